@@ -1,0 +1,1 @@
+//! Kitbag's driver for command lines.

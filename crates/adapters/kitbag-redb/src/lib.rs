@@ -1,0 +1,1 @@
+//! Kitbag's state in a redb file that many processes share.

@@ -1,0 +1,1 @@
+//! Kitbag's logger on tracing.

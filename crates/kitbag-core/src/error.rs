@@ -1,0 +1,247 @@
+//! The one error type: a stable code, a sentence with the cause, and the next step.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::Place;
+
+/// A result whose error is Kitbag's [`Error`].
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// What the caller can do about an [`Error`]. The command line maps it to an exit status.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum ErrorKind {
+    /// The tool, its source or the machine failed. The same request may work later.
+    Failed,
+    /// The usage, input or definition is wrong. The request has to change.
+    Invalid,
+    /// The request is well formed, and not allowed.
+    Refused,
+}
+
+macro_rules! codes {
+    ($($(#[$doc:meta])* $variant:ident = $text:literal, $kind:ident;)*) => {
+        /// Why something failed. The text of a code never changes, so programs can match on it.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+        #[non_exhaustive]
+        pub enum ErrorCode {
+            $($(#[$doc])* #[serde(rename = $text)] $variant,)*
+        }
+
+        impl ErrorCode {
+            /// Every code.
+            pub const ALL: &'static [Self] = &[$(Self::$variant),*];
+
+            /// The code as scripts and agents see it.
+            pub fn as_str(self) -> &'static str {
+                match self { $(Self::$variant => $text,)* }
+            }
+
+            /// The class of the code.
+            pub fn kind(self) -> ErrorKind {
+                match self { $(Self::$variant => ErrorKind::$kind,)* }
+            }
+        }
+    };
+}
+
+codes! {
+    /// A command or function was used in a way that it does not support.
+    Usage = "usage", Invalid;
+    /// An id or a name is malformed.
+    InvalidId = "invalid_id", Invalid;
+    /// A file cannot be read, or does not parse.
+    InvalidFile = "invalid_file", Invalid;
+    /// A tool or a loadout is defined wrongly.
+    InvalidDefinition = "invalid_definition", Invalid;
+    /// A JSON Schema does not compile.
+    InvalidSchema = "invalid_schema", Invalid;
+    /// A call's input does not fit the action.
+    InvalidInput = "invalid_input", Invalid;
+    /// Two actions would be shown under one name.
+    NameClash = "name_clash", Invalid;
+    /// A stated limit was passed.
+    LimitExceeded = "limit_exceeded", Invalid;
+    /// Nothing in this toolbox can do what was asked.
+    Unsupported = "unsupported", Invalid;
+
+    /// The action is unknown, hidden or not granted; the three are not told apart.
+    UnknownAction = "unknown_action", Refused;
+    /// The catalog has no such tool.
+    UnknownTool = "unknown_tool", Refused;
+    /// The catalog has no such loadout.
+    UnknownLoadout = "unknown_loadout", Refused;
+    /// The catalog has no such revision.
+    UnknownRevision = "unknown_revision", Refused;
+    /// The tool is disconnected.
+    Disconnected = "disconnected", Refused;
+    /// The tool is switched off.
+    Disabled = "disabled", Refused;
+    /// The tool belongs to the embedding program.
+    SystemTool = "system_tool", Refused;
+
+    /// The tool's program could not be found or started. Nothing was sent.
+    StartFailed = "start_failed", Failed;
+    /// The call did not reach the tool.
+    NotSent = "not_sent", Failed;
+    /// The call was sent and its answer was lost. It may have run.
+    Uncertain = "uncertain", Failed;
+    /// The call ran out of time. It may have run.
+    Timeout = "timeout", Failed;
+    /// The call was cancelled. It may have run.
+    Cancelled = "cancelled", Failed;
+    /// The tool's answer is larger than can be carried.
+    TooLarge = "too_large", Failed;
+    /// The tool answered with a protocol error, or with something that is no answer.
+    Upstream = "upstream", Failed;
+    /// Another writer changed the same state first.
+    Conflict = "conflict", Failed;
+    /// The store cannot be read or written.
+    Store = "store", Failed;
+    /// The store was written by a newer Kitbag.
+    NewerFormat = "newer_format", Failed;
+    /// Reading or writing a file or a stream failed.
+    Io = "io", Failed;
+}
+
+impl fmt::Display for ErrorCode {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.as_str())
+    }
+}
+
+/// A failure, worded for the person or model that has to act on it.
+///
+/// The message is one sentence that names the cause, in lower case and without a full stop. The hint
+/// names the next step.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Error(Box<Inner>);
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+struct Inner {
+    code: ErrorCode,
+    message: String,
+    hint: Option<String>,
+    place: Place,
+}
+
+impl Error {
+    /// An error without a hint or a place.
+    pub fn new(code: ErrorCode, message: impl Into<String>) -> Self {
+        Self(Box::new(Inner { code, message: message.into(), hint: None, place: Place::default() }))
+    }
+
+    /// Sets the next step.
+    #[must_use]
+    pub fn with_hint(mut self, hint: impl Into<String>) -> Self {
+        self.0.hint = Some(hint.into());
+        self
+    }
+
+    /// Changes the code, for a layer that knows more about what the failure means.
+    #[must_use]
+    pub fn with_code(mut self, code: ErrorCode) -> Self {
+        self.0.code = code;
+        self
+    }
+
+    /// Replaces the place.
+    #[must_use]
+    pub fn with_place(mut self, place: Place) -> Self {
+        self.0.place = place;
+        self
+    }
+
+    /// Says that the fault lies under this key or index. Call it from the innermost step outwards.
+    #[must_use]
+    pub fn under(mut self, step: impl Into<crate::Step>) -> Self {
+        self.0.place.prepend(step.into());
+        self
+    }
+
+    /// Rewrites the message and the hint, as redaction does.
+    #[must_use]
+    pub fn map_text(mut self, rewrite: impl Fn(&str) -> String) -> Self {
+        self.0.message = rewrite(&self.0.message);
+        self.0.hint = self.0.hint.as_deref().map(rewrite);
+        self
+    }
+
+    /// Puts what was being done before the cause: `context: cause`.
+    #[must_use]
+    pub fn context(mut self, context: impl fmt::Display) -> Self {
+        self.0.message = format!("{context}: {}", self.0.message);
+        self
+    }
+
+    /// The stable code.
+    pub fn code(&self) -> ErrorCode {
+        self.0.code
+    }
+
+    /// The class of the code.
+    pub fn kind(&self) -> ErrorKind {
+        self.0.code.kind()
+    }
+
+    /// The cause, without its place.
+    pub fn message(&self) -> &str {
+        &self.0.message
+    }
+
+    /// The next step.
+    pub fn hint(&self) -> Option<&str> {
+        self.0.hint.as_deref()
+    }
+
+    /// Where in a file or a definition the fault lies. It is empty if that does not apply.
+    pub fn place(&self) -> &Place {
+        &self.0.place
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.place.write_before(&self.0.message, f)
+    }
+}
+
+impl std::error::Error for Error {}
+
+/// Something that was repaired or left out, while the rest went on.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Warning {
+    message: String,
+    place: Place,
+}
+
+impl Warning {
+    /// A warning that says what happened and what became of it.
+    pub fn new(message: impl Into<String>) -> Self {
+        Self { message: message.into(), place: Place::default() }
+    }
+
+    /// Replaces the place.
+    #[must_use]
+    pub fn with_place(mut self, place: Place) -> Self {
+        self.place = place;
+        self
+    }
+
+    /// What happened, without its place.
+    pub fn message(&self) -> &str {
+        &self.message
+    }
+
+    /// Where it happened.
+    pub fn place(&self) -> &Place {
+        &self.place
+    }
+}
+
+impl fmt::Display for Warning {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.place.write_before(&self.message, f)
+    }
+}

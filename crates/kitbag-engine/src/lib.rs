@@ -1,0 +1,1 @@
+//! Kitbag's toolbox: connections, views and the gate.

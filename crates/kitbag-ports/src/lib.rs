@@ -1,0 +1,1 @@
+//! The traits that Kitbag's adapters implement.

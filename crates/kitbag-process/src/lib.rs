@@ -1,0 +1,1 @@
+//! Starts Kitbag's tool processes and makes sure that they end.

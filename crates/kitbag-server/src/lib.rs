@@ -1,0 +1,1 @@
+//! Serves a Kitbag toolbox to agents.

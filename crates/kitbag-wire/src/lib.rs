@@ -1,0 +1,1 @@
+//! JSON-RPC framing that keeps MCP messages as their source sent them.

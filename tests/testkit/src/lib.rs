@@ -1,0 +1,1 @@
+//! Peers and fixtures for Kitbag's own tests.

@@ -1,0 +1,3 @@
+//! Housekeeping for the workspace.
+
+fn main() {}
