@@ -1,1 +1,51 @@
-//! Peers and fixtures for Kitbag's own tests.
+//! Real peers, a faulty fixture and small helpers for Kitbag's own tests.
+//!
+//! ```
+//! let repository = kitbag_testkit::GitRepository::new();
+//! assert_eq!(repository.git(&["log", "-1", "--format=%s"]), "Add a greeting");
+//! ```
+//!
+//! # Tests that need another program
+//!
+//! A test that needs more than Rust and git sits in a module whose name says what it needs:
+//! `needs_node`, `needs_python`, `needs_node_python`. It is also marked `#[ignore]`, so plain
+//! `cargo test` shows it as ignored and never as passed. `cargo xtask ci` runs each such module whose
+//! programs are present, and lists the others as not run.
+//!
+//! ```
+//! mod needs_node {
+//!     #[test]
+//!     #[ignore = "needs node"]
+//!     fn the_memory_server_is_installed() {
+//!         let server = kitbag_testkit::peers::node_server("server-memory");
+//!         assert!(server.program.is_file());
+//!     }
+//! }
+//! ```
+//!
+//! To run one by hand: `cargo xtask peers`, then `cargo test -p CRATE -- --ignored needs_node::`.
+//!
+//! # Faults
+//!
+//! Real [`peers`] show that Kitbag works. For what they will not do on request, such as dying
+//! mid-call, there is [`fixture()`].
+
+#![allow(clippy::disallowed_methods, reason = "tests start programs without going through the product")]
+
+mod fixture;
+mod git;
+pub mod peers;
+mod process;
+mod wait;
+
+use std::path::Path;
+
+pub use fixture::fixture;
+pub use git::GitRepository;
+pub use process::{is_running, read_pids};
+pub use wait::wait_until;
+
+/// The folder that holds the workspace's `Cargo.toml`.
+pub fn workspace_root() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().nth(2).expect("this crate is in tests/testkit")
+}
