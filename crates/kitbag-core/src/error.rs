@@ -78,6 +78,8 @@ codes! {
     Disconnected = "disconnected", Refused;
     /// The tool is switched off.
     Disabled = "disabled", Refused;
+    /// The tool's source wants a login, or no longer accepts the credentials. The call did not run.
+    Unauthorized = "unauthorized", Refused;
     /// The tool belongs to the embedding program.
     SystemTool = "system_tool", Refused;
 
@@ -208,6 +210,57 @@ impl fmt::Display for Error {
 }
 
 impl std::error::Error for Error {}
+
+/// An [`Error`] on its way through serde, which keeps nothing but text.
+///
+/// It is written as the message, then a line each for `hint:`, `key:` and `code:`, so that
+/// [`Error::from_serde`] can put it together again.
+#[derive(Debug)]
+pub struct Flattened(Error);
+
+impl From<Error> for Flattened {
+    fn from(error: Error) -> Self {
+        Self(error)
+    }
+}
+
+impl fmt::Display for Flattened {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.0.message())?;
+        if let Some(hint) = self.0.hint() {
+            write!(f, "\nhint: {hint}")?;
+        }
+        if let Some(crate::Step::Key(key)) = self.0.place().path.first() {
+            write!(f, "\nkey: {key}")?;
+        }
+        write!(f, "\ncode: {}", self.0.code())
+    }
+}
+
+impl std::error::Error for Flattened {}
+
+impl Error {
+    /// Recovers the error that one of this crate's types raised while it was being deserialized.
+    ///
+    /// Its place is relative to the value that was being read. A message that serde made itself
+    /// gives `None`.
+    pub fn from_serde(text: &str) -> Option<Self> {
+        let (rest, code) = text.rsplit_once("\ncode: ")?;
+        let code = code.split(' ').next()?;
+        let code = *ErrorCode::ALL.iter().find(|known| known.as_str() == code)?;
+        let (rest, key) = rest.rsplit_once("\nkey: ").map_or((rest, None), |(rest, key)| (rest, Some(key)));
+        let mut error = match rest.rsplit_once("\nhint: ") {
+            Some((message, hint)) => Self::new(code, message).with_hint(hint),
+            None => Self::new(code, rest),
+        };
+        error.0.place.path.extend(key.map(Into::into));
+        Some(error)
+    }
+
+    pub(crate) fn definition(message: impl Into<String>, hint: impl Into<String>) -> Self {
+        Self::new(ErrorCode::InvalidDefinition, message).with_hint(hint)
+    }
+}
 
 /// Something that was repaired or left out, while the rest went on.
 #[derive(Clone, Debug, PartialEq, Eq)]

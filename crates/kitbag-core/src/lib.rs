@@ -1,7 +1,65 @@
-//! Kitbag's domain.
+//! Kitbag's domain: tools, catalogs, loadouts, views and search, with no runtime, I/O or clock.
+//!
+//! A [`Catalog`] holds [`Tool`]s. A [`Loadout`] selects some of their actions and says how each is shown.
+//! Resolving one against the other gives a [`View`]: all that one agent may see and call.
+//!
+//! ```
+//! use kitbag_core::{Catalog, Change, Exposure, Loadout, Tool, View};
+//!
+//! let git = serde_json::from_str(r#"{
+//!     "id": "git",
+//!     "source": { "type": "cli", "command": "git" },
+//!     "actions": [
+//!         { "name": "log", "description": "Recent commits", "target": { "args": ["log"] } },
+//!         { "name": "push", "description": "Publish commits", "target": { "args": ["push"] } }
+//!     ]
+//! }"#)?;
+//! let catalog = Catalog::default().commit([Change::PutTool(Tool::new(git, None)?.into())]);
+//!
+//! let loadout = Loadout::default().grant("git".parse()?).expose("git.push".parse()?, Exposure::Hidden);
+//! let view = View::resolve(&catalog, loadout);
+//!
+//! assert_eq!(view.search("commits", 5)[0].action.exposed_name(), "git_log");
+//! assert!(view.find("git.push").is_err());
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
 
+mod capture;
+mod catalog;
+mod connection;
+mod definition;
+mod digest;
 mod error;
+mod id;
+mod input;
+mod json;
+mod limits;
+mod loadout;
+mod names;
 mod place;
+mod prompt;
+mod result;
+mod search;
+mod selector;
+mod suggest;
+mod tool;
+mod view;
 
-pub use error::{Error, ErrorCode, ErrorKind, Result, Warning};
+pub use capture::{Capture, Era};
+pub use catalog::{Catalog, Change, Revision, ToolboxFile};
+pub use connection::{Connection, ConnectionStatus, CredentialRef};
+pub use definition::*;
+pub use digest::Digest;
+pub use error::{Error, ErrorCode, ErrorKind, Flattened, Result, Warning};
+pub use id::{ActionId, ActionName, LoadoutName, OwnerId, ToolId};
+pub use input::Input;
+pub use json::{JsonText, ObjectWriter};
+pub use limits::Limits;
+pub use loadout::{Exposure, Loadout};
+pub use names::{CALL_TOOL, MAX_EXPOSED_NAME, SEARCH_TOOL};
 pub use place::{Place, Step};
+pub use result::ToolResult;
+pub use selector::{Pattern, Selector};
+pub use suggest::nearest;
+pub use tool::{Action, Tool};
+pub use view::{View, Visible};

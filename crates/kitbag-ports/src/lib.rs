@@ -1,1 +1,34 @@
-//! The traits that Kitbag's adapters implement.
+//! The traits that Kitbag's adapters implement, and what they exchange.
+//!
+//! | port | an adapter for it |
+//! | --- | --- |
+//! | [`StateStore`] | keeps catalogs, for many processes at once |
+//! | [`ToolDriver`] | runs the actions of one type of tool |
+//! | [`Caller`] | is the way back to whoever made a call |
+//! | [`Logger`] | writes Kitbag's own log |
+//!
+//! `kitbag-contract` has a suite for each, which says exactly what an adapter has to do.
+//!
+//! ```
+//! use kitbag_ports::{Logger, LoggerExt, Silent, fields};
+//!
+//! let logger = Silent.child(fields![tool = "git"]);
+//! logger.info("tool started", fields![pid = 42_u32]);
+//! ```
+
+mod caller;
+mod credentials;
+mod driver;
+mod logger;
+mod store;
+
+pub use async_trait::async_trait;
+pub use caller::{
+    Abilities, Caller, ClientId, LogLevel, Progress, Question, QuestionKind, ToolLog, Unattended,
+};
+pub use credentials::Credentials;
+pub use driver::{Call, Discovery, Launch, RunningTool, ToolDriver, ToolEvent, ToolEvents};
+pub use jiff::Timestamp;
+pub use logger::{Field, FieldValue, Level, Logger, LoggerExt, Silent};
+pub use secrecy::{ExposeSecret, SecretString};
+pub use store::{CatalogStore, Commit, Manifest, RevisionInfo, StateStore, ToolStamp};

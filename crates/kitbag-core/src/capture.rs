@@ -1,0 +1,42 @@
+//! What a source said of itself when it was connected.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{ActionDefinition, definition::is_default};
+
+/// The two generations of MCP.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Era {
+    /// Revisions up to 2025-11-25, which open with `initialize`.
+    Legacy,
+    /// Revisions from 2026-07-28, which have no sessions.
+    Modern,
+}
+
+/// A source's actions as they were discovered. Listing and searching read this, never the source.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Capture {
+    /// The actions, in the source's order.
+    pub actions: Vec<Arc<ActionDefinition>>,
+    /// What the source calls itself, or says that it is.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub description: String,
+    /// The source's advice to a model.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub instructions: String,
+    /// The era that an MCP server spoke. Probing for it can cost seconds at each start.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub era: Option<Era>,
+}
+
+impl Capture {
+    /// A capture of nothing but actions.
+    pub fn new(actions: impl IntoIterator<Item = ActionDefinition>) -> Self {
+        Self { actions: actions.into_iter().map(Arc::new).collect(), ..Self::default() }
+    }
+}

@@ -1,0 +1,188 @@
+//! The catalog: all tools and loadouts at one revision, and the changes that lead to the next.
+
+use std::{collections::BTreeMap, fmt, sync::Arc};
+
+use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    Connection, ConnectionStatus, Error, Loadout, LoadoutName, Result, Selector, Tool, ToolDefinition,
+    ToolId, suggest,
+};
+
+/// The number of a revision. The empty catalog is 0, and each change adds 1.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Revision(pub u64);
+
+impl Revision {
+    /// The revision after this one.
+    #[must_use]
+    pub fn next(self) -> Self {
+        Self(self.0.saturating_add(1))
+    }
+}
+
+impl fmt::Display for Revision {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+/// One edit of a catalog.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Change {
+    /// Adds or replaces a tool.
+    PutTool(Arc<Tool>),
+    /// Removes a tool. Its connection stays, so that a rollback knows whether the tool was switched off.
+    RemoveTool(ToolId),
+    /// Sets a tool's connection.
+    PutConnection(ToolId, Connection),
+    /// Adds or replaces a loadout.
+    PutLoadout(LoadoutName, Arc<Loadout>),
+    /// Removes a loadout.
+    RemoveLoadout(LoadoutName),
+}
+
+/// The content of a toolbox file.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct ToolboxFile {
+    /// The tools.
+    #[serde(default)]
+    pub tools: Vec<ToolDefinition>,
+    /// The loadouts.
+    #[serde(default)]
+    pub loadouts: IndexMap<LoadoutName, Loadout>,
+}
+
+impl ToolboxFile {
+    /// Adds a tool.
+    #[must_use]
+    pub fn with_tool(mut self, tool: ToolDefinition) -> Self {
+        self.tools.push(tool);
+        self
+    }
+
+    /// Adds a loadout.
+    #[must_use]
+    pub fn with_loadout(mut self, name: LoadoutName, loadout: Loadout) -> Self {
+        self.loadouts.insert(name, loadout);
+        self
+    }
+}
+
+/// Tools, their connections and loadouts at one revision. It never changes: a commit gives a new one.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Catalog {
+    revision: Revision,
+    tools: BTreeMap<ToolId, Arc<Tool>>,
+    connections: BTreeMap<ToolId, Connection>,
+    loadouts: BTreeMap<LoadoutName, Arc<Loadout>>,
+}
+
+impl Catalog {
+    /// The catalog that `changes` make of an empty one, numbered `revision`.
+    pub fn at(revision: Revision, changes: impl IntoIterator<Item = Change>) -> Self {
+        Self { revision, ..Self::default().commit(changes) }
+    }
+
+    /// The next revision. Tools and loadouts that do not change are shared with this one.
+    #[must_use]
+    pub fn commit(&self, changes: impl IntoIterator<Item = Change>) -> Self {
+        let mut next = Self { revision: self.revision.next(), ..self.clone() };
+        for change in changes {
+            match change {
+                Change::PutTool(tool) => drop(next.tools.insert(tool.id().clone(), tool)),
+                Change::RemoveTool(id) => drop(next.tools.remove(&id)),
+                Change::PutConnection(id, connection) => drop(next.connections.insert(id, connection)),
+                Change::PutLoadout(name, loadout) => drop(next.loadouts.insert(name, loadout)),
+                Change::RemoveLoadout(name) => drop(next.loadouts.remove(&name)),
+            }
+        }
+        next
+    }
+
+    /// Its number.
+    pub fn revision(&self) -> Revision {
+        self.revision
+    }
+
+    /// The tools, by id.
+    pub fn tools(&self) -> impl ExactSizeIterator<Item = &Arc<Tool>> {
+        self.tools.values()
+    }
+
+    /// One tool.
+    pub fn tool(&self, id: &ToolId) -> Option<&Arc<Tool>> {
+        self.tools.get(id)
+    }
+
+    /// The connections, by tool.
+    pub fn connections(&self) -> &BTreeMap<ToolId, Connection> {
+        &self.connections
+    }
+
+    /// Whether a tool may run. One that was never given a connection may.
+    pub fn status(&self, id: &ToolId) -> ConnectionStatus {
+        self.connections.get(id).map(|connection| connection.status).unwrap_or_default()
+    }
+
+    /// The loadouts, by name.
+    pub fn loadouts(&self) -> &BTreeMap<LoadoutName, Arc<Loadout>> {
+        &self.loadouts
+    }
+
+    /// Whether `selector` names something here, or may once a tool is captured.
+    pub fn knows(&self, selector: &Selector) -> bool {
+        match selector {
+            Selector::Tool(id) => self.tools.contains_key(id),
+            Selector::Action(id) => self
+                .tool(id.tool())
+                .is_some_and(|tool| tool.awaits_capture() || tool.action(id.name()).is_some()),
+            Selector::Pattern(_) => {
+                self.tools().filter(|tool| selector.may_match_in(tool.id())).any(|tool| {
+                    tool.awaits_capture() || tool.actions().any(|action| selector.matches(action.id()))
+                })
+            }
+        }
+    }
+
+    /// Refuses a loadout with an entry that matches nothing: a misspelt `hidden` entry would hide nothing.
+    ///
+    /// The error's place is relative to the loadout.
+    pub fn check_loadout(&self, loadout: &Loadout) -> Result<()> {
+        let unknown = |selector: &Selector| {
+            let tools = self.tools().map(|tool| tool.id().as_str());
+            let actions = self.tools().flat_map(|tool| tool.actions()).map(|action| action.id().as_str());
+            let hint =
+                suggest::hint(selector.as_str(), tools.chain(actions), "see `kitbag list` for the ids");
+            Error::definition(format!("`{selector}` matches nothing in the catalog"), hint)
+        };
+        if let Some((index, selector)) =
+            loadout.tool_ids.iter().enumerate().find(|(_, entry)| !self.knows(entry))
+        {
+            return Err(unknown(selector).under(index).under("toolIds"));
+        }
+        match loadout.exposure.keys().find(|entry| !self.knows(entry)) {
+            Some(selector) => Err(unknown(selector).under(selector.as_str()).under("exposure")),
+            None => Ok(()),
+        }
+    }
+
+    /// The definitions and loadouts, as a file that can be applied elsewhere.
+    ///
+    /// Entries of a loadout that no longer match anything are left out, since applying would refuse them.
+    pub fn export(&self) -> ToolboxFile {
+        let current = |loadout: &Loadout| {
+            let mut loadout = loadout.clone();
+            loadout.tool_ids.retain(|selector| self.knows(selector));
+            loadout.exposure.retain(|selector, _| self.knows(selector));
+            loadout
+        };
+        ToolboxFile {
+            tools: self.tools().map(|tool| ToolDefinition::clone(tool.definition())).collect(),
+            loadouts: self.loadouts.iter().map(|(name, loadout)| (name.clone(), current(loadout))).collect(),
+        }
+    }
+}

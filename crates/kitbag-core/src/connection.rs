@@ -1,0 +1,81 @@
+//! Connections: whether a tool may run now, and what it runs with.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Digest, Error, ErrorCode, Result, ToolId, id::checked_text};
+
+/// Whether a tool may run.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum ConnectionStatus {
+    /// It may.
+    #[default]
+    Connected,
+    /// It is switched off, and keeps its secrets.
+    Disabled,
+    /// It has no secrets, and waits to be connected.
+    Disconnected,
+}
+
+impl ConnectionStatus {
+    /// Refuses unless the tool may run.
+    pub fn admit(self, tool: &ToolId) -> Result<()> {
+        let (code, command) = match self {
+            Self::Connected => return Ok(()),
+            Self::Disabled => (ErrorCode::Disabled, "enable"),
+            Self::Disconnected => (ErrorCode::Disconnected, "connect"),
+        };
+        Err(Error::new(code, format!("tool `{tool}` is {self}"))
+            .with_hint(format!("run `kitbag {command} {tool}`")))
+    }
+}
+
+impl fmt::Display for ConnectionStatus {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Connected => "connected",
+            Self::Disabled => "disabled",
+            Self::Disconnected => "disconnected",
+        })
+    }
+}
+
+checked_text! {
+    /// The name under which a credential store keeps one secret. It says nothing of the value.
+    CredentialRef, check_reference
+}
+
+fn check_reference(text: &str) -> Result<()> {
+    if text.is_empty() || text.len() > 256 || !text.chars().all(|c| c.is_ascii_graphic()) {
+        return Err(Error::new(ErrorCode::InvalidId, "a credential reference is malformed")
+            .with_hint("use 1 to 256 visible ASCII characters"));
+    }
+    Ok(())
+}
+
+/// The state of one tool on one installation. It is in no export, and a rollback leaves it alone.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Connection {
+    /// Whether the tool may run.
+    pub status: ConnectionStatus,
+    /// Where its secrets are kept.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub credential: Option<CredentialRef>,
+    /// The [destination](crate::Source::destination) that those secrets were given for.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub destination: Option<Digest>,
+    /// The `PATH` under which it was connected. A desktop app starts Kitbag with a much shorter one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub search_path: Option<String>,
+}
+
+impl Connection {
+    /// A connection without secrets.
+    pub fn new(status: ConnectionStatus) -> Self {
+        Self { status, ..Self::default() }
+    }
+}

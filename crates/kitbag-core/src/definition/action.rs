@@ -1,0 +1,132 @@
+//! One callable operation of a tool.
+
+use std::{fmt, sync::LazyLock};
+
+use serde::{Deserialize, Serialize};
+
+use super::{Argument, CommandTarget, is_default};
+use crate::{ActionName, JsonText};
+
+/// What calling an action can do. Later variants can do more harm.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Effect {
+    /// It changes nothing.
+    Read,
+    /// It changes something.
+    #[default]
+    Write,
+    /// It can lose something for good.
+    Destructive,
+}
+
+impl fmt::Display for Effect {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Read => "read",
+            Self::Write => "write",
+            Self::Destructive => "destructive",
+        })
+    }
+}
+
+/// An action, as it was written or discovered.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+#[non_exhaustive]
+pub struct ActionDefinition {
+    /// The name within its tool.
+    pub name: ActionName,
+    /// What it does, for a model.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub description: String,
+    /// What it can do, if that is stated.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub effect: Option<Effect>,
+    /// The JSON Schema of its input. Without one, it takes any object.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub input_schema: Option<JsonText>,
+    /// The JSON Schema of its structured result.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub output_schema: Option<JsonText>,
+    /// How a call becomes a command or a request.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub target: Option<Target>,
+    /// Further members of its MCP listing, passed on as they are: `title`, `annotations`, `_meta` and so on.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub listing: Option<JsonText>,
+}
+
+impl ActionDefinition {
+    /// An action that takes any object.
+    pub fn new(name: ActionName, description: impl Into<String>) -> Self {
+        Self {
+            name,
+            description: description.into(),
+            effect: None,
+            input_schema: None,
+            output_schema: None,
+            target: None,
+            listing: None,
+        }
+    }
+
+    /// States the effect.
+    #[must_use]
+    pub fn with_effect(mut self, effect: Effect) -> Self {
+        self.effect = Some(effect);
+        self
+    }
+
+    /// Sets the schema of the input.
+    #[must_use]
+    pub fn with_input_schema(mut self, schema: &serde_json::Value) -> Self {
+        self.input_schema = Some(JsonText::from_value(schema));
+        self
+    }
+
+    /// Sets the target.
+    #[must_use]
+    pub fn with_target(mut self, target: Target) -> Self {
+        self.target = Some(target);
+        self
+    }
+
+    /// The schema of the input, or that of any object.
+    pub fn schema(&self) -> &JsonText {
+        static ANY_OBJECT: LazyLock<JsonText> =
+            LazyLock::new(|| JsonText::trusted(r#"{"type":"object","properties":{}}"#.to_owned()));
+        self.input_schema.as_ref().unwrap_or(&ANY_OBJECT)
+    }
+}
+
+/// How a call becomes a command or a request.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(from = "TargetFields", into = "TargetFields")]
+#[non_exhaustive]
+pub enum Target {
+    /// Arguments for a program.
+    Command(CommandTarget),
+}
+
+/// A target as it is written. Which keys are present says which kind it is.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+struct TargetFields {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    args: Option<Vec<Argument>>,
+}
+
+impl From<TargetFields> for Target {
+    fn from(fields: TargetFields) -> Self {
+        Self::Command(CommandTarget::new(fields.args.unwrap_or_default()))
+    }
+}
+
+impl From<Target> for TargetFields {
+    fn from(target: Target) -> Self {
+        match target {
+            Target::Command(command) => Self { args: Some(command.args) },
+        }
+    }
+}

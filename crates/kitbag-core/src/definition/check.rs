@@ -1,0 +1,135 @@
+//! What a definition has to satisfy beyond its shape.
+
+use std::collections::HashSet;
+
+use serde_json::Value;
+
+use super::{ActionDefinition, Argument, SourceKind, Target, ToolDefinition};
+use crate::{Error, ErrorCode, Limits, Result, suggest};
+
+impl ToolDefinition {
+    /// Checks all that can be checked without compiling a schema or contacting the source.
+    ///
+    /// The error's place is relative to the definition.
+    pub fn check(&self, limits: &Limits) -> Result<()> {
+        self.check_source().map_err(|error| error.under("source"))?;
+        if self.actions.is_empty() && !self.is_discovered() {
+            let hint = "add `actions`, each with a `name`, a `description` and a `target`";
+            return Err(Error::definition(format!("tool `{}` has no actions", self.id), hint));
+        }
+        let mut names = HashSet::new();
+        for (index, action) in self.actions.iter().enumerate() {
+            let checked = if !names.insert(&action.name) {
+                Err(Error::definition(format!("action `{}` is defined twice", action.name), "rename one")
+                    .under("name"))
+            } else if self.is_discovered() {
+                check_override(action)
+            } else {
+                self.check_action(action, limits)
+            };
+            checked.map_err(|error| error.under(index).under("actions"))?;
+        }
+        Ok(())
+    }
+
+    fn check_source(&self) -> Result<()> {
+        self.source.process().map_or(Ok(()), |process| process.check())?;
+        self.source.endpoint().map_or(Ok(()), |endpoint| endpoint.check())?;
+        let slots = self.secret_slots();
+        for (name, variable) in &self.source.secret_from {
+            let error = if !slots.iter().any(|slot| slot.name == *name) {
+                let otherwise = "list it in `secretEnv`, `secretHeaders` or `secretQuery` too";
+                let hint =
+                    suggest::hint(name.as_str(), slots.iter().map(|slot| slot.name.as_str()), otherwise);
+                Error::definition(format!("`{name}` is not one of the tool's secrets"), hint)
+            } else if variable.is_empty() || !variable.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+            {
+                let hint = "give the variable's name alone, without `$`";
+                Error::definition(
+                    format!("`{name}` is not mapped to the name of an environment variable"),
+                    hint,
+                )
+            } else if variable.to_uppercase().starts_with("KITBAG_") {
+                Error::definition("no tool is given a `KITBAG_*` variable", "use a variable of another name")
+            } else {
+                continue;
+            };
+            return Err(error.under(name.as_str()).under("secretFrom"));
+        }
+        Ok(())
+    }
+
+    fn check_action(&self, action: &ActionDefinition, limits: &Limits) -> Result<()> {
+        let schema = object_schema(action, limits).map_err(|error| error.under("inputSchema"))?;
+        if action.listing.as_ref().is_some_and(|listing| !listing.is_object()) {
+            return Err(
+                Error::definition("`listing` is not an object", "put its members in braces").under("listing")
+            );
+        }
+        let checked = match (&self.source.kind, &action.target) {
+            (SourceKind::Cli(_), Some(Target::Command(command))) => {
+                check_arguments(&command.args, &schema).map_err(|error| error.under("args"))
+            }
+            (_, None) => Ok(()),
+            (_, Some(_)) => Err(Error::definition(
+                format!("this target does not fit a `{}` source", self.source.type_name()),
+                "a `cli` action's target has `args`",
+            )),
+        };
+        checked.map_err(|error| error.under("target"))
+    }
+}
+
+fn check_override(action: &ActionDefinition) -> Result<()> {
+    let stated = [
+        ("inputSchema", action.input_schema.is_some()),
+        ("outputSchema", action.output_schema.is_some()),
+        ("target", action.target.is_some()),
+        ("listing", action.listing.is_some()),
+    ];
+    match stated.into_iter().find(|(_, is_stated)| *is_stated) {
+        None => Ok(()),
+        Some((key, _)) => Err(Error::definition(
+            format!("`{key}` of a discovered action comes from its source"),
+            "remove it; only `effect` and `description` can be overridden",
+        )
+        .under(key)),
+    }
+}
+
+fn object_schema(action: &ActionDefinition, limits: &Limits) -> Result<Value> {
+    let schema = action.schema().to_value(limits)?;
+    if schema.is_object() && schema.get("type").is_none_or(|kind| kind == "object") {
+        return Ok(schema);
+    }
+    Err(Error::new(ErrorCode::InvalidSchema, "an input schema has to describe an object")
+        .with_hint(r#"write {"type": "object", "properties": {…}}, with one property for each argument"#))
+}
+
+fn check_arguments(args: &[Argument], schema: &Value) -> Result<()> {
+    for (index, argument) in args.iter().enumerate() {
+        let checked = match argument {
+            Argument::Template(template) => template.inputs().try_for_each(|name| check_input(name, schema)),
+            Argument::Group { when, args } => check_input(when, schema)
+                .map_err(|error| error.under("when"))
+                .and_then(|()| check_arguments(args, schema).map_err(|error| error.under("args"))),
+        };
+        checked.map_err(|error| error.under(index))?;
+    }
+    Ok(())
+}
+
+fn check_input(name: &str, schema: &Value) -> Result<()> {
+    let properties = schema.get("properties").and_then(Value::as_object);
+    if properties.is_some_and(|properties| properties.contains_key(name)) {
+        return Ok(());
+    }
+    let otherwise = format!(
+        "add it to the `properties` of `inputSchema`, or write `{{{{{name}}}}}` for the literal text"
+    );
+    let known = properties.into_iter().flat_map(|properties| properties.keys()).map(String::as_str);
+    Err(Error::definition(
+        format!("`{name}` is not an input of the action"),
+        suggest::hint(name, known, &otherwise),
+    ))
+}

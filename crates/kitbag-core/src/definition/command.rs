@@ -1,0 +1,85 @@
+//! How an action's input becomes a program's arguments.
+
+use std::fmt;
+
+use serde::{
+    Deserialize, Deserializer, Serialize,
+    de::{self, MapAccess, Visitor, value::MapAccessDeserializer},
+};
+
+use super::Template;
+use crate::error::Flattened;
+
+/// How a program receives an action's input.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum InputMode {
+    /// Through the placeholders of its arguments.
+    #[default]
+    Argv,
+    /// As one JSON object on its standard input. Placeholders are filled too.
+    JsonStdin,
+}
+
+/// The arguments of one action. They follow those of its source.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct CommandTarget {
+    /// The arguments.
+    pub args: Vec<Argument>,
+}
+
+impl CommandTarget {
+    /// A target of these arguments.
+    pub fn new(args: Vec<Argument>) -> Self {
+        Self { args }
+    }
+}
+
+/// One entry of a command's arguments.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[serde(untagged)]
+pub enum Argument {
+    /// One argument, or one for each item of an array whose placeholder stands alone.
+    Template(Template),
+    /// Arguments that are left out while an input is absent, `null`, `false` or an empty array.
+    Group {
+        /// The input that decides.
+        when: String,
+        /// The arguments.
+        args: Vec<Argument>,
+    },
+}
+
+// Written out, since the derived form of an untagged enum reports neither the cause nor its place.
+impl<'de> Deserialize<'de> for Argument {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(ArgumentVisitor)
+    }
+}
+
+struct ArgumentVisitor;
+
+impl<'de> Visitor<'de> for ArgumentVisitor {
+    type Value = Argument;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a string, or an object with `when` and `args`")
+    }
+
+    fn visit_str<E: de::Error>(self, text: &str) -> Result<Argument, E> {
+        text.parse().map(Argument::Template).map_err(|error| E::custom(Flattened::from(error)))
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<Argument, A::Error> {
+        #[derive(Deserialize)]
+        #[serde(deny_unknown_fields)]
+        struct Group {
+            when: String,
+            args: Vec<Argument>,
+        }
+        let Group { when, args } = Group::deserialize(MapAccessDeserializer::new(map))?;
+        Ok(Argument::Group { when, args })
+    }
+}

@@ -1,0 +1,228 @@
+//! A source as it is written: one flat object, whose `type` says which keys apply.
+//!
+//! serde's tagged enums would buffer the object, which loses the place of a fault.
+
+use std::{collections::BTreeMap, num::NonZeroU64, path::PathBuf, time::Duration};
+
+use serde::{Deserialize, Serialize};
+
+use super::{
+    CliSource, Endpoint, HttpUrl, InputMode, McpSource, McpTransport, Process, SecretName, Sharing, Source,
+    SourceKind, is_default,
+};
+use crate::{Error, Flattened, Pattern, Result};
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Type {
+    Cli,
+    Mcp,
+    #[serde(skip_deserializing)]
+    System,
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Transport {
+    Stdio,
+    Http,
+}
+
+/// Declares a struct of optional keys that can say which of them is still set.
+macro_rules! optional_keys {
+    ($name:ident { $($(#[$attribute:meta])* $field:ident: $type:ty,)* }) => {
+        #[derive(Default, Serialize, Deserialize)]
+        #[serde(rename_all = "camelCase", deny_unknown_fields, expecting = "an object")]
+        pub(super) struct $name {
+            $($(#[$attribute])* #[serde(default, skip_serializing_if = "Option::is_none")] $field: Option<$type>,)*
+        }
+
+        impl $name {
+            /// A key that was written and that nothing has taken.
+            fn leftover(&self) -> Option<String> {
+                serde_json::to_value(self).ok()?.as_object()?.keys().next().cloned()
+            }
+        }
+    };
+}
+
+optional_keys!(SourceFields {
+    #[serde(rename = "type")]
+    kind: Type,
+    transport: Transport,
+    command: String,
+    args: Vec<String>,
+    cwd: PathBuf,
+    env: BTreeMap<String, String>,
+    secret_env: Vec<SecretName>,
+    input_mode: InputMode,
+    url: HttpUrl,
+    headers: BTreeMap<String, String>,
+    secret_headers: Vec<SecretName>,
+    secret_query: Vec<SecretName>,
+    secret_from: BTreeMap<SecretName, String>,
+    allow: Vec<Pattern>,
+    deny: Vec<Pattern>,
+    sharing: Sharing,
+    prefix: bool,
+    start_timeout_ms: NonZeroU64,
+    idle_timeout_ms: NonZeroU64,
+    timeout_ms: NonZeroU64,
+    max_time_ms: NonZeroU64,
+    max_output_bytes: NonZeroU64,
+});
+
+fn required<T>(value: Option<T>, key: &str, example: &str) -> Result<T> {
+    value.ok_or_else(|| {
+        Error::definition(format!("the source has no `{key}`"), format!("add `{key}`: {example}"))
+    })
+}
+
+/// A year stands for "never", and can be added to any instant without overflow.
+fn duration(millis: NonZeroU64) -> Duration {
+    Duration::from_millis(millis.get()).min(Duration::from_secs(365 * 24 * 3600))
+}
+
+fn millis(duration: Duration) -> Option<NonZeroU64> {
+    NonZeroU64::new(u64::try_from(duration.as_millis()).unwrap_or(u64::MAX).max(1))
+}
+
+fn unless<T: PartialEq>(value: T, default: &T) -> Option<T> {
+    (value != *default).then_some(value)
+}
+
+fn stated<T: Default + PartialEq>(value: T) -> Option<T> {
+    (!is_default(&value)).then_some(value)
+}
+
+impl SourceFields {
+    fn take_process(&mut self) -> Result<Process> {
+        Ok(Process {
+            command: required(self.command.take(), "command", "the program to run")?,
+            args: self.args.take().unwrap_or_default(),
+            cwd: self.cwd.take(),
+            env: self.env.take().unwrap_or_default(),
+            secret_env: self.secret_env.take().unwrap_or_default(),
+        })
+    }
+
+    fn put_process(&mut self, process: Process) {
+        self.command = Some(process.command);
+        self.args = stated(process.args);
+        self.cwd = process.cwd;
+        self.env = stated(process.env);
+        self.secret_env = stated(process.secret_env);
+    }
+
+    fn take_endpoint(&mut self) -> Result<Endpoint> {
+        Ok(Endpoint {
+            url: required(self.url.take(), "url", "the address to call")?,
+            headers: self.headers.take().unwrap_or_default(),
+            secret_headers: self.secret_headers.take().unwrap_or_default(),
+            secret_query: self.secret_query.take().unwrap_or_default(),
+        })
+    }
+
+    fn put_endpoint(&mut self, endpoint: Endpoint) {
+        self.url = Some(endpoint.url);
+        self.headers = stated(endpoint.headers);
+        self.secret_headers = stated(endpoint.secret_headers);
+        self.secret_query = stated(endpoint.secret_query);
+    }
+
+    fn take_mcp(&mut self) -> Result<McpSource> {
+        let implied =
+            if self.url.is_some() && self.command.is_none() { Transport::Http } else { Transport::Stdio };
+        let usual = McpSource::new(match self.transport.take().unwrap_or(implied) {
+            Transport::Stdio => McpTransport::Stdio(self.take_process()?),
+            Transport::Http => McpTransport::Http(self.take_endpoint()?),
+        });
+        Ok(McpSource {
+            start_timeout: self.start_timeout_ms.take().map_or(usual.start_timeout, duration),
+            idle_timeout: self.idle_timeout_ms.take().map(duration),
+            allow: self.allow.take().unwrap_or_default(),
+            deny: self.deny.take().unwrap_or_default(),
+            sharing: self.sharing.take().unwrap_or(usual.sharing),
+            prefix: self.prefix.take().unwrap_or(usual.prefix),
+            ..usual
+        })
+    }
+
+    fn put_mcp(&mut self, mcp: McpSource) {
+        let usual = McpSource::new(mcp.transport);
+        self.start_timeout_ms = unless(mcp.start_timeout, &usual.start_timeout).and_then(millis);
+        self.idle_timeout_ms = mcp.idle_timeout.and_then(millis);
+        self.allow = stated(mcp.allow);
+        self.deny = stated(mcp.deny);
+        self.sharing = stated(mcp.sharing);
+        self.prefix = unless(mcp.prefix, &usual.prefix);
+        match usual.transport {
+            McpTransport::Stdio(process) => {
+                self.transport = Some(Transport::Stdio);
+                self.put_process(process);
+            }
+            McpTransport::Http(endpoint) => {
+                self.transport = Some(Transport::Http);
+                self.put_endpoint(endpoint);
+            }
+        }
+    }
+}
+
+impl TryFrom<SourceFields> for Source {
+    type Error = Flattened;
+
+    fn try_from(mut fields: SourceFields) -> Result<Self, Flattened> {
+        let usual = Source::from(match required(fields.kind.take(), "type", "`cli` or `mcp`")? {
+            Type::Cli => SourceKind::Cli(CliSource {
+                process: fields.take_process()?,
+                input_mode: fields.input_mode.take().unwrap_or_default(),
+            }),
+            Type::Mcp => SourceKind::Mcp(fields.take_mcp()?),
+            Type::System => SourceKind::System,
+        });
+        let bytes = |bytes: NonZeroU64| usize::try_from(bytes.get()).unwrap_or(usize::MAX);
+        let source = Source {
+            timeout: fields.timeout_ms.take().map_or(usual.timeout, duration),
+            max_time: fields.max_time_ms.take().map_or(usual.max_time, duration),
+            max_output_bytes: fields.max_output_bytes.take().map_or(usual.max_output_bytes, bytes),
+            secret_from: fields.secret_from.take().unwrap_or_default(),
+            ..usual
+        };
+        let Some(key) = fields.leftover() else { return Ok(source) };
+        let (what, secrets) = match source.process() {
+            Some(_) => ("runs a program", "`secretEnv`"),
+            None => ("is reached over the network", "`secretHeaders` or `secretQuery`"),
+        };
+        let message = format!("`{key}` does not apply to this `{}` source, which {what}", source.type_name());
+        let hint = if key.starts_with("secret") { format!("use {secrets}") } else { "remove it".to_owned() };
+        Err(Error::definition(message, hint).under(key.as_str()).into())
+    }
+}
+
+impl From<Source> for SourceFields {
+    fn from(source: Source) -> Self {
+        let usual = Source::from(source.kind);
+        let mut fields = Self {
+            timeout_ms: unless(source.timeout, &usual.timeout).and_then(millis),
+            max_time_ms: unless(source.max_time, &usual.max_time).and_then(millis),
+            max_output_bytes: unless(source.max_output_bytes, &usual.max_output_bytes)
+                .and_then(|bytes| NonZeroU64::new(bytes as u64)),
+            secret_from: stated(source.secret_from),
+            ..Self::default()
+        };
+        fields.kind = Some(match usual.kind {
+            SourceKind::Cli(cli) => {
+                fields.put_process(cli.process);
+                fields.input_mode = stated(cli.input_mode);
+                Type::Cli
+            }
+            SourceKind::Mcp(mcp) => {
+                fields.put_mcp(mcp);
+                Type::Mcp
+            }
+            SourceKind::System => Type::System,
+        });
+        fields
+    }
+}

@@ -1,0 +1,72 @@
+//! Definitions: what a user writes to describe a tool. They hold names of secrets, never values.
+
+mod action;
+mod check;
+mod command;
+mod endpoint;
+mod fields;
+mod process;
+mod secret;
+mod source;
+mod template;
+
+use std::sync::Arc;
+
+pub use action::{ActionDefinition, Effect, Target};
+pub use command::{Argument, CommandTarget, InputMode};
+pub use endpoint::{Endpoint, HttpUrl};
+pub use process::Process;
+pub use secret::{SecretKind, SecretName, SecretSlot, fill_secrets};
+use serde::{Deserialize, Serialize};
+pub use source::{CliSource, McpSource, McpTransport, Sharing, Source, SourceKind};
+pub use template::{Piece, Template};
+
+use crate::ToolId;
+
+/// One tool as its user wrote it: one entry of a toolbox file's `tools`.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct ToolDefinition {
+    /// The id.
+    pub id: ToolId,
+    /// What it is, for people and models.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub description: String,
+    /// Where its actions run.
+    pub source: Source,
+    /// Its actions. Where the source is discovered, an entry instead overrides the `effect` or the
+    /// `description` of the discovered action of that name.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub actions: Vec<Arc<ActionDefinition>>,
+}
+
+impl ToolDefinition {
+    /// A definition without a description or actions.
+    pub fn new(id: ToolId, source: impl Into<Source>) -> Self {
+        Self { id, description: String::new(), source: source.into(), actions: Vec::new() }
+    }
+
+    /// Sets the description.
+    #[must_use]
+    pub fn with_description(mut self, description: impl Into<String>) -> Self {
+        self.description = description.into();
+        self
+    }
+
+    /// Adds an action.
+    #[must_use]
+    pub fn with_action(mut self, action: ActionDefinition) -> Self {
+        self.actions.push(Arc::new(action));
+        self
+    }
+
+    /// Whether its actions come from the source, and not from the definition.
+    pub fn is_discovered(&self) -> bool {
+        matches!(self.source.kind, SourceKind::Mcp(_))
+    }
+}
+
+pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}

@@ -1,0 +1,198 @@
+//! Where a tool's actions run.
+
+use std::{collections::BTreeMap, path::Path, time::Duration};
+
+use serde::{Deserialize, Serialize};
+
+use super::{Endpoint, InputMode, Process, SecretName, fields::SourceFields};
+use crate::{Digest, Pattern};
+
+/// Where a tool's actions run, and the bounds on each call.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(try_from = "SourceFields", into = "SourceFields")]
+#[non_exhaustive]
+pub struct Source {
+    /// What kind of source it is, with the settings of that kind.
+    pub kind: SourceKind,
+    /// How long a call may go without an answer or progress.
+    pub timeout: Duration,
+    /// How long a call may take, whatever progress it reports.
+    pub max_time: Duration,
+    /// Output past this is cut.
+    pub max_output_bytes: usize,
+    /// Secrets that are read from an environment variable at each use, and never stored.
+    pub secret_from: BTreeMap<SecretName, String>,
+}
+
+/// The kinds of source.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum SourceKind {
+    /// A program that is run once for each call.
+    Cli(CliSource),
+    /// An MCP server.
+    Mcp(McpSource),
+    /// Functions of the embedding program.
+    System,
+}
+
+/// A program that is run once for each call.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct CliSource {
+    /// The program.
+    pub process: Process,
+    /// How it receives input.
+    pub input_mode: InputMode,
+}
+
+impl CliSource {
+    /// A program that takes its input as arguments.
+    pub fn new(process: Process) -> Self {
+        Self { process, input_mode: InputMode::Argv }
+    }
+}
+
+/// How an MCP server is reached.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum McpTransport {
+    /// Kitbag starts it, and talks over its standard streams.
+    Stdio(Process),
+    /// Streamable HTTP.
+    Http(Endpoint),
+}
+
+/// Who shares one running MCP server.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Sharing {
+    /// Each client has its own, since servers hold state.
+    #[default]
+    Client,
+    /// All clients of one Kitbag process use the same.
+    Shared,
+}
+
+/// An MCP server.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct McpSource {
+    /// How it is reached.
+    pub transport: McpTransport,
+    /// How long it may take to start and answer its first request.
+    pub start_timeout: Duration,
+    /// How long it may run unused. Without one, it runs while a client that used it is connected, and
+    /// for ten minutes otherwise.
+    pub idle_timeout: Option<Duration>,
+    /// If not empty, only the server's tools that fit one of these become actions.
+    pub allow: Vec<Pattern>,
+    /// The server's tools that never become actions.
+    pub deny: Vec<Pattern>,
+    /// Who shares one running server.
+    pub sharing: Sharing,
+    /// Whether exposed names start with the tool's id.
+    pub prefix: bool,
+}
+
+impl McpSource {
+    /// A server with the default settings.
+    pub fn new(transport: McpTransport) -> Self {
+        Self {
+            transport,
+            start_timeout: Duration::from_secs(30),
+            idle_timeout: None,
+            allow: Vec::new(),
+            deny: Vec::new(),
+            sharing: Sharing::Client,
+            prefix: true,
+        }
+    }
+
+    pub(crate) fn keeps(&self, name: &str) -> bool {
+        let fits = |patterns: &[Pattern]| patterns.iter().any(|pattern| pattern.matches(name));
+        (self.allow.is_empty() || fits(&self.allow)) && !fits(&self.deny)
+    }
+}
+
+impl From<SourceKind> for Source {
+    fn from(kind: SourceKind) -> Self {
+        Self {
+            timeout: Duration::from_secs(60),
+            max_time: Duration::from_secs(3600),
+            max_output_bytes: if matches!(kind, SourceKind::Mcp(_)) { 16 << 20 } else { 1 << 20 },
+            secret_from: BTreeMap::new(),
+            kind,
+        }
+    }
+}
+
+impl From<CliSource> for Source {
+    fn from(source: CliSource) -> Self {
+        SourceKind::Cli(source).into()
+    }
+}
+
+impl From<McpSource> for Source {
+    fn from(source: McpSource) -> Self {
+        SourceKind::Mcp(source).into()
+    }
+}
+
+impl Source {
+    /// The value of `type` in a toolbox file.
+    pub fn type_name(&self) -> &'static str {
+        match self.kind {
+            SourceKind::Cli(_) => "cli",
+            SourceKind::Mcp(_) => "mcp",
+            SourceKind::System => "system",
+        }
+    }
+
+    /// Its settings, if it is an MCP server.
+    pub fn mcp(&self) -> Option<&McpSource> {
+        if let SourceKind::Mcp(mcp) = &self.kind { Some(mcp) } else { None }
+    }
+
+    /// The program, if Kitbag starts one.
+    pub fn process(&self) -> Option<&Process> {
+        match &self.kind {
+            SourceKind::Cli(CliSource { process, .. })
+            | SourceKind::Mcp(McpSource { transport: McpTransport::Stdio(process), .. }) => Some(process),
+            _ => None,
+        }
+    }
+
+    /// The address, if it is reached over the network.
+    pub fn endpoint(&self) -> Option<&Endpoint> {
+        match &self.kind {
+            SourceKind::Mcp(McpSource { transport: McpTransport::Http(endpoint), .. }) => Some(endpoint),
+            _ => None,
+        }
+    }
+
+    /// What its secrets are bound to: the origin of a network tool, or the `command`, `args`, `cwd` and
+    /// `env` of a process. When this changes, the secrets have to be given again.
+    pub fn destination(&self) -> Digest {
+        let described = match (self.process(), self.endpoint()) {
+            (Some(Process { command, args, cwd, env, .. }), _) => {
+                serde_json::json!(["process", command, args, cwd.as_deref().map(Path::to_string_lossy), env])
+            }
+            (_, Some(endpoint)) => serde_json::json!(["origin", endpoint.url.origin()]),
+            _ => serde_json::Value::Null,
+        };
+        Digest::of([described.to_string()])
+    }
+
+    /// Makes its relative paths absolute against `base`, the folder in which they were written.
+    ///
+    /// An argument counts as a path if it starts with `./` or `../`, or if it looks like a file name and
+    /// `is_file` finds it under `base`. The arguments of a process that has a `cwd` are left to that.
+    pub fn anchor(&mut self, base: &Path, is_file: &dyn Fn(&Path) -> bool) {
+        if let SourceKind::Cli(CliSource { process, .. })
+        | SourceKind::Mcp(McpSource { transport: McpTransport::Stdio(process), .. }) = &mut self.kind
+        {
+            process.anchor(base, is_file);
+        }
+    }
+}

@@ -1,0 +1,76 @@
+//! The limits that keep one input from taking the whole process.
+
+use crate::{Error, ErrorCode};
+
+/// Sizes past which Kitbag refuses at once.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Limits {
+    /// Bytes of a toolbox file or an imported document.
+    pub document_bytes: usize,
+    /// Bytes of one protocol message.
+    pub message_bytes: usize,
+    /// Nesting of JSON that has to be parsed. Values past [`Self::MAX_JSON_DEPTH`] count as that.
+    pub json_depth: usize,
+    /// Actions in one catalog.
+    pub catalog_actions: usize,
+    /// Pages of one listing.
+    pub listing_pages: usize,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self {
+            document_bytes: 64 << 20,
+            message_bytes: 16 << 20,
+            json_depth: 128,
+            catalog_actions: 100_000,
+            listing_pages: 1_000,
+        }
+    }
+}
+
+impl Limits {
+    /// The deepest nesting that can be allowed: parsing and validating recurse, and the stack is finite.
+    pub const MAX_JSON_DEPTH: usize = 512;
+
+    /// The refusal of `what` for passing [`Self::document_bytes`].
+    pub fn document_too_large(&self, what: &str) -> Error {
+        exceeded(
+            format!("{what} is larger than the limit of {} bytes", self.document_bytes),
+            "DOCUMENT_BYTES",
+        )
+    }
+
+    /// The refusal of `what` for passing [`Self::message_bytes`].
+    pub fn message_too_large(&self, what: &str) -> Error {
+        exceeded(format!("{what} is larger than the limit of {} bytes", self.message_bytes), "MESSAGE_BYTES")
+    }
+
+    /// The refusal of `what` for passing [`Self::json_depth`].
+    pub fn too_deep(&self, what: &str) -> Error {
+        exceeded(format!("{what} is nested deeper than the limit of {}", self.depth()), "JSON_DEPTH")
+    }
+
+    /// The refusal of a catalog of `count` actions.
+    pub fn too_many_actions(&self, count: usize) -> Error {
+        let message =
+            format!("the catalog would have {count} actions, past the limit of {}", self.catalog_actions);
+        exceeded(message, "CATALOG_ACTIONS")
+    }
+
+    /// The refusal of `what` for passing [`Self::listing_pages`].
+    pub fn too_many_pages(&self, what: &str) -> Error {
+        exceeded(format!("{what} has more pages than the limit of {}", self.listing_pages), "LISTING_PAGES")
+    }
+
+    /// The nesting that is in force.
+    pub fn depth(&self) -> usize {
+        self.json_depth.min(Self::MAX_JSON_DEPTH)
+    }
+}
+
+fn exceeded(message: String, setting: &str) -> Error {
+    Error::new(ErrorCode::LimitExceeded, message)
+        .with_hint(format!("make it smaller, or raise KITBAG_MAX_{setting}"))
+}

@@ -1,0 +1,120 @@
+//! Loadouts: what an agent is granted, and how each action is shown to it.
+
+use std::fmt;
+
+use indexmap::{IndexMap, IndexSet};
+use serde::{Deserialize, Serialize};
+
+use crate::{Action, ActionId, Effect, Pattern, Selector, ToolId, definition::is_default};
+
+/// How a granted action is shown. Later variants show less.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Exposure {
+    /// Listed, with its schema.
+    #[default]
+    Direct,
+    /// Found by searching.
+    Search,
+    /// Neither shown nor callable.
+    Hidden,
+}
+
+impl fmt::Display for Exposure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Direct => "direct",
+            Self::Search => "search",
+            Self::Hidden => "hidden",
+        })
+    }
+}
+
+/// A selection of tools and actions, with their exposure. The default grants nothing.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Loadout {
+    /// What it is for.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub description: String,
+    /// What is granted.
+    pub tool_ids: IndexSet<Selector>,
+    /// How granted actions are shown. An entry here never grants.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub exposure: IndexMap<Selector, Exposure>,
+    /// Grant only the actions whose effect is `read`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub read_only: bool,
+}
+
+impl Loadout {
+    /// Grants what `selector` names.
+    #[must_use]
+    pub fn grant(mut self, selector: Selector) -> Self {
+        self.tool_ids.insert(selector);
+        self
+    }
+
+    /// Sets the exposure of what `selector` names.
+    #[must_use]
+    pub fn expose(mut self, selector: Selector, exposure: Exposure) -> Self {
+        self.exposure.insert(selector, exposure);
+        self
+    }
+
+    /// Grants only actions that read.
+    #[must_use]
+    pub fn read_only(mut self) -> Self {
+        self.read_only = true;
+        self
+    }
+
+    /// Whether it could grant an action of `tool`. Tools for which it cannot need not be loaded.
+    pub fn may_grant_in(&self, tool: &ToolId) -> bool {
+        self.tool_ids.contains(&Selector::Tool(tool.clone()))
+            || self.tool_ids.iter().any(|selector| selector.may_match_in(tool))
+    }
+
+    /// How `action` is shown, or `None` if it is not granted.
+    pub fn exposure_of(&self, action: &Action) -> Option<Exposure> {
+        self.rules().exposure_of(action.id(), action.effect())
+    }
+
+    pub(crate) fn rules(&self) -> Rules<'_> {
+        fn pattern(selector: &Selector) -> Option<&Pattern> {
+            if let Selector::Pattern(pattern) = selector { Some(pattern) } else { None }
+        }
+        Rules {
+            loadout: self,
+            granted: self.tool_ids.iter().filter_map(pattern).collect(),
+            shown: self.exposure.iter().filter_map(|(entry, how)| Some((pattern(entry)?, *how))).collect(),
+        }
+    }
+}
+
+/// A loadout with its patterns picked out, so that exact entries cost one look-up however many there are.
+pub(crate) struct Rules<'a> {
+    loadout: &'a Loadout,
+    granted: Vec<&'a Pattern>,
+    shown: Vec<(&'a Pattern, Exposure)>,
+}
+
+impl Rules<'_> {
+    pub(crate) fn exposure_of(&self, id: &ActionId, effect: Effect) -> Option<Exposure> {
+        let Loadout { tool_ids, exposure, read_only, .. } = self.loadout;
+        let (action, tool) = (Selector::Action(id.clone()), Selector::Tool(id.tool().clone()));
+        let is_selected = tool_ids.contains(&tool)
+            || tool_ids.contains(&action)
+            || self.granted.iter().any(|pattern| pattern.matches(id.as_str()));
+        if !is_selected || (*read_only && effect != Effect::Read) {
+            return None;
+        }
+        let by_pattern = || {
+            self.shown.iter().filter(|(pattern, _)| pattern.matches(id.as_str())).map(|(_, how)| *how).max()
+        };
+        let stated =
+            exposure.get(&action).copied().or_else(by_pattern).or_else(|| exposure.get(&tool).copied());
+        Some(stated.unwrap_or_default())
+    }
+}

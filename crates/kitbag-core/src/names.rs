@@ -1,0 +1,33 @@
+//! The names under which agents see actions.
+
+use crate::{ActionId, Digest};
+
+/// The longest exposed name. Clients allow 64 characters, and put their own prefix in front.
+pub const MAX_EXPOSED_NAME: usize = 50;
+/// The tool through which an agent finds searchable actions.
+pub const SEARCH_TOOL: &str = "toolbox_search";
+/// The tool through which an agent calls searchable actions.
+pub const CALL_TOOL: &str = "toolbox_call";
+
+pub(crate) const RESERVED_PREFIX: &str = "toolbox_";
+const HASH_DIGITS: usize = 10;
+
+/// `<tool>_<name>`, made legal. It depends on the id alone.
+///
+/// A tool id has no `_`, so the names of two tools never meet. A name that had to change ends in a hash
+/// of its id, which keeps it apart from the others that changed in the same way.
+pub(crate) fn prefixed(id: &ActionId) -> String {
+    let plain = format!("{}_{}", id.tool(), id.name());
+    let mut legal = String::with_capacity(plain.len());
+    for c in plain.chars() {
+        let c = if c.is_ascii_alphanumeric() || c == '-' { c } else { '_' };
+        if c != '_' || !legal.ends_with('_') {
+            legal.push(c);
+        }
+    }
+    if legal == plain && legal.len() <= MAX_EXPOSED_NAME {
+        return plain;
+    }
+    legal.truncate(MAX_EXPOSED_NAME - HASH_DIGITS - 1);
+    format!("{}_{}", legal.trim_end_matches('_'), &Digest::of([id.as_str()]).as_str()[..HASH_DIGITS])
+}

@@ -1,0 +1,160 @@
+//! What a call answers.
+
+use serde::{Deserialize, Serialize};
+use serde_json::{json, value::RawValue};
+
+use crate::{Error, ErrorCode, JsonText, ObjectWriter, Result};
+
+/// A tool's answer, as the text of an MCP result: `content`, and perhaps `structuredContent` and `isError`.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct ToolResult(JsonText);
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Parts<'a> {
+    #[serde(borrow)]
+    content: Option<Vec<&'a RawValue>>,
+    #[serde(borrow)]
+    structured_content: Option<&'a RawValue>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(tag = "type", rename = "text")]
+struct TextBlock<T> {
+    text: T,
+}
+
+fn text_of(block: &RawValue) -> Option<String> {
+    serde_json::from_str::<TextBlock<String>>(block.get()).ok().map(|block| block.text)
+}
+
+impl ToolResult {
+    /// The `_meta` key that is `true` on a result that was cut.
+    pub const TRUNCATED: &str = "dev.kitbag/truncated";
+    /// The `_meta` key that holds the [`ErrorCode`] of a result made by [`Self::from_error`].
+    pub const ERROR_CODE: &str = "dev.kitbag/error";
+
+    /// Takes a result as its source sent it.
+    pub fn from_json(json: JsonText) -> Result<Self> {
+        if json.is_object() {
+            return Ok(Self(json));
+        }
+        Err(Error::new(ErrorCode::Upstream, "the tool's answer is not a JSON object")
+            .with_hint("report this to the tool's maker"))
+    }
+
+    /// A result of one text.
+    pub fn text(text: &str) -> Self {
+        Self(with_text(text).finish())
+    }
+
+    /// A structured result with a text copy. MCP wants an object there, so any other value is put under
+    /// the key `result`.
+    pub fn structured(value: &JsonText) -> Self {
+        let writer = with_text(value.as_str());
+        Self(match value.is_object() {
+            true => writer.with("structuredContent", value).finish(),
+            false => writer
+                .with("structuredContent", &ObjectWriter::default().with("result", value).finish())
+                .finish(),
+        })
+    }
+
+    /// A failure in the tool's own words.
+    pub fn failure(text: &str) -> Self {
+        Self(with_text(text).with("isError", &true).finish())
+    }
+
+    /// A failure of Kitbag's, worded for a model, with its code in `_meta`.
+    pub fn from_error(error: &Error) -> Self {
+        let text = error.hint().map_or_else(|| error.to_string(), |hint| format!("{error}\nhint: {hint}"));
+        let meta = json!({ Self::ERROR_CODE: error.code() });
+        Self(with_text(&text).with("isError", &true).with("_meta", &meta).finish())
+    }
+
+    /// The whole result.
+    pub fn as_json(&self) -> &JsonText {
+        &self.0
+    }
+
+    /// Whether the tool reports that it failed.
+    pub fn is_error(&self) -> bool {
+        self.0.members().get("isError").is_some_and(|flag| flag.get() == "true")
+    }
+
+    /// The blocks of `content`.
+    pub fn content(&self) -> Vec<JsonText> {
+        self.parts().content.into_iter().flatten().map(JsonText::from).collect()
+    }
+
+    /// The text blocks, one after another, each on its own line.
+    pub fn joined_text(&self) -> String {
+        self.parts().content.into_iter().flatten().filter_map(text_of).collect::<Vec<_>>().join("\n")
+    }
+
+    /// `structuredContent`.
+    pub fn structured_content(&self) -> Option<JsonText> {
+        self.parts().structured_content.map(JsonText::from)
+    }
+
+    fn parts(&self) -> Parts<'_> {
+        serde_json::from_str(self.0.as_str()).unwrap_or_default()
+    }
+
+    /// Cuts the content to `max_bytes`, on a character boundary, and says so in a last block and in `_meta`.
+    ///
+    /// What cannot be cut and stay valid is dropped whole: an image, or structured content that is itself
+    /// past the bound. A result within the bound is not parsed.
+    #[must_use]
+    pub fn bounded(self, max_bytes: usize) -> Self {
+        if self.0.as_str().len() <= max_bytes {
+            return self;
+        }
+        let parts = self.parts();
+        let structured = parts.structured_content.filter(|value| value.get().len() <= max_bytes);
+        let mut is_cut = structured.is_some() != parts.structured_content.is_some();
+        let mut blocks = parts.content.unwrap_or_default();
+        let only_copy = parts.structured_content.filter(|_| is_cut && blocks.is_empty());
+        let only_copy = only_copy.map(|value| text_block(value.get()));
+        blocks.extend(only_copy.as_ref().map(JsonText::as_raw));
+
+        let mut room = max_bytes;
+        let mut kept = Vec::new();
+        for block in blocks {
+            let text = text_of(block);
+            let size = text.as_ref().map_or(block.get().len(), String::len);
+            if size <= room {
+                room -= size;
+                kept.push(JsonText::from(block));
+                continue;
+            }
+            is_cut = true;
+            if let Some(text) = text {
+                kept.push(text_block(&text[..text.floor_char_boundary(room)]));
+                break;
+            }
+        }
+        if !is_cut {
+            return self;
+        }
+        kept.push(text_block(&format!(
+            "[truncated: the output is longer than maxOutputBytes, {max_bytes} bytes]"
+        )));
+        let meta = match self.0.members().get("_meta") {
+            Some(&meta) => ObjectWriter::default().with_members(&meta.into(), &[Self::TRUNCATED]),
+            None => ObjectWriter::default(),
+        };
+        let writer = (ObjectWriter::default().with("content", &kept))
+            .with_some("structuredContent", structured)
+            .with_members(&self.0, &["content", "structuredContent", "_meta"]);
+        Self(writer.with("_meta", &meta.with(Self::TRUNCATED, &true).finish()).finish())
+    }
+}
+
+fn text_block(text: &str) -> JsonText {
+    ObjectWriter::default().with("type", "text").with("text", text).finish()
+}
+
+fn with_text(text: &str) -> ObjectWriter {
+    ObjectWriter::default().with("content", &[TextBlock { text }])
+}

@@ -1,0 +1,115 @@
+//! From text to terms: split, lower-cased, without stop words, and stemmed.
+
+use std::collections::HashMap;
+
+use rust_stemmers::{Algorithm, Stemmer};
+
+/// Longer runs are hashes or encoded data, which nobody searches for.
+const MAX_WORD_BYTES: usize = 64;
+
+/// Words that say nothing of a capability, in order.
+const STOP_WORDS: &[&str] = &[
+    "a", "about", "also", "am", "an", "and", "any", "are", "as", "at", "be", "because", "been", "being",
+    "but", "by", "can", "could", "d", "did", "do", "does", "doing", "for", "from", "had", "has", "have",
+    "having", "he", "her", "here", "hers", "him", "his", "how", "i", "if", "in", "into", "is", "it", "its",
+    "just", "ll", "m", "me", "my", "myself", "nor", "of", "on", "or", "our", "ours", "please", "re", "s",
+    "she", "should", "so", "some", "such", "t", "than", "that", "the", "their", "them", "then", "there",
+    "these", "they", "this", "those", "to", "too", "us", "ve", "very", "was", "we", "were", "what", "when",
+    "where", "which", "while", "who", "whom", "why", "will", "with", "would", "you", "your", "yours",
+];
+
+/// Numbers the terms of an index.
+#[derive(Debug, Default)]
+pub(super) struct Vocabulary(HashMap<String, u32>);
+
+impl Vocabulary {
+    pub(super) fn len(&self) -> usize {
+        self.0.len()
+    }
+
+    /// The terms of `text`, new ones included. `seen` spares stemming a word twice.
+    pub(super) fn learn(&mut self, text: &str, seen: &mut HashMap<String, Option<u32>>) -> Vec<u32> {
+        let mut terms = Vec::new();
+        each_word(text, |word| {
+            terms.extend(seen.get(word).copied().unwrap_or_else(|| {
+                let next = self.0.len() as u32;
+                let term = term_of(word).map(|term| *self.0.entry(term).or_insert(next));
+                seen.insert(word.to_owned(), term);
+                term
+            }));
+        });
+        terms
+    }
+
+    /// The distinct terms of `text` that some action has.
+    pub(super) fn known_terms(&self, text: &str) -> Vec<u32> {
+        let mut terms = Vec::new();
+        each_word(text, |word| terms.extend(term_of(word).and_then(|term| self.0.get(&term).copied())));
+        terms.sort_unstable();
+        terms.dedup();
+        terms
+    }
+}
+
+fn term_of(word: &str) -> Option<String> {
+    let word = word.to_lowercase();
+    let is_term = word.len() <= MAX_WORD_BYTES && STOP_WORDS.binary_search(&word.as_str()).is_err();
+    is_term.then(|| Stemmer::create(Algorithm::English).stem(&word).into_owned())
+}
+
+/// Scripts that are written without spaces: Han, kana and Hangul.
+fn is_unspaced(c: char) -> bool {
+    matches!(c, '\u{3040}'..='\u{30FF}' | '\u{3400}'..='\u{9FFF}' | '\u{AC00}'..='\u{D7AF}' | '\u{F900}'..='\u{FAFF}')
+}
+
+/// Splits at everything but letters and digits, and within camelCase. Unspaced scripts give each pair of
+/// neighbouring characters.
+fn each_word(text: &str, mut emit: impl FnMut(&str)) {
+    let mut chars = Vec::new();
+    for run in text.split(|c: char| !c.is_alphanumeric()).filter(|run| !run.is_empty()) {
+        chars.clear();
+        chars.extend(run.char_indices());
+        let offset = |at: usize| chars.get(at).map_or(run.len(), |(offset, _)| *offset);
+        let mut start = 0;
+        for end in 1..=chars.len() {
+            if end < chars.len() && !starts_word(&chars, end) {
+                continue;
+            }
+            if is_unspaced(chars[start].1) && end - start > 1 {
+                (start..end - 1).for_each(|at| emit(&run[offset(at)..offset(at + 2)]));
+            } else {
+                emit(&run[offset(start)..offset(end)]);
+            }
+            start = end;
+        }
+    }
+}
+
+fn starts_word(chars: &[(usize, char)], at: usize) -> bool {
+    let (before, this) = (chars[at - 1].1, chars[at].1);
+    let is_lower = |at: usize| chars.get(at).is_some_and(|(_, c)| c.is_lowercase());
+    // `HTTPServer` is two words, while `URLs` is one.
+    let is_plural = chars.get(at + 1).is_some_and(|(_, c)| *c == 's') && !is_lower(at + 2);
+    is_unspaced(before) != is_unspaced(this)
+        || (this.is_uppercase() && (!before.is_uppercase() || (is_lower(at + 1) && !is_plural)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn stop_words_are_in_order_for_the_binary_search() {
+        assert!(STOP_WORDS.is_sorted());
+    }
+
+    #[test]
+    fn names_split_at_case_and_punctuation_and_unspaced_scripts_into_pairs() {
+        let mut words = Vec::new();
+        each_word("listHTTPServers get_URLs a.b-c 查询天气api", |word| words.push(word.to_owned()));
+        assert_eq!(
+            words,
+            ["list", "HTTP", "Servers", "get", "URLs", "a", "b", "c", "查询", "询天", "天气", "api"]
+        );
+    }
+}

@@ -1,0 +1,247 @@
+//! A tool as the catalog holds it: its definition and its capture, resolved into actions.
+
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+};
+
+use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    ActionDefinition, ActionId, ActionName, Capture, Effect, Error, ErrorCode, JsonText, Result,
+    ToolDefinition, ToolId, names, suggest,
+};
+
+/// One callable operation of one tool. Clones share their data.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Action {
+    id: ActionId,
+    exposed_name: Arc<str>,
+    definition: Arc<ActionDefinition>,
+}
+
+impl Action {
+    /// The stable id.
+    pub fn id(&self) -> &ActionId {
+        &self.id
+    }
+
+    /// The name under which an agent sees it.
+    pub fn exposed_name(&self) -> &str {
+        &self.exposed_name
+    }
+
+    /// What it does.
+    pub fn description(&self) -> &str {
+        &self.definition.description
+    }
+
+    /// What calling it can do.
+    pub fn effect(&self) -> Effect {
+        self.definition.effect.unwrap_or_default()
+    }
+
+    /// The JSON Schema that its input is validated against.
+    pub fn input_schema(&self) -> &JsonText {
+        self.definition.schema()
+    }
+
+    /// Its definition, with the user's overrides.
+    pub fn definition(&self) -> &ActionDefinition {
+        &self.definition
+    }
+
+    pub(crate) fn shared_name(&self) -> Arc<str> {
+        self.exposed_name.clone()
+    }
+}
+
+/// A definition together with what was captured from its source.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(from = "Stored", into = "Stored")]
+pub struct Tool {
+    stored: Stored,
+    actions: IndexMap<ActionName, Action>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+struct Stored {
+    definition: Arc<ToolDefinition>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    capture: Option<Arc<Capture>>,
+}
+
+impl Tool {
+    /// Resolves a definition against its capture. A discovered tool without one has no actions yet.
+    ///
+    /// It is an error for the definition to name something that the capture lacks. The error's place is
+    /// relative to the definition. See [`ToolDefinition::check`] for the definition on its own.
+    pub fn new(definition: ToolDefinition, capture: Option<Arc<Capture>>) -> Result<Self> {
+        if let Some(capture) = &capture {
+            check_references(&definition, capture)?;
+        }
+        let tool = Self::resolve(Stored { definition: Arc::new(definition), capture });
+        tool.check_names()?;
+        Ok(tool)
+    }
+
+    fn resolve(stored: Stored) -> Self {
+        let definition = &stored.definition;
+        let mcp = definition.source.mcp();
+        let definitions: Vec<_> = match (&stored.capture, definition.is_discovered()) {
+            (_, false) => definition.actions.clone(),
+            (None, true) => Vec::new(),
+            (Some(capture), true) => {
+                let overrides: HashMap<_, _> =
+                    definition.actions.iter().map(|own| (&own.name, own)).collect();
+                (capture.actions.iter())
+                    .filter(|action| mcp.is_none_or(|mcp| mcp.keeps(action.name.as_str())))
+                    .map(|action| {
+                        overrides.get(&action.name).map_or_else(|| action.clone(), |own| merge(action, own))
+                    })
+                    .collect()
+            }
+        };
+        let is_prefixed = mcp.is_none_or(|mcp| mcp.prefix);
+        let actions = definitions.into_iter().map(|action| {
+            let id = ActionId::new(&definition.id, &action.name);
+            let exposed_name = if is_prefixed { names::prefixed(&id).into() } else { id.name().into() };
+            (action.name.clone(), Action { id, exposed_name, definition: action })
+        });
+        Self { actions: actions.collect(), stored }
+    }
+
+    fn check_names(&self) -> Result<()> {
+        let mut seen = HashMap::new();
+        for action in self.actions() {
+            let name = action.exposed_name();
+            if name.starts_with(names::RESERVED_PREFIX) {
+                let message = format!(
+                    "`{}` would be shown as `{name}`, and `toolbox_` names are Kitbag's own",
+                    action.id
+                );
+                return Err(Error::new(ErrorCode::NameClash, message)
+                    .with_hint("keep the tool's prefix, or `deny` the action"));
+            }
+            if let Some(other) = seen.insert(name, action) {
+                return Err(clash(action, other));
+            }
+        }
+        Ok(())
+    }
+
+    /// Refuses if one of its actions would be shown under the same name as one of `other`'s.
+    pub fn check_names_against(&self, other: &Tool) -> Result<()> {
+        if self.is_prefixed() && other.is_prefixed() {
+            return Ok(());
+        }
+        let own: HashMap<_, _> = self.actions().map(|action| (action.exposed_name(), action)).collect();
+        let pair = other.actions().find_map(|theirs| Some((own.get(theirs.exposed_name())?, theirs)));
+        pair.map_or(Ok(()), |(ours, theirs)| Err(clash(ours, theirs)))
+    }
+
+    /// The id.
+    pub fn id(&self) -> &ToolId {
+        &self.stored.definition.id
+    }
+
+    /// What the user wrote.
+    pub fn definition(&self) -> &Arc<ToolDefinition> {
+        &self.stored.definition
+    }
+
+    /// What the source said.
+    pub fn capture(&self) -> Option<&Arc<Capture>> {
+        self.stored.capture.as_ref()
+    }
+
+    /// Whether its actions have yet to be discovered.
+    pub fn awaits_capture(&self) -> bool {
+        self.stored.capture.is_none() && self.stored.definition.is_discovered()
+    }
+
+    /// Whether its exposed names start with its id.
+    pub fn is_prefixed(&self) -> bool {
+        self.stored.definition.source.mcp().is_none_or(|mcp| mcp.prefix)
+    }
+
+    /// The user's description, or else the source's.
+    pub fn description(&self) -> &str {
+        match (self.stored.definition.description.as_str(), self.capture()) {
+            ("", Some(capture)) => &capture.description,
+            (own, _) => own,
+        }
+    }
+
+    /// Its actions, in the order of their source.
+    pub fn actions(&self) -> impl ExactSizeIterator<Item = &Action> {
+        self.actions.values()
+    }
+
+    /// The action of this name.
+    pub fn action(&self, name: &str) -> Option<&Action> {
+        self.actions.get(name)
+    }
+}
+
+impl PartialEq for Tool {
+    fn eq(&self, other: &Self) -> bool {
+        self.stored == other.stored
+    }
+}
+
+impl Eq for Tool {}
+
+// What was stored was checked when it was written. Checking again would make a stricter later release
+// unable to open it.
+impl From<Stored> for Tool {
+    fn from(stored: Stored) -> Self {
+        Self::resolve(stored)
+    }
+}
+
+impl From<Tool> for Stored {
+    fn from(tool: Tool) -> Self {
+        tool.stored
+    }
+}
+
+fn merge(captured: &ActionDefinition, own: &ActionDefinition) -> Arc<ActionDefinition> {
+    let mut merged = captured.clone();
+    merged.effect = own.effect.or(merged.effect);
+    if !own.description.is_empty() {
+        merged.description.clone_from(&own.description);
+    }
+    Arc::new(merged)
+}
+
+fn clash(one: &Action, other: &Action) -> Error {
+    let message = format!("`{}` and `{}` would both be shown as `{}`", one.id, other.id, one.exposed_name);
+    Error::new(ErrorCode::NameClash, message).with_hint("keep the tool's prefix, or `deny` one of the two")
+}
+
+fn check_references(definition: &ToolDefinition, capture: &Capture) -> Result<()> {
+    let names: HashSet<_> = capture.actions.iter().map(|action| action.name.as_str()).collect();
+    let lacks = |name: &str| {
+        Error::definition(
+            format!("the source of `{}` has no action that fits `{name}`", definition.id),
+            suggest::hint(name, names.iter().copied(), "remove the entry"),
+        )
+    };
+    if let Some(index) = definition.actions.iter().position(|own| !names.contains(own.name.as_str())) {
+        return Err(lacks(definition.actions[index].name.as_str())
+            .under("name")
+            .under(index)
+            .under("actions"));
+    }
+    let Some(mcp) = definition.source.mcp() else { return Ok(()) };
+    for (key, patterns) in [("allow", &mcp.allow), ("deny", &mcp.deny)] {
+        if let Some(index) =
+            patterns.iter().position(|pattern| !names.iter().any(|name| pattern.matches(name)))
+        {
+            return Err(lacks(patterns[index].as_str()).under(index).under(key).under("source"));
+        }
+    }
+    Ok(())
+}

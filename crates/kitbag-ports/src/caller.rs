@@ -1,0 +1,178 @@
+//! Who is calling, and the way back to them.
+
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use async_trait::async_trait;
+use kitbag_core::{Error, ErrorCode, JsonText, Result};
+use serde::{Deserialize, Serialize};
+
+/// One client of one Kitbag process. Servers that hold state are kept apart by it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct ClientId(u64);
+
+impl ClientId {
+    /// The embedding program itself, or the command line.
+    pub const HOST: Self = Self(0);
+
+    /// An id that no other client of this process has.
+    pub fn unique() -> Self {
+        static NEXT: AtomicU64 = AtomicU64::new(1);
+        Self(NEXT.fetch_add(1, Ordering::Relaxed))
+    }
+}
+
+/// How far a call has come.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Progress {
+    /// How much is done.
+    pub done: f64,
+    /// How much there is to do, if that is known.
+    pub total: Option<f64>,
+    /// What is being done.
+    pub message: Option<String>,
+}
+
+impl Progress {
+    /// `done` of `total`.
+    pub fn new(done: f64, total: Option<f64>, message: Option<String>) -> Self {
+        Self { done, total, message }
+    }
+}
+
+/// The severities of a tool's log, which are syslog's. Later variants matter more.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[allow(missing_docs, reason = "RFC 5424 defines them")]
+pub enum LogLevel {
+    Debug,
+    Info,
+    Notice,
+    Warning,
+    Error,
+    Critical,
+    Alert,
+    Emergency,
+}
+
+/// A line that a tool logs for its caller.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct ToolLog {
+    /// How much it matters.
+    pub level: LogLevel,
+    /// The part of the tool that logged it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub logger: Option<String>,
+    /// The content.
+    pub data: JsonText,
+}
+
+impl ToolLog {
+    /// A line without a logger's name.
+    pub fn new(level: LogLevel, data: JsonText) -> Self {
+        Self { level, logger: None, data }
+    }
+}
+
+/// What a tool can ask of its caller in the middle of a call.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum QuestionKind {
+    /// An answer from the person.
+    Elicitation,
+    /// A completion from the caller's model.
+    Sampling,
+    /// The folders that the caller works in.
+    Roots,
+}
+
+/// A question from a tool. Its parameters and its answer have MCP's shapes, and pass through unparsed.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Question {
+    /// What is asked for.
+    pub kind: QuestionKind,
+    /// The parameters: a JSON object.
+    pub params: JsonText,
+}
+
+impl Question {
+    /// A question.
+    pub fn new(kind: QuestionKind, params: JsonText) -> Self {
+        Self { kind, params }
+    }
+
+    /// The error of a caller that cannot answer this kind.
+    pub fn unanswerable(&self) -> Error {
+        let kind = format!("{:?}", self.kind).to_lowercase();
+        Error::new(
+            ErrorCode::Unsupported,
+            format!("the tool asked for {kind}, which this caller does not offer"),
+        )
+        .with_hint(format!("call it from a client that supports {kind}"))
+    }
+}
+
+/// What a caller can answer and wants to hear. Each kind of question holds the caller's MCP capability
+/// object, whose members say which forms it takes.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Abilities {
+    /// It answers [`QuestionKind::Elicitation`].
+    pub elicitation: Option<JsonText>,
+    /// It answers [`QuestionKind::Sampling`].
+    pub sampling: Option<JsonText>,
+    /// It answers [`QuestionKind::Roots`].
+    pub roots: Option<JsonText>,
+    /// The least severe [`ToolLog`] that it wants, if it wants any.
+    pub log_level: Option<LogLevel>,
+}
+
+impl Abilities {
+    /// Whether it answers questions of this kind.
+    pub fn answers(&self, kind: QuestionKind) -> bool {
+        match kind {
+            QuestionKind::Elicitation => self.elicitation.is_some(),
+            QuestionKind::Sampling => self.sampling.is_some(),
+            QuestionKind::Roots => self.roots.is_some(),
+        }
+    }
+}
+
+/// Whoever made one call.
+///
+/// Progress and logs never block and never fail. They arrive in the order in which they were sent, and
+/// before the call's result.
+#[async_trait]
+pub trait Caller: Send + Sync + 'static {
+    /// Which client it is. The answer never changes.
+    fn client(&self) -> ClientId;
+
+    /// What it can answer and wants to hear.
+    fn abilities(&self) -> Abilities {
+        Abilities::default()
+    }
+
+    /// Reports progress.
+    fn progress(&self, _progress: Progress) {}
+
+    /// Passes on a line of the tool's log.
+    fn log(&self, _line: ToolLog) {}
+
+    /// Asks, and waits for the answer. A kind that is not among its abilities is refused at once with
+    /// [`Question::unanswerable`], and a caller that has gone away gives an error, never silence.
+    async fn ask(&self, question: Question) -> Result<JsonText> {
+        Err(question.unanswerable())
+    }
+}
+
+/// The host, with nobody listening.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Unattended;
+
+impl Caller for Unattended {
+    fn client(&self) -> ClientId {
+        ClientId::HOST
+    }
+}

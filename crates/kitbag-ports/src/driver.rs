@@ -1,0 +1,160 @@
+//! What runs the actions of one type of tool.
+
+use std::{
+    collections::BTreeMap,
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use async_trait::async_trait;
+use kitbag_core::{
+    Action, Capture, Error, Input, JsonText, Limits, Result, Source, Tool, ToolResult, Warning,
+};
+
+use crate::{Abilities, Caller, Credentials, Logger, Silent, Unattended};
+
+/// Starts tools of one type.
+///
+/// A driver holds no policy. When to start and stop a tool, who shares it, grants, validation, deadlines
+/// and redaction are the engine's.
+#[async_trait]
+pub trait ToolDriver: Send + Sync + 'static {
+    /// Whether it runs this kind of source.
+    fn handles(&self, source: &Source) -> bool;
+
+    /// Makes a tool ready for calls: starts its server, or does nothing where there is none.
+    ///
+    /// It ends within the source's start timeout. After a failure, or if the future is dropped, nothing
+    /// is left running.
+    async fn start(&self, launch: Launch) -> Result<Arc<dyn RunningTool>>;
+}
+
+/// One started tool. Dropping it ends whatever it runs.
+#[async_trait]
+pub trait RunningTool: Send + Sync + 'static {
+    /// Asks the source what it offers now.
+    async fn discover(&self) -> Result<Discovery>;
+
+    /// Runs one action, once. Calls run side by side, and dropping the future cancels the call.
+    ///
+    /// A failure that the tool reports is a result with `isError`. An error is `ErrorCode::NotSent`,
+    /// `StartFailed`, `InvalidInput` or `Unauthorized` only if the action provably did not run; a call
+    /// whose answer was lost is `ErrorCode::Uncertain`.
+    async fn call(&self, call: Call) -> Result<ToolResult>;
+
+    /// Whether it can still take calls. Once false, it stays false, and the engine starts another.
+    fn is_running(&self) -> bool;
+
+    /// Ends it, and returns when its processes are gone. Calls in flight fail, and later ones are
+    /// `ErrorCode::NotSent`. Stopping twice is harmless, and a stop is never reported as an event.
+    async fn stop(&self);
+}
+
+/// What a tool is started with.
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct Launch {
+    /// The tool, with its capture if it has one.
+    pub tool: Arc<Tool>,
+    /// Its secrets at this moment.
+    pub credentials: Arc<Credentials>,
+    /// Variables from the embedding program. They win over the definition's `env`.
+    pub extra_env: BTreeMap<String, String>,
+    /// A `PATH` to search after the live one.
+    pub search_path: Option<String>,
+    /// What the client that causes the start can answer.
+    pub abilities: Abilities,
+    /// The limits in force.
+    pub limits: Limits,
+    /// A logger that is bound to the tool.
+    pub logger: Arc<dyn Logger>,
+    /// Where it reports what happens outside any call.
+    pub events: Arc<dyn ToolEvents>,
+}
+
+impl Launch {
+    /// A launch without secrets, whose log and events go nowhere.
+    pub fn new(tool: Arc<Tool>) -> Self {
+        Self {
+            tool,
+            credentials: Arc::default(),
+            extra_env: BTreeMap::new(),
+            search_path: None,
+            abilities: Abilities::default(),
+            limits: Limits::default(),
+            logger: Arc::new(Silent),
+            events: Arc::new(|_| {}),
+        }
+    }
+}
+
+/// What a source offers.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Discovery {
+    /// Its actions, under distinct names. `None` if they are written in the definition.
+    pub capture: Option<Capture>,
+    /// What was repaired, left out or looks wrong.
+    pub warnings: Vec<Warning>,
+}
+
+impl Discovery {
+    /// A discovery.
+    pub fn new(capture: Option<Capture>, warnings: Vec<Warning>) -> Self {
+        Self { capture, warnings }
+    }
+}
+
+/// One call that has passed the gate.
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct Call {
+    /// The action.
+    pub action: Action,
+    /// Its input, which is valid. Defaults are not filled in.
+    pub input: Input,
+    /// The caller's `_meta` object, without what belongs to its own connection.
+    pub meta: Option<JsonText>,
+    /// Who is calling.
+    pub caller: Arc<dyn Caller>,
+    /// The tool's secrets at this moment. A token can be newer than the one at launch.
+    pub credentials: Arc<Credentials>,
+    /// When the engine gives up, unless progress is reported. A driver needs it only to plan retries.
+    pub deadline: Instant,
+}
+
+impl Call {
+    /// An unattended call without secrets, with a minute to run.
+    pub fn new(action: Action, input: Input) -> Self {
+        Self {
+            action,
+            input,
+            meta: None,
+            caller: Arc::new(Unattended),
+            credentials: Arc::default(),
+            deadline: Instant::now() + Duration::from_secs(60),
+        }
+    }
+}
+
+/// Something that a running tool does outside any call.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ToolEvent {
+    /// It ended without being told to. This is reported once, after `is_running` has become false.
+    Ended(Error),
+    /// It says that what it offers has changed.
+    Changed,
+}
+
+/// Receives a running tool's events. It must not block.
+pub trait ToolEvents: Send + Sync + 'static {
+    /// Takes one event.
+    fn report(&self, event: ToolEvent);
+}
+
+impl<F: Fn(ToolEvent) + Send + Sync + 'static> ToolEvents for F {
+    fn report(&self, event: ToolEvent) {
+        self(event);
+    }
+}

@@ -1,0 +1,114 @@
+//! Where catalogs are kept.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use async_trait::async_trait;
+use jiff::Timestamp;
+use kitbag_core::{Change, Connection, Loadout, LoadoutName, OwnerId, Result, Revision, Tool, ToolId};
+use serde::{Deserialize, Serialize};
+
+/// All that Kitbag stores, other than secrets. Several processes use one store at once.
+pub trait StateStore: CatalogStore {}
+
+impl<S: CatalogStore> StateStore for S {}
+
+/// Each owner's catalog, as a line of immutable revisions.
+///
+/// Owners share nothing. What one handle has committed, the next read of every other handle sees. Reading
+/// at a revision past the head is `ErrorCode::UnknownRevision`; revision 0 is the empty catalog.
+#[async_trait]
+pub trait CatalogStore: Send + Sync + 'static {
+    /// The newest revision. It is read before every call, so it has to be cheap.
+    async fn head(&self, owner: &OwnerId) -> Result<Revision>;
+
+    /// Makes the revision after `commit.base`, whole and durably, or changes nothing.
+    ///
+    /// It is `ErrorCode::Conflict` if `commit.base` is not the head. Changes apply in order, and removing
+    /// what is absent is no error.
+    async fn commit(&self, owner: &OwnerId, commit: Commit) -> Result<Revision>;
+
+    /// All of a revision but the tools themselves, which can be large.
+    async fn manifest(&self, owner: &OwnerId, at: Revision) -> Result<Manifest>;
+
+    /// One tool as it was at a revision.
+    async fn tool(&self, owner: &OwnerId, id: &ToolId, at: Revision) -> Result<Option<Arc<Tool>>>;
+
+    /// Up to `limit` revisions, newest first, that are older than `before` if that is given.
+    async fn history(
+        &self,
+        owner: &OwnerId,
+        before: Option<Revision>,
+        limit: usize,
+    ) -> Result<Vec<RevisionInfo>>;
+}
+
+/// A revision that is yet to be made.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Commit {
+    /// The revision that the changes were planned against.
+    pub base: Revision,
+    /// When it was made.
+    pub time: Timestamp,
+    /// What it does, in a few words.
+    pub summary: String,
+    /// The changes.
+    pub changes: Vec<Change>,
+}
+
+impl Commit {
+    /// A commit that is made now.
+    pub fn new(base: Revision, summary: impl Into<String>, changes: Vec<Change>) -> Self {
+        Self { base, time: Timestamp::now(), summary: summary.into(), changes }
+    }
+
+    /// Its line of history.
+    pub fn info(&self) -> RevisionInfo {
+        RevisionInfo { revision: self.base.next(), time: self.time, summary: self.summary.clone() }
+    }
+}
+
+/// One line of a catalog's history.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct RevisionInfo {
+    /// The revision.
+    pub revision: Revision,
+    /// When it was made.
+    pub time: Timestamp,
+    /// What it did.
+    pub summary: String,
+}
+
+/// A revision without its tools' definitions: enough to admit a call, and to know which tools to load.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Manifest {
+    /// The revision.
+    pub revision: Revision,
+    /// The tools that it has.
+    pub tools: BTreeMap<ToolId, ToolStamp>,
+    /// The connections, those of removed tools too.
+    pub connections: BTreeMap<ToolId, Connection>,
+    /// The loadouts.
+    pub loadouts: BTreeMap<LoadoutName, Arc<Loadout>>,
+}
+
+/// What is known of a tool without loading it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct ToolStamp {
+    /// The revision that last put it.
+    pub since: Revision,
+    /// How many actions it has.
+    pub actions: usize,
+    /// Whether its exposed names start with its id.
+    pub prefixed: bool,
+}
+
+impl ToolStamp {
+    /// The stamp of `tool`, put by revision `since`.
+    pub fn new(tool: &Tool, since: Revision) -> Self {
+        Self { since, actions: tool.actions().len(), prefixed: tool.is_prefixed() }
+    }
+}
