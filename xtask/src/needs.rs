@@ -1,0 +1,34 @@
+//! The programs beyond Rust and git that a test module can ask for in its name.
+
+use anyhow::{Context, Result, ensure};
+
+use crate::peers;
+
+pub(crate) enum Supply {
+    Ready,
+    /// The machine lacks a program; the text says which.
+    Absent(&'static str),
+}
+
+pub(crate) struct Need {
+    /// The word in a module's name, as `node` is in `needs_node_python`.
+    pub(crate) name: &'static str,
+    /// Looks for the program and installs what goes with it. Cheap when that is already done.
+    pub(crate) provide: fn() -> Result<Supply>,
+}
+
+pub(crate) const NEEDS: &[Need] =
+    &[Need { name: "node", provide: peers::node }, Need { name: "python", provide: peers::python }];
+
+/// `cargo xtask peers`: provides all that this machine can, and fails if that is not everything.
+pub(crate) fn provide_all() -> Result<()> {
+    let mut absent = Vec::new();
+    for need in NEEDS {
+        match (need.provide)().with_context(|| format!("cannot install the {} peers", need.name))? {
+            Supply::Ready => println!("{}: ready", need.name),
+            Supply::Absent(why) => absent.push(why),
+        }
+    }
+    ensure!(absent.is_empty(), "{}", absent.join("; "));
+    Ok(())
+}

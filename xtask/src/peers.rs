@@ -1,0 +1,122 @@
+//! Installs what `tests/peers` pins under `target/peers`, where `kitbag_testkit::peers` looks.
+
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+
+use crate::needs::Supply;
+use crate::programs::{self, ask, command, root};
+
+const OLDEST_NODE: u32 = 22;
+const NPM_FILES: [&str; 2] = ["package.json", "package-lock.json"];
+
+/// Prints its version if this Python will do. Debian ships `ensurepip` apart, in python3-venv.
+const PYTHON_PROBE: &str = "import sys, ensurepip; assert sys.version_info >= (3, 11); print(sys.version)";
+
+pub(crate) fn node() -> Result<Supply> {
+    let _lock = lock()?;
+    let Some(node) = find_node()? else {
+        return Ok(Supply::Absent("neither Node 22 or newer nor micromamba is on PATH"));
+    };
+    let folder = installed("npm");
+    let pins =
+        NPM_FILES.map(|file| fs::read_to_string(pinned(file))).into_iter().collect::<Result<String, _>>()?;
+    install_once(&folder, &pins, || {
+        for file in NPM_FILES {
+            fs::copy(pinned(file), folder.join(file))?;
+        }
+        // npm runs on whichever node comes first.
+        let inherited = std::env::var_os("PATH").unwrap_or_default();
+        let path = node.parent().map(Path::to_owned).into_iter().chain(std::env::split_paths(&inherited));
+        programs::run(
+            command(if cfg!(windows) { "npm.cmd" } else { "npm" })
+                .args(["ci", "--ignore-scripts", "--no-audit", "--no-fund", "--no-update-notifier"])
+                .env("PATH", std::env::join_paths(path)?)
+                .current_dir(&folder),
+        )
+    })?;
+    write_if_changed(&installed("node-path"), node.to_str().context("node's path is not UTF-8")?)?;
+    Ok(Supply::Ready)
+}
+
+pub(crate) fn python() -> Result<Supply> {
+    let _lock = lock()?;
+    let probe = |python| Some((python, ask(python, &["-c", PYTHON_PROBE])?));
+    let Some((python, version)) = ["python3", "python"].into_iter().find_map(probe) else {
+        return Ok(Supply::Absent("Python 3.11 or newer, with its venv module, is not on PATH"));
+    };
+    let folder = installed("venv");
+    let requirements = pinned("requirements.txt");
+    // A virtual environment works only with its own interpreter, and only where it was made.
+    let pins = format!("{version}\n{}\n{}", folder.display(), fs::read_to_string(&requirements)?);
+    install_once(&folder, &pins, || {
+        programs::run(command(python).args(["-m", "venv"]).arg(&folder))?;
+        programs::run(
+            command(folder.join(if cfg!(windows) { "Scripts/python" } else { "bin/python" }))
+                .args(["-m", "pip", "install", "--quiet", "--disable-pip-version-check", "--requirement"])
+                .arg(&requirements),
+        )
+    })?;
+    Ok(Supply::Ready)
+}
+
+fn find_node() -> Result<Option<PathBuf>> {
+    let prefix = installed("conda-node");
+    let fetched = prefix.join(if cfg!(windows) { "node.exe" } else { "bin/node" });
+    let found = recent_node(Path::new("node")).or_else(|| recent_node(&fetched));
+    if found.is_some() || !programs::has_micromamba() {
+        return Ok(found);
+    }
+    programs::conda_install(&format!("nodejs>={OLDEST_NODE}"), &prefix)?;
+    recent_node(&fetched).context("the node from conda-forge does not run").map(Some)
+}
+
+/// The real executable behind `program`, if it is new enough. A version manager's shim would not
+/// work in the bare environment that Kitbag gives a tool.
+fn recent_node(program: &Path) -> Option<PathBuf> {
+    let answer = ask(program, &["-p", "parseInt(process.versions.node) + ' ' + process.execPath"])?;
+    let (major, path) = answer.split_once(' ')?;
+    (major.parse::<u32>().ok()? >= OLDEST_NODE).then(|| path.into())
+}
+
+/// Fills `folder` afresh, unless an installation from the same `pins` ran to its end there.
+fn install_once(folder: &Path, pins: &str, install: impl FnOnce() -> Result<()>) -> Result<()> {
+    let stamp = folder.join(".stamp");
+    if holds(&stamp, pins) {
+        return Ok(());
+    }
+    println!("installing {}", folder.display());
+    programs::remove_folder(folder)?;
+    fs::create_dir_all(folder)?;
+    install()?;
+    Ok(fs::write(stamp, pins)?)
+}
+
+/// Tests in another terminal may be reading the file.
+fn write_if_changed(file: &Path, text: &str) -> Result<()> {
+    if !holds(file, text) {
+        fs::write(file, text)?;
+    }
+    Ok(())
+}
+
+fn holds(file: &Path, text: &str) -> bool {
+    fs::read_to_string(file).is_ok_and(|held| held == text)
+}
+
+/// Keeps other installers out until the file is dropped.
+fn lock() -> Result<File> {
+    fs::create_dir_all(installed(""))?;
+    let file = File::create(installed(".lock"))?;
+    file.lock()?;
+    Ok(file)
+}
+
+fn pinned(file: &str) -> PathBuf {
+    root().join("tests/peers").join(file)
+}
+
+fn installed(path: &str) -> PathBuf {
+    root().join("target/peers").join(path)
+}
