@@ -12,7 +12,7 @@
 //! `cargo test` shows it as ignored and never as passed. `cargo xtask ci` runs each such module whose
 //! programs are present, and lists the others as not run.
 //!
-//! ```
+//! ```no_run
 //! mod needs_node {
 //!     #[test]
 //!     #[ignore = "needs node"]

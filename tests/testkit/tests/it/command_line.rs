@@ -59,3 +59,8 @@ fn the_grandchild_outlives_its_parent_and_sigterm() {
     assert_eq!((status.code(), is_running(parent), survived), (Some(5), false, true));
     wait_until("the grandchild has ended", || !is_running(grandchild));
 }
+
+#[test]
+fn the_fixture_is_found_or_built() {
+    assert_eq!(stdout(Command::new(kitbag_testkit::fixture()).args(["args", "x"])), "[\"x\"]\n");
+}
