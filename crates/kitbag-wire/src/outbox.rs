@@ -1,0 +1,192 @@
+//! A queue in front of a stream, so that sending never waits and never reorders.
+
+use std::{
+    collections::VecDeque,
+    fmt,
+    future::poll_fn,
+    io,
+    pin::Pin,
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    task::{Context, Poll, Waker, ready},
+};
+
+use tokio::{io::AsyncWrite, sync::Notify};
+
+/// Messages that wait together are joined up to this size, and take one write.
+const BATCH_BYTES: usize = 64 << 10;
+
+/// The sending end of a stream. Clones share one queue, and the stream is shut when the last is dropped.
+#[derive(Clone, Debug)]
+pub struct Outbox(Arc<Sender>);
+
+/// The place of one message in an [`Outbox`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Receipt(u64);
+
+/// The outbox takes no more messages. This one was not sent.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Closed;
+
+impl fmt::Display for Closed {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("the stream is closed")
+    }
+}
+
+impl std::error::Error for Closed {}
+
+#[derive(Debug, Default)]
+struct Shared {
+    queue: Mutex<Queue>,
+    drained: Notify,
+}
+
+#[derive(Debug, Default)]
+struct Queue {
+    chunks: VecDeque<Vec<u8>>,
+    /// How much of the first chunk is written.
+    offset: usize,
+    accepted: u64,
+    written: u64,
+    is_closed: bool,
+    pump: Option<Waker>,
+}
+
+impl Outbox {
+    /// An outbox, and the future that writes its messages to `writer`: spawn or await it.
+    ///
+    /// The future ends when the outbox is closed and empty, or when a write fails. Either way, or if it is
+    /// dropped, the outbox is closed from then on.
+    pub fn new<W: AsyncWrite + Unpin>(mut writer: W) -> (Self, impl Future<Output = io::Result<()>>) {
+        let shared = Arc::<Shared>::default();
+        let pump = Pump(Arc::clone(&shared));
+        (Self(Arc::new(Sender(shared))), async move {
+            poll_fn(|cx| pump.poll(Pin::new(&mut writer), cx)).await?;
+            poll_fn(|cx| Pin::new(&mut writer).poll_shutdown(cx)).await
+        })
+    }
+
+    /// Queues a line from [`encode`](crate::encode) behind all that were sent before.
+    pub fn send(&self, line: Vec<u8>) -> Result<Receipt, Closed> {
+        let mut queue = self.shared().lock();
+        if queue.is_closed {
+            return Err(Closed);
+        }
+        let receipt = Receipt(queue.accepted);
+        queue.accepted += line.len() as u64;
+        match queue.chunks.back_mut() {
+            Some(last) if last.len() + line.len() <= BATCH_BYTES => last.extend_from_slice(&line),
+            _ if line.is_empty() => {}
+            _ => queue.chunks.push_back(line),
+        }
+        wake(queue);
+        Ok(receipt)
+    }
+
+    /// Waits until at most `max_bytes` are queued. Whoever reads requests calls it, so that a peer that
+    /// does not read cannot grow the queue without bound.
+    pub async fn drained_to(&self, max_bytes: usize) {
+        loop {
+            let drained = self.shared().drained.notified();
+            if self.shared().lock().backlog() <= max_bytes as u64 {
+                return;
+            }
+            drained.await;
+        }
+    }
+
+    /// Whether any byte of a message has been written. After [`Self::abort`], `false` is final.
+    pub fn has_left(&self, receipt: Receipt) -> bool {
+        self.shared().lock().written > receipt.0
+    }
+
+    /// Takes no more messages, writes those that are queued, and shuts the stream.
+    pub fn close(&self) {
+        self.shared().close();
+    }
+
+    /// Takes no more messages, and drops those that are queued.
+    pub fn abort(&self) {
+        self.shared().abort();
+    }
+
+    fn shared(&self) -> &Shared {
+        &self.0.0
+    }
+}
+
+impl Queue {
+    fn backlog(&self) -> u64 {
+        if self.chunks.is_empty() { 0 } else { self.accepted - self.written }
+    }
+}
+
+impl Shared {
+    fn lock(&self) -> MutexGuard<'_, Queue> {
+        self.queue.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn close(&self) {
+        let mut queue = self.lock();
+        queue.is_closed = true;
+        wake(queue);
+    }
+
+    fn abort(&self) {
+        let mut queue = self.lock();
+        queue.is_closed = true;
+        queue.chunks.clear();
+        wake(queue);
+        self.drained.notify_waiters();
+    }
+}
+
+fn wake(mut queue: MutexGuard<'_, Queue>) {
+    let pump = queue.pump.take();
+    drop(queue);
+    if let Some(pump) = pump {
+        pump.wake();
+    }
+}
+
+#[derive(Debug)]
+struct Sender(Arc<Shared>);
+
+impl Drop for Sender {
+    fn drop(&mut self) {
+        self.0.close();
+    }
+}
+
+struct Pump(Arc<Shared>);
+
+impl Pump {
+    /// Writes under the lock, which never blocks, so that the count of written bytes is never behind.
+    fn poll(&self, mut writer: Pin<&mut impl AsyncWrite>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        let mut queue = self.0.lock();
+        queue.pump = Some(cx.waker().clone());
+        while let Some(chunk) = queue.chunks.front() {
+            let rest = &chunk[queue.offset..];
+            let written = ready!(writer.as_mut().poll_write(cx, rest))?;
+            if written == 0 {
+                return Poll::Ready(Err(io::ErrorKind::WriteZero.into()));
+            }
+            if written == rest.len() {
+                queue.chunks.pop_front();
+                queue.offset = 0;
+            } else {
+                queue.offset += written;
+            }
+            queue.written += written as u64;
+            self.0.drained.notify_waiters();
+        }
+        ready!(writer.poll_flush(cx))?;
+        if queue.is_closed { Poll::Ready(Ok(())) } else { Poll::Pending }
+    }
+}
+
+impl Drop for Pump {
+    fn drop(&mut self) {
+        self.0.abort();
+    }
+}
