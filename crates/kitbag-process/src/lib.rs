@@ -1,1 +1,35 @@
-//! Starts Kitbag's tool processes and makes sure that they end.
+//! Starts Kitbag's tool processes, and makes sure that they end.
+//!
+//! A [`Program`] says what to start. It runs without a shell, in a small environment. Its [`Child`] stands
+//! for the whole tree of processes, which ends when the program exits, when the child is stopped or
+//! dropped, and when this process ends in any way, `kill -9` included.
+//!
+//! ```
+//! use kitbag_core::Process;
+//! use kitbag_process::Program;
+//! use tokio::io::AsyncReadExt;
+//!
+//! # #[tokio::main(flavor = "current_thread")]
+//! # async fn main() -> Result<(), Box<dyn std::error::Error>> {
+//! let (child, mut pipes) = Program::new(&Process::new("git", ["--version"])).spawn()?;
+//! let mut version = String::new();
+//! pipes.stdout.read_to_string(&mut version).await?;
+//!
+//! assert!(child.wait().await.is_success());
+//! assert!(version.starts_with("git version"));
+//! # Ok(())
+//! # }
+//! ```
+
+#![allow(clippy::disallowed_methods, reason = "this crate is the one place that starts processes")]
+
+mod child;
+mod environment;
+mod group;
+mod lookup;
+mod program;
+mod script;
+mod stderr;
+
+pub use child::{Child, Exit, Pipes};
+pub use program::Program;

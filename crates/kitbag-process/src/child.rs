@@ -1,0 +1,158 @@
+//! A started program, with all that it starts in turn.
+
+use std::{fmt, io, process::ExitStatus, sync::Arc, time::Duration};
+
+use tokio::{
+    process::{self, ChildStdin, ChildStdout},
+    sync::watch,
+    time::{sleep, timeout},
+};
+
+use crate::{group::Group, stderr::Stderr};
+
+/// How long a program has to act on the end of its input, and then on SIGTERM.
+const GRACE: Duration = Duration::from_secs(1);
+/// How long stderr is awaited after the group has ended. Only a detached process still holds it then.
+const LINGER: Duration = Duration::from_millis(250);
+/// Processes that are not our children can only be polled, and their zombies may never be collected.
+const POLL_INTERVAL: Duration = Duration::from_millis(5);
+const POLLS: usize = 100;
+
+/// The standard input and output of a [`Child`]. Dropping `stdin` is the end of its input.
+#[derive(Debug)]
+pub struct Pipes {
+    /// What the program reads.
+    pub stdin: ChildStdin,
+    /// What the program writes.
+    pub stdout: ChildStdout,
+}
+
+/// A started program and its descendants. Dropping it kills them all, as does the program's own exit.
+///
+/// Every method takes `&self`, so that tasks can share it in an `Arc`.
+pub struct Child {
+    id: u32,
+    group: Arc<Group>,
+    stderr: Arc<Stderr>,
+    exit: watch::Receiver<Option<Exit>>,
+}
+
+impl Child {
+    pub(crate) fn supervise(
+        mut leader: process::Child,
+        group: Group,
+        stderr: Stderr,
+    ) -> io::Result<(Self, Pipes)> {
+        let (Some(id), Some(stdin), Some(stdout), Some(stderr_pipe)) =
+            (leader.id(), leader.stdin.take(), leader.stdout.take(), leader.stderr.take())
+        else {
+            return Err(io::Error::other("its standard streams are not open"));
+        };
+        let (report, exit) = watch::channel(None);
+        let child = Self { id, group: Arc::new(group), stderr: Arc::new(stderr), exit };
+        let (group, stderr) = (child.group.clone(), child.stderr.clone());
+        let mut drain = tokio::spawn(async move { stderr.drain(stderr_pipe).await });
+        tokio::spawn(async move {
+            let status = leader.wait().await.ok();
+            group.kill();
+            if timeout(LINGER, &mut drain).await.is_err() {
+                drain.abort();
+            }
+            report.send_replace(Some(Exit(status)));
+        });
+        Ok((child, Pipes { stdin, stdout }))
+    }
+
+    /// The process id of the program.
+    pub fn id(&self) -> u32 {
+        self.id
+    }
+
+    /// How the program ended, if [`Self::wait`] would return at once.
+    pub fn exit(&self) -> Option<Exit> {
+        *self.exit.borrow()
+    }
+
+    /// Returns once the program has ended, the rest of its tree was killed, and its stderr was read.
+    ///
+    /// Dropping the future changes nothing.
+    pub async fn wait(&self) -> Exit {
+        self.exit.clone().wait_for(Option::is_some).await.ok().and_then(|exit| *exit).unwrap_or(Exit(None))
+    }
+
+    /// Ends the tree gently, and returns when it is gone. Drop [`Pipes::stdin`] first.
+    ///
+    /// The program has a second to act on the end of its input. Then [`Self::terminate`] follows.
+    pub async fn stop(&self) -> Exit {
+        let _ = timeout(GRACE, self.wait()).await;
+        self.terminate().await
+    }
+
+    /// Sends SIGTERM to the tree, kills what is left a second later, and returns when it is gone.
+    pub async fn terminate(&self) -> Exit {
+        self.group.terminate();
+        let _ = timeout(GRACE, self.wait()).await;
+        self.kill().await
+    }
+
+    /// Kills the tree at once, and returns when it is gone.
+    pub async fn kill(&self) -> Exit {
+        self.group.kill();
+        let exit = self.wait().await;
+        for _ in (0..POLLS).take_while(|_| self.group.has_members()) {
+            sleep(POLL_INTERVAL).await;
+        }
+        exit
+    }
+
+    /// The last 4 KiB of stderr, not redacted. If there was more, it starts with `[…]` and a whole word.
+    pub fn stderr_tail(&self) -> String {
+        self.stderr.tail()
+    }
+}
+
+impl Drop for Child {
+    fn drop(&mut self) {
+        self.group.kill();
+    }
+}
+
+impl fmt::Debug for Child {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Child").field("id", &self.id).field("exit", &self.exit()).finish_non_exhaustive()
+    }
+}
+
+/// How a program ended. It prints as the rest of a sentence: `exited with status 3`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Exit(Option<ExitStatus>);
+
+impl Exit {
+    /// Whether the status is zero.
+    pub fn is_success(self) -> bool {
+        self.code() == Some(0)
+    }
+
+    /// The status, unless a signal ended the program or something else collected it.
+    pub fn code(self) -> Option<i32> {
+        self.0?.code()
+    }
+
+    /// The signal that ended the program.
+    pub fn signal(self) -> Option<i32> {
+        #[cfg(unix)]
+        return std::os::unix::process::ExitStatusExt::signal(&self.0?);
+        #[cfg(not(unix))]
+        return None;
+    }
+}
+
+impl fmt::Display for Exit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match (self.code(), self.signal()) {
+            (Some(code), _) => write!(f, "exited with status {code}"),
+            (_, Some(signal)) => write!(f, "was ended by signal {signal}"),
+            _ => f.write_str("ended with an unknown status"),
+        }
+    }
+}

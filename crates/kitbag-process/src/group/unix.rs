@@ -1,0 +1,51 @@
+//! A process group, which the watchdog knows of for as long as it lives.
+
+use std::{
+    io,
+    sync::{Mutex, MutexGuard, PoisonError},
+};
+
+use tokio::process::{Child, Command};
+
+use super::{sys, watchdog};
+
+pub(crate) struct Group {
+    id: u32,
+    /// `None` once it has been killed: its id may then come to mean another group.
+    ticket: Mutex<Option<watchdog::Ticket>>,
+}
+
+impl Group {
+    /// Starts `command` as the leader of a new group.
+    pub(crate) fn spawn(command: Command) -> io::Result<(Child, Self)> {
+        let (leader, id, ticket) = watchdog::spawn(command)?;
+        Ok((leader, Self { id, ticket: Mutex::new(Some(ticket)) }))
+    }
+
+    pub(crate) fn terminate(&self) {
+        if let Some(_alive) = &*self.ticket() {
+            sys::signal_group(self.id, libc::SIGTERM);
+        }
+    }
+
+    pub(crate) fn kill(&self) {
+        if let Some(ticket) = self.ticket().take() {
+            sys::signal_group(self.id, libc::SIGKILL);
+            watchdog::forget(ticket);
+        }
+    }
+
+    pub(crate) fn has_members(&self) -> bool {
+        sys::signal_group(self.id, 0)
+    }
+
+    fn ticket(&self) -> MutexGuard<'_, Option<watchdog::Ticket>> {
+        self.ticket.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Drop for Group {
+    fn drop(&mut self) {
+        self.kill();
+    }
+}

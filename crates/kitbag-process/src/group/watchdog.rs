@@ -1,0 +1,125 @@
+//! One small process that kills every tool's group when this process ends, however it ends.
+//!
+//! It reads a pipe that only this process can write to, so the end of its input is the end of this
+//! process. It is a shell, because a library can neither run its host's binary again nor stay in a fork
+//! that holds the host's memory. The script is constant, and reads nothing but numbers.
+
+use std::{
+    collections::BTreeMap,
+    io::{self, PipeReader, PipeWriter, Write},
+    os::unix::process::CommandExt,
+    process::{Command, Stdio},
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    thread,
+    time::{Duration, Instant},
+};
+
+use super::sys;
+
+/// `TICKET GROUP` adds a group, and `TICKET` alone takes it away.
+const SCRIPT: &str = r#"trap '' HUP INT TERM
+watched=
+while read -r ticket group; do
+  if [ -n "$group" ]; then
+    watched="$watched $ticket:$group"
+  else
+    kept=
+    for entry in $watched; do [ "${entry%:*}" = "$ticket" ] || kept="$kept $entry"; done
+    watched=$kept
+  fi
+done
+for entry in $watched; do kill -9 "-${entry#*:}"; done"#;
+
+/// Keeps a watchdog that dies at once from being restarted in a tight loop.
+const RESTART_INTERVAL: Duration = Duration::from_millis(100);
+
+static STATE: Mutex<State> = Mutex::new(State { line: None, groups: BTreeMap::new(), last_ticket: 0 });
+
+/// Names a watched group. A process id could not: a start that fails never reveals its own.
+pub(super) struct Ticket(u64);
+
+struct State {
+    line: Option<Line>,
+    /// The watched groups by ticket, to tell a new watchdog.
+    groups: BTreeMap<u64, u32>,
+    last_ticket: u64,
+}
+
+/// The pipe to the current watchdog.
+struct Line {
+    writer: Arc<PipeWriter>,
+    /// Held so that writing to a watchdog that has just died raises no SIGPIPE.
+    _reader: PipeReader,
+}
+
+/// Starts `command` in a new group, and returns its leader and its id.
+///
+/// The new process announces itself before its program starts, and holds the pipe open until then. So
+/// there is no moment at which it runs unwatched.
+pub(super) fn spawn(
+    mut command: tokio::process::Command,
+) -> io::Result<(tokio::process::Child, u32, Ticket)> {
+    let mut state = lock();
+    let pipe = state.pipe().map_err(|error| {
+        io::Error::other(format!("the watchdog that ends tools with Kitbag needs /bin/sh: {error}"))
+    })?;
+    state.last_ticket += 1;
+    let ticket = state.last_ticket;
+    sys::isolate(command.as_std_mut());
+    sys::announce(command.as_std_mut(), ticket, pipe);
+    let leader = command.spawn().inspect_err(|_| state.forget(ticket))?;
+    let id = leader.id().ok_or_else(|| io::Error::other("it has no process id"))?;
+    state.groups.insert(ticket, id);
+    Ok((leader, id, Ticket(ticket)))
+}
+
+/// Stops watching a group that has ended.
+pub(super) fn forget(ticket: Ticket) {
+    lock().forget(ticket.0);
+}
+
+fn lock() -> MutexGuard<'static, State> {
+    STATE.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl State {
+    fn forget(&mut self, ticket: u64) {
+        self.groups.remove(&ticket);
+        if let Some(line) = &self.line {
+            // The pipe has a reader, so this cannot fail.
+            let _ = (&*line.writer).write_all(format!("{ticket}\n").as_bytes());
+        }
+    }
+
+    /// The pipe to the watchdog, which is started if there is none.
+    fn pipe(&mut self) -> io::Result<Arc<PipeWriter>> {
+        if let Some(line) = &self.line {
+            return Ok(line.writer.clone());
+        }
+        let (reader, writer) = io::pipe()?;
+        let mut command = Command::new("/bin/sh");
+        command.arg0("sh").args(["-c", SCRIPT, "kitbag-watchdog"]).env_clear().current_dir("/");
+        command.stdin(reader.try_clone()?).stdout(Stdio::null()).stderr(Stdio::null());
+        sys::isolate(&mut command);
+        let watchdog = command.spawn()?;
+        thread::Builder::new().name("kitbag-watchdog".into()).spawn(move || replace_when_dead(watchdog))?;
+
+        let line = self.line.insert(Line { writer: Arc::new(writer), _reader: reader });
+        for (ticket, id) in &self.groups {
+            (&*line.writer).write_all(format!("{ticket} {id}\n").as_bytes())?;
+        }
+        Ok(line.writer.clone())
+    }
+}
+
+fn replace_when_dead(mut watchdog: std::process::Child) {
+    let started = Instant::now();
+    let _ = watchdog.wait();
+    thread::sleep(RESTART_INTERVAL.saturating_sub(started.elapsed()));
+    let mut state = lock();
+    state.line = None;
+    if !state.groups.is_empty() {
+        // After a failure, the next start of a tool tries again and reports it.
+        let _ = state.pipe();
+    }
+}
