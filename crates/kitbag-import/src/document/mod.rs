@@ -1,0 +1,117 @@
+//! JSON, YAML and TOML as one tree that keeps lines, key order and every digit.
+//!
+//! A tree is never nested deeper than [`Limits::depth`], so whatever walks it may recurse.
+
+mod decode;
+mod json;
+mod mismatch;
+mod node;
+mod number;
+mod toml;
+mod write;
+mod yaml;
+
+use std::borrow::Cow;
+
+use kitbag_core::{Error, ErrorCode, Limits, Place, Result};
+pub(crate) use node::{Members, Node, Value};
+pub(crate) use write::write;
+
+use crate::{Format, decode_text};
+
+/// The tree of one file.
+#[derive(Clone, Debug)]
+pub(crate) struct Document {
+    name: String,
+    format: Format,
+    root: Node,
+}
+
+impl Document {
+    /// Reads `bytes`, which errors call `name`. Without a `format`, the content decides.
+    pub(crate) fn read(name: &str, bytes: &[u8], format: Option<Format>, limits: &Limits) -> Result<Self> {
+        let (format, root) = parse(bytes, format, limits).map_err(|error| {
+            let mut place = error.place().clone();
+            place.file = Some(name.to_owned());
+            error.with_place(place)
+        })?;
+        Ok(Self { name: name.to_owned(), format, root })
+    }
+
+    pub(crate) fn format(&self) -> Format {
+        self.format
+    }
+
+    pub(crate) fn root(&self) -> &Node {
+        &self.root
+    }
+
+    /// Adds the file and the line to a place whose path starts at the root.
+    pub(crate) fn place(&self, place: &Place) -> Place {
+        let mut place = place.clone();
+        place.file = Some(self.name.clone());
+        place.line = Some(self.root.deepest(&place.path).line);
+        place
+    }
+
+    pub(crate) fn locate(&self, error: Error) -> Error {
+        let place = self.place(error.place());
+        error.with_place(place)
+    }
+}
+
+fn parse(bytes: &[u8], format: Option<Format>, limits: &Limits) -> Result<(Format, Node)> {
+    if bytes.len() > limits.document_bytes {
+        return Err(limits.document_too_large("the file"));
+    }
+    let mut text = decode_text(bytes)?;
+    if text.contains('\r') {
+        text = Cow::Owned(text.replace("\r\n", "\n").replace('\r', "\n"));
+    }
+    // A program that keeps a byte-order mark as text writes a second one. DOS ends a file with Ctrl-Z.
+    let text = text.trim_start_matches('\u{feff}').trim_end_matches('\u{1a}');
+    let format = format.unwrap_or_else(|| Format::sniff(text));
+    let root = match format {
+        Format::Json => json::parse(text, limits)?,
+        Format::Yaml => yaml::parse(text, limits)?,
+        Format::Toml => toml::parse(text, limits)?,
+    };
+    let empty = || {
+        Error::new(ErrorCode::InvalidFile, "the file is empty, or holds only comments")
+            .with_hint("check that it is the right file, and that it was saved")
+    };
+    Ok((format, root.ok_or_else(empty)?))
+}
+
+fn on_line(error: Error, line: usize) -> Error {
+    let mut place = error.place().clone();
+    place.line = Some(line);
+    error.with_place(place)
+}
+
+/// Text that breaks the rules of its format. `cause` may be in a parser's own style.
+fn malformed(format: Format, line: usize, cause: &str, hint: &str) -> Error {
+    let mut rest = cause.trim().trim_end_matches('.').chars();
+    let first = rest.next().unwrap_or(' ').to_ascii_lowercase();
+    let message = format!("invalid {format}: {first}{}", rest.as_str().replace('\n', ", "));
+    on_line(Error::new(ErrorCode::InvalidFile, message).with_hint(hint), line)
+}
+
+fn duplicate(key: &str, first: usize, second: usize) -> Error {
+    let message = format!("the key `{}` is written twice, on lines {first} and {second}", shown(key));
+    on_line(Error::new(ErrorCode::InvalidFile, message).with_hint("keep one of them").under(key), second)
+}
+
+fn too_deep(limits: &Limits, line: usize) -> Error {
+    on_line(limits.too_deep("the file"), line)
+}
+
+/// Says that a fault lies under `step`, unless it is one of nesting, whose path would fill the screen.
+fn under(error: Error, step: impl Into<kitbag_core::Step>) -> Error {
+    if error.code() == ErrorCode::LimitExceeded { error } else { error.under(step) }
+}
+
+/// A user's text, fit to stand in a one-line message.
+fn shown(text: &str) -> String {
+    text[..text.floor_char_boundary(80)].escape_debug().to_string()
+}
