@@ -1,0 +1,154 @@
+//! Requests and their replies over one link.
+
+use std::sync::Arc;
+
+use kitbag_core::{Error, ErrorCode, JsonText, McpTransport, Result};
+use kitbag_ports::{Caller, Launch};
+use kitbag_wire::{Closed, Receipt, RpcError, encode};
+use serde::Serialize;
+use serde_json::json;
+use tokio::sync::oneshot;
+
+use crate::{
+    link::{self, Link, Manner},
+    router::{Reply, Router},
+};
+
+/// Owns a link: dropping it ends the server, whoever still holds the [`Exchange`].
+pub(crate) struct Connection(Arc<Exchange>);
+
+impl Connection {
+    pub(crate) fn open(transport: &McpTransport, launch: &Launch) -> Result<Self> {
+        let router = Arc::new(Router::new(launch));
+        let link = link::open(transport, launch, router.clone())?;
+        Ok(Self(Arc::new(Exchange { link, router })))
+    }
+
+    pub(crate) fn exchange(&self) -> &Arc<Exchange> {
+        &self.0
+    }
+
+    pub(crate) fn explain(&self, error: Error) -> Error {
+        self.0.link.explain(error)
+    }
+
+    pub(crate) async fn close(&self) {
+        self.end(Manner::Graceful);
+        self.0.link.gone().await;
+    }
+
+    pub(crate) async fn kill(self) {
+        self.end(Manner::Abrupt);
+        self.0.link.gone().await;
+    }
+
+    fn end(&self, manner: Manner) {
+        self.0.router.stop();
+        self.0.link.end(manner);
+    }
+}
+
+impl Drop for Connection {
+    fn drop(&mut self) {
+        self.end(Manner::Abrupt);
+    }
+}
+
+/// Why a request has no result.
+#[derive(Debug)]
+pub(crate) enum Failure {
+    /// The server answered with an error.
+    Refused(RpcError),
+    /// It gave no answer that can be used. The code says whether the request may have reached it.
+    Unanswered(Error),
+}
+
+impl From<Failure> for Error {
+    fn from(failure: Failure) -> Self {
+        match failure {
+            Failure::Refused(RpcError { code, message, data, .. }) => {
+                let details = data.map(|data| format!(" ({})", excerpt(data.as_str()))).unwrap_or_default();
+                let message = format!("the server answered with error {code}: {message}{details}");
+                Error::new(ErrorCode::Upstream, message)
+                    .with_hint("check the input; if the server has changed, run `kitbag refresh`")
+            }
+            Failure::Unanswered(error) => error,
+        }
+    }
+}
+
+/// Details are shown whole or not at all, since redaction cannot find half a secret.
+fn excerpt(details: &str) -> &str {
+    if details.len() <= 2048 { details } else { "details left out" }
+}
+
+pub(crate) struct Exchange {
+    link: Box<dyn Link>,
+    pub(crate) router: Arc<Router>,
+}
+
+impl Exchange {
+    /// Sends a request at once. `params` is given the request's id, and `caller` hears of its progress.
+    pub(crate) fn request<P: Serialize>(
+        self: &Arc<Self>,
+        method: &str,
+        caller: Option<Arc<dyn Caller>>,
+        params: impl FnOnce(u64) -> P,
+    ) -> Result<Pending> {
+        let (id, reply) = self.router.expect(caller).map_err(not_sent)?;
+        // A link that refuses is about to be reported as lost, with a better reason than is known here.
+        let receipt = self.link.send(encode::request(id, method, params(id))).ok();
+        Ok(Pending { exchange: Arc::clone(self), id, receipt, reply, is_cancellable: true })
+    }
+
+    /// Sends a message that has no reply.
+    pub(crate) fn send(&self, message: Vec<u8>) -> Result<(), Closed> {
+        self.link.send(message).map(drop)
+    }
+}
+
+/// A request in flight. Dropping it tells the server to cancel.
+pub(crate) struct Pending {
+    exchange: Arc<Exchange>,
+    id: u64,
+    receipt: Option<Receipt>,
+    reply: oneshot::Receiver<Reply>,
+    is_cancellable: bool,
+}
+
+impl Pending {
+    /// Makes dropping it silent, for a request that must not be cancelled.
+    pub(crate) fn without_cancelling(mut self) -> Self {
+        self.is_cancellable = false;
+        self
+    }
+
+    pub(crate) async fn reply(mut self) -> Result<JsonText, Failure> {
+        let reply = (&mut self.reply).await;
+        let cause = match reply {
+            Ok(Reply::Result(result)) => return Ok(result),
+            Ok(Reply::Error(error)) => return Err(Failure::Refused(error)),
+            Ok(Reply::Unusable(error)) => return Err(Failure::Unanswered(error)),
+            Ok(Reply::Lost(cause)) => cause,
+            Err(_) => Error::new(ErrorCode::Upstream, "the connection to the server ended"),
+        };
+        Err(Failure::Unanswered(match self.receipt.is_some_and(|it| !self.exchange.link.withdraw(it)) {
+            true => (cause.with_code(ErrorCode::Uncertain).context("the request got no answer"))
+                .with_hint("it may have run: check its effect before you try again"),
+            false => not_sent(cause),
+        }))
+    }
+}
+
+impl Drop for Pending {
+    fn drop(&mut self) {
+        if self.exchange.router.forget(self.id) && self.is_cancellable {
+            let params = json!({ "requestId": self.id, "reason": "the caller no longer waits" });
+            let _ = self.exchange.send(encode::notification("notifications/cancelled", params));
+        }
+    }
+}
+
+fn not_sent(cause: Error) -> Error {
+    cause.with_code(ErrorCode::NotSent).context("the request was not sent")
+}

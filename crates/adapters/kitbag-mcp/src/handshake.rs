@@ -1,0 +1,176 @@
+//! Finds the era that a server speaks, and opens the conversation in it.
+
+use std::{pin::pin, sync::Arc, time::Duration};
+
+use kitbag_core::{Era, Error, ErrorCode};
+use rmcp::{
+    ErrorData, RoleClient, Service,
+    model::{
+        ClientCapabilities, ClientConfig, ClientResult, Implementation, ProtocolVersion, ServerNotification,
+        ServerPeerInfo, ServerRequest,
+    },
+    service::{
+        ClientInitializeError, ClientLifecycleMode, ClientServiceExt, NotificationContext, RequestContext,
+        RunningService,
+    },
+};
+use tokio::{sync::mpsc, time::timeout};
+
+use crate::{exchange::Exchange, router, transport::RmcpTransport};
+
+/// How long a server of unknown era has for the probe before `initialize` is sent as well. A slow server
+/// loses nothing by it: its answer to the probe still counts.
+const PATIENCE: Duration = Duration::from_secs(1);
+
+/// What is said first to a server that has just started.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Opening {
+    first: Greeting,
+    is_second_start: bool,
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Greeting {
+    Initialize,
+    Probe { patience: Duration },
+}
+
+impl Opening {
+    /// The opening for a server that spoke `era` when it was captured.
+    pub(crate) fn first(era: Option<Era>, start_timeout: Duration) -> Self {
+        let first = match era {
+            Some(Era::Legacy) => Greeting::Initialize,
+            Some(Era::Modern) => Greeting::Probe { patience: start_timeout / 3 },
+            None => Greeting::Probe { patience: PATIENCE.min(start_timeout / 3) },
+        };
+        Self { first, is_second_start: false }
+    }
+
+    /// The opening to try if the server exited on this one.
+    pub(crate) fn after_exit(self) -> Option<Self> {
+        let first = match self.first {
+            Greeting::Initialize => Greeting::Probe { patience: PATIENCE },
+            Greeting::Probe { .. } => Greeting::Initialize,
+        };
+        (!self.is_second_start).then_some(Self { first, is_second_start: true })
+    }
+}
+
+/// An open conversation.
+pub(crate) struct Session {
+    pub(crate) era: Era,
+    pub(crate) server: Arc<ServerPeerInfo>,
+    pub(crate) client: ClientConfig,
+    requests: mpsc::Sender<router::ServerRequest>,
+    /// Answers the server's requests for as long as it is held.
+    _service: RunningService<RoleClient, Client>,
+}
+
+/// Why there is no session.
+pub(crate) enum Refusal {
+    /// The server is gone.
+    Ended(Error),
+    /// It is there, and accepts neither era.
+    Answered(Error),
+}
+
+/// The error of a start that failed for this cause.
+pub(crate) fn failed(cause: Error) -> Error {
+    (cause.with_code(ErrorCode::StartFailed).context("the MCP handshake failed"))
+        .with_hint("run the tool's command yourself, and check that it starts an MCP server on stdio")
+}
+
+type Attempt = Result<Session, Box<ClientInitializeError>>;
+
+pub(crate) async fn open(exchange: &Arc<Exchange>, opening: Opening) -> Result<Session, Refusal> {
+    let outcome = match opening.first {
+        Greeting::Probe { patience } => probe_first(exchange, patience).await,
+        Greeting::Initialize => match attempt(exchange, Era::Legacy).await {
+            Err(legacy) => attempt(exchange, Era::Modern).await.map_err(|modern| neither(&legacy, &modern)),
+            Ok(session) => Ok(session),
+        },
+    };
+    let session =
+        outcome.map_err(|it| exchange.router.ended().map_or(Refusal::Answered(it), Refusal::Ended))?;
+    exchange.router.route_requests(session.requests.clone());
+    Ok(session)
+}
+
+async fn probe_first(exchange: &Arc<Exchange>, patience: Duration) -> Result<Session, Error> {
+    let mut probe = pin!(attempt(exchange, Era::Modern));
+    let mut initialize = pin!(attempt(exchange, Era::Legacy));
+    let (legacy, modern) = match timeout(patience, &mut probe).await {
+        Ok(Ok(session)) => return Ok(session),
+        Ok(Err(modern)) => (initialize.await, Err(modern)),
+        Err(_) => tokio::select! {
+            legacy = &mut initialize => match legacy {
+                Ok(session) => return Ok(session),
+                refused => (refused, probe.await),
+            },
+            modern = &mut probe => match modern {
+                // A server of both eras that accepts `initialize` is legacy from then on.
+                Ok(session) => return Ok(timeout(patience, initialize).await.ok().and_then(Result::ok).unwrap_or(session)),
+                refused => (initialize.await, refused),
+            },
+        },
+    };
+    legacy.or_else(|legacy| modern.map_err(|modern| neither(&legacy, &modern)))
+}
+
+async fn attempt(exchange: &Arc<Exchange>, era: Era) -> Attempt {
+    let mode = match era {
+        Era::Legacy => ClientLifecycleMode::Initialize,
+        Era::Modern => {
+            let modern = ProtocolVersion::KNOWN_VERSIONS.iter().rev().filter(|it| !it.has_initialize());
+            ClientLifecycleMode::Discover { preferred_versions: modern.cloned().collect() }
+        }
+    };
+    let (transport, requests) = RmcpTransport::new(Arc::clone(exchange));
+    exchange.router.route_requests(requests.clone());
+    // rmcp's future is large, and several are held at once.
+    let service = Box::pin(Client.serve_with_lifecycle(transport, mode)).await?;
+    let server = service.peer_info().ok_or(ClientInitializeError::ExpectedInitResult(None))?;
+    let era = if server.protocol_version.has_initialize() { Era::Legacy } else { Era::Modern };
+    Ok(Session { era, server, client: Client.get_info(), requests, _service: service })
+}
+
+fn neither(legacy: &ClientInitializeError, modern: &ClientInitializeError) -> Error {
+    let reason = |error: &ClientInitializeError| match error {
+        ClientInitializeError::JsonRpcError(error) => error.message.to_string(),
+        other => other.to_string(),
+    };
+    let (legacy, modern) = (reason(legacy), reason(modern));
+    let message =
+        format!("the server accepts neither `initialize` ({legacy}) nor `server/discover` ({modern})");
+    Error::new(ErrorCode::StartFailed, message)
+}
+
+/// Kitbag as a server sees it: it declares no capabilities, and answers only `ping`.
+struct Client;
+
+impl Service<RoleClient> for Client {
+    async fn handle_request(
+        &self,
+        request: ServerRequest,
+        _: RequestContext<RoleClient>,
+    ) -> Result<ClientResult, ErrorData> {
+        match request {
+            ServerRequest::PingRequest(_) => Ok(ClientResult::empty(())),
+            _ => Err(ErrorData::new(rmcp::model::ErrorCode::METHOD_NOT_FOUND, "method not found", None)),
+        }
+    }
+
+    async fn handle_notification(
+        &self,
+        _: ServerNotification,
+        _: NotificationContext<RoleClient>,
+    ) -> Result<(), ErrorData> {
+        Ok(())
+    }
+
+    fn get_info(&self) -> ClientConfig {
+        let identity = Implementation::new("kitbag", env!("CARGO_PKG_VERSION"));
+        ClientConfig::new(ClientCapabilities::default(), identity)
+            .with_protocol_version(ProtocolVersion::LATEST_WITH_INITIALIZE)
+    }
+}
