@@ -1,1 +1,38 @@
 //! A behaviour suite and a strict fake for each of Kitbag's ports.
+//!
+//! | port | suite | it takes a | fake |
+//! | --- | --- | --- | --- |
+//! | `StateStore` | [`state_store_contract!`] | [`StoreHarness`] | [`MemoryStore`] |
+//! | `Logger` | [`logger_contract!`] | [`LoggerHarness`] | [`MemoryLogger`] |
+//! | `ToolDriver` | [`tool_driver_contract!`] | [`DriverHarness`] | [`FakeDriver`] |
+//! | `ToolDriver` that keeps a server | [`server_driver_contract!`] too | [`DriverHarness`] | |
+//! | `ToolDriver` that reports progress | [`progress_driver_contract!`] too | [`ProgressHarness`] | |
+//! | `Caller` | [`caller_contract!`] | [`CallerHarness`] | [`RecordingCaller`] |
+//! | `Caller` that passes things on | [`attended_caller_contract!`] too | [`AttendedHarness`] | |
+//!
+//! One line in a test file runs a suite:
+//!
+//! ```
+//! use kitbag_contract::{MemoryStore, SharedStore};
+//!
+//! kitbag_contract::state_store_contract!(SharedStore(MemoryStore::default()));
+//! # fn main() {}
+//! ```
+//!
+//! It makes a module with one `#[test]` for each case. The expression is evaluated anew for each, inside a
+//! tokio runtime, and may use `.await`. To run a suite twice in one file, name the modules:
+//! `state_store_contract!(on_disk: harness())`. No case is ever skipped, and one that takes longer than
+//! [`DEADLINE`] fails.
+
+pub mod caller;
+pub mod driver;
+pub mod logger;
+mod run;
+pub mod store;
+
+pub use caller::{AttendedHarness, CallerHarness, Heard, RecordingCaller};
+pub use driver::{Behaviour, DriverHarness, FakeDriver, FakeDriverHarness, Probe, ProgressHarness};
+pub use kitbag_ports::async_trait;
+pub use logger::{LoggerHarness, MemoryLogger, MemoryLoggerHarness, Record};
+pub use run::{DEADLINE, Failure, run_case};
+pub use store::{MemoryStore, SharedStore, StoreHarness};

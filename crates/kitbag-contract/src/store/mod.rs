@@ -1,0 +1,60 @@
+//! The contract of [`StateStore`], and its fake. Each of the port's subtraits has a module of cases.
+
+mod catalog;
+mod fake;
+mod samples;
+
+pub use fake::MemoryStore;
+use kitbag_ports::{StateStore, async_trait};
+
+/// The cases of the store suites. Each panics if the store breaks the contract.
+pub mod cases {
+    pub use super::catalog::*;
+}
+
+/// One store that starts empty, and can be opened many times.
+#[async_trait]
+pub trait StoreHarness: Send + Sync + 'static {
+    /// The adapter under test.
+    type Store: StateStore;
+
+    /// Opens another handle on the store, as another process would.
+    async fn open(&self) -> Self::Store;
+}
+
+/// The harness of a store whose clones are its handles.
+#[derive(Debug, Default)]
+pub struct SharedStore<S>(pub S);
+
+#[async_trait]
+impl<S: StateStore + Clone> StoreHarness for SharedStore<S> {
+    type Store = S;
+
+    async fn open(&self) -> S {
+        self.0.clone()
+    }
+}
+
+/// Tests a [`StateStore`], given a [`StoreHarness`].
+#[macro_export]
+macro_rules! state_store_contract {
+    ($($arguments:tt)*) => {
+        $crate::__suite!(store, state_store_contract, [
+            a_new_store_has_the_empty_revision
+            what_is_committed_reads_back_exactly
+            a_commit_off_the_head_conflicts_and_changes_nothing
+            a_revision_past_the_head_is_unknown
+            changes_apply_in_order
+            removing_what_is_absent_is_no_error
+            a_connection_outlives_its_tool
+            a_stamp_names_the_revision_that_last_put_the_tool
+            every_revision_stays_as_it_was
+            history_pages_from_the_newest
+            owners_share_nothing
+            a_held_handle_sees_the_commits_of_another
+            commits_outlive_their_handle
+            one_of_the_commits_on_one_base_wins
+            racing_writers_lose_nothing
+        ], $($arguments)*);
+    };
+}
