@@ -96,7 +96,10 @@ impl State {
         if let Some(line) = &self.line {
             return Ok(line.writer.clone());
         }
-        let (reader, writer) = io::pipe()?;
+        let (reader, mut writer) = io::pipe()?;
+        // Told before it starts, so that it is never there without knowing. Any pipe holds this many.
+        let mut known = self.groups.iter().map(|(ticket, id)| format!("{ticket} {id}\n"));
+        known.by_ref().take(100).try_for_each(|entry| writer.write_all(entry.as_bytes()))?;
         let mut command = Command::new("/bin/sh");
         command.arg0("sh").args(["-c", SCRIPT, "kitbag-watchdog"]).env_clear().current_dir("/");
         command.stdin(reader.try_clone()?).stdout(Stdio::null()).stderr(Stdio::null());
@@ -104,10 +107,8 @@ impl State {
         let watchdog = command.spawn()?;
         thread::Builder::new().name("kitbag-watchdog".into()).spawn(move || replace_when_dead(watchdog))?;
 
+        known.try_for_each(|entry| writer.write_all(entry.as_bytes()))?;
         let line = self.line.insert(Line { writer: Arc::new(writer), _reader: reader });
-        for (ticket, id) in &self.groups {
-            (&*line.writer).write_all(format!("{ticket} {id}\n").as_bytes())?;
-        }
         Ok(line.writer.clone())
     }
 }
@@ -121,5 +122,25 @@ fn replace_when_dead(mut watchdog: std::process::Child) {
     if !state.groups.is_empty() {
         // After a failure, the next start of a tool tries again and reports it.
         let _ = state.pipe();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::os::unix::process::ExitStatusExt;
+
+    use super::*;
+
+    #[test]
+    fn the_script_kills_the_groups_that_it_watches_and_spares_those_that_it_forgot() {
+        let start = || Command::new("sleep").arg("600").process_group(0).spawn().unwrap();
+        let (mut forgotten, mut watched) = (start(), start());
+        let mut shell = Command::new("/bin/sh").args(["-c", SCRIPT]).stdin(Stdio::piped()).spawn().unwrap();
+        write!(shell.stdin.take().unwrap(), "1 {}\n11 {}\n1\n", forgotten.id(), watched.id()).unwrap();
+        shell.wait().unwrap();
+
+        sys::signal_group(forgotten.id(), libc::SIGTERM);
+        assert_eq!(forgotten.wait().unwrap().signal(), Some(libc::SIGTERM));
+        assert_eq!(watched.wait().unwrap().signal(), Some(libc::SIGKILL));
     }
 }
