@@ -1,0 +1,173 @@
+//! Fills an action's arguments from its input, so that input stays data and never becomes an option.
+
+use std::{
+    borrow::Cow,
+    collections::{HashMap, HashSet},
+};
+
+use kitbag_core::{Argument, Error, ErrorCode, Input, Piece, Result, SecretName, Template};
+use serde_json::Value;
+
+use crate::choices;
+
+const END_OF_OPTIONS: &str = "--";
+
+/// The arguments that follow `source_args`.
+pub(crate) fn fill(
+    source_args: &[String],
+    template: &[Argument],
+    input: &Input,
+    schema: &Value,
+    secret: &dyn Fn(&SecretName) -> Result<String>,
+) -> Result<Vec<String>> {
+    let mut line = Line {
+        input,
+        schema,
+        secret,
+        choices: HashMap::new(),
+        args: Vec::new(),
+        // One further back is a wrapper's, as in `uv run -- git`, and the program after it takes options.
+        options_have_ended: source_args.last().is_some_and(|arg| arg == END_OF_OPTIONS),
+        follows_option: source_args.last().is_some_and(|arg| may_take_value(arg)),
+        gap: None,
+    };
+    line.add_all(template)?;
+    Ok(line.args)
+}
+
+/// A command line that is being built.
+struct Line<'a> {
+    input: &'a Input,
+    schema: &'a Value,
+    secret: &'a dyn Fn(&SecretName) -> Result<String>,
+    choices: HashMap<&'a str, HashSet<&'a str>>,
+    args: Vec<String>,
+    /// Whether the definition itself has put a `--`.
+    options_have_ended: bool,
+    /// Whether the last argument is an option that may take the next as its value.
+    follows_option: bool,
+    /// An absent input after such an option. Any further argument would slip into its place.
+    gap: Option<&'a str>,
+}
+
+impl<'a> Line<'a> {
+    fn add_all(&mut self, template: &'a [Argument]) -> Result<()> {
+        template.iter().try_for_each(|argument| match argument {
+            Argument::Template(template) => match template.pieces() {
+                [Piece::Input(name)] => self.add_alone(name),
+                _ => self.add_joined(template),
+            },
+            Argument::Group { when, args } if self.value(when).is_some_and(is_set) => self.add_all(args),
+            Argument::Group { .. } => Ok(()),
+        })
+    }
+
+    fn value(&self, name: &str) -> Option<&'a Value> {
+        self.input.get(name).filter(|value| !value.is_null())
+    }
+
+    fn add_alone(&mut self, name: &'a str) -> Result<()> {
+        let values = match self.value(name) {
+            Some(Value::Array(items)) => &items[..],
+            Some(value) => std::slice::from_ref(value),
+            None => &[],
+        };
+        if values.is_empty() && self.follows_option {
+            self.gap.get_or_insert(name);
+        }
+        for value in values {
+            let text = text_of(name, value)?;
+            if text.starts_with('-') && !self.may_lead(name, value) {
+                return Err(looks_like_option(name));
+            }
+            let is_option = value.is_string() && may_take_value(&text);
+            self.push(text.into_owned(), is_option)?;
+        }
+        Ok(())
+    }
+
+    fn add_joined(&mut self, template: &'a Template) -> Result<()> {
+        let is_option = template.as_str().starts_with('-');
+        if let Some(name) = template.inputs().find(|name| self.value(name).is_none()) {
+            // `--author={author}` can go as a whole. `build/{name}` without the name is another path.
+            return if is_option && !self.options_have_ended { Ok(()) } else { Err(needed(name)) };
+        }
+        let mut arg = String::new();
+        // An input that decides how the argument starts. An empty one does, by exposing what follows it.
+        let mut unlisted_lead = None;
+        for piece in template.pieces() {
+            match piece {
+                Piece::Text(text) => arg.push_str(text),
+                Piece::Secret(name) => arg.push_str(&(self.secret)(name)?),
+                Piece::Input(name) => {
+                    let value = self.value(name).ok_or_else(|| needed(name))?;
+                    if arg.is_empty() && !self.may_lead(name, value) {
+                        unlisted_lead = Some(name);
+                    }
+                    arg.push_str(&text_of(name, value)?);
+                }
+            }
+        }
+        if let Some(name) = unlisted_lead.filter(|_| arg.starts_with('-')) {
+            return Err(looks_like_option(name));
+        }
+        // `-n{count}` has its value already.
+        let is_open_option =
+            may_take_value(&arg) && (arg.starts_with("--") || template.inputs().next().is_none());
+        self.push(arg, is_open_option)?;
+        self.options_have_ended |= template.as_str() == END_OF_OPTIONS;
+        Ok(())
+    }
+
+    /// Whether `value` may make an argument start with `-`.
+    fn may_lead(&mut self, name: &'a str, value: &Value) -> bool {
+        let Some(text) = value.as_str().filter(|_| !self.options_have_ended) else { return true };
+        self.choices.entry(name).or_insert_with(|| choices::listed(self.schema, name)).contains(text)
+    }
+
+    fn push(&mut self, arg: String, is_open_option: bool) -> Result<()> {
+        if let Some(name) = self.gap {
+            return Err(needed(name));
+        }
+        self.follows_option = is_open_option && !self.options_have_ended;
+        self.args.push(arg);
+        Ok(())
+    }
+}
+
+fn is_set(value: &Value) -> bool {
+    value.as_bool() != Some(false) && !value.as_array().is_some_and(Vec::is_empty)
+}
+
+fn may_take_value(arg: &str) -> bool {
+    arg.starts_with('-') && !matches!(arg, "-" | END_OF_OPTIONS) && !arg.contains('=')
+}
+
+/// A string as it is, and anything else as JSON.
+fn text_of<'v>(name: &str, value: &'v Value) -> Result<Cow<'v, str>> {
+    match value {
+        Value::String(text) if text.contains('\0') => Err(Error::new(
+            ErrorCode::InvalidInput,
+            format!("`{name}` holds a NUL character, which no program's argument can"),
+        )
+        .with_hint("remove it")),
+        Value::String(text) => Ok(text.into()),
+        other => Ok(other.to_string().into()),
+    }
+}
+
+fn looks_like_option(name: &str) -> Error {
+    let message =
+        format!("`{name}` would make an argument start with `-`, which a program reads as an option");
+    Error::new(ErrorCode::InvalidInput, message).with_hint(
+        "give another value, such as `./-name` for a file; or, in the definition, put `--` before the \
+         placeholder or list the value in `enum`",
+    )
+}
+
+fn needed(name: &str) -> Error {
+    Error::new(ErrorCode::InvalidInput, format!("`{name}` has no value, and the command line needs one"))
+        .with_hint(format!(
+            "give `{name}`; or, in the definition, give it a `default` or put its arguments in a `when` group"
+        ))
+}

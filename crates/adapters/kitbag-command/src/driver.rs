@@ -1,0 +1,146 @@
+//! Turns each call into a process, and keeps track of those that run.
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+
+use kitbag_core::{
+    CliSource, Effect, Error, ErrorCode, InputMode, Limits, Result, SecretName, Source, SourceKind, Target,
+    ToolResult, Warning,
+};
+use kitbag_ports::{Call, Discovery, ExposeSecret, Launch, RunningTool, ToolDriver, async_trait};
+use kitbag_process::{Child, Pipes, Program};
+use serde_json::Value;
+
+use crate::{
+    arguments,
+    exchange::{Overflow, exchange},
+    output::Output,
+};
+
+/// Runs the actions of `cli` tools.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct CommandDriver;
+
+impl CommandDriver {
+    /// The driver. It has no settings.
+    pub fn new() -> Self {
+        Self
+    }
+}
+
+#[async_trait]
+impl ToolDriver for CommandDriver {
+    fn handles(&self, source: &Source) -> bool {
+        matches!(source.kind, SourceKind::Cli(_))
+    }
+
+    async fn start(&self, launch: Launch) -> Result<Arc<dyn RunningTool>> {
+        let source = &launch.tool.definition().source;
+        let SourceKind::Cli(cli) = &source.kind else {
+            let message = format!("the command driver cannot run a `{}` source", source.type_name());
+            return Err(Error::new(ErrorCode::Unsupported, message).with_hint("add a driver for that type"));
+        };
+        Ok(Arc::new(CommandTool {
+            program: (Program::new(&cli.process).with_env(launch.extra_env))
+                .with_search_path(launch.search_path.as_deref()),
+            source: cli.clone(),
+            max_output_bytes: source.max_output_bytes,
+            limits: launch.limits,
+            calls: Mutex::default(),
+        }))
+    }
+}
+
+struct CommandTool {
+    source: CliSource,
+    program: Program,
+    max_output_bytes: usize,
+    limits: Limits,
+    calls: Mutex<Calls>,
+}
+
+#[derive(Default)]
+struct Calls {
+    is_stopped: bool,
+    /// Weak, so that dropping a call's future ends its process.
+    children: Vec<Weak<Child>>,
+}
+
+impl CommandTool {
+    fn calls(&self) -> MutexGuard<'_, Calls> {
+        self.calls.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Starts under the lock, so that a stop either sees the process or prevents it.
+    fn spawn(&self, program: &Program) -> Result<(Arc<Child>, Pipes)> {
+        let mut calls = self.calls();
+        if calls.is_stopped {
+            return Err(
+                Error::new(ErrorCode::NotSent, "the tool has been stopped").with_hint("call it again")
+            );
+        }
+        let (child, pipes) = program.spawn()?;
+        let child = Arc::new(child);
+        calls.children.retain(|child| child.strong_count() > 0);
+        calls.children.push(Arc::downgrade(&child));
+        Ok((child, pipes))
+    }
+}
+
+#[async_trait]
+impl RunningTool for CommandTool {
+    async fn discover(&self) -> Result<Discovery> {
+        let warning = self.program.locate().err().map(|error| match error.hint() {
+            Some(hint) => Warning::new(format!("{error}; {hint}")),
+            None => Warning::new(error.to_string()),
+        });
+        Ok(Discovery::new(None, warning.into_iter().collect()))
+    }
+
+    async fn call(&self, call: Call) -> Result<ToolResult> {
+        let Call { action, input, credentials, .. } = call;
+        let secret = |name: &SecretName| Ok(credentials.get(name)?.expose_secret().to_owned());
+        let schema = action.input_schema().to_value(&self.limits)?;
+        let input = input.with_defaults(&schema);
+        let template = match &action.definition().target {
+            Some(Target::Command(target)) => &target.args[..],
+            _ => &[],
+        };
+        let args = arguments::fill(&self.source.process.args, template, &input, &schema, &secret)?;
+        let stdin = match self.source.input_mode {
+            InputMode::JsonStdin => format!("{}\n", Value::from(input)),
+            _ => String::new(),
+        };
+        let output = Output {
+            command: &self.source.process.command,
+            max_bytes: self.max_output_bytes,
+            limits: &self.limits,
+            secrets: credentials.secrets.values().map(ExposeSecret::expose_secret).collect(),
+        };
+        // Ending a program halfway is safe only if it changes nothing.
+        let overflow = if action.effect() == Effect::Read { Overflow::Kill } else { Overflow::Discard };
+
+        let (child, pipes) = self.spawn(&self.program.clone().with_secrets(secret)?.with_args(args))?;
+        let finished = exchange(&child, pipes, stdin.as_bytes(), output.bytes_needed(), overflow).await;
+        if !self.is_running() {
+            return Err(Error::new(ErrorCode::Uncertain, "the tool was stopped during the call")
+                .with_hint("check what the call changed before repeating it"));
+        }
+        Ok(output.result(&finished))
+    }
+
+    fn is_running(&self) -> bool {
+        !self.calls().is_stopped
+    }
+
+    async fn stop(&self) {
+        let children: Vec<_> = {
+            let mut calls = self.calls();
+            calls.is_stopped = true;
+            calls.children.iter().filter_map(Weak::upgrade).collect()
+        };
+        for child in children {
+            child.kill().await;
+        }
+    }
+}

@@ -1,0 +1,66 @@
+//! Feeds one process and collects its output, in bounded memory.
+
+use std::{pin::pin, time::Duration};
+
+use kitbag_process::{Child, Exit, Pipes};
+use tokio::{
+    io::{self, AsyncReadExt, AsyncWriteExt},
+    time::timeout,
+};
+
+/// How long stdout is awaited after the tree has ended. Only a detached process still holds it then.
+const LINGER: Duration = Duration::from_millis(250);
+
+/// What happens when a program writes more than is kept.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Overflow {
+    /// It runs to its end, and the rest is thrown away.
+    Discard,
+    /// It is killed.
+    Kill,
+}
+
+/// What a process left.
+pub(crate) struct Finished {
+    /// How it ended, if that was a failure of its own.
+    pub(crate) failure: Option<Exit>,
+    pub(crate) stdout: Vec<u8>,
+    pub(crate) stderr_tail: String,
+}
+
+/// Writes `input`, keeps the first `keep` bytes of stdout, and returns when the process has ended.
+pub(crate) async fn exchange(
+    child: &Child,
+    Pipes { mut stdin, mut stdout }: Pipes,
+    input: &[u8],
+    keep: usize,
+    overflow: Overflow,
+) -> Finished {
+    let mut kept = Vec::new();
+    let mut was_killed = false;
+    let write = async move {
+        // A program may end, or close its input, without reading it.
+        let _ = stdin.write_all(input).await;
+    };
+    let read = async {
+        let _ = (&mut stdout).take(keep as u64).read_to_end(&mut kept).await;
+        if overflow == Overflow::Kill && kept.len() == keep && child.exit().is_none() {
+            was_killed = true;
+            child.kill().await;
+        } else {
+            let _ = io::copy(&mut stdout, &mut io::sink()).await;
+        }
+    };
+    let exit = {
+        let mut streams = pin!(async { tokio::join!(write, read) });
+        tokio::select! {
+            _ = &mut streams => child.wait().await,
+            exit = child.wait() => {
+                let _ = timeout(LINGER, streams).await;
+                exit
+            }
+        }
+    };
+    let is_own_failure = !exit.is_success() && (!was_killed || exit.code().is_some());
+    Finished { failure: is_own_failure.then_some(exit), stdout: kept, stderr_tail: child.stderr_tail() }
+}

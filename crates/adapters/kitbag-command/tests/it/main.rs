@@ -1,0 +1,9 @@
+//! The command driver, with real processes.
+
+#![allow(clippy::unwrap_used)]
+
+mod arguments;
+mod git;
+mod lifetime;
+mod output;
+mod tool;
