@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod arguments;
+mod contract;
 mod git;
 mod lifetime;
 mod output;
