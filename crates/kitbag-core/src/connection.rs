@@ -1,10 +1,10 @@
 //! Connections: whether a tool may run now, and what it runs with.
 
-use std::fmt;
+use std::{collections::BTreeSet, fmt};
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Digest, Error, ErrorCode, Result, ToolId, id::checked_text};
+use crate::{Digest, Error, ErrorCode, Result, SecretName, ToolId, definition::is_default, id::checked_text};
 
 /// Whether a tool may run.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -62,7 +62,17 @@ fn check_reference(text: &str) -> Result<()> {
 pub struct Connection {
     /// Whether the tool may run.
     pub status: ConnectionStatus,
-    /// Where its secrets are kept.
+    /// It is disconnected only because something was missing, so it connects once that is there. What a
+    /// user disconnects stays so.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub incomplete: bool,
+    /// Goes up whenever the tool's running servers, in any process, have to be replaced.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub generation: u64,
+    /// The names of the secrets that it holds.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub secrets: BTreeSet<SecretName>,
+    /// Where those are kept.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub credential: Option<CredentialRef>,
     /// The [destination](crate::Source::destination) that those secrets were given for.

@@ -103,6 +103,8 @@ codes! {
     Store = "store", Failed;
     /// The store was written by a newer Kitbag.
     NewerFormat = "newer_format", Failed;
+    /// Secrets cannot be read or stored: there is no key, the key is wrong, or the vault is damaged.
+    Vault = "vault", Failed;
     /// Reading or writing a file or a stream failed.
     Io = "io", Failed;
 }

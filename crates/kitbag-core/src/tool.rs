@@ -9,7 +9,7 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    ActionDefinition, ActionId, ActionName, Capture, Effect, Error, ErrorCode, JsonText, Result,
+    ActionDefinition, ActionId, ActionName, Capture, Effect, Error, ErrorCode, JsonText, Result, SecretSlot,
     ToolDefinition, ToolId, names, suggest,
 };
 
@@ -63,6 +63,7 @@ impl Action {
 pub struct Tool {
     stored: Stored,
     actions: IndexMap<ActionName, Action>,
+    secret_slots: Vec<SecretSlot>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -109,7 +110,7 @@ impl Tool {
             let exposed_name = if is_prefixed { names::prefixed(&id).into() } else { id.name().into() };
             (action.name.clone(), Action { id, exposed_name, definition: action })
         });
-        Self { actions: actions.collect(), stored }
+        Self { actions: actions.collect(), secret_slots: definition.secret_slots(), stored }
     }
 
     fn check_names(&self) -> Result<()> {
@@ -154,6 +155,11 @@ impl Tool {
     /// What the source said.
     pub fn capture(&self) -> Option<&Arc<Capture>> {
         self.stored.capture.as_ref()
+    }
+
+    /// [`ToolDefinition::secret_slots`], worked out once.
+    pub fn secret_slots(&self) -> &[SecretSlot] {
+        &self.secret_slots
     }
 
     /// Whether its actions have yet to be discovered.

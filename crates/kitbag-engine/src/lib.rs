@@ -1,1 +1,44 @@
-//! Kitbag's toolbox: connections, views and the gate.
+//! Kitbag's toolbox: it connects tools, prepares views, and runs every call through one gate.
+//!
+//! It knows its store, its drivers and its logger only as ports. The `kitbag` crate wires in the usual ones.
+//!
+//! ```
+//! use std::sync::Arc;
+//!
+//! use kitbag_core::{ActionDefinition, Input, ToolResult};
+//! use kitbag_engine::{CallRequest, SystemTool, Toolbox, ViewRequest};
+//!
+//! # #[tokio::main(flavor = "current_thread")]
+//! # async fn main() -> kitbag_core::Result<()> {
+//! let clock = SystemTool::new("clock".parse()?, "Tells the time").action(
+//!     ActionDefinition::new("noon".parse()?, "The middle of the day"),
+//!     |_call| async { Ok(ToolResult::text("12:00")) },
+//! );
+//! let toolbox = Toolbox::builder(Arc::new(kitbag_contract::MemoryStore::default())).system_tool(clock).build()?;
+//!
+//! let view = toolbox.prepare(ViewRequest::default()).await?;
+//! let result = view.call(CallRequest::new("clock.noon", Input::default())).await?;
+//! assert_eq!(result.joined_text(), "12:00");
+//! # Ok(())
+//! # }
+//! ```
+
+mod builder;
+mod edit;
+mod gate;
+mod live;
+mod schema;
+mod secrets;
+mod state;
+mod supervisor;
+mod system;
+mod toolbox;
+mod view;
+
+pub use builder::ToolboxBuilder;
+pub use edit::{Outcome, Pending};
+pub use gate::CallRequest;
+pub use live::LiveView;
+pub use system::SystemTool;
+pub use toolbox::{Client, ToolReport, Toolbox};
+pub use view::{PreparedView, ViewRequest};

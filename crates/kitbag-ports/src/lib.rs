@@ -3,6 +3,7 @@
 //! | port | an adapter for it |
 //! | --- | --- |
 //! | [`StateStore`] | keeps catalogs, for many processes at once |
+//! | [`CredentialStore`] | keeps secrets, for many processes at once |
 //! | [`ToolDriver`] | runs the actions of one type of tool |
 //! | [`Caller`] | is the way back to whoever made a call |
 //! | [`Logger`] | writes Kitbag's own log |
@@ -26,7 +27,9 @@ pub use async_trait::async_trait;
 pub use caller::{
     Abilities, Caller, ClientId, LogLevel, Progress, Question, QuestionKind, ToolLog, Unattended,
 };
-pub use credentials::Credentials;
+pub use credentials::{
+    CredentialLock, CredentialStore, Credentials, SecretResolver, SecretVersion, StoredSecret,
+};
 pub use driver::{Call, Discovery, Launch, RunningTool, ToolDriver, ToolEvent, ToolEvents};
 pub use jiff::Timestamp;
 pub use logger::{Field, FieldValue, Level, Logger, LoggerExt, Silent};

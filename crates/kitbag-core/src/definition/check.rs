@@ -42,8 +42,7 @@ impl ToolDefinition {
                 let hint =
                     suggest::hint(name.as_str(), slots.iter().map(|slot| slot.name.as_str()), otherwise);
                 Error::definition(format!("`{name}` is not one of the tool's secrets"), hint)
-            } else if variable.is_empty() || !variable.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
-            {
+            } else if variable.is_empty() || variable.contains(['$', '%', '=', '\0']) {
                 let hint = "give the variable's name alone, without `$`";
                 Error::definition(
                     format!("`{name}` is not mapped to the name of an environment variable"),

@@ -1,0 +1,152 @@
+//! An action's parameters at a glance.
+
+use std::collections::BTreeSet;
+
+use serde_json::Value;
+
+use crate::{Action, Limits};
+
+/// Subschemas that are looked at for one parameter, which bounds both cycles and fan-out.
+const STEPS: usize = 64;
+const SHOWN_PARAMETERS: usize = 12;
+
+/// The types of JSON Schema.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[allow(missing_docs, reason = "JSON Schema defines them")]
+pub enum JsonType {
+    String,
+    Integer,
+    Number,
+    Boolean,
+    Array,
+    Object,
+    Null,
+}
+
+impl JsonType {
+    const ALL: [Self; 7] =
+        [Self::String, Self::Integer, Self::Number, Self::Boolean, Self::Array, Self::Object, Self::Null];
+
+    /// Its name in a schema.
+    pub fn as_str(self) -> &'static str {
+        ["string", "integer", "number", "boolean", "array", "object", "null"][self as usize]
+    }
+
+    fn of(value: &Value) -> Self {
+        match value {
+            Value::String(_) => Self::String,
+            Value::Number(_) => Self::Number,
+            Value::Bool(_) => Self::Boolean,
+            Value::Array(_) => Self::Array,
+            Value::Object(_) => Self::Object,
+            Value::Null => Self::Null,
+        }
+    }
+}
+
+/// One top-level property of an action's input.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Parameter {
+    /// Its name.
+    pub name: String,
+    /// Whether a call has to give it.
+    pub required: bool,
+    /// The types that it may have. None means any.
+    pub types: BTreeSet<JsonType>,
+    /// The types that its items may have, if it is an array.
+    pub item_types: BTreeSet<JsonType>,
+    /// What it is for.
+    pub description: String,
+}
+
+impl Parameter {
+    /// Its types as one word, such as `integer`, `string[]` or `any`.
+    pub fn type_text(&self) -> String {
+        let word = |kind: &JsonType| match (kind, self.item_types.first()) {
+            (JsonType::Array, Some(item)) if self.item_types.len() == 1 => format!("{}[]", item.as_str()),
+            _ => kind.as_str().to_owned(),
+        };
+        let words: Vec<_> = self.types.iter().filter(|kind| **kind != JsonType::Null).map(word).collect();
+        if words.is_empty() { "any".to_owned() } else { words.join("|") }
+    }
+}
+
+impl Action {
+    /// Its parameters, the required ones first.
+    pub fn parameters(&self) -> Vec<Parameter> {
+        let root = self.input_schema().to_value(&Limits::default()).unwrap_or_default();
+        let required: BTreeSet<_> =
+            root["required"].as_array().into_iter().flatten().filter_map(Value::as_str).collect();
+        let properties =
+            branches(&root, &root).into_iter().filter_map(|branch| branch.get("properties")?.as_object());
+        let mut seen = BTreeSet::new();
+        let mut parameters: Vec<_> = (properties.flatten().filter(|(name, _)| seen.insert(*name)))
+            .map(|(name, property)| {
+                let forms = branches(property, &root);
+                let items = forms
+                    .iter()
+                    .filter_map(|form| form.get("items"))
+                    .flat_map(|items| branches(items, &root));
+                Parameter {
+                    name: name.clone(),
+                    required: required.contains(name.as_str()),
+                    types: forms.iter().flat_map(|form| types(form)).collect(),
+                    item_types: items.flat_map(types).collect(),
+                    description: forms
+                        .iter()
+                        .find_map(|form| form["description"].as_str())
+                        .unwrap_or_default()
+                        .to_owned(),
+                }
+            })
+            .collect();
+        parameters.sort_by_key(|parameter| !parameter.required);
+        parameters
+    }
+
+    /// Reads like `git.log(path: string, count?: integer)`.
+    pub fn signature(&self) -> String {
+        let parameters = self.parameters();
+        let shown = parameters.iter().take(SHOWN_PARAMETERS).map(|parameter| {
+            format!(
+                "{}{}: {}",
+                parameter.name,
+                if parameter.required { "" } else { "?" },
+                parameter.type_text()
+            )
+        });
+        let more = (parameters.len() > SHOWN_PARAMETERS).then(|| "…".to_owned());
+        format!("{}({})", self.id(), shown.chain(more).collect::<Vec<_>>().join(", "))
+    }
+}
+
+/// `schema`, and the schemas that it refers to or combines.
+fn branches<'a>(schema: &'a Value, root: &'a Value) -> Vec<&'a Value> {
+    let mut found = vec![schema];
+    for at in 0..STEPS {
+        let Some(&next) = found.get(at) else { break };
+        found.extend(next["$ref"].as_str().and_then(|target| root.pointer(target.strip_prefix('#')?)));
+        found.extend(
+            ["anyOf", "oneOf", "allOf"].iter().filter_map(|key| next[key].as_array()).flatten().take(STEPS),
+        );
+    }
+    found
+}
+
+fn types(schema: &Value) -> Vec<JsonType> {
+    let listed = |value: &'_ Value, kind: JsonType| match value {
+        Value::Array(names) => names.iter().any(|name| name == kind.as_str()),
+        name => name == kind.as_str(),
+    };
+    match schema.get("type") {
+        Some(names) => JsonType::ALL.into_iter().filter(|kind| listed(names, *kind)).collect(),
+        None => schema["enum"]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .chain(schema.get("const"))
+            .map(JsonType::of)
+            .collect(),
+    }
+}

@@ -1,0 +1,128 @@
+//! Puts a toolbox together from its ports.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use kitbag_core::{Error, ErrorCode, Limits, OwnerId, Result, ToolId};
+use kitbag_ports::{CredentialStore, Logger, SecretResolver, Silent, StateStore, ToolDriver};
+
+use crate::{
+    SystemTool, Toolbox,
+    secrets::Secrets,
+    state::State,
+    supervisor::Supervisor,
+    system::SystemDriver,
+    toolbox::{ExtraEnv, Inner},
+};
+
+/// The parts of a [`Toolbox`].
+#[must_use]
+pub struct ToolboxBuilder {
+    store: Arc<dyn StateStore>,
+    credentials: Option<Arc<dyn CredentialStore>>,
+    resolver: Option<Arc<dyn SecretResolver>>,
+    drivers: Vec<Arc<dyn ToolDriver>>,
+    system_tools: Vec<SystemTool>,
+    logger: Arc<dyn Logger>,
+    owner: OwnerId,
+    limits: Limits,
+    extra_env: ExtraEnv,
+    search_path: Option<String>,
+}
+
+impl ToolboxBuilder {
+    pub(crate) fn new(store: Arc<dyn StateStore>) -> Self {
+        Self {
+            store,
+            credentials: None,
+            resolver: None,
+            drivers: Vec::new(),
+            system_tools: Vec::new(),
+            logger: Arc::new(Silent),
+            owner: OwnerId::local(),
+            limits: Limits::default(),
+            extra_env: Box::new(|_| BTreeMap::new()),
+            search_path: None,
+        }
+    }
+
+    /// Adds a driver. Of those that handle a source, the one added last runs it.
+    pub fn driver(mut self, driver: impl ToolDriver) -> Self {
+        self.drivers.insert(0, Arc::new(driver));
+        self
+    }
+
+    /// Adds a tool of the embedding program's own. Users cannot edit, replace or connect it.
+    pub fn system_tool(mut self, tool: SystemTool) -> Self {
+        self.system_tools.push(tool);
+        self
+    }
+
+    /// Sets where secrets are kept. Without it, a tool's secrets can come only from `secretFrom`.
+    pub fn credential_store(mut self, store: Arc<dyn CredentialStore>) -> Self {
+        self.credentials = Some(store);
+        self
+    }
+
+    /// Sets what looks up the references in `secretFrom`. Without it, none has a value.
+    pub fn secret_resolver(mut self, resolver: Arc<dyn SecretResolver>) -> Self {
+        self.resolver = Some(resolver);
+        self
+    }
+
+    /// Sets the logger. Without one, nothing is logged.
+    pub fn logger(mut self, logger: Arc<dyn Logger>) -> Self {
+        self.logger = logger;
+        self
+    }
+
+    /// Sets whose catalog it is. The default is [`OwnerId::local`].
+    pub fn owner(mut self, owner: OwnerId) -> Self {
+        self.owner = owner;
+        self
+    }
+
+    /// Sets the limits.
+    pub fn limits(mut self, limits: Limits) -> Self {
+        self.limits = limits;
+        self
+    }
+
+    /// Supplies further environment variables for a tool, each time that it is started.
+    pub fn extra_env(
+        mut self,
+        env: impl Fn(&ToolId) -> BTreeMap<String, String> + Send + Sync + 'static,
+    ) -> Self {
+        self.extra_env = Box::new(env);
+        self
+    }
+
+    /// Sets the `PATH` that is remembered for the tools that this toolbox connects.
+    pub fn search_path(mut self, path: impl Into<String>) -> Self {
+        self.search_path = Some(path.into());
+        self
+    }
+
+    /// Checks the system tools, and makes the toolbox. Nothing is read or started yet.
+    pub fn build(mut self) -> Result<Toolbox> {
+        let mut system = SystemDriver::default();
+        let mut system_tools = BTreeMap::new();
+        for tool in self.system_tools {
+            let tool = system.register(tool, &self.limits)?;
+            if let Some(twin) = system_tools.insert(tool.id().clone(), tool) {
+                let message = format!("there are two system tools with the id `{}`", twin.id());
+                return Err(Error::new(ErrorCode::InvalidDefinition, message).with_hint("rename one"));
+            }
+        }
+        self.drivers.insert(0, Arc::new(system));
+        Ok(Toolbox(Arc::new(Inner {
+            secrets: Secrets::new(self.owner.clone(), self.credentials, self.resolver),
+            state: State::new(self.store, self.owner, system_tools),
+            supervisor: Supervisor::default(),
+            drivers: self.drivers,
+            logger: self.logger,
+            limits: self.limits,
+            extra_env: self.extra_env,
+            search_path: self.search_path,
+        })))
+    }
+}

@@ -1,0 +1,153 @@
+//! Adding and updating tools from their definitions.
+
+use std::{collections::HashSet, sync::Arc};
+
+use futures_util::{StreamExt, stream};
+use kitbag_core::{
+    Error, ErrorCode, ErrorKind, Result, SourceKind, ToolDefinition, ToolId, ToolboxFile, Warning,
+};
+use kitbag_ports::Credentials;
+
+use super::{
+    Outcome,
+    plan::{Request, Wish},
+};
+use crate::{Toolbox, schema, secrets::Values};
+
+/// Servers that are started side by side to be captured.
+const PARALLEL_DISCOVERIES: usize = 16;
+const NAMED_IN_SUMMARY: usize = 6;
+
+/// How a file meets the catalog.
+#[derive(Clone, Copy)]
+enum Mode<'a> {
+    /// It adds and updates, all or nothing.
+    Merge,
+    /// It replaces all. If a tool is named, only that one's source is contacted.
+    Mirror(Option<&'a ToolId>),
+}
+
+impl Toolbox {
+    /// Adds or replaces one tool and connects it, with the secrets in `given` and those that it already
+    /// holds for the same destination. If its source cannot be reached, nothing changes.
+    pub async fn add(&self, definition: ToolDefinition, given: Credentials) -> Result<Outcome> {
+        self.check_definition(&definition)?;
+        let request = Request::new(definition, given.secrets, Wish::Connect);
+        loop {
+            let mut draft = self.draft().await?;
+            self.plan(&draft.base, &request).await?.add_to(&mut draft).await?;
+            if let Some(outcome) = draft.commit(format!("add {}", request.definition.id)).await? {
+                return Ok(outcome);
+            }
+        }
+    }
+
+    /// Adds or updates a file's tools and loadouts as one revision, or changes nothing.
+    ///
+    /// A tool that lacks a secret is stored as disconnected. A source is contacted only if its tool is new
+    /// or is reached in a new way. An error's place is relative to the file.
+    pub async fn apply(&self, file: ToolboxFile) -> Result<Outcome> {
+        self.apply_file(file, Mode::Merge).await
+    }
+
+    /// Makes the catalog hold what `file` has, and nothing else.
+    ///
+    /// A tool whose source fails is stored as disconnected, with a warning, and is tried again the next
+    /// time. With `only`, no other tool's source is contacted.
+    pub async fn mirror(&self, file: ToolboxFile, only: Option<&ToolId>) -> Result<Outcome> {
+        self.apply_file(file, Mode::Mirror(only)).await
+    }
+
+    async fn apply_file(&self, file: ToolboxFile, mode: Mode<'_>) -> Result<Outcome> {
+        let summary = summarize(&file);
+        let at_tool = |index: usize| move |error: Error| error.under(index).under("tools");
+        let mut ids = HashSet::new();
+        let known = self.manifest().await?;
+        for (index, definition) in file.tools.iter().enumerate() {
+            if !ids.insert(definition.id.clone()) {
+                let error = Error::new(
+                    ErrorCode::InvalidDefinition,
+                    format!("tool `{}` is defined twice", definition.id),
+                );
+                return Err(at_tool(index)(error.with_hint("rename one").under("id")));
+            }
+            // What is stored was checked then, and a mirrored file is read at each start.
+            let stored = self.0.state.tool(&known, &definition.id).await?;
+            if self.0.state.is_system(&definition.id)
+                || stored.is_none_or(|stored| **stored.definition() != *definition)
+            {
+                self.check_definition(definition).map_err(at_tool(index))?;
+            }
+        }
+        let requests: Vec<_> = file.tools.into_iter().map(|tool| request_for(tool, mode)).collect();
+        let loadouts: Vec<_> =
+            file.loadouts.into_iter().map(|(name, loadout)| (name, Arc::new(loadout))).collect();
+
+        loop {
+            let mut draft = self.draft().await?;
+            let base = draft.base.clone();
+            let planning: Vec<_> = requests.iter().map(|request| self.plan(&base, request)).collect();
+            let mut plans = stream::iter(planning).buffered(PARALLEL_DISCOVERIES);
+            for (index, request) in requests.iter().enumerate() {
+                let plan = match (plans.next().await, mode) {
+                    (None, _) => break,
+                    (Some(Err(error)), Mode::Mirror(_)) if error.kind() != ErrorKind::Invalid => {
+                        if error.code() != ErrorCode::Cancelled {
+                            let warning = format!("tool `{}` is left out: {error}", request.definition.id);
+                            draft.outcome.warnings.push(Warning::new(warning));
+                        }
+                        request.fall_back(&base)
+                    }
+                    (Some(plan), _) => plan,
+                };
+                plan.map_err(at_tool(index))?.add_to(&mut draft).await?;
+            }
+            if let Mode::Mirror(_) = mode {
+                base.tools.keys().filter(|id| !ids.contains(*id)).for_each(|id| draft.remove_tool(id));
+                let is_gone = |name: &&_| !loadouts.iter().any(|(kept, _)| kept == *name);
+                base.loadouts.keys().filter(is_gone).for_each(|name| draft.remove_loadout(name));
+            }
+            for (name, loadout) in &loadouts {
+                draft
+                    .check_loadout(loadout)
+                    .await
+                    .map_err(|error| error.under(name.as_str()).under("loadouts"))?;
+                draft.put_loadout(name, loadout.clone());
+            }
+            if let Some(outcome) = draft.commit(&summary).await? {
+                return Ok(outcome);
+            }
+        }
+    }
+
+    fn check_definition(&self, definition: &ToolDefinition) -> Result<()> {
+        self.refuse_system_tool(&definition.id)?;
+        if definition.source.kind == SourceKind::System {
+            return Err(Error::new(ErrorCode::SystemTool, "a system tool cannot be added to the catalog")
+                .with_hint("give it to the toolbox's builder"));
+        }
+        definition.check(self.limits())?;
+        self.driver(&definition.source).map_err(|error| error.under("source"))?;
+        schema::check_definition(definition, self.limits())
+    }
+}
+
+fn request_for(definition: ToolDefinition, mode: Mode<'_>) -> Request {
+    let request = Request::new(definition, Values::new(), Wish::Keep);
+    if matches!(mode, Mode::Mirror(Some(only)) if *only != request.definition.id)
+        && request.definition.is_discovered()
+    {
+        let _ = request.discovery.set(Err(Error::new(ErrorCode::Cancelled, "its source was not needed")));
+    }
+    request
+}
+
+fn summarize(file: &ToolboxFile) -> String {
+    let tools = file.tools.iter().map(|tool| tool.id.to_string());
+    let mut names: Vec<_> = tools.chain(file.loadouts.keys().map(|name| format!("loadout {name}"))).collect();
+    if names.len() > NAMED_IN_SUMMARY {
+        let more = names.split_off(NAMED_IN_SUMMARY).len();
+        names.push(format!("and {more} more"));
+    }
+    format!("apply {}", names.join(", "))
+}

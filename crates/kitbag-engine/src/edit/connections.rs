@@ -1,0 +1,126 @@
+//! The transitions of one tool: connect, disconnect, disable, enable, restart and remove.
+
+use kitbag_core::{Connection, ConnectionStatus, Result, ToolDefinition, ToolId, Warning};
+use kitbag_ports::Credentials;
+
+use super::{
+    Outcome,
+    plan::{self, Request, Wish},
+};
+use crate::Toolbox;
+
+impl Toolbox {
+    /// Connects a tool, with the secrets in `given` and those that it holds. Its source is tried first,
+    /// and if that fails, nothing changes. A tool that has been captured keeps its capture.
+    pub async fn connect(&self, id: &ToolId, given: Credentials) -> Result<Outcome> {
+        self.connect_as(id, given, "connect").await
+    }
+
+    async fn connect_as(&self, id: &ToolId, given: Credentials, verb: &str) -> Result<Outcome> {
+        // The secrets were given for this definition, so it is the one that is connected, or none is.
+        let definition = ToolDefinition::clone(self.draft().await?.user_tool(id).await?.definition());
+        let request = Request::new(definition, given.secrets, Wish::Connect);
+        loop {
+            let mut draft = self.draft().await?;
+            if **draft.user_tool(id).await?.definition() != request.definition {
+                let message = format!("tool `{id}` was edited while it was being connected");
+                return Err(
+                    kitbag_core::Error::new(kitbag_core::ErrorCode::Conflict, message).with_hint("try again")
+                );
+            }
+            self.plan(&draft.base, &request).await?.add_to(&mut draft).await?;
+            if let Some(outcome) = draft.commit(format!("{verb} {id}")).await? {
+                return Ok(outcome);
+            }
+        }
+    }
+
+    /// Drops a tool's secrets and stops its servers. Its definition and its schemas stay.
+    pub async fn disconnect(&self, id: &ToolId) -> Result<Outcome> {
+        self.transition(id, "disconnect", |connection| {
+            plan::disconnect(connection);
+            Ok(())
+        })
+        .await
+    }
+
+    /// Switches a tool off, keeping its secrets.
+    pub async fn disable(&self, id: &ToolId) -> Result<Outcome> {
+        self.transition(id, "disable", |connection| {
+            if connection.status == ConnectionStatus::Connected || connection.incomplete {
+                (connection.status, connection.incomplete) = (ConnectionStatus::Disabled, false);
+            }
+            Ok(())
+        })
+        .await
+    }
+
+    /// Switches a disabled tool on. A disconnected one has to be [connected](Self::connect).
+    pub async fn enable(&self, id: &ToolId) -> Result<Outcome> {
+        let report = self.tool(id).await?;
+        if report.status == ConnectionStatus::Disabled
+            && (report.tool.awaits_capture() || !report.missing.is_empty())
+        {
+            return self.connect_as(id, Credentials::default(), "enable").await;
+        }
+        self.transition(id, "enable", |connection| {
+            if connection.status == ConnectionStatus::Disabled {
+                connection.status = ConnectionStatus::Connected;
+                connection.generation += 1;
+            }
+            connection.status.admit(id)
+        })
+        .await
+    }
+
+    /// Has every process replace its running servers of a tool. Calls in flight finish on the old ones.
+    pub async fn restart(&self, id: &ToolId) -> Result<Outcome> {
+        self.transition(id, "restart", |connection| {
+            connection.generation += 1;
+            connection.status.admit(id)
+        })
+        .await
+    }
+
+    /// Deletes a tool and its secrets. Loadouts that name it stay as they are.
+    pub async fn remove(&self, id: &ToolId) -> Result<Outcome> {
+        loop {
+            let mut draft = self.draft().await?;
+            let tool = draft.user_tool(id).await?;
+            draft.remove_tool(id);
+            let names_it =
+                |entry: &kitbag_core::Selector| entry.as_str().split('.').next() == Some(tool.id().as_str());
+            for (name, _) in
+                draft.base.loadouts.iter().filter(|(_, loadout)| loadout.tool_ids.iter().any(names_it))
+            {
+                let warning =
+                    format!("loadout `{name}` still names `{id}`, and will grant a new tool of that id");
+                draft.outcome.warnings.push(Warning::new(warning));
+            }
+            if let Some(outcome) = draft.commit(format!("remove {id}")).await? {
+                return Ok(outcome);
+            }
+        }
+    }
+
+    async fn transition(
+        &self,
+        id: &ToolId,
+        verb: &str,
+        change: impl Fn(&mut Connection) -> Result<()>,
+    ) -> Result<Outcome> {
+        loop {
+            let mut draft = self.draft().await?;
+            draft.user_tool(id).await?;
+            let mut connection = draft.connection(id);
+            change(&mut connection)?;
+            if connection.status == ConnectionStatus::Disconnected {
+                draft.drop_stale_secrets(id);
+            }
+            draft.put_connection(id, connection);
+            if let Some(outcome) = draft.commit(format!("{verb} {id}")).await? {
+                return Ok(outcome);
+            }
+        }
+    }
+}

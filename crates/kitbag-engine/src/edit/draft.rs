@@ -1,0 +1,211 @@
+//! A revision in the making.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
+
+use kitbag_core::{
+    Catalog, Change, Connection, CredentialRef, Digest, Error, ErrorCode, Loadout, LoadoutName, Result, Tool,
+    ToolId, Warning,
+};
+use kitbag_ports::{Commit, LoggerExt, Manifest, fields};
+
+use super::Outcome;
+use crate::{Toolbox, secrets::Values};
+
+/// Changes that are planned against one revision.
+pub(super) struct Draft<'a> {
+    toolbox: &'a Toolbox,
+    pub(super) base: Arc<Manifest>,
+    /// `None` removes the tool.
+    tools: BTreeMap<ToolId, Option<Arc<Tool>>>,
+    others: Vec<Change>,
+    new_secrets: Vec<(CredentialRef, Digest, Values)>,
+    /// The tools whose secrets are stored or dropped.
+    with_secrets: BTreeSet<ToolId>,
+    pub(super) outcome: Outcome,
+}
+
+impl Toolbox {
+    pub(super) async fn draft(&self) -> Result<Draft<'_>> {
+        Ok(Draft {
+            toolbox: self,
+            base: self.manifest().await?,
+            tools: BTreeMap::new(),
+            others: Vec::new(),
+            new_secrets: Vec::new(),
+            with_secrets: BTreeSet::new(),
+            outcome: Outcome::default(),
+        })
+    }
+
+    pub(super) fn refuse_system_tool(&self, id: &ToolId) -> Result<()> {
+        if !self.0.state.is_system(id) {
+            return Ok(());
+        }
+        Err(Error::new(ErrorCode::SystemTool, format!("`{id}` is a system tool, which users cannot change"))
+            .with_hint("leave it out of the loadout to withhold it, or choose another id for your own tool"))
+    }
+}
+
+impl Draft<'_> {
+    /// A user's tool as the base revision has it.
+    pub(super) async fn user_tool(&self, id: &ToolId) -> Result<Arc<Tool>> {
+        self.toolbox.refuse_system_tool(id)?;
+        self.toolbox.0.state.known_tool(&self.base, id).await
+    }
+
+    /// A tool's connection as the base revision has it.
+    pub(super) fn connection(&self, id: &ToolId) -> Connection {
+        self.base.connections.get(id).cloned().unwrap_or_default()
+    }
+
+    pub(super) async fn put_tool(&mut self, tool: Arc<Tool>) -> Result<()> {
+        if self.toolbox.0.state.tool(&self.base, tool.id()).await?.as_ref() != Some(&tool) {
+            self.tools.insert(tool.id().clone(), Some(tool));
+        }
+        Ok(())
+    }
+
+    pub(super) fn remove_tool(&mut self, id: &ToolId) {
+        let mut connection = self.connection(id);
+        if connection.credential.is_some() {
+            super::plan::disconnect(&mut connection);
+        }
+        self.put_connection(id, connection);
+        self.drop_stale_secrets(id);
+        self.tools.insert(id.clone(), None);
+    }
+
+    pub(super) fn put_connection(&mut self, id: &ToolId, connection: Connection) {
+        let before = self.base.connections.get(id);
+        if before.and_then(|before| before.credential.as_ref()) != connection.credential.as_ref() {
+            self.with_secrets.insert(id.clone());
+        }
+        if before != Some(&connection) {
+            self.others.push(Change::PutConnection(id.clone(), connection));
+        }
+    }
+
+    /// Has the values stored before the revision that names them is committed.
+    pub(super) fn put_secrets(&mut self, reference: CredentialRef, destination: Digest, values: Values) {
+        self.new_secrets.push((reference, destination, values));
+    }
+
+    /// Has the tool's secrets swept even if its connection stays as it is.
+    pub(super) fn drop_stale_secrets(&mut self, id: &ToolId) {
+        if self.toolbox.0.secrets.has_store() {
+            self.with_secrets.insert(id.clone());
+        }
+    }
+
+    pub(super) fn put_loadout(&mut self, name: &LoadoutName, loadout: Arc<Loadout>) {
+        if self.base.loadouts.get(name) != Some(&loadout) {
+            self.others.push(Change::PutLoadout(name.clone(), loadout));
+        }
+    }
+
+    pub(super) fn remove_loadout(&mut self, name: &LoadoutName) {
+        self.others.push(Change::RemoveLoadout(name.clone()));
+    }
+
+    fn tool_changes(&self) -> impl Iterator<Item = Change> {
+        self.tools
+            .iter()
+            .map(|(id, tool)| tool.clone().map_or_else(|| Change::RemoveTool(id.clone()), Change::PutTool))
+    }
+
+    /// The tools as they will be, leaving out the unchanged ones that are not `wanted`.
+    async fn catalog(&self, wanted: impl Fn(&ToolId) -> bool) -> Result<Catalog> {
+        let unchanged = |id: &ToolId| !self.tools.contains_key(id) && wanted(id);
+        Ok(self.toolbox.0.state.catalog(&self.base, unchanged).await?.0.commit(self.tool_changes()))
+    }
+
+    /// Refuses a loadout with an entry that will match nothing.
+    pub(super) async fn check_loadout(&self, loadout: &Loadout) -> Result<()> {
+        let is_named = |id: &ToolId| {
+            loadout.may_grant_in(id) || loadout.exposure.keys().any(|entry| entry.may_match_in(id))
+        };
+        match self.catalog(is_named).await?.check_loadout(loadout) {
+            Ok(()) => Ok(()),
+            // The whole catalog gives the better suggestion.
+            Err(_) => self.catalog(|_| true).await?.check_loadout(loadout),
+        }
+    }
+
+    async fn check_tools(&self) -> Result<()> {
+        let changed: Vec<_> = self.tools.values().flatten().collect();
+        if changed.is_empty() {
+            return Ok(());
+        }
+        let kept = self.base.tools.iter().filter(|(id, _)| !self.tools.contains_key(*id));
+        let count =
+            kept.map(|(_, stamp)| stamp.actions).chain(changed.iter().map(|tool| tool.actions().len())).sum();
+        if count > self.toolbox.limits().catalog_actions {
+            return Err(self.toolbox.limits().too_many_actions(count));
+        }
+        // Only a name without its tool's prefix can clash.
+        let any_unprefixed = changed.iter().any(|tool| !tool.is_prefixed());
+        let may_clash =
+            |id: &ToolId| any_unprefixed || self.base.tools.get(id).is_some_and(|stamp| !stamp.prefixed);
+        let catalog = self.catalog(may_clash).await?;
+        for unprefixed in catalog.tools().filter(|tool| !tool.is_prefixed()) {
+            let is_new = |tool: &Tool| self.tools.contains_key(tool.id());
+            let mut others = catalog
+                .tools()
+                .filter(|other| other.id() != unprefixed.id() && (is_new(other) || is_new(unprefixed)));
+            others.try_for_each(|other| unprefixed.check_names_against(other))?;
+        }
+        Ok(())
+    }
+
+    /// Stores the secrets, commits the revision, and drops the stale secrets. A failure or a crash at any
+    /// step leaves the earlier revision with its own secrets, or the new one with its own.
+    ///
+    /// It gives `None` if another edit came first.
+    pub(super) async fn commit(mut self, summary: impl Into<String>) -> Result<Option<Outcome>> {
+        self.check_tools().await?;
+        let Toolbox(inner) = self.toolbox;
+        let mut locks = Vec::new();
+        for id in &self.with_secrets {
+            locks.push(inner.secrets.lock(id).await?);
+        }
+        let committed = self.write(summary.into()).await;
+
+        let newest = self.toolbox.manifest().await?;
+        for id in &self.with_secrets {
+            if let Err(error) = inner.secrets.sweep(id, inner.state.connection(&newest, id)).await {
+                self.outcome
+                    .warnings
+                    .push(Warning::new(format!("the old secrets of `{id}` are still in the vault: {error}")));
+            }
+        }
+        drop(locks);
+        match committed {
+            Ok(()) => inner.supervisor.settled().await,
+            Err(error) if error.code() == ErrorCode::Conflict => return Ok(None),
+            Err(error) => return Err(error),
+        }
+        Ok(Some(self.outcome))
+    }
+
+    async fn write(&mut self, summary: String) -> Result<()> {
+        let Toolbox(inner) = self.toolbox;
+        let changes: Vec<_> = self.tool_changes().chain(self.others.iter().cloned()).collect();
+        self.outcome.revision = self.base.revision;
+        if changes.is_empty() {
+            return Ok(());
+        }
+        for (reference, destination, values) in &self.new_secrets {
+            inner.secrets.put(reference, destination.clone(), values).await?;
+        }
+        self.outcome.revision =
+            inner.state.commit(Commit::new(self.base.revision, &summary, changes)).await?;
+        self.outcome.changed = true;
+        inner
+            .logger
+            .info("the catalog changed", fields![revision = self.outcome.revision.0, summary = summary]);
+        Ok(())
+    }
+}

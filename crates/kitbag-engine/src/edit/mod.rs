@@ -1,0 +1,39 @@
+//! Changes to the catalog. Each is one revision, or nothing.
+//!
+//! An edit is planned against the newest revision and committed only if that is still the newest;
+//! otherwise it is planned again. So edits from any number of processes take effect in one order, and
+//! none is lost.
+
+mod apply;
+mod connections;
+mod discover;
+mod draft;
+mod loadouts;
+mod plan;
+mod rollback;
+
+use kitbag_core::{Revision, SecretSlot, ToolId, Warning};
+
+/// What an edit did.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Outcome {
+    /// The newest revision after it.
+    pub revision: Revision,
+    /// Whether it made that revision. An edit that changes nothing makes none.
+    pub changed: bool,
+    /// What was repaired, left out or looks wrong.
+    pub warnings: Vec<Warning>,
+    /// The tools that it left disconnected.
+    pub pending: Vec<Pending>,
+}
+
+/// A tool that waits to be connected.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Pending {
+    /// The tool.
+    pub tool: ToolId,
+    /// The secrets that it lacks.
+    pub missing: Vec<SecretSlot>,
+}

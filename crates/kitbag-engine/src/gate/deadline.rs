@@ -1,0 +1,97 @@
+//! A call's deadline, which progress pushes back.
+
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering},
+    },
+    time::Duration,
+};
+
+use kitbag_core::{ActionId, Error, ErrorCode, JsonText, Result, Source};
+use kitbag_ports::{Abilities, Caller, ClientId, Progress, Question, ToolLog, async_trait};
+use parking_lot::Mutex;
+use tokio::time::Instant;
+
+/// Stands between a driver and the caller, to see the signs of life that pass.
+pub(super) struct Deadline {
+    caller: Arc<dyn Caller>,
+    timeout: Duration,
+    max_time: Duration,
+    started: Instant,
+    last_sign: Mutex<Instant>,
+    open_questions: AtomicUsize,
+}
+
+impl Deadline {
+    pub(super) fn start(source: &Source, caller: Arc<dyn Caller>) -> Arc<Self> {
+        let started = Instant::now();
+        let year = Duration::from_secs(365 * 24 * 3600);
+        Arc::new(Self {
+            caller,
+            timeout: source.timeout.min(year),
+            max_time: source.max_time.min(year),
+            started,
+            last_sign: Mutex::new(started),
+            open_questions: AtomicUsize::new(0),
+        })
+    }
+
+    /// When the call is given up, unless there is a sign of life before then. A person who is being asked
+    /// something counts as one.
+    pub(super) fn next(&self) -> Instant {
+        let is_asking = self.open_questions.load(Ordering::Relaxed) > 0;
+        let since = if is_asking { Instant::now() } else { *self.last_sign.lock() };
+        (since + self.timeout).min(self.started + self.max_time)
+    }
+
+    pub(super) async fn passed(&self, action: &ActionId) -> Error {
+        while self.next() > Instant::now() {
+            tokio::time::sleep_until(self.next()).await;
+        }
+        let (what, setting, limit) = match self.started.elapsed() >= self.max_time {
+            true => ("did not finish", "maxTimeMs", self.max_time),
+            false => ("gave no answer and no progress", "timeoutMs", self.timeout),
+        };
+        let message =
+            format!("`{action}` {what} within {setting}, {} ms, and may have run", limit.as_millis());
+        Error::new(ErrorCode::Timeout, message)
+            .with_hint(format!("check whether it took effect before you repeat it; if it is just slow, raise the tool's {setting}"))
+    }
+}
+
+/// Counts a question as open until it is answered or dropped.
+struct OpenQuestion<'a>(&'a Deadline);
+
+impl Drop for OpenQuestion<'_> {
+    fn drop(&mut self) {
+        *self.0.last_sign.lock() = Instant::now();
+        self.0.open_questions.fetch_sub(1, Ordering::Relaxed);
+    }
+}
+
+#[async_trait]
+impl Caller for Deadline {
+    fn client(&self) -> ClientId {
+        self.caller.client()
+    }
+
+    fn abilities(&self) -> Abilities {
+        self.caller.abilities()
+    }
+
+    fn progress(&self, progress: Progress) {
+        *self.last_sign.lock() = Instant::now();
+        self.caller.progress(progress);
+    }
+
+    fn log(&self, line: ToolLog) {
+        self.caller.log(line);
+    }
+
+    async fn ask(&self, question: Question) -> Result<JsonText> {
+        self.open_questions.fetch_add(1, Ordering::Relaxed);
+        let _open = OpenQuestion(self);
+        self.caller.ask(question).await
+    }
+}

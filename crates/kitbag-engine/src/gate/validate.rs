@@ -1,0 +1,55 @@
+//! Checks a call's input against the action's captured schema.
+
+use std::collections::BTreeSet;
+
+use jsonschema::Validator;
+use kitbag_core::{Action, Error, ErrorCode, Input, JsonText, Limits, Result};
+use serde_json::Value;
+
+use crate::{schema, view::Prepared};
+
+const SHOWN_FAULTS: usize = 3;
+
+pub(super) fn validate(view: &Prepared, action: &Action, input: Input) -> Result<Input> {
+    let limits = view.toolbox.limits();
+    let validators = view.validators.get(action.id().tool()).cloned().unwrap_or_default();
+    let validator = validators.of(action, limits)?;
+    let input = Value::from(input);
+    if validator.is_valid(&input) {
+        return input.try_into();
+    }
+    match decode_stringified(&validator, &input, limits) {
+        Some(decoded) if validator.is_valid(&decoded) => decoded.try_into(),
+        _ => Err(refusal(&validator, &input, action)),
+    }
+}
+
+/// Models often send an object or an array as a string of JSON. Such an argument is decoded, once, where
+/// the schema does not take it as a string.
+fn decode_stringified(validator: &Validator, input: &Value, limits: &Limits) -> Option<Value> {
+    let faulty: BTreeSet<_> =
+        validator.iter_errors(input).map(|fault| fault.instance_path().to_string()).collect();
+    let mut decoded = None;
+    for pointer in faulty {
+        let text = input
+            .pointer(&pointer)
+            .and_then(Value::as_str)
+            .filter(|text| text.trim_start().starts_with(['{', '[']));
+        if let Some(value) = text.and_then(|text| JsonText::parse(text).ok()?.to_value(limits).ok()) {
+            *decoded.get_or_insert_with(|| input.clone()).pointer_mut(&pointer)? = value;
+        }
+    }
+    decoded
+}
+
+fn refusal(validator: &Validator, input: &Value, action: &Action) -> Error {
+    let faults = validator.iter_errors(input).take(SHOWN_FAULTS).map(|fault| {
+        match fault.instance_path().as_str().trim_start_matches('/') {
+            "" => schema::describe(&fault),
+            path => format!("`{path}`: {}", schema::describe(&fault)),
+        }
+    });
+    let message =
+        format!("the input of `{}` is invalid: {}", action.id(), faults.collect::<Vec<_>>().join("; "));
+    Error::new(ErrorCode::InvalidInput, message).with_hint(format!("call it as {}", action.signature()))
+}

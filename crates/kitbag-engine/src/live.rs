@@ -1,0 +1,79 @@
+//! Following a loadout from revision to revision, as a server does.
+
+use std::sync::Arc;
+
+use kitbag_core::{ErrorCode, LoadoutName, Result, Revision, ToolResult};
+use kitbag_ports::{LoggerExt, Manifest, fields};
+use parking_lot::Mutex;
+
+use crate::{CallRequest, PreparedView, Toolbox, gate, supervisor::POLL};
+
+/// The newest view of one loadout, whichever process edits the catalog.
+#[derive(Clone)]
+pub struct LiveView {
+    toolbox: Toolbox,
+    newest: Arc<Mutex<PreparedView>>,
+}
+
+impl Toolbox {
+    /// Follows a named loadout, or else every connected tool.
+    pub async fn follow(&self, loadout: Option<LoadoutName>) -> Result<LiveView> {
+        let first = self.prepare(loadout.into()).await?;
+        Ok(LiveView { toolbox: self.clone(), newest: Arc::new(Mutex::new(first)) })
+    }
+}
+
+impl LiveView {
+    /// Its toolbox.
+    pub fn toolbox(&self) -> &Toolbox {
+        &self.toolbox
+    }
+
+    /// The view at the newest revision. It is empty while the loadout does not exist.
+    pub async fn current(&self) -> Result<PreparedView> {
+        self.at(&*self.toolbox.manifest().await?).await
+    }
+
+    /// Waits for a revision after `since`, and gives the view at it. A store that fails is asked again.
+    pub async fn changed(&self, since: Revision) -> PreparedView {
+        let mut found = self.toolbox.0.state.subscribe();
+        loop {
+            match self.current().await {
+                Ok(view) if view.revision() > since => return view,
+                Ok(_) => {}
+                Err(error) => self
+                    .toolbox
+                    .logger()
+                    .warn("the catalog cannot be read", fields![error = error.to_string()]),
+            }
+            // An edit by this process wakes it at once; one by another is found at the next poll.
+            let _ = tokio::time::timeout(POLL, found.changed()).await;
+        }
+    }
+
+    /// Runs one call through the gate, on the newest view. Dropping the future cancels it.
+    pub async fn call(&self, request: CallRequest) -> Result<ToolResult> {
+        let manifest = self.toolbox.manifest().await?;
+        let view = self.at(&manifest).await?;
+        gate::call(&view.0, manifest, request).await
+    }
+
+    async fn at(&self, manifest: &Manifest) -> Result<PreparedView> {
+        let known = self.newest.lock().clone();
+        if known.revision() >= manifest.revision {
+            return Ok(known);
+        }
+        let grants = &known.0.grants;
+        let view = match self.toolbox.prepare_from(manifest, grants.clone(), None).await {
+            Err(error) if error.code() == ErrorCode::UnknownLoadout => {
+                self.toolbox.empty_view(manifest.revision, grants.clone())
+            }
+            prepared => prepared?,
+        };
+        let mut newest = self.newest.lock();
+        if view.revision() > newest.revision() {
+            *newest = view;
+        }
+        Ok(newest.clone())
+    }
+}

@@ -1,0 +1,157 @@
+//! Compiling JSON Schemas: strictly for what users write, and leniently for what sources send.
+
+use std::{collections::HashMap, sync::Arc};
+
+use jsonschema::{ValidationError, Validator};
+use kitbag_core::{
+    Action, ActionId, Capture, Error, ErrorCode, JsonText, Limits, Result, Step, ToolDefinition, ToolId,
+    Warning,
+};
+use parking_lot::Mutex;
+use serde_json::Value;
+
+/// Faulty keywords that are taken out of one schema before it is given up on.
+const REPAIRS: usize = 16;
+const SHOWN_BYTES: usize = 300;
+
+/// The validators of one tool's actions, each compiled at its first call.
+#[derive(Default)]
+pub(crate) struct Validators(Mutex<HashMap<ActionId, Arc<Validator>>>);
+
+impl Validators {
+    pub(crate) fn of(&self, action: &Action, limits: &Limits) -> Result<Arc<Validator>> {
+        if let Some(known) = self.0.lock().get(action.id()) {
+            return Ok(known.clone());
+        }
+        let validator = Arc::new(compile_leniently(action.input_schema(), limits)?.0);
+        self.0.lock().insert(action.id().clone(), validator.clone());
+        Ok(validator)
+    }
+}
+
+/// Schemas default to 2020-12, where `format` is a note. It is one in the older dialects here too, since
+/// sources are not careful with it. No `$ref` is ever fetched.
+fn compile(schema: &Value) -> Result<Validator, ValidationError<'static>> {
+    jsonschema::options().should_validate_formats(false).build(schema)
+}
+
+/// Checks that each schema of a definition compiles. The error's place is relative to the definition.
+pub(crate) fn check_definition(definition: &ToolDefinition, limits: &Limits) -> Result<()> {
+    for (index, action) in definition.actions.iter().enumerate() {
+        for (key, schema) in [("inputSchema", &action.input_schema), ("outputSchema", &action.output_schema)]
+        {
+            let Some(schema) = schema else { continue };
+            check(schema, limits).map_err(|error| error.under(key).under(index).under("actions"))?;
+        }
+    }
+    Ok(())
+}
+
+fn check(schema: &JsonText, limits: &Limits) -> Result<()> {
+    let Err(fault) = compile(&schema.to_value(limits)?) else { return Ok(()) };
+    let path = fault.instance_path().as_str();
+    let hint = match path.rsplit('/').next() {
+        Some("type") => "use `string`, `integer`, `number`, `boolean`, `array`, `object` or `null`",
+        Some("required") => "list the required names in an array beside `properties`",
+        _ if is_bad_reference(&fault) => "refer only to a part of the same schema, such as `#/$defs/name`",
+        _ => "correct it to JSON Schema 2020-12, or name its dialect in `$schema`",
+    };
+    let error = Error::new(ErrorCode::InvalidSchema, format!("the schema is invalid: {}", describe(&fault)))
+        .with_hint(hint);
+    let steps = path
+        .split('/')
+        .skip(1)
+        .map(|step| step.parse().map_or_else(|_| Step::Key(unescape(step)), Step::Index));
+    Err(steps.collect::<Vec<_>>().into_iter().rev().fold(error, Error::under))
+}
+
+/// Warns of each captured schema that is enforced only in part.
+pub(crate) fn check_capture(tool: &ToolId, capture: &Capture, limits: &Limits) -> Vec<Warning> {
+    let faults = capture.actions.iter().filter_map(|action| {
+        let id = ActionId::new(tool, &action.name);
+        match compile_leniently(action.schema(), limits) {
+            Ok((_, fault)) => fault.map(|fault| {
+                format!("a part of the schema of `{id}` is invalid, and is not enforced: {fault}")
+            }),
+            Err(error) => Some(format!("`{id}` cannot be called: {error}")),
+        }
+    });
+    faults.map(Warning::new).collect()
+}
+
+/// Compiles as much of a schema as is valid, and gives the first fault. The user cannot mend a server's
+/// schema, and one pattern in Python's syntax should not cost them the action.
+fn compile_leniently(schema: &JsonText, limits: &Limits) -> Result<(Validator, Option<String>)> {
+    let mut schema = schema.to_value(limits)?;
+    let mut first_fault = None;
+    for _ in 0..REPAIRS {
+        let fault = match compile(&schema) {
+            Ok(validator) => return Ok((validator, first_fault)),
+            Err(fault) => fault,
+        };
+        first_fault.get_or_insert_with(|| describe(&fault));
+        let is_repaired = match is_bad_reference(&fault) {
+            true => drop_bad_references(&mut schema),
+            false => drop_keyword(&mut schema, fault.instance_path().as_str()),
+        };
+        if !is_repaired {
+            break;
+        }
+    }
+    let anything = compile(&Value::Bool(true))
+        .map_err(|fault| Error::new(ErrorCode::InvalidSchema, describe(&fault)))?;
+    Ok((anything, first_fault))
+}
+
+fn is_bad_reference(fault: &ValidationError<'_>) -> bool {
+    matches!(fault.kind(), jsonschema::error::ValidationErrorKind::Referencing(_))
+}
+
+/// Removes the innermost member of an object that `pointer` leads through.
+fn drop_keyword(schema: &mut Value, mut pointer: &str) -> bool {
+    while let Some((parent, key)) = pointer.rsplit_once('/') {
+        if let Some(Value::Object(members)) = schema.pointer_mut(parent) {
+            return members.remove(&unescape(key)).is_some();
+        }
+        pointer = parent;
+    }
+    false
+}
+
+/// Removes an unknown dialect, and each `$ref` that leads nowhere within the schema.
+fn drop_bad_references(schema: &mut Value) -> bool {
+    fn prune(schema: &mut Value, root: &Value) {
+        match schema {
+            Value::Object(members) => {
+                let leads = |target: &str| {
+                    target.strip_prefix('#').is_some_and(|pointer| root.pointer(pointer).is_some())
+                };
+                members.retain(|key, value| match (key.as_str(), value.as_str()) {
+                    ("$ref", Some(target)) => leads(target),
+                    ("$schema", Some(dialect)) => dialect.contains("json-schema.org/draft"),
+                    _ => true,
+                });
+                members.values_mut().for_each(|value| prune(value, root));
+            }
+            Value::Array(items) => items.iter_mut().for_each(|item| prune(item, root)),
+            _ => {}
+        }
+    }
+    let before = schema.clone();
+    prune(schema, &before);
+    *schema != before
+}
+
+fn unescape(step: &str) -> String {
+    step.replace("~1", "/").replace("~0", "~")
+}
+
+/// The fault in words. A large value is left out of them.
+pub(crate) fn describe(fault: &ValidationError<'_>) -> String {
+    let mut text = fault.to_string();
+    if text.len() > SHOWN_BYTES {
+        text = fault.masked_with("the value").to_string();
+        text.truncate(text.floor_char_boundary(SHOWN_BYTES));
+    }
+    text
+}

@@ -1,0 +1,171 @@
+//! Keeps a tool's secrets out of all that comes back from it: results, errors, logs, progress and schemas.
+
+use std::{borrow::Cow, sync::Arc};
+
+use kitbag_core::{Error, JsonText, Result, ToolResult};
+use kitbag_ports::{
+    Abilities, Caller, ClientId, Credentials, ExposeSecret, Field, FieldValue, Level, Logger, Progress,
+    Question, SecretString, ToolLog, async_trait,
+};
+use serde_json::Value;
+
+use super::matcher;
+
+const MARK: &str = "[redacted]";
+/// A shorter value would match all over ordinary text, and protects nothing.
+const MIN_SECRET: usize = 4;
+
+/// Replaces the values of one tool's secrets. Without any, it costs nothing.
+#[derive(Clone, Default)]
+pub(crate) struct Redactor(Option<Arc<[SecretString]>>);
+
+impl Redactor {
+    pub(crate) fn new(credentials: &Credentials) -> Self {
+        let values = credentials
+            .secrets
+            .values()
+            .chain(&credentials.access_token)
+            .map(|value| value.expose_secret().trim());
+        // In `Bearer TOKEN`, the token is what is echoed, and the word before it is no secret.
+        let tokens = values.map(|value| match value.split_once(' ') {
+            Some((scheme, token)) if is_scheme(scheme) && token.trim().len() >= MIN_SECRET => token.trim(),
+            _ => value,
+        });
+        let mut needles: Vec<_> = tokens.filter(|token| token.len() >= MIN_SECRET).collect();
+        needles.sort_by_key(|needle| std::cmp::Reverse(needle.len()));
+        Self((!needles.is_empty()).then(|| needles.into_iter().map(SecretString::from).collect()))
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.0.is_none()
+    }
+
+    fn needles(&self) -> impl Iterator<Item = &str> {
+        self.0.iter().flat_map(|needles| needles.iter()).map(|needle| needle.expose_secret())
+    }
+
+    pub(crate) fn text<'a>(&self, text: &'a str) -> Cow<'a, str> {
+        let is_cut = |rest: &str| rest.is_empty() || rest.starts_with(['…', '\n']);
+        self.needles().fold(Cow::Borrowed(text), |text, needle| {
+            let (mut redacted, mut done) = (String::new(), 0);
+            while let Some(found) = matcher::find(&text, done, needle, is_cut) {
+                redacted.extend([&text[done..found.start], MARK]);
+                done = found.end;
+            }
+            if done == 0 { text } else { Cow::Owned(redacted + &text[done..]) }
+        })
+    }
+
+    /// Rewrites only the strings and numbers that hold a secret, so the rest stays as it was sent.
+    pub(crate) fn json(&self, json: &JsonText) -> JsonText {
+        let text = json.as_str();
+        if !self.needles().any(|needle| matcher::find(text, 0, needle, |_| true).is_some()) {
+            return json.clone();
+        }
+        let mut redacted = String::with_capacity(text.len());
+        let mut rest = text;
+        while let Some(start) = rest.find(|c: char| c == '"' || c == '-' || c.is_ascii_digit()) {
+            let (plain, length) = scalar(&rest[start..]);
+            redacted.push_str(&rest[..start]);
+            match self.text(&plain) {
+                Cow::Owned(changed) => redacted.push_str(&Value::from(changed).to_string()),
+                Cow::Borrowed(_) => redacted.push_str(&rest[start..start + length]),
+            }
+            rest = &rest[start + length..];
+        }
+        JsonText::parse(redacted + rest).unwrap_or_else(|_| JsonText::from_value(&MARK.into()))
+    }
+
+    pub(crate) fn error(&self, error: Error) -> Error {
+        if self.0.is_none() { error } else { error.map_text(|text| self.text(text).into_owned()) }
+    }
+
+    pub(crate) fn outcome(&self, outcome: Result<ToolResult>) -> Result<ToolResult> {
+        match outcome {
+            Ok(result) if self.0.is_some() => ToolResult::from_json(self.json(result.as_json())),
+            outcome => outcome.map_err(|error| self.error(error)),
+        }
+    }
+
+    pub(crate) fn logger(&self, inner: Arc<dyn Logger>) -> Arc<dyn Logger> {
+        if self.0.is_none() { inner } else { Arc::new(Redacting { redactor: self.clone(), inner }) }
+    }
+
+    pub(crate) fn caller(&self, inner: Arc<dyn Caller>) -> Arc<dyn Caller> {
+        if self.0.is_none() { inner } else { Arc::new(Redacting { redactor: self.clone(), inner }) }
+    }
+
+    fn fields<'a>(&self, fields: &'a [Field<'_>]) -> Vec<Field<'a>> {
+        let redact = |value: &'a FieldValue<'_>| match value {
+            FieldValue::Text(text) => FieldValue::Text(self.text(text)),
+            other => other.to_static(),
+        };
+        fields.iter().map(|(key, value)| (*key, redact(value))).collect()
+    }
+}
+
+fn is_scheme(word: &str) -> bool {
+    ["bearer", "basic", "token", "bot", "key", "apikey", "api-key"]
+        .iter()
+        .any(|scheme| word.eq_ignore_ascii_case(scheme))
+}
+
+/// The content and the length of the string or number at the start of `json`.
+fn scalar(json: &str) -> (Cow<'_, str>, usize) {
+    let mut strings = serde_json::Deserializer::from_str(json).into_iter::<String>();
+    if json.starts_with('"')
+        && let Some(Ok(content)) = strings.next()
+    {
+        return (content.into(), strings.byte_offset());
+    }
+    let length = json.find([',', ']', '}', ' ', '\t']).unwrap_or(json.len());
+    (json[..length].into(), length)
+}
+
+struct Redacting<T: ?Sized> {
+    redactor: Redactor,
+    inner: Arc<T>,
+}
+
+impl Logger for Redacting<dyn Logger> {
+    fn enabled(&self, level: Level) -> bool {
+        self.inner.enabled(level)
+    }
+
+    fn log(&self, level: Level, message: &'static str, fields: &[Field<'_>]) {
+        if self.enabled(level) {
+            self.inner.log(level, message, &self.redactor.fields(fields));
+        }
+    }
+
+    fn child(&self, bindings: &[Field<'_>]) -> Arc<dyn Logger> {
+        self.redactor.logger(self.inner.child(&self.redactor.fields(bindings)))
+    }
+}
+
+#[async_trait]
+impl Caller for Redacting<dyn Caller> {
+    fn client(&self) -> ClientId {
+        self.inner.client()
+    }
+
+    fn abilities(&self) -> Abilities {
+        self.inner.abilities()
+    }
+
+    fn progress(&self, mut progress: Progress) {
+        progress.message = progress.message.map(|message| self.redactor.text(&message).into_owned());
+        self.inner.progress(progress);
+    }
+
+    fn log(&self, mut line: ToolLog) {
+        line.data = self.redactor.json(&line.data);
+        line.logger = line.logger.map(|logger| self.redactor.text(&logger).into_owned());
+        self.inner.log(line);
+    }
+
+    async fn ask(&self, mut question: Question) -> Result<JsonText> {
+        question.params = self.redactor.json(&question.params);
+        self.inner.ask(question).await
+    }
+}

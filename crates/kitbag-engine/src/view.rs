@@ -1,0 +1,136 @@
+//! Views that can be called through.
+
+use std::{ops::Deref, sync::Arc};
+
+use kitbag_core::{Catalog, Loadout, LoadoutName, Result, Revision, ToolId, ToolResult, View};
+use kitbag_ports::Manifest;
+
+use crate::{
+    CallRequest, Toolbox, gate,
+    state::{self, ToolValidators},
+};
+
+/// Where a view's grants come from.
+#[derive(Clone, Debug, Default)]
+pub(crate) enum Grants {
+    #[default]
+    Everything,
+    /// A loadout of the catalog, whose current grants are checked again at each call.
+    Named(LoadoutName),
+    Given(Arc<Loadout>),
+}
+
+/// Which view to prepare. The default is every connected tool, at the newest revision.
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct ViewRequest {
+    grants: Grants,
+    at: Option<Revision>,
+    only: Option<ToolId>,
+}
+
+impl ViewRequest {
+    /// What a loadout of the catalog grants.
+    pub fn named(loadout: LoadoutName) -> Self {
+        Self { grants: Grants::Named(loadout), ..Self::default() }
+    }
+
+    /// What a loadout that is not in the catalog grants.
+    pub fn given(loadout: Loadout) -> Self {
+        Self { grants: Grants::Given(Arc::new(loadout)), ..Self::default() }
+    }
+
+    /// At an exact revision.
+    pub fn at(mut self, revision: Revision) -> Self {
+        self.at = Some(revision);
+        self
+    }
+
+    /// With the actions of one tool alone, which spares loading the others.
+    pub fn only(mut self, tool: ToolId) -> Self {
+        self.only = Some(tool);
+        self
+    }
+}
+
+impl From<Option<LoadoutName>> for ViewRequest {
+    fn from(loadout: Option<LoadoutName>) -> Self {
+        loadout.map(Self::named).unwrap_or_default()
+    }
+}
+
+/// A [`View`] of a toolbox. Its definitions are frozen and its scope never widens, while revocation is
+/// live: each call is admitted against the newest revision.
+#[derive(Clone)]
+pub struct PreparedView(pub(crate) Arc<Prepared>);
+
+pub(crate) struct Prepared {
+    pub(crate) toolbox: Toolbox,
+    pub(crate) view: View,
+    pub(crate) grants: Grants,
+    pub(crate) validators: ToolValidators,
+}
+
+impl Toolbox {
+    /// Prepares a view. No tool is started, no secret is read and no schema is compiled.
+    pub async fn prepare(&self, request: ViewRequest) -> Result<PreparedView> {
+        let manifest = self.manifest_at(request.at).await?;
+        self.prepare_from(&manifest, request.grants, request.only.as_ref()).await
+    }
+
+    pub(crate) async fn prepare_from(
+        &self,
+        manifest: &Manifest,
+        grants: Grants,
+        only: Option<&ToolId>,
+    ) -> Result<PreparedView> {
+        let loadout = match &grants {
+            Grants::Everything => None,
+            Grants::Named(name) => Some(state::loadout(manifest, name)?.clone()),
+            Grants::Given(loadout) => Some(loadout.clone()),
+        };
+        let wanted = |id: &ToolId| {
+            only.is_none_or(|only| only == id)
+                && loadout.as_ref().is_none_or(|loadout| loadout.may_grant_in(id))
+        };
+        let (catalog, validators) = self.0.state.catalog(manifest, wanted).await?;
+        let view =
+            loadout.map_or_else(|| View::of_everything(&catalog), |loadout| View::resolve(&catalog, loadout));
+        Ok(PreparedView(Arc::new(Prepared { toolbox: self.clone(), view, grants, validators })))
+    }
+
+    pub(crate) fn empty_view(&self, revision: Revision, grants: Grants) -> PreparedView {
+        let view = View::resolve(&Catalog::at(revision, []), Loadout::default());
+        PreparedView(Arc::new(Prepared {
+            toolbox: self.clone(),
+            view,
+            grants,
+            validators: ToolValidators::new(),
+        }))
+    }
+}
+
+impl PreparedView {
+    /// Runs one call through the gate. Dropping the future cancels it.
+    ///
+    /// A failure that the tool itself reports is a result for which [`ToolResult::is_error`] holds.
+    pub async fn call(&self, request: CallRequest) -> Result<ToolResult> {
+        gate::call(&self.0, self.0.toolbox.manifest().await?, request).await
+    }
+}
+
+impl Deref for PreparedView {
+    type Target = View;
+
+    fn deref(&self) -> &View {
+        &self.0.view
+    }
+}
+
+impl std::fmt::Debug for PreparedView {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        (f.debug_struct("PreparedView").field("revision", &self.revision()))
+            .field("grants", &self.0.grants)
+            .finish_non_exhaustive()
+    }
+}
