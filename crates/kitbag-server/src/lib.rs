@@ -1,1 +1,27 @@
-//! Serves a Kitbag toolbox to agents.
+//! Serves a Kitbag toolbox to agents, as an MCP server for clients of both eras.
+//!
+//! [`serve_stdio`] serves the process's own standard streams, and [`serve_stream`] any pair of streams.
+//!
+//! ```
+//! # use std::sync::Arc;
+//! # use kitbag_contract::MemoryStore;
+//! # use kitbag_engine::Toolbox;
+//! # #[tokio::main(flavor = "current_thread")]
+//! # async fn main() -> kitbag_core::Result<()> {
+//! let toolbox = Toolbox::builder(Arc::new(MemoryStore::default())).build()?;
+//! let request = br#"{"jsonrpc":"2.0","id":1,"method":"ping"}"#;
+//! let mut answer = Vec::new();
+//!
+//! kitbag_server::serve_stream(toolbox.follow(None).await?, &request[..], &mut answer).await?;
+//!
+//! assert_eq!(answer, b"{\"jsonrpc\":\"2.0\",\"id\":1,\"result\":{}}\n");
+//! # Ok(())
+//! # }
+//! ```
+
+mod mcp;
+mod search;
+mod stream;
+
+pub use search::SearchResults;
+pub use stream::{serve_stdio, serve_stream};

@@ -1,0 +1,77 @@
+//! One action as an entry of `tools/list`.
+
+use std::collections::HashSet;
+
+use kitbag_core::{Action, Effect, Era, Exposure, JsonText, ObjectWriter, Visible};
+use serde::Deserialize;
+
+const READ_ONLY: &str = "readOnlyHint";
+const DESTRUCTIVE: &str = "destructiveHint";
+/// The members that come from the definition, whatever its `listing` holds.
+const OWN_MEMBERS: &[&str] = &["name", "description", "inputSchema", "outputSchema", "annotations"];
+
+/// The entries for the direct actions among `actions`, which are all of one tool.
+pub(super) fn of_tool(actions: &[Visible], era: Era) -> impl Iterator<Item = JsonText> {
+    let written = actions.first().into_iter().flat_map(|first| &first.tool.definition().actions);
+    let stated: HashSet<_> = written.filter(|own| own.effect.is_some()).map(|own| &own.name).collect();
+    let direct = actions.iter().filter(|visible| visible.exposure == Exposure::Direct);
+    direct.map(move |Visible { action, .. }| entry(action, stated.contains(&action.definition().name), era))
+}
+
+fn entry(action: &Action, is_effect_stated: bool, era: Era) -> JsonText {
+    let definition = action.definition();
+    let listing = definition.listing.as_ref().map(JsonText::members).unwrap_or_default();
+    let claimed = listing.get("annotations").map(|&raw| JsonText::from(raw)).filter(JsonText::is_object);
+    // Legacy clients refuse a whole list for one output schema that is not an object's.
+    let output_schema = definition.output_schema.as_ref().filter(|schema| match era {
+        Era::Legacy => is_of_objects(schema),
+        Era::Modern => schema.is_object(),
+    });
+    let writer = (ObjectWriter::default().with("name", action.exposed_name()))
+        .with_some("description", Some(action.description()).filter(|text| !text.is_empty()))
+        .with("inputSchema", &object_root(action.input_schema()))
+        .with_some("outputSchema", output_schema)
+        .with_some("annotations", annotations(claimed, action.effect(), is_effect_stated));
+    let further = listing.iter().filter(|(key, _)| !OWN_MEMBERS.contains(&key.as_str()));
+    further.fold(writer, |writer, (key, value)| writer.with(key, value)).finish()
+}
+
+/// The schema with `"type":"object"` at its root, which MCP demands. Calls are checked against the original.
+pub(crate) fn object_root(schema: &JsonText) -> JsonText {
+    if is_of_objects(schema) {
+        return schema.clone();
+    }
+    ObjectWriter::default().with("type", "object").with_members(schema, &["type"]).finish()
+}
+
+fn is_of_objects(schema: &JsonText) -> bool {
+    #[derive(Deserialize)]
+    struct Root<'a> {
+        r#type: &'a str,
+    }
+    schema.is_object()
+        && serde_json::from_str(schema.as_str()).is_ok_and(|root: Root| root.r#type == "object")
+}
+
+/// The source's own annotations if they agree with `effect`, and otherwise with the two hints corrected.
+fn annotations(claimed: Option<JsonText>, effect: Effect, is_stated: bool) -> Option<JsonText> {
+    let members = claimed.as_ref().map(JsonText::members).unwrap_or_default();
+    let hint = |key: &str| members.get(key).and_then(|value| value.get().parse::<bool>().ok());
+    let agrees = match (hint(READ_ONLY), hint(DESTRUCTIVE)) {
+        (Some(true), _) => effect == Effect::Read,
+        (_, Some(true)) => effect == Effect::Destructive,
+        (_, Some(false)) => effect == Effect::Write,
+        // Silence stays silence, unless there is something to say.
+        (_, None) => !is_stated && effect == Effect::Write,
+    };
+    if agrees { claimed } else { Some(with_hints(claimed.as_ref(), effect)) }
+}
+
+/// Annotations that state `effect`, and keep the rest of `claimed`.
+pub(super) fn with_hints(claimed: Option<&JsonText>, effect: Effect) -> JsonText {
+    let kept =
+        claimed.map(|claimed| ObjectWriter::default().with_members(claimed, &[READ_ONLY, DESTRUCTIVE]));
+    (kept.unwrap_or_default().with(READ_ONLY, &(effect == Effect::Read)))
+        .with(DESTRUCTIVE, &(effect == Effect::Destructive))
+        .finish()
+}

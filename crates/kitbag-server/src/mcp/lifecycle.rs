@@ -1,0 +1,95 @@
+//! What Kitbag tells rmcp, which runs handshakes, discovery, pings and subscriptions.
+#![expect(deprecated, reason = "the modern era deprecates logging, and clients of both eras use it")]
+
+use std::sync::Arc;
+
+use kitbag_core::Era;
+use kitbag_ports::LogLevel;
+use kitbag_wire::code;
+use rmcp::{
+    ErrorData, RoleServer, ServerHandler,
+    model::{
+        DiscoverResult, Implementation, InitializeRequestParams, InitializeResult, LoggingLevel,
+        ServerCapabilities, ServerConfig, SetLevelRequestParams, SubscriptionFilter,
+    },
+    service::{RequestContext, SubscriptionContext},
+};
+
+use super::{Session, Version, refusal};
+
+/// rmcp's handler for one session.
+pub(crate) struct Lifecycle(Arc<Session>);
+
+impl Lifecycle {
+    pub(crate) fn new(session: Arc<Session>) -> Self {
+        Self(session)
+    }
+
+    async fn instructions(&self) -> Result<String, ErrorData> {
+        let view = self.0.live().current().await;
+        view.map(|view| view.prompt_text())
+            .map_err(|error| ErrorData::internal_error(refusal(code::INTERNAL_ERROR, &error).message, None))
+    }
+}
+
+impl ServerHandler for Lifecycle {
+    fn get_info(&self) -> ServerConfig {
+        let capabilities =
+            ServerCapabilities::builder().enable_logging().enable_tools().enable_tool_list_changed().build();
+        ServerConfig::new(capabilities)
+            .with_server_info(Implementation::new("kitbag", env!("CARGO_PKG_VERSION")))
+    }
+
+    async fn initialize(
+        &self,
+        request: InitializeRequestParams,
+        context: RequestContext<RoleServer>,
+    ) -> Result<InitializeResult, ErrorData> {
+        let result = self.negotiate_initialize(&request)?.with_instructions(self.instructions().await?);
+        self.0.set_negotiated(Version::known(result.protocol_version.as_str()));
+        context.peer.set_peer_info(request);
+        Ok(result)
+    }
+
+    async fn discover(&self, _: RequestContext<RoleServer>) -> Result<DiscoverResult, ErrorData> {
+        let config = self.get_info().with_instructions(self.instructions().await?);
+        Ok(DiscoverResult::from_server_info(self.supported_protocol_versions().into_owned(), config))
+    }
+
+    async fn set_level(
+        &self,
+        request: SetLevelRequestParams,
+        _: RequestContext<RoleServer>,
+    ) -> Result<(), ErrorData> {
+        self.0.set_log_level(match request.level {
+            LoggingLevel::Debug => LogLevel::Debug,
+            LoggingLevel::Info => LogLevel::Info,
+            LoggingLevel::Notice => LogLevel::Notice,
+            LoggingLevel::Warning => LogLevel::Warning,
+            LoggingLevel::Error => LogLevel::Error,
+            LoggingLevel::Critical => LogLevel::Critical,
+            LoggingLevel::Alert => LogLevel::Alert,
+            LoggingLevel::Emergency => LogLevel::Emergency,
+        });
+        Ok(())
+    }
+
+    fn accepted_subscription_filter(&self, _: &SubscriptionFilter) -> Option<SubscriptionFilter> {
+        Some(SubscriptionFilter::builder().tools_list_changed().build())
+    }
+
+    async fn listen(&self, subscription: SubscriptionContext) -> Result<(), ErrorData> {
+        let wants_tools = subscription.accepted().tools_list_changed == Some(true);
+        let mut changes = self.0.changes();
+        loop {
+            tokio::select! {
+                () = subscription.cancelled() => return Ok(()),
+                () = self.0.ended() => return Ok(()),
+                () = changes.next(Era::Modern), if wants_tools => {}
+            }
+            if subscription.sink().notify_tool_list_changed().await.is_err() {
+                return Ok(());
+            }
+        }
+    }
+}

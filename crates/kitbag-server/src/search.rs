@@ -1,0 +1,42 @@
+//! The shape in which search results are shown, to agents and to scripts.
+
+use kitbag_core::{ActionId, JsonText, ObjectWriter, Visible};
+use serde::Serialize;
+
+use crate::mcp::object_root;
+
+/// Search results, which serialize as `{"results":[{"id","name","description","inputSchema"}]}`.
+#[derive(Clone, Debug, Serialize)]
+pub struct SearchResults<'a> {
+    results: Vec<Hit<'a>>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Hit<'a> {
+    id: &'a ActionId,
+    name: &'a str,
+    description: &'a str,
+    input_schema: JsonText,
+}
+
+impl<'a> SearchResults<'a> {
+    /// How many results a search gives unless it asks for another number.
+    pub const DEFAULT_LIMIT: usize = 5;
+
+    /// The results for these hits, in their order.
+    pub fn new(hits: impl IntoIterator<Item = &'a Visible>) -> Self {
+        let results = hits.into_iter().map(|Visible { action, .. }| Hit {
+            id: action.id(),
+            name: action.exposed_name(),
+            description: action.description(),
+            input_schema: object_root(action.input_schema()),
+        });
+        Self { results: results.collect() }
+    }
+
+    /// The results as JSON text.
+    pub fn to_json(&self) -> JsonText {
+        ObjectWriter::default().with("results", &self.results).finish()
+    }
+}

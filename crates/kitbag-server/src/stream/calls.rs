@@ -1,0 +1,111 @@
+//! The requests in flight on one stream, each a task that can be cancelled by its id.
+
+use std::{collections::HashMap, sync::Arc, time::Duration};
+
+use futures_util::FutureExt;
+use kitbag_core::{Error, ErrorCode, ToolResult};
+use kitbag_wire::{Id, Outbox, code, encode};
+use tokio::{
+    task::{self, AbortHandle, JoinSet},
+    time::timeout,
+};
+
+use crate::mcp::{Outlet, RawRequest, Session, Version, for_client, refusal};
+
+/// While this much waits to be written, progress and logs are dropped, since a tool cannot be made to wait.
+const MAX_NOTIFICATION_BACKLOG: usize = 16 << 20;
+
+impl Outlet for Outbox {
+    fn notify(&self, message: Vec<u8>) {
+        if self.drained_to(MAX_NOTIFICATION_BACKLOG).now_or_never().is_some() {
+            let _ = self.send(message);
+        }
+    }
+}
+
+pub(super) struct Calls {
+    session: Arc<Session>,
+    outbox: Arc<Outbox>,
+    tasks: JoinSet<()>,
+    /// Who waits for each task. A request that its client has cancelled is not among them.
+    waiting: HashMap<task::Id, Waiting>,
+    by_id: HashMap<Id, AbortHandle>,
+}
+
+struct Waiting {
+    id: Id,
+    call_version: Option<Version>,
+}
+
+impl Calls {
+    pub(super) fn new(session: Arc<Session>, outbox: Outbox) -> Self {
+        let outbox = Arc::new(outbox);
+        Self { session, outbox, tasks: JoinSet::new(), waiting: HashMap::new(), by_id: HashMap::new() }
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.tasks.is_empty()
+    }
+
+    pub(super) fn start(&mut self, id: Id, request: RawRequest) {
+        let (session, outbox) = (Arc::clone(&self.session), Arc::clone(&self.outbox));
+        let waiting = Waiting { id: id.clone(), call_version: request.call_version() };
+        let task = self.tasks.spawn(async move {
+            let _ = outbox.send(match request.answer(&session, outbox.clone()).await {
+                Ok(result) => encode::result(id, result),
+                Err(error) => encode::error(id, &error),
+            });
+        });
+        self.by_id.insert(waiting.id.clone(), task.clone());
+        self.waiting.insert(task.id(), waiting);
+    }
+
+    /// Drops a request without answering it. Says whether there was one.
+    pub(super) fn cancel(&mut self, id: &Id) -> bool {
+        let Some(task) = self.by_id.remove(id) else { return false };
+        self.waiting.remove(&task.id());
+        task.abort();
+        true
+    }
+
+    /// Waits for a task to end, and answers for it if it could not. It is cancel-safe.
+    pub(super) async fn reap(&mut self) {
+        let (task, failure) = match self.tasks.join_next_with_id().await {
+            Some(Ok((task, ()))) => (task, None),
+            Some(Err(error)) => (error.id(), Some(error)),
+            None => return,
+        };
+        let Some(Waiting { id, call_version }) = self.waiting.remove(&task) else { return };
+        // The client may have used the id again by now.
+        if self.by_id.get(&id).is_some_and(|newest| newest.id() == task) {
+            self.by_id.remove(&id);
+        }
+        let Some(failure) = failure else { return };
+        let error = match failure.is_cancelled() {
+            true => {
+                Error::new(ErrorCode::Cancelled, "the call was cancelled, because the client's input ended")
+                    .with_hint("it may have run; keep the input open until the answer has arrived")
+            }
+            false => Error::new(ErrorCode::Uncertain, "the call ended in a panic")
+                .with_hint("it may have run; the server's standard error has the details"),
+        };
+        let _ = self.outbox.send(match call_version {
+            Some(version) => encode::result(id, for_client(&ToolResult::from_error(&error), version)),
+            None => encode::error(id, &refusal(code::INTERNAL_ERROR, &error)),
+        });
+    }
+
+    /// Lets the requests finish for at most `patience`, and cancels the rest.
+    pub(super) async fn drain(&mut self, patience: Duration) {
+        if timeout(patience, self.reap_all()).await.is_err() {
+            self.tasks.abort_all();
+            self.reap_all().await;
+        }
+    }
+
+    async fn reap_all(&mut self) {
+        while !self.is_empty() {
+            self.reap().await;
+        }
+    }
+}

@@ -1,0 +1,138 @@
+//! Reads a client's messages, and hands each to whoever answers it.
+
+use std::{io, sync::Arc};
+
+use kitbag_core::{Era, Limits, ObjectWriter};
+use kitbag_wire::{Frame, FrameReader, Id, Message, Outbox, RpcError, code, encode};
+use rmcp::model::{ClientJsonRpcMessage, JsonRpcMessage};
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+use tokio::{io::AsyncRead, task::JoinSet, time::timeout};
+
+use super::{DRAIN, calls::Calls, transport::Protocol};
+use crate::mcp::{Lifecycle, RawMethod, RawRequest, Session, refusal};
+
+/// While this much waits to be written, no further request is read.
+const MAX_BACKLOG: usize = 32 << 20;
+
+pub(super) struct Router {
+    session: Arc<Session>,
+    outbox: Outbox,
+    limits: Limits,
+    calls: Calls,
+    protocol: Protocol,
+    /// Holds the task that tells a legacy client of changes, once there is such a client.
+    announcer: JoinSet<()>,
+}
+
+impl Router {
+    pub(super) fn new(session: Arc<Session>, outbox: Outbox, limits: Limits) -> Self {
+        Self {
+            calls: Calls::new(Arc::clone(&session), outbox.clone()),
+            protocol: Protocol::start(Lifecycle::new(Arc::clone(&session)), outbox.clone()),
+            announcer: JoinSet::new(),
+            session,
+            outbox,
+            limits,
+        }
+    }
+
+    /// Serves until the input ends and all that was asked has its answer in the outbox.
+    pub(super) async fn run(mut self, reader: impl AsyncRead + Unpin) -> io::Result<()> {
+        let mut frames = FrameReader::new(reader, self.limits.message_bytes);
+        let outcome = loop {
+            self.outbox.drained_to(MAX_BACKLOG).await;
+            let frame = tokio::select! {
+                biased;
+                () = self.calls.reap(), if !self.calls.is_empty() => continue,
+                frame = frames.next() => frame,
+            };
+            match frame {
+                Ok(Some(Frame::Line(line))) => self.route(line).await,
+                Ok(Some(Frame::Oversized(oversized))) => {
+                    let error = refusal(code::INVALID_REQUEST, &self.limits.message_too_large("the message"));
+                    self.refuse(oversized.id.filter(|_| oversized.is_request), &error);
+                }
+                Ok(None) => break Ok(()),
+                Err(error) => break Err(error),
+            }
+        };
+        self.announcer.abort_all();
+        self.session.end();
+        let _ = tokio::join!(self.calls.drain(DRAIN), timeout(DRAIN, self.protocol.finish()));
+        outcome
+    }
+
+    async fn route(&mut self, line: &[u8]) {
+        match Message::parse(line) {
+            Ok(Message::Request { id, method, params }) => match RawMethod::named(&method) {
+                Some(method) => match RawRequest::parse(method, params, &self.session) {
+                    Ok(request) => self.calls.start(id.into(), request),
+                    Err(error) => self.refuse(id, &error),
+                },
+                None => self.pass_request(id, &method, line).await,
+            },
+            Ok(Message::Notification { method, params }) => {
+                if method == "notifications/cancelled"
+                    && cancelled_id(params).is_some_and(|id| self.calls.cancel(&id))
+                {
+                    return;
+                }
+                if let Ok(message @ JsonRpcMessage::Notification(_)) = serde_json::from_slice(line) {
+                    self.protocol.tell(message).await;
+                }
+            }
+            // Kitbag sends its clients no requests, so nobody waits for these.
+            Ok(Message::Response { .. } | Message::Error { .. }) => {}
+            Err(malformed) => self.refuse(malformed.id, &malformed.error),
+        }
+    }
+
+    async fn pass_request(&mut self, id: &RawValue, method: &str, line: &[u8]) {
+        let message = match serde_json::from_slice::<ClientJsonRpcMessage>(line) {
+            Ok(message @ JsonRpcMessage::Request(_)) => message,
+            Ok(_) => return self.refuse(id, &not_mcp("its id is neither a string nor a whole number")),
+            Err(error) => return self.refuse(id, &not_mcp(error)),
+        };
+        match method {
+            // These two set the terms of the requests behind them, which a client may already have sent.
+            "initialize" | "logging/setLevel" => self.protocol.settle(message).await,
+            _ => self.protocol.tell(message).await,
+        }
+        if self.announcer.is_empty() && self.session.negotiated().is_some() {
+            self.announce_changes();
+        }
+    }
+
+    fn announce_changes(&mut self) {
+        let (mut changes, outbox) = (self.session.changes(), self.outbox.clone());
+        let message =
+            encode::notification("notifications/tools/list_changed", ObjectWriter::default().finish());
+        self.announcer.spawn(async move {
+            loop {
+                changes.next(Era::Legacy).await;
+                if outbox.send(message.clone()).is_err() {
+                    return;
+                }
+            }
+        });
+    }
+
+    fn refuse(&self, id: impl Serialize, error: &RpcError) {
+        // A closed outbox ends serving by itself.
+        let _ = self.outbox.send(encode::error(id, error));
+    }
+}
+
+fn cancelled_id(params: Option<&RawValue>) -> Option<Id> {
+    #[derive(Deserialize)]
+    struct Cancelled<'a> {
+        #[serde(borrow, rename = "requestId")]
+        id: &'a RawValue,
+    }
+    serde_json::from_str::<Cancelled>(params?.get()).ok().map(|cancelled| cancelled.id.into())
+}
+
+fn not_mcp(reason: impl std::fmt::Display) -> RpcError {
+    RpcError::new(code::INVALID_REQUEST, format!("the message is not an MCP request: {reason}"))
+}
