@@ -70,17 +70,45 @@ fn parse(bytes: &[u8], format: Option<Format>, limits: &Limits) -> Result<(Forma
     }
     // A program that keeps a byte-order mark as text writes a second one. DOS ends a file with Ctrl-Z.
     let text = text.trim_start_matches('\u{feff}').trim_end_matches('\u{1a}');
+    let text = without_fence(text);
     let format = format.unwrap_or_else(|| Format::sniff(text));
     let root = match format {
-        Format::Json => json::parse(text, limits)?,
-        Format::Yaml => yaml::parse(text, limits)?,
-        Format::Toml => toml::parse(text, limits)?,
+        Format::Json => json::parse(text, limits),
+        Format::Yaml => yaml::parse(text, limits),
+        Format::Toml => toml::parse(text, limits),
     };
+    let root = root.map_err(|error| blame_lookalike(error, text))?;
     let empty = || {
         Error::new(ErrorCode::InvalidFile, "the file is empty, or holds only comments")
             .with_hint("check that it is the right file, and that it was saved")
     };
     Ok((format, root.ok_or_else(empty)?))
+}
+
+/// Drops the Markdown fence that comes along when a file is copied from a chat. Lines keep their numbers.
+fn without_fence(text: &str) -> &str {
+    let inside = text.strip_prefix("```").and_then(|rest| rest.trim_end().strip_suffix("```"));
+    inside.and_then(|inside| inside.get(inside.find('\n')?..)).unwrap_or(text)
+}
+
+/// Points out a character on the faulty line that word processors and web pages put in, and that looks right.
+fn blame_lookalike(error: Error, text: &str) -> Error {
+    let line = error.place().line.and_then(|line| text.lines().nth(line.saturating_sub(1)));
+    let odd = line.unwrap_or_default().chars().find_map(|c| match c {
+        '\u{a0}' | '\u{2000}'..='\u{200b}' | '\u{202f}' | '\u{3000}' => Some((c, "a plain space")),
+        '“' | '”' => Some((c, "a straight quote")),
+        _ => None,
+    });
+    match (odd, error.code(), error.hint()) {
+        (Some((odd, plain)), ErrorCode::InvalidFile, Some(hint)) => {
+            let hint = format!(
+                "the line holds U+{:04X}, which only looks like {plain}: retype it, or else {hint}",
+                u32::from(odd)
+            );
+            error.with_hint(hint)
+        }
+        _ => error,
+    }
 }
 
 fn on_line(error: Error, line: usize) -> Error {

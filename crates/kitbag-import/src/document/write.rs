@@ -189,7 +189,7 @@ fn push_toml_table(members: &Members, path: &str, depth: usize, out: &mut String
     let last_plain = rows.iter().rposition(|(.., tables)| tables.is_none());
     let mut has_header = false;
     for (index, (key, value, inline, tables)) in rows.into_iter().enumerate() {
-        has_header |= Some(index) > last_plain && (depth == 0 || inline.len() > WIDTH);
+        has_header |= Some(index) > last_plain && (depth == 0 || key.len() + inline.len() > WIDTH);
         match (tables.filter(|_| has_header), value) {
             (Some(tables), _) => {
                 let is_list = matches!(value, Value::List(_));

@@ -81,7 +81,12 @@ impl<'a> Reader<'a> {
     }
 
     fn explain(&self, error: &ScanError) -> Error {
-        let line = error.marker().line();
+        let mut line = error.marker().line();
+        if matches!(error.kind(), ErrorKind::TabInPlainScalar) {
+            // The mark is on the value before the tab, which the scanner took to go on.
+            let mut below = self.text.lines().skip(line);
+            line += below.position(|text| text.contains('\t')).map_or(0, |lines| lines + 1);
+        }
         let written = self.text.lines().nth(line.saturating_sub(1)).unwrap_or_default();
         let hint = match error.kind() {
             ErrorKind::RecursionLimitExceeded => return too_deep(self.limits, line),
