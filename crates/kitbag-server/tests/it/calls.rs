@@ -116,3 +116,17 @@ async fn meta_reaches_the_tool_without_the_connections_keys() {
     peer.hold(json!({})).await;
     assert_eq!(world.held().await.call.meta, None);
 }
+
+#[tokio::test]
+async fn arguments_keep_their_digits_and_a_lone_surrogate_is_mended() {
+    let mut peer = World::exposing(json!({ "lab.peek": "search" })).await.peer(Era::Legacy).await;
+    let input = r#"{"z":9007199254740993,"a":"\ud83d"}"#;
+    for params in [
+        format!(r#"{{"name":"lab_echo","arguments":{input}}}"#),
+        format!(r#"{{"name":"toolbox_call","arguments":{{"id":"lab.echo","input":{input}}}}}"#),
+    ] {
+        peer.write(format!(r#"{{"jsonrpc":"2.0","id":"n","method":"tools/call","params":{params}}}"#)).await;
+        let echoed = peer.next().await["result"]["structuredContent"].take();
+        assert_eq!(echoed, json!({ "z": 9_007_199_254_740_993_u64, "a": "\u{fffd}" }));
+    }
+}
