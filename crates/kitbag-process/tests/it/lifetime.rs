@@ -2,20 +2,22 @@
 
 use kitbag_process::{Child, Pipes, Program};
 use kitbag_testkit::{is_running, read_pids};
+use tempfile::TempDir;
 
 use crate::{fixture, wait_until_gone};
 
-fn start_tree(then: &[&str]) -> (Child, Pipes, Vec<u32>) {
+/// The folder has to stay, since the fixture reads the pid file before it goes on.
+fn start_tree(then: &[&str]) -> (Child, Pipes, Vec<u32>, TempDir) {
     let folder = tempfile::tempdir().unwrap();
     let file = folder.path().join("pids");
     let program = Program::new(&fixture(&["tree", file.to_str().unwrap(), "--"]));
     let (child, pipes) = program.with_args(then.iter().copied()).spawn().unwrap();
-    (child, pipes, read_pids(&file))
+    (child, pipes, read_pids(&file), folder)
 }
 
 #[tokio::test]
 async fn a_stop_lets_a_program_exit_at_the_end_of_input_and_kills_its_grandchild() {
-    let (child, pipes, pids) = start_tree(&["cat"]);
+    let (child, pipes, pids, _folder) = start_tree(&["cat"]);
     drop(pipes.stdin);
     assert!(child.stop().await.is_success());
     assert!(!pids.into_iter().any(is_running));
@@ -24,7 +26,7 @@ async fn a_stop_lets_a_program_exit_at_the_end_of_input_and_kills_its_grandchild
 #[cfg(unix)]
 #[tokio::test]
 async fn a_stop_goes_on_to_sigterm_and_then_sigkill() {
-    let (polite, _pipes, pids) = start_tree(&["hang"]);
+    let (polite, _pipes, pids, _folder) = start_tree(&["hang"]);
     let script = "trap '' TERM; echo; exec sleep 600";
     let (deaf, mut pipes) = Program::new(&kitbag_core::Process::new("sh", ["-c", script])).spawn().unwrap();
     tokio::io::AsyncReadExt::read_u8(&mut pipes.stdout).await.unwrap();
@@ -36,14 +38,14 @@ async fn a_stop_goes_on_to_sigterm_and_then_sigkill() {
 
 #[tokio::test]
 async fn dropping_a_child_kills_its_tree_without_help_from_the_runtime() {
-    let (child, _pipes, pids) = start_tree(&["hang"]);
+    let (child, _pipes, pids, _folder) = start_tree(&["hang"]);
     drop(child);
     wait_until_gone(&pids);
 }
 
 #[tokio::test]
 async fn a_programs_exit_ends_its_tree() {
-    let (child, _pipes, pids) = start_tree(&["exit", "3", "", "last words"]);
+    let (child, _pipes, pids, _folder) = start_tree(&["exit", "3", "", "last words"]);
     assert_eq!(child.wait().await.to_string(), "exited with status 3");
     assert_eq!(child.stderr_tail(), "last words");
     wait_until_gone(&pids);
