@@ -6,7 +6,7 @@ use kitbag_core::JsonText;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::value::RawValue;
 
-use crate::code;
+use crate::{code, outline::Outline};
 
 /// One JSON-RPC message, borrowed from its text.
 #[derive(Clone, Debug)]
@@ -72,8 +72,8 @@ impl<'a> Message<'a> {
             serde_json::from_str::<&RawValue>(text).map_err(Malformed::from_serde)?;
             return Err(Malformed::invalid(None, "it is not a single JSON object"));
         }
-        let Envelope { id, method, params, result, error } =
-            serde_json::from_str(text).map_err(Malformed::from_serde)?;
+        let Envelope { id, method, params, result, error } = serde_json::from_str(text)
+            .map_err(|error| Malformed { id: answered_id(bytes), ..Malformed::from_serde(error) })?;
         if id.is_some_and(|id| !id.get().starts_with(|c| matches!(c, '"' | '-' | '0'..='9'))) {
             return Err(Malformed::invalid(None, "its id is neither a string nor a number"));
         }
@@ -91,6 +91,14 @@ impl<'a> Message<'a> {
             _ => Err(Malformed::invalid(id, "it has no method, result or error")),
         }
     }
+}
+
+/// The id of an answer whose content is not JSON, as with Python's `NaN`, so that its request need not wait.
+fn answered_id(bytes: &[u8]) -> Option<Id> {
+    let mut outline = Outline::default();
+    outline.feed(bytes);
+    let envelope: Envelope<'_> = serde_json::from_slice(outline.as_bytes()).ok()?;
+    envelope.id.filter(|_| envelope.method.is_none()).map(Id::from)
 }
 
 /// Why some text is not a message.

@@ -1,4 +1,4 @@
-//! The top level of a message that is too large to keep, gathered as its bytes go by.
+//! The top level of a message that cannot be kept or parsed whole, gathered as its bytes go by.
 
 /// The longest top-level string that is kept.
 const MAX_STRING: usize = 1024;

@@ -1,0 +1,34 @@
+//! Sending in order.
+
+use kitbag_wire::{Closed, Outbox};
+use tokio::io::{AsyncReadExt, duplex};
+
+#[tokio::test]
+async fn messages_of_any_size_leave_in_order_before_the_stream_is_shut() {
+    let (writer, mut reader) = duplex(1000);
+    let (outbox, pump) = Outbox::new(writer);
+    let messages: Vec<_> = (0..20_u8).map(|n| vec![n; if n % 7 == 0 { 100_000 } else { 10 }]).collect();
+    let send = async {
+        for message in &messages {
+            outbox.send(message.clone()).unwrap();
+            outbox.drained_to(50_000).await;
+        }
+        drop(outbox);
+    };
+    let mut received = Vec::new();
+    let (pumped, (), read) = tokio::join!(pump, send, reader.read_to_end(&mut received));
+    assert!(pumped.is_ok() && read.is_ok());
+    assert!(received == messages.concat());
+}
+
+#[tokio::test]
+async fn a_failed_stream_tells_which_messages_had_begun_to_leave() {
+    let (writer, mut reader) = duplex(4);
+    let (outbox, pump) = Outbox::new(writer);
+    let receipts = ["ab", "cdef", "gh"].map(|message| outbox.send(message.into()).unwrap());
+    let (pumped, _) = tokio::join!(pump, async move { reader.read_u8().await });
+    assert!(pumped.is_err());
+    assert_eq!(receipts.map(|receipt| outbox.has_left(receipt)), [true, true, false]);
+    assert_eq!(outbox.send("i".into()), Err(Closed));
+    outbox.drained_to(0).await;
+}
