@@ -1,0 +1,11 @@
+//! The driver against the fixture, the contract suites and the reference servers.
+
+#![allow(clippy::unwrap_used)]
+
+mod calls;
+mod contract;
+mod discovery;
+mod ending;
+mod real;
+mod rig;
+mod start;
