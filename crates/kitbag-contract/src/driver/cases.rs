@@ -145,7 +145,7 @@ pub async fn two_starts_are_independent(harness: impl DriverHarness) {
     other.assert_echoes("from the other").await;
 }
 
-/// Nothing is left running when the last handle is dropped without a stop.
+/// Nothing is left at work when a call and the last handle are dropped together, without a stop.
 pub async fn dropping_a_tool_ends_its_work(harness: impl DriverHarness) {
     let rig = Rig::start(&harness).await;
     let call = rig.hang().await;

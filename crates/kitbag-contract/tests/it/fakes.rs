@@ -1,4 +1,4 @@
-//! The fakes run the suites, and keep the records that tests rely on.
+//! The fakes run the suites.
 
 use std::sync::Arc;
 
