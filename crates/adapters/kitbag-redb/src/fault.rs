@@ -1,0 +1,129 @@
+//! What can go wrong with the file, and how it is put to the user.
+
+use std::{
+    io,
+    panic::{AssertUnwindSafe, catch_unwind},
+    path::Path,
+};
+
+use kitbag_core::{Error, ErrorCode, Revision};
+
+use crate::format;
+
+#[derive(Debug)]
+pub(crate) enum Fault {
+    Conflict { base: Revision, head: Revision },
+    UnknownRevision { at: Revision, head: Revision },
+    NewerFormat(u64),
+    Foreign,
+    Damaged(String),
+    Uncreatable(io::Error),
+    Redb(redb::Error),
+}
+
+macro_rules! from_redb {
+    ($($name:ident),*) => {$(
+        impl From<redb::$name> for Fault {
+            fn from(error: redb::$name) -> Self {
+                Self::Redb(error.into())
+            }
+        }
+    )*};
+}
+
+from_redb!(CommitError, DatabaseError, StorageError, TableError, TransactionError);
+
+impl From<io::Error> for Fault {
+    fn from(error: io::Error) -> Self {
+        Self::Redb(redb::Error::Io(error))
+    }
+}
+
+impl From<serde_json::Error> for Fault {
+    fn from(error: serde_json::Error) -> Self {
+        Self::Damaged(format!("a record is not valid: {}", error.to_string().escape_debug()))
+    }
+}
+
+/// Runs `work`, and takes a panic for damage. redb trusts the pages that it reads, and the only other way,
+/// checking the whole file at each open, would make every command as slow as the history is long.
+pub(crate) fn contain<T>(work: impl FnOnce() -> Result<T, Fault>) -> Result<T, Fault> {
+    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|_| Err(Fault::Damaged("a page is not valid".into())))
+}
+
+impl Fault {
+    pub(crate) fn explain(self, path: &Path) -> Error {
+        let file = path.display();
+        let store = |message: String, hint: &str| Error::new(ErrorCode::Store, message).with_hint(hint);
+        match self {
+            Self::Conflict { base, head } => Error::new(
+                ErrorCode::Conflict,
+                format!("the change was planned against revision {base}, and the catalog is at {head}"),
+            )
+            .with_hint("try again"),
+            Self::UnknownRevision { at, head } => Error::new(
+                ErrorCode::UnknownRevision,
+                format!("the catalog has no revision {at}; its newest is {head}"),
+            )
+            .with_hint("see `kitbag history` for the revisions"),
+            Self::NewerFormat(found) => Error::new(
+                ErrorCode::NewerFormat,
+                format!(
+                    "`{file}` has format {found}, and this Kitbag reads up to format {}",
+                    format::VERSION
+                ),
+            )
+            .with_hint("upgrade Kitbag; the file was left as it is"),
+            Self::Foreign => store(
+                format!("`{file}` is not a Kitbag store"),
+                "move it away, or set KITBAG_HOME to another folder",
+            ),
+            Self::Damaged(cause) => store(
+                format!("the store `{file}` is damaged: {cause}"),
+                "restore it from a backup, or move it away and apply your toolbox files again",
+            ),
+            Self::Uncreatable(cause) => store(
+                format!("cannot create the store `{file}`: {cause}"),
+                "make its folder writable, or set KITBAG_HOME to one that is",
+            ),
+            Self::Redb(redb::Error::LockProtocolMismatch) => store(
+                format!("another version of Kitbag has `{file}` open"),
+                "restart the agents that still run it, and try again",
+            ),
+            Self::Redb(redb::Error::DatabaseAlreadyOpen) => store(
+                format!("another program has `{file}` open for itself alone"),
+                "close that program, and try again",
+            ),
+            Self::Redb(redb::Error::Io(cause)) => match cause.kind() {
+                io::ErrorKind::InvalidData => Self::Foreign.explain(path),
+                io::ErrorKind::UnexpectedEof => Self::Damaged("it is cut short".into()).explain(path),
+                _ => store(
+                    format!("cannot use the store `{file}`: {cause}"),
+                    "check that it is a file that you may read and write, and that the disk has room",
+                ),
+            },
+            Self::Redb(redb::Error::UpgradeRequired(_)) => Self::Foreign.explain(path),
+            Self::Redb(redb::Error::Corrupted(cause)) => Self::Damaged(cause).explain(path),
+            Self::Redb(
+                cause @ (redb::Error::TableDoesNotExist(_)
+                | redb::Error::TableTypeMismatch(_)
+                | redb::Error::LockPoisoned(_)),
+            ) => Self::Damaged(cause.to_string()).explain(path),
+            Self::Redb(cause) => store(
+                format!("cannot use the store `{file}`: {cause}"),
+                "keep it on a local disk that has file locks, and try again",
+            ),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn another_lock_protocol_is_put_as_another_kitbag() {
+        let error = Fault::from(redb::DatabaseError::LockProtocolMismatch).explain(Path::new("state.redb"));
+        assert_eq!(error.message(), "another version of Kitbag has `state.redb` open");
+    }
+}

@@ -1,0 +1,62 @@
+//! The tables of the file, and the version of that layout. Records are JSON.
+
+use redb::{ReadOnlyTable, ReadTransaction, ReadableTable, TableDefinition, TableError, WriteTransaction};
+
+use crate::fault::Fault;
+
+/// Raised by any change that an earlier Kitbag would misread.
+pub(crate) const VERSION: u64 = 1;
+
+pub(crate) type MetaKey = (&'static str, &'static str);
+
+/// The format and each owner's head. They share a table so that `head` checks the format at almost no
+/// cost. Its name, its types and the format's key stay the same in every format.
+pub(crate) const META: TableDefinition<MetaKey, u64> = TableDefinition::new("kitbag");
+const FORMAT: MetaKey = ("format", "");
+
+/// Owner and revision, to the line of history.
+pub(crate) const HISTORY: TableDefinition<(&str, u64), &[u8]> = TableDefinition::new("history");
+
+/// Owner, tool and the revision that changed it, to the tool, or to nothing if it was removed.
+pub(crate) const TOOLS: TableDefinition<(&str, &str, u64), Option<&[u8]>> = TableDefinition::new("tools");
+
+/// Owner, kind, name and the revision that put it, to one entry of a manifest.
+pub(crate) const ENTRIES: TableDefinition<(&str, u8, &str, u64), &[u8]> = TableDefinition::new("entries");
+
+/// Owner, kind and name, to the revision that put the entry which holds now.
+pub(crate) const CURRENT: TableDefinition<(&str, u8, &str), u64> = TableDefinition::new("current");
+
+/// Owner, a block's level and number, kind and name, to the revision that put the entry which held
+/// throughout that block.
+pub(crate) const PAST: TableDefinition<(&str, u8, u64, u8, &str), u64> = TableDefinition::new("past");
+
+pub(crate) fn head_key(owner: &str) -> (&str, &str) {
+    ("head", owner)
+}
+
+pub(crate) fn initialize(transaction: &WriteTransaction) -> Result<(), Fault> {
+    transaction.open_table(META)?.insert(FORMAT, VERSION)?;
+    transaction.open_table(HISTORY)?;
+    transaction.open_table(TOOLS)?;
+    transaction.open_table(ENTRIES)?;
+    transaction.open_table(CURRENT)?;
+    transaction.open_table(PAST)?;
+    Ok(())
+}
+
+/// Every transaction checks, since a newer Kitbag may upgrade the file while this one holds it open.
+pub(crate) fn check(meta: &impl ReadableTable<MetaKey, u64>) -> Result<(), Fault> {
+    match meta.get(FORMAT)?.map(|version| version.value()) {
+        Some(VERSION) => Ok(()),
+        Some(version) if version > VERSION => Err(Fault::NewerFormat(version)),
+        _ => Err(Fault::Foreign),
+    }
+}
+
+pub(crate) fn checked_meta(transaction: &ReadTransaction) -> Result<ReadOnlyTable<MetaKey, u64>, Fault> {
+    let meta = transaction.open_table(META).map_err(|error| match error {
+        TableError::Storage(error) => error.into(),
+        _ => Fault::Foreign,
+    })?;
+    check(&meta).map(|()| meta)
+}

@@ -1,0 +1,101 @@
+//! Finds the entries of any revision without reading the history before or after it.
+//!
+//! An entry that holds now is listed once. When it is replaced, the revisions that it lived through are cut
+//! into aligned blocks of 1, 2, 4 and so on, at most two of each size, and it is listed under each. A
+//! revision lies in one block of each size, so a look-up reads those and meets nothing but its answer.
+
+use std::ops::Range;
+
+use kitbag_core::Revision;
+use redb::{ReadTransaction, ReadableTable, WriteTransaction};
+
+use crate::{
+    fault::Fault,
+    format::{CURRENT, ENTRIES, PAST},
+};
+
+/// The level and the number of each block that `revisions` is cut into.
+fn blocks(mut revisions: Range<u64>) -> impl Iterator<Item = (u8, u64)> {
+    std::iter::from_fn(move || {
+        let longest = revisions.end.saturating_sub(revisions.start).checked_ilog2()?;
+        let level = longest.min(revisions.start.trailing_zeros());
+        let number = revisions.start >> level;
+        revisions.start += 1 << level;
+        Some((level as u8, number))
+    })
+}
+
+/// Puts or removes entries, each a kind, a name and a record. None may be named twice.
+pub(crate) fn set<'a>(
+    transaction: &WriteTransaction,
+    owner: &str,
+    Revision(now): Revision,
+    changes: impl Iterator<Item = (u8, &'a str, Option<&'a [u8]>)>,
+) -> Result<(), Fault> {
+    let mut entries = transaction.open_table(ENTRIES)?;
+    let mut current = transaction.open_table(CURRENT)?;
+    let mut past = transaction.open_table(PAST)?;
+    for (kind, name, record) in changes {
+        let replaced = match record {
+            Some(record) => {
+                entries.insert((owner, kind, name, now), record)?;
+                current.insert((owner, kind, name), now)?
+            }
+            None => current.remove((owner, kind, name))?,
+        };
+        let Some(since) = replaced.map(|since| since.value()) else { continue };
+        for (level, number) in blocks(since..now) {
+            past.insert((owner, level, number, kind, name), since)?;
+        }
+    }
+    Ok(())
+}
+
+/// Visits the kind, the name and the record of each entry that held at a revision.
+pub(crate) fn visit(
+    transaction: &ReadTransaction,
+    owner: &str,
+    Revision(at): Revision,
+    mut visitor: impl FnMut(u8, &str, &[u8]) -> Result<(), Fault>,
+) -> Result<(), Fault> {
+    let entries = transaction.open_table(ENTRIES)?;
+    let mut load = |kind, name: &str, since| match entries.get((owner, kind, name, since))? {
+        Some(record) => visitor(kind, name, record.value()),
+        None => Err(Fault::Damaged("an entry of the catalog is missing".into())),
+    };
+    for row in transaction.open_table(CURRENT)?.range((owner, 0, "")..(owner, u8::MAX, ""))? {
+        let (key, since) = row?;
+        let (_, kind, name) = key.value();
+        if since.value() <= at {
+            load(kind, name, since.value())?;
+        }
+    }
+    let past = transaction.open_table(PAST)?;
+    // No entry held at revision 0, so none is listed under a block numbered 0.
+    for (level, number) in (0..64).map(|level| (level, at >> level)).take_while(|&(_, number)| number > 0) {
+        for row in past.range((owner, level, number, 0, "")..(owner, level, number, u8::MAX, ""))? {
+            let (key, since) = row?;
+            let (.., kind, name) = key.value();
+            load(kind, name, since.value())?;
+        }
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::blocks;
+
+    #[test]
+    fn blocks_cover_each_revision_of_a_lifetime_once() {
+        for (since, until) in (1..70).flat_map(|since| (since..70).map(move |until| (since, until))) {
+            let covered = blocks(since..until).flat_map(|(level, n)| n << level..(n + 1) << level);
+            assert!(covered.eq(since..until), "{since}..{until}");
+        }
+    }
+
+    #[test]
+    fn the_longest_lifetime_takes_two_blocks_of_each_size() {
+        assert_eq!(blocks(1..u64::MAX).count(), 126);
+    }
+}

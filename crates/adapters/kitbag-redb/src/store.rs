@@ -1,0 +1,83 @@
+//! The port, on top of the file: which work runs inline, and which on a blocking thread.
+
+use std::{fmt, path::Path, sync::Arc};
+
+use kitbag_core::{Error, ErrorCode, OwnerId, Result, Revision, Tool, ToolId};
+use kitbag_ports::{CatalogStore, Commit, Manifest, RevisionInfo, async_trait};
+use tokio::runtime::Handle;
+
+use crate::{
+    catalog::{self, Rows},
+    file::StoreFile,
+};
+
+/// A store in one redb file. Clones share their handles on it.
+#[derive(Clone)]
+pub struct RedbStore(Arc<StoreFile>);
+
+impl RedbStore {
+    /// Opens the store at `path`, and creates it and its folders, for this user alone, if there is none.
+    ///
+    /// It writes nothing and waits for no writer, unless the store has to be created, or repaired after a
+    /// crash. A file that is not a store, or has a newer format, is refused and left as it is.
+    pub fn open(path: impl AsRef<Path>) -> Result<Self> {
+        StoreFile::open(path.as_ref()).map(|file| Self(Arc::new(file)))
+    }
+
+    /// Runs `work` where it holds up no other task. Outside tokio there is no such place.
+    async fn aside<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&StoreFile) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let Ok(runtime) = Handle::try_current() else { return work(&self.0) };
+        let file = self.0.clone();
+        runtime.spawn_blocking(move || work(&file)).await.map_err(|cause| {
+            Error::new(ErrorCode::Store, format!("work on the store was cut off: {cause}"))
+                .with_hint("try again")
+        })?
+    }
+}
+
+impl fmt::Debug for RedbStore {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("RedbStore").field(&self.0.path).finish()
+    }
+}
+
+#[async_trait]
+impl CatalogStore for RedbStore {
+    async fn head(&self, owner: &OwnerId) -> Result<Revision> {
+        // It is quicker than the hand-over to another thread would be.
+        self.0.read(|transaction| catalog::head(transaction, owner))
+    }
+
+    async fn commit(&self, owner: &OwnerId, commit: Commit) -> Result<Revision> {
+        let owner = owner.clone();
+        self.aside(move |file| {
+            let rows = Rows::encode(&commit).map_err(|fault| fault.explain(&file.path))?;
+            file.write(|transaction| rows.write(transaction, &owner))
+        })
+        .await
+    }
+
+    async fn manifest(&self, owner: &OwnerId, at: Revision) -> Result<Manifest> {
+        let owner = owner.clone();
+        self.aside(move |file| file.read(|transaction| catalog::manifest(transaction, &owner, at))).await
+    }
+
+    async fn tool(&self, owner: &OwnerId, id: &ToolId, at: Revision) -> Result<Option<Arc<Tool>>> {
+        let (owner, id) = (owner.clone(), id.clone());
+        self.aside(move |file| file.read(|transaction| catalog::tool(transaction, &owner, &id, at))).await
+    }
+
+    async fn history(
+        &self,
+        owner: &OwnerId,
+        before: Option<Revision>,
+        limit: usize,
+    ) -> Result<Vec<RevisionInfo>> {
+        let owner = owner.clone();
+        self.aside(move |file| file.read(|transaction| catalog::history(transaction, &owner, before, limit)))
+            .await
+    }
+}
