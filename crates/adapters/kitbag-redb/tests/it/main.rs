@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod files;
+mod formats;
 mod processes;
 
 use std::{path::PathBuf, sync::Arc};
