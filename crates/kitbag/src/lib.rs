@@ -1,1 +1,59 @@
 //! One catalog of an agent's tools, granted by loadouts and run through one gate.
+//!
+//! This crate wires the usual adapters into a [`Toolbox`], and re-exports what is needed to use it.
+//!
+//! ```
+//! use kitbag::{ActionDefinition, CallRequest, Home, Input, Loadout, SystemTool, ToolResult, ViewRequest};
+//!
+//! # #[tokio::main(flavor = "current_thread")]
+//! # async fn main() -> Result<(), Box<dyn std::error::Error>> {
+//! # let folder = tempfile::tempdir()?;
+//! let greeter = SystemTool::new("greeter".parse()?, "Greets people").action(
+//!     ActionDefinition::new("hello".parse()?, "Says hello"),
+//!     |_call| async { Ok(ToolResult::text("Hello")) },
+//! );
+//! let toolbox = Home::new(folder.path()).builder()?.system_tool(greeter).build()?;
+//!
+//! let view = toolbox.prepare(ViewRequest::given(Loadout::default().grant("greeter".parse()?))).await?;
+//! let result = view.call(CallRequest::new("greeter.hello", Input::default())).await?;
+//! assert_eq!(result.joined_text(), "Hello");
+//! # Ok(())
+//! # }
+//! ```
+//!
+//! # Features
+//!
+//! All are on by default.
+//!
+//! | feature | adds |
+//! | --- | --- |
+//! | `redb` | `Home`: state in a folder that many processes share |
+//! | `command`, `mcp` | the drivers for command lines and MCP servers |
+//! | `import` | toolbox files |
+//! | `server` | serving a loadout over MCP |
+//! | `tracing` | a logger on `tracing` |
+//!
+//! Input is held as `serde_json` values. To keep integers past 64 bits and the order of keys in it, turn
+//! on `serde_json`'s `arbitrary_precision` and `preserve_order` in your program, as the `kitbag` binary
+//! does. Results are exact either way.
+
+#[cfg(feature = "import")]
+mod file;
+#[cfg(feature = "redb")]
+mod home;
+mod wiring;
+
+#[cfg(feature = "import")]
+pub use file::{load_toolbox, owner_of_file, read_document};
+#[cfg(feature = "redb")]
+pub use home::Home;
+pub use kitbag_core::*;
+pub use kitbag_engine::*;
+#[cfg(feature = "import")]
+pub use kitbag_import as import;
+pub use kitbag_ports as ports;
+#[cfg(feature = "server")]
+pub use kitbag_server as server;
+#[cfg(feature = "tracing")]
+pub use kitbag_tracing as tracing;
+pub use wiring::{EnvironmentResolver, builder};

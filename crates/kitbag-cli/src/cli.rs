@@ -1,0 +1,98 @@
+//! The commands, and which module runs each.
+
+use std::path::PathBuf;
+
+use clap::{Parser, Subcommand};
+
+use crate::{
+    commands::{add, apply, call, connection, list, loadout, revisions, search, serve, show, status},
+    context::Context,
+    failure::Failure,
+};
+
+const EXAMPLES: &str = "\
+Examples:
+  kitbag add files -- npx -y @modelcontextprotocol/server-filesystem ~/notes
+  kitbag loadout set reader files --read-only
+  kitbag call files.list_allowed_directories --loadout reader
+  kitbag serve --loadout reader";
+
+/// One catalog of an agent's tools, granted by loadouts and run through one gate
+#[derive(Parser)]
+#[command(name = "kitbag", version, after_help = EXAMPLES, max_term_width = 100)]
+pub(crate) struct Cli {
+    /// Use this toolbox file alone, and leave your own catalog as it is
+    #[arg(long, global = true, value_name = "FILE", help_heading = "Global options")]
+    pub(crate) file: Option<PathBuf>,
+    /// Print data as JSON
+    #[arg(long, global = true, help_heading = "Global options")]
+    pub(crate) json: bool,
+    #[command(subcommand)]
+    pub(crate) command: Command,
+}
+
+#[derive(Subcommand)]
+pub(crate) enum Command {
+    /// Connect an MCP server
+    Add(Box<add::Args>),
+    /// Add or update a toolbox file's tools and loadouts, as one revision
+    Apply(apply::Args),
+    /// List the actions that an agent would see
+    List(list::Args),
+    /// Show a tool or an action
+    Show(show::Args),
+    /// Find actions by what they do
+    Search(search::Args),
+    /// Call an action
+    Call(call::Args),
+    /// Define what an agent is granted
+    #[command(subcommand)]
+    Loadout(loadout::Command),
+    /// Serve a loadout over MCP
+    Serve(serve::Args),
+    /// Show the state of each tool
+    Status,
+    /// Give a tool the secrets that it lacks, and enable it
+    Connect(connection::Args),
+    /// Drop a tool's secrets, and keep its definition
+    Disconnect(connection::Args),
+    /// Switch a tool off, and keep its secrets
+    Disable(connection::Args),
+    /// Switch a disabled tool on
+    Enable(connection::Args),
+    /// Restart a tool's server, in every running Kitbag
+    Restart(connection::Args),
+    /// Delete a tool and its secrets
+    Remove(connection::Args),
+    /// List the catalog's revisions
+    History(revisions::HistoryArgs),
+    /// Go back to the tools and loadouts of an earlier revision
+    Rollback(revisions::RollbackArgs),
+    /// Print the catalog as a toolbox file, without secrets
+    Export(revisions::ExportArgs),
+}
+
+impl Command {
+    pub(crate) async fn run(self, context: &Context) -> Result<(), Failure> {
+        match self {
+            Self::Add(args) => add::run(*args, context).await,
+            Self::Apply(args) => apply::run(args, context).await,
+            Self::List(args) => list::run(args, context).await,
+            Self::Show(args) => show::run(args, context).await,
+            Self::Search(args) => search::run(args, context).await,
+            Self::Call(args) => call::run(args, context).await,
+            Self::Loadout(command) => loadout::run(command, context).await,
+            Self::Serve(args) => serve::run(args, context).await,
+            Self::Status => status::run(context).await,
+            Self::Connect(args) => connection::connect(args, context).await,
+            Self::Disconnect(args) => connection::disconnect(args, context).await,
+            Self::Disable(args) => connection::disable(args, context).await,
+            Self::Enable(args) => connection::enable(args, context).await,
+            Self::Restart(args) => connection::restart(args, context).await,
+            Self::Remove(args) => connection::remove(args, context).await,
+            Self::History(args) => revisions::history(args, context).await,
+            Self::Rollback(args) => revisions::rollback(args, context).await,
+            Self::Export(args) => revisions::export(args, context).await,
+        }
+    }
+}

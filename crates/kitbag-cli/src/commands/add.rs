@@ -1,0 +1,202 @@
+//! `kitbag add`: one tool, from flags.
+
+use std::path::{Path, PathBuf};
+
+use kitbag::{
+    Endpoint, ErrorCode, HttpUrl, McpSource, McpTransport, Pattern, Process, Result, SecretName, Source,
+    ToolDefinition, ToolId,
+};
+
+use super::outcome;
+use crate::{
+    context::Context,
+    failure::{Failure, parsed, usage},
+    output, prompt,
+};
+
+const EXAMPLES: &str = "\
+Examples:
+  kitbag add memory -- npx -y @modelcontextprotocol/server-memory
+  kitbag add git -- uvx mcp-server-git --repository ./project";
+
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub(crate) struct Args {
+    /// The tool's id: lower-case letters, digits and `-`
+    #[arg(value_parser = parsed::<ToolId>)]
+    id: ToolId,
+    /// The URL of an MCP server
+    #[arg(conflicts_with = "command")]
+    url: Option<String>,
+    /// The command that starts an MCP server
+    #[arg(last = true, value_name = "COMMAND")]
+    command: Vec<String>,
+    /// What the tool is, for people and models
+    #[arg(long, value_name = "TEXT")]
+    description: Option<String>,
+    /// Set a variable for the server
+    #[arg(long, value_name = "K=V", requires = "command")]
+    env: Vec<String>,
+    /// Run the server in this folder, and not in the caller's
+    #[arg(long, value_name = "DIR", requires = "command")]
+    cwd: Option<PathBuf>,
+    /// Send a header that is no secret
+    #[arg(long, value_name = "K=V", conflicts_with = "command")]
+    header: Vec<String>,
+    #[command(flatten)]
+    secrets: SecretFlags,
+    /// Keep only the server's tools that fit this pattern
+    #[arg(long, value_name = "PATTERN", value_parser = parsed::<Pattern>)]
+    allow: Vec<Pattern>,
+    /// Leave out the server's tools that fit this pattern
+    #[arg(long, value_name = "PATTERN", value_parser = parsed::<Pattern>)]
+    deny: Vec<Pattern>,
+    /// Show the server's names as they are, without the tool's id in front
+    #[arg(long)]
+    no_prefix: bool,
+    /// Replace a tool that has this id and another definition
+    #[arg(long)]
+    replace: bool,
+}
+
+/// The `--secret-*` flags. Their values are read in the order of the flags, which clap's derive forgets.
+struct SecretFlags {
+    env: Vec<SecretName>,
+    headers: Vec<SecretName>,
+    query: Vec<SecretName>,
+    in_order: Vec<SecretName>,
+}
+
+const SECRET_FLAGS: [(&str, &str); 3] = [
+    ("secret-env", "A variable whose value is a secret; it is asked for, or read from a line of stdin"),
+    ("secret-header", "A header whose value is a secret"),
+    ("secret-query", "A query parameter whose value is a secret"),
+];
+
+impl clap::Args for SecretFlags {
+    fn augment_args(command: clap::Command) -> clap::Command {
+        command.args(SECRET_FLAGS.map(|(flag, help)| {
+            clap::Arg::new(flag)
+                .long(flag)
+                .value_name("NAME")
+                .help(help)
+                .action(clap::ArgAction::Append)
+                .value_parser(parsed::<SecretName>)
+        }))
+    }
+
+    fn augment_args_for_update(command: clap::Command) -> clap::Command {
+        Self::augment_args(command)
+    }
+}
+
+impl clap::FromArgMatches for SecretFlags {
+    fn from_arg_matches(matches: &clap::ArgMatches) -> Result<Self, clap::Error> {
+        let names = |flag| matches.get_many::<SecretName>(flag).into_iter().flatten().cloned();
+        let placed = |(flag, _)| matches.indices_of(flag).into_iter().flatten().zip(names(flag));
+        let mut in_order: Vec<_> = SECRET_FLAGS.into_iter().flat_map(placed).collect();
+        in_order.sort();
+        let [env, headers, query] = SECRET_FLAGS.map(|(flag, _)| names(flag).collect());
+        Ok(Self { env, headers, query, in_order: in_order.into_iter().map(|(_, name)| name).collect() })
+    }
+
+    fn update_from_arg_matches(&mut self, matches: &clap::ArgMatches) -> Result<(), clap::Error> {
+        Self::from_arg_matches(matches).map(|flags| *self = flags)
+    }
+}
+
+pub(crate) async fn run(args: Args, context: &Context) -> Result<(), Failure> {
+    let id = &args.id;
+    let definition = ToolDefinition::new(id.clone(), args.source()?)
+        .with_description(args.description.clone().unwrap_or_default());
+    definition.check(&context.limits).map_err(|error| error.with_place(Default::default()))?;
+    let toolbox = context.editable_toolbox().await?;
+    match toolbox.tool(id).await {
+        Ok(existing) if !args.replace && **existing.tool.definition() != definition => {
+            let hint = "choose another id, or pass `--replace`";
+            return Err(
+                usage(format!("there is already a tool `{id}`, with another definition"), hint).into()
+            );
+        }
+        Err(error) if error.code() != ErrorCode::UnknownTool => return Err(error.into()),
+        _ => {}
+    }
+
+    let mut names = Vec::new();
+    for name in args
+        .secrets
+        .in_order
+        .iter()
+        .cloned()
+        .chain(definition.secret_slots().into_iter().map(|slot| slot.name))
+    {
+        if !names.contains(&name) {
+            names.push(name);
+        }
+    }
+    let given = prompt::secrets(id, names).await?;
+    let added = toolbox.add(definition, given).await.map_err(|error| error.with_place(Default::default()))?;
+    let actions = output::count(toolbox.tool(id).await?.tool.actions().len(), "action");
+    outcome::report(&added, &format!("Connected {id}, with {actions}"), context)
+}
+
+impl Args {
+    fn source(&self) -> Result<Source> {
+        let transport = match (&self.url, self.command.split_first()) {
+            (Some(url), _) => McpTransport::Http(self.endpoint(url)?),
+            (None, Some((command, args))) => McpTransport::Stdio(self.process(command, args)?),
+            (None, None) => {
+                let hint = format!("use `kitbag add {0} -- COMMAND ARG…` or `kitbag add {0} URL`", self.id);
+                return Err(usage("there is nothing to connect", hint));
+            }
+        };
+        let mut mcp = McpSource::new(transport);
+        (mcp.allow, mcp.deny, mcp.prefix) = (self.allow.clone(), self.deny.clone(), !self.no_prefix);
+        let mut source = Source::from(mcp);
+        if let Ok(here) = std::env::current_dir() {
+            source.anchor(&here, &Path::is_file);
+        }
+        Ok(source)
+    }
+
+    fn process(&self, command: &str, args: &[String]) -> Result<Process> {
+        if !self.secrets.headers.is_empty() || !self.secrets.query.is_empty() {
+            return Err(usage("a command has no headers and no query", "use `--secret-env NAME`"));
+        }
+        let mut process = Process::new(command, args);
+        process.env = self.env.iter().map(|pair| split_pair(pair, "--env", &['='])).collect::<Result<_>>()?;
+        process.cwd.clone_from(&self.cwd);
+        process.secret_env.clone_from(&self.secrets.env);
+        Ok(process)
+    }
+
+    fn endpoint(&self, url: &str) -> Result<Endpoint> {
+        if !url.contains("://") {
+            let hint = format!("put `--` before a command, as in `kitbag add {} -- COMMAND ARG…`", self.id);
+            return Err(usage("the argument after the id is not a URL", hint));
+        }
+        if !self.secrets.env.is_empty() {
+            return Err(usage(
+                "a URL has no environment",
+                "use `--secret-header NAME` or `--secret-query NAME`",
+            ));
+        }
+        let mut endpoint = Endpoint::new(url.parse::<HttpUrl>()?);
+        let trimmed = |(name, value): (String, String)| (name, value.trim().to_owned());
+        endpoint.headers = self
+            .header
+            .iter()
+            .map(|pair| split_pair(pair, "--header", &['=', ':']).map(trimmed))
+            .collect::<Result<_>>()?;
+        endpoint.secret_headers.clone_from(&self.secrets.headers);
+        endpoint.secret_query.clone_from(&self.secrets.query);
+        Ok(endpoint)
+    }
+}
+
+fn split_pair(pair: &str, flag: &str, separators: &[char]) -> Result<(String, String)> {
+    let (name, value) = pair
+        .split_once(separators)
+        .ok_or_else(|| usage(format!("`{flag}` has no `=`"), format!("write `{flag} NAME=VALUE`")))?;
+    Ok((name.to_owned(), value.to_owned()))
+}

@@ -1,0 +1,108 @@
+//! From `K=V` words and `--input` to an action's input.
+
+use std::{
+    collections::{BTreeSet, HashSet},
+    io::{self, Read},
+    path::Path,
+};
+
+use kitbag::{
+    Action, Error, ErrorCode, Input, JsonText, JsonType, Limits, Parameter, Result, import::decode_text,
+    nearest,
+};
+use serde_json::Value;
+
+use crate::{failure::usage, output};
+
+/// `pairs` are laid over `json`.
+pub(super) async fn assemble(
+    action: &Action,
+    json: Option<String>,
+    pairs: &[String],
+    limits: &Limits,
+) -> Result<Input> {
+    let mut arguments = match json {
+        Some(json) => read_json(json, *limits).await?.as_map().clone(),
+        None => serde_json::Map::new(),
+    };
+    let parameters = if pairs.is_empty() { Vec::new() } else { action.parameters() };
+    let mut seen = HashSet::new();
+    for pair in pairs {
+        let Some((name, text)) = pair.split_once('=').filter(|(name, _)| !name.is_empty()) else {
+            return Err(usage(
+                format!("`{pair}` is not of the form K=V"),
+                format!("call it as {}", action.signature()),
+            ));
+        };
+        if let Some(name) = name.strip_suffix(':') {
+            let value = JsonText::parse(text).and_then(|json| json.to_value(limits));
+            let value = value.map_err(|error| {
+                error.context(name).with_hint("use `=` for plain text, and `:=` for JSON")
+            })?;
+            arguments.insert(name.to_owned(), value);
+            continue;
+        }
+        let parameter = parameters.iter().find(|parameter| parameter.name == name);
+        if parameter.is_none()
+            && let Some(near) = nearest(name, parameters.iter().map(|parameter| parameter.name.as_str()))
+        {
+            output::warning(format_args!(
+                "`{}` has no argument `{name}`; did you mean `{near}`?",
+                action.id()
+            ));
+        }
+        let value = typed(text, parameter, limits);
+        match (seen.insert(name), arguments.get_mut(name), value) {
+            (true, _, value) => drop(arguments.insert(name.to_owned(), value)),
+            (false, Some(Value::Array(items)), Value::Array(more)) => items.extend(more),
+            (false, ..) => {
+                return Err(usage(format!("`{name}` is given twice, and is not an array"), "give it once"));
+            }
+        }
+    }
+    Ok(arguments.into())
+}
+
+/// `text` as the type that the schema wants. What fits no type stays text, for the gate to refuse.
+fn typed(text: &str, parameter: Option<&Parameter>, limits: &Limits) -> Value {
+    let any = BTreeSet::new();
+    let (types, item_types) =
+        parameter.map_or((&any, &any), |parameter| (&parameter.types, &parameter.item_types));
+    let decode = |types: &BTreeSet<JsonType>| {
+        let parsed =
+            (!types.contains(&JsonType::String)).then(|| JsonText::parse(text).ok()?.to_value(limits).ok());
+        parsed.flatten().filter(|value| !value.is_string()).unwrap_or_else(|| text.into())
+    };
+    let is_list = types.contains(&JsonType::Array)
+        && types.iter().all(|kind| matches!(kind, JsonType::Array | JsonType::Null));
+    match decode(types) {
+        value if is_list && !value.is_array() => Value::Array(vec![decode(item_types)]),
+        value => value,
+    }
+}
+
+async fn read_json(argument: String, limits: Limits) -> Result<Input> {
+    let reading = move || {
+        let bytes = match (argument.as_str(), argument.strip_prefix('@')) {
+            ("-", _) => {
+                let mut bytes = Vec::new();
+                let most = (limits.message_bytes as u64).saturating_add(1);
+                let read = io::stdin().take(most).read_to_end(&mut bytes);
+                read.map_err(|error| Error::new(ErrorCode::Io, format!("stdin cannot be read: {error}")))?;
+                bytes
+            }
+            (_, Some(path)) => kitbag::read_document(Path::new(path), &limits)?,
+            _ => argument.into_bytes(),
+        };
+        if bytes.len() > limits.message_bytes {
+            return Err(limits.message_too_large("the input"));
+        }
+        let hint = r#"give a JSON object, such as '{"path": "src"}', or @FILE, or - for stdin"#;
+        let json = JsonText::parse(decode_text(&bytes)?)
+            .map_err(|error| error.context("--input").with_hint(hint))?;
+        Input::parse(&json, &limits)
+    };
+    tokio::task::spawn_blocking(reading)
+        .await
+        .map_err(|error| Error::new(ErrorCode::Io, error.to_string()))?
+}

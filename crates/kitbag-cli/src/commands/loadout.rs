@@ -1,0 +1,157 @@
+//! `kitbag loadout`: what an agent is granted.
+
+use kitbag::{Exposure, Loadout, LoadoutName, Place, Selector, View, ViewRequest};
+use serde_json::json;
+
+use super::{list, outcome::report};
+use crate::{
+    context::Context,
+    failure::{Failure, parsed, usage},
+    output, table,
+};
+
+const EXAMPLES: &str = "\
+Examples:
+  kitbag loadout set review git memory --search memory --hide 'memory.delete_*'
+  kitbag loadout set reader '*' --read-only";
+
+#[derive(clap::Subcommand)]
+pub(crate) enum Command {
+    /// Define a loadout, in place of any of that name
+    Set(SetArgs),
+    /// List the loadouts
+    List,
+    /// Show a loadout's entries
+    Show(NameArgs),
+    /// Delete a loadout
+    Remove(NameArgs),
+}
+
+#[derive(clap::Args)]
+pub(crate) struct NameArgs {
+    /// The loadout
+    #[arg(value_parser = parsed::<LoadoutName>)]
+    name: LoadoutName,
+}
+
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub(crate) struct SetArgs {
+    /// The loadout
+    #[arg(value_parser = parsed::<LoadoutName>)]
+    name: LoadoutName,
+    /// What it grants: tools, actions, or patterns with *
+    #[arg(value_name = "ID", required = true, value_parser = parsed::<Selector>)]
+    granted: Vec<Selector>,
+    /// List these with their schemas, which is the default
+    #[arg(long, value_name = "ID", value_parser = parsed::<Selector>)]
+    direct: Vec<Selector>,
+    /// Make these searchable, and leave them out of the list
+    #[arg(long, value_name = "ID", value_parser = parsed::<Selector>)]
+    search: Vec<Selector>,
+    /// Make these neither visible nor callable
+    #[arg(long, value_name = "ID", value_parser = parsed::<Selector>)]
+    hide: Vec<Selector>,
+    /// Grant only the actions that read
+    #[arg(long)]
+    read_only: bool,
+    /// What the loadout is for
+    #[arg(long, value_name = "TEXT")]
+    description: Option<String>,
+}
+
+pub(crate) async fn run(command: Command, context: &Context) -> Result<(), Failure> {
+    match command {
+        Command::Set(args) => set(args, context).await,
+        Command::List => list(context).await,
+        Command::Show(NameArgs { name }) => show(name, context).await,
+        Command::Remove(NameArgs { name }) => {
+            let removed = context.editable_toolbox().await?.remove_loadout(&name).await?;
+            report(&removed, &format!("Removed loadout {name}"), context)
+        }
+    }
+}
+
+async fn set(args: SetArgs, context: &Context) -> Result<(), Failure> {
+    let mut loadout = args.granted.into_iter().fold(Loadout::default(), Loadout::grant);
+    loadout.read_only = args.read_only;
+    loadout.description = args.description.unwrap_or_default();
+    for (selectors, exposure) in
+        [(args.direct, Exposure::Direct), (args.search, Exposure::Search), (args.hide, Exposure::Hidden)]
+    {
+        for selector in selectors {
+            if let Some(other) =
+                loadout.exposure.insert(selector.clone(), exposure).filter(|other| *other != exposure)
+            {
+                return Err(usage(
+                    format!("`{selector}` is both {other} and {exposure}"),
+                    "keep one of the two flags",
+                )
+                .into());
+            }
+        }
+    }
+    let toolbox = context.editable_toolbox().await?;
+    let set = toolbox
+        .set_loadout(&args.name, loadout.clone())
+        .await
+        .map_err(|error| error.with_place(Place::default()))?;
+    let view = toolbox.prepare(ViewRequest::named(args.name.clone()).at(set.revision)).await?;
+    for (selector, _) in loadout.exposure.iter().filter(|(_, exposure)| **exposure != Exposure::Hidden) {
+        let is_offline = view.offline_tools().iter().any(|(tool, _)| selector.may_match_in(tool));
+        if !is_offline && !view.actions().iter().any(|entry| selector.matches(entry.action.id())) {
+            output::warning(format_args!(
+                "nothing of `{selector}` is shown: `--direct` and `--search` do not grant"
+            ));
+        }
+    }
+    list::warn_of_offline_tools(&view, context);
+    report(&set, &format!("Set loadout {}: {}", args.name, counts(&view)), context)
+}
+
+fn counts(view: &View) -> String {
+    let direct = view.actions().iter().filter(|entry| entry.exposure == Exposure::Direct).count();
+    format!("{direct} direct, {} searchable", view.actions().len() - direct)
+}
+
+async fn list(context: &Context) -> Result<(), Failure> {
+    let loadouts = context.toolbox().await?.loadouts().await?;
+    if context.json {
+        return output::json(&json!({ "loadouts": loadouts }));
+    }
+    if loadouts.is_empty() {
+        output::note("There are no loadouts yet.");
+        output::hint("define one with `kitbag loadout set NAME ID…`");
+        return Ok(());
+    }
+    let row = |(name, loadout): (&LoadoutName, &std::sync::Arc<Loadout>)| [name.to_string(), grants(loadout)];
+    table::print(["loadout", "grants"], loadouts.iter().map(row))
+}
+
+fn grants(loadout: &Loadout) -> String {
+    let granted: Vec<_> = loadout.tool_ids.iter().map(Selector::as_str).collect();
+    granted.join(" ") + if loadout.read_only { " (read only)" } else { "" }
+}
+
+async fn show(name: LoadoutName, context: &Context) -> Result<(), Failure> {
+    let view = context.toolbox().await?.prepare(ViewRequest::named(name.clone())).await?;
+    let loadout = view.loadout();
+    if context.json {
+        return output::json(loadout);
+    }
+    let mut lines =
+        vec![("about".to_owned(), loadout.description.clone()), ("grants".to_owned(), grants(loadout))];
+    for exposure in [Exposure::Direct, Exposure::Search, Exposure::Hidden] {
+        let entries = loadout.exposure.iter().filter(|(_, stated)| **stated == exposure);
+        lines.push((
+            exposure.to_string(),
+            entries.map(|(selector, _)| selector.as_str()).collect::<Vec<_>>().join(" "),
+        ));
+    }
+    lines.push(("actions".to_owned(), counts(&view)));
+    let lines = lines
+        .iter()
+        .filter(|(_, value)| !value.is_empty())
+        .map(|(label, value)| format!("{:9}{value}\n", format!("{label}:")));
+    output::data(&format!("{name}\n{}", lines.collect::<String>()))
+}

@@ -1,0 +1,15 @@
+//! One module for each command, or for a few that belong together.
+
+pub(crate) mod add;
+pub(crate) mod apply;
+pub(crate) mod call;
+mod call_input;
+pub(crate) mod connection;
+pub(crate) mod list;
+pub(crate) mod loadout;
+mod outcome;
+pub(crate) mod revisions;
+pub(crate) mod search;
+pub(crate) mod serve;
+pub(crate) mod show;
+pub(crate) mod status;

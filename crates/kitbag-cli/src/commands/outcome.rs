@@ -1,0 +1,29 @@
+//! Reports what an edit did.
+
+use kitbag::{Outcome, Pending};
+use serde_json::json;
+
+use crate::{context::Context, failure::Failure, output};
+
+/// Prints the warnings, then `done` or that nothing changed, then what still has to be connected.
+pub(super) fn report(outcome: &Outcome, done: &str, context: &Context) -> Result<(), Failure> {
+    outcome.warnings.iter().for_each(output::warning);
+    match outcome.changed {
+        true => output::note(format_args!("{done} (revision {})", outcome.revision)),
+        false => output::note(format_args!("{done} (no change)")),
+    }
+    for Pending { tool, missing, .. } in &outcome.pending {
+        let names: Vec<_> = missing.iter().map(|slot| slot.name.as_str()).collect();
+        let lacking =
+            if names.is_empty() { String::new() } else { format!(", and lacks {}", names.join(", ")) };
+        output::warning(format_args!("tool `{tool}` is disconnected{lacking}"));
+        output::hint(format_args!("run `{}`", context.command_line(&format!("connect {tool}"))));
+    }
+    if !context.json {
+        return Ok(());
+    }
+    let disconnected: Vec<_> = outcome.pending.iter().map(|pending| &pending.tool).collect();
+    output::json(
+        &json!({ "revision": outcome.revision, "changed": outcome.changed, "disconnected": disconnected }),
+    )
+}

@@ -1,0 +1,66 @@
+//! The `kitbag` command: arguments in, text out.
+
+mod cli;
+mod commands;
+mod context;
+mod failure;
+mod output;
+mod prompt;
+mod settings;
+mod table;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+use kitbag::{Error, ErrorCode};
+
+use crate::{cli::Cli, context::Context, failure::Failure};
+
+fn main() -> ExitCode {
+    let cli = match Cli::try_parse() {
+        Ok(cli) => cli,
+        Err(error) => return failure::of_usage(&error),
+    };
+    // One thread: a gateway waits on its tools, and each hand-over between threads adds to every call.
+    let outcome = match tokio::runtime::Builder::new_current_thread().enable_all().build() {
+        Ok(runtime) => {
+            let outcome = runtime.block_on(run(cli));
+            // A read of stdin that is still blocked must not keep the process alive.
+            runtime.shutdown_background();
+            outcome
+        }
+        Err(error) => Err(Error::new(ErrorCode::Io, format!("the runtime cannot start: {error}")).into()),
+    };
+    outcome.map_or_else(Failure::report, |()| ExitCode::SUCCESS)
+}
+
+async fn run(cli: Cli) -> Result<(), Failure> {
+    let context = Context::new(cli.file, cli.json)?;
+    let outcome = tokio::select! {
+        biased;
+        signal = interruption() => Err(Failure::Signal(signal)),
+        outcome = cli.command.run(&context) => outcome,
+    };
+    context.close().await;
+    outcome.map_err(|failure| match failure {
+        Failure::Error(error) => context.addressed(error).into(),
+        other => other,
+    })
+}
+
+/// Waits for a signal to stop, and gives its number.
+async fn interruption() -> u8 {
+    #[cfg(unix)]
+    {
+        use tokio::signal::unix::{SignalKind, signal};
+        if let (Ok(mut interrupt), Ok(mut terminate)) =
+            (signal(SignalKind::interrupt()), signal(SignalKind::terminate()))
+        {
+            return tokio::select! { _ = interrupt.recv() => 2, _ = terminate.recv() => 15 };
+        }
+    }
+    match tokio::signal::ctrl_c().await {
+        Ok(()) => 2,
+        Err(_) => std::future::pending().await,
+    }
+}

@@ -1,0 +1,48 @@
+//! What the environment sets: the home, the limits and the log.
+
+use std::{env, path::PathBuf, sync::Arc};
+
+use etcetera::BaseStrategy;
+use kitbag::{Home, Limits, Result, ports::Logger, tracing::TracingLogger};
+
+use crate::failure::usage;
+
+fn variable(name: &str) -> Option<String> {
+    env::var(name).ok().filter(|value| !value.is_empty())
+}
+
+pub(crate) fn home() -> Result<Home> {
+    let unknown = || usage("there is no folder for Kitbag's state", "set KITBAG_HOME");
+    let folder = match env::var_os("KITBAG_HOME").filter(|folder| !folder.is_empty()) {
+        Some(folder) => PathBuf::from(folder),
+        None => etcetera::base_strategy::choose_native_strategy()
+            .map_err(|_| unknown())?
+            .data_dir()
+            .join("kitbag"),
+    };
+    Ok(Home::new(std::path::absolute(folder).map_err(|_| unknown())?))
+}
+
+pub(crate) fn limits() -> Result<Limits> {
+    let mut limits = Limits::default();
+    for (name, limit) in [
+        ("KITBAG_MAX_DOCUMENT_BYTES", &mut limits.document_bytes),
+        ("KITBAG_MAX_MESSAGE_BYTES", &mut limits.message_bytes),
+        ("KITBAG_MAX_JSON_DEPTH", &mut limits.json_depth),
+        ("KITBAG_MAX_CATALOG_ACTIONS", &mut limits.catalog_actions),
+        ("KITBAG_MAX_LISTING_PAGES", &mut limits.listing_pages),
+    ] {
+        if let Some(text) = variable(name) {
+            let number = text.trim().parse().ok().filter(|&number| number > 0);
+            *limit = number.ok_or_else(|| {
+                usage(format!("{name} is not a whole number above 0"), "correct it, or unset it")
+            })?;
+        }
+    }
+    Ok(limits)
+}
+
+pub(crate) fn logger(default_filter: &str) -> Result<Arc<dyn Logger>> {
+    let filter = variable("KITBAG_LOG").unwrap_or_else(|| default_filter.to_owned());
+    Ok(Arc::new(TracingLogger::stderr(&filter).map_err(|error| error.context("KITBAG_LOG"))?))
+}
