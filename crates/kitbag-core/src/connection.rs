@@ -75,6 +75,9 @@ pub struct Connection {
     /// Where those are kept.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub credential: Option<CredentialRef>,
+    /// Where the tokens of its OAuth login are kept.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub login: Option<CredentialRef>,
     /// The [destination](crate::Source::destination) that those secrets were given for.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub destination: Option<Digest>,

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::Place;
+use crate::{Challenge, Place};
 
 /// A result whose error is Kitbag's [`Error`].
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -78,8 +78,6 @@ codes! {
     Disconnected = "disconnected", Refused;
     /// The tool is switched off.
     Disabled = "disabled", Refused;
-    /// The tool's source wants a login, or no longer accepts the credentials. The call did not run.
-    Unauthorized = "unauthorized", Refused;
     /// The tool belongs to the embedding program.
     SystemTool = "system_tool", Refused;
 
@@ -87,6 +85,18 @@ codes! {
     StartFailed = "start_failed", Failed;
     /// The call did not reach the tool.
     NotSent = "not_sent", Failed;
+    /// The address policy does not allow the address. Nothing was sent.
+    AddressRefused = "address_refused", Failed;
+    /// The source or its issuer does not accept the credentials. The call did not run.
+    Unauthorized = "unauthorized", Failed;
+    /// The source answered with a redirect, which is never followed with a call or a credential.
+    RedirectRefused = "redirect_refused", Failed;
+    /// The source answered with an HTTP status that means failure.
+    HttpStatus = "http_status", Failed;
+    /// The source called its answer JSON, and it is not.
+    InvalidJson = "invalid_json", Failed;
+    /// The answer breaks the action's declared output schema.
+    InvalidOutput = "invalid_output", Failed;
     /// The call was sent and its answer was lost. It may have run.
     Uncertain = "uncertain", Failed;
     /// The call ran out of time. It may have run.
@@ -128,12 +138,19 @@ struct Inner {
     message: String,
     hint: Option<String>,
     place: Place,
+    challenge: Option<Challenge>,
 }
 
 impl Error {
     /// An error without a hint or a place.
     pub fn new(code: ErrorCode, message: impl Into<String>) -> Self {
-        Self(Box::new(Inner { code, message: message.into(), hint: None, place: Place::default() }))
+        Self(Box::new(Inner {
+            code,
+            message: message.into(),
+            hint: None,
+            place: Place::default(),
+            challenge: None,
+        }))
     }
 
     /// Sets the next step.
@@ -148,6 +165,18 @@ impl Error {
     pub fn with_code(mut self, code: ErrorCode) -> Self {
         self.0.code = code;
         self
+    }
+
+    /// Attaches what the source asked for when it refused the credentials.
+    #[must_use]
+    pub fn with_challenge(mut self, challenge: Option<Challenge>) -> Self {
+        self.0.challenge = challenge;
+        self
+    }
+
+    /// What the source asked for, on an [`ErrorCode::Unauthorized`].
+    pub fn challenge(&self) -> Option<&Challenge> {
+        self.0.challenge.as_ref()
     }
 
     /// Replaces the place.

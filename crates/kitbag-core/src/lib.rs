@@ -26,6 +26,7 @@
 
 mod capture;
 mod catalog;
+mod challenge;
 mod connection;
 mod definition;
 mod digest;
@@ -48,6 +49,7 @@ mod view;
 
 pub use capture::{Capture, Era};
 pub use catalog::{Catalog, Change, Revision, ToolboxFile};
+pub use challenge::Challenge;
 pub use connection::{Connection, ConnectionStatus, CredentialRef};
 pub use definition::*;
 pub use digest::Digest;

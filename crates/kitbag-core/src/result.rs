@@ -114,6 +114,9 @@ impl ToolResult {
         let structured = parts.structured_content.filter(|value| value.get().len() <= max_bytes);
         let mut is_cut = structured.is_some() != parts.structured_content.is_some();
         let mut blocks = parts.content.unwrap_or_default();
+        let notice = format!("[truncated: the output is longer than maxOutputBytes, {max_bytes} bytes]");
+        // Bounding twice is bounding once.
+        blocks.pop_if(|last| last.get().len() < notice.len() * 2 && text_of(last).as_ref() == Some(&notice));
         let only_copy = parts.structured_content.filter(|_| is_cut && blocks.is_empty());
         let only_copy = only_copy.map(|value| text_block(value.get()));
         blocks.extend(only_copy.as_ref().map(JsonText::as_raw));
@@ -137,9 +140,7 @@ impl ToolResult {
         if !is_cut {
             return self;
         }
-        kept.push(text_block(&format!(
-            "[truncated: the output is longer than maxOutputBytes, {max_bytes} bytes]"
-        )));
+        kept.push(text_block(&notice));
         let meta = match self.0.members().get("_meta") {
             Some(&meta) => ObjectWriter::default().with_members(&meta.into(), &[Self::TRUNCATED]),
             None => ObjectWriter::default(),

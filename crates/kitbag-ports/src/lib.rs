@@ -4,6 +4,7 @@
 //! | --- | --- |
 //! | [`StateStore`] | keeps catalogs, for many processes at once |
 //! | [`CredentialStore`] | keeps secrets, for many processes at once |
+//! | [`Authorizer`] | logs in with OAuth, and refreshes tokens |
 //! | [`ToolDriver`] | runs the actions of one type of tool |
 //! | [`Caller`] | is the way back to whoever made a call |
 //! | [`Logger`] | writes Kitbag's own log |
@@ -17,6 +18,7 @@
 //! logger.info("tool started", fields![pid = 42_u32]);
 //! ```
 
+mod authorizer;
 mod caller;
 mod credentials;
 mod driver;
@@ -24,6 +26,7 @@ mod logger;
 mod store;
 
 pub use async_trait::async_trait;
+pub use authorizer::{Authorizer, Grant, LoginRequest, LoginStart};
 pub use caller::{
     Abilities, Caller, ClientId, LogLevel, Progress, Question, QuestionKind, ToolLog, Unattended,
 };

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{SecretName, secret::placeholders_in};
+use super::{OAuth, SecretName, secret::placeholders_in};
 use crate::{Error, Result, id::checked_text};
 
 checked_text! {
@@ -53,6 +53,19 @@ fn check_url(url: &str) -> Result<()> {
 }
 
 impl HttpUrl {
+    /// Whether nobody on the way can read what is sent to it: it is HTTPS, or on loopback.
+    pub fn is_confidential(&self) -> bool {
+        let (scheme, authority, _) = split(&self.0).unwrap_or_default();
+        let host = authority
+            .rsplit_once(':')
+            .filter(|(_, port)| !port.ends_with(']'))
+            .map_or(authority, |(host, _)| host);
+        let address = host.trim_matches(['[', ']']).parse::<std::net::IpAddr>();
+        scheme.eq_ignore_ascii_case("https")
+            || host.eq_ignore_ascii_case("localhost")
+            || address.is_ok_and(|ip| ip.is_loopback())
+    }
+
     /// The scheme, host and port, in lower case and without a default port.
     pub fn origin(&self) -> String {
         let (scheme, authority, _) = split(&self.0).unwrap_or_default();
@@ -74,15 +87,40 @@ pub struct Endpoint {
     pub secret_headers: Vec<SecretName>,
     /// Query parameters whose values are secrets.
     pub secret_query: Vec<SecretName>,
+    /// How to log in. An MCP server that describes its own login needs none of this.
+    pub oauth: Option<OAuth>,
 }
 
 impl Endpoint {
     /// `url`, and nothing else.
     pub fn new(url: HttpUrl) -> Self {
-        Self { url, headers: BTreeMap::new(), secret_headers: Vec::new(), secret_query: Vec::new() }
+        Self {
+            url,
+            headers: BTreeMap::new(),
+            secret_headers: Vec::new(),
+            secret_query: Vec::new(),
+            oauth: None,
+        }
+    }
+
+    /// Whether the user supplies the `Authorization` header, which a login would otherwise fill.
+    pub fn has_own_authorization(&self) -> bool {
+        let secret = self.secret_headers.iter().map(SecretName::as_str);
+        self.headers
+            .keys()
+            .map(String::as_str)
+            .chain(secret)
+            .any(|name| name.eq_ignore_ascii_case("authorization"))
     }
 
     pub(super) fn check(&self) -> Result<()> {
+        if let Some(oauth) = &self.oauth {
+            oauth.check().map_err(|error| error.under("oauth"))?;
+            if self.has_own_authorization() {
+                let message = "`oauth` and an `Authorization` header are both given";
+                return Err(Error::definition(message, "keep one of the two").under("oauth"));
+            }
+        }
         for (name, value) in &self.headers {
             check_header(name, value).map_err(|error| error.under(name.as_str()).under("headers"))?;
             if self.secret_headers.iter().any(|secret| secret.as_str().eq_ignore_ascii_case(name)) {

@@ -7,8 +7,8 @@ use std::{collections::BTreeMap, num::NonZeroU64, path::PathBuf, time::Duration}
 use serde::{Deserialize, Serialize};
 
 use super::{
-    CliSource, Endpoint, HttpUrl, InputMode, McpSource, McpTransport, Process, SecretName, Sharing, Source,
-    SourceKind, is_default,
+    CliSource, Endpoint, HttpUrl, InputMode, McpSource, McpTransport, OAuth, Process, SecretName, Sharing,
+    Source, SourceKind, is_default,
 };
 use crate::{Error, Flattened, Pattern, Result};
 
@@ -60,6 +60,7 @@ optional_keys!(SourceFields {
     headers: BTreeMap<String, String>,
     secret_headers: Vec<SecretName>,
     secret_query: Vec<SecretName>,
+    oauth: OAuth,
     secret_from: BTreeMap<SecretName, String>,
     allow: Vec<Pattern>,
     deny: Vec<Pattern>,
@@ -120,6 +121,7 @@ impl SourceFields {
             headers: self.headers.take().unwrap_or_default(),
             secret_headers: self.secret_headers.take().unwrap_or_default(),
             secret_query: self.secret_query.take().unwrap_or_default(),
+            oauth: self.oauth.take(),
         })
     }
 
@@ -128,6 +130,7 @@ impl SourceFields {
         self.headers = stated(endpoint.headers);
         self.secret_headers = stated(endpoint.secret_headers);
         self.secret_query = stated(endpoint.secret_query);
+        self.oauth = endpoint.oauth;
     }
 
     fn take_mcp(&mut self) -> Result<McpSource> {

@@ -8,6 +8,12 @@ checked_text! {
     SecretName, check_name
 }
 
+impl SecretName {
+    pub(super) fn client_secret() -> Self {
+        Self("clientSecret".into())
+    }
+}
+
 fn check_name(text: &str) -> Result<()> {
     if !text.is_empty()
         && text.len() <= 128
@@ -30,6 +36,8 @@ pub enum SecretKind {
     Header,
     /// Into a request's query.
     Query,
+    /// To the token endpoint of an OAuth login, and never to the tool.
+    ClientSecret,
     /// Only where `{secret:NAME}` stands.
     Placeholder,
 }
@@ -82,10 +90,11 @@ fn placeholders_in_args(args: &[Argument], names: &mut Vec<SecretName>) {
 
 impl ToolDefinition {
     /// The secrets that the tool needs, in the order in which they are asked for: environment, headers,
-    /// query, and then those that only a placeholder names.
+    /// query, an OAuth client's secret, and then those that only a placeholder names.
     pub fn secret_slots(&self) -> Vec<SecretSlot> {
         let mut declared = Vec::new();
         let mut placeholders = Vec::new();
+        let client_secret = vec![SecretName::client_secret()];
         if let Some(process) = self.source.process() {
             declared.push((SecretKind::Env, &process.secret_env));
             placeholders.extend(process.args.iter().flat_map(|arg| placeholders_in(arg).unwrap_or_default()));
@@ -93,6 +102,9 @@ impl ToolDefinition {
         if let Some(endpoint) = self.source.endpoint() {
             declared.push((SecretKind::Header, &endpoint.secret_headers));
             declared.push((SecretKind::Query, &endpoint.secret_query));
+            if endpoint.oauth.as_ref().is_some_and(super::OAuth::needs_client_secret) {
+                declared.push((SecretKind::ClientSecret, &client_secret));
+            }
             placeholders.extend(placeholders_in(endpoint.url.as_str()).unwrap_or_default());
         }
         for action in &self.actions {

@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, path::Path, time::Duration};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Endpoint, InputMode, Process, SecretName, fields::SourceFields};
+use super::{Endpoint, HttpUrl, InputMode, Process, SecretName, fields::SourceFields};
 use crate::{Digest, Pattern};
 
 /// Where a tool's actions run, and the bounds on each call.
@@ -171,12 +171,19 @@ impl Source {
         }
     }
 
-    /// What its secrets are bound to: the origin of a network tool, or the `command`, `args`, `cwd` and
+    /// What its secrets are bound to: the origin of a network tool and of its stated issuer, or the `command`, `args`, `cwd` and
     /// `env` of a process. When this changes, the secrets have to be given again.
     pub fn destination(&self) -> Digest {
         let described = match (self.process(), self.endpoint()) {
             (Some(Process { command, args, cwd, env, .. }), _) => {
                 serde_json::json!(["process", command, args, cwd.as_deref().map(Path::to_string_lossy), env])
+            }
+            (_, Some(Endpoint { url, oauth: Some(oauth), .. }))
+                if oauth.issuer.is_some() || oauth.token_url.is_some() =>
+            {
+                let [issuer, token] =
+                    [&oauth.issuer, &oauth.token_url].map(|url| url.as_ref().map(HttpUrl::origin));
+                serde_json::json!(["origin", url.origin(), issuer, token])
             }
             (_, Some(endpoint)) => serde_json::json!(["origin", endpoint.url.origin()]),
             _ => serde_json::Value::Null,

@@ -1,0 +1,1 @@
+//! The key of Kitbag's vault, in the OS keychain.

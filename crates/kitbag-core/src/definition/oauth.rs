@@ -1,0 +1,110 @@
+//! How a network tool logs in with OAuth.
+
+use serde::{Deserialize, Serialize};
+
+use super::{HttpUrl, SecretName, is_default};
+use crate::{Error, Result};
+
+/// How a token is obtained.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum GrantType {
+    /// A person logs in with a browser.
+    #[default]
+    AuthorizationCode,
+    /// A service logs in as itself.
+    ClientCredentials,
+}
+
+/// How the client proves itself to the token endpoint.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum ClientAuth {
+    /// It is a public client.
+    None,
+    /// Its secret goes in the `Authorization` header.
+    ClientSecretBasic,
+    /// Its secret goes in the body.
+    ClientSecretPost,
+    /// It signs an assertion. Its secret is a private key in PEM.
+    PrivateKeyJwt,
+}
+
+/// The settings of an OAuth login. All can be left out for a source that describes its own.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields, default)]
+#[non_exhaustive]
+pub struct OAuth {
+    /// How a token is obtained.
+    #[serde(skip_serializing_if = "is_default")]
+    pub grant: GrantType,
+    /// The id of a client that is registered already.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub client_id: Option<String>,
+    /// The URL of a client ID metadata document, for issuers that take one as the client's id.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub client_id_document: Option<HttpUrl>,
+    /// How that client proves itself. Anything but `none` makes `clientSecret` one of the tool's secrets.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub client_auth: Option<ClientAuth>,
+    /// The scopes to ask for, in place of those that the source suggests.
+    #[serde(skip_serializing_if = "is_default")]
+    pub scopes: Vec<String>,
+    /// The issuer, whose metadata names the endpoints.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub issuer: Option<HttpUrl>,
+    /// The authorization endpoint of an issuer without metadata.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub authorization_url: Option<HttpUrl>,
+    /// The token endpoint of an issuer without metadata.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub token_url: Option<HttpUrl>,
+    /// The loopback address that the client is registered with, if it cannot be any port.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub redirect_uri: Option<HttpUrl>,
+    /// The `resource` to ask for, in place of the one that the source advertises.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub resource: Option<String>,
+}
+
+impl OAuth {
+    /// The name of the client's secret among a tool's secrets.
+    pub fn secret_name() -> SecretName {
+        SecretName::client_secret()
+    }
+
+    /// Whether the user has to give the client's secret.
+    pub fn needs_client_secret(&self) -> bool {
+        self.client_auth.map_or(self.grant == GrantType::ClientCredentials, |auth| auth != ClientAuth::None)
+    }
+
+    pub(super) fn check(&self) -> Result<()> {
+        if self.needs_client_secret() && self.client_id.is_none() {
+            return Err(Error::definition(
+                "a client with a secret has no `clientId`",
+                "add the id that the issuer gave you",
+            ));
+        }
+        let is_browser = self.grant == GrantType::AuthorizationCode;
+        if is_browser && self.authorization_url.is_some() != self.token_url.is_some() {
+            let hint = "give both, or neither to have them discovered";
+            return Err(Error::definition("only one of `authorizationUrl` and `tokenUrl` is given", hint));
+        }
+        for (key, url) in [
+            ("issuer", &self.issuer),
+            ("authorizationUrl", &self.authorization_url),
+            ("tokenUrl", &self.token_url),
+        ] {
+            if url.as_ref().is_some_and(|url| !url.is_confidential()) {
+                return Err(Error::definition(
+                    format!("`{key}` is neither HTTPS nor on loopback"),
+                    "use `https://`",
+                )
+                .under(key));
+            }
+        }
+        Ok(())
+    }
+}

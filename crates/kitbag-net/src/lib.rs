@@ -1,0 +1,1 @@
+//! Builds the HTTP client for all of Kitbag's traffic.

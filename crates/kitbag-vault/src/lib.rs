@@ -1,0 +1,1 @@
+//! Kitbag's secrets, encrypted at rest.
