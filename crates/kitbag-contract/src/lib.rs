@@ -3,6 +3,7 @@
 //! | port | suite | it takes a | fake |
 //! | --- | --- | --- | --- |
 //! | `StateStore` | [`state_store_contract!`] | [`StoreHarness`] | [`MemoryStore`] |
+//! | `CredentialStore` | [`credential_store_contract!`] | [`CredentialHarness`] | [`MemoryCredentials`] |
 //! | `Logger` | [`logger_contract!`] | [`LoggerHarness`] | [`MemoryLogger`] |
 //! | `ToolDriver` | [`tool_driver_contract!`] | [`DriverHarness`] | [`FakeDriver`] |
 //! | `ToolDriver` that keeps a server | [`server_driver_contract!`] too | [`DriverHarness`] | |
@@ -24,13 +25,16 @@
 //! `state_store_contract!(on_disk: harness())`. No case is ever skipped, and one that takes longer than
 //! [`DEADLINE`] fails.
 
+pub mod authorizer;
 pub mod caller;
+pub mod credentials;
 pub mod driver;
 pub mod logger;
 mod run;
 pub mod store;
 
 pub use caller::{AttendedHarness, CallerHarness, Heard, RecordingCaller};
+pub use credentials::{CredentialHarness, MemoryCredentials};
 pub use driver::{Behaviour, DriverHarness, FakeDriver, FakeDriverHarness, Probe, ProgressHarness};
 pub use kitbag_ports::async_trait;
 pub use logger::{LoggerHarness, MemoryLogger, MemoryLoggerHarness, Record};

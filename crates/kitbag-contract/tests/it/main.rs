@@ -15,7 +15,9 @@ macro_rules! catches {
     )*};
 }
 
+mod authorizer;
 mod broken_callers;
+mod broken_credentials;
 mod broken_drivers;
 mod broken_loggers;
 mod broken_stores;
@@ -39,6 +41,7 @@ fn hangs<F: Future<Output = ()>>(case: impl FnOnce() -> F + Send + 'static) {
 fn every_case_is_run_by_a_macro() {
     for (cases, macros) in [
         (include_str!("../../src/caller/cases.rs"), include_str!("../../src/caller/mod.rs")),
+        (include_str!("../../src/credentials/cases.rs"), include_str!("../../src/credentials/mod.rs")),
         (include_str!("../../src/driver/cases.rs"), include_str!("../../src/driver/mod.rs")),
         (include_str!("../../src/logger/cases.rs"), include_str!("../../src/logger/mod.rs")),
         (include_str!("../../src/store/catalog.rs"), include_str!("../../src/store/mod.rs")),

@@ -1,0 +1,1 @@
+//! The contract of `Authorizer`, and its fake.

@@ -1,0 +1,1 @@
+//! The fake authorizer passes its suite, and the suite catches broken ones.
