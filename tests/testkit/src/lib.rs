@@ -34,6 +34,7 @@
 
 mod fixture;
 mod git;
+pub mod http;
 pub mod peers;
 mod process;
 mod wait;

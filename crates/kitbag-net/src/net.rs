@@ -1,0 +1,91 @@
+//! Sends requests.
+
+use std::{fmt, sync::Arc};
+
+use http::{Method, header};
+use kitbag_core::Result;
+use tokio::sync::OnceCell;
+
+use crate::{NetConfig, Request, Response, client, config::literal, failure};
+
+/// How many redirects a public document may lie behind.
+const REDIRECTS: usize = 5;
+
+/// The way to the network. Clones share their connections.
+///
+/// Making one costs nothing, and certificates are loaded at the first request that needs TLS.
+#[derive(Clone, Default)]
+pub struct Net(Arc<Inner>);
+
+#[derive(Default)]
+struct Inner {
+    config: NetConfig,
+    /// By whether a request is proxied, and then by whether it is HTTPS.
+    clients: [[OnceCell<reqwest::Client>; 2]; 2],
+}
+
+impl fmt::Debug for Net {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Net").field(&self.0.config).finish()
+    }
+}
+
+impl Net {
+    /// A client with these settings.
+    pub fn new(config: NetConfig) -> Self {
+        Self(Arc::new(Inner { config, clients: Default::default() }))
+    }
+
+    /// Sends a request once, and gives the answer whatever its status. Dropping the future, or the
+    /// response before its end, closes the connection.
+    ///
+    /// After `AddressRefused` and `NotSent` the server has seen nothing. After `Uncertain` and `Timeout`
+    /// it may have.
+    pub async fn send(&self, request: Request) -> Result<Response> {
+        let Request { method, url, headers, body, timeout, .. } = request;
+        let config = &self.0.config;
+        if let Some(address) = literal(&url) {
+            config.policy.check(address)?;
+        }
+        let proxy = config.proxy_for(&url)?;
+        let (is_proxied, is_https) = (proxy.is_some(), url.scheme() == "https");
+        let client = self.0.clients[usize::from(is_proxied)][usize::from(is_https)]
+            .get_or_try_init(|| async { client::build(config, proxy, is_https) })
+            .await?;
+        let mut outgoing = reqwest::Request::new(method, url.clone());
+        *outgoing.headers_mut() = headers;
+        *outgoing.body_mut() = body.map(Into::into);
+        *outgoing.timeout_mut() = timeout;
+        match client.execute(outgoing).await {
+            Ok(response) => Ok(Response::new(response)),
+            Err(error) => Err(failure::explain(error, &url, is_proxied)),
+        }
+    }
+
+    /// As [`send`](Self::send), but a redirect is followed or refused, and never returned.
+    ///
+    /// Up to five are followed, only for a GET that carries no credential, and never from HTTPS to HTTP.
+    pub async fn follow(&self, mut request: Request) -> Result<Response> {
+        let is_public = request.method == Method::GET && !request.carries_credential();
+        let mut left = if is_public { REDIRECTS } else { 0 };
+        loop {
+            let response = self.send(request.clone()).await?;
+            let is_safe = |to: &url::Url| to.scheme() == "https" || to.scheme() == request.url.scheme();
+            let Some(target) = response.redirect().filter(|to| left > 0 && is_safe(to)) else {
+                return response.refuse_redirect();
+            };
+            if target.origin() != request.url.origin() {
+                // A plain header can still be a key that the user did not mark as one.
+                let accept = request.headers.remove(header::ACCEPT);
+                request.headers = accept.into_iter().map(|value| (header::ACCEPT, value)).collect();
+            }
+            (request.url, left) = (target, left - 1);
+        }
+    }
+
+    /// Fetches a document of at most `limit` bytes, as [`follow`](Self::follow) does. A status other than
+    /// 2xx is an error.
+    pub async fn get(&self, request: Request, limit: usize) -> Result<Vec<u8>> {
+        self.follow(request).await?.require_success().await?.bytes(limit).await
+    }
+}

@@ -1,0 +1,149 @@
+//! An answer, whose body is read only within a bound.
+
+use std::fmt;
+
+use bytes::Bytes;
+use http::{HeaderMap, StatusCode, header};
+use kitbag_core::{Challenge, Error, ErrorCode, Result};
+use url::Url;
+
+use crate::failure::{explain, origin};
+
+/// The longest body that an error quotes.
+const QUOTED_BYTES: usize = 2000;
+
+/// An answer whose body has not been read. Printing it shows only its status.
+pub struct Response(reqwest::Response);
+
+impl fmt::Debug for Response {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Response({})", self.status())
+    }
+}
+
+impl Response {
+    pub(crate) fn new(response: reqwest::Response) -> Self {
+        Self(response)
+    }
+
+    /// The status.
+    pub fn status(&self) -> StatusCode {
+        self.0.status()
+    }
+
+    /// The URL that answered. It can hold secrets.
+    pub fn url(&self) -> &Url {
+        self.0.url()
+    }
+
+    /// The headers.
+    pub fn headers(&self) -> &HeaderMap {
+        self.0.headers()
+    }
+
+    /// The first header of this name, if it is text.
+    pub fn header(&self, name: &str) -> Option<&str> {
+        self.headers().get(name)?.to_str().ok()
+    }
+
+    /// The `Content-Type`, in lower case and without parameters. It is empty if there is none.
+    pub fn media_type(&self) -> String {
+        let value = self.header("content-type").and_then(|value| value.split(';').next());
+        value.unwrap_or_default().trim().to_ascii_lowercase()
+    }
+
+    /// The `Bearer` challenge among the `WWW-Authenticate` headers.
+    pub fn challenge(&self) -> Option<Challenge> {
+        let values = self.headers().get_all(header::WWW_AUTHENTICATE).iter();
+        let values: Vec<_> = values.map(|value| String::from_utf8_lossy(value.as_bytes())).collect();
+        Challenge::parse(&values.join(", "))
+    }
+
+    /// The `Unauthorized` error, with its challenge, for a 401 or a 403 that asks for more scope.
+    pub fn unauthorized(&self) -> Option<Error> {
+        let problem = match self.status() {
+            StatusCode::UNAUTHORIZED => "wants credentials, or other ones (HTTP 401)",
+            StatusCode::FORBIDDEN if self.challenge()?.wants_more_scope() => {
+                "wants a login with more scopes (HTTP 403)"
+            }
+            _ => return None,
+        };
+        let error = Error::new(ErrorCode::Unauthorized, format!("{} {problem}", origin(self.url())))
+            .with_hint("log in with `kitbag login`, or give the secret again with `kitbag connect`");
+        Some(error.with_challenge(self.challenge()))
+    }
+
+    /// Where a redirect leads.
+    pub fn redirect(&self) -> Option<Url> {
+        let location = self.header("location").filter(|_| self.status().is_redirection())?;
+        self.url().join(location).ok()
+    }
+
+    /// Turns a redirect into `RedirectRefused`, which names its target without the query. A path that
+    /// can repeat a secret of the request is left out too.
+    pub fn refuse_redirect(self) -> Result<Self> {
+        let Some(target) = self.redirect() else { return Ok(self) };
+        // Nothing here knows which segment is a secret, but none is as short as `v1` or `mcp`.
+        let sent =
+            self.url().path().split('/').chain(self.url().query().unwrap_or_default().split(['&', '=']));
+        let path = (sent.filter(|part| part.len() >= 8))
+            .fold(target.path().to_owned(), |path, part| path.replace(part, "…"));
+        let (from, to) = (origin(self.url()), origin(&target));
+        let message = format!("{from} redirects to {to}{path}, and the redirect was not followed");
+        Err(Error::new(ErrorCode::RedirectRefused, message)
+            .with_hint("if you trust that address, use it as the URL"))
+    }
+
+    /// Turns a status other than 2xx into `Unauthorized`, `RedirectRefused` or `HttpStatus`.
+    ///
+    /// A short body that is not HTML is quoted. It is the server's text, so redact the error.
+    pub async fn require_success(self) -> Result<Self> {
+        if self.status().is_success() {
+            return Ok(self);
+        }
+        let response = self.unauthorized().map_or_else(|| self.refuse_redirect(), Err)?;
+        let mut message = format!("{} answered with HTTP {}", origin(response.url()), response.status());
+        // A body is quoted whole or not at all, since redaction cannot find half a secret.
+        if response.media_type() != "text/html"
+            && let Ok(body) = response.bytes(QUOTED_BYTES).await
+            && !body.trim_ascii().is_empty()
+        {
+            message = format!("{message}: {}", String::from_utf8_lossy(body.trim_ascii()));
+        }
+        Err(Error::new(ErrorCode::HttpStatus, message).with_hint("check the URL, or try again later"))
+    }
+
+    /// The next piece of the body, or `None` at its end.
+    pub async fn chunk(&mut self) -> Result<Option<Bytes>> {
+        let chunk = self.0.chunk().await;
+        chunk.map_err(|error| explain(error, self.url(), false))
+    }
+
+    /// The whole body. One of more than `limit` bytes is `TooLarge`, and is not read to its end.
+    pub async fn bytes(mut self, limit: usize) -> Result<Vec<u8>> {
+        if self.0.content_length().is_none_or(|length| length <= limit as u64)
+            && let (body, false) = self.read(limit).await?
+        {
+            return Ok(body);
+        }
+        let message = format!("the answer of {} is larger than {limit} bytes", origin(self.url()));
+        Err(Error::new(ErrorCode::TooLarge, message).with_hint("ask for less, such as one page of it"))
+    }
+
+    /// The first `limit` bytes of the body, and whether there was more.
+    pub async fn cut(mut self, limit: usize) -> Result<(Vec<u8>, bool)> {
+        self.read(limit).await
+    }
+
+    async fn read(&mut self, limit: usize) -> Result<(Vec<u8>, bool)> {
+        let mut body = Vec::new();
+        while let Some(chunk) = self.chunk().await? {
+            let room = limit - body.len();
+            body.extend_from_slice(&chunk[..room.min(chunk.len())]);
+            if chunk.len() > room {
+                return Ok((body, true));
+            }
+        }
+        Ok((body, false))
+    }
+}
