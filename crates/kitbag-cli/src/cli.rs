@@ -38,7 +38,7 @@ pub(crate) enum Command {
     /// Add or update a toolbox file's tools and loadouts, as one revision
     Apply(apply::Args),
     /// List the actions that an agent would see
-    List(list::Args),
+    List(list::ViewArgs),
     /// Show a tool or an action
     Show(show::Args),
     /// Find actions by what they do

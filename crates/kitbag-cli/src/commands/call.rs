@@ -33,7 +33,7 @@ pub(crate) struct Args {
     #[arg(long, value_name = "JSON|@FILE|-")]
     input: Option<String>,
     #[command(flatten)]
-    view: list::Args,
+    view: list::ViewArgs,
 }
 
 pub(crate) async fn run(args: Args, context: &Context) -> Result<(), Failure> {

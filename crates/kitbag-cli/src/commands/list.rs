@@ -11,7 +11,7 @@ use crate::{
 
 /// The flag by which commands choose a view.
 #[derive(clap::Args)]
-pub(crate) struct Args {
+pub(crate) struct ViewArgs {
     /// Use what this loadout grants, and not every connected tool
     #[arg(long, short, value_name = "NAME", value_parser = parsed::<LoadoutName>)]
     pub(super) loadout: Option<LoadoutName>,
@@ -31,7 +31,7 @@ struct Listed<'a> {
     effect: Effect,
 }
 
-pub(crate) async fn run(args: Args, context: &Context) -> Result<(), Failure> {
+pub(crate) async fn run(args: ViewArgs, context: &Context) -> Result<(), Failure> {
     let has_loadout = args.loadout.is_some();
     let view = context.toolbox().await?.prepare(args.loadout.into()).await?;
     let actions = view.actions().iter().map(|entry| Listed {

@@ -14,7 +14,7 @@ pub(crate) struct Args {
     #[arg(required = true)]
     query: Vec<String>,
     #[command(flatten)]
-    view: list::Args,
+    view: list::ViewArgs,
     /// Show at most this many
     #[arg(long, value_name = "N", default_value = "5")]
     limit: NonZeroUsize,

@@ -11,7 +11,7 @@ use crate::{context::Context, failure::Failure, output};
 )]
 pub(crate) struct Args {
     #[command(flatten)]
-    view: list::Args,
+    view: list::ViewArgs,
 }
 
 pub(crate) async fn run(args: Args, context: &Context) -> Result<(), Failure> {

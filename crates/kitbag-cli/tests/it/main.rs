@@ -1,0 +1,14 @@
+//! The built binary, used as people and their agents use it.
+
+#![allow(clippy::unwrap_used)]
+#![allow(clippy::disallowed_methods, reason = "these tests start the product")]
+
+mod calls;
+mod catalog;
+mod errors;
+mod files;
+mod needs_node_python;
+#[cfg(unix)]
+mod processes;
+mod serving;
+mod support;

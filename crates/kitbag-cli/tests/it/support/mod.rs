@@ -1,0 +1,187 @@
+//! A scratch user: a home, a working folder, and the binary.
+
+mod agent;
+
+use std::{
+    io::Write,
+    path::{Path, PathBuf},
+    process::{Command, Stdio},
+};
+
+pub(crate) use agent::{Agent, Lines};
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+pub(crate) const KITBAG: &str = env!("CARGO_BIN_EXE_kitbag");
+pub(crate) const VAULT_KEY: &str = "000102030405060708090a0b0c0d0e0f101112131415161718191a1b1c1d1e1f";
+
+pub(crate) struct User {
+    folder: TempDir,
+    /// Laid over the environment of every command. `None` unsets a variable.
+    env: Vec<(String, Option<String>)>,
+}
+
+/// What one run printed, and how it ended.
+#[derive(Debug)]
+pub(crate) struct Ran {
+    pub(crate) status: i32,
+    pub(crate) stdout: String,
+    pub(crate) stderr: String,
+}
+
+impl User {
+    pub(crate) fn new() -> Self {
+        let user = Self { folder: TempDir::new().unwrap(), env: Vec::new() };
+        std::fs::create_dir(user.path("work")).unwrap();
+        user.with_env("KITBAG_VAULT_KEY", Some(VAULT_KEY))
+    }
+
+    pub(crate) fn with_env(mut self, name: &str, value: Option<&str>) -> Self {
+        self.env.push((name.to_owned(), value.map(str::to_owned)));
+        self
+    }
+
+    /// A path under the scratch folder, which holds `home` and `work`.
+    pub(crate) fn path(&self, name: &str) -> PathBuf {
+        self.folder.path().canonicalize().unwrap().join(name)
+    }
+
+    /// Writes a file in the working folder.
+    pub(crate) fn write(&self, name: &str, content: impl AsRef<[u8]>) -> String {
+        let path = self.path("work").join(name);
+        std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+        std::fs::write(&path, content).unwrap();
+        text(&path)
+    }
+
+    /// `program`, in this user's environment, which reaches none of the developer's own state.
+    pub(crate) fn program(&self, program: impl AsRef<Path>) -> Command {
+        let mut command = Command::new(program.as_ref());
+        for (name, _) in
+            std::env::vars().filter(|(name, _)| name.starts_with("KITBAG_") || name.starts_with("DBUS_"))
+        {
+            command.env_remove(name);
+        }
+        command.current_dir(self.path("work")).env("KITBAG_HOME", self.path("home"));
+        command.env("HOME", self.path("")).env("XDG_RUNTIME_DIR", self.path("")).env("BROWSER", "true");
+        for (name, value) in &self.env {
+            match value {
+                Some(value) => command.env(name, value),
+                None => command.env_remove(name),
+            };
+        }
+        command
+    }
+
+    pub(crate) fn command(&self, args: &[&str]) -> Command {
+        let mut command = self.program(KITBAG);
+        command.args(args);
+        command
+    }
+
+    pub(crate) fn run(&self, args: &[&str]) -> Ran {
+        self.feed(args, "")
+    }
+
+    /// Runs with `stdin` as its input.
+    pub(crate) fn feed(&self, args: &[&str], stdin: &str) -> Ran {
+        Ran::of(self.command(args), stdin)
+    }
+
+    /// Runs a command that has to succeed, and gives its stdout.
+    #[track_caller]
+    pub(crate) fn ok(&self, args: &[&str]) -> String {
+        self.run(args).ok()
+    }
+
+    #[track_caller]
+    pub(crate) fn json(&self, args: &[&str]) -> Value {
+        serde_json::from_str(&self.ok(&[&["--json"], args].concat())).unwrap()
+    }
+
+    #[track_caller]
+    pub(crate) fn apply(&self, file: &Value) {
+        self.ok(&["apply", &self.write("applied.json", file.to_string())]);
+    }
+
+    /// Connects the fixture's MCP server with these flags.
+    #[track_caller]
+    pub(crate) fn add_fixture(&self, id: &str, flags: &[&str]) {
+        self.ok(&[&["add", id, "--", &fixture(), "mcp"], flags].concat());
+    }
+
+    /// The ids that `list` shows.
+    #[track_caller]
+    pub(crate) fn listed(&self, flags: &[&str]) -> Vec<String> {
+        strings(&self.json(&[&["list"], flags].concat())["actions"], "id")
+    }
+
+    #[track_caller]
+    pub(crate) fn revisions(&self) -> usize {
+        self.json(&["history"])["revisions"].as_array().unwrap().len()
+    }
+}
+
+impl Ran {
+    pub(crate) fn of(mut command: Command, stdin: &str) -> Self {
+        let mut child =
+            command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+        let mut pipe = child.stdin.take().unwrap();
+        let output = std::thread::scope(|scope| {
+            scope.spawn(move || pipe.write_all(stdin.as_bytes()));
+            child.wait_with_output().unwrap()
+        });
+        let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+        Self { status: output.status.code().unwrap_or(-1), stdout, stderr }
+    }
+
+    #[track_caller]
+    pub(crate) fn ok(self) -> String {
+        assert_eq!(self.status, 0, "{self:#?}");
+        self.stdout
+    }
+
+    /// Checks the exit status, and that stderr has `words` and a hint.
+    #[track_caller]
+    pub(crate) fn fails(self, status: i32, words: &str) -> Self {
+        assert!(
+            self.status == status && self.stderr.contains(words) && self.stderr.contains("hint: "),
+            "{self:#?}"
+        );
+        self
+    }
+}
+
+pub(crate) fn text(path: &Path) -> String {
+    path.to_str().unwrap().to_owned()
+}
+
+pub(crate) fn fixture() -> String {
+    text(kitbag_testkit::fixture())
+}
+
+/// The member `key` of each object in `list`.
+#[track_caller]
+pub(crate) fn strings(list: &Value, key: &str) -> Vec<String> {
+    list.as_array().unwrap().iter().map(|item| item[key].as_str().unwrap().to_owned()).collect()
+}
+
+/// A command tool whose one action, `run`, is the fixture with these arguments.
+pub(crate) fn command_tool(id: &str, args: &[&str]) -> Value {
+    json!({
+        "id": id,
+        "source": { "type": "cli", "command": fixture(), "args": args },
+        "actions": [{ "name": "run", "description": "Runs the fixture" }],
+    })
+}
+
+/// The example that the README shows.
+pub(crate) fn review_example() -> String {
+    text(&kitbag_testkit::workspace_root().join("docs/examples/review.toml"))
+}
+
+/// The pids of the fixture servers that wrote to this journal, in the order of their starts.
+pub(crate) fn starts(journal: &Path) -> Vec<u32> {
+    let journal = std::fs::read_to_string(journal).unwrap_or_default();
+    journal.lines().filter_map(|line| line.strip_prefix("start ")?.parse().ok()).collect()
+}
