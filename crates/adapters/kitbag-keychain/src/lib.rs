@@ -1,1 +1,122 @@
-//! The key of Kitbag's vault, in the OS keychain.
+//! The key of Kitbag's vault, in the OS keychain: the macOS Keychain, the Windows Credential Manager, or
+//! elsewhere the Secret Service.
+//!
+//! ```
+//! use kitbag_keychain::Keychain;
+//! use kitbag_vault::{FileStore, Vault};
+//!
+//! // Nothing is read until a secret is needed.
+//! let vault = Vault::new(Keychain::new("/home/ada/.kitbag"), FileStore::new("/home/ada/.kitbag/vault"));
+//! ```
+
+#[cfg_attr(any(target_os = "macos", windows), path = "native.rs")]
+#[cfg_attr(not(any(target_os = "macos", windows)), path = "secret_service.rs")]
+mod platform;
+
+use std::{thread, time::Duration};
+
+use kitbag_core::{Error, ErrorCode, Result};
+use kitbag_ports::{ExposeSecret, async_trait};
+use kitbag_vault::{KeySource, VaultKey};
+use tokio::sync::oneshot;
+
+/// How long the keychain gets by default: enough to type a password at its prompt.
+pub const DEFAULT_DEADLINE: Duration = Duration::from_secs(30);
+
+const SERVICE: &str = "kitbag";
+const WITHOUT_KEYCHAIN: &str = "run `kitbag vault init --key-file FILE` to keep the key in a file, \
+    or set KITBAG_VAULT_KEY to the output of `kitbag vault keygen`";
+
+/// One entry of the OS keychain, under the service `kitbag`.
+#[derive(Clone, Debug)]
+pub struct Keychain {
+    entry: platform::Entry,
+    deadline: Duration,
+}
+
+/// Why the keychain did not do as asked.
+enum Trouble {
+    /// The machine or the session has none.
+    #[cfg_attr(any(target_os = "macos", windows), expect(dead_code, reason = "these always have one"))]
+    Absent,
+    /// It is locked, or the user said no.
+    Locked,
+    Other(String),
+}
+
+impl Keychain {
+    /// The entry of `account`, which is something stable that tells one home from the others.
+    pub fn new(account: &str) -> Self {
+        Self { entry: platform::Entry::new(account), deadline: DEFAULT_DEADLINE }
+    }
+
+    /// Sets how long one read or write may take.
+    #[must_use]
+    pub fn with_deadline(self, deadline: Duration) -> Self {
+        Self { deadline, ..self }
+    }
+
+    /// Looks for the Secret Service on the D-Bus at `address`, in place of the session's.
+    #[cfg(not(any(target_os = "macos", windows)))]
+    #[must_use]
+    pub fn on_bus(self, address: &str) -> Self {
+        Self { entry: self.entry.on_bus(address), ..self }
+    }
+
+    /// Runs `work` on a thread of its own: a runtime waits for its blocking pool at exit, and this may
+    /// never end. `work` can ask whether anybody still waits for it.
+    async fn ask<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&platform::Entry, &dyn Fn() -> bool) -> Result<T, Trouble> + Send + 'static,
+    ) -> Result<T> {
+        let (sender, receiver) = oneshot::channel();
+        let entry = self.entry.clone();
+        let worker = thread::Builder::new().name("keychain".to_owned()).spawn(move || {
+            let outcome = work(&entry, &|| !sender.is_closed());
+            let _ = sender.send(outcome);
+        });
+        worker.map_err(|error| Trouble::Other(error.to_string()))?;
+        let answer = tokio::time::timeout(self.deadline, receiver).await.map_err(|_| {
+            Error::new(ErrorCode::Vault, format!("the OS keychain did not answer in {:?}", self.deadline))
+                .with_hint(format!("unlock it or answer its prompt; to do without it, {WITHOUT_KEYCHAIN}"))
+        })?;
+        Ok(answer.map_err(|_| Trouble::Other("its client gave no answer".to_owned()))??)
+    }
+}
+
+#[async_trait]
+impl KeySource for Keychain {
+    fn describe(&self) -> String {
+        "the OS keychain".to_owned()
+    }
+
+    async fn read(&self) -> Result<Vec<VaultKey>> {
+        let Some(bytes) = self.ask(|entry, _| entry.read()).await? else { return Ok(Vec::new()) };
+        VaultKey::split(&String::from_utf8_lossy(&bytes)).map_err(|error| {
+            error.context(format_args!("the OS keychain's entry `{SERVICE}`")).with_hint(
+                "restore the entry; or delete it, move the vault away and connect your tools again",
+            )
+        })
+    }
+
+    async fn write(&self, keys: &[VaultKey]) -> Result<()> {
+        let text = VaultKey::join(keys);
+        self.ask(move |entry, is_awaited| entry.write(text.expose_secret().as_bytes(), is_awaited)).await
+    }
+}
+
+impl From<Trouble> for Error {
+    fn from(trouble: Trouble) -> Self {
+        let or_else = |remedy| format!("{remedy}; to do without it, {WITHOUT_KEYCHAIN}");
+        let (message, hint) = match trouble {
+            Trouble::Absent => {
+                ("there is no OS keychain to keep the vault's key".to_owned(), WITHOUT_KEYCHAIN.to_owned())
+            }
+            Trouble::Locked => ("the OS keychain is locked".to_owned(), or_else("unlock it and try again")),
+            Trouble::Other(cause) => {
+                (format!("the OS keychain failed: {cause}"), or_else("check that it runs and is unlocked"))
+            }
+        };
+        Self::new(ErrorCode::Vault, message).with_hint(hint)
+    }
+}

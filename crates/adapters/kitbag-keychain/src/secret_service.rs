@@ -1,0 +1,96 @@
+//! An item of the Secret Service, over D-Bus.
+
+use std::collections::HashMap;
+
+use secret_service::{
+    EncryptionType, Error,
+    blocking::{Item, SecretService},
+};
+use zbus::connection::Builder;
+use zeroize::Zeroizing;
+
+use crate::{SERVICE, Trouble};
+
+const CONTENT_TYPE: &str = "text/plain";
+
+#[derive(Clone, Debug)]
+pub(crate) struct Entry {
+    account: String,
+    bus: Option<String>,
+}
+
+impl Entry {
+    pub(crate) fn new(account: &str) -> Self {
+        Self { account: account.to_owned(), bus: None }
+    }
+
+    pub(crate) fn on_bus(self, address: &str) -> Self {
+        Self { bus: Some(address.to_owned()), ..self }
+    }
+
+    pub(crate) fn read(&self) -> Result<Option<Zeroizing<Vec<u8>>>, Trouble> {
+        let service = self.connect()?;
+        Ok(self.find(&service)?.map(|item| item.get_secret()).transpose()?.map(Zeroizing::new))
+    }
+
+    pub(crate) fn write(&self, bytes: &[u8], is_awaited: &dyn Fn() -> bool) -> Result<(), Trouble> {
+        // A prompt can be answered after the deadline, and a write that late could replace a newer key.
+        let in_time = || if is_awaited() { Ok(()) } else { Err(Trouble::Locked) };
+        let service = self.connect()?;
+        if let Some(item) = self.find(&service)? {
+            in_time()?;
+            return Ok(item.set_secret(bytes, CONTENT_TYPE)?);
+        }
+        // Never another collection: the one that is always there is lost at logout.
+        let collection = service.get_default_collection().map_err(|error| match error {
+            Error::NoResult => Trouble::Absent,
+            error => error.into(),
+        })?;
+        if collection.is_locked()? {
+            collection.unlock()?;
+        }
+        in_time()?;
+        let label = format!("Kitbag vault key ({})", self.account);
+        collection.create_item(&label, self.attributes(), bytes, true, CONTENT_TYPE)?;
+        Ok(())
+    }
+
+    fn connect(&self) -> Result<SecretService<'static>, Trouble> {
+        let builder = self.bus.as_deref().map_or_else(Builder::session, Builder::address);
+        let bus = zbus::block_on(builder.build()).map_err(|_| Trouble::Absent)?;
+        Ok(SecretService::connect_with_existing(EncryptionType::Dh, bus)?)
+    }
+
+    /// The item, unlocked.
+    fn find<'a>(&self, service: &'a SecretService<'a>) -> Result<Option<Item<'a>>, Trouble> {
+        let found = service.search_items(self.attributes())?;
+        let mut items = found.unlocked.into_iter().chain(found.locked);
+        let Some(item) = items.next() else { return Ok(None) };
+        if items.next().is_some() {
+            return Err(Trouble::Other(format!("it has several `{SERVICE}` entries for `{}`", self.account)));
+        }
+        if item.is_locked()? {
+            item.unlock()?;
+        }
+        Ok(Some(item))
+    }
+
+    fn attributes(&self) -> HashMap<&str, &str> {
+        HashMap::from([("service", SERVICE), ("username", self.account.as_str())])
+    }
+}
+
+impl From<Error> for Trouble {
+    fn from(error: Error) -> Self {
+        match error {
+            Error::Unavailable => Self::Absent,
+            Error::Zbus(zbus::Error::MethodError(name, ..))
+                if name.as_str() == "org.freedesktop.DBus.Error.ServiceUnknown" =>
+            {
+                Self::Absent
+            }
+            Error::Locked | Error::Prompt => Self::Locked,
+            error => Self::Other(error.to_string()),
+        }
+    }
+}

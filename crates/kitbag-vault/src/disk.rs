@@ -1,0 +1,112 @@
+//! Private files, durable writes and file locks.
+
+use std::{
+    fs::{self, DirBuilder, File, OpenOptions, TryLockError},
+    io::{self, Write},
+    path::{Path, PathBuf},
+    time::Duration,
+};
+
+use kitbag_core::{Error, ErrorCode, Result};
+
+const LONGEST_PAUSE: Duration = Duration::from_millis(25);
+
+/// Runs file work off the async thread. It goes on to its end if the caller gives up.
+pub(crate) async fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T> + Send + 'static,
+) -> Result<T> {
+    tokio::task::spawn_blocking(work).await.map_err(interrupted)?
+}
+
+pub(crate) fn interrupted(error: tokio::task::JoinError) -> Error {
+    Error::new(ErrorCode::Io, format!("work on the vault was interrupted: {error}"))
+}
+
+pub(crate) fn failure(verb: &str, path: &Path, error: &io::Error) -> Error {
+    Error::new(ErrorCode::Io, format!("cannot {verb} `{}`: {error}", path.display()))
+        .with_hint("check the path, its permissions and the free space")
+}
+
+pub(crate) fn with_suffix(path: &Path, suffix: &str) -> PathBuf {
+    let mut name = path.as_os_str().to_owned();
+    name.push(suffix);
+    name.into()
+}
+
+/// Writes a file that only its owner can read, and fails if there is one.
+pub(crate) fn create(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    write_new(path, bytes)?;
+    sync_folder_of(path)
+}
+
+/// Puts a file in place of another, so that a reader or a crash sees one of the two. One writer at a time.
+pub(crate) fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    // A link stays a link, or its target would be left with the old contents.
+    let path = fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
+    let draft = with_suffix(&path, ".kitbag-draft");
+    // A crash may have left one. If it cannot be removed, the next step says so.
+    let _ = fs::remove_file(&draft);
+    write_new(&draft, bytes)?;
+    fs::rename(&draft, &path).inspect_err(|_| drop(fs::remove_file(&draft)))?;
+    sync_folder_of(&path)
+}
+
+fn write_new(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    let mut file = private().create_new(true).open(path)?;
+    file.write_all(bytes).and_then(|()| file.sync_all()).inspect_err(|_| drop(fs::remove_file(path)))
+}
+
+fn private() -> OpenOptions {
+    let mut options = OpenOptions::new();
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+    options.write(true);
+    options
+}
+
+fn folder_of(path: &Path) -> &Path {
+    path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}
+
+fn sync_folder_of(path: &Path) -> io::Result<()> {
+    // Windows opens no folder as a file.
+    if cfg!(unix) { File::open(folder_of(path))?.sync_all() } else { Ok(()) }
+}
+
+/// An exclusive lock on a file. The system ends it with its process.
+pub(crate) struct FileLock(File);
+
+impl FileLock {
+    /// Waits by polling, because a thread that blocks on a lock cannot be called back.
+    ///
+    /// The file is never removed: two processes could then lock two files of one name.
+    pub(crate) async fn acquire(path: PathBuf) -> Result<Self> {
+        let shown = path.clone();
+        let file =
+            blocking(move || Self::open(&path).map_err(|error| failure("create", &path, &error))).await?;
+        let mut pause = Duration::from_millis(1);
+        loop {
+            match file.try_lock() {
+                Ok(()) => return Ok(Self(file)),
+                Err(TryLockError::WouldBlock) => tokio::time::sleep(pause).await,
+                Err(TryLockError::Error(error)) => return Err(failure("lock", &shown, &error)),
+            }
+            pause = (pause * 2).min(LONGEST_PAUSE);
+        }
+    }
+
+    fn open(path: &Path) -> io::Result<File> {
+        let mut folders = DirBuilder::new();
+        #[cfg(unix)]
+        std::os::unix::fs::DirBuilderExt::mode(&mut folders, 0o700);
+        folders.recursive(true).create(folder_of(path))?;
+        private().create(true).truncate(false).open(path)
+    }
+}
+
+impl Drop for FileLock {
+    fn drop(&mut self) {
+        // Closing is not enough while a child that was just forked shares the descriptor.
+        let _ = self.0.unlock();
+    }
+}

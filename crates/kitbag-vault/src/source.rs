@@ -1,0 +1,81 @@
+//! Where the vault's key comes from.
+
+use std::{slice, sync::Arc};
+
+use kitbag_core::{Error, ErrorCode, Result};
+use kitbag_ports::async_trait;
+
+use crate::VaultKey;
+
+/// Keeps the key of one vault. During a rotation it keeps several, the newest first.
+///
+/// No error holds a key. The vault lets one write happen at a time, across processes.
+#[async_trait]
+pub trait KeySource: Send + Sync + 'static {
+    /// What messages call it, such as "the OS keychain".
+    fn describe(&self) -> String;
+
+    /// The keys. It is empty only if there certainly is none: a source that cannot tell gives an error.
+    async fn read(&self) -> Result<Vec<VaultKey>>;
+
+    /// Replaces the keys, wholly and durably. By default a source cannot be written.
+    async fn write(&self, _keys: &[VaultKey]) -> Result<()> {
+        Err(Error::new(ErrorCode::Unsupported, format!("Kitbag cannot change {}", self.describe()))
+            .with_hint("make a key with `kitbag vault keygen`, and move the vault to it"))
+    }
+
+    /// Stores a key where `read` found none. A source that can, refuses to replace one that came since.
+    async fn write_first(&self, key: &VaultKey) -> Result<()> {
+        self.write(slice::from_ref(key)).await
+    }
+}
+
+#[async_trait]
+impl<S: KeySource + ?Sized> KeySource for Arc<S> {
+    fn describe(&self) -> String {
+        (**self).describe()
+    }
+
+    async fn read(&self) -> Result<Vec<VaultKey>> {
+        (**self).read().await
+    }
+
+    async fn write(&self, keys: &[VaultKey]) -> Result<()> {
+        (**self).write(keys).await
+    }
+
+    async fn write_first(&self, key: &VaultKey) -> Result<()> {
+        (**self).write_first(key).await
+    }
+}
+
+/// A key that the host was given, as in an environment variable.
+#[derive(Clone, Debug)]
+pub struct ExplicitKey {
+    key: VaultKey,
+    name: String,
+}
+
+impl ExplicitKey {
+    /// A source that always has `key`.
+    pub fn new(key: VaultKey) -> Self {
+        Self { key, name: "the explicit key".to_owned() }
+    }
+
+    /// Sets what messages call it, such as the name of its variable.
+    #[must_use]
+    pub fn named(self, name: impl Into<String>) -> Self {
+        Self { name: name.into(), ..self }
+    }
+}
+
+#[async_trait]
+impl KeySource for ExplicitKey {
+    fn describe(&self) -> String {
+        self.name.clone()
+    }
+
+    async fn read(&self) -> Result<Vec<VaultKey>> {
+        Ok(vec![self.key.clone()])
+    }
+}
