@@ -1,0 +1,159 @@
+//! Fakes that can be told to fail, and that count what is asked of them.
+
+use std::{
+    collections::{BTreeMap, HashSet},
+    sync::Arc,
+};
+
+use kitbag_contract::{MemoryCredentials, MemoryStore};
+use kitbag_core::{CredentialRef, Error, ErrorCode, OwnerId, Result, Revision, Tool, ToolId};
+use kitbag_ports::{
+    CatalogStore, Commit, CredentialLock, CredentialStore, ExposeSecret, Manifest, RevisionInfo,
+    SecretResolver, SecretString, SecretVersion, StoredSecret, async_trait,
+};
+use parking_lot::Mutex;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Step {
+    Commit,
+    Get,
+    Set,
+    Delete,
+    List,
+    Lock,
+    Resolve,
+}
+
+/// A store, a vault and a host's resolver. Clones share all.
+#[derive(Clone, Default)]
+pub(crate) struct Backend(Arc<Parts>);
+
+#[derive(Default)]
+struct Parts {
+    store: MemoryStore,
+    vault: MemoryCredentials,
+    host: Mutex<BTreeMap<String, String>>,
+    failing: Mutex<HashSet<Step>>,
+    steps: Mutex<Vec<Step>>,
+}
+
+impl Backend {
+    pub(crate) fn fail(&self, step: Step) {
+        self.0.failing.lock().insert(step);
+    }
+
+    pub(crate) fn mend(&self) {
+        self.0.failing.lock().clear();
+    }
+
+    /// The steps since this was last asked.
+    pub(crate) fn take_steps(&self) -> Vec<Step> {
+        std::mem::take(&mut self.0.steps.lock())
+    }
+
+    /// Gives a `secretFrom` reference its value.
+    pub(crate) fn provide(&self, reference: &str, value: &str) {
+        self.0.host.lock().insert(reference.into(), value.into());
+    }
+
+    /// The text of each entry of the vault.
+    pub(crate) async fn entries(&self) -> Vec<String> {
+        let (vault, owner) = (&self.0.vault, OwnerId::local());
+        let mut entries = Vec::new();
+        for reference in vault.list(&owner, "").await.unwrap() {
+            let stored = vault.get(&owner, &reference).await.unwrap().unwrap();
+            entries.push(stored.secret.expose_secret().to_owned());
+        }
+        entries
+    }
+
+    fn step(&self, step: Step) -> Result<()> {
+        self.0.steps.lock().push(step);
+        if !self.0.failing.lock().contains(&step) {
+            return Ok(());
+        }
+        let code = if step == Step::Commit { ErrorCode::Store } else { ErrorCode::Vault };
+        Err(Error::new(code, format!("{step:?} failed")))
+    }
+}
+
+#[async_trait]
+impl CatalogStore for Backend {
+    async fn head(&self, owner: &OwnerId) -> Result<Revision> {
+        self.0.store.head(owner).await
+    }
+
+    async fn commit(&self, owner: &OwnerId, commit: Commit) -> Result<Revision> {
+        self.step(Step::Commit)?;
+        self.0.store.commit(owner, commit).await
+    }
+
+    async fn manifest(&self, owner: &OwnerId, at: Revision) -> Result<Manifest> {
+        self.0.store.manifest(owner, at).await
+    }
+
+    async fn tool(&self, owner: &OwnerId, id: &ToolId, at: Revision) -> Result<Option<Arc<Tool>>> {
+        self.0.store.tool(owner, id, at).await
+    }
+
+    async fn history(
+        &self,
+        owner: &OwnerId,
+        before: Option<Revision>,
+        limit: usize,
+    ) -> Result<Vec<RevisionInfo>> {
+        self.0.store.history(owner, before, limit).await
+    }
+}
+
+#[async_trait]
+impl CredentialStore for Backend {
+    async fn get(&self, owner: &OwnerId, reference: &CredentialRef) -> Result<Option<StoredSecret>> {
+        self.step(Step::Get)?;
+        self.0.vault.get(owner, reference).await
+    }
+
+    async fn set(
+        &self,
+        owner: &OwnerId,
+        reference: &CredentialRef,
+        secret: &SecretString,
+    ) -> Result<SecretVersion> {
+        self.step(Step::Set)?;
+        self.0.vault.set(owner, reference, secret).await
+    }
+
+    async fn compare_and_swap(
+        &self,
+        owner: &OwnerId,
+        reference: &CredentialRef,
+        expected: Option<SecretVersion>,
+        secret: &SecretString,
+    ) -> Result<SecretVersion> {
+        self.step(Step::Set)?;
+        self.0.vault.compare_and_swap(owner, reference, expected, secret).await
+    }
+
+    async fn delete(&self, owner: &OwnerId, reference: &CredentialRef) -> Result<()> {
+        self.step(Step::Delete)?;
+        self.0.vault.delete(owner, reference).await
+    }
+
+    async fn list(&self, owner: &OwnerId, prefix: &str) -> Result<Vec<CredentialRef>> {
+        self.step(Step::List)?;
+        self.0.vault.list(owner, prefix).await
+    }
+
+    async fn lock(&self, owner: &OwnerId, reference: &CredentialRef) -> Result<CredentialLock> {
+        self.step(Step::Lock)?;
+        self.0.vault.lock(owner, reference).await
+    }
+}
+
+#[async_trait]
+impl SecretResolver for Backend {
+    async fn resolve(&self, _: &ToolId, reference: &str) -> Result<Option<SecretString>> {
+        self.step(Step::Resolve)?;
+        Ok(self.0.host.lock().get(reference).cloned().map(Into::into))
+    }
+}

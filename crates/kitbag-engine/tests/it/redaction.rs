@@ -1,0 +1,175 @@
+//! A secret that its tool echoes reaches nobody, and the rest arrives as it was sent.
+
+use std::sync::Arc;
+
+use kitbag_contract::{Behaviour, RecordingCaller};
+use kitbag_core::{ActionDefinition, Capture, Error, ErrorCode, JsonText, ToolResult, Warning};
+use kitbag_ports::{LogLevel, LoggerExt, Progress, Question, QuestionKind, ToolLog, fields};
+use proptest::{prelude::*, test_runner::RngSeed};
+use serde_json::{Value, json};
+
+use crate::rig::*;
+
+const SECRET: &str = "sk/MARKER+\"é\\ 9=";
+
+fn url_encoded(text: &str) -> String {
+    let encode = |byte: u8| match byte.is_ascii_alphanumeric() {
+        true => char::from(byte).to_string(),
+        false => format!("%{byte:02X}"),
+    };
+    text.bytes().map(encode).collect()
+}
+
+fn escaped(text: &str) -> String {
+    let quoted = Value::from(text).to_string();
+    quoted[1..quoted.len() - 1].to_owned()
+}
+
+fn spellings(secret: &str) -> [String; 8] {
+    [
+        secret.to_owned(),
+        url_encoded(secret),
+        url_encoded(&url_encoded(secret)),
+        url_encoded(secret).replace("%20", "+"),
+        escaped(secret),
+        escaped(&escaped(secret)),
+        escaped(secret).replace('/', "\\/"),
+        secret.encode_utf16().map(|unit| format!("\\u{unit:04x}")).collect(),
+    ]
+}
+
+async fn answered(rig: &Rig, result: ToolResult) -> ToolResult {
+    rig.driver.behave("notes.read", Behaviour::Answer(result));
+    rig.call("notes.read").await.unwrap()
+}
+
+async fn echoed(secret: &str, text: &str) -> String {
+    answered(&Rig::with_token(secret).await, ToolResult::text(text)).await.joined_text()
+}
+
+fn result(json: &str) -> ToolResult {
+    ToolResult::from_json(JsonText::parse(json).unwrap()).unwrap()
+}
+
+#[tokio::test]
+async fn each_spelling_is_redacted_in_a_result_and_in_an_error() {
+    let rig = Rig::with_token(SECRET).await;
+    for spelling in spellings(SECRET) {
+        let text = format!("bad key {spelling}!");
+        assert_eq!(
+            answered(&rig, ToolResult::failure(&text)).await,
+            ToolResult::failure("bad key [redacted]!")
+        );
+
+        rig.driver
+            .behave("notes.write", Behaviour::Error(Error::new(ErrorCode::Upstream, &text).with_hint(&text)));
+        let error = rig.call("notes.write").await.unwrap_err();
+        assert_eq!((error.message(), error.hint()), ("bad key [redacted]!", Some("bad key [redacted]!")));
+    }
+}
+
+#[tokio::test]
+async fn a_token_is_redacted_with_or_without_its_scheme() {
+    let text = echoed("Bearer abc123xyz", "Bearer abc123xyz, or abc123xyz, from a Bearer").await;
+    assert_eq!(text, "Bearer [redacted], or [redacted], from a Bearer");
+}
+
+#[tokio::test]
+async fn numbers_and_keys_are_redacted_and_all_else_keeps_its_bytes() {
+    let rig = Rig::with_token("48151623").await;
+    let sent = r#"{"z": [48151623, -48151623.5,1.10], "48151623":"\u00e9\/", "a":1e400}"#;
+    let kept = r#"{"z": ["[redacted]", "-[redacted].5",1.10], "[redacted]":"\u00e9\/", "a":1e400}"#;
+    assert_eq!(answered(&rig, result(sent)).await.as_json().as_str(), kept);
+}
+
+#[tokio::test]
+async fn a_secret_that_was_cut_at_the_end_of_a_text_is_redacted() {
+    for end in ["", "…", "\nmore"] {
+        let text = echoed("sk-0123456789abcdef", &format!("key sk-0123456789{end}")).await;
+        assert_eq!(text, format!("key [redacted]{end}"));
+    }
+}
+
+#[tokio::test]
+async fn the_bound_on_output_leaves_no_part_of_a_secret() {
+    let rig = Rig::new();
+    rig.add(guarded("notes", json!({ "maxOutputBytes": 10 })), token(SECRET)).await.unwrap();
+    let text = answered(&rig, ToolResult::text(&format!("key {SECRET} and more"))).await.joined_text();
+    assert!(text.starts_with("key [redac\n"), "{text}");
+}
+
+#[tokio::test]
+async fn progress_logs_and_questions_are_redacted() {
+    let (rig, caller) = (Rig::with_token(SECRET).await, RecordingCaller::attended());
+    rig.send(request("notes.read").with_caller(Arc::new(caller.clone()))).await.unwrap();
+    let (back, logger) = (rig.driver.calls().remove(0).caller, rig.driver.starts().pop().unwrap().logger);
+    let data = JsonText::from_value(&json!({ "key": SECRET }));
+
+    back.progress(Progress::new(1.0, None, Some(SECRET.into())));
+    back.log(ToolLog::new(LogLevel::Info, data.clone()));
+    caller.will_answer(Ok(JsonText::from_value(&json!({}))));
+    back.ask(Question::new(QuestionKind::Elicitation, data)).await.unwrap();
+    logger.child(fields![bound = SECRET]).warn("stderr", fields![line = url_encoded(SECRET)]);
+
+    let seen = format!("{:?}{:?}", caller.heard(), rig.log.records());
+    assert!(!seen.contains("MARKER"), "{seen}");
+    assert_eq!(seen.matches("[redacted]").count(), 5, "{seen}");
+}
+
+#[tokio::test]
+async fn a_failed_start_is_redacted_when_connecting_and_when_calling() {
+    let rig = Rig::with_token(SECRET).await;
+    rig.driver.fail_start("notes", &format!("refused {SECRET}"));
+
+    assert_eq!(rig.call("notes.read").await.unwrap_err().message(), "refused [redacted]");
+    assert_eq!(rig.connect(&id("notes"), token(SECRET)).await.unwrap_err().message(), "refused [redacted]");
+}
+
+#[tokio::test]
+async fn a_capture_and_its_warnings_are_redacted_before_they_are_kept() {
+    let rig = Rig::new();
+    let schema = json!({ "type": "object", "properties": { "key": { "default": SECRET } } });
+    let mut capture = Capture::new([ActionDefinition::new(id("read"), SECRET).with_input_schema(&schema)]);
+    capture.instructions = url_encoded(SECRET);
+    rig.driver.capture("notes", capture).warn("notes", Warning::new(SECRET));
+
+    let outcome = rig.add(guarded("notes", json!({})), token(SECRET)).await.unwrap();
+    assert_eq!(outcome.warnings, [Warning::new("[redacted]")]);
+    let stored = rig.in_the_clear().await;
+    assert!(stored.contains("[redacted]") && !stored.contains("MARKER"), "{stored}");
+}
+
+fn run<T>(future: impl Future<Output = T>) -> T {
+    tokio::runtime::Builder::new_current_thread().enable_time().build().unwrap().block_on(future)
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+
+    #[test]
+    fn any_secret_in_any_spelling_is_replaced_and_nothing_else_is(
+        secret in r#"[k"\\/%+é😀][kun3"'\\/%+&= \n\té😀]{3,12}[k"/%+é😀]"#,
+        spelling in 0..8usize,
+        around in "[xyz<>ü]{0,4}",
+    ) {
+        let wrap = |text: &str| {
+            let text = Value::from(format!("{around}{text}{around}"));
+            result(&format!(r#"{{"z" : 1.50,"content":[{{"text":{text},"type":"text"}}],"a":"\u0041"}}"#))
+        };
+        let sent = wrap(&spellings(&secret)[spelling]);
+        let received = run(async { answered(&Rig::with_token(&secret).await, sent).await });
+        prop_assert_eq!(received, wrap("[redacted]"));
+    }
+
+    #[test]
+    fn any_text_comes_back_as_a_result_of_the_same_shape(
+        secret in r#"[u025"\\%+é😀]{4,10}"#,
+        pieces in prop::collection::vec(r#"[u025"\\%+é😀]{0,9}|\\u[0-9a-f]{0,4}|%[0-9C-F]{0,3}|\PC{0,3}"#, 0..12),
+    ) {
+        let sent = ToolResult::text(&pieces.join(&secret));
+        let received = run(async { answered(&Rig::with_token(&secret).await, sent).await });
+        let mut value: Value = serde_json::from_str(received.as_json().as_str()).unwrap();
+        prop_assert!(value["content"][0]["text"].take().is_string());
+        prop_assert_eq!(value, json!({ "content": [{ "type": "text", "text": null }] }));
+    }
+}
