@@ -49,6 +49,7 @@ pub(crate) fn build(config: &NetConfig, proxy: Option<Url>, is_https: bool) -> R
 }
 
 fn tls(config: &NetConfig, needs_roots: bool) -> Result<ClientConfig> {
+    #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but builds in seconds everywhere")]
     let provider = Arc::new(rustls::crypto::ring::default_provider());
     let builder = ClientConfig::builder_with_provider(Arc::clone(&provider))
         .with_safe_default_protocol_versions()

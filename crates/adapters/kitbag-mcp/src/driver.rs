@@ -3,31 +3,43 @@
 use std::sync::Arc;
 
 use kitbag_core::{Era, Error, ErrorCode, McpSource, McpTransport, Result, Source};
+use kitbag_net::Net;
 use kitbag_ports::{Launch, LoggerExt, RunningTool, ToolDriver, async_trait, fields};
 use tokio::time::{Instant, timeout_at};
 
 use crate::{
     exchange::Connection,
     handshake::{self, Opening, Refusal},
+    link::is_remote,
     server::Server,
 };
 
-/// Runs the MCP servers that Kitbag starts and talks to over their standard streams.
+/// Runs MCP servers: those that Kitbag starts and talks to over stdio, and those on streamable HTTP.
 #[derive(Clone, Debug, Default)]
-#[non_exhaustive]
-pub struct McpDriver;
+pub struct McpDriver {
+    net: Net,
+}
 
 impl McpDriver {
-    /// A driver. It holds no state: each start makes a server of its own.
+    /// A driver. Each start makes a process or a session of its own.
     pub fn new() -> Self {
-        Self
+        Self::default()
+    }
+
+    /// Reaches HTTP servers through `net`. Without it there is no proxy, and the default address policy.
+    #[must_use]
+    pub fn with_net(mut self, net: Net) -> Self {
+        self.net = net;
+        self
     }
 }
 
 #[async_trait]
 impl ToolDriver for McpDriver {
     fn handles(&self, source: &Source) -> bool {
-        source.mcp().is_some_and(|mcp| matches!(mcp.transport, McpTransport::Stdio(_)))
+        source
+            .mcp()
+            .is_some_and(|mcp| matches!(mcp.transport, McpTransport::Stdio(_) | McpTransport::Http(_)))
     }
 
     async fn start(&self, launch: Launch) -> Result<Arc<dyn RunningTool>> {
@@ -37,10 +49,10 @@ impl ToolDriver for McpDriver {
         })?;
         let deadline = Instant::now() + source.start_timeout;
         let era = launch.tool.capture().and_then(|capture| capture.era);
-        let mut opening = Some(Opening::first(era, source.start_timeout));
+        let mut opening = Some(Opening::first(era, source));
         let mut failure = None;
         while let Some(this) = opening {
-            let connection = Connection::open(&source.transport, &launch)?;
+            let connection = Connection::open(source, &launch, &self.net)?;
             let refusal = match timeout_at(deadline, handshake::open(connection.exchange(), this)).await {
                 Ok(Ok(session)) => {
                     let is_modern = session.era == Era::Modern;
@@ -56,17 +68,21 @@ impl ToolDriver for McpDriver {
             };
             // Some servers exit on an opening of the other era, so one that exits gets a second start.
             (opening, failure) = match refusal {
-                Refusal::Ended(error) => (this.after_exit(), Some(error)),
+                Refusal::Ended(error) => (this.after_exit().filter(|_| !is_remote(source)), Some(error)),
                 Refusal::Answered(error) => (None, Some(connection.explain(error))),
             };
             connection.kill().await;
         }
-        Err(handshake::failed(failure.unwrap_or_else(|| too_slow(source))))
+        Err(handshake::failed(failure.unwrap_or_else(|| too_slow(source)), source))
     }
 }
 
 fn too_slow(source: &McpSource) -> Error {
     let limit = source.start_timeout.as_millis();
+    let hint = match is_remote(source) {
+        true => "check the URL and the network, or raise `startTimeoutMs`",
+        false => "check that the command starts an MCP server on stdio, or raise `startTimeoutMs`",
+    };
     Error::new(ErrorCode::StartFailed, format!("the server did not answer within startTimeoutMs, {limit} ms"))
-        .with_hint("check that the command starts an MCP server on stdio, or raise `startTimeoutMs`")
+        .with_hint(hint)
 }

@@ -2,15 +2,16 @@
 
 use std::sync::Arc;
 
-use kitbag_core::{Error, ErrorCode, JsonText, McpTransport, Result};
-use kitbag_ports::{Caller, Launch};
-use kitbag_wire::{Closed, Receipt, RpcError, encode};
+use kitbag_core::{Error, ErrorCode, JsonText, McpSource, Result};
+use kitbag_net::Net;
+use kitbag_ports::{Call, Launch};
+use kitbag_wire::{Closed, RpcError, encode};
 use serde::Serialize;
 use serde_json::json;
 use tokio::sync::oneshot;
 
 use crate::{
-    link::{self, Link, Manner},
+    link::{self, Flight, Link, Manner, Outgoing},
     router::{Reply, Router},
 };
 
@@ -18,9 +19,9 @@ use crate::{
 pub(crate) struct Connection(Arc<Exchange>);
 
 impl Connection {
-    pub(crate) fn open(transport: &McpTransport, launch: &Launch) -> Result<Self> {
+    pub(crate) fn open(source: &McpSource, launch: &Launch, net: &Net) -> Result<Self> {
         let router = Arc::new(Router::new(launch));
-        let link = link::open(transport, launch, router.clone())?;
+        let link = link::open(source, launch, net, router.clone())?;
         Ok(Self(Arc::new(Exchange { link, router })))
     }
 
@@ -63,6 +64,12 @@ pub(crate) enum Failure {
     Unanswered(Error),
 }
 
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        Self::Unanswered(error)
+    }
+}
+
 impl From<Failure> for Error {
     fn from(failure: Failure) -> Self {
         match failure {
@@ -88,22 +95,23 @@ pub(crate) struct Exchange {
 }
 
 impl Exchange {
-    /// Sends a request at once. `params` is given the request's id, and `caller` hears of its progress.
+    /// Sends a request at once. `params` is given the request's id, and a caller hears of its progress.
     pub(crate) fn request<P: Serialize>(
         self: &Arc<Self>,
         method: &str,
-        caller: Option<Arc<dyn Caller>>,
+        call: Option<&Call>,
         params: impl FnOnce(u64) -> P,
     ) -> Result<Pending> {
-        let (id, reply) = self.router.expect(caller).map_err(not_sent)?;
+        let (id, reply) = self.router.expect(call.map(|call| Arc::clone(&call.caller))).map_err(not_sent)?;
         // A link that refuses is about to be reported as lost, with a better reason than is known here.
-        let receipt = self.link.send(encode::request(id, method, params(id))).ok();
-        Ok(Pending { exchange: Arc::clone(self), id, receipt, reply, is_cancellable: true })
+        let message = encode::request(id, method, params(id));
+        let flight = self.link.request(Outgoing { id, method, message, call }).ok();
+        Ok(Pending { exchange: Arc::clone(self), id, flight, reply, is_cancellable: true })
     }
 
     /// Sends a message that has no reply.
     pub(crate) fn send(&self, message: Vec<u8>) -> Result<(), Closed> {
-        self.link.send(message).map(drop)
+        self.link.send(message)
     }
 }
 
@@ -111,7 +119,7 @@ impl Exchange {
 pub(crate) struct Pending {
     exchange: Arc<Exchange>,
     id: u64,
-    receipt: Option<Receipt>,
+    flight: Option<Box<dyn Flight>>,
     reply: oneshot::Receiver<Reply>,
     is_cancellable: bool,
 }
@@ -132,7 +140,7 @@ impl Pending {
             Ok(Reply::Lost(cause)) => cause,
             Err(_) => Error::new(ErrorCode::Upstream, "the connection to the server ended"),
         };
-        Err(Failure::Unanswered(match self.receipt.is_some_and(|it| !self.exchange.link.withdraw(it)) {
+        Err(Failure::Unanswered(match self.flight.as_ref().is_some_and(|it| !it.withdraw()) {
             true => (cause.with_code(ErrorCode::Uncertain).context("the request got no answer"))
                 .with_hint("it may have run: check its effect before you try again"),
             false => not_sent(cause),
@@ -142,7 +150,10 @@ impl Pending {
 
 impl Drop for Pending {
     fn drop(&mut self) {
-        if self.exchange.router.forget(self.id) && self.is_cancellable {
+        if self.exchange.router.forget(self.id)
+            && self.is_cancellable
+            && self.flight.as_ref().is_some_and(|it| it.abandon())
+        {
             let params = json!({ "requestId": self.id, "reason": "the caller no longer waits" });
             let _ = self.exchange.send(encode::notification("notifications/cancelled", params));
         }

@@ -2,7 +2,7 @@
 
 use std::{pin::pin, sync::Arc, time::Duration};
 
-use kitbag_core::{Era, Error, ErrorCode};
+use kitbag_core::{Era, Error, ErrorCode, McpSource};
 use rmcp::{
     ErrorData, RoleClient, Service,
     model::{
@@ -16,7 +16,7 @@ use rmcp::{
 };
 use tokio::{sync::mpsc, time::timeout};
 
-use crate::{exchange::Exchange, router, transport::RmcpTransport};
+use crate::{exchange::Exchange, link::is_remote, router, transport::RmcpTransport};
 
 /// How long a server of unknown era has for the probe before `initialize` is sent as well. A slow server
 /// loses nothing by it: its answer to the probe still counts.
@@ -37,10 +37,13 @@ enum Greeting {
 
 impl Opening {
     /// The opening for a server that spoke `era` when it was captured.
-    pub(crate) fn first(era: Option<Era>, start_timeout: Duration) -> Self {
+    pub(crate) fn first(era: Option<Era>, source: &McpSource) -> Self {
+        let start_timeout = source.start_timeout;
         let first = match era {
             Some(Era::Legacy) => Greeting::Initialize,
             Some(Era::Modern) => Greeting::Probe { patience: start_timeout / 3 },
+            // Over HTTP even a server that does not know the probe answers it, with a status.
+            None if is_remote(source) => Greeting::Probe { patience: start_timeout / 3 },
             None => Greeting::Probe { patience: PATIENCE.min(start_timeout / 3) },
         };
         Self { first, is_second_start: false }
@@ -75,9 +78,22 @@ pub(crate) enum Refusal {
 }
 
 /// The error of a start that failed for this cause.
-pub(crate) fn failed(cause: Error) -> Error {
-    (cause.with_code(ErrorCode::StartFailed).context("the MCP handshake failed"))
-        .with_hint("run the tool's command yourself, and check that it starts an MCP server on stdio")
+pub(crate) fn failed(cause: Error, source: &McpSource) -> Error {
+    if matches!(
+        cause.code(),
+        ErrorCode::Unauthorized | ErrorCode::AddressRefused | ErrorCode::RedirectRefused
+    ) {
+        return cause;
+    }
+    let error = cause.with_code(ErrorCode::StartFailed).context("the MCP handshake failed");
+    match (is_remote(source), error.hint()) {
+        (true, Some(_)) => error,
+        (true, None) => {
+            error.with_hint("check that the URL is a streamable HTTP endpoint; most end in `/mcp`")
+        }
+        (false, _) => error
+            .with_hint("run the tool's command yourself, and check that it starts an MCP server on stdio"),
+    }
 }
 
 type Attempt = Result<Session, Box<ClientInitializeError>>;
@@ -140,6 +156,9 @@ fn neither(legacy: &ClientInitializeError, modern: &ClientInitializeError) -> Er
         other => other.to_string(),
     };
     let (legacy, modern) = (reason(legacy), reason(modern));
+    if legacy == modern {
+        return Error::new(ErrorCode::StartFailed, legacy);
+    }
     let message =
         format!("the server accepts neither `initialize` ({legacy}) nor `server/discover` ({modern})");
     Error::new(ErrorCode::StartFailed, message)

@@ -1,4 +1,4 @@
-//! Kitbag's driver for MCP servers, in both eras of the protocol.
+//! Kitbag's driver for MCP servers, over stdio and streamable HTTP, in both eras of the protocol.
 //!
 //! rmcp opens the conversation and answers what the server asks. Listings and calls share its link as raw
 //! JSON, so a result keeps its unknown fields, its key order and every digit.
@@ -18,6 +18,7 @@ mod exchange;
 mod handshake;
 mod link;
 mod listing;
+mod mirror;
 mod router;
 mod server;
 mod transport;

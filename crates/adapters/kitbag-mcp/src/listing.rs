@@ -7,7 +7,7 @@ use kitbag_core::{
 };
 use serde::Deserialize;
 
-use crate::action;
+use crate::{action, mirror};
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -21,6 +21,7 @@ struct Page {
 pub(crate) struct Listing {
     era: Era,
     limits: Limits,
+    mirrors_arguments: bool,
     actions: Vec<ActionDefinition>,
     warnings: Vec<Warning>,
     names: HashSet<ActionName>,
@@ -30,9 +31,18 @@ pub(crate) struct Listing {
 }
 
 impl Listing {
-    pub(crate) fn new(era: Era, limits: Limits) -> Self {
+    pub(crate) fn new(era: Era, limits: Limits, mirrors_arguments: bool) -> Self {
         let (names, cursors) = Default::default();
-        Self { era, limits, actions: Vec::new(), warnings: Vec::new(), names, cursors, listed: 0 }
+        Self {
+            era,
+            limits,
+            mirrors_arguments,
+            actions: Vec::new(),
+            warnings: Vec::new(),
+            names,
+            cursors,
+            listed: 0,
+        }
     }
 
     /// Takes one result, and gives the cursor of the next if there is one to read.
@@ -62,7 +72,13 @@ impl Listing {
     }
 
     fn add_tool(&mut self, tool: &JsonText, is_page_repeated: bool) {
-        match action::read(tool, self.era) {
+        let read = action::read(tool, self.era).and_then(|(action, repairs)| {
+            match self.mirrors_arguments.then(|| mirror::marks(action.schema())) {
+                Some(Err(fault)) => Err(Warning::new(format!("`{}` is left out: {fault}", action.name))),
+                _ => Ok((action, repairs)),
+            }
+        });
+        match read {
             Ok((action, repairs)) if self.names.insert(action.name.clone()) => {
                 self.actions.push(action);
                 self.warnings.extend(repairs);

@@ -12,7 +12,10 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 use tokio::sync::{mpsc, oneshot};
 
-use crate::link::{Inbox, may_quote};
+use crate::{
+    exchange::Failure,
+    link::{Inbox, may_quote},
+};
 
 /// How much of a line of noise is logged.
 const NOISE_BYTES: usize = 200;
@@ -141,13 +144,15 @@ impl Router {
         state.ended.clone().map_or(Ok(state), Err)
     }
 
-    fn line(&self, line: &[u8]) {
-        let Err(fault) = self.message(line) else { return };
+    /// `owner` is the request on whose own stream it came.
+    fn line(&self, line: &[u8], owner: Option<u64>) {
+        let Err(fault) = self.message(line, owner) else { return };
         // One bad byte in a reply must not leave its call waiting, and 2025-03-26 allows batches.
         let text = String::from_utf8_lossy(line);
         let batch = serde_json::from_str::<Vec<&RawValue>>(&text).unwrap_or_default();
-        let in_batch = batch.iter().filter(|message| self.message(message.get().as_bytes()).is_ok()).count();
-        if in_batch > 0 || (text.as_bytes() != line && self.message(text.as_bytes()).is_ok()) {
+        let in_batch =
+            batch.iter().filter(|message| self.message(message.get().as_bytes(), owner).is_ok()).count();
+        if in_batch > 0 || (text.as_bytes() != line && self.message(text.as_bytes(), owner).is_ok()) {
             return;
         }
         if let Some(id) = fault.id.as_ref().filter(|_| text.contains(r#""jsonrpc""#)) {
@@ -160,17 +165,20 @@ impl Router {
         self.logger.warn("skipped output of an MCP server that is not a message", fields);
     }
 
-    fn message(&self, line: &[u8]) -> Result<(), kitbag_wire::Malformed> {
+    fn message(&self, line: &[u8], owner: Option<u64>) -> Result<(), kitbag_wire::Malformed> {
         match Message::parse(line)? {
             Message::Response { id, result } => self.settle(id, || Reply::Result(result.into())),
             Message::Error { id: Some(id), error } => {
                 self.settle(id, || Reply::Error(RpcError::parse(error)))
             }
+            Message::Error { id: None, error } if let Some(id) = owner => {
+                self.fail(id, Failure::Refused(RpcError::parse(error)))
+            }
             Message::Error { id: None, error } => {
                 let fields = fields![error = self.quote(error.get())];
                 self.logger.warn("an MCP server reported an error for no request", fields);
             }
-            Message::Notification { method, params } => self.notification(&method, params),
+            Message::Notification { method, params } => self.notification(&method, params, owner),
             Message::Request { id, .. } => {
                 let text = JsonText::parse(String::from_utf8_lossy(line)).ok();
                 self.request(ServerRequest { id: id.into(), text });
@@ -205,10 +213,10 @@ impl Router {
         }
     }
 
-    fn notification(&self, method: &str, params: Option<&RawValue>) {
+    fn notification(&self, method: &str, params: Option<&RawValue>, owner: Option<u64>) {
         match (method, params) {
             ("notifications/progress", Some(params)) => self.progress(&params.into()),
-            ("notifications/message", Some(params)) => self.log(&params.into()),
+            ("notifications/message", Some(params)) => self.log(&params.into(), owner),
             ("notifications/tools/list_changed", _) if self.running().is_ok() => {
                 self.events.report(ToolEvent::Changed);
             }
@@ -225,10 +233,13 @@ impl Router {
         }
     }
 
-    /// A log line names no call, so it is passed on only while all calls in flight are one client's.
-    fn log(&self, params: &JsonText) {
+    /// A log line names no call, so one that came on no call's own stream is passed on only while all
+    /// calls in flight are one client's.
+    fn log(&self, params: &JsonText, owner: Option<u64>) {
         let Ok(line) = serde_json::from_str::<ToolLog>(params.as_str()) else { return };
-        let callers: Vec<_> = self.lock().waiters.values().filter_map(|it| it.caller.clone()).collect();
+        let ids = owner.map_or(0..=u64::MAX, |id| id..=id);
+        let callers: Vec<_> =
+            self.lock().waiters.range(ids).filter_map(|(_, it)| it.caller.clone()).collect();
         let is_one_client = callers.windows(2).all(|pair| pair[0].client() == pair[1].client());
         let wants =
             |caller: &&Arc<dyn Caller>| caller.abilities().log_level.is_some_and(|it| it <= line.level);
@@ -246,9 +257,29 @@ impl Router {
 impl Inbox for Router {
     fn receive(&self, frame: Frame<'_>) {
         match frame {
-            Frame::Line(line) => self.line(line),
+            Frame::Line(line) => self.line(line, None),
             Frame::Oversized(oversized) => self.oversized(oversized),
         }
+    }
+
+    fn receive_for(&self, id: u64, message: &[u8]) {
+        self.line(message, Some(id));
+    }
+
+    fn is_waiting(&self, id: u64) -> bool {
+        self.lock().waiters.contains_key(&id)
+    }
+
+    fn has_calls(&self) -> bool {
+        self.lock().waiters.values().any(|waiter| waiter.caller.is_some())
+    }
+
+    fn fail(&self, id: u64, failure: Failure) {
+        let Some(waiter) = self.lock().waiters.remove(&id) else { return };
+        let _ = waiter.reply.send(match failure {
+            Failure::Refused(error) => Reply::Error(error),
+            Failure::Unanswered(error) => Reply::Unusable(error),
+        });
     }
 
     fn lost(&self, cause: Error) {

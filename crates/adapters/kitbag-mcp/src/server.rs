@@ -16,6 +16,7 @@ use serde_json::json;
 use crate::{
     exchange::{Connection, Pending},
     handshake::{self, Session},
+    link::is_remote,
     listing::Listing,
 };
 
@@ -30,6 +31,8 @@ pub(crate) struct Server {
     _subscription: Option<Pending>,
     listing_timeout: Duration,
     limits: Limits,
+    /// Whether arguments are repeated in headers, as the modern era does over HTTP.
+    mirrors_arguments: bool,
 }
 
 /// The parameters of `tools/call`, written straight into the message.
@@ -83,6 +86,7 @@ impl Server {
             ],
         };
         let mut server = Self {
+            mirrors_arguments: session.era == Era::Modern && is_remote(source),
             connection,
             session,
             context,
@@ -92,7 +96,12 @@ impl Server {
             limits: launch.limits,
         };
         server._subscription = server.subscribe();
-        server.connection.exchange().router.mark_started().map_err(handshake::failed)?;
+        server
+            .connection
+            .exchange()
+            .router
+            .mark_started()
+            .map_err(|cause| handshake::failed(cause, source))?;
         Ok(server)
     }
 
@@ -125,7 +134,11 @@ impl Server {
         reply.map_err(|failure| {
             let error = Error::from(failure).context("cannot list the server's tools");
             match error.code() {
-                ErrorCode::TooLarge | ErrorCode::NotSent => error,
+                ErrorCode::TooLarge
+                | ErrorCode::NotSent
+                | ErrorCode::Unauthorized
+                | ErrorCode::AddressRefused
+                | ErrorCode::RedirectRefused => error,
                 _ => (error.with_code(ErrorCode::Upstream))
                     .with_hint("check the server's settings and credentials, and try again"),
             }
@@ -153,7 +166,7 @@ impl Server {
 impl RunningTool for Server {
     async fn discover(&self) -> Result<Discovery> {
         let server = &self.session.server;
-        let mut listing = Listing::new(self.session.era, self.limits);
+        let mut listing = Listing::new(self.session.era, self.limits, self.mirrors_arguments);
         if server.capabilities.tools.is_some() {
             let mut cursor = listing.add_page(&self.page(None).await?)?;
             while let Some(next) = cursor {
@@ -170,17 +183,16 @@ impl RunningTool for Server {
 
     async fn call(&self, call: Call) -> Result<ToolResult> {
         let log_level = self.ask_for_logs(&call.caller);
-        let pending =
-            self.connection.exchange().request("tools/call", Some(call.caller), |id| CallParams {
-                name: call.action.id().name(),
-                arguments: &call.input,
-                meta: CallMeta {
-                    context: &self.context,
-                    callers_own: call.meta.as_ref(),
-                    log_level,
-                    progress_token: id,
-                },
-            })?;
+        let pending = self.connection.exchange().request("tools/call", Some(&call), |id| CallParams {
+            name: call.action.id().name(),
+            arguments: &call.input,
+            meta: CallMeta {
+                context: &self.context,
+                callers_own: call.meta.as_ref(),
+                log_level,
+                progress_token: id,
+            },
+        })?;
         drop(call.input);
         let result = pending.reply().await?;
         if self.session.era == Era::Modern && wants_input(&result) {

@@ -1,21 +1,25 @@
 //! The seam between the protocol and whatever carries its bytes.
 
+mod http;
 mod stdio;
 
 use std::sync::Arc;
 
-use kitbag_core::{Error, ErrorCode, McpTransport, Result};
-use kitbag_ports::{Launch, async_trait};
-use kitbag_wire::{Closed, Frame, Receipt};
+use kitbag_core::{Error, ErrorCode, McpSource, McpTransport, Result};
+use kitbag_net::Net;
+use kitbag_ports::{Call, Launch, async_trait};
+use kitbag_wire::{Closed, Frame};
+
+use crate::exchange::Failure;
 
 /// The way to one server.
 #[async_trait]
 pub(crate) trait Link: Send + Sync + 'static {
-    /// Queues one message behind all earlier ones, without waiting.
-    fn send(&self, message: Vec<u8>) -> Result<Receipt, Closed>;
+    /// Queues a message that has no reply, without waiting.
+    fn send(&self, message: Vec<u8>) -> Result<(), Closed>;
 
-    /// On a link that is ending, keeps a message from being sent. `false` if the server may have seen it.
-    fn withdraw(&self, receipt: Receipt) -> bool;
+    /// Queues a request, without waiting.
+    fn request(&self, request: Outgoing<'_>) -> Result<Box<dyn Flight>, Closed>;
 
     /// Adds to an error what the link knows of the server's trouble.
     fn explain(&self, error: Error) -> Error;
@@ -25,6 +29,24 @@ pub(crate) trait Link: Send + Sync + 'static {
 
     /// Waits until nothing is left of the server.
     async fn gone(&self);
+}
+
+/// A request, with what a link may have to say about it outside its text.
+pub(crate) struct Outgoing<'a> {
+    pub(crate) id: u64,
+    pub(crate) method: &'a str,
+    pub(crate) message: Vec<u8>,
+    /// The call that it carries.
+    pub(crate) call: Option<&'a Call>,
+}
+
+/// A request that a link has taken. Dropping it changes nothing.
+pub(crate) trait Flight: Send + Sync {
+    /// On a link that is ending, keeps it from being sent. `false` if the server may have seen it.
+    fn withdraw(&self) -> bool;
+
+    /// Gives it up, and says whether the server needs a notification to learn of that.
+    fn abandon(&self) -> bool;
 }
 
 /// How a link is ended. A later variant overrides an earlier one.
@@ -41,26 +63,49 @@ pub(crate) trait Inbox: Send + Sync + 'static {
     /// Takes one message, or what stood in its place.
     fn receive(&self, frame: Frame<'_>);
 
+    /// Takes a message that came on the own stream of the request `id`.
+    fn receive_for(&self, id: u64, message: &[u8]);
+
+    /// Whether the request `id` still waits for its reply.
+    fn is_waiting(&self, id: u64) -> bool;
+
+    /// Whether any call waits for its reply.
+    fn has_calls(&self) -> bool;
+
+    /// Fails one request, if it still waits. The link lives on.
+    fn fail(&self, id: u64, failure: Failure);
+
     /// The server is lost. Nothing more is sent or received.
     fn lost(&self, cause: Error);
 }
 
 /// Starts or reaches a server.
 pub(crate) fn open(
-    transport: &McpTransport,
+    source: &McpSource,
     launch: &Launch,
+    net: &Net,
     inbox: Arc<dyn Inbox>,
 ) -> Result<Box<dyn Link>> {
-    match transport {
+    match &source.transport {
         McpTransport::Stdio(process) => Ok(Box::new(stdio::StdioLink::open(process, launch, inbox)?)),
-        _ => Err(Error::new(ErrorCode::Unsupported, "this driver reaches MCP servers only over stdio")
-            .with_hint("set `transport` to `stdio`, and give a `command`")),
+        McpTransport::Http(endpoint) => {
+            Ok(Box::new(http::HttpLink::open(endpoint, source.start_timeout, launch, net, inbox)))
+        }
+        _ => Err(Error::new(ErrorCode::Unsupported, "this driver does not know the server's transport")
+            .with_hint("set `transport` to `stdio` or `http`")),
     }
 }
 
-/// Whether a server's own words may go to Kitbag's log. One that was given secrets may print them.
+/// Whether a server's own words may go to Kitbag's log. One that was given secrets may print them, and
+/// one on the network can be given a token at any call.
 pub(crate) fn may_quote(launch: &Launch) -> bool {
     launch.credentials.secrets.is_empty()
         && launch.credentials.access_token.is_none()
         && launch.extra_env.is_empty()
+        && launch.tool.definition().source.endpoint().is_none()
+}
+
+/// Whether the server is reached over the network, and so is not Kitbag's to start.
+pub(crate) fn is_remote(source: &McpSource) -> bool {
+    !matches!(source.transport, McpTransport::Stdio(_))
 }

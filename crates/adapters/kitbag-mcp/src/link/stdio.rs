@@ -8,7 +8,7 @@ use kitbag_process::{Child, Program};
 use kitbag_wire::{Closed, FrameReader, Outbox, Receipt};
 use tokio::{io::AsyncRead, sync::watch, task::JoinHandle, time::timeout};
 
-use super::{Inbox, Link, Manner, may_quote};
+use super::{Flight, Inbox, Link, Manner, Outgoing, may_quote};
 
 /// How long the exit and the end of the output wait for each other. They come together, unless the server
 /// closed a stream and lives on, or a detached process holds the pipe.
@@ -53,15 +53,12 @@ impl StdioLink {
 
 #[async_trait]
 impl Link for StdioLink {
-    fn send(&self, message: Vec<u8>) -> Result<Receipt, Closed> {
-        self.outbox.send(message)
+    fn send(&self, message: Vec<u8>) -> Result<(), Closed> {
+        self.outbox.send(message).map(drop)
     }
 
-    fn withdraw(&self, receipt: Receipt) -> bool {
-        if !self.outbox.has_left(receipt) {
-            self.outbox.abort();
-        }
-        !self.outbox.has_left(receipt)
+    fn request(&self, request: Outgoing<'_>) -> Result<Box<dyn Flight>, Closed> {
+        Ok(Box::new(Queued { receipt: self.outbox.send(request.message)?, outbox: self.outbox.clone() }))
     }
 
     fn explain(&self, error: Error) -> Error {
@@ -75,6 +72,24 @@ impl Link for StdioLink {
 
     async fn gone(&self) {
         self.ending.closed().await;
+    }
+}
+
+struct Queued {
+    outbox: Outbox,
+    receipt: Receipt,
+}
+
+impl Flight for Queued {
+    fn withdraw(&self) -> bool {
+        if !self.outbox.has_left(self.receipt) {
+            self.outbox.abort();
+        }
+        !self.outbox.has_left(self.receipt)
+    }
+
+    fn abandon(&self) -> bool {
+        true
     }
 }
 

@@ -1,0 +1,179 @@
+//! Reads what a POST is answered with: a status, one JSON message or a stream of events.
+
+use std::time::Duration;
+
+use kitbag_core::{Error, ErrorCode, JsonText, Result};
+use kitbag_net::{Response, SseParser, StatusCode};
+use kitbag_wire::{Message, RpcError, code};
+use tokio::time::{sleep, timeout};
+
+use super::{
+    remote::{EVENTS, JSON, Remote},
+    session::Session,
+};
+use crate::exchange::Failure;
+
+const REJECTION_BYTES: usize = 64 * 1024;
+/// The longest body that an error quotes. Half of one is never quoted: redaction cannot find half a secret.
+const QUOTED_BYTES: usize = 2000;
+/// How many times in a row resuming a stream may fail.
+const RESUMPTIONS: usize = 3;
+/// The least wait before reconnecting, whatever a server asks for.
+pub(super) const PAUSE: Duration = Duration::from_millis(100);
+/// How long a stream gets to end after its reply, which frees its connection for the next request.
+const LINGER: Duration = Duration::from_secs(1);
+const MAY_HAVE_RUN: &str = "it may have run: check its effect before you try again";
+
+/// Why a server did not take a request.
+pub(super) enum Rejection {
+    /// It no longer knows the session, and so ran nothing.
+    UnknownSession,
+    Other(Failure),
+}
+
+impl From<Error> for Rejection {
+    fn from(error: Error) -> Self {
+        Self::Other(error.into())
+    }
+}
+
+impl From<Rejection> for Failure {
+    fn from(rejection: Rejection) -> Self {
+        match rejection {
+            Rejection::Other(failure) => failure,
+            Rejection::UnknownSession => {
+                Error::new(ErrorCode::NotSent, "the server forgets each new session")
+                    .with_hint("if it runs as several instances, have them share their sessions")
+                    .into()
+            }
+        }
+    }
+}
+
+/// Passes an answer whose status is 2xx.
+pub(super) async fn accepted(response: Response, session: Option<&Session>) -> Result<Response, Rejection> {
+    let status = response.status();
+    if status.is_success() {
+        return Ok(response);
+    }
+    if let Some(error) = response.unauthorized() {
+        return Err(error.into());
+    }
+    let (origin, is_html) =
+        (response.url().origin().ascii_serialization(), response.media_type() == "text/html");
+    let body = response.bytes(REJECTION_BYTES).await.unwrap_or_default();
+    let error = reply_in(&body).and_then(Result::err);
+    if session.is_some_and(|session| session.id.is_some()) && is_unknown_session(status, error.as_ref()) {
+        return Err(Rejection::UnknownSession);
+    }
+    if let Some(error) = error {
+        return Err(Rejection::Other(Failure::Refused(error)));
+    }
+    let text = String::from_utf8_lossy(body.trim_ascii());
+    let mut message = format!("{origin} answered with HTTP {status}");
+    if !is_html && (1..=QUOTED_BYTES).contains(&text.len()) {
+        message = format!("{message}: {text}");
+    }
+    let (code, hint) = match status.as_u16() {
+        404 | 405 => (ErrorCode::HttpStatus, "check that the URL is a streamable HTTP endpoint"),
+        429 | 503 => (ErrorCode::HttpStatus, "wait, and try again"),
+        500.. => (ErrorCode::Uncertain, MAY_HAVE_RUN),
+        _ => (ErrorCode::HttpStatus, "check the tool's URL, headers and credentials"),
+    };
+    Err(Error::new(code, message).with_hint(hint).into())
+}
+
+fn is_unknown_session(status: StatusCode, error: Option<&RpcError>) -> bool {
+    match status {
+        StatusCode::NOT_FOUND => error.is_none_or(|error| error.code != code::METHOD_NOT_FOUND),
+        // Servers built on the TypeScript SDK's examples say it this way.
+        StatusCode::BAD_REQUEST => {
+            error.is_some_and(|it| it.message == "Bad Request: No valid session ID provided")
+        }
+        _ => false,
+    }
+}
+
+/// The result or the error, if `message` is a reply.
+pub(super) fn reply_in(message: &[u8]) -> Option<Result<JsonText, RpcError>> {
+    match Message::parse(message).ok()? {
+        Message::Response { result, .. } => Some(Ok(result.into())),
+        Message::Error { error, .. } => Some(Err(RpcError::parse(error))),
+        _ => None,
+    }
+}
+
+impl Remote {
+    /// Gives each message to `take`, until that says that it was the reply.
+    pub(super) async fn read(
+        &self,
+        response: Response,
+        session: Option<&Session>,
+        mut take: impl FnMut(&[u8]) -> bool,
+    ) -> Result<()> {
+        let (status, media_type) = (response.status(), response.media_type());
+        if media_type == EVENTS {
+            return self.read_events(response, session, take).await;
+        }
+        let body = response.bytes(self.limits.message_bytes).await;
+        let body = body.map_err(|it| if it.code() == ErrorCode::TooLarge { self.too_large() } else { it })?;
+        if !body.is_empty() && media_type != "text/html" && take(&body) {
+            return Ok(());
+        }
+        let what = match media_type.as_str() {
+            _ if body.is_empty() => format!("HTTP {status} and no body"),
+            "text/html" => "a web page".to_owned(),
+            JSON => "other JSON".to_owned(),
+            _ => "something else".to_owned(),
+        };
+        let message = format!("{} answered with {what}, and not with an MCP reply", self.origin());
+        Err(Error::new(ErrorCode::Upstream, message)
+            .with_hint("check that the URL is a streamable HTTP endpoint"))
+    }
+
+    async fn read_events(
+        &self,
+        mut response: Response,
+        session: Option<&Session>,
+        mut take: impl FnMut(&[u8]) -> bool,
+    ) -> Result<()> {
+        let mut parser = SseParser::new(self.limits.message_bytes);
+        loop {
+            while let Ok(Some(chunk)) = response.chunk().await {
+                for event in parser.feed(&chunk).into_iter().filter(|event| event.name == "message") {
+                    let data = event.data.ok_or_else(|| self.too_large())?;
+                    // An empty event only gives the stream an id.
+                    if !data.is_empty() && take(&data) {
+                        tokio::spawn(timeout(LINGER, response.bytes(REJECTION_BYTES)));
+                        return Ok(());
+                    }
+                }
+            }
+            parser.restart();
+            response = self.resume(session, &parser).await.ok_or_else(|| {
+                let message = format!("the stream from {} ended before the reply", self.origin());
+                Error::new(ErrorCode::Uncertain, message).with_hint(MAY_HAVE_RUN)
+            })?;
+        }
+    }
+
+    /// Why it failed is dropped: the request has arrived, so a 401 or a 404 here must not cause a retry.
+    async fn resume(&self, session: Option<&Session>, parser: &SseParser) -> Option<Response> {
+        let (session, after) = (session?, parser.last_id()?);
+        for _ in 0..RESUMPTIONS {
+            sleep(parser.retry().unwrap_or_default().max(PAUSE)).await;
+            match self.events(session, Some(after)).await {
+                Ok(response) if response.status().is_success() => {
+                    return (response.media_type() == EVENTS).then_some(response);
+                }
+                Ok(response) if matches!(response.status().as_u16(), 400 | 404 | 405) => return None,
+                _ => {}
+            }
+        }
+        None
+    }
+
+    fn too_large(&self) -> Error {
+        self.limits.message_too_large("the server's answer").with_code(ErrorCode::TooLarge)
+    }
+}

@@ -1,0 +1,144 @@
+//! A link over streamable HTTP: each message is a POST of its own.
+
+mod answer;
+mod listen;
+mod post;
+mod remote;
+mod session;
+
+use std::{
+    sync::{Arc, Mutex, OnceLock, PoisonError},
+    time::Duration,
+};
+
+use kitbag_core::{Endpoint, Error, Result};
+use kitbag_net::Net;
+use kitbag_ports::{Launch, async_trait};
+use kitbag_wire::{Closed, Message};
+use tokio::{runtime::Handle, sync::watch, task::AbortHandle, time::timeout};
+
+use self::{
+    post::{Kind, Post},
+    remote::Remote,
+};
+use super::{Flight, Inbox, Link, Manner, Outgoing};
+
+pub(super) struct HttpLink {
+    remote: Arc<Remote>,
+    /// A call can be dropped, and so cancelled, on a thread that has no runtime.
+    runtime: Handle,
+    /// Each task holds a receiver.
+    ending: watch::Sender<Option<Manner>>,
+    /// POSTs overtake each other. This closes when the last one that must not be overtaken is done.
+    barrier: Mutex<watch::Receiver<()>>,
+}
+
+impl HttpLink {
+    pub(super) fn open(
+        endpoint: &Endpoint,
+        patience: Duration,
+        launch: &Launch,
+        net: &Net,
+        inbox: Arc<dyn Inbox>,
+    ) -> Self {
+        let remote = Arc::new(Remote::new(endpoint, patience, launch, net, inbox));
+        let (ending, mut is_ending) = watch::channel(None);
+        let leaving = Arc::clone(&remote);
+        tokio::spawn(async move {
+            let manner = is_ending.wait_for(Option::is_some).await.ok().and_then(|manner| *manner);
+            // The session is ended either way, but only a graceful end waits for that.
+            let _awaited = (manner == Some(Manner::Graceful)).then_some(is_ending);
+            leaving.end_session().await;
+        });
+        Self { remote, runtime: Handle::current(), ending, barrier: Mutex::new(watch::channel(()).1) }
+    }
+
+    /// Runs `work` until the link ends. If it `is_barrier`, later work waits for it, within a bound.
+    fn spawn(
+        &self,
+        is_barrier: bool,
+        work: impl Future<Output = ()> + Send + 'static,
+    ) -> Result<AbortHandle, Closed> {
+        let mut is_ending = self.ending.subscribe();
+        if is_ending.borrow().is_some() {
+            return Err(Closed);
+        }
+        let mut barrier = self.barrier.lock().unwrap_or_else(PoisonError::into_inner);
+        let (mut earlier, patience) = (barrier.clone(), self.remote.patience);
+        let held = is_barrier.then(|| watch::channel(())).map(|(held, next)| {
+            *barrier = next;
+            held
+        });
+        let in_turn = async move {
+            let _ = earlier.changed().await;
+            match held {
+                Some(_held) => drop(timeout(patience, work).await),
+                None => work.await,
+            }
+        };
+        let task = self.runtime.spawn(async move {
+            tokio::select! {
+                biased;
+                _ = is_ending.wait_for(Option::is_some) => {}
+                () = in_turn => {}
+            }
+        });
+        Ok(task.abort_handle())
+    }
+}
+
+#[async_trait]
+impl Link for HttpLink {
+    fn send(&self, message: Vec<u8>) -> Result<(), Closed> {
+        let opens = matches!(Message::parse(&message), Ok(Message::Notification { method, .. }) if method == session::INITIALIZED);
+        let remote = Arc::clone(&self.remote);
+        self.spawn(opens, async move { remote.notify(message).await })?;
+        if opens {
+            let remote = Arc::clone(&self.remote);
+            self.spawn(false, async move { remote.listen().await })?;
+        }
+        Ok(())
+    }
+
+    fn request(&self, request: Outgoing<'_>) -> Result<Box<dyn Flight>, Closed> {
+        if let Some(call) = request.call {
+            self.remote.note_credentials(&call.credentials);
+        }
+        let post = Post::new(request, &self.remote);
+        let (is_legacy, has_left) = (post.version.is_none(), Arc::clone(&post.has_left));
+        let remote = Arc::clone(&self.remote);
+        let task = self.spawn(post.kind == Kind::Setting, async move { remote.run(post).await })?;
+        Ok(Box::new(Posted { task, has_left, is_legacy }))
+    }
+
+    fn explain(&self, error: Error) -> Error {
+        error
+    }
+
+    fn end(&self, manner: Manner) {
+        self.ending.send_modify(|ending| *ending = Some(manner).max(*ending));
+    }
+
+    async fn gone(&self) {
+        self.ending.closed().await;
+    }
+}
+
+struct Posted {
+    task: AbortHandle,
+    /// Whoever sets it first decides: the task that sends, or a withdrawal.
+    has_left: Arc<OnceLock<bool>>,
+    is_legacy: bool,
+}
+
+impl Flight for Posted {
+    fn withdraw(&self) -> bool {
+        self.task.abort();
+        !self.has_left.get_or_init(|| false)
+    }
+
+    /// To a modern server the closed stream is the cancellation. To a legacy one it means nothing.
+    fn abandon(&self) -> bool {
+        !self.withdraw() && self.is_legacy
+    }
+}

@@ -1,0 +1,151 @@
+//! Sends one message, and sees a request through to its reply.
+
+use std::sync::{Arc, OnceLock};
+
+use kitbag_core::{Error, ErrorCode, Result};
+use kitbag_net::{Bytes, Response};
+use kitbag_ports::{Credentials, LoggerExt, fields};
+use kitbag_wire::meta;
+use serde_json::Value;
+
+use super::{
+    answer::{Rejection, accepted, reply_in},
+    remote::{Remote, VERSION_HEADER},
+    session::Session,
+};
+use crate::{exchange::Failure, link::Outgoing, mirror};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Kind {
+    Initialize,
+    Probe,
+    /// It changes how later requests are served.
+    Setting,
+    Subscription,
+    Other,
+}
+
+pub(super) struct Post {
+    pub(super) id: u64,
+    pub(super) kind: Kind,
+    pub(super) message: Bytes,
+    /// The modern revision that it is written in. `None` in the legacy era.
+    pub(super) version: Option<String>,
+    headers: Vec<(String, String)>,
+    credentials: Option<Arc<Credentials>>,
+    pub(super) has_left: Arc<OnceLock<bool>>,
+}
+
+impl Post {
+    pub(super) fn new(Outgoing { id, method, message, call }: Outgoing<'_>, remote: &Remote) -> Self {
+        let kind = match method {
+            "initialize" => Kind::Initialize,
+            "server/discover" => Kind::Probe,
+            "logging/setLevel" => Kind::Setting,
+            "subscriptions/listen" => Kind::Subscription,
+            _ => Kind::Other,
+        };
+        let (message, mut said) = (Bytes::from(message), remote.said());
+        if kind == Kind::Probe {
+            let probe: Value = serde_json::from_slice(&message).unwrap_or_default();
+            said.modern_version =
+                probe["params"]["_meta"][meta::PROTOCOL_VERSION].as_str().map(str::to_owned);
+        } else if kind == Kind::Setting {
+            said.log_level = Some(message.clone());
+        }
+        let is_modern = kind != Kind::Initialize && remote.current_session().is_none();
+        let version = said.modern_version.clone().filter(|_| is_modern);
+        drop(said);
+        let mut headers = Vec::new();
+        if let Some(version) = &version {
+            headers.push((VERSION_HEADER.to_owned(), version.clone()));
+            headers.push(("Mcp-Method".to_owned(), method.to_owned()));
+            headers.extend(call.into_iter().flat_map(mirror::headers));
+        }
+        let credentials = call.map(|call| Arc::clone(&call.credentials));
+        Self { id, kind, message, version, headers, credentials, has_left: Arc::default() }
+    }
+}
+
+impl Remote {
+    /// When this returns, the request has had its reply or its failure.
+    pub(super) async fn run(&self, post: Post) {
+        let outcome = match post.kind {
+            Kind::Initialize => self.open_session(&post).await,
+            Kind::Subscription => self.subscribe(&post).await,
+            _ => self.exchange(&post).await,
+        };
+        match outcome {
+            Ok(()) => {}
+            Err(Failure::Unanswered(error))
+                if matches!(post.kind, Kind::Initialize | Kind::Probe) && ends_handshake(&error) =>
+            {
+                self.inbox.lost(error);
+            }
+            Err(failure) => self.inbox.fail(post.id, failure),
+        }
+    }
+
+    pub(super) async fn exchange(&self, post: &Post) -> Result<(), Failure> {
+        if !post.has_left.get_or_init(|| true) {
+            return Ok(());
+        }
+        let credentials = post.credentials.clone().unwrap_or_else(|| self.latest_credentials());
+        let mut session = self.current_session().filter(|_| post.version.is_none());
+        let mut answer = self.offer(post, &credentials, session.as_deref()).await;
+        if let (Err(Rejection::UnknownSession), Some(lost)) = (&answer, &session) {
+            session = Some(self.renew_session(lost, &credentials).await?);
+            answer = self.offer(post, &credentials, session.as_deref()).await;
+        }
+        let take = |message: &[u8]| {
+            self.inbox.receive_for(post.id, message);
+            match post.kind {
+                // Nobody waits for its reply, but later requests must.
+                Kind::Setting => reply_in(message).is_some(),
+                _ => !self.inbox.is_waiting(post.id),
+            }
+        };
+        Ok(self.read(answer?, session.as_deref(), take).await?)
+    }
+
+    async fn offer(
+        &self,
+        post: &Post,
+        credentials: &Credentials,
+        session: Option<&Session>,
+    ) -> Result<Response, Rejection> {
+        let request = self.post(&post.message, credentials, session)?;
+        let request =
+            post.headers.iter().try_fold(request, |it, (name, value)| it.with_header(name, value))?;
+        accepted(self.send(request).await?, session).await
+    }
+
+    /// Sends a notification, or the answer to a request of the server.
+    pub(super) async fn notify(&self, message: Vec<u8>) {
+        let (message, session) = (Bytes::from(message), self.current_session());
+        if let Err(error) = self.tell(&message, &self.latest_credentials(), session.as_deref()).await {
+            self.logger.warn("an MCP server did not take a message", fields![code = error.code().as_str()]);
+        }
+    }
+
+    pub(super) async fn tell(
+        &self,
+        message: &Bytes,
+        credentials: &Credentials,
+        session: Option<&Session>,
+    ) -> Result<Response> {
+        let request = self.post(message, credentials, session)?.with_timeout(self.patience);
+        self.send(request).await?.require_success().await
+    }
+}
+
+/// Whether the opening of the other era would meet the same.
+fn ends_handshake(error: &Error) -> bool {
+    use ErrorCode::{
+        AddressRefused, Disconnected, InvalidDefinition, NotSent, RedirectRefused, Unauthorized,
+    };
+    matches!(
+        error.code(),
+        NotSent | AddressRefused | Unauthorized | RedirectRefused | Disconnected | InvalidDefinition
+    )
+}

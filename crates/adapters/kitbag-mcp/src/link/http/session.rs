@@ -1,0 +1,113 @@
+//! The session of a legacy server: opened, renewed when the server forgets it, and ended.
+
+use std::{sync::Arc, time::Duration};
+
+use kitbag_core::{Error, ErrorCode, Result};
+use kitbag_net::{Bytes, Method};
+use kitbag_ports::{Credentials, LoggerExt};
+use kitbag_wire::encode;
+use serde::Deserialize;
+use serde_json::json;
+
+use super::{
+    answer::{accepted, reply_in},
+    post::Post,
+    remote::Remote,
+};
+use crate::exchange::Failure;
+
+pub(super) const INITIALIZED: &str = "notifications/initialized";
+/// How long a stop waits for the server to take the end of the session.
+const FAREWELL: Duration = Duration::from_secs(2);
+
+pub(super) struct Session {
+    /// A stateless server gives none.
+    pub(super) id: Option<String>,
+    pub(super) version: String,
+    /// The `initialize` that opened it.
+    greeting: Bytes,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Agreement {
+    protocol_version: String,
+}
+
+impl Remote {
+    pub(super) async fn open_session(&self, post: &Post) -> Result<(), Failure> {
+        let (session, reply) = self.greet(&post.message, &self.latest_credentials()).await?;
+        self.session.send_replace(Some(session));
+        self.inbox.receive_for(post.id, &reply);
+        Ok(())
+    }
+
+    /// Gives the session and the server's whole reply.
+    async fn greet(
+        &self,
+        greeting: &Bytes,
+        credentials: &Credentials,
+    ) -> Result<(Arc<Session>, Vec<u8>), Failure> {
+        let request = self.post(greeting, credentials, None)?.with_timeout(self.patience);
+        let response = accepted(self.send(request).await?, None).await?;
+        let id = response.header("mcp-session-id").map(str::to_owned);
+        let mut found = None;
+        self.read(response, None, |message| {
+            found = reply_in(message).map(|outcome| (outcome, message.to_vec()));
+            found.is_some()
+        })
+        .await?;
+        let malformed =
+            || Error::new(ErrorCode::Upstream, "the reply to `initialize` names no protocol version");
+        let (outcome, reply) = found.ok_or_else(malformed)?;
+        let result = outcome.map_err(Failure::Refused)?;
+        let agreement: Agreement = serde_json::from_str(result.as_str()).map_err(|_| malformed())?;
+        Ok((Arc::new(Session { id, version: agreement.protocol_version, greeting: greeting.clone() }), reply))
+    }
+
+    /// Replaces `lost`, once for all who find it lost. The request that waits for this has not run.
+    pub(super) async fn renew_session(
+        &self,
+        lost: &Arc<Session>,
+        credentials: &Credentials,
+    ) -> Result<Arc<Session>> {
+        let _turn = self.renewal.lock().await;
+        if let Some(newer) = self.current_session().filter(|current| !Arc::ptr_eq(current, lost)) {
+            return Ok(newer);
+        }
+        let error = match self.greet_again(lost, credentials).await {
+            Ok(session) => {
+                self.logger.debug("an MCP server forgot its session, and a new one was opened", &[]);
+                self.session.send_replace(Some(Arc::clone(&session)));
+                return Ok(session);
+            }
+            Err(error) if error.code() == ErrorCode::Unauthorized => return Err(error),
+            Err(error) => error,
+        };
+        Err((error
+            .with_code(ErrorCode::NotSent)
+            .context("the server forgot its session and opens no new one"))
+        .with_hint("check that the server is running; if it has changed, run `kitbag refresh`"))
+    }
+
+    async fn greet_again(&self, lost: &Session, credentials: &Credentials) -> Result<Arc<Session>> {
+        let (session, _) = self.greet(&lost.greeting, credentials).await?;
+        self.tell(&encode::notification(INITIALIZED, json!({})).into(), credentials, Some(&session)).await?;
+        let log_level = self.said().log_level.clone();
+        if let Some(setting) = log_level
+            && let Ok(response) = self.tell(&setting, credentials, Some(&session)).await
+        {
+            // Calls go ahead whatever the answer is.
+            let _ = self.read(response, None, |message| reply_in(message).is_some()).await;
+        }
+        Ok(session)
+    }
+
+    pub(super) async fn end_session(&self) {
+        if let Some(session) = self.current_session().filter(|session| session.id.is_some())
+            && let Ok(request) = self.request(Method::DELETE, &self.latest_credentials(), Some(&session))
+        {
+            let _ = self.send(request.with_timeout(FAREWELL)).await;
+        }
+    }
+}
