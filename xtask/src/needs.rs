@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result, ensure};
 
-use crate::peers;
+use crate::{peers, programs};
 
 pub(crate) enum Supply {
     Ready,
@@ -17,8 +17,21 @@ pub(crate) struct Need {
     pub(crate) provide: fn() -> Result<Supply>,
 }
 
-pub(crate) const NEEDS: &[Need] =
-    &[Need { name: "node", provide: peers::node }, Need { name: "python", provide: peers::python }];
+pub(crate) const NEEDS: &[Need] = &[
+    Need { name: "node", provide: peers::node },
+    Need { name: "python", provide: peers::python },
+    Need { name: "keychain", provide: keychain },
+];
+
+/// The tests start a bus and a keyring of their own, so the programs only have to be there.
+fn keychain() -> Result<Supply> {
+    let is_installed = |program| programs::ask(program, &["--version"]).is_some();
+    Ok(if ["dbus-daemon", "gnome-keyring-daemon"].into_iter().all(is_installed) {
+        Supply::Ready
+    } else {
+        Supply::Absent("dbus-daemon or gnome-keyring-daemon is not on PATH")
+    })
+}
 
 /// `cargo xtask peers`: provides all that this machine can, and fails if that is not everything.
 pub(crate) fn provide_all() -> Result<()> {

@@ -34,7 +34,10 @@
 
 mod fixture;
 mod git;
+#[cfg(unix)]
+mod keychain;
 pub mod http;
+pub mod oauth;
 pub mod peers;
 mod process;
 mod wait;
@@ -43,6 +46,8 @@ use std::path::Path;
 
 pub use fixture::fixture;
 pub use git::GitRepository;
+#[cfg(unix)]
+pub use keychain::TestKeychain;
 pub use process::{is_running, read_pids};
 pub use wait::wait_until;
 
