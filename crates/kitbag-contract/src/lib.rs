@@ -4,6 +4,7 @@
 //! | --- | --- | --- | --- |
 //! | `StateStore` | [`state_store_contract!`] | [`StoreHarness`] | [`MemoryStore`] |
 //! | `CredentialStore` | [`credential_store_contract!`] | [`CredentialHarness`] | [`MemoryCredentials`] |
+//! | `Authorizer` | [`authorizer_contract!`] | [`authorizer::AuthorizerHarness`] | [`authorizer::FakeAuthorizer`] |
 //! | `Logger` | [`logger_contract!`] | [`LoggerHarness`] | [`MemoryLogger`] |
 //! | `ToolDriver` | [`tool_driver_contract!`] | [`DriverHarness`] | [`FakeDriver`] |
 //! | `ToolDriver` that keeps a server | [`server_driver_contract!`] too | [`DriverHarness`] | |

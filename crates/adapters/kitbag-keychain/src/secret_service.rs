@@ -6,7 +6,7 @@ use secret_service::{
     EncryptionType, Error,
     blocking::{Item, SecretService},
 };
-use zbus::connection::Builder;
+use zbus::{connection::Builder, fdo};
 use zeroize::Zeroizing;
 
 use crate::{SERVICE, Trouble};
@@ -84,11 +84,10 @@ impl From<Error> for Trouble {
     fn from(error: Error) -> Self {
         match error {
             Error::Unavailable => Self::Absent,
-            Error::Zbus(zbus::Error::MethodError(name, ..))
-                if name.as_str() == "org.freedesktop.DBus.Error.ServiceUnknown" =>
-            {
-                Self::Absent
-            }
+            Error::Zbus(error) => match fdo::Error::from(error) {
+                fdo::Error::ServiceUnknown(_) | fdo::Error::NameHasNoOwner(_) => Self::Absent,
+                error => Self::Other(error.to_string()),
+            },
             Error::Locked | Error::Prompt => Self::Locked,
             error => Self::Other(error.to_string()),
         }
