@@ -1,0 +1,97 @@
+//! The page that a person opens, and the URL that they come back with.
+
+use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
+use kitbag_core::{Error, ErrorCode, Result};
+use kitbag_ports::{ExposeSecret, SecretString};
+use ring::{
+    digest::{SHA256, digest},
+    rand::{SecureRandom, SystemRandom},
+};
+use url::Url;
+
+use crate::{
+    issuer::Issuer,
+    record::{Pending, Secret, Terms},
+    refusal::Refusal,
+    scopes::OFFLINE,
+};
+
+/// 256 random bits, as text that is safe in a URL.
+pub(crate) fn nonce() -> Result<Secret> {
+    let mut bytes = [0; 32];
+    SystemRandom::new()
+        .fill(&mut bytes)
+        .map_err(|_| Error::new(ErrorCode::Io, "the system gave no random bytes"))?;
+    Ok(Secret::new(BASE64_URL_SAFE_NO_PAD.encode(bytes)))
+}
+
+/// The page's URL, and what is needed to check the way back.
+pub(crate) fn start(
+    mut page: Url,
+    issuer: &Issuer,
+    terms: Terms,
+    redirect_uri: &str,
+) -> Result<(String, Pending)> {
+    let (state, verifier) = (nonce()?, nonce()?);
+    let challenge = BASE64_URL_SAFE_NO_PAD.encode(digest(&SHA256, verifier.expose().as_bytes()));
+    let scope = terms.scopes.join(" ");
+    let mut ours = vec![
+        ("response_type", "code"),
+        ("client_id", &terms.client.id),
+        ("redirect_uri", redirect_uri),
+        ("state", state.expose()),
+        ("code_challenge", &challenge),
+        ("code_challenge_method", "S256"),
+    ];
+    ours.extend((!scope.is_empty()).then_some(("scope", scope.as_str())));
+    ours.extend(terms.resource.as_deref().map(|resource| ("resource", resource)));
+    let theirs = page.query_pairs().into_owned().filter(|(name, _)| ours.iter().all(|(own, _)| own != name));
+    let theirs: Vec<_> = theirs.collect();
+    // OpenID Connect ignores `offline_access` unless the person is asked.
+    let is_offline = issuer.is_openid && terms.scopes.iter().any(|scope| scope == OFFLINE);
+    if is_offline && theirs.iter().all(|(name, _)| name != "prompt") {
+        ours.push(("prompt", "consent"));
+    }
+    page.query_pairs_mut().clear().extend_pairs(theirs).extend_pairs(ours);
+    let redirect_uri = redirect_uri.to_owned();
+    Ok((page.into(), Pending { terms, redirect_uri, state, verifier, expects_iss: issuer.sends_iss }))
+}
+
+/// The authorization code, if the URL is of this login and holds one.
+pub(crate) fn code(pending: &Pending, redirected_to: &SecretString) -> Result<Secret> {
+    let url = Url::parse(redirected_to.expose_secret().trim()).map_err(|_| foreign("it is not a URL"))?;
+    let parameter = |name: &str| {
+        let mut values =
+            url.query_pairs().filter(|(own, _)| own == name).map(|(_, value)| value.into_owned());
+        match (values.next(), values.next()) {
+            (value, None) => Ok(value),
+            _ => Err(foreign(&format!("it has `{name}` twice"))),
+        }
+    };
+    // Digests are compared, so that the time taken says nothing about the state.
+    let hash = |state: &str| digest(&SHA256, state.as_bytes());
+    if parameter("state")?.is_none_or(|state| hash(&state).as_ref() != hash(pending.state.expose()).as_ref())
+    {
+        return Err(foreign("its `state` is missing or of another login"));
+    }
+    // RFC 9207. This comes before `error`, whose text would otherwise be a stranger's.
+    match (parameter("iss")?, &pending.terms.issuer) {
+        (Some(iss), Some(issuer)) if iss != *issuer => return Err(foreign("its `iss` names another issuer")),
+        (None, _) if pending.expects_iss => {
+            return Err(foreign("it lacks the `iss` that the issuer promises"));
+        }
+        _ => {}
+    }
+    let code = parameter("code")?.filter(|code| !code.is_empty());
+    if let Some(error) = parameter("error")? {
+        let refusal = Refusal { error, error_description: parameter("error_description")? };
+        let message = format!("the login was refused: {}", refusal.text(code.as_slice()));
+        return Err(Error::new(ErrorCode::Unauthorized, message).with_hint(refusal.hint()));
+    }
+    code.map(Secret::new).ok_or_else(|| foreign("it has no `code`"))
+}
+
+fn foreign(why: &str) -> Error {
+    Error::new(ErrorCode::InvalidInput, format!("the redirect is not of this login: {why}"))
+        .with_hint("use the whole address that the browser ends on after this login's page")
+}

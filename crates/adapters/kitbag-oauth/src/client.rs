@@ -1,0 +1,196 @@
+//! Which client logs in: the user's own, a client ID document, or one that is registered now (RFC 7591).
+
+use kitbag_core::{ClientAuth, Error, ErrorCode, OAuth, Result};
+use kitbag_ports::{SecretString, Timestamp};
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    assertion::SigningKey,
+    http::{Body, Http, confidential},
+    issuer::Issuer,
+    record::{Client, Registered, Secret, Terms},
+    refusal::{Refusal, one_line},
+    scopes,
+};
+
+/// The client that the settings name, if they name one.
+pub(crate) fn configured(
+    settings: &OAuth,
+    secret: Option<&SecretString>,
+    issuer: &Issuer,
+    previous: Option<&Terms>,
+) -> Result<Option<Client>> {
+    let Some(id) = &settings.client_id else { return Ok(None) };
+    // The source chooses the issuer unless the settings do, and must not redirect a client elsewhere.
+    let is_discovered = settings.issuer.is_none() && settings.token_url.is_none();
+    if let Some(earlier) =
+        previous.filter(|terms| terms.client.id == *id).and_then(|terms| terms.issuer.as_ref())
+        && let Some(now) = issuer.id.as_ref().filter(|now| is_discovered && *now != earlier)
+    {
+        let (earlier, now) = (one_line(earlier), one_line(now));
+        let message = format!("the client `{id}` belongs to `{earlier}`, and the server now names `{now}`");
+        return Err(Error::new(ErrorCode::InvalidDefinition, message).with_hint(
+            "set `oauth.issuer` to the one that you trust, and `oauth.clientId` to a client of it",
+        ));
+    }
+
+    let has_secret = secret.is_some() || settings.needs_client_secret();
+    let auth =
+        settings.client_auth.unwrap_or(if has_secret { with_secret(issuer) } else { ClientAuth::None });
+    let secret = match secret {
+        _ if auth == ClientAuth::None => None,
+        Some(secret) => Some(Secret::new(secret.clone())),
+        None => {
+            return Err(Error::new(ErrorCode::InvalidInput, format!("the client `{id}` has no secret"))
+                .with_hint(format!("give the tool's secret `{}`", OAuth::secret_name())));
+        }
+    };
+    if let (ClientAuth::PrivateKeyJwt, Some(key)) = (auth, &secret) {
+        // A bad key is better found before the person has logged in than after.
+        SigningKey::parse(key)?;
+    }
+    Ok(Some(Client { id: id.clone(), auth, secret, registered: None }))
+}
+
+pub(crate) fn missing() -> Error {
+    Error::new(ErrorCode::InvalidDefinition, "the login needs a client that is registered with the issuer")
+        .with_hint("register one there, and give its id as `oauth.clientId`")
+}
+
+/// How to send a secret. Basic is the default of RFC 8414.
+fn with_secret(issuer: &Issuer) -> ClientAuth {
+    let offered = &issuer.auth_methods;
+    if offered.includes("client_secret_post") && !offered.includes("client_secret_basic") {
+        ClientAuth::ClientSecretPost
+    } else {
+        ClientAuth::ClientSecretBasic
+    }
+}
+
+/// What a client is needed for, when the settings name none.
+pub(crate) struct Registration<'a> {
+    pub(crate) issuer: &'a Issuer,
+    pub(crate) redirect_uri: &'a str,
+    pub(crate) scopes: &'a [String],
+}
+
+#[derive(Serialize)]
+struct Application<'a> {
+    client_name: &'a str,
+    application_type: &'a str,
+    redirect_uris: [&'a str; 1],
+    response_types: [&'a str; 1],
+    grant_types: Vec<&'a str>,
+    token_endpoint_auth_method: ClientAuth,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    scope: Option<String>,
+}
+
+#[derive(Deserialize)]
+struct Admission {
+    client_id: String,
+    client_secret: Option<Secret>,
+    client_secret_expires_at: Option<i64>,
+    token_endpoint_auth_method: Option<ClientAuth>,
+    scope: Option<String>,
+}
+
+impl Registration<'_> {
+    pub(crate) async fn client(
+        &self,
+        http: &Http,
+        settings: &OAuth,
+        previous: Option<&Terms>,
+    ) -> Result<Client> {
+        // An issuer that is known only by its endpoints cannot say whether it takes documents.
+        let takes_documents = self.issuer.takes_client_documents || settings.token_url.is_some();
+        if let Some(document) = settings.client_id_document.as_ref().filter(|_| takes_documents) {
+            return Ok(Client {
+                id: document.to_string(),
+                auth: ClientAuth::None,
+                secret: None,
+                registered: None,
+            });
+        }
+        match previous.filter(|terms| self.fits(terms)) {
+            Some(terms) => Ok(terms.client.clone()),
+            None => self.register(http).await,
+        }
+    }
+
+    /// The port counts too: many issuers compare it, though RFC 8252 tells them not to.
+    fn fits(&self, terms: &Terms) -> bool {
+        let Some(registered) = &terms.client.registered else { return false };
+        terms.issuer == self.issuer.id
+            && registered.redirect_uri == self.redirect_uri
+            && registered.expires_at.is_none_or(|end| end > Timestamp::now().as_second())
+            && registered
+                .scopes
+                .as_ref()
+                .is_none_or(|own| self.scopes.iter().all(|scope| own.contains(scope)))
+    }
+
+    fn application(&self) -> Application<'_> {
+        let issuer = self.issuer;
+        let mut grant_types = vec!["authorization_code"];
+        if issuer.grants.may_include("refresh_token") || issuer.scopes.includes(scopes::OFFLINE) {
+            grant_types.push("refresh_token");
+        }
+        // Some issuers hold a client to the scopes that it registered. Others refuse any that they do not list.
+        let names_scopes =
+            !self.scopes.is_empty() && self.scopes.iter().all(|scope| issuer.scopes.may_include(scope));
+        let is_loopback_or_app = !self.redirect_uri.starts_with("https://");
+        let is_public = issuer.auth_methods.may_include("none");
+        Application {
+            client_name: "Kitbag",
+            application_type: if is_loopback_or_app { "native" } else { "web" },
+            redirect_uris: [self.redirect_uri],
+            response_types: ["code"],
+            grant_types,
+            token_endpoint_auth_method: if is_public { ClientAuth::None } else { with_secret(issuer) },
+            scope: names_scopes.then(|| self.scopes.join(" ")),
+        }
+    }
+
+    async fn register(&self, http: &Http) -> Result<Client> {
+        let url = confidential(
+            "the registration endpoint",
+            self.issuer.registration_url.as_ref().ok_or_else(missing)?,
+        )?;
+        let application = self.application();
+        let failed = |code, why: &str| {
+            Error::new(code, format!("the issuer registered no client: {why}"))
+                .with_hint("register one there yourself, and give its id as `oauth.clientId`")
+        };
+        let body = serde_json::to_string(&application)
+            .map_err(|error| failed(ErrorCode::Usage, &error.to_string()))?;
+        let reply = http.post(&url, Body::Json(body), None).await?;
+        let admission = serde_json::from_slice::<Admission>(&reply.body).ok();
+        let Some(admission) =
+            admission.filter(|admission| reply.is_success() && !admission.client_id.is_empty())
+        else {
+            return Err(match (serde_json::from_slice::<Refusal>(&reply.body), &self.issuer.guessed) {
+                (_, Some(not_found)) => not_found.clone(),
+                (Ok(refusal), None) => failed(ErrorCode::Upstream, &refusal.text(&[])),
+                _ if reply.is_success() => {
+                    failed(ErrorCode::Upstream, "its answer names no client that Kitbag can use")
+                }
+                _ => failed(ErrorCode::HttpStatus, &format!("it answered with status {}", reply.status)),
+            });
+        };
+
+        let secret = admission.client_secret.filter(|secret| !secret.expose().is_empty());
+        let auth = match (admission.token_endpoint_auth_method, &secret) {
+            (_, None) => ClientAuth::None,
+            (Some(auth), _) => auth,
+            (None, _) if self.issuer.auth_methods.includes("none") => ClientAuth::None,
+            (None, _) => with_secret(self.issuer),
+        };
+        let registered = Registered {
+            redirect_uri: self.redirect_uri.to_owned(),
+            scopes: admission.scope.or(application.scope).as_deref().map(scopes::split),
+            expires_at: admission.client_secret_expires_at.filter(|&end| end > 0),
+        };
+        Ok(Client { id: admission.client_id, auth, secret, registered: Some(registered) })
+    }
+}

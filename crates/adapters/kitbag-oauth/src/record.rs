@@ -1,0 +1,116 @@
+//! What is remembered between the steps of a login, as versioned JSON.
+//!
+//! These records are stored. A field may be added with a default; any other change needs a new version, and
+//! a reader for the old one.
+
+use kitbag_core::{ClientAuth, Error, ErrorCode, GrantType, Result};
+use kitbag_ports::{ExposeSecret, SecretString};
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de::DeserializeOwned};
+
+const VERSION: u32 = 1;
+
+/// Text that is written to a record, and never to a log.
+#[derive(Clone, Debug)]
+pub(crate) struct Secret(SecretString);
+
+impl Secret {
+    pub(crate) fn new(text: impl Into<SecretString>) -> Self {
+        Self(text.into())
+    }
+
+    pub(crate) fn expose(&self) -> &str {
+        self.0.expose_secret()
+    }
+}
+
+impl Serialize for Secret {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(self.expose())
+    }
+}
+
+impl<'de> Deserialize<'de> for Secret {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        String::deserialize(deserializer).map(Self::new)
+    }
+}
+
+/// Who Kitbag is to one issuer.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Client {
+    pub(crate) id: String,
+    pub(crate) auth: ClientAuth,
+    pub(crate) secret: Option<Secret>,
+    /// Present if Kitbag registered the client itself.
+    pub(crate) registered: Option<Registered>,
+}
+
+/// What a dynamically registered client is good for.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Registered {
+    pub(crate) redirect_uri: String,
+    /// The scopes that it may ask for, if they are limited.
+    pub(crate) scopes: Option<Vec<String>>,
+    /// When its secret ends, in Unix seconds.
+    pub(crate) expires_at: Option<i64>,
+}
+
+/// What every token request of one login has in common.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Terms {
+    /// It is unknown when only the endpoints were given.
+    pub(crate) issuer: Option<String>,
+    pub(crate) token_url: String,
+    pub(crate) grant: GrantType,
+    pub(crate) client: Client,
+    pub(crate) resource: Option<String>,
+    /// The scopes that were asked for.
+    pub(crate) scopes: Vec<String>,
+}
+
+/// A login that waits for the browser.
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Pending {
+    pub(crate) terms: Terms,
+    pub(crate) redirect_uri: String,
+    pub(crate) state: Secret,
+    pub(crate) verifier: Secret,
+    /// The issuer has promised to name itself in the redirect.
+    pub(crate) expects_iss: bool,
+}
+
+/// A finished login.
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Renewal {
+    pub(crate) terms: Terms,
+    pub(crate) refresh_token: Option<Secret>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Versioned<T> {
+    version: u32,
+    login: T,
+}
+
+pub(crate) fn seal(login: &impl Serialize) -> Result<SecretString> {
+    serde_json::to_string(&Versioned { version: VERSION, login }).map(Into::into).map_err(|_| damaged())
+}
+
+// Serde's errors are dropped, since they quote the text.
+pub(crate) fn open<T: DeserializeOwned>(text: &SecretString) -> Result<T> {
+    #[derive(Deserialize)]
+    struct Header {
+        version: u32,
+    }
+    let Header { version } = serde_json::from_str(text.expose_secret()).map_err(|_| damaged())?;
+    if version > VERSION {
+        let message = format!("the login has format {version}, and this Kitbag reads up to {VERSION}");
+        return Err(Error::new(ErrorCode::NewerFormat, message).with_hint("upgrade Kitbag, or log in again"));
+    }
+    let record: Versioned<T> = serde_json::from_str(text.expose_secret()).map_err(|_| damaged())?;
+    Ok(record.login)
+}
+
+fn damaged() -> Error {
+    Error::new(ErrorCode::Unauthorized, "the record of the login cannot be read").with_hint("log in again")
+}

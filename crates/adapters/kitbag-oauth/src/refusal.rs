@@ -1,0 +1,63 @@
+//! An issuer's own words, made safe to show.
+
+use serde::Deserialize;
+
+/// How much of an issuer's text is shown, in characters.
+const LONGEST: usize = 300;
+/// Text that shares this many bytes in a row with a secret is taken to quote it.
+const ECHO: usize = 8;
+
+/// An OAuth error response.
+#[derive(Debug, Deserialize)]
+pub(crate) struct Refusal {
+    pub(crate) error: String,
+    pub(crate) error_description: Option<String>,
+}
+
+impl Refusal {
+    /// The error and its description. Either is left out whole if it quotes even part of a secret.
+    pub(crate) fn text(&self, secrets: &[String]) -> String {
+        let safe = |text: &str| {
+            let line = one_line(text);
+            let quotes = |secret: &String| text.contains(secret) || shares_a_run(&line, secret);
+            (!secrets.iter().filter(|secret| !secret.is_empty()).any(quotes)).then_some(line)
+        };
+        let error = if self.ends_the_grant() { Some(self.error.clone()) } else { safe(&self.error) };
+        let error = error.unwrap_or_else(|| "an error that quotes a secret".to_owned());
+        match self.error_description.as_deref().and_then(safe).filter(|text| !text.is_empty()) {
+            Some(description) => format!("{error} ({description})"),
+            None => error,
+        }
+    }
+
+    /// Whether the same refresh can never work again.
+    pub(crate) fn ends_the_grant(&self) -> bool {
+        matches!(&*self.error, "invalid_grant" | "invalid_client" | "unauthorized_client")
+    }
+
+    pub(crate) fn is_passing(&self) -> bool {
+        matches!(&*self.error, "server_error" | "temporarily_unavailable" | "slow_down")
+    }
+
+    pub(crate) fn hint(&self) -> &'static str {
+        match &*self.error {
+            "invalid_client" | "unauthorized_client" => {
+                "log in again; if the client is your own, check its id, its secret and `oauth.clientAuth`"
+            }
+            "invalid_scope" => "set `oauth.scopes` to scopes that the issuer knows, and log in again",
+            "invalid_target" => "set `oauth.resource` to one that the issuer knows, and log in again",
+            _ if self.is_passing() => "try again later",
+            _ => "log in again",
+        }
+    }
+}
+
+/// The start of a stranger's text, without the characters that would steer a terminal.
+pub(crate) fn one_line(text: &str) -> String {
+    text.chars().take(LONGEST).map(|c| if c.is_control() { ' ' } else { c }).collect()
+}
+
+fn shares_a_run(line: &str, secret: &str) -> bool {
+    let runs: std::collections::HashSet<_> = line.as_bytes().windows(ECHO).collect();
+    secret.as_bytes().windows(ECHO).any(|run| runs.contains(run))
+}
