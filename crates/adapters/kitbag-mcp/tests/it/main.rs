@@ -6,6 +6,7 @@ mod calls;
 mod contract;
 mod discovery;
 mod ending;
+mod http;
 mod real;
 mod rig;
 mod start;

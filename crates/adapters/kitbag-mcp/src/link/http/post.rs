@@ -94,7 +94,8 @@ impl Remote {
         let mut session = self.current_session().filter(|_| post.version.is_none());
         let mut answer = self.offer(post, &credentials, session.as_deref()).await;
         if let (Err(Rejection::UnknownSession), Some(lost)) = (&answer, &session) {
-            session = Some(self.renew_session(lost, &credentials).await?);
+            let renewed = self.renew_session(lost, &credentials).await;
+            session = Some(renewed.inspect_err(|error| self.give_up(post.id, error))?);
             answer = self.offer(post, &credentials, session.as_deref()).await;
         }
         let take = |message: &[u8]| {
@@ -106,6 +107,15 @@ impl Remote {
             }
         };
         Ok(self.read(answer?, session.as_deref(), take).await?)
+    }
+
+    /// A server that opens no new session may have changed its era, which only a new start finds out.
+    fn give_up(&self, id: u64, error: &Error) {
+        // Failing the request first keeps it from counting as lost in flight.
+        self.inbox.fail(id, error.clone().into());
+        if error.code() != ErrorCode::Unauthorized && !self.inbox.has_calls() {
+            self.inbox.lost(error.clone());
+        }
     }
 
     async fn offer(
