@@ -1,6 +1,6 @@
 //! The three steps of the port, each read from top to bottom.
 
-use kitbag_core::{Error, ErrorCode, GrantType, Result};
+use kitbag_core::{Challenge, Endpoint, Error, ErrorCode, GrantType, Result};
 use kitbag_net::Net;
 use kitbag_ports::{Authorizer, Grant, LoginRequest, LoginStart, SecretString, async_trait};
 
@@ -32,6 +32,11 @@ impl OAuthAuthorizer {
 
 #[async_trait]
 impl Authorizer for OAuthAuthorizer {
+    async fn is_offered(&self, endpoint: &Endpoint, challenge: Option<&Challenge>) -> bool {
+        challenge.is_some_and(|challenge| challenge.resource_metadata.is_some())
+            || discovery::is_described(&self.http, endpoint).await
+    }
+
     async fn begin(&self, request: LoginRequest) -> Result<LoginStart> {
         let settings = request.endpoint.oauth.clone().unwrap_or_default();
         // A new login is the cure for a record that cannot be read, so that is no error here.

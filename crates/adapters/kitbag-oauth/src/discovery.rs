@@ -1,6 +1,6 @@
 //! From a tool's URL to its resource (RFC 9728) and its issuer.
 
-use kitbag_core::{Error, ErrorCode, OAuth, Result};
+use kitbag_core::{Endpoint, Error, ErrorCode, OAuth, Result};
 use kitbag_ports::LoginRequest;
 use serde::{Deserialize, de::DeserializeOwned};
 use url::Url;
@@ -76,6 +76,13 @@ pub(crate) async fn discover(
         }
     }
     Err(search.not_found())
+}
+
+/// Whether the tool's origin has a well-known document on how to log in.
+pub(crate) async fn is_described(http: &Http, endpoint: &Endpoint) -> bool {
+    let Ok(tool) = public_part(endpoint.url.as_str()) else { return false };
+    let mut search = Search { http, tried: Vec::new(), failure: None };
+    search.resource(&tool, None).await.is_some() || search.own_issuer(&tool, false).await.is_ok()
 }
 
 /// A search through well-known URLs, which remembers what each of them gave.

@@ -175,3 +175,15 @@ async fn iss_is_required_if_promised_and_compared_if_present() {
         assert!(site.requests_to("/token").is_empty());
     }
 }
+
+#[tokio::test]
+async fn a_login_is_offered_by_either_document_and_asking_registers_nothing() {
+    let site = Site::new();
+    let endpoint = site.login(json!({})).endpoint;
+    for path in [RESOURCE, ISSUER] {
+        assert!(authorizer().is_offered(&endpoint, None).await);
+        site.remove(path);
+    }
+    assert!(!authorizer().is_offered(&endpoint, None).await);
+    assert!(site.requests_to("/register").is_empty());
+}
