@@ -5,7 +5,9 @@ use std::path::PathBuf;
 use clap::{Parser, Subcommand};
 
 use crate::{
-    commands::{add, apply, call, connection, list, loadout, revisions, search, serve, show, status},
+    commands::{
+        add, apply, call, connection, list, loadout, login, revisions, search, serve, show, status, vault,
+    },
     context::Context,
     failure::Failure,
 };
@@ -53,7 +55,9 @@ pub(crate) enum Command {
     /// Show the state of each tool
     Status,
     /// Give a tool the secrets that it lacks, and enable it
-    Connect(connection::Args),
+    Connect(connection::ConnectArgs),
+    /// Log a tool in with OAuth
+    Login(login::Args),
     /// Drop a tool's secrets, and keep its definition
     Disconnect(connection::Args),
     /// Switch a tool off, and keep its secrets
@@ -70,6 +74,9 @@ pub(crate) enum Command {
     Rollback(revisions::RollbackArgs),
     /// Print the catalog as a toolbox file, without secrets
     Export(revisions::ExportArgs),
+    /// Manage the key that secrets are encrypted with
+    #[command(subcommand)]
+    Vault(vault::Command),
 }
 
 impl Command {
@@ -85,6 +92,8 @@ impl Command {
             Self::Serve(args) => serve::run(args, context).await,
             Self::Status => status::run(context).await,
             Self::Connect(args) => connection::connect(args, context).await,
+            Self::Login(args) => login::run(args, context).await,
+            Self::Vault(command) => vault::run(command, context).await,
             Self::Disconnect(args) => connection::disconnect(args, context).await,
             Self::Disable(args) => connection::disable(args, context).await,
             Self::Enable(args) => connection::enable(args, context).await,

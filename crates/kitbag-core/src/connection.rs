@@ -4,7 +4,9 @@ use std::{collections::BTreeSet, fmt};
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Digest, Error, ErrorCode, Result, SecretName, ToolId, definition::is_default, id::checked_text};
+use crate::{
+    Digest, Error, ErrorCode, Result, Revision, SecretName, ToolId, definition::is_default, id::checked_text,
+};
 
 /// Whether a tool may run.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -66,6 +68,9 @@ pub struct Connection {
     /// user disconnects stays so.
     #[serde(default, skip_serializing_if = "is_default")]
     pub incomplete: bool,
+    /// The revision that brought the tool into the catalog. A view from before it is of another tool.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub added: Revision,
     /// Goes up whenever the tool's running servers, in any process, have to be replaced.
     #[serde(default, skip_serializing_if = "is_default")]
     pub generation: u64,
@@ -90,5 +95,10 @@ impl Connection {
     /// A connection without secrets.
     pub fn new(status: ConnectionStatus) -> Self {
         Self { status, ..Self::default() }
+    }
+
+    /// Every place where it keeps something secret.
+    pub fn references(&self) -> impl Iterator<Item = &CredentialRef> {
+        self.credential.iter().chain(&self.login)
     }
 }

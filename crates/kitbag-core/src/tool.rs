@@ -83,7 +83,7 @@ impl Tool {
             check_references(&definition, capture)?;
         }
         let tool = Self::resolve(Stored { definition: Arc::new(definition), capture });
-        tool.check_names()?;
+        Self::check_names_among([&tool])?;
         Ok(tool)
     }
 
@@ -113,9 +113,10 @@ impl Tool {
         Self { actions: actions.collect(), secret_slots: definition.secret_slots(), stored }
     }
 
-    fn check_names(&self) -> Result<()> {
+    /// Refuses if two actions of these tools would be shown under the same name, or one under Kitbag's own.
+    pub fn check_names_among<'a>(tools: impl IntoIterator<Item = &'a Self>) -> Result<()> {
         let mut seen = HashMap::new();
-        for action in self.actions() {
+        for action in tools.into_iter().flat_map(Self::actions) {
             let name = action.exposed_name();
             if name.starts_with(names::RESERVED_PREFIX) {
                 let message = format!(
@@ -130,16 +131,6 @@ impl Tool {
             }
         }
         Ok(())
-    }
-
-    /// Refuses if one of its actions would be shown under the same name as one of `other`'s.
-    pub fn check_names_against(&self, other: &Tool) -> Result<()> {
-        if self.is_prefixed() && other.is_prefixed() {
-            return Ok(());
-        }
-        let own: HashMap<_, _> = self.actions().map(|action| (action.exposed_name(), action)).collect();
-        let pair = other.actions().find_map(|theirs| Some((own.get(theirs.exposed_name())?, theirs)));
-        pair.map_or(Ok(()), |(ours, theirs)| Err(clash(ours, theirs)))
     }
 
     /// The id.

@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use kitbag_core::{Error, ErrorCode, Limits, OwnerId, Result, ToolId};
-use kitbag_ports::{CredentialStore, Logger, SecretResolver, Silent, StateStore, ToolDriver};
+use kitbag_ports::{Authorizer, CredentialStore, Logger, SecretResolver, Silent, StateStore, ToolDriver};
 
 use crate::{
     SystemTool, Toolbox,
@@ -20,6 +20,7 @@ pub struct ToolboxBuilder {
     store: Arc<dyn StateStore>,
     credentials: Option<Arc<dyn CredentialStore>>,
     resolver: Option<Arc<dyn SecretResolver>>,
+    authorizer: Option<Arc<dyn Authorizer>>,
     drivers: Vec<Arc<dyn ToolDriver>>,
     system_tools: Vec<SystemTool>,
     logger: Arc<dyn Logger>,
@@ -35,6 +36,7 @@ impl ToolboxBuilder {
             store,
             credentials: None,
             resolver: None,
+            authorizer: None,
             drivers: Vec::new(),
             system_tools: Vec::new(),
             logger: Arc::new(Silent),
@@ -66,6 +68,12 @@ impl ToolboxBuilder {
     /// Sets what looks up the references in `secretFrom`. Without it, none has a value.
     pub fn secret_resolver(mut self, resolver: Arc<dyn SecretResolver>) -> Self {
         self.resolver = Some(resolver);
+        self
+    }
+
+    /// Sets what logs in with OAuth. Without it, no tool can.
+    pub fn authorizer(mut self, authorizer: Arc<dyn Authorizer>) -> Self {
+        self.authorizer = Some(authorizer);
         self
     }
 
@@ -119,6 +127,7 @@ impl ToolboxBuilder {
             state: State::new(self.store, self.owner, system_tools),
             supervisor: Supervisor::default(),
             drivers: self.drivers,
+            authorizer: self.authorizer,
             logger: self.logger,
             limits: self.limits,
             extra_env: self.extra_env,

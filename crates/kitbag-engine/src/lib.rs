@@ -36,7 +36,7 @@ mod toolbox;
 mod view;
 
 pub use builder::ToolboxBuilder;
-pub use edit::{Outcome, Pending};
+pub use edit::{LoginStep, Outcome, Pending};
 pub use gate::CallRequest;
 pub use live::LiveView;
 pub use system::SystemTool;

@@ -53,7 +53,7 @@ impl State {
     /// The newest manifest, and whether this call is the one that found it.
     pub(crate) async fn refresh(&self) -> Result<(Arc<Manifest>, bool)> {
         let head = self.store.head(&self.owner).await?;
-        let known = self.newest.borrow().clone();
+        let known = self.known();
         if known.revision >= head {
             return Ok((known, false));
         }
@@ -71,6 +71,11 @@ impl State {
                 .retain(|id, (since, _)| manifest.tools.get(id).is_some_and(|stamp| stamp.since <= *since));
         }
         Ok((manifest, is_new))
+    }
+
+    /// The newest manifest that has been read.
+    pub(crate) fn known(&self) -> Arc<Manifest> {
+        self.newest.borrow().clone()
     }
 
     /// Wakes when [`Self::refresh`] finds a newer manifest.
@@ -103,8 +108,7 @@ impl State {
     /// The connection of a tool that may run now.
     pub(crate) fn admit<'a>(&self, manifest: &'a Manifest, id: &ToolId) -> Result<&'a Connection> {
         if !manifest.tools.contains_key(id) && !self.is_system(id) {
-            return Err(Error::new(ErrorCode::Disconnected, format!("tool `{id}` has been removed"))
-                .with_hint("add it again, or use another"));
+            return Err(removed(id));
         }
         let connection = self.connection(manifest, id);
         connection.status.admit(id).map(|()| connection)
@@ -159,6 +163,11 @@ impl State {
         );
         Ok((Catalog::at(manifest.revision, changes), validators))
     }
+}
+
+pub(crate) fn removed(id: &ToolId) -> Error {
+    Error::new(ErrorCode::Disconnected, format!("tool `{id}` has been removed"))
+        .with_hint("list the actions again, and use another")
 }
 
 pub(crate) fn loadout<'a>(manifest: &'a Manifest, name: &LoadoutName) -> Result<&'a Arc<Loadout>> {

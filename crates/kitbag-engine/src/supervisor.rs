@@ -14,7 +14,7 @@ use futures_util::{
     future::{BoxFuture, Shared, join_all},
 };
 use kitbag_core::{Error, ErrorCode, Result, Sharing, Source, Tool, ToolId};
-use kitbag_ports::{ClientId, Launch, LoggerExt, Manifest, RunningTool, ToolEvent, fields};
+use kitbag_ports::{ClientId, Credentials, ExposeSecret, Launch, LoggerExt, RunningTool, ToolEvent, fields};
 use parking_lot::Mutex;
 use tokio::{runtime::Handle, task::AbortHandle, time::Instant};
 
@@ -35,17 +35,27 @@ pub(crate) struct Supervisor {
 
 /// One start of one tool. All who need it wait for the same start, and a failure is not kept.
 struct Slot {
-    tool: Arc<Tool>,
+    /// The tool as the latest call had it, for its policy.
+    tool: Mutex<Arc<Tool>>,
+    /// What it was started with. A process cannot be given other secrets.
+    credentials: Arc<Credentials>,
     generation: u64,
     /// Whose it is, unless it is shared.
     client: Option<ClientId>,
     started: Shared<BoxFuture<'static, Result<Arc<dyn RunningTool>>>>,
     starting: AbortHandle,
+    is_replaced: AtomicBool,
     leases: AtomicUsize,
     last_used: Mutex<Instant>,
 }
 
 impl Slot {
+    fn has_secrets_of(&self, other: &Credentials) -> bool {
+        let [own, other] =
+            [&*self.credentials, other].map(|of| of.secrets.values().map(ExposeSecret::expose_secret));
+        own.eq(other)
+    }
+
     fn is_spent(&self) -> bool {
         if self.started.peek().is_none() && self.starting.is_finished() {
             // Nobody waited for the outcome, so it has yet to be collected.
@@ -96,6 +106,7 @@ impl Supervisor {
         &self,
         toolbox: &Toolbox,
         tool: &Arc<Tool>,
+        credentials: &Arc<Credentials>,
         generation: u64,
         client: ClientId,
         launch: impl FnOnce() -> Launch,
@@ -105,12 +116,19 @@ impl Supervisor {
         let mut slots = self.slots.lock();
         let slots = slots.entry(tool.id().clone()).or_default();
         let serves = |slot: &&Arc<Slot>| {
+            let started = slot.tool.lock();
             (slot.client, slot.generation) == (client, generation)
-                && (Arc::ptr_eq(&slot.tool, tool) || is_same_launch(&slot.tool.definition().source, source))
+                && (Arc::ptr_eq(&started, tool) || is_same_launch(&started.definition().source, source))
                 && !slot.is_spent()
         };
-        if let Some(slot) = slots.iter().find(serves) {
-            return Ok(Lease::on(slot));
+        if let Some(slot) = slots.iter().filter(serves).find(|slot| !slot.is_replaced.load(Ordering::Relaxed))
+        {
+            if source.secret_from.is_empty() || source.process().is_none() || slot.has_secrets_of(credentials)
+            {
+                slot.tool.lock().clone_from(tool);
+                return Ok(Lease::on(slot));
+            }
+            slot.is_replaced.store(true, Ordering::Relaxed);
         }
 
         let driver = toolbox.driver(source)?.clone();
@@ -130,7 +148,9 @@ impl Supervisor {
                 .with_hint("call it again"))
         };
         let slot = Arc::new(Slot {
-            tool: tool.clone(),
+            tool: Mutex::new(tool.clone()),
+            credentials: credentials.clone(),
+            is_replaced: AtomicBool::new(false),
             generation,
             client,
             starting: task.abort_handle(),
@@ -146,17 +166,20 @@ impl Supervisor {
     }
 
     /// Stops at once what may no longer run. What is replaced or idle is stopped when its calls are done.
-    pub(crate) fn review(&self, state: &State, manifest: &Manifest) {
+    pub(crate) fn review(&self, state: &State) {
         let clients = self.clients.lock().clone();
         self.stop_where(|slot| {
-            let Ok(connection) = state.admit(manifest, slot.tool.id()) else { return true };
-            let mcp = slot.tool.definition().source.mcp();
+            // Read here, so that it is at least as new as the one that admitted the slot.
+            let (manifest, tool) = (state.known(), slot.tool.lock().clone());
+            let Ok(connection) = state.admit(&manifest, tool.id()) else { return true };
+            let mcp = tool.definition().source.mcp();
             let is_wanted =
                 mcp.is_some() && slot.client.map_or(!clients.is_empty(), |client| clients.contains(&client));
             let patience = mcp.and_then(|mcp| mcp.idle_timeout).or((!is_wanted).then_some(IDLE));
             let is_idle = patience.is_some_and(|patience| slot.last_used.lock().elapsed() >= patience);
-            slot.leases.load(Ordering::Relaxed) == 0
-                && (is_idle || slot.generation < connection.generation || slot.is_spent())
+            let is_replaced =
+                slot.generation < connection.generation || slot.is_replaced.load(Ordering::Relaxed);
+            slot.leases.load(Ordering::Relaxed) == 0 && (is_idle || is_replaced || slot.is_spent())
         });
     }
 
@@ -171,6 +194,22 @@ impl Supervisor {
 
     pub(crate) fn stop_all(&self) {
         self.stop_where(|_| true);
+    }
+
+    /// Runs `work` to its end even if nobody waits for it. [`Self::settled`] does.
+    pub(crate) fn see_through<T>(
+        &self,
+        work: impl Future<Output = Result<T>> + Send + 'static,
+    ) -> impl Future<Output = Result<T>>
+    where
+        T: Clone + Send + Sync + 'static,
+    {
+        let lost = |_| Err(Error::new(ErrorCode::Cancelled, "Kitbag is shutting down"));
+        let work = tokio::spawn(work).map(move |joined| joined.unwrap_or_else(lost)).shared();
+        let finished = work.clone().map(drop).boxed().shared();
+        tokio::spawn(finished.clone());
+        self.stopping.lock().push(finished);
+        work
     }
 
     /// Waits until all that has been told to stop is gone.
@@ -212,8 +251,8 @@ async fn watch(toolbox: Weak<Inner>) {
         if toolbox.0.supervisor.slots.lock().is_empty() {
             continue;
         }
-        if let Ok(manifest) = toolbox.manifest().await {
-            toolbox.0.supervisor.review(&toolbox.0.state, &manifest);
+        if toolbox.manifest().await.is_ok() {
+            toolbox.0.supervisor.review(&toolbox.0.state);
         }
     }
 }

@@ -7,7 +7,8 @@ use kitbag_core::{
     Source, Tool, ToolId, ToolboxFile,
 };
 use kitbag_ports::{
-    Abilities, ClientId, Credentials, Launch, Logger, Manifest, RevisionInfo, StateStore, ToolDriver, fields,
+    Abilities, Authorizer, ClientId, Credentials, Launch, Logger, Manifest, RevisionInfo, StateStore,
+    ToolDriver, fields,
 };
 
 use crate::{
@@ -30,6 +31,7 @@ pub(crate) struct Inner {
     pub(crate) secrets: Secrets,
     pub(crate) supervisor: Supervisor,
     pub(crate) drivers: Vec<Arc<dyn ToolDriver>>,
+    pub(crate) authorizer: Option<Arc<dyn Authorizer>>,
     pub(crate) logger: Arc<dyn Logger>,
     pub(crate) limits: Limits,
     pub(crate) extra_env: ExtraEnv,
@@ -113,7 +115,8 @@ impl Toolbox {
         Client { id, toolbox: self.clone() }
     }
 
-    /// Stops every running tool, and returns when they are gone. A later call starts its tool again.
+    /// Stops every running tool, and returns when they are gone and any token that was being refreshed is
+    /// stored. A later call starts its tool again.
     pub async fn shutdown(&self) {
         self.0.supervisor.stop_all();
         self.0.supervisor.settled().await;
@@ -124,7 +127,7 @@ impl Toolbox {
         let (manifest, is_new) = self.0.state.refresh().await?;
         if is_new {
             self.0.secrets.forget_all_but(&manifest);
-            self.0.supervisor.review(&self.0.state, &manifest);
+            self.0.supervisor.review(&self.0.state);
         }
         Ok(manifest)
     }

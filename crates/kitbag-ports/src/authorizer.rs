@@ -12,6 +12,11 @@ use secrecy::SecretString;
 /// a secret, a code or a token.
 #[async_trait]
 pub trait Authorizer: Send + Sync + 'static {
+    /// Whether a source that answered with `challenge` offers a login. It registers nothing.
+    async fn is_offered(&self, _endpoint: &Endpoint, challenge: Option<&Challenge>) -> bool {
+        challenge.is_some_and(|challenge| challenge.resource_metadata.is_some())
+    }
+
     /// Finds the issuer, registers a client if there is none, and starts a login.
     async fn begin(&self, request: LoginRequest) -> Result<LoginStart>;
 

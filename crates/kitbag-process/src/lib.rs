@@ -23,6 +23,7 @@
 
 #![allow(clippy::disallowed_methods, reason = "this crate is the one place that starts processes")]
 
+mod browser;
 mod child;
 mod environment;
 mod group;
@@ -31,5 +32,6 @@ mod program;
 mod script;
 mod stderr;
 
+pub use browser::open_browser;
 pub use child::{Child, Exit, Pipes};
 pub use program::Program;

@@ -19,13 +19,16 @@ pub(crate) struct Stderr {
     recent: Mutex<Vec<u8>>,
     /// The secrets that a cut between words could split.
     phrases: Vec<String>,
+    has_secrets: bool,
     on_line: Option<LineHandler>,
 }
 
 impl Stderr {
     pub(crate) fn new<'a>(secrets: impl Iterator<Item = &'a String>, on_line: Option<LineHandler>) -> Self {
-        let phrases = secrets.filter(|secret| secret.contains(is_gap)).cloned().collect();
-        Self { recent: Mutex::default(), phrases, on_line }
+        let secrets: Vec<_> = secrets.collect();
+        let has_secrets = !secrets.is_empty();
+        let phrases = secrets.into_iter().filter(|secret| secret.contains(is_gap)).cloned().collect();
+        Self { recent: Mutex::default(), phrases, has_secrets, on_line }
     }
 
     /// Reads `pipe` to its end.
@@ -78,7 +81,11 @@ impl Stderr {
         if cut == 0 {
             return text.trim_end().to_owned();
         }
-        let rest = text.split_once(is_gap).map_or("", |(_, rest)| rest);
+        let rest = match text.split_once(is_gap) {
+            Some((first, rest)) if first.len() < TAIL_BYTES / 2 => rest,
+            _ if !self.has_secrets => &text,
+            split => split.map_or("", |(_, rest)| rest),
+        };
         let remnant = (self.phrases.iter())
             .flat_map(|secret| secret.match_indices(is_gap).map(|(gap, _)| &secret[gap + 1..]))
             .filter(|end| rest.starts_with(end))

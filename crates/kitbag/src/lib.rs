@@ -29,6 +29,8 @@
 //! | --- | --- |
 //! | `redb` | `Home`: state in a folder that many processes share |
 //! | `command`, `mcp` | the drivers for command lines and MCP servers |
+//! | `vault`, `keychain` | secrets in the home, encrypted; their key in the OS keychain |
+//! | `oauth` | logging in with OAuth |
 //! | `import` | toolbox files |
 //! | `server` | serving a loadout over MCP |
 //! | `tracing` | a logger on `tracing` |
@@ -41,6 +43,8 @@
 mod file;
 #[cfg(feature = "redb")]
 mod home;
+#[cfg(feature = "vault")]
+mod keys;
 mod wiring;
 
 #[cfg(feature = "import")]
@@ -51,9 +55,17 @@ pub use kitbag_core::*;
 pub use kitbag_engine::*;
 #[cfg(feature = "import")]
 pub use kitbag_import as import;
+#[cfg(feature = "net")]
+pub use kitbag_net as net;
 pub use kitbag_ports as ports;
+#[cfg(feature = "oauth")]
+pub use kitbag_process::open_browser;
 #[cfg(feature = "server")]
 pub use kitbag_server as server;
 #[cfg(feature = "tracing")]
 pub use kitbag_tracing as tracing;
+#[cfg(feature = "vault")]
+pub use kitbag_vault as vault;
+#[cfg(feature = "net")]
+pub use wiring::with_net;
 pub use wiring::{EnvironmentResolver, builder};

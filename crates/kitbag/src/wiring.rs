@@ -8,18 +8,29 @@ use kitbag_ports::{SecretResolver, SecretString, StateStore, async_trait};
 
 /// A toolbox on `store`, with the driver of each feature that is on.
 ///
-/// It remembers this process's `PATH` for the tools that it connects, and reads `secretFrom` from this
-/// process's environment.
-pub fn builder(store: Arc<dyn StateStore>) -> ToolboxBuilder {
+/// It takes from this process's environment the `PATH` to remember for the tools that it connects, the
+/// values for `secretFrom`, and the network's settings.
+pub fn builder(store: Arc<dyn StateStore>) -> Result<ToolboxBuilder> {
     let builder = Toolbox::builder(store).secret_resolver(Arc::new(EnvironmentResolver));
     #[cfg(feature = "command")]
     let builder = builder.driver(kitbag_command::CommandDriver::new());
-    #[cfg(feature = "mcp")]
-    let builder = builder.driver(kitbag_mcp::McpDriver::new());
-    match std::env::var("PATH") {
+    #[cfg(feature = "net")]
+    let builder = with_net(builder, &kitbag_net::Net::new(kitbag_net::NetConfig::from_env()?));
+    Ok(match std::env::var("PATH") {
         Ok(path) => builder.search_path(path),
         Err(_) => builder,
-    }
+    })
+}
+
+/// Sends all of a toolbox's traffic through `net`, with its proxies, authorities and address policy.
+#[cfg(feature = "net")]
+#[allow(unused_variables, reason = "each use is behind a feature")]
+pub fn with_net(builder: ToolboxBuilder, net: &kitbag_net::Net) -> ToolboxBuilder {
+    #[cfg(feature = "mcp")]
+    let builder = builder.driver(kitbag_mcp::McpDriver::new().with_net(net.clone()));
+    #[cfg(feature = "oauth")]
+    let builder = builder.authorizer(Arc::new(kitbag_oauth::OAuthAuthorizer::new(net.clone())));
+    builder
 }
 
 /// Takes each reference in `secretFrom` as the name of an environment variable. An empty one has no value,

@@ -1,8 +1,10 @@
 //! The commands that change one tool's connection.
 
-use kitbag::ToolId;
+use std::io::{self, IsTerminal};
 
-use super::outcome::report;
+use kitbag::{Outcome, ToolId};
+
+use super::{login, outcome::report};
 use crate::{
     context::Context,
     failure::{Failure, parsed},
@@ -16,12 +18,45 @@ pub(crate) struct Args {
     id: ToolId,
 }
 
-pub(crate) async fn connect(Args { id }: Args, context: &Context) -> Result<(), Failure> {
+#[derive(clap::Args)]
+pub(crate) struct ConnectArgs {
+    #[command(flatten)]
+    tool: Args,
+    /// Take every secret again, in place of those that the tool holds
+    #[arg(long)]
+    again: bool,
+}
+
+pub(crate) async fn connect(
+    ConnectArgs { tool: Args { id }, again }: ConnectArgs,
+    context: &Context,
+) -> Result<(), Failure> {
     let toolbox = context.toolbox_for(&id).await?;
-    let names = toolbox.tool(&id).await?.missing.into_iter().map(|slot| slot.name).collect();
+    let tool = toolbox.tool(&id).await?;
+    let slots = if again { tool.tool.secret_slots() } else { &tool.missing };
+    let names = slots.iter().map(|slot| slot.name.clone()).collect();
     let connected = toolbox.connect(&id, prompt::secrets(&id, names).await?).await?;
-    let actions = output::count(toolbox.tool(&id).await?.tool.actions().len(), "action");
-    report(&connected, &format!("Connected {id}, with {actions}"), context)
+    report_connected(id, &connected, context).await
+}
+
+/// Reports a tool as connected or, at a terminal, goes on to the login that it still needs.
+pub(super) async fn report_connected(
+    id: ToolId,
+    outcome: &Outcome,
+    context: &Context,
+) -> Result<(), Failure> {
+    if outcome.pending.is_empty() {
+        let actions = context.toolbox().await?.tool(&id).await?.tool.actions().len();
+        return report(
+            outcome,
+            &format!("Connected {id}, with {}", output::count(actions, "action")),
+            context,
+        );
+    }
+    if io::stdin().is_terminal() && outcome.pending.iter().any(|pending| pending.needs_login) {
+        return Box::pin(login::run(login::Args { id, scope: Vec::new(), no_browser: false }, context)).await;
+    }
+    report(outcome, &format!("Stored {id}"), context)
 }
 
 pub(crate) async fn disconnect(Args { id }: Args, context: &Context) -> Result<(), Failure> {

@@ -12,12 +12,15 @@ pub(super) fn report(outcome: &Outcome, done: &str, context: &Context) -> Result
         true => output::note(format_args!("{done} (revision {})", outcome.revision)),
         false => output::note(format_args!("{done} (no change)")),
     }
-    for Pending { tool, missing, .. } in &outcome.pending {
+    for Pending { tool, missing, needs_login, .. } in &outcome.pending {
         let names: Vec<_> = missing.iter().map(|slot| slot.name.as_str()).collect();
-        let lacking =
-            if names.is_empty() { String::new() } else { format!(", and lacks {}", names.join(", ")) };
-        output::warning(format_args!("tool `{tool}` is disconnected{lacking}"));
-        output::hint(format_args!("run `{}`", context.command_line(&format!("connect {tool}"))));
+        let (state, command) = match (names.is_empty(), needs_login) {
+            (true, true) => ("waits for a login".to_owned(), "login"),
+            (true, false) => ("is disconnected".to_owned(), "connect"),
+            (false, _) => (format!("is disconnected, and lacks {}", names.join(", ")), "connect"),
+        };
+        output::warning(format_args!("tool `{tool}` {state}"));
+        output::hint(format_args!("run `{}`", context.command_line(&format!("{command} {tool}"))));
     }
     if !context.json {
         return Ok(());

@@ -27,6 +27,7 @@ pub struct Source {
 /// The kinds of source.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
+#[allow(clippy::large_enum_variant, reason = "there is one for each tool, behind an `Arc`")]
 pub enum SourceKind {
     /// A program that is run once for each call.
     Cli(CliSource),

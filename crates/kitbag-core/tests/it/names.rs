@@ -59,8 +59,11 @@ fn unprefixed_names_pass_unchanged_and_may_not_clash() {
     assert_eq!(bare("a.b").unwrap().action("a.b").unwrap().exposed_name(), "a.b");
     assert_eq!(bare("toolbox_search").unwrap_err().code(), ErrorCode::NameClash);
     let git = tool("git", &["log"]);
-    assert_eq!(bare("git_log").unwrap().check_names_against(&git).unwrap_err().code(), ErrorCode::NameClash);
-    assert!(bare("log").unwrap().check_names_against(&git).is_ok());
+    assert_eq!(
+        kitbag_core::Tool::check_names_among([&bare("git_log").unwrap(), &git]).unwrap_err().code(),
+        ErrorCode::NameClash
+    );
+    assert!(kitbag_core::Tool::check_names_among([&bare("log").unwrap(), &git]).is_ok());
 }
 
 proptest! {

@@ -96,7 +96,7 @@ impl Toolbox {
                             let warning = format!("tool `{}` is left out: {error}", request.definition.id);
                             draft.outcome.warnings.push(Warning::new(warning));
                         }
-                        request.fall_back(&base)
+                        self.plan_without_source(&base, request).await
                     }
                     (Some(plan), _) => plan,
                 };
@@ -137,7 +137,7 @@ fn request_for(definition: ToolDefinition, mode: Mode<'_>) -> Request {
     if matches!(mode, Mode::Mirror(Some(only)) if *only != request.definition.id)
         && request.definition.is_discovered()
     {
-        let _ = request.discovery.set(Err(Error::new(ErrorCode::Cancelled, "its source was not needed")));
+        let _ = request.trial.set(Err(Error::new(ErrorCode::Cancelled, "its source was not needed")));
     }
     request
 }

@@ -1,6 +1,8 @@
 //! The transitions of one tool: connect, disconnect, disable, enable, restart and remove.
 
-use kitbag_core::{Connection, ConnectionStatus, Result, ToolDefinition, ToolId, Warning};
+use kitbag_core::{
+    Connection, ConnectionStatus, Error, ErrorCode, Result, Selector, ToolDefinition, ToolId, Warning,
+};
 use kitbag_ports::Credentials;
 
 use super::{
@@ -20,15 +22,24 @@ impl Toolbox {
         // The secrets were given for this definition, so it is the one that is connected, or none is.
         let definition = ToolDefinition::clone(self.draft().await?.user_tool(id).await?.definition());
         let request = Request::new(definition, given.secrets, Wish::Connect);
+        self.connect_request(&request, verb, false).await
+    }
+
+    pub(super) async fn connect_request(
+        &self,
+        request: &Request,
+        verb: &str,
+        finishes_login: bool,
+    ) -> Result<Outcome> {
+        let id = &request.definition.id;
         loop {
             let mut draft = self.draft().await?;
             if **draft.user_tool(id).await?.definition() != request.definition {
                 let message = format!("tool `{id}` was edited while it was being connected");
-                return Err(
-                    kitbag_core::Error::new(kitbag_core::ErrorCode::Conflict, message).with_hint("try again")
-                );
+                return Err(Error::new(ErrorCode::Conflict, message).with_hint("try again"));
             }
-            self.plan(&draft.base, &request).await?.add_to(&mut draft).await?;
+            draft.finishes_login = finishes_login.then(|| id.clone());
+            self.plan(&draft.base, request).await?.add_to(&mut draft).await?;
             if let Some(outcome) = draft.commit(format!("{verb} {id}")).await? {
                 return Ok(outcome);
             }
@@ -88,8 +99,7 @@ impl Toolbox {
             let mut draft = self.draft().await?;
             let tool = draft.user_tool(id).await?;
             draft.remove_tool(id);
-            let names_it =
-                |entry: &kitbag_core::Selector| entry.as_str().split('.').next() == Some(tool.id().as_str());
+            let names_it = |entry: &Selector| entry.as_str().split('.').next() == Some(tool.id().as_str());
             for (name, _) in
                 draft.base.loadouts.iter().filter(|(_, loadout)| loadout.tool_ids.iter().any(names_it))
             {

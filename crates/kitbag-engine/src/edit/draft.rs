@@ -6,13 +6,13 @@ use std::{
 };
 
 use kitbag_core::{
-    Catalog, Change, Connection, CredentialRef, Digest, Error, ErrorCode, Loadout, LoadoutName, Result, Tool,
-    ToolId, Warning,
+    Catalog, Change, Connection, CredentialRef, Error, ErrorCode, Loadout, LoadoutName, Result, Tool, ToolId,
+    Warning,
 };
-use kitbag_ports::{Commit, LoggerExt, Manifest, fields};
+use kitbag_ports::{Commit, LoggerExt, Manifest, SecretString, fields};
 
 use super::Outcome;
-use crate::{Toolbox, secrets::Values};
+use crate::Toolbox;
 
 /// Changes that are planned against one revision.
 pub(super) struct Draft<'a> {
@@ -21,7 +21,9 @@ pub(super) struct Draft<'a> {
     /// `None` removes the tool.
     tools: BTreeMap<ToolId, Option<Arc<Tool>>>,
     others: Vec<Change>,
-    new_secrets: Vec<(CredentialRef, Digest, Values)>,
+    new_secrets: Vec<(CredentialRef, SecretString)>,
+    /// The tool whose waiting login this finishes. A disconnect meanwhile calls that off.
+    pub(super) finishes_login: Option<ToolId>,
     /// The tools whose secrets are stored or dropped.
     with_secrets: BTreeSet<ToolId>,
     pub(super) outcome: Outcome,
@@ -35,6 +37,7 @@ impl Toolbox {
             tools: BTreeMap::new(),
             others: Vec::new(),
             new_secrets: Vec::new(),
+            finishes_login: None,
             with_secrets: BTreeSet::new(),
             outcome: Outcome::default(),
         })
@@ -70,7 +73,7 @@ impl Draft<'_> {
 
     pub(super) fn remove_tool(&mut self, id: &ToolId) {
         let mut connection = self.connection(id);
-        if connection.credential.is_some() {
+        if connection.references().next().is_some() {
             super::plan::disconnect(&mut connection);
         }
         self.put_connection(id, connection);
@@ -78,9 +81,12 @@ impl Draft<'_> {
         self.tools.insert(id.clone(), None);
     }
 
-    pub(super) fn put_connection(&mut self, id: &ToolId, connection: Connection) {
+    pub(super) fn put_connection(&mut self, id: &ToolId, mut connection: Connection) {
+        if !self.base.tools.contains_key(id) {
+            connection.added = self.base.revision.next();
+        }
         let before = self.base.connections.get(id);
-        if before.and_then(|before| before.credential.as_ref()) != connection.credential.as_ref() {
+        if !before.into_iter().flat_map(Connection::references).eq(connection.references()) {
             self.with_secrets.insert(id.clone());
         }
         if before != Some(&connection) {
@@ -88,9 +94,9 @@ impl Draft<'_> {
         }
     }
 
-    /// Has the values stored before the revision that names them is committed.
-    pub(super) fn put_secrets(&mut self, reference: CredentialRef, destination: Digest, values: Values) {
-        self.new_secrets.push((reference, destination, values));
+    /// Has a secret stored before the revision that names it is committed.
+    pub(super) fn put_secret(&mut self, reference: CredentialRef, secret: SecretString) {
+        self.new_secrets.push((reference, secret));
     }
 
     /// Has the tool's secrets swept even if its connection stays as it is.
@@ -150,14 +156,10 @@ impl Draft<'_> {
         let may_clash =
             |id: &ToolId| any_unprefixed || self.base.tools.get(id).is_some_and(|stamp| !stamp.prefixed);
         let catalog = self.catalog(may_clash).await?;
-        for unprefixed in catalog.tools().filter(|tool| !tool.is_prefixed()) {
-            let is_new = |tool: &Tool| self.tools.contains_key(tool.id());
-            let mut others = catalog
-                .tools()
-                .filter(|other| other.id() != unprefixed.id() && (is_new(other) || is_new(unprefixed)));
-            others.try_for_each(|other| unprefixed.check_names_against(other))?;
+        if catalog.tools().all(|tool| tool.is_prefixed()) {
+            return Ok(());
         }
-        Ok(())
+        Tool::check_names_among(catalog.tools().map(|tool| &**tool))
     }
 
     /// Stores the secrets, commits the revision, and drops the stale secrets. A failure or a crash at any
@@ -167,19 +169,32 @@ impl Draft<'_> {
     pub(super) async fn commit(mut self, summary: impl Into<String>) -> Result<Option<Outcome>> {
         self.check_tools().await?;
         let Toolbox(inner) = self.toolbox;
-        let mut locks = Vec::new();
-        for id in &self.with_secrets {
-            locks.push(inner.secrets.lock(id).await?);
+        let (mut locks, mut unswept) = (Vec::new(), Vec::new());
+        for id in std::mem::take(&mut self.with_secrets) {
+            match inner.secrets.lock(&id).await {
+                Ok(lock) => locks.push((id, lock)),
+                // A vault that fails must not keep a tool from being revoked.
+                Err(error) if self.new_secrets.is_empty() => unswept.push((id, error)),
+                Err(error) => return Err(error),
+            }
         }
         let committed = self.write(summary.into()).await;
 
-        let newest = self.toolbox.manifest().await?;
-        for id in &self.with_secrets {
-            if let Err(error) = inner.secrets.sweep(id, inner.state.connection(&newest, id)).await {
-                self.outcome
-                    .warnings
-                    .push(Warning::new(format!("the old secrets of `{id}` are still in the vault: {error}")));
-            }
+        // Whether or not the write took, what the newest revision does not name is stale.
+        let newest = self.toolbox.manifest().await;
+        for (id, _lock) in &locks {
+            let swept = match &newest {
+                Ok(newest) => {
+                    inner.secrets.sweep(id, inner.state.connection(newest, id), committed.is_err()).await
+                }
+                Err(error) => Err(error.clone()),
+            };
+            unswept.extend(swept.err().map(|error| (id.clone(), error)));
+        }
+        for (id, error) in unswept {
+            self.outcome
+                .warnings
+                .push(Warning::new(format!("the old secrets of `{id}` are still in the vault: {error}")));
         }
         drop(locks);
         match committed {
@@ -197,8 +212,11 @@ impl Draft<'_> {
         if changes.is_empty() {
             return Ok(());
         }
-        for (reference, destination, values) in &self.new_secrets {
-            inner.secrets.put(reference, destination.clone(), values).await?;
+        if let Some(id) = &self.finishes_login {
+            inner.secrets.waiting(id).await?;
+        }
+        for (reference, secret) in &self.new_secrets {
+            inner.secrets.put(reference, secret).await?;
         }
         self.outcome.revision =
             inner.state.commit(Commit::new(self.base.revision, &summary, changes)).await?;

@@ -9,10 +9,14 @@ mod connections;
 mod discover;
 mod draft;
 mod loadouts;
+mod login;
 mod plan;
 mod rollback;
+mod trial;
 
 use kitbag_core::{Revision, SecretSlot, ToolId, Warning};
+pub use login::LoginStep;
+pub(crate) use login::login_request;
 
 /// What an edit did.
 #[derive(Clone, Debug, Default)]
@@ -36,4 +40,6 @@ pub struct Pending {
     pub tool: ToolId,
     /// The secrets that it lacks.
     pub missing: Vec<SecretSlot>,
+    /// Whether a person has to log in.
+    pub needs_login: bool,
 }

@@ -3,12 +3,13 @@
 use std::sync::Arc;
 
 use kitbag_core::{
-    Connection, ConnectionStatus, Error, ErrorCode, Result, SecretKind, Source, Tool, ToolDefinition, Warning,
+    Connection, ConnectionStatus, CredentialRef, Error, ErrorCode, GrantType, OAuth, Result, SecretKind,
+    Source, Tool, ToolDefinition, Warning,
 };
-use kitbag_ports::{Discovery, ExposeSecret, Manifest};
+use kitbag_ports::{ExposeSecret, Grant, Manifest, SecretString};
 use tokio::sync::OnceCell;
 
-use super::{Pending, draft::Draft};
+use super::{Pending, draft::Draft, trial::Trial};
 use crate::{
     Toolbox,
     secrets::{self, Values},
@@ -29,37 +30,29 @@ pub(super) struct Request {
     pub(super) definition: ToolDefinition,
     pub(super) given: Values,
     pub(super) wish: Wish,
-    pub(super) discovery: OnceCell<Result<Discovery>>,
+    /// A login that has just been made.
+    pub(super) login: Option<Grant>,
+    pub(super) trial: OnceCell<Result<Trial>>,
 }
 
 impl Request {
     pub(super) fn new(definition: ToolDefinition, given: Values, wish: Wish) -> Self {
-        Self { definition, given, wish, discovery: OnceCell::new() }
-    }
-
-    /// Stores the tool as disconnected, to be tried again, since its source could not be reached.
-    pub(super) fn fall_back(&self, base: &Manifest) -> Result<Plan> {
-        let mut connection = base.connections.get(&self.definition.id).cloned().unwrap_or_default();
-        await_connection(&mut connection);
-        let tool = Arc::new(Tool::new(self.definition.clone(), None)?);
-        Ok(Plan { tool, connection, values: None, warnings: Vec::new(), pending: None })
+        Self { definition, given, wish, login: None, trial: OnceCell::new() }
     }
 }
 
 pub(super) struct Plan {
     tool: Arc<Tool>,
     connection: Connection,
-    /// New values, for the reference that `connection` names.
-    values: Option<Values>,
+    /// What `connection` names and is not stored yet.
+    new_secrets: Vec<(CredentialRef, SecretString)>,
     warnings: Vec<Warning>,
     pending: Option<Pending>,
 }
 
 impl Plan {
     pub(super) async fn add_to(self, draft: &mut Draft<'_>) -> Result<()> {
-        if let (Some(values), Some(reference)) = (self.values, &self.connection.credential) {
-            draft.put_secrets(reference.clone(), self.tool.definition().source.destination(), values);
-        }
+        self.new_secrets.into_iter().for_each(|(reference, secret)| draft.put_secret(reference, secret));
         draft.put_connection(self.tool.id(), self.connection);
         draft.outcome.warnings.extend(self.warnings);
         draft.outcome.pending.extend(self.pending);
@@ -71,69 +64,107 @@ impl Toolbox {
     pub(super) async fn plan(&self, base: &Manifest, request: &Request) -> Result<Plan> {
         let Request { definition, given, wish, .. } = request;
         let id = &definition.id;
+        let destination = definition.source.destination();
         let before = self.0.state.tool(base, id).await?;
         let previous = base.connections.get(id).filter(|_| before.is_some());
         let mut connection = previous.cloned().unwrap_or_default();
         connection.generation = base.connections.get(id).map_or(0, |connection| connection.generation);
 
+        // A login is of one client, with one secret and one set of scopes.
+        if before.as_ref().is_some_and(|before| oauth(before.definition()) != oauth(definition))
+            || given.contains_key(&OAuth::secret_name())
+        {
+            connection.login = None;
+        }
         let values = self.bind_secrets(definition, given, &mut connection).await?;
-        let missing = self.0.secrets.missing(definition, &connection).await?;
+        let mut new_secrets = Vec::new();
+        if let (Some(values), Some(reference)) = (&values, &connection.credential) {
+            new_secrets.push((reference.clone(), secrets::encode_values(values, destination.clone())?));
+        }
+
         let same = before.filter(|before| is_same_reach(&before.definition().source, &definition.source));
-        let may_connect = *wish == Wish::Connect
-            || connection.status == ConnectionStatus::Connected
-            || connection.incomplete;
-        if may_connect && (missing.is_empty() || *wish == Wish::Connect) {
-            (connection.status, connection.incomplete) = (ConnectionStatus::Connected, false);
-        } else if may_connect {
-            // That this process lacks a `secretFrom` variable is no reason to cut off those that have it.
-            let is_local = missing.iter().all(|slot| definition.source.secret_from.contains_key(&slot.name));
-            if !is_local || same.as_ref().is_none_or(|before| before.awaits_capture()) {
-                await_connection(&mut connection);
+        let is_untried = same.as_ref().is_none_or(|before| before.awaits_capture());
+        let missing = self.0.secrets.missing(definition, &connection).await?;
+        if let Some(slot) = missing.first().filter(|_| *wish == Wish::Connect) {
+            return Err(secrets::lacks(definition, &slot.name));
+        }
+        let mut needs_login = request.login.is_none() && lacks_login(definition, &connection);
+        // That this process lacks a `secretFrom` variable is no reason to cut off those that have it.
+        let lacks_only_here = !is_untried
+            && connection.status == ConnectionStatus::Connected
+            && missing.iter().all(|slot| definition.source.secret_from.contains_key(&slot.name));
+        if *wish == Wish::Connect || connection.status == ConnectionStatus::Connected || connection.incomplete
+        {
+            match !needs_login && (missing.is_empty() || lacks_only_here) {
+                true => (connection.status, connection.incomplete) = (ConnectionStatus::Connected, false),
+                false => await_connection(&mut connection),
             }
         }
 
         let mut capture = same.as_ref().and_then(|before| before.capture().cloned());
         let mut warnings = Vec::new();
-        let is_untried = same.as_ref().is_none_or(|before| before.awaits_capture());
         if connection.status == ConnectionStatus::Connected && (is_untried || *wish == Wish::Connect) {
             if definition.source.process().is_some() {
                 connection.search_path =
                     merge_paths(self.0.search_path.as_deref(), connection.search_path.as_deref());
             }
-            let discovery = request.discovery.get_or_init(|| async {
-                let stored = match &values {
-                    Some(values) => values.clone(),
-                    None => self.0.secrets.stored(definition, &connection).await?,
-                };
-                let tool = Arc::new(Tool::new(definition.clone(), None)?);
-                let credentials = self.0.secrets.complete(&tool, stored).await?.into();
-                self.discover(&tool, &credentials, connection.search_path.as_ref()).await
-            });
-            let discovery = discovery.await.clone()?;
-            // What a source has added since its capture widens no grant just because it was connected again.
-            if capture.is_none() {
-                (capture, warnings) = (discovery.capture.map(Arc::new), discovery.warnings);
+            match request.trial.get_or_init(|| self.try_source(request, &connection, values)).await.clone()? {
+                Trial::WantsLogin => {
+                    needs_login = true;
+                    await_connection(&mut connection);
+                }
+                Trial::Passed(discovery, login) => {
+                    // What a source has added since its capture widens no grant just because it was connected again.
+                    if capture.is_none() {
+                        (capture, warnings) = (discovery.capture.map(Arc::new), discovery.warnings);
+                    }
+                    if let Some(grant) = login {
+                        let reference = secrets::new_reference(id)?;
+                        new_secrets.push((
+                            reference.clone(),
+                            secrets::encode_login(&grant, destination.clone(), false)?,
+                        ));
+                        (connection.login, connection.destination) = (Some(reference), Some(destination));
+                    }
+                }
             }
         }
 
         let is_relaunched =
             same.is_none_or(|before| !is_same_launch(&before.definition().source, &definition.source));
-        if is_relaunched
-            || previous.is_none_or(|previous| {
-                previous.status != connection.status || previous.credential != connection.credential
-            })
-        {
+        let is_reconnected = |previous: &Connection| {
+            previous.status != connection.status || !previous.references().eq(connection.references())
+        };
+        if is_relaunched || previous.is_none_or(is_reconnected) {
             connection.generation += 1;
         }
-        let pending = (connection.status == ConnectionStatus::Disconnected)
-            .then(|| Pending { tool: id.clone(), missing });
+        let pending = (connection.status == ConnectionStatus::Disconnected).then(|| Pending {
+            tool: id.clone(),
+            missing,
+            needs_login,
+        });
         Ok(Plan {
             tool: Arc::new(Tool::new(definition.clone(), capture)?),
             connection,
-            values,
+            new_secrets,
             warnings,
             pending,
         })
+    }
+
+    /// The plan for a tool whose source could not be reached: it is to be tried again, unless its user has
+    /// switched it off. What was captured stays.
+    pub(super) async fn plan_without_source(&self, base: &Manifest, request: &Request) -> Result<Plan> {
+        let definition = &request.definition;
+        let before = self.0.state.tool(base, &definition.id).await?;
+        let mut connection = base.connections.get(&definition.id).cloned().unwrap_or_default();
+        if before.is_none() || connection.status == ConnectionStatus::Connected {
+            await_connection(&mut connection);
+        }
+        let same = before.filter(|before| is_same_reach(&before.definition().source, &definition.source));
+        let tool =
+            Arc::new(Tool::new(definition.clone(), same.and_then(|before| before.capture().cloned()))?);
+        Ok(Plan { tool, connection, new_secrets: Vec::new(), warnings: Vec::new(), pending: None })
     }
 
     /// Makes `connection` name only secrets that are meant for `definition`. If the stored values have to
@@ -160,11 +191,11 @@ impl Toolbox {
         }
         values.retain(|name, _| is_needed(name));
         values.extend(given.clone());
-        forget_secrets(connection);
+        connection.secrets = values.keys().cloned().collect();
         if values.is_empty() {
+            connection.credential = None;
             return Ok(None);
         }
-        connection.secrets = values.keys().cloned().collect();
         connection.credential = Some(secrets::new_reference(&definition.id)?);
         connection.destination = Some(destination);
         Ok(Some(values))
@@ -201,8 +232,17 @@ pub(super) fn is_same_reach(one: &Source, other: &Source) -> bool {
     }
 }
 
+fn oauth(definition: &ToolDefinition) -> Option<&OAuth> {
+    definition.source.endpoint()?.oauth.as_ref()
+}
+
+/// Whether the definition asks for a person's login, and the connection has none.
+pub(super) fn lacks_login(definition: &ToolDefinition, connection: &Connection) -> bool {
+    connection.login.is_none() && secrets::grant_type(definition) == Some(GrantType::AuthorizationCode)
+}
+
 pub(super) fn forget_secrets(connection: &mut Connection) {
-    (connection.credential, connection.destination) = (None, None);
+    (connection.credential, connection.login, connection.destination) = (None, None, None);
     connection.secrets.clear();
 }
 

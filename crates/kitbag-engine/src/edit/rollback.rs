@@ -23,7 +23,7 @@ impl Toolbox {
                 }
             }
             for id in base.tools.keys().filter(|id| !target.tools.contains_key(*id)) {
-                if draft.connection(id).credential.is_some() {
+                if draft.connection(id).references().next().is_some() {
                     draft
                         .outcome
                         .warnings
@@ -59,13 +59,15 @@ impl Toolbox {
         {
             plan::forget_secrets(&mut connection);
         }
+        let needs_login = plan::lacks_login(tool.definition(), &connection);
         let missing = self.0.secrets.missing(tool.definition(), &connection).await?;
-        if connection.status == ConnectionStatus::Connected && (tool.awaits_capture() || !missing.is_empty())
+        if connection.status == ConnectionStatus::Connected
+            && (tool.awaits_capture() || needs_login || !missing.is_empty())
         {
             connection.status = ConnectionStatus::Disconnected;
         }
         if connection.status == ConnectionStatus::Disconnected {
-            draft.outcome.pending.push(Pending { tool: id.clone(), missing });
+            draft.outcome.pending.push(Pending { tool: id.clone(), missing, needs_login });
         }
         draft.put_connection(&id, connection);
         draft.put_tool(tool).await

@@ -4,7 +4,10 @@ use kitbag_core::{Connection, Exposure, Result, Visible};
 use kitbag_ports::Manifest;
 
 use super::request::Name;
-use crate::view::{Grants, Prepared};
+use crate::{
+    state,
+    view::{Grants, Prepared},
+};
 
 /// Checks the loadout's current grants and the tool's current connection, and gives that connection.
 pub(super) fn admit<'a>(
@@ -21,5 +24,10 @@ pub(super) fn admit<'a>(
             return Err(view.view.unknown(&name.text));
         }
     }
-    view.toolbox.0.state.admit(newest, entry.tool.id())
+    let connection = view.toolbox.0.state.admit(newest, entry.tool.id())?;
+    // A new tool that took the id does not bring the removed one back.
+    if connection.added > view.view.revision() {
+        return Err(state::removed(entry.tool.id()));
+    }
+    Ok(connection)
 }

@@ -8,11 +8,11 @@ mod validate;
 
 use std::sync::Arc;
 
-use kitbag_core::{Result, ToolResult};
+use kitbag_core::{ErrorCode, Result, ToolResult};
 use kitbag_ports::Manifest;
 pub use request::CallRequest;
 
-use crate::view::Prepared;
+use crate::{secrets::with_remedy, view::Prepared};
 
 /// `manifest` is the newest, read for this call.
 pub(crate) async fn call(
@@ -31,10 +31,17 @@ pub(crate) async fn call(
     // Invalid input never leaves the process.
     let input = validate::validate(view, &entry.action, input)?;
 
-    let secrets = view.toolbox.credentials(&entry.tool, connection).await?;
+    let mut secrets = view.toolbox.credentials(&entry.tool, connection).await?;
 
-    let call = run::Admitted { view, entry, name: &name, connection, secrets: &secrets, input, caller, meta };
-    let outcome = call.run().await;
+    let call = run::Admitted { view, entry, name: &name, connection, input, caller, meta };
+    let outcome = match call.run(&secrets).await {
+        // A refused call did not run, so sending it with a new token is no repeat.
+        Err(refusal) if refusal.code() == ErrorCode::Unauthorized => {
+            secrets = view.toolbox.renewed(&entry.tool, connection, &secrets, refusal).await?;
+            call.run(&secrets).await.map_err(|error| with_remedy(error, &entry.tool))
+        }
+        outcome => outcome,
+    };
 
     // Redacting comes first, since a cut could leave a part of a secret that no longer matches.
     let result = secrets.redactor.outcome(outcome)?;

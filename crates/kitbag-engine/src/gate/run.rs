@@ -14,32 +14,32 @@ pub(super) struct Admitted<'a> {
     pub(super) entry: &'a Visible,
     pub(super) name: &'a Name,
     pub(super) connection: &'a Connection,
-    pub(super) secrets: &'a Resolved,
     pub(super) input: Input,
     pub(super) caller: Arc<dyn Caller>,
     pub(super) meta: Option<JsonText>,
 }
 
 impl Admitted<'_> {
-    pub(super) async fn run(&self) -> Result<ToolResult> {
-        let (_lease, running) = self.start().await?;
-        match self.send(&*running).await {
+    pub(super) async fn run(&self, secrets: &Resolved) -> Result<ToolResult> {
+        let (_lease, running) = self.start(secrets).await?;
+        match self.send(&*running, secrets).await {
             // The server had ended just before. The call provably did not run, so a new server gets it.
             Err(error) if error.code() == ErrorCode::NotSent && !running.is_running() => {
-                let (_lease, running) = self.start().await?;
-                self.send(&*running).await
+                let (_lease, running) = self.start(secrets).await?;
+                self.send(&*running, secrets).await
             }
             outcome => outcome,
         }
     }
 
-    async fn start(&self) -> Result<(Lease, Arc<dyn RunningTool>)> {
+    async fn start(&self, secrets: &Resolved) -> Result<(Lease, Arc<dyn RunningTool>)> {
         let (toolbox, tool) = (&self.view.toolbox, &self.entry.tool);
         let search_path = self.connection.search_path.as_ref();
-        let launch = || toolbox.launch(tool, &self.secrets.credentials, search_path, self.caller.abilities());
+        let launch = || toolbox.launch(tool, &secrets.credentials, search_path, self.caller.abilities());
         let lease = toolbox.0.supervisor.lease(
             toolbox,
             tool,
+            &secrets.credentials,
             self.connection.generation,
             self.caller.client(),
             launch,
@@ -53,12 +53,12 @@ impl Admitted<'_> {
         Ok((lease, started?))
     }
 
-    async fn send(&self, running: &dyn RunningTool) -> Result<ToolResult> {
+    async fn send(&self, running: &dyn RunningTool, secrets: &Resolved) -> Result<ToolResult> {
         let source = &self.entry.tool.definition().source;
-        let deadline = Deadline::start(source, self.secrets.redactor.caller(self.caller.clone()));
+        let deadline = Deadline::start(source, secrets.redactor.caller(self.caller.clone()));
         let mut call = Call::new(self.entry.action.clone(), self.input.clone());
         call.meta.clone_from(&self.meta);
-        call.credentials = self.secrets.credentials.clone();
+        call.credentials = secrets.credentials.clone();
         call.deadline = deadline.next().into_std();
         call.caller = deadline.clone();
         tokio::select! {

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use jsonschema::Validator;
-use kitbag_core::{Action, Error, ErrorCode, Input, JsonText, Limits, Result};
+use jsonschema::{ValidationError, Validator, error::ValidationErrorKind as Fault};
+use kitbag_core::{Action, Error, ErrorCode, Input, JsonText, JsonType, Limits, Result};
 use serde_json::Value;
 
 use crate::{schema, view::Prepared};
@@ -18,7 +18,7 @@ pub(super) fn validate(view: &Prepared, action: &Action, input: Input) -> Result
     if validator.is_valid(&input) {
         return input.try_into();
     }
-    match decode_stringified(&validator, &input, limits) {
+    match decode_stringified(&validator, &input, action, limits) {
         Some(decoded) if validator.is_valid(&decoded) => decoded.try_into(),
         _ => Err(refusal(&validator, &input, action)),
     }
@@ -26,9 +26,25 @@ pub(super) fn validate(view: &Prepared, action: &Action, input: Input) -> Result
 
 /// Models often send an object or an array as a string of JSON. Such an argument is decoded, once, where
 /// the schema does not take it as a string.
-fn decode_stringified(validator: &Validator, input: &Value, limits: &Limits) -> Option<Value> {
-    let faulty: BTreeSet<_> =
-        validator.iter_errors(input).map(|fault| fault.instance_path().to_string()).collect();
+fn decode_stringified(
+    validator: &Validator,
+    input: &Value,
+    action: &Action,
+    limits: &Limits,
+) -> Option<Value> {
+    let is_about_type = |fault: &ValidationError<'_>| {
+        matches!(fault.kind(), Fault::Type { .. } | Fault::AnyOf { .. } | Fault::OneOfNotValid { .. })
+    };
+    let mut faulty: BTreeSet<_> = validator
+        .iter_errors(input)
+        .filter(is_about_type)
+        .map(|fault| fault.instance_path().to_string())
+        .collect();
+    for parameter in
+        action.parameters().iter().filter(|parameter| parameter.types.contains(&JsonType::String))
+    {
+        faulty.remove(&format!("/{}", parameter.name));
+    }
     let mut decoded = None;
     for pointer in faulty {
         let text = input

@@ -6,6 +6,8 @@ use std::ops::Range;
 const MIN_PART: usize = 8;
 /// JSON inside JSON doubles each backslash. This is four levels of it.
 const MAX_BACKSLASHES: usize = 16;
+/// Readings of the same text that are followed at once. Only runs of `\` and `%25` give more than one.
+const MAX_READINGS: usize = 256;
 
 /// The next place at or after `from` that holds `secret`, or a start of it that `is_cut` says ends a text.
 pub(super) fn find(
@@ -15,59 +17,87 @@ pub(super) fn find(
     is_cut: impl Fn(&str) -> bool,
 ) -> Option<Range<usize>> {
     let first = *secret.as_bytes().first()?;
-    let candidates = memchr::memchr3_iter(first, b'%', b'\\', &text.as_bytes()[from..]).map(|at| from + at);
-    candidates.into_iter().find_map(|start| {
-        let (mut end, mut matched) = (start, 0);
-        let mut chars = secret.chars().peekable();
-        while let Some(c) = chars.next() {
-            match spelling(&text[end..], c, chars.peek().copied()) {
-                Some(length) => (end, matched) = (end + length, matched + 1),
-                None => return (matched >= MIN_PART && is_cut(&text[end..])).then_some(start..end),
+    // The scheme of a URL is an ordinary word.
+    let min_part = MIN_PART + secret.find("://").map_or(0, |at| at + "://".len());
+    let (mut ends, mut next) = (Vec::new(), Vec::new());
+    let mut starts = memchr::memchr3_iter(first, b'%', b'\\', &text.as_bytes()[from..]).map(|at| from + at);
+    starts.find_map(|start| {
+        ends.clear();
+        ends.push(start);
+        for (matched, c) in secret.chars().enumerate() {
+            next.clear();
+            for &end in &ends {
+                spellings(&text[end..], c, |length| next.push(end + length));
             }
+            if next.is_empty() {
+                let cut = ends.iter().rev().find_map(|&end| {
+                    let stub = broken_escape(&text[end..]);
+                    [end, end + stub].into_iter().find(|&end| is_cut(&text[end..]))
+                });
+                return cut.filter(|_| matched >= min_part).map(|end| start..end);
+            }
+            next.sort_unstable();
+            next.dedup();
+            next.truncate(MAX_READINGS);
+            std::mem::swap(&mut ends, &mut next);
         }
-        Some(start..end)
+        ends.last().map(|&end| start..end)
     })
 }
 
-/// How many bytes at the start of `text` spell `c`: percent-encoded, escaped as in JSON, or as it is.
-fn spelling(text: &str, c: char, next: Option<char>) -> Option<usize> {
-    let escaped = match text.as_bytes().first()? {
-        b'%' => percent_encoded(text, c),
-        b'\\' => backslashed(text, c, next),
-        b'+' if c == ' ' => Some(1),
-        _ => None,
-    };
-    escaped.or_else(|| text.starts_with(c).then(|| c.len_utf8()))
-}
-
-fn percent_encoded(text: &str, c: char) -> Option<usize> {
-    c.encode_utf8(&mut [0; 4]).bytes().try_fold(0, |at, byte| {
-        let rest = text.get(at..)?.strip_prefix('%')?;
+/// Gives each length at which the start of `text` spells `c`: as it is, percent-encoded, or escaped as in JSON.
+fn spellings(text: &str, c: char, mut found: impl FnMut(usize)) {
+    if text.starts_with(c) || (c == ' ' && text.starts_with('+')) {
+        found(c.len_utf8());
+    }
+    match text.as_bytes().first() {
         // A URL inside a URL is encoded twice.
-        let twice = rest.strip_prefix("25").filter(|rest| hex(rest, 2) == Some(byte.into()));
-        twice.map(|_| at + 5).or_else(|| (hex(rest, 2) == Some(byte.into())).then_some(at + 3))
+        Some(b'%') => {
+            ["%", "%25"].into_iter().filter_map(|mark| percent_encoded(text, c, mark)).for_each(found)
+        }
+        Some(b'\\') => {
+            let slashes = backslashes(text);
+            let short = match c {
+                '\\' => {
+                    [2, 4, 8, 16].into_iter().filter(|&run| run <= slashes).for_each(&mut found);
+                    None
+                }
+                '\n' => Some('n'),
+                '\r' => Some('r'),
+                '\t' => Some('t'),
+                '\u{8}' => Some('b'),
+                '\u{c}' => Some('f'),
+                '"' | '/' | '\'' => Some(c),
+                _ => None,
+            };
+            let short = short.filter(|&short| text[slashes..].starts_with(short)).map(|_| slashes + 1);
+            short.into_iter().chain(unicode_escaped(text, c)).for_each(found);
+        }
+        _ => {}
+    }
+}
+
+fn backslashes(text: &str) -> usize {
+    text.bytes().take(MAX_BACKSLASHES).take_while(|&byte| byte == b'\\').count()
+}
+
+fn percent_encoded(text: &str, c: char, mark: &str) -> Option<usize> {
+    c.encode_utf8(&mut [0; 4]).bytes().try_fold(0, |at, byte| {
+        (hex(text[at..].strip_prefix(mark)?, 2) == Some(byte.into())).then_some(at + mark.len() + 2)
     })
 }
 
-fn backslashed(text: &str, c: char, next: Option<char>) -> Option<usize> {
-    let run = |text: &str| text.bytes().take(MAX_BACKSLASHES).take_while(|&byte| byte == b'\\').count();
-    let as_units = c.encode_utf16(&mut [0; 2]).iter().try_fold(0, |at, &unit| {
-        let rest = text.get(at..)?;
-        let slashes = Some(run(rest)).filter(|&slashes| slashes > 0)?;
-        (hex(rest[slashes..].strip_prefix('u')?, 4) == Some(unit)).then_some(at + slashes + 5)
-    });
-    let slashes = run(text);
-    let short = match c {
-        // Where the next character is escaped too, it takes the rest of the run.
-        '\\' if next.is_some_and(|next| backslashed(&text[1..], next, None).is_some()) => return Some(1),
-        '\\' => return as_units.or(Some(slashes)).filter(|&length| length > 0),
-        '\n' => 'n',
-        '\r' => 'r',
-        '\t' => 't',
-        '"' | '/' | '\'' => c,
-        _ => return as_units,
-    };
-    as_units.or_else(|| (slashes > 0 && text[slashes..].starts_with(short)).then_some(slashes + 1))
+fn unicode_escaped(text: &str, c: char) -> Option<usize> {
+    c.encode_utf16(&mut [0; 2]).iter().try_fold(0, |at, &unit| {
+        let slashes = Some(backslashes(&text[at..])).filter(|&slashes| slashes > 0)?;
+        (hex(text[at + slashes..].strip_prefix('u')?, 4) == Some(unit)).then_some(at + slashes + 5)
+    })
+}
+
+/// The length of what could be an escape that a cut went through.
+fn broken_escape(text: &str) -> usize {
+    let is_part = |byte: &u8| byte.is_ascii_hexdigit() || b"%\\u".contains(byte);
+    if text.starts_with(['%', '\\']) { text.bytes().take(12).take_while(is_part).count() } else { 0 }
 }
 
 fn hex(text: &str, digits: usize) -> Option<u16> {

@@ -5,10 +5,12 @@
 
 mod matcher;
 mod redact;
+mod resolve;
+mod tokens;
 
 use std::{
     collections::{BTreeMap, HashMap},
-    sync::{Arc, LazyLock},
+    sync::Arc,
 };
 
 use kitbag_core::{
@@ -20,9 +22,9 @@ use kitbag_ports::{
 };
 use parking_lot::Mutex;
 pub(crate) use redact::Redactor;
-use serde::{Deserialize, Serialize};
-
-use crate::Toolbox;
+pub(crate) use resolve::{Resolved, with_remedy};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+pub(crate) use tokens::{encode_login, grant_type, log_in_again};
 
 pub(crate) type Values = BTreeMap<SecretName, SecretString>;
 
@@ -34,24 +36,12 @@ struct Bundle<V> {
     values: BTreeMap<SecretName, V>,
 }
 
-/// The credentials of one call, and what keeps them out of its outcome.
-#[derive(Default)]
-pub(crate) struct Resolved {
-    pub(crate) credentials: Arc<Credentials>,
-    pub(crate) redactor: Redactor,
-}
-
-impl From<Credentials> for Resolved {
-    fn from(credentials: Credentials) -> Self {
-        Self { redactor: Redactor::new(&credentials), credentials: Arc::new(credentials) }
-    }
-}
-
 pub(crate) struct Secrets {
     owner: OwnerId,
     store: Option<Arc<dyn CredentialStore>>,
     resolver: Option<Arc<dyn SecretResolver>>,
     opened: Mutex<HashMap<CredentialRef, Arc<Bundle<SecretString>>>>,
+    tokens: tokens::Tokens,
 }
 
 impl Secrets {
@@ -60,7 +50,7 @@ impl Secrets {
         store: Option<Arc<dyn CredentialStore>>,
         resolver: Option<Arc<dyn SecretResolver>>,
     ) -> Self {
-        Self { owner, store, resolver, opened: Mutex::default() }
+        Self { owner, store, resolver, opened: Mutex::default(), tokens: Default::default() }
     }
 
     fn store(&self) -> Result<&Arc<dyn CredentialStore>> {
@@ -136,17 +126,17 @@ impl Secrets {
         }
     }
 
-    /// Stores `values` under `reference`. Call it with the tool's lock held, or a sweep could take them.
-    pub(crate) async fn put(
-        &self,
-        reference: &CredentialRef,
-        destination: Digest,
-        values: &Values,
-    ) -> Result<()> {
-        let values = values.iter().map(|(name, value)| (name.clone(), value.expose_secret())).collect();
-        let text = serde_json::to_string(&Bundle { destination, values })
-            .map_err(|_| Error::new(ErrorCode::Vault, "the secrets cannot be encoded"))?;
-        self.store()?.set(&self.owner, reference, &text.into()).await.map(drop)
+    /// Stores a secret. Unless the tool's lock is held, a sweep can take it at any time.
+    pub(crate) async fn put(&self, reference: &CredentialRef, secret: &SecretString) -> Result<()> {
+        self.store()?.set(&self.owner, reference, secret).await.map(drop)
+    }
+
+    /// The login of `tool` that waits for its browser.
+    pub(crate) async fn waiting(&self, tool: &ToolId) -> Result<SecretString> {
+        let stored = self.store()?.get(&self.owner, &waiting_login(tool)?).await?;
+        stored
+            .map(|stored| stored.secret)
+            .ok_or_else(|| log_in_again(tool, "was not begun, or has been called off"))
     }
 
     /// Orders the changes to one tool's secrets, across processes.
@@ -154,12 +144,19 @@ impl Secrets {
         self.store()?.lock(&self.owner, &tool.as_str().parse()?).await
     }
 
-    /// Deletes all of a tool's secrets that `connection` does not name: those that it replaced, and any
-    /// that a crash left behind. Call it with the tool's lock held.
-    pub(crate) async fn sweep(&self, tool: &ToolId, connection: &Connection) -> Result<()> {
-        let store = self.store()?;
+    /// Deletes all of a tool's secrets that `connection` does not name: those that it replaced, any that a
+    /// crash left behind, and a waiting login unless that is to be kept. Call it with the tool's lock held.
+    pub(crate) async fn sweep(
+        &self,
+        tool: &ToolId,
+        connection: &Connection,
+        keep_waiting: bool,
+    ) -> Result<()> {
+        let (store, waiting) = (self.store()?, waiting_login(tool)?);
         for reference in store.list(&self.owner, &format!("{tool}/")).await? {
-            if connection.credential.as_ref() != Some(&reference) {
+            let is_kept = connection.references().any(|named| *named == reference)
+                || (keep_waiting && reference == waiting);
+            if !is_kept {
                 store.delete(&self.owner, &reference).await?;
             }
         }
@@ -173,33 +170,18 @@ impl Secrets {
     /// Drops from memory the values that no connection names any more.
     pub(crate) fn forget_all_but(&self, manifest: &Manifest) {
         let is_named = |reference: &CredentialRef| {
-            let tool = reference.as_str().split('/').next().unwrap_or_default();
-            manifest
-                .connections
-                .get(tool)
-                .is_some_and(|connection| connection.credential.as_ref() == Some(reference))
+            let connection =
+                manifest.connections.get(reference.as_str().split('/').next().unwrap_or_default());
+            connection.into_iter().flat_map(Connection::references).any(|named| named == reference)
         };
         self.opened.lock().retain(|reference, _| is_named(reference));
+        self.tokens.stored.lock().retain(|reference, _| is_named(reference));
     }
 }
 
-impl Toolbox {
-    /// The credentials that a call of `definition` runs with.
-    pub(crate) async fn credentials(&self, tool: &Tool, connection: &Connection) -> Result<Arc<Resolved>> {
-        static NONE: LazyLock<Arc<Resolved>> = LazyLock::new(Arc::default);
-        let definition = tool.definition();
-        if tool.secret_slots().is_empty() {
-            return Ok(NONE.clone());
-        }
-        let secrets = &self.0.secrets;
-        let mut stored = secrets.stored(definition, connection).await?;
-        if stored.is_empty() && connection.credential.is_some() {
-            // Another process may have replaced them since this call was admitted.
-            let newest = self.manifest().await?;
-            stored = secrets.stored(definition, self.0.state.admit(&newest, &definition.id)?).await?;
-        }
-        Ok(Arc::new(secrets.complete(tool, stored).await?.into()))
-    }
+/// Where the login of `tool` that waits for its browser is kept.
+pub(crate) fn waiting_login(tool: &ToolId) -> Result<CredentialRef> {
+    format!("{tool}/waiting").parse()
 }
 
 /// A reference that nothing has used.
@@ -209,17 +191,30 @@ pub(crate) fn new_reference(tool: &ToolId) -> Result<CredentialRef> {
     format!("{tool}/{random:016x}").parse()
 }
 
+pub(crate) fn encode_values(values: &Values, destination: Digest) -> Result<SecretString> {
+    let values = values.iter().map(|(name, value)| (name.clone(), value.expose_secret())).collect();
+    encode(&Bundle { destination, values })
+}
+
 fn open(stored: &SecretString, tool: &ToolId) -> Result<Bundle<SecretString>> {
-    // The parser's own message can quote the text.
-    let Bundle::<String> { destination, values } =
-        serde_json::from_str(stored.expose_secret()).map_err(|_| {
-            Error::new(ErrorCode::Vault, format!("the stored secrets of `{tool}` cannot be read"))
-                .with_hint(format!("run `kitbag disconnect {tool}`, and then `kitbag connect {tool}`"))
-        })?;
+    let Bundle::<String> { destination, values } = decode(stored, tool)?;
     Ok(Bundle { destination, values: values.into_iter().map(|(name, value)| (name, value.into())).collect() })
 }
 
-fn lacks(definition: &ToolDefinition, name: &SecretName) -> Error {
+pub(crate) fn encode(record: &impl Serialize) -> Result<SecretString> {
+    let text = serde_json::to_string(record);
+    text.map(SecretString::from).map_err(|_| Error::new(ErrorCode::Vault, "the secrets cannot be encoded"))
+}
+
+pub(crate) fn decode<T: DeserializeOwned>(stored: &SecretString, tool: &ToolId) -> Result<T> {
+    // The parser's own message can quote the text.
+    serde_json::from_str(stored.expose_secret()).map_err(|_| {
+        Error::new(ErrorCode::Vault, format!("the stored secrets of `{tool}` cannot be read"))
+            .with_hint(format!("run `kitbag disconnect {tool}`, and then `kitbag connect {tool}`"))
+    })
+}
+
+pub(crate) fn lacks(definition: &ToolDefinition, name: &SecretName) -> Error {
     let id = &definition.id;
     let hint = match definition.source.secret_from.get(name) {
         Some(reference) => format!("set `{reference}`, or run `kitbag connect {id}`"),

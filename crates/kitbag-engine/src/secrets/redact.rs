@@ -14,6 +14,7 @@ use super::matcher;
 const MARK: &str = "[redacted]";
 /// A shorter value would match all over ordinary text, and protects nothing.
 const MIN_SECRET: usize = 4;
+const MIN_LINE: usize = 12;
 
 /// Replaces the values of one tool's secrets. Without any, it costs nothing.
 #[derive(Clone, Default)]
@@ -32,6 +33,13 @@ impl Redactor {
             _ => value,
         });
         let mut needles: Vec<_> = tokens.filter(|token| token.len() >= MIN_SECRET).collect();
+        // A log has a key in PEM line by line.
+        let lines = needles.iter().filter(|needle| needle.contains('\n')).flat_map(|needle| needle.lines());
+        let lines: Vec<_> = lines
+            .map(str::trim)
+            .filter(|line| line.len() >= MIN_LINE && !line.starts_with("-----"))
+            .collect();
+        needles.extend(lines);
         needles.sort_by_key(|needle| std::cmp::Reverse(needle.len()));
         Self((!needles.is_empty()).then(|| needles.into_iter().map(SecretString::from).collect()))
     }

@@ -4,7 +4,7 @@ use futures_util::future::join_all;
 use kitbag_core::{ConnectionStatus, ErrorCode, Limits, Revision, ToolboxFile};
 use serde_json::json;
 
-use crate::rig::*;
+use crate::{faults::Step, rig::*};
 
 fn both() -> ToolboxFile {
     file([server("notes", json!({})), server("mail", json!({}))])
@@ -145,4 +145,21 @@ async fn the_action_limit_counts_the_whole_catalog_and_a_replaced_tool_once() {
         limits.too_many_actions(5)
     );
     assert_eq!(rig.revision().await.unwrap(), Revision(2));
+}
+
+#[tokio::test]
+async fn a_passing_failure_while_mirroring_keeps_the_capture_and_the_users_switch() {
+    let rig = Rig::new();
+    let tools = file([guarded("notes", json!({ "secretFrom": { "TOKEN": "REF" } }))]);
+    rig.backend.provide("REF", "first-secret");
+    rig.mirror(tools.clone(), None).await.unwrap();
+    rig.disable(&id("notes")).await.unwrap();
+    rig.driver.offer("notes", &["read", "write", "purge"]);
+    rig.backend.fail(Step::Resolve);
+    let _ = rig.mirror(tools.clone(), None).await;
+    rig.backend.mend();
+    rig.mirror(tools, None).await.unwrap();
+
+    let report = rig.tool(&id("notes")).await.unwrap();
+    assert_eq!((report.status, report.tool.actions().len()), (ConnectionStatus::Disabled, 2));
 }

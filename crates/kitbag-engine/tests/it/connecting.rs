@@ -160,3 +160,24 @@ async fn a_vault_that_cannot_be_read_fails_only_the_tools_with_secrets() {
     assert_eq!(code(rig.call("notes.read").await), ErrorCode::Vault);
     rig.call("mail.read").await.unwrap();
 }
+
+#[tokio::test]
+async fn a_vault_that_cannot_be_locked_does_not_prevent_a_disconnect() {
+    let rig = Rig::with_token("first-secret").await;
+    rig.backend.fail(Step::Lock);
+    let _ = rig.disconnect(&id("notes")).await;
+    assert_eq!(rig.status("notes").await, ConnectionStatus::Disconnected);
+}
+
+#[tokio::test]
+async fn a_connect_that_a_disconnect_overtakes_does_not_connect_without_secrets() {
+    let (rig, notes) = (Rig::with_token("first-secret").await, id("notes"));
+    rig.disable(&notes).await.unwrap();
+    rig.driver.hold_starts();
+    let _ = tokio::join!(rig.connect(&notes, Credentials::default()), async {
+        rig.driver.until(|driver| driver.starts().len() == 2).await;
+        rig.neighbour().disconnect(&notes).await.unwrap();
+        rig.driver.release();
+    });
+    assert_eq!(rig.status("notes").await, ConnectionStatus::Disconnected);
+}

@@ -173,3 +173,52 @@ proptest! {
         prop_assert_eq!(value, json!({ "content": [{ "type": "text", "text": null }] }));
     }
 }
+
+#[tokio::test]
+async fn a_secret_that_holds_an_encoded_percent_sign_is_redacted() {
+    assert_eq!(echoed("pass%25word", "is pass%25word!").await, "is [redacted]!");
+}
+
+#[tokio::test]
+async fn a_secret_with_a_form_feed_is_redacted() {
+    assert_eq!(echoed("pass\u{c}word", "is pass\u{c}word!").await, "is [redacted]!");
+}
+
+#[tokio::test]
+async fn a_secret_that_is_cut_inside_an_escape_is_redacted() {
+    let text = echoed("0123456789abcdef/x", "key 0123456789abcdef%2").await;
+    assert!(!text.contains("0123456789"), "{text}");
+}
+
+#[tokio::test]
+async fn an_ordinary_word_that_a_secret_starts_with_is_kept() {
+    assert_eq!(echoed("postgresql://app:hunter2@db/app", "owner: postgres").await, "owner: postgres");
+}
+
+#[tokio::test]
+async fn a_secret_of_several_lines_is_redacted_line_by_line() {
+    let key = "-----BEGIN KEY-----\nMIIEvQIBADANBgkqhkiG9w0BAQEFAASC\n-----END KEY-----";
+    let rig = Rig::with_token(key).await;
+    let logger = rig.driver.starts().remove(0).logger;
+    key.lines().for_each(|line| logger.warn("stderr", fields![line = line]));
+    assert!(!format!("{:?}", rig.log.records()).contains("MIIEvQ"));
+}
+
+#[tokio::test]
+async fn a_server_does_not_leak_the_value_that_the_host_has_since_replaced() {
+    let rig = Rig::new();
+    rig.backend.provide("REF", "first-secret");
+    rig.put(guarded("notes", json!({ "secretFrom": { "TOKEN": "REF" } }))).await.unwrap();
+    rig.call("notes.read").await.unwrap();
+    rig.backend.provide("REF", "other-secret");
+    rig.call("notes.read").await.unwrap();
+
+    let held = token_in(&rig.driver.starts().pop().unwrap().credentials);
+    rig.driver.behave("notes.read", Behaviour::Answer(ToolResult::text(&held)));
+    assert_eq!(rig.call("notes.read").await.unwrap().joined_text(), "[redacted]");
+}
+
+#[tokio::test]
+async fn two_backslashes_that_are_escaped_by_number_are_redacted() {
+    assert_eq!(echoed(r#""\\%k"#, r"\u0022\u005c\u005c\u0025\u006b").await, "[redacted]");
+}

@@ -117,3 +117,12 @@ async fn editing_a_loadout_touches_no_tool_connection_or_server() {
     assert_eq!(rig.backend.take_steps(), [crate::faults::Step::Commit; 3]);
     assert_eq!((rig.starts(), rig.driver.running().len()), (1, 1));
 }
+
+#[tokio::test]
+async fn a_new_tool_under_a_removed_id_does_not_bring_the_removed_program_back() {
+    let rig = Rig::with_notes(json!({ "command": "distrusted" })).await;
+    let old = rig.view().await;
+    rig.remove(&id("notes")).await.unwrap();
+    rig.put(server("notes", json!({}))).await.unwrap();
+    assert!(old.call(request("notes.read")).await.is_err());
+}

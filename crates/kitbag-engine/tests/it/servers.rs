@@ -170,3 +170,13 @@ async fn the_hosts_environment_reaches_each_start_and_is_not_stored() {
     assert_eq!(given, vec![BTreeMap::from([("FOR".to_owned(), "only-notes".to_owned())]); 2]);
     assert!(!rig.in_the_clear().await.contains("only-notes"));
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_new_idle_timeout_applies_to_the_running_server() {
+    let rig = Rig::with_notes(json!({})).await;
+    rig.call("notes.read").await.unwrap();
+    rig.put(server("notes", json!({ "idleTimeoutMs": 1000 }))).await.unwrap();
+    rig.call("notes.read").await.unwrap();
+    pass(5).await;
+    assert!(rig.driver.running().is_empty());
+}

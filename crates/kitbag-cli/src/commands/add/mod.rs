@@ -1,23 +1,29 @@
 //! `kitbag add`: one tool, from flags.
 
+mod oauth_flags;
+mod secret_flags;
+
 use std::path::{Path, PathBuf};
 
 use kitbag::{
-    Endpoint, ErrorCode, HttpUrl, McpSource, McpTransport, Pattern, Process, Result, SecretName, Source,
-    ToolDefinition, ToolId,
+    Endpoint, ErrorCode, HttpUrl, McpSource, McpTransport, Pattern, Process, Result, Source, ToolDefinition,
+    ToolId,
 };
 
-use super::outcome;
+use self::{oauth_flags::OAuthFlags, secret_flags::SecretFlags};
+use super::connection;
 use crate::{
     context::Context,
     failure::{Failure, parsed, usage},
-    output, prompt,
+    prompt,
 };
 
 const EXAMPLES: &str = "\
 Examples:
   kitbag add memory -- npx -y @modelcontextprotocol/server-memory
-  kitbag add git -- uvx mcp-server-git --repository ./project";
+  kitbag add git -- uvx mcp-server-git --repository ./project
+  kitbag add tracker https://mcp.example.com/mcp
+  kitbag add docs https://mcp.example.com/mcp --secret-header Authorization";
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
@@ -57,52 +63,8 @@ pub(crate) struct Args {
     /// Replace a tool that has this id and another definition
     #[arg(long)]
     replace: bool,
-}
-
-/// The `--secret-*` flags. Their values are read in the order of the flags, which clap's derive forgets.
-struct SecretFlags {
-    env: Vec<SecretName>,
-    headers: Vec<SecretName>,
-    query: Vec<SecretName>,
-    in_order: Vec<SecretName>,
-}
-
-const SECRET_FLAGS: [(&str, &str); 3] = [
-    ("secret-env", "A variable whose value is a secret; it is asked for, or read from a line of stdin"),
-    ("secret-header", "A header whose value is a secret"),
-    ("secret-query", "A query parameter whose value is a secret"),
-];
-
-impl clap::Args for SecretFlags {
-    fn augment_args(command: clap::Command) -> clap::Command {
-        command.args(SECRET_FLAGS.map(|(flag, help)| {
-            clap::Arg::new(flag)
-                .long(flag)
-                .value_name("NAME")
-                .help(help)
-                .action(clap::ArgAction::Append)
-                .value_parser(parsed::<SecretName>)
-        }))
-    }
-
-    fn augment_args_for_update(command: clap::Command) -> clap::Command {
-        Self::augment_args(command)
-    }
-}
-
-impl clap::FromArgMatches for SecretFlags {
-    fn from_arg_matches(matches: &clap::ArgMatches) -> Result<Self, clap::Error> {
-        let names = |flag| matches.get_many::<SecretName>(flag).into_iter().flatten().cloned();
-        let placed = |(flag, _)| matches.indices_of(flag).into_iter().flatten().zip(names(flag));
-        let mut in_order: Vec<_> = SECRET_FLAGS.into_iter().flat_map(placed).collect();
-        in_order.sort();
-        let [env, headers, query] = SECRET_FLAGS.map(|(flag, _)| names(flag).collect());
-        Ok(Self { env, headers, query, in_order: in_order.into_iter().map(|(_, name)| name).collect() })
-    }
-
-    fn update_from_arg_matches(&mut self, matches: &clap::ArgMatches) -> Result<(), clap::Error> {
-        Self::from_arg_matches(matches).map(|flags| *self = flags)
-    }
+    #[command(flatten)]
+    oauth: OAuthFlags,
 }
 
 pub(crate) async fn run(args: Args, context: &Context) -> Result<(), Failure> {
@@ -112,7 +74,12 @@ pub(crate) async fn run(args: Args, context: &Context) -> Result<(), Failure> {
     definition.check(&context.limits).map_err(|error| error.with_place(Default::default()))?;
     let toolbox = context.editable_toolbox().await?;
     match toolbox.tool(id).await {
-        Ok(existing) if !args.replace && **existing.tool.definition() != definition => {
+        // A tool that was never connected has nothing to lose.
+        Ok(existing)
+            if !args.replace
+                && !existing.tool.awaits_capture()
+                && **existing.tool.definition() != definition =>
+        {
             let hint = "choose another id, or pass `--replace`";
             return Err(
                 usage(format!("there is already a tool `{id}`, with another definition"), hint).into()
@@ -136,8 +103,7 @@ pub(crate) async fn run(args: Args, context: &Context) -> Result<(), Failure> {
     }
     let given = prompt::secrets(id, names).await?;
     let added = toolbox.add(definition, given).await.map_err(|error| error.with_place(Default::default()))?;
-    let actions = output::count(toolbox.tool(id).await?.tool.actions().len(), "action");
-    outcome::report(&added, &format!("Connected {id}, with {actions}"), context)
+    connection::report_connected(id.clone(), &added, context).await
 }
 
 impl Args {
@@ -160,8 +126,11 @@ impl Args {
     }
 
     fn process(&self, command: &str, args: &[String]) -> Result<Process> {
-        if !self.secrets.headers.is_empty() || !self.secrets.query.is_empty() {
-            return Err(usage("a command has no headers and no query", "use `--secret-env NAME`"));
+        if self.oauth.settings().is_some()
+            || !self.secrets.headers.is_empty()
+            || !self.secrets.query.is_empty()
+        {
+            return Err(usage("a command has no headers, no query and no login", "use `--secret-env NAME`"));
         }
         let mut process = Process::new(command, args);
         process.env = self.env.iter().map(|pair| split_pair(pair, "--env", &['='])).collect::<Result<_>>()?;
@@ -190,6 +159,7 @@ impl Args {
             .collect::<Result<_>>()?;
         endpoint.secret_headers.clone_from(&self.secrets.headers);
         endpoint.secret_query.clone_from(&self.secrets.query);
+        endpoint.oauth = self.oauth.settings();
         Ok(endpoint)
     }
 }

@@ -1,5 +1,7 @@
 //! Compiling JSON Schemas: strictly for what users write, and leniently for what sources send.
 
+mod fan_out;
+
 use std::{collections::HashMap, sync::Arc};
 
 use jsonschema::{ValidationError, Validator};
@@ -48,7 +50,11 @@ pub(crate) fn check_definition(definition: &ToolDefinition, limits: &Limits) -> 
 }
 
 fn check(schema: &JsonText, limits: &Limits) -> Result<()> {
-    let Err(fault) = compile(&schema.to_value(limits)?) else { return Ok(()) };
+    let schema = schema.to_value(limits)?;
+    if fan_out::is_excessive(&schema) {
+        return Err(Error::new(ErrorCode::InvalidSchema, excessive()).with_hint("flatten its `$ref`s"));
+    }
+    let Err(fault) = compile(&schema) else { return Ok(()) };
     let path = fault.instance_path().as_str();
     let hint = match path.rsplit('/').next() {
         Some("type") => "use `string`, `integer`, `number`, `boolean`, `array`, `object` or `null`",
@@ -84,6 +90,9 @@ pub(crate) fn check_capture(tool: &ToolId, capture: &Capture, limits: &Limits) -
 fn compile_leniently(schema: &JsonText, limits: &Limits) -> Result<(Validator, Option<String>)> {
     let mut schema = schema.to_value(limits)?;
     let mut first_fault = None;
+    if fan_out::is_excessive(&schema) {
+        (schema, first_fault) = (Value::Bool(true), Some(excessive()));
+    }
     for _ in 0..REPAIRS {
         let fault = match compile(&schema) {
             Ok(validator) => return Ok((validator, first_fault)),
@@ -101,6 +110,10 @@ fn compile_leniently(schema: &JsonText, limits: &Limits) -> Result<(Validator, O
     let anything = compile(&Value::Bool(true))
         .map_err(|fault| Error::new(ErrorCode::InvalidSchema, describe(&fault)))?;
     Ok((anything, first_fault))
+}
+
+fn excessive() -> String {
+    format!("the schema's references multiply past the limit of {} for one value", fan_out::MAX_FAN_OUT)
 }
 
 fn is_bad_reference(fault: &ValidationError<'_>) -> bool {

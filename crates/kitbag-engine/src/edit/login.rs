@@ -1,0 +1,122 @@
+//! Logging a tool in with OAuth.
+
+use std::time::Duration;
+
+use kitbag_core::{Digest, Error, ErrorCode, GrantType, OAuth, Result, Tool, ToolDefinition, ToolId};
+use kitbag_ports::{Credentials, ExposeSecret, Grant, LoginRequest, LoginStart, SecretString, Timestamp};
+use serde::{Deserialize, Serialize};
+
+use super::{
+    Outcome,
+    plan::{Request, Wish},
+};
+use crate::{
+    Toolbox,
+    secrets::{self, Values},
+};
+
+/// How long a person has to finish a login.
+const PATIENCE: Duration = Duration::from_secs(15 * 60);
+
+/// How a login goes on.
+#[derive(Clone, Debug)]
+pub enum LoginStep {
+    /// A person has to open this page. [`Toolbox::finish_login`] takes the URL that it leads back to.
+    Browser(String),
+    /// It needed nobody, and the tool is connected.
+    Done(Outcome),
+}
+
+/// A login that waits for its browser, as it is stored.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Waiting {
+    destination: Digest,
+    began_at: Timestamp,
+    pending: String,
+}
+
+pub(crate) fn login_request(definition: &ToolDefinition, credentials: &Credentials) -> Result<LoginRequest> {
+    let id = &definition.id;
+    let refusal =
+        |why: &str, hint: String| Error::new(ErrorCode::Usage, format!("tool `{id}` {why}")).with_hint(hint);
+    let connect = format!("give it its secrets with `kitbag connect {id}`");
+    let endpoint =
+        definition.source.endpoint().ok_or_else(|| refusal("runs a program, so it has no login", connect))?;
+    if endpoint.has_own_authorization() {
+        return Err(refusal(
+            "sends an `Authorization` header of its own",
+            "remove that header to log in instead".to_owned(),
+        ));
+    }
+    let mut request = LoginRequest::new(endpoint.clone());
+    request.client_secret = credentials.secrets.get(&OAuth::secret_name()).cloned();
+    Ok(request)
+}
+
+impl Toolbox {
+    /// Starts to log a tool in. The browser will be sent back to `redirect_uri`.
+    ///
+    /// `scopes` are asked for on top of the usual ones and those of an earlier login, which stays in force
+    /// until this one is finished.
+    pub async fn begin_login(
+        &self,
+        id: &ToolId,
+        redirect_uri: &str,
+        scopes: Vec<String>,
+    ) -> Result<LoginStep> {
+        let draft = self.draft().await?;
+        let (tool, connection) = (draft.user_tool(id).await?, draft.connection(id));
+        let definition = tool.definition();
+        let credentials =
+            self.0.secrets.complete(&tool, self.0.secrets.stored(definition, &connection).await?).await?;
+        let mut request = login_request(definition, &credentials)?;
+        request.extra_scopes = scopes;
+        request.redirect_uri = Some(redirect_uri.to_owned());
+        if let Some(reference) = &connection.login {
+            request.previous = self.read_login(id, reference).await.ok().map(|login| login.grant.clone());
+        }
+        if definition.source.mcp().is_some() {
+            let unauthorized = self.discover(&tool, &credentials.into(), None).await.err();
+            request.challenge = unauthorized.and_then(|error| error.challenge().cloned());
+        }
+        match self.authorizer()?.begin(request).await? {
+            LoginStart::Done(grant) => self.connect_with(&tool, grant).await.map(LoginStep::Done),
+            LoginStart::Browser { url, pending } => {
+                let pending = pending.expose_secret().to_owned();
+                let waiting = Waiting {
+                    destination: definition.source.destination(),
+                    began_at: Timestamp::now(),
+                    pending,
+                };
+                self.0.secrets.put(&secrets::waiting_login(id)?, &secrets::encode(&waiting)?).await?;
+                Ok(LoginStep::Browser(url))
+            }
+        }
+    }
+
+    /// Finishes a login with the URL that the browser was redirected to, and connects the tool.
+    ///
+    /// A URL that is not of this login is `ErrorCode::InvalidInput`, and the login goes on waiting.
+    pub async fn finish_login(&self, id: &ToolId, redirected_to: &SecretString) -> Result<Outcome> {
+        let tool = self.draft().await?.user_tool(id).await?;
+        let stored = self.0.secrets.waiting(id).await?;
+        let Waiting { destination, began_at, pending } = secrets::decode(&stored, id)?;
+        if destination != tool.definition().source.destination() {
+            return Err(secrets::log_in_again(id, "began for another destination"));
+        }
+        if began_at.duration_until(Timestamp::now()).unsigned_abs() > PATIENCE {
+            return Err(secrets::log_in_again(id, "began more than 15 minutes ago"));
+        }
+        let grant = self.authorizer()?.finish(&pending.into(), redirected_to).await?;
+        self.connect_with(&tool, grant).await
+    }
+
+    async fn connect_with(&self, tool: &Tool, grant: Grant) -> Result<Outcome> {
+        let mut request =
+            Request::new(ToolDefinition::clone(tool.definition()), Values::new(), Wish::Connect);
+        request.login = Some(grant);
+        let was_waited_for = secrets::grant_type(tool.definition()) != Some(GrantType::ClientCredentials);
+        self.connect_request(&request, "log in to", was_waited_for).await
+    }
+}

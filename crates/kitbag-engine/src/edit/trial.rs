@@ -1,0 +1,85 @@
+//! Tries a source with the credentials that it is about to be connected with.
+
+use std::sync::Arc;
+
+use kitbag_core::{Connection, Error, ErrorCode, GrantType, OAuth, Result, Tool};
+use kitbag_ports::{Discovery, Grant};
+
+use super::plan::Request;
+use crate::{
+    Toolbox,
+    secrets::{self, Values},
+};
+
+/// How a source answered.
+#[derive(Clone)]
+pub(super) enum Trial {
+    /// With its offer. The grant is a new login, which has to be stored with the connection.
+    Passed(Discovery, Option<Grant>),
+    /// It wants a person to log in first.
+    WantsLogin,
+}
+
+impl Toolbox {
+    /// `values` are new secrets that `connection` names, and that are not stored yet.
+    pub(super) async fn try_source(
+        &self,
+        request: &Request,
+        connection: &Connection,
+        values: Option<Values>,
+    ) -> Result<Trial> {
+        let definition = &request.definition;
+        let tool = Arc::new(Tool::new(definition.clone(), None)?);
+        let values = match values {
+            Some(values) => values,
+            None => self.0.secrets.stored(definition, connection).await?,
+        };
+        let path = connection.search_path.as_ref();
+        let mut credentials = self.0.secrets.complete(&tool, values.clone()).await?;
+        let is_service = secrets::grant_type(definition) == Some(GrantType::ClientCredentials);
+        let new_login = match (&request.login, &connection.login) {
+            (None, None) if is_service => Some(self.service_login(definition, &credentials).await?),
+            (given, _) => given.clone(),
+        };
+        if let Some(grant) = new_login {
+            credentials.access_token = Some(grant.access_token.clone());
+            let discovery = self.discover(&tool, &credentials.into(), path).await;
+            let is_stored = !is_service || connection.secrets.contains(&OAuth::secret_name());
+            return Ok(Trial::Passed(
+                discovery.map_err(|error| secrets::with_remedy(error, &tool))?,
+                is_stored.then_some(grant),
+            ));
+        }
+
+        let used = self.resolve_with(&tool, connection, values.clone(), None).await?;
+        let discovery = match self.discover(&tool, &used, path).await {
+            Err(refusal) if refusal.code() == ErrorCode::Unauthorized && used.login().is_some() => {
+                let renewed = self.resolve_with(&tool, connection, values, used.login()).await?;
+                self.discover(&tool, &renewed, path)
+                    .await
+                    .map_err(|error| secrets::with_remedy(error, &tool))?
+            }
+            Err(refusal) if refusal.code() == ErrorCode::Unauthorized => {
+                return self.without_login(&tool, refusal).await;
+            }
+            discovery => discovery?,
+        };
+        Ok(Trial::Passed(discovery, None))
+    }
+
+    /// An MCP server that offers a login is kept until the user has logged in. Any other refusal stands.
+    async fn without_login(&self, tool: &Tool, refusal: Error) -> Result<Trial> {
+        let source = &tool.definition().source;
+        let endpoint =
+            source.endpoint().filter(|endpoint| source.mcp().is_some() && !endpoint.has_own_authorization());
+        if let (Some(endpoint), Some(authorizer)) = (endpoint, &self.0.authorizer)
+            && authorizer.is_offered(endpoint, refusal.challenge()).await
+        {
+            return Ok(Trial::WantsLogin);
+        }
+        Err(refusal.with_hint(match tool.secret_slots() {
+            [] => "give it its token as a secret header, such as with `--secret-header Authorization`",
+            _ => "check the values of its secrets; a token in `Authorization` usually starts with `Bearer `",
+        }))
+    }
+}

@@ -1,0 +1,212 @@
+//! The access token of a tool's login: reading it, and refreshing it once across all processes.
+
+use std::{collections::HashMap, sync::Arc, time::Duration};
+
+use kitbag_core::{
+    Connection, CredentialRef, Digest, Error, ErrorCode, GrantType, Result, ToolDefinition, ToolId,
+};
+use kitbag_ports::{
+    Authorizer, Credentials, ExposeSecret, Grant, LoggerExt, LoginStart, SecretString, SecretVersion,
+    Timestamp, fields,
+};
+use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
+
+use super::{decode, encode};
+use crate::Toolbox;
+
+/// A token is refreshed this long before it expires.
+const MARGIN: Duration = Duration::from_secs(30);
+
+/// A login as it is stored.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Record {
+    destination: Digest,
+    access_token: String,
+    expires_at: Option<Timestamp>,
+    scopes: Vec<String>,
+    renewal: String,
+    /// The issuer refused to refresh it. It is kept for its scopes and its client, and never sent again.
+    #[serde(default)]
+    rejected: bool,
+}
+
+/// A login as it was read.
+pub(crate) struct Login {
+    pub(crate) grant: Grant,
+    destination: Digest,
+    version: SecretVersion,
+    rejected: bool,
+}
+
+impl Login {
+    fn expires_within(&self, margin: Duration) -> bool {
+        self.grant.expires_at.is_some_and(|expiry| {
+            Timestamp::now().duration_until(expiry).as_secs_f64() <= margin.as_secs_f64()
+        })
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Tokens {
+    pub(super) stored: Mutex<HashMap<CredentialRef, Arc<Login>>>,
+    /// The logins of services whose secret comes from `secretFrom`. A pipeline has no vault to keep them in.
+    unstored: tokio::sync::Mutex<HashMap<(ToolId, u64), Arc<Login>>>,
+}
+
+pub(crate) fn encode_login(grant: &Grant, destination: Digest, rejected: bool) -> Result<SecretString> {
+    encode(&Record {
+        destination,
+        access_token: grant.access_token.expose_secret().to_owned(),
+        expires_at: grant.expires_at,
+        scopes: grant.scopes.clone(),
+        renewal: grant.renewal.expose_secret().to_owned(),
+        rejected,
+    })
+}
+
+pub(crate) fn log_in_again(tool: &ToolId, why: &str) -> Error {
+    Error::new(ErrorCode::Disconnected, format!("the login of `{tool}` {why}"))
+        .with_hint(format!("run `kitbag login {tool}`"))
+}
+
+pub(crate) fn grant_type(definition: &ToolDefinition) -> Option<GrantType> {
+    Some(definition.source.endpoint()?.oauth.as_ref()?.grant)
+}
+
+impl Toolbox {
+    pub(crate) fn authorizer(&self) -> Result<&Arc<dyn Authorizer>> {
+        self.0.authorizer.as_ref().ok_or_else(|| {
+            Error::new(ErrorCode::Unsupported, "this toolbox cannot log in with OAuth")
+                .with_hint("build it with an authorizer")
+        })
+    }
+
+    /// The login that a call runs with, refreshed if it is due or is the one that was `refused`.
+    pub(super) async fn login(
+        &self,
+        definition: &ToolDefinition,
+        connection: &Connection,
+        credentials: &Credentials,
+        refused: Option<&Login>,
+    ) -> Result<Option<Arc<Login>>> {
+        let id = &definition.id;
+        let destination = definition.source.destination();
+        let is_stale = |login: &Login| {
+            login.expires_within(MARGIN) || refused.is_some_and(|refused| refused.version == login.version)
+        };
+        let Some(reference) = &connection.login else {
+            return match grant_type(definition) {
+                None => Ok(None),
+                Some(GrantType::ClientCredentials) => {
+                    let mut logins = self.0.secrets.tokens.unstored.lock().await;
+                    let key = (id.clone(), connection.generation);
+                    let known = logins.get(&key).filter(|login| login.destination == destination);
+                    if let Some(login) = known.filter(|login| !is_stale(login)) {
+                        return Ok(Some(login.clone()));
+                    }
+                    let version = SecretVersion(known.map_or(0, |login| login.version.0 + 1));
+                    let grant = self.service_login(definition, credentials).await?;
+                    let login = Arc::new(Login { grant, destination, version, rejected: false });
+                    logins.retain(|(tool, _), _| tool != id);
+                    logins.insert(key, login.clone());
+                    Ok(Some(login))
+                }
+                Some(_) => Err(log_in_again(id, "is missing")),
+            };
+        };
+
+        let known = self.0.secrets.tokens.stored.lock().get(reference).cloned();
+        let login = match known {
+            Some(login) => login,
+            None => self.read_login(id, reference).await?,
+        };
+        if login.destination != destination {
+            return Err(log_in_again(id, "is for another destination"));
+        }
+        if !login.rejected && !is_stale(&login) {
+            return Ok(Some(login));
+        }
+        // A task of its own: once the issuer has rotated the token, a cancelled caller must not lose it.
+        let (toolbox, tool, reference, seen) = (self.clone(), id.clone(), reference.clone(), login.clone());
+        let refreshing = self
+            .0
+            .supervisor
+            .see_through(async move { toolbox.refresh_login(&tool, &reference, &seen).await });
+        match refreshing.await {
+            Err(error)
+                if error.code() == ErrorCode::NotSent
+                    && refused.is_none()
+                    && !login.expires_within(Duration::ZERO) =>
+            {
+                self.logger().warn(
+                    "a token could not be refreshed, and is still good",
+                    fields![error = error.to_string()],
+                );
+                Ok(Some(login))
+            }
+            refreshed => refreshed.map(Some),
+        }
+    }
+
+    /// Logs a service in as itself.
+    pub(crate) async fn service_login(
+        &self,
+        definition: &ToolDefinition,
+        credentials: &Credentials,
+    ) -> Result<Grant> {
+        match self.authorizer()?.begin(crate::edit::login_request(definition, credentials)?).await? {
+            LoginStart::Done(grant) => Ok(grant),
+            LoginStart::Browser { .. } => Err(log_in_again(&definition.id, "needs a browser")),
+        }
+    }
+
+    /// It is `ErrorCode::Conflict` if a disconnect or a newer login has taken the reference away.
+    pub(crate) async fn read_login(&self, tool: &ToolId, reference: &CredentialRef) -> Result<Arc<Login>> {
+        let secrets = &self.0.secrets;
+        let stored = secrets.store()?.get(&secrets.owner, reference).await?;
+        let stored = stored.ok_or_else(|| log_in_again(tool, "is gone").with_code(ErrorCode::Conflict))?;
+        let Record { destination, access_token, expires_at, scopes, renewal, rejected } =
+            decode(&stored.secret, tool)?;
+        let grant = Grant::new(access_token.into(), expires_at, scopes, renewal.into());
+        let login = Arc::new(Login { grant, destination, version: stored.version, rejected });
+        secrets.tokens.stored.lock().insert(reference.clone(), login.clone());
+        Ok(login)
+    }
+
+    async fn refresh_login(
+        &self,
+        tool: &ToolId,
+        reference: &CredentialRef,
+        seen: &Login,
+    ) -> Result<Arc<Login>> {
+        let secrets = &self.0.secrets;
+        let _lock = secrets.store()?.lock(&secrets.owner, reference).await?;
+        let login = self.read_login(tool, reference).await?;
+        if login.rejected {
+            return Err(log_in_again(tool, "has expired"));
+        }
+        if login.version != seen.version && !login.expires_within(Duration::ZERO) {
+            // Someone else has refreshed it.
+            return Ok(login);
+        }
+        let (grant, refusal) = match self.authorizer()?.refresh(&login.grant).await {
+            Ok(grant) => (grant, None),
+            Err(error) if error.code() == ErrorCode::Unauthorized => (login.grant.clone(), Some(error)),
+            Err(error) => {
+                let error = error
+                    .with_code(ErrorCode::NotSent)
+                    .context(format!("the login of `{tool}` could not be refreshed"));
+                return Err(error.with_hint("try again in a moment; the login is kept"));
+            }
+        };
+        // The swap fails if the reference was deleted meanwhile, so a disconnect or a new login wins.
+        let record = encode_login(&grant, login.destination.clone(), refusal.is_some())?;
+        secrets.store()?.compare_and_swap(&secrets.owner, reference, Some(login.version), &record).await?;
+        self.logger()
+            .debug("asked to refresh a login", fields![tool = tool.as_str(), refused = refusal.is_some()]);
+        let login = self.read_login(tool, reference).await?;
+        refusal.map_or(Ok(login), |refusal| Err(log_in_again(tool, &format!("has expired: {refusal}"))))
+    }
+}

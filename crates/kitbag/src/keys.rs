@@ -1,0 +1,91 @@
+//! Where the key of a home's vault comes from.
+
+use std::{
+    fs, io,
+    path::{Path, PathBuf},
+};
+
+use kitbag_core::{Error, ErrorCode, Result};
+use kitbag_ports::async_trait;
+use kitbag_vault::{ExplicitKey, KeyFile, KeySource, VaultKey};
+
+/// The file in a home that holds the path of its key file.
+const POINTER: &str = "vault-key-path";
+
+/// The first of `KITBAG_VAULT_KEY`, `KITBAG_VAULT_KEY_FILE`, the key file that the home was told of, and
+/// the OS keychain. One that is chosen and fails is an error: the next is never tried in its place.
+///
+/// The choice is made when a secret is needed, so commands without one work whatever is set.
+pub(crate) struct HomeKeys(pub(crate) PathBuf);
+
+impl HomeKeys {
+    fn chosen(&self) -> Result<Box<dyn KeySource>> {
+        let variable = |name| std::env::var_os(name).filter(|value| !value.is_empty());
+        if let Some(key) = variable("KITBAG_VAULT_KEY") {
+            let key: VaultKey = key
+                .to_string_lossy()
+                .trim()
+                .parse()
+                .map_err(|error: Error| error.context("KITBAG_VAULT_KEY"))?;
+            return Ok(Box::new(ExplicitKey::new(key).named("KITBAG_VAULT_KEY")));
+        }
+        if let Some(file) = variable("KITBAG_VAULT_KEY_FILE") {
+            return Ok(Box::new(KeyFile::new(file)));
+        }
+        match fs::read_to_string(self.0.join(POINTER)) {
+            Ok(file) => Ok(Box::new(KeyFile::new(file.trim_end_matches(['\r', '\n'])))),
+            Err(error) if error.kind() == io::ErrorKind::NotFound => keychain(&self.0),
+            Err(error) => Err(pointer_failed(&self.0, &error)),
+        }
+    }
+}
+
+#[async_trait]
+impl KeySource for HomeKeys {
+    fn describe(&self) -> String {
+        self.chosen().map_or_else(|_| "the vault's key".to_owned(), |source| source.describe())
+    }
+
+    async fn read(&self) -> Result<Vec<VaultKey>> {
+        self.chosen()?.read().await
+    }
+
+    async fn write(&self, keys: &[VaultKey]) -> Result<()> {
+        self.chosen()?.write(keys).await
+    }
+
+    async fn write_first(&self, key: &VaultKey) -> Result<()> {
+        self.chosen()?.write_first(key).await
+    }
+}
+
+#[cfg(feature = "keychain")]
+pub(crate) fn keychain(home: &Path) -> Result<Box<dyn KeySource>> {
+    let account = home.canonicalize().unwrap_or_else(|_| home.to_owned());
+    Ok(Box::new(kitbag_keychain::Keychain::new(&account.to_string_lossy())))
+}
+
+#[cfg(not(feature = "keychain"))]
+pub(crate) fn keychain(_: &Path) -> Result<Box<dyn KeySource>> {
+    Err(Error::new(ErrorCode::Vault, "this program is built without the OS keychain")
+        .with_hint("set KITBAG_VAULT_KEY or KITBAG_VAULT_KEY_FILE"))
+}
+
+/// Tells `home` of its key file, or that it has none.
+pub(crate) fn point(home: &Path, file: Option<&Path>) -> Result<()> {
+    let pointer = home.join(POINTER);
+    let written = match file {
+        Some(file) => tempfile::NamedTempFile::new_in(home).and_then(|mut draft| {
+            io::Write::write_all(&mut draft, format!("{}\n", file.display()).as_bytes())?;
+            draft.as_file().sync_all()?;
+            draft.persist(&pointer).map(drop).map_err(|failure| failure.error)
+        }),
+        None => fs::remove_file(&pointer).or_else(|error| if pointer.exists() { Err(error) } else { Ok(()) }),
+    };
+    written.map_err(|error| pointer_failed(home, &error))
+}
+
+fn pointer_failed(home: &Path, error: &io::Error) -> Error {
+    Error::new(ErrorCode::Vault, format!("{} cannot be used: {error}", home.join(POINTER).display()))
+        .with_hint("check its permissions")
+}
