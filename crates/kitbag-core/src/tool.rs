@@ -18,6 +18,7 @@ use crate::{
 pub struct Action {
     id: ActionId,
     exposed_name: Arc<str>,
+    effect: Effect,
     definition: Arc<ActionDefinition>,
 }
 
@@ -39,7 +40,7 @@ impl Action {
 
     /// What calling it can do.
     pub fn effect(&self) -> Effect {
-        self.definition.effect.unwrap_or_default()
+        self.effect
     }
 
     /// The JSON Schema that its input is validated against.
@@ -108,7 +109,10 @@ impl Tool {
         let actions = definitions.into_iter().map(|action| {
             let id = ActionId::new(&definition.id, &action.name);
             let exposed_name = if is_prefixed { names::prefixed(&id).into() } else { id.name().into() };
-            (action.name.clone(), Action { id, exposed_name, definition: action })
+            (
+                action.name.clone(),
+                Action { id, exposed_name, effect: action.implied_effect(), definition: action },
+            )
         });
         Self { actions: actions.collect(), secret_slots: definition.secret_slots(), stored }
     }

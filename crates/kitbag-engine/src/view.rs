@@ -2,11 +2,12 @@
 
 use std::{ops::Deref, sync::Arc};
 
-use kitbag_core::{Catalog, Loadout, LoadoutName, Result, Revision, ToolId, ToolResult, View};
+use kitbag_core::{Action, Catalog, Loadout, LoadoutName, Result, Revision, ToolId, ToolResult, View};
 use kitbag_ports::Manifest;
 
 use crate::{
     CallRequest, Toolbox, gate,
+    schema::Validators,
     state::{self, ToolValidators},
 };
 
@@ -69,6 +70,12 @@ pub(crate) struct Prepared {
     pub(crate) view: View,
     pub(crate) grants: Grants,
     pub(crate) validators: ToolValidators,
+}
+
+impl Prepared {
+    pub(crate) fn validators_of(&self, action: &Action) -> Arc<Validators> {
+        self.validators.get(action.id().tool()).cloned().unwrap_or_default()
+    }
 }
 
 impl Toolbox {

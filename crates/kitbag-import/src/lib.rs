@@ -27,6 +27,8 @@
 mod document;
 mod encoding;
 mod format;
+pub mod graphql;
+pub mod openapi;
 mod toolbox;
 
 pub use encoding::decode_text;

@@ -4,7 +4,7 @@ use std::{fmt, sync::LazyLock};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Argument, CommandTarget, is_default};
+use super::{Target, is_default};
 use crate::{ActionName, JsonText};
 
 /// What calling an action can do. Later variants can do more harm.
@@ -92,41 +92,15 @@ impl ActionDefinition {
         self
     }
 
+    /// The effect that is stated, or else the one that the target implies, or else `write`.
+    pub fn implied_effect(&self) -> Effect {
+        self.effect.or_else(|| self.target.as_ref()?.effect()).unwrap_or_default()
+    }
+
     /// The schema of the input, or that of any object.
     pub fn schema(&self) -> &JsonText {
         static ANY_OBJECT: LazyLock<JsonText> =
             LazyLock::new(|| JsonText::trusted(r#"{"type":"object","properties":{}}"#.to_owned()));
         self.input_schema.as_ref().unwrap_or(&ANY_OBJECT)
-    }
-}
-
-/// How a call becomes a command or a request.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(from = "TargetFields", into = "TargetFields")]
-#[non_exhaustive]
-pub enum Target {
-    /// Arguments for a program.
-    Command(CommandTarget),
-}
-
-/// A target as it is written. Which keys are present says which kind it is.
-#[derive(Default, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase", deny_unknown_fields)]
-struct TargetFields {
-    #[serde(skip_serializing_if = "Option::is_none")]
-    args: Option<Vec<Argument>>,
-}
-
-impl From<TargetFields> for Target {
-    fn from(fields: TargetFields) -> Self {
-        Self::Command(CommandTarget::new(fields.args.unwrap_or_default()))
-    }
-}
-
-impl From<Target> for TargetFields {
-    fn from(target: Target) -> Self {
-        match target {
-            Target::Command(command) => Self { args: Some(command.args) },
-        }
     }
 }

@@ -4,7 +4,10 @@ use std::collections::HashSet;
 
 use serde_json::Value;
 
-use super::{ActionDefinition, Argument, SourceKind, Target, ToolDefinition};
+use super::{
+    ActionDefinition, Argument, BodyEncoding, HttpTarget, ParameterPlace, SourceKind, Target, ToolDefinition,
+    endpoint::check_header, target::KINDS,
+};
 use crate::{Error, ErrorCode, Limits, Result, suggest};
 
 impl ToolDefinition {
@@ -69,10 +72,15 @@ impl ToolDefinition {
             (SourceKind::Cli(_), Some(Target::Command(command))) => {
                 check_arguments(&command.args, &schema).map_err(|error| error.under("args"))
             }
-            (_, None) => Ok(()),
+            (SourceKind::Api(_), Some(Target::Http(http))) => check_request(http, &schema),
+            (SourceKind::Graphql(_), Some(Target::Graphql(_)))
+            | (SourceKind::Cli(_) | SourceKind::System, None) => Ok(()),
+            (_, None) => {
+                return Err(Error::definition(format!("action `{}` has no `target`", action.name), KINDS));
+            }
             (_, Some(_)) => Err(Error::definition(
                 format!("this target does not fit a `{}` source", self.source.type_name()),
-                "a `cli` action's target has `args`",
+                KINDS,
             )),
         };
         checked.map_err(|error| error.under("target"))
@@ -116,6 +124,42 @@ fn check_arguments(args: &[Argument], schema: &Value) -> Result<()> {
         checked.map_err(|error| error.under(index))?;
     }
     Ok(())
+}
+
+fn check_request(http: &HttpTarget, schema: &Value) -> Result<()> {
+    let path = http.path.as_str();
+    let climbs = path.split('?').next().unwrap_or(path).split(['/', '\\']).any(|step| step == "..");
+    if climbs || path.starts_with("//") || path.starts_with("http://") || path.starts_with("https://") {
+        return Err(Error::definition(
+            "the path does not stay under `baseUrl`",
+            "write only what follows `baseUrl`",
+        )
+        .under("path"));
+    }
+    http.path.inputs().try_for_each(|name| check_input(name, schema)).map_err(|error| error.under("path"))?;
+    for (index, parameter) in http.parameters.iter().enumerate() {
+        let checked = match parameter.place {
+            ParameterPlace::Header => check_header(&parameter.name, ""),
+            _ => Ok(()),
+        };
+        checked
+            .and_then(|()| check_input(parameter.input(), schema))
+            .map_err(|error| error.under(index).under("parameters"))?;
+    }
+    for (name, value) in &http.headers {
+        check_header(name, value).map_err(|error| error.under(name.as_str()).under("headers"))?;
+    }
+    if let Some(signature) = &http.sign {
+        check_header(&signature.header, &signature.prefix).map_err(|error| error.under("sign"))?;
+    }
+    let Some(body) = &http.body else { return Ok(()) };
+    if body.encoding == BodyEncoding::Binary && body.from.is_none() {
+        return Err(
+            Error::definition("a binary body has no `from`", "name the input that holds it").under("body")
+        );
+    }
+    let mut inputs = body.from.iter().chain(body.fields.iter().filter_map(|field| field.from.as_ref()));
+    inputs.try_for_each(|name| check_input(name, schema)).map_err(|error| error.under("body"))
 }
 
 fn check_input(name: &str, schema: &Value) -> Result<()> {

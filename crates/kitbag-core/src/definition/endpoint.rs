@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use serde::{Deserialize, Serialize};
+
 use super::{OAuth, SecretName, secret::placeholders_in};
 use crate::{Error, Result, id::checked_text};
 
@@ -75,6 +77,17 @@ impl HttpUrl {
     }
 }
 
+/// What Kitbag makes of the value that the user gives for the secret header `Authorization`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum AuthScheme {
+    /// A bare token gets `Bearer ` in front.
+    Bearer,
+    /// `user:password` is encoded, and gets `Basic ` in front.
+    Basic,
+}
+
 /// A URL, with what every request to it carries.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -89,6 +102,10 @@ pub struct Endpoint {
     pub secret_query: Vec<SecretName>,
     /// How to log in. An MCP server that describes its own login needs none of this.
     pub oauth: Option<OAuth>,
+    /// What is made of the secret header `Authorization`. Without it, the value is sent as it was given.
+    pub auth_scheme: Option<AuthScheme>,
+    /// The tool is connected even while it lacks its secret headers and parameters, and calls go without.
+    pub auth_optional: bool,
 }
 
 impl Endpoint {
@@ -100,6 +117,8 @@ impl Endpoint {
             secret_headers: Vec::new(),
             secret_query: Vec::new(),
             oauth: None,
+            auth_scheme: None,
+            auth_optional: false,
         }
     }
 

@@ -7,8 +7,8 @@ use std::{collections::BTreeMap, num::NonZeroU64, path::PathBuf, time::Duration}
 use serde::{Deserialize, Serialize};
 
 use super::{
-    CliSource, Endpoint, HttpUrl, InputMode, McpSource, McpTransport, OAuth, Process, SecretName, Sharing,
-    Source, SourceKind, is_default,
+    ApiSource, AuthScheme, CliSource, Endpoint, GraphqlSource, HttpUrl, ImportOptions, InputMode, Location,
+    McpSource, McpTransport, OAuth, Process, SecretName, Sharing, Source, SourceKind, is_default,
 };
 use crate::{Error, Flattened, Pattern, Result};
 
@@ -16,6 +16,8 @@ use crate::{Error, Flattened, Pattern, Result};
 #[serde(rename_all = "lowercase")]
 enum Type {
     Cli,
+    Api,
+    Graphql,
     Mcp,
     #[serde(skip_deserializing)]
     System,
@@ -56,10 +58,17 @@ optional_keys!(SourceFields {
     env: BTreeMap<String, String>,
     secret_env: Vec<SecretName>,
     input_mode: InputMode,
+    base_url: HttpUrl,
     url: HttpUrl,
+    openapi: Location,
+    import: ImportOptions,
+    schema: Location,
+    operations: Location,
     headers: BTreeMap<String, String>,
     secret_headers: Vec<SecretName>,
     secret_query: Vec<SecretName>,
+    auth_scheme: AuthScheme,
+    auth_optional: bool,
     oauth: OAuth,
     secret_from: BTreeMap<SecretName, String>,
     allow: Vec<Pattern>,
@@ -115,14 +124,27 @@ impl SourceFields {
         self.secret_env = stated(process.secret_env);
     }
 
+    fn take_api(&mut self) -> Result<ApiSource> {
+        let url = required(self.base_url.take(), "baseUrl", "the address that every path is under")?;
+        let openapi = self.openapi.take();
+        let import = self.import.take_if(|_| openapi.is_some()).unwrap_or_default();
+        Ok(ApiSource { endpoint: self.take_endpoint_at(url), openapi, import })
+    }
+
     fn take_endpoint(&mut self) -> Result<Endpoint> {
-        Ok(Endpoint {
-            url: required(self.url.take(), "url", "the address to call")?,
+        required(self.url.take(), "url", "the address to call").map(|url| self.take_endpoint_at(url))
+    }
+
+    fn take_endpoint_at(&mut self, url: HttpUrl) -> Endpoint {
+        Endpoint {
+            url,
             headers: self.headers.take().unwrap_or_default(),
             secret_headers: self.secret_headers.take().unwrap_or_default(),
             secret_query: self.secret_query.take().unwrap_or_default(),
             oauth: self.oauth.take(),
-        })
+            auth_scheme: self.auth_scheme.take(),
+            auth_optional: self.auth_optional.take().unwrap_or_default(),
+        }
     }
 
     fn put_endpoint(&mut self, endpoint: Endpoint) {
@@ -131,6 +153,8 @@ impl SourceFields {
         self.secret_headers = stated(endpoint.secret_headers);
         self.secret_query = stated(endpoint.secret_query);
         self.oauth = endpoint.oauth;
+        self.auth_scheme = endpoint.auth_scheme;
+        self.auth_optional = stated(endpoint.auth_optional);
     }
 
     fn take_mcp(&mut self) -> Result<McpSource> {
@@ -176,14 +200,21 @@ impl TryFrom<SourceFields> for Source {
     type Error = Flattened;
 
     fn try_from(mut fields: SourceFields) -> Result<Self, Flattened> {
-        let usual = Source::from(match required(fields.kind.take(), "type", "`cli` or `mcp`")? {
-            Type::Cli => SourceKind::Cli(CliSource {
-                process: fields.take_process()?,
-                input_mode: fields.input_mode.take().unwrap_or_default(),
-            }),
-            Type::Mcp => SourceKind::Mcp(fields.take_mcp()?),
-            Type::System => SourceKind::System,
-        });
+        let usual =
+            Source::from(match required(fields.kind.take(), "type", "`cli`, `api`, `graphql` or `mcp`")? {
+                Type::Cli => SourceKind::Cli(CliSource {
+                    process: fields.take_process()?,
+                    input_mode: fields.input_mode.take().unwrap_or_default(),
+                }),
+                Type::Api => SourceKind::Api(fields.take_api()?),
+                Type::Graphql => SourceKind::Graphql(GraphqlSource {
+                    endpoint: fields.take_endpoint()?,
+                    schema: fields.schema.take(),
+                    operations: fields.operations.take(),
+                }),
+                Type::Mcp => SourceKind::Mcp(fields.take_mcp()?),
+                Type::System => SourceKind::System,
+            });
         let bytes = |bytes: NonZeroU64| usize::try_from(bytes.get()).unwrap_or(usize::MAX);
         let source = Source {
             timeout: fields.timeout_ms.take().map_or(usual.timeout, duration),
@@ -219,6 +250,17 @@ impl From<Source> for SourceFields {
                 fields.put_process(cli.process);
                 fields.input_mode = stated(cli.input_mode);
                 Type::Cli
+            }
+            SourceKind::Api(api) => {
+                fields.put_endpoint(api.endpoint);
+                (fields.base_url, fields.openapi, fields.import) =
+                    (fields.url.take(), api.openapi, stated(api.import));
+                Type::Api
+            }
+            SourceKind::Graphql(graphql) => {
+                fields.put_endpoint(graphql.endpoint);
+                (fields.schema, fields.operations) = (graphql.schema, graphql.operations);
+                Type::Graphql
             }
             SourceKind::Mcp(mcp) => {
                 fields.put_mcp(mcp);

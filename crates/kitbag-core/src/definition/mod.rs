@@ -1,26 +1,37 @@
 //! Definitions: what a user writes to describe a tool. They hold names of secrets, never values.
 
 mod action;
+mod api;
 mod check;
 mod command;
 mod endpoint;
 mod fields;
+mod graphql;
+mod http;
 mod oauth;
 mod process;
 mod secret;
 mod source;
+mod target;
 mod template;
 
 use std::sync::Arc;
 
-pub use action::{ActionDefinition, Effect, Target};
+pub use action::{ActionDefinition, Effect};
+pub use api::{ApiSource, GraphqlSource, ImportOptions, Location};
 pub use command::{Argument, CommandTarget, InputMode};
-pub use endpoint::{Endpoint, HttpUrl};
+pub use endpoint::{AuthScheme, Endpoint, HttpUrl};
+pub use graphql::GraphqlTarget;
+pub use http::{
+    BodyEncoding, BodyField, HttpBody, HttpMethod, HttpParameter, HttpTarget, ParameterPlace, Signature,
+    Style,
+};
 pub use oauth::{ClientAuth, GrantType, OAuth};
 pub use process::Process;
 pub use secret::{SecretKind, SecretName, SecretSlot, fill_secrets};
 use serde::{Deserialize, Serialize};
 pub use source::{CliSource, McpSource, McpTransport, Sharing, Source, SourceKind};
+pub use target::Target;
 pub use template::{Piece, Template};
 
 use crate::ToolId;
@@ -65,7 +76,12 @@ impl ToolDefinition {
 
     /// Whether its actions come from the source, and not from the definition.
     pub fn is_discovered(&self) -> bool {
-        matches!(self.source.kind, SourceKind::Mcp(_))
+        match &self.source.kind {
+            SourceKind::Mcp(_) => true,
+            SourceKind::Api(api) => api.openapi.is_some(),
+            SourceKind::Graphql(_) => self.actions.iter().all(|action| action.target.is_none()),
+            SourceKind::Cli(_) | SourceKind::System => false,
+        }
     }
 }
 

@@ -38,7 +38,7 @@ pub enum SecretKind {
     Query,
     /// To the token endpoint of an OAuth login, and never to the tool.
     ClientSecret,
-    /// Only where `{secret:NAME}` stands.
+    /// Only where `{secret:NAME}` stands, or into a signature.
     Placeholder,
 }
 
@@ -50,6 +50,8 @@ pub struct SecretSlot {
     pub name: SecretName,
     /// Where it goes.
     pub kind: SecretKind,
+    /// Whether the tool can run without it.
+    pub optional: bool,
 }
 
 /// Replaces each `{secret:NAME}` in `text` with what `value_of` gives for it.
@@ -108,8 +110,13 @@ impl ToolDefinition {
             placeholders.extend(placeholders_in(endpoint.url.as_str()).unwrap_or_default());
         }
         for action in &self.actions {
-            if let Some(Target::Command(command)) = &action.target {
-                placeholders_in_args(&command.args, &mut placeholders);
+            match &action.target {
+                Some(Target::Command(command)) => placeholders_in_args(&command.args, &mut placeholders),
+                Some(Target::Http(http)) => {
+                    placeholders.extend(placeholders_in(http.path.as_str()).unwrap_or_default());
+                    placeholders.extend(http.sign.iter().map(|signature| signature.secret.clone()));
+                }
+                _ => {}
             }
         }
         declared.push((SecretKind::Placeholder, &placeholders));
@@ -120,6 +127,14 @@ impl ToolDefinition {
                 slots.entry(name).or_insert(kind);
             }
         }
-        slots.into_iter().map(|(name, kind)| SecretSlot { name: name.clone(), kind }).collect()
+        let is_optional = |name, kind| {
+            matches!(kind, SecretKind::Header | SecretKind::Query)
+                && self.source.endpoint().is_some_and(|endpoint| endpoint.auth_optional)
+                && !placeholders.contains(name)
+        };
+        slots
+            .into_iter()
+            .map(|(name, kind)| SecretSlot { name: name.clone(), kind, optional: is_optional(name, kind) })
+            .collect()
     }
 }

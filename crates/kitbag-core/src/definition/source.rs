@@ -4,7 +4,9 @@ use std::{collections::BTreeMap, path::Path, time::Duration};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Endpoint, HttpUrl, InputMode, Process, SecretName, fields::SourceFields};
+use super::{
+    ApiSource, Endpoint, GraphqlSource, HttpUrl, InputMode, Process, SecretName, fields::SourceFields,
+};
 use crate::{Digest, Pattern};
 
 /// Where a tool's actions run, and the bounds on each call.
@@ -27,10 +29,13 @@ pub struct Source {
 /// The kinds of source.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
-#[allow(clippy::large_enum_variant, reason = "there is one for each tool, behind an `Arc`")]
 pub enum SourceKind {
     /// A program that is run once for each call.
     Cli(CliSource),
+    /// An HTTP API.
+    Api(ApiSource),
+    /// A GraphQL endpoint.
+    Graphql(GraphqlSource),
     /// An MCP server.
     Mcp(McpSource),
     /// Functions of the embedding program.
@@ -57,6 +62,7 @@ impl CliSource {
 /// How an MCP server is reached.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
+#[allow(clippy::large_enum_variant, reason = "there is one for each tool, behind an `Arc`")]
 pub enum McpTransport {
     /// Kitbag starts it, and talks over its standard streams.
     Stdio(Process),
@@ -134,6 +140,18 @@ impl From<CliSource> for Source {
     }
 }
 
+impl From<ApiSource> for Source {
+    fn from(source: ApiSource) -> Self {
+        SourceKind::Api(source).into()
+    }
+}
+
+impl From<GraphqlSource> for Source {
+    fn from(source: GraphqlSource) -> Self {
+        SourceKind::Graphql(source).into()
+    }
+}
+
 impl From<McpSource> for Source {
     fn from(source: McpSource) -> Self {
         SourceKind::Mcp(source).into()
@@ -145,6 +163,8 @@ impl Source {
     pub fn type_name(&self) -> &'static str {
         match self.kind {
             SourceKind::Cli(_) => "cli",
+            SourceKind::Api(_) => "api",
+            SourceKind::Graphql(_) => "graphql",
             SourceKind::Mcp(_) => "mcp",
             SourceKind::System => "system",
         }
@@ -167,7 +187,9 @@ impl Source {
     /// The address, if it is reached over the network.
     pub fn endpoint(&self) -> Option<&Endpoint> {
         match &self.kind {
-            SourceKind::Mcp(McpSource { transport: McpTransport::Http(endpoint), .. }) => Some(endpoint),
+            SourceKind::Api(ApiSource { endpoint, .. })
+            | SourceKind::Graphql(GraphqlSource { endpoint, .. })
+            | SourceKind::Mcp(McpSource { transport: McpTransport::Http(endpoint), .. }) => Some(endpoint),
             _ => None,
         }
     }
@@ -197,10 +219,31 @@ impl Source {
     /// An argument counts as a path if it starts with `./` or `../`, or if it looks like a file name and
     /// `is_file` finds it under `base`. The arguments of a process that has a `cwd` are left to that.
     pub fn anchor(&mut self, base: &Path, is_file: &dyn Fn(&Path) -> bool) {
-        if let SourceKind::Cli(CliSource { process, .. })
-        | SourceKind::Mcp(McpSource { transport: McpTransport::Stdio(process), .. }) = &mut self.kind
-        {
-            process.anchor(base, is_file);
+        match &mut self.kind {
+            SourceKind::Cli(CliSource { process, .. })
+            | SourceKind::Mcp(McpSource { transport: McpTransport::Stdio(process), .. }) => {
+                process.anchor(base, is_file)
+            }
+            SourceKind::Api(api) => api.openapi.iter_mut().for_each(|document| document.anchor(base)),
+            SourceKind::Graphql(GraphqlSource { schema, operations, .. }) => {
+                schema.iter_mut().chain(operations).for_each(|document| document.anchor(base));
+            }
+            SourceKind::Mcp(_) | SourceKind::System => {}
+        }
+    }
+
+    /// Whether what was captured from `other` stands for this source too.
+    pub fn offers_the_same_as(&self, other: &Self) -> bool {
+        match (&self.kind, &other.kind) {
+            (SourceKind::Mcp(one), SourceKind::Mcp(other)) => one.transport == other.transport,
+            (SourceKind::Api(one), SourceKind::Api(other)) => {
+                (&one.openapi, &one.import) == (&other.openapi, &other.import)
+            }
+            (SourceKind::Graphql(one), SourceKind::Graphql(other)) => {
+                (&one.schema, &one.operations) == (&other.schema, &other.operations)
+                    && (one.schema.is_some() || one.endpoint.url == other.endpoint.url)
+            }
+            (one, other) => one == other,
         }
     }
 }

@@ -70,7 +70,7 @@ impl Toolbox {
     pub async fn enable(&self, id: &ToolId) -> Result<Outcome> {
         let report = self.tool(id).await?;
         if report.status == ConnectionStatus::Disabled
-            && (report.tool.awaits_capture() || !report.missing.is_empty())
+            && (report.tool.awaits_capture() || report.missing.iter().any(|slot| !slot.optional))
         {
             return self.connect_as(id, Credentials::default(), "enable").await;
         }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use kitbag_core::{
     Connection, ConnectionStatus, CredentialRef, Error, ErrorCode, GrantType, OAuth, Result, SecretKind,
-    Source, Tool, ToolDefinition, Warning,
+    Tool, ToolDefinition, Warning,
 };
 use kitbag_ports::{ExposeSecret, Grant, Manifest, SecretString};
 use tokio::sync::OnceCell;
@@ -82,9 +82,10 @@ impl Toolbox {
             new_secrets.push((reference.clone(), secrets::encode_values(values, destination.clone())?));
         }
 
-        let same = before.filter(|before| is_same_reach(&before.definition().source, &definition.source));
+        let same = before.filter(|before| before.definition().source.offers_the_same_as(&definition.source));
         let is_untried = same.as_ref().is_none_or(|before| before.awaits_capture());
-        let missing = self.0.secrets.missing(definition, &connection).await?;
+        let mut missing = self.0.secrets.missing(definition, &connection).await?;
+        missing.retain(|slot| !slot.optional);
         if let Some(slot) = missing.first().filter(|_| *wish == Wish::Connect) {
             return Err(secrets::lacks(definition, &slot.name));
         }
@@ -108,7 +109,12 @@ impl Toolbox {
                 connection.search_path =
                     merge_paths(self.0.search_path.as_deref(), connection.search_path.as_deref());
             }
-            match request.trial.get_or_init(|| self.try_source(request, &connection, values)).await.clone()? {
+            match request
+                .trial
+                .get_or_init(|| self.try_source(request, &connection, values, capture.is_some()))
+                .await
+                .clone()?
+            {
                 Trial::WantsLogin => {
                     needs_login = true;
                     await_connection(&mut connection);
@@ -161,7 +167,7 @@ impl Toolbox {
         if before.is_none() || connection.status == ConnectionStatus::Connected {
             await_connection(&mut connection);
         }
-        let same = before.filter(|before| is_same_reach(&before.definition().source, &definition.source));
+        let same = before.filter(|before| before.definition().source.offers_the_same_as(&definition.source));
         let tool =
             Arc::new(Tool::new(definition.clone(), same.and_then(|before| before.capture().cloned()))?);
         Ok(Plan { tool, connection, new_secrets: Vec::new(), warnings: Vec::new(), pending: None })
@@ -222,14 +228,6 @@ fn check_values(definition: &ToolDefinition, given: &Values) -> Result<()> {
         return Err(Error::new(ErrorCode::InvalidInput, message).with_hint(hint));
     }
     Ok(())
-}
-
-/// Whether a capture of one source stands for the other.
-pub(super) fn is_same_reach(one: &Source, other: &Source) -> bool {
-    match (one.mcp(), other.mcp()) {
-        (Some(one), Some(other)) => one.transport == other.transport,
-        _ => one.kind == other.kind,
-    }
 }
 
 fn oauth(definition: &ToolDefinition) -> Option<&OAuth> {

@@ -45,7 +45,7 @@ impl Toolbox {
     async fn restore(&self, mut tool: Arc<Tool>, draft: &mut Draft<'_>) -> Result<()> {
         let id = tool.id().clone();
         let now = self.0.state.tool(&draft.base, &id).await?;
-        let same = now.filter(|now| plan::is_same_reach(&now.definition().source, &tool.definition().source));
+        let same = now.filter(|now| now.definition().source.offers_the_same_as(&tool.definition().source));
         if let Some(capture) = same.as_ref().and_then(|now| now.capture()).filter(|_| tool.awaits_capture()) {
             tool = Tool::new(ToolDefinition::clone(tool.definition()), Some(capture.clone()))
                 .map_or(tool, Arc::new);
@@ -60,7 +60,8 @@ impl Toolbox {
             plan::forget_secrets(&mut connection);
         }
         let needs_login = plan::lacks_login(tool.definition(), &connection);
-        let missing = self.0.secrets.missing(tool.definition(), &connection).await?;
+        let mut missing = self.0.secrets.missing(tool.definition(), &connection).await?;
+        missing.retain(|slot| !slot.optional);
         if connection.status == ConnectionStatus::Connected
             && (tool.awaits_capture() || needs_login || !missing.is_empty())
         {

@@ -8,7 +8,7 @@ use kitbag_ports::{Discovery, Grant};
 use super::plan::Request;
 use crate::{
     Toolbox,
-    secrets::{self, Values},
+    secrets::{self, Resolved, Values},
 };
 
 /// How a source answered.
@@ -27,6 +27,7 @@ impl Toolbox {
         request: &Request,
         connection: &Connection,
         values: Option<Values>,
+        is_captured: bool,
     ) -> Result<Trial> {
         let definition = &request.definition;
         let tool = Arc::new(Tool::new(definition.clone(), None)?);
@@ -35,6 +36,11 @@ impl Toolbox {
             None => self.0.secrets.stored(definition, connection).await?,
         };
         let path = connection.search_path.as_ref();
+        // A server shows whether it takes the credentials. A document that was imported shows nothing new.
+        let discover = async |secrets: &Resolved| match is_captured && definition.source.mcp().is_none() {
+            true => Ok(Discovery::default()),
+            false => self.discover(&tool, secrets, path).await,
+        };
         let mut credentials = self.0.secrets.complete(&tool, values.clone()).await?;
         let is_service = secrets::grant_type(definition) == Some(GrantType::ClientCredentials);
         let new_login = match (&request.login, &connection.login) {
@@ -43,7 +49,7 @@ impl Toolbox {
         };
         if let Some(grant) = new_login {
             credentials.access_token = Some(grant.access_token.clone());
-            let discovery = self.discover(&tool, &credentials.into(), path).await;
+            let discovery = discover(&credentials.into()).await;
             let is_stored = !is_service || connection.secrets.contains(&OAuth::secret_name());
             return Ok(Trial::Passed(
                 discovery.map_err(|error| secrets::with_remedy(error, &tool))?,
@@ -52,12 +58,10 @@ impl Toolbox {
         }
 
         let used = self.resolve_with(&tool, connection, values.clone(), None).await?;
-        let discovery = match self.discover(&tool, &used, path).await {
+        let discovery = match discover(&used).await {
             Err(refusal) if refusal.code() == ErrorCode::Unauthorized && used.login().is_some() => {
                 let renewed = self.resolve_with(&tool, connection, values, used.login()).await?;
-                self.discover(&tool, &renewed, path)
-                    .await
-                    .map_err(|error| secrets::with_remedy(error, &tool))?
+                discover(&renewed).await.map_err(|error| secrets::with_remedy(error, &tool))?
             }
             Err(refusal) if refusal.code() == ErrorCode::Unauthorized => {
                 return self.without_login(&tool, refusal).await;

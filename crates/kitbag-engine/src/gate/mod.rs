@@ -2,6 +2,7 @@
 
 mod admit;
 mod deadline;
+mod output;
 mod request;
 mod run;
 mod validate;
@@ -45,5 +46,6 @@ pub(crate) async fn call(
 
     // Redacting comes first, since a cut could leave a part of a secret that no longer matches.
     let result = secrets.redactor.outcome(outcome)?;
+    output::check(view, entry, &result)?;
     Ok(result.bounded(entry.tool.definition().source.max_output_bytes))
 }

@@ -12,8 +12,8 @@ const SHOWN_FAULTS: usize = 3;
 
 pub(super) fn validate(view: &Prepared, action: &Action, input: Input) -> Result<Input> {
     let limits = view.toolbox.limits();
-    let validators = view.validators.get(action.id().tool()).cloned().unwrap_or_default();
-    let validator = validators.of(action, limits)?;
+    let validator =
+        view.validators_of(action).of(action.id(), schema::Side::Input, action.input_schema(), limits)?;
     let input = Value::from(input);
     if validator.is_valid(&input) {
         return input.try_into();
@@ -59,12 +59,7 @@ fn decode_stringified(
 }
 
 fn refusal(validator: &Validator, input: &Value, action: &Action) -> Error {
-    let faults = validator.iter_errors(input).take(SHOWN_FAULTS).map(|fault| {
-        match fault.instance_path().as_str().trim_start_matches('/') {
-            "" => schema::describe(&fault),
-            path => format!("`{path}`: {}", schema::describe(&fault)),
-        }
-    });
+    let faults = validator.iter_errors(input).take(SHOWN_FAULTS).map(|fault| schema::describe_at(&fault));
     let message =
         format!("the input of `{}` is invalid: {}", action.id(), faults.collect::<Vec<_>>().join("; "));
     Error::new(ErrorCode::InvalidInput, message).with_hint(format!("call it as {}", action.signature()))

@@ -6,8 +6,7 @@ use std::{collections::HashMap, sync::Arc};
 
 use jsonschema::{ValidationError, Validator};
 use kitbag_core::{
-    Action, ActionId, Capture, Error, ErrorCode, JsonText, Limits, Result, Step, ToolDefinition, ToolId,
-    Warning,
+    ActionId, Capture, Error, ErrorCode, JsonText, Limits, Result, Step, ToolDefinition, ToolId, Warning,
 };
 use parking_lot::Mutex;
 use serde_json::Value;
@@ -16,17 +15,31 @@ use serde_json::Value;
 const REPAIRS: usize = 16;
 const SHOWN_BYTES: usize = 300;
 
+/// Which of an action's schemas.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) enum Side {
+    Input,
+    Output,
+}
+
 /// The validators of one tool's actions, each compiled at its first call.
 #[derive(Default)]
-pub(crate) struct Validators(Mutex<HashMap<ActionId, Arc<Validator>>>);
+pub(crate) struct Validators(Mutex<HashMap<(ActionId, Side), Arc<Validator>>>);
 
 impl Validators {
-    pub(crate) fn of(&self, action: &Action, limits: &Limits) -> Result<Arc<Validator>> {
-        if let Some(known) = self.0.lock().get(action.id()) {
+    pub(crate) fn of(
+        &self,
+        action: &ActionId,
+        side: Side,
+        schema: &JsonText,
+        limits: &Limits,
+    ) -> Result<Arc<Validator>> {
+        let key = (action.clone(), side);
+        if let Some(known) = self.0.lock().get(&key) {
             return Ok(known.clone());
         }
-        let validator = Arc::new(compile_leniently(action.input_schema(), limits)?.0);
-        self.0.lock().insert(action.id().clone(), validator.clone());
+        let validator = Arc::new(compile_leniently(schema, limits)?.0);
+        self.0.lock().insert(key, validator.clone());
         Ok(validator)
     }
 }
@@ -159,8 +172,16 @@ fn unescape(step: &str) -> String {
     step.replace("~1", "/").replace("~0", "~")
 }
 
+/// A fault in a value, with where in it that is.
+pub(crate) fn describe_at(fault: &ValidationError<'_>) -> String {
+    match fault.instance_path().as_str().trim_start_matches('/') {
+        "" => describe(fault),
+        path => format!("`{path}`: {}", describe(fault)),
+    }
+}
+
 /// The fault in words. A large value is left out of them.
-pub(crate) fn describe(fault: &ValidationError<'_>) -> String {
+fn describe(fault: &ValidationError<'_>) -> String {
     let mut text = fault.to_string();
     if text.len() > SHOWN_BYTES {
         text = fault.masked_with("the value").to_string();

@@ -13,9 +13,10 @@ use std::{
     sync::Arc,
 };
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use kitbag_core::{
-    Connection, CredentialRef, Digest, Error, ErrorCode, OwnerId, Result, SecretName, SecretSlot, Tool,
-    ToolDefinition, ToolId,
+    AuthScheme, Connection, CredentialRef, Digest, Error, ErrorCode, OwnerId, Result, SecretName, SecretSlot,
+    Tool, ToolDefinition, ToolId,
 };
 use kitbag_ports::{
     CredentialLock, CredentialStore, Credentials, ExposeSecret, Manifest, SecretResolver, SecretString,
@@ -108,9 +109,18 @@ impl Secrets {
     pub(crate) async fn complete(&self, tool: &Tool, mut stored: Values) -> Result<Credentials> {
         let definition = tool.definition();
         let mut credentials = Credentials::default();
-        for SecretSlot { name, .. } in tool.secret_slots() {
-            let value = self.referenced(definition, name).await?.or_else(|| stored.remove(name));
-            credentials.secrets.insert(name.clone(), value.ok_or_else(|| lacks(definition, name))?);
+        let scheme = definition.source.endpoint().and_then(|endpoint| endpoint.auth_scheme);
+        for SecretSlot { name, optional, .. } in tool.secret_slots() {
+            let value =
+                match (self.referenced(definition, name).await?.or_else(|| stored.remove(name)), scheme) {
+                    (Some(value), Some(scheme)) if name.as_str().eq_ignore_ascii_case("authorization") => {
+                        authorization(value, scheme)
+                    }
+                    (Some(value), _) => value,
+                    (None, _) if *optional => continue,
+                    (None, _) => return Err(lacks(definition, name)),
+                };
+            credentials.secrets.insert(name.clone(), value);
         }
         Ok(credentials)
     }
@@ -212,6 +222,17 @@ pub(crate) fn decode<T: DeserializeOwned>(stored: &SecretString, tool: &ToolId) 
         Error::new(ErrorCode::Vault, format!("the stored secrets of `{tool}` cannot be read"))
             .with_hint(format!("run `kitbag disconnect {tool}`, and then `kitbag connect {tool}`"))
     })
+}
+
+/// The header's value. One that names a scheme already is left as it is.
+fn authorization(given: SecretString, scheme: AuthScheme) -> SecretString {
+    let text = given.expose_secret();
+    match scheme {
+        AuthScheme::Basic if text.contains(':') => format!("Basic {}", BASE64_STANDARD.encode(text)).into(),
+        _ if text.contains(' ') => given,
+        AuthScheme::Basic => format!("Basic {text}").into(),
+        _ => format!("Bearer {text}").into(),
+    }
 }
 
 pub(crate) fn lacks(definition: &ToolDefinition, name: &SecretName) -> Error {

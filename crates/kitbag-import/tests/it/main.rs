@@ -39,3 +39,5 @@ fn with_schema(schema: &str) -> String {
 fn schema_of(file: &ToolboxFile) -> &str {
     file.tools[0].actions[0].output_schema.as_ref().unwrap().as_str()
 }
+mod graphql;
+mod openapi;

@@ -1,0 +1,114 @@
+//! How a call becomes a command or a request.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::{
+    Argument, CommandTarget, Effect, GraphqlTarget, HttpBody, HttpMethod, HttpParameter, HttpTarget,
+    Signature, Template, is_default,
+};
+use crate::{Error, Flattened};
+
+/// How a call becomes a command or a request.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(try_from = "TargetFields", into = "TargetFields")]
+#[non_exhaustive]
+pub enum Target {
+    /// Arguments for a program.
+    Command(CommandTarget),
+    /// A request to an HTTP API.
+    Http(Box<HttpTarget>),
+    /// A GraphQL operation.
+    Graphql(GraphqlTarget),
+}
+
+impl Target {
+    /// The effect that the method or the type of operation implies.
+    pub fn effect(&self) -> Option<Effect> {
+        match self {
+            Self::Command(_) => None,
+            Self::Http(http) => Some(http.method.effect()),
+            Self::Graphql(graphql) => Some(graphql.effect()),
+        }
+    }
+}
+
+/// A target as it is written. Which keys are present says which kind it is.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields, default)]
+struct TargetFields {
+    #[serde(skip_serializing_if = "is_default")]
+    args: Option<Vec<Argument>>,
+    #[serde(skip_serializing_if = "is_default")]
+    method: Option<HttpMethod>,
+    #[serde(skip_serializing_if = "is_default")]
+    path: Option<Template>,
+    #[serde(skip_serializing_if = "is_default")]
+    parameters: Vec<HttpParameter>,
+    #[serde(skip_serializing_if = "is_default")]
+    headers: BTreeMap<String, String>,
+    #[serde(skip_serializing_if = "is_default")]
+    body: Option<HttpBody>,
+    #[serde(skip_serializing_if = "is_default")]
+    sign: Option<Signature>,
+    #[serde(skip_serializing_if = "is_default")]
+    document: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    operation_name: Option<String>,
+}
+
+impl TryFrom<TargetFields> for Target {
+    type Error = Flattened;
+
+    fn try_from(fields: TargetFields) -> Result<Self, Flattened> {
+        let TargetFields { args, method, path, parameters, headers, body, sign, document, operation_name } =
+            fields;
+        let is_http = method.is_some()
+            || path.is_some()
+            || body.is_some()
+            || sign.is_some()
+            || !parameters.is_empty()
+            || !headers.is_empty();
+        match (args, is_http, document, operation_name) {
+            (args, false, None, None) => Ok(Self::Command(CommandTarget::new(args.unwrap_or_default()))),
+            (None, false, Some(document), operation_name) => {
+                Ok(Self::Graphql(GraphqlTarget { document, operation_name }))
+            }
+            (None, true, None, None) => {
+                let method = method.ok_or_else(|| {
+                    Error::definition("the target has no `method`", "add one, such as `GET`")
+                })?;
+                let path = path.map_or_else(|| "".parse(), Ok)?;
+                Ok(Self::Http(Box::new(HttpTarget { method, path, parameters, headers, body, sign })))
+            }
+            _ => Err(Error::definition("the target is not of one kind", KINDS).into()),
+        }
+    }
+}
+
+pub(super) const KINDS: &str =
+    "a `cli` target has `args`, an `api` one `method` and `path`, and a `graphql` one `document`";
+
+impl From<Target> for TargetFields {
+    fn from(target: Target) -> Self {
+        match target {
+            Target::Command(command) => Self { args: Some(command.args), ..Self::default() },
+            Target::Graphql(GraphqlTarget { document, operation_name }) => {
+                Self { document: Some(document), operation_name, ..Self::default() }
+            }
+            Target::Http(http) => {
+                let HttpTarget { method, path, parameters, headers, body, sign } = *http;
+                Self {
+                    method: Some(method),
+                    path: Some(path),
+                    parameters,
+                    headers,
+                    body,
+                    sign,
+                    ..Self::default()
+                }
+            }
+        }
+    }
+}

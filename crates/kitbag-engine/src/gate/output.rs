@@ -1,0 +1,32 @@
+//! Checks a result against the output schema that its action declares.
+
+use kitbag_core::{Error, ErrorCode, Result, ToolResult, Visible};
+
+use crate::{schema, view::Prepared};
+
+/// An MCP server's results are its own affair, and its clients check them.
+pub(super) fn check(view: &Prepared, entry: &Visible, result: &ToolResult) -> Result<()> {
+    let (action, limits) = (&entry.action, view.toolbox.limits());
+    let declared =
+        action.definition().output_schema.as_ref().filter(|_| entry.tool.definition().source.mcp().is_none());
+    let Some(declared) = declared.filter(|_| !result.is_error()) else { return Ok(()) };
+    let validator = view.validators_of(action).of(action.id(), schema::Side::Output, declared, limits)?;
+    let fault = match result.structured_content().map(|structured| structured.to_value(limits)).transpose()? {
+        None => "it is not JSON".to_owned(),
+        // What is not an object travels under `result`.
+        Some(value) => {
+            let unwrapped = value
+                .get("result")
+                .filter(|inner| !inner.is_object() && value.as_object().is_some_and(|all| all.len() == 1));
+            match validator.validate(unwrapped.unwrap_or(&value)) {
+                Err(fault) if !validator.is_valid(&value) => schema::describe_at(&fault),
+                _ => return Ok(()),
+            }
+        }
+    };
+    Err(Error::new(
+        ErrorCode::InvalidOutput,
+        format!("`{}` ran, and its answer breaks its output schema: {fault}", action.id()),
+    )
+    .with_hint("do not repeat the call for this; the action's `outputSchema` needs correcting or removing"))
+}

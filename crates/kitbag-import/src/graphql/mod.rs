@@ -1,0 +1,1 @@
+//! GraphQL schemas and operations.
