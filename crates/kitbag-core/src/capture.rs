@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{ActionDefinition, definition::is_default};
+use crate::{ActionDefinition, Offering, definition::is_default};
 
 /// The two generations of MCP.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -23,6 +23,9 @@ pub enum Era {
 pub struct Capture {
     /// The actions, in the source's order.
     pub actions: Vec<Arc<ActionDefinition>>,
+    /// The resources, resource templates and prompts, each kind in the source's order.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub offerings: Vec<Arc<Offering>>,
     /// What the source calls itself, or says that it is.
     #[serde(default, skip_serializing_if = "is_default")]
     pub description: String,

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Challenge, Place};
+use crate::{Challenge, JsonText, Place};
 
 /// A result whose error is Kitbag's [`Error`].
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -68,6 +68,12 @@ codes! {
 
     /// The action is unknown, hidden or not granted; the three are not told apart.
     UnknownAction = "unknown_action", Refused;
+    /// The resource is unknown or not granted.
+    UnknownResource = "unknown_resource", Refused;
+    /// The prompt is unknown or not granted.
+    UnknownPrompt = "unknown_prompt", Refused;
+    /// The action's source has changed it in a way that has to be accepted first.
+    Held = "held", Refused;
     /// The catalog has no such tool.
     UnknownTool = "unknown_tool", Refused;
     /// The catalog has no such loadout.
@@ -139,6 +145,26 @@ struct Inner {
     hint: Option<String>,
     place: Place,
     challenge: Option<Challenge>,
+    protocol: Option<ProtocolError>,
+}
+
+/// A JSON-RPC error as its sender wrote it, so that it can be passed on.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct ProtocolError {
+    /// Its code.
+    pub code: i64,
+    /// Its message.
+    pub message: String,
+    /// Its data.
+    pub data: Option<JsonText>,
+}
+
+impl ProtocolError {
+    /// An error.
+    pub fn new(code: i64, message: impl Into<String>, data: Option<JsonText>) -> Self {
+        Self { code, message: message.into(), data }
+    }
 }
 
 impl Error {
@@ -150,6 +176,7 @@ impl Error {
             hint: None,
             place: Place::default(),
             challenge: None,
+            protocol: None,
         }))
     }
 
@@ -172,6 +199,18 @@ impl Error {
     pub fn with_challenge(mut self, challenge: Option<Challenge>) -> Self {
         self.0.challenge = challenge;
         self
+    }
+
+    /// Attaches the JSON-RPC error that this one reports.
+    #[must_use]
+    pub fn with_protocol_error(mut self, error: ProtocolError) -> Self {
+        self.0.protocol = Some(error);
+        self
+    }
+
+    /// The JSON-RPC error that this one reports.
+    pub fn protocol_error(&self) -> Option<&ProtocolError> {
+        self.0.protocol.as_ref()
     }
 
     /// What the source asked for, on an [`ErrorCode::Unauthorized`].

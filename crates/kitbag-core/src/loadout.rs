@@ -5,7 +5,9 @@ use std::fmt;
 use indexmap::{IndexMap, IndexSet};
 use serde::{Deserialize, Serialize};
 
-use crate::{Action, ActionId, Effect, Pattern, Selector, ToolId, definition::is_default};
+use crate::{
+    Action, ActionId, Effect, Offer, OfferingKind, Pattern, Selector, Tool, ToolId, definition::is_default,
+};
 
 /// How a granted action is shown. Later variants show less.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -46,6 +48,12 @@ pub struct Loadout {
     /// Grant only the actions whose effect is `read`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub read_only: bool,
+    /// Grant the resources of the tools that it grants.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub resources: Offer,
+    /// Grant the prompts of the tools that it grants.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub prompts: Offer,
 }
 
 impl Loadout {
@@ -79,6 +87,22 @@ impl Loadout {
     /// How `action` is shown, or `None` if it is not granted.
     pub fn exposure_of(&self, action: &Action) -> Option<Exposure> {
         self.rules().exposure_of(action.id(), action.effect())
+    }
+
+    /// Whether it grants `tool`'s offerings of this kind: they are turned on, and one of the tool's actions
+    /// is shown, or the tool has none and is granted whole.
+    pub fn offers(&self, tool: &Tool, kind: OfferingKind) -> bool {
+        if (if kind == OfferingKind::Prompt { self.prompts } else { self.resources }) == Offer::Off {
+            return false;
+        }
+        let rules = self.rules();
+        let is_shown =
+            |id: &ActionId, effect| rules.exposure_of(id, effect).is_some_and(|how| how != Exposure::Hidden);
+        match tool.actions().len() {
+            // Only the tool's id, or a pattern for all of it, matches an action of this name.
+            0 => "*".parse().is_ok_and(|any| is_shown(&ActionId::new(tool.id(), &any), Effect::Read)),
+            _ => tool.actions().any(|action| is_shown(action.id(), action.effect())),
+        }
     }
 
     pub(crate) fn rules(&self) -> Rules<'_> {

@@ -6,8 +6,8 @@ use std::{
 };
 
 use crate::{
-    Action, ActionId, Catalog, ConnectionStatus, Error, ErrorCode, Exposure, Loadout, Result, Revision,
-    Selector, Tool, ToolId, search::Index, suggest,
+    Action, ActionId, Catalog, ConnectionStatus, Error, ErrorCode, Exposure, Loadout, Offer, OfferingKind,
+    Offerings, Result, Revision, Selector, Tool, ToolId, search::Index, suggest,
 };
 
 /// Past this many actions, a tool is searchable in the default loadout.
@@ -37,6 +37,9 @@ pub struct View {
     offline: Vec<(Action, ConnectionStatus)>,
     /// Tools that are granted whole, and could neither run nor be captured.
     uncaptured: Vec<(ToolId, ConnectionStatus)>,
+    /// The tools whose resources or prompts are granted.
+    offering_tools: Vec<Arc<Tool>>,
+    offerings: OnceLock<Offerings>,
     by_id: OnceLock<HashMap<ActionId, usize>>,
     by_name: OnceLock<HashMap<Arc<str>, usize>>,
     index: OnceLock<Index>,
@@ -63,7 +66,15 @@ impl View {
                 }
             }
         }
+        let offers = |tool: &&Arc<Tool>| {
+            catalog.status(tool.id()) == ConnectionStatus::Connected
+                && tool.definition().source.mcp().is_some()
+                && (loadout.offers(tool, OfferingKind::Resource)
+                    || loadout.offers(tool, OfferingKind::Prompt))
+        };
         Self {
+            offering_tools: catalog.tools().filter(offers).cloned().collect(),
+            offerings: OnceLock::new(),
             revision: catalog.revision(),
             visible,
             offline,
@@ -75,9 +86,10 @@ impl View {
         }
     }
 
-    /// Every connected tool: direct, or searchable if it has more than 50 actions.
+    /// Every connected tool, with its resources and prompts: direct, or searchable if it has more than 50 actions.
     pub fn of_everything(catalog: &Catalog) -> Self {
-        let loadout = catalog.tools().fold(Loadout::default(), |loadout, tool| {
+        let offering = Loadout { resources: Offer::On, prompts: Offer::On, ..Loadout::default() };
+        let loadout = catalog.tools().fold(offering, |loadout, tool| {
             let selector = Selector::Tool(tool.id().clone());
             match tool.actions().len() > DEFAULT_DIRECT_ACTIONS {
                 true => loadout.grant(selector.clone()).expose(selector, Exposure::Search),
@@ -105,6 +117,32 @@ impl View {
     /// The same, in one slice for each tool.
     pub fn actions_by_tool(&self) -> impl Iterator<Item = &[Visible]> {
         self.visible.chunk_by(|one, next| Arc::ptr_eq(&one.tool, &next.tool))
+    }
+
+    /// The resources, templates and prompts that it grants.
+    pub fn offerings(&self) -> &Offerings {
+        self.offerings.get_or_init(|| {
+            let mut offerings = Offerings::default();
+            for tool in &self.offering_tools {
+                let [resources, prompts] = [OfferingKind::Resource, OfferingKind::Prompt]
+                    .map(|kind| self.loadout.offers(tool, kind));
+                let captured = tool.capture().into_iter().flat_map(|capture| &capture.offerings);
+                let granted =
+                    captured.filter(
+                        |offering| if offering.kind == OfferingKind::Prompt { prompts } else { resources },
+                    );
+                granted.for_each(|offering| offerings.add(tool, offering));
+            }
+            offerings
+        })
+    }
+
+    /// The tool of this id, if the view grants its resources, listed or not.
+    pub fn resource_tool(&self, id: &ToolId) -> Option<&Arc<Tool>> {
+        self.offering_tools
+            .iter()
+            .find(|tool| tool.id() == id)
+            .filter(|_| self.loadout.resources != Offer::Off)
     }
 
     /// The granted tools that are left out because they could not run.

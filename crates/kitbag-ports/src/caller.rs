@@ -1,6 +1,9 @@
 //! Who is calling, and the way back to them.
 
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{
+    Arc,
+    atomic::{AtomicU64, Ordering},
+};
 
 use async_trait::async_trait;
 use kitbag_core::{Error, ErrorCode, JsonText, Result};
@@ -152,6 +155,13 @@ pub trait Caller: Send + Sync + 'static {
     /// What it can answer and wants to hear.
     fn abilities(&self) -> Abilities {
         Abilities::default()
+    }
+
+    /// The way back to the same client outside any call, if it has one whose abilities never change. A
+    /// server that is started for this client alone is told those abilities, and sends its logs and
+    /// questions there when they belong to no call.
+    fn standing(&self) -> Option<Arc<dyn Caller>> {
+        None
     }
 
     /// Reports progress.

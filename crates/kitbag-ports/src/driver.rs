@@ -8,7 +8,8 @@ use std::{
 
 use async_trait::async_trait;
 use kitbag_core::{
-    Action, Capture, Error, Input, JsonText, Limits, Result, Source, Tool, ToolResult, Warning,
+    Action, Capture, Error, ErrorCode, Input, JsonText, Limits, OfferingKind, Result, Source, Tool,
+    ToolResult, Warning,
 };
 
 use crate::{Abilities, Caller, Credentials, Logger, Silent, Unattended};
@@ -42,6 +43,16 @@ pub trait RunningTool: Send + Sync + 'static {
     /// whose answer was lost is `ErrorCode::Uncertain`.
     async fn call(&self, call: Call) -> Result<ToolResult>;
 
+    /// Does something other than calling an action, and gives the source's MCP result. It is cancelled, and
+    /// fails, as [`Self::call`] is and does.
+    async fn request(&self, _request: Request) -> Result<JsonText> {
+        Err(Error::new(ErrorCode::Unsupported, "the tool has nothing but actions")
+            .with_hint("call one of those"))
+    }
+
+    /// Says that the folders of the client that it was started for have changed.
+    fn roots_changed(&self) {}
+
     /// Whether it can still take calls. Once false, it stays false, and the engine starts another.
     fn is_running(&self) -> bool;
 
@@ -62,8 +73,11 @@ pub struct Launch {
     pub extra_env: BTreeMap<String, String>,
     /// A `PATH` to search after the live one.
     pub search_path: Option<String>,
-    /// What the client that causes the start can answer.
+    /// What the tool is told that it may ask for, where it is told once and not with each call.
     pub abilities: Abilities,
+    /// Where logs and questions go that belong to no call. There is none if several clients share the
+    /// tool, or if its client cannot be reached between calls.
+    pub standing: Option<Arc<dyn Caller>>,
     /// The limits in force.
     pub limits: Limits,
     /// A logger that is bound to the tool.
@@ -81,6 +95,7 @@ impl Launch {
             extra_env: BTreeMap::new(),
             search_path: None,
             abilities: Abilities::default(),
+            standing: None,
             limits: Limits::default(),
             logger: Arc::new(Silent),
             events: Arc::new(|_| {}),
@@ -137,6 +152,57 @@ impl Call {
     }
 }
 
+/// What can be asked of a source beside calling an action.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Operation {
+    /// Read the resource at this URI.
+    Read(String),
+    /// Report changes of the resource at this URI, as [`ToolEvent::ResourceUpdated`]. Asking twice is once.
+    Subscribe(String),
+    /// Stop that.
+    Unsubscribe(String),
+    /// Fill a prompt in.
+    GetPrompt {
+        /// Its name.
+        name: String,
+        /// A JSON object of strings.
+        arguments: Option<JsonText>,
+    },
+    /// Suggest values for an argument. A source that has no completion suggests none.
+    Complete {
+        /// Whose argument it is: a prompt's or a template's.
+        of: OfferingKind,
+        /// That prompt's name, or that URI template.
+        key: String,
+        /// MCP's `argument` object: its `name` and its `value` so far.
+        argument: JsonText,
+        /// MCP's `context` object.
+        context: Option<JsonText>,
+    },
+}
+
+/// One [`Operation`] that has passed the gate.
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct Request {
+    /// What is asked, in the source's own names.
+    pub operation: Operation,
+    /// The caller's `_meta` object, without what belongs to its own connection.
+    pub meta: Option<JsonText>,
+    /// Who is asking.
+    pub caller: Arc<dyn Caller>,
+    /// The tool's secrets at this moment.
+    pub credentials: Arc<Credentials>,
+}
+
+impl Request {
+    /// An unattended request without secrets.
+    pub fn new(operation: Operation) -> Self {
+        Self { operation, meta: None, caller: Arc::new(Unattended), credentials: Arc::default() }
+    }
+}
+
 /// Something that a running tool does outside any call.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -145,6 +211,8 @@ pub enum ToolEvent {
     Ended(Error),
     /// It says that what it offers has changed.
     Changed,
+    /// The resource at this URI has changed.
+    ResourceUpdated(String),
 }
 
 /// Receives a running tool's events. It must not block.

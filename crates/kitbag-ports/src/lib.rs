@@ -23,6 +23,7 @@ mod caller;
 mod credentials;
 mod driver;
 mod logger;
+mod records;
 mod store;
 
 pub use async_trait::async_trait;
@@ -33,8 +34,11 @@ pub use caller::{
 pub use credentials::{
     CredentialLock, CredentialStore, Credentials, SecretResolver, SecretVersion, StoredSecret,
 };
-pub use driver::{Call, Discovery, Launch, RunningTool, ToolDriver, ToolEvent, ToolEvents};
+pub use driver::{
+    Call, Discovery, Launch, Operation, Request, RunningTool, ToolDriver, ToolEvent, ToolEvents,
+};
 pub use jiff::Timestamp;
 pub use logger::{Field, FieldValue, Level, Logger, LoggerExt, Silent};
+pub use records::{Presence, PresenceId, RecordStore, Scan, Shelf, Write};
 pub use secrecy::{ExposeSecret, SecretString};
 pub use store::{CatalogStore, Commit, Manifest, RevisionInfo, StateStore, ToolStamp};

@@ -28,6 +28,9 @@ enum Type {
 enum Transport {
     Stdio,
     Http,
+    Sse,
+    #[serde(rename = "in-process")]
+    InProcess,
 }
 
 /// Declares a struct of optional keys that can say which of them is still set.
@@ -74,7 +77,11 @@ optional_keys!(SourceFields {
     allow: Vec<Pattern>,
     deny: Vec<Pattern>,
     sharing: Sharing,
+    server: String,
     prefix: bool,
+    sampling: bool,
+    roots: bool,
+    follow: bool,
     start_timeout_ms: NonZeroU64,
     idle_timeout_ms: NonZeroU64,
     timeout_ms: NonZeroU64,
@@ -163,6 +170,12 @@ impl SourceFields {
         let usual = McpSource::new(match self.transport.take().unwrap_or(implied) {
             Transport::Stdio => McpTransport::Stdio(self.take_process()?),
             Transport::Http => McpTransport::Http(self.take_endpoint()?),
+            Transport::Sse => McpTransport::Sse(self.take_endpoint()?),
+            Transport::InProcess => McpTransport::InProcess(required(
+                self.server.take(),
+                "server",
+                "its name in the embedding program",
+            )?),
         });
         Ok(McpSource {
             start_timeout: self.start_timeout_ms.take().map_or(usual.start_timeout, duration),
@@ -171,6 +184,9 @@ impl SourceFields {
             deny: self.deny.take().unwrap_or_default(),
             sharing: self.sharing.take().unwrap_or(usual.sharing),
             prefix: self.prefix.take().unwrap_or(usual.prefix),
+            sampling: self.sampling.take().unwrap_or_default(),
+            roots: self.roots.take().unwrap_or_default(),
+            follow: self.follow.take().unwrap_or_default(),
             ..usual
         })
     }
@@ -183,7 +199,16 @@ impl SourceFields {
         self.deny = stated(mcp.deny);
         self.sharing = stated(mcp.sharing);
         self.prefix = unless(mcp.prefix, &usual.prefix);
+        (self.sampling, self.roots, self.follow) =
+            (stated(mcp.sampling), stated(mcp.roots), stated(mcp.follow));
         match usual.transport {
+            McpTransport::InProcess(server) => {
+                (self.transport, self.server) = (Some(Transport::InProcess), Some(server))
+            }
+            McpTransport::Sse(endpoint) => {
+                self.transport = Some(Transport::Sse);
+                self.put_endpoint(endpoint);
+            }
             McpTransport::Stdio(process) => {
                 self.transport = Some(Transport::Stdio);
                 self.put_process(process);

@@ -68,6 +68,10 @@ pub enum McpTransport {
     Stdio(Process),
     /// Streamable HTTP.
     Http(Endpoint),
+    /// The HTTP+SSE transport of 2024-11-05.
+    Sse(Endpoint),
+    /// A server of the embedding program, by the name under which its driver was given it.
+    InProcess(String),
 }
 
 /// Who shares one running MCP server.
@@ -100,6 +104,12 @@ pub struct McpSource {
     pub sharing: Sharing,
     /// Whether exposed names start with the tool's id.
     pub prefix: bool,
+    /// It may ask the caller's model for completions.
+    pub sampling: bool,
+    /// It may ask for the folders that the caller works in.
+    pub roots: bool,
+    /// Its changes are taken as they come, without `refresh --accept`.
+    pub follow: bool,
 }
 
 impl McpSource {
@@ -113,6 +123,9 @@ impl McpSource {
             deny: Vec::new(),
             sharing: Sharing::Client,
             prefix: true,
+            sampling: false,
+            roots: false,
+            follow: false,
         }
     }
 
@@ -189,7 +202,10 @@ impl Source {
         match &self.kind {
             SourceKind::Api(ApiSource { endpoint, .. })
             | SourceKind::Graphql(GraphqlSource { endpoint, .. })
-            | SourceKind::Mcp(McpSource { transport: McpTransport::Http(endpoint), .. }) => Some(endpoint),
+            | SourceKind::Mcp(McpSource {
+                transport: McpTransport::Http(endpoint) | McpTransport::Sse(endpoint),
+                ..
+            }) => Some(endpoint),
             _ => None,
         }
     }

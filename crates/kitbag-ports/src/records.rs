@@ -1,0 +1,110 @@
+//! Small records that processes share, outside any revision.
+
+use async_trait::async_trait;
+use kitbag_core::{JsonText, OwnerId, Result};
+use serde::{Deserialize, Serialize};
+
+/// Keeps each owner's working records, such as the health of running tools, as JSON by shelf and key.
+///
+/// The engine gives each shelf its meaning, so a store need not change when Kitbag gains a kind of record.
+/// Owners and shelves share nothing. What one handle has written, the next read of every other handle sees.
+#[async_trait]
+pub trait RecordStore: Send + Sync + 'static {
+    /// One record, exactly as it was written.
+    async fn record(&self, owner: &OwnerId, shelf: Shelf, key: &str) -> Result<Option<JsonText>>;
+
+    /// The records that `scan` selects, with their keys, in the order of the keys' bytes.
+    async fn records(&self, owner: &OwnerId, shelf: Shelf, scan: &Scan) -> Result<Vec<(String, JsonText)>>;
+
+    /// Makes all the writes, in order, durably and as one, or none of them.
+    ///
+    /// It is `ErrorCode::Conflict` if a [`Write::Swap`] finds something other than what it expects.
+    async fn write(&self, owner: &OwnerId, writes: Vec<Write>) -> Result<()>;
+
+    /// Announces this process to the others, for as long as the presence is held and the process lives.
+    async fn announce(&self) -> Result<Presence>;
+
+    /// Whether a presence is still held. It is false as soon as its process has died, however it died.
+    async fn is_present(&self, id: PresenceId) -> Result<bool>;
+}
+
+/// One kind of record: a short name of lower-case ASCII letters.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Shelf(pub &'static str);
+
+/// Which records of a shelf to read. The default is all, from the least key.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Scan {
+    /// Only keys that start with this.
+    pub prefix: String,
+    /// Only keys that come after this one in the scan's direction.
+    pub after: Option<String>,
+    /// From the greatest key down.
+    pub backwards: bool,
+    /// At most this many.
+    pub limit: Option<usize>,
+}
+
+impl Scan {
+    /// The keys that start with `prefix`.
+    pub fn of(prefix: impl Into<String>) -> Self {
+        Self { prefix: prefix.into(), ..Self::default() }
+    }
+
+    /// Goes on after a key.
+    #[must_use]
+    pub fn after(self, key: Option<String>) -> Self {
+        Self { after: key, ..self }
+    }
+
+    /// Goes from the greatest key down.
+    #[must_use]
+    pub fn backwards(self) -> Self {
+        Self { backwards: true, ..self }
+    }
+
+    /// Stops after `limit` records.
+    #[must_use]
+    pub fn limit(self, limit: usize) -> Self {
+        Self { limit: Some(limit), ..self }
+    }
+}
+
+/// One change of a shelf. A key is at most 1,024 bytes, without NUL.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[allow(missing_docs, reason = "each variant explains its fields")]
+pub enum Write {
+    /// Puts `value` under `key`, or with `None` deletes what is there.
+    Set { shelf: Shelf, key: String, value: Option<JsonText> },
+    /// The same, but only if the record is `expected`, to the byte, or is absent if that is `None`.
+    Swap { shelf: Shelf, key: String, expected: Option<JsonText>, value: Option<JsonText> },
+    /// Puts `value` under the shelf's next number, written as 20 digits. Numbers start at 1, rise by 1 in
+    /// the order in which writes take effect, and are not used again after a deletion.
+    Append { shelf: Shelf, value: JsonText },
+    /// Deletes every record whose key is less than `key`.
+    DeleteBefore { shelf: Shelf, key: String },
+}
+
+/// Names one [`Presence`]. No two of a store ever have the same.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct PresenceId(pub u64);
+
+/// A process's sign of life. Dropping it ends it.
+#[must_use = "the presence ends when this is dropped"]
+pub struct Presence {
+    id: PresenceId,
+    _guard: Box<dyn Send + Sync>,
+}
+
+impl Presence {
+    /// A presence that lasts as long as `guard`.
+    pub fn new(id: PresenceId, guard: impl Send + Sync + 'static) -> Self {
+        Self { id, _guard: Box::new(guard) }
+    }
+
+    /// What other processes ask after.
+    pub fn id(&self) -> PresenceId {
+        self.id
+    }
+}
