@@ -1,1 +1,161 @@
-//! GraphQL schemas and operations.
+//! Turns a GraphQL schema, or operations written against one, into actions.
+//!
+//! ```
+//! use kitbag_core::{Limits, Target};
+//! use kitbag_import::graphql::Schema;
+//!
+//! let sdl = "type Query { note(id: ID!): Note }  type Note { id: ID!, text: String }";
+//! let imported = Schema::read("notes.graphql", sdl.as_bytes(), &Limits::default())?.import()?;
+//!
+//! let Some(Target::Graphql(target)) = &imported.capture.actions[0].target else { panic!() };
+//! assert_eq!(target.document, "query note($id: ID!) { note(id: $id) { id text } }");
+//! # Ok::<(), kitbag_core::Error>(())
+//! ```
+
+mod fields;
+mod input;
+mod introspection;
+mod operations;
+mod selection;
+mod shape;
+mod syntax;
+
+use std::{fmt, sync::Arc};
+
+use apollo_compiler::{ast::OperationType, validation::Valid};
+pub use input::MAX_INPUT_SCHEMA_BYTES;
+pub use introspection::INTROSPECTION_QUERY;
+use kitbag_core::{
+    ActionDefinition, Capture, Effect, Error, ErrorCode, GraphqlTarget, Limits, Result, Target, Warning,
+};
+
+const MAX_DESCRIPTION_BYTES: usize = 2_000;
+const MAX_WARNINGS: usize = 20;
+const NO_SUBSCRIPTIONS: &str = "it is a subscription, and an action has one answer";
+
+/// The types of a GraphQL endpoint.
+#[derive(Clone)]
+pub struct Schema {
+    name: String,
+    /// Never validated as a whole: servers run schemas that break the specification's finer rules.
+    types: Valid<apollo_compiler::Schema>,
+    warnings: Vec<Warning>,
+    limits: Limits,
+}
+
+/// The actions that were made, and what was repaired or left out on the way.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Imported {
+    /// The actions.
+    pub capture: Capture,
+    /// Faults of the schema that did not stop the import.
+    pub warnings: Vec<Warning>,
+    /// The operations that became no action.
+    pub skipped: Vec<Skipped>,
+}
+
+/// An operation that became no action.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Skipped {
+    /// Its type and name, such as `subscription noteAdded`.
+    pub operation: String,
+    /// Why.
+    pub reason: String,
+}
+
+impl Schema {
+    /// Reads SDL or the JSON answer to [`INTROSPECTION_QUERY`], which errors call `name`.
+    pub fn read(name: &str, bytes: &[u8], limits: &Limits) -> Result<Self> {
+        Self::build(name, bytes, limits).map_err(|error| syntax::in_file(error, name))
+    }
+
+    /// One action for each query and mutation field.
+    pub fn import(&self) -> Result<Imported> {
+        fields::import(self).map_err(|error| syntax::in_file(error, &self.name))
+    }
+
+    /// One action for each named query and mutation of a document, which errors call `name`.
+    pub fn import_operations(&self, name: &str, bytes: &[u8]) -> Result<Imported> {
+        operations::import(self, name, bytes).map_err(|error| syntax::in_file(error, name))
+    }
+
+    fn build(name: &str, bytes: &[u8], limits: &Limits) -> Result<Self> {
+        let text = syntax::decode(bytes, limits)?;
+        let document = if text.trim_start().starts_with(['{', '[']) {
+            introspection::read(&text, limits)?
+        } else {
+            syntax::parse(name, &text, limits)?
+        };
+        let builder = apollo_compiler::Schema::builder().adopt_orphan_extensions();
+        let (types, warnings) = match builder.ignore_builtin_redefinitions().add_ast(&document).build() {
+            Ok(types) => (types, Vec::new()),
+            Err(flawed) => {
+                let warnings = flawed.errors.iter().take(MAX_WARNINGS).map(|flaw| {
+                    let (cause, mut place) = syntax::explain(&flaw);
+                    place.file = Some(name.to_owned());
+                    Warning::new(format!("{cause}; that definition is ignored")).with_place(place)
+                });
+                let warnings = warnings.collect();
+                (flawed.partial, warnings)
+            }
+        };
+        if !types.schema_definition.iter_root_operations().any(|(_, root)| types.get_object(root).is_some()) {
+            return Err(Error::new(ErrorCode::InvalidFile, "the schema has no query or mutation type")
+                .with_hint("give the whole schema; a file of queries goes to `--operations`"));
+        }
+        Ok(Self { name: name.to_owned(), types: Valid::assume_valid(types), warnings, limits: *limits })
+    }
+}
+
+impl fmt::Debug for Schema {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Schema").field("name", &self.name).finish_non_exhaustive()
+    }
+}
+
+/// An import under way. It refuses to outgrow the limits, since many actions can repeat one large type.
+struct Collector<'a> {
+    imported: Imported,
+    bytes: usize,
+    limits: &'a Limits,
+}
+
+impl<'a> Collector<'a> {
+    fn new(schema: &'a Schema) -> Self {
+        let mut imported = Imported { warnings: schema.warnings.clone(), ..Imported::default() };
+        let about = schema.types.schema_definition.description.as_deref().unwrap_or_default();
+        imported.capture.description = clip(about, MAX_DESCRIPTION_BYTES);
+        Self { imported, bytes: 0, limits: &schema.limits }
+    }
+
+    fn add(&mut self, kind: OperationType, action: ActionDefinition, document: String) -> Result<()> {
+        let actions = &mut self.imported.capture.actions;
+        self.bytes += document.len() + action.schema().as_str().len();
+        if self.bytes > self.limits.document_bytes {
+            return Err(self.limits.document_too_large("the set of imported actions"));
+        }
+        if actions.len() >= self.limits.catalog_actions {
+            return Err(self.limits.too_many_actions(actions.len() + 1));
+        }
+        let effect = if kind.is_query() { Effect::Read } else { Effect::Write };
+        let target = Target::Graphql(GraphqlTarget::new(document));
+        actions.push(Arc::new(action.with_effect(effect).with_target(target)));
+        Ok(())
+    }
+
+    fn skip(&mut self, kind: OperationType, name: &str, reason: impl Into<String>) {
+        let operation = format!("{} {}", kind.name(), clip(name, 200));
+        self.imported.skipped.push(Skipped { operation, reason: reason.into() });
+    }
+}
+
+/// `text`, trimmed, and cut after about `bytes`.
+fn clip(text: &str, bytes: usize) -> String {
+    let text = text.trim();
+    if text.len() <= bytes {
+        return text.to_owned();
+    }
+    format!("{}…", text[..text.floor_char_boundary(bytes)].trim_end())
+}
