@@ -1,0 +1,96 @@
+//! The driver, and one started tool.
+
+use std::sync::Arc;
+
+use kitbag_core::{Effect, Error, ErrorCode, HttpMethod, Result, Source, SourceKind, Target, ToolResult};
+use kitbag_net::Net;
+use kitbag_ports::{Call, Discovery, Launch, RunningTool, ToolDriver, async_trait};
+use tokio::sync::watch;
+
+use crate::{answer::Reading, build_request, exchange::Exchange};
+
+/// Runs `api` and `graphql` tools.
+#[derive(Clone, Debug)]
+pub struct ApiDriver {
+    net: Net,
+}
+
+impl ApiDriver {
+    /// A driver whose traffic all goes through `net`.
+    pub fn new(net: Net) -> Self {
+        Self { net }
+    }
+}
+
+#[async_trait]
+impl ToolDriver for ApiDriver {
+    fn handles(&self, source: &Source) -> bool {
+        matches!(source.kind, SourceKind::Api(_) | SourceKind::Graphql(_))
+    }
+
+    async fn start(&self, launch: Launch) -> Result<Arc<dyn RunningTool>> {
+        Ok(Arc::new(ApiTool { net: self.net.clone(), launch, is_stopped: watch::Sender::new(false) }))
+    }
+}
+
+struct ApiTool {
+    net: Net,
+    launch: Launch,
+    is_stopped: watch::Sender<bool>,
+}
+
+impl ApiTool {
+    async fn run(&self, call: &Call) -> Result<ToolResult> {
+        let (tool, action) = (self.launch.tool.definition(), call.action.definition());
+        // Headers that belong to the call and not to its action, such as an `Idempotency-Key`, go on here.
+        let request = build_request(tool, action, &call.input, &call.credentials)?;
+        // An action's stated effect is a label that anyone can set, so it never decides on a repeat.
+        let (method, is_repeatable) = match &action.target {
+            Some(Target::Http(http)) => {
+                (Some(http.method), matches!(http.method, HttpMethod::Get | HttpMethod::Head))
+            }
+            Some(Target::Graphql(graphql)) => (None, graphql.effect() == Effect::Read),
+            _ => (None, false),
+        };
+        let (credentials, max_bytes) = (&*call.credentials, tool.source.max_output_bytes);
+        let exchange =
+            Exchange { net: &self.net, credentials, is_repeatable, deadline: call.deadline, max_bytes };
+        let answer = match exchange.run(request).await {
+            // This one is the tool's own verdict on the call.
+            Err(error) if error.code() == ErrorCode::HttpStatus => return Ok(ToolResult::from_error(&error)),
+            answer => answer?,
+        };
+        let wants_headers = matches!(method, Some(HttpMethod::Head | HttpMethod::Options));
+        let reading = Reading { action: call.action.id(), credentials, max_bytes, wants_headers };
+        if method.is_some() { answer.into_result(&reading) } else { answer.into_graphql_result(&reading) }
+    }
+}
+
+#[async_trait]
+impl RunningTool for ApiTool {
+    async fn discover(&self) -> Result<Discovery> {
+        Ok(Discovery::default())
+    }
+
+    async fn call(&self, call: Call) -> Result<ToolResult> {
+        if !self.is_running() {
+            return Err(Error::new(ErrorCode::NotSent, "the tool was stopped").with_hint("call it again"));
+        }
+        let mut is_stopped = self.is_stopped.subscribe();
+        tokio::select! {
+            result = self.run(&call) => result,
+            _ = is_stopped.wait_for(|is_stopped| *is_stopped) => {
+                Err(Error::new(ErrorCode::Uncertain, "the tool was stopped during the call")
+                    .with_hint("it may have run: check its effect before you try again"))
+            }
+        }
+    }
+
+    fn is_running(&self) -> bool {
+        !*self.is_stopped.borrow()
+    }
+
+    async fn stop(&self) {
+        self.is_stopped.send_replace(true);
+    }
+}

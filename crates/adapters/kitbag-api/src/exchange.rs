@@ -1,0 +1,119 @@
+//! Sends a request, again where that is safe, and words a status that means failure.
+
+use std::time::{Duration, Instant};
+
+use kitbag_core::{Error, ErrorCode, Result};
+use kitbag_net::{Net, Request, Response, StatusCode};
+use kitbag_ports::{Credentials, Timestamp};
+
+use crate::{answer::Answer, excerpt::without_half_a_secret};
+
+/// The pause before each further attempt, unless the server names one.
+const PAUSES: [Duration; 3] =
+    [Duration::from_millis(200), Duration::from_millis(600), Duration::from_millis(1800)];
+const QUOTED_CHARACTERS: usize = 2000;
+
+/// The terms on which one request is sent.
+pub(crate) struct Exchange<'a> {
+    pub(crate) net: &'a Net,
+    pub(crate) credentials: &'a Credentials,
+    /// Whether the request changes nothing, so that it may be sent again.
+    pub(crate) is_repeatable: bool,
+    pub(crate) deadline: Instant,
+    pub(crate) max_bytes: usize,
+}
+
+/// A failed attempt.
+struct Setback {
+    error: Error,
+    is_passing: bool,
+    retry_after: Option<Duration>,
+}
+
+impl From<Error> for Setback {
+    fn from(error: Error) -> Self {
+        Self { is_passing: error.code() == ErrorCode::Uncertain, error, retry_after: None }
+    }
+}
+
+impl Exchange<'_> {
+    /// The answer, if its status is 2xx.
+    pub(crate) async fn run(&self, request: Request) -> Result<Answer> {
+        let mut pauses = PAUSES.into_iter();
+        loop {
+            let Setback { error, is_passing, retry_after } = match self.attempt(request.clone()).await {
+                Ok(answer) => return Ok(answer),
+                Err(setback) => setback,
+            };
+            let left = self.deadline.saturating_duration_since(Instant::now());
+            match pauses.next().map(|usual| retry_after.unwrap_or(usual)) {
+                Some(pause) if self.is_repeatable && is_passing && pause < left => {
+                    tokio::time::sleep(pause).await
+                }
+                _ if self.is_repeatable && error.code() == ErrorCode::Uncertain => {
+                    return Err(error.with_hint("it changes nothing, so it is safe to try again later"));
+                }
+                _ => return Err(error),
+            }
+        }
+    }
+
+    async fn attempt(&self, request: Request) -> Result<Answer, Setback> {
+        let response = self.net.send(request).await?.refuse_redirect()?;
+        let status = response.status();
+        if status.is_success() {
+            return Ok(Answer::read(response, self.max_bytes).await?);
+        }
+        let retry_after = response.header("retry-after").and_then(|value| wait_of(value, Timestamp::now()));
+        let error = response.unauthorized().unwrap_or_else(|| {
+            let origin = response.url().origin().ascii_serialization();
+            Error::new(ErrorCode::HttpStatus, format!("{origin} answered with HTTP {status}"))
+                .with_hint(self.advice(status, retry_after))
+        });
+        let error = match self.quote(response).await {
+            Some(quote) => Error::new(error.code(), format!("{}: {quote}", error.message()))
+                .with_hint(error.hint().unwrap_or_default())
+                .with_challenge(error.challenge().cloned()),
+            None => error,
+        };
+        Err(Setback { error, is_passing: matches!(status.as_u16(), 429 | 502..=504), retry_after })
+    }
+
+    fn advice(&self, status: StatusCode, retry_after: Option<Duration>) -> String {
+        let when = retry_after.map(|wait| format!("in {} s", wait.as_millis().div_ceil(1000)));
+        match (status.as_u16(), when) {
+            (500.., when) if !self.is_repeatable => {
+                format!(
+                    "it may have run: check its effect before you try again {}",
+                    when.as_deref().unwrap_or("later")
+                )
+            }
+            (_, Some(when)) => format!("the server asks you to try again {when}"),
+            (408 | 429 | 500.., None) => "try again later".to_owned(),
+            (403, None) => "check that the tool's credentials allow this".to_owned(),
+            (404 | 410, None) => "check the ids in the input, and the tool's URL".to_owned(),
+            _ => "correct the input as the answer says".to_owned(),
+        }
+    }
+
+    /// The start of the body, if there is one and it is text.
+    async fn quote(&self, response: Response) -> Option<String> {
+        let answer = Answer::read(response, QUOTED_CHARACTERS * char::MAX.len_utf8()).await.ok()?;
+        let text = answer.text();
+        let text = Some(text.trim()).filter(|text| !text.is_empty() && !text.contains('\0'))?;
+        let end = text.char_indices().nth(QUOTED_CHARACTERS).map(|(at, _)| at);
+        Some(match end.or(answer.is_cut.then_some(text.len())) {
+            Some(end) => format!("{}…", without_half_a_secret(&text[..end], self.credentials)),
+            None => text.to_owned(),
+        })
+    }
+}
+
+/// The wait that a `Retry-After` asks for, in seconds or until a date.
+fn wait_of(value: &str, now: Timestamp) -> Option<Duration> {
+    if let Ok(seconds) = value.trim().parse() {
+        return Some(Duration::from_secs(seconds));
+    }
+    let date = jiff::fmt::rfc2822::DateTimeParser::new().parse_timestamp(value.trim()).ok()?;
+    Some(date.duration_since(now).try_into().unwrap_or_default())
+}

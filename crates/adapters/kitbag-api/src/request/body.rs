@@ -1,0 +1,149 @@
+//! JSON, form and binary bodies.
+
+use std::borrow::Cow;
+
+use base64::prelude::{BASE64_STANDARD_NO_PAD, Engine};
+use kitbag_core::{BodyEncoding, BodyField, HttpBody, HttpMethod, ObjectWriter, Result, Style};
+use kitbag_net::{Request, header};
+use percent_encoding::percent_decode_str;
+use serde_json::Value;
+
+use super::{
+    Members, Plan, multipart, refused,
+    style::{encoded, pairs, text},
+};
+
+pub(super) const OCTETS: &str = "application/octet-stream";
+
+impl<'a> Plan<'a> {
+    pub(super) fn body_takes_the_rest(&self) -> bool {
+        match &self.target.body {
+            Some(body) => body.from.is_none(),
+            None => !matches!(self.target.method, HttpMethod::Get | HttpMethod::Head | HttpMethod::Delete),
+        }
+    }
+
+    pub(super) fn with_body(&self, mut request: Request, unmapped: Members<'a>) -> Result<Request> {
+        let expects_body =
+            matches!(self.target.method, HttpMethod::Post | HttpMethod::Put | HttpMethod::Patch);
+        let mut implied = HttpBody::default();
+        implied.optional = self.is_imported || !expects_body;
+        let body = self.target.body.as_ref().unwrap_or(&implied);
+        let Some((media_type, bytes)) = self.written(body, unmapped)? else {
+            // Some servers answer 411 without it.
+            return if expects_body { request.with_header("content-length", "0") } else { Ok(request) };
+        };
+        request.body = Some(bytes.into());
+        // The type of a multipart body names its boundary, so no other can stand for it.
+        if request.headers.contains_key(header::CONTENT_TYPE) && body.encoding != BodyEncoding::Multipart {
+            return Ok(request);
+        }
+        request.with_header("content-type", &media_type)
+    }
+
+    /// The body's media type and bytes, unless there is none.
+    fn written(&self, body: &'a HttpBody, unmapped: Members<'a>) -> Result<Option<(String, Vec<u8>)>> {
+        let declared = body.content_type.as_deref().filter(|it| is_concrete(it));
+        let typed = |usual: &str, bytes: Vec<u8>| Ok(Some((declared.unwrap_or(usual).to_owned(), bytes)));
+        let members: Members = match &body.from {
+            None => (body.fields.iter())
+                .filter_map(|it| Some((&*it.name, self.input.get(it.from.as_ref().unwrap_or(&it.name))?)))
+                .chain(unmapped)
+                .collect(),
+            Some(input) => match (self.input.get(input), body.encoding) {
+                (Some(whole), BodyEncoding::Json) => {
+                    return typed("application/json", whole.to_string().into());
+                }
+                (None | Some(Value::Null), _) => return Ok(None),
+                (Some(whole), BodyEncoding::Binary) => {
+                    let content = Content::of(input, whole)?;
+                    return typed(content.media_type.unwrap_or(OCTETS), content.bytes.into_owned());
+                }
+                (Some(Value::Object(members)), _) => members.iter().map(|(name, it)| (&**name, it)).collect(),
+                (Some(Value::String(form)), BodyEncoding::Form) => return typed(FORM, form.clone().into()),
+                (Some(_), _) => {
+                    return Err(refused(
+                        format!("the input `{input}` is no object"),
+                        "give the form's fields by name",
+                    ));
+                }
+            },
+        };
+        if members.is_empty() && body.optional && body.from.is_none() {
+            return Ok(None);
+        }
+        match body.encoding {
+            BodyEncoding::Form => typed(FORM, form(body, &members).into()),
+            BodyEncoding::Multipart => multipart::write(body, &members).map(Some),
+            _ => typed("application/json", json(&members)?.into()),
+        }
+    }
+}
+
+const FORM: &str = "application/x-www-form-urlencoded";
+
+/// Whether it is one media type, and not a range or a list of them.
+pub(super) fn is_concrete(media_type: &str) -> bool {
+    media_type.contains('/') && !media_type.contains(|c: char| c == '*' || c == ',' || c.is_control())
+}
+
+pub(super) fn field<'a>(body: &'a HttpBody, name: &str) -> Option<&'a BodyField> {
+    body.fields.iter().find(|field| field.name == name)
+}
+
+fn json(members: &Members) -> Result<String> {
+    let mut seen = std::collections::HashSet::new();
+    let mut writer = ObjectWriter::default();
+    for (name, value) in members {
+        // Otherwise an input that no schema checked could stand in for one that was.
+        if !seen.insert(name) {
+            return Err(refused(format!("two inputs give the body's `{name}`"), "leave one out"));
+        }
+        writer = writer.with(name, value);
+    }
+    Ok(writer.finish().as_str().to_owned())
+}
+
+fn form(body: &HttpBody, members: &Members) -> String {
+    let pairs = members.iter().flat_map(|&(name, value)| {
+        let (style, explode) = field(body, name).map_or((None, None), |it| (it.style, it.explode));
+        // Without a style, OpenAPI has an object written as JSON.
+        let usual = if value.is_object() && explode.is_none() { Style::Json } else { Style::Form };
+        pairs(name, value, style.unwrap_or(usual), explode, encoded)
+    });
+    pairs.map(|(name, value)| format!("{}={value}", encoded(&name))).collect::<Vec<_>>().join("&")
+}
+
+/// What a string stands for: itself, or what its `data:` URL holds in base64.
+pub(super) struct Content<'a> {
+    pub(super) bytes: Cow<'a, [u8]>,
+    pub(super) media_type: Option<&'a str>,
+    /// The URL's `name` parameter.
+    pub(super) file_name: Option<Cow<'a, str>>,
+}
+
+impl<'a> Content<'a> {
+    pub(super) fn of(input: &str, value: &'a Value) -> Result<Self> {
+        let url = value.as_str().and_then(|text| text.strip_prefix("data:")?.split_once(','));
+        let Some((head, digits)) =
+            url.and_then(|(head, digits)| Some((head.strip_suffix(";base64")?, digits)))
+        else {
+            return Ok(Self {
+                bytes: text(value).into_owned().into_bytes().into(),
+                media_type: None,
+                file_name: None,
+            });
+        };
+        let digits: Vec<_> =
+            digits.trim_end().trim_end_matches('=').bytes().filter(|it| !it.is_ascii_whitespace()).collect();
+        let bytes = BASE64_STANDARD_NO_PAD.decode(digits).map_err(|_| {
+            refused(format!("the `data:` URL in `{input}` is not valid base64"), "encode the bytes again")
+        })?;
+        let name = head.split(';').find_map(|parameter| parameter.strip_prefix("name="));
+        Ok(Self {
+            bytes: bytes.into(),
+            media_type: head.split(';').next().filter(|it| is_concrete(it)),
+            file_name: name.map(|name| percent_decode_str(name).decode_utf8_lossy()),
+        })
+    }
+}

@@ -1,0 +1,146 @@
+//! Turns an action and its input into a request. Nothing here does I/O.
+
+mod body;
+mod headers;
+mod multipart;
+mod style;
+mod url;
+
+use std::{borrow::Cow, collections::HashSet};
+
+use kitbag_core::{
+    ActionDefinition, Endpoint, Error, ErrorCode, GraphqlTarget, HttpTarget, Input, Limits, ObjectWriter,
+    Result, Target, ToolDefinition,
+};
+use kitbag_net::{HeaderValue, Method, Request, header};
+use kitbag_ports::{Credentials, ExposeSecret};
+use serde_json::{Map, Value};
+
+pub(crate) use self::style::encoded;
+
+/// The request that a call of `action` sends. `input` is taken to fit the action's schema.
+///
+/// A written action gets every top-level default of its schema. An imported one gets only those that its
+/// path needs, since the server knows its own. A secret that is optional and absent is left out.
+pub fn build_request(
+    tool: &ToolDefinition,
+    action: &ActionDefinition,
+    input: &Input,
+    credentials: &Credentials,
+) -> Result<Request> {
+    let is_imported = tool.is_discovered();
+    let input = with_defaults(action, input, is_imported)?;
+    match (tool.source.endpoint(), &action.target) {
+        (Some(endpoint), Some(Target::Http(target))) => {
+            Plan { endpoint, target, input: input.as_map(), credentials, is_imported }.request()
+        }
+        (Some(endpoint), Some(Target::Graphql(target))) => graphql(endpoint, target, &input, credentials),
+        _ => Err(Error::new(ErrorCode::InvalidDefinition, format!("action `{}` is no request", action.name))
+            .with_hint("give it a `target` with a `method` and a `path`, or with a `document`")),
+    }
+}
+
+fn with_defaults<'a>(
+    action: &ActionDefinition,
+    input: &'a Input,
+    is_imported: bool,
+) -> Result<Cow<'a, Input>> {
+    let absent: Vec<_> = match &action.target {
+        Some(Target::Http(http)) => http.path.inputs().filter(|name| input.get(name).is_none()).collect(),
+        _ => Vec::new(),
+    };
+    if (is_imported && absent.is_empty()) || !action.schema().as_str().contains("\"default\"") {
+        return Ok(Cow::Borrowed(input));
+    }
+    // The engine has held the schema to the limit in force.
+    let mut limits = Limits::default();
+    limits.json_depth = Limits::MAX_JSON_DEPTH;
+    let mut schema = action.schema().to_value(&limits)?;
+    if is_imported && let Some(Value::Object(properties)) = schema.get_mut("properties") {
+        properties.retain(|name, _| absent.contains(&name.as_str()));
+    }
+    Ok(Cow::Owned(input.clone().with_defaults(&schema)))
+}
+
+/// A request to `endpoint` itself, with the secrets that there are.
+pub(crate) fn authorized(method: Method, endpoint: &Endpoint, credentials: &Credentials) -> Result<Request> {
+    let mut endpoint = Cow::Borrowed(endpoint);
+    if endpoint.auth_optional {
+        let endpoint = endpoint.to_mut();
+        endpoint.secret_headers.retain(|name| credentials.secrets.contains_key(name));
+        endpoint.secret_query.retain(|name| credentials.secrets.contains_key(name));
+    }
+    let bearer = credentials.access_token.as_ref().map(ExposeSecret::expose_secret);
+    Request::to_endpoint(method, &endpoint, |name| Ok(credentials.get(name)?.expose_secret()), bearer)
+}
+
+pub(crate) fn graphql(
+    endpoint: &Endpoint,
+    target: &GraphqlTarget,
+    variables: &Input,
+    credentials: &Credentials,
+) -> Result<Request> {
+    let body = (ObjectWriter::default().with("query", &target.document))
+        .with_some("operationName", target.operation_name.as_ref())
+        .with("variables", variables)
+        .finish();
+    let mut request = authorized(Method::POST, endpoint, credentials)?;
+    let accept = HeaderValue::from_static("application/graphql-response+json, application/json;q=0.9");
+    request.headers.entry(header::ACCEPT).or_insert(accept);
+    Ok(request.with_body("application/json", body.as_str().to_owned()))
+}
+
+/// Inputs by name.
+type Members<'a> = Vec<(&'a str, &'a Value)>;
+
+/// All that one HTTP request is made from.
+struct Plan<'a> {
+    endpoint: &'a Endpoint,
+    target: &'a HttpTarget,
+    input: &'a Map<String, Value>,
+    credentials: &'a Credentials,
+    is_imported: bool,
+}
+
+impl<'a> Plan<'a> {
+    fn request(&self) -> Result<Request> {
+        let method = Method::from_bytes(self.target.method.as_str().as_bytes())
+            .map_err(|error| Error::new(ErrorCode::InvalidDefinition, error.to_string()))?;
+        let mut request = authorized(method, self.endpoint, self.credentials)?;
+        let (for_query, for_body) = match self.body_takes_the_rest() {
+            true => (Vec::new(), self.unmapped()),
+            false => (self.unmapped(), Vec::new()),
+        };
+        self.extend_url(&mut request.url, &for_query)?;
+        let request = self.with_headers(request)?;
+        self.signed(self.with_body(request, for_body)?)
+    }
+
+    /// An input that is given. Outside a JSON body there is no way to write null but to leave it out.
+    fn given(&self, name: &str) -> Option<&'a Value> {
+        self.input.get(name).filter(|value| !value.is_null())
+    }
+
+    fn unmapped(&self) -> Members<'a> {
+        let HttpTarget { path, parameters, body, .. } = self.target;
+        let mut mapped: HashSet<_> = path.inputs().chain(parameters.iter().map(|it| it.input())).collect();
+        if let Some(body) = body {
+            mapped.extend(body.from.as_deref());
+            mapped.extend(body.fields.iter().map(|field| field.from.as_deref().unwrap_or(&field.name)));
+        }
+        let members = self.input.iter().map(|(name, value)| (name.as_str(), value));
+        members.filter(|(name, _)| !mapped.contains(name)).collect()
+    }
+}
+
+fn refused(message: String, hint: &str) -> Error {
+    Error::new(ErrorCode::InvalidInput, message).with_hint(hint)
+}
+
+/// The refusal of an input that would set what is the definition's to set.
+fn reserved(input: &str, what: &str) -> Error {
+    refused(
+        format!("the input `{}` would set {what}, which a call cannot choose", input.escape_debug()),
+        "leave it out",
+    )
+}

@@ -1,0 +1,68 @@
+//! `multipart/form-data` bodies.
+
+use kitbag_core::{BodyField, HttpBody, Result, Style};
+use serde_json::Value;
+use sha2::{Digest, Sha256};
+
+use super::{
+    Members,
+    body::{Content, OCTETS, field, is_concrete},
+    headers::hex,
+    style::{pairs, text},
+};
+
+/// The body's media type and bytes.
+pub(super) fn write(body: &HttpBody, members: &Members) -> Result<(String, Vec<u8>)> {
+    let plain = BodyField::default();
+    let mut members: Vec<_> =
+        members.iter().map(|&(name, value)| (name, value, field(body, name).unwrap_or(&plain))).collect();
+    // Servers that stream an upload want its description first.
+    members.sort_by_key(|(.., field)| field.file);
+    let mut parts = Vec::new();
+    for (name, value, field) in members {
+        let declared = field.content_type.as_deref().filter(|it| is_concrete(it));
+        if !field.file && (field.style.is_some() || field.explode.is_some()) {
+            let pairs = pairs(name, value, field.style.unwrap_or(Style::Form), field.explode, str::to_owned);
+            parts.extend(pairs.iter().map(|(name, value)| part(name, None, declared, value.as_bytes())));
+            continue;
+        }
+        let items = match value {
+            Value::Array(items) if field.file || !declared.is_some_and(|it| it.contains("json")) => items,
+            single => std::slice::from_ref(single),
+        };
+        for item in items.iter().filter(|item| !item.is_null()) {
+            parts.push(if field.file {
+                let Content { bytes, media_type, file_name } = Content::of(name, item)?;
+                let media_type = media_type.or(declared).unwrap_or(OCTETS);
+                part(name, Some(file_name.as_deref().unwrap_or(name)), Some(media_type), &bytes)
+            } else {
+                let json = (item.is_object() || item.is_array()).then_some("application/json");
+                part(name, None, declared.or(json), text(item).as_bytes())
+            });
+        }
+    }
+
+    // No part can hold a hash of itself, so this boundary is in none.
+    let digest = parts.iter().fold(Sha256::new(), Sha256::chain_update).finalize();
+    let boundary = format!("kitbag-{}", hex(&digest[..20]));
+    let mut bytes = Vec::new();
+    for part in &parts {
+        for piece in [b"--", boundary.as_bytes(), b"\r\n", part, b"\r\n"] {
+            bytes.extend_from_slice(piece);
+        }
+    }
+    bytes.extend(format!("--{boundary}--\r\n").bytes());
+    let declared =
+        body.content_type.as_deref().filter(|it| is_concrete(it)).and_then(|it| it.split(';').next());
+    Ok((format!("{}; boundary={boundary}", declared.unwrap_or("multipart/form-data")), bytes))
+}
+
+fn part(name: &str, file_name: Option<&str>, media_type: Option<&str>, content: &[u8]) -> Vec<u8> {
+    let quoted =
+        |text: &str| text.replace('"', "%22").replace('\\', "%5C").replace('\r', "%0D").replace('\n', "%0A");
+    let file_name = file_name.map(|it| format!("; filename=\"{}\"", quoted(it))).unwrap_or_default();
+    let media_type = media_type.map(|it| format!("Content-Type: {it}\r\n")).unwrap_or_default();
+    let head =
+        format!("Content-Disposition: form-data; name=\"{}\"{file_name}\r\n{media_type}\r\n", quoted(name));
+    [head.as_bytes(), content].concat()
+}
