@@ -7,10 +7,12 @@ use jiff::Timestamp;
 use kitbag_core::{Change, Connection, Loadout, LoadoutName, OwnerId, Result, Revision, Tool, ToolId};
 use serde::{Deserialize, Serialize};
 
-/// All that Kitbag stores, other than secrets. Several processes use one store at once.
-pub trait StateStore: CatalogStore {}
+use crate::RecordStore;
 
-impl<S: CatalogStore> StateStore for S {}
+/// All that Kitbag stores, other than secrets. Several processes use one store at once.
+pub trait StateStore: CatalogStore + RecordStore {}
+
+impl<S: CatalogStore + RecordStore> StateStore for S {}
 
 /// Each owner's catalog, as a line of immutable revisions.
 ///

@@ -28,12 +28,15 @@ pub(crate) fn create(path: &Path) -> Result<(), Fault> {
     Ok(sync(folder)?)
 }
 
-fn publish(path: &Path, folder: &Path, prefix: &OsString) -> Result<(), Fault> {
+pub(crate) fn private_folder(folder: &Path) -> io::Result<()> {
     let mut folders = DirBuilder::new();
     #[cfg(unix)]
     std::os::unix::fs::DirBuilderExt::mode(&mut folders, 0o700);
-    folders.recursive(true).create(folder)?;
+    folders.recursive(true).create(folder)
+}
 
+fn publish(path: &Path, folder: &Path, prefix: &OsString) -> Result<(), Fault> {
+    private_folder(folder)?;
     // A temporary file has mode 0600 from the start.
     let draft = tempfile::Builder::new().prefix(prefix).tempfile_in(folder)?;
     let database = file::builder().create(draft.path())?;

@@ -8,12 +8,14 @@ use std::{
 
 use kitbag_core::{Error, ErrorCode, Revision};
 
-use crate::format;
+use crate::{format, records::MAX_KEY_BYTES};
 
 #[derive(Debug)]
 pub(crate) enum Fault {
     Conflict { base: Revision, head: Revision },
     UnknownRevision { at: Revision, head: Revision },
+    RecordChanged,
+    UnfitKey,
     NewerFormat(u64),
     Foreign,
     Damaged(String),
@@ -66,6 +68,12 @@ impl Fault {
                 format!("the catalog has no revision {at}; its newest is {head}"),
             )
             .with_hint("see `kitbag history` for the revisions"),
+            Self::RecordChanged => Error::new(ErrorCode::Conflict, "a record was changed by another writer")
+                .with_hint("try again"),
+            Self::UnfitKey => store(
+                format!("a record's key is over {MAX_KEY_BYTES} bytes or holds NUL"),
+                "use a shorter key, without NUL",
+            ),
             Self::NewerFormat(found) => Error::new(
                 ErrorCode::NewerFormat,
                 format!(

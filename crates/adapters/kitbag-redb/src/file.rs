@@ -68,7 +68,7 @@ impl StoreFile {
                 transaction.abort()?;
             }
             // A handle that met a full disk refuses all later work, so only a sound one is kept.
-            if matches!(outcome, Ok(_) | Err(Fault::Conflict { .. })) {
+            if matches!(outcome, Ok(_) | Err(Fault::Conflict { .. } | Fault::RecordChanged)) {
                 *slot = Some(writer);
             }
             outcome

@@ -30,6 +30,14 @@ pub(crate) const CURRENT: TableDefinition<(&str, u8, &str), u64> = TableDefiniti
 /// throughout that block.
 pub(crate) const PAST: TableDefinition<(&str, u8, u64, u8, &str), u64> = TableDefinition::new("past");
 
+pub(crate) type RecordKey = (&'static str, &'static str, &'static [u8]);
+
+/// Owner, shelf and key, to the record. It may be absent.
+pub(crate) const RECORDS: TableDefinition<RecordKey, &str> = TableDefinition::new("records");
+
+/// Owner and shelf, to the last number that was appended under. It may be absent.
+pub(crate) const APPENDED: TableDefinition<(&str, &str), u64> = TableDefinition::new("appended");
+
 pub(crate) fn head_key(owner: &str) -> (&str, &str) {
     ("head", owner)
 }

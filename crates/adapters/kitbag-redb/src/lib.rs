@@ -26,6 +26,8 @@ mod fault;
 mod file;
 mod format;
 mod lifetimes;
+mod presence;
+mod records;
 mod store;
 
 pub use store::RedbStore;

@@ -2,13 +2,17 @@
 
 use std::{fmt, path::Path, sync::Arc};
 
-use kitbag_core::{Error, ErrorCode, OwnerId, Result, Revision, Tool, ToolId};
-use kitbag_ports::{CatalogStore, Commit, Manifest, RevisionInfo, async_trait};
+use kitbag_core::{Error, ErrorCode, JsonText, OwnerId, Result, Revision, Tool, ToolId};
+use kitbag_ports::{
+    CatalogStore, Commit, Manifest, Presence, PresenceId, RecordStore, RevisionInfo, Scan, Shelf, Write,
+    async_trait,
+};
 use tokio::runtime::Handle;
 
 use crate::{
     catalog::{self, Rows},
     file::StoreFile,
+    presence, records,
 };
 
 /// A store in one redb file. Clones share their handles on it.
@@ -79,5 +83,35 @@ impl CatalogStore for RedbStore {
         let owner = owner.clone();
         self.aside(move |file| file.read(|transaction| catalog::history(transaction, &owner, before, limit)))
             .await
+    }
+}
+
+#[async_trait]
+impl RecordStore for RedbStore {
+    async fn record(&self, owner: &OwnerId, shelf: Shelf, key: &str) -> Result<Option<JsonText>> {
+        // As with `head`, one look-up is quicker than the hand-over.
+        self.0.read(|transaction| records::get(transaction, owner, shelf, key))
+    }
+
+    async fn records(&self, owner: &OwnerId, shelf: Shelf, scan: &Scan) -> Result<Vec<(String, JsonText)>> {
+        let (owner, scan) = (owner.clone(), scan.clone());
+        self.aside(move |file| file.read(|transaction| records::scan(transaction, &owner, shelf, &scan)))
+            .await
+    }
+
+    async fn write(&self, owner: &OwnerId, writes: Vec<Write>) -> Result<()> {
+        if writes.is_empty() {
+            return Ok(());
+        }
+        let owner = owner.clone();
+        self.aside(move |file| file.write(|transaction| records::write(transaction, &owner, &writes))).await
+    }
+
+    async fn announce(&self) -> Result<Presence> {
+        self.aside(|file| presence::announce(&file.path)).await
+    }
+
+    async fn is_present(&self, id: PresenceId) -> Result<bool> {
+        self.aside(move |file| presence::is_present(&file.path, id)).await
     }
 }

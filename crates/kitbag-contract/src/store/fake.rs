@@ -9,6 +9,7 @@ use kitbag_core::{Change, Error, ErrorCode, LoadoutName, OwnerId, Result, Revisi
 use kitbag_ports::{CatalogStore, Commit, Manifest, RevisionInfo, ToolStamp, async_trait};
 use serde::{Serialize, de::DeserializeOwned};
 
+use super::fake_records::Records;
 use crate::run::lock;
 
 /// A store for tests. Clones share their state, as handles of one real store do.
@@ -16,7 +17,10 @@ use crate::run::lock;
 /// Each record is written as JSON and parsed for each read, so what would not survive a real store does
 /// not survive this one. Each commit lets other tasks run first, so that races show.
 #[derive(Clone, Debug, Default)]
-pub struct MemoryStore(Arc<Mutex<HashMap<OwnerId, Vec<Arc<Snapshot>>>>>);
+pub struct MemoryStore {
+    catalogs: Arc<Mutex<HashMap<OwnerId, Vec<Arc<Snapshot>>>>>,
+    pub(super) records: Arc<Mutex<Records>>,
+}
 
 type Json = Arc<str>;
 
@@ -64,7 +68,7 @@ impl Snapshot {
 impl MemoryStore {
     fn snapshot(&self, owner: &OwnerId, at: Revision) -> Result<Arc<Snapshot>> {
         let Some(index) = at.0.checked_sub(1) else { return Ok(Arc::default()) };
-        let owners = lock(&self.0);
+        let owners = lock(&self.catalogs);
         owners.get(owner).and_then(|line| line.get(usize::try_from(index).ok()?)).cloned().ok_or_else(|| {
             Error::new(ErrorCode::UnknownRevision, format!("the catalog has no revision {at}"))
                 .with_hint("see `kitbag history` for the revisions")
@@ -75,12 +79,12 @@ impl MemoryStore {
 #[async_trait]
 impl CatalogStore for MemoryStore {
     async fn head(&self, owner: &OwnerId) -> Result<Revision> {
-        Ok(Revision(lock(&self.0).get(owner).map_or(0, Vec::len) as u64))
+        Ok(Revision(lock(&self.catalogs).get(owner).map_or(0, Vec::len) as u64))
     }
 
     async fn commit(&self, owner: &OwnerId, commit: Commit) -> Result<Revision> {
         tokio::task::yield_now().await;
-        let mut owners = lock(&self.0);
+        let mut owners = lock(&self.catalogs);
         let line = owners.entry(owner.clone()).or_default();
         if commit.base.0 != line.len() as u64 {
             return Err(Error::new(ErrorCode::Conflict, "the catalog was changed by another writer")
@@ -114,7 +118,7 @@ impl CatalogStore for MemoryStore {
         before: Option<Revision>,
         limit: usize,
     ) -> Result<Vec<RevisionInfo>> {
-        let owners = lock(&self.0);
+        let owners = lock(&self.catalogs);
         let line = owners.get(owner).map_or(&[][..], Vec::as_slice);
         let older = before.map_or(u64::MAX, |before| before.0.saturating_sub(1)).min(line.len() as u64);
         line[..older as usize].iter().rev().take(limit).map(|snapshot| decode(&snapshot.info)).collect()

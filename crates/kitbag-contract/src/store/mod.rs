@@ -2,6 +2,8 @@
 
 mod catalog;
 mod fake;
+mod fake_records;
+mod records;
 mod samples;
 
 pub use fake::MemoryStore;
@@ -9,7 +11,7 @@ use kitbag_ports::{StateStore, async_trait};
 
 /// The cases of the store suites. Each panics if the store breaks the contract.
 pub mod cases {
-    pub use super::catalog::*;
+    pub use super::{catalog::*, records::*};
 }
 
 /// One store that starts empty, and can be opened many times.
@@ -55,6 +57,15 @@ macro_rules! state_store_contract {
             commits_outlive_their_handle
             one_of_the_commits_on_one_base_wins
             racing_writers_lose_nothing
+            a_new_store_has_no_records
+            a_record_reads_back_exactly_through_every_handle
+            a_scan_selects_by_prefix_start_direction_and_limit
+            a_swap_needs_exactly_what_it_expects
+            a_failed_batch_changes_nothing
+            appended_numbers_are_never_used_again
+            shelves_and_owners_share_no_records
+            racing_swaps_and_appends_lose_nothing
+            a_presence_lasts_until_it_is_dropped
         ], $($arguments)*);
     };
 }

@@ -3,8 +3,10 @@
 use std::sync::{Arc, OnceLock};
 
 use kitbag_contract::{MemoryStore, StoreHarness, async_trait};
-use kitbag_core::{Change, OwnerId, Result, Revision, Tool, ToolId};
-use kitbag_ports::{CatalogStore, Commit, Manifest, RevisionInfo};
+use kitbag_core::{Change, JsonText, OwnerId, Result, Revision, Tool, ToolId};
+use kitbag_ports::{
+    CatalogStore, Commit, Manifest, Presence, PresenceId, RecordStore, RevisionInfo, Scan, Shelf, Write,
+};
 
 catches! { store, Broken::new;
     catches_a_store_that_ignores_the_base: IgnoresBase => one_of_the_commits_on_one_base_wins, breaks;
@@ -16,6 +18,14 @@ catches! { store, Broken::new;
     catches_a_store_that_rewrites_json: RewritesJson => what_is_committed_reads_back_exactly, breaks;
     catches_a_store_that_pages_inclusively: PagesInclusively => history_pages_from_the_newest, breaks;
     catches_a_store_that_keeps_nothing: Forgets => commits_outlive_their_handle, breaks;
+    catches_a_store_that_swaps_blindly: SwapsBlindly => a_swap_needs_exactly_what_it_expects, breaks;
+    catches_a_store_that_loses_a_race: SwapsBlindly => racing_swaps_and_appends_lose_nothing, breaks;
+    catches_a_store_that_splits_batches: SplitsBatches => a_failed_batch_changes_nothing, breaks;
+    catches_a_store_that_limits_first: LimitsFirst => a_scan_selects_by_prefix_start_direction_and_limit, breaks;
+    catches_a_store_that_reuses_numbers: NumbersByCount => appended_numbers_are_never_used_again, breaks;
+    catches_a_store_that_mixes_records: MixesOwners => shelves_and_owners_share_no_records, breaks;
+    catches_a_store_that_shares_no_records: Forgets => a_record_reads_back_exactly_through_every_handle, breaks;
+    catches_a_store_that_leaks_presences: LeaksPresence => a_presence_lasts_until_it_is_dropped, breaks;
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -30,6 +40,11 @@ enum Flaw {
     RewritesJson,
     PagesInclusively,
     Forgets,
+    SwapsBlindly,
+    SplitsBatches,
+    LimitsFirst,
+    NumbersByCount,
+    LeaksPresence,
 }
 
 struct Broken {
@@ -101,5 +116,53 @@ impl CatalogStore for Broken {
     ) -> Result<Vec<RevisionInfo>> {
         let before = if self.flaw == Flaw::PagesInclusively { before.map(Revision::next) } else { before };
         self.inner.history(&self.owner(owner), before, limit).await
+    }
+}
+
+#[async_trait]
+impl RecordStore for Broken {
+    async fn record(&self, owner: &OwnerId, shelf: Shelf, key: &str) -> Result<Option<JsonText>> {
+        self.inner.record(&self.owner(owner), shelf, key).await
+    }
+
+    async fn records(&self, owner: &OwnerId, shelf: Shelf, scan: &Scan) -> Result<Vec<(String, JsonText)>> {
+        let mut wider = scan.clone();
+        if self.flaw == Flaw::LimitsFirst {
+            wider.prefix.clear();
+        }
+        let mut found = self.inner.records(&self.owner(owner), shelf, &wider).await?;
+        found.retain(|(key, _)| key.starts_with(&scan.prefix));
+        Ok(found)
+    }
+
+    async fn write(&self, owner: &OwnerId, writes: Vec<Write>) -> Result<()> {
+        let (owner, mut batch) = (self.owner(owner), Vec::new());
+        for write in writes {
+            match (write, self.flaw) {
+                (Write::Swap { shelf, key, value, .. }, Flaw::SwapsBlindly) => {
+                    batch.push(Write::Set { shelf, key, value })
+                }
+                (Write::Append { shelf, value }, Flaw::NumbersByCount) => {
+                    let held = self.inner.records(&owner, shelf, &Scan::default()).await?.len();
+                    let key = format!("{:020}", held + batch.len() + 1);
+                    batch.push(Write::Set { shelf, key, value: Some(value) });
+                }
+                (write, Flaw::SplitsBatches) => self.inner.write(&owner, vec![write]).await?,
+                (write, _) => batch.push(write),
+            }
+        }
+        self.inner.write(&owner, batch).await
+    }
+
+    async fn announce(&self) -> Result<Presence> {
+        let presence = self.inner.announce().await?;
+        if self.flaw == Flaw::LeaksPresence {
+            return Ok(Presence::new(presence.id(), std::mem::ManuallyDrop::new(presence)));
+        }
+        Ok(presence)
+    }
+
+    async fn is_present(&self, id: PresenceId) -> Result<bool> {
+        self.inner.is_present(id).await
     }
 }

@@ -40,11 +40,13 @@ fn hangs<F: Future<Output = ()>>(case: impl FnOnce() -> F + Send + 'static) {
 #[test]
 fn every_case_is_run_by_a_macro() {
     for (cases, macros) in [
+        (include_str!("../../src/authorizer/cases.rs"), include_str!("../../src/authorizer/mod.rs")),
         (include_str!("../../src/caller/cases.rs"), include_str!("../../src/caller/mod.rs")),
         (include_str!("../../src/credentials/cases.rs"), include_str!("../../src/credentials/mod.rs")),
         (include_str!("../../src/driver/cases.rs"), include_str!("../../src/driver/mod.rs")),
         (include_str!("../../src/logger/cases.rs"), include_str!("../../src/logger/mod.rs")),
         (include_str!("../../src/store/catalog.rs"), include_str!("../../src/store/mod.rs")),
+        (include_str!("../../src/store/records.rs"), include_str!("../../src/store/mod.rs")),
     ] {
         let names = cases.split("pub async fn ").skip(1).map(|rest| rest.split_once('(').unwrap().0);
         let names: Vec<_> = names.collect();

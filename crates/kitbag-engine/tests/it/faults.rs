@@ -6,10 +6,11 @@ use std::{
 };
 
 use kitbag_contract::{MemoryCredentials, MemoryStore};
-use kitbag_core::{CredentialRef, Error, ErrorCode, OwnerId, Result, Revision, Tool, ToolId};
+use kitbag_core::{CredentialRef, Error, ErrorCode, JsonText, OwnerId, Result, Revision, Tool, ToolId};
 use kitbag_ports::{
-    CatalogStore, Commit, CredentialLock, CredentialStore, ExposeSecret, Manifest, RevisionInfo,
-    SecretResolver, SecretString, SecretVersion, StoredSecret, async_trait,
+    CatalogStore, Commit, CredentialLock, CredentialStore, ExposeSecret, Manifest, Presence, PresenceId,
+    RecordStore, RevisionInfo, Scan, SecretResolver, SecretString, SecretVersion, Shelf, StoredSecret, Write,
+    async_trait,
 };
 use parking_lot::Mutex;
 
@@ -103,6 +104,29 @@ impl CatalogStore for Backend {
         limit: usize,
     ) -> Result<Vec<RevisionInfo>> {
         self.0.store.history(owner, before, limit).await
+    }
+}
+
+#[async_trait]
+impl RecordStore for Backend {
+    async fn record(&self, owner: &OwnerId, shelf: Shelf, key: &str) -> Result<Option<JsonText>> {
+        self.0.store.record(owner, shelf, key).await
+    }
+
+    async fn records(&self, owner: &OwnerId, shelf: Shelf, scan: &Scan) -> Result<Vec<(String, JsonText)>> {
+        self.0.store.records(owner, shelf, scan).await
+    }
+
+    async fn write(&self, owner: &OwnerId, writes: Vec<Write>) -> Result<()> {
+        self.0.store.write(owner, writes).await
+    }
+
+    async fn announce(&self) -> Result<Presence> {
+        self.0.store.announce().await
+    }
+
+    async fn is_present(&self, id: PresenceId) -> Result<bool> {
+        self.0.store.is_present(id).await
     }
 }
 

@@ -5,6 +5,7 @@
 mod files;
 mod formats;
 mod processes;
+mod records;
 
 use std::{path::PathBuf, sync::Arc};
 

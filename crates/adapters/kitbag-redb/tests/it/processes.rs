@@ -15,31 +15,31 @@ use kitbag_redb::RedbStore;
 
 use crate::{Home, commit, put_tool};
 
-const STORE: &str = "KITBAG_REDB_TEST_STORE";
+pub(crate) const STORE: &str = "KITBAG_REDB_TEST_STORE";
 const MARK: &str = "child says ";
 
-struct Peer {
-    child: Child,
+pub(crate) struct Peer {
+    pub(crate) child: Child,
     output: BufReader<ChildStdout>,
 }
 
 impl Peer {
     /// Runs `test` as a child, which waits to be told to go.
     #[allow(clippy::disallowed_methods, reason = "the child is this test binary, and is killed on drop")]
-    fn start(test: &str, home: &Home) -> Self {
+    pub(crate) fn start(test: &str, home: &Home) -> Self {
         let mut command = Command::new(env::current_exe().unwrap());
-        command.args(["--exact", &format!("processes::{test}"), "--nocapture"]).env(STORE, home.path());
+        command.args(["--exact", test, "--nocapture"]).env(STORE, home.path());
         let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
         let mut peer = Self { output: BufReader::new(child.stdout.take().unwrap()), child };
         peer.hear().expect("the child starts");
         peer
     }
 
-    fn go(&mut self) {
+    pub(crate) fn go(&mut self) {
         drop(self.child.stdin.take());
     }
 
-    fn hear(&mut self) -> Option<u64> {
+    pub(crate) fn hear(&mut self) -> Option<u64> {
         (&mut self.output).lines().find_map(|line| line.unwrap().split_once(MARK)?.1.parse().ok())
     }
 }
@@ -52,12 +52,12 @@ impl Drop for Peer {
 }
 
 /// It panics if the parent has gone, which ends a child that would write for ever.
-fn say(number: u64) {
+pub(crate) fn say(number: u64) {
     io::stdout().write_all(format!("{MARK}{number}\n").as_bytes()).unwrap();
 }
 
 /// In a child, waits to be told to go and opens the store.
-fn childs_store() -> Option<RedbStore> {
+pub(crate) fn childs_store() -> Option<RedbStore> {
     let path = env::var_os(STORE)?;
     say(0);
     io::read_to_string(io::stdin()).unwrap();
@@ -73,7 +73,7 @@ async fn eight_processes_that_create_and_commit_at_once_lose_nothing() {
         return;
     }
     let home = Home::new();
-    let test = "eight_processes_that_create_and_commit_at_once_lose_nothing";
+    let test = "processes::eight_processes_that_create_and_commit_at_once_lose_nothing";
     let mut peers: Vec<_> = (0..8).map(|_| Peer::start(test, &home)).collect();
     peers.iter_mut().for_each(Peer::go);
     assert!(peers.iter_mut().all(|peer| peer.child.wait().unwrap().success()));
@@ -117,7 +117,8 @@ async fn a_kill_during_writes_leaves_the_old_revision_or_the_new() {
     let home = Home::new();
     let held = home.open().await;
     for round in 0..20 {
-        let mut peer = Peer::start("a_kill_during_writes_leaves_the_old_revision_or_the_new", &home);
+        let mut peer =
+            Peer::start("processes::a_kill_during_writes_leaves_the_old_revision_or_the_new", &home);
         peer.go();
         let first = peer.hear().expect("the child commits");
         // This waits for nothing. It moves the kill to another point of a commit in each round.
@@ -143,7 +144,7 @@ async fn a_kill_during_creation_leaves_nothing_in_the_way() {
     }
     for round in 0..15 {
         let home = Home::new();
-        let mut peer = Peer::start("a_kill_during_creation_leaves_nothing_in_the_way", &home);
+        let mut peer = Peer::start("processes::a_kill_during_creation_leaves_nothing_in_the_way", &home);
         peer.go();
         while fs::read_dir(home.0.path()).unwrap().count() == 0 && peer.child.try_wait().unwrap().is_none() {
             thread::yield_now();
