@@ -7,14 +7,16 @@ mod json;
 mod mismatch;
 mod node;
 mod number;
+mod slips;
 mod toml;
 mod write;
 mod yaml;
 
 use std::borrow::Cow;
 
-use kitbag_core::{Error, ErrorCode, Limits, Place, Result};
+use kitbag_core::{Error, ErrorCode, Limits, Place, Result, Warning};
 pub(crate) use node::{Members, Node, Value};
+use slips::Slips;
 pub(crate) use write::write;
 
 use crate::{Format, decode_text};
@@ -30,7 +32,24 @@ pub(crate) struct Document {
 impl Document {
     /// Reads `bytes`, which errors call `name`. Without a `format`, the content decides.
     pub(crate) fn read(name: &str, bytes: &[u8], format: Option<Format>, limits: &Limits) -> Result<Self> {
-        let (format, root) = parse(bytes, format, limits).map_err(|error| {
+        Self::read_with(name, bytes, format, limits, &mut Slips::Refused)
+    }
+
+    /// Reads a document that the user did not write and cannot mend, with a warning for each slip in it.
+    pub(crate) fn read_foreign(name: &str, bytes: &[u8], limits: &Limits) -> Result<(Self, Vec<Warning>)> {
+        let mut slips = Slips::Tolerated(Vec::new());
+        let document = Self::read_with(name, bytes, None, limits, &mut slips)?;
+        Ok((document, slips.into_warnings(name)))
+    }
+
+    fn read_with(
+        name: &str,
+        bytes: &[u8],
+        format: Option<Format>,
+        limits: &Limits,
+        slips: &mut Slips,
+    ) -> Result<Self> {
+        let (format, root) = parse(bytes, format, limits, slips).map_err(|error| {
             let mut place = error.place().clone();
             place.file = Some(name.to_owned());
             error.with_place(place)
@@ -60,7 +79,7 @@ impl Document {
     }
 }
 
-fn parse(bytes: &[u8], format: Option<Format>, limits: &Limits) -> Result<(Format, Node)> {
+fn parse(bytes: &[u8], format: Option<Format>, limits: &Limits, slips: &mut Slips) -> Result<(Format, Node)> {
     if bytes.len() > limits.document_bytes {
         return Err(limits.document_too_large("the file"));
     }
@@ -71,10 +90,11 @@ fn parse(bytes: &[u8], format: Option<Format>, limits: &Limits) -> Result<(Forma
     // A program that keeps a byte-order mark as text writes a second one. DOS ends a file with Ctrl-Z.
     let text = text.trim_start_matches('\u{feff}').trim_end_matches('\u{1a}');
     let text = without_fence(text);
+    let text = &*slips.mend_characters(text);
     let format = format.unwrap_or_else(|| Format::sniff(text));
     let root = match format {
-        Format::Json => json::parse(text, limits),
-        Format::Yaml => yaml::parse(text, limits),
+        Format::Json => json::parse(text, limits, slips),
+        Format::Yaml => yaml::parse(text, limits, slips),
         Format::Toml => toml::parse(text, limits),
     };
     let root = root.map_err(|error| blame_lookalike(error, text))?;
@@ -140,6 +160,6 @@ fn under(error: Error, step: impl Into<kitbag_core::Step>) -> Error {
 }
 
 /// A user's text, fit to stand in a one-line message.
-fn shown(text: &str) -> String {
+pub(crate) fn shown(text: &str) -> String {
     text[..text.floor_char_boundary(80)].escape_debug().to_string()
 }

@@ -57,6 +57,35 @@ impl Node {
         if let Value::Object(members) = &self.value { members.get(key) } else { None }
     }
 
+    /// The text of the member `key`, if it is a scalar other than null.
+    pub(crate) fn text_of(&self, key: &str) -> Option<&str> {
+        self.get(key)?.as_text()
+    }
+
+    pub(crate) fn as_text(&self) -> Option<&str> {
+        self.value.text().map(|text| &**text)
+    }
+
+    /// The member `key` as a boolean, in quotes or not.
+    pub(crate) fn flag(&self, key: &str) -> Option<bool> {
+        match self.text_of(key)? {
+            "true" | "True" | "TRUE" | "yes" | "Yes" => Some(true),
+            "false" | "False" | "FALSE" | "no" | "No" => Some(false),
+            _ => None,
+        }
+    }
+
+    /// The items of a list. Any other value has none.
+    pub(crate) fn list_items(&self) -> &[Self] {
+        if let Value::List(items) = &self.value { items } else { &[] }
+    }
+
+    /// The members of an object. Any other value has none.
+    pub(crate) fn object_members(&self) -> impl Iterator<Item = (&str, &Self)> {
+        let members = if let Value::Object(members) = &self.value { Some(members.iter()) } else { None };
+        members.into_iter().flatten().map(|(key, member)| (&**key, member))
+    }
+
     /// The last node that exists along `path`.
     pub(crate) fn deepest(&self, path: &[Step]) -> &Self {
         let mut node = self;

@@ -16,7 +16,7 @@ const LONGEST_YAML_KEY: usize = 1000;
 pub(crate) fn write(json: &str, format: Format) -> Result<String> {
     let mut limits = Limits::default();
     limits.json_depth = Limits::MAX_JSON_DEPTH;
-    let root = json::parse(json, &limits).map_err(|error| {
+    let root = json::parse(json, &limits, &mut super::Slips::Refused).map_err(|error| {
         // The line would be one of a text that the user never sees.
         let mut place = Place::default();
         place.path.clone_from(&error.place().path);

@@ -5,14 +5,14 @@ use std::{collections::HashMap, sync::Arc};
 use granit_parser::{ErrorKind, Event, Parser, ScalarStyle, ScanError, StrInput, Tag};
 use kitbag_core::{Error, Limits, Result};
 
-use super::{Members, Node, Value, duplicate, malformed, number, on_line, shown, too_deep, under};
+use super::{Members, Node, Slips, Value, duplicate, malformed, number, on_line, shown, too_deep, under};
 use crate::Format;
 
 /// What each value counts for beside its text when aliases are weighed, so that empty ones are not free.
 const NODE_BYTES: usize = 8;
 
 /// `None` if there is no value.
-pub(super) fn parse(text: &str, limits: &Limits) -> Result<Option<Node>> {
+pub(super) fn parse(text: &str, limits: &Limits, slips: &mut Slips) -> Result<Option<Node>> {
     // The scanner looks ahead, so it needs bounds of its own. They lie past the one that is checked here.
     let options = granit_parser::options! {
         flow_nesting_limit: limits.depth() + 1,
@@ -20,7 +20,8 @@ pub(super) fn parse(text: &str, limits: &Limits) -> Result<Option<Node>> {
         emit_comments: false,
     };
     let parser = Parser::new_from_str_with_options(text, options);
-    let mut reader = Reader { parser, text, limits, line: 1, anchors: HashMap::new(), aliased_bytes: 0 };
+    let mut reader =
+        Reader { parser, text, limits, slips, line: 1, anchors: HashMap::new(), aliased_bytes: 0 };
     let mut root = None;
     loop {
         match reader.next()? {
@@ -58,6 +59,7 @@ struct Reader<'a> {
     parser: Parser<'a, StrInput<'a>>,
     text: &'a str,
     limits: &'a Limits,
+    slips: &'a mut Slips,
     /// The line of the latest event.
     line: usize,
     anchors: HashMap<usize, (Value, Extent)>,
@@ -106,7 +108,8 @@ impl<'a> Reader<'a> {
         let line = self.line;
         if let Some(tag) = first.tag().filter(|tag| !tag.is_yaml_core_schema() && tag.original() != "!") {
             let cause = format!("the tag `{}` is not known", shown(&tag.original()));
-            return Err(self.fault(&cause, "put a value that starts with `!` in quotes"));
+            self.slips
+                .note(self.fault(&cause, "put a value that starts with `!` in quotes"), "it is ignored")?;
         }
         let anchor = first.anchor_id();
         let (value, extent) = match first {
@@ -179,7 +182,7 @@ impl<'a> Reader<'a> {
             } else if let Some(first) = members.insert(key.clone(), Node { line, value })
                 && !merged.remove(&key)
             {
-                return Err(duplicate(&key, first.line, line));
+                self.slips.note(duplicate(&key, first.line, line), "the last one counts")?;
             }
         }
     }
