@@ -29,7 +29,9 @@ pub(super) fn import(schema: &Schema, file: &str, bytes: &[u8]) -> Result<Import
             continue;
         }
         let document = standalone(&whole, operation, &fragments);
-        document.to_executable_validate(&schema.types).map_err(|invalid| {
+        // Unknown fields come first: validation would blame the selections that are empty without them.
+        let checked = document.to_executable(&schema.types).and_then(|built| built.validate(&schema.types));
+        checked.map_err(|invalid| {
             syntax::first_error(&invalid.errors, "correct the operation, or check that the schema is current")
                 .context(format_args!("{} `{}`", kind.name(), clip(name, 80)))
         })?;
