@@ -2,7 +2,7 @@
 
 use std::io::{self, BufRead, IsTerminal, Read};
 
-use kitbag::{Result, SecretName, ToolId, ports::Credentials};
+use kitbag::{Result, SecretName, SecretSlot, ToolId, ports::Credentials};
 
 use crate::failure::usage;
 
@@ -10,9 +10,22 @@ const MAX_SECRET_BYTES: u64 = 1 << 20;
 
 /// Asks for each value at a terminal, and otherwise reads one line of stdin for each.
 pub(crate) async fn secrets(tool: &ToolId, names: Vec<SecretName>) -> Result<Credentials> {
+    ask(tool, names.into_iter().map(|name| (name, false))).await
+}
+
+/// The same, where an empty line leaves out a secret that the tool can do without.
+pub(crate) async fn slots(tool: &ToolId, slots: &[SecretSlot]) -> Result<Credentials> {
+    ask(tool, slots.iter().map(|slot| (slot.name.clone(), slot.optional))).await
+}
+
+async fn ask(tool: &ToolId, wanted: impl Iterator<Item = (SecretName, bool)>) -> Result<Credentials> {
     let mut given = Credentials::default();
-    for name in names {
-        let value = hidden(&format!("{name} for {tool}: ")).await?;
+    for (name, is_optional) in wanted {
+        let remark = if is_optional { " (optional)" } else { "" };
+        let value = value(&format!("{name} for {tool}{remark}: ")).await?;
+        if value.is_empty() && is_optional {
+            continue;
+        }
         if value.is_empty() {
             let hint = "type it at a terminal, or pipe in one line for each secret";
             return Err(usage(format!("there is no value for the secret `{name}` of `{tool}`"), hint));
@@ -20,6 +33,21 @@ pub(crate) async fn secrets(tool: &ToolId, names: Vec<SecretName>) -> Result<Cre
         given = given.with(name, value);
     }
     Ok(given)
+}
+
+/// One line, or all the lines of a key in PEM.
+async fn value(question: &str) -> Result<String> {
+    let mut value = hidden(question).await?;
+    let mut is_open = value.starts_with("-----BEGIN ") && !value.contains("-----END ");
+    while is_open {
+        let line = hidden("").await?;
+        if line.is_empty() || (value.len() + line.len()) as u64 >= MAX_SECRET_BYTES {
+            return Err(usage("the key has no `-----END` line", "give the whole key, unencrypted, in PEM"));
+        }
+        is_open = !line.starts_with("-----END ");
+        value.extend(["\n", &line]);
+    }
+    Ok(value)
 }
 
 /// One line, asked for without echo at a terminal.

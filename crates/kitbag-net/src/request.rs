@@ -74,7 +74,8 @@ impl Request {
         })?;
         let mut request = Self::new(method, parse_url(&url)?);
         request.has_secret_url = url != endpoint.url.as_str() || !endpoint.secret_query.is_empty();
-        for name in &endpoint.secret_query {
+        let is_sent = |name: &&SecretName| !endpoint.auth_optional || secret(name).is_ok();
+        for name in endpoint.secret_query.iter().filter(is_sent) {
             let [key, value] = [name.as_str(), secret(name)?].map(|text| utf8_percent_encode(text, QUERY));
             let before = request.url.query().filter(|it| !it.is_empty()).map(|it| format!("{it}&"));
             request.url.set_query(Some(&format!("{}{key}={value}", before.unwrap_or_default())));
@@ -82,7 +83,7 @@ impl Request {
         for (name, value) in &endpoint.headers {
             request = request.with_header(name, value)?;
         }
-        for name in &endpoint.secret_headers {
+        for name in endpoint.secret_headers.iter().filter(is_sent) {
             request = request.with_secret_header(name.as_str(), secret(name)?)?;
         }
         match bearer.filter(|_| !endpoint.has_own_authorization()) {

@@ -34,8 +34,7 @@ pub(crate) async fn connect(
     let toolbox = context.toolbox_for(&id).await?;
     let tool = toolbox.tool(&id).await?;
     let slots = if again { tool.tool.secret_slots() } else { &tool.missing };
-    let names = slots.iter().map(|slot| slot.name.clone()).collect();
-    let connected = toolbox.connect(&id, prompt::secrets(&id, names).await?).await?;
+    let connected = toolbox.connect(&id, prompt::slots(&id, slots).await?).await?;
     report_connected(id, &connected, context).await
 }
 

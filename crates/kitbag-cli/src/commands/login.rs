@@ -39,9 +39,9 @@ pub(crate) async fn run(args: Args, context: &Context) -> Result<(), Failure> {
     let toolbox = context.toolbox_for(id).await?;
     let tool = toolbox.tool(id).await?;
     let endpoint = tool.tool.definition().source.endpoint();
-    if endpoint.is_some() && !tool.missing.is_empty() {
-        let names = tool.missing.iter().map(|slot| slot.name.clone()).collect();
-        let connected = toolbox.connect(id, prompt::secrets(id, names).await?).await?;
+    let needed: Vec<_> = tool.missing.iter().filter(|slot| !slot.optional).cloned().collect();
+    if endpoint.is_some() && !needed.is_empty() {
+        let connected = toolbox.connect(id, prompt::slots(id, &needed).await?).await?;
         if connected.pending.is_empty() {
             return report(&connected, &format!("Connected {id}"), context);
         }

@@ -118,7 +118,14 @@ impl Secrets {
                     }
                     (Some(value), _) => value,
                     (None, _) if *optional => continue,
-                    (None, _) => return Err(lacks(definition, name)),
+                    (None, _) if definition.source.secret_from.contains_key(name) => {
+                        return Err(lacks(definition, name));
+                    }
+                    // The catalog can name a value that the vault has lost, and plain `connect` would not ask for it.
+                    (None, _) => {
+                        let hint = format!("run `kitbag connect {} --again`", definition.id);
+                        return Err(lacks(definition, name).with_hint(hint));
+                    }
                 };
             credentials.secrets.insert(name.clone(), value);
         }
