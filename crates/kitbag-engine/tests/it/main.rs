@@ -8,6 +8,7 @@ mod connecting;
 mod destinations;
 mod faults;
 mod history;
+mod logins;
 mod redaction;
 mod revocation;
 mod rig;

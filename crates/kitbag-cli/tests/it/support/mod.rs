@@ -1,6 +1,7 @@
 //! A scratch user: a home, a working folder, and the binary.
 
 mod agent;
+pub(crate) mod service;
 
 use std::{
     io::Write,
