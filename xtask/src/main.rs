@@ -1,8 +1,9 @@
-//! Housekeeping for the workspace: `cargo xtask ci` and `cargo xtask peers`.
+//! Housekeeping for the workspace: `cargo xtask ci`, `peers` and `apis`.
 
 #![allow(clippy::disallowed_methods, reason = "running the toolchain is this program's job")]
 #![allow(clippy::print_stdout, clippy::print_stderr, reason = "it reports to a terminal")]
 
+mod checks;
 mod ci;
 mod deny;
 mod layers;
@@ -35,6 +36,7 @@ fn run(args: &[&str]) -> Result<()> {
         }
         ["ci", steps @ ..] => ci::run(steps),
         ["peers"] => needs::provide_all(),
+        ["apis", folder] => checks::apis(folder),
         _ => bail!("cannot understand `{}`\n\n{}", args.join(" "), usage()),
     }
 }
@@ -42,7 +44,8 @@ fn run(args: &[&str]) -> Result<()> {
 fn usage() -> String {
     format!(
         "cargo xtask ci [STEP...]  run every check, or only those named\n\
-         cargo xtask peers         install the real peers of the tests under target/peers\n\n\
+         cargo xtask peers         install the real peers of the tests under target/peers\n\
+         cargo xtask apis FOLDER   import each API document in the folder, and check every action\n\n\
          steps: {}",
         ci::step_names()
     )

@@ -46,6 +46,7 @@ const LAYERS: &[(Group, &[Group])] = &[
     (&["kitbag-contract"], &[CORE, PORTS]),
     (COMPOSITION, &[CORE, IMPORT, PORTS, ENGINE, ABOVE_ENGINE, SYSTEM, WIRE, VAULT, ADAPTERS, SERVER]),
     (&[BINARY], &[COMPOSITION]),
+    (&["kitbag-checks"], &[CORE, IMPORT, PORTS, ENGINE, SYSTEM, ADAPTERS, COMPOSITION]),
     (&["kitbag-testkit", "xtask"], &[]),
 ];
 
