@@ -5,41 +5,21 @@
 
 const { Server } = require("node:net");
 
-/** @type {string} */
-const LOOPBACK = "127.0.0.1";
-
-/**
- * @param {unknown} host
- * @returns {string} the host if it is a loopback one already
- */
-function pinned(host) {
-  return host === "::1" || host === "localhost" ? host : LOOPBACK;
-}
-
-/**
- * @param {any[]} args any form of `listen`'s arguments
- * @returns {any[]}
- */
-function onLoopback(args) {
-  const [first, ...rest] = args;
-  if (typeof first === "function") return [0, LOOPBACK, first];
-  if (typeof first === "object" && first !== null) {
-    return "port" in first ? [{ ...first, host: pinned(first.host) }, ...rest] : args;
-  }
-  const isSocketPath = typeof first === "string" && Number.isNaN(Number(first));
-  if (isSocketPath) return args;
-  const backlogAndCallback = rest.filter((arg) => typeof arg === "number" || typeof arg === "function");
-  return [first ?? 0, pinned(rest[0]), ...backlogAndCallback];
-}
-
-/** @type {Function} */
-const listen = Server.prototype.listen;
+// Giving `listen` a host makes it asynchronous, and some peers read `address()` straight after it.
+// So the address is changed in the step that binds, which every form of `listen` ends in.
+const prototype = /** @type {Server & { _listen2?: Function }} */ (Server.prototype);
+const bind = prototype._listen2;
+if (bind === undefined) throw new Error("this version of Node cannot be pinned to loopback");
 
 /**
  * @this {Server}
- * @param {any[]} args
- * @returns {Server}
+ * @param {string | null} address
+ * @param {number | null} port
+ * @param {number | null} family 4 or 6 for TCP, and neither for a pipe or an open handle
+ * @param {unknown[]} rest
+ * @returns {void}
  */
-Server.prototype.listen = function (...args) {
-  return listen.apply(this, onLoopback(args));
+prototype._listen2 = function (address, port, family, ...rest) {
+  const needsPin = (family === 4 || family === 6) && address !== "::1";
+  bind.call(this, needsPin ? "127.0.0.1" : address, port, needsPin ? 4 : family, ...rest);
 };
