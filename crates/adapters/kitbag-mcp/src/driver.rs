@@ -5,19 +5,22 @@ use std::sync::Arc;
 use kitbag_core::{Era, Error, ErrorCode, McpSource, McpTransport, Result, Source};
 use kitbag_net::Net;
 use kitbag_ports::{Launch, LoggerExt, RunningTool, ToolDriver, async_trait, fields};
-use tokio::time::{Instant, timeout_at};
+use tokio::{
+    io::DuplexStream,
+    time::{Instant, timeout_at},
+};
 
 use crate::{
     exchange::Connection,
     handshake::{self, Opening, Refusal},
-    link::is_remote,
+    link::{Means, is_remote},
     server::Server,
 };
 
-/// Runs MCP servers: those that Kitbag starts and talks to over stdio, and those on streamable HTTP.
+/// Runs MCP servers: over stdio, streamable HTTP and HTTP+SSE, and inside the embedding program.
 #[derive(Clone, Debug, Default)]
 pub struct McpDriver {
-    net: Net,
+    means: Means,
 }
 
 impl McpDriver {
@@ -29,7 +32,42 @@ impl McpDriver {
     /// Reaches HTTP servers through `net`. Without it there is no proxy, and the default address policy.
     #[must_use]
     pub fn with_net(mut self, net: Net) -> Self {
-        self.net = net;
+        self.means.net = net;
+        self
+    }
+
+    /// Gives it the server that [`McpTransport::InProcess`] knows as `name`.
+    ///
+    /// At each start `factory` gets one end of a stream in memory, which carries one JSON-RPC message a line,
+    /// as stdio does. Its future is spawned. At a stop the stream is closed, and the future is dropped if it
+    /// has not finished a second later.
+    ///
+    /// ```
+    /// use kitbag_core::{McpSource, McpTransport};
+    /// use kitbag_mcp::McpDriver;
+    /// use kitbag_ports::ToolDriver;
+    /// use rmcp::{ServerHandler, ServiceExt};
+    ///
+    /// struct Notes;
+    /// impl ServerHandler for Notes {}
+    ///
+    /// let driver = McpDriver::new().with_server("notes", |stream| async {
+    ///     if let Ok(server) = Notes.serve(stream).await {
+    ///         let _ = server.waiting().await;
+    ///     }
+    /// });
+    /// assert!(driver.handles(&McpSource::new(McpTransport::InProcess("notes".into())).into()));
+    /// ```
+    #[must_use]
+    pub fn with_server<F>(
+        mut self,
+        name: impl Into<String>,
+        factory: impl Fn(DuplexStream) -> F + Send + Sync + 'static,
+    ) -> Self
+    where
+        F: Future<Output = ()> + Send + 'static,
+    {
+        self.means.servers.insert(name.into(), Arc::new(move |stream| Box::pin(factory(stream))));
         self
     }
 }
@@ -37,9 +75,12 @@ impl McpDriver {
 #[async_trait]
 impl ToolDriver for McpDriver {
     fn handles(&self, source: &Source) -> bool {
-        source
-            .mcp()
-            .is_some_and(|mcp| matches!(mcp.transport, McpTransport::Stdio(_) | McpTransport::Http(_)))
+        source.mcp().is_some_and(|mcp| match &mcp.transport {
+            McpTransport::Stdio(_) | McpTransport::Http(_) | McpTransport::Sse(_) => true,
+            // Another driver may have been given it.
+            McpTransport::InProcess(name) => self.means.servers.contains_key(name),
+            _ => false,
+        })
     }
 
     async fn start(&self, launch: Launch) -> Result<Arc<dyn RunningTool>> {
@@ -52,7 +93,7 @@ impl ToolDriver for McpDriver {
         let mut opening = Some(Opening::first(era, source));
         let mut failure = None;
         while let Some(this) = opening {
-            let connection = Connection::open(source, &launch, &self.net)?;
+            let connection = Connection::open(source, &launch, &self.means)?;
             let refusal = match timeout_at(deadline, handshake::open(connection.exchange(), this)).await {
                 Ok(Ok(session)) => {
                     let is_modern = session.era == Era::Modern;
@@ -79,9 +120,14 @@ impl ToolDriver for McpDriver {
 
 fn too_slow(source: &McpSource) -> Error {
     let limit = source.start_timeout.as_millis();
-    let hint = match is_remote(source) {
-        true => "check the URL and the network, or raise `startTimeoutMs`",
-        false => "check that the command starts an MCP server on stdio, or raise `startTimeoutMs`",
+    let hint = match source.transport {
+        McpTransport::Stdio(_) => {
+            "check that the command starts an MCP server on stdio, or raise `startTimeoutMs`"
+        }
+        McpTransport::InProcess(_) => {
+            "check that the program's factory serves MCP, or raise `startTimeoutMs`"
+        }
+        _ => "check the URL, the `transport` and the network, or raise `startTimeoutMs`",
     };
     Error::new(ErrorCode::StartFailed, format!("the server did not answer within startTimeoutMs, {limit} ms"))
         .with_hint(hint)

@@ -2,27 +2,29 @@
 
 use std::sync::Arc;
 
-use kitbag_core::{Error, ErrorCode, JsonText, McpSource, Result};
-use kitbag_net::Net;
-use kitbag_ports::{Call, Launch};
+use kitbag_core::{Error, ErrorCode, JsonText, McpSource, ProtocolError, Result};
+use kitbag_ports::Launch;
 use kitbag_wire::{Closed, RpcError, encode};
 use serde::Serialize;
 use serde_json::json;
 use tokio::sync::oneshot;
 
 use crate::{
-    link::{self, Flight, Link, Manner, Outgoing},
-    router::{Reply, Router},
+    link::{self, Flight, Link, Manner, Means, Origin, Outgoing},
+    router::{Listener, Reply, Router},
+    turns::Turn,
 };
 
 /// Owns a link: dropping it ends the server, whoever still holds the [`Exchange`].
 pub(crate) struct Connection(Arc<Exchange>);
 
 impl Connection {
-    pub(crate) fn open(source: &McpSource, launch: &Launch, net: &Net) -> Result<Self> {
+    pub(crate) fn open(source: &McpSource, launch: &Launch, means: &Means) -> Result<Self> {
         let router = Arc::new(Router::new(launch));
-        let link = link::open(source, launch, net, router.clone())?;
-        Ok(Self(Arc::new(Exchange { link, router })))
+        let link = link::open(source, launch, means, router.clone())?;
+        let exchange = Arc::new(Exchange { link, router });
+        exchange.router.attach(&exchange);
+        Ok(Self(exchange))
     }
 
     pub(crate) fn exchange(&self) -> &Arc<Exchange> {
@@ -74,10 +76,14 @@ impl From<Failure> for Error {
     fn from(failure: Failure) -> Self {
         match failure {
             Failure::Refused(RpcError { code, message, data, .. }) => {
-                let details = data.map(|data| format!(" ({})", excerpt(data.as_str()))).unwrap_or_default();
-                let message = format!("the server answered with error {code}: {message}{details}");
-                Error::new(ErrorCode::Upstream, message)
-                    .with_hint("check the input; if the server has changed, run `kitbag refresh`")
+                let details =
+                    data.as_ref().map(|data| format!(" ({})", excerpt(data.as_str()))).unwrap_or_default();
+                Error::new(
+                    ErrorCode::Upstream,
+                    format!("the server answered with error {code}: {message}{details}"),
+                )
+                .with_hint("check the input; if the server has changed, run `kitbag refresh`")
+                .with_protocol_error(ProtocolError::new(code, message, data))
             }
             Failure::Unanswered(error) => error,
         }
@@ -95,18 +101,19 @@ pub(crate) struct Exchange {
 }
 
 impl Exchange {
-    /// Sends a request at once. `params` is given the request's id, and a caller hears of its progress.
+    /// Sends a request at once. `params` is given the request's id.
     pub(crate) fn request<P: Serialize>(
         self: &Arc<Self>,
         method: &str,
-        call: Option<&Call>,
+        listener: Listener,
+        origin: Option<Origin<'_>>,
         params: impl FnOnce(u64) -> P,
     ) -> Result<Pending> {
-        let (id, reply) = self.router.expect(call.map(|call| Arc::clone(&call.caller))).map_err(not_sent)?;
+        let (id, reply) = self.router.expect(listener).map_err(not_sent)?;
         // A link that refuses is about to be reported as lost, with a better reason than is known here.
         let message = encode::request(id, method, params(id));
-        let flight = self.link.request(Outgoing { id, method, message, call }).ok();
-        Ok(Pending { exchange: Arc::clone(self), id, flight, reply, is_cancellable: true })
+        let flight = self.link.request(Outgoing { id, method, message, origin }).ok();
+        Ok(Pending { exchange: Arc::clone(self), id, flight, reply, is_cancellable: true, turn: None })
     }
 
     /// Sends a message that has no reply.
@@ -122,6 +129,7 @@ pub(crate) struct Pending {
     flight: Option<Box<dyn Flight>>,
     reply: oneshot::Receiver<Reply>,
     is_cancellable: bool,
+    turn: Option<Turn>,
 }
 
 impl Pending {
@@ -131,7 +139,18 @@ impl Pending {
         self
     }
 
+    /// Keeps a turn until the server is done with the request.
+    pub(crate) fn holding(mut self, turn: Option<Turn>) -> Self {
+        self.turn = turn;
+        self
+    }
+
     pub(crate) async fn reply(mut self) -> Result<JsonText, Failure> {
+        self.wait().await
+    }
+
+    /// Like [`Self::reply`], but dropping the future leaves the request in flight. It completes only once.
+    pub(crate) async fn wait(&mut self) -> Result<JsonText, Failure> {
         let reply = (&mut self.reply).await;
         let cause = match reply {
             Ok(Reply::Result(result)) => return Ok(result),
@@ -154,6 +173,9 @@ impl Drop for Pending {
             && self.is_cancellable
             && self.flight.as_ref().is_some_and(|it| it.abandon())
         {
+            if let Some(turn) = self.turn.take() {
+                self.exchange.router.wind_down(self.id, turn);
+            }
             let params = json!({ "requestId": self.id, "reason": "the caller no longer waits" });
             let _ = self.exchange.send(encode::notification("notifications/cancelled", params));
         }

@@ -2,7 +2,7 @@
 
 use std::{pin::pin, sync::Arc, time::Duration};
 
-use kitbag_core::{Era, Error, ErrorCode, McpSource};
+use kitbag_core::{Era, Error, ErrorCode, McpSource, McpTransport};
 use rmcp::{
     ErrorData, RoleClient, Service,
     model::{
@@ -40,6 +40,7 @@ impl Opening {
     pub(crate) fn first(era: Option<Era>, source: &McpSource) -> Self {
         let start_timeout = source.start_timeout;
         let first = match era {
+            _ if matches!(source.transport, McpTransport::Sse(_)) => Greeting::Initialize,
             Some(Era::Legacy) => Greeting::Initialize,
             Some(Era::Modern) => Greeting::Probe { patience: start_timeout / 3 },
             // Over HTTP even a server that does not know the probe answers it, with a status.
@@ -86,14 +87,26 @@ pub(crate) fn failed(cause: Error, source: &McpSource) -> Error {
         return cause;
     }
     let error = cause.with_code(ErrorCode::StartFailed).context("the MCP handshake failed");
-    match (is_remote(source), error.hint()) {
-        (true, Some(_)) => error,
-        (true, None) => {
-            error.with_hint("check that the URL is a streamable HTTP endpoint; most end in `/mcp`")
+    let hint = match &source.transport {
+        McpTransport::Http(endpoint) if looks_like_sse(endpoint.url.as_str()) => {
+            "the URL looks like that of a server on the older HTTP+SSE transport: set `transport` to `sse`"
         }
-        (false, _) => error
-            .with_hint("run the tool's command yourself, and check that it starts an MCP server on stdio"),
-    }
+        McpTransport::Http(_) | McpTransport::Sse(_) if error.hint().is_some() => return error,
+        McpTransport::Http(_) => {
+            "check that the URL is a streamable HTTP endpoint; most end in `/mcp`. For a server on the older \
+             HTTP+SSE transport, set `transport` to `sse`"
+        }
+        McpTransport::Sse(_) => "check that the URL is an HTTP+SSE endpoint; most end in `/sse`",
+        McpTransport::InProcess(_) => {
+            "check that the program's factory serves MCP on the stream that it is given"
+        }
+        _ => "run the tool's command yourself, and check that it starts an MCP server on stdio",
+    };
+    error.with_hint(hint)
+}
+
+fn looks_like_sse(url: &str) -> bool {
+    url.split('?').next().is_some_and(|path| path.trim_end_matches('/').ends_with("/sse"))
 }
 
 type Attempt = Result<Session, Box<ClientInitializeError>>;
@@ -164,7 +177,7 @@ fn neither(legacy: &ClientInitializeError, modern: &ClientInitializeError) -> Er
     Error::new(ErrorCode::StartFailed, message)
 }
 
-/// Kitbag as a server sees it: it declares no capabilities, and answers only `ping`.
+/// Answers `ping`, and refuses every other request that is no question.
 struct Client;
 
 impl Service<RoleClient> for Client {

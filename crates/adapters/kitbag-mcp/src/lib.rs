@@ -1,6 +1,7 @@
-//! Kitbag's driver for MCP servers, over stdio and streamable HTTP, in both eras of the protocol.
+//! Kitbag's driver for MCP servers, in both eras of the protocol: over stdio, streamable HTTP and HTTP+SSE,
+//! and inside the embedding program.
 //!
-//! rmcp opens the conversation and answers what the server asks. Listings and calls share its link as raw
+//! rmcp opens the conversation and answers pings. Listings, calls and questions share its link as raw
 //! JSON, so a result keeps its unknown fields, its key order and every digit.
 //!
 //! ```
@@ -19,8 +20,10 @@ mod handshake;
 mod link;
 mod listing;
 mod mirror;
+mod question;
 mod router;
 mod server;
 mod transport;
+mod turns;
 
 pub use driver::McpDriver;

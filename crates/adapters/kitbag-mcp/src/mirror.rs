@@ -86,7 +86,12 @@ pub(crate) fn headers(call: &Call) -> Vec<(String, String)> {
         };
         Some((header, text))
     });
-    arguments.chain([("Mcp-Name".to_owned(), encode(call.action.id().name()))]).collect()
+    arguments.chain([name(call.action.id().name())]).collect()
+}
+
+/// `Mcp-Name`, for a tool, a prompt or a resource.
+pub(crate) fn name(name: &str) -> (String, String) {
+    ("Mcp-Name".to_owned(), encode(name))
 }
 
 /// Wraps text that a header would change, or that looks wrapped already.

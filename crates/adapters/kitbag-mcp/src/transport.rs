@@ -4,7 +4,7 @@
 
 use std::{future::ready, sync::Arc};
 
-use kitbag_core::JsonText;
+use kitbag_core::{JsonText, ObjectWriter};
 use kitbag_wire::{Closed, Message, RpcError, code, encode};
 use rmcp::{
     RoleClient,
@@ -16,7 +16,8 @@ use tokio::{sync::mpsc, task::JoinSet};
 
 use crate::{
     exchange::{Exchange, Failure},
-    router::ServerRequest,
+    question,
+    router::{Listener, ServerRequest},
 };
 
 /// Requests of the server that may wait for an answer at once.
@@ -44,9 +45,18 @@ impl RmcpTransport {
             let _ = self.exchange.send(line);
             return Ok(());
         };
-        let params = params.map_or_else(|| JsonText::from_value(&json!({})), JsonText::from);
-        let pending =
-            self.exchange.request(&method, None, |_| params).map_err(|_| Closed)?.without_cancelling();
+        let mut params = params.map_or_else(|| JsonText::from_value(&json!({})), JsonText::from);
+        if method == "initialize" {
+            // rmcp's types would drop the members of a capability that it does not know.
+            let capabilities = question::capabilities(&self.exchange.router.told);
+            let rest = ObjectWriter::default().with_members(&params, &["capabilities"]);
+            params = rest.with("capabilities", &capabilities).finish();
+        }
+        let pending = self
+            .exchange
+            .request(&method, Listener::Nobody, None, |_| params)
+            .map_err(|_| Closed)?
+            .without_cancelling();
         let (id, exchange) = (id.to_owned(), Arc::clone(&self.exchange));
         self.replies.spawn(async move {
             let error = match pending.reply().await {

@@ -1,13 +1,14 @@
 //! The seam between the protocol and whatever carries its bytes.
 
 mod http;
+mod memory;
 mod stdio;
 
-use std::sync::Arc;
+use std::{collections::BTreeMap, fmt, sync::Arc};
 
 use kitbag_core::{Error, ErrorCode, McpSource, McpTransport, Result};
 use kitbag_net::Net;
-use kitbag_ports::{Call, Launch, async_trait};
+use kitbag_ports::{Call, Credentials, Launch, async_trait};
 use kitbag_wire::{Closed, Frame};
 
 use crate::exchange::Failure;
@@ -36,8 +37,35 @@ pub(crate) struct Outgoing<'a> {
     pub(crate) id: u64,
     pub(crate) method: &'a str,
     pub(crate) message: Vec<u8>,
-    /// The call that it carries.
-    pub(crate) call: Option<&'a Call>,
+    pub(crate) origin: Option<Origin<'a>>,
+}
+
+/// What comes with a request that is made for a caller.
+#[derive(Clone, Copy)]
+pub(crate) struct Origin<'a> {
+    pub(crate) credentials: &'a Arc<Credentials>,
+    pub(crate) subject: Option<Subject<'a>>,
+}
+
+/// What a request is about.
+#[derive(Clone, Copy)]
+pub(crate) enum Subject<'a> {
+    Call(&'a Call),
+    /// The resource or the prompt with this URI or name.
+    Named(&'a str),
+}
+
+/// What links are made from.
+#[derive(Clone, Default)]
+pub(crate) struct Means {
+    pub(crate) net: Net,
+    pub(crate) servers: BTreeMap<String, memory::Factory>,
+}
+
+impl fmt::Debug for Means {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Means").field("net", &self.net).field("servers", &self.servers.keys()).finish()
+    }
 }
 
 /// A request that a link has taken. Dropping it changes nothing.
@@ -83,16 +111,23 @@ pub(crate) trait Inbox: Send + Sync + 'static {
 pub(crate) fn open(
     source: &McpSource,
     launch: &Launch,
-    net: &Net,
+    means: &Means,
     inbox: Arc<dyn Inbox>,
 ) -> Result<Box<dyn Link>> {
     match &source.transport {
         McpTransport::Stdio(process) => Ok(Box::new(stdio::StdioLink::open(process, launch, inbox)?)),
-        McpTransport::Http(endpoint) => {
-            Ok(Box::new(http::HttpLink::open(endpoint, source.start_timeout, launch, net, inbox)))
+        McpTransport::Http(endpoint) | McpTransport::Sse(endpoint) => {
+            Ok(Box::new(http::HttpLink::open(endpoint, source, launch, &means.net, inbox)))
         }
+        McpTransport::InProcess(name) => match means.servers.get(name) {
+            Some(factory) => Ok(Box::new(memory::MemoryLink::open(factory, launch, inbox))),
+            None => {
+                Err(Error::new(ErrorCode::StartFailed, format!("this program has no server named `{name}`"))
+                    .with_hint("give it to the driver with `McpDriver::with_server`"))
+            }
+        },
         _ => Err(Error::new(ErrorCode::Unsupported, "this driver does not know the server's transport")
-            .with_hint("set `transport` to `stdio` or `http`")),
+            .with_hint("set `transport` to `stdio`, `http` or `sse`")),
     }
 }
 
@@ -107,5 +142,5 @@ pub(crate) fn may_quote(launch: &Launch) -> bool {
 
 /// Whether the server is reached over the network, and so is not Kitbag's to start.
 pub(crate) fn is_remote(source: &McpSource) -> bool {
-    !matches!(source.transport, McpTransport::Stdio(_))
+    matches!(source.transport, McpTransport::Http(_) | McpTransport::Sse(_))
 }

@@ -75,9 +75,9 @@ impl Link for StdioLink {
     }
 }
 
-struct Queued {
-    outbox: Outbox,
-    receipt: Receipt,
+pub(super) struct Queued {
+    pub(super) outbox: Outbox,
+    pub(super) receipt: Receipt,
 }
 
 impl Flight for Queued {
@@ -93,7 +93,7 @@ impl Flight for Queued {
     }
 }
 
-async fn read(mut frames: FrameReader<impl AsyncRead + Unpin>, inbox: Arc<dyn Inbox>) {
+pub(super) async fn read(mut frames: FrameReader<impl AsyncRead + Unpin>, inbox: Arc<dyn Inbox>) {
     while let Ok(Some(frame)) = frames.next().await {
         inbox.receive(frame);
     }

@@ -122,6 +122,8 @@ impl Remote {
         loop {
             let mut credentials = self.credentials.subscribe();
             let failure = match self.exchange(post).await {
+                // A caller brought these credentials, and can bring newer ones.
+                Err(failure) if post.credentials.is_some() => return Err(failure),
                 Err(Failure::Unanswered(error)) if error.code() == ErrorCode::Unauthorized => {
                     credentials.changed().await.ok().and(None)
                 }

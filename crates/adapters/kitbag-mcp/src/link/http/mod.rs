@@ -1,17 +1,15 @@
-//! A link over streamable HTTP: each message is a POST of its own.
+//! A link over HTTP, streamable or with SSE: each message is a POST of its own.
 
 mod answer;
 mod listen;
 mod post;
 mod remote;
 mod session;
+mod sse;
 
-use std::{
-    sync::{Arc, Mutex, OnceLock, PoisonError},
-    time::Duration,
-};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
-use kitbag_core::{Endpoint, Error, Result};
+use kitbag_core::{Endpoint, Error, McpSource, Result};
 use kitbag_net::Net;
 use kitbag_ports::{Launch, async_trait};
 use kitbag_wire::{Closed, Message};
@@ -36,12 +34,12 @@ pub(super) struct HttpLink {
 impl HttpLink {
     pub(super) fn open(
         endpoint: &Endpoint,
-        patience: Duration,
+        source: &McpSource,
         launch: &Launch,
         net: &Net,
         inbox: Arc<dyn Inbox>,
     ) -> Self {
-        let remote = Arc::new(Remote::new(endpoint, patience, launch, net, inbox));
+        let remote = Arc::new(Remote::new(endpoint, source, launch, net, inbox));
         let (ending, mut is_ending) = watch::channel(None);
         let leaving = Arc::clone(&remote);
         tokio::spawn(async move {
@@ -50,7 +48,13 @@ impl HttpLink {
             let _awaited = (manner == Some(Manner::Graceful)).then_some(is_ending);
             leaving.end_session().await;
         });
-        Self { remote, runtime: Handle::current(), ending, barrier: Mutex::new(watch::channel(()).1) }
+        let link =
+            Self { remote, runtime: Handle::current(), ending, barrier: Mutex::new(watch::channel(()).1) };
+        if link.remote.is_sse {
+            let remote = Arc::clone(&link.remote);
+            let _ = link.spawn(false, async move { remote.hear_sse().await });
+        }
+        link
     }
 
     /// Runs `work` until the link ends. If it `is_barrier`, later work waits for it, within a bound.
@@ -93,7 +97,7 @@ impl Link for HttpLink {
         let opens = matches!(Message::parse(&message), Ok(Message::Notification { method, .. }) if method == session::INITIALIZED);
         let remote = Arc::clone(&self.remote);
         self.spawn(opens, async move { remote.notify(message).await })?;
-        if opens {
+        if opens && !self.remote.is_sse {
             let remote = Arc::clone(&self.remote);
             self.spawn(false, async move { remote.listen().await })?;
         }
@@ -101,8 +105,8 @@ impl Link for HttpLink {
     }
 
     fn request(&self, request: Outgoing<'_>) -> Result<Box<dyn Flight>, Closed> {
-        if let Some(call) = request.call {
-            self.remote.note_credentials(&call.credentials);
+        if let Some(origin) = request.origin {
+            self.remote.note_credentials(origin.credentials);
         }
         let post = Post::new(request, &self.remote);
         let (is_legacy, has_left) = (post.version.is_none(), Arc::clone(&post.has_left));

@@ -13,7 +13,11 @@ use super::{
     remote::{Remote, VERSION_HEADER},
     session::Session,
 };
-use crate::{exchange::Failure, link::Outgoing, mirror};
+use crate::{
+    exchange::Failure,
+    link::{Outgoing, Subject},
+    mirror,
+};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Kind {
@@ -32,12 +36,12 @@ pub(super) struct Post {
     /// The modern revision that it is written in. `None` in the legacy era.
     pub(super) version: Option<String>,
     headers: Vec<(String, String)>,
-    credentials: Option<Arc<Credentials>>,
+    pub(super) credentials: Option<Arc<Credentials>>,
     pub(super) has_left: Arc<OnceLock<bool>>,
 }
 
 impl Post {
-    pub(super) fn new(Outgoing { id, method, message, call }: Outgoing<'_>, remote: &Remote) -> Self {
+    pub(super) fn new(Outgoing { id, method, message, origin }: Outgoing<'_>, remote: &Remote) -> Self {
         let kind = match method {
             "initialize" => Kind::Initialize,
             "server/discover" => Kind::Probe,
@@ -53,24 +57,37 @@ impl Post {
         } else if kind == Kind::Setting {
             said.log_level = Some(message.clone());
         }
+        let subject = origin.and_then(|origin| origin.subject);
+        match (method, subject) {
+            ("resources/subscribe", Some(Subject::Named(uri))) => {
+                said.subscriptions.insert(uri.to_owned(), message.clone());
+            }
+            ("resources/unsubscribe", Some(Subject::Named(uri))) => drop(said.subscriptions.remove(uri)),
+            _ => {}
+        }
         let is_modern = kind != Kind::Initialize && remote.current_session().is_none();
-        let version = said.modern_version.clone().filter(|_| is_modern);
+        let version = said.modern_version.clone().filter(|_| is_modern && !remote.is_sse);
         drop(said);
         let mut headers = Vec::new();
         if let Some(version) = &version {
             headers.push((VERSION_HEADER.to_owned(), version.clone()));
             headers.push(("Mcp-Method".to_owned(), method.to_owned()));
-            headers.extend(call.into_iter().flat_map(mirror::headers));
+            match subject {
+                Some(Subject::Call(call)) => headers.extend(mirror::headers(call)),
+                Some(Subject::Named(name)) => headers.push(mirror::name(name)),
+                None => {}
+            }
         }
-        let credentials = call.map(|call| Arc::clone(&call.credentials));
+        let credentials = origin.map(|origin| Arc::clone(origin.credentials));
         Self { id, kind, message, version, headers, credentials, has_left: Arc::default() }
     }
 }
 
 impl Remote {
-    /// When this returns, the request has had its reply or its failure.
+    /// When this returns, the request has had its reply or its failure, or an SSE server has taken it.
     pub(super) async fn run(&self, post: Post) {
         let outcome = match post.kind {
+            _ if self.is_sse => self.offer_sse(&post).await,
             Kind::Initialize => self.open_session(&post).await,
             Kind::Subscription => self.subscribe(&post).await,
             _ => self.exchange(&post).await,
@@ -144,6 +161,9 @@ impl Remote {
         credentials: &Credentials,
         session: Option<&Session>,
     ) -> Result<Response> {
+        if self.is_sse {
+            return self.post_sse(message, credentials).await?.require_success().await;
+        }
         let request = self.post(message, credentials, session)?.with_timeout(self.patience);
         self.send(request).await?.require_success().await
     }

@@ -1,6 +1,7 @@
 //! The server's address, and what each request to it carries.
 
 use std::{
+    collections::BTreeMap,
     sync::{
         Arc, Mutex, MutexGuard, PoisonError,
         atomic::{AtomicBool, Ordering},
@@ -8,7 +9,7 @@ use std::{
     time::Duration,
 };
 
-use kitbag_core::{Endpoint, Limits, Result};
+use kitbag_core::{Endpoint, Limits, McpSource, McpTransport, Result};
 use kitbag_net::{Bytes, Method, Net, Request, Response, StatusCode, Url};
 use kitbag_ports::{Credentials, ExposeSecret, Launch, Logger};
 use tokio::sync::watch;
@@ -21,8 +22,12 @@ pub(super) const EVENTS: &str = "text/event-stream";
 pub(super) const VERSION_HEADER: &str = "MCP-Protocol-Version";
 
 pub(super) struct Remote {
-    net: Net,
-    endpoint: Endpoint,
+    pub(super) net: Net,
+    pub(super) endpoint: Endpoint,
+    /// Whether it speaks HTTP+SSE.
+    pub(super) is_sse: bool,
+    /// Where such a server takes messages, once it has said so.
+    pub(super) post_url: watch::Sender<Option<Url>>,
     /// Whether the server wants the path with its last slash added or taken away.
     flips_slash: AtomicBool,
     /// How long a message that no caller waits for may take.
@@ -43,12 +48,14 @@ pub(super) struct Remote {
 pub(super) struct Said {
     pub(super) modern_version: Option<String>,
     pub(super) log_level: Option<Bytes>,
+    /// Each `resources/subscribe` that is in force, by URI.
+    pub(super) subscriptions: BTreeMap<String, Bytes>,
 }
 
 impl Remote {
     pub(super) fn new(
         endpoint: &Endpoint,
-        patience: Duration,
+        source: &McpSource,
         launch: &Launch,
         net: &Net,
         inbox: Arc<dyn Inbox>,
@@ -57,7 +64,9 @@ impl Remote {
             net: net.clone(),
             endpoint: endpoint.clone(),
             flips_slash: AtomicBool::new(false),
-            patience,
+            is_sse: matches!(source.transport, McpTransport::Sse(_)),
+            post_url: watch::Sender::new(None),
+            patience: source.start_timeout,
             limits: launch.limits,
             inbox,
             logger: Arc::clone(&launch.logger),

@@ -93,12 +93,15 @@ impl Remote {
     async fn greet_again(&self, lost: &Session, credentials: &Credentials) -> Result<Arc<Session>> {
         let (session, _) = self.greet(&lost.greeting, credentials).await?;
         self.tell(&encode::notification(INITIALIZED, json!({})).into(), credentials, Some(&session)).await?;
-        let log_level = self.said().log_level.clone();
-        if let Some(setting) = log_level
-            && let Ok(response) = self.tell(&setting, credentials, Some(&session)).await
-        {
+        let settings: Vec<_> = {
+            let said = self.said();
+            said.log_level.iter().chain(said.subscriptions.values()).cloned().collect()
+        };
+        for setting in settings {
             // Calls go ahead whatever the answer is.
-            let _ = self.read(response, None, |message| reply_in(message).is_some()).await;
+            if let Ok(response) = self.tell(&setting, credentials, Some(&session)).await {
+                let _ = self.read(response, None, |message| reply_in(message).is_some()).await;
+            }
         }
         Ok(session)
     }

@@ -1,22 +1,33 @@
 //! Takes each message from the server to whoever waits for it.
 
+mod notifications;
+mod questions;
+
 use std::{
-    collections::BTreeMap,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    collections::{BTreeMap, HashMap},
+    sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError, Weak},
+    time::Duration,
 };
 
-use kitbag_core::{Error, ErrorCode, JsonText, Limits, Result};
-use kitbag_ports::{Caller, Launch, Logger, LoggerExt, Progress, ToolEvent, ToolEvents, ToolLog, fields};
+use kitbag_core::{Era, Error, ErrorCode, JsonText, Limits, Result};
+use kitbag_ports::{Abilities, Caller, Launch, Logger, LoggerExt, ToolEvent, ToolEvents, fields};
 use kitbag_wire::{Frame, Id, Message, Oversized, RpcError};
-use serde::Deserialize;
 use serde_json::value::RawValue;
-use tokio::sync::{mpsc, oneshot};
+use tokio::{
+    runtime::Handle,
+    sync::{mpsc, oneshot, watch},
+};
 
 use crate::{
-    exchange::Failure,
+    exchange::{Exchange, Failure},
     link::{Inbox, may_quote},
+    question,
+    turns::{Party, Turn},
 };
 
+/// How long a cancelled call keeps its turn, unless the server answers it. What the server still says for
+/// that call must not reach the next client.
+const WIND_DOWN: Duration = Duration::from_secs(2);
 /// How much of a line of noise is logged.
 const NOISE_BYTES: usize = 200;
 
@@ -39,9 +50,31 @@ pub(crate) struct ServerRequest {
     pub(crate) text: Option<JsonText>,
 }
 
+/// Who hears what a server says about a request before its reply.
+pub(crate) enum Listener {
+    Nobody,
+    Caller(Arc<dyn Caller>, Party),
+    /// It takes the parameters of each acknowledgement.
+    Subscription(watch::Sender<Option<JsonText>>),
+}
+
+impl Listener {
+    fn caller(&self) -> Option<(&Arc<dyn Caller>, Party)> {
+        if let Self::Caller(caller, party) = self { Some((caller, *party)) } else { None }
+    }
+}
+
 struct Waiter {
     reply: oneshot::Sender<Reply>,
-    caller: Option<Arc<dyn Caller>>,
+    listener: Listener,
+}
+
+/// Whose a question or a log line is.
+enum Audience {
+    /// It belongs to one of these calls, oldest first, which are all one party's.
+    Calls(Vec<(u64, Arc<dyn Caller>)>),
+    /// No call is in flight, or those of several parties are.
+    Unknown,
 }
 
 #[derive(Default)]
@@ -50,32 +83,45 @@ struct State {
     /// By request id, which is also the progress token.
     waiters: BTreeMap<u64, Waiter>,
     requests: Option<mpsc::Sender<ServerRequest>>,
+    questions: HashMap<Id, questions::Open>,
+    /// The turns of cancelled calls, by request id.
+    winding_down: HashMap<u64, Turn>,
+    is_modern: bool,
     has_started: bool,
     ended: Option<Error>,
 }
 
+impl State {
+    fn remove(&mut self, id: u64) -> Option<Waiter> {
+        self.winding_down.remove(&id);
+        self.orphan_questions(id);
+        self.waiters.remove(&id)
+    }
+}
+
 pub(crate) struct Router {
     state: Mutex<State>,
+    /// What a legacy server is told that it may ask for.
+    pub(crate) told: Abilities,
+    standing: Option<Arc<dyn Caller>>,
+    /// The way back to the server.
+    exchange: Arc<OnceLock<Weak<Exchange>>>,
+    /// A call can be dropped on a thread that has no runtime.
+    runtime: Handle,
     limits: Limits,
     logger: Arc<dyn Logger>,
     events: Arc<dyn ToolEvents>,
     may_quote: bool,
 }
 
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct ProgressParams<'a> {
-    #[serde(borrow)]
-    progress_token: &'a RawValue,
-    progress: f64,
-    total: Option<f64>,
-    message: Option<String>,
-}
-
 impl Router {
     pub(crate) fn new(launch: &Launch) -> Self {
         Self {
             state: Mutex::default(),
+            told: launch.abilities.clone(),
+            standing: launch.standing.clone(),
+            exchange: Arc::default(),
+            runtime: Handle::current(),
             limits: launch.limits,
             logger: Arc::clone(&launch.logger),
             events: Arc::clone(&launch.events),
@@ -83,20 +129,36 @@ impl Router {
         }
     }
 
+    /// Gives it the way back to the server.
+    pub(crate) fn attach(&self, exchange: &Arc<Exchange>) {
+        let _ = self.exchange.set(Arc::downgrade(exchange));
+    }
+
     /// A new request id, and where its reply will come. The error says why the connection has ended.
-    pub(crate) fn expect(&self, caller: Option<Arc<dyn Caller>>) -> Result<(u64, oneshot::Receiver<Reply>)> {
+    pub(crate) fn expect(&self, listener: Listener) -> Result<(u64, oneshot::Receiver<Reply>)> {
         let mut state = self.running()?;
         let (reply, receiver) = oneshot::channel();
         state.last_id += 1;
         let id = state.last_id;
-        state.waiters.insert(id, Waiter { reply, caller });
+        state.waiters.insert(id, Waiter { reply, listener });
         Ok((id, receiver))
     }
 
     /// Stops waiting for a reply, and says whether it was still to come.
     pub(crate) fn forget(&self, id: u64) -> bool {
-        let waiter = self.lock().waiters.remove(&id);
+        let waiter = self.lock().remove(id);
         waiter.is_some()
+    }
+
+    /// Holds the turn of the cancelled request `id` while the server may still be working on it.
+    pub(crate) fn wind_down(self: &Arc<Self>, id: u64, turn: Turn) {
+        let Ok(mut state) = self.running() else { return };
+        state.winding_down.insert(id, turn);
+        let router = Arc::clone(self);
+        self.runtime.spawn(async move {
+            tokio::time::sleep(WIND_DOWN).await;
+            router.lock().winding_down.remove(&id);
+        });
     }
 
     /// Sends the server's own requests here from now on.
@@ -105,8 +167,9 @@ impl Router {
     }
 
     /// From now on, losing the server is an event, and no longer a failure to start.
-    pub(crate) fn mark_started(&self) -> Result<()> {
-        self.running()?.has_started = true;
+    pub(crate) fn mark_started(&self, era: Era) -> Result<()> {
+        let mut state = self.running()?;
+        (state.has_started, state.is_modern) = (true, era == Era::Modern);
         Ok(())
     }
 
@@ -127,6 +190,8 @@ impl Router {
         let Ok(mut state) = self.running() else { return };
         state.ended = Some(cause.clone());
         state.requests = None;
+        state.questions.clear();
+        state.winding_down.clear();
         let (waiters, has_started) = (std::mem::take(&mut state.waiters), state.has_started);
         drop(state);
         announce(has_started);
@@ -179,9 +244,14 @@ impl Router {
                 self.logger.warn("an MCP server reported an error for no request", fields);
             }
             Message::Notification { method, params } => self.notification(&method, params, owner),
-            Message::Request { id, .. } => {
-                let text = JsonText::parse(String::from_utf8_lossy(line)).ok();
-                self.request(ServerRequest { id: id.into(), text });
+            Message::Request { id, method, params } => {
+                match question::read(&method, params.map(JsonText::from)) {
+                    Some(question) => self.question(id.into(), question, owner),
+                    None => {
+                        let text = JsonText::parse(String::from_utf8_lossy(line)).ok();
+                        self.request(ServerRequest { id: id.into(), text });
+                    }
+                }
             }
         }
         Ok(())
@@ -201,7 +271,7 @@ impl Router {
 
     /// A reply that nobody waits for, such as that of a cancelled call, is not even copied.
     fn settle(&self, id: &RawValue, reply: impl FnOnce() -> Reply) {
-        if let Some(waiter) = own_id(id).and_then(|id| self.lock().waiters.remove(&id)) {
+        if let Some(waiter) = own_id(id).and_then(|id| self.lock().remove(id)) {
             let _ = waiter.reply.send(reply());
         }
     }
@@ -213,40 +283,18 @@ impl Router {
         }
     }
 
-    fn notification(&self, method: &str, params: Option<&RawValue>, owner: Option<u64>) {
-        match (method, params) {
-            ("notifications/progress", Some(params)) => self.progress(&params.into()),
-            ("notifications/message", Some(params)) => self.log(&params.into(), owner),
-            ("notifications/tools/list_changed", _) if self.running().is_ok() => {
-                self.events.report(ToolEvent::Changed);
+    /// `owner` is the request on whose own stream a message came. Without one, any call may have caused it.
+    fn audience(&self, owner: Option<u64>) -> Audience {
+        let state = self.lock();
+        let (mut calls, mut party) = (Vec::new(), None);
+        for (id, waiter) in state.waiters.range(owner.map_or(0..=u64::MAX, |id| id..=id)) {
+            let Some((caller, this)) = waiter.listener.caller() else { continue };
+            if *party.get_or_insert(this) != this {
+                return Audience::Unknown;
             }
-            _ => {}
+            calls.push((*id, Arc::clone(caller)));
         }
-    }
-
-    fn progress(&self, params: &JsonText) {
-        let Ok(params) = serde_json::from_str::<ProgressParams<'_>>(params.as_str()) else { return };
-        let caller =
-            own_id(params.progress_token).and_then(|id| self.lock().waiters.get(&id)?.caller.clone());
-        if let Some(caller) = caller {
-            caller.progress(Progress::new(params.progress, params.total, params.message));
-        }
-    }
-
-    /// A log line names no call, so one that came on no call's own stream is passed on only while all
-    /// calls in flight are one client's.
-    fn log(&self, params: &JsonText, owner: Option<u64>) {
-        let Ok(line) = serde_json::from_str::<ToolLog>(params.as_str()) else { return };
-        let ids = owner.map_or(0..=u64::MAX, |id| id..=id);
-        let callers: Vec<_> =
-            self.lock().waiters.range(ids).filter_map(|(_, it)| it.caller.clone()).collect();
-        let is_one_client = callers.windows(2).all(|pair| pair[0].client() == pair[1].client());
-        let wants =
-            |caller: &&Arc<dyn Caller>| caller.abilities().log_level.is_some_and(|it| it <= line.level);
-        match callers.iter().rfind(wants).filter(|_| is_one_client) {
-            Some(caller) => caller.log(line),
-            None => self.logger.debug("an MCP server logged", fields![data = self.quote(line.data.as_str())]),
-        }
+        if calls.is_empty() { Audience::Unknown } else { Audience::Calls(calls) }
     }
 
     fn quote<'a>(&self, text: &'a str) -> &'a str {
@@ -271,11 +319,11 @@ impl Inbox for Router {
     }
 
     fn has_calls(&self) -> bool {
-        self.lock().waiters.values().any(|waiter| waiter.caller.is_some())
+        self.lock().waiters.values().any(|waiter| waiter.listener.caller().is_some())
     }
 
     fn fail(&self, id: u64, failure: Failure) {
-        let Some(waiter) = self.lock().waiters.remove(&id) else { return };
+        let Some(waiter) = self.lock().remove(id) else { return };
         let _ = waiter.reply.send(match failure {
             Failure::Refused(error) => Reply::Error(error),
             Failure::Unanswered(error) => Reply::Unusable(error),

@@ -1,0 +1,117 @@
+//! Puts a legacy server's questions to the client that they are for, and sends the answers back.
+
+use std::sync::Arc;
+
+use kitbag_core::{Error, ErrorCode, JsonText};
+use kitbag_ports::{Caller, Question, QuestionKind};
+use kitbag_wire::{Id, RpcError, code, encode};
+use tokio::sync::oneshot;
+
+use super::{Audience, Router, State};
+
+/// Questions of one server that may wait for an answer at once.
+const OPEN_QUESTIONS: usize = 256;
+
+/// A question that waits for its answer. Dropping it withdraws the question, in silence.
+pub(super) struct Open {
+    /// The calls that may have caused it. It is given up with the last, unless there never was one.
+    calls: Vec<u64>,
+    give_up: oneshot::Sender<()>,
+}
+
+impl State {
+    /// Gives up the questions that only the call `id` could still have needed.
+    pub(super) fn orphan_questions(&mut self, id: u64) {
+        let orphans = self.questions.extract_if(|_, open| {
+            let was_last = open.calls == [id];
+            open.calls.retain(|call| *call != id);
+            was_last
+        });
+        for (_, open) in orphans {
+            let _ = open.give_up.send(());
+        }
+    }
+}
+
+impl Router {
+    /// `owner` is the request on whose own stream it came.
+    pub(super) fn question(&self, id: Id, question: Question, owner: Option<u64>) {
+        let (caller, calls) = match self.addressee(&question, owner) {
+            Ok(addressee) => addressee,
+            Err(refusal) => return self.answer(&id, Err(refusal)),
+        };
+        let Ok(mut state) = self.running() else { return };
+        if state.questions.len() >= OPEN_QUESTIONS {
+            drop(state);
+            let message = format!("{OPEN_QUESTIONS} questions already wait for an answer");
+            return self.answer(&id, Err(RpcError::new(code::INTERNAL_ERROR, message)));
+        }
+        let (give_up, mut given_up) = oneshot::channel();
+        state.questions.insert(id.clone(), Open { calls, give_up });
+        let exchange = self.exchange.clone();
+        self.runtime.spawn(async move {
+            let answer = tokio::select! {
+                biased;
+                reason = &mut given_up => match reason {
+                    Ok(()) => Err(RpcError::new(code::INTERNAL_ERROR, "the call that asked has ended")),
+                    Err(_) => return,
+                },
+                answer = caller.ask(question) => answer.map_err(|error| rpc_error(&error)),
+            };
+            if let Some(exchange) = exchange.get().and_then(std::sync::Weak::upgrade) {
+                exchange.router.lock().questions.remove(&id);
+                exchange.router.answer(&id, answer);
+            }
+        });
+    }
+
+    /// Who is asked, and the calls that the question ends with.
+    fn addressee(
+        &self,
+        question: &Question,
+        owner: Option<u64>,
+    ) -> Result<(Arc<dyn Caller>, Vec<u64>), RpcError> {
+        let not_offered = || rpc_error(&question.unanswerable());
+        if !self.told.answers(question.kind) || self.lock().is_modern {
+            return Err(not_offered());
+        }
+        if !question.params.is_object() {
+            return Err(RpcError::new(code::INVALID_PARAMS, "the parameters are not an object"));
+        }
+        let can_answer = |caller: &Arc<dyn Caller>| caller.abilities().answers(question.kind);
+        // A server of one client may ask at any time, so a call that happens to be in flight proves nothing.
+        let may_be_unprompted = owner.is_none() && self.standing.is_some();
+        match self.audience(owner) {
+            Audience::Calls(calls) if !(may_be_unprompted && question.kind == QuestionKind::Roots) => {
+                let (_, caller) = calls.iter().rfind(|(_, it)| can_answer(it)).ok_or_else(not_offered)?;
+                let ids = calls.iter().map(|(id, _)| *id).filter(|_| !may_be_unprompted);
+                Ok((Arc::clone(caller), ids.collect()))
+            }
+            _ if self.standing.is_some() => {
+                Ok((self.standing.clone().filter(can_answer).ok_or_else(not_offered)?, Vec::new()))
+            }
+            _ => Err(RpcError::new(code::METHOD_NOT_FOUND, "the request belongs to no one client's call")),
+        }
+    }
+
+    fn answer(&self, id: &Id, answer: Result<JsonText, RpcError>) {
+        let message = match answer {
+            Ok(result) => encode::result(id, result),
+            Err(error) => encode::error(id, &error),
+        };
+        if let Some(exchange) = self.exchange.get().and_then(std::sync::Weak::upgrade) {
+            // A closed link is reported with its cause by whoever closed it.
+            let _ = exchange.send(message);
+        }
+    }
+}
+
+fn rpc_error(error: &Error) -> RpcError {
+    match (error.protocol_error(), error.code()) {
+        (Some(own), _) => {
+            own.data.clone().into_iter().fold(RpcError::new(own.code, &own.message), RpcError::with_data)
+        }
+        (None, ErrorCode::Unsupported) => RpcError::new(code::METHOD_NOT_FOUND, error.message()),
+        (None, _) => RpcError::new(code::INTERNAL_ERROR, error.message()),
+    }
+}
