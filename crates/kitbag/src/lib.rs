@@ -28,7 +28,7 @@
 //! | feature | adds |
 //! | --- | --- |
 //! | `redb` | `Home`: state in a folder that many processes share |
-//! | `command`, `mcp` | the drivers for command lines and MCP servers |
+//! | `command`, `api`, `mcp` | the drivers for command lines, HTTP and GraphQL APIs, and MCP servers |
 //! | `vault`, `keychain` | secrets in the home, encrypted; their key in the OS keychain |
 //! | `oauth` | logging in with OAuth |
 //! | `import` | toolbox files |
@@ -51,6 +51,8 @@ mod wiring;
 pub use file::{load_toolbox, owner_of_file, read_document};
 #[cfg(feature = "redb")]
 pub use home::Home;
+#[cfg(feature = "api")]
+pub use kitbag_api as api;
 pub use kitbag_core::*;
 pub use kitbag_engine::*;
 #[cfg(feature = "import")]

@@ -26,6 +26,8 @@ pub fn builder(store: Arc<dyn StateStore>) -> Result<ToolboxBuilder> {
 #[cfg(feature = "net")]
 #[allow(unused_variables, reason = "each use is behind a feature")]
 pub fn with_net(builder: ToolboxBuilder, net: &kitbag_net::Net) -> ToolboxBuilder {
+    #[cfg(feature = "api")]
+    let builder = builder.driver(kitbag_api::ApiDriver::new(net.clone()));
     #[cfg(feature = "mcp")]
     let builder = builder.driver(kitbag_mcp::McpDriver::new().with_net(net.clone()));
     #[cfg(feature = "oauth")]

@@ -7,7 +7,7 @@ use kitbag_net::Net;
 use kitbag_ports::{Call, Discovery, Launch, RunningTool, ToolDriver, async_trait};
 use tokio::sync::watch;
 
-use crate::{answer::Reading, build_request, exchange::Exchange};
+use crate::{answer::Reading, build_request, discover::discover, exchange::Exchange};
 
 /// Runs `api` and `graphql` tools.
 #[derive(Clone, Debug)]
@@ -69,7 +69,7 @@ impl ApiTool {
 #[async_trait]
 impl RunningTool for ApiTool {
     async fn discover(&self) -> Result<Discovery> {
-        Ok(Discovery::default())
+        discover(&self.net, &self.launch).await
     }
 
     async fn call(&self, call: Call) -> Result<ToolResult> {

@@ -19,10 +19,13 @@
 //! ```
 
 mod answer;
+mod discover;
+mod documents;
 mod driver;
 mod excerpt;
 mod exchange;
 mod request;
 
+pub use discover::inspect;
 pub use driver::ApiDriver;
 pub use request::build_request;

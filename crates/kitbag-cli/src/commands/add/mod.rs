@@ -1,21 +1,30 @@
 //! `kitbag add`: one tool, from flags.
 
+mod api_flags;
 mod oauth_flags;
+mod progress;
 mod secret_flags;
 
-use std::path::{Path, PathBuf};
+use std::{
+    io::{self, IsTerminal},
+    path::{Path, PathBuf},
+};
 
 use kitbag::{
     Endpoint, ErrorCode, HttpUrl, McpSource, McpTransport, Pattern, Process, Result, Source, ToolDefinition,
-    ToolId,
+    ToolId, ports::Credentials,
 };
 
-use self::{oauth_flags::OAuthFlags, secret_flags::SecretFlags};
+use self::{
+    api_flags::{ApiFlags, Described},
+    oauth_flags::OAuthFlags,
+    secret_flags::SecretFlags,
+};
 use super::connection;
 use crate::{
     context::Context,
     failure::{Failure, parsed, usage},
-    prompt,
+    output, prompt,
 };
 
 const EXAMPLES: &str = "\
@@ -23,7 +32,9 @@ Examples:
   kitbag add memory -- npx -y @modelcontextprotocol/server-memory
   kitbag add git -- uvx mcp-server-git --repository ./project
   kitbag add tracker https://mcp.example.com/mcp
-  kitbag add docs https://mcp.example.com/mcp --secret-header Authorization";
+  kitbag add docs https://mcp.example.com/mcp --secret-header Authorization
+  kitbag add pets --openapi https://pets.example.com/openapi.json
+  kitbag add shop --graphql https://shop.example.com/graphql";
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
@@ -64,12 +75,21 @@ pub(crate) struct Args {
     #[arg(long)]
     replace: bool,
     #[command(flatten)]
+    api: ApiFlags,
+    #[command(flatten)]
     oauth: OAuthFlags,
 }
 
 pub(crate) async fn run(args: Args, context: &Context) -> Result<(), Failure> {
     let id = &args.id;
-    let definition = ToolDefinition::new(id.clone(), args.source()?)
+    let (mut source, offers_login) = match args.api.source(&args, &context.limits).await? {
+        Some(Described { source, offers_login }) => (source, offers_login),
+        None => (args.mcp_source()?, false),
+    };
+    if let Ok(here) = std::env::current_dir() {
+        source.anchor(&here, &Path::is_file);
+    }
+    let definition = ToolDefinition::new(id.clone(), source)
         .with_description(args.description.clone().unwrap_or_default());
     definition.check(&context.limits).map_err(|error| error.with_place(Default::default()))?;
     let toolbox = context.editable_toolbox().await?;
@@ -89,27 +109,56 @@ pub(crate) async fn run(args: Args, context: &Context) -> Result<(), Failure> {
         _ => {}
     }
 
-    let mut names = Vec::new();
-    for name in args
-        .secrets
-        .in_order
-        .iter()
-        .cloned()
-        .chain(definition.secret_slots().into_iter().map(|slot| slot.name))
-    {
-        if !names.contains(&name) {
-            names.push(name);
+    let given = args.secret_values(&definition).await?;
+    let is_imported = definition.source.mcp().is_none();
+    let adding = toolbox.add(definition, given);
+    let added = if is_imported { progress::during("importing", adding).await } else { adding.await };
+    let added = added.map_err(|error| {
+        if error.place().file.is_some() { error } else { error.with_place(Default::default()) }
+    })?;
+    connection::report_connected(id.clone(), &added, context).await?;
+    if is_imported && added.pending.is_empty() {
+        let tool = toolbox.tool(id).await?;
+        let lacking: Vec<_> = tool.missing.iter().map(|slot| slot.name.as_str()).collect();
+        if !lacking.is_empty() {
+            let names = lacking.join(" and ");
+            output::hint(format_args!(
+                "calls go without {names}, which the document asks for, until `kitbag connect {id}` takes the value"
+            ));
         }
+        if offers_login {
+            output::hint(
+                "to log in with OAuth in place of a token, add it again with `--replace --client-id ID`",
+            );
+        }
+        progress::suggest_search(id, tool.tool.actions().len());
     }
-    let given = prompt::secrets(id, names).await?;
-    let added = toolbox.add(definition, given).await.map_err(|error| error.with_place(Default::default()))?;
-    connection::report_connected(id.clone(), &added, context).await
+    Ok(())
 }
 
 impl Args {
-    fn source(&self) -> Result<Source> {
+    async fn secret_values(&self, definition: &ToolDefinition) -> Result<Credentials> {
+        let (optional, required): (Vec<_>, Vec<_>) =
+            definition.secret_slots().into_iter().partition(|slot| slot.optional);
+        let mut names: Vec<_> = required.into_iter().map(|slot| slot.name).collect();
+        names
+            .sort_by_key(|name| self.secrets.in_order.iter().position(|it| it == name).unwrap_or(usize::MAX));
+        let mut given = prompt::secrets(&self.id, names).await?;
+        // A script cannot know what a document asks for, so its stdin is not taken for that.
+        if io::stdin().is_terminal() {
+            given.secrets.extend(prompt::slots(&self.id, &optional).await?.secrets);
+        }
+        Ok(given)
+    }
+
+    fn mcp_source(&self) -> Result<Source> {
         let transport = match (&self.url, self.command.split_first()) {
-            (Some(url), _) => McpTransport::Http(self.endpoint(url)?),
+            (Some(url), _) if url.contains("://") => McpTransport::Http(self.endpoint(url.parse()?)?),
+            (Some(_), _) => {
+                let hint =
+                    format!("put `--` before a command, as in `kitbag add {} -- COMMAND ARG…`", self.id);
+                return Err(usage("the argument after the id is not a URL", hint));
+            }
             (None, Some((command, args))) => McpTransport::Stdio(self.process(command, args)?),
             (None, None) => {
                 let hint = format!("use `kitbag add {0} -- COMMAND ARG…` or `kitbag add {0} URL`", self.id);
@@ -118,11 +167,7 @@ impl Args {
         };
         let mut mcp = McpSource::new(transport);
         (mcp.allow, mcp.deny, mcp.prefix) = (self.allow.clone(), self.deny.clone(), !self.no_prefix);
-        let mut source = Source::from(mcp);
-        if let Ok(here) = std::env::current_dir() {
-            source.anchor(&here, &Path::is_file);
-        }
-        Ok(source)
+        Ok(mcp.into())
     }
 
     fn process(&self, command: &str, args: &[String]) -> Result<Process> {
@@ -139,18 +184,14 @@ impl Args {
         Ok(process)
     }
 
-    fn endpoint(&self, url: &str) -> Result<Endpoint> {
-        if !url.contains("://") {
-            let hint = format!("put `--` before a command, as in `kitbag add {} -- COMMAND ARG…`", self.id);
-            return Err(usage("the argument after the id is not a URL", hint));
-        }
+    fn endpoint(&self, url: HttpUrl) -> Result<Endpoint> {
         if !self.secrets.env.is_empty() {
             return Err(usage(
                 "a URL has no environment",
                 "use `--secret-header NAME` or `--secret-query NAME`",
             ));
         }
-        let mut endpoint = Endpoint::new(url.parse::<HttpUrl>()?);
+        let mut endpoint = Endpoint::new(url);
         let trimmed = |(name, value): (String, String)| (name, value.trim().to_owned());
         endpoint.headers = self
             .header

@@ -1,0 +1,163 @@
+//! The flags that connect an HTTP API or a GraphQL endpoint.
+
+use kitbag::{
+    ApiSource, AuthScheme, Endpoint, ErrorCode, GrantType, GraphqlSource, HttpMethod, HttpUrl, Limits,
+    Location, OAuth, Pattern, Result, Source,
+    import::openapi::Suggestion,
+    net::{Net, NetConfig, parse_url},
+};
+
+use super::{Args, progress};
+use crate::{
+    failure::{parsed, usage},
+    output,
+};
+
+const FOR_MCP: [&str; 5] = ["url", "command", "allow", "deny", "no_prefix"];
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "HTTP APIs and GraphQL")]
+pub(super) struct ApiFlags {
+    /// Import an HTTP API from its OpenAPI or Swagger document
+    #[arg(long, value_name = "FILE|URL", conflicts_with_all = FOR_MCP)]
+    openapi: Option<String>,
+    /// Call the API here, and not at the document's server
+    #[arg(long, value_name = "URL", requires = "openapi")]
+    base_url: Option<String>,
+    /// Keep only the operations with a tag that fits this pattern
+    #[arg(long, value_name = "PATTERN", value_parser = parsed::<Pattern>, requires = "openapi")]
+    tag: Vec<Pattern>,
+    /// Keep only the operations whose path fits this pattern
+    #[arg(long, value_name = "PATTERN", value_parser = parsed::<Pattern>, requires = "openapi")]
+    path: Vec<Pattern>,
+    /// Keep only the operations with this method
+    #[arg(long, value_name = "METHOD", value_parser = method, requires = "openapi")]
+    method: Vec<HttpMethod>,
+    /// Make an answer that breaks its response schema an error
+    #[arg(long, requires = "openapi")]
+    check_output: bool,
+    /// Follow the document's references to other hosts
+    #[arg(long, requires = "openapi")]
+    remote_refs: bool,
+    /// Import a GraphQL endpoint
+    #[arg(long, value_name = "URL", conflicts_with = "openapi", conflicts_with_all = FOR_MCP)]
+    graphql: Option<String>,
+    /// Take its schema from this file, and do not ask the endpoint
+    #[arg(long, value_name = "FILE", requires = "graphql")]
+    schema: Option<String>,
+    /// Make actions of the operations in this file, and not of every field
+    #[arg(long, value_name = "FILE", requires = "graphql")]
+    operations: Option<String>,
+}
+
+fn method(name: &str) -> Result<HttpMethod, String> {
+    HttpMethod::named(name)
+        .ok_or_else(|| format!("use one of {}", HttpMethod::ALL.map(HttpMethod::as_str).join(", ")))
+}
+
+/// A source, and what its document added to the flags.
+pub(super) struct Described {
+    pub(super) source: Source,
+    /// The document has a login, which goes unused for want of a client id.
+    pub(super) offers_login: bool,
+}
+
+impl ApiFlags {
+    /// The source that these flags describe, if they describe one.
+    pub(super) async fn source(&self, args: &Args, limits: &Limits) -> Result<Option<Described>> {
+        if let Some(location) = &self.openapi {
+            return self.api(location.parse()?, args, limits).await.map(Some);
+        }
+        let Some(url) = &self.graphql else { return Ok(None) };
+        let mut source = GraphqlSource::new(args.endpoint(url.parse()?)?);
+        source.schema = self.schema.as_deref().map(str::parse).transpose()?;
+        source.operations = self.operations.as_deref().map(str::parse).transpose()?;
+        Ok(Some(Described { source: source.into(), offers_login: false }))
+    }
+
+    async fn api(&self, location: Location, args: &Args, limits: &Limits) -> Result<Described> {
+        let given: Option<HttpUrl> = self.base_url.as_deref().map(str::parse).transpose()?;
+        let signs_in = !args.secrets.in_order.is_empty() || args.oauth.settings().is_some();
+        let net = Net::new(NetConfig::from_env()?);
+        let suggestion = match progress::during(
+            "reading the document",
+            kitbag::api::inspect(&location, &net, limits),
+        )
+        .await
+        {
+            Err(error) if is_locked(&error) && given.is_some() && (signs_in || !args.header.is_empty()) => {
+                None
+            }
+            Err(error) if error.code() == ErrorCode::Unauthorized => {
+                let hint = "save it to a file; or, if it is on the API's own host, give `--base-url` and `--secret-header`";
+                return Err(error.with_hint(hint));
+            }
+            suggestion => Some(suggestion?),
+        };
+        if let (Some(url), Some(Suggestion { base_path, .. })) = (&given, &suggestion)
+            && !parse_url(url.as_str())?.path().trim_end_matches('/').ends_with(base_path.as_str())
+        {
+            output::warning(format_args!(
+                "the document's paths are under `{base_path}`, and `--base-url`, which is used as given, does not end in that"
+            ));
+        }
+        let suggestion = suggestion.unwrap_or_default();
+        let url = given.or_else(|| suggestion.base_url.clone()).ok_or_else(|| {
+            let hint = format!("add `--base-url https://HOST{}`", suggestion.base_path);
+            usage("the document does not say where the API is", hint)
+        })?;
+        progress::announce(&suggestion);
+
+        let mut endpoint = args.endpoint(url)?;
+        let offers_login = !signs_in && !endpoint.has_own_authorization() && suggestion.oauth.is_some();
+        match (&mut endpoint.oauth, &suggestion.oauth) {
+            (Some(flags), Some(document)) => complete_login(flags, document),
+            _ if !signs_in => adopt_secrets(&mut endpoint, &suggestion)?,
+            _ => {}
+        }
+        let mut source = ApiSource::new(endpoint);
+        source.openapi = Some(location);
+        let import = &mut source.import;
+        (import.tags, import.paths, import.methods) =
+            (self.tag.clone(), self.path.clone(), self.method.clone());
+        (import.check_output, import.remote_refs) = (self.check_output, self.remote_refs);
+        Ok(Described { source: source.into(), offers_login })
+    }
+}
+
+/// Whether the document may yet be read with the tool's credentials. Some hosts say 403 or 404 without them.
+fn is_locked(error: &kitbag::Error) -> bool {
+    matches!(error.code(), ErrorCode::Unauthorized | ErrorCode::HttpStatus)
+}
+
+/// Fills in what the flags leave open.
+fn complete_login(flags: &mut OAuth, document: &OAuth) {
+    if flags.scopes.is_empty() {
+        flags.scopes.clone_from(&document.scopes);
+    }
+    if flags.authorization_url.is_some() || flags.token_url.is_some() {
+        return;
+    }
+    if flags.grant == GrantType::AuthorizationCode {
+        flags.grant = document.grant;
+        flags.authorization_url.clone_from(&document.authorization_url);
+    }
+    flags.token_url.clone_from(&document.token_url);
+    flags.issuer.clone_from(&document.issuer);
+}
+
+/// Makes optional secrets of the document's security scheme. A login becomes a token to paste.
+fn adopt_secrets(endpoint: &mut Endpoint, suggestion: &Suggestion) -> Result<()> {
+    let mut headers = suggestion.secret_headers.clone();
+    let mut scheme = suggestion.auth_scheme;
+    if suggestion.oauth.is_some() {
+        headers.push("Authorization".parse()?);
+        scheme = Some(AuthScheme::Bearer);
+    }
+    headers.retain(|secret| !endpoint.headers.keys().any(|name| name.eq_ignore_ascii_case(secret.as_str())));
+    endpoint.auth_scheme = scheme.filter(|_| !endpoint.has_own_authorization());
+    endpoint.auth_optional = !headers.is_empty() || !suggestion.secret_query.is_empty();
+    endpoint.secret_headers = headers;
+    endpoint.secret_query.clone_from(&suggestion.secret_query);
+    Ok(())
+}
