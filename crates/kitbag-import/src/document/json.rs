@@ -17,7 +17,8 @@ pub(super) fn parse(text: &str, limits: &Limits, slips: &mut Slips) -> Result<Op
         allow_hexadecimal_numbers: false,
         allow_unary_plus_numbers: false,
         allow_bare_decimal_point_numbers: false,
-        allow_non_finite_numbers: false,
+        // Python writes `Infinity` and `NaN` into the documents that it generates.
+        allow_non_finite_numbers: matches!(slips, Slips::Tolerated(_)),
         allow_extended_string_escapes: false,
     };
     let mut reader =

@@ -58,7 +58,9 @@ fn request_body<'a>(shapes: &mut Shapes<'a>, body: At<'a>) -> Option<Declared<'a
     let is_required = body.node.flag("required") == Some(true);
     let offered = body.members_of("content").map(|(media, content)| {
         let content = shapes.sources.resolve(content).unwrap_or(content);
-        let mut usage = shapes.usage(content.get("schema").as_slice());
+        let usage = shapes.usage(content.get("schema").as_slice());
+        // A body that may be left out is often written as an object or null.
+        let mut usage = if is_required { usage } else { shapes.without_null(usage) };
         usage.description = body.node.text_of("description").or(usage.description);
         Declared { media, usage, is_required, encodings: content.get("encoding") }
     });
@@ -207,7 +209,8 @@ fn with_members<'a>(mut body: HttpBody, members: Vec<Member<'a>>, arguments: &mu
     for (mut field, argument) in members {
         let input = arguments.add(&field.name, "body", argument, |name| names.contains(name));
         field.from = (input != field.name).then_some(input);
-        if field != BodyField::new(&*field.name) {
+        // Listing every part keeps them in the document's order, which servers that stream a file rely on.
+        if body.encoding == BodyEncoding::Multipart || field != BodyField::new(&*field.name) {
             body.fields.push(field);
         }
     }

@@ -74,6 +74,9 @@ impl Version {
     }
 }
 
+/// Each action has its own copy of the components that it uses, so all schemas together may take this many
+/// times the limit on a document.
+const MAX_GROWTH: usize = 4;
 const FIND_IT: &str = "give the document itself, which is often at `/openapi.json` or `/swagger.json`";
 
 /// An OpenAPI document, with the documents that it refers to as far as they have been supplied.
@@ -182,9 +185,15 @@ impl OpenApi {
 
         let mut builder = Builder::new(&self.sources, secrets, options.check_output);
         let mut actions = Vec::new();
+        let mut room = self.limits.document_bytes.saturating_mul(MAX_GROWTH);
         for (operation, name) in kept {
             match builder.action(operation, &name) {
-                Ok(action) => actions.push(action),
+                Ok(action) => {
+                    let schemas = action.input_schema.iter().chain(&action.output_schema);
+                    let bytes = schemas.map(|schema| schema.as_str().len()).sum();
+                    room = room.checked_sub(bytes).ok_or_else(|| self.too_large())?;
+                    actions.push(action);
+                }
                 Err(error) => skipped
                     .push(Skipped { operation: operation.to_string(), reason: error.message().to_owned() }),
             }
@@ -196,6 +205,13 @@ impl OpenApi {
         let mut capture = Capture::new(actions);
         capture.description = prose::of_api(self.sources.root().node);
         Ok(Imported { capture, warnings, skipped })
+    }
+
+    fn too_large(&self) -> Error {
+        let limit = self.limits.document_bytes.saturating_mul(MAX_GROWTH);
+        let message = format!("the actions' schemas together are larger than the limit of {limit} bytes");
+        let hint = "import a part by tag, path or method, or raise KITBAG_MAX_DOCUMENT_BYTES";
+        self.sources.blame(Error::new(ErrorCode::LimitExceeded, message).with_hint(hint))
     }
 
     fn nothing_to_import(&self, skipped: &[Skipped]) -> Error {

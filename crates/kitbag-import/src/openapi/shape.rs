@@ -161,6 +161,15 @@ impl<'a> Shapes<'a> {
         if is_null { Usage::of(Types::NULL) } else { self.usage(&[branch]) }
     }
 
+    /// The other choice of a schema that is one thing or null, or else the schema itself.
+    pub(super) fn without_null(&mut self, usage: Usage<'a>) -> Usage<'a> {
+        let ([one, other], 2) = (&usage.shape.choices[..], usage.shape.breadth()) else { return usage };
+        match [self.branch(*one), self.branch(*other)] {
+            [null, kept] | [kept, null] if null.shape.types == Types::NULL => kept,
+            _ => usage,
+        }
+    }
+
     fn flatten(&mut self, parts: &[At<'a>]) -> Flat<'a> {
         let mut flat = Flat::default();
         let mut unseen: Vec<_> = parts.iter().rev().copied().collect();
@@ -227,10 +236,16 @@ fn merge<'a>(schemas: &[At<'a>], is_nullable: bool, patterns: &mut Patterns) -> 
         shape.others = Others::Allowed(Vec::new());
     } else if !shape.choices.is_empty() {
         shape.others = Others::Unstated;
+    } else if schemas.first().is_some_and(|schema| schema.get("discriminator").is_some()) {
+        // It stands for the schemas that extend it, which have more properties.
+        shape.others = Others::Allowed(Vec::new());
     }
     // A property that is left out for being read-only would have counted.
     if !shape.properties.is_empty() && facts.get("minProperties").is_some_and(|count| count != "1") {
         facts.shift_remove("minProperties");
+    }
+    if !shape.types.has(Types::ARRAY) {
+        facts.shift_remove("uniqueItems");
     }
     if is_nullable && !shape.choices.is_empty() {
         shape.choices.push(At::null_schema());
