@@ -19,6 +19,16 @@ async fn a_result_is_the_servers_own_text() {
 }
 
 #[tokio::test]
+async fn images_and_a_tools_own_failure_arrive_whole() {
+    let image = r#"{"content":[{"type":"image","data":"AA==","mimeType":"image/png","future":1}]}"#;
+    let failure = r#"{"content":[{"type":"text","text":"no such city"}],"isError":true}"#;
+    let server = Fixture::new("legacy", &[]).start().await;
+    for result in [image, failure] {
+        assert_eq!(server.call("raw", json!({ "result": result })).await.unwrap().as_json().as_str(), result);
+    }
+}
+
+#[tokio::test]
 async fn a_lone_surrogate_becomes_a_replacement_character() {
     let server = Fixture::new("legacy", &[]).start().await;
     let result = json!({ "result": r#"{"content":[{"type":"text","text":"a\ud83db"}]}"# });
@@ -47,7 +57,7 @@ async fn an_error_or_an_unusable_answer_fails_one_call() {
         ("fail", "", "the fixture failed on request"),
         ("raw", r#"{"n":NaN}"#, "is not JSON"),
         ("raw", "null", "not a JSON object"),
-        ("raw", r#"{"resultType":"input_required","requestState":"s"}"#, "needs an answer"),
+        ("raw", r#"{"resultType":"input_required"}"#, "does not say which"),
     ] {
         let error = server.call(name, json!({ "result": result })).await.unwrap_err();
         assert_eq!(error.code(), ErrorCode::Upstream);

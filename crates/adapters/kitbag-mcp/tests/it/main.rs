@@ -8,5 +8,6 @@ mod discovery;
 mod ending;
 mod http;
 mod real;
+mod relay;
 mod rig;
 mod start;

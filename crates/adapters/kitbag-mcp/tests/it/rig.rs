@@ -118,10 +118,14 @@ pub(crate) struct Started {
 }
 
 impl Started {
-    pub(crate) async fn new(mut launch: Launch) -> Result<Self> {
+    pub(crate) async fn new(launch: Launch) -> Result<Self> {
+        Self::on(&McpDriver::new(), launch).await
+    }
+
+    pub(crate) async fn on(driver: &McpDriver, mut launch: Launch) -> Result<Self> {
         let (sender, events) = mpsc::unbounded_channel();
         launch.events = Arc::new(move |event| drop(sender.send(event)));
-        Ok(Self { running: McpDriver::new().start(launch).await?, events })
+        Ok(Self { running: driver.start(launch).await?, events })
     }
 
     pub(crate) async fn call(&self, name: &str, input: Value) -> Result<ToolResult> {

@@ -8,7 +8,7 @@ use std::sync::{
 use kitbag_core::{Era, Error, ErrorCode};
 use kitbag_mcp::McpDriver;
 use kitbag_net::{Net, NetConfig};
-use kitbag_ports::{Credentials, ToolDriver, ToolEvent};
+use kitbag_ports::{Credentials, Operation, Request, ToolDriver, ToolEvent};
 use kitbag_testkit::http::{HttpServer, Reply};
 use serde_json::json;
 
@@ -199,4 +199,32 @@ async fn a_server_that_stays_unreachable_is_reported_as_ended() {
     drop(server);
     assert!(matches!(started.events.recv().await, Some(ToolEvent::Ended(_))));
     assert!(!started.running.is_running());
+}
+
+#[tokio::test]
+async fn a_new_session_is_subscribed_to_what_the_lost_one_was() {
+    let server = Scripted::with(Era::Legacy, |request| {
+        let (info, capabilities) =
+            (json!({ "name": "s", "version": "1" }), json!({ "resources": { "subscribe": true } }));
+        let opened =
+            json!({ "protocolVersion": "2025-06-18", "capabilities": capabilities, "serverInfo": info });
+        let reply = |outcome| Reply::json(200, super::scripted::result(request, outcome));
+        match request.json()["method"].as_str()? {
+            "initialize" => Some(reply(opened).header("mcp-session-id", "0")),
+            "resources/subscribe" | "resources/unsubscribe" => Some(reply(json!({}))),
+            "tools/call" => Some(Reply::status(404)),
+            _ => None,
+        }
+    });
+    let started = server.start().await;
+    let [kept, dropped] = ["a:kept", "a:dropped"].map(String::from);
+    for operation in
+        [Operation::Subscribe(kept), Operation::Subscribe(dropped.clone()), Operation::Unsubscribe(dropped)]
+    {
+        started.running.request(Request::new(operation)).await.unwrap();
+    }
+    started.call("echo", json!({})).await.unwrap_err();
+    let uris: Vec<_> =
+        server.posts("resources/subscribe").iter().map(|it| it.json()["params"]["uri"].take()).collect();
+    assert_eq!(uris, ["a:kept", "a:dropped", "a:kept"]);
 }

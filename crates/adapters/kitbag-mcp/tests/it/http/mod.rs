@@ -1,7 +1,8 @@
-//! The driver over streamable HTTP.
+//! The driver over HTTP.
 
 mod contract;
 mod faults;
 mod protocol;
-mod real;
+pub(crate) mod real;
 mod scripted;
+pub(crate) mod sse;

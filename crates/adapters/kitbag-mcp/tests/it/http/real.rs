@@ -15,10 +15,10 @@ use serde_json::json;
 use super::scripted::source;
 use crate::rig::{Started, call, definition, launch};
 
-struct Listening(Child, u16);
+pub(crate) struct Listening(Child, u16);
 
 impl Listening {
-    fn start(line: &CommandLine, port: Option<u16>) -> Self {
+    pub(crate) fn start(line: &CommandLine, port: Option<u16>) -> Self {
         let port =
             port.unwrap_or_else(|| TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port());
         let child =
@@ -28,8 +28,12 @@ impl Listening {
         server
     }
 
-    fn source(&self) -> McpSource {
-        source(&format!("http://localhost:{}/mcp", self.1))
+    pub(crate) fn url(&self, path: &str) -> String {
+        format!("http://localhost:{}{path}", self.1)
+    }
+
+    pub(crate) fn source(&self) -> McpSource {
+        source(&self.url("/mcp"))
     }
 
     /// A new process on the same port, which knows no session. The runtime goes on meanwhile.
