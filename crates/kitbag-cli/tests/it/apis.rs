@@ -167,3 +167,17 @@ fn the_address_policy_holds_for_documents_introspection_and_calls() {
     user.run(&["add", "b", "--graphql", &server.url("/graphql")]).fails(1, "loopback");
     assert!(server.requests().is_empty());
 }
+
+#[test]
+fn a_flag_of_another_kind_of_source_is_refused() {
+    let (user, server) = (User::new(), server());
+    let url = server.url("");
+    for flags in [
+        &["--graphql", &url, "--tag", "a"][..],
+        &["--openapi", &url, "--schema", "a"],
+        &["--openapi", &url, "--env", "A=b"],
+        &[&url, "--base-url", &url],
+    ] {
+        user.run(&[&["add", "x"], flags].concat()).fails(2, "cannot be used with");
+    }
+}

@@ -13,7 +13,10 @@ use crate::{
     output,
 };
 
-const FOR_MCP: [&str; 5] = ["url", "command", "allow", "deny", "no_prefix"];
+const FOR_MCP: [&str; 7] = ["url", "command", "env", "cwd", "allow", "deny", "no_prefix"];
+// clap waives `requires` when the required flag conflicts with one that is given.
+const NOT_OPENAPI: [&str; 3] = ["url", "command", "graphql"];
+const NOT_GRAPHQL: [&str; 3] = ["url", "command", "openapi"];
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "HTTP APIs and GraphQL")]
@@ -23,30 +26,36 @@ pub(super) struct ApiFlags {
     openapi: Option<String>,
     /// Call the API here, and not at the document's server
     #[arg(long, value_name = "URL", requires = "openapi")]
+    #[arg(conflicts_with_all = NOT_OPENAPI)]
     base_url: Option<String>,
     /// Keep only the operations with a tag that fits this pattern
     #[arg(long, value_name = "PATTERN", value_parser = parsed::<Pattern>, requires = "openapi")]
+    #[arg(conflicts_with_all = NOT_OPENAPI)]
     tag: Vec<Pattern>,
     /// Keep only the operations whose path fits this pattern
     #[arg(long, value_name = "PATTERN", value_parser = parsed::<Pattern>, requires = "openapi")]
+    #[arg(conflicts_with_all = NOT_OPENAPI)]
     path: Vec<Pattern>,
     /// Keep only the operations with this method
     #[arg(long, value_name = "METHOD", value_parser = method, requires = "openapi")]
+    #[arg(conflicts_with_all = NOT_OPENAPI)]
     method: Vec<HttpMethod>,
     /// Make an answer that breaks its response schema an error
     #[arg(long, requires = "openapi")]
+    #[arg(conflicts_with_all = NOT_OPENAPI)]
     check_output: bool,
     /// Follow the document's references to other hosts
     #[arg(long, requires = "openapi")]
+    #[arg(conflicts_with_all = NOT_OPENAPI)]
     remote_refs: bool,
     /// Import a GraphQL endpoint
     #[arg(long, value_name = "URL", conflicts_with = "openapi", conflicts_with_all = FOR_MCP)]
     graphql: Option<String>,
     /// Take its schema from this file, and do not ask the endpoint
-    #[arg(long, value_name = "FILE", requires = "graphql")]
+    #[arg(long, value_name = "FILE", requires = "graphql", conflicts_with_all = NOT_GRAPHQL)]
     schema: Option<String>,
     /// Make actions of the operations in this file, and not of every field
-    #[arg(long, value_name = "FILE", requires = "graphql")]
+    #[arg(long, value_name = "FILE", requires = "graphql", conflicts_with_all = NOT_GRAPHQL)]
     operations: Option<String>,
 }
 
