@@ -1,7 +1,7 @@
 //! Describes arguments or variables as one JSON Schema of bounded size.
 //!
-//! Input types go to `$defs`, nearest first, until the budget is spent. The rest stay open, so a cut schema
-//! only accepts more, and the server judges what it no longer can.
+//! Input types go to `$defs`, nearest first, until the budget is spent; what is left buys their descriptions.
+//! The other types stay open, so a cut schema only accepts more, and the server judges what it no longer can.
 
 use std::collections::VecDeque;
 
@@ -22,6 +22,8 @@ const MAX_NOTE_BYTES: usize = 300;
 const MAX_NESTING: usize = 8;
 /// An enum with more values is written once, in `$defs`.
 const MAX_INLINE_VALUES: usize = 12;
+/// The least that a field or a value takes: a letter, its quotes and a comma.
+const MIN_MEMBER_BYTES: usize = 4;
 /// After this many types that did not fit, the search for one that does is given up.
 const MAX_MISFITS: usize = 16;
 
@@ -75,7 +77,7 @@ pub(super) fn schema<'a>(types: &'a Schema, inputs: &[Input<'a>]) -> Result<Valu
         .find_map(|detail| {
             let mut used = Vec::new();
             let root = writer.object(inputs.iter().copied(), detail, &mut used)?;
-            writer.afford(&root, &used, 0).then_some(root)
+            writer.afford(&root, &used).then_some(root)
         })
         .ok_or_else(|| {
             format!("the names of its arguments alone take over {MAX_INPUT_SCHEMA_BYTES} bytes")
@@ -98,24 +100,31 @@ struct Writer<'a> {
 
 impl<'a> Writer<'a> {
     fn define_waiting(&mut self) {
-        let (nearest, mut tried, mut misfits) = (self.waiting.len(), 0, 0);
+        let (mut defined, mut misfits) = (Vec::new(), 0);
         while let Some(ty) = self.waiting.pop_front().filter(|_| misfits < MAX_MISFITS) {
-            // Further from the arguments, the second half of the budget is kept for structure.
-            let reserve = if tried < nearest { 0 } else { MAX_INPUT_SCHEMA_BYTES / 2 };
-            tried += 1;
-            if !self.define(ty, Detail::Described, reserve) && !self.define(ty, Detail::Typed, 0) {
+            if self.define(ty, Detail::Typed) {
+                defined.push(ty);
+            } else {
                 misfits += 1;
+            }
+        }
+        for ty in defined {
+            if ty.is_input_object() && !self.define(ty, Detail::Described) {
+                break;
             }
         }
     }
 
-    fn define(&mut self, ty: &'a ExtendedType, detail: Detail, reserve: usize) -> bool {
+    /// Replaces the definition of `ty`, if the new one fits.
+    fn define(&mut self, ty: &'a ExtendedType, detail: Detail) -> bool {
+        if width(ty) * MIN_MEMBER_BYTES > MAX_INPUT_SCHEMA_BYTES {
+            return false;
+        }
+        let refund = self.defs.get(ty.name().as_str()).map_or(0, size);
+        self.left += refund;
         let mut used = Vec::new();
         let definition = match ty {
-            _ if self.left <= reserve => None,
-            ExtendedType::Enum(values) => {
-                (values.values.len() < self.left / 4).then(|| enumeration(values, true))
-            }
+            ExtendedType::Enum(values) => Some(enumeration(values, true)),
             ExtendedType::InputObject(object) => {
                 let fields = object.fields.values().map(|field| Input::from(&***field));
                 self.object(fields, detail, &mut used).map(|mut definition| {
@@ -128,25 +137,30 @@ impl<'a> Writer<'a> {
             }
             _ => None,
         };
-        let Some(definition) = definition.filter(|definition| self.afford(definition, &used, reserve)) else {
+        let Some(definition) = definition.filter(|definition| self.afford(definition, &used)) else {
+            self.left -= refund;
             return false;
         };
         self.defs.insert(ty.name().to_string(), definition);
         true
     }
 
-    /// Pays for `schema` and for an open definition of each new type that it uses, if `reserve` stays.
-    fn afford(&mut self, schema: &Value, used: &[&'a ExtendedType], reserve: usize) -> bool {
+    /// Pays for `schema` and for an open definition of each new type that it uses, if the budget allows.
+    fn afford(&mut self, schema: &Value, used: &[&'a ExtendedType]) -> bool {
         let open = |ty| json!({ "type": type_of(json_type(ty), true) });
-        let new: indexmap::IndexMap<&str, _> = (used.iter().map(|ty| (ty.name().as_str(), *ty)))
+        let mut new: indexmap::IndexMap<&str, _> = (used.iter().map(|ty| (ty.name().as_str(), *ty)))
             .filter(|(name, _)| !self.defs.contains_key(*name))
             .collect();
         let cost =
             size(schema) + new.iter().map(|(name, ty)| name.len() + 4 + size(&open(ty))).sum::<usize>();
-        if cost + reserve > self.left {
+        if cost > self.left {
             return false;
         }
         self.left -= cost;
+        // The arguments keep their order. Below them, small types such as comparisons say most for their size.
+        if !self.defs.is_empty() {
+            new.sort_by_cached_key(|_, ty| width(ty));
+        }
         for (name, ty) in new {
             self.defs.insert(name.to_owned(), open(ty));
             self.waiting.push_back(ty);
@@ -233,6 +247,14 @@ fn enumeration(ty: &EnumType, nullable: bool) -> Value {
     let values =
         ty.values.keys().map(|name| Value::from(name.as_str())).chain(nullable.then_some(Value::Null));
     json!({ "type": type_of("string", nullable), "enum": values.collect::<Value>() })
+}
+
+fn width(ty: &ExtendedType) -> usize {
+    match ty {
+        ExtendedType::Enum(ty) => ty.values.len(),
+        ExtendedType::InputObject(ty) => ty.fields.len(),
+        _ => 0,
+    }
 }
 
 fn json_type(ty: &ExtendedType) -> &'static str {

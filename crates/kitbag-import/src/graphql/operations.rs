@@ -30,9 +30,10 @@ pub(super) fn import(schema: &Schema, file: &str, bytes: &[u8]) -> Result<Import
         }
         let document = standalone(&whole, operation, &fragments);
         // Unknown fields come first: validation would blame the selections that are empty without them.
-        let checked = document.to_executable(&schema.types).and_then(|built| built.validate(&schema.types));
-        checked.map_err(|invalid| {
-            syntax::first_error(&invalid.errors, "correct the operation, or check that the schema is current")
+        let built = document.to_executable(&schema.types).map_err(|invalid| invalid.errors);
+        let checked = built.and_then(|built| built.validate(&schema.types).map_err(|invalid| invalid.errors));
+        checked.map_err(|errors| {
+            syntax::first_error(&errors, "correct the operation, or check that the schema is current")
                 .context(format_args!("{} `{}`", kind.name(), clip(name, 80)))
         })?;
         let here = |error| at(error, &text, operation.location());

@@ -110,7 +110,8 @@ fn fields<'a>(
     except: &HashSet<&str>,
 ) -> Set<'a> {
     let is_new = |field: &&&FieldDefinition| !except.contains(field.name.as_str());
-    let brief = budget < AMPLE && shape.leaves.len() > budget && shape.labels > 0;
+    let has_label = shape.leaves[..shape.labels].iter().any(|field| is_new(&field));
+    let brief = budget < AMPLE && shape.leaves.len() > budget && has_label;
     let leaves = if brief { &shape.leaves[..shape.labels] } else { &shape.leaves };
     let nests = depth > 1 && !brief && !shape.branches.is_empty();
     let for_leaves = if nests && budget >= AMPLE { budget * 2 / 3 } else { budget };
@@ -118,7 +119,7 @@ fn fields<'a>(
     if !nests {
         return set;
     }
-    for (done, field) in shape.branches.iter().enumerate().filter(|(_, field)| is_new(&field)) {
+    for (done, field) in shape.branches.iter().enumerate().filter(|(_, field)| is_new(field)) {
         let nested = shapes.get(field.ty.inner_named_type());
         let Some((share, nested)) = share(budget, set.cost, shape.branches.len() - done).zip(nested) else {
             break;

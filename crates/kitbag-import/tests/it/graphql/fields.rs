@@ -73,6 +73,14 @@ fn a_wide_cyclic_schema_gives_a_small_selection() {
     assert!(text.starts_with("query t { t { id s0") && text.contains("o0 { id }"), "{text}");
 }
 
+#[test]
+fn each_of_many_implementations_adds_its_own_fields() {
+    let shared = repeat(10, |n| format!("s{n}: Int"));
+    let types = repeat(20, |n| format!("type T{n} implements I {{ id: ID {shared} own{n}: Int }}"));
+    let imported = import(&format!("type Query {{ i: I }} interface I {{ id: ID {shared} }} {types}"));
+    assert!((0..20).all(|n| document(action(&imported, "i")).contains(&format!("... on T{n} {{ own{n} }}"))));
+}
+
 proptest! {
     #![proptest_config(ProptestConfig {
         cases: 64, rng_seed: RngSeed::Fixed(4), failure_persistence: None, ..ProptestConfig::default()

@@ -68,3 +68,18 @@ fn a_one_of_input_takes_exactly_one_field() {
     let by = |value| accepts(action(&imported, "q"), &json!({"by": value}));
     assert!(by(json!({"id": 1})) && !by(json!({})) && !by(json!({"id": 1, "name": "a"})));
 }
+
+#[test]
+fn descriptions_give_way_to_structure() {
+    let fields = repeat(60, |n| format!("\"{}\" f{n}: Int", "word ".repeat(45)));
+    let small = repeat(30, |n| format!("c{n}: Int"));
+    let imported = import(&format!(
+        "type Query {{ big(f: Big): Int, small(c: Small): Int }} input Big {{ {fields} c: Small }}
+         input Small {{ \"Equal to.\" eq: Int {small} }}"
+    ));
+    assert!(!accepts(action(&imported, "big"), &json!({"f": {"c": {"eq": "a"}}})));
+    assert_eq!(
+        input_schema(action(&imported, "small"))["$defs"]["Small"]["properties"]["eq"]["description"],
+        "Equal to."
+    );
+}
