@@ -1,6 +1,7 @@
 //! Serves a Kitbag toolbox to agents, as an MCP server for clients of both eras.
 //!
 //! [`serve_stdio`] serves the process's own standard streams, and [`serve_stream`] any pair of streams.
+//! [`HttpServer`] serves many clients over streamable HTTP.
 //!
 //! ```
 //! # use std::sync::Arc;
@@ -19,9 +20,13 @@
 //! # }
 //! ```
 
+mod http;
 mod mcp;
+mod nonce;
 mod search;
 mod stream;
+mod task;
 
+pub use http::{HttpLimits, HttpServer};
 pub use search::SearchResults;
 pub use stream::{serve_stdio, serve_stream};

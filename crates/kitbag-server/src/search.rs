@@ -3,7 +3,7 @@
 use kitbag_core::{ActionId, JsonText, ObjectWriter, Visible};
 use serde::Serialize;
 
-use crate::mcp::object_root;
+use crate::mcp::portable;
 
 /// Search results, which serialize as `{"results":[{"id","name","description","inputSchema"}]}`.
 #[derive(Clone, Debug, Serialize)]
@@ -30,7 +30,7 @@ impl<'a> SearchResults<'a> {
             id: action.id(),
             name: action.exposed_name(),
             description: action.description(),
-            input_schema: object_root(action.input_schema()),
+            input_schema: portable(action.input_schema()),
         });
         Self { results: results.collect() }
     }

@@ -56,7 +56,7 @@ pub(super) fn entries(view: &View) -> Vec<JsonText> {
     ]
 }
 
-fn entry(name: &str, description: &str, schema: &Value, effect: Effect) -> JsonText {
+pub(super) fn entry(name: &str, description: &str, schema: &Value, effect: Effect) -> JsonText {
     (ObjectWriter::default().with("name", name).with("description", description))
         .with("inputSchema", schema)
         .with("annotations", &with_hints(None, effect))
@@ -65,22 +65,15 @@ fn entry(name: &str, description: &str, schema: &Value, effect: Effect) -> JsonT
 
 /// Answers `toolbox_search`.
 pub(super) fn search(view: &View, arguments: Input) -> Result<ToolResult> {
-    let mut arguments = Arguments::of(SEARCH_TOOL, SEARCH_USAGE, arguments, ["query", "limit"])?;
+    let mut arguments = Arguments::of(SEARCH_TOOL, SEARCH_USAGE, arguments, &["query", "limit"])?;
     let query = arguments.text("query")?;
-    let limit = match arguments.take("limit") {
-        Value::Null => SearchResults::DEFAULT_LIMIT,
-        limit => (limit.as_f64())
-            .filter(|limit| limit.fract() == 0.0 && (1.0..=MAX_RESULTS as f64).contains(limit))
-            .ok_or_else(|| {
-                arguments.wrong(format!("takes a `limit` that is a whole number from 1 to {MAX_RESULTS}"))
-            })? as usize,
-    };
+    let limit = arguments.limit(SearchResults::DEFAULT_LIMIT, MAX_RESULTS)?;
     Ok(ToolResult::structured(&SearchResults::new(view.search(&query, limit)).to_json()))
 }
 
 /// The call that `toolbox_call` stands for.
 pub(super) fn call_request(arguments: Input, limits: &Limits) -> Result<CallRequest> {
-    let mut arguments = Arguments::of(CALL_TOOL, CALL_USAGE, arguments, ["id", "input"])?;
+    let mut arguments = Arguments::of(CALL_TOOL, CALL_USAGE, arguments, &["id", "input"])?;
     let id = arguments.text("id")?;
     let input = match arguments.take("input") {
         // Models often write a nested object as a string of JSON.
@@ -94,8 +87,8 @@ pub(super) fn call_request(arguments: Input, limits: &Limits) -> Result<CallRequ
     Ok(CallRequest::new(id, input))
 }
 
-/// The arguments of one of the two tools.
-struct Arguments {
+/// The arguments of one of Kitbag's own tools.
+pub(super) struct Arguments {
     tool: &'static str,
     usage: &'static str,
     given: Map<String, Value>,
@@ -103,30 +96,43 @@ struct Arguments {
 
 impl Arguments {
     /// An unknown argument is refused: ignoring it could run an action without what was meant for it.
-    fn of(tool: &'static str, usage: &'static str, input: Input, known: [&str; 2]) -> Result<Self> {
+    pub(super) fn of(tool: &'static str, usage: &'static str, input: Input, known: &[&str]) -> Result<Self> {
         let given = if let Value::Object(given) = input.into() { given } else { Map::new() };
         let arguments = Self { tool, usage, given };
         match arguments.given.keys().find(|key| !known.contains(&key.as_str())) {
             None => Ok(arguments),
             Some(key) => {
-                let (shown, [one, other]) = (key[..key.floor_char_boundary(100)].escape_debug(), known);
-                Err(arguments.wrong(format!("takes only `{one}` and `{other}`, not `{shown}`")))
+                let (shown, known) =
+                    (key[..key.floor_char_boundary(100)].escape_debug(), known.join("` and `"));
+                Err(arguments.wrong(format!("takes only `{known}`, not `{shown}`")))
             }
         }
     }
 
-    fn take(&mut self, name: &str) -> Value {
+    pub(super) fn take(&mut self, name: &str) -> Value {
         self.given.remove(name).unwrap_or_default()
     }
 
-    fn text(&mut self, name: &str) -> Result<String> {
+    pub(super) fn text(&mut self, name: &str) -> Result<String> {
         match self.take(name) {
             Value::String(text) if !text.trim().is_empty() => Ok(text),
             _ => Err(self.wrong(format!("needs `{name}`, a string that is not empty"))),
         }
     }
 
-    fn wrong(&self, complaint: impl std::fmt::Display) -> Error {
+    pub(super) fn limit(&mut self, default: usize, most: usize) -> Result<usize> {
+        match self.take("limit") {
+            Value::Null => Ok(default),
+            limit => (limit.as_f64())
+                .filter(|limit| limit.fract() == 0.0 && (1.0..=most as f64).contains(limit))
+                .map(|limit| limit as usize)
+                .ok_or_else(|| {
+                    self.wrong(format!("takes a `limit` that is a whole number from 1 to {most}"))
+                }),
+        }
+    }
+
+    pub(super) fn wrong(&self, complaint: impl std::fmt::Display) -> Error {
         Error::new(ErrorCode::InvalidInput, format!("`{}` {complaint}", self.tool)).with_hint(self.usage)
     }
 }

@@ -1,86 +1,170 @@
 //! The way from a running call back to the MCP client that made it.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
-use kitbag_core::ObjectWriter;
-use kitbag_ports::{Abilities, Caller, ClientId, LogLevel, Progress, ToolLog};
+use kitbag_core::{Era, Error, ErrorCode, JsonText, ObjectWriter, Result};
+use kitbag_ports::{
+    Abilities, Caller, ClientId, LogLevel, Progress, Question, QuestionKind, ToolLog, async_trait,
+};
 use kitbag_wire::{Id, encode};
+use parking_lot::Mutex;
 use serde::Serialize;
 use serde_json::Number;
+use tokio::sync::watch;
 
-use super::terms::Terms;
+use super::{Session, link::Link, parking::Questions, terms::Terms};
 
-/// Where a request's notifications go. The transport sends its answer the same way, and so after them.
+/// Where a request's messages go. The transport sends its answer the same way, and so after them.
 pub(crate) trait Outlet: Send + Sync + 'static {
     /// Queues one encoded notification without waiting. It may be dropped if the client is far behind.
     fn notify(&self, message: Vec<u8>);
+
+    /// Queues a message that must not be dropped. Says whether the stream is still open.
+    fn deliver(&self, message: Vec<u8>) -> bool;
 }
 
 /// The [`Caller`] of one call.
-pub(super) struct ClientCaller {
+struct ClientCaller {
     client: ClientId,
+    abilities: Abilities,
+    asking: Asking,
+    /// There is none while the call is parked, or once it has ended.
+    route: Mutex<Option<Route>>,
+    has_ended: watch::Sender<bool>,
+}
+
+/// How a question gets to the client.
+enum Asking {
+    /// As a request.
+    Legacy(Arc<Link>),
+    /// In an `input_required` result.
+    Modern(Questions),
+}
+
+/// The request that a call reports to.
+struct Route {
+    outlet: Arc<dyn Outlet>,
     progress_token: Option<Id>,
     log_level: Option<LogLevel>,
-    outlet: Mutex<Option<Arc<dyn Outlet>>>,
 }
 
 /// Holds a caller open. A tool can keep its caller, but nothing may follow the result or a cancellation.
 pub(super) struct OpenCall(Arc<ClientCaller>);
 
 impl OpenCall {
-    pub(super) fn new(client: ClientId, terms: &Terms, outlet: Arc<dyn Outlet>) -> Self {
-        Self(Arc::new(ClientCaller {
-            client,
-            progress_token: terms.progress_token.clone(),
-            log_level: terms.log_level,
-            outlet: Mutex::new(Some(outlet)),
-        }))
+    pub(super) fn new(session: &Session, terms: &Terms, outlet: Arc<dyn Outlet>) -> Self {
+        let open = Self(Arc::new(ClientCaller {
+            client: session.link().client(),
+            abilities: terms.abilities.clone(),
+            asking: match terms.version.era() {
+                Era::Legacy => Asking::Legacy(Arc::clone(session.link())),
+                Era::Modern => Asking::Modern(Questions::default()),
+            },
+            route: Mutex::new(None),
+            has_ended: watch::Sender::new(false),
+        }));
+        open.report_to(terms, outlet);
+        open
     }
 
     pub(super) fn caller(&self) -> Arc<dyn Caller> {
         self.0.clone()
     }
+
+    /// The questions that wait for a modern client.
+    pub(super) fn questions(&self) -> Option<&Questions> {
+        if let Asking::Modern(questions) = &self.0.asking { Some(questions) } else { None }
+    }
+
+    pub(super) fn report_to(&self, terms: &Terms, outlet: Arc<dyn Outlet>) {
+        let (progress_token, log_level) = (terms.progress_token.clone(), terms.abilities.log_level);
+        *self.0.route.lock() = Some(Route { outlet, progress_token, log_level });
+    }
+
+    pub(super) fn stop_reporting(&self) {
+        self.0.route.lock().take();
+    }
 }
 
 impl Drop for OpenCall {
     fn drop(&mut self) {
-        self.0.outlet.lock().unwrap_or_else(PoisonError::into_inner).take();
+        self.stop_reporting();
+        self.0.has_ended.send_replace(true);
     }
 }
 
-impl ClientCaller {
+impl Route {
     fn notify(&self, method: &str, params: impl Serialize) {
-        let message = encode::notification(method, params);
-        if let Some(outlet) = &*self.outlet.lock().unwrap_or_else(PoisonError::into_inner) {
-            outlet.notify(message);
-        }
+        self.outlet.notify(encode::notification(method, params));
     }
 }
 
+#[async_trait]
 impl Caller for ClientCaller {
     fn client(&self) -> ClientId {
         self.client
     }
 
     fn abilities(&self) -> Abilities {
-        let mut abilities = Abilities::default();
-        abilities.log_level = self.log_level;
-        abilities
+        self.abilities.clone()
+    }
+
+    fn standing(&self) -> Option<Arc<dyn Caller>> {
+        if let Asking::Legacy(link) = &self.asking { Some(link.clone()) } else { None }
     }
 
     fn progress(&self, progress: Progress) {
-        let (Some(token), Some(done)) = (&self.progress_token, number(progress.done)) else { return };
+        let Some(route @ Route { progress_token: Some(token), .. }) = &*self.route.lock() else { return };
+        let Some(done) = number(progress.done) else { return };
         let params = (ObjectWriter::default().with("progressToken", token).with("progress", &done))
             .with_some("total", progress.total.and_then(number))
             .with_some("message", progress.message);
-        self.notify("notifications/progress", params.finish());
+        route.notify("notifications/progress", params.finish());
     }
 
     fn log(&self, line: ToolLog) {
-        if self.log_level.is_some_and(|least| line.level >= least) {
-            self.notify("notifications/message", line);
+        if let Some(route) = &*self.route.lock()
+            && route.log_level.is_some_and(|least| line.level >= least)
+        {
+            route.notify("notifications/message", line);
         }
     }
+
+    async fn ask(&self, question: Question) -> Result<JsonText> {
+        if !self.abilities.answers(question.kind) {
+            return Err(question.unanswerable());
+        }
+        let answer = async {
+            match &self.asking {
+                Asking::Legacy(link) => {
+                    let outlet = self.route.lock().as_ref().map(|route| Arc::clone(&route.outlet));
+                    link.ask_on(outlet.as_deref(), question).await
+                }
+                Asking::Modern(questions) => questions.ask(question, None).await,
+            }
+        };
+        let mut has_ended = self.has_ended.subscribe();
+        tokio::select! {
+            biased;
+            _ = has_ended.wait_for(|has_ended| *has_ended) => Err(gone()),
+            answer = answer => answer,
+        }
+    }
+}
+
+/// The MCP method that asks `question`.
+pub(super) fn method_of(question: &Question) -> Result<&'static str> {
+    match question.kind {
+        QuestionKind::Elicitation => Ok("elicitation/create"),
+        QuestionKind::Sampling => Ok("sampling/createMessage"),
+        QuestionKind::Roots => Ok("roots/list"),
+        _ => Err(question.unanswerable()),
+    }
+}
+
+pub(super) fn gone() -> Error {
+    Error::new(ErrorCode::Cancelled, "the client is no longer there to answer")
+        .with_hint("call again, and keep the connection open until the result has arrived")
 }
 
 /// A whole number is written without a fraction, as the tool most likely sent it.

@@ -5,6 +5,8 @@ use std::collections::HashSet;
 use kitbag_core::{Action, Effect, Era, Exposure, JsonText, ObjectWriter, Visible};
 use serde::Deserialize;
 
+use super::portable;
+
 const READ_ONLY: &str = "readOnlyHint";
 const DESTRUCTIVE: &str = "destructiveHint";
 /// The members that come from the definition, whatever its `listing` holds.
@@ -29,19 +31,11 @@ fn entry(action: &Action, is_effect_stated: bool, era: Era) -> JsonText {
     });
     let writer = (ObjectWriter::default().with("name", action.exposed_name()))
         .with_some("description", Some(action.description()).filter(|text| !text.is_empty()))
-        .with("inputSchema", &object_root(action.input_schema()))
+        .with("inputSchema", &portable(action.input_schema()))
         .with_some("outputSchema", output_schema)
         .with_some("annotations", annotations(claimed, action.effect(), is_effect_stated));
     let further = listing.iter().filter(|(key, _)| !OWN_MEMBERS.contains(&key.as_str()));
     further.fold(writer, |writer, (key, value)| writer.with(key, value)).finish()
-}
-
-/// The schema with `"type":"object"` at its root, which MCP demands. Calls are checked against the original.
-pub(crate) fn object_root(schema: &JsonText) -> JsonText {
-    if is_of_objects(schema) {
-        return schema.clone();
-    }
-    ObjectWriter::default().with("type", "object").with_members(schema, &["type"]).finish()
 }
 
 fn is_of_objects(schema: &JsonText) -> bool {

@@ -1,18 +1,17 @@
-//! What Kitbag tells rmcp, which runs handshakes, discovery, pings and subscriptions.
+//! What Kitbag tells rmcp, which runs handshakes, discovery, pings and log levels.
 #![expect(deprecated, reason = "the modern era deprecates logging, and clients of both eras use it")]
 
 use std::sync::Arc;
 
-use kitbag_core::Era;
 use kitbag_ports::LogLevel;
 use kitbag_wire::code;
 use rmcp::{
     ErrorData, RoleServer, ServerHandler,
     model::{
         DiscoverResult, Implementation, InitializeRequestParams, InitializeResult, LoggingLevel,
-        ServerCapabilities, ServerConfig, SetLevelRequestParams, SubscriptionFilter,
+        ServerCapabilities, ServerConfig, SetLevelRequestParams,
     },
-    service::{RequestContext, SubscriptionContext},
+    service::RequestContext,
 };
 
 use super::{Session, Version, refusal};
@@ -34,8 +33,18 @@ impl Lifecycle {
 
 impl ServerHandler for Lifecycle {
     fn get_info(&self) -> ServerConfig {
-        let capabilities =
-            ServerCapabilities::builder().enable_logging().enable_tools().enable_tool_list_changed().build();
+        // An edit can grant resources or prompts at any time, and capabilities are told only once.
+        let capabilities = ServerCapabilities::builder()
+            .enable_logging()
+            .enable_completions()
+            .enable_tools()
+            .enable_tool_list_changed()
+            .enable_prompts()
+            .enable_prompts_list_changed()
+            .enable_resources()
+            .enable_resources_list_changed()
+            .enable_resources_subscribe()
+            .build();
         ServerConfig::new(capabilities)
             .with_server_info(Implementation::new("kitbag", env!("CARGO_PKG_VERSION")))
     }
@@ -61,7 +70,7 @@ impl ServerHandler for Lifecycle {
         request: SetLevelRequestParams,
         _: RequestContext<RoleServer>,
     ) -> Result<(), ErrorData> {
-        self.0.set_log_level(match request.level {
+        self.0.link().set_log_level(match request.level {
             LoggingLevel::Debug => LogLevel::Debug,
             LoggingLevel::Info => LogLevel::Info,
             LoggingLevel::Notice => LogLevel::Notice,
@@ -72,24 +81,5 @@ impl ServerHandler for Lifecycle {
             LoggingLevel::Emergency => LogLevel::Emergency,
         });
         Ok(())
-    }
-
-    fn accepted_subscription_filter(&self, _: &SubscriptionFilter) -> Option<SubscriptionFilter> {
-        Some(SubscriptionFilter::builder().tools_list_changed().build())
-    }
-
-    async fn listen(&self, subscription: SubscriptionContext) -> Result<(), ErrorData> {
-        let wants_tools = subscription.accepted().tools_list_changed == Some(true);
-        let mut changes = self.0.changes();
-        loop {
-            tokio::select! {
-                () = subscription.cancelled() => return Ok(()),
-                () = self.0.ended() => return Ok(()),
-                () = changes.next(Era::Modern), if wants_tools => {}
-            }
-            if subscription.sink().notify_tool_list_changed().await.is_err() {
-                return Ok(());
-            }
-        }
     }
 }

@@ -1,11 +1,33 @@
-//! The answer to `tools/list`: rendered once for each view, and watched for changes.
+//! The answers to the list requests: rendered once for each view, and watched for changes.
 
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
-use kitbag_core::{Era, JsonText, ObjectWriter, Result};
+use kitbag_core::{Era, JsonText, ObjectWriter, Offered, OfferingKind, Result};
 use kitbag_engine::{LiveView, PreparedView};
 
-use super::{builtin, entry};
+use super::{as_tools, builtin, entry, result::uncached};
+
+/// What a client can list.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum List {
+    Tools,
+    Resources,
+    Templates,
+    Prompts,
+}
+
+impl List {
+    pub(super) const ALL: [Self; 4] = [Self::Tools, Self::Resources, Self::Templates, Self::Prompts];
+
+    /// The notification that says that it has changed.
+    fn announcement(self) -> &'static str {
+        match self {
+            Self::Tools => "notifications/tools/list_changed",
+            Self::Resources | Self::Templates => "notifications/resources/list_changed",
+            Self::Prompts => "notifications/prompts/list_changed",
+        }
+    }
+}
 
 /// A loadout's listings. Sessions that serve the same loadout can share one.
 pub(crate) struct Listings {
@@ -31,59 +53,74 @@ impl Listings {
         match &*newest {
             Some(listing) if listing.view.revision() == view.revision() => Arc::clone(listing),
             _ => {
-                let listing = Listing { view, legacy: OnceLock::new(), modern: OnceLock::new() };
+                let listing = Listing { view, legacy: Default::default(), modern: Default::default() };
                 Arc::clone(newest.insert(Arc::new(listing)))
             }
         }
     }
 }
 
-/// One view's listing. Each era's form is rendered when it is first wanted.
+/// One view's lists. Each era's form of each is rendered when it is first wanted.
 pub(super) struct Listing {
     view: PreparedView,
-    legacy: OnceLock<JsonText>,
-    modern: OnceLock<JsonText>,
+    legacy: [OnceLock<JsonText>; List::ALL.len()],
+    modern: [OnceLock<JsonText>; List::ALL.len()],
 }
 
 impl Listing {
-    pub(super) fn result(&self, era: Era) -> &JsonText {
-        let tools = || {
-            let mut tools = builtin::entries(&self.view);
-            tools.extend(self.view.actions_by_tool().flat_map(|actions| entry::of_tool(actions, era)));
-            ObjectWriter::default().with("tools", &tools)
-        };
+    pub(super) fn result(&self, list: List, era: Era) -> &JsonText {
         match era {
-            Era::Legacy => self.legacy.get_or_init(|| tools().finish()),
-            // A grant can be withdrawn at any moment, and is one agent's own: nobody may keep the list.
-            Era::Modern => self.modern.get_or_init(|| {
-                tools()
-                    .with("resultType", "complete")
-                    .with("ttlMs", &0)
-                    .with("cacheScope", "private")
-                    .finish()
-            }),
+            Era::Legacy => self.legacy[list as usize].get_or_init(|| self.render(list, era).finish()),
+            Era::Modern => self.modern[list as usize]
+                .get_or_init(|| uncached(self.render(list, era).with("resultType", "complete")).finish()),
         }
+    }
+
+    fn render(&self, list: List, era: Era) -> ObjectWriter {
+        let offered = |kind| self.view.offerings().of_kind(kind).map(Offered::listing).collect();
+        let (member, entries): (_, Vec<_>) = match list {
+            List::Tools => {
+                let mut tools = builtin::entries(&self.view);
+                tools.extend(as_tools::entries(&self.view));
+                tools.extend(self.view.actions_by_tool().flat_map(|actions| entry::of_tool(actions, era)));
+                ("tools", tools)
+            }
+            List::Resources => ("resources", offered(OfferingKind::Resource)),
+            List::Templates => ("resourceTemplates", offered(OfferingKind::Template)),
+            List::Prompts => ("prompts", offered(OfferingKind::Prompt)),
+        };
+        ObjectWriter::default().with(member, &entries)
     }
 }
 
 /// One subscriber's place among a loadout's listings.
-pub(crate) struct Changes {
+pub(super) struct Changes {
     listings: Arc<Listings>,
-    seen: Arc<Listing>,
+    seen: [Arc<Listing>; List::ALL.len()],
 }
 
 impl Changes {
-    pub(super) fn since(listings: Arc<Listings>, seen: Arc<Listing>) -> Self {
+    pub(super) fn since(listings: Arc<Listings>, seen: [Arc<Listing>; List::ALL.len()]) -> Self {
         Self { listings, seen }
     }
 
-    /// Waits for a revision whose listing differs. An edit that the client cannot see is not announced.
-    pub(crate) async fn next(&mut self, era: Era) {
+    /// Waits for a revision in which one of `lists` differs, and gives the notifications that say so.
+    /// An edit that the client cannot see is not announced. It is cancel-safe.
+    pub(super) async fn next(&mut self, lists: &[List], era: Era) -> Vec<&'static str> {
         loop {
-            let view = self.listings.live.changed(self.seen.view.revision()).await;
-            let before = std::mem::replace(&mut self.seen, self.listings.of(view));
-            if before.result(era) != self.seen.result(era) {
-                return;
+            let oldest = lists.iter().map(|&list| self.seen[list as usize].view.revision()).min();
+            let Some(oldest) = oldest else { return std::future::pending().await };
+            let newest = self.listings.of(self.listings.live.changed(oldest).await);
+            let mut announcements = Vec::new();
+            for &list in lists {
+                let before = std::mem::replace(&mut self.seen[list as usize], Arc::clone(&newest));
+                if before.result(list, era) != newest.result(list, era) {
+                    announcements.push(list.announcement());
+                }
+            }
+            announcements.dedup();
+            if !announcements.is_empty() {
+                return announcements;
             }
         }
     }

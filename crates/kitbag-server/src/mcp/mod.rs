@@ -3,21 +3,29 @@
 //! rmcp runs the lifecycle, through [`Lifecycle`]. Requests that carry a tool's own JSON are a
 //! [`RawRequest`] instead: rmcp's types would drop unknown fields, reorder keys and round numbers.
 
+mod as_tools;
 mod builtin;
+mod call;
 mod caller;
 mod entry;
 mod lifecycle;
+mod link;
+mod listen;
 mod listing;
+mod offerings;
+mod parking;
 mod request;
 mod result;
+mod schema;
 mod session;
 mod terms;
 
 pub(crate) use caller::Outlet;
-pub(crate) use entry::object_root;
 pub(crate) use lifecycle::Lifecycle;
+pub(crate) use listen::announce_changes;
 pub(crate) use listing::Listings;
-pub(crate) use request::{RawMethod, RawRequest, refusal};
+pub(crate) use request::{RawMethod, RawRequest, cancelled_id, refusal};
 pub(crate) use result::for_client;
+pub(crate) use schema::portable;
 pub(crate) use session::Session;
-pub(crate) use terms::Version;
+pub(crate) use terms::{Version, unsupported};

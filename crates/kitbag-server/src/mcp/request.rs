@@ -1,29 +1,52 @@
-//! `tools/list` and `tools/call`, checked and answered without a typed parse of what tools send.
+//! The requests that are checked and answered without a typed parse of what tools send.
 
 use std::sync::Arc;
 
-use kitbag_core::{CALL_TOOL, Error, ErrorCode, Input, JsonText, SEARCH_TOOL, ToolResult};
-use kitbag_engine::CallRequest;
-use kitbag_wire::{RpcError, code};
-use serde::Deserialize;
-use serde_json::value::RawValue;
+use kitbag_core::{Era, Error, JsonText, OfferingKind};
+use kitbag_ports::Operation;
+use kitbag_wire::{Id, RpcError, code};
+use serde::{Deserialize, Deserializer, de::DeserializeOwned};
+use serde_json::{Value, value::RawValue};
 
-use super::{Outlet, Session, Version, builtin, caller::OpenCall, for_client, terms::Terms};
+use super::{
+    Outlet, Session, Version, call,
+    caller::OpenCall,
+    listen::{self, Filter},
+    listing::List,
+    offerings,
+    parking::{Answers, Running},
+    terms::Terms,
+};
 
 /// The methods that are answered without rmcp.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum RawMethod {
-    ListTools,
+    List(List),
     CallTool,
+    Read,
+    GetPrompt,
+    Complete,
+    Subscribe,
+    Unsubscribe,
+    Listen,
 }
 
 impl RawMethod {
     pub(crate) fn named(method: &str) -> Option<Self> {
-        match method {
-            "tools/list" => Some(Self::ListTools),
-            "tools/call" => Some(Self::CallTool),
-            _ => None,
-        }
+        Some(match method {
+            "tools/call" => Self::CallTool,
+            "tools/list" => Self::List(List::Tools),
+            "resources/list" => Self::List(List::Resources),
+            "resources/templates/list" => Self::List(List::Templates),
+            "prompts/list" => Self::List(List::Prompts),
+            "resources/read" => Self::Read,
+            "prompts/get" => Self::GetPrompt,
+            "completion/complete" => Self::Complete,
+            "resources/subscribe" => Self::Subscribe,
+            "resources/unsubscribe" => Self::Unsubscribe,
+            "subscriptions/listen" => Self::Listen,
+            _ => return None,
+        })
     }
 }
 
@@ -36,17 +59,77 @@ pub(crate) struct RawRequest {
 
 #[derive(Debug)]
 enum Wish {
-    ListTools,
-    CallTool { name: String, arguments: Option<JsonText> },
+    List(List),
+    Run { errand: Errand, state: Option<String>, answers: Answers },
+    Subscribe(String),
+    Unsubscribe(String),
+    Listen(Filter),
+}
+
+/// What a request asks of a tool.
+#[derive(Debug)]
+pub(super) enum Errand {
+    Call { name: String, arguments: Option<JsonText> },
+    Offering(Operation),
+}
+
+impl Errand {
+    /// Whether a retry asks for the same. A client may write the same arguments in another way.
+    pub(super) fn is_same(&self, retry: &Self) -> bool {
+        use Operation::GetPrompt;
+        let value = |arguments: &Option<JsonText>| {
+            serde_json::from_str::<Value>(arguments.as_ref().map_or("{}", JsonText::as_str)).ok()
+        };
+        match (self, retry) {
+            (Self::Call { name, arguments }, Self::Call { name: other, arguments: again })
+            | (
+                Self::Offering(GetPrompt { name, arguments }),
+                Self::Offering(GetPrompt { name: other, arguments: again }),
+            ) => {
+                name == other
+                    && (arguments == again
+                        || value(arguments).is_some_and(|first| Some(first) == value(again)))
+            }
+            (Self::Offering(first), Self::Offering(again)) => first == again,
+            _ => false,
+        }
+    }
 }
 
 #[derive(Default, Deserialize)]
-struct Params {
+#[serde(default, rename_all = "camelCase")]
+struct Params<'a> {
     #[serde(rename = "_meta")]
     meta: Option<JsonText>,
-    name: Option<JsonText>,
+    #[serde(borrow)]
+    name: Option<&'a RawValue>,
+    uri: Option<&'a RawValue>,
     arguments: Option<JsonText>,
-    cursor: Option<JsonText>,
+    cursor: Option<&'a RawValue>,
+    r#ref: Option<&'a RawValue>,
+    argument: Option<JsonText>,
+    context: Option<JsonText>,
+    notifications: Option<&'a RawValue>,
+    request_state: Option<String>,
+    #[serde(deserialize_with = "answers")]
+    input_responses: Answers,
+}
+
+fn answers<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Answers, D::Error> {
+    let answers = Answers::deserialize(deserializer).ok().filter(|all| all.values().all(JsonText::is_object));
+    answers.ok_or_else(|| serde::de::Error::custom("`inputResponses` is not an object of objects"))
+}
+
+impl<'a> Params<'a> {
+    fn parse(params: Option<&'a RawValue>) -> Result<Self, RpcError> {
+        match params.map(RawValue::get) {
+            None => Ok(Self::default()),
+            Some(text) if text.starts_with('{') => {
+                serde_json::from_str(text).map_err(|error| invalid(format!("the params are wrong: {error}")))
+            }
+            Some(_) => Err(invalid("the params are not an object")),
+        }
+    }
 }
 
 impl RawRequest {
@@ -55,90 +138,169 @@ impl RawRequest {
         params: Option<&RawValue>,
         session: &Session,
     ) -> Result<Self, RpcError> {
-        let params: Params = match params.map(RawValue::get) {
-            None => Params::default(),
-            Some(text) if text.starts_with('{') => serde_json::from_str(text)
-                .map_err(|error| invalid(format!("the params are wrong: {error}")))?,
-            Some(_) => return Err(invalid("the params are not an object")),
-        };
+        let params = Params::parse(params)?;
         let terms = Terms::settle(params.meta.as_ref(), session)?;
-        let wish = match method {
-            RawMethod::ListTools if params.cursor.is_some_and(|cursor| cursor.as_str() != r#""""#) => {
+        let name = || needed(params.name, "a `name`, as a string");
+        let uri = || needed(params.uri, "a `uri`, as a string");
+        let run = |errand| Wish::Run { errand, state: params.request_state, answers: params.input_responses };
+        let wish = match (method, terms.version.era()) {
+            (RawMethod::List(_), _) if params.cursor.is_some_and(|cursor| cursor.get() != r#""""#) => {
                 return Err(invalid("the cursor is unknown: the list is one page, so ask without a cursor"));
             }
-            RawMethod::ListTools => Wish::ListTools,
-            RawMethod::CallTool => {
-                let name = params.name.and_then(|name| serde_json::from_str(name.as_str()).ok());
-                let name = name.ok_or_else(|| invalid("tools/call needs the tool's `name`, as a string"))?;
-                Wish::CallTool { name, arguments: params.arguments }
+            (RawMethod::List(list), _) => Wish::List(list),
+            (RawMethod::CallTool, _) => run(Errand::Call { name: name()?, arguments: params.arguments }),
+            (RawMethod::Read, _) => run(Errand::Offering(Operation::Read(uri()?))),
+            (RawMethod::GetPrompt, _) if params.arguments.as_ref().is_some_and(|all| !all.is_object()) => {
+                return Err(invalid("the `arguments` are not an object"));
+            }
+            (RawMethod::GetPrompt, _) => {
+                run(Errand::Offering(Operation::GetPrompt { name: name()?, arguments: params.arguments }))
+            }
+            (RawMethod::Complete, _) => {
+                run(Errand::Offering(completion(params.r#ref, params.argument, params.context)?))
+            }
+            (RawMethod::Subscribe, Era::Legacy) => Wish::Subscribe(uri()?),
+            (RawMethod::Unsubscribe, Era::Legacy) => Wish::Unsubscribe(uri()?),
+            (RawMethod::Listen, Era::Modern) => {
+                Wish::Listen(needed(params.notifications, "`notifications`, an object that says which")?)
+            }
+            (RawMethod::Subscribe | RawMethod::Unsubscribe | RawMethod::Listen, _) => {
+                let message = "the method is not part of the request's revision of MCP";
+                return Err(RpcError::new(code::METHOD_NOT_FOUND, message));
             }
         };
         Ok(Self { terms, wish })
     }
 
+    /// The revision that any request with these params would be served in.
+    pub(crate) fn version_of(params: Option<&RawValue>, session: &Session) -> Result<Version, RpcError> {
+        Ok(Terms::settle(Params::parse(params)?.meta.as_ref(), session)?.version)
+    }
+
+    pub(crate) fn version(&self) -> Version {
+        self.terms.version
+    }
+
     /// The revision of MCP that its answer has to fit, if it is a tool call.
     pub(crate) fn call_version(&self) -> Option<Version> {
-        matches!(self.wish, Wish::CallTool { .. }).then_some(self.terms.version)
+        self.tool_call().map(|_| self.terms.version)
+    }
+
+    /// The tool's name and the arguments, if it is a tool call.
+    pub(crate) fn tool_call(&self) -> Option<(&str, Option<&JsonText>)> {
+        let Wish::Run { errand: Errand::Call { name, arguments }, .. } = &self.wish else { return None };
+        Some((name, arguments.as_ref()))
+    }
+
+    /// The name of the tool or the prompt, or the URI to read.
+    pub(crate) fn subject(&self) -> Option<&str> {
+        let Wish::Run { errand, .. } = &self.wish else { return None };
+        match errand {
+            Errand::Call { name, .. }
+            | Errand::Offering(Operation::Read(name) | Operation::GetPrompt { name, .. }) => Some(name),
+            Errand::Offering(_) => None,
+        }
     }
 
     /// The request's result. Dropping the future cancels it.
     pub(crate) async fn answer(
         self,
+        id: &Id,
         session: &Session,
         outlet: Arc<dyn Outlet>,
     ) -> Result<JsonText, RpcError> {
         let Self { terms, wish } = self;
         match wish {
-            Wish::ListTools => {
+            Wish::List(list) => {
                 let listing =
-                    session.show_listing().await.map_err(|error| refusal(code::INTERNAL_ERROR, &error))?;
-                Ok(listing.result(terms.version.era()).clone())
+                    session.show(list).await.map_err(|error| refusal(code::INTERNAL_ERROR, &error))?;
+                Ok(listing.result(list, terms.version.era()).clone())
             }
-            Wish::CallTool { name, arguments } => {
-                let limits = *session.live().toolbox().limits();
-                let input = arguments.map(|arguments| Input::parse(&arguments, &limits)).transpose();
-                let input = input.map_err(|error| refusal(code::INVALID_PARAMS, &error))?.unwrap_or_default();
-                Ok(for_client(&call(session, &terms, outlet, name, input).await?, terms.version))
+            Wish::Run { errand, state: Some(state), answers } if terms.version.era() == Era::Modern => {
+                let running = session.parking.resume(&state, &errand)?;
+                running.call.report_to(&terms, outlet);
+                if let Some(questions) = running.call.questions() {
+                    questions.answer(answers);
+                }
+                running.advance(&session.parking).await
             }
+            Wish::Run { errand, answers, .. } => {
+                start(errand, answers, terms, session, outlet).advance(&session.parking).await
+            }
+            Wish::Subscribe(uri) => Box::pin(listen::subscribe(session, uri)).await,
+            Wish::Unsubscribe(uri) => Ok(listen::unsubscribe(session, &uri)),
+            Wish::Listen(filter) => Box::pin(listen::listen(session, id, filter, &*outlet)).await,
         }
     }
 }
 
-async fn call(
+fn start(
+    errand: Errand,
+    early: Answers,
+    mut terms: Terms,
     session: &Session,
-    terms: &Terms,
     outlet: Arc<dyn Outlet>,
-    name: String,
-    input: Input,
-) -> Result<ToolResult, RpcError> {
-    let live = session.live();
-    let run = async |request: CallRequest| {
-        let open = OpenCall::new(session.client(), terms, outlet);
-        let request = request.with_caller(open.caller());
-        live.call(terms.meta.iter().cloned().fold(request, CallRequest::with_meta)).await
-    };
-    let outcome = if name == SEARCH_TOOL || name == CALL_TOOL {
-        match live.current().await {
-            Ok(view) if !view.has_searchable() => {
-                return Err(refusal(code::INVALID_PARAMS, &view.unknown(&name)));
+) -> Running {
+    if terms.version.era() == Era::Modern && matches!(errand, Errand::Offering(Operation::Complete { .. })) {
+        // A completion cannot be answered with `input_required`.
+        let abilities = &mut terms.abilities;
+        (abilities.elicitation, abilities.sampling, abilities.roots) = (None, None, None);
+    }
+    let open = OpenCall::new(session, &terms, outlet);
+    if let Some(questions) = open.questions() {
+        questions.answer_early(early);
+    }
+    let (errand, version) = (Arc::new(errand), terms.version);
+    let context = call::Context { live: session.live().clone(), caller: open.caller(), meta: terms.meta };
+    let own = Arc::clone(&errand);
+    let work = async move {
+        match &*own {
+            Errand::Call { name, arguments } => {
+                call::answer(&context, name, arguments.as_ref(), version).await
             }
-            Ok(view) if name == SEARCH_TOOL => builtin::search(&view, input),
-            // The tool that was called exists, so an unknown id is a mistake for the model to read and mend.
-            Ok(_) => match builtin::call_request(input, live.toolbox().limits()) {
-                Ok(request) => run(request).await,
-                Err(error) => Err(error),
-            },
-            Err(error) => Err(error),
-        }
-    } else {
-        match run(CallRequest::listed(name, input)).await {
-            Err(error) if error.code() == ErrorCode::UnknownAction => {
-                return Err(refusal(code::INVALID_PARAMS, &error));
+            Errand::Offering(operation) => {
+                Box::pin(offerings::answer(&context, operation, version.era())).await
             }
-            outcome => outcome,
         }
     };
-    Ok(outcome.unwrap_or_else(|error| ToolResult::from_error(&error)))
+    Running::new(errand, open, Box::pin(work))
+}
+
+fn completion(
+    reference: Option<&RawValue>,
+    argument: Option<JsonText>,
+    context: Option<JsonText>,
+) -> Result<Operation, RpcError> {
+    #[derive(Deserialize)]
+    #[serde(tag = "type")]
+    enum Reference {
+        #[serde(rename = "ref/prompt")]
+        Prompt { name: String },
+        #[serde(rename = "ref/resource")]
+        Template { uri: String },
+    }
+    let (of, key) = match needed(reference, "a `ref` to a prompt or a resource template")? {
+        Reference::Prompt { name } => (OfferingKind::Prompt, name),
+        Reference::Template { uri } => (OfferingKind::Template, uri),
+    };
+    let argument = argument.filter(JsonText::is_object);
+    let argument = argument.ok_or_else(|| invalid("the request needs an `argument`, as an object"))?;
+    Ok(Operation::Complete { of, key, argument, context })
+}
+
+fn needed<T: DeserializeOwned>(given: Option<&RawValue>, what: &str) -> Result<T, RpcError> {
+    let parsed = given.and_then(|given| serde_json::from_str(given.get()).ok());
+    parsed.ok_or_else(|| invalid(format!("the request needs {what}")))
+}
+
+/// The request that the params of `notifications/cancelled` name.
+pub(crate) fn cancelled_id(params: Option<&RawValue>) -> Option<Id> {
+    #[derive(Deserialize)]
+    struct Cancelled<'a> {
+        #[serde(borrow, rename = "requestId")]
+        id: &'a RawValue,
+    }
+    serde_json::from_str::<Cancelled>(params?.get()).ok().map(|cancelled| cancelled.id.into())
 }
 
 fn invalid(message: impl Into<String>) -> RpcError {

@@ -60,6 +60,20 @@ pub(crate) fn for_client(result: &ToolResult, version: Version) -> JsonText {
     added.fold(writer, |writer, (key, value)| writer.with_some(key, value.as_deref())).finish()
 }
 
+/// The result of a read, a prompt or a completion, without what only held between Kitbag and the server.
+pub(super) fn relayed(result: &JsonText, era: Era) -> ObjectWriter {
+    let own = result.members().get("_meta").map(|&own| JsonText::from(own)).filter(JsonText::is_object);
+    let own = own.map(|own| ObjectWriter::default().with_members(&own, &[meta::SERVER_INFO]).finish());
+    (ObjectWriter::default().with_members(result, &["resultType", "ttlMs", "cacheScope", "_meta"]))
+        .with_some("_meta", own.filter(|own| own.as_str() != "{}"))
+        .with_some("resultType", (era == Era::Modern).then_some("complete"))
+}
+
+/// A grant can be withdrawn at any moment, and is one agent's own: nobody may keep what it gives.
+pub(super) fn uncached(result: ObjectWriter) -> ObjectWriter {
+    result.with("ttlMs", &0).with("cacheScope", "private")
+}
+
 /// Members of a result, each with its new value or with none.
 #[derive(Default)]
 struct Edits(Vec<(&'static str, Option<Box<RawValue>>)>);
@@ -111,6 +125,6 @@ fn downgraded(block: JsonText, version: Version) -> JsonText {
     }
 }
 
-fn text_block(text: &str) -> JsonText {
+pub(super) fn text_block(text: &str) -> JsonText {
     ObjectWriter::default().with("type", "text").with("text", text).finish()
 }

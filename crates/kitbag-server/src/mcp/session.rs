@@ -1,85 +1,119 @@
 //! What is remembered of one client between its requests.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::{collections::HashMap, sync::Arc};
 
-use kitbag_core::Result;
-use kitbag_engine::LiveView;
-use kitbag_ports::{ClientId, LogLevel};
+use kitbag_core::{JsonText, Result};
+use kitbag_engine::{Client, LiveView};
+use parking_lot::Mutex;
+use serde::Deserialize;
+use serde_json::value::RawValue;
 use tokio::sync::watch;
 
 use super::{
     Listings, Version,
-    listing::{Changes, Listing},
+    link::Link,
+    listing::{Changes, List, Listing},
+    parking::Parking,
+    terms::abilities,
 };
+use crate::task::Task;
 
+/// One of the engine's clients: a stream, a legacy HTTP session, or all modern HTTP clients of a principal.
 pub(crate) struct Session {
     listings: Arc<Listings>,
-    client: ClientId,
+    link: Arc<Link>,
+    pub(super) parking: Arc<Parking>,
+    /// For each URI that a legacy client has subscribed to, the task that passes its updates on.
+    pub(super) subscriptions: Mutex<HashMap<String, Task>>,
     state: Mutex<State>,
     has_ended: watch::Sender<bool>,
 }
 
 struct State {
+    client: Option<Client>,
     negotiated: Option<Version>,
-    log_level: LogLevel,
-    /// The listing that the client last took, or else the one that it would have had on arrival.
-    shown: Arc<Listing>,
+    /// For each list, the listing that the client last took, or else the one that it would have had on arrival.
+    shown: [Arc<Listing>; List::ALL.len()],
 }
 
 impl Session {
-    pub(crate) async fn open(listings: Arc<Listings>, client: ClientId) -> Result<Self> {
-        let state = State { negotiated: None, log_level: LogLevel::Info, shown: listings.current().await? };
-        Ok(Self { listings, client, state: Mutex::new(state), has_ended: watch::Sender::new(false) })
+    pub(crate) async fn open(listings: Arc<Listings>) -> Result<Arc<Self>> {
+        let listing = listings.current().await?;
+        let client = listings.live().toolbox().client();
+        let shown = List::ALL.map(|_| Arc::clone(&listing));
+        Ok(Arc::new(Self {
+            listings,
+            link: Arc::new(Link::new(client.id())),
+            parking: Arc::default(),
+            subscriptions: Mutex::default(),
+            state: Mutex::new(State { client: Some(client), negotiated: None, shown }),
+            has_ended: watch::Sender::new(false),
+        }))
+    }
+
+    /// Keeps the capabilities in the params of `initialize` as they were written.
+    pub(crate) fn greet(&self, params: Option<&RawValue>) {
+        #[derive(Deserialize)]
+        struct Hello {
+            capabilities: JsonText,
+        }
+        if let Some(Ok(Hello { capabilities })) = params.map(|params| serde_json::from_str(params.get())) {
+            self.link.declare(abilities(capabilities.as_str()));
+        }
     }
 
     /// The revision that `initialize` agreed on. A modern client has none.
     pub(crate) fn negotiated(&self) -> Option<Version> {
-        self.state().negotiated
+        self.state.lock().negotiated
     }
 
-    /// Follows the listing, from the one that the client knows now.
-    pub(crate) fn changes(&self) -> Changes {
-        Changes::since(Arc::clone(&self.listings), Arc::clone(&self.state().shown))
+    pub(crate) fn link(&self) -> &Arc<Link> {
+        &self.link
     }
 
-    /// Ends the client's subscriptions.
+    pub(crate) fn live(&self) -> &LiveView {
+        self.listings.live()
+    }
+
+    /// Tells the client's servers that its folders have changed.
+    pub(crate) fn roots_changed(&self) {
+        if let Some(client) = &self.state.lock().client {
+            client.roots_changed();
+        }
+    }
+
+    /// Ends all that waits for the client: subscriptions, questions and parked calls. Other calls go on.
     pub(crate) fn end(&self) {
         self.has_ended.send_replace(true);
+        self.link.end();
+        self.parking.cancel_all();
+        self.subscriptions.lock().clear();
     }
 
-    pub(super) async fn ended(&self) {
+    pub(crate) async fn ended(&self) {
         // The sender is in `self`, so the wait cannot fail.
         let _ = self.has_ended.subscribe().wait_for(|has_ended| *has_ended).await;
     }
 
-    /// The newest listing, which the client is about to be shown.
-    pub(super) async fn show_listing(&self) -> Result<Arc<Listing>> {
+    /// Ends it, and gives up the engine's client, whose servers stop when that is closed or dropped.
+    pub(crate) fn dismiss(&self) -> Option<Client> {
+        self.end();
+        self.state.lock().client.take()
+    }
+
+    /// Follows the lists, from those that the client knows now.
+    pub(super) fn changes(&self) -> Changes {
+        Changes::since(Arc::clone(&self.listings), self.state.lock().shown.clone())
+    }
+
+    /// The newest listing, one list of which the client is about to be shown.
+    pub(super) async fn show(&self, list: List) -> Result<Arc<Listing>> {
         let listing = self.listings.current().await?;
-        self.state().shown = Arc::clone(&listing);
+        self.state.lock().shown[list as usize] = Arc::clone(&listing);
         Ok(listing)
     }
 
-    pub(super) fn live(&self) -> &LiveView {
-        self.listings.live()
-    }
-
-    pub(super) fn client(&self) -> ClientId {
-        self.client
-    }
-
     pub(super) fn set_negotiated(&self, version: Option<Version>) {
-        self.state().negotiated = version;
-    }
-
-    pub(super) fn log_level(&self) -> LogLevel {
-        self.state().log_level
-    }
-
-    pub(super) fn set_log_level(&self, level: LogLevel) {
-        self.state().log_level = level;
-    }
-
-    fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+        self.state.lock().negotiated = version;
     }
 }

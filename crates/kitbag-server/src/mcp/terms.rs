@@ -1,9 +1,10 @@
 //! The terms on which one request is served: what its `_meta` says, over what its session agreed.
 
 use kitbag_core::{Era, JsonText, ObjectWriter};
-use kitbag_ports::LogLevel;
+use kitbag_ports::{Abilities, LogLevel};
 use kitbag_wire::{Id, RpcError, code, meta};
 use rmcp::model::ProtocolVersion;
+use serde::Deserialize;
 use serde_json::{json, value::RawValue};
 
 use super::Session;
@@ -13,11 +14,11 @@ use super::Session;
 pub(crate) struct Version(&'static ProtocolVersion);
 
 impl Version {
-    pub(super) fn known(name: &str) -> Option<Self> {
+    pub(crate) fn known(name: &str) -> Option<Self> {
         ProtocolVersion::KNOWN_VERSIONS.iter().find(|known| known.as_str() == name).map(Self)
     }
 
-    pub(super) fn era(self) -> Era {
+    pub(crate) fn era(self) -> Era {
         if self.0.has_initialize() { Era::Legacy } else { Era::Modern }
     }
 
@@ -31,8 +32,7 @@ impl Version {
 pub(super) struct Terms {
     pub(super) version: Version,
     pub(super) progress_token: Option<Id>,
-    /// The least severe log line that the client wants, if it wants any.
-    pub(super) log_level: Option<LogLevel>,
+    pub(super) abilities: Abilities,
     /// The rest of `_meta`, which is meant for the tool.
     pub(super) meta: Option<JsonText>,
 }
@@ -47,17 +47,19 @@ impl Terms {
         let member = |key: &str| members.get(key).map(|value| value.get());
         let named = member(meta::PROTOCOL_VERSION).and_then(|text| serde_json::from_str::<String>(text).ok());
         let named = named.map(|name| Version::known(&name).ok_or_else(|| unsupported(&name))).transpose()?;
-        let has_capabilities = member(meta::CLIENT_CAPABILITIES).is_some_and(|text| text.starts_with('{'));
+        let capabilities = member(meta::CLIENT_CAPABILITIES).filter(|text| text.starts_with('{'));
 
-        let (version, log_level) = match (named, session.negotiated()) {
-            (None, Some(negotiated)) => (negotiated, Some(session.log_level())),
-            (Some(named), Some(_)) if named.era() == Era::Legacy => (named, Some(session.log_level())),
-            (Some(named), _) if has_capabilities => {
-                (named, member(meta::LOG_LEVEL).map(log_level).transpose()?.flatten())
+        let (version, abilities) = match (named, session.negotiated(), capabilities) {
+            (None, Some(negotiated), _) => (negotiated, session.link().declared()),
+            (Some(named), Some(_), _) if named.era() == Era::Legacy => (named, session.link().declared()),
+            (Some(named), _, Some(capabilities)) => {
+                let mut abilities = abilities(capabilities);
+                abilities.log_level = member(meta::LOG_LEVEL).map(log_level).transpose()?.flatten();
+                (named, abilities)
             }
-            (Some(_), _) => return Err(missing(&[meta::CLIENT_CAPABILITIES])),
-            (None, None) if has_capabilities => return Err(missing(&[meta::PROTOCOL_VERSION])),
-            (None, None) => return Err(missing(&[meta::PROTOCOL_VERSION, meta::CLIENT_CAPABILITIES])),
+            (Some(_), _, None) => return Err(missing(&[meta::CLIENT_CAPABILITIES])),
+            (None, None, Some(_)) => return Err(missing(&[meta::PROTOCOL_VERSION])),
+            (None, None, None) => return Err(missing(&[meta::PROTOCOL_VERSION, meta::CLIENT_CAPABILITIES])),
         };
 
         let token = members.get(meta::PROGRESS_TOKEN).copied().filter(|token| is_token(token));
@@ -66,8 +68,24 @@ impl Terms {
         let meta = rest.peek().is_some().then(|| {
             rest.fold(ObjectWriter::default(), |writer, (key, value)| writer.with(key, value)).finish()
         });
-        Ok(Self { version, progress_token: token.map(Id::from), log_level, meta })
+        Ok(Self { version, progress_token: token.map(Id::from), abilities, meta })
     }
+}
+
+/// The questions that a client with this `capabilities` object answers.
+pub(super) fn abilities(capabilities: &str) -> Abilities {
+    #[derive(Default, Deserialize)]
+    struct Declared {
+        elicitation: Option<JsonText>,
+        sampling: Option<JsonText>,
+        roots: Option<JsonText>,
+    }
+    let declared: Declared = serde_json::from_str(capabilities).unwrap_or_default();
+    let mut abilities = Abilities::default();
+    abilities.elicitation = declared.elicitation.filter(JsonText::is_object);
+    abilities.sampling = declared.sampling.filter(JsonText::is_object);
+    abilities.roots = declared.roots.filter(JsonText::is_object);
+    abilities
 }
 
 fn is_token(value: &RawValue) -> bool {
@@ -85,7 +103,7 @@ fn missing(keys: &[&str]) -> RpcError {
     RpcError::new(code::INVALID_PARAMS, message)
 }
 
-fn unsupported(requested: &str) -> RpcError {
+pub(crate) fn unsupported(requested: &str) -> RpcError {
     let data = json!({ "requested": requested, "supported": ProtocolVersion::KNOWN_VERSIONS });
     RpcError::new(code::UNSUPPORTED_PROTOCOL_VERSION, "Unsupported protocol version")
         .with_data(JsonText::from_value(&data))

@@ -21,6 +21,10 @@ impl Outlet for Outbox {
             let _ = self.send(message);
         }
     }
+
+    fn deliver(&self, message: Vec<u8>) -> bool {
+        self.send(message).is_ok()
+    }
 }
 
 pub(super) struct Calls {
@@ -51,7 +55,7 @@ impl Calls {
         let (session, outbox) = (Arc::clone(&self.session), Arc::clone(&self.outbox));
         let waiting = Waiting { id: id.clone(), call_version: request.call_version() };
         let task = self.tasks.spawn(async move {
-            let _ = outbox.send(match request.answer(&session, outbox.clone()).await {
+            let _ = outbox.send(match request.answer(&id, &session, outbox.clone()).await {
                 Ok(result) => encode::result(id, result),
                 Err(error) => encode::error(id, &error),
             });

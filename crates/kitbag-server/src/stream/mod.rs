@@ -35,22 +35,23 @@ pub async fn serve_stream(
     writer: impl AsyncWrite + Unpin,
 ) -> Result<()> {
     let toolbox = live.toolbox().clone();
-    let client = toolbox.client();
-    let session = Session::open(Arc::new(Listings::new(live)), client.id()).await?;
+    let session = Session::open(Arc::new(Listings::new(live))).await?;
     let (outbox, writing) = Outbox::new(writer);
     let mut writing = pin!(writing);
 
     let outcome = tokio::select! {
         // The writer is polled second, so that it sends in the same turn what the reader has just queued.
         biased;
-        read = Router::new(Arc::new(session), outbox.clone(), *toolbox.limits()).run(reader) => {
+        read = Router::new(Arc::clone(&session), outbox.clone(), *toolbox.limits()).run(reader) => {
             outbox.close();
             let written = timeout(DRAIN, &mut writing).await.unwrap_or(Ok(()));
             unless_gone(read, "read from").and(unless_gone(written, "write to"))
         }
         written = &mut writing => unless_gone(written, "write to"),
     };
-    client.close().await;
+    if let Some(client) = session.dismiss() {
+        client.close().await;
+    }
     outcome
 }
 

@@ -2,15 +2,15 @@
 
 use std::{io, sync::Arc};
 
-use kitbag_core::{Era, Limits, ObjectWriter};
-use kitbag_wire::{Frame, FrameReader, Id, Message, Outbox, RpcError, code, encode};
+use kitbag_core::Limits;
+use kitbag_wire::{Frame, FrameReader, Message, Outbox, RpcError, code, encode};
 use rmcp::model::{ClientJsonRpcMessage, JsonRpcMessage};
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use serde_json::value::RawValue;
 use tokio::{io::AsyncRead, task::JoinSet, time::timeout};
 
 use super::{DRAIN, calls::Calls, transport::Protocol};
-use crate::mcp::{Lifecycle, RawMethod, RawRequest, Session, refusal};
+use crate::mcp::{Lifecycle, RawMethod, RawRequest, Session, announce_changes, cancelled_id, refusal};
 
 /// While this much waits to be written, no further request is read.
 const MAX_BACKLOG: usize = 32 << 20;
@@ -27,6 +27,7 @@ pub(super) struct Router {
 
 impl Router {
     pub(super) fn new(session: Arc<Session>, outbox: Outbox, limits: Limits) -> Self {
+        session.link().attach(Arc::new(outbox.clone()));
         Self {
             calls: Calls::new(Arc::clone(&session), outbox.clone()),
             protocol: Protocol::start(Lifecycle::new(Arc::clone(&session)), outbox.clone()),
@@ -51,6 +52,9 @@ impl Router {
                 Ok(Some(Frame::Line(line))) => self.route(line).await,
                 Ok(Some(Frame::Oversized(oversized))) => {
                     let error = refusal(code::INVALID_REQUEST, &self.limits.message_too_large("the message"));
+                    if let Some(id) = oversized.id.as_ref().filter(|_| !oversized.is_request) {
+                        self.session.link().answered(id.as_raw(), Err(error.clone()));
+                    }
                     self.refuse(oversized.id.filter(|_| oversized.is_request), &error);
                 }
                 Ok(None) => break Ok(()),
@@ -70,7 +74,12 @@ impl Router {
                     Ok(request) => self.calls.start(id.into(), request),
                     Err(error) => self.refuse(id, &error),
                 },
-                None => self.pass_request(id, &method, line).await,
+                None => {
+                    if method == "initialize" {
+                        self.session.greet(params);
+                    }
+                    self.pass_request(id, &method, line).await;
+                }
             },
             Ok(Message::Notification { method, params }) => {
                 if method == "notifications/cancelled"
@@ -78,12 +87,18 @@ impl Router {
                 {
                     return;
                 }
+                if method == "notifications/roots/list_changed" {
+                    return self.session.roots_changed();
+                }
                 if let Ok(message @ JsonRpcMessage::Notification(_)) = serde_json::from_slice(line) {
                     self.protocol.tell(message).await;
                 }
             }
-            // Kitbag sends its clients no requests, so nobody waits for these.
-            Ok(Message::Response { .. } | Message::Error { .. }) => {}
+            Ok(Message::Response { id, result }) => self.session.link().answered(id, Ok(result.into())),
+            Ok(Message::Error { id: Some(id), error }) => {
+                self.session.link().answered(id, Err(RpcError::parse(error)))
+            }
+            Ok(Message::Error { id: None, .. }) => {}
             Err(malformed) => self.refuse(malformed.id, &malformed.error),
         }
     }
@@ -100,37 +115,14 @@ impl Router {
             _ => self.protocol.tell(message).await,
         }
         if self.announcer.is_empty() && self.session.negotiated().is_some() {
-            self.announce_changes();
+            self.announcer.spawn(announce_changes(&self.session, Arc::new(self.outbox.clone())));
         }
-    }
-
-    fn announce_changes(&mut self) {
-        let (mut changes, outbox) = (self.session.changes(), self.outbox.clone());
-        let message =
-            encode::notification("notifications/tools/list_changed", ObjectWriter::default().finish());
-        self.announcer.spawn(async move {
-            loop {
-                changes.next(Era::Legacy).await;
-                if outbox.send(message.clone()).is_err() {
-                    return;
-                }
-            }
-        });
     }
 
     fn refuse(&self, id: impl Serialize, error: &RpcError) {
         // A closed outbox ends serving by itself.
         let _ = self.outbox.send(encode::error(id, error));
     }
-}
-
-fn cancelled_id(params: Option<&RawValue>) -> Option<Id> {
-    #[derive(Deserialize)]
-    struct Cancelled<'a> {
-        #[serde(borrow, rename = "requestId")]
-        id: &'a RawValue,
-    }
-    serde_json::from_str::<Cancelled>(params?.get()).ok().map(|cancelled| cancelled.id.into())
 }
 
 fn not_mcp(reason: impl std::fmt::Display) -> RpcError {

@@ -1,0 +1,278 @@
+//! `/mcp`. A request with a session id, or a handshake, is of the legacy era, and any other is modern.
+
+use std::sync::Arc;
+
+use axum::{
+    body::{Bytes, HttpBody},
+    extract::{Request, State},
+    http::{HeaderMap, StatusCode, header},
+    response::{IntoResponse, Response},
+};
+use futures_util::StreamExt;
+use kitbag_core::{Era, JsonText, Limits};
+use kitbag_wire::{Id, Message, RpcError, code, meta};
+use serde_json::value::RawValue;
+use tokio::time::timeout;
+
+use super::{
+    App,
+    headers::{self, METHOD, SESSION, VERSION, single},
+    lifecycle::exchange,
+    principal::{Admitted, Principal},
+    reply::{Answer, EVENT_STREAM, Ending, JSON, Refusal, Reply},
+    sessions::Visit,
+};
+use crate::mcp::{
+    RawMethod, RawRequest, Session, Version, announce_changes, cancelled_id, refusal, unsupported,
+};
+
+/// One JSON-RPC request, with what it came in.
+struct Posted<'a> {
+    headers: &'a HeaderMap,
+    body: &'a [u8],
+    id: Id,
+    method: &'a str,
+    params: Option<&'a RawValue>,
+}
+
+/// Takes one message.
+pub(super) async fn post(
+    State(app): State<Arc<App>>,
+    Admitted(principal): Admitted,
+    request: Request,
+) -> Result<Response, Refusal> {
+    let (head, body) = request.into_parts();
+    let headers = &head.headers;
+    check_media_types(headers)?;
+    let body = timeout(app.limits.read_timeout, read(body, principal.modern.live().toolbox().limits())).await;
+    let body = body.map_err(|_| {
+        Refusal::new(
+            StatusCode::REQUEST_TIMEOUT,
+            format!("the body took more than {:?} to arrive", app.limits.read_timeout),
+        )
+    })??;
+    let message = Message::parse(&body)
+        .map_err(|malformed| Refusal::from(malformed.error).of(malformed.id.as_ref().map(Id::as_raw)))?;
+    let Message::Request { id, method, params } = message else {
+        if let Some(visit) = visit(&principal, headers)? {
+            take_note(&visit, message);
+        }
+        return Ok(StatusCode::ACCEPTED.into_response());
+    };
+    let posted = Posted { headers, body: &body, id: id.into(), method: &method, params };
+    route(&app, &principal, posted).await.map_err(|refusal| refusal.of(Some(id)))
+}
+
+async fn route(app: &App, principal: &Principal, posted: Posted<'_>) -> Result<Response, Refusal> {
+    if posted.method == "initialize" && named_version(posted.params).is_none() {
+        return Box::pin(handshake(app, principal, posted)).await;
+    }
+    match visit(principal, posted.headers)? {
+        Some(visit) => legacy(visit, posted).await,
+        None => modern(&principal.modern, posted).await,
+    }
+}
+
+/// Opens a session's standing stream, in place of any earlier one.
+pub(super) async fn get(Admitted(principal): Admitted, headers: HeaderMap) -> Result<Response, Refusal> {
+    let Some(visit) = visit(&principal, &headers)? else { return Ok(only_post()) };
+    if !accepts(&headers, EVENT_STREAM) {
+        return Err(Refusal::new(StatusCode::NOT_ACCEPTABLE, format!("a GET has to accept {EVENT_STREAM}")));
+    }
+    let (sender, reply) = Reply::channel(true);
+    visit.replaced.notify_waiters();
+    visit.session.link().attach(sender.clone());
+    let standing = async move {
+        let _ending = Ending(Arc::clone(&sender));
+        tokio::select! {
+            () = announce_changes(&visit.session, sender) => {}
+            () = visit.session.ended() => {}
+            () = visit.replaced.notified() => {}
+        }
+    };
+    Ok(reply.driving(standing).stream())
+}
+
+/// Ends a session.
+pub(super) async fn delete(Admitted(principal): Admitted, headers: HeaderMap) -> Result<Response, Refusal> {
+    let Some(id) = single(&headers, SESSION)? else { return Ok(only_post()) };
+    principal.legacy.visit(id)?;
+    principal.legacy.remove(id);
+    Ok(StatusCode::OK.into_response())
+}
+
+fn only_post() -> Response {
+    let refusal = Refusal::new(StatusCode::METHOD_NOT_ALLOWED, "without a session, MCP takes only POST");
+    ([(header::ALLOW, "POST")], refusal).into_response()
+}
+
+async fn handshake(app: &App, principal: &Principal, posted: Posted<'_>) -> Result<Response, Refusal> {
+    let session = Session::open(Arc::clone(&principal.listings)).await;
+    let session = session.map_err(|error| {
+        Refusal::rpc(StatusCode::SERVICE_UNAVAILABLE, refusal(code::INTERNAL_ERROR, &error))
+    })?;
+    session.greet(posted.params);
+    let result = exchange(&session, posted.body)
+        .await
+        .map_err(|error| Refusal::rpc(StatusCode::BAD_REQUEST, error))?;
+    let id = principal.legacy.insert(session, &app.limits)?;
+    Ok(([(SESSION, id)], Answer::new(&posted.id, Ok(result), Era::Legacy)).into_response())
+}
+
+/// The session that a request names, if it names one.
+fn visit(principal: &Principal, headers: &HeaderMap) -> Result<Option<Visit>, Refusal> {
+    let Some(id) = single(headers, SESSION)? else { return Ok(None) };
+    let version = single(headers, VERSION)?.map(|name| Version::known(name).ok_or_else(|| unsupported(name)));
+    match version.transpose()?.map(Version::era) {
+        // The modern era has no sessions, and ignores the header.
+        Some(Era::Modern) => Ok(None),
+        _ => principal.legacy.visit(id).map(Some),
+    }
+}
+
+fn take_note(visit: &Visit, message: Message<'_>) {
+    let link = visit.session.link();
+    match message {
+        Message::Response { id, result } => link.answered(id, Ok(result.into())),
+        Message::Error { id: Some(id), error } => link.answered(id, Err(RpcError::parse(error))),
+        Message::Notification { method, params } if method == "notifications/cancelled" => {
+            cancelled_id(params).iter().for_each(|id| visit.cancel(id));
+        }
+        Message::Notification { method, .. } if method == "notifications/roots/list_changed" => {
+            visit.session.roots_changed();
+        }
+        _ => {}
+    }
+}
+
+async fn legacy(visit: Visit, posted: Posted<'_>) -> Result<Response, Refusal> {
+    let at_once = |outcome| Ok(Answer::new(&posted.id, outcome, Era::Legacy).into_response());
+    let Some(method) = RawMethod::named(posted.method) else {
+        return at_once(Box::pin(exchange(&visit.session, posted.body)).await);
+    };
+    let request = match RawRequest::parse(method, posted.params, &visit.session) {
+        Ok(request) => request,
+        Err(error) => return at_once(Err(error)),
+    };
+    if request.version().era() == Era::Modern {
+        headers::compare(VERSION, Some(false))?;
+    }
+    let (work, reply) = serve(&visit.session, &posted, request);
+    visit.start(posted.id.clone(), work)?;
+    Ok(reply.respond().await)
+}
+
+async fn modern(session: &Arc<Session>, posted: Posted<'_>) -> Result<Response, Refusal> {
+    let in_header = single(posted.headers, VERSION)?;
+    let parsed = match RawMethod::named(posted.method) {
+        Some(method) => RawRequest::parse(method, posted.params, session)
+            .map(|request| (request.version(), Some(request))),
+        None => RawRequest::version_of(posted.params, session).map(|version| (version, None)),
+    };
+    let (version, request) = match parsed {
+        Ok(parsed) => parsed,
+        Err(error) => {
+            match named_version(posted.params) {
+                // Headers that disagree with the body are the first fault to report.
+                Some(named) => headers::expect(posted.headers, VERSION, &named)?,
+                None if in_header
+                    .is_none_or(|name| Version::known(name).map(Version::era) == Some(Era::Legacy)) =>
+                {
+                    return Err(no_session());
+                }
+                None => {}
+            }
+            return Err(error.into());
+        }
+    };
+    headers::compare(VERSION, in_header.map(|name| Version::known(name) == Some(version)))?;
+    headers::expect(posted.headers, METHOD, posted.method)?;
+    if version.era() == Era::Legacy {
+        return Err(no_session());
+    }
+    let Some(request) = request else {
+        let outcome = match posted.method {
+            "server/discover" => Box::pin(exchange(session, posted.body)).await,
+            other => Err(RpcError::new(code::METHOD_NOT_FOUND, format!("there is no method `{other}`"))),
+        };
+        return Ok(Answer::new(&posted.id, outcome, Era::Modern).into_response());
+    };
+    headers::check_subject(posted.headers, &request, session.live()).await?;
+    let (work, reply) = serve(session, &posted, request);
+    Ok(reply.driving(work).respond().await)
+}
+
+/// The work that answers a request, and the response that it answers into.
+fn serve(
+    session: &Arc<Session>,
+    posted: &Posted<'_>,
+    request: RawRequest,
+) -> (impl Future<Output = ()> + use<>, Reply) {
+    let (sender, reply) = Reply::channel(accepts(posted.headers, EVENT_STREAM));
+    let (session, id, era, outlet) =
+        (Arc::clone(session), posted.id.clone(), request.version().era(), sender.clone());
+    (sender.answer(id.clone(), era, async move { request.answer(&id, &session, outlet).await }), reply)
+}
+
+fn no_session() -> Refusal {
+    let message = "the request has no Mcp-Session-Id header\nhint: start a session with `initialize`";
+    Refusal::new(StatusCode::BAD_REQUEST, message)
+}
+
+/// The revision in a request's `_meta`.
+fn named_version(params: Option<&RawValue>) -> Option<String> {
+    let given = JsonText::from(*JsonText::from(params?).members().get("_meta")?);
+    serde_json::from_str(given.members().get(meta::PROTOCOL_VERSION)?.get()).ok()
+}
+
+fn check_media_types(headers: &HeaderMap) -> Result<(), Refusal> {
+    let sent = headers.get(header::CONTENT_TYPE).and_then(|value| value.to_str().ok());
+    if !sent.is_some_and(|sent| essence(sent).eq_ignore_ascii_case(JSON)) {
+        return Err(Refusal::new(
+            StatusCode::UNSUPPORTED_MEDIA_TYPE,
+            format!("the Content-Type has to be {JSON}"),
+        ));
+    }
+    if !accepts(headers, JSON) {
+        return Err(Refusal::new(
+            StatusCode::NOT_ACCEPTABLE,
+            format!("a POST has to accept {JSON} and {EVENT_STREAM}"),
+        ));
+    }
+    Ok(())
+}
+
+fn accepts(headers: &HeaderMap, wanted: &str) -> bool {
+    let fits = |range: &str| match range.strip_suffix('*') {
+        Some(family) => family == "*/" || wanted.starts_with(family),
+        None => range.eq_ignore_ascii_case(wanted),
+    };
+    let lists = headers.get_all(header::ACCEPT).iter().filter_map(|value| value.to_str().ok());
+    !headers.contains_key(header::ACCEPT) || lists.flat_map(|list| list.split(',')).map(essence).any(fits)
+}
+
+/// A media type without its parameters.
+fn essence(media_type: &str) -> &str {
+    media_type.split(';').next().unwrap_or_default().trim()
+}
+
+/// A declared length past the limit is refused before any of the body is read.
+async fn read(body: axum::body::Body, limits: &Limits) -> Result<Bytes, Refusal> {
+    let too_large = || {
+        let error = refusal(code::INVALID_REQUEST, &limits.message_too_large("the message"));
+        Refusal::rpc(StatusCode::PAYLOAD_TOO_LARGE, error)
+    };
+    if body.size_hint().lower() > limits.message_bytes as u64 {
+        return Err(too_large());
+    }
+    let (mut chunks, mut bytes) = (body.into_data_stream(), Vec::new());
+    while let Some(chunk) = chunks.next().await {
+        let chunk = chunk
+            .map_err(|error| Refusal::new(StatusCode::BAD_REQUEST, format!("the body broke off: {error}")))?;
+        if bytes.len() + chunk.len() > limits.message_bytes {
+            return Err(too_large());
+        }
+        bytes.extend_from_slice(&chunk);
+    }
+    Ok(bytes.into())
+}

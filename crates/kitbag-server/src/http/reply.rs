@@ -1,0 +1,234 @@
+//! Responses: plain JSON if the answer is all there is, and a stream of events otherwise.
+
+use std::{
+    convert::Infallible,
+    panic::AssertUnwindSafe,
+    sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering},
+    },
+    time::Duration,
+};
+
+use axum::{
+    body::{Body, Bytes},
+    http::{HeaderValue, StatusCode, header},
+    response::{IntoResponse, Response},
+};
+use futures_util::{
+    FutureExt, StreamExt,
+    future::{BoxFuture, Fuse},
+    stream,
+};
+use kitbag_core::{Era, JsonText};
+use kitbag_wire::{Id, RpcError, code, encode};
+use serde_json::value::RawValue;
+use tokio::{sync::mpsc, time::sleep};
+
+use crate::mcp::Outlet;
+
+pub(super) const JSON: &str = "application/json";
+pub(super) const EVENT_STREAM: &str = "text/event-stream";
+
+/// Proxies and clients give up on a response that stays silent, and only a write finds a client that is gone.
+const KEEP_ALIVE: Duration = Duration::from_secs(15);
+/// While this much waits to be written, progress and logs are dropped, since a tool cannot be made to wait.
+const MAX_BACKLOG: usize = 16 << 20;
+
+/// A request that is not served, with the JSON-RPC error that says why.
+#[derive(Debug)]
+pub(super) struct Refusal {
+    status: StatusCode,
+    id: Option<Id>,
+    error: Box<RpcError>,
+}
+
+impl Refusal {
+    pub(super) fn new(status: StatusCode, message: impl Into<String>) -> Self {
+        Self::rpc(status, RpcError::new(code::INVALID_REQUEST, message))
+    }
+
+    pub(super) fn rpc(status: StatusCode, error: RpcError) -> Self {
+        Self { status, id: None, error: Box::new(error) }
+    }
+
+    pub(super) fn of(self, id: Option<&RawValue>) -> Self {
+        Self { id: id.map(Id::from), ..self }
+    }
+}
+
+/// A message that fails the protocol's checks.
+impl From<RpcError> for Refusal {
+    fn from(error: RpcError) -> Self {
+        let is_unknown = error.code == code::METHOD_NOT_FOUND;
+        Self::rpc(if is_unknown { StatusCode::NOT_FOUND } else { StatusCode::BAD_REQUEST }, error)
+    }
+}
+
+impl IntoResponse for Refusal {
+    fn into_response(self) -> Response {
+        json(self.status, encode::error(self.id, &self.error))
+    }
+}
+
+/// The encoded answer to a request that was served.
+pub(super) struct Answer(StatusCode, Vec<u8>);
+
+impl Answer {
+    /// A legacy client takes any status but 200 for a fault of the transport, and 404 for a lost session.
+    pub(super) fn new(id: &Id, outcome: Result<JsonText, RpcError>, era: Era) -> Self {
+        let error = match outcome {
+            Ok(result) => return Self(StatusCode::OK, encode::result(id, result)),
+            Err(error) => error,
+        };
+        let status = match (era, error.code) {
+            (Era::Modern, code::METHOD_NOT_FOUND) => StatusCode::NOT_FOUND,
+            (Era::Modern, code::MISSING_CLIENT_CAPABILITY) => StatusCode::BAD_REQUEST,
+            _ => StatusCode::OK,
+        };
+        Self(status, encode::error(id, &error))
+    }
+}
+
+impl IntoResponse for Answer {
+    fn into_response(self) -> Response {
+        json(self.0, self.1)
+    }
+}
+
+fn json(status: StatusCode, body: Vec<u8>) -> Response {
+    let mut response = Response::new(Body::from(body));
+    *response.status_mut() = status;
+    response.headers_mut().insert(header::CONTENT_TYPE, HeaderValue::from_static(JSON));
+    response
+}
+
+enum Event {
+    Message(Vec<u8>),
+    Answer(Answer),
+    KeepAlive,
+    End,
+}
+
+/// The sending end of one response.
+pub(super) struct Sender {
+    events: mpsc::UnboundedSender<Event>,
+    backlog: Arc<AtomicUsize>,
+    takes_events: bool,
+}
+
+impl Sender {
+    /// Sends the outcome of `work` as the answer to `id`. Dropping the future ends the response without one.
+    pub(super) fn answer(
+        self: Arc<Self>,
+        id: Id,
+        era: Era,
+        work: impl Future<Output = Result<JsonText, RpcError>>,
+    ) -> impl Future<Output = ()> {
+        let ending = Ending(self);
+        AssertUnwindSafe(work).catch_unwind().map(move |outcome| {
+            let panicked =
+                |_| Err(RpcError::new(code::INTERNAL_ERROR, "the call ended in a panic; it may have run"));
+            let _ =
+                ending.0.events.send(Event::Answer(Answer::new(&id, outcome.unwrap_or_else(panicked), era)));
+            drop(ending);
+        })
+    }
+}
+
+/// Ends a response when dropped. Others may still hold its sender.
+pub(super) struct Ending(pub(super) Arc<Sender>);
+
+impl Drop for Ending {
+    fn drop(&mut self) {
+        let _ = self.0.events.send(Event::End);
+    }
+}
+
+impl Outlet for Sender {
+    fn notify(&self, message: Vec<u8>) {
+        if self.backlog.load(Ordering::Relaxed) <= MAX_BACKLOG {
+            self.deliver(message);
+        }
+    }
+
+    fn deliver(&self, message: Vec<u8>) -> bool {
+        self.backlog.fetch_add(message.len(), Ordering::Relaxed);
+        self.takes_events && self.events.send(Event::Message(message)).is_ok()
+    }
+}
+
+/// The receiving end of one response.
+pub(super) struct Reply {
+    events: mpsc::UnboundedReceiver<Event>,
+    backlog: Arc<AtomicUsize>,
+    takes_events: bool,
+    work: Fuse<BoxFuture<'static, ()>>,
+}
+
+impl Reply {
+    /// A client that takes no events gets the answer alone.
+    pub(super) fn channel(takes_events: bool) -> (Arc<Sender>, Self) {
+        let ((sender, events), backlog) = (mpsc::unbounded_channel(), Arc::default());
+        let sender = Sender { events: sender, backlog: Arc::clone(&backlog), takes_events };
+        (Arc::new(sender), Self { events, backlog, takes_events, work: Fuse::terminated() })
+    }
+
+    /// Runs `work` as part of the response, so that it is cancelled when the client closes that.
+    pub(super) fn driving(self, work: impl Future<Output = ()> + Send + 'static) -> Self {
+        Self { work: work.boxed().fuse(), ..self }
+    }
+
+    /// Waits for the first thing to send, which decides the response's form.
+    pub(super) async fn respond(mut self) -> Response {
+        match self.next().await {
+            Event::Answer(answer) => answer.into_response(),
+            Event::End if !self.takes_events => StatusCode::NO_CONTENT.into_response(),
+            first => self.stream_from(first),
+        }
+    }
+
+    /// A stream of events, whose head is sent at once.
+    pub(super) fn stream(self) -> Response {
+        self.stream_from(Event::KeepAlive)
+    }
+
+    fn stream_from(self, first: Event) -> Response {
+        let frames = stream::unfold(Some((self, Some(first))), |state| async move {
+            let (mut reply, first) = state?;
+            let event = match first {
+                Some(first) => first,
+                None => reply.next().await,
+            };
+            match event {
+                Event::Message(line) => Some((frame(&line), Some((reply, None)))),
+                Event::KeepAlive => Some((Bytes::from_static(b":\n\n"), Some((reply, None)))),
+                Event::Answer(Answer(_, line)) => Some((frame(&line), None)),
+                Event::End => None,
+            }
+        });
+        let headers =
+            [("content-type", EVENT_STREAM), ("cache-control", "no-cache"), ("x-accel-buffering", "no")];
+        (headers, Body::from_stream(frames.map(Ok::<_, Infallible>))).into_response()
+    }
+
+    async fn next(&mut self) -> Event {
+        let event = loop {
+            tokio::select! {
+                biased;
+                () = &mut self.work => {}
+                event = self.events.recv() => break event.unwrap_or(Event::End),
+                () = sleep(KEEP_ALIVE), if self.takes_events => break Event::KeepAlive,
+            }
+        };
+        if let Event::Message(line) = &event {
+            self.backlog.fetch_sub(line.len(), Ordering::Relaxed);
+        }
+        event
+    }
+}
+
+/// An encoded message is one line, with its newline.
+fn frame(line: &[u8]) -> Bytes {
+    [b"event: message\ndata: ", line, b"\n"].concat().into()
+}

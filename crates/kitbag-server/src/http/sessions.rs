@@ -1,0 +1,170 @@
+//! The sessions of legacy clients, and the requests in flight in each.
+
+use std::{
+    collections::HashMap,
+    ops::Deref,
+    sync::{Arc, Weak},
+    time::Duration,
+};
+
+use axum::http::StatusCode;
+use kitbag_wire::{Id, code};
+use parking_lot::Mutex;
+use tokio::{
+    sync::{Notify, oneshot},
+    time::{Instant, sleep},
+};
+
+use super::{HttpLimits, reply::Refusal};
+use crate::{
+    mcp::{Session, refusal},
+    nonce::nonce,
+    task::Task,
+};
+
+/// The most requests that one session can have in flight. They outlive their connections, so the limit on
+/// those does not bound them.
+const MAX_IN_FLIGHT: usize = 1024;
+
+/// One principal's sessions by their ids, each with the task that makes it expire.
+#[derive(Default)]
+pub(super) struct Sessions(Mutex<HashMap<String, (Arc<Legacy>, Task)>>);
+
+pub(super) struct Legacy {
+    pub(super) session: Arc<Session>,
+    /// Ends the standing stream, when another takes its place.
+    pub(super) replaced: Notify,
+    state: Mutex<State>,
+}
+
+struct State {
+    /// Dropping a sender cancels its request.
+    in_flight: HashMap<Id, oneshot::Sender<()>>,
+    visits: usize,
+    last_left: Instant,
+}
+
+impl Sessions {
+    /// Keeps a session whose handshake has succeeded, and gives its id.
+    pub(super) fn insert(
+        self: &Arc<Self>,
+        session: Arc<Session>,
+        limits: &HttpLimits,
+    ) -> Result<String, Refusal> {
+        let id = nonce().map_err(|error| {
+            Refusal::rpc(StatusCode::INTERNAL_SERVER_ERROR, refusal(code::INTERNAL_ERROR, &error))
+        })?;
+        let mut all = self.0.lock();
+        if all.len() >= limits.sessions {
+            let message = format!(
+                "there are {} sessions, which is the limit\nhint: end one with DELETE, or wait until one expires",
+                all.len()
+            );
+            return Err(Refusal::new(StatusCode::SERVICE_UNAVAILABLE, message));
+        }
+        let state = State { in_flight: HashMap::new(), visits: 0, last_left: Instant::now() };
+        let legacy = Arc::new(Legacy { session, replaced: Notify::new(), state: Mutex::new(state) });
+        let expiry = expire(Arc::downgrade(self), id.clone(), Arc::clone(&legacy), limits.session_idle);
+        all.insert(id.clone(), (legacy, Task::spawn(expiry)));
+        Ok(id)
+    }
+
+    pub(super) fn visit(&self, id: &str) -> Result<Visit, Refusal> {
+        let all = self.0.lock();
+        let (legacy, _) = all.get(id).ok_or_else(|| {
+            let message = "the session is unknown or has ended\nhint: start another with `initialize`";
+            Refusal::new(StatusCode::NOT_FOUND, message)
+        })?;
+        legacy.state.lock().visits += 1;
+        Ok(Visit(Arc::clone(legacy)))
+    }
+
+    pub(super) fn all(&self) -> Vec<Arc<Legacy>> {
+        self.0.lock().values().map(|(legacy, _)| Arc::clone(legacy)).collect()
+    }
+
+    /// Ends a session: its requests are cancelled, and its servers stop.
+    pub(super) fn remove(&self, id: &str) {
+        let removed = self.0.lock().remove(id);
+        if let Some((legacy, _)) = removed {
+            legacy.state.lock().in_flight.clear();
+            legacy.session.dismiss();
+        }
+    }
+
+    pub(super) fn remove_all(&self) {
+        let ids: Vec<_> = self.0.lock().keys().cloned().collect();
+        ids.iter().for_each(|id| self.remove(id));
+    }
+}
+
+async fn expire(sessions: Weak<Sessions>, id: String, legacy: Arc<Legacy>, patience: Duration) {
+    loop {
+        let idle = {
+            let state = legacy.state.lock();
+            if state.visits == 0 { state.last_left.elapsed() } else { Duration::ZERO }
+        };
+        match patience.checked_sub(idle).filter(|left| !left.is_zero()) {
+            Some(left) => sleep(left).await,
+            None => break,
+        }
+    }
+    if let Some(sessions) = sessions.upgrade() {
+        sessions.remove(&id);
+    }
+}
+
+/// A request or a stream in a session, which does not expire while it has one.
+pub(super) struct Visit(Arc<Legacy>);
+
+impl Visit {
+    /// Runs request `id` as a task, since a dropped connection is no cancellation in this era.
+    pub(super) fn start(
+        self,
+        id: Id,
+        work: impl Future<Output = ()> + Send + 'static,
+    ) -> Result<(), Refusal> {
+        let (keep, cancelled) = oneshot::channel();
+        {
+            let in_flight = &mut self.state.lock().in_flight;
+            if in_flight.contains_key(&id) {
+                let message = "a request with this id is in flight\nhint: give each request an id of its own";
+                return Err(Refusal::new(StatusCode::BAD_REQUEST, message));
+            }
+            if in_flight.len() >= MAX_IN_FLIGHT {
+                let message =
+                    format!("{MAX_IN_FLIGHT} requests are in flight, which is the limit\nhint: wait for one");
+                return Err(Refusal::new(StatusCode::TOO_MANY_REQUESTS, message));
+            }
+            in_flight.insert(id.clone(), keep);
+        }
+        tokio::spawn(async move {
+            tokio::select! {
+                biased;
+                _ = cancelled => {}
+                () = work => self.cancel(&id),
+            }
+        });
+        Ok(())
+    }
+
+    pub(super) fn cancel(&self, id: &Id) {
+        self.state.lock().in_flight.remove(id);
+    }
+}
+
+impl Deref for Visit {
+    type Target = Legacy;
+
+    fn deref(&self) -> &Legacy {
+        &self.0
+    }
+}
+
+impl Drop for Visit {
+    fn drop(&mut self) {
+        let mut state = self.0.state.lock();
+        state.visits -= 1;
+        state.last_left = Instant::now();
+    }
+}

@@ -1,0 +1,199 @@
+//! Resources and prompts as tools, for clients that know nothing else.
+
+use kitbag_core::{
+    Effect, Error, ErrorCode, Input, JsonText, ObjectWriter, Offer, Offered, OfferingKind, Result,
+    ToolResult, View,
+};
+use kitbag_ports::Operation;
+use serde::Deserialize;
+use serde_json::{Map, Value, json};
+
+use super::{
+    builtin::{Arguments, entry},
+    call::Context,
+    result::text_block,
+};
+
+const DEFAULT_LIMIT: usize = 50;
+const MAX_LIMIT: usize = 500;
+
+#[derive(Clone, Copy)]
+pub(super) enum OfferingTool {
+    Resources,
+    Read,
+    Prompts,
+    Prompt,
+}
+
+/// Their entries in the listing of `view`.
+pub(super) fn entries(view: &View) -> impl Iterator<Item = JsonText> {
+    OfferingTool::ALL.into_iter().filter(|tool| tool.is_in(view)).map(OfferingTool::entry)
+}
+
+impl OfferingTool {
+    const ALL: [Self; 4] = [Self::Resources, Self::Read, Self::Prompts, Self::Prompt];
+
+    pub(super) fn named(name: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|tool| tool.name() == name)
+    }
+
+    pub(super) fn is_in(self, view: &View) -> bool {
+        match self {
+            Self::Resources | Self::Read => view.loadout().resources == Offer::AsTools,
+            Self::Prompts | Self::Prompt => view.loadout().prompts == Offer::AsTools,
+        }
+    }
+
+    fn name(self) -> &'static str {
+        ["toolbox_resources", "toolbox_read", "toolbox_prompts", "toolbox_prompt"][self as usize]
+    }
+
+    fn entry(self) -> JsonText {
+        let listing = json!({
+            "type": "object",
+            "properties": {
+                "filter": { "type": "string", "description": "Words that each entry must contain" },
+                "limit": { "type": "integer", "minimum": 1, "maximum": MAX_LIMIT, "default": DEFAULT_LIMIT },
+            },
+        });
+        let (description, schema) = match self {
+            Self::Resources => ("Lists the resources and URI templates that `toolbox_read` reads.", listing),
+            Self::Prompts => ("Lists the prompts that `toolbox_prompt` fills in.", listing),
+            Self::Read => (
+                "Reads a resource: one that is listed, fits a template, or was linked in a result.",
+                json!({ "type": "object", "properties": { "uri": { "type": "string" } }, "required": ["uri"] }),
+            ),
+            Self::Prompt => (
+                "Fills in a prompt that `toolbox_prompts` lists, and gives its messages.",
+                json!({
+                    "type": "object",
+                    "properties": {
+                        "name": { "type": "string" },
+                        "arguments": { "type": "object", "additionalProperties": { "type": "string" } },
+                    },
+                    "required": ["name"],
+                }),
+            ),
+        };
+        entry(self.name(), description, &schema, Effect::Read)
+    }
+
+    pub(super) async fn run(self, context: &Context, view: &View, input: Input) -> Result<ToolResult> {
+        use OfferingKind::{Prompt, Resource, Template};
+        match self {
+            Self::Resources => {
+                self.list(view, input, &[("resources", Resource), ("resourceTemplates", Template)])
+            }
+            Self::Prompts => self.list(view, input, &[("prompts", Prompt)]),
+            Self::Read => {
+                let usage = r#"call it like {"uri": "file:///notes.md"}"#;
+                let uri = Arguments::of(self.name(), usage, input, &["uri"])?.text("uri")?;
+                contents(&context.request(Operation::Read(uri)).await?)
+            }
+            Self::Prompt => {
+                let usage = r#"call it like {"name": "git_review", "arguments": {"branch": "main"}}"#;
+                let mut given = Arguments::of(self.name(), usage, input, &["name", "arguments"])?;
+                let (name, arguments) = (given.text("name")?, prompt_arguments(&mut given)?);
+                messages(&context.request(Operation::GetPrompt { name, arguments }).await?)
+            }
+        }
+    }
+
+    fn list(self, view: &View, input: Input, kinds: &[(&str, OfferingKind)]) -> Result<ToolResult> {
+        let usage = r#"call it like {"filter": "readme", "limit": 10}"#;
+        let mut arguments = Arguments::of(self.name(), usage, input, &["filter", "limit"])?;
+        let mut room = arguments.limit(DEFAULT_LIMIT, MAX_LIMIT)?;
+        let filter = match arguments.take("filter") {
+            Value::Null => String::new(),
+            Value::String(filter) => filter.to_lowercase(),
+            _ => return Err(arguments.wrong("takes a `filter` that is a string")),
+        };
+        let (mut result, mut total) = (ObjectWriter::default(), 0);
+        for &(member, kind) in kinds {
+            let found: Vec<_> = view.offerings().of_kind(kind).filter(|one| fits(one, &filter)).collect();
+            let shown: Vec<_> = found.iter().take(room).map(|one| one.listing()).collect();
+            (room, total) = (room - shown.len(), total + found.len());
+            result = result.with(member, &shown);
+        }
+        Ok(ToolResult::structured(&result.with("total", &total).finish()))
+    }
+}
+
+fn fits(offered: &Offered, filter: &str) -> bool {
+    if filter.is_empty() {
+        return true;
+    }
+    let members = offered.offering.listing.members();
+    let texts = ["name", "title", "description"].map(|key| string(members.get(key).map(|text| text.get())));
+    let text =
+        format!("{} {}", offered.exposed, texts.map(Option::unwrap_or_default).join(" ")).to_lowercase();
+    filter.split_whitespace().all(|word| text.contains(word))
+}
+
+fn string(json: Option<&str>) -> Option<String> {
+    serde_json::from_str(json?).ok()
+}
+
+/// A prompt takes only strings, and a model will write `3` for `"3"`.
+fn prompt_arguments(given: &mut Arguments) -> Result<Option<JsonText>> {
+    let as_string = |value: Value| if value.is_string() { value } else { value.to_string().into() };
+    let members = match given.take("arguments") {
+        Value::Null => return Ok(None),
+        Value::Object(members) => Some(members),
+        Value::String(text) => serde_json::from_str(&text).ok(),
+        _ => None,
+    };
+    let members = members.ok_or_else(|| given.wrong("takes `arguments` that are a JSON object"))?;
+    let set = members.into_iter().filter(|(_, value)| !value.is_null());
+    let strings: Map<_, _> = set.map(|(key, value)| (key, as_string(value))).collect();
+    Ok(Some(JsonText::from_value(&strings.into())))
+}
+
+/// Text and images become the blocks that every client shows to its model.
+fn contents(read: &JsonText) -> Result<ToolResult> {
+    #[derive(Deserialize)]
+    struct Read {
+        contents: Vec<JsonText>,
+    }
+    let block = |content: &JsonText| {
+        let (members, block) = (content.members(), ObjectWriter::default());
+        let image =
+            string(members.get("mimeType").map(|kind| kind.get())).filter(|kind| kind.starts_with("image/"));
+        match (members.get("text"), members.get("blob").zip(image)) {
+            (Some(text), _) => block.with("type", "text").with("text", text),
+            (None, Some((blob, kind))) => {
+                block.with("type", "image").with("data", blob).with("mimeType", &kind)
+            }
+            (None, None) => block.with("type", "resource").with("resource", content),
+        }
+        .finish()
+    };
+    let Read { contents } = serde_json::from_str(read.as_str()).map_err(malformed)?;
+    with_content(contents.iter().map(block))
+}
+
+fn messages(prompt: &JsonText) -> Result<ToolResult> {
+    #[derive(Deserialize)]
+    struct Prompt {
+        messages: Vec<Message>,
+    }
+    #[derive(Deserialize)]
+    struct Message {
+        role: String,
+        content: JsonText,
+    }
+    let Prompt { messages } = serde_json::from_str(prompt.as_str()).map_err(malformed)?;
+    let is_dialogue = messages.iter().any(|message| message.role != "user");
+    with_content(messages.into_iter().flat_map(|Message { role, content }| {
+        is_dialogue.then(|| text_block(&format!("[{role}]"))).into_iter().chain([content])
+    }))
+}
+
+fn with_content(blocks: impl Iterator<Item = JsonText>) -> Result<ToolResult> {
+    ToolResult::from_json(ObjectWriter::default().with("content", &blocks.collect::<Vec<_>>()).finish())
+}
+
+fn malformed(error: serde_json::Error) -> Error {
+    Error::new(ErrorCode::Upstream, format!("the server's answer is malformed: {error}"))
+        .with_hint("report it to the server's authors")
+}

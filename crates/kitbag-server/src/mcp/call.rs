@@ -1,0 +1,99 @@
+//! Answers `tools/call`.
+
+use std::sync::Arc;
+
+use kitbag_core::{CALL_TOOL, ErrorCode, Input, JsonText, ObjectWriter, Result, SEARCH_TOOL, ToolResult};
+use kitbag_engine::{CallRequest, LiveView, OfferingRequest};
+use kitbag_ports::{Caller, Operation};
+use kitbag_wire::{RpcError, code};
+
+use super::{Version, as_tools::OfferingTool, builtin, for_client, offerings::passed_on, refusal};
+
+/// The person has to visit the URLs in the error's data before the call can work.
+const URL_ELICITATION_REQUIRED: i64 = -32042;
+/// A server's errors that are meant for the client's own code, and would be lost in a result for the model.
+const FOR_THE_CLIENT: [i64; 2] = [URL_ELICITATION_REQUIRED, code::MISSING_CLIENT_CAPABILITY];
+
+/// What one request takes through the gate.
+pub(super) struct Context {
+    pub(super) live: LiveView,
+    pub(super) caller: Arc<dyn Caller>,
+    pub(super) meta: Option<JsonText>,
+}
+
+impl Context {
+    async fn call(&self, request: CallRequest) -> Result<ToolResult> {
+        let request = request.with_caller(Arc::clone(&self.caller));
+        self.live.call(self.meta.iter().cloned().fold(request, CallRequest::with_meta)).await
+    }
+
+    pub(super) async fn request(&self, operation: Operation) -> Result<JsonText> {
+        let request = OfferingRequest::new(operation).with_caller(Arc::clone(&self.caller));
+        self.live.request(self.meta.iter().cloned().fold(request, OfferingRequest::with_meta)).await
+    }
+}
+
+pub(super) async fn answer(
+    context: &Context,
+    name: &str,
+    arguments: Option<&JsonText>,
+    version: Version,
+) -> Result<JsonText, RpcError> {
+    let input = arguments.map(|arguments| Input::parse(arguments, context.live.toolbox().limits()));
+    let input = input.transpose().map_err(|error| refusal(code::INVALID_PARAMS, &error))?.unwrap_or_default();
+    let outcome = if name == SEARCH_TOOL || name == CALL_TOOL || OfferingTool::named(name).is_some() {
+        Box::pin(own_tool(context, name, input)).await?
+    } else {
+        match context.call(CallRequest::listed(name.to_owned(), input)).await {
+            Err(error) if error.code() == ErrorCode::UnknownAction => {
+                return Err(refusal(code::INVALID_PARAMS, &error));
+            }
+            Ok(result) if breaks_output_schema(&context.live, name, &result).await => {
+                let kept = ObjectWriter::default().with_members(result.as_json(), &["isError"]);
+                ToolResult::from_json(kept.with("isError", &true).finish())
+            }
+            outcome => outcome,
+        }
+    };
+    let result = outcome.or_else(|error| match error.protocol_error() {
+        Some(upstream) if FOR_THE_CLIENT.contains(&upstream.code) => Err(passed_on(upstream)),
+        _ => Ok(ToolResult::from_error(&error)),
+    })?;
+    Ok(for_client(&result, version))
+}
+
+/// Runs one of Kitbag's own tools. The outer error says that the view does not list it.
+async fn own_tool(context: &Context, name: &str, input: Input) -> Result<Result<ToolResult>, RpcError> {
+    let view = match context.live.current().await {
+        Ok(view) => view,
+        Err(error) => return Ok(Err(error)),
+    };
+    Ok(match OfferingTool::named(name) {
+        Some(tool) if tool.is_in(&view) => tool.run(context, &view, input).await,
+        None if view.has_searchable() && name == SEARCH_TOOL => builtin::search(&view, input),
+        // The tool that was called exists, so an unknown id is a mistake for the model to read and mend.
+        None if view.has_searchable() => {
+            match builtin::call_request(input, context.live.toolbox().limits()) {
+                Ok(request) => context.call(request).await,
+                Err(error) => Err(error),
+            }
+        }
+        _ => return Err(refusal(code::INVALID_PARAMS, &view.unknown(name))),
+    })
+}
+
+/// Whether truncation took the structured content that the listing promises. Clients throw such a result
+/// away, text and all, unless it is an error.
+async fn breaks_output_schema(live: &LiveView, name: &str, result: &ToolResult) -> bool {
+    let json = result.as_json();
+    let is_marked = || {
+        let meta = json.members().get("_meta").map(|&meta| JsonText::from(meta));
+        meta.is_some_and(|meta| meta.members().contains_key(ToolResult::TRUNCATED))
+    };
+    json.as_str().contains(ToolResult::TRUNCATED)
+        && is_marked()
+        && result.structured_content().is_none()
+        && live.current().await.is_ok_and(|view| {
+            view.find_listed(name).is_ok_and(|visible| visible.action.definition().output_schema.is_some())
+        })
+}

@@ -1,0 +1,44 @@
+//! Input schemas in the form that every client accepts. Calls are checked against the original.
+//!
+//! The work is done on the schema's text, so that key order and digits are kept, and a part that needs no
+//! change is never taken apart.
+
+mod inline;
+mod pointer;
+mod root;
+
+use kitbag_core::{JsonText, ObjectWriter};
+use serde::{Deserialize, de::IgnoredAny};
+
+/// Past this depth a schema is left as it is.
+const MAX_DEPTH: usize = 64;
+
+/// A schema with an object root that has `properties`, with `items` for each array, and with references
+/// inlined where they can be. It accepts all that `schema` does. One that is like that is not changed.
+pub(crate) fn portable(schema: &JsonText) -> JsonText {
+    let mended = inline::mended(schema, inline::BUDGET).unwrap_or_else(|| schema.clone());
+    if has_object_root(&mended) {
+        return mended;
+    }
+    let flat = root::flattened(&mended);
+    // A reference that was kept may have pointed into a branch of the root.
+    inline::mended(&flat, 0).unwrap_or(flat)
+}
+
+fn has_object_root(schema: &JsonText) -> bool {
+    #[derive(Deserialize)]
+    struct Root<'a> {
+        r#type: &'a str,
+        #[serde(rename = "properties")]
+        _properties: IgnoredAny,
+        #[serde(rename = "$ref")]
+        reference: Option<IgnoredAny>,
+    }
+    schema.is_object()
+        && serde_json::from_str(schema.as_str())
+            .is_ok_and(|root: Root| root.r#type == "object" && root.reference.is_none())
+}
+
+fn anything() -> JsonText {
+    ObjectWriter::default().finish()
+}
