@@ -20,7 +20,9 @@ pub(crate) struct Peer {
     pub(crate) input: DuplexStream,
     pub(crate) output: Lines<BufReader<DuplexStream>>,
     pub(crate) server: JoinHandle<Result<()>>,
-    era: Era,
+    /// What it declares.
+    pub(crate) capabilities: Value,
+    pub(crate) era: Era,
     last_id: u64,
 }
 
@@ -28,11 +30,20 @@ impl Peer {
     pub(crate) fn connect(live: LiveView, era: Era) -> Self {
         let ((input, reader), (writer, output)) = (duplex(1 << 16), duplex(1 << 16));
         let server = tokio::spawn(kitbag_server::serve_stream(live, reader, writer));
-        Self { input, output: BufReader::new(output).lines(), server, era, last_id: 0 }
+        Self {
+            input,
+            output: BufReader::new(output).lines(),
+            server,
+            capabilities: json!({}),
+            era,
+            last_id: 0,
+        }
     }
 
     pub(crate) async fn initialize(&mut self, version: &str) -> Value {
-        let answer = self.ask("initialize", hello(version)).await;
+        let mut hello = hello(version);
+        hello["capabilities"] = self.capabilities.clone();
+        let answer = self.ask("initialize", hello).await;
         self.notify("notifications/initialized", json!({})).await;
         answer
     }
@@ -49,7 +60,7 @@ impl Peer {
     pub(crate) async fn send(&mut self, method: &str, mut params: Value) -> u64 {
         if self.era == Era::Modern {
             params["_meta"][meta::PROTOCOL_VERSION] = json!("2026-07-28");
-            params["_meta"][meta::CLIENT_CAPABILITIES] = json!({});
+            params["_meta"][meta::CLIENT_CAPABILITIES] = self.capabilities.clone();
         }
         self.last_id += 1;
         let request = json!({ "jsonrpc": "2.0", "id": self.last_id, "method": method, "params": params });

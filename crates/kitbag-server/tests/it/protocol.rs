@@ -49,7 +49,7 @@ async fn a_stray_response_is_ignored() {
     for era in ERAS {
         let mut peer = world.peer(era).await;
         peer.write(r#"{"jsonrpc":"2.0","id":9,"result":{}}"#).await;
-        assert_eq!(peer.ask("resources/list", json!({})).await["error"]["code"], -32601);
+        assert_eq!(peer.ask("no/such", json!({})).await["error"]["code"], -32601);
     }
 }
 
@@ -64,7 +64,7 @@ async fn the_raw_path_refuses_a_bad_meta_exactly_as_rmcp_does() {
         (json!({ meta::PROTOCOL_VERSION: "2099-01-01", meta::CLIENT_CAPABILITIES: {} }), -32022),
     ] {
         let mut peer = Peer::connect(world.live().await, Era::Legacy);
-        let expected = peer.ask("prompts/list", json!({ "_meta": given })).await["error"].take();
+        let expected = peer.ask("server/discover", json!({ "_meta": given })).await["error"].take();
         assert_eq!(expected["code"], code);
         for method in ["tools/list", "tools/call"] {
             assert_eq!(

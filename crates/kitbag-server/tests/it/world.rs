@@ -6,9 +6,15 @@ use std::sync::{
 };
 
 use kitbag_contract::MemoryStore;
-use kitbag_core::{Capture, Era, JsonText, Result, Source, ToolResult};
+use kitbag_core::{
+    Capture, Era, Error, ErrorCode, JsonText, Offering, OfferingKind, ProtocolError, Result, Source,
+    ToolResult,
+};
 use kitbag_engine::{LiveView, Toolbox};
-use kitbag_ports::{Call, Discovery, Launch, RunningTool, ToolDriver, async_trait};
+use kitbag_ports::{
+    Call, Discovery, Launch, Operation, Question, QuestionKind, Request, RunningTool, ToolDriver, ToolEvent,
+    ToolEvents, async_trait,
+};
 use serde_json::{Value, json};
 use tokio::sync::{mpsc, oneshot};
 
@@ -39,9 +45,11 @@ impl Held {
 
 #[derive(Clone)]
 struct Lab {
+    actions: String,
     held: mpsc::UnboundedSender<Held>,
     starts: Arc<AtomicUsize>,
     stops: Arc<AtomicUsize>,
+    events: Option<Arc<dyn ToolEvents>>,
 }
 
 #[async_trait]
@@ -50,26 +58,58 @@ impl ToolDriver for Lab {
         source.mcp().is_some()
     }
 
-    async fn start(&self, _: Launch) -> Result<Arc<dyn RunningTool>> {
+    async fn start(&self, launch: Launch) -> Result<Arc<dyn RunningTool>> {
         self.starts.fetch_add(1, Ordering::SeqCst);
-        Ok(Arc::new(self.clone()))
+        Ok(Arc::new(Self { events: Some(launch.events), ..self.clone() }))
     }
 }
 
 #[async_trait]
 impl RunningTool for Lab {
     async fn discover(&self) -> Result<Discovery> {
-        let capture = Capture::new(serde_json::from_str::<Vec<_>>(ACTIONS).unwrap());
+        let mut capture = Capture::new(serde_json::from_str::<Vec<_>>(&self.actions).unwrap());
+        let offerings = [
+            (OfferingKind::Resource, json!({ "uri": "lab://notes", "name": "Notes", "x-vendor": 1 })),
+            (OfferingKind::Template, json!({ "uriTemplate": "lab://lost/{id}", "name": "Samples" })),
+            (OfferingKind::Prompt, json!({ "name": "greet" })),
+        ];
+        let offering =
+            |(kind, listing)| Offering::from_listing(kind, JsonText::from_value(&listing)).unwrap().into();
+        capture.offerings = offerings.map(offering).into();
         Ok(Discovery::new(Some(capture), Vec::new()))
     }
 
     async fn call(&self, call: Call) -> Result<ToolResult> {
+        if let Some(code) = call.input.get("fail").and_then(Value::as_i64) {
+            return Err(upstream(code));
+        }
+        if call.input.get("touch").is_some() {
+            self.events.as_ref().unwrap().report(ToolEvent::ResourceUpdated("lab://notes".into()));
+        }
         if call.action.id().name() != "hold" {
             return Ok(ToolResult::structured(&JsonText::from_value(&call.input.into())));
         }
         let (reply, result) = oneshot::channel();
         assert!(self.held.send(Held { call, reply }).is_ok());
         Ok(result.await.expect("the test lets the tool panic"))
+    }
+
+    async fn request(&self, request: Request) -> Result<JsonText> {
+        Ok(JsonText::from_value(&match request.operation {
+            Operation::Read(uri) if uri.starts_with("lab://lost/") => return Err(upstream(-32002)),
+            Operation::Read(uri) => {
+                json!({ "contents": [{ "uri": uri, "text": "noted" }], "ttlMs": 9, "x": 1 })
+            }
+            Operation::GetPrompt { arguments, .. } => {
+                let text = match arguments {
+                    Some(arguments) => arguments,
+                    None => request.caller.ask(question("who?")).await?,
+                };
+                json!({ "messages": [{ "role": "user", "content": { "type": "text", "text": text.as_str() } }] })
+            }
+            Operation::Complete { key, .. } => json!({ "completion": { "values": [key] } }),
+            _ => json!({}),
+        }))
     }
 
     fn is_running(&self) -> bool {
@@ -81,6 +121,15 @@ impl RunningTool for Lab {
     }
 }
 
+fn upstream(code: i64) -> Error {
+    let error = ProtocolError::new(code, "no", Some(JsonText::from_value(&json!({ "why": 1 }))));
+    Error::new(ErrorCode::Upstream, "the server said no").with_protocol_error(error)
+}
+
+pub(crate) fn question(message: &str) -> Question {
+    Question::new(QuestionKind::Elicitation, JsonText::from_value(&json!({ "message": message })))
+}
+
 pub(crate) struct World {
     pub(crate) toolbox: Toolbox,
     lab: Lab,
@@ -90,8 +139,17 @@ pub(crate) struct World {
 impl World {
     /// The loadout `agent` grants all of `lab`, with this exposure.
     pub(crate) async fn exposing(exposure: Value) -> Self {
+        Self::of(ACTIONS.to_owned(), exposure).await
+    }
+
+    /// `lab` has only `echo`, with this input schema.
+    pub(crate) async fn with_schema(schema: &Value) -> Self {
+        Self::of(json!([{ "name": "echo", "inputSchema": schema }]).to_string(), json!({})).await
+    }
+
+    async fn of(actions: String, exposure: Value) -> Self {
         let (sender, held) = mpsc::unbounded_channel();
-        let lab = Lab { held: sender, starts: Arc::default(), stops: Arc::default() };
+        let lab = Lab { actions, held: sender, starts: Arc::default(), stops: Arc::default(), events: None };
         let toolbox = Toolbox::builder(Arc::new(MemoryStore::default())).driver(lab.clone()).build().unwrap();
         let world = Self { toolbox, lab, held };
         world.override_actions(json!([])).await;
@@ -112,6 +170,14 @@ impl World {
         self.apply(json!({ "loadouts": { "agent": { "toolIds": ["lab"], "exposure": exposure } } })).await;
     }
 
+    /// Sets the loadout's `resources` and `prompts`.
+    pub(crate) async fn offer(&self, how: Value) {
+        self.apply(
+            json!({ "loadouts": { "agent": { "toolIds": ["lab"], "resources": how, "prompts": how } } }),
+        )
+        .await;
+    }
+
     pub(crate) async fn apply(&self, file: Value) {
         self.toolbox.apply(serde_json::from_str(&file.to_string()).unwrap()).await.unwrap();
     }
@@ -122,7 +188,17 @@ impl World {
 
     /// A client that is ready to make requests.
     pub(crate) async fn peer(&self, era: Era) -> Peer {
+        self.peer_with(era, json!({})).await
+    }
+
+    /// A client that answers elicitation.
+    pub(crate) async fn attentive_peer(&self, era: Era) -> Peer {
+        self.peer_with(era, json!({ "elicitation": {} })).await
+    }
+
+    async fn peer_with(&self, era: Era, capabilities: Value) -> Peer {
         let mut peer = Peer::connect(self.live().await, era);
+        peer.capabilities = capabilities;
         if era == Era::Legacy {
             peer.initialize("2025-11-25").await;
         }
