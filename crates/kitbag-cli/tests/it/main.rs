@@ -15,4 +15,5 @@ mod needs_node_python;
 mod processes;
 mod secrets;
 mod serving;
+mod serving_http;
 mod support;
