@@ -6,7 +6,8 @@ use clap::{Parser, Subcommand};
 
 use crate::{
     commands::{
-        add, apply, call, connection, list, loadout, login, revisions, search, serve, show, status, vault,
+        add, apply, call, connection, list, loadout, login, refresh, revisions, search, serve, show, status,
+        vault,
     },
     context::Context,
     failure::Failure,
@@ -66,6 +67,8 @@ pub(crate) enum Command {
     Enable(connection::Args),
     /// Restart a tool's server, in every running Kitbag
     Restart(connection::Args),
+    /// Show what a tool's source has changed since it was captured
+    Refresh(refresh::Args),
     /// Delete a tool and its secrets
     Remove(connection::Args),
     /// List the catalog's revisions
@@ -98,6 +101,7 @@ impl Command {
             Self::Disable(args) => connection::disable(args, context).await,
             Self::Enable(args) => connection::enable(args, context).await,
             Self::Restart(args) => connection::restart(args, context).await,
+            Self::Refresh(args) => refresh::run(args, context).await,
             Self::Remove(args) => connection::remove(args, context).await,
             Self::History(args) => revisions::history(args, context).await,
             Self::Rollback(args) => revisions::rollback(args, context).await,

@@ -6,12 +6,13 @@ use kitbag_core::{Error, ErrorCode, Limits, OwnerId, Result, ToolId};
 use kitbag_ports::{Authorizer, CredentialStore, Logger, SecretResolver, Silent, StateStore, ToolDriver};
 
 use crate::{
-    SystemTool, Toolbox,
+    RecoveryPolicy, SystemTool, Toolbox,
+    records::Records,
     secrets::Secrets,
     state::State,
     supervisor::Supervisor,
     system::SystemDriver,
-    toolbox::{ExtraEnv, Inner},
+    toolbox::{ExtraEnv, Inner, Recovery},
 };
 
 /// The parts of a [`Toolbox`].
@@ -26,6 +27,7 @@ pub struct ToolboxBuilder {
     logger: Arc<dyn Logger>,
     owner: OwnerId,
     limits: Limits,
+    recovery: Recovery,
     extra_env: ExtraEnv,
     search_path: Option<String>,
 }
@@ -42,6 +44,7 @@ impl ToolboxBuilder {
             logger: Arc::new(Silent),
             owner: OwnerId::local(),
             limits: Limits::default(),
+            recovery: Box::new(|_| RecoveryPolicy::default()),
             extra_env: Box::new(|_| BTreeMap::new()),
             search_path: None,
         }
@@ -104,6 +107,12 @@ impl ToolboxBuilder {
         self
     }
 
+    /// Sets how each tool's server is started again after it ends by itself. It is asked at every step.
+    pub fn recovery(mut self, policy: impl Fn(&ToolId) -> RecoveryPolicy + Send + Sync + 'static) -> Self {
+        self.recovery = Box::new(policy);
+        self
+    }
+
     /// Sets the `PATH` that is remembered for the tools that this toolbox connects.
     pub fn search_path(mut self, path: impl Into<String>) -> Self {
         self.search_path = Some(path.into());
@@ -124,6 +133,9 @@ impl ToolboxBuilder {
         self.drivers.insert(0, Arc::new(system));
         Ok(Toolbox(Arc::new(Inner {
             secrets: Secrets::new(self.owner.clone(), self.credentials, self.resolver),
+            records: Records::new(self.store.clone(), self.owner.clone()),
+            links: Default::default(),
+            recovery: self.recovery,
             state: State::new(self.store, self.owner, system_tools),
             supervisor: Supervisor::default(),
             drivers: self.drivers,

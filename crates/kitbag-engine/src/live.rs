@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use kitbag_core::{ErrorCode, LoadoutName, Result, Revision, ToolResult};
+use kitbag_core::{ErrorCode, JsonText, LoadoutName, Result, Revision, ToolResult};
 use kitbag_ports::{LoggerExt, Manifest, fields};
 use parking_lot::Mutex;
 
-use crate::{CallRequest, PreparedView, Toolbox, gate, supervisor::POLL};
+use crate::{CallRequest, OfferingRequest, PreparedView, Toolbox, gate, supervisor::POLL};
 
 /// The newest view of one loadout, whichever process edits the catalog.
 #[derive(Clone)]
@@ -53,9 +53,19 @@ impl LiveView {
 
     /// Runs one call through the gate, on the newest view. Dropping the future cancels it.
     pub async fn call(&self, request: CallRequest) -> Result<ToolResult> {
+        let (view, manifest) = self.newest().await?;
+        gate::call(view, manifest, request).await
+    }
+
+    /// Reads a resource, gets a prompt or completes an argument, through the gate and on the newest view.
+    pub async fn request(&self, request: OfferingRequest) -> Result<JsonText> {
+        let (view, manifest) = self.newest().await?;
+        Ok(gate::request(view, manifest, request).await?.0)
+    }
+
+    pub(crate) async fn newest(&self) -> Result<(PreparedView, Arc<Manifest>)> {
         let manifest = self.toolbox.manifest().await?;
-        let view = self.at(&manifest).await?;
-        gate::call(&view.0, manifest, request).await
+        Ok((self.at(&manifest).await?, manifest))
     }
 
     async fn at(&self, manifest: &Manifest) -> Result<PreparedView> {

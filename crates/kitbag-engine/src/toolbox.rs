@@ -7,17 +7,20 @@ use kitbag_core::{
     Source, Tool, ToolId, ToolboxFile,
 };
 use kitbag_ports::{
-    Abilities, Authorizer, ClientId, Credentials, Launch, Logger, Manifest, RevisionInfo, StateStore,
-    ToolDriver, fields,
+    Authorizer, ClientId, Credentials, Launch, Logger, Manifest, RevisionInfo, StateStore, ToolDriver, fields,
 };
 
 use crate::{
-    ToolboxBuilder,
+    RecoveryPolicy, ToolboxBuilder,
+    gate::Links,
+    permitted,
+    records::Records,
     secrets::{Redactor, Secrets},
     state::State,
     supervisor::Supervisor,
 };
 
+pub(crate) type Recovery = Box<dyn Fn(&ToolId) -> RecoveryPolicy + Send + Sync>;
 pub(crate) type ExtraEnv = Box<dyn Fn(&ToolId) -> BTreeMap<String, String> + Send + Sync>;
 
 /// One owner's catalog, connections, drivers and gate. Clones are the same toolbox.
@@ -28,6 +31,9 @@ pub struct Toolbox(pub(crate) Arc<Inner>);
 
 pub(crate) struct Inner {
     pub(crate) state: State,
+    pub(crate) records: Records,
+    pub(crate) links: Links,
+    pub(crate) recovery: Recovery,
     pub(crate) secrets: Secrets,
     pub(crate) supervisor: Supervisor,
     pub(crate) drivers: Vec<Arc<dyn ToolDriver>>,
@@ -115,13 +121,6 @@ impl Toolbox {
         Client { id, toolbox: self.clone() }
     }
 
-    /// Stops every running tool, and returns when they are gone and any token that was being refreshed is
-    /// stored. A later call starts its tool again.
-    pub async fn shutdown(&self) {
-        self.0.supervisor.stop_all();
-        self.0.supervisor.settled().await;
-    }
-
     /// The newest manifest. Whatever it no longer allows to run is stopped.
     pub(crate) async fn manifest(&self) -> Result<Arc<Manifest>> {
         let (manifest, is_new) = self.0.state.refresh().await?;
@@ -159,13 +158,12 @@ impl Toolbox {
         tool: &Arc<Tool>,
         credentials: &Arc<Credentials>,
         search_path: Option<&String>,
-        abilities: Abilities,
     ) -> Launch {
         let mut launch = Launch::new(tool.clone());
         launch.credentials = credentials.clone();
         launch.extra_env = (self.0.extra_env)(tool.id());
         launch.search_path = search_path.cloned();
-        launch.abilities = abilities;
+        launch.abilities = permitted::all(&tool.definition().source);
         launch.limits = self.0.limits;
         launch.logger =
             Redactor::new(credentials).logger(self.0.logger.child(fields![tool = tool.id().as_str()]));
@@ -185,6 +183,11 @@ impl Client {
         self.id
     }
 
+    /// Tells its servers that the folders which it works in have changed.
+    pub fn roots_changed(&self) {
+        self.toolbox.0.supervisor.roots_changed(self.id);
+    }
+
     /// Stops its servers, and returns when they are gone.
     pub async fn close(self) {
         let toolbox = self.toolbox.clone();
@@ -196,5 +199,6 @@ impl Client {
 impl Drop for Client {
     fn drop(&mut self) {
         self.toolbox.0.supervisor.dismiss_client(self.id);
+        self.toolbox.0.links.forget(self.id);
     }
 }

@@ -2,11 +2,13 @@
 
 use std::{ops::Deref, sync::Arc};
 
-use kitbag_core::{Action, Catalog, Loadout, LoadoutName, Result, Revision, ToolId, ToolResult, View};
+use kitbag_core::{
+    Action, Catalog, JsonText, Loadout, LoadoutName, Result, Revision, ToolId, ToolResult, View,
+};
 use kitbag_ports::Manifest;
 
 use crate::{
-    CallRequest, Toolbox, gate,
+    CallRequest, OfferingRequest, Toolbox, gate,
     schema::Validators,
     state::{self, ToolValidators},
 };
@@ -122,7 +124,12 @@ impl PreparedView {
     ///
     /// A failure that the tool itself reports is a result for which [`ToolResult::is_error`] holds.
     pub async fn call(&self, request: CallRequest) -> Result<ToolResult> {
-        gate::call(&self.0, self.0.toolbox.manifest().await?, request).await
+        gate::call(self.clone(), self.0.toolbox.manifest().await?, request).await
+    }
+
+    /// Reads a resource, gets a prompt or completes an argument, through the gate. It gives MCP's result.
+    pub async fn request(&self, request: OfferingRequest) -> Result<JsonText> {
+        Ok(gate::request(self.clone(), self.0.toolbox.manifest().await?, request).await?.0)
     }
 }
 

@@ -1,6 +1,6 @@
 //! `kitbag loadout`: what an agent is granted.
 
-use kitbag::{Exposure, Loadout, LoadoutName, Place, Selector, View, ViewRequest};
+use kitbag::{Exposure, Loadout, LoadoutName, Offer, Place, Selector, View, ViewRequest};
 use serde_json::json;
 
 use super::{list, outcome::report};
@@ -55,9 +55,21 @@ pub(crate) struct SetArgs {
     /// Grant only the actions that read
     #[arg(long)]
     read_only: bool,
+    /// Grant the tools' resources too; with =tools, also through tools, for clients that know nothing else
+    #[arg(long, value_enum, value_name = "HOW", num_args = 0..=1, require_equals = true, default_missing_value = "on")]
+    resources: Option<Offered>,
+    /// Grant the tools' prompts too, in the same way
+    #[arg(long, value_enum, value_name = "HOW", num_args = 0..=1, require_equals = true, default_missing_value = "on")]
+    prompts: Option<Offered>,
     /// What the loadout is for
     #[arg(long, value_name = "TEXT")]
     description: Option<String>,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Offered {
+    On,
+    Tools,
 }
 
 pub(crate) async fn run(command: Command, context: &Context) -> Result<(), Failure> {
@@ -75,6 +87,11 @@ pub(crate) async fn run(command: Command, context: &Context) -> Result<(), Failu
 async fn set(args: SetArgs, context: &Context) -> Result<(), Failure> {
     let mut loadout = args.granted.into_iter().fold(Loadout::default(), Loadout::grant);
     loadout.read_only = args.read_only;
+    [loadout.resources, loadout.prompts] = [args.resources, args.prompts].map(|offered| match offered {
+        None => Offer::Off,
+        Some(Offered::On) => Offer::On,
+        Some(Offered::Tools) => Offer::AsTools,
+    });
     loadout.description = args.description.unwrap_or_default();
     for (selectors, exposure) in
         [(args.direct, Exposure::Direct), (args.search, Exposure::Search), (args.hide, Exposure::Hidden)]

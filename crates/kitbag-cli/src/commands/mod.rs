@@ -10,6 +10,7 @@ pub(crate) mod list;
 pub(crate) mod loadout;
 pub(crate) mod login;
 mod outcome;
+pub(crate) mod refresh;
 pub(crate) mod revisions;
 pub(crate) mod search;
 pub(crate) mod serve;

@@ -1,35 +1,64 @@
 //! `kitbag status`: the state of each tool.
 
-use kitbag::Source;
+use kitbag::{ConnectionStatus, Source, ToolHealth};
 use serde_json::json;
 
 use crate::{context::Context, failure::Failure, output, table};
 
 pub(crate) async fn run(context: &Context) -> Result<(), Failure> {
-    let catalog = context.toolbox().await?.catalog(None).await?;
+    let toolbox = context.toolbox().await?;
+    let tools = toolbox.health().await?;
     if context.json {
-        let tools = catalog.tools().map(|tool| {
-            let kind = tool.definition().source.type_name();
-            json!({ "id": tool.id(), "type": kind, "status": catalog.status(tool.id()), "actions": tool.actions().len() })
-        });
-        return output::json(&json!({ "revision": catalog.revision(), "tools": tools.collect::<Vec<_>>() }));
+        let entry = |health: &ToolHealth| {
+            json!({
+                "id": health.tool.id(),
+                "type": health.tool.definition().source.type_name(),
+                "status": health.status,
+                "actions": health.tool.actions().len(),
+                "state": health.state,
+                "servers": health.servers,
+                "restarts": health.restarts,
+                "lastError": health.last_error,
+                "changes": health.changes,
+            })
+        };
+        return output::json(
+            &json!({ "revision": toolbox.revision().await?, "tools": tools.iter().map(entry).collect::<Vec<_>>() }),
+        );
     }
-    if catalog.tools().len() == 0 {
+    if tools.is_empty() {
         output::note("There are no tools yet.");
         return Ok(());
     }
-    let rows = catalog.tools().map(|tool| {
-        let source = &tool.definition().source;
-        let (status, actions) = (catalog.status(tool.id()), tool.actions().len());
+    let rows = tools.iter().map(|health| {
+        let source = &health.tool.definition().source;
+        let state = match health.servers {
+            _ if health.status != ConnectionStatus::Connected => health.status.to_string(),
+            _ if source.mcp().is_none() => "ready".to_owned(),
+            0 | 1 => health.state.to_string(),
+            servers => format!("{} ({servers})", health.state),
+        };
+        let error = health.last_error.as_ref().map(|error| format!("{:.0} {}", error.time, error.message));
+        let (actions, restarts) = (health.tool.actions().len().to_string(), health.restarts.to_string());
         [
-            tool.id().to_string(),
+            health.tool.id().to_string(),
             source.type_name().to_owned(),
-            status.to_string(),
-            actions.to_string(),
-            address(source),
+            state,
+            actions,
+            restarts,
+            error.unwrap_or_default(),
         ]
     });
-    table::print(["tool", "type", "status", "actions", "source"], rows)
+    table::print(["tool", "type", "state", "actions", "restarts", "last error"], rows)?;
+    for ToolHealth { tool, changes, .. } in tools.iter().filter(|health| health.changes > 0) {
+        let refresh = context.command_line(&format!("refresh {}", tool.id()));
+        output::warning(format_args!(
+            "`{}` has {} since its capture; see `{refresh}`",
+            tool.id(),
+            output::count(*changes, "change")
+        ));
+    }
+    Ok(())
 }
 
 /// The command line or the URL of a source.

@@ -11,12 +11,14 @@ mod draft;
 mod loadouts;
 mod login;
 mod plan;
+mod refresh;
 mod rollback;
 mod trial;
 
 use kitbag_core::{Revision, SecretSlot, ToolId, Warning};
 pub use login::LoginStep;
 pub(crate) use login::login_request;
+pub use refresh::Refreshed;
 
 /// What an edit did.
 #[derive(Clone, Debug, Default)]

@@ -13,6 +13,7 @@ use crate::{
 
 /// How a source answered.
 #[derive(Clone)]
+#[allow(clippy::large_enum_variant, reason = "there is one for each tool of an edit")]
 pub(super) enum Trial {
     /// With its offer. The grant is a new login, which has to be stored with the connection.
     Passed(Discovery, Option<Grant>),

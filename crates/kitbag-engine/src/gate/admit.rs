@@ -1,33 +1,29 @@
-//! Whether a call that its view allows is still allowed now.
+//! Whether what its view allows is still allowed now.
 
-use kitbag_core::{Connection, Exposure, Result, Visible};
+use kitbag_core::{Connection, Exposure, Result};
 use kitbag_ports::Manifest;
 
-use super::request::Name;
-use crate::{
-    state,
-    view::{Grants, Prepared},
-};
+use super::passage::{Passage, Work};
+use crate::{state, view::Grants};
 
 /// Checks the loadout's current grants and the tool's current connection, and gives that connection.
-pub(super) fn admit<'a>(
-    view: &Prepared,
-    newest: &'a Manifest,
-    entry: &Visible,
-    name: &Name,
-) -> Result<&'a Connection> {
-    if let Grants::Named(loadout) = &view.grants
-        && newest.revision != view.view.revision()
+pub(super) fn admit<'a>(passage: &Passage, newest: &'a Manifest) -> Result<&'a Connection> {
+    let (view, tool) = (&passage.view, &passage.tool);
+    if let Grants::Named(name) = &view.0.grants
+        && newest.revision != view.revision()
     {
-        let exposure = newest.loadouts.get(loadout).and_then(|loadout| loadout.exposure_of(&entry.action));
-        if matches!(exposure, None | Some(Exposure::Hidden)) {
-            return Err(view.view.unknown(&name.text));
+        let is_granted = newest.loadouts.get(name).is_some_and(|loadout| match &passage.work {
+            Work::Call(action, _) => loadout.exposure_of(action).is_some_and(|how| how != Exposure::Hidden),
+            Work::Request(kind, _) => loadout.offers(tool, *kind),
+        });
+        if !is_granted {
+            return Err(passage.unknown());
         }
     }
-    let connection = view.toolbox.0.state.admit(newest, entry.tool.id())?;
+    let connection = passage.toolbox().0.state.admit(newest, tool.id())?;
     // A new tool that took the id does not bring the removed one back.
-    if connection.added > view.view.revision() {
-        return Err(state::removed(entry.tool.id()));
+    if connection.added > view.revision() {
+        return Err(state::removed(tool.id()));
     }
     Ok(connection)
 }

@@ -8,7 +8,7 @@ use std::{
     time::Duration,
 };
 
-use kitbag_core::{ActionId, Error, ErrorCode, JsonText, Result, Source};
+use kitbag_core::{Error, ErrorCode, JsonText, Result, Source};
 use kitbag_ports::{Abilities, Caller, ClientId, Progress, Question, ToolLog, async_trait};
 use parking_lot::Mutex;
 use tokio::time::Instant;
@@ -45,7 +45,7 @@ impl Deadline {
         (since + self.timeout).min(self.started + self.max_time)
     }
 
-    pub(super) async fn passed(&self, action: &ActionId) -> Error {
+    pub(super) async fn passed(&self, action: &str) -> Error {
         while self.next() > Instant::now() {
             tokio::time::sleep_until(self.next()).await;
         }
@@ -78,6 +78,10 @@ impl Caller for Deadline {
 
     fn abilities(&self) -> Abilities {
         self.caller.abilities()
+    }
+
+    fn standing(&self) -> Option<Arc<dyn Caller>> {
+        self.caller.standing()
     }
 
     fn progress(&self, progress: Progress) {

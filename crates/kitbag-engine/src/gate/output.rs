@@ -1,14 +1,19 @@
 //! Checks a result against the output schema that its action declares.
 
-use kitbag_core::{Error, ErrorCode, Result, ToolResult, Visible};
+use kitbag_core::{Error, ErrorCode, Result, ToolResult};
 
-use crate::{schema, view::Prepared};
+use super::passage::{Passage, Work};
+use crate::schema;
 
 /// An MCP server's results are its own affair, and its clients check them.
-pub(super) fn check(view: &Prepared, entry: &Visible, result: &ToolResult) -> Result<()> {
-    let (action, limits) = (&entry.action, view.toolbox.limits());
-    let declared =
-        action.definition().output_schema.as_ref().filter(|_| entry.tool.definition().source.mcp().is_none());
+pub(super) fn check(passage: &Passage, result: &ToolResult) -> Result<()> {
+    let Work::Call(action, _) = &passage.work else { return Ok(()) };
+    let (view, limits) = (&passage.view.0, passage.toolbox().limits());
+    let declared = action
+        .definition()
+        .output_schema
+        .as_ref()
+        .filter(|_| passage.tool.definition().source.mcp().is_none());
     let Some(declared) = declared.filter(|_| !result.is_error()) else { return Ok(()) };
     let validator = view.validators_of(action).of(action.id(), schema::Side::Output, declared, limits)?;
     let fault = match result.structured_content().map(|structured| structured.to_value(limits)).transpose()? {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use kitbag_core::{Input, JsonText, Result, View, Visible};
-use kitbag_ports::{Caller, Unattended};
+use kitbag_ports::{Caller, Operation, Unattended};
 
 /// One call, on its way to the gate.
 #[must_use]
@@ -45,6 +45,33 @@ impl CallRequest {
     }
 
     /// Says who is calling, and where progress, logs and questions go.
+    pub fn with_caller(mut self, caller: Arc<dyn Caller>) -> Self {
+        self.caller = caller;
+        self
+    }
+
+    /// Passes an MCP `_meta` object on to the tool.
+    pub fn with_meta(mut self, meta: JsonText) -> Self {
+        self.meta = Some(meta);
+        self
+    }
+}
+
+/// Reading a resource, getting a prompt or completing an argument, on its way to the gate.
+#[must_use]
+pub struct OfferingRequest {
+    pub(super) operation: Operation,
+    pub(super) caller: Arc<dyn Caller>,
+    pub(super) meta: Option<JsonText>,
+}
+
+impl OfferingRequest {
+    /// An operation, in the names and URIs that the view shows.
+    pub fn new(operation: Operation) -> Self {
+        Self { operation, caller: Arc::new(Unattended), meta: None }
+    }
+
+    /// Says who is asking, and where progress, logs and questions go.
     pub fn with_caller(mut self, caller: Arc<dyn Caller>) -> Self {
         self.caller = caller;
         self

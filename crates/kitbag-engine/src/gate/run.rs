@@ -1,70 +1,111 @@
-//! Hands an admitted call to its running tool.
+//! Hands what has been admitted to its running tool.
 
 use std::sync::Arc;
 
-use kitbag_core::{Connection, ErrorCode, Input, JsonText, Result, ToolResult, Visible};
-use kitbag_ports::{Call, Caller, RunningTool};
+use kitbag_core::{Connection, ErrorCode, Hold, JsonText, Result};
+use kitbag_ports::{Call, Manifest, Request, RunningTool};
 
-use super::{admit::admit, deadline::Deadline, request::Name};
-use crate::{secrets::Resolved, supervisor::Lease, view::Prepared};
+use super::{
+    admit::admit,
+    deadline::Deadline,
+    passage::{Passage, Work},
+};
+use crate::{
+    permitted,
+    secrets::{Resolved, with_remedy},
+    supervisor::{Lease, Need},
+};
 
-/// A call that may run.
-pub(super) struct Admitted<'a> {
-    pub(super) view: &'a Prepared,
-    pub(super) entry: &'a Visible,
-    pub(super) name: &'a Name,
-    pub(super) connection: &'a Connection,
-    pub(super) input: Input,
-    pub(super) caller: Arc<dyn Caller>,
-    pub(super) meta: Option<JsonText>,
+/// The tool's answer without its secrets, and the running tool that gave it.
+pub(super) async fn run(passage: &Passage, manifest: &Manifest) -> Result<(JsonText, Lease)> {
+    let (toolbox, tool) = (passage.toolbox(), &passage.tool);
+    let connection = toolbox.0.state.admit(manifest, tool.id())?;
+    let mut secrets = toolbox.credentials(tool, connection).await?;
+    let outcome = match deliver(passage, connection, &secrets).await {
+        // A refused call did not run, so sending it with a new token is no repeat.
+        Err(refusal) if refusal.code() == ErrorCode::Unauthorized => {
+            secrets = Box::pin(toolbox.renewed(tool, connection, &secrets, refusal)).await?;
+            Box::pin(deliver(passage, connection, &secrets)).await.map_err(|error| with_remedy(error, tool))
+        }
+        outcome => outcome,
+    };
+    // Redacting comes before any cut, which could leave a part of a secret that no longer matches.
+    let redactor = &secrets.redactor;
+    outcome.map(|(answer, lease)| (redactor.json(&answer), lease)).map_err(|error| redactor.error(error))
 }
 
-impl Admitted<'_> {
-    pub(super) async fn run(&self, secrets: &Resolved) -> Result<ToolResult> {
-        let (_lease, running) = self.start(secrets).await?;
-        match self.send(&*running, secrets).await {
+async fn deliver(
+    passage: &Passage,
+    connection: &Connection,
+    secrets: &Arc<Resolved>,
+) -> Result<(JsonText, Lease)> {
+    let mut is_second = false;
+    loop {
+        let (lease, running) = start(passage, connection, secrets).await?;
+        match send(passage, &*running, secrets).await {
             // The server had ended just before. The call provably did not run, so a new server gets it.
-            Err(error) if error.code() == ErrorCode::NotSent && !running.is_running() => {
-                let (_lease, running) = self.start(secrets).await?;
-                self.send(&*running, secrets).await
+            Err(error) if error.code() == ErrorCode::NotSent && !running.is_running() && !is_second => {
+                is_second = true
             }
-            outcome => outcome,
+            outcome => return outcome.map(|answer| (answer, lease)),
         }
     }
+}
 
-    async fn start(&self, secrets: &Resolved) -> Result<(Lease, Arc<dyn RunningTool>)> {
-        let (toolbox, tool) = (&self.view.toolbox, &self.entry.tool);
-        let search_path = self.connection.search_path.as_ref();
-        let launch = || toolbox.launch(tool, &secrets.credentials, search_path, self.caller.abilities());
-        let lease = toolbox.0.supervisor.lease(
-            toolbox,
-            tool,
-            &secrets.credentials,
-            self.connection.generation,
-            self.caller.client(),
-            launch,
-        )?;
-        if let Some(running) = lease.ready() {
-            return Ok((lease, running));
-        }
+async fn start(
+    passage: &Passage,
+    connection: &Connection,
+    secrets: &Arc<Resolved>,
+) -> Result<(Lease, Arc<dyn RunningTool>)> {
+    let (toolbox, tool) = (passage.toolbox(), &passage.tool);
+    let lease = toolbox
+        .0
+        .supervisor
+        .lease(toolbox, &Need { tool, connection, secrets, caller: &passage.caller, attempt: 0 })?;
+    let ready = lease.ready();
+    let was_ready = ready.is_some();
+    let started = match ready {
+        Some(running) => Ok(running),
+        None => lease.started().await,
+    };
+    let drift = if started.is_ok() { lease.drift_from(toolbox, tool).await } else { None };
+    if !was_ready {
         // A start can take many seconds, in which the grant can be taken away.
-        let started = lease.started().await;
-        admit(self.view, &*toolbox.manifest().await?, self.entry, self.name)?;
-        Ok((lease, started?))
+        admit(passage, &*toolbox.manifest().await?)?;
     }
-
-    async fn send(&self, running: &dyn RunningTool, secrets: &Resolved) -> Result<ToolResult> {
-        let source = &self.entry.tool.definition().source;
-        let deadline = Deadline::start(source, secrets.redactor.caller(self.caller.clone()));
-        let mut call = Call::new(self.entry.action.clone(), self.input.clone());
-        call.meta.clone_from(&self.meta);
-        call.credentials = secrets.credentials.clone();
-        call.deadline = deadline.next().into_std();
-        call.caller = deadline.clone();
-        tokio::select! {
-            biased;
-            outcome = running.call(call) => outcome,
-            error = deadline.passed(self.entry.action.id()) => Err(error),
+    if let (Some(drift), Work::Call(action, _)) = (drift, &passage.work) {
+        // A tool that follows its server leaves it to the server, unless this view was granted less harm.
+        let follows = tool.definition().source.mcp().is_some_and(|mcp| mcp.follow);
+        if !follows || matches!(drift.held.get(action.id().name()), Some(Hold::MoreHarmful(_))) {
+            drift.admit(action.id())?;
         }
+    }
+    Ok((lease, started?))
+}
+
+async fn send(passage: &Passage, running: &dyn RunningTool, secrets: &Resolved) -> Result<JsonText> {
+    let source = &passage.tool.definition().source;
+    let deadline =
+        Deadline::start(source, permitted::caller(source, secrets.redactor.caller(passage.caller.clone())));
+    let (meta, caller, credentials) = (passage.meta.clone(), deadline.clone(), secrets.credentials.clone());
+    let answer = async {
+        match &passage.work {
+            Work::Call(action, input) => {
+                let mut call = Call::new(action.clone(), input.clone());
+                (call.meta, call.caller, call.credentials) = (meta, caller, credentials);
+                call.deadline = deadline.next().into_std();
+                running.call(call).await.map(|result| result.as_json().clone())
+            }
+            Work::Request(_, operation) => {
+                let mut request = Request::new(operation.clone());
+                (request.meta, request.caller, request.credentials) = (meta, caller, credentials);
+                running.request(request).await
+            }
+        }
+    };
+    tokio::select! {
+        biased;
+        answer = answer => answer,
+        error = deadline.passed(passage.subject()) => Err(error),
     }
 }

@@ -3,25 +3,35 @@
 use std::collections::BTreeSet;
 
 use jsonschema::{ValidationError, Validator, error::ValidationErrorKind as Fault};
-use kitbag_core::{Action, Error, ErrorCode, Input, JsonText, JsonType, Limits, Result};
+use kitbag_core::{Action, Error, ErrorCode, JsonText, JsonType, Limits, Result};
 use serde_json::Value;
 
-use crate::{schema, view::Prepared};
+use super::passage::{Passage, Work};
+use crate::schema;
 
 const SHOWN_FAULTS: usize = 3;
 
-pub(super) fn validate(view: &Prepared, action: &Action, input: Input) -> Result<Input> {
+pub(super) fn validate(passage: &mut Passage) -> Result<()> {
+    let Work::Call(action, input) = &mut passage.work else { return Ok(()) };
+    let view = &passage.view.0;
     let limits = view.toolbox.limits();
     let validator =
         view.validators_of(action).of(action.id(), schema::Side::Input, action.input_schema(), limits)?;
-    let input = Value::from(input);
-    if validator.is_valid(&input) {
-        return input.try_into();
-    }
-    match decode_stringified(&validator, &input, action, limits) {
-        Some(decoded) if validator.is_valid(&decoded) => decoded.try_into(),
-        _ => Err(refusal(&validator, &input, action)),
-    }
+    let mut value = Value::from(std::mem::take(input));
+    let checked = match validator.is_valid(&value) {
+        true => Ok(()),
+        false => match decode_stringified(&validator, &value, action, limits)
+            .filter(|decoded| validator.is_valid(decoded))
+        {
+            Some(decoded) => {
+                value = decoded;
+                Ok(())
+            }
+            None => Err(refusal(&validator, &value, action)),
+        },
+    };
+    *input = value.try_into()?;
+    checked
 }
 
 /// Models often send an object or an array as a string of JSON. Such an argument is decoded, once, where

@@ -2,7 +2,7 @@
 
 use std::{borrow::Cow, sync::Arc};
 
-use kitbag_core::{Error, JsonText, Result, ToolResult};
+use kitbag_core::{Capture, Error, ErrorCode, JsonText, ProtocolError, Result};
 use kitbag_ports::{
     Abilities, Caller, ClientId, Credentials, ExposeSecret, Field, FieldValue, Level, Logger, Progress,
     Question, SecretString, ToolLog, async_trait,
@@ -44,10 +44,6 @@ impl Redactor {
         Self((!needles.is_empty()).then(|| needles.into_iter().map(SecretString::from).collect()))
     }
 
-    pub(crate) fn is_empty(&self) -> bool {
-        self.0.is_none()
-    }
-
     fn needles(&self) -> impl Iterator<Item = &str> {
         self.0.iter().flat_map(|needles| needles.iter()).map(|needle| needle.expose_secret())
     }
@@ -84,15 +80,34 @@ impl Redactor {
         JsonText::parse(redacted + rest).unwrap_or_else(|_| JsonText::from_value(&MARK.into()))
     }
 
-    pub(crate) fn error(&self, error: Error) -> Error {
-        if self.0.is_none() { error } else { error.map_text(|text| self.text(text).into_owned()) }
+    pub(crate) fn error(&self, mut error: Error) -> Error {
+        if self.0.is_none() {
+            return error;
+        }
+        if let Some(ProtocolError { code, message, data, .. }) = error.protocol_error().cloned() {
+            error = error.with_protocol_error(ProtocolError::new(
+                code,
+                self.text(&message),
+                data.map(|data| self.json(&data)),
+            ));
+        }
+        error.map_text(|text| self.text(text).into_owned())
     }
 
-    pub(crate) fn outcome(&self, outcome: Result<ToolResult>) -> Result<ToolResult> {
-        match outcome {
-            Ok(result) if self.0.is_some() => ToolResult::from_json(self.json(result.as_json())),
-            outcome => outcome.map_err(|error| self.error(error)),
+    /// A server can put its own token in a description or a default, and a capture is stored in the clear.
+    pub(crate) fn capture(&self, capture: Capture) -> Result<Capture> {
+        if self.0.is_none() {
+            return Ok(capture);
         }
+        let unusable = |_| {
+            Error::new(
+                ErrorCode::Upstream,
+                "the source's listing cannot be stored without one of its secrets",
+            )
+            .with_hint("check that the secret is not an ordinary word")
+        };
+        let text = JsonText::from(serde_json::value::to_raw_value(&capture).map_err(unusable)?);
+        serde_json::from_str(self.json(&text).as_str()).map_err(unusable)
     }
 
     pub(crate) fn logger(&self, inner: Arc<dyn Logger>) -> Arc<dyn Logger> {
@@ -159,6 +174,10 @@ impl Caller for Redacting<dyn Caller> {
 
     fn abilities(&self) -> Abilities {
         self.inner.abilities()
+    }
+
+    fn standing(&self) -> Option<Arc<dyn Caller>> {
+        self.inner.standing().map(|standing| self.redactor.caller(standing))
     }
 
     fn progress(&self, mut progress: Progress) {

@@ -124,7 +124,7 @@ impl Rig {
 
     /// How many servers were started for calls, as opposed to discoveries.
     pub(crate) fn starts(&self) -> usize {
-        self.driver.starts().len() - self.driver.discoveries().len()
+        self.driver.starts().iter().filter(|launch| launch.tool.capture().is_some()).count()
     }
 
     /// All that the store and the log hold, as text.

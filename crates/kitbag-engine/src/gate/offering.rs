@@ -1,0 +1,52 @@
+//! Finds the tool behind a resource or a prompt.
+
+use kitbag_core::{Error, ErrorCode, JsonText, OfferingKind, Result};
+use kitbag_ports::Operation;
+
+use super::{
+    OfferingRequest,
+    passage::{Passage, Work, unknown_offering},
+};
+use crate::PreparedView;
+
+/// A resource has to be listed, to fit a listed template, or to have been linked in a result to this client.
+pub(super) fn look_up(view: PreparedView, request: OfferingRequest) -> Result<Passage> {
+    let OfferingRequest { mut operation, caller, meta } = request;
+    let (kind, name, is_uri) = match &mut operation {
+        Operation::Read(uri) | Operation::Subscribe(uri) | Operation::Unsubscribe(uri) => {
+            (OfferingKind::Resource, uri, true)
+        }
+        Operation::GetPrompt { name, .. } => (OfferingKind::Prompt, name, false),
+        Operation::Complete { of, key, .. } => (*of, key, false),
+        _ => return Err(Error::new(ErrorCode::Unsupported, "this operation is not known to the gate")),
+    };
+    let asked = std::mem::take(name);
+    let offerings = view.offerings();
+    let listed =
+        || offerings.find(kind, &asked).map(|offered| (&offered.tool, offered.offering.key.as_str()));
+    let linked = || {
+        Some((view.resource_tool(&view.0.toolbox.0.links.tool_of(caller.client(), &asked)?)?, asked.as_str()))
+    };
+    let found = match (is_uri, kind) {
+        (true, _) => offerings.locate(&asked).or_else(linked),
+        (false, OfferingKind::Prompt) => listed(),
+        (false, _) => listed().or_else(|| offerings.locate(&asked)),
+    };
+    let (tool, own) = found.ok_or_else(|| unknown_offering(kind, &asked))?;
+    own.clone_into(name);
+    let tool = tool.clone();
+    Ok(Passage { view, tool, asked, work: Work::Request(kind, operation), caller, meta })
+}
+
+/// A resource that is cut would be taken for the whole, so one past the bound is refused.
+pub(super) fn check_size(passage: &Passage, answer: &JsonText) -> Result<()> {
+    let most = passage.tool.definition().source.max_output_bytes;
+    if answer.as_str().len() <= most {
+        return Ok(());
+    }
+    Err(Error::new(
+        ErrorCode::TooLarge,
+        format!("`{}` is larger than maxOutputBytes, {most} bytes", passage.subject()),
+    )
+    .with_hint("raise the tool's maxOutputBytes"))
+}

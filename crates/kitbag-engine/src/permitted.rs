@@ -1,0 +1,82 @@
+//! What a server may ask of its caller. Anything may ask the person, while the caller's model and folders
+//! are only for the tools that the user has allowed them.
+
+use std::sync::Arc;
+
+use kitbag_core::{Error, ErrorCode, JsonText, Result, Source};
+use kitbag_ports::{Abilities, Caller, ClientId, Progress, Question, QuestionKind, ToolLog, async_trait};
+use serde_json::json;
+
+/// All that `source` may ask. A server is told this where it is not for one client of known abilities.
+pub(crate) fn all(source: &Source) -> Abilities {
+    let mut abilities = Abilities::default();
+    if let Some(mcp) = source.mcp() {
+        abilities.elicitation = Some(JsonText::from_value(&json!({ "form": {}, "url": {} })));
+        abilities.sampling = mcp.sampling.then(|| JsonText::from_value(&json!({})));
+        abilities.roots = mcp.roots.then(|| JsonText::from_value(&json!({ "listChanged": true })));
+    }
+    abilities
+}
+
+/// Whether `some` lacks a kind of question, or the URL form of elicitation, that `all` has.
+pub(crate) fn is_less(some: &Abilities, all: &Abilities) -> bool {
+    let opens_urls = |abilities: &Abilities| {
+        abilities.elicitation.as_ref().is_some_and(|forms| forms.members().contains_key("url"))
+    };
+    let kinds = [QuestionKind::Elicitation, QuestionKind::Sampling, QuestionKind::Roots];
+    kinds.into_iter().any(|kind| all.answers(kind) && !some.answers(kind))
+        || (opens_urls(all) && !opens_urls(some))
+}
+
+/// `inner`, as far as `source` may ask it.
+pub(crate) fn caller(source: &Source, inner: Arc<dyn Caller>) -> Arc<dyn Caller> {
+    match source.mcp() {
+        Some(mcp) => Arc::new(Permitted { inner, sampling: mcp.sampling, roots: mcp.roots }),
+        None => inner,
+    }
+}
+
+struct Permitted {
+    inner: Arc<dyn Caller>,
+    sampling: bool,
+    roots: bool,
+}
+
+#[async_trait]
+impl Caller for Permitted {
+    fn client(&self) -> ClientId {
+        self.inner.client()
+    }
+
+    fn abilities(&self) -> Abilities {
+        let mut abilities = self.inner.abilities();
+        abilities.sampling.take_if(|_| !self.sampling);
+        abilities.roots.take_if(|_| !self.roots);
+        abilities
+    }
+
+    fn standing(&self) -> Option<Arc<dyn Caller>> {
+        self.inner.standing().map(|inner| Arc::new(Self { inner, ..*self }) as _)
+    }
+
+    fn progress(&self, progress: Progress) {
+        self.inner.progress(progress);
+    }
+
+    fn log(&self, line: ToolLog) {
+        self.inner.log(line);
+    }
+
+    async fn ask(&self, question: Question) -> Result<JsonText> {
+        let setting = match question.kind {
+            QuestionKind::Sampling if !self.sampling => "sampling",
+            QuestionKind::Roots if !self.roots => "roots",
+            _ => return self.inner.ask(question).await,
+        };
+        Err(Error::new(
+            ErrorCode::Unsupported,
+            format!("the tool asked for {setting}, which its user has not allowed"),
+        )
+        .with_hint(format!("set `{setting}` to true in its source")))
+    }
+}

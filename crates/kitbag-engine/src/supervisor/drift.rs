@@ -1,0 +1,185 @@
+//! Compares a running server with its capture: at its start, and whenever it says that it has changed.
+
+use std::{
+    collections::HashSet,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, AtomicU64, Ordering::Relaxed},
+    },
+    time::Duration,
+};
+
+use kitbag_core::{ActionName, Capture, Drift, Era, Tool};
+use kitbag_ports::{Discovery, LoggerExt, fields};
+use parking_lot::Mutex;
+use tokio::runtime::Handle;
+
+use super::{EventKind, Slot};
+use crate::Toolbox;
+
+/// Changes that come this close together are looked at once, unless a call needs to know sooner.
+const SETTLE: Duration = Duration::from_millis(20);
+
+/// What one server offers, as far as that has been asked.
+pub(crate) struct Watch {
+    /// Its start counts as the first.
+    changes: AtomicU64,
+    /// A task is about to ask.
+    is_scheduled: AtomicBool,
+    asking: tokio::sync::Mutex<()>,
+    known: Mutex<Known>,
+    /// It was told of fewer abilities than at its capture. Servers leave out what they then cannot run.
+    is_restricted: bool,
+}
+
+#[derive(Default)]
+struct Known {
+    changes: u64,
+    offer: Option<Arc<Capture>>,
+    /// The last comparison, and with which tool.
+    drift: Option<(Arc<Tool>, Arc<Drift>)>,
+    /// What a restricted server lacked from its start, which is not taken for a change.
+    withheld: HashSet<ActionName>,
+    reported: Arc<Drift>,
+}
+
+impl Watch {
+    pub(super) fn new(is_restricted: bool) -> Self {
+        Self {
+            changes: AtomicU64::new(1),
+            is_scheduled: AtomicBool::new(false),
+            asking: Default::default(),
+            known: Mutex::default(),
+            is_restricted,
+        }
+    }
+
+    fn is_behind(&self, changes: u64) -> bool {
+        self.known.lock().changes < changes
+    }
+}
+
+pub(super) fn on_change(toolbox: Toolbox, slot: Arc<Slot>) {
+    slot.drift.changes.fetch_add(1, Relaxed);
+    let Some(runtime) = Handle::try_current().ok().filter(|_| !slot.drift.is_scheduled.swap(true, Relaxed))
+    else {
+        return;
+    };
+    runtime.spawn(async move {
+        tokio::time::sleep(SETTLE).await;
+        let _turn = slot.drift.asking.lock().await;
+        slot.drift.is_scheduled.store(false, Relaxed);
+        slot.ask(&toolbox, slot.drift.changes.load(Relaxed)).await;
+    });
+}
+
+impl Slot {
+    /// How the server differs from `tool`'s capture, as of every change that it has announced. It is `None`
+    /// for a tool that is no MCP server, or whose listing cannot be had.
+    pub(crate) async fn drift_from(&self, toolbox: &Toolbox, tool: &Arc<Tool>) -> Option<Arc<Drift>> {
+        tool.definition().source.mcp()?;
+        let changes = self.drift.changes.load(Relaxed);
+        if self.drift.is_behind(changes) {
+            let _turn = self.drift.asking.lock().await;
+            Box::pin(self.ask(toolbox, changes)).await;
+        }
+        let mut known = self.drift.known.lock();
+        if let Some((_, drift)) = known.drift.as_ref().filter(|(compared, _)| Arc::ptr_eq(compared, tool)) {
+            return Some(drift.clone());
+        }
+        let drift = Arc::new(Drift::between(tool, known.offer.as_ref()?));
+        known.drift = Some((tool.clone(), drift.clone()));
+        Some(drift)
+    }
+
+    /// Asks the server what it offers, unless that is known as of `changes`. Call it with `asking` held.
+    async fn ask(&self, toolbox: &Toolbox, changes: u64) {
+        if !self.drift.is_behind(changes) {
+            return;
+        }
+        let changes = self.drift.changes.load(Relaxed);
+        let discovered = async {
+            let Discovery { capture, warnings, .. } = self.started().await?.discover().await?;
+            let mut offer = self.secrets.redactor.capture(capture.unwrap_or_default())?;
+            if !warnings.is_empty() {
+                // A list that could not be read is not a list that has become empty.
+                let (tool, listed) = (
+                    self.tool(),
+                    offer.offerings.iter().map(|offering| offering.kind).collect::<HashSet<_>>(),
+                );
+                let captured = tool.capture().into_iter().flat_map(|capture| &capture.offerings);
+                offer.offerings.extend(captured.filter(|offering| !listed.contains(&offering.kind)).cloned());
+            }
+            Ok(offer)
+        };
+        let offer = match discovered.await {
+            Ok(offer) => Some(Arc::new(offer)),
+            Err(error) => {
+                let (tool, error) = (self.tool(), self.secrets.redactor.error(error));
+                toolbox.logger().info(
+                    "a server's listing cannot be compared",
+                    fields![tool = tool.id().as_str(), error = error.to_string()],
+                );
+                None
+            }
+        };
+        if let Some(offer) = &offer {
+            self.take_note(toolbox, offer).await;
+        }
+        let mut known = self.drift.known.lock();
+        (known.changes, known.drift) = (changes, None);
+        known.offer = offer.or(known.offer.take());
+    }
+
+    /// Reports what differs from the newest capture, and takes it if the tool follows its server.
+    async fn take_note(&self, toolbox: &Toolbox, offer: &Capture) {
+        let started_for = self.tool();
+        let newest = toolbox.0.state.tool(&toolbox.0.state.known(), started_for.id()).await.ok().flatten();
+        let Some(tool) = newest
+            .filter(|tool| tool.definition().source.offers_the_same_as(&started_for.definition().source))
+        else {
+            return;
+        };
+        let mut offer = offer.clone();
+        let drift = {
+            let mut known = self.drift.known.lock();
+            if self.drift.is_restricted && offer.era == Some(Era::Legacy) {
+                let offered: HashSet<_> = offer.actions.iter().map(|action| action.name.clone()).collect();
+                let lacking = tool
+                    .capture()
+                    .into_iter()
+                    .flat_map(|capture| &capture.actions)
+                    .filter(|action| !offered.contains(&action.name));
+                if known.offer.is_none() {
+                    known.withheld = lacking.clone().map(|action| action.name.clone()).collect();
+                }
+                offer.actions.extend(lacking.filter(|action| known.withheld.contains(&action.name)).cloned());
+            }
+            let drift = Arc::new(Drift::between(&tool, &offer));
+            if std::mem::replace(&mut known.reported, drift.clone()) == drift {
+                return;
+            }
+            drift
+        };
+        let id = tool.id().as_str();
+        toolbox.0.supervisor.report(&tool, EventKind::Drifted(drift.clone()));
+        if drift.is_empty() {
+            return;
+        }
+        if !tool.definition().source.mcp().is_some_and(|mcp| mcp.follow) {
+            return toolbox.logger().warn(
+                "a server differs from its capture; see `kitbag refresh`",
+                fields![tool = id, changes = drift.len()],
+            );
+        }
+        match toolbox.recapture(&tool, Arc::new(offer), "follow").await {
+            Ok(_) => {
+                self.drift.known.lock().reported = Arc::default();
+                toolbox.0.supervisor.report(&tool, EventKind::Drifted(Arc::default()));
+            }
+            Err(error) => toolbox
+                .logger()
+                .warn("a server's change cannot be followed", fields![tool = id, error = error.to_string()]),
+        }
+    }
+}

@@ -1,0 +1,74 @@
+//! What happens to running servers, for an embedding program to follow.
+
+use std::{sync::Arc, time::Duration};
+
+use kitbag_core::{Drift, Error, Tool, ToolId};
+use tokio::sync::broadcast;
+
+use super::Supervisor;
+use crate::Toolbox;
+
+/// Events that a subscriber may fall behind by before it loses the oldest.
+const BACKLOG: usize = 256;
+
+/// Something that happened to a server of this process.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Event {
+    /// Its tool.
+    pub tool: ToolId,
+    /// What happened.
+    pub kind: EventKind,
+}
+
+/// What happened to a server.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub enum EventKind {
+    /// It is being started.
+    Starting,
+    /// It runs.
+    Started,
+    /// It could not be started.
+    StartFailed(Error),
+    /// It ended by itself.
+    Ended(Error),
+    /// It will be started again.
+    Recovering {
+        /// Which attempt that is, from 1.
+        attempt: u32,
+        /// How long until then.
+        delay: Duration,
+    },
+    /// Recovery has failed. The next call tries again.
+    GaveUp,
+    /// Kitbag stopped it.
+    Stopped,
+    /// It differs from its capture in a new way. An empty drift says that it no longer does.
+    Drifted(Arc<Drift>),
+}
+
+pub(super) struct Events(broadcast::Sender<Event>);
+
+impl Default for Events {
+    fn default() -> Self {
+        Self(broadcast::Sender::new(BACKLOG))
+    }
+}
+
+impl Supervisor {
+    /// Only MCP tools have a server to report on.
+    pub(super) fn report(&self, tool: &Arc<Tool>, kind: EventKind) {
+        if tool.definition().source.mcp().is_some() {
+            self.health.note(tool, &kind);
+            let _ = self.events.0.send(Event { tool: tool.id().clone(), kind });
+        }
+    }
+}
+
+impl Toolbox {
+    /// The lifecycle and drift events of this toolbox's servers, from now on.
+    pub fn events(&self) -> broadcast::Receiver<Event> {
+        self.0.supervisor.events.0.subscribe()
+    }
+}

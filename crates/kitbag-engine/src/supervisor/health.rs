@@ -1,0 +1,215 @@
+//! The state of each tool's servers, which every process publishes for the others to read.
+
+use std::{collections::BTreeMap, fmt, sync::Arc};
+
+use kitbag_core::{ConnectionStatus, Error, Result, Revision, Tool, ToolId};
+use kitbag_ports::{LoggerExt, PresenceId, Shelf, Timestamp, Write, fields};
+use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
+
+use super::EventKind;
+use crate::{Toolbox, records};
+
+const HEALTH: Shelf = Shelf("health");
+
+/// What a tool's servers are doing. Where they differ, the later variant is shown.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum ServerState {
+    /// None runs. One starts at the next call.
+    #[default]
+    Idle,
+    /// The last start failed. The next call tries again.
+    Failed,
+    /// One ended by itself, and will be started again.
+    Recovering,
+    /// One is being started.
+    Starting,
+    /// One runs.
+    Running,
+}
+
+impl fmt::Display for ServerState {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(["idle", "failed", "recovering", "starting", "running"][*self as usize])
+    }
+}
+
+/// The latest failure of a tool's servers.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct LastError {
+    /// When it happened.
+    pub time: Timestamp,
+    /// What happened.
+    pub message: String,
+}
+
+/// One tool, across all the Kitbag processes that share the store.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct ToolHealth {
+    /// The tool.
+    pub tool: Arc<Tool>,
+    /// Whether it may run.
+    pub status: ConnectionStatus,
+    /// What its servers are doing.
+    pub state: ServerState,
+    /// How many of them run.
+    pub servers: usize,
+    /// How often the running processes have started one again after it ended by itself.
+    pub restarts: u64,
+    /// The latest failure, which outlives the process that met it.
+    pub last_error: Option<LastError>,
+    /// In how many ways a server was last seen to differ from its capture.
+    pub changes: usize,
+}
+
+/// One tool in one process, as it is stored under `<tool>/<presence>`.
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+struct Entry {
+    state: ServerState,
+    servers: usize,
+    restarts: u64,
+    last_error: Option<LastError>,
+    changes: usize,
+    /// The revision that the changes were seen at. A later capture makes them void.
+    seen_at: Revision,
+    #[serde(skip)]
+    is_down: bool,
+    #[serde(skip)]
+    unpublished: Option<Urgency>,
+}
+
+/// Which entries are worth a write.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Urgency {
+    All,
+    /// Those that still matter when this process has ended. A short command that meets no fault writes nothing.
+    Lasting,
+}
+
+#[derive(Default)]
+pub(super) struct Ledger {
+    entries: Mutex<BTreeMap<ToolId, Entry>>,
+    publishing: tokio::sync::Mutex<()>,
+}
+
+impl Ledger {
+    pub(super) fn note(&self, tool: &Tool, event: &EventKind) {
+        let mut entries = self.entries.lock();
+        let entry = entries.entry(tool.id().clone()).or_default();
+        let failure = |error: &Error| Some(LastError { time: Timestamp::now(), message: error.to_string() });
+        let mut urgency = Urgency::All;
+        match event {
+            EventKind::Starting => entry.state = ServerState::Starting,
+            EventKind::Started => {
+                entry.restarts += u64::from(std::mem::take(&mut entry.is_down));
+                entry.state = ServerState::Idle;
+            }
+            EventKind::StartFailed(error) | EventKind::Ended(error) => {
+                entry.is_down |= matches!(event, EventKind::Ended(_));
+                (entry.state, entry.last_error, urgency) =
+                    (ServerState::Failed, failure(error), Urgency::Lasting);
+            }
+            EventKind::Recovering { .. } => entry.state = ServerState::Recovering,
+            EventKind::GaveUp => entry.state = ServerState::Failed,
+            EventKind::Stopped => entry.state = ServerState::Idle,
+            EventKind::Drifted(drift) => {
+                (entry.changes, entry.seen_at, urgency) = (drift.len(), Revision(0), Urgency::Lasting)
+            }
+        }
+        entry.unpublished = entry.unpublished.max(Some(urgency));
+    }
+}
+
+impl Toolbox {
+    /// The state of every tool, across all running processes.
+    pub async fn health(&self) -> Result<Vec<ToolHealth>> {
+        self.publish_health(Urgency::All).await;
+        let manifest = self.manifest().await?;
+        let (catalog, _) = self.0.state.catalog(&manifest, |_| true).await?;
+        let mut all = Vec::new();
+        for tool in catalog.tools() {
+            let (status, state) = (catalog.status(tool.id()), ServerState::Idle);
+            let mut health = ToolHealth {
+                tool: tool.clone(),
+                status,
+                state,
+                servers: 0,
+                restarts: 0,
+                last_error: None,
+                changes: 0,
+            };
+            let added = self.0.state.connection(&manifest, tool.id()).added;
+            for (_, is_live, entry) in
+                self.published(tool.id()).await?.into_iter().filter(|(.., entry)| entry.seen_at >= added)
+            {
+                if is_live {
+                    health.state = health.state.max(entry.state);
+                    health.servers += entry.servers;
+                    health.restarts += entry.restarts;
+                }
+                if manifest.tools.get(tool.id()).is_some_and(|stamp| stamp.since <= entry.seen_at) {
+                    health.changes = health.changes.max(entry.changes);
+                }
+                health.last_error = health.last_error.max(entry.last_error);
+            }
+            all.push(health);
+        }
+        Ok(all)
+    }
+
+    /// Each process's entry for a tool: its key, whether that process still runs, and the entry.
+    async fn published(&self, tool: &ToolId) -> Result<Vec<(String, bool, Entry)>> {
+        let prefix = format!("{tool}/");
+        let mut found = Vec::new();
+        for (key, entry) in self.0.records.under::<Entry>(HEALTH, &prefix).await? {
+            let presence = PresenceId(key[prefix.len()..].parse().unwrap_or_default());
+            found.push((key, self.0.records.is_present(presence).await?, entry));
+        }
+        Ok(found)
+    }
+
+    pub(super) async fn publish_health(&self, least: Urgency) {
+        let supervisor = &self.0.supervisor;
+        let _turn = supervisor.health.publishing.lock().await;
+        let mut due = Vec::new();
+        for (id, entry) in
+            supervisor.health.entries.lock().iter_mut().filter(|(_, entry)| entry.unpublished >= Some(least))
+        {
+            let manifest = self.0.state.known();
+            let is_recaptured = manifest.tools.get(id).is_some_and(|stamp| stamp.since > entry.seen_at);
+            let is_fresh = entry.seen_at == Revision(0);
+            entry.changes = if is_recaptured && !is_fresh { 0 } else { entry.changes };
+            (entry.seen_at, entry.unpublished) = (manifest.revision, None);
+            due.push((id.clone(), entry.clone()));
+        }
+        if due.is_empty() {
+            return;
+        }
+        let written = async {
+            let presence = self.0.records.presence().await?;
+            let mut writes = Vec::new();
+            for (id, mut entry) in due {
+                let is_up =
+                    |slot: &&Arc<super::Slot>| slot.ready().is_some_and(|running| running.is_running());
+                entry.servers = supervisor.slots.lock().get(&id).into_iter().flatten().filter(is_up).count();
+                entry.state = if entry.servers > 0 { ServerState::Running } else { entry.state };
+                let ended = self.published(&id).await?.into_iter().filter(|(_, is_live, _)| !is_live);
+                writes.extend(ended.map(|(key, ..)| Write::Set { shelf: HEALTH, key, value: None }));
+                writes.push(Write::Set {
+                    shelf: HEALTH,
+                    key: format!("{id}/{}", presence.0),
+                    value: Some(records::encode(&entry)?),
+                });
+            }
+            self.0.records.write(writes).await
+        };
+        if let Err(error) = written.await {
+            self.logger().warn("the health of tools cannot be stored", fields![error = error.to_string()]);
+        }
+    }
+}

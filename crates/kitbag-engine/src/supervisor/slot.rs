@@ -1,0 +1,260 @@
+//! One start of one tool.
+
+use std::{
+    collections::HashMap,
+    ops::Deref,
+    sync::{
+        Arc, Weak,
+        atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed},
+    },
+    time::Duration,
+};
+
+use futures_util::{
+    FutureExt,
+    future::{BoxFuture, Shared},
+};
+use kitbag_core::{Connection, Error, ErrorCode, Result, Sharing, Source, Tool};
+use kitbag_ports::{Caller, ClientId, Credentials, ExposeSecret, LoggerExt, RunningTool, ToolEvent, fields};
+use parking_lot::Mutex;
+use tokio::{sync::broadcast, task::AbortHandle, time::Instant};
+
+use super::{EventKind, drift::Watch};
+use crate::{Toolbox, permitted, secrets::Resolved, toolbox::Inner};
+
+/// Changes of resources that a slow subscriber may fall behind by.
+const UPDATE_BACKLOG: usize = 256;
+
+/// What a running tool is needed for.
+pub(crate) struct Need<'a> {
+    pub(crate) tool: &'a Arc<Tool>,
+    pub(crate) connection: &'a Connection,
+    pub(crate) secrets: &'a Arc<Resolved>,
+    pub(crate) caller: &'a Arc<dyn Caller>,
+    /// Which attempt of a recovery this is, or 0 for a call.
+    pub(crate) attempt: u32,
+}
+
+impl Need<'_> {
+    /// Whose the tool is, unless it is shared.
+    fn client(&self) -> Option<ClientId> {
+        self.tool
+            .definition()
+            .source
+            .mcp()
+            .filter(|mcp| mcp.sharing == Sharing::Client)
+            .map(|_| self.caller.client())
+    }
+}
+
+/// One start of one tool. All who need it wait for the same start, and a failure is not kept.
+pub(crate) struct Slot {
+    /// The tool as the latest call had it, for its policy.
+    tool: Mutex<Arc<Tool>>,
+    pub(super) secrets: Arc<Resolved>,
+    latest: Mutex<Arc<Credentials>>,
+    pub(super) generation: u64,
+    pub(super) client: Option<ClientId>,
+    pub(super) standing: Option<Arc<dyn Caller>>,
+    pub(super) attempt: u32,
+    pub(super) began: Instant,
+    pub(super) drift: Watch,
+    started: Shared<BoxFuture<'static, Result<Arc<dyn RunningTool>>>>,
+    starting: AbortHandle,
+    is_replaced: AtomicBool,
+    leases: AtomicUsize,
+    last_used: Mutex<Instant>,
+    /// Closed when the tool ends.
+    updates: Mutex<Option<broadcast::Sender<String>>>,
+    /// How many want to hear of each resource.
+    pub(crate) subscribers: Mutex<HashMap<String, usize>>,
+}
+
+/// Whether what was started for one source can serve the other. A server holds state, so it outlives an
+/// edit of anything but the way that it is reached and what it is told that it may ask.
+pub(crate) fn is_same_launch(one: &Source, other: &Source) -> bool {
+    match (one.mcp(), other.mcp()) {
+        (Some(one), Some(other)) => {
+            (&one.transport, one.sampling, one.roots) == (&other.transport, other.sampling, other.roots)
+        }
+        _ => one == other,
+    }
+}
+
+impl Slot {
+    pub(super) fn start(toolbox: &Toolbox, need: &Need<'_>) -> Result<Arc<Self>> {
+        let (tool, source) = (need.tool.clone(), &need.tool.definition().source);
+        let driver = toolbox.driver(source)?.clone();
+        let standing = need.client().and_then(|_| need.caller.standing());
+        let mut launch =
+            toolbox.launch(&tool, &need.secrets.credentials, need.connection.search_path.as_ref());
+        launch.standing =
+            standing.clone().map(|caller| permitted::caller(source, need.secrets.redactor.caller(caller)));
+        let full = launch.abilities.clone();
+        if let Some(standing) = &launch.standing {
+            launch.abilities = standing.abilities();
+        }
+        let drift = Watch::new(permitted::is_less(&launch.abilities, &full));
+        toolbox.0.supervisor.report(&tool, EventKind::Starting);
+        launch.logger.debug("starting a tool", &[]);
+
+        Ok(Arc::new_cyclic(|slot: &Weak<Self>| {
+            let (inner, slot, redactor) =
+                (Arc::downgrade(&toolbox.0), slot.clone(), need.secrets.redactor.clone());
+            let reporter = inner.clone();
+            launch.events = Arc::new(move |event| on_event(&inner, &slot, event));
+            let (id, reported) = (tool.id().clone(), tool.clone());
+            // A task of its own, so that one caller's cancellation does not undo the start for the rest.
+            let task = tokio::spawn(async move {
+                let started = driver.start(launch).await;
+                let failure =
+                    started.as_ref().err().map(|error| EventKind::StartFailed(redactor.error(error.clone())));
+                if let Some(inner) = reporter.upgrade() {
+                    inner.supervisor.report(&reported, failure.unwrap_or(EventKind::Started));
+                }
+                started
+            });
+            let stopped = move |_| {
+                Err(Error::new(ErrorCode::NotSent, format!("tool `{id}` was stopped while it started"))
+                    .with_hint("call it again"))
+            };
+            Self {
+                tool: Mutex::new(tool),
+                secrets: need.secrets.clone(),
+                latest: Mutex::new(need.secrets.credentials.clone()),
+                generation: need.connection.generation,
+                client: need.client(),
+                standing,
+                attempt: need.attempt,
+                began: Instant::now(),
+                drift,
+                starting: task.abort_handle(),
+                started: task.map(|joined| joined.unwrap_or_else(stopped)).boxed().shared(),
+                is_replaced: AtomicBool::new(false),
+                leases: AtomicUsize::new(0),
+                last_used: Mutex::new(Instant::now()),
+                updates: Mutex::new(Some(broadcast::Sender::new(UPDATE_BACKLOG))),
+                subscribers: Mutex::default(),
+            }
+        }))
+    }
+
+    /// Takes `need` on, if it can serve it.
+    pub(super) fn takes(&self, need: &Need<'_>) -> bool {
+        let source = &need.tool.definition().source;
+        let mut tool = self.tool.lock();
+        let fits = (self.client, self.generation) == (need.client(), need.connection.generation)
+            && (Arc::ptr_eq(&tool, need.tool) || is_same_launch(&tool.definition().source, source));
+        if !fits || self.is_spent() || self.is_replaced.load(Relaxed) {
+            return false;
+        }
+        // A process keeps the secrets that it was started with, and `secretFrom` can give others.
+        let [own, wanted] = [&self.secrets, need.secrets]
+            .map(|of| of.credentials.secrets.values().map(ExposeSecret::expose_secret));
+        if source.process().is_some() && !own.eq(wanted) {
+            self.is_replaced.store(true, Relaxed);
+            return false;
+        }
+        tool.clone_from(need.tool);
+        self.latest.lock().clone_from(&need.secrets.credentials);
+        true
+    }
+
+    pub(crate) fn tool(&self) -> Arc<Tool> {
+        self.tool.lock().clone()
+    }
+
+    /// The secrets of its latest call.
+    pub(crate) fn credentials(&self) -> Arc<Credentials> {
+        self.latest.lock().clone()
+    }
+
+    /// The tool, if it has started already.
+    pub(crate) fn ready(&self) -> Option<Arc<dyn RunningTool>> {
+        if self.started.peek().is_none() && self.starting.is_finished() {
+            // Nobody waited for the outcome, so it has yet to be collected.
+            let _ = self.started.clone().now_or_never();
+        }
+        self.started.peek()?.as_ref().ok().cloned()
+    }
+
+    pub(crate) async fn started(&self) -> Result<Arc<dyn RunningTool>> {
+        self.started.clone().await
+    }
+
+    /// Whether its start failed, or it has ended since.
+    pub(super) fn is_spent(&self) -> bool {
+        self.ready().map_or_else(|| self.started.peek().is_some(), |running| !running.is_running())
+    }
+
+    /// Whether it has no call, and is spent, replaced, or has been idle for `patience`.
+    pub(super) fn is_done(&self, generation: u64, patience: Option<Duration>) -> bool {
+        let is_idle = self.subscribers.lock().is_empty()
+            && patience.is_some_and(|patience| self.last_used.lock().elapsed() >= patience);
+        let is_replaced = self.generation < generation || self.is_replaced.load(Relaxed);
+        self.leases.load(Relaxed) == 0 && (is_idle || is_replaced || self.is_spent())
+    }
+
+    /// The URIs of the resources that change from now on, unless the tool has ended.
+    pub(crate) fn updates(&self) -> Option<broadcast::Receiver<String>> {
+        self.updates.lock().as_ref().map(broadcast::Sender::subscribe)
+    }
+
+    pub(super) fn stop(self: Arc<Self>) -> impl Future<Output = ()> {
+        self.starting.abort();
+        self.updates.lock().take();
+        async move {
+            if let Ok(running) = self.started().await {
+                running.stop().await;
+            }
+        }
+    }
+}
+
+fn on_event(inner: &Weak<Inner>, slot: &Weak<Slot>, event: ToolEvent) {
+    let (Some(toolbox), Some(slot)) = (inner.upgrade().map(Toolbox), slot.upgrade()) else { return };
+    let Some(updates) = slot.updates.lock().clone() else {
+        // It has been told to stop, so whatever it does now is no fault.
+        return;
+    };
+    match event {
+        ToolEvent::Ended(error) => {
+            slot.updates.lock().take();
+            let (tool, error) = (slot.tool(), slot.secrets.redactor.error(error));
+            toolbox.logger().warn(
+                "a tool ended by itself",
+                fields![tool = tool.id().as_str(), error = error.to_string()],
+            );
+            toolbox.0.supervisor.report(&tool, EventKind::Ended(error));
+            super::recovery::begin(&toolbox, slot);
+        }
+        ToolEvent::Changed => super::drift::on_change(toolbox, slot),
+        ToolEvent::ResourceUpdated(uri) => drop(updates.send(uri)),
+        _ => {}
+    }
+}
+
+/// The use of a running tool by one call. A tool is idle only while it has no lease.
+pub(crate) struct Lease(Arc<Slot>);
+
+impl Lease {
+    pub(super) fn on(slot: &Arc<Slot>) -> Self {
+        slot.leases.fetch_add(1, Relaxed);
+        Self(slot.clone())
+    }
+}
+
+impl Deref for Lease {
+    type Target = Arc<Slot>;
+
+    fn deref(&self) -> &Arc<Slot> {
+        &self.0
+    }
+}
+
+impl Drop for Lease {
+    fn drop(&mut self) {
+        *self.0.last_used.lock() = Instant::now();
+        self.0.leases.fetch_sub(1, Relaxed);
+    }
+}
