@@ -87,3 +87,20 @@ async fn a_truncated_result_that_lost_its_promised_structure_is_an_error() {
     assert!(failure(&peer.call("lab_peek", large.clone()).await).contains("aaaa"));
     assert_eq!(peer.call("lab_echo", large).await["result"].get("isError"), None);
 }
+
+#[tokio::test]
+async fn an_object_root_keeps_its_dialect_definitions_and_conditions() {
+    let mut schema = json!({
+        "$schema": "https://json-schema.org/draft/2020-12/schema",
+        "type": "object",
+        "$defs": { "place": { "$anchor": "place", "type": "string" } },
+        "properties": { "from": { "$ref": "#/$defs/place" }, "near": { "type": "boolean" } },
+        "allOf": [{ "anyOf": [{ "required": ["from"] }, { "required": ["near"] }] }],
+        "if": { "required": ["near"] },
+        "then": { "required": ["from"] },
+        "additionalProperties": false,
+    });
+    let shown = listed(&schema).await;
+    schema["properties"]["from"] = json!({ "type": "string" });
+    assert_eq!(shown, schema);
+}
