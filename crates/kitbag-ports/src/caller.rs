@@ -98,12 +98,20 @@ pub struct Question {
     pub kind: QuestionKind,
     /// The parameters: a JSON object.
     pub params: JsonText,
+    /// The tool's own name for it, among the questions of one call.
+    pub key: Option<String>,
 }
 
 impl Question {
     /// A question.
     pub fn new(kind: QuestionKind, params: JsonText) -> Self {
-        Self { kind, params }
+        Self { kind, params, key: None }
+    }
+
+    /// Gives it the tool's own name.
+    #[must_use]
+    pub fn with_key(self, key: impl Into<String>) -> Self {
+        Self { key: Some(key.into()), ..self }
     }
 
     /// The error of a caller that cannot answer this kind.

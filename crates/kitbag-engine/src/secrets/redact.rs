@@ -193,6 +193,7 @@ impl Caller for Redacting<dyn Caller> {
 
     async fn ask(&self, mut question: Question) -> Result<JsonText> {
         question.params = self.redactor.json(&question.params);
+        question.key = question.key.map(|key| self.redactor.text(&key).into_owned());
         self.inner.ask(question).await
     }
 }

@@ -108,12 +108,12 @@ async fn progress_logs_and_questions_are_redacted() {
     back.progress(Progress::new(1.0, None, Some(SECRET.into())));
     back.log(ToolLog::new(LogLevel::Info, data.clone()));
     caller.will_answer(Ok(JsonText::from_value(&json!({}))));
-    back.ask(Question::new(QuestionKind::Elicitation, data)).await.unwrap();
+    back.ask(Question::new(QuestionKind::Elicitation, data).with_key(SECRET)).await.unwrap();
     logger.child(fields![bound = SECRET]).warn("stderr", fields![line = url_encoded(SECRET)]);
 
     let seen = format!("{:?}{:?}", caller.heard(), rig.log.records());
     assert!(!seen.contains("MARKER"), "{seen}");
-    assert_eq!(seen.matches("[redacted]").count(), 5, "{seen}");
+    assert_eq!(seen.matches("[redacted]").count(), 6, "{seen}");
 }
 
 #[tokio::test]

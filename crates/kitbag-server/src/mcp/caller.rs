@@ -140,7 +140,7 @@ impl Caller for ClientCaller {
                     let outlet = self.route.lock().as_ref().map(|route| Arc::clone(&route.outlet));
                     link.ask_on(outlet.as_deref(), question).await
                 }
-                Asking::Modern(questions) => questions.ask(question, None).await,
+                Asking::Modern(questions) => questions.ask(question).await,
             }
         };
         let mut has_ended = self.has_ended.subscribe();

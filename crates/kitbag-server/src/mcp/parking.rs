@@ -55,8 +55,9 @@ struct Open {
 }
 
 impl Questions {
-    /// Asks under `key` if that is given and free, and otherwise under a key of its own making.
-    pub(super) async fn ask(&self, question: Question, mut key: Option<String>) -> Result<JsonText> {
+    /// Asks under the tool's key if that is given and free, and otherwise under a key of its own making.
+    pub(super) async fn ask(&self, mut question: Question) -> Result<JsonText> {
+        let mut key = question.key.take();
         let request = ObjectWriter::default().with("method", method_of(&question)?);
         let request = request.with("params", &question.params).finish();
         let (reply, answer) = oneshot::channel();

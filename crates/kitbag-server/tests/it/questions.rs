@@ -41,6 +41,23 @@ async fn questions_go_together_a_missing_answer_is_asked_again_and_progress_foll
 }
 
 #[tokio::test]
+async fn a_question_keeps_the_key_that_its_tool_gave_it_unless_that_is_taken() {
+    let mut world = World::new().await;
+    let mut peer = world.attentive_peer(Era::Modern).await;
+    peer.hold(json!({})).await;
+    let held = world.held().await;
+    tokio::spawn(async move {
+        let ask = |text| held.call.caller.ask(question(text).with_key("name"));
+        _ = tokio::join!(ask("a"), ask("b"));
+        held.answer("{}");
+    });
+
+    let mut keys = keys(&peer.next().await);
+    keys.sort();
+    assert_eq!(keys, ["input-1", "name"]);
+}
+
+#[tokio::test]
 async fn a_state_is_good_once_for_its_own_client_and_request() {
     let world = World::new().await;
     world.offer(json!(true)).await;

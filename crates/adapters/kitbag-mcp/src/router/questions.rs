@@ -8,6 +8,7 @@ use kitbag_wire::{Id, RpcError, code, encode};
 use tokio::sync::oneshot;
 
 use super::{Audience, Router, State};
+use crate::question;
 
 /// Questions of one server that may wait for an answer at once.
 const OPEN_QUESTIONS: usize = 256;
@@ -56,7 +57,7 @@ impl Router {
                     Ok(()) => Err(RpcError::new(code::INTERNAL_ERROR, "the call that asked has ended")),
                     Err(_) => return,
                 },
-                answer = caller.ask(question) => answer.map_err(|error| rpc_error(&error)),
+                answer = question::put(caller.as_ref(), question) => answer.map_err(|error| rpc_error(&error)),
             };
             if let Some(exchange) = exchange.get().and_then(std::sync::Weak::upgrade) {
                 exchange.router.lock().questions.remove(&id);

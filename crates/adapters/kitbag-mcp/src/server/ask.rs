@@ -189,7 +189,8 @@ async fn answer(
         if !abilities.answers(question.kind) {
             return Err(question.unanswerable());
         }
-        questions.push(async move { Ok::<_, Error>((key, caller.ask(question).await?)) });
+        let question = question.with_key(&key);
+        questions.push(async move { Ok::<_, Error>((key, question::put(caller, question).await?)) });
     }
     Ok(Continuation { input_responses: try_join_all(questions).await?.into_iter().collect(), request_state })
 }
