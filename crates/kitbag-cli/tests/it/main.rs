@@ -7,6 +7,7 @@ mod apis;
 mod apis_real;
 mod calls;
 mod catalog;
+mod conformance;
 mod errors;
 mod files;
 mod logins;
