@@ -6,8 +6,8 @@ use clap::{Parser, Subcommand};
 
 use crate::{
     commands::{
-        add, apply, call, connection, list, loadout, login, refresh, revisions, search, serve, show, status,
-        vault,
+        self, add, apply, call, connection, list, loadout, login, refresh, revisions, search, serve, show,
+        status, vault,
     },
     context::Context,
     failure::Failure,
@@ -77,6 +77,30 @@ pub(crate) enum Command {
     Rollback(revisions::RollbackArgs),
     /// Print the catalog as a toolbox file, without secrets
     Export(revisions::ExportArgs),
+    /// List the calls that wait for an approval, or approve one
+    Approve(commands::approve::Args),
+    /// Show the audit log
+    Log(commands::log::Args),
+    /// Read a result that was past its budget
+    Result(commands::result::Args),
+    /// Bring in the servers from your agents' own config files
+    Import(commands::import::Args),
+    /// Add Kitbag to an agent's config
+    Install(commands::install::Args),
+    /// Take Kitbag out of an agent's config
+    Uninstall(commands::uninstall::Args),
+    /// Allow this project's kitbag.toml
+    Trust(commands::trust::Args),
+    /// Write or check this project's kitbag.lock
+    Lock(commands::lock::Args),
+    /// Check everything, and say how to mend what is wrong
+    Doctor(commands::doctor::Args),
+    /// Say which rule grants, hides or blocks an action
+    Explain(commands::explain::Args),
+    /// Print completions for a shell
+    Completions(commands::completions::Args),
+    /// Print the JSON Schema of a toolbox file, for editors
+    Schema(commands::schema::Args),
     /// Manage the key that secrets are encrypted with
     #[command(subcommand)]
     Vault(vault::Command),
@@ -96,6 +120,18 @@ impl Command {
             Self::Status => status::run(context).await,
             Self::Connect(args) => connection::connect(args, context).await,
             Self::Login(args) => login::run(args, context).await,
+            Self::Approve(args) => commands::approve::run(args, context).await,
+            Self::Log(args) => commands::log::run(args, context).await,
+            Self::Result(args) => commands::result::run(args, context).await,
+            Self::Import(args) => commands::import::run(args, context).await,
+            Self::Install(args) => commands::install::run(args, context).await,
+            Self::Uninstall(args) => commands::uninstall::run(args, context).await,
+            Self::Trust(args) => commands::trust::run(args, context).await,
+            Self::Lock(args) => commands::lock::run(args, context).await,
+            Self::Doctor(args) => commands::doctor::run(args, context).await,
+            Self::Explain(args) => commands::explain::run(args, context).await,
+            Self::Completions(args) => commands::completions::run(args, context).await,
+            Self::Schema(args) => commands::schema::run(args, context).await,
             Self::Vault(command) => vault::run(command, context).await,
             Self::Disconnect(args) => connection::disconnect(args, context).await,
             Self::Disable(args) => connection::disable(args, context).await,

@@ -59,8 +59,12 @@ impl Context {
         let toolbox = builder.build()?;
         let toolbox = self.opened.get_or_init(|| toolbox);
         if let Some(document) = document {
-            let outcome =
-                toolbox.mirror(document.file.clone(), only).await.map_err(|error| document.locate(error))?;
+            let mut options = kitbag::MirrorOptions::default();
+            options.only = only.cloned();
+            let outcome = toolbox
+                .mirror(document.file.clone(), &options)
+                .await
+                .map_err(|error| document.locate(error))?;
             outcome.warnings.iter().for_each(output::warning);
         }
         Ok(toolbox)

@@ -31,6 +31,8 @@ pub(crate) fn limits() -> Result<Limits> {
         ("KITBAG_MAX_JSON_DEPTH", &mut limits.json_depth),
         ("KITBAG_MAX_CATALOG_ACTIONS", &mut limits.catalog_actions),
         ("KITBAG_MAX_LISTING_PAGES", &mut limits.listing_pages),
+        ("KITBAG_MAX_AUDIT_ENTRIES", &mut limits.audit_entries),
+        ("KITBAG_MAX_STORED_RESULT_BYTES", &mut limits.stored_result_bytes),
     ] {
         if let Some(text) = variable(name) {
             let number = text.trim().parse().ok().filter(|&number| number > 0);

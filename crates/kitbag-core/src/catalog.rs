@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     Connection, ConnectionStatus, Error, Loadout, LoadoutName, Result, Selector, Tool, ToolDefinition,
-    ToolId, suggest,
+    ToolId, View, policy::effect_named, suggest,
 };
 
 /// The number of a revision. The empty catalog is 0, and each change adds 1.
@@ -164,10 +164,47 @@ impl Catalog {
         {
             return Err(unknown(selector).under(index).under("toolIds"));
         }
-        match loadout.exposure.keys().find(|entry| !self.knows(entry)) {
-            Some(selector) => Err(unknown(selector).under(selector.as_str()).under("exposure")),
-            None => Ok(()),
+        for (key, mut entries) in
+            [("exposure", loadout.exposure.keys().collect::<Vec<_>>()), ("pin", loadout.pin.keys().collect())]
+        {
+            entries.retain(|entry| !self.knows(entry));
+            entries.first().map_or(Ok(()), |entry| Err(unknown(entry).under(entry.as_str()).under(key)))?;
         }
+        if let Some(index) =
+            loadout.confirm.iter().position(|entry| effect_named(entry).is_none() && !self.knows(entry))
+        {
+            return Err(unknown(&loadout.confirm[index]).under(index).under("confirm"));
+        }
+        for (entry, pins) in &loadout.pin {
+            pins.keys().try_for_each(|name| {
+                self.check_pin(entry, name).map_err(|error| error.under(entry.as_str()).under("pin"))
+            })?;
+        }
+        if loadout.result_budget.is_some_and(|budget| budget < Loadout::MIN_RESULT_BUDGET) {
+            let hint = format!("allow at least {} bytes", Loadout::MIN_RESULT_BUDGET);
+            return Err(Error::definition("the budget is too small for a preview and its handle", hint)
+                .under("resultBudget"));
+        }
+        if loadout.has_listing_budget() {
+            View::resolve(self, loadout.clone()).check_listing_budget()
+        } else {
+            Ok(())
+        }
+    }
+
+    /// A misspelt pin would leave the real argument free.
+    fn check_pin(&self, entry: &Selector, name: &str) -> Result<()> {
+        let tools: Vec<_> = self.tools().filter(|tool| entry.may_match_in(tool.id())).collect();
+        let actions =
+            tools.iter().flat_map(|tool| tool.actions()).filter(|action| entry.matches(action.id()));
+        let known: Vec<_> =
+            actions.flat_map(|action| action.parameters()).map(|parameter| parameter.name).collect();
+        if tools.iter().any(|tool| tool.awaits_capture()) || known.iter().any(|known| known == name) {
+            return Ok(());
+        }
+        let hint =
+            suggest::hint(name, known.iter().map(String::as_str), "see `kitbag show` for the arguments");
+        Err(Error::definition(format!("`{entry}` has no argument `{name}`"), hint).under(name))
     }
 
     /// The definitions and loadouts, as a file that can be applied elsewhere.
@@ -178,6 +215,8 @@ impl Catalog {
             let mut loadout = loadout.clone();
             loadout.tool_ids.retain(|selector| self.knows(selector));
             loadout.exposure.retain(|selector, _| self.knows(selector));
+            loadout.confirm.retain(|entry| effect_named(entry).is_some() || self.knows(entry));
+            loadout.pin.retain(|selector, _| self.knows(selector));
             loadout
         };
         ToolboxFile {

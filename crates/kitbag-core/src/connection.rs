@@ -68,6 +68,9 @@ pub struct Connection {
     /// user disconnects stays so.
     #[serde(default, skip_serializing_if = "is_default")]
     pub incomplete: bool,
+    /// Why it was stored as disabled, if that was not by the `disable` command.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub reason: Option<String>,
     /// The revision that brought the tool into the catalog. A view from before it is of another tool.
     #[serde(default, skip_serializing_if = "is_default")]
     pub added: Revision,

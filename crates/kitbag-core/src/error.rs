@@ -74,6 +74,16 @@ codes! {
     UnknownPrompt = "unknown_prompt", Refused;
     /// The action's source has changed it in a way that has to be accepted first.
     Held = "held", Refused;
+    /// A person has not approved the call.
+    NotApproved = "not_approved", Refused;
+    /// There is no such request for approval.
+    UnknownApproval = "unknown_approval", Refused;
+    /// A rate or concurrency limit is reached.
+    RateLimited = "rate_limited", Refused;
+    /// The run-once key has been used for another call.
+    KeyReused = "key_reused", Refused;
+    /// The result's handle is unknown, has expired, or is another loadout's.
+    UnknownHandle = "unknown_handle", Refused;
     /// The catalog has no such tool.
     UnknownTool = "unknown_tool", Refused;
     /// The catalog has no such loadout.

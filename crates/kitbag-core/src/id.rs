@@ -90,6 +90,18 @@ checked_text! {
     OwnerId, check_owner
 }
 
+checked_text! {
+    /// Names one call, so that asking for it again does not run it again: 1 to 255 characters of ASCII.
+    RunOnceKey, check_key
+}
+
+fn check_key(text: &str) -> Result<()> {
+    if text.trim().is_empty() || text.len() > 255 || !text.chars().all(|c| c.is_ascii_graphic() || c == ' ') {
+        return Err(invalid("run-once key", text, "use 1 to 255 visible ASCII characters"));
+    }
+    Ok(())
+}
+
 impl OwnerId {
     /// The one user of a local home.
     pub fn local() -> Self {

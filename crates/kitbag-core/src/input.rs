@@ -3,7 +3,7 @@
 use serde::Serialize;
 use serde_json::{Map, Value};
 
-use crate::{Error, ErrorCode, JsonText, Limits, Result};
+use crate::{Digest, Error, ErrorCode, JsonText, Limits, Result};
 
 /// The arguments of one call: a JSON object.
 ///
@@ -25,6 +25,40 @@ impl Input {
     /// All arguments.
     pub fn as_map(&self) -> &Map<String, Value> {
         &self.0
+    }
+
+    /// The arguments as JSON text.
+    pub fn to_json(&self) -> JsonText {
+        JsonText::trusted(serde_json::to_string(&self.0).unwrap_or_default())
+    }
+
+    /// The length of that text, which is not built.
+    pub fn text_len(&self) -> usize {
+        struct Counter(usize);
+        impl std::io::Write for Counter {
+            fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
+                self.0 += bytes.len();
+                Ok(bytes.len())
+            }
+
+            fn flush(&mut self) -> std::io::Result<()> {
+                Ok(())
+            }
+        }
+        let mut counter = Counter(0);
+        serde_json::to_writer(&mut counter, &self.0).map_or(0, |()| counter.0)
+    }
+
+    /// Sets an argument.
+    pub fn set(&mut self, name: impl Into<String>, value: Value) {
+        self.0.insert(name.into(), value);
+    }
+
+    /// A hash that is the same for equal inputs, whatever the order of their keys.
+    pub fn digest(&self) -> Digest {
+        let mut sorted = Value::Object(self.0.clone());
+        sorted.sort_all_objects();
+        Digest::of([sorted.to_string()])
     }
 
     /// Fills each absent argument that has a `default` among the top-level properties of `schema`.

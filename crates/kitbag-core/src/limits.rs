@@ -16,6 +16,10 @@ pub struct Limits {
     pub catalog_actions: usize,
     /// Pages of one listing.
     pub listing_pages: usize,
+    /// Entries that the audit log keeps. Past it, the oldest are deleted.
+    pub audit_entries: usize,
+    /// Bytes of the results that are kept behind handles. Past it, the oldest are deleted.
+    pub stored_result_bytes: usize,
 }
 
 impl Default for Limits {
@@ -26,6 +30,8 @@ impl Default for Limits {
             json_depth: 128,
             catalog_actions: 100_000,
             listing_pages: 1_000,
+            audit_entries: 100_000,
+            stored_result_bytes: 128 << 20,
         }
     }
 }

@@ -6,7 +6,8 @@ use indexmap::{IndexMap, IndexSet};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Action, ActionId, Effect, Offer, OfferingKind, Pattern, Selector, Tool, ToolId, definition::is_default,
+    Action, ActionId, Effect, JsonText, Offer, OfferingKind, Pattern, RateLimit, Selector, Tool, ToolId,
+    definition::is_default,
 };
 
 /// How a granted action is shown. Later variants show less.
@@ -54,6 +55,30 @@ pub struct Loadout {
     /// Grant the prompts of the tools that it grants.
     #[serde(default, skip_serializing_if = "is_default")]
     pub prompts: Offer,
+    /// What a person has to approve: tools, actions and patterns, or the effects `read`, `write` and `destructive`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub confirm: IndexSet<Selector>,
+    /// Arguments that have a fixed value, and leave the schema.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub pin: IndexMap<Selector, IndexMap<String, JsonText>>,
+    /// How often it may call.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub rate_limit: Option<RateLimit>,
+    /// The most bytes of a whole result. A larger one becomes a preview and a handle.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub result_budget: Option<usize>,
+    /// The most direct actions.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub max_direct_actions: Option<usize>,
+    /// The most bytes of the direct actions' schemas.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub max_schema_bytes: Option<usize>,
+    /// Fence all that tools say, as text that must not be obeyed.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub mark_untrusted: bool,
+    /// Keep inputs and outputs in the audit log.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub audit_content: bool,
 }
 
 impl Loadout {
@@ -82,6 +107,17 @@ impl Loadout {
     pub fn may_grant_in(&self, tool: &ToolId) -> bool {
         self.tool_ids.contains(&Selector::Tool(tool.clone()))
             || self.tool_ids.iter().any(|selector| selector.may_match_in(tool))
+    }
+
+    /// Whether any of its entries could name an action of `tool`.
+    pub fn may_name(&self, tool: &ToolId) -> bool {
+        self.may_grant_in(tool)
+            || self
+                .exposure
+                .keys()
+                .chain(&self.confirm)
+                .chain(self.pin.keys())
+                .any(|entry| entry.may_match_in(tool))
     }
 
     /// How `action` is shown, or `None` if it is not granted.

@@ -8,6 +8,8 @@ pub const MAX_EXPOSED_NAME: usize = 50;
 pub const SEARCH_TOOL: &str = "toolbox_search";
 /// The tool through which an agent calls searchable actions.
 pub const CALL_TOOL: &str = "toolbox_call";
+/// The tool through which an agent reads a result that was past its budget.
+pub const RESULT_TOOL: &str = "toolbox_result";
 
 pub(crate) const RESERVED_PREFIX: &str = "toolbox_";
 const HASH_DIGITS: usize = 10;

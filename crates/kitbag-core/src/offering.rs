@@ -7,7 +7,7 @@ use serde::{
     de::{self, Visitor},
 };
 
-use crate::{ActionId, JsonText, ObjectWriter, Tool, names, uri_template};
+use crate::{ActionId, JsonText, ObjectWriter, Tool, names, shown, uri_template};
 
 /// The kinds of offering.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -114,16 +114,23 @@ pub struct Offered {
     pub offering: Arc<Offering>,
     /// Its URI, URI template or name as an agent sees it.
     pub exposed: String,
+    is_untrusted: bool,
 }
 
 impl Offered {
     /// Its entry in a listing for an agent.
     pub fn listing(&self) -> JsonText {
         let (own, member) = (&self.offering.listing, self.offering.kind.key_member());
-        if self.exposed == self.offering.key {
+        if self.exposed == self.offering.key && !self.is_untrusted {
             return own.clone();
         }
-        ObjectWriter::default().with(member, &self.exposed).with_members(own, &[member]).finish()
+        let description =
+            own.members().get("description").and_then(|text| serde_json::from_str::<String>(text.get()).ok());
+        let description = description
+            .map(|text| if self.is_untrusted { shown::labelled(self.tool.id(), &text) } else { text });
+        let writer =
+            ObjectWriter::default().with(member, &self.exposed).with_some("description", description);
+        writer.with_members(own, &[member, "description"]).finish()
     }
 }
 
@@ -138,7 +145,7 @@ pub struct Offerings {
 }
 
 impl Offerings {
-    pub(crate) fn add(&mut self, tool: &Arc<Tool>, offering: &Arc<Offering>) {
+    pub(crate) fn add(&mut self, tool: &Arc<Tool>, offering: &Arc<Offering>, is_untrusted: bool) {
         let (kind, own) = (offering.kind, &offering.key);
         let is_taken = self.by_key.contains_key(&(kind, own.clone()));
         let exposed = match kind {
@@ -151,7 +158,7 @@ impl Offerings {
         };
         if let std::collections::hash_map::Entry::Vacant(free) = self.by_key.entry((kind, exposed.clone())) {
             free.insert(self.all.len());
-            self.all.push(Offered { tool: tool.clone(), offering: offering.clone(), exposed });
+            self.all.push(Offered { tool: tool.clone(), offering: offering.clone(), exposed, is_untrusted });
         }
     }
 

@@ -79,7 +79,9 @@ impl ToolResult {
 
     /// Whether the tool reports that it failed.
     pub fn is_error(&self) -> bool {
-        self.0.members().get("isError").is_some_and(|flag| flag.get() == "true")
+        // Most results do not have the word at all, and finding that out is much cheaper than parsing.
+        self.0.as_str().contains("\"isError\"")
+            && self.0.members().get("isError").is_some_and(|flag| flag.get() == "true")
     }
 
     /// The blocks of `content`.

@@ -53,6 +53,10 @@ impl Action {
         &self.definition
     }
 
+    pub(crate) fn with_definition(&self, definition: ActionDefinition) -> Self {
+        Self { definition: Arc::new(definition), ..self.clone() }
+    }
+
     pub(crate) fn shared_name(&self) -> Arc<str> {
         self.exposed_name.clone()
     }

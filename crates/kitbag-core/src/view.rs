@@ -7,7 +7,7 @@ use std::{
 
 use crate::{
     Action, ActionId, Catalog, ConnectionStatus, Error, ErrorCode, Exposure, Loadout, Offer, OfferingKind,
-    Offerings, Result, Revision, Selector, Tool, ToolId, search::Index, suggest,
+    Offerings, Result, Revision, Selector, Tool, ToolId, search::Index, shown, suggest,
 };
 
 /// Past this many actions, a tool is searchable in the default loadout.
@@ -17,7 +17,7 @@ const DEFAULT_DIRECT_ACTIONS: usize = 50;
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Visible {
-    /// The action.
+    /// The action as the loadout shows it. Its tool has it as it is defined.
     pub action: Action,
     /// Its tool.
     pub tool: Arc<Tool>,
@@ -60,7 +60,11 @@ impl View {
                 match (rules.exposure_of(action.id(), action.effect()), status) {
                     (None | Some(Exposure::Hidden), _) => {}
                     (Some(exposure), ConnectionStatus::Connected) => {
-                        visible.push(Visible { action: action.clone(), tool: tool.clone(), exposure });
+                        visible.push(Visible {
+                            action: shown::action(action, tool, &loadout),
+                            tool: tool.clone(),
+                            exposure,
+                        });
                     }
                     (Some(_), status) => offline.push((action.clone(), status)),
                 }
@@ -99,6 +103,39 @@ impl View {
         Self::resolve(catalog, loadout)
     }
 
+    /// The part of this view that `selectors` name, for one task. Naming something outside it is an error.
+    pub fn narrow(&self, selectors: &[Selector]) -> Result<Self> {
+        let is_inside =
+            |selector: &&Selector| self.visible.iter().any(|entry| selector.matches(entry.action.id()));
+        match selectors.iter().find(|selector| !is_inside(selector)) {
+            Some(outside) => {
+                Err(Error::new(ErrorCode::UnknownAction, format!("`{outside}` is outside this view"))
+                    .with_hint("name only what the view grants; it can be narrowed and never widened"))
+            }
+            None => Ok(self.within(selectors)),
+        }
+    }
+
+    /// The same, where a selector that names nothing is passed over.
+    #[must_use]
+    pub fn within(&self, selectors: &[Selector]) -> Self {
+        let is_named = |action: &Action| selectors.iter().any(|selector| selector.matches(action.id()));
+        let visible: Vec<_> = self.visible.iter().filter(|entry| is_named(&entry.action)).cloned().collect();
+        let is_left = |tool: &&Arc<Tool>| visible.iter().any(|entry| Arc::ptr_eq(&entry.tool, tool));
+        Self {
+            revision: self.revision,
+            loadout: self.loadout.clone(),
+            offline: self.offline.iter().filter(|(action, _)| is_named(action)).cloned().collect(),
+            uncaptured: Vec::new(),
+            offering_tools: self.offering_tools.iter().filter(is_left).cloned().collect(),
+            offerings: OnceLock::new(),
+            by_id: OnceLock::new(),
+            by_name: OnceLock::new(),
+            index: OnceLock::new(),
+            visible,
+        }
+    }
+
     /// The revision that it was resolved against.
     pub fn revision(&self) -> Revision {
         self.revision
@@ -131,7 +168,7 @@ impl View {
                     captured.filter(
                         |offering| if offering.kind == OfferingKind::Prompt { prompts } else { resources },
                     );
-                granted.for_each(|offering| offerings.add(tool, offering));
+                granted.for_each(|offering| offerings.add(tool, offering, self.loadout.mark_untrusted));
             }
             offerings
         })

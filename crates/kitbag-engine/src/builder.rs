@@ -1,12 +1,12 @@
 //! Puts a toolbox together from its ports.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{collections::BTreeMap, path::PathBuf, sync::Arc};
 
 use kitbag_core::{Error, ErrorCode, Limits, OwnerId, Result, ToolId};
 use kitbag_ports::{Authorizer, CredentialStore, Logger, SecretResolver, Silent, StateStore, ToolDriver};
 
 use crate::{
-    RecoveryPolicy, SystemTool, Toolbox,
+    RecoveryPolicy, SystemTool, Toolbox, audit,
     records::Records,
     secrets::Secrets,
     state::State,
@@ -30,6 +30,7 @@ pub struct ToolboxBuilder {
     recovery: Recovery,
     extra_env: ExtraEnv,
     search_path: Option<String>,
+    private_paths: Vec<PathBuf>,
 }
 
 impl ToolboxBuilder {
@@ -47,6 +48,7 @@ impl ToolboxBuilder {
             recovery: Box::new(|_| RecoveryPolicy::default()),
             extra_env: Box::new(|_| BTreeMap::new()),
             search_path: None,
+            private_paths: Vec::new(),
         }
     }
 
@@ -119,6 +121,12 @@ impl ToolboxBuilder {
         self
     }
 
+    /// Names a file or a folder that no sandboxed tool may read, such as the one that holds the store.
+    pub fn private_path(mut self, path: impl Into<PathBuf>) -> Self {
+        self.private_paths.push(path.into());
+        self
+    }
+
     /// Checks the system tools, and makes the toolbox. Nothing is read or started yet.
     pub fn build(mut self) -> Result<Toolbox> {
         let mut system = SystemDriver::default();
@@ -131,9 +139,14 @@ impl ToolboxBuilder {
             }
         }
         self.drivers.insert(0, Arc::new(system));
+        let records = Arc::new(Records::new(self.store.clone(), self.owner.clone()));
         Ok(Toolbox(Arc::new(Inner {
             secrets: Secrets::new(self.owner.clone(), self.credentials, self.resolver),
-            records: Records::new(self.store.clone(), self.owner.clone()),
+            audit: audit::Log::new(records.clone(), self.logger.clone(), self.limits.audit_entries),
+            records,
+            rates: Default::default(),
+            result_cache: Default::default(),
+            private_paths: self.private_paths,
             links: Default::default(),
             recovery: self.recovery,
             state: State::new(self.store, self.owner, system_tools),

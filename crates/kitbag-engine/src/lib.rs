@@ -23,12 +23,15 @@
 //! # }
 //! ```
 
+mod approvals;
+mod audit;
 mod builder;
 mod edit;
 mod gate;
 mod live;
 mod permitted;
 mod records;
+mod results;
 mod schema;
 mod secrets;
 mod state;
@@ -38,10 +41,13 @@ mod system;
 mod toolbox;
 mod view;
 
+pub use approvals::PendingApproval;
+pub use audit::{AuditRecord, CallOutcome};
 pub use builder::ToolboxBuilder;
-pub use edit::{LoginStep, Outcome, Pending, Refreshed};
+pub use edit::{LoginStep, MirrorOptions, Outcome, Pending, Refreshed};
 pub use gate::{CallRequest, OfferingRequest};
 pub use live::LiveView;
+pub use results::{ResultPart, ResultQuery};
 pub use subscription::Subscription;
 pub use supervisor::{Event, EventKind, LastError, RecoveryPolicy, ServerState, ToolHealth};
 pub use system::SystemTool;

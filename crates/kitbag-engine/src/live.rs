@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use kitbag_core::{ErrorCode, JsonText, LoadoutName, Result, Revision, ToolResult};
+use kitbag_core::{ErrorCode, JsonText, LoadoutName, Result, Revision, Selector, ToolResult};
 use kitbag_ports::{LoggerExt, Manifest, fields};
 use parking_lot::Mutex;
 
@@ -13,13 +13,15 @@ use crate::{CallRequest, OfferingRequest, PreparedView, Toolbox, gate, superviso
 pub struct LiveView {
     toolbox: Toolbox,
     newest: Arc<Mutex<PreparedView>>,
+    /// Each narrowing so far.
+    within: Vec<Arc<[Selector]>>,
 }
 
 impl Toolbox {
     /// Follows a named loadout, or else every connected tool.
     pub async fn follow(&self, loadout: Option<LoadoutName>) -> Result<LiveView> {
         let first = self.prepare(loadout.into()).await?;
-        Ok(LiveView { toolbox: self.clone(), newest: Arc::new(Mutex::new(first)) })
+        Ok(LiveView { toolbox: self.clone(), newest: Arc::new(Mutex::new(first)), within: Vec::new() })
     }
 }
 
@@ -27,6 +29,13 @@ impl LiveView {
     /// Its toolbox.
     pub fn toolbox(&self) -> &Toolbox {
         &self.toolbox
+    }
+
+    /// Follows only the part of this view that `selectors` name. Naming something outside it is an error.
+    pub async fn narrow(&self, selectors: &[Selector]) -> Result<Self> {
+        let first = self.current().await?.narrow(selectors)?;
+        let within = self.within.iter().cloned().chain([selectors.into()]).collect();
+        Ok(Self { toolbox: self.toolbox.clone(), newest: Arc::new(Mutex::new(first)), within })
     }
 
     /// The view at the newest revision. It is empty while the loadout does not exist.
@@ -80,6 +89,7 @@ impl LiveView {
             }
             prepared => prepared?,
         };
+        let view = self.within.iter().fold(view, |view, selectors| view.showing(view.within(selectors)));
         let mut newest = self.newest.lock();
         if view.revision() > newest.revision() {
             *newest = view;

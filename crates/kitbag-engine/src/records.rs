@@ -1,11 +1,16 @@
 //! One owner's working records in the store, as typed values.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use kitbag_core::{Error, ErrorCode, JsonText, OwnerId, Result};
-use kitbag_ports::{Presence, PresenceId, Scan, Shelf, StateStore, Write};
+use kitbag_ports::{Presence, PresenceId, Scan, Shelf, StateStore, Timestamp, Write};
 use serde::{Serialize, de::DeserializeOwned};
 use tokio::sync::OnceCell;
+
+/// Says when records of other shelves are to be deleted, under `<time>/<shelf>/<key>`.
+const EXPIRY: Shelf = Shelf("expiry");
+/// Expired records that one pruning deletes. Each new record prunes, so this keeps ahead of them.
+const PRUNED_AT_ONCE: usize = 100;
 
 pub(crate) struct Records {
     store: Arc<dyn StateStore>,
@@ -16,6 +21,10 @@ pub(crate) struct Records {
 impl Records {
     pub(crate) fn new(store: Arc<dyn StateStore>, owner: OwnerId) -> Self {
         Self { store, owner, presence: OnceCell::new() }
+    }
+
+    pub(crate) async fn get(&self, shelf: Shelf, key: &str) -> Result<Option<JsonText>> {
+        self.store.record(&self.owner, shelf, key).await
     }
 
     /// The records whose keys start with `prefix`.
@@ -40,6 +49,31 @@ impl Records {
         self.store.write(&self.owner, writes).await
     }
 
+    /// Writes, and says whether that took. It does not if another writer came first.
+    pub(crate) async fn try_write(&self, writes: Vec<Write>) -> Result<bool> {
+        match self.write(writes).await {
+            Err(error) if error.code() == ErrorCode::Conflict => Ok(false),
+            written => written.map(|()| true),
+        }
+    }
+
+    /// Deletes some of the records of these shelves whose [`expiry`] has passed.
+    pub(crate) async fn prune(&self, shelves: &[Shelf]) -> Result<()> {
+        let due =
+            Scan::default().backwards().after(Some(expiry_time(Timestamp::now()))).limit(PRUNED_AT_ONCE);
+        let mut writes = Vec::new();
+        for (mark, value) in self.store.records(&self.owner, EXPIRY, &due).await? {
+            let Some((name, key)) = mark.split_once('/').and_then(|(_, rest)| rest.split_once('/')) else {
+                continue;
+            };
+            let Some(&shelf) = shelves.iter().find(|shelf| shelf.0 == name) else { continue };
+            writes.push(Write::Set { shelf, key: key.to_owned(), value: None });
+            // If another process has pruned it, the key may be in use again already.
+            writes.push(Write::Swap { shelf: EXPIRY, key: mark, expected: Some(value), value: None });
+        }
+        if writes.is_empty() { Ok(()) } else { self.try_write(writes).await.map(drop) }
+    }
+
     /// This toolbox's sign of life. It is announced when it is first needed.
     pub(crate) async fn presence(&self) -> Result<PresenceId> {
         self.presence.get_or_try_init(|| self.store.announce()).await.map(Presence::id)
@@ -48,6 +82,19 @@ impl Records {
     pub(crate) async fn is_present(&self, id: PresenceId) -> Result<bool> {
         self.store.is_present(id).await
     }
+}
+
+/// The shelf and the key of the mark that has a record pruned after `time`.
+pub(crate) fn expiry(shelf: Shelf, key: &str, time: Timestamp) -> (Shelf, String) {
+    (EXPIRY, format!("{}/{}/{key}", expiry_time(time), shelf.0))
+}
+
+fn expiry_time(time: Timestamp) -> String {
+    format!("{:020}", time.as_second())
+}
+
+pub(crate) fn from_now(duration: Duration) -> Timestamp {
+    Timestamp::now().checked_add(duration).unwrap_or(Timestamp::MAX)
 }
 
 pub(crate) fn encode(record: &impl Serialize) -> Result<JsonText> {

@@ -11,10 +11,11 @@ use kitbag_ports::{
 };
 
 use crate::{
-    RecoveryPolicy, ToolboxBuilder,
-    gate::Links,
+    RecoveryPolicy, ToolboxBuilder, audit,
+    gate::{Links, Rates},
     permitted,
     records::Records,
+    results,
     secrets::{Redactor, Secrets},
     state::State,
     supervisor::Supervisor,
@@ -31,7 +32,11 @@ pub struct Toolbox(pub(crate) Arc<Inner>);
 
 pub(crate) struct Inner {
     pub(crate) state: State,
-    pub(crate) records: Records,
+    pub(crate) records: Arc<Records>,
+    pub(crate) audit: Arc<audit::Log>,
+    pub(crate) rates: Rates,
+    pub(crate) result_cache: results::Cache,
+    pub(crate) private_paths: Vec<std::path::PathBuf>,
     pub(crate) links: Links,
     pub(crate) recovery: Recovery,
     pub(crate) secrets: Secrets,
@@ -52,6 +57,8 @@ pub struct ToolReport {
     pub tool: Arc<Tool>,
     /// Whether it may run.
     pub status: ConnectionStatus,
+    /// Why it was stored as disabled.
+    pub reason: Option<String>,
     /// The secrets that it lacks, in the order in which they are asked for.
     pub missing: Vec<SecretSlot>,
 }
@@ -89,7 +96,7 @@ impl Toolbox {
         let tool = self.0.state.known_tool(&manifest, id).await?;
         let connection = self.0.state.connection(&manifest, id);
         let missing = self.0.secrets.missing(tool.definition(), connection).await?;
-        Ok(ToolReport { status: connection.status, missing, tool })
+        Ok(ToolReport { status: connection.status, reason: connection.reason.clone(), missing, tool })
     }
 
     /// The named loadouts.
@@ -116,8 +123,11 @@ impl Toolbox {
 
     /// Registers a client. The servers that are started for it end with it.
     pub fn client(&self) -> Client {
-        let id = ClientId::unique();
-        self.0.supervisor.admit_client(id);
+        self.keep_client(ClientId::unique())
+    }
+
+    pub(crate) fn keep_client(&self, id: ClientId) -> Client {
+        self.0.supervisor.keep_client(id);
         Client { id, toolbox: self.clone() }
     }
 
@@ -164,6 +174,7 @@ impl Toolbox {
         launch.extra_env = (self.0.extra_env)(tool.id());
         launch.search_path = search_path.cloned();
         launch.abilities = permitted::all(&tool.definition().source);
+        launch.private_paths.clone_from(&self.0.private_paths);
         launch.limits = self.0.limits;
         launch.logger =
             Redactor::new(credentials).logger(self.0.logger.child(fields![tool = tool.id().as_str()]));
@@ -198,7 +209,8 @@ impl Client {
 
 impl Drop for Client {
     fn drop(&mut self) {
-        self.toolbox.0.supervisor.dismiss_client(self.id);
-        self.toolbox.0.links.forget(self.id);
+        if self.toolbox.0.supervisor.release_client(self.id) {
+            self.toolbox.0.links.forget(self.id);
+        }
     }
 }

@@ -3,7 +3,8 @@
 use std::{ops::Deref, sync::Arc};
 
 use kitbag_core::{
-    Action, Catalog, JsonText, Loadout, LoadoutName, Result, Revision, ToolId, ToolResult, View,
+    Action, Catalog, Digest, JsonText, Loadout, LoadoutName, Result, Revision, Selector, ToolId, ToolResult,
+    View,
 };
 use kitbag_ports::Manifest;
 
@@ -21,6 +22,21 @@ pub(crate) enum Grants {
     /// A loadout of the catalog, whose current grants are checked again at each call.
     Named(LoadoutName),
     Given(Arc<Loadout>),
+}
+
+impl Grants {
+    pub(crate) fn name(&self) -> Option<&LoadoutName> {
+        if let Self::Named(name) = self { Some(name) } else { None }
+    }
+
+    /// What keys, approvals, handles and rates belong to.
+    pub(crate) fn scope(&self) -> String {
+        match self {
+            Self::Everything => "*".to_owned(),
+            Self::Named(name) => name.to_string(),
+            Self::Given(loadout) => format!("={}", Digest::of(serde_json::to_string(loadout))),
+        }
+    }
 }
 
 /// Which view to prepare. The default is every connected tool, at the newest revision.
@@ -105,6 +121,9 @@ impl Toolbox {
         let (catalog, validators) = self.0.state.catalog(manifest, wanted).await?;
         let view =
             loadout.map_or_else(|| View::of_everything(&catalog), |loadout| View::resolve(&catalog, loadout));
+        if let Grants::Given(_) = grants {
+            view.check_listing_budget()?;
+        }
         Ok(PreparedView(Arc::new(Prepared { toolbox: self.clone(), view, grants, validators })))
     }
 
@@ -120,6 +139,26 @@ impl Toolbox {
 }
 
 impl PreparedView {
+    /// The part of this view that `selectors` name, for one task. Naming something outside it is an error.
+    pub fn narrow(&self, selectors: &[Selector]) -> Result<Self> {
+        self.0.view.narrow(selectors).map(|view| self.showing(view))
+    }
+
+    pub(crate) fn showing(&self, view: View) -> Self {
+        let Prepared { toolbox, grants, validators, .. } = &*self.0;
+        Self(Arc::new(Prepared {
+            toolbox: toolbox.clone(),
+            view,
+            grants: grants.clone(),
+            validators: validators.clone(),
+        }))
+    }
+
+    /// Its named loadout as `newest` has it, or else its own.
+    pub(crate) fn current_loadout<'a>(&'a self, newest: &'a Manifest) -> &'a Arc<Loadout> {
+        self.0.grants.name().and_then(|name| newest.loadouts.get(name)).unwrap_or(self.loadout())
+    }
+
     /// Runs one call through the gate. Dropping the future cancels it.
     ///
     /// A failure that the tool itself reports is a result for which [`ToolResult::is_error`] holds.

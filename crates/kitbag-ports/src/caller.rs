@@ -6,7 +6,7 @@ use std::sync::{
 };
 
 use async_trait::async_trait;
-use kitbag_core::{Error, ErrorCode, JsonText, Result};
+use kitbag_core::{Effect, Error, ErrorCode, JsonText, LoadoutName, Result};
 use serde::{Deserialize, Serialize};
 
 /// One client of one Kitbag process. Servers that hold state are kept apart by it.
@@ -151,6 +151,35 @@ impl Abilities {
     }
 }
 
+/// A call that waits for a person's yes. The yes is for this input, once.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct ApprovalRequest {
+    /// The action's id.
+    pub action: String,
+    /// What the action can do.
+    pub effect: Effect,
+    /// The exact input.
+    pub input: JsonText,
+    /// The loadout that asks for the approval.
+    pub loadout: Option<LoadoutName>,
+    /// Who is calling.
+    pub who: Arc<str>,
+}
+
+impl ApprovalRequest {
+    /// A request.
+    pub fn new(
+        action: String,
+        effect: Effect,
+        input: JsonText,
+        loadout: Option<LoadoutName>,
+        who: Arc<str>,
+    ) -> Self {
+        Self { action, effect, input, loadout, who }
+    }
+}
+
 /// Whoever made one call.
 ///
 /// Progress and logs never block and never fail. They arrive in the order in which they were sent, and
@@ -159,6 +188,17 @@ impl Abilities {
 pub trait Caller: Send + Sync + 'static {
     /// Which client it is. The answer never changes.
     fn client(&self) -> ClientId;
+
+    /// Who it is, for the audit log.
+    fn who(&self) -> Arc<str> {
+        "host".into()
+    }
+
+    /// Asks a person whether a call may run. `None` says that it has no way of its own to ask: the engine
+    /// then asks by elicitation, or else leaves a pending request. Tools cannot reach this.
+    async fn approve(&self, _request: &ApprovalRequest) -> Option<bool> {
+        None
+    }
 
     /// What it can answer and wants to hear.
     fn abilities(&self) -> Abilities {

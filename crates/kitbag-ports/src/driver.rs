@@ -8,8 +8,8 @@ use std::{
 
 use async_trait::async_trait;
 use kitbag_core::{
-    Action, Capture, Error, ErrorCode, Input, JsonText, Limits, OfferingKind, Result, Source, Tool,
-    ToolResult, Warning,
+    Action, Capture, Error, ErrorCode, Input, JsonText, Limits, OfferingKind, Result, RunOnceKey, Source,
+    Tool, ToolResult, Warning,
 };
 
 use crate::{Abilities, Caller, Credentials, Logger, Silent, Unattended};
@@ -73,6 +73,8 @@ pub struct Launch {
     pub extra_env: BTreeMap<String, String>,
     /// A `PATH` to search after the live one.
     pub search_path: Option<String>,
+    /// Files and folders that a sandboxed tool must not be able to read, such as Kitbag's home.
+    pub private_paths: Vec<std::path::PathBuf>,
     /// What the tool is told that it may ask for, where it is told once and not with each call.
     pub abilities: Abilities,
     /// Where logs and questions go that belong to no call. There is none if several clients share the
@@ -94,6 +96,7 @@ impl Launch {
             credentials: Arc::default(),
             extra_env: BTreeMap::new(),
             search_path: None,
+            private_paths: Vec::new(),
             abilities: Abilities::default(),
             standing: None,
             limits: Limits::default(),
@@ -134,6 +137,10 @@ pub struct Call {
     pub caller: Arc<dyn Caller>,
     /// The tool's secrets at this moment. A token can be newer than the one at launch.
     pub credentials: Arc<Credentials>,
+    /// Its run-once key, which an HTTP tool sends as `Idempotency-Key`.
+    pub key: Option<RunOnceKey>,
+    /// What it is a part of.
+    pub origin: Origin,
     /// When the engine gives up, unless progress is reported. A driver needs it only to plan retries.
     pub deadline: Instant,
 }
@@ -147,9 +154,23 @@ impl Call {
             meta: None,
             caller: Arc::new(Unattended),
             credentials: Arc::default(),
+            key: None,
+            origin: Origin::default(),
             deadline: Instant::now() + Duration::from_secs(60),
         }
     }
+}
+
+/// What a call is a part of. A tool whose source has `originHeaders` is told.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Origin {
+    /// The session.
+    pub session: Option<String>,
+    /// The run within it.
+    pub run: Option<String>,
+    /// The agent.
+    pub agent: Option<String>,
 }
 
 /// What can be asked of a source beside calling an action.

@@ -29,13 +29,14 @@ mod store;
 pub use async_trait::async_trait;
 pub use authorizer::{Authorizer, Grant, LoginRequest, LoginStart};
 pub use caller::{
-    Abilities, Caller, ClientId, LogLevel, Progress, Question, QuestionKind, ToolLog, Unattended,
+    Abilities, ApprovalRequest, Caller, ClientId, LogLevel, Progress, Question, QuestionKind, ToolLog,
+    Unattended,
 };
 pub use credentials::{
     CredentialLock, CredentialStore, Credentials, SecretResolver, SecretVersion, StoredSecret,
 };
 pub use driver::{
-    Call, Discovery, Launch, Operation, Request, RunningTool, ToolDriver, ToolEvent, ToolEvents,
+    Call, Discovery, Launch, Operation, Origin, Request, RunningTool, ToolDriver, ToolEvent, ToolEvents,
 };
 pub use jiff::Timestamp;
 pub use logger::{Field, FieldValue, Level, Logger, LoggerExt, Silent};

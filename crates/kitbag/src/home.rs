@@ -33,7 +33,8 @@ impl Home {
 
     /// A toolbox on this home and its vault, wired as [`builder`](crate::builder) does.
     pub fn builder(&self) -> Result<ToolboxBuilder> {
-        let builder = crate::builder(Arc::new(RedbStore::open(self.folder.join("state.redb"))?))?;
+        let builder = crate::builder(Arc::new(RedbStore::open(self.folder.join("state.redb"))?))?
+            .private_path(&self.folder);
         #[cfg(feature = "vault")]
         let builder = builder.credential_store(Arc::new(self.vault()));
         Ok(builder)

@@ -33,6 +33,7 @@
 //! | `oauth` | logging in with OAuth |
 //! | `import` | toolbox files |
 //! | `server` | serving a loadout over MCP |
+//! | `setup` | agents' config files, and projects |
 //! | `tracing` | a logger on `tracing` |
 //!
 //! Input is held as `serde_json` values. To keep integers past 64 bits and the order of keys in it, turn
@@ -64,6 +65,8 @@ pub use kitbag_ports as ports;
 pub use kitbag_process::open_browser;
 #[cfg(feature = "server")]
 pub use kitbag_server as server;
+#[cfg(feature = "setup")]
+pub use kitbag_setup as setup;
 #[cfg(feature = "tracing")]
 pub use kitbag_tracing as tracing;
 #[cfg(feature = "vault")]

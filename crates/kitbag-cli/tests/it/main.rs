@@ -5,15 +5,26 @@
 
 mod apis;
 mod apis_real;
+mod approvals;
+mod audit;
+mod budgets;
 mod calls;
 mod catalog;
 mod conformance;
+mod doctor;
 mod errors;
 mod files;
+mod habits;
+mod importing;
+mod installing;
 mod logins;
+mod managing;
 mod needs_node_python;
 #[cfg(unix)]
 mod processes;
+mod projects;
+mod run_once;
+mod sandbox;
 mod secrets;
 mod serving;
 mod serving_http;

@@ -106,6 +106,8 @@ pub struct Endpoint {
     pub auth_scheme: Option<AuthScheme>,
     /// The tool is connected even while it lacks its secret headers and parameters, and calls go without.
     pub auth_optional: bool,
+    /// Calls carry headers that name their session, run and agent.
+    pub origin_headers: bool,
 }
 
 impl Endpoint {
@@ -119,6 +121,7 @@ impl Endpoint {
             oauth: None,
             auth_scheme: None,
             auth_optional: false,
+            origin_headers: false,
         }
     }
 

@@ -8,9 +8,9 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     ApiSource, AuthScheme, CliSource, Endpoint, GraphqlSource, HttpUrl, ImportOptions, InputMode, Location,
-    McpSource, McpTransport, OAuth, Process, SecretName, Sharing, Source, SourceKind, is_default,
+    McpSource, McpTransport, OAuth, Process, Sandbox, SecretName, Sharing, Source, SourceKind, is_default,
 };
-use crate::{Error, Flattened, Pattern, Result};
+use crate::{Error, Flattened, Pattern, RateLimit, Result};
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -60,6 +60,7 @@ optional_keys!(SourceFields {
     cwd: PathBuf,
     env: BTreeMap<String, String>,
     secret_env: Vec<SecretName>,
+    sandbox: Sandbox,
     input_mode: InputMode,
     base_url: HttpUrl,
     url: HttpUrl,
@@ -72,6 +73,7 @@ optional_keys!(SourceFields {
     secret_query: Vec<SecretName>,
     auth_scheme: AuthScheme,
     auth_optional: bool,
+    origin_headers: bool,
     oauth: OAuth,
     secret_from: BTreeMap<SecretName, String>,
     allow: Vec<Pattern>,
@@ -87,6 +89,7 @@ optional_keys!(SourceFields {
     timeout_ms: NonZeroU64,
     max_time_ms: NonZeroU64,
     max_output_bytes: NonZeroU64,
+    rate_limit: RateLimit,
 });
 
 fn required<T>(value: Option<T>, key: &str, example: &str) -> Result<T> {
@@ -118,6 +121,7 @@ impl SourceFields {
             command: required(self.command.take(), "command", "the program to run")?,
             args: self.args.take().unwrap_or_default(),
             cwd: self.cwd.take(),
+            sandbox: self.sandbox.take(),
             env: self.env.take().unwrap_or_default(),
             secret_env: self.secret_env.take().unwrap_or_default(),
         })
@@ -127,6 +131,7 @@ impl SourceFields {
         self.command = Some(process.command);
         self.args = stated(process.args);
         self.cwd = process.cwd;
+        self.sandbox = process.sandbox;
         self.env = stated(process.env);
         self.secret_env = stated(process.secret_env);
     }
@@ -149,6 +154,7 @@ impl SourceFields {
             secret_headers: self.secret_headers.take().unwrap_or_default(),
             secret_query: self.secret_query.take().unwrap_or_default(),
             oauth: self.oauth.take(),
+            origin_headers: self.origin_headers.take().unwrap_or_default(),
             auth_scheme: self.auth_scheme.take(),
             auth_optional: self.auth_optional.take().unwrap_or_default(),
         }
@@ -160,6 +166,7 @@ impl SourceFields {
         self.secret_headers = stated(endpoint.secret_headers);
         self.secret_query = stated(endpoint.secret_query);
         self.oauth = endpoint.oauth;
+        self.origin_headers = stated(endpoint.origin_headers);
         self.auth_scheme = endpoint.auth_scheme;
         self.auth_optional = stated(endpoint.auth_optional);
     }
@@ -245,6 +252,7 @@ impl TryFrom<SourceFields> for Source {
             timeout: fields.timeout_ms.take().map_or(usual.timeout, duration),
             max_time: fields.max_time_ms.take().map_or(usual.max_time, duration),
             max_output_bytes: fields.max_output_bytes.take().map_or(usual.max_output_bytes, bytes),
+            rate_limit: fields.rate_limit.take(),
             secret_from: fields.secret_from.take().unwrap_or_default(),
             ..usual
         };
@@ -267,6 +275,7 @@ impl From<Source> for SourceFields {
             max_time_ms: unless(source.max_time, &usual.max_time).and_then(millis),
             max_output_bytes: unless(source.max_output_bytes, &usual.max_output_bytes)
                 .and_then(|bytes| NonZeroU64::new(bytes as u64)),
+            rate_limit: source.rate_limit,
             secret_from: stated(source.secret_from),
             ..Self::default()
         };

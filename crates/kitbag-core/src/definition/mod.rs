@@ -10,6 +10,7 @@ mod graphql;
 mod http;
 mod oauth;
 mod process;
+mod sandbox;
 mod secret;
 mod source;
 mod target;
@@ -28,6 +29,7 @@ pub use http::{
 };
 pub use oauth::{ClientAuth, GrantType, OAuth};
 pub use process::Process;
+pub use sandbox::Sandbox;
 pub use secret::{SecretKind, SecretName, SecretSlot, fill_secrets};
 use serde::{Deserialize, Serialize};
 pub use source::{CliSource, McpSource, McpTransport, Sharing, Source, SourceKind};

@@ -5,7 +5,7 @@ use std::{
     path::{Component, Path, PathBuf},
 };
 
-use super::{SecretName, secret::placeholders_in};
+use super::{Sandbox, SecretName, secret::placeholders_in};
 use crate::{Error, Result};
 
 /// A program, with what it is started with. No shell is involved.
@@ -22,6 +22,8 @@ pub struct Process {
     pub env: BTreeMap<String, String>,
     /// Variables whose values are secrets.
     pub secret_env: Vec<SecretName>,
+    /// What it is confined to.
+    pub sandbox: Option<Sandbox>,
 }
 
 impl Process {
@@ -33,18 +35,25 @@ impl Process {
             cwd: None,
             env: BTreeMap::new(),
             secret_env: Vec::new(),
+            sandbox: None,
         }
     }
 
     /// Makes relative paths absolute against `base`, the folder in which they were written.
     ///
-    /// That is `cwd`, and a `command` with a folder in it. Without a `cwd`, it is also each argument that
+    /// That is `cwd`, the paths of its sandbox, and a `command` with a folder in it. Without a `cwd`, it is also each argument that
     /// starts with `./` or `../`, or that looks like a file name and passes `is_file`: `node server.js`
     /// has to work wherever the agent is started. A lone `.` stays the caller's directory.
     pub(super) fn anchor(&mut self, base: &Path, is_file: &dyn Fn(&Path) -> bool) {
         let anchored = |text: &str| join(base, Path::new(text)).to_string_lossy().into_owned();
         if self.command.contains(std::path::is_separator) && Path::new(&self.command).is_relative() {
             self.command = anchored(&self.command);
+        }
+        if let Some(Sandbox { read, write, .. }) = &mut self.sandbox {
+            read.iter_mut()
+                .chain(write)
+                .filter(|path| !path.starts_with("~"))
+                .for_each(|path| *path = join(base, path));
         }
         if let Some(cwd) = &mut self.cwd {
             *cwd = join(base, cwd);

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::{
     ApiSource, Endpoint, GraphqlSource, HttpUrl, InputMode, Process, SecretName, fields::SourceFields,
 };
-use crate::{Digest, Pattern};
+use crate::{Digest, Pattern, RateLimit};
 
 /// Where a tool's actions run, and the bounds on each call.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -22,6 +22,8 @@ pub struct Source {
     pub max_time: Duration,
     /// Output past this is cut.
     pub max_output_bytes: usize,
+    /// How often it may be called, through all loadouts together.
+    pub rate_limit: Option<RateLimit>,
     /// Secrets that are read from an environment variable at each use, and never stored.
     pub secret_from: BTreeMap<SecretName, String>,
 }
@@ -142,6 +144,7 @@ impl From<SourceKind> for Source {
             max_time: Duration::from_secs(3600),
             max_output_bytes: if matches!(kind, SourceKind::Mcp(_)) { 16 << 20 } else { 1 << 20 },
             secret_from: BTreeMap::new(),
+            rate_limit: None,
             kind,
         }
     }

@@ -1,10 +1,13 @@
 //! Adding and updating tools from their definitions.
 
-use std::{collections::HashSet, sync::Arc};
+use std::{
+    collections::{BTreeMap, HashSet},
+    sync::Arc,
+};
 
 use futures_util::{StreamExt, stream};
 use kitbag_core::{
-    Error, ErrorCode, ErrorKind, Result, SourceKind, ToolDefinition, ToolId, ToolboxFile, Warning,
+    Capture, Error, ErrorCode, ErrorKind, Result, SourceKind, ToolDefinition, ToolId, ToolboxFile, Warning,
 };
 use kitbag_ports::Credentials;
 
@@ -12,27 +15,58 @@ use super::{
     Outcome,
     plan::{Request, Wish},
 };
-use crate::{Toolbox, schema, secrets::Values};
+use crate::{
+    Toolbox, schema,
+    secrets::{Redactor, Values},
+};
 
 /// Servers that are started side by side to be captured.
 const PARALLEL_DISCOVERIES: usize = 16;
 const NAMED_IN_SUMMARY: usize = 6;
+
+/// How [`Toolbox::mirror`] treats a file.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct MirrorOptions {
+    /// No other tool's source is contacted.
+    pub only: Option<ToolId>,
+    /// Captures to use, as a lock file has them. The sources of these tools are not contacted.
+    pub captures: BTreeMap<ToolId, Arc<Capture>>,
+    /// The loadouts may name tools of another catalog, so the caller checks them.
+    pub unchecked_loadouts: bool,
+}
 
 /// How a file meets the catalog.
 #[derive(Clone, Copy)]
 enum Mode<'a> {
     /// It adds and updates, all or nothing.
     Merge,
-    /// It replaces all. If a tool is named, only that one's source is contacted.
-    Mirror(Option<&'a ToolId>),
+    /// It replaces all.
+    Mirror(&'a MirrorOptions),
 }
 
 impl Toolbox {
     /// Adds or replaces one tool and connects it, with the secrets in `given` and those that it already
     /// holds for the same destination. If its source cannot be reached, nothing changes.
     pub async fn add(&self, definition: ToolDefinition, given: Credentials) -> Result<Outcome> {
-        self.check_definition(&definition)?;
-        let request = Request::new(definition, given.secrets, Wish::Connect);
+        self.put(Request::new(definition, given.secrets, Wish::Connect)).await
+    }
+
+    /// Adds or replaces one tool as disabled, with its secrets and why. Its source is not contacted until
+    /// it is enabled.
+    pub async fn add_disabled(
+        &self,
+        definition: ToolDefinition,
+        given: Credentials,
+        reason: &str,
+    ) -> Result<Outcome> {
+        let reason = Redactor::new(&given).text(reason).into_owned();
+        self.put(Request { reason: Some(reason), ..Request::new(definition, given.secrets, Wish::Disable) })
+            .await
+    }
+
+    async fn put(&self, request: Request) -> Result<Outcome> {
+        self.check_definition(&request.definition)?;
         loop {
             let mut draft = self.draft().await?;
             self.plan(&draft.base, &request).await?.add_to(&mut draft).await?;
@@ -53,9 +87,9 @@ impl Toolbox {
     /// Makes the catalog hold what `file` has, and nothing else.
     ///
     /// A tool whose source fails is stored as disconnected, with a warning, and is tried again the next
-    /// time. With `only`, no other tool's source is contacted.
-    pub async fn mirror(&self, file: ToolboxFile, only: Option<&ToolId>) -> Result<Outcome> {
-        self.apply_file(file, Mode::Mirror(only)).await
+    /// time.
+    pub async fn mirror(&self, file: ToolboxFile, options: &MirrorOptions) -> Result<Outcome> {
+        self.apply_file(file, Mode::Mirror(options)).await
     }
 
     async fn apply_file(&self, file: ToolboxFile, mode: Mode<'_>) -> Result<Outcome> {
@@ -108,10 +142,12 @@ impl Toolbox {
                 base.loadouts.keys().filter(is_gone).for_each(|name| draft.remove_loadout(name));
             }
             for (name, loadout) in &loadouts {
-                draft
-                    .check_loadout(loadout)
-                    .await
-                    .map_err(|error| error.under(name.as_str()).under("loadouts"))?;
+                if !matches!(mode, Mode::Mirror(MirrorOptions { unchecked_loadouts: true, .. })) {
+                    draft
+                        .check_loadout(loadout)
+                        .await
+                        .map_err(|error| error.under(name.as_str()).under("loadouts"))?;
+                }
                 draft.put_loadout(name, loadout.clone());
             }
             if let Some(outcome) = draft.commit(&summary).await? {
@@ -133,10 +169,11 @@ impl Toolbox {
 }
 
 fn request_for(definition: ToolDefinition, mode: Mode<'_>) -> Request {
-    let request = Request::new(definition, Values::new(), Wish::Keep);
-    if matches!(mode, Mode::Mirror(Some(only)) if *only != request.definition.id)
-        && request.definition.is_discovered()
-    {
+    let mut request = Request::new(definition, Values::new(), Wish::Keep);
+    let Mode::Mirror(options) = mode else { return request };
+    let (id, is_discovered) = (&request.definition.id, request.definition.is_discovered());
+    request.capture = options.captures.get(id).filter(|_| is_discovered).cloned();
+    if is_discovered && options.only.as_ref().is_some_and(|only| only != id) {
         let _ = request.trial.set(Err(Error::new(ErrorCode::Cancelled, "its source was not needed")));
     }
     request

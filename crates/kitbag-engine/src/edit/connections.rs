@@ -77,7 +77,7 @@ impl Toolbox {
         self.transition(id, "enable", |connection| {
             if connection.status == ConnectionStatus::Disabled {
                 connection.status = ConnectionStatus::Connected;
-                connection.generation += 1;
+                (connection.generation, connection.reason) = (connection.generation + 1, None);
             }
             connection.status.admit(id)
         })

@@ -6,8 +6,8 @@ use std::{
 };
 
 use kitbag_core::{
-    Catalog, Change, Connection, CredentialRef, Error, ErrorCode, Loadout, LoadoutName, Result, Tool, ToolId,
-    Warning,
+    Catalog, Change, Connection, CredentialRef, Error, ErrorCode, Loadout, LoadoutName, Place, Result, Tool,
+    ToolId, View, Warning,
 };
 use kitbag_ports::{Commit, LoggerExt, Manifest, SecretString, fields};
 
@@ -125,19 +125,40 @@ impl Draft<'_> {
     /// The tools as they will be, leaving out the unchanged ones that are not `wanted`.
     async fn catalog(&self, wanted: impl Fn(&ToolId) -> bool) -> Result<Catalog> {
         let unchanged = |id: &ToolId| !self.tools.contains_key(id) && wanted(id);
-        Ok(self.toolbox.0.state.catalog(&self.base, unchanged).await?.0.commit(self.tool_changes()))
+        let catalog = self.toolbox.0.state.catalog(&self.base, unchanged).await?.0;
+        // Every tool counts as connected, so that enabling one later breaks no budget.
+        let connected: Vec<_> = catalog
+            .tools()
+            .map(|tool| Change::PutConnection(tool.id().clone(), Connection::default()))
+            .collect();
+        Ok(catalog.commit(self.tool_changes().chain(connected)))
     }
 
     /// Refuses a loadout with an entry that will match nothing.
     pub(super) async fn check_loadout(&self, loadout: &Loadout) -> Result<()> {
-        let is_named = |id: &ToolId| {
-            loadout.may_grant_in(id) || loadout.exposure.keys().any(|entry| entry.may_match_in(id))
-        };
-        match self.catalog(is_named).await?.check_loadout(loadout) {
+        match self.catalog(|id| loadout.may_name(id)).await?.check_loadout(loadout) {
             Ok(()) => Ok(()),
             // The whole catalog gives the better suggestion.
             Err(_) => self.catalog(|_| true).await?.check_loadout(loadout),
         }
+    }
+
+    /// A tool must not grow past what a loadout that stays as it is may list.
+    async fn check_listing_budgets(&self) -> Result<()> {
+        let is_edited = |name| {
+            self.others.iter().any(|change| matches!(change, Change::PutLoadout(other, _) | Change::RemoveLoadout(other) if other == name))
+        };
+        for (name, loadout) in self
+            .base
+            .loadouts
+            .iter()
+            .filter(|(name, loadout)| loadout.has_listing_budget() && !is_edited(*name))
+        {
+            let view = View::resolve(&self.catalog(|id| loadout.may_grant_in(id)).await?, loadout.clone());
+            view.check_listing_budget()
+                .map_err(|error| error.with_place(Place::default()).context(format!("loadout `{name}`")))?;
+        }
+        Ok(())
     }
 
     async fn check_tools(&self) -> Result<()> {
@@ -151,6 +172,7 @@ impl Draft<'_> {
         if count > self.toolbox.limits().catalog_actions {
             return Err(self.toolbox.limits().too_many_actions(count));
         }
+        self.check_listing_budgets().await?;
         // Only a name without its tool's prefix can clash.
         let any_unprefixed = changed.iter().any(|tool| !tool.is_prefixed());
         let may_clash =

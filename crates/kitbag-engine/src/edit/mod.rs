@@ -15,6 +15,7 @@ mod refresh;
 mod rollback;
 mod trial;
 
+pub use apply::MirrorOptions;
 use kitbag_core::{Revision, SecretSlot, ToolId, Warning};
 pub use login::LoginStep;
 pub(crate) use login::login_request;

@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use kitbag_core::{
-    Connection, ConnectionStatus, CredentialRef, Error, ErrorCode, GrantType, OAuth, Result, SecretKind,
-    Tool, ToolDefinition, Warning,
+    Capture, Connection, ConnectionStatus, CredentialRef, Error, ErrorCode, GrantType, OAuth, Result,
+    SecretKind, Tool, ToolDefinition, Warning,
 };
-use kitbag_ports::{ExposeSecret, Grant, Manifest, SecretString};
+use kitbag_ports::{Discovery, ExposeSecret, Grant, Manifest, SecretString};
 use tokio::sync::OnceCell;
 
 use super::{Pending, draft::Draft, trial::Trial};
@@ -23,6 +23,8 @@ pub(super) enum Wish {
     Keep,
     /// It connects, after its source has been tried, or the edit fails.
     Connect,
+    /// It is stored as disabled, with its secrets, and its source is left alone.
+    Disable,
 }
 
 /// One tool of an edit. It outlives a lost race, so that planning again starts no server again.
@@ -32,12 +34,16 @@ pub(super) struct Request {
     pub(super) wish: Wish,
     /// A login that has just been made.
     pub(super) login: Option<Grant>,
+    /// A capture to use in place of the stored one, and of asking the source.
+    pub(super) capture: Option<Arc<Capture>>,
+    /// Why it is to be disabled.
+    pub(super) reason: Option<String>,
     pub(super) trial: OnceCell<Result<Trial>>,
 }
 
 impl Request {
     pub(super) fn new(definition: ToolDefinition, given: Values, wish: Wish) -> Self {
-        Self { definition, given, wish, login: None, trial: OnceCell::new() }
+        Self { definition, given, wish, login: None, capture: None, reason: None, trial: OnceCell::new() }
     }
 }
 
@@ -102,19 +108,31 @@ impl Toolbox {
             }
         }
 
-        let mut capture = same.as_ref().and_then(|before| before.capture().cloned());
+        match (wish, connection.status) {
+            (Wish::Disable, _) => {
+                (connection.status, connection.incomplete, connection.reason) =
+                    (ConnectionStatus::Disabled, false, request.reason.clone())
+            }
+            (_, ConnectionStatus::Connected) => connection.reason = None,
+            _ => {}
+        }
+
+        let mut capture = request.capture.clone().or_else(|| same.as_ref()?.capture().cloned());
         let mut warnings = Vec::new();
         if connection.status == ConnectionStatus::Connected && (is_untried || *wish == Wish::Connect) {
             if definition.source.process().is_some() {
                 connection.search_path =
                     merge_paths(self.0.search_path.as_deref(), connection.search_path.as_deref());
             }
-            match request
-                .trial
-                .get_or_init(|| self.try_source(request, &connection, values, capture.is_some()))
-                .await
-                .clone()?
-            {
+            let trial = match &request.capture {
+                Some(_) => Trial::Passed(Discovery::default(), None),
+                None => request
+                    .trial
+                    .get_or_init(|| self.try_source(request, &connection, values, capture.is_some()))
+                    .await
+                    .clone()?,
+            };
+            match trial {
                 Trial::WantsLogin => {
                     needs_login = true;
                     await_connection(&mut connection);

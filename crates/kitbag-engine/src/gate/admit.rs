@@ -1,7 +1,9 @@
 //! Whether what its view allows is still allowed now.
 
-use kitbag_core::{Connection, Exposure, Result};
-use kitbag_ports::Manifest;
+use std::sync::Arc;
+
+use kitbag_core::{Connection, Digest, Exposure, Result};
+use kitbag_ports::{ApprovalRequest, Manifest};
 
 use super::passage::{Passage, Work};
 use crate::{state, view::Grants};
@@ -26,4 +28,24 @@ pub(super) fn admit<'a>(passage: &Passage, newest: &'a Manifest) -> Result<&'a C
         return Err(state::removed(tool.id()));
     }
     Ok(connection)
+}
+
+/// Gets a person's approval, and then admits the call again. It gives the manifest that admitted it.
+pub(super) async fn approve(passage: &Passage) -> Result<Arc<Manifest>> {
+    let (toolbox, grants) = (passage.toolbox(), &passage.view.0.grants);
+    if let Work::Call(action, input) = &passage.work {
+        let id = action.id().to_string();
+        let call = Digest::of([&grants.scope(), &id, input.digest().as_str()]);
+        let request = ApprovalRequest::new(
+            id,
+            action.effect(),
+            input.to_json(),
+            grants.name().cloned(),
+            passage.caller.who(),
+        );
+        toolbox.obtain_approval(&*passage.caller, request, &call).await?;
+    }
+    let newest = toolbox.manifest().await?;
+    admit(passage, &newest)?;
+    Ok(newest)
 }

@@ -4,54 +4,122 @@ mod admit;
 mod deadline;
 mod links;
 mod offering;
+mod once;
 mod output;
 mod passage;
+mod pin;
+mod rate;
 mod request;
 mod run;
+mod stop;
+mod untrusted;
 mod validate;
 
 use std::sync::Arc;
 
 use kitbag_core::{JsonText, Result, ToolResult};
-use kitbag_ports::Manifest;
+use kitbag_ports::{Manifest, Operation};
 pub(crate) use links::Links;
+pub(crate) use rate::Rates;
 pub use request::{CallRequest, OfferingRequest};
+pub(crate) use untrusted::Fence;
 
-use self::passage::{Passage, Work};
-use crate::{PreparedView, supervisor::Lease};
+use self::{passage::Work, stop::Stop};
+use crate::{PreparedView, audit::Entry, results, supervisor::Lease};
 
-/// Calls an action. `manifest` is the newest, read for this call.
+/// Calls an action, and leaves a record of that whatever happens. `manifest` is the newest, read for this call.
 pub(crate) async fn call(
     view: PreparedView,
     manifest: Arc<Manifest>,
-    request: CallRequest,
+    mut request: CallRequest,
 ) -> Result<ToolResult> {
-    let CallRequest { name, input, caller, meta } = request;
-
-    // Hidden, not granted and unknown give the same answer.
-    let entry = name.look_up(&view)?.clone();
-    let mut passage = Passage {
-        view,
-        tool: entry.tool,
-        asked: name.text,
-        work: Work::Call(entry.action, input),
-        caller,
-        meta,
+    let toolbox = view.0.toolbox.clone();
+    let kept_client = request.key.is_some().then(|| toolbox.keep_client(request.caller.client()));
+    let mut entry =
+        Entry::open(&view, &manifest, &request.name.text, &*request.caller).with_input(&request.input);
+    let mut stop = Stop::new(request.cancelled.take(), kept_client.as_ref().map(|_| &toolbox));
+    let recorded = async move {
+        let outcome = pass(view, manifest, request, &mut entry, &mut stop).await;
+        entry.close(
+            outcome.as_ref().map(ToolResult::as_json),
+            outcome.as_ref().is_ok_and(ToolResult::is_error),
+        );
+        outcome
     };
+    match kept_client {
+        None => recorded.await,
+        // A keyed call outlives its caller, who can come back for the answer.
+        Some(client) => {
+            toolbox.0.supervisor.see_through(Box::pin(async move { (recorded.await, client).0 })).await
+        }
+    }
+}
 
-    // The view is frozen, and revocation is not.
+async fn pass(
+    view: PreparedView,
+    mut manifest: Arc<Manifest>,
+    request: CallRequest,
+    entry: &mut Entry,
+    stop: &mut Stop,
+) -> Result<ToolResult> {
+    // 1. Hidden, not granted and unknown give the same answer.
+    let mut passage = request.look_up(view, &manifest)?;
+    entry.name(passage.subject(), passage.key.as_ref());
+
+    // 2. The view is frozen, and revocation is not.
     admit::admit(&passage, &manifest)?;
+    let _turn = rate::take(&passage)?;
 
-    // Invalid input never leaves the process.
+    // 3. Invalid input never leaves the process.
+    pin::apply(&mut passage)?;
     validate::validate(&mut passage)?;
 
-    // Resolves credentials, runs the driver under its deadline, and redacts what comes back.
-    let (answer, _) = run::run(&passage, &manifest).await?;
+    let result = loop {
+        // 4. A key that is known gives the answer that it got.
+        let key = once::Key::of(&passage);
+        if let Some(key) = &key
+            && let Some(answer) = stop.guard(&passage, Box::pin(key.answer(&passage))).await?
+        {
+            entry.replay();
+            break answer;
+        }
 
-    let result = ToolResult::from_json(answer)?;
-    output::check(&passage, &result)?;
+        // 5. A person takes a while, in which the grant can be taken away.
+        if passage.needs_approval() {
+            match stop.guard(&passage, Box::pin(admit::approve(&passage))).await {
+                // The approval went to a twin of this call, whose answer this one can have.
+                Err(_) if key.is_some() && once::is_known(&passage).await => continue,
+                approved => manifest = approved?,
+            }
+        }
+
+        // 6. Credentials come before the claim, so that a wait for the keychain uses no key up.
+        let secrets = stop.guard(&passage, run::credentials(&passage, &manifest)).await?;
+
+        // 7. The claim is durable before anything is sent.
+        let claim = match key {
+            Some(key) => match Box::pin(key.claim(&passage)).await? {
+                None => continue,
+                claim => claim,
+            },
+            None => None,
+        };
+
+        // 8. The driver runs under its deadline, and what comes back is redacted.
+        let answer = stop.guard(&passage, run::run(&passage, &manifest, secrets)).await;
+
+        // 9. The result is checked and bounded, and the key settled.
+        let outcome = answer.and_then(|(answer, _)| output::finish(&passage, answer));
+        if let Some(claim) = claim {
+            Box::pin(claim.settle(&passage, &outcome)).await;
+        }
+        break outcome;
+    };
+
+    let fence = passage.fence()?;
+    let result = result.map_err(|error| untrusted::error(error, fence.as_ref()))?;
     links::remember(&passage, result.as_json());
-    Ok(result.bounded(passage.tool.definition().source.max_output_bytes))
+    results::present(&passage.view, passage.subject(), result, passage.result_budget(), fence.as_ref()).await
 }
 
 /// Reads a resource, gets a prompt, or the like. It gives the answer, and the server that gave it.
@@ -60,21 +128,26 @@ pub(crate) async fn request(
     manifest: Arc<Manifest>,
     request: OfferingRequest,
 ) -> Result<(JsonText, Lease)> {
-    let passage = offering::look_up(view, request)?;
-    admit::admit(&passage, &manifest)?;
-    let (answer, lease) = run::run(&passage, &manifest).await?;
-    offering::check_size(&passage, &answer)?;
-    links::remember(&passage, &answer);
-    Ok((answer, lease))
+    let entry = Entry::open(&view, &manifest, &offering::label(&request.operation), &*request.caller);
+    let outcome = async {
+        let passage = offering::look_up(view, &manifest, request)?;
+        admit::admit(&passage, &manifest)?;
+        let _turn = rate::take(&passage)?;
+        let fence = passage.fence()?;
+        let answer = run::run(&passage, &manifest, run::credentials(&passage, &manifest).await?).await;
+        let (answer, lease) = answer.map_err(|error| untrusted::error(error, fence.as_ref()))?;
+        offering::check_size(&passage, &answer)?;
+        links::remember(&passage, &answer);
+        Ok((fence.map_or_else(|| answer.clone(), |fence| fence.offering(&answer)), lease))
+    };
+    let outcome: Result<_> = outcome.await;
+    entry.close(outcome.as_ref().map(|(answer, _)| answer), false);
+    outcome
 }
 
 /// Whether `request` would be admitted now. It gives what the tool would be asked.
-pub(crate) fn admits(
-    view: PreparedView,
-    manifest: &Manifest,
-    request: OfferingRequest,
-) -> Result<kitbag_ports::Operation> {
-    let passage = offering::look_up(view, request)?;
+pub(crate) fn admits(view: PreparedView, manifest: &Manifest, request: OfferingRequest) -> Result<Operation> {
+    let passage = offering::look_up(view, manifest, request)?;
     admit::admit(&passage, manifest)?;
     match passage.work {
         Work::Request(_, operation) => Ok(operation),

@@ -1,7 +1,7 @@
 //! Finds the tool behind a resource or a prompt.
 
 use kitbag_core::{Error, ErrorCode, JsonText, OfferingKind, Result};
-use kitbag_ports::Operation;
+use kitbag_ports::{Manifest, Operation};
 
 use super::{
     OfferingRequest,
@@ -10,7 +10,7 @@ use super::{
 use crate::PreparedView;
 
 /// A resource has to be listed, to fit a listed template, or to have been linked in a result to this client.
-pub(super) fn look_up(view: PreparedView, request: OfferingRequest) -> Result<Passage> {
+pub(super) fn look_up(view: PreparedView, newest: &Manifest, request: OfferingRequest) -> Result<Passage> {
     let OfferingRequest { mut operation, caller, meta } = request;
     let (kind, name, is_uri) = match &mut operation {
         Operation::Read(uri) | Operation::Subscribe(uri) | Operation::Unsubscribe(uri) => {
@@ -35,7 +35,19 @@ pub(super) fn look_up(view: PreparedView, request: OfferingRequest) -> Result<Pa
     let (tool, own) = found.ok_or_else(|| unknown_offering(kind, &asked))?;
     own.clone_into(name);
     let tool = tool.clone();
-    Ok(Passage { view, tool, asked, work: Work::Request(kind, operation), caller, meta })
+    Ok(Passage { meta, ..Passage::new(view, newest, tool, asked, Work::Request(kind, operation), caller) })
+}
+
+/// What the audit log calls an operation.
+pub(super) fn label(operation: &Operation) -> String {
+    match operation {
+        Operation::Read(uri) => format!("read {uri}"),
+        Operation::Subscribe(uri) => format!("subscribe {uri}"),
+        Operation::Unsubscribe(uri) => format!("unsubscribe {uri}"),
+        Operation::GetPrompt { name, .. } => format!("prompt {name}"),
+        Operation::Complete { key, .. } => format!("complete {key}"),
+        _ => "unknown".to_owned(),
+    }
 }
 
 /// A resource that is cut would be taken for the whole, so one past the bound is refused.

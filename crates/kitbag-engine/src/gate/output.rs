@@ -1,12 +1,18 @@
-//! Checks a result against the output schema that its action declares.
+//! Checks a result against the output schema that its action declares, and bounds it.
 
-use kitbag_core::{Error, ErrorCode, Result, ToolResult};
+use kitbag_core::{Error, ErrorCode, JsonText, Result, ToolResult};
 
 use super::passage::{Passage, Work};
 use crate::schema;
 
+pub(super) fn finish(passage: &Passage, answer: JsonText) -> Result<ToolResult> {
+    let result = ToolResult::from_json(answer)?;
+    check(passage, &result)?;
+    Ok(result.bounded(passage.tool.definition().source.max_output_bytes))
+}
+
 /// An MCP server's results are its own affair, and its clients check them.
-pub(super) fn check(passage: &Passage, result: &ToolResult) -> Result<()> {
+fn check(passage: &Passage, result: &ToolResult) -> Result<()> {
     let Work::Call(action, _) = &passage.work else { return Ok(()) };
     let (view, limits) = (&passage.view.0, passage.toolbox().limits());
     let declared = action

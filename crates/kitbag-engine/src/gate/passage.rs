@@ -1,10 +1,16 @@
 //! One call or request, on its way through the gate.
 
-use std::sync::Arc;
+use std::sync::{
+    Arc,
+    atomic::{AtomicBool, Ordering},
+};
 
-use kitbag_core::{Action, Error, ErrorCode, Input, JsonText, OfferingKind, Tool};
-use kitbag_ports::{Caller, Operation};
+use kitbag_core::{
+    Action, Error, ErrorCode, Input, JsonText, Loadout, OfferingKind, Result, RunOnceKey, Tool,
+};
+use kitbag_ports::{Caller, Manifest, Operation, Origin};
 
+use super::Fence;
 use crate::{PreparedView, Toolbox};
 
 /// What has been found in the view.
@@ -16,6 +22,11 @@ pub(super) struct Passage {
     pub(super) work: Work,
     pub(super) caller: Arc<dyn Caller>,
     pub(super) meta: Option<JsonText>,
+    pub(super) key: Option<RunOnceKey>,
+    pub(super) origin: Origin,
+    /// The loadout as it is now. What it or the view's own asks for is done.
+    pub(super) loadout: Arc<Loadout>,
+    pub(super) is_sent: AtomicBool,
 }
 
 /// What the tool is to do, in its own names.
@@ -25,6 +36,53 @@ pub(super) enum Work {
 }
 
 impl Passage {
+    pub(super) fn new(
+        view: PreparedView,
+        newest: &Manifest,
+        tool: Arc<Tool>,
+        asked: String,
+        work: Work,
+        caller: Arc<dyn Caller>,
+    ) -> Self {
+        let (loadout, is_sent) = (view.current_loadout(newest).clone(), AtomicBool::new(false));
+        Self {
+            view,
+            tool,
+            asked,
+            work,
+            caller,
+            meta: None,
+            key: None,
+            origin: Origin::default(),
+            loadout,
+            is_sent,
+        }
+    }
+
+    pub(super) fn may_have_run(&self) -> bool {
+        self.is_sent.load(Ordering::Relaxed)
+    }
+
+    pub(super) fn needs_approval(&self) -> bool {
+        let Work::Call(action, _) = &self.work else { return false };
+        self.loadout.needs_approval(action) || self.view.loadout().needs_approval(action)
+    }
+
+    pub(super) fn result_budget(&self) -> Option<usize> {
+        self.loadout.result_budget.into_iter().chain(self.view.loadout().result_budget).min()
+    }
+
+    pub(super) fn fence(&self) -> Result<Option<Fence>> {
+        let origin = if let Work::Call(action, _) = &self.work {
+            action.id().as_str()
+        } else {
+            self.tool.id().as_str()
+        };
+        (self.loadout.mark_untrusted || self.view.loadout().mark_untrusted)
+            .then(|| Fence::new(origin))
+            .transpose()
+    }
+
     pub(super) fn toolbox(&self) -> &Toolbox {
         &self.view.0.toolbox
     }

@@ -2,8 +2,12 @@
 
 use std::sync::Arc;
 
-use kitbag_core::{Input, JsonText, Result, View, Visible};
-use kitbag_ports::{Caller, Operation, Unattended};
+use futures_util::{FutureExt, future::BoxFuture};
+use kitbag_core::{Input, JsonText, Result, RunOnceKey};
+use kitbag_ports::{Caller, Manifest, Operation, Origin, Unattended};
+
+use super::passage::{Passage, Work};
+use crate::PreparedView;
 
 /// One call, on its way to the gate.
 #[must_use]
@@ -11,19 +15,16 @@ pub struct CallRequest {
     pub(super) name: Name,
     pub(super) input: Input,
     pub(super) caller: Arc<dyn Caller>,
-    pub(super) meta: Option<JsonText>,
+    meta: Option<JsonText>,
+    pub(super) key: Option<RunOnceKey>,
+    origin: Origin,
+    pub(super) cancelled: Option<BoxFuture<'static, ()>>,
 }
 
 /// How the caller named the action.
 pub(super) struct Name {
     pub(super) text: String,
     is_listed: bool,
-}
-
-impl Name {
-    pub(super) fn look_up<'a>(&self, view: &'a View) -> Result<&'a Visible> {
-        if self.is_listed { view.find_listed(&self.text) } else { view.find(&self.text) }
-    }
 }
 
 impl CallRequest {
@@ -34,6 +35,9 @@ impl CallRequest {
             input,
             caller: Arc::new(Unattended),
             meta: None,
+            key: None,
+            origin: Origin::default(),
+            cancelled: None,
         }
     }
 
@@ -48,6 +52,40 @@ impl CallRequest {
     pub fn with_caller(mut self, caller: Arc<dyn Caller>) -> Self {
         self.caller = caller;
         self
+    }
+
+    /// Makes it run at most once for this key within its loadout. The same key and input gets the same
+    /// answer, from any process, for a day. Dropping the future no longer cancels it.
+    pub fn with_key(mut self, key: RunOnceKey) -> Self {
+        self.key = Some(key);
+        self
+    }
+
+    /// Says what it is a part of. The keys of a session are kept until [`finish_session`](crate::Toolbox::finish_session).
+    pub fn with_origin(mut self, origin: Origin) -> Self {
+        self.origin = origin;
+        self
+    }
+
+    /// Cancels it when `cancelled` is ready, even if it has a key.
+    pub fn cancelled_by(mut self, cancelled: impl Future<Output = ()> + Send + 'static) -> Self {
+        self.cancelled = Some(cancelled.boxed());
+        self
+    }
+
+    pub(super) fn look_up(self, view: PreparedView, newest: &Manifest) -> Result<Passage> {
+        let Self { name, input, caller, meta, key, origin, .. } = self;
+        let shown = if name.is_listed { view.find_listed(&name.text) } else { view.find(&name.text) }?;
+        let (tool, action) = (
+            shown.tool.clone(),
+            shown.tool.action(shown.action.id().name()).unwrap_or(&shown.action).clone(),
+        );
+        Ok(Passage {
+            meta,
+            key,
+            origin,
+            ..Passage::new(view, newest, tool, name.text, Work::Call(action, input), caller)
+        })
     }
 
     /// Passes an MCP `_meta` object on to the tool.

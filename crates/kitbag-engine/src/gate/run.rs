@@ -1,6 +1,6 @@
 //! Hands what has been admitted to its running tool.
 
-use std::sync::Arc;
+use std::sync::{Arc, atomic::Ordering};
 
 use kitbag_core::{Connection, ErrorCode, Hold, JsonText, Result};
 use kitbag_ports::{Call, Manifest, Request, RunningTool};
@@ -16,11 +16,28 @@ use crate::{
     supervisor::{Lease, Need},
 };
 
+/// The codes by which a driver says that the action provably did not run.
+const NOT_RUN: [ErrorCode; 5] = [
+    ErrorCode::NotSent,
+    ErrorCode::StartFailed,
+    ErrorCode::InvalidInput,
+    ErrorCode::Unauthorized,
+    ErrorCode::AddressRefused,
+];
+
+pub(super) async fn credentials(passage: &Passage, manifest: &Manifest) -> Result<Arc<Resolved>> {
+    let (toolbox, tool) = (passage.toolbox(), &passage.tool);
+    toolbox.credentials(tool, toolbox.0.state.admit(manifest, tool.id())?).await
+}
+
 /// The tool's answer without its secrets, and the running tool that gave it.
-pub(super) async fn run(passage: &Passage, manifest: &Manifest) -> Result<(JsonText, Lease)> {
+pub(super) async fn run(
+    passage: &Passage,
+    manifest: &Manifest,
+    mut secrets: Arc<Resolved>,
+) -> Result<(JsonText, Lease)> {
     let (toolbox, tool) = (passage.toolbox(), &passage.tool);
     let connection = toolbox.0.state.admit(manifest, tool.id())?;
-    let mut secrets = toolbox.credentials(tool, connection).await?;
     let outcome = match deliver(passage, connection, &secrets).await {
         // A refused call did not run, so sending it with a new token is no repeat.
         Err(refusal) if refusal.code() == ErrorCode::Unauthorized => {
@@ -93,6 +110,7 @@ async fn send(passage: &Passage, running: &dyn RunningTool, secrets: &Resolved) 
             Work::Call(action, input) => {
                 let mut call = Call::new(action.clone(), input.clone());
                 (call.meta, call.caller, call.credentials) = (meta, caller, credentials);
+                (call.key, call.origin) = (passage.key.clone(), passage.origin.clone());
                 call.deadline = deadline.next().into_std();
                 running.call(call).await.map(|result| result.as_json().clone())
             }
@@ -103,9 +121,13 @@ async fn send(passage: &Passage, running: &dyn RunningTool, secrets: &Resolved) 
             }
         }
     };
-    tokio::select! {
+    passage.is_sent.store(true, Ordering::Relaxed);
+    let answer = tokio::select! {
         biased;
         answer = answer => answer,
         error = deadline.passed(passage.subject()) => Err(error),
-    }
+    };
+    let is_unsent = answer.as_ref().is_err_and(|error| NOT_RUN.contains(&error.code()));
+    passage.is_sent.store(!is_unsent, Ordering::Relaxed);
+    answer
 }

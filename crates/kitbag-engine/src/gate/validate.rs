@@ -27,7 +27,11 @@ pub(super) fn validate(passage: &mut Passage) -> Result<()> {
                 value = decoded;
                 Ok(())
             }
-            None => Err(refusal(&validator, &value, action)),
+            None => Err(refusal(
+                &validator,
+                &value,
+                view.view.find(action.id().as_str()).map_or(action, |shown| &shown.action),
+            )),
         },
     };
     *input = value.try_into()?;

@@ -203,9 +203,13 @@ pub(crate) fn waiting_login(tool: &ToolId) -> Result<CredentialRef> {
 
 /// A reference that nothing has used.
 pub(crate) fn new_reference(tool: &ToolId) -> Result<CredentialRef> {
-    let random = getrandom::u64()
-        .map_err(|error| Error::new(ErrorCode::Io, format!("the system gave no random number: {error}")))?;
-    format!("{tool}/{random:016x}").parse()
+    format!("{tool}/{}", random_hex()?).parse()
+}
+
+/// Sixteen digits that nobody can guess.
+pub(crate) fn random_hex() -> Result<String> {
+    let failed = |error| Error::new(ErrorCode::Io, format!("the system gave no random number: {error}"));
+    getrandom::u64().map(|random| format!("{random:016x}")).map_err(failed)
 }
 
 pub(crate) fn encode_values(values: &Values, destination: Digest) -> Result<SecretString> {

@@ -10,7 +10,7 @@ use std::{
     collections::{HashMap, HashSet},
     sync::{
         Arc, Weak,
-        atomic::{AtomicBool, AtomicU64, Ordering},
+        atomic::{AtomicBool, Ordering},
     },
     time::Duration,
 };
@@ -26,7 +26,7 @@ use kitbag_ports::ClientId;
 use parking_lot::Mutex;
 pub use recovery::RecoveryPolicy;
 pub(crate) use slot::{Lease, Need, Slot, is_same_launch};
-use tokio::runtime::Handle;
+use tokio::{runtime::Handle, sync::watch};
 
 use crate::{Toolbox, state::State, toolbox::Inner};
 
@@ -38,13 +38,14 @@ const IDLE: Duration = Duration::from_secs(600);
 #[derive(Default)]
 pub(crate) struct Supervisor {
     slots: Mutex<HashMap<ToolId, Vec<Arc<Slot>>>>,
-    clients: Mutex<HashSet<ClientId>>,
+    /// How many things keep each client: its connection, and its keyed calls.
+    clients: Mutex<HashMap<ClientId, usize>>,
     stopping: Tasks,
     /// Work that has to reach its end before the process does.
     unfinished: Tasks,
     is_watching: AtomicBool,
     /// Counts shutdowns, so that a recovery which began before one does not go on after it.
-    shutdowns: AtomicU64,
+    shutdowns: watch::Sender<u64>,
     recovering: Mutex<HashSet<(ToolId, Option<ClientId>)>>,
     events: events::Events,
     health: health::Ledger,
@@ -61,7 +62,7 @@ impl Supervisor {
         let slot = Slot::start(toolbox, need)?;
         slots.push(slot.clone());
         if !self.is_watching.swap(true, Ordering::Relaxed) {
-            tokio::spawn(watch(Arc::downgrade(&toolbox.0)));
+            tokio::spawn(keep_reviewing(Arc::downgrade(&toolbox.0)));
         }
         Ok(Lease::on(&slot))
     }
@@ -74,20 +75,36 @@ impl Supervisor {
             let (manifest, tool) = (state.known(), slot.tool());
             let Ok(connection) = state.admit(&manifest, tool.id()) else { return true };
             let mcp = tool.definition().source.mcp();
-            let is_wanted =
-                mcp.is_some() && slot.client.map_or(!clients.is_empty(), |client| clients.contains(&client));
+            let is_wanted = mcp.is_some()
+                && slot.client.map_or(!clients.is_empty(), |client| clients.contains_key(&client));
             let patience = mcp.and_then(|mcp| mcp.idle_timeout).or((!is_wanted).then_some(IDLE));
             slot.is_done(connection.generation, patience)
         });
     }
 
-    pub(crate) fn admit_client(&self, client: ClientId) {
-        self.clients.lock().insert(client);
+    pub(crate) fn keep_client(&self, client: ClientId) {
+        if client != ClientId::HOST {
+            *self.clients.lock().entry(client).or_default() += 1;
+        }
     }
 
-    pub(crate) fn dismiss_client(&self, client: ClientId) {
-        self.clients.lock().remove(&client);
+    /// Undoes one [`Self::keep_client`]. After the last, it stops the client's servers and says so.
+    pub(crate) fn release_client(&self, client: ClientId) -> bool {
+        let mut clients = self.clients.lock();
+        let Some(kept) = clients.get_mut(&client) else { return false };
+        *kept -= 1;
+        if *kept > 0 {
+            return false;
+        }
+        clients.remove(&client);
+        drop(clients);
         self.stop_where(|slot| slot.client == Some(client));
+        true
+    }
+
+    pub(crate) fn next_shutdown(&self) -> impl Future<Output = ()> + use<> {
+        let mut shutdowns = self.shutdowns.subscribe();
+        async move { drop(shutdowns.changed().await) }
     }
 
     /// Tells the servers that were started for `client` that its folders have changed.
@@ -109,7 +126,7 @@ impl Supervisor {
     }
 
     pub(crate) fn stop_all(&self) {
-        self.shutdowns.fetch_add(1, Ordering::Relaxed);
+        self.shutdowns.send_modify(|count| *count += 1);
         self.stop_where(|_| true);
     }
 
@@ -167,7 +184,7 @@ impl Tasks {
 }
 
 /// Reviews the running tools for as long as the toolbox exists.
-async fn watch(toolbox: Weak<Inner>) {
+async fn keep_reviewing(toolbox: Weak<Inner>) {
     loop {
         tokio::time::sleep(POLL).await;
         let Some(toolbox) = toolbox.upgrade().map(Toolbox) else { return };
@@ -180,14 +197,20 @@ async fn watch(toolbox: Weak<Inner>) {
 }
 
 impl Toolbox {
-    /// Stops every running tool, and returns when they are gone and any token that was being refreshed is
-    /// stored. A later call starts its tool again.
+    /// Waits for the keyed calls whose callers have gone. Call it before a shutdown that need not hurry.
+    pub async fn drain(&self) {
+        self.0.supervisor.unfinished.done().await;
+    }
+
+    /// Stops every running tool and call, and returns when they are gone and all is stored: audit records,
+    /// keys, and any token that was being refreshed. A later call starts its tool again.
     pub async fn shutdown(&self) {
         self.0.supervisor.stop_all();
-        tokio::join!(
-            self.0.supervisor.settled(),
-            self.0.supervisor.unfinished.done(),
-            self.publish_health(health::Urgency::Lasting)
-        );
+        let stored = async {
+            self.drain().await;
+            self.0.audit.flush().await;
+            self.publish_health(health::Urgency::Lasting).await;
+        };
+        tokio::join!(self.0.supervisor.settled(), stored);
     }
 }

@@ -1,7 +1,7 @@
 //! Starts a server again after it has ended by itself.
 
 use std::{
-    sync::{Arc, Weak, atomic::Ordering},
+    sync::{Arc, Weak},
     time::Duration,
 };
 
@@ -55,7 +55,7 @@ pub(super) fn begin(toolbox: &Toolbox, ended: Arc<Slot>) {
     let supervisor = &toolbox.0.supervisor;
     let Ok(runtime) = Handle::try_current() else { return };
     if supervisor.recovering.lock().insert(key.clone()) {
-        let (inner, shutdowns) = (Arc::downgrade(&toolbox.0), supervisor.shutdowns.load(Ordering::Relaxed));
+        let (inner, shutdowns) = (Arc::downgrade(&toolbox.0), *supervisor.shutdowns.borrow());
         runtime.spawn(async move {
             recover(&inner, &ended, shutdowns).await;
             if let Some(inner) = inner.upgrade() {
@@ -79,8 +79,8 @@ async fn recover(inner: &Weak<Inner>, ended: &Slot, shutdowns: u64) -> Option<()
 
         let toolbox = Toolbox(inner.upgrade()?);
         let supervisor = &toolbox.0.supervisor;
-        let has_client = |client| client == ClientId::HOST || supervisor.clients.lock().contains(&client);
-        if supervisor.shutdowns.load(Ordering::Relaxed) != shutdowns
+        let has_client = |client| client == ClientId::HOST || supervisor.clients.lock().contains_key(&client);
+        if *supervisor.shutdowns.borrow() != shutdowns
             || !ended.client.is_none_or(has_client)
             || failed > policy()?.attempts
         {

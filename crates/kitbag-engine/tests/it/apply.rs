@@ -27,7 +27,7 @@ async fn an_unchanged_file_makes_no_revision_and_contacts_no_source() {
     first.apply(both()).await.unwrap();
     let rig = first.neighbour();
 
-    for outcome in [rig.apply(both()).await.unwrap(), rig.mirror(both(), None).await.unwrap()] {
+    for outcome in [rig.apply(both()).await.unwrap(), rig.mirror(both(), &Default::default()).await.unwrap()] {
         assert_eq!((outcome.revision, outcome.changed), (Revision(1), false));
     }
     assert!(rig.driver.starts().is_empty());
@@ -73,7 +73,7 @@ async fn mirroring_removes_what_the_file_lacks_and_applying_does_not() {
     let smaller = file([server("notes", json!({}))]);
 
     assert!(!rig.apply(smaller.clone()).await.unwrap().changed);
-    assert_eq!(rig.mirror(smaller.clone(), None).await.unwrap().revision, Revision(2));
+    assert_eq!(rig.mirror(smaller.clone(), &Default::default()).await.unwrap().revision, Revision(2));
     assert_eq!(rig.export(None).await.unwrap(), smaller);
 }
 
@@ -81,23 +81,25 @@ async fn mirroring_removes_what_the_file_lacks_and_applying_does_not() {
 async fn mirroring_leaves_out_a_broken_tool_and_tries_it_again() {
     let rig = Rig::new();
     rig.driver.fail_start("mail", "no such program");
-    let outcome = rig.mirror(both(), None).await.unwrap();
+    let outcome = rig.mirror(both(), &Default::default()).await.unwrap();
     assert!(outcome.warnings[0].message().contains("no such program"));
     assert_eq!(actions(&rig.view_of("work").await), ["notes.read"]);
-    assert!(!rig.mirror(both(), None).await.unwrap().changed);
+    assert!(!rig.mirror(both(), &Default::default()).await.unwrap().changed);
 
     rig.driver.allow_start("mail");
-    rig.mirror(both(), None).await.unwrap();
+    rig.mirror(both(), &Default::default()).await.unwrap();
     rig.call("mail.read").await.unwrap();
 }
 
 #[tokio::test]
 async fn mirroring_for_one_tool_contacts_no_other() {
     let rig = Rig::new();
-    assert_eq!(rig.mirror(both(), Some(&id("notes"))).await.unwrap().warnings, []);
+    let mut options = kitbag_engine::MirrorOptions::default();
+    options.only = Some(id("notes"));
+    assert_eq!(rig.mirror(both(), &options).await.unwrap().warnings, []);
     assert_eq!(rig.driver.discoveries(), [id("notes")]);
 
-    rig.mirror(both(), None).await.unwrap();
+    rig.mirror(both(), &Default::default()).await.unwrap();
     assert_eq!(rig.driver.discoveries(), [id("notes"), id("mail")]);
 }
 
@@ -152,13 +154,13 @@ async fn a_passing_failure_while_mirroring_keeps_the_capture_and_the_users_switc
     let rig = Rig::new();
     let tools = file([guarded("notes", json!({ "secretFrom": { "TOKEN": "REF" } }))]);
     rig.backend.provide("REF", "first-secret");
-    rig.mirror(tools.clone(), None).await.unwrap();
+    rig.mirror(tools.clone(), &Default::default()).await.unwrap();
     rig.disable(&id("notes")).await.unwrap();
     rig.driver.offer("notes", &["read", "write", "purge"]);
     rig.backend.fail(Step::Resolve);
-    let _ = rig.mirror(tools.clone(), None).await;
+    let _ = rig.mirror(tools.clone(), &Default::default()).await;
     rig.backend.mend();
-    rig.mirror(tools, None).await.unwrap();
+    rig.mirror(tools, &Default::default()).await.unwrap();
 
     let report = rig.tool(&id("notes")).await.unwrap();
     assert_eq!((report.status, report.tool.actions().len()), (ConnectionStatus::Disabled, 2));

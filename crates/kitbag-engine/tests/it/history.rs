@@ -25,7 +25,7 @@ async fn a_rollback_is_a_new_revision_and_contacts_no_source() {
     first.grant("work", &["notes.read"]).await;
     first.driver.offer("notes", &["other"]);
     let later = file([server("notes", json!({ "command": "other" })), server("mail", json!({}))]);
-    first.mirror(later.with_loadout(id("play"), granting(&["mail"])), None).await.unwrap();
+    first.mirror(later.with_loadout(id("play"), granting(&["mail"])), &Default::default()).await.unwrap();
 
     let rig = first.neighbour();
     assert_eq!(rig.rollback(Revision(2)).await.unwrap().revision, Revision(4));

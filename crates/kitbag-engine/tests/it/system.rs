@@ -28,7 +28,7 @@ async fn users_cannot_edit_replace_or_connect_a_system_tool() {
     for outcome in [
         rig.put(server("clock", json!({}))).await,
         rig.add(server("clock", json!({})), Credentials::default()).await,
-        rig.mirror(file([server("clock", json!({}))]), None).await,
+        rig.mirror(file([server("clock", json!({}))]), &Default::default()).await,
         rig.connect(&clock, Credentials::default()).await,
         rig.disconnect(&clock).await,
         rig.disable(&clock).await,

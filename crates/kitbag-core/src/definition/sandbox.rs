@@ -1,0 +1,24 @@
+//! What a confined process may touch.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use super::is_default;
+
+/// What a process may touch beyond the system's own programs and libraries. Where this cannot be
+/// enforced, the process is not started.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+#[non_exhaustive]
+pub struct Sandbox {
+    /// Files and folders that it may read and run.
+    #[serde(skip_serializing_if = "is_default")]
+    pub read: Vec<PathBuf>,
+    /// Files and folders that it may change too.
+    #[serde(skip_serializing_if = "is_default")]
+    pub write: Vec<PathBuf>,
+    /// It may open and accept TCP connections.
+    #[serde(skip_serializing_if = "is_default")]
+    pub tcp: bool,
+}

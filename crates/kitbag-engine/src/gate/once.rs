@@ -1,0 +1,177 @@
+//! Run-once keys: a call that has one reaches its tool at most once, whichever processes ask or die.
+
+use std::time::Duration;
+
+use kitbag_core::{Digest, Error, ErrorCode, JsonText, Result, ToolResult};
+use kitbag_ports::{LoggerExt, PresenceId, Scan, Shelf, Timestamp, Write, fields};
+use serde::{Deserialize, Serialize};
+
+use super::passage::{Passage, Work};
+use crate::{
+    Toolbox,
+    records::{self, decode, encode},
+};
+
+const KEYS: Shelf = Shelf("keys");
+/// The keys of unfinished sessions, which do not expire, under `<session>/<key>`.
+const SESSION_KEYS: Shelf = Shelf("sessionkeys");
+const KEPT_FOR: Duration = Duration::from_secs(24 * 3600);
+/// Allowed for starting a server and the like, on top of the call's own time.
+const SLACK: Duration = Duration::from_secs(600);
+const POLLS: std::ops::Range<Duration> = Duration::from_millis(5)..Duration::from_millis(100);
+
+#[derive(Serialize, Deserialize)]
+struct Record {
+    /// Of the action and its input.
+    call: Digest,
+    state: State,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum State {
+    Running { by: PresenceId, until: Timestamp },
+    Answered(JsonText),
+    Failed { code: ErrorCode, message: String, hint: Option<String> },
+    Uncertain,
+}
+
+/// A call's key, within its loadout.
+pub(super) struct Key {
+    slot: String,
+    call: Digest,
+}
+
+/// A key that this process holds.
+pub(super) struct Claim {
+    key: Key,
+    written: JsonText,
+    /// What marks it for pruning.
+    index: (Shelf, String),
+}
+
+pub(super) async fn is_known(passage: &Passage) -> bool {
+    let Some(key) = Key::of(passage) else { return false };
+    passage.toolbox().0.records.get(KEYS, &key.slot).await.is_ok_and(|record| record.is_some())
+}
+
+impl Key {
+    pub(super) fn of(passage: &Passage) -> Option<Self> {
+        let (Some(key), Work::Call(action, input)) = (&passage.key, &passage.work) else { return None };
+        let slot = Digest::of([&passage.view.0.grants.scope(), key.as_str()]).to_string();
+        Some(Self { slot, call: Digest::of([action.id().as_str(), input.digest().as_str()]) })
+    }
+
+    /// What the key's call answered, after waiting for it if it still runs. `None` if the key is free.
+    pub(super) async fn answer(&self, passage: &Passage) -> Result<Option<Result<ToolResult>>> {
+        let records = &passage.toolbox().0.records;
+        let (mut pause, mut is_abandoned) = (POLLS.start, false);
+        loop {
+            let Some(text) = records.get(KEYS, &self.slot).await? else { return Ok(None) };
+            let Record { call, state } = decode(&text)?;
+            if call != self.call {
+                return Err(Error::new(
+                    ErrorCode::KeyReused,
+                    "this run-once key has been used for another call",
+                )
+                .with_hint("use a new key for each new action or input"));
+            }
+            return Ok(Some(match state {
+                State::Answered(result) => ToolResult::from_json(result),
+                State::Failed { code, message, hint } => {
+                    Err(hint.into_iter().fold(Error::new(code, message), Error::with_hint))
+                }
+                State::Running { by, until } if !is_abandoned => {
+                    // Its holder may settle it and exit just now, so the record is read once more.
+                    is_abandoned = Timestamp::now() > until || !records.is_present(by).await?;
+                    if !is_abandoned {
+                        tokio::time::sleep(pause).await;
+                        pause = (pause * 2).min(POLLS.end);
+                    }
+                    continue;
+                }
+                State::Running { .. } | State::Uncertain => Err(uncertain(passage)),
+            }));
+        }
+    }
+
+    /// Takes the key, unless another caller has just done so.
+    pub(super) async fn claim(self, passage: &Passage) -> Result<Option<Claim>> {
+        let records = &passage.toolbox().0.records;
+        let until = records::from_now(passage.tool.definition().source.max_time.saturating_add(SLACK));
+        let written = encode(&Record {
+            call: self.call.clone(),
+            state: State::Running { by: records.presence().await?, until },
+        })?;
+        let index = match &passage.origin.session {
+            Some(session) => (SESSION_KEYS, format!("{}/{}", Digest::of([session]), self.slot)),
+            None => records::expiry(KEYS, &self.slot, until.saturating_add(KEPT_FOR).unwrap_or(until)),
+        };
+        let writes = vec![
+            Write::Swap { shelf: KEYS, key: self.slot.clone(), expected: None, value: Some(written.clone()) },
+            Write::Set { shelf: index.0, key: index.1.clone(), value: Some(encode(&())?) },
+        ];
+        records.prune(&[KEYS]).await?;
+        Ok(records.try_write(writes).await?.then_some(Claim { key: self, written, index }))
+    }
+}
+
+impl Claim {
+    /// Stores the outcome, or frees the key if the call provably was not sent.
+    pub(super) async fn settle(self, passage: &Passage, outcome: &Result<ToolResult>) {
+        let state = match outcome {
+            Ok(result) => Some(State::Answered(result.as_json().clone())),
+            Err(_) if !passage.may_have_run() => None,
+            Err(error)
+                if matches!(
+                    error.code(),
+                    ErrorCode::Uncertain | ErrorCode::Timeout | ErrorCode::Cancelled
+                ) =>
+            {
+                Some(State::Uncertain)
+            }
+            Err(error) => Some(State::Failed {
+                code: error.code(),
+                message: error.message().to_owned(),
+                hint: error.hint().map(str::to_owned),
+            }),
+        };
+        let Self { key: Key { slot, call }, written, index: (shelf, key) } = self;
+        let unindex = state.is_none().then_some(Write::Set { shelf, key, value: None });
+        let settled = async {
+            let value = state.map(|state| encode(&Record { call, state })).transpose()?;
+            let swap = Write::Swap { shelf: KEYS, key: slot, expected: Some(written), value };
+            passage.toolbox().0.records.write([swap].into_iter().chain(unindex).collect()).await
+        };
+        // The claim stays, so the key will answer `uncertain`, and the caller still gets its result.
+        if let Err(error) = settled.await {
+            passage
+                .toolbox()
+                .logger()
+                .error("a run-once key cannot be settled", fields![error = error.to_string()]);
+        }
+    }
+}
+
+fn uncertain(passage: &Passage) -> Error {
+    let message = format!(
+        "the outcome of `{}` under this key is uncertain: it was begun, and no answer was stored",
+        passage.subject()
+    );
+    Error::new(ErrorCode::Uncertain, message)
+        .with_hint("check whether it took effect; only a new key runs it again")
+}
+
+impl Toolbox {
+    /// Says that a session will make no more calls. Its run-once keys are pruned a day from now.
+    pub async fn finish_session(&self, session: &str) -> Result<()> {
+        let (prefix, expires) = (format!("{}/", Digest::of([session])), records::from_now(KEPT_FOR));
+        let mut writes = Vec::new();
+        for (key, ()) in self.0.records.scan(SESSION_KEYS, &Scan::of(&prefix)).await? {
+            let (shelf, expiry) = records::expiry(KEYS, &key[prefix.len()..], expires);
+            writes.push(Write::Set { shelf, key: expiry, value: Some(encode(&())?) });
+            writes.push(Write::Set { shelf: SESSION_KEYS, key, value: None });
+        }
+        self.0.records.write(writes).await
+    }
+}

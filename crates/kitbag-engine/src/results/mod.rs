@@ -1,0 +1,51 @@
+//! Results that are past their loadout's budget: the agent gets a preview and a handle, and reads on by that.
+
+mod page;
+mod query;
+mod shelf;
+
+use kitbag_core::{RESULT_TOOL, Result, ToolResult};
+pub use query::{ResultPart, ResultQuery};
+use serde_json::json;
+pub(crate) use shelf::Cache;
+
+use self::page::Page;
+use crate::{PreparedView, gate::Fence};
+
+/// The `_meta` key under which a preview or a page has its `handle`, its `bytes` and the `nextOffset`.
+const META: &str = "dev.kitbag/result";
+/// A server adds a few members to a result, such as `resultType`.
+const RESERVE: usize = 32;
+
+/// `result` as its loadout shows it: fenced if it is untrusted, and within the budget.
+pub(crate) async fn present(
+    view: &PreparedView,
+    action: &str,
+    result: ToolResult,
+    budget: Option<usize>,
+    fence: Option<&Fence>,
+) -> Result<ToolResult> {
+    let shown = fence.map_or_else(|| result.clone(), |fence| fence.result(&result));
+    let Some(budget) = budget.filter(|budget| shown.as_json().as_str().len() + RESERVE > *budget) else {
+        return Ok(shown);
+    };
+    let text = query::main_text(&result);
+    let page = Page { budget, fence, is_error: result.is_error() };
+    Ok(match Box::pin(shelf::put(view, action, &result)).await {
+        Ok(handle) => page.fill(&text, |next| {
+            let notice = format!(
+                "[{next} of {} bytes. Read on: {RESULT_TOOL} {}]",
+                text.len(),
+                json!({ "handle": handle, "offset": next })
+            );
+            (notice, json!({ "handle": handle, "bytes": text.len(), "nextOffset": next }))
+        }),
+        // The call has run, so its caller gets what there is.
+        Err(error) => page.fill(&text, |next| {
+            (
+                format!("[{next} of {} bytes. The rest could not be kept: {}]", text.len(), error.code()),
+                json!({ "bytes": text.len() }),
+            )
+        }),
+    })
+}

@@ -1,0 +1,171 @@
+//! Paging through, searching and selecting from a stored result.
+
+use std::{fmt::Write, sync::Arc};
+
+use kitbag_core::{Error, ErrorCode, JsonText, RESULT_TOOL, Result, ToolResult};
+use kitbag_ports::Caller;
+use serde::Deserialize;
+use serde_json::{json, value::RawValue};
+
+use super::{page::Page, shelf};
+use crate::{LiveView, PreparedView, audit::Entry, gate::Fence};
+
+/// The size of a page under a loadout that no longer has a budget.
+const DEFAULT_BUDGET: usize = 50_000;
+const MAX_MATCHES: usize = 1_000;
+/// What is shown on each side of a match, within its line.
+const CONTEXT_BYTES: usize = 100;
+
+/// Which part of a stored result to read.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum ResultPart {
+    /// Its text. A result without any gives its structured content, or else all of itself.
+    #[default]
+    Text,
+    /// The whole result, as JSON.
+    Result,
+}
+
+/// What to read of a stored result. It deserializes from the arguments of `toolbox_result`.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct ResultQuery {
+    /// The handle that its preview gave.
+    pub handle: String,
+    /// The byte to start at.
+    #[serde(default)]
+    pub offset: usize,
+    /// The part.
+    #[serde(default)]
+    pub part: ResultPart,
+    /// A JSON pointer: into the structured content, or else into text that is JSON.
+    pub pointer: Option<String>,
+    /// Text to find, in any case. The matches are given with their offsets, in place of the text.
+    pub search: Option<String>,
+}
+
+impl ResultQuery {
+    /// The first page of a result's text.
+    pub fn new(handle: impl Into<String>) -> Self {
+        Self { handle: handle.into(), ..Self::default() }
+    }
+}
+
+impl LiveView {
+    /// Reads a page of a result that was past the budget. The page is within the budget too.
+    pub async fn read_result(&self, query: &ResultQuery, caller: &dyn Caller) -> Result<ToolResult> {
+        let (view, manifest) = self.newest().await?;
+        let entry = Entry::open(&view, &manifest, RESULT_TOOL, caller);
+        let outcome = read(&view, query).await;
+        entry.close(outcome.as_ref().map(ToolResult::as_json), false);
+        outcome
+    }
+}
+
+async fn read(view: &PreparedView, query: &ResultQuery) -> Result<ToolResult> {
+    let ResultQuery { handle, offset, part, pointer, search } = query;
+    let label = shelf::label(view, handle).await?;
+    let (cache, asked) =
+        (&view.0.toolbox.0.result_cache.0, format!("{handle} {part:?} {pointer:?} {search:?}"));
+    let cached = cache.lock().as_ref().filter(|(known, _)| *known == asked).map(|(_, text)| text.clone());
+    let text: Arc<str> = match cached {
+        Some(text) => text,
+        None => {
+            let text =
+                select(&ToolResult::from_json(shelf::get(view, handle).await?)?, *part, pointer.as_deref())?;
+            search.as_ref().map(|wanted| matches(&text, wanted)).unwrap_or(text).into()
+        }
+    };
+    *cache.lock() = Some((asked, text.clone()));
+    if *offset > text.len() {
+        return Err(invalid(
+            format!("the offset is past the end, which is at {}", text.len()),
+            "use the offset that the last page gave",
+        ));
+    }
+
+    let start = text.floor_char_boundary(*offset);
+    let fence = view.loadout().mark_untrusted.then(|| Fence::new(&label.action)).transpose()?;
+    let page = Page {
+        budget: view.loadout().result_budget.unwrap_or(DEFAULT_BUDGET),
+        fence: fence.as_ref(),
+        is_error: false,
+    };
+    Ok(page.fill(&text[start..], |length| {
+        let next = Some(start + length).filter(|&next| next < text.len());
+        let more = next.map_or_else(|| "That is the end".to_owned(), |next| format!("Next offset: {next}"));
+        let notice = format!("[Bytes {start} to {} of {}. {more}]", start + length, text.len());
+        (notice, json!({ "handle": handle, "bytes": text.len(), "nextOffset": next }))
+    }))
+}
+
+pub(super) fn main_text(result: &ToolResult) -> String {
+    let text = result.joined_text();
+    if text.is_empty() {
+        result.structured_content().as_ref().unwrap_or(result.as_json()).to_string()
+    } else {
+        text
+    }
+}
+
+fn select(result: &ToolResult, part: ResultPart, pointer: Option<&str>) -> Result<String> {
+    let Some(pointer) = pointer.filter(|pointer| !pointer.is_empty()) else {
+        return Ok(if part == ResultPart::Result { result.as_json().to_string() } else { main_text(result) });
+    };
+    let path = pointer.strip_prefix('/').ok_or_else(|| {
+        invalid("the pointer does not start with `/`".to_owned(), "write it as /items/0/name")
+    })?;
+    let own = (part == ResultPart::Text)
+        .then(|| [result.structured_content(), JsonText::parse(result.joined_text()).ok()]);
+    let roots: Vec<_> = own.into_iter().flatten().flatten().chain([result.as_json().clone()]).collect();
+    let steps: Vec<_> =
+        path.split('/').take(128).map(|step| step.replace("~1", "/").replace("~0", "~")).collect();
+    let found =
+        roots.iter().find_map(|root| steps.iter().try_fold(root.clone(), |value, step| child(&value, step)));
+    let found = found.ok_or_else(|| {
+        invalid("there is nothing at that pointer".to_owned(), "read the first page to see the shape")
+    })?;
+    Ok(serde_json::from_str::<String>(found.as_str()).unwrap_or_else(|_| found.to_string()))
+}
+
+fn child(value: &JsonText, step: &str) -> Option<JsonText> {
+    match serde_json::from_str::<Vec<&RawValue>>(value.as_str()) {
+        Ok(items) => items.get(step.parse::<usize>().ok()?).map(|&item| item.into()),
+        Err(_) => value.members().get(step).map(|&member| member.into()),
+    }
+}
+
+/// One line for each match: its offset, and the text around it.
+fn matches(text: &str, wanted: &str) -> String {
+    // Only letters that keep their length are folded, so that offsets stay true.
+    let fold = |text: &str| -> String {
+        text.chars()
+            .map(|c| c.to_lowercase().next().filter(|lower| lower.len_utf8() == c.len_utf8()).unwrap_or(c))
+            .collect()
+    };
+    let (folded, wanted) = (fold(text), fold(wanted));
+    let mut found = folded.match_indices(&wanted).filter(|_| !wanted.is_empty());
+    let mut lines = String::new();
+    for (at, _) in found.by_ref().take(MAX_MATCHES) {
+        let end = at + wanted.len();
+        let before = text[text.ceil_char_boundary(at.saturating_sub(CONTEXT_BYTES))..at]
+            .rsplit('\n')
+            .next()
+            .unwrap_or_default();
+        let after =
+            text[end..text.floor_char_boundary(end + CONTEXT_BYTES)].split('\n').next().unwrap_or_default();
+        let _ = writeln!(lines, "offset {}: {before}{}{after}", at - before.len(), &text[at..end]);
+    }
+    match found.count() {
+        _ if lines.is_empty() => "There is no match.".to_owned(),
+        0 => lines,
+        more => format!("{lines}and {more} more"),
+    }
+}
+
+fn invalid(message: String, hint: &str) -> Error {
+    Error::new(ErrorCode::InvalidInput, message).with_hint(hint)
+}

@@ -1,0 +1,85 @@
+//! Where results wait behind their handles: for an hour, up to a total size, and for their own loadout.
+
+use std::{sync::Arc, time::Duration};
+
+use kitbag_core::{Error, ErrorCode, JsonText, Result, ToolResult};
+use kitbag_ports::{Shelf, Timestamp, Write};
+use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    PreparedView,
+    records::{self, decode, encode},
+    secrets::random_hex,
+};
+
+const RESULTS: Shelf = Shelf("results");
+/// What is known of each result without reading it.
+const LABELS: Shelf = Shelf("resultlabels");
+const LIFETIME: Duration = Duration::from_secs(3600);
+const MAX_RESULTS: usize = 1_000;
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct Label {
+    scope: String,
+    pub(super) action: String,
+    bytes: usize,
+    expires_at: Timestamp,
+}
+
+/// The text that was paged last, by what was asked for. Paging then costs a page, and not the whole result.
+#[derive(Default)]
+pub(crate) struct Cache(pub(super) Mutex<Option<(String, Arc<str>)>>);
+
+pub(super) async fn put(view: &PreparedView, action: &str, result: &ToolResult) -> Result<String> {
+    let (records, most) = (&view.0.toolbox.0.records, view.0.toolbox.limits().stored_result_bytes);
+    let bytes = result.as_json().as_str().len();
+    let mut room = most
+        .checked_sub(bytes)
+        .ok_or_else(|| Error::new(ErrorCode::TooLarge, "the result is larger than all that is kept"))?;
+    let mut labels = records.under::<Label>(LABELS, "").await?;
+    labels.sort_by_key(|(_, label)| std::cmp::Reverse(label.expires_at));
+    let mut writes = Vec::new();
+    for (rank, (handle, label)) in labels.into_iter().enumerate() {
+        match room
+            .checked_sub(label.bytes)
+            .filter(|_| rank + 1 < MAX_RESULTS && label.expires_at > Timestamp::now())
+        {
+            Some(left) => room = left,
+            None => writes.extend([RESULTS, LABELS].map(|shelf| Write::Set {
+                shelf,
+                key: handle.clone(),
+                value: None,
+            })),
+        }
+    }
+    let handle = format!("r{}", random_hex()?);
+    let label = Label {
+        scope: view.0.grants.scope(),
+        action: action.to_owned(),
+        bytes,
+        expires_at: records::from_now(LIFETIME),
+    };
+    writes.push(Write::Set { shelf: LABELS, key: handle.clone(), value: Some(encode(&label)?) });
+    writes.push(Write::Set { shelf: RESULTS, key: handle.clone(), value: Some(result.as_json().clone()) });
+    records.write(writes).await.map(|()| handle)
+}
+
+/// A handle works for its own loadout, while that still grants the action.
+pub(super) async fn label(view: &PreparedView, handle: &str) -> Result<Label> {
+    let is_handle = handle.len() <= 64 && handle.chars().all(|c| c.is_ascii_alphanumeric());
+    let stored = if is_handle { view.0.toolbox.0.records.get(LABELS, handle).await? } else { None };
+    let label = stored.as_ref().map(decode::<Label>).transpose()?;
+    let is_own = |label: &Label| label.scope == view.0.grants.scope() && view.find(&label.action).is_ok();
+    label.filter(|label| is_own(label) && label.expires_at > Timestamp::now()).ok_or_else(unknown)
+}
+
+pub(super) async fn get(view: &PreparedView, handle: &str) -> Result<JsonText> {
+    view.0.toolbox.0.records.get(RESULTS, handle).await?.ok_or_else(unknown)
+}
+
+fn unknown() -> Error {
+    Error::new(ErrorCode::UnknownHandle, "there is no result under this handle; it may have expired")
+        .with_hint("copy the handle exactly; a result is kept for an hour")
+}

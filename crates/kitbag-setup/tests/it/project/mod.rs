@@ -1,0 +1,1 @@
+//! A project's `kitbag.toml`.
