@@ -24,6 +24,7 @@
 //! # Ok::<(), kitbag_core::Error>(())
 //! ```
 
+pub mod clients;
 mod document;
 mod encoding;
 mod format;

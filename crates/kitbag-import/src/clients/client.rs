@@ -1,0 +1,124 @@
+//! The agents whose config files Kitbag knows.
+
+use std::{fmt, str::FromStr};
+
+use kitbag_core::{Error, ErrorCode, Result, nearest};
+
+use crate::{Format, document::shown};
+
+/// An agent that keeps MCP servers in a config file of its own.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Client {
+    /// Claude Desktop.
+    ClaudeDesktop,
+    /// Claude Code.
+    ClaudeCode,
+    /// Cursor.
+    Cursor,
+    /// Visual Studio Code.
+    VsCode,
+    /// Codex.
+    Codex,
+    /// Gemini CLI.
+    Gemini,
+    /// Windsurf.
+    Windsurf,
+    /// Zed.
+    Zed,
+    /// OpenCode.
+    OpenCode,
+}
+
+impl Client {
+    /// Every client.
+    pub const ALL: [Self; 9] = [
+        Self::ClaudeDesktop,
+        Self::ClaudeCode,
+        Self::Cursor,
+        Self::VsCode,
+        Self::Codex,
+        Self::Gemini,
+        Self::Windsurf,
+        Self::Zed,
+        Self::OpenCode,
+    ];
+
+    /// Its name on the command line.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::ClaudeDesktop => "claude-desktop",
+            Self::ClaudeCode => "claude-code",
+            Self::Cursor => "cursor",
+            Self::VsCode => "vscode",
+            Self::Codex => "codex",
+            Self::Gemini => "gemini",
+            Self::Windsurf => "windsurf",
+            Self::Zed => "zed",
+            Self::OpenCode => "opencode",
+        }
+    }
+
+    /// The format of its config.
+    pub fn format(self) -> Format {
+        if self == Self::Codex { Format::Toml } else { Format::Json }
+    }
+
+    /// The key under which its config lists servers.
+    pub fn section(self) -> &'static str {
+        match self {
+            Self::VsCode => "servers",
+            Self::Codex => "mcp_servers",
+            Self::Zed => "context_servers",
+            Self::OpenCode => "mcp",
+            _ => "mcpServers",
+        }
+    }
+
+    /// The most tools that it shows a model, over all its servers, where it is known to have a limit.
+    pub fn max_tools(self) -> Option<usize> {
+        match self {
+            Self::Windsurf => Some(100),
+            Self::VsCode => Some(128),
+            _ => None,
+        }
+    }
+
+    /// The longest name that it takes for a tool of the entry `kitbag`, after its own prefix is set aside.
+    pub fn max_name_length(self) -> usize {
+        let (whole, prefix) = match self {
+            Self::ClaudeCode | Self::Codex => (64, "mcp__kitbag__"),
+            Self::Cursor => (60, "kitbag_"),
+            Self::VsCode => (64, "mcp_kitbag_"),
+            Self::Gemini => (63, "mcp_kitbag_"),
+            Self::OpenCode => (64, "kitbag_"),
+            Self::ClaudeDesktop | Self::Windsurf | Self::Zed => (64, ""),
+        };
+        whole - prefix.len()
+    }
+
+    /// Whether it searches tools itself, so that `direct` suits it better than `search`.
+    pub fn searches_tools(self) -> bool {
+        matches!(self, Self::ClaudeCode | Self::Codex)
+    }
+}
+
+impl fmt::Display for Client {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.as_str())
+    }
+}
+
+impl FromStr for Client {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        Self::ALL.into_iter().find(|client| client.as_str().eq_ignore_ascii_case(text)).ok_or_else(|| {
+            let names = Self::ALL.map(Self::as_str);
+            let hint = match nearest(text, names) {
+                Some(near) => format!("did you mean `{near}`?"),
+                None => format!("use one of {}", names.join(", ")),
+            };
+            Error::new(ErrorCode::Usage, format!("there is no client `{}`", shown(text))).with_hint(hint)
+        })
+    }
+}

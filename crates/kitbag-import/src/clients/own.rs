@@ -1,0 +1,97 @@
+//! Kitbag's own entry in a client's config.
+
+use std::collections::BTreeMap;
+
+use kitbag_core::{Limits, Result};
+
+use super::Client;
+use crate::{
+    decode_text,
+    document::{Document, Node},
+};
+
+/// The name of the entry that Kitbag writes.
+pub const OWN_NAME: &str = "kitbag";
+
+/// An entry that starts Kitbag.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct OwnEntry {
+    /// Its name in the config.
+    pub name: String,
+    /// The program.
+    pub command: String,
+    /// Its arguments.
+    pub args: Vec<String>,
+    /// The variables `KITBAG_HOME` and `KITBAG_VAULT_KEY_FILE`, where it sets them.
+    pub env: BTreeMap<String, String>,
+    /// Whether the client starts it.
+    pub enabled: bool,
+}
+
+impl OwnEntry {
+    /// The variables that say where Kitbag's state is, and hold no secret.
+    pub const VARIABLES: [&str; 2] = ["KITBAG_HOME", "KITBAG_VAULT_KEY_FILE"];
+
+    /// The loadout that it serves.
+    pub fn loadout(&self) -> Option<&str> {
+        self.args.iter().enumerate().find_map(|(index, arg)| match arg.as_str() {
+            "--loadout" => self.args.get(index + 1).map(String::as_str),
+            arg => arg.strip_prefix("--loadout="),
+        })
+    }
+
+    pub(super) fn of(name: &str, node: &Node) -> Option<Self> {
+        let words = command_line(node);
+        let (command, args) = words.split_first()?;
+        let program = command.rsplit(['/', '\\']).next()?.to_ascii_lowercase();
+        let is_kitbag = name == OWN_NAME || program.strip_suffix(".exe").unwrap_or(&program) == OWN_NAME;
+        let env = environment(node).filter(|(name, _)| Self::VARIABLES.contains(name));
+        (is_kitbag && args.contains(&"serve")).then(|| Self {
+            name: name.to_owned(),
+            command: (*command).to_owned(),
+            args: args.iter().map(|&arg| arg.to_owned()).collect(),
+            env: env.map(|(name, value)| (name.to_owned(), value.to_owned())).collect(),
+            enabled: is_enabled(node),
+        })
+    }
+}
+
+/// The entries of `client`'s config that start Kitbag. It fails if the config does not parse.
+pub fn own_entries(name: &str, bytes: &[u8], client: Client, limits: &Limits) -> Result<Vec<OwnEntry>> {
+    let Some(document) = read_document(name, bytes, Some(client), limits)? else { return Ok(Vec::new()) };
+    let entries = document.root().get(client.section()).into_iter().flat_map(Node::object_members);
+    Ok(entries.filter_map(|(name, node)| OwnEntry::of(name, node)).collect())
+}
+
+/// `None` for a file without a value, which clients create and accept.
+pub(super) fn read_document(
+    name: &str,
+    bytes: &[u8],
+    client: Option<Client>,
+    limits: &Limits,
+) -> Result<Option<Document>> {
+    let is_comment = |line: &str| line.is_empty() || line.starts_with("//") || line.starts_with('#');
+    if decode_text(bytes).is_ok_and(|text| text.lines().map(str::trim).all(is_comment)) {
+        return Ok(None);
+    }
+    Document::read(name, bytes, client.map(Client::format), limits).map(Some)
+}
+
+/// The program and its arguments, in any client's shape.
+pub(super) fn command_line(node: &Node) -> Vec<&str> {
+    let Some(command) = node.get("command") else { return Vec::new() };
+    let args = command.get("args").or_else(|| node.get("args")).map(Node::list_items).unwrap_or_default();
+    let program = command.as_text().or_else(|| command.text_of("path"));
+    program.into_iter().chain(command.list_items().iter().chain(args).filter_map(Node::as_text)).collect()
+}
+
+pub(super) fn environment(node: &Node) -> impl Iterator<Item = (&str, &str)> {
+    let nested = node.get("command").and_then(|command| command.get("env"));
+    let tables = [nested, node.get("env"), node.get("environment")].into_iter().flatten();
+    tables.flat_map(Node::object_members).filter_map(|(name, value)| Some((name, value.as_text()?)))
+}
+
+pub(super) fn is_enabled(node: &Node) -> bool {
+    node.flag("disabled") != Some(true) && node.flag("enabled") != Some(false)
+}
