@@ -10,3 +10,12 @@ pub(crate) fn apis(folder: &str) -> Result<()> {
     let folder = std::path::absolute(folder)?;
     programs::run(cargo("run --locked --quiet -p kitbag-checks -- apis").arg(folder))
 }
+
+/// `cargo xtask bench FOLDER`.
+pub(crate) fn bench(folder: &str) -> Result<()> {
+    let folder = std::path::absolute(folder)?;
+    programs::run(&mut cargo("build --locked --release -p kitbag-cli --target-dir target"))?;
+    let binary =
+        programs::root().join("target/release").join(format!("kitbag{}", std::env::consts::EXE_SUFFIX));
+    programs::run(cargo("run --locked --quiet -p kitbag-checks -- bench").arg(binary).arg(folder))
+}

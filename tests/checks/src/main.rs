@@ -3,6 +3,7 @@
 #![allow(clippy::print_stdout, clippy::print_stderr, reason = "it reports to a terminal")]
 
 mod apis;
+mod bench;
 
 use std::{path::Path, process::ExitCode};
 
@@ -12,7 +13,8 @@ fn main() -> ExitCode {
     let args: Vec<_> = std::env::args_os().skip(1).collect();
     let result = match args.as_slice() {
         [command, folder] if command == "apis" => apis::run(Path::new(folder)),
-        _ => Err(anyhow!("usage: kitbag-checks apis FOLDER")),
+        [command, binary, folder] if command == "bench" => bench::run(Path::new(binary), Path::new(folder)),
+        _ => Err(anyhow!("usage: kitbag-checks apis FOLDER | bench BINARY FOLDER")),
     };
     match result {
         Ok(()) => ExitCode::SUCCESS,

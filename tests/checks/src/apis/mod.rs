@@ -16,7 +16,7 @@ use kitbag_core::{Capture, ToolDefinition};
 use self::action::Stage;
 
 /// Stands in for the hosts that the documents name.
-const BASE_URL: &str = "http://127.0.0.1:9/base";
+pub(crate) const BASE_URL: &str = "http://127.0.0.1:9/base";
 const MIN_PERCENT: usize = 99;
 const MAX_FAULTS_SHOWN: usize = 20;
 
@@ -67,7 +67,7 @@ pub(crate) fn run(folder: &Path) -> Result<()> {
     Ok(())
 }
 
-fn documents(folder: &Path) -> std::io::Result<Vec<PathBuf>> {
+pub(crate) fn documents(folder: &Path) -> std::io::Result<Vec<PathBuf>> {
     let mut files = folder.read_dir()?.map(|entry| Ok(entry?.path())).collect::<std::io::Result<Vec<_>>>()?;
     files.retain(|file| file.is_file() && (is_sdl(file) || has_extension(file, &["json", "yaml", "yml"])));
     files.sort();
