@@ -2,7 +2,8 @@
 //!
 //! A [`Program`] says what to start. It runs without a shell, in a small environment. Its [`Child`] stands
 //! for the whole tree of processes, which ends when the program exits, when the child is stopped or
-//! dropped, and when this process ends in any way, `kill -9` included.
+//! dropped, and when this process ends in any way, `kill -9` included. If its definition has a
+//! [`Sandbox`](kitbag_core::Sandbox), the tree is confined to it, or nothing is started.
 //!
 //! ```
 //! use kitbag_core::Process;
@@ -29,6 +30,7 @@ mod environment;
 mod group;
 mod lookup;
 mod program;
+mod sandbox;
 mod script;
 mod stderr;
 

@@ -16,6 +16,7 @@ use crate::{
     environment::Environment,
     group::Group,
     lookup::Lookup,
+    sandbox::Confinement,
     script,
     stderr::{LineHandler, Stderr},
 };
@@ -31,6 +32,7 @@ pub struct Program {
     extra_env: BTreeMap<String, String>,
     secrets: BTreeMap<SecretName, String>,
     search_path: Option<String>,
+    private_paths: Vec<PathBuf>,
     on_stderr_line: Option<LineHandler>,
 }
 
@@ -43,6 +45,7 @@ impl Program {
             extra_env: BTreeMap::new(),
             secrets: BTreeMap::new(),
             search_path: None,
+            private_paths: Vec::new(),
             on_stderr_line: None,
         }
     }
@@ -80,6 +83,12 @@ impl Program {
         self
     }
 
+    /// Adds files and folders that the program cannot reach if it has a sandbox, whatever that lists.
+    pub fn with_private_paths(mut self, paths: impl IntoIterator<Item = impl Into<PathBuf>>) -> Self {
+        self.private_paths.extend(paths.into_iter().map(Into::into));
+        self
+    }
+
     /// Passes each line of stderr that is not blank to `handler`, which must not block.
     ///
     /// Lines are not redacted. A very long one is cut between words.
@@ -90,7 +99,9 @@ impl Program {
 
     /// The file that would be started, or why it cannot be. This starts nothing, and needs no secret.
     pub fn locate(&self) -> Result<PathBuf> {
-        self.locate_in(&self.environment())
+        let file = self.locate_in(&self.environment())?;
+        self.confinement(&file)?;
+        Ok(file)
     }
 
     /// Starts the program. It must be called within a tokio runtime that has I/O and time enabled.
@@ -99,7 +110,11 @@ impl Program {
         for name in &self.process.secret_env {
             environment.set(name.as_str(), self.secret(name)?);
         }
-        let mut command = Command::new(self.locate_in(&environment)?);
+        let file = self.locate_in(&environment)?;
+        let mut command = Command::new(&file);
+        if let Some(confinement) = self.confinement(&file)? {
+            confinement.impose(command.as_std_mut());
+        }
         for arg in &self.process.args {
             command.arg(fill_secrets(arg, |name| self.secret(name))?);
         }
@@ -144,12 +159,20 @@ impl Program {
         Ok(file)
     }
 
+    fn confinement(&self, file: &Path) -> Result<Option<Confinement>> {
+        let prepare = |sandbox| Confinement::prepare(sandbox, file, &self.private_paths);
+        self.process.sandbox.as_ref().map(prepare).transpose()
+    }
+
     fn explain(&self, error: &io::Error) -> Error {
         let hint = match error.kind() {
             io::ErrorKind::ArgumentListTooLong => {
                 "pass less input, or pass it in a file or with `inputMode: json-stdin`"
             }
             io::ErrorKind::InvalidInput => "take NUL and other control characters out of its arguments",
+            io::ErrorKind::PermissionDenied if self.process.sandbox.is_some() => {
+                "list its interpreter's folder in `sandbox.read`, and check the program's permissions"
+            }
             io::ErrorKind::PermissionDenied => "check the permissions of the program and its working folder",
             _ => "check that the program runs in a terminal on this machine",
         };

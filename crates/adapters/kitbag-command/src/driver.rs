@@ -42,6 +42,7 @@ impl ToolDriver for CommandDriver {
         };
         Ok(Arc::new(CommandTool {
             program: (Program::new(&cli.process).with_env(launch.extra_env))
+                .with_private_paths(launch.private_paths)
                 .with_search_path(launch.search_path.as_deref()),
             source: cli.clone(),
             max_output_bytes: source.max_output_bytes,

@@ -56,5 +56,5 @@ async fn a_flood_on_stderr_without_a_newline_blocks_nothing_and_leaves_a_short_t
     let flood = fixture(&["mcp", "--stderr-bytes", "262144", "--exit-at-start"]);
     let (child, _pipes) = Program::new(&flood).spawn().unwrap();
     assert_eq!(child.wait().await.code(), Some(3));
-    assert_eq!(child.stderr_tail(), "[…]");
+    assert_eq!(child.stderr_tail(), format!("[…] {}", "e".repeat(4096)));
 }

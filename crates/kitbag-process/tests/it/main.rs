@@ -6,6 +6,8 @@ mod environment;
 mod lifetime;
 #[cfg(unix)]
 mod lookup;
+#[cfg(target_os = "linux")]
+mod sandbox;
 #[cfg(unix)]
 mod watchdog;
 

@@ -26,6 +26,7 @@ impl StdioLink {
         let mut program = Program::new(process)
             .with_secrets(|name| Ok(launch.credentials.get(name)?.expose_secret().to_owned()))?
             .with_env(&launch.extra_env)
+            .with_private_paths(&launch.private_paths)
             .with_search_path(launch.search_path.as_deref());
         if launch.logger.enabled(Level::Debug) && may_quote(launch) {
             let logger = Arc::clone(&launch.logger);

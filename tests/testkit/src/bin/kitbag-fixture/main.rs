@@ -8,6 +8,7 @@ mod exit;
 mod flood;
 mod hang;
 mod mcp;
+mod reach;
 mod report;
 mod tree;
 
@@ -40,6 +41,7 @@ fn run(args: &[&str]) -> Result {
         ["tree", file] => tree::start_grandchild(file).and_then(|()| hang::run()),
         ["tree", file, "--", rest @ ..] => tree::start_grandchild(file).and_then(|()| run(rest)),
         [tree::GRANDCHILD, file, parent] => tree::be_grandchild(file, parent.parse()?),
+        ["reach", what @ ..] => reach::run(what),
         ["mcp", flags @ ..] => mcp::run(flags),
         _ => Err(format!("cannot understand {args:?}\n\n{}", include_str!("usage.md")).into()),
     }

@@ -1,0 +1,28 @@
+//! Confines a process to its [`Sandbox`](kitbag_core::Sandbox), or says why that cannot be done.
+//!
+//! All that can be refused is worked out before `fork`, where an error can still be a sentence.
+
+#[cfg(target_os = "linux")]
+mod files;
+#[cfg(target_os = "linux")]
+mod filter;
+#[cfg(target_os = "linux")]
+mod linux;
+#[cfg(target_os = "linux")]
+mod sys;
+#[cfg(not(target_os = "linux"))]
+mod unsupported;
+
+use std::fmt::Display;
+
+use kitbag_core::{Error, ErrorCode};
+#[cfg(target_os = "linux")]
+pub(crate) use linux::Confinement;
+#[cfg(not(target_os = "linux"))]
+pub(crate) use unsupported::Confinement;
+
+fn unenforceable(why: impl Display) -> Error {
+    Error::new(ErrorCode::StartFailed, format!("the sandbox cannot be enforced: {why}")).with_hint(
+        "run the tool on Linux 6.2 or newer with Landlock on, or remove `sandbox` to run it unconfined",
+    )
+}

@@ -1,0 +1,21 @@
+//! The refusal on systems without Landlock.
+
+use std::{
+    path::{Path, PathBuf},
+    process::Command,
+};
+
+use kitbag_core::{Result, Sandbox};
+
+/// There is no such thing on this system.
+pub(crate) enum Confinement {}
+
+impl Confinement {
+    pub(crate) fn prepare(_: &Sandbox, _program: &Path, _private: &[PathBuf]) -> Result<Self> {
+        Err(super::unenforceable(format_args!("it needs Linux, and this is {}", std::env::consts::OS)))
+    }
+
+    pub(crate) fn impose(self, _: &mut Command) {
+        match self {}
+    }
+}
