@@ -7,8 +7,9 @@ use std::{collections::BTreeMap, num::NonZeroU64, path::PathBuf, time::Duration}
 use serde::{Deserialize, Serialize};
 
 use super::{
-    ApiSource, AuthScheme, CliSource, Endpoint, GraphqlSource, HttpUrl, ImportOptions, InputMode, Location,
-    McpSource, McpTransport, OAuth, Process, Sandbox, SecretName, Sharing, Source, SourceKind, is_default,
+    ApiSource, AuthScheme, CliSource, Endpoint, FilesSource, GraphqlSource, HttpUrl, ImportOptions,
+    InputMode, Location, McpSource, McpTransport, OAuth, Process, Sandbox, SecretName, Sharing, Source,
+    SourceKind, is_default,
 };
 use crate::{Error, Flattened, Pattern, RateLimit, Result};
 
@@ -19,6 +20,7 @@ enum Type {
     Api,
     Graphql,
     Mcp,
+    Files,
     #[serde(skip_deserializing)]
     System,
 }
@@ -60,6 +62,9 @@ optional_keys!(SourceFields {
     cwd: PathBuf,
     env: BTreeMap<String, String>,
     secret_env: Vec<SecretName>,
+    root: PathBuf,
+    read_only: bool,
+    shell: bool,
     sandbox: Sandbox,
     input_mode: InputMode,
     base_url: HttpUrl,
@@ -232,8 +237,8 @@ impl TryFrom<SourceFields> for Source {
     type Error = Flattened;
 
     fn try_from(mut fields: SourceFields) -> Result<Self, Flattened> {
-        let usual =
-            Source::from(match required(fields.kind.take(), "type", "`cli`, `api`, `graphql` or `mcp`")? {
+        let usual = Source::from(
+            match required(fields.kind.take(), "type", "`cli`, `api`, `graphql`, `mcp` or `files`")? {
                 Type::Cli => SourceKind::Cli(CliSource {
                     process: fields.take_process()?,
                     input_mode: fields.input_mode.take().unwrap_or_default(),
@@ -245,8 +250,15 @@ impl TryFrom<SourceFields> for Source {
                     operations: fields.operations.take(),
                 }),
                 Type::Mcp => SourceKind::Mcp(fields.take_mcp()?),
+                Type::Files => SourceKind::Files(FilesSource {
+                    root: required(fields.root.take(), "root", "the folder to work in")?,
+                    read_only: fields.read_only.take().unwrap_or_default(),
+                    shell: fields.shell.take().unwrap_or_default(),
+                    sandbox: fields.sandbox.take(),
+                }),
                 Type::System => SourceKind::System,
-            });
+            },
+        );
         let bytes = |bytes: NonZeroU64| usize::try_from(bytes.get()).unwrap_or(usize::MAX);
         let source = Source {
             timeout: fields.timeout_ms.take().map_or(usual.timeout, duration),
@@ -258,11 +270,15 @@ impl TryFrom<SourceFields> for Source {
         };
         let Some(key) = fields.leftover() else { return Ok(source) };
         let (what, secrets) = match source.process() {
-            Some(_) => ("runs a program", "`secretEnv`"),
-            None => ("is reached over the network", "`secretHeaders` or `secretQuery`"),
+            Some(_) => ("runs a program", Some("`secretEnv`")),
+            None if source.files().is_some() => ("is a folder", None),
+            None => ("is reached over the network", Some("`secretHeaders` or `secretQuery`")),
         };
         let message = format!("`{key}` does not apply to this `{}` source, which {what}", source.type_name());
-        let hint = if key.starts_with("secret") { format!("use {secrets}") } else { "remove it".to_owned() };
+        let hint = match secrets {
+            Some(secrets) if key.starts_with("secret") => format!("use {secrets}"),
+            _ => "remove it".to_owned(),
+        };
         Err(Error::definition(message, hint).under(key.as_str()).into())
     }
 }
@@ -299,6 +315,11 @@ impl From<Source> for SourceFields {
             SourceKind::Mcp(mcp) => {
                 fields.put_mcp(mcp);
                 Type::Mcp
+            }
+            SourceKind::Files(files) => {
+                (fields.root, fields.sandbox) = (Some(files.root), files.sandbox);
+                (fields.read_only, fields.shell) = (stated(files.read_only), stated(files.shell));
+                Type::Files
             }
             SourceKind::System => Type::System,
         });

@@ -6,6 +6,7 @@ mod check;
 mod command;
 mod endpoint;
 mod fields;
+mod files;
 mod graphql;
 mod http;
 mod oauth;
@@ -22,6 +23,7 @@ pub use action::{ActionDefinition, Effect};
 pub use api::{ApiSource, GraphqlSource, ImportOptions, Location};
 pub use command::{Argument, CommandTarget, InputMode};
 pub use endpoint::{AuthScheme, Endpoint, HttpUrl};
+pub use files::FilesSource;
 pub use graphql::GraphqlTarget;
 pub use http::{
     BodyEncoding, BodyField, HttpBody, HttpMethod, HttpParameter, HttpTarget, ParameterPlace, Signature,
@@ -79,7 +81,7 @@ impl ToolDefinition {
     /// Whether its actions come from the source, and not from the definition.
     pub fn is_discovered(&self) -> bool {
         match &self.source.kind {
-            SourceKind::Mcp(_) => true,
+            SourceKind::Mcp(_) | SourceKind::Files(_) => true,
             SourceKind::Api(api) => api.openapi.is_some(),
             SourceKind::Graphql(_) => self.actions.iter().all(|action| action.target.is_none()),
             SourceKind::Cli(_) | SourceKind::System => false,

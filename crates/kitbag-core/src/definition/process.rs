@@ -49,12 +49,7 @@ impl Process {
         if self.command.contains(std::path::is_separator) && Path::new(&self.command).is_relative() {
             self.command = anchored(&self.command);
         }
-        if let Some(Sandbox { read, write, .. }) = &mut self.sandbox {
-            read.iter_mut()
-                .chain(write)
-                .filter(|path| !path.starts_with("~"))
-                .for_each(|path| *path = join(base, path));
-        }
+        self.sandbox.iter_mut().for_each(|sandbox| sandbox.anchor(base));
         if let Some(cwd) = &mut self.cwd {
             *cwd = join(base, cwd);
             return;

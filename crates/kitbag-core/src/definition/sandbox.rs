@@ -1,10 +1,10 @@
 //! What a confined process may touch.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::is_default;
+use super::{is_default, process::join};
 
 /// What a process may touch beyond the system's own programs and libraries. Where this cannot be
 /// enforced, the process is not started.
@@ -21,4 +21,11 @@ pub struct Sandbox {
     /// It may open and accept TCP connections.
     #[serde(skip_serializing_if = "is_default")]
     pub tcp: bool,
+}
+
+impl Sandbox {
+    pub(super) fn anchor(&mut self, base: &Path) {
+        let paths = self.read.iter_mut().chain(&mut self.write);
+        paths.filter(|path| !path.starts_with("~")).for_each(|path| *path = join(base, path));
+    }
 }

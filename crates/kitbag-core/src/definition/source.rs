@@ -5,7 +5,8 @@ use std::{collections::BTreeMap, path::Path, time::Duration};
 use serde::{Deserialize, Serialize};
 
 use super::{
-    ApiSource, Endpoint, GraphqlSource, HttpUrl, InputMode, Process, SecretName, fields::SourceFields,
+    ApiSource, Endpoint, FilesSource, GraphqlSource, HttpUrl, InputMode, Process, SecretName,
+    fields::SourceFields,
 };
 use crate::{Digest, Pattern, RateLimit};
 
@@ -40,6 +41,8 @@ pub enum SourceKind {
     Graphql(GraphqlSource),
     /// An MCP server.
     Mcp(McpSource),
+    /// A folder, for the built-in file tools.
+    Files(FilesSource),
     /// Functions of the embedding program.
     System,
 }
@@ -142,7 +145,11 @@ impl From<SourceKind> for Source {
         Self {
             timeout: Duration::from_secs(60),
             max_time: Duration::from_secs(3600),
-            max_output_bytes: if matches!(kind, SourceKind::Mcp(_)) { 16 << 20 } else { 1 << 20 },
+            max_output_bytes: if matches!(kind, SourceKind::Mcp(_) | SourceKind::Files(_)) {
+                16 << 20
+            } else {
+                1 << 20
+            },
             secret_from: BTreeMap::new(),
             rate_limit: None,
             kind,
@@ -174,6 +181,12 @@ impl From<McpSource> for Source {
     }
 }
 
+impl From<FilesSource> for Source {
+    fn from(source: FilesSource) -> Self {
+        SourceKind::Files(source).into()
+    }
+}
+
 impl Source {
     /// The value of `type` in a toolbox file.
     pub fn type_name(&self) -> &'static str {
@@ -182,6 +195,7 @@ impl Source {
             SourceKind::Api(_) => "api",
             SourceKind::Graphql(_) => "graphql",
             SourceKind::Mcp(_) => "mcp",
+            SourceKind::Files(_) => "files",
             SourceKind::System => "system",
         }
     }
@@ -189,6 +203,11 @@ impl Source {
     /// Its settings, if it is an MCP server.
     pub fn mcp(&self) -> Option<&McpSource> {
         if let SourceKind::Mcp(mcp) = &self.kind { Some(mcp) } else { None }
+    }
+
+    /// Its settings, if it is a folder.
+    pub fn files(&self) -> Option<&FilesSource> {
+        if let SourceKind::Files(files) = &self.kind { Some(files) } else { None }
     }
 
     /// The program, if Kitbag starts one.
@@ -214,7 +233,7 @@ impl Source {
     }
 
     /// What its secrets are bound to: the origin of a network tool and of its stated issuer, or the `command`, `args`, `cwd` and
-    /// `env` of a process. When this changes, the secrets have to be given again.
+    /// `env` of a process, or a folder and whether it has a shell. When this changes, the secrets have to be given again.
     pub fn destination(&self) -> Digest {
         let described = match (self.process(), self.endpoint()) {
             (Some(Process { command, args, cwd, env, .. }), _) => {
@@ -228,7 +247,9 @@ impl Source {
                 serde_json::json!(["origin", url.origin(), issuer, token])
             }
             (_, Some(endpoint)) => serde_json::json!(["origin", endpoint.url.origin()]),
-            _ => serde_json::Value::Null,
+            _ => self.files().map_or(serde_json::Value::Null, |files| {
+                serde_json::json!(["folder", files.root.to_string_lossy(), files.shell])
+            }),
         };
         Digest::of([described.to_string()])
     }
@@ -247,6 +268,7 @@ impl Source {
             SourceKind::Graphql(GraphqlSource { schema, operations, .. }) => {
                 schema.iter_mut().chain(operations).for_each(|document| document.anchor(base));
             }
+            SourceKind::Files(files) => files.anchor(base),
             SourceKind::Mcp(_) | SourceKind::System => {}
         }
     }

@@ -120,7 +120,7 @@ impl Toolbox {
         let mut capture = request.capture.clone().or_else(|| same.as_ref()?.capture().cloned());
         let mut warnings = Vec::new();
         if connection.status == ConnectionStatus::Connected && (is_untried || *wish == Wish::Connect) {
-            if definition.source.process().is_some() {
+            if definition.source.process().is_some() || definition.source.files().is_some_and(|it| it.shell) {
                 connection.search_path =
                     merge_paths(self.0.search_path.as_deref(), connection.search_path.as_deref());
             }
