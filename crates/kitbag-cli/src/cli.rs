@@ -15,10 +15,13 @@ use crate::{
 
 const EXAMPLES: &str = "\
 Examples:
+  kitbag import
   kitbag add files -- npx -y @modelcontextprotocol/server-filesystem ~/notes
   kitbag loadout set reader files --read-only
-  kitbag call files.list_allowed_directories --loadout reader
-  kitbag serve --loadout reader";
+  kitbag install cursor --loadout reader
+  kitbag doctor
+
+`kitbag COMMAND --help` has each command's flags and examples.";
 
 /// One catalog of an agent's tools, granted by loadouts and run through one gate
 #[derive(Parser)]
@@ -36,7 +39,7 @@ pub(crate) struct Cli {
 
 #[derive(Subcommand)]
 pub(crate) enum Command {
-    /// Connect an MCP server
+    /// Connect an MCP server, an HTTP API or a GraphQL endpoint
     Add(Box<add::Args>),
     /// Add or update a toolbox file's tools and loadouts, as one revision
     Apply(apply::Args),
@@ -130,8 +133,8 @@ impl Command {
             Self::Lock(args) => commands::lock::run(args, context).await,
             Self::Doctor(args) => commands::doctor::run(args, context).await,
             Self::Explain(args) => commands::explain::run(args, context).await,
-            Self::Completions(args) => commands::completions::run(args, context).await,
-            Self::Schema(args) => commands::schema::run(args, context).await,
+            Self::Completions(args) => commands::completions::run(&args),
+            Self::Schema(args) => commands::schema::run(&args),
             Self::Vault(command) => vault::run(command, context).await,
             Self::Disconnect(args) => connection::disconnect(args, context).await,
             Self::Disable(args) => connection::disable(args, context).await,

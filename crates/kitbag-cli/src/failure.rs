@@ -1,11 +1,15 @@
 //! The one place where a failure becomes words and an exit status.
 
-use std::process::ExitCode;
+use std::{
+    panic,
+    process::ExitCode,
+    sync::atomic::{AtomicBool, Ordering},
+};
 
 use clap::error::{ContextKind, ErrorKind as UsageKind};
 use kitbag::{Error, ErrorCode, ErrorKind};
 
-use crate::output;
+use crate::{context::Context, output};
 
 /// Why a command did not succeed.
 pub(crate) enum Failure {
@@ -41,6 +45,39 @@ impl Failure {
     }
 }
 
+/// Runs `program`, and has a panic reported as any other error is. `RUST_BACKTRACE` brings the details back.
+pub(crate) fn guarding_panics(program: fn() -> ExitCode) -> ExitCode {
+    static IS_REPORTED: AtomicBool = AtomicBool::new(false);
+    let detailed = panic::take_hook();
+    panic::set_hook(Box::new(move |info| {
+        // redb panics on some damaged pages, and the store turns that into an error of its own.
+        let place = info.location();
+        if place.is_some_and(|place| place.file().split(['/', '\\']).any(|step| step.starts_with("redb"))) {
+            return;
+        }
+        IS_REPORTED.store(true, Ordering::Relaxed);
+        // A panic's message can quote any value, a secret too.
+        output::error(&bug(&place.map(|place| format!(" at {place}")).unwrap_or_default()));
+        if std::env::var_os("RUST_BACKTRACE").is_some_and(|value| value != "0") {
+            detailed(info);
+        }
+    }));
+    panic::catch_unwind(program).unwrap_or_else(|_| match IS_REPORTED.load(Ordering::Relaxed) {
+        true => Failure::Reported.report(),
+        false => Failure::from(bug(" in its store")).report(),
+    })
+}
+
+fn bug(place: &str) -> Error {
+    Error::new(ErrorCode::Io, format!("Kitbag has met a bug{place}"))
+        .with_hint("please report it, with the command and what RUST_BACKTRACE=1 adds")
+}
+
+/// `hint`, with the commands that it suggests made to reach the context's toolbox.
+pub(crate) fn addressed(context: &Context, hint: &str) -> String {
+    context.addressed(usage("", hint)).hint().unwrap_or(hint).to_owned()
+}
+
 /// A wrong use of a command.
 pub(crate) fn usage(message: impl Into<String>, hint: impl Into<String>) -> Error {
     Error::new(ErrorCode::Usage, message).with_hint(hint)
@@ -73,6 +110,9 @@ pub(crate) fn of_usage(error: &clap::Error) -> ExitCode {
     let near = suggested.into_iter().find_map(|kind| error.get(kind)).map(ToString::to_string);
     let hint = match (near, error.get(ContextKind::Usage)) {
         (Some(near), _) => format!("did you mean `{}`?", near.rsplit(", ").next().unwrap_or_default()),
+        (None, _) if error.kind() == UsageKind::InvalidSubcommand => {
+            "see `--help` for the commands".to_owned()
+        }
         (None, Some(line)) => {
             let line = line.to_string();
             format!(

@@ -4,6 +4,7 @@ mod cli;
 mod commands;
 mod context;
 mod failure;
+mod help;
 mod output;
 mod prompt;
 mod settings;
@@ -11,13 +12,17 @@ mod table;
 
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::FromArgMatches;
 use kitbag::{Error, ErrorCode};
 
 use crate::{cli::Cli, context::Context, failure::Failure};
 
 fn main() -> ExitCode {
-    let cli = match Cli::try_parse() {
+    failure::guarding_panics(start)
+}
+
+fn start() -> ExitCode {
+    let cli = match help::command().try_get_matches().and_then(|matches| Cli::from_arg_matches(&matches)) {
         Ok(cli) => cli,
         Err(error) => return failure::of_usage(&error),
     };

@@ -11,6 +11,15 @@ use serde::Serialize;
 
 use crate::failure::Failure;
 
+/// A terminal's colour, by its code.
+#[derive(Clone, Copy)]
+pub(crate) enum Colour {
+    Red = 31,
+    Green = 32,
+    Yellow = 33,
+    Cyan = 36,
+}
+
 /// Makes text from a tool safe for a terminal, where control characters could redraw or reorder it.
 pub(crate) fn printable(text: &str) -> Cow<'_, str> {
     let is_unsafe = |c: char| {
@@ -30,8 +39,12 @@ pub(crate) fn printable(text: &str) -> Cow<'_, str> {
 
 /// Prints data, ending in a newline. A pipe gets it exactly, and a terminal safely.
 pub(crate) fn data(text: &str) -> Result<(), Failure> {
+    trusted(&if io::stdout().is_terminal() { printable(text) } else { text.into() })
+}
+
+/// Prints data that is [`printable`] already, and so may have colours.
+pub(crate) fn trusted(text: &str) -> Result<(), Failure> {
     let mut stdout = io::stdout().lock();
-    let text = if stdout.is_terminal() { printable(text) } else { text.into() };
     let end = if text.is_empty() || text.ends_with('\n') { "" } else { "\n" };
     write!(stdout, "{text}{end}").and_then(|()| stdout.flush()).map_err(|error| match error.kind() {
         io::ErrorKind::BrokenPipe => Failure::ClosedPipe,
@@ -60,30 +73,32 @@ pub(crate) fn note(text: impl Display) {
 }
 
 pub(crate) fn warning(text: impl Display) {
-    labelled("warning", "33", text);
+    labelled("warning", Colour::Yellow, text);
 }
 
 pub(crate) fn hint(text: impl Display) {
-    labelled("hint", "36", text);
+    labelled("hint", Colour::Cyan, text);
 }
 
 pub(crate) fn error(error: &Error) {
-    labelled("error", "31", error);
+    labelled("error", Colour::Red, error);
     if let Some(next) = error.hint() {
         hint(next);
     }
 }
 
-fn labelled(label: &str, colour: &str, text: impl Display) {
+fn labelled(label: &str, colour: Colour, text: impl Display) {
     let text = text.to_string();
     let text = printable(text.trim_end());
-    let is_plain = !io::stderr().is_terminal()
+    let _ = writeln!(io::stderr(), "{} {text}", paint(&format!("{label}:"), colour, &io::stderr()));
+}
+
+/// `text` in a colour, if `stream` is a terminal whose user wants colours.
+pub(crate) fn paint(text: &str, colour: Colour, stream: &impl IsTerminal) -> String {
+    let is_plain = !stream.is_terminal()
         || std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty())
         || std::env::var_os("TERM").is_some_and(|term| term == "dumb");
-    let _ = match is_plain {
-        true => writeln!(io::stderr(), "{label}: {text}"),
-        false => writeln!(io::stderr(), "\x1b[1;{colour}m{label}:\x1b[0m {text}"),
-    };
+    if is_plain { text.to_owned() } else { format!("\x1b[1;{}m{text}\x1b[0m", colour as u8) }
 }
 
 /// `1 action`, `2 actions`.

@@ -1,13 +1,27 @@
-//! `kitbag completions`.
+//! `kitbag completions`: a script that completes commands and flags.
 
-use crate::{
-    context::Context,
-    failure::{Failure, usage},
-};
+use clap::CommandFactory;
+use clap_complete::Shell;
+
+use crate::{cli::Cli, failure::Failure, output};
+
+const EXAMPLES: &str = "\
+Examples:
+  kitbag completions bash > ~/.local/share/bash-completion/completions/kitbag
+  kitbag completions zsh > ~/.zfunc/_kitbag
+  kitbag completions fish > ~/.config/fish/completions/kitbag.fish
+  kitbag completions powershell >> $PROFILE";
 
 #[derive(clap::Args)]
-pub(crate) struct Args {}
+#[command(after_help = EXAMPLES)]
+pub(crate) struct Args {
+    /// The shell
+    shell: Shell,
+}
 
-pub(crate) async fn run(_: Args, _: &Context) -> Result<(), Failure> {
-    Err(usage("this build has no `completions`", "see `--help`").into())
+pub(crate) fn run(args: &Args) -> Result<(), Failure> {
+    // The generator panics if it cannot write, as on a closed pipe.
+    let mut script = Vec::new();
+    clap_complete::generate(args.shell, &mut Cli::command(), "kitbag", &mut script);
+    output::data(&String::from_utf8_lossy(&script))
 }

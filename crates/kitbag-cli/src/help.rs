@@ -1,0 +1,145 @@
+//! The help: commands in groups, first steps first, and an example for each.
+
+use std::fmt::Write;
+
+use clap::{Command, CommandFactory};
+
+use crate::cli::Cli;
+
+const GROUPS: &[(&str, &[&str])] = &[
+    ("First steps", &["import", "add", "install", "doctor"]),
+    ("Use tools", &["list", "search", "show", "call", "result", "serve"]),
+    ("Grant and watch", &["loadout", "explain", "approve", "log"]),
+    (
+        "Look after tools",
+        &["status", "connect", "login", "disconnect", "disable", "enable", "restart", "refresh", "remove"],
+    ),
+    ("Files and revisions", &["apply", "export", "trust", "lock", "history", "rollback"]),
+    ("This installation", &["vault", "uninstall", "completions", "schema"]),
+];
+
+/// The arguments of examples, for each command whose own help has none.
+const EXAMPLES: &[(&str, &[&str])] = &[
+    ("apply", &["tools.yaml"]),
+    ("connect", &["github", "github --again"]),
+    ("disable", &["github"]),
+    ("disconnect", &["github"]),
+    ("enable", &["github"]),
+    ("export", &["--format yaml > tools.yaml"]),
+    ("history", &["-n 5"]),
+    ("list", &["", "--loadout review --json"]),
+    ("loadout", &["set review git memory --read-only", "show review"]),
+    ("loadout list", &["--json"]),
+    ("loadout remove", &["review"]),
+    ("loadout show", &["review"]),
+    ("login", &["tracker", "tracker --no-browser"]),
+    ("refresh", &["memory", "memory --accept"]),
+    ("remove", &["memory"]),
+    ("restart", &["memory"]),
+    ("rollback", &["12"]),
+    ("serve", &["--loadout review", "--http 127.0.0.1:8080 --no-auth"]),
+    ("show", &["git", "git.log"]),
+    ("status", &["--json"]),
+    ("vault", &["status", "init --key-file ~/.kitbag.key"]),
+    ("vault init", &["--key-file ~/.kitbag.key", "--keychain"]),
+    ("vault keygen", &["> ~/.kitbag.key"]),
+    ("vault rotate", &[""]),
+    ("vault status", &[""]),
+];
+
+/// The command line, with its help.
+pub(crate) fn command() -> Command {
+    let command = Cli::command();
+    let template = format!(
+        "{{about}}\n\n{{usage-heading}} {{usage}}\n\n{}{}{{options}}{{after-help}}",
+        grouped(&command),
+        heading(&command, "Options"),
+    );
+    command.help_template(template).mut_subcommands(|command| with_examples(command, ""))
+}
+
+fn heading(command: &Command, title: &str) -> String {
+    let style = command.get_styles().get_header();
+    format!("{style}{title}:{style:#}\n")
+}
+
+fn grouped(command: &Command) -> String {
+    let is_grouped = |name: &&str| GROUPS.iter().any(|(_, names)| names.contains(name));
+    let others: Vec<_> =
+        command.get_subcommands().map(Command::get_name).filter(|name| !is_grouped(name)).collect();
+    let (style, mut text) = (command.get_styles().get_literal(), String::new());
+    for (title, names) in GROUPS.iter().copied().chain((!others.is_empty()).then_some(("More", &others[..])))
+    {
+        text.push_str(&heading(command, title));
+        for entry in names.iter().filter_map(|name| command.find_subcommand(name)) {
+            let about = entry.get_about().map(ToString::to_string).unwrap_or_default();
+            let _ = writeln!(text, "  {style}{:<12}{style:#} {about}", entry.get_name());
+        }
+        text.push('\n');
+    }
+    text
+}
+
+fn with_examples(command: Command, parents: &str) -> Command {
+    let path = format!("{parents}{}", command.get_name());
+    let command = command.mut_subcommands(|inner| with_examples(inner, &format!("{path} ")));
+    let own = command.get_after_help().map(|text| format!("{text}\n\n")).unwrap_or_default();
+    let Some((_, examples)) = EXAMPLES.iter().find(|(name, _)| *name == path && !own.contains("Example"))
+    else {
+        return command;
+    };
+    let lines =
+        examples.iter().map(|arguments| format!("\n  kitbag {path} {arguments}").trim_end().to_owned());
+    let title = if examples.len() == 1 { "Example" } else { "Examples" };
+    command.after_help(format!("{own}{title}:{}", lines.collect::<String>()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The words of the `kitbag` command in a line of shell.
+    fn words(line: &str) -> Vec<String> {
+        let (mut words, mut quote) = (vec![String::new()], None);
+        for c in line[line.find("kitbag").unwrap()..].chars() {
+            match (c, quote) {
+                ('\'' | '"', None) => quote = Some(c),
+                (_, Some(open)) if c == open => quote = None,
+                ('>' | '<' | '|' | '#', None) => break,
+                (' ', None) => words.push(String::new()),
+                _ => words.last_mut().unwrap().push(c),
+            }
+        }
+        words.retain(|word| !word.is_empty());
+        words
+    }
+
+    #[test]
+    fn every_command_has_examples_that_parse() {
+        let (mut waiting, mut faults) = (vec![command()], Vec::new());
+        while let Some(next) = waiting.pop() {
+            let help = next.get_after_help().map(ToString::to_string).unwrap_or_default().replace("\\\n", "");
+            let is_example = |line: &&str| line.starts_with("  ") && line.contains(" kitbag ");
+            let examples: Vec<_> = help.lines().filter(is_example).collect();
+            if examples.is_empty() {
+                faults.push(format!("`{}` has no example", next.get_name()));
+            }
+            for example in examples {
+                let parsed = command().try_get_matches_from(words(example));
+                faults.extend(parsed.err().map(|error| format!("{example}: {error}")));
+            }
+            waiting.extend(next.get_subcommands().cloned());
+        }
+        assert!(faults.is_empty(), "{faults:#?}");
+    }
+
+    #[test]
+    fn every_command_is_in_one_group() {
+        let command = command();
+        let mut commands: Vec<_> = command.get_subcommands().map(Command::get_name).collect();
+        let mut grouped: Vec<_> = GROUPS.iter().flat_map(|(_, names)| names.iter().copied()).collect();
+        commands.sort_unstable();
+        grouped.sort_unstable();
+        assert_eq!(commands, grouped);
+    }
+}
