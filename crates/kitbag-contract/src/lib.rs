@@ -9,6 +9,7 @@
 //! | `ToolDriver` | [`tool_driver_contract!`] | [`DriverHarness`] | [`FakeDriver`] |
 //! | `ToolDriver` that keeps a server | [`server_driver_contract!`] too | [`DriverHarness`] | |
 //! | `ToolDriver` that reports progress | [`progress_driver_contract!`] too | [`ProgressHarness`] | |
+//! | `ModelProvider` | [`model_contract!`], and [one for each capability](model) | [`model::ModelHarness`] | [`model::FakeModel`] |
 //! | `Caller` | [`caller_contract!`] | [`CallerHarness`] | [`RecordingCaller`] |
 //! | `Caller` that passes things on | [`attended_caller_contract!`] too | [`AttendedHarness`] | |
 //!
@@ -31,6 +32,7 @@ pub mod caller;
 pub mod credentials;
 pub mod driver;
 pub mod logger;
+pub mod model;
 mod run;
 pub mod store;
 

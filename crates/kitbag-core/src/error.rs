@@ -96,6 +96,18 @@ codes! {
     Disabled = "disabled", Refused;
     /// The tool belongs to the embedding program.
     SystemTool = "system_tool", Refused;
+    /// There is no such model.
+    UnknownModel = "unknown_model", Refused;
+    /// There is no such session or run.
+    UnknownSession = "unknown_session", Refused;
+    /// Another worker is advancing the session.
+    Busy = "busy", Refused;
+    /// A budget of tokens or of cost is spent.
+    OverBudget = "over_budget", Refused;
+    /// The access token is missing, unknown, revoked or expired.
+    UnknownToken = "unknown_token", Refused;
+    /// The caller's token, or the server's operator, does not allow it.
+    Forbidden = "forbidden", Refused;
 
     /// The tool's program could not be found or started. Nothing was sent.
     StartFailed = "start_failed", Failed;

@@ -7,6 +7,7 @@
 //! | [`Authorizer`] | logs in with OAuth, and refreshes tokens |
 //! | [`ToolDriver`] | runs the actions of one type of tool |
 //! | [`Caller`] | is the way back to whoever made a call |
+//! | [`ModelProvider`](model::ModelProvider) | writes replies, embeds or reranks |
 //! | [`Logger`] | writes Kitbag's own log |
 //!
 //! `kitbag-contract` has a suite for each, which says exactly what an adapter has to do.
@@ -23,6 +24,7 @@ mod caller;
 mod credentials;
 mod driver;
 mod logger;
+pub mod model;
 mod records;
 mod store;
 

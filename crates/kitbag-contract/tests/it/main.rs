@@ -22,6 +22,7 @@ mod broken_drivers;
 mod broken_loggers;
 mod broken_stores;
 mod fakes;
+mod models;
 
 use std::time::Duration;
 
@@ -45,6 +46,7 @@ fn every_case_is_run_by_a_macro() {
         (include_str!("../../src/credentials/cases.rs"), include_str!("../../src/credentials/mod.rs")),
         (include_str!("../../src/driver/cases.rs"), include_str!("../../src/driver/mod.rs")),
         (include_str!("../../src/logger/cases.rs"), include_str!("../../src/logger/mod.rs")),
+        (include_str!("../../src/model/cases.rs"), include_str!("../../src/model/mod.rs")),
         (include_str!("../../src/store/catalog.rs"), include_str!("../../src/store/mod.rs")),
         (include_str!("../../src/store/records.rs"), include_str!("../../src/store/mod.rs")),
     ] {
