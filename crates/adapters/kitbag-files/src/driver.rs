@@ -1,0 +1,185 @@
+//! Sends each call to its action, and keeps track of those that run.
+
+use std::{
+    path::{Path, PathBuf},
+    sync::{Arc, Mutex, MutexGuard, PoisonError, Weak},
+};
+
+use kitbag_core::{
+    Capture, Error, ErrorCode, FilesSource, Input, Limits, Result, Source, ToolResult, Warning,
+};
+use kitbag_ports::{Call, Discovery, Launch, RunningTool, ToolDriver, async_trait};
+use kitbag_process::{Child, Program};
+use tokio::sync::watch;
+
+use crate::{
+    actions::{self, Work},
+    folder::Folder,
+    job::{Job, blocking},
+    page::text_budget,
+    shell,
+};
+
+/// Runs the actions of `files` tools.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct FilesDriver;
+
+impl FilesDriver {
+    /// The driver. It has no settings.
+    pub fn new() -> Self {
+        Self
+    }
+}
+
+#[async_trait]
+impl ToolDriver for FilesDriver {
+    fn handles(&self, source: &Source) -> bool {
+        source.files().is_some()
+    }
+
+    async fn start(&self, launch: Launch) -> Result<Arc<dyn RunningTool>> {
+        let source = &launch.tool.definition().source;
+        let Some(files) = source.files() else {
+            let message = format!("the files driver cannot run a `{}` source", source.type_name());
+            return Err(Error::new(ErrorCode::Unsupported, message).with_hint("add a driver for that type"));
+        };
+        let root = expand(&files.root)?;
+        Ok(Arc::new(FilesTool {
+            shell: (Program::new(&shell::process(files, &root)).with_env(launch.extra_env))
+                .with_private_paths(&launch.private_paths)
+                .with_search_path(launch.search_path.as_deref()),
+            source: files.clone(),
+            root,
+            private: launch.private_paths,
+            limits: launch.limits,
+            max_output_bytes: source.max_output_bytes,
+            is_stopped: watch::Sender::new(false),
+            children: Mutex::default(),
+        }))
+    }
+}
+
+fn expand(root: &Path) -> Result<PathBuf> {
+    let Ok(rest) = root.strip_prefix("~") else { return Ok(root.to_owned()) };
+    std::env::home_dir().map(|home| home.join(rest)).ok_or_else(|| {
+        Error::new(ErrorCode::StartFailed, "`root` starts with `~`, and this user has no home folder")
+            .with_hint("write the whole path")
+    })
+}
+
+struct FilesTool {
+    source: FilesSource,
+    root: PathBuf,
+    private: Vec<PathBuf>,
+    shell: Program,
+    limits: Limits,
+    max_output_bytes: usize,
+    is_stopped: watch::Sender<bool>,
+    /// Weak, so that dropping a call's future ends its process.
+    children: Mutex<Vec<Weak<Child>>>,
+}
+
+impl FilesTool {
+    fn children(&self) -> MutexGuard<'_, Vec<Weak<Child>>> {
+        self.children.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Opens the root anew for each piece of work, since people delete a folder and make it again.
+    async fn in_folder<T: Send + 'static>(&self, work: impl FnOnce(&Job) -> T + Send + 'static) -> Result<T> {
+        let (root, private) = (self.root.clone(), self.private.clone());
+        let (limits, max_output_bytes) = (self.limits, self.max_output_bytes);
+        blocking(move |wanted| {
+            Ok(work(&Job { folder: Folder::open(&root, &private)?, wanted, limits, max_output_bytes }))
+        })
+        .await
+    }
+
+    async fn run(&self, work: Work, input: Input) -> Result<ToolResult> {
+        let Work::Files(run) = work else { return self.run_shell(input).await };
+        self.in_folder(move |job| run(job, input).unwrap_or_else(|error| ToolResult::from_error(&error)))
+            .await
+    }
+
+    async fn run_shell(&self, input: Input) -> Result<ToolResult> {
+        let program = self.shell.clone().with_args([shell::command_line(input)?]);
+        self.in_folder(|_| ()).await?;
+        // It starts under the lock, so that a stop either sees the process or prevents it.
+        let (child, pipes) = {
+            let mut children = self.children();
+            self.check_running()?;
+            let (child, pipes) = program.spawn()?;
+            let child = Arc::new(child);
+            children.retain(|child| child.strong_count() > 0);
+            children.push(Arc::downgrade(&child));
+            (child, pipes)
+        };
+        Ok(shell::finish(&child, pipes, text_budget(self.max_output_bytes)).await)
+    }
+
+    fn check_running(&self) -> Result<()> {
+        match self.is_running() {
+            true => Ok(()),
+            false => {
+                Err(Error::new(ErrorCode::NotSent, "the tool has been stopped").with_hint("call it again"))
+            }
+        }
+    }
+}
+
+#[async_trait]
+impl RunningTool for FilesTool {
+    async fn discover(&self) -> Result<Discovery> {
+        let shell = self.source.shell.then(|| self.shell.clone());
+        let fault = self.in_folder(move |_| shell?.locate().err()).await?;
+        let warning = fault.map(|error| match error.hint() {
+            Some(hint) => Warning::new(format!("{error}; {hint}")),
+            None => Warning::new(error.to_string()),
+        });
+        let actions = actions::of(&self.source).map(|(description, _)| description.definition());
+        let mut capture = Capture::new(actions.collect::<Result<Vec<_>>>()?);
+        // No path goes in, so that a capture is the same on every machine.
+        capture.description = match self.source.read_only {
+            true => "Reads and searches the files of one folder",
+            false => "Reads, searches and changes the files of one folder",
+        }
+        .to_owned();
+        Ok(Discovery::new(Some(capture), warning.into_iter().collect()))
+    }
+
+    async fn call(&self, call: Call) -> Result<ToolResult> {
+        self.check_running()?;
+        // The source decides, and not the capture, which can come from a lock file.
+        let name = call.action.id().name();
+        let Some((_, work)) = actions::of(&self.source).find(|(description, _)| description.name == name)
+        else {
+            return Err(Error::new(ErrorCode::NotSent, format!("this folder's tool has no action `{name}`"))
+                .with_hint("check `readOnly` and `shell` in its source"));
+        };
+        let mut is_stopped = self.is_stopped.subscribe();
+        tokio::select! {
+            biased;
+            _ = is_stopped.wait_for(|is_stopped| *is_stopped) => {
+                Err(Error::new(ErrorCode::Uncertain, "the tool was stopped during the call")
+                    .with_hint("check what the call changed before repeating it"))
+            }
+            outcome = self.run(work, call.input) => outcome.map(|result| result.bounded(self.max_output_bytes)),
+        }
+    }
+
+    fn is_running(&self) -> bool {
+        !*self.is_stopped.borrow()
+    }
+
+    async fn stop(&self) {
+        let children: Vec<_> = {
+            let children = self.children();
+            let alive = children.iter().filter_map(Weak::upgrade).collect();
+            self.is_stopped.send_replace(true);
+            alive
+        };
+        for child in children {
+            child.kill().await;
+        }
+    }
+}

@@ -1,0 +1,80 @@
+//! Gives a file its new content in one step.
+
+use std::{
+    hash::{BuildHasher, RandomState},
+    io::{self, Write},
+    sync::{Mutex, MutexGuard, PoisonError},
+};
+
+use cap_std::fs::{File, Metadata, OpenOptions};
+use kitbag_core::Result;
+
+use crate::{
+    fault::{failed, invalid, shown},
+    folder::Place,
+    job::Job,
+};
+
+/// Models send several edits of one file at once, and tools can share files, so the changes of a whole
+/// process take turns.
+pub(crate) fn take_turn() -> MutexGuard<'static, ()> {
+    static TURN: Mutex<()> = Mutex::new(());
+    TURN.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Writes `content` beside the file at `place`, and renames it. `old` is the file that is there now.
+pub(crate) fn replace(job: &Job, mut place: Place<'_>, old: Option<&Metadata>, content: &[u8]) -> Result<()> {
+    let path = place.path();
+    let explain = |error| failed(&path, &error);
+    // Renaming needs no permission on the file itself.
+    if old.is_some_and(|old| old.permissions().readonly()) {
+        return Err(invalid(format!("`{}` is read-only", shown(&path)), "ask the user to make it writable"));
+    }
+    job.wanted.check()?;
+    let name = place.make_way()?;
+    let dir = place.dir();
+    let mut options = OpenOptions::new();
+    #[cfg(unix)]
+    if old.is_some() {
+        // Others may be barred from the old file, and must not get to open the new one first.
+        cap_std::fs::OpenOptionsExt::mode(&mut options, 0o600);
+        if let Err(error) = dir.open_with(&name, &for_writing()) {
+            return Err(explain(error));
+        }
+    }
+    let temporary = format!(".kitbag-{:016x}.tmp", RandomState::new().hash_one(&name));
+    let file = dir.open_with(&temporary, options.write(true).create_new(true)).map_err(explain)?;
+    let outcome = (fill(file, old, content).map_err(explain))
+        .and_then(|()| job.wanted.check())
+        .and_then(|()| dir.rename(&temporary, dir, &name).map_err(explain));
+    if outcome.is_err() {
+        let _ = dir.remove_file(&temporary);
+    }
+    outcome
+}
+
+/// Opens a file to learn whether this user may write to it, and changes nothing.
+#[cfg(unix)]
+fn for_writing() -> OpenOptions {
+    use cap_fs_ext::{FollowSymlinks, OpenOptionsFollowExt, OpenOptionsSyncExt};
+    let mut options = OpenOptions::new();
+    options.write(true).follow(FollowSymlinks::No).nonblock(true);
+    options
+}
+
+fn fill(mut file: File, old: Option<&Metadata>, content: &[u8]) -> io::Result<()> {
+    file.write_all(content)?;
+    if let Some(old) = old {
+        #[cfg(unix)]
+        {
+            use std::os::unix::fs::fchown;
+
+            use cap_std::fs::MetadataExt;
+            // Only root can give a file away, while any member can give it to a group.
+            let _ = fchown(&file, Some(old.uid()), Some(old.gid()))
+                .or_else(|_| fchown(&file, None, Some(old.gid())));
+        }
+        file.set_permissions(old.permissions())?;
+    }
+    file.sync_all()
+}
