@@ -67,7 +67,8 @@ async fn openapi(
 }
 
 async fn graphql(reader: &Reader<'_>, launch: &Launch, source: &GraphqlSource) -> Result<Discovery> {
-    let named = async |location: &Location| Result::Ok((location.to_string(), reader.bytes(location).await?));
+    let named =
+        async |location: &Location| Result::<_>::Ok((location.to_string(), reader.bytes(location).await?));
     let reading = async {
         let schema = match &source.schema {
             Some(location) => named(location).await?,
