@@ -55,6 +55,10 @@ impl Caller for Permitted {
         abilities
     }
 
+    fn is_sole(&self) -> bool {
+        self.inner.is_sole()
+    }
+
     fn standing(&self) -> Option<Arc<dyn Caller>> {
         self.inner.standing().map(|inner| Arc::new(Self { inner, ..*self }) as _)
     }

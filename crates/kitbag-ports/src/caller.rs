@@ -212,6 +212,12 @@ pub trait Caller: Send + Sync + 'static {
         None
     }
 
+    /// Whether one person or agent stands behind all of its client's calls, so that a question which names
+    /// no call may go to any of them.
+    fn is_sole(&self) -> bool {
+        self.standing().is_some()
+    }
+
     /// Reports progress.
     fn progress(&self, _progress: Progress) {}
 

@@ -3,19 +3,23 @@
 use std::{
     collections::{BTreeMap, HashMap},
     sync::{Arc, Mutex, MutexGuard, PoisonError},
+    time::Duration,
 };
 
 use kitbag_ports::{Caller, ClientId};
-use tokio::sync::oneshot;
+use tokio::sync::{Notify, oneshot};
+
+/// How long an unanswered question may keep another party waiting. That leaves most of a call's usual timeout.
+const PATIENCE: Duration = Duration::from_secs(20);
 
 /// Callers that may see each other's questions and logs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Party(ClientId);
 
 impl Party {
-    /// Many people can stand behind a client that has no way back, so each of its calls is a party of its own.
+    /// Many people can stand behind one client, and then each of its calls is a party of its own.
     pub(crate) fn of(caller: &dyn Caller) -> Self {
-        Self(if caller.standing().is_some() { caller.client() } else { ClientId::unique() })
+        Self(if caller.is_sole() { caller.client() } else { ClientId::unique() })
     }
 }
 
@@ -53,7 +57,10 @@ impl State {
 
 /// The queue in front of one server.
 #[derive(Clone, Default)]
-pub(crate) struct Turns(Arc<Mutex<State>>);
+pub(crate) struct Turns {
+    state: Arc<Mutex<State>>,
+    queued: Arc<Notify>,
+}
 
 impl Turns {
     /// Waits until a question could reach nobody whose call did not cause it.
@@ -67,12 +74,26 @@ impl Turns {
             state.advance();
             Turn { turns: self.clone(), ticket, claim }
         };
+        self.queued.notify_waiters();
         let _ = admitted.await;
         turn
     }
 
+    /// Resolves when a question that is asked now has had its time, and another party waits behind it.
+    /// Nobody can tell a slow person from a client that has gone, so only a queue ends the wait.
+    pub(crate) async fn overdue(&self) {
+        tokio::time::sleep(PATIENCE).await;
+        loop {
+            let queued = self.queued.notified();
+            if !self.lock().queue.is_empty() {
+                return;
+            }
+            queued.await;
+        }
+    }
+
     fn lock(&self) -> MutexGuard<'_, State> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

@@ -80,6 +80,10 @@ impl Caller for Deadline {
         self.caller.abilities()
     }
 
+    fn is_sole(&self) -> bool {
+        self.caller.is_sole()
+    }
+
     fn standing(&self) -> Option<Arc<dyn Caller>> {
         self.caller.standing()
     }

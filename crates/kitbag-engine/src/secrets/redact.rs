@@ -176,6 +176,10 @@ impl Caller for Redacting<dyn Caller> {
         self.inner.abilities()
     }
 
+    fn is_sole(&self) -> bool {
+        self.inner.is_sole()
+    }
+
     fn standing(&self) -> Option<Arc<dyn Caller>> {
         self.inner.standing().map(|standing| self.redactor.caller(standing))
     }

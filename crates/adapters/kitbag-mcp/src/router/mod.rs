@@ -22,7 +22,7 @@ use crate::{
     exchange::{Exchange, Failure},
     link::{Inbox, may_quote},
     question,
-    turns::{Party, Turn},
+    turns::{Party, Turn, Turns},
 };
 
 /// How long a cancelled call keeps its turn, unless the server answers it. What the server still says for
@@ -103,6 +103,8 @@ pub(crate) struct Router {
     state: Mutex<State>,
     /// What a legacy server is told that it may ask for.
     pub(crate) told: Abilities,
+    /// It stays empty if the server's questions name their calls.
+    pub(crate) turns: Turns,
     standing: Option<Arc<dyn Caller>>,
     /// The way back to the server.
     exchange: Arc<OnceLock<Weak<Exchange>>>,
@@ -119,6 +121,7 @@ impl Router {
         Self {
             state: Mutex::default(),
             told: launch.abilities.clone(),
+            turns: Turns::default(),
             standing: launch.standing.clone(),
             exchange: Arc::default(),
             runtime: Handle::current(),

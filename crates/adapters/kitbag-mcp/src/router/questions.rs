@@ -13,6 +13,9 @@ use crate::question;
 /// Questions of one server that may wait for an answer at once.
 const OPEN_QUESTIONS: usize = 256;
 
+/// All of one party.
+type Callers = Vec<Arc<dyn Caller>>;
+
 /// A question that waits for its answer. Dropping it withdraws the question, in silence.
 pub(super) struct Open {
     /// The calls that may have caused it. It is given up with the last, unless there never was one.
@@ -37,7 +40,7 @@ impl State {
 impl Router {
     /// `owner` is the request on whose own stream it came.
     pub(super) fn question(&self, id: Id, question: Question, owner: Option<u64>) {
-        let (caller, calls) = match self.addressee(&question, owner) {
+        let (callers, calls) = match self.addressee(&question, owner) {
             Ok(addressee) => addressee,
             Err(refusal) => return self.answer(&id, Err(refusal)),
         };
@@ -49,7 +52,7 @@ impl Router {
         }
         let (give_up, mut given_up) = oneshot::channel();
         state.questions.insert(id.clone(), Open { calls, give_up });
-        let exchange = self.exchange.clone();
+        let (exchange, turns) = (self.exchange.clone(), self.turns.clone());
         self.runtime.spawn(async move {
             let answer = tokio::select! {
                 biased;
@@ -57,7 +60,10 @@ impl Router {
                     Ok(()) => Err(RpcError::new(code::INTERNAL_ERROR, "the call that asked has ended")),
                     Err(_) => return,
                 },
-                answer = question::put(caller.as_ref(), question) => answer.map_err(|error| rpc_error(&error)),
+                answer = put_to_any(&callers, question) => answer.map_err(|error| rpc_error(&error)),
+                () = turns.overdue() => {
+                    Err(RpcError::new(code::INTERNAL_ERROR, "nobody answered, and other clients wait for the server"))
+                }
             };
             if let Some(exchange) = exchange.get().and_then(std::sync::Weak::upgrade) {
                 exchange.router.lock().questions.remove(&id);
@@ -66,12 +72,8 @@ impl Router {
         });
     }
 
-    /// Who is asked, and the calls that the question ends with.
-    fn addressee(
-        &self,
-        question: &Question,
-        owner: Option<u64>,
-    ) -> Result<(Arc<dyn Caller>, Vec<u64>), RpcError> {
+    /// Who is asked, in order, and the calls that the question ends with.
+    fn addressee(&self, question: &Question, owner: Option<u64>) -> Result<(Callers, Vec<u64>), RpcError> {
         let not_offered = || rpc_error(&question.unanswerable());
         if !self.told.answers(question.kind) || self.lock().is_modern {
             return Err(not_offered());
@@ -84,12 +86,14 @@ impl Router {
         let may_be_unprompted = owner.is_none() && self.standing.is_some();
         match self.audience(owner) {
             Audience::Calls(calls) if !(may_be_unprompted && question.kind == QuestionKind::Roots) => {
-                let (_, caller) = calls.iter().rfind(|(_, it)| can_answer(it)).ok_or_else(not_offered)?;
+                let callers: Callers =
+                    calls.iter().rev().map(|(_, it)| Arc::clone(it)).filter(can_answer).collect();
+                callers.first().ok_or_else(not_offered)?;
                 let ids = calls.iter().map(|(id, _)| *id).filter(|_| !may_be_unprompted);
-                Ok((Arc::clone(caller), ids.collect()))
+                Ok((callers, ids.collect()))
             }
             _ if self.standing.is_some() => {
-                Ok((self.standing.clone().filter(can_answer).ok_or_else(not_offered)?, Vec::new()))
+                Ok((vec![self.standing.clone().filter(can_answer).ok_or_else(not_offered)?], Vec::new()))
             }
             _ => Err(RpcError::new(code::METHOD_NOT_FOUND, "the request belongs to no one client's call")),
         }
@@ -105,6 +109,18 @@ impl Router {
             let _ = exchange.send(message);
         }
     }
+}
+
+/// The call that is asked through may not be the one that caused the question, and may end before that does.
+async fn put_to_any(callers: &Callers, question: Question) -> Result<JsonText, Error> {
+    let mut answer = Err(question.unanswerable());
+    for caller in callers {
+        answer = question::put(caller.as_ref(), question.clone()).await;
+        if !answer.as_ref().is_err_and(|error| error.code() == ErrorCode::Cancelled) {
+            break;
+        }
+    }
+    answer
 }
 
 fn rpc_error(error: &Error) -> RpcError {

@@ -83,13 +83,14 @@ impl Server {
             .and_then(|context| Listen::new(exchange, context, &lists).for_lists().ok());
         exchange.router.mark_started(session.era).map_err(|cause| handshake::failed(cause, source))?;
         let names_calls = session.era == Era::Modern || matches!(source.transport, McpTransport::Http(_));
+        let turns = exchange.router.turns.clone();
         let may_ask = question::kinds(&launch.abilities).next().is_some();
         let server = Self {
             mirrors_arguments: session.era == Era::Modern && is_remote(source),
             connection,
             session,
             context,
-            turns: (may_ask && !names_calls).then(Turns::default),
+            turns: (may_ask && !names_calls).then_some(turns),
             log_level: Mutex::default(),
             _changes: changes,
             subscriptions: Mutex::default(),

@@ -1,11 +1,13 @@
 //! Several clients of one server.
 
+use std::time::Duration;
+
 use kitbag_contract::RecordingCaller;
 use kitbag_core::Era;
 use kitbag_ports::{ClientId, Unattended};
 use serde_json::json;
 
-use super::puppet::{Puppet, Standing};
+use super::puppet::{Puppet, Standing, text};
 
 #[tokio::test]
 async fn clients_take_turns_in_order_and_one_clients_calls_run_together() {
@@ -73,4 +75,37 @@ async fn a_late_question_of_a_cancelled_call_does_not_reach_the_next_client() {
     assert_eq!(puppet.wire.next().await["error"]["code"], -32601);
     assert_eq!(puppet.wire.expect("tools/call").await["params"]["name"], "next");
     assert_eq!(next.heard().len(), 0);
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_abandoned_question_is_given_up_only_when_another_client_waits() {
+    let mut puppet = Puppet::start(Era::Legacy, json!({})).await;
+    let [gone, next] = [(); 2].map(|()| RecordingCaller::attended());
+    puppet.call("abandoned", gone.clone());
+    let call = puppet.wire.expect("tools/call").await;
+    puppet.wire.elicit("q").await;
+    tokio::time::sleep(Duration::from_secs(300)).await;
+    puppet.wire.assert_quiet().await;
+
+    puppet.call("next", next.clone());
+    assert!(puppet.wire.next().await["error"]["message"].as_str().unwrap().contains("other clients wait"));
+    puppet.wire.assert_quiet().await;
+    puppet.wire.reply(&call, json!({ "content": [], "isError": true })).await;
+    assert_eq!(puppet.wire.expect("tools/call").await["params"]["name"], "next");
+    assert_eq!((gone.questions().len(), next.questions().len()), (1, 0));
+}
+
+#[tokio::test]
+async fn a_question_outlasts_the_call_of_its_client_that_it_was_first_put_through() {
+    let mut puppet = Puppet::start(Era::Legacy, json!({})).await;
+    let client = ClientId::unique();
+    let [asking, other] = [(); 2].map(|()| RecordingCaller::attended().with_client(client));
+    for caller in [&asking, &other] {
+        puppet.call("t", Standing(caller.clone()));
+        puppet.wire.expect("tools/call").await;
+    }
+    asking.will_answer(Ok(text(json!({ "action": "decline" }))));
+    other.leave();
+    puppet.wire.elicit("q").await;
+    assert_eq!(puppet.wire.next().await["result"]["action"], "decline");
 }
