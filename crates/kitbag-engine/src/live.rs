@@ -6,7 +6,7 @@ use kitbag_core::{ErrorCode, JsonText, LoadoutName, Result, Revision, Selector, 
 use kitbag_ports::{LoggerExt, Manifest, fields};
 use parking_lot::Mutex;
 
-use crate::{CallRequest, OfferingRequest, PreparedView, Toolbox, gate, supervisor::POLL};
+use crate::{CallRequest, ManagePolicy, OfferingRequest, PreparedView, Toolbox, gate, supervisor::POLL};
 
 /// The newest view of one loadout, whichever process edits the catalog.
 #[derive(Clone)]
@@ -15,13 +15,20 @@ pub struct LiveView {
     newest: Arc<Mutex<PreparedView>>,
     /// Each narrowing so far.
     within: Vec<Arc<[Selector]>>,
+    /// The terms on which it may manage the catalog, if it may.
+    pub(crate) policy: Option<ManagePolicy>,
 }
 
 impl Toolbox {
     /// Follows a named loadout, or else every connected tool.
     pub async fn follow(&self, loadout: Option<LoadoutName>) -> Result<LiveView> {
         let first = self.prepare(loadout.into()).await?;
-        Ok(LiveView { toolbox: self.clone(), newest: Arc::new(Mutex::new(first)), within: Vec::new() })
+        Ok(LiveView {
+            toolbox: self.clone(),
+            newest: Arc::new(Mutex::new(first)),
+            within: Vec::new(),
+            policy: None,
+        })
     }
 }
 
@@ -32,10 +39,11 @@ impl LiveView {
     }
 
     /// Follows only the part of this view that `selectors` name. Naming something outside it is an error.
+    /// The part does not manage.
     pub async fn narrow(&self, selectors: &[Selector]) -> Result<Self> {
         let first = self.current().await?.narrow(selectors)?;
         let within = self.within.iter().cloned().chain([selectors.into()]).collect();
-        Ok(Self { toolbox: self.toolbox.clone(), newest: Arc::new(Mutex::new(first)), within })
+        Ok(Self { toolbox: self.toolbox.clone(), newest: Arc::new(Mutex::new(first)), within, policy: None })
     }
 
     /// The view at the newest revision. It is empty while the loadout does not exist.

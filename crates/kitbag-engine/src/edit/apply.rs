@@ -156,7 +156,7 @@ impl Toolbox {
         }
     }
 
-    fn check_definition(&self, definition: &ToolDefinition) -> Result<()> {
+    pub(crate) fn check_definition(&self, definition: &ToolDefinition) -> Result<()> {
         self.refuse_system_tool(&definition.id)?;
         if definition.source.kind == SourceKind::System {
             return Err(Error::new(ErrorCode::SystemTool, "a system tool cannot be added to the catalog")

@@ -3,7 +3,7 @@
 use kitbag_core::{
     Connection, ConnectionStatus, Error, ErrorCode, Result, Selector, ToolDefinition, ToolId, Warning,
 };
-use kitbag_ports::Credentials;
+use kitbag_ports::{Credentials, ExposeSecret};
 
 use super::{
     Outcome,
@@ -16,6 +16,15 @@ impl Toolbox {
     /// and if that fails, nothing changes. A tool that has been captured keeps its capture.
     pub async fn connect(&self, id: &ToolId, given: Credentials) -> Result<Outcome> {
         self.connect_as(id, given, "connect").await
+    }
+
+    /// Connects a tool, unless it is no longer defined like this.
+    pub(crate) async fn connect_defined(
+        &self,
+        definition: ToolDefinition,
+        given: Credentials,
+    ) -> Result<Outcome> {
+        self.connect_request(&Request::new(definition, given.secrets, Wish::Connect), "connect", false).await
     }
 
     async fn connect_as(&self, id: &ToolId, given: Credentials, verb: &str) -> Result<Outcome> {
@@ -44,6 +53,19 @@ impl Toolbox {
                 return Ok(outcome);
             }
         }
+    }
+
+    /// Whether the tool holds another value for any of the secrets in `given`.
+    pub async fn holds_other_secrets(&self, id: &ToolId, given: &Credentials) -> Result<bool> {
+        if given.secrets.is_empty() {
+            return Ok(false);
+        }
+        let draft = self.draft().await?;
+        let tool = draft.user_tool(id).await?;
+        let held = self.0.secrets.stored(tool.definition(), &draft.connection(id)).await?;
+        Ok(given.secrets.iter().any(|(name, value)| {
+            held.get(name).is_some_and(|held| held.expose_secret() != value.expose_secret())
+        }))
     }
 
     /// Drops a tool's secrets and stops its servers. Its definition and its schemas stay.

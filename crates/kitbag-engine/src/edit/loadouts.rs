@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use kitbag_core::{Loadout, LoadoutName, Result};
+use kitbag_core::{Error, ErrorCode, Loadout, LoadoutName, Result};
 
 use super::Outcome;
 use crate::{Toolbox, state};
@@ -10,9 +10,38 @@ use crate::{Toolbox, state};
 impl Toolbox {
     /// Adds or replaces a loadout. An entry that matches nothing in the catalog is an error.
     pub async fn set_loadout(&self, name: &LoadoutName, loadout: Loadout) -> Result<Outcome> {
+        self.set_loadout_if(name, loadout, |_| true).await
+    }
+
+    /// Sets a loadout, unless it has been edited since it was `before`.
+    pub(crate) async fn swap_loadout(
+        &self,
+        name: &LoadoutName,
+        before: Option<Arc<Loadout>>,
+        loadout: Loadout,
+    ) -> Result<Outcome> {
+        self.set_loadout_if(name, loadout, |now| now == before.as_ref()).await
+    }
+
+    pub(crate) async fn check_loadout(&self, loadout: &Loadout) -> Result<()> {
+        self.draft().await?.check_loadout(loadout).await
+    }
+
+    async fn set_loadout_if(
+        &self,
+        name: &LoadoutName,
+        loadout: Loadout,
+        is_expected: impl Fn(Option<&Arc<Loadout>>) -> bool,
+    ) -> Result<Outcome> {
         let loadout = Arc::new(loadout);
         loop {
             let mut draft = self.draft().await?;
+            if !is_expected(draft.base.loadouts.get(name)) {
+                let message = format!("loadout `{name}` was edited meanwhile");
+                return Err(
+                    Error::new(ErrorCode::Conflict, message).with_hint("read it again, and repeat the edit")
+                );
+            }
             draft.check_loadout(&loadout).await?;
             draft.put_loadout(name, loadout.clone());
             if let Some(outcome) = draft.commit(format!("set loadout {name}")).await? {

@@ -150,15 +150,17 @@ async fn legacy(visit: Visit, posted: Posted<'_>) -> Result<Response, Refusal> {
     let Some(method) = RawMethod::named(posted.method) else {
         return at_once(Box::pin(exchange(&visit.session, posted.body)).await);
     };
-    let request = match RawRequest::parse(method, posted.params, &visit.session) {
+    let mut request = match RawRequest::parse(method, posted.params, &visit.session) {
         Ok(request) => request,
         Err(error) => return at_once(Err(error)),
     };
     if request.version().era() == Era::Modern {
         headers::compare(VERSION, Some(false))?;
     }
+    headers::take_key(posted.headers, &mut request)?;
+    let cancellation = request.cancellation();
     let (work, reply) = serve(&visit.session, &posted, request);
-    visit.start(posted.id.clone(), work)?;
+    visit.start(posted.id.clone(), cancellation, work)?;
     Ok(reply.respond().await)
 }
 
@@ -190,7 +192,7 @@ async fn modern(session: &Arc<Session>, posted: Posted<'_>) -> Result<Response, 
     if version.era() == Era::Legacy {
         return Err(no_session());
     }
-    let Some(request) = request else {
+    let Some(mut request) = request else {
         let outcome = match posted.method {
             "server/discover" => Box::pin(exchange(session, posted.body)).await,
             other => Err(RpcError::new(code::METHOD_NOT_FOUND, format!("there is no method `{other}`"))),
@@ -198,6 +200,7 @@ async fn modern(session: &Arc<Session>, posted: Posted<'_>) -> Result<Response, 
         return Ok(Answer::new(&posted.id, outcome, Era::Modern).into_response());
     };
     headers::check_subject(posted.headers, &request, session.live()).await?;
+    headers::take_key(posted.headers, &mut request)?;
     let (work, reply) = serve(session, &posted, request);
     Ok(reply.driving(work).respond().await)
 }

@@ -14,6 +14,7 @@ use crate::mcp::{RawRequest, portable};
 pub(super) const VERSION: &str = "mcp-protocol-version";
 pub(super) const SESSION: &str = "mcp-session-id";
 pub(super) const METHOD: &str = "mcp-method";
+const KEY: &str = "idempotency-key";
 const NAME: &str = "mcp-name";
 /// Marks a property of an input schema whose value is repeated in `Mcp-Param-<its value>`.
 const MARK: &str = "x-mcp-header";
@@ -32,6 +33,12 @@ pub(super) fn single<'a>(headers: &'a HeaderMap, name: &str) -> Result<Option<&'
 /// Insists that a header says just what the body does.
 pub(super) fn expect(headers: &HeaderMap, name: &str, in_body: &str) -> Result<(), RpcError> {
     compare(name, single(headers, name)?.map(|given| given == in_body))
+}
+
+/// Gives a request its `Idempotency-Key`, which the header's specification puts in quotes and most clients do not.
+pub(super) fn take_key(headers: &HeaderMap, request: &mut RawRequest) -> Result<(), RpcError> {
+    let Some(key) = single(headers, KEY)? else { return Ok(()) };
+    request.set_key(serde_json::from_str::<String>(key).as_deref().unwrap_or(key))
 }
 
 /// Checks `Mcp-Name` and `Mcp-Param-*`.

@@ -16,7 +16,10 @@ use std::{net::SocketAddr, sync::Arc, time::Duration};
 use axum::{Router, middleware, routing::post};
 use kitbag_core::{Error, ErrorCode, Result};
 use kitbag_engine::LiveView;
-use tokio::net::TcpListener;
+use tokio::{
+    net::TcpListener,
+    time::{Instant, timeout},
+};
 
 use self::principal::{Access, Principal};
 
@@ -125,7 +128,13 @@ impl HttpServer {
             .with_state(Arc::clone(&app));
         let connections = listener::accept(self.listener, routes, app.limits, stop).await;
         app.access.principals().for_each(|principal| principal.wind_down());
+        let began = Instant::now();
         connections.drain(app.limits.drain).await;
+        for principal in app.access.principals() {
+            // Keyed calls go on without a connection.
+            let left = app.limits.drain.saturating_sub(began.elapsed());
+            let _ = timeout(left, principal.modern.live().toolbox().drain()).await;
+        }
         for principal in app.access.principals() {
             principal.close().await;
         }

@@ -20,7 +20,7 @@ pub(super) struct Principal {
 impl Principal {
     pub(super) async fn new(live: LiveView) -> Result<Arc<Self>> {
         let listings = Arc::new(Listings::new(live));
-        let modern = Session::open(Arc::clone(&listings)).await?;
+        let modern = Session::open_shared(Arc::clone(&listings)).await?;
         Ok(Arc::new(Self { listings, modern, legacy: Arc::default() }))
     }
 

@@ -17,7 +17,7 @@ use tokio::{
 
 use super::{HttpLimits, reply::Refusal};
 use crate::{
-    mcp::{Session, refusal},
+    mcp::{Cancellation, Session, refusal},
     nonce::nonce,
     task::Task,
 };
@@ -38,8 +38,8 @@ pub(super) struct Legacy {
 }
 
 struct State {
-    /// Dropping a sender cancels its request.
-    in_flight: HashMap<Id, oneshot::Sender<()>>,
+    /// Dropping a sender drops its request.
+    in_flight: HashMap<Id, (oneshot::Sender<()>, Cancellation)>,
     visits: usize,
     last_left: Instant,
 }
@@ -122,6 +122,7 @@ impl Visit {
     pub(super) fn start(
         self,
         id: Id,
+        cancellation: Cancellation,
         work: impl Future<Output = ()> + Send + 'static,
     ) -> Result<(), Refusal> {
         let (keep, cancelled) = oneshot::channel();
@@ -136,20 +137,22 @@ impl Visit {
                     format!("{MAX_IN_FLIGHT} requests are in flight, which is the limit\nhint: wait for one");
                 return Err(Refusal::new(StatusCode::TOO_MANY_REQUESTS, message));
             }
-            in_flight.insert(id.clone(), keep);
+            in_flight.insert(id.clone(), (keep, cancellation));
         }
         tokio::spawn(async move {
             tokio::select! {
                 biased;
                 _ = cancelled => {}
-                () = work => self.cancel(&id),
+                () = work => drop(self.state.lock().in_flight.remove(&id)),
             }
         });
         Ok(())
     }
 
     pub(super) fn cancel(&self, id: &Id) {
-        self.state.lock().in_flight.remove(id);
+        if let Some((_keep, cancellation)) = self.state.lock().in_flight.remove(id) {
+            cancellation.set();
+        }
     }
 }
 

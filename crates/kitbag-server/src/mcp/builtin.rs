@@ -5,6 +5,7 @@ use kitbag_core::{
     ToolResult, View,
 };
 use kitbag_engine::CallRequest;
+use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
 
 use super::entry::with_hints;
@@ -118,6 +119,16 @@ impl Arguments {
             Value::String(text) if !text.trim().is_empty() => Ok(text),
             _ => Err(self.wrong(format!("needs `{name}`, a string that is not empty"))),
         }
+    }
+
+    /// `null` counts as left out, since some models fill in every argument.
+    pub(super) fn optional<T: DeserializeOwned>(&mut self, name: &str) -> Result<Option<T>> {
+        serde_json::from_str(&self.take(name).to_string()).map_err(|error| {
+            let (error, place) =
+                (error.to_string(), format!(" at line {} column {}", error.line(), error.column()));
+            let error = error.trim_end_matches(&place);
+            self.wrong(format!("cannot take this `{name}`: {}", &error[..error.floor_char_boundary(600)]))
+        })
     }
 
     pub(super) fn limit(&mut self, default: usize, most: usize) -> Result<usize> {

@@ -2,12 +2,17 @@
 
 use std::sync::Arc;
 
-use kitbag_core::{CALL_TOOL, ErrorCode, Input, JsonText, ObjectWriter, Result, SEARCH_TOOL, ToolResult};
+use kitbag_core::{
+    CALL_TOOL, ErrorCode, Input, JsonText, ObjectWriter, RESULT_TOOL, Result, SEARCH_TOOL, ToolResult,
+};
 use kitbag_engine::{CallRequest, LiveView, OfferingRequest};
 use kitbag_ports::{Caller, Operation};
 use kitbag_wire::{RpcError, code};
 
-use super::{Version, as_tools::OfferingTool, builtin, for_client, offerings::passed_on, refusal};
+use super::{
+    Version, as_tools::OfferingTool, builtin, for_client, manage::ManageTool, offerings::passed_on,
+    once::Keyed, refusal, stored,
+};
 
 /// The person has to visit the URLs in the error's data before the call can work.
 const URL_ELICITATION_REQUIRED: i64 = -32042;
@@ -19,11 +24,13 @@ pub(super) struct Context {
     pub(super) live: LiveView,
     pub(super) caller: Arc<dyn Caller>,
     pub(super) meta: Option<JsonText>,
+    pub(super) keyed: Option<Keyed>,
 }
 
 impl Context {
     async fn call(&self, request: CallRequest) -> Result<ToolResult> {
         let request = request.with_caller(Arc::clone(&self.caller));
+        let request = self.keyed.iter().fold(request, |request, keyed| keyed.apply(request));
         self.live.call(self.meta.iter().cloned().fold(request, CallRequest::with_meta)).await
     }
 
@@ -41,7 +48,9 @@ pub(super) async fn answer(
 ) -> Result<JsonText, RpcError> {
     let input = arguments.map(|arguments| Input::parse(arguments, context.live.toolbox().limits()));
     let input = input.transpose().map_err(|error| refusal(code::INVALID_PARAMS, &error))?.unwrap_or_default();
-    let outcome = if name == SEARCH_TOOL || name == CALL_TOOL || OfferingTool::named(name).is_some() {
+    let outcome = if let Some(tool) = ManageTool::named(name).filter(|_| context.live.manages()) {
+        Box::pin(tool.run(context, input)).await
+    } else if [SEARCH_TOOL, CALL_TOOL, RESULT_TOOL].contains(&name) || OfferingTool::named(name).is_some() {
         Box::pin(own_tool(context, name, input)).await?
     } else {
         match context.call(CallRequest::listed(name.to_owned(), input)).await {
@@ -70,9 +79,10 @@ async fn own_tool(context: &Context, name: &str, input: Input) -> Result<Result<
     };
     Ok(match OfferingTool::named(name) {
         Some(tool) if tool.is_in(&view) => tool.run(context, &view, input).await,
+        None if stored::is_in(&view) && name == RESULT_TOOL => stored::read(context, input).await,
         None if view.has_searchable() && name == SEARCH_TOOL => builtin::search(&view, input),
         // The tool that was called exists, so an unknown id is a mistake for the model to read and mend.
-        None if view.has_searchable() => {
+        None if view.has_searchable() && name == CALL_TOOL => {
             match builtin::call_request(input, context.live.toolbox().limits()) {
                 Ok(request) => context.call(request).await,
                 Err(error) => Err(error),

@@ -26,6 +26,8 @@ pub(crate) trait Outlet: Send + Sync + 'static {
 /// The [`Caller`] of one call.
 struct ClientCaller {
     client: ClientId,
+    who: Arc<str>,
+    is_sole: bool,
     abilities: Abilities,
     asking: Asking,
     /// There is none while the call is parked, or once it has ended.
@@ -55,6 +57,8 @@ impl OpenCall {
     pub(super) fn new(session: &Session, terms: &Terms, outlet: Arc<dyn Outlet>) -> Self {
         let open = Self(Arc::new(ClientCaller {
             client: session.link().client(),
+            who: Arc::clone(&terms.who),
+            is_sole: session.is_sole,
             abilities: terms.abilities.clone(),
             asking: match terms.version.era() {
                 Era::Legacy => Asking::Legacy(Arc::clone(session.link())),
@@ -103,6 +107,14 @@ impl Route {
 impl Caller for ClientCaller {
     fn client(&self) -> ClientId {
         self.client
+    }
+
+    fn who(&self) -> Arc<str> {
+        Arc::clone(&self.who)
+    }
+
+    fn is_sole(&self) -> bool {
+        self.is_sole
     }
 
     fn abilities(&self) -> Abilities {

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use kitbag_core::{Era, JsonText, ObjectWriter, Offered, OfferingKind, Result};
 use kitbag_engine::{LiveView, PreparedView};
 
-use super::{as_tools, builtin, entry, result::uncached};
+use super::{as_tools, builtin, entry, manage::ManageTool, result::uncached, stored};
 
 /// What a client can list.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -53,7 +53,12 @@ impl Listings {
         match &*newest {
             Some(listing) if listing.view.revision() == view.revision() => Arc::clone(listing),
             _ => {
-                let listing = Listing { view, legacy: Default::default(), modern: Default::default() };
+                let listing = Listing {
+                    view,
+                    manages: self.live.manages(),
+                    legacy: Default::default(),
+                    modern: Default::default(),
+                };
                 Arc::clone(newest.insert(Arc::new(listing)))
             }
         }
@@ -63,6 +68,7 @@ impl Listings {
 /// One view's lists. Each era's form of each is rendered when it is first wanted.
 pub(super) struct Listing {
     view: PreparedView,
+    manages: bool,
     legacy: [OnceLock<JsonText>; List::ALL.len()],
     modern: [OnceLock<JsonText>; List::ALL.len()],
 }
@@ -81,7 +87,9 @@ impl Listing {
         let (member, entries): (_, Vec<_>) = match list {
             List::Tools => {
                 let mut tools = builtin::entries(&self.view);
+                tools.extend(stored::entry(&self.view));
                 tools.extend(as_tools::entries(&self.view));
+                tools.extend(ManageTool::ALL.into_iter().filter(|_| self.manages).map(ManageTool::entry));
                 tools.extend(self.view.actions_by_tool().flat_map(|actions| entry::of_tool(actions, era)));
                 ("tools", tools)
             }

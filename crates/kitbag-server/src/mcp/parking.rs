@@ -17,6 +17,7 @@ use tokio::{
 
 use super::{
     caller::{OpenCall, gone, method_of},
+    once::Tether,
     refusal,
     request::Errand,
 };
@@ -106,18 +107,24 @@ impl Questions {
     }
 }
 
-/// A call that may outlive the request that started it. Dropping it cancels the call.
+/// A call that may outlive the request that started it. Dropping it cancels a call that has no key.
 pub(super) struct Running {
     errand: Arc<Errand>,
     work: BoxFuture<'static, Outcome>,
     /// Whether `work` only waits for a task, which goes on while nobody polls it.
     is_spawned: bool,
+    pub(super) tether: Option<Tether>,
     pub(super) call: OpenCall,
 }
 
 impl Running {
-    pub(super) fn new(errand: Arc<Errand>, call: OpenCall, work: BoxFuture<'static, Outcome>) -> Self {
-        Self { errand, work, is_spawned: false, call }
+    pub(super) fn new(
+        errand: Arc<Errand>,
+        call: OpenCall,
+        tether: Option<Tether>,
+        work: BoxFuture<'static, Outcome>,
+    ) -> Self {
+        Self { errand, work, is_spawned: false, tether, call }
     }
 
     /// Runs until there is a result, or there are questions: then it is parked.

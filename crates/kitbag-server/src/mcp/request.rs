@@ -9,11 +9,11 @@ use serde::{Deserialize, Deserializer, de::DeserializeOwned};
 use serde_json::{Value, value::RawValue};
 
 use super::{
-    Outlet, Session, Version, call,
+    Cancellation, Outlet, Session, Version, call,
     caller::OpenCall,
     listen::{self, Filter},
     listing::List,
-    offerings,
+    offerings, once,
     parking::{Answers, Running},
     terms::Terms,
 };
@@ -55,6 +55,7 @@ impl RawMethod {
 pub(crate) struct RawRequest {
     terms: Terms,
     wish: Wish,
+    cancellation: Cancellation,
 }
 
 #[derive(Debug)]
@@ -169,7 +170,28 @@ impl RawRequest {
                 return Err(RpcError::new(code::METHOD_NOT_FOUND, message));
             }
         };
-        Ok(Self { terms, wish })
+        Ok(Self { terms, wish, cancellation: Cancellation::default() })
+    }
+
+    /// Gives a tool call the run-once key that came beside it. Other requests change nothing, and need none.
+    pub(crate) fn set_key(&mut self, key: &str) -> Result<(), RpcError> {
+        if self.tool_call().is_none() {
+            return Ok(());
+        }
+        let key = once::parse_key(key)?;
+        if *self.terms.key.get_or_insert_with(|| key.clone()) != key {
+            return Err(invalid(format!("Idempotency-Key and `{}` differ\nhint: give one", once::META_KEY)));
+        }
+        Ok(())
+    }
+
+    /// Whether it is a call that outlives its connection.
+    pub(crate) fn is_keyed(&self) -> bool {
+        self.terms.key.is_some() && self.tool_call().is_some()
+    }
+
+    pub(crate) fn cancellation(&self) -> Cancellation {
+        self.cancellation.clone()
     }
 
     /// The revision that any request with these params would be served in.
@@ -202,14 +224,14 @@ impl RawRequest {
         }
     }
 
-    /// The request's result. Dropping the future cancels it.
+    /// The request's result. Dropping the future cancels it, or if it has a key, only after [`Cancellation::set`].
     pub(crate) async fn answer(
         self,
         id: &Id,
         session: &Session,
         outlet: Arc<dyn Outlet>,
     ) -> Result<JsonText, RpcError> {
-        let Self { terms, wish } = self;
+        let Self { terms, wish, cancellation } = self;
         match wish {
             Wish::List(list) => {
                 let listing =
@@ -217,7 +239,10 @@ impl RawRequest {
                 Ok(listing.result(list, terms.version.era()).clone())
             }
             Wish::Run { errand, state: Some(state), answers } if terms.version.era() == Era::Modern => {
-                let running = session.parking.resume(&state, &errand)?;
+                let mut running = session.parking.resume(&state, &errand)?;
+                if let Some(tether) = &mut running.tether {
+                    tether.request = cancellation;
+                }
                 running.call.report_to(&terms, outlet);
                 if let Some(questions) = running.call.questions() {
                     questions.answer(answers);
@@ -225,7 +250,7 @@ impl RawRequest {
                 running.advance(&session.parking).await
             }
             Wish::Run { errand, answers, .. } => {
-                start(errand, answers, terms, session, outlet).advance(&session.parking).await
+                start(errand, answers, terms, cancellation, session, outlet).advance(&session.parking).await
             }
             Wish::Subscribe(uri) => Box::pin(listen::subscribe(session, uri)).await,
             Wish::Unsubscribe(uri) => Ok(listen::unsubscribe(session, &uri)),
@@ -238,6 +263,7 @@ fn start(
     errand: Errand,
     early: Answers,
     mut terms: Terms,
+    cancellation: Cancellation,
     session: &Session,
     outlet: Arc<dyn Outlet>,
 ) -> Running {
@@ -251,7 +277,9 @@ fn start(
         questions.answer_early(early);
     }
     let (errand, version) = (Arc::new(errand), terms.version);
-    let context = call::Context { live: session.live().clone(), caller: open.caller(), meta: terms.meta };
+    let (tether, keyed) = terms.key.map(|key| once::tether(key, cancellation)).unzip();
+    let context =
+        call::Context { live: session.live().clone(), caller: open.caller(), meta: terms.meta, keyed };
     let own = Arc::clone(&errand);
     let work = async move {
         match &*own {
@@ -263,7 +291,7 @@ fn start(
             }
         }
     };
-    Running::new(errand, open, Box::pin(work))
+    Running::new(errand, open, tether, Box::pin(work))
 }
 
 fn completion(

@@ -14,7 +14,7 @@ use super::{
     link::Link,
     listing::{Changes, List, Listing},
     parking::Parking,
-    terms::abilities,
+    terms::{abilities, who},
 };
 use crate::task::Task;
 
@@ -22,6 +22,8 @@ use crate::task::Task;
 pub(crate) struct Session {
     listings: Arc<Listings>,
     link: Arc<Link>,
+    /// Whether one agent makes all its requests.
+    pub(super) is_sole: bool,
     pub(super) parking: Arc<Parking>,
     /// For each URI that a legacy client has subscribed to, the task that passes its updates on.
     pub(super) subscriptions: Mutex<HashMap<String, Task>>,
@@ -32,21 +34,32 @@ pub(crate) struct Session {
 struct State {
     client: Option<Client>,
     negotiated: Option<Version>,
+    who: Arc<str>,
     /// For each list, the listing that the client last took, or else the one that it would have had on arrival.
     shown: [Arc<Listing>; List::ALL.len()],
 }
 
 impl Session {
     pub(crate) async fn open(listings: Arc<Listings>) -> Result<Arc<Self>> {
+        Self::new(listings, true).await
+    }
+
+    /// A session of clients that cannot be told apart.
+    pub(crate) async fn open_shared(listings: Arc<Listings>) -> Result<Arc<Self>> {
+        Self::new(listings, false).await
+    }
+
+    async fn new(listings: Arc<Listings>, is_sole: bool) -> Result<Arc<Self>> {
         let listing = listings.current().await?;
         let client = listings.live().toolbox().client();
         let shown = List::ALL.map(|_| Arc::clone(&listing));
         Ok(Arc::new(Self {
             listings,
             link: Arc::new(Link::new(client.id())),
+            is_sole,
             parking: Arc::default(),
             subscriptions: Mutex::default(),
-            state: Mutex::new(State { client: Some(client), negotiated: None, shown }),
+            state: Mutex::new(State { client: Some(client), negotiated: None, who: who(""), shown }),
             has_ended: watch::Sender::new(false),
         }))
     }
@@ -56,10 +69,20 @@ impl Session {
         #[derive(Deserialize)]
         struct Hello {
             capabilities: JsonText,
+            #[serde(rename = "clientInfo")]
+            info: Option<JsonText>,
         }
-        if let Some(Ok(Hello { capabilities })) = params.map(|params| serde_json::from_str(params.get())) {
+        if let Some(Ok(Hello { capabilities, info })) =
+            params.map(|params| serde_json::from_str(params.get()))
+        {
             self.link.declare(abilities(capabilities.as_str()));
+            self.state.lock().who = who(info.as_ref().map_or("", JsonText::as_str));
         }
+    }
+
+    /// Who `initialize` said that it is.
+    pub(super) fn who(&self) -> Arc<str> {
+        Arc::clone(&self.state.lock().who)
     }
 
     /// The revision that `initialize` agreed on. A modern client has none.

@@ -1,13 +1,21 @@
 //! The terms on which one request is served: what its `_meta` says, over what its session agreed.
 
-use kitbag_core::{Era, JsonText, ObjectWriter};
+use std::sync::Arc;
+
+use kitbag_core::{Era, JsonText, ObjectWriter, RunOnceKey};
 use kitbag_ports::{Abilities, LogLevel};
 use kitbag_wire::{Id, RpcError, code, meta};
 use rmcp::model::ProtocolVersion;
 use serde::Deserialize;
 use serde_json::{json, value::RawValue};
 
-use super::Session;
+use super::{
+    Session,
+    once::{META_KEY, parse_key},
+};
+
+/// How much of a client's name the audit log keeps.
+const MAX_NAME_CHARS: usize = 64;
 
 /// A revision of MCP that Kitbag speaks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -33,6 +41,8 @@ pub(super) struct Terms {
     pub(super) version: Version,
     pub(super) progress_token: Option<Id>,
     pub(super) abilities: Abilities,
+    pub(super) who: Arc<str>,
+    pub(super) key: Option<RunOnceKey>,
     /// The rest of `_meta`, which is meant for the tool.
     pub(super) meta: Option<JsonText>,
 }
@@ -63,12 +73,14 @@ impl Terms {
         };
 
         let token = members.get(meta::PROGRESS_TOKEN).copied().filter(|token| is_token(token));
-        let mut rest =
-            members.iter().filter(|(key, _)| !meta::PER_CONNECTION.contains(&key.as_str())).peekable();
+        let who = member(meta::CLIENT_INFO).map_or_else(|| session.who(), who);
+        let key = member(META_KEY).map(key).transpose()?.flatten();
+        let is_ours = |key: &str| key == META_KEY || meta::PER_CONNECTION.contains(&key);
+        let mut rest = members.iter().filter(|(key, _)| !is_ours(key)).peekable();
         let meta = rest.peek().is_some().then(|| {
             rest.fold(ObjectWriter::default(), |writer, (key, value)| writer.with(key, value)).finish()
         });
-        Ok(Self { version, progress_token: token.map(Id::from), abilities, meta })
+        Ok(Self { version, progress_token: token.map(Id::from), abilities, who, key, meta })
     }
 }
 
@@ -86,6 +98,23 @@ pub(super) fn abilities(capabilities: &str) -> Abilities {
     abilities.sampling = declared.sampling.filter(JsonText::is_object);
     abilities.roots = declared.roots.filter(JsonText::is_object);
     abilities
+}
+
+/// What the audit log calls a client with this `clientInfo`. The name is only the client's own claim.
+pub(super) fn who(info: &str) -> Arc<str> {
+    #[derive(Deserialize)]
+    struct Info {
+        name: String,
+    }
+    let Ok(Info { name }) = serde_json::from_str(info) else { return "mcp".into() };
+    let name = name.chars().filter(|c| !c.is_control()).take(MAX_NAME_CHARS);
+    "mcp:".chars().chain(name).collect::<String>().into()
+}
+
+fn key(text: &str) -> Result<Option<RunOnceKey>, RpcError> {
+    let key: Option<String> = serde_json::from_str(text)
+        .map_err(|_| RpcError::new(code::INVALID_PARAMS, format!("`{META_KEY}` is not a string")))?;
+    key.as_deref().map(parse_key).transpose()
 }
 
 fn is_token(value: &RawValue) -> bool {

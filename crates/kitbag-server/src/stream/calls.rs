@@ -10,7 +10,7 @@ use tokio::{
     time::timeout,
 };
 
-use crate::mcp::{Outlet, RawRequest, Session, Version, for_client, refusal};
+use crate::mcp::{Cancellation, Outlet, RawRequest, Session, Version, for_client, refusal};
 
 /// While this much waits to be written, progress and logs are dropped, since a tool cannot be made to wait.
 const MAX_NOTIFICATION_BACKLOG: usize = 16 << 20;
@@ -39,6 +39,9 @@ pub(super) struct Calls {
 struct Waiting {
     id: Id,
     call_version: Option<Version>,
+    cancellation: Cancellation,
+    is_keyed: bool,
+    task: AbortHandle,
 }
 
 impl Calls {
@@ -53,21 +56,24 @@ impl Calls {
 
     pub(super) fn start(&mut self, id: Id, request: RawRequest) {
         let (session, outbox) = (Arc::clone(&self.session), Arc::clone(&self.outbox));
-        let waiting = Waiting { id: id.clone(), call_version: request.call_version() };
+        let (own_id, call_version) = (id.clone(), request.call_version());
+        let (cancellation, is_keyed) = (request.cancellation(), request.is_keyed());
         let task = self.tasks.spawn(async move {
             let _ = outbox.send(match request.answer(&id, &session, outbox.clone()).await {
                 Ok(result) => encode::result(id, result),
                 Err(error) => encode::error(id, &error),
             });
         });
-        self.by_id.insert(waiting.id.clone(), task.clone());
-        self.waiting.insert(task.id(), waiting);
+        self.by_id.insert(own_id.clone(), task.clone());
+        self.waiting.insert(task.id(), Waiting { id: own_id, call_version, cancellation, is_keyed, task });
     }
 
     /// Drops a request without answering it. Says whether there was one.
     pub(super) fn cancel(&mut self, id: &Id) -> bool {
         let Some(task) = self.by_id.remove(id) else { return false };
-        self.waiting.remove(&task.id());
+        if let Some(waiting) = self.waiting.remove(&task.id()) {
+            waiting.cancellation.set();
+        }
         task.abort();
         true
     }
@@ -79,7 +85,7 @@ impl Calls {
             Some(Err(error)) => (error.id(), Some(error)),
             None => return,
         };
-        let Some(Waiting { id, call_version }) = self.waiting.remove(&task) else { return };
+        let Some(Waiting { id, call_version, .. }) = self.waiting.remove(&task) else { return };
         // The client may have used the id again by now.
         if self.by_id.get(&id).is_some_and(|newest| newest.id() == task) {
             self.by_id.remove(&id);
@@ -99,10 +105,11 @@ impl Calls {
         });
     }
 
-    /// Lets the requests finish for at most `patience`, and cancels the rest.
+    /// Lets the requests finish for at most `patience`, and cancels the rest. Those with a key run to their end.
     pub(super) async fn drain(&mut self, patience: Duration) {
         if timeout(patience, self.reap_all()).await.is_err() {
-            self.tasks.abort_all();
+            let unkeyed = self.waiting.values().filter(|waiting| !waiting.is_keyed);
+            unkeyed.for_each(|waiting| waiting.task.abort());
             self.reap_all().await;
         }
     }

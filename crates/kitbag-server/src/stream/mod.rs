@@ -28,7 +28,8 @@ const DRAIN: Duration = Duration::from_secs(5);
 /// and answered with an error. When the client stops taking what is written, serving ends at once. Neither
 /// is a failure. In both cases the servers that were started for this client are stopped before it returns.
 ///
-/// Dropping the future cancels every call.
+/// Dropping the future cancels every call. A call with a run-once key is exempt from all this: the end of the
+/// input waits for it, and otherwise [`Toolbox::drain`](kitbag_engine::Toolbox::drain) does.
 pub async fn serve_stream(
     live: LiveView,
     reader: impl AsyncRead + Unpin,

@@ -113,3 +113,11 @@ async fn a_legacy_question_is_withdrawn_when_its_call_is_cancelled() {
     assert_eq!(withdrawn["method"], "notifications/cancelled");
     assert_eq!(withdrawn["params"]["requestId"], asked["id"]);
 }
+
+#[tokio::test]
+async fn a_modern_client_on_a_stream_is_one_agent() {
+    let mut world = World::new().await;
+    let mut peer = world.attentive_peer(Era::Modern).await;
+    peer.hold(json!({})).await;
+    assert!(world.held().await.call.caller.is_sole());
+}

@@ -50,6 +50,7 @@ struct Lab {
     starts: Arc<AtomicUsize>,
     stops: Arc<AtomicUsize>,
     events: Option<Arc<dyn ToolEvents>>,
+    reached: Arc<parking_lot::Mutex<Vec<String>>>,
 }
 
 #[async_trait]
@@ -80,6 +81,7 @@ impl RunningTool for Lab {
     }
 
     async fn call(&self, call: Call) -> Result<ToolResult> {
+        self.reached.lock().push(call.action.id().name().to_string());
         if let Some(code) = call.input.get("fail").and_then(Value::as_i64) {
             return Err(upstream(code));
         }
@@ -95,6 +97,7 @@ impl RunningTool for Lab {
     }
 
     async fn request(&self, request: Request) -> Result<JsonText> {
+        self.reached.lock().push("offering".to_owned());
         Ok(JsonText::from_value(&match request.operation {
             Operation::Read(uri) if uri.starts_with("lab://lost/") => return Err(upstream(-32002)),
             Operation::Read(uri) => {
@@ -149,7 +152,14 @@ impl World {
 
     async fn of(actions: String, exposure: Value) -> Self {
         let (sender, held) = mpsc::unbounded_channel();
-        let lab = Lab { actions, held: sender, starts: Arc::default(), stops: Arc::default(), events: None };
+        let lab = Lab {
+            actions,
+            held: sender,
+            starts: Arc::default(),
+            stops: Arc::default(),
+            events: None,
+            reached: Arc::default(),
+        };
         let toolbox = Toolbox::builder(Arc::new(MemoryStore::default())).driver(lab.clone()).build().unwrap();
         let world = Self { toolbox, lab, held };
         world.override_actions(json!([])).await;
@@ -207,6 +217,11 @@ impl World {
 
     pub(crate) async fn held(&mut self) -> Held {
         self.held.recv().await.unwrap()
+    }
+
+    /// What has reached the driver since this was last asked: actions by name, and `offering` for the rest.
+    pub(crate) fn reached(&self) -> Vec<String> {
+        std::mem::take(&mut self.lab.reached.lock())
     }
 
     pub(crate) fn starts(&self) -> usize {

@@ -1,6 +1,7 @@
 //! Streamable HTTP.
 
 mod client;
+mod keys;
 
 use std::time::Duration;
 

@@ -1,0 +1,237 @@
+//! Managing the catalog on behalf of a client: the command line's operations, with approval and audit.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use kitbag_core::{
+    ConnectionStatus, Digest, Effect, Error, ErrorCode, Exposure, JsonText, Loadout, LoadoutName,
+    ObjectWriter, Result, Revision, SecretSlot, Selector, ToolDefinition, ToolId, ToolboxFile,
+};
+use kitbag_ports::{ApprovalRequest, Caller, Credentials};
+
+use crate::{LiveView, Outcome, PreparedView, ToolReport, Toolbox, audit::Entry, secrets};
+
+type Rule = Arc<dyn Fn(&ToolDefinition) -> Result<()> + Send + Sync>;
+
+/// The operator's terms for those who manage. By default any definition may be registered, and whatever
+/// starts a tool or widens a grant needs a person's approval.
+#[derive(Clone, Default)]
+#[must_use]
+pub struct ManagePolicy {
+    rule: Option<Rule>,
+    is_trusted: bool,
+}
+
+impl ManagePolicy {
+    /// Lets only the definitions that `rule` accepts be added or connected. Its error is the refusal.
+    pub fn registering(
+        mut self,
+        rule: impl Fn(&ToolDefinition) -> Result<()> + Send + Sync + 'static,
+    ) -> Self {
+        self.rule = Some(Arc::new(rule));
+        self
+    }
+
+    /// Asks for no approval, since the callers are the people who would give it. It is not for agents.
+    pub fn without_approval(mut self) -> Self {
+        self.is_trusted = true;
+        self
+    }
+}
+
+/// One operation on the catalog.
+#[non_exhaustive]
+pub enum Management {
+    /// Reports on all tools and loadouts.
+    Overview,
+    /// Reports on one tool.
+    Inspect(ToolId),
+    /// Adds or replaces a tool. If it lacks a secret and none is given, it is stored as disconnected.
+    Add(Box<ToolDefinition>, Credentials),
+    /// Connects a tool that is disconnected or disabled.
+    Connect(ToolId, Credentials),
+    /// Drops a tool's secrets, and keeps its definition.
+    Disconnect(ToolId),
+    /// Deletes a tool.
+    Remove(ToolId),
+    /// Adds or replaces a loadout.
+    SetLoadout(LoadoutName, Box<Loadout>),
+    /// Deletes a loadout.
+    RemoveLoadout(LoadoutName),
+}
+
+/// What a [`Management`] gave.
+#[derive(Debug)]
+#[non_exhaustive]
+pub enum Managed {
+    /// The catalog.
+    Overview {
+        /// Its revision.
+        revision: Revision,
+        /// Its tools.
+        tools: Vec<ToolReport>,
+        /// Its loadouts.
+        loadouts: BTreeMap<LoadoutName, Arc<Loadout>>,
+    },
+    /// One tool.
+    Tool(ToolReport),
+    /// What an edit did.
+    Edited(Outcome),
+}
+
+impl Management {
+    /// What approvals and the audit log call it.
+    fn label(&self) -> String {
+        match self {
+            Self::Overview => "toolbox.inspect".to_owned(),
+            Self::Inspect(id) => format!("toolbox.inspect:{id}"),
+            Self::Add(definition, _) => format!("toolbox.add:{}", definition.id),
+            Self::Connect(id, _) => format!("toolbox.connect:{id}"),
+            Self::Disconnect(id) => format!("toolbox.disconnect:{id}"),
+            Self::Remove(id) => format!("toolbox.remove:{id}"),
+            Self::SetLoadout(name, _) => format!("toolbox.set_loadout:{name}"),
+            Self::RemoveLoadout(name) => format!("toolbox.remove_loadout:{name}"),
+        }
+    }
+}
+
+impl LiveView {
+    /// Lets whoever is served this view [manage](Self::manage) the whole catalog, on these terms.
+    #[must_use]
+    pub fn managing(mut self, policy: ManagePolicy) -> Self {
+        self.policy = Some(policy);
+        self
+    }
+
+    /// Whether it may manage.
+    pub fn manages(&self) -> bool {
+        self.policy.is_some()
+    }
+
+    /// Runs one operation, and leaves an audit record of it whatever happens.
+    pub async fn manage(&self, operation: Management, caller: &dyn Caller) -> Result<Managed> {
+        let ((view, manifest), label) = (self.newest().await?, operation.label());
+        let entry = Entry::open(&view, &manifest, &label, caller);
+        let outcome = match &self.policy {
+            Some(policy) => Box::pin(Errand { view: &view, policy, caller, label }.run(operation)).await,
+            None => Err(Error::new(ErrorCode::UnknownAction, "this client may not manage the catalog")
+                .with_hint("use the `kitbag` command")),
+        };
+        let nothing = ObjectWriter::default().finish();
+        entry.close(outcome.as_ref().map(|_| &nothing), false);
+        outcome
+    }
+}
+
+struct Errand<'a> {
+    view: &'a PreparedView,
+    policy: &'a ManagePolicy,
+    caller: &'a dyn Caller,
+    label: String,
+}
+
+impl Errand<'_> {
+    fn toolbox(&self) -> &Toolbox {
+        &self.view.0.toolbox
+    }
+
+    async fn run(self, operation: Management) -> Result<Managed> {
+        let toolbox = self.toolbox();
+        Ok(Managed::Edited(match operation {
+            Management::Overview => return self.overview().await,
+            Management::Inspect(id) => return toolbox.tool(&id).await.map(Managed::Tool),
+            Management::Add(definition, given) => self.add(*definition, given).await?,
+            Management::Connect(id, given) => self.connect(&id, given).await?,
+            Management::Disconnect(id) => toolbox.disconnect(&id).await?,
+            Management::Remove(id) => toolbox.remove(&id).await?,
+            Management::SetLoadout(name, loadout) => self.set_loadout(&name, *loadout).await?,
+            Management::RemoveLoadout(name) => toolbox.remove_loadout(&name).await?,
+        }))
+    }
+
+    async fn overview(&self) -> Result<Managed> {
+        let (catalog, mut tools) = (self.toolbox().catalog(None).await?, Vec::new());
+        for tool in catalog.tools() {
+            match self.toolbox().tool(tool.id()).await {
+                Err(error) if error.code() == ErrorCode::UnknownTool => {}
+                report => tools.push(report?),
+            }
+        }
+        Ok(Managed::Overview { revision: catalog.revision(), tools, loadouts: catalog.loadouts().clone() })
+    }
+
+    async fn add(&self, definition: ToolDefinition, given: Credentials) -> Result<Outcome> {
+        self.toolbox().check_definition(&definition)?;
+        self.check_rule(&definition)?;
+        self.approve(ObjectWriter::default().with("definition", &definition).finish(), "").await?;
+        match given.secrets.is_empty() && definition.secret_slots().iter().any(|slot| !slot.optional) {
+            true => self.toolbox().apply(ToolboxFile::default().with_tool(definition)).await,
+            false => self.toolbox().add(definition, given).await,
+        }
+    }
+
+    async fn connect(&self, id: &ToolId, given: Credentials) -> Result<Outcome> {
+        let ToolReport { tool, status, missing, .. } = self.toolbox().tool(id).await?;
+        let definition = tool.definition();
+        let is_lacking = |slot: &&SecretSlot| !slot.optional && !given.secrets.contains_key(&slot.name);
+        if let Some(slot) = missing.iter().find(is_lacking) {
+            return Err(secrets::lacks(definition, &slot.name));
+        }
+        if status == ConnectionStatus::Connected && given.secrets.is_empty() {
+            return Ok(Outcome { revision: self.toolbox().revision().await?, ..Outcome::default() });
+        }
+        self.check_rule(definition)?;
+        let bound_to = ObjectWriter::default().with("definition", &**definition).finish();
+        self.approve(ObjectWriter::default().with("id", id).finish(), bound_to.as_str()).await?;
+        self.toolbox().connect_defined(ToolDefinition::clone(definition), given).await
+    }
+
+    async fn set_loadout(&self, name: &LoadoutName, loadout: Loadout) -> Result<Outcome> {
+        self.toolbox().check_loadout(&loadout).await?;
+        let before = self.toolbox().loadouts().await?.remove(name);
+        if !before.as_ref().is_some_and(|before| is_within(&loadout, before)) {
+            let shown = ObjectWriter::default().with("name", name).with("loadout", &loadout);
+            self.approve(shown.finish(), "").await?;
+        }
+        self.toolbox().swap_loadout(name, before, loadout).await
+    }
+
+    fn check_rule(&self, definition: &ToolDefinition) -> Result<()> {
+        self.policy.rule.as_ref().map_or(Ok(()), |rule| rule(definition))
+    }
+
+    /// The approval holds for `shown`, and only while `bound_to` is the same.
+    async fn approve(&self, shown: JsonText, bound_to: &str) -> Result<()> {
+        if self.policy.is_trusted {
+            return Ok(());
+        }
+        let grants = &self.view.0.grants;
+        let call = Digest::of([&grants.scope(), &self.label, shown.as_str(), bound_to]);
+        let (loadout, who) = (grants.name().cloned(), self.caller.who());
+        let request = ApprovalRequest::new(self.label.clone(), Effect::Write, shown, loadout, who);
+        self.toolbox().obtain_approval(self.caller, request, &call).await
+    }
+}
+
+/// Whether `new` allows no more than `old`, whatever the catalog comes to hold. In doubt, it does not.
+fn is_within(new: &Loadout, old: &Loadout) -> bool {
+    let hides =
+        |loadout: &Loadout, entry: &Selector| loadout.exposure.get(entry).map(|how| *how == Exposure::Hidden);
+    let mut hidden = old.exposure.keys().filter(|entry| hides(old, entry) == Some(true)).peekable();
+    // A new entry that shows something could outrank one that hides it.
+    let hides_as_much = hidden.peek().is_none()
+        || (hidden.all(|entry| hides(new, entry) == Some(true))
+            && new
+                .exposure
+                .keys()
+                .all(|entry| hides(new, entry) == Some(true) || hides(old, entry).is_some()));
+    let mut rest = new.clone();
+    rest.description.clone_from(&old.description);
+    rest.tool_ids.clone_from(&old.tool_ids);
+    rest.exposure.clone_from(&old.exposure);
+    rest.confirm.clone_from(&old.confirm);
+    rest.read_only &= old.read_only;
+    hides_as_much
+        && new.tool_ids.is_subset(&old.tool_ids)
+        && new.confirm.is_superset(&old.confirm)
+        && rest == *old
+}
