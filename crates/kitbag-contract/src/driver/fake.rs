@@ -3,10 +3,11 @@
 use std::{collections::HashMap, sync::Arc};
 
 use kitbag_core::{
-    ActionDefinition, ActionId, Capture, Error, ErrorCode, Result, Source, ToolId, ToolResult, Warning,
+    ActionDefinition, ActionId, Capture, Error, ErrorCode, JsonText, Result, Source, ToolId, ToolResult,
+    Warning,
 };
 use kitbag_ports::{
-    Call, Discovery, Launch, Question, RunningTool, ToolDriver, ToolEvent, ToolLog, async_trait,
+    Call, Discovery, Launch, Question, Request, RunningTool, ToolDriver, ToolEvent, ToolLog, async_trait,
 };
 use tokio::sync::watch;
 
@@ -48,6 +49,8 @@ pub struct FakeDriver(pub(super) watch::Sender<State>);
 pub(super) struct State {
     pub(super) discoveries: HashMap<ToolId, Discovery>,
     pub(super) behaviours: HashMap<ActionId, Behaviour>,
+    pub(super) replies: HashMap<ToolId, Result<JsonText>>,
+    pub(super) requests: Vec<(ToolId, Request)>,
     start_errors: HashMap<ToolId, Error>,
     holds_starts: bool,
     pub(super) releases: usize,
@@ -82,6 +85,12 @@ impl FakeDriver {
         self.edit(|state| drop(state.behaviours.insert(id(action), behaviour)))
     }
 
+    /// Sets what `tool` answers to every request from now on. Without it, a resource's text is its URI and a
+    /// prompt's is its name.
+    pub fn reply(&self, tool: &str, reply: Result<JsonText>) -> &Self {
+        self.edit(|state| drop(state.replies.insert(id(tool), reply)))
+    }
+
     /// Fails each start of `tool` with `start_failed` and this message, until [`Self::allow_start`].
     pub fn fail_start(&self, tool: &str, message: &str) -> &Self {
         let error = Error::new(ErrorCode::StartFailed, message).with_hint("check the tool's command");
@@ -114,6 +123,18 @@ impl FakeDriver {
     /// Has every running start of `tool` say that it has changed. It panics if there is none.
     pub fn change(&self, tool: &str) {
         self.instances(tool).iter().for_each(|instance| instance.launch.events.report(ToolEvent::Changed));
+    }
+
+    /// Has every running start of `tool` say that a resource has changed. It panics if there is none.
+    pub fn update(&self, tool: &str, uri: &str) {
+        for instance in self.instances(tool) {
+            instance.launch.events.report(ToolEvent::ResourceUpdated(uri.to_owned()));
+        }
+    }
+
+    /// Every request that reached a running tool, with that tool.
+    pub fn requests(&self) -> Vec<(ToolId, Request)> {
+        self.0.borrow().requests.clone()
     }
 
     /// Every attempt to start a tool, failed ones too.

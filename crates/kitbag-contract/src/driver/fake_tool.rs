@@ -6,7 +6,10 @@ use std::sync::{
 };
 
 use kitbag_core::{ActionId, Error, ErrorCode, JsonText, Result, ToolResult};
-use kitbag_ports::{Call, Discovery, Launch, Progress, RunningTool, ToolEvent, async_trait};
+use kitbag_ports::{
+    Call, Discovery, Launch, Operation, Progress, Request, RunningTool, ToolEvent, async_trait,
+};
+use serde_json::json;
 
 use super::{Behaviour, FakeDriver};
 
@@ -133,6 +136,24 @@ impl RunningTool for FakeTool {
         };
         flight.unfinished.take();
         outcome
+    }
+
+    async fn request(&self, request: Request) -> Result<JsonText> {
+        self.check_running()?;
+        let tool = self.instance.launch.tool.id();
+        let usual = match &request.operation {
+            Operation::Read(uri) => json!({ "contents": [{ "uri": uri, "text": uri }] }),
+            Operation::GetPrompt { name, .. } => {
+                json!({ "messages": [{ "role": "user", "content": { "type": "text", "text": name } }] })
+            }
+            Operation::Complete { .. } => json!({ "completion": { "values": [] } }),
+            _ => json!({}),
+        };
+        self.driver.edit(|state| state.requests.push((tool.clone(), request)));
+        // What the tool does right after its answer can overtake that answer.
+        tokio::task::yield_now().await;
+        let scripted = self.driver.0.borrow().replies.get(tool).cloned();
+        scripted.unwrap_or_else(|| Ok(JsonText::from_value(&usual)))
     }
 
     fn is_running(&self) -> bool {
