@@ -22,6 +22,7 @@ use crate::{
 const AUDIT: Shelf = Shelf("audit");
 /// How long a record waits for others to be written with. It is what a crash can lose.
 const BATCH_DELAY: Duration = Duration::from_secs(1);
+const RETRY_DELAY: Duration = Duration::from_secs(5);
 /// Records that are held while the store fails. Past it, the oldest are lost, and that is logged.
 const MAX_UNWRITTEN: usize = 200_000;
 /// An input or an output that is longer is recorded by its size alone.
@@ -116,20 +117,24 @@ impl Log {
 
     fn add(self: &Arc<Self>, record: AuditRecord) {
         self.unwritten.lock().push(record);
+        self.flush_in(BATCH_DELAY);
+    }
+
+    fn flush_in(self: &Arc<Self>, delay: Duration) {
         if let Ok(runtime) = Handle::try_current()
             && !self.is_scheduled.swap(true, Ordering::Relaxed)
         {
             let log = self.clone();
             runtime.spawn(async move {
-                tokio::time::sleep(BATCH_DELAY).await;
+                tokio::time::sleep(delay).await;
                 log.is_scheduled.store(false, Ordering::Relaxed);
                 log.flush().await;
             });
         }
     }
 
-    /// Writes what has not been. What cannot be is kept for the next batch.
-    pub(crate) async fn flush(&self) {
+    /// Writes what has not been. What cannot be is kept, and tried again while its toolbox exists.
+    pub(crate) async fn flush(self: &Arc<Self>) {
         let _turn = self.writing.lock().await;
         let mut batch = std::mem::take(&mut *self.unwritten.lock());
         if batch.is_empty() {
@@ -142,6 +147,9 @@ impl Log {
             *unwritten = batch.split_off(lost);
             self.logger
                 .error("the audit log cannot be written", fields![error = error.to_string(), lost = lost]);
+            if Arc::strong_count(self) > 1 {
+                self.flush_in(RETRY_DELAY);
+            }
         }
     }
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use kitbag_core::{ErrorKind, Result};
+use kitbag_core::{Error, ErrorCode, ErrorKind, Result};
 use kitbag_ports::{Caller, Operation, Request};
 use tokio::sync::broadcast::{Receiver, error::RecvError};
 
@@ -16,6 +16,8 @@ pub struct Subscription {
     attached: Option<Attached>,
     /// Servers that have ended since an update last came.
     losses: u32,
+    /// How many shutdowns there had been when it began. The next one ends it.
+    shutdowns: u64,
 }
 
 /// The subscription on one running server.
@@ -29,26 +31,37 @@ struct Attached {
 impl LiveView {
     /// Subscribes to a resource that the caller may read.
     pub async fn subscribe(&self, uri: impl Into<String>, caller: Arc<dyn Caller>) -> Result<Subscription> {
-        let mut subscription =
-            Subscription { live: self.clone(), uri: uri.into(), caller, attached: None, losses: 0 };
+        let shutdowns = self.toolbox().0.supervisor.shutdowns();
+        let mut subscription = Subscription {
+            live: self.clone(),
+            uri: uri.into(),
+            caller,
+            attached: None,
+            losses: 0,
+            shutdowns,
+        };
         subscription.attach().await.map(|()| subscription)
     }
 }
 
 impl Subscription {
     /// Waits for a change, and gives the URI of the resource or of the part of it that changed. It gives
-    /// `None` once the resource is no longer granted.
+    /// `None` once the resource is no longer granted, and after a shutdown. A restart of its server counts as
+    /// a change, since one may have been missed.
     pub async fn next(&mut self) -> Option<String> {
         loop {
             let Some(Attached { uri, updates: Some(updates), .. }) = &mut self.attached else {
                 self.attached = None;
                 tokio::time::sleep(RecoveryPolicy::default().delay(self.losses)).await;
                 self.losses += 1;
-                self.attach()
-                    .await
-                    .map_or_else(|error| error.kind() != ErrorKind::Refused, |()| true)
-                    .then_some(())?;
-                continue;
+                if self.live.toolbox().0.supervisor.shutdowns() != self.shutdowns {
+                    return None;
+                }
+                match self.attach().await {
+                    Ok(()) => return Some(self.uri.clone()),
+                    Err(error) if is_final(&error) => return None,
+                    Err(_) => continue,
+                }
             };
             let part = match updates.recv().await {
                 Ok(changed) => match changed.strip_prefix(uri.as_str()) {
@@ -69,7 +82,7 @@ impl Subscription {
             self.losses = 0;
             match self.admitted().await {
                 Ok(_) => return Some(format!("{}{part}", self.uri)),
-                Err(error) if error.kind() == ErrorKind::Refused => return None,
+                Err(error) if is_final(&error) => return None,
                 Err(_) => {}
             }
         }
@@ -87,11 +100,15 @@ impl Subscription {
     async fn attach(&mut self) -> Result<()> {
         let Operation::Subscribe(uri) = self.admitted().await? else { return Ok(()) };
         let (view, manifest) = self.live.newest().await?;
-        let (_, lease) = gate::request(view, manifest, self.request()).await?;
+        let (_, mut lease) = gate::request(view, manifest, self.request()).await?;
         *lease.subscribers.lock().entry(uri.clone()).or_default() += 1;
-        self.attached = Some(Attached { updates: lease.updates(), slot: Arc::clone(&lease), uri });
+        self.attached = Some(Attached { updates: lease.heard.take(), slot: Arc::clone(&lease), uri });
         Ok(())
     }
+}
+
+fn is_final(error: &Error) -> bool {
+    error.kind() == ErrorKind::Refused && error.code() != ErrorCode::RateLimited
 }
 
 impl Drop for Attached {

@@ -45,7 +45,12 @@ pub(super) async fn approve(passage: &Passage) -> Result<Arc<Manifest>> {
         );
         toolbox.obtain_approval(&*passage.caller, request, &call).await?;
     }
-    let newest = toolbox.manifest().await?;
+    again(passage).await
+}
+
+/// Admits a call again after it has waited. It gives the manifest that admitted it.
+pub(super) async fn again(passage: &Passage) -> Result<Arc<Manifest>> {
+    let newest = passage.toolbox().manifest().await?;
     admit(passage, &newest)?;
     Ok(newest)
 }

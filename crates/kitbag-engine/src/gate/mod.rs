@@ -68,7 +68,8 @@ async fn pass(
 
     // 2. The view is frozen, and revocation is not.
     admit::admit(&passage, &manifest)?;
-    let _turn = rate::take(&passage)?;
+    // A keyed call takes its turn only if it is to run, so that no limit keeps a retry from its answer.
+    let _turn = if passage.key.is_none() { rate::take(&passage)? } else { None };
 
     // 3. Invalid input never leaves the process.
     pin::apply(&mut passage)?;
@@ -77,11 +78,18 @@ async fn pass(
     let result = loop {
         // 4. A key that is known gives the answer that it got.
         let key = once::Key::of(&passage);
-        if let Some(key) = &key
-            && let Some(answer) = stop.guard(&passage, Box::pin(key.answer(&passage))).await?
-        {
-            entry.replay();
-            break answer;
+        let mut _keyed_turn = None;
+        if let Some(key) = &key {
+            if let Some(answer) = stop.guard(&passage, Box::pin(key.answer(&passage))).await? {
+                entry.replay();
+                break answer;
+            }
+            // It may have waited for a twin that was never sent.
+            manifest = admit::again(&passage).await?;
+            _keyed_turn = match rate::take(&passage) {
+                Err(_) if once::is_known(&passage).await => continue,
+                turn => turn?,
+            };
         }
 
         // 5. A person takes a while, in which the grant can be taken away.
@@ -117,7 +125,7 @@ async fn pass(
     };
 
     let fence = passage.fence()?;
-    let result = result.map_err(|error| untrusted::error(error, fence.as_ref()))?;
+    let result = result.map_err(|error| untrusted::error(&passage, error, fence.as_ref()))?;
     links::remember(&passage, result.as_json());
     results::present(&passage.view, passage.subject(), result, passage.result_budget(), fence.as_ref()).await
 }
@@ -135,10 +143,10 @@ pub(crate) async fn request(
         let _turn = rate::take(&passage)?;
         let fence = passage.fence()?;
         let answer = run::run(&passage, &manifest, run::credentials(&passage, &manifest).await?).await;
-        let (answer, lease) = answer.map_err(|error| untrusted::error(error, fence.as_ref()))?;
+        let (answer, lease) = answer.map_err(|error| untrusted::error(&passage, error, fence.as_ref()))?;
         offering::check_size(&passage, &answer)?;
         links::remember(&passage, &answer);
-        Ok((fence.map_or_else(|| answer.clone(), |fence| fence.offering(&answer)), lease))
+        Ok((untrusted::offering(&passage, answer, fence.as_ref()), lease))
     };
     let outcome: Result<_> = outcome.await;
     entry.close(outcome.as_ref().map(|(answer, _)| answer), false);

@@ -1,6 +1,9 @@
 //! Run-once keys: a call that has one reaches its tool at most once, whichever processes ask or die.
 
-use std::time::Duration;
+use std::{
+    sync::{Arc, Weak},
+    time::Duration,
+};
 
 use kitbag_core::{Digest, Error, ErrorCode, JsonText, Result, ToolResult};
 use kitbag_ports::{LoggerExt, PresenceId, Scan, Shelf, Timestamp, Write, fields};
@@ -9,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use super::passage::{Passage, Work};
 use crate::{
     Toolbox,
-    records::{self, decode, encode},
+    records::{self, Records, decode, encode},
 };
 
 const KEYS: Shelf = Shelf("keys");
@@ -19,6 +22,7 @@ const KEPT_FOR: Duration = Duration::from_secs(24 * 3600);
 /// Allowed for starting a server and the like, on top of the call's own time.
 const SLACK: Duration = Duration::from_secs(600);
 const POLLS: std::ops::Range<Duration> = Duration::from_millis(5)..Duration::from_millis(100);
+const SETTLE_RETRY: Duration = Duration::from_secs(1);
 
 #[derive(Serialize, Deserialize)]
 struct Record {
@@ -138,17 +142,29 @@ impl Claim {
         };
         let Self { key: Key { slot, call }, written, index: (shelf, key) } = self;
         let unindex = state.is_none().then_some(Write::Set { shelf, key, value: None });
+        let toolbox = passage.toolbox();
         let settled = async {
             let value = state.map(|state| encode(&Record { call, state })).transpose()?;
             let swap = Write::Swap { shelf: KEYS, key: slot, expected: Some(written), value };
-            passage.toolbox().0.records.write([swap].into_iter().chain(unindex).collect()).await
+            let writes: Vec<_> = [swap].into_iter().chain(unindex).collect();
+            let records = &toolbox.0.records;
+            let retry = |_: &Error| drop(tokio::spawn(keep_trying(Arc::downgrade(records), writes.clone())));
+            records.try_write(writes.clone()).await.inspect_err(retry)
         };
-        // The claim stays, so the key will answer `uncertain`, and the caller still gets its result.
+        // The claim stays, so the key cannot run again, and the caller still gets its result.
         if let Err(error) = settled.await {
-            passage
-                .toolbox()
-                .logger()
-                .error("a run-once key cannot be settled", fields![error = error.to_string()]);
+            toolbox.logger().error("a run-once key cannot be settled", fields![error = error.to_string()]);
+        }
+    }
+}
+
+/// Others wait on a claim for as long as its process lives, so that process has to see it settled.
+async fn keep_trying(records: Weak<Records>, writes: Vec<Write>) {
+    loop {
+        tokio::time::sleep(SETTLE_RETRY).await;
+        let Some(records) = records.upgrade() else { return };
+        if records.try_write(writes.clone()).await.is_ok() {
+            return;
         }
     }
 }

@@ -3,7 +3,7 @@
 use std::sync::{Arc, atomic::Ordering};
 
 use kitbag_core::{Connection, ErrorCode, Hold, JsonText, Result};
-use kitbag_ports::{Call, Manifest, Request, RunningTool};
+use kitbag_ports::{Call, Manifest, Operation, Request, RunningTool};
 
 use super::{
     admit::admit,
@@ -58,7 +58,11 @@ async fn deliver(
 ) -> Result<(JsonText, Lease)> {
     let mut is_second = false;
     loop {
-        let (lease, running) = start(passage, connection, secrets).await?;
+        let (mut lease, running) = start(passage, connection, secrets).await?;
+        if matches!(passage.work, Work::Request(_, Operation::Subscribe(_))) {
+            // The first update can overtake the answer.
+            lease.listen();
+        }
         match send(passage, &*running, secrets).await {
             // The server had ended just before. The call provably did not run, so a new server gets it.
             Err(error) if error.code() == ErrorCode::NotSent && !running.is_running() && !is_second => {
@@ -80,16 +84,15 @@ async fn start(
         .supervisor
         .lease(toolbox, &Need { tool, connection, secrets, caller: &passage.caller, attempt: 0 })?;
     let ready = lease.ready();
-    let was_ready = ready.is_some();
+    let has_to_wait = ready.is_none() || lease.is_unchecked(tool);
     let started = match ready {
         Some(running) => Ok(running),
         None => lease.started().await,
     };
     let drift = if started.is_ok() { lease.drift_from(toolbox, tool).await } else { None };
-    if !was_ready {
-        // A start can take many seconds, in which the grant can be taken away.
-        admit(passage, &*toolbox.manifest().await?)?;
-    }
+    // A start or a listing can take many seconds, in which the grant can be taken away.
+    let newest = if has_to_wait { toolbox.manifest().await? } else { toolbox.0.state.known() };
+    admit(passage, &newest)?;
     if let (Some(drift), Work::Call(action, _)) = (drift, &passage.work) {
         // A tool that follows its server leaves it to the server, unless this view was granted less harm.
         let follows = tool.definition().source.mcp().is_some_and(|mcp| mcp.follow);

@@ -25,19 +25,25 @@ pub(crate) async fn present(
     budget: Option<usize>,
     fence: Option<&Fence>,
 ) -> Result<ToolResult> {
-    let shown = fence.map_or_else(|| result.clone(), |fence| fence.result(&result));
-    let Some(budget) = budget.filter(|budget| shown.as_json().as_str().len() + RESERVE > *budget) else {
+    let (shown, is_cut) = fence.map_or_else(|| (result.clone(), false), |fence| fence.result(&result));
+    let Some(budget) = budget.filter(|budget| is_cut || shown.as_json().as_str().len() + RESERVE > *budget)
+    else {
         return Ok(shown);
     };
     let text = query::main_text(&result);
     let page = Page { budget, fence, is_error: result.is_error() };
     Ok(match Box::pin(shelf::put(view, action, &result)).await {
         Ok(handle) => page.fill(&text, |next| {
-            let notice = format!(
-                "[{next} of {} bytes. Read on: {RESULT_TOOL} {}]",
-                text.len(),
-                json!({ "handle": handle, "offset": next })
-            );
+            let notice = if next < text.len() {
+                let query = json!({ "handle": handle, "offset": next });
+                format!("[{next} of {} bytes. Read on: {RESULT_TOOL} {query}]", text.len())
+            } else {
+                // What did not fit is no text, but an image or structured content.
+                format!(
+                    "[There is more than text: {RESULT_TOOL} {}]",
+                    json!({ "handle": handle, "part": "result" })
+                )
+            };
             (notice, json!({ "handle": handle, "bytes": text.len(), "nextOffset": next }))
         }),
         // The call has run, so its caller gets what there is.

@@ -29,7 +29,8 @@ impl Page<'_> {
         let fits =
             |length: usize| build(text.floor_char_boundary(length)).as_str().len() + RESERVE <= self.budget;
         // Escapes make the size of a text in JSON unknown until it is written.
-        let (mut low, mut high) = (text.ceil_char_boundary(1), text.len().min(self.budget));
+        let most = self.fence.map_or(self.budget, |_| self.budget.min(Fence::MAX_TEXT_BYTES));
+        let (mut low, mut high) = (text.ceil_char_boundary(1), text.len().min(most));
         if fits(high) {
             low = high.max(low);
         }

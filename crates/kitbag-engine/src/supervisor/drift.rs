@@ -3,13 +3,13 @@
 use std::{
     collections::HashSet,
     sync::{
-        Arc,
+        Arc, Weak,
         atomic::{AtomicBool, AtomicU64, Ordering::Relaxed},
     },
     time::Duration,
 };
 
-use kitbag_core::{ActionName, Capture, Drift, Era, Tool};
+use kitbag_core::{ActionName, Capture, Drift, Era, Error, ErrorCode, Tool};
 use kitbag_ports::{Discovery, LoggerExt, fields};
 use parking_lot::Mutex;
 use tokio::runtime::Handle;
@@ -38,6 +38,8 @@ struct Known {
     offer: Option<Arc<Capture>>,
     /// The last comparison, and with which tool.
     drift: Option<(Arc<Tool>, Arc<Drift>)>,
+    /// The tools whose holds the server has been asked about.
+    confirmed: Vec<Weak<Tool>>,
     /// What a restricted server lacked from its start, which is not taken for a change.
     withheld: HashSet<ActionName>,
     reported: Arc<Drift>,
@@ -56,6 +58,25 @@ impl Watch {
 
     fn is_behind(&self, changes: u64) -> bool {
         self.known.lock().changes < changes
+    }
+
+    fn compare(&self, tool: &Arc<Tool>) -> Option<Arc<Drift>> {
+        let mut known = self.known.lock();
+        if let Some((_, drift)) = known.drift.as_ref().filter(|(compared, _)| Arc::ptr_eq(compared, tool)) {
+            return Some(drift.clone());
+        }
+        let drift = Arc::new(Drift::between(tool, known.offer.as_ref()?));
+        known.drift = Some((tool.clone(), drift.clone()));
+        Some(drift)
+    }
+
+    /// Whether this is the first time that something of `tool` is held.
+    fn is_first_hold(&self, tool: &Arc<Tool>) -> bool {
+        let confirmed = &mut self.known.lock().confirmed;
+        confirmed.retain(|other| other.strong_count() > 0);
+        let is_first = !confirmed.iter().any(|other| other.as_ptr() == Arc::as_ptr(tool));
+        confirmed.extend(is_first.then(|| Arc::downgrade(tool)));
+        is_first
     }
 }
 
@@ -78,18 +99,31 @@ impl Slot {
     /// for a tool that is no MCP server, or whose listing cannot be had.
     pub(crate) async fn drift_from(&self, toolbox: &Toolbox, tool: &Arc<Tool>) -> Option<Arc<Drift>> {
         tool.definition().source.mcp()?;
+        let has_asked = self.catch_up(toolbox).await;
+        let drift = self.drift.compare(tool)?;
+        if drift.held.is_empty() || !self.drift.is_first_hold(tool) || has_asked {
+            return Some(drift);
+        }
+        // The capture can be newer than the listing, if the server changed without saying so.
+        self.drift.changes.fetch_add(1, Relaxed);
+        self.catch_up(toolbox).await;
+        self.drift.compare(tool)
+    }
+
+    /// Whether [`Self::drift_from`] will have to wait for a listing.
+    pub(crate) fn is_unchecked(&self, tool: &Tool) -> bool {
+        tool.definition().source.mcp().is_some() && self.drift.is_behind(self.drift.changes.load(Relaxed))
+    }
+
+    /// Waits for a listing that is as new as the last change, and says whether it had to.
+    async fn catch_up(&self, toolbox: &Toolbox) -> bool {
         let changes = self.drift.changes.load(Relaxed);
-        if self.drift.is_behind(changes) {
+        let is_behind = self.drift.is_behind(changes);
+        if is_behind {
             let _turn = self.drift.asking.lock().await;
             Box::pin(self.ask(toolbox, changes)).await;
         }
-        let mut known = self.drift.known.lock();
-        if let Some((_, drift)) = known.drift.as_ref().filter(|(compared, _)| Arc::ptr_eq(compared, tool)) {
-            return Some(drift.clone());
-        }
-        let drift = Arc::new(Drift::between(tool, known.offer.as_ref()?));
-        known.drift = Some((tool.clone(), drift.clone()));
-        Some(drift)
+        is_behind
     }
 
     /// Asks the server what it offers, unless that is known as of `changes`. Call it with `asking` held.
@@ -99,7 +133,10 @@ impl Slot {
         }
         let changes = self.drift.changes.load(Relaxed);
         let discovered = async {
-            let Discovery { capture, warnings, .. } = self.started().await?.discover().await?;
+            let (running, patience) = (self.started().await?, self.tool().definition().source.timeout);
+            let late = |_| Error::new(ErrorCode::Timeout, "it gave no listing within timeoutMs");
+            let Discovery { capture, warnings, .. } =
+                tokio::time::timeout(patience, running.discover()).await.map_err(late)??;
             let mut offer = self.secrets.redactor.capture(capture.unwrap_or_default())?;
             if !warnings.is_empty() {
                 // A list that could not be read is not a list that has become empty.
@@ -134,7 +171,8 @@ impl Slot {
     /// Reports what differs from the newest capture, and takes it if the tool follows its server.
     async fn take_note(&self, toolbox: &Toolbox, offer: &Capture) {
         let started_for = self.tool();
-        let newest = toolbox.0.state.tool(&toolbox.0.state.known(), started_for.id()).await.ok().flatten();
+        let manifest = toolbox.0.state.known();
+        let newest = toolbox.0.state.tool(&manifest, started_for.id()).await.ok().flatten();
         let Some(tool) = newest
             .filter(|tool| tool.definition().source.offers_the_same_as(&started_for.definition().source))
         else {
@@ -156,6 +194,7 @@ impl Slot {
                 offer.actions.extend(lacking.filter(|action| known.withheld.contains(&action.name)).cloned());
             }
             let drift = Arc::new(Drift::between(&tool, &offer));
+            toolbox.0.supervisor.health.note_changes(&tool, drift.len(), manifest.revision);
             if std::mem::replace(&mut known.reported, drift.clone()) == drift {
                 return;
             }

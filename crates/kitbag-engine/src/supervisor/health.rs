@@ -76,6 +76,8 @@ struct Entry {
     last_error: Option<LastError>,
     changes: usize,
     /// The revision that the changes were seen at. A later capture makes them void.
+    compared_at: Revision,
+    /// The revision that it was published at. It says nothing of a later tool of the same id.
     seen_at: Revision,
     #[serde(skip)]
     is_down: bool,
@@ -117,11 +119,25 @@ impl Ledger {
             EventKind::Recovering { .. } => entry.state = ServerState::Recovering,
             EventKind::GaveUp => entry.state = ServerState::Failed,
             EventKind::Stopped => entry.state = ServerState::Idle,
-            EventKind::Drifted(drift) => {
-                (entry.changes, entry.seen_at, urgency) = (drift.len(), Revision(0), Urgency::Lasting)
-            }
+            EventKind::Drifted(_) => return,
         }
         entry.unpublished = entry.unpublished.max(Some(urgency));
+    }
+
+    fn republish(&self, tool: &ToolId) {
+        if let Some(entry) = self.entries.lock().get_mut(tool) {
+            entry.unpublished.get_or_insert(Urgency::All);
+        }
+    }
+
+    /// Notes in how many ways a server differs from the capture that its tool had at `revision`.
+    pub(super) fn note_changes(&self, tool: &Tool, changes: usize, revision: Revision) {
+        let mut entries = self.entries.lock();
+        let entry = entries.entry(tool.id().clone()).or_default();
+        if entry.changes + changes > 0 {
+            (entry.changes, entry.compared_at) = (changes, revision);
+            entry.unpublished = Some(Urgency::Lasting);
+        }
     }
 }
 
@@ -152,7 +168,7 @@ impl Toolbox {
                     health.servers += entry.servers;
                     health.restarts += entry.restarts;
                 }
-                if manifest.tools.get(tool.id()).is_some_and(|stamp| stamp.since <= entry.seen_at) {
+                if manifest.tools.get(tool.id()).is_some_and(|stamp| stamp.since <= entry.compared_at) {
                     health.changes = health.changes.max(entry.changes);
                 }
                 health.last_error = health.last_error.max(entry.last_error);
@@ -180,11 +196,7 @@ impl Toolbox {
         for (id, entry) in
             supervisor.health.entries.lock().iter_mut().filter(|(_, entry)| entry.unpublished >= Some(least))
         {
-            let manifest = self.0.state.known();
-            let is_recaptured = manifest.tools.get(id).is_some_and(|stamp| stamp.since > entry.seen_at);
-            let is_fresh = entry.seen_at == Revision(0);
-            entry.changes = if is_recaptured && !is_fresh { 0 } else { entry.changes };
-            (entry.seen_at, entry.unpublished) = (manifest.revision, None);
+            (entry.seen_at, entry.unpublished) = (self.0.state.known().revision, None);
             due.push((id.clone(), entry.clone()));
         }
         if due.is_empty() {
@@ -194,9 +206,13 @@ impl Toolbox {
             let presence = self.0.records.presence().await?;
             let mut writes = Vec::new();
             for (id, mut entry) in due {
-                let is_up =
-                    |slot: &&Arc<super::Slot>| slot.ready().is_some_and(|running| running.is_running());
-                entry.servers = supervisor.slots.lock().get(&id).into_iter().flatten().filter(is_up).count();
+                let mut slots = supervisor.slots.lock().get(&id).cloned().unwrap_or_default();
+                slots.retain(|slot| !slot.is_spent());
+                entry.servers = slots.iter().filter_map(|slot| slot.ready()).count();
+                if entry.state == ServerState::Idle && entry.servers < slots.len() {
+                    // A start is reported just before it can be seen, so this count is soon out of date.
+                    supervisor.health.republish(&id);
+                }
                 entry.state = if entry.servers > 0 { ServerState::Running } else { entry.state };
                 let ended = self.published(&id).await?.into_iter().filter(|(_, is_live, _)| !is_live);
                 writes.extend(ended.map(|(key, ..)| Write::Set { shelf: HEALTH, key, value: None }));

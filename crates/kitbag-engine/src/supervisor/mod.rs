@@ -7,7 +7,7 @@ mod recovery;
 mod slot;
 
 use std::{
-    collections::{HashMap, HashSet},
+    collections::HashMap,
     sync::{
         Arc, Weak,
         atomic::{AtomicBool, Ordering},
@@ -46,7 +46,7 @@ pub(crate) struct Supervisor {
     is_watching: AtomicBool,
     /// Counts shutdowns, so that a recovery which began before one does not go on after it.
     shutdowns: watch::Sender<u64>,
-    recovering: Mutex<HashSet<(ToolId, Option<ClientId>)>>,
+    recoveries: recovery::Recoveries,
     events: events::Events,
     health: health::Ledger,
 }
@@ -100,6 +100,10 @@ impl Supervisor {
         drop(clients);
         self.stop_where(|slot| slot.client == Some(client));
         true
+    }
+
+    pub(crate) fn shutdowns(&self) -> u64 {
+        *self.shutdowns.borrow()
     }
 
     pub(crate) fn next_shutdown(&self) -> impl Future<Output = ()> + use<> {
@@ -212,5 +216,8 @@ impl Toolbox {
             self.publish_health(health::Urgency::Lasting).await;
         };
         tokio::join!(self.0.supervisor.settled(), stored);
+        // The calls that the stop has ended leave their records only now.
+        tokio::task::yield_now().await;
+        self.0.audit.flush().await;
     }
 }

@@ -1,15 +1,17 @@
 //! Starts a server again after it has ended by itself.
 
 use std::{
+    collections::HashMap,
     sync::{Arc, Weak},
     time::Duration,
 };
 
-use kitbag_core::{ErrorKind, Result};
+use kitbag_core::{ErrorKind, Result, ToolId};
 use kitbag_ports::{Caller, ClientId};
+use parking_lot::Mutex;
 use tokio::runtime::Handle;
 
-use super::{EventKind, Need, Slot, is_same_launch};
+use super::{EventKind, Need, Slot, Supervisor, is_same_launch};
 use crate::{Toolbox, toolbox::Inner};
 
 /// How a server that ended by itself is started again. A call never waits for it: it starts one at once.
@@ -50,23 +52,59 @@ impl Caller for Absent {
     }
 }
 
-pub(super) fn begin(toolbox: &Toolbox, ended: Arc<Slot>) {
-    let key = (ended.tool().id().clone(), ended.client);
-    let supervisor = &toolbox.0.supervisor;
-    let Ok(runtime) = Handle::try_current() else { return };
-    if supervisor.recovering.lock().insert(key.clone()) {
-        let (inner, shutdowns) = (Arc::downgrade(&toolbox.0), *supervisor.shutdowns.borrow());
-        runtime.spawn(async move {
-            recover(&inner, &ended, shutdowns).await;
-            if let Some(inner) = inner.upgrade() {
-                inner.supervisor.recovering.lock().remove(&key);
-            }
-        });
+/// Whose server it is.
+type Key = (ToolId, Option<ClientId>);
+
+/// The recoveries that are under way, each with any ending that it has yet to deal with.
+#[derive(Default)]
+pub(super) struct Recoveries(Mutex<HashMap<Key, Option<Ending>>>);
+
+/// A server that ended by itself.
+struct Ending {
+    slot: Arc<Slot>,
+    /// How many shutdowns there had been by then.
+    shutdowns: u64,
+}
+
+impl Ending {
+    fn key(&self) -> Key {
+        (self.slot.tool().id().clone(), self.slot.client)
+    }
+
+    /// Whether there has been no shutdown since, and its client is still there.
+    fn is_missed(&self, supervisor: &Supervisor) -> bool {
+        let is_there = |client| client == ClientId::HOST || supervisor.clients.lock().contains_key(&client);
+        supervisor.shutdowns() == self.shutdowns && self.slot.client.is_none_or(is_there)
     }
 }
 
-async fn recover(inner: &Weak<Inner>, ended: &Slot, shutdowns: u64) -> Option<()> {
-    let tool = ended.tool();
+pub(super) fn begin(toolbox: &Toolbox, slot: Arc<Slot>) {
+    let supervisor = &toolbox.0.supervisor;
+    let Ok(runtime) = Handle::try_current() else { return };
+    let mut ending = Ending { slot, shutdowns: supervisor.shutdowns() };
+    let key = ending.key();
+    let mut under_way = supervisor.recoveries.0.lock();
+    if let Some(next) = under_way.get_mut(&key) {
+        *next = Some(ending);
+        return;
+    }
+    under_way.insert(key.clone(), None);
+    let inner = Arc::downgrade(&toolbox.0);
+    runtime.spawn(async move {
+        loop {
+            let has_given_up = recover(&inner, &ending).await == Some(Attempt::Failed);
+            let Some(inner) = inner.upgrade() else { return };
+            let mut under_way = inner.supervisor.recoveries.0.lock();
+            let Some(next) = under_way.remove(&key).flatten().filter(|_| !has_given_up) else { return };
+            under_way.insert(key.clone(), None);
+            ending = next;
+        }
+    });
+}
+
+/// Gives what became of the last attempt, or `None` if the toolbox is gone.
+async fn recover(inner: &Weak<Inner>, ending: &Ending) -> Option<Attempt> {
+    let (ended, tool) = (&ending.slot, ending.slot.tool());
     let policy = || Some((inner.upgrade()?.recovery)(tool.id()));
     let report = |kind| inner.upgrade().map(|inner| inner.supervisor.report(&tool, kind));
     // One that ends again soon after it was recovered goes on counting, so a crash loop ends too.
@@ -76,47 +114,49 @@ async fn recover(inner: &Weak<Inner>, ended: &Slot, shutdowns: u64) -> Option<()
         failed += 1;
         report(EventKind::Recovering { attempt: failed, delay })?;
         tokio::time::sleep(delay).await;
-
-        let toolbox = Toolbox(inner.upgrade()?);
-        let supervisor = &toolbox.0.supervisor;
-        let has_client = |client| client == ClientId::HOST || supervisor.clients.lock().contains_key(&client);
-        if *supervisor.shutdowns.borrow() != shutdowns
-            || !ended.client.is_none_or(has_client)
-            || failed > policy()?.attempts
-        {
-            return report(EventKind::Stopped);
+        if failed > policy()?.attempts {
+            break;
         }
-        match attempt(&toolbox, ended, failed).await {
-            Ok(Attempt::Running) => return Some(()),
-            Ok(Attempt::Unwanted) => return report(EventKind::Stopped),
-            Err(error) if error.kind() == ErrorKind::Refused => return report(EventKind::Stopped),
-            Ok(Attempt::Failed) | Err(_) => {}
+        let toolbox = Toolbox(inner.upgrade()?);
+        match attempt(&toolbox, ending, failed).await {
+            Ok(Attempt::Running) => return Some(Attempt::Running),
+            Ok(Attempt::Failed) if ending.is_missed(&toolbox.0.supervisor) => {}
+            Err(error) if error.kind() != ErrorKind::Refused && ending.is_missed(&toolbox.0.supervisor) => {}
+            _ => return report(EventKind::Stopped).map(|()| Attempt::Unwanted),
         }
     }
-    report(EventKind::GaveUp)
+    report(EventKind::GaveUp).map(|()| Attempt::Failed)
 }
 
+#[derive(PartialEq)]
 enum Attempt {
     Running,
     Failed,
-    /// The tool has been edited or restarted since.
+    /// The tool has been edited, restarted or stopped since.
     Unwanted,
 }
 
-async fn attempt(toolbox: &Toolbox, ended: &Slot, attempt: u32) -> Result<Attempt> {
+async fn attempt(toolbox: &Toolbox, ending: &Ending, attempt: u32) -> Result<Attempt> {
+    let (ended, supervisor) = (&ending.slot, &toolbox.0.supervisor);
     let (manifest, before) = (toolbox.manifest().await?, ended.tool());
     let connection = toolbox.0.state.admit(&manifest, before.id())?;
     let tool = &toolbox.0.state.known_tool(&manifest, before.id()).await?;
-    if connection.generation != ended.generation
+    if !ending.is_missed(supervisor)
+        || connection.generation != ended.generation
         || !is_same_launch(&tool.definition().source, &before.definition().source)
     {
         return Ok(Attempt::Unwanted);
     }
     let secrets = &toolbox.credentials(tool, connection).await?;
+    // The keychain can take a while, and nothing may be started behind a shutdown.
+    if !ending.is_missed(supervisor) {
+        return Ok(Attempt::Unwanted);
+    }
+    // This start makes up for every ending so far.
+    supervisor.recoveries.0.lock().insert(ending.key(), None);
     let caller: Arc<dyn Caller> =
         Arc::new(Absent(ended.client.unwrap_or(ClientId::HOST), ended.standing.clone()));
-    let lease =
-        toolbox.0.supervisor.lease(toolbox, &Need { tool, connection, secrets, caller: &caller, attempt })?;
+    let lease = supervisor.lease(toolbox, &Need { tool, connection, secrets, caller: &caller, attempt })?;
     let running = lease.started().await?;
     lease.drift_from(toolbox, tool).await;
     Ok(if running.is_running() { Attempt::Running } else { Attempt::Failed })

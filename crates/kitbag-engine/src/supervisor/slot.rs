@@ -195,11 +195,6 @@ impl Slot {
         self.leases.load(Relaxed) == 0 && (is_idle || is_replaced || self.is_spent())
     }
 
-    /// The URIs of the resources that change from now on, unless the tool has ended.
-    pub(crate) fn updates(&self) -> Option<broadcast::Receiver<String>> {
-        self.updates.lock().as_ref().map(broadcast::Sender::subscribe)
-    }
-
     pub(super) fn stop(self: Arc<Self>) -> impl Future<Output = ()> {
         self.starting.abort();
         self.updates.lock().take();
@@ -235,12 +230,21 @@ fn on_event(inner: &Weak<Inner>, slot: &Weak<Slot>, event: ToolEvent) {
 }
 
 /// The use of a running tool by one call. A tool is idle only while it has no lease.
-pub(crate) struct Lease(Arc<Slot>);
+pub(crate) struct Lease {
+    slot: Arc<Slot>,
+    /// The URIs of the resources that have changed since [`Self::listen`].
+    pub(crate) heard: Option<broadcast::Receiver<String>>,
+}
 
 impl Lease {
     pub(super) fn on(slot: &Arc<Slot>) -> Self {
         slot.leases.fetch_add(1, Relaxed);
-        Self(slot.clone())
+        Self { slot: slot.clone(), heard: None }
+    }
+
+    /// Starts to hear of changes of resources, unless the tool has ended.
+    pub(crate) fn listen(&mut self) {
+        self.heard = self.slot.updates.lock().as_ref().map(broadcast::Sender::subscribe);
     }
 }
 
@@ -248,13 +252,13 @@ impl Deref for Lease {
     type Target = Arc<Slot>;
 
     fn deref(&self) -> &Arc<Slot> {
-        &self.0
+        &self.slot
     }
 }
 
 impl Drop for Lease {
     fn drop(&mut self) {
-        *self.0.last_used.lock() = Instant::now();
-        self.0.leases.fetch_sub(1, Relaxed);
+        *self.slot.last_used.lock() = Instant::now();
+        self.slot.leases.fetch_sub(1, Relaxed);
     }
 }
