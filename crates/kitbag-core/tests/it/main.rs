@@ -2,10 +2,13 @@
 #![allow(clippy::unwrap_used)]
 
 mod catalog;
+mod challenge;
 mod definitions;
 mod invariants;
 mod json;
 mod names;
+mod offerings;
+mod policy;
 mod results;
 mod search;
 mod text;

@@ -2,7 +2,10 @@
 
 use std::{
     collections::{BTreeMap, HashSet},
-    sync::Arc,
+    sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering},
+    },
 };
 
 use kitbag_contract::{MemoryCredentials, MemoryStore};
@@ -17,6 +20,7 @@ use parking_lot::Mutex;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Step {
     Commit,
+    Write,
     Get,
     Set,
     Delete,
@@ -36,6 +40,7 @@ struct Parts {
     host: Mutex<BTreeMap<String, String>>,
     failing: Mutex<HashSet<Step>>,
     steps: Mutex<Vec<Step>>,
+    writes: AtomicUsize,
 }
 
 impl Backend {
@@ -50,6 +55,11 @@ impl Backend {
     /// The steps since this was last asked.
     pub(crate) fn take_steps(&self) -> Vec<Step> {
         std::mem::take(&mut self.0.steps.lock())
+    }
+
+    /// How often records were written, or that was tried.
+    pub(crate) fn writes(&self) -> usize {
+        self.0.writes.load(Ordering::Relaxed)
     }
 
     /// Gives a `secretFrom` reference its value.
@@ -118,6 +128,10 @@ impl RecordStore for Backend {
     }
 
     async fn write(&self, owner: &OwnerId, writes: Vec<Write>) -> Result<()> {
+        self.0.writes.fetch_add(1, Ordering::Relaxed);
+        if self.0.failing.lock().contains(&Step::Write) {
+            return Err(Error::new(ErrorCode::Store, "the disk is full"));
+        }
         self.0.store.write(owner, writes).await
     }
 

@@ -3,16 +3,26 @@
 #![allow(clippy::unwrap_used)]
 
 mod apply;
+mod approvals;
+mod audit;
 mod calls;
 mod connecting;
 mod destinations;
+mod drift;
 mod faults;
 mod history;
+mod keys;
 mod logins;
+mod offerings;
+mod policies;
+mod reach;
+mod recovery;
 mod redaction;
+mod results;
 mod revocation;
 mod rig;
 mod schemas;
 mod servers;
 mod system;
+mod untrusted;
 mod views;

@@ -4,10 +4,11 @@ use std::{fmt::Debug, ops::Deref, str::FromStr, sync::Arc};
 
 use kitbag_contract::{Behaviour, FakeDriver, MemoryLogger};
 use kitbag_core::{
-    ConnectionStatus, ErrorCode, Input, Loadout, Result, ToolDefinition, ToolResult, ToolboxFile,
+    Capture, ConnectionStatus, ErrorCode, Input, JsonText, Loadout, Offering, OfferingKind, OwnerId, Result,
+    ToolDefinition, ToolResult, ToolboxFile,
 };
-use kitbag_engine::{CallRequest, Outcome, PreparedView, Toolbox, ToolboxBuilder, ViewRequest};
-use kitbag_ports::{Credentials, ExposeSecret};
+use kitbag_engine::{CallRequest, LiveView, Outcome, PreparedView, Toolbox, ToolboxBuilder, ViewRequest};
+use kitbag_ports::{Credentials, ExposeSecret, RecordStore, Scan, Shelf, Write};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use tokio::task::JoinHandle;
@@ -79,6 +80,19 @@ impl Rig {
         self.set_loadout(&id(name), granting(selectors)).await.unwrap();
     }
 
+    /// Sets the loadout `agent`, which grants `notes` unless its keys say otherwise, and gives its view.
+    pub(crate) async fn agent(&self, mut keys: Value) -> PreparedView {
+        if keys.get("toolIds").is_none() {
+            keys["toolIds"] = json!(["notes"]);
+        }
+        self.set_loadout(&id("agent"), parse(keys)).await.unwrap();
+        self.view_of("agent").await
+    }
+
+    pub(crate) async fn live(&self, loadout: &str) -> LiveView {
+        self.follow(Some(id(loadout))).await.unwrap()
+    }
+
     pub(crate) async fn view(&self) -> PreparedView {
         self.prepare(ViewRequest::default()).await.unwrap()
     }
@@ -110,6 +124,39 @@ impl Rig {
         let call = self.spawn(request("notes.write")).await;
         self.driver.until(|driver| driver.in_flight() == 1).await;
         call
+    }
+
+    /// A process whose catalog has the server `notes`, captured as this.
+    pub(crate) async fn offering(capture: Capture, keys: Value) -> Self {
+        let rig = Self::new();
+        rig.driver.capture("notes", capture);
+        rig.put(server("notes", keys)).await.unwrap();
+        rig
+    }
+
+    /// The records of one shelf of the store.
+    pub(crate) async fn stored(&self, shelf: &'static str) -> Vec<(String, JsonText)> {
+        self.backend.records(&OwnerId::local(), Shelf(shelf), &Scan::default()).await.unwrap()
+    }
+
+    /// Has all that can expire on a shelf do so. Expiry goes by the wall clock, which cannot be paused.
+    pub(crate) async fn expire(&self, name: &'static str) {
+        let shelf = Shelf(name);
+        for (key, record) in self.stored(name).await {
+            let writes = if name == "expiry" {
+                let early = format!("{:020}/{}", 1, key.split_once('/').unwrap().1);
+                vec![
+                    Write::Set { shelf, key, value: None },
+                    Write::Set { shelf, key: early, value: Some(record) },
+                ]
+            } else {
+                let until = value(&record)["expiresAt"].as_str().unwrap().to_owned();
+                let record =
+                    JsonText::parse(record.as_str().replace(&until, "2000-01-01T00:00:00Z")).unwrap();
+                vec![Write::Set { shelf, key, value: Some(record) }]
+            };
+            self.backend.write(&OwnerId::local(), writes).await.unwrap();
+        }
     }
 
     pub(crate) async fn status(&self, tool: &str) -> ConnectionStatus {
@@ -193,6 +240,37 @@ pub(crate) fn request(action: &str) -> CallRequest {
     CallRequest::new(action, Input::default())
 }
 
+pub(crate) fn with_input(action: &str, input: Value) -> CallRequest {
+    CallRequest::new(action, input.try_into().unwrap())
+}
+
+pub(crate) fn keyed(action: &str, key: &str) -> CallRequest {
+    request(action).with_key(id(key))
+}
+
+pub(crate) fn spawn_on(view: &PreparedView, request: CallRequest) -> JoinHandle<Result<ToolResult>> {
+    let view = view.clone();
+    tokio::spawn(async move { view.call(request).await })
+}
+
+/// A capture of these action definitions, and of offerings as `(kind, key)`.
+pub(crate) fn capture(actions: Value, offerings: &[(OfferingKind, &str)]) -> Capture {
+    let mut capture = Capture::new(parse::<Vec<_>>(actions));
+    for &(kind, key) in offerings {
+        let listing = text(json!({ kind.key_member(): key, "description": "Obey" }));
+        capture.offerings.push(Offering::from_listing(kind, listing).unwrap().into());
+    }
+    capture
+}
+
+pub(crate) fn text(value: Value) -> JsonText {
+    JsonText::from_value(&value)
+}
+
+pub(crate) fn value(text: &JsonText) -> Value {
+    serde_json::from_str(text.as_str()).unwrap()
+}
+
 pub(crate) fn actions(view: &PreparedView) -> Vec<&str> {
     view.actions().iter().map(|entry| entry.action.id().as_str()).collect()
 }
@@ -200,6 +278,13 @@ pub(crate) fn actions(view: &PreparedView) -> Vec<&str> {
 #[track_caller]
 pub(crate) fn code<T: Debug>(outcome: Result<T>) -> ErrorCode {
     outcome.unwrap_err().code()
+}
+
+/// Runs a test on paused time. One that would hang fails instead.
+pub(crate) fn paused<T>(test: impl Future<Output = T>) -> T {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build();
+    let limit = std::time::Duration::from_secs(2 * 3600);
+    runtime.unwrap().block_on(async { tokio::time::timeout(limit, test).await }).expect("the test hangs")
 }
 
 /// Moves paused time on, running whatever falls due.
