@@ -95,6 +95,21 @@ checked_text! {
     RunOnceKey, check_key
 }
 
+checked_text! {
+    /// Names a session of the built-in agent: 1 to 64 ASCII letters, digits, `-` and `_`.
+    SessionId, check_session
+}
+
+fn check_session(text: &str) -> Result<()> {
+    if text.is_empty()
+        || text.len() > 64
+        || !text.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c))
+    {
+        return Err(invalid("session id", text, "see `kitbag session list`"));
+    }
+    Ok(())
+}
+
 fn check_key(text: &str) -> Result<()> {
     if text.trim().is_empty() || text.len() > 255 || !text.chars().all(|c| c.is_ascii_graphic() || c == ' ') {
         return Err(invalid("run-once key", text, "use 1 to 255 visible ASCII characters"));

@@ -62,7 +62,7 @@ pub use digest::Digest;
 pub use drift::{Difference, Drift, Hold};
 pub use error::{Error, ErrorCode, ErrorKind, Flattened, ProtocolError, Result, Warning};
 pub use explain::{Explanation, Rule, Verdict};
-pub use id::{ActionId, ActionName, LoadoutName, OwnerId, RunOnceKey, ToolId};
+pub use id::{ActionId, ActionName, LoadoutName, OwnerId, RunOnceKey, SessionId, ToolId};
 pub use input::Input;
 pub use json::{JsonText, ObjectWriter};
 pub use limits::Limits;

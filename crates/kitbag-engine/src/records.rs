@@ -13,8 +13,8 @@ const EXPIRY: Shelf = Shelf("expiry");
 const PRUNED_AT_ONCE: usize = 100;
 
 pub(crate) struct Records {
-    store: Arc<dyn StateStore>,
-    owner: OwnerId,
+    pub(crate) store: Arc<dyn StateStore>,
+    pub(crate) owner: OwnerId,
     presence: OnceCell<Presence>,
 }
 

@@ -74,6 +74,16 @@ impl Toolbox {
         &self.0.limits
     }
 
+    /// Its store, on which other layers keep records of their own.
+    pub fn store(&self) -> &Arc<dyn StateStore> {
+        &self.0.records.store
+    }
+
+    /// Whose catalog it is.
+    pub fn owner(&self) -> &kitbag_core::OwnerId {
+        &self.0.records.owner
+    }
+
     /// The logger.
     pub fn logger(&self) -> &Arc<dyn Logger> {
         &self.0.logger

@@ -26,6 +26,7 @@ mod driver;
 mod logger;
 pub mod model;
 mod records;
+pub mod sessions;
 mod store;
 
 pub use async_trait::async_trait;
@@ -42,6 +43,6 @@ pub use driver::{
 };
 pub use jiff::Timestamp;
 pub use logger::{Field, FieldValue, Level, Logger, LoggerExt, Silent};
-pub use records::{Presence, PresenceId, RecordStore, Scan, Shelf, Write};
+pub use records::{Presence, PresenceId, Record, RecordStore, Scan, Shelf, Write};
 pub use secrecy::{ExposeSecret, SecretString};
 pub use store::{CatalogStore, Commit, Manifest, RevisionInfo, StateStore, ToolStamp};

@@ -1,8 +1,8 @@
 //! Small records that processes share, outside any revision.
 
 use async_trait::async_trait;
-use kitbag_core::{JsonText, OwnerId, Result};
-use serde::{Deserialize, Serialize};
+use kitbag_core::{Error, ErrorCode, JsonText, OwnerId, Result};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 /// Keeps each owner's working records, such as the health of running tools, as JSON by shelf and key.
 ///
@@ -27,6 +27,25 @@ pub trait RecordStore: Send + Sync + 'static {
     /// Whether a presence is still held. It is false as soon as its process has died, however it died.
     async fn is_present(&self, id: PresenceId) -> Result<bool>;
 }
+
+/// A value as a record. Every type that serializes both ways is one.
+pub trait Record: Serialize + DeserializeOwned {
+    /// Its text.
+    fn encode(&self) -> Result<JsonText> {
+        let text = serde_json::value::to_raw_value(self).map(JsonText::from);
+        text.map_err(|error| Error::new(ErrorCode::Store, format!("a record cannot be encoded: {error}")))
+    }
+
+    /// The value of a text that was stored.
+    fn decode(text: &JsonText) -> Result<Self> {
+        serde_json::from_str(text.as_str()).map_err(|error| {
+            Error::new(ErrorCode::Store, format!("a stored record cannot be read: {error}"))
+                .with_hint("a newer Kitbag may have written it; upgrade this one")
+        })
+    }
+}
+
+impl<T: Serialize + DeserializeOwned> Record for T {}
 
 /// One kind of record: a short name of lower-case ASCII letters.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]

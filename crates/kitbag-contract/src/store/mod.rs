@@ -5,13 +5,14 @@ mod fake;
 mod fake_records;
 mod records;
 mod samples;
+mod sessions;
 
 pub use fake::MemoryStore;
 use kitbag_ports::{StateStore, async_trait};
 
 /// The cases of the store suites. Each panics if the store breaks the contract.
 pub mod cases {
-    pub use super::{catalog::*, records::*};
+    pub use super::{catalog::*, records::*, sessions::*};
 }
 
 /// One store that starts empty, and can be opened many times.
@@ -66,6 +67,12 @@ macro_rules! state_store_contract {
             shelves_and_owners_share_no_records
             racing_swaps_and_appends_lose_nothing
             a_presence_lasts_until_it_is_dropped
+            messages_keep_their_order_and_page_by_cursor
+            runs_and_events_keep_their_order_and_page_by_cursor
+            sessions_page_from_the_greatest_id
+            an_unknown_session_is_an_error
+            a_duplicate_message_id_is_refused_and_changes_nothing
+            a_history_is_replaced_whole_or_not_at_all
         ], $($arguments)*);
     };
 }

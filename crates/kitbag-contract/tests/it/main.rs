@@ -47,6 +47,7 @@ fn every_case_is_run_by_a_macro() {
         (include_str!("../../src/driver/cases.rs"), include_str!("../../src/driver/mod.rs")),
         (include_str!("../../src/logger/cases.rs"), include_str!("../../src/logger/mod.rs")),
         (include_str!("../../src/model/cases.rs"), include_str!("../../src/model/mod.rs")),
+        (include_str!("../../src/store/sessions.rs"), include_str!("../../src/store/mod.rs")),
         (include_str!("../../src/store/catalog.rs"), include_str!("../../src/store/mod.rs")),
         (include_str!("../../src/store/records.rs"), include_str!("../../src/store/mod.rs")),
     ] {

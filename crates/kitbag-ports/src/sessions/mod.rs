@@ -1,0 +1,206 @@
+//! The built-in agent's conversations, as every [`StateStore`](crate::StateStore) keeps them.
+//!
+//! [`SessionStore`] is written once, on [`RecordStore`], so an adapter has nothing to add for it.
+
+mod types;
+
+use std::collections::HashSet;
+
+use async_trait::async_trait;
+use kitbag_core::{Error, ErrorCode, JsonText, OwnerId, Result, SessionId};
+use serde::{Serialize, de::DeserializeOwned};
+pub use types::{Ending, Happening, Run, RunState, Session, SessionEvent, StoredMessage, Wait};
+
+use crate::{RecordStore, Scan, Shelf, Timestamp, Write, records::Record};
+
+const SESSIONS: Shelf = Shelf("sessions");
+/// The ids of the sessions whose last run has not ended.
+const UNFINISHED: Shelf = Shelf("unfinished");
+// These are kept under `<session>/<position>`, and the ids of messages under `<session>/<id>`.
+const MESSAGES: Shelf = Shelf("messages");
+const MESSAGE_IDS: Shelf = Shelf("messageids");
+const RUNS: Shelf = Shelf("runs");
+const EVENTS: Shelf = Shelf("events");
+
+/// Which items of a list to read. The default is all.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Page {
+    /// Only those past this position. Positions start at 1, and are never used again.
+    pub after: u64,
+    /// At most this many.
+    pub limit: Option<usize>,
+}
+
+/// What is saved together with a session.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Additions {
+    /// Messages that follow its history. No two of a history have one id.
+    pub messages: Vec<StoredMessage>,
+    /// The messages take the place of its history.
+    pub replaces_history: bool,
+    /// Events that follow its others.
+    pub events: Vec<SessionEvent>,
+}
+
+impl Additions {
+    /// Further messages.
+    pub fn messages(messages: Vec<StoredMessage>) -> Self {
+        Self { messages, ..Self::default() }
+    }
+
+    /// Another history.
+    pub fn history(messages: Vec<StoredMessage>) -> Self {
+        Self { messages, replaces_history: true, ..Self::default() }
+    }
+}
+
+/// Each owner's sessions, with their messages, runs and events. An unknown id is `ErrorCode::UnknownSession`.
+#[async_trait]
+pub trait SessionStore: RecordStore {
+    /// Saves a session, its last run and the additions as one, or changes nothing.
+    ///
+    /// It is `ErrorCode::Conflict` if the stored session is no longer the one that `session` was read or
+    /// saved as, so a worker that has lost its session cannot write to it.
+    async fn save_session(&self, owner: &OwnerId, session: &mut Session, additions: Additions) -> Result<()> {
+        let (id, mut saved, mut writes) = (&session.id, session.clone(), Vec::new());
+        if additions.replaces_history {
+            writes = deletions(self, owner, id, &[MESSAGES, MESSAGE_IDS]).await?;
+        }
+        let mut added = HashSet::new();
+        for message in &additions.messages {
+            let key = format!("{id}/{}", message.id);
+            let is_stored =
+                !additions.replaces_history && self.record(owner, MESSAGE_IDS, &key).await?.is_some();
+            if is_stored || !added.insert(&message.id) {
+                // A stale worker is told that it is stale, and not that it repeats its successor.
+                let is_stale = self.record(owner, SESSIONS, id.as_str()).await? != session.stored;
+                let code = if is_stale { ErrorCode::Conflict } else { ErrorCode::InvalidInput };
+                let message = format!("session {id} has a message `{}` already", message.id.escape_debug());
+                return Err(Error::new(code, message).with_hint("give each message an id of its own"));
+            }
+            saved.last_message += 1;
+            writes.push(put(MESSAGES, position(id, saved.last_message), message)?);
+            writes.push(put(MESSAGE_IDS, key, &saved.last_message)?);
+        }
+        for event in &additions.events {
+            saved.last_event += 1;
+            writes.push(put(EVENTS, position(id, saved.last_event), event)?);
+        }
+        if let Some(run) = &saved.run {
+            writes.push(put(RUNS, position(id, run.number), run)?);
+        }
+        let is_unfinished = saved.run.as_ref().is_some_and(|run| !run.state.has_ended());
+        let mark = is_unfinished.then(|| ().encode()).transpose()?;
+        writes.push(Write::Set { shelf: UNFINISHED, key: id.to_string(), value: mark });
+        (saved.updated, saved.version) = (Timestamp::now(), saved.version + 1);
+        saved.stored = Some(saved.encode()?);
+        let (expected, value) = (session.stored.clone(), saved.stored.clone());
+        writes.insert(0, Write::Swap { shelf: SESSIONS, key: id.to_string(), expected, value });
+        self.write(owner, writes).await?;
+        *session = saved;
+        Ok(())
+    }
+
+    /// One session.
+    async fn session(&self, owner: &OwnerId, id: &SessionId) -> Result<Session> {
+        read(self.record(owner, SESSIONS, id.as_str()).await?.ok_or_else(|| {
+            Error::new(ErrorCode::UnknownSession, format!("there is no session `{id}`"))
+                .with_hint("see `kitbag session list`")
+        })?)
+    }
+
+    /// Up to `limit` sessions, from the greatest id down, that come before `before` if that is given.
+    async fn sessions(
+        &self,
+        owner: &OwnerId,
+        before: Option<&SessionId>,
+        limit: usize,
+    ) -> Result<Vec<Session>> {
+        let scan = Scan::default().backwards().after(before.map(SessionId::to_string)).limit(limit);
+        self.records(owner, SESSIONS, &scan).await?.into_iter().map(|(_, text)| read(text)).collect()
+    }
+
+    /// The sessions whose last run is running or waiting.
+    async fn unfinished_sessions(&self, owner: &OwnerId) -> Result<Vec<Session>> {
+        let mut sessions = Vec::new();
+        for (id, _) in self.records(owner, UNFINISHED, &Scan::default()).await? {
+            sessions.extend(self.record(owner, SESSIONS, &id).await?.map(read).transpose()?);
+        }
+        Ok(sessions)
+    }
+
+    /// A session's history, oldest first, with each message's position.
+    async fn messages(
+        &self,
+        owner: &OwnerId,
+        id: &SessionId,
+        page: Page,
+    ) -> Result<Vec<(u64, StoredMessage)>> {
+        list(self, owner, id, MESSAGES, page).await
+    }
+
+    /// A session's runs, oldest first. A run's position is its number.
+    async fn runs(&self, owner: &OwnerId, id: &SessionId, page: Page) -> Result<Vec<Run>> {
+        Ok(list(self, owner, id, RUNS, page).await?.into_iter().map(|(_, run)| run).collect())
+    }
+
+    /// A session's events, oldest first, with their positions.
+    async fn events(&self, owner: &OwnerId, id: &SessionId, page: Page) -> Result<Vec<(u64, SessionEvent)>> {
+        list(self, owner, id, EVENTS, page).await
+    }
+
+    /// Deletes a session with all that it holds. It conflicts as [`Self::save_session`] does.
+    async fn delete_session(&self, owner: &OwnerId, session: Session) -> Result<()> {
+        let key = session.id.to_string();
+        let mut writes = deletions(self, owner, &session.id, &[MESSAGES, MESSAGE_IDS, RUNS, EVENTS]).await?;
+        writes.push(Write::Set { shelf: UNFINISHED, key: key.clone(), value: None });
+        writes.push(Write::Swap { shelf: SESSIONS, key, expected: session.stored, value: None });
+        self.write(owner, writes).await
+    }
+}
+
+impl<S: RecordStore + ?Sized> SessionStore for S {}
+
+fn position(id: &SessionId, position: u64) -> String {
+    format!("{id}/{position:020}")
+}
+
+fn put(shelf: Shelf, key: String, value: &(impl Serialize + DeserializeOwned)) -> Result<Write> {
+    Ok(Write::Set { shelf, key, value: Some(value.encode()?) })
+}
+
+fn read(text: JsonText) -> Result<Session> {
+    let session = Session::decode(&text)?;
+    Ok(Session { stored: Some(text), ..session })
+}
+
+async fn list<T: Record>(
+    store: &(impl SessionStore + ?Sized),
+    owner: &OwnerId,
+    id: &SessionId,
+    shelf: Shelf,
+    page: Page,
+) -> Result<Vec<(u64, T)>> {
+    store.session(owner, id).await?;
+    let mut scan = Scan::of(format!("{id}/")).after(Some(position(id, page.after)));
+    scan.limit = page.limit;
+    let records = store.records(owner, shelf, &scan).await?.into_iter();
+    records
+        .map(|(key, text)| Ok((key[scan.prefix.len()..].parse().unwrap_or_default(), T::decode(&text)?)))
+        .collect()
+}
+
+async fn deletions(
+    store: &(impl RecordStore + ?Sized),
+    owner: &OwnerId,
+    id: &SessionId,
+    shelves: &[Shelf],
+) -> Result<Vec<Write>> {
+    let mut writes = Vec::new();
+    for &shelf in shelves {
+        let records = store.records(owner, shelf, &Scan::of(format!("{id}/"))).await?;
+        writes.extend(records.into_iter().map(|(key, _)| Write::Set { shelf, key, value: None }));
+    }
+    Ok(writes)
+}

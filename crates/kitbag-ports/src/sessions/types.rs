@@ -1,0 +1,246 @@
+//! Sessions, runs, messages and events. They are stored as they serialize.
+
+use kitbag_core::{ErrorCode, JsonText, LoadoutName, Revision, SessionId};
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    PresenceId, Timestamp,
+    model::{FinishReason, Message, Usage},
+};
+
+/// A conversation of the built-in agent.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Session {
+    /// Its id.
+    pub id: SessionId,
+    /// The start of its first task.
+    pub title: String,
+    /// The name of the model that it talks to.
+    pub model: String,
+    /// The revision whose definitions it sees.
+    pub revision: Revision,
+    /// Its loadout, or `None` for every connected tool.
+    pub loadout: Option<LoadoutName>,
+    /// The user's own instructions to the model.
+    pub instructions: Option<String>,
+    /// When it began.
+    pub created: Timestamp,
+    /// When it was last saved.
+    pub updated: Timestamp,
+    /// The worker that last took it. It is free once that presence has ended.
+    pub worker: Option<PresenceId>,
+    /// Its last run.
+    pub run: Option<Run>,
+    pub(super) version: u64,
+    pub(super) last_message: u64,
+    pub(super) last_event: u64,
+    /// The record that it was read from or saved as.
+    #[serde(skip)]
+    pub(super) stored: Option<JsonText>,
+}
+
+impl Session {
+    /// A session that is yet to be saved.
+    pub fn new(
+        id: SessionId,
+        model: impl Into<String>,
+        revision: Revision,
+        loadout: Option<LoadoutName>,
+    ) -> Self {
+        let now = Timestamp::now();
+        Self {
+            id,
+            title: String::new(),
+            model: model.into(),
+            revision,
+            loadout,
+            instructions: None,
+            created: now,
+            updated: now,
+            worker: None,
+            run: None,
+            version: 0,
+            last_message: 0,
+            last_event: 0,
+            stored: None,
+        }
+    }
+}
+
+/// One turn of a session: a task, and the steps that follow from it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Run {
+    /// Its number within its session, from 1.
+    pub number: u64,
+    /// Where it stands.
+    pub state: RunState,
+    /// The replies that it has had.
+    pub steps: u32,
+    /// The step after which it stops.
+    pub max_steps: u32,
+    /// The JSON Schema that its answer has to fit.
+    pub schema: Option<JsonText>,
+    /// The work is done, and the model has been asked for the answer that fits the schema.
+    pub is_concluding: bool,
+    /// The model may stop to ask the user something.
+    pub may_ask: bool,
+    /// When it began.
+    pub started: Timestamp,
+}
+
+impl Run {
+    /// A run that begins now.
+    pub fn new(number: u64, max_steps: u32) -> Self {
+        let (state, started) = (RunState::Running, Timestamp::now());
+        Self {
+            number,
+            state,
+            steps: 0,
+            max_steps,
+            schema: None,
+            is_concluding: false,
+            may_ask: false,
+            started,
+        }
+    }
+}
+
+/// Where a run stands.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub enum RunState {
+    /// A worker is advancing it, or was until it died.
+    Running,
+    /// It goes on once a person has dealt with these.
+    Waiting(Vec<Wait>),
+    /// It is over.
+    Ended(Ending),
+}
+
+impl RunState {
+    /// Whether it is over.
+    pub fn has_ended(&self) -> bool {
+        matches!(self, Self::Ended(_))
+    }
+}
+
+/// What one call of a run waits for.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub enum Wait {
+    /// A person's approval.
+    Approval {
+        /// The id of the message that will answer the call.
+        call: String,
+        /// The id of the pending request.
+        request: String,
+    },
+    /// The user's answer.
+    Answer {
+        /// The id of the message that will answer the call.
+        call: String,
+        /// What the model asks.
+        question: String,
+    },
+}
+
+/// How a run ended.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub enum Ending {
+    /// With an answer.
+    Done {
+        /// The model's last text.
+        text: String,
+        /// The answer that fits the run's schema, if it has one.
+        object: Option<JsonText>,
+    },
+    /// At a limit, or with a failure of the model.
+    Failed {
+        /// The error's code.
+        code: ErrorCode,
+        /// Its cause.
+        message: String,
+        /// The next step.
+        hint: Option<String>,
+    },
+    /// At the user's wish.
+    Cancelled,
+}
+
+/// One message of a history.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct StoredMessage {
+    /// Tells it from the others of its history: at most 512 bytes, without NUL.
+    pub id: String,
+    /// The message.
+    pub message: Message,
+}
+
+impl StoredMessage {
+    /// A message.
+    pub fn new(id: impl Into<String>, message: Message) -> Self {
+        Self { id: id.into(), message }
+    }
+}
+
+/// Something that happened in a run.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct SessionEvent {
+    /// When.
+    pub time: Timestamp,
+    /// The run's number.
+    pub run: u64,
+    /// What.
+    pub what: Happening,
+}
+
+impl SessionEvent {
+    /// Something that happens now.
+    pub fn new(run: u64, what: Happening) -> Self {
+        Self { time: Timestamp::now(), run, what }
+    }
+}
+
+/// The things that happen in a run.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
+#[non_exhaustive]
+pub enum Happening {
+    /// It began.
+    Started,
+    /// A worker took it up again.
+    Resumed,
+    /// The model replied.
+    Replied {
+        /// Why the reply ended.
+        finish: FinishReason,
+        /// What it used.
+        usage: Usage,
+    },
+    /// A request to the model failed, and is made again. What it had written is void.
+    Retrying {
+        /// The failure.
+        cause: String,
+    },
+    /// A call was answered.
+    Answered {
+        /// The name that the model called.
+        tool: String,
+        /// Whether the call failed.
+        is_error: bool,
+    },
+    /// Tools' answers were cut from the history, which had filled the model's context.
+    Shortened,
+    /// It stopped, to wait or for good.
+    Stopped(RunState),
+}
