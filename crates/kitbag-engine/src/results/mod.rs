@@ -4,13 +4,16 @@ mod page;
 mod query;
 mod shelf;
 
-use kitbag_core::{RESULT_TOOL, Result, ToolResult};
+use kitbag_core::{JsonText, RESULT_TOOL, Result, ToolResult};
 pub use query::{ResultPart, ResultQuery};
 use serde_json::json;
 pub(crate) use shelf::Cache;
 
-use self::page::Page;
-use crate::{PreparedView, gate::Fence};
+use self::{page::Page, shelf::Subject};
+use crate::{
+    LiveView, OfferingRequest, PreparedView,
+    gate::{self, Fence},
+};
 
 /// The `_meta` key under which a preview or a page has its `handle`, its `bytes` and the `nextOffset`.
 const META: &str = "dev.kitbag/result";
@@ -26,13 +29,47 @@ pub(crate) async fn present(
     fence: Option<&Fence>,
 ) -> Result<ToolResult> {
     let (shown, is_cut) = fence.map_or_else(|| (result.clone(), false), |fence| fence.result(&result));
-    let Some(budget) = budget.filter(|budget| is_cut || shown.as_json().as_str().len() + RESERVE > *budget)
-    else {
-        return Ok(shown);
-    };
-    let text = query::main_text(&result);
+    Ok(match budget.filter(|&budget| is_cut || !fits(&shown, budget)) {
+        Some(budget) => preview(view, Subject::action(action), &result, budget, fence).await,
+        None => shown,
+    })
+}
+
+impl LiveView {
+    /// Reads a resource or gets a prompt for a client that only knows tools. `convert` makes a tool's result
+    /// of MCP's answer, and that is kept within the loadout's budget as any other is.
+    pub async fn request_as_result(
+        &self,
+        request: OfferingRequest,
+        convert: impl FnOnce(&JsonText) -> Result<ToolResult>,
+    ) -> Result<ToolResult> {
+        let ((view, manifest), kind) = (self.newest().await?, request.kind());
+        let (answer, lease) = gate::request(view.clone(), manifest, request).await?;
+        let (result, tool, loadout) = (convert(&answer)?, lease.tool(), view.loadout());
+        let Some(budget) = loadout.result_budget.filter(|&budget| !fits(&result, budget)) else {
+            return Ok(result);
+        };
+        // The answer is fenced as a whole, and a part of it needs a fence of its own.
+        let fence = loadout.mark_untrusted.then(|| Fence::new(tool.id().as_str())).transpose()?;
+        Ok(preview(&view, Subject::offering(tool.id(), kind), &result, budget, fence.as_ref()).await)
+    }
+}
+
+fn fits(result: &ToolResult, budget: usize) -> bool {
+    result.as_json().as_str().len() + RESERVE <= budget
+}
+
+/// Stores `result`, and gives its start and its handle.
+async fn preview(
+    view: &PreparedView,
+    subject: Subject,
+    result: &ToolResult,
+    budget: usize,
+    fence: Option<&Fence>,
+) -> ToolResult {
+    let text = query::main_text(result);
     let page = Page { budget, fence, is_error: result.is_error() };
-    Ok(match Box::pin(shelf::put(view, action, &result)).await {
+    match Box::pin(shelf::put(view, subject, result)).await {
         Ok(handle) => page.fill(&text, |next| {
             let notice = if next < text.len() {
                 let query = json!({ "handle": handle, "offset": next });
@@ -53,5 +90,5 @@ pub(crate) async fn present(
                 json!({ "bytes": text.len() }),
             )
         }),
-    })
+    }
 }

@@ -88,7 +88,7 @@ async fn read(view: &PreparedView, query: &ResultQuery) -> Result<ToolResult> {
     }
 
     let start = text.floor_char_boundary(*offset);
-    let fence = view.loadout().mark_untrusted.then(|| Fence::new(&label.action)).transpose()?;
+    let fence = view.loadout().mark_untrusted.then(|| Fence::new(&label.subject.id)).transpose()?;
     let page = Page {
         budget: view.loadout().result_budget.unwrap_or(DEFAULT_BUDGET),
         fence: fence.as_ref(),

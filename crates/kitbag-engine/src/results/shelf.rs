@@ -2,7 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use kitbag_core::{Error, ErrorCode, JsonText, Result, ToolResult};
+use kitbag_core::{Error, ErrorCode, JsonText, OfferingKind, Result, ToolId, ToolResult};
 use kitbag_ports::{Shelf, Timestamp, Write};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
@@ -23,16 +23,44 @@ const MAX_RESULTS: usize = 1_000;
 #[serde(rename_all = "camelCase")]
 pub(super) struct Label {
     scope: String,
-    pub(super) action: String,
+    pub(super) subject: Subject,
     bytes: usize,
     expires_at: Timestamp,
+}
+
+/// What gave a result.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Subject {
+    /// An action's id, or with `offering`, a tool's.
+    pub(super) id: String,
+    offering: Option<OfferingKind>,
+}
+
+impl Subject {
+    pub(super) fn action(id: &str) -> Self {
+        Self { id: id.to_owned(), offering: None }
+    }
+
+    pub(super) fn offering(tool: &ToolId, kind: OfferingKind) -> Self {
+        Self { id: tool.to_string(), offering: Some(kind) }
+    }
+
+    fn is_in(&self, view: &PreparedView) -> bool {
+        match self.offering {
+            None => view.find(&self.id).is_ok(),
+            Some(kind @ OfferingKind::Prompt) => {
+                view.offerings().of_kind(kind).any(|offered| offered.tool.id().as_str() == self.id)
+            }
+            Some(_) => self.id.parse().is_ok_and(|tool| view.resource_tool(&tool).is_some()),
+        }
+    }
 }
 
 /// The text that was paged last, by what was asked for. Paging then costs a page, and not the whole result.
 #[derive(Default)]
 pub(crate) struct Cache(pub(super) Mutex<Option<(String, Arc<str>)>>);
 
-pub(super) async fn put(view: &PreparedView, action: &str, result: &ToolResult) -> Result<String> {
+pub(super) async fn put(view: &PreparedView, subject: Subject, result: &ToolResult) -> Result<String> {
     let (records, most) = (&view.0.toolbox.0.records, view.0.toolbox.limits().stored_result_bytes);
     let bytes = result.as_json().as_str().len();
     let mut room = most
@@ -55,23 +83,19 @@ pub(super) async fn put(view: &PreparedView, action: &str, result: &ToolResult) 
         }
     }
     let handle = format!("r{}", random_hex()?);
-    let label = Label {
-        scope: view.0.grants.scope(),
-        action: action.to_owned(),
-        bytes,
-        expires_at: records::from_now(LIFETIME),
-    };
+    let label =
+        Label { scope: view.0.grants.scope(), subject, bytes, expires_at: records::from_now(LIFETIME) };
     writes.push(Write::Set { shelf: LABELS, key: handle.clone(), value: Some(encode(&label)?) });
     writes.push(Write::Set { shelf: RESULTS, key: handle.clone(), value: Some(result.as_json().clone()) });
     records.write(writes).await.map(|()| handle)
 }
 
-/// A handle works for its own loadout, while that still grants the action.
+/// A handle works for its own loadout, while that still grants what gave the result.
 pub(super) async fn label(view: &PreparedView, handle: &str) -> Result<Label> {
     let is_handle = handle.len() <= 64 && handle.chars().all(|c| c.is_ascii_alphanumeric());
     let stored = if is_handle { view.0.toolbox.0.records.get(LABELS, handle).await? } else { None };
     let label = stored.as_ref().map(decode::<Label>).transpose()?;
-    let is_own = |label: &Label| label.scope == view.0.grants.scope() && view.find(&label.action).is_ok();
+    let is_own = |label: &Label| label.scope == view.0.grants.scope() && label.subject.is_in(view);
     label.filter(|label| is_own(label) && label.expires_at > Timestamp::now()).ok_or_else(unknown)
 }
 

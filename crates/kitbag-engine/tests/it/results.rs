@@ -1,9 +1,9 @@
 //! Results past their budget, and their handles.
 
 use kitbag_contract::Behaviour;
-use kitbag_core::{ErrorCode, Limits, Result, ToolResult};
-use kitbag_engine::LiveView;
-use kitbag_ports::Unattended;
+use kitbag_core::{ErrorCode, Limits, OfferingKind, Result, ToolResult};
+use kitbag_engine::{LiveView, OfferingRequest};
+use kitbag_ports::{Operation, Unattended};
 use serde_json::{Value, json};
 
 use crate::{faults::Step, rig::*};
@@ -148,4 +148,27 @@ fn stored_results_are_bounded_and_one_that_cannot_be_kept_is_still_previewed() {
         let preview = live.call(request("notes.read")).await.unwrap();
         assert!(body(&preview).starts_with("xxx") && preview.joined_text().contains("could not be kept"));
     });
+}
+
+#[test]
+fn a_resource_or_a_prompt_that_is_read_as_a_tool_keeps_to_the_budget() {
+    let prompt = Operation::GetPrompt { name: "notes_plan".into(), arguments: None };
+    for (operation, own, other) in
+        [(Operation::Read("n://a".into()), "resources", "prompts"), (prompt, "prompts", "resources")]
+    {
+        paused(async {
+            let offerings = [(OfferingKind::Resource, "n://a"), (OfferingKind::Prompt, "plan")];
+            let rig = Rig::offering(capture(json!([{ "name": "read" }]), &offerings), json!({})).await;
+            rig.agent(json!({ own: "tools", "resultBudget": 500 })).await;
+            let live = rig.live("agent").await;
+            let long = |_: &_| Ok(ToolResult::text(&("x".repeat(2_000) + "end")));
+            let preview = live.request_as_result(OfferingRequest::new(operation), long).await.unwrap();
+            assert!(preview.as_json().as_str().len() <= 500);
+            let query = json!({ "handle": meta(&preview)["handle"], "offset": 2_000 });
+            assert_eq!(body(&read(&live, query.clone()).await.unwrap()), "end");
+
+            rig.agent(json!({ other: "tools", "resultBudget": 500 })).await;
+            assert_eq!(code(read(&live, query).await), ErrorCode::UnknownHandle);
+        });
+    }
 }

@@ -88,13 +88,14 @@ impl OfferingTool {
             Self::Read => {
                 let usage = r#"call it like {"uri": "file:///notes.md"}"#;
                 let uri = Arguments::of(self.name(), usage, input, &["uri"])?.text("uri")?;
-                contents(&context.request(Operation::Read(uri)).await?)
+                context.live.request_as_result(context.asking(Operation::Read(uri)), contents).await
             }
             Self::Prompt => {
                 let usage = r#"call it like {"name": "git_review", "arguments": {"branch": "main"}}"#;
                 let mut given = Arguments::of(self.name(), usage, input, &["name", "arguments"])?;
                 let (name, arguments) = (given.text("name")?, prompt_arguments(&mut given)?);
-                messages(&context.request(Operation::GetPrompt { name, arguments }).await?)
+                let request = context.asking(Operation::GetPrompt { name, arguments });
+                context.live.request_as_result(request, messages).await
             }
         }
     }

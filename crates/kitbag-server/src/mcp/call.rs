@@ -35,8 +35,12 @@ impl Context {
     }
 
     pub(super) async fn request(&self, operation: Operation) -> Result<JsonText> {
+        self.live.request(self.asking(operation)).await
+    }
+
+    pub(super) fn asking(&self, operation: Operation) -> OfferingRequest {
         let request = OfferingRequest::new(operation).with_caller(Arc::clone(&self.caller));
-        self.live.request(self.meta.iter().cloned().fold(request, OfferingRequest::with_meta)).await
+        self.meta.iter().cloned().fold(request, OfferingRequest::with_meta)
     }
 }
 
