@@ -43,6 +43,9 @@ impl Toolbox {
         };
         let capture = discovery.capture.unwrap_or_default();
         let drift = Drift::between(&tool, &capture);
+        if drift.is_empty() {
+            self.forget_changes(id).await?;
+        }
         let mut outcome = match accept && !drift.is_empty() {
             true => self.recapture(&tool, Arc::new(capture), "refresh").await?,
             false => Outcome { revision: draft.base.revision, ..Outcome::default() },

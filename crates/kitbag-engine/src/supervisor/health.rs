@@ -178,6 +178,19 @@ impl Toolbox {
         Ok(all)
     }
 
+    /// Withdraws what any process has published of a tool's drift, once that is seen to be gone.
+    pub(crate) async fn forget_changes(&self, tool: &ToolId) -> Result<()> {
+        self.0.supervisor.health.entries.lock().entry(tool.clone()).and_modify(|entry| entry.changes = 0);
+        let mut writes = Vec::new();
+        for (key, _, entry) in self.published(tool).await?.into_iter().filter(|(.., entry)| entry.changes > 0)
+        {
+            let expected = Some(records::encode(&entry)?);
+            let value = Some(records::encode(&Entry { changes: 0, ..entry })?);
+            writes.push(Write::Swap { shelf: HEALTH, key, expected, value });
+        }
+        if writes.is_empty() { Ok(()) } else { self.0.records.try_write(writes).await.map(drop) }
+    }
+
     /// Each process's entry for a tool: its key, whether that process still runs, and the entry.
     async fn published(&self, tool: &ToolId) -> Result<Vec<(String, bool, Entry)>> {
         let prefix = format!("{tool}/");

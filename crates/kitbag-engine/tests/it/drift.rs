@@ -160,3 +160,17 @@ fn a_refresh_that_cannot_be_made_keeps_the_capture() {
         assert_eq!(rig.revision().await.unwrap(), revision);
     });
 }
+
+#[test]
+fn a_refresh_that_finds_no_difference_ends_the_warning_of_an_earlier_process() {
+    paused(async {
+        let rig = captured(json!({})).await;
+        let earlier = rig.neighbour();
+        earlier.call("notes.write").await.unwrap();
+        earlier.shutdown().await;
+        drop(earlier);
+        assert!(rig.health().await.unwrap()[0].changes > 0);
+        assert!(rig.refresh(&id("notes"), false).await.unwrap().drift.is_empty());
+        assert_eq!(rig.health().await.unwrap()[0].changes, 0);
+    });
+}
