@@ -7,6 +7,7 @@ use std::{
 };
 
 use indexmap::IndexMap;
+use serde::Serialize;
 use serde_json::Value;
 
 use crate::{
@@ -108,7 +109,7 @@ impl Drift {
     }
 }
 
-fn differences<'a, T: PartialEq + 'a, K: std::hash::Hash + Eq>(
+fn differences<'a, T: PartialEq + Serialize + 'a, K: std::hash::Hash + Eq>(
     before: impl Iterator<Item = &'a Arc<T>>,
     after: impl Iterator<Item = &'a Arc<T>>,
     key: impl Fn(&T) -> K,
@@ -118,8 +119,13 @@ fn differences<'a, T: PartialEq + 'a, K: std::hash::Hash + Eq>(
     for item in after {
         all.entry(key(item)).or_insert(Difference { before: None, after: None }).after = Some(item.clone());
     }
-    all.retain(|_, difference| difference.before != difference.after);
+    all.retain(|_, Difference { before, after }| before != after && !is_same_json(before, after));
     all
+}
+
+/// Spacing, escapes and the order of keys are no change: a lock file lays a capture out anew.
+fn is_same_json<T: Serialize>(one: &T, other: &T) -> bool {
+    matches!((serde_json::to_value(one), serde_json::to_value(other)), (Ok(one), Ok(other)) if one == other)
 }
 
 fn hold(change: &Difference<Arc<ActionDefinition>>, has_own_effect: bool) -> Option<Hold> {
