@@ -1,11 +1,15 @@
-//! What a command works on: the user's own toolbox, or that of one file.
+//! What a command works on: the user's own toolbox with that of a project, or that of one file.
+
+mod project;
 
 use std::{
     cell::{Cell, OnceCell},
     path::PathBuf,
+    sync::Arc,
+    time::Duration,
 };
 
-use kitbag::{Error, Home, Limits, Result, ToolId, Toolbox};
+use kitbag::{Error, Home, Limits, Result, ToolId, Toolbox, ToolboxBuilder, ports::StateStore, vault::Vault};
 
 use crate::{failure::usage, output, settings};
 
@@ -15,14 +19,52 @@ pub(crate) struct Context {
     pub(crate) limits: Limits,
     /// What is logged unless `KITBAG_LOG` says otherwise. A command reports its own failures.
     pub(crate) log_filter: Cell<&'static str>,
-    file: Option<PathBuf>,
-    opened: OnceCell<Toolbox>,
+    /// How long keyed calls may still run when the command is interrupted.
+    pub(crate) drain: Cell<Duration>,
+    pub(crate) file: Option<PathBuf>,
+    /// One for all toolboxes, so that its key is read once.
+    vault: Arc<Vault>,
+    store: Lazy<Arc<dyn StateStore>>,
+    opened: Lazy<Toolbox>,
+    /// The two sides of `opened`, in a project.
+    user_alone: Lazy<Toolbox>,
+    project_alone: Lazy<Toolbox>,
+    is_editing: Cell<bool>,
+}
+
+/// What is made when it is first needed, which can fail.
+struct Lazy<T>(OnceCell<T>);
+
+impl<T> Lazy<T> {
+    fn new() -> Self {
+        Self(OnceCell::new())
+    }
+
+    fn get_or_build(&self, build: impl FnOnce() -> Result<T>) -> Result<&T> {
+        match self.0.get() {
+            Some(built) => Ok(built),
+            None => build().map(|built| self.0.get_or_init(|| built)),
+        }
+    }
 }
 
 impl Context {
     pub(crate) fn new(file: Option<PathBuf>, json: bool) -> Result<Self> {
         let (home, limits) = (settings::home()?, settings::limits()?);
-        Ok(Self { json, home, limits, log_filter: Cell::new("error"), file, opened: OnceCell::new() })
+        Ok(Self {
+            json,
+            vault: Arc::new(home.vault()),
+            home,
+            limits,
+            log_filter: Cell::new("error"),
+            drain: Cell::default(),
+            file,
+            store: Lazy::new(),
+            opened: Lazy::new(),
+            user_alone: Lazy::new(),
+            project_alone: Lazy::new(),
+            is_editing: Cell::new(false),
+        })
     }
 
     pub(crate) async fn toolbox(&self) -> Result<&Toolbox> {
@@ -34,39 +76,53 @@ impl Context {
         self.open(Some(tool)).await
     }
 
-    /// The toolbox, for a command that edits definitions. Those of a file are edited in the file.
+    /// The toolbox, for a command that edits definitions. Those of a file or a project are edited there.
     pub(crate) async fn editable_toolbox(&self) -> Result<&Toolbox> {
+        self.is_editing.set(true);
         match &self.file {
             Some(file) => Err(usage(
                 format!("with `--file`, tools and loadouts come from {} alone", file.display()),
                 "edit that file, or leave `--file` out to change your own catalog",
             )),
+            None => self.own_toolbox().await,
+        }
+    }
+
+    /// The toolbox without a project's tools: what history and exports are of.
+    pub(crate) async fn own_toolbox(&self) -> Result<&Toolbox> {
+        match self.project() {
+            Some(_) => self.user_alone.get_or_build(|| self.builder(self.store()?)?.build()),
             None => self.toolbox().await,
         }
     }
 
+    /// The store, with every owner's state.
+    pub(crate) fn store(&self) -> Result<Arc<dyn StateStore>> {
+        self.store.get_or_build(|| self.home.store()).cloned()
+    }
+
+    fn builder(&self, store: Arc<dyn StateStore>) -> Result<ToolboxBuilder> {
+        let builder = self.home.builder_on(store)?.credential_store(self.vault.clone());
+        Ok(builder.limits(self.limits).logger(settings::logger(self.log_filter.get())?))
+    }
+
     async fn open(&self, only: Option<&ToolId>) -> Result<&Toolbox> {
-        if let Some(toolbox) = self.opened.get() {
+        if let Some(toolbox) = self.opened.0.get() {
             return Ok(toolbox);
         }
-        let document =
-            self.file.as_deref().map(|file| kitbag::load_toolbox(file, &self.limits)).transpose()?;
-        let mut builder =
-            self.home.builder()?.limits(self.limits).logger(settings::logger(self.log_filter.get())?);
-        if let Some(file) = &self.file {
-            builder = builder.owner(kitbag::owner_of_file(file)?);
+        if let Some(project) = self.project() {
+            let toolbox = self.layered(&project, only).await?;
+            return self.opened.get_or_build(|| Ok(toolbox));
         }
-        let toolbox = builder.build()?;
-        let toolbox = self.opened.get_or_init(|| toolbox);
-        if let Some(document) = document {
-            let mut options = kitbag::MirrorOptions::default();
-            options.only = only.cloned();
-            let outcome = toolbox
-                .mirror(document.file.clone(), &options)
-                .await
-                .map_err(|error| document.locate(error))?;
-            outcome.warnings.iter().for_each(output::warning);
-        }
+        let Some(file) = &self.file else {
+            return self.opened.get_or_build(|| self.builder(self.store()?)?.build());
+        };
+        let (document, owner) = (kitbag::load_toolbox(file, &self.limits)?, kitbag::owner_of_file(file)?);
+        let toolbox = self.opened.get_or_build(|| self.builder(self.store()?)?.owner(owner).build())?;
+        let mut options = kitbag::MirrorOptions::default();
+        options.only = only.cloned();
+        let mirrored = toolbox.mirror(document.file.clone(), &options).await;
+        mirrored.map_err(|error| document.locate(error))?.warnings.iter().for_each(output::warning);
         Ok(toolbox)
     }
 
@@ -86,13 +142,15 @@ impl Context {
                 let hint = hint.replace("`kitbag ", &format!("`{}", self.command_line("")));
                 error.with_hint(hint)
             }
-            None => error,
+            None => self.pointing_to_project(error),
         }
     }
 
     /// Stops whatever the command started.
     pub(crate) async fn close(&self) {
-        if let Some(toolbox) = self.opened.get() {
+        for toolbox in [&self.opened, &self.user_alone, &self.project_alone].iter().flat_map(|it| it.0.get())
+        {
+            let _ = tokio::time::timeout(self.drain.get(), toolbox.drain()).await;
             toolbox.shutdown().await;
         }
     }

@@ -29,9 +29,11 @@ mod document;
 mod encoding;
 mod format;
 pub mod graphql;
+mod lock;
 pub mod openapi;
 mod toolbox;
 
 pub use encoding::decode_text;
 pub use format::Format;
+pub use lock::{LockedTool, LockedTools, read_lock, write_lock};
 pub use toolbox::{ToolboxDocument, read_toolbox, write_toolbox};

@@ -7,6 +7,7 @@ use std::{
 
 use kitbag_core::Result;
 use kitbag_engine::ToolboxBuilder;
+use kitbag_ports::StateStore;
 use kitbag_redb::RedbStore;
 #[cfg(feature = "vault")]
 use kitbag_vault::{FileStore, KeyFile, KeySource, Vault};
@@ -33,8 +34,17 @@ impl Home {
 
     /// A toolbox on this home and its vault, wired as [`builder`](crate::builder) does.
     pub fn builder(&self) -> Result<ToolboxBuilder> {
-        let builder = crate::builder(Arc::new(RedbStore::open(self.folder.join("state.redb"))?))?
-            .private_path(&self.folder);
+        self.builder_on(self.store()?)
+    }
+
+    /// Opens the home's store.
+    pub fn store(&self) -> Result<Arc<dyn StateStore>> {
+        Ok(Arc::new(RedbStore::open(self.folder.join("state.redb"))?))
+    }
+
+    /// The same as [`Self::builder`], on a store that is open already or that wraps this home's.
+    pub fn builder_on(&self, store: Arc<dyn StateStore>) -> Result<ToolboxBuilder> {
+        let builder = crate::builder(store)?.private_path(&self.folder);
         #[cfg(feature = "vault")]
         let builder = builder.credential_store(Arc::new(self.vault()));
         Ok(builder)
@@ -52,6 +62,11 @@ impl Home {
     /// Where the vault's key comes from, in words.
     pub fn key_place(&self) -> String {
         HomeKeys(self.folder.clone()).describe()
+    }
+
+    /// Fails if the place of the vault's key is out of reach. It need not hold a key yet.
+    pub async fn check_key_place(&self) -> Result<()> {
+        HomeKeys(self.folder.clone()).read().await.map(drop)
     }
 
     /// Keeps the vault's key in `file` from now on, or else in the OS keychain, and says where that is. A

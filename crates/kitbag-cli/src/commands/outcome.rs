@@ -12,6 +12,18 @@ pub(super) fn report(outcome: &Outcome, done: &str, context: &Context) -> Result
         true => output::note(format_args!("{done} (revision {})", outcome.revision)),
         false => output::note(format_args!("{done} (no change)")),
     }
+    warn_of_pending(outcome, context);
+    if !context.json {
+        return Ok(());
+    }
+    let disconnected: Vec<_> = outcome.pending.iter().map(|pending| &pending.tool).collect();
+    output::json(
+        &json!({ "revision": outcome.revision, "changed": outcome.changed, "disconnected": disconnected }),
+    )
+}
+
+/// Says how to connect each tool that waits for it.
+pub(super) fn warn_of_pending(outcome: &Outcome, context: &Context) {
     for Pending { tool, missing, needs_login, .. } in &outcome.pending {
         let names: Vec<_> = missing.iter().map(|slot| slot.name.as_str()).collect();
         let (state, command) = match (names.is_empty(), needs_login) {
@@ -22,11 +34,4 @@ pub(super) fn report(outcome: &Outcome, done: &str, context: &Context) -> Result
         output::warning(format_args!("tool `{tool}` {state}"));
         output::hint(format_args!("run `{}`", context.command_line(&format!("{command} {tool}"))));
     }
-    if !context.json {
-        return Ok(());
-    }
-    let disconnected: Vec<_> = outcome.pending.iter().map(|pending| &pending.tool).collect();
-    output::json(
-        &json!({ "revision": outcome.revision, "changed": outcome.changed, "disconnected": disconnected }),
-    )
 }

@@ -49,7 +49,7 @@ pub(crate) async fn run(Args { id, accept }: Args, context: &Context) -> Result<
 
 /// One thing that differs, whatever its kind.
 #[derive(Serialize)]
-struct Change {
+pub(super) struct Change {
     kind: String,
     id: String,
     change: &'static str,
@@ -72,7 +72,7 @@ impl Change {
     }
 }
 
-fn changes(tool: &ToolId, drift: &Drift) -> Vec<Change> {
+pub(super) fn changes(tool: &ToolId, drift: &Drift) -> Vec<Change> {
     let actions = drift.actions.iter().map(|(name, difference)| Change {
         held: drift.held.get(name).map(ToString::to_string),
         ..Change::new("action", format!("{tool}.{name}"), difference)

@@ -41,7 +41,7 @@ enum FileFormat {
 }
 
 pub(crate) async fn history(args: HistoryArgs, context: &Context) -> Result<(), Failure> {
-    let revisions = context.toolbox().await?.history(None, args.limit.unwrap_or(usize::MAX)).await?;
+    let revisions = context.own_toolbox().await?.history(None, args.limit.unwrap_or(usize::MAX)).await?;
     if context.json {
         return output::json(&json!({ "revisions": revisions }));
     }
@@ -64,7 +64,7 @@ pub(crate) async fn rollback(
 }
 
 pub(crate) async fn export(args: ExportArgs, context: &Context) -> Result<(), Failure> {
-    let file = context.toolbox().await?.export(args.revision.map(Revision)).await?;
+    let file = context.own_toolbox().await?.export(args.revision.map(Revision)).await?;
     let format = match args.format {
         FileFormat::Json => Format::Json,
         FileFormat::Yaml => Format::Yaml,

@@ -1,13 +1,139 @@
-//! `kitbag trust`.
+//! `kitbag trust`: showing what a project would run, and allowing it.
 
-use crate::{
-    context::Context,
-    failure::{Failure, usage},
+use std::{
+    fmt::Write as _,
+    io::{self, IsTerminal},
 };
 
-#[derive(clap::Args)]
-pub(crate) struct Args {}
+use kitbag::{
+    Catalog, Drift, Error, ErrorCode, ToolDefinition,
+    setup::project::{Contents, LayeredStore, Trust},
+};
+use serde::Serialize;
+use serde_json::{Value, json};
 
-pub(crate) async fn run(_: Args, _: &Context) -> Result<(), Failure> {
-    Err(usage("this build has no `trust`", "see `--help`").into())
+use super::{outcome, refresh};
+use crate::{context::Context, failure::Failure, output, prompt};
+
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  kitbag trust\n  kitbag trust --dry-run\n  kitbag trust --revoke")]
+pub(crate) struct Args {
+    /// Do not ask at a terminal
+    #[arg(long, short)]
+    yes: bool,
+    /// Only show what the project would run
+    #[arg(long)]
+    dry_run: bool,
+    /// Withdraw trust, from running servers too
+    #[arg(long, conflicts_with_all = ["yes", "dry_run"])]
+    revoke: bool,
+}
+
+pub(crate) async fn run(args: Args, context: &Context) -> Result<(), Failure> {
+    let (project, store) = (context.required_project()?, context.store()?);
+    let file = project.file().display().to_string();
+    if args.revoke {
+        project.distrust(&*store).await?;
+        output::note(format_args!("{file} is no longer trusted"));
+        return if context.json { output::json(&json!({ "file": file, "trusted": false })) } else { Ok(()) };
+    }
+    let contents = project.read(&context.limits)?.parse(&context.limits)?;
+    let was_trusted = contents.snapshot().trust(&*store).await? == Trust::Trusted;
+    let own = context.toolbox_of(&project)?;
+    let review = output::printable(&review(&contents, &own.catalog(None).await?)).into_owned();
+    let print_json = |trusted: bool| {
+        let (tools, loadouts) = (&contents.file().tools, &contents.file().loadouts);
+        output::json(&json!({ "file": file, "trusted": trusted, "tools": tools, "loadouts": loadouts }))
+    };
+    if args.dry_run {
+        return if context.json { print_json(was_trusted) } else { output::data(&review) };
+    }
+    let asks = !args.yes && !was_trusted && io::stdin().is_terminal();
+    // Whoever is asked has to see it, wherever stdout goes.
+    match asks && (context.json || !io::stdout().is_terminal()) {
+        true => output::note(&review),
+        false if context.json => {}
+        false => output::data(&review)?,
+    }
+    if asks && !agrees(&file).await {
+        let error = Error::new(ErrorCode::NotApproved, format!("{file} is not trusted"));
+        return Err(error.with_hint("run `kitbag trust` again, and answer `y`").into());
+    }
+
+    let user = context.own_toolbox().await?.catalog(None).await?;
+    let trusted = contents.trust(&*store, own, &user).await?;
+    let displaced = LayeredStore::new(store, &project, Some(&contents)).await?.displaced(&contents).await?;
+    trusted.warnings.iter().chain(&displaced).for_each(output::warning);
+    output::note(format_args!("Trusted {file}"));
+    outcome::warn_of_pending(&trusted, context);
+    if contents.unlocked().next().is_some() {
+        output::hint("run `kitbag lock`, so that teammates get the same actions");
+    }
+    if context.json { print_json(true) } else { Ok(()) }
+}
+
+async fn agrees(file: &str) -> bool {
+    output::note(format_args!("Let {file} run these as you? [y/N]"));
+    let answer = tokio::task::spawn_blocking(prompt::line).await;
+    matches!(answer, Ok(Ok(Some(line))) if matches!(line.trim().to_lowercase().as_str(), "y" | "yes"))
+}
+
+/// All that decides what runs, marked where it differs from what was in effect `before`.
+fn review(contents: &Contents, before: &Catalog) -> String {
+    let is_first = before.tools().len() == 0 && before.loadouts().is_empty();
+    let mark = |is_same: Option<bool>| match is_same {
+        None if !is_first => " (new)",
+        Some(false) => " (changed)",
+        _ => "",
+    };
+    let (file, mut text) = (contents.file(), String::new());
+    for tool in &file.tools {
+        let stored = before.tool(&tool.id);
+        let _ =
+            writeln!(text, "tool {}{}", tool.id, mark(stored.map(|stored| **stored.definition() == *tool)));
+        describe(tool, &mut text);
+        let Some(capture) = contents.locked(&tool.id) else { continue };
+        let _ = writeln!(text, "  locked: {}", output::count(capture.actions.len(), "action"));
+        if let Some(stored) = stored.filter(|stored| stored.capture().is_some()) {
+            let changes = refresh::readable(&tool.id, &Drift::between(stored, capture));
+            text.extend(changes.lines().map(|line| format!("  {line}\n")));
+        }
+    }
+    for (name, loadout) in &file.loadouts {
+        let is_same = before.loadouts().get(name).map(|stored| **stored == *loadout);
+        let _ = writeln!(text, "loadout {name}{}", mark(is_same));
+        settings(loadout, &[], &mut text);
+    }
+    for gone in before.tools().filter(|stored| file.tools.iter().all(|tool| tool.id != *stored.id())) {
+        let _ = writeln!(text, "tool {} (removed, with its secrets)", gone.id());
+    }
+    for gone in before.loadouts().keys().filter(|name| !file.loadouts.contains_key(*name)) {
+        let _ = writeln!(text, "loadout {gone} (removed)");
+    }
+    text
+}
+
+fn describe(tool: &ToolDefinition, text: &mut String) {
+    if let Some(process) = tool.source.process() {
+        let words: Vec<_> = [&process.command].into_iter().chain(&process.args).map(|it| word(it)).collect();
+        let _ = writeln!(text, "  runs: {}", words.join(" "));
+    }
+    settings(&tool.source, &["command", "args"], text);
+    for action in tool.actions.iter().filter(|action| action.target.is_some()) {
+        let _ = writeln!(text, "  action {}: {}", word(action.name.as_str()), json!(action.target));
+    }
+}
+
+/// Every key is shown, so that none that is added later can go unseen.
+fn settings(of: &impl Serialize, except: &[&str], text: &mut String) {
+    let Ok(Value::Object(members)) = serde_json::to_value(of) else { return };
+    for (key, value) in members.iter().filter(|(key, _)| !except.contains(&key.as_str())) {
+        let _ = writeln!(text, "  {key}: {}", value.as_str().map_or_else(|| value.to_string(), word));
+    }
+}
+
+/// In quotes unless it is plain, so that no text can pass for several arguments or another line.
+fn word(text: &str) -> String {
+    let is_plain = !text.is_empty() && text.chars().all(|c| c.is_ascii_graphic() && c != '"' && c != '\'');
+    if is_plain { text.to_owned() } else { Value::from(text).to_string() }
 }

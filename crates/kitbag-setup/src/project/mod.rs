@@ -1,1 +1,19 @@
-//! A project's `kitbag.toml`.
+//! A project's `kitbag.toml` and `kitbag.lock`.
+//!
+//! A [`Project`] is read into a [`Snapshot`], which the user [trusts](Trust) or not. Its [`Contents`] are
+//! mirrored into a catalog of the project's own, and a [`LayeredStore`] shows that beside the user's.
+
+mod contents;
+mod credentials;
+mod files;
+mod layered;
+mod layout;
+mod lock;
+mod timeline;
+mod trust;
+
+pub use contents::Contents;
+pub use files::{Project, Snapshot};
+pub use layered::LayeredStore;
+pub use lock::{LockReport, Mismatch};
+pub use trust::Trust;

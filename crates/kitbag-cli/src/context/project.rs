@@ -1,0 +1,121 @@
+//! The project that a command is run in.
+
+use std::{path::PathBuf, sync::Arc};
+
+use kitbag::{
+    Error, ErrorCode, OwnerId, Result, ToolId, Toolbox,
+    ports::CredentialStore,
+    setup::project::{Contents, LayeredStore, Project, Trust},
+};
+
+use super::Context;
+use crate::{failure::usage, output};
+
+/// How things stand with a project.
+pub(crate) struct ProjectStatus {
+    /// Its `kitbag.toml`.
+    pub(crate) file: PathBuf,
+    pub(crate) trust: Trust,
+    pub(crate) has_lock: bool,
+    /// The tools that belong in its lock and are not there.
+    pub(crate) unlocked: Vec<ToolId>,
+}
+
+impl Context {
+    /// The project around the working folder. With `--file` there is none.
+    pub(crate) fn project(&self) -> Option<Project> {
+        self.file.is_none().then(|| Project::find(&std::env::current_dir().ok()?))?
+    }
+
+    /// Whether there is a project here, and how it stands. It is an error if its files do not parse.
+    pub(crate) async fn project_status(&self) -> Result<Option<ProjectStatus>> {
+        let Some(project) = self.project() else { return Ok(None) };
+        let contents = project.read(&self.limits)?.parse(&self.limits)?;
+        Ok(Some(ProjectStatus {
+            file: project.file(),
+            trust: contents.snapshot().trust(&*self.store()?).await?,
+            has_lock: contents.has_lock(),
+            unlocked: contents.unlocked().cloned().collect(),
+        }))
+    }
+
+    /// The project, for a command that needs one.
+    pub(crate) fn required_project(&self) -> Result<Project> {
+        self.project().ok_or_else(|| match self.file {
+            Some(_) => usage("a file that `--file` names is no project", "leave `--file` out"),
+            None => usage(
+                "there is no kitbag.toml in this folder or above it",
+                "go to the project, or write its tools and loadouts into a kitbag.toml",
+            ),
+        })
+    }
+
+    /// The toolbox that holds the project's tools and nothing else. Only trusted files may fill it.
+    pub(crate) fn toolbox_of(&self, project: &Project) -> Result<&Toolbox> {
+        self.project_alone.get_or_build(|| self.builder(self.store()?)?.owner(project.owner()?).build())
+    }
+
+    /// The user's toolbox with the project's added, once that is trusted.
+    pub(super) async fn layered(&self, project: &Project, only: Option<&ToolId>) -> Result<Toolbox> {
+        let store = self.store()?;
+        let contents = self.trusted_contents(project).await?;
+        if let Some(contents) = &contents {
+            let user = store.manifest(&OwnerId::local(), store.head(&OwnerId::local()).await?).await?;
+            let outcome = contents.mirror(self.toolbox_of(project)?, &user, only).await?;
+            outcome.warnings.iter().for_each(output::warning);
+            for id in contents.unlocked().filter(|_| contents.has_lock()) {
+                output::warning(format_args!("kitbag.lock is out of date for `{id}`; run `kitbag lock`"));
+            }
+        }
+        let layers = Arc::new(LayeredStore::new(store, project, contents.as_ref()).await?);
+        if let Some(contents) = &contents {
+            layers.displaced(contents).await?.iter().for_each(output::warning);
+        }
+        let vault: Arc<dyn CredentialStore> = self.vault.clone();
+        self.builder(layers.clone())?.credential_store(layers.credentials(vault)).build()
+    }
+
+    /// A file that nobody has trusted cannot even make a command fail.
+    async fn trusted_contents(&self, project: &Project) -> Result<Option<Contents>> {
+        let admitted = match project.read(&self.limits) {
+            Ok(snapshot) => snapshot.trust(&*self.store()?).await?.admit(project).map(|()| snapshot),
+            Err(error) => Err(error),
+        };
+        match admitted {
+            Ok(snapshot) => snapshot.parse(&self.limits).map(Some),
+            Err(error) => {
+                output::warning(format_args!("{error}, so the project is left out"));
+                error.hint().into_iter().for_each(output::hint);
+                Ok(None)
+            }
+        }
+    }
+
+    /// Says why an edit of the user's own catalog did not find something that the project has.
+    pub(super) fn pointing_to_project(&self, error: Error) -> Error {
+        let is_unknown = matches!(
+            error.code(),
+            ErrorCode::UnknownTool | ErrorCode::UnknownLoadout | ErrorCode::InvalidDefinition
+        );
+        let hint = || {
+            let project = self.project().filter(|_| is_unknown && self.is_editing.get())?;
+            let contents = project.read(&self.limits).ok()?.parse(&self.limits).ok()?;
+            let name = error.message().split(['`', '.']).nth(1)?;
+            let is_projects = match error.code() {
+                ErrorCode::UnknownLoadout => contents.file().loadouts.contains_key(name),
+                ErrorCode::InvalidDefinition if !error.message().contains("matches nothing") => false,
+                _ => contents.file().tools.iter().any(|tool| tool.id.as_str() == name),
+            };
+            is_projects.then(|| {
+                format!(
+                    "`{name}` is the project's: edit {}, and run `kitbag trust`",
+                    project.file().display()
+                )
+            })
+        };
+        match hint() {
+            Some(hint) => error.with_hint(hint),
+            None => error,
+        }
+    }
+}
