@@ -14,6 +14,8 @@ pub fn builder(store: Arc<dyn StateStore>) -> Result<ToolboxBuilder> {
     let builder = Toolbox::builder(store).secret_resolver(Arc::new(EnvironmentResolver));
     #[cfg(feature = "command")]
     let builder = builder.driver(kitbag_command::CommandDriver::new());
+    #[cfg(feature = "files")]
+    let builder = builder.driver(kitbag_files::FilesDriver::new());
     #[cfg(feature = "net")]
     let builder = with_net(builder, &kitbag_net::Net::new(kitbag_net::NetConfig::from_env()?));
     Ok(match std::env::var("PATH") {

@@ -74,7 +74,7 @@ impl Folder {
         let path = Path::new(given);
         let outside = || {
             let hint =
-                format!("use a path within `{}`; links that leave it do not count", shown(&self.written));
+                format!("use a path within `{}`, through no link that leaves it", shown(&self.written));
             invalid(format!("`{}` leads outside the tool's folder", shown(path)), hint)
         };
         let mut place = Place { folder: self, way: Vec::new(), rest: Vec::new() };

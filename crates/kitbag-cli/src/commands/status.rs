@@ -61,7 +61,7 @@ pub(crate) async fn run(context: &Context) -> Result<(), Failure> {
     Ok(())
 }
 
-/// The command line or the URL of a source.
+/// The command line, the URL or the folder of a source.
 pub(super) fn address(source: &Source) -> String {
     match (source.process(), source.endpoint()) {
         (Some(process), _) => {
@@ -71,6 +71,6 @@ pub(super) fn address(source: &Source) -> String {
             [&process.command].into_iter().chain(&process.args).map(quoted).collect::<Vec<_>>().join(" ")
         }
         (_, Some(endpoint)) => endpoint.url.to_string(),
-        _ => String::new(),
+        _ => source.files().map(|files| files.root.display().to_string()).unwrap_or_default(),
     }
 }
