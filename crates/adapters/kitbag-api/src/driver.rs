@@ -7,7 +7,9 @@ use kitbag_net::Net;
 use kitbag_ports::{Call, Discovery, Launch, RunningTool, ToolDriver, async_trait};
 use tokio::sync::watch;
 
-use crate::{answer::Reading, build_request, discover::discover, exchange::Exchange};
+use crate::{
+    answer::Reading, build_request, discover::discover, exchange::Exchange, request::with_call_headers,
+};
 
 /// Runs `api` and `graphql` tools.
 #[derive(Clone, Debug)]
@@ -42,8 +44,8 @@ struct ApiTool {
 impl ApiTool {
     async fn run(&self, call: &Call) -> Result<ToolResult> {
         let (tool, action) = (self.launch.tool.definition(), call.action.definition());
-        // Headers that belong to the call and not to its action, such as an `Idempotency-Key`, go on here.
         let request = build_request(tool, action, &call.input, &call.credentials)?;
+        let request = with_call_headers(request, call, &tool.source)?;
         // An action's stated effect is a label that anyone can set, so it never decides on a repeat.
         let (method, is_repeatable) = match &action.target {
             Some(Target::Http(http)) => {

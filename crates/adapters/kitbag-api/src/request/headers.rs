@@ -2,9 +2,9 @@
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use hmac::{Hmac, KeyInit, Mac};
-use kitbag_core::{Error, ErrorCode, ParameterPlace, Result, Style};
+use kitbag_core::{Error, ErrorCode, ParameterPlace, Result, Source, Style};
 use kitbag_net::{HeaderValue, Request, header};
-use kitbag_ports::ExposeSecret;
+use kitbag_ports::{Call, ExposeSecret, Origin};
 use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 use sha2::Sha256;
 
@@ -29,6 +29,26 @@ const NEVER_FROM_INPUT: [&str; 11] = [
 ];
 
 const NOT_IN_COOKIE: &AsciiSet = &CONTROLS.add(b' ').add(b'"').add(b',').add(b';').add(b'\\').add(b'%');
+
+const NOT_IN_ORIGIN: &AsciiSet = &CONTROLS.add(b'%');
+
+/// Adds the headers that belong to the call and not to its action. They beat any that the input has set.
+pub(crate) fn with_call_headers(mut request: Request, call: &Call, source: &Source) -> Result<Request> {
+    if let Some(key) = &call.key {
+        request = request.with_header("idempotency-key", key.as_str())?;
+    }
+    if source.endpoint().is_some_and(|endpoint| endpoint.origin_headers) {
+        let Origin { session, run, agent, .. } = &call.origin;
+        for (name, value) in [("kitbag-session", session), ("kitbag-run", run), ("kitbag-agent", agent)] {
+            request.headers.remove(name);
+            if let Some(value) = value {
+                request =
+                    request.with_header(name, &utf8_percent_encode(value, NOT_IN_ORIGIN).to_string())?;
+            }
+        }
+    }
+    Ok(request)
+}
 
 impl Plan<'_> {
     pub(super) fn with_headers(&self, mut request: Request) -> Result<Request> {

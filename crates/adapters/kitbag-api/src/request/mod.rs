@@ -16,7 +16,7 @@ use kitbag_net::{HeaderValue, Method, Request, header};
 use kitbag_ports::{Credentials, ExposeSecret};
 use serde_json::{Map, Value};
 
-pub(crate) use self::style::encoded;
+pub(crate) use self::{headers::with_call_headers, style::encoded};
 
 /// The request that a call of `action` sends. `input` is taken to fit the action's schema.
 ///
@@ -64,14 +64,8 @@ fn with_defaults<'a>(
 
 /// A request to `endpoint` itself, with the secrets that there are.
 pub(crate) fn authorized(method: Method, endpoint: &Endpoint, credentials: &Credentials) -> Result<Request> {
-    let mut endpoint = Cow::Borrowed(endpoint);
-    if endpoint.auth_optional {
-        let endpoint = endpoint.to_mut();
-        endpoint.secret_headers.retain(|name| credentials.secrets.contains_key(name));
-        endpoint.secret_query.retain(|name| credentials.secrets.contains_key(name));
-    }
     let bearer = credentials.access_token.as_ref().map(ExposeSecret::expose_secret);
-    Request::to_endpoint(method, &endpoint, |name| Ok(credentials.get(name)?.expose_secret()), bearer)
+    Request::to_endpoint(method, endpoint, |name| Ok(credentials.get(name)?.expose_secret()), bearer)
 }
 
 pub(crate) fn graphql(

@@ -176,3 +176,26 @@ async fn a_signature_is_the_hmac_of_the_body() {
     let expected = "sha256=5bdcc146bf60754e6a042426089575c75a003f089d2739839dec58b964ec3843";
     assert_eq!(sent.header("x-signature"), Some(expected));
 }
+
+#[tokio::test]
+async fn a_run_once_key_goes_as_the_idempotency_key() {
+    let keyed = |call: &mut kitbag_ports::Call| call.key = Some("order 17".parse().unwrap());
+    let mutation = json!({ "document": "mutation { pay }" });
+    let graphql = Api::answering(|_| kitbag_testkit::http::Reply::json(200, r#"{"data":{}}"#)).graphql();
+    for (api, target) in [(Api::new(), json!({ "method": "POST", "path": "/it" })), (graphql, mutation)] {
+        assert_eq!(api.sent_as(target.clone(), keyed).await.header("idempotency-key"), Some("order 17"));
+        assert_eq!(api.sent_as(target, |_| ()).await.header("idempotency-key"), None);
+    }
+}
+
+#[tokio::test]
+async fn only_a_source_that_asks_is_told_the_origin() {
+    let from = |call: &mut kitbag_ports::Call| {
+        (call.origin.session, call.origin.agent) = (Some("s1".to_owned()), Some("zoë\r\nX: 1".to_owned()));
+    };
+    let names = ["kitbag-session", "kitbag-run", "kitbag-agent"];
+    let told = Api::new().with("originHeaders", json!(true)).sent_as(get("/it"), from).await;
+    assert_eq!(names.map(|name| told.header(name)), [Some("s1"), None, Some("zo%C3%AB%0D%0AX: 1")]);
+    let untold = Api::new().sent_as(get("/it"), from).await;
+    assert_eq!(names.map(|name| untold.header(name)), [None; 3]);
+}

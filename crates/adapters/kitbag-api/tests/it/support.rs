@@ -62,6 +62,15 @@ impl Api {
         run(self.launch(json!([action])), "it", input).await
     }
 
+    /// What the server receives for a call that `adjust` has added to.
+    pub(crate) async fn sent_as(&self, target: Value, adjust: impl FnOnce(&mut Call)) -> Received {
+        let launch = self.launch(json!([{ "name": "it", "target": target }]));
+        let mut call = Call::new(launch.tool.action("it").unwrap().clone(), Default::default());
+        adjust(&mut call);
+        ApiDriver::new(Net::default()).start(launch).await.unwrap().call(call).await.unwrap();
+        self.last()
+    }
+
     /// Imports the source's actions, and calls one.
     pub(crate) async fn call_imported(&self, name: &str, input: Value) -> Result<ToolResult> {
         let mut launch = self.launch(json!([]));
