@@ -1,13 +1,85 @@
-//! `kitbag approve`.
+//! `kitbag approve`: the calls that wait for a person.
 
-use crate::{
-    context::Context,
-    failure::{Failure, usage},
-};
+use std::fmt::Write;
+
+use kitbag::{PendingApproval, ports::ApprovalRequest};
+use serde_json::json;
+
+use crate::{context::Context, failure::Failure, output};
+
+const EXAMPLES: &str = "\
+Examples:
+  kitbag approve
+  kitbag approve 3f9a1c07be
+  kitbag approve 3f9a1c07be --deny";
 
 #[derive(clap::Args)]
-pub(crate) struct Args {}
+#[command(after_help = EXAMPLES)]
+pub(crate) struct Args {
+    /// The request to approve. Without it, those that wait are listed
+    id: Option<String>,
+    /// Drop the request instead
+    #[arg(long, requires = "id")]
+    deny: bool,
+}
 
-pub(crate) async fn run(_: Args, _: &Context) -> Result<(), Failure> {
-    Err(usage("this build has no `approve`", "see `--help`").into())
+pub(crate) async fn run(Args { id, deny }: Args, context: &Context) -> Result<(), Failure> {
+    let toolbox = context.toolbox().await?;
+    let Some(id) = id else { return list(&toolbox.approvals().await?, context) };
+    let decided = toolbox.decide(&id, !deny).await?;
+    if context.json {
+        output::json(&decided)?;
+    } else {
+        output::data(&described(&decided.request))?;
+    }
+    match deny {
+        true => output::note(format_args!("Denied {id}")),
+        false => output::note(format_args!(
+            "Approved {id}: this call runs once, if it is made again before {:.0}",
+            decided.expires_at
+        )),
+    }
+    Ok(())
+}
+
+/// Each input is shown whole, since this is what a person decides by.
+fn list(waiting: &[PendingApproval], context: &Context) -> Result<(), Failure> {
+    if context.json {
+        return output::json(&json!({ "approvals": waiting }));
+    }
+    if waiting.is_empty() {
+        output::note("No call waits for an approval.");
+        return Ok(());
+    }
+    let entry = |it: &PendingApproval| format!("{}  {:.0}\n{}", it.id, it.time, described(&it.request));
+    output::data(&waiting.iter().map(entry).collect::<Vec<_>>().join("\n"))?;
+    output::hint(format_args!("approve one with `{}`, or add `--deny`", context.command_line("approve ID")));
+    Ok(())
+}
+
+/// The call and its exact input, with nothing in it that a person could not see.
+pub(super) fn described(request: &ApprovalRequest) -> String {
+    let ApprovalRequest { action, effect, input, loadout, who, .. } = request;
+    let under = loadout.as_ref().map(|name| format!(" under loadout {name}")).unwrap_or_default();
+    let mut text = visible(&format!("{who} calls {action} ({effect}){under}, with")) + "\n";
+    for line in output::indented(input.as_str()).lines() {
+        let _ = writeln!(text, "  {}", visible(line));
+    }
+    text
+}
+
+/// Writes what has no glyph, such as a control or a zero-width character, as JSON escapes it.
+fn visible(line: &str) -> String {
+    let mut text = String::with_capacity(line.len());
+    for c in line.chars() {
+        // Rust's own table of what prints. After a letter, it lets combining marks through.
+        let prints = (' '..='~').contains(&c) || format!("a{c}").escape_debug().count() == 2;
+        let is_selector = matches!(c, '\u{FE00}'..='\u{FE0F}' | '\u{E0100}'..='\u{E01EF}');
+        if prints && !is_selector {
+            text.push(c);
+        } else {
+            text.extend(c.encode_utf16(&mut [0; 2]).iter().map(|unit| format!("\\u{unit:04x}")));
+        }
+    }
+    text
 }

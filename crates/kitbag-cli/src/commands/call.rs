@@ -1,24 +1,28 @@
 //! `kitbag call`: one action, through the gate.
 
-use std::{
-    io::{self, IsTerminal},
-    sync::Arc,
-};
+mod terminal;
+
+use std::sync::Arc;
 
 use kitbag::{
-    ActionId, CallRequest, ErrorCode, ErrorKind, JsonText, ObjectWriter, PreparedView, Result, ToolResult,
-    ViewRequest,
-    ports::{Caller, ClientId, Progress},
+    ActionId, CallRequest, ErrorCode, ErrorKind, JsonText, LoadoutName, ObjectWriter, PreparedView, Result,
+    RunOnceKey, ToolResult, ViewRequest,
 };
 use serde_json::Value;
 
-use super::{call_input, list};
-use crate::{context::Context, failure::Failure, output};
+pub(super) use self::terminal::Terminal;
+use super::{call_input, list, result::Page};
+use crate::{
+    context::Context,
+    failure::{Failure, parsed},
+    output,
+};
 
 const EXAMPLES: &str = "\
 Examples:
   kitbag call git.log count=3
   kitbag call files.read_multiple_files paths=a.txt paths=b.txt
+  kitbag call shop.refund order=17 --key refund-17
   kitbag call notes.add --input '{\"title\": \"Milk\"}'";
 
 #[derive(clap::Args)]
@@ -32,17 +36,28 @@ pub(crate) struct Args {
     /// The arguments as a JSON object, from @FILE, or from stdin with -
     #[arg(long, value_name = "JSON|@FILE|-")]
     input: Option<String>,
+    /// Run it at most once: the same key and input gets the same answer for a day, from any process
+    #[arg(long, value_name = "K", value_parser = parsed::<RunOnceKey>)]
+    key: Option<RunOnceKey>,
     #[command(flatten)]
     view: list::ViewArgs,
 }
 
 pub(crate) async fn run(args: Args, context: &Context) -> Result<(), Failure> {
-    let view = view_with(&args.action, args.view.loadout.into(), context).await?;
-    let action = &view.find(&args.action)?.action;
-    let input = call_input::assemble(action, args.input, &args.arguments, &context.limits).await?;
-    let request = CallRequest::new(action.id().as_str(), input).with_caller(Arc::new(Terminal));
+    let view = view_with(&args.action, args.view.loadout.clone().into(), context).await?;
+    let action = view.find(&args.action).ok().map(|shown| &shown.action);
+    let input = call_input::assemble(action, args.input, &args.arguments, &context.limits).await;
+    // An action that the view lacks goes to the gate whatever its input, to be refused and recorded there.
+    let input = if action.is_some() { input? } else { input.unwrap_or_default() };
+    let mut request = CallRequest::new(args.action, input).with_caller(Arc::new(Terminal));
+    if let Some(key) = args.key {
+        request = request.with_key(key);
+    }
     match view.call(request).await {
-        Ok(result) => print(&result, context),
+        Ok(result) => {
+            let has_budget = view.loadout().result_budget.is_some();
+            print(&result, args.view.loadout.as_ref().filter(|_| has_budget), context)
+        }
         Err(error) => {
             if context.json && error.kind() == ErrorKind::Failed {
                 output::json(&ToolResult::from_error(&error))?;
@@ -65,22 +80,31 @@ async fn view_with(action: &str, request: ViewRequest, context: &Context) -> Res
     context.toolbox().await?.prepare(request).await
 }
 
-fn print(result: &ToolResult, context: &Context) -> Result<(), Failure> {
-    let is_error = result.is_error();
+/// `budgeted` is the loadout, if it can turn a result into a preview.
+fn print(result: &ToolResult, budgeted: Option<&LoadoutName>, context: &Context) -> Result<(), Failure> {
+    let preview = budgeted.and_then(|_| Page::of(result, context));
+    let text = || preview.as_ref().map_or_else(|| readable(result, context), |page| page.text.clone());
     if context.json {
-        let writer = ObjectWriter::default().with("content", &result.content());
-        output::json(
-            &writer
-                .with_members(result.as_json(), &["content", "isError", "resultType"])
-                .with("isError", &is_error)
-                .finish(),
-        )?;
-    } else if is_error {
-        output::note(format_args!("error: {}", readable(result, context)));
+        print_json(result)?;
+    } else if result.is_error() {
+        output::note(format_args!("error: {}", text()));
     } else {
-        output::data(&readable(result, context))?;
+        output::data(&text())?;
     }
-    if is_error { Err(Failure::Reported) } else { Ok(()) }
+    if let Some(page) = preview.filter(|_| !context.json) {
+        page.tell_of_rest(budgeted, "", context);
+    }
+    if result.is_error() { Err(Failure::Reported) } else { Ok(()) }
+}
+
+/// Prints MCP's result, in which `content` and `isError` are always present.
+pub(super) fn print_json(result: &ToolResult) -> Result<(), Failure> {
+    output::json(
+        &(ObjectWriter::default().with("content", &result.content()))
+            .with_members(result.as_json(), &["content", "isError", "resultType"])
+            .with("isError", &result.is_error())
+            .finish(),
+    )
 }
 
 fn readable(result: &ToolResult, context: &Context) -> String {
@@ -101,21 +125,5 @@ fn readable(result: &ToolResult, context: &Context) -> String {
     match result.structured_content().filter(|_| blocks.is_empty()) {
         Some(structured) => output::indented(structured.as_str()),
         None => blocks.join("\n"),
-    }
-}
-
-/// The person at the command line.
-struct Terminal;
-
-impl Caller for Terminal {
-    fn client(&self) -> ClientId {
-        ClientId::HOST
-    }
-
-    fn progress(&self, Progress { done, total, message, .. }: Progress) {
-        if io::stderr().is_terminal() {
-            let total = total.map(|total| format!("/{total}")).unwrap_or_default();
-            output::note(format_args!("[{done}{total}] {}", message.unwrap_or_default()));
-        }
     }
 }

@@ -14,9 +14,9 @@ use serde_json::Value;
 
 use crate::{failure::usage, output};
 
-/// `pairs` are laid over `json`.
+/// `pairs` are laid over `json`, typed as the schema of `action` says if there is one.
 pub(super) async fn assemble(
-    action: &Action,
+    action: Option<&Action>,
     json: Option<String>,
     pairs: &[String],
     limits: &Limits,
@@ -25,13 +25,14 @@ pub(super) async fn assemble(
         Some(json) => read_json(json, *limits).await?.as_map().clone(),
         None => serde_json::Map::new(),
     };
-    let parameters = if pairs.is_empty() { Vec::new() } else { action.parameters() };
+    let parameters = action.filter(|_| !pairs.is_empty()).map(Action::parameters).unwrap_or_default();
     let mut seen = HashSet::new();
     for pair in pairs {
         let Some((name, text)) = pair.split_once('=').filter(|(name, _)| !name.is_empty()) else {
             return Err(usage(
                 format!("`{pair}` is not of the form K=V"),
-                format!("call it as {}", action.signature()),
+                action
+                    .map_or_else(|| "see `--help`".to_owned(), |it| format!("call it as {}", it.signature())),
             ));
         };
         if let Some(name) = name.strip_suffix(':') {
@@ -44,6 +45,7 @@ pub(super) async fn assemble(
         }
         let parameter = parameters.iter().find(|parameter| parameter.name == name);
         if parameter.is_none()
+            && let Some(action) = action
             && let Some(near) = nearest(name, parameters.iter().map(|parameter| parameter.name.as_str()))
         {
             output::warning(format_args!(
@@ -64,7 +66,7 @@ pub(super) async fn assemble(
 }
 
 /// `text` as the type that the schema wants. What fits no type stays text, for the gate to refuse.
-fn typed(text: &str, parameter: Option<&Parameter>, limits: &Limits) -> Value {
+pub(super) fn typed(text: &str, parameter: Option<&Parameter>, limits: &Limits) -> Value {
     let any = BTreeSet::new();
     let (types, item_types) =
         parameter.map_or((&any, &any), |parameter| (&parameter.types, &parameter.item_types));

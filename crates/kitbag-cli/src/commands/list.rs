@@ -1,7 +1,8 @@
 //! `kitbag list`: the actions of a view.
 
-use kitbag::{ActionId, Effect, Exposure, LoadoutName, View};
+use kitbag::{Action, ActionId, Effect, Exposure, LoadoutName, View, Visible};
 use serde::Serialize;
+use unicode_width::UnicodeWidthStr;
 
 use crate::{
     context::Context,
@@ -18,8 +19,10 @@ pub(crate) struct ViewArgs {
 }
 
 #[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
 struct Listing<'a> {
     actions: Vec<Listed<'a>>,
+    estimated_tokens: usize,
 }
 
 #[derive(Serialize)]
@@ -42,17 +45,19 @@ pub(crate) async fn run(args: ViewArgs, context: &Context) -> Result<(), Failure
         effect: entry.action.effect(),
     });
     if context.json {
-        output::json(&Listing { actions: actions.collect() })?;
+        output::json(&Listing { actions: actions.collect(), estimated_tokens: view.estimated_tokens() })?;
     } else if !view.actions().is_empty() {
-        let row = |action: Listed| {
+        let width = table::terminal_width();
+        let row = |Visible { action, exposure, .. }: &Visible| {
             [
-                action.id.to_string(),
-                action.exposure.to_string(),
-                action.effect.to_string(),
-                action.description.to_owned(),
+                title(action, width),
+                exposure.to_string(),
+                action.effect().to_string(),
+                action.description().to_owned(),
             ]
         };
-        table::print(["action", "exposure", "effect", "description"], actions.map(row))?;
+        table::print(["action", "exposure", "effect", "description"], view.actions().iter().map(row))?;
+        output::note(cost(&view));
     } else if has_loadout || !view.offline_tools().is_empty() {
         output::note("No actions are available.");
     } else {
@@ -61,6 +66,23 @@ pub(crate) async fn run(args: ViewArgs, context: &Context) -> Result<(), Failure
     }
     warn_of_offline_tools(&view, context);
     Ok(())
+}
+
+/// A pipe gets the id. A terminal gets the signature, if that leaves room for the description.
+fn title(action: &Action, terminal_width: Option<usize>) -> String {
+    let Some(width) = terminal_width else { return action.id().to_string() };
+    let signature = action.signature();
+    if signature.width() <= width * 2 / 5 { signature } else { format!("{}(…)", action.id()) }
+}
+
+/// How many actions a view shows, and what they take of a model's context.
+pub(super) fn cost(view: &View) -> String {
+    format!("{}; about {} tokens", counts(view), view.estimated_tokens())
+}
+
+pub(super) fn counts(view: &View) -> String {
+    let direct = view.actions().iter().filter(|entry| entry.exposure == Exposure::Direct).count();
+    format!("{direct} direct, {} searchable", view.actions().len() - direct)
 }
 
 pub(super) fn warn_of_offline_tools(view: &View, context: &Context) {

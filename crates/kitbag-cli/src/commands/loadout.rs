@@ -1,6 +1,8 @@
 //! `kitbag loadout`: what an agent is granted.
 
-use kitbag::{Exposure, Loadout, LoadoutName, Offer, Place, Selector, View, ViewRequest};
+mod policy;
+
+use kitbag::{Exposure, Loadout, LoadoutName, Offer, Place, Selector, ViewRequest};
 use serde_json::json;
 
 use super::{list, outcome::report};
@@ -13,12 +15,13 @@ use crate::{
 const EXAMPLES: &str = "\
 Examples:
   kitbag loadout set review git memory --search memory --hide 'memory.delete_*'
-  kitbag loadout set reader '*' --read-only";
+  kitbag loadout set reader '*' --read-only
+  kitbag loadout set support shop --confirm write --rate-limit 60/min --pin shop:region=eu";
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {
     /// Define a loadout, in place of any of that name
-    Set(SetArgs),
+    Set(Box<SetArgs>),
     /// List the loadouts
     List,
     /// Show a loadout's entries
@@ -64,6 +67,8 @@ pub(crate) struct SetArgs {
     /// What the loadout is for
     #[arg(long, value_name = "TEXT")]
     description: Option<String>,
+    #[command(flatten)]
+    policy: policy::Args,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -74,7 +79,7 @@ enum Offered {
 
 pub(crate) async fn run(command: Command, context: &Context) -> Result<(), Failure> {
     match command {
-        Command::Set(args) => set(args, context).await,
+        Command::Set(args) => set(*args, context).await,
         Command::List => list(context).await,
         Command::Show(NameArgs { name }) => show(name, context).await,
         Command::Remove(NameArgs { name }) => {
@@ -109,6 +114,8 @@ async fn set(args: SetArgs, context: &Context) -> Result<(), Failure> {
         }
     }
     let toolbox = context.editable_toolbox().await?;
+    args.policy.apply(&mut loadout, toolbox).await?;
+    let replaced = toolbox.loadouts().await?.remove(&args.name);
     let set = toolbox
         .set_loadout(&args.name, loadout.clone())
         .await
@@ -123,12 +130,12 @@ async fn set(args: SetArgs, context: &Context) -> Result<(), Failure> {
         }
     }
     list::warn_of_offline_tools(&view, context);
-    report(&set, &format!("Set loadout {}: {}", args.name, counts(&view)), context)
-}
-
-fn counts(view: &View) -> String {
-    let direct = view.actions().iter().filter(|entry| entry.exposure == Exposure::Direct).count();
-    format!("{direct} direct, {} searchable", view.actions().len() - direct)
+    let dropped = replaced.map(|replaced| policy::dropped(&replaced, &loadout)).unwrap_or_default();
+    if !dropped.is_empty() {
+        output::warning(format_args!("loadout `{}` no longer has {}", args.name, dropped.join(", ")));
+        output::hint("`set` replaces the whole loadout: repeat it with the flags that should stay");
+    }
+    report(&set, &format!("Set loadout {}: {}", args.name, list::counts(&view)), context)
 }
 
 async fn list(context: &Context) -> Result<(), Failure> {
@@ -165,10 +172,18 @@ async fn show(name: LoadoutName, context: &Context) -> Result<(), Failure> {
             entries.map(|(selector, _)| selector.as_str()).collect::<Vec<_>>().join(" "),
         ));
     }
-    lines.push(("actions".to_owned(), counts(&view)));
-    let lines = lines
-        .iter()
-        .filter(|(_, value)| !value.is_empty())
-        .map(|(label, value)| format!("{:9}{value}\n", format!("{label}:")));
+    for (label, offer) in [("resources", loadout.resources), ("prompts", loadout.prompts)] {
+        let how = match offer {
+            Offer::Off => "",
+            Offer::On => "on",
+            Offer::AsTools => "on, and as tools",
+        };
+        lines.push((label.to_owned(), how.to_owned()));
+    }
+    lines.extend(policy::stated(loadout).into_iter().map(|rule| (rule.flag.to_owned(), rule.shown())));
+    lines.push(("actions".to_owned(), list::cost(&view)));
+    lines.retain(|(_, value)| !value.is_empty());
+    let width = lines.iter().map(|(label, _)| label.len() + 2).max().unwrap_or(0);
+    let lines = lines.iter().map(|(label, value)| format!("{:width$}{value}\n", format!("{label}:")));
     output::data(&format!("{name}\n{}", lines.collect::<String>()))
 }

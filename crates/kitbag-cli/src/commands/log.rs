@@ -1,13 +1,158 @@
-//! `kitbag log`.
+//! `kitbag log`: the audit log, filtered and followed.
+
+use std::time::Duration;
+
+use jiff::{Span, SpanRelativeTo, Timestamp, civil::DateTime, tz::TimeZone};
+use kitbag::{AuditRecord, CallOutcome, LoadoutName, Pattern, Result, ToolId, Toolbox};
+use serde_json::json;
 
 use crate::{
     context::Context,
-    failure::{Failure, usage},
+    failure::{Failure, parsed, usage},
+    output, table,
 };
 
-#[derive(clap::Args)]
-pub(crate) struct Args {}
+const DEFAULT_RECORDS: usize = 50;
+const BATCH: usize = 500;
+const POLL: Duration = Duration::from_millis(250);
 
-pub(crate) async fn run(_: Args, _: &Context) -> Result<(), Failure> {
-    Err(usage("this build has no `log`", "see `--help`").into())
+const EXAMPLES: &str = "\
+Examples:
+  kitbag log --outcome refused --since 2h
+  kitbag log --action 'git.*' --loadout review -n 10
+  kitbag log --follow --json";
+
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub(crate) struct Args {
+    /// Show only the newest N [default: 50, or all with --since]
+    #[arg(long, short = 'n', value_name = "N")]
+    limit: Option<usize>,
+    /// Keep printing new records, from any process. With --json, one object a line
+    #[arg(long, short)]
+    follow: bool,
+    #[command(flatten)]
+    filter: Filter,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Filters")]
+struct Filter {
+    /// Calls of this action, or of those that fit a pattern with *
+    #[arg(long, value_name = "PATTERN", value_parser = parsed::<Pattern>)]
+    action: Option<Pattern>,
+    /// Calls of this tool
+    #[arg(long, value_name = "ID", value_parser = parsed::<ToolId>)]
+    tool: Option<ToolId>,
+    /// Calls under this loadout
+    #[arg(long, short, value_name = "NAME", value_parser = parsed::<LoadoutName>)]
+    loadout: Option<LoadoutName>,
+    /// Calls that ended so: ok, error, refused, failed or cancelled. Several are joined by commas
+    #[arg(long, value_delimiter = ',', value_parser = outcome)]
+    outcome: Vec<CallOutcome>,
+    /// Calls by this caller, such as cli:alice, or by a kind of caller, such as cli. It takes * too
+    #[arg(long, value_name = "PATTERN", value_parser = parsed::<Pattern>)]
+    who: Option<Pattern>,
+    /// Calls since then: 15m, 2h, 7d, or a date or time such as 2026-03-01T09:00, in UTC
+    #[arg(long, value_name = "WHEN", value_parser = moment)]
+    since: Option<Timestamp>,
+}
+
+impl Filter {
+    fn admits(&self, record: &AuditRecord) -> bool {
+        let tool = record.action.split_once('.').map(|(tool, _)| tool);
+        let kind_of_caller = record.who.split(':').next().unwrap_or_default();
+        self.action.as_ref().is_none_or(|action| action.matches(&record.action))
+            && self.tool.as_ref().is_none_or(|id| tool == Some(id.as_str()))
+            && (self.loadout.is_none() || self.loadout == record.loadout)
+            && (self.outcome.is_empty() || self.outcome.contains(&record.outcome))
+            && self.who.as_ref().is_none_or(|who| who.matches(&record.who) || who.matches(kind_of_caller))
+            && self.since.is_none_or(|since| record.time >= since)
+    }
+}
+
+fn outcome(text: &str) -> Result<CallOutcome> {
+    serde_json::from_value(text.into()).map_err(|_| {
+        usage(format!("`{text}` is not an outcome"), "use ok, error, refused, failed or cancelled")
+    })
+}
+
+/// A length of time such as `90s`, `15min` or `7d`.
+pub(super) fn duration(text: &str) -> Option<Duration> {
+    text.parse::<Span>().ok()?.to_duration(SpanRelativeTo::days_are_24_hours()).ok()?.try_into().ok()
+}
+
+fn moment(text: &str) -> Result<Timestamp> {
+    let in_utc = || TimeZone::UTC.to_timestamp(text.parse::<DateTime>().ok()?).ok();
+    let ago = || Timestamp::now().checked_sub(duration(text)?).ok();
+    text.parse().ok().or_else(in_utc).or_else(ago).ok_or_else(|| {
+        usage(
+            format!("`{text}` is neither a time nor a length of time"),
+            "write it as 2h, 7d or 2026-03-01T09:00",
+        )
+    })
+}
+
+pub(crate) async fn run(Args { limit, follow, filter }: Args, context: &Context) -> Result<(), Failure> {
+    let toolbox = context.toolbox().await?;
+    let limit = limit.unwrap_or(if filter.since.is_some() { usize::MAX } else { DEFAULT_RECORDS });
+    let mut last = toolbox.audit_before(None, 1).await?.first().map_or(0, |record| record.number);
+    let records = newest(toolbox, &filter, last, limit).await?;
+    if !follow {
+        return print(&records, last, context);
+    }
+    records.iter().try_for_each(|record| print_line(record, context))?;
+    loop {
+        let batch = toolbox.audit_after(last, BATCH).await?;
+        batch.iter().filter(|it| filter.admits(it)).try_for_each(|record| print_line(record, context))?;
+        match batch.last() {
+            Some(record) => last = record.number,
+            None => tokio::time::sleep(POLL).await,
+        }
+    }
+}
+
+/// The newest `limit` records up to the number `last` that `filter` admits, oldest first.
+async fn newest(toolbox: &Toolbox, filter: &Filter, last: u64, limit: usize) -> Result<Vec<AuditRecord>> {
+    let (mut found, mut before) = (Vec::new(), last + 1);
+    while found.len() < limit {
+        let batch = toolbox.audit_before(Some(before), BATCH).await?;
+        let Some(oldest) = batch.last() else { break };
+        before = oldest.number;
+        found.extend(batch.into_iter().filter(|record| filter.admits(record)).take(limit - found.len()));
+    }
+    found.reverse();
+    Ok(found)
+}
+
+fn print(records: &[AuditRecord], last: u64, context: &Context) -> Result<(), Failure> {
+    if context.json {
+        return output::json(&json!({ "records": records }));
+    }
+    if records.is_empty() {
+        output::note(if last == 0 { "No call has been recorded yet." } else { "No record fits." });
+        return Ok(());
+    }
+    table::print(["time", "who", "loadout", "action", "ms", "outcome"], records.iter().map(cells))
+}
+
+fn print_line(record: &AuditRecord, context: &Context) -> Result<(), Failure> {
+    output::data(&if context.json { json!(record).to_string() } else { cells(record).join("  ") })
+}
+
+fn cells(record: &AuditRecord) -> [String; 6] {
+    // A caller chooses its own name and the action that it asks for, and must not forge a line with them.
+    let one_line = |text: &str| output::printable(text).replace('\n', "\\n");
+    let code = record.code.filter(|code| code.as_str() != record.outcome.as_str());
+    let remarks: Vec<_> =
+        code.map(|it| it.as_str()).into_iter().chain(record.replayed.then_some("replayed")).collect();
+    let remarks = if remarks.is_empty() { String::new() } else { format!(" ({})", remarks.join(", ")) };
+    [
+        format!("{:.0}", record.time),
+        one_line(&record.who),
+        record.loadout.as_ref().map_or_else(|| "-".to_owned(), ToString::to_string),
+        one_line(&record.action),
+        format!("{:.1}", record.duration_ms),
+        format!("{}{remarks}", record.outcome.as_str()),
+    ]
 }

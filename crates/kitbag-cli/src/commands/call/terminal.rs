@@ -1,0 +1,57 @@
+//! The person at the command line, as the gate sees them.
+
+use std::{
+    io::{self, IsTerminal, Write},
+    sync::Arc,
+};
+
+use kitbag::ports::{ApprovalRequest, Caller, ClientId, Progress, async_trait};
+
+use crate::{commands::approve, output, prompt};
+
+pub(in crate::commands) struct Terminal;
+
+#[async_trait]
+impl Caller for Terminal {
+    fn client(&self) -> ClientId {
+        ClientId::HOST
+    }
+
+    fn who(&self) -> Arc<str> {
+        let named = |variable| std::env::var(variable).ok().filter(|name| !name.is_empty());
+        let user = ["USER", "LOGNAME", "USERNAME"].into_iter().find_map(named);
+        user.map_or_else(|| "cli".into(), |user| format!("cli:{user}").into())
+    }
+
+    async fn approve(&self, request: &ApprovalRequest) -> Option<bool> {
+        if !io::stdin().is_terminal() || !io::stderr().is_terminal() {
+            return None;
+        }
+        output::note(approve::described(request));
+        let _ = write!(io::stderr(), "Run it? [y/N] ");
+        let mut line = PromptLine { is_ended: false };
+        let answer = tokio::task::spawn_blocking(prompt::line).await.ok().and_then(Result::ok).flatten();
+        line.is_ended = answer.is_some();
+        Some(answer.is_some_and(|answer| matches!(answer.trim().to_lowercase().as_str(), "y" | "yes")))
+    }
+
+    fn progress(&self, Progress { done, total, message, .. }: Progress) {
+        if io::stderr().is_terminal() {
+            let total = total.map(|total| format!("/{total}")).unwrap_or_default();
+            output::note(format_args!("[{done}{total}] {}", message.unwrap_or_default()));
+        }
+    }
+}
+
+/// Ends the prompt's line if the person did not: after Ctrl-C, Ctrl-D or no answer at all.
+struct PromptLine {
+    is_ended: bool,
+}
+
+impl Drop for PromptLine {
+    fn drop(&mut self) {
+        if !self.is_ended {
+            output::note("");
+        }
+    }
+}

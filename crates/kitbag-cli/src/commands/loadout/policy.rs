@@ -1,0 +1,189 @@
+//! The flags by which a loadout limits its calls, and the same rules read back from a loadout.
+
+use std::{
+    num::{NonZeroU32, NonZeroU64},
+    time::Duration,
+};
+
+use kitbag::{Exposure, JsonText, Loadout, RateLimit, Result, Selector, Toolbox, ViewRequest};
+
+use crate::{
+    commands::{call_input, log},
+    failure::{parsed, usage},
+};
+
+#[derive(clap::Args)]
+#[group(id = "policy")]
+#[command(next_help_heading = "Limits and protections")]
+pub(super) struct Args {
+    /// Ask a person before these run: an id, a pattern, or the effect read, write or destructive
+    #[arg(long, value_name = "ID|EFFECT", value_parser = parsed::<Selector>)]
+    confirm: Vec<Selector>,
+    /// Fix an argument, which then leaves the schema. ID:ARG:=V takes V as JSON
+    #[arg(long, value_name = "ID:ARG=V", value_parser = pin)]
+    pin: Vec<Pin>,
+    /// The most calls in a period, in each process: 10/s, 60/min, 100/6h
+    #[arg(long, value_name = "N/PERIOD", value_parser = rate)]
+    rate_limit: Option<RateLimit>,
+    /// The most calls at once, in each process
+    #[arg(long, value_name = "N")]
+    max_concurrent: Option<NonZeroU32>,
+    /// Turn a result of more bytes into a preview and a handle
+    #[arg(long, value_name = "BYTES")]
+    result_budget: Option<usize>,
+    /// The most direct actions
+    #[arg(long, value_name = "N")]
+    max_direct: Option<usize>,
+    /// The most bytes of the direct actions' schemas
+    #[arg(long, value_name = "BYTES")]
+    max_schema_bytes: Option<usize>,
+    /// Fence all that tools say, as text that must not be obeyed
+    #[arg(long)]
+    mark_untrusted: bool,
+    /// Keep inputs and outputs in the audit log
+    #[arg(long)]
+    audit_content: bool,
+}
+
+#[derive(Clone)]
+struct Pin {
+    selector: Selector,
+    argument: String,
+    value: PinValue,
+}
+
+#[derive(Clone)]
+enum PinValue {
+    /// To be typed as the schema says.
+    Text(String),
+    Json(JsonText),
+}
+
+fn pin(text: &str) -> Result<Pin> {
+    let malformed =
+        || usage(format!("`{text}` is not of the form ID:ARG=V"), "write it as `--pin git.log:count=10`");
+    let (place, value) = text.split_once('=').ok_or_else(malformed)?;
+    let (place, value) = match place.strip_suffix(':') {
+        Some(place) => {
+            let json = JsonText::parse(value).map_err(|error| {
+                error.context("--pin").with_hint("use `=` for plain text, and `:=` for JSON")
+            })?;
+            (place, PinValue::Json(json))
+        }
+        None => (place, PinValue::Text(value.to_owned())),
+    };
+    let (selector, argument) =
+        place.rsplit_once(':').filter(|(_, it)| !it.is_empty()).ok_or_else(malformed)?;
+    Ok(Pin { selector: selector.parse()?, argument: argument.to_owned(), value })
+}
+
+fn rate(text: &str) -> Result<RateLimit> {
+    let read = || {
+        let (calls, period) = text.split_once('/')?;
+        let one = if period.starts_with(|c: char| c.is_ascii_digit()) { "" } else { "1" };
+        let period = log::duration(&format!("{one}{period}"))?;
+        let mut limit = RateLimit::default();
+        limit.calls = Some(calls.parse().ok()?);
+        limit.per_ms = Some(NonZeroU64::new(period.as_millis().try_into().ok()?)?);
+        Some(limit)
+    };
+    read().ok_or_else(|| usage(format!("`{text}` is not a rate"), "write it as 10/s, 60/min or 100/6h"))
+}
+
+impl Args {
+    pub(super) async fn apply(self, loadout: &mut Loadout, toolbox: &Toolbox) -> Result<()> {
+        loadout.confirm.extend(self.confirm);
+        loadout.rate_limit = self.rate_limit;
+        if self.max_concurrent.is_some() {
+            loadout.rate_limit.get_or_insert_default().concurrent = self.max_concurrent;
+        }
+        loadout.result_budget = self.result_budget;
+        (loadout.max_direct_actions, loadout.max_schema_bytes) = (self.max_direct, self.max_schema_bytes);
+        (loadout.mark_untrusted, loadout.audit_content) = (self.mark_untrusted, self.audit_content);
+        if self.pin.is_empty() {
+            return Ok(());
+        }
+        let everything = toolbox.prepare(ViewRequest::default()).await?;
+        for Pin { selector, argument, value } in self.pin {
+            let value = match value {
+                PinValue::Json(json) => json,
+                PinValue::Text(text) => {
+                    let named = everything.actions().iter().filter(|it| selector.matches(it.action.id()));
+                    let parameter =
+                        named.flat_map(|it| it.action.parameters()).find(|it| it.name == argument);
+                    JsonText::from_value(&call_input::typed(&text, parameter.as_ref(), toolbox.limits()))
+                }
+            };
+            if loadout.pin.entry(selector.clone()).or_default().insert(argument.clone(), value).is_some() {
+                return Err(usage(format!("`{argument}` of `{selector}` is pinned twice"), "pin it once"));
+            }
+        }
+        Ok(())
+    }
+}
+
+/// One thing that a loadout restricts, in the words of its flag.
+pub(super) struct Rule {
+    pub(super) flag: &'static str,
+    /// What it is about, where the flag can be repeated.
+    subject: String,
+    value: String,
+}
+
+impl Rule {
+    fn new(flag: &'static str, subject: impl ToString, value: impl ToString) -> Self {
+        Self { flag, subject: subject.to_string(), value: value.to_string() }
+    }
+
+    fn argument(&self) -> String {
+        format!("{}{}", self.subject, self.value)
+    }
+
+    pub(super) fn shown(&self) -> String {
+        Some(self.argument()).filter(|argument| !argument.is_empty()).unwrap_or_else(|| "on".to_owned())
+    }
+}
+
+/// The rules that the flags of this module stand for.
+pub(super) fn stated(loadout: &Loadout) -> Vec<Rule> {
+    let mut rules: Vec<_> = loadout.confirm.iter().map(|entry| Rule::new("confirm", entry, "")).collect();
+    for (selector, pins) in &loadout.pin {
+        let rule = |(name, value)| Rule::new("pin", format!("{selector}:{name}"), format!(":={value}"));
+        rules.extend(pins.iter().map(rule));
+    }
+    let limit = loadout.rate_limit.unwrap_or_default();
+    let text = |number: Option<usize>| number.map(|number| number.to_string());
+    let settings = [
+        ("rate-limit", limit.calls.map(|calls| format!("{calls}/{}", period(limit.period())))),
+        ("max-concurrent", limit.concurrent.map(|most| most.to_string())),
+        ("result-budget", text(loadout.result_budget)),
+        ("max-direct", text(loadout.max_direct_actions)),
+        ("max-schema-bytes", text(loadout.max_schema_bytes)),
+        ("mark-untrusted", loadout.mark_untrusted.then(String::new)),
+        ("audit-content", loadout.audit_content.then(String::new)),
+    ];
+    rules.extend(settings.into_iter().filter_map(|(flag, value)| Some(Rule::new(flag, "", value?))));
+    rules
+}
+
+fn period(period: Duration) -> String {
+    let millis = period.as_millis();
+    let units = [("h", 3_600_000), ("min", 60_000), ("s", 1_000)];
+    let (unit, size) = units.into_iter().find(|(_, size)| millis.is_multiple_of(*size)).unwrap_or(("ms", 1));
+    if millis == size { unit.to_owned() } else { format!("{}{unit}", millis / size) }
+}
+
+/// The flags of the protections that `old` has and `new` lacks. One that has a new value is not among them.
+pub(super) fn dropped(old: &Loadout, new: &Loadout) -> Vec<String> {
+    let protections = |loadout: &Loadout| {
+        let hidden = loadout.exposure.iter().filter(|(_, exposure)| **exposure == Exposure::Hidden);
+        let mut rules: Vec<_> = hidden.map(|(selector, _)| Rule::new("hide", selector, "")).collect();
+        rules.extend(loadout.read_only.then(|| Rule::new("read-only", "", "")));
+        rules.extend(stated(loadout));
+        rules
+    };
+    let kept: std::collections::HashSet<_> =
+        protections(new).into_iter().map(|rule| (rule.flag, rule.subject)).collect();
+    let lost = protections(old).into_iter().filter(|rule| !kept.contains(&(rule.flag, rule.subject.clone())));
+    lost.map(|rule| format!("`{}`", format!("--{} {}", rule.flag, rule.argument()).trim_end())).collect()
+}
