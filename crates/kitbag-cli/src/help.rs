@@ -105,7 +105,7 @@ mod tests {
             match (c, quote) {
                 ('\'' | '"', None) => quote = Some(c),
                 (_, Some(open)) if c == open => quote = None,
-                ('>' | '<' | '|' | '#', None) => break,
+                ('>' | '<' | '|' | '&' | '#', None) => break,
                 (' ', None) => words.push(String::new()),
                 _ => words.last_mut().unwrap().push(c),
             }
@@ -124,7 +124,9 @@ mod tests {
             if examples.is_empty() {
                 faults.push(format!("`{}` has no example", next.get_name()));
             }
-            for example in examples {
+            for example in
+                examples.iter().flat_map(|line| line.split("&&")).filter(|it| it.contains(" kitbag "))
+            {
                 let parsed = command().try_get_matches_from(words(example));
                 faults.extend(parsed.err().map(|error| format!("{example}: {error}")));
             }

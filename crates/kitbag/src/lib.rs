@@ -29,6 +29,7 @@
 //! | --- | --- |
 //! | `redb` | `Home`: state in a folder that many processes share |
 //! | `command`, `api`, `mcp` | the drivers for command lines, HTTP and GraphQL APIs, and MCP servers |
+//! | `files` | the built-in file tools |
 //! | `vault`, `keychain` | secrets in the home, encrypted; their key in the OS keychain |
 //! | `oauth` | logging in with OAuth |
 //! | `import` | toolbox files |
@@ -46,6 +47,8 @@ mod file;
 mod home;
 #[cfg(feature = "vault")]
 mod keys;
+#[cfg(feature = "command")]
+mod program;
 mod wiring;
 
 #[cfg(feature = "import")]
@@ -71,6 +74,8 @@ pub use kitbag_setup as setup;
 pub use kitbag_tracing as tracing;
 #[cfg(feature = "vault")]
 pub use kitbag_vault as vault;
+#[cfg(feature = "command")]
+pub use program::locate_program;
 #[cfg(feature = "net")]
 pub use wiring::with_net;
 pub use wiring::{EnvironmentResolver, builder};

@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use kitbag::{Action, ActionId, Error, ErrorCode, Tool, ToolId, ToolReport, nearest};
+use kitbag::{Action, ActionId, Error, ErrorCode, SecretSlot, Tool, ToolId, ToolReport, nearest};
 use serde_json::{Value, json};
 
 use super::status;
@@ -60,6 +60,7 @@ fn tool_json(report: &ToolReport) -> Value {
         "id": tool.id(),
         "description": tool.description(),
         "status": report.status,
+        "reason": report.reason,
         "missingSecrets": report.missing.iter().map(|slot| &slot.name).collect::<Vec<_>>(),
         "source": tool.definition().source,
         "actions": tool.actions().map(action_json).collect::<Vec<_>>(),
@@ -105,13 +106,12 @@ fn tool_text(report: &ToolReport) -> String {
         source.type_name(),
         status::address(source)
     );
+    if let Some(reason) = &report.reason {
+        let _ = writeln!(text, "reason:  {reason}");
+    }
     if !tool.secret_slots().is_empty() {
-        let shown = |slot| {
-            format!(
-                "{}{}",
-                kitbag::SecretSlot::clone(slot).name,
-                if report.missing.contains(slot) { " (missing)" } else { "" }
-            )
+        let shown = |slot: &SecretSlot| {
+            format!("{}{}", slot.name, if report.missing.contains(slot) { " (missing)" } else { "" })
         };
         let _ = writeln!(
             text,

@@ -11,6 +11,7 @@ mod draft;
 mod loadouts;
 mod login;
 mod plan;
+mod probe;
 mod refresh;
 mod rollback;
 mod trial;

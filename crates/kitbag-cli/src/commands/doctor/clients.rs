@@ -1,0 +1,169 @@
+//! Checks each agent's config: Kitbag's entry in it, and whether what that serves suits the agent.
+
+use std::path::Path;
+
+use kitbag::{
+    Exposure, LoadoutName, Process, Result, Toolbox, View,
+    setup::clients::{Client, InstallState, Installation, OwnEntry, Places},
+};
+
+use super::{
+    finding::{Finding, Subject},
+    plain_text,
+};
+use crate::{commands::list, context::Context, output::count};
+
+/// A tenth of a common context window, spent before the first word of every conversation.
+const MANY_TOKENS: usize = 20_000;
+const SEARCH_INSTEAD: &str =
+    "serve a loadout that makes large tools searchable: see `kitbag loadout set --help`";
+
+/// Without a toolbox, what an entry serves is not checked.
+pub(super) async fn all(places: &Places, toolbox: Option<&Toolbox>, context: &Context) -> Vec<Finding> {
+    let (mut findings, mut is_installed) = (Vec::new(), false);
+    for client in Client::ALL {
+        let subject = Subject::Client(client.to_string());
+        let Installation { path, state, .. } = Installation::of(client, places, &context.limits);
+        match &state {
+            InstallState::NoFile | InstallState::NotInstalled => {}
+            InstallState::Unreadable(error) => {
+                findings.push(subject.warning(error, error.hint().unwrap_or("mend that file")));
+            }
+            InstallState::Installed(entry) => {
+                is_installed = true;
+                findings.extend(
+                    Installed { client, entry, subject: &subject }.check(&path, toolbox, context).await,
+                );
+            }
+        }
+        findings.extend(plain_text::check(client, &path, places.working(), &context.limits));
+    }
+    if !is_installed {
+        let names = Client::ALL.map(Client::as_str).join(", ");
+        findings.push(Subject::Clients.ok(format!("none starts Kitbag; `kitbag install` knows {names}")));
+    }
+    findings
+}
+
+struct Installed<'a> {
+    client: Client,
+    entry: &'a OwnEntry,
+    subject: &'a Subject,
+}
+
+impl Installed<'_> {
+    async fn check(&self, file: &Path, toolbox: Option<&Toolbox>, context: &Context) -> Vec<Finding> {
+        let Self { entry, subject, .. } = self;
+        if !entry.enabled {
+            return vec![
+                subject
+                    .warning("Kitbag's entry is switched off", format!("switch it on in {}", file.display())),
+            ];
+        }
+        let mut findings = Vec::from_iter(self.program());
+        let served = match (self.other_toolbox(context), toolbox) {
+            (Some(other), _) => format!("it serves {other}, which is not checked"),
+            (None, None) => "it starts Kitbag".to_owned(),
+            (None, Some(toolbox)) => {
+                findings.extend(self.key(toolbox, context).await);
+                match self.view(toolbox).await {
+                    Ok(view) => {
+                        findings.extend(self.limits(&view));
+                        list::cost(&view)
+                    }
+                    Err(error) => {
+                        let remedy = format!(
+                            "see `kitbag loadout list`, and run `kitbag install {} --loadout NAME`",
+                            self.client
+                        );
+                        findings.push(subject.error(format!("it cannot be served: {error}"), remedy));
+                        return findings;
+                    }
+                }
+            }
+        };
+        if findings.is_empty() {
+            findings.push(subject.ok(served));
+        }
+        findings
+    }
+
+    fn reinstall(&self) -> String {
+        let loadout = self.entry.loadout().and_then(|name| name.parse::<LoadoutName>().ok());
+        let flag = loadout.map(|name| format!(" --loadout {name}")).unwrap_or_default();
+        format!("run `kitbag install {}{flag}`", self.client)
+    }
+
+    fn program(&self) -> Option<Finding> {
+        let command = &self.entry.command;
+        // Only the client knows what its variables stand for.
+        if command.contains("${") || command.contains("{env:") {
+            return None;
+        }
+        match kitbag::locate_program(&Process::new(command, &self.entry.args), None) {
+            Err(error) => Some(self.subject.error(error, self.reinstall())),
+            Ok(_) if Path::new(command).is_absolute() => None,
+            Ok(_) => Some(self.subject.warning(
+                format!("`{command}` is not a full path, and a desktop app has a shorter PATH than a shell"),
+                self.reinstall(),
+            )),
+        }
+    }
+
+    /// The toolbox that the entry serves, if it is not the one that is being checked.
+    fn other_toolbox(&self, context: &Context) -> Option<String> {
+        if self.entry.args.iter().any(|arg| arg == "--file" || arg.starts_with("--file=")) {
+            return Some("a toolbox file".to_owned());
+        }
+        let home = self.entry.env.get("KITBAG_HOME")?;
+        let is_ours = Path::new(home).canonicalize().ok() == context.home.path().canonicalize().ok();
+        (!is_ours).then(|| format!("the home {home}"))
+    }
+
+    /// A key that only this shell's environment gives is out of a desktop app's reach.
+    async fn key(&self, toolbox: &Toolbox, context: &Context) -> Option<Finding> {
+        if context.home.key_place() != "KITBAG_VAULT_KEY"
+            || self.entry.env.contains_key("KITBAG_VAULT_KEY_FILE")
+        {
+            return None;
+        }
+        toolbox.catalog(None).await.ok()?.connections().values().find_map(|it| it.references().next())?;
+        Some(self.subject.warning(
+            "the vault's key is in KITBAG_VAULT_KEY, which the client may not pass on",
+            "run `kitbag vault init --key-file FILE`, and unset the variable",
+        ))
+    }
+
+    async fn view(&self, toolbox: &Toolbox) -> Result<kitbag::PreparedView> {
+        let loadout = self.entry.loadout().map(str::parse::<LoadoutName>).transpose()?;
+        toolbox.prepare(loadout.into()).await
+    }
+
+    fn limits(&self, view: &View) -> Vec<Finding> {
+        let Self { client, subject, .. } = self;
+        let direct = view.actions().iter().filter(|visible| visible.exposure == Exposure::Direct);
+        let own =
+            2 * usize::from(view.has_searchable()) + usize::from(view.loadout().result_budget.is_some());
+        let (listed, tokens) = (direct.clone().count() + own, view.estimated_tokens());
+        let mut findings = Vec::new();
+        if let Some(most) = client.max_tools().filter(|&most| listed > most) {
+            findings.push(
+                subject.error(format!("it is served {listed} tools, and takes {most}"), SEARCH_INSTEAD),
+            );
+        }
+        let longest = client.max_name_length();
+        let long: Vec<_> = direct.filter(|visible| visible.action.exposed_name().len() > longest).collect();
+        if let Some(first) = long.first() {
+            let (names, name) = (count(long.len(), "name"), first.action.exposed_name());
+            findings.push(subject.error(
+                format!("it takes names of {longest} characters, and is served {names} past that, such as `{name}`"),
+                format!("take `prefix: false` off tool `{}`, so that Kitbag shortens its names", first.tool.id()),
+            ));
+        }
+        if tokens > MANY_TOKENS && !client.searches_tools() {
+            let message = format!("its tools take about {tokens} tokens of every conversation");
+            findings.push(subject.warning(message, SEARCH_INSTEAD));
+        }
+        findings
+    }
+}

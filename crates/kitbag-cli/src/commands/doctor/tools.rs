@@ -1,0 +1,127 @@
+//! Checks each tool: its connection, its program, its secrets and what its source offers now.
+
+use futures_util::{StreamExt, stream};
+use kitbag::{
+    Argument, Catalog, Connection, ConnectionStatus, ErrorCode, GrantType, Piece, Refreshed, Result, Target,
+    Tool, ToolReport, Toolbox,
+};
+
+use super::finding::{Finding, Subject};
+use crate::output::count;
+
+/// How many servers start at once. Many more, and a small machine times them out.
+const AT_ONCE: usize = 6;
+
+pub(super) struct Examiner<'a> {
+    pub(super) toolbox: &'a Toolbox,
+    pub(super) catalog: &'a Catalog,
+    /// Start no server and contact no source.
+    pub(super) is_offline: bool,
+    pub(super) is_vault_open: bool,
+}
+
+impl Examiner<'_> {
+    pub(super) async fn all(&self) -> Vec<Finding> {
+        stream::iter(self.catalog.tools()).map(|tool| self.one(tool)).buffered(AT_ONCE).concat().await
+    }
+
+    async fn one(&self, tool: &Tool) -> Vec<Finding> {
+        let subject = Subject::Tool(tool.id().to_string());
+        let mut findings =
+            vec![self.state(tool, &subject).await.unwrap_or_else(|error| subject.failed(&error))];
+        if has_secret_in_arguments(tool) {
+            findings.push(subject.warning(
+                "a secret stands in its arguments, where other processes can see it",
+                "list it in `secretEnv`, if the program can read it from a variable",
+            ));
+        }
+        findings
+    }
+
+    async fn state(&self, tool: &Tool, subject: &Subject) -> Result<Finding> {
+        let (id, definition) = (tool.id(), tool.definition());
+        let connection = self.catalog.connections().get(id).cloned().unwrap_or_default();
+        if connection.status != ConnectionStatus::Connected {
+            return Ok(not_connected(&self.toolbox.tool(id).await?, &connection, subject));
+        }
+        let locate = |process| kitbag::locate_program(process, connection.search_path.as_deref());
+        let program = definition.source.process().map(locate).transpose()?;
+        if !self.is_vault_open && connection.references().next().is_some() {
+            return Ok(
+                subject.error("its secrets are in the vault, which does not open", "mend the vault first")
+            );
+        }
+        // Checking a login can renew it, at its issuer.
+        let has_login =
+            connection.login.is_some() || definition.source.endpoint().is_some_and(|it| it.oauth.is_some());
+        if !(self.is_offline && has_login) {
+            self.toolbox.check_credentials(id).await?;
+        }
+        let actions = count(tool.actions().len(), "action");
+        if self.is_offline || !definition.is_discovered() {
+            return Ok(subject.ok(match program {
+                Some(program) => format!("{actions}; its program is {}", program.display()),
+                None => format!("{actions}; not contacted"),
+            }));
+        }
+        let is_server = definition.source.mcp().is_some();
+        Ok(match self.toolbox.refresh(id, false).await {
+            Ok(Refreshed { drift, .. }) if drift.is_empty() && is_server => {
+                subject.ok(format!("{actions}; it answers"))
+            }
+            Ok(Refreshed { drift, .. }) if drift.is_empty() => {
+                subject.ok(format!("{actions}, as its schema has"))
+            }
+            Ok(Refreshed { drift, .. }) => subject.warning(
+                format!("it has {} since its capture", count(drift.len(), "change")),
+                format!("see `kitbag refresh {id}`, and take them with `--accept`"),
+            ),
+            // An API's calls need only the capture, and not the document that it came from.
+            Err(error) if !is_server && error.code() != ErrorCode::Unauthorized => subject.warning(
+                format!("its schema cannot be read again: {error}"),
+                error.hint().unwrap_or("check the address of its schema"),
+            ),
+            Err(error) => subject.failed(&error),
+        })
+    }
+}
+
+/// What a user switched off is no fault. What is half set up is worth a warning.
+fn not_connected(report: &ToolReport, connection: &Connection, subject: &Subject) -> Finding {
+    let (id, source) = (report.tool.id(), &report.tool.definition().source);
+    if report.status == ConnectionStatus::Disabled {
+        return match &report.reason {
+            Some(reason) => subject.warning(
+                format!("it is disabled: {reason}"),
+                format!("run `kitbag enable {id}` once it can work, or `kitbag remove {id}`"),
+            ),
+            None => subject.ok("disabled, and not checked"),
+        };
+    }
+    let missing: Vec<_> =
+        report.missing.iter().filter(|slot| !slot.optional).map(|slot| slot.name.as_str()).collect();
+    let wants_login = source.endpoint().is_some_and(|endpoint| match &endpoint.oauth {
+        Some(oauth) => oauth.grant == GrantType::AuthorizationCode,
+        None => source.mcp().is_some() && connection.incomplete && !endpoint.has_own_authorization(),
+    });
+    let (message, command) = match (missing.is_empty(), wants_login) {
+        (true, true) => ("it waits for a login".to_owned(), "login"),
+        (true, false) => ("it is disconnected".to_owned(), "connect"),
+        (false, _) => (format!("it is disconnected, and lacks {}", missing.join(", ")), "connect"),
+    };
+    subject.warning(message, format!("run `kitbag {command} {id}`"))
+}
+
+fn has_secret_in_arguments(tool: &Tool) -> bool {
+    fn holds_secret(argument: &Argument) -> bool {
+        match argument {
+            Argument::Template(text) => text.pieces().iter().any(|piece| matches!(piece, Piece::Secret(_))),
+            Argument::Group { args, .. } => args.iter().any(holds_secret),
+        }
+    }
+    let definition = tool.definition();
+    definition.source.process().is_some_and(|process| process.args.iter().any(|arg| arg.contains("{secret:")))
+        || definition.actions.iter().any(|action| {
+            matches!(&action.target, Some(Target::Command(command)) if command.args.iter().any(holds_secret))
+        })
+}
