@@ -113,16 +113,20 @@ fn without_fence(text: &str) -> &str {
 
 /// Points out a character on the faulty line that word processors and web pages put in, and that looks right.
 fn blame_lookalike(error: Error, text: &str) -> Error {
-    let line = error.place().line.and_then(|line| text.lines().nth(line.saturating_sub(1)));
-    let odd = line.unwrap_or_default().chars().find_map(|c| match c {
-        '\u{a0}' | '\u{2000}'..='\u{200b}' | '\u{202f}' | '\u{3000}' => Some((c, "a plain space")),
-        '“' | '”' => Some((c, "a straight quote")),
+    let line = |back| error.place().line.and_then(|line| text.lines().nth(line.checked_sub(back)?));
+    // YAML reads on past a key whose colon lacks a plain space, and stumbles only on the next line.
+    let before = line(2).and_then(|line| line.split_once(':')?.1.chars().next());
+    let suspects = line(1).unwrap_or_default().chars().map(|c| (c, "the line"));
+    let mut suspects = suspects.chain(before.map(|c| (c, "the line before")));
+    let odd = suspects.find_map(|(c, line)| match c {
+        '\u{a0}' | '\u{2000}'..='\u{200b}' | '\u{202f}' | '\u{3000}' => Some((c, line, "a plain space")),
+        '“' | '”' => Some((c, line, "a straight quote")),
         _ => None,
     });
     match (odd, error.code(), error.hint()) {
-        (Some((odd, plain)), ErrorCode::InvalidFile, Some(hint)) => {
+        (Some((odd, line, plain)), ErrorCode::InvalidFile, Some(hint)) => {
             let hint = format!(
-                "the line holds U+{:04X}, which only looks like {plain}: retype it, or else {hint}",
+                "{line} holds U+{:04X}, which only looks like {plain}: retype it, or else {hint}",
                 u32::from(odd)
             );
             error.with_hint(hint)

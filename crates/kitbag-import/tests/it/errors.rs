@@ -192,3 +192,9 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn a_no_break_space_after_a_yaml_key_is_named_though_the_next_line_fails() {
+    let error = refusal(Format::Yaml, "tools:\n  - id:\u{a0}git\n    description: x\n");
+    assert!(error.hint().unwrap().starts_with("the line before holds U+00A0"), "{error:?}");
+}
