@@ -4,9 +4,10 @@ use std::{
     io::{self, IsTerminal},
     net::{Ipv4Addr, SocketAddr},
     thread::{self, JoinHandle},
+    time::Duration,
 };
 
-use kitbag::{Error, ErrorCode, LiveView, server::HttpServer};
+use kitbag::{Error, ErrorCode, LiveView, ManagePolicy, server::HttpServer};
 use tokio::sync::oneshot;
 
 use super::list;
@@ -25,6 +26,9 @@ pub(crate) struct Args {
     /// Let every program on this machine connect; the address has to be on loopback
     #[arg(long, requires = "http")]
     no_auth: bool,
+    /// Add tools that inspect and edit the catalog; starting a tool or widening a grant needs your approval
+    #[arg(long, conflicts_with = "http")]
+    manage: bool,
 }
 
 pub(crate) async fn run(args: Args, context: &Context) -> Result<(), Failure> {
@@ -38,7 +42,11 @@ pub(crate) async fn run(args: Args, context: &Context) -> Result<(), Failure> {
             .into());
     }
     context.log_filter.set("warn");
-    let live = context.toolbox().await?.follow(args.view.loadout).await?;
+    let toolbox = if args.manage { context.editable_toolbox().await? } else { context.toolbox().await? };
+    let mut live = toolbox.follow(args.view.loadout).await?;
+    if args.manage {
+        live = live.managing(ManagePolicy::default());
+    }
     list::warn_of_offline_tools(&*live.current().await?, context);
     if let Some(address) = args.http {
         return Ok(serve_http(live, address).await?);
@@ -48,8 +56,14 @@ pub(crate) async fn run(args: Args, context: &Context) -> Result<(), Failure> {
             "Serving MCP on stdin and stdout. An agent's client is meant to run this; Ctrl-C ends it.",
         );
     }
-    Ok(kitbag::server::serve_stdio(live).await?)
+    context.drain.set(SIGNAL_DRAIN);
+    let served = kitbag::server::serve_stdio(live.clone()).await;
+    live.toolbox().drain().await;
+    Ok(served?)
 }
+
+/// How long keyed calls may still run after a signal, which is how many clients end their servers.
+const SIGNAL_DRAIN: Duration = Duration::from_secs(10);
 
 fn address(text: &str) -> Result<SocketAddr, String> {
     let port = text.strip_prefix("localhost:").or_else(|| text.strip_prefix(':')).unwrap_or(text);

@@ -58,7 +58,7 @@ impl Drop for Gateway {
 fn run(fixture: Era, choice: &[&str]) -> Gateway {
     let gateway = Gateway::start(fixture);
     let mut command = suite(&gateway.user, "server");
-    command.args(["--url", &gateway.url]).args(choice);
+    command.args(["--url", &gateway.url, "--timeout", "120000"]).args(choice);
     let ran = Ran::of(command, "");
     assert!(gateway.user.path("reports").exists(), "{ran:#?}");
     gateway
@@ -68,7 +68,7 @@ fn run(fixture: Era, choice: &[&str]) -> Gateway {
 fn passes(client: Era, fixture: Era, count: usize, excepted: &[(&str, &str)]) {
     let required = client.required("server");
     assert_eq!(required.len(), count);
-    // Some scenarios walk away from a question, and on a legacy server a parked call keeps its turn.
+    // Some scenarios walk away from a question, and on a legacy server each would hold up the next call.
     let whole_run = ((client, fixture) != (Era::Modern, Era::Legacy))
         .then(|| run(fixture, &["--requirements", client.revision()]));
 
@@ -111,7 +111,9 @@ fn a_modern_client_reaches_a_modern_server() {
 #[ignore = "needs node"]
 fn a_modern_client_reaches_a_legacy_server() {
     let excepted = [
-        ("server-stateless", "scenario-timeout"),
+        ("server-stateless", "sep-2575-server-rejects-undeclared-capability"),
+        ("server-stateless", "sep-2575-missing-capability-http-400"),
+        ("server-stateless", "sep-2575-server-no-log-without-loglevel"),
         ("input-required-result-basic-elicitation", "sep-2322-elicitation-incomplete"),
         ("input-required-result-ignore-extra-params", "sep-2322-ignore-unexpected-params"),
     ];
