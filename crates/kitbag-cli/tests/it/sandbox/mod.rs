@@ -69,5 +69,25 @@ mod enforced {
         apply("work/journal", json!({ "write": ["."] })).ok();
         assert!(user.ok(&["call", "server.pid"]).trim().parse::<u32>().is_ok());
         assert!(user.path("work/journal").exists());
+        apply("home/journal", Value::Null).ok();
+        assert!(user.path("home/journal").exists());
+    }
+
+    #[test]
+    fn an_mcp_server_reads_only_what_is_listed_and_never_the_home() {
+        let user = User::new();
+        call(&user, &["cwd"], Value::Null).ok();
+        for (file, sandbox) in [("work/tools", json!({})), ("home/tools", json!({ "read": ["~"] }))] {
+            std::fs::write(user.path(file), r#"[{"name":"seen","inputSchema":{"type":"object"}}]"#).unwrap();
+            let apply = |sandbox: Value| {
+                let args = ["mcp", "--tools", &text(&user.path(file))];
+                let source = json!({ "type": "mcp", "command": fixture(), "args": args, "sandbox": sandbox });
+                let file = json!({ "tools": [{ "id": "server", "source": source }] });
+                user.run(&["apply", &user.write("server.json", file.to_string())])
+            };
+            assert_fails(&apply(sandbox), "Permission denied");
+            apply(Value::Null).ok();
+            assert_eq!(user.ok(&["call", "server.seen"]), "seen\n");
+        }
     }
 }

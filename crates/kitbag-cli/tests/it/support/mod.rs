@@ -2,6 +2,9 @@
 
 mod agent;
 pub(crate) mod service;
+pub(crate) mod shop;
+#[cfg(unix)]
+pub(crate) mod terminal;
 
 use std::{
     io::Write,
