@@ -72,6 +72,7 @@ pub use offering::{Offer, Offered, Offering, OfferingKind, Offerings};
 pub use place::{Place, Step};
 pub use policy::RateLimit;
 pub use result::ToolResult;
+pub use search::Passages;
 pub use selector::{Pattern, Selector};
 pub use signature::{JsonType, Parameter};
 pub use suggest::nearest;

@@ -7,7 +7,9 @@ use std::{
 
 use crate::{
     Action, ActionId, Catalog, ConnectionStatus, Error, ErrorCode, Exposure, Loadout, Offer, OfferingKind,
-    Offerings, Result, Revision, Selector, Tool, ToolId, search::Index, shown, suggest,
+    Offerings, Result, Revision, Selector, Tool, ToolId,
+    search::{self, Index},
+    shown, suggest,
 };
 
 /// Past this many actions, a tool is searchable in the default loadout.
@@ -250,8 +252,17 @@ impl View {
 
     /// The `limit` actions that fit `query` best, best first. The first search builds the index.
     pub fn search(&self, query: &str, limit: usize) -> Vec<&Visible> {
-        let index = self.index.get_or_init(|| Index::build(&self.visible));
-        let mut hits: Vec<_> = index.search(query, limit).into_iter().map(|at| &self.visible[at]).collect();
+        self.search_with(query, &[], limit)
+    }
+
+    /// The same, joined with how near each of [`Self::actions`] is to the query in meaning: see
+    /// [`Passages`](crate::Passages). `nearness` counts only if it has one number for each action.
+    pub fn search_with(&self, query: &str, nearness: &[f32], limit: usize) -> Vec<&Visible> {
+        let mut scores = self.index.get_or_init(|| Index::build(&self.visible)).scores(query);
+        if nearness.len() == scores.len() {
+            search::fuse(&mut scores, nearness);
+        }
+        let mut hits: Vec<_> = search::best(&scores, limit).into_iter().map(|at| &self.visible[at]).collect();
         // Whoever asks for an action by its id wants that one.
         let exact =
             Some(query.trim()).filter(|word| !word.contains(' ')).and_then(|word| self.find(word).ok());

@@ -11,12 +11,24 @@ pub(super) const WEIGHTS: [f32; FIELDS] = [2.0, 1.0, 0.5, 0.5, 0.5];
 const PARAMETER_DEPTH: usize = 2;
 
 pub(super) fn of(entry: &Visible) -> [String; FIELDS] {
+    let (names, details) = parameters_of(entry);
+    let tool = format!("{} {}", entry.tool.id(), entry.tool.definition().description);
+    [entry.action.id().name().to_owned(), entry.action.description().to_owned(), tool, names, details]
+}
+
+/// The parameters' names, and their descriptions with enums.
+pub(super) fn parameters_of(entry: &Visible) -> (String, String) {
     let (mut names, mut details) = (String::new(), String::new());
     if let Ok(schema) = entry.action.input_schema().to_value(&Limits::default()) {
         parameters(&schema, PARAMETER_DEPTH, &mut names, &mut details);
     }
-    let tool = format!("{} {}", entry.tool.id(), entry.tool.definition().description);
-    [entry.action.id().name().to_owned(), entry.action.description().to_owned(), tool, names, details]
+    (names, details)
+}
+
+/// The first sentence of the description.
+pub(super) fn summary(entry: &Visible) -> &str {
+    let line = entry.action.description().trim().split(['\n', '。']).next().unwrap_or_default();
+    line.split(". ").next().unwrap_or(line)
 }
 
 fn parameters(schema: &Value, depth: usize, names: &mut String, details: &mut String) {

@@ -41,19 +41,30 @@ impl Vocabulary {
         terms
     }
 
-    /// The distinct terms of `text` that some action has.
+    /// The terms of `text` that some action has, sorted.
     pub(super) fn known_terms(&self, text: &str) -> Vec<u32> {
         let mut terms = Vec::new();
         each_word(text, |word| terms.extend(term_of(word).and_then(|term| self.0.get(&term).copied())));
         terms.sort_unstable();
-        terms.dedup();
         terms
     }
 }
 
+pub(super) fn is_stop_word(lower_case: &str) -> bool {
+    STOP_WORDS.binary_search(&lower_case).is_ok()
+}
+
+/// The words of `text` that are to be kept, with a space between each two.
+pub(super) fn spaced(text: &str, keep: impl Fn(&str) -> bool) -> String {
+    let mut spaced = String::new();
+    each_word(text, |word| spaced.extend([word, " "].into_iter().filter(|_| keep(word))));
+    spaced.pop();
+    spaced
+}
+
 fn term_of(word: &str) -> Option<String> {
     let word = word.to_lowercase();
-    let is_term = word.len() <= MAX_WORD_BYTES && STOP_WORDS.binary_search(&word.as_str()).is_err();
+    let is_term = word.len() <= MAX_WORD_BYTES && !is_stop_word(&word);
     is_term.then(|| Stemmer::create(Algorithm::English).stem(&word).into_owned())
 }
 
