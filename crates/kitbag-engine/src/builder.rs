@@ -3,12 +3,15 @@
 use std::{collections::BTreeMap, path::PathBuf, sync::Arc};
 
 use kitbag_core::{Error, ErrorCode, Limits, OwnerId, Result, ToolId};
-use kitbag_ports::{Authorizer, CredentialStore, Logger, SecretResolver, Silent, StateStore, ToolDriver};
+use kitbag_ports::{
+    Authorizer, CredentialStore, Logger, SecretResolver, Silent, StateStore, ToolDriver, model::ModelProvider,
+};
 
 use crate::{
     RecoveryPolicy, SystemTool, Toolbox, audit,
     records::Records,
     secrets::Secrets,
+    semantic::ModelSource,
     state::State,
     supervisor::Supervisor,
     system::SystemDriver,
@@ -29,6 +32,7 @@ pub struct ToolboxBuilder {
     limits: Limits,
     recovery: Recovery,
     extra_env: ExtraEnv,
+    search_model: ModelSource,
     search_path: Option<String>,
     private_paths: Vec<PathBuf>,
 }
@@ -47,6 +51,7 @@ impl ToolboxBuilder {
             limits: Limits::default(),
             recovery: Box::new(|_| RecoveryPolicy::default()),
             extra_env: Box::new(|_| BTreeMap::new()),
+            search_model: Box::new(|| Ok(None)),
             search_path: None,
             private_paths: Vec::new(),
         }
@@ -115,6 +120,20 @@ impl ToolboxBuilder {
         self
     }
 
+    /// Sets the model whose embeddings let search go by meaning too. Only searching and indexing use it.
+    pub fn search_model(self, model: Arc<dyn ModelProvider>) -> Self {
+        self.search_model_from(move || Ok(Some(model.clone())))
+    }
+
+    /// The same for a model that can come, change and go. `source` is asked at each search.
+    pub fn search_model_from(
+        mut self,
+        source: impl Fn() -> Result<Option<Arc<dyn ModelProvider>>> + Send + Sync + 'static,
+    ) -> Self {
+        self.search_model = Box::new(source);
+        self
+    }
+
     /// Sets the `PATH` that is remembered for the tools that this toolbox connects.
     pub fn search_path(mut self, path: impl Into<String>) -> Self {
         self.search_path = Some(path.into());
@@ -156,6 +175,7 @@ impl ToolboxBuilder {
             logger: self.logger,
             limits: self.limits,
             extra_env: self.extra_env,
+            search_model: self.search_model,
             search_path: self.search_path,
         })))
     }

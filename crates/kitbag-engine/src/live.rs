@@ -100,6 +100,7 @@ impl LiveView {
         let view = self.within.iter().fold(view, |view, selectors| view.showing(view.within(selectors)));
         let mut newest = self.newest.lock();
         if view.revision() > newest.revision() {
+            view.index_in_background();
             *newest = view;
         }
         Ok(newest.clone())

@@ -79,6 +79,11 @@ impl Records {
         self.presence.get_or_try_init(|| self.store.announce()).await.map(Presence::id)
     }
 
+    /// A sign of life for one piece of work, which ends when it is dropped.
+    pub(crate) async fn announce(&self) -> Result<Presence> {
+        self.store.announce().await
+    }
+
     pub(crate) async fn is_present(&self, id: PresenceId) -> Result<bool> {
         self.store.is_present(id).await
     }

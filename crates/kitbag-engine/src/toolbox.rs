@@ -46,6 +46,7 @@ pub(crate) struct Inner {
     pub(crate) logger: Arc<dyn Logger>,
     pub(crate) limits: Limits,
     pub(crate) extra_env: ExtraEnv,
+    pub(crate) search_model: crate::semantic::ModelSource,
     pub(crate) search_path: Option<String>,
 }
 

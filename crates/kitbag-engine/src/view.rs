@@ -88,6 +88,7 @@ pub(crate) struct Prepared {
     pub(crate) view: View,
     pub(crate) grants: Grants,
     pub(crate) validators: ToolValidators,
+    pub(crate) meanings: crate::semantic::Meanings,
 }
 
 impl Prepared {
@@ -124,7 +125,13 @@ impl Toolbox {
         if let Grants::Given(_) = grants {
             view.check_listing_budget()?;
         }
-        Ok(PreparedView(Arc::new(Prepared { toolbox: self.clone(), view, grants, validators })))
+        Ok(PreparedView(Arc::new(Prepared {
+            toolbox: self.clone(),
+            view,
+            grants,
+            validators,
+            meanings: Default::default(),
+        })))
     }
 
     pub(crate) fn empty_view(&self, revision: Revision, grants: Grants) -> PreparedView {
@@ -134,6 +141,7 @@ impl Toolbox {
             view,
             grants,
             validators: ToolValidators::new(),
+            meanings: Default::default(),
         }))
     }
 }
@@ -151,6 +159,7 @@ impl PreparedView {
             view,
             grants: grants.clone(),
             validators: validators.clone(),
+            meanings: Default::default(),
         }))
     }
 

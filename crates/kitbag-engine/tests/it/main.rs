@@ -22,6 +22,7 @@ mod results;
 mod revocation;
 mod rig;
 mod schemas;
+mod semantic;
 mod servers;
 mod system;
 mod untrusted;

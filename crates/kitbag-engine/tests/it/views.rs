@@ -116,7 +116,7 @@ async fn listing_and_searching_start_nothing_and_read_no_secret() {
     let rig = first.neighbour();
     let view = rig.follow(None).await.unwrap().current().await.unwrap();
     assert_eq!(view.actions().len(), 4);
-    assert_eq!(view.search("write", 5).len(), 2);
+    assert_eq!(view.search("write", 5).await.len(), 2);
     rig.export(None).await.unwrap();
 
     assert!(rig.driver.starts().is_empty());

@@ -65,11 +65,11 @@ pub(super) fn entry(name: &str, description: &str, schema: &Value, effect: Effec
 }
 
 /// Answers `toolbox_search`.
-pub(super) fn search(view: &View, arguments: Input) -> Result<ToolResult> {
+pub(super) async fn search(view: &kitbag_engine::PreparedView, arguments: Input) -> Result<ToolResult> {
     let mut arguments = Arguments::of(SEARCH_TOOL, SEARCH_USAGE, arguments, &["query", "limit"])?;
     let query = arguments.text("query")?;
     let limit = arguments.limit(SearchResults::DEFAULT_LIMIT, MAX_RESULTS)?;
-    Ok(ToolResult::structured(&SearchResults::new(view.search(&query, limit)).to_json()))
+    Ok(ToolResult::structured(&SearchResults::new(view.search(&query, limit).await).to_json()))
 }
 
 /// The call that `toolbox_call` stands for.

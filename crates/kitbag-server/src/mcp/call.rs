@@ -84,7 +84,7 @@ async fn own_tool(context: &Context, name: &str, input: Input) -> Result<Result<
     Ok(match OfferingTool::named(name) {
         Some(tool) if tool.is_in(&view) => tool.run(context, &view, input).await,
         None if stored::is_in(&view) && name == RESULT_TOOL => stored::read(context, input).await,
-        None if view.has_searchable() && name == SEARCH_TOOL => builtin::search(&view, input),
+        None if view.has_searchable() && name == SEARCH_TOOL => builtin::search(&view, input).await,
         // The tool that was called exists, so an unknown id is a mistake for the model to read and mend.
         None if view.has_searchable() && name == CALL_TOOL => {
             match builtin::call_request(input, context.live.toolbox().limits()) {

@@ -1,0 +1,169 @@
+//! Embeds the actions that have no vector yet, in one process at a time.
+
+use std::{
+    collections::{HashMap, HashSet},
+    time::Duration,
+};
+
+use kitbag_core::{Error, ErrorCode, Passages, Result, Visible};
+use kitbag_ports::{Presence, Shelf, Write};
+
+use super::{
+    Model, embed,
+    vectors::{self, Vector},
+};
+use crate::{
+    PreparedView, Toolbox, ViewRequest,
+    records::{self, Records},
+};
+
+/// Holds the presence of whoever indexes, under [`HOLDER`].
+const INDEXING: Shelf = Shelf("indexing");
+const HOLDER: &str = "holder";
+const TURN_POLL: Duration = Duration::from_millis(250);
+/// Actions that are embedded and stored together, and so the most that an interruption loses.
+const BATCH: usize = 32;
+
+/// How far the indexing of the actions that had no vector is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct IndexProgress {
+    /// Those that are stored now.
+    pub done: usize,
+    /// All of them.
+    pub total: usize,
+}
+
+/// What to do while another process indexes.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum IfBusy {
+    Wait,
+    Fail,
+}
+
+/// What a view needs of the store.
+struct Wanted {
+    /// One for each tool.
+    prefixes: Vec<String>,
+    /// One for each action.
+    keys: Vec<String>,
+}
+
+impl Toolbox {
+    /// Indexes the actions of every connected tool, also as each loadout words them, and deletes all other
+    /// vectors. It gives the number of actions.
+    pub async fn index(&self, mut progress: impl FnMut(IndexProgress) + Send) -> Result<usize> {
+        let (model, mut kept) = (self.search_model()?, HashSet::new());
+        let mut views = vec![self.prepare(ViewRequest::default()).await?];
+        for name in self.loadouts().await?.into_keys() {
+            views.push(self.prepare(ViewRequest::named(name)).await?);
+        }
+        for view in &views {
+            view.fill(&model, IfBusy::Wait, &mut progress).await?;
+            kept.extend(view.wanted(&model).await?.keys);
+        }
+        vectors::prune(&self.0.records, &kept).await?;
+        Ok(views[0].actions().len())
+    }
+}
+
+impl PreparedView {
+    /// Indexes those of its actions that are not indexed yet, for a program that will not live to have it
+    /// done in the background. It is `Busy` if there are some and another process is indexing.
+    pub async fn index(&self, progress: impl FnMut(IndexProgress) + Send) -> Result<()> {
+        self.fill(&self.0.toolbox.search_model()?, IfBusy::Fail, progress).await
+    }
+
+    /// Takes its vectors from the store, and says whether all are there.
+    pub(super) async fn load(&self, model: &Model) -> Result<bool> {
+        if self.0.meanings.under(model).is_some() {
+            return Ok(true);
+        }
+        let wanted = self.wanted(model).await?;
+        Ok(self.adopt(model, &wanted, &vectors::read(&self.0.toolbox.0.records, &wanted.prefixes).await?))
+    }
+
+    pub(super) async fn fill(
+        &self,
+        model: &Model,
+        if_busy: IfBusy,
+        mut progress: impl FnMut(IndexProgress) + Send,
+    ) -> Result<()> {
+        if self.load(model).await? {
+            return Ok(());
+        }
+        let records = &self.0.toolbox.0.records;
+        let _turn = take_turn(records, if_busy).await?;
+        let wanted = self.wanted(model).await?;
+        let mut known = vectors::read(records, &wanted.prefixes).await?;
+        let mut seen = HashSet::new();
+        let missing: Vec<(&String, &Visible)> = (wanted.keys.iter().zip(self.actions()))
+            .filter(|(key, _)| !known.contains_key(*key) && seen.insert(*key))
+            .collect();
+        let mut state = IndexProgress { done: 0, total: missing.len() };
+        progress(state);
+        for batch in missing.chunks(BATCH) {
+            let passages: Vec<_> = batch.iter().map(|(_, entry)| Passages::of_action(entry)).collect();
+            let mut writes = Vec::new();
+            for (&(key, _), numbers) in batch.iter().zip(embed(model, &passages).await?) {
+                let vector = Vector::new(&numbers);
+                writes.push(vector.put(key)?);
+                known.insert(key.clone(), vector);
+            }
+            records.write(writes).await?;
+            state.done += batch.len();
+            progress(state);
+        }
+        self.adopt(model, &wanted, &known);
+        Ok(())
+    }
+
+    /// It reads every schema, so it keeps off the runtime's thread.
+    async fn wanted(&self, model: &Model) -> Result<Wanted> {
+        let (view, model) = (self.clone(), model.clone());
+        let work = move || {
+            let mut wanted = Wanted { prefixes: Vec::new(), keys: Vec::new() };
+            for actions in view.actions().chunk_by(|one, next| one.tool.id() == next.tool.id()) {
+                let prefix = vectors::prefix(model.id(), actions[0].tool.id());
+                wanted
+                    .keys
+                    .extend(actions.iter().map(|entry| vectors::key(&prefix, &Passages::of_action(entry))));
+                wanted.prefixes.push(prefix);
+            }
+            wanted
+        };
+        let ended = |cause| Error::new(ErrorCode::Cancelled, format!("indexing has stopped: {cause}"));
+        tokio::task::spawn_blocking(work).await.map_err(ended)
+    }
+
+    fn adopt(&self, model: &Model, wanted: &Wanted, known: &HashMap<String, Vector>) -> bool {
+        let Some(all) = wanted.keys.iter().map(|key| known.get(key).cloned()).collect() else { return false };
+        *self.0.meanings.ready.lock() = Some((model.id().to_owned(), all));
+        true
+    }
+}
+
+/// Each agent has its own server, and all see a new tool at once. The turn ends with the presence.
+async fn take_turn(records: &Records, if_busy: IfBusy) -> Result<Presence> {
+    let presence = records.announce().await?;
+    loop {
+        let expected = records.get(INDEXING, HOLDER).await?;
+        let is_taken = match &expected {
+            Some(holder) => records.is_present(records::decode(holder)?).await?,
+            None => false,
+        };
+        let value = Some(records::encode(&presence.id())?);
+        let claim = Write::Swap { shelf: INDEXING, key: HOLDER.to_owned(), expected, value };
+        if !is_taken && records.try_write(vec![claim]).await? {
+            return Ok(presence);
+        }
+        if if_busy == IfBusy::Fail {
+            return Err(busy());
+        }
+        tokio::time::sleep(TURN_POLL).await;
+    }
+}
+
+pub(super) fn busy() -> Error {
+    Error::new(ErrorCode::Busy, "some actions are still being indexed").with_hint("search again in a moment")
+}

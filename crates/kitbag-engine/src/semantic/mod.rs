@@ -1,0 +1,142 @@
+//! Search by meaning: a view's lexical search, joined with the nearness of embeddings.
+//!
+//! Only a view's own actions are embedded or compared, so a hidden one can neither appear nor move a rank.
+
+mod indexer;
+mod vectors;
+
+use std::{sync::Arc, time::Duration};
+
+use kitbag_core::{Error, ErrorCode, Passages, Result, Visible};
+use kitbag_ports::{
+    LoggerExt, fields,
+    model::{Capabilities, Capability, EmbedRequest, ModelProvider},
+};
+use parking_lot::Mutex;
+use tokio::task::AbortHandle;
+
+pub use self::indexer::IndexProgress;
+use self::{indexer::IfBusy, vectors::Vector};
+use crate::{PreparedView, Toolbox};
+
+/// How long a search waits for the indexing that it sets off: enough for a few new actions.
+const PATIENCE: Duration = Duration::from_secs(1);
+/// How long a model may take over a query, its own loading included.
+const QUERY_DEADLINE: Duration = Duration::from_secs(20);
+
+type Model = Arc<dyn ModelProvider>;
+pub(crate) type ModelSource = Box<dyn Fn() -> Result<Option<Model>> + Send + Sync>;
+
+/// What one view knows of its actions' meaning.
+#[derive(Default)]
+pub(crate) struct Meanings {
+    /// A model's id, and its vector for each action.
+    ready: Mutex<Option<(String, Arc<[Vector]>)>>,
+    background: Mutex<Option<AbortHandle>>,
+}
+
+impl Meanings {
+    fn under(&self, model: &Model) -> Option<Arc<[Vector]>> {
+        self.ready.lock().as_ref().filter(|(id, _)| id == model.id()).map(|(_, vectors)| vectors.clone())
+    }
+}
+
+impl Toolbox {
+    fn search_model(&self) -> Result<Model> {
+        let model = (self.0.search_model)()?.ok_or_else(|| {
+            Error::new(ErrorCode::UnknownModel, "there is no model to search by meaning")
+                .with_hint("run `kitbag model pull`")
+        })?;
+        model.capabilities().require(model.id(), Capabilities::of(Capability::Embeddings))?;
+        Ok(model)
+    }
+
+    fn note_lexical(&self, error: &Error) {
+        if !matches!(error.code(), ErrorCode::UnknownModel | ErrorCode::Busy) {
+            self.logger().warn("search goes by words alone", fields![error = error.to_string()]);
+        }
+    }
+}
+
+impl PreparedView {
+    /// The `limit` actions that fit `query` best, best first.
+    ///
+    /// It goes by words alone while the toolbox's [model](crate::ToolboxBuilder::search_model) is absent,
+    /// broken or indexing. Actions that are not indexed yet are indexed in the background.
+    pub async fn search(&self, query: &str, limit: usize) -> Vec<&Visible> {
+        self.search_by_meaning(query, limit).await.unwrap_or_else(|error| {
+            self.0.toolbox.note_lexical(&error);
+            self.0.view.search(query, limit)
+        })
+    }
+
+    /// The same, but it fails where that goes by words alone: as `UnknownModel` if there is no model, and
+    /// as `Busy` while actions are being indexed.
+    pub async fn search_by_meaning(&self, query: &str, limit: usize) -> Result<Vec<&Visible>> {
+        let model = self.0.toolbox.search_model()?;
+        if self.actions().is_empty() || query.trim().is_empty() {
+            return Ok(Vec::new());
+        }
+        let (actions, passages) = (self.vectors(&model).await?, [Passages::of_query(query)]);
+        let asked =
+            tokio::time::timeout(QUERY_DEADLINE, embed(&model, &passages)).await.map_err(|_| {
+                let message =
+                    format!("the model `{}` took more than {} s", model.id(), QUERY_DEADLINE.as_secs());
+                Error::new(ErrorCode::Timeout, message).with_hint("search again")
+            })??;
+        let nearness: Option<Vec<f32>> = actions.iter().map(|action| action.dot(asked.first()?)).collect();
+        Ok(self.search_with(query, &nearness.ok_or_else(|| misshapen(&model))?, limit))
+    }
+
+    async fn vectors(&self, model: &Model) -> Result<Arc<[Vector]>> {
+        let meanings = &self.0.meanings;
+        let is_indexing = meanings.background.lock().as_ref().is_some_and(|task| !task.is_finished());
+        if !is_indexing
+            && !self.load(model).await?
+            && let Some(task) = self.spawn_indexing(model.clone())
+        {
+            let _ = tokio::time::timeout(PATIENCE, task).await;
+        }
+        meanings.under(model).ok_or_else(indexer::busy)
+    }
+
+    /// Has a server's new view indexed before its first search, if it offers one.
+    pub(crate) fn index_in_background(&self) {
+        if self.has_searchable()
+            && let Ok(model) = self.0.toolbox.search_model()
+        {
+            self.spawn_indexing(model);
+        }
+    }
+
+    fn spawn_indexing(&self, model: Model) -> Option<tokio::task::JoinHandle<()>> {
+        let mut background = self.0.meanings.background.lock();
+        if background.as_ref().is_some_and(|task| !task.is_finished()) {
+            return None;
+        }
+        let (view, shutdown) = (self.clone(), self.0.toolbox.0.supervisor.next_shutdown());
+        let task = tokio::spawn(async move {
+            tokio::select! {
+                () = shutdown => {}
+                filled = view.fill(&model, IfBusy::Wait, |_| {}) => {
+                    filled.unwrap_or_else(|error| view.0.toolbox.note_lexical(&error));
+                }
+            }
+        });
+        *background = Some(task.abort_handle());
+        Some(task)
+    }
+}
+
+/// One blended vector for each of `passages`.
+async fn embed(model: &Model, passages: &[Passages]) -> Result<Vec<Vec<f32>>> {
+    let vectors = model.embed(EmbedRequest::new(passages.iter().flat_map(Passages::texts))).await?.vectors;
+    let mut rest = vectors.as_slice();
+    let blends = passages.iter().map(|one| one.blend(rest.split_off(..one.texts().len())?));
+    blends.collect::<Option<_>>().filter(|_| rest.is_empty()).ok_or_else(|| misshapen(model))
+}
+
+fn misshapen(model: &Model) -> Error {
+    let message = format!("the model `{}` does not give each text one vector of the same length", model.id());
+    Error::new(ErrorCode::InvalidOutput, message).with_hint("choose another model")
+}

@@ -1,0 +1,84 @@
+//! Actions' vectors in the store, under `<model>/<tool>/<content>`, where the first and last are digests.
+
+use std::collections::{HashMap, HashSet};
+
+use base64::{Engine, prelude::BASE64_STANDARD};
+use kitbag_core::{Digest, JsonText, Passages, Result, ToolId};
+use kitbag_ports::{Scan, Shelf, Write};
+use serde::{Deserialize, Serialize, de::IgnoredAny};
+
+use crate::records::{self, Records};
+
+const VECTORS: Shelf = Shelf("vectors");
+/// Records that are held at once while pruning.
+const PAGE: usize = 2000;
+
+/// A byte for each dimension, which ranks as well as four do.
+#[derive(Clone)]
+pub(super) struct Vector {
+    scale: f32,
+    steps: Box<[u8]>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Stored {
+    scale: f32,
+    /// Signed bytes, in base64.
+    steps: String,
+}
+
+impl Vector {
+    pub(super) fn new(numbers: &[f32]) -> Self {
+        let scale = numbers.iter().fold(f32::EPSILON, |most, x| most.max(x.abs())) / f32::from(i8::MAX);
+        Self { scale, steps: numbers.iter().map(|x| ((x / scale).round() as i8).cast_unsigned()).collect() }
+    }
+
+    /// There is none if the lengths differ.
+    pub(super) fn dot(&self, other: &[f32]) -> Option<f32> {
+        let products = self.steps.iter().zip(other).map(|(step, x)| f32::from(step.cast_signed()) * x);
+        (self.steps.len() == other.len()).then(|| self.scale * products.sum::<f32>())
+    }
+
+    pub(super) fn put(&self, key: &str) -> Result<Write> {
+        let stored = Stored { scale: self.scale, steps: BASE64_STANDARD.encode(&self.steps) };
+        Ok(Write::Set { shelf: VECTORS, key: key.to_owned(), value: Some(records::encode(&stored)?) })
+    }
+
+    fn parse(text: &JsonText) -> Option<Self> {
+        let Stored { scale, steps } = records::decode(text).ok()?;
+        Some(Self { scale, steps: BASE64_STANDARD.decode(steps).ok()?.into() })
+    }
+}
+
+pub(super) fn prefix(model: &str, tool: &ToolId) -> String {
+    format!("{}/{tool}/", &Digest::of([model]).as_str()[..16])
+}
+
+pub(super) fn key(prefix: &str, passages: &Passages) -> String {
+    format!("{prefix}{}", &passages.digest().as_str()[..32])
+}
+
+/// The vectors under these prefixes. One that cannot be read is left out, and so is made again.
+pub(super) async fn read(records: &Records, prefixes: &[String]) -> Result<HashMap<String, Vector>> {
+    let mut vectors = HashMap::new();
+    for prefix in prefixes {
+        let stored = records.under::<JsonText>(VECTORS, prefix).await?;
+        vectors.extend(stored.into_iter().filter_map(|(key, text)| Some((key, Vector::parse(&text)?))));
+    }
+    Ok(vectors)
+}
+
+/// Deletes every vector but those of `kept`.
+pub(super) async fn prune(records: &Records, kept: &HashSet<String>) -> Result<()> {
+    let mut after = None;
+    loop {
+        let page = records.scan::<IgnoredAny>(VECTORS, &Scan::default().after(after).limit(PAGE)).await?;
+        let Some((last, _)) = page.last() else { return Ok(()) };
+        after = Some(last.clone());
+        let stale = page.into_iter().filter(|(key, _)| !kept.contains(key));
+        let writes: Vec<_> = stale.map(|(key, _)| Write::Set { shelf: VECTORS, key, value: None }).collect();
+        if !writes.is_empty() {
+            records.write(writes).await?;
+        }
+    }
+}
