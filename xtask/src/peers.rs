@@ -11,6 +11,14 @@ use crate::programs::{self, ask, command, root};
 const OLDEST_NODE: u32 = 22;
 const NPM_FILES: [&str; 2] = ["package.json", "package-lock.json"];
 
+pub(crate) const EMBEDDER: &str = "sentence-transformers/all-MiniLM-L6-v2";
+const MODEL_FILES: [&str; 3] = ["config.json", "tokenizer.json", "model.safetensors"];
+/// Each model, with the files that it has beyond those.
+const MODELS: [(&str, &[&str]); 2] = [
+    (EMBEDDER, &["1_Pooling/config.json", "sentence_bert_config.json"]),
+    ("cross-encoder/ms-marco-MiniLM-L6-v2", &[]),
+];
+
 /// Prints its version if this Python will do. Debian ships `ensurepip` apart, in python3-venv.
 const PYTHON_PROBE: &str = "import sys, ensurepip; assert sys.version_info >= (3, 11); print(sys.version)";
 
@@ -59,6 +67,33 @@ pub(crate) fn python() -> Result<Supply> {
         )
     })?;
     Ok(Supply::Ready)
+}
+
+pub(crate) fn models() -> Result<Supply> {
+    let _lock = lock()?;
+    if ask("curl", &["--version"]).is_none() {
+        return Ok(Supply::Absent("curl is not on PATH"));
+    }
+    let hub = std::env::var("HF_ENDPOINT").unwrap_or_else(|_| "https://huggingface.co".to_owned());
+    for (name, further) in MODELS {
+        let (folder, files) = (model(name), [&MODEL_FILES, further].concat());
+        install_once(&folder, &files.join("\n"), || {
+            files.iter().try_for_each(|file| {
+                programs::run(
+                    command("curl")
+                        .args(["--fail", "--location", "--silent", "--show-error", "--retry", "3"])
+                        .args(["--create-dirs", "--output"])
+                        .arg(folder.join(file))
+                        .arg(format!("{}/{name}/resolve/main/{file}", hub.trim_end_matches('/'))),
+                )
+            })
+        })?;
+    }
+    Ok(Supply::Ready)
+}
+
+pub(crate) fn model(name: &str) -> PathBuf {
+    installed("models").join(name)
 }
 
 fn find_node() -> Result<Option<PathBuf>> {

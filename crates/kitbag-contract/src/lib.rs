@@ -24,8 +24,8 @@
 //!
 //! It makes a module with one `#[test]` for each case. The expression is evaluated anew for each, inside a
 //! tokio runtime, and may use `.await`. To run a suite twice in one file, name the modules:
-//! `state_store_contract!(on_disk: harness())`. No case is ever skipped, and one that takes longer than
-//! [`DEADLINE`] fails.
+//! `state_store_contract!(on_disk: harness())`. One attribute before that name, such as `#[ignore]`, goes on
+//! each test. No case skips itself, and one that takes longer than [`DEADLINE`] fails.
 
 pub mod authorizer;
 pub mod caller;

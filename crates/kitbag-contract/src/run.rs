@@ -61,12 +61,13 @@ pub fn run_case<F: Future<Output = ()>>(
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __suite {
-    ($port:ident, $default:ident, [$($case:ident)*], $module:ident: $harness:expr $(,)?) => {
+    ($port:ident, $default:ident, [$($case:ident)*], #[$attribute:meta] $module:ident: $harness:expr $(,)?) => {
         mod $module {
             #[allow(unused_imports, reason = "the harness may be named by its whole path")]
             use super::*;
             $(
                 #[test]
+                #[$attribute]
                 fn $case() {
                     let case = || async { $crate::$port::cases::$case($harness).await };
                     if let ::core::result::Result::Err(failure) = $crate::run_case($crate::DEADLINE, case) {
@@ -75,6 +76,9 @@ macro_rules! __suite {
                 }
             )*
         }
+    };
+    ($port:ident, $default:ident, $cases:tt, $module:ident: $harness:expr $(,)?) => {
+        $crate::__suite!($port, $default, $cases, #[cfg(test)] $module: $harness);
     };
     ($port:ident, $default:ident, $cases:tt, $harness:expr $(,)?) => {
         $crate::__suite!($port, $default, $cases, $default: $harness);

@@ -45,6 +45,16 @@ pub fn node() -> PathBuf {
     present(PathBuf::from(record))
 }
 
+/// The folder of the embedding model all-MiniLM-L6-v2.
+pub fn embedder() -> PathBuf {
+    installed("models/sentence-transformers/all-MiniLM-L6-v2")
+}
+
+/// The folder of the cross-encoder ms-marco-MiniLM-L6-v2.
+pub fn reranker() -> PathBuf {
+    installed("models/cross-encoder/ms-marco-MiniLM-L6-v2")
+}
+
 /// The folder with the npm packages of `tests/peers/package.json`. It suits `NODE_PATH`.
 pub fn node_modules() -> PathBuf {
     installed("npm/node_modules")

@@ -1,0 +1,8 @@
+//! The model providers, through their public API.
+
+#![allow(clippy::unwrap_used)]
+
+#[cfg(feature = "local")]
+mod hub;
+#[cfg(feature = "local")]
+mod local;
