@@ -13,7 +13,7 @@ use crate::{
     output,
 };
 
-const FOR_MCP: [&str; 7] = ["url", "command", "env", "cwd", "allow", "deny", "no_prefix"];
+const FOR_MCP: [&str; 4] = ["url", "command", "env", "cwd"];
 // clap waives `requires` when the required flag conflicts with one that is given.
 const NOT_OPENAPI: [&str; 3] = ["url", "command", "graphql"];
 const NOT_GRAPHQL: [&str; 3] = ["url", "command", "openapi"];

@@ -1,6 +1,8 @@
 //! `kitbag add`: one tool, from flags.
 
 mod api_flags;
+mod files_flags;
+mod mcp_flags;
 mod oauth_flags;
 mod progress;
 mod secret_flags;
@@ -8,15 +10,18 @@ mod secret_flags;
 use std::{
     io::{self, IsTerminal},
     path::{Path, PathBuf},
+    time::Duration,
 };
 
 use kitbag::{
-    Endpoint, ErrorCode, HttpUrl, McpSource, McpTransport, Pattern, Process, Result, Source, ToolDefinition,
-    ToolId, ports::Credentials,
+    Endpoint, ErrorCode, HttpUrl, McpTransport, Process, Result, Source, ToolDefinition, ToolId,
+    ports::Credentials,
 };
 
 use self::{
     api_flags::{ApiFlags, Described},
+    files_flags::FilesFlags,
+    mcp_flags::McpFlags,
     oauth_flags::OAuthFlags,
     secret_flags::SecretFlags,
 };
@@ -33,6 +38,7 @@ Examples:
   kitbag add git -- uvx mcp-server-git --repository ./project
   kitbag add tracker https://mcp.example.com/mcp
   kitbag add docs https://mcp.example.com/mcp --secret-header Authorization
+  kitbag add notes --files ./notes
   kitbag add pets --openapi https://pets.example.com/openapi.json
   kitbag add shop --graphql https://shop.example.com/graphql";
 
@@ -62,30 +68,30 @@ pub(crate) struct Args {
     header: Vec<String>,
     #[command(flatten)]
     secrets: SecretFlags,
-    /// Keep only the server's tools that fit this pattern
-    #[arg(long, value_name = "PATTERN", value_parser = parsed::<Pattern>)]
-    allow: Vec<Pattern>,
-    /// Leave out the server's tools that fit this pattern
-    #[arg(long, value_name = "PATTERN", value_parser = parsed::<Pattern>)]
-    deny: Vec<Pattern>,
-    /// Show the server's names as they are, without the tool's id in front
-    #[arg(long)]
-    no_prefix: bool,
+    /// How long a call may go without an answer or progress [default: 60s]
+    #[arg(long, value_name = "TIME", value_parser = mcp_flags::timeout)]
+    timeout: Option<Duration>,
     /// Replace a tool that has this id and another definition
     #[arg(long)]
     replace: bool,
     #[command(flatten)]
+    mcp: McpFlags,
+    #[command(flatten)]
     api: ApiFlags,
     #[command(flatten)]
     oauth: OAuthFlags,
+    #[command(flatten)]
+    files: FilesFlags,
 }
 
 pub(crate) async fn run(args: Args, context: &Context) -> Result<(), Failure> {
     let id = &args.id;
     let (mut source, offers_login) = match args.api.source(&args, &context.limits).await? {
         Some(Described { source, offers_login }) => (source, offers_login),
-        None => (args.mcp_source()?, false),
+        None => (args.files.source(&args)?.map_or_else(|| args.mcp_source(), Ok)?, false),
     };
+    source.timeout = args.timeout.unwrap_or(source.timeout);
+    source.max_time = source.max_time.max(source.timeout);
     if let Ok(here) = std::env::current_dir() {
         source.anchor(&here, &Path::is_file);
     }
@@ -110,7 +116,7 @@ pub(crate) async fn run(args: Args, context: &Context) -> Result<(), Failure> {
     }
 
     let given = args.secret_values(&definition).await?;
-    let is_imported = definition.source.mcp().is_none();
+    let is_imported = definition.source.mcp().is_none() && definition.source.files().is_none();
     let adding = toolbox.add(definition, given);
     let added = if is_imported { progress::during("importing", adding).await } else { adding.await };
     let added = added.map_err(|error| {
@@ -165,9 +171,7 @@ impl Args {
                 return Err(usage("there is nothing to connect", hint));
             }
         };
-        let mut mcp = McpSource::new(transport);
-        (mcp.allow, mcp.deny, mcp.prefix) = (self.allow.clone(), self.deny.clone(), !self.no_prefix);
-        Ok(mcp.into())
+        Ok(self.mcp.source(transport).into())
     }
 
     fn process(&self, command: &str, args: &[String]) -> Result<Process> {
