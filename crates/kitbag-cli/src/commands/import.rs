@@ -1,13 +1,295 @@
-//! `kitbag import`.
+//! `kitbag import`: the servers of agents' configs, into the catalog.
+
+use std::{
+    env,
+    io::{self, IsTerminal, Read},
+    path::Path,
+};
+
+use kitbag::{
+    ConnectionStatus, Error, ErrorCode, Result, SecretName, Source, ToolId, ToolReport, Toolbox,
+    setup::clients::{Client, Found, ImportPlan, Imported, Intent, Places, Planned},
+};
+use serde::Serialize;
 
 use crate::{
     context::Context,
     failure::{Failure, usage},
+    output, prompt, table,
 };
 
-#[derive(clap::Args)]
-pub(crate) struct Args {}
+const EXAMPLES: &str = "\
+Clients: claude-desktop, claude-code, cursor, vscode, codex, gemini, windsurf, zed, opencode
 
-pub(crate) async fn run(_: Args, _: &Context) -> Result<(), Failure> {
-    Err(usage("this build has no `import`", "see `--help`").into())
+Examples:
+  kitbag import --dry-run
+  kitbag import cursor
+  kitbag import .mcp.json
+  kitbag import - < snippet.json";
+
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub(crate) struct Args {
+    /// A client, a config file, or `-` for a snippet on stdin. Without it, every client's user file is read
+    #[arg(value_name = "CLIENT|FILE")]
+    from: Option<String>,
+    /// Show what would be imported; start and change nothing
+    #[arg(long)]
+    dry_run: bool,
+}
+
+/// One server of the report.
+#[derive(Serialize)]
+struct Row<'a> {
+    id: &'a ToolId,
+    from: &'a [String],
+    /// Whether the import changes the catalog for it.
+    changed: bool,
+    /// It is unknown while the server has not been tried, and if it could not be stored.
+    status: Option<ConnectionStatus>,
+    detail: String,
+    secrets: Vec<SecretName>,
+    source: &'a Source,
+}
+
+pub(crate) async fn run(args: Args, context: &Context) -> Result<(), Failure> {
+    let places = places()?;
+    let found = match args.from.as_deref() {
+        None => every_client(&places, context),
+        Some(from) => vec![named(from, &places, context).await?],
+    };
+    if let [Found { config, client: None, .. }] = &found[..]
+        && let ([], [others @ .., last]) = (&config.servers[..], &config.refused[..])
+    {
+        others.iter().for_each(left_out);
+        return Err(last.clone().into());
+    }
+    for Found { config, .. } in &found {
+        config.refused.iter().for_each(left_out);
+        config.warnings.iter().for_each(output::warning);
+    }
+    let toolbox = context.editable_toolbox().await?;
+    let plan = ImportPlan::new(toolbox, &found).await?;
+    plan.warnings.iter().for_each(output::warning);
+
+    let results = if args.dry_run { None } else { Some(carry_out(&plan, toolbox).await) };
+    let rows = plan.tools.iter().enumerate();
+    let rows: Vec<_> =
+        rows.map(|(index, it)| Row::new(it, results.as_ref().map(|all| &all[index]))).collect();
+    print(&rows, context)?;
+    let changed = rows.iter().filter(|row| row.changed).count();
+    match (rows.len(), changed, args.dry_run) {
+        (0, ..) => {
+            output::note("Found no servers to import");
+            output::hint("name a file, paste a snippet into `kitbag import -`, or use `kitbag add`");
+        }
+        (_, _, true) => output::note(format_args!("Would import {}", output::count(changed, "server"))),
+        (_, 0, _) => output::note("Imported nothing new (no change)"),
+        _ => output::note(format_args!("Imported {}", output::count(changed, "server"))),
+    }
+    if args.from.is_none() {
+        suggest_project_files(&places);
+    }
+    if let Some(error) = results.into_iter().flatten().find_map(Result::err) {
+        return Err(error.into());
+    }
+    if changed > 0 && !args.dry_run {
+        let with_servers = found.iter().filter(|found| !found.config.servers.is_empty());
+        output::hint(match with_servers.filter_map(|found| found.client).next() {
+            Some(client) => format!(
+                "the configs are as they were; `kitbag install {client} --replace` puts Kitbag in place of its entries"
+            ),
+            None => "`kitbag install CLIENT` gives an agent the catalog".to_owned(),
+        });
+    }
+    Ok(())
+}
+
+/// This user's folders and environment.
+pub(super) fn places() -> Result<Places> {
+    let home = etcetera::home_dir().map_err(|_| usage("there is no home folder", "set HOME"))?;
+    let working = env::current_dir().map_err(|error| {
+        usage(format!("the working folder is unknown: {error}"), "change to another folder")
+    })?;
+    let variables = env::vars_os()
+        .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
+    Ok(Places::new(home, working, variables))
+}
+
+/// One client's broken config keeps no other from being imported.
+fn every_client(places: &Places, context: &Context) -> Vec<Found> {
+    let read = |client| Found::of_client(client, places, &context.limits).inspect_err(left_out).ok()?;
+    Client::ALL.into_iter().filter_map(read).collect()
+}
+
+async fn named(from: &str, places: &Places, context: &Context) -> Result<Found> {
+    if from == "-" {
+        return Found::of_snippet(&snippet(context.limits.document_bytes).await?, places, &context.limits);
+    }
+    match from.parse::<Client>() {
+        Ok(client) => Found::of_client(client, places, &context.limits)?.ok_or_else(|| {
+            let message = format!("{client} has no config at {}", places.user_file(client).display());
+            Error::new(ErrorCode::InvalidFile, message)
+                .with_hint("if it is elsewhere, run `kitbag import FILE`")
+        }),
+        Err(error) if !from.contains(['.', '/', '\\']) && !Path::new(from).exists() => Err(error),
+        Err(_) => Found::of_file(Path::new(from), places, &context.limits),
+    }
+}
+
+async fn snippet(limit: usize) -> Result<Vec<u8>> {
+    if io::stdin().is_terminal() {
+        let end = if cfg!(windows) { "Ctrl-Z and Enter" } else { "Ctrl-D" };
+        output::note(format_args!("Paste the snippet, and then press {end} on an empty line"));
+    }
+    let reading = move || {
+        let mut bytes = Vec::new();
+        io::stdin().lock().take((limit as u64).saturating_add(1)).read_to_end(&mut bytes).map(|_| bytes)
+    };
+    let read = tokio::task::spawn_blocking(reading).await.unwrap_or_else(|error| Err(error.into()));
+    read.map_err(|error| {
+        usage(format!("stdin cannot be read: {error}"), "save the snippet, and name the file")
+    })
+}
+
+fn left_out(error: &Error) {
+    output::warning(format_args!("left out: {error}"));
+    error.hint().into_iter().for_each(output::hint);
+}
+
+async fn carry_out(plan: &ImportPlan, toolbox: &Toolbox) -> Vec<Result<Imported>> {
+    let is_started = |planned: &&Planned| matches!(planned.intent, Intent::Connect);
+    let (total, mut done) = (plan.tools.iter().filter(is_started).count(), 0);
+    if total > 0 {
+        output::note(format_args!("Connecting {}", output::count(total, "server")));
+    }
+    let progress = |planned: &Planned, result: &Result<Imported>| {
+        if is_started(&planned) {
+            done += 1;
+            let has_failed = !result.as_ref().is_ok_and(|imported| imported.failure.is_none());
+            let word = if has_failed { "failed" } else { "answered" };
+            output::note(format_args!("[{done}/{total}] {} {word}", planned.definition.id));
+        }
+    };
+    let mut results = plan.carry_out(toolbox, progress).await;
+    for (planned, result) in plan.tools.iter().zip(&mut results) {
+        let Ok(imported) = result else { continue };
+        if matches!(planned.intent, Intent::Await(_)) && io::stdin().is_terminal() {
+            imported.failure = ask_for_secrets(imported, toolbox).await.err();
+        }
+        advise(planned, imported);
+    }
+    results
+}
+
+/// Asks for what a config left to a prompt or to an unset variable. An empty answer leaves the tool waiting.
+async fn ask_for_secrets(Imported { report, .. }: &mut Imported, toolbox: &Toolbox) -> Result<()> {
+    let (id, mut slots) = (report.tool.id().clone(), report.missing.clone());
+    slots.iter_mut().for_each(|slot| slot.optional = true);
+    let given = prompt::slots(&id, &slots).await?;
+    if given.secrets.len() == slots.len() {
+        toolbox.connect(&id, given).await?;
+        *report = toolbox.tool(&id).await?;
+    }
+    Ok(())
+}
+
+fn advise(planned: &Planned, Imported { report, failure, warnings, changed, .. }: &Imported) {
+    let id = &planned.definition.id;
+    warnings.iter().for_each(output::warning);
+    if let Some(failure) = failure {
+        output::warning(format_args!("tool `{id}` is kept as {}: {failure}", report.status));
+        let command = if report.missing.is_empty() { "enable" } else { "connect" };
+        let first = failure.hint().map(|hint| format!("{hint}; then ")).unwrap_or_default();
+        output::hint(format_args!("{first}run `kitbag {command} {id}`"));
+    } else if *changed
+        && !matches!(planned.intent, Intent::Disable)
+        && report.status != ConnectionStatus::Connected
+    {
+        let command = if report.missing.is_empty() { "login" } else { "connect" };
+        output::warning(format_args!("tool `{id}` {}", detail(report)));
+        output::hint(format_args!("run `kitbag {command} {id}`"));
+    }
+}
+
+fn lacks<'a>(names: impl Iterator<Item = &'a SecretName>) -> String {
+    format!("lacks {}", names.map(SecretName::as_str).collect::<Vec<_>>().join(", "))
+}
+
+fn detail(report: &ToolReport) -> String {
+    match (report.status, &report.reason) {
+        (ConnectionStatus::Connected, _) => output::count(report.tool.actions().len(), "action"),
+        _ if !report.missing.is_empty() => lacks(report.missing.iter().map(|slot| &slot.name)),
+        (ConnectionStatus::Disabled, reason) => reason.clone().unwrap_or_default(),
+        (ConnectionStatus::Disconnected, _) if report.tool.awaits_capture() => "waits for a login".to_owned(),
+        (ConnectionStatus::Disconnected, _) => String::new(),
+    }
+}
+
+impl<'a> Row<'a> {
+    fn new(planned: &'a Planned, result: Option<&Result<Imported>>) -> Self {
+        let Planned { definition, labels, intent, .. } = planned;
+        let (changed, status, detail) = match (intent, result) {
+            (Intent::Keep(report), _) => (false, Some(report.status), "already in the catalog".to_owned()),
+            (_, Some(Ok(Imported { report, changed, .. }))) => {
+                (*changed, Some(report.status), detail(report))
+            }
+            (_, Some(Err(error))) => (false, None, format!("not stored: {error}")),
+            (Intent::Connect, None) => (true, None, reached_by(&definition.source)),
+            (Intent::Disable, None) => {
+                (true, Some(ConnectionStatus::Disabled), reached_by(&definition.source))
+            }
+            (Intent::Await(names), None) => (true, None, lacks(names.iter())),
+        };
+        let secrets = definition.secret_slots().into_iter().map(|slot| slot.name).collect();
+        Self {
+            id: &definition.id,
+            from: labels,
+            changed,
+            status,
+            detail,
+            secrets,
+            source: &definition.source,
+        }
+    }
+}
+
+fn reached_by(source: &Source) -> String {
+    let command = source.process().map(|it| [std::slice::from_ref(&it.command), &it.args].concat().join(" "));
+    command.or_else(|| Some(source.endpoint()?.url.to_string())).unwrap_or_default()
+}
+
+fn print(rows: &[Row<'_>], context: &Context) -> Result<(), Failure> {
+    #[derive(Serialize)]
+    struct Report<'a> {
+        changed: bool,
+        tools: &'a [Row<'a>],
+    }
+    if context.json {
+        return output::json(&Report { changed: rows.iter().any(|row| row.changed), tools: rows });
+    }
+    if rows.is_empty() {
+        return Ok(());
+    }
+    let cells = |row: &Row<'_>| {
+        let untried = if row.changed { "new" } else { "failed" };
+        let status = row.status.map_or(untried.to_owned(), |status| status.to_string());
+        let secrets: Vec<_> = row.secrets.iter().map(SecretName::as_str).collect();
+        [row.id.to_string(), row.from.join(", "), status, secrets.join(", "), row.detail.clone()]
+    };
+    table::print(["tool", "from", "status", "secrets", "detail"], rows.iter().map(cells))
+}
+
+/// Importing runs a config's commands, and a project's config is by whoever wrote the project.
+fn suggest_project_files(places: &Places) {
+    for client in Client::ALL {
+        let file =
+            places.project_file(client).filter(|file| file.is_file() && *file != places.user_file(client));
+        if let Some(name) = file.as_deref().and_then(|file| file.strip_prefix(places.working()).ok()) {
+            output::hint(format_args!(
+                "this project's {0} was not read; if you trust its commands, run `kitbag import {0}`",
+                name.display()
+            ));
+        }
+    }
 }

@@ -1,13 +1,199 @@
-//! `kitbag install`.
+//! `kitbag install`: Kitbag's entry, into an agent's config.
 
-use crate::{
-    context::Context,
-    failure::{Failure, usage},
+use std::{
+    env,
+    path::{Path, PathBuf},
 };
 
-#[derive(clap::Args)]
-pub(crate) struct Args {}
+use kitbag::{
+    Error, ErrorCode, LoadoutName, Result,
+    setup::clients::{Client, ConfigEdit, Entry, InstallState, Installation, Places},
+};
+use serde_json::json;
 
-pub(crate) async fn run(_: Args, _: &Context) -> Result<(), Failure> {
-    Err(usage("this build has no `install`", "see `--help`").into())
+use super::import::places;
+use crate::{
+    context::Context,
+    failure::{Failure, parsed, usage},
+    output,
+};
+
+const EXAMPLES: &str = "\
+Clients: claude-desktop, claude-code, cursor, vscode, codex, gemini, windsurf, zed, opencode
+
+Examples:
+  kitbag install cursor
+  kitbag install claude-code --loadout review
+  kitbag install codex --replace --dry-run
+  kitbag install vscode --print
+  kitbag install acp";
+
+#[derive(Clone, Copy)]
+enum Target {
+    Client(Client),
+    /// The Agent Client Protocol, which has no file.
+    Acp,
+}
+
+fn target(text: &str) -> Result<Target> {
+    if text.eq_ignore_ascii_case("acp") { Ok(Target::Acp) } else { text.parse().map(Target::Client) }
+}
+
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub(crate) struct Args {
+    /// The client, or `acp` to print the entry as the Agent Client Protocol passes it to an agent
+    #[arg(value_parser = target)]
+    client: Target,
+    /// Give it this loadout, and not every tool
+    #[arg(long, value_name = "NAME", value_parser = parsed::<LoadoutName>)]
+    loadout: Option<LoadoutName>,
+    /// Also take out its entries that were imported and are connected
+    #[arg(long)]
+    replace: bool,
+    /// Show the change, and write nothing
+    #[arg(long)]
+    dry_run: bool,
+    /// Print the entry in the client's shape, and leave its config alone
+    #[arg(long, conflicts_with_all = ["replace", "dry_run"])]
+    print: bool,
+}
+
+pub(crate) async fn run(args: Args, context: &Context) -> Result<(), Failure> {
+    let places = places()?;
+    let entry = entry(args.loadout.as_ref(), &places, context)?;
+    let loadout = match &args.loadout {
+        Some(name) => Some(context.toolbox().await?.loadout(name).await?),
+        None => None,
+    };
+    let client = match args.client {
+        Target::Acp if args.replace => {
+            return Err(usage("`acp` has no config to take entries out of", "leave `--replace` out").into());
+        }
+        Target::Acp => return output::json(&entry.to_acp()),
+        Target::Client(client) if args.print && context.json && client == Client::Codex => {
+            return output::json(&json!({ "toml": entry.to_config(client)? }));
+        }
+        Target::Client(client) if args.print => return output::data(&entry.to_config(client)?),
+        Target::Client(client) => client,
+    };
+
+    let mut edit = ConfigEdit::open(client, &places, &context.limits)?;
+    let written = if edit.install(&entry)? { Some(entry.to_config(client)?) } else { None };
+    let (removed, kept) = match args.replace {
+        true => edit.remove_imported(context.toolbox().await?, loadout.as_deref()).await?,
+        false => Default::default(),
+    };
+    if let InstallState::Installed(own) = Installation::of(client, &places, &context.limits).state
+        && let (Some(before), None) = (own.loadout(), &args.loadout)
+    {
+        output::warning(format_args!("{client} had the loadout `{before}`, and without it gets every tool"));
+        output::hint(format_args!("to keep it, run `kitbag install {client} --loadout {before}`"));
+    }
+    let backup = finish(&edit, written.as_deref(), &removed, args.dry_run, context)?;
+    match (edit.is_changed(), args.dry_run) {
+        (false, _) => output::note(format_args!("Kitbag is installed in {client} (no change)")),
+        (true, false) => {
+            output::note(format_args!("Installed Kitbag in {client}; restart it to see the tools"))
+        }
+        (true, true) => {}
+    }
+    if !kept.is_empty() {
+        let (entries, names) = (output::count(kept.len(), "server"), kept.join(", "));
+        output::warning(format_args!(
+            "{client} keeps {entries} that Kitbag would not serve in the same way: {names}"
+        ));
+        output::hint(format_args!("see `kitbag import {client} --dry-run`"));
+    }
+    if backup.is_some() && !removed.is_empty() {
+        output::hint("the backup still holds any tokens of those entries, so delete it once all works");
+    }
+    for name in
+        ["KITBAG_VAULT_KEY", "KITBAG_STORE"].into_iter().filter(|name| places.variable(name).is_some())
+    {
+        output::warning(format_args!(
+            "{name} is a secret, and stays out of the config; {client} has to pass it on"
+        ));
+        if name == "KITBAG_VAULT_KEY" {
+            output::hint(
+                "or save the key in a file, set KITBAG_VAULT_KEY_FILE in its place, and install again",
+            );
+        }
+    }
+    Ok(())
+}
+
+/// Shows an edit, saves it unless this is a dry run, and gives the backup.
+///
+/// It names removed entries where a diff would quote them, since they hold tokens.
+pub(super) fn finish(
+    edit: &ConfigEdit,
+    written: Option<&str>,
+    removed: &[String],
+    dry_run: bool,
+    context: &Context,
+) -> Result<Option<PathBuf>, Failure> {
+    let path = edit.path().display().to_string();
+    if edit.is_changed() && !context.json {
+        let added = written.into_iter().flat_map(str::lines).map(|line| format!("\n+ {line}"));
+        let removed = removed.iter().map(|name| format!("\n- {name}"));
+        // That nobody reads the preview is no reason to leave the work undone.
+        let _ = output::data(&[path.clone()].into_iter().chain(added).chain(removed).collect::<String>());
+    }
+    let backup = if dry_run { None } else { edit.save()? };
+    if let Some(backup) = &backup {
+        output::note(format_args!("Kept a backup as {}", backup.display()));
+    } else if dry_run && edit.is_changed() {
+        output::note("Nothing was written, as this is a dry run");
+    }
+    if context.json {
+        let backup = backup.as_ref().map(|backup| backup.display().to_string());
+        let changed = edit.is_changed();
+        output::json(
+            &json!({ "path": path, "changed": changed, "entry": written, "removed": removed, "backup": backup }),
+        )?;
+    }
+    Ok(backup)
+}
+
+/// What starts this very Kitbag on this very state, whatever the client's folder and environment are.
+fn entry(loadout: Option<&LoadoutName>, places: &Places, context: &Context) -> Result<Entry> {
+    let absolute = |path: &Path| {
+        let path: PathBuf = places.working().join(path).components().collect();
+        path.into_os_string().into_string().map_err(|path| {
+            usage(
+                format!("{} is not Unicode, so no config can hold it", path.display()),
+                "use another folder",
+            )
+        })
+    };
+    let mut args = Vec::new();
+    if let Some(file) = &context.file {
+        kitbag::load_toolbox(file, &context.limits)?;
+        args.extend(["--file".to_owned(), absolute(file)?]);
+    }
+    args.push("serve".to_owned());
+    args.extend(loadout.into_iter().flat_map(|name| ["--loadout".to_owned(), name.to_string()]));
+    let mut entry = Entry::new(absolute(&program()?)?, args);
+    if ["KITBAG_HOME", "XDG_DATA_HOME"].into_iter().any(|name| places.variable(name).is_some()) {
+        entry.env.insert("KITBAG_HOME".to_owned(), absolute(context.home.path())?);
+    }
+    if let Some(file) = places.variable("KITBAG_VAULT_KEY_FILE") {
+        entry.env.insert("KITBAG_VAULT_KEY_FILE".to_owned(), absolute(Path::new(file))?);
+    }
+    Ok(entry)
+}
+
+/// This program, by its link on `PATH` if it has one: a package manager's link outlives an upgrade.
+fn program() -> Result<PathBuf> {
+    let this = env::current_exe().map_err(|error| {
+        Error::new(ErrorCode::Io, format!("this program's path is unknown: {error}"))
+            .with_hint("add an entry that runs `kitbag serve` by hand")
+    })?;
+    let (name, path) =
+        (format!("kitbag{}", env::consts::EXE_SUFFIX), env::var_os("PATH").unwrap_or_default());
+    let real = this.canonicalize().ok();
+    let mut links =
+        env::split_paths(&path).filter(|folder| folder.is_absolute()).map(|folder| folder.join(&name));
+    Ok(links.find(|link| real.is_some() && link.canonicalize().ok() == real).unwrap_or(this))
 }

@@ -72,7 +72,7 @@ pub(super) fn read_document(
     limits: &Limits,
 ) -> Result<Option<Document>> {
     let is_comment = |line: &str| line.is_empty() || line.starts_with("//") || line.starts_with('#');
-    if decode_text(bytes).is_ok_and(|text| text.lines().map(str::trim).all(is_comment)) {
+    if decode_text(bytes).is_ok_and(|text| text.split(['\n', '\r']).map(str::trim).all(is_comment)) {
         return Ok(None);
     }
     Document::read(name, bytes, client.map(Client::format), limits).map(Some)

@@ -1,6 +1,7 @@
 //! Toolbox files, read and written through the public API.
 #![allow(clippy::unwrap_used)]
 
+mod clients;
 mod errors;
 mod limits;
 mod reading;

@@ -1,1 +1,116 @@
-//! installing.
+//! `install` and `uninstall`.
+
+#[cfg(target_os = "linux")]
+mod whole_path;
+
+use std::fs;
+
+use serde_json::{Value, json};
+
+use crate::{
+    importing::{CURSOR, config, newcomer, server},
+    support::{Agent, KITBAG, User, VAULT_KEY, fixture, text},
+};
+
+fn servers(user: &User) -> Value {
+    serde_json::from_slice::<Value>(&fs::read(user.path(CURSOR)).unwrap()).unwrap()["mcpServers"].take()
+}
+
+fn names(user: &User) -> Vec<String> {
+    servers(user).as_object().unwrap().keys().cloned().collect()
+}
+
+/// Row F2.
+#[test]
+fn a_config_that_does_not_parse_is_left_alone() {
+    let user = newcomer();
+    for (client, path, broken) in [
+        ("cursor", CURSOR, "{\"mcpServers\": {\"a\": {} \"b\": {}}}"),
+        ("cursor", CURSOR, "{\"mcpServers\": []}"),
+        ("cursor", CURSOR, "[]"),
+        ("codex", ".codex/config.toml", "[mcp_servers.a\n"),
+    ] {
+        user.write(&format!("../{path}"), broken);
+        for command in ["install", "uninstall"] {
+            user.run(&[command, client]).fails(2, &format!("{path}, line 1"));
+        }
+        assert_eq!(fs::read_to_string(user.path(path)).unwrap(), broken);
+        assert_eq!(user.path(path).parent().unwrap().read_dir().unwrap().count(), 1);
+    }
+}
+
+#[test]
+fn only_a_real_install_of_a_known_loadout_writes() {
+    let user = newcomer();
+    assert!(user.ok(&["install", "cursor", "--dry-run"]).contains(KITBAG));
+    assert_eq!(
+        user.json(&["install", "cursor", "--print"])["mcpServers"]["kitbag"]["args"],
+        json!(["serve"])
+    );
+    let env = json!([{ "name": "KITBAG_HOME", "value": user.path("home") }]);
+    assert_eq!(
+        user.json(&["install", "acp"]),
+        json!({ "name": "kitbag", "command": KITBAG, "args": ["serve"], "env": env })
+    );
+    user.run(&["install", "cursor", "--loadout", "none"]).fails(3, "`none`");
+    assert_eq!(user.json(&["uninstall", "cursor"])["changed"], false);
+    assert!(!user.path(".cursor").exists());
+
+    user.run(&["install", "cursor"]).fails(0, "KITBAG_VAULT_KEY is a secret");
+    assert_eq!(names(&user), ["kitbag"]);
+    assert!(!servers(&user).to_string().contains(VAULT_KEY));
+}
+
+#[test]
+fn replace_takes_out_only_what_the_agent_will_have_through_kitbag() {
+    let user = newcomer();
+    let failing = json!({ "command": fixture(), "args": ["mcp", "--exit-at-start"] });
+    let mut entries = json!({ "works": server("value-1"), "fails": failing, "withheld": server("value-2"), "rotated": server("value-3") });
+    config(&user, CURSOR, entries.clone());
+    user.ok(&["import"]);
+    (entries["rotated"], entries["new"]) = (server("value-4"), json!({ "command": "new" }));
+    config(&user, CURSOR, entries);
+    user.ok(&["loadout", "set", "some", "works", "rotated"]);
+
+    let ran = user.run(&["install", "cursor", "--replace", "--loadout", "some"]);
+
+    assert!(!format!("{ran:?}").contains("value-"), "{ran:#?}");
+    ran.fails(0, "fails, withheld, rotated, new");
+    assert_eq!(names(&user), ["fails", "withheld", "rotated", "new", "kitbag"]);
+    assert_eq!(servers(&user)["kitbag"]["args"], json!(["serve", "--loadout", "some"]));
+    user.run(&["install", "cursor", "--dry-run"]).fails(0, "had the loadout `some`");
+}
+
+/// Row P4.
+#[cfg(unix)]
+#[test]
+fn the_entry_serves_an_imported_script_under_a_desktop_apps_environment() {
+    use std::os::unix::fs::{PermissionsExt, symlink};
+    let user = newcomer();
+    let script = user.write("bin/my-server", "#!/usr/bin/env my-shell\nexec my-fixture mcp\n");
+    fs::set_permissions(&script, fs::Permissions::from_mode(0o755)).unwrap();
+    symlink("/bin/sh", user.path("work/bin/my-shell")).unwrap();
+    symlink(fixture(), user.path("work/bin/my-fixture")).unwrap();
+    user.write("key", VAULT_KEY);
+    let path = format!("{}:/usr/bin:/bin", text(&user.path("work/bin")));
+    let user = user.with_env("PATH", Some(&path)).with_env("MY_TOKEN", Some("from-the-shell"));
+    let user = user.with_env("KITBAG_VAULT_KEY", None).with_env("KITBAG_VAULT_KEY_FILE", Some("key"));
+    config(
+        &user,
+        CURSOR,
+        json!({ "mine": { "command": "my-server", "env": { "TOKEN": "${env:MY_TOKEN}" } } }),
+    );
+    user.ok(&["import"]);
+    user.ok(&["install", "cursor", "--replace"]);
+
+    let entry = servers(&user)["kitbag"].take();
+    let mut command = user.program(entry["command"].as_str().unwrap());
+    command.env_clear().env("PATH", "/usr/bin:/bin").env("HOME", user.path("")).current_dir("/");
+    command.args(entry["args"].as_array().unwrap().iter().map(|arg| arg.as_str().unwrap()));
+    command
+        .envs(entry["env"].as_object().unwrap().iter().map(|(name, value)| (name, value.as_str().unwrap())));
+
+    assert!(
+        Agent::on(command, &json!({})).text("mine_env", &json!({ "name": "TOKEN" })).contains("redacted")
+    );
+}

@@ -1,0 +1,247 @@
+//! One entry of a config, as a source and its secrets.
+
+use std::{collections::BTreeMap, path::Path, time::Duration};
+
+use kitbag_core::{Endpoint, Error, ErrorCode, McpSource, McpTransport, Pattern, Process, Result, Source};
+
+use super::{
+    Client, Server,
+    lift::Lifted,
+    own::{command_line, is_enabled},
+    suspect,
+    variables::{Hidden, Part, Scope, dotenv, joined},
+};
+use crate::document::{Node, Value, shown};
+
+const URL_KEYS: [&str; 3] = ["httpUrl", "serverUrl", "url"];
+const TIMEOUTS: [&str; 4] = ["timeout", "startup_timeout_sec", "startup_timeout_ms", "tool_timeout_sec"];
+/// Settings that change how a server is reached or confined, and that have no counterpart here.
+const LEFT_OUT: [&str; 6] =
+    ["oauth", "auth", "authProviderType", "headersHelper", "sandbox", "sandboxEnabled"];
+
+/// Whether `node` says how to reach a server.
+pub(super) fn is_entry(node: &Node) -> bool {
+    let command = node.get("command").filter(|it| it.get("command").is_none() && it.get("url").is_none());
+    command.is_some() || URL_KEYS.iter().any(|key| node.text_of(key).is_some())
+}
+
+/// The server of one entry, and remarks on what was lost of it.
+pub(super) fn read(keys: Vec<String>, node: &Node, scope: Scope<'_>) -> Result<(Server, Vec<String>)> {
+    let mut reader = Reader { node, scope, lifted: Lifted::default(), remarks: Vec::new() };
+    let mut mcp = McpSource::new(reader.transport()?);
+    for key in ["includeTools", "enabled_tools"] {
+        match patterns(node, key)? {
+            Some(none) if none.is_empty() => mcp.deny.push("*".parse()?),
+            allowed => mcp.allow.extend(allowed.into_iter().flatten()),
+        }
+    }
+    for key in ["excludeTools", "disabled_tools", "disabledTools"] {
+        mcp.deny.extend(patterns(node, key)?.into_iter().flatten());
+    }
+    // Clients differ in the unit of `timeout`, and in what it bounds.
+    let millis = |client| duration(node, "timeout", 0.001).filter(|_| scope.client == Some(client));
+    let start = duration(node, "startup_timeout_sec", 1.0).or(duration(node, "startup_timeout_ms", 0.001));
+    mcp.start_timeout = start.or(millis(Client::OpenCode)).unwrap_or(mcp.start_timeout);
+    let mut source = Source::from(mcp);
+    source.timeout =
+        duration(node, "tool_timeout_sec", 1.0).or(millis(Client::Gemini)).unwrap_or(source.timeout);
+    if let Some(project) = scope.project {
+        source.anchor(project, &|path| scope.around.is_file(path));
+    }
+    let Reader { lifted, mut remarks, .. } = reader;
+    let is_lost = |key: &&str| node.get(key).is_some() && node.flag(key) != Some(false);
+    remarks.extend(LEFT_OUT.into_iter().filter(is_lost).map(|key| format!("`{key}` is not imported")));
+    let is_faulty = |key: &&str| node.text_of(key).is_some() && duration(node, key, 1.0).is_none();
+    remarks.extend(
+        TIMEOUTS
+            .into_iter()
+            .filter(is_faulty)
+            .map(|key| format!("`{key}` is not a number above 0, and is not imported")),
+    );
+    let secrets;
+    (secrets, source.secret_from) = lifted.finish();
+    let description = node.text_of("description").unwrap_or_default().to_owned();
+    let name = keys.last().cloned().unwrap_or_else(|| super::id::guess_name(&source));
+    Ok((Server { name, keys, source, description, secrets, enabled: is_enabled(node) }, remarks))
+}
+
+struct Reader<'a> {
+    node: &'a Node,
+    scope: Scope<'a>,
+    lifted: Lifted,
+    remarks: Vec<String>,
+}
+
+impl Reader<'_> {
+    fn transport(&mut self) -> Result<McpTransport> {
+        let node = self.node;
+        let stated = node.text_of("type").or(node.text_of("transport")).map(str::to_ascii_lowercase);
+        let url = URL_KEYS.into_iter().find_map(|key| Some((key, node.text_of(key)?)));
+        let is_remote =
+            stated.as_deref().is_some_and(|it| it.contains("http") || it == "sse" || it == "remote");
+        let Some((key, url)) = url.filter(|_| is_remote || command_line(node).iter().all(|it| it.is_empty()))
+        else {
+            return self.process().map(McpTransport::Stdio);
+        };
+        let endpoint = self.endpoint(url).map_err(|error| error.under(key))?;
+        let is_sse = match stated.as_deref() {
+            Some("sse") => true,
+            Some(stated) if stated.contains("http") => false,
+            _ if self.scope.client == Some(Client::Gemini) => key == "url",
+            // These clients try both transports, and by custom the path says which one answers.
+            _ => {
+                key != "httpUrl"
+                    && url.split('?').next().unwrap_or(url).trim_end_matches('/').ends_with("/sse")
+            }
+        };
+        Ok(if is_sse { McpTransport::Sse(endpoint) } else { McpTransport::Http(endpoint) })
+    }
+
+    fn process(&mut self) -> Result<Process> {
+        let (node, scope) = (self.node, self.scope);
+        let nested = node.get("command").filter(|command| command.get("path").is_some()).unwrap_or(node);
+        texts(nested, "args")?;
+        let mut words = command_line(node);
+        // Cursor takes a whole command line as `command`.
+        if let [line] = words[..]
+            && line.split_once(' ').is_some_and(|(first, _)| !first.contains(['/', '\\', '$']))
+            && !line.contains(['"', '\''])
+        {
+            words = line.split_whitespace().collect();
+        }
+        let Some((command, args)) = words.split_first() else {
+            return Err(invalid("it has neither a `command` nor a `url`", "add it with `kitbag add`"));
+        };
+        let command = self.path(command).map_err(|error| error.under("command"))?;
+        if command.contains(' ') && !suspect::spans(&command).is_empty() {
+            return Err(invalid("`command` holds a secret", "move the program's arguments to `args`"));
+        }
+        let mut process = Process::new(command, [""; 0]);
+        if let Some(cwd) = node.text_of("cwd") {
+            let cwd = self.path(cwd).map_err(|error| error.under("cwd"))?;
+            process.cwd = (!cwd.is_empty() && Path::new(&cwd) != Path::new(".")).then(|| cwd.into());
+        }
+
+        let mut env = BTreeMap::new();
+        if let Some(file) = node.text_of("envFile") {
+            let file = self.path(file).map_err(|error| error.under("envFile"))?;
+            let text = scope.file(&file).ok_or_else(|| {
+                invalid(format!("its `envFile`, {}, cannot be read", shown(&file)), "check the path")
+            })?;
+            env.extend(
+                dotenv(&text).map(|(name, value)| (name.to_owned(), vec![Part::Text(value.to_owned())])),
+            );
+        }
+        for name in texts(node, "env_vars")?.into_iter().flatten() {
+            env.extend(self.passed_on(name).map(|part| (name.to_owned(), vec![part])));
+        }
+        for (name, value) in [table(nested, "env")?, table(node, "environment")?].concat() {
+            env.insert(name.to_owned(), scope.expand(value));
+        }
+        for (name, parts) in &env {
+            self.lifted.variable(&mut process, name, parts).map_err(|error| error.under("env"))?;
+        }
+        let mut previous = "";
+        for arg in args {
+            process.args.push(self.lifted.argument(previous, scope.expand(arg))?);
+            previous = arg;
+        }
+        Ok(process)
+    }
+
+    fn endpoint(&mut self, url: &str) -> Result<Endpoint> {
+        let (node, scope) = (self.node, self.scope);
+        let mut endpoint = self.lifted.url(&scope.expand(url))?;
+        let mut headers = BTreeMap::new();
+        for (name, value) in [table(node, "headers")?, table(node, "http_headers")?].concat() {
+            headers.insert(name, scope.expand(value));
+        }
+        for (name, variable) in table(node, "env_http_headers")? {
+            headers.extend(self.passed_on(variable).map(|part| (name, vec![part])));
+        }
+        let token = node.text_of("bearer_token").map(|token| vec![Part::Text(format!("Bearer {token}"))]);
+        let from = |variable| match scope.variable(variable, None) {
+            Part::Text(value) => {
+                Part::Hidden(Hidden { name: variable.into(), value: Some(value), is_variable: true })
+            }
+            hidden => hidden,
+        };
+        let variable =
+            node.text_of("bearer_token_env_var").map(|it| vec![Part::Text("Bearer ".into()), from(it)]);
+        headers.extend(variable.or(token).map(|parts| ("Authorization", parts)));
+        if endpoint.has_own_authorization()
+            && headers.keys().any(|it| it.eq_ignore_ascii_case("authorization"))
+        {
+            return Err(invalid("it has both a user in its URL and an `Authorization` header", "keep one"));
+        }
+        for (name, parts) in &headers {
+            self.lifted.header(&mut endpoint, name, parts)?;
+        }
+        Ok(endpoint)
+    }
+
+    /// A variable that the client hands on if it is set. An unset one is waited for only if it is a secret.
+    fn passed_on(&mut self, variable: &str) -> Option<Part> {
+        let part = self.scope.variable(variable, None);
+        if matches!(part, Part::Hidden(Hidden { value: None, .. })) && !suspect::is_secret_name(variable) {
+            self.remarks.push(format!("`{}` is not set, and is not imported", shown(variable)));
+            return None;
+        }
+        Some(part)
+    }
+
+    fn path(&self, text: &str) -> Result<String> {
+        let parts = self.scope.expand(text);
+        if parts.iter().any(|part| matches!(part, Part::Hidden(Hidden { value: Some(_), .. }))) {
+            return Err(invalid("a secret stands in a path", "write the path out"));
+        }
+        Ok(self.scope.at_home(&joined(&parts).map_err(unset)?).to_string_lossy().into_owned())
+    }
+}
+
+fn invalid(message: impl Into<String>, hint: &str) -> Error {
+    Error::new(ErrorCode::InvalidFile, message).with_hint(hint)
+}
+
+pub(super) fn unset(name: &str) -> Error {
+    invalid(format!("`{}` has no value", shown(name)), "set it or write the value out, and import again")
+}
+
+pub(super) fn mismatch(key: &str, found: &Node, wanted: &str) -> Error {
+    let message = format!("`{}` is {}, where {wanted} belongs", shown(key), found.value.kind());
+    invalid(message, "correct the config, and import again")
+}
+
+/// A list of scalars, if `key` is there.
+fn texts<'a>(node: &'a Node, key: &str) -> Result<Option<Vec<&'a str>>> {
+    let Some(list) = node.get(key).filter(|it| !matches!(it.value, Value::Null)) else { return Ok(None) };
+    let Value::List(items) = &list.value else { return Err(mismatch(key, list, "a list").under(key)) };
+    let text = |(index, item): (usize, &'a Node)| {
+        item.as_text().ok_or_else(|| mismatch(&format!("{key}[{index}]"), item, "a string").under(key))
+    };
+    items.iter().enumerate().map(text).collect::<Result<_>>().map(Some)
+}
+
+/// An object of scalars. A null unsets.
+fn table<'a>(node: &'a Node, key: &str) -> Result<Vec<(&'a str, &'a str)>> {
+    let Some(table) = node.get(key) else { return Ok(Vec::new()) };
+    if !matches!(table.value, Value::Object(_) | Value::Null) {
+        return Err(mismatch(key, table, "an object").under(key));
+    }
+    let members = table.object_members().filter(|(_, value)| !matches!(value.value, Value::Null));
+    members
+        .map(|(name, value)| {
+            Ok((name, value.as_text().ok_or_else(|| mismatch(name, value, "a string").under(key))?))
+        })
+        .collect()
+}
+
+fn patterns(node: &Node, key: &str) -> Result<Option<Vec<Pattern>>> {
+    texts(node, key)?.map(|names| names.into_iter().map(str::parse).collect()).transpose()
+}
+
+fn duration(node: &Node, key: &str, seconds: f64) -> Option<Duration> {
+    const YEAR: f64 = 365.0 * 24.0 * 3600.0 * 1000.0;
+    let millis = (node.text_of(key)?.parse::<f64>().ok()? * seconds * 1000.0).round();
+    (millis >= 1.0).then(|| Duration::from_millis(millis.min(YEAR) as u64))
+}

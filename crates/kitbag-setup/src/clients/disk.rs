@@ -1,0 +1,88 @@
+//! Replaces a file that belongs to another program.
+
+use std::{
+    fs,
+    io::{self, Write},
+    path::{Path, PathBuf},
+};
+
+use kitbag_core::{Error, ErrorCode, Limits, Result};
+use tempfile::NamedTempFile;
+
+use super::installation::read;
+
+const MAX_LINKS: usize = 40;
+
+/// Puts `after` in place of `before`, behind any symbolic links, and gives the backup.
+pub(super) fn replace(
+    path: &Path,
+    before: Option<&[u8]>,
+    after: &[u8],
+    limits: &Limits,
+) -> Result<Option<PathBuf>> {
+    let unwritable = |error: io::Error| {
+        Error::new(ErrorCode::Io, format!("{} cannot be written: {}", path.display(), error.kind()))
+            .with_hint("check its permissions and its folder's, or edit it by hand; `install --print` gives the entry")
+    };
+    let target = behind_links(path);
+    let new = staged(&target, after).map_err(unwritable)?;
+    if before.is_some() {
+        copy_access(&target, new.as_file()).map_err(unwritable)?;
+    }
+    let backup = before.map(|before| back_up(path, before)).transpose().map_err(unwritable)?;
+    // Clients rewrite their configs as they run, and take no lock.
+    if read(path, limits)?.as_deref() != before {
+        let message = format!("{} was changed by another program meanwhile", path.display());
+        return Err(Error::new(ErrorCode::Conflict, message).with_hint("try again"));
+    }
+    new.persist(&target).map_err(|error| unwritable(error.error))?;
+    Ok(backup)
+}
+
+/// The file that `path` leads to, which need not exist.
+fn behind_links(path: &Path) -> PathBuf {
+    let next = |path: &PathBuf| Some(path.parent()?.join(fs::read_link(path).ok()?));
+    std::iter::successors(Some(path.to_owned()), next).take(MAX_LINKS).last().unwrap_or_default()
+}
+
+/// A file beside `path` that only its owner can read, and that is on the disk.
+fn staged(path: &Path, content: &[u8]) -> io::Result<NamedTempFile> {
+    let folder = path.parent().unwrap_or(Path::new("."));
+    fs::create_dir_all(folder)?;
+    let mut file = tempfile::Builder::new().prefix(".kitbag-").tempfile_in(folder)?;
+    file.write_all(content)?;
+    file.as_file().sync_all()?;
+    Ok(file)
+}
+
+fn copy_access(from: &Path, to: &fs::File) -> io::Result<()> {
+    let metadata = fs::metadata(from)?;
+    if metadata.permissions().readonly() {
+        return Err(io::ErrorKind::PermissionDenied.into());
+    }
+    #[cfg(unix)]
+    {
+        use std::os::unix::fs::{MetadataExt, fchown};
+        let ours = to.metadata()?;
+        if (ours.uid(), ours.gid()) != (metadata.uid(), metadata.gid()) {
+            fchown(to, Some(metadata.uid()), Some(metadata.gid()))?;
+        }
+    }
+    to.set_permissions(metadata.permissions())
+}
+
+/// No backup is overwritten, since the first is the only one from before Kitbag. They lie beside the link
+/// and not beside its target, which is often in a repository.
+fn back_up(path: &Path, content: &[u8]) -> io::Result<PathBuf> {
+    let (mut file, mut number) = (staged(path, content)?, 1);
+    loop {
+        let mut backup = path.as_os_str().to_owned();
+        backup.push(if number == 1 { ".kitbag.bak".to_owned() } else { format!(".kitbag-{number}.bak") });
+        match file.persist_noclobber(&backup) {
+            Ok(_) => return Ok(backup.into()),
+            Err(taken) if taken.error.kind() == io::ErrorKind::AlreadyExists => file = taken.file,
+            Err(failed) => return Err(failed.error),
+        }
+        number += 1;
+    }
+}

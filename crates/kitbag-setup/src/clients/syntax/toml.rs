@@ -1,0 +1,125 @@
+//! TOML.
+
+use toml_edit::{Array, DocumentMut, InlineTable, Item, RawString, Table, TableLike, Value};
+
+use super::{Field, SWITCHES, Syntax};
+use crate::clients::OwnEntry;
+
+pub(super) struct Toml(DocumentMut);
+
+impl Toml {
+    pub(super) fn parse(text: &str) -> Option<Self> {
+        text.parse().ok().map(Self)
+    }
+
+    /// Keeps the comments that stood above a removed table, which may be about the file or its neighbours.
+    fn keep_comments(&mut self, position: isize, comments: &str) {
+        let mut next = None;
+        each_table(&mut self.0, &mut |table| {
+            next = next.into_iter().chain(table.position().filter(|it| *it > position)).min();
+        });
+        if next.is_none() {
+            let trailing = format!("{comments}{}", raw(Some(self.0.trailing())));
+            return self.0.set_trailing(trailing);
+        }
+        each_table(&mut self.0, &mut |table| {
+            if table.position() == next {
+                let prefix = format!("{comments}{}", raw(table.decor().prefix()));
+                table.decor_mut().set_prefix(prefix);
+            }
+        });
+    }
+}
+
+fn raw(text: Option<&RawString>) -> &str {
+    text.and_then(RawString::as_str).unwrap_or_default()
+}
+
+/// Visits the tables that have a header.
+fn each_table(parent: &mut Table, visit: &mut dyn FnMut(&mut Table)) {
+    for (_, item) in parent.iter_mut() {
+        let tables = match item {
+            Item::Table(table) => vec![table],
+            Item::ArrayOfTables(tables) => tables.iter_mut().collect(),
+            _ => Vec::new(),
+        };
+        for table in tables {
+            if !table.is_implicit() && !table.is_dotted() {
+                visit(table);
+            }
+            each_table(table, visit);
+        }
+    }
+}
+
+fn child<'a>(parent: &'a mut dyn TableLike, key: &str, new: Item) -> Option<&'a mut dyn TableLike> {
+    if !parent.get(key).is_some_and(Item::is_table_like) {
+        parent.insert(key, new);
+    }
+    parent.get_mut(key)?.as_table_like_mut()
+}
+
+fn set(table: &mut dyn TableLike, key: &str, mut value: Value) {
+    match table.get_mut(key).and_then(Item::as_value_mut) {
+        Some(old) => {
+            *value.decor_mut() = old.decor().clone();
+            *old = value;
+        }
+        None => drop(table.insert(key, Item::Value(value))),
+    }
+}
+
+impl Syntax for Toml {
+    fn has(&self, section: &str, name: &str) -> bool {
+        self.0.get(section).and_then(|section| section.get(name)).is_some()
+    }
+
+    fn put(&mut self, section: &str, name: &str, fields: &[(&str, Field)]) {
+        let (mut parent, mut table) = (Table::new(), Table::new());
+        parent.set_implicit(true);
+        if self.0.is_empty() {
+            let comments: String =
+                raw(Some(self.0.trailing())).lines().flat_map(|line| [line, "\n"]).collect();
+            table.decor_mut().set_prefix(comments);
+            self.0.set_trailing("");
+        }
+        let section = child(self.0.as_table_mut(), section, Item::Table(parent));
+        let Some(entry) = section.and_then(|section| child(section, name, Item::Table(table))) else {
+            return;
+        };
+        SWITCHES.into_iter().for_each(|key| drop(entry.remove(key)));
+        for (key, field) in fields {
+            match field {
+                Field::Text(text) => set(entry, key, text.into()),
+                // The user may have added to it.
+                Field::List(_) if *key == "env_vars" && entry.contains_key(key) => {}
+                Field::List(items) => set(entry, key, Array::from_iter(items).into()),
+                Field::Table(table) if table.is_empty() && !entry.contains_key(key) => {}
+                Field::Table(table) => {
+                    let Some(env) = child(entry, key, Item::Value(InlineTable::new().into())) else {
+                        continue;
+                    };
+                    let stale = OwnEntry::VARIABLES.into_iter().filter(|name| !table.contains_key(*name));
+                    stale.for_each(|name| drop(env.remove(name)));
+                    table.iter().for_each(|(name, value)| set(env, name, value.into()));
+                }
+            }
+        }
+    }
+
+    fn remove(&mut self, keys: &[String]) {
+        let Some((name, parents)) = keys.split_last() else { return };
+        let root: &mut dyn TableLike = self.0.as_table_mut();
+        let section = parents.iter().try_fold(root, |table, key| table.get_mut(key)?.as_table_like_mut());
+        if let Some(Item::Table(removed)) = section.and_then(|section| section.remove(name))
+            && let (Some(position), comments) = (removed.position(), raw(removed.decor().prefix()))
+            && comments.contains('#')
+        {
+            self.keep_comments(position, comments);
+        }
+    }
+
+    fn text(&self) -> String {
+        self.0.to_string()
+    }
+}
