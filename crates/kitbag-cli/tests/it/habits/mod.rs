@@ -77,3 +77,21 @@ fn explain_names_the_rule_that_grants_hides_or_blocks() {
     explains("git.log", "review", "offline", "tool `git` is disabled");
     assert!(user.run(&["explain", "git.log"]).stderr.contains("kitbag enable git"));
 }
+
+#[cfg(unix)]
+#[test]
+fn a_terminal_gets_signatures_in_a_table_that_fits_and_no_colour_if_it_says_so() {
+    let user = User::new();
+    let mut tool = crate::support::command_tool("wordy", &["args"]);
+    tool["actions"][0]["description"] = json!("word ".repeat(60));
+    user.apply(&json!({ "tools": [tool] }));
+    let shown = |command| crate::support::terminal::Terminal::start(&user, &[command]).finish().1;
+
+    let table = shown("list");
+    assert!(table.contains("wordy.run()") && table.contains('…'), "{table}");
+    assert!(table.lines().all(|line| line.chars().count() <= 120), "{table}");
+    for (command, words) in [("doctor", "tool wordy"), ("--help", "Usage:"), ("docter", "error:")] {
+        let text = shown(command);
+        assert!(text.contains(words) && !text.contains('\x1b'), "{text}");
+    }
+}
