@@ -24,6 +24,7 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod arguments;
 mod capture;
 mod catalog;
 mod challenge;
@@ -42,6 +43,7 @@ mod names;
 mod offering;
 mod place;
 mod policy;
+mod portable;
 mod prompt;
 mod result;
 mod search;
@@ -53,6 +55,7 @@ mod tool;
 mod uri_template;
 mod view;
 
+pub use arguments::Arguments;
 pub use capture::{Capture, Era};
 pub use catalog::{Catalog, Change, Revision, ToolboxFile};
 pub use challenge::Challenge;
@@ -71,7 +74,9 @@ pub use names::{CALL_TOOL, MAX_EXPOSED_NAME, RESULT_TOOL, SEARCH_TOOL};
 pub use offering::{Offer, Offered, Offering, OfferingKind, Offerings};
 pub use place::{Place, Step};
 pub use policy::RateLimit;
+pub use portable::portable_schema;
 pub use result::ToolResult;
+pub use search::results::SearchResults;
 pub use search::Passages;
 pub use selector::{Pattern, Selector};
 pub use signature::{JsonType, Parameter};

@@ -23,10 +23,8 @@
 mod http;
 mod mcp;
 mod nonce;
-mod search;
 mod stream;
 mod task;
 
 pub use http::{HttpLimits, HttpServer};
-pub use search::SearchResults;
 pub use stream::{serve_stdio, serve_stream};

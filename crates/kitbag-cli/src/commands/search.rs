@@ -2,9 +2,9 @@
 
 use std::num::NonZeroUsize;
 
-use kitbag::server::SearchResults;
+use kitbag::{ErrorCode, PreparedView, View, Visible, SearchResults};
 
-use super::list;
+use super::{list, model};
 use crate::{context::Context, failure::Failure, output, table};
 
 #[derive(clap::Args)]
@@ -22,7 +22,7 @@ pub(crate) struct Args {
 
 pub(crate) async fn run(args: Args, context: &Context) -> Result<(), Failure> {
     let view = context.toolbox().await?.prepare(args.view.loadout.into()).await?;
-    let hits = view.search(&args.query.join(" "), args.limit.get());
+    let hits = find(&view, &args.query.join(" "), args.limit.get(), context).await;
     if context.json {
         return output::json(&SearchResults::new(hits));
     }
@@ -35,4 +35,19 @@ pub(crate) async fn run(args: Args, context: &Context) -> Result<(), Failure> {
         format!("{}\n    {}\n", hit.action.signature(), table::fit(summary, room))
     });
     output::data(&output::printable(&entries.collect::<String>()))
+}
+
+/// This process ends with its answer, so it indexes new actions first.
+async fn find<'a>(view: &'a PreparedView, query: &str, limit: usize, context: &Context) -> Vec<&'a Visible> {
+    let by_meaning = async {
+        view.index(model::pull::indexing()).await?;
+        view.search_by_meaning(query, limit).await
+    };
+    by_meaning.await.unwrap_or_else(|error| {
+        if error.code() != ErrorCode::UnknownModel {
+            output::warning(format_args!("this search goes by words alone: {error}"));
+            context.addressed(error).hint().into_iter().for_each(output::hint);
+        }
+        View::search(view, query, limit)
+    })
 }

@@ -2,6 +2,7 @@
 
 mod fields;
 mod meaning;
+pub(crate) mod results;
 mod terms;
 
 use std::collections::HashMap;

@@ -57,9 +57,20 @@ impl ResultQuery {
 impl LiveView {
     /// Reads a page of a result that was past the budget. The page is within the budget too.
     pub async fn read_result(&self, query: &ResultQuery, caller: &dyn Caller) -> Result<ToolResult> {
-        let (view, manifest) = self.newest().await?;
-        let entry = Entry::open(&view, &manifest, RESULT_TOOL, caller);
-        let outcome = read(&view, query).await;
+        self.current().await?.read_result(query, caller).await
+    }
+}
+
+impl PreparedView {
+    pub(crate) async fn read_result(&self, query: &ResultQuery, caller: &dyn Caller) -> Result<ToolResult> {
+        let manifest = self.0.toolbox.manifest().await?;
+        // What a loadout has lost since this view was prepared cannot be read through it either.
+        let newest = match self.revision() < manifest.revision {
+            true => &self.0.toolbox.prepare_from(&manifest, self.0.grants.clone(), None).await?,
+            false => self,
+        };
+        let entry = Entry::open(self, &manifest, RESULT_TOOL, caller);
+        let outcome = read(newest, query).await;
         entry.close(outcome.as_ref().map(ToolResult::as_json), false);
         outcome
     }

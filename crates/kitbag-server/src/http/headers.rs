@@ -9,7 +9,7 @@ use kitbag_engine::LiveView;
 use kitbag_wire::{RpcError, code};
 use serde_json::Value;
 
-use crate::mcp::{RawRequest, portable};
+use crate::mcp::RawRequest;
 
 pub(super) const VERSION: &str = "mcp-protocol-version";
 pub(super) const SESSION: &str = "mcp-session-id";
@@ -56,7 +56,11 @@ pub(super) async fn check_subject(
     let schema = view.find_listed(name).ok().map(|visible| visible.action.input_schema());
     let Some(schema) = schema.filter(|schema| schema.as_str().contains(MARK)) else { return Ok(()) };
     let value = |json: &JsonText| json.to_value(live.toolbox().limits()).unwrap_or_default();
-    check_params(headers, &value(&portable(schema)), &arguments.map(value).unwrap_or_default())
+    check_params(
+        headers,
+        &value(&kitbag_core::portable_schema(schema)),
+        &arguments.map(value).unwrap_or_default(),
+    )
 }
 
 fn check_params(headers: &HeaderMap, schema: &Value, arguments: &Value) -> Result<(), RpcError> {

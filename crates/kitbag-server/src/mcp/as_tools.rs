@@ -1,18 +1,15 @@
 //! Resources and prompts as tools, for clients that know nothing else.
 
 use kitbag_core::{
-    Effect, Error, ErrorCode, Input, JsonText, ObjectWriter, Offer, Offered, OfferingKind, Result,
+    Arguments, Effect, Error, ErrorCode, Input, JsonText, ObjectWriter, Offer, Offered, OfferingKind, Result,
     ToolResult, View,
 };
+use kitbag_engine::OwnTool;
 use kitbag_ports::Operation;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use super::{
-    builtin::{Arguments, entry},
-    call::Context,
-    result::text_block,
-};
+use super::{call::Context, result::text_block};
 
 const DEFAULT_LIMIT: usize = 50;
 const MAX_LIMIT: usize = 500;
@@ -25,9 +22,9 @@ pub(super) enum OfferingTool {
     Prompt,
 }
 
-/// Their entries in the listing of `view`.
-pub(super) fn entries(view: &View) -> impl Iterator<Item = JsonText> {
-    OfferingTool::ALL.into_iter().filter(|tool| tool.is_in(view)).map(OfferingTool::entry)
+/// Those that `view` lists.
+pub(super) fn tools(view: &View) -> impl Iterator<Item = OwnTool> {
+    OfferingTool::ALL.into_iter().filter(|tool| tool.is_in(view)).map(OfferingTool::tool)
 }
 
 impl OfferingTool {
@@ -48,7 +45,7 @@ impl OfferingTool {
         ["toolbox_resources", "toolbox_read", "toolbox_prompts", "toolbox_prompt"][self as usize]
     }
 
-    fn entry(self) -> JsonText {
+    fn tool(self) -> OwnTool {
         let listing = json!({
             "type": "object",
             "properties": {
@@ -75,7 +72,7 @@ impl OfferingTool {
                 }),
             ),
         };
-        entry(self.name(), description, &schema, Effect::Read)
+        OwnTool::new(self.name(), description, &schema, Effect::Read)
     }
 
     pub(super) async fn run(self, context: &Context, view: &View, input: Input) -> Result<ToolResult> {

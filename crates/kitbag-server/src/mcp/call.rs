@@ -5,13 +5,13 @@ use std::sync::Arc;
 use kitbag_core::{
     CALL_TOOL, ErrorCode, Input, JsonText, ObjectWriter, RESULT_TOOL, Result, SEARCH_TOOL, ToolResult,
 };
-use kitbag_engine::{CallRequest, LiveView, OfferingRequest};
+use kitbag_engine::{CallRequest, Intent, LiveView, OfferingRequest};
 use kitbag_ports::{Caller, Operation};
 use kitbag_wire::{RpcError, code};
 
 use super::{
-    Version, as_tools::OfferingTool, builtin, for_client, manage::ManageTool, offerings::passed_on,
-    once::Keyed, refusal, stored,
+    Version, as_tools::OfferingTool, for_client, manage::ManageTool, offerings::passed_on, once::Keyed,
+    refusal,
 };
 
 /// The person has to visit the URLs in the error's data before the call can work.
@@ -83,15 +83,12 @@ async fn own_tool(context: &Context, name: &str, input: Input) -> Result<Result<
     };
     Ok(match OfferingTool::named(name) {
         Some(tool) if tool.is_in(&view) => tool.run(context, &view, input).await,
-        None if stored::is_in(&view) && name == RESULT_TOOL => stored::read(context, input).await,
-        None if view.has_searchable() && name == SEARCH_TOOL => builtin::search(&view, input).await,
         // The tool that was called exists, so an unknown id is a mistake for the model to read and mend.
-        None if view.has_searchable() && name == CALL_TOOL => {
-            match builtin::call_request(input, context.live.toolbox().limits()) {
-                Ok(request) => context.call(request).await,
-                Err(error) => Err(error),
-            }
-        }
+        None if view.has_own_tool(name) => match view.interpret(name, input, &*context.caller).await {
+            Ok(Intent::Call(request)) => context.call(request).await,
+            Ok(Intent::Answered(result)) => Ok(result),
+            Err(error) => Err(error),
+        },
         _ => return Err(refusal(code::INVALID_PARAMS, &view.unknown(name))),
     })
 }

@@ -2,10 +2,9 @@
 
 use std::collections::HashSet;
 
-use kitbag_core::{Action, Effect, Era, Exposure, JsonText, ObjectWriter, Visible};
+use kitbag_core::{Action, Effect, Era, Exposure, JsonText, ObjectWriter, Visible, portable_schema};
+use kitbag_engine::OwnTool;
 use serde::Deserialize;
-
-use super::portable;
 
 const READ_ONLY: &str = "readOnlyHint";
 const DESTRUCTIVE: &str = "destructiveHint";
@@ -20,6 +19,14 @@ pub(super) fn of_tool(actions: &[Visible], era: Era) -> impl Iterator<Item = Jso
     direct.map(move |Visible { action, .. }| entry(action, stated.contains(&action.definition().name), era))
 }
 
+/// The entry for one of Kitbag's own tools.
+pub(super) fn of_own(tool: OwnTool) -> JsonText {
+    (ObjectWriter::default().with("name", tool.name).with("description", &tool.description))
+        .with("inputSchema", &tool.input_schema)
+        .with("annotations", &with_hints(None, tool.effect))
+        .finish()
+}
+
 fn entry(action: &Action, is_effect_stated: bool, era: Era) -> JsonText {
     let definition = action.definition();
     let listing = definition.listing.as_ref().map(JsonText::members).unwrap_or_default();
@@ -31,7 +38,7 @@ fn entry(action: &Action, is_effect_stated: bool, era: Era) -> JsonText {
     });
     let writer = (ObjectWriter::default().with("name", action.exposed_name()))
         .with_some("description", Some(action.description()).filter(|text| !text.is_empty()))
-        .with("inputSchema", &portable(action.input_schema()))
+        .with("inputSchema", &portable_schema(action.input_schema()))
         .with_some("outputSchema", output_schema)
         .with_some("annotations", annotations(claimed, action.effect(), is_effect_stated));
     let further = listing.iter().filter(|(key, _)| !OWN_MEMBERS.contains(&key.as_str()));
@@ -62,7 +69,7 @@ fn annotations(claimed: Option<JsonText>, effect: Effect, is_stated: bool) -> Op
 }
 
 /// Annotations that state `effect`, and keep the rest of `claimed`.
-pub(super) fn with_hints(claimed: Option<&JsonText>, effect: Effect) -> JsonText {
+fn with_hints(claimed: Option<&JsonText>, effect: Effect) -> JsonText {
     let kept =
         claimed.map(|claimed| ObjectWriter::default().with_members(claimed, &[READ_ONLY, DESTRUCTIVE]));
     (kept.unwrap_or_default().with(READ_ONLY, &(effect == Effect::Read)))

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use kitbag_core::{Era, JsonText, ObjectWriter, Offered, OfferingKind, Result};
 use kitbag_engine::{LiveView, PreparedView};
 
-use super::{as_tools, builtin, entry, manage::ManageTool, result::uncached, stored};
+use super::{as_tools, entry, manage::ManageTool, result::uncached};
 
 /// What a client can list.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -86,10 +86,10 @@ impl Listing {
         let offered = |kind| self.view.offerings().of_kind(kind).map(Offered::listing).collect();
         let (member, entries): (_, Vec<_>) = match list {
             List::Tools => {
-                let mut tools = builtin::entries(&self.view);
-                tools.extend(stored::entry(&self.view));
-                tools.extend(as_tools::entries(&self.view));
-                tools.extend(ManageTool::ALL.into_iter().filter(|_| self.manages).map(ManageTool::entry));
+                let managing = ManageTool::ALL.into_iter().filter(|_| self.manages).map(ManageTool::tool);
+                let own =
+                    self.view.own_tools().into_iter().chain(as_tools::tools(&self.view)).chain(managing);
+                let mut tools: Vec<_> = own.map(entry::of_own).collect();
                 tools.extend(self.view.actions_by_tool().flat_map(|actions| entry::of_tool(actions, era)));
                 ("tools", tools)
             }

@@ -2,15 +2,12 @@
 
 use std::path::Path;
 
-use kitbag_core::{Effect, Input, JsonText, ObjectWriter, Result, ToolDefinition, ToolResult};
-use kitbag_engine::{Managed, Management, Outcome, Pending, ToolReport};
+use kitbag_core::{Arguments, Effect, Input, JsonText, ObjectWriter, Result, ToolDefinition, ToolResult};
+use kitbag_engine::{Managed, Management, Outcome, OwnTool, Pending, ToolReport};
 use kitbag_ports::Credentials;
 use serde_json::{Value, json};
 
-use super::{
-    builtin::{Arguments, entry},
-    call::Context,
-};
+use super::call::Context;
 
 const CONNECT_USAGE: &str = r#"call it like {"id": "git"}, or like {"definition": {"id": "memory", "source": {"type": "mcp", "command": "mcp-server-memory"}}}; the user gives secrets with `kitbag connect`"#;
 const LOADOUT_USAGE: &str =
@@ -44,7 +41,7 @@ impl ManageTool {
         }
     }
 
-    pub(super) fn entry(self) -> JsonText {
+    pub(super) fn tool(self) -> OwnTool {
         let id = json!({ "type": "string", "description": "A tool's id" });
         let name = json!({ "type": "string", "description": "A loadout's name" });
         let object =
@@ -88,7 +85,7 @@ impl ManageTool {
             ),
         };
         let schema = json!({ "type": "object", "properties": properties, "required": required });
-        entry(self.name(), description, &schema, effect)
+        OwnTool::new(self.name(), description, &schema, effect)
     }
 
     pub(super) async fn run(self, context: &Context, input: Input) -> Result<ToolResult> {

@@ -4,7 +4,6 @@
 //! [`RawRequest`] instead: rmcp's types would drop unknown fields, reorder keys and round numbers.
 
 mod as_tools;
-mod builtin;
 mod call;
 mod caller;
 mod entry;
@@ -18,9 +17,7 @@ mod once;
 mod parking;
 mod request;
 mod result;
-mod schema;
 mod session;
-mod stored;
 mod terms;
 
 pub(crate) use caller::Outlet;
@@ -30,6 +27,5 @@ pub(crate) use listing::Listings;
 pub(crate) use once::Cancellation;
 pub(crate) use request::{RawMethod, RawRequest, cancelled_id, refusal};
 pub(crate) use result::for_client;
-pub(crate) use schema::portable;
 pub(crate) use session::Session;
 pub(crate) use terms::{Version, unsupported};

@@ -2,8 +2,8 @@
 
 use std::collections::HashSet;
 
+use crate::{JsonText, ObjectWriter};
 use indexmap::{IndexMap, IndexSet};
-use kitbag_core::{JsonText, ObjectWriter};
 use serde_json::value::RawValue;
 
 use super::{MAX_DEPTH, anything, pointer::Pointers};

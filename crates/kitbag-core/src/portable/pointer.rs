@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use kitbag_core::JsonText;
+use crate::JsonText;
 use serde_json::value::RawValue;
 
 /// Resolves JSON pointers in one schema. Each object on the way is read once, however many go through it.

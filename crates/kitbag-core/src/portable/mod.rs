@@ -7,7 +7,7 @@ mod inline;
 mod pointer;
 mod root;
 
-use kitbag_core::{JsonText, ObjectWriter};
+use crate::{JsonText, ObjectWriter};
 use serde::{Deserialize, de::IgnoredAny};
 
 /// Past this depth a schema is left as it is.
@@ -15,7 +15,7 @@ const MAX_DEPTH: usize = 64;
 
 /// A schema with an object root that has `properties`, with `items` for each array, and with references
 /// inlined where they can be. It accepts all that `schema` does. One that is like that is not changed.
-pub(crate) fn portable(schema: &JsonText) -> JsonText {
+pub fn portable_schema(schema: &JsonText) -> JsonText {
     let mended = inline::mended(schema, inline::BUDGET).unwrap_or_else(|| schema.clone());
     if has_object_root(&mended) {
         return mended;

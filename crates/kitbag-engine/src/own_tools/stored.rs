@@ -1,13 +1,10 @@
 //! `toolbox_result`, which reads on in a result that was past the loadout's budget.
 
-use kitbag_core::{Effect, Input, JsonText, RESULT_TOOL, Result, ToolResult, View};
-use kitbag_engine::ResultQuery;
+use kitbag_core::{Arguments, Effect, Input, RESULT_TOOL, Result, View};
 use serde_json::json;
 
-use super::{
-    builtin::{self, Arguments},
-    call::Context,
-};
+use super::OwnTool;
+use crate::ResultQuery;
 
 const USAGE: &str = r#"call it like {"handle": "…", "offset": 4000}, with what the last page gave"#;
 
@@ -15,8 +12,7 @@ pub(super) fn is_in(view: &View) -> bool {
     view.loadout().result_budget.is_some()
 }
 
-/// Its entry in the listing of `view`.
-pub(super) fn entry(view: &View) -> Option<JsonText> {
+pub(super) fn tool(view: &View) -> Option<OwnTool> {
     let description = "Reads on in a result that was too large to be shown whole: \
                        page by page, by searching its text, or by a JSON pointer.";
     let schema = json!({
@@ -34,10 +30,10 @@ pub(super) fn entry(view: &View) -> Option<JsonText> {
         },
         "required": ["handle"],
     });
-    is_in(view).then(|| builtin::entry(RESULT_TOOL, description, &schema, Effect::Read))
+    is_in(view).then(|| OwnTool::new(RESULT_TOOL, description, &schema, Effect::Read))
 }
 
-pub(super) async fn read(context: &Context, input: Input) -> Result<ToolResult> {
+pub(super) fn query(input: Input) -> Result<ResultQuery> {
     let known = ["handle", "offset", "search", "pointer", "part"];
     let mut arguments = Arguments::of(RESULT_TOOL, USAGE, input, &known)?;
     let mut query = ResultQuery::new(arguments.text("handle")?);
@@ -45,5 +41,5 @@ pub(super) async fn read(context: &Context, input: Input) -> Result<ToolResult> 
     query.part = arguments.optional("part")?.unwrap_or_default();
     query.pointer = arguments.optional("pointer")?;
     query.search = arguments.optional::<String>("search")?.filter(|text| !text.is_empty());
-    context.live.read_result(&query, &*context.caller).await
+    Ok(query)
 }

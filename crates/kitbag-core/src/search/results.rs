@@ -1,9 +1,9 @@
 //! The shape in which search results are shown, to agents and to scripts.
 
-use kitbag_core::{ActionId, JsonText, ObjectWriter, Visible};
+use crate::{ActionId, JsonText, ObjectWriter, Visible};
 use serde::Serialize;
 
-use crate::mcp::portable;
+use crate::portable_schema;
 
 /// Search results, which serialize as `{"results":[{"id","name","description","inputSchema"}]}`.
 #[derive(Clone, Debug, Serialize)]
@@ -30,7 +30,7 @@ impl<'a> SearchResults<'a> {
             id: action.id(),
             name: action.exposed_name(),
             description: action.description(),
-            input_schema: portable(action.input_schema()),
+            input_schema: portable_schema(action.input_schema()),
         });
         Self { results: results.collect() }
     }

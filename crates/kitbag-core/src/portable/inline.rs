@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use kitbag_core::{JsonText, ObjectWriter};
+use crate::{JsonText, ObjectWriter};
 use serde_json::value::RawValue;
 
 use super::{MAX_DEPTH, anything, pointer::Pointers};

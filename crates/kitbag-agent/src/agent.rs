@@ -1,0 +1,214 @@
+//! Starting and resuming runs.
+
+use std::sync::Arc;
+
+use kitbag_core::{Error, ErrorCode, JsonText, LoadoutName, Result, SessionId};
+use kitbag_engine::{PreparedView, Toolbox, ViewRequest};
+use kitbag_ports::{
+    Caller, Timestamp, Unattended,
+    model::{Cancellation, Message, ModelProvider},
+    sessions::{Additions, Ending, Happening, Run, RunState, Session, Wait},
+};
+
+use crate::{Budget, Price, Sessions, history::History, sessions::Lease, worker::Worker};
+
+const TITLE_BYTES: usize = 120;
+
+/// A model at work on a toolbox.
+#[derive(Clone)]
+#[must_use]
+pub struct Agent {
+    pub(crate) sessions: Sessions,
+    pub(crate) model: Arc<dyn ModelProvider>,
+    pub(crate) price: Option<Price>,
+    pub(crate) caller: Arc<dyn Caller>,
+    pub(crate) observer: Arc<dyn Fn(Update<'_>) + Send + Sync>,
+    pub(crate) cancellation: Cancellation,
+    name: String,
+}
+
+/// What a run is doing, as it happens.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub enum Update<'a> {
+    /// The model wrote more text.
+    Text(&'a str),
+    /// The model thought more.
+    Reasoning(&'a str),
+    /// A call begins.
+    Calling(&'a kitbag_ports::model::ToolCall),
+    /// Something happened, and has been saved with this session.
+    Saved(&'a Session, &'a Happening),
+}
+
+/// What the user wants done.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Task {
+    /// The task, in words.
+    pub text: String,
+    /// The loadout of a new session. Without one, every connected tool is granted.
+    pub loadout: Option<LoadoutName>,
+    /// Instructions for the whole of a new session.
+    pub instructions: Option<String>,
+    /// The JSON Schema that the answer has to fit.
+    pub schema: Option<JsonText>,
+    /// The model may stop to ask the user something.
+    pub may_ask: bool,
+    /// How far it may go.
+    pub bounds: Bounds,
+}
+
+impl Task {
+    /// A task with the default bounds.
+    pub fn new(text: impl Into<String>) -> Self {
+        Self { text: text.into(), ..Self::default() }
+    }
+}
+
+/// How far a run may go.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Bounds {
+    /// The replies that it may have from now on. The default is [`Bounds::STEPS`].
+    pub steps: Option<u32>,
+    /// What the whole session may use. A bound that is not given stays as it is.
+    pub budget: Budget,
+}
+
+impl Bounds {
+    /// The default number of steps.
+    pub const STEPS: u32 = 25;
+}
+
+impl Agent {
+    /// `model` on the tools of `toolbox`.
+    pub fn new(toolbox: &Toolbox, model: Arc<dyn ModelProvider>) -> Self {
+        Self {
+            sessions: Sessions::of(toolbox),
+            name: model.id().to_owned(),
+            model,
+            price: None,
+            caller: Arc::new(Unattended),
+            observer: Arc::new(|_| {}),
+            cancellation: Cancellation::default(),
+        }
+    }
+
+    /// Sets the name under which sessions remember the model. The default is its id.
+    pub fn named(self, name: impl Into<String>) -> Self {
+        Self { name: name.into(), ..self }
+    }
+
+    /// Sets the model's price. Without one, no cost is known.
+    pub fn priced(self, price: Option<Price>) -> Self {
+        Self { price, ..self }
+    }
+
+    /// Sets who is asked for approvals, and hears the tools. Without one, a run waits for its approvals.
+    pub fn with_caller(self, caller: Arc<dyn Caller>) -> Self {
+        Self { caller, ..self }
+    }
+
+    /// Shows `observer` each update.
+    pub fn observed_by(self, observer: impl Fn(Update<'_>) + Send + Sync + 'static) -> Self {
+        Self { observer: Arc::new(observer), ..self }
+    }
+
+    /// Sets a switch that cancels its runs. A run whose future is dropped instead can be resumed.
+    pub fn with_cancellation(self, cancellation: Cancellation) -> Self {
+        Self { cancellation, ..self }
+    }
+
+    /// Begins a session at the newest revision, and works until its run ends or waits.
+    ///
+    /// A failure of the model ends the run, and is in the session. An error here is the store's, or a refusal.
+    pub async fn run(&self, task: Task) -> Result<Session> {
+        let view = self.sessions.toolbox.prepare(task.loadout.clone().into()).await?;
+        let mut session = Session::new(new_id()?, &self.name, view.revision(), task.loadout.clone());
+        let title = task.text.trim().lines().next().unwrap_or_default();
+        session.title = title[..title.floor_char_boundary(TITLE_BYTES)].to_owned();
+        session.instructions.clone_from(&task.instructions);
+        self.begin(self.sessions.lease(session).await?, view, History::default(), task).await
+    }
+
+    /// Gives a session whose run has ended another task. It keeps its revision, loadout and instructions.
+    pub async fn follow_up(&self, id: &SessionId, task: Task) -> Result<Session> {
+        let (lease, view, history) = self.open(id).await?;
+        if lease.session.run.as_ref().is_some_and(|run| !run.state.has_ended()) {
+            return Err(Error::new(ErrorCode::Usage, format!("session {id} has a run that has not ended"))
+                .with_hint(format!(
+                    "use `kitbag session resume {id}` or `kitbag session cancel {id}` first"
+                )));
+        }
+        self.begin(lease, view, history, task).await
+    }
+
+    /// Goes on with a run that waits, failed, was cancelled or lost its worker. No call is repeated.
+    ///
+    /// `answer` is for the first question that it waits on. A run that is done is left as it is.
+    pub async fn resume(&self, id: &SessionId, answer: Option<&str>, bounds: Bounds) -> Result<Session> {
+        let (mut lease, view, history) = self.open(id).await?;
+        let Some(run) = &mut lease.session.run else { return Ok(lease.session) };
+        let waits = if let RunState::Waiting(waits) = &run.state { &waits[..] } else { &[] };
+        let asked = waits
+            .iter()
+            .find_map(|wait| if let Wait::Answer { call, .. } = wait { Some(call) } else { None });
+        let asking = history.open_calls().into_iter().find(|open| Some(&open.id) == asked);
+        let answers = match (answer, asking) {
+            (Some(text), Some(open)) => {
+                vec![open.answer(vec![kitbag_ports::model::Content::Text(text.into())], false)]
+            }
+            (Some(_), None) => {
+                return Err(Error::new(
+                    ErrorCode::Usage,
+                    format!("session {id} does not wait for an answer"),
+                )
+                .with_hint(format!("give it another task with `kitbag run TASK --session {id}`")));
+            }
+            (None, _) => Vec::new(),
+        };
+        if matches!(run.state, RunState::Ended(Ending::Done { .. })) {
+            return Ok(lease.session);
+        }
+        let is_at_limit = run.state.has_ended() && run.steps >= run.max_steps;
+        if let Some(steps) = bounds.steps.or(is_at_limit.then_some(Bounds::STEPS)) {
+            run.max_steps = run.steps.saturating_add(steps);
+        }
+        self.sessions.meter(id).limit(bounds.budget).await?;
+        Worker::new(self, lease, view, history).work(Happening::Resumed, Additions::messages(answers)).await
+    }
+
+    async fn open(&self, id: &SessionId) -> Result<(Lease, PreparedView, History)> {
+        let mut lease = self.sessions.take(self.sessions.get(id).await?).await?;
+        lease.session.model.clone_from(&self.name);
+        let pinned = ViewRequest::from(lease.session.loadout.clone()).at(lease.session.revision);
+        Ok((lease, self.sessions.toolbox.prepare(pinned).await?, History::load(&self.sessions, id).await?))
+    }
+
+    async fn begin(
+        &self,
+        mut lease: Lease,
+        view: PreparedView,
+        history: History,
+        task: Task,
+    ) -> Result<Session> {
+        if task.text.trim().is_empty() {
+            return Err(Error::new(ErrorCode::Usage, "the task is empty").with_hint("say what is to be done"));
+        }
+        let number = lease.session.run.as_ref().map_or(0, |run| run.number) + 1;
+        let mut run = Run::new(number, task.bounds.steps.unwrap_or(Bounds::STEPS));
+        (run.schema, run.may_ask) = (task.schema, task.may_ask);
+        lease.session.run = Some(run);
+        self.sessions.meter(&lease.session.id).limit(task.bounds.budget).await?;
+        let opening = Additions::messages(vec![history.next(0, Message::user(task.text))]);
+        Worker::new(self, lease, view, history).work(Happening::Started, opening).await
+    }
+}
+
+/// The time comes first, so that ids sort by age.
+fn new_id() -> Result<SessionId> {
+    let random = getrandom::u32()
+        .map_err(|error| Error::new(ErrorCode::Io, format!("the system gives no random numbers: {error}")))?;
+    format!("{:011x}{:05x}", Timestamp::now().as_millisecond(), random >> 12).parse()
+}

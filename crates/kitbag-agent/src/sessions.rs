@@ -1,0 +1,196 @@
+//! Reading, cancelling and deleting sessions, none of which needs a model.
+
+use std::time::Duration;
+
+use kitbag_core::{Error, ErrorCode, Result, SessionId};
+use kitbag_engine::Toolbox;
+use kitbag_ports::{
+    Presence, Record, Shelf, Write,
+    sessions::{
+        Additions, Ending, Happening, Page, Run, RunState, Session, SessionEvent, SessionStore,
+        StoredMessage, Wait,
+    },
+};
+
+use crate::{Meter, history::History};
+
+/// A mark under a session's id asks its worker to stop.
+const CANCELS: Shelf = Shelf("cancels");
+const POLL: Duration = Duration::from_millis(200);
+/// A worker that has not stopped this long after it was asked to is hung or suspended.
+const PATIENCE: Duration = Duration::from_secs(15);
+
+/// The sessions of one toolbox's owner.
+#[derive(Clone)]
+pub struct Sessions {
+    pub(crate) toolbox: Toolbox,
+}
+
+/// A session that this worker alone may advance, until it is dropped.
+pub(crate) struct Lease {
+    pub(crate) session: Session,
+    _presence: Presence,
+}
+
+impl Sessions {
+    /// The sessions in the store of `toolbox`.
+    pub fn of(toolbox: &Toolbox) -> Self {
+        Self { toolbox: toolbox.clone() }
+    }
+
+    /// One session.
+    pub async fn get(&self, id: &SessionId) -> Result<Session> {
+        self.toolbox.store().session(self.toolbox.owner(), id).await
+    }
+
+    /// Up to `limit` sessions, newest first, that are older than `before` if that is given.
+    pub async fn list(&self, before: Option<&SessionId>, limit: usize) -> Result<Vec<Session>> {
+        self.toolbox.store().sessions(self.toolbox.owner(), before, limit).await
+    }
+
+    /// A session's history, with each message's position.
+    pub async fn messages(&self, id: &SessionId, page: Page) -> Result<Vec<(u64, StoredMessage)>> {
+        self.toolbox.store().messages(self.toolbox.owner(), id, page).await
+    }
+
+    /// A session's runs.
+    pub async fn runs(&self, id: &SessionId, page: Page) -> Result<Vec<Run>> {
+        self.toolbox.store().runs(self.toolbox.owner(), id, page).await
+    }
+
+    /// A session's events, with their positions.
+    pub async fn events(&self, id: &SessionId, page: Page) -> Result<Vec<(u64, SessionEvent)>> {
+        self.toolbox.store().events(self.toolbox.owner(), id, page).await
+    }
+
+    /// A session's ledger and budget.
+    pub fn meter(&self, id: &SessionId) -> Meter {
+        Meter::new(&self.toolbox, id.clone())
+    }
+
+    /// Whether a session's worker died in the middle of a run.
+    pub async fn is_abandoned(&self, session: &Session) -> Result<bool> {
+        let is_running = session.run.as_ref().is_some_and(|run| run.state == RunState::Running);
+        // A worker saves its last state before it lets go, so what was read before may be stale by now.
+        Ok(is_running && !self.has_worker(session).await? && self.get(&session.id).await? == *session)
+    }
+
+    /// Finds the sessions whose worker died. [`Agent::resume`](crate::Agent::resume) takes each up again.
+    pub async fn sweep(&self) -> Result<Vec<Session>> {
+        let mut abandoned = Vec::new();
+        for session in self.toolbox.store().unfinished_sessions(self.toolbox.owner()).await? {
+            if self.is_abandoned(&session).await? {
+                abandoned.push(session);
+            }
+        }
+        Ok(abandoned)
+    }
+
+    /// Ends a session's run, whichever process has it, and returns when it has ended.
+    pub async fn cancel(&self, id: &SessionId) -> Result<Session> {
+        let deadline = tokio::time::Instant::now() + PATIENCE;
+        let mut lease = loop {
+            match self.take(self.get(id).await?).await {
+                Err(error) if error.code() == ErrorCode::Busy && tokio::time::Instant::now() < deadline => {
+                    self.mark_cancelled(id, true).await?;
+                    tokio::time::sleep(POLL / 2).await;
+                }
+                taken => break taken?,
+            }
+        };
+        if lease.session.run.as_ref().is_some_and(|run| !run.state.has_ended()) {
+            let history = History::load(self, id).await?;
+            self.stop(&mut lease, RunState::Ended(Ending::Cancelled), history.abandon_calls()).await?;
+        }
+        Ok(lease.session)
+    }
+
+    /// Cancels a session's run, and deletes the session with its messages and its ledger.
+    pub async fn delete(&self, id: &SessionId) -> Result<()> {
+        let session = self.cancel(id).await?;
+        self.toolbox.store().delete_session(self.toolbox.owner(), session).await?;
+        self.meter(id).delete().await
+    }
+
+    async fn has_worker(&self, session: &Session) -> Result<bool> {
+        match session.worker {
+            Some(worker) => self.toolbox.store().is_present(worker).await,
+            None => Ok(false),
+        }
+    }
+
+    /// Becomes a session's one worker. A new session is first stored by the lease's first save.
+    pub(crate) async fn lease(&self, mut session: Session) -> Result<Lease> {
+        if self.has_worker(&session).await? {
+            return Err(busy(&session.id));
+        }
+        let presence = self.toolbox.store().announce().await?;
+        session.worker = Some(presence.id());
+        Ok(Lease { session, _presence: presence })
+    }
+
+    /// Becomes a stored session's one worker.
+    pub(crate) async fn take(&self, session: Session) -> Result<Lease> {
+        let mut lease = self.lease(session).await?;
+        self.save(&mut lease, Additions::default()).await?;
+        // The mark was for an earlier worker.
+        if self.is_marked_cancelled(&lease.session.id).await {
+            self.mark_cancelled(&lease.session.id, false).await?;
+        }
+        Ok(lease)
+    }
+
+    pub(crate) async fn save(&self, lease: &mut Lease, additions: Additions) -> Result<()> {
+        let saved =
+            self.toolbox.store().save_session(self.toolbox.owner(), &mut lease.session, additions).await;
+        saved.map_err(
+            |error| if error.code() == ErrorCode::Conflict { busy(&lease.session.id) } else { error },
+        )
+    }
+
+    /// Saves that the run waits or has ended.
+    pub(crate) async fn stop(
+        &self,
+        lease: &mut Lease,
+        state: RunState,
+        mut additions: Additions,
+    ) -> Result<()> {
+        let Some(run) = &mut lease.session.run else { return Ok(()) };
+        additions.events.push(SessionEvent::new(run.number, Happening::Stopped(state.clone())));
+        let before = std::mem::replace(&mut run.state, state.clone());
+        self.save(lease, additions).await?;
+        if !state.has_ended() {
+            return Ok(());
+        }
+        for wait in if let RunState::Waiting(waits) = before { waits } else { Vec::new() } {
+            if let Wait::Approval { request, .. } = wait {
+                // It is no failure if the request has expired or been denied already.
+                let _ = self.toolbox.decide(&request, false).await;
+            }
+        }
+        self.toolbox.finish_session(lease.session.id.as_str()).await
+    }
+
+    /// Waits until another process asks the session's worker to stop.
+    pub(crate) async fn cancel_requested(&self, id: &SessionId) {
+        while !self.is_marked_cancelled(id).await {
+            tokio::time::sleep(POLL).await;
+        }
+    }
+
+    async fn is_marked_cancelled(&self, id: &SessionId) -> bool {
+        let mark = self.toolbox.store().record(self.toolbox.owner(), CANCELS, id.as_str()).await;
+        mark.is_ok_and(|mark| mark.is_some())
+    }
+
+    async fn mark_cancelled(&self, id: &SessionId, is_marked: bool) -> Result<()> {
+        let value = is_marked.then(|| ().encode()).transpose()?;
+        let mark = Write::Set { shelf: CANCELS, key: id.to_string(), value };
+        self.toolbox.store().write(self.toolbox.owner(), vec![mark]).await
+    }
+}
+
+fn busy(id: &SessionId) -> Error {
+    Error::new(ErrorCode::Busy, format!("another worker is advancing session {id}"))
+        .with_hint(format!("wait for it, or stop it with `kitbag session cancel {id}`"))
+}

@@ -1,0 +1,102 @@
+//! The loop: answer the open calls, ask the model, and save each step before the next.
+
+mod calls;
+mod reply;
+
+use std::{collections::HashMap, sync::Arc};
+
+use kitbag_core::Result;
+use kitbag_engine::PreparedView;
+use kitbag_ports::{
+    model::{Cancellation, ModelProvider},
+    sessions::{Additions, Happening, Run, RunState, Session, SessionEvent, Wait},
+};
+
+use crate::{Agent, Update, history::History, sessions::Lease};
+
+pub(crate) struct Worker<'a> {
+    agent: &'a Agent,
+    lease: Lease,
+    /// The session's run, as it will next be saved.
+    run: Run,
+    view: PreparedView,
+    history: History,
+    model: Arc<dyn ModelProvider>,
+    cancellation: Cancellation,
+    /// The pending requests that the run has waited for, by call.
+    awaited: HashMap<String, String>,
+}
+
+/// What one step has done, and the state in which the run stops after it, if it does.
+#[derive(Default)]
+struct Step {
+    additions: Additions,
+    happenings: Vec<Happening>,
+    stop: Option<RunState>,
+}
+
+impl<'a> Worker<'a> {
+    pub(crate) fn new(agent: &'a Agent, lease: Lease, view: PreparedView, history: History) -> Self {
+        let mut run = lease.session.run.clone().unwrap_or_else(|| Run::new(1, 0));
+        let waits = match std::mem::replace(&mut run.state, RunState::Running) {
+            RunState::Waiting(waits) => waits,
+            _ => Vec::new(),
+        };
+        let awaited = waits.into_iter().filter_map(|wait| match wait {
+            Wait::Approval { call, request } => Some((call, request)),
+            _ => None,
+        });
+        Self {
+            model: agent.sessions.meter(&lease.session.id).wrap(agent.model.clone(), agent.price),
+            cancellation: agent.cancellation.child(),
+            awaited: awaited.collect(),
+            agent,
+            lease,
+            run,
+            view,
+            history,
+        }
+    }
+
+    /// Saves how the work begins, and works until the run ends or waits.
+    pub(crate) async fn work(mut self, opening: Happening, additions: Additions) -> Result<Session> {
+        let (sessions, id, cancellation) =
+            (&self.agent.sessions, self.lease.session.id.clone(), self.cancellation.clone());
+        let watch = async {
+            sessions.cancel_requested(&id).await;
+            cancellation.cancel();
+            std::future::pending().await
+        };
+        let steps = async {
+            let mut step = Step { additions, happenings: vec![opening], stop: None };
+            while self.save(step).await? {
+                let open = self.history.open_calls();
+                step = if open.is_empty() { self.reply().await? } else { self.answer(open).await? };
+            }
+            Ok(self.lease.session)
+        };
+        tokio::select! { session = steps => session, never = watch => never }
+    }
+
+    /// Saves a step as one write, and says whether the run goes on.
+    async fn save(&mut self, step: Step) -> Result<bool> {
+        let Step { mut additions, mut happenings, stop } = step;
+        additions
+            .events
+            .extend(happenings.iter().map(|what| SessionEvent::new(self.run.number, what.clone())));
+        self.lease.session.run = Some(self.run.clone());
+        match stop.clone() {
+            Some(state) => self.agent.sessions.stop(&mut self.lease, state, additions.clone()).await?,
+            None => self.agent.sessions.save(&mut self.lease, additions.clone()).await?,
+        }
+        self.history.add(additions);
+        let goes_on = stop.is_none();
+        happenings.extend(stop.map(Happening::Stopped));
+        happenings.iter().for_each(|what| self.show(Update::Saved(&self.lease.session, what)));
+        Ok(goes_on)
+    }
+
+    fn show(&self, update: Update<'_>) {
+        (self.agent.observer)(update);
+    }
+}

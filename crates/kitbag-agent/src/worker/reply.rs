@@ -1,0 +1,165 @@
+//! One step of the model: the request, its retries, and what the reply means for the run.
+
+use std::time::Duration;
+
+use futures_util::StreamExt;
+use kitbag_core::{Error, ErrorCode, Result};
+use kitbag_ports::{
+    model::{
+        FinishReason, GenerateRequest, Message, ModelError, ModelResult, Reply, ReplyPart, Retry,
+        StreamEvent, ToolChoice,
+    },
+    sessions::{Ending, Happening, RunState},
+};
+
+use super::{Step, Worker};
+use crate::{Update, surface};
+
+const ATTEMPTS: u32 = 5;
+const FIRST_WAIT: Duration = Duration::from_secs(1);
+/// A provider that asks for a longer wait is not waited for. The run can be resumed.
+const LONGEST_WAIT: Duration = Duration::from_secs(60);
+
+impl Worker<'_> {
+    pub(super) async fn reply(&mut self) -> Result<Step> {
+        if self.run.steps >= self.run.max_steps && !self.cancellation.is_cancelled() {
+            let message = format!("the run has reached its limit of {} steps", self.run.max_steps);
+            return Ok(failed(&self.resumable(ErrorCode::LimitExceeded, &message)));
+        }
+        let mut attempt = 1;
+        loop {
+            let failure = match self.ask().await {
+                Ok(reply) => return Ok(self.take(reply)),
+                Err(failure) => failure,
+            };
+            let backoff = FIRST_WAIT * 2_u32.pow(attempt - 1);
+            let wait = match (failure.code(), failure.retry) {
+                (ErrorCode::Cancelled, _) => return Ok(ended(Ending::Cancelled)),
+                (ErrorCode::LimitExceeded, _) => return Ok(self.shorten(&failure.error)),
+                (_, Retry::Never) => return Ok(failed(&failure.error)),
+                (_, Retry::Now) => backoff - FIRST_WAIT,
+                (_, Retry::Later(asked)) => asked.unwrap_or(backoff),
+            };
+            if attempt == ATTEMPTS || wait > LONGEST_WAIT {
+                return Ok(failed(&failure.error));
+            }
+            attempt += 1;
+            let happenings = vec![Happening::Retrying { cause: failure.to_string() }];
+            self.save(Step { happenings, ..Step::default() }).await?;
+            // A cancellation ends the wait, and the next attempt reports it.
+            let _ = tokio::time::timeout(wait, self.cancellation.cancelled()).await;
+        }
+    }
+
+    async fn ask(&self) -> ModelResult<Reply> {
+        if self.cancellation.is_cancelled() {
+            return Err(ModelError::cancelled());
+        }
+        let mut request = GenerateRequest::new(self.history.messages())
+            .with_tools(surface::tools(&self.view, self.run.may_ask))
+            .with_cancellation(self.cancellation.clone());
+        request.system = Some(surface::instructions(&self.view, self.lease.session.instructions.as_deref()));
+        // Many servers cannot hold a model to a schema and let it call tools at once, so the answer comes last.
+        if self.run.is_concluding {
+            (request.schema, request.tool_choice) = (self.run.schema.clone(), ToolChoice::None);
+        }
+        if self.model.capabilities().require(self.model.id(), request.needs(true)).is_err() {
+            let reply = self.model.generate(request).await?;
+            self.show(Update::Text(&reply.text()));
+            return Ok(reply);
+        }
+        let mut events = self.model.stream(request).await?;
+        while let Some(event) = events.next().await {
+            match event {
+                StreamEvent::Text(text) => self.show(Update::Text(&text)),
+                StreamEvent::Reasoning(text) => self.show(Update::Reasoning(&text)),
+                StreamEvent::Finish(reply) => {
+                    let failure =
+                        reply.finish.error.clone().filter(|_| reply.finish.reason != FinishReason::Malformed);
+                    return failure.map_or(Ok(*reply), Err);
+                }
+                _ => {}
+            }
+        }
+        Err(ModelError::new(Error::new(ErrorCode::Upstream, "the model's reply had no end"), Retry::Now))
+    }
+
+    fn take(&mut self, reply: Reply) -> Step {
+        let (text, reason) = (reply.text(), reply.finish.reason);
+        let calls_tools = reply.tool_calls().next().is_some() && !self.run.is_concluding;
+        let (mut step, mut prompt) = (Step::default(), None);
+        let mut goes_on_to_calls = false;
+        match reason {
+            // Some servers say that they stopped when they have called tools.
+            FinishReason::Stop | FinishReason::ToolCalls if calls_tools => goes_on_to_calls = true,
+            FinishReason::Pause => {}
+            FinishReason::Stop | FinishReason::ToolCalls
+                if self.run.schema.is_some() && reply.object.is_none() =>
+            {
+                self.run.is_concluding = true;
+                prompt =
+                    Some("Now give your answer as JSON that fits the schema, and nothing else.".to_owned());
+            }
+            FinishReason::Stop | FinishReason::ToolCalls => {
+                step = ended(Ending::Done { text, object: reply.object })
+            }
+            FinishReason::Malformed => {
+                let cause = reply
+                    .finish
+                    .error
+                    .map_or_else(|| "it was malformed".to_owned(), |error| error.to_string());
+                prompt = Some(format!("That could not be used: {cause}. Try again."));
+            }
+            FinishReason::ContextLimit => {
+                step = self.shorten(&self.resumable(ErrorCode::LimitExceeded, "the model's context is full"));
+            }
+            FinishReason::Length => {
+                step = failed(
+                    &self.resumable(ErrorCode::TooLarge, "the model's reply was cut at its length limit"),
+                );
+                prompt = Some("Your reply was cut at the length limit. Go on, in smaller steps.".to_owned());
+            }
+            _ => {
+                let why = reply.finish.provider_reason.unwrap_or_else(|| format!("{reason:?}"));
+                let error = Error::new(ErrorCode::Upstream, format!("the model did not answer: {why}"));
+                step = failed(&error.with_hint("word the task another way, or choose another model"));
+            }
+        }
+        self.run.steps += 1;
+        step.happenings.insert(0, Happening::Replied { finish: reason, usage: reply.usage });
+        if reason != FinishReason::ContextLimit {
+            // A call in a reply that was cut short may itself be cut short, and must never run.
+            let mut parts = reply.parts;
+            parts.retain(|part| goes_on_to_calls || !matches!(part, ReplyPart::ToolCall(_)));
+            let said = (!parts.is_empty())
+                .then_some(Message::Assistant(parts))
+                .into_iter()
+                .chain(prompt.map(Message::user));
+            step.additions.messages =
+                said.enumerate().map(|(ahead, message)| self.history.next(ahead, message)).collect();
+        }
+        step
+    }
+
+    /// Makes room in the model's context, or else fails with `error`.
+    fn shorten(&self, error: &Error) -> Step {
+        match self.history.shortened() {
+            Some(additions) => Step { additions, happenings: vec![Happening::Shortened], stop: None },
+            None => failed(error),
+        }
+    }
+
+    fn resumable(&self, code: ErrorCode, message: &str) -> Error {
+        Error::new(code, message)
+            .with_hint(format!("go on with `kitbag session resume {}`", self.lease.session.id))
+    }
+}
+
+pub(super) fn ended(ending: Ending) -> Step {
+    Step { stop: Some(RunState::Ended(ending)), ..Step::default() }
+}
+
+fn failed(error: &Error) -> Step {
+    let (message, hint) = (error.message().to_owned(), error.hint().map(str::to_owned));
+    ended(Ending::Failed { code: error.code(), message, hint })
+}

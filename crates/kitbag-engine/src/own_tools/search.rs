@@ -1,0 +1,80 @@
+//! `toolbox_search` and `toolbox_call`, through which searchable actions are reached.
+
+use kitbag_core::{
+    Arguments, CALL_TOOL, Effect, ErrorCode, Input, JsonText, Limits, Result, SEARCH_TOOL, SearchResults,
+    ToolResult, View,
+};
+use serde_json::{Value, json};
+
+use super::OwnTool;
+use crate::{CallRequest, PreparedView};
+
+/// Each result carries a whole schema, so more than this would flood a model's context.
+const MAX_RESULTS: usize = 100;
+
+const SEARCH_USAGE: &str = r#"call it like {"query": "create an issue", "limit": 5}"#;
+const CALL_USAGE: &str = r#"call it like {"id": "git.log", "input": {"count": 3}}, with the id and the arguments of a search result"#;
+
+/// None, unless something is searchable.
+pub(super) fn tools(view: &View) -> Vec<OwnTool> {
+    if !view.has_searchable() {
+        return Vec::new();
+    }
+    let search_schema = json!({
+        "type": "object",
+        "properties": {
+            "query": { "type": "string", "description": "One capability, in a few words" },
+            "limit": {
+                "type": "integer",
+                "description": "The most results to give",
+                "minimum": 1,
+                "maximum": MAX_RESULTS,
+                "default": SearchResults::DEFAULT_LIMIT,
+            },
+        },
+        "required": ["query"],
+    });
+    let call_schema = json!({
+        "type": "object",
+        "properties": {
+            "id": { "type": "string", "description": "The `id` of a search result" },
+            "input": {
+                "type": "object",
+                "description": "The action's arguments, as its `inputSchema` describes them",
+                "additionalProperties": true,
+            },
+        },
+        "required": ["id"],
+    });
+    let call_description = format!("Runs an action that `{SEARCH_TOOL}` found.");
+    // A client decides on approval by the hints, so they are those of the worst action behind the tool.
+    let worst = view.actions().iter().map(|visible| visible.action.effect()).max().unwrap_or_default();
+    vec![
+        OwnTool::new(SEARCH_TOOL, view.search_description(), &search_schema, Effect::Read),
+        OwnTool::new(CALL_TOOL, call_description, &call_schema, worst),
+    ]
+}
+
+/// Answers `toolbox_search`.
+pub(super) async fn search(view: &PreparedView, arguments: Input) -> Result<ToolResult> {
+    let mut arguments = Arguments::of(SEARCH_TOOL, SEARCH_USAGE, arguments, &["query", "limit"])?;
+    let query = arguments.text("query")?;
+    let limit = arguments.limit(SearchResults::DEFAULT_LIMIT, MAX_RESULTS)?;
+    Ok(ToolResult::structured(&SearchResults::new(view.search(&query, limit).await).to_json()))
+}
+
+/// The call that `toolbox_call` stands for.
+pub(super) fn call_request(arguments: Input, limits: &Limits) -> Result<CallRequest> {
+    let mut arguments = Arguments::of(CALL_TOOL, CALL_USAGE, arguments, &["id", "input"])?;
+    let id = arguments.text("id")?;
+    let input = match arguments.take("input") {
+        // Models often write a nested object as a string of JSON.
+        Value::String(text) => JsonText::parse(text).and_then(|text| Input::parse(&text, limits)),
+        input => Input::try_from(input),
+    };
+    let input = input.map_err(|error| match error.code() {
+        ErrorCode::LimitExceeded => error,
+        _ => arguments.wrong("takes an `input` that is a JSON object"),
+    })?;
+    Ok(CallRequest::new(id, input))
+}
