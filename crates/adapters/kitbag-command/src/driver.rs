@@ -103,9 +103,9 @@ impl RunningTool for CommandTool {
         let secret = |name: &SecretName| Ok(credentials.get(name)?.expose_secret().to_owned());
         let schema = action.input_schema().to_value(&self.limits)?;
         let input = input.with_defaults(&schema);
-        let template = match &action.definition().target {
-            Some(Target::Command(target)) => &target.args[..],
-            _ => &[],
+        let (template, success_codes) = match &action.definition().target {
+            Some(Target::Command(target)) => (&target.args[..], &target.success_codes[..]),
+            _ => Default::default(),
         };
         let args = arguments::fill(&self.source.process.args, template, &input, &schema, &secret)?;
         let stdin = match self.source.input_mode {
@@ -122,7 +122,8 @@ impl RunningTool for CommandTool {
         let overflow = if action.effect() == Effect::Read { Overflow::Kill } else { Overflow::Discard };
 
         let (child, pipes) = self.spawn(&self.program.clone().with_secrets(secret)?.with_args(args))?;
-        let finished = exchange(&child, pipes, stdin.as_bytes(), output.bytes_needed(), overflow).await;
+        let mut finished = exchange(&child, pipes, stdin.as_bytes(), output.bytes_needed(), overflow).await;
+        finished.failure.take_if(|exit| exit.code().is_some_and(|code| success_codes.contains(&code)));
         if !self.is_running() {
             return Err(Error::new(ErrorCode::Uncertain, "the tool was stopped during the call")
                 .with_hint("check what the call changed before repeating it"));

@@ -28,12 +28,14 @@ pub enum InputMode {
 pub struct CommandTarget {
     /// The arguments.
     pub args: Vec<Argument>,
+    /// The exit statuses beside 0 that mean success, as 1 does for a `grep` that finds nothing.
+    pub success_codes: Vec<i32>,
 }
 
 impl CommandTarget {
     /// A target of these arguments.
     pub fn new(args: Vec<Argument>) -> Self {
-        Self { args }
+        Self { args, success_codes: Vec::new() }
     }
 }
 

@@ -41,6 +41,8 @@ struct TargetFields {
     #[serde(skip_serializing_if = "is_default")]
     args: Option<Vec<Argument>>,
     #[serde(skip_serializing_if = "is_default")]
+    success_codes: Vec<i32>,
+    #[serde(skip_serializing_if = "is_default")]
     method: Option<HttpMethod>,
     #[serde(skip_serializing_if = "is_default")]
     path: Option<Template>,
@@ -62,20 +64,33 @@ impl TryFrom<TargetFields> for Target {
     type Error = Flattened;
 
     fn try_from(fields: TargetFields) -> Result<Self, Flattened> {
-        let TargetFields { args, method, path, parameters, headers, body, sign, document, operation_name } =
-            fields;
+        let TargetFields {
+            args,
+            success_codes,
+            method,
+            path,
+            parameters,
+            headers,
+            body,
+            sign,
+            document,
+            operation_name,
+        } = fields;
         let is_http = method.is_some()
             || path.is_some()
             || body.is_some()
             || sign.is_some()
             || !parameters.is_empty()
             || !headers.is_empty();
-        match (args, is_http, document, operation_name) {
-            (args, false, None, None) => Ok(Self::Command(CommandTarget::new(args.unwrap_or_default()))),
-            (None, false, Some(document), operation_name) => {
+        let is_command = args.is_some() || !success_codes.is_empty();
+        match (is_command, is_http, document, operation_name) {
+            (_, false, None, None) => {
+                Ok(Self::Command(CommandTarget { args: args.unwrap_or_default(), success_codes }))
+            }
+            (false, false, Some(document), operation_name) => {
                 Ok(Self::Graphql(GraphqlTarget { document, operation_name }))
             }
-            (None, true, None, None) => {
+            (false, true, None, None) => {
                 let method = method.ok_or_else(|| {
                     Error::definition("the target has no `method`", "add one, such as `GET`")
                 })?;
@@ -93,7 +108,9 @@ pub(super) const KINDS: &str =
 impl From<Target> for TargetFields {
     fn from(target: Target) -> Self {
         match target {
-            Target::Command(command) => Self { args: Some(command.args), ..Self::default() },
+            Target::Command(CommandTarget { args, success_codes }) => {
+                Self { args: Some(args), success_codes, ..Self::default() }
+            }
             Target::Graphql(GraphqlTarget { document, operation_name }) => {
                 Self { document: Some(document), operation_name, ..Self::default() }
             }

@@ -37,6 +37,16 @@ async fn a_failure_has_the_status_and_both_streams() {
 }
 
 #[tokio::test]
+async fn only_the_statuses_that_the_target_lists_count_as_success() {
+    let exit = async |status: &str| {
+        let action = json!({ "target": { "args": ["exit", status, "differs"], "successCodes": [1] } });
+        Started::new(json!({}), action).await.call(json!({})).await.unwrap()
+    };
+    assert_eq!(exit("1").await, ToolResult::text("differs"));
+    assert!(exit("2").await.is_error());
+}
+
+#[tokio::test]
 async fn a_success_shows_stderr_only_if_stdout_is_empty() {
     assert_eq!(run(json!({ "args": ["exit", "0", "", "done"] })).await.joined_text(), "done");
     assert_eq!(run(json!({ "args": ["exit", "0", "data", "noise"] })).await.joined_text(), "data");
