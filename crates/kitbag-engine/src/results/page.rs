@@ -1,4 +1,4 @@
-//! Fits as much text into a result as its budget allows.
+//! Fills a result with text, up to its budget.
 
 use kitbag_core::{ObjectWriter, ToolResult};
 use serde_json::{Value, json};
@@ -13,7 +13,7 @@ pub(super) struct Page<'a> {
 }
 
 impl Page<'_> {
-    /// Two blocks: the longest start of `text` that fits, and a notice. `describe` gives the notice and the
+    /// Two blocks: a start of `text` that fits, and a notice. `describe` gives the notice and the
     /// `_meta` for that start's length. At least one character is taken, so that paging always ends.
     pub(super) fn fill(&self, text: &str, describe: impl Fn(usize) -> (String, Value)) -> ToolResult {
         let build = |length: usize| {
@@ -26,19 +26,18 @@ impl Page<'_> {
                 .with_some("isError", self.is_error.then_some(true));
             writer.with("_meta", &json!({ META: meta })).finish()
         };
-        let fits =
-            |length: usize| build(text.floor_char_boundary(length)).as_str().len() + RESERVE <= self.budget;
-        // Escapes make the size of a text in JSON unknown until it is written.
         let most = self.fence.map_or(self.budget, |_| self.budget.min(Fence::MAX_TEXT_BYTES));
-        let (mut low, mut high) = (text.ceil_char_boundary(1), text.len().min(most));
-        if fits(high) {
-            low = high.max(low);
+        let least = text.ceil_char_boundary(1);
+        let mut length = text.floor_char_boundary(most).max(least);
+        // Escapes make the size of a text in JSON unknown until it is written, so it shrinks by its excess.
+        loop {
+            let page = build(length);
+            let size = page.as_str().len() + RESERVE;
+            if size <= self.budget || length == least {
+                return ToolResult::from_json(page).unwrap_or_else(|error| ToolResult::from_error(&error));
+            }
+            let share = (length as u64 * self.budget as u64 / size as u64) as usize;
+            length = text.floor_char_boundary(share).max(least);
         }
-        while low + 1 < high {
-            let middle = low.midpoint(high);
-            if fits(middle) { low = middle } else { high = middle }
-        }
-        ToolResult::from_json(build(text.floor_char_boundary(low)))
-            .unwrap_or_else(|error| ToolResult::from_error(&error))
     }
 }
