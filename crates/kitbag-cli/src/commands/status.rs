@@ -8,12 +8,16 @@ use crate::{context::Context, failure::Failure, output, table};
 pub(crate) async fn run(context: &Context) -> Result<(), Failure> {
     let toolbox = context.toolbox().await?;
     let tools = toolbox.health().await?;
+    let catalog = toolbox.catalog(None).await?;
+    let reason =
+        |health: &ToolHealth| catalog.connections().get(health.tool.id()).and_then(|it| it.reason.clone());
     if context.json {
         let entry = |health: &ToolHealth| {
             json!({
                 "id": health.tool.id(),
                 "type": health.tool.definition().source.type_name(),
                 "status": health.status,
+            "reason": reason(health),
                 "actions": health.tool.actions().len(),
                 "state": health.state,
                 "servers": health.servers,
@@ -46,7 +50,7 @@ pub(crate) async fn run(context: &Context) -> Result<(), Failure> {
             state,
             actions,
             restarts,
-            error.unwrap_or_default(),
+            reason(health).or(error).unwrap_or_default(),
         ]
     });
     table::print(["tool", "type", "state", "actions", "restarts", "last error"], rows)?;
