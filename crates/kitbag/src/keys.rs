@@ -11,6 +11,7 @@ use kitbag_vault::{ExplicitKey, KeyFile, KeySource, VaultKey};
 
 /// The file in a home that holds the path of its key file.
 const POINTER: &str = "vault-key-path";
+const KEY_FILE: &str = "KITBAG_VAULT_KEY_FILE";
 
 /// The first of `KITBAG_VAULT_KEY`, `KITBAG_VAULT_KEY_FILE`, the key file that the home was told of, and
 /// the OS keychain. One that is chosen and fails is an error: the next is never tried in its place.
@@ -19,6 +20,16 @@ const POINTER: &str = "vault-key-path";
 pub(crate) struct HomeKeys(pub(crate) PathBuf);
 
 impl HomeKeys {
+    /// The files that may hold the key, which no confined tool is to read.
+    pub(crate) fn files(&self) -> impl Iterator<Item = PathBuf> + use<> {
+        let named = std::env::var_os(KEY_FILE).filter(|value| !value.is_empty()).map(PathBuf::from);
+        named.into_iter().chain(self.pointed().ok())
+    }
+
+    fn pointed(&self) -> io::Result<PathBuf> {
+        Ok(fs::read_to_string(self.0.join(POINTER))?.trim_end_matches(['\r', '\n']).into())
+    }
+
     fn chosen(&self) -> Result<Box<dyn KeySource>> {
         let variable = |name| std::env::var_os(name).filter(|value| !value.is_empty());
         if let Some(key) = variable("KITBAG_VAULT_KEY") {
@@ -29,11 +40,11 @@ impl HomeKeys {
                 .map_err(|error: Error| error.context("KITBAG_VAULT_KEY"))?;
             return Ok(Box::new(ExplicitKey::new(key).named("KITBAG_VAULT_KEY")));
         }
-        if let Some(file) = variable("KITBAG_VAULT_KEY_FILE") {
+        if let Some(file) = variable(KEY_FILE) {
             return Ok(Box::new(KeyFile::new(file)));
         }
-        match fs::read_to_string(self.0.join(POINTER)) {
-            Ok(file) => Ok(Box::new(KeyFile::new(file.trim_end_matches(['\r', '\n'])))),
+        match self.pointed() {
+            Ok(file) => Ok(Box::new(KeyFile::new(file))),
             Err(error) if error.kind() == io::ErrorKind::NotFound => keychain(&self.0),
             Err(error) => Err(pointer_failed(&self.0, &error)),
         }
