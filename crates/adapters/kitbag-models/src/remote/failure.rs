@@ -159,10 +159,12 @@ pub(super) fn presentable(text: &str, key: Option<&str>) -> String {
                 .map(|byte| if is_plain(byte) { char::from(byte).into() } else { escape(byte) })
                 .collect()
         };
-        let escaped = key.replace('\\', "\\\\").replace('"', "\\\"");
+        let escape = |text: &str| text.replace('\\', "\\\\").replace('"', "\\\"");
+        let (plain, slashed) = (escape(key), escape(key).replace('/', "\\/"));
         let [upper, lower]: [String; 2] =
             [encoded(|it| format!("%{it:02X}")), encoded(|it| format!("%{it:02x}"))];
-        [upper, lower, escaped.replace('/', "\\/"), escaped, key.to_owned()]
+        // A gateway that quotes another server's JSON escapes it twice.
+        [upper, lower, escape(&slashed), escape(&plain), slashed, plain, key.to_owned()]
     });
     let mut text = forms.fold(text.to_owned(), |text, form| text.replace(&form, "[redacted]"));
     if let Some((end, _)) = text.char_indices().nth(MAX_SHOWN_CHARS) {

@@ -6,3 +6,4 @@
 mod hub;
 #[cfg(feature = "local")]
 mod local;
+mod remote;
