@@ -1,0 +1,42 @@
+//! `kitbag model check`: one tiny request, which proves the URL, the key and the model's id.
+
+use std::time::Instant;
+
+use kitbag::{Error, ports::model::GenerateRequest};
+use serde_json::json;
+
+use crate::{context::Context, failure::Failure, output};
+
+/// A reply that is cut here proves as much as a whole one.
+const MAX_TOKENS: u32 = 32;
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// The model's name [default: the default model]
+    name: Option<String>,
+}
+
+pub(super) async fn run(args: Args, context: &Context) -> Result<(), Failure> {
+    let model = context.models()?.open(args.name.as_deref()).await?;
+    let mut request = GenerateRequest::prompt("Reply with the one word OK.");
+    request.max_output_tokens = Some(MAX_TOKENS);
+    let start = Instant::now();
+    let reply = model.provider.generate(request).await.map_err(Error::from)?;
+    reply.finish.error.clone().map_or(Ok(()), |failure| Err(Error::from(failure)))?;
+    let (elapsed, tokens) = (start.elapsed().as_millis(), reply.usage.tokens());
+    if context.json {
+        return output::json(&json!({
+            "name": model.name,
+            "id": model.provider.id(),
+            "text": reply.text(),
+            "finish": reply.finish.reason,
+            "tokens": tokens,
+            "durationMs": elapsed,
+        }));
+    }
+    let used = tokens.map_or_else(
+        || "its server does not count tokens".to_owned(),
+        |tokens| format!("{} tokens in, {} out", tokens.input, tokens.output),
+    );
+    output::data(&format!("{} answered in {elapsed} ms: {used}", model.name))
+}

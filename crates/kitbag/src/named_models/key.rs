@@ -1,0 +1,73 @@
+//! A named model's key.
+
+use kitbag_core::{CredentialRef, Error, ErrorCode, Result};
+use kitbag_ports::{ExposeSecret, SecretString};
+
+use super::{ModelKey, ModelName, ModelSettings, Models};
+
+impl Models {
+    pub(super) async fn key(
+        &self,
+        name: &ModelName,
+        settings: &ModelSettings,
+    ) -> Result<Option<SecretString>> {
+        let lacking = |cause: String, hint: String| {
+            Error::new(ErrorCode::Disconnected, format!("the model `{name}` has no key: {cause}"))
+                .with_hint(hint)
+        };
+        let key = match &settings.key {
+            ModelKey::None => return Ok(None),
+            ModelKey::Env(variable) => {
+                // Pipelines give an empty value for a secret that is not set.
+                let value = std::env::var(variable).ok().filter(|value| !value.trim().is_empty());
+                value
+                    .map(SecretString::from)
+                    .ok_or_else(|| lacking(format!("{variable} is not set"), format!("set {variable}")))
+            }
+            ModelKey::Vault => {
+                let (stored, origin) =
+                    (self.vault.get(&self.owner, &reference(name)?).await?, origin(settings)?);
+                let sealed = stored.as_ref().and_then(|stored| stored.secret.expose_secret().split_once(' '));
+                sealed.filter(|(bound, _)| *bound == origin).map(|(_, key)| key.into()).ok_or_else(|| {
+                    lacking(
+                        format!("the vault holds none for {origin}"),
+                        format!("give it again with `kitbag model add {name}`"),
+                    )
+                })
+            }
+        };
+        key.map(Some)
+    }
+
+    /// The origin is sealed with the key, so that an edit of the store cannot send the key elsewhere.
+    pub(super) async fn keep_key(
+        &self,
+        name: &ModelName,
+        settings: &ModelSettings,
+        key: &SecretString,
+    ) -> Result<()> {
+        let key = key.expose_secret().trim();
+        if key.is_empty() || !key.chars().all(|c| c.is_ascii_graphic()) {
+            return Err(Error::new(
+                ErrorCode::InvalidInput,
+                "the key is empty, or has a space or a character outside ASCII",
+            )
+            .with_hint("give the key alone, without `Bearer`"));
+        }
+        let sealed = SecretString::from(format!("{} {key}", origin(settings)?));
+        self.vault.set(&self.owner, &reference(name)?, &sealed).await.map(drop)
+    }
+
+    pub(super) async fn drop_key(&self, name: &ModelName) -> Result<()> {
+        self.vault.delete(&self.owner, &reference(name)?).await
+    }
+}
+
+/// No tool's id has a colon, so no tool's references begin like this.
+fn reference(name: &ModelName) -> Result<CredentialRef> {
+    format!("model:{name}").parse()
+}
+
+fn origin(settings: &ModelSettings) -> Result<String> {
+    Ok(settings.base()?.origin().ascii_serialization())
+}
