@@ -22,6 +22,7 @@ pub(crate) const NEEDS: &[Need] = &[
     Need { name: "python", provide: peers::python },
     Need { name: "model", provide: peers::models },
     Need { name: "keychain", provide: keychain },
+    Need { name: "postgres", provide: postgres },
 ];
 
 /// The tests start a bus and a keyring of their own, so the programs only have to be there.
@@ -32,6 +33,14 @@ fn keychain() -> Result<Supply> {
     } else {
         Supply::Absent("dbus-daemon or gnome-keyring-daemon is not on PATH")
     })
+}
+
+/// The tests start clusters of their own. Debian keeps the server's programs off `PATH`.
+fn postgres() -> Result<Supply> {
+    let mut versions = std::fs::read_dir("/usr/lib/postgresql").into_iter().flatten().flatten();
+    let is_installed = versions.any(|version| version.path().join("bin/initdb").exists())
+        || programs::ask("initdb", &["--version"]).is_some();
+    Ok(if is_installed { Supply::Ready } else { Supply::Absent("PostgreSQL's initdb is not installed") })
 }
 
 /// `cargo xtask peers`: provides all that this machine can, and fails if that is not everything.

@@ -39,6 +39,8 @@ mod keychain;
 pub mod http;
 pub mod oauth;
 pub mod peers;
+#[cfg(unix)]
+mod postgres;
 mod process;
 mod wait;
 
@@ -48,6 +50,8 @@ pub use fixture::fixture;
 pub use git::GitRepository;
 #[cfg(unix)]
 pub use keychain::TestKeychain;
+#[cfg(unix)]
+pub use postgres::TestPostgres;
 pub use process::{is_running, read_pids};
 pub use wait::wait_until;
 

@@ -1,0 +1,143 @@
+//! Catalogs as rows. Each entry knows the revisions in which it holds.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use kitbag_core::{Change, Error, ErrorCode, OwnerId, Result, Revision, Tool, ToolId};
+use kitbag_ports::{CatalogStore, Commit, Manifest, Record, RevisionInfo, ToolStamp, async_trait};
+use serde::de::DeserializeOwned;
+use tokio_postgres::Row;
+
+use crate::{
+    PostgresStore,
+    connection::{Connection, Scope, bigint, column, damaged},
+    schema,
+};
+
+// The kinds of entry, as they are stored.
+const TOOL: &str = "tool";
+const STAMP: &str = "stamp";
+const CONNECTION: &str = "connection";
+const LOADOUT: &str = "loadout";
+
+const HEAD: &str = "SELECT (SELECT coalesce(max(revision), 0) FROM kitbag.revisions WHERE owner = $1), version FROM kitbag.format";
+
+fn decode<T: DeserializeOwned>(row: &Row, index: usize) -> Result<T> {
+    serde_json::from_str(column(row, index)?).map_err(damaged)
+}
+
+fn head_in(rows: &[Row]) -> Result<(Revision, Option<u32>)> {
+    let Some(row) = rows.first() else { return Ok((Revision(0), None)) };
+    Ok((Revision(column::<i64>(row, 0)?.cast_unsigned()), column::<i32>(row, 1)?.try_into().ok()))
+}
+
+/// Makes the revision after `commit.base`, in a transaction that has the owner's catalog to itself.
+pub(crate) async fn write(
+    transaction: &mut Connection,
+    owner: &OwnerId,
+    commit: &Commit,
+) -> Result<Revision> {
+    let (owner, base) = (owner.as_str(), commit.base);
+    let (head, _) = head_in(&transaction.query(HEAD, &[&owner]).await?)?;
+    if head != base {
+        let message = format!("the change was planned against revision {base}, and the catalog is at {head}");
+        return Err(Error::new(ErrorCode::Conflict, message).with_hint("try again"));
+    }
+    // Of several changes to one thing, the last counts.
+    let mut entries = BTreeMap::new();
+    for change in &commit.changes {
+        let (kind, name, value) = match change {
+            Change::PutTool(tool) => {
+                entries.insert((TOOL, tool.id().as_str()), Some(tool.encode()?));
+                (STAMP, tool.id().as_str(), Some(ToolStamp::new(tool, head.next()).encode()?))
+            }
+            Change::RemoveTool(id) => {
+                entries.insert((TOOL, id.as_str()), None);
+                (STAMP, id.as_str(), None)
+            }
+            Change::PutConnection(id, connection) => (CONNECTION, id.as_str(), Some(connection.encode()?)),
+            Change::PutLoadout(name, loadout) => (LOADOUT, name.as_str(), Some(loadout.encode()?)),
+            Change::RemoveLoadout(name) => (LOADOUT, name.as_str(), None),
+        };
+        entries.insert((kind, name), value);
+    }
+    let (kinds, names): (Vec<_>, Vec<_>) = entries.keys().copied().unzip();
+    let values: Vec<_> = entries.values().map(|value| value.as_ref().map(|text| text.as_str())).collect();
+    let (revision, info) = (bigint(head.next().0), commit.info().encode()?);
+
+    let close = "UPDATE kitbag.entries e SET until = $2 FROM unnest($3::text[], $4::text[]) AS c (kind, name)
+        WHERE e.owner = $1 AND e.kind = c.kind AND e.name = c.name AND e.until > $2";
+    transaction.query(close, &[&owner, &revision, &kinds, &names]).await?;
+    let open = "WITH line AS (INSERT INTO kitbag.revisions VALUES ($1, $2, $6))
+        INSERT INTO kitbag.entries (owner, since, kind, name, value)
+        SELECT $1, $2, * FROM unnest($3::text[], $4::text[], $5::text[]) AS c (kind, name, value)
+        WHERE value IS NOT NULL";
+    transaction.query(open, &[&owner, &revision, &kinds, &names, &values, &info.as_str()]).await?;
+    Ok(head.next())
+}
+
+impl PostgresStore {
+    /// A revision never changes, so what is read after this needs no transaction.
+    async fn check_known(&self, owner: &OwnerId, at: Revision) -> Result<()> {
+        let head = self.head(owner).await?;
+        if at <= head {
+            return Ok(());
+        }
+        let message = format!("the catalog has no revision {at}; its newest is {head}");
+        Err(Error::new(ErrorCode::UnknownRevision, message)
+            .with_hint("see `kitbag history` for the revisions"))
+    }
+}
+
+#[async_trait]
+impl CatalogStore for PostgresStore {
+    async fn head(&self, owner: &OwnerId) -> Result<Revision> {
+        let (head, version) = head_in(&self.database.read(HEAD, &[&owner.as_str()]).await?)?;
+        schema::check(&self.database.url, version).map(|()| head)
+    }
+
+    async fn commit(&self, owner: &OwnerId, commit: Commit) -> Result<Revision> {
+        let mut transaction = self.database.begin(&[Scope::Catalog { owner: owner.as_str() }]).await?;
+        let outcome = write(&mut transaction, owner, &commit).await;
+        transaction.end(outcome).await
+    }
+
+    async fn manifest(&self, owner: &OwnerId, at: Revision) -> Result<Manifest> {
+        self.check_known(owner, at).await?;
+        let sql = "SELECT kind, name, value FROM kitbag.entries
+            WHERE owner = $1 AND since <= $2 AND until > $2 AND kind <> $3";
+        let mut manifest = Manifest::default();
+        manifest.revision = at;
+        for row in self.database.read(sql, &[&owner.as_str(), &bigint(at.0), &TOOL]).await? {
+            let name: &str = column(&row, 1)?;
+            match column::<&str>(&row, 0)? {
+                STAMP => _ = manifest.tools.insert(name.parse().map_err(damaged)?, decode(&row, 2)?),
+                CONNECTION => {
+                    _ = manifest.connections.insert(name.parse().map_err(damaged)?, decode(&row, 2)?)
+                }
+                LOADOUT => _ = manifest.loadouts.insert(name.parse().map_err(damaged)?, decode(&row, 2)?),
+                kind => return Err(damaged(format_args!("an entry has the unknown kind {kind:?}"))),
+            }
+        }
+        Ok(manifest)
+    }
+
+    async fn tool(&self, owner: &OwnerId, id: &ToolId, at: Revision) -> Result<Option<Arc<Tool>>> {
+        self.check_known(owner, at).await?;
+        let sql = "SELECT value FROM kitbag.entries
+            WHERE owner = $1 AND since <= $2 AND until > $2 AND kind = $3 AND name = $4";
+        let rows = self.database.read(sql, &[&owner.as_str(), &bigint(at.0), &TOOL, &id.as_str()]).await?;
+        rows.first().map(|row| decode(row, 0)).transpose()
+    }
+
+    async fn history(
+        &self,
+        owner: &OwnerId,
+        before: Option<Revision>,
+        limit: usize,
+    ) -> Result<Vec<RevisionInfo>> {
+        let sql = "SELECT info FROM kitbag.revisions WHERE owner = $1 AND revision < $2 ORDER BY revision DESC LIMIT $3";
+        let before = before.map_or(i64::MAX, |before| bigint(before.0));
+        let rows = self.database.read(sql, &[&owner.as_str(), &before, &bigint(limit)]).await?;
+        rows.iter().map(|row| decode(row, 0)).collect()
+    }
+}

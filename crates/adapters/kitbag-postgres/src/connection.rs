@@ -1,0 +1,262 @@
+//! The pool, and statements on its connections: their deadlines, their transactions and their errors.
+
+use std::{error::Error as _, fmt::Display, sync::Arc, time::Duration};
+
+use deadpool_postgres::{Manager, Object, Pool, PoolError};
+use kitbag_core::{Error, ErrorCode, Result};
+use tokio::time::timeout;
+use tokio_postgres::{
+    Row, SimpleQueryMessage,
+    error::SqlState,
+    types::{FromSql, ToSql},
+};
+
+use crate::{PostgresUrl, schema, tls};
+
+/// How much longer than the server this side waits, so that the server's own word comes first.
+const MARGIN: Duration = Duration::from_secs(2);
+const CHECK_SERVER: &str = "check that the server is running and can be reached, and try again";
+
+pub(crate) type Parameters<'a> = &'a [&'a (dyn ToSql + Sync)];
+
+#[derive(Clone)]
+pub(crate) struct Database {
+    pub(crate) url: Arc<PostgresUrl>,
+    pool: Pool,
+}
+
+/// What a transaction keeps every other from changing.
+#[derive(Clone, Copy)]
+pub(crate) enum Scope<'a> {
+    Schema,
+    Vault,
+    Catalog { owner: &'a str },
+    Shelf { owner: &'a str, shelf: &'a str },
+}
+
+impl Scope<'_> {
+    /// The number of its advisory lock, by FNV-1a. Two scopes with one number only wait for each other.
+    fn number(self) -> i32 {
+        let parts = match self {
+            Self::Schema => ["schema", "", ""],
+            Self::Vault => ["vault", "", ""],
+            Self::Catalog { owner } => ["catalog", owner, ""],
+            Self::Shelf { owner, shelf } => ["shelf", owner, shelf],
+        };
+        let step = |hash: u32, byte| (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193);
+        parts.join("\0").bytes().fold(0x811c_9dc5, step).cast_signed()
+    }
+}
+
+/// Statements that begin a transaction and lock `scopes`. All lock in one order, so none deadlock.
+pub(crate) fn beginning(scopes: &[Scope<'_>]) -> String {
+    const KITBAG: i32 = i32::from_be_bytes(*b"kitb");
+    let numbers: std::collections::BTreeSet<_> = scopes.iter().map(|scope| scope.number()).collect();
+    let locks: String =
+        numbers.iter().map(|number| format!("SELECT pg_advisory_xact_lock({KITBAG}, {number});")).collect();
+    format!("BEGIN; {locks}")
+}
+
+impl Database {
+    pub(crate) fn new(url: PostgresUrl) -> Result<Self> {
+        let manager = Manager::new(url.config.clone(), tls::connector(&url.trust)?);
+        // The one more is for presences and locks.
+        let pool = Pool::builder(manager).max_size(url.pool_size + 1).build();
+        let pool = pool.map_err(|cause| Error::new(ErrorCode::Store, cause.to_string()))?;
+        Ok(Self { url: Arc::new(url), pool })
+    }
+
+    pub(crate) async fn connect(&self) -> Result<Connection> {
+        let deadline = self.url.connect_deadline;
+        let client = match timeout(deadline, self.pool.get()).await {
+            Ok(Ok(client)) => client,
+            Ok(Err(PoolError::Backend(cause))) => return Err(explain(&self.url, &cause)),
+            Ok(Err(cause)) => return Err(unavailable(&self.url, cause)),
+            Err(_) => return Err(unavailable(&self.url, format_args!("no connection in {deadline:?}"))),
+        };
+        let is_reused = Object::metrics(&client).recycled.is_some();
+        let mut connection = Connection {
+            client: Some(client),
+            url: self.url.clone(),
+            is_reused,
+            is_answered: true,
+            is_lost: false,
+            is_plain: is_reused,
+        };
+        if !is_reused {
+            schema::prepare(&mut connection).await?;
+            connection.is_plain = true;
+        }
+        Ok(connection)
+    }
+
+    /// Runs one statement that may be repeated. On a connection that has run it before, that is one round trip.
+    pub(crate) async fn read(&self, sql: &str, parameters: Parameters<'_>) -> Result<Vec<Row>> {
+        loop {
+            let mut connection = self.connect().await?;
+            match connection.query(sql, parameters).await {
+                Err(_) if connection.was_stale() => {}
+                outcome => return outcome,
+            }
+        }
+    }
+
+    /// Begins a transaction that has `scopes` to itself. Dropping it changes nothing.
+    pub(crate) async fn begin(&self, scopes: &[Scope<'_>]) -> Result<Connection> {
+        // A newer Kitbag may have upgraded the schema since the connection was made.
+        let sql = format!("{} SELECT version FROM kitbag.format", beginning(scopes));
+        loop {
+            let mut connection = self.connect().await?;
+            connection.withhold();
+            match connection.script(&sql).await {
+                Err(_) if connection.was_stale() => {}
+                version => {
+                    let version = version?.and_then(|text| text.parse().ok());
+                    return schema::check(&self.url, version).map(|()| connection);
+                }
+            }
+        }
+    }
+}
+
+/// A connection out of the pool. One that is dropped amid a statement or a transaction is closed.
+pub(crate) struct Connection {
+    /// It is taken only by `drop`.
+    client: Option<Object>,
+    pub(crate) url: Arc<PostgresUrl>,
+    is_reused: bool,
+    is_answered: bool,
+    is_lost: bool,
+    /// It is set up, and holds no transaction or lock.
+    is_plain: bool,
+}
+
+impl Connection {
+    /// Keeps it from going back to the pool, until a transaction ends on it.
+    pub(crate) fn withhold(&mut self) {
+        self.is_plain = false;
+    }
+
+    pub(crate) fn is_open(&self) -> bool {
+        self.is_answered && !self.is_lost && self.client.as_ref().is_some_and(|client| !client.is_closed())
+    }
+
+    /// Whether it had ended while it lay in the pool, so that another may do better.
+    fn was_stale(&self) -> bool {
+        self.is_reused && self.is_lost
+    }
+
+    pub(crate) async fn query(&mut self, sql: &str, parameters: Parameters<'_>) -> Result<Vec<Row>> {
+        let deadline = self.url.statement_deadline + MARGIN;
+        let client = self.start()?;
+        let work = async { client.query(&client.prepare_cached(sql).await?, parameters).await };
+        let outcome = timeout(deadline, work).await;
+        self.settle(outcome.ok())
+    }
+
+    /// Runs several statements in one round trip, and gives the first column of the last row.
+    pub(crate) async fn script(&mut self, sql: &str) -> Result<Option<String>> {
+        let deadline = self.url.statement_deadline + MARGIN;
+        let outcome = timeout(deadline, self.start()?.simple_query(sql)).await;
+        let last = self.settle(outcome.ok())?.into_iter().rev().find_map(|message| match message {
+            SimpleQueryMessage::Row(row) => Some(row),
+            _ => None,
+        });
+        Ok(last.and_then(|row| Some(row.try_get(0).ok()??.to_owned())))
+    }
+
+    /// Commits the transaction if `outcome` is good, and otherwise rolls it back.
+    pub(crate) async fn end<T>(mut self, outcome: Result<T>) -> Result<T> {
+        if outcome.is_ok() {
+            self.script("COMMIT").await?;
+            self.is_plain = true;
+        } else if self.is_open() {
+            self.is_plain = self.script("ROLLBACK").await.is_ok();
+        }
+        outcome
+    }
+
+    fn start(&mut self) -> Result<&Object> {
+        let was_answered = std::mem::replace(&mut self.is_answered, false);
+        let client = self.client.as_ref().filter(|_| was_answered);
+        client.ok_or_else(|| unavailable(&self.url, "an earlier statement was cut off"))
+    }
+
+    fn settle<T>(&mut self, outcome: Option<Result<T, tokio_postgres::Error>>) -> Result<T> {
+        let deadline = self.url.statement_deadline;
+        let outcome =
+            outcome.ok_or_else(|| unavailable(&self.url, format_args!("no answer in {deadline:?}")))?;
+        self.is_answered = true;
+        outcome.map_err(|cause| {
+            self.is_lost = is_outage(&cause);
+            explain(&self.url, &cause)
+        })
+    }
+}
+
+impl Drop for Connection {
+    fn drop(&mut self) {
+        if !(self.is_plain && self.is_open()) {
+            drop(self.client.take().map(Object::take));
+        }
+    }
+}
+
+pub(crate) fn column<'a, T: FromSql<'a>>(row: &'a Row, index: usize) -> Result<T> {
+    row.try_get(index).map_err(damaged)
+}
+
+/// A number as PostgreSQL holds it. One that is too large for that is past all that is stored.
+pub(crate) fn bigint(number: impl TryInto<i64>) -> i64 {
+    number.try_into().unwrap_or(i64::MAX)
+}
+
+pub(crate) fn damaged(cause: impl Display) -> Error {
+    Error::new(ErrorCode::Store, format!("something stored in PostgreSQL cannot be read: {cause}"))
+        .with_hint("upgrade Kitbag if a newer one wrote it, or restore the schema `kitbag` from a backup")
+}
+
+pub(crate) fn unavailable(url: &PostgresUrl, cause: impl Display) -> Error {
+    Error::new(ErrorCode::Store, format!("the store at {url} is unavailable: {cause}"))
+        .with_hint(CHECK_SERVER)
+}
+
+/// The driver's own text names only the step that failed.
+pub(crate) fn causes(error: &tokio_postgres::Error) -> String {
+    match (error.as_db_error(), error.source()) {
+        (Some(refusal), _) => refusal.message().to_owned(),
+        (None, Some(cause)) => format!("{error}: {cause}"),
+        (None, None) => error.to_string(),
+    }
+}
+
+fn is_outage(error: &tokio_postgres::Error) -> bool {
+    match error.code() {
+        // The server is stopping or starting, or the connection failed.
+        Some(state) => state.code().starts_with("57P") || state.code().starts_with("08"),
+        None => error.is_closed() || error.source().is_some_and(|cause| cause.is::<std::io::Error>()),
+    }
+}
+
+fn explain(url: &PostgresUrl, error: &tokio_postgres::Error) -> Error {
+    let cause = causes(error);
+    let hint = match error.code().cloned() {
+        None if cause.contains("TLS") => "check the URL's host, sslmode and sslrootcert against the server",
+        None if cause.contains("password") => "put the password in the URL, or in PGPASSWORD",
+        _ if is_outage(error) => return unavailable(url, cause),
+        Some(SqlState::INVALID_PASSWORD | SqlState::INVALID_AUTHORIZATION_SPECIFICATION) => {
+            "check the user and the password, and the server's pg_hba.conf"
+        }
+        Some(SqlState::INVALID_CATALOG_NAME) => "create the database, with this user as its owner",
+        Some(SqlState::INSUFFICIENT_PRIVILEGE) => {
+            "make this user the owner of the database, or of its schema `kitbag`"
+        }
+        Some(SqlState::TOO_MANY_CONNECTIONS) => {
+            "lower the URL's pool_size, or raise the server's max_connections"
+        }
+        Some(SqlState::QUERY_CANCELED) => "try again, or raise the URL's statement_timeout",
+        Some(SqlState::READ_ONLY_SQL_TRANSACTION) => "name the primary server, not a standby",
+        _ => "see the server's log, and try again",
+    };
+    Error::new(ErrorCode::Store, format!("cannot use the store at {url}: {cause}")).with_hint(hint)
+}

@@ -1,0 +1,34 @@
+//! Kitbag's state and vault in PostgreSQL, for processes on many machines.
+//!
+//! Nothing connects until it is needed. The first connection makes or upgrades the schema `kitbag`, and a
+//! newer format is refused untouched. While the server is away, work fails with `ErrorCode::Store`;
+//! afterwards the same handles work again.
+//!
+//! ```no_run
+//! use kitbag_core::OwnerId;
+//! use kitbag_ports::CatalogStore;
+//! use kitbag_postgres::PostgresStore;
+//! use kitbag_vault::{KeyFile, Vault};
+//!
+//! # async fn example() -> kitbag_core::Result<()> {
+//! let store = PostgresStore::new("postgres://kitbag@db.example/kitbag?sslmode=verify-full".parse()?)?;
+//! let vault = Vault::new(KeyFile::new("/run/secrets/kitbag-key"), store.clone());
+//! let newest = store.head(&OwnerId::local()).await?;
+//! # Ok(())
+//! # }
+//! ```
+
+mod catalog;
+mod ciphertext;
+mod connection;
+mod holds;
+mod import;
+mod records;
+mod schema;
+mod store;
+mod tls;
+mod url;
+
+pub use import::Import;
+pub use store::{PostgresStore, Status};
+pub use url::PostgresUrl;
