@@ -4,7 +4,7 @@ use std::{slice, sync::Arc};
 
 use kitbag_core::{Error, ErrorCode, Result};
 
-use crate::{Change, KeySource, Selection, Vault, VaultKey, cipher, key_cache::KeyCache};
+use crate::{Change, Contents, KeySource, Selection, Vault, VaultKey, cipher, key_cache::KeyCache};
 
 /// What [`Vault::check`] found.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -71,6 +71,23 @@ impl Vault {
             }
         })
         .await
+    }
+
+    /// A copy of every secret, sealed with the key of `keys`, for another store. The vault is left as it
+    /// is, and its own key is read only if `keys` lacks it. Without secrets it is `None`, and needs no key.
+    pub async fn sealed_for(&self, keys: impl KeySource) -> Result<Option<Contents>> {
+        let contents = self.store.read(Selection::All).await?.filter(|it| !it.entries.is_empty());
+        let Some(mut contents) = contents else { return Ok(None) };
+        let (keys, name) = (KeyCache::new(keys), self.store.describe());
+        let new = keys.newest_or_new().await?;
+        let old = match keys.find(contents.key, &name).await {
+            Ok(old) => old,
+            Err(_) => self.keys.find(contents.key, &name).await?,
+        };
+        for (address, sealed) in &mut contents.entries {
+            *sealed = cipher::seal(&new, address, sealed.version, &cipher::open(&old, address, sealed)?)?;
+        }
+        Ok(Some(Contents { key: new.id(), ..contents }))
     }
 
     async fn reseal(&self, old: &VaultKey, new: &VaultKey) -> Result<usize> {

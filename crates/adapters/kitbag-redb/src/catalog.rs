@@ -15,8 +15,8 @@ use crate::{
 
 // The kinds of entry in a manifest, as they are stored.
 const STAMP: u8 = 0;
-const CONNECTION: u8 = 1;
-const LOADOUT: u8 = 2;
+pub(crate) const CONNECTION: u8 = 1;
+pub(crate) const LOADOUT: u8 = 2;
 
 /// A record, or nothing for a removal.
 type Record = Option<Vec<u8>>;
@@ -85,7 +85,7 @@ fn check_known(transaction: &ReadTransaction, owner: &OwnerId, at: Revision) -> 
     if at <= head { Ok(()) } else { Err(Fault::UnknownRevision { at, head }) }
 }
 
-fn parse<T: FromStr>(name: &str) -> Result<T, Fault> {
+pub(crate) fn parse<T: FromStr>(name: &str) -> Result<T, Fault> {
     name.parse().map_err(|_| Fault::Damaged(format!("the name {name:?} is not valid")))
 }
 

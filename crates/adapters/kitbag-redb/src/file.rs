@@ -13,6 +13,7 @@ use redb::{
 };
 
 use crate::{
+    Snapshot,
     create::create,
     fault::{Fault, contain},
     format,
@@ -47,6 +48,11 @@ impl StoreFile {
 
     pub(crate) fn read<T>(&self, read: impl FnOnce(&ReadTransaction) -> Result<T, Fault>) -> Result<T> {
         contain(|| read(&self.reader.begin_read()?)).map_err(|fault| fault.explain(&self.path))
+    }
+
+    pub(crate) fn snapshot(&self) -> Result<Snapshot> {
+        contain(|| Ok(Snapshot { transaction: self.reader.begin_read()?, path: self.path.clone() }))
+            .map_err(|fault| fault.explain(&self.path))
     }
 
     /// Commits what `write` does, or nothing if it fails. It blocks while another process writes.

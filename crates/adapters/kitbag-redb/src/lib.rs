@@ -28,6 +28,8 @@ mod format;
 mod lifetimes;
 mod presence;
 mod records;
+mod snapshot;
 mod store;
 
+pub use snapshot::{Snapshot, StoredShelf};
 pub use store::RedbStore;

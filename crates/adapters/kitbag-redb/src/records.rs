@@ -38,7 +38,7 @@ pub(crate) fn get(
 pub(crate) fn scan(
     transaction: &ReadTransaction,
     owner: &OwnerId,
-    shelf: Shelf,
+    shelf: &str,
     scan: &Scan,
 ) -> Result<Vec<(String, JsonText)>, Fault> {
     let Some(table) = table(transaction)? else { return Ok(Vec::new()) };
@@ -51,7 +51,7 @@ pub(crate) fn scan(
         Some(after) if after >= first => from = Bound::Excluded(after),
         _ => {}
     }
-    let row = |key| (owner.as_str(), shelf.0, key);
+    let row = |key| (owner.as_str(), shelf, key);
     let mut rows = table.range((from.map(row), Bound::Excluded(row(until))))?;
     std::iter::from_fn(|| if scan.backwards { rows.next_back() } else { rows.next() })
         .take(scan.limit.unwrap_or(usize::MAX))

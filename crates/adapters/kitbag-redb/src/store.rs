@@ -10,6 +10,7 @@ use kitbag_ports::{
 use tokio::runtime::Handle;
 
 use crate::{
+    Snapshot,
     catalog::{self, Rows},
     file::StoreFile,
     presence, records,
@@ -26,6 +27,11 @@ impl RedbStore {
     /// crash. A file that is not a store, or has a newer format, is refused and left as it is.
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
         StoreFile::open(path.as_ref()).map(|file| Self(Arc::new(file)))
+    }
+
+    /// All that it holds now, of every owner.
+    pub fn snapshot(&self) -> Result<Snapshot> {
+        self.0.snapshot()
     }
 
     /// Runs `work` where it holds up no other task. Outside tokio there is no such place.
@@ -95,7 +101,7 @@ impl RecordStore for RedbStore {
 
     async fn records(&self, owner: &OwnerId, shelf: Shelf, scan: &Scan) -> Result<Vec<(String, JsonText)>> {
         let (owner, scan) = (owner.clone(), scan.clone());
-        self.aside(move |file| file.read(|transaction| records::scan(transaction, &owner, shelf, &scan)))
+        self.aside(move |file| file.read(|transaction| records::scan(transaction, &owner, shelf.0, &scan)))
             .await
     }
 
