@@ -10,7 +10,7 @@ use kitbag_net::{Net, Url};
 use kitbag_ports::SecretString;
 
 use self::cache::Repository;
-use crate::local::{CONFIG, OPTIONAL_FILES, TOKENIZER, WEIGHTS};
+use crate::local::{CONFIG, Kind, OPTIONAL_FILES, TOKENIZER, WEIGHTS};
 
 const ENDPOINT: &str = "https://huggingface.co";
 
@@ -76,6 +76,7 @@ impl Hub {
     /// Brings the newest files of the model `OWNER/NAME` into the cache, and gives their folder, for
     /// [`LocalModel::open`](crate::LocalModel::open).
     ///
+    /// A kind of model that cannot run here is refused before its weights are fetched.
     /// Whole files are not fetched again. Offline, or if the hub is out of reach, a cached model is given.
     pub async fn pull(&self, name: &str, mut progress: impl FnMut(Downloaded) + Send) -> Result<PathBuf> {
         let repository = Repository::new(&self.cache, name)?;
@@ -101,6 +102,9 @@ impl Hub {
             let path = folder.join(file);
             if cache::is_whole(&path, file) {
                 continue;
+            }
+            if file != CONFIG {
+                Kind::read(&folder)?;
             }
             match self.download(name, &commit, file, &path, &mut progress).await {
                 Err(error) if error.code() == ErrorCode::UnknownModel && OPTIONAL_FILES.contains(&file) => {}

@@ -6,6 +6,10 @@ use kitbag_ports::model::Cancellation;
 use serde::Deserialize;
 use tokenizers::Encoding;
 
+/// For an operation on more elements than this, candle waits for its threads by spinning, which on a busy
+/// machine costs more than the whole model does.
+const PIECE: usize = 64 * 1024 - 1;
+
 #[derive(Deserialize)]
 pub(super) struct Config {
     vocab_size: usize,
@@ -75,9 +79,10 @@ impl Bert {
         let look_up = |table: &Embedding, ids: fn(&Encoding) -> Vec<u32>| {
             table.forward(&Tensor::from_iter(texts.iter().flat_map(ids), &Device::Cpu)?)
         };
-        let sum = (look_up(&self.words, |text| text.get_ids().to_vec())?
-            + look_up(&self.segments, |text| text.get_type_ids().to_vec())?
-            + look_up(&self.positions, |text| (0..text.len() as u32).collect())?)?;
+        let words = look_up(&self.words, |text| text.get_ids().to_vec())?;
+        let segments = look_up(&self.segments, |text| text.get_type_ids().to_vec())?;
+        let positions = look_up(&self.positions, |text| (0..text.len() as u32).collect())?;
+        let sum = add(&add(&words, &segments)?, &positions)?;
         let mut states = self.norm.forward(&sum)?;
         for layer in &self.layers {
             if cancellation.is_cancelled() {
@@ -91,13 +96,13 @@ impl Bert {
 
 impl Layer {
     fn forward(&self, states: &Tensor, texts: &[Encoding]) -> Result<Tensor> {
-        let project = |projection: &Linear| split(&projection.forward(states)?, texts);
+        let project = |projection: &Linear| split(&apply(projection, states, Ok)?, texts);
         let (queries, keys, values) = (project(&self.query)?, project(&self.key)?, project(&self.value)?);
         let attended = (0..texts.len()).map(|at| self.attend(&queries[at], &keys[at], &values[at]));
         let attended = Tensor::cat(&attended.collect::<Result<Vec<_>>>()?, 0)?;
-        let states = self.mix_norm.forward(&(self.mix.forward(&attended)? + states)?)?;
-        let fed = self.narrow.forward(&self.widen.forward(&states)?.gelu_erf()?)?;
-        self.norm.forward(&(fed + states)?)
+        let states = self.mix_norm.forward(&add(&apply(&self.mix, &attended, Ok)?, states)?)?;
+        let wide = apply(&self.widen, &states, |rows| rows.gelu_erf())?;
+        self.norm.forward(&add(&apply(&self.narrow, &wide, Ok)?, &states)?)
     }
 
     /// Self-attention within one text.
@@ -109,6 +114,26 @@ impl Layer {
         let scores = (by_head(query)? / (depth as f64).sqrt())?.matmul(&by_head(key)?.t()?)?;
         ops::softmax_last_dim(&scores)?.matmul(&by_head(value)?)?.transpose(0, 1)?.reshape((tokens, width))
     }
+}
+
+/// A linear layer, and then `activation`.
+fn apply(layer: &Linear, rows: &Tensor, activation: fn(Tensor) -> Result<Tensor>) -> Result<Tensor> {
+    let product = rows.matmul(&layer.weight().t()?)?;
+    let Some(bias) = layer.bias() else { return activation(product) };
+    in_pieces(&product, |_, piece| activation(piece.broadcast_add(bias)?))
+}
+
+fn add(one: &Tensor, other: &Tensor) -> Result<Tensor> {
+    in_pieces(one, |start, piece| other.narrow(0, start, piece.dim(0)?)? + piece)
+}
+
+/// Maps a few rows at a time. `map` is also told where they start.
+fn in_pieces(rows: &Tensor, map: impl Fn(usize, Tensor) -> Result<Tensor>) -> Result<Tensor> {
+    let (height, width) = rows.dims2()?;
+    let step = (PIECE / width.max(1)).max(1);
+    let pieces =
+        (0..height).step_by(step).map(|start| map(start, rows.narrow(0, start, step.min(height - start))?));
+    Tensor::cat(&pieces.collect::<Result<Vec<_>>>()?, 0)
 }
 
 fn split(rows: &Tensor, texts: &[Encoding]) -> Result<Vec<Tensor>> {

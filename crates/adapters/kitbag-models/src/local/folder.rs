@@ -40,7 +40,7 @@ pub(super) struct Folder {
 }
 
 #[derive(Deserialize)]
-struct Kind {
+pub(crate) struct Kind {
     model_type: String,
     #[serde(default)]
     architectures: Vec<String>,
@@ -60,8 +60,9 @@ struct Sentences {
     max_seq_length: Option<usize>,
 }
 
-impl Folder {
-    pub(super) fn read(path: &Path) -> Result<Self> {
+impl Kind {
+    /// Refuses a kind of model that does not run here. It needs only the config.
+    pub(crate) fn read(path: &Path) -> Result<Self> {
         let kind: Kind = json(path, CONFIG)?;
         for (what, found, known) in [
             ("type", Some(&kind.model_type), "bert"),
@@ -75,6 +76,13 @@ impl Folder {
                 ));
             }
         }
+        Ok(kind)
+    }
+}
+
+impl Folder {
+    pub(super) fn read(path: &Path) -> Result<Self> {
+        let kind = Kind::read(path)?;
         let config: Config = json(path, CONFIG)?;
         let head = match optional::<Pooling>(path, POOLING)? {
             _ if kind.architectures.iter().any(|name| name.ends_with("ForSequenceClassification")) => {

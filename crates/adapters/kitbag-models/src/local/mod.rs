@@ -18,7 +18,7 @@ use kitbag_ports::{
     },
 };
 
-pub(crate) use self::folder::{CONFIG, OPTIONAL_FILES, TOKENIZER, WEIGHTS};
+pub(crate) use self::folder::{CONFIG, Kind, OPTIONAL_FILES, TOKENIZER, WEIGHTS};
 use self::{
     folder::{Folder, Head},
     network::{Network, Outputs},

@@ -2,7 +2,7 @@
 
 use std::{fmt::Display, path::PathBuf};
 
-use candle_core::{DType, Device, Module, Tensor};
+use candle_core::{DType, Device, Module, Tensor, utils::with_threadpool};
 use candle_nn::{Linear, VarBuilder, linear};
 use kitbag_core::{Error, ErrorCode, Result};
 use kitbag_ports::model::{Cancellation, ModelError, ModelResult};
@@ -69,7 +69,8 @@ impl Network {
             if tokens < BATCH_TOKENS && at + 1 < texts.len() {
                 continue;
             }
-            let rows = (self.bert.encode(&batch, cancellation)).and_then(|texts| {
+            // From within the pool, no step of the model waits for another thread to wake.
+            let rows = with_threadpool(|| self.bert.encode(&batch, cancellation)).and_then(|texts| {
                 texts.iter().map(|states| self.pool(states)).collect::<Result<Vec<_>, _>>()
             });
             if cancellation.is_cancelled() {

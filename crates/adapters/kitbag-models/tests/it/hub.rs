@@ -46,7 +46,7 @@ impl World {
             let reply = match file.map(|(_, file)| file) {
                 _ if request.path() == "/moved" => Reply::json(200, "{}"),
                 Some("config.json") if request.method == "HEAD" => Reply::status(200),
-                Some("config.json") => Reply::json(200, "{}"),
+                Some("config.json") => Reply::json(200, r#"{"model_type":"bert"}"#),
                 Some("tokenizer.json") => Reply::status(307).header("location", "/moved"),
                 Some("model.safetensors") => {
                     Reply::status(302).header("location", &blob).header("x-linked-etag", &tag)
