@@ -9,6 +9,8 @@ const MAX_TEXT_BYTES: usize = 640;
 const ACTION_WEIGHTS: [f32; 3] = [1.0, 0.7, 0.4];
 /// The lexical score's share of the whole.
 const LEXICAL_SHARE: f32 = 0.25;
+/// Makes a word or two in common count for little beside a full match.
+const LEXICAL_POWER: f32 = 1.5;
 /// An action that is less near than this, and has no term of the query, is no result.
 const FARTHEST: f32 = 0.1;
 
@@ -84,7 +86,8 @@ pub(crate) fn fuse(scores: &mut [f32], nearness: &[f32]) {
     let range = nearness.iter().copied().fold(f32::MIN, f32::max) - least;
     for (score, &near) in scores.iter_mut().zip(nearness) {
         if *score > 0.0 || near >= FARTHEST {
-            *score = LEXICAL_SHARE * *score / best + (1.0 - LEXICAL_SHARE) * (near - least) / range;
+            *score = LEXICAL_SHARE * (*score / best).powf(LEXICAL_POWER)
+                + (1.0 - LEXICAL_SHARE) * (near - least) / range;
         }
     }
 }

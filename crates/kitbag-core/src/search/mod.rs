@@ -13,7 +13,7 @@ use self::{fields::FIELDS, terms::Vocabulary};
 use crate::Visible;
 
 /// How soon a repeated term stops adding to the score.
-const K1: f32 = 3.0;
+const K1: f32 = 1.6;
 /// How much a long field is held against its terms.
 const B: f32 = 0.5;
 /// How much more a term counts that the query repeats.
