@@ -1,4 +1,4 @@
-//! Housekeeping for the workspace: `cargo xtask ci`, `peers`, `apis` and `bench`.
+//! Housekeeping for the workspace: `cargo xtask ci`, `peers`, `apis`, `search` and `bench`.
 
 #![allow(clippy::disallowed_methods, reason = "running the toolchain is this program's job")]
 #![allow(clippy::print_stdout, clippy::print_stderr, reason = "it reports to a terminal")]
@@ -37,6 +37,7 @@ fn run(args: &[&str]) -> Result<()> {
         ["ci", steps @ ..] => ci::run(steps),
         ["peers"] => needs::provide_all(),
         ["apis", folder] => checks::apis(folder),
+        ["search", folder] => checks::search(folder),
         ["bench", folder] => checks::bench(folder),
         _ => bail!("cannot understand `{}`\n\n{}", args.join(" "), usage()),
     }
@@ -47,6 +48,7 @@ fn usage() -> String {
         "cargo xtask ci [STEP...]  run every check, or only those named\n\
          cargo xtask peers         install the real peers of the tests under target/peers\n\
          cargo xtask apis FOLDER   import each API document in the folder, and check every action\n\
+         cargo xtask search FOLDER measure search on each set of tools and queries in the folder\n\
          cargo xtask bench FOLDER  measure the release binary as it imports each of them\n\n\
          steps: {}",
         ci::step_names()

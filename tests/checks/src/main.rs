@@ -4,6 +4,8 @@
 
 mod apis;
 mod bench;
+#[cfg(feature = "search")]
+mod search;
 
 use std::{path::Path, process::ExitCode};
 
@@ -14,7 +16,11 @@ fn main() -> ExitCode {
     let result = match args.as_slice() {
         [command, folder] if command == "apis" => apis::run(Path::new(folder)),
         [command, binary, folder] if command == "bench" => bench::run(Path::new(binary), Path::new(folder)),
-        _ => Err(anyhow!("usage: kitbag-checks apis FOLDER | bench BINARY FOLDER")),
+        #[cfg(feature = "search")]
+        [command, folder, model, store] if command == "search" => {
+            search::run(Path::new(folder), Path::new(model), Path::new(store))
+        }
+        _ => Err(anyhow!("usage: kitbag-checks apis FOLDER | bench BINARY FOLDER | search FOLDER MODEL STORE")),
     };
     match result {
         Ok(()) => ExitCode::SUCCESS,
