@@ -23,6 +23,7 @@ pub(crate) const NEEDS: &[Need] = &[
     Need { name: "model", provide: peers::models },
     Need { name: "keychain", provide: keychain },
     Need { name: "postgres", provide: postgres },
+    Need { name: "chromium", provide: chromium },
 ];
 
 /// The tests start a bus and a keyring of their own, so the programs only have to be there.
@@ -41,6 +42,15 @@ fn postgres() -> Result<Supply> {
     let is_installed = versions.any(|version| version.path().join("bin/initdb").exists())
         || programs::ask("initdb", &["--version"]).is_some();
     Ok(if is_installed { Supply::Ready } else { Supply::Absent("PostgreSQL's initdb is not installed") })
+}
+
+/// The browser that the console's tests drive. `CHROMIUM` names one that is not on `PATH`.
+fn chromium() -> Result<Supply> {
+    let program = std::env::var("CHROMIUM").unwrap_or_else(|_| "chromium".to_owned());
+    Ok(match programs::ask(&program, &["--version"]) {
+        Some(_) => Supply::Ready,
+        None => Supply::Absent("chromium is not on PATH, and CHROMIUM names no browser"),
+    })
 }
 
 /// `cargo xtask peers`: provides all that this machine can, and fails if that is not everything.
