@@ -31,24 +31,35 @@ impl HomeKeys {
     }
 
     fn chosen(&self) -> Result<Box<dyn KeySource>> {
-        let variable = |name| std::env::var_os(name).filter(|value| !value.is_empty());
-        if let Some(key) = variable("KITBAG_VAULT_KEY") {
-            let key: VaultKey = key
-                .to_string_lossy()
-                .trim()
-                .parse()
-                .map_err(|error: Error| error.context("KITBAG_VAULT_KEY"))?;
-            return Ok(Box::new(ExplicitKey::new(key).named("KITBAG_VAULT_KEY")));
-        }
-        if let Some(file) = variable(KEY_FILE) {
-            return Ok(Box::new(KeyFile::new(file)));
-        }
+        explicit()?.map_or_else(|| self.kept(), Ok)
+    }
+
+    /// The home's own place for its key, whatever the environment says.
+    pub(crate) fn kept(&self) -> Result<Box<dyn KeySource>> {
         match self.pointed() {
             Ok(file) => Ok(Box::new(KeyFile::new(file))),
             Err(error) if error.kind() == io::ErrorKind::NotFound => keychain(&self.0),
             Err(error) => Err(pointer_failed(&self.0, &error)),
         }
     }
+}
+
+/// The key that the environment gives.
+pub(crate) fn explicit() -> Result<Option<Box<dyn KeySource>>> {
+    let variable = |name| std::env::var_os(name).filter(|value| !value.is_empty());
+    if let Some(key) = variable("KITBAG_VAULT_KEY") {
+        let key: VaultKey =
+            key.to_string_lossy().trim().parse().map_err(|error: Error| error.context("KITBAG_VAULT_KEY"))?;
+        return Ok(Some(Box::new(ExplicitKey::new(key).named("KITBAG_VAULT_KEY"))));
+    }
+    Ok(variable(KEY_FILE).map(|file| Box::new(KeyFile::new(file)) as _))
+}
+
+#[cfg(feature = "postgres")]
+pub(crate) fn needs_explicit_key() -> Error {
+    Error::new(ErrorCode::Vault, "a vault in PostgreSQL takes its key only from the environment").with_hint(
+        "set KITBAG_VAULT_KEY or KITBAG_VAULT_KEY_FILE to one key on every machine; `kitbag vault keygen` makes one",
+    )
 }
 
 #[async_trait]

@@ -1,0 +1,57 @@
+//! `kitbag store`: where state is kept, and its move to PostgreSQL.
+
+use kitbag::OwnerId;
+use serde_json::json;
+
+use crate::{
+    context::Context,
+    failure::{Failure, usage},
+    output::{self, count},
+};
+
+#[derive(clap::Subcommand)]
+pub(crate) enum Command {
+    /// Say where state is kept, and check that it can be read
+    Status,
+    /// Copy this home's revisions, records and secrets into an empty PostgreSQL database
+    Copy {
+        /// The database; the default is KITBAG_STORE. Other users can see arguments, so give a password
+        /// in PGPASSWORD
+        url: Option<String>,
+    },
+}
+
+pub(crate) async fn run(command: Command, context: &Context) -> Result<(), Failure> {
+    match command {
+        Command::Status => status(context).await,
+        Command::Copy { url } => copy(url.as_deref(), context).await,
+    }
+}
+
+async fn status(context: &Context) -> Result<(), Failure> {
+    let revision = context.store()?.head(&OwnerId::local()).await?;
+    let place = context.home.path().display().to_string();
+    let lines = format!("store:    {place}\nrevision: {revision}");
+    let data = json!({ "store": place, "revision": revision });
+    if context.json { output::json(&data) } else { output::data(&lines) }
+}
+
+async fn copy(url: Option<&str>, context: &Context) -> Result<(), Failure> {
+    let named = url.map(kitbag::open_postgres).transpose()?;
+    let target = named.as_ref();
+    let target = target.ok_or_else(|| usage("no database is named", "give its URL, or set KITBAG_STORE"))?;
+    let (copied, place) = (context.home.copy_to(target).await?, target.url().to_string());
+    if context.json {
+        return output::json(&json!({
+            "store": place, "revisions": copied.revisions, "records": copied.records, "secrets": copied.secrets,
+        }));
+    }
+    output::note(format_args!(
+        "Copied {}, {} and {} to {place}",
+        count(copied.revisions, "revision"),
+        count(copied.records, "record"),
+        count(copied.secrets, "secret"),
+    ));
+    output::hint("give every Kitbag this KITBAG_STORE and this vault key; the home is as it was");
+    Ok(())
+}
