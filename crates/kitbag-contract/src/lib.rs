@@ -6,6 +6,7 @@
 //! | `CredentialStore` | [`credential_store_contract!`] | [`CredentialHarness`] | [`MemoryCredentials`] |
 //! | `Authorizer` | [`authorizer_contract!`] | [`authorizer::AuthorizerHarness`] | [`authorizer::FakeAuthorizer`] |
 //! | `Logger` | [`logger_contract!`] | [`LoggerHarness`] | [`MemoryLogger`] |
+//! | `CallObserver` | [`call_observer_contract!`] | [`ObserverHarness`] | [`MemoryObserver`] |
 //! | `ToolDriver` | [`tool_driver_contract!`] | [`DriverHarness`] | [`FakeDriver`] |
 //! | `ToolDriver` that keeps a server | [`server_driver_contract!`] too | [`DriverHarness`] | |
 //! | `ToolDriver` that reports progress | [`progress_driver_contract!`] too | [`ProgressHarness`] | |
@@ -33,6 +34,7 @@ pub mod credentials;
 pub mod driver;
 pub mod logger;
 pub mod model;
+pub mod observer;
 mod run;
 pub mod store;
 
@@ -41,5 +43,6 @@ pub use credentials::{CredentialHarness, MemoryCredentials};
 pub use driver::{Behaviour, DriverHarness, FakeDriver, FakeDriverHarness, Probe, ProgressHarness};
 pub use kitbag_ports::async_trait;
 pub use logger::{LoggerHarness, MemoryLogger, MemoryLoggerHarness, Record};
+pub use observer::{MemoryObserver, ObserverHarness};
 pub use run::{DEADLINE, Failure, run_case};
 pub use store::{MemoryStore, SharedStore, StoreHarness};

@@ -9,13 +9,17 @@ use std::{
 };
 
 use kitbag_core::{Error, ErrorCode, Input, JsonText, LoadoutName, Result, Revision, RunOnceKey};
-use kitbag_ports::{Caller, Logger, LoggerExt, Manifest, Scan, Shelf, Timestamp, Write, fields};
+use kitbag_ports::{
+    CallKind, CallOutcome, Caller, Logger, LoggerExt, Manifest, Scan, Shelf, Timestamp, TraceContext, Write,
+    fields,
+};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use tokio::{runtime::Handle, time::Instant};
 
 use crate::{
     PreparedView, Toolbox,
+    observe::{Found, Watch},
     records::{Records, encode},
 };
 
@@ -28,30 +32,6 @@ const MAX_UNWRITTEN: usize = 200_000;
 /// An input or an output that is longer is recorded by its size alone.
 const MAX_CONTENT_BYTES: usize = 64 << 10;
 const MAX_NAME_BYTES: usize = 600;
-
-/// How a call ended.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-#[non_exhaustive]
-pub enum CallOutcome {
-    /// The tool answered.
-    Ok,
-    /// The tool answered that it had failed.
-    Error,
-    /// The gate did not let it through.
-    Refused,
-    /// The tool could not be reached, or its answer was lost.
-    Failed,
-    /// Its caller gave it up.
-    Cancelled,
-}
-
-impl CallOutcome {
-    /// Its name in the log.
-    pub fn as_str(self) -> &'static str {
-        ["ok", "error", "refused", "failed", "cancelled"][self as usize]
-    }
-}
 
 /// The record of one call.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -196,10 +176,18 @@ pub(crate) struct Entry {
     began: Instant,
     keeps_content: bool,
     record: Option<AuditRecord>,
+    trace: Option<TraceContext>,
+    watch: Option<Box<Watch>>,
 }
 
 impl Entry {
-    pub(crate) fn open(view: &PreparedView, newest: &Manifest, asked: &str, caller: &dyn Caller) -> Self {
+    pub(crate) fn open(
+        view: &PreparedView,
+        newest: &Manifest,
+        kind: CallKind,
+        asked: &str,
+        caller: &dyn Caller,
+    ) -> Self {
         let record = AuditRecord {
             number: 0,
             time: Timestamp::now(),
@@ -223,7 +211,16 @@ impl Entry {
             began: Instant::now(),
             keeps_content,
             record: Some(record),
+            trace: caller.trace(),
+            watch: Watch::of(&view.0.toolbox, kind, caller),
         }
+    }
+
+    /// Tells the observers what the view had for it. It gives the trace context that goes on to the tool.
+    pub(crate) fn begin(&mut self, found: Found<'_>) -> Option<TraceContext> {
+        let watched = self.watch.as_mut().zip(self.record.as_ref());
+        let own = watched.and_then(|(watch, record)| watch.begin(record, found, self.trace.as_ref()));
+        own.or_else(|| self.trace.take())
     }
 
     pub(crate) fn with_input(mut self, input: &Input) -> Self {
@@ -265,7 +262,11 @@ impl Entry {
 impl Drop for Entry {
     fn drop(&mut self) {
         if let Some(mut record) = self.record.take() {
-            record.duration_ms = self.began.elapsed().as_micros() as f64 / 1000.0;
+            let duration = self.began.elapsed();
+            record.duration_ms = duration.as_micros() as f64 / 1000.0;
+            if let Some(watch) = self.watch.take() {
+                watch.end(&record, duration, self.trace.as_ref());
+            }
             self.log.add(record);
         }
     }

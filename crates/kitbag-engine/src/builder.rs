@@ -4,7 +4,8 @@ use std::{collections::BTreeMap, path::PathBuf, sync::Arc};
 
 use kitbag_core::{Error, ErrorCode, Limits, OwnerId, Result, ToolId};
 use kitbag_ports::{
-    Authorizer, CredentialStore, Logger, SecretResolver, Silent, StateStore, ToolDriver, model::ModelProvider,
+    Authorizer, CallObserver, CredentialStore, Logger, SecretResolver, Silent, StateStore, ToolDriver,
+    model::ModelProvider,
 };
 
 use crate::{
@@ -28,6 +29,7 @@ pub struct ToolboxBuilder {
     drivers: Vec<Arc<dyn ToolDriver>>,
     system_tools: Vec<SystemTool>,
     logger: Arc<dyn Logger>,
+    observers: Vec<Arc<dyn CallObserver>>,
     owner: OwnerId,
     limits: Limits,
     recovery: Recovery,
@@ -47,6 +49,7 @@ impl ToolboxBuilder {
             drivers: Vec::new(),
             system_tools: Vec::new(),
             logger: Arc::new(Silent),
+            observers: Vec::new(),
             owner: OwnerId::local(),
             limits: Limits::default(),
             recovery: Box::new(|_| RecoveryPolicy::default()),
@@ -90,6 +93,12 @@ impl ToolboxBuilder {
     /// Sets the logger. Without one, nothing is logged.
     pub fn logger(mut self, logger: Arc<dyn Logger>) -> Self {
         self.logger = logger;
+        self
+    }
+
+    /// Adds an observer of calls. Toolboxes can share one.
+    pub fn observer(mut self, observer: Arc<dyn CallObserver>) -> Self {
+        self.observers.push(observer);
         self
     }
 
@@ -163,6 +172,7 @@ impl ToolboxBuilder {
             secrets: Secrets::new(self.owner.clone(), self.credentials, self.resolver),
             audit: audit::Log::new(records.clone(), self.logger.clone(), self.limits.audit_entries),
             records,
+            observers: self.observers,
             rates: Default::default(),
             result_cache: Default::default(),
             private_paths: self.private_paths,

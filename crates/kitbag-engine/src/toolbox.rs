@@ -34,6 +34,7 @@ pub(crate) struct Inner {
     pub(crate) state: State,
     pub(crate) records: Arc<Records>,
     pub(crate) audit: Arc<audit::Log>,
+    pub(crate) observers: Vec<Arc<dyn kitbag_ports::CallObserver>>,
     pub(crate) rates: Rates,
     pub(crate) result_cache: results::Cache,
     pub(crate) private_paths: Vec<std::path::PathBuf>,

@@ -9,6 +9,8 @@ use async_trait::async_trait;
 use kitbag_core::{Effect, Error, ErrorCode, JsonText, LoadoutName, Result};
 use serde::{Deserialize, Serialize};
 
+use crate::TraceContext;
+
 /// One client of one Kitbag process. Servers that hold state are kept apart by it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct ClientId(u64);
@@ -22,6 +24,18 @@ impl ClientId {
         static NEXT: AtomicU64 = AtomicU64::new(1);
         Self(NEXT.fetch_add(1, Ordering::Relaxed))
     }
+}
+
+/// How a call reaches Kitbag.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Channel {
+    /// From this process: the embedding program, the command line or the built-in agent.
+    Local,
+    /// Over MCP.
+    Mcp,
+    /// Over REST.
+    Rest,
 }
 
 /// How far a call has come.
@@ -192,6 +206,16 @@ pub trait Caller: Send + Sync + 'static {
     /// Who it is, for the audit log.
     fn who(&self) -> Arc<str> {
         "host".into()
+    }
+
+    /// How its call reaches Kitbag.
+    fn channel(&self) -> Channel {
+        Channel::Local
+    }
+
+    /// The trace that its call is a part of. The gate reads it, and gives drivers [`Call::trace`](crate::Call::trace).
+    fn trace(&self) -> Option<TraceContext> {
+        None
     }
 
     /// Asks a person whether a call may run. `None` says that it has no way of its own to ask: the engine

@@ -12,7 +12,7 @@ use kitbag_core::{
     Tool, ToolResult, Warning,
 };
 
-use crate::{Abilities, Caller, Credentials, Logger, Silent, Unattended};
+use crate::{Abilities, Caller, Credentials, Logger, Silent, TraceContext, Unattended};
 
 /// Starts tools of one type.
 ///
@@ -141,6 +141,8 @@ pub struct Call {
     pub key: Option<RunOnceKey>,
     /// What it is a part of.
     pub origin: Origin,
+    /// The trace context to pass on to the tool.
+    pub trace: Option<TraceContext>,
     /// When the engine gives up, unless progress is reported. A driver needs it only to plan retries.
     pub deadline: Instant,
 }
@@ -156,6 +158,7 @@ impl Call {
             credentials: Arc::default(),
             key: None,
             origin: Origin::default(),
+            trace: None,
             deadline: Instant::now() + Duration::from_secs(60),
         }
     }
@@ -215,12 +218,14 @@ pub struct Request {
     pub caller: Arc<dyn Caller>,
     /// The tool's secrets at this moment.
     pub credentials: Arc<Credentials>,
+    /// The trace context to pass on to the tool.
+    pub trace: Option<TraceContext>,
 }
 
 impl Request {
     /// An unattended request without secrets.
     pub fn new(operation: Operation) -> Self {
-        Self { operation, meta: None, caller: Arc::new(Unattended), credentials: Arc::default() }
+        Self { operation, meta: None, caller: Arc::new(Unattended), credentials: Arc::default(), trace: None }
     }
 }
 

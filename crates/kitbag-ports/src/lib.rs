@@ -8,6 +8,7 @@
 //! | [`ToolDriver`] | runs the actions of one type of tool |
 //! | [`Caller`] | is the way back to whoever made a call |
 //! | [`ModelProvider`](model::ModelProvider) | writes replies, embeds or reranks |
+//! | [`CallObserver`] | turns calls into traces or metrics |
 //! | [`Logger`] | writes Kitbag's own log |
 //!
 //! `kitbag-contract` has a suite for each, which says exactly what an adapter has to do.
@@ -25,15 +26,17 @@ mod credentials;
 mod driver;
 mod logger;
 pub mod model;
+mod observer;
 mod records;
 pub mod sessions;
 mod store;
+mod trace;
 
 pub use async_trait::async_trait;
 pub use authorizer::{Authorizer, Grant, LoginRequest, LoginStart};
 pub use caller::{
-    Abilities, ApprovalRequest, Caller, ClientId, LogLevel, Progress, Question, QuestionKind, ToolLog,
-    Unattended,
+    Abilities, ApprovalRequest, Caller, Channel, ClientId, LogLevel, Progress, Question, QuestionKind,
+    ToolLog, Unattended,
 };
 pub use credentials::{
     CredentialLock, CredentialStore, Credentials, SecretResolver, SecretVersion, StoredSecret,
@@ -43,6 +46,8 @@ pub use driver::{
 };
 pub use jiff::Timestamp;
 pub use logger::{Field, FieldValue, Level, Logger, LoggerExt, Silent};
+pub use observer::{CallEnd, CallKind, CallObserver, CallOutcome, CallStart, Observation};
 pub use records::{Presence, PresenceId, Record, RecordStore, Scan, Shelf, Write};
 pub use secrecy::{ExposeSecret, SecretString};
 pub use store::{CatalogStore, Commit, Manifest, RevisionInfo, StateStore, ToolStamp};
+pub use trace::TraceContext;

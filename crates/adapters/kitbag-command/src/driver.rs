@@ -6,7 +6,9 @@ use kitbag_core::{
     CliSource, Effect, Error, ErrorCode, InputMode, Limits, Result, SecretName, Source, SourceKind, Target,
     ToolResult, Warning,
 };
-use kitbag_ports::{Call, Discovery, ExposeSecret, Launch, RunningTool, ToolDriver, async_trait};
+use kitbag_ports::{
+    Call, Discovery, ExposeSecret, Launch, RunningTool, ToolDriver, TraceContext, async_trait,
+};
 use kitbag_process::{Child, Pipes, Program};
 use serde_json::Value;
 
@@ -99,7 +101,7 @@ impl RunningTool for CommandTool {
     }
 
     async fn call(&self, call: Call) -> Result<ToolResult> {
-        let Call { action, input, credentials, .. } = call;
+        let Call { action, input, credentials, trace, .. } = call;
         let secret = |name: &SecretName| Ok(credentials.get(name)?.expose_secret().to_owned());
         let schema = action.input_schema().to_value(&self.limits)?;
         let input = input.with_defaults(&schema);
@@ -121,7 +123,8 @@ impl RunningTool for CommandTool {
         // Ending a program halfway is safe only if it changes nothing.
         let overflow = if action.effect() == Effect::Read { Overflow::Kill } else { Overflow::Discard };
 
-        let (child, pipes) = self.spawn(&self.program.clone().with_secrets(secret)?.with_args(args))?;
+        let program = self.program.clone().with_env(trace.iter().flat_map(TraceContext::variables));
+        let (child, pipes) = self.spawn(&program.with_secrets(secret)?.with_args(args))?;
         let mut finished = exchange(&child, pipes, stdin.as_bytes(), output.bytes_needed(), overflow).await;
         finished.failure.take_if(|exit| exit.code().is_some_and(|code| success_codes.contains(&code)));
         if !self.is_running() {

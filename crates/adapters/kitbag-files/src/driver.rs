@@ -8,7 +8,7 @@ use std::{
 use kitbag_core::{
     Capture, Error, ErrorCode, FilesSource, Input, Limits, Result, Source, ToolResult, Warning,
 };
-use kitbag_ports::{Call, Discovery, Launch, RunningTool, ToolDriver, async_trait};
+use kitbag_ports::{Call, Discovery, Launch, RunningTool, ToolDriver, TraceContext, async_trait};
 use kitbag_process::{Child, Program};
 use tokio::sync::watch;
 
@@ -95,14 +95,15 @@ impl FilesTool {
         .await
     }
 
-    async fn run(&self, work: Work, input: Input) -> Result<ToolResult> {
-        let Work::Files(run) = work else { return self.run_shell(input).await };
+    async fn run(&self, work: Work, input: Input, trace: Option<TraceContext>) -> Result<ToolResult> {
+        let Work::Files(run) = work else { return self.run_shell(input, trace).await };
         self.in_folder(move |job| run(job, input).unwrap_or_else(|error| ToolResult::from_error(&error)))
             .await
     }
 
-    async fn run_shell(&self, input: Input) -> Result<ToolResult> {
+    async fn run_shell(&self, input: Input, trace: Option<TraceContext>) -> Result<ToolResult> {
         let program = self.shell.clone().with_args([shell::command_line(input)?]);
+        let program = program.with_env(trace.iter().flat_map(TraceContext::variables));
         self.in_folder(|_| ()).await?;
         // It starts under the lock, so that a stop either sees the process or prevents it.
         let (child, pipes) = {
@@ -163,7 +164,9 @@ impl RunningTool for FilesTool {
                 Err(Error::new(ErrorCode::Uncertain, "the tool was stopped during the call")
                     .with_hint("check what the call changed before repeating it"))
             }
-            outcome = self.run(work, call.input) => outcome.map(|result| result.bounded(self.max_output_bytes)),
+            outcome = self.run(work, call.input, call.trace) => {
+                outcome.map(|result| result.bounded(self.max_output_bytes))
+            }
         }
     }
 

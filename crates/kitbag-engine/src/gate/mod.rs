@@ -18,7 +18,7 @@ mod validate;
 use std::sync::Arc;
 
 use kitbag_core::{JsonText, Result, ToolResult};
-use kitbag_ports::{Manifest, Operation};
+use kitbag_ports::{CallKind, Manifest, Operation};
 pub(crate) use links::Links;
 pub(crate) use rate::Rates;
 pub use request::{CallRequest, OfferingRequest};
@@ -36,7 +36,7 @@ pub(crate) async fn call(
     let toolbox = view.0.toolbox.clone();
     let kept_client = request.key.is_some().then(|| toolbox.keep_client(request.caller.client()));
     let mut entry =
-        Entry::open(&view, &manifest, &request.name.text, &*request.caller).with_input(&request.input);
+        Entry::open(&view, &manifest, CallKind::Action, &request.name.text, &*request.caller).with_input(&request.input);
     let mut stop = Stop::new(request.cancelled.take(), kept_client.as_ref().map(|_| &toolbox));
     let recorded = async move {
         let outcome = pass(view, manifest, request, &mut entry, &mut stop).await;
@@ -65,6 +65,7 @@ async fn pass(
     // 1. Hidden, not granted and unknown give the same answer.
     let mut passage = request.look_up(view, &manifest)?;
     entry.name(passage.subject(), passage.key.as_ref());
+    passage.trace = entry.begin(passage.found());
 
     // 2. The view is frozen, and revocation is not.
     admit::admit(&passage, &manifest)?;
@@ -136,9 +137,11 @@ pub(crate) async fn request(
     manifest: Arc<Manifest>,
     request: OfferingRequest,
 ) -> Result<(JsonText, Lease)> {
-    let entry = Entry::open(&view, &manifest, &offering::label(&request.operation), &*request.caller);
+    let (kind, label) = offering::describe(&request.operation);
+    let mut entry = Entry::open(&view, &manifest, kind, &label, &*request.caller);
     let outcome = async {
-        let passage = offering::look_up(view, &manifest, request)?;
+        let mut passage = offering::look_up(view, &manifest, request)?;
+        passage.trace = entry.begin(passage.found());
         admit::admit(&passage, &manifest)?;
         let _turn = rate::take(&passage)?;
         let fence = passage.fence()?;

@@ -1,7 +1,7 @@
 //! Finds the tool behind a resource or a prompt.
 
 use kitbag_core::{Error, ErrorCode, JsonText, OfferingKind, Result};
-use kitbag_ports::{Manifest, Operation};
+use kitbag_ports::{CallKind, Manifest, Operation};
 
 use super::{
     OfferingRequest,
@@ -38,15 +38,15 @@ pub(super) fn look_up(view: PreparedView, newest: &Manifest, request: OfferingRe
     Ok(Passage { meta, ..Passage::new(view, newest, tool, asked, Work::Request(kind, operation), caller) })
 }
 
-/// What the audit log calls an operation.
-pub(super) fn label(operation: &Operation) -> String {
+/// What observers and the audit log call an operation.
+pub(super) fn describe(operation: &Operation) -> (CallKind, String) {
     match operation {
-        Operation::Read(uri) => format!("read {uri}"),
-        Operation::Subscribe(uri) => format!("subscribe {uri}"),
-        Operation::Unsubscribe(uri) => format!("unsubscribe {uri}"),
-        Operation::GetPrompt { name, .. } => format!("prompt {name}"),
-        Operation::Complete { key, .. } => format!("complete {key}"),
-        _ => "unknown".to_owned(),
+        Operation::Read(uri) => (CallKind::Read, format!("read {uri}")),
+        Operation::Subscribe(uri) => (CallKind::Subscribe, format!("subscribe {uri}")),
+        Operation::Unsubscribe(uri) => (CallKind::Unsubscribe, format!("unsubscribe {uri}")),
+        Operation::GetPrompt { name, .. } => (CallKind::Prompt, format!("prompt {name}")),
+        Operation::Complete { key, .. } => (CallKind::Complete, format!("complete {key}")),
+        _ => (CallKind::Own, "unknown".to_owned()),
     }
 }
 

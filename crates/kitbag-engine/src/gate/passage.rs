@@ -8,10 +8,10 @@ use std::sync::{
 use kitbag_core::{
     Action, Error, ErrorCode, Input, JsonText, Loadout, OfferingKind, Result, RunOnceKey, Tool,
 };
-use kitbag_ports::{Caller, Manifest, Operation, Origin};
+use kitbag_ports::{Caller, Manifest, Operation, Origin, TraceContext};
 
 use super::Fence;
-use crate::{PreparedView, Toolbox};
+use crate::{PreparedView, Toolbox, observe::Found};
 
 /// What has been found in the view.
 pub(super) struct Passage {
@@ -24,6 +24,7 @@ pub(super) struct Passage {
     pub(super) meta: Option<JsonText>,
     pub(super) key: Option<RunOnceKey>,
     pub(super) origin: Origin,
+    pub(super) trace: Option<TraceContext>,
     /// The loadout as it is now. What it or the view's own asks for is done.
     pub(super) loadout: Arc<Loadout>,
     pub(super) is_sent: AtomicBool,
@@ -54,6 +55,7 @@ impl Passage {
             meta: None,
             key: None,
             origin: Origin::default(),
+            trace: None,
             loadout,
             is_sent,
         }
@@ -93,6 +95,13 @@ impl Passage {
             Work::Call(action, _) => action.id().as_str(),
             Work::Request(..) => &self.asked,
         }
+    }
+
+    /// What observers may know of it.
+    pub(super) fn found(&self) -> Found<'_> {
+        let is_named = matches!(self.work, Work::Call(..) | Work::Request(OfferingKind::Prompt, _));
+        let (name, session) = (is_named.then(|| self.subject()), self.origin.session.as_deref());
+        Found { tool: Some(&self.tool), name, session }
     }
 
     /// The answer that it would have got if the view had never had it.

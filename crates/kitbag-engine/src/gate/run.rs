@@ -114,12 +114,14 @@ async fn send(passage: &Passage, running: &dyn RunningTool, secrets: &Resolved) 
                 let mut call = Call::new(action.clone(), input.clone());
                 (call.meta, call.caller, call.credentials) = (meta, caller, credentials);
                 (call.key, call.origin) = (passage.key.clone(), passage.origin.clone());
+                call.trace.clone_from(&passage.trace);
                 call.deadline = deadline.next().into_std();
                 running.call(call).await.map(|result| result.as_json().clone())
             }
             Work::Request(_, operation) => {
                 let mut request = Request::new(operation.clone());
                 (request.meta, request.caller, request.credentials) = (meta, caller, credentials);
+                request.trace.clone_from(&passage.trace);
                 running.request(request).await
             }
         }

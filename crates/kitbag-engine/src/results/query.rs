@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde_json::{json, value::RawValue};
 
 use super::{page::Page, shelf};
-use crate::{LiveView, PreparedView, audit::Entry, gate::Fence};
+use crate::{LiveView, PreparedView, audit::Entry, gate::Fence, observe::Found};
 
 /// The size of a page under a loadout that no longer has a budget.
 const DEFAULT_BUDGET: usize = 50_000;
@@ -69,7 +69,8 @@ impl PreparedView {
             true => &self.0.toolbox.prepare_from(&manifest, self.0.grants.clone(), None).await?,
             false => self,
         };
-        let entry = Entry::open(self, &manifest, RESULT_TOOL, caller);
+        let mut entry = Entry::open(self, &manifest, kitbag_ports::CallKind::Own, RESULT_TOOL, caller);
+        entry.begin(Found { name: Some(RESULT_TOOL), ..Found::default() });
         let outcome = read(newest, query).await;
         entry.close(outcome.as_ref().map(ToolResult::as_json), false);
         outcome

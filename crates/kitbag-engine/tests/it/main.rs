@@ -13,6 +13,7 @@ mod faults;
 mod history;
 mod keys;
 mod logins;
+mod observers;
 mod offerings;
 mod policies;
 mod reach;

@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use kitbag_core::{Era, Error, ErrorCode, JsonText, ObjectWriter, Result};
 use kitbag_ports::{
-    Abilities, Caller, ClientId, LogLevel, Progress, Question, QuestionKind, ToolLog, async_trait,
+    Abilities, Caller, Channel, ClientId, LogLevel, Progress, Question, QuestionKind, ToolLog, TraceContext,
+    async_trait,
 };
 use kitbag_wire::{Id, encode};
 use parking_lot::Mutex;
@@ -27,6 +28,7 @@ pub(crate) trait Outlet: Send + Sync + 'static {
 struct ClientCaller {
     client: ClientId,
     who: Arc<str>,
+    trace: Option<TraceContext>,
     is_sole: bool,
     abilities: Abilities,
     asking: Asking,
@@ -57,7 +59,8 @@ impl OpenCall {
     pub(super) fn new(session: &Session, terms: &Terms, outlet: Arc<dyn Outlet>) -> Self {
         let open = Self(Arc::new(ClientCaller {
             client: session.link().client(),
-            who: Arc::clone(&terms.who),
+            who: session.sign(&terms.who),
+            trace: terms.trace.clone(),
             is_sole: session.is_sole,
             abilities: terms.abilities.clone(),
             asking: match terms.version.era() {
@@ -111,6 +114,14 @@ impl Caller for ClientCaller {
 
     fn who(&self) -> Arc<str> {
         Arc::clone(&self.who)
+    }
+
+    fn channel(&self) -> Channel {
+        Channel::Mcp
+    }
+
+    fn trace(&self) -> Option<TraceContext> {
+        self.trace.clone()
     }
 
     fn is_sole(&self) -> bool {

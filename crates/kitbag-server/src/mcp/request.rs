@@ -185,6 +185,11 @@ impl RawRequest {
         Ok(())
     }
 
+    /// Gives it the trace context that came beside it, unless its `_meta` has one.
+    pub(crate) fn set_trace(&mut self, trace: Option<kitbag_ports::TraceContext>) {
+        self.terms.trace = self.terms.trace.take().or(trace);
+    }
+
     /// Whether it is a call that outlives its connection.
     pub(crate) fn is_keyed(&self) -> bool {
         self.terms.key.is_some() && self.tool_call().is_some()

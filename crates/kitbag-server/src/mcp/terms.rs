@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use kitbag_core::{Era, JsonText, ObjectWriter, RunOnceKey};
-use kitbag_ports::{Abilities, LogLevel};
+use kitbag_ports::{Abilities, LogLevel, TraceContext};
 use kitbag_wire::{Id, RpcError, code, meta};
 use rmcp::model::ProtocolVersion;
 use serde::Deserialize;
@@ -43,6 +43,7 @@ pub(super) struct Terms {
     pub(super) abilities: Abilities,
     pub(super) who: Arc<str>,
     pub(super) key: Option<RunOnceKey>,
+    pub(super) trace: Option<TraceContext>,
     /// The rest of `_meta`, which is meant for the tool.
     pub(super) meta: Option<JsonText>,
 }
@@ -75,12 +76,18 @@ impl Terms {
         let token = members.get(meta::PROGRESS_TOKEN).copied().filter(|token| is_token(token));
         let who = member(meta::CLIENT_INFO).map_or_else(|| session.who(), who);
         let key = member(META_KEY).map(key).transpose()?.flatten();
-        let is_ours = |key: &str| key == META_KEY || meta::PER_CONNECTION.contains(&key);
+        let text = |key| member(key).and_then(|text| serde_json::from_str::<String>(text).ok());
+        let trace = text(TraceContext::PARENT)
+            .and_then(|parent| TraceContext::parse(&parent, text(TraceContext::STATE).as_deref()));
+        let is_ours = |key: &str| {
+            [META_KEY, TraceContext::PARENT, TraceContext::STATE].contains(&key)
+                || meta::PER_CONNECTION.contains(&key)
+        };
         let mut rest = members.iter().filter(|(key, _)| !is_ours(key)).peekable();
         let meta = rest.peek().is_some().then(|| {
             rest.fold(ObjectWriter::default(), |writer, (key, value)| writer.with(key, value)).finish()
         });
-        Ok(Self { version, progress_token: token.map(Id::from), abilities, who, key, meta })
+        Ok(Self { version, progress_token: token.map(Id::from), abilities, who, key, trace, meta })
     }
 }
 

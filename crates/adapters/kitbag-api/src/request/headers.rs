@@ -4,7 +4,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use hmac::{Hmac, KeyInit, Mac};
 use kitbag_core::{Error, ErrorCode, ParameterPlace, Result, Source, Style};
 use kitbag_net::{HeaderValue, Request, header};
-use kitbag_ports::{Call, ExposeSecret, Origin};
+use kitbag_ports::{Call, ExposeSecret, Origin, TraceContext};
 use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 use sha2::Sha256;
 
@@ -36,6 +36,10 @@ const NOT_IN_ORIGIN: &AsciiSet = &CONTROLS.add(b'%');
 pub(crate) fn with_call_headers(mut request: Request, call: &Call, source: &Source) -> Result<Request> {
     if let Some(key) = &call.key {
         request = request.with_header("idempotency-key", key.as_str())?;
+    }
+    if let Some(trace) = &call.trace {
+        request.headers.remove(TraceContext::STATE);
+        request = trace.headers().try_fold(request, |it, (name, value)| it.with_header(name, value))?;
     }
     if source.endpoint().is_some_and(|endpoint| endpoint.origin_headers) {
         let Origin { session, run, agent, .. } = &call.origin;

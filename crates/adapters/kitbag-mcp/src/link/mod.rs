@@ -45,6 +45,7 @@ pub(crate) struct Outgoing<'a> {
 pub(crate) struct Origin<'a> {
     pub(crate) credentials: &'a Arc<Credentials>,
     pub(crate) subject: Option<Subject<'a>>,
+    pub(crate) trace: Option<&'a kitbag_ports::TraceContext>,
 }
 
 /// What a request is about.

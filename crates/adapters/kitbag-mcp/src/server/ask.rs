@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use futures_util::future::try_join_all;
 use kitbag_core::{Era, Error, ErrorCode, JsonText, ObjectWriter, Result};
-use kitbag_ports::{Abilities, Caller, LogLevel};
+use kitbag_ports::{Abilities, Caller, LogLevel, TraceContext};
 use kitbag_wire::meta;
 use serde::{Deserialize, Serialize, Serializer, ser::SerializeMap};
 
@@ -61,6 +61,7 @@ struct InputRequest {
 
 struct Meta<'a> {
     callers_own: Option<&'a JsonText>,
+    trace: Option<&'a TraceContext>,
     /// Only the modern era has this.
     context: Option<(&'a Context, &'a Abilities)>,
     progress_token: u64,
@@ -70,9 +71,14 @@ impl Serialize for Meta<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let mut map = serializer.serialize_map(None)?;
         for (key, value) in self.callers_own.iter().flat_map(|meta| meta.members()) {
-            if !meta::PER_CONNECTION.contains(&key.as_str()) {
+            let is_replaced =
+                self.trace.is_some() && (key == TraceContext::PARENT || key == TraceContext::STATE);
+            if !is_replaced && !meta::PER_CONNECTION.contains(&key.as_str()) {
                 map.serialize_entry(&key, value)?;
             }
+        }
+        for (key, value) in self.trace.into_iter().flat_map(TraceContext::headers) {
+            map.serialize_entry(key, value)?;
         }
         if let Some((context, abilities)) = self.context {
             map.serialize_entry(meta::PROTOCOL_VERSION, &context.version)?;
@@ -115,7 +121,7 @@ impl Server {
             exchange.request(ask.method, listener, Some(ask.origin), |progress_token| Params {
                 own,
                 continuation,
-                meta: Meta { callers_own: ask.meta, context, progress_token },
+                meta: Meta { callers_own: ask.meta, trace: ask.origin.trace, context, progress_token },
             })
         };
         if self.session.era == Era::Legacy {

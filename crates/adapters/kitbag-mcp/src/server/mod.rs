@@ -161,7 +161,8 @@ impl RunningTool for Server {
     }
 
     async fn call(&self, call: Call) -> Result<ToolResult> {
-        let origin = Origin { credentials: &call.credentials, subject: Some(Subject::Call(&call)) };
+        let (subject, trace) = (Some(Subject::Call(&call)), call.trace.as_ref());
+        let origin = Origin { credentials: &call.credentials, subject, trace };
         let ask = Ask { method: "tools/call", caller: &call.caller, meta: call.meta.as_ref(), origin };
         let params = CallParams { name: call.action.id().name(), arguments: &call.input };
         ToolResult::from_json(self.ask(ask, &params).await?)

@@ -61,7 +61,8 @@ impl Server {
         name: Option<&str>,
         params: ObjectWriter,
     ) -> Result<JsonText> {
-        let origin = Origin { credentials: &request.credentials, subject: name.map(Subject::Named) };
+        let (subject, trace) = (name.map(Subject::Named), request.trace.as_ref());
+        let origin = Origin { credentials: &request.credentials, subject, trace };
         let params = params.finish();
         let members: BTreeMap<_, _> = params.members().into_iter().collect();
         self.ask(Ask { method, caller: &request.caller, meta: request.meta.as_ref(), origin }, &members).await
@@ -108,8 +109,8 @@ impl Server {
                 let filter =
                     Filter { resource_subscriptions: Some(vec![uri.to_owned()]), ..Filter::default() };
                 let listen = Listen::new(self.connection.exchange(), context, &filter);
-                let opened =
-                    listen.for_resource(Origin { credentials: &request.credentials, subject: None }).await?;
+                let origin = Origin { credentials: &request.credentials, subject: None, trace: None };
+                let opened = listen.for_resource(origin).await?;
                 (params.finish(), Some(opened.ok_or_else(not_offered)?))
             }
         };

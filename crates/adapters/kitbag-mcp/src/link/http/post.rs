@@ -78,6 +78,9 @@ impl Post {
                 None => {}
             }
         }
+        if let Some(trace) = origin.and_then(|origin| origin.trace) {
+            headers.extend(trace.headers().map(|(name, value)| (name.to_owned(), value.to_owned())));
+        }
         let credentials = origin.map(|origin| Arc::clone(origin.credentials));
         Self { id, kind, message, version, headers, credentials, has_left: Arc::default() }
     }

@@ -1,0 +1,60 @@
+//! Tells a toolbox's observers of each call.
+
+use std::time::Duration;
+
+use kitbag_core::Tool;
+use kitbag_ports::{CallEnd, CallKind, CallStart, Caller, Channel, Observation, TraceContext};
+
+use crate::{AuditRecord, Toolbox};
+
+/// What a call turned out to be for. None of it is the caller's own invention.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Found<'a> {
+    pub(crate) tool: Option<&'a Tool>,
+    pub(crate) name: Option<&'a str>,
+    pub(crate) session: Option<&'a str>,
+}
+
+/// The observers of one call.
+pub(crate) struct Watch {
+    toolbox: Toolbox,
+    kind: CallKind,
+    channel: Channel,
+    /// Empty until the call has begun.
+    observations: Vec<Box<dyn Observation>>,
+}
+
+impl Watch {
+    /// There is none without an observer, so that such a call pays nothing.
+    pub(crate) fn of(toolbox: &Toolbox, kind: CallKind, caller: &dyn Caller) -> Option<Box<Self>> {
+        let watch =
+            || Self { toolbox: toolbox.clone(), kind, channel: caller.channel(), observations: Vec::new() };
+        (!toolbox.0.observers.is_empty()).then(|| Box::new(watch()))
+    }
+
+    /// Gives the context of an observer's own span, if one has.
+    pub(crate) fn begin(
+        &mut self,
+        record: &AuditRecord,
+        found: Found<'_>,
+        parent: Option<&TraceContext>,
+    ) -> Option<TraceContext> {
+        let mut start = CallStart::new(self.toolbox.owner(), self.kind);
+        (start.who, start.channel, start.parent) = (&record.who, self.channel, parent);
+        (start.loadout, start.revision) = (record.loadout.as_ref(), record.revision);
+        (start.tool, start.name, start.session) = (found.tool, found.name, found.session);
+        self.observations = self.toolbox.0.observers.iter().map(|observer| observer.begin(&start)).collect();
+        self.observations.iter().find_map(|observation| observation.trace())
+    }
+
+    /// A call of something that the view lacks begins only here.
+    pub(crate) fn end(mut self, record: &AuditRecord, duration: Duration, parent: Option<&TraceContext>) {
+        if self.observations.is_empty() {
+            self.begin(record, Found::default(), parent);
+        }
+        let mut end = CallEnd::new(record.outcome, duration);
+        (end.code, end.replayed) = (record.code, record.replayed);
+        (end.input_bytes, end.output_bytes) = (record.input_bytes, record.output_bytes);
+        self.observations.into_iter().for_each(|observation| observation.end(&end));
+    }
+}
