@@ -2,15 +2,15 @@
 
 use std::sync::Arc;
 
-use kitbag_core::{Error, ErrorCode, JsonText, LoadoutName, Result, SessionId};
+use kitbag_core::{Error, ErrorCode, JsonText, LoadoutName, Result, Revision, SessionId};
 use kitbag_engine::{PreparedView, Toolbox, ViewRequest};
 use kitbag_ports::{
     Caller, Timestamp, Unattended,
-    model::{Cancellation, Message, ModelProvider},
+    model::{Cancellation, Capabilities, Capability, Content, Message, ModelProvider},
     sessions::{Additions, Ending, Happening, Run, RunState, Session, Wait},
 };
 
-use crate::{Budget, Price, Sessions, history::History, sessions::Lease, worker::Worker};
+use crate::{Budget, Price, Sessions, history::History, meter::unpriced, sessions::Lease, worker::Worker};
 
 const TITLE_BYTES: usize = 120;
 
@@ -49,6 +49,10 @@ pub struct Task {
     pub text: String,
     /// The loadout of a new session. Without one, every connected tool is granted.
     pub loadout: Option<LoadoutName>,
+    /// The revision of a new session. The default is the newest.
+    pub revision: Option<Revision>,
+    /// Whatever the program wants kept with a new session. [`Sessions::attachment`] gives it back.
+    pub attachment: Option<JsonText>,
     /// Instructions for the whole of a new session.
     pub instructions: Option<String>,
     /// The JSON Schema that the answer has to fit.
@@ -120,20 +124,26 @@ impl Agent {
         Self { cancellation, ..self }
     }
 
-    /// Begins a session at the newest revision, and works until its run ends or waits.
+    /// Begins a session, and works until its run ends or waits.
     ///
     /// A failure of the model ends the run, and is in the session. An error here is the store's, or a refusal.
     pub async fn run(&self, task: Task) -> Result<Session> {
-        let view = self.sessions.toolbox.prepare(task.loadout.clone().into()).await?;
+        self.check(&task)?;
+        let request = task.revision.into_iter().fold(task.loadout.clone().into(), ViewRequest::at);
+        let view = self.sessions.toolbox.prepare(request).await?;
         let mut session = Session::new(new_id()?, &self.name, view.revision(), task.loadout.clone());
         let title = task.text.trim().lines().next().unwrap_or_default();
         session.title = title[..title.floor_char_boundary(TITLE_BYTES)].to_owned();
         session.instructions.clone_from(&task.instructions);
+        if let Some(attachment) = task.attachment.clone() {
+            self.sessions.attach(&session.id, attachment).await?;
+        }
         self.begin(self.sessions.lease(session).await?, view, History::default(), task).await
     }
 
     /// Gives a session whose run has ended another task. It keeps its revision, loadout and instructions.
     pub async fn follow_up(&self, id: &SessionId, task: Task) -> Result<Session> {
+        self.check(&task)?;
         let (lease, view, history) = self.open(id).await?;
         if lease.session.run.as_ref().is_some_and(|run| !run.state.has_ended()) {
             return Err(Error::new(ErrorCode::Usage, format!("session {id} has a run that has not ended"))
@@ -148,6 +158,7 @@ impl Agent {
     ///
     /// `answer` is for the first question that it waits on. A run that is done is left as it is.
     pub async fn resume(&self, id: &SessionId, answer: Option<&str>, bounds: Bounds) -> Result<Session> {
+        self.check_price(bounds)?;
         let (mut lease, view, history) = self.open(id).await?;
         let Some(run) = &mut lease.session.run else { return Ok(lease.session) };
         let waits = if let RunState::Waiting(waits) = &run.state { &waits[..] } else { &[] };
@@ -157,7 +168,7 @@ impl Agent {
         let asking = history.open_calls().into_iter().find(|open| Some(&open.id) == asked);
         let answers = match (answer, asking) {
             (Some(text), Some(open)) => {
-                vec![open.answer(vec![kitbag_ports::model::Content::Text(text.into())], false)]
+                vec![open.answer(vec![Content::Text(text.into())], false)]
             }
             (Some(_), None) => {
                 return Err(Error::new(
@@ -179,8 +190,40 @@ impl Agent {
         Worker::new(self, lease, view, history).work(Happening::Resumed, Additions::messages(answers)).await
     }
 
+    /// Goes on with a run whose worker died. It gives `None`, and does nothing, if another has seen to it.
+    pub async fn recover(&self, id: &SessionId) -> Result<Option<Session>> {
+        let (lease, view, history) = match self.open(id).await {
+            Err(error) if matches!(error.code(), ErrorCode::Busy | ErrorCode::UnknownSession) => {
+                return Ok(None);
+            }
+            opened => opened?,
+        };
+        if lease.session.run.as_ref().is_none_or(|run| run.state != RunState::Running) {
+            return Ok(None);
+        }
+        Worker::new(self, lease, view, history).work(Happening::Resumed, Additions::default()).await.map(Some)
+    }
+
+    /// Refuses a task that could only fail, before anything is stored or spent.
+    fn check(&self, task: &Task) -> Result<()> {
+        if task.text.trim().is_empty() {
+            return Err(Error::new(ErrorCode::Usage, "the task is empty").with_hint("say what is to be done"));
+        }
+        if task.schema.is_some() {
+            self.model.capabilities().require(&self.name, Capabilities::of(Capability::Object))?;
+        }
+        self.check_price(task.bounds)
+    }
+
+    fn check_price(&self, bounds: Bounds) -> Result<()> {
+        match (bounds.budget.cost, self.price) {
+            (Some(_), None) => Err(unpriced(&self.name)),
+            _ => Ok(()),
+        }
+    }
+
     async fn open(&self, id: &SessionId) -> Result<(Lease, PreparedView, History)> {
-        let mut lease = self.sessions.take(self.sessions.get(id).await?).await?;
+        let mut lease = self.sessions.take(id).await?;
         lease.session.model.clone_from(&self.name);
         let pinned = ViewRequest::from(lease.session.loadout.clone()).at(lease.session.revision);
         Ok((lease, self.sessions.toolbox.prepare(pinned).await?, History::load(&self.sessions, id).await?))
@@ -193,9 +236,6 @@ impl Agent {
         history: History,
         task: Task,
     ) -> Result<Session> {
-        if task.text.trim().is_empty() {
-            return Err(Error::new(ErrorCode::Usage, "the task is empty").with_hint("say what is to be done"));
-        }
         let number = lease.session.run.as_ref().map_or(0, |run| run.number) + 1;
         let mut run = Run::new(number, task.bounds.steps.unwrap_or(Bounds::STEPS));
         (run.schema, run.may_ask) = (task.schema, task.may_ask);

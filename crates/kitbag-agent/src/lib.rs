@@ -31,6 +31,7 @@
 mod agent;
 mod history;
 mod meter;
+mod notes;
 mod sessions;
 mod surface;
 mod worker;

@@ -71,11 +71,17 @@ impl Sessions {
     /// Whether a session's worker died in the middle of a run.
     pub async fn is_abandoned(&self, session: &Session) -> Result<bool> {
         let is_running = session.run.as_ref().is_some_and(|run| run.state == RunState::Running);
+        if !is_running || self.has_worker(session).await? {
+            return Ok(false);
+        }
         // A worker saves its last state before it lets go, so what was read before may be stale by now.
-        Ok(is_running && !self.has_worker(session).await? && self.get(&session.id).await? == *session)
+        match self.get(&session.id).await {
+            Err(error) if error.code() == ErrorCode::UnknownSession => Ok(false),
+            stored => Ok(stored? == *session),
+        }
     }
 
-    /// Finds the sessions whose worker died. [`Agent::resume`](crate::Agent::resume) takes each up again.
+    /// Finds the sessions whose worker died. [`Agent::recover`](crate::Agent::recover) takes each up.
     pub async fn sweep(&self) -> Result<Vec<Session>> {
         let mut abandoned = Vec::new();
         for session in self.toolbox.store().unfinished_sessions(self.toolbox.owner()).await? {
@@ -88,9 +94,13 @@ impl Sessions {
 
     /// Ends a session's run, whichever process has it, and returns when it has ended.
     pub async fn cancel(&self, id: &SessionId) -> Result<Session> {
+        Ok(self.end(id).await?.session)
+    }
+
+    async fn end(&self, id: &SessionId) -> Result<Lease> {
         let deadline = tokio::time::Instant::now() + PATIENCE;
         let mut lease = loop {
-            match self.take(self.get(id).await?).await {
+            match self.take(id).await {
                 Err(error) if error.code() == ErrorCode::Busy && tokio::time::Instant::now() < deadline => {
                     self.mark_cancelled(id, true).await?;
                     tokio::time::sleep(POLL / 2).await;
@@ -102,13 +112,14 @@ impl Sessions {
             let history = History::load(self, id).await?;
             self.stop(&mut lease, RunState::Ended(Ending::Cancelled), history.abandon_calls()).await?;
         }
-        Ok(lease.session)
+        Ok(lease)
     }
 
     /// Cancels a session's run, and deletes the session with its messages and its ledger.
     pub async fn delete(&self, id: &SessionId) -> Result<()> {
-        let session = self.cancel(id).await?;
-        self.toolbox.store().delete_session(self.toolbox.owner(), session).await?;
+        let lease = self.end(id).await?;
+        self.toolbox.store().delete_session(self.toolbox.owner(), lease.session.clone()).await?;
+        self.delete_notes(id).await?;
         self.meter(id).delete().await
     }
 
@@ -130,9 +141,15 @@ impl Sessions {
     }
 
     /// Becomes a stored session's one worker.
-    pub(crate) async fn take(&self, session: Session) -> Result<Lease> {
-        let mut lease = self.lease(session).await?;
-        self.save(&mut lease, Additions::default()).await?;
+    pub(crate) async fn take(&self, id: &SessionId) -> Result<Lease> {
+        let lease = loop {
+            let mut lease = self.lease(self.get(id).await?).await?;
+            // A conflict can come from a worker that has saved its last and gone, so it is looked at again.
+            match self.save(&mut lease, Additions::default()).await {
+                Err(error) if error.code() == ErrorCode::Busy => {}
+                saved => break saved.map(|()| lease)?,
+            }
+        };
         // The mark was for an earlier worker.
         if self.is_marked_cancelled(&lease.session.id).await {
             self.mark_cancelled(&lease.session.id, false).await?;
@@ -164,11 +181,15 @@ impl Sessions {
         }
         for wait in if let RunState::Waiting(waits) = before { waits } else { Vec::new() } {
             if let Wait::Approval { request, .. } = wait {
-                // It is no failure if the request has expired or been denied already.
-                let _ = self.toolbox.decide(&request, false).await;
+                self.withdraw(&request).await;
             }
         }
         self.toolbox.finish_session(lease.session.id.as_str()).await
+    }
+
+    /// Drops a pending request, so that no later call can use it. It may be gone already.
+    pub(crate) async fn withdraw(&self, request: &str) {
+        let _ = self.toolbox.decide(request, false).await;
     }
 
     /// Waits until another process asks the session's worker to stop.

@@ -100,6 +100,9 @@ impl Meter {
 
     /// Sets the bounds that `budget` has, and leaves the others.
     pub async fn limit(&self, budget: Budget) -> Result<()> {
+        if budget == Budget::default() {
+            return Ok(());
+        }
         self.change(|account| {
             account.budget.tokens = budget.tokens.or(account.budget.tokens);
             account.budget.cost = budget.cost.or(account.budget.cost);
@@ -176,6 +179,11 @@ impl Meter {
     }
 }
 
+pub(crate) fn unpriced(model: &str) -> Error {
+    Error::new(ErrorCode::Usage, format!("there is a budget of cost, and `{model}` has no price"))
+        .with_hint("give the model its price, or use a budget of tokens")
+}
+
 impl Account {
     fn admit(&self, model: &str, is_priced: bool) -> Result<()> {
         let spent = |what: String| {
@@ -184,11 +192,7 @@ impl Account {
         };
         match self.budget {
             Budget { tokens: Some(most), .. } if self.tokens >= most => Err(spent(format!("{most} tokens"))),
-            Budget { cost: Some(_), .. } if !is_priced => Err(Error::new(
-                ErrorCode::Usage,
-                format!("there is a budget of cost, and `{model}` has no price"),
-            )
-            .with_hint("give the model its price, or use a budget of tokens")),
+            Budget { cost: Some(_), .. } if !is_priced => Err(unpriced(model)),
             Budget { cost: Some(most), .. } if self.cost >= most => Err(spent(most.to_string())),
             _ => Ok(()),
         }

@@ -3,7 +3,7 @@
 use std::sync::{Arc, OnceLock};
 
 use futures_util::{StreamExt, stream};
-use kitbag_core::{ErrorCode, JsonText, Result, ToolResult};
+use kitbag_core::{Error, ErrorCode, Input, JsonText, Result, ToolResult};
 use kitbag_engine::{CallRequest, Intent};
 use kitbag_ports::{
     Abilities, ApprovalRequest, Caller, ClientId, Origin, Progress, Question, ToolLog, async_trait,
@@ -20,20 +20,35 @@ enum Outcome {
     Wait(Wait),
 }
 
+fn request_of(wait: &Wait) -> Option<&String> {
+    if let Wait::Approval { request, .. } = wait { Some(request) } else { None }
+}
+
 impl Worker<'_> {
     /// Nothing is saved until all have come back. After a crash, their keys give the same answers again.
-    pub(super) async fn answer(&self, open: Vec<OpenCall>) -> Result<Step> {
-        let calls: Vec<_> = open.iter().map(|open| self.call(open)).collect();
-        let outcomes: Vec<_> = stream::iter(calls).buffered(AT_ONCE).collect().await;
+    pub(super) async fn answer(&mut self, open: Vec<OpenCall>) -> Result<Step> {
+        // Calls that were waited for go first, so that an equal call cannot take the approval of one.
+        let (awaited, others): (Vec<_>, Vec<_>) =
+            open.iter().partition(|open| self.awaited.contains_key(&open.id));
+        let mut outcomes = Vec::new();
+        for group in [awaited, others] {
+            let calls: Vec<_> = group.iter().map(|open| self.call(open)).collect();
+            outcomes.extend(
+                group.into_iter().zip(stream::iter(calls).buffered(AT_ONCE).collect::<Vec<_>>().await),
+            );
+        }
         let (mut step, mut waits) = (Step::default(), Vec::new());
-        for (open, outcome) in open.iter().zip(outcomes) {
+        let is_cancelled = self.cancellation.is_cancelled();
+        let mut requests: Vec<_> = std::mem::take(&mut self.awaited).into_values().collect();
+        for (open, outcome) in outcomes {
             let result = match outcome {
                 Ok(Outcome::Answer(result)) => result,
-                Ok(Outcome::Wait(wait)) if !self.cancellation.is_cancelled() => {
+                Ok(Outcome::Wait(wait)) if !is_cancelled => {
                     waits.push(wait);
                     continue;
                 }
-                Ok(Outcome::Wait(_)) => {
+                Ok(Outcome::Wait(wait)) => {
+                    requests.extend(request_of(&wait).cloned());
                     ToolResult::failure("The user cancelled the task. This call did not run.")
                 }
                 // The model can do nothing about the store, and the call's key lets it be asked again.
@@ -44,7 +59,10 @@ impl Worker<'_> {
             step.happenings
                 .push(Happening::Answered { tool: open.call.name.clone(), is_error: result.is_error() });
         }
-        step.stop = match self.cancellation.is_cancelled() {
+        for request in requests.iter().filter(|it| waits.iter().all(|wait| request_of(wait) != Some(it))) {
+            self.agent.sessions.withdraw(request).await;
+        }
+        step.stop = match is_cancelled {
             true => Some(RunState::Ended(Ending::Cancelled)),
             false => (!waits.is_empty()).then_some(RunState::Waiting(waits)),
         };
@@ -52,7 +70,6 @@ impl Worker<'_> {
     }
 
     async fn call(&self, open: &OpenCall) -> Result<Outcome> {
-        self.show(Update::Calling(&open.call));
         let toolbox = &self.agent.sessions.toolbox;
         let input = surface::input(&open.call, toolbox.limits())?;
         if self.run.may_ask && open.call.name == surface::ASK_TOOL {
@@ -61,11 +78,23 @@ impl Worker<'_> {
                 question: surface::question(input)?,
             }));
         }
-        // The gate spends an approval before it asks, so it asks about a request that is gone only after a no.
+        self.show(Update::Calling(&open.call));
+        // The gate spends an approval before it asks, so it asks about a decided request only after a no.
         let was_denied = match self.awaited.get(&open.id) {
-            Some(request) => toolbox.approvals().await?.iter().all(|pending| pending.id != *request),
+            Some(request) => self.agent.sessions.is_decided(&self.lease.session.id, request).await?,
             None => false,
         };
+        match self.pass(open, input.clone(), was_denied).await? {
+            Some(outcome) => Ok(outcome),
+            None => self.pass(open, input, true).await?.ok_or_else(|| {
+                Error::new(ErrorCode::NotApproved, format!("`{}` was not approved", open.call.name))
+            }),
+        }
+    }
+
+    /// Sends a call through the gate. It gives `None` if its request was decided before it could be read.
+    async fn pass(&self, open: &OpenCall, input: Input, was_denied: bool) -> Result<Option<Outcome>> {
+        let toolbox = &self.agent.sessions.toolbox;
         let caller = Arc::new(OnBehalf {
             user: self.agent.caller.clone(),
             who: format!("session {}", self.lease.session.id).into(),
@@ -73,7 +102,7 @@ impl Worker<'_> {
             unanswered: OnceLock::new(),
         });
         let request = match self.view.interpret(&open.call.name, input, &*caller).await? {
-            Intent::Answered(result) => return Ok(Outcome::Answer(result)),
+            Intent::Answered(result) => return Ok(Some(Outcome::Answer(result))),
             Intent::Call(request) => self.keyed(request, open)?.with_caller(caller.clone()),
         };
         match (self.view.call(request).await, caller.unanswered.get()) {
@@ -83,10 +112,11 @@ impl Worker<'_> {
                     (&left.action, &left.input, &left.loadout)
                         == (&asked.action, &asked.input, &asked.loadout)
                 });
-                let request = pending.ok_or(error)?.id;
-                Ok(Outcome::Wait(Wait::Approval { call: open.id.clone(), request }))
+                let Some(pending) = pending else { return Ok(None) };
+                self.agent.sessions.note_request(&self.lease.session.id, &pending).await?;
+                Ok(Some(Outcome::Wait(Wait::Approval { call: open.id.clone(), request: pending.id })))
             }
-            (outcome, _) => outcome.map(Outcome::Answer),
+            (outcome, _) => outcome.map(Outcome::Answer).map(Some),
         }
     }
 

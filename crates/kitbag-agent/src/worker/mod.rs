@@ -3,7 +3,10 @@
 mod calls;
 mod reply;
 
-use std::{collections::HashMap, sync::Arc};
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+};
 
 use kitbag_core::Result;
 use kitbag_engine::PreparedView;
@@ -25,6 +28,8 @@ pub(crate) struct Worker<'a> {
     cancellation: Cancellation,
     /// The pending requests that the run has waited for, by call.
     awaited: HashMap<String, String>,
+    /// The replies in a row that could not be used.
+    misfits: u32,
 }
 
 /// What one step has done, and the state in which the run stops after it, if it does.
@@ -42,14 +47,17 @@ impl<'a> Worker<'a> {
             RunState::Waiting(waits) => waits,
             _ => Vec::new(),
         };
+        // Equal calls share a request, and its verdict is the first one's. The others then ask anew.
+        let mut requests = HashSet::new();
         let awaited = waits.into_iter().filter_map(|wait| match wait {
-            Wait::Approval { call, request } => Some((call, request)),
+            Wait::Approval { call, request } if requests.insert(request.clone()) => Some((call, request)),
             _ => None,
         });
         Self {
             model: agent.sessions.meter(&lease.session.id).wrap(agent.model.clone(), agent.price),
             cancellation: agent.cancellation.child(),
             awaited: awaited.collect(),
+            misfits: 0,
             agent,
             lease,
             run,

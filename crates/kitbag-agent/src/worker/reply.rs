@@ -16,15 +16,19 @@ use super::{Step, Worker};
 use crate::{Update, surface};
 
 const ATTEMPTS: u32 = 5;
+/// A model that gives this many unusable replies in a row is not asked again.
+const MISFITS: u32 = 3;
 const FIRST_WAIT: Duration = Duration::from_secs(1);
 /// A provider that asks for a longer wait is not waited for. The run can be resumed.
 const LONGEST_WAIT: Duration = Duration::from_secs(60);
 
 impl Worker<'_> {
     pub(super) async fn reply(&mut self) -> Result<Step> {
-        if self.run.steps >= self.run.max_steps && !self.cancellation.is_cancelled() {
+        // Work that was done within the limit gets one more step, to put its answer in the schema's form.
+        let most = self.run.max_steps.saturating_add(self.run.is_concluding.into());
+        if self.run.steps >= most && !self.cancellation.is_cancelled() {
             let message = format!("the run has reached its limit of {} steps", self.run.max_steps);
-            return Ok(failed(&self.resumable(ErrorCode::LimitExceeded, &message)));
+            return Ok(failed(&self.resumable(ErrorCode::OverBudget, &message)));
         }
         let mut attempt = 1;
         loop {
@@ -36,6 +40,13 @@ impl Worker<'_> {
             let wait = match (failure.code(), failure.retry) {
                 (ErrorCode::Cancelled, _) => return Ok(ended(Ending::Cancelled)),
                 (ErrorCode::LimitExceeded, _) => return Ok(self.shorten(&failure.error)),
+                (ErrorCode::OverBudget, _) => {
+                    let id = &self.lease.session.id;
+                    let hint = format!(
+                        "go on with `kitbag session resume {id}` and a greater `--max-tokens` or `--max-cost`"
+                    );
+                    return Ok(failed(&failure.error.with_hint(hint)));
+                }
                 (_, Retry::Never) => return Ok(failed(&failure.error)),
                 (_, Retry::Now) => backoff - FIRST_WAIT,
                 (_, Retry::Later(asked)) => asked.unwrap_or(backoff),
@@ -88,7 +99,8 @@ impl Worker<'_> {
         let (text, reason) = (reply.text(), reply.finish.reason);
         let calls_tools = reply.tool_calls().next().is_some() && !self.run.is_concluding;
         let (mut step, mut prompt) = (Step::default(), None);
-        let mut goes_on_to_calls = false;
+        let (mut goes_on_to_calls, mut is_kept) = (false, true);
+        self.misfits = if reason == FinishReason::Malformed { self.misfits + 1 } else { 0 };
         match reason {
             // Some servers say that they stopped when they have called tools.
             FinishReason::Stop | FinishReason::ToolCalls if calls_tools => goes_on_to_calls = true,
@@ -109,25 +121,35 @@ impl Worker<'_> {
                     .error
                     .map_or_else(|| "it was malformed".to_owned(), |error| error.to_string());
                 prompt = Some(format!("That could not be used: {cause}. Try again."));
+                if self.misfits == MISFITS {
+                    let message = format!("{MISFITS} replies in a row could not be used: {cause}");
+                    step = failed(&self.resumable(ErrorCode::InvalidOutput, &message));
+                }
             }
             FinishReason::ContextLimit => {
+                is_kept = false;
                 step = self.shorten(&self.resumable(ErrorCode::LimitExceeded, "the model's context is full"));
             }
             FinishReason::Length => {
                 step = failed(
                     &self.resumable(ErrorCode::TooLarge, "the model's reply was cut at its length limit"),
                 );
-                prompt = Some("Your reply was cut at the length limit. Go on, in smaller steps.".to_owned());
+                prompt =
+                    Some("Your reply was cut at the length limit. Give it anew, and shorter.".to_owned());
             }
             _ => {
                 let why = reply.finish.provider_reason.unwrap_or_else(|| format!("{reason:?}"));
-                let error = Error::new(ErrorCode::Upstream, format!("the model did not answer: {why}"));
+                // A history that ended in the refusal could not be sent again.
+                is_kept = false;
+                let words = if text.is_empty() { text } else { format!(": {text}") };
+                let error =
+                    Error::new(ErrorCode::Upstream, format!("the model did not answer ({why}){words}"));
                 step = failed(&error.with_hint("word the task another way, or choose another model"));
             }
         }
         self.run.steps += 1;
         step.happenings.insert(0, Happening::Replied { finish: reason, usage: reply.usage });
-        if reason != FinishReason::ContextLimit {
+        if is_kept {
             // A call in a reply that was cut short may itself be cut short, and must never run.
             let mut parts = reply.parts;
             parts.retain(|part| goes_on_to_calls || !matches!(part, ReplyPart::ToolCall(_)));
@@ -155,7 +177,7 @@ impl Worker<'_> {
     }
 }
 
-pub(super) fn ended(ending: Ending) -> Step {
+fn ended(ending: Ending) -> Step {
     Step { stop: Some(RunState::Ended(ending)), ..Step::default() }
 }
 
