@@ -5,7 +5,7 @@ use std::{path::PathBuf, sync::Arc};
 use kitbag::{
     Error, ErrorCode, OwnerId, Result, ToolId, Toolbox,
     ports::CredentialStore,
-    setup::project::{Contents, LayeredStore, Project, Trust},
+    setup::project::{Contents, Heads, LayeredStore, Project, Trust},
 };
 
 use super::Context;
@@ -22,9 +22,9 @@ pub(crate) struct ProjectStatus {
 }
 
 impl Context {
-    /// The project around the working folder. With `--file` there is none.
+    /// The project around the working folder. With `--file` or `--owner` there is none.
     pub(crate) fn project(&self) -> Option<Project> {
-        self.file.is_none().then(|| Project::find(&std::env::current_dir().ok()?))?
+        (self.file.is_none() && self.owner.is_none()).then(|| Project::find(&std::env::current_dir().ok()?))?
     }
 
     /// Whether there is a project here, and how it stands. It is an error if its files do not parse.
@@ -43,6 +43,7 @@ impl Context {
     pub(crate) fn required_project(&self) -> Result<Project> {
         self.project().ok_or_else(|| match self.file {
             Some(_) => usage("a file that `--file` names is no project", "leave `--file` out"),
+            None if self.owner.is_some() => usage("a tenant has no project", "leave `--owner` out"),
             None => usage(
                 "there is no kitbag.toml in this folder or above it",
                 "go to the project, or write its tools and loadouts into a kitbag.toml",
@@ -57,6 +58,16 @@ impl Context {
 
     /// The user's toolbox with the project's added, once that is trusted.
     pub(super) async fn layered(&self, project: &Project, only: Option<&ToolId>) -> Result<Toolbox> {
+        Ok(self.layered_since(project, only, None).await?.0)
+    }
+
+    /// The same, where `since` can be viewed too. It also gives the newest heads, if the project is trusted.
+    pub(super) async fn layered_since(
+        &self,
+        project: &Project,
+        only: Option<&ToolId>,
+        since: Option<Heads>,
+    ) -> Result<(Toolbox, Option<Heads>)> {
         let store = self.store()?;
         let contents = self.trusted_contents(project).await?;
         if let Some(contents) = &contents {
@@ -67,12 +78,14 @@ impl Context {
                 output::warning(format_args!("kitbag.lock is out of date for `{id}`; run `kitbag lock`"));
             }
         }
-        let layers = Arc::new(LayeredStore::new(store, project, contents.as_ref()).await?);
+        let layers = LayeredStore::new(store, project, contents.as_ref()).await?;
+        let layers = Arc::new(since.into_iter().fold(layers, LayeredStore::since));
+        let heads = Some(layers.heads().await?).filter(|_| contents.is_some());
         if let Some(contents) = &contents {
             layers.displaced(contents).await?.iter().for_each(output::warning);
         }
         let vault: Arc<dyn CredentialStore> = self.vault.clone();
-        self.builder(layers.clone())?.credential_store(layers.credentials(vault)).build()
+        Ok((self.builder(layers.clone())?.credential_store(layers.credentials(vault)).build()?, heads))
     }
 
     /// A file that nobody has trusted cannot even make a command fail.

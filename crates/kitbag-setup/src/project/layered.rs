@@ -63,6 +63,20 @@ impl LayeredStore {
         Ok(Self { store, project, user_owner, project_owner, outdated, locked, seen: Mutex::default() })
     }
 
+    /// The newest revision of each side.
+    pub async fn heads(&self) -> Result<Heads> {
+        let user = self.store.head(&self.user_owner).await?;
+        let project = self.store.head(&self.project_owner).await?;
+        Ok(self.seen().timeline.see(Heads { user, project }))
+    }
+
+    /// Makes `heads`, which another process saw, a revision here too. It has to come before any other use.
+    #[must_use]
+    pub fn since(self, heads: Heads) -> Self {
+        self.seen().timeline.see(heads);
+        self
+    }
+
     /// A warning for each tool and loadout of `contents` that gives way to the user's.
     pub async fn displaced(&self, contents: &Contents) -> Result<Vec<Warning>> {
         let layout = self.layout(self.head(&self.user_owner).await?).await?;
@@ -167,9 +181,7 @@ impl LayeredStore {
 #[async_trait]
 impl CatalogStore for LayeredStore {
     async fn head(&self, _: &OwnerId) -> Result<Revision> {
-        let user = self.store.head(&self.user_owner).await?;
-        let project = self.store.head(&self.project_owner).await?;
-        Ok(self.seen().timeline.see(Heads { user, project }).sum())
+        Ok(self.heads().await?.sum())
     }
 
     /// It gives the revision of the side that changed, which is the one that the user's history shows.

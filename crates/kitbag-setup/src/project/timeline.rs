@@ -2,16 +2,18 @@
 
 use kitbag_core::Revision;
 
-/// A revision of each catalog.
+/// A revision of each catalog. Unlike their sum, it means the same in every process.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(super) struct Heads {
-    pub(super) user: Revision,
-    pub(super) project: Revision,
+pub struct Heads {
+    /// The user's.
+    pub user: Revision,
+    /// The project's.
+    pub project: Revision,
 }
 
 impl Heads {
     /// The revision of the whole, which rises whenever either does.
-    pub(super) fn sum(self) -> Revision {
+    pub fn sum(self) -> Revision {
         Revision(self.user.0.saturating_add(self.project.0))
     }
 }

@@ -1,0 +1,82 @@
+//! `kitbag run`: a task for the built-in agent.
+
+mod narrator;
+mod task;
+mod work;
+
+use kitbag::{
+    LoadoutName,
+    agent::{Bounds, Cost, Task},
+};
+
+pub(super) use self::work::{Start, Work, stoppage};
+use super::session;
+use crate::{
+    context::Context,
+    failure::{Failure, parsed},
+};
+
+const EXAMPLES: &str = "\
+Examples:
+  kitbag run \"What changed this week?\" --loadout review
+  kitbag run \"And who changed it?\" --session last
+  kitbag run - --schema report.json --max-cost 0.50 < task.md";
+
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub(crate) struct Args {
+    /// What is to be done, or - to read it from stdin
+    task: String,
+    /// Grant this loadout, and not every connected tool
+    #[arg(long, value_name = "L", value_parser = parsed::<LoadoutName>, conflicts_with = "session")]
+    loadout: Option<LoadoutName>,
+    /// Give the task to this session, which keeps its revision, loadout and instructions
+    #[arg(long, value_name = "ID")]
+    session: Option<String>,
+    /// The JSON Schema that the answer has to fit
+    #[arg(long, value_name = "FILE|JSON")]
+    schema: Option<String>,
+    /// Instructions for the whole session
+    #[arg(long, value_name = "TEXT", conflicts_with = "session")]
+    instructions: Option<String>,
+    #[command(flatten)]
+    flags: Flags,
+}
+
+/// The model, and how far it may go.
+#[derive(clap::Args)]
+pub(crate) struct Flags {
+    /// The model, by its name in `kitbag model list` [default: the session's, or your default]
+    #[arg(long, value_name = "NAME")]
+    pub(super) model: Option<String>,
+    /// Stop after this many further replies [default: 25]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    max_steps: Option<u32>,
+    /// Make no further request once the session has used this many tokens
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
+    max_tokens: Option<u64>,
+    /// Make no further request once the session has cost this much
+    #[arg(long, value_name = "USD", value_parser = parsed::<Cost>)]
+    max_cost: Option<Cost>,
+}
+
+impl Flags {
+    pub(super) fn bounds(&self) -> Bounds {
+        let mut bounds = Bounds::default();
+        (bounds.steps, bounds.budget.tokens, bounds.budget.cost) =
+            (self.max_steps, self.max_tokens, self.max_cost);
+        bounds
+    }
+}
+
+pub(crate) async fn run(args: Args, context: &Context) -> Result<(), Failure> {
+    let schema = args.schema.map(|schema| task::schema(&schema, &context.limits)).transpose()?;
+    let mut task = Task::new(task::text(args.task, context.limits).await?);
+    (task.loadout, task.instructions, task.schema) = (args.loadout, args.instructions, schema);
+    (task.bounds, task.may_ask) = (args.flags.bounds(), true);
+    let start = match args.session {
+        Some(id) => Start::FollowUp(session::find(&id, context).await?, task),
+        None => Start::New(task),
+    };
+    Work::new(context, args.flags.model.as_deref()).carry_out(start).await
+}

@@ -1,0 +1,46 @@
+//! Reading a task and the schema of its answer.
+
+use std::{
+    io::{self, Read},
+    path::Path,
+};
+
+use kitbag::{Error, ErrorCode, JsonText, Limits, Result, import::decode_text};
+
+pub(super) async fn text(argument: String, limits: Limits) -> Result<String> {
+    if argument != "-" {
+        return Ok(argument);
+    }
+    let reading = move || {
+        let mut bytes = Vec::new();
+        io::stdin()
+            .take((limits.message_bytes as u64).saturating_add(1))
+            .read_to_end(&mut bytes)
+            .map(|_| bytes)
+    };
+    let read = tokio::task::spawn_blocking(reading).await.unwrap_or_else(|error| Err(error.into()));
+    let bytes = read.map_err(|error| {
+        Error::new(ErrorCode::Io, format!("stdin cannot be read: {error}"))
+            .with_hint("give the task as an argument")
+    })?;
+    if bytes.len() > limits.message_bytes {
+        return Err(limits.message_too_large("the task"));
+    }
+    Ok(decode_text(&bytes)?.trim().to_owned())
+}
+
+/// It is compiled here, since the model is shown it only when the work has been done and paid for.
+pub(super) fn schema(argument: &str, limits: &Limits) -> Result<JsonText> {
+    let bytes = match argument.trim_start().starts_with('{') {
+        true => argument.as_bytes().to_vec(),
+        false => kitbag::read_document(Path::new(argument.strip_prefix('@').unwrap_or(argument)), limits)?,
+    };
+    let hint = r#"give a JSON Schema such as '{"type": "object"}', or a file that holds one"#;
+    let schema =
+        JsonText::parse(decode_text(&bytes)?).map_err(|error| error.context("--schema").with_hint(hint))?;
+    jsonschema::validator_for(&schema.to_value(limits)?).map_err(|cause| {
+        Error::new(ErrorCode::InvalidSchema, format!("the schema of the answer is not valid: {cause}"))
+            .with_hint(hint)
+    })?;
+    Ok(schema)
+}

@@ -1,0 +1,156 @@
+//! `kitbag session`: the conversations of the built-in agent.
+
+mod show;
+mod summary;
+
+use kitbag::{Error, ErrorCode, Result, SessionId, ports::sessions::Session};
+use serde_json::json;
+
+use self::summary::Standing;
+pub(super) use self::summary::Summary;
+use super::run::{Flags, Start, Work};
+use crate::{
+    context::Context,
+    failure::{Failure, usage},
+    output, table,
+};
+
+const LAST: &str = "last";
+
+#[derive(clap::Subcommand)]
+pub(crate) enum Command {
+    /// List sessions, newest first
+    List {
+        /// At most this many
+        #[arg(short = 'n', long, value_name = "N", default_value_t = 20)]
+        limit: usize,
+    },
+    /// Show a session's transcript, state and ledger
+    Show(Named),
+    /// Go on with a run that waits, was stopped or lost its process. No call is repeated
+    Resume(Resume),
+    /// Stop a session's run, in whichever process has it
+    Cancel(Named),
+    /// Delete a session with its transcript and ledger
+    Remove(Named),
+}
+
+#[derive(clap::Args)]
+pub(crate) struct Named {
+    /// The session's id, the start of it, or `last`
+    id: String,
+}
+
+#[derive(clap::Args)]
+pub(crate) struct Resume {
+    /// The session's id, the start of it, or `last`
+    #[arg(required_unless_present = "abandoned")]
+    id: Option<String>,
+    /// Your answer to the question that it waits on
+    #[arg(long, value_name = "TEXT")]
+    answer: Option<String>,
+    /// Resume every run whose process died, one after the other
+    #[arg(long, conflicts_with_all = ["id", "answer", "max_steps", "max_tokens", "max_cost"])]
+    abandoned: bool,
+    #[command(flatten)]
+    flags: Flags,
+}
+
+pub(crate) async fn run(command: Command, context: &Context) -> Result<(), Failure> {
+    match command {
+        Command::List { limit } => list(limit, context).await,
+        Command::Show(Named { id }) => show::run(&find(&id, context).await?, context).await,
+        Command::Resume(Resume { id, answer, flags, .. }) => {
+            let work = Work::new(context, flags.model.as_deref());
+            let Some(id) = id else { return sweep(&work, context).await };
+            if answer.as_ref().is_some_and(|answer| answer.trim().is_empty()) {
+                return Err(usage("the answer is empty", "give it in words, or leave `--answer` out").into());
+            }
+            work.carry_out(Start::Resume(find(&id, context).await?, answer, flags.bounds())).await
+        }
+        Command::Cancel(Named { id }) => {
+            let (id, sessions) = (find(&id, context).await?.id, context.sessions().await?);
+            let summary = Summary::of(&sessions.cancel(&id).await?, &sessions).await?;
+            match summary.state {
+                Standing::Cancelled => output::note(format_args!("Cancelled session {id}")),
+                state => output::note(format_args!("Session {id} had ended already: {}", state.as_str())),
+            }
+            if context.json { output::json(&summary) } else { Ok(()) }
+        }
+        Command::Remove(Named { id }) => {
+            let id = find(&id, context).await?.id;
+            context.sessions().await?.delete(&id).await?;
+            output::note(format_args!("Removed session {id}"));
+            if context.json { output::json(&json!({ "removed": id })) } else { Ok(()) }
+        }
+    }
+}
+
+/// The one session whose id starts with `name`, or the newest.
+pub(super) async fn find(name: &str, context: &Context) -> Result<Session> {
+    let sessions = context.sessions().await?;
+    // `z` sorts after every character of an id.
+    let mut found = match format!("{name}z").parse::<SessionId>() {
+        _ if name == LAST => sessions.list(None, 1).await?,
+        Ok(end) if !name.is_empty() => sessions.list(Some(&end), 2).await?,
+        _ => Vec::new(),
+    };
+    found.retain(|session| name == LAST || session.id.as_str().starts_with(name));
+    if let [one, other] = &found[..] {
+        let message =
+            format!("`{name}` is the start of several sessions, such as {} and {}", one.id, other.id);
+        return Err(usage(message, "give more of the id; see `kitbag session list`"));
+    }
+    found.pop().ok_or_else(|| {
+        let (which, hint) = match name {
+            LAST => ("yet".to_owned(), "begin one with `kitbag run TASK`"),
+            _ => (format!("`{}`", name.escape_debug()), "see `kitbag session list`"),
+        };
+        Error::new(ErrorCode::UnknownSession, format!("there is no session {which}")).with_hint(hint)
+    })
+}
+
+async fn list(limit: usize, context: &Context) -> Result<(), Failure> {
+    let (sessions, mut summaries) = (context.sessions().await?, Vec::new());
+    for session in sessions.list(None, limit).await? {
+        summaries.push(Summary::of(&session, &sessions).await?);
+    }
+    if context.json {
+        return output::json(&json!({ "sessions": summaries }));
+    }
+    if summaries.is_empty() {
+        output::note(format_args!(
+            "There is no session. Begin one with `{}`.",
+            context.command_line("run TASK")
+        ));
+        return Ok(());
+    }
+    table::print(
+        ["id", "state", "updated", "model", "tokens", "cost", "task"],
+        summaries.iter().map(Summary::row),
+    )?;
+    if summaries.iter().any(|summary| summary.state == Standing::Abandoned) {
+        let command = context.command_line("session resume --abandoned");
+        output::hint(format_args!("go on with the abandoned runs with `{command}`"));
+    }
+    Ok(())
+}
+
+/// One session that cannot go on does not hold the others up.
+async fn sweep(work: &Work<'_>, context: &Context) -> Result<(), Failure> {
+    let abandoned = context.sessions().await?.sweep().await?;
+    if abandoned.is_empty() {
+        output::note("No run is abandoned.");
+    }
+    let mut unfinished = 0;
+    for session in abandoned.into_iter().take_while(|_| !work.is_cancelled()) {
+        match work.carry_out(Start::Recover(session)).await {
+            Err(Failure::Error(error)) => {
+                unfinished += 1;
+                output::error(&context.addressed(error));
+            }
+            outcome => outcome?,
+        }
+    }
+    if unfinished == 0 { Ok(()) } else { Err(Failure::Reported) }
+}
