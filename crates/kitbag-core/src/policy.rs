@@ -80,6 +80,13 @@ impl Loadout {
     }
 }
 
+impl Action {
+    /// About how many tokens listing it directly costs a model.
+    pub fn estimated_tokens(&self) -> usize {
+        (self.exposed_name().len() + self.description().len() + schema_bytes(self)).div_ceil(4)
+    }
+}
+
 impl View {
     /// About how many tokens its direct actions and its prompt text cost a model, at four bytes each.
     pub fn estimated_tokens(&self) -> usize {

@@ -6,9 +6,12 @@ use kitbag_core::{
     ConnectionStatus, Digest, Effect, Error, ErrorCode, Exposure, JsonText, Loadout, LoadoutName,
     ObjectWriter, Result, Revision, SecretSlot, Selector, ToolDefinition, ToolId, ToolboxFile,
 };
-use kitbag_ports::{ApprovalRequest, Caller, Credentials};
+use kitbag_ports::{ApprovalRequest, Caller, Credentials, SecretString};
 
-use crate::{LiveView, Outcome, PreparedView, ToolReport, Toolbox, audit::Entry, secrets};
+use crate::{
+    LiveView, LoginStep, Outcome, PreparedView, Refreshed, ToolReport, Toolbox, audit::Entry, observe::Found,
+    secrets,
+};
 
 type Rule = Arc<dyn Fn(&ToolDefinition) -> Result<()> + Send + Sync>;
 
@@ -19,15 +22,23 @@ type Rule = Arc<dyn Fn(&ToolDefinition) -> Result<()> + Send + Sync>;
 pub struct ManagePolicy {
     rule: Option<Rule>,
     is_trusted: bool,
+    is_public_only: bool,
 }
 
 impl ManagePolicy {
-    /// Lets only the definitions that `rule` accepts be added or connected. Its error is the refusal.
+    /// Lets only the definitions that `rule` accepts be added, connected, refreshed or logged in to.
+    /// Its error is the refusal.
     pub fn registering(
         mut self,
         rule: impl Fn(&ToolDefinition) -> Result<()> + Send + Sync + 'static,
     ) -> Self {
         self.rule = Some(Arc::new(rule));
+        self
+    }
+
+    /// Gives every network tool that is added `publicOnly`, whatever its definition says.
+    pub fn public_only(mut self) -> Self {
+        self.is_public_only = true;
         self
     }
 
@@ -51,10 +62,31 @@ pub enum Management {
     Connect(ToolId, Credentials),
     /// Drops a tool's secrets, and keeps its definition.
     Disconnect(ToolId),
+    /// Switches a tool off, and keeps its secrets.
+    Disable(ToolId),
+    /// Replaces a tool's running servers.
+    Restart(ToolId),
+    /// Shows what a tool's source has changed.
+    Compare(ToolId),
+    /// Takes what a tool's source has changed.
+    Accept(ToolId),
+    /// Starts a login, whose browser will be sent back to this URI.
+    BeginLogin(ToolId, String),
+    /// Finishes a login with the URL that the browser was sent to.
+    FinishLogin(ToolId, SecretString),
     /// Deletes a tool.
     Remove(ToolId),
     /// Adds or replaces a loadout.
     SetLoadout(LoadoutName, Box<Loadout>),
+    /// The same, but only if the loadout is as expected now.
+    SwapLoadout {
+        /// Its name.
+        name: LoadoutName,
+        /// What it has to be.
+        expected: Box<Loadout>,
+        /// What it becomes.
+        loadout: Box<Loadout>,
+    },
     /// Deletes a loadout.
     RemoveLoadout(LoadoutName),
 }
@@ -76,6 +108,10 @@ pub enum Managed {
     Tool(ToolReport),
     /// What an edit did.
     Edited(Outcome),
+    /// What a source has changed.
+    Refreshed(Box<Refreshed>),
+    /// How a login goes on.
+    Login(LoginStep),
 }
 
 impl Management {
@@ -88,7 +124,15 @@ impl Management {
             Self::Connect(id, _) => format!("toolbox.connect:{id}"),
             Self::Disconnect(id) => format!("toolbox.disconnect:{id}"),
             Self::Remove(id) => format!("toolbox.remove:{id}"),
-            Self::SetLoadout(name, _) => format!("toolbox.set_loadout:{name}"),
+            Self::Disable(id) => format!("toolbox.disable:{id}"),
+            Self::Restart(id) => format!("toolbox.restart:{id}"),
+            Self::Compare(id) => format!("toolbox.compare:{id}"),
+            Self::Accept(id) => format!("toolbox.accept:{id}"),
+            Self::BeginLogin(id, _) => format!("toolbox.begin_login:{id}"),
+            Self::FinishLogin(id, _) => format!("toolbox.finish_login:{id}"),
+            Self::SetLoadout(name, _) | Self::SwapLoadout { name, .. } => {
+                format!("toolbox.set_loadout:{name}")
+            }
             Self::RemoveLoadout(name) => format!("toolbox.remove_loadout:{name}"),
         }
     }
@@ -110,13 +154,30 @@ impl LiveView {
     /// Runs one operation, and leaves an audit record of it whatever happens.
     pub async fn manage(&self, operation: Management, caller: &dyn Caller) -> Result<Managed> {
         let ((view, manifest), label) = (self.newest().await?, operation.label());
-        let entry = Entry::open(&view, &manifest, &label, caller);
+        let mut entry = Entry::open(&view, &manifest, kitbag_ports::CallKind::Own, &label, caller);
+        entry.begin(Found::default());
         let outcome = match &self.policy {
             Some(policy) => Box::pin(Errand { view: &view, policy, caller, label }.run(operation)).await,
             None => Err(Error::new(ErrorCode::UnknownAction, "this client may not manage the catalog")
                 .with_hint("use the `kitbag` command")),
         };
         let nothing = ObjectWriter::default().finish();
+        entry.close(outcome.as_ref().map(|_| &nothing), false);
+        outcome
+    }
+
+    /// Runs an edit of something other than the catalog, such as an access token, and leaves an audit record
+    /// of it under `label`.
+    pub async fn audited<T>(
+        &self,
+        label: &str,
+        caller: &dyn Caller,
+        edit: impl Future<Output = Result<T>>,
+    ) -> Result<T> {
+        let (view, manifest) = self.newest().await?;
+        let mut entry = Entry::open(&view, &manifest, kitbag_ports::CallKind::Own, label, caller);
+        entry.begin(Found::default());
+        let (outcome, nothing) = (edit.await, ObjectWriter::default().finish());
         entry.close(outcome.as_ref().map(|_| &nothing), false);
         outcome
     }
@@ -143,7 +204,25 @@ impl Errand<'_> {
             Management::Connect(id, given) => self.connect(&id, given).await?,
             Management::Disconnect(id) => toolbox.disconnect(&id).await?,
             Management::Remove(id) => toolbox.remove(&id).await?,
-            Management::SetLoadout(name, loadout) => self.set_loadout(&name, *loadout).await?,
+            Management::Disable(id) => toolbox.disable(&id).await?,
+            Management::Restart(id) => toolbox.restart(&id).await?,
+            Management::Compare(id) => return self.refresh(&id, false).await,
+            Management::Accept(id) => return self.refresh(&id, true).await,
+            Management::BeginLogin(id, redirect_uri) => {
+                self.clear(&id).await?;
+                return toolbox.begin_login(&id, &redirect_uri, Vec::new()).await.map(Managed::Login);
+            }
+            Management::FinishLogin(id, url) => {
+                self.check_rule(toolbox.tool(&id).await?.tool.definition())?;
+                toolbox.finish_login(&id, &url).await?
+            }
+            Management::SetLoadout(name, loadout) => {
+                let before = toolbox.loadouts().await?.remove(&name);
+                self.set_loadout(&name, before, *loadout).await?
+            }
+            Management::SwapLoadout { name, expected, loadout } => {
+                self.set_loadout(&name, Some(expected.into()), *loadout).await?
+            }
             Management::RemoveLoadout(name) => toolbox.remove_loadout(&name).await?,
         }))
     }
@@ -159,9 +238,12 @@ impl Errand<'_> {
         Ok(Managed::Overview { revision: catalog.revision(), tools, loadouts: catalog.loadouts().clone() })
     }
 
-    async fn add(&self, definition: ToolDefinition, given: Credentials) -> Result<Outcome> {
-        self.toolbox().check_definition(&definition)?;
+    async fn add(&self, mut definition: ToolDefinition, given: Credentials) -> Result<Outcome> {
         self.check_rule(&definition)?;
+        if let Some(endpoint) = definition.source.endpoint_mut() {
+            endpoint.public_only |= self.policy.is_public_only;
+        }
+        self.toolbox().check_definition(&definition)?;
         self.approve(ObjectWriter::default().with("definition", &definition).finish(), "").await?;
         match given.secrets.is_empty() && definition.secret_slots().iter().any(|slot| !slot.optional) {
             true => self.toolbox().apply(ToolboxFile::default().with_tool(definition)).await,
@@ -185,9 +267,26 @@ impl Errand<'_> {
         self.toolbox().connect_defined(ToolDefinition::clone(definition), given).await
     }
 
-    async fn set_loadout(&self, name: &LoadoutName, loadout: Loadout) -> Result<Outcome> {
+    async fn refresh(&self, id: &ToolId, accept: bool) -> Result<Managed> {
+        self.clear(id).await?;
+        Ok(Managed::Refreshed(Box::new(self.toolbox().refresh(id, accept).await?)))
+    }
+
+    /// Passes the rule and the approval for contacting a stored tool's source.
+    async fn clear(&self, id: &ToolId) -> Result<()> {
+        let tool = self.toolbox().tool(id).await?.tool;
+        self.check_rule(tool.definition())?;
+        let bound_to = ObjectWriter::default().with("definition", &**tool.definition()).finish();
+        self.approve(ObjectWriter::default().with("id", id).finish(), bound_to.as_str()).await
+    }
+
+    async fn set_loadout(
+        &self,
+        name: &LoadoutName,
+        before: Option<Arc<Loadout>>,
+        loadout: Loadout,
+    ) -> Result<Outcome> {
         self.toolbox().check_loadout(&loadout).await?;
-        let before = self.toolbox().loadouts().await?.remove(name);
         if !before.as_ref().is_some_and(|before| is_within(&loadout, before)) {
             let shown = ObjectWriter::default().with("name", name).with("loadout", &loadout);
             self.approve(shown.finish(), "").await?;

@@ -1,12 +1,16 @@
 //! Sends requests.
 
-use std::{fmt, sync::Arc};
+use std::{fmt, net::Ipv4Addr, sync::Arc};
 
 use http::{Method, header};
 use kitbag_core::Result;
 use tokio::sync::OnceCell;
 
-use crate::{NetConfig, Request, Response, client, config::literal, failure};
+use crate::{
+    AddressClass, NetConfig, Request, Response, client,
+    config::{is_localhost, literal},
+    failure,
+};
 
 /// How many redirects a public document may lie behind.
 const REDIRECTS: usize = 5;
@@ -34,6 +38,21 @@ impl Net {
     /// A client with these settings.
     pub fn new(config: NetConfig) -> Self {
         Self(Arc::new(Inner { config, clients: Default::default() }))
+    }
+
+    /// A client with the same settings that refuses loopback and private addresses too. It shares no
+    /// connection with this one.
+    #[must_use]
+    pub fn public_only(&self) -> Self {
+        let config = self.0.config.clone();
+        let policy = config.policy.clone().deny(AddressClass::Loopback).deny(AddressClass::Private);
+        Self::new(config.with_policy(policy))
+    }
+
+    /// Refuses a URL whose host the policy is known to deny without a look-up. Each dial is checked anyway.
+    pub fn check_host(&self, url: &url::Url) -> Result<()> {
+        let named = url.domain().is_some_and(is_localhost).then_some(Ipv4Addr::LOCALHOST.into());
+        literal(url).or(named).map_or(Ok(()), |address| self.0.config.policy.check(address))
     }
 
     /// Sends a request once, and gives the answer whatever its status. Dropping the future, or the

@@ -28,42 +28,61 @@
 //! | feature | adds |
 //! | --- | --- |
 //! | `redb` | `Home`: state in a folder that many processes share |
+//! | `postgres` | state and secrets in PostgreSQL |
 //! | `command`, `api`, `mcp` | the drivers for command lines, HTTP and GraphQL APIs, and MCP servers |
 //! | `files` | the built-in file tools |
 //! | `vault`, `keychain` | secrets in the home, encrypted; their key in the OS keychain |
 //! | `oauth` | logging in with OAuth |
+//! | `models`, `local-models` | model providers; those that run in this process, and with them search by meaning |
+//! | `agent` | the built-in agent, and `Models`: the named models that it runs on |
 //! | `import` | toolbox files |
 //! | `server` | serving a loadout over MCP |
 //! | `setup` | agents' config files, and projects |
-//! | `tracing` | a logger on `tracing` |
+//! | `tracing`, `otlp` | a logger on `tracing`; calls as OpenTelemetry spans |
 //!
 //! Input is held as `serde_json` values. To keep integers past 64 bits and the order of keys in it, turn
 //! on `serde_json`'s `arbitrary_precision` and `preserve_order` in your program, as the `kitbag` binary
 //! does. Results are exact either way.
 
+#[cfg(feature = "postgres")]
+mod database;
 #[cfg(feature = "import")]
 mod file;
 #[cfg(feature = "redb")]
 mod home;
 #[cfg(feature = "vault")]
 mod keys;
+#[cfg(feature = "agent")]
+mod named_models;
 #[cfg(feature = "command")]
 mod program;
+#[cfg(any(feature = "api", feature = "mcp", feature = "oauth"))]
+mod public_only;
+#[cfg(feature = "local-models")]
+mod search_model;
 mod wiring;
 
+#[cfg(feature = "postgres")]
+pub use database::{Copied, open_postgres};
 #[cfg(feature = "import")]
 pub use file::{load_toolbox, owner_of_file, read_document};
 #[cfg(feature = "redb")]
 pub use home::Home;
+#[cfg(feature = "agent")]
+pub use kitbag_agent as agent;
 #[cfg(feature = "api")]
 pub use kitbag_api as api;
 pub use kitbag_core::*;
 pub use kitbag_engine::*;
 #[cfg(feature = "import")]
 pub use kitbag_import as import;
+#[cfg(feature = "models")]
+pub use kitbag_models as models;
 #[cfg(feature = "net")]
 pub use kitbag_net as net;
 pub use kitbag_ports as ports;
+#[cfg(feature = "postgres")]
+pub use kitbag_postgres as postgres;
 #[cfg(feature = "oauth")]
 pub use kitbag_process::open_browser;
 #[cfg(feature = "server")]
@@ -74,6 +93,8 @@ pub use kitbag_setup as setup;
 pub use kitbag_tracing as tracing;
 #[cfg(feature = "vault")]
 pub use kitbag_vault as vault;
+#[cfg(feature = "agent")]
+pub use named_models::{ModelApi, ModelKey, ModelList, ModelName, ModelSettings, Models, OpenModel};
 #[cfg(feature = "command")]
 pub use program::locate_program;
 #[cfg(feature = "net")]

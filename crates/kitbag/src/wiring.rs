@@ -25,15 +25,29 @@ pub fn builder(store: Arc<dyn StateStore>) -> Result<ToolboxBuilder> {
 }
 
 /// Sends all of a toolbox's traffic through `net`, with its proxies, authorities and address policy.
+/// Tools with `publicOnly` are refused loopback and private addresses as well.
 #[cfg(feature = "net")]
 #[allow(unused_variables, reason = "each use is behind a feature")]
 pub fn with_net(builder: ToolboxBuilder, net: &kitbag_net::Net) -> ToolboxBuilder {
+    let public = net.public_only();
     #[cfg(feature = "api")]
-    let builder = builder.driver(kitbag_api::ApiDriver::new(net.clone()));
+    let builder =
+        builder.driver(kitbag_api::ApiDriver::new(net.clone())).driver(crate::public_only::Driver {
+            driver: kitbag_api::ApiDriver::new(public.clone()),
+            net: public.clone(),
+        });
     #[cfg(feature = "mcp")]
-    let builder = builder.driver(kitbag_mcp::McpDriver::new().with_net(net.clone()));
+    let builder = builder.driver(kitbag_mcp::McpDriver::new().with_net(net.clone())).driver(
+        crate::public_only::Driver {
+            driver: kitbag_mcp::McpDriver::new().with_net(public.clone()),
+            net: public.clone(),
+        },
+    );
     #[cfg(feature = "oauth")]
-    let builder = builder.authorizer(Arc::new(kitbag_oauth::OAuthAuthorizer::new(net.clone())));
+    let builder = builder.authorizer(Arc::new(crate::public_only::Logins {
+        usual: kitbag_oauth::OAuthAuthorizer::new(net.clone()),
+        public: kitbag_oauth::OAuthAuthorizer::new(public),
+    }));
     builder
 }
 

@@ -108,6 +108,8 @@ pub struct Endpoint {
     pub auth_optional: bool,
     /// Calls carry headers that name their session, run and agent.
     pub origin_headers: bool,
+    /// Nothing of the tool, its documents or its login is fetched from a loopback or private address.
+    pub public_only: bool,
 }
 
 impl Endpoint {
@@ -122,6 +124,7 @@ impl Endpoint {
             auth_scheme: None,
             auth_optional: false,
             origin_headers: false,
+            public_only: false,
         }
     }
 

@@ -79,6 +79,7 @@ optional_keys!(SourceFields {
     auth_scheme: AuthScheme,
     auth_optional: bool,
     origin_headers: bool,
+    public_only: bool,
     oauth: OAuth,
     secret_from: BTreeMap<SecretName, String>,
     allow: Vec<Pattern>,
@@ -160,6 +161,7 @@ impl SourceFields {
             secret_query: self.secret_query.take().unwrap_or_default(),
             oauth: self.oauth.take(),
             origin_headers: self.origin_headers.take().unwrap_or_default(),
+            public_only: self.public_only.take().unwrap_or_default(),
             auth_scheme: self.auth_scheme.take(),
             auth_optional: self.auth_optional.take().unwrap_or_default(),
         }
@@ -172,6 +174,7 @@ impl SourceFields {
         self.secret_query = stated(endpoint.secret_query);
         self.oauth = endpoint.oauth;
         self.origin_headers = stated(endpoint.origin_headers);
+        self.public_only = stated(endpoint.public_only);
         self.auth_scheme = endpoint.auth_scheme;
         self.auth_optional = stated(endpoint.auth_optional);
     }

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, path::Path, time::Duration};
 use serde::{Deserialize, Serialize};
 
 use super::{
-    ApiSource, Endpoint, FilesSource, GraphqlSource, HttpUrl, InputMode, Process, SecretName,
+    ApiSource, Endpoint, FilesSource, GraphqlSource, HttpUrl, InputMode, Location, Process, SecretName,
     fields::SourceFields,
 };
 use crate::{Digest, Pattern, RateLimit};
@@ -229,6 +229,38 @@ impl Source {
                 ..
             }) => Some(endpoint),
             _ => None,
+        }
+    }
+
+    /// The same, to change it.
+    pub fn endpoint_mut(&mut self) -> Option<&mut Endpoint> {
+        match &mut self.kind {
+            SourceKind::Api(ApiSource { endpoint, .. })
+            | SourceKind::Graphql(GraphqlSource { endpoint, .. })
+            | SourceKind::Mcp(McpSource {
+                transport: McpTransport::Http(endpoint) | McpTransport::Sse(endpoint),
+                ..
+            }) => Some(endpoint),
+            _ => None,
+        }
+    }
+
+    /// How it uses the machine that Kitbag runs on, in words, or `None` if it uses only the network.
+    pub fn local_use(&self) -> Option<&'static str> {
+        let is_file = |document: &Option<Location>| matches!(document, Some(Location::File(_)));
+        match &self.kind {
+            SourceKind::Cli(_) | SourceKind::Mcp(McpSource { transport: McpTransport::Stdio(_), .. }) => {
+                Some("runs a program")
+            }
+            SourceKind::System | SourceKind::Mcp(McpSource { transport: McpTransport::InProcess(_), .. }) => {
+                Some("runs inside Kitbag")
+            }
+            SourceKind::Files(_) => Some("reads files"),
+            SourceKind::Api(api) if is_file(&api.openapi) => Some("reads a file"),
+            SourceKind::Graphql(it) if is_file(&it.schema) || is_file(&it.operations) => Some("reads a file"),
+            SourceKind::Api(_) | SourceKind::Graphql(_) | SourceKind::Mcp(_) => {
+                (!self.secret_from.is_empty()).then_some("reads environment variables")
+            }
         }
     }
 
