@@ -30,6 +30,10 @@ pub(crate) struct Cli {
     /// Use this toolbox file alone, and leave your own catalog as it is
     #[arg(long, global = true, value_name = "FILE", help_heading = "Global options")]
     pub(crate) file: Option<PathBuf>,
+    /// Work on this tenant of the team server, in place of your own catalog
+    #[arg(long, global = true, value_name = "NAME", help_heading = "Global options")]
+    #[arg(value_parser = kitbag::server::tenant)]
+    pub(crate) owner: Option<kitbag::OwnerId>,
     /// Print data as JSON
     #[arg(long, global = true, help_heading = "Global options")]
     pub(crate) json: bool,
@@ -82,6 +86,9 @@ pub(crate) enum Command {
     Export(revisions::ExportArgs),
     /// List the calls that wait for an approval, or approve one
     Approve(commands::approve::Args),
+    /// Make, list and revoke the access tokens of the team server
+    #[command(subcommand)]
+    Token(commands::token::Command),
     /// Show the audit log
     Log(commands::log::Args),
     /// Read a result that was past its budget
@@ -104,6 +111,17 @@ pub(crate) enum Command {
     Completions(commands::completions::Args),
     /// Print the JSON Schema of a toolbox file, for editors
     Schema(commands::schema::Args),
+    /// Manage models; `model pull` turns on search by meaning
+    #[command(subcommand)]
+    Model(commands::model::Command),
+    /// Give the built-in agent a task
+    Run(commands::run::Args),
+    /// List, show, resume and cancel the agent's sessions
+    #[command(subcommand)]
+    Session(commands::session::Command),
+    /// Show where state is kept, or copy it to PostgreSQL
+    #[command(subcommand)]
+    Store(commands::store::Command),
     /// Manage the key that secrets are encrypted with
     #[command(subcommand)]
     Vault(vault::Command),
@@ -124,6 +142,7 @@ impl Command {
             Self::Connect(args) => connection::connect(args, context).await,
             Self::Login(args) => login::run(args, context).await,
             Self::Approve(args) => commands::approve::run(args, context).await,
+            Self::Token(command) => commands::token::run(command, context).await,
             Self::Log(args) => commands::log::run(args, context).await,
             Self::Result(args) => commands::result::run(args, context).await,
             Self::Import(args) => commands::import::run(args, context).await,
@@ -135,6 +154,10 @@ impl Command {
             Self::Explain(args) => commands::explain::run(args, context).await,
             Self::Completions(args) => commands::completions::run(&args),
             Self::Schema(args) => commands::schema::run(&args),
+            Self::Model(command) => commands::model::run(command, context).await,
+            Self::Run(args) => commands::run::run(args, context).await,
+            Self::Session(command) => commands::session::run(command, context).await,
+            Self::Store(command) => commands::store::run(command, context).await,
             Self::Vault(command) => vault::run(command, context).await,
             Self::Disconnect(args) => connection::disconnect(args, context).await,
             Self::Disable(args) => connection::disable(args, context).await,

@@ -1,6 +1,10 @@
 //! What a command works on: the user's own toolbox with that of a project, or that of one file.
 
+mod models;
+mod owners;
 mod project;
+mod traces;
+mod sessions;
 
 use std::{
     cell::{Cell, OnceCell},
@@ -21,7 +25,12 @@ pub(crate) struct Context {
     pub(crate) log_filter: Cell<&'static str>,
     /// How long keyed calls may still run when the command is interrupted.
     pub(crate) drain: Cell<Duration>,
+    /// What a signal throws, for a command that winds itself down. Any other is dropped where it stands.
+    pub(crate) on_signal: Cell<Option<kitbag::ports::model::Cancellation>>,
     pub(crate) file: Option<PathBuf>,
+    /// The tenant that stands in for the user.
+    pub(crate) owner: Option<kitbag::OwnerId>,
+    pub(crate) traces: traces::Traces,
     /// One for all toolboxes, so that its key is read once.
     vault: Arc<Vault>,
     store: Lazy<Arc<dyn StateStore>>,
@@ -49,7 +58,10 @@ impl<T> Lazy<T> {
 }
 
 impl Context {
-    pub(crate) fn new(file: Option<PathBuf>, json: bool) -> Result<Self> {
+    pub(crate) fn new(file: Option<PathBuf>, owner: Option<kitbag::OwnerId>, json: bool) -> Result<Self> {
+        if file.is_some() && owner.is_some() {
+            return Err(usage("`--file` and `--owner` each name a catalog", "leave one of them out"));
+        }
         let (home, limits) = (settings::home()?, settings::limits()?);
         Ok(Self {
             json,
@@ -58,7 +70,10 @@ impl Context {
             limits,
             log_filter: Cell::new("error"),
             drain: Cell::default(),
+            on_signal: Cell::default(),
             file,
+            owner,
+            traces: traces::Traces::default(),
             store: Lazy::new(),
             opened: Lazy::new(),
             user_alone: Lazy::new(),
@@ -103,7 +118,10 @@ impl Context {
 
     fn builder(&self, store: Arc<dyn StateStore>) -> Result<ToolboxBuilder> {
         let builder = self.home.builder_on(store)?.credential_store(self.vault.clone());
-        Ok(builder.limits(self.limits).logger(settings::logger(self.log_filter.get())?))
+        let builder = self.owner.iter().cloned().fold(builder, ToolboxBuilder::owner);
+        let logger = self.logger()?;
+        let builder = self.traces.observer(&logger).into_iter().fold(builder, ToolboxBuilder::observer);
+        Ok(builder.limits(self.limits).logger(logger))
     }
 
     async fn open(&self, only: Option<&ToolId>) -> Result<&Toolbox> {
@@ -128,6 +146,9 @@ impl Context {
 
     /// `kitbag ARGUMENTS`, as it has to be typed to reach this toolbox.
     pub(crate) fn command_line(&self, arguments: &str) -> String {
+        if let Some(owner) = &self.owner {
+            return format!("kitbag --owner {owner} {arguments}");
+        }
         let Some(file) = &self.file else { return format!("kitbag {arguments}") };
         let file = file.display().to_string();
         let quote =
@@ -137,7 +158,10 @@ impl Context {
 
     /// Makes the commands that an error suggests reach this toolbox.
     pub(crate) fn addressed(&self, error: Error) -> Error {
-        match error.hint().filter(|hint| self.file.is_some() && !hint.contains("--file")) {
+        let lacks_flag = |hint: &&str| {
+            (self.file.is_some() && !hint.contains("--file")) || (self.owner.is_some() && !hint.contains("--owner"))
+        };
+        match error.hint().filter(lacks_flag) {
             Some(hint) => {
                 let hint = hint.replace("`kitbag ", &format!("`{}", self.command_line("")));
                 error.with_hint(hint)
@@ -153,5 +177,6 @@ impl Context {
             let _ = tokio::time::timeout(self.drain.get(), toolbox.drain()).await;
             toolbox.shutdown().await;
         }
+        self.traces.close();
     }
 }

@@ -15,7 +15,11 @@ use std::process::ExitCode;
 use clap::FromArgMatches;
 use kitbag::{Error, ErrorCode};
 
-use crate::{cli::Cli, context::Context, failure::Failure};
+use crate::{
+    cli::{Cli, Command},
+    context::Context,
+    failure::Failure,
+};
 
 fn main() -> ExitCode {
     failure::guarding_panics(start)
@@ -40,12 +44,22 @@ fn start() -> ExitCode {
 }
 
 async fn run(cli: Cli) -> Result<(), Failure> {
-    let context = Context::new(cli.file, cli.json)?;
+    let context = Context::new(cli.file, cli.owner, cli.json)?;
+    let makes_calls =
+        matches!(cli.command, Command::Call(_) | Command::Serve(_) | Command::Run(_) | Command::Session(_));
+    context.traces.is_wanted.set(makes_calls);
+    let mut command = Box::pin(cli.command.run(&context));
     let outcome = tokio::select! {
         biased;
         signal = interruption() => Err(Failure::Signal(signal)),
-        outcome = cli.command.run(&context) => outcome,
+        outcome = &mut command => outcome,
     };
+    if let (Err(Failure::Signal(_)), Some(cancellation)) = (&outcome, context.on_signal.take()) {
+        cancellation.cancel();
+        // A second signal does not wait.
+        tokio::select! { _ = interruption() => {}, _ = &mut command => {} }
+    }
+    drop(command);
     context.close().await;
     outcome.map_err(|failure| match failure {
         Failure::Error(error) => context.addressed(error).into(),

@@ -1,7 +1,7 @@
 //! Serves a Kitbag toolbox to agents, as an MCP server for clients of both eras.
 //!
 //! [`serve_stdio`] serves the process's own standard streams, and [`serve_stream`] any pair of streams.
-//! [`HttpServer`] serves many clients over streamable HTTP.
+//! [`HttpServer`] serves many clients over streamable HTTP. For a [`Team`] it adds REST, behind [`Tokens`].
 //!
 //! ```
 //! # use std::sync::Arc;
@@ -20,11 +20,16 @@
 //! # }
 //! ```
 
+mod console;
 mod http;
 mod mcp;
+mod metrics;
 mod nonce;
 mod stream;
 mod task;
+mod tokens;
 
-pub use http::{HttpLimits, HttpServer};
+pub use http::{Front, HttpLimits, HttpServer, Team};
+pub use metrics::Metrics;
 pub use stream::{serve_stdio, serve_stream};
+pub use tokens::{Role, Token, TokenName, Tokens, tenant};

@@ -172,6 +172,7 @@ fn entry(loadout: Option<&LoadoutName>, places: &Places, context: &Context) -> R
         kitbag::load_toolbox(file, &context.limits)?;
         args.extend(["--file".to_owned(), absolute(file)?]);
     }
+    args.extend(context.owner.iter().flat_map(|owner| ["--owner".to_owned(), owner.to_string()]));
     args.push("serve".to_owned());
     args.extend(loadout.into_iter().flat_map(|name| ["--loadout".to_owned(), name.to_string()]));
     let mut entry = Entry::new(absolute(&program()?)?, args);

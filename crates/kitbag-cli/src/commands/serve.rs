@@ -1,17 +1,25 @@
-//! `kitbag serve`: a loadout, over MCP.
+//! `kitbag serve`: a loadout over MCP, or the team server.
+
+pub(crate) mod team;
 
 use std::{
     io::{self, IsTerminal},
     net::{Ipv4Addr, SocketAddr},
-    thread::{self, JoinHandle},
     time::Duration,
 };
 
-use kitbag::{Error, ErrorCode, LiveView, ManagePolicy, server::HttpServer};
-use tokio::sync::oneshot;
+use kitbag::{
+    ManagePolicy,
+    ports::model::Cancellation,
+    server::{HttpLimits, HttpServer},
+};
 
-use super::list;
-use crate::{context::Context, failure::Failure, output};
+use super::{list, log};
+use crate::{
+    context::Context,
+    failure::{Failure, usage},
+    output,
+};
 
 #[derive(clap::Args)]
 #[command(
@@ -20,28 +28,65 @@ use crate::{context::Context, failure::Failure, output};
 pub(crate) struct Args {
     #[command(flatten)]
     view: list::ViewArgs,
-    /// Serve over HTTP at /mcp, on a port or on IP:PORT; port 0 takes any that is free
+    /// Serve MCP, REST and the console to the holders of tokens, on a port or on IP:PORT; port 0 takes any that is free
     #[arg(long, value_name = "ADDR", value_parser = address)]
     http: Option<SocketAddr>,
-    /// Let every program on this machine connect; the address has to be on loopback
+    /// Serve MCP alone, to every program on this machine; the address has to be on loopback
     #[arg(long, requires = "http")]
     no_auth: bool,
     /// Add tools that inspect and edit the catalog; starting a tool or widening a grant needs your approval
-    #[arg(long, conflicts_with = "http")]
+    #[arg(long, conflicts_with = "no_auth")]
     manage: bool,
+    #[command(flatten)]
+    team: team::Options,
+    #[command(flatten)]
+    times: Times,
+}
+
+#[derive(clap::Args)]
+#[group(requires = "http")]
+#[command(next_help_heading = "Times over HTTP")]
+struct Times {
+    /// How long a request's head may take to arrive, and then its body [default: 30s]
+    #[arg(long, value_name = "TIME", value_parser = length_of_time)]
+    read_timeout: Option<Duration>,
+    /// How long an unused session, token or owner keeps its servers [default: 30m]
+    #[arg(long, value_name = "TIME", value_parser = length_of_time)]
+    idle_timeout: Option<Duration>,
+    /// How long to go on serving after a signal, while /readyz answers 503 [default: 0s]
+    #[arg(long, value_name = "TIME", value_parser = length_of_time)]
+    linger: Option<Duration>,
+    /// How long calls in flight may then still run [default: 10s]
+    #[arg(long, value_name = "TIME", value_parser = length_of_time)]
+    drain: Option<Duration>,
+}
+
+impl Times {
+    fn limits(&self) -> HttpLimits {
+        let mut limits = HttpLimits::default();
+        limits.read_timeout = self.read_timeout.unwrap_or(limits.read_timeout);
+        limits.session_idle = self.idle_timeout.unwrap_or(limits.session_idle);
+        limits.linger = self.linger.unwrap_or(limits.linger);
+        limits.drain = self.drain.unwrap_or(limits.drain);
+        limits
+    }
 }
 
 pub(crate) async fn run(args: Args, context: &Context) -> Result<(), Failure> {
-    if args.http.is_some() && !args.no_auth {
-        let error = Error::new(
-            ErrorCode::Usage,
-            "serving over HTTP needs `--no-auth`, since there are no access tokens",
-        );
-        return Err(error
-            .with_hint("add `--no-auth` to let every program on this machine use the loadout")
-            .into());
-    }
     context.log_filter.set("warn");
+    if let Some(address) = args.http.filter(|_| !args.no_auth) {
+        if args.view.loadout.is_some() || context.owner.is_some() {
+            let hint = "leave `--loadout` and `--owner` out, or serve that alone with `--no-auth`";
+            return Err(usage("over HTTP, each token names its own owner and loadout", hint).into());
+        }
+        let server =
+            team::bind(address, &args.team, args.manage, context).await?.with_limits(args.times.limits());
+        output::note(format!("Serving MCP at {}", server.url()));
+        output::note(format!("REST is at {0}/toolbox, and the console at {0}/", server.origin()));
+        output::note("Each needs a token from `kitbag token create`");
+        until_signal(server, context).await;
+        return Ok(());
+    }
     let toolbox = if args.manage { context.editable_toolbox().await? } else { context.toolbox().await? };
     let mut live = toolbox.follow(args.view.loadout).await?;
     if args.manage {
@@ -49,7 +94,10 @@ pub(crate) async fn run(args: Args, context: &Context) -> Result<(), Failure> {
     }
     list::warn_of_offline_tools(&*live.current().await?, context);
     if let Some(address) = args.http {
-        return Ok(serve_http(live, address).await?);
+        let server = HttpServer::without_auth(live, address).await?.with_limits(args.times.limits());
+        output::note(format!("Serving MCP at {}", server.url()));
+        until_signal(server, context).await;
+        return Ok(());
     }
     if io::stdin().is_terminal() {
         output::note(
@@ -71,41 +119,13 @@ fn address(text: &str) -> Result<SocketAddr, String> {
     local.or_else(|_| text.parse()).map_err(|_| "it is neither a port nor like 127.0.0.1:8080".to_owned())
 }
 
-/// A signal drops the command's future. The server has a thread of its own, so that it can drain after that.
-async fn serve_http(live: LiveView, address: SocketAddr) -> Result<(), Error> {
-    let failed = |reason: String| Error::new(ErrorCode::Io, format!("the server cannot run: {reason}"));
-    let ((stop, stopped), (report, outcome)) = (oneshot::channel(), oneshot::channel());
-    let serve = async move {
-        let server = HttpServer::without_auth(live.clone(), address).await?;
-        output::note(format!("Serving MCP at {}", server.url()));
-        server.serve(async { stopped.await.unwrap_or_default() }).await;
-        // Shared servers run on this thread's runtime too.
-        live.toolbox().shutdown().await;
-        Ok(())
-    };
-    let thread = thread::Builder::new().name("http".to_owned()).stack_size(STACK_BYTES).spawn(move || {
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
-        let _ = report.send(runtime.map_err(|error| failed(error.to_string())).and_then(|runtime| {
-            let outcome = runtime.block_on(serve);
-            runtime.shutdown_background();
-            outcome
-        }));
-    });
-    let _drain = Drain(Some((stop, thread.map_err(|error| failed(error.to_string()))?)));
-    outcome.await.map_err(|_| failed("its thread panicked".to_owned()))?
+fn length_of_time(text: &str) -> Result<Duration, String> {
+    log::duration(text).ok_or_else(|| "it is no length of time, such as 30s or 5m".to_owned())
 }
 
-/// As much as a main thread has, since validating deep input recurses.
-const STACK_BYTES: usize = 8 << 20;
-
-/// When dropped, stops the server and waits until it has drained.
-struct Drain(Option<(oneshot::Sender<()>, JoinHandle<()>)>);
-
-impl Drop for Drain {
-    fn drop(&mut self) {
-        if let Some((stop, thread)) = self.0.take() {
-            let _ = stop.send(());
-            let _ = thread.join();
-        }
-    }
+/// Serves until a signal comes, and then drains.
+pub(crate) async fn until_signal(server: HttpServer, context: &Context) {
+    let stop = Cancellation::default();
+    context.on_signal.set(Some(stop.clone()));
+    server.serve(stop.cancelled()).await;
 }

@@ -5,7 +5,7 @@ use crate::support::User;
 #[test]
 fn serving_without_auth_has_to_be_asked_for_and_stays_on_loopback() {
     let user = User::new();
-    user.run(&["serve", "--http", "0"]).fails(2, "--no-auth");
+    user.run(&["serve", "--http", "0", "--loadout", "review"]).fails(2, "--no-auth");
     user.run(&["serve", "--http", "0.0.0.0:0", "--no-auth"]).fails(2, "loopback");
     user.run(&["serve", "--http", "nowhere", "--no-auth"]).fails(2, "127.0.0.1:8080");
 }

@@ -3,19 +3,17 @@
 use std::sync::Arc;
 
 use axum::{
-    body::{Bytes, HttpBody},
     extract::{Request, State},
     http::{HeaderMap, StatusCode, header},
     response::{IntoResponse, Response},
 };
-use futures_util::StreamExt;
-use kitbag_core::{Era, JsonText, Limits};
+use kitbag_core::{Era, JsonText};
 use kitbag_wire::{Id, Message, RpcError, code, meta};
 use serde_json::value::RawValue;
-use tokio::time::timeout;
 
 use super::{
     App,
+    body::{self, essence},
     headers::{self, METHOD, SESSION, VERSION, single},
     lifecycle::exchange,
     principal::{Admitted, Principal},
@@ -44,13 +42,9 @@ pub(super) async fn post(
     let (head, body) = request.into_parts();
     let headers = &head.headers;
     check_media_types(headers)?;
-    let body = timeout(app.limits.read_timeout, read(body, principal.modern.live().toolbox().limits())).await;
-    let body = body.map_err(|_| {
-        Refusal::new(
-            StatusCode::REQUEST_TIMEOUT,
-            format!("the body took more than {:?} to arrive", app.limits.read_timeout),
-        )
-    })??;
+    let body = body::read(body, principal.modern.live().toolbox().limits(), app.limits.read_timeout).await;
+    let body =
+        body.map_err(|(status, error)| Refusal::rpc(status, refusal(code::INVALID_REQUEST, &error)))?;
     let message = Message::parse(&body)
         .map_err(|malformed| Refusal::from(malformed.error).of(malformed.id.as_ref().map(Id::as_raw)))?;
     let Message::Request { id, method, params } = message else {
@@ -63,13 +57,13 @@ pub(super) async fn post(
     route(&app, &principal, posted).await.map_err(|refusal| refusal.of(Some(id)))
 }
 
-async fn route(app: &App, principal: &Principal, posted: Posted<'_>) -> Result<Response, Refusal> {
+async fn route(app: &App, principal: &Arc<Principal>, posted: Posted<'_>) -> Result<Response, Refusal> {
     if posted.method == "initialize" && named_version(posted.params).is_none() {
         return Box::pin(handshake(app, principal, posted)).await;
     }
     match visit(principal, posted.headers)? {
-        Some(visit) => legacy(visit, posted).await,
-        None => modern(&principal.modern, posted).await,
+        Some(visit) => legacy(principal, visit, posted).await,
+        None => modern(principal, posted).await,
     }
 }
 
@@ -116,6 +110,9 @@ async fn handshake(app: &App, principal: &Principal, posted: Posted<'_>) -> Resu
         .await
         .map_err(|error| Refusal::rpc(StatusCode::BAD_REQUEST, error))?;
     let id = principal.legacy.insert(session, &app.limits)?;
+    if principal.is_revoked() {
+        principal.legacy.remove(&id);
+    }
     Ok(([(SESSION, id)], Answer::new(&posted.id, Ok(result), Era::Legacy)).into_response())
 }
 
@@ -145,7 +142,7 @@ fn take_note(visit: &Visit, message: Message<'_>) {
     }
 }
 
-async fn legacy(visit: Visit, posted: Posted<'_>) -> Result<Response, Refusal> {
+async fn legacy(principal: &Arc<Principal>, visit: Visit, posted: Posted<'_>) -> Result<Response, Refusal> {
     let at_once = |outcome| Ok(Answer::new(&posted.id, outcome, Era::Legacy).into_response());
     let Some(method) = RawMethod::named(posted.method) else {
         return at_once(Box::pin(exchange(&visit.session, posted.body)).await);
@@ -158,13 +155,15 @@ async fn legacy(visit: Visit, posted: Posted<'_>) -> Result<Response, Refusal> {
         headers::compare(VERSION, Some(false))?;
     }
     headers::take_key(posted.headers, &mut request)?;
+    request.set_trace(headers::trace_of(posted.headers));
     let cancellation = request.cancellation();
-    let (work, reply) = serve(&visit.session, &posted, request);
+    let (work, reply) = serve(principal, &visit.session, &posted, request);
     visit.start(posted.id.clone(), cancellation, work)?;
     Ok(reply.respond().await)
 }
 
-async fn modern(session: &Arc<Session>, posted: Posted<'_>) -> Result<Response, Refusal> {
+async fn modern(principal: &Arc<Principal>, posted: Posted<'_>) -> Result<Response, Refusal> {
+    let session = &principal.modern;
     let in_header = single(posted.headers, VERSION)?;
     let parsed = match RawMethod::named(posted.method) {
         Some(method) => RawRequest::parse(method, posted.params, session)
@@ -201,12 +200,14 @@ async fn modern(session: &Arc<Session>, posted: Posted<'_>) -> Result<Response, 
     };
     headers::check_subject(posted.headers, &request, session.live()).await?;
     headers::take_key(posted.headers, &mut request)?;
-    let (work, reply) = serve(session, &posted, request);
+    request.set_trace(headers::trace_of(posted.headers));
+    let (work, reply) = serve(principal, session, &posted, request);
     Ok(reply.driving(work).respond().await)
 }
 
 /// The work that answers a request, and the response that it answers into.
 fn serve(
+    principal: &Arc<Principal>,
     session: &Arc<Session>,
     posted: &Posted<'_>,
     request: RawRequest,
@@ -214,7 +215,12 @@ fn serve(
     let (sender, reply) = Reply::channel(accepts(posted.headers, EVENT_STREAM));
     let (session, id, era, outlet) =
         (Arc::clone(session), posted.id.clone(), request.version().era(), sender.clone());
-    (sender.answer(id.clone(), era, async move { request.answer(&id, &session, outlet).await }), reply)
+    let principal = Arc::clone(principal);
+    let work = sender.answer(id.clone(), era, async move {
+        let answer = principal.unless_revoked(request.answer(&id, &session, outlet)).await;
+        answer.unwrap_or_else(|| Err(refusal(code::INVALID_REQUEST, &crate::tokens::not_accepted())))
+    });
+    (work, reply)
 }
 
 fn no_session() -> Refusal {
@@ -229,8 +235,7 @@ fn named_version(params: Option<&RawValue>) -> Option<String> {
 }
 
 fn check_media_types(headers: &HeaderMap) -> Result<(), Refusal> {
-    let sent = headers.get(header::CONTENT_TYPE).and_then(|value| value.to_str().ok());
-    if !sent.is_some_and(|sent| essence(sent).eq_ignore_ascii_case(JSON)) {
+    if !body::is_json(headers) {
         return Err(Refusal::new(
             StatusCode::UNSUPPORTED_MEDIA_TYPE,
             format!("the Content-Type has to be {JSON}"),
@@ -252,30 +257,4 @@ fn accepts(headers: &HeaderMap, wanted: &str) -> bool {
     };
     let lists = headers.get_all(header::ACCEPT).iter().filter_map(|value| value.to_str().ok());
     !headers.contains_key(header::ACCEPT) || lists.flat_map(|list| list.split(',')).map(essence).any(fits)
-}
-
-/// A media type without its parameters.
-fn essence(media_type: &str) -> &str {
-    media_type.split(';').next().unwrap_or_default().trim()
-}
-
-/// A declared length past the limit is refused before any of the body is read.
-async fn read(body: axum::body::Body, limits: &Limits) -> Result<Bytes, Refusal> {
-    let too_large = || {
-        let error = refusal(code::INVALID_REQUEST, &limits.message_too_large("the message"));
-        Refusal::rpc(StatusCode::PAYLOAD_TOO_LARGE, error)
-    };
-    if body.size_hint().lower() > limits.message_bytes as u64 {
-        return Err(too_large());
-    }
-    let (mut chunks, mut bytes) = (body.into_data_stream(), Vec::new());
-    while let Some(chunk) = chunks.next().await {
-        let chunk = chunk
-            .map_err(|error| Refusal::new(StatusCode::BAD_REQUEST, format!("the body broke off: {error}")))?;
-        if bytes.len() + chunk.len() > limits.message_bytes {
-            return Err(too_large());
-        }
-        bytes.extend_from_slice(&chunk);
-    }
-    Ok(bytes.into())
 }

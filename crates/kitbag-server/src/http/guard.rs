@@ -1,32 +1,67 @@
 //! Keeps web pages out. A browser lets any page send to loopback, under the page's own host name too.
 
-use std::net::IpAddr;
+use std::{net::IpAddr, sync::Arc};
 
 use axum::{
-    extract::Request,
+    extract::{Request, State},
     http::{HeaderMap, StatusCode, header, uri::Authority},
     middleware::Next,
-    response::Response,
+    response::{IntoResponse, Response},
+};
+use kitbag_core::{Error, ErrorCode};
+
+use super::{
+    App, Front, MCP_PATH,
+    headers::single,
+    problem::{self, Problem},
+    reply::Refusal,
 };
 
-use super::{headers::single, reply::Refusal};
-
-pub(super) async fn same_machine(request: Request, next: Next) -> Result<Response, Refusal> {
-    check(request.headers()).map_err(|reason| Refusal::new(StatusCode::FORBIDDEN, reason))?;
-    Ok(next.run(request).await)
+pub(super) async fn own_site(app: State<Arc<App>>, request: Request, next: Next) -> Response {
+    match check(&app.front, request.headers()) {
+        Ok(()) => {
+            let response = next.run(request).await;
+            problem::log_withheld(&app, &response);
+            response
+        }
+        Err((reason, hint)) if request.uri().path() == MCP_PATH => {
+            Refusal::new(StatusCode::FORBIDDEN, format!("{reason}\nhint: {hint}")).into_response()
+        }
+        Err((reason, hint)) => {
+            Problem::from(Error::new(ErrorCode::Forbidden, reason).with_hint(hint)).into_response()
+        }
+    }
 }
 
-fn check(headers: &HeaderMap) -> Result<(), &'static str> {
-    let host = single(headers, header::HOST.as_str()).ok().flatten().filter(|host| is_loopback(host));
-    let host =
-        host.ok_or("the Host header is not a loopback address\nhint: connect to localhost or 127.0.0.1")?;
-    let is_own =
-        |origin: &str| origin.strip_prefix("http://").is_some_and(|rest| rest.eq_ignore_ascii_case(host));
+fn check(front: &Front, headers: &HeaderMap) -> Result<(), (&'static str, &'static str)> {
+    let value = |name: &str| single(headers, name).ok().flatten();
+    let is_at = |origin: &str, scheme: &str, host: &str| {
+        origin.split_once("://").is_some_and(|(its, rest)| its == scheme && rest.eq_ignore_ascii_case(host))
+    };
+    let is_public =
+        |host: &str| front.origins.iter().any(|it| is_at(it, "https", host) || is_at(it, "http", host));
+    // A proxy sends whatever name it knows the server by, and a certificate vouches for its own names.
+    let takes_any = front.is_proxied || (front.tls.is_some() && front.origins.is_empty());
+    let host = value(header::HOST.as_str()).filter(|host| takes_any || is_loopback(host) || is_public(host));
+    let host = host.ok_or(match front.origins.is_empty() {
+        true => ("the Host header is not a loopback address", "connect to localhost or 127.0.0.1"),
+        false => ("the Host header is not this server's own", "connect to its public URL"),
+    })?;
+    let is_forwarded = |origin: &str| {
+        let first = value("x-forwarded-host").and_then(|hosts| hosts.split(',').next());
+        is_at(origin, "https", host) || first.is_some_and(|host| is_at(origin, "https", host.trim()))
+    };
+    let is_own = |origin: &str| match front.is_proxied {
+        _ if front.origins.iter().any(|own| own.eq_ignore_ascii_case(origin)) => true,
+        true if is_loopback(host) && is_at(origin, front.scheme(), host) => true,
+        true => front.origins.is_empty() && is_forwarded(origin),
+        false => is_at(origin, front.scheme(), host),
+    };
     match single(headers, header::ORIGIN.as_str()) {
         Ok(origin) if origin.is_none_or(is_own) => Ok(()),
-        _ => Err(
-            "the Origin header is not this server's own\nhint: connect from a program, not from a web page",
-        ),
+        _ => {
+            Err(("the Origin header is not this server's own", "connect from a program, not from a web page"))
+        }
     }
 }
 

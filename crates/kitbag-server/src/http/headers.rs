@@ -6,6 +6,7 @@ use axum::http::HeaderMap;
 use base64::{Engine, prelude::BASE64_STANDARD};
 use kitbag_core::JsonText;
 use kitbag_engine::LiveView;
+use kitbag_ports::TraceContext;
 use kitbag_wire::{RpcError, code};
 use serde_json::Value;
 
@@ -14,7 +15,7 @@ use crate::mcp::RawRequest;
 pub(super) const VERSION: &str = "mcp-protocol-version";
 pub(super) const SESSION: &str = "mcp-session-id";
 pub(super) const METHOD: &str = "mcp-method";
-const KEY: &str = "idempotency-key";
+pub(super) const KEY: &str = "idempotency-key";
 const NAME: &str = "mcp-name";
 /// Marks a property of an input schema whose value is repeated in `Mcp-Param-<its value>`.
 const MARK: &str = "x-mcp-header";
@@ -35,10 +36,23 @@ pub(super) fn expect(headers: &HeaderMap, name: &str, in_body: &str) -> Result<(
     compare(name, single(headers, name)?.map(|given| given == in_body))
 }
 
-/// Gives a request its `Idempotency-Key`, which the header's specification puts in quotes and most clients do not.
+/// Gives a request its `Idempotency-Key`.
 pub(super) fn take_key(headers: &HeaderMap, request: &mut RawRequest) -> Result<(), RpcError> {
     let Some(key) = single(headers, KEY)? else { return Ok(()) };
-    request.set_key(serde_json::from_str::<String>(key).as_deref().unwrap_or(key))
+    request.set_key(&unquoted(key))
+}
+
+/// The specification of `Idempotency-Key` puts it in quotes, and most clients do not.
+pub(super) fn unquoted(key: &str) -> String {
+    serde_json::from_str(key).unwrap_or_else(|_| key.to_owned())
+}
+
+/// The trace that the headers name. One that is malformed is no reason to refuse a request.
+pub(crate) fn trace_of(headers: &HeaderMap) -> Option<TraceContext> {
+    let parent = single(headers, TraceContext::PARENT).ok()??;
+    let state: Result<Vec<_>, _> =
+        headers.get_all(TraceContext::STATE).iter().map(|it| it.to_str()).collect();
+    TraceContext::parse(parent, state.ok().map(|lists| lists.join(",")).as_deref())
 }
 
 /// Checks `Mcp-Name` and `Mcp-Param-*`.

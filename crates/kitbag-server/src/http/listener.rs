@@ -9,11 +9,13 @@ use hyper_util::{
     service::TowerToHyperService,
 };
 use tokio::{
+    io::{AsyncRead, AsyncWrite},
     net::TcpListener,
     sync::watch,
     task::JoinSet,
     time::{sleep, timeout},
 };
+use tokio_rustls::TlsAcceptor;
 
 use super::HttpLimits;
 
@@ -29,6 +31,7 @@ pub(super) struct Connections {
 /// Serves `routes` until `stop` resolves, and gives the connections that are still open.
 pub(super) async fn accept(
     listener: TcpListener,
+    tls: Option<TlsAcceptor>,
     routes: Router,
     limits: HttpLimits,
     stop: impl Future<Output = ()>,
@@ -56,19 +59,34 @@ pub(super) async fn accept(
         }
         // Without it, an event that follows the head waits some 40 ms for the client's acknowledgement.
         let _ = socket.set_nodelay(true);
-        let connection =
-            http.serve_connection(TokioIo::new(socket), TowerToHyperService::new(routes.clone()));
-        let mut is_draining = open.is_draining.subscribe();
+        let (http, routes, mut is_draining) = (http.clone(), routes.clone(), open.is_draining.subscribe());
+        let Some(tls) = &tls else {
+            open.tasks.spawn(converse(http, socket, routes, is_draining));
+            continue;
+        };
+        let handshake = timeout(limits.read_timeout, tls.accept(socket));
         open.tasks.spawn(async move {
-            let mut connection = pin!(connection);
-            tokio::select! {
-                biased;
-                _ = &mut connection => return,
-                _ = is_draining.changed() => connection.as_mut().graceful_shutdown(),
+            let shaken = tokio::select! { shaken = handshake => shaken, _ = is_draining.changed() => return };
+            if let Ok(Ok(stream)) = shaken {
+                converse(http, stream, routes, is_draining).await;
             }
-            let _ = connection.await;
         });
     }
+}
+
+async fn converse(
+    http: http1::Builder,
+    stream: impl AsyncRead + AsyncWrite + Unpin,
+    routes: Router,
+    mut is_draining: watch::Receiver<bool>,
+) {
+    let mut connection = pin!(http.serve_connection(TokioIo::new(stream), TowerToHyperService::new(routes)));
+    tokio::select! {
+        biased;
+        _ = &mut connection => return,
+        _ = is_draining.changed() => connection.as_mut().graceful_shutdown(),
+    }
+    let _ = connection.await;
 }
 
 impl Connections {

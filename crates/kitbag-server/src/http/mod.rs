@@ -1,27 +1,46 @@
-//! MCP over streamable HTTP, for many clients of both eras.
+//! MCP over streamable HTTP, for many clients of both eras, and the rest of a team server.
 //!
 //! A request passes the [`guard`], resolves to a [`Principal`](principal::Principal), and is then routed.
 
+mod body;
 mod endpoint;
+mod front;
 mod guard;
 mod headers;
+mod health;
 mod lifecycle;
 mod listener;
+mod members;
 mod principal;
+mod problem;
 mod reply;
+mod rest;
 mod sessions;
+mod team;
 
-use std::{net::SocketAddr, sync::Arc, time::Duration};
-
-use axum::{Router, middleware, routing::post};
-use kitbag_core::{Error, ErrorCode, Result};
-use kitbag_engine::LiveView;
-use tokio::{
-    net::TcpListener,
-    time::{Instant, timeout},
+use std::{
+    net::SocketAddr,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
+    time::Duration,
 };
 
-use self::principal::{Access, Principal};
+use axum::{Router, middleware, routing::post};
+use futures_util::future::join_all;
+use kitbag_core::{Error, ErrorCode, Result};
+use kitbag_engine::{LiveView, Toolbox};
+use tokio::{
+    net::TcpListener,
+    time::{Instant, sleep, timeout},
+};
+
+pub use self::{front::Front, team::Team};
+use self::{
+    members::Members,
+    principal::{Access, Principal},
+};
 
 const MCP_PATH: &str = "/mcp";
 
@@ -33,12 +52,14 @@ pub struct HttpLimits {
     pub connections: usize,
     /// The most legacy sessions of one principal.
     pub sessions: usize,
-    /// How long a legacy session lasts with no request in flight and no open stream.
+    /// How long a legacy session, or what runs for a token, lasts with no request in flight and no open stream.
     pub session_idle: Duration,
     /// How long a request's head may take to arrive, and then its body.
     pub read_timeout: Duration,
     /// How long requests in flight may still run once the server is told to stop.
     pub drain: Duration,
+    /// How long it goes on serving before that, while `/readyz` tells a load balancer to send elsewhere.
+    pub linger: Duration,
 }
 
 impl Default for HttpLimits {
@@ -49,6 +70,7 @@ impl Default for HttpLimits {
             session_idle: Duration::from_secs(30 * 60),
             read_timeout: Duration::from_secs(30),
             drain: Duration::from_secs(10),
+            linger: Duration::ZERO,
         }
     }
 }
@@ -78,7 +100,9 @@ pub struct HttpServer {
 /// What every route can reach.
 struct App {
     access: Access,
+    front: Front,
     limits: HttpLimits,
+    is_stopping: AtomicBool,
 }
 
 impl HttpServer {
@@ -91,14 +115,25 @@ impl HttpServer {
                 Error::new(ErrorCode::Usage, message).with_hint(format!("use 127.0.0.1:{}", address.port()))
             );
         }
+        Self::bind(address, Access::Open(Principal::new(live, None).await?), Front::default()).await
+    }
+
+    /// Binds `address` to serve MCP, REST and the console to the holders of `team`'s tokens. An address
+    /// beyond loopback needs a `front` with TLS, or one that is behind a proxy.
+    pub async fn for_team(team: Team, address: SocketAddr, front: Front) -> Result<Self> {
+        front.admit(address)?;
+        Self::bind(address, Access::Tokens(Box::new(Members::new(team))), front).await
+    }
+
+    async fn bind(address: SocketAddr, access: Access, front: Front) -> Result<Self> {
         let failed = |error| {
             Error::new(ErrorCode::Io, format!("cannot listen on {address}: {error}"))
                 .with_hint("choose another port, or port 0 for any that is free")
         };
         let listener = TcpListener::bind(address).await.map_err(failed)?;
-        let access = Access::Open(Principal::new(live).await?);
         let address = listener.local_addr().map_err(failed)?;
-        Ok(Self { listener, address, app: App { access, limits: HttpLimits::default() } })
+        let app = App { access, front, limits: HttpLimits::default(), is_stopping: AtomicBool::new(false) };
+        Ok(Self { listener, address, app })
     }
 
     /// Replaces the default limits.
@@ -113,30 +148,57 @@ impl HttpServer {
         self.address
     }
 
+    /// Its scheme and its address, as a URL.
+    pub fn origin(&self) -> String {
+        format!("{}://{}", self.app.front.scheme(), self.address)
+    }
+
     /// Where MCP clients connect.
     pub fn url(&self) -> String {
-        format!("http://{}{MCP_PATH}", self.address)
+        self.origin() + MCP_PATH
     }
 
     /// Serves until `stop` resolves. Then it takes no more connections, ends subscriptions and questions,
-    /// lets the calls in flight finish within [`HttpLimits::drain`], and stops its clients' servers.
+    /// lets the calls in flight finish within [`HttpLimits::drain`], and stops its clients' servers. A team's
+    /// toolboxes are shut down.
     pub async fn serve(self, stop: impl Future<Output = ()>) {
         let app = Arc::new(self.app);
-        let routes = Router::new()
-            .route(MCP_PATH, post(endpoint::post).get(endpoint::get).delete(endpoint::delete))
-            .layer(middleware::from_fn(guard::same_machine))
-            .with_state(Arc::clone(&app));
-        let connections = listener::accept(self.listener, routes, app.limits, stop).await;
-        app.access.principals().for_each(|principal| principal.wind_down());
-        let began = Instant::now();
-        connections.drain(app.limits.drain).await;
-        for principal in app.access.principals() {
+        let stop = async {
+            stop.await;
+            app.is_stopping.store(true, Ordering::Relaxed);
+            sleep(app.limits.linger).await;
+        };
+        let serving = async {
+            let connections =
+                listener::accept(self.listener, app.front.tls.clone(), routes(&app), app.limits, stop).await;
+            app.access.principals().iter().for_each(|principal| principal.wind_down());
+            let began = Instant::now();
+            connections.drain(app.limits.drain).await;
             // Keyed calls go on without a connection.
-            let left = app.limits.drain.saturating_sub(began.elapsed());
-            let _ = timeout(left, principal.modern.live().toolbox().drain()).await;
+            let (left, toolboxes) =
+                (app.limits.drain.saturating_sub(began.elapsed()), app.access.toolboxes());
+            let _ = timeout(left, join_all(toolboxes.iter().map(Toolbox::drain))).await;
+            join_all(app.access.principals().iter().map(|principal| principal.close())).await;
+        };
+        let Access::Tokens(members) = &app.access else { return serving.await };
+        tokio::select! {
+            () = serving => {}
+            () = members.look_after(app.limits.session_idle) => {}
         }
-        for principal in app.access.principals() {
-            principal.close().await;
-        }
+        members.shut_down().await;
     }
+}
+
+fn routes(app: &Arc<App>) -> Router {
+    let guard = middleware::from_fn_with_state(Arc::clone(app), guard::own_site);
+    let mcp = Router::new().route(MCP_PATH, post(endpoint::post).get(endpoint::get).delete(endpoint::delete));
+    let all = match app.access {
+        Access::Open(_) => mcp.layer(guard),
+        // Probes name the server by whatever address they have for it.
+        Access::Tokens(_) => {
+            let site = mcp.merge(rest::routes()).merge(crate::console::routes());
+            site.fallback(rest::no_route).layer(guard).merge(health::routes())
+        }
+    };
+    all.with_state(Arc::clone(app))
 }

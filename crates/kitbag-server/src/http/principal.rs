@@ -4,9 +4,10 @@ use std::sync::Arc;
 
 use axum::{extract::FromRequestParts, http::request::Parts};
 use kitbag_core::Result;
-use kitbag_engine::LiveView;
+use kitbag_engine::{LiveView, Toolbox};
+use tokio::sync::watch;
 
-use super::{App, reply::Refusal, sessions::Sessions};
+use super::{App, members::Members, problem::Problem, sessions::Sessions};
 use crate::mcp::{Listings, Session};
 
 /// One loadout of one toolbox, with the clients that use it. Nothing of one principal is reachable from another.
@@ -15,13 +16,39 @@ pub(super) struct Principal {
     /// Modern clients cannot be told apart, so they are one client of the engine.
     pub(super) modern: Arc<Session>,
     pub(super) legacy: Arc<Sessions>,
+    is_revoked: watch::Sender<bool>,
 }
 
 impl Principal {
-    pub(super) async fn new(live: LiveView) -> Result<Arc<Self>> {
-        let listings = Arc::new(Listings::new(live));
+    /// `signer` goes before its clients' own names in the audit log.
+    pub(super) async fn new(live: LiveView, signer: Option<Arc<str>>) -> Result<Arc<Self>> {
+        let listings = Arc::new(Listings::new(live).signed(signer));
         let modern = Session::open_shared(Arc::clone(&listings)).await?;
-        Ok(Arc::new(Self { listings, modern, legacy: Arc::default() }))
+        Ok(Arc::new(Self { listings, modern, legacy: Arc::default(), is_revoked: watch::Sender::new(false) }))
+    }
+
+    /// Whether a request is in flight or a stream is open. Each holds the principal, or a visit.
+    pub(super) fn is_in_use(self: &Arc<Self>) -> bool {
+        Arc::strong_count(self) > 1 || self.legacy.has_visits()
+    }
+
+    /// Cuts off its requests in flight.
+    pub(super) fn revoke(&self) {
+        self.is_revoked.send_replace(true);
+    }
+
+    pub(super) fn is_revoked(&self) -> bool {
+        *self.is_revoked.borrow()
+    }
+
+    /// The outcome of `work`, which is dropped if the principal is revoked first.
+    pub(super) async fn unless_revoked<T>(&self, work: impl Future<Output = T>) -> Option<T> {
+        let mut is_revoked = self.is_revoked.subscribe();
+        tokio::select! {
+            biased;
+            _ = is_revoked.wait_for(|is_revoked| *is_revoked) => None,
+            outcome = work => Some(outcome),
+        }
     }
 
     /// Ends all that would keep a connection open for ever.
@@ -43,12 +70,23 @@ impl Principal {
 pub(super) enum Access {
     /// Everybody is the same one.
     Open(Arc<Principal>),
+    /// Each token is one.
+    Tokens(Box<Members>),
 }
 
 impl Access {
-    pub(super) fn principals(&self) -> impl Iterator<Item = Arc<Principal>> + use<> {
-        let Self::Open(principal) = self;
-        std::iter::once(Arc::clone(principal))
+    pub(super) fn principals(&self) -> Vec<Arc<Principal>> {
+        match self {
+            Self::Open(principal) => vec![Arc::clone(principal)],
+            Self::Tokens(members) => members.principals(),
+        }
+    }
+
+    pub(super) fn toolboxes(&self) -> Vec<Toolbox> {
+        match self {
+            Self::Open(principal) => vec![principal.modern.live().toolbox().clone()],
+            Self::Tokens(members) => members.toolboxes(),
+        }
     }
 }
 
@@ -56,10 +94,12 @@ impl Access {
 pub(super) struct Admitted(pub(super) Arc<Principal>);
 
 impl FromRequestParts<Arc<App>> for Admitted {
-    type Rejection = Refusal;
+    type Rejection = Problem;
 
-    async fn from_request_parts(_: &mut Parts, app: &Arc<App>) -> Result<Self, Refusal> {
-        let Access::Open(principal) = &app.access;
-        Ok(Self(Arc::clone(principal)))
+    async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Result<Self, Problem> {
+        Ok(Self(match &app.access {
+            Access::Open(principal) => Arc::clone(principal),
+            Access::Tokens(members) => Arc::clone(&members.admit(&parts.headers).await?.principal),
+        }))
     }
 }

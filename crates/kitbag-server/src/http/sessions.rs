@@ -79,6 +79,11 @@ impl Sessions {
         Ok(Visit(Arc::clone(legacy)))
     }
 
+    /// Whether any has a request in flight or an open stream.
+    pub(super) fn has_visits(&self) -> bool {
+        self.0.lock().values().any(|(legacy, _)| legacy.state.lock().visits > 0)
+    }
+
     pub(super) fn all(&self) -> Vec<Arc<Legacy>> {
         self.0.lock().values().map(|(legacy, _)| Arc::clone(legacy)).collect()
     }

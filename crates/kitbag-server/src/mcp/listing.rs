@@ -32,12 +32,23 @@ impl List {
 /// A loadout's listings. Sessions that serve the same loadout can share one.
 pub(crate) struct Listings {
     live: LiveView,
+    signer: Option<Arc<str>>,
     newest: Mutex<Option<Arc<Listing>>>,
 }
 
 impl Listings {
     pub(crate) fn new(live: LiveView) -> Self {
-        Self { live, newest: Mutex::default() }
+        Self { live, signer: None, newest: Mutex::default() }
+    }
+
+    /// Names whoever is known to stand behind all of its sessions.
+    pub(crate) fn signed(self, signer: Option<Arc<str>>) -> Self {
+        Self { signer, ..self }
+    }
+
+    /// What the audit log calls a client that claims to be `who`.
+    pub(super) fn sign(&self, who: &Arc<str>) -> Arc<str> {
+        self.signer.as_ref().map_or_else(|| Arc::clone(who), |signer| [signer, "/", who].concat().into())
     }
 
     pub(super) fn live(&self) -> &LiveView {

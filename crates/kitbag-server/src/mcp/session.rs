@@ -4,6 +4,7 @@ use std::{collections::HashMap, sync::Arc};
 
 use kitbag_core::{JsonText, Result};
 use kitbag_engine::{Client, LiveView};
+use kitbag_ports::{Caller, ClientId};
 use parking_lot::Mutex;
 use serde::Deserialize;
 use serde_json::value::RawValue;
@@ -83,6 +84,14 @@ impl Session {
     /// Who `initialize` said that it is.
     pub(super) fn who(&self) -> Arc<str> {
         Arc::clone(&self.state.lock().who)
+    }
+
+    pub(super) fn sign(&self, who: &Arc<str>) -> Arc<str> {
+        self.listings.sign(who)
+    }
+
+    pub(crate) fn client(&self) -> ClientId {
+        self.link.client()
     }
 
     /// The revision that `initialize` agreed on. A modern client has none.

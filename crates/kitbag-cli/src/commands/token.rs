@@ -1,0 +1,103 @@
+//! `kitbag token`: access tokens for the team server.
+
+use std::time::Duration;
+
+use kitbag::{
+    LoadoutName, Result,
+    ports::ExposeSecret,
+    server::{Role, Token, TokenName, Tokens},
+};
+use serde_json::json;
+
+use super::log;
+use crate::{
+    context::Context,
+    failure::{Failure, parsed, usage},
+    output, table,
+};
+
+#[derive(clap::Subcommand)]
+pub(crate) enum Command {
+    /// Make a token, and print it this once
+    Create(CreateArgs),
+    /// List the tokens, without their values
+    List,
+    /// Delete a token; every running server refuses it at once
+    Revoke {
+        /// The token's name
+        #[arg(value_parser = parsed::<TokenName>)]
+        name: TokenName,
+    },
+}
+
+#[derive(clap::Args)]
+pub(crate) struct CreateArgs {
+    /// What the audit log and `token revoke` call it
+    #[arg(value_parser = parsed::<TokenName>)]
+    name: TokenName,
+    /// Let it see and call what this loadout grants
+    #[arg(long, short, value_name = "NAME", value_parser = parsed::<LoadoutName>, conflicts_with = "admin")]
+    loadout: Option<LoadoutName>,
+    /// Let it manage and call all that its owner has
+    #[arg(long)]
+    admin: bool,
+    /// End it after this long, such as 12h or 30d
+    #[arg(long, value_name = "TIME", value_parser = lifetime)]
+    expires: Option<Duration>,
+}
+
+fn lifetime(text: &str) -> Result<Duration> {
+    let lifetime = log::duration(text).filter(|lifetime| !lifetime.is_zero());
+    lifetime.ok_or_else(|| usage(format!("`{text}` is not a length of time"), "write it as 12h or 30d"))
+}
+
+pub(crate) async fn run(command: Command, context: &Context) -> Result<(), Failure> {
+    if context.file.is_some() {
+        return Err(usage(
+            "a toolbox file has no tokens",
+            "leave `--file` out, and bring it in with `apply`",
+        )
+        .into());
+    }
+    let tokens = Tokens::of(context.own_toolbox().await?);
+    match command {
+        Command::Create(args) => create(args, &tokens, context).await,
+        Command::List => list(&tokens.list().await?, context),
+        Command::Revoke { name } => {
+            tokens.revoke(&name).await?;
+            output::note(format_args!("Revoked {name}"));
+            Ok(())
+        }
+    }
+}
+
+async fn create(args: CreateArgs, tokens: &Tokens, context: &Context) -> Result<(), Failure> {
+    let CreateArgs { name, loadout, admin, expires } = args;
+    let role = loadout.map(Role::Loadout).or(admin.then_some(Role::Admin));
+    let role = role.ok_or_else(|| usage("the token has no role", "add `--loadout NAME` or `--admin`"))?;
+    let token = tokens.create(&name, role, expires).await?;
+    match context.json {
+        true => output::json(&json!({ "token": token.expose_secret() }))?,
+        false => output::data(token.expose_secret())?,
+    }
+    output::note(format_args!("Created {name}. Keep it now: it cannot be shown again"));
+    Ok(())
+}
+
+fn list(tokens: &[Token], context: &Context) -> Result<(), Failure> {
+    if context.json {
+        return output::json(&json!({ "tokens": tokens }));
+    }
+    if tokens.is_empty() {
+        output::note("There is no token.");
+        output::hint(format_args!("make one with `{}`", context.command_line("token create NAME --admin")));
+        return Ok(());
+    }
+    let cells = |token: &Token| {
+        let role = token.role.loadout().map_or_else(|| "admin".to_owned(), |name| format!("loadout {name}"));
+        let remark = if token.has_expired() { " (expired)" } else { "" };
+        let expires = token.expires.map_or_else(|| "never".to_owned(), |time| format!("{time:.0}{remark}"));
+        [token.name.to_string(), role, format!("{:.0}", token.created), expires]
+    };
+    table::print(["name", "role", "created", "expires"], tokens.iter().map(cells))
+}

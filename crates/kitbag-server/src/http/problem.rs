@@ -1,0 +1,118 @@
+//! Errors as problem details (RFC 9457).
+
+use std::sync::Arc;
+
+use axum::{
+    extract::State,
+    http::{HeaderValue, StatusCode, header},
+    response::{IntoResponse, Response},
+};
+use kitbag_core::{Error, ErrorCode, ErrorKind, ObjectWriter};
+use kitbag_ports::{LoggerExt, fields};
+
+use super::{App, principal::Access};
+
+/// An error with its status.
+#[derive(Clone, Debug)]
+pub(crate) struct Problem {
+    status: StatusCode,
+    error: Error,
+}
+
+impl Problem {
+    pub(super) fn new(status: StatusCode, error: Error) -> Self {
+        Self { status, error }
+    }
+
+    /// A fault in the form of a request.
+    pub(super) fn usage(status: StatusCode, message: impl Into<String>, hint: impl Into<String>) -> Self {
+        Self::new(status, Error::new(ErrorCode::Usage, message).with_hint(hint))
+    }
+}
+
+impl From<Error> for Problem {
+    fn from(error: Error) -> Self {
+        use ErrorCode as Code;
+        let status = match error.code() {
+            Code::UnknownToken => StatusCode::UNAUTHORIZED,
+            Code::UnknownAction
+            | Code::UnknownResource
+            | Code::UnknownPrompt
+            | Code::UnknownApproval
+            | Code::UnknownHandle
+            | Code::UnknownTool
+            | Code::UnknownLoadout
+            | Code::UnknownRevision
+            | Code::UnknownModel
+            | Code::UnknownSession => StatusCode::NOT_FOUND,
+            Code::Disconnected
+            | Code::Disabled
+            | Code::Held
+            | Code::Busy
+            | Code::Conflict
+            | Code::KeyReused
+            | Code::NameClash => StatusCode::CONFLICT,
+            Code::AddressRefused => StatusCode::FORBIDDEN,
+            Code::RateLimited => StatusCode::TOO_MANY_REQUESTS,
+            Code::Timeout => StatusCode::GATEWAY_TIMEOUT,
+            Code::Store | Code::NewerFormat | Code::Vault => StatusCode::SERVICE_UNAVAILABLE,
+            Code::Io => StatusCode::INTERNAL_SERVER_ERROR,
+            code => match code.kind() {
+                ErrorKind::Invalid => StatusCode::BAD_REQUEST,
+                ErrorKind::Refused => StatusCode::FORBIDDEN,
+                ErrorKind::Failed => StatusCode::BAD_GATEWAY,
+            },
+        };
+        Self { status, error }
+    }
+}
+
+/// The cause of a 503, which names the operator's files and hosts, on its way to the log.
+#[derive(Clone)]
+struct Withheld(Error);
+
+impl IntoResponse for Problem {
+    fn into_response(self) -> Response {
+        let Self { status, error } = self;
+        let withheld = match error.code() {
+            ErrorCode::Store | ErrorCode::NewerFormat => Some("the server cannot use its store"),
+            ErrorCode::Vault => Some("the server cannot use its vault"),
+            _ => None,
+        };
+        let (detail, hint) = match (withheld, error.code()) {
+            (Some(detail), _) => {
+                (detail.to_owned(), Some("try again shortly; the operator's log has the cause"))
+            }
+            (_, ErrorCode::AddressRefused)
+                if error.hint().is_some_and(|it| it.contains("KITBAG_NET_DENY")) =>
+            {
+                (error.to_string(), Some(PRIVATE_ADDRESSES))
+            }
+            _ => (error.to_string(), error.hint()),
+        };
+        let body = (ObjectWriter::default().with("type", "about:blank"))
+            .with("title", status.canonical_reason().unwrap_or_default())
+            .with("status", &status.as_u16())
+            .with("detail", &detail)
+            .with("code", &error.code())
+            .with("hint", &hint);
+        let content_type = [(header::CONTENT_TYPE, "application/problem+json")];
+        let mut response = (status, content_type, body.finish().to_string()).into_response();
+        if status == StatusCode::UNAUTHORIZED {
+            response.headers_mut().insert(header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
+        }
+        if withheld.is_some() {
+            response.extensions_mut().insert(Withheld(error));
+        }
+        response
+    }
+}
+
+const PRIVATE_ADDRESSES: &str = "use a public address; the operator can add the tool from the command line, \
+    or serve with `--allow-private-addresses`";
+
+pub(super) fn log_withheld(State(app): &State<Arc<App>>, response: &Response) {
+    if let (Some(Withheld(error)), Access::Tokens(members)) = (response.extensions().get(), &app.access) {
+        members.team.logger.error("a request failed", fields![error = error.to_string()]);
+    }
+}

@@ -1,0 +1,37 @@
+//! The `credentials` of a request, which no answer ever repeats.
+
+use std::collections::BTreeMap;
+
+use kitbag_core::{Error, ErrorCode, JsonText, OAuth, Result, SecretName};
+use kitbag_ports::Credentials;
+use serde::Deserialize;
+
+type Values = Option<BTreeMap<SecretName, String>>;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Given {
+    headers: Values,
+    query: Values,
+    env: Values,
+    oauth: Option<Client>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+struct Client {
+    client_secret: Option<String>,
+}
+
+/// They are parsed apart from the rest of the body, since serde's errors quote values.
+pub(super) fn parse(text: Option<JsonText>) -> Result<Credentials> {
+    let Some(text) = text else { return Ok(Credentials::default()) };
+    let Given { headers, query, env, oauth } = serde_json::from_str(text.as_str()).map_err(|_| {
+        Error::new(ErrorCode::Usage, "`credentials` has another shape than it should").with_hint(
+            r#"give any of `headers`, `query` and `env` as {"NAME": "value"}, and `oauth` as {"clientSecret": "value"}"#,
+        )
+    })?;
+    let client = oauth.and_then(|client| client.client_secret).map(|secret| (OAuth::secret_name(), secret));
+    let values = [headers, query, env].into_iter().flatten().flatten().chain(client);
+    Ok(values.fold(Credentials::default(), |all, (name, value)| all.with(name, value)))
+}

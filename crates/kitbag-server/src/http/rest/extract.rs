@@ -1,0 +1,195 @@
+//! What handlers take from a request: who sent it, and its body.
+
+use std::{ops::Deref, sync::Arc};
+
+use axum::{
+    extract::{FromRequest, FromRequestParts, Request},
+    http::{StatusCode, request::Parts},
+};
+use kitbag_core::{Error, ErrorCode, LoadoutName, Result, Revision};
+use kitbag_engine::{LiveView, Managed, Management, Outcome};
+use kitbag_ports::{Caller, Channel, ClientId, TraceContext};
+use serde::{Deserialize, de::DeserializeOwned};
+
+use super::{App, Problem, SEE_THE_DOCUMENT};
+use crate::{
+    Role,
+    http::{body, headers::trace_of, members::Member, principal::Access},
+    tokens,
+};
+
+/// The holder of any token.
+#[derive(Clone)]
+pub(super) struct Holder {
+    member: Arc<Member>,
+    pub(super) caller: Arc<dyn Caller>,
+}
+
+/// It shares its servers with the token's modern MCP clients.
+struct RestCaller {
+    client: ClientId,
+    who: Arc<str>,
+    trace: Option<TraceContext>,
+}
+
+impl Caller for RestCaller {
+    fn client(&self) -> ClientId {
+        self.client
+    }
+
+    fn who(&self) -> Arc<str> {
+        Arc::clone(&self.who)
+    }
+
+    fn channel(&self) -> Channel {
+        Channel::Rest
+    }
+
+    fn trace(&self) -> Option<TraceContext> {
+        self.trace.clone()
+    }
+}
+
+impl FromRequestParts<Arc<App>> for Holder {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Result<Self, Problem> {
+        let Access::Tokens(members) = &app.access else { return Err(tokens::not_accepted().into()) };
+        let member = members.admit(&parts.headers).await?;
+        let (client, who) = (member.principal.modern.client(), Arc::clone(&member.who));
+        let caller = Arc::new(RestCaller { client, who, trace: trace_of(&parts.headers) });
+        let holder = Self { member, caller };
+        parts.extensions.insert(holder.clone());
+        Ok(holder)
+    }
+}
+
+impl Deref for Holder {
+    type Target = Member;
+
+    fn deref(&self) -> &Member {
+        &self.member
+    }
+}
+
+impl Holder {
+    pub(super) fn is_admin(&self) -> bool {
+        self.token.role == Role::Admin
+    }
+
+    /// Its own view, or that of the loadout which an admin names.
+    pub(super) async fn view(&self, loadout: Option<LoadoutName>) -> Result<LiveView> {
+        match loadout {
+            Some(name) if self.is_admin() => self.toolbox.follow(Some(name)).await,
+            Some(name) if self.token.role.loadout() != Some(&name) => Err(needs_admin("naming a loadout")),
+            _ => Ok(self.live.clone()),
+        }
+    }
+}
+
+fn needs_admin(what: &str) -> Error {
+    Error::new(ErrorCode::Forbidden, format!("{what} needs an admin token"))
+        .with_hint("use one that was made with `--admin`")
+}
+
+/// The holder of an admin token.
+pub(super) struct Admin(Holder);
+
+impl FromRequestParts<Arc<App>> for Admin {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Result<Self, Problem> {
+        let holder = Holder::from_request_parts(parts, app).await?;
+        if holder.is_admin() { Ok(Self(holder)) } else { Err(needs_admin("this route").into()) }
+    }
+}
+
+impl Deref for Admin {
+    type Target = Holder;
+
+    fn deref(&self) -> &Holder {
+        &self.0
+    }
+}
+
+impl Admin {
+    pub(super) async fn manage(&self, operation: Management) -> Result<Managed> {
+        self.live.manage(operation, &*self.caller).await
+    }
+
+    /// Runs an operation that edits the catalog.
+    pub(super) async fn edit(&self, operation: Management) -> Result<Outcome> {
+        match self.manage(operation).await? {
+            Managed::Edited(outcome) => Ok(outcome),
+            _ => Err(unexpected()),
+        }
+    }
+
+    /// The same, answered with the revision alone.
+    pub(super) async fn revise(&self, operation: Management) -> super::Answer {
+        let revision: Revision = self.edit(operation).await?.revision;
+        Ok(super::object().with("revision", &revision).into())
+    }
+
+    pub(super) async fn audited<T>(&self, label: &str, edit: impl Future<Output = Result<T>>) -> Result<T> {
+        self.live.audited(label, &*self.caller, edit).await
+    }
+}
+
+pub(super) fn unexpected() -> Error {
+    Error::new(ErrorCode::Io, "the operation gave an answer of another kind").with_hint("report this")
+}
+
+/// A body that names one thing.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct ById<T> {
+    pub(super) id: T,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct ByName<T> {
+    pub(super) name: T,
+}
+
+/// A JSON object. Nothing is read of it until its sender is known.
+pub(super) struct Body<T>(pub(super) T);
+
+impl<T: DeserializeOwned> FromRequest<Arc<App>> for Body<T> {
+    type Rejection = Problem;
+
+    async fn from_request(request: Request, app: &Arc<App>) -> Result<Self, Problem> {
+        let (mut head, sent) = request.into_parts();
+        let holder: Holder = head.extensions.remove().ok_or_else(tokens::not_accepted)?;
+        if !body::is_json(&head.headers) {
+            let hint = "send `Content-Type: application/json`";
+            return Err(Problem::usage(
+                StatusCode::UNSUPPORTED_MEDIA_TYPE,
+                "the body is not marked as JSON",
+                hint,
+            ));
+        }
+        let bytes = body::read(sent, holder.toolbox.limits(), app.limits.read_timeout).await;
+        let bytes = bytes.map_err(|(status, error)| Problem::new(status, error))?;
+        let text = bytes.strip_prefix("\u{FEFF}".as_bytes()).unwrap_or(&bytes).trim_ascii_start();
+        if !text.starts_with(b"{") {
+            return Err(Problem::usage(
+                StatusCode::BAD_REQUEST,
+                "the body is not a JSON object",
+                SEE_THE_DOCUMENT,
+            ));
+        }
+        serde_json::from_slice(text).map(Self).map_err(|error| {
+            let text = error.to_string();
+            let cause = &text[..text.floor_char_boundary(MAX_CAUSE_BYTES)];
+            Problem::from(Error::from_serde(&text).unwrap_or_else(|| {
+                Error::new(ErrorCode::Usage, format!("the body cannot be read: {cause}"))
+                    .with_hint(SEE_THE_DOCUMENT)
+            }))
+        })
+    }
+}
+
+/// serde quotes the value that it did not expect, however long that is.
+const MAX_CAUSE_BYTES: usize = 1000;

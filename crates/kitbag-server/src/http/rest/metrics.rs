@@ -1,0 +1,24 @@
+//! `/metrics`. It speaks of every owner, so it is for the operator's own admins.
+
+use std::sync::Arc;
+
+use axum::{
+    extract::State,
+    http::header,
+    response::{IntoResponse, Response},
+};
+use kitbag_core::{Error, ErrorCode, OwnerId};
+
+use super::{App, Problem, extract::Admin, no_route};
+use crate::{Metrics, http::principal::Access};
+
+pub(super) async fn get(admin: Admin, State(app): State<Arc<App>>) -> Result<Response, Problem> {
+    if *admin.toolbox.owner() != OwnerId::local() {
+        let error = Error::new(ErrorCode::Forbidden, "metrics are for the admins of the owner `local`");
+        return Err(error.with_hint("ask the operator").into());
+    }
+    let Access::Tokens(members) = &app.access else { return Err(no_route().await) };
+    let Some(metrics) = &members.team.metrics else { return Err(no_route().await) };
+    let text = metrics.render(&members.toolboxes()).await;
+    Ok(([(header::CONTENT_TYPE, Metrics::CONTENT_TYPE)], text).into_response())
+}

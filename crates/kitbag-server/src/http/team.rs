@@ -1,0 +1,84 @@
+//! What a team server serves, and on which terms.
+
+use std::sync::Arc;
+
+use kitbag_core::{Error, ErrorCode, OwnerId, Result, ToolDefinition};
+use kitbag_engine::{ManagePolicy, Toolbox};
+use kitbag_ports::{Logger, Silent, StateStore};
+
+use crate::Metrics;
+
+type Toolboxes = Box<dyn Fn(&OwnerId) -> Result<Toolbox> + Send + Sync>;
+
+/// The owners on one store, each served to the holders of its [`Tokens`](crate::Tokens).
+///
+/// By default an admin can register only tools that use nothing of the server but the public network.
+#[must_use]
+pub struct Team {
+    pub(super) store: Arc<dyn StateStore>,
+    pub(super) toolbox_of: Toolboxes,
+    pub(super) logger: Arc<dyn Logger>,
+    pub(super) metrics: Option<Arc<Metrics>>,
+    pub(super) manages_over_mcp: bool,
+    allows_local_tools: bool,
+    allows_private_addresses: bool,
+}
+
+impl Team {
+    /// `toolbox_of` builds an owner's toolbox on `store`. It is asked at the owner's first request, and again
+    /// after the owner has been idle.
+    pub fn new(
+        store: Arc<dyn StateStore>,
+        toolbox_of: impl Fn(&OwnerId) -> Result<Toolbox> + Send + Sync + 'static,
+    ) -> Self {
+        Self {
+            store,
+            toolbox_of: Box::new(toolbox_of),
+            logger: Arc::new(Silent),
+            metrics: None,
+            manages_over_mcp: false,
+            allows_local_tools: false,
+            allows_private_addresses: false,
+        }
+    }
+
+    /// Sets where failures of the server's own are logged. Clients are not told their details.
+    pub fn logger(self, logger: Arc<dyn Logger>) -> Self {
+        Self { logger, ..self }
+    }
+
+    /// Serves these at `/metrics`, to the admins of the `local` owner. Each toolbox needs them as an observer.
+    pub fn metrics(self, metrics: Arc<Metrics>) -> Self {
+        Self { metrics: Some(metrics), ..self }
+    }
+
+    /// Whether admin tokens get the management tools over MCP.
+    pub fn manage_over_mcp(self, manages_over_mcp: bool) -> Self {
+        Self { manages_over_mcp, ..self }
+    }
+
+    /// Whether admins may register tools that run a program, or read the server's files or environment.
+    /// That gives each of them all that the server's process can do.
+    pub fn allow_local_tools(self, allows_local_tools: bool) -> Self {
+        Self { allows_local_tools, ..self }
+    }
+
+    /// Whether the tools that admins register may dial loopback and private addresses.
+    pub fn allow_private_addresses(self, allows_private_addresses: bool) -> Self {
+        Self { allows_private_addresses, ..self }
+    }
+
+    pub(super) fn policy(&self) -> ManagePolicy {
+        let policy = ManagePolicy::default();
+        let policy = if self.allows_local_tools { policy } else { policy.registering(network_only) };
+        if self.allows_private_addresses { policy } else { policy.public_only() }
+    }
+}
+
+fn network_only(definition: &ToolDefinition) -> Result<()> {
+    let Some(local_use) = definition.source.local_use() else { return Ok(()) };
+    let message =
+        format!("tool `{}` {local_use} on the server, so only its operator may set it up", definition.id);
+    Err(Error::new(ErrorCode::Forbidden, message)
+        .with_hint("the operator can do it from the command line, or serve with `--allow-local-tools`"))
+}
