@@ -45,8 +45,10 @@ fn start() -> ExitCode {
 
 async fn run(cli: Cli) -> Result<(), Failure> {
     let context = Context::new(cli.file, cli.owner, cli.json)?;
-    let makes_calls =
-        matches!(cli.command, Command::Call(_) | Command::Serve(_) | Command::Run(_) | Command::Session(_));
+    let makes_calls = matches!(
+        cli.command,
+        Command::Call(_) | Command::Serve(_) | Command::Ui(_) | Command::Run(_) | Command::Session(_)
+    );
     context.traces.is_wanted.set(makes_calls);
     let mut command = Box::pin(cli.command.run(&context));
     let outcome = tokio::select! {

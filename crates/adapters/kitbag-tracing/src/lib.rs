@@ -1,4 +1,4 @@
-//! Kitbag's logger on `tracing`.
+//! Kitbag's logger on `tracing`, and with the feature `otlp`, `OtlpTraces`: its calls as OpenTelemetry spans.
 //!
 //! A [`TracingLogger`] sends each record as an event, with the target `kitbag`, to the dispatcher that it
 //! was given. It sets no global one.
@@ -18,7 +18,11 @@ mod callsite;
 mod filter;
 mod format;
 mod logger;
+#[cfg(feature = "otlp")]
+mod otlp;
 mod subscriber;
 
 pub use format::Format;
 pub use logger::TracingLogger;
+#[cfg(feature = "otlp")]
+pub use otlp::OtlpTraces;

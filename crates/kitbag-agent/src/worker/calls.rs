@@ -148,6 +148,10 @@ impl Caller for OnBehalf {
         self.who.clone()
     }
 
+    fn trace(&self) -> Option<kitbag_ports::TraceContext> {
+        self.user.trace()
+    }
+
     async fn approve(&self, request: &ApprovalRequest) -> Option<bool> {
         let verdict = if self.was_denied { Some(false) } else { self.user.approve(request).await };
         if verdict.is_none() {

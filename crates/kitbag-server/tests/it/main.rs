@@ -10,6 +10,7 @@ mod http;
 mod keys;
 mod listing;
 mod managing;
+mod metrics;
 mod offerings;
 mod peer;
 mod protocol;

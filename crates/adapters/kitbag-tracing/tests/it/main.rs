@@ -2,6 +2,9 @@
 
 #![allow(clippy::unwrap_used)]
 
+#[cfg(feature = "otlp")]
+mod otlp;
+
 use std::{
     io::{self, Write},
     sync::{Arc, Mutex},

@@ -5,7 +5,7 @@ use std::{
     sync::Arc,
 };
 
-use kitbag::ports::{ApprovalRequest, Caller, ClientId, Progress, async_trait};
+use kitbag::ports::{ApprovalRequest, Caller, ClientId, Progress, TraceContext, async_trait};
 
 use crate::{commands::approve, output, prompt};
 
@@ -21,6 +21,10 @@ impl Caller for Terminal {
         let named = |variable| std::env::var(variable).ok().filter(|name| !name.is_empty());
         let user = ["USER", "LOGNAME", "USERNAME"].into_iter().find_map(named);
         user.map_or_else(|| "cli".into(), |user| format!("cli:{user}").into())
+    }
+
+    fn trace(&self) -> Option<TraceContext> {
+        TraceContext::parse(&std::env::var("TRACEPARENT").ok()?, std::env::var("TRACESTATE").ok().as_deref())
     }
 
     async fn approve(&self, request: &ApprovalRequest) -> Option<bool> {

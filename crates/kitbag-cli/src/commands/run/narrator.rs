@@ -157,6 +157,10 @@ impl Caller for Narrator {
         Terminal.client()
     }
 
+    fn trace(&self) -> Option<kitbag::ports::TraceContext> {
+        Terminal.trace()
+    }
+
     async fn approve(&self, request: &ApprovalRequest) -> Option<bool> {
         let _floor = self.floor.lock().await;
         self.state().is_asking = true;

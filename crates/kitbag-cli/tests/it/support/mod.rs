@@ -61,9 +61,9 @@ impl User {
     /// `program`, in this user's environment, which reaches none of the developer's own state.
     pub(crate) fn program(&self, program: impl AsRef<Path>) -> Command {
         let mut command = Command::new(program.as_ref());
-        for (name, _) in
-            std::env::vars().filter(|(name, _)| name.starts_with("KITBAG_") || name.starts_with("DBUS_"))
-        {
+        let is_own =
+            |name: &str| ["KITBAG_", "DBUS_", "OTEL_", "TRACE"].iter().any(|it| name.starts_with(it));
+        for (name, _) in std::env::vars().filter(|(name, _)| is_own(name)) {
             command.env_remove(name);
         }
         command.current_dir(self.path("work")).env("KITBAG_HOME", self.path("home"));
