@@ -89,6 +89,8 @@ pub(crate) enum Command {
     /// Make, list and revoke the access tokens of the team server
     #[command(subcommand)]
     Token(commands::token::Command),
+    /// Open the web console, signed in
+    Ui(commands::ui::Args),
     /// Show the audit log
     Log(commands::log::Args),
     /// Read a result that was past its budget
@@ -143,6 +145,7 @@ impl Command {
             Self::Login(args) => login::run(args, context).await,
             Self::Approve(args) => commands::approve::run(args, context).await,
             Self::Token(command) => commands::token::run(command, context).await,
+            Self::Ui(args) => commands::ui::run(args, context).await,
             Self::Log(args) => commands::log::run(args, context).await,
             Self::Result(args) => commands::result::run(args, context).await,
             Self::Import(args) => commands::import::run(args, context).await,

@@ -10,7 +10,7 @@ const GROUPS: &[(&str, &[&str])] = &[
     ("First steps", &["import", "add", "install", "doctor"]),
     ("Use tools", &["list", "search", "show", "call", "result", "serve"]),
     ("The built-in agent", &["run", "session"]),
-    ("Grant and watch", &["loadout", "explain", "approve", "log", "token"]),
+    ("Grant and watch", &["loadout", "explain", "approve", "log", "token", "ui"]),
     (
         "Look after tools",
         &["status", "connect", "login", "disconnect", "disable", "enable", "restart", "refresh", "remove"],

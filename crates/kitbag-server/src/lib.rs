@@ -29,6 +29,7 @@ mod stream;
 mod task;
 mod tokens;
 
+pub use console::SignInLinks;
 pub use http::{Front, HttpLimits, HttpServer, Team};
 pub use metrics::Metrics;
 pub use stream::{serve_stdio, serve_stream};

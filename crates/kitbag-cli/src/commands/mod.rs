@@ -32,5 +32,6 @@ pub(crate) mod status;
 pub(crate) mod store;
 pub(crate) mod token;
 pub(crate) mod trust;
+pub(crate) mod ui;
 pub(crate) mod uninstall;
 pub(crate) mod vault;

@@ -1,6 +1,7 @@
 //! The web console: static files that use the REST routes, as any other client does.
 
 mod files;
+mod pass;
 
 use axum::{
     Router,
@@ -9,6 +10,9 @@ use axum::{
     response::{IntoResponse, Response},
     routing::get,
 };
+
+pub(crate) use self::pass::Pass;
+pub use self::pass::SignInLinks;
 
 /// Nothing loads but the console's own files. With no Trusted Types policy, no string can become markup.
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; \

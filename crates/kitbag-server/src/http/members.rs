@@ -2,7 +2,7 @@
 
 use std::{
     collections::{HashMap, HashSet},
-    sync::Arc,
+    sync::{Arc, OnceLock},
     time::Duration,
 };
 
@@ -20,6 +20,7 @@ use tokio::{
 use super::{Team, headers::single, principal::Principal, problem::Problem};
 use crate::{
     Role, Token,
+    console::Pass,
     tokens::{self, Issued},
 };
 
@@ -31,6 +32,8 @@ const REVIEW_PATIENCE: Duration = Duration::from_secs(5);
 
 pub(super) struct Members {
     pub(super) team: Team,
+    /// The one token that is not in the store.
+    pub(super) pass: OnceLock<Arc<Pass>>,
     by_hash: Mutex<HashMap<Digest, Arc<Member>>>,
     tenants: Mutex<HashMap<OwnerId, Arc<Toolbox>>>,
     closing: Mutex<JoinSet<()>>,
@@ -50,13 +53,17 @@ pub(super) struct Member {
 
 impl Members {
     pub(super) fn new(team: Team) -> Self {
-        let (by_hash, tenants, closing) = Default::default();
-        Self { team, by_hash, tenants, closing }
+        let (pass, by_hash, tenants, closing) = Default::default();
+        Self { team, pass, by_hash, tenants, closing }
     }
 
     /// The member whose token a request carries. The store is asked every time, so revocation is immediate.
     pub(super) async fn admit(&self, headers: &HeaderMap) -> Result<Arc<Member>, Problem> {
-        let issued = tokens::verify(&*self.team.store, bearer(headers)?).await?;
+        let text = bearer(headers)?;
+        let issued = match self.pass.get().and_then(|pass| pass.verify(text)) {
+            Some(issued) => issued,
+            None => tokens::verify(&*self.team.store, text).await?,
+        };
         let known = self.by_hash.lock().get(&issued.hash).cloned();
         let member = match known {
             Some(member) => member,
@@ -138,6 +145,9 @@ impl Members {
         let Ok(all) = tokens::issued_by(&self.team.store, owner).await else { return };
         for issued in all.iter().filter(|issued| !issued.token.has_expired()) {
             doubtful.remove(&issued.hash);
+        }
+        if let Some(pass) = self.pass.get() {
+            doubtful.remove(&pass.hash);
         }
         if !doubtful.is_empty() {
             self.dismiss(|hash, _| doubtful.contains(hash));

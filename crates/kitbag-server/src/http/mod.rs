@@ -16,6 +16,7 @@ mod problem;
 mod reply;
 mod rest;
 mod sessions;
+mod sign_in;
 mod team;
 
 use std::{
@@ -196,7 +197,7 @@ fn routes(app: &Arc<App>) -> Router {
         Access::Open(_) => mcp.layer(guard),
         // Probes name the server by whatever address they have for it.
         Access::Tokens(_) => {
-            let site = mcp.merge(rest::routes()).merge(crate::console::routes());
+            let site = mcp.merge(rest::routes()).merge(crate::console::routes()).merge(sign_in::routes());
             site.fallback(rest::no_route).layer(guard).merge(health::routes())
         }
     };

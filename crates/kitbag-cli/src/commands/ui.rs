@@ -1,0 +1,69 @@
+//! `kitbag ui`: the console, on loopback and signed in.
+
+use std::{
+    io::{self, IsTerminal},
+    net::Ipv4Addr,
+    thread,
+};
+
+use kitbag::{OwnerId, server::SignInLinks};
+use serde_json::json;
+
+use super::serve::{self, team};
+use crate::{
+    context::Context,
+    failure::{Failure, usage},
+    output, prompt,
+};
+
+const EXAMPLES: &str = "\
+Examples:
+  kitbag ui
+  kitbag ui --no-open --port 8080
+
+Over SSH, forward the port, and open the link on your own machine.";
+
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub(crate) struct Args {
+    /// Only print the link, and do not open it
+    #[arg(long)]
+    no_open: bool,
+    /// Serve on this port [default: any that is free]
+    #[arg(long)]
+    port: Option<u16>,
+}
+
+pub(crate) async fn run(Args { no_open, port }: Args, context: &Context) -> Result<(), Failure> {
+    if context.file.is_some() {
+        let hint = "leave `--file` out, or bring the file in with `kitbag apply`";
+        return Err(usage("the console shows your own catalog, and no file", hint).into());
+    }
+    context.log_filter.set("warn");
+    let address = (Ipv4Addr::LOCALHOST, port.unwrap_or(0)).into();
+    let server = team::bind(address, &team::Options::trusting(), false, context).await?;
+    let links = server.sign_in_links(context.owner.clone().unwrap_or_else(OwnerId::local))?;
+    let opens =
+        !no_open && (std::env::var_os("SSH_CONNECTION").is_none() || std::env::var_os("BROWSER").is_some());
+    let as_json = context.json;
+    offer(&links, opens, as_json)?;
+    output::note("The link signs in once, within five minutes. Ctrl-C ends the console.");
+    if io::stdin().is_terminal() {
+        output::note("Press Enter for a new link.");
+        thread::spawn(move || {
+            while matches!(prompt::line(), Ok(Some(_))) && offer(&links, opens, as_json).is_ok() {}
+        });
+    }
+    serve::until_signal(server, context).await;
+    Ok(())
+}
+
+/// The link is printed even if a browser starts, since nothing tells whether that shows it.
+fn offer(links: &SignInLinks, opens: bool, as_json: bool) -> Result<(), Failure> {
+    let link = links.issue()?;
+    if as_json { output::json(&json!({ "url": link })) } else { output::data(&link) }?;
+    if opens && !kitbag::open_browser(&link) {
+        output::warning("no browser could be started, so open the link yourself");
+    }
+    Ok(())
+}

@@ -1,0 +1,81 @@
+//! An admin token that exists only in this process, and the links that hand it to a browser.
+
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use kitbag_core::{Digest, Error, ErrorCode, OwnerId, Result};
+use kitbag_ports::Timestamp;
+use parking_lot::Mutex;
+
+use crate::{Role, Token, nonce::nonce, tokens::Issued};
+
+const CODE_LIFETIME: Duration = Duration::from_secs(5 * 60);
+
+pub(crate) struct Pass {
+    owner: OwnerId,
+    token: Token,
+    text: String,
+    /// Secrets are compared by their hashes, so the time that it takes tells nothing.
+    pub(crate) hash: Digest,
+    /// The newest link's code, and when it stops working.
+    code: Mutex<Option<(Digest, Instant)>>,
+}
+
+impl Pass {
+    pub(crate) fn new(owner: OwnerId) -> Result<Self> {
+        let token =
+            Token { name: "ui".parse()?, role: Role::Admin, created: Timestamp::now(), expires: None };
+        let text = nonce()?;
+        Ok(Self { owner, token, hash: Digest::of([&text]), text, code: Mutex::default() })
+    }
+
+    /// Its token, if `text` is that.
+    pub(crate) fn verify(&self, text: &str) -> Option<Issued> {
+        let hash = Digest::of([text]);
+        (hash == self.hash).then(|| Issued { owner: self.owner.clone(), hash, token: self.token.clone() })
+    }
+
+    /// Trades a code for the token's text. A wrong code does not use the right one up.
+    pub(crate) fn redeem(&self, code: &str, now: Instant) -> Result<&str> {
+        let given = Digest::of([code]);
+        let redeemed = self.code.lock().take_if(|(hash, end)| *hash == given && now < *end);
+        redeemed.map(|_| self.text.as_str()).ok_or_else(|| {
+            Error::new(ErrorCode::UnknownToken, "this link has been used, or has expired")
+                .with_hint("press Enter where `kitbag ui` runs, for a new one")
+        })
+    }
+}
+
+/// Makes links that open the console signed in. See [`HttpServer::sign_in_links`](crate::HttpServer::sign_in_links).
+pub struct SignInLinks {
+    pub(crate) pass: Arc<Pass>,
+    pub(crate) origin: String,
+}
+
+impl SignInLinks {
+    /// A link that works once, within five minutes. The one before it stops working.
+    pub fn issue(&self) -> Result<String> {
+        let code = nonce()?;
+        *self.pass.code.lock() = Some((Digest::of([&code]), Instant::now() + CODE_LIFETIME));
+        // A browser sends no fragment, so no log on the way has it.
+        Ok(format!("{}/#code={code}", self.origin))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_newest_code_works_and_only_in_time() {
+        let pass = Arc::new(Pass::new("local".parse().unwrap()).unwrap());
+        let links = SignInLinks { pass: Arc::clone(&pass), origin: String::new() };
+        let [older, newer] = [(); 2].map(|()| links.issue().unwrap().replace("/#code=", ""));
+        let before = Instant::now();
+        assert!(pass.redeem(&older, before).is_err());
+        assert!(pass.redeem(&newer, before + CODE_LIFETIME).is_err());
+        assert!(pass.verify(pass.redeem(&newer, before).unwrap()).is_some());
+    }
+}
