@@ -1,8 +1,10 @@
 // The official TypeScript client, steered by lines of JSON on stdin. Usage: client.cjs COMMAND ARG...
+// In place of a command it takes a URL, to which it sends the token in BEARER.
 // Each line is answered by one line: {"ok": ...} or {"error": {"code", "message"}}.
 const { createInterface } = require('node:readline');
 const { Client } = require('@modelcontextprotocol/sdk/client/index.js');
 const { StdioClientTransport } = require('@modelcontextprotocol/sdk/client/stdio.js');
+const { StreamableHTTPClientTransport } = require('@modelcontextprotocol/sdk/client/streamableHttp.js');
 const { ToolListChangedNotificationSchema } = require('@modelcontextprotocol/sdk/types.js');
 
 async function main() {
@@ -10,7 +12,12 @@ async function main() {
   const client = new Client({ name: 'typescript-peer', version: '1' });
   let changed;
   client.setNotificationHandler(ToolListChangedNotificationSchema, () => changed?.resolve());
-  await client.connect(new StdioClientTransport({ command, args, env: process.env }));
+  const requestInit = { headers: { Authorization: `Bearer ${process.env.BEARER}` } };
+  await client.connect(
+    command.startsWith('http://')
+      ? new StreamableHTTPClientTransport(new URL(command), { requestInit })
+      : new StdioClientTransport({ command, args, env: process.env }),
+  );
 
   const steps = {
     instructions: async () => client.getInstructions(),

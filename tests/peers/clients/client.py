@@ -7,7 +7,9 @@ import sys
 from contextlib import AsyncExitStack
 from typing import Any
 
+import httpx2
 from mcp import Client, MCPError, StdioServerParameters
+from mcp.client.streamable_http import streamable_http_client
 
 
 class Steps:
@@ -39,7 +41,10 @@ class Steps:
 
 
 async def main() -> None:
-    server = StdioServerParameters(command=sys.argv[1], args=sys.argv[2:], env=dict(os.environ))
+    server: Any = StdioServerParameters(command=sys.argv[1], args=sys.argv[2:], env=dict(os.environ))
+    if sys.argv[1].startswith("http://"):
+        http = httpx2.AsyncClient(headers={"Authorization": f"Bearer {os.environ['BEARER']}"}, timeout=60, trust_env=False)
+        server = streamable_http_client(sys.argv[1], http_client=http)
     async with Client(server) as client, AsyncExitStack() as stack:
         steps = Steps(client, stack)
         while line := await asyncio.to_thread(sys.stdin.readline):

@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used)]
 #![allow(clippy::disallowed_methods, reason = "these tests start the product")]
 
+mod agent;
 mod apis;
 mod apis_real;
 mod approvals;
@@ -11,6 +12,7 @@ mod budgets;
 mod calls;
 mod catalog;
 mod conformance;
+mod console;
 mod doctor;
 mod errors;
 mod file_tools;
@@ -20,15 +22,21 @@ mod importing;
 mod installing;
 mod logins;
 mod managing;
+mod models;
 mod needs_node_python;
+#[cfg(unix)]
+mod needs_postgres;
+mod observing;
 #[cfg(unix)]
 mod processes;
 mod projects;
 mod run_once;
 mod sandbox;
+mod searching;
 mod secrets;
 mod serving;
 mod serving_gate;
 mod serving_http;
 mod supervision;
 mod support;
+mod team;

@@ -6,7 +6,7 @@ use axum::{
     extract::{FromRequest, FromRequestParts, Request},
     http::{StatusCode, request::Parts},
 };
-use kitbag_core::{Error, ErrorCode, LoadoutName, Result, Revision};
+use kitbag_core::{Error, ErrorCode, LoadoutName, Result, Revision, nearest};
 use kitbag_engine::{LiveView, Managed, Management, Outcome};
 use kitbag_ports::{Caller, Channel, ClientId, TraceContext};
 use serde::{Deserialize, de::DeserializeOwned};
@@ -180,15 +180,25 @@ impl<T: DeserializeOwned> FromRequest<Arc<App>> for Body<T> {
                 SEE_THE_DOCUMENT,
             ));
         }
-        serde_json::from_slice(text).map(Self).map_err(|error| {
-            let text = error.to_string();
-            let cause = &text[..text.floor_char_boundary(MAX_CAUSE_BYTES)];
-            Problem::from(Error::from_serde(&text).unwrap_or_else(|| {
-                Error::new(ErrorCode::Usage, format!("the body cannot be read: {cause}"))
-                    .with_hint(SEE_THE_DOCUMENT)
-            }))
-        })
+        serde_json::from_slice(text).map(Self).map_err(|error| unreadable(&error.to_string()).into())
     }
+}
+
+fn unreadable(text: &str) -> Error {
+    if let Some(own) = Error::from_serde(text) {
+        return own;
+    }
+    let unknown_key = text.strip_prefix("unknown field `").and_then(|rest| rest.split_once("`, expected "));
+    let (cause, nearest) = match unknown_key {
+        Some((key, known)) => {
+            (format!("unknown key `{key}`"), nearest(key, known.split('`').skip(1).step_by(2)))
+        }
+        None => (text.to_owned(), None),
+    };
+    let cause = &cause[..cause.floor_char_boundary(MAX_CAUSE_BYTES)];
+    Error::new(ErrorCode::Usage, format!("the body cannot be read: {cause}")).with_hint(
+        nearest.map_or_else(|| SEE_THE_DOCUMENT.to_owned(), |key| format!("did you mean `{key}`?")),
+    )
 }
 
 /// serde quotes the value that it did not expect, however long that is.
