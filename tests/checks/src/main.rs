@@ -3,7 +3,6 @@
 #![allow(clippy::print_stdout, clippy::print_stderr, reason = "it reports to a terminal")]
 
 mod apis;
-mod bench;
 #[cfg(feature = "search")]
 mod search;
 
@@ -15,12 +14,11 @@ fn main() -> ExitCode {
     let args: Vec<_> = std::env::args_os().skip(1).collect();
     let result = match args.as_slice() {
         [command, folder] if command == "apis" => apis::run(Path::new(folder)),
-        [command, binary, folder] if command == "bench" => bench::run(Path::new(binary), Path::new(folder)),
         #[cfg(feature = "search")]
         [command, folder, model, store] if command == "search" => {
             search::run(Path::new(folder), Path::new(model), Path::new(store))
         }
-        _ => Err(anyhow!("usage: kitbag-checks apis FOLDER | bench BINARY FOLDER | search FOLDER MODEL STORE")),
+        _ => Err(anyhow!("usage: kitbag-checks apis FOLDER | search FOLDER MODEL STORE")),
     };
     match result {
         Ok(()) => ExitCode::SUCCESS,

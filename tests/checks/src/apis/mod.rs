@@ -67,7 +67,7 @@ pub(crate) fn run(folder: &Path) -> Result<()> {
     Ok(())
 }
 
-pub(crate) fn documents(folder: &Path) -> std::io::Result<Vec<PathBuf>> {
+fn documents(folder: &Path) -> std::io::Result<Vec<PathBuf>> {
     let mut files = folder.read_dir()?.map(|entry| Ok(entry?.path())).collect::<std::io::Result<Vec<_>>>()?;
     files.retain(|file| file.is_file() && (is_sdl(file) || has_extension(file, &["json", "yaml", "yml"])));
     files.sort();
