@@ -13,17 +13,6 @@ pub(crate) fn apis(folder: &str) -> Result<()> {
     programs::run(cargo("run --locked --quiet -p kitbag-checks --no-default-features -- apis").arg(folder))
 }
 
-/// `cargo xtask bench FOLDER`.
-pub(crate) fn bench(folder: &str) -> Result<()> {
-    let folder = std::path::absolute(folder)?;
-    programs::run(&mut cargo("build --locked --release -p kitbag-cli --target-dir target"))?;
-    let binary =
-        programs::root().join("target/release").join(format!("kitbag{}", std::env::consts::EXE_SUFFIX));
-    programs::run(
-        cargo("run --locked --quiet -p kitbag-checks --no-default-features -- bench").arg(binary).arg(folder),
-    )
-}
-
 /// `cargo xtask search FOLDER`.
 pub(crate) fn search(folder: &str) -> Result<()> {
     let folder = std::path::absolute(folder)?;

@@ -1,17 +1,22 @@
-//! Housekeeping for the workspace: `cargo xtask ci`, `peers`, `apis`, `search` and `bench`.
+//! Housekeeping for the workspace: `cargo xtask ci`, `package`, `cross`, `peers`, `apis`, `search` and `bench`.
 
 #![allow(clippy::disallowed_methods, reason = "running the toolchain is this program's job")]
 #![allow(clippy::print_stdout, clippy::print_stderr, reason = "it reports to a terminal")]
 
+mod bench;
 mod checks;
 mod ci;
+mod cross;
 mod deny;
 mod layers;
+mod members;
 mod needs;
+mod package;
 mod peers;
 mod programs;
 mod report;
 mod suites;
+mod users;
 
 use std::process::ExitCode;
 
@@ -30,15 +35,17 @@ fn main() -> ExitCode {
 
 fn run(args: &[&str]) -> Result<()> {
     match args {
+        ["bench", options @ ..] => bench::run(options),
         [] | ["help"] | [.., "--help" | "-h"] => {
             println!("{}", usage());
             Ok(())
         }
-        ["ci", steps @ ..] => ci::run(steps),
+        ["ci", steps @ ..] => ci::run(ci::STEPS, steps),
+        ["package", steps @ ..] => ci::run(package::STEPS, steps),
+        ["cross", targets @ ..] => cross::run(targets),
         ["peers"] => needs::provide_all(),
         ["apis", folder] => checks::apis(folder),
         ["search", folder] => checks::search(folder),
-        ["bench", folder] => checks::bench(folder),
         _ => bail!("cannot understand `{}`\n\n{}", args.join(" "), usage()),
     }
 }
@@ -46,11 +53,15 @@ fn run(args: &[&str]) -> Result<()> {
 fn usage() -> String {
     format!(
         "cargo xtask ci [STEP...]  run every check, or only those named\n\
+         cargo xtask package       build and install what others get; it takes steps too\n\
+         cargo xtask cross         type-check and lint the code for Windows and macOS\n\
          cargo xtask peers         install the real peers of the tests under target/peers\n\
          cargo xtask apis FOLDER   import each API document in the folder, and check every action\n\
          cargo xtask search FOLDER measure search on each set of tools and queries in the folder\n\
-         cargo xtask bench FOLDER  measure the release binary as it imports each of them\n\n\
-         steps: {}",
-        ci::step_names()
+         cargo xtask bench         measure the release binary beside other gateways; see its --help\n\n\
+         steps of ci: {}\n\
+         steps of package: {}",
+        ci::step_names(ci::STEPS),
+        ci::step_names(package::STEPS)
     )
 }

@@ -46,8 +46,9 @@ const LAYERS: &[(Group, &[Group])] = &[
     (&["kitbag-contract"], &[CORE, PORTS]),
     (COMPOSITION, &[CORE, IMPORT, PORTS, ENGINE, ABOVE_ENGINE, SYSTEM, WIRE, VAULT, ADAPTERS, SERVER]),
     (&[BINARY], &[COMPOSITION]),
+    (&["kitbag-bench"], &[CORE]),
     (&["kitbag-checks"], &[CORE, IMPORT, PORTS, ENGINE, SYSTEM, ADAPTERS, COMPOSITION]),
-    (&["kitbag-testkit", "xtask"], &[]),
+    (&["kitbag-soak", "kitbag-testkit", "xtask"], &[]),
 ];
 
 /// Crates, and the libraries that must be nowhere among what they build on.
