@@ -101,7 +101,7 @@ function chart(title, bars, span, written, series) {
   return h(
     "figure",
     { class: "card padded chart" },
-    h("figcaption", { class: "controls" }, h("h2", { class: "grow" }, title), legend),
+    h("figcaption", { class: "controls" }, h("h2", { class: "grow" }, title), h("div", {}, legend)),
     h("p", { class: "axis" }, written(top)),
     h(
       "div",

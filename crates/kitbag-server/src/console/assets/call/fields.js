@@ -77,7 +77,7 @@ function withoutNull(schema) {
  * @returns {Field}
  */
 function member(name, schema, isRequired, path, depth) {
-  const kind = typeof schema.type === "string" ? schema.type : "JSON";
+  const kind = typeof schema.type === "string" ? schema.type : schema.enum ? "choice" : "JSON";
   const label = [
     h("span", { class: "id" }, name),
     h("span", { class: "muted small" }, ` ${kind}${isRequired ? ", required" : ""}`),

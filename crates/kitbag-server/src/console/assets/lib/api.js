@@ -64,8 +64,7 @@ export async function send(method, path, body, signal) {
     throw new Problem("The server does not answer.", "Check that Kitbag is still running.");
   }
   if (response.ok) return /** @type {T} */ (parse(text));
-  // A tool's own 401 comes with another status, so this one is about the console's token.
-  if (response.status === 401 && token) events.dispatchEvent(new Event("expired"));
+  if (response.status === 401) events.dispatchEvent(new Event("expired"));
   const isProblem = response.headers.get("content-type")?.includes("problem+json");
   const { detail, hint } = isProblem ? JSON.parse(text) : { detail: "", hint: "" };
   throw new Problem(

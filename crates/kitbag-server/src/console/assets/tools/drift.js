@@ -93,8 +93,9 @@ export function driftSection(id, reloadTool) {
  * @returns {HTMLElement}
  */
 function change({ name, kind, held, before, after }) {
+  // Commas are left out, or a line would differ only because another now follows it.
   /** @type {(side: unknown) => string[]} */
-  const lines = (side) => (side == null ? [] : visible(pretty(side)).split("\n"));
+  const lines = (side) => (side == null ? [] : visible(pretty(side)).split(/,?\n/));
   const rows = diff(lines(before), lines(after)).map(([sign, line]) =>
     h(sign === "+" ? "ins" : sign === "-" ? "del" : "span", {}, `${sign} ${line}`),
   );
@@ -103,7 +104,7 @@ function change({ name, kind, held, before, after }) {
     { class: "controls" },
     actionId(name),
     badge(kind, TONES[kind]),
-    held && badge(`held: ${held}`, "warn"),
+    held && [badge("held", "warn"), h("span", { class: "muted small" }, prose(held))],
   );
   return h("div", { class: "change" }, title, h("pre", { class: "diff whole" }, rows));
 }
