@@ -22,7 +22,14 @@ use crate::{
 };
 
 fn main() -> ExitCode {
-    failure::guarding_panics(start)
+    let program = || failure::guarding_panics(start);
+    // Windows gives the main thread 1 MiB of stack. The limits on nesting assume the 8 MiB of other systems.
+    if cfg!(windows)
+        && let Ok(thread) = std::thread::Builder::new().stack_size(8 << 20).spawn(program)
+    {
+        return thread.join().unwrap_or(ExitCode::FAILURE);
+    }
+    program()
 }
 
 fn start() -> ExitCode {

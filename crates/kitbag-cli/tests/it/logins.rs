@@ -7,10 +7,7 @@ use std::sync::{
     atomic::{AtomicUsize, Ordering::SeqCst},
 };
 
-use kitbag_testkit::{
-    http::{HttpServer, Reply},
-    wait_until,
-};
+use kitbag_testkit::http::{HttpServer, Reply};
 use serde_json::{Value, json};
 
 use crate::support::{service::*, *};
@@ -115,7 +112,7 @@ fn ctrl_c_during_a_refresh_keeps_the_rotated_token() {
 
     let held = issuer.state.answering.lock().unwrap();
     let call = Running::start(&user, &["call", "notes.echo"]);
-    wait_until("the token is rotated", || issuer.state.issued.load(SeqCst) == 2);
+    kitbag_testkit::wait_until("the token is rotated", || issuer.state.issued.load(SeqCst) == 2);
     call.interrupt();
     drop(held);
     assert_eq!(call.end().status, 130);

@@ -68,6 +68,7 @@ impl Model {
         Self { server, faults }
     }
 
+    #[cfg(unix)]
     fn stall_in(&self, reply: usize) {
         self.faults.stalls.store(reply, SeqCst);
     }
@@ -80,6 +81,7 @@ impl Model {
         self.server.requests().iter().map(|request| request.json()).collect()
     }
 
+    #[cfg(unix)]
     fn wait_for(&self, requests: usize) {
         wait_until("the model has been asked", || self.server.requests().len() >= requests);
     }

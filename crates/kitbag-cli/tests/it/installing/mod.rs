@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use crate::{
     importing::{CURSOR, config, newcomer, server},
-    support::{Agent, KITBAG, User, VAULT_KEY, fixture, text},
+    support::{KITBAG, User, VAULT_KEY, fixture},
 };
 
 fn servers(user: &User) -> Value {
@@ -86,6 +86,8 @@ fn replace_takes_out_only_what_the_agent_will_have_through_kitbag() {
 #[test]
 fn the_entry_serves_an_imported_script_under_a_desktop_apps_environment() {
     use std::os::unix::fs::{PermissionsExt, symlink};
+
+    use crate::support::{Agent, text};
     let user = newcomer();
     let script = user.write("bin/my-server", "#!/usr/bin/env my-shell\nexec my-fixture mcp\n");
     fs::set_permissions(&script, fs::Permissions::from_mode(0o755)).unwrap();

@@ -68,6 +68,10 @@ impl User {
         }
         command.current_dir(self.path("work")).env("KITBAG_HOME", self.path("home"));
         command.env("HOME", self.path("")).env("XDG_RUNTIME_DIR", self.path("")).env("BROWSER", "true");
+        if cfg!(windows) {
+            // Without these, `install` would edit the agents' configs of whoever runs the tests.
+            command.env("USERPROFILE", self.path("")).env("APPDATA", self.path("AppData/Roaming"));
+        }
         for (name, value) in &self.env {
             match value {
                 Some(value) => command.env(name, value),
