@@ -4,9 +4,9 @@ use anyhow::{Result, bail, ensure};
 
 use crate::programs::{self, cargo};
 use crate::report::{Entry, Outcome, Report};
-use crate::{deny, layers, suites};
+use crate::{deny, layers, soak, suites, users};
 
-enum Step {
+pub(crate) enum Step {
     /// Passes if cargo succeeds with these arguments.
     Cargo(&'static str),
     Check(fn() -> Outcome),
@@ -14,7 +14,7 @@ enum Step {
     Suites(fn() -> Result<Vec<Entry>>),
 }
 
-const STEPS: &[(&str, Step)] = &[
+pub(crate) const STEPS: &[(&str, Step)] = &[
     ("fmt", Step::Cargo("fmt --all --check")),
     ("layers", Step::Check(|| layers::check().into())),
     // `check` and `clippy` select the same targets, so their dependencies are checked once.
@@ -24,23 +24,25 @@ const STEPS: &[(&str, Step)] = &[
     ("deny", Step::Check(|| deny::offline_checks().into())),
     ("advisories", Step::Check(deny::advisories)),
     ("test", Step::Check(|| suites::run_plain().into())),
+    ("soak", Step::Check(soak::short)),
     // A build of the whole workspace gives every crate the binary's serde_json features.
     ("libraries", Step::Cargo("test --locked --no-fail-fast -p kitbag-core -p kitbag-import")),
+    ("users", Step::Check(|| users::check().into())),
     ("needs", Step::Suites(suites::run_needing)),
 ];
 
-pub(crate) fn step_names() -> String {
-    STEPS.iter().map(|(name, _)| *name).collect::<Vec<_>>().join(", ")
+pub(crate) fn step_names(steps: &[(&str, Step)]) -> String {
+    steps.iter().map(|(name, _)| *name).collect::<Vec<_>>().join(", ")
 }
 
 /// Runs the steps that are named, or all of them if none is.
-pub(crate) fn run(wanted: &[&str]) -> Result<()> {
-    if let Some(unknown) = wanted.iter().find(|wanted| STEPS.iter().all(|(name, _)| name != *wanted)) {
-        bail!("there is no step `{unknown}`; the steps are {}", step_names());
+pub(crate) fn run(steps: &[(&str, Step)], wanted: &[&str]) -> Result<()> {
+    if let Some(unknown) = wanted.iter().find(|wanted| steps.iter().all(|(name, _)| name != *wanted)) {
+        bail!("there is no step `{unknown}`; the steps are {}", step_names(steps));
     }
     let strict = std::env::var("CI").is_ok_and(|value| value == "true");
     let mut report = Report { entries: Vec::new(), strict };
-    for (name, step) in STEPS.iter().filter(|(name, _)| wanted.is_empty() || wanted.contains(name)) {
+    for (name, step) in steps.iter().filter(|(name, _)| wanted.is_empty() || wanted.contains(name)) {
         println!("\n== {name}");
         let only = |outcome| vec![Entry { name: (*name).to_owned(), outcome }];
         report.entries.extend(match step {
