@@ -1,0 +1,41 @@
+//! The command line.
+
+use std::{path::PathBuf, time::Duration};
+
+use anyhow::{Context, Result, bail};
+
+const USAGE: &str = "cargo xtask soak [--minutes N] [--seed S] [--kitbag PATH]";
+
+pub(crate) struct Options {
+    pub(crate) length: Duration,
+    pub(crate) seed: u64,
+    pub(crate) kitbag: PathBuf,
+    pub(crate) fixture: PathBuf,
+}
+
+impl Options {
+    /// Unless told otherwise, Kitbag and the fixture are the programs beside this one.
+    pub(crate) fn parse(mut args: impl Iterator<Item = String>) -> Result<Self> {
+        let own = std::env::current_exe()?;
+        let mut options = Self {
+            length: Duration::from_secs(600),
+            seed: std::process::id().into(),
+            kitbag: own.with_file_name("kitbag"),
+            fixture: own.with_file_name("kitbag-fixture"),
+        };
+        while let Some(flag) = args.next() {
+            let Some(value) = args.next() else { bail!("cannot understand `{flag}`\n\n{USAGE}") };
+            let wrong = || format!("`{value}` will not do for {flag}");
+            match flag.as_str() {
+                "--minutes" => {
+                    let minutes: f64 = value.parse().with_context(wrong)?;
+                    options.length = Duration::try_from_secs_f64(minutes * 60.0).with_context(wrong)?;
+                }
+                "--seed" => options.seed = value.parse().with_context(wrong)?,
+                "--kitbag" => options.kitbag = std::fs::canonicalize(&value).with_context(wrong)?,
+                _ => bail!("cannot understand `{flag}`\n\n{USAGE}"),
+            }
+        }
+        Ok(options)
+    }
+}

@@ -1,0 +1,95 @@
+//! The processes that the soak has started, as Linux's `/proc` shows them.
+
+use std::{
+    collections::BTreeSet,
+    fs,
+    path::{Path, PathBuf},
+    process::{Command, Stdio},
+};
+
+use anyhow::{Result, ensure};
+
+use crate::eventually;
+
+/// A process. Its start tells it from a later one with the same id.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Process {
+    id: u32,
+    start: u64,
+}
+
+impl Process {
+    pub(crate) fn of(id: u32) -> Option<Self> {
+        let stat = fs::read_to_string(format!("/proc/{id}/stat")).ok()?;
+        let mut fields = stat.rsplit_once(") ")?.1.split(' ');
+        fields.next().filter(|state| !matches!(*state, "Z" | "X"))?;
+        Some(Self { id, start: fields.nth(18)?.parse().ok()? })
+    }
+
+    fn is_running(self) -> bool {
+        Self::of(self.id) == Some(self)
+    }
+
+    pub(crate) fn command_line(self) -> String {
+        fs::read_to_string(format!("/proc/{}/cmdline", self.id)).unwrap_or_default().replace('\0', " ")
+    }
+
+    /// Says whether it was there to get the signal.
+    pub(crate) fn signal(self, name: &str) -> Result<bool> {
+        let mut kill = Command::new("sh");
+        kill.args(["-c", r#"kill -s "$0" "$1""#, name, &self.id.to_string()]).stderr(Stdio::null());
+        Ok(self.is_running() && kill.status()?.success())
+    }
+}
+
+/// The ids of a process's children, their children and so on. Those that were never waited for count.
+pub(crate) fn descendants(id: u32) -> Vec<u32> {
+    let parent = |id: u32| {
+        let stat = fs::read_to_string(format!("/proc/{id}/stat")).ok()?;
+        stat.rsplit_once(") ")?.1.split(' ').nth(1)?.parse::<u32>().ok()
+    };
+    let parents: Vec<_> = ids().filter_map(|id| Some((id, parent(id)?))).collect();
+    let mut found = vec![id];
+    let mut next = 0;
+    while let Some(&current) = found.get(next) {
+        found.extend(parents.iter().filter(|(_, parent)| *parent == current).map(|(child, _)| child));
+        next += 1;
+    }
+    found.split_off(1)
+}
+
+fn ids() -> impl Iterator<Item = u32> {
+    fs::read_dir("/proc")
+        .into_iter()
+        .flatten()
+        .filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok())
+}
+
+/// The processes that were seen below this one, and the orphans that still work in the scratch folder.
+pub(crate) struct Family {
+    folder: PathBuf,
+    members: BTreeSet<Process>,
+}
+
+impl Family {
+    pub(crate) fn of(folder: &Path) -> Self {
+        Self { folder: folder.to_owned(), members: BTreeSet::new() }
+    }
+
+    pub(crate) fn observe(&mut self) {
+        self.members.retain(|member| member.is_running());
+        self.members.extend(descendants(std::process::id()).into_iter().filter_map(Process::of));
+    }
+
+    pub(crate) fn wait_until_gone(mut self) -> Result<()> {
+        let works_here =
+            |id: &u32| fs::read_link(format!("/proc/{id}/cwd")).is_ok_and(|it| it == self.folder);
+        self.members.extend(ids().filter(works_here).filter_map(Process::of));
+        eventually(|| Ok(!self.members.iter().any(|member| member.is_running())))?;
+        self.observe();
+        let left: Vec<_> =
+            self.members.iter().map(|it| format!("{} `{}`", it.id, it.command_line())).collect();
+        ensure!(left.is_empty(), "these processes are left: {}", left.join(", "));
+        Ok(())
+    }
+}

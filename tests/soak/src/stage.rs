@@ -1,0 +1,155 @@
+//! The scratch home, its catalog, and what the tools and Kitbag leave in it.
+
+use std::{
+    fs::{self, File},
+    io::Read,
+    path::{Path, PathBuf},
+    process::{Command, Stdio},
+    sync::Arc,
+    thread,
+};
+
+use anyhow::{Context, Result, ensure};
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+use crate::{eventually, ledger::Ledger, options::Options};
+
+pub(crate) const LOADOUT: &str = "soak";
+/// The MCP servers that faults are aimed at. They alone keep a journal.
+pub(crate) const TARGETS: [&str; 3] = ["old", "new", "noisy"];
+pub(crate) const JOURNAL: &str = "journal";
+/// Low enough to be reached within the first minute.
+const AUDIT_ENTRIES: usize = 200;
+
+pub(crate) struct Stage {
+    scratch: TempDir,
+    folder: PathBuf,
+    kitbag: PathBuf,
+    fixture: PathBuf,
+    pub(crate) ledger: Arc<Ledger>,
+}
+
+impl Stage {
+    pub(crate) fn set(options: &Options) -> Result<Self> {
+        let scratch = TempDir::with_prefix("kitbag-soak-")?;
+        let folder = scratch.path().canonicalize()?;
+        let (kitbag, fixture) = (options.kitbag.clone(), options.fixture.clone());
+        let stage = Self { scratch, folder, kitbag, fixture, ledger: Arc::default() };
+        stage.apply(&stage.catalog())?;
+        Ok(stage)
+    }
+
+    fn catalog(&self) -> Value {
+        let server = |id: &str, args: &str, sharing: &str, timeout_ms: u32| {
+            let args: Vec<_> = args.split(' ').collect();
+            json!({ "id": id, "source": {
+                "type": "mcp", "command": self.fixture, "args": args, "sharing": sharing, "timeoutMs": timeout_ms,
+            } })
+        };
+        let action = |name: &str, script: &str| {
+            json!({
+                "name": name,
+                "description": "Runs a script",
+                "inputSchema": { "type": "object", "properties": { "text": { "type": "string" } } },
+                "target": { "args": ["-c", script, "{text}"] },
+            })
+        };
+        let tools = json!([
+            server("calm", "mcp", "client", 60_000),
+            server("stuck", "mcp", "shared", 1_000),
+            server("old", &format!("mcp --journal {JOURNAL}"), "client", 60_000),
+            server("new", &format!("mcp --era modern --journal {JOURNAL}"), "shared", 60_000),
+            server("noisy", &format!("mcp --banner --stderr-bytes 262144 --journal {JOURNAL}"), "client", 60_000),
+            { "id": "shell", "source": { "type": "cli", "command": "sh" }, "actions": [
+                action("say", r#"printf %s "$0""#),
+                action("note", &format!(r#"echo "$0" >> {JOURNAL}; sleep 0.1; printf %s "$0""#)),
+                action("linger", "trap '' TERM; sleep 600 & wait"),
+            ] },
+            self.edited("extra", 0),
+        ]);
+        let ids = ["calm", "stuck", "old", "new", "noisy", "shell", "extra"];
+        json!({ "tools": tools, "loadouts": { LOADOUT: { "toolIds": ids, "exposure": { "extra": "search" } } } })
+    }
+
+    /// A tool that differs with each edition.
+    pub(crate) fn edited(&self, id: &str, edition: u64) -> Value {
+        json!({
+            "id": id,
+            "source": { "type": "cli", "command": self.fixture },
+            "actions": [{ "name": "run", "description": format!("Counts zebras, edition {edition}") }],
+        })
+    }
+
+    pub(crate) fn folder(&self) -> &Path {
+        &self.folder
+    }
+
+    pub(crate) fn keep(self) -> PathBuf {
+        self.scratch.keep()
+    }
+
+    pub(crate) fn store_bytes(&self) -> u64 {
+        fs::metadata(self.folder.join("home/state.redb")).map_or(0, |file| file.len())
+    }
+
+    /// Kitbag, in an environment that reaches none of the developer's own state.
+    pub(crate) fn kitbag(&self, args: &[&str]) -> Result<Command> {
+        let log = File::options().create(true).append(true).open(self.folder.join("stderr.log"))?;
+        let mut command = Command::new(&self.kitbag);
+        command.args(args).current_dir(&self.folder).stdin(Stdio::null()).stdout(Stdio::null()).stderr(log);
+        command.env_clear().envs(std::env::var_os("PATH").map(|path| ("PATH", path)));
+        command.env("HOME", &self.folder).env("KITBAG_HOME", self.folder.join("home"));
+        command.env("KITBAG_VAULT_KEY", "5a".repeat(32));
+        command.env("KITBAG_MAX_AUDIT_ENTRIES", AUDIT_ENTRIES.to_string());
+        Ok(command)
+    }
+
+    /// Runs a command that has to succeed, and gives its stdout.
+    pub(crate) fn run(&self, args: &[&str]) -> Result<String> {
+        let mut child = self.kitbag(args)?.stdout(Stdio::piped()).spawn().context("cannot start Kitbag")?;
+        let mut stdout = child.stdout.take().context("no stdout")?;
+        let reader = thread::spawn(move || {
+            let mut text = String::new();
+            stdout.read_to_string(&mut text).map(|_| text)
+        });
+        let has_ended = eventually(|| Ok(child.try_wait()?.is_some()))?;
+        child.kill()?;
+        let status = child.wait()?;
+        ensure!(has_ended, "`kitbag {}` hangs", args.join(" "));
+        ensure!(
+            status.success(),
+            "`kitbag {}` ended with {status}; the log ends:\n{}",
+            args.join(" "),
+            self.tail()
+        );
+        Ok(reader.join().ok().context("the reader panicked")??)
+    }
+
+    pub(crate) fn apply(&self, file: &Value) -> Result<()> {
+        fs::write(self.folder.join("edit.json"), file.to_string())?;
+        self.run(&["apply", "edit.json"]).map(drop)
+    }
+
+    /// Checks what is on disk once every process has ended.
+    pub(crate) fn check_records(&self) -> Result<()> {
+        self.ledger.check_keys(&self.read(JOURNAL));
+        let log = self.read("stderr.log");
+        ensure!(!log.contains("panicked at"), "Kitbag panicked: see stderr.log");
+        let entries = self.run(&["log", "--json", "-n", "1000000"])?.matches("\"outcome\"").count();
+        ensure!(
+            (1..=AUDIT_ENTRIES).contains(&entries),
+            "the audit log has {entries} entries, not {AUDIT_ENTRIES}"
+        );
+        Ok(())
+    }
+
+    fn tail(&self) -> String {
+        let log = self.read("stderr.log");
+        log[log.floor_char_boundary(log.len().saturating_sub(500))..].to_owned()
+    }
+
+    fn read(&self, name: &str) -> String {
+        String::from_utf8_lossy(&fs::read(self.folder.join(name)).unwrap_or_default()).into_owned()
+    }
+}
