@@ -15,6 +15,7 @@ mod package;
 mod peers;
 mod programs;
 mod report;
+mod soak;
 mod suites;
 mod users;
 
@@ -43,6 +44,7 @@ fn run(args: &[&str]) -> Result<()> {
         ["ci", steps @ ..] => ci::run(ci::STEPS, steps),
         ["package", steps @ ..] => ci::run(package::STEPS, steps),
         ["cross", targets @ ..] => cross::run(targets),
+        ["soak", options @ ..] => soak::run(options),
         ["peers"] => needs::provide_all(),
         ["apis", folder] => checks::apis(folder),
         ["search", folder] => checks::search(folder),
@@ -58,6 +60,7 @@ fn usage() -> String {
          cargo xtask peers         install the real peers of the tests under target/peers\n\
          cargo xtask apis FOLDER   import each API document in the folder, and check every action\n\
          cargo xtask search FOLDER measure search on each set of tools and queries in the folder\n\
+         cargo xtask soak          mixed calls and faults, for [--minutes N] [--seed S] [--kitbag PATH]\n\
          cargo xtask bench         measure the release binary beside other gateways; see its --help\n\n\
          steps of ci: {}\n\
          steps of package: {}",
