@@ -20,7 +20,11 @@ pub(crate) fn home() -> Result<Home> {
             .data_dir()
             .join("kitbag"),
     };
-    Ok(Home::new(std::path::absolute(folder).map_err(|_| unknown())?))
+    let home = Home::new(std::path::absolute(folder).map_err(|_| unknown())?);
+    match env::var_os("KITBAG_STORE").filter(|url| !url.is_empty()) {
+        Some(url) => home.with_store(&url.to_string_lossy()).map_err(|error| error.context("KITBAG_STORE")),
+        None => Ok(home),
+    }
 }
 
 pub(crate) fn limits() -> Result<Limits> {

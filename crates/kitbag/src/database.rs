@@ -5,12 +5,9 @@ use std::sync::Arc;
 use kitbag_core::{Error, ErrorCode, Result};
 use kitbag_postgres::{Import, PostgresStore, PostgresUrl};
 use kitbag_redb::{RedbStore, Snapshot, StoredShelf};
-use kitbag_vault::{CiphertextStore, FileStore, KeySource, Selection, Vault};
+use kitbag_vault::{CiphertextStore, KeySource, Selection, Vault};
 
-use crate::{
-    Home,
-    keys::{self, HomeKeys},
-};
+use crate::{Home, keys};
 
 /// Records go in batches of about this size, so that memory does not grow with the home.
 const BATCH_BYTES: usize = 1 << 20;
@@ -37,11 +34,23 @@ pub fn open_postgres(url: &str) -> Result<PostgresStore> {
 }
 
 impl Home {
+    /// Keeps state and secrets in the database at a `postgres://` URL, in place of the folder. Its stores,
+    /// vaults and clones share one pool of connections.
+    pub fn with_store(mut self, url: &str) -> Result<Self> {
+        self.postgres = Some(open_postgres(url)?);
+        Ok(self)
+    }
+
+    /// The database that [`Self::with_store`] named.
+    pub fn postgres(&self) -> Option<&PostgresStore> {
+        self.postgres.as_ref()
+    }
+
     /// Copies all that the folder holds of every owner into an empty database, or nothing. The folder is
     /// left as it is. Secrets are sealed with the key in `KITBAG_VAULT_KEY` or `KITBAG_VAULT_KEY_FILE`.
     pub async fn copy_to(&self, database: &PostgresStore) -> Result<Copied> {
         let folder = self.path();
-        let (state, vault) = (folder.join("state.redb"), FileStore::new(folder.join("vault")));
+        let (state, vault) = (self.state_file(), self.vault_file());
         if !state.exists() {
             let message = format!("the home {} has no state to copy", folder.display());
             return Err(Error::new(ErrorCode::Usage, message).with_hint("check KITBAG_HOME"));
@@ -54,7 +63,7 @@ impl Home {
         if ciphertext.as_ref().is_some_and(|contents| !contents.entries.is_empty()) {
             let new: Arc<dyn KeySource> = keys::explicit()?.ok_or_else(keys::needs_explicit_key)?.into();
             // A home that has no place of its own for a key can only be sealed with the explicit one.
-            let old = HomeKeys(folder.to_owned()).kept().map_or_else(|_| new.clone(), Arc::from);
+            let old = self.keys().kept().map_or_else(|_| new.clone(), Arc::from);
             secrets = Vault::new(old, vault.clone()).sealed_for(new).await?;
         }
 

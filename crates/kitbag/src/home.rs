@@ -19,12 +19,18 @@ use crate::keys::{self, HomeKeys};
 #[derive(Clone, Debug)]
 pub struct Home {
     folder: PathBuf,
+    #[cfg(feature = "postgres")]
+    pub(crate) postgres: Option<kitbag_postgres::PostgresStore>,
 }
 
 impl Home {
     /// The home in `folder`. It is created, for its owner alone, when it is first needed.
     pub fn new(folder: impl Into<PathBuf>) -> Self {
-        Self { folder: folder.into() }
+        Self {
+            folder: folder.into(),
+            #[cfg(feature = "postgres")]
+            postgres: None,
+        }
     }
 
     /// The folder.
@@ -39,12 +45,38 @@ impl Home {
 
     /// Opens the home's store.
     pub fn store(&self) -> Result<Arc<dyn StateStore>> {
-        Ok(Arc::new(RedbStore::open(self.folder.join("state.redb"))?))
+        #[cfg(feature = "postgres")]
+        if let Some(postgres) = &self.postgres {
+            // The folder holds only what is this machine's own, so one that cannot be made stops nothing.
+            let mut folder = std::fs::DirBuilder::new();
+            #[cfg(unix)]
+            std::os::unix::fs::DirBuilderExt::mode(&mut folder, 0o700);
+            _ = folder.recursive(true).create(&self.folder);
+            return Ok(Arc::new(postgres.clone()));
+        }
+        Ok(Arc::new(RedbStore::open(self.state_file())?))
+    }
+
+    pub(crate) fn state_file(&self) -> PathBuf {
+        self.folder.join("state.redb")
+    }
+
+    /// Where the store is, in words that hold no password.
+    pub fn store_place(&self) -> String {
+        #[cfg(feature = "postgres")]
+        if let Some(postgres) = &self.postgres {
+            return postgres.url().to_string();
+        }
+        self.folder.display().to_string()
     }
 
     /// The same as [`Self::builder`], on a store that is open already or that wraps this home's.
     pub fn builder_on(&self, store: Arc<dyn StateStore>) -> Result<ToolboxBuilder> {
         let builder = crate::builder(store)?.private_path(&self.folder);
+        #[cfg(feature = "local-models")]
+        let builder = self.with_search_model(builder);
+        #[cfg(feature = "vault")]
+        let builder = self.keys().files().fold(builder, ToolboxBuilder::private_path);
         #[cfg(feature = "vault")]
         let builder = builder.credential_store(Arc::new(self.vault()));
         Ok(builder)
@@ -55,23 +87,43 @@ impl Home {
 impl Home {
     /// The home's vault. Its key is the first that is set of `KITBAG_VAULT_KEY`, `KITBAG_VAULT_KEY_FILE`
     /// and the file given to [`Self::keep_key_in`], and otherwise is in the OS keychain.
+    /// In PostgreSQL only the first two count.
     pub fn vault(&self) -> Vault {
-        Vault::new(HomeKeys(self.folder.clone()), FileStore::new(self.folder.join("vault")))
+        #[cfg(feature = "postgres")]
+        if let Some(postgres) = &self.postgres {
+            return Vault::new(self.keys(), postgres.clone());
+        }
+        Vault::new(self.keys(), self.vault_file())
+    }
+
+    pub(crate) fn vault_file(&self) -> FileStore {
+        FileStore::new(self.folder.join("vault"))
+    }
+
+    pub(crate) fn keys(&self) -> HomeKeys {
+        #[cfg(feature = "postgres")]
+        let is_shared = self.postgres.is_some();
+        #[cfg(not(feature = "postgres"))]
+        let is_shared = false;
+        HomeKeys { home: self.folder.clone(), is_shared }
     }
 
     /// Where the vault's key comes from, in words.
     pub fn key_place(&self) -> String {
-        HomeKeys(self.folder.clone()).describe()
+        self.keys().describe()
     }
 
     /// Fails if the place of the vault's key is out of reach. It need not hold a key yet.
     pub async fn check_key_place(&self) -> Result<()> {
-        HomeKeys(self.folder.clone()).read().await.map(drop)
+        self.keys().read().await.map(drop)
     }
 
     /// Keeps the vault's key in `file` from now on, or else in the OS keychain, and says where that is. A
     /// file that does not exist gets a new key. Secrets that are stored already move to the new key.
     pub async fn keep_key_in(&self, file: Option<&Path>) -> Result<String> {
+        if self.keys().is_shared {
+            return Err(keys::needs_explicit_key());
+        }
         let file = file.map(|file| std::path::absolute(file).unwrap_or_else(|_| file.to_owned()));
         let file = file.as_deref();
         let source: Arc<dyn KeySource> = match file {

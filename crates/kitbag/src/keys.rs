@@ -17,7 +17,11 @@ const KEY_FILE: &str = "KITBAG_VAULT_KEY_FILE";
 /// the OS keychain. One that is chosen and fails is an error: the next is never tried in its place.
 ///
 /// The choice is made when a secret is needed, so commands without one work whatever is set.
-pub(crate) struct HomeKeys(pub(crate) PathBuf);
+pub(crate) struct HomeKeys {
+    pub(crate) home: PathBuf,
+    /// The vault is in a database that several machines use, so only the variables count.
+    pub(crate) is_shared: bool,
+}
 
 impl HomeKeys {
     /// The files that may hold the key, which no confined tool is to read.
@@ -27,19 +31,23 @@ impl HomeKeys {
     }
 
     fn pointed(&self) -> io::Result<PathBuf> {
-        Ok(fs::read_to_string(self.0.join(POINTER))?.trim_end_matches(['\r', '\n']).into())
+        Ok(fs::read_to_string(self.home.join(POINTER))?.trim_end_matches(['\r', '\n']).into())
     }
 
     fn chosen(&self) -> Result<Box<dyn KeySource>> {
-        explicit()?.map_or_else(|| self.kept(), Ok)
+        match explicit()? {
+            Some(source) => Ok(source),
+            None if self.is_shared => Err(needs_explicit_key()),
+            None => self.kept(),
+        }
     }
 
     /// The home's own place for its key, whatever the environment says.
     pub(crate) fn kept(&self) -> Result<Box<dyn KeySource>> {
         match self.pointed() {
             Ok(file) => Ok(Box::new(KeyFile::new(file))),
-            Err(error) if error.kind() == io::ErrorKind::NotFound => keychain(&self.0),
-            Err(error) => Err(pointer_failed(&self.0, &error)),
+            Err(error) if error.kind() == io::ErrorKind::NotFound => keychain(&self.home),
+            Err(error) => Err(pointer_failed(&self.home, &error)),
         }
     }
 }
@@ -55,7 +63,6 @@ pub(crate) fn explicit() -> Result<Option<Box<dyn KeySource>>> {
     Ok(variable(KEY_FILE).map(|file| Box::new(KeyFile::new(file)) as _))
 }
 
-#[cfg(feature = "postgres")]
 pub(crate) fn needs_explicit_key() -> Error {
     Error::new(ErrorCode::Vault, "a vault in PostgreSQL takes its key only from the environment").with_hint(
         "set KITBAG_VAULT_KEY or KITBAG_VAULT_KEY_FILE to one key on every machine; `kitbag vault keygen` makes one",

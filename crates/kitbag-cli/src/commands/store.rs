@@ -30,15 +30,25 @@ pub(crate) async fn run(command: Command, context: &Context) -> Result<(), Failu
 
 async fn status(context: &Context) -> Result<(), Failure> {
     let revision = context.store()?.head(&OwnerId::local()).await?;
-    let place = context.home.path().display().to_string();
-    let lines = format!("store:    {place}\nrevision: {revision}");
-    let data = json!({ "store": place, "revision": revision });
+    let place = context.home.store_place();
+    let mut lines = format!("store:    {place}\nrevision: {revision}");
+    let mut data = json!({ "store": place, "revision": revision });
+    if let Some(postgres) = context.home.postgres() {
+        let status = postgres.status().await?;
+        let tls = if status.is_encrypted { "on" } else { "off" };
+        lines += &format!(
+            "\nserver:   PostgreSQL {}\ntls:      {tls}\nformat:   {}",
+            status.server, status.format
+        );
+        data["postgres"] =
+            json!({ "version": status.server, "tls": status.is_encrypted, "format": status.format });
+    }
     if context.json { output::json(&data) } else { output::data(&lines) }
 }
 
 async fn copy(url: Option<&str>, context: &Context) -> Result<(), Failure> {
     let named = url.map(kitbag::open_postgres).transpose()?;
-    let target = named.as_ref();
+    let target = named.as_ref().or(context.home.postgres());
     let target = target.ok_or_else(|| usage("no database is named", "give its URL, or set KITBAG_STORE"))?;
     let (copied, place) = (context.home.copy_to(target).await?, target.url().to_string());
     if context.json {

@@ -8,8 +8,8 @@ use crate::{commands::list, context::Context, output::count};
 pub(super) fn store(home: &Home, catalog: &Catalog) -> Vec<Finding> {
     let folder = home.path().display();
     let tools = count(catalog.tools().len(), "tool");
-    let mut findings =
-        vec![Subject::Store.ok(format!("{tools} at revision {}, in {folder}", catalog.revision()))];
+    let (revision, place) = (catalog.revision(), home.store_place());
+    let mut findings = vec![Subject::Store.ok(format!("{tools} at revision {revision}, in {place}"))];
     if is_open_to_others(home) {
         let remedy = format!("run `chmod 700 \"{folder}\"`");
         findings.push(Subject::Store.warning("other users can look into its folder", remedy));
