@@ -21,6 +21,8 @@ pub(crate) const TARGETS: [&str; 3] = ["old", "new", "noisy"];
 pub(crate) const JOURNAL: &str = "journal";
 /// Low enough to be reached within the first minute.
 const AUDIT_ENTRIES: usize = 200;
+/// Processes that write at once each prune without the others' batches, until the next write.
+const AUDIT_EXCESS: usize = 150;
 
 pub(crate) struct Stage {
     scratch: TempDir,
@@ -138,7 +140,7 @@ impl Stage {
         ensure!(!log.contains("panicked at"), "Kitbag panicked: see stderr.log");
         let entries = self.run(&["log", "--json", "-n", "1000000"])?.matches("\"outcome\"").count();
         ensure!(
-            (1..=AUDIT_ENTRIES).contains(&entries),
+            (1..=AUDIT_ENTRIES + AUDIT_EXCESS).contains(&entries),
             "the audit log has {entries} entries, not {AUDIT_ENTRIES}"
         );
         Ok(())
