@@ -7,6 +7,7 @@ use kitbag_net::{Net, parse_url};
 use kitbag_ports::{Launch, RunningTool, ToolDriver, async_trait};
 
 /// Runs those of a driver's tools that have `publicOnly`. The driver is one on `net`.
+#[cfg_attr(not(any(feature = "api", feature = "mcp")), expect(dead_code, reason = "no driver dials"))]
 pub(crate) struct Driver<D> {
     pub(crate) driver: D,
     pub(crate) net: Net,
