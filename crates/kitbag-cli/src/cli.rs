@@ -43,7 +43,7 @@ pub(crate) struct Cli {
 
 #[derive(Subcommand)]
 pub(crate) enum Command {
-    /// Connect an MCP server, an HTTP API or a GraphQL endpoint
+    /// Connect an MCP server, an HTTP API, a GraphQL endpoint or a folder
     Add(Box<add::Args>),
     /// Add or update a toolbox file's tools and loadouts, as one revision
     Apply(apply::Args),

@@ -1,5 +1,8 @@
 //! The help: commands in groups, first steps first, and an example for each.
 
+#[cfg(test)]
+mod reference;
+
 use std::fmt::Write;
 
 use clap::{Command, CommandFactory};
