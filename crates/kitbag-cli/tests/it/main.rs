@@ -20,8 +20,10 @@ mod files;
 mod habits;
 mod importing;
 mod installing;
+mod limits;
 mod logins;
 mod managing;
+mod manual;
 mod models;
 mod needs_node_python;
 #[cfg(unix)]
