@@ -4,6 +4,8 @@
 
 mod files;
 mod formats;
+#[cfg(unix)]
+mod presences;
 mod processes;
 mod records;
 
