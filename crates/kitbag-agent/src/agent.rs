@@ -100,12 +100,12 @@ impl Agent {
     }
 
     /// Sets the name under which sessions remember the model. The default is its id.
-    pub fn named(self, name: impl Into<String>) -> Self {
+    pub fn with_name(self, name: impl Into<String>) -> Self {
         Self { name: name.into(), ..self }
     }
 
     /// Sets the model's price. Without one, no cost is known.
-    pub fn priced(self, price: Option<Price>) -> Self {
+    pub fn with_price(self, price: Option<Price>) -> Self {
         Self { price, ..self }
     }
 
@@ -115,7 +115,7 @@ impl Agent {
     }
 
     /// Shows `observer` each update.
-    pub fn observed_by(self, observer: impl Fn(Update<'_>) + Send + Sync + 'static) -> Self {
+    pub fn with_observer(self, observer: impl Fn(Update<'_>) + Send + Sync + 'static) -> Self {
         Self { observer: Arc::new(observer), ..self }
     }
 

@@ -116,7 +116,7 @@ impl Sessions {
     }
 
     /// Cancels a session's run, and deletes the session with its messages and its ledger.
-    pub async fn delete(&self, id: &SessionId) -> Result<()> {
+    pub async fn remove(&self, id: &SessionId) -> Result<()> {
         let lease = self.end(id).await?;
         self.toolbox.store().delete_session(self.toolbox.owner(), lease.session.clone()).await?;
         self.delete_notes(id).await?;
@@ -189,7 +189,7 @@ impl Sessions {
 
     /// Drops a pending request, so that no later call can use it. It may be gone already.
     pub(crate) async fn withdraw(&self, request: &str) {
-        let _ = self.toolbox.decide(request, false).await;
+        let _ = self.toolbox.decide_approval(request, false).await;
     }
 
     /// Waits until another process asks the session's worker to stop.

@@ -4,13 +4,13 @@
 //! | --- | --- | --- | --- |
 //! | `StateStore` | [`state_store_contract!`] | [`StoreHarness`] | [`MemoryStore`] |
 //! | `CredentialStore` | [`credential_store_contract!`] | [`CredentialHarness`] | [`MemoryCredentials`] |
-//! | `Authorizer` | [`authorizer_contract!`] | [`authorizer::AuthorizerHarness`] | [`authorizer::FakeAuthorizer`] |
+//! | `Authorizer` | [`authorizer_contract!`] | [`AuthorizerHarness`] | [`FakeAuthorizer`] |
 //! | `Logger` | [`logger_contract!`] | [`LoggerHarness`] | [`MemoryLogger`] |
 //! | `CallObserver` | [`call_observer_contract!`] | [`ObserverHarness`] | [`MemoryObserver`] |
 //! | `ToolDriver` | [`tool_driver_contract!`] | [`DriverHarness`] | [`FakeDriver`] |
 //! | `ToolDriver` that keeps a server | [`server_driver_contract!`] too | [`DriverHarness`] | |
 //! | `ToolDriver` that reports progress | [`progress_driver_contract!`] too | [`ProgressHarness`] | |
-//! | `ModelProvider` | [`model_contract!`], and [one for each capability](model) | [`model::ModelHarness`] | [`model::FakeModel`] |
+//! | `ModelProvider` | [`model_contract!`], and [one for each capability](model) | [`ModelHarness`] | [`FakeModel`] |
 //! | `Caller` | [`caller_contract!`] | [`CallerHarness`] | [`RecordingCaller`] |
 //! | `Caller` that passes things on | [`attended_caller_contract!`] too | [`AttendedHarness`] | |
 //!
@@ -38,11 +38,13 @@ pub mod observer;
 mod run;
 pub mod store;
 
+pub use authorizer::{AuthorizerHarness, FakeAuthorizer};
 pub use caller::{AttendedHarness, CallerHarness, Heard, RecordingCaller};
 pub use credentials::{CredentialHarness, MemoryCredentials};
 pub use driver::{Behaviour, DriverHarness, FakeDriver, FakeDriverHarness, Probe, ProgressHarness};
 pub use kitbag_ports::async_trait;
-pub use logger::{LoggerHarness, MemoryLogger, MemoryLoggerHarness, Record};
+pub use logger::{LogRecord, LoggerHarness, MemoryLogger, MemoryLoggerHarness};
+pub use model::{FakeModel, ModelHarness};
 pub use observer::{MemoryObserver, ObserverHarness};
 pub use run::{DEADLINE, Failure, run_case};
 pub use store::{MemoryStore, SharedStore, StoreHarness};

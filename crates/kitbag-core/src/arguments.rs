@@ -6,6 +6,7 @@ use serde_json::{Map, Value};
 use crate::{Error, ErrorCode, Input, Result};
 
 /// The arguments of a tool that is a Rust function, read with errors that tell a model how to mend its call.
+#[doc(hidden)]
 pub struct Arguments {
     tool: &'static str,
     usage: &'static str,

@@ -134,7 +134,7 @@ impl Catalog {
     }
 
     /// Whether `selector` names something here, or may once a tool is captured.
-    pub fn knows(&self, selector: &Selector) -> bool {
+    pub(crate) fn knows(&self, selector: &Selector) -> bool {
         match selector {
             Selector::Tool(id) => self.tools.contains_key(id),
             Selector::Action(id) => self

@@ -308,6 +308,7 @@ impl std::error::Error for Error {}
 /// It is written as the message, then a line each for `hint:`, `key:` and `code:`, so that
 /// [`Error::from_serde`] can put it together again.
 #[derive(Debug)]
+#[doc(hidden)]
 pub struct Flattened(Error);
 
 impl From<Error> for Flattened {
@@ -336,6 +337,7 @@ impl Error {
     ///
     /// Its place is relative to the value that was being read. A message that serde made itself
     /// gives `None`.
+    #[doc(hidden)]
     pub fn from_serde(text: &str) -> Option<Self> {
         let (rest, code) = text.rsplit_once("\ncode: ")?;
         let code = code.split(' ').next()?;

@@ -35,30 +35,42 @@ pub enum Verdict {
 #[allow(missing_docs, reason = "each variant says what its fields are")]
 pub enum Rule {
     /// These `patterns` of the tool's `deny` fit it.
+    #[non_exhaustive]
     Denied { patterns: Vec<Pattern> },
     /// None of the `patterns` of the tool's `allow` fits it.
+    #[non_exhaustive]
     NotAllowed { patterns: Vec<Pattern> },
     /// No loadout is given, and its tool has this many `actions`, which decides the `exposure`.
+    #[non_exhaustive]
     DefaultLoadout { actions: usize, exposure: Exposure },
     /// These `entries` of `toolIds` name it. There may be none.
+    #[non_exhaustive]
     ToolIds { entries: Vec<Selector> },
     /// The loadout is `readOnly`, and this is its `effect`.
+    #[non_exhaustive]
     ReadOnly { effect: Effect },
     /// This `entry` sets its `exposure`, and `beats` the others that name it.
+    #[non_exhaustive]
     Exposure { entry: Selector, exposure: Exposure, beats: Vec<(Selector, Exposure)> },
     /// No entry of `exposure` names it.
     DefaultExposure,
     /// Its `tool` has this `status`, for this `reason`.
+    #[non_exhaustive]
     Connection { tool: ToolId, status: ConnectionStatus, reason: Option<String> },
     /// These `entries` of `confirm` ask for an approval.
+    #[non_exhaustive]
     Confirm { entries: Vec<Selector> },
     /// This `argument` has a fixed `value`.
+    #[non_exhaustive]
     Pin { argument: String, value: JsonText },
     /// The loadout's `limit`.
+    #[non_exhaustive]
     LoadoutRateLimit { limit: RateLimit },
     /// Its tool's `limit`.
+    #[non_exhaustive]
     ToolRateLimit { limit: RateLimit },
     /// A result may have this many `bytes`.
+    #[non_exhaustive]
     ResultBudget { bytes: usize },
 }
 

@@ -55,6 +55,7 @@ mod tool;
 mod uri_template;
 mod view;
 
+#[doc(hidden)]
 pub use arguments::Arguments;
 pub use capture::{Capture, Era};
 pub use catalog::{Catalog, Change, Revision, ToolboxFile};
@@ -63,7 +64,9 @@ pub use connection::{Connection, ConnectionStatus, CredentialRef};
 pub use definition::*;
 pub use digest::Digest;
 pub use drift::{Difference, Drift, Hold};
-pub use error::{Error, ErrorCode, ErrorKind, Flattened, ProtocolError, Result, Warning};
+#[doc(hidden)]
+pub use error::Flattened;
+pub use error::{Error, ErrorCode, ErrorKind, ProtocolError, Result, Warning};
 pub use explain::{Explanation, Rule, Verdict};
 pub use id::{ActionId, ActionName, LoadoutName, OwnerId, RunOnceKey, SessionId, ToolId};
 pub use input::Input;
@@ -76,8 +79,8 @@ pub use place::{Place, Step};
 pub use policy::RateLimit;
 pub use portable::portable_schema;
 pub use result::ToolResult;
-pub use search::results::SearchResults;
 pub use search::Passages;
+pub use search::results::SearchResults;
 pub use selector::{Pattern, Selector};
 pub use signature::{JsonType, Parameter};
 pub use suggest::nearest;

@@ -45,7 +45,7 @@ pub(crate) fn effect_named(entry: &Selector) -> Option<Effect> {
 
 impl Loadout {
     /// The least `resultBudget`: a preview has to hold its handle and say how to use it.
-    pub const MIN_RESULT_BUDGET: usize = 500;
+    pub(crate) const MIN_RESULT_BUDGET: usize = 500;
 
     /// Whether a person has to approve a call of `action`. An effect covers the more harmful ones too.
     pub fn needs_approval(&self, action: &Action) -> bool {

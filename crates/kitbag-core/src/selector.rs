@@ -50,6 +50,7 @@ impl Pattern {
 /// One entry of a loadout: a whole tool, one action, or the actions whose ids fit a pattern.
 #[derive(Clone, PartialEq, Eq, Hash, Deserialize)]
 #[serde(try_from = "String")]
+#[non_exhaustive]
 pub enum Selector {
     /// Every action of a tool.
     Tool(ToolId),

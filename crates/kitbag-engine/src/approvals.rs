@@ -3,14 +3,11 @@
 use std::time::Duration;
 
 use kitbag_core::{Digest, Error, ErrorCode, JsonText, Result};
-use kitbag_ports::{ApprovalRequest, Caller, Question, QuestionKind, Shelf, Timestamp, Write};
+use kitbag_ports::{ApprovalRequest, Caller, Question, QuestionKind, Record as _, Shelf, Timestamp, Write};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use crate::{
-    Toolbox,
-    records::{self, decode, encode},
-};
+use crate::{Toolbox, records};
 
 const APPROVALS: Shelf = Shelf("approvals");
 /// How long a question stays open.
@@ -56,7 +53,7 @@ impl Toolbox {
     }
 
     /// Lets the call of a pending request run once when it is made again, or with `approve` false, drops it.
-    pub async fn decide(&self, id: &str, approve: bool) -> Result<PendingApproval> {
+    pub async fn decide_approval(&self, id: &str, approve: bool) -> Result<PendingApproval> {
         let stored = self.0.records.under::<PendingApproval>(APPROVALS, "").await?;
         let found =
             stored.into_iter().find(|(_, pending)| pending.id == id && pending.expires_at > Timestamp::now());
@@ -68,9 +65,9 @@ impl Toolbox {
             .with_hint("see `kitbag approve` for those that wait")
         };
         let (key, mut pending) = found.ok_or_else(unknown)?;
-        let expected = Some(encode(&pending)?);
+        let expected = Some(pending.encode()?);
         (pending.approved, pending.expires_at) = (approve, records::from_now(LIFETIME));
-        let value = approve.then(|| encode(&pending)).transpose()?;
+        let value = approve.then(|| pending.encode()).transpose()?;
         let is_decided =
             self.0.records.try_write(vec![Write::Swap { shelf: APPROVALS, key, expected, value }]).await?;
         is_decided.then_some(pending).ok_or_else(unknown)
@@ -96,7 +93,7 @@ impl Toolbox {
         let stored = self.0.records.get(APPROVALS, &key).await?;
         let known = stored
             .as_ref()
-            .map(decode::<PendingApproval>)
+            .map(PendingApproval::decode)
             .transpose()?
             .filter(|pending| pending.expires_at > Timestamp::now());
         let spend =
@@ -162,7 +159,7 @@ impl Toolbox {
                 writes.push(Write::Swap {
                     shelf: APPROVALS,
                     key,
-                    expected: Some(encode(&old)?),
+                    expected: Some(old.encode()?),
                     value: None,
                 });
             }
@@ -170,7 +167,7 @@ impl Toolbox {
                 shelf: APPROVALS,
                 key: key.clone(),
                 expected: None,
-                value: Some(encode(&pending)?),
+                value: Some(pending.encode()?),
             });
             if self.0.records.try_write(writes).await? {
                 return Ok(id);

@@ -48,7 +48,7 @@ mod view;
 pub use approvals::PendingApproval;
 pub use audit::AuditRecord;
 pub use builder::ToolboxBuilder;
-pub use edit::{LoginStep, MirrorOptions, Outcome, Pending, Refreshed};
+pub use edit::{LoginStep, MirrorOptions, Outcome, PendingTool, Refreshed};
 pub use gate::{CallRequest, OfferingRequest};
 pub use kitbag_ports::CallOutcome;
 pub use live::LiveView;
@@ -57,7 +57,9 @@ pub use own_tools::{Intent, OwnTool};
 pub use results::{ResultPart, ResultQuery};
 pub use semantic::IndexProgress;
 pub use subscription::Subscription;
-pub use supervisor::{Event, EventKind, LastError, RecoveryPolicy, ServerState, ToolHealth};
+pub use supervisor::{
+    LastError, RecoveryPolicy, ServerEvent, ServerEventKind, ServerEvents, ServerState, ToolHealth,
+};
 pub use system::SystemTool;
 pub use toolbox::{Client, ToolReport, Toolbox};
 pub use view::{PreparedView, ViewRequest};

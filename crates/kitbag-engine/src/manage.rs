@@ -96,6 +96,7 @@ pub enum Management {
 #[non_exhaustive]
 pub enum Managed {
     /// The catalog.
+    #[non_exhaustive]
     Overview {
         /// Its revision.
         revision: Revision,

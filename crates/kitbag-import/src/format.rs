@@ -4,6 +4,7 @@ use std::{fmt, path::Path};
 
 /// How a document is written.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub enum Format {
     /// JSON, with comments and trailing commas.
     Json,

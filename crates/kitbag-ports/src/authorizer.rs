@@ -68,6 +68,7 @@ impl LoginRequest {
 
 /// How a login goes on.
 #[derive(Clone, Debug)]
+#[non_exhaustive]
 pub enum LoginStart {
     /// A person has to open a page.
     Browser {

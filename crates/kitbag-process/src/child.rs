@@ -20,6 +20,7 @@ const POLLS: usize = 100;
 
 /// The standard input and output of a [`Child`]. Dropping `stdin` is the end of its input.
 #[derive(Debug)]
+#[non_exhaustive]
 pub struct Pipes {
     /// What the program reads.
     pub stdin: ChildStdin,

@@ -1,6 +1,7 @@
 //! One catalog of an agent's tools, granted by loadouts and run through one gate.
 //!
-//! This crate wires the usual adapters into a [`Toolbox`], and re-exports what is needed to use it.
+//! This crate wires the usual adapters into a [`Toolbox`], and re-exports what is needed to use it: the
+//! items of `kitbag-core` and `kitbag-engine` at its root, and other crates as modules, such as [`ports`].
 //!
 //! ```
 //! use kitbag::{ActionDefinition, CallRequest, Home, Input, Loadout, SystemTool, ToolResult, ViewRequest};
@@ -34,7 +35,7 @@
 //! | `vault`, `keychain` | secrets in the home, encrypted; their key in the OS keychain |
 //! | `oauth` | logging in with OAuth |
 //! | `models`, `local-models` | model providers; those that run in this process, and with them search by meaning |
-//! | `agent` | the built-in agent, and `Models`: the named models that it runs on |
+//! | `agent` | the built-in agent, and `NamedModels`: the named models that it runs on |
 //! | `import` | toolbox files |
 //! | `server` | serving a loadout over MCP |
 //! | `setup` | agents' config files, and projects |
@@ -72,8 +73,26 @@ pub use home::Home;
 pub use kitbag_agent as agent;
 #[cfg(feature = "api")]
 pub use kitbag_api as api;
-pub use kitbag_core::*;
-pub use kitbag_engine::*;
+pub use kitbag_core::{
+    Action, ActionDefinition, ActionId, ActionName, ApiSource, Argument, AuthScheme, BodyEncoding, BodyField,
+    CALL_TOOL, Capture, Catalog, Challenge, Change, CliSource, ClientAuth, CommandTarget, Connection,
+    ConnectionStatus, CredentialRef, Difference, Digest, Drift, Effect, Endpoint, Era, Error, ErrorCode,
+    ErrorKind, Explanation, Exposure, FilesSource, GrantType, GraphqlSource, GraphqlTarget, Hold, HttpBody,
+    HttpMethod, HttpParameter, HttpTarget, HttpUrl, ImportOptions, Input, InputMode, JsonText, JsonType,
+    Limits, Loadout, LoadoutName, Location, MAX_EXPOSED_NAME, McpSource, McpTransport, OAuth, ObjectWriter,
+    Offer, Offered, Offering, OfferingKind, Offerings, OwnerId, Parameter, ParameterPlace, Passages, Pattern,
+    Piece, Place, Process, ProtocolError, RESULT_TOOL, RateLimit, RequestSignature, Result, Revision, Rule,
+    RunOnceKey, SEARCH_TOOL, Sandbox, SearchResults, SecretKind, SecretName, SecretSlot, Selector, SessionId,
+    Sharing, Source, SourceKind, Step, Style, Target, Template, Tool, ToolDefinition, ToolId, ToolResult,
+    ToolboxFile, Verdict, View, Visible, Warning, fill_secrets, nearest, portable_schema,
+};
+pub use kitbag_engine::{
+    AuditRecord, CallOutcome, CallRequest, Client, IndexProgress, Intent, LastError, LiveView, LoginStep,
+    ManagePolicy, Managed, Management, MirrorOptions, OfferingRequest, Outcome, OwnTool, PendingApproval,
+    PendingTool, PreparedView, RecoveryPolicy, Refreshed, ResultPart, ResultQuery, ServerEvent,
+    ServerEventKind, ServerEvents, ServerState, Subscription, SystemTool, ToolHealth, ToolReport, Toolbox,
+    ToolboxBuilder, ViewRequest,
+};
 #[cfg(feature = "import")]
 pub use kitbag_import as import;
 #[cfg(feature = "models")]
@@ -94,9 +113,9 @@ pub use kitbag_tracing as tracing;
 #[cfg(feature = "vault")]
 pub use kitbag_vault as vault;
 #[cfg(feature = "agent")]
-pub use named_models::{ModelApi, ModelKey, ModelList, ModelName, ModelSettings, Models, OpenModel};
+pub use named_models::{ModelApi, ModelKey, ModelList, ModelName, ModelSettings, NamedModels, OpenModel};
 #[cfg(feature = "command")]
 pub use program::locate_program;
+pub use wiring::builder;
 #[cfg(feature = "net")]
 pub use wiring::with_net;
-pub use wiring::{EnvironmentResolver, builder};

@@ -65,6 +65,11 @@ mod logins {
                     LoginStart::Browser { url, pending: marked(&pending) }
                 }
                 LoginStart::Done(grant) => LoginStart::Done(marked_grant(grant)),
+                // Without a mark, it would go on outside the address policy.
+                _ => {
+                    let cause = "this kind of login cannot be kept to public addresses";
+                    return Err(kitbag_core::Error::new(kitbag_core::ErrorCode::Usage, cause));
+                }
             })
         }
 

@@ -54,7 +54,7 @@ pub fn with_net(builder: ToolboxBuilder, net: &kitbag_net::Net) -> ToolboxBuilde
 /// Takes each reference in `secretFrom` as the name of an environment variable. An empty one has no value,
 /// since that is what pipelines give for a secret that is not set.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct EnvironmentResolver;
+struct EnvironmentResolver;
 
 #[async_trait]
 impl SecretResolver for EnvironmentResolver {

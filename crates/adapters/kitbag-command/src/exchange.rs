@@ -31,7 +31,7 @@ pub(crate) struct Finished {
 /// Writes `input`, keeps the first `keep` bytes of stdout, and returns when the process has ended.
 pub(crate) async fn exchange(
     child: &Child,
-    Pipes { mut stdin, mut stdout }: Pipes,
+    Pipes { mut stdin, mut stdout, .. }: Pipes,
     input: &[u8],
     keep: usize,
     overflow: Overflow,

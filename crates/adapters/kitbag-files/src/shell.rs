@@ -60,7 +60,7 @@ pub(crate) fn command_line(input: Input) -> Result<String> {
 /// Lets the command run to its end, however much it writes.
 pub(crate) async fn finish(
     child: &Child,
-    Pipes { stdin, mut stdout }: Pipes,
+    Pipes { stdin, mut stdout, .. }: Pipes,
     max_bytes: usize,
 ) -> ToolResult {
     drop(stdin);

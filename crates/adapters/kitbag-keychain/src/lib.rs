@@ -21,7 +21,7 @@ use kitbag_vault::{KeySource, VaultKey};
 use tokio::sync::oneshot;
 
 /// How long the keychain gets by default: enough to type a password at its prompt.
-pub const DEFAULT_DEADLINE: Duration = Duration::from_secs(30);
+const DEFAULT_DEADLINE: Duration = Duration::from_secs(30);
 
 const SERVICE: &str = "kitbag";
 const WITHOUT_KEYCHAIN: &str = "run `kitbag vault init --key-file FILE` to keep the key in a file, \

@@ -4,16 +4,15 @@
 //! newer format is refused untouched. While the server is away, work fails with `ErrorCode::Store`;
 //! afterwards the same handles work again.
 //!
-//! ```no_run
-//! use kitbag_core::OwnerId;
-//! use kitbag_ports::CatalogStore;
+//! ```
 //! use kitbag_postgres::PostgresStore;
 //! use kitbag_vault::{KeyFile, Vault};
 //!
-//! # async fn example() -> kitbag_core::Result<()> {
+//! # #[tokio::main(flavor = "current_thread")]
+//! # async fn main() -> kitbag_core::Result<()> {
 //! let store = PostgresStore::new("postgres://kitbag@db.example/kitbag?sslmode=verify-full".parse()?)?;
 //! let vault = Vault::new(KeyFile::new("/run/secrets/kitbag-key"), store.clone());
-//! let newest = store.head(&OwnerId::local()).await?;
+//! assert!(store.url().to_string().starts_with("postgres://kitbag@db.example"));
 //! # Ok(())
 //! # }
 //! ```

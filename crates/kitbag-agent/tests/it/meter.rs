@@ -57,7 +57,7 @@ async fn requests_in_flight_count_for_every_meter_of_the_account() {
 #[tokio::test(start_paused = true)]
 async fn a_budget_stops_a_session_until_it_is_raised() {
     let (rig, model) = (Rig::new(), FakeModel::answering(|_| Turn::call("shop_pay", "{}")));
-    let (agent, mut task, mut more) = (rig.agent(&model).priced(price()), task(), Bounds::default());
+    let (agent, mut task, mut more) = (rig.agent(&model).with_price(price()), task(), Bounds::default());
     (task.bounds.budget.cost, more.budget.cost) = ("30".parse().ok(), "75".parse().ok());
     let session = agent.run(task).await.unwrap();
     assert_eq!(

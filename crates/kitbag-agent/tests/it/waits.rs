@@ -38,7 +38,7 @@ async fn a_call_waits_until_it_is_approved_and_its_neighbour_runs_once() {
     assert_eq!(agent.follow_up(&session.id, task()).await.unwrap_err().code(), ErrorCode::Usage);
     assert!(rig.sessions.sweep().await.unwrap().is_empty());
 
-    rig.toolbox.decide(&request(&session), true).await.unwrap();
+    rig.toolbox.decide_approval(&request(&session), true).await.unwrap();
     assert_eq!(answer(&resume(&agent, &session).await), "Done");
     assert_eq!(rig.calls(), ["dump", "pay"]);
 }
@@ -46,7 +46,7 @@ async fn a_call_waits_until_it_is_approved_and_its_neighbour_runs_once() {
 #[tokio::test(start_paused = true)]
 async fn the_model_hears_of_a_denial() {
     let (rig, model, agent, session) = waiting(pay()).await;
-    rig.toolbox.decide(&request(&session), false).await.unwrap();
+    rig.toolbox.decide_approval(&request(&session), false).await.unwrap();
     assert_eq!(answer(&resume(&agent, &session).await), "Done");
     assert!(heard(&model)[0].contains("was not approved") && rig.calls().is_empty());
 }
@@ -70,7 +70,7 @@ async fn a_request_that_has_expired_is_made_again() {
 async fn each_of_two_equal_calls_needs_its_own_approval() {
     let (rig, model, agent, mut session) = waiting(pay().and_call("shop_pay", "{}")).await;
     for paid in [1, 2] {
-        rig.toolbox.decide(&request(&session), true).await.unwrap();
+        rig.toolbox.decide_approval(&request(&session), true).await.unwrap();
         session = resume(&agent, &session).await;
         assert_eq!(rig.calls().len(), paid);
     }

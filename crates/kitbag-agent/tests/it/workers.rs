@@ -113,6 +113,6 @@ async fn deleting_leaves_no_record() {
                 rig.toolbox.store().records(rig.toolbox.owner(), Shelf(shelf), &Scan::default()).await;
             assert_eq!(records.unwrap().is_empty(), is_deleted, "{shelf}");
         }
-        assert_eq!(rig.sessions.delete(&session.id).await.is_err(), is_deleted);
+        assert_eq!(rig.sessions.remove(&session.id).await.is_err(), is_deleted);
     }
 }

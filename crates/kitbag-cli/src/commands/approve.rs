@@ -26,7 +26,7 @@ pub(crate) struct Args {
 pub(crate) async fn run(Args { id, deny }: Args, context: &Context) -> Result<(), Failure> {
     let toolbox = context.toolbox().await?;
     let Some(id) = id else { return list(&toolbox.approvals().await?, context) };
-    let decided = toolbox.decide(&id, !deny).await?;
+    let decided = toolbox.decide_approval(&id, !deny).await?;
     if context.json {
         output::json(&decided)?;
     } else {

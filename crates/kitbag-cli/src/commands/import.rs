@@ -119,7 +119,7 @@ pub(super) fn places() -> Result<Places> {
 /// One client's broken config keeps no other from being imported.
 fn every_client(places: &Places, context: &Context) -> Vec<Found> {
     let read = |client| Found::of_client(client, places, &context.limits).inspect_err(left_out).ok()?;
-    Client::ALL.into_iter().filter_map(read).collect()
+    Client::ALL.iter().copied().filter_map(read).collect()
 }
 
 async fn named(from: &str, places: &Places, context: &Context) -> Result<Found> {
@@ -282,7 +282,7 @@ fn print(rows: &[Row<'_>], context: &Context) -> Result<(), Failure> {
 
 /// Importing runs a config's commands, and a project's config is by whoever wrote the project.
 fn suggest_project_files(places: &Places) {
-    for client in Client::ALL {
+    for &client in Client::ALL {
         let file =
             places.project_file(client).filter(|file| file.is_file() && *file != places.user_file(client));
         if let Some(name) = file.as_deref().and_then(|file| file.strip_prefix(places.working()).ok()) {

@@ -67,6 +67,11 @@ pub(crate) async fn run(args: Args, context: &Context) -> Result<(), Failure> {
             };
             tokio::time::timeout(PATIENCE, finish(toolbox, id, callback)).await.map_err(late)??
         }
+        _ => {
+            let error =
+                Error::new(ErrorCode::Usage, format!("`{id}` has a kind of login that is not supported"));
+            return Err(error.with_hint("upgrade Kitbag").into());
+        }
     };
     let actions = output::count(toolbox.tool(id).await?.tool.actions().len(), "action");
     report(&outcome, &format!("Logged in to {id}, with {actions}"), context)

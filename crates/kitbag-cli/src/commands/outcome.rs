@@ -1,6 +1,6 @@
 //! Reports what an edit did.
 
-use kitbag::{Outcome, Pending};
+use kitbag::{Outcome, PendingTool};
 use serde_json::json;
 
 use crate::{context::Context, failure::Failure, output};
@@ -24,7 +24,7 @@ pub(super) fn report(outcome: &Outcome, done: &str, context: &Context) -> Result
 
 /// Says how to connect each tool that waits for it.
 pub(super) fn warn_of_pending(outcome: &Outcome, context: &Context) {
-    for Pending { tool, missing, needs_login, .. } in &outcome.pending {
+    for PendingTool { tool, missing, needs_login, .. } in &outcome.pending {
         let names: Vec<_> = missing.iter().map(|slot| slot.name.as_str()).collect();
         let (state, command) = match (names.is_empty(), needs_login) {
             (true, true) => ("waits for a login".to_owned(), "login"),

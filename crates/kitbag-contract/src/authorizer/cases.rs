@@ -8,7 +8,7 @@ use super::AuthorizerHarness;
 async fn begin(harness: &impl AuthorizerHarness, request: LoginRequest) -> (String, SecretString) {
     match harness.authorizer().begin(request).await.expect("the login begins") {
         LoginStart::Browser { url, pending } => (url, pending),
-        LoginStart::Done(_) => panic!("a login by browser was done without one"),
+        _ => panic!("a login by browser was done without one"),
     }
 }
 

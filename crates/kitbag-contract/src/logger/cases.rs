@@ -4,7 +4,7 @@ use std::thread;
 
 use kitbag_ports::{Field, Level, LoggerExt, Timestamp, fields};
 
-use super::{LoggerHarness, Record};
+use super::{LogRecord, LoggerHarness};
 
 const LEVELS: [Level; 5] = [Level::Trace, Level::Debug, Level::Info, Level::Warn, Level::Error];
 
@@ -21,7 +21,7 @@ fn assert_fields(harness: &impl LoggerHarness, expected: &[&[Field<'_>]]) {
     }
 }
 
-fn levels(records: &[Record]) -> Vec<Level> {
+fn levels(records: &[LogRecord]) -> Vec<Level> {
     records.iter().map(|record| record.level).collect()
 }
 

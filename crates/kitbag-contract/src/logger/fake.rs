@@ -7,7 +7,7 @@ use std::{
 
 use kitbag_ports::{Field, FieldValue, Level, Logger, Timestamp};
 
-use super::{LoggerHarness, Record};
+use super::{LogRecord, LoggerHarness};
 use crate::run::lock;
 
 /// A logger for tests. Clones and children share their records. By default every level is enabled.
@@ -15,7 +15,7 @@ use crate::run::lock;
 pub struct MemoryLogger {
     least: Level,
     bindings: BTreeMap<&'static str, FieldValue<'static>>,
-    records: Arc<Mutex<Vec<Record>>>,
+    records: Arc<Mutex<Vec<LogRecord>>>,
 }
 
 impl Default for MemoryLogger {
@@ -32,7 +32,7 @@ impl MemoryLogger {
     }
 
     /// What has been written, oldest first.
-    pub fn records(&self) -> Vec<Record> {
+    pub fn records(&self) -> Vec<LogRecord> {
         lock(&self.records).clone()
     }
 
@@ -52,7 +52,7 @@ impl Logger for MemoryLogger {
         if self.enabled(level) {
             let fields = self.merged(fields).into_iter().map(|(key, value)| (key.into(), value)).collect();
             let time = Timestamp::now().to_string();
-            lock(&self.records).push(Record { level, time, message: message.into(), fields });
+            lock(&self.records).push(LogRecord { level, time, message: message.into(), fields });
         }
     }
 
@@ -70,7 +70,7 @@ impl LoggerHarness for MemoryLoggerHarness {
         Arc::new(self.0.clone().with_level(least))
     }
 
-    fn records(&self) -> Vec<Record> {
+    fn records(&self) -> Vec<LogRecord> {
         self.0.records()
     }
 }

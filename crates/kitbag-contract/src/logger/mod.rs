@@ -10,7 +10,8 @@ use kitbag_ports::{FieldValue, Level, Logger};
 
 /// One record, as it was written.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Record {
+#[non_exhaustive]
+pub struct LogRecord {
     /// Its level.
     pub level: Level,
     /// Its time, as the logger spelt it.
@@ -21,7 +22,17 @@ pub struct Record {
     pub fields: Vec<(String, FieldValue<'static>)>,
 }
 
-impl Record {
+impl LogRecord {
+    /// A record with these parts.
+    pub fn new(
+        level: Level,
+        time: String,
+        message: String,
+        fields: Vec<(String, FieldValue<'static>)>,
+    ) -> Self {
+        Self { level, time, message, fields }
+    }
+
     /// The value of a field.
     pub fn field(&self, key: &str) -> Option<&FieldValue<'static>> {
         self.fields.iter().find(|(own, _)| own == key).map(|(_, value)| value)
@@ -35,7 +46,7 @@ pub trait LoggerHarness: Send + Sync + 'static {
 
     /// What that logger and its children have written, oldest first. A key that was written twice is
     /// listed twice.
-    fn records(&self) -> Vec<Record>;
+    fn records(&self) -> Vec<LogRecord>;
 }
 
 /// Tests a [`Logger`], given a [`LoggerHarness`].

@@ -55,12 +55,9 @@ pub async fn messages_keep_their_order_and_page_by_cursor(harness: impl StoreHar
 
     let (other, id) = (harness.open().await, &session.id);
     assert_eq!(history(&other, id, Page::default()).await, ((1..=12).collect(), messages((0..12).rev())));
-    assert_eq!(
-        history(&other, id, Page { after: 8, limit: Some(3) }).await,
-        (vec![9, 10, 11], messages([3, 2, 1]))
-    );
-    assert_eq!(history(&other, id, Page { after: 12, limit: None }).await, (vec![], vec![]));
-    assert_eq!(history(&other, id, Page { after: 0, limit: Some(0) }).await, (vec![], vec![]));
+    assert_eq!(history(&other, id, Page::new(8, Some(3))).await, (vec![9, 10, 11], messages([3, 2, 1])));
+    assert_eq!(history(&other, id, Page::new(12, None)).await, (vec![], vec![]));
+    assert_eq!(history(&other, id, Page::new(0, Some(0))).await, (vec![], vec![]));
 }
 
 /// A run is stored as it was last saved, and only a session with an open run is unfinished.
@@ -81,7 +78,7 @@ pub async fn runs_and_events_keep_their_order_and_page_by_cursor(harness: impl S
         }
         runs.push(run);
     }
-    let page = Page { after: 1, limit: Some(4) };
+    let page = Page::new(1, Some(4));
     assert_eq!(store.runs(&owner, &session.id, page).await, Ok(runs[1..].to_vec()));
     assert_eq!(store.events(&owner, &session.id, page).await, Ok(events[1..5].to_vec()));
 }

@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Mutex};
 
-use kitbag_contract::{LoggerHarness, MemoryLogger, Record};
+use kitbag_contract::{LogRecord, LoggerHarness, MemoryLogger};
 use kitbag_ports::{Field, FieldValue, Level, Logger};
 
 catches! { logger, Harness::new;
@@ -38,7 +38,7 @@ impl LoggerHarness for Harness {
         Arc::new(Broken { flaw: self.0, least, sink: self.1.clone(), bindings: Arc::default() })
     }
 
-    fn records(&self) -> Vec<Record> {
+    fn records(&self) -> Vec<LogRecord> {
         let mut records = self.1.records();
         if self.0 == Flaw::OmitsOffset {
             records.iter_mut().for_each(|record| record.time = record.time.replace('Z', ""));

@@ -33,8 +33,16 @@ pub enum HttpMethod {
 
 impl HttpMethod {
     /// Every method.
-    pub const ALL: [Self; 8] =
-        [Self::Get, Self::Head, Self::Options, Self::Trace, Self::Post, Self::Put, Self::Patch, Self::Delete];
+    pub const ALL: &'static [Self] = &[
+        Self::Get,
+        Self::Head,
+        Self::Options,
+        Self::Trace,
+        Self::Post,
+        Self::Put,
+        Self::Patch,
+        Self::Delete,
+    ];
 
     /// Its name, in upper case.
     pub fn as_str(self) -> &'static str {
@@ -43,7 +51,7 @@ impl HttpMethod {
 
     /// The method of this name, in any case.
     pub fn named(name: &str) -> Option<Self> {
-        Self::ALL.into_iter().find(|method| method.as_str().eq_ignore_ascii_case(name))
+        Self::ALL.iter().copied().find(|method| method.as_str().eq_ignore_ascii_case(name))
     }
 
     /// What a request with it can do.
@@ -80,7 +88,7 @@ pub struct HttpTarget {
     /// How the body is made.
     pub body: Option<HttpBody>,
     /// How the body is signed, as a webhook's is.
-    pub sign: Option<Signature>,
+    pub sign: Option<RequestSignature>,
 }
 
 impl HttpTarget {
@@ -94,6 +102,7 @@ impl HttpTarget {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 #[allow(missing_docs, reason = "OpenAPI defines them")]
+#[non_exhaustive]
 pub enum ParameterPlace {
     Path,
     Query,
@@ -225,7 +234,7 @@ impl BodyField {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 #[non_exhaustive]
-pub struct Signature {
+pub struct RequestSignature {
     /// The name of the key, which becomes one of the tool's secrets.
     pub secret: SecretName,
     /// The header.

@@ -26,8 +26,8 @@ pub use endpoint::{AuthScheme, Endpoint, HttpUrl};
 pub use files::FilesSource;
 pub use graphql::GraphqlTarget;
 pub use http::{
-    BodyEncoding, BodyField, HttpBody, HttpMethod, HttpParameter, HttpTarget, ParameterPlace, Signature,
-    Style,
+    BodyEncoding, BodyField, HttpBody, HttpMethod, HttpParameter, HttpTarget, ParameterPlace,
+    RequestSignature, Style,
 };
 pub use oauth::{ClientAuth, GrantType, OAuth};
 pub use process::Process;

@@ -82,6 +82,7 @@ pub enum McpTransport {
 /// Who shares one running MCP server.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
+#[non_exhaustive]
 pub enum Sharing {
     /// Each client has its own, since servers hold state.
     #[default]

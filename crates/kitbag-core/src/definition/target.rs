@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Argument, CommandTarget, Effect, GraphqlTarget, HttpBody, HttpMethod, HttpParameter, HttpTarget,
-    Signature, Template, is_default,
+    RequestSignature, Template, is_default,
 };
 use crate::{Error, Flattened};
 
@@ -53,7 +53,7 @@ struct TargetFields {
     #[serde(skip_serializing_if = "is_default")]
     body: Option<HttpBody>,
     #[serde(skip_serializing_if = "is_default")]
-    sign: Option<Signature>,
+    sign: Option<RequestSignature>,
     #[serde(skip_serializing_if = "is_default")]
     document: Option<String>,
     #[serde(skip_serializing_if = "is_default")]

@@ -20,6 +20,7 @@ const PATIENCE: Duration = Duration::from_secs(15 * 60);
 
 /// How a login goes on.
 #[derive(Clone, Debug)]
+#[non_exhaustive]
 pub enum LoginStep {
     /// A person has to open this page. [`Toolbox::finish_login`] takes the URL that it leads back to.
     Browser(String),
@@ -91,6 +92,10 @@ impl Toolbox {
                 };
                 self.0.secrets.put(&secrets::waiting_login(id)?, &secrets::encode(&waiting)?).await?;
                 Ok(LoginStep::Browser(url))
+            }
+            _ => {
+                Err(Error::new(ErrorCode::Usage, format!("`{id}` has a kind of login that is not supported"))
+                    .with_hint("upgrade Kitbag"))
             }
         }
     }

@@ -33,13 +33,13 @@ pub struct Outcome {
     /// What was repaired, left out or looks wrong.
     pub warnings: Vec<Warning>,
     /// The tools that it left disconnected.
-    pub pending: Vec<Pending>,
+    pub pending: Vec<PendingTool>,
 }
 
 /// A tool that waits to be connected.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
-pub struct Pending {
+pub struct PendingTool {
     /// The tool.
     pub tool: ToolId,
     /// The secrets that it lacks.

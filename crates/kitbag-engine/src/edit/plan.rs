@@ -9,7 +9,7 @@ use kitbag_core::{
 use kitbag_ports::{Discovery, ExposeSecret, Grant, Manifest, SecretString};
 use tokio::sync::OnceCell;
 
-use super::{Pending, draft::Draft, trial::Trial};
+use super::{PendingTool, draft::Draft, trial::Trial};
 use crate::{
     Toolbox,
     secrets::{self, Values},
@@ -53,7 +53,7 @@ pub(super) struct Plan {
     /// What `connection` names and is not stored yet.
     new_secrets: Vec<(CredentialRef, SecretString)>,
     warnings: Vec<Warning>,
-    pending: Option<Pending>,
+    pending: Option<PendingTool>,
 }
 
 impl Plan {
@@ -162,7 +162,7 @@ impl Toolbox {
         if is_relaunched || previous.is_none_or(is_reconnected) {
             connection.generation += 1;
         }
-        let pending = (connection.status == ConnectionStatus::Disconnected).then(|| Pending {
+        let pending = (connection.status == ConnectionStatus::Disconnected).then(|| PendingTool {
             tool: id.clone(),
             missing,
             needs_login,

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use kitbag_core::{ConnectionStatus, Result, Revision, Tool, ToolDefinition, Warning};
 
-use super::{Outcome, Pending, draft::Draft, plan};
+use super::{Outcome, PendingTool, draft::Draft, plan};
 use crate::Toolbox;
 
 impl Toolbox {
@@ -68,7 +68,7 @@ impl Toolbox {
             connection.status = ConnectionStatus::Disconnected;
         }
         if connection.status == ConnectionStatus::Disconnected {
-            draft.outcome.pending.push(Pending { tool: id.clone(), missing, needs_login });
+            draft.outcome.pending.push(PendingTool { tool: id.clone(), missing, needs_login });
         }
         draft.put_connection(&id, connection);
         draft.put_tool(tool).await

@@ -6,13 +6,13 @@ use std::{
 };
 
 use kitbag_core::{Digest, Error, ErrorCode, JsonText, Result, ToolResult};
-use kitbag_ports::{LoggerExt, PresenceId, Scan, Shelf, Timestamp, Write, fields};
+use kitbag_ports::{LoggerExt, PresenceId, Record as _, Scan, Shelf, Timestamp, Write, fields};
 use serde::{Deserialize, Serialize};
 
 use super::passage::{Passage, Work};
 use crate::{
     Toolbox,
-    records::{self, Records, decode, encode},
+    records::{self, Records},
 };
 
 const KEYS: Shelf = Shelf("keys");
@@ -72,7 +72,7 @@ impl Key {
         let (mut pause, mut is_abandoned) = (POLLS.start, false);
         loop {
             let Some(text) = records.get(KEYS, &self.slot).await? else { return Ok(None) };
-            let Record { call, state } = decode(&text)?;
+            let Record { call, state } = Record::decode(&text)?;
             if call != self.call {
                 return Err(Error::new(
                     ErrorCode::KeyReused,
@@ -103,17 +103,18 @@ impl Key {
     pub(super) async fn claim(self, passage: &Passage) -> Result<Option<Claim>> {
         let records = &passage.toolbox().0.records;
         let until = records::from_now(passage.tool.definition().source.max_time.saturating_add(SLACK));
-        let written = encode(&Record {
+        let written = Record {
             call: self.call.clone(),
             state: State::Running { by: records.presence().await?, until },
-        })?;
+        }
+        .encode()?;
         let index = match &passage.origin.session {
             Some(session) => (SESSION_KEYS, format!("{}/{}", Digest::of([session]), self.slot)),
             None => records::expiry(KEYS, &self.slot, until.saturating_add(KEPT_FOR).unwrap_or(until)),
         };
         let writes = vec![
             Write::Swap { shelf: KEYS, key: self.slot.clone(), expected: None, value: Some(written.clone()) },
-            Write::Set { shelf: index.0, key: index.1.clone(), value: Some(encode(&())?) },
+            Write::Set { shelf: index.0, key: index.1.clone(), value: Some(().encode()?) },
         ];
         records.prune(&[KEYS]).await?;
         Ok(records.try_write(writes).await?.then_some(Claim { key: self, written, index }))
@@ -144,7 +145,7 @@ impl Claim {
         let unindex = state.is_none().then_some(Write::Set { shelf, key, value: None });
         let toolbox = passage.toolbox();
         let settled = async {
-            let value = state.map(|state| encode(&Record { call, state })).transpose()?;
+            let value = state.map(|state| Record { call, state }.encode()).transpose()?;
             let swap = Write::Swap { shelf: KEYS, key: slot, expected: Some(written), value };
             let writes: Vec<_> = [swap].into_iter().chain(unindex).collect();
             let records = &toolbox.0.records;
@@ -185,7 +186,7 @@ impl Toolbox {
         let mut writes = Vec::new();
         for (key, ()) in self.0.records.scan(SESSION_KEYS, &Scan::of(&prefix)).await? {
             let (shelf, expiry) = records::expiry(KEYS, &key[prefix.len()..], expires);
-            writes.push(Write::Set { shelf, key: expiry, value: Some(encode(&())?) });
+            writes.push(Write::Set { shelf, key: expiry, value: Some(().encode()?) });
             writes.push(Write::Set { shelf: SESSION_KEYS, key, value: None });
         }
         self.0.records.write(writes).await

@@ -3,15 +3,11 @@
 use std::{sync::Arc, time::Duration};
 
 use kitbag_core::{Error, ErrorCode, JsonText, OfferingKind, Result, ToolId, ToolResult};
-use kitbag_ports::{Shelf, Timestamp, Write};
+use kitbag_ports::{Record as _, Shelf, Timestamp, Write};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
-use crate::{
-    PreparedView,
-    records::{self, decode, encode},
-    secrets::random_hex,
-};
+use crate::{PreparedView, records, secrets::random_hex};
 
 const RESULTS: Shelf = Shelf("results");
 /// What is known of each result without reading it.
@@ -85,7 +81,7 @@ pub(super) async fn put(view: &PreparedView, subject: Subject, result: &ToolResu
     let handle = format!("r{}", random_hex()?);
     let label =
         Label { scope: view.0.grants.scope(), subject, bytes, expires_at: records::from_now(LIFETIME) };
-    writes.push(Write::Set { shelf: LABELS, key: handle.clone(), value: Some(encode(&label)?) });
+    writes.push(Write::Set { shelf: LABELS, key: handle.clone(), value: Some(label.encode()?) });
     writes.push(Write::Set { shelf: RESULTS, key: handle.clone(), value: Some(result.as_json().clone()) });
     records.write(writes).await.map(|()| handle)
 }
@@ -94,7 +90,7 @@ pub(super) async fn put(view: &PreparedView, subject: Subject, result: &ToolResu
 pub(super) async fn label(view: &PreparedView, handle: &str) -> Result<Label> {
     let is_handle = handle.len() <= 64 && handle.chars().all(|c| c.is_ascii_alphanumeric());
     let stored = if is_handle { view.0.toolbox.0.records.get(LABELS, handle).await? } else { None };
-    let label = stored.as_ref().map(decode::<Label>).transpose()?;
+    let label = stored.as_ref().map(Label::decode).transpose()?;
     let is_own = |label: &Label| label.scope == view.0.grants.scope() && label.subject.is_in(view);
     label.filter(|label| is_own(label) && label.expires_at > Timestamp::now()).ok_or_else(unknown)
 }

@@ -158,7 +158,7 @@ impl Toolbox {
     ) -> Result<Grant> {
         match self.authorizer()?.begin(crate::edit::login_request(definition, credentials)?).await? {
             LoginStart::Done(grant) => Ok(grant),
-            LoginStart::Browser { .. } => Err(log_in_again(&definition.id, "needs a browser")),
+            _ => Err(log_in_again(&definition.id, "needs a browser")),
         }
     }
 

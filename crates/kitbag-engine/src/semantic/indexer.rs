@@ -6,16 +6,13 @@ use std::{
 };
 
 use kitbag_core::{Error, ErrorCode, Passages, Result, Visible};
-use kitbag_ports::{Presence, Shelf, Write};
+use kitbag_ports::{Presence, PresenceId, Record as _, Shelf, Write};
 
 use super::{
     Model, embed,
     vectors::{self, Vector},
 };
-use crate::{
-    PreparedView, Toolbox, ViewRequest,
-    records::{self, Records},
-};
+use crate::{PreparedView, Toolbox, ViewRequest, records::Records};
 
 /// Holds the presence of whoever indexes, under [`HOLDER`].
 const INDEXING: Shelf = Shelf("indexing");
@@ -149,10 +146,10 @@ async fn take_turn(records: &Records, if_busy: IfBusy) -> Result<Presence> {
     loop {
         let expected = records.get(INDEXING, HOLDER).await?;
         let is_taken = match &expected {
-            Some(holder) => records.is_present(records::decode(holder)?).await?,
+            Some(holder) => records.is_present(PresenceId::decode(holder)?).await?,
             None => false,
         };
-        let value = Some(records::encode(&presence.id())?);
+        let value = Some(presence.id().encode()?);
         let claim = Write::Swap { shelf: INDEXING, key: HOLDER.to_owned(), expected, value };
         if !is_taken && records.try_write(vec![claim]).await? {
             return Ok(presence);

@@ -4,10 +4,10 @@ use std::collections::{HashMap, HashSet};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use kitbag_core::{Digest, JsonText, Passages, Result, ToolId};
-use kitbag_ports::{Scan, Shelf, Write};
+use kitbag_ports::{Record as _, Scan, Shelf, Write};
 use serde::{Deserialize, Serialize, de::IgnoredAny};
 
-use crate::records::{self, Records};
+use crate::records::Records;
 
 const VECTORS: Shelf = Shelf("vectors");
 /// Records that are held at once while pruning.
@@ -41,11 +41,11 @@ impl Vector {
 
     pub(super) fn put(&self, key: &str) -> Result<Write> {
         let stored = Stored { scale: self.scale, steps: BASE64_STANDARD.encode(&self.steps) };
-        Ok(Write::Set { shelf: VECTORS, key: key.to_owned(), value: Some(records::encode(&stored)?) })
+        Ok(Write::Set { shelf: VECTORS, key: key.to_owned(), value: Some(stored.encode()?) })
     }
 
     fn parse(text: &JsonText) -> Option<Self> {
-        let Stored { scale, steps } = records::decode(text).ok()?;
+        let Stored { scale, steps } = Stored::decode(text).ok()?;
         Some(Self { scale, steps: BASE64_STANDARD.decode(steps).ok()?.into() })
     }
 }

@@ -14,7 +14,7 @@ use kitbag_ports::{Discovery, LoggerExt, fields};
 use parking_lot::Mutex;
 use tokio::runtime::Handle;
 
-use super::{EventKind, Slot};
+use super::{ServerEventKind, Slot};
 use crate::Toolbox;
 
 /// Changes that come this close together are looked at once, unless a call needs to know sooner.
@@ -201,7 +201,7 @@ impl Slot {
             drift
         };
         let id = tool.id().as_str();
-        toolbox.0.supervisor.report(&tool, EventKind::Drifted(drift.clone()));
+        toolbox.0.supervisor.report(&tool, ServerEventKind::Drifted(drift.clone()));
         if drift.is_empty() {
             return;
         }
@@ -214,7 +214,7 @@ impl Slot {
         match toolbox.recapture(&tool, Arc::new(offer), "follow").await {
             Ok(_) => {
                 self.drift.known.lock().reported = Arc::default();
-                toolbox.0.supervisor.report(&tool, EventKind::Drifted(Arc::default()));
+                toolbox.0.supervisor.report(&tool, ServerEventKind::Drifted(Arc::default()));
             }
             Err(error) => toolbox
                 .logger()

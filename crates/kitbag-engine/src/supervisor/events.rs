@@ -3,7 +3,10 @@
 use std::{sync::Arc, time::Duration};
 
 use kitbag_core::{Drift, Error, Tool, ToolId};
-use tokio::sync::broadcast;
+use tokio::sync::broadcast::{
+    self,
+    error::{RecvError, TryRecvError},
+};
 
 use super::Supervisor;
 use crate::Toolbox;
@@ -14,17 +17,17 @@ const BACKLOG: usize = 256;
 /// Something that happened to a server of this process.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
-pub struct Event {
+pub struct ServerEvent {
     /// Its tool.
     pub tool: ToolId,
     /// What happened.
-    pub kind: EventKind,
+    pub kind: ServerEventKind,
 }
 
 /// What happened to a server.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
-pub enum EventKind {
+pub enum ServerEventKind {
     /// It is being started.
     Starting,
     /// It runs.
@@ -34,6 +37,7 @@ pub enum EventKind {
     /// It ended by itself.
     Ended(Error),
     /// It will be started again.
+    #[non_exhaustive]
     Recovering {
         /// Which attempt that is, from 1.
         attempt: u32,
@@ -48,7 +52,33 @@ pub enum EventKind {
     Drifted(Arc<Drift>),
 }
 
-pub(super) struct Events(broadcast::Sender<Event>);
+/// The events of a toolbox's servers. A reader that falls 256 behind loses the oldest.
+#[derive(Debug)]
+pub struct ServerEvents(broadcast::Receiver<ServerEvent>);
+
+impl ServerEvents {
+    /// Waits for the next event. There is none once the toolbox is gone.
+    pub async fn next(&mut self) -> Option<ServerEvent> {
+        loop {
+            match self.0.recv().await {
+                Err(RecvError::Lagged(_)) => {}
+                received => return received.ok(),
+            }
+        }
+    }
+
+    /// The next event, if it has happened already.
+    pub fn try_next(&mut self) -> Option<ServerEvent> {
+        loop {
+            match self.0.try_recv() {
+                Err(TryRecvError::Lagged(_)) => {}
+                received => return received.ok(),
+            }
+        }
+    }
+}
+
+pub(super) struct Events(broadcast::Sender<ServerEvent>);
 
 impl Default for Events {
     fn default() -> Self {
@@ -58,17 +88,17 @@ impl Default for Events {
 
 impl Supervisor {
     /// Only MCP tools have a server to report on.
-    pub(super) fn report(&self, tool: &Arc<Tool>, kind: EventKind) {
+    pub(super) fn report(&self, tool: &Arc<Tool>, kind: ServerEventKind) {
         if tool.definition().source.mcp().is_some() {
             self.health.note(tool, &kind);
-            let _ = self.events.0.send(Event { tool: tool.id().clone(), kind });
+            let _ = self.events.0.send(ServerEvent { tool: tool.id().clone(), kind });
         }
     }
 }
 
 impl Toolbox {
     /// The lifecycle and drift events of this toolbox's servers, from now on.
-    pub fn events(&self) -> broadcast::Receiver<Event> {
-        self.0.supervisor.events.0.subscribe()
+    pub fn events(&self) -> ServerEvents {
+        ServerEvents(self.0.supervisor.events.0.subscribe())
     }
 }

@@ -3,12 +3,12 @@
 use std::{collections::BTreeMap, fmt, sync::Arc};
 
 use kitbag_core::{ConnectionStatus, Error, Result, Revision, Tool, ToolId};
-use kitbag_ports::{LoggerExt, PresenceId, Shelf, Timestamp, Write, fields};
+use kitbag_ports::{LoggerExt, PresenceId, Record as _, Shelf, Timestamp, Write, fields};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
-use super::EventKind;
-use crate::{Toolbox, records};
+use super::ServerEventKind;
+use crate::Toolbox;
 
 const HEALTH: Shelf = Shelf("health");
 
@@ -100,26 +100,26 @@ pub(super) struct Ledger {
 }
 
 impl Ledger {
-    pub(super) fn note(&self, tool: &Tool, event: &EventKind) {
+    pub(super) fn note(&self, tool: &Tool, event: &ServerEventKind) {
         let mut entries = self.entries.lock();
         let entry = entries.entry(tool.id().clone()).or_default();
         let failure = |error: &Error| Some(LastError { time: Timestamp::now(), message: error.to_string() });
         let mut urgency = Urgency::All;
         match event {
-            EventKind::Starting => entry.state = ServerState::Starting,
-            EventKind::Started => {
+            ServerEventKind::Starting => entry.state = ServerState::Starting,
+            ServerEventKind::Started => {
                 entry.restarts += u64::from(std::mem::take(&mut entry.is_down));
                 entry.state = ServerState::Idle;
             }
-            EventKind::StartFailed(error) | EventKind::Ended(error) => {
-                entry.is_down |= matches!(event, EventKind::Ended(_));
+            ServerEventKind::StartFailed(error) | ServerEventKind::Ended(error) => {
+                entry.is_down |= matches!(event, ServerEventKind::Ended(_));
                 (entry.state, entry.last_error, urgency) =
                     (ServerState::Failed, failure(error), Urgency::Lasting);
             }
-            EventKind::Recovering { .. } => entry.state = ServerState::Recovering,
-            EventKind::GaveUp => entry.state = ServerState::Failed,
-            EventKind::Stopped => entry.state = ServerState::Idle,
-            EventKind::Drifted(_) => return,
+            ServerEventKind::Recovering { .. } => entry.state = ServerState::Recovering,
+            ServerEventKind::GaveUp => entry.state = ServerState::Failed,
+            ServerEventKind::Stopped => entry.state = ServerState::Idle,
+            ServerEventKind::Drifted(_) => return,
         }
         entry.unpublished = entry.unpublished.max(Some(urgency));
     }
@@ -184,8 +184,8 @@ impl Toolbox {
         let mut writes = Vec::new();
         for (key, _, entry) in self.published(tool).await?.into_iter().filter(|(.., entry)| entry.changes > 0)
         {
-            let expected = Some(records::encode(&entry)?);
-            let value = Some(records::encode(&Entry { changes: 0, ..entry })?);
+            let expected = Some(entry.encode()?);
+            let value = Some(Entry { changes: 0, ..entry }.encode()?);
             writes.push(Write::Swap { shelf: HEALTH, key, expected, value });
         }
         if writes.is_empty() { Ok(()) } else { self.0.records.try_write(writes).await.map(drop) }
@@ -232,7 +232,7 @@ impl Toolbox {
                 writes.push(Write::Set {
                     shelf: HEALTH,
                     key: format!("{id}/{}", presence.0),
-                    value: Some(records::encode(&entry)?),
+                    value: Some(entry.encode()?),
                 });
             }
             self.0.records.write(writes).await

@@ -15,7 +15,7 @@ use std::{
     time::Duration,
 };
 
-pub use events::{Event, EventKind};
+pub use events::{ServerEvent, ServerEventKind, ServerEvents};
 use futures_util::{
     FutureExt,
     future::{BoxFuture, Shared, join_all},
@@ -159,7 +159,7 @@ impl Supervisor {
         });
         for slot in done {
             if !slot.is_spent() {
-                self.report(&slot.tool(), EventKind::Stopped);
+                self.report(&slot.tool(), ServerEventKind::Stopped);
             }
             self.stopping.spawn(slot.stop().boxed());
         }

@@ -11,7 +11,7 @@ use kitbag_ports::{Caller, ClientId};
 use parking_lot::Mutex;
 use tokio::runtime::Handle;
 
-use super::{EventKind, Need, Slot, Supervisor, is_same_launch};
+use super::{Need, ServerEventKind, Slot, Supervisor, is_same_launch};
 use crate::{Toolbox, toolbox::Inner};
 
 /// How a server that ended by itself is started again. A call never waits for it: it starts one at once.
@@ -112,7 +112,7 @@ async fn recover(inner: &Weak<Inner>, ending: &Ending) -> Option<Attempt> {
     while failed < policy()?.attempts {
         let delay = policy()?.delay(failed);
         failed += 1;
-        report(EventKind::Recovering { attempt: failed, delay })?;
+        report(ServerEventKind::Recovering { attempt: failed, delay })?;
         tokio::time::sleep(delay).await;
         if failed > policy()?.attempts {
             break;
@@ -122,10 +122,10 @@ async fn recover(inner: &Weak<Inner>, ending: &Ending) -> Option<Attempt> {
             Ok(Attempt::Running) => return Some(Attempt::Running),
             Ok(Attempt::Failed) if ending.is_missed(&toolbox.0.supervisor) => {}
             Err(error) if error.kind() != ErrorKind::Refused && ending.is_missed(&toolbox.0.supervisor) => {}
-            _ => return report(EventKind::Stopped).map(|()| Attempt::Unwanted),
+            _ => return report(ServerEventKind::Stopped).map(|()| Attempt::Unwanted),
         }
     }
-    report(EventKind::GaveUp).map(|()| Attempt::Failed)
+    report(ServerEventKind::GaveUp).map(|()| Attempt::Failed)
 }
 
 #[derive(PartialEq)]

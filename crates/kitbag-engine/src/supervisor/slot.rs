@@ -19,7 +19,7 @@ use kitbag_ports::{Caller, ClientId, Credentials, ExposeSecret, LoggerExt, Runni
 use parking_lot::Mutex;
 use tokio::{sync::broadcast, task::AbortHandle, time::Instant};
 
-use super::{EventKind, drift::Watch};
+use super::{ServerEventKind, drift::Watch};
 use crate::{Toolbox, permitted, secrets::Resolved, toolbox::Inner};
 
 /// Changes of resources that a slow subscriber may fall behind by.
@@ -95,7 +95,7 @@ impl Slot {
             launch.abilities = standing.abilities();
         }
         let drift = Watch::new(permitted::is_less(&launch.abilities, &full));
-        toolbox.0.supervisor.report(&tool, EventKind::Starting);
+        toolbox.0.supervisor.report(&tool, ServerEventKind::Starting);
         launch.logger.debug("starting a tool", &[]);
 
         Ok(Arc::new_cyclic(|slot: &Weak<Self>| {
@@ -107,10 +107,12 @@ impl Slot {
             // A task of its own, so that one caller's cancellation does not undo the start for the rest.
             let task = tokio::spawn(async move {
                 let started = driver.start(launch).await;
-                let failure =
-                    started.as_ref().err().map(|error| EventKind::StartFailed(redactor.error(error.clone())));
+                let failure = started
+                    .as_ref()
+                    .err()
+                    .map(|error| ServerEventKind::StartFailed(redactor.error(error.clone())));
                 if let Some(inner) = reporter.upgrade() {
-                    inner.supervisor.report(&reported, failure.unwrap_or(EventKind::Started));
+                    inner.supervisor.report(&reported, failure.unwrap_or(ServerEventKind::Started));
                 }
                 started
             });
@@ -220,7 +222,7 @@ fn on_event(inner: &Weak<Inner>, slot: &Weak<Slot>, event: ToolEvent) {
                 "a tool ended by itself",
                 fields![tool = tool.id().as_str(), error = error.to_string()],
             );
-            toolbox.0.supervisor.report(&tool, EventKind::Ended(error));
+            toolbox.0.supervisor.report(&tool, ServerEventKind::Ended(error));
             super::recovery::begin(&toolbox, slot);
         }
         ToolEvent::Changed => super::drift::on_change(toolbox, slot),

@@ -26,7 +26,7 @@ fn asking(person: &RecordingCaller) -> CallRequest {
 
 async fn decide(rig: &Rig, approve: bool) {
     let pending = rig.approvals().await.unwrap().remove(0);
-    rig.neighbour().decide(&pending.id, approve).await.unwrap();
+    rig.neighbour().decide_approval(&pending.id, approve).await.unwrap();
 }
 
 #[test]
@@ -56,7 +56,7 @@ fn a_request_that_is_denied_or_expired_allows_nothing() {
         view.call(write(1)).await.unwrap_err();
         let denied = rig.approvals().await.unwrap().remove(0).id;
         decide(&rig, false).await;
-        assert_eq!(code(rig.decide(&denied, true).await), ErrorCode::UnknownApproval);
+        assert_eq!(code(rig.decide_approval(&denied, true).await), ErrorCode::UnknownApproval);
         assert_eq!(code(view.call(write(1)).await), ErrorCode::NotApproved);
 
         decide(&rig, true).await;

@@ -1,7 +1,7 @@
 //! Servers that come to differ from their capture.
 
 use kitbag_core::{Capture, ErrorCode};
-use kitbag_engine::EventKind;
+use kitbag_engine::ServerEventKind;
 use serde_json::{Value, json};
 
 use crate::rig::*;
@@ -113,9 +113,9 @@ fn a_burst_of_changes_is_one_listing_and_one_event_and_so_is_its_undoing() {
             (0..50).for_each(|_| rig.driver.change("notes"));
             pass(1).await;
             assert_eq!(rig.driver.discoveries().len(), listings + 1);
-            let event = events.try_recv().unwrap();
-            assert!(matches!(event.kind, EventKind::Drifted(drift) if drift.len() == changes));
-            assert!(events.is_empty());
+            let event = events.try_next().unwrap();
+            assert!(matches!(event.kind, ServerEventKind::Drifted(drift) if drift.len() == changes));
+            assert!(events.try_next().is_none());
             assert_eq!(rig.health().await.unwrap()[0].changes, changes);
         }
     });

@@ -7,26 +7,25 @@ use std::sync::{
 
 use kitbag_contract::RecordingCaller;
 use kitbag_core::ErrorCode;
-use kitbag_engine::{Event, EventKind, RecoveryPolicy, ServerState};
+use kitbag_engine::{RecoveryPolicy, ServerEvent, ServerEventKind, ServerEvents, ServerState};
 use serde_json::json;
-use tokio::sync::broadcast::Receiver;
 
 use crate::rig::*;
 
 /// A process in which `notes` runs, and its events from now on.
-async fn running() -> (Rig, Receiver<Event>) {
+async fn running() -> (Rig, ServerEvents) {
     let rig = Rig::with_notes(json!({})).await;
     rig.call("notes.read").await.unwrap();
     let events = rig.events();
     (rig, events)
 }
 
-fn heard(events: &mut Receiver<Event>) -> Vec<String> {
-    let name = |event: Event| match event.kind {
-        EventKind::Recovering { delay, .. } => format!("wait {}", delay.as_millis()),
+fn heard(events: &mut ServerEvents) -> Vec<String> {
+    let name = |event: ServerEvent| match event.kind {
+        ServerEventKind::Recovering { delay, .. } => format!("wait {}", delay.as_millis()),
         kind => format!("{kind:?}").split('(').next().unwrap().to_owned(),
     };
-    std::iter::from_fn(|| events.try_recv().ok()).map(name).collect()
+    std::iter::from_fn(|| events.try_next()).map(name).collect()
 }
 
 #[test]

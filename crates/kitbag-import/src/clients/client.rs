@@ -8,6 +8,7 @@ use crate::{Format, document::shown};
 
 /// An agent that keeps MCP servers in a config file of its own.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
 pub enum Client {
     /// Claude Desktop.
     ClaudeDesktop,
@@ -31,7 +32,7 @@ pub enum Client {
 
 impl Client {
     /// Every client.
-    pub const ALL: [Self; 9] = [
+    pub const ALL: &'static [Self] = &[
         Self::ClaudeDesktop,
         Self::ClaudeCode,
         Self::Cursor,
@@ -112,9 +113,9 @@ impl FromStr for Client {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        Self::ALL.into_iter().find(|client| client.as_str().eq_ignore_ascii_case(text)).ok_or_else(|| {
-            let names = Self::ALL.map(Self::as_str);
-            let hint = match nearest(text, names) {
+        Self::ALL.iter().copied().find(|client| client.as_str().eq_ignore_ascii_case(text)).ok_or_else(|| {
+            let names: Vec<_> = Self::ALL.iter().map(|client| client.as_str()).collect();
+            let hint = match nearest(text, names.iter().copied()) {
                 Some(near) => format!("did you mean `{near}`?"),
                 None => format!("use one of {}", names.join(", ")),
             };

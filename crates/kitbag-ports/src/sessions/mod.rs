@@ -24,11 +24,19 @@ const EVENTS: Shelf = Shelf("events");
 
 /// Which items of a list to read. The default is all.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Page {
     /// Only those past this position. Positions start at 1, and are never used again.
     pub after: u64,
     /// At most this many.
     pub limit: Option<usize>,
+}
+
+impl Page {
+    /// At most `limit` of the items past the position `after`.
+    pub fn new(after: u64, limit: Option<usize>) -> Self {
+        Self { after, limit }
+    }
 }
 
 /// What is saved together with a session.

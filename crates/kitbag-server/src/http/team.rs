@@ -43,12 +43,12 @@ impl Team {
     }
 
     /// Sets where failures of the server's own are logged. Clients are not told their details.
-    pub fn logger(self, logger: Arc<dyn Logger>) -> Self {
+    pub fn with_logger(self, logger: Arc<dyn Logger>) -> Self {
         Self { logger, ..self }
     }
 
     /// Serves these at `/metrics`, to the admins of the `local` owner. Each toolbox needs them as an observer.
-    pub fn metrics(self, metrics: Arc<Metrics>) -> Self {
+    pub fn with_metrics(self, metrics: Arc<Metrics>) -> Self {
         Self { metrics: Some(metrics), ..self }
     }
 

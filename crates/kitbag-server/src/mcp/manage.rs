@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use kitbag_core::{Arguments, Effect, Input, JsonText, ObjectWriter, Result, ToolDefinition, ToolResult};
-use kitbag_engine::{Managed, Management, Outcome, OwnTool, Pending, ToolReport};
+use kitbag_engine::{Managed, Management, Outcome, OwnTool, PendingTool, ToolReport};
 use kitbag_ports::Credentials;
 use serde_json::{Value, json};
 
@@ -129,7 +129,7 @@ fn anchored(mut definition: Box<ToolDefinition>) -> Box<ToolDefinition> {
 fn render(managed: &Managed) -> JsonText {
     let writer = ObjectWriter::default();
     let writer = match managed {
-        Managed::Overview { revision, tools, loadouts } => {
+        Managed::Overview { revision, tools, loadouts, .. } => {
             let tools: Vec<_> = tools.iter().map(|report| summary(report).finish()).collect();
             writer.with("revision", revision).with("tools", &tools).with("loadouts", loadouts)
         }
@@ -161,7 +161,7 @@ fn summary(report: &ToolReport) -> ObjectWriter {
         .with("actionCount", &report.tool.actions().len())
 }
 
-fn next_step(Pending { tool, missing, needs_login, .. }: &Pending) -> String {
+fn next_step(PendingTool { tool, missing, needs_login, .. }: &PendingTool) -> String {
     let command = if missing.is_empty() && *needs_login { "login" } else { "connect" };
     format!("`{tool}` is disconnected until the user runs `kitbag {command} {tool}` at a terminal")
 }

@@ -38,7 +38,7 @@ impl Found {
                 .with_hint("check the path")
         };
         let path: PathBuf = places.working().join(named).components().collect();
-        if let Some(client) = Client::ALL.into_iter().find(|&client| places.user_file(client) == path) {
+        if let Some(client) = Client::ALL.iter().copied().find(|&client| places.user_file(client) == path) {
             return Self::of_client(client, places, limits)?.ok_or_else(missing);
         }
         let bytes = read(&path, limits)?.ok_or_else(missing)?;
@@ -47,7 +47,7 @@ impl Found {
         };
         let mut projects = path.ancestors().skip(1).take(2);
         let known = projects.find_map(|folder| {
-            Client::ALL.into_iter().find(|&client| is_project_file(client, folder)).zip(Some(folder))
+            Client::ALL.iter().copied().find(|&client| is_project_file(client, folder)).zip(Some(folder))
         });
         let (client, project) = known.unzip();
         let mut origin = origin(&path, client, project.or(path.parent()));

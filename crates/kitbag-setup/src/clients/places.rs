@@ -70,13 +70,13 @@ impl Places {
             Client::Zed if cfg!(windows) => self.config().join("Zed/settings.json"),
             Client::Zed => self.folder("XDG_CONFIG_HOME", ".config").join("zed/settings.json"),
             Client::OpenCode => opencode_file(&self.folder("XDG_CONFIG_HOME", ".config").join("opencode")),
+            _ => unreachable!("{client} has no place here, though both crates are of one version"),
         }
     }
 
     /// The config that `client` reads in the working folder, if it has such a thing. It need not exist.
     pub fn project_file(&self, client: Client) -> Option<PathBuf> {
         let name = match client {
-            Client::ClaudeDesktop | Client::Windsurf => return None,
             Client::ClaudeCode => ".mcp.json",
             Client::Cursor => ".cursor/mcp.json",
             Client::VsCode => ".vscode/mcp.json",
@@ -84,6 +84,7 @@ impl Places {
             Client::Gemini => ".gemini/settings.json",
             Client::Zed => ".zed/settings.json",
             Client::OpenCode => return Some(opencode_file(&self.working)),
+            _ => return None,
         };
         Some(self.working.join(name))
     }

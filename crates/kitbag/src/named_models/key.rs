@@ -3,9 +3,9 @@
 use kitbag_core::{CredentialRef, Error, ErrorCode, Result};
 use kitbag_ports::{ExposeSecret, SecretString};
 
-use super::{ModelKey, ModelName, ModelSettings, Models};
+use super::{ModelKey, ModelName, ModelSettings, NamedModels};
 
-impl Models {
+impl NamedModels {
     pub(super) async fn key(
         &self,
         name: &ModelName,

@@ -19,7 +19,7 @@ const RECORD: &str = "named";
 
 /// One owner's named models. They are in no revision, so a rollback or an export leaves them out.
 #[derive(Clone)]
-pub struct Models {
+pub struct NamedModels {
     store: Arc<dyn StateStore>,
     owner: OwnerId,
     vault: Arc<dyn CredentialStore>,
@@ -49,7 +49,7 @@ pub struct OpenModel {
     pub price: Option<Price>,
 }
 
-impl Models {
+impl NamedModels {
     /// The models of a toolbox's owner, with their keys in `vault` and the network's settings from this
     /// process's environment.
     pub fn of(toolbox: &Toolbox, vault: Arc<dyn CredentialStore>) -> Result<Self> {

@@ -120,7 +120,7 @@ impl ModelSettings {
         Self { api, url, model, key: ModelKey::Vault, price: None, max_output_tokens: None }
     }
 
-    /// Refuses what [`Models::add`](crate::Models::add) would, so that a key is not asked for in vain. No
+    /// Refuses what [`NamedModels::add`](crate::NamedModels::add) would, so that a key is not asked for in vain. No
     /// error repeats the URL or the variable, since a key may have been put there.
     pub fn check(&self) -> Result<()> {
         let invalid = |message, hint| Err(Error::new(ErrorCode::InvalidDefinition, message).with_hint(hint));

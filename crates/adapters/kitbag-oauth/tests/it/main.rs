@@ -33,7 +33,7 @@ fn login_to(url: &str, settings: Value) -> LoginRequest {
 async fn begin(request: LoginRequest) -> (String, SecretString) {
     match authorizer().begin(request).await.unwrap() {
         LoginStart::Browser { url, pending } => (url, pending),
-        LoginStart::Done(_) => panic!("the login has no page"),
+        _ => panic!("the login has no page"),
     }
 }
 

@@ -53,6 +53,7 @@ impl Real {
                 authorizer().finish(&pending, &self.0.approve(&url).into()).await.unwrap()
             }
             LoginStart::Done(grant) => grant,
+            _ => panic!("an unknown kind of login"),
         }
     }
 

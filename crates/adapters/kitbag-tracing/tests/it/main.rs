@@ -10,7 +10,7 @@ use std::{
     sync::{Arc, Mutex},
 };
 
-use kitbag_contract::{LoggerHarness, Record};
+use kitbag_contract::{LogRecord, LoggerHarness};
 use kitbag_core::ErrorCode;
 use kitbag_ports::{FieldValue, Level, Logger, LoggerExt, Timestamp, fields};
 use kitbag_tracing::{Format, TracingLogger};
@@ -48,12 +48,12 @@ impl LoggerHarness for Output {
         Arc::new(self.open(&format!("{least:?}"), Format::Json))
     }
 
-    fn records(&self) -> Vec<Record> {
+    fn records(&self) -> Vec<LogRecord> {
         self.text().lines().map(record).collect()
     }
 }
 
-fn record(line: &str) -> Record {
+fn record(line: &str) -> LogRecord {
     let json: Value = serde_json::from_str(line).unwrap();
     let text = |key: &str| json[key].as_str().unwrap().to_owned();
     let level =
@@ -66,7 +66,7 @@ fn record(line: &str) -> Record {
         };
         (key.clone(), value)
     });
-    Record { level, time: text("time"), message: text("message"), fields: fields.collect() }
+    LogRecord::new(level, text("time"), text("message"), fields.collect())
 }
 
 #[test]

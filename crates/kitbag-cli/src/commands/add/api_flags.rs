@@ -60,8 +60,9 @@ pub(super) struct ApiFlags {
 }
 
 fn method(name: &str) -> Result<HttpMethod, String> {
-    HttpMethod::named(name)
-        .ok_or_else(|| format!("use one of {}", HttpMethod::ALL.map(HttpMethod::as_str).join(", ")))
+    HttpMethod::named(name).ok_or_else(|| {
+        format!("use one of {}", HttpMethod::ALL.iter().map(|it| it.as_str()).collect::<Vec<_>>().join(", "))
+    })
 }
 
 /// A source, and what its document added to the flags.

@@ -21,7 +21,7 @@ const SEARCH_INSTEAD: &str =
 /// Without a toolbox, what an entry serves is not checked.
 pub(super) async fn all(places: &Places, toolbox: Option<&Toolbox>, context: &Context) -> Vec<Finding> {
     let (mut findings, mut is_installed) = (Vec::new(), false);
-    for client in Client::ALL {
+    for &client in Client::ALL {
         let subject = Subject::Client(client.to_string());
         let Installation { path, state, .. } = Installation::of(client, places, &context.limits);
         match &state {
@@ -39,7 +39,7 @@ pub(super) async fn all(places: &Places, toolbox: Option<&Toolbox>, context: &Co
         findings.extend(plain_text::check(client, &path, places.working(), &context.limits));
     }
     if !is_installed {
-        let names = Client::ALL.map(Client::as_str).join(", ");
+        let names = Client::ALL.iter().map(|client| client.as_str()).collect::<Vec<_>>().join(", ");
         findings.push(Subject::Clients.ok(format!("none starts Kitbag; `kitbag install` knows {names}")));
     }
     findings

@@ -87,10 +87,10 @@ impl<'a> Work<'a> {
             }
         };
         let observer = narrator.clone();
-        let agent = (Agent::new(&toolbox, model.provider).named(model.name).priced(model.price))
+        let agent = (Agent::new(&toolbox, model.provider).with_name(model.name).with_price(model.price))
             .with_caller(narrator.clone())
             .with_cancellation(self.cancellation.clone())
-            .observed_by(move |update| observer.show(update));
+            .with_observer(move |update| observer.show(update));
         self.context.on_signal.set(Some(self.cancellation.clone()));
         let outcome = async {
             let session = match start {

@@ -70,8 +70,8 @@ pub(crate) async fn bind(
     }
     let (front, metrics) = (options.front(context)?, Arc::new(Metrics::default()));
     let team = Team::new(context.store()?, context.toolboxes(metrics.clone())?)
-        .logger(context.logger()?)
-        .metrics(metrics)
+        .with_logger(context.logger()?)
+        .with_metrics(metrics)
         .manage_over_mcp(manage)
         .allow_local_tools(options.allow_local_tools)
         .allow_private_addresses(options.allow_private_addresses);

@@ -79,7 +79,7 @@ pub(crate) async fn run(command: Command, context: &Context) -> Result<(), Failu
         }
         Command::Remove(Named { id }) => {
             let id = find(&id, context).await?.id;
-            context.sessions().await?.delete(&id).await?;
+            context.sessions().await?.remove(&id).await?;
             output::note(format_args!("Removed session {id}"));
             if context.json { output::json(&json!({ "removed": id })) } else { Ok(()) }
         }

@@ -86,5 +86,5 @@ pub(super) struct Decision {
 
 pub(super) async fn decide(admin: Admin, Body(Decision { id, approve }): Body<Decision>) -> Answer {
     let label = format!("toolbox.{}:{id}", if approve { "approve" } else { "deny" });
-    Json::of(&admin.audited(&label, admin.toolbox.decide(&id, approve)).await?)
+    Json::of(&admin.audited(&label, admin.toolbox.decide_approval(&id, approve)).await?)
 }

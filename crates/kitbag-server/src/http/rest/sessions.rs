@@ -42,7 +42,7 @@ async fn known(admin: &Admin, mut query: Query) -> Result<(Sessions, SessionId, 
 }
 
 fn page(paging: &Paging<u64>) -> Page {
-    Page { after: paging.cursor.unwrap_or(0), limit: Some(paging.limit + 1) }
+    Page::new(paging.cursor.unwrap_or(0), Some(paging.limit + 1))
 }
 
 /// Each item gets its `position`, from which a client can follow the list.
@@ -62,6 +62,6 @@ pub(super) async fn cancel(admin: Admin, Body(ById { id }): Body<ById<SessionId>
 
 pub(super) async fn delete(admin: Admin, Body(ById { id }): Body<ById<SessionId>>) -> Answer {
     let (sessions, label) = (Sessions::of(&admin.toolbox), format!("toolbox.delete_session:{id}"));
-    admin.audited(&label, sessions.delete(&id)).await?;
+    admin.audited(&label, sessions.remove(&id)).await?;
     Ok(object().into())
 }
