@@ -124,7 +124,11 @@ pub struct HttpServer {
 impl HttpServer {
     /// Listens on a free port. Each connection has a thread of its own, so `answer` may block.
     pub fn start(answer: impl Fn(&Received) -> Reply + Send + Sync + 'static) -> Self {
-        let listener = TcpListener::bind("127.0.0.1:0").expect("loopback has a free port");
+        Self::on(TcpListener::bind("127.0.0.1:0").expect("loopback has a free port"), answer)
+    }
+
+    /// The same, on a port of the test's choosing.
+    pub fn on(listener: TcpListener, answer: impl Fn(&Received) -> Reply + Send + Sync + 'static) -> Self {
         let address = listener.local_addr().expect("a listener has an address");
         let shared = Arc::new(Shared {
             answer: Box::new(answer),

@@ -78,6 +78,14 @@ impl TestPostgres {
         run(self.command(&programs().join("psql")).args(["-XAtq", "-d", url, "-c", sql]))
     }
 
+    /// The database at `url`, as statements that [`sql`](Self::sql) takes on any version of PostgreSQL.
+    pub fn dump(&self, url: &str) -> String {
+        let dump = run(self.command(&programs().join("pg_dump")).args(["--inserts", "--no-owner", url]));
+        let is_kept =
+            |line: &&str| !line.is_empty() && !["--", "SET ", "\\"].iter().any(|it| line.starts_with(it));
+        dump.lines().filter(is_kept).flat_map(|line| [line, "\n"]).collect()
+    }
+
     /// Shuts the server down, and cuts its connections.
     pub fn stop(&self) {
         run(self.control("stop").args(["-m", "fast"]));

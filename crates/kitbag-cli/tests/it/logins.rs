@@ -57,12 +57,7 @@ impl Scripted {
         let [mcp, page, token] = ["/mcp", "/authorize", "/token"].map(|path| self.server.url(path));
         let oauth = json!({ "clientId": "app", "authorizationUrl": page, "tokenUrl": token });
         user.apply(&remote_file("notes", &mcp, json!({ "oauth": oauth })));
-        let mut login = Running::start(user, &["login", "notes"]);
-        let page = login.page();
-        let parameter = |name| page.split(['?', '&']).find_map(|pair| pair.strip_prefix(name)).unwrap();
-        let back = parameter("redirect_uri=").replace("%3A", ":").replace("%2F", "/");
-        login.type_line(&format!("{back}?code=the-code&state={}", parameter("state=")));
-        login.end()
+        Running::start(user, &["login", "notes"]).log_in_with("the-code")
     }
 
     fn end_tokens(&self) {

@@ -17,6 +17,8 @@ mod doctor;
 mod errors;
 mod file_tools;
 mod files;
+#[cfg(target_os = "linux")]
+mod formats;
 mod habits;
 mod importing;
 mod installing;

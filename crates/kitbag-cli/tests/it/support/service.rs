@@ -98,6 +98,15 @@ impl Running {
         }
     }
 
+    /// Finishes a login by pasting the address that a browser would end on.
+    pub(crate) fn log_in_with(mut self, code: &str) -> Ran {
+        let page = self.page();
+        let parameter = |name| page.split(['?', '&']).find_map(|pair| pair.strip_prefix(name)).unwrap();
+        let back = parameter("redirect_uri=").replace("%3A", ":").replace("%2F", "/");
+        self.type_line(&format!("{back}?code={code}&state={}", parameter("state=")));
+        self.end()
+    }
+
     #[cfg(unix)]
     pub(crate) fn interrupt(&self) {
         let kill = format!("kill -INT {}", self.child.id());

@@ -6,7 +6,7 @@ mod needs_node_python;
 mod needs_postgres;
 mod operating;
 mod routes;
-mod server;
+pub(crate) mod server;
 mod tenants;
 
 use kitbag_testkit::http::{HttpServer, Reply};

@@ -16,22 +16,22 @@ pub(super) static DOCUMENT: LazyLock<Value> = LazyLock::new(|| {
     serde_json::from_str(include_str!("../../../../kitbag-server/src/http/rest/openapi.json")).unwrap()
 });
 
-pub(super) struct Server {
+pub(crate) struct Server {
     pub(super) child: Child,
     pub(super) address: String,
     log: Arc<Mutex<String>>,
 }
 
 #[derive(Debug)]
-pub(super) struct Answer {
-    pub(super) status: u16,
+pub(crate) struct Answer {
+    pub(crate) status: u16,
     head: String,
     pub(super) text: String,
     pub(super) body: Value,
 }
 
 impl Server {
-    pub(super) fn start(user: &User, flags: &[&str]) -> Self {
+    pub(crate) fn start(user: &User, flags: &[&str]) -> Self {
         let mut command = user.command(&[&["serve", "--http", "0"], flags].concat());
         let mut child = command.stdin(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
         let mut lines = BufReader::new(child.stderr.take().unwrap()).lines().map_while(Result::ok);
@@ -81,7 +81,7 @@ impl Server {
     }
 
     #[track_caller]
-    pub(super) fn get(&self, token: &str, target: &str) -> Answer {
+    pub(crate) fn get(&self, token: &str, target: &str) -> Answer {
         self.send(token, &format!("GET {target}"), Value::Null)
     }
 
