@@ -3,6 +3,7 @@
 //! A tree is never nested deeper than [`Limits::depth`], so whatever walks it may recurse.
 
 mod decode;
+mod density;
 mod json;
 mod mismatch;
 mod node;
@@ -91,6 +92,7 @@ fn parse(bytes: &[u8], format: Option<Format>, limits: &Limits, slips: &mut Slip
     let text = text.trim_start_matches('\u{feff}').trim_end_matches('\u{1a}');
     let text = without_fence(text);
     let text = &*slips.mend_characters(text);
+    density::check(text, limits)?;
     let format = format.unwrap_or_else(|| Format::sniff(text));
     let root = match format {
         Format::Json => json::parse(text, limits, slips),
