@@ -4,7 +4,7 @@ use anyhow::{Result, bail, ensure};
 
 use crate::programs::{self, cargo};
 use crate::report::{Entry, Outcome, Report};
-use crate::{deny, layers, soak, suites, users};
+use crate::{api, deny, layers, soak, suites, users};
 
 pub(crate) enum Step {
     /// Passes if cargo succeeds with these arguments.
@@ -21,6 +21,7 @@ pub(crate) const STEPS: &[(&str, Step)] = &[
     ("check", Step::Cargo("check --locked --workspace --all-targets")),
     ("clippy", Step::Cargo("clippy --locked --workspace --all-targets -- -D warnings")),
     ("docs", Step::Check(|| docs().into())),
+    ("api", Step::Check(|| api::check().into())),
     ("deny", Step::Check(|| deny::offline_checks().into())),
     ("advisories", Step::Check(deny::advisories)),
     ("test", Step::Check(|| suites::run_plain().into())),

@@ -1,8 +1,9 @@
-//! Housekeeping for the workspace: `cargo xtask ci`, `package`, `cross`, `peers`, `apis`, `search` and `bench`.
+//! Housekeeping for the workspace: `cargo xtask ci`, `package`, `cross`, `api`, `peers`, `apis`, `search` and `bench`.
 
 #![allow(clippy::disallowed_methods, reason = "running the toolchain is this program's job")]
 #![allow(clippy::print_stdout, clippy::print_stderr, reason = "it reports to a terminal")]
 
+mod api;
 mod bench;
 mod checks;
 mod ci;
@@ -24,6 +25,9 @@ use std::process::ExitCode;
 use anyhow::{Result, bail};
 
 fn main() -> ExitCode {
+    if let Some(code) = api::stand_in_for_rustdoc() {
+        return code;
+    }
     let args: Vec<String> = std::env::args().skip(1).collect();
     match run(&args.iter().map(String::as_str).collect::<Vec<_>>()) {
         Ok(()) => ExitCode::SUCCESS,
@@ -45,6 +49,7 @@ fn run(args: &[&str]) -> Result<()> {
         ["package", steps @ ..] => ci::run(package::STEPS, steps),
         ["cross", targets @ ..] => cross::run(targets),
         ["soak", options @ ..] => soak::run(options),
+        ["api"] => api::write(),
         ["peers"] => needs::provide_all(),
         ["apis", folder] => checks::apis(folder),
         ["search", folder] => checks::search(folder),
@@ -57,6 +62,7 @@ fn usage() -> String {
         "cargo xtask ci [STEP...]  run every check, or only those named\n\
          cargo xtask package       build and install what others get; it takes steps too\n\
          cargo xtask cross         type-check and lint the code for Windows and macOS\n\
+         cargo xtask api           write the listings of the public API under tests/api\n\
          cargo xtask peers         install the real peers of the tests under target/peers\n\
          cargo xtask apis FOLDER   import each API document in the folder, and check every action\n\
          cargo xtask search FOLDER measure search on each set of tools and queries in the folder\n\

@@ -21,6 +21,18 @@ pub(crate) struct Member {
     pub(crate) features: BTreeMap<String, Vec<String>>,
     /// The registries that it may go to. `None` is any.
     publish: Option<Vec<String>>,
+    targets: Vec<Target>,
+}
+
+#[derive(Deserialize)]
+struct Target {
+    kind: Vec<String>,
+}
+
+impl Member {
+    pub(crate) fn is_library(&self) -> bool {
+        self.targets.iter().any(|target| target.kind == ["lib"])
+    }
 }
 
 impl Workspace {
