@@ -1,5 +1,7 @@
 //! Small records that processes share, outside any revision.
 
+use std::num::NonZeroU32;
+
 use async_trait::async_trait;
 use kitbag_core::{Error, ErrorCode, JsonText, OwnerId, Result};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
@@ -90,7 +92,7 @@ impl Scan {
     }
 }
 
-/// One change of a shelf. A key is at most 1,024 bytes, without NUL.
+/// One change of a shelf. A store refuses a key of more than 1,024 bytes, or with NUL.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[allow(missing_docs, reason = "each variant explains its fields")]
 pub enum Write {
@@ -98,9 +100,9 @@ pub enum Write {
     Set { shelf: Shelf, key: String, value: Option<JsonText> },
     /// The same, but only if the record is `expected`, to the byte, or is absent if that is `None`.
     Swap { shelf: Shelf, key: String, expected: Option<JsonText>, value: Option<JsonText> },
-    /// Puts `value` under the shelf's next number, written as 20 digits. Numbers start at 1, rise by 1 in
-    /// the order in which writes take effect, and are not used again after a deletion.
-    Append { shelf: Shelf, value: JsonText },
+    /// Takes the shelf's next `count` numbers, and puts `value` under the last, written as 20 digits. Numbers
+    /// start at 1, rise in the order in which writes take effect, and are not used again after a deletion.
+    Append { shelf: Shelf, value: JsonText, count: NonZeroU32 },
     /// Deletes every record whose key is less than `key`.
     DeleteBefore { shelf: Shelf, key: String },
 }

@@ -53,7 +53,7 @@ impl<'a> Batch<'a> {
                     return Err(Error::new(ErrorCode::Conflict, message).with_hint("try again"));
                 }
             }
-            Write::Append { shelf, value } => {
+            Write::Append { shelf, value, count } => {
                 let number = match self.numbers.entry(shelf.0) {
                     Entry::Occupied(known) => known.into_mut(),
                     Entry::Vacant(unknown) => {
@@ -62,7 +62,7 @@ impl<'a> Batch<'a> {
                         unknown.insert(rows.first().map_or(Ok(0), |row| column(row, 0))?)
                     }
                 };
-                *number += 1;
+                *number += i64::from(count.get());
                 self.values.insert((shelf.0, format!("{number:020}")), Some(value.as_str()));
             }
             Write::DeleteBefore { shelf, key } => {

@@ -84,9 +84,10 @@ pub(crate) fn write(transaction: &WriteTransaction, owner: &OwnerId, writes: &[W
                     return Err(Fault::RecordChanged);
                 }
             }
-            Write::Append { shelf, value } => {
+            Write::Append { shelf, value, count } => {
                 let mut appended = transaction.open_table(APPENDED)?;
-                let number = appended.get((owner, shelf.0))?.map_or(0, |last| last.value()) + 1;
+                let number =
+                    appended.get((owner, shelf.0))?.map_or(0, |last| last.value()) + u64::from(count.get());
                 appended.insert((owner, shelf.0), number)?;
                 records.insert((owner, shelf.0, format!("{number:020}").as_bytes()), value.as_str())?;
             }

@@ -50,8 +50,8 @@ impl Contents {
                         .with_hint("try again"));
                 }
             }
-            Write::Append { value, .. } => {
-                self.appended += 1;
+            Write::Append { value, count, .. } => {
+                self.appended += u64::from(count.get());
                 self.records.insert(format!("{:020}", self.appended), value);
             }
             Write::DeleteBefore { key, .. } => self.records = self.records.split_off(&key),

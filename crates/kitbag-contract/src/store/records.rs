@@ -1,5 +1,7 @@
 //! What a `RecordStore` has to do.
 
+use std::num::NonZeroU32;
+
 use kitbag_core::{ErrorCode, JsonText, OwnerId, Result, Revision};
 use kitbag_ports::{CatalogStore, PresenceId, RecordStore, Scan, Shelf, Write};
 use tokio::task::JoinSet;
@@ -24,7 +26,7 @@ fn swap(key: &str, expected: Option<u64>, value: Option<u64>) -> Write {
 }
 
 fn append(value: u64) -> Write {
-    Write::Append { shelf: SHELF, value: json(value) }
+    Write::Append { shelf: SHELF, value: json(value), count: NonZeroU32::MIN }
 }
 
 fn numbered(number: u64) -> String {
@@ -122,7 +124,7 @@ pub async fn a_failed_batch_changes_nothing(harness: impl StoreHarness) {
     assert_eq!(all(&store).await, [(numbered(1), json(8)), (longest, json(1))]);
 }
 
-/// Not even when the shelf has been emptied.
+/// Not even when the shelf has been emptied, or when one record took several.
 pub async fn appended_numbers_are_never_used_again(harness: impl StoreHarness) {
     let store = harness.open().await;
     let delete_before = |key| Write::DeleteBefore { shelf: SHELF, key };
@@ -131,6 +133,9 @@ pub async fn appended_numbers_are_never_used_again(harness: impl StoreHarness) {
     write(&store, [delete_before(numbered(9))]).await;
     write(&harness.open().await, [append(9)]).await;
     assert_eq!(all(&store).await, [(numbered(3), json(9))]);
+    let five = Write::Append { shelf: SHELF, value: json(10), count: NonZeroU32::MIN.saturating_add(4) };
+    write(&store, [five, append(11)]).await;
+    assert_eq!(all(&store).await[1..], [(numbered(8), json(10)), (numbered(9), json(11))]);
 }
 
 /// Neither records, nor numbers, nor deletions.
@@ -139,7 +144,8 @@ pub async fn shelves_and_owners_share_no_records(harness: impl StoreHarness) {
     let places = [(OwnerId::local(), SHELF), (OwnerId::local(), OTHER), (id("local2"), SHELF)];
     for (number, (owner, shelf)) in places.iter().enumerate() {
         let clear = Write::DeleteBefore { shelf: *shelf, key: "z".into() };
-        let writes = vec![clear, Write::Append { shelf: *shelf, value: json(number) }];
+        let writes =
+            vec![clear, Write::Append { shelf: *shelf, value: json(number), count: NonZeroU32::MIN }];
         assert_eq!(store.write(owner, writes).await, Ok(()));
     }
     for (number, (owner, shelf)) in places.iter().enumerate() {

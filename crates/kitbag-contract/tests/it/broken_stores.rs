@@ -142,7 +142,7 @@ impl RecordStore for Broken {
                 (Write::Swap { shelf, key, value, .. }, Flaw::SwapsBlindly) => {
                     batch.push(Write::Set { shelf, key, value })
                 }
-                (Write::Append { shelf, value }, Flaw::NumbersByCount) => {
+                (Write::Append { shelf, value, .. }, Flaw::NumbersByCount) => {
                     let held = self.inner.records(&owner, shelf, &Scan::default()).await?.len();
                     let key = format!("{:020}", held + batch.len() + 1);
                     batch.push(Write::Set { shelf, key, value: Some(value) });

@@ -35,8 +35,8 @@ pub(crate) async fn call(
 ) -> Result<ToolResult> {
     let toolbox = view.0.toolbox.clone();
     let kept_client = request.key.is_some().then(|| toolbox.keep_client(request.caller.client()));
-    let mut entry =
-        Entry::open(&view, &manifest, CallKind::Action, &request.name.text, &*request.caller).with_input(&request.input);
+    let mut entry = Entry::open(&view, &manifest, CallKind::Action, &request.name.text, &*request.caller)
+        .with_input(&request.input);
     let mut stop = Stop::new(request.cancelled.take(), kept_client.as_ref().map(|_| &toolbox));
     let recorded = async move {
         let outcome = pass(view, manifest, request, &mut entry, &mut stop).await;

@@ -27,7 +27,8 @@ async fn an_unchanged_file_makes_no_revision_and_contacts_no_source() {
     first.apply(both()).await.unwrap();
     let rig = first.neighbour();
 
-    for outcome in [rig.apply(both()).await.unwrap(), rig.mirror(both(), &Default::default()).await.unwrap()] {
+    for outcome in [rig.apply(both()).await.unwrap(), rig.mirror(both(), &Default::default()).await.unwrap()]
+    {
         assert_eq!((outcome.revision, outcome.changed), (Revision(1), false));
     }
     assert!(rig.driver.starts().is_empty());

@@ -109,6 +109,34 @@ fn a_shutdown_writes_the_records_of_the_calls_that_it_ends() {
         rig.call("notes.read").await.unwrap();
         rig.hang().await;
         rig.shutdown().await;
-        assert_eq!(rig.stored("audit").await.len(), 2);
+        let [(last, _)] = &rig.stored("audit").await[..] else { panic!("two records share one page") };
+        assert_eq!(last.parse(), Ok(2));
+    });
+}
+
+#[test]
+fn a_cursor_may_stand_anywhere_in_a_page_and_pages_are_pruned_whole() {
+    paused(async {
+        let mut limits = Limits::default();
+        limits.audit_entries = 400;
+        let rig = Rig::built(|builder| builder.limits(limits));
+        for number in 1..=503 {
+            rig.call(&format!("absent{number}")).await.unwrap_err();
+        }
+        let numbers = |records: Vec<AuditRecord>| {
+            assert!(
+                records.iter().all(|record| record.action.ends_with(&format!("absent{}", record.number)))
+            );
+            records.iter().map(|record| record.number).collect::<Vec<_>>()
+        };
+        assert_eq!(numbers(rig.audit_after(0, 1000).await.unwrap()), Vec::from_iter(101..=503));
+        assert_eq!(numbers(rig.audit_before(None, 1000).await.unwrap()), Vec::from_iter((101..=503).rev()));
+        for at in 200..210 {
+            assert_eq!(numbers(rig.audit_after(at, 5).await.unwrap()), Vec::from_iter(at + 1..=at + 5));
+            assert_eq!(
+                numbers(rig.audit_before(Some(at), 5).await.unwrap()),
+                Vec::from_iter((at - 5..at).rev())
+            );
+        }
     });
 }

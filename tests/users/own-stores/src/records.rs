@@ -36,9 +36,9 @@ impl Table {
                 }
                 self.apply(owner, Write::Set { shelf, key, value })?;
             }
-            Write::Append { shelf, value } => {
+            Write::Append { shelf, value, count } => {
                 let number = self.sequences.entry((owner.clone(), shelf)).or_default();
-                *number += 1;
+                *number += u64::from(count.get());
                 self.rows.insert((owner.clone(), shelf, format!("{number:020}")), value);
             }
             Write::DeleteBefore { shelf, key } => {

@@ -1,6 +1,6 @@
 //! Records on the disk, and among real processes.
 
-use std::fs;
+use std::{fs, num::NonZeroU32};
 
 use kitbag_contract::StoreHarness;
 use kitbag_core::{ErrorCode, JsonText, OwnerId};
@@ -27,7 +27,10 @@ async fn processes_that_swap_and_append_at_once_lose_nothing() {
             let expected = store.record(&owner, COUNTS, "n").await.unwrap();
             let next = json(expected.as_ref().map_or(0, |seen| seen.as_str().parse().unwrap()) + 1);
             let swap = Write::Swap { shelf: COUNTS, key: "n".into(), expected, value: Some(next.clone()) };
-            match store.write(&owner, vec![Write::Append { shelf: LOG, value: next }, swap]).await {
+            match store
+                .write(&owner, vec![Write::Append { shelf: LOG, value: next, count: NonZeroU32::MIN }, swap])
+                .await
+            {
                 Ok(()) => made += 1,
                 Err(error) => assert_eq!(error.code(), ErrorCode::Conflict, "{error}"),
             }
@@ -54,6 +57,9 @@ async fn reads_and_presences_leave_a_file_without_records_untouched() {
     assert_eq!(store.is_present(presence.id()).await, Ok(true));
     assert!(fs::read(home.path()).unwrap() == bytes);
 
-    store.write(&owner, vec![Write::Append { shelf: LOG, value: json(1) }]).await.unwrap();
+    store
+        .write(&owner, vec![Write::Append { shelf: LOG, value: json(1), count: NonZeroU32::MIN }])
+        .await
+        .unwrap();
     assert_eq!(store.records(&owner, LOG, &Scan::default()).await.unwrap().len(), 1);
 }

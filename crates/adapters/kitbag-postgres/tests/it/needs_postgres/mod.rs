@@ -4,6 +4,8 @@ mod databases;
 mod outages;
 mod tls;
 
+use std::num::NonZeroU32;
+
 use kitbag_contract::{CredentialHarness, StoreHarness, async_trait};
 use kitbag_core::{JsonText, Revision};
 use kitbag_ports::{Commit, Shelf, Write};
@@ -55,5 +57,5 @@ fn empty_commit(base: u64) -> Commit {
 }
 
 fn append(json: &str) -> Write {
-    Write::Append { shelf: SHELF, value: JsonText::parse(json).unwrap() }
+    Write::Append { shelf: SHELF, value: JsonText::parse(json).unwrap(), count: NonZeroU32::MIN }
 }

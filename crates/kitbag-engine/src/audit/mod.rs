@@ -1,34 +1,20 @@
 //! The audit log: one record of every call, refused ones too, written in batches.
 
-use std::{
-    sync::{
-        Arc,
-        atomic::{AtomicBool, Ordering},
-    },
-    time::Duration,
-};
+mod log;
+
+use std::sync::Arc;
 
 use kitbag_core::{Error, ErrorCode, Input, JsonText, LoadoutName, Result, Revision, RunOnceKey};
-use kitbag_ports::{
-    CallKind, CallOutcome, Caller, Logger, LoggerExt, Manifest, Scan, Shelf, Timestamp, TraceContext, Write,
-    fields,
-};
-use parking_lot::Mutex;
+use kitbag_ports::{CallKind, CallOutcome, Caller, Manifest, Timestamp, TraceContext};
+pub(crate) use log::Log;
 use serde::{Deserialize, Serialize};
-use tokio::{runtime::Handle, time::Instant};
+use tokio::time::Instant;
 
 use crate::{
-    PreparedView, Toolbox,
+    PreparedView,
     observe::{Found, Watch},
-    records::{Records, encode},
 };
 
-const AUDIT: Shelf = Shelf("audit");
-/// How long a record waits for others to be written with. It is what a crash can lose.
-const BATCH_DELAY: Duration = Duration::from_secs(1);
-const RETRY_DELAY: Duration = Duration::from_secs(5);
-/// Records that are held while the store fails. Past it, the oldest are lost, and that is logged.
-const MAX_UNWRITTEN: usize = 200_000;
 /// An input or an output that is longer is recorded by its size alone.
 const MAX_CONTENT_BYTES: usize = 64 << 10;
 const MAX_NAME_BYTES: usize = 600;
@@ -78,96 +64,6 @@ pub struct AuditRecord {
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
-}
-
-pub(crate) struct Log {
-    records: Arc<Records>,
-    logger: Arc<dyn Logger>,
-    retained: u64,
-    unwritten: Mutex<Vec<AuditRecord>>,
-    is_scheduled: AtomicBool,
-    writing: tokio::sync::Mutex<()>,
-}
-
-impl Log {
-    pub(crate) fn new(records: Arc<Records>, logger: Arc<dyn Logger>, retained: usize) -> Arc<Self> {
-        let (unwritten, is_scheduled, writing) = Default::default();
-        Arc::new(Self { records, logger, retained: retained as u64, unwritten, is_scheduled, writing })
-    }
-
-    fn add(self: &Arc<Self>, record: AuditRecord) {
-        self.unwritten.lock().push(record);
-        self.flush_in(BATCH_DELAY);
-    }
-
-    fn flush_in(self: &Arc<Self>, delay: Duration) {
-        if let Ok(runtime) = Handle::try_current()
-            && !self.is_scheduled.swap(true, Ordering::Relaxed)
-        {
-            let log = self.clone();
-            runtime.spawn(async move {
-                tokio::time::sleep(delay).await;
-                log.is_scheduled.store(false, Ordering::Relaxed);
-                log.flush().await;
-            });
-        }
-    }
-
-    /// Writes what has not been. What cannot be is kept, and tried again while its toolbox exists.
-    pub(crate) async fn flush(self: &Arc<Self>) {
-        let _turn = self.writing.lock().await;
-        let mut batch = std::mem::take(&mut *self.unwritten.lock());
-        if batch.is_empty() {
-            return;
-        }
-        if let Err(error) = self.write(&batch).await {
-            let mut unwritten = self.unwritten.lock();
-            batch.append(&mut unwritten);
-            let lost = batch.len().saturating_sub(MAX_UNWRITTEN);
-            *unwritten = batch.split_off(lost);
-            self.logger
-                .error("the audit log cannot be written", fields![error = error.to_string(), lost = lost]);
-            if Arc::strong_count(self) > 1 {
-                self.flush_in(RETRY_DELAY);
-            }
-        }
-    }
-
-    async fn write(&self, batch: &[AuditRecord]) -> Result<()> {
-        let last =
-            self.records.scan::<serde::de::IgnoredAny>(AUDIT, &Scan::default().backwards().limit(1)).await?;
-        let next =
-            last.first().and_then(|(key, _)| key.parse::<u64>().ok()).unwrap_or(0) + batch.len() as u64 + 1;
-        let appends = batch.iter().map(|record| Ok(Write::Append { shelf: AUDIT, value: encode(record)? }));
-        let mut writes = appends.collect::<Result<Vec<_>>>()?;
-        writes.push(Write::DeleteBefore { shelf: AUDIT, key: key_of(next.saturating_sub(self.retained)) });
-        self.records.write(writes).await
-    }
-}
-
-fn key_of(number: u64) -> String {
-    format!("{number:020}")
-}
-
-impl Toolbox {
-    /// Up to `limit` audit records whose numbers are past `after`, oldest first.
-    pub async fn audit_after(&self, after: u64, limit: usize) -> Result<Vec<AuditRecord>> {
-        self.audit(Scan::default().after(Some(key_of(after))).limit(limit)).await
-    }
-
-    /// Up to `limit` audit records, newest first, whose numbers are below `before` if that is given.
-    pub async fn audit_before(&self, before: Option<u64>, limit: usize) -> Result<Vec<AuditRecord>> {
-        self.audit(Scan::default().backwards().after(before.map(key_of)).limit(limit)).await
-    }
-
-    async fn audit(&self, scan: Scan) -> Result<Vec<AuditRecord>> {
-        self.0.audit.flush().await;
-        let stored = self.0.records.scan::<AuditRecord>(AUDIT, &scan).await?;
-        Ok(stored
-            .into_iter()
-            .map(|(key, record)| AuditRecord { number: key.parse().unwrap_or(0), ..record })
-            .collect())
-    }
 }
 
 /// The record of a call that is under way. If it is dropped unclosed, the call was cancelled.
@@ -267,7 +163,7 @@ impl Drop for Entry {
             if let Some(watch) = self.watch.take() {
                 watch.end(&record, duration, self.trace.as_ref());
             }
-            self.log.add(record);
+            self.log.add(&record);
         }
     }
 }
