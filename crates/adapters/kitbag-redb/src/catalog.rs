@@ -1,6 +1,6 @@
 //! Catalogs as rows: what a commit writes, and what a read puts together.
 
-use std::{collections::BTreeMap, str::FromStr, sync::Arc};
+use std::{collections::BTreeMap, path::Path, str::FromStr, sync::Arc};
 
 use kitbag_core::{Change, OwnerId, Revision, Tool, ToolId};
 use kitbag_ports::{Commit, Manifest, RevisionInfo, ToolStamp};
@@ -9,8 +9,8 @@ use serde_json::{from_slice, to_vec};
 
 use crate::{
     fault::Fault,
-    format::{self, HISTORY, META, MetaKey, TOOLS},
-    lifetimes,
+    format::{self, COMMITS, HISTORY, META, MetaKey, TOOLS},
+    heads, lifetimes,
 };
 
 // The kinds of entry in a manifest, as they are stored.
@@ -52,14 +52,21 @@ impl Rows {
         Ok(Self { base: commit.base, info: to_vec(&commit.info())?, tools, entries })
     }
 
-    pub(crate) fn write(&self, transaction: &WriteTransaction, owner: &OwnerId) -> Result<Revision, Fault> {
+    pub(crate) fn write(
+        &self,
+        transaction: &WriteTransaction,
+        owner: &OwnerId,
+        store: &Path,
+    ) -> Result<Revision, Fault> {
         let mut meta = transaction.open_table(META)?;
         format::check(&meta)?;
         let head = head_in(&meta, owner)?;
         if head != self.base {
             return Err(Fault::Conflict { base: self.base, head });
         }
-        let (owner, revision) = (owner.as_str(), head.next());
+        let (owner, revision, commits) = (owner.as_str(), head.next(), commits_in(&meta)? + 1);
+        heads::give_notice(store, commits)?;
+        meta.insert(COMMITS, commits)?;
         meta.insert(format::head_key(owner), revision.0)?;
         transaction.open_table(HISTORY)?.insert((owner, revision.0), self.info.as_slice())?;
         let mut tools = transaction.open_table(TOOLS)?;
@@ -78,6 +85,18 @@ fn head_in(meta: &impl ReadableTable<MetaKey, u64>, owner: &OwnerId) -> Result<R
 
 pub(crate) fn head(transaction: &ReadTransaction, owner: &OwnerId) -> Result<Revision, Fault> {
     head_in(&format::checked_meta(transaction)?, owner)
+}
+
+fn commits_in(meta: &impl ReadableTable<MetaKey, u64>) -> Result<u64, Fault> {
+    Ok(meta.get(COMMITS)?.map_or(0, |commits| commits.value()))
+}
+
+pub(crate) fn head_and_commits(
+    transaction: &ReadTransaction,
+    owner: &OwnerId,
+) -> Result<(Revision, u64), Fault> {
+    let meta = format::checked_meta(transaction)?;
+    Ok((head_in(&meta, owner)?, commits_in(&meta)?))
 }
 
 fn check_known(transaction: &ReadTransaction, owner: &OwnerId, at: Revision) -> Result<(), Fault> {

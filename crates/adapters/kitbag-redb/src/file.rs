@@ -17,6 +17,7 @@ use crate::{
     create::create,
     fault::{Fault, contain},
     format,
+    heads::Heads,
 };
 
 /// The engine keeps the tools that it has parsed, so only the trees' upper pages are read twice.
@@ -30,6 +31,7 @@ pub(crate) fn builder() -> Builder {
 
 pub(crate) struct StoreFile {
     pub(crate) path: PathBuf,
+    pub(crate) heads: Heads,
     /// It follows the last whole commit, and so needs no repair when a writer is killed.
     reader: ReadOnlyDatabase,
     /// Opening it writes to the disk and waits for other writers, which most processes never need to.
@@ -41,7 +43,7 @@ impl StoreFile {
         let open = || {
             // The writer is opened later, when the working folder may be another.
             let path = std::path::absolute(path)?;
-            Ok(Self { reader: open_reader(&path)?, path, writer: Mutex::default() })
+            Ok(Self { reader: open_reader(&path)?, path, heads: Heads::default(), writer: Mutex::default() })
         };
         contain(open).map_err(|fault| fault.explain(path))
     }

@@ -13,6 +13,8 @@ pub(crate) type MetaKey = (&'static str, &'static str);
 /// cost. Its name, its types and the format's key stay the same in every format.
 pub(crate) const META: TableDefinition<MetaKey, u64> = TableDefinition::new("kitbag");
 const FORMAT: MetaKey = ("format", "");
+/// How many commits the catalogs of all owners have had.
+pub(crate) const COMMITS: MetaKey = ("commits", "");
 
 /// Owner and revision, to the line of history.
 pub(crate) const HISTORY: TableDefinition<(&str, u64), &[u8]> = TableDefinition::new("history");

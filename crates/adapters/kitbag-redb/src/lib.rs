@@ -25,6 +25,7 @@ mod create;
 mod fault;
 mod file;
 mod format;
+mod heads;
 mod lifetimes;
 mod presence;
 mod records;

@@ -58,14 +58,15 @@ impl fmt::Debug for RedbStore {
 impl CatalogStore for RedbStore {
     async fn head(&self, owner: &OwnerId) -> Result<Revision> {
         // It is quicker than the hand-over to another thread would be.
-        self.0.read(|transaction| catalog::head(transaction, owner))
+        let read = || self.0.read(|transaction| catalog::head_and_commits(transaction, owner));
+        self.0.heads.get(&self.0.path, owner, read)
     }
 
     async fn commit(&self, owner: &OwnerId, commit: Commit) -> Result<Revision> {
         let owner = owner.clone();
         self.aside(move |file| {
             let rows = Rows::encode(&commit).map_err(|fault| fault.explain(&file.path))?;
-            file.write(|transaction| rows.write(transaction, &owner))
+            file.write(|transaction| rows.write(transaction, &owner, &file.path))
         })
         .await
     }
