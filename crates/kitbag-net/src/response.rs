@@ -136,7 +136,8 @@ impl Response {
     }
 
     async fn read(&mut self, limit: usize) -> Result<(Vec<u8>, bool)> {
-        let mut body = Vec::new();
+        let stated = self.0.content_length().and_then(|length| usize::try_from(length).ok());
+        let mut body = Vec::with_capacity(stated.unwrap_or(0).min(limit));
         while let Some(chunk) = self.chunk().await? {
             let room = limit - body.len();
             body.extend_from_slice(&chunk[..room.min(chunk.len())]);

@@ -6,6 +6,8 @@ use serde::Serialize;
 
 use crate::RpcError;
 
+const END: &[u8] = b"}\n";
+
 /// A request.
 pub fn request(id: impl Serialize, method: &str, params: impl Serialize) -> Vec<u8> {
     Line::new().with("id", id).with("method", method).with("params", params).finish()
@@ -19,6 +21,13 @@ pub fn notification(method: &str, params: impl Serialize) -> Vec<u8> {
 /// The answer to request `id`.
 pub fn result(id: impl Serialize, result: impl Serialize) -> Vec<u8> {
     Line::new().with("id", id).with("result", result).finish()
+}
+
+/// What stands before and after the result in the answer to request `id`, for sending it without a copy.
+pub fn around_result(id: impl Serialize) -> (Vec<u8>, &'static [u8]) {
+    let mut before = Line::new().with("id", id).0;
+    before.extend_from_slice(br#","result":"#);
+    (before, END)
 }
 
 /// The failure of request `id`. `None` stands for an id that could not be read, and is written as `null`.
@@ -57,7 +66,7 @@ impl Line {
         }
         // Doubling a buffer of megabytes for two bytes would be a waste.
         self.0.reserve_exact(2);
-        self.0.extend_from_slice(b"}\n");
+        self.0.extend_from_slice(END);
         self.0
     }
 }

@@ -1,10 +1,10 @@
 //! Cuts a stream into lines, in bounded memory.
 
-use std::io;
+use std::{io, ops::Range};
 
 use tokio::io::{AsyncRead, AsyncReadExt};
 
-use crate::{Id, Message, outline::Outline};
+use crate::{Id, Message, is_large, outline::Outline};
 
 /// The least room that a read is given.
 const READ_BYTES: usize = 16 << 10;
@@ -18,6 +18,20 @@ pub enum Frame<'a> {
     Line(&'a [u8]),
     /// It was past the limit, and is gone.
     Oversized(Oversized),
+}
+
+/// A line that has left its [`FrameReader`].
+#[derive(Debug)]
+pub struct TakenLine {
+    bytes: Vec<u8>,
+    line: Range<usize>,
+}
+
+impl TakenLine {
+    /// Its bytes, as [`Frame::Line`] had them.
+    pub fn as_bytes(&self) -> &[u8] {
+        trimmed(&self.bytes[self.line.clone()])
+    }
 }
 
 /// What is known of a line that was past the limit.
@@ -65,6 +79,8 @@ pub struct FrameReader<R> {
     start: usize,
     /// No newline lies between `start` and here, so no byte is searched twice.
     searched: usize,
+    /// The line that was given last.
+    given: Range<usize>,
     discarded: Option<Discarded>,
     has_ended: bool,
 }
@@ -78,6 +94,7 @@ impl<R: AsyncRead + Unpin> FrameReader<R> {
             buffer: Vec::new(),
             start: 0,
             searched: 0,
+            given: 0..0,
             discarded: None,
             has_ended: false,
         }
@@ -106,12 +123,21 @@ impl<R: AsyncRead + Unpin> FrameReader<R> {
                 return Ok(Some(Frame::Oversized(discarded.finish())));
             }
             if !trimmed(&self.buffer[line.clone()]).is_empty() {
+                self.given = line.clone();
                 return Ok(Some(Frame::Line(trimmed(&self.buffer[line]))));
             }
         }
     }
 
+    /// Takes the line that [`Self::next`] has just given, with its memory, in place of a copy.
+    pub fn take_line(&mut self) -> TakenLine {
+        let rest = self.buffer.split_off(std::mem::take(&mut self.start));
+        self.searched = 0;
+        TakenLine { bytes: std::mem::replace(&mut self.buffer, rest), line: std::mem::take(&mut self.given) }
+    }
+
     async fn fill(&mut self) -> io::Result<()> {
+        self.given = 0..0;
         self.buffer.drain(..std::mem::take(&mut self.start));
         if self.discarded.is_some() || self.buffer.len() > self.max_bytes {
             self.discarded.get_or_insert_default().feed(&self.buffer);
@@ -121,6 +147,10 @@ impl<R: AsyncRead + Unpin> FrameReader<R> {
             self.buffer.shrink_to(IDLE_BYTES);
         }
         self.searched = self.buffer.len();
+        if is_large(self.buffer.len()) {
+            // A quick writer would otherwise keep this thread for the whole of its line.
+            tokio::task::yield_now().await;
+        }
         self.buffer.reserve(READ_BYTES);
         self.has_ended = self.reader.read_buf(&mut self.buffer).await? == 0;
         Ok(())

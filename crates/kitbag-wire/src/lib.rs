@@ -16,11 +16,13 @@
 pub mod code;
 pub mod encode;
 mod frame;
+mod large;
 mod message;
 pub mod meta;
 mod outbox;
 mod outline;
 
-pub use frame::{Frame, FrameReader, Oversized};
+pub use frame::{Frame, FrameReader, Oversized, TakenLine};
+pub use large::{aside, is_large};
 pub use message::{Id, Malformed, Message, RpcError};
 pub use outbox::{Closed, Outbox, Receipt};

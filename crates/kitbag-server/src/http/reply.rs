@@ -21,7 +21,7 @@ use futures_util::{
     stream,
 };
 use kitbag_core::{Era, JsonText};
-use kitbag_wire::{Id, RpcError, code, encode};
+use kitbag_wire::{Id, RpcError, code, encode, is_large};
 use serde_json::value::RawValue;
 use tokio::{sync::mpsc, time::sleep};
 
@@ -72,13 +72,29 @@ impl IntoResponse for Refusal {
 }
 
 /// The encoded answer to a request that was served.
-pub(super) struct Answer(StatusCode, Vec<u8>);
+pub(super) enum Answer {
+    Whole(StatusCode, Vec<u8>),
+    /// A large result between the two ends of its line, which spares copying it.
+    Pieces([Bytes; 3]),
+}
+
+struct Shared(JsonText);
+
+impl AsRef<[u8]> for Shared {
+    fn as_ref(&self) -> &[u8] {
+        self.0.as_str().as_bytes()
+    }
+}
 
 impl Answer {
     /// A legacy client takes any status but 200 for a fault of the transport, and 404 for a lost session.
     pub(super) fn new(id: &Id, outcome: Result<JsonText, RpcError>, era: Era) -> Self {
         let error = match outcome {
-            Ok(result) => return Self(StatusCode::OK, encode::result(id, result)),
+            Ok(result) if is_large(result.as_str().len()) => {
+                let (before, after) = encode::around_result(id);
+                return Self::Pieces([before.into(), Bytes::from_owner(Shared(result)), after.into()]);
+            }
+            Ok(result) => return Self::Whole(StatusCode::OK, encode::result(id, result)),
             Err(error) => error,
         };
         let status = match (era, error.code) {
@@ -86,18 +102,27 @@ impl Answer {
             (Era::Modern, code::MISSING_CLIENT_CAPABILITY) => StatusCode::BAD_REQUEST,
             _ => StatusCode::OK,
         };
-        Self(status, encode::error(id, &error))
+        Self::Whole(status, encode::error(id, &error))
     }
 }
 
 impl IntoResponse for Answer {
     fn into_response(self) -> Response {
-        json(self.0, self.1)
+        match self {
+            Self::Whole(status, line) => json(status, line),
+            Self::Pieces(pieces) => {
+                let length: usize = pieces.iter().map(Bytes::len).sum();
+                let mut response =
+                    json(StatusCode::OK, Body::from_stream(stream::iter(pieces.map(Ok::<_, Infallible>))));
+                response.headers_mut().insert(header::CONTENT_LENGTH, length.into());
+                response
+            }
+        }
     }
 }
 
-fn json(status: StatusCode, body: Vec<u8>) -> Response {
-    let mut response = Response::new(Body::from(body));
+fn json(status: StatusCode, body: impl Into<Body>) -> Response {
+    let mut response = Response::new(body.into());
     *response.status_mut() = status;
     response.headers_mut().insert(header::CONTENT_TYPE, HeaderValue::from_static(JSON));
     response
@@ -201,9 +226,12 @@ impl Reply {
                 None => reply.next().await,
             };
             match event {
-                Event::Message(line) => Some((frame(&line), Some((reply, None)))),
+                Event::Message(line) => Some((frame(&[&line]), Some((reply, None)))),
                 Event::KeepAlive => Some((Bytes::from_static(b":\n\n"), Some((reply, None)))),
-                Event::Answer(Answer(_, line)) => Some((frame(&line), None)),
+                Event::Answer(Answer::Whole(_, line)) => Some((frame(&[&line]), None)),
+                Event::Answer(Answer::Pieces([before, result, after])) => {
+                    Some((frame(&[&before, &result, &after]), None))
+                }
                 Event::End => None,
             }
         });
@@ -229,6 +257,6 @@ impl Reply {
 }
 
 /// An encoded message is one line, with its newline.
-fn frame(line: &[u8]) -> Bytes {
-    [b"event: message\ndata: ", line, b"\n"].concat().into()
+fn frame(line: &[&[u8]]) -> Bytes {
+    [&[&b"event: message\ndata: "[..]], line, &[b"\n"]].concat().concat().into()
 }

@@ -7,7 +7,7 @@ use kitbag_core::{
 };
 use kitbag_engine::{CallRequest, Intent, LiveView, OfferingRequest};
 use kitbag_ports::{Caller, Operation};
-use kitbag_wire::{RpcError, code};
+use kitbag_wire::{RpcError, aside, code};
 
 use super::{
     Version, as_tools::OfferingTool, for_client, manage::ManageTool, offerings::passed_on, once::Keyed,
@@ -72,7 +72,7 @@ pub(super) async fn answer(
         Some(upstream) if FOR_THE_CLIENT.contains(&upstream.code) => Err(passed_on(upstream)),
         _ => Ok(ToolResult::from_error(&error)),
     })?;
-    Ok(for_client(&result, version))
+    Ok(aside(result.as_json().as_str().len(), move || for_client(&result, version)).await)
 }
 
 /// Runs one of Kitbag's own tools. The outer error says that the view does not list it.

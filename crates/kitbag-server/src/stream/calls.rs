@@ -4,7 +4,7 @@ use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use futures_util::FutureExt;
 use kitbag_core::{Error, ErrorCode, ToolResult};
-use kitbag_wire::{Id, Outbox, code, encode};
+use kitbag_wire::{Id, Outbox, aside, code, encode};
 use tokio::{
     task::{self, AbortHandle, JoinSet},
     time::timeout,
@@ -60,7 +60,7 @@ impl Calls {
         let (cancellation, is_keyed) = (request.cancellation(), request.is_keyed());
         let task = self.tasks.spawn(async move {
             let _ = outbox.send(match request.answer(&id, &session, outbox.clone()).await {
-                Ok(result) => encode::result(id, result),
+                Ok(result) => aside(result.as_str().len(), move || encode::result(id, result)).await,
                 Err(error) => encode::error(id, &error),
             });
         });

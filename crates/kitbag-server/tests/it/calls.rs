@@ -110,7 +110,10 @@ async fn a_client_hears_no_progress_or_log_that_it_did_not_ask_for() {
 async fn meta_reaches_the_tool_without_the_connections_keys() {
     let mut world = World::new().await;
     let mut peer = world.peer(Era::Modern).await;
-    peer.hold(json!({ "progressToken": 1, "baggage": "a=1", "traceparent": "00-1", meta::LOG_LEVEL: "info" })).await;
+    peer.hold(
+        json!({ "progressToken": 1, "baggage": "a=1", "traceparent": "00-1", meta::LOG_LEVEL: "info" }),
+    )
+    .await;
     let held = world.held().await;
     assert_eq!(held.call.meta.as_ref().unwrap().as_str(), r#"{"baggage":"a=1"}"#);
     assert_eq!(held.call.trace, None);

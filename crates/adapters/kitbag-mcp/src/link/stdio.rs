@@ -5,7 +5,7 @@ use std::{io, sync::Arc, time::Duration};
 use kitbag_core::{Error, ErrorCode, Process, Result};
 use kitbag_ports::{ExposeSecret, Launch, Level, LoggerExt, async_trait, fields};
 use kitbag_process::{Child, Program};
-use kitbag_wire::{Closed, FrameReader, Outbox, Receipt};
+use kitbag_wire::{Closed, Frame, FrameReader, Outbox, Receipt, aside, is_large};
 use tokio::{io::AsyncRead, sync::watch, task::JoinHandle, time::timeout};
 
 use super::{Flight, Inbox, Link, Manner, Outgoing, may_quote};
@@ -96,7 +96,13 @@ impl Flight for Queued {
 
 pub(super) async fn read(mut frames: FrameReader<impl AsyncRead + Unpin>, inbox: Arc<dyn Inbox>) {
     while let Ok(Some(frame)) = frames.next().await {
-        inbox.receive(frame);
+        match frame {
+            Frame::Line(line) if is_large(line.len()) => {
+                let (bytes, line, inbox) = (line.len(), frames.take_line(), Arc::clone(&inbox));
+                aside(bytes, move || inbox.receive(Frame::Line(line.as_bytes()))).await;
+            }
+            frame => inbox.receive(frame),
+        }
     }
 }
 

@@ -105,11 +105,11 @@ pub(super) fn reply_in(message: &[u8]) -> Option<Result<JsonText, RpcError>> {
 
 impl Remote {
     /// Gives each message to `take`, until that says that it was the reply.
-    pub(super) async fn read(
+    pub(super) async fn read<F: Future<Output = bool>>(
         &self,
         response: Response,
         session: Option<&Session>,
-        mut take: impl FnMut(&[u8]) -> bool,
+        mut take: impl FnMut(Vec<u8>) -> F,
     ) -> Result<()> {
         let (status, media_type) = (response.status(), response.media_type());
         if media_type == EVENTS {
@@ -117,11 +117,12 @@ impl Remote {
         }
         let body = response.bytes(self.limits.message_bytes).await;
         let body = body.map_err(|it| if it.code() == ErrorCode::TooLarge { self.too_large() } else { it })?;
-        if !body.is_empty() && media_type != "text/html" && take(&body) {
+        let is_empty = body.is_empty();
+        if !is_empty && media_type != "text/html" && take(body).await {
             return Ok(());
         }
         let what = match media_type.as_str() {
-            _ if body.is_empty() => format!("HTTP {status} and no body"),
+            _ if is_empty => format!("HTTP {status} and no body"),
             "text/html" => "a web page".to_owned(),
             JSON => "other JSON".to_owned(),
             _ => "something else".to_owned(),
@@ -131,11 +132,11 @@ impl Remote {
             .with_hint("check that the URL is a streamable HTTP endpoint"))
     }
 
-    async fn read_events(
+    async fn read_events<F: Future<Output = bool>>(
         &self,
         mut response: Response,
         session: Option<&Session>,
-        mut take: impl FnMut(&[u8]) -> bool,
+        mut take: impl FnMut(Vec<u8>) -> F,
     ) -> Result<()> {
         let mut parser = SseParser::new(self.limits.message_bytes);
         loop {
@@ -143,7 +144,7 @@ impl Remote {
                 for event in parser.feed(&chunk).into_iter().filter(|event| event.name == "message") {
                     let data = event.data.ok_or_else(|| self.too_large())?;
                     // An empty event only gives the stream an id.
-                    if !data.is_empty() && take(&data) {
+                    if !data.is_empty() && take(data).await {
                         tokio::spawn(timeout(LINGER, response.bytes(REJECTION_BYTES)));
                         return Ok(());
                     }

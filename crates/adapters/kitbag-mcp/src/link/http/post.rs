@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 use kitbag_core::{Error, ErrorCode, Result};
 use kitbag_net::{Bytes, Response};
 use kitbag_ports::{Credentials, LoggerExt, fields};
-use kitbag_wire::meta;
+use kitbag_wire::{aside, meta};
 use serde_json::Value;
 
 use super::{
@@ -118,13 +118,16 @@ impl Remote {
             session = Some(renewed.inspect_err(|error| self.give_up(post.id, error))?);
             answer = self.offer(post, &credentials, session.as_deref()).await;
         }
-        let take = |message: &[u8]| {
-            self.inbox.receive_for(post.id, message);
-            match post.kind {
-                // Nobody waits for its reply, but later requests must.
-                Kind::Setting => reply_in(message).is_some(),
-                _ => !self.inbox.is_waiting(post.id),
-            }
+        let take = |message: Vec<u8>| {
+            let (inbox, id, kind) = (Arc::clone(&self.inbox), post.id, post.kind);
+            aside(message.len(), move || {
+                inbox.receive_for(id, &message);
+                match kind {
+                    // Nobody waits for its reply, but later requests must.
+                    Kind::Setting => reply_in(&message).is_some(),
+                    _ => !inbox.is_waiting(id),
+                }
+            })
         };
         Ok(self.read(answer?, session.as_deref(), take).await?)
     }

@@ -53,8 +53,8 @@ impl Remote {
         let id = response.header("mcp-session-id").map(str::to_owned);
         let mut found = None;
         self.read(response, None, |message| {
-            found = reply_in(message).map(|outcome| (outcome, message.to_vec()));
-            found.is_some()
+            found = reply_in(&message).map(|outcome| (outcome, message));
+            std::future::ready(found.is_some())
         })
         .await?;
         let malformed =
@@ -100,7 +100,9 @@ impl Remote {
         for setting in settings {
             // Calls go ahead whatever the answer is.
             if let Ok(response) = self.tell(&setting, credentials, Some(&session)).await {
-                let _ = self.read(response, None, |message| reply_in(message).is_some()).await;
+                let _ = self
+                    .read(response, None, |message| std::future::ready(reply_in(&message).is_some()))
+                    .await;
             }
         }
         Ok(session)
