@@ -3,8 +3,8 @@
 mod models;
 mod owners;
 mod project;
-mod traces;
 mod sessions;
+mod traces;
 
 use std::{
     cell::{Cell, OnceCell},
@@ -159,7 +159,8 @@ impl Context {
     /// Makes the commands that an error suggests reach this toolbox.
     pub(crate) fn addressed(&self, error: Error) -> Error {
         let lacks_flag = |hint: &&str| {
-            (self.file.is_some() && !hint.contains("--file")) || (self.owner.is_some() && !hint.contains("--owner"))
+            (self.file.is_some() && !hint.contains("--file"))
+                || (self.owner.is_some() && !hint.contains("--owner"))
         };
         match error.hint().filter(lacks_flag) {
             Some(hint) => {

@@ -34,9 +34,9 @@
 
 mod fixture;
 mod git;
+pub mod http;
 #[cfg(unix)]
 mod keychain;
-pub mod http;
 pub mod oauth;
 pub mod peers;
 #[cfg(unix)]

@@ -2,7 +2,7 @@
 
 use std::num::NonZeroUsize;
 
-use kitbag::{ErrorCode, PreparedView, View, Visible, SearchResults};
+use kitbag::{ErrorCode, PreparedView, SearchResults, View, Visible};
 
 use super::{list, model};
 use crate::{context::Context, failure::Failure, output, table};

@@ -24,7 +24,8 @@ pub(crate) struct ProjectStatus {
 impl Context {
     /// The project around the working folder. With `--file` or `--owner` there is none.
     pub(crate) fn project(&self) -> Option<Project> {
-        (self.file.is_none() && self.owner.is_none()).then(|| Project::find(&std::env::current_dir().ok()?))?
+        (self.file.is_none() && self.owner.is_none())
+            .then(|| Project::find(&std::env::current_dir().ok()?))?
     }
 
     /// Whether there is a project here, and how it stands. It is an error if its files do not parse.

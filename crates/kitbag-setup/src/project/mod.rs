@@ -15,6 +15,6 @@ mod trust;
 pub use contents::Contents;
 pub use files::{Project, Snapshot};
 pub use layered::LayeredStore;
-pub use timeline::Heads;
 pub use lock::{LockReport, Mismatch};
+pub use timeline::Heads;
 pub use trust::Trust;
