@@ -2,9 +2,8 @@
 
 use std::{sync::Arc, time::Duration};
 
-use kitbag_core::{Error, ErrorCode, JsonText, OwnerId, Result};
-use kitbag_ports::{Presence, PresenceId, Scan, Shelf, StateStore, Timestamp, Write};
-use serde::{Serialize, de::DeserializeOwned};
+use kitbag_core::{ErrorCode, JsonText, OwnerId, Result};
+use kitbag_ports::{Presence, PresenceId, Record, Scan, Shelf, StateStore, Timestamp, Write};
 use tokio::sync::OnceCell;
 
 /// Says when records of other shelves are to be deleted, under `<time>/<shelf>/<key>`.
@@ -28,21 +27,13 @@ impl Records {
     }
 
     /// The records whose keys start with `prefix`.
-    pub(crate) async fn under<T: DeserializeOwned>(
-        &self,
-        shelf: Shelf,
-        prefix: &str,
-    ) -> Result<Vec<(String, T)>> {
+    pub(crate) async fn under<T: Record>(&self, shelf: Shelf, prefix: &str) -> Result<Vec<(String, T)>> {
         self.scan(shelf, &Scan::of(prefix)).await
     }
 
-    pub(crate) async fn scan<T: DeserializeOwned>(
-        &self,
-        shelf: Shelf,
-        scan: &Scan,
-    ) -> Result<Vec<(String, T)>> {
+    pub(crate) async fn scan<T: Record>(&self, shelf: Shelf, scan: &Scan) -> Result<Vec<(String, T)>> {
         let records = self.store.records(&self.owner, shelf, scan).await?;
-        records.into_iter().map(|(key, text)| Ok((key, decode(&text)?))).collect()
+        records.into_iter().map(|(key, text)| Ok((key, T::decode(&text)?))).collect()
     }
 
     pub(crate) async fn write(&self, writes: Vec<Write>) -> Result<()> {
@@ -100,17 +91,4 @@ fn expiry_time(time: Timestamp) -> String {
 
 pub(crate) fn from_now(duration: Duration) -> Timestamp {
     Timestamp::now().checked_add(duration).unwrap_or(Timestamp::MAX)
-}
-
-pub(crate) fn encode(record: &impl Serialize) -> Result<JsonText> {
-    let text = serde_json::value::to_raw_value(record);
-    text.map(JsonText::from)
-        .map_err(|error| Error::new(ErrorCode::Store, format!("a record cannot be encoded: {error}")))
-}
-
-pub(crate) fn decode<T: DeserializeOwned>(text: &JsonText) -> Result<T> {
-    serde_json::from_str(text.as_str()).map_err(|error| {
-        Error::new(ErrorCode::Store, format!("a stored record cannot be read: {error}"))
-            .with_hint("a newer Kitbag may have written it; upgrade this one")
-    })
 }

@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use base64::{Engine, prelude::BASE64_STANDARD};
 use kitbag_core::{Digest, JsonText, Passages, Result, ToolId};
 use kitbag_ports::{Record as _, Scan, Shelf, Write};
-use serde::{Deserialize, Serialize, de::IgnoredAny};
+use serde::{Deserialize, Serialize};
 
 use crate::records::Records;
 
@@ -72,7 +72,7 @@ pub(super) async fn read(records: &Records, prefixes: &[String]) -> Result<HashM
 pub(super) async fn prune(records: &Records, kept: &HashSet<String>) -> Result<()> {
     let mut after = None;
     loop {
-        let page = records.scan::<IgnoredAny>(VECTORS, &Scan::default().after(after).limit(PAGE)).await?;
+        let page = records.scan::<JsonText>(VECTORS, &Scan::default().after(after).limit(PAGE)).await?;
         let Some((last, _)) = page.last() else { return Ok(()) };
         after = Some(last.clone());
         let stale = page.into_iter().filter(|(key, _)| !kept.contains(key));
