@@ -4,8 +4,12 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use kitbag_core::{Era, JsonText, ObjectWriter, Offered, OfferingKind, Result};
 use kitbag_engine::{LiveView, PreparedView};
+use kitbag_wire::aside;
 
 use super::{as_tools, entry, manage::ManageTool, result::uncached};
+
+/// About what one action adds to a listing.
+const ENTRY_BYTES: usize = 500;
 
 /// What a client can list.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -85,11 +89,26 @@ pub(super) struct Listing {
 }
 
 impl Listing {
-    pub(super) fn result(&self, list: List, era: Era) -> &JsonText {
+    /// A long list is rendered on another thread, so that calls go on meanwhile.
+    pub(super) async fn result(self: &Arc<Self>, list: List, era: Era) -> JsonText {
+        if let Some(rendered) = self.slot(list, era).get() {
+            return rendered.clone();
+        }
+        let listing = Arc::clone(self);
+        let render = move || {
+            let rendered = listing.slot(list, era).get_or_init(|| match era {
+                Era::Legacy => listing.render(list, era).finish(),
+                Era::Modern => uncached(listing.render(list, era).with("resultType", "complete")).finish(),
+            });
+            rendered.clone()
+        };
+        aside(self.view.actions().len() * ENTRY_BYTES, render).await
+    }
+
+    fn slot(&self, list: List, era: Era) -> &OnceLock<JsonText> {
         match era {
-            Era::Legacy => self.legacy[list as usize].get_or_init(|| self.render(list, era).finish()),
-            Era::Modern => self.modern[list as usize]
-                .get_or_init(|| uncached(self.render(list, era).with("resultType", "complete")).finish()),
+            Era::Legacy => &self.legacy[list as usize],
+            Era::Modern => &self.modern[list as usize],
         }
     }
 
@@ -132,11 +151,11 @@ impl Changes {
             let newest = self.listings.of(self.listings.live.changed(oldest).await);
             let mut announcements = Vec::new();
             for &list in lists {
-                let before = std::mem::replace(&mut self.seen[list as usize], Arc::clone(&newest));
-                if before.result(list, era) != newest.result(list, era) {
+                if self.seen[list as usize].result(list, era).await != newest.result(list, era).await {
                     announcements.push(list.announcement());
                 }
             }
+            lists.iter().for_each(|&list| self.seen[list as usize] = Arc::clone(&newest));
             announcements.dedup();
             if !announcements.is_empty() {
                 return announcements;

@@ -241,7 +241,7 @@ impl RawRequest {
             Wish::List(list) => {
                 let listing =
                     session.show(list).await.map_err(|error| refusal(code::INTERNAL_ERROR, &error))?;
-                Ok(listing.result(list, terms.version.era()).clone())
+                Ok(listing.result(list, terms.version.era()).await)
             }
             Wish::Run { errand, state: Some(state), answers } if terms.version.era() == Era::Modern => {
                 let mut running = session.parking.resume(&state, &errand)?;
