@@ -9,6 +9,8 @@ use anyhow::{Context, Result};
 pub(crate) struct Usage {
     pub(crate) processor: Duration,
     pub(crate) resident_bytes: u64,
+    /// The part of that which is not pages of files, and so is not shared with other processes.
+    pub(crate) private_bytes: u64,
     pub(crate) peak_bytes: u64,
 }
 
@@ -22,6 +24,7 @@ impl Usage {
         for helper in helpers.filter_map(Self::of_one) {
             total.processor += helper.processor;
             total.resident_bytes += helper.resident_bytes;
+            total.private_bytes += helper.private_bytes;
             total.peak_bytes += helper.peak_bytes;
         }
         Ok(total)
@@ -33,6 +36,7 @@ impl Usage {
         Some(Self {
             processor: processor_time(id)?,
             resident_bytes: bytes("VmRSS")?,
+            private_bytes: bytes("RssAnon")?,
             peak_bytes: bytes("VmHWM")?,
         })
     }

@@ -65,7 +65,12 @@ pub(super) fn idle(options: &Options) -> Result<Vec<Row>> {
         });
         thread::sleep(REST);
         let figures = field.figures(|(running, _)| Ok(running.usage()?.resident_bytes as f64));
-        Row::new(format!("idle memory ({era})"), Unit::Bytes, figures).target(Target::Times(1.0, McpProxy))
+        let private = field.figures(|(running, _)| Ok(running.usage()?.private_bytes as f64));
+        [
+            Row::new(format!("idle memory ({era})"), Unit::Bytes, figures)
+                .target(Target::Times(1.0, McpProxy)),
+            Row::new(format!("idle memory, private ({era})"), Unit::Bytes, private),
+        ]
     };
-    Ok(options.eras.iter().map(row).collect())
+    Ok(options.eras.iter().flat_map(row).collect())
 }
