@@ -29,11 +29,13 @@ mod document;
 mod encoding;
 mod format;
 pub mod graphql;
+mod imported;
 mod lock;
 pub mod openapi;
 mod toolbox;
 
 pub use encoding::decode_text;
 pub use format::Format;
+pub use imported::{Imported, Skipped};
 pub use lock::{LockedTool, LockedTools, read_lock, write_lock};
 pub use toolbox::{ToolboxDocument, read_toolbox, write_toolbox};

@@ -26,8 +26,10 @@ use apollo_compiler::{ast::OperationType, validation::Valid};
 pub use input::MAX_INPUT_SCHEMA_BYTES;
 pub use introspection::INTROSPECTION_QUERY;
 use kitbag_core::{
-    ActionDefinition, Capture, Effect, Error, ErrorCode, GraphqlTarget, Limits, Result, Target, Warning,
+    ActionDefinition, Effect, Error, ErrorCode, GraphqlTarget, Limits, Result, Target, Warning,
 };
+
+use crate::{Imported, Skipped};
 
 const MAX_DESCRIPTION_BYTES: usize = 2_000;
 const MAX_WARNINGS: usize = 20;
@@ -41,28 +43,6 @@ pub struct Schema {
     types: Valid<apollo_compiler::Schema>,
     warnings: Vec<Warning>,
     limits: Limits,
-}
-
-/// The actions that were made, and what was repaired or left out on the way.
-#[derive(Clone, Debug, Default)]
-#[non_exhaustive]
-pub struct Imported {
-    /// The actions.
-    pub capture: Capture,
-    /// Faults of the schema that did not stop the import.
-    pub warnings: Vec<Warning>,
-    /// The operations that became no action.
-    pub skipped: Vec<Skipped>,
-}
-
-/// An operation that became no action.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Skipped {
-    /// Its type and name, such as `subscription noteAdded`.
-    pub operation: String,
-    /// Why.
-    pub reason: String,
 }
 
 impl Schema {

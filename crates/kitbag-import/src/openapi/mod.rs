@@ -40,7 +40,10 @@ use kitbag_core::{
 };
 
 use self::{action::Builder, sources::Sources};
-use crate::document::{Node, shown};
+use crate::{
+    Imported, Skipped,
+    document::{Node, shown},
+};
 
 /// The version of the specification that a document follows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -107,28 +110,6 @@ pub struct Suggestion {
     pub oauth: Option<OAuth>,
     /// How many operations the document has.
     pub operations: usize,
-}
-
-/// The outcome of an import.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Imported {
-    /// One action for each operation that was kept.
-    pub capture: Capture,
-    /// What was read otherwise than it is written.
-    pub warnings: Vec<Warning>,
-    /// The operations that did not become actions.
-    pub skipped: Vec<Skipped>,
-}
-
-/// An operation that did not become an action.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Skipped {
-    /// Its method and path.
-    pub operation: String,
-    /// Why.
-    pub reason: String,
 }
 
 impl OpenApi {

@@ -8,7 +8,10 @@ mod reading;
 
 use apollo_compiler::ExecutableDocument;
 use kitbag_core::{ActionDefinition, Error, Limits, Target};
-use kitbag_import::graphql::{Imported, MAX_INPUT_SCHEMA_BYTES, Schema};
+use kitbag_import::{
+    Imported,
+    graphql::{MAX_INPUT_SCHEMA_BYTES, Schema},
+};
 use serde_json::Value;
 
 const LIBRARY: &str = include_str!("library.graphql");

@@ -7,7 +7,7 @@ mod schemas;
 mod suggestion;
 
 use kitbag_core::{ActionDefinition, ImportOptions, Limits, ToolDefinition};
-use kitbag_import::openapi::{Imported, OpenApi};
+use kitbag_import::{Imported, openapi::OpenApi};
 use serde_json::{Value, json};
 
 const V30: &str = "openapi: 3.0.3\n";
