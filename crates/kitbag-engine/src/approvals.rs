@@ -60,7 +60,7 @@ impl Toolbox {
         let unknown = || {
             Error::new(
                 ErrorCode::UnknownApproval,
-                format!("there is no pending request `{}`", id.escape_debug()),
+                format!("there is no pending request `{}`", id[..id.floor_char_boundary(100)].escape_debug()),
             )
             .with_hint("see `kitbag approve` for those that wait")
         };

@@ -1,6 +1,6 @@
 //! TLS, proxies, bad requests and stopping.
 
-use std::io::Read;
+use std::io::{Read, Write};
 
 use kitbag::net::{Net, NetConfig, Request, parse_url};
 
@@ -53,6 +53,25 @@ fn slow_and_endless_requests_are_cut_off() {
     Answer::read(endless).fails(413, "limit_exceeded");
     Answer::read(body).fails(408, "timeout");
     head.read_to_end(&mut Vec::new()).unwrap();
+}
+
+#[test]
+fn a_token_that_is_revoked_while_its_body_arrives_changes_nothing() {
+    let user = User::new();
+    let (root, server) = (admin(&user), Server::start(&user, &[]));
+    let leaving = token(&user, "leaving", &["--admin"]);
+    let body = r#"{"name":"late","admin":true}"#;
+    let length = body.len().to_string();
+    let headers = [("content-length", &*length), ("expect", "100-continue")];
+    let mut request = server.open(&leaving, "POST /toolbox/tokens", &headers, "");
+    let mut go_on = *b"HTTP/1.1 100 Continue\r\n\r\n";
+    request.read_exact(&mut go_on).unwrap();
+    assert!(go_on.starts_with(b"HTTP/1.1 100"), "the token was taken, and the body is awaited");
+
+    user.ok(&["token", "revoke", "leaving"]);
+    request.write_all(body.as_bytes()).unwrap();
+    Answer::read(request).fails(401, "unknown_token");
+    assert!(!server.get(&root, "/toolbox/tokens").ok().to_string().contains("late"));
 }
 
 #[test]

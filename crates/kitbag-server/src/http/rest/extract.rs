@@ -172,6 +172,8 @@ impl<T: DeserializeOwned> FromRequest<Arc<App>> for Body<T> {
         }
         let bytes = body::read(sent, holder.toolbox.limits(), app.limits.read_timeout).await;
         let bytes = bytes.map_err(|(status, error)| Problem::new(status, error))?;
+        // The token may have been revoked while the body arrived.
+        Holder::from_request_parts(&mut head, app).await?;
         let text = bytes.strip_prefix("\u{FEFF}".as_bytes()).unwrap_or(&bytes).trim_ascii_start();
         if !text.starts_with(b"{") {
             return Err(Problem::usage(
