@@ -75,3 +75,16 @@ proptest! {
         prop_assert_eq!(frames(&format!("{line}\nnext\n"), chunk, 20), expected);
     }
 }
+
+#[tokio::test]
+async fn a_line_that_is_taken_leaves_its_neighbours_whole() {
+    let long = "x".repeat(300_000);
+    let text = format!("first\n {long}\r\nthird\nlast");
+    let mut frames = FrameReader::new(text.as_bytes(), 1 << 20);
+    assert_eq!(frames.next().await.unwrap(), Some(Frame::Line(b"first")));
+    for line in [&*long, "third", "last"] {
+        assert!(frames.next().await.unwrap() == Some(Frame::Line(line.as_bytes())));
+        assert!(frames.take_line().as_bytes() == line.as_bytes());
+    }
+    assert_eq!(frames.next().await.unwrap(), None);
+}

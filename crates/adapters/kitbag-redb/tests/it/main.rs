@@ -4,6 +4,7 @@
 
 mod files;
 mod formats;
+mod heads;
 #[cfg(unix)]
 mod presences;
 mod processes;
