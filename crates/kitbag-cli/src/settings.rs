@@ -1,6 +1,10 @@
 //! What the environment sets: the home, the limits and the log.
 
-use std::{env, path::PathBuf, sync::Arc};
+use std::{
+    env,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
 use etcetera::BaseStrategy;
 use kitbag::{Home, Limits, Result, ports::Logger, tracing::TracingLogger};
@@ -14,7 +18,11 @@ fn variable(name: &str) -> Option<String> {
 pub(crate) fn home() -> Result<Home> {
     let unknown = || usage("there is no folder for Kitbag's state", "set KITBAG_HOME");
     let folder = match env::var_os("KITBAG_HOME").filter(|folder| !folder.is_empty()) {
-        Some(folder) => PathBuf::from(folder),
+        // An agent's config passes a tilde on as it is.
+        Some(folder) => match Path::new(&folder).strip_prefix("~") {
+            Ok(rest) => env::home_dir().ok_or_else(unknown)?.join(rest),
+            Err(_) => PathBuf::from(folder),
+        },
         None => etcetera::base_strategy::choose_native_strategy()
             .map_err(|_| unknown())?
             .data_dir()

@@ -72,7 +72,7 @@ pub(crate) async fn enable(Args { id }: Args, context: &Context) -> Result<(), F
 
 pub(crate) async fn restart(Args { id }: Args, context: &Context) -> Result<(), Failure> {
     let restarted = context.toolbox_for(&id).await?.restart(&id).await?;
-    report(&restarted, &format!("The next call of {id} starts a new server"), context)
+    report(&restarted, &format!("The next call of {id} starts it afresh"), context)
 }
 
 pub(crate) async fn remove(Args { id }: Args, context: &Context) -> Result<(), Failure> {

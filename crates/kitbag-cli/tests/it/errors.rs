@@ -74,3 +74,21 @@ fn a_limit_is_named_when_it_is_passed_and_can_be_set() {
     let deep = format!(r#"{{"x":{}{}}}"#, "[".repeat(50_000), "]".repeat(50_000));
     user.feed(&["call", "git.log", "--input", "-"], &deep).fails(2, "limit of 128");
 }
+
+#[test]
+fn a_token_that_is_given_as_a_plain_variable_gets_a_warning() {
+    let (user, fixture) = (User::new(), crate::support::fixture());
+    let added =
+        user.run(&["add", "v", "--env", "API_TOKEN=abc123", "--env", "MODE=dev", "--", &fixture, "mcp"]);
+    for told in [added.stderr, user.run(&["doctor", "--offline"]).stdout] {
+        assert!(told.contains("`API_TOKEN` looks like a secret") && !told.contains("MODE"), "{told}");
+    }
+}
+
+#[cfg(unix)]
+#[test]
+fn a_tilde_in_the_home_is_the_users_folder() {
+    let user = User::new().with_env("KITBAG_HOME", Some("~/kit"));
+    user.ok(&["apply", &review_example()]);
+    assert!(user.path("kit/state.redb").exists());
+}

@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use kitbag_core::Source;
+
 const ENDINGS: [&str; 10] = [
     "token",
     "secret",
@@ -94,6 +96,14 @@ pub(super) fn is_secret(name: &str, value: &str) -> bool {
     (is_secret_name(name) && !is_plain(value))
         || value.contains("PRIVATE KEY-----")
         || !spans(value).is_empty()
+}
+
+/// The names of the variables and headers that `source` holds in plain text, and that look like secrets.
+pub fn plain_secrets(source: &Source) -> Vec<&str> {
+    let variables = source.process().into_iter().flat_map(|process| &process.env);
+    let all = variables.chain(source.endpoint().into_iter().flat_map(|endpoint| &endpoint.headers));
+    let suspects = all.filter(|(name, value)| !value.contains("{secret:") && is_secret(name, value));
+    suspects.map(|(name, _)| name.as_str()).collect()
 }
 
 /// Whether `arg` is the value of a flag such as `--api-key`.

@@ -95,6 +95,10 @@ pub(crate) async fn run(args: Args, context: &Context) -> Result<(), Failure> {
     if let Ok(here) = std::env::current_dir() {
         source.anchor(&here, &Path::is_file);
     }
+    for name in kitbag::import::clients::plain_secrets(&source) {
+        output::warning(format_args!("`{name}` looks like a secret, and is stored in plain text"));
+        output::hint("`--secret-env` or `--secret-header` puts a value in the vault");
+    }
     let definition = ToolDefinition::new(id.clone(), source)
         .with_description(args.description.clone().unwrap_or_default());
     definition.check(&context.limits).map_err(|error| error.with_place(Default::default()))?;

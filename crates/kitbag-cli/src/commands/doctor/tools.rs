@@ -35,6 +35,14 @@ impl Examiner<'_> {
                 "list it in `secretEnv`, if the program can read it from a variable",
             ));
         }
+        for name in kitbag::import::clients::plain_secrets(&tool.definition().source) {
+            findings.push(subject.warning(
+                format!(
+                    "`{name}` looks like a secret, and stands in plain text in the history and in exports"
+                ),
+                "list it in `secretEnv` or `secretHeaders`, and give it a new value",
+            ));
+        }
         findings
     }
 
