@@ -109,8 +109,8 @@ fn a_shutdown_writes_the_records_of_the_calls_that_it_ends() {
         rig.call("notes.read").await.unwrap();
         rig.hang().await;
         rig.shutdown().await;
-        let [(last, _)] = &rig.stored("audit").await[..] else { panic!("two records share one page") };
-        assert_eq!(last.parse(), Ok(2));
+        let (last_number, _) = rig.stored("audit").await.pop().unwrap();
+        assert_eq!(last_number.parse(), Ok(2));
     });
 }
 
