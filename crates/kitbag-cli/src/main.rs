@@ -1,5 +1,6 @@
 //! The `kitbag` command: arguments in, text out.
 
+mod allocator;
 mod cli;
 mod commands;
 mod context;
@@ -22,6 +23,7 @@ use crate::{
 };
 
 fn main() -> ExitCode {
+    allocator::tune();
     let program = || failure::guarding_panics(start);
     // Windows gives the main thread 1 MiB of stack. The limits on nesting assume the 8 MiB of other systems.
     if cfg!(windows)
