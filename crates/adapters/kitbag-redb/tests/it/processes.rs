@@ -81,7 +81,10 @@ async fn eight_processes_that_create_and_commit_at_once_lose_nothing() {
     let store = home.open().await;
     assert_eq!(store.head(&OwnerId::local()).await, Ok(Revision(80)));
     assert_eq!(store.manifest(&OwnerId::local(), Revision(80)).await.unwrap().tools.len(), 80);
-    assert_eq!(fs::read_dir(home.0.path()).unwrap().count(), 1, "no draft is left");
+    let mut files: Vec<_> =
+        fs::read_dir(home.0.path()).unwrap().map(|file| file.unwrap().file_name()).collect();
+    files.sort();
+    assert_eq!(files, ["state.redb", "state.redb.commits"], "no draft is left");
 }
 
 const TOOLS: [&str; 3] = ["one", "two", "three"];
