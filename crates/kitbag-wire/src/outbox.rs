@@ -10,7 +10,11 @@ use std::{
     task::{Context, Poll, Waker, ready},
 };
 
+use kitbag_core::JsonText;
+use serde::Serialize;
 use tokio::{io::AsyncWrite, sync::Notify};
+
+use crate::{encode, is_large};
 
 /// Messages that wait together are joined up to this size, and take one write.
 const BATCH_BYTES: usize = 64 << 10;
@@ -43,13 +47,28 @@ struct Shared {
 
 #[derive(Debug, Default)]
 struct Queue {
-    chunks: VecDeque<Vec<u8>>,
+    chunks: VecDeque<Chunk>,
     /// How much of the first chunk is written.
     offset: usize,
     accepted: u64,
     written: u64,
     is_closed: bool,
     pump: Option<Waker>,
+}
+
+#[derive(Debug)]
+enum Chunk {
+    Own(Vec<u8>),
+    Shared(JsonText),
+}
+
+impl Chunk {
+    fn bytes(&self) -> &[u8] {
+        match self {
+            Self::Own(bytes) => bytes,
+            Self::Shared(json) => json.as_str().as_bytes(),
+        }
+    }
 }
 
 impl Outbox {
@@ -68,16 +87,35 @@ impl Outbox {
 
     /// Queues a line from [`encode`](crate::encode) behind all that were sent before.
     pub fn send(&self, line: Vec<u8>) -> Result<Receipt, Closed> {
+        self.queue([Chunk::Own(line)])
+    }
+
+    /// Queues the answer to request `id`. A large result is written from where it is, and not copied.
+    pub fn send_result(&self, id: impl Serialize, result: JsonText) -> Result<Receipt, Closed> {
+        let text = result.as_str().as_bytes();
+        if !is_large(text.len()) || memchr::memchr2(b'\n', b'\r', text).is_some() {
+            return self.send(encode::result(id, result));
+        }
+        let (before, after) = encode::around_result(id);
+        self.queue([Chunk::Own(before), Chunk::Shared(result), Chunk::Own(after.to_vec())])
+    }
+
+    fn queue(&self, message: impl IntoIterator<Item = Chunk>) -> Result<Receipt, Closed> {
         let mut queue = self.shared().lock();
         if queue.is_closed {
             return Err(Closed);
         }
         let receipt = Receipt(queue.accepted);
-        queue.accepted += line.len() as u64;
-        match queue.chunks.back_mut() {
-            Some(last) if last.len() + line.len() <= BATCH_BYTES => last.extend_from_slice(&line),
-            _ if line.is_empty() => {}
-            _ => queue.chunks.push_back(line),
+        for chunk in message {
+            let length = chunk.bytes().len();
+            queue.accepted += length as u64;
+            match queue.chunks.back_mut() {
+                Some(Chunk::Own(last)) if last.len() + length <= BATCH_BYTES => {
+                    last.extend_from_slice(chunk.bytes())
+                }
+                _ if length == 0 => {}
+                _ => queue.chunks.push_back(chunk),
+            }
         }
         wake(queue);
         Ok(receipt)
@@ -166,7 +204,7 @@ impl Pump {
         let mut queue = self.0.lock();
         queue.pump = Some(cx.waker().clone());
         while let Some(chunk) = queue.chunks.front() {
-            let rest = &chunk[queue.offset..];
+            let rest = &chunk.bytes()[queue.offset..];
             let written = ready!(writer.as_mut().poll_write(cx, rest))?;
             if written == 0 {
                 return Poll::Ready(Err(io::ErrorKind::WriteZero.into()));

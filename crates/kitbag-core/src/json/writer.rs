@@ -10,6 +10,11 @@ use super::JsonText;
 pub struct ObjectWriter(Vec<u8>);
 
 impl ObjectWriter {
+    /// An object with room for `bytes`, so that a large one is not moved as it grows.
+    pub fn with_capacity(bytes: usize) -> Self {
+        Self(Vec::with_capacity(bytes))
+    }
+
     /// Adds a member. One whose value cannot be written as JSON is left out.
     pub fn with(mut self, key: &str, value: &(impl Serialize + ?Sized)) -> Self {
         let start = self.0.len();

@@ -8,6 +8,8 @@ use serde_json::value::RawValue;
 use super::Version;
 
 const COMPLETE: &str = r#""complete""#;
+/// Room for the usual edit, which adds `resultType`.
+const ADDED_BYTES: usize = 32;
 
 /// The text of `result` for a client of `version`. A result that is valid as it stands is not copied.
 pub(crate) fn for_client(result: &ToolResult, version: Version) -> JsonText {
@@ -51,7 +53,7 @@ pub(crate) fn for_client(result: &ToolResult, version: Version) -> JsonText {
         return json.clone();
     }
 
-    let mut writer = ObjectWriter::default();
+    let mut writer = ObjectWriter::with_capacity(json.as_str().len() + ADDED_BYTES);
     for (key, &value) in &members {
         let edit = edits.0.iter().find(|(edited, _)| edited == key);
         writer = writer.with_some(key, edit.map_or(Some(value), |(_, new)| new.as_deref()));

@@ -4,7 +4,7 @@ use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use futures_util::FutureExt;
 use kitbag_core::{Error, ErrorCode, ToolResult};
-use kitbag_wire::{Id, Outbox, aside, code, encode};
+use kitbag_wire::{Id, Outbox, code, encode};
 use tokio::{
     task::{self, AbortHandle, JoinSet},
     time::timeout,
@@ -59,10 +59,10 @@ impl Calls {
         let (own_id, call_version) = (id.clone(), request.call_version());
         let (cancellation, is_keyed) = (request.cancellation(), request.is_keyed());
         let task = self.tasks.spawn(async move {
-            let _ = outbox.send(match request.answer(&id, &session, outbox.clone()).await {
-                Ok(result) => aside(result.as_str().len(), move || encode::result(id, result)).await,
-                Err(error) => encode::error(id, &error),
-            });
+            let _ = match request.answer(&id, &session, outbox.clone()).await {
+                Ok(result) => outbox.send_result(id, result),
+                Err(error) => outbox.send(encode::error(id, &error)),
+            };
         });
         self.by_id.insert(own_id.clone(), task.clone());
         self.waiting.insert(task.id(), Waiting { id: own_id, call_version, cancellation, is_keyed, task });
