@@ -59,9 +59,17 @@ pub(crate) fn visit(
     mut visitor: impl FnMut(u8, &str, &[u8]) -> Result<(), Fault>,
 ) -> Result<(), Fault> {
     let entries = transaction.open_table(ENTRIES)?;
-    let mut load = |kind, name: &str, since| match entries.get((owner, kind, name, since))? {
-        Some(record) => visitor(kind, name, record.value()),
-        None => Err(Fault::Damaged("an entry of the catalog is missing".into())),
+    let mut onward = entries.range((owner, 0, "", 0)..)?;
+    let mut load = |kind, name: &str, since| {
+        let wanted = (owner, kind, name, since);
+        // Most entries were put once, so the next row is the one, and a step costs less than a look-up.
+        let mut row = onward.next().transpose()?.filter(|(key, _)| key.value() == wanted);
+        if row.is_none() {
+            onward = entries.range(wanted..)?;
+            row = onward.next().transpose()?.filter(|(key, _)| key.value() == wanted);
+        }
+        let (_, record) = row.ok_or_else(|| Fault::Damaged("an entry of the catalog is missing".into()))?;
+        visitor(kind, name, record.value())
     };
     for row in transaction.open_table(CURRENT)?.range((owner, 0, "")..(owner, u8::MAX, ""))? {
         let (key, since) = row?;
