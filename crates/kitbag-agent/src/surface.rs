@@ -30,11 +30,10 @@ pub(crate) fn tools(view: &PreparedView, may_ask: bool) -> Vec<ToolSpec> {
         let description = "Asks the user something that the task cannot go on without, and waits for the answer.";
         ToolSpec::new(ASK_TOOL, description, JsonText::from_value(&schema))
     });
-    let direct =
-        view.actions().iter().filter(|visible| visible.exposure == Exposure::Direct).map(|visible| {
-            let action = &visible.action;
-            ToolSpec::new(action.exposed_name(), action.description(), portable_schema(action.input_schema()))
-        });
+    let direct = view.actions().filter(|visible| visible.exposure == Exposure::Direct).map(|visible| {
+        let action = &visible.action;
+        ToolSpec::new(action.exposed_name(), action.description(), portable_schema(action.input_schema()))
+    });
     own.chain(ask).chain(direct).collect()
 }
 

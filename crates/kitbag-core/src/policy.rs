@@ -90,11 +90,8 @@ impl Action {
 impl View {
     /// About how many tokens its direct actions and its prompt text cost a model, at four bytes each.
     pub fn estimated_tokens(&self) -> usize {
-        let direct = self
-            .actions()
-            .iter()
-            .filter(|entry| entry.exposure == Exposure::Direct)
-            .map(|entry| &entry.action);
+        let direct =
+            self.actions().filter(|entry| entry.exposure == Exposure::Direct).map(|entry| &entry.action);
         let listed: usize = direct
             .map(|action| action.exposed_name().len() + action.description().len() + schema_bytes(action))
             .sum();

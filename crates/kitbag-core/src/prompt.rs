@@ -12,7 +12,7 @@ const INSTRUCTION_BYTES: usize = 8 << 10;
 impl View {
     /// Tells a model which tools it has and how to reach them. Served as MCP `instructions`.
     pub fn prompt_text(&self) -> String {
-        if self.actions().is_empty() {
+        if self.is_empty() {
             return "No tools are available.".to_owned();
         }
         let mut text = String::from("These tools are available:\n");

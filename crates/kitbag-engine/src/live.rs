@@ -91,7 +91,7 @@ impl LiveView {
             return Ok(known);
         }
         let grants = &known.0.grants;
-        let view = match self.toolbox.prepare_from(manifest, grants.clone(), None).await {
+        let view = match self.toolbox.prepare_from(manifest, grants.clone(), None, Some(&known)).await {
             Err(error) if error.code() == ErrorCode::UnknownLoadout => {
                 self.toolbox.empty_view(manifest.revision, grants.clone())
             }

@@ -101,14 +101,16 @@ impl Toolbox {
     /// Prepares a view. No tool is started, no secret is read and no schema is compiled.
     pub async fn prepare(&self, request: ViewRequest) -> Result<PreparedView> {
         let manifest = self.manifest_at(request.at).await?;
-        self.prepare_from(&manifest, request.grants, request.only.as_ref()).await
+        self.prepare_from(&manifest, request.grants, request.only.as_ref(), None).await
     }
 
+    /// What has not changed since an `earlier` view is shared with it.
     pub(crate) async fn prepare_from(
         &self,
         manifest: &Manifest,
         grants: Grants,
         only: Option<&ToolId>,
+        earlier: Option<&View>,
     ) -> Result<PreparedView> {
         let loadout = match &grants {
             Grants::Everything => None,
@@ -120,8 +122,11 @@ impl Toolbox {
                 && loadout.as_ref().is_none_or(|loadout| loadout.may_grant_in(id))
         };
         let (catalog, validators) = self.0.state.catalog(manifest, wanted).await?;
-        let view =
-            loadout.map_or_else(|| View::of_everything(&catalog), |loadout| View::resolve(&catalog, loadout));
+        let view = match (earlier, loadout) {
+            (Some(earlier), loadout) => earlier.successor(&catalog, loadout),
+            (None, Some(loadout)) => View::resolve(&catalog, loadout),
+            (None, None) => View::of_everything(&catalog),
+        };
         if let Grants::Given(_) = grants {
             view.check_listing_budget()?;
         }

@@ -37,7 +37,7 @@ struct Listed<'a> {
 pub(crate) async fn run(args: ViewArgs, context: &Context) -> Result<(), Failure> {
     let has_loadout = args.loadout.is_some();
     let view = context.toolbox().await?.prepare(args.loadout.into()).await?;
-    let actions = view.actions().iter().map(|entry| Listed {
+    let actions = view.actions().map(|entry| Listed {
         id: entry.action.id(),
         name: entry.action.exposed_name(),
         description: entry.action.description(),
@@ -46,7 +46,7 @@ pub(crate) async fn run(args: ViewArgs, context: &Context) -> Result<(), Failure
     });
     if context.json {
         output::json(&Listing { actions: actions.collect(), estimated_tokens: view.estimated_tokens() })?;
-    } else if !view.actions().is_empty() {
+    } else if !view.is_empty() {
         let width = table::terminal_width();
         let row = |Visible { action, exposure, .. }: &Visible| {
             [
@@ -56,7 +56,7 @@ pub(crate) async fn run(args: ViewArgs, context: &Context) -> Result<(), Failure
                 action.description().to_owned(),
             ]
         };
-        table::print(["action", "exposure", "effect", "description"], view.actions().iter().map(row))?;
+        table::print(["action", "exposure", "effect", "description"], view.actions().map(row))?;
         output::note(cost(&view));
     } else if has_loadout || !view.offline_tools().is_empty() {
         output::note("No actions are available.");
@@ -81,7 +81,7 @@ pub(super) fn cost(view: &View) -> String {
 }
 
 pub(super) fn counts(view: &View) -> String {
-    let direct = view.actions().iter().filter(|entry| entry.exposure == Exposure::Direct).count();
+    let direct = view.actions().filter(|entry| entry.exposure == Exposure::Direct).count();
     format!("{direct} direct, {} searchable", view.actions().len() - direct)
 }
 

@@ -123,7 +123,7 @@ async fn set(args: SetArgs, context: &Context) -> Result<(), Failure> {
     let view = toolbox.prepare(ViewRequest::named(args.name.clone()).at(set.revision)).await?;
     for (selector, _) in loadout.exposure.iter().filter(|(_, exposure)| **exposure != Exposure::Hidden) {
         let is_offline = view.offline_tools().iter().any(|(tool, _)| selector.may_match_in(tool));
-        if !is_offline && !view.actions().iter().any(|entry| selector.matches(entry.action.id())) {
+        if !is_offline && !view.actions().any(|entry| selector.matches(entry.action.id())) {
             output::warning(format_args!(
                 "nothing of `{selector}` is shown: `--direct` and `--search` do not grant"
             ));

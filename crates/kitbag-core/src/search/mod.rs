@@ -33,11 +33,11 @@ pub(crate) struct Index {
 }
 
 impl Index {
-    pub(crate) fn build(actions: &[Visible]) -> Self {
+    pub(crate) fn build<'a>(actions: impl Iterator<Item = &'a Visible> + Clone) -> Self {
         let mut vocabulary = Vocabulary::default();
         let mut stems = HashMap::new();
         let documents: Vec<[Vec<u32>; FIELDS]> = actions
-            .iter()
+            .clone()
             .map(|entry| fields::of(entry).map(|text| vocabulary.learn(&text, &mut stems)))
             .collect();
 
@@ -75,7 +75,7 @@ impl Index {
                 }
             }
         }
-        Self { vocabulary, postings, summaries, actions: actions.len() }
+        Self { vocabulary, postings, summaries, actions: documents.len() }
     }
 
     /// The score of each action, which is 0 if it has no term of the query.

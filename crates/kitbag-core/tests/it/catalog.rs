@@ -54,7 +54,7 @@ fn a_tool_that_cannot_run_says_why_except_for_its_hidden_actions() {
         let off = Change::PutConnection("git".parse().unwrap(), Connection::new(status));
         let loadout = granting(&["git"]).expose("git.push".parse().unwrap(), Exposure::Hidden);
         let view = View::resolve(&catalog([tool("git", &["log", "push"])]).commit([off]), loadout);
-        assert!(view.actions().is_empty());
+        assert!(view.is_empty());
         assert_eq!(view.find("git.log").unwrap_err().code(), code);
         assert_eq!(view.find("git.push").unwrap_err().code(), ErrorCode::UnknownAction);
     }

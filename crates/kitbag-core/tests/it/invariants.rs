@@ -2,7 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use kitbag_core::{Capture, Catalog, Change, Effect, ErrorCode, Exposure, Loadout, Tool, View};
+use kitbag_core::{
+    Capture, Catalog, Change, Connection, ConnectionStatus, Effect, ErrorCode, Exposure, Loadout, Tool, View,
+};
 use proptest::{
     collection::{btree_map, vec},
     prelude::*,
@@ -96,12 +98,22 @@ impl Model {
 }
 
 fn listing(view: &View) -> Vec<(String, Exposure)> {
-    view.actions().iter().map(|entry| (entry.action.id().to_string(), entry.exposure)).collect()
+    view.actions().map(|entry| (entry.action.id().to_string(), entry.exposure)).collect()
 }
 
 fn exposed_names(catalog: &Catalog) -> BTreeMap<String, String> {
     let actions = catalog.tools().flat_map(|tool| tool.actions());
     actions.map(|action| (action.id().to_string(), action.exposed_name().to_owned())).collect()
+}
+
+/// All that a client could learn from `view`.
+fn answers(view: &View) -> String {
+    let asked = TOOLS.iter().flat_map(|tool| {
+        NAMES.iter().flat_map(move |name| [format!("{tool}.{name}"), format!("{tool}_{name}")])
+    });
+    let found: Vec<_> = asked.map(|asked| view.find(&asked).map(|entry| entry.action.clone())).collect();
+    let hits: Vec<_> = view.search("read one", 100).iter().map(|hit| hit.action.id()).collect();
+    format!("{:?}", (view.revision(), listing(view), found, hits, view.offline_tools(), view.prompt_text()))
 }
 
 proptest! {
@@ -123,7 +135,7 @@ proptest! {
     #[test]
     fn an_exposure_entry_never_grants(mut model in model()) {
         model.granted.clear();
-        prop_assert!(model.view().actions().is_empty());
+        prop_assert!(model.view().is_empty());
     }
 
     #[test]
@@ -187,6 +199,47 @@ proptest! {
         for entry in model.view().actions() {
             prop_assert_eq!(&view.find(entry.action.id().as_str()).unwrap().action, &entry.action);
         }
+    }
+
+    #[test]
+    fn a_successor_is_the_view_that_resolving_afresh_gives(
+        model in model(),
+        other in model(),
+        edited in vec(select(TOOLS), 0..2),
+        disabled in vec(select(TOOLS), 0..2),
+        removed in vec(select(TOOLS), 0..2),
+    ) {
+        let first = catalog(build(&model.tools));
+        let mut off = Connection::default();
+        off.status = ConnectionStatus::Disabled;
+        let puts = build(&other.tools).into_iter().filter(|tool| edited.contains(&tool.id().as_str()));
+        let second = first.commit(
+            puts.map(|tool| Change::PutTool(tool.into()))
+                .chain(disabled.iter().map(|id| Change::PutConnection(id.parse().unwrap(), off.clone())))
+                .chain(removed.iter().map(|id| Change::RemoveTool(id.parse().unwrap()))),
+        );
+
+        let granted = View::resolve(&first, model.loadout());
+        let narrowed = granted.within(&["*one".parse().unwrap()]);
+        for earlier in [granted, narrowed, View::of_everything(&first)] {
+            // It builds the search index, which a successor may share.
+            earlier.search("read", 1);
+            prop_assert_eq!(answers(&earlier.successor(&second, None)), answers(&View::of_everything(&second)));
+            for loadout in [model.loadout(), other.loadout()] {
+                let successor = earlier.successor(&second, Some(loadout.clone().into()));
+                prop_assert_eq!(answers(&successor), answers(&View::resolve(&second, loadout)));
+            }
+        }
+    }
+
+    #[test]
+    fn a_successor_shares_the_tools_that_did_not_change(tools in tools()) {
+        let first = catalog(build(&tools));
+        let second = first.commit([Change::PutTool(crate::tool("zip", &["pack"]).into())]);
+        let earlier = View::of_everything(&first);
+        let later = earlier.successor(&second, None);
+        prop_assert_eq!(later.actions().len(), earlier.actions().len() + 1);
+        prop_assert!(earlier.actions().zip(later.actions()).all(|(one, other)| std::ptr::eq(one, other)));
     }
 
     #[test]

@@ -48,7 +48,7 @@ pub(super) fn tools(view: &View) -> Vec<OwnTool> {
     });
     let call_description = format!("Runs an action that `{SEARCH_TOOL}` found.");
     // A client decides on approval by the hints, so they are those of the worst action behind the tool.
-    let worst = view.actions().iter().map(|visible| visible.action.effect()).max().unwrap_or_default();
+    let worst = view.actions().map(|visible| visible.action.effect()).max().unwrap_or_default();
     vec![
         OwnTool::new(SEARCH_TOOL, view.search_description(), &search_schema, Effect::Read),
         OwnTool::new(CALL_TOOL, call_description, &call_schema, worst),

@@ -120,7 +120,7 @@ impl PreparedView {
         let (view, model) = (self.clone(), model.clone());
         let work = move || {
             let mut wanted = Wanted { prefixes: Vec::new(), keys: Vec::new() };
-            for actions in view.actions().chunk_by(|one, next| one.tool.id() == next.tool.id()) {
+            for actions in view.actions_by_tool() {
                 let prefix = vectors::prefix(model.id(), actions[0].tool.id());
                 wanted
                     .keys

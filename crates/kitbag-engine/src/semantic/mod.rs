@@ -74,7 +74,7 @@ impl PreparedView {
     /// as `Busy` while actions are being indexed.
     pub async fn search_by_meaning(&self, query: &str, limit: usize) -> Result<Vec<&Visible>> {
         let model = self.0.toolbox.search_model()?;
-        if self.actions().is_empty() || query.trim().is_empty() {
+        if self.is_empty() || query.trim().is_empty() {
             return Ok(Vec::new());
         }
         let (actions, passages) = (self.vectors(&model).await?, [Passages::of_query(query)]);

@@ -97,7 +97,7 @@ fn accepting_more_harm_frees_an_action_but_not_for_a_read_only_view() {
         rig.refresh(&id("notes"), true).await.unwrap();
         rig.call("notes.read").await.unwrap();
         assert_eq!(code(reader.call(request("notes.read")).await), ErrorCode::Held);
-        assert!(rig.view_of("agent").await.actions().is_empty());
+        assert!(rig.view_of("agent").await.is_empty());
     });
 }
 

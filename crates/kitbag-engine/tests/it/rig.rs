@@ -272,7 +272,7 @@ pub(crate) fn value(text: &JsonText) -> Value {
 }
 
 pub(crate) fn actions(view: &PreparedView) -> Vec<&str> {
-    view.actions().iter().map(|entry| entry.action.id().as_str()).collect()
+    view.actions().map(|entry| entry.action.id().as_str()).collect()
 }
 
 #[track_caller]

@@ -38,7 +38,7 @@ async fn a_view_is_prepared_at_an_exact_revision() {
     rig.put(server("mail", json!({}))).await.unwrap();
     let at = |revision| rig.prepare(ViewRequest::default().at(Revision(revision)));
 
-    assert!(at(0).await.unwrap().actions().is_empty());
+    assert!(at(0).await.unwrap().is_empty());
     let first = at(1).await.unwrap();
     assert_eq!((first.revision(), actions(&first)), (Revision(1), vec!["notes.read", "notes.write"]));
     assert_eq!(code(at(3).await), ErrorCode::UnknownRevision);
@@ -84,7 +84,7 @@ async fn a_live_view_follows_another_process() {
     assert_eq!(actions(&second), ["notes.read", "notes.write"]);
 
     other.remove_loadout(&id("work")).await.unwrap();
-    assert!(live.current().await.unwrap().actions().is_empty());
+    assert!(live.current().await.unwrap().is_empty());
     assert_eq!(code(live.call(request("notes.read")).await), ErrorCode::UnknownAction);
     other.grant("work", &["notes.write"]).await;
     live.call(request("notes.write")).await.unwrap();

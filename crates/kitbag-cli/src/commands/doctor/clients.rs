@@ -141,7 +141,7 @@ impl Installed<'_> {
 
     fn limits(&self, view: &View) -> Vec<Finding> {
         let Self { client, subject, .. } = self;
-        let direct = view.actions().iter().filter(|visible| visible.exposure == Exposure::Direct);
+        let direct = view.actions().filter(|visible| visible.exposure == Exposure::Direct);
         let own =
             2 * usize::from(view.has_searchable()) + usize::from(view.loadout().result_budget.is_some());
         let (listed, tokens) = (direct.clone().count() + own, view.estimated_tokens());

@@ -108,7 +108,7 @@ impl Args {
             let value = match value {
                 PinValue::Json(json) => json,
                 PinValue::Text(text) => {
-                    let named = everything.actions().iter().filter(|it| selector.matches(it.action.id()));
+                    let named = everything.actions().filter(|it| selector.matches(it.action.id()));
                     let parameter =
                         named.flat_map(|it| it.action.parameters()).find(|it| it.name == argument);
                     JsonText::from_value(&call_input::typed(&text, parameter.as_ref(), toolbox.limits()))

@@ -46,7 +46,7 @@ pub(super) async fn get(holder: Holder, mut query: Query) -> Answer {
             let most = if tool.is_some() { usize::MAX } else { through_page };
             view.search(&words, most.min(view.actions().len())).await
         }
-        None => view.actions().iter().collect(),
+        None => view.actions().collect(),
     };
     found.retain(|visible| tool.as_ref().is_none_or(|id| visible.tool.id().as_str() == id));
     let (page, next) = paging.of((1..).zip(found), |&(position, _)| position);

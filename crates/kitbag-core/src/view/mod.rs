@@ -1,0 +1,290 @@
+//! A loadout resolved against one revision.
+
+mod actions;
+mod section;
+
+use std::sync::{Arc, OnceLock};
+
+pub use self::actions::Visible;
+use self::{actions::VisibleActions, section::Section};
+use crate::{
+    Action, Catalog, ConnectionStatus, Error, ErrorCode, Exposure, Loadout, Offer, OfferingKind, Offerings,
+    Result, Revision, Selector, Tool, ToolId,
+    search::{self, Index},
+    suggest,
+};
+
+/// Past this many actions, a tool is searchable in the default loadout.
+const DEFAULT_DIRECT_ACTIONS: usize = 50;
+
+/// All that one agent may see and call. It never changes.
+///
+/// Hidden actions are dropped when it is made, so nothing that reads a view can give one away.
+#[derive(Debug)]
+pub struct View {
+    revision: Revision,
+    loadout: Arc<Loadout>,
+    origin: Origin,
+    /// One for each tool, by id.
+    sections: Vec<Arc<Section>>,
+    /// How many actions there are in each section and those before it.
+    ends: Vec<usize>,
+    /// The sections whose exposed names do not say which tool they belong to.
+    unprefixed: Vec<Arc<Section>>,
+    has_searchable: bool,
+    offerings: OnceLock<Offerings>,
+    index: Arc<OnceLock<Index>>,
+}
+
+/// What a view's sections were made by.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Origin {
+    Loadout,
+    Everything,
+    Narrowing,
+}
+
+impl View {
+    /// What `loadout` grants of the connected tools of `catalog`.
+    pub fn resolve(catalog: &Catalog, loadout: impl Into<Arc<Loadout>>) -> Self {
+        Self::resolve_sharing(catalog, loadout.into(), Origin::Loadout, None)
+    }
+
+    /// Every connected tool, with its resources and prompts: direct, or searchable if it has more than 50 actions.
+    pub fn of_everything(catalog: &Catalog) -> Self {
+        Self::resolve_sharing(catalog, everything_in(catalog), Origin::Everything, None)
+    }
+
+    /// The view that [`Self::resolve`] gives, or [`Self::of_everything`] if there is no loadout.
+    ///
+    /// While the loadout stays the same, only the tools that have changed since this view are resolved again.
+    #[must_use]
+    pub fn successor(&self, catalog: &Catalog, loadout: Option<Arc<Loadout>>) -> Self {
+        let (loadout, origin, is_alike) = match loadout {
+            None => (everything_in(catalog), Origin::Everything, true),
+            Some(loadout) => {
+                // Equality does not see the order of pins, which decides between two patterns.
+                let is_alike = loadout == self.loadout && loadout.pin.keys().eq(self.loadout.pin.keys());
+                (loadout, Origin::Loadout, is_alike)
+            }
+        };
+        Self::resolve_sharing(catalog, loadout, origin, (is_alike && origin == self.origin).then_some(self))
+    }
+
+    fn resolve_sharing(
+        catalog: &Catalog,
+        loadout: Arc<Loadout>,
+        origin: Origin,
+        alike: Option<&Self>,
+    ) -> Self {
+        let rules = loadout.rules();
+        let section = |tool: &Arc<Tool>| {
+            let status = catalog.status(tool.id());
+            (alike.and_then(|view| view.section(tool.id().as_str())))
+                .filter(|known| Arc::ptr_eq(&known.tool, tool) && known.status == status)
+                .map_or_else(|| Arc::new(Section::resolve(tool, status, &loadout, &rules)), Arc::clone)
+        };
+        let sections = catalog.tools().map(section).collect();
+        let mut view = Self::of(catalog.revision(), loadout, origin, sections);
+        if let Some(alike) = alike.filter(|alike| alike.addresses().eq(view.addresses())) {
+            view.index = alike.index.clone();
+        }
+        view
+    }
+
+    fn of(revision: Revision, loadout: Arc<Loadout>, origin: Origin, sections: Vec<Arc<Section>>) -> Self {
+        let ends = sections.iter().scan(0, |count, section| {
+            *count += section.visible.len();
+            Some(*count)
+        });
+        Self {
+            revision,
+            loadout,
+            origin,
+            ends: ends.collect(),
+            unprefixed: sections.iter().filter(|section| !section.tool.is_prefixed()).cloned().collect(),
+            has_searchable: sections.iter().any(|section| section.has_searchable),
+            sections,
+            offerings: OnceLock::new(),
+            index: Arc::default(),
+        }
+    }
+
+    fn addresses(&self) -> impl Iterator<Item = *const Section> {
+        self.sections.iter().map(Arc::as_ptr)
+    }
+
+    fn section(&self, tool: &str) -> Option<&Arc<Section>> {
+        let at = self.sections.binary_search_by(|section| section.tool.id().as_str().cmp(tool)).ok()?;
+        self.sections.get(at)
+    }
+
+    /// The action at this position of [`Self::actions`].
+    fn action_at(&self, position: usize) -> &Visible {
+        let at = self.ends.partition_point(|&end| end <= position);
+        let visible = &self.sections[at].visible;
+        &visible[visible.len() - (self.ends[at] - position)]
+    }
+
+    /// The part of this view that `selectors` name, for one task. Naming something outside it is an error.
+    pub fn narrow(&self, selectors: &[Selector]) -> Result<Self> {
+        let is_inside =
+            |selector: &&Selector| self.actions().any(|entry| selector.matches(entry.action.id()));
+        match selectors.iter().find(|selector| !is_inside(selector)) {
+            Some(outside) => {
+                Err(Error::new(ErrorCode::UnknownAction, format!("`{outside}` is outside this view"))
+                    .with_hint("name only what the view grants; it can be narrowed and never widened"))
+            }
+            None => Ok(self.within(selectors)),
+        }
+    }
+
+    /// The same, where a selector that names nothing is passed over.
+    #[must_use]
+    pub fn within(&self, selectors: &[Selector]) -> Self {
+        let sections = self.sections.iter().map(|section| Arc::new(section.within(selectors)));
+        Self::of(self.revision, self.loadout.clone(), Origin::Narrowing, sections.collect())
+    }
+
+    /// The revision that it was resolved against.
+    pub fn revision(&self) -> Revision {
+        self.revision
+    }
+
+    /// The loadout as it was then.
+    pub fn loadout(&self) -> &Arc<Loadout> {
+        &self.loadout
+    }
+
+    /// The direct and the searchable actions: by tool id, and then in their source's order.
+    pub fn actions(&self) -> impl ExactSizeIterator<Item = &Visible> + Clone {
+        VisibleActions::new(&self.sections, self.ends.last().copied().unwrap_or_default())
+    }
+
+    /// The same, in one slice for each tool that has any.
+    pub fn actions_by_tool(&self) -> impl Iterator<Item = &[Visible]> {
+        self.sections.iter().map(|section| section.visible.as_slice()).filter(|actions| !actions.is_empty())
+    }
+
+    /// Whether it shows no action.
+    pub fn is_empty(&self) -> bool {
+        self.actions().len() == 0
+    }
+
+    /// The resources, templates and prompts that it grants.
+    pub fn offerings(&self) -> &Offerings {
+        self.offerings.get_or_init(|| {
+            let mut offerings = Offerings::default();
+            for tool in self.sections.iter().filter(|section| section.offers).map(|section| &section.tool) {
+                let [resources, prompts] = [OfferingKind::Resource, OfferingKind::Prompt]
+                    .map(|kind| self.loadout.offers(tool, kind));
+                let captured = tool.capture().into_iter().flat_map(|capture| &capture.offerings);
+                let granted =
+                    captured.filter(
+                        |offering| if offering.kind == OfferingKind::Prompt { prompts } else { resources },
+                    );
+                granted.for_each(|offering| offerings.add(tool, offering, self.loadout.mark_untrusted));
+            }
+            offerings
+        })
+    }
+
+    /// The tool of this id, if the view grants its resources, listed or not.
+    pub fn resource_tool(&self, id: &ToolId) -> Option<&Arc<Tool>> {
+        let section = self.section(id.as_str())?;
+        (section.offers && self.loadout.resources != Offer::Off).then_some(&section.tool)
+    }
+
+    /// The granted tools that are left out because they could not run.
+    pub fn offline_tools(&self) -> Vec<(&ToolId, ConnectionStatus)> {
+        let offline = self.sections.iter().filter(|section| !section.offline.is_empty());
+        let uncaptured = self.sections.iter().filter(|section| section.is_uncaptured);
+        offline.chain(uncaptured).map(|section| (section.tool.id(), section.status)).collect()
+    }
+
+    /// Whether any action is reached by searching.
+    pub fn has_searchable(&self) -> bool {
+        self.has_searchable
+    }
+
+    /// Looks an action up by its id, or else by its exposed name.
+    ///
+    /// Hidden, not granted and unknown give the same error.
+    pub fn find(&self, id_or_name: &str) -> Result<&Visible> {
+        let by_id = id_or_name.split_once('.').and_then(|(tool, name)| self.section(tool)?.action(name));
+        by_id.or_else(|| self.named(id_or_name)).ok_or_else(|| self.refusal(id_or_name))
+    }
+
+    /// Looks a direct action up by the name under which it is listed.
+    pub fn find_listed(&self, name: &str) -> Result<&Visible> {
+        self.named(name).filter(|entry| entry.exposure == Exposure::Direct).ok_or_else(|| self.refusal(name))
+    }
+
+    fn named(&self, name: &str) -> Option<&Visible> {
+        let by_prefix = name.split_once('_').and_then(|(tool, _)| self.section(tool));
+        by_prefix.into_iter().chain(&self.unprefixed).find_map(|section| section.exposed_as(name))
+    }
+
+    fn refusal(&self, asked: &str) -> Error {
+        let is_asked = |action: &Action| action.id().as_str() == asked || action.exposed_name() == asked;
+        let offline = self.sections.iter().find(|section| section.offline.iter().any(is_asked));
+        let uncaptured = || self.section(asked.split_once('.')?.0).filter(|section| section.is_uncaptured);
+        let off =
+            offline.or_else(uncaptured).and_then(|section| section.status.admit(section.tool.id()).err());
+        off.unwrap_or_else(|| self.unknown(asked))
+    }
+
+    /// The one answer for an action that is hidden, not granted or unknown.
+    pub fn unknown(&self, asked: &str) -> Error {
+        let ids = self.actions().map(|entry| entry.action.id().as_str());
+        let names = self
+            .actions()
+            .filter(|entry| entry.exposure == Exposure::Direct)
+            .map(|entry| entry.action.exposed_name());
+        let otherwise = "list or search the actions to see which there are";
+        let hint = match asked.contains('.') {
+            true => suggest::hint(asked, ids.filter(|id| *id != asked), otherwise),
+            false => suggest::hint(asked, names.filter(|name| *name != asked), otherwise),
+        };
+        let shown = &asked[..asked.floor_char_boundary(200)];
+        Error::new(ErrorCode::UnknownAction, format!("there is no action `{}`", shown.escape_debug()))
+            .with_hint(hint)
+    }
+
+    /// The `limit` actions that fit `query` best, best first. The first search builds the index.
+    pub fn search(&self, query: &str, limit: usize) -> Vec<&Visible> {
+        self.search_with(query, &[], limit)
+    }
+
+    /// The same, joined with how near each of [`Self::actions`] is to the query in meaning: see
+    /// [`Passages`](crate::Passages). `nearness` counts only if it has one number for each action.
+    pub fn search_with(&self, query: &str, nearness: &[f32], limit: usize) -> Vec<&Visible> {
+        let mut scores = self.index.get_or_init(|| Index::build(self.actions())).scores(query);
+        if nearness.len() == scores.len() {
+            search::fuse(&mut scores, nearness);
+        }
+        let mut hits: Vec<_> =
+            search::best(&scores, limit).into_iter().map(|at| self.action_at(at)).collect();
+        // Whoever asks for an action by its id wants that one.
+        let exact =
+            Some(query.trim()).filter(|word| !word.contains(' ')).and_then(|word| self.find(word).ok());
+        if let Some(exact) = exact {
+            hits.retain(|hit| hit.action.id() != exact.action.id());
+            hits.insert(0, exact);
+            hits.truncate(limit);
+        }
+        hits
+    }
+}
+
+/// The default loadout. What it says of a tool depends on that tool alone.
+fn everything_in(catalog: &Catalog) -> Arc<Loadout> {
+    let offering = Loadout { resources: Offer::On, prompts: Offer::On, ..Loadout::default() };
+    Arc::new(catalog.tools().fold(offering, |loadout, tool| {
+        let selector = Selector::Tool(tool.id().clone());
+        match tool.actions().len() > DEFAULT_DIRECT_ACTIONS {
+            true => loadout.grant(selector.clone()).expose(selector, Exposure::Search),
+            false => loadout.grant(selector),
+        }
+    }))
+}

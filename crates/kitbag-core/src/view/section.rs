@@ -1,0 +1,97 @@
+//! What a view shows of one tool.
+
+use std::{
+    collections::HashMap,
+    sync::{Arc, OnceLock},
+};
+
+use super::Visible;
+use crate::{
+    Action, ConnectionStatus, Exposure, Loadout, OfferingKind, Selector, Tool, loadout::Rules, shown,
+};
+
+/// It depends on nothing but the tool, its status and the loadout, so views that agree on those share it.
+#[derive(Debug)]
+pub(super) struct Section {
+    pub(super) tool: Arc<Tool>,
+    pub(super) status: ConnectionStatus,
+    pub(super) visible: Vec<Visible>,
+    /// The granted actions, if the tool could not run. They are kept only to say why.
+    pub(super) offline: Vec<Action>,
+    /// Whether the tool is granted whole, and could neither run nor be captured.
+    pub(super) is_uncaptured: bool,
+    /// Whether its resources or its prompts are granted.
+    pub(super) offers: bool,
+    pub(super) has_searchable: bool,
+    by_exposed_name: OnceLock<HashMap<Arc<str>, usize>>,
+}
+
+impl Section {
+    pub(super) fn resolve(
+        tool: &Arc<Tool>,
+        status: ConnectionStatus,
+        loadout: &Loadout,
+        rules: &Rules<'_>,
+    ) -> Self {
+        let is_connected = status == ConnectionStatus::Connected;
+        let (mut visible, mut offline) = (Vec::new(), Vec::new());
+        for action in tool.actions() {
+            match rules.exposure_of(action.id(), action.effect()) {
+                None | Some(Exposure::Hidden) => {}
+                Some(exposure) if is_connected => visible.push(Visible {
+                    action: shown::action(action, tool, loadout),
+                    tool: tool.clone(),
+                    exposure,
+                }),
+                Some(_) => offline.push(action.clone()),
+            }
+        }
+        Self {
+            is_uncaptured: tool.awaits_capture()
+                && loadout.tool_ids.contains(&Selector::Tool(tool.id().clone())),
+            offers: is_connected
+                && tool.definition().source.mcp().is_some()
+                && [OfferingKind::Resource, OfferingKind::Prompt]
+                    .iter()
+                    .any(|&kind| loadout.offers(tool, kind)),
+            ..Self::of(tool, status, visible, offline)
+        }
+    }
+
+    fn of(tool: &Arc<Tool>, status: ConnectionStatus, visible: Vec<Visible>, offline: Vec<Action>) -> Self {
+        Self {
+            tool: tool.clone(),
+            status,
+            has_searchable: visible.iter().any(|entry| entry.exposure == Exposure::Search),
+            visible,
+            offline,
+            is_uncaptured: false,
+            offers: false,
+            by_exposed_name: OnceLock::new(),
+        }
+    }
+
+    /// The part of it that `selectors` name.
+    pub(super) fn within(&self, selectors: &[Selector]) -> Self {
+        let is_named = |action: &Action| selectors.iter().any(|selector| selector.matches(action.id()));
+        let visible: Vec<_> = self.visible.iter().filter(|entry| is_named(&entry.action)).cloned().collect();
+        let offline = self.offline.iter().filter(|action| is_named(action)).cloned().collect();
+        Self {
+            offers: self.offers && !visible.is_empty(),
+            ..Self::of(&self.tool, self.status, visible, offline)
+        }
+    }
+
+    /// The action that has this name within the tool.
+    pub(super) fn action(&self, name: &str) -> Option<&Visible> {
+        let action = self.tool.action(name)?;
+        self.exposed_as(action.exposed_name()).filter(|entry| entry.action.id() == action.id())
+    }
+
+    pub(super) fn exposed_as(&self, name: &str) -> Option<&Visible> {
+        let by_exposed_name = self
+            .by_exposed_name
+            .get_or_init(|| self.visible.iter().map(|entry| entry.action.shared_name()).zip(0..).collect());
+        by_exposed_name.get(name).map(|&at| &self.visible[at])
+    }
+}
