@@ -15,7 +15,7 @@ use std::{
 
 use kitbag::{Error, Home, Limits, Result, ToolId, Toolbox, ToolboxBuilder, ports::StateStore, vault::Vault};
 
-use crate::{failure::usage, output, settings};
+use crate::{failure::usage, output, settings, signal::OnSignal};
 
 pub(crate) struct Context {
     pub(crate) json: bool,
@@ -25,8 +25,8 @@ pub(crate) struct Context {
     pub(crate) log_filter: Cell<&'static str>,
     /// How long keyed calls may still run when the command is interrupted.
     pub(crate) drain: Cell<Duration>,
-    /// What a signal throws, for a command that winds itself down. Any other is dropped where it stands.
-    pub(crate) on_signal: Cell<Option<kitbag::ports::model::Cancellation>>,
+    /// Set by a command that winds itself down. Any other is dropped where it stands.
+    pub(crate) on_signal: Cell<Option<OnSignal>>,
     pub(crate) file: Option<PathBuf>,
     /// The tenant that stands in for the user.
     pub(crate) owner: Option<kitbag::OwnerId>,

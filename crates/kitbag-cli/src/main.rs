@@ -9,6 +9,7 @@ mod help;
 mod output;
 mod prompt;
 mod settings;
+mod signal;
 mod table;
 
 use std::process::ExitCode;
@@ -59,38 +60,10 @@ async fn run(cli: Cli) -> Result<(), Failure> {
         Command::Call(_) | Command::Serve(_) | Command::Ui(_) | Command::Run(_) | Command::Session(_)
     );
     context.traces.is_wanted.set(makes_calls);
-    let mut command = Box::pin(cli.command.run(&context));
-    let outcome = tokio::select! {
-        biased;
-        signal = interruption() => Err(Failure::Signal(signal)),
-        outcome = &mut command => outcome,
-    };
-    if let (Err(Failure::Signal(_)), Some(cancellation)) = (&outcome, context.on_signal.take()) {
-        cancellation.cancel();
-        // A second signal does not wait.
-        tokio::select! { _ = interruption() => {}, _ = &mut command => {} }
-    }
-    drop(command);
+    let outcome = signal::guard(Box::pin(cli.command.run(&context)), &context.on_signal).await;
     context.close().await;
     outcome.map_err(|failure| match failure {
         Failure::Error(error) => context.addressed(error).into(),
         other => other,
     })
-}
-
-/// Waits for a signal to stop, and gives its number.
-async fn interruption() -> u8 {
-    #[cfg(unix)]
-    {
-        use tokio::signal::unix::{SignalKind, signal};
-        if let (Ok(mut interrupt), Ok(mut terminate)) =
-            (signal(SignalKind::interrupt()), signal(SignalKind::terminate()))
-        {
-            return tokio::select! { _ = interrupt.recv() => 2, _ = terminate.recv() => 15 };
-        }
-    }
-    match tokio::signal::ctrl_c().await {
-        Ok(()) => 2,
-        Err(_) => std::future::pending().await,
-    }
 }

@@ -19,6 +19,7 @@ use crate::{
     context::Context,
     failure::{Failure, usage},
     output,
+    signal::OnSignal,
 };
 
 #[derive(clap::Args)]
@@ -126,6 +127,6 @@ fn length_of_time(text: &str) -> Result<Duration, String> {
 /// Serves until a signal comes, and then drains.
 pub(crate) async fn until_signal(server: HttpServer, context: &Context) {
     let stop = Cancellation::default();
-    context.on_signal.set(Some(stop.clone()));
+    context.on_signal.set(Some(OnSignal::Stop(stop.clone())));
     server.serve(stop.cancelled()).await;
 }

@@ -54,5 +54,5 @@ fn a_call_in_flight_at_sigterm_gets_its_result() {
     let mut answer = String::new();
     socket.read_to_string(&mut answer).unwrap();
     assert!(answer.contains("finished"), "{answer}");
-    assert_eq!(server.wait().unwrap().code(), Some(143));
+    assert_eq!(server.wait().unwrap().code(), Some(0));
 }

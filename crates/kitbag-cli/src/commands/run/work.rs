@@ -17,6 +17,7 @@ use crate::{
     context::Context,
     failure::{self, Failure},
     output,
+    signal::OnSignal,
 };
 
 pub(in crate::commands) enum Start {
@@ -91,7 +92,7 @@ impl<'a> Work<'a> {
             .with_caller(narrator.clone())
             .with_cancellation(self.cancellation.clone())
             .with_observer(move |update| observer.show(update));
-        self.context.on_signal.set(Some(self.cancellation.clone()));
+        self.context.on_signal.set(Some(OnSignal::Cancel(self.cancellation.clone())));
         let outcome = async {
             let session = match start {
                 Start::New(task) => agent.run(task).await?,

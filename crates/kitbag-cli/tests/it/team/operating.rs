@@ -134,19 +134,22 @@ fn at_sigterm_it_turns_unready_finishes_its_calls_and_stores_their_records() {
     });
     let user = reader_of(&api);
     let root = admin(&user);
-    let (mut server, lingering) =
+    let (mut server, mut lingering) =
         (Server::start(&user, &["--drain", "5m"]), Server::start(&user, &["--linger", "5m"]));
     let call = server.open(&root, "POST /toolbox/actions/call", &[], r#"{"id":"notes.put"}"#);
     wait_until("the call arrives", || !api.requests().is_empty());
     lingering.get("", "/readyz").ok();
     let pids = [&server, &lingering].map(|server| server.child.id().to_string());
-    assert!(user.program("sh").args(["-c", "kill $0 $1"]).args(pids).status().unwrap().success());
+    assert!(user.program("sh").args(["-c", "kill $0 $1"]).args(&pids).status().unwrap().success());
 
     wait_until("it is unready", || lingering.get("", "/readyz").status == 503);
     lingering.get(&root, "/toolbox").ok();
     wait_until("the port closes", || TcpStream::connect(&server.address).is_err());
     drop(release);
     assert!(Answer::read(call).ok().to_string().contains("finished"));
-    assert_eq!(server.child.wait().unwrap().code(), Some(143));
+    assert_eq!(server.child.wait().unwrap().code(), Some(0));
     assert_eq!(user.json(&["log"])["records"][0]["who"], "token:root");
+
+    assert!(user.program("sh").args(["-c", "kill $0", &pids[1]]).status().unwrap().success());
+    assert_eq!(lingering.child.wait().unwrap().code(), Some(143));
 }
