@@ -9,7 +9,7 @@ use std::{
 };
 
 use kitbag::{
-    ManagePolicy,
+    LiveView, ManagePolicy,
     ports::model::Cancellation,
     server::{HttpLimits, HttpServer},
 };
@@ -105,10 +105,23 @@ pub(crate) async fn run(args: Args, context: &Context) -> Result<(), Failure> {
             "Serving MCP on stdin and stdout. An agent's client is meant to run this; Ctrl-C ends it.",
         );
     }
+    Ok(on_stdio(live, context).await?)
+}
+
+/// Serves in a task of its own, which spares each call a turn of the event loop.
+async fn on_stdio(live: LiveView, context: &Context) -> kitbag::Result<()> {
+    let stop = Cancellation::default();
     context.drain.set(SIGNAL_DRAIN);
-    let served = kitbag::server::serve_stdio(live.clone()).await;
-    live.toolbox().drain().await;
-    Ok(served?)
+    context.on_signal.set(Some(OnSignal::Cancel(stop.clone())));
+    let serving = async move {
+        let served = kitbag::server::serve_stdio(live.clone()).await;
+        live.toolbox().drain().await;
+        served
+    };
+    let task = tokio::spawn(async move {
+        tokio::select! { served = serving => served, () = stop.cancelled() => Ok(()) }
+    });
+    task.await.unwrap_or_else(|failure| std::panic::resume_unwind(failure.into_panic()))
 }
 
 /// How long keyed calls may still run after a signal, which is how many clients end their servers.
