@@ -74,7 +74,7 @@ impl<'a> Message<'a> {
         }
         let Envelope { id, method, params, result, error } = serde_json::from_str(text)
             .map_err(|error| Malformed { id: answered_id(bytes), ..Malformed::from_serde(error) })?;
-        if id.is_some_and(|id| !id.get().starts_with(|c| matches!(c, '"' | '-' | '0'..='9'))) {
+        if id.is_some_and(|id| !is_id(id)) {
             return Err(Malformed::invalid(None, "its id is neither a string nor a number"));
         }
         if let Some(method) = method {
@@ -98,7 +98,11 @@ fn answered_id(bytes: &[u8]) -> Option<Id> {
     let mut outline = Outline::default();
     outline.feed(bytes);
     let envelope: Envelope<'_> = serde_json::from_slice(outline.as_bytes()).ok()?;
-    envelope.id.filter(|_| envelope.method.is_none()).map(Id::from)
+    envelope.id.filter(|id| is_id(id) && envelope.method.is_none()).map(Id::from)
+}
+
+fn is_id(value: &RawValue) -> bool {
+    value.get().starts_with(|c| matches!(c, '"' | '-' | '0'..='9'))
 }
 
 /// Why some text is not a message.

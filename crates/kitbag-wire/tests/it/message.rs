@@ -45,6 +45,7 @@ fn what_is_no_message_gets_its_code_and_keeps_its_id() {
         (b"\xff", code::PARSE_ERROR, None),
         (br#"{"id":1,"#, code::PARSE_ERROR, None),
         (br#"{"id":1,"result":{"n":NaN}}"#, code::PARSE_ERROR, Some("1")),
+        (br#"{"id":{NaN},"result":{}}"#, code::PARSE_ERROR, None),
         (br#"[1,"m",null,null,null]"#, code::INVALID_REQUEST, None),
         (br#"{"id":{},"method":"m"}"#, code::INVALID_REQUEST, None),
         (br#"{"id":4,"method":5}"#, code::INVALID_REQUEST, Some("4")),
