@@ -27,7 +27,7 @@ fn package(workspace: &Workspace) -> Command {
 fn install_from_packages() -> Result<()> {
     let (workspace, scratch) = (Workspace::read()?, Scratch::new()?);
     programs::run(package(&workspace).arg("--no-verify"))?;
-    let mut install = scratch.install(&workspace);
+    let mut install = scratch.install(&workspace.target_directory);
     for member in workspace.published() {
         let folder = unpack(&workspace, member, &scratch.0)?;
         if member.name == "kitbag-cli" {
@@ -61,7 +61,8 @@ fn install_from_git() -> Result<()> {
     let scratch = Scratch::new()?;
     let path = programs::root().to_string_lossy().replace('\\', "/");
     let url = format!("file:///{}", path.trim_start_matches('/'));
-    programs::run(scratch.install(&Workspace::read()?).args(["--git", &url, "kitbag-cli"]))?;
+    // In a shared folder, cargo would take what it built from the working tree for that commit's.
+    programs::run(scratch.install(&scratch.0.join("target")).args(["--git", &url, "kitbag-cli"]))?;
     scratch.run_main_job()
 }
 
@@ -88,9 +89,9 @@ impl Scratch {
         Ok(Self(folder))
     }
 
-    fn install(&self, workspace: &Workspace) -> Command {
+    fn install(&self, target: &Path) -> Command {
         let mut install = cargo("install --locked --debug --config profile.dev.debug=false --root");
-        install.arg(&self.0).arg("--target-dir").arg(&workspace.target_directory).current_dir(&self.0);
+        install.arg(&self.0).arg("--target-dir").arg(target).current_dir(&self.0);
         install
     }
 
