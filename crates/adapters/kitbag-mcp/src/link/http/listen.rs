@@ -91,7 +91,9 @@ impl Remote {
 
     async fn hear(&self, session: &Session, parser: &mut SseParser) -> Result<Silence> {
         parser.restart();
-        let mut response = self.events(session, parser.last_id()).await?;
+        let response = self.events(session, parser.last_id()).await;
+        session.set_ready();
+        let mut response = response?;
         let status = response.status();
         if let Some(error) = response.unauthorized() {
             return Err(error);

@@ -107,15 +107,20 @@ impl Remote {
     }
 
     pub(super) async fn exchange(&self, post: &Post) -> Result<(), Failure> {
+        let mut session = self.current_session().filter(|_| post.version.is_none());
+        if let Some(session) = &session {
+            session.until_ready().await;
+        }
         if !post.has_left.get_or_init(|| true) {
             return Ok(());
         }
         let credentials = post.credentials.clone().unwrap_or_else(|| self.latest_credentials());
-        let mut session = self.current_session().filter(|_| post.version.is_none());
         let mut answer = self.offer(post, &credentials, session.as_deref()).await;
         if let (Err(Rejection::UnknownSession), Some(lost)) = (&answer, &session) {
             let renewed = self.renew_session(lost, &credentials).await;
-            session = Some(renewed.inspect_err(|error| self.give_up(post.id, error))?);
+            let renewed = renewed.inspect_err(|error| self.give_up(post.id, error))?;
+            renewed.until_ready().await;
+            session = Some(renewed);
             answer = self.offer(post, &credentials, session.as_deref()).await;
         }
         let take = |message: Vec<u8>| {

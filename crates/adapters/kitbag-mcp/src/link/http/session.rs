@@ -8,6 +8,7 @@ use kitbag_ports::{Credentials, LoggerExt};
 use kitbag_wire::encode;
 use serde::Deserialize;
 use serde_json::json;
+use tokio::{sync::SetOnce, time::timeout};
 
 use super::{
     answer::{accepted, reply_in},
@@ -19,6 +20,8 @@ use crate::exchange::Failure;
 pub(super) const INITIALIZED: &str = "notifications/initialized";
 /// How long a stop waits for the server to take the end of the session.
 const FAREWELL: Duration = Duration::from_secs(2);
+/// How long requests wait for the GET stream. Some servers and proxies send no headers before its first event.
+const HEAD_START: Duration = Duration::from_millis(500);
 
 pub(super) struct Session {
     /// A stateless server gives none.
@@ -26,6 +29,21 @@ pub(super) struct Session {
     pub(super) version: String,
     /// The `initialize` that opened it.
     greeting: Bytes,
+    /// Set once the GET stream has been answered in any way, or has had its head start.
+    ready: SetOnce<()>,
+}
+
+impl Session {
+    pub(super) fn set_ready(&self) {
+        let _ = self.ready.set(());
+    }
+
+    /// A server may put a call's questions on the GET stream, and drops them if that is not open yet.
+    pub(super) async fn until_ready(&self) {
+        if !self.ready.initialized() && timeout(HEAD_START, self.ready.wait()).await.is_err() {
+            self.set_ready();
+        }
+    }
 }
 
 #[derive(Deserialize)]
@@ -62,7 +80,8 @@ impl Remote {
         let (outcome, reply) = found.ok_or_else(malformed)?;
         let result = outcome.map_err(Failure::Refused)?;
         let agreement: Agreement = serde_json::from_str(result.as_str()).map_err(|_| malformed())?;
-        Ok((Arc::new(Session { id, version: agreement.protocol_version, greeting: greeting.clone() }), reply))
+        let (version, greeting) = (agreement.protocol_version, greeting.clone());
+        Ok((Arc::new(Session { id, version, greeting, ready: SetOnce::new() }), reply))
     }
 
     /// Replaces `lost`, once for all who find it lost. The request that waits for this has not run.

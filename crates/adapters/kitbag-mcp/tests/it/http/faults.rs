@@ -1,8 +1,11 @@
 //! Servers that refuse, forget, redirect, break off or are none.
 
-use std::sync::{
-    Arc, Mutex,
-    atomic::{AtomicBool, Ordering::SeqCst},
+use std::{
+    sync::{
+        Arc, Barrier, Mutex,
+        atomic::{AtomicBool, Ordering::SeqCst},
+    },
+    time::Duration,
 };
 
 use kitbag_core::{Era, Error, ErrorCode};
@@ -227,4 +230,35 @@ async fn a_new_session_is_subscribed_to_what_the_lost_one_was() {
     let uris: Vec<_> =
         server.posts("resources/subscribe").iter().map(|it| it.json()["params"]["uri"].take()).collect();
     assert_eq!(uris, ["a:kept", "a:dropped", "a:kept"]);
+}
+
+#[tokio::test]
+async fn no_call_of_a_session_overtakes_the_stream_on_which_the_server_asks() {
+    let open = Mutex::new(None);
+    let server = Scripted::with(Era::Legacy, move |request| {
+        let session = request.header("mcp-session-id").map(str::to_owned);
+        if request.method == "GET" {
+            std::thread::sleep(Duration::from_millis(50));
+            *open.lock().unwrap() = session;
+            return Some(held(String::new(), || {}));
+        }
+        (is_call(request, "echo") && *open.lock().unwrap() != session).then(|| Reply::status(400))
+    });
+    let started = server.start().await;
+    started.assert_echoes().await;
+    server.state.session.fetch_add(1, SeqCst);
+    started.assert_echoes().await;
+    assert_eq!(server.posts("initialize").len(), 2);
+}
+
+#[tokio::test]
+async fn calls_go_ahead_where_the_stream_is_not_answered() {
+    let called = Barrier::new(2);
+    let server = Scripted::with(Era::Legacy, move |request| {
+        if request.method == "GET" || is_call(request, "echo") {
+            called.wait();
+        }
+        None
+    });
+    server.start().await.assert_echoes().await;
 }
