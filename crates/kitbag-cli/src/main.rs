@@ -3,6 +3,7 @@
 mod allocator;
 mod cli;
 mod commands;
+mod consent;
 mod context;
 mod failure;
 mod help;
