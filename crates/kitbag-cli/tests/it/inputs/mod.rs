@@ -1,0 +1,1 @@
+//! What a call may carry: pins, argument names, paths and encodings.
