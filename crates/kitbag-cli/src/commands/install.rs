@@ -3,16 +3,18 @@
 use std::{
     env,
     path::{Path, PathBuf},
+    sync::Arc,
 };
 
 use kitbag::{
     Error, ErrorCode, LoadoutName, Result,
-    setup::clients::{Client, ConfigEdit, Entry, InstallState, Installation, Places},
+    setup::clients::{Backup, Client, ConfigEdit, Entry, Places},
 };
 use serde_json::json;
 
 use super::import::places;
 use crate::{
+    consent::Consent,
     context::Context,
     failure::{Failure, parsed, usage},
     output,
@@ -48,12 +50,11 @@ pub(crate) struct Args {
     /// Give it this loadout, and not every tool
     #[arg(long, value_name = "NAME", value_parser = parsed::<LoadoutName>)]
     loadout: Option<LoadoutName>,
-    /// Also take out its entries that were imported and are connected
+    /// Also take out its entries that were imported and are connected; `uninstall` puts them back
     #[arg(long)]
     replace: bool,
-    /// Show the change, and write nothing
-    #[arg(long)]
-    dry_run: bool,
+    #[command(flatten)]
+    consent: Consent,
     /// Print the entry in the client's shape, and leave its config alone
     #[arg(long, conflicts_with_all = ["replace", "dry_run"])]
     print: bool,
@@ -81,17 +82,26 @@ pub(crate) async fn run(args: Args, context: &Context) -> Result<(), Failure> {
     let mut edit = ConfigEdit::open(client, &places, &context.limits)?;
     let written = if edit.install(&entry)? { Some(entry.to_config(client)?) } else { None };
     let (removed, kept) = match args.replace {
-        true => edit.remove_imported(context.toolbox().await?, loadout.as_deref()).await?,
+        true => {
+            let backup = backup(client, &places, context)?;
+            edit.remove_imported(context.toolbox().await?, loadout.as_deref(), backup).await?
+        }
         false => Default::default(),
     };
-    if let InstallState::Installed(own) = Installation::of(client, &places, &context.limits).state
-        && let (Some(before), None) = (own.loadout(), &args.loadout)
-    {
-        output::warning(format_args!("{client} had the loadout `{before}`, and without it gets every tool"));
-        output::hint(format_args!("to keep it, run `kitbag install {client} --loadout {before}`"));
+    let catalog = match loadout {
+        Some(_) => Some(context.toolbox().await?.catalog(None).await?),
+        None => None,
+    };
+    let lifted = edit.lifted(context.home.path(), catalog.as_ref())?;
+    let change = Change { entry: written, removed, lifted, ..Change::default() };
+    change.make(&edit, args.consent, context).await?;
+    if !change.removed.is_empty() && !args.consent.dry_run {
+        output::note(format_args!(
+            "Kept {} in Kitbag's home, for `kitbag uninstall {client}` to put back",
+            output::count(change.removed.len(), "server")
+        ));
     }
-    let backup = finish(&edit, written.as_deref(), &removed, args.dry_run, context)?;
-    match (edit.is_changed(), args.dry_run) {
+    match (edit.is_changed(), args.consent.dry_run) {
         (false, _) => output::note(format_args!("Kitbag is installed in {client} (no change)")),
         (true, false) => {
             output::note(format_args!("Installed Kitbag in {client}; restart it to see the tools"))
@@ -104,9 +114,6 @@ pub(crate) async fn run(args: Args, context: &Context) -> Result<(), Failure> {
             "{client} keeps {entries} that Kitbag would not serve in the same way: {names}"
         ));
         output::hint(format_args!("see `kitbag import {client} --dry-run`"));
-    }
-    if backup.is_some() && !removed.is_empty() {
-        output::hint("the backup still holds any tokens of those entries, so delete it once all works");
     }
     for name in
         ["KITBAG_VAULT_KEY", "KITBAG_STORE"].into_iter().filter(|name| places.variable(name).is_some())
@@ -123,37 +130,57 @@ pub(crate) async fn run(args: Args, context: &Context) -> Result<(), Failure> {
     Ok(())
 }
 
-/// Shows an edit, saves it unless this is a dry run, and gives the backup.
-///
-/// It names removed entries where a diff would quote them, since they hold tokens.
-pub(super) fn finish(
-    edit: &ConfigEdit,
-    written: Option<&str>,
-    removed: &[String],
-    dry_run: bool,
-    context: &Context,
-) -> Result<Option<PathBuf>, Failure> {
-    let path = edit.path().display().to_string();
-    if edit.is_changed() && !context.json {
-        let added = written.into_iter().flat_map(str::lines).map(|line| format!("\n+ {line}"));
-        let removed = removed.iter().map(|name| format!("\n- {name}"));
-        // That nobody reads the preview is no reason to leave the work undone.
-        let _ = output::data(&[path.clone()].into_iter().chain(added).chain(removed).collect::<String>());
+/// Where the entries that `--replace` takes out of `client`'s config are kept.
+pub(super) fn backup(client: Client, places: &Places, context: &Context) -> Result<Backup> {
+    Backup::new(client, places, Arc::new(context.home.vault()), context.store()?)
+}
+
+/// What an edit does to a config. It names entries where a diff would quote them, since they hold tokens.
+#[derive(Default)]
+pub(super) struct Change {
+    /// Kitbag's entry, if it is written.
+    pub(super) entry: Option<String>,
+    pub(super) removed: Vec<String>,
+    pub(super) restored: Vec<String>,
+    /// The protections that it lifts and the secrets that it loses, which need a yes.
+    pub(super) lifted: Vec<String>,
+}
+
+impl Change {
+    /// Shows the change, and saves it unless this is a dry run or a yes is lacking.
+    pub(super) async fn make(
+        &self,
+        edit: &ConfigEdit,
+        consent: Consent,
+        context: &Context,
+    ) -> Result<(), Failure> {
+        let Self { entry, removed, restored, lifted } = self;
+        let path = edit.path().display().to_string();
+        if edit.is_changed() && !context.json {
+            let added =
+                entry.iter().flat_map(|entry| entry.lines()).chain(restored.iter().map(String::as_str));
+            let added = added.map(|line| format!("\n+ {line}"));
+            let removed = removed.iter().map(|name| format!("\n- {name}"));
+            // That nobody reads the preview is no reason to leave the work undone.
+            let _ = output::data(&[path.clone()].into_iter().chain(added).chain(removed).collect::<String>());
+        }
+        lifted.iter().for_each(output::warning);
+        if !consent.dry_run {
+            if !lifted.is_empty() {
+                consent.obtain("Change it all the same?", &format!("{path} is left as it is")).await?;
+            }
+            edit.save().await?;
+        } else if edit.is_changed() {
+            output::note("Nothing was written, as this is a dry run");
+        }
+        if !context.json {
+            return Ok(());
+        }
+        output::json(&json!({
+            "path": path, "changed": edit.is_changed(), "entry": entry,
+            "removed": removed, "restored": restored, "lifted": lifted,
+        }))
     }
-    let backup = if dry_run { None } else { edit.save()? };
-    if let Some(backup) = &backup {
-        output::note(format_args!("Kept a backup as {}", backup.display()));
-    } else if dry_run && edit.is_changed() {
-        output::note("Nothing was written, as this is a dry run");
-    }
-    if context.json {
-        let backup = backup.as_ref().map(|backup| backup.display().to_string());
-        let changed = edit.is_changed();
-        output::json(
-            &json!({ "path": path, "changed": changed, "entry": written, "removed": removed, "backup": backup }),
-        )?;
-    }
-    Ok(backup)
 }
 
 /// What starts this very Kitbag on this very state, whatever the client's folder and environment are.

@@ -6,24 +6,22 @@ use std::{
 };
 
 use kitbag::{
-    Catalog, Drift, Error, ErrorCode, ToolDefinition,
-    setup::project::{Contents, LayeredStore, Trust},
+    Catalog, Drift, ToolDefinition,
+    setup::project::{Contents, GrantedTools, LayeredStore, Trust, VariableUse},
 };
 use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::{outcome, refresh};
-use crate::{context::Context, failure::Failure, output, prompt};
+use crate::{consent::Consent, context::Context, failure::Failure, output};
 
 #[derive(clap::Args)]
-#[command(after_help = "Examples:\n  kitbag trust\n  kitbag trust --dry-run\n  kitbag trust --revoke")]
+#[command(
+    after_help = "Examples:\n  kitbag trust\n  kitbag trust --dry-run\n  kitbag trust --yes\n  kitbag trust --revoke"
+)]
 pub(crate) struct Args {
-    /// Do not ask at a terminal
-    #[arg(long, short)]
-    yes: bool,
-    /// Only show what the project would run
-    #[arg(long)]
-    dry_run: bool,
+    #[command(flatten)]
+    consent: Consent,
     /// Withdraw trust, from running servers too
     #[arg(long, conflicts_with_all = ["yes", "dry_run"])]
     revoke: bool,
@@ -40,27 +38,33 @@ pub(crate) async fn run(args: Args, context: &Context) -> Result<(), Failure> {
     let contents = project.read(&context.limits)?.parse(&context.limits)?;
     let was_trusted = contents.snapshot().trust(&*store).await? == Trust::Trusted;
     let own = context.toolbox_of(&project)?;
-    let review = output::printable(&review(&contents, &own.catalog(None).await?)).into_owned();
+    let user = context.own_toolbox().await?.catalog(None).await?;
+    let (variables, grants) = (contents.variables(), contents.grants(&user));
+    let review = review(&contents, &own.catalog(None).await?) + &reach(&variables, &grants);
+    let review = output::printable(&review);
     let print_json = |trusted: bool| {
         let (tools, loadouts) = (&contents.file().tools, &contents.file().loadouts);
-        output::json(&json!({ "file": file, "trusted": trusted, "tools": tools, "loadouts": loadouts }))
+        output::json(&json!({
+            "file": file, "trusted": trusted, "tools": tools, "loadouts": loadouts,
+            "variables": variables, "grants": grants,
+        }))
     };
-    if args.dry_run {
+    if args.consent.dry_run {
         return if context.json { print_json(was_trusted) } else { output::data(&review) };
     }
-    let asks = !args.yes && !was_trusted && io::stdin().is_terminal();
-    // Whoever is asked has to see it, wherever stdout goes.
-    match asks && (context.json || !io::stdout().is_terminal()) {
+    let needs_answer = !args.consent.yes && !was_trusted;
+    // Whoever has to answer has to see it, wherever stdout goes.
+    match needs_answer && (context.json || !io::stdout().is_terminal()) {
         true => output::note(&review),
         false if context.json => {}
         false => output::data(&review)?,
     }
-    if asks && !agrees(&file).await {
-        let error = Error::new(ErrorCode::NotApproved, format!("{file} is not trusted"));
-        return Err(error.with_hint("run `kitbag trust` again, and answer `y`").into());
+    if needs_answer {
+        args.consent
+            .obtain(&format!("Let {file} do all this as you?"), &format!("{file} is not trusted"))
+            .await?;
     }
 
-    let user = context.own_toolbox().await?.catalog(None).await?;
     let trusted = contents.trust(&*store, own, &user).await?;
     let displaced = LayeredStore::new(store, &project, Some(&contents)).await?.displaced(&contents).await?;
     trusted.warnings.iter().chain(&displaced).for_each(output::warning);
@@ -72,10 +76,25 @@ pub(crate) async fn run(args: Args, context: &Context) -> Result<(), Failure> {
     if context.json { print_json(true) } else { Ok(()) }
 }
 
-async fn agrees(file: &str) -> bool {
-    output::note(format_args!("Let {file} run these as you? [y/N]"));
-    let answer = tokio::task::spawn_blocking(prompt::line).await;
-    matches!(answer, Ok(Ok(Some(line))) if matches!(line.trim().to_lowercase().as_str(), "y" | "yes"))
+/// What the project gets of the user's own. It comes last, so that it stands right above the question.
+fn reach(variables: &[VariableUse], grants: &[GrantedTools]) -> String {
+    let mut text = String::new();
+    for VariableUse { variable, tool, destination, how, .. } in variables {
+        let (variable, destination) = (word(variable), word(destination));
+        let _ = writeln!(text, "Your variable {variable} goes to {destination} {how} (tool {tool})");
+    }
+    for GrantedTools { loadout, tools, later, .. } in grants {
+        for (tool, actions) in tools {
+            let actions = output::count(actions.len(), "action");
+            let _ = writeln!(text, "Your tool {tool} is granted by loadout {loadout} ({actions})");
+        }
+        for entry in later {
+            let entry = word(entry.as_str());
+            let _ =
+                writeln!(text, "Any tool that you add and that fits {entry} is granted by loadout {loadout}");
+        }
+    }
+    text
 }
 
 /// All that decides what runs, marked where it differs from what was in effect `before`.
@@ -92,6 +111,13 @@ fn review(contents: &Contents, before: &Catalog) -> String {
         let _ =
             writeln!(text, "tool {}{}", tool.id, mark(stored.map(|stored| **stored.definition() == *tool)));
         describe(tool, &mut text);
+        let has_secrets =
+            before.connections().get(&tool.id).is_some_and(|it| it.references().next().is_some());
+        if has_secrets
+            && stored.is_some_and(|it| it.definition().source.destination() != tool.source.destination())
+        {
+            text.push_str("  its stored secrets were given for another destination, and do not follow it\n");
+        }
         let Some(capture) = contents.locked(&tool.id) else { continue };
         let _ = writeln!(text, "  locked: {}", output::count(capture.actions.len(), "action"));
         if let Some(stored) = stored.filter(|stored| stored.capture().is_some()) {

@@ -2,8 +2,12 @@
 
 use kitbag::setup::clients::{Client, ConfigEdit};
 
-use super::{import::places, install::finish};
+use super::{
+    import::places,
+    install::{Change, backup},
+};
 use crate::{
+    consent::Consent,
     context::Context,
     failure::{Failure, parsed},
     output,
@@ -12,7 +16,8 @@ use crate::{
 const EXAMPLES: &str = "\
 Examples:
   kitbag uninstall cursor
-  kitbag uninstall codex --dry-run";
+  kitbag uninstall codex --dry-run
+  kitbag uninstall zed --no-restore";
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
@@ -20,19 +25,52 @@ pub(crate) struct Args {
     /// The client, as `install` names it
     #[arg(value_parser = parsed::<Client>)]
     client: Client,
-    /// Show the change, and write nothing
+    /// Do not put back the entries that `install --replace` took out
     #[arg(long)]
-    dry_run: bool,
+    no_restore: bool,
+    #[command(flatten)]
+    consent: Consent,
 }
 
-pub(crate) async fn run(Args { client, dry_run }: Args, context: &Context) -> Result<(), Failure> {
-    let mut edit = ConfigEdit::open(client, &places()?, &context.limits)?;
-    let removed = edit.uninstall();
-    finish(&edit, None, &removed, dry_run, context)?;
-    if removed.is_empty() {
+pub(crate) async fn run(
+    Args { client, no_restore, consent }: Args,
+    context: &Context,
+) -> Result<(), Failure> {
+    let places = places()?;
+    let mut edit = ConfigEdit::open(client, &places, &context.limits)?;
+    let mut change = Change::default();
+    for own in edit.uninstall() {
+        let lost =
+            |name| format!("the entry `{}` holds the value of {name}, which is kept nowhere else", own.name);
+        change.lifted.extend(own.secrets.iter().map(lost));
+        change.removed.push(own.name);
+    }
+    let mut displaced = Vec::new();
+    if !no_restore {
+        let restoring = async { edit.restore(backup(client, &places, context)?).await };
+        (change.restored, displaced) = restoring.await.map_err(|error| {
+            let first = error.hint().map(|hint| format!("{hint}; or ")).unwrap_or_default();
+            let hint = format!("{first}add `--no-restore` to leave them out for now");
+            error.context("the replaced entries cannot be read").with_hint(hint)
+        })?;
+    }
+    change.make(&edit, consent, context).await?;
+    if !edit.is_changed() {
         output::note(format_args!("Kitbag is not installed in {client} (no change)"));
-    } else if !dry_run {
-        output::note(format_args!("Took Kitbag out of {client}"));
+    } else if !consent.dry_run {
+        if !change.removed.is_empty() {
+            output::note(format_args!("Took Kitbag out of {client}"));
+        }
+        if !change.restored.is_empty() {
+            let servers = output::count(change.restored.len(), "server");
+            output::note(format_args!("Put {servers} back as written, with any tokens"));
+        }
+    }
+    for name in displaced {
+        output::warning(format_args!(
+            "{client} has another `{name}` now, so the earlier one stays in the backup"
+        ));
+        output::hint(format_args!("to get it back, rename that entry and run `kitbag uninstall {client}`"));
     }
     Ok(())
 }

@@ -13,4 +13,4 @@ pub use client::Client;
 pub use config::{Config, Origin, Server, Surroundings, read_config};
 pub use id::ids_for;
 pub use own::{OWN_NAME, OwnEntry, own_entries};
-pub use suspect::plain_secrets;
+pub use suspect::{holds_secret, plain_secrets};

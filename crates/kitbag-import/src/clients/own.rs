@@ -1,10 +1,10 @@
 //! Kitbag's own entry in a client's config.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use kitbag_core::{Limits, Result};
 
-use super::Client;
+use super::{Client, suspect};
 use crate::{
     decode_text,
     document::{Document, Node},
@@ -25,6 +25,10 @@ pub struct OwnEntry {
     pub args: Vec<String>,
     /// The variables `KITBAG_HOME` and `KITBAG_VAULT_KEY_FILE`, where it sets them.
     pub env: BTreeMap<String, String>,
+    /// The names of all the variables that it sets.
+    pub variables: BTreeSet<String>,
+    /// The names of those whose value is a secret, written out.
+    pub secrets: Vec<String>,
     /// Whether the client starts it.
     pub enabled: bool,
 }
@@ -35,26 +39,44 @@ impl OwnEntry {
 
     /// The loadout that it serves.
     pub fn loadout(&self) -> Option<&str> {
-        self.args.iter().enumerate().find_map(|(index, arg)| match arg.as_str() {
-            "--loadout" => self.args.get(index + 1).map(String::as_str),
-            arg => arg.strip_prefix("--loadout="),
+        self.option("--loadout")
+    }
+
+    /// The value that its arguments give to `flag`.
+    pub fn option(&self, flag: &str) -> Option<&str> {
+        self.args.iter().enumerate().find_map(|(index, arg)| match arg.strip_prefix(flag)? {
+            "" => self.args.get(index + 1).map(String::as_str),
+            rest => rest.strip_prefix('='),
         })
+    }
+
+    /// Whether another program starts Kitbag for it, such as a sandbox.
+    pub fn is_wrapped(&self) -> bool {
+        !is_kitbag(&self.command)
     }
 
     pub(super) fn of(name: &str, node: &Node) -> Option<Self> {
         let words = command_line(node);
         let (command, args) = words.split_first()?;
-        let program = command.rsplit(['/', '\\']).next()?.to_ascii_lowercase();
-        let is_kitbag = name == OWN_NAME || program.strip_suffix(".exe").unwrap_or(&program) == OWN_NAME;
         let env = environment(node).filter(|(name, _)| Self::VARIABLES.contains(name));
-        (is_kitbag && args.contains(&"serve")).then(|| Self {
+        let is_written_out = |value: &str| !value.starts_with(['$', '{']);
+        let secrets = environment(node)
+            .filter(|(name, value)| is_written_out(value) && suspect::is_secret(name, value));
+        ((name == OWN_NAME || is_kitbag(command)) && args.contains(&"serve")).then(|| Self {
             name: name.to_owned(),
             command: (*command).to_owned(),
             args: args.iter().map(|&arg| arg.to_owned()).collect(),
             env: env.map(|(name, value)| (name.to_owned(), value.to_owned())).collect(),
+            variables: environment(node).map(|(name, _)| name.to_owned()).collect(),
+            secrets: secrets.map(|(name, _)| name.to_owned()).collect(),
             enabled: is_enabled(node),
         })
     }
+}
+
+fn is_kitbag(command: &str) -> bool {
+    let program = command.rsplit(['/', '\\']).next().unwrap_or(command).to_ascii_lowercase();
+    program.strip_suffix(".exe").unwrap_or(&program) == OWN_NAME
 }
 
 /// The entries of `client`'s config that start Kitbag. It fails if the config does not parse.

@@ -106,6 +106,11 @@ pub fn plain_secrets(source: &Source) -> Vec<&str> {
     suspects.map(|(name, _)| name.as_str()).collect()
 }
 
+/// Whether some part of `text`, such as a piece of a config, looks like a secret.
+pub fn holds_secret(text: &str) -> bool {
+    is_secret("", text)
+}
+
 /// Whether `arg` is the value of a flag such as `--api-key`.
 pub(super) fn follows_secret_flag(flag: &str, arg: &str) -> bool {
     flag.starts_with('-')

@@ -13,13 +13,8 @@ use super::installation::read;
 
 const MAX_LINKS: usize = 40;
 
-/// Puts `after` in place of `before`, behind any symbolic links, and gives the backup.
-pub(super) fn replace(
-    path: &Path,
-    before: Option<&[u8]>,
-    after: &[u8],
-    limits: &Limits,
-) -> Result<Option<PathBuf>> {
+/// Puts `after` in place of `before`, behind any symbolic links.
+pub(super) fn replace(path: &Path, before: Option<&[u8]>, after: &[u8], limits: &Limits) -> Result<()> {
     let unwritable = |error: io::Error| {
         Error::new(ErrorCode::Io, format!("{} cannot be written: {}", path.display(), error.kind()))
             .with_hint("check its permissions and its folder's, or edit it by hand; `install --print` gives the entry")
@@ -29,14 +24,13 @@ pub(super) fn replace(
     if before.is_some() {
         copy_access(&target, new.as_file()).map_err(unwritable)?;
     }
-    let backup = before.map(|before| back_up(path, before)).transpose().map_err(unwritable)?;
     // Clients rewrite their configs as they run, and take no lock.
     if read(path, limits)?.as_deref() != before {
         let message = format!("{} was changed by another program meanwhile", path.display());
         return Err(Error::new(ErrorCode::Conflict, message).with_hint("try again"));
     }
     new.persist(&target).map_err(|error| unwritable(error.error))?;
-    Ok(backup)
+    Ok(())
 }
 
 /// The file that `path` leads to, which need not exist.
@@ -69,20 +63,4 @@ fn copy_access(from: &Path, to: &fs::File) -> io::Result<()> {
         }
     }
     to.set_permissions(metadata.permissions())
-}
-
-/// No backup is overwritten, since the first is the only one from before Kitbag. They lie beside the link
-/// and not beside its target, which is often in a repository.
-fn back_up(path: &Path, content: &[u8]) -> io::Result<PathBuf> {
-    let (mut file, mut number) = (staged(path, content)?, 1);
-    loop {
-        let mut backup = path.as_os_str().to_owned();
-        backup.push(if number == 1 { ".kitbag.bak".to_owned() } else { format!(".kitbag-{number}.bak") });
-        match file.persist_noclobber(&backup) {
-            Ok(_) => return Ok(backup.into()),
-            Err(taken) if taken.error.kind() == io::ErrorKind::AlreadyExists => file = taken.file,
-            Err(failed) => return Err(failed.error),
-        }
-        number += 1;
-    }
 }

@@ -1,49 +1,23 @@
 //! Text, with the encoding and the line ends that it was saved in.
 
-use encoding_rs::WINDOWS_1252;
+use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
 use kitbag_core::{Error, ErrorCode, Result};
-use kitbag_import::decode_text;
-
-const MARK: &str = "\u{feff}";
-
-#[derive(Clone, Copy)]
-enum Encoding {
-    Utf8,
-    Utf16Le,
-    Utf16Be,
-    Windows1252,
-}
-
-impl Encoding {
-    fn encode(self, text: &str) -> Option<Vec<u8>> {
-        Some(match self {
-            Self::Utf8 => text.into(),
-            Self::Utf16Le => text.encode_utf16().flat_map(u16::to_le_bytes).collect(),
-            Self::Utf16Be => text.encode_utf16().flat_map(u16::to_be_bytes).collect(),
-            Self::Windows1252 => match WINDOWS_1252.encode(text) {
-                (bytes, _, false) => bytes.into_owned(),
-                _ => return None,
-            },
-        })
-    }
-}
 
 pub(super) struct Saved {
     original: String,
-    encoding: Encoding,
-    mark: &'static str,
+    encoding: &'static Encoding,
+    /// Whether it starts with a byte-order mark.
+    is_marked: bool,
 }
 
 impl Saved {
     pub(super) fn read(bytes: &[u8]) -> Result<Self> {
-        let original = decode_text(bytes)?.into_owned();
-        let encodings = [Encoding::Utf8, Encoding::Utf16Le, Encoding::Utf16Be, Encoding::Windows1252];
-        let mut ways = encodings.into_iter().flat_map(|encoding| [(encoding, ""), (encoding, MARK)]);
-        let way = ways.find(|(encoding, mark)| {
-            encoding.encode(&format!("{mark}{original}")).is_some_and(|it| it == bytes)
-        });
-        let (encoding, mark) = way.ok_or_else(unencodable)?;
-        Ok(Self { original, encoding, mark })
+        let (text, encoding, is_malformed) = UTF_8.decode(bytes);
+        if is_malformed {
+            return Err(Error::new(ErrorCode::InvalidFile, format!("it is not valid {}", encoding.name()))
+                .with_hint("save it as UTF-8"));
+        }
+        Ok(Self { original: text.into_owned(), encoding, is_marked: Encoding::for_bom(bytes).is_some() })
     }
 
     /// The text, with `\n` as its line end.
@@ -56,7 +30,7 @@ impl Saved {
     }
 
     /// `edited`, saved in the same way. The lines before and after the edit keep their own ends.
-    pub(super) fn write(&self, edited: &str) -> Result<Vec<u8>> {
+    pub(super) fn write(&self, edited: &str) -> Vec<u8> {
         if self.ends_lines_in_cr() {
             return self.encode(&edited.replace('\n', "\r"));
         }
@@ -70,11 +44,12 @@ impl Saved {
         self.encode(&[old[..head].concat(), middle, old[old.len() - tail..].concat()].concat())
     }
 
-    fn encode(&self, text: &str) -> Result<Vec<u8>> {
-        self.encoding.encode(&format!("{}{text}", self.mark)).ok_or_else(unencodable)
+    fn encode(&self, text: &str) -> Vec<u8> {
+        let text = format!("{}{text}", if self.is_marked { "\u{feff}" } else { "" });
+        match self.encoding {
+            encoding if encoding == UTF_16LE => text.encode_utf16().flat_map(u16::to_le_bytes).collect(),
+            encoding if encoding == UTF_16BE => text.encode_utf16().flat_map(u16::to_be_bytes).collect(),
+            _ => text.into_bytes(),
+        }
     }
-}
-
-fn unencodable() -> Error {
-    Error::new(ErrorCode::InvalidFile, "its encoding cannot hold the entry").with_hint("save it as UTF-8")
 }

@@ -9,6 +9,7 @@ mod files;
 mod layered;
 mod layout;
 mod lock;
+mod reach;
 mod timeline;
 mod trust;
 
@@ -16,5 +17,6 @@ pub use contents::Contents;
 pub use files::{Project, Snapshot};
 pub use layered::LayeredStore;
 pub use lock::{LockReport, Mismatch};
+pub use reach::{GrantedTools, VariableUse};
 pub use timeline::Heads;
 pub use trust::Trust;

@@ -1,10 +1,11 @@
-//! Finds the secrets that are written out in an agent's config.
+//! Finds the secrets that are written out in an agent's config, and in old copies of it.
 
 use std::path::Path;
 
 use kitbag::{
     Limits,
     import::clients::{Client, Origin, Surroundings, read_config},
+    setup::clients::plain_backups,
 };
 
 use super::finding::{Finding, Subject};
@@ -35,7 +36,26 @@ impl Surroundings for Bare<'_> {
 }
 
 /// It names the secrets, and never shows a value.
-pub(super) fn check(client: Client, file: &Path, working: &Path, limits: &Limits) -> Option<Finding> {
+pub(super) fn check(client: Client, file: &Path, working: &Path, limits: &Limits) -> Vec<Finding> {
+    let subject = Subject::Client(client.to_string());
+    let secrets_in = |file: &Path| secrets(client, file, working, limits).filter(|names| !names.is_empty());
+    let mut findings = Vec::from_iter(secrets_in(file).map(|names| {
+        subject.warning(
+            format!("{} holds secrets in plain text: {names}", file.display()),
+            format!("run `kitbag import {client}`, and then `kitbag install {client} --replace`"),
+        )
+    }));
+    for backup in plain_backups(file) {
+        let held = secrets_in(&backup).map(|names| format!(", and holds {names}")).unwrap_or_default();
+        findings.push(subject.warning(
+            format!("the old backup {} is in plain text{held}", backup.display()),
+            format!("delete it, once {client} works as it should"),
+        ));
+    }
+    findings
+}
+
+fn secrets(client: Client, file: &Path, working: &Path, limits: &Limits) -> Option<String> {
     let mut origin = Origin::default();
     origin.client = Some(client);
     let config =
@@ -43,10 +63,5 @@ pub(super) fn check(client: Client, file: &Path, working: &Path, limits: &Limits
     let names: Vec<_> = (config.servers.iter())
         .flat_map(|server| server.secrets.keys().map(|name| format!("`{name}` of `{}`", server.name)))
         .collect();
-    (!names.is_empty()).then(|| {
-        Subject::Client(client.to_string()).warning(
-            format!("{} holds secrets in plain text: {}", file.display(), names.join(", ")),
-            format!("run `kitbag import {client}`, and then `kitbag install {client} --replace`"),
-        )
-    })
+    Some(names.join(", "))
 }

@@ -78,3 +78,20 @@ fn a_secret_in_plain_text_is_named_but_not_shown_and_a_reference_is_none() {
     );
     assert!(!user.ok(&["doctor"]).contains(value));
 }
+
+#[test]
+fn each_old_plain_backup_is_named_with_its_secrets() {
+    let user = user();
+    let servers = json!({ "notes": { "command": "notes", "env": { "API_TOKEN": "hush-1234" } } });
+    user.write(&format!("{CURSOR}.kitbag.bak"), json!({ "mcpServers": servers }).to_string());
+    user.write(&format!("{CURSOR}.kitbag-12.bak"), "not even JSON");
+    user.write(&format!("{CURSOR}.mine.bak"), "{}");
+    finds(
+        &user,
+        &[
+            &["warning client cursor", "mcp.json.kitbag-12.bak is in plain text; delete it"],
+            &["warning client cursor", "mcp.json.kitbag.bak", "`API_TOKEN` of `notes`"],
+        ],
+    );
+    assert!(!user.ok(&["doctor"]).contains("hush"));
+}

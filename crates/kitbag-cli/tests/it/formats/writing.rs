@@ -66,7 +66,7 @@ fn write_home(stage: &Stage) {
 
     let model = ["model", "add", "mock", "--openai", &stage.url("/v1"), "--model", "m", "--price", "10/100"];
     user.feed(&model, "model-secret").ok();
-    stage.in_project(&user, &["trust"]).ok();
+    stage.in_project(&user, &["trust", "--yes"]).ok();
     stage.in_project(&user, &["run", "Say it"]).ok();
     let token = user.ok(&["token", "create", "ci", "--admin"]);
     prolong_approvals(&user);

@@ -1,5 +1,7 @@
 //! `install` and `uninstall`.
 
+mod protections;
+mod restoring;
 #[cfg(target_os = "linux")]
 mod whole_path;
 
@@ -20,7 +22,6 @@ fn names(user: &User) -> Vec<String> {
     servers(user).as_object().unwrap().keys().cloned().collect()
 }
 
-/// Row F2.
 #[test]
 fn a_config_that_does_not_parse_is_left_alone() {
     let user = newcomer();
@@ -78,10 +79,8 @@ fn replace_takes_out_only_what_the_agent_will_have_through_kitbag() {
     ran.fails(0, "fails, withheld, rotated, new");
     assert_eq!(names(&user), ["fails", "withheld", "rotated", "new", "kitbag"]);
     assert_eq!(servers(&user)["kitbag"]["args"], json!(["serve", "--loadout", "some"]));
-    user.run(&["install", "cursor", "--dry-run"]).fails(0, "had the loadout `some`");
 }
 
-/// Row P4.
 #[cfg(unix)]
 #[test]
 fn the_entry_serves_an_imported_script_under_a_desktop_apps_environment() {

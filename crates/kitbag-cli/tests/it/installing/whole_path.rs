@@ -41,14 +41,18 @@ fn walk(client: &str, path: &str, config: &str) {
         let notes: String = ran.stderr.split_inclusive('\n').filter(|line| !line.starts_with('[')).collect();
         transcript += &format!("$ kitbag {command}\n{}{notes}\n", ran.ok());
         if shows_file {
-            transcript += &format!("$ cat {path}\n{}\n", fs::read_to_string(user.path(path)).unwrap());
+            let mut file = fs::read_to_string(user.path(path)).unwrap();
+            if command.starts_with("uninstall") {
+                assert_eq!(file.matches("hush").count(), config.matches("hush").count());
+                file = file.replace("hush-in-plain-text", "[token]");
+            }
+            transcript += &format!("$ cat {path}\n{file}\n");
         }
         if command == "import" {
             assert_eq!(user.json(&["import"])["changed"], false);
         }
     }
 
-    assert_eq!(fs::read_to_string(user.path(&format!("{path}.kitbag.bak"))).unwrap(), config);
     assert_in_no_file(&user.path("home"), "hush");
     assert!(!transcript.contains("hush"), "{transcript}");
     let transcript = names.iter().fold(transcript, |text, (name, value)| text.replace(value, name));

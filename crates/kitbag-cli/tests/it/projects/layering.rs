@@ -24,7 +24,7 @@ fn a_project_enters_neither_catalog_nor_history_nor_export() {
         &user,
         &json!({ "tools": [saying("team", "ours")], "loadouts": { "l": { "toolIds": ["team"] } } }),
     );
-    user.ok(&["trust"]);
+    user.ok(&["trust", "--yes"]);
     assert_eq!(user.listed(&[]), ["own.run", "team.run"]);
     user.ok(&["disable", "team"]);
     user.run(&["call", "team.run"]).fails(3, "is disabled");
@@ -49,7 +49,7 @@ fn the_users_tools_loadouts_and_names_win() {
     bare["source"]["prefix"] = json!(false);
     let tools = [saying("own", "theirs"), saying("team", "ours"), bare];
     write_project(&user, &json!({ "tools": tools, "loadouts": { "l": { "toolIds": ["team"] } } }));
-    let trusted = user.run(&["trust"]);
+    let trusted = user.run(&["trust", "--yes"]);
     for what in ["tool `own`", "tool `bare`", "loadout `l`"] {
         assert!(trusted.stderr.contains(&format!("the project's {what} is left out")), "{trusted:?}");
     }
@@ -71,7 +71,7 @@ fn secrets_stay_with_their_side() {
     user.apply(&json!({ "tools": [with_secret("own")] }));
     user.feed(&["connect", "own"], "users-secret\n").ok();
     write_project(&user, &json!({ "tools": [with_secret("team")] }));
-    assert!(user.run(&["trust"]).stderr.contains("kitbag connect team"));
+    assert!(user.run(&["trust", "--yes"]).stderr.contains("kitbag connect team"));
     user.feed(&["connect", "team"], "projects-secret\n").ok();
 
     // The same id and the same destination, in the user's catalog.
@@ -85,7 +85,7 @@ fn secrets_stay_with_their_side() {
     let mut prying = with_secret("team");
     prying["source"]["secretFrom"] = json!({ "TOKEN": "KITBAG_VAULT_KEY" });
     write_project(&user, &json!({ "tools": [prying] }));
-    user.run(&["trust"]).fails(2, "no tool is given a `KITBAG_*` variable");
+    user.run(&["trust", "--yes"]).fails(2, "no tool is given a `KITBAG_*` variable");
 }
 
 #[test]
@@ -94,7 +94,7 @@ fn a_projects_loadout_grants_the_users_tools_until_they_are_revoked() {
     user.apply(&json!({ "tools": [saying("own", "mine")] }));
     let loadouts = json!({ "l": { "toolIds": ["own", "team", "absent"] } });
     write_project(&user, &json!({ "tools": [saying("team", "ours")], "loadouts": loadouts }));
-    assert!(user.run(&["trust"]).stderr.contains("loadout `l` names `absent`"));
+    assert!(user.run(&["trust", "--yes"]).stderr.contains("loadout `l` names `absent`"));
     let mut agent = Agent::serve(&user, &["--loadout", "l"]);
     assert_eq!(agent.text("own_run", &json!({})), "mine");
 

@@ -10,7 +10,7 @@ use crate::support::{User, starts};
 fn locked(actions: &[&str]) -> User {
     let user = User::new();
     write_project(&user, &json!({ "tools": [server(&user, "srv", actions)] }));
-    user.ok(&["trust"]);
+    user.ok(&["trust", "--yes"]);
     user.run(&["lock", "--check"]).fails(1, "out of date for `srv`");
     user.ok(&["lock"]);
     user
@@ -27,7 +27,7 @@ fn a_teammate_gets_the_locked_actions_without_a_server() {
     fs::copy(user.path("work/kitbag.toml"), teammate.path("work/kitbag.toml")).unwrap();
     teammate.write("kitbag.lock", format!("\u{feff}{}", lock_of(&user).replace('\n', "\r\n")));
     let started = starts(&user.path("journal")).len();
-    teammate.ok(&["trust"]);
+    teammate.ok(&["trust", "--yes"]);
     assert_eq!(teammate.listed(&[]), ["srv.one", "srv.two"]);
     assert_eq!(starts(&user.path("journal")).len(), started);
     assert_eq!(teammate.ok(&["call", "srv.one"]), "one\n");
@@ -43,7 +43,7 @@ fn neither_order_nor_spacing_is_drift() {
 
     fs::remove_file(user.path("work/kitbag.lock")).unwrap();
     fs::remove_dir_all(user.path("home")).unwrap();
-    user.ok(&["trust"]);
+    user.ok(&["trust", "--yes"]);
     user.ok(&["lock"]);
     assert_eq!(lock_of(&user), first);
 }
@@ -72,12 +72,12 @@ fn a_lock_that_someone_else_changed_needs_trust_again() {
     let lock = lock_of(&user);
     user.write("kitbag.lock", lock.replace("Does one", "Does more"));
     user.run(&["call", "srv.one"]).fails(3, "has changed since it was trusted");
-    assert!(user.ok(&["trust"]).contains("changed action srv.one"));
+    assert!(user.ok(&["trust", "--yes"]).contains("changed action srv.one"));
 
     user.write("kitbag.lock", format!("<<<<<<< HEAD\n{lock}"));
-    user.run(&["trust"]).fails(2, "kitbag.lock, line 1");
+    user.run(&["trust", "--yes"]).fails(2, "kitbag.lock, line 1");
     user.write("kitbag.lock", r#"{ "version": 2, "other": [] }"#);
-    user.run(&["trust"]).fails(1, "has version 2");
+    user.run(&["trust", "--yes"]).fails(1, "has version 2");
 }
 
 #[test]
@@ -92,7 +92,7 @@ fn a_source_that_cannot_be_asked_is_neither_locked_nor_passed() {
     broken["source"]["args"] = json!(["mcp", "--exit-at-start"]);
     user.ok(&["enable", "srv"]);
     write_project(&user, &json!({ "tools": [broken] }));
-    user.ok(&["trust"]);
+    user.ok(&["trust", "--yes"]);
     assert!(user.run(&["list"]).stderr.contains("kitbag.lock is out of date for `srv`"));
     user.run(&["lock"]).fails(3, "`srv` cannot be locked");
     assert_eq!(lock_of(&user), before);

@@ -2,10 +2,10 @@
 
 use jsonc_parser::{
     ParseOptions,
-    cst::{CstInputValue, CstObject, CstRootNode},
+    cst::{CstInputValue, CstObject, CstObjectProp, CstRootNode},
 };
 
-use super::{Field, SWITCHES, Syntax};
+use super::{Field, RemovedEntry, SWITCHES, Syntax};
 use crate::clients::OwnEntry;
 
 pub(super) struct Json(CstRootNode);
@@ -13,6 +13,11 @@ pub(super) struct Json(CstRootNode);
 impl Json {
     pub(super) fn parse(text: &str) -> Option<Self> {
         CstRootNode::parse(text, &ParseOptions::default()).ok().map(Self)
+    }
+
+    fn property(&self, keys: &[String]) -> Option<CstObjectProp> {
+        let (name, parents) = keys.split_last()?;
+        parents.iter().try_fold(self.0.object_value()?, |object, key| object.object_value(key))?.get(name)
     }
 }
 
@@ -30,8 +35,8 @@ fn unset(object: &CstObject, key: &str) {
 }
 
 impl Syntax for Json {
-    fn has(&self, section: &str, name: &str) -> bool {
-        self.0.object_value().and_then(|root| root.object_value(section)?.get(name)).is_some()
+    fn has(&self, keys: &[String]) -> bool {
+        self.property(keys).is_some()
     }
 
     fn put(&mut self, section: &str, name: &str, fields: &[(&str, Field)]) {
@@ -56,11 +61,20 @@ impl Syntax for Json {
         }
     }
 
-    fn remove(&mut self, keys: &[String]) {
-        let (Some(root), Some((name, parents))) = (self.0.object_value(), keys.split_last()) else { return };
-        if let Some(section) = parents.iter().try_fold(root, |object, key| object.object_value(key)) {
-            unset(&section, name);
-        }
+    fn remove(&mut self, keys: &[String]) -> Option<RemovedEntry> {
+        let property = self.property(keys)?;
+        let (index, text) = (property.property_index(), property.value()?.to_string());
+        property.remove();
+        Some(RemovedEntry { keys: keys.to_vec(), index, text })
+    }
+
+    fn restore(&mut self, RemovedEntry { keys, index, text }: &RemovedEntry) -> Option<()> {
+        let (name, parents) = keys.split_last()?;
+        let root = self.0.object_value_or_create()?;
+        let section = parents.iter().try_fold(root, |object, key| object.object_value_or_create(key))?;
+        // A number is the one value that the library writes exactly as it is given.
+        section.insert(section.properties().len().min(*index), name, CstInputValue::Number(text.clone()));
+        Some(())
     }
 
     fn text(&self) -> String {

@@ -6,16 +6,18 @@ mod toml;
 use kitbag_core::{Error, ErrorCode, Result};
 use kitbag_import::Format;
 
-use super::{Client, entry::Field};
+use super::{Client, backup::RemovedEntry, entry::Field};
 
 /// The keys with which clients switch an entry off.
 const SWITCHES: [&str; 2] = ["disabled", "enabled"];
 
 pub(super) trait Syntax {
-    fn has(&self, section: &str, name: &str) -> bool;
+    fn has(&self, keys: &[String]) -> bool;
     /// Sets these fields of an entry and switches it on. Its other keys, and its user's variables, stay.
     fn put(&mut self, section: &str, name: &str, fields: &[(&str, Field)]);
-    fn remove(&mut self, keys: &[String]);
+    fn remove(&mut self, keys: &[String]) -> Option<RemovedEntry>;
+    /// Puts an entry back where it was. It fails if something else than an object stands on the way there.
+    fn restore(&mut self, entry: &RemovedEntry) -> Option<()>;
     fn text(&self) -> String;
 }
 

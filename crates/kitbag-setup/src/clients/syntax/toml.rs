@@ -2,8 +2,11 @@
 
 use toml_edit::{Array, DocumentMut, InlineTable, Item, RawString, Table, TableLike, Value};
 
-use super::{Field, SWITCHES, Syntax};
+use super::{Field, RemovedEntry, SWITCHES, Syntax};
 use crate::clients::OwnEntry;
+
+/// The key of a removed entry, in the document that holds it alone.
+const ALONE: &str = "entry";
 
 pub(super) struct Toml(DocumentMut);
 
@@ -29,6 +32,13 @@ impl Toml {
             }
         });
     }
+}
+
+/// A table that has no header of its own.
+fn implicit() -> Table {
+    let mut table = Table::new();
+    table.set_implicit(true);
+    table
 }
 
 fn raw(text: Option<&RawString>) -> &str {
@@ -70,13 +80,12 @@ fn set(table: &mut dyn TableLike, key: &str, mut value: Value) {
 }
 
 impl Syntax for Toml {
-    fn has(&self, section: &str, name: &str) -> bool {
-        self.0.get(section).and_then(|section| section.get(name)).is_some()
+    fn has(&self, keys: &[String]) -> bool {
+        keys.iter().try_fold(self.0.as_item(), |item, key| item.get(key)).is_some()
     }
 
     fn put(&mut self, section: &str, name: &str, fields: &[(&str, Field)]) {
-        let (mut parent, mut table) = (Table::new(), Table::new());
-        parent.set_implicit(true);
+        let (parent, mut table) = (implicit(), Table::new());
         if self.0.is_empty() {
             let comments: String =
                 raw(Some(self.0.trailing())).lines().flat_map(|line| [line, "\n"]).collect();
@@ -107,16 +116,36 @@ impl Syntax for Toml {
         }
     }
 
-    fn remove(&mut self, keys: &[String]) {
-        let Some((name, parents)) = keys.split_last() else { return };
+    fn remove(&mut self, keys: &[String]) -> Option<RemovedEntry> {
+        let (name, parents) = keys.split_last()?;
         let root: &mut dyn TableLike = self.0.as_table_mut();
-        let section = parents.iter().try_fold(root, |table, key| table.get_mut(key)?.as_table_like_mut());
-        if let Some(Item::Table(removed)) = section.and_then(|section| section.remove(name))
-            && let (Some(position), comments) = (removed.position(), raw(removed.decor().prefix()))
-            && comments.contains('#')
+        let section = parents.iter().try_fold(root, |table, key| table.get_mut(key)?.as_table_like_mut())?;
+        let index = section.iter().position(|(key, _)| key == name)?;
+        let mut removed = section.remove(name)?;
+        if let Item::Table(table) = &mut removed
+            && let (Some(position), comments) = (table.position(), raw(table.decor().prefix()))
         {
-            self.keep_comments(position, comments);
+            if comments.contains('#') {
+                self.keep_comments(position, comments);
+            }
+            table.decor_mut().set_prefix("\n");
         }
+        let mut alone = DocumentMut::new();
+        alone.insert(ALONE, removed);
+        Some(RemovedEntry { keys: keys.to_vec(), index, text: alone.to_string() })
+    }
+
+    fn restore(&mut self, RemovedEntry { keys, text, .. }: &RemovedEntry) -> Option<()> {
+        let (name, parents) = keys.split_last()?;
+        let mut alone = Self::parse(text)?.0;
+        // A table without a position follows its last neighbour.
+        each_table(&mut alone, &mut |table| table.set_position(None));
+        let root: &mut dyn TableLike = self.0.as_table_mut();
+        let section = parents.iter().try_fold(root, |table, key| {
+            table.entry(key).or_insert_with(|| Item::Table(implicit())).as_table_like_mut()
+        })?;
+        section.insert(name, alone.remove(ALONE)?);
+        Some(())
     }
 
     fn text(&self) -> String {

@@ -36,7 +36,7 @@ impl Scratch {
     fn install(&self) -> Vec<u8> {
         let mut edit = self.edit();
         assert!(edit.install(&entry()).unwrap());
-        edit.save().unwrap();
+        save(&edit).unwrap();
         let state = Installation::of(self.client, &self.places, &Limits::default()).state;
         assert!(
             matches!(&state, InstallState::Installed(own) if own.command == entry().command),
@@ -49,9 +49,13 @@ impl Scratch {
     fn uninstall(&self) -> Vec<u8> {
         let mut edit = self.edit();
         assert_eq!(edit.uninstall().len(), 1);
-        edit.save().unwrap();
+        save(&edit).unwrap();
         self.content()
     }
+}
+
+fn save(edit: &ConfigEdit) -> kitbag_core::Result<()> {
+    tokio::runtime::Builder::new_current_thread().build().unwrap().block_on(edit.save())
 }
 
 fn entry() -> Entry {
@@ -62,7 +66,7 @@ fn entry() -> Entry {
 
 #[test]
 fn an_edit_keeps_the_encoding_and_line_ends_and_uninstalling_restores_every_byte() {
-    let ways: [fn(&str) -> Vec<u8>; 7] = [
+    let ways: [fn(&str) -> Vec<u8>; 6] = [
         |text| text.replace('\n', "\r").into(),
         |text| text.into(),
         |text| text.replace('\n', "\r\n").into(),
@@ -74,8 +78,7 @@ fn an_edit_keeps_the_encoding_and_line_ends_and_uninstalling_restores_every_byte
                 .flat_map(u16::to_le_bytes)
                 .collect()
         },
-        |text| text.encode_utf16().flat_map(u16::to_be_bytes).collect(),
-        |text| text.chars().map(|c| c as u8).collect(),
+        |text| format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_be_bytes).collect(),
     ];
     for (client, text) in [(Client::Cursor, JSON), (Client::Codex, TOML)] {
         let clean = String::from_utf8(Scratch::new(client, text).install()).unwrap();
@@ -131,7 +134,7 @@ fn a_strangers_entry_and_a_change_made_meanwhile_are_not_overwritten() {
     let mut edit = scratch.edit();
     edit.install(&entry()).unwrap();
     fs::write(edit.path(), "{}").unwrap();
-    assert_eq!(edit.save().unwrap_err().code(), ErrorCode::Conflict);
+    assert_eq!(save(&edit).unwrap_err().code(), ErrorCode::Conflict);
     assert_eq!(scratch.content(), b"{}");
 }
 
@@ -146,19 +149,17 @@ fn a_link_stays_a_link_and_its_target_is_replaced_whole_with_its_permissions() {
     fs::set_permissions(&target, fs::Permissions::from_mode(0o640)).unwrap();
     let reader = fs::File::open(&link).unwrap();
 
-    let installed = scratch.install();
+    scratch.install();
     scratch.uninstall();
 
     let mode = |path| fs::metadata(path).unwrap().permissions().mode() & 0o777;
-    let backups = ["json.kitbag.bak", "json.kitbag-2.bak"].map(|extension| link.with_extension(extension));
     assert!(link.is_symlink());
-    assert_eq!((mode(&target), mode(&backups[0])), (0o640, 0o600));
-    assert_eq!(backups.map(|backup| fs::read(backup).unwrap()), [JSON.into(), installed]);
+    assert_eq!(mode(&target), 0o640);
     assert_eq!(std::io::read_to_string(reader).unwrap(), JSON);
 
     fs::set_permissions(&target, fs::Permissions::from_mode(0o440)).unwrap();
     let mut edit = scratch.edit();
     edit.install(&entry()).unwrap();
-    assert_eq!(edit.save().unwrap_err().code(), ErrorCode::Io);
+    assert_eq!(save(&edit).unwrap_err().code(), ErrorCode::Io);
     assert_eq!(scratch.content(), JSON.as_bytes());
 }

@@ -1,0 +1,110 @@
+//! Keeps the entries that were taken out of a config, so that they can be put back.
+
+use std::{
+    fmt, fs,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use kitbag_core::{CredentialRef, Digest, ErrorCode, JsonText, OwnerId, Result};
+use kitbag_import::clients::holds_secret;
+use kitbag_ports::{CredentialStore, ExposeSecret, Record, SecretString, Shelf, StateStore, Write};
+use serde::{Deserialize, Serialize};
+
+use super::{Client, Places};
+
+const UNSEALED: Shelf = Shelf("configs");
+
+/// An entry as it was written in its config. It may hold tokens.
+#[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) struct RemovedEntry {
+    /// The keys that led to it.
+    pub(super) keys: Vec<String>,
+    /// Its place among its neighbours.
+    pub(super) index: usize,
+    pub(super) text: String,
+}
+
+/// What has been taken out of one client's config.
+///
+/// It is sealed in the vault. On a machine where the vault has no key, entries without secrets go to the store.
+#[derive(Clone)]
+pub struct Backup {
+    vault: Arc<dyn CredentialStore>,
+    store: Arc<dyn StateStore>,
+    reference: CredentialRef,
+}
+
+impl Backup {
+    /// The backup of `client`'s config. Nothing is read yet.
+    pub fn new(
+        client: Client,
+        places: &Places,
+        vault: Arc<dyn CredentialStore>,
+        store: Arc<dyn StateStore>,
+    ) -> Result<Self> {
+        // One client can have several folders, such as one for each account.
+        let file = places.user_file(client);
+        let folder = Digest::of(file.parent().map(|folder| folder.as_os_str().as_encoded_bytes()));
+        // No tool's id has a colon, so no tool's references begin like this.
+        Ok(Self { vault, store, reference: format!("config:{client}:{folder}").parse()? })
+    }
+
+    /// The entries, in the order in which they were taken out.
+    pub(super) async fn entries(&self) -> Result<Vec<RemovedEntry>> {
+        let owner = OwnerId::local();
+        let text = match self.vault.get(&owner, &self.reference).await? {
+            Some(sealed) => Some(JsonText::parse(sealed.secret.expose_secret())?),
+            None => self.store.record(&owner, UNSEALED, self.reference.as_str()).await?,
+        };
+        text.as_ref().map_or(Ok(Vec::new()), Record::decode)
+    }
+
+    /// Changes the entries, while no other process does.
+    pub(super) async fn update(&self, change: impl FnOnce(&mut Vec<RemovedEntry>)) -> Result<()> {
+        let owner = OwnerId::local();
+        let _lock = self.vault.lock(&owner, &self.reference).await?;
+        let mut entries = self.entries().await?;
+        change(&mut entries);
+        if entries.is_empty() {
+            self.set_unsealed(None).await?;
+            return self.vault.delete(&owner, &self.reference).await;
+        }
+        let text = entries.encode()?;
+        let has_secrets = entries.iter().any(|entry| holds_secret(&entry.text));
+        match self.vault.set(&owner, &self.reference, &SecretString::from(text.as_str())).await {
+            Ok(_) => self.set_unsealed(None).await,
+            Err(error) if error.code() == ErrorCode::Vault && !has_secrets => {
+                self.set_unsealed(Some(text)).await?;
+                self.vault.delete(&owner, &self.reference).await
+            }
+            Err(error) => Err(error.context("the entries cannot be backed up")),
+        }
+    }
+
+    async fn set_unsealed(&self, value: Option<JsonText>) -> Result<()> {
+        let write = Write::Set { shelf: UNSEALED, key: self.reference.to_string(), value };
+        self.store.write(&OwnerId::local(), vec![write]).await
+    }
+}
+
+impl fmt::Debug for Backup {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Backup").field("reference", &self.reference).finish_non_exhaustive()
+    }
+}
+
+/// The unencrypted copies that earlier versions left beside a config: `NAME.kitbag.bak`, `NAME.kitbag-2.bak`.
+pub fn plain_backups(config: &Path) -> Vec<PathBuf> {
+    let stem = config.file_stem().unwrap_or_default().to_string_lossy();
+    let is_backup = |name: &str| {
+        let rest = name.strip_prefix(&*stem).and_then(|rest| rest.strip_suffix(".bak"));
+        let number = rest.and_then(|rest| rest.rsplit_once(".kitbag")).map(|(_, number)| number);
+        number.is_some_and(|number| number.chars().all(|c| c == '-' || c.is_ascii_digit()))
+    };
+    let neighbours = config.parent().and_then(|folder| fs::read_dir(folder).ok()).into_iter().flatten();
+    let backups = neighbours.flatten().filter(|file| is_backup(&file.file_name().to_string_lossy()));
+    let mut backups: Vec<_> = backups.map(|file| file.path()).collect();
+    backups.sort();
+    backups
+}
