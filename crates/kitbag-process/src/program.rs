@@ -138,9 +138,14 @@ impl Program {
 
     fn environment(&self) -> Environment {
         let mut environment = Environment::inherit(std::env::vars_os(), self.search_path.as_deref());
-        for (name, value) in self.process.env.iter().chain(&self.extra_env) {
-            environment.set(name, value);
+        self.process.env.iter().for_each(|(name, value)| environment.set(name, value));
+        for name in &self.process.pass_env {
+            // A client that fills in an unset variable makes it empty.
+            if let Some(value) = std::env::var_os(name).filter(|value| !value.is_empty()) {
+                environment.set(name, value);
+            }
         }
+        self.extra_env.iter().for_each(|(name, value)| environment.set(name, value));
         environment
     }
 

@@ -61,6 +61,7 @@ optional_keys!(SourceFields {
     args: Vec<String>,
     cwd: PathBuf,
     env: BTreeMap<String, String>,
+    pass_env: Vec<String>,
     secret_env: Vec<SecretName>,
     root: PathBuf,
     read_only: bool,
@@ -129,6 +130,7 @@ impl SourceFields {
             cwd: self.cwd.take(),
             sandbox: self.sandbox.take(),
             env: self.env.take().unwrap_or_default(),
+            pass_env: self.pass_env.take().unwrap_or_default(),
             secret_env: self.secret_env.take().unwrap_or_default(),
         })
     }
@@ -139,6 +141,7 @@ impl SourceFields {
         self.cwd = process.cwd;
         self.sandbox = process.sandbox;
         self.env = stated(process.env);
+        self.pass_env = stated(process.pass_env);
         self.secret_env = stated(process.secret_env);
     }
 

@@ -20,6 +20,8 @@ pub struct Process {
     pub cwd: Option<PathBuf>,
     /// Variables on top of the few that every process inherits.
     pub env: BTreeMap<String, String>,
+    /// Variables that it gets from Kitbag's own environment, where they are set. They beat those of `env`.
+    pub pass_env: Vec<String>,
     /// Variables whose values are secrets.
     pub secret_env: Vec<SecretName>,
     /// What it is confined to.
@@ -34,6 +36,7 @@ impl Process {
             args: args.into_iter().map(Into::into).collect(),
             cwd: None,
             env: BTreeMap::new(),
+            pass_env: Vec::new(),
             secret_env: Vec::new(),
             sandbox: None,
         }
@@ -96,6 +99,25 @@ impl Process {
                 continue;
             };
             return Err(error.under(name.as_str()).under("env"));
+        }
+        for (index, name) in self.pass_env.iter().enumerate() {
+            // The text is not repeated, since the usual slip is to write the value beside the name.
+            let error = if name.is_empty() || name.contains(['=', '$', '%', '*', ' ', '\0']) {
+                Error::definition(
+                    "this is not the name of a variable",
+                    "give one whole name, without `$` or a value",
+                )
+            } else if name.to_uppercase().starts_with("KITBAG_") {
+                Error::definition("no tool is given a `KITBAG_*` variable", "use a variable of another name")
+            } else if self.secret_env.iter().any(|secret| secret.as_str() == name) {
+                Error::definition(
+                    format!("`{name}` is in both `passEnv` and `secretEnv`"),
+                    "take it out of `passEnv`; `secretFrom` reads a secret from a variable",
+                )
+            } else {
+                continue;
+            };
+            return Err(error.under(index).under("passEnv"));
         }
         Ok(())
     }

@@ -25,6 +25,17 @@ async fn a_process_gets_what_is_declared_and_no_kitbag_variable_by_any_route() {
 }
 
 #[tokio::test]
+async fn a_passed_variable_beats_a_declared_one_only_where_it_is_set() {
+    let mut process = fixture(&["env"]);
+    process.env.extend(["CARGO_MANIFEST_DIR", "NOT_SET_HERE"].map(|name| (name.into(), "declared".into())));
+    process.pass_env.extend(["CARGO_MANIFEST_DIR", "NOT_SET_HERE", "NOT_SET_EITHER"].map(Into::into));
+    let seen = environment_of(Program::new(&process)).await;
+
+    assert_eq!(seen["CARGO_MANIFEST_DIR"], std::env::var("CARGO_MANIFEST_DIR").unwrap());
+    assert_eq!((seen["NOT_SET_HERE"].as_str(), seen.get("NOT_SET_EITHER")), ("declared", None));
+}
+
+#[tokio::test]
 async fn a_declared_path_replaces_the_live_and_the_remembered_one() {
     let mut process = fixture(&["env"]);
     process.env.insert("PATH".into(), "declared".into());

@@ -46,6 +46,13 @@ impl Contents {
                 let (destination, how) = destination(tool, &slot);
                 uses.push(VariableUse { variable, tool: tool.id.clone(), destination, how });
             }
+            let Some(process) = tool.source.process() else { continue };
+            uses.extend(process.pass_env.iter().map(|variable| VariableUse {
+                variable: variable.clone(),
+                tool: tool.id.clone(),
+                destination: process.command.clone(),
+                how: "as it is".to_owned(),
+            }));
         }
         uses
     }

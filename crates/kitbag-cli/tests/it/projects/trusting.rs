@@ -103,6 +103,7 @@ fn the_question_names_every_variable_with_its_destination_and_the_users_tools_th
     let user = User::new();
     user.apply(&json!({ "tools": [command_tool("mine", &["cwd"]), command_tool("private", &["cwd"])] }));
     let mut program = command_tool("program", &["exit", "0", "{secret:ARG}"]);
+    program["source"]["passEnv"] = json!(["KUBECONFIG"]);
     program["source"]["secretEnv"] = json!(["TOKEN"]);
     program["source"]["secretFrom"] = json!({ "TOKEN": "FIRST", "ARG": "SECOND" });
     let source = json!({
@@ -124,6 +125,7 @@ fn the_question_names_every_variable_with_its_destination_and_the_users_tools_th
         [
             &format!("Your variable FIRST goes to {} as the variable TOKEN (tool program)", fixture()),
             &format!("Your variable SECOND goes to {} in its arguments (tool program)", fixture()),
+            &format!("Your variable KUBECONFIG goes to {} as it is (tool program)", fixture()),
             "Your variable THIRD goes to https://api.test in the query parameter key (tool api)",
             "Your variable FIFTH goes to https://login.test as an OAuth client's secret (tool api)",
             "Your variable FOURTH goes to https://api.test in a URL's path or a signature (tool api)",
@@ -132,7 +134,7 @@ fn the_question_names_every_variable_with_its_destination_and_the_users_tools_th
         ]
     );
     let report = user.json(&["trust", "--dry-run"]);
-    assert_eq!(report["variables"][2]["destination"], "https://api.test");
+    assert_eq!(report["variables"][3]["destination"], "https://api.test");
     assert_eq!(report["grants"][0]["tools"], json!({ "mine": ["mine.run"] }));
 }
 
