@@ -56,6 +56,12 @@ impl<'a> From<&'a VariableDefinition> for Input<'a> {
     }
 }
 
+impl<'a> Input<'a> {
+    pub(super) fn named(self, name: &'a str) -> Self {
+        Self { name, ..self }
+    }
+}
+
 /// How much is said of each property.
 #[derive(Clone, Copy, PartialEq)]
 enum Detail {

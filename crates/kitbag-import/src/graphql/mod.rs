@@ -12,17 +12,21 @@
 //! # Ok::<(), kitbag_core::Error>(())
 //! ```
 
+mod documents;
 mod fields;
+mod groups;
 mod input;
 mod introspection;
 mod operations;
 mod selection;
 mod shape;
 mod syntax;
+mod words;
 
 use std::{fmt, sync::Arc};
 
 use apollo_compiler::{ast::OperationType, validation::Valid};
+pub use documents::{may_run_several_changes, variable_uses};
 pub use input::MAX_INPUT_SCHEMA_BYTES;
 pub use introspection::INTROSPECTION_QUERY;
 use kitbag_core::{
@@ -51,7 +55,7 @@ impl Schema {
         Self::build(name, bytes, limits).map_err(|error| syntax::in_file(error, name))
     }
 
-    /// One action for each query and mutation field.
+    /// One action for each query field, and for each change that the mutation type leads to.
     pub fn import(&self) -> Result<Imported> {
         fields::import(self).map_err(|error| syntax::in_file(error, &self.name))
     }

@@ -37,7 +37,8 @@ pub(super) struct Page<'a> {
 pub(super) struct Shapes<'a>(HashMap<&'a str, Shape<'a>>);
 
 impl<'a> Shapes<'a> {
-    pub(super) fn new(schema: &'a Schema) -> Self {
+    /// No shape leads to one of `groups`, whose fields are changes.
+    pub(super) fn new(schema: &'a Schema, groups: &HashSet<&'a str>) -> Self {
         let mut shapes: HashMap<_, _> = schema
             .types
             .iter()
@@ -55,7 +56,9 @@ impl<'a> Shapes<'a> {
         let mut avoided: HashSet<&str> =
             shapes.iter().filter(|(_, shape)| shape.page.is_some()).map(|(name, _)| *name).collect();
         avoided.extend(schema.schema_definition.iter_root_operations().map(|(_, root)| root.as_str()));
+        avoided.extend(groups);
         for shape in shapes.values_mut() {
+            shape.variants.retain(|variant| !groups.contains(variant));
             shape.branches.retain(|field| !avoided.contains(field.ty.inner_named_type().as_str()));
         }
         Self(shapes)

@@ -1,6 +1,7 @@
 //! GraphQL schemas and operations, imported through the public API.
 
 mod fields;
+mod groups;
 mod inputs;
 mod limits;
 mod operations;
