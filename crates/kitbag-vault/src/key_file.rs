@@ -90,15 +90,7 @@ fn parse(bytes: &[u8]) -> Result<Vec<VaultKey>> {
     if bytes.len() > MAX_BYTES {
         return Err(malformed(format_args!("is longer than {MAX_BYTES} bytes")));
     }
-    let text = match bytes {
-        [0xff, 0xfe, rest @ ..] => from_utf16(rest, u16::from_le_bytes),
-        [0xfe, 0xff, rest @ ..] => from_utf16(rest, u16::from_be_bytes),
-        [0xef, 0xbb, 0xbf, rest @ ..] | rest => str::from_utf8(rest).ok().map(str::to_owned),
-    };
-    VaultKey::split(&Zeroizing::new(text.ok_or_else(|| malformed("is not text"))?))
-}
-
-fn from_utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Option<String> {
-    let (pairs, []) = bytes.as_chunks() else { return None };
-    String::from_utf16(&Zeroizing::new(pairs.iter().copied().map(unit).collect::<Vec<_>>())).ok()
+    let (text, _, is_malformed) = encoding_rs::UTF_8.decode(bytes);
+    let text = Zeroizing::new(text.into_owned());
+    if is_malformed { Err(malformed("is not text")) } else { VaultKey::split(&text) }
 }

@@ -30,6 +30,7 @@ mod private;
 mod replace;
 mod shell;
 mod text;
+mod turn;
 mod walk;
 
 pub use driver::FilesDriver;

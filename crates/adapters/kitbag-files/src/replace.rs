@@ -3,7 +3,6 @@
 use std::{
     hash::{BuildHasher, RandomState},
     io::{self, Write},
-    sync::{Mutex, MutexGuard, PoisonError},
 };
 
 use cap_std::fs::{File, Metadata, OpenOptions};
@@ -14,13 +13,6 @@ use crate::{
     folder::Place,
     job::Job,
 };
-
-/// Models send several edits of one file at once, and tools can share files, so the changes of a whole
-/// process take turns.
-pub(crate) fn take_turn() -> MutexGuard<'static, ()> {
-    static TURN: Mutex<()> = Mutex::new(());
-    TURN.lock().unwrap_or_else(PoisonError::into_inner)
-}
 
 /// Writes `content` beside the file at `place`, and renames it. `old` is the file that is there now.
 pub(crate) fn replace(job: &Job, mut place: Place<'_>, old: Option<&Metadata>, content: &[u8]) -> Result<()> {

@@ -6,6 +6,7 @@ use std::{
 };
 
 use cap_std::fs::File;
+use encoding_rs::UTF_16LE;
 use kitbag_core::Result;
 
 use crate::{
@@ -65,14 +66,11 @@ impl Encoding {
 
     /// A whole file without its mark, and UTF-16 as UTF-8.
     pub(crate) fn decode(self, file: &[u8]) -> Vec<u8> {
-        let body = file.strip_prefix(self.mark()).unwrap_or(file);
-        let unit = match self {
-            Self::Plain | Self::Utf8Marked => return body.to_vec(),
-            Self::Utf16Little => u16::from_le_bytes,
-            Self::Utf16Big => u16::from_be_bytes,
-        };
-        let units: Vec<_> = body.as_chunks().0.iter().map(|pair| unit(*pair)).collect();
-        String::from_utf16_lossy(&units).into_bytes()
+        match self {
+            Self::Plain | Self::Utf8Marked => file.strip_prefix(self.mark()).unwrap_or(file).to_vec(),
+            // The mark says which byte order it has.
+            Self::Utf16Little | Self::Utf16Big => UTF_16LE.decode(file).0.into_owned().into_bytes(),
+        }
     }
 
     /// The reverse of [`Self::decode`].

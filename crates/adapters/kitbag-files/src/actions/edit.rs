@@ -9,8 +9,9 @@ use super::{Description, arguments, file_schema};
 use crate::{
     fault::{invalid, shown},
     job::Job,
-    replace::{replace, take_turn},
+    replace::replace,
     text::{Content, Encoding, Opened, not_text},
+    turn,
 };
 
 /// How many matches an error locates.
@@ -52,8 +53,8 @@ pub(super) fn run(job: &Job, input: Input) -> Result<ToolResult> {
     if old == new {
         return Err(invalid("`oldText` and `newText` are the same", "put the changed text in `newText`"));
     }
-    let _turn = take_turn();
     let place = job.folder.resolve(&path)?;
+    let _turn = turn::take(job, &place)?;
     let path = place.path();
     let (file, metadata) = place.open_file()?;
     let opened = Opened::new(job, &path, file, metadata.len())?;

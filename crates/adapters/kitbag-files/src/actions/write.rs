@@ -10,7 +10,8 @@ use super::{Description, arguments, file_schema};
 use crate::{
     fault::{invalid, shown},
     job::Job,
-    replace::{replace, take_turn},
+    replace::replace,
+    turn,
 };
 
 pub(super) const DESCRIPTION: Description = Description {
@@ -38,8 +39,9 @@ pub(super) fn run(job: &Job, input: Input) -> Result<ToolResult> {
     if path.ends_with(is_separator) {
         return Err(invalid("the path names a folder", "end it with the name of a file"));
     }
-    let _turn = take_turn();
-    let place = job.folder.resolve(&path)?;
+    let mut place = job.folder.resolve(&path)?;
+    place.make_way()?;
+    let _turn = turn::take(job, &place)?;
     let old = if place.exists() { Some(place.open_file()?.1) } else { None };
     let (verb, path) = (if old.is_some() { "replaced" } else { "created" }, shown(&place.path()));
     replace(job, place, old.as_ref(), content.as_bytes())?;
