@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{ActionDefinition, Offering, definition::is_default};
+use crate::{ActionDefinition, Effect, JsonText, Offering, definition::is_default};
 
 /// The two generations of MCP.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -18,22 +18,22 @@ pub enum Era {
 
 /// A source's actions as they were discovered. Listing and searching read this, never the source.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
+#[serde(rename_all = "camelCase", from = "Stored")]
 #[non_exhaustive]
 pub struct Capture {
     /// The actions, in the source's order.
     pub actions: Vec<Arc<ActionDefinition>>,
     /// The resources, resource templates and prompts, each kind in the source's order.
-    #[serde(default, skip_serializing_if = "is_default")]
+    #[serde(skip_serializing_if = "is_default")]
     pub offerings: Vec<Arc<Offering>>,
     /// What the source calls itself, or says that it is.
-    #[serde(default, skip_serializing_if = "is_default")]
+    #[serde(skip_serializing_if = "is_default")]
     pub description: String,
     /// The source's advice to a model.
-    #[serde(default, skip_serializing_if = "is_default")]
+    #[serde(skip_serializing_if = "is_default")]
     pub instructions: String,
     /// The era that an MCP server spoke. Probing for it can cost seconds at each start.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub era: Option<Era>,
 }
 
@@ -41,5 +41,31 @@ impl Capture {
     /// A capture of nothing but actions.
     pub fn new(actions: impl IntoIterator<Item = ActionDefinition>) -> Self {
         Self { actions: actions.into_iter().map(Arc::new).collect(), ..Self::default() }
+    }
+}
+
+/// A capture as a store or a lock file has it.
+#[derive(Deserialize)]
+struct Stored {
+    actions: Vec<Arc<ActionDefinition>>,
+    #[serde(default)]
+    offerings: Vec<Arc<Offering>>,
+    #[serde(default)]
+    description: String,
+    #[serde(default)]
+    instructions: String,
+    era: Option<Era>,
+}
+
+impl From<Stored> for Capture {
+    fn from(Stored { mut actions, offerings, description, instructions, era }: Stored) -> Self {
+        // An MCP tool that claims nothing was once captured as `write`. Its annotations were kept, so they are
+        // read again here, before anything can compare the capture with its server and see a change.
+        for action in actions.iter_mut().filter(|it| era.is_some() && it.effect == Some(Effect::Write)) {
+            let listing = action.listing.as_ref().map(JsonText::members).unwrap_or_default();
+            let claimed = Effect::of_annotations(listing.get("annotations").copied());
+            Arc::make_mut(action).effect = Some(claimed.max(Effect::Write));
+        }
+        Self { actions, offerings, description, instructions, era }
     }
 }

@@ -39,7 +39,7 @@ pub(crate) fn read(tool: &JsonText, era: Era) -> Result<(ActionDefinition, Vec<W
 
     let description = members.shift_remove("description").and_then(string).unwrap_or_default();
     let mut action = ActionDefinition::new(name.clone(), description)
-        .with_effect(effect(members.get("annotations").copied()));
+        .with_effect(Effect::of_annotations(members.get("annotations").copied()));
     action.input_schema = input_schema(members.shift_remove("inputSchema").map(JsonText::from), &mut warn);
     action.output_schema =
         members.shift_remove("outputSchema").and_then(|schema| output_schema(schema.into(), era, &mut warn));
@@ -47,19 +47,6 @@ pub(crate) fn read(tool: &JsonText, era: Era) -> Result<(ActionDefinition, Vec<W
         members.iter().fold(ObjectWriter::default(), |rest, (key, value)| rest.with(key, value)).finish()
     });
     Ok((action, warnings))
-}
-
-fn effect(annotations: Option<&RawValue>) -> Effect {
-    let Some(annotations) = annotations.map(JsonText::from) else { return Effect::Write };
-    let hints = annotations.members();
-    let claims = |hint: &str| hints.get(hint).is_some_and(|flag| flag.get() == "true");
-    if claims("readOnlyHint") {
-        Effect::Read
-    } else if claims("destructiveHint") {
-        Effect::Destructive
-    } else {
-        Effect::Write
-    }
 }
 
 /// `None` takes any object.

@@ -3,6 +3,7 @@
 use std::{fmt, sync::LazyLock};
 
 use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
 
 use super::{Target, is_default};
 use crate::{ActionName, JsonText};
@@ -18,6 +19,20 @@ pub enum Effect {
     Write,
     /// It can lose something for good.
     Destructive,
+}
+
+impl Effect {
+    /// What an MCP tool's `annotations` claim. As MCP has it, a tool is destructive unless it says otherwise.
+    pub fn of_annotations(annotations: Option<&RawValue>) -> Self {
+        let annotations = annotations.map(JsonText::from);
+        let hints = annotations.as_ref().map(JsonText::members).unwrap_or_default();
+        let hint = |name: &str| hints.get(name).map(|flag| flag.get());
+        match (hint("readOnlyHint"), hint("destructiveHint")) {
+            (Some("true"), _) => Self::Read,
+            (_, Some("false")) => Self::Write,
+            _ => Self::Destructive,
+        }
+    }
 }
 
 impl fmt::Display for Effect {

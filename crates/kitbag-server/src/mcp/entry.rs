@@ -16,7 +16,16 @@ pub(super) fn of_tool(actions: &[Visible], era: Era) -> impl Iterator<Item = Jso
     let written = actions.first().into_iter().flat_map(|first| &first.tool.definition().actions);
     let stated: HashSet<_> = written.filter(|own| own.effect.is_some()).map(|own| &own.name).collect();
     let direct = actions.iter().filter(|visible| visible.exposure == Exposure::Direct);
-    direct.map(move |Visible { action, .. }| entry(action, stated.contains(&action.definition().name), era))
+    direct.map(move |Visible { action, tool, .. }| {
+        // No hints mean `destructive` from an MCP server, and `write` in any other definition.
+        let unsaid = if tool.capture().is_some_and(|capture| capture.era.is_some()) {
+            Effect::Destructive
+        } else {
+            Effect::Write
+        };
+        let is_unsaid = action.effect() == unsaid && !stated.contains(&action.definition().name);
+        entry(action, is_unsaid, era)
+    })
 }
 
 /// The entry for one of Kitbag's own tools.
@@ -27,7 +36,7 @@ pub(super) fn of_own(tool: OwnTool) -> JsonText {
         .finish()
 }
 
-fn entry(action: &Action, is_effect_stated: bool, era: Era) -> JsonText {
+fn entry(action: &Action, is_effect_unsaid: bool, era: Era) -> JsonText {
     let definition = action.definition();
     let listing = definition.listing.as_ref().map(JsonText::members).unwrap_or_default();
     let claimed = listing.get("annotations").map(|&raw| JsonText::from(raw)).filter(JsonText::is_object);
@@ -40,7 +49,7 @@ fn entry(action: &Action, is_effect_stated: bool, era: Era) -> JsonText {
         .with_some("description", Some(action.description()).filter(|text| !text.is_empty()))
         .with("inputSchema", &portable_schema(action.input_schema()))
         .with_some("outputSchema", output_schema)
-        .with_some("annotations", annotations(claimed, action.effect(), is_effect_stated));
+        .with_some("annotations", annotations(claimed, action.effect(), is_effect_unsaid));
     let further = listing.iter().filter(|(key, _)| !OWN_MEMBERS.contains(&key.as_str()));
     further.fold(writer, |writer, (key, value)| writer.with(key, value)).finish()
 }
@@ -55,7 +64,7 @@ fn is_of_objects(schema: &JsonText) -> bool {
 }
 
 /// The source's own annotations if they agree with `effect`, and otherwise with the two hints corrected.
-fn annotations(claimed: Option<JsonText>, effect: Effect, is_stated: bool) -> Option<JsonText> {
+fn annotations(claimed: Option<JsonText>, effect: Effect, is_unsaid: bool) -> Option<JsonText> {
     let members = claimed.as_ref().map(JsonText::members).unwrap_or_default();
     let hint = |key: &str| members.get(key).and_then(|value| value.get().parse::<bool>().ok());
     let agrees = match (hint(READ_ONLY), hint(DESTRUCTIVE)) {
@@ -63,7 +72,7 @@ fn annotations(claimed: Option<JsonText>, effect: Effect, is_stated: bool) -> Op
         (_, Some(true)) => effect == Effect::Destructive,
         (_, Some(false)) => effect == Effect::Write,
         // Silence stays silence, unless there is something to say.
-        (_, None) => !is_stated && effect == Effect::Write,
+        (_, None) => is_unsaid,
     };
     if agrees { claimed } else { Some(with_hints(claimed.as_ref(), effect)) }
 }

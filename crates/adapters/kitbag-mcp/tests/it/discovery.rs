@@ -67,10 +67,14 @@ async fn the_effect_comes_from_the_annotations() {
         {"name":"a","annotations":{"readOnlyHint":true,"destructiveHint":true}},
         {"name":"b","annotations":{"destructiveHint":true}},
         {"name":"c","annotations":{"readOnlyHint":"true"}},
-        {"name":"d"}]"#;
+        {"name":"d"},
+        {"name":"e","annotations":{"destructiveHint":false}}]"#;
     let (capture, _) = discover(&Fixture::listing("legacy", tools, &[])).await;
     let effects: Vec<_> = capture.actions.iter().map(|action| action.effect.unwrap()).collect();
-    assert_eq!(effects, [Effect::Read, Effect::Destructive, Effect::Write, Effect::Write]);
+    assert_eq!(
+        effects,
+        [Effect::Read, Effect::Destructive, Effect::Destructive, Effect::Destructive, Effect::Write]
+    );
 }
 
 #[tokio::test]
