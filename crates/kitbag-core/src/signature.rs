@@ -4,10 +4,8 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use crate::{Action, Limits};
+use crate::{Action, Limits, Subschemas};
 
-/// Subschemas that are looked at for one parameter, which bounds both cycles and fan-out.
-const STEPS: usize = 64;
 const SHOWN_PARAMETERS: usize = 12;
 
 /// The types of JSON Schema.
@@ -78,21 +76,16 @@ impl Action {
         let root = self.input_schema().to_value(&Limits::default()).unwrap_or_default();
         let required: BTreeSet<_> =
             root["required"].as_array().into_iter().flatten().filter_map(Value::as_str).collect();
-        let properties =
-            branches(&root, &root).into_iter().filter_map(|branch| branch.get("properties")?.as_object());
+        let whole = Subschemas::of(&root);
         let mut seen = BTreeSet::new();
-        let mut parameters: Vec<_> = (properties.flatten().filter(|(name, _)| seen.insert(*name)))
+        let mut parameters: Vec<_> = (whole.properties().filter(|(name, _)| seen.insert(*name)))
             .map(|(name, property)| {
-                let forms = branches(property, &root);
-                let items = forms
-                    .iter()
-                    .filter_map(|form| form.get("items"))
-                    .flat_map(|items| branches(items, &root));
+                let forms = Subschemas::following(&root, [property]);
                 Parameter {
                     name: name.clone(),
                     required: required.contains(name.as_str()),
-                    types: forms.iter().flat_map(|form| types(form)).collect(),
-                    item_types: items.flat_map(types).collect(),
+                    types: forms.iter().flat_map(types).collect(),
+                    item_types: forms.items().iter().flat_map(types).collect(),
                     description: forms
                         .iter()
                         .find_map(|form| form["description"].as_str())
@@ -119,19 +112,6 @@ impl Action {
         let more = (parameters.len() > SHOWN_PARAMETERS).then(|| "…".to_owned());
         format!("{}({})", self.id(), shown.chain(more).collect::<Vec<_>>().join(", "))
     }
-}
-
-/// `schema`, and the schemas that it refers to or combines.
-fn branches<'a>(schema: &'a Value, root: &'a Value) -> Vec<&'a Value> {
-    let mut found = vec![schema];
-    for at in 0..STEPS {
-        let Some(&next) = found.get(at) else { break };
-        found.extend(next["$ref"].as_str().and_then(|target| root.pointer(target.strip_prefix('#')?)));
-        found.extend(
-            ["anyOf", "oneOf", "allOf"].iter().filter_map(|key| next[key].as_array()).flatten().take(STEPS),
-        );
-    }
-    found
 }
 
 fn types(schema: &Value) -> Vec<JsonType> {

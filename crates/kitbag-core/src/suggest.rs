@@ -1,5 +1,7 @@
 //! "Did you mean".
 
+use crate::pins::folded;
+
 /// Longer words are not compared, since the distance is quadratic and nobody mistypes them.
 const MAX_WORD: usize = 200;
 
@@ -17,6 +19,33 @@ pub fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) ->
         .filter(|(distance, _)| *distance <= tolerance)
         .min()
         .map(|(_, candidate)| candidate)
+}
+
+/// The name that `word` is almost surely a slip for: one that differs only in case and separators, or by one
+/// letter while it is not `is_given` as well. It is stricter than [`nearest`], as it is grounds for refusing.
+pub fn slip_for<'a>(
+    word: &str,
+    names: impl IntoIterator<Item = &'a str>,
+    is_given: impl Fn(&str) -> bool,
+) -> Option<&'a str> {
+    if word.len() > MAX_WORD {
+        return None;
+    }
+    let word = folded(word);
+    // `tag2` is no slip for `tag1`, nor `ip` for `id`.
+    let stem = |name: &str| name.replace(|c: char| c.is_ascii_digit(), "");
+    let distances = names.into_iter().filter(|name| name.len() <= MAX_WORD).filter_map(|name| {
+        let plain = folded(name);
+        let is_typo = || {
+            plain.len().max(word.len()) >= 4
+                && plain.len().abs_diff(word.len()) <= 1
+                && strsim::osa_distance(&word, &plain) == 1
+                && stem(&word) != stem(&plain)
+                && !is_given(name)
+        };
+        (plain == word || is_typo()).then_some((plain != word, name))
+    });
+    distances.min().map(|(_, name)| name)
 }
 
 /// Asks after the nearest candidate, or else gives `otherwise`.

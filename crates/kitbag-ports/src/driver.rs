@@ -8,8 +8,8 @@ use std::{
 
 use async_trait::async_trait;
 use kitbag_core::{
-    Action, Capture, Error, ErrorCode, Input, JsonText, Limits, OfferingKind, Result, RunOnceKey, Source,
-    Tool, ToolResult, Warning,
+    Action, Capture, Error, ErrorCode, Input, JsonText, Limits, OfferingKind, Pins, Result, RunOnceKey,
+    Source, Tool, ToolResult, Warning,
 };
 
 use crate::{Abilities, Caller, Credentials, Logger, Silent, TraceContext, Unattended};
@@ -39,7 +39,7 @@ pub trait RunningTool: Send + Sync + 'static {
     /// Runs one action, once. Calls run side by side, and dropping the future cancels the call.
     ///
     /// A failure that the tool reports is a result with `isError`. An error is `ErrorCode::NotSent`,
-    /// `StartFailed`, `InvalidInput` or `Unauthorized` only if the action provably did not run; a call
+    /// `StartFailed`, `InvalidInput`, `Held` or `Unauthorized` only if the action provably did not run; a call
     /// whose answer was lost is `ErrorCode::Uncertain`.
     async fn call(&self, call: Call) -> Result<ToolResult>;
 
@@ -131,6 +131,9 @@ pub struct Call {
     pub action: Action,
     /// Its input, which is valid. Defaults are not filled in.
     pub input: Input,
+    /// What the loadout has fixed. The input keeps to it; a driver that renames or flattens the input has to
+    /// pass what it will send to [`Pins::check_sent`].
+    pub pins: Pins,
     /// The caller's `_meta` object, without what belongs to its own connection.
     pub meta: Option<JsonText>,
     /// Who is calling.
@@ -153,6 +156,7 @@ impl Call {
         Self {
             action,
             input,
+            pins: Pins::default(),
             meta: None,
             caller: Arc::new(Unattended),
             credentials: Arc::default(),

@@ -81,10 +81,10 @@ pub use kitbag_core::{
     HttpMethod, HttpParameter, HttpTarget, HttpUrl, ImportOptions, Input, InputMode, JsonText, JsonType,
     Limits, Loadout, LoadoutName, Location, MAX_EXPOSED_NAME, McpSource, McpTransport, OAuth, ObjectWriter,
     Offer, Offered, Offering, OfferingKind, Offerings, OwnerId, Parameter, ParameterPlace, Passages, Pattern,
-    Piece, Place, Process, ProtocolError, RESULT_TOOL, RateLimit, RequestSignature, Result, Revision, Rule,
-    RunOnceKey, SEARCH_TOOL, Sandbox, SearchResults, SecretKind, SecretName, SecretSlot, Selector, SessionId,
-    Sharing, Source, SourceKind, Step, Style, Target, Template, Tool, ToolDefinition, ToolId, ToolResult,
-    ToolboxFile, Verdict, View, Visible, Warning, fill_secrets, nearest, portable_schema,
+    Piece, Pins, Place, Process, ProtocolError, RESULT_TOOL, RateLimit, RequestSignature, Result, Revision,
+    Rule, RunOnceKey, SEARCH_TOOL, Sandbox, SearchResults, SecretKind, SecretName, SecretSlot, Selector,
+    SentField, SessionId, Sharing, Source, SourceKind, Step, Style, Target, Template, Tool, ToolDefinition,
+    ToolId, ToolResult, ToolboxFile, Verdict, View, Visible, Warning, fill_secrets, nearest, portable_schema,
 };
 pub use kitbag_engine::{
     AuditRecord, CallOutcome, CallRequest, Client, IndexProgress, Intent, LastError, LiveView, LoginStep,

@@ -2,13 +2,20 @@
 
 use std::sync::Arc;
 
-use kitbag_core::{Effect, Error, ErrorCode, HttpMethod, Result, Source, SourceKind, Target, ToolResult};
+use kitbag_core::{
+    Action, Effect, Error, ErrorCode, HttpMethod, Result, Source, SourceKind, Target, ToolDefinition,
+    ToolResult,
+};
+use kitbag_import::graphql::may_run_several_changes;
 use kitbag_net::Net;
 use kitbag_ports::{Call, Discovery, Launch, RunningTool, ToolDriver, async_trait};
 use tokio::sync::watch;
 
 use crate::{
-    answer::Reading, build_request, discover::discover, exchange::Exchange, request::with_call_headers,
+    answer::Reading,
+    discover::discover,
+    exchange::Exchange,
+    request::{build_pinned, with_call_headers},
 };
 
 /// Runs `api` and `graphql` tools.
@@ -44,7 +51,8 @@ struct ApiTool {
 impl ApiTool {
     async fn run(&self, call: &Call) -> Result<ToolResult> {
         let (tool, action) = (self.launch.tool.definition(), call.action.definition());
-        let request = build_request(tool, action, &call.input, &call.credentials)?;
+        check_is_one_change(tool, &call.action)?;
+        let request = build_pinned(tool, action, &call.input, &call.credentials, &call.pins)?;
         let request = with_call_headers(request, call, &tool.source)?;
         // An action's stated effect is a label that anyone can set, so it never decides on a repeat.
         let (method, is_repeatable) = match &action.target {
@@ -65,6 +73,22 @@ impl ApiTool {
         let wants_headers = matches!(method, Some(HttpMethod::Head | HttpMethod::Options));
         let reading = Reading { action: call.action.id(), credentials, max_bytes, wants_headers };
         if method.is_some() { answer.into_result(&reading) } else { answer.into_graphql_result(&reading) }
+    }
+}
+
+/// Holds a generated mutation that may run more than its name says. What a user wrote is theirs to judge.
+fn check_is_one_change(tool: &ToolDefinition, action: &Action) -> Result<()> {
+    match (&tool.source.kind, &action.definition().target) {
+        (SourceKind::Graphql(source), Some(Target::Graphql(target)))
+            if tool.is_discovered()
+                && source.operations.is_none()
+                && may_run_several_changes(&target.document) =>
+        {
+            let message = format!("`{}` is held, since it may run several changes at once", action.id());
+            let hint = format!("`kitbag refresh {} --accept` makes one action of each change", tool.id);
+            Err(Error::new(ErrorCode::Held, message).with_hint(hint))
+        }
+        _ => Ok(()),
     }
 }
 

@@ -13,35 +13,57 @@ use crate::choices;
 const END_OF_OPTIONS: &str = "--";
 
 /// The arguments that follow `source_args`.
-pub(crate) fn fill(
+pub(crate) fn fill<'a>(
     source_args: &[String],
-    template: &[Argument],
-    input: &Input,
-    schema: &Value,
-    secret: &dyn Fn(&SecretName) -> Result<String>,
-) -> Result<Vec<String>> {
-    let mut line = Line {
+    template: &'a [Argument],
+    input: &'a Input,
+    schema: &'a Value,
+    secret: &'a dyn Fn(&SecretName) -> Result<String>,
+) -> Result<Line<'a>> {
+    let mut filler = Filler {
         input,
         schema,
         secret,
         choices: HashMap::new(),
-        args: Vec::new(),
+        line: Line::default(),
+        conditions: Vec::new(),
         // One further back is a wrapper's, as in `uv run -- git`, and the program after it takes options.
         options_have_ended: source_args.last().is_some_and(|arg| arg == END_OF_OPTIONS),
         follows_option: source_args.last().is_some_and(|arg| may_take_value(arg)),
         gap: None,
     };
-    line.add_all(template)?;
-    Ok(line.args)
+    filler.add_all(template)?;
+    Ok(filler.line)
+}
+
+/// An action's arguments, with where each came from.
+#[derive(Default)]
+pub(crate) struct Line<'a> {
+    pub(crate) args: Vec<Arg<'a>>,
+    /// The templates of the `when` groups that were left out, each with the input that decided.
+    pub(crate) left_out: Vec<(&'a str, &'a str)>,
+}
+
+/// One argument.
+pub(crate) struct Arg<'a> {
+    pub(crate) text: String,
+    /// The start of `text` that the definition wrote.
+    pub(crate) lead: &'a str,
+    /// The inputs in it. For constant text, it is the input whose `when` group it stands in, if any.
+    pub(crate) inputs: Vec<&'a str>,
+    /// It has an input and something else.
+    pub(crate) is_joined: bool,
 }
 
 /// A command line that is being built.
-struct Line<'a> {
+struct Filler<'a> {
     input: &'a Input,
     schema: &'a Value,
     secret: &'a dyn Fn(&SecretName) -> Result<String>,
     choices: HashMap<&'a str, HashSet<&'a str>>,
-    args: Vec<String>,
+    line: Line<'a>,
+    /// The inputs of the `when` groups that are open.
+    conditions: Vec<&'a str>,
     /// Whether the definition itself has put a `--`.
     options_have_ended: bool,
     /// Whether the last argument is an option that may take the next as its value.
@@ -50,15 +72,26 @@ struct Line<'a> {
     gap: Option<&'a str>,
 }
 
-impl<'a> Line<'a> {
+impl<'a> Filler<'a> {
     fn add_all(&mut self, template: &'a [Argument]) -> Result<()> {
         template.iter().try_for_each(|argument| match argument {
             Argument::Template(template) => match template.pieces() {
                 [Piece::Input(name)] => self.add_alone(name),
                 _ => self.add_joined(template),
             },
-            Argument::Group { when, args } if self.value(when).is_some_and(is_set) => self.add_all(args),
-            Argument::Group { .. } => Ok(()),
+            Argument::Group { when, args } if self.value(when).is_some_and(is_set) => {
+                self.conditions.push(when);
+                self.add_all(args)?;
+                self.conditions.pop();
+                Ok(())
+            }
+            Argument::Group { when, args } => {
+                self.line.left_out.extend(args.iter().filter_map(|argument| match argument {
+                    Argument::Template(template) => Some((when.as_str(), template.as_str())),
+                    Argument::Group { .. } => None,
+                }));
+                Ok(())
+            }
         })
     }
 
@@ -81,7 +114,10 @@ impl<'a> Line<'a> {
                 return Err(looks_like_option(name));
             }
             let is_option = value.is_string() && may_take_value(&text);
-            self.push(text.into_owned(), is_option)?;
+            self.push(
+                Arg { text: text.into_owned(), lead: "", inputs: vec![name], is_joined: false },
+                is_option,
+            )?;
         }
         Ok(())
     }
@@ -114,7 +150,11 @@ impl<'a> Line<'a> {
         // `-n{count}` has its value already.
         let is_open_option =
             may_take_value(&arg) && (arg.starts_with("--") || template.inputs().next().is_none());
-        self.push(arg, is_open_option)?;
+        let lead = if let [Piece::Text(lead), ..] = template.pieces() { lead.as_str() } else { "" };
+        let mut inputs: Vec<_> = template.inputs().collect();
+        let is_joined = !inputs.is_empty();
+        inputs.extend(self.conditions.last().filter(|_| !is_joined));
+        self.push(Arg { text: arg, lead, inputs, is_joined }, is_open_option)?;
         self.options_have_ended |= template.as_str() == END_OF_OPTIONS;
         Ok(())
     }
@@ -125,12 +165,12 @@ impl<'a> Line<'a> {
         self.choices.entry(name).or_insert_with(|| choices::listed(self.schema, name)).contains(text)
     }
 
-    fn push(&mut self, arg: String, is_open_option: bool) -> Result<()> {
+    fn push(&mut self, arg: Arg<'a>, is_open_option: bool) -> Result<()> {
         if let Some(name) = self.gap {
             return Err(needed(name));
         }
         self.follows_option = is_open_option && !self.options_have_ended;
-        self.args.push(arg);
+        self.line.args.push(arg);
         Ok(())
     }
 }

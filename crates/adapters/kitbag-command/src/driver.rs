@@ -1,6 +1,9 @@
 //! Turns each call into a process, and keeps track of those that run.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::{
+    path::PathBuf,
+    sync::{Arc, Mutex, MutexGuard, PoisonError, Weak},
+};
 
 use kitbag_core::{
     CliSource, Effect, Error, ErrorCode, InputMode, Limits, Result, SecretName, Source, SourceKind, Target,
@@ -15,7 +18,9 @@ use serde_json::Value;
 use crate::{
     arguments,
     exchange::{Overflow, exchange},
+    options,
     output::Output,
+    paths::Paths,
 };
 
 /// Runs the actions of `cli` tools.
@@ -44,9 +49,10 @@ impl ToolDriver for CommandDriver {
         };
         Ok(Arc::new(CommandTool {
             program: (Program::new(&cli.process).with_env(launch.extra_env))
-                .with_private_paths(launch.private_paths)
+                .with_private_paths(&launch.private_paths)
                 .with_search_path(launch.search_path.as_deref()),
             source: cli.clone(),
+            private: launch.private_paths,
             max_output_bytes: source.max_output_bytes,
             limits: launch.limits,
             calls: Mutex::default(),
@@ -57,6 +63,7 @@ impl ToolDriver for CommandDriver {
 struct CommandTool {
     source: CliSource,
     program: Program,
+    private: Vec<PathBuf>,
     max_output_bytes: usize,
     limits: Limits,
     calls: Mutex<Calls>,
@@ -72,6 +79,18 @@ struct Calls {
 impl CommandTool {
     fn calls(&self) -> MutexGuard<'_, Calls> {
         self.calls.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    async fn check_paths(&self, paths: Paths) -> Result<()> {
+        if paths.is_empty() {
+            return Ok(());
+        }
+        let folder = self.source.process.cwd.clone().unwrap_or_else(|| ".".into());
+        let private = self.private.clone();
+        tokio::task::spawn_blocking(move || paths.check(&folder, &private)).await.map_err(|error| {
+            Error::new(ErrorCode::NotSent, format!("the paths could not be checked: {error}"))
+                .with_hint("call it again")
+        })?
     }
 
     /// Starts under the lock, so that a stop either sees the process or prevents it.
@@ -101,7 +120,7 @@ impl RunningTool for CommandTool {
     }
 
     async fn call(&self, call: Call) -> Result<ToolResult> {
-        let Call { action, input, credentials, trace, .. } = call;
+        let Call { action, input, pins, credentials, trace, .. } = call;
         let secret = |name: &SecretName| Ok(credentials.get(name)?.expose_secret().to_owned());
         let schema = action.input_schema().to_value(&self.limits)?;
         let input = input.with_defaults(&schema);
@@ -109,7 +128,14 @@ impl RunningTool for CommandTool {
             Some(Target::Command(target)) => (&target.args[..], &target.success_codes[..]),
             _ => Default::default(),
         };
-        let args = arguments::fill(&self.source.process.args, template, &input, &schema, &secret)?;
+        let process = &self.source.process;
+        let line = arguments::fill(&process.args, template, &input, &schema, &secret)?;
+        // A default can hold a pinned name too.
+        pins.check(&input)?;
+        options::check_pins(&line, &pins)?;
+        let paths = Paths::of(process, &schema, &input, &line.args);
+        let args: Vec<_> = line.args.into_iter().map(|arg| arg.text).collect();
+        self.check_paths(paths).await?;
         let stdin = match self.source.input_mode {
             InputMode::JsonStdin => format!("{}\n", Value::from(input)),
             _ => String::new(),

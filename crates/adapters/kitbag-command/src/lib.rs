@@ -25,6 +25,9 @@ mod arguments;
 mod choices;
 mod driver;
 mod exchange;
+mod options;
 mod output;
+mod paths;
+mod ready;
 
 pub use driver::CommandDriver;

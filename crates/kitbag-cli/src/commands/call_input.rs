@@ -8,11 +8,10 @@ use std::{
 
 use kitbag::{
     Action, Error, ErrorCode, Input, JsonText, JsonType, Limits, Parameter, Result, import::decode_text,
-    nearest,
 };
 use serde_json::Value;
 
-use crate::{failure::usage, output};
+use crate::failure::usage;
 
 /// `pairs` are laid over `json`, typed as the schema of `action` says if there is one.
 pub(super) async fn assemble(
@@ -44,15 +43,6 @@ pub(super) async fn assemble(
             continue;
         }
         let parameter = parameters.iter().find(|parameter| parameter.name == name);
-        if parameter.is_none()
-            && let Some(action) = action
-            && let Some(near) = nearest(name, parameters.iter().map(|parameter| parameter.name.as_str()))
-        {
-            output::warning(format_args!(
-                "`{}` has no argument `{name}`; did you mean `{near}`?",
-                action.id()
-            ));
-        }
         let value = typed(text, parameter, limits);
         match (seen.insert(name), arguments.get_mut(name), value) {
             (true, _, value) => drop(arguments.insert(name.to_owned(), value)),

@@ -69,7 +69,7 @@ fn every_digit_is_kept_in_the_url_the_body_and_the_result() {
     let (user, server) = (User::new(), server());
     user.apply(
         &json!({ "tools": [{ "id": "n", "source": { "type": "api", "baseUrl": server.url("") }, "actions": [{
-        "name": "put", "inputSchema": { "properties": { "p": {}, "q": {} } },
+        "name": "put", "inputSchema": { "properties": { "p": {}, "q": {}, "b": {} } },
         "target": { "method": "PUT", "path": "/{p}", "parameters": [{ "name": "q", "in": "query" }] },
     }] }] }),
     );

@@ -9,6 +9,7 @@ use super::{
     admit::admit,
     deadline::Deadline,
     passage::{Passage, Work},
+    pin,
 };
 use crate::{
     permitted,
@@ -17,12 +18,13 @@ use crate::{
 };
 
 /// The codes by which a driver says that the action provably did not run.
-const NOT_RUN: [ErrorCode; 5] = [
+const NOT_RUN: [ErrorCode; 6] = [
     ErrorCode::NotSent,
     ErrorCode::StartFailed,
     ErrorCode::InvalidInput,
     ErrorCode::Unauthorized,
     ErrorCode::AddressRefused,
+    ErrorCode::Held,
 ];
 
 pub(super) async fn credentials(passage: &Passage, manifest: &Manifest) -> Result<Arc<Resolved>> {
@@ -114,6 +116,7 @@ async fn send(passage: &Passage, running: &dyn RunningTool, secrets: &Resolved) 
                 let mut call = Call::new(action.clone(), input.clone());
                 (call.meta, call.caller, call.credentials) = (meta, caller, credentials);
                 (call.key, call.origin) = (passage.key.clone(), passage.origin.clone());
+                call.pins = pin::of(passage)?;
                 call.trace.clone_from(&passage.trace);
                 call.deadline = deadline.next().into_std();
                 running.call(call).await.map(|result| result.as_json().clone())

@@ -6,8 +6,14 @@ use jsonschema::{ValidationError, Validator, error::ValidationErrorKind as Fault
 use kitbag_core::{Action, Error, ErrorCode, JsonText, JsonType, Limits, Result};
 use serde_json::Value;
 
-use super::passage::{Passage, Work};
-use crate::schema;
+use super::{
+    passage::{Passage, Work},
+    pin,
+};
+use crate::schema::{
+    self,
+    unknown::{self, Author, Unknown},
+};
 
 const SHOWN_FAULTS: usize = 3;
 
@@ -18,24 +24,36 @@ pub(super) fn validate(passage: &mut Passage) -> Result<()> {
     let validator =
         view.validators_of(action).of(action.id(), schema::Side::Input, action.input_schema(), limits)?;
     let mut value = Value::from(std::mem::take(input));
-    let checked = match validator.is_valid(&value) {
-        true => Ok(()),
-        false => match decode_stringified(&validator, &value, action, limits)
-            .filter(|decoded| validator.is_valid(decoded))
-        {
-            Some(decoded) => {
-                value = decoded;
-                Ok(())
-            }
-            None => Err(refusal(
-                &validator,
-                &value,
-                view.view.find(action.id().as_str()).map_or(action, |shown| &shown.action),
-            )),
-        },
+    let (mut is_valid, mut is_decoded) = (validator.is_valid(&value), false);
+    if !is_valid
+        && let Some(decoded) = decode_stringified(&validator, &value, action, limits)
+        && validator.is_valid(&decoded)
+    {
+        (value, is_valid, is_decoded) = (decoded, true, true);
+    }
+    let is_written = !passage.tool.definition().is_discovered() && action.definition().input_schema.is_some();
+    let author = if is_written { Author::User } else { Author::Source };
+    let shown = || view.view.find(action.id().as_str()).map_or(&*action, |shown| &shown.action);
+    let checked = match unknown::find(&validator.schema, &value, author) {
+        Some(member) => Err(unknown_argument(&member, shown())),
+        None if is_valid => Ok(()),
+        None => Err(refusal(&validator, &value, shown())),
     };
     *input = value.try_into()?;
-    checked
+    checked?;
+    // What was text when the pins were checked can have members now.
+    if is_decoded { pin::apply(passage) } else { Ok(()) }
+}
+
+fn unknown_argument(member: &Unknown<'_>, shown: &Action) -> Error {
+    let message = format!("`{}` has no argument `{}`", shown.id(), member.path());
+    // A pinned argument is not the caller's to give.
+    let is_offered = |name: &&str| member.is_nested() || shown.parameters().iter().any(|it| it.name == *name);
+    let hint = match member.nearest.filter(is_offered) {
+        Some(nearest) => format!("did you mean `{nearest}`? Call it as {}", shown.signature()),
+        None => format!("call it as {}", shown.signature()),
+    };
+    Error::new(ErrorCode::InvalidInput, message).with_hint(hint)
 }
 
 /// Models often send an object or an array as a string of JSON. Such an argument is decoded, once, where

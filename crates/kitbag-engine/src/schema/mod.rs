@@ -1,8 +1,9 @@
 //! Compiling JSON Schemas: strictly for what users write, and leniently for what sources send.
 
 mod fan_out;
+pub(crate) mod unknown;
 
-use std::{collections::HashMap, sync::Arc};
+use std::{collections::HashMap, ops::Deref, sync::Arc};
 
 use jsonschema::{ValidationError, Validator};
 use kitbag_core::{
@@ -22,9 +23,23 @@ pub(crate) enum Side {
     Output,
 }
 
+/// A validator, and the schema that it was made from.
+pub(crate) struct Compiled {
+    validator: Validator,
+    pub(crate) schema: Value,
+}
+
+impl Deref for Compiled {
+    type Target = Validator;
+
+    fn deref(&self) -> &Validator {
+        &self.validator
+    }
+}
+
 /// The validators of one tool's actions, each compiled at its first call.
 #[derive(Default)]
-pub(crate) struct Validators(Mutex<HashMap<(ActionId, Side), Arc<Validator>>>);
+pub(crate) struct Validators(Mutex<HashMap<(ActionId, Side), Arc<Compiled>>>);
 
 impl Validators {
     pub(crate) fn of(
@@ -33,7 +48,7 @@ impl Validators {
         side: Side,
         schema: &JsonText,
         limits: &Limits,
-    ) -> Result<Arc<Validator>> {
+    ) -> Result<Arc<Compiled>> {
         let key = (action.clone(), side);
         if let Some(known) = self.0.lock().get(&key) {
             return Ok(known.clone());
@@ -100,7 +115,7 @@ pub(crate) fn check_capture(tool: &ToolId, capture: &Capture, limits: &Limits) -
 
 /// Compiles as much of a schema as is valid, and gives the first fault. The user cannot mend a server's
 /// schema, and one pattern in Python's syntax should not cost them the action.
-fn compile_leniently(schema: &JsonText, limits: &Limits) -> Result<(Validator, Option<String>)> {
+fn compile_leniently(schema: &JsonText, limits: &Limits) -> Result<(Compiled, Option<String>)> {
     let mut schema = schema.to_value(limits)?;
     let mut first_fault = None;
     if fan_out::is_excessive(&schema) {
@@ -108,7 +123,7 @@ fn compile_leniently(schema: &JsonText, limits: &Limits) -> Result<(Validator, O
     }
     for _ in 0..REPAIRS {
         let fault = match compile(&schema) {
-            Ok(validator) => return Ok((validator, first_fault)),
+            Ok(validator) => return Ok((Compiled { validator, schema }, first_fault)),
             Err(fault) => fault,
         };
         first_fault.get_or_insert_with(|| describe(&fault));
@@ -122,7 +137,7 @@ fn compile_leniently(schema: &JsonText, limits: &Limits) -> Result<(Validator, O
     }
     let anything = compile(&Value::Bool(true))
         .map_err(|fault| Error::new(ErrorCode::InvalidSchema, describe(&fault)))?;
-    Ok((anything, first_fault))
+    Ok((Compiled { validator: anything, schema }, first_fault))
 }
 
 fn excessive() -> String {

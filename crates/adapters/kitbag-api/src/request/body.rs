@@ -9,7 +9,8 @@ use percent_encoding::percent_decode_str;
 use serde_json::Value;
 
 use super::{
-    Members, Plan, multipart, refused,
+    Member, Members, Plan, multipart, refused,
+    sent::Sent,
     style::{encoded, pairs, text},
 };
 
@@ -35,10 +36,11 @@ impl<'a> Plan<'a> {
         };
         request.body = Some(bytes.into());
         // The type of a multipart body names its boundary, so no other can stand for it.
-        if request.headers.contains_key(header::CONTENT_TYPE) && body.encoding != BodyEncoding::Multipart {
-            return Ok(request);
+        if !request.headers.contains_key(header::CONTENT_TYPE) || body.encoding == BodyEncoding::Multipart {
+            request = request.with_header("content-type", &media_type)?;
         }
-        request.with_header("content-type", &media_type)
+        self.sent.note_body(body.from.as_deref().unwrap_or("body"), body.encoding, &request)?;
+        Ok(request)
     }
 
     /// The body's media type and bytes, unless there is none.
@@ -47,11 +49,17 @@ impl<'a> Plan<'a> {
         let typed = |usual: &str, bytes: Vec<u8>| Ok(Some((declared.unwrap_or(usual).to_owned(), bytes)));
         let members: Members = match &body.from {
             None => (body.fields.iter())
-                .filter_map(|it| Some((&*it.name, self.input.get(it.from.as_ref().unwrap_or(&it.name))?)))
+                .filter_map(|field| {
+                    let input = field.from.as_ref().unwrap_or(&field.name);
+                    Some(Member { input, name: &field.name, value: self.input.get(input)? })
+                })
                 .chain(unmapped)
                 .collect(),
             Some(input) => match (self.input.get(input), body.encoding) {
                 (Some(whole), BodyEncoding::Json) => {
+                    for (name, value) in whole.as_object().into_iter().flatten() {
+                        self.sent.note_member(input, name, value);
+                    }
                     return typed("application/json", whole.to_string().into());
                 }
                 (None | Some(Value::Null), _) => return Ok(None),
@@ -59,8 +67,13 @@ impl<'a> Plan<'a> {
                     let content = Content::of(input, whole)?;
                     return typed(content.media_type.unwrap_or(OCTETS), content.bytes.into_owned());
                 }
-                (Some(Value::Object(members)), _) => members.iter().map(|(name, it)| (&**name, it)).collect(),
-                (Some(Value::String(form)), BodyEncoding::Form) => return typed(FORM, form.clone().into()),
+                (Some(Value::Object(members)), _) => {
+                    members.iter().map(|(name, value)| Member { input, name, value }).collect()
+                }
+                (Some(Value::String(form)), BodyEncoding::Form) => {
+                    self.sent.note_pairs(input, form);
+                    return typed(FORM, form.clone().into());
+                }
                 (Some(_), _) => {
                     return Err(refused(
                         format!("the input `{input}` is no object"),
@@ -73,9 +86,9 @@ impl<'a> Plan<'a> {
             return Ok(None);
         }
         match body.encoding {
-            BodyEncoding::Form => typed(FORM, form(body, &members).into()),
-            BodyEncoding::Multipart => multipart::write(body, &members).map(Some),
-            _ => typed("application/json", json(&members)?.into()),
+            BodyEncoding::Form => typed(FORM, form(body, &members, &self.sent).into()),
+            BodyEncoding::Multipart => multipart::write(body, &members, &self.sent).map(Some),
+            _ => typed("application/json", json(&members, &self.sent)?.into()),
         }
     }
 }
@@ -91,25 +104,28 @@ pub(super) fn field<'a>(body: &'a HttpBody, name: &str) -> Option<&'a BodyField>
     body.fields.iter().find(|field| field.name == name)
 }
 
-fn json(members: &Members) -> Result<String> {
+fn json(members: &Members, sent: &Sent) -> Result<String> {
     let mut seen = std::collections::HashSet::new();
     let mut writer = ObjectWriter::default();
-    for (name, value) in members {
+    for &Member { input, name, value } in members {
         // Otherwise an input that no schema checked could stand in for one that was.
         if !seen.insert(name) {
             return Err(refused(format!("two inputs give the body's `{name}`"), "leave one out"));
         }
+        sent.note_member(input, name, value);
         writer = writer.with(name, value);
     }
     Ok(writer.finish().as_str().to_owned())
 }
 
-fn form(body: &HttpBody, members: &Members) -> String {
-    let pairs = members.iter().flat_map(|&(name, value)| {
+fn form(body: &HttpBody, members: &Members, sent: &Sent) -> String {
+    let pairs = members.iter().flat_map(|&Member { input, name, value }| {
         let (style, explode) = field(body, name).map_or((None, None), |it| (it.style, it.explode));
         // Without a style, OpenAPI has an object written as JSON.
         let usual = if value.is_object() && explode.is_none() { Style::Json } else { Style::Form };
-        pairs(name, value, style.unwrap_or(usual), explode, encoded)
+        let pairs = pairs(name, value, style.unwrap_or(usual), explode, encoded);
+        pairs.iter().for_each(|(name, value)| sent.note_encoded(input, name, value));
+        pairs
     });
     pairs.map(|(name, value)| format!("{}={value}", encoded(&name))).collect::<Vec<_>>().join("&")
 }

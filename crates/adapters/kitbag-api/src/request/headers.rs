@@ -80,6 +80,10 @@ impl Plan<'_> {
                 let message = format!("the input `{input}` holds a control character, and goes to a header");
                 return Err(refused(message, "put it on one line"));
             }
+            self.sent.note(input, name, &text);
+            if name.eq_ignore_ascii_case("cookie") || (value.is_object() && parameter.explode == Some(true)) {
+                self.sent.note_pairs(input, &text.replace(',', ";"));
+            }
             request = request.with_header(name, &text)?;
         }
         let accept = HeaderValue::from_static("application/json, */*;q=0.8");
@@ -103,6 +107,7 @@ impl Plan<'_> {
             let escape = |text: &str| utf8_percent_encode(text, NOT_IN_COOKIE).to_string();
             let style = parameter.style.unwrap_or(Style::Form);
             for (name, value) in pairs(&parameter.name, value, style, parameter.explode, escape) {
+                self.sent.note_encoded(parameter.input(), &name, &value);
                 cookies.push(format!("{}={value}", encoded(&name)));
             }
         }

@@ -3,6 +3,7 @@
 mod body;
 mod headers;
 mod multipart;
+mod sent;
 mod style;
 mod url;
 
@@ -10,12 +11,13 @@ use std::{borrow::Cow, collections::HashSet};
 
 use kitbag_core::{
     ActionDefinition, Endpoint, Error, ErrorCode, GraphqlTarget, HttpTarget, Input, Limits, ObjectWriter,
-    Result, Target, ToolDefinition,
+    Pins, Result, Target, ToolDefinition,
 };
 use kitbag_net::{HeaderValue, Method, Request, header};
 use kitbag_ports::{Credentials, ExposeSecret};
 use serde_json::{Map, Value};
 
+use self::sent::Sent;
 pub(crate) use self::{headers::with_call_headers, style::encoded};
 
 /// The request that a call of `action` sends. `input` is taken to fit the action's schema.
@@ -28,13 +30,30 @@ pub fn build_request(
     input: &Input,
     credentials: &Credentials,
 ) -> Result<Request> {
+    build_pinned(tool, action, input, credentials, &Pins::default())
+}
+
+/// The same, unless the request would go against `pins`.
+pub(crate) fn build_pinned(
+    tool: &ToolDefinition,
+    action: &ActionDefinition,
+    input: &Input,
+    credentials: &Credentials,
+    pins: &Pins,
+) -> Result<Request> {
     let is_imported = tool.is_discovered();
     let input = with_defaults(action, input, is_imported)?;
+    // A default can hold a pinned name too.
+    pins.check(&input)?;
     match (tool.source.endpoint(), &action.target) {
         (Some(endpoint), Some(Target::Http(target))) => {
-            Plan { endpoint, target, input: input.as_map(), credentials, is_imported }.request()
+            Plan { endpoint, target, input: input.as_map(), credentials, is_imported, sent: Sent::new(pins) }
+                .request()
         }
-        (Some(endpoint), Some(Target::Graphql(target))) => graphql(endpoint, target, &input, credentials),
+        (Some(endpoint), Some(Target::Graphql(target))) => {
+            check_variables(target, &input, pins)?;
+            graphql(endpoint, target, &input, credentials)
+        }
         _ => Err(Error::new(ErrorCode::InvalidDefinition, format!("action `{}` is no request", action.name))
             .with_hint("give it a `target` with a `method` and a `path`, or with a `document`")),
     }
@@ -84,8 +103,28 @@ pub(crate) fn graphql(
     Ok(request.with_body("application/json", body.as_str().to_owned()))
 }
 
-/// Inputs by name.
-type Members<'a> = Vec<(&'a str, &'a Value)>;
+/// A document can pass a variable on under another name, as `repos(owner: $who)` does.
+fn check_variables(target: &GraphqlTarget, variables: &Input, pins: &Pins) -> Result<()> {
+    if pins.is_empty() {
+        return Ok(());
+    }
+    let uses = kitbag_import::graphql::variable_uses(&target.document);
+    uses.iter().filter(|(variable, _)| !pins.fills(variable)).try_for_each(|(variable, argument)| {
+        variables.get(variable).map_or(Ok(()), |value| pins.check_nested(variable, argument, value))
+    })
+}
+
+/// A value that goes to the query or the body.
+#[derive(Clone, Copy)]
+struct Member<'a> {
+    /// The input that it is, or is a part of.
+    input: &'a str,
+    /// Its name in the request.
+    name: &'a str,
+    value: &'a Value,
+}
+
+type Members<'a> = Vec<Member<'a>>;
 
 /// All that one HTTP request is made from.
 struct Plan<'a> {
@@ -94,6 +133,7 @@ struct Plan<'a> {
     input: &'a Map<String, Value>,
     credentials: &'a Credentials,
     is_imported: bool,
+    sent: Sent<'a>,
 }
 
 impl<'a> Plan<'a> {
@@ -107,7 +147,9 @@ impl<'a> Plan<'a> {
         };
         self.extend_url(&mut request.url, &for_query)?;
         let request = self.with_headers(request)?;
-        self.signed(self.with_body(request, for_body)?)
+        let request = self.with_body(request, for_body)?;
+        self.sent.check()?;
+        self.signed(request)
     }
 
     /// An input that is given. Outside a JSON body there is no way to write null but to leave it out.
@@ -122,8 +164,8 @@ impl<'a> Plan<'a> {
             mapped.extend(body.from.as_deref());
             mapped.extend(body.fields.iter().map(|field| field.from.as_deref().unwrap_or(&field.name)));
         }
-        let members = self.input.iter().map(|(name, value)| (name.as_str(), value));
-        members.filter(|(name, _)| !mapped.contains(name)).collect()
+        let members = self.input.iter().map(|(name, value)| Member { input: name, name, value });
+        members.filter(|member| !mapped.contains(member.name)).collect()
     }
 }
 

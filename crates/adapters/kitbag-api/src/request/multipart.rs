@@ -5,24 +5,26 @@ use serde_json::Value;
 use sha2::{Digest, Sha256};
 
 use super::{
-    Members,
+    Member, Members,
     body::{Content, OCTETS, field, is_concrete},
     headers::hex,
+    sent::Sent,
     style::{pairs, text},
 };
 
 /// The body's media type and bytes.
-pub(super) fn write(body: &HttpBody, members: &Members) -> Result<(String, Vec<u8>)> {
+pub(super) fn write(body: &HttpBody, members: &Members, sent: &Sent) -> Result<(String, Vec<u8>)> {
     let plain = BodyField::default();
     let mut members: Vec<_> =
-        members.iter().map(|&(name, value)| (name, value, field(body, name).unwrap_or(&plain))).collect();
+        members.iter().map(|&member| (member, field(body, member.name).unwrap_or(&plain))).collect();
     // Servers that stream an upload want its description first.
     members.sort_by_key(|(.., field)| field.file);
     let mut parts = Vec::new();
-    for (name, value, field) in members {
+    for (Member { input, name, value }, field) in members {
         let declared = field.content_type.as_deref().filter(|it| is_concrete(it));
         if !field.file && (field.style.is_some() || field.explode.is_some()) {
             let pairs = pairs(name, value, field.style.unwrap_or(Style::Form), field.explode, str::to_owned);
+            pairs.iter().for_each(|(name, value)| sent.note(input, name, value));
             parts.extend(pairs.iter().map(|(name, value)| part(name, None, declared, value.as_bytes())));
             continue;
         }
@@ -31,6 +33,7 @@ pub(super) fn write(body: &HttpBody, members: &Members) -> Result<(String, Vec<u
             single => std::slice::from_ref(single),
         };
         for item in items.iter().filter(|item| !item.is_null()) {
+            sent.note_member(input, name, item);
             parts.push(if field.file {
                 let Content { bytes, media_type, file_name } = Content::of(name, item)?;
                 let media_type = media_type.or(declared).unwrap_or(OCTETS);

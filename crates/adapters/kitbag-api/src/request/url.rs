@@ -7,7 +7,7 @@ use percent_encoding::percent_decode_str;
 use serde_json::Value;
 
 use super::{
-    Members, Plan, refused, reserved,
+    Member, Members, Plan, refused, reserved,
     style::{encoded, inline, pairs},
 };
 
@@ -40,6 +40,8 @@ impl Plan<'_> {
         /// Marks a pair whose input is absent. Encoding keeps it out of every value.
         const ABSENT: char = '\0';
         let mut filled = String::new();
+        // Each input of the query, with the position of its pair.
+        let mut in_query = Vec::new();
         for piece in self.target.path.pieces() {
             let text = match piece {
                 Piece::Text(text) => text.clone(),
@@ -47,7 +49,13 @@ impl Plan<'_> {
                     encoded(self.credentials.get(name)?.expose_secret()).replace("%3A", ":")
                 }
                 Piece::Input(name) if filled.contains(['?', '#']) => match self.given(name) {
-                    Some(value) => inline(name, value, Style::Simple, false, encoded),
+                    Some(value) => {
+                        in_query.push((
+                            name,
+                            filled.split_once('?').map_or(0, |(_, it)| it.matches('&').count()),
+                        ));
+                        inline(name, value, Style::Simple, false, encoded)
+                    }
                     None => ABSENT.to_string(),
                 },
                 Piece::Input(name) => self.path_value(name)?,
@@ -57,6 +65,10 @@ impl Plan<'_> {
         // Documents tell operations on one path apart by a fragment, which is never sent.
         let filled = filled.split('#').next().unwrap_or_default();
         let (path, query) = filled.split_once('?').unwrap_or((filled, ""));
+        for (input, at) in in_query {
+            let pair = query.split('&').nth(at).filter(|pair| !pair.contains(ABSENT));
+            self.sent.note_pairs(input, pair.unwrap_or_default());
+        }
         Ok((
             path.to_owned(),
             query.split('&').filter(|pair| !pair.contains(ABSENT)).map(str::to_owned).collect(),
@@ -81,6 +93,10 @@ impl Plan<'_> {
                 STAY,
             ));
         }
+        match style {
+            Style::Matrix => self.sent.note_pairs(input, &text),
+            _ => self.sent.note_encoded(input, name, &text),
+        }
         Ok(text)
     }
 
@@ -103,7 +119,7 @@ impl Plan<'_> {
                 let style = it.style.unwrap_or(Style::Form);
                 Some((it.input(), pairs(&it.name, self.given(it.input())?, style, it.explode, encoded)))
             });
-        let others = unmapped.iter().map(|&(name, value)| {
+        let others = unmapped.iter().map(|&Member { name, value, .. }| {
             let style = if matches!(value, Value::Object(_)) { Style::DeepObject } else { Style::Form };
             (name, pairs(name, value, style, None, encoded))
         });
@@ -113,6 +129,7 @@ impl Plan<'_> {
                 if is_fixed(&name) {
                     return Err(reserved(input, &format!("the query parameter `{}`", name.escape_debug())));
                 }
+                self.sent.note_encoded(input, &name, &value);
                 query.push(format!("{}={value}", encoded(&name)));
             }
         }
