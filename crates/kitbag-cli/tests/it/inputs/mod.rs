@@ -48,12 +48,12 @@ fn project_with_old_capture(user: &User, source: &Value, age: impl FnOnce(&mut V
     let file = json!({ "tools": [{ "id": "old", "source": source }] });
     let file = serde_json::from_str(&file.to_string()).unwrap();
     user.write("kitbag.toml", kitbag::import::write_toolbox(&file, kitbag::import::Format::Toml).unwrap());
-    user.ok(&["trust"]);
+    user.ok(&["trust", "--yes"]);
     user.ok(&["lock"]);
     let mut lock: Value =
         serde_json::from_slice(&std::fs::read(user.path("work/kitbag.lock")).unwrap()).unwrap();
     age(&mut lock["tools"]["old"]["capture"]["actions"]);
     user.write("kitbag.lock", lock.to_string());
     std::fs::remove_dir_all(user.path("home")).unwrap();
-    user.ok(&["trust"]);
+    user.ok(&["trust", "--yes"]);
 }
