@@ -1,6 +1,9 @@
 //! Taking secrets from the person, or from a pipe. They are never arguments, which other processes can see.
 
-use std::io::{self, BufRead, IsTerminal, Read};
+use std::{
+    collections::BTreeSet,
+    io::{self, BufRead, IsTerminal, Read},
+};
 
 use kitbag::{Result, SecretName, SecretSlot, ToolId, ports::Credentials};
 
@@ -9,21 +12,26 @@ use crate::failure::usage;
 const MAX_SECRET_BYTES: u64 = 1 << 20;
 
 /// Asks for each value at a terminal, and otherwise reads one line of stdin for each.
-pub(crate) async fn secrets(tool: &ToolId, names: Vec<SecretName>) -> Result<Credentials> {
-    ask(tool, names.into_iter().map(|name| (name, false))).await
+/// An empty line keeps the value of a secret that is `held`.
+pub(crate) async fn secrets(
+    tool: &ToolId,
+    names: Vec<SecretName>,
+    held: &BTreeSet<SecretName>,
+) -> Result<Credentials> {
+    ask(tool, names.into_iter().map(|name| (held.contains(&name).then_some(" (Enter keeps it)"), name))).await
 }
 
 /// The same, where an empty line leaves out a secret that the tool can do without.
 pub(crate) async fn slots(tool: &ToolId, slots: &[SecretSlot]) -> Result<Credentials> {
-    ask(tool, slots.iter().map(|slot| (slot.name.clone(), slot.optional))).await
+    ask(tool, slots.iter().map(|slot| (slot.optional.then_some(" (optional)"), slot.name.clone()))).await
 }
 
-async fn ask(tool: &ToolId, wanted: impl Iterator<Item = (SecretName, bool)>) -> Result<Credentials> {
+/// A secret that may be left out comes with the remark that says so.
+async fn ask(tool: &ToolId, wanted: impl Iterator<Item = (Option<&str>, SecretName)>) -> Result<Credentials> {
     let mut given = Credentials::default();
-    for (name, is_optional) in wanted {
-        let remark = if is_optional { " (optional)" } else { "" };
-        let value = value(&format!("{name} for {tool}{remark}: ")).await?;
-        if value.is_empty() && is_optional {
+    for (remark, name) in wanted {
+        let value = value(&format!("{name} for {tool}{}: ", remark.unwrap_or_default())).await?;
+        if value.is_empty() && remark.is_some() {
             continue;
         }
         if value.is_empty() {

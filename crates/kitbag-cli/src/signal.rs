@@ -1,4 +1,4 @@
-//! What Ctrl-C and `SIGTERM` do to a command.
+//! What Ctrl-C, `SIGTERM` and `SIGHUP` do to a command.
 
 use std::cell::Cell;
 
@@ -44,11 +44,28 @@ async fn interruption() -> u8 {
         if let (Ok(mut interrupt), Ok(mut terminate)) =
             (signal(SignalKind::interrupt()), signal(SignalKind::terminate()))
         {
-            return tokio::select! { _ = interrupt.recv() => 2, _ = terminate.recv() => 15 };
+            let mut hang_up = (!ignores_hang_ups()).then(|| signal(SignalKind::hangup()).ok()).flatten();
+            return tokio::select! {
+                _ = interrupt.recv() => 2,
+                _ = terminate.recv() => 15,
+                Some(()) = async { hang_up.as_mut()?.recv().await } => 1,
+            };
         }
     }
     match tokio::signal::ctrl_c().await {
         Ok(()) => 2,
         Err(_) => std::future::pending().await,
+    }
+}
+
+/// Whether the process was started under `nohup` or its like, which listening for `SIGHUP` would undo.
+#[cfg(unix)]
+#[allow(unsafe_code, reason = "only the C library can say how a signal is handled")]
+fn ignores_hang_ups() -> bool {
+    // SAFETY: all zeros are a valid `sigaction`, and with no new action the call only writes the current one there.
+    unsafe {
+        let mut current: libc::sigaction = std::mem::zeroed();
+        libc::sigaction(libc::SIGHUP, std::ptr::null(), &raw mut current) == 0
+            && current.sa_sigaction == libc::SIG_IGN
     }
 }

@@ -49,6 +49,20 @@ checked_text! {
     CredentialRef, check_reference
 }
 
+const RECORD_KEY: &str = "/records";
+
+impl CredentialRef {
+    /// Where the key is kept that seals the stored results of `tool`.
+    pub fn record_key(tool: &str) -> Result<Self> {
+        format!("{tool}{RECORD_KEY}").parse()
+    }
+
+    /// Whether it names such a key, which Kitbag made, and not one of the user's secrets.
+    pub fn is_record_key(&self) -> bool {
+        self.as_str().ends_with(RECORD_KEY)
+    }
+}
+
 fn check_reference(text: &str) -> Result<()> {
     if text.is_empty() || text.len() > 256 || !text.chars().all(|c| c.is_ascii_graphic()) {
         return Err(Error::new(ErrorCode::InvalidId, "a credential reference is malformed")
@@ -89,6 +103,9 @@ pub struct Connection {
     /// The [destination](crate::Source::destination) that those secrets were given for.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub destination: Option<Digest>,
+    /// Secrets that edits have set aside, oldest first.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub retired: Vec<RetiredSecret>,
     /// The `PATH` under which it was connected. A desktop app starts Kitbag with a much shorter one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub search_path: Option<String>,
@@ -100,8 +117,33 @@ impl Connection {
         Self { status, ..Self::default() }
     }
 
-    /// Every place where it keeps something secret.
+    /// Where the secrets that it runs with are kept.
     pub fn references(&self) -> impl Iterator<Item = &CredentialRef> {
         self.credential.iter().chain(&self.login)
     }
+}
+
+/// Secrets that a tool's definition no longer calls for. They stay sealed for a while, and undoing the edit
+/// brings them back.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct RetiredSecret {
+    /// Where they are kept.
+    pub reference: CredentialRef,
+    /// What they are.
+    pub kind: RetiredKind,
+    /// The [destination](crate::Source::destination) that they were given for, and the only one that gets them.
+    pub destination: Digest,
+    /// When they are given up, in seconds since 1970.
+    pub expires_at: i64,
+}
+
+/// What a [`RetiredSecret`] is.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum RetiredKind {
+    /// The values of the secrets with these names.
+    Values(BTreeSet<SecretName>),
+    /// An OAuth login, which was made under the settings with this digest.
+    Login(Digest),
 }

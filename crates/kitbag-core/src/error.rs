@@ -121,6 +121,8 @@ codes! {
     RedirectRefused = "redirect_refused", Failed;
     /// The source answered with an HTTP status that means failure.
     HttpStatus = "http_status", Failed;
+    /// The tool answered that it had failed. Only the audit log has this code: the caller gets that answer.
+    ToolError = "tool_error", Failed;
     /// The source called its answer JSON, and it is not.
     InvalidJson = "invalid_json", Failed;
     /// The answer breaks the action's declared output schema.
@@ -168,6 +170,7 @@ struct Inner {
     place: Place,
     challenge: Option<Challenge>,
     protocol: Option<ProtocolError>,
+    http_status: Option<u16>,
 }
 
 /// A JSON-RPC error as its sender wrote it, so that it can be passed on.
@@ -199,6 +202,7 @@ impl Error {
             place: Place::default(),
             challenge: None,
             protocol: None,
+            http_status: None,
         }))
     }
 
@@ -228,6 +232,18 @@ impl Error {
     pub fn with_protocol_error(mut self, error: ProtocolError) -> Self {
         self.0.protocol = Some(error);
         self
+    }
+
+    /// Attaches the HTTP status that the source answered with.
+    #[must_use]
+    pub fn with_http_status(mut self, status: u16) -> Self {
+        self.0.http_status = Some(status);
+        self
+    }
+
+    /// The HTTP status that the source answered with.
+    pub fn http_status(&self) -> Option<u16> {
+        self.0.http_status
     }
 
     /// The JSON-RPC error that this one reports.

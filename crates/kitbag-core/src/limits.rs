@@ -16,7 +16,8 @@ pub struct Limits {
     pub catalog_actions: usize,
     /// Pages of one listing.
     pub listing_pages: usize,
-    /// Entries that the audit log keeps. Past it, the oldest are deleted.
+    /// Records that the audit log keeps. Past it, the oldest are deleted. The store remembers the number for
+    /// every process, and the default of 0 leaves it as it is there: 100,000 at first.
     pub audit_entries: usize,
     /// Bytes of the results that are kept behind handles. Past it, the oldest are deleted.
     pub stored_result_bytes: usize,
@@ -30,7 +31,7 @@ impl Default for Limits {
             json_depth: 128,
             catalog_actions: 100_000,
             listing_pages: 1_000,
-            audit_entries: 100_000,
+            audit_entries: 0,
             stored_result_bytes: 128 << 20,
         }
     }

@@ -8,9 +8,9 @@ use std::{
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
-use crate::{Action, Effect, Error, Exposure, JsonText, Loadout, Result, Selector, View};
+use crate::{Action, Effect, Error, Exposure, JsonText, Loadout, Result, Selector, ToolId, View};
 
-/// How often, and how many at once. It is counted in each Kitbag process on its own.
+/// How often, and how many at once. It is counted across all processes that share a store.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields, default)]
 #[non_exhaustive]
@@ -52,6 +52,12 @@ impl Loadout {
         self.confirm.iter().any(|entry| {
             entry.matches(action.id()) || effect_named(entry).is_some_and(|effect| action.effect() >= effect)
         })
+    }
+
+    /// Whether a person has to approve a request for a resource or a prompt of `tool`, which counts as a read.
+    pub fn needs_approval_to_read(&self, tool: &ToolId) -> bool {
+        let whole = Selector::Tool(tool.clone());
+        self.confirm.iter().any(|entry| entry.covers(&whole) || effect_named(entry) == Some(Effect::Read))
     }
 
     /// The arguments of `action` that have a fixed value. An action's entry beats a pattern's, and that a tool's.

@@ -1,7 +1,7 @@
 //! What a call answers.
 
-use serde::{Deserialize, Serialize};
-use serde_json::{json, value::RawValue};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use serde_json::value::RawValue;
 
 use crate::{Error, ErrorCode, JsonText, ObjectWriter, Result};
 
@@ -33,6 +33,8 @@ impl ToolResult {
     pub const TRUNCATED: &str = "dev.kitbag/truncated";
     /// The `_meta` key that holds the [`ErrorCode`] of a result made by [`Self::from_error`].
     pub const ERROR_CODE: &str = "dev.kitbag/error";
+    /// The `_meta` key that holds the HTTP status of such a result, if it has one.
+    pub const HTTP_STATUS: &str = "dev.kitbag/status";
 
     /// Takes a result as its source sent it.
     pub fn from_json(json: JsonText) -> Result<Self> {
@@ -68,8 +70,15 @@ impl ToolResult {
     /// A failure of Kitbag's, worded for a model, with its code in `_meta`.
     pub fn from_error(error: &Error) -> Self {
         let text = error.hint().map_or_else(|| error.to_string(), |hint| format!("{error}\nhint: {hint}"));
-        let meta = json!({ Self::ERROR_CODE: error.code() });
-        Self(with_text(&text).with("isError", &true).with("_meta", &meta).finish())
+        let meta = (ObjectWriter::default().with(Self::ERROR_CODE, &error.code()))
+            .with_some(Self::HTTP_STATUS, error.http_status());
+        Self(with_text(&text).with("isError", &true).with("_meta", &meta.finish()).finish())
+    }
+
+    /// The member `key` of `_meta`, if it is there and is a `T`.
+    pub fn meta<T: DeserializeOwned>(&self, key: &str) -> Option<T> {
+        let meta = JsonText::from(*self.0.members().get("_meta")?);
+        serde_json::from_str(meta.members().get(key)?.get()).ok()
     }
 
     /// The whole result.

@@ -79,6 +79,24 @@ impl Selector {
         }
     }
 
+    /// Whether it names every action that `other` could, whatever the catalog comes to hold.
+    pub(crate) fn covers(&self, other: &Self) -> bool {
+        let as_pattern = |selector: &Self| match selector {
+            Self::Tool(id) => format!("{id}.*"),
+            _ => selector.as_str().to_owned(),
+        };
+        Pattern(as_pattern(self).into()).matches(&as_pattern(other))
+    }
+
+    /// Whether some action could be named by both. In doubt, it could.
+    pub(crate) fn may_overlap(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Action(id), other) | (other, Self::Action(id)) => other.matches(id),
+            (Self::Tool(id), other) | (other, Self::Tool(id)) => other.may_match_in(id),
+            (Self::Pattern(_), Self::Pattern(_)) => true,
+        }
+    }
+
     /// The text.
     pub fn as_str(&self) -> &str {
         match self {

@@ -10,6 +10,7 @@ use kitbag_ports::{
 
 use crate::{
     RecoveryPolicy, SystemTool, Toolbox, audit,
+    gate::Rates,
     records::Records,
     secrets::Secrets,
     semantic::ModelSource,
@@ -171,9 +172,9 @@ impl ToolboxBuilder {
         Ok(Toolbox(Arc::new(Inner {
             secrets: Secrets::new(self.owner.clone(), self.credentials, self.resolver),
             audit: audit::Log::new(records.clone(), self.logger.clone(), self.limits.audit_entries),
+            rates: Rates::new(records.clone()),
             records,
             observers: self.observers,
-            rates: Default::default(),
             result_cache: Default::default(),
             private_paths: self.private_paths,
             links: Default::default(),

@@ -48,7 +48,9 @@ mod view;
 pub use approvals::PendingApproval;
 pub use audit::AuditRecord;
 pub use builder::ToolboxBuilder;
-pub use edit::{LoginStep, MirrorOptions, Outcome, PendingTool, Refreshed};
+pub use edit::{
+    Edit, Item, ItemChange, LoginStep, Loss, MirrorOptions, Outcome, PendingTool, Preview, Refreshed,
+};
 pub use gate::{CallRequest, OfferingRequest};
 pub use kitbag_ports::CallOutcome;
 pub use live::LiveView;

@@ -6,7 +6,9 @@ use kitbag_core::{ErrorCode, JsonText, LoadoutName, Result, Revision, Selector, 
 use kitbag_ports::{LoggerExt, Manifest, fields};
 use parking_lot::Mutex;
 
-use crate::{CallRequest, ManagePolicy, OfferingRequest, PreparedView, Toolbox, gate, supervisor::POLL};
+use crate::{
+    CallRequest, ManagePolicy, OfferingRequest, PreparedView, Toolbox, gate, results::Shape, supervisor::POLL,
+};
 
 /// The newest view of one loadout, whichever process edits the catalog.
 #[derive(Clone)]
@@ -77,7 +79,13 @@ impl LiveView {
     /// Reads a resource, gets a prompt or completes an argument, through the gate and on the newest view.
     pub async fn request(&self, request: OfferingRequest) -> Result<JsonText> {
         let (view, manifest) = self.newest().await?;
-        Ok(gate::request(view, manifest, request).await?.0)
+        Ok(gate::request(view, manifest, request, Shape::Native).await?.0)
+    }
+
+    /// Reads a resource or gets a prompt as a tool's result, for a client that only knows tools.
+    pub async fn request_as_result(&self, request: OfferingRequest) -> Result<ToolResult> {
+        let (view, manifest) = self.newest().await?;
+        ToolResult::from_json(gate::request(view, manifest, request, Shape::ToolResult).await?.0)
     }
 
     pub(crate) async fn newest(&self) -> Result<(PreparedView, Arc<Manifest>)> {

@@ -1,6 +1,9 @@
 //! Managing the catalog on behalf of a client: the command line's operations, with approval and audit.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{
+    collections::BTreeMap,
+    sync::{Arc, OnceLock},
+};
 
 use kitbag_core::{
     ConnectionStatus, Digest, Effect, Error, ErrorCode, Exposure, JsonText, Loadout, LoadoutName,
@@ -9,8 +12,8 @@ use kitbag_core::{
 use kitbag_ports::{ApprovalRequest, Caller, Credentials, SecretString};
 
 use crate::{
-    LiveView, LoginStep, Outcome, PreparedView, Refreshed, ToolReport, Toolbox, audit::Entry, observe::Found,
-    secrets,
+    Edit, LiveView, LoginStep, Loss, Outcome, PreparedView, Refreshed, ToolReport, Toolbox, audit::Entry,
+    observe::Found, secrets, view::Grants,
 };
 
 type Rule = Arc<dyn Fn(&ToolDefinition) -> Result<()> + Send + Sync>;
@@ -46,6 +49,12 @@ impl ManagePolicy {
     pub fn without_approval(mut self) -> Self {
         self.is_trusted = true;
         self
+    }
+
+    fn restrict(&self, definition: &mut ToolDefinition) {
+        if let Some(endpoint) = definition.source.endpoint_mut() {
+            endpoint.public_only |= self.is_public_only;
+        }
     }
 }
 
@@ -152,34 +161,47 @@ impl LiveView {
         self.policy.is_some()
     }
 
+    /// `definition` as it would be stored if it were added through this view.
+    pub fn as_registered(&self, mut definition: Box<ToolDefinition>) -> Box<ToolDefinition> {
+        self.policy.iter().for_each(|policy| policy.restrict(&mut definition));
+        definition
+    }
+
     /// Runs one operation, and leaves an audit record of it whatever happens.
     pub async fn manage(&self, operation: Management, caller: &dyn Caller) -> Result<Managed> {
         let ((view, manifest), label) = (self.newest().await?, operation.label());
         let mut entry = Entry::open(&view, &manifest, kitbag_ports::CallKind::Own, &label, caller);
         entry.begin(Found::default());
+        let approver = OnceLock::new();
         let outcome = match &self.policy {
-            Some(policy) => Box::pin(Errand { view: &view, policy, caller, label }.run(operation)).await,
+            Some(policy) => {
+                Box::pin(Errand { view: &view, policy, caller, label, approver: &approver }.run(operation))
+                    .await
+            }
             None => Err(Error::new(ErrorCode::UnknownAction, "this client may not manage the catalog")
                 .with_hint("use the `kitbag` command")),
         };
+        approver.into_inner().into_iter().for_each(|approver| entry.approved_by(approver));
         let nothing = ObjectWriter::default().finish();
-        entry.close(outcome.as_ref().map(|_| &nothing), false);
+        entry.close(outcome.as_ref().map(|_| &nothing));
         outcome
     }
+}
 
-    /// Runs an edit of something other than the catalog, such as an access token, and leaves an audit record
-    /// of it under `label`.
+impl Toolbox {
+    /// Runs a change that does not go through [`LiveView::manage`], and leaves an audit record of it under `label`.
     pub async fn audited<T>(
         &self,
         label: &str,
         caller: &dyn Caller,
-        edit: impl Future<Output = Result<T>>,
+        change: impl Future<Output = Result<T>>,
     ) -> Result<T> {
-        let (view, manifest) = self.newest().await?;
+        let manifest = self.manifest().await?;
+        let view = self.empty_view(manifest.revision, Grants::Everything);
         let mut entry = Entry::open(&view, &manifest, kitbag_ports::CallKind::Own, label, caller);
         entry.begin(Found::default());
-        let (outcome, nothing) = (edit.await, ObjectWriter::default().finish());
-        entry.close(outcome.as_ref().map(|_| &nothing), false);
+        let (outcome, nothing) = (change.await, ObjectWriter::default().finish());
+        entry.close(outcome.as_ref().map(|_| &nothing));
         outcome
     }
 }
@@ -189,6 +211,8 @@ struct Errand<'a> {
     policy: &'a ManagePolicy,
     caller: &'a dyn Caller,
     label: String,
+    /// Who has approved the operation, for its record.
+    approver: &'a OnceLock<Arc<str>>,
 }
 
 impl Errand<'_> {
@@ -241,11 +265,10 @@ impl Errand<'_> {
 
     async fn add(&self, mut definition: ToolDefinition, given: Credentials) -> Result<Outcome> {
         self.check_rule(&definition)?;
-        if let Some(endpoint) = definition.source.endpoint_mut() {
-            endpoint.public_only |= self.policy.is_public_only;
-        }
+        self.policy.restrict(&mut definition);
         self.toolbox().check_definition(&definition)?;
-        self.approve(ObjectWriter::default().with("definition", &definition).finish(), "").await?;
+        let shown = ObjectWriter::default().with("definition", &definition);
+        self.approve_edit(shown, Edit::Add(definition.clone().into())).await?;
         match given.secrets.is_empty() && definition.secret_slots().iter().any(|slot| !slot.optional) {
             true => self.toolbox().apply(ToolboxFile::default().with_tool(definition)).await,
             false => self.toolbox().add(definition, given).await,
@@ -290,13 +313,22 @@ impl Errand<'_> {
         self.toolbox().check_loadout(&loadout).await?;
         if !before.as_ref().is_some_and(|before| is_within(&loadout, before)) {
             let shown = ObjectWriter::default().with("name", name).with("loadout", &loadout);
-            self.approve(shown.finish(), "").await?;
+            self.approve_edit(shown, Edit::SetLoadout(name.clone(), loadout.clone().into())).await?;
         }
         self.toolbox().swap_loadout(name, before, loadout).await
     }
 
     fn check_rule(&self, definition: &ToolDefinition) -> Result<()> {
         self.policy.rule.as_ref().map_or(Ok(()), |rule| rule(definition))
+    }
+
+    /// The person is shown what the edit takes away too, which its new definition does not say.
+    async fn approve_edit(&self, shown: ObjectWriter, edit: Edit) -> Result<()> {
+        if self.policy.is_trusted {
+            return Ok(());
+        }
+        let losses: Vec<_> = self.toolbox().preview(edit).await?.losses.iter().map(Loss::to_string).collect();
+        self.approve(shown.with_some("losses", Some(losses).filter(|it| !it.is_empty())).finish(), "").await
     }
 
     /// The approval holds for `shown`, and only while `bound_to` is the same.
@@ -308,7 +340,8 @@ impl Errand<'_> {
         let call = Digest::of([&grants.scope(), &self.label, shown.as_str(), bound_to]);
         let (loadout, who) = (grants.name().cloned(), self.caller.who());
         let request = ApprovalRequest::new(self.label.clone(), Effect::Write, shown, loadout, who);
-        self.toolbox().obtain_approval(self.caller, request, &call).await
+        let _ = self.approver.set(self.toolbox().obtain_approval(self.caller, request, &call).await?);
+        Ok(())
     }
 }
 

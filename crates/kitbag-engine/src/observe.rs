@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use kitbag_core::Tool;
-use kitbag_ports::{CallEnd, CallKind, CallStart, Caller, Channel, Observation, TraceContext};
+use kitbag_ports::{CallEnd, CallKind, CallOutcome, CallStart, Caller, Channel, Observation, TraceContext};
 
 use crate::{AuditRecord, Toolbox};
 
@@ -53,7 +53,9 @@ impl Watch {
             self.begin(record, Found::default(), parent);
         }
         let mut end = CallEnd::new(record.outcome, duration);
-        (end.code, end.replayed) = (record.code, record.replayed);
+        // A failure that the tool reports is no error of the call.
+        end.code = record.code.filter(|_| record.outcome != CallOutcome::Error);
+        end.replayed = record.replayed;
         (end.input_bytes, end.output_bytes) = (record.input_bytes, record.output_bytes);
         self.observations.into_iter().for_each(|observation| observation.end(&end));
     }

@@ -4,7 +4,10 @@
 use std::sync::Arc;
 
 use kitbag_core::{Error, ErrorCode, JsonText, Result, Source};
-use kitbag_ports::{Abilities, Caller, ClientId, Progress, Question, QuestionKind, ToolLog, async_trait};
+use kitbag_ports::{
+    Abilities, ApprovalRequest, Caller, Channel, ClientId, Progress, Question, QuestionKind, ToolLog,
+    TraceContext, async_trait,
+};
 use serde_json::json;
 
 /// All that `source` may ask. A server is told this where it is not for one client of known abilities.
@@ -43,9 +46,31 @@ struct Permitted {
 }
 
 #[async_trait]
+#[deny(clippy::missing_trait_methods)]
 impl Caller for Permitted {
     fn client(&self) -> ClientId {
         self.inner.client()
+    }
+
+    fn who(&self) -> Arc<str> {
+        self.inner.who()
+    }
+
+    fn channel(&self) -> Channel {
+        self.inner.channel()
+    }
+
+    fn trace(&self) -> Option<TraceContext> {
+        self.inner.trace()
+    }
+
+    /// A tool must not be able to ask for an approval.
+    async fn approve(&self, _: &ApprovalRequest) -> Option<bool> {
+        None
+    }
+
+    fn approver(&self) -> Arc<str> {
+        self.inner.approver()
     }
 
     fn abilities(&self) -> Abilities {

@@ -6,7 +6,7 @@ use kitbag_core::{Error, ErrorCode, ErrorKind, Result};
 use kitbag_ports::{Caller, Operation, Request};
 use tokio::sync::broadcast::{Receiver, error::RecvError};
 
-use crate::{LiveView, OfferingRequest, RecoveryPolicy, gate, supervisor::Slot};
+use crate::{LiveView, OfferingRequest, RecoveryPolicy, gate, results::Shape, supervisor::Slot};
 
 /// One client's interest in one resource. Dropping it ends that.
 pub struct Subscription {
@@ -100,7 +100,7 @@ impl Subscription {
     async fn attach(&mut self) -> Result<()> {
         let Operation::Subscribe(uri) = self.admitted().await? else { return Ok(()) };
         let (view, manifest) = self.live.newest().await?;
-        let (_, mut lease) = gate::request(view, manifest, self.request()).await?;
+        let (_, mut lease) = gate::request(view, manifest, self.request(), Shape::Native).await?;
         *lease.subscribers.lock().entry(uri.clone()).or_default() += 1;
         self.attached = Some(Attached { updates: lease.heard.take(), slot: Arc::clone(&lease), uri });
         Ok(())

@@ -35,7 +35,7 @@ pub(crate) struct Inner {
     pub(crate) records: Arc<Records>,
     pub(crate) audit: Arc<audit::Log>,
     pub(crate) observers: Vec<Arc<dyn kitbag_ports::CallObserver>>,
-    pub(crate) rates: Rates,
+    pub(crate) rates: Arc<Rates>,
     pub(crate) result_cache: results::Cache,
     pub(crate) private_paths: Vec<std::path::PathBuf>,
     pub(crate) links: Links,
@@ -151,6 +151,12 @@ impl Toolbox {
             self.0.supervisor.review(&self.0.state);
         }
         Ok(manifest)
+    }
+
+    /// Whether a tool is known to be gone, so that nothing more may be stored for a call of it that still ran.
+    pub(crate) async fn has_removed(&self, id: &ToolId) -> bool {
+        !self.0.state.is_system(id)
+            && self.manifest().await.is_ok_and(|newest| !newest.tools.contains_key(id))
     }
 
     pub(crate) async fn manifest_at(&self, at: Option<Revision>) -> Result<Arc<Manifest>> {

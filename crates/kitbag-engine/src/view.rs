@@ -10,6 +10,7 @@ use kitbag_ports::Manifest;
 
 use crate::{
     CallRequest, OfferingRequest, Toolbox, gate,
+    results::Shape,
     schema::Validators,
     state::{self, ToolValidators},
 };
@@ -182,7 +183,7 @@ impl PreparedView {
 
     /// Reads a resource, gets a prompt or completes an argument, through the gate. It gives MCP's result.
     pub async fn request(&self, request: OfferingRequest) -> Result<JsonText> {
-        Ok(gate::request(self.clone(), self.0.toolbox.manifest().await?, request).await?.0)
+        Ok(gate::request(self.clone(), self.0.toolbox.manifest().await?, request, Shape::Native).await?.0)
     }
 }
 

@@ -218,10 +218,15 @@ pub trait Caller: Send + Sync + 'static {
         None
     }
 
-    /// Asks a person whether a call may run. `None` says that it has no way of its own to ask: the engine
-    /// then asks by elicitation, or else leaves a pending request. Tools cannot reach this.
+    /// Asks a person whether a call may run, and gives their explicit yes or no. With `None` the engine asks by
+    /// elicitation, or else leaves a pending request. Tools cannot reach this.
     async fn approve(&self, _request: &ApprovalRequest) -> Option<bool> {
         None
+    }
+
+    /// Whom the audit log names for a yes that was given through it.
+    fn approver(&self) -> Arc<str> {
+        self.who()
     }
 
     /// What it can answer and wants to hear.

@@ -71,6 +71,12 @@ pub trait CredentialStore: Send + Sync + 'static {
     /// The lock keeps out other lockers, in this process and in others, and never a read or a write. It
     /// ends when it is dropped or its process dies. A wait that is dropped leaves no lock behind.
     async fn lock(&self, owner: &OwnerId, reference: &CredentialRef) -> Result<CredentialLock>;
+
+    /// Whether it is ready to keep secrets. One that would first have to make a key, or ask a person for one,
+    /// is not. Results and approvals are sealed only where this holds.
+    async fn is_set_up(&self) -> bool {
+        true
+    }
 }
 
 /// Tells one write of a reference from every other, also from those before a deletion.

@@ -47,7 +47,7 @@ pub use driver::{
 pub use jiff::Timestamp;
 pub use logger::{Field, FieldValue, Level, Logger, LoggerExt, Silent};
 pub use observer::{CallEnd, CallKind, CallObserver, CallOutcome, CallStart, Observation};
-pub use records::{Presence, PresenceId, Record, RecordStore, Scan, Shelf, Write};
+pub use records::{JournalId, Presence, PresenceId, Record, RecordStore, Scan, Shelf, Write};
 pub use secrecy::{ExposeSecret, SecretString};
 pub use store::{CatalogStore, Commit, Manifest, RevisionInfo, StateStore, ToolStamp};
 pub use trace::TraceContext;

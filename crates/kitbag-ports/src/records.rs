@@ -1,6 +1,10 @@
 //! Small records that processes share, outside any revision.
 
-use std::num::NonZeroU32;
+use std::{
+    fmt,
+    num::NonZeroU32,
+    sync::atomic::{AtomicU64, Ordering},
+};
 
 use async_trait::async_trait;
 use kitbag_core::{Error, ErrorCode, JsonText, OwnerId, Result};
@@ -28,6 +32,73 @@ pub trait RecordStore: Send + Sync + 'static {
 
     /// Whether a presence is still held. It is false as soon as its process has died, however it died.
     async fn is_present(&self, id: PresenceId) -> Result<bool>;
+
+    /// Adds an entry to a journal, which it starts if there is none.
+    ///
+    /// The entry has to survive the death of this process, and need not survive that of the machine. Every call
+    /// that can change something waits for this, so a store that can append without a flush should do so.
+    /// By default the four journal methods keep each entry as a record.
+    async fn append_to_journal(&self, owner: &OwnerId, journal: JournalId, entry: &JsonText) -> Result<()> {
+        let (shelf, key) = journal.next_record();
+        self.write(owner, vec![Write::Set { shelf, key, value: Some(entry.clone()) }]).await
+    }
+
+    /// The journals that there are, in order.
+    async fn journals(&self, owner: &OwnerId) -> Result<Vec<JournalId>> {
+        let (mut journals, mut after) = (Vec::new(), None);
+        while let Some((key, _)) =
+            self.records(owner, JOURNALS, &Scan::default().after(after).limit(1)).await?.pop()
+        {
+            let name = key.split('/').next().unwrap_or_default();
+            journals.extend(JournalId::named(name));
+            after = Some(format!("{name}/~"));
+        }
+        Ok(journals)
+    }
+
+    /// The entries of a journal, oldest first. One that was cut off while it was written is left out.
+    async fn read_journal(&self, owner: &OwnerId, journal: JournalId) -> Result<Vec<JsonText>> {
+        let entries = self.records(owner, JOURNALS, &Scan::of(format!("{journal}/"))).await?;
+        Ok(entries.into_iter().map(|(_, entry)| entry).collect())
+    }
+
+    /// Deletes a journal. Deleting what is absent is no error.
+    async fn delete_journal(&self, owner: &OwnerId, journal: JournalId) -> Result<()> {
+        let entries = self.records(owner, JOURNALS, &Scan::of(format!("{journal}/"))).await?;
+        let deletions = entries.into_iter().map(|(key, _)| Write::Set { shelf: JOURNALS, key, value: None });
+        self.write(owner, deletions.collect()).await
+    }
+}
+
+const JOURNALS: Shelf = Shelf("journals");
+
+/// Names a journal: entries that one process appends, and that others read if it dies.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct JournalId {
+    /// The only process that appends to it.
+    pub writer: PresenceId,
+    /// Its place among that process's journals.
+    pub number: u64,
+}
+
+impl JournalId {
+    /// The journal that displays as `name`.
+    pub fn named(name: &str) -> Option<Self> {
+        let (writer, number) = name.split_once('-')?;
+        Some(Self { writer: PresenceId(writer.parse().ok()?), number: number.parse().ok()? })
+    }
+
+    /// Where the default journal methods look for its next entry, for a store that replaces only the append.
+    pub fn next_record(self) -> (Shelf, String) {
+        static ENTRIES: AtomicU64 = AtomicU64::new(0);
+        (JOURNALS, format!("{self}/{:020}", ENTRIES.fetch_add(1, Ordering::Relaxed)))
+    }
+}
+
+impl fmt::Display for JournalId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:020}-{:020}", self.writer.0, self.number)
+    }
 }
 
 /// A value as a record. Every type that serializes both ways is one.

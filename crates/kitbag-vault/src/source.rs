@@ -18,6 +18,11 @@ pub trait KeySource: Send + Sync + 'static {
     /// The keys. It is empty only if there certainly is none: a source that cannot tell gives an error.
     async fn read(&self) -> Result<Vec<VaultKey>>;
 
+    /// Whether reading it can put a prompt before a person. Such a source is left alone until a secret is stored.
+    fn may_prompt(&self) -> bool {
+        false
+    }
+
     /// Replaces the keys, wholly and durably. By default a source cannot be written.
     async fn write(&self, _keys: &[VaultKey]) -> Result<()> {
         Err(Error::new(ErrorCode::Unsupported, format!("Kitbag cannot change {}", self.describe()))
@@ -31,7 +36,12 @@ pub trait KeySource: Send + Sync + 'static {
 }
 
 #[async_trait]
+#[deny(clippy::missing_trait_methods)]
 impl<S: KeySource + ?Sized> KeySource for Arc<S> {
+    fn may_prompt(&self) -> bool {
+        (**self).may_prompt()
+    }
+
     fn describe(&self) -> String {
         (**self).describe()
     }

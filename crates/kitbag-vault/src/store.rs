@@ -46,6 +46,13 @@ pub struct Contents {
     pub entries: BTreeMap<Address, Sealed>,
 }
 
+impl Contents {
+    /// How many of the entries are secrets that users gave.
+    pub fn secrets(&self) -> usize {
+        self.entries.keys().filter(|address| !address.reference.is_record_key()).count()
+    }
+}
+
 /// Which entries to read.
 #[derive(Clone, Copy, Debug)]
 pub enum Selection<'a> {

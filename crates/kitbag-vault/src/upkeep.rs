@@ -30,7 +30,7 @@ impl Vault {
                 Ok(None) => continue,
                 Err(error) => Some(error),
             };
-            return Ok(Health { exists: true, entries: contents.entries.len(), problem });
+            return Ok(Health { exists: true, entries: contents.secrets(), problem });
         }
     }
 
@@ -93,7 +93,7 @@ impl Vault {
     async fn reseal(&self, old: &VaultKey, new: &VaultKey) -> Result<usize> {
         let mut edit = self.store.edit().await?;
         let contents = edit.read(Selection::All).await?.ok_or_else(|| self.absent())?;
-        let count = contents.entries.len();
+        let count = contents.secrets();
         let changes = contents.entries.into_iter().map(|(address, sealed)| {
             let sealed = cipher::seal(new, &address, sealed.version, &cipher::open(old, &address, &sealed)?)?;
             Ok(Change::Put(address, sealed))

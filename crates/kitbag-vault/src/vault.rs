@@ -170,6 +170,12 @@ impl CredentialStore for Vault {
     async fn lock(&self, owner: &OwnerId, reference: &CredentialRef) -> Result<CredentialLock> {
         self.store.lock(LockScope::Reference(&Address::new(owner, reference))).await
     }
+
+    async fn is_set_up(&self) -> bool {
+        let source = &self.keys.source;
+        self.sealed_with().await.is_ok_and(|key| key.is_some())
+            || (!source.may_prompt() && source.read().await.is_ok_and(|keys| !keys.is_empty()))
+    }
 }
 
 impl fmt::Debug for Vault {

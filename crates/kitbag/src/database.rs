@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use kitbag_core::{Error, ErrorCode, Result};
+use kitbag_engine::Toolbox;
 use kitbag_postgres::{Import, PostgresStore, PostgresUrl};
 use kitbag_redb::{RedbStore, Snapshot, StoredShelf};
 use kitbag_vault::{CiphertextStore, KeySource, Selection, Vault};
@@ -56,6 +57,10 @@ impl Home {
             return Err(Error::new(ErrorCode::Usage, message).with_hint("check KITBAG_HOME"));
         }
         let store = RedbStore::open(state)?;
+        for owner in store.snapshot()?.heads()?.into_keys() {
+            // Reading the log takes in the calls that dead processes noted beside the store.
+            Toolbox::builder(Arc::new(store.clone())).owner(owner).build()?.audit_before(None, 1).await?;
+        }
         let ciphertext = vault.read(Selection::All).await?;
         let snapshot = store.snapshot()?;
         let heads = snapshot.heads()?;
@@ -78,7 +83,7 @@ impl Home {
             import = copy_shelf(&snapshot, &shelf, import, &mut copied).await?;
         }
         if let Some(secrets) = secrets {
-            copied.secrets = secrets.entries.len();
+            copied.secrets = secrets.secrets();
             import = import.secrets(secrets).await?;
         }
         // The store and the vault are two files, and a revision must find the secrets that it names.

@@ -70,7 +70,12 @@ pub(crate) fn needs_explicit_key() -> Error {
 }
 
 #[async_trait]
+#[deny(clippy::missing_trait_methods)]
 impl KeySource for HomeKeys {
+    fn may_prompt(&self) -> bool {
+        self.chosen().is_ok_and(|source| source.may_prompt())
+    }
+
     fn describe(&self) -> String {
         self.chosen().map_or_else(|_| "the vault's key".to_owned(), |source| source.describe())
     }

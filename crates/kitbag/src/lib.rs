@@ -81,17 +81,18 @@ pub use kitbag_core::{
     HttpMethod, HttpParameter, HttpTarget, HttpUrl, ImportOptions, Input, InputMode, JsonText, JsonType,
     Limits, Loadout, LoadoutName, Location, MAX_EXPOSED_NAME, McpSource, McpTransport, OAuth, ObjectWriter,
     Offer, Offered, Offering, OfferingKind, Offerings, OwnerId, Parameter, ParameterPlace, Passages, Pattern,
-    Piece, Pins, Place, Process, ProtocolError, RESULT_TOOL, RateLimit, RequestSignature, Result, Revision,
-    Rule, RunOnceKey, SEARCH_TOOL, Sandbox, SearchResults, SecretKind, SecretName, SecretSlot, Selector,
-    SentField, SessionId, Sharing, Source, SourceKind, Step, Style, Target, Template, Tool, ToolDefinition,
-    ToolId, ToolResult, ToolboxFile, Verdict, View, Visible, Warning, fill_secrets, nearest, portable_schema,
+    Piece, Pins, Place, Process, Protection, ProtocolError, RESULT_TOOL, RateLimit, RequestSignature, Result,
+    RetiredKind, RetiredSecret, Revision, Rule, RunOnceKey, SEARCH_TOOL, Sandbox, SearchResults, SecretKind,
+    SecretName, SecretSlot, Selector, SentField, SessionId, Sharing, Source, SourceKind, Step, Style, Target,
+    Template, Tool, ToolDefinition, ToolId, ToolResult, ToolboxFile, Verdict, View, Visible, Warning,
+    fill_secrets, nearest, portable_schema,
 };
 pub use kitbag_engine::{
-    AuditRecord, CallOutcome, CallRequest, Client, IndexProgress, Intent, LastError, LiveView, LoginStep,
-    ManagePolicy, Managed, Management, MirrorOptions, OfferingRequest, Outcome, OwnTool, PendingApproval,
-    PendingTool, PreparedView, RecoveryPolicy, Refreshed, ResultPart, ResultQuery, ServerEvent,
-    ServerEventKind, ServerEvents, ServerState, Subscription, SystemTool, ToolHealth, ToolReport, Toolbox,
-    ToolboxBuilder, ViewRequest,
+    AuditRecord, CallOutcome, CallRequest, Client, Edit, IndexProgress, Intent, Item, ItemChange, LastError,
+    LiveView, LoginStep, Loss, ManagePolicy, Managed, Management, MirrorOptions, OfferingRequest, Outcome,
+    OwnTool, PendingApproval, PendingTool, PreparedView, Preview, RecoveryPolicy, Refreshed, ResultPart,
+    ResultQuery, ServerEvent, ServerEventKind, ServerEvents, ServerState, Subscription, SystemTool,
+    ToolHealth, ToolReport, Toolbox, ToolboxBuilder, ViewRequest,
 };
 #[cfg(feature = "import")]
 pub use kitbag_import as import;

@@ -8,7 +8,7 @@ use std::{
 
 use crate::{calls::Kind, faults::Fault};
 
-const KEY_PREFIX: &str = "once-";
+pub(crate) const KEY_PREFIX: &str = "once-";
 const BREACHES_SHOWN: usize = 20;
 
 /// How a call ended, if it ended as it may.

@@ -5,6 +5,7 @@
 #![allow(clippy::disallowed_methods, reason = "it starts the product")]
 #![allow(clippy::print_stdout, clippy::print_stderr, reason = "it reports to a terminal")]
 
+mod audit;
 mod calls;
 mod client;
 mod dice;
@@ -67,7 +68,7 @@ fn run(options: &Options) -> Result<()> {
 }
 
 fn soak(stage: &Stage, options: &Options) -> Result<()> {
-    let mut gateways = Vec::new();
+    let (follower, mut gateways) = (audit::Follower::start(stage)?, Vec::new());
     for fate in [Fate::Steady, Fate::Doomed] {
         for transport in [Transport::Stdio(Era::Legacy), Transport::Stdio(Era::Modern), Transport::Http] {
             gateways.push(Gateway::start(stage, transport, fate)?);
@@ -85,6 +86,12 @@ fn soak(stage: &Stage, options: &Options) -> Result<()> {
     }
     family.observe();
     gateways.iter().try_for_each(Gateway::end)?;
+    let (reached, unrecorded) = follower.unrecorded(stage, &stage.read(stage::JOURNAL))?;
+    println!(
+        "\n{reached} calls reached a tool that keeps a journal, and {} kinds of them lack a record",
+        unrecorded.len()
+    );
+    unrecorded.into_iter().for_each(|breach| stage.ledger.breach(breach));
     family.wait_until_gone()?;
     stage.check_records()
 }

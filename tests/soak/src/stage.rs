@@ -19,10 +19,10 @@ pub(crate) const LOADOUT: &str = "soak";
 /// The MCP servers that faults are aimed at. They alone keep a journal.
 pub(crate) const TARGETS: [&str; 3] = ["old", "new", "noisy"];
 pub(crate) const JOURNAL: &str = "journal";
-/// Low enough to be reached within the first minute.
-const AUDIT_ENTRIES: usize = 200;
-/// Processes that write at once each prune without the others' batches, until the next write.
-const AUDIT_EXCESS: usize = 150;
+/// Low enough to be reached within the first minute, and high enough for a follower to see every record.
+const AUDIT_ENTRIES: usize = 1_000;
+/// Refusals are kept beside that number, and pages are deleted whole.
+const AUDIT_EXCESS: usize = AUDIT_ENTRIES + AUDIT_ENTRIES / 50;
 
 pub(crate) struct Stage {
     scratch: TempDir,
@@ -71,7 +71,9 @@ impl Stage {
             self.edited("extra", 0),
         ]);
         let ids = ["calm", "stuck", "old", "new", "noisy", "shell", "extra"];
-        json!({ "tools": tools, "loadouts": { LOADOUT: { "toolIds": ids, "exposure": { "extra": "search" } } } })
+        // With their input, records can be matched to the calls that reached a tool.
+        let loadout = json!({ "toolIds": ids, "exposure": { "extra": "search" }, "auditContent": true });
+        json!({ "tools": tools, "loadouts": { LOADOUT: loadout } })
     }
 
     /// A tool that differs with each edition.
@@ -151,7 +153,7 @@ impl Stage {
         log[log.floor_char_boundary(log.len().saturating_sub(500))..].to_owned()
     }
 
-    fn read(&self, name: &str) -> String {
+    pub(crate) fn read(&self, name: &str) -> String {
         String::from_utf8_lossy(&fs::read(self.folder.join(name)).unwrap_or_default()).into_owned()
     }
 }

@@ -76,6 +76,7 @@ impl Exchange<'_> {
                 .with_challenge(error.challenge().cloned()),
             None => error,
         };
+        let error = error.with_http_status(status.as_u16());
         Err(Setback { error, is_passing: matches!(status.as_u16(), 429 | 502..=504), retry_after })
     }
 

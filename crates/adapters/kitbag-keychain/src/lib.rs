@@ -86,6 +86,10 @@ impl Keychain {
 
 #[async_trait]
 impl KeySource for Keychain {
+    fn may_prompt(&self) -> bool {
+        true
+    }
+
     fn describe(&self) -> String {
         "the OS keychain".to_owned()
     }

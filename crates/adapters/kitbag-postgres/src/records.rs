@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, btree_map::Entry};
 
 use kitbag_core::{Error, ErrorCode, JsonText, OwnerId, Result};
-use kitbag_ports::{Presence, PresenceId, RecordStore, Scan, Shelf, Write, async_trait};
+use kitbag_ports::{JournalId, Presence, PresenceId, RecordStore, Scan, Shelf, Write, async_trait};
 use tokio_postgres::Row;
 
 use crate::{
@@ -155,5 +155,17 @@ impl RecordStore for PostgresStore {
 
     async fn is_present(&self, id: PresenceId) -> Result<bool> {
         self.holds.is_held(id.0.cast_signed()).await
+    }
+
+    /// One round trip, with no lock, whose commit does not wait for the server's disk.
+    async fn append_to_journal(&self, owner: &OwnerId, journal: JournalId, entry: &JsonText) -> Result<()> {
+        let (shelf, key) = journal.next_record();
+        let sql = "INSERT INTO kitbag.records
+            SELECT $1::text, $2::text, $3::bytea, $4::text FROM set_config('synchronous_commit', 'off', true)
+            ON CONFLICT DO NOTHING";
+        self.database
+            .read(sql, &[&owner.as_str(), &shelf.0, &key.as_bytes(), &entry.as_str()])
+            .await
+            .map(drop)
     }
 }

@@ -18,6 +18,7 @@ use crate::{
     fault::{Fault, contain},
     format,
     heads::Heads,
+    journals::Journals,
 };
 
 /// The engine keeps the tools that it has parsed, so only the trees' upper pages are read twice.
@@ -32,6 +33,7 @@ pub(crate) fn builder() -> Builder {
 pub(crate) struct StoreFile {
     pub(crate) path: PathBuf,
     pub(crate) heads: Heads,
+    pub(crate) journals: Journals,
     /// It follows the last whole commit, and so needs no repair when a writer is killed.
     reader: ReadOnlyDatabase,
     /// Opening it writes to the disk and waits for other writers, which most processes never need to.
@@ -43,7 +45,8 @@ impl StoreFile {
         let open = || {
             // The writer is opened later, when the working folder may be another.
             let path = std::path::absolute(path)?;
-            Ok(Self { reader: open_reader(&path)?, path, heads: Heads::default(), writer: Mutex::default() })
+            let (reader, journals) = (open_reader(&path)?, Journals::beside(&path));
+            Ok(Self { reader, journals, path, heads: Heads::default(), writer: Mutex::default() })
         };
         contain(open).map_err(|fault| fault.explain(path))
     }

@@ -26,6 +26,7 @@ mod fault;
 mod file;
 mod format;
 mod heads;
+mod journals;
 mod lifetimes;
 mod presence;
 mod records;

@@ -4,8 +4,8 @@ use std::{fmt, path::Path, sync::Arc};
 
 use kitbag_core::{Error, ErrorCode, JsonText, OwnerId, Result, Revision, Tool, ToolId};
 use kitbag_ports::{
-    CatalogStore, Commit, Manifest, Presence, PresenceId, RecordStore, RevisionInfo, Scan, Shelf, Write,
-    async_trait,
+    CatalogStore, Commit, JournalId, Manifest, Presence, PresenceId, RecordStore, RevisionInfo, Scan, Shelf,
+    Write, async_trait,
 };
 use tokio::runtime::Handle;
 
@@ -120,5 +120,24 @@ impl RecordStore for RedbStore {
 
     async fn is_present(&self, id: PresenceId) -> Result<bool> {
         self.aside(move |file| presence::is_present(&file.path, id)).await
+    }
+
+    async fn append_to_journal(&self, owner: &OwnerId, journal: JournalId, entry: &JsonText) -> Result<()> {
+        // One write that waits for no disk is quicker than the hand-over too.
+        self.0.journals.append(owner, journal, entry)
+    }
+
+    async fn journals(&self, owner: &OwnerId) -> Result<Vec<JournalId>> {
+        self.0.journals.list(owner)
+    }
+
+    async fn read_journal(&self, owner: &OwnerId, journal: JournalId) -> Result<Vec<JsonText>> {
+        let owner = owner.clone();
+        self.aside(move |file| file.journals.read(&owner, journal)).await
+    }
+
+    async fn delete_journal(&self, owner: &OwnerId, journal: JournalId) -> Result<()> {
+        let owner = owner.clone();
+        self.aside(move |file| file.journals.delete(&owner, journal)).await
     }
 }

@@ -139,6 +139,7 @@ struct OnBehalf {
 }
 
 #[async_trait]
+#[deny(clippy::missing_trait_methods)]
 impl Caller for OnBehalf {
     fn client(&self) -> ClientId {
         self.user.client()
@@ -146,6 +147,14 @@ impl Caller for OnBehalf {
 
     fn who(&self) -> Arc<str> {
         self.who.clone()
+    }
+
+    fn approver(&self) -> Arc<str> {
+        self.user.approver()
+    }
+
+    fn channel(&self) -> kitbag_ports::Channel {
+        self.user.channel()
     }
 
     fn trace(&self) -> Option<kitbag_ports::TraceContext> {

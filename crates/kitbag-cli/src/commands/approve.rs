@@ -5,6 +5,7 @@ use std::fmt::Write;
 use kitbag::{PendingApproval, ports::ApprovalRequest};
 use serde_json::json;
 
+use super::{call::Terminal, edit::audited};
 use crate::{context::Context, failure::Failure, output};
 
 const EXAMPLES: &str = "\
@@ -16,17 +17,20 @@ Examples:
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(crate) struct Args {
-    /// The request to approve. Without it, those that wait are listed
+    /// The request to approve. Without it, those that wait and the unused approvals are listed
     id: Option<String>,
-    /// Drop the request instead
-    #[arg(long, requires = "id")]
+    /// Drop the request instead, or withdraw an approval that has not been used
+    #[arg(long, visible_alias = "withdraw", requires = "id")]
     deny: bool,
 }
 
 pub(crate) async fn run(Args { id, deny }: Args, context: &Context) -> Result<(), Failure> {
     let toolbox = context.toolbox().await?;
-    let Some(id) = id else { return list(&toolbox.approvals().await?, context) };
-    let decided = toolbox.decide_approval(&id, !deny).await?;
+    let Some(id) = id else {
+        return list(&toolbox.approvals().await?, &toolbox.unused_approvals().await?, context);
+    };
+    let operation = format!("{}:{id}", if deny { "deny" } else { "approve" });
+    let decided = audited(toolbox, &operation, toolbox.decide_approval_as(&id, !deny, &Terminal)).await?;
     if context.json {
         output::json(&decided)?;
     } else {
@@ -43,17 +47,28 @@ pub(crate) async fn run(Args { id, deny }: Args, context: &Context) -> Result<()
 }
 
 /// Each input is shown whole, since this is what a person decides by.
-fn list(waiting: &[PendingApproval], context: &Context) -> Result<(), Failure> {
+fn list(waiting: &[PendingApproval], approved: &[PendingApproval], context: &Context) -> Result<(), Failure> {
     if context.json {
-        return output::json(&json!({ "approvals": waiting }));
+        return output::json(&json!({ "approvals": waiting, "approved": approved }));
     }
-    if waiting.is_empty() {
-        output::note("No call waits for an approval.");
-        return Ok(());
+    let entry = |it: &PendingApproval| {
+        let by = it.approved_by.as_deref().unwrap_or("somebody");
+        let state = if it.approved {
+            visible(&format!("  approved by {by}, and not yet used"))
+        } else {
+            String::new()
+        };
+        format!("{}  {:.0}{state}\n{}", it.id, it.time, described(&it.request))
+    };
+    output::data(&waiting.iter().chain(approved).map(entry).collect::<Vec<_>>().join("\n"))?;
+    let command = context.command_line("approve ID");
+    match waiting.is_empty() {
+        true => output::note("No call waits for an approval."),
+        false => output::hint(format_args!("approve one with `{command}`, or add `--deny`")),
     }
-    let entry = |it: &PendingApproval| format!("{}  {:.0}\n{}", it.id, it.time, described(&it.request));
-    output::data(&waiting.iter().map(entry).collect::<Vec<_>>().join("\n"))?;
-    output::hint(format_args!("approve one with `{}`, or add `--deny`", context.command_line("approve ID")));
+    if !approved.is_empty() {
+        output::hint(format_args!("withdraw an approval with `{command} --withdraw`"));
+    }
     Ok(())
 }
 

@@ -4,7 +4,7 @@ use std::io::{self, IsTerminal};
 
 use kitbag::{Outcome, ToolId};
 
-use super::{login, outcome::report};
+use super::{edit::audited, login, outcome::report};
 use crate::{
     context::Context,
     failure::{Failure, parsed},
@@ -34,7 +34,8 @@ pub(crate) async fn connect(
     let toolbox = context.toolbox_for(&id).await?;
     let tool = toolbox.tool(&id).await?;
     let slots = if again { tool.tool.secret_slots() } else { &tool.missing };
-    let connected = toolbox.connect(&id, prompt::slots(&id, slots).await?).await?;
+    let given = prompt::slots(&id, slots).await?;
+    let connected = audited(toolbox, &format!("connect:{id}"), toolbox.connect(&id, given)).await?;
     report_connected(id, &connected, context).await
 }
 
@@ -59,22 +60,31 @@ pub(super) async fn report_connected(
 }
 
 pub(crate) async fn disconnect(Args { id }: Args, context: &Context) -> Result<(), Failure> {
-    report(&context.toolbox_for(&id).await?.disconnect(&id).await?, &format!("Disconnected {id}"), context)
+    let toolbox = context.toolbox_for(&id).await?;
+    let outcome = audited(toolbox, &format!("disconnect:{id}"), toolbox.disconnect(&id)).await?;
+    report(&outcome, &format!("Disconnected {id}"), context)
 }
 
 pub(crate) async fn disable(Args { id }: Args, context: &Context) -> Result<(), Failure> {
-    report(&context.toolbox_for(&id).await?.disable(&id).await?, &format!("Disabled {id}"), context)
+    let toolbox = context.toolbox_for(&id).await?;
+    let outcome = audited(toolbox, &format!("disable:{id}"), toolbox.disable(&id)).await?;
+    report(&outcome, &format!("Disabled {id}"), context)
 }
 
 pub(crate) async fn enable(Args { id }: Args, context: &Context) -> Result<(), Failure> {
-    report(&context.toolbox_for(&id).await?.enable(&id).await?, &format!("Enabled {id}"), context)
+    let toolbox = context.toolbox_for(&id).await?;
+    let outcome = audited(toolbox, &format!("connect:{id}"), toolbox.enable(&id)).await?;
+    report(&outcome, &format!("Enabled {id}"), context)
 }
 
 pub(crate) async fn restart(Args { id }: Args, context: &Context) -> Result<(), Failure> {
-    let restarted = context.toolbox_for(&id).await?.restart(&id).await?;
-    report(&restarted, &format!("The next call of {id} starts it afresh"), context)
+    let toolbox = context.toolbox_for(&id).await?;
+    let outcome = audited(toolbox, &format!("restart:{id}"), toolbox.restart(&id)).await?;
+    report(&outcome, &format!("The next call of {id} starts it afresh"), context)
 }
 
 pub(crate) async fn remove(Args { id }: Args, context: &Context) -> Result<(), Failure> {
-    report(&context.editable_toolbox().await?.remove(&id).await?, &format!("Removed {id}"), context)
+    let toolbox = context.editable_toolbox().await?;
+    let outcome = audited(toolbox, &format!("remove:{id}"), toolbox.remove(&id)).await?;
+    report(&outcome, &format!("Removed {id}"), context)
 }

@@ -2,11 +2,16 @@
 
 mod policy;
 
-use kitbag::{Exposure, Loadout, LoadoutName, Offer, Place, Selector, ViewRequest};
+use kitbag::{Edit, Error, Exposure, Loadout, LoadoutName, Offer, Place, Selector, ViewRequest};
 use serde_json::json;
 
-use super::{list, outcome::report};
+use super::{
+    edit::{agree, audited},
+    list,
+    outcome::report,
+};
 use crate::{
+    consent::Consent,
     context::Context,
     failure::{Failure, parsed, usage},
     output, table,
@@ -26,7 +31,7 @@ pub(crate) enum Command {
     List,
     /// Show a loadout's entries
     Show(NameArgs),
-    /// Delete a loadout
+    /// Delete a loadout, and end its tokens
     Remove(NameArgs),
 }
 
@@ -68,6 +73,8 @@ pub(crate) struct SetArgs {
     #[arg(long, value_name = "TEXT")]
     description: Option<String>,
     #[command(flatten)]
+    consent: Consent,
+    #[command(flatten)]
     policy: policy::Args,
 }
 
@@ -83,7 +90,9 @@ pub(crate) async fn run(command: Command, context: &Context) -> Result<(), Failu
         Command::List => list(context).await,
         Command::Show(NameArgs { name }) => show(name, context).await,
         Command::Remove(NameArgs { name }) => {
-            let removed = context.editable_toolbox().await?.remove_loadout(&name).await?;
+            let toolbox = context.editable_toolbox().await?;
+            let removed =
+                audited(toolbox, &format!("remove_loadout:{name}"), toolbox.remove_loadout(&name)).await?;
             report(&removed, &format!("Removed loadout {name}"), context)
         }
     }
@@ -116,10 +125,12 @@ async fn set(args: SetArgs, context: &Context) -> Result<(), Failure> {
     let toolbox = context.editable_toolbox().await?;
     args.policy.apply(&mut loadout, toolbox).await?;
     let replaced = toolbox.loadouts().await?.remove(&args.name);
-    let set = toolbox
-        .set_loadout(&args.name, loadout.clone())
-        .await
-        .map_err(|error| error.with_place(Place::default()))?;
+    let edit = Edit::SetLoadout(args.name.clone(), loadout.clone().into());
+    let locate = |error: Error| error.with_place(Place::default());
+    let Some(preview) = agree(edit, args.consent, locate, context).await? else { return Ok(()) };
+    let operation = format!("set_loadout:{}", args.name);
+    let set =
+        audited(toolbox, &operation, toolbox.commit(&preview, Default::default())).await.map_err(locate)?;
     let view = toolbox.prepare(ViewRequest::named(args.name.clone()).at(set.revision)).await?;
     for (selector, _) in loadout.exposure.iter().filter(|(_, exposure)| **exposure != Exposure::Hidden) {
         let is_offline = view.offline_tools().iter().any(|(tool, _)| selector.may_match_in(tool));
@@ -130,7 +141,7 @@ async fn set(args: SetArgs, context: &Context) -> Result<(), Failure> {
         }
     }
     list::warn_of_offline_tools(&view, context);
-    let dropped = replaced.map(|replaced| policy::dropped(&replaced, &loadout)).unwrap_or_default();
+    let dropped = replaced.map(|replaced| policy::dropped_budgets(&replaced, &loadout)).unwrap_or_default();
     if !dropped.is_empty() {
         output::warning(format_args!("loadout `{}` no longer has {}", args.name, dropped.join(", ")));
         output::hint("`set` replaces the whole loadout: repeat it with the flags that should stay");

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use jiff::{Span, SpanRelativeTo, Timestamp, civil::DateTime, tz::TimeZone};
-use kitbag::{AuditRecord, CallOutcome, LoadoutName, Pattern, Result, ToolId, Toolbox};
+use kitbag::{AuditRecord, CallOutcome, ErrorCode, LoadoutName, Pattern, Result, ToolId, Toolbox};
 use serde_json::json;
 
 use crate::{
@@ -143,9 +143,16 @@ fn print_line(record: &AuditRecord, context: &Context) -> Result<(), Failure> {
 fn cells(record: &AuditRecord) -> [String; 6] {
     // A caller chooses its own name and the action that it asks for, and must not forge a line with them.
     let one_line = |text: &str| output::printable(text).replace('\n', "\\n");
-    let code = record.code.filter(|code| code.as_str() != record.outcome.as_str());
-    let remarks: Vec<_> =
-        code.map(|it| it.as_str()).into_iter().chain(record.replayed.then_some("replayed")).collect();
+    let is_telling =
+        |code: &ErrorCode| *code != ErrorCode::ToolError && code.as_str() != record.outcome.as_str();
+    let remarks = [
+        record.code.filter(is_telling).map(|code| code.to_string()),
+        record.status.map(|status| status.to_string()),
+        record.replayed.then(|| "replayed".to_owned()),
+        record.approved_by.as_deref().map(|who| format!("approved by {}", one_line(who))),
+        record.count.map(|count| format!("{count} times")),
+    ];
+    let remarks: Vec<_> = remarks.into_iter().flatten().collect();
     let remarks = if remarks.is_empty() { String::new() } else { format!(" ({})", remarks.join(", ")) };
     [
         format!("{:.0}", record.time),

@@ -9,6 +9,7 @@ mod callback;
 pub(crate) mod completions;
 pub(crate) mod connection;
 pub(crate) mod doctor;
+mod edit;
 pub(crate) mod explain;
 pub(crate) mod import;
 pub(crate) mod install;

@@ -1,13 +1,16 @@
 //! `kitbag history`, `rollback` and `export`.
 
 use kitbag::{
-    Revision,
+    Edit, Revision,
     import::{Format, write_toolbox},
 };
 use serde_json::json;
 
-use super::outcome::report;
-use crate::{context::Context, failure::Failure, output, table};
+use super::{
+    edit::{agree, audited},
+    outcome::report,
+};
+use crate::{consent::Consent, context::Context, failure::Failure, output, table};
 
 #[derive(clap::Args)]
 pub(crate) struct HistoryArgs {
@@ -20,6 +23,8 @@ pub(crate) struct HistoryArgs {
 pub(crate) struct RollbackArgs {
     /// The revision's number, from `kitbag history`
     revision: u64,
+    #[command(flatten)]
+    consent: Consent,
 }
 
 #[derive(clap::Args)]
@@ -56,10 +61,13 @@ pub(crate) async fn history(args: HistoryArgs, context: &Context) -> Result<(), 
 }
 
 pub(crate) async fn rollback(
-    RollbackArgs { revision }: RollbackArgs,
+    RollbackArgs { revision, consent }: RollbackArgs,
     context: &Context,
 ) -> Result<(), Failure> {
-    let rolled_back = context.editable_toolbox().await?.rollback(Revision(revision)).await?;
+    let edit = Edit::Rollback(Revision(revision));
+    let Some(preview) = agree(edit, consent, |error| error, context).await? else { return Ok(()) };
+    let (toolbox, operation) = (context.editable_toolbox().await?, format!("rollback:{revision}"));
+    let rolled_back = audited(toolbox, &operation, toolbox.commit(&preview, Default::default())).await?;
     report(&rolled_back, &format!("Rolled back to revision {revision}"), context)
 }
 

@@ -103,7 +103,7 @@ fn another_destination_needs_the_secret_again_and_another_timeout_does_not() {
     assert!(other.requests().is_empty());
     user.feed(&["connect", "notes"], "second").ok();
     assert_eq!(key_sent(&user, &[], "notes", &other), "second");
-    assert_eq!(vault_entries(&user), 1);
+    assert_eq!(vault_entries(&user), 2, "the first is kept for its own destination");
 }
 
 #[test]

@@ -31,7 +31,7 @@ fn revocation_by_another_process_stops_the_very_next_call() {
         ("disable a", "enable a"),
         ("disconnect a", "connect a"),
         ("loadout set l b", "loadout set l a"),
-        ("loadout set l a --hide a.run", "loadout set l a"),
+        ("loadout set l a --hide a.run", "loadout set l a --yes"),
         ("loadout remove l", "loadout set l a"),
     ] {
         agent.text("a_run", &json!({}));

@@ -33,23 +33,31 @@ fn modern(name: &str, capabilities: &Value) -> Value {
 fn verdict_on(question: &Value, action: &str) -> Value {
     assert_eq!(question["method"], "elicitation/create", "{question}");
     assert!(question["params"]["message"].as_str().unwrap().contains("a.run"));
-    json!({ "action": action })
+    match action {
+        "cancel" => json!({ "action": action }),
+        _ => json!({ "action": "accept", "content": { "approve": action == "yes" } }),
+    }
 }
 
 #[track_caller]
 fn assert_obeyed(answer: &Value, action: &str) {
-    let expected = if action == "accept" { "it ran" } else { "not approved" };
+    let expected = match action {
+        "yes" => "it ran",
+        "no" => "was not approved",
+        _ => "kitbag approve",
+    };
     assert!(answer["result"]["content"].to_string().contains(expected), "{answer}");
 }
 
 /// A yes is for one call, so the one after it is asked about again.
-const VERDICTS: [&str; 3] = ["accept", "decline", "cancel"];
+const VERDICTS: [&str; 3] = ["yes", "no", "cancel"];
 
 fn approves_in_the_modern_way(mut call: impl FnMut(&Value) -> Value) {
     for action in VERDICTS {
         let mut params = modern("a_run", &json!({ "elicitation": {} }));
         // A yes that comes before the question counts for nothing.
-        params["inputResponses"] = json!({ "input-1": { "action": "accept" } });
+        params["inputResponses"] =
+            json!({ "input-1": { "action": "accept", "content": { "approve": true } } });
         let parked = call(&params)["result"].take();
         params["inputResponses"]["input-1"] = verdict_on(&parked["inputRequests"]["input-1"], action);
         params["requestState"] = parked["requestState"].clone();
@@ -143,7 +151,7 @@ fn a_client_without_elicitation_leaves_a_request_that_no_tool_approves() {
     let lifted = agent.call("toolbox_set_loadout", &json!({ "name": "l", "loadout": { "toolIds": ["a"] } }));
     assert_eq!(lifted["result"]["_meta"]["dev.kitbag/error"], "not_approved");
     user.ok(&["approve", id]);
-    assert_obeyed(&agent.call("a_run", &json!({})), "accept");
+    assert_obeyed(&agent.call("a_run", &json!({})), "yes");
     assert_eq!(agent.call("a_run", &json!({}))["result"]["_meta"]["dev.kitbag/error"], "not_approved");
 }
 

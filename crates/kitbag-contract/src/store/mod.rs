@@ -3,6 +3,7 @@
 mod catalog;
 mod fake;
 mod fake_records;
+mod journals;
 mod records;
 mod samples;
 mod sessions;
@@ -12,7 +13,7 @@ use kitbag_ports::{StateStore, async_trait};
 
 /// The cases of the store suites. Each panics if the store breaks the contract.
 pub mod cases {
-    pub use super::{catalog::*, records::*, sessions::*};
+    pub use super::{catalog::*, journals::*, records::*, sessions::*};
 }
 
 /// One store that starts empty, and can be opened many times.
@@ -67,6 +68,8 @@ macro_rules! state_store_contract {
             shelves_and_owners_share_no_records
             racing_swaps_and_appends_lose_nothing
             a_presence_lasts_until_it_is_dropped
+            a_journal_reads_back_in_order_through_every_handle
+            journals_are_listed_and_deleted_one_by_one_for_their_owner
             messages_keep_their_order_and_page_by_cursor
             runs_and_events_keep_their_order_and_page_by_cursor
             sessions_page_from_the_greatest_id

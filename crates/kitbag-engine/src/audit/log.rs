@@ -1,91 +1,122 @@
-//! Writes audit records in batches, and reads them back.
-//!
-//! The store holds pages: each is a JSON array of records, under the number of its last. A row for each
-//! record would cost a busy gateway more than its calls do.
+//! Writes audit records in batches, and reads them back. The store holds pages, each under the number of its
+//! last record.
 
 use std::{
-    collections::VecDeque,
-    num::NonZeroU32,
     sync::{
         Arc,
-        atomic::{AtomicBool, Ordering},
+        atomic::{AtomicBool, AtomicU64, Ordering},
     },
     time::Duration,
 };
 
-use kitbag_core::{JsonText, Result};
-use kitbag_ports::{Logger, LoggerExt, Record, Scan, Shelf, Write, fields};
+use kitbag_core::{Error, JsonText, Result};
+use kitbag_ports::{Logger, LoggerExt, Record, Scan, Shelf, fields};
 use parking_lot::Mutex;
 use tokio::runtime::Handle;
 
-use super::AuditRecord;
+use super::{
+    AuditRecord,
+    batch::{Batch, PAGE_RECORDS, Page},
+    journal::{self, Checkpoint, Noted, Recovered},
+    retention::{DEFAULT_RETAINED, Update},
+};
 use crate::{Toolbox, records::Records};
 
-const AUDIT: Shelf = Shelf("audit");
-/// How long a record waits for others to be written with. It is what a crash can lose.
+pub(super) const AUDIT: Shelf = Shelf("audit");
+pub(super) const PAGES_READ_AT_ONCE: usize = 64;
+/// How long a record waits for others to be written with. A crash loses those of reads and refusals from this time.
 const BATCH_DELAY: Duration = Duration::from_secs(1);
+/// How long the ending of a noted call waits to be appended. After a crash within it, the call reads as uncertain.
+const ENDING_DELAY: Duration = Duration::from_millis(50);
 const RETRY_DELAY: Duration = Duration::from_secs(5);
-const PAGE_RECORDS: u32 = 256;
-/// A page ends with the record that takes it past this.
-const PAGE_BYTES: usize = 31 << 10;
 /// Pages are deleted whole, so one holds at most this share of what is retained.
 const PAGES_RETAINED: u64 = 100;
-/// Pages that are held while the store fails. Past it, the oldest are lost, and that is logged.
+/// Pages that are held while the store fails. Past it, calls that can change something are refused, and the
+/// records of others are lost and counted.
 const MAX_UNWRITTEN: usize = 2_000;
-const PAGES_READ_AT_ONCE: usize = 64;
-
-struct Page {
-    records: NonZeroU32,
-    text: JsonText,
-}
 
 #[derive(Default)]
 struct Unwritten {
-    pages: VecDeque<Page>,
-    /// The page that is being filled, without its closing bracket.
-    open: Vec<u8>,
-    open_records: u32,
+    batch: Batch,
+    noted: Noted,
+    /// Why the last batch could not be written.
+    failure: Option<Error>,
+    lost: u64,
 }
 
 impl Unwritten {
-    fn close_page(&mut self) {
-        let Some(records) = NonZeroU32::new(std::mem::take(&mut self.open_records)) else { return };
-        self.open.push(b']');
-        let text = JsonText::parse(String::from_utf8_lossy(&self.open));
-        self.pages.extend(text.map(|text| Page { records, text }));
-        self.open.clear();
+    fn check_room(&self) -> Result<()> {
+        self.failure
+            .as_ref()
+            .filter(|_| self.batch.page_count() >= MAX_UNWRITTEN)
+            .cloned()
+            .map_or(Ok(()), Err)
     }
 }
 
 pub(crate) struct Log {
     records: Arc<Records>,
     logger: Arc<dyn Logger>,
-    retained: u64,
+    /// The retention that this process sets, if it sets one.
+    wanted: Option<u64>,
+    /// The retention as it was last seen.
+    retained: AtomicU64,
+    notes: AtomicU64,
     unwritten: Mutex<Unwritten>,
     is_scheduled: AtomicBool,
-    writing: tokio::sync::Mutex<()>,
+    /// Held while a batch is written. It says whether this process has looked for the journals of dead ones.
+    writing: tokio::sync::Mutex<bool>,
 }
 
 impl Log {
+    /// With a `retained` of 0, the store's own number holds.
     pub(crate) fn new(records: Arc<Records>, logger: Arc<dyn Logger>, retained: usize) -> Arc<Self> {
-        let (unwritten, is_scheduled, writing) = Default::default();
-        Arc::new(Self { records, logger, retained: retained as u64, unwritten, is_scheduled, writing })
+        let wanted = Some(retained as u64).filter(|&retained| retained > 0);
+        let retained = wanted.unwrap_or(DEFAULT_RETAINED).into();
+        let (notes, unwritten, is_scheduled, writing) = Default::default();
+        Arc::new(Self { records, logger, wanted, retained, notes, unwritten, is_scheduled, writing })
     }
 
-    pub(super) fn add(self: &Arc<Self>, record: &AuditRecord) {
+    pub(super) fn next_note(&self) -> u64 {
+        self.notes.fetch_add(1, Ordering::Relaxed)
+    }
+
+    pub(super) async fn note(&self, call: u64, record: AuditRecord) -> Result<()> {
+        let (writer, note) = (self.records.presence().await?, [(call, record)].encode()?);
+        let journal = {
+            let mut unwritten = self.unwritten.lock();
+            unwritten.check_room()?;
+            unwritten.noted.begin(writer, call, note.clone())
+        };
+        self.records.store.append_to_journal(&self.records.owner, journal, &note).await
+    }
+
+    pub(super) fn add(self: &Arc<Self>, record: AuditRecord, noted_as: Option<u64>) {
         let mut unwritten = self.unwritten.lock();
-        let start = unwritten.open.len();
-        unwritten.open.push(if start == 0 { b'[' } else { b',' });
-        match serde_json::to_writer(&mut unwritten.open, record) {
-            Ok(()) => unwritten.open_records += 1,
-            Err(_) => unwritten.open.truncate(start),
+        let was_noted = noted_as.is_some_and(|call| unwritten.noted.is_running(call));
+        match was_noted || unwritten.check_room().is_ok() {
+            true => unwritten.batch.add(&record, self.page_records()),
+            false => unwritten.lost += 1,
         }
-        let most = (self.retained / PAGES_RETAINED).min(PAGE_RECORDS.into());
-        if u64::from(unwritten.open_records) >= most || unwritten.open.len() >= PAGE_BYTES {
-            unwritten.close_page();
-        }
+        let is_first_ending = noted_as.is_some_and(|call| unwritten.noted.end(call, record));
         drop(unwritten);
+        if is_first_ending && let Ok(runtime) = Handle::try_current() {
+            runtime.spawn(self.clone().append_endings());
+        }
         self.flush_in(BATCH_DELAY);
+    }
+
+    /// If this fails, the notes of the calls' beginnings still stand.
+    async fn append_endings(self: Arc<Self>) -> Result<()> {
+        tokio::time::sleep(ENDING_DELAY).await;
+        let _turn = self.writing.lock().await;
+        let writer = self.records.presence().await?;
+        let Some((journal, notes)) = self.unwritten.lock().noted.take_ended(writer) else { return Ok(()) };
+        self.records.store.append_to_journal(&self.records.owner, journal, &notes.encode()?).await
+    }
+
+    fn page_records(&self) -> u32 {
+        (self.retained.load(Ordering::Relaxed) / PAGES_RETAINED).min(PAGE_RECORDS.into()) as u32
     }
 
     fn flush_in(self: &Arc<Self>, delay: Duration) {
@@ -97,44 +128,90 @@ impl Log {
             runtime.spawn(async move {
                 tokio::time::sleep(delay).await;
                 log.is_scheduled.store(false, Ordering::Relaxed);
-                log.flush().await;
+                log.write_batch(false).await;
             });
         }
     }
 
     /// Writes what has not been. What cannot be is kept, and tried again while its toolbox exists.
     pub(crate) async fn flush(self: &Arc<Self>) {
-        let _turn = self.writing.lock().await;
-        let mut batch = {
+        self.write_batch_to_its_end(false).await;
+    }
+
+    /// In a task of its own, since a batch that was dropped halfway would be lost.
+    async fn write_batch_to_its_end(self: &Arc<Self>, is_for_reading: bool) {
+        let _ = tokio::spawn(self.clone().write_batch(is_for_reading)).await;
+    }
+
+    /// The journals of dead processes are looked for with the first batch, and before each read.
+    async fn write_batch(self: Arc<Self>, is_for_reading: bool) {
+        let mut has_recovered = self.writing.lock().await;
+        let (pages, checkpoint) = {
             let mut unwritten = self.unwritten.lock();
-            unwritten.close_page();
-            std::mem::take(&mut unwritten.pages)
+            let pages = unwritten.batch.take(self.page_records());
+            let checkpoint = if pages.is_empty() { None } else { unwritten.noted.checkpoint() };
+            (pages, checkpoint)
         };
-        if batch.is_empty() {
+        if pages.is_empty() && !is_for_reading {
             return;
         }
-        if let Err(error) = self.write(&batch).await {
-            let mut unwritten = self.unwritten.lock();
-            batch.append(&mut unwritten.pages);
-            let lost =
-                count(batch.drain(..batch.len().saturating_sub(MAX_UNWRITTEN)).map(|page| page.records));
-            unwritten.pages = batch;
-            self.logger
-                .error("the audit log cannot be written", fields![error = error.to_string(), lost = lost]);
-            if Arc::strong_count(self) > 1 {
-                self.flush_in(RETRY_DELAY);
+        match self.write(&pages, checkpoint.as_ref(), is_for_reading || !*has_recovered).await {
+            Ok(mut finished) => {
+                *has_recovered = true;
+                {
+                    let mut unwritten = self.unwritten.lock();
+                    unwritten.failure = None;
+                    finished.extend(checkpoint.iter().flat_map(|it| unwritten.noted.stored(it)));
+                }
+                for journal in finished {
+                    // One that is left is covered by its checkpoint, and goes with the next recovery.
+                    let _ = self.records.store.delete_journal(&self.records.owner, journal).await;
+                }
+            }
+            Err(error) => {
+                let mut unwritten = self.unwritten.lock();
+                let lost = std::mem::take(&mut unwritten.lost);
+                self.logger.error(
+                    "the audit log cannot be written",
+                    fields![error = error.to_string(), lost = lost],
+                );
+                unwritten.failure = (!pages.is_empty()).then_some(error);
+                unwritten.batch.put_back(pages);
+                if Arc::strong_count(&self) > 1 {
+                    self.flush_in(RETRY_DELAY);
+                }
             }
         }
     }
 
-    async fn write(&self, batch: &VecDeque<Page>) -> Result<()> {
-        let last =
-            self.pages(&Scan::default().backwards().limit(1)).await?.first().map_or(0, |(last, _)| *last);
-        let next = last + count(batch.iter().map(|page| page.records)) + 1;
-        let append =
-            |page: &Page| Write::Append { shelf: AUDIT, value: page.text.clone(), count: page.records };
-        let prune = Write::DeleteBefore { shelf: AUDIT, key: key_of(next.saturating_sub(self.retained)) };
-        self.records.write(batch.iter().map(append).chain([prune]).collect()).await
+    /// It gives the journals of dead processes that the log covers now.
+    async fn write(
+        &self,
+        pages: &[Page],
+        checkpoint: Option<&Checkpoint>,
+        recovers: bool,
+    ) -> Result<Vec<kitbag_ports::JournalId>> {
+        loop {
+            // The update begins first, so that it conflicts with any other that recovers the same calls.
+            let update = Update::begin(&self.records).await?;
+            let Recovered { records, writes: checkpoints, journals } =
+                if recovers { journal::recover(&self.records).await? } else { Recovered::default() };
+            if records.is_empty() && pages.is_empty() {
+                return Ok(journals);
+            }
+            let mut recovered = Batch::default();
+            records.iter().for_each(|record| recovered.add(record, self.page_records()));
+            let recovered = recovered.take(self.page_records());
+            let (mut writes, retained) = update.finish(recovered.iter().chain(pages), self.wanted).await?;
+            writes.extend(checkpoints);
+            if let Some(checkpoint) = checkpoint {
+                writes.push(checkpoint.write(self.records.presence().await?)?);
+            }
+            if self.records.try_write(writes).await? {
+                self.retained.store(retained, Ordering::Relaxed);
+                return Ok(journals);
+            }
+        }
     }
 
     /// Pages, each with the number of its last record.
@@ -150,7 +227,7 @@ impl Log {
         limit: usize,
         wanted: impl Fn(u64) -> bool,
     ) -> Result<Vec<AuditRecord>> {
-        self.flush().await;
+        self.write_batch_to_its_end(true).await;
         let (mut scan, mut found) = (scan.limit(PAGES_READ_AT_ONCE), Vec::new());
         loop {
             let pages = self.pages(&scan).await?;
@@ -174,11 +251,7 @@ impl Log {
     }
 }
 
-fn count(pages: impl Iterator<Item = NonZeroU32>) -> u64 {
-    pages.map(|records| u64::from(records.get())).sum()
-}
-
-fn key_of(number: u64) -> String {
+pub(super) fn key_of(number: u64) -> String {
     format!("{number:020}")
 }
 
@@ -194,5 +267,11 @@ impl Toolbox {
         let start = before.map(|before| key_of(before.saturating_add(PAGE_RECORDS.into())));
         let wanted = |number| before.is_none_or(|before| number < before);
         self.0.audit.read(Scan::default().backwards().after(start), limit, wanted).await
+    }
+
+    /// Fails unless the audit log can be written now. It finds that out by writing, and leaves no record.
+    pub async fn check_audit_log(&self) -> Result<()> {
+        let probed = journal::probe(&self.0.records).await;
+        probed.map_err(|error| error.context("the audit log cannot be written"))
     }
 }

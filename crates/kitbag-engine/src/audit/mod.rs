@@ -1,10 +1,16 @@
-//! The audit log: one record of every call, refused ones too, written in batches.
+//! The audit log: one record of every call, refused ones too.
+//!
+//! Records are gathered in a [batch](batch) and written once a second. A call that can change something is also
+//! noted in a [journal](journal) before it is sent, so that it has a record even if its process dies first.
 
+mod batch;
+mod journal;
 mod log;
+mod retention;
 
 use std::sync::Arc;
 
-use kitbag_core::{Error, ErrorCode, Input, JsonText, LoadoutName, Result, Revision, RunOnceKey};
+use kitbag_core::{Error, ErrorCode, Input, JsonText, LoadoutName, Result, Revision, RunOnceKey, ToolResult};
 use kitbag_ports::{CallKind, CallOutcome, Caller, Manifest, Timestamp, TraceContext};
 pub(crate) use log::Log;
 use serde::{Deserialize, Serialize};
@@ -39,9 +45,18 @@ pub struct AuditRecord {
     pub action: String,
     /// How it ended.
     pub outcome: CallOutcome,
-    /// Why it was refused, or failed.
+    /// Why its outcome is not `ok`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub code: Option<ErrorCode>,
+    /// The HTTP status that it failed with.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub status: Option<u16>,
+    /// Who said yes to it, if it needed an approval.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub approved_by: Option<Arc<str>>,
+    /// How many refusals it stands for, if that is more than one. Where they differ, `who` or `action` is `*`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub count: Option<u64>,
     /// How long it took.
     pub duration_ms: f64,
     /// The size of its input.
@@ -72,6 +87,8 @@ pub(crate) struct Entry {
     began: Instant,
     keeps_content: bool,
     record: Option<AuditRecord>,
+    /// Its number in the journal, once it has been noted there.
+    noted_as: Option<u64>,
     trace: Option<TraceContext>,
     watch: Option<Box<Watch>>,
 }
@@ -92,7 +109,10 @@ impl Entry {
             revision: view.revision(),
             action: asked[..asked.floor_char_boundary(MAX_NAME_BYTES)].to_owned(),
             outcome: CallOutcome::Cancelled,
-            code: None,
+            code: Some(ErrorCode::Cancelled),
+            status: None,
+            approved_by: None,
+            count: None,
             duration_ms: 0.0,
             input_bytes: 0,
             output_bytes: 0,
@@ -107,6 +127,7 @@ impl Entry {
             began: Instant::now(),
             keeps_content,
             record: Some(record),
+            noted_as: None,
             trace: caller.trace(),
             watch: Watch::of(&view.0.toolbox, kind, caller),
         }
@@ -139,19 +160,48 @@ impl Entry {
         self.record.iter_mut().for_each(|record| record.replayed = true);
     }
 
-    pub(crate) fn close(mut self, answer: Result<&JsonText, &Error>, is_error: bool) {
+    pub(crate) fn approved_by(&mut self, approver: Arc<str>) {
+        if let Some(record) = &mut self.record {
+            record.approved_by = Some(approver);
+        }
+    }
+
+    /// Leaves the record that the call is to have if this process dies. If that fails, the call must not be sent.
+    pub(crate) async fn note(&mut self) -> Result<()> {
+        let (Some(record), None) = (&self.record, self.noted_as) else { return Ok(()) };
+        let unfinished =
+            AuditRecord { outcome: CallOutcome::Failed, code: Some(ErrorCode::Uncertain), ..record.clone() };
+        let number = *self.noted_as.insert(self.log.next_note());
+        self.log.note(number, unfinished).await.map_err(|error| {
+            error.context(format!("`{}` was not sent, since the audit log cannot be written", record.action))
+        })
+    }
+
+    /// Says that the tool reported a failure. `described` is its result, if Kitbag's own driver wrote the `_meta`.
+    pub(crate) fn tool_failed(&mut self, described: Option<&ToolResult>) {
         let Some(record) = &mut self.record else { return };
-        record.code = answer.err().map(Error::code);
+        let code = described.and_then(|result| result.meta(ToolResult::ERROR_CODE));
+        (record.outcome, record.code) = (CallOutcome::Error, code.or(Some(ErrorCode::ToolError)));
+        record.status = described.and_then(|result| result.meta(ToolResult::HTTP_STATUS));
+    }
+
+    pub(crate) fn close(mut self, answer: Result<&JsonText, &Error>) {
+        let Some(record) = &mut self.record else { return };
         record.output_bytes = answer.map_or(0, |answer| answer.as_str().len());
         record.output =
             answer.ok().filter(|_| self.keeps_content && record.output_bytes <= MAX_CONTENT_BYTES).cloned();
-        record.outcome = match record.code {
-            None if is_error => CallOutcome::Error,
-            None => CallOutcome::Ok,
-            Some(ErrorCode::Cancelled) => CallOutcome::Cancelled,
-            Some(code) if code.kind() == kitbag_core::ErrorKind::Failed => CallOutcome::Failed,
-            Some(_) => CallOutcome::Refused,
-        };
+        match answer {
+            Ok(_) if record.outcome == CallOutcome::Error => {}
+            Ok(_) => (record.outcome, record.code) = (CallOutcome::Ok, None),
+            Err(error) => {
+                (record.code, record.status) = (Some(error.code()), error.http_status());
+                record.outcome = match error.code() {
+                    ErrorCode::Cancelled => CallOutcome::Cancelled,
+                    code if code.kind() == kitbag_core::ErrorKind::Failed => CallOutcome::Failed,
+                    _ => CallOutcome::Refused,
+                };
+            }
+        }
     }
 }
 
@@ -163,7 +213,7 @@ impl Drop for Entry {
             if let Some(watch) = self.watch.take() {
                 watch.end(&record, duration, self.trace.as_ref());
             }
-            self.log.add(&record);
+            self.log.add(record, self.noted_as);
         }
     }
 }

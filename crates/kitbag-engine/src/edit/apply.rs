@@ -12,7 +12,7 @@ use kitbag_core::{
 use kitbag_ports::Credentials;
 
 use super::{
-    Outcome,
+    Outcome, Preview,
     plan::{Request, Wish},
 };
 use crate::{
@@ -38,7 +38,7 @@ pub struct MirrorOptions {
 
 /// How a file meets the catalog.
 #[derive(Clone, Copy)]
-enum Mode<'a> {
+pub(super) enum Mode<'a> {
     /// It adds and updates, all or nothing.
     Merge,
     /// It replaces all.
@@ -49,7 +49,7 @@ impl Toolbox {
     /// Adds or replaces one tool and connects it, with the secrets in `given` and those that it already
     /// holds for the same destination. If its source cannot be reached, nothing changes.
     pub async fn add(&self, definition: ToolDefinition, given: Credentials) -> Result<Outcome> {
-        self.put(Request::new(definition, given.secrets, Wish::Connect)).await
+        self.put(Request::new(definition, given.secrets, Wish::Connect), None).await
     }
 
     /// Adds or replaces one tool as disabled, with its secrets and why. Its source is not contacted until
@@ -61,14 +61,17 @@ impl Toolbox {
         reason: &str,
     ) -> Result<Outcome> {
         let reason = Redactor::new(&given).text(reason).into_owned();
-        self.put(Request { reason: Some(reason), ..Request::new(definition, given.secrets, Wish::Disable) })
-            .await
+        self.put(
+            Request { reason: Some(reason), ..Request::new(definition, given.secrets, Wish::Disable) },
+            None,
+        )
+        .await
     }
 
-    async fn put(&self, request: Request) -> Result<Outcome> {
+    pub(super) async fn put(&self, request: Request, agreed: Option<&Preview>) -> Result<Outcome> {
         self.check_definition(&request.definition)?;
         loop {
-            let mut draft = self.draft().await?;
+            let mut draft = self.draft_as(agreed).await?;
             self.plan(&draft.base, &request).await?.add_to(&mut draft).await?;
             if let Some(outcome) = draft.commit(format!("add {}", request.definition.id)).await? {
                 return Ok(outcome);
@@ -81,7 +84,7 @@ impl Toolbox {
     /// A tool that lacks a secret is stored as disconnected. A source is contacted only if its tool is new
     /// or is reached in a new way. An error's place is relative to the file.
     pub async fn apply(&self, file: ToolboxFile) -> Result<Outcome> {
-        self.apply_file(file, Mode::Merge).await
+        self.apply_file(file, Mode::Merge, None).await
     }
 
     /// Makes the catalog hold what `file` has, and nothing else.
@@ -89,12 +92,11 @@ impl Toolbox {
     /// A tool whose source fails is stored as disconnected, with a warning, and is tried again the next
     /// time.
     pub async fn mirror(&self, file: ToolboxFile, options: &MirrorOptions) -> Result<Outcome> {
-        self.apply_file(file, Mode::Mirror(options)).await
+        self.apply_file(file, Mode::Mirror(options), None).await
     }
 
-    async fn apply_file(&self, file: ToolboxFile, mode: Mode<'_>) -> Result<Outcome> {
-        let summary = summarize(&file);
-        let at_tool = |index: usize| move |error: Error| error.under(index).under("tools");
+    /// Checks the file's tools, and gives their ids.
+    pub(super) async fn check_definitions(&self, file: &ToolboxFile) -> Result<HashSet<ToolId>> {
         let mut ids = HashSet::new();
         let known = self.manifest().await?;
         for (index, definition) in file.tools.iter().enumerate() {
@@ -113,12 +115,22 @@ impl Toolbox {
                 self.check_definition(definition).map_err(at_tool(index))?;
             }
         }
+        Ok(ids)
+    }
+
+    pub(super) async fn apply_file(
+        &self,
+        file: ToolboxFile,
+        mode: Mode<'_>,
+        agreed: Option<&Preview>,
+    ) -> Result<Outcome> {
+        let (summary, ids) = (summarize(&file), self.check_definitions(&file).await?);
         let requests: Vec<_> = file.tools.into_iter().map(|tool| request_for(tool, mode)).collect();
         let loadouts: Vec<_> =
             file.loadouts.into_iter().map(|(name, loadout)| (name, Arc::new(loadout))).collect();
 
         loop {
-            let mut draft = self.draft().await?;
+            let mut draft = self.draft_as(agreed).await?;
             let base = draft.base.clone();
             let planning: Vec<_> = requests.iter().map(|request| self.plan(&base, request)).collect();
             let mut plans = stream::iter(planning).buffered(PARALLEL_DISCOVERIES);
@@ -137,7 +149,9 @@ impl Toolbox {
                 plan.map_err(at_tool(index))?.add_to(&mut draft).await?;
             }
             if let Mode::Mirror(_) = mode {
-                base.tools.keys().filter(|id| !ids.contains(*id)).for_each(|id| draft.remove_tool(id));
+                for id in base.tools.keys().filter(|id| !ids.contains(*id)) {
+                    draft.leave_out_tool(id).await?;
+                }
                 let is_gone = |name: &&_| !loadouts.iter().any(|(kept, _)| kept == *name);
                 base.loadouts.keys().filter(is_gone).for_each(|name| draft.remove_loadout(name));
             }
@@ -166,6 +180,10 @@ impl Toolbox {
         self.driver(&definition.source).map_err(|error| error.under("source"))?;
         schema::check_definition(definition, self.limits())
     }
+}
+
+pub(super) fn at_tool(index: usize) -> impl Fn(Error) -> Error {
+    move |error| error.under(index).under("tools")
 }
 
 fn request_for(definition: ToolDefinition, mode: Mode<'_>) -> Request {

@@ -6,8 +6,8 @@ use kitbag_core::{
 use kitbag_ports::{Credentials, ExposeSecret};
 
 use super::{
-    Outcome,
-    plan::{self, Request, Wish},
+    Outcome, binding,
+    plan::{Request, Wish},
 };
 use crate::Toolbox;
 
@@ -71,7 +71,7 @@ impl Toolbox {
     /// Drops a tool's secrets and stops its servers. Its definition and its schemas stay.
     pub async fn disconnect(&self, id: &ToolId) -> Result<Outcome> {
         self.transition(id, "disconnect", |connection| {
-            plan::disconnect(connection);
+            binding::disconnect(connection);
             Ok(())
         })
         .await
@@ -115,13 +115,17 @@ impl Toolbox {
         .await
     }
 
-    /// Deletes a tool and its secrets. Loadouts that name it stay as they are.
+    /// Deletes a tool, with its secrets and what its calls have left. Loadouts that name it stay as they are.
+    ///
+    /// It also deletes the retired secrets of a tool that a rollback has taken out.
     pub async fn remove(&self, id: &ToolId) -> Result<Outcome> {
         loop {
             let mut draft = self.draft().await?;
-            let tool = draft.user_tool(id).await?;
+            if draft.connection(id).retired.is_empty() {
+                draft.user_tool(id).await?;
+            }
             draft.remove_tool(id);
-            let names_it = |entry: &Selector| entry.as_str().split('.').next() == Some(tool.id().as_str());
+            let names_it = |entry: &Selector| entry.as_str().split('.').next() == Some(id.as_str());
             for (name, _) in
                 draft.base.loadouts.iter().filter(|(_, loadout)| loadout.tool_ids.iter().any(names_it))
             {

@@ -11,8 +11,11 @@ use kitbag_core::{
 };
 use kitbag_ports::{Commit, LoggerExt, Manifest, SecretString, fields};
 
-use super::Outcome;
-use crate::Toolbox;
+use super::{Outcome, binding};
+use crate::{
+    Toolbox,
+    secrets::{has_expired, kept_references},
+};
 
 /// Changes that are planned against one revision.
 pub(super) struct Draft<'a> {
@@ -71,11 +74,26 @@ impl Draft<'_> {
         Ok(())
     }
 
+    /// Deletes a tool and its secrets.
     pub(super) fn remove_tool(&mut self, id: &ToolId) {
         let mut connection = self.connection(id);
-        if connection.references().next().is_some() {
-            super::plan::disconnect(&mut connection);
+        if connection.references().next().is_some() || !connection.retired.is_empty() {
+            binding::disconnect(&mut connection);
         }
+        self.take_out(id, connection);
+    }
+
+    /// Takes a tool out since an earlier revision or a file lacks it. Its secrets are retired.
+    pub(super) async fn leave_out_tool(&mut self, id: &ToolId) -> Result<()> {
+        let mut connection = self.connection(id);
+        if let Some(tool) = self.toolbox.0.state.tool(&self.base, id).await? {
+            self.outcome.warnings.extend(binding::retire(&mut connection, tool.definition()));
+        }
+        self.take_out(id, connection);
+        Ok(())
+    }
+
+    fn take_out(&mut self, id: &ToolId, connection: Connection) {
         self.put_connection(id, connection);
         self.drop_stale_secrets(id);
         self.tools.insert(id.clone(), None);
@@ -86,7 +104,7 @@ impl Draft<'_> {
             connection.added = self.base.revision.next();
         }
         let before = self.base.connections.get(id);
-        if !before.into_iter().flat_map(Connection::references).eq(connection.references()) {
+        if !before.into_iter().flat_map(kept_references).eq(kept_references(&connection)) {
             self.with_secrets.insert(id.clone());
         }
         if before != Some(&connection) {
@@ -191,6 +209,15 @@ impl Draft<'_> {
     pub(super) async fn commit(mut self, summary: impl Into<String>) -> Result<Option<Outcome>> {
         self.check_tools().await?;
         let Toolbox(inner) = self.toolbox;
+        let (added, removed) = self.added_and_removed_loadouts();
+        // Whatever an earlier loadout of the same name left must not pass to this one.
+        self.toolbox.delete_leftovers(&[], &added).await?;
+        let edited = self.with_secrets.clone();
+        for (id, connection) in &self.base.clone().connections {
+            if connection.retired.iter().any(has_expired) {
+                self.drop_stale_secrets(id);
+            }
+        }
         let (mut locks, mut unswept) = (Vec::new(), Vec::new());
         for id in std::mem::take(&mut self.with_secrets) {
             match inner.secrets.lock(&id).await {
@@ -207,7 +234,7 @@ impl Draft<'_> {
         for (id, _lock) in &locks {
             let swept = match &newest {
                 Ok(newest) => {
-                    inner.secrets.sweep(id, inner.state.connection(newest, id), committed.is_err()).await
+                    inner.secrets.sweep(id, newest, committed.is_err() || !edited.contains(id)).await
                 }
                 Err(error) => Err(error.clone()),
             };
@@ -224,7 +251,30 @@ impl Draft<'_> {
             Err(error) if error.code() == ErrorCode::Conflict => return Ok(None),
             Err(error) => return Err(error),
         }
+        let gone: Vec<_> =
+            self.tools.iter().filter(|(_, tool)| tool.is_none()).map(|(id, _)| id.clone()).collect();
+        match self.toolbox.delete_leftovers(&gone, &removed).await {
+            Ok(ended) => self.outcome.warnings.extend(ended),
+            Err(error) => self
+                .outcome
+                .warnings
+                .push(Warning::new(format!("records of what was removed are still stored: {error}"))),
+        }
         Ok(Some(self.outcome))
+    }
+
+    fn added_and_removed_loadouts(&self) -> (Vec<LoadoutName>, Vec<LoadoutName>) {
+        let (mut added, mut removed) = (Vec::new(), Vec::new());
+        for change in &self.others {
+            match change {
+                Change::PutLoadout(name, _) if !self.base.loadouts.contains_key(name) => {
+                    added.push(name.clone())
+                }
+                Change::RemoveLoadout(name) => removed.push(name.clone()),
+                _ => {}
+            }
+        }
+        (added, removed)
     }
 
     async fn write(&mut self, summary: String) -> Result<()> {

@@ -4,13 +4,13 @@ use std::sync::Arc;
 
 use kitbag_core::{Error, ErrorCode, Loadout, LoadoutName, Result};
 
-use super::Outcome;
+use super::{Outcome, Preview};
 use crate::{Toolbox, state};
 
 impl Toolbox {
     /// Adds or replaces a loadout. An entry that matches nothing in the catalog is an error.
     pub async fn set_loadout(&self, name: &LoadoutName, loadout: Loadout) -> Result<Outcome> {
-        self.set_loadout_if(name, loadout, |_| true).await
+        self.set_loadout_if(name, loadout, |_| true, None).await
     }
 
     /// Sets a loadout, unless it has been edited since it was `before`.
@@ -20,22 +20,23 @@ impl Toolbox {
         before: Option<Arc<Loadout>>,
         loadout: Loadout,
     ) -> Result<Outcome> {
-        self.set_loadout_if(name, loadout, |now| now == before.as_ref()).await
+        self.set_loadout_if(name, loadout, |now| now == before.as_ref(), None).await
     }
 
     pub(crate) async fn check_loadout(&self, loadout: &Loadout) -> Result<()> {
         self.draft().await?.check_loadout(loadout).await
     }
 
-    async fn set_loadout_if(
+    pub(super) async fn set_loadout_if(
         &self,
         name: &LoadoutName,
         loadout: Loadout,
         is_expected: impl Fn(Option<&Arc<Loadout>>) -> bool,
+        agreed: Option<&Preview>,
     ) -> Result<Outcome> {
         let loadout = Arc::new(loadout);
         loop {
-            let mut draft = self.draft().await?;
+            let mut draft = self.draft_as(agreed).await?;
             if !is_expected(draft.base.loadouts.get(name)) {
                 let message = format!("loadout `{name}` was edited meanwhile");
                 return Err(
@@ -50,7 +51,7 @@ impl Toolbox {
         }
     }
 
-    /// Deletes a loadout, which stops the next call of every view of it.
+    /// Deletes a loadout, which stops the next call of every view of it. Its tokens and approvals end with it.
     pub async fn remove_loadout(&self, name: &LoadoutName) -> Result<Outcome> {
         loop {
             let mut draft = self.draft().await?;

@@ -5,12 +5,15 @@
 //! none is lost.
 
 mod apply;
+mod binding;
 mod connections;
 mod discover;
 mod draft;
+mod leftovers;
 mod loadouts;
 mod login;
 mod plan;
+mod preview;
 mod probe;
 mod refresh;
 mod rollback;
@@ -20,6 +23,7 @@ pub use apply::MirrorOptions;
 use kitbag_core::{Revision, SecretSlot, ToolId, Warning};
 pub use login::LoginStep;
 pub(crate) use login::login_request;
+pub use preview::{Edit, Item, ItemChange, Loss, Preview};
 pub use refresh::Refreshed;
 
 /// What an edit did.

@@ -3,13 +3,13 @@
 use std::sync::Arc;
 
 use kitbag_core::{
-    Capture, Connection, ConnectionStatus, CredentialRef, Error, ErrorCode, GrantType, OAuth, Result,
-    SecretKind, Tool, ToolDefinition, Warning,
+    Capture, Connection, ConnectionStatus, CredentialRef, Error, ErrorCode, GrantType, Result, SecretKind,
+    Tool, ToolDefinition, Warning,
 };
 use kitbag_ports::{Discovery, ExposeSecret, Grant, Manifest, SecretString};
 use tokio::sync::OnceCell;
 
-use super::{PendingTool, draft::Draft, trial::Trial};
+use super::{PendingTool, binding::Bound, draft::Draft, trial::Trial};
 use crate::{
     Toolbox,
     secrets::{self, Values},
@@ -74,19 +74,16 @@ impl Toolbox {
         let before = self.0.state.tool(base, id).await?;
         let previous = base.connections.get(id).filter(|_| before.is_some());
         let mut connection = previous.cloned().unwrap_or_default();
-        connection.generation = base.connections.get(id).map_or(0, |connection| connection.generation);
+        if let Some(stored) = base.connections.get(id) {
+            connection.generation = stored.generation;
+            connection.retired.clone_from(&stored.retired);
+        }
 
-        // A login is of one client, with one secret and one set of scopes.
-        if before.as_ref().is_some_and(|before| oauth(before.definition()) != oauth(definition))
-            || given.contains_key(&OAuth::secret_name())
-        {
-            connection.login = None;
-        }
-        let values = self.bind_secrets(definition, given, &mut connection).await?;
-        let mut new_secrets = Vec::new();
-        if let (Some(values), Some(reference)) = (&values, &connection.credential) {
-            new_secrets.push((reference.clone(), secrets::encode_values(values, destination.clone())?));
-        }
+        check_values(definition, given)?;
+        let defined_before = before.as_ref().map(|before| &**before.definition());
+        let Bound { values, to_store, warning } =
+            self.bind_secrets(defined_before, definition, given, &mut connection).await?;
+        let (mut new_secrets, mut warnings) = (Vec::from_iter(to_store), Vec::from_iter(warning));
 
         let same = before.filter(|before| before.definition().source.offers_the_same_as(&definition.source));
         let is_untried = same.as_ref().is_none_or(|before| before.awaits_capture());
@@ -118,7 +115,6 @@ impl Toolbox {
         }
 
         let mut capture = request.capture.clone().or_else(|| same.as_ref()?.capture().cloned());
-        let mut warnings = Vec::new();
         if connection.status == ConnectionStatus::Connected && (is_untried || *wish == Wish::Connect) {
             if definition.source.process().is_some() || definition.source.files().is_some_and(|it| it.shell) {
                 connection.search_path =
@@ -140,7 +136,8 @@ impl Toolbox {
                 Trial::Passed(discovery, login) => {
                     // What a source has added since its capture widens no grant just because it was connected again.
                     if capture.is_none() {
-                        (capture, warnings) = (discovery.capture.map(Arc::new), discovery.warnings);
+                        capture = discovery.capture.map(Arc::new);
+                        warnings.extend(discovery.warnings);
                     }
                     if let Some(grant) = login {
                         let reference = secrets::new_reference(id)?;
@@ -190,40 +187,6 @@ impl Toolbox {
             Arc::new(Tool::new(definition.clone(), same.and_then(|before| before.capture().cloned()))?);
         Ok(Plan { tool, connection, new_secrets: Vec::new(), warnings: Vec::new(), pending: None })
     }
-
-    /// Makes `connection` name only secrets that are meant for `definition`. If the stored values have to
-    /// be replaced, it gives the new ones.
-    async fn bind_secrets(
-        &self,
-        definition: &ToolDefinition,
-        given: &Values,
-        connection: &mut Connection,
-    ) -> Result<Option<Values>> {
-        check_values(definition, given)?;
-        let destination = definition.source.destination();
-        if connection.destination.as_ref() != Some(&destination) {
-            forget_secrets(connection);
-        }
-        let slots = definition.secret_slots();
-        let is_needed = |name: &_| slots.iter().any(|slot| slot.name == *name);
-        if given.is_empty() && connection.secrets.iter().all(is_needed) {
-            return Ok(None);
-        }
-        let mut values = Values::new();
-        if connection.secrets.iter().any(|name| is_needed(name) && !given.contains_key(name)) {
-            values = self.0.secrets.stored(definition, connection).await?;
-        }
-        values.retain(|name, _| is_needed(name));
-        values.extend(given.clone());
-        connection.secrets = values.keys().cloned().collect();
-        if values.is_empty() {
-            connection.credential = None;
-            return Ok(None);
-        }
-        connection.credential = Some(secrets::new_reference(&definition.id)?);
-        connection.destination = Some(destination);
-        Ok(Some(values))
-    }
 }
 
 fn check_values(definition: &ToolDefinition, given: &Values) -> Result<()> {
@@ -248,26 +211,12 @@ fn check_values(definition: &ToolDefinition, given: &Values) -> Result<()> {
     Ok(())
 }
 
-fn oauth(definition: &ToolDefinition) -> Option<&OAuth> {
-    definition.source.endpoint()?.oauth.as_ref()
-}
-
 /// Whether the definition asks for a person's login, and the connection has none.
 pub(super) fn lacks_login(definition: &ToolDefinition, connection: &Connection) -> bool {
     connection.login.is_none() && secrets::grant_type(definition) == Some(GrantType::AuthorizationCode)
 }
 
-pub(super) fn forget_secrets(connection: &mut Connection) {
-    (connection.credential, connection.login, connection.destination) = (None, None, None);
-    connection.secrets.clear();
-}
-
-pub(super) fn disconnect(connection: &mut Connection) {
-    forget_secrets(connection);
-    (connection.status, connection.incomplete) = (ConnectionStatus::Disconnected, false);
-}
-
-fn await_connection(connection: &mut Connection) {
+pub(super) fn await_connection(connection: &mut Connection) {
     (connection.status, connection.incomplete) = (ConnectionStatus::Disconnected, true);
 }
 

@@ -2,20 +2,24 @@
 
 use std::sync::Arc;
 
-use kitbag_core::{ConnectionStatus, Result, Revision, Tool, ToolDefinition, Warning};
+use kitbag_core::{ConnectionStatus, Result, Revision, Tool, ToolDefinition};
 
-use super::{Outcome, PendingTool, draft::Draft, plan};
-use crate::Toolbox;
+use super::{Outcome, PendingTool, Preview, binding::Bound, draft::Draft, plan};
+use crate::{Toolbox, secrets::Values};
 
 impl Toolbox {
     /// Makes a new revision with the tools and loadouts of an earlier one. No source is contacted.
     ///
-    /// Connections are not rolled back: a tool that is disconnected or disabled now stays so, and one whose
-    /// secrets are for another destination becomes disconnected.
+    /// Connections are not rolled back: a tool that its user has disconnected or disabled stays so. Secrets that the
+    /// earlier tools have no use for are retired, and retired ones that they need come back.
     pub async fn rollback(&self, to: Revision) -> Result<Outcome> {
+        self.rollback_as(to, None).await
+    }
+
+    pub(super) async fn rollback_as(&self, to: Revision, agreed: Option<&Preview>) -> Result<Outcome> {
         let target = self.manifest_at(Some(to)).await?;
         loop {
-            let mut draft = self.draft().await?;
+            let mut draft = self.draft_as(agreed).await?;
             let base = draft.base.clone();
             for (id, stamp) in &target.tools {
                 if base.tools.get(id) != Some(stamp) && !self.0.state.is_system(id) {
@@ -23,13 +27,7 @@ impl Toolbox {
                 }
             }
             for id in base.tools.keys().filter(|id| !target.tools.contains_key(*id)) {
-                if draft.connection(id).references().next().is_some() {
-                    draft
-                        .outcome
-                        .warnings
-                        .push(Warning::new(format!("tool `{id}` is removed, and its secrets with it")));
-                }
-                draft.remove_tool(id);
+                draft.leave_out_tool(id).await?;
             }
             target.loadouts.iter().for_each(|(name, loadout)| draft.put_loadout(name, loadout.clone()));
             base.loadouts
@@ -45,27 +43,28 @@ impl Toolbox {
     async fn restore(&self, mut tool: Arc<Tool>, draft: &mut Draft<'_>) -> Result<()> {
         let id = tool.id().clone();
         let now = self.0.state.tool(&draft.base, &id).await?;
-        let same = now.filter(|now| now.definition().source.offers_the_same_as(&tool.definition().source));
+        let same =
+            now.clone().filter(|now| now.definition().source.offers_the_same_as(&tool.definition().source));
         if let Some(capture) = same.as_ref().and_then(|now| now.capture()).filter(|_| tool.awaits_capture()) {
             tool = Tool::new(ToolDefinition::clone(tool.definition()), Some(capture.clone()))
                 .map_or(tool, Arc::new);
         }
         let mut connection = draft.connection(&id);
-        connection.generation += u64::from(same.is_none());
-        if connection
-            .destination
-            .as_ref()
-            .is_some_and(|bound| *bound != tool.definition().source.destination())
-        {
-            plan::forget_secrets(&mut connection);
-        }
+        let defined_now = now.as_ref().map(|now| &**now.definition());
+        let Bound { to_store, warning, .. } =
+            self.bind_secrets(defined_now, tool.definition(), &Values::new(), &mut connection).await?;
+        to_store.into_iter().for_each(|(reference, secret)| draft.put_secret(reference, secret));
+        draft.outcome.warnings.extend(warning);
+        let is_rebound = !draft.connection(&id).references().eq(connection.references());
+        connection.generation += u64::from(same.is_none() || is_rebound);
         let needs_login = plan::lacks_login(tool.definition(), &connection);
         let mut missing = self.0.secrets.missing(tool.definition(), &connection).await?;
         missing.retain(|slot| !slot.optional);
-        if connection.status == ConnectionStatus::Connected
-            && (tool.awaits_capture() || needs_login || !missing.is_empty())
-        {
-            connection.status = ConnectionStatus::Disconnected;
+        if connection.status == ConnectionStatus::Connected || connection.incomplete {
+            match tool.awaits_capture() || needs_login || !missing.is_empty() {
+                true => plan::await_connection(&mut connection),
+                false => (connection.status, connection.incomplete) = (ConnectionStatus::Connected, false),
+            }
         }
         if connection.status == ConnectionStatus::Disconnected {
             draft.outcome.pending.push(PendingTool { tool: id.clone(), missing, needs_login });

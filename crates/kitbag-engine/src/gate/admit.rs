@@ -2,11 +2,14 @@
 
 use std::sync::Arc;
 
-use kitbag_core::{Connection, Digest, Exposure, Result};
+use kitbag_core::{Connection, Digest, Effect, Exposure, Result};
 use kitbag_ports::{ApprovalRequest, Manifest};
 
-use super::passage::{Passage, Work};
-use crate::{state, view::Grants};
+use super::{
+    offering,
+    passage::{Passage, Work},
+};
+use crate::{audit::Entry, state, view::Grants};
 
 /// Checks the loadout's current grants and the tool's current connection, and gives that connection.
 pub(super) fn admit<'a>(passage: &Passage, newest: &'a Manifest) -> Result<&'a Connection> {
@@ -31,20 +34,21 @@ pub(super) fn admit<'a>(passage: &Passage, newest: &'a Manifest) -> Result<&'a C
 }
 
 /// Gets a person's approval, and then admits the call again. It gives the manifest that admitted it.
-pub(super) async fn approve(passage: &Passage) -> Result<Arc<Manifest>> {
-    let (toolbox, grants) = (passage.toolbox(), &passage.view.0.grants);
-    if let Work::Call(action, input) = &passage.work {
-        let id = action.id().to_string();
-        let call = Digest::of([&grants.scope(), &id, input.digest().as_str()]);
-        let request = ApprovalRequest::new(
-            id,
-            action.effect(),
-            input.to_json(),
-            grants.name().cloned(),
-            passage.caller.who(),
-        );
-        toolbox.obtain_approval(&*passage.caller, request, &call).await?;
-    }
+pub(super) async fn approve(passage: &Passage, entry: &mut Entry) -> Result<Arc<Manifest>> {
+    let grants = &passage.view.0.grants;
+    let (id, effect, input, digest) = match &passage.work {
+        Work::Call(action, input) => {
+            (action.id().to_string(), action.effect(), input.to_json(), input.digest())
+        }
+        Work::Request(_, operation) => {
+            let (verb, input) = offering::for_approval(operation);
+            let digest = Digest::of([input.as_str()]);
+            (format!("{}.{verb}", passage.tool.id()), Effect::Read, input, digest)
+        }
+    };
+    let call = Digest::of([&grants.scope(), &id, digest.as_str()]);
+    let request = ApprovalRequest::new(id, effect, input, grants.name().cloned(), passage.caller.who());
+    entry.approved_by(passage.toolbox().obtain_approval(&*passage.caller, request, &call).await?);
     again(passage).await
 }
 

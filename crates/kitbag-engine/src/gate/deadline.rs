@@ -9,7 +9,10 @@ use std::{
 };
 
 use kitbag_core::{Error, ErrorCode, JsonText, Result, Source};
-use kitbag_ports::{Abilities, Caller, ClientId, Progress, Question, ToolLog, async_trait};
+use kitbag_ports::{
+    Abilities, ApprovalRequest, Caller, Channel, ClientId, Progress, Question, ToolLog, TraceContext,
+    async_trait,
+};
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
@@ -71,9 +74,31 @@ impl Drop for OpenQuestion<'_> {
 }
 
 #[async_trait]
+#[deny(clippy::missing_trait_methods)]
 impl Caller for Deadline {
     fn client(&self) -> ClientId {
         self.caller.client()
+    }
+
+    fn who(&self) -> Arc<str> {
+        self.caller.who()
+    }
+
+    fn channel(&self) -> Channel {
+        self.caller.channel()
+    }
+
+    fn trace(&self) -> Option<TraceContext> {
+        self.caller.trace()
+    }
+
+    /// A tool must not be able to ask for an approval.
+    async fn approve(&self, _: &ApprovalRequest) -> Option<bool> {
+        None
+    }
+
+    fn approver(&self) -> Arc<str> {
+        self.caller.approver()
     }
 
     fn abilities(&self) -> Abilities {

@@ -20,12 +20,18 @@ use std::sync::Arc;
 use kitbag_core::{JsonText, Result, ToolResult};
 use kitbag_ports::{CallKind, Manifest, Operation};
 pub(crate) use links::Links;
-pub(crate) use rate::Rates;
+pub(crate) use once::answer_deletions;
+pub(crate) use rate::{Limited, Rates};
 pub use request::{CallRequest, OfferingRequest};
 pub(crate) use untrusted::Fence;
 
 use self::{passage::Work, stop::Stop};
-use crate::{PreparedView, audit::Entry, results, supervisor::Lease};
+use crate::{
+    PreparedView,
+    audit::Entry,
+    results::{self, Offered, OfferingAnswer, Shape},
+    supervisor::Lease,
+};
 
 /// Calls an action, and leaves a record of that whatever happens. `manifest` is the newest, read for this call.
 pub(crate) async fn call(
@@ -40,10 +46,7 @@ pub(crate) async fn call(
     let mut stop = Stop::new(request.cancelled.take(), kept_client.as_ref().map(|_| &toolbox));
     let recorded = async move {
         let outcome = pass(view, manifest, request, &mut entry, &mut stop).await;
-        entry.close(
-            outcome.as_ref().map(ToolResult::as_json),
-            outcome.as_ref().is_ok_and(ToolResult::is_error),
-        );
+        entry.close(outcome.as_ref().map(ToolResult::as_json));
         outcome
     };
     match kept_client {
@@ -70,7 +73,7 @@ async fn pass(
     // 2. The view is frozen, and revocation is not.
     admit::admit(&passage, &manifest)?;
     // A keyed call takes its turn only if it is to run, so that no limit keeps a retry from its answer.
-    let _turn = if passage.key.is_none() { rate::take(&passage)? } else { None };
+    let _turn = if passage.key.is_none() { rate::take(&passage).await? } else { None };
 
     // 3. Invalid input never leaves the process.
     pin::apply(&mut passage)?;
@@ -85,9 +88,9 @@ async fn pass(
                 entry.replay();
                 break answer;
             }
-            // It may have waited for a twin that was never sent.
+            // We may have waited for another call with this key that then gave up, so check the grant again.
             manifest = admit::again(&passage).await?;
-            _keyed_turn = match rate::take(&passage) {
+            _keyed_turn = match rate::take(&passage).await {
                 Err(_) if once::is_known(&passage).await => continue,
                 turn => turn?,
             };
@@ -95,8 +98,8 @@ async fn pass(
 
         // 5. A person takes a while, in which the grant can be taken away.
         if passage.needs_approval() {
-            match stop.guard(&passage, Box::pin(admit::approve(&passage))).await {
-                // The approval went to a twin of this call, whose answer this one can have.
+            match stop.guard(&passage, Box::pin(admit::approve(&passage, entry))).await {
+                // The approval went to another call with this key, whose answer this one can have.
                 Err(_) if key.is_some() && once::is_known(&passage).await => continue,
                 approved => manifest = approved?,
             }
@@ -105,7 +108,10 @@ async fn pass(
         // 6. Credentials come before the claim, so that a wait for the keychain uses no key up.
         let secrets = stop.guard(&passage, run::credentials(&passage, &manifest)).await?;
 
-        // 7. The claim is durable before anything is sent.
+        // 7. The note in the audit log and the claim of the key are stored before anything is sent.
+        if passage.can_change_something() {
+            entry.note().await?;
+        }
         let claim = match key {
             Some(key) => match Box::pin(key.claim(&passage)).await? {
                 None => continue,
@@ -127,15 +133,19 @@ async fn pass(
 
     let fence = passage.fence()?;
     let result = result.map_err(|error| untrusted::error(&passage, error, fence.as_ref()))?;
+    if result.is_error() {
+        entry.tool_failed(Some(&result).filter(|_| passage.tool.definition().source.mcp().is_none()));
+    }
     links::remember(&passage, result.as_json());
     results::present(&passage.view, passage.subject(), result, passage.result_budget(), fence.as_ref()).await
 }
 
-/// Reads a resource, gets a prompt, or the like. It gives the answer, and the server that gave it.
+/// Reads a resource, gets a prompt, or the like. It gives the answer in this shape, and the server that gave it.
 pub(crate) async fn request(
     view: PreparedView,
-    manifest: Arc<Manifest>,
+    mut manifest: Arc<Manifest>,
     request: OfferingRequest,
+    shape: Shape,
 ) -> Result<(JsonText, Lease)> {
     let (kind, label) = offering::describe(&request.operation);
     let mut entry = Entry::open(&view, &manifest, kind, &label, &*request.caller);
@@ -143,16 +153,26 @@ pub(crate) async fn request(
         let mut passage = offering::look_up(view, &manifest, request)?;
         passage.trace = entry.begin(passage.found());
         admit::admit(&passage, &manifest)?;
-        let _turn = rate::take(&passage)?;
+        let _turn = rate::take(&passage).await?;
+        if passage.needs_approval() {
+            manifest = Box::pin(admit::approve(&passage, &mut entry)).await?;
+        }
         let fence = passage.fence()?;
         let answer = run::run(&passage, &manifest, run::credentials(&passage, &manifest).await?).await;
         let (answer, lease) = answer.map_err(|error| untrusted::error(&passage, error, fence.as_ref()))?;
         offering::check_size(&passage, &answer)?;
         links::remember(&passage, &answer);
-        Ok((untrusted::offering(&passage, answer, fence.as_ref()), lease))
+        let answer = untrusted::offering(&passage, answer, fence.as_ref());
+        let of = match &passage.work {
+            Work::Request(_, Operation::Read(_)) => Offered::Resource(&passage.asked),
+            Work::Request(_, Operation::GetPrompt { .. }) => Offered::Prompt,
+            _ => return Ok((answer, lease)),
+        };
+        let answer = OfferingAnswer { view: &passage.view, tool: passage.tool.id(), of, answer };
+        Ok((Box::pin(answer.present(shape, passage.result_budget(), fence.as_ref())).await?, lease))
     };
     let outcome: Result<_> = outcome.await;
-    entry.close(outcome.as_ref().map(|(answer, _)| answer), false);
+    entry.close(outcome.as_ref().map(|(answer, _)| answer));
     outcome
 }
 

@@ -1,6 +1,6 @@
 //! Finds the tool behind a resource or a prompt.
 
-use kitbag_core::{Error, ErrorCode, JsonText, OfferingKind, Result};
+use kitbag_core::{Error, ErrorCode, JsonText, ObjectWriter, OfferingKind, Result};
 use kitbag_ports::{CallKind, Manifest, Operation};
 
 use super::{
@@ -48,6 +48,24 @@ pub(super) fn describe(operation: &Operation) -> (CallKind, String) {
         Operation::Complete { key, .. } => (CallKind::Complete, format!("complete {key}")),
         _ => (CallKind::Own, "unknown".to_owned()),
     }
+}
+
+/// What a person who is asked to approve an operation is shown: MCP's method, and its exact input.
+pub(super) fn for_approval(operation: &Operation) -> (&'static str, JsonText) {
+    let input = ObjectWriter::default();
+    let (method, input) = match operation {
+        Operation::Read(uri) => ("resources/read", input.with("uri", uri)),
+        Operation::Subscribe(uri) => ("resources/subscribe", input.with("uri", uri)),
+        Operation::GetPrompt { name, arguments } => {
+            ("prompts/get", input.with("name", name).with_some("arguments", arguments.as_ref()))
+        }
+        Operation::Complete { key, argument, context, .. } => (
+            "completion/complete",
+            input.with("of", key).with("argument", argument).with_some("context", context.as_ref()),
+        ),
+        _ => ("unknown", input),
+    };
+    (method, input.finish())
 }
 
 /// A resource that is cut would be taken for the whole, so one past the bound is refused.

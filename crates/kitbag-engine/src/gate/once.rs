@@ -5,7 +5,7 @@ use std::{
     time::Duration,
 };
 
-use kitbag_core::{Digest, Error, ErrorCode, JsonText, Result, ToolResult};
+use kitbag_core::{Digest, Error, ErrorCode, JsonText, Result, ToolId, ToolResult};
 use kitbag_ports::{LoggerExt, PresenceId, Record as _, Scan, Shelf, Timestamp, Write, fields};
 use serde::{Deserialize, Serialize};
 
@@ -22,22 +22,38 @@ const KEPT_FOR: Duration = Duration::from_secs(24 * 3600);
 /// Allowed for starting a server and the like, on top of the call's own time.
 const SLACK: Duration = Duration::from_secs(600);
 const POLLS: std::ops::Range<Duration> = Duration::from_millis(5)..Duration::from_millis(100);
+/// Answers can be large, so only this many are in memory while all are gone through.
+const READ_AT_ONCE: usize = 32;
 const SETTLE_RETRY: Duration = Duration::from_secs(1);
 
 #[derive(Serialize, Deserialize)]
 struct Record {
     /// Of the action and its input.
     call: Digest,
+    /// Whose answer it has, if it has one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    tool: Option<ToolId>,
     state: State,
 }
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 enum State {
-    Running { by: PresenceId, until: Timestamp },
+    Running {
+        by: PresenceId,
+        until: Timestamp,
+    },
     Answered(JsonText),
-    Failed { code: ErrorCode, message: String, hint: Option<String> },
+    Failed {
+        code: ErrorCode,
+        message: String,
+        hint: Option<String>,
+    },
     Uncertain,
+    /// One of the two states that have an answer, as it is stored.
+    Sealed(JsonText),
+    /// It ran, and its answer was deleted with its tool.
+    Deleted,
 }
 
 /// A call's key, within its loadout.
@@ -72,7 +88,7 @@ impl Key {
         let (mut pause, mut is_abandoned) = (POLLS.start, false);
         loop {
             let Some(text) = records.get(KEYS, &self.slot).await? else { return Ok(None) };
-            let Record { call, state } = Record::decode(&text)?;
+            let Record { call, mut state, .. } = Record::decode(&text)?;
             if call != self.call {
                 return Err(Error::new(
                     ErrorCode::KeyReused,
@@ -80,7 +96,12 @@ impl Key {
                 )
                 .with_hint("use a new key for each new action or input"));
             }
+            if let State::Sealed(sealed) = &state {
+                let opened = passage.toolbox().0.secrets.unseal(passage.tool.id().as_str(), sealed).await?;
+                state = opened.as_ref().map_or(Ok(State::Deleted), State::decode)?;
+            }
             return Ok(Some(match state {
+                State::Sealed(_) | State::Deleted => Err(deleted(passage)),
                 State::Answered(result) => ToolResult::from_json(result),
                 State::Failed { code, message, hint } => {
                     Err(hint.into_iter().fold(Error::new(code, message), Error::with_hint))
@@ -105,6 +126,7 @@ impl Key {
         let until = records::from_now(passage.tool.definition().source.max_time.saturating_add(SLACK));
         let written = Record {
             call: self.call.clone(),
+            tool: None,
             state: State::Running { by: records.presence().await?, until },
         }
         .encode()?;
@@ -145,7 +167,10 @@ impl Claim {
         let unindex = state.is_none().then_some(Write::Set { shelf, key, value: None });
         let toolbox = passage.toolbox();
         let settled = async {
-            let value = state.map(|state| Record { call, state }.encode()).transpose()?;
+            let value = match state {
+                Some(state) => Some(Record::settled(passage, call, state).await.encode()?),
+                None => None,
+            };
             let swap = Write::Swap { shelf: KEYS, key: slot, expected: Some(written), value };
             let writes: Vec<_> = [swap].into_iter().chain(unindex).collect();
             let records = &toolbox.0.records;
@@ -159,6 +184,43 @@ impl Claim {
     }
 }
 
+impl Record {
+    async fn settled(passage: &Passage, call: Digest, state: State) -> Self {
+        if matches!(state, State::Uncertain) {
+            return Self { call, tool: None, state };
+        }
+        if passage.toolbox().has_removed(passage.tool.id()).await {
+            return Self { call, tool: None, state: State::Deleted };
+        }
+        let tool = passage.tool.id();
+        let sealed = async { passage.toolbox().0.secrets.seal(tool.as_str(), &state.encode()?).await };
+        // Only a store that is out of reach keeps it from being sealed, and the answer must outlast that.
+        let state = sealed.await.map_or(state, State::Sealed);
+        Self { call, tool: Some(tool.clone()), state }
+    }
+}
+
+/// The writes that delete the answers of `tools`. Their keys stay, so that none of those calls runs again.
+pub(crate) async fn answer_deletions(records: &Records, tools: &[ToolId]) -> Result<Vec<Write>> {
+    let (mut writes, mut after) = (Vec::new(), None);
+    if tools.is_empty() {
+        return Ok(writes);
+    }
+    loop {
+        let page = records.scan::<Record>(KEYS, &Scan::default().after(after).limit(READ_AT_ONCE)).await?;
+        after = page.get(READ_AT_ONCE - 1).map(|(key, _)| key.clone());
+        for (key, Record { call, .. }) in
+            page.into_iter().filter(|(_, it)| it.tool.as_ref().is_some_and(|tool| tools.contains(tool)))
+        {
+            let value = Some(Record { call, tool: None, state: State::Deleted }.encode()?);
+            writes.push(Write::Set { shelf: KEYS, key, value });
+        }
+        if after.is_none() {
+            return Ok(writes);
+        }
+    }
+}
+
 /// Others wait on a claim for as long as its process lives, so that process has to see it settled.
 async fn keep_trying(records: Weak<Records>, writes: Vec<Write>) {
     loop {
@@ -168,6 +230,12 @@ async fn keep_trying(records: Weak<Records>, writes: Vec<Write>) {
             return;
         }
     }
+}
+
+fn deleted(passage: &Passage) -> Error {
+    let message =
+        format!("`{}` has run under this key, and its answer was deleted with its tool", passage.subject());
+    Error::new(ErrorCode::KeyReused, message).with_hint("check its effect; only a new key runs it again")
 }
 
 fn uncertain(passage: &Passage) -> Error {

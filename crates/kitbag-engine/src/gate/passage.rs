@@ -6,7 +6,7 @@ use std::sync::{
 };
 
 use kitbag_core::{
-    Action, Error, ErrorCode, Input, JsonText, Loadout, OfferingKind, Result, RunOnceKey, Tool,
+    Action, Effect, Error, ErrorCode, Input, JsonText, Loadout, OfferingKind, Result, RunOnceKey, Tool,
 };
 use kitbag_ports::{Caller, Manifest, Operation, Origin, TraceContext};
 
@@ -66,8 +66,15 @@ impl Passage {
     }
 
     pub(super) fn needs_approval(&self) -> bool {
-        let Work::Call(action, _) = &self.work else { return false };
-        self.loadout.needs_approval(action) || self.view.loadout().needs_approval(action)
+        [&self.loadout, self.view.loadout()].into_iter().any(|loadout| match &self.work {
+            Work::Call(action, _) => loadout.needs_approval(action),
+            Work::Request(_, Operation::Unsubscribe(_)) => false,
+            Work::Request(..) => loadout.needs_approval_to_read(self.tool.id()),
+        })
+    }
+
+    pub(super) fn can_change_something(&self) -> bool {
+        matches!(&self.work, Work::Call(action, _) if action.effect() != Effect::Read)
     }
 
     pub(super) fn result_budget(&self) -> Option<usize> {

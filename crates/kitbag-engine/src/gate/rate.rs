@@ -1,96 +1,195 @@
 //! Rate and concurrency limits, of a loadout and of a tool. They refuse, and never queue.
+//!
+//! What has been used is kept in the store, so a limit holds across processes. Only a limited call touches that.
+//! Calls that arrive together are counted with one write, and a refusal needs none.
 
-use std::collections::{HashMap, VecDeque};
+use std::{
+    collections::{BTreeMap, VecDeque, btree_map::Entry},
+    sync::Arc,
+};
 
-use kitbag_core::{Error, ErrorCode, RateLimit, Result, ToolId};
+use kitbag_core::{Error, ErrorCode, JsonText, RateLimit, Result, ToolId};
+use kitbag_ports::{Presence, PresenceId, Record, Shelf, Timestamp, Write};
 use parking_lot::Mutex;
-use tokio::time::Instant;
+use serde::{Deserialize, Serialize};
+use tokio::sync::oneshot;
 
 use super::passage::Passage;
-use crate::Toolbox;
+use crate::records::Records;
 
-#[derive(Clone, PartialEq, Eq, Hash)]
-enum Limited {
+const RATES: Shelf = Shelf("rates");
+/// Calls within this fraction of a period are counted as if all had come with the last, which bounds the record.
+const STEPS_PER_PERIOD: i64 = 100;
+
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Limited {
+    /// By its scope.
     Loadout(String),
     Tool(ToolId),
 }
 
-#[derive(Default)]
-struct Usage {
-    /// When the calls of the last period began.
-    recent: VecDeque<Instant>,
-    running: u32,
+impl Limited {
+    fn key(&self) -> String {
+        match self {
+            Self::Loadout(scope) => format!("loadout/{scope}"),
+            Self::Tool(id) => format!("tool/{id}"),
+        }
+    }
+
+    /// The write that forgets what it has used, if it has used anything.
+    pub(crate) async fn deletion(&self, records: &Records) -> Result<Option<Write>> {
+        let key = self.key();
+        Ok(records.get(RATES, &key).await?.map(|_| Write::Set { shelf: RATES, key, value: None }))
+    }
+
+    fn refusal(&self, limit: String, hint: String) -> Error {
+        let whose = match self {
+            Self::Loadout(_) => "this loadout".to_owned(),
+            Self::Tool(id) => format!("tool `{id}`"),
+        };
+        Error::new(ErrorCode::RateLimited, format!("{whose} has reached its limit of {limit}"))
+            .with_hint(hint)
+    }
 }
 
-#[derive(Default)]
-pub(crate) struct Rates(Mutex<HashMap<Limited, Usage>>);
+#[derive(Default, Serialize, Deserialize)]
+struct Usage {
+    /// The calls of the last period, oldest first: a time in milliseconds, and how many had begun by then.
+    recent: VecDeque<(i64, u32)>,
+    /// The calls that may still run. Each has a presence, which ends with the call or its process.
+    running: Vec<PresenceId>,
+}
 
 /// Counts a call as running until it is dropped.
-pub(super) struct Turn(Toolbox, Vec<Limited>);
+pub(super) type Turn = Option<Presence>;
+type Limits = Vec<(Limited, RateLimit)>;
 
-/// A call that one limit refuses uses nothing of the other.
-pub(super) fn take(passage: &Passage) -> Result<Option<Turn>> {
-    let of_loadout =
-        passage.loadout.rate_limit.map(|limit| (Limited::Loadout(passage.view.0.grants.scope()), limit));
-    let of_tool = passage
-        .tool
-        .definition()
-        .source
-        .rate_limit
-        .map(|limit| (Limited::Tool(passage.tool.id().clone()), limit));
-    let limits: Vec<_> = of_loadout.into_iter().chain(of_tool).collect();
-    if limits.is_empty() {
+pub(crate) struct Rates {
+    records: Arc<Records>,
+    waiting: Mutex<Vec<(Limits, oneshot::Sender<Result<Turn>>)>>,
+    counting: tokio::sync::Mutex<()>,
+}
+
+pub(super) async fn take(passage: &Passage) -> Result<Turn> {
+    let (of_loadout, of_tool) = (passage.loadout.rate_limit, passage.tool.definition().source.rate_limit);
+    if of_loadout.is_none() && of_tool.is_none() {
         return Ok(None);
     }
-    let (mut rates, now) = (passage.toolbox().0.rates.0.lock(), Instant::now());
-    for (limited, limit) in &limits {
-        rates.entry(limited.clone()).or_default().check(limited, limit, now)?;
+    let of_loadout = of_loadout.map(|limit| (Limited::Loadout(passage.view.0.grants.scope()), limit));
+    let of_tool = of_tool.map(|limit| (Limited::Tool(passage.tool.id().clone()), limit));
+    let (rates, (answer, answered)) = (&passage.toolbox().0.rates, oneshot::channel());
+    rates.waiting.lock().push((of_loadout.into_iter().chain(of_tool).collect(), answer));
+    // In a task of its own, since it may count other calls, which must not fail if this one is cancelled.
+    tokio::spawn(rates.clone().count_waiting());
+    answered
+        .await
+        .map_err(|_| Error::new(ErrorCode::Cancelled, "the call was cancelled before it was sent"))?
+}
+
+impl Rates {
+    pub(crate) fn new(records: Arc<Records>) -> Arc<Self> {
+        Arc::new(Self { records, waiting: Mutex::default(), counting: Default::default() })
     }
-    for (limited, limit) in &limits {
-        let usage = rates.entry(limited.clone()).or_default();
-        usage.recent.extend(limit.calls.map(|_| now));
-        usage.running += 1;
+
+    async fn count_waiting(self: Arc<Self>) {
+        let _turn = self.counting.lock().await;
+        let (calls, answers): (Vec<_>, Vec<_>) =
+            std::mem::take(&mut *self.waiting.lock()).into_iter().unzip();
+        let verdicts = loop {
+            match self.try_counting(&calls).await {
+                Ok(None) => {}
+                Ok(Some(verdicts)) => break verdicts,
+                Err(error) => break calls.iter().map(|_| Err(error.clone())).collect(),
+            }
+        };
+        answers.into_iter().zip(verdicts).for_each(|(answer, verdict)| drop(answer.send(verdict)));
     }
-    Ok(Some(Turn(passage.toolbox().clone(), limits.into_iter().map(|(limited, _)| limited).collect())))
+
+    /// A verdict for each call, or `None` if another process counted first. A call that one limit refuses uses
+    /// nothing of the other.
+    async fn try_counting(&self, calls: &[Limits]) -> Result<Option<Vec<Result<Turn>>>> {
+        let mut usages = BTreeMap::<&Limited, (Option<JsonText>, Usage)>::new();
+        let mut verdicts = Vec::new();
+        'calls: for limits in calls {
+            let now = Timestamp::now().as_millisecond();
+            for (limited, limit) in limits {
+                let (_, usage) = match usages.entry(limited) {
+                    Entry::Occupied(known) => known.into_mut(),
+                    Entry::Vacant(slot) => slot.insert(self.read(limited, limit).await?),
+                };
+                if let Err(refusal) = usage.check(limited, limit, now) {
+                    verdicts.push(Err(refusal));
+                    continue 'calls;
+                }
+            }
+            let turn = match limits.iter().any(|(_, limit)| limit.concurrent.is_some()) {
+                true => Some(self.records.announce().await?),
+                false => None,
+            };
+            for (limited, limit) in limits {
+                usages.entry(limited).and_modify(|(_, usage)| usage.add(limit, now, turn.as_ref()));
+            }
+            verdicts.push(Ok(turn));
+        }
+        if verdicts.iter().all(Result::is_err) {
+            return Ok(Some(verdicts));
+        }
+        let writes = usages.into_iter().map(|(limited, (expected, usage))| {
+            Ok(Write::Swap { shelf: RATES, key: limited.key(), expected, value: Some(usage.encode()?) })
+        });
+        Ok(self.records.try_write(writes.collect::<Result<_>>()?).await?.then_some(verdicts))
+    }
+
+    /// The record, and the usage without the calls that have ended.
+    async fn read(&self, limited: &Limited, limit: &RateLimit) -> Result<(Option<JsonText>, Usage)> {
+        let stored = self.records.get(RATES, &limited.key()).await?;
+        let mut usage = stored.as_ref().map(Usage::decode).transpose()?.unwrap_or_default();
+        for call in std::mem::take(&mut usage.running) {
+            if limit.concurrent.is_some() && self.records.is_present(call).await? {
+                usage.running.push(call);
+            }
+        }
+        Ok((stored, usage))
+    }
+}
+
+fn period_in_ms(limit: &RateLimit) -> i64 {
+    limit.period().as_millis().try_into().unwrap_or(i64::MAX)
 }
 
 impl Usage {
-    fn check(&mut self, limited: &Limited, limit: &RateLimit, now: Instant) -> Result<()> {
-        let period = limit.period();
-        while self.recent.pop_front_if(|began| now - *began >= period).is_some() {}
-        let refusal = |what: String, hint: String| {
-            let whose = match limited {
-                Limited::Loadout(_) => "this loadout".to_owned(),
-                Limited::Tool(id) => format!("tool `{id}`"),
-            };
-            Err(Error::new(ErrorCode::RateLimited, format!("{whose} has reached its limit of {what}"))
-                .with_hint(hint))
-        };
-        if let Some(calls) = limit.calls
-            && let Some(&began) =
-                self.recent.len().checked_sub(calls.get() as usize).and_then(|at| self.recent.get(at))
-        {
-            let wait = (period - (now - began)).as_millis().div_ceil(100) as f64 / 10.0;
-            return refusal(
-                format!("{calls} calls in {} s", period.as_secs_f64()),
-                format!("retry in {} s", wait.max(0.1)),
-            );
+    fn check(&mut self, limited: &Limited, limit: &RateLimit, now: i64) -> Result<()> {
+        let period = period_in_ms(limit);
+        // A time far ahead comes from a clock that was wrong, and must not keep calls out until then.
+        self.recent.retain(|(time, _)| (now - time).abs() < period);
+        if let Some(calls) = limit.calls {
+            let mut counted = 0;
+            let blocking = self.recent.iter().rev().find(|(_, count)| {
+                counted += u64::from(*count);
+                counted >= calls.get().into()
+            });
+            if let Some((time, _)) = blocking {
+                let tenths = period.saturating_sub(now - time).unsigned_abs().div_ceil(100);
+                let rate = format!("{calls} calls in {} s", limit.period().as_secs_f64());
+                return Err(limited.refusal(rate, format!("retry in {} s", tenths as f64 / 10.0)));
+            }
         }
-        match limit.concurrent.filter(|most| self.running >= most.get()) {
-            Some(most) => refusal(
-                format!("{most} calls at once"),
-                "retry when one of the running calls has ended".to_owned(),
-            ),
+        match limit.concurrent.filter(|most| self.running.len() >= most.get() as usize) {
+            Some(most) => {
+                let hint = "retry when one of the running calls has ended".to_owned();
+                Err(limited.refusal(format!("{most} calls at once"), hint))
+            }
             None => Ok(()),
         }
     }
-}
 
-impl Drop for Turn {
-    fn drop(&mut self) {
-        let mut rates = self.0.0.rates.0.lock();
-        for limited in self.1.drain(..) {
-            rates.entry(limited).and_modify(|usage| usage.running -= 1);
+    fn add(&mut self, limit: &RateLimit, now: i64, turn: Option<&Presence>) {
+        let step = (period_in_ms(limit) / STEPS_PER_PERIOD).max(1);
+        if limit.calls.is_some() {
+            let (time, earlier) =
+                self.recent.pop_back_if(|(time, _)| *time / step >= now / step).unwrap_or((now, 0));
+            self.recent.push_back((time.max(now), earlier.saturating_add(1)));
         }
+        self.running.extend(turn.filter(|_| limit.concurrent.is_some()).map(Presence::id));
     }
 }

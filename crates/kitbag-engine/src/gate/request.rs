@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use futures_util::{FutureExt, future::BoxFuture};
-use kitbag_core::{Input, JsonText, OfferingKind, Result, RunOnceKey};
+use kitbag_core::{Input, JsonText, Result, RunOnceKey};
 use kitbag_ports::{Caller, Manifest, Operation, Origin, Unattended};
 
 use super::passage::{Passage, Work};
@@ -107,14 +107,6 @@ impl OfferingRequest {
     /// An operation, in the names and URIs that the view shows.
     pub fn new(operation: Operation) -> Self {
         Self { operation, caller: Arc::new(Unattended), meta: None }
-    }
-
-    pub(crate) fn kind(&self) -> OfferingKind {
-        match self.operation {
-            Operation::GetPrompt { .. } => OfferingKind::Prompt,
-            Operation::Complete { of, .. } => of,
-            _ => OfferingKind::Resource,
-        }
     }
 
     /// Says who is asking, and where progress, logs and questions go.

@@ -1,19 +1,18 @@
 //! Results that are past their loadout's budget: the agent gets a preview and a handle, and reads on by that.
 
+mod offering;
 mod page;
 mod query;
 mod shelf;
 
-use kitbag_core::{JsonText, RESULT_TOOL, Result, ToolResult};
+use kitbag_core::{RESULT_TOOL, Result, ToolResult};
+pub(crate) use offering::{Offered, OfferingAnswer, Shape};
 pub use query::{ResultPart, ResultQuery};
 use serde_json::json;
-pub(crate) use shelf::Cache;
+pub(crate) use shelf::{Cache, deletions};
 
 use self::{page::Page, shelf::Subject};
-use crate::{
-    LiveView, OfferingRequest, PreparedView,
-    gate::{self, Fence},
-};
+use crate::{PreparedView, gate::Fence};
 
 /// The `_meta` key under which a preview or a page has its `handle`, its `bytes` and the `nextOffset`.
 const META: &str = "dev.kitbag/result";
@@ -33,26 +32,6 @@ pub(crate) async fn present(
         Some(budget) => preview(view, Subject::action(action), &result, budget, fence).await,
         None => shown,
     })
-}
-
-impl LiveView {
-    /// Reads a resource or gets a prompt for a client that only knows tools. `convert` makes a tool's result
-    /// of MCP's answer, and that is kept within the loadout's budget as any other is.
-    pub async fn request_as_result(
-        &self,
-        request: OfferingRequest,
-        convert: impl FnOnce(&JsonText) -> Result<ToolResult>,
-    ) -> Result<ToolResult> {
-        let ((view, manifest), kind) = (self.newest().await?, request.kind());
-        let (answer, lease) = gate::request(view.clone(), manifest, request).await?;
-        let (result, tool, loadout) = (convert(&answer)?, lease.tool(), view.loadout());
-        let Some(budget) = loadout.result_budget.filter(|&budget| !fits(&result, budget)) else {
-            return Ok(result);
-        };
-        // The answer is fenced as a whole, and a part of it needs a fence of its own.
-        let fence = loadout.mark_untrusted.then(|| Fence::new(tool.id().as_str())).transpose()?;
-        Ok(preview(&view, Subject::offering(tool.id(), kind), &result, budget, fence.as_ref()).await)
-    }
 }
 
 fn fits(result: &ToolResult, budget: usize) -> bool {

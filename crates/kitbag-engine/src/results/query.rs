@@ -72,7 +72,7 @@ impl PreparedView {
         let mut entry = Entry::open(self, &manifest, kitbag_ports::CallKind::Own, RESULT_TOOL, caller);
         entry.begin(Found { name: Some(RESULT_TOOL), ..Found::default() });
         let outcome = read(newest, query).await;
-        entry.close(outcome.as_ref().map(ToolResult::as_json), false);
+        entry.close(outcome.as_ref().map(ToolResult::as_json));
         outcome
     }
 }
@@ -86,8 +86,11 @@ async fn read(view: &PreparedView, query: &ResultQuery) -> Result<ToolResult> {
     let text: Arc<str> = match cached {
         Some(text) => text,
         None => {
-            let text =
-                select(&ToolResult::from_json(shelf::get(view, handle).await?)?, *part, pointer.as_deref())?;
+            let text = select(
+                &ToolResult::from_json(shelf::get(view, handle, &label).await?)?,
+                *part,
+                pointer.as_deref(),
+            )?;
             search.as_ref().map(|wanted| matches(&text, wanted)).unwrap_or(text).into()
         }
     };

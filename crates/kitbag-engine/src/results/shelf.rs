@@ -7,7 +7,11 @@ use kitbag_ports::{Record as _, Shelf, Timestamp, Write};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
-use crate::{PreparedView, records, secrets::random_hex};
+use crate::{
+    PreparedView,
+    records::{self, Records},
+    secrets::{random_hex, tool_of},
+};
 
 const RESULTS: Shelf = Shelf("results");
 /// What is known of each result without reading it.
@@ -58,6 +62,10 @@ pub(crate) struct Cache(pub(super) Mutex<Option<(String, Arc<str>)>>);
 
 pub(super) async fn put(view: &PreparedView, subject: Subject, result: &ToolResult) -> Result<String> {
     let (records, most) = (&view.0.toolbox.0.records, view.0.toolbox.limits().stored_result_bytes);
+    let (toolbox, tool) = (&view.0.toolbox, tool_of(&subject.id));
+    if toolbox.has_removed(&tool.parse()?).await {
+        return Err(Error::new(ErrorCode::Disconnected, "the tool has been removed"));
+    }
     let bytes = result.as_json().as_str().len();
     let mut room = most
         .checked_sub(bytes)
@@ -71,18 +79,15 @@ pub(super) async fn put(view: &PreparedView, subject: Subject, result: &ToolResu
             .filter(|_| rank + 1 < MAX_RESULTS && label.expires_at > Timestamp::now())
         {
             Some(left) => room = left,
-            None => writes.extend([RESULTS, LABELS].map(|shelf| Write::Set {
-                shelf,
-                key: handle.clone(),
-                value: None,
-            })),
+            None => writes.extend(deletion(&handle)),
         }
     }
-    let handle = format!("r{}", random_hex()?);
+    let (handle, sealed) =
+        (format!("r{}", random_hex()?), toolbox.0.secrets.seal(tool, result.as_json()).await?);
     let label =
         Label { scope: view.0.grants.scope(), subject, bytes, expires_at: records::from_now(LIFETIME) };
     writes.push(Write::Set { shelf: LABELS, key: handle.clone(), value: Some(label.encode()?) });
-    writes.push(Write::Set { shelf: RESULTS, key: handle.clone(), value: Some(result.as_json().clone()) });
+    writes.push(Write::Set { shelf: RESULTS, key: handle.clone(), value: Some(sealed) });
     records.write(writes).await.map(|()| handle)
 }
 
@@ -95,8 +100,21 @@ pub(super) async fn label(view: &PreparedView, handle: &str) -> Result<Label> {
     label.filter(|label| is_own(label) && label.expires_at > Timestamp::now()).ok_or_else(unknown)
 }
 
-pub(super) async fn get(view: &PreparedView, handle: &str) -> Result<JsonText> {
-    view.0.toolbox.0.records.get(RESULTS, handle).await?.ok_or_else(unknown)
+pub(super) async fn get(view: &PreparedView, handle: &str, label: &Label) -> Result<JsonText> {
+    let toolbox = &view.0.toolbox.0;
+    let stored = toolbox.records.get(RESULTS, handle).await?.ok_or_else(unknown)?;
+    toolbox.secrets.unseal(tool_of(&label.subject.id), &stored).await?.ok_or_else(unknown)
+}
+
+/// The writes that delete the results for whose tool and loadout's scope `is_gone` holds.
+pub(crate) async fn deletions(records: &Records, is_gone: impl Fn(&str, &str) -> bool) -> Result<Vec<Write>> {
+    let labels = records.under::<Label>(LABELS, "").await?;
+    let gone = labels.iter().filter(|(_, label)| is_gone(tool_of(&label.subject.id), &label.scope));
+    Ok(gone.flat_map(|(handle, _)| deletion(handle)).collect())
+}
+
+fn deletion(handle: &str) -> [Write; 2] {
+    [RESULTS, LABELS].map(|shelf| Write::Set { shelf, key: handle.to_owned(), value: None })
 }
 
 fn unknown() -> Error {

@@ -6,6 +6,7 @@
 mod matcher;
 mod redact;
 mod resolve;
+mod sealing;
 mod tokens;
 
 use std::{
@@ -15,15 +16,17 @@ use std::{
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use kitbag_core::{
-    AuthScheme, Connection, CredentialRef, Digest, Error, ErrorCode, OwnerId, Result, SecretName, SecretSlot,
-    Tool, ToolDefinition, ToolId,
+    AuthScheme, Connection, CredentialRef, Digest, Error, ErrorCode, OwnerId, Result, RetiredSecret,
+    SecretName, SecretSlot, Tool, ToolDefinition, ToolId,
 };
 use kitbag_ports::{
     CredentialLock, CredentialStore, Credentials, ExposeSecret, Manifest, SecretResolver, SecretString,
+    Timestamp,
 };
 use parking_lot::Mutex;
 pub(crate) use redact::Redactor;
 pub(crate) use resolve::{Resolved, with_remedy};
+pub(crate) use sealing::tool_of;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 pub(crate) use tokens::{encode_login, grant_type, log_in_again};
 
@@ -43,6 +46,7 @@ pub(crate) struct Secrets {
     resolver: Option<Arc<dyn SecretResolver>>,
     opened: Mutex<HashMap<CredentialRef, Arc<Bundle<SecretString>>>>,
     tokens: tokens::Tokens,
+    sealing_failed_at: Mutex<Option<tokio::time::Instant>>,
 }
 
 impl Secrets {
@@ -51,7 +55,8 @@ impl Secrets {
         store: Option<Arc<dyn CredentialStore>>,
         resolver: Option<Arc<dyn SecretResolver>>,
     ) -> Self {
-        Self { owner, store, resolver, opened: Mutex::default(), tokens: Default::default() }
+        let (opened, tokens, sealing_failed_at) = Default::default();
+        Self { owner, store, resolver, opened, tokens, sealing_failed_at }
     }
 
     fn store(&self) -> Result<&Arc<dyn CredentialStore>> {
@@ -85,7 +90,18 @@ impl Secrets {
         definition: &ToolDefinition,
         connection: &Connection,
     ) -> Result<Values> {
-        let Some(reference) = &connection.credential else { return Ok(Values::new()) };
+        match &connection.credential {
+            Some(reference) => self.stored_under(definition, reference).await,
+            None => Ok(Values::new()),
+        }
+    }
+
+    /// The same, for the values under any reference of the tool.
+    pub(crate) async fn stored_under(
+        &self,
+        definition: &ToolDefinition,
+        reference: &CredentialRef,
+    ) -> Result<Values> {
         let known = self.opened.lock().get(reference).cloned();
         let bundle = match known {
             Some(bundle) => bundle,
@@ -161,19 +177,19 @@ impl Secrets {
         self.store()?.lock(&self.owner, &tool.as_str().parse()?).await
     }
 
-    /// Deletes all of a tool's secrets that `connection` does not name: those that it replaced, any that a
-    /// crash left behind, and a waiting login unless that is to be kept. Call it with the tool's lock held.
-    pub(crate) async fn sweep(
-        &self,
-        tool: &ToolId,
-        connection: &Connection,
-        keep_waiting: bool,
-    ) -> Result<()> {
-        let (store, waiting) = (self.store()?, waiting_login(tool)?);
+    /// Deletes all of a tool's secrets that `newest` has no use for: those that were replaced, those that have been
+    /// retired for too long, any that a crash left behind, and a waiting login unless that is to be kept. Call it
+    /// with the tool's lock held.
+    pub(crate) async fn sweep(&self, tool: &ToolId, newest: &Manifest, keep_waiting: bool) -> Result<()> {
+        let mut kept: Vec<_> =
+            newest.connections.get(tool).into_iter().flat_map(kept_references).cloned().collect();
+        kept.extend(keep_waiting.then(|| waiting_login(tool)).transpose()?);
+        kept.extend(
+            newest.tools.contains_key(tool).then(|| CredentialRef::record_key(tool.as_str())).transpose()?,
+        );
+        let store = self.store()?;
         for reference in store.list(&self.owner, &format!("{tool}/")).await? {
-            let is_kept = connection.references().any(|named| *named == reference)
-                || (keep_waiting && reference == waiting);
-            if !is_kept {
+            if !kept.contains(&reference) {
                 store.delete(&self.owner, &reference).await?;
             }
         }
@@ -196,6 +212,17 @@ impl Secrets {
     }
 }
 
+/// The secrets that `connection` runs with, and the retired ones whose time is not up.
+pub(crate) fn kept_references(connection: &Connection) -> impl Iterator<Item = &CredentialRef> {
+    connection
+        .references()
+        .chain(connection.retired.iter().filter(|it| !has_expired(it)).map(|it| &it.reference))
+}
+
+pub(crate) fn has_expired(retired: &RetiredSecret) -> bool {
+    retired.expires_at <= Timestamp::now().as_second()
+}
+
 /// Where the login of `tool` that waits for its browser is kept.
 pub(crate) fn waiting_login(tool: &ToolId) -> Result<CredentialRef> {
     format!("{tool}/waiting").parse()
@@ -208,8 +235,13 @@ pub(crate) fn new_reference(tool: &ToolId) -> Result<CredentialRef> {
 
 /// Sixteen digits that nobody can guess.
 pub(crate) fn random_hex() -> Result<String> {
+    Ok(format!("{:016x}", u64::from_le_bytes(random_bytes()?)))
+}
+
+fn random_bytes<const N: usize>() -> Result<[u8; N]> {
     let failed = |error| Error::new(ErrorCode::Io, format!("the system gave no random number: {error}"));
-    getrandom::u64().map(|random| format!("{random:016x}")).map_err(failed)
+    let mut bytes = [0; N];
+    getrandom::fill(&mut bytes).map(|()| bytes).map_err(failed)
 }
 
 pub(crate) fn encode_values(values: &Values, destination: Digest) -> Result<SecretString> {

@@ -2,10 +2,11 @@
 
 use std::{borrow::Cow, sync::Arc};
 
+use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE, Engine};
 use kitbag_core::{Capture, Error, ErrorCode, JsonText, ProtocolError, Result};
 use kitbag_ports::{
-    Abilities, Caller, ClientId, Credentials, ExposeSecret, Field, FieldValue, Level, Logger, Progress,
-    Question, SecretString, ToolLog, async_trait,
+    Abilities, ApprovalRequest, Caller, Channel, ClientId, Credentials, ExposeSecret, Field, FieldValue,
+    Level, Logger, Progress, Question, SecretString, ToolLog, TraceContext, async_trait,
 };
 use serde_json::Value;
 
@@ -14,11 +15,20 @@ use super::matcher;
 const MARK: &str = "[redacted]";
 /// A shorter value would match all over ordinary text, and protects nothing.
 const MIN_SECRET: usize = 4;
+/// A shorter value could turn up by chance in the Base64 of an image.
+const MIN_ENCODED: usize = 8;
 const MIN_LINE: usize = 12;
 
 /// Replaces the values of one tool's secrets. Without any, it costs nothing.
 #[derive(Clone, Default)]
-pub(crate) struct Redactor(Option<Arc<[SecretString]>>);
+pub(crate) struct Redactor(Option<Arc<Needles>>);
+
+struct Needles {
+    /// Each is found however its characters are escaped. The longest comes first.
+    plain: Vec<SecretString>,
+    /// The same in Base64 and in hex, which are found exactly.
+    encoded: Vec<SecretString>,
+}
 
 impl Redactor {
     pub(crate) fn new(credentials: &Credentials) -> Self {
@@ -32,7 +42,11 @@ impl Redactor {
             Some((scheme, token)) if is_scheme(scheme) && token.trim().len() >= MIN_SECRET => token.trim(),
             _ => value,
         });
+        let passwords: Vec<_> = credentials.secrets.values().filter_map(basic_password).collect();
+        let tokens = tokens.chain(passwords.iter().map(ExposeSecret::expose_secret));
         let mut needles: Vec<_> = tokens.filter(|token| token.len() >= MIN_SECRET).collect();
+        let encoded =
+            needles.iter().filter(|it| it.len() >= MIN_ENCODED).flat_map(|it| encodings(it)).collect();
         // A log has a key in PEM line by line.
         let lines = needles.iter().filter(|needle| needle.contains('\n')).flat_map(|needle| needle.lines());
         let lines: Vec<_> = lines
@@ -41,16 +55,24 @@ impl Redactor {
             .collect();
         needles.extend(lines);
         needles.sort_by_key(|needle| std::cmp::Reverse(needle.len()));
-        Self((!needles.is_empty()).then(|| needles.into_iter().map(SecretString::from).collect()))
+        let plain: Vec<_> = needles.into_iter().map(SecretString::from).collect();
+        Self((!plain.is_empty()).then(|| Arc::new(Needles { plain, encoded })))
     }
 
     fn needles(&self) -> impl Iterator<Item = &str> {
-        self.0.iter().flat_map(|needles| needles.iter()).map(|needle| needle.expose_secret())
+        self.0.iter().flat_map(|needles| &needles.plain).map(|needle| needle.expose_secret())
+    }
+
+    fn encoded_in<'a>(&'a self, text: &'a str) -> impl Iterator<Item = &'a str> {
+        let encoded = self.0.iter().flat_map(|needles| &needles.encoded).map(|needle| needle.expose_secret());
+        encoded.filter(|needle| memchr::memmem::find(text.as_bytes(), needle.as_bytes()).is_some())
     }
 
     pub(crate) fn text<'a>(&self, text: &'a str) -> Cow<'a, str> {
         let is_cut = |rest: &str| rest.is_empty() || rest.starts_with(['…', '\n']);
-        self.needles().fold(Cow::Borrowed(text), |text, needle| {
+        let text =
+            self.encoded_in(text).fold(Cow::Borrowed(text), |text, needle| text.replace(needle, MARK).into());
+        self.needles().fold(text, |text, needle| {
             let (mut redacted, mut done) = (String::new(), 0);
             while let Some(found) = matcher::find(&text, done, needle, is_cut) {
                 redacted.extend([&text[done..found.start], MARK]);
@@ -63,7 +85,8 @@ impl Redactor {
     /// Rewrites only the strings and numbers that hold a secret, so the rest stays as it was sent.
     pub(crate) fn json(&self, json: &JsonText) -> JsonText {
         let text = json.as_str();
-        if !self.needles().any(|needle| matcher::find(text, 0, needle, |_| true).is_some()) {
+        let is_there = |needle| matcher::find(text, 0, needle, |_| true).is_some();
+        if !self.needles().any(is_there) && self.encoded_in(text).next().is_none() {
             return json.clone();
         }
         let mut redacted = String::with_capacity(text.len());
@@ -127,6 +150,32 @@ impl Redactor {
     }
 }
 
+/// The password in `Basic BASE64`, which a server that echoes it has decoded.
+fn basic_password(header: &SecretString) -> Option<SecretString> {
+    let (_, encoded) =
+        header.expose_secret().split_once(' ').filter(|(it, _)| it.eq_ignore_ascii_case("basic"))?;
+    let pair = String::from_utf8(BASE64_STANDARD.decode(encoded.trim()).ok()?).ok()?;
+    Some(pair.split_once(':')?.1.into())
+}
+
+/// How `secret` reads in hex, and in Base64 wherever it stands in the encoded bytes.
+fn encodings(secret: &str) -> Vec<SecretString> {
+    let hex: String = secret
+        .bytes()
+        .flat_map(|it| [it >> 4, it & 15])
+        .filter_map(|it| char::from_digit(it.into(), 16))
+        .collect();
+    let mut all = vec![hex.to_ascii_uppercase(), hex];
+    for skipped in 0..3 {
+        // Only whole groups of three bytes read the same whatever is around them.
+        let rest = &secret.as_bytes()[skipped..];
+        let groups = &rest[..rest.len() - rest.len() % 3];
+        all.extend([BASE64_STANDARD.encode(groups), BASE64_URL_SAFE.encode(groups)]);
+    }
+    all.dedup();
+    all.into_iter().map(SecretString::from).collect()
+}
+
 fn is_scheme(word: &str) -> bool {
     ["bearer", "basic", "token", "bot", "key", "apikey", "api-key"]
         .iter()
@@ -167,9 +216,31 @@ impl Logger for Redacting<dyn Logger> {
 }
 
 #[async_trait]
+#[deny(clippy::missing_trait_methods)]
 impl Caller for Redacting<dyn Caller> {
     fn client(&self) -> ClientId {
         self.inner.client()
+    }
+
+    fn who(&self) -> Arc<str> {
+        self.inner.who()
+    }
+
+    fn channel(&self) -> Channel {
+        self.inner.channel()
+    }
+
+    fn trace(&self) -> Option<TraceContext> {
+        self.inner.trace()
+    }
+
+    /// A tool must not be able to ask for an approval.
+    async fn approve(&self, _: &ApprovalRequest) -> Option<bool> {
+        None
+    }
+
+    fn approver(&self) -> Arc<str> {
+        self.inner.approver()
     }
 
     fn abilities(&self) -> Abilities {

@@ -71,7 +71,7 @@ fn a_client_that_can_ask_shows_the_input_and_only_a_yes_runs_the_call() {
     paused(async {
         let (rig, view) = confirming().await;
         let person = RecordingCaller::attended();
-        person.will_answer(Ok(text(json!({ "action": "accept" }))));
+        person.will_answer(Ok(text(json!({ "action": "accept", "content": { "approve": true } }))));
         view.call(asking(&person)).await.unwrap();
         let message = value(&person.questions()[0].params)["message"].as_str().unwrap().to_owned();
         assert!(message.contains("notes.write") && message.contains(r#"{"n":1}"#), "{message}");
@@ -81,7 +81,7 @@ fn a_client_that_can_ask_shows_the_input_and_only_a_yes_runs_the_call() {
             person.will_answer(Ok(text(answer)));
             assert_eq!(code(view.call(asking(&person)).await), ErrorCode::NotApproved);
         }
-        assert!(view.call(asking(&person)).await.unwrap_err().message().contains("nobody answered"));
+        assert!(view.call(asking(&person)).await.unwrap_err().hint().unwrap().contains("kitbag approve"));
         person.leave();
         assert_eq!(code(view.call(asking(&person)).await), ErrorCode::NotApproved);
         assert_eq!(rig.driver.calls().len(), 1);
@@ -96,7 +96,7 @@ fn a_grant_that_is_taken_away_while_the_person_thinks_stops_the_call() {
         let call = spawn_on(&view, asking(&person));
         person.until(|person| person.questions().len() == 1).await;
         rig.neighbour().grant("agent", &["notes.read"]).await;
-        person.will_answer(Ok(text(json!({ "action": "accept" }))));
+        person.will_answer(Ok(text(json!({ "action": "accept", "content": { "approve": true } }))));
         assert_eq!((code(call.await.unwrap()), rig.starts()), (ErrorCode::UnknownAction, 0));
     });
 }

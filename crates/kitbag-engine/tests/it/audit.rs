@@ -3,7 +3,7 @@
 use kitbag_contract::Behaviour;
 use kitbag_core::{Error, ErrorCode, Limits};
 use kitbag_engine::{AuditRecord, CallOutcome, OfferingRequest};
-use kitbag_ports::Operation;
+use kitbag_ports::{Operation, Unattended};
 use serde_json::json;
 
 use crate::{faults::Step, rig::*};
@@ -37,9 +37,9 @@ fn every_call_is_recorded_however_it_ends() {
             ("notes.read", CallOutcome::Ok, None),
             ("notes.absent", CallOutcome::Refused, Some(ErrorCode::UnknownAction)),
             ("read a://b", CallOutcome::Refused, Some(ErrorCode::UnknownResource)),
-            ("notes.read", CallOutcome::Error, None),
+            ("notes.read", CallOutcome::Error, Some(ErrorCode::ToolError)),
             ("notes.read", CallOutcome::Failed, Some(ErrorCode::Upstream)),
-            ("notes.write", CallOutcome::Cancelled, None),
+            ("notes.write", CallOutcome::Cancelled, Some(ErrorCode::Cancelled)),
         ];
         assert_eq!(ends, expected);
         assert_eq!(log[5].duration_ms.round(), 3_000.0);
@@ -77,7 +77,7 @@ fn records_are_written_in_one_batch_and_only_the_newest_are_kept() {
         let rig = Rig::built(|builder| builder.limits(limits));
         for batch in 1..=2 {
             for _ in 0..25 {
-                rig.call("absent").await.unwrap_err();
+                rig.audited("edit", &Unattended, async { Ok(()) }).await.unwrap();
             }
             pass(2).await;
             assert_eq!((rig.backend.writes(), rig.stored("audit").await.len()), (batch, 10));
@@ -93,8 +93,8 @@ fn records_are_written_in_one_batch_and_only_the_newest_are_kept() {
 fn a_batch_that_the_store_refused_is_written_once_it_is_back() {
     paused(async {
         let rig = Rig::with_notes(json!({})).await;
-        rig.backend.fail(Step::Write);
         rig.call("notes.read").await.unwrap();
+        rig.backend.fail(Step::Write);
         pass(20).await;
         rig.backend.mend();
         pass(20).await;
@@ -121,12 +121,10 @@ fn a_cursor_may_stand_anywhere_in_a_page_and_pages_are_pruned_whole() {
         limits.audit_entries = 400;
         let rig = Rig::built(|builder| builder.limits(limits));
         for number in 1..=503 {
-            rig.call(&format!("absent{number}")).await.unwrap_err();
+            rig.audited(&format!("edit{number}"), &Unattended, async { Ok(()) }).await.unwrap();
         }
         let numbers = |records: Vec<AuditRecord>| {
-            assert!(
-                records.iter().all(|record| record.action.ends_with(&format!("absent{}", record.number)))
-            );
+            assert!(records.iter().all(|record| record.action.ends_with(&format!("edit{}", record.number))));
             records.iter().map(|record| record.number).collect::<Vec<_>>()
         };
         assert_eq!(numbers(rig.audit_after(0, 1000).await.unwrap()), Vec::from_iter(101..=503));

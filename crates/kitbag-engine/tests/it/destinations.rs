@@ -1,7 +1,7 @@
 //! A secret goes only where it was given for.
 
-use kitbag_core::{ConnectionStatus, ErrorCode, Revision};
-use kitbag_ports::Credentials;
+use kitbag_core::{Change, ConnectionStatus, ErrorCode, Revision};
+use kitbag_ports::{Commit, Credentials, Timestamp};
 use serde_json::{Value, json};
 
 use crate::rig::*;
@@ -38,7 +38,7 @@ async fn a_new_destination_needs_the_secret_again() {
         assert_eq!(code(rig.call("notes.read").await), ErrorCode::Disconnected, "{after}");
         assert_eq!(code(rig.connect(&id("notes"), Credentials::default()).await), ErrorCode::Disconnected);
         assert_eq!(rig.driver.starts().len(), 1, "{after}");
-        assert!(rig.backend.entries().await.is_empty(), "{after}");
+        assert_eq!(rig.backend.entries().await.len(), 1, "the secret is kept for undoing {after}");
     }
 }
 
@@ -73,12 +73,29 @@ async fn an_old_view_never_gets_the_secret_of_a_new_destination() {
 }
 
 #[tokio::test]
-async fn a_rollback_to_another_destination_disconnects() {
+async fn a_rollback_to_another_destination_runs_with_the_secret_that_was_given_for_it() {
     let rig = moved().await;
     rig.rollback(Revision(1)).await.unwrap();
 
+    assert_eq!(rig.token_of("notes.read").await, "first-secret");
+    rig.rollback(Revision(2)).await.unwrap();
+    assert_eq!(rig.token_of("notes.read").await, "other-secret");
+}
+
+#[tokio::test]
+async fn a_retired_secret_whose_time_is_up_does_not_come_back_and_goes_with_the_next_edit() {
+    let (rig, notes) = (moved().await, id("notes"));
+    let mut connection = rig.catalog(None).await.unwrap().connections()[&notes].clone();
+    let days_left = (connection.retired[0].expires_at - Timestamp::now().as_second()) as f64 / 86_400.0;
+    assert_eq!(days_left.round(), 30.0);
+    connection.retired[0].expires_at = 1;
+    let aged = Commit::new(Revision(2), "age", vec![Change::PutConnection(notes, connection)]);
+    rig.store().commit(rig.owner(), aged).await.unwrap();
+
+    rig.grant("unrelated", &["notes"]).await;
+    assert_eq!(rig.backend.entries().await.len(), 1);
+    rig.rollback(Revision(1)).await.unwrap();
     assert_eq!(rig.status("notes").await, ConnectionStatus::Disconnected);
-    assert!(rig.backend.entries().await.is_empty());
 }
 
 #[tokio::test]

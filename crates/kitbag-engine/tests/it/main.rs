@@ -28,3 +28,4 @@ mod servers;
 mod system;
 mod untrusted;
 mod views;
+mod wrapped_callers;

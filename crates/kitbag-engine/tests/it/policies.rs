@@ -3,6 +3,7 @@
 use kitbag_contract::Behaviour;
 use kitbag_core::{ErrorCode, ToolResult};
 use kitbag_engine::ViewRequest;
+use kitbag_ports::{Shelf, Write};
 use serde_json::json;
 
 use crate::rig::*;
@@ -11,15 +12,26 @@ use crate::rig::*;
 fn a_rate_limit_refuses_at_once_and_says_when_to_retry() {
     paused(async {
         let rig = Rig::with_notes(json!({})).await;
-        let view = rig.agent(json!({ "rateLimit": { "calls": 2, "perMs": 10_000 } })).await;
+        let view = rig.agent(json!({ "rateLimit": { "calls": 2, "perMs": 10_000_000 } })).await;
         view.call(request("notes.read")).await.unwrap();
-        pass(4).await;
+        let age = async |seconds: i64| {
+            // Processes share the wall clock, which cannot be paused, so the stored times are moved back.
+            let (key, usage) = rig.stored("rates").await.remove(0);
+            let mut usage = value(&usage);
+            for step in usage["recent"].as_array_mut().unwrap() {
+                step[0] = (step[0].as_i64().unwrap() - seconds * 1000).into();
+            }
+            let write = Write::Set { shelf: Shelf("rates"), key, value: Some(text(usage)) };
+            rig.store().write(rig.owner(), vec![write]).await.unwrap();
+        };
+        age(4_000).await;
         view.call(request("notes.write")).await.unwrap();
         let error = rig.view_of("agent").await.call(request("notes.read")).await.unwrap_err();
-        assert_eq!((error.code(), error.hint()), (ErrorCode::RateLimited, Some("retry in 6 s")));
+        let wait: f64 = error.hint().unwrap().split(' ').nth(2).unwrap().parse().unwrap();
+        assert!(error.code() == ErrorCode::RateLimited && (5_000.0..=6_000.0).contains(&wait), "{error:?}");
         rig.call("notes.read").await.unwrap();
 
-        pass(6).await;
+        age(6_000).await;
         view.call(request("notes.read")).await.unwrap();
         assert_eq!(code(view.call(request("notes.read")).await), ErrorCode::RateLimited);
     });

@@ -222,3 +222,22 @@ async fn a_server_does_not_leak_the_value_that_the_host_has_since_replaced() {
 async fn two_backslashes_that_are_escaped_by_number_are_redacted() {
     assert_eq!(echoed(r#""\\%k"#, r"\u0022\u005c\u005c\u0025\u006b").await, "[redacted]");
 }
+
+#[tokio::test]
+async fn a_secret_is_redacted_in_hex_and_wherever_it_stands_in_base64() {
+    use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD, Engine};
+    let secret = "s3cr3t-t0ken?>~value";
+    let hex: String = secret.bytes().map(|byte| format!("{byte:02x}")).collect();
+    let mut echoes = vec![hex.to_uppercase(), hex];
+    for before in ["", "a", "ab"] {
+        let text = format!("{before}{secret}.");
+        echoes.extend([BASE64_STANDARD.encode(&text), BASE64_URL_SAFE_NO_PAD.encode(&text)]);
+    }
+    let basic = format!("Basic {}", BASE64_STANDARD.encode(format!("ada:{secret}")));
+    for (held, echo) in echoes.iter().map(|echo| (secret, echo.as_str())).chain([(basic.as_str(), secret)]) {
+        let rig = Rig::with_token(held).await;
+        rig.driver.behave("notes.read", Behaviour::Answer(ToolResult::text(echo)));
+        let shown = rig.call("notes.read").await.unwrap().joined_text();
+        assert!(shown.contains("[redacted]") && shown.len() <= 18, "{echo} became {shown}");
+    }
+}

@@ -144,7 +144,7 @@ fn stored_results_are_bounded_and_one_that_cannot_be_kept_is_still_previewed() {
         }
         assert_eq!(rig.stored("results").await.len(), 2);
 
-        rig.backend.fail(Step::Write);
+        rig.driver.behave("notes.read", Behaviour::Answer(ToolResult::text(&"x".repeat(9_000))));
         let preview = live.call(request("notes.read")).await.unwrap();
         assert!(body(&preview).starts_with("xxx") && preview.joined_text().contains("could not be kept"));
     });
@@ -161,8 +161,10 @@ fn a_resource_or_a_prompt_that_is_read_as_a_tool_keeps_to_the_budget() {
             let rig = Rig::offering(capture(json!([{ "name": "read" }]), &offerings), json!({})).await;
             rig.agent(json!({ own: "tools", "resultBudget": 500 })).await;
             let live = rig.live("agent").await;
-            let long = |_: &_| Ok(ToolResult::text(&("x".repeat(2_000) + "end")));
-            let preview = live.request_as_result(OfferingRequest::new(operation), long).await.unwrap();
+            let long = json!({ "type": "text", "text": "x".repeat(2_000) + "end" });
+            let answer = json!({ "contents": [long], "messages": [{ "role": "user", "content": long }] });
+            rig.driver.reply("notes", Ok(text(answer)));
+            let preview = live.request_as_result(OfferingRequest::new(operation)).await.unwrap();
             assert!(preview.as_json().as_str().len() <= 500);
             let query = json!({ "handle": meta(&preview)["handle"], "offset": 2_000 });
             assert_eq!(body(&read(&live, query.clone()).await.unwrap()), "end");

@@ -6,12 +6,37 @@ use std::{
 };
 
 use axum::{Router, extract::State, http::StatusCode, routing::get};
-use kitbag_core::{Error, ErrorCode, OwnerId};
-use tokio::time::timeout;
+use kitbag_core::{Error, ErrorCode, Result};
+use tokio::{
+    sync::Mutex,
+    time::{Instant, timeout},
+};
 
 use super::{App, principal::Access, problem::Problem};
 
 const STORE_PATIENCE: Duration = Duration::from_secs(2);
+/// Finding out whether the audit log can be written takes a write, and anybody can ask. So the answer is kept this long.
+const LOG_CHECKED_FOR: Duration = Duration::from_secs(1);
+
+/// When the audit log was last checked, and how that went.
+#[derive(Default)]
+pub(super) struct Readiness(Mutex<Option<(Instant, Result<()>)>>);
+
+impl Readiness {
+    async fn check(&self, access: &Access) -> Result<()> {
+        let toolbox = match access {
+            Access::Open(principal) => principal.modern.live().toolbox(),
+            Access::Tokens(members) => members.probe()?,
+        };
+        toolbox.store().head(toolbox.owner()).await?;
+        let mut last = self.0.lock().await;
+        if let Some((_, outcome)) = last.as_ref().filter(|(time, _)| time.elapsed() < LOG_CHECKED_FOR) {
+            return outcome.clone();
+        }
+        let outcome = toolbox.check_audit_log().await;
+        last.insert((Instant::now(), outcome)).1.clone()
+    }
+}
 
 pub(super) fn routes() -> Router<Arc<App>> {
     Router::new().route("/healthz", get(async || "ok\n")).route("/readyz", get(ready))
@@ -22,9 +47,7 @@ async fn ready(State(app): State<Arc<App>>) -> Result<&'static str, Problem> {
         let error = Error::new(ErrorCode::Busy, "the server is stopping").with_hint("use another replica");
         return Err(Problem::new(StatusCode::SERVICE_UNAVAILABLE, error));
     }
-    if let Access::Tokens(members) = &app.access {
-        let head = timeout(STORE_PATIENCE, members.team.store.head(&OwnerId::local())).await;
-        head.map_err(|_| Error::new(ErrorCode::Store, "the store does not answer"))??;
-    }
+    let checked = timeout(STORE_PATIENCE, app.readiness.check(&app.access)).await;
+    checked.map_err(|_| Error::new(ErrorCode::Store, "the store does not answer"))??;
     Ok("ok\n")
 }

@@ -34,6 +34,8 @@ pub(super) struct Members {
     pub(super) team: Team,
     /// The one token that is not in the store.
     pub(super) pass: OnceLock<Arc<Pass>>,
+    /// A toolbox that serves no request, and stands for all when the store is checked.
+    probe: OnceLock<Toolbox>,
     by_hash: Mutex<HashMap<Digest, Arc<Member>>>,
     tenants: Mutex<HashMap<OwnerId, Arc<Toolbox>>>,
     closing: Mutex<JoinSet<()>>,
@@ -53,8 +55,8 @@ pub(super) struct Member {
 
 impl Members {
     pub(super) fn new(team: Team) -> Self {
-        let (pass, by_hash, tenants, closing) = Default::default();
-        Self { team, pass, by_hash, tenants, closing }
+        let (pass, probe, by_hash, tenants, closing) = Default::default();
+        Self { team, pass, probe, by_hash, tenants, closing }
     }
 
     /// The member whose token a request carries. The store is asked every time, so revocation is immediate.
@@ -104,6 +106,13 @@ impl Members {
         self.team.logger.debug("an owner is loaded", fields![owner = owner.as_str()]);
         tenants.insert(owner, Arc::clone(&toolbox));
         Ok(toolbox)
+    }
+
+    pub(super) fn probe(&self) -> Result<&Toolbox> {
+        match self.probe.get() {
+            Some(toolbox) => Ok(toolbox),
+            None => (self.team.toolbox_of)(&OwnerId::local()).map(|built| self.probe.get_or_init(|| built)),
+        }
     }
 
     pub(super) fn principals(&self) -> Vec<Arc<Principal>> {

@@ -104,6 +104,7 @@ struct App {
     front: Front,
     limits: HttpLimits,
     is_stopping: AtomicBool,
+    readiness: health::Readiness,
 }
 
 impl HttpServer {
@@ -133,7 +134,8 @@ impl HttpServer {
         };
         let listener = TcpListener::bind(address).await.map_err(failed)?;
         let address = listener.local_addr().map_err(failed)?;
-        let app = App { access, front, limits: HttpLimits::default(), is_stopping: AtomicBool::new(false) };
+        let (limits, is_stopping, readiness) = Default::default();
+        let app = App { access, front, limits, is_stopping, readiness };
         Ok(Self { listener, address, app })
     }
 

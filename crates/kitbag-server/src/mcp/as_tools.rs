@@ -1,15 +1,13 @@
 //! Resources and prompts as tools, for clients that know nothing else.
 
 use kitbag_core::{
-    Arguments, Effect, Error, ErrorCode, Input, JsonText, ObjectWriter, Offer, Offered, OfferingKind, Result,
-    ToolResult, View,
+    Arguments, Effect, Input, JsonText, ObjectWriter, Offer, Offered, OfferingKind, Result, ToolResult, View,
 };
 use kitbag_engine::OwnTool;
 use kitbag_ports::Operation;
-use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use super::{call::Context, result::text_block};
+use super::call::Context;
 
 const DEFAULT_LIMIT: usize = 50;
 const MAX_LIMIT: usize = 500;
@@ -85,14 +83,14 @@ impl OfferingTool {
             Self::Read => {
                 let usage = r#"call it like {"uri": "file:///notes.md"}"#;
                 let uri = Arguments::of(self.name(), usage, input, &["uri"])?.text("uri")?;
-                context.live.request_as_result(context.asking(Operation::Read(uri)), contents).await
+                context.live.request_as_result(context.asking(Operation::Read(uri))).await
             }
             Self::Prompt => {
                 let usage = r#"call it like {"name": "git_review", "arguments": {"branch": "main"}}"#;
                 let mut given = Arguments::of(self.name(), usage, input, &["name", "arguments"])?;
                 let (name, arguments) = (given.text("name")?, prompt_arguments(&mut given)?);
                 let request = context.asking(Operation::GetPrompt { name, arguments });
-                context.live.request_as_result(request, messages).await
+                context.live.request_as_result(request).await
             }
         }
     }
@@ -145,53 +143,4 @@ fn prompt_arguments(given: &mut Arguments) -> Result<Option<JsonText>> {
     let set = members.into_iter().filter(|(_, value)| !value.is_null());
     let strings: Map<_, _> = set.map(|(key, value)| (key, as_string(value))).collect();
     Ok(Some(JsonText::from_value(&strings.into())))
-}
-
-/// Text and images become the blocks that every client shows to its model.
-fn contents(read: &JsonText) -> Result<ToolResult> {
-    #[derive(Deserialize)]
-    struct Read {
-        contents: Vec<JsonText>,
-    }
-    let block = |content: &JsonText| {
-        let (members, block) = (content.members(), ObjectWriter::default());
-        let image =
-            string(members.get("mimeType").map(|kind| kind.get())).filter(|kind| kind.starts_with("image/"));
-        match (members.get("text"), members.get("blob").zip(image)) {
-            (Some(text), _) => block.with("type", "text").with("text", text),
-            (None, Some((blob, kind))) => {
-                block.with("type", "image").with("data", blob).with("mimeType", &kind)
-            }
-            (None, None) => block.with("type", "resource").with("resource", content),
-        }
-        .finish()
-    };
-    let Read { contents } = serde_json::from_str(read.as_str()).map_err(malformed)?;
-    with_content(contents.iter().map(block))
-}
-
-fn messages(prompt: &JsonText) -> Result<ToolResult> {
-    #[derive(Deserialize)]
-    struct Prompt {
-        messages: Vec<Message>,
-    }
-    #[derive(Deserialize)]
-    struct Message {
-        role: String,
-        content: JsonText,
-    }
-    let Prompt { messages } = serde_json::from_str(prompt.as_str()).map_err(malformed)?;
-    let is_dialogue = messages.iter().any(|message| message.role != "user");
-    with_content(messages.into_iter().flat_map(|Message { role, content }| {
-        is_dialogue.then(|| text_block(&format!("[{role}]"))).into_iter().chain([content])
-    }))
-}
-
-fn with_content(blocks: impl Iterator<Item = JsonText>) -> Result<ToolResult> {
-    ToolResult::from_json(ObjectWriter::default().with("content", &blocks.collect::<Vec<_>>()).finish())
-}
-
-fn malformed(error: serde_json::Error) -> Error {
-    Error::new(ErrorCode::Upstream, format!("the server's answer is malformed: {error}"))
-        .with_hint("report it to the server's authors")
 }

@@ -8,7 +8,7 @@ use futures_util::{
     stream::{select_all, unfold},
 };
 use kitbag_core::{Era, JsonText, ObjectWriter};
-use kitbag_ports::{Caller, ClientId};
+use kitbag_ports::{Abilities, Caller, Channel, ClientId, Question, ToolLog, async_trait};
 use kitbag_wire::{Id, RpcError, code, encode, meta};
 use serde::{Deserialize, Serialize};
 
@@ -37,9 +37,9 @@ pub(crate) fn announce_changes(
 }
 
 /// Answers a legacy `resources/subscribe`.
-pub(super) async fn subscribe(session: &Session, uri: String) -> Result<JsonText, RpcError> {
+pub(super) async fn subscribe(session: &Session, who: &Arc<str>, uri: String) -> Result<JsonText, RpcError> {
     let link = Arc::clone(session.link());
-    let subscription = session.live().subscribe(&uri, link.clone()).await;
+    let subscription = session.live().subscribe(&uri, Subscriber::of(session, who, Some(link.clone()))).await;
     let mut subscription = subscription.map_err(|error| failure(&error, Some(&uri), Era::Legacy))?;
     let mut subscriptions = session.subscriptions.lock();
     if subscriptions.len() >= MAX_SUBSCRIPTIONS && !subscriptions.contains_key(&uri) {
@@ -85,12 +85,47 @@ impl Filter {
     }
 }
 
-/// A modern client that only listens.
-struct Listener(ClientId);
+/// A client that follows a resource. Only a legacy one has a way back outside its requests.
+struct Subscriber {
+    client: ClientId,
+    who: Arc<str>,
+    link: Option<Arc<dyn Caller>>,
+}
 
-impl Caller for Listener {
+impl Subscriber {
+    fn of(session: &Session, who: &Arc<str>, link: Option<Arc<dyn Caller>>) -> Arc<Self> {
+        Arc::new(Self { client: session.client(), who: session.sign(who), link })
+    }
+}
+
+#[async_trait]
+impl Caller for Subscriber {
     fn client(&self) -> ClientId {
-        self.0
+        self.client
+    }
+
+    fn who(&self) -> Arc<str> {
+        Arc::clone(&self.who)
+    }
+
+    fn channel(&self) -> Channel {
+        Channel::Mcp
+    }
+
+    fn abilities(&self) -> Abilities {
+        self.link.as_ref().map(|link| link.abilities()).unwrap_or_default()
+    }
+
+    fn standing(&self) -> Option<Arc<dyn Caller>> {
+        self.link.as_ref()?.standing()
+    }
+
+    fn log(&self, line: ToolLog) {
+        self.link.iter().for_each(|link| link.log(line.clone()));
+    }
+
+    async fn ask(&self, question: Question) -> kitbag_core::Result<JsonText> {
+        self.link.as_ref().ok_or_else(|| question.unanswerable())?.ask(question).await
     }
 }
 
@@ -98,6 +133,7 @@ impl Caller for Listener {
 /// the acknowledgement.
 pub(super) async fn listen(
     session: &Session,
+    who: &Arc<str>,
     id: &Id,
     mut filter: Filter,
     outlet: &dyn Outlet,
@@ -110,7 +146,7 @@ pub(super) async fn listen(
         }
         let mut seen = HashSet::new();
         uris.retain(|uri| seen.insert(uri.clone()));
-        let caller: Arc<dyn Caller> = Arc::new(Listener(session.link().client()));
+        let caller: Arc<dyn Caller> = Subscriber::of(session, who, None);
         let made = join_all(uris.iter().map(|uri| session.live().subscribe(uri, Arc::clone(&caller)))).await;
         let accepted = std::mem::take(uris).into_iter().zip(made);
         (*uris, subscriptions) = accepted.filter_map(|(uri, made)| Some((uri, made.ok()?))).unzip();

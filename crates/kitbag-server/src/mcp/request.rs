@@ -257,9 +257,9 @@ impl RawRequest {
             Wish::Run { errand, answers, .. } => {
                 start(errand, answers, terms, cancellation, session, outlet).advance(&session.parking).await
             }
-            Wish::Subscribe(uri) => Box::pin(listen::subscribe(session, uri)).await,
+            Wish::Subscribe(uri) => Box::pin(listen::subscribe(session, &terms.who, uri)).await,
             Wish::Unsubscribe(uri) => Ok(listen::unsubscribe(session, &uri)),
-            Wish::Listen(filter) => Box::pin(listen::listen(session, id, filter, &*outlet)).await,
+            Wish::Listen(filter) => Box::pin(listen::listen(session, &terms.who, id, filter, &*outlet)).await,
         }
     }
 }

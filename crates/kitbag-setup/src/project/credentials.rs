@@ -27,6 +27,7 @@ impl LayeredCredentials {
 }
 
 #[async_trait]
+#[deny(clippy::missing_trait_methods)]
 impl CredentialStore for LayeredCredentials {
     async fn get(&self, _: &OwnerId, reference: &CredentialRef) -> Result<Option<StoredSecret>> {
         self.store.get(self.owner(reference), reference).await
@@ -61,5 +62,9 @@ impl CredentialStore for LayeredCredentials {
 
     async fn lock(&self, _: &OwnerId, reference: &CredentialRef) -> Result<CredentialLock> {
         self.store.lock(self.owner(reference), reference).await
+    }
+
+    async fn is_set_up(&self) -> bool {
+        self.store.is_set_up().await
     }
 }

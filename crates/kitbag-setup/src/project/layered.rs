@@ -7,8 +7,8 @@ use std::{
 
 use kitbag_core::{Change, Error, ErrorCode, JsonText, OwnerId, Result, Revision, Tool, ToolId, Warning};
 use kitbag_ports::{
-    CatalogStore, Commit, Manifest, Presence, PresenceId, RecordStore, RevisionInfo, Scan, Shelf, StateStore,
-    Write, async_trait,
+    CatalogStore, Commit, JournalId, Manifest, Presence, PresenceId, RecordStore, RevisionInfo, Scan, Shelf,
+    StateStore, Write, async_trait,
 };
 
 use super::{
@@ -236,6 +236,7 @@ impl CatalogStore for LayeredStore {
 }
 
 #[async_trait]
+#[deny(clippy::missing_trait_methods)]
 impl RecordStore for LayeredStore {
     async fn record(&self, _: &OwnerId, shelf: Shelf, key: &str) -> Result<Option<JsonText>> {
         self.store.record(self.owner_of_record(shelf, key), shelf, key).await
@@ -264,5 +265,21 @@ impl RecordStore for LayeredStore {
 
     async fn is_present(&self, id: PresenceId) -> Result<bool> {
         self.store.is_present(id).await
+    }
+
+    async fn append_to_journal(&self, _: &OwnerId, journal: JournalId, entry: &JsonText) -> Result<()> {
+        self.store.append_to_journal(&self.user_owner, journal, entry).await
+    }
+
+    async fn journals(&self, _: &OwnerId) -> Result<Vec<JournalId>> {
+        self.store.journals(&self.user_owner).await
+    }
+
+    async fn read_journal(&self, _: &OwnerId, journal: JournalId) -> Result<Vec<JsonText>> {
+        self.store.read_journal(&self.user_owner, journal).await
+    }
+
+    async fn delete_journal(&self, _: &OwnerId, journal: JournalId) -> Result<()> {
+        self.store.delete_journal(&self.user_owner, journal).await
     }
 }

@@ -8,14 +8,15 @@ mod progress;
 mod secret_flags;
 
 use std::{
+    collections::BTreeSet,
     io::{self, IsTerminal},
     path::{Path, PathBuf},
     time::Duration,
 };
 
 use kitbag::{
-    Endpoint, ErrorCode, HttpUrl, McpTransport, Process, Result, Source, ToolDefinition, ToolId,
-    ports::Credentials,
+    Edit, Endpoint, Error, ErrorCode, HttpUrl, McpTransport, Process, Result, SecretName, Source,
+    ToolDefinition, ToolId, ports::Credentials,
 };
 
 use self::{
@@ -25,8 +26,12 @@ use self::{
     oauth_flags::OAuthFlags,
     secret_flags::SecretFlags,
 };
-use super::connection;
+use super::{
+    connection,
+    edit::{agree, audited},
+};
 use crate::{
+    consent::Consent,
     context::Context,
     failure::{Failure, parsed, usage},
     output, prompt,
@@ -75,6 +80,8 @@ pub(crate) struct Args {
     #[arg(long)]
     replace: bool,
     #[command(flatten)]
+    consent: Consent,
+    #[command(flatten)]
     mcp: McpFlags,
     #[command(flatten)]
     api: ApiFlags,
@@ -119,13 +126,17 @@ pub(crate) async fn run(args: Args, context: &Context) -> Result<(), Failure> {
         _ => {}
     }
 
-    let given = args.secret_values(&definition).await?;
-    let is_imported = definition.source.mcp().is_none() && definition.source.files().is_none();
-    let adding = toolbox.add(definition, given);
-    let added = if is_imported { progress::during("importing", adding).await } else { adding.await };
-    let added = added.map_err(|error| {
+    let locate = |error: Error| {
         if error.place().file.is_some() { error } else { error.with_place(Default::default()) }
-    })?;
+    };
+    let edit = Edit::Add(definition.clone().into());
+    let Some(preview) = agree(edit, args.consent, locate, context).await? else { return Ok(()) };
+    let given = args.secret_values(&definition, &toolbox.held_secrets(&definition).await?).await?;
+    let is_imported = definition.source.mcp().is_none() && definition.source.files().is_none();
+    let operation = format!("add:{id}");
+    let adding = audited(toolbox, &operation, toolbox.commit(&preview, given));
+    let added = if is_imported { progress::during("importing", adding).await } else { adding.await };
+    let added = added.map_err(locate)?;
     connection::report_connected(id.clone(), &added, context).await?;
     if is_imported && added.pending.is_empty() {
         let tool = toolbox.tool(id).await?;
@@ -147,13 +158,17 @@ pub(crate) async fn run(args: Args, context: &Context) -> Result<(), Failure> {
 }
 
 impl Args {
-    async fn secret_values(&self, definition: &ToolDefinition) -> Result<Credentials> {
+    async fn secret_values(
+        &self,
+        definition: &ToolDefinition,
+        held: &BTreeSet<SecretName>,
+    ) -> Result<Credentials> {
         let (optional, required): (Vec<_>, Vec<_>) =
             definition.secret_slots().into_iter().partition(|slot| slot.optional);
         let mut names: Vec<_> = required.into_iter().map(|slot| slot.name).collect();
         names
             .sort_by_key(|name| self.secrets.in_order.iter().position(|it| it == name).unwrap_or(usize::MAX));
-        let mut given = prompt::secrets(&self.id, names).await?;
+        let mut given = prompt::secrets(&self.id, names, held).await?;
         // A script cannot know what a document asks for, so its stdin is not taken for that.
         if io::stdin().is_terminal() {
             given.secrets.extend(prompt::slots(&self.id, &optional).await?.secrets);

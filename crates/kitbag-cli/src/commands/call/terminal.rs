@@ -36,7 +36,12 @@ impl Caller for Terminal {
         let mut line = PromptLine { is_ended: false };
         let answer = tokio::task::spawn_blocking(prompt::line).await.ok().and_then(Result::ok).flatten();
         line.is_ended = answer.is_some();
-        Some(answer.is_some_and(|answer| matches!(answer.trim().to_lowercase().as_str(), "y" | "yes")))
+        match answer?.trim().to_lowercase().as_str() {
+            "y" | "yes" => Some(true),
+            // The prompt says that Enter means no.
+            "n" | "no" | "" => Some(false),
+            _ => None,
+        }
     }
 
     fn progress(&self, Progress { done, total, message, .. }: Progress) {

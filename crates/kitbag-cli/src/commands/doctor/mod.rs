@@ -76,6 +76,7 @@ async fn examine(args: &Args, context: &Context) -> Vec<Finding> {
     let is_vault_open = vault.level != Level::Error;
     findings.push(vault);
     if let Ok((toolbox, catalog)) = &opened {
+        findings.extend(state::audit_log(toolbox).await);
         findings.extend(state::project(context).await);
         if !args.offline && catalog.tools().len() > 0 && io::stderr().is_terminal() {
             output::note(format_args!("Checking {}…", output::count(catalog.tools().len(), "tool")));

@@ -66,6 +66,11 @@ pub(super) async fn project(context: &Context) -> Option<Finding> {
     Some(Subject::Project.warning(format!("{file} {fault}"), format!("run `kitbag {command}`")))
 }
 
+/// Only a fault is a finding.
+pub(super) async fn audit_log(toolbox: &Toolbox) -> Option<Finding> {
+    toolbox.check_audit_log().await.err().map(|error| Subject::Store.failed(&error))
+}
+
 pub(super) async fn loadouts(toolbox: &Toolbox, catalog: &Catalog) -> Vec<Finding> {
     let mut findings = Vec::new();
     for (name, loadout) in catalog.loadouts() {

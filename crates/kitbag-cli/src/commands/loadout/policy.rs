@@ -5,7 +5,7 @@ use std::{
     time::Duration,
 };
 
-use kitbag::{Exposure, JsonText, Loadout, RateLimit, Result, Selector, Toolbox, ViewRequest};
+use kitbag::{JsonText, Loadout, RateLimit, Result, Selector, Toolbox, ViewRequest};
 
 use crate::{
     commands::{call_input, log},
@@ -22,10 +22,10 @@ pub(super) struct Args {
     /// Fix an argument, which then leaves the schema. ID:ARG:=V takes V as JSON
     #[arg(long, value_name = "ID:ARG=V", value_parser = pin)]
     pin: Vec<Pin>,
-    /// The most calls in a period, in each process: 10/s, 60/min, 100/6h
+    /// The most calls in a period: 10/s, 60/min, 100/6h
     #[arg(long, value_name = "N/PERIOD", value_parser = rate)]
     rate_limit: Option<RateLimit>,
-    /// The most calls at once, in each process
+    /// The most calls at once
     #[arg(long, value_name = "N")]
     max_concurrent: Option<NonZeroU32>,
     /// Turn a result of more bytes into a preview and a handle
@@ -173,17 +173,13 @@ fn period(period: Duration) -> String {
     if millis == size { unit.to_owned() } else { format!("{}{unit}", millis / size) }
 }
 
-/// The flags of the protections that `old` has and `new` lacks. One that has a new value is not among them.
-pub(super) fn dropped(old: &Loadout, new: &Loadout) -> Vec<String> {
-    let protections = |loadout: &Loadout| {
-        let hidden = loadout.exposure.iter().filter(|(_, exposure)| **exposure == Exposure::Hidden);
-        let mut rules: Vec<_> = hidden.map(|(selector, _)| Rule::new("hide", selector, "")).collect();
-        rules.extend(loadout.read_only.then(|| Rule::new("read-only", "", "")));
-        rules.extend(stated(loadout));
-        rules
-    };
-    let kept: std::collections::HashSet<_> =
-        protections(new).into_iter().map(|rule| (rule.flag, rule.subject)).collect();
-    let lost = protections(old).into_iter().filter(|rule| !kept.contains(&(rule.flag, rule.subject.clone())));
-    lost.map(|rule| format!("`{}`", format!("--{} {}", rule.flag, rule.argument()).trim_end())).collect()
+/// The flags of the bounds on a model's context that `old` has and `new` lacks.
+pub(super) fn dropped_budgets(old: &Loadout, new: &Loadout) -> Vec<String> {
+    let budgets = [
+        ("result-budget", old.result_budget, new.result_budget),
+        ("max-direct", old.max_direct_actions, new.max_direct_actions),
+        ("max-schema-bytes", old.max_schema_bytes, new.max_schema_bytes),
+    ];
+    let dropped = budgets.into_iter().filter(|(.., new)| new.is_none());
+    dropped.filter_map(|(flag, old, _)| Some(format!("`--{flag} {}`", old?))).collect()
 }

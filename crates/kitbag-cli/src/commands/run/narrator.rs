@@ -157,6 +157,10 @@ impl Caller for Narrator {
         Terminal.client()
     }
 
+    fn who(&self) -> std::sync::Arc<str> {
+        Terminal.who()
+    }
+
     fn trace(&self) -> Option<kitbag::ports::TraceContext> {
         Terminal.trace()
     }

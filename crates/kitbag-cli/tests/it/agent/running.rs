@@ -17,7 +17,7 @@ fn stdout_has_the_answer_alone_and_stderr_the_rest() {
          Session {id}: done, 2 requests, 220 tokens, $0.004\n"
     );
     assert_eq!((ran.status, &*ran.stdout, &ran.stderr), (0, "Paid.\n", &told));
-    assert_eq!(user.json(&["log"])["records"][0]["who"], format!("session {id}"));
+    assert_eq!(user.json(&["log", "--tool", "shop"])["records"][0]["who"], format!("session {id}"));
 
     let followed = user.json(&["run", "How much?", "--session", &id[..12]]);
     assert_eq!((&followed["id"], &followed["text"]), (&json!(id), &json!("Five.")));

@@ -25,7 +25,7 @@ fn every_call_leaves_a_record_that_filters_find() {
     assert_eq!(user.run(&["call", "s.env", "name=NOT_SET"]).status, 1);
     assert_eq!(user.run(&["call", "s.die"]).status, 1);
 
-    let all = logged(&user, &[]);
+    let all = logged(&user, &["-n", "6"]);
     assert_eq!(strings(&all, "outcome"), ["ok", "refused", "refused", "refused", "error", "failed"]);
     let first = &all[0];
     assert_eq!(
@@ -56,7 +56,7 @@ fn content_is_kept_for_a_loadout_that_asks() {
     let user = user();
     user.ok(&["loadout", "set", "open", "s", "--audit-content"]);
     user.ok(&["call", "s.echo", "text=kept", "--loadout", "open"]);
-    let record = &logged(&user, &[])[0];
+    let record = &logged(&user, &["--tool", "s"])[0];
     assert_eq!([&record["input"]["text"], &record["output"]["content"][0]["text"]], ["kept"; 2]);
 }
 
@@ -65,13 +65,13 @@ fn following_shows_the_calls_of_a_server_that_still_runs() {
     let user = user();
     user.ok(&["call", "s.echo", "text=before"]);
     let follower = Lines::start(user.command(&["log", "--follow", "--json", "--action", "s.echo"]));
-    assert_eq!(follower.receive()["number"], 1);
+    assert_eq!(follower.receive()["number"], 3);
 
     let mut agent = Agent::serve(&user, &[]);
     agent.text("s_pid", &json!({}));
     agent.text("s_echo", &json!({ "text": "after" }));
     let record = follower.receive();
-    assert!(record["number"] == 3 && record["who"].as_str().unwrap().starts_with("mcp"), "{record}");
+    assert!(record["number"] == 5 && record["who"].as_str().unwrap().starts_with("mcp"), "{record}");
 }
 
 #[test]
@@ -82,13 +82,13 @@ fn a_server_writes_its_records_before_it_exits_and_the_oldest_go() {
     assert!(agent.server.finish());
     let numbers: Vec<_> =
         logged(&user, &[]).as_array().unwrap().iter().map(|it| it["number"].clone()).collect();
-    assert_eq!(numbers, [3, 4, 5]);
+    assert_eq!(numbers, [5, 6, 7]);
 }
 
 #[test]
 fn a_name_cannot_forge_a_line_of_the_log() {
     let user = user();
     assert_eq!(user.run(&["call", "s.x\nforged\u{1b}[2K"]).status, 3);
-    let log = user.ok(&["log"]);
+    let log = user.ok(&["log", "--tool", "s"]);
     assert!(log.lines().count() == 2 && log.contains(r"s.x\nforged\u001b[2K"), "{log}");
 }

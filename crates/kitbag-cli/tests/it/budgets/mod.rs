@@ -29,9 +29,12 @@ fn flags_set_every_key_of_a_loadout_and_a_lost_protection_is_named() {
     assert_eq!(user.json(&words("loadout show all")), written);
     assert!(user.ok(&words("loadout show all")).contains("10/2min"));
 
-    let replaced = user.run(&words("loadout set all shop --read-only"));
+    let replaced = user.run(&words("loadout set all shop --read-only --yes"));
     assert!(
-        replaced.stderr.contains("`--confirm write`") && !replaced.stderr.contains("read-only"),
+        ["would lose `markUntrusted`", "`--result-budget 4000`"]
+            .iter()
+            .all(|it| replaced.stderr.contains(it))
+            && !replaced.stderr.contains("readOnly"),
         "{replaced:#?}"
     );
     for (flag, cause) in

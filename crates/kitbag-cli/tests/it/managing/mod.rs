@@ -13,7 +13,8 @@ fn asked(agent: &mut Agent, name: &str, arguments: &Value, action: &str) -> (Str
     let call = agent.begin("tools/call", &json!({ "name": name, "arguments": arguments }));
     let question = agent.wait_for(|message| message.get("id").is_some());
     assert_eq!(question["method"], "elicitation/create", "{question}");
-    agent.server.send(&json!({ "jsonrpc": "2.0", "id": question["id"], "result": { "action": action } }));
+    let answer = json!({ "action": action, "content": { "approve": true } });
+    agent.server.send(&json!({ "jsonrpc": "2.0", "id": question["id"], "result": answer }));
     (question["params"]["message"].as_str().unwrap().to_owned(), agent.answer(call)["result"].take())
 }
 
@@ -69,6 +70,7 @@ fn no_process_starts_before_a_person_agrees_and_each_step_is_audited() {
         "set_loadout:l ok",
     ];
     assert_eq!(logged[1..], edits.map(|edit| format!("toolbox.{edit}")));
+    assert_eq!(records.as_array().unwrap().iter().filter(|it| it["approvedBy"] == "mcp:bare").count(), 3);
     assert!(strings(&records, "who").iter().all(|who| who == "mcp:bare"));
 }
 

@@ -61,7 +61,7 @@ fn every_owner_moves_whole_and_the_home_stays_as_it_is() {
     moved.ok(&["call", "notes.echo", "--key", "k"]);
     moved.ok(&["call", "notes.echo"]);
     assert_eq!(keys_sent(&server), ["hunter2", "hunter2"]);
-    assert_eq!(moved.json(&["log"])["records"].as_array().unwrap().len(), 3);
+    assert_eq!(moved.json(&["log", "--tool", "notes"])["records"].as_array().unwrap().len(), 3);
 }
 
 #[test]

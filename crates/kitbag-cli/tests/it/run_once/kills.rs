@@ -30,7 +30,7 @@ fn before_the_claim_the_key_stays_free() {
     asking.wait_for("[y/N]");
     drop(asking);
 
-    user.ok(&["loadout", "set", "agent", "shop"]);
+    user.ok(&["loadout", "set", "agent", "shop", "--yes"]);
     assert_eq!(shop.seen("k"), 0);
     user.ok(&call);
     assert_eq!(shop.seen("k"), 1);

@@ -19,7 +19,7 @@ fn a_key_gives_its_first_answer_again_and_refuses_another_input() {
     user.run(&["call", "shop.pay", "amount=6", "--key", "k"]).fails(3, "used for another call");
     assert_eq!((shop.seen("k"), shop.requests().len()), (1, 1));
 
-    let records = user.json(&["log"]);
+    let records = user.json(&["log", "--tool", "shop"]);
     assert_eq!(
         (&records["records"][1]["key"], &records["records"][1]["replayed"]),
         (&json!("k"), &json!(true))

@@ -10,7 +10,7 @@ fn call(user: &User, args: &[&str], sandbox: Value) -> Ran {
     if !sandbox.is_null() {
         tool["source"]["sandbox"] = sandbox;
     }
-    user.apply(&json!({ "tools": [tool] }));
+    user.ok(&["apply", "--yes", &user.write("probe.json", json!({ "tools": [tool] }).to_string())]);
     user.run(&["call", "probe.run"])
 }
 
@@ -60,7 +60,7 @@ mod enforced {
                 "type": "mcp", "transport": "stdio", "command": fixture(), "args": args, "sandbox": sandbox,
             });
             let file = json!({ "tools": [{ "id": "server", "source": source }] });
-            user.run(&["apply", &user.write("server.json", file.to_string())])
+            user.run(&["apply", "--yes", &user.write("server.json", file.to_string())])
         };
         for (journal, sandbox) in [("work/journal", json!({})), ("home/journal", json!({ "write": ["~"] }))] {
             assert_fails(&apply(journal, sandbox), "Permission denied");

@@ -98,7 +98,7 @@ fn a_loadout_token_sees_and_calls_only_its_view() {
     assert_eq!(server.call(&reader, "notes.get").ok()["structuredContent"]["path"], "/get");
 
     user.ok(&["loadout", "remove", "reader"]);
-    server.call(&reader, "notes.get").fails(404, "unknown_action");
+    server.call(&reader, "notes.get").fails(401, "unknown_token");
 }
 
 #[test]

@@ -148,7 +148,7 @@ fn at_sigterm_it_turns_unready_finishes_its_calls_and_stores_their_records() {
     drop(release);
     assert!(Answer::read(call).ok().to_string().contains("finished"));
     assert_eq!(server.child.wait().unwrap().code(), Some(0));
-    assert_eq!(user.json(&["log"])["records"][0]["who"], "token:root");
+    assert_eq!(user.json(&["log", "-n", "1"])["records"][0]["who"], "token:root");
 
     assert!(user.program("sh").args(["-c", "kill $0", &pids[1]]).status().unwrap().success());
     assert_eq!(lingering.child.wait().unwrap().code(), Some(143));

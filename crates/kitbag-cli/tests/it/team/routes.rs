@@ -15,13 +15,15 @@ fn a_tool_is_added_paused_disconnected_connected_and_removed() {
     assert_eq!(user.listed(&[]), ["notes.get", "notes.put", "notes.wipe"]);
     server.call(&root, "notes.get").ok();
 
-    assert_eq!(set(json!({ "id": "notes", "status": "paused" })).ok()["status"], "disabled");
+    for status in ["paused", "disabled"] {
+        assert_eq!(set(json!({ "id": "notes", "status": status })).ok()["status"], "disabled");
+    }
     server.call(&root, "notes.get").fails(409, "disabled");
     set(json!({ "id": "notes", "status": "connected" })).ok();
     server.send(&root, "POST /toolbox/tools/restart", json!({ "id": "notes" })).ok();
     server.call(&root, "notes.get").ok();
 
-    let off = set(json!({ "id": "notes", "status": "disabled" })).ok();
+    let off = set(json!({ "id": "notes", "status": "disconnected" })).ok();
     assert_eq!(off["missingSecrets"], json!([{ "kind": "header", "name": "X-Key" }]));
     server.call(&root, "notes.get").fails(409, "disconnected");
     let slip =
@@ -99,7 +101,7 @@ fn pages_hold_each_item_once() {
         ("/toolbox/actions?tool=more&", "actions", 3),
         ("/toolbox/loadouts?", "loadouts", 2),
         ("/toolbox/tokens?", "tokens", 2),
-        ("/toolbox/audit?since=2020-01-01T00:00:00Z&", "records", 3),
+        ("/toolbox/audit?who=token&since=2020-01-01T00:00:00Z&", "records", 3),
     ] {
         let (mut items, mut cursor) = (Vec::new(), Some(String::new()));
         while let Some(from) = cursor {

@@ -27,7 +27,7 @@ pub(crate) struct Answer {
     pub(crate) status: u16,
     head: String,
     pub(super) text: String,
-    pub(super) body: Value,
+    pub(crate) body: Value,
 }
 
 impl Server {
@@ -76,7 +76,7 @@ impl Server {
     }
 
     #[track_caller]
-    pub(super) fn send(&self, token: &str, route: &str, body: Value) -> Answer {
+    pub(crate) fn send(&self, token: &str, route: &str, body: Value) -> Answer {
         self.with(token, route, &[], &body)
     }
 
@@ -86,7 +86,7 @@ impl Server {
     }
 
     #[track_caller]
-    pub(super) fn call(&self, token: &str, id: &str) -> Answer {
+    pub(crate) fn call(&self, token: &str, id: &str) -> Answer {
         self.send(token, "POST /toolbox/actions/call", json!({ "id": id }))
     }
 
@@ -132,13 +132,13 @@ impl Answer {
     }
 
     #[track_caller]
-    pub(super) fn ok(self) -> Value {
+    pub(crate) fn ok(self) -> Value {
         assert!(matches!(self.status, 200 | 201), "{self:#?}");
         self.body
     }
 
     #[track_caller]
-    pub(super) fn fails(self, status: u16, code: &str) -> Self {
+    pub(crate) fn fails(self, status: u16, code: &str) -> Self {
         assert!(
             self.status == status && self.body["code"] == code && self.body["hint"].is_string(),
             "{self:#?}"

@@ -18,7 +18,7 @@ fn another_owner_finds_nothing_and_can_use_the_same_names() {
         ("/tools", "tools"),
         ("/actions", "actions"),
         ("/loadouts", "loadouts"),
-        ("/audit", "records"),
+        ("/audit?who=token", "records"),
     ] {
         assert_eq!(server.get(&other, &format!("/toolbox{target}")).ok()[list], json!([]), "{target}");
     }

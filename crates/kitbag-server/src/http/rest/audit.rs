@@ -70,9 +70,11 @@ pub(super) async fn records(admin: Admin, mut query: Query) -> Answer {
     Ok(object().with("records", &page).with_some("nextCursor", next).into())
 }
 
-pub(super) async fn approvals(admin: Admin, query: Query) -> Answer {
+pub(super) async fn approvals(admin: Admin, mut query: Query) -> Answer {
+    let approved = query.optional("approved")?.unwrap_or(false);
     let paging = query.paging::<usize>()?;
-    let (page, next) = paging.of((1..).zip(admin.toolbox.approvals().await?), |&(position, _)| position);
+    let all = if approved { admin.toolbox.unused_approvals().await } else { admin.toolbox.approvals().await };
+    let (page, next) = paging.of((1..).zip(all?), |&(position, _)| position);
     let page: Vec<_> = page.into_iter().map(|(_, pending)| pending).collect();
     Ok(object().with("approvals", &page).with_some("nextCursor", next).into())
 }
@@ -86,5 +88,5 @@ pub(super) struct Decision {
 
 pub(super) async fn decide(admin: Admin, Body(Decision { id, approve }): Body<Decision>) -> Answer {
     let label = format!("toolbox.{}:{id}", if approve { "approve" } else { "deny" });
-    Json::of(&admin.audited(&label, admin.toolbox.decide_approval(&id, approve)).await?)
+    Json::of(&admin.audited(&label, admin.toolbox.decide_approval_as(&id, approve, &*admin.caller)).await?)
 }

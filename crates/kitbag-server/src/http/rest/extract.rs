@@ -7,7 +7,7 @@ use axum::{
     http::{StatusCode, request::Parts},
 };
 use kitbag_core::{Error, ErrorCode, LoadoutName, Result, Revision, nearest};
-use kitbag_engine::{LiveView, Managed, Management, Outcome};
+use kitbag_engine::{Edit, LiveView, Managed, Management, Outcome};
 use kitbag_ports::{Caller, Channel, ClientId, TraceContext};
 use serde::{Deserialize, de::DeserializeOwned};
 
@@ -125,14 +125,25 @@ impl Admin {
         }
     }
 
-    /// The same, answered with the revision alone.
+    /// Refuses an edit that would take a protection away, unless the request says `yes`.
+    pub(super) async fn require_yes(&self, edit: Edit, yes: bool) -> Result<()> {
+        let losses = if yes { Vec::new() } else { self.toolbox.preview(edit).await?.losses };
+        if losses.is_empty() {
+            return Ok(());
+        }
+        let losses: Vec<_> = losses.iter().map(ToString::to_string).collect();
+        Err(Error::new(ErrorCode::NotApproved, format!("nothing was changed, since {}", losses.join("; ")))
+            .with_hint(r#"keep what should stay, or add `"yes": true` to the body"#))
+    }
+
+    /// Runs an operation that edits the catalog, and answers with the revision alone.
     pub(super) async fn revise(&self, operation: Management) -> super::Answer {
         let revision: Revision = self.edit(operation).await?.revision;
         Ok(super::object().with("revision", &revision).into())
     }
 
     pub(super) async fn audited<T>(&self, label: &str, edit: impl Future<Output = Result<T>>) -> Result<T> {
-        self.live.audited(label, &*self.caller, edit).await
+        self.toolbox.audited(label, &*self.caller, edit).await
     }
 }
 

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use kitbag_core::{Catalog, Loadout, LoadoutName, ObjectWriter, View};
-use kitbag_engine::Management;
+use kitbag_engine::{Edit, Management};
 use serde::Deserialize;
 
 use super::{
@@ -43,12 +43,16 @@ pub(super) struct Replacement {
     name: LoadoutName,
     loadout: Box<Loadout>,
     expected: Option<Box<Loadout>>,
+    #[serde(default)]
+    yes: bool,
 }
 
 pub(super) async fn put(
     admin: Admin,
-    Body(Replacement { name, loadout, expected }): Body<Replacement>,
+    Body(Replacement { name, loadout, expected, yes }): Body<Replacement>,
 ) -> Answer {
+    // Whoever says what the loadout has to be now knows what the new one lacks.
+    admin.require_yes(Edit::SetLoadout(name.clone(), loadout.clone()), yes || expected.is_some()).await?;
     let operation = match expected {
         Some(expected) => Management::SwapLoadout { name, expected, loadout },
         None => Management::SetLoadout(name, loadout),

@@ -2,7 +2,7 @@
 
 use axum::http::StatusCode;
 use kitbag_core::{ActionDefinition, Error, ErrorCode, JsonText, ToolDefinition};
-use kitbag_engine::{LoginStep, Managed, Management};
+use kitbag_engine::{Edit, LoginStep, Managed, Management};
 use serde::Deserialize;
 
 use super::{
@@ -17,10 +17,13 @@ use super::{
 pub(super) struct Addition {
     definition: Box<ToolDefinition>,
     credentials: Option<JsonText>,
+    #[serde(default)]
+    yes: bool,
 }
 
 pub(super) async fn add(admin: Admin, Body(body): Body<Addition>) -> Result<(StatusCode, Json), Problem> {
     let id = body.definition.id.clone();
+    admin.require_yes(Edit::Add(admin.live.as_registered(body.definition.clone())), body.yes).await?;
     let outcome = admin.edit(Management::Add(body.definition, credentials::parse(body.credentials)?)).await?;
     let warnings: Vec<_> = outcome.warnings.iter().map(ToString::to_string).collect();
     let summary = summary::of(&admin.toolbox, &id).await?;
@@ -39,8 +42,8 @@ pub(super) struct Transition {
 #[serde(rename_all = "lowercase")]
 enum Wanted {
     Connected,
-    Paused,
     #[serde(alias = "disabled")]
+    Paused,
     Disconnected,
 }
 

@@ -1,0 +1,65 @@
+//! What the commands that change something share: the preview, the yes, and the record in the audit log.
+
+use kitbag::{Edit, Item, Loss, Preview, Result, Toolbox};
+use serde_json::json;
+
+use super::call::Terminal;
+use crate::{consent::Consent, context::Context, failure::Failure, output};
+
+/// More losses than this are counted, and `--dry-run` lists them all.
+const LOSSES_SHOWN: usize = 20;
+
+/// Runs a change, and records it as `toolbox.<operation>`, which is its name over REST too.
+pub(super) async fn audited<T>(
+    toolbox: &Toolbox,
+    operation: &str,
+    change: impl Future<Output = Result<T>>,
+) -> Result<T> {
+    toolbox.audited(&format!("toolbox.{operation}"), &Terminal, change).await
+}
+
+/// Previews `edit`, and gets a yes if it would take a protection away. With `--dry-run` it prints the preview and
+/// gives `None`. `locate` places an error of the edit in the user's input.
+pub(super) async fn agree(
+    edit: Edit,
+    consent: Consent,
+    locate: impl Fn(kitbag::Error) -> kitbag::Error,
+    context: &Context,
+) -> Result<Option<Preview>, Failure> {
+    let toolbox = context.editable_toolbox().await?;
+    let preview = toolbox.preview(edit).await.map_err(&locate)?;
+    if consent.dry_run || !preview.losses.is_empty() {
+        toolbox.check_edit(&preview).await.map_err(&locate)?;
+    }
+    if consent.dry_run {
+        return print(&preview, context).map(|()| None);
+    }
+    if !preview.losses.is_empty() {
+        preview.losses.iter().take(LOSSES_SHOWN).for_each(output::warning);
+        if let Some(more @ 1..) = preview.losses.len().checked_sub(LOSSES_SHOWN) {
+            output::warning(format_args!("and {more} more, which `--dry-run` lists"));
+        }
+        consent.obtain("Go ahead?", "nothing was changed, since this takes away what is named above").await?;
+    }
+    Ok(Some(preview))
+}
+
+fn print(preview: &Preview, context: &Context) -> Result<(), Failure> {
+    let losses = preview.losses.iter().map(Loss::to_string);
+    if context.json {
+        let changes = preview.changes.iter().map(|(item, change)| match item {
+            Item::Tool(id) => json!({ "tool": id, "change": change.to_string() }),
+            Item::Loadout(name) => json!({ "loadout": name, "change": change.to_string() }),
+        });
+        let (changes, losses): (Vec<_>, Vec<_>) = (changes.collect(), losses.collect());
+        return output::json(&json!({ "changed": false, "changes": changes, "losses": losses }));
+    }
+    let changes = preview.changes.iter().map(|(item, change)| format!("{item} would be {change}"));
+    output::data(&changes.chain(losses).collect::<Vec<_>>().join("\n"))?;
+    output::note(match (preview.changes.is_empty(), preview.losses.is_empty()) {
+        (true, _) => "Nothing would change.",
+        (false, true) => "Nothing was changed.",
+        (false, false) => "Nothing was changed. Without `--dry-run`, this needs a yes.",
+    });
+    Ok(())
+}

@@ -1,0 +1,244 @@
+//! Getting a person's approval for a call. Only an explicit yes approves, for one input, once.
+
+mod ask;
+
+use std::{sync::Arc, time::Duration};
+
+use kitbag_core::{Digest, Error, ErrorCode, JsonText, Result};
+use kitbag_ports::{ApprovalRequest, Caller, Record as _, Shelf, Timestamp, Unattended, Write};
+use serde::{Deserialize, Serialize};
+
+use crate::{Toolbox, records, secrets::tool_of};
+
+/// By the digest of the call. The input of each is sealed.
+const APPROVALS: Shelf = Shelf("approvals");
+/// How long a pending request waits, and then how long its approval does.
+const LIFETIME: Duration = Duration::from_secs(3600);
+/// For each loadout.
+const MAX_PENDING: usize = 100;
+/// Nobody can check more than this, and it has to be stored.
+const MAX_INPUT_BYTES: usize = 256 << 10;
+const ID_DIGITS: usize = 10;
+
+/// A call that waits for a person's approval, or that has it and waits to be made again.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct PendingApproval {
+    /// What it is approved or denied by.
+    pub id: String,
+    /// The call.
+    pub request: ApprovalRequest,
+    /// When it was first asked for.
+    pub time: Timestamp,
+    /// When it is forgotten.
+    pub expires_at: Timestamp,
+    /// It has been approved, and waits for the call to be made again.
+    pub approved: bool,
+    /// Who approved it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub approved_by: Option<Arc<str>>,
+}
+
+impl PendingApproval {
+    fn is_live(&self) -> bool {
+        self.expires_at > Timestamp::now()
+    }
+}
+
+/// A request as the store has it.
+struct Stored {
+    key: String,
+    text: JsonText,
+    pending: PendingApproval,
+}
+
+impl Stored {
+    fn read(key: String, text: JsonText) -> Result<Self> {
+        Ok(Self { pending: PendingApproval::decode(&text)?, key, text })
+    }
+
+    /// The write that replaces or deletes it, unless somebody else has done so.
+    fn swap(&self, value: Option<JsonText>) -> Write {
+        Write::Swap { shelf: APPROVALS, key: self.key.clone(), expected: Some(self.text.clone()), value }
+    }
+}
+
+impl Toolbox {
+    /// The requests that wait for a person, oldest first.
+    pub async fn approvals(&self) -> Result<Vec<PendingApproval>> {
+        self.live_approvals(false).await
+    }
+
+    /// The approvals that have been given and not yet used, oldest first. Denying one withdraws it.
+    pub async fn unused_approvals(&self) -> Result<Vec<PendingApproval>> {
+        self.live_approvals(true).await
+    }
+
+    /// The same as [`Self::decide_approval_as`], for a decision of the host's.
+    pub async fn decide_approval(&self, id: &str, approve: bool) -> Result<PendingApproval> {
+        self.decide_approval_as(id, approve, &Unattended).await
+    }
+
+    /// Lets the call of a pending request run once when it is made again, with `person` in its record. With
+    /// `approve` false, it drops the request, or withdraws an approval that has not been used.
+    pub async fn decide_approval_as(
+        &self,
+        id: &str,
+        approve: bool,
+        person: &dyn Caller,
+    ) -> Result<PendingApproval> {
+        let unknown = || {
+            Error::new(
+                ErrorCode::UnknownApproval,
+                format!("there is no pending request `{}`", id[..id.floor_char_boundary(100)].escape_debug()),
+            )
+            .with_hint("see `kitbag approve` for those that wait")
+        };
+        let mut all = self.stored_approvals().await?.into_iter();
+        let stored = all.find(|it| it.pending.id == id && it.pending.is_live()).ok_or_else(unknown)?;
+        let decided = PendingApproval {
+            approved: approve,
+            approved_by: approve.then(|| person.approver()),
+            expires_at: records::from_now(LIFETIME),
+            ..stored.pending.clone()
+        };
+        let shown = match self.unsealed(decided.clone()).await {
+            Ok(Some(shown)) => shown,
+            // What cannot be shown can still be denied.
+            _ if !approve => decided.clone(),
+            other => other?.ok_or_else(unknown)?,
+        };
+        let value = approve.then(|| decided.encode()).transpose()?;
+        self.0.records.try_write(vec![stored.swap(value)]).await?.then_some(shown).ok_or_else(unknown)
+    }
+
+    /// Returns once a person has approved `request`, and says who that was. `call` tells its loadout, action and
+    /// input from all others.
+    pub(crate) async fn obtain_approval(
+        &self,
+        caller: &dyn Caller,
+        request: ApprovalRequest,
+        call: &Digest,
+    ) -> Result<Arc<str>> {
+        let refusal = |why: &str, hint: String| {
+            Error::new(ErrorCode::NotApproved, format!("`{}` {why}", request.action)).with_hint(hint)
+        };
+        if request.input.as_str().len() > MAX_INPUT_BYTES {
+            let hint = format!("keep it under {MAX_INPUT_BYTES} bytes");
+            return Err(refusal("needs an approval, and its input is too large to be shown", hint));
+        }
+        let key = call.as_str();
+        // The request is left before anybody is asked, so that it is there however the question ends: the
+        // client may cancel the call, or kill this process.
+        if let Ok(Standing::Approved(approver)) = self.use_or_leave(key, &request).await {
+            return Ok(approver);
+        }
+        if let Some(is_yes) = ask::ask(caller, &request).await {
+            // It goes even if it was approved meanwhile, since that approval would run the call a second time.
+            self.0
+                .records
+                .write(vec![Write::Set { shelf: APPROVALS, key: key.to_owned(), value: None }])
+                .await?;
+            let no =
+                || refusal("was not approved", "do not repeat it unless the user asks for that".to_owned());
+            return is_yes.then(|| caller.approver()).ok_or_else(no);
+        }
+        match self.use_or_leave(key, &request).await? {
+            Standing::Approved(approver) => Ok(approver),
+            Standing::Pending(id) => Err(refusal(
+                "needs a person's approval",
+                format!("the user can give it with `kitbag approve {id}`; then make the same call again"),
+            )),
+        }
+    }
+
+    /// Uses up the approval of this call if there is one, and otherwise sees to it that a request waits.
+    async fn use_or_leave(&self, key: &str, request: &ApprovalRequest) -> Result<Standing> {
+        let records = &self.0.records;
+        loop {
+            let known = records.get(APPROVALS, key).await?.map(|text| Stored::read(key.to_owned(), text));
+            let (writes, standing) = match known.transpose()?.filter(|known| known.pending.is_live()) {
+                Some(Stored { pending, .. }) if !pending.approved => {
+                    return Ok(Standing::Pending(pending.id));
+                }
+                Some(known) => {
+                    let approver = known.pending.approved_by.clone().unwrap_or_else(|| "unknown".into());
+                    (vec![known.swap(None)], Standing::Approved(approver))
+                }
+                None => self.new_request(key, request).await?,
+            };
+            if records.try_write(writes).await? {
+                return Ok(standing);
+            }
+        }
+    }
+
+    /// The writes that leave a request, and delete those whose time is up.
+    async fn new_request(&self, key: &str, request: &ApprovalRequest) -> Result<(Vec<Write>, Standing)> {
+        let (live, expired): (Vec<_>, Vec<_>) =
+            self.stored_approvals().await?.into_iter().partition(|it| it.pending.is_live());
+        let is_rival = |it: &&Stored| it.pending.request.loadout == request.loadout && it.key != key;
+        if live.iter().filter(is_rival).count() >= MAX_PENDING {
+            let message = format!("{MAX_PENDING} requests of this loadout already wait for an approval");
+            return Err(Error::new(ErrorCode::NotApproved, message)
+                .with_hint("the user has to approve or deny some, with `kitbag approve`"));
+        }
+        let mut request = request.clone();
+        request.input = self.0.secrets.seal(tool_of(&request.action), &request.input).await?;
+        // Random, so that no input can be made to share the id of one that a person has read.
+        let id = crate::secrets::random_hex()?[..ID_DIGITS].to_owned();
+        let (time, expires_at) = (Timestamp::now(), records::from_now(LIFETIME));
+        let pending =
+            PendingApproval { id: id.clone(), request, time, expires_at, approved: false, approved_by: None };
+        let mut writes: Vec<_> = expired.iter().map(|old| old.swap(None)).collect();
+        writes.push(Write::Swap {
+            shelf: APPROVALS,
+            key: key.to_owned(),
+            expected: None,
+            value: Some(pending.encode()?),
+        });
+        Ok((writes, Standing::Pending(id)))
+    }
+
+    /// The writes that delete the requests and approvals for which `is_gone` holds.
+    pub(crate) async fn approval_deletions(
+        &self,
+        is_gone: impl Fn(&ApprovalRequest) -> bool,
+    ) -> Result<Vec<Write>> {
+        let gone = self.stored_approvals().await?.into_iter().filter(|it| is_gone(&it.pending.request));
+        Ok(gone.map(|it| Write::Set { shelf: APPROVALS, key: it.key, value: None }).collect())
+    }
+
+    async fn stored_approvals(&self) -> Result<Vec<Stored>> {
+        let all = self.0.records.under::<JsonText>(APPROVALS, "").await?;
+        all.into_iter().map(|(key, text)| Stored::read(key, text)).collect()
+    }
+
+    async fn live_approvals(&self, approved: bool) -> Result<Vec<PendingApproval>> {
+        let mut found = Vec::new();
+        for Stored { pending, .. } in self.stored_approvals().await? {
+            if pending.approved == approved && pending.is_live() {
+                found.extend(self.unsealed(pending).await?);
+            }
+        }
+        found.sort_by_key(|pending| pending.time);
+        Ok(found)
+    }
+
+    async fn unsealed(&self, mut pending: PendingApproval) -> Result<Option<PendingApproval>> {
+        let input = self.0.secrets.unseal(tool_of(&pending.request.action), &pending.request.input).await?;
+        Ok(input.map(|input| {
+            pending.request.input = input;
+            pending
+        }))
+    }
+}
+
+/// How things stand with one call.
+enum Standing {
+    /// By this person. The approval is used up.
+    Approved(Arc<str>),
+    /// Under this id.
+    Pending(String),
+}

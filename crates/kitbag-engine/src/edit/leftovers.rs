@@ -1,0 +1,81 @@
+//! Deletes the working records of tools and loadouts that are gone.
+
+use kitbag_core::{LoadoutName, Result, ToolId, Warning};
+use kitbag_ports::{Shelf, Write};
+use serde::Deserialize;
+
+use crate::{
+    Toolbox,
+    gate::{self, Limited},
+    results,
+    secrets::tool_of,
+};
+
+/// The team server keeps its access tokens here, by name.
+const TOKENS: Shelf = Shelf("tokens");
+
+/// As much of a token as says whether it is for a loadout.
+#[derive(Deserialize)]
+struct Token {
+    role: Role,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Role {
+    Admin,
+    Loadout(LoadoutName),
+}
+
+impl Toolbox {
+    /// Deletes results, approvals and counts of both, the answers under the tools' run-once keys, and the loadouts'
+    /// tokens. It gives a warning for each token.
+    pub(super) async fn delete_leftovers(
+        &self,
+        tools: &[ToolId],
+        loadouts: &[LoadoutName],
+    ) -> Result<Vec<Warning>> {
+        if tools.is_empty() && loadouts.is_empty() {
+            return Ok(Vec::new());
+        }
+        let records = &self.0.records;
+        let is_gone = |tool: &str, scope: &str| {
+            tools.iter().any(|id| id.as_str() == tool) || loadouts.iter().any(|name| name.as_str() == scope)
+        };
+        let mut writes = results::deletions(records, is_gone).await?;
+        let approvals = self.approval_deletions(|request| {
+            is_gone(tool_of(&request.action), request.loadout.as_ref().map_or("", LoadoutName::as_str))
+        });
+        writes.extend(approvals.await?);
+        writes.extend(gate::answer_deletions(records, tools).await?);
+        let limited = tools.iter().cloned().map(Limited::Tool);
+        for limited in limited.chain(loadouts.iter().map(|name| Limited::Loadout(name.to_string()))) {
+            writes.extend(limited.deletion(records).await?);
+        }
+        let mut warnings = Vec::new();
+        for (token, loadout) in self.tokens_of(loadouts).await? {
+            warnings.push(Warning::new(format!("token `{token}` has ended with its loadout `{loadout}`")));
+            writes.push(Write::Set { shelf: TOKENS, key: token, value: None });
+        }
+        if !writes.is_empty() {
+            records.write(writes).await?;
+        }
+        Ok(warnings)
+    }
+
+    /// The names of the tokens for these loadouts, each with its loadout.
+    pub(super) async fn tokens_of(&self, loadouts: &[LoadoutName]) -> Result<Vec<(String, LoadoutName)>> {
+        if loadouts.is_empty() {
+            return Ok(Vec::new());
+        }
+        let tokens = self.store().records(self.owner(), TOKENS, &Default::default()).await?;
+        let for_loadout =
+            |(name, text): (String, kitbag_core::JsonText)| match serde_json::from_str(text.as_str()) {
+                Ok(Token { role: Role::Loadout(loadout) }) if loadouts.contains(&loadout) => {
+                    Some((name, loadout))
+                }
+                _ => None,
+            };
+        Ok(tokens.into_iter().filter_map(for_loadout).collect())
+    }
+}

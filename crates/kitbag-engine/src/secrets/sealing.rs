@@ -1,0 +1,90 @@
+//! Seals what a tool's calls leave in the store: results, keyed answers and the input of approvals.
+//!
+//! Each tool has a key of its own among the secrets. So rotating or moving the vault changes no record, and once
+//! the tool is removed, not even a stale page of the store can be read.
+
+use std::time::Duration;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use chacha20poly1305::{KeyInit, XChaCha20Poly1305, aead::Aead};
+use kitbag_core::{CredentialRef, Error, ErrorCode, JsonText, Result};
+use kitbag_ports::{ExposeSecret, SecretString};
+use tokio::time::Instant;
+
+use super::{Secrets, random_bytes};
+
+/// A sealed record is a JSON string that starts so. No record that is kept in the clear is a string.
+const MARK: &str = "\"sealed:";
+const KEY_BYTES: usize = 32;
+const NONCE_BYTES: usize = 24;
+/// How long a vault that failed is left alone. A keychain that hangs would otherwise hold up each call.
+const RETRY_AFTER: Duration = Duration::from_secs(60);
+
+/// The tool that an action's id, or a tool's own, names.
+pub(crate) fn tool_of(id: &str) -> &str {
+    id.split('.').next().unwrap_or_default()
+}
+
+impl Secrets {
+    /// `text` as it is to be stored. It stays in the clear only where this process has no key to the vault,
+    /// since keys and approvals have to work without one.
+    pub(crate) async fn seal(&self, tool: &str, text: &JsonText) -> Result<JsonText> {
+        let has_failed = self.sealing_failed_at.lock().is_some_and(|time| time.elapsed() < RETRY_AFTER);
+        let cipher = match self.store.as_ref().filter(|_| !has_failed) {
+            Some(store) if store.is_set_up().await => self.cipher_or_new(tool).await,
+            _ => return Ok(text.clone()),
+        };
+        let cipher = match cipher {
+            Err(error) if error.code() == ErrorCode::Vault => {
+                *self.sealing_failed_at.lock() = Some(Instant::now());
+                return Ok(text.clone());
+            }
+            cipher => cipher?,
+        };
+        let nonce = random_bytes::<NONCE_BYTES>()?;
+        let ciphertext = cipher.encrypt((&nonce).into(), text.as_str().as_bytes());
+        let ciphertext =
+            ciphertext.map_err(|_| Error::new(ErrorCode::Vault, "a record cannot be encrypted"))?;
+        JsonText::parse(format!("{MARK}{}\"", BASE64_STANDARD.encode([&nonce[..], &ciphertext].concat())))
+    }
+
+    /// What was given to [`Self::seal`], or `None` if its key has been deleted with the tool.
+    pub(crate) async fn unseal(&self, tool: &str, stored: &JsonText) -> Result<Option<JsonText>> {
+        let Some(encoded) = stored.as_str().strip_prefix(MARK) else { return Ok(Some(stored.clone())) };
+        let Some(cipher) = self.cipher(tool).await? else { return Ok(None) };
+        let open = || {
+            let bytes = BASE64_STANDARD.decode(encoded.trim_end_matches('"')).ok()?;
+            let (nonce, ciphertext) = bytes.split_first_chunk::<NONCE_BYTES>()?;
+            JsonText::parse(String::from_utf8(cipher.decrypt(nonce.into(), ciphertext).ok()?).ok()?).ok()
+        };
+        Ok(open())
+    }
+
+    async fn cipher(&self, tool: &str) -> Result<Option<XChaCha20Poly1305>> {
+        let Some(stored) = self.store()?.get(&self.owner, &CredentialRef::record_key(tool)?).await? else {
+            return Ok(None);
+        };
+        let key = BASE64_STANDARD.decode(stored.secret.expose_secret()).unwrap_or_default();
+        let cipher = XChaCha20Poly1305::new_from_slice(&key);
+        cipher.map(Some).map_err(|_| {
+            Error::new(ErrorCode::Vault, format!("the key for the records of `{tool}` is damaged"))
+        })
+    }
+
+    async fn cipher_or_new(&self, tool: &str) -> Result<XChaCha20Poly1305> {
+        loop {
+            if let Some(cipher) = self.cipher(tool).await? {
+                return Ok(cipher);
+            }
+            let key = SecretString::from(BASE64_STANDARD.encode(random_bytes::<KEY_BYTES>()?));
+            match self
+                .store()?
+                .compare_and_swap(&self.owner, &CredentialRef::record_key(tool)?, None, &key)
+                .await
+            {
+                Err(error) if error.code() != ErrorCode::Conflict => return Err(error),
+                _ => {}
+            }
+        }
+    }
+}
