@@ -81,15 +81,21 @@ async fn start(
     secrets: &Arc<Resolved>,
 ) -> Result<(Lease, Arc<dyn RunningTool>)> {
     let (toolbox, tool) = (passage.toolbox(), &passage.tool);
-    let lease = toolbox
-        .0
-        .supervisor
-        .lease(toolbox, &Need { tool, connection, secrets, caller: &passage.caller, attempt: 0 })?;
-    let ready = lease.ready();
-    let has_to_wait = ready.is_none() || lease.is_unchecked(tool);
-    let started = match ready {
-        Some(running) => Ok(running),
-        None => lease.started().await,
+    let (need, mut has_to_wait) =
+        (Need { tool, connection, secrets, caller: &passage.caller, attempt: 0 }, false);
+    let (lease, started) = loop {
+        let lease = toolbox.0.supervisor.lease(toolbox, &need)?;
+        let ready = lease.ready();
+        has_to_wait |= ready.is_none() || lease.is_unchecked(tool);
+        let started = match ready {
+            Some(running) => Ok(running),
+            None => lease.started().await,
+        };
+        // A start that another call began may have had an older token, whose refusal says nothing of ours.
+        let is_refused = started.as_ref().is_err_and(|error| error.code() == ErrorCode::Unauthorized);
+        if !is_refused || lease.secrets.has_the_token_of(secrets) {
+            break (lease, started);
+        }
     };
     let drift = if started.is_ok() { lease.drift_from(toolbox, tool).await } else { None };
     // A start or a listing can take many seconds, in which the grant can be taken away.

@@ -3,7 +3,7 @@
 use std::sync::{Arc, LazyLock};
 
 use kitbag_core::{Connection, Error, ErrorCode, Result, Tool};
-use kitbag_ports::Credentials;
+use kitbag_ports::{Credentials, ExposeSecret};
 
 use super::{Redactor, Values, tokens::Login};
 use crate::Toolbox;
@@ -90,6 +90,12 @@ impl Toolbox {
 }
 
 impl Resolved {
+    pub(crate) fn has_the_token_of(&self, other: &Self) -> bool {
+        let [own, other] =
+            [self, other].map(|it| it.credentials.access_token.as_ref().map(ExposeSecret::expose_secret));
+        own == other
+    }
+
     pub(crate) fn login(&self) -> Option<&Login> {
         self.login.as_deref()
     }

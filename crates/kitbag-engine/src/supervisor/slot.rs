@@ -51,7 +51,7 @@ impl Need<'_> {
 pub(crate) struct Slot {
     /// The tool as the latest call had it, for its policy.
     tool: Mutex<Arc<Tool>>,
-    pub(super) secrets: Arc<Resolved>,
+    pub(crate) secrets: Arc<Resolved>,
     latest: Mutex<Arc<Credentials>>,
     pub(super) generation: u64,
     pub(super) client: Option<ClientId>,

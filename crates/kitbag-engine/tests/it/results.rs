@@ -6,7 +6,7 @@ use kitbag_engine::{LiveView, OfferingRequest};
 use kitbag_ports::{Operation, Unattended};
 use serde_json::{Value, json};
 
-use crate::{faults::Step, rig::*};
+use crate::rig::*;
 
 async fn answering(rig: &Rig, result: ToolResult, keys: Value) -> LiveView {
     rig.put(server("notes", json!({ "maxOutputBytes": 16 << 20 }))).await.unwrap();

@@ -15,15 +15,13 @@ fn a_tool_is_added_paused_disconnected_connected_and_removed() {
     assert_eq!(user.listed(&[]), ["notes.get", "notes.put", "notes.wipe"]);
     server.call(&root, "notes.get").ok();
 
-    for status in ["paused", "disabled"] {
-        assert_eq!(set(json!({ "id": "notes", "status": status })).ok()["status"], "disabled");
-    }
+    assert_eq!(set(json!({ "id": "notes", "status": "paused" })).ok()["status"], "disabled");
     server.call(&root, "notes.get").fails(409, "disabled");
     set(json!({ "id": "notes", "status": "connected" })).ok();
     server.send(&root, "POST /toolbox/tools/restart", json!({ "id": "notes" })).ok();
     server.call(&root, "notes.get").ok();
 
-    let off = set(json!({ "id": "notes", "status": "disconnected" })).ok();
+    let off = set(json!({ "id": "notes", "status": "disabled" })).ok();
     assert_eq!(off["missingSecrets"], json!([{ "kind": "header", "name": "X-Key" }]));
     server.call(&root, "notes.get").fails(409, "disconnected");
     let slip =

@@ -42,8 +42,8 @@ pub(super) struct Transition {
 #[serde(rename_all = "lowercase")]
 enum Wanted {
     Connected,
-    #[serde(alias = "disabled")]
     Paused,
+    #[serde(alias = "disabled")]
     Disconnected,
 }
 
