@@ -80,6 +80,9 @@ pub struct Launch {
     /// Where logs and questions go that belong to no call. There is none if several clients share the
     /// tool, or if its client cannot be reached between calls.
     pub standing: Option<Arc<dyn Caller>>,
+    /// The caller whose call starts the tool, if the tool is its client's alone. Without `standing`, it is asked
+    /// for the roots that a server wants before it takes that call.
+    pub first_caller: Option<Arc<dyn Caller>>,
     /// The limits in force.
     pub limits: Limits,
     /// A logger that is bound to the tool.
@@ -99,6 +102,7 @@ impl Launch {
             private_paths: Vec::new(),
             abilities: Abilities::default(),
             standing: None,
+            first_caller: None,
             limits: Limits::default(),
             logger: Arc::new(Silent),
             events: Arc::new(|_| {}),

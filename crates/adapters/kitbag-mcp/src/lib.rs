@@ -23,6 +23,7 @@ mod mirror;
 mod question;
 mod router;
 mod server;
+mod switches;
 mod transport;
 mod turns;
 

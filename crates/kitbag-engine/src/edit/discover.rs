@@ -30,6 +30,9 @@ impl Toolbox {
         warnings.extend(
             capture.iter().flat_map(|capture| schema::check_capture(&definition.id, capture, self.limits())),
         );
+        if let Some(capture) = &capture {
+            warnings.extend(self.lacking_without_sampling(tool, capture, secrets, search_path).await);
+        }
         Ok(Discovery::new(capture, warnings))
     }
 }

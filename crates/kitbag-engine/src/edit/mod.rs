@@ -17,6 +17,7 @@ mod preview;
 mod probe;
 mod refresh;
 mod rollback;
+mod sampling;
 mod trial;
 
 pub use apply::MirrorOptions;

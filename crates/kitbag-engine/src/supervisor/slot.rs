@@ -88,8 +88,11 @@ impl Slot {
         let standing = need.client().and_then(|_| need.caller.standing());
         let mut launch =
             toolbox.launch(&tool, &need.secrets.credentials, need.connection.search_path.as_ref());
-        launch.standing =
-            standing.clone().map(|caller| permitted::caller(source, need.secrets.redactor.caller(caller)));
+        let as_permitted = |caller| permitted::caller(source, need.secrets.redactor.caller(caller));
+        launch.standing = standing.clone().map(as_permitted);
+        launch.first_caller = (need.client().filter(|_| standing.is_none()))
+            .map(|_| as_permitted(need.caller.clone()))
+            .filter(|caller| caller.abilities().roots.is_some());
         let full = launch.abilities.clone();
         if let Some(standing) = &launch.standing {
             launch.abilities = standing.abilities();

@@ -2,6 +2,7 @@
 
 mod notifications;
 mod questions;
+mod roots;
 
 use std::{
     collections::{BTreeMap, HashMap},
@@ -18,10 +19,13 @@ use tokio::{
     sync::{mpsc, oneshot, watch},
 };
 
+use self::roots::Roots;
+pub(crate) use self::roots::Stage;
 use crate::{
     exchange::{Exchange, Failure},
     link::{Inbox, may_quote},
     question,
+    switches::Switch,
     turns::{Party, Turn, Turns},
 };
 
@@ -86,6 +90,8 @@ struct State {
     questions: HashMap<Id, questions::Open>,
     /// The turns of cancelled calls, by request id.
     winding_down: HashMap<u64, Turn>,
+    /// The switches that have kept a question out.
+    refused_by: Vec<Switch>,
     is_modern: bool,
     has_started: bool,
     ended: Option<Error>,
@@ -105,6 +111,9 @@ pub(crate) struct Router {
     pub(crate) told: Abilities,
     /// It stays empty if the server's questions name their calls.
     pub(crate) turns: Turns,
+    pub(crate) roots: Roots,
+    /// The settings that keep questions out.
+    pub(crate) switches: Vec<Switch>,
     standing: Option<Arc<dyn Caller>>,
     /// The way back to the server.
     exchange: Arc<OnceLock<Weak<Exchange>>>,
@@ -122,6 +131,8 @@ impl Router {
             state: Mutex::default(),
             told: launch.abilities.clone(),
             turns: Turns::default(),
+            roots: Roots::new(launch.first_caller.clone()),
+            switches: launch.tool.definition().source.mcp().into_iter().flat_map(Switch::off_in).collect(),
             standing: launch.standing.clone(),
             exchange: Arc::default(),
             runtime: Handle::current(),

@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
-use kitbag_core::{Error, ErrorCode, JsonText};
-use kitbag_ports::{Caller, Question, QuestionKind};
+use kitbag_core::{Error, ErrorCode, JsonText, Warning};
+use kitbag_ports::{Caller, LoggerExt, Question, QuestionKind, fields};
 use kitbag_wire::{Id, RpcError, code, encode};
 use tokio::sync::oneshot;
 
 use super::{Audience, Router, State};
-use crate::question;
+use crate::{question, switches::Switch};
 
 /// Questions of one server that may wait for an answer at once.
 const OPEN_QUESTIONS: usize = 256;
@@ -40,9 +40,17 @@ impl State {
 impl Router {
     /// `owner` is the request on whose own stream it came.
     pub(super) fn question(&self, id: Id, question: Question, owner: Option<u64>) {
+        let is_for_own_roots = question.kind == QuestionKind::Roots
+            && self.told.roots.is_some()
+            && !self.lock().waiters.values().any(|waiter| waiter.listener.caller().is_some());
         let (callers, calls) = match self.addressee(&question, owner) {
             Ok(addressee) => addressee,
-            Err(refusal) => return self.answer(&id, Err(refusal)),
+            Err(refusal) => {
+                if is_for_own_roots {
+                    self.roots.note_answer(false);
+                }
+                return self.answer(&id, Err(refusal));
+            }
         };
         let Ok(mut state) = self.running() else { return };
         if state.questions.len() >= OPEN_QUESTIONS {
@@ -52,6 +60,9 @@ impl Router {
         }
         let (give_up, mut given_up) = oneshot::channel();
         state.questions.insert(id.clone(), Open { calls, give_up });
+        if is_for_own_roots {
+            self.roots.note_question();
+        }
         let (exchange, turns) = (self.exchange.clone(), self.turns.clone());
         self.runtime.spawn(async move {
             let answer = tokio::select! {
@@ -67,7 +78,11 @@ impl Router {
             };
             if let Some(exchange) = exchange.get().and_then(std::sync::Weak::upgrade) {
                 exchange.router.lock().questions.remove(&id);
+                let has_answer = answer.is_ok();
                 exchange.router.answer(&id, answer);
+                if is_for_own_roots {
+                    exchange.router.roots.note_answer(has_answer);
+                }
             }
         });
     }
@@ -76,7 +91,10 @@ impl Router {
     fn addressee(&self, question: &Question, owner: Option<u64>) -> Result<(Callers, Vec<u64>), RpcError> {
         let not_offered = || rpc_error(&question.unanswerable());
         if !self.told.answers(question.kind) || self.lock().is_modern {
-            return Err(not_offered());
+            return Err(match self.refuse(question.kind) {
+                Some(switch) => RpcError::new(code::METHOD_NOT_FOUND, switch.complaint()),
+                None => not_offered(),
+            });
         }
         if !question.params.is_object() {
             return Err(RpcError::new(code::INVALID_PARAMS, "the parameters are not an object"));
@@ -95,8 +113,30 @@ impl Router {
             _ if self.standing.is_some() => {
                 Ok((vec![self.standing.clone().filter(can_answer).ok_or_else(not_offered)?], Vec::new()))
             }
+            _ if question.kind == QuestionKind::Roots
+                && let Some(caller) = self.roots.caller() =>
+            {
+                Ok((vec![Some(caller).filter(can_answer).ok_or_else(not_offered)?], Vec::new()))
+            }
             _ => Err(RpcError::new(code::METHOD_NOT_FOUND, "the request belongs to no one client's call")),
         }
+    }
+
+    /// The switch that keeps this kind of question out, if one does. The user hears of it once.
+    pub(crate) fn refuse(&self, kind: QuestionKind) -> Option<Switch> {
+        let switch = *self.switches.iter().find(|switch| switch.kind == kind)?;
+        let mut state = self.lock();
+        if !state.refused_by.contains(&switch) {
+            state.refused_by.push(switch);
+            drop(state);
+            self.logger.warn("refused a question of an MCP server", fields![reason = switch.complaint()]);
+        }
+        Some(switch)
+    }
+
+    /// A warning for each switch that has kept a question out.
+    pub(crate) fn refusals(&self) -> Vec<Warning> {
+        self.lock().refused_by.iter().map(|switch| Warning::new(switch.complaint())).collect()
     }
 
     fn answer(&self, id: &Id, answer: Result<JsonText, RpcError>) {

@@ -9,7 +9,14 @@ use kitbag_wire::meta;
 use serde::{Deserialize, Serialize, Serializer, ser::SerializeMap};
 
 use super::Server;
-use crate::{exchange::Pending, link::Origin, question, router::Listener, turns::Party};
+use crate::{
+    exchange::Pending,
+    link::Origin,
+    question,
+    router::{Listener, Router},
+    switches::Switch,
+    turns::Party,
+};
 
 /// How many times a modern server may answer one request with `input_required`.
 const ROUNDS: u32 = 64;
@@ -131,6 +138,7 @@ impl Server {
                 None => None,
             };
             self.ask_for_logs(abilities.log_level);
+            self.await_roots(ask.caller).await;
             return Ok(send(&Continuation::default())?.holding(turn).reply().await?);
         }
         let mut result = send(&Continuation::default())?.reply().await?;
@@ -138,7 +146,8 @@ impl Server {
         while wants_input(&result) {
             rounds += 1;
             let next = async {
-                let continuation = answer(&result, ask.caller.as_ref(), &abilities, rounds).await?;
+                let continuation =
+                    answer(&result, ask.caller.as_ref(), &abilities, &exchange.router, rounds).await?;
                 Ok(send(&continuation)?.reply().await?)
             };
             result = next.await.map_err(after_first_round)?;
@@ -166,6 +175,7 @@ async fn answer(
     result: &JsonText,
     caller: &dyn Caller,
     abilities: &Abilities,
+    router: &Router,
     round: u32,
 ) -> Result<Continuation> {
     let faulty = |fault: String| {
@@ -193,7 +203,9 @@ async fn answer(
         let question =
             question.ok_or_else(|| faulty(format!("asked for `{method}`, which is no valid question")))?;
         if !abilities.answers(question.kind) {
-            return Err(question.unanswerable());
+            return Err(router
+                .refuse(question.kind)
+                .map_or_else(|| question.unanswerable(), Switch::refusal));
         }
         let question = question.with_key(&key);
         questions.push(async move { Ok::<_, Error>((key, question::put(caller, question).await?)) });

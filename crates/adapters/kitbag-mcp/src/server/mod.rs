@@ -4,6 +4,7 @@ mod ask;
 mod listen;
 mod offerings;
 mod operations;
+mod roots;
 
 use std::{
     collections::HashMap,
@@ -14,7 +15,7 @@ use std::{
 use futures_util::{FutureExt, future::join_all};
 use kitbag_core::{
     Era, Error, ErrorCode, Input, JsonText, Limits, McpSource, McpTransport, ObjectWriter, OfferingKind,
-    Result, ToolResult,
+    Result, Sharing, ToolResult,
 };
 use kitbag_ports::{Call, Discovery, Launch, LogLevel, Request, RunningTool, async_trait};
 use kitbag_wire::encode;
@@ -50,6 +51,8 @@ pub(crate) struct Server {
     subscriptions: Mutex<HashMap<String, Option<Subscription>>>,
     listing_timeout: Duration,
     limits: Limits,
+    /// Whether several clients use it.
+    is_shared: bool,
     /// Whether arguments are repeated in headers, as the modern era does over HTTP.
     mirrors_arguments: bool,
 }
@@ -96,6 +99,7 @@ impl Server {
             subscriptions: Mutex::default(),
             listing_timeout: source.start_timeout,
             limits: launch.limits,
+            is_shared: source.sharing != Sharing::Client,
         };
         server.ask_for_logs(launch.abilities.log_level);
         Ok(server)
@@ -153,6 +157,7 @@ impl RunningTool for Server {
             capture.offerings.extend(found.offerings);
             warnings.extend(found.warnings);
         }
+        warnings.extend(self.connection.exchange().router.refusals());
         let about = server.server_info.iter().flat_map(|info| [&info.description, &info.title]);
         capture.description =
             about.flatten().find(|text| !text.trim().is_empty()).cloned().unwrap_or_default();
@@ -165,7 +170,9 @@ impl RunningTool for Server {
         let origin = Origin { credentials: &call.credentials, subject, trace };
         let ask = Ask { method: "tools/call", caller: &call.caller, meta: call.meta.as_ref(), origin };
         let params = CallParams { name: call.action.id().name(), arguments: &call.input };
-        ToolResult::from_json(self.ask(ask, &params).await?)
+        let outcome = self.ask(ask, &params).await.and_then(ToolResult::from_json);
+        let switches = &self.connection.exchange().router.switches;
+        switches.iter().fold(outcome, |outcome, switch| switch.explain(outcome))
     }
 
     async fn request(&self, request: Request) -> Result<JsonText> {
@@ -176,6 +183,7 @@ impl RunningTool for Server {
     fn roots_changed(&self) {
         let exchange = self.connection.exchange();
         if self.session.era == Era::Legacy && exchange.router.told.roots.is_some() {
+            exchange.router.roots.note_change();
             let _ = exchange.send(encode::notification("notifications/roots/list_changed", json!({})));
         }
     }

@@ -5,7 +5,15 @@ use std::{
     sync::Arc,
 };
 
-use kitbag::ports::{ApprovalRequest, Caller, ClientId, Progress, TraceContext, async_trait};
+use kitbag::{
+    JsonText, Result,
+    net::Url,
+    ports::{
+        Abilities, ApprovalRequest, Caller, ClientId, Progress, Question, QuestionKind, TraceContext,
+        async_trait,
+    },
+};
+use serde_json::json;
 
 use crate::{commands::approve, output, prompt};
 
@@ -42,6 +50,22 @@ impl Caller for Terminal {
             "n" | "no" | "" => Some(false),
             _ => None,
         }
+    }
+
+    fn abilities(&self) -> Abilities {
+        let mut abilities = Abilities::default();
+        abilities.roots = Some(JsonText::from_value(&json!({})));
+        abilities
+    }
+
+    /// Its one root is the working folder, as an agent's is.
+    async fn ask(&self, question: Question) -> Result<JsonText> {
+        if question.kind != QuestionKind::Roots {
+            return Err(question.unanswerable());
+        }
+        let folder = std::env::current_dir().ok().and_then(|folder| Url::from_file_path(folder).ok());
+        let roots: Vec<_> = folder.iter().map(|uri| json!({ "uri": uri.as_str() })).collect();
+        Ok(JsonText::from_value(&json!({ "roots": roots })))
     }
 
     fn progress(&self, Progress { done, total, message, .. }: Progress) {

@@ -80,7 +80,7 @@ pub(super) async fn accepted(response: Response, session: Option<&Session>) -> R
         500.. => (ErrorCode::Uncertain, MAY_HAVE_RUN),
         _ => (ErrorCode::HttpStatus, "check the tool's URL, headers and credentials"),
     };
-    Err(Error::new(code, message).with_hint(hint).into())
+    Err(Error::new(code, message).with_hint(hint).with_http_status(status.as_u16()).into())
 }
 
 fn is_unknown_session(status: StatusCode, error: Option<&RpcError>) -> bool {

@@ -6,3 +6,4 @@ mod offerings;
 mod puppet;
 mod questions;
 mod real;
+mod switches;

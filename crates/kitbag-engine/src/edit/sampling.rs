@@ -1,0 +1,41 @@
+//! Finds the actions that a server offers only to a client with sampling, which would be missed in silence.
+
+use std::{collections::HashSet, sync::Arc};
+
+use kitbag_core::{Capture, SourceKind, Tool, ToolDefinition, Warning};
+
+use crate::{Toolbox, secrets::Resolved};
+
+impl Toolbox {
+    /// Only a second start can show them, so it is kept for servers that speak of sampling. Nobody answers a
+    /// question in that run.
+    pub(super) async fn lacking_without_sampling(
+        &self,
+        tool: &Tool,
+        capture: &Capture,
+        secrets: &Resolved,
+        search_path: Option<&String>,
+    ) -> Option<Warning> {
+        let descriptions = capture.actions.iter().map(|action| &action.description);
+        let mut texts = [&capture.instructions, &capture.description].into_iter().chain(descriptions);
+        tool.definition().source.mcp().filter(|mcp| !mcp.sampling)?;
+        texts.find(|text| text.to_lowercase().contains("sampling"))?;
+
+        let mut definition = ToolDefinition::clone(tool.definition());
+        if let SourceKind::Mcp(mcp) = &mut definition.source.kind {
+            mcp.sampling = true;
+        }
+        let allowed = Arc::new(Tool::new(definition, None).ok()?);
+        let offered = Box::pin(self.discover(&allowed, secrets, search_path)).await.ok()?.capture?;
+        let known: HashSet<_> = capture.actions.iter().map(|action| &action.name).collect();
+        let mut lacking = offered.actions.iter().filter(|action| !known.contains(&action.name));
+        let (first, more) = (lacking.next()?, lacking.count());
+        let more = if more > 0 { format!(" and {more} more") } else { String::new() };
+        Some(Warning::new(format!(
+            "`{}` offers `{}`{more} only if it may use the agent's model; allow that with `--allow-sampling` on \
+             `kitbag add`, or `sampling = true` in its source",
+            tool.id(),
+            first.name
+        )))
+    }
+}
