@@ -44,12 +44,17 @@ impl Arguments {
 
     /// Takes a value of any type. `null` counts as left out, since some models fill in every argument.
     pub fn optional<T: DeserializeOwned>(&mut self, name: &str) -> Result<Option<T>> {
-        serde_json::from_str(&self.take(name).to_string()).map_err(|error| {
-            let (error, place) =
-                (error.to_string(), format!(" at line {} column {}", error.line(), error.column()));
-            let error = error.trim_end_matches(&place);
-            self.wrong(format!("cannot take this `{name}`: {}", &error[..error.floor_char_boundary(600)]))
-        })
+        let value = self.take(name);
+        // Models write `7.0` for 7. Up to 2^53 a float is exact.
+        let whole = value.as_f64().filter(|it| it.fract() == 0.0 && it.abs() < 2_f64.powi(53));
+        serde_json::from_str(&whole.map_or_else(|| value.to_string(), |whole| whole.to_string())).map_err(
+            |error| {
+                let (error, place) =
+                    (error.to_string(), format!(" at line {} column {}", error.line(), error.column()));
+                let error = error.trim_end_matches(&place);
+                self.wrong(format!("cannot take this `{name}`: {}", &error[..error.floor_char_boundary(600)]))
+            },
+        )
     }
 
     /// Takes `limit`, a whole number from 1 to `most`.

@@ -81,7 +81,9 @@ pub use offering::{Offer, Offered, Offering, OfferingKind, Offerings};
 pub use pins::{Pins, SentField};
 pub use place::{Place, Step};
 pub use policy::RateLimit;
-pub use portable::portable_schema;
+pub use portable::{ApiRefusal, portable_schema};
+#[doc(hidden)]
+pub use portable::{ListedNames, with_listed_names};
 pub use protection::Protection;
 pub use result::ToolResult;
 pub use search::Passages;

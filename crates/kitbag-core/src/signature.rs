@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use crate::{Action, Limits, Subschemas};
+use crate::{Action, Limits, ListedNames, Subschemas};
 
 const SHOWN_PARAMETERS: usize = 12;
 
@@ -22,7 +22,7 @@ pub enum JsonType {
 }
 
 impl JsonType {
-    const ALL: [Self; 7] =
+    pub(crate) const ALL: [Self; 7] =
         [Self::String, Self::Integer, Self::Number, Self::Boolean, Self::Array, Self::Object, Self::Null];
 
     /// Its name in a schema.
@@ -48,6 +48,8 @@ impl JsonType {
 pub struct Parameter {
     /// Its name.
     pub name: String,
+    /// The name under which models see it, which differs if their APIs would refuse its own. Both work in a call.
+    pub listed_name: String,
     /// Whether a call has to give it.
     pub required: bool,
     /// The types that it may have. None means any.
@@ -76,13 +78,14 @@ impl Action {
         let root = self.input_schema().to_value(&Limits::default()).unwrap_or_default();
         let required: BTreeSet<_> =
             root["required"].as_array().into_iter().flatten().filter_map(Value::as_str).collect();
-        let whole = Subschemas::of(&root);
+        let (whole, names) = (Subschemas::of(&root), ListedNames::of(&root));
         let mut seen = BTreeSet::new();
         let mut parameters: Vec<_> = (whole.properties().filter(|(name, _)| seen.insert(*name)))
             .map(|(name, property)| {
                 let forms = Subschemas::following(&root, [property]);
                 Parameter {
                     name: name.clone(),
+                    listed_name: names.listed(name).to_owned(),
                     required: required.contains(name.as_str()),
                     types: forms.iter().flat_map(types).collect(),
                     item_types: forms.items().iter().flat_map(types).collect(),
@@ -104,7 +107,7 @@ impl Action {
         let shown = parameters.iter().take(SHOWN_PARAMETERS).map(|parameter| {
             format!(
                 "{}{}: {}",
-                parameter.name,
+                parameter.listed_name,
                 if parameter.required { "" } else { "?" },
                 parameter.type_text()
             )

@@ -31,6 +31,8 @@ pub fn slip_for<'a>(
     if word.len() > MAX_WORD {
         return None;
     }
+    // `pageSize` is a slip for `page[size]`, which is listed as `page_size`.
+    let folded = |name: &str| folded(&name.replace(['[', ']', '$', '@'], ""));
     let word = folded(word);
     // `tag2` is no slip for `tag1`, nor `ip` for `id`.
     let stem = |name: &str| name.replace(|c: char| c.is_ascii_digit(), "");

@@ -74,18 +74,18 @@ pub use kitbag_agent as agent;
 #[cfg(feature = "api")]
 pub use kitbag_api as api;
 pub use kitbag_core::{
-    Action, ActionDefinition, ActionId, ActionName, ApiSource, Argument, AuthScheme, BodyEncoding, BodyField,
-    CALL_TOOL, Capture, Catalog, Challenge, Change, CliSource, ClientAuth, CommandTarget, Connection,
-    ConnectionStatus, CredentialRef, Difference, Digest, Drift, Effect, Endpoint, Era, Error, ErrorCode,
-    ErrorKind, Explanation, Exposure, FilesSource, GrantType, GraphqlSource, GraphqlTarget, Hold, HttpBody,
-    HttpMethod, HttpParameter, HttpTarget, HttpUrl, ImportOptions, Input, InputMode, JsonText, JsonType,
-    Limits, Loadout, LoadoutName, Location, MAX_EXPOSED_NAME, McpSource, McpTransport, OAuth, ObjectWriter,
-    Offer, Offered, Offering, OfferingKind, Offerings, OwnerId, Parameter, ParameterPlace, Passages, Pattern,
-    Piece, Pins, Place, Process, Protection, ProtocolError, RESULT_TOOL, RateLimit, RequestSignature, Result,
-    RetiredKind, RetiredSecret, Revision, Rule, RunOnceKey, SEARCH_TOOL, Sandbox, SearchResults, SecretKind,
-    SecretName, SecretSlot, Selector, SentField, SessionId, Sharing, Source, SourceKind, Step, Style, Target,
-    Template, Tool, ToolDefinition, ToolId, ToolResult, ToolboxFile, Verdict, View, Visible, Warning,
-    fill_secrets, nearest, portable_schema,
+    Action, ActionDefinition, ActionId, ActionName, ApiRefusal, ApiSource, Argument, AuthScheme,
+    BodyEncoding, BodyField, CALL_TOOL, Capture, Catalog, Challenge, Change, CliSource, ClientAuth,
+    CommandTarget, Connection, ConnectionStatus, CredentialRef, Difference, Digest, Drift, Effect, Endpoint,
+    Era, Error, ErrorCode, ErrorKind, Explanation, Exposure, FilesSource, GrantType, GraphqlSource,
+    GraphqlTarget, Hold, HttpBody, HttpMethod, HttpParameter, HttpTarget, HttpUrl, ImportOptions, Input,
+    InputMode, JsonText, JsonType, Limits, Loadout, LoadoutName, Location, MAX_EXPOSED_NAME, McpSource,
+    McpTransport, OAuth, ObjectWriter, Offer, Offered, Offering, OfferingKind, Offerings, OwnerId, Parameter,
+    ParameterPlace, Passages, Pattern, Piece, Pins, Place, Process, Protection, ProtocolError, RESULT_TOOL,
+    RateLimit, RequestSignature, Result, RetiredKind, RetiredSecret, Revision, Rule, RunOnceKey, SEARCH_TOOL,
+    Sandbox, SearchResults, SecretKind, SecretName, SecretSlot, Selector, SentField, SessionId, Sharing,
+    Source, SourceKind, Step, Style, Target, Template, Tool, ToolDefinition, ToolId, ToolResult, ToolboxFile,
+    Verdict, View, Visible, Warning, fill_secrets, nearest, portable_schema,
 };
 pub use kitbag_engine::{
     AuditRecord, CallOutcome, CallRequest, Client, Edit, IndexProgress, Intent, Item, ItemChange, LastError,

@@ -42,7 +42,8 @@ pub(super) async fn assemble(
             arguments.insert(name.to_owned(), value);
             continue;
         }
-        let parameter = parameters.iter().find(|parameter| parameter.name == name);
+        let parameter =
+            parameters.iter().find(|parameter| parameter.name == name || parameter.listed_name == name);
         let value = typed(text, parameter, limits);
         match (seen.insert(name), arguments.get_mut(name), value) {
             (true, _, value) => drop(arguments.insert(name.to_owned(), value)),

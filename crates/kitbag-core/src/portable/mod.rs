@@ -4,9 +4,12 @@
 //! change is never taken apart.
 
 mod inline;
+mod names;
 mod pointer;
+mod refusals;
 mod root;
 
+pub use self::{names::ListedNames, refusals::ApiRefusal};
 use crate::{JsonText, ObjectWriter};
 use serde::{Deserialize, de::IgnoredAny};
 
@@ -14,8 +17,27 @@ use serde::{Deserialize, de::IgnoredAny};
 const MAX_DEPTH: usize = 64;
 
 /// A schema with an object root that has `properties`, with `items` for each array, and with references
-/// inlined where they can be. It accepts all that `schema` does. One that is like that is not changed.
+/// inlined where they can be. It accepts all that `schema` does, but lists an argument whose name a model's API
+/// would refuse under another, which the gate takes too. A schema that needs none of this is not changed.
 pub fn portable_schema(schema: &JsonText) -> JsonText {
+    let shaped = shaped(schema);
+    match names::renamed(schema, &shaped) {
+        // A reference that was kept may have pointed to a renamed property.
+        Some(renamed) => inline::mended(&renamed, 0).unwrap_or(renamed),
+        None => shaped,
+    }
+}
+
+/// `schema` with its arguments under the names that [`portable_schema`] lists, and otherwise as it is.
+#[doc(hidden)]
+pub fn with_listed_names(schema: &JsonText) -> JsonText {
+    let inlined = || inline::mended(schema, inline::BUDGET).unwrap_or_else(|| schema.clone());
+    names::renamed(schema, schema)
+        .and_then(|_| names::renamed(schema, &inlined()))
+        .unwrap_or_else(|| schema.clone())
+}
+
+fn shaped(schema: &JsonText) -> JsonText {
     let mended = inline::mended(schema, inline::BUDGET).unwrap_or_else(|| schema.clone());
     if has_object_root(&mended) {
         return mended;

@@ -12,6 +12,7 @@ mod rate;
 mod request;
 mod run;
 mod stop;
+mod tidy;
 mod untrusted;
 mod validate;
 
@@ -76,6 +77,7 @@ async fn pass(
     let _turn = if passage.key.is_none() { rate::take(&passage).await? } else { None };
 
     // 3. Invalid input never leaves the process.
+    tidy::apply(&mut passage)?;
     pin::apply(&mut passage)?;
     validate::validate(&mut passage)?;
 

@@ -25,11 +25,11 @@ pub(super) fn validate(passage: &mut Passage) -> Result<()> {
         view.validators_of(action).of(action.id(), schema::Side::Input, action.input_schema(), limits)?;
     let mut value = Value::from(std::mem::take(input));
     let (mut is_valid, mut is_decoded) = (validator.is_valid(&value), false);
-    if !is_valid
-        && let Some(decoded) = decode_stringified(&validator, &value, action, limits)
-        && validator.is_valid(&decoded)
-    {
-        (value, is_valid, is_decoded) = (decoded, true, true);
+    if !is_valid && let Some(mut decoded) = decode_stringified(&validator, &value, action, limits) {
+        schema::tidy(&validator.schema, &mut decoded);
+        if validator.is_valid(&decoded) {
+            (value, is_valid, is_decoded) = (decoded, true, true);
+        }
     }
     let is_written = !passage.tool.definition().is_discovered() && action.definition().input_schema.is_some();
     let author = if is_written { Author::User } else { Author::Source };
@@ -48,8 +48,11 @@ pub(super) fn validate(passage: &mut Passage) -> Result<()> {
 fn unknown_argument(member: &Unknown<'_>, shown: &Action) -> Error {
     let message = format!("`{}` has no argument `{}`", shown.id(), member.path());
     // A pinned argument is not the caller's to give.
-    let is_offered = |name: &&str| member.is_nested() || shown.parameters().iter().any(|it| it.name == *name);
-    let hint = match member.nearest.filter(is_offered) {
+    let offered = |name: &str| match member.is_nested() {
+        true => Some(name.to_owned()),
+        false => shown.parameters().into_iter().find(|it| it.name == name).map(|it| it.listed_name),
+    };
+    let hint = match member.nearest.and_then(offered) {
         Some(nearest) => format!("did you mean `{nearest}`? Call it as {}", shown.signature()),
         None => format!("call it as {}", shown.signature()),
     };

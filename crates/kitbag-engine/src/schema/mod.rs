@@ -1,16 +1,20 @@
 //! Compiling JSON Schemas: strictly for what users write, and leniently for what sources send.
 
 mod fan_out;
+mod tidy;
 pub(crate) mod unknown;
 
 use std::{collections::HashMap, ops::Deref, sync::Arc};
 
 use jsonschema::{ValidationError, Validator};
 use kitbag_core::{
-    ActionId, Capture, Error, ErrorCode, JsonText, Limits, Result, Step, ToolDefinition, ToolId, Warning,
+    ActionId, Capture, Error, ErrorCode, JsonText, Limits, ListedNames, Result, Step, ToolDefinition, ToolId,
+    Warning,
 };
 use parking_lot::Mutex;
 use serde_json::Value;
+
+pub(crate) use self::tidy::tidy;
 
 /// Faulty keywords that are taken out of one schema before it is given up on.
 const REPAIRS: usize = 16;
@@ -27,6 +31,7 @@ pub(crate) enum Side {
 pub(crate) struct Compiled {
     validator: Validator,
     pub(crate) schema: Value,
+    pub(crate) names: ListedNames,
 }
 
 impl Deref for Compiled {
@@ -117,13 +122,13 @@ pub(crate) fn check_capture(tool: &ToolId, capture: &Capture, limits: &Limits) -
 /// schema, and one pattern in Python's syntax should not cost them the action.
 fn compile_leniently(schema: &JsonText, limits: &Limits) -> Result<(Compiled, Option<String>)> {
     let mut schema = schema.to_value(limits)?;
-    let mut first_fault = None;
+    let (names, mut first_fault) = (ListedNames::of(&schema), None);
     if fan_out::is_excessive(&schema) {
         (schema, first_fault) = (Value::Bool(true), Some(excessive()));
     }
     for _ in 0..REPAIRS {
         let fault = match compile(&schema) {
-            Ok(validator) => return Ok((Compiled { validator, schema }, first_fault)),
+            Ok(validator) => return Ok((Compiled { validator, schema, names }, first_fault)),
             Err(fault) => fault,
         };
         first_fault.get_or_insert_with(|| describe(&fault));
@@ -137,7 +142,7 @@ fn compile_leniently(schema: &JsonText, limits: &Limits) -> Result<(Compiled, Op
     }
     let anything = compile(&Value::Bool(true))
         .map_err(|fault| Error::new(ErrorCode::InvalidSchema, describe(&fault)))?;
-    Ok((Compiled { validator: anything, schema }, first_fault))
+    Ok((Compiled { validator: anything, schema, names }, first_fault))
 }
 
 fn excessive() -> String {

@@ -37,7 +37,8 @@ pub(super) async fn get(holder: Holder, mut query: Query) -> Answer {
     let view = holder.view(loadout).await?.current().await?;
     if let Some(id) = id {
         let visible = view.find(&id)?;
-        let schemas = shown(visible).with("inputSchema", visible.action.input_schema());
+        let schemas = shown(visible)
+            .with("inputSchema", &kitbag_core::with_listed_names(visible.action.input_schema()));
         return Ok(schemas.with("outputSchema", &visible.action.definition().output_schema).into());
     }
     let mut found: Vec<&Visible> = match words.filter(|words| !words.trim().is_empty()) {
