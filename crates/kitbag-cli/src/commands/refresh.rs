@@ -2,12 +2,14 @@
 
 use std::{fmt::Write, time::Duration};
 
-use kitbag::{Difference, Drift, Refreshed, ToolId};
+use kitbag::{Difference, Drift, Loss, Refreshed, ToolId};
 use serde::Serialize;
 use serde_json::json;
 use similar::TextDiff;
 
+use super::edit;
 use crate::{
+    consent::Consent,
     context::Context,
     failure::{Failure, parsed},
     output,
@@ -21,20 +23,44 @@ pub(crate) struct Args {
     /// Take the changes. Loadouts that grant the whole tool then grant its new actions
     #[arg(long)]
     accept: bool,
+    /// Accept without being asked, even if a loadout loses a protection by it
+    #[arg(long, short, requires = "accept")]
+    yes: bool,
 }
 
-pub(crate) async fn run(Args { id, accept }: Args, context: &Context) -> Result<(), Failure> {
-    let Refreshed { drift, outcome, .. } = context.toolbox_for(&id).await?.refresh(&id, accept).await?;
+pub(crate) async fn run(Args { id, accept, yes }: Args, context: &Context) -> Result<(), Failure> {
+    let toolbox = context.toolbox_for(&id).await?;
+    let mut refreshed = toolbox.refresh(&id, false).await?;
+    if !context.json {
+        output::data(&output::printable(&readable(&id, &refreshed.drift)))?;
+    }
+    refreshed.losses.iter().for_each(output::warning);
+    if accept && !refreshed.drift.is_empty() {
+        if !refreshed.losses.is_empty() {
+            let refusal = "nothing was accepted, since that takes away what is named above";
+            Consent { dry_run: false, yes }.obtain("Accept the changes?", refusal).await?;
+        }
+        refreshed = edit::audited(toolbox, &format!("accept:{id}"), toolbox.accept(refreshed)).await?;
+    }
+    let Refreshed { drift, outcome, losses, changes_while_running, .. } = refreshed;
     if context.json {
-        output::json(
-            &json!({ "changes": changes(&id, &drift), "accepted": outcome.changed, "revision": outcome.revision }),
-        )?;
-    } else {
-        output::data(&output::printable(&readable(&id, &drift)))?;
+        output::json(&json!({
+            "changes": changes(&id, &drift),
+            "accepted": outcome.changed,
+            "revision": outcome.revision,
+            "losses": losses.iter().map(Loss::to_string).collect::<Vec<_>>(),
+            "changesWhileRunning": changes_while_running,
+        }))?;
     }
     outcome.warnings.iter().for_each(output::warning);
     let count = output::count(drift.len(), "change");
-    if drift.is_empty() {
+    if changes_while_running > 0 {
+        output::note(format_args!(
+            "{id} starts as it was captured, but {}",
+            made_while_running(changes_while_running)
+        ));
+        output::hint(FOLLOW);
+    } else if drift.is_empty() {
         output::note(format_args!("{id} is as it was captured"));
     } else if accept {
         output::note(format_args!("Accepted {count} of {id} (revision {})", outcome.revision));
@@ -45,6 +71,13 @@ pub(crate) async fn run(Args { id, accept }: Args, context: &Context) -> Result<
         ));
     }
     Ok(())
+}
+
+/// The remedy for changes that no new start of a server shows.
+pub(super) const FOLLOW: &str = "to take such changes as they come, add it again with `--replace --follow`, or set `follow = true` in its source";
+
+pub(super) fn made_while_running(changes: usize) -> String {
+    format!("made {} while it ran", output::count(changes, "change"))
 }
 
 /// One thing that differs, whatever its kind.

@@ -61,6 +61,11 @@ pub(crate) async fn run(context: &Context) -> Result<(), Failure> {
             tool.id(),
             output::count(*changes, "change")
         ));
+        if tool.definition().source.mcp().is_some_and(|mcp| !mcp.follow) {
+            output::hint(
+                "a server that changes its actions only while it runs needs `follow = true` in its source",
+            );
+        }
     }
     Ok(())
 }

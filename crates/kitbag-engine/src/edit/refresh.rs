@@ -2,10 +2,13 @@
 
 use std::sync::Arc;
 
-use kitbag_core::{Capture, Drift, Error, ErrorCode, Result, Tool, ToolDefinition, ToolId};
+use kitbag_core::{
+    Action, Capture, Drift, Error, ErrorCode, Loadout, Protection, Result, Selector, Tool, ToolDefinition,
+    ToolId,
+};
 
 use super::{
-    Outcome,
+    Item, Loss, Outcome,
     plan::{Request, Wish},
     trial::Trial,
 };
@@ -22,6 +25,13 @@ pub struct Refreshed {
     pub drift: Drift,
     /// The revision that took it, if it was to be accepted, and the warnings of the discovery.
     pub outcome: Outcome,
+    /// The protections that loadouts lose by accepting it.
+    pub losses: Vec<Loss>,
+    /// If nothing differs, how many changes a server was seen to make while it ran. A new start does not show
+    /// those, so only `follow` can take them.
+    pub changes_while_running: usize,
+    seen: Arc<Tool>,
+    offer: Arc<Capture>,
 }
 
 impl Toolbox {
@@ -41,17 +51,32 @@ impl Toolbox {
         let Trial::Passed(discovery, _) = self.try_source(&request, &connection, None, false).await? else {
             return Err(secrets::log_in_again(id, "is missing"));
         };
-        let capture = discovery.capture.unwrap_or_default();
-        let drift = Drift::between(&tool, &capture);
-        if drift.is_empty() {
-            self.forget_changes(id).await?;
+        let offer = Arc::new(discovery.capture.unwrap_or_default());
+        let drift = Drift::between(&tool, &offer);
+        let changes_while_running = if drift.is_empty() { self.forget_changes(id).await? } else { 0 };
+        let mut losses = Vec::new();
+        // An offer that the definition does not fit is refused when it is accepted.
+        if let Ok(after) = Tool::new(ToolDefinition::clone(tool.definition()), Some(offer.clone())) {
+            for (name, loadout) in draft.base.loadouts.iter().filter(|_| !drift.is_empty()) {
+                let lost = lost_by(loadout, &tool, &after).into_iter();
+                losses
+                    .extend(lost.map(|protection| Loss::Protection(Item::Loadout(name.clone()), protection)));
+            }
         }
-        let mut outcome = match accept && !drift.is_empty() {
-            true => self.recapture(&tool, Arc::new(capture), "refresh").await?,
-            false => Outcome { revision: draft.base.revision, ..Outcome::default() },
-        };
-        outcome.warnings.extend(discovery.warnings);
-        Ok(Refreshed { drift, outcome })
+        let outcome =
+            Outcome { revision: draft.base.revision, warnings: discovery.warnings, ..Outcome::default() };
+        let compared = Refreshed { drift, outcome, losses, changes_while_running, seen: tool, offer };
+        if accept { self.accept(compared).await } else { Ok(compared) }
+    }
+
+    /// Takes exactly the changes that [`Self::refresh`] has shown, without asking the source again.
+    pub async fn accept(&self, mut compared: Refreshed) -> Result<Refreshed> {
+        if !compared.drift.is_empty() {
+            let mut outcome = self.recapture(&compared.seen, compared.offer.clone(), "refresh").await?;
+            outcome.warnings.append(&mut compared.outcome.warnings);
+            compared.outcome = outcome;
+        }
+        Ok(compared)
     }
 
     /// Gives the tool that was `seen` a new capture. Its running servers stay.
@@ -70,4 +95,29 @@ impl Toolbox {
             }
         }
     }
+}
+
+/// What `loadout` loses when the tool `before` becomes `after`. An action can claim a milder effect, or be
+/// replaced by others that the entries which named it do not fit.
+fn lost_by(loadout: &Loadout, before: &Tool, after: &Tool) -> Vec<Protection> {
+    let entries = || loadout.exposure.keys().chain(&loadout.confirm).chain(loadout.pin.keys());
+    let is_named =
+        |action: &Action| entries().any(|it| !matches!(it, Selector::Tool(_)) && it.matches(action.id()));
+    let added: Vec<_> =
+        after.actions().filter(|action| before.action(action.id().name()).is_none()).collect();
+    let mut lost = Vec::new();
+    for old in before.actions() {
+        let successors = match after.action(old.id().name()) {
+            Some(same) => vec![same],
+            None if is_named(old) => added.clone(),
+            None => continue,
+        };
+        let first = lost.len();
+        for protection in loadout.lost_in(loadout, successors.into_iter().map(|new| (old, new))) {
+            if !lost[first..].contains(&protection) {
+                lost.push(protection);
+            }
+        }
+    }
+    lost
 }

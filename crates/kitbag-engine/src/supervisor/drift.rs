@@ -194,7 +194,12 @@ impl Slot {
                 offer.actions.extend(lacking.filter(|action| known.withheld.contains(&action.name)).cloned());
             }
             let drift = Arc::new(Drift::between(&tool, &offer));
-            toolbox.0.supervisor.health.note_changes(&tool, drift.len(), manifest.revision);
+            toolbox.0.supervisor.health.note_changes(
+                &tool,
+                drift.len(),
+                known.offer.is_some(),
+                manifest.revision,
+            );
             if std::mem::replace(&mut known.reported, drift.clone()) == drift {
                 return;
             }
@@ -207,7 +212,7 @@ impl Slot {
         }
         if !tool.definition().source.mcp().is_some_and(|mcp| mcp.follow) {
             return toolbox.logger().warn(
-                "a server differs from its capture; see `kitbag refresh`",
+                "a server differs from its capture; see `kitbag refresh`, or set `follow` if it changes by design",
                 fields![tool = id, changes = drift.len()],
             );
         }

@@ -75,6 +75,9 @@ struct Entry {
     restarts: u64,
     last_error: Option<LastError>,
     changes: usize,
+    /// The changes were seen after the server's first listing.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    changed_midway: bool,
     /// The revision that the changes were seen at. A later capture makes them void.
     compared_at: Revision,
     /// The revision that it was published at. It says nothing of a later tool of the same id.
@@ -131,11 +134,11 @@ impl Ledger {
     }
 
     /// Notes in how many ways a server differs from the capture that its tool had at `revision`.
-    pub(super) fn note_changes(&self, tool: &Tool, changes: usize, revision: Revision) {
+    pub(super) fn note_changes(&self, tool: &Tool, changes: usize, is_midway: bool, revision: Revision) {
         let mut entries = self.entries.lock();
         let entry = entries.entry(tool.id().clone()).or_default();
         if entry.changes + changes > 0 {
-            (entry.changes, entry.compared_at) = (changes, revision);
+            (entry.changes, entry.changed_midway, entry.compared_at) = (changes, is_midway, revision);
             entry.unpublished = Some(Urgency::Lasting);
         }
     }
@@ -178,17 +181,26 @@ impl Toolbox {
         Ok(all)
     }
 
-    /// Withdraws what any process has published of a tool's drift, once that is seen to be gone.
-    pub(crate) async fn forget_changes(&self, tool: &ToolId) -> Result<()> {
+    /// Withdraws what any process has published of a tool's drift, once a new server is seen not to have it. It
+    /// gives the most changes that a server had announced in the middle of its run.
+    pub(crate) async fn forget_changes(&self, tool: &ToolId) -> Result<usize> {
+        self.publish_health(Urgency::Lasting).await;
         self.0.supervisor.health.entries.lock().entry(tool.clone()).and_modify(|entry| entry.changes = 0);
-        let mut writes = Vec::new();
+        let since = self.0.state.known().tools.get(tool).map(|stamp| stamp.since);
+        let (mut writes, mut announced) = (Vec::new(), 0);
         for (key, _, entry) in self.published(tool).await?.into_iter().filter(|(.., entry)| entry.changes > 0)
         {
+            if entry.changed_midway && since <= Some(entry.compared_at) {
+                announced = announced.max(entry.changes);
+            }
             let expected = Some(entry.encode()?);
             let value = Some(Entry { changes: 0, ..entry }.encode()?);
             writes.push(Write::Swap { shelf: HEALTH, key, expected, value });
         }
-        if writes.is_empty() { Ok(()) } else { self.0.records.try_write(writes).await.map(drop) }
+        if !writes.is_empty() {
+            self.0.records.try_write(writes).await?;
+        }
+        Ok(announced)
     }
 
     /// Each process's entry for a tool: its key, whether that process still runs, and the entry.

@@ -2,12 +2,12 @@
 
 use futures_util::{StreamExt, stream};
 use kitbag::{
-    Argument, Catalog, Connection, ConnectionStatus, ErrorCode, GrantType, Piece, Refreshed, Result, Target,
-    Tool, ToolReport, Toolbox,
+    Argument, Catalog, Connection, ConnectionStatus, ErrorCode, Exposure, GrantType, Loadout, Piece,
+    Refreshed, Result, Target, Tool, ToolReport, Toolbox, View,
 };
 
 use super::finding::{Finding, Subject};
-use crate::output::count;
+use crate::{commands::refresh, output::count};
 
 /// How many servers start at once. Many more, and a small machine times them out.
 const AT_ONCE: usize = 6;
@@ -22,10 +22,15 @@ pub(super) struct Examiner<'a> {
 
 impl Examiner<'_> {
     pub(super) async fn all(&self) -> Vec<Finding> {
-        stream::iter(self.catalog.tools()).map(|tool| self.one(tool)).buffered(AT_ONCE).concat().await
+        let everything = View::of_everything(self.catalog);
+        stream::iter(self.catalog.tools())
+            .map(|tool| self.one(tool, everything.loadout()))
+            .buffered(AT_ONCE)
+            .concat()
+            .await
     }
 
-    async fn one(&self, tool: &Tool) -> Vec<Finding> {
+    async fn one(&self, tool: &Tool, default_loadout: &Loadout) -> Vec<Finding> {
         let subject = Subject::Tool(tool.id().to_string());
         let mut findings =
             vec![self.state(tool, &subject).await.unwrap_or_else(|error| subject.failed(&error))];
@@ -43,7 +48,32 @@ impl Examiner<'_> {
                 "list it in `secretEnv` or `secretHeaders`, and give it a new value",
             ));
         }
+        findings.extend(self.api_refusals(tool, default_loadout, &subject));
         findings
+    }
+
+    /// A searchable action reaches a model as text, so only those that are listed count.
+    fn api_refusals(&self, tool: &Tool, default_loadout: &Loadout, subject: &Subject) -> Vec<Finding> {
+        let findings = tool.actions().filter_map(|action| {
+            let id = action.id();
+            let is_direct = |loadout: &Loadout| loadout.exposure_of(action) == Some(Exposure::Direct);
+            let named = self.catalog.loadouts().iter().filter(|(_, loadout)| is_direct(loadout));
+            let mut places: Vec<_> = named.map(|(name, _)| format!("by the loadout `{name}`")).collect();
+            places.extend(is_direct(default_loadout).then(|| "without a loadout".to_owned()));
+            places.first()?;
+            let reasons: Vec<_> = action.api_refusals().iter().map(ToString::to_string).collect();
+            reasons.first()?;
+            let message = format!(
+                "`{id}` is listed {}, and a model's API may refuse each request for it: {}",
+                places.join(" and "),
+                reasons.join("; ")
+            );
+            Some(subject.warning(
+                message,
+                format!("serve a loadout that has `--search '{id}'`, or mend it at its source"),
+            ))
+        });
+        findings.collect()
     }
 
     async fn state(&self, tool: &Tool, subject: &Subject) -> Result<Finding> {
@@ -74,6 +104,9 @@ impl Examiner<'_> {
         }
         let is_server = definition.source.mcp().is_some();
         Ok(match self.toolbox.refresh(id, false).await {
+            Ok(Refreshed { changes_while_running: changes @ 1.., .. }) => {
+                subject.warning(format!("it {}", refresh::made_while_running(changes)), refresh::FOLLOW)
+            }
             Ok(Refreshed { drift, .. }) if drift.is_empty() && is_server => {
                 subject.ok(format!("{actions}; it answers"))
             }

@@ -136,7 +136,7 @@ fn a_loadout_that_names_what_a_server_has_dropped_is_found() {
     user.ok(&["add", "db", "--", &fixture(), "mcp", "--tools", &user.write("db.json", listing("one"))]);
     user.ok(&["loadout", "set", "work", "db", "--hide", "db.one"]);
     user.write("db.json", listing("two"));
-    user.ok(&["refresh", "db", "--accept"]);
+    user.ok(&["refresh", "db", "--accept", "--yes"]);
     finds(&user, &[&["warning loadout work", "`db.one` matches nothing"]]);
 }
 

@@ -1,10 +1,14 @@
 //! What a call may carry: pins, argument names, paths and encodings.
 
+mod changes;
 mod edits;
 mod effects;
 mod encodings;
 mod generated_pins;
 mod graphql;
+mod habits;
+mod names;
+mod needs_node;
 #[cfg(unix)]
 mod paths;
 mod pins;

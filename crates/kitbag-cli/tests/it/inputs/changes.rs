@@ -1,0 +1,64 @@
+//! What `status` and `refresh` make of a server's changes.
+
+use kitbag_testkit::{
+    http::{HttpServer, Reply},
+    wait_until,
+};
+use serde_json::{Value, json};
+
+use super::add_server;
+use crate::support::{Agent, User, service::mcp_reply, strings};
+
+fn tools(names: &[&str]) -> Value {
+    names.iter().map(|name| json!({ "name": name, "inputSchema": { "type": "object" } })).collect()
+}
+
+#[test]
+fn a_change_that_only_a_running_server_has_is_explained_with_follow() {
+    let user = User::new();
+    add_server(&user, &tools(&["change"]));
+    let mut agent = Agent::serve(&user, &[]);
+    agent.text("srv_change", &json!({}));
+    user.write("tools.json", tools(&["change", "unlocked"]).to_string());
+    agent.text("srv_change", &json!({}));
+    wait_until("the change is published", || user.run(&["status"]).stderr.contains("1 change"));
+    user.write("tools.json", tools(&["change"]).to_string());
+
+    assert!(user.run(&["status"]).stderr.contains("`follow"));
+    let refreshed = user.run(&["refresh", "srv", "--accept"]);
+    assert!(
+        refreshed.stderr.contains("while it ran") && refreshed.stderr.contains("--follow"),
+        "{refreshed:?}"
+    );
+}
+
+#[test]
+fn accepting_an_action_in_place_of_a_hidden_one_needs_a_yes() {
+    let user = User::new();
+    add_server(&user, &tools(&["post", "read"]));
+    user.ok(&["loadout", "set", "l", "srv", "--hide", "srv.post"]);
+    user.write("tools.json", tools(&["post_delete", "read"]).to_string());
+
+    let refused = user.run(&["refresh", "srv", "--accept"]).fails(3, "--yes");
+    assert!(refused.stderr.contains("`hidden` for `srv.post`"), "{refused:?}");
+    assert_eq!(user.listed(&["--loadout", "l"]), ["srv.read"]);
+    user.ok(&["refresh", "srv", "--accept", "--yes"]);
+    assert_eq!(user.listed(&["--loadout", "l"]), ["srv.post_delete", "srv.read"]);
+    assert!(strings(&user.json(&["log"])["records"], "action").contains(&"toolbox.accept:srv".to_owned()));
+}
+
+#[test]
+fn a_failure_for_want_of_sampling_names_the_switch() {
+    let server = HttpServer::start(|request| match request.json() {
+        message if message["method"] == "tools/call" => {
+            let content = json!([{ "type": "text", "text": "Client does not support sampling" }]);
+            let result = json!({ "content": content, "isError": true });
+            Reply::json(200, json!({ "jsonrpc": "2.0", "id": message["id"], "result": result }))
+        }
+        _ => mcp_reply(request),
+    });
+    let user = User::new();
+    user.ok(&["add", "s", &server.url("/mcp")]);
+    let failed = user.run(&["call", "s.echo"]);
+    assert!(failed.status == 1 && format!("{failed:?}").contains("--allow-sampling"), "{failed:?}");
+}
