@@ -37,6 +37,7 @@ pub struct ToolboxBuilder {
     extra_env: ExtraEnv,
     search_model: ModelSource,
     search_path: Option<String>,
+    projects: Option<Vec<PathBuf>>,
     private_paths: Vec<PathBuf>,
 }
 
@@ -57,6 +58,7 @@ impl ToolboxBuilder {
             extra_env: Box::new(|_| BTreeMap::new()),
             search_model: Box::new(|| Ok(None)),
             search_path: None,
+            projects: None,
             private_paths: Vec::new(),
         }
     }
@@ -150,6 +152,13 @@ impl ToolboxBuilder {
         self
     }
 
+    /// Names the folders that count as the caller's project. Views then leave out the tools that are for other
+    /// projects, unless [one tool](crate::ViewRequest::only) is asked for.
+    pub fn projects(mut self, folders: Vec<PathBuf>) -> Self {
+        self.projects = Some(folders);
+        self
+    }
+
     /// Names a file or a folder that no sandboxed tool may read, such as the one that holds the store.
     pub fn private_path(mut self, path: impl Into<PathBuf>) -> Self {
         self.private_paths.push(path.into());
@@ -188,6 +197,7 @@ impl ToolboxBuilder {
             extra_env: self.extra_env,
             search_model: self.search_model,
             search_path: self.search_path,
+            projects: self.projects,
         })))
     }
 }

@@ -49,6 +49,7 @@ pub(crate) struct Inner {
     pub(crate) extra_env: ExtraEnv,
     pub(crate) search_model: crate::semantic::ModelSource,
     pub(crate) search_path: Option<String>,
+    pub(crate) projects: Option<Vec<std::path::PathBuf>>,
 }
 
 /// One tool, with the state of its connection.

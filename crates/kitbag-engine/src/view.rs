@@ -122,7 +122,14 @@ impl Toolbox {
             only.is_none_or(|only| only == id)
                 && loadout.as_ref().is_none_or(|loadout| loadout.may_grant_in(id))
         };
-        let (catalog, validators) = self.0.state.catalog(manifest, wanted).await?;
+        let (mut catalog, validators) = self.0.state.catalog(manifest, wanted).await?;
+        if let (Some(projects), None) = (&self.0.projects, only) {
+            let applies =
+                |id: &ToolId| catalog.tool(id).is_some_and(|tool| tool.definition().applies_in(projects));
+            if !catalog.tools().all(|tool| applies(tool.id())) {
+                catalog = self.0.state.catalog(manifest, applies).await?.0;
+            }
+        }
         let view = match (earlier, loadout) {
             (Some(earlier), loadout) => earlier.successor(&catalog, loadout),
             (None, Some(loadout)) => View::resolve(&catalog, loadout),

@@ -16,6 +16,14 @@ impl ToolDefinition {
     /// The error's place is relative to the definition.
     pub fn check(&self, limits: &Limits) -> Result<()> {
         self.check_source().map_err(|error| error.under("source"))?;
+        for (key, folders) in [("onlyIn", &self.only_in), ("notIn", &self.not_in)] {
+            if let Some(folder) = folders.iter().find(|folder| !folder.has_root()) {
+                let message = format!("`{}` is not a full path", folder.display());
+                return Err(
+                    Error::definition(message, "write the project's folder out, without `~`").under(key)
+                );
+            }
+        }
         if self.actions.is_empty() && !self.is_discovered() {
             let hint = "add `actions`, each with a `name`, a `description` and a `target`";
             return Err(Error::definition(format!("tool `{}` has no actions", self.id), hint));

@@ -17,7 +17,7 @@ mod source;
 mod target;
 mod template;
 
-use std::sync::Arc;
+use std::{collections::BTreeSet, path::PathBuf, sync::Arc};
 
 pub use action::{ActionDefinition, Effect};
 pub use api::{ApiSource, GraphqlSource, ImportOptions, Location};
@@ -42,7 +42,7 @@ use crate::ToolId;
 
 /// One tool as its user wrote it: one entry of a toolbox file's `tools`.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
 #[non_exhaustive]
 pub struct ToolDefinition {
     /// The id.
@@ -50,6 +50,12 @@ pub struct ToolDefinition {
     /// What it is, for people and models.
     #[serde(default, skip_serializing_if = "is_default")]
     pub description: String,
+    /// If not empty, it is offered only to agents that work in one of these project folders.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub only_in: BTreeSet<PathBuf>,
+    /// It is not offered to agents that work in one of these project folders.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub not_in: BTreeSet<PathBuf>,
     /// Where its actions run.
     pub source: Source,
     /// Its actions. Where the source is discovered, an entry instead overrides the `effect` or the
@@ -61,7 +67,8 @@ pub struct ToolDefinition {
 impl ToolDefinition {
     /// A definition without a description or actions.
     pub fn new(id: ToolId, source: impl Into<Source>) -> Self {
-        Self { id, description: String::new(), source: source.into(), actions: Vec::new() }
+        let (only_in, not_in) = Default::default();
+        Self { id, description: String::new(), only_in, not_in, source: source.into(), actions: Vec::new() }
     }
 
     /// Sets the description.
@@ -76,6 +83,13 @@ impl ToolDefinition {
     pub fn with_action(mut self, action: ActionDefinition) -> Self {
         self.actions.push(Arc::new(action));
         self
+    }
+
+    /// Whether it is offered to an agent whose project any of these folders stands for.
+    pub fn applies_in(&self, projects: &[PathBuf]) -> bool {
+        let names_one =
+            |folders: &BTreeSet<PathBuf>| projects.iter().any(|project| folders.contains(project));
+        (self.only_in.is_empty() || names_one(&self.only_in)) && !names_one(&self.not_in)
     }
 
     /// Whether its actions come from the source, and not from the definition.
