@@ -121,7 +121,7 @@ impl Context {
         let builder = self.owner.iter().cloned().fold(builder, ToolboxBuilder::owner);
         let logger = self.logger()?;
         let builder = self.traces.observer(&logger).into_iter().fold(builder, ToolboxBuilder::observer);
-        Ok(builder.limits(self.limits).logger(logger))
+        Ok(builder.limits(self.limits).logger(logger).projects(project::folders()))
     }
 
     async fn open(&self, only: Option<&ToolId>) -> Result<&Toolbox> {

@@ -6,21 +6,7 @@ use std::{
     ffi::{OsStr, OsString},
 };
 
-/// What programs need in order to find their files, speak the user's language and reach the network.
-#[rustfmt::skip]
-const INHERITED: &[&str] = &[
-    "PATH", "HOME", "USER", "LOGNAME", "SHELL", "TERM", "LANG", "LANGUAGE", "TZ", "TMPDIR",
-    "XDG_CACHE_HOME", "XDG_CONFIG_DIRS", "XDG_CONFIG_HOME", "XDG_DATA_DIRS", "XDG_DATA_HOME",
-    "XDG_RUNTIME_DIR", "XDG_STATE_HOME",
-    "SSL_CERT_DIR", "SSL_CERT_FILE", "CURL_CA_BUNDLE", "GIT_SSL_CAINFO", "NODE_EXTRA_CA_CERTS",
-    "REQUESTS_CA_BUNDLE",
-    "ALL_PROXY", "HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY",
-    "ALLUSERSPROFILE", "APPDATA", "COMMONPROGRAMFILES", "COMMONPROGRAMFILES(X86)", "COMPUTERNAME", "COMSPEC",
-    "HOMEDRIVE", "HOMEPATH", "LOCALAPPDATA", "NUMBER_OF_PROCESSORS", "OS", "PATHEXT",
-    "PROCESSOR_ARCHITECTURE", "PROGRAMDATA", "PROGRAMFILES", "PROGRAMFILES(X86)", "PROGRAMW6432",
-    "PSMODULEPATH", "SYSTEMDRIVE", "SYSTEMROOT", "TEMP", "TMP", "USERDOMAIN", "USERNAME", "USERPROFILE",
-    "WINDIR",
-];
+use kitbag_core::Process;
 
 /// What is searched when there is no `PATH` at all.
 const FALLBACK_PATH: &str = if cfg!(unix) { "/usr/local/bin:/usr/bin:/bin" } else { "" };
@@ -36,7 +22,8 @@ impl Environment {
     ) -> Self {
         let mut environment = Self(BTreeMap::new());
         for (name, value) in live {
-            if let Some(name) = name.to_str().filter(|name| is_inherited(name)) {
+            // A client that fills in an unset variable makes it empty.
+            if let Some(name) = name.to_str().filter(|name| Process::inherits(name) && !value.is_empty()) {
                 environment.set(name, value);
             }
         }
@@ -65,12 +52,6 @@ impl Environment {
     pub(crate) fn into_variables(self) -> impl Iterator<Item = (String, OsString)> {
         self.0.into_iter()
     }
-}
-
-/// Case is ignored, for `SystemRoot` and `https_proxy`.
-fn is_inherited(name: &str) -> bool {
-    let name = name.to_ascii_uppercase();
-    name.starts_with("LC_") || INHERITED.contains(&name.as_str())
 }
 
 #[cfg(test)]

@@ -1,9 +1,10 @@
 //! `kitbag import`: the servers of agents' configs, into the catalog.
 
 use std::{
+    collections::BTreeSet,
     env,
     io::{self, IsTerminal, Read},
-    path::Path,
+    path::{Path, PathBuf},
 };
 
 use kitbag::{
@@ -25,6 +26,7 @@ Examples:
   kitbag import --dry-run
   kitbag import cursor
   kitbag import .mcp.json
+  kitbag import claude-code --pass-env cluster:CLUSTER_NAME
   kitbag import - < snippet.json";
 
 #[derive(clap::Args)]
@@ -33,6 +35,12 @@ pub(crate) struct Args {
     /// A client, a config file, or `-` for a snippet on stdin. Without it, every client's user file is read
     #[arg(value_name = "CLIENT|FILE")]
     from: Option<String>,
+    /// Give the programs, or one of them, this variable of your environment, as their client did
+    #[arg(long, value_name = "[SERVER:]NAME")]
+    pass_env: Vec<String>,
+    /// Offer a project's servers in every project
+    #[arg(long)]
+    everywhere: bool,
     /// Show what would be imported; start and change nothing
     #[arg(long)]
     dry_run: bool,
@@ -49,15 +57,19 @@ struct Row<'a> {
     status: Option<ConnectionStatus>,
     detail: String,
     secrets: Vec<SecretName>,
+    #[serde(rename = "onlyIn", skip_serializing_if = "BTreeSet::is_empty")]
+    only_in: &'a BTreeSet<PathBuf>,
     source: &'a Source,
 }
 
 pub(crate) async fn run(args: Args, context: &Context) -> Result<(), Failure> {
     let places = places()?;
-    let found = match args.from.as_deref() {
+    let mut found = match args.from.as_deref() {
         None => every_client(&places, context),
-        Some(from) => vec![named(from, &places, context).await?],
+        Some(from) => named(from, &places, context).await?,
     };
+    args.pass_env.iter().try_for_each(|variable| pass_on(variable, &mut found, &places))?;
+    found.iter_mut().filter(|_| args.everywhere).for_each(Found::for_every_project);
     if let [Found { config, client: None, .. }] = &found[..]
         && let ([], [others @ .., last]) = (&config.servers[..], &config.refused[..])
     {
@@ -87,8 +99,25 @@ pub(crate) async fn run(args: Args, context: &Context) -> Result<(), Failure> {
         (_, 0, _) => output::note("Imported nothing new (no change)"),
         _ => output::note(format_args!("Imported {}", output::count(changed, "server"))),
     }
-    if args.from.is_none() {
-        suggest_project_files(&places);
+    for Row { id, only_in, .. } in rows.iter().filter(|row| row.changed && !row.only_in.is_empty()) {
+        let projects: Vec<_> = only_in.iter().map(|project| project.display().to_string()).collect();
+        output::note(format_args!("`{id}` is offered only in {}", projects.join(" and ")));
+    }
+    if let withheld @ [(variable, tool), ..] = &plan.withheld(&found, &places)[..] {
+        let names: Vec<_> = withheld.iter().map(|(name, _)| *name).collect();
+        output::warning(format_args!(
+            "programs get only some of your variables from Kitbag, and not {}",
+            names.join(", ")
+        ));
+        let from = args.from.as_ref().map(|from| format!("{from} ")).unwrap_or_default();
+        output::hint(format_args!(
+            "pass on any that one needs before you replace its entry, as in `kitbag import {from}--pass-env {tool}:{variable}`"
+        ));
+    }
+    match args.from.as_deref().map(str::parse) {
+        None => suggest_project_files(Client::ALL, &places, context),
+        Some(Ok(client)) => suggest_project_files(&[client], &places, context),
+        Some(Err(_)) => {}
     }
     if let Some(error) = results.into_iter().flatten().find_map(Result::err) {
         return Err(error.into());
@@ -118,22 +147,53 @@ pub(super) fn places() -> Result<Places> {
 
 /// One client's broken config keeps no other from being imported.
 fn every_client(places: &Places, context: &Context) -> Vec<Found> {
-    let read = |client| Found::of_client(client, places, &context.limits).inspect_err(left_out).ok()?;
-    Client::ALL.iter().copied().filter_map(read).collect()
+    let read = |client| Found::of_client(client, places, &context.limits).inspect_err(left_out).ok();
+    Client::ALL.iter().copied().filter_map(read).flatten().collect()
 }
 
-async fn named(from: &str, places: &Places, context: &Context) -> Result<Found> {
+async fn named(from: &str, places: &Places, context: &Context) -> Result<Vec<Found>> {
     if from == "-" {
-        return Found::of_snippet(&snippet(context.limits.document_bytes).await?, places, &context.limits);
+        return Ok(vec![Found::of_snippet(
+            &snippet(context.limits.document_bytes).await?,
+            places,
+            &context.limits,
+        )?]);
     }
     match from.parse::<Client>() {
-        Ok(client) => Found::of_client(client, places, &context.limits)?.ok_or_else(|| {
-            let message = format!("{client} has no config at {}", places.user_file(client).display());
-            Error::new(ErrorCode::InvalidFile, message)
-                .with_hint("if it is elsewhere, run `kitbag import FILE`")
-        }),
+        Ok(client) => {
+            let found = Found::of_client(client, places, &context.limits)?;
+            if found.is_empty() {
+                suggest_project_files(&[client], places, context);
+                let message = format!("{client} has no config at {}", places.user_file(client).display());
+                let error = Error::new(ErrorCode::InvalidFile, message);
+                return Err(error.with_hint("if it is elsewhere, run `kitbag import FILE`"));
+            }
+            Ok(found)
+        }
         Err(error) if !from.contains(['.', '/', '\\']) && !Path::new(from).exists() => Err(error),
-        Err(_) => Found::of_file(Path::new(from), places, &context.limits),
+        Err(_) => Ok(vec![Found::of_file(Path::new(from), places, &context.limits)?]),
+    }
+}
+
+fn pass_on(text: &str, found: &mut [Found], places: &Places) -> Result<()> {
+    let (server, variable) =
+        text.rsplit_once(':').map_or((None, text), |(server, name)| (Some(server), name));
+    let is_name = !variable.is_empty() && variable.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+    if !is_name || text.contains('=') || variable.to_uppercase().starts_with("KITBAG_") {
+        return Err(usage(
+            "`--pass-env` takes the name of a variable, and none of `KITBAG_*`",
+            "give the name alone, without a value",
+        ));
+    }
+    let mut is_passed = false;
+    for found in found {
+        is_passed |= found.pass_on(server, variable, places)?;
+    }
+    match server.filter(|_| !is_passed) {
+        Some(server) => {
+            Err(usage(format!("no server `{server}` runs a program"), "see the names with `--dry-run`"))
+        }
+        None => Ok(()),
     }
 }
 
@@ -158,7 +218,7 @@ fn left_out(error: &Error) {
 }
 
 async fn carry_out(plan: &ImportPlan, toolbox: &Toolbox) -> Vec<Result<Imported>> {
-    let is_started = |planned: &&Planned| matches!(planned.intent, Intent::Connect);
+    let is_started = |planned: &&Planned| matches!(planned.intent, Intent::Connect | Intent::Extend);
     let (total, mut done) = (plan.tools.iter().filter(is_started).count(), 0);
     if total > 0 {
         output::note(format_args!("Connecting {}", output::count(total, "server")));
@@ -171,7 +231,7 @@ async fn carry_out(plan: &ImportPlan, toolbox: &Toolbox) -> Vec<Result<Imported>
             output::note(format_args!("[{done}/{total}] {} {word}", planned.definition.id));
         }
     };
-    let mut results = plan.carry_out(toolbox, progress).await;
+    let mut results = plan.carry_out(toolbox, &super::call::Terminal, progress).await;
     for (planned, result) in plan.tools.iter().zip(&mut results) {
         let Ok(imported) = result else { continue };
         if matches!(planned.intent, Intent::Await(_)) && io::stdin().is_terminal() {
@@ -197,13 +257,16 @@ async fn ask_for_secrets(Imported { report, .. }: &mut Imported, toolbox: &Toolb
 fn advise(planned: &Planned, Imported { report, failure, warnings, changed, .. }: &Imported) {
     let id = &planned.definition.id;
     warnings.iter().for_each(output::warning);
-    if let Some(failure) = failure {
+    if let (Some(failure), Intent::Extend) = (failure, &planned.intent) {
+        output::warning(format_args!("tool `{id}` stays as it was: {failure}"));
+        failure.hint().into_iter().for_each(output::hint);
+    } else if let Some(failure) = failure {
         output::warning(format_args!("tool `{id}` is kept as {}: {failure}", report.status));
         let command = if report.missing.is_empty() { "enable" } else { "connect" };
         let first = failure.hint().map(|hint| format!("{hint}; then ")).unwrap_or_default();
         output::hint(format_args!("{first}run `kitbag {command} {id}`"));
     } else if *changed
-        && !matches!(planned.intent, Intent::Disable)
+        && !matches!(planned.intent, Intent::Disable(_))
         && report.status != ConnectionStatus::Connected
     {
         let command = if report.missing.is_empty() { "login" } else { "connect" };
@@ -231,12 +294,17 @@ impl<'a> Row<'a> {
         let Planned { definition, labels, intent, .. } = planned;
         let (changed, status, detail) = match (intent, result) {
             (Intent::Keep(report), _) => (false, Some(report.status), "already in the catalog".to_owned()),
+            (Intent::Extend, None | Some(Ok(Imported { changed: true, .. }))) => (
+                true,
+                Some(ConnectionStatus::Connected),
+                "gets the projects, time, roots and variables of this entry".to_owned(),
+            ),
             (_, Some(Ok(Imported { report, changed, .. }))) => {
                 (*changed, Some(report.status), detail(report))
             }
             (_, Some(Err(error))) => (false, None, format!("not stored: {error}")),
             (Intent::Connect, None) => (true, None, reached_by(&definition.source)),
-            (Intent::Disable, None) => {
+            (Intent::Disable(_), None) => {
                 (true, Some(ConnectionStatus::Disabled), reached_by(&definition.source))
             }
             (Intent::Await(names), None) => (true, None, lacks(names.iter())),
@@ -249,6 +317,7 @@ impl<'a> Row<'a> {
             status,
             detail,
             secrets,
+            only_in: &definition.only_in,
             source: &definition.source,
         }
     }
@@ -281,15 +350,15 @@ fn print(rows: &[Row<'_>], context: &Context) -> Result<(), Failure> {
 }
 
 /// Importing runs a config's commands, and a project's config is by whoever wrote the project.
-fn suggest_project_files(places: &Places) {
-    for &client in Client::ALL {
-        let file =
-            places.project_file(client).filter(|file| file.is_file() && *file != places.user_file(client));
-        if let Some(name) = file.as_deref().and_then(|file| file.strip_prefix(places.working()).ok()) {
-            output::hint(format_args!(
-                "this project's {0} was not read; if you trust its commands, run `kitbag import {0}`",
-                name.display()
-            ));
+fn suggest_project_files(clients: &[Client], places: &Places, context: &Context) {
+    for &client in clients {
+        for file in Found::of_known_projects(client, places, &context.limits) {
+            if !file.config.servers.is_empty() {
+                output::hint(format_args!(
+                    "the project's {0} was not imported; if you trust its commands, run `kitbag import {0}`",
+                    file.path.strip_prefix(places.working()).unwrap_or(&file.path).display()
+                ));
+            }
         }
     }
 }

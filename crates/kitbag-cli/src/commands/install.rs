@@ -8,7 +8,7 @@ use std::{
 
 use kitbag::{
     Error, ErrorCode, LoadoutName, Result,
-    setup::clients::{Backup, Client, ConfigEdit, Entry, Places},
+    setup::clients::{Backup, CarriedRule, Client, ConfigEdit, Entry, Needs, Places, Replace},
 };
 use serde_json::json;
 
@@ -53,6 +53,9 @@ pub(crate) struct Args {
     /// Also take out its entries that were imported and are connected; `uninstall` puts them back
     #[arg(long)]
     replace: bool,
+    /// With --replace, take them out of this project's own files too, which teammates may share
+    #[arg(long, requires = "replace")]
+    project: bool,
     #[command(flatten)]
     consent: Consent,
     /// Print the entry in the client's shape, and leave its config alone
@@ -62,11 +65,14 @@ pub(crate) struct Args {
 
 pub(crate) async fn run(args: Args, context: &Context) -> Result<(), Failure> {
     let places = places()?;
-    let entry = entry(args.loadout.as_ref(), &places, context)?;
+    let mut entry = entry(args.loadout.as_ref(), &places, context)?;
+    let toolbox = context.toolbox().await?;
+    let catalog = toolbox.catalog(None).await?;
     let loadout = match &args.loadout {
-        Some(name) => Some(context.toolbox().await?.loadout(name).await?),
+        Some(name) => Some(toolbox.loadout(name).await?),
         None => None,
     };
+    entry.needs = Needs::new(&catalog, loadout.as_deref(), &places);
     let client = match args.client {
         Target::Acp if args.replace => {
             return Err(usage("`acp` has no config to take entries out of", "leave `--replace` out").into());
@@ -81,19 +87,24 @@ pub(crate) async fn run(args: Args, context: &Context) -> Result<(), Failure> {
 
     let mut edit = ConfigEdit::open(client, &places, &context.limits)?;
     let written = if edit.install(&entry)? { Some(entry.to_config(client)?) } else { None };
-    let (removed, kept) = match args.replace {
-        true => {
-            let backup = backup(client, &places, context)?;
-            edit.remove_imported(context.toolbox().await?, loadout.as_deref(), backup).await?
-        }
-        false => Default::default(),
+    let replace = match (args.replace, args.project) {
+        (false, _) => Replace::Nothing,
+        (true, false) => Replace::UserFiles,
+        (true, true) => Replace::ProjectFiles,
     };
-    let catalog = match loadout {
-        Some(_) => Some(context.toolbox().await?.catalog(None).await?),
-        None => None,
-    };
-    let lifted = edit.lifted(context.home.path(), catalog.as_ref())?;
-    let change = Change { entry: written, removed, lifted, ..Change::default() };
+    let moved = edit.move_in(toolbox, loadout.as_deref(), replace, backup(client, &places, context)?).await?;
+    moved
+        .unreadable
+        .iter()
+        .for_each(|error| output::warning(format_args!("some rules are unknown: {error}")));
+    moved.barred.iter().for_each(output::warning);
+    let mut lifted = edit.lifted(context.home.path(), &catalog)?;
+    match moved.is_new {
+        true => lifted.extend(moved.unprotected),
+        false => moved.unprotected.iter().for_each(output::warning),
+    }
+    let (removed, kept, rules) = (moved.removed, moved.kept, moved.rules);
+    let change = Change { entry: written, removed, kept, rules, lifted, ..Change::default() };
     change.make(&edit, args.consent, context).await?;
     if !change.removed.is_empty() && !args.consent.dry_run {
         output::note(format_args!(
@@ -108,15 +119,12 @@ pub(crate) async fn run(args: Args, context: &Context) -> Result<(), Failure> {
         }
         (true, true) => {}
     }
-    if !kept.is_empty() {
-        let (entries, names) = (output::count(kept.len(), "server"), kept.join(", "));
-        output::warning(format_args!(
-            "{client} keeps {entries} that Kitbag would not serve in the same way: {names}"
-        ));
-        output::hint(format_args!("see `kitbag import {client} --dry-run`"));
+    if !change.kept.is_empty() {
+        output::hint(format_args!("`kitbag import {client} --dry-run` shows how each server stands"));
     }
-    for name in
-        ["KITBAG_VAULT_KEY", "KITBAG_STORE"].into_iter().filter(|name| places.variable(name).is_some())
+    for name in ["KITBAG_VAULT_KEY", "KITBAG_STORE"]
+        .into_iter()
+        .filter(|name| client.is_desktop_app() && places.variable(name).is_some())
     {
         output::warning(format_args!(
             "{name} is a secret, and stays out of the config; {client} has to pass it on"
@@ -142,6 +150,9 @@ pub(super) struct Change {
     pub(super) entry: Option<String>,
     pub(super) removed: Vec<String>,
     pub(super) restored: Vec<String>,
+    /// The entries that were to go and stay, each with why.
+    pub(super) kept: Vec<(String, String)>,
+    pub(super) rules: Vec<CarriedRule>,
     /// The protections that it lifts and the secrets that it loses, which need a yes.
     pub(super) lifted: Vec<String>,
 }
@@ -154,16 +165,22 @@ impl Change {
         consent: Consent,
         context: &Context,
     ) -> Result<(), Failure> {
-        let Self { entry, removed, restored, lifted } = self;
+        let Self { entry, removed, restored, kept, rules, lifted } = self;
         let path = edit.path().display().to_string();
         if edit.is_changed() && !context.json {
             let added =
                 entry.iter().flat_map(|entry| entry.lines()).chain(restored.iter().map(String::as_str));
             let added = added.map(|line| format!("\n+ {line}"));
             let removed = removed.iter().map(|name| format!("\n- {name}"));
+            let mut preview: String = [path.clone()].into_iter().chain(added).chain(removed).collect();
+            for rules in rules.chunk_by(|one, other| one.file == other.file) {
+                preview.push_str(&format!("\n{}", rules[0].file.display()));
+                preview.extend(rules.iter().map(|rule| format!("\n+ {} {}", rule.decision, rule.name)));
+            }
             // That nobody reads the preview is no reason to leave the work undone.
-            let _ = output::data(&[path.clone()].into_iter().chain(added).chain(removed).collect::<String>());
+            let _ = output::data(&preview);
         }
+        kept.iter().for_each(|(name, reason)| output::warning(format_args!("`{name}` stays: {reason}")));
         lifted.iter().for_each(output::warning);
         if !consent.dry_run {
             if !lifted.is_empty() {
@@ -176,7 +193,11 @@ impl Change {
         if !context.json {
             return Ok(());
         }
+        let kept: Vec<_> =
+            kept.iter().map(|(name, reason)| json!({ "name": name, "reason": reason })).collect();
+        let as_json = |rule: &CarriedRule| json!({ "file": rule.file.to_string_lossy(), "decision": rule.decision.to_string(), "name": rule.name });
         output::json(&json!({
+            "kept": kept, "rules": rules.iter().map(as_json).collect::<Vec<_>>(),
             "path": path, "changed": edit.is_changed(), "entry": entry,
             "removed": removed, "restored": restored, "lifted": lifted,
         }))

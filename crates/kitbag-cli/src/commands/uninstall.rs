@@ -68,9 +68,9 @@ pub(crate) async fn run(
     }
     for name in displaced {
         output::warning(format_args!(
-            "{client} has another `{name}` now, so the earlier one stays in the backup"
+            "`{name}` stays in the backup: {client} has another `{name}` now, or its file is gone"
         ));
-        output::hint(format_args!("to get it back, rename that entry and run `kitbag uninstall {client}`"));
+        output::hint(format_args!("to get it back, make room for it and run `kitbag uninstall {client}`"));
     }
     Ok(())
 }

@@ -21,6 +21,11 @@ pub(crate) struct ProjectStatus {
     pub(crate) unlocked: Vec<ToolId>,
 }
 
+/// The folders that count as the project of this process, for the tools that have `onlyIn` or `notIn`.
+pub(super) fn folders() -> Vec<PathBuf> {
+    std::env::current_dir().map(|folder| kitbag::setup::clients::projects_around(&folder)).unwrap_or_default()
+}
+
 impl Context {
     /// The project around the working folder. With `--file` or `--owner` there is none.
     pub(crate) fn project(&self) -> Option<Project> {

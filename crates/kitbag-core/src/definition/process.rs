@@ -8,6 +8,22 @@ use std::{
 use super::{Sandbox, SecretName, secret::placeholders_in};
 use crate::{Error, Result};
 
+/// What programs need in order to find their files, speak the user's language and reach the network.
+#[rustfmt::skip]
+const INHERITED: &[&str] = &[
+    "PATH", "HOME", "USER", "LOGNAME", "SHELL", "TERM", "LANG", "LANGUAGE", "TZ", "TMPDIR",
+    "XDG_CACHE_HOME", "XDG_CONFIG_DIRS", "XDG_CONFIG_HOME", "XDG_DATA_DIRS", "XDG_DATA_HOME",
+    "XDG_RUNTIME_DIR", "XDG_STATE_HOME",
+    "SSL_CERT_DIR", "SSL_CERT_FILE", "CURL_CA_BUNDLE", "GIT_SSL_CAINFO", "NODE_EXTRA_CA_CERTS",
+    "REQUESTS_CA_BUNDLE",
+    "ALL_PROXY", "HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY",
+    "ALLUSERSPROFILE", "APPDATA", "COMMONPROGRAMFILES", "COMMONPROGRAMFILES(X86)", "COMPUTERNAME", "COMSPEC",
+    "HOMEDRIVE", "HOMEPATH", "LOCALAPPDATA", "NUMBER_OF_PROCESSORS", "OS", "PATHEXT",
+    "PROCESSOR_ARCHITECTURE", "PROGRAMDATA", "PROGRAMFILES", "PROGRAMFILES(X86)", "PROGRAMW6432",
+    "PSMODULEPATH", "SYSTEMDRIVE", "SYSTEMROOT", "TEMP", "TMP", "USERDOMAIN", "USERNAME", "USERPROFILE",
+    "WINDIR",
+];
+
 /// A program, with what it is started with. No shell is involved.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -40,6 +56,20 @@ impl Process {
             secret_env: Vec::new(),
             sandbox: None,
         }
+    }
+
+    /// Whether every program gets the variable `name` from Kitbag. Case is ignored, for `SystemRoot` and `https_proxy`.
+    pub fn inherits(name: &str) -> bool {
+        let name = name.to_ascii_uppercase();
+        name.starts_with("LC_") || INHERITED.contains(&name.as_str())
+    }
+
+    /// Whether this program gets a variable `name`, in any way.
+    pub fn gets(&self, name: &str) -> bool {
+        Self::inherits(name)
+            || self.env.contains_key(name)
+            || self.pass_env.iter().any(|passed| passed == name)
+            || self.secret_env.iter().any(|secret| secret.as_str() == name)
     }
 
     /// Makes relative paths absolute against `base`, the folder in which they were written.

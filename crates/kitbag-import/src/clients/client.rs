@@ -75,6 +75,38 @@ impl Client {
         }
     }
 
+    /// The name by which its rules know the `tool` of the entry `server`.
+    pub fn listed_name(self, server: &str, tool: &str) -> String {
+        let legal = |text: &str, also: &str| -> String {
+            text.chars()
+                .map(|c| if c.is_ascii_alphanumeric() || also.contains(c) { c } else { '_' })
+                .collect()
+        };
+        match self {
+            Self::ClaudeCode => format!("mcp__{}__{}", legal(server, "-"), legal(tool, "-")),
+            Self::Gemini => {
+                legal(&format!("mcp_{}_{tool}", server.strip_prefix("mcp_").unwrap_or(server)), "-.:")
+            }
+            Self::OpenCode => legal(&format!("{server}_{tool}"), "-"),
+            _ => format!("{server}:{tool}"),
+        }
+    }
+
+    /// The key of an entry that lists the tools to leave out, if it has one.
+    pub fn filter_key(self) -> Option<&'static str> {
+        match self {
+            Self::Codex => Some("disabled_tools"),
+            Self::Gemini => Some("excludeTools"),
+            Self::Windsurf => Some("disabledTools"),
+            _ => None,
+        }
+    }
+
+    /// Whether it is usually started from a desktop, and so lacks the variables of a shell.
+    pub fn is_desktop_app(self) -> bool {
+        !matches!(self, Self::ClaudeCode | Self::Codex | Self::Gemini | Self::OpenCode)
+    }
+
     /// The most tools that it shows a model, over all its servers, where it is known to have a limit.
     pub fn max_tools(self) -> Option<usize> {
         match self {

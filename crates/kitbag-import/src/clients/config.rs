@@ -5,12 +5,14 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use kitbag_core::{
-    Error, ErrorCode, Limits, Place, Result, SecretName, Source, SourceKind, ToolDefinition, Warning,
-};
+use kitbag_core::{Error, ErrorCode, Limits, Place, Result, SecretName, Source, ToolDefinition, Warning};
 use secrecy::SecretString;
 
-use super::{Client, OwnEntry, entry, ids_for, own::read_document, variables::Scope};
+use super::{
+    Client, OwnEntry, Rule, entry, ids_for,
+    own::{read_document, sections},
+    variables::Scope,
+};
 use crate::{
     decode_text,
     document::{Document, Node, Value},
@@ -42,6 +44,8 @@ pub struct Origin {
     pub folder: Option<PathBuf>,
     /// What its relative paths start from. A user's config has none: they start wherever the agent works.
     pub project: Option<PathBuf>,
+    /// Whether a client reads it only in that project.
+    pub is_project_file: bool,
 }
 
 /// One server of a config.
@@ -60,12 +64,41 @@ pub struct Server {
     pub secrets: BTreeMap<SecretName, SecretString>,
     /// Whether the client starts it.
     pub enabled: bool,
+    /// The one project in which the client has it, unless it has it everywhere.
+    pub project: Option<PathBuf>,
+    /// The projects in which the client does without it.
+    pub not_in: Vec<PathBuf>,
+    /// The rules in its entry. Of two that fit one tool, the later wins.
+    pub rules: Vec<Rule>,
+    /// What keeps Kitbag from standing in for its entry.
+    pub obstacles: Vec<Obstacle>,
+    /// Whether the client tries the older HTTP+SSE transport if streamable HTTP fails.
+    pub may_be_sse: bool,
+}
+
+/// Something that a client does for a server, and that cannot be carried over to Kitbag.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Obstacle {
+    /// What it is, as a sentence.
+    pub reason: String,
+    /// Whether it holds the server back, so that serving the server without it lifts a protection.
+    pub is_protection: bool,
+}
+
+impl Obstacle {
+    /// An obstacle for this reason.
+    pub fn new(reason: impl Into<String>, is_protection: bool) -> Self {
+        Self { reason: reason.into(), is_protection }
+    }
 }
 
 /// The servers of a config, other than Kitbag.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Config {
+    /// Whose it is, if its origin or its shape says so.
+    pub client: Option<Client>,
     /// Those that can be imported.
     pub servers: Vec<Server>,
     /// Why each of the others cannot.
@@ -82,7 +115,7 @@ pub fn read_config(
     limits: &Limits,
 ) -> Result<Config> {
     let mut config = Config::default();
-    let read = read_document(&origin.name, bytes, origin.client, limits);
+    let read = read_document(&origin.name, bytes, origin.client.map(Client::format), limits);
     let braced =
         with_braces(bytes).filter(|_| origin.client.is_none() && bytes.len() <= limits.document_bytes);
     let read = braced.map_or(read, |text| read_document(&origin.name, text.as_bytes(), None, limits));
@@ -94,32 +127,56 @@ pub fn read_config(
     let client = origin.client.or_else(|| recognise(root));
     let inputs = root.get("inputs").or_else(|| root.get("mcp")?.get("inputs"));
     let inputs = inputs.map(Node::list_items).unwrap_or_default();
-    let scope = Scope { client, origin, project: origin.project.as_deref(), inputs, around };
+    let (project, is_scoped) = (origin.project.as_deref(), origin.is_project_file);
+    let scope = Scope { client, origin, project, is_scoped, arguments_of: None, root, inputs, around };
+    config.client = client;
     let mut reader = Reader { document: &document, limits, config: &mut config };
 
     let section = client.map_or("mcpServers", Client::section);
-    let here = root.get("projects").and_then(|projects| {
-        projects.object_members().find(|(folder, _)| Path::new(folder) == around.working())
-    });
+    let is_flat = root.object_members().any(|(_, node)| entry::is_entry(node));
     match root.get(section) {
+        Some(Node { value: Value::Object(_), .. }) if client == Some(Client::OpenCode) => {
+            for (keys, entries) in sections(Client::OpenCode, root) {
+                entries.into_iter().for_each(|(name, node)| reader.entry(&keys, Some(name), node, scope));
+            }
+        }
         Some(_) => reader.section(&[section], scope)?,
         None if client == Some(Client::VsCode) && root.get("mcp").is_some() => {
             reader.section(&["mcp", "servers"], scope)?
         }
+        // The `.mcp.json` of a plugin for Claude Code has its entries at the top.
+        None if is_flat && client == Some(Client::ClaudeCode) && project.is_some() => {
+            reader.section(&[], scope)?
+        }
         None if client.is_some() => {}
-        None if entry::is_entry(root) => reader.entry(Vec::new(), root, scope),
-        None if root.object_members().any(|(_, node)| entry::is_entry(node)) => reader.section(&[], scope)?,
+        None if entry::is_entry(root) => reader.entry(&[], None, root, scope),
+        None if is_flat => reader.section(&[], scope)?,
         None => return Err(document.locate(no_servers())),
     }
-    if let Some((folder, _)) = here {
-        reader.section(
-            &["projects", folder, "mcpServers"],
-            Scope { project: Some(around.working()), ..scope },
-        )?;
+    for (folder, _) in root.get("projects").into_iter().flat_map(Node::object_members) {
+        let scope = Scope { project: Some(Path::new(folder)), is_scoped: true, ..scope };
+        reader.section(&["projects", folder, "mcpServers"], scope)?;
     }
-    let switched_off = here.and_then(|(_, project)| project.get("disabledMcpServers"));
-    config.servers.iter_mut().for_each(|server| apply_switches(server, root, switched_off, client));
+    note_shadows(&mut config.servers);
     Ok(config)
+}
+
+/// The folders that a client has worked in, from the `projects` of one of its files. One that does not parse has none.
+pub fn known_projects(bytes: &[u8], limits: &Limits) -> Vec<PathBuf> {
+    let Ok(Some(document)) = read_document("", bytes, None, limits) else { return Vec::new() };
+    let projects = document.root().get("projects").into_iter().flat_map(Node::object_members);
+    projects.map(|(folder, _)| PathBuf::from(folder)).filter(|folder| folder.is_absolute()).collect()
+}
+
+/// In a project that has a server of its own, the client leaves out the user's server of that name.
+fn note_shadows(servers: &mut [Server]) {
+    let mut projects = BTreeMap::<_, Vec<_>>::new();
+    for server in &*servers {
+        projects.entry(server.name.clone()).or_default().extend(server.project.clone());
+    }
+    for server in servers.iter_mut().filter(|server| server.project.is_none()) {
+        server.not_in = projects.remove(&server.name).unwrap_or_default();
+    }
 }
 
 fn no_servers() -> Error {
@@ -145,29 +202,14 @@ fn recognise(root: &Node) -> Option<Client> {
     } else if has("mcpServers") {
         has("projects").then_some(Client::ClaudeCode)
     } else if root.get("mcp").and_then(|mcp| mcp.get("servers")).is_some_and(|it| !entry::is_entry(it)) {
-        Some(Client::VsCode)
+        let mut entries = root.at(&["mcp", "servers"]).into_iter().flat_map(Node::object_members);
+        let is_opencode = entries.any(|(_, entry)| matches!(entry.text_of("type"), Some("local" | "remote")));
+        Some(if is_opencode { Client::OpenCode } else { Client::VsCode })
     } else {
         let is_section = |client: &Client| root.get(client.section()).is_some_and(|it| !entry::is_entry(it));
         let by_section =
             [Client::VsCode, Client::Codex, Client::Zed, Client::OpenCode].into_iter().find(is_section);
         by_section.or(has("projects").then_some(Client::ClaudeCode))
-    }
-}
-
-/// Applies what a config says of a server outside its entry.
-fn apply_switches(server: &mut Server, root: &Node, switched_off: Option<&Node>, client: Option<Client>) {
-    let names = |list: &Node| list.list_items().iter().any(|name| name.as_text() == Some(&server.name));
-    let list = |key| root.get("mcp")?.get(key).filter(|it| matches!(it.value, Value::List(_)));
-    server.enabled &= !switched_off.is_some_and(names)
-        && !list("excluded").is_some_and(names)
-        && list("allowed").is_none_or(names);
-    let tools = root.get("tools").filter(|_| client == Some(Client::OpenCode));
-    let (Some(tools), SourceKind::Mcp(mcp)) = (tools, &mut server.source.kind) else { return };
-    for (pattern, _) in tools.object_members().filter(|(key, _)| tools.flag(key) == Some(false)) {
-        match pattern.strip_prefix(&server.name) {
-            Some("*" | "_*") => server.enabled = false,
-            rest => mcp.deny.extend(rest.and_then(|rest| rest.strip_prefix('_')?.parse().ok())),
-        }
     }
 }
 
@@ -185,7 +227,7 @@ impl Reader<'_> {
     }
 
     fn section(&mut self, keys: &[&str], scope: Scope<'_>) -> Result<()> {
-        let Some(section) = keys.iter().try_fold(self.document.root(), |node, key| node.get(key)) else {
+        let Some(section) = self.document.root().at(keys) else {
             return Ok(());
         };
         if !matches!(section.value, Value::Object(_) | Value::Null) {
@@ -193,13 +235,14 @@ impl Reader<'_> {
             return Err(error.with_place(self.place(keys, &Place::default())));
         }
         for (name, node) in section.object_members() {
-            self.entry(keys.iter().chain([&name]).map(|&key| key.to_owned()).collect(), node, scope);
+            self.entry(keys, Some(name), node, scope);
         }
         Ok(())
     }
 
-    fn entry(&mut self, keys: Vec<String>, node: &Node, scope: Scope<'_>) {
-        if OwnEntry::of(keys.last().map_or("", String::as_str), node).is_some() {
+    fn entry(&mut self, section: &[&str], name: Option<&str>, node: &Node, scope: Scope<'_>) {
+        let keys: Vec<_> = section.iter().copied().chain(name).map(str::to_owned).collect();
+        if OwnEntry::of(&keys, node).is_some() {
             return;
         }
         let checked = entry::read(keys.clone(), node, scope).and_then(|(server, remarks)| {

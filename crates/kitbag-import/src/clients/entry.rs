@@ -1,23 +1,30 @@
 //! One entry of a config, as a source and its secrets.
 
-use std::{collections::BTreeMap, path::Path, time::Duration};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::Path,
+    time::Duration,
+};
 
 use kitbag_core::{Endpoint, Error, ErrorCode, McpSource, McpTransport, Pattern, Process, Result, Source};
 
 use super::{
-    Client, Server,
+    Client, Obstacle, Server,
     lift::Lifted,
     own::{command_line, is_enabled},
-    suspect,
+    rules, suspect,
     variables::{Hidden, Part, Scope, dotenv, joined},
 };
 use crate::document::{Node, Value, shown};
 
 const URL_KEYS: [&str; 3] = ["httpUrl", "serverUrl", "url"];
 const TIMEOUTS: [&str; 4] = ["timeout", "startup_timeout_sec", "startup_timeout_ms", "tool_timeout_sec"];
-/// Settings that change how a server is reached or confined, and that have no counterpart here.
-const LEFT_OUT: [&str; 6] =
-    ["oauth", "auth", "authProviderType", "headersHelper", "sandbox", "sandboxEnabled"];
+/// Settings of a login, which `kitbag login` makes anew.
+const LOGINS: [&str; 2] = ["oauth", "auth"];
+/// Settings without a counterpart here that decide whom a server takes its caller for.
+const IDENTITIES: [&str; 3] = ["authProviderType", "headersHelper", "http_headers_helper"];
+/// Settings without a counterpart here that confine a server.
+const CONFINEMENTS: [&str; 4] = ["sandbox", "sandboxEnabled", "environment_id", "omit_tools_from"];
 
 /// Whether `node` says how to reach a server.
 pub(super) fn is_entry(node: &Node) -> bool {
@@ -38,19 +45,34 @@ pub(super) fn read(keys: Vec<String>, node: &Node, scope: Scope<'_>) -> Result<(
     for key in ["excludeTools", "disabled_tools", "disabledTools"] {
         mcp.deny.extend(patterns(node, key)?.into_iter().flatten());
     }
-    // Clients differ in the unit of `timeout`, and in what it bounds.
-    let millis = |client| duration(node, "timeout", 0.001).filter(|_| scope.client == Some(client));
-    let start = duration(node, "startup_timeout_sec", 1.0).or(duration(node, "startup_timeout_ms", 0.001));
-    mcp.start_timeout = start.or(millis(Client::OpenCode)).unwrap_or(mcp.start_timeout);
+    let name = keys.last().map_or("", String::as_str);
+    let rules = rules::of_entry(name, node, &mcp);
+    let (start_timeout, timeout) = timeouts(node, scope);
+    mcp.start_timeout = start_timeout.unwrap_or(mcp.start_timeout);
+    if let (McpTransport::Stdio(process), true) = (&mut mcp.transport, scope.is_scoped) {
+        process.cwd = process.cwd.take().or(scope.project.map(Path::to_owned));
+    }
+    let may_be_sse = matches!(mcp.transport, McpTransport::Http(_))
+        && node.get("httpUrl").is_none()
+        && node
+            .text_of("type")
+            .is_none_or(|stated| stated == "remote" || scope.client == Some(Client::VsCode))
+        && scope.client != Some(Client::Codex);
     let mut source = Source::from(mcp);
-    source.timeout =
-        duration(node, "tool_timeout_sec", 1.0).or(millis(Client::Gemini)).unwrap_or(source.timeout);
+    source.timeout = timeout.unwrap_or(source.timeout);
+    source.max_time = source.max_time.max(source.timeout);
     if let Some(project) = scope.project {
         source.anchor(project, &|path| scope.around.is_file(path));
     }
     let Reader { lifted, mut remarks, .. } = reader;
-    let is_lost = |key: &&str| node.get(key).is_some() && node.flag(key) != Some(false);
-    remarks.extend(LEFT_OUT.into_iter().filter(is_lost).map(|key| format!("`{key}` is not imported")));
+    let is_set = |key: &&str| {
+        node.get(key).is_some() && node.flag(key) != Some(false) && node.text_of(key) != Some("local")
+    };
+    let lost = LOGINS.into_iter().chain(IDENTITIES).chain(CONFINEMENTS).filter(is_set);
+    remarks.extend(lost.map(|key| format!("`{key}` is not imported")));
+    let obstacles = (IDENTITIES.into_iter().chain(CONFINEMENTS).filter(is_set))
+        .map(|key| Obstacle::new(format!("Kitbag has nothing like its `{key}`"), CONFINEMENTS.contains(&key)))
+        .collect();
     let is_faulty = |key: &&str| node.text_of(key).is_some() && duration(node, key, 1.0).is_none();
     remarks.extend(
         TIMEOUTS
@@ -62,7 +84,54 @@ pub(super) fn read(keys: Vec<String>, node: &Node, scope: Scope<'_>) -> Result<(
     (secrets, source.secret_from) = lifted.finish();
     let description = node.text_of("description").unwrap_or_default().to_owned();
     let name = keys.last().cloned().unwrap_or_else(|| super::id::guess_name(&source));
-    Ok((Server { name, keys, source, description, secrets, enabled: is_enabled(node) }, remarks))
+    let mut server = Server {
+        name,
+        keys,
+        source,
+        description,
+        secrets,
+        enabled: is_enabled(node),
+        project: scope.project.filter(|_| scope.is_scoped).map(Path::to_owned),
+        not_in: Vec::new(),
+        rules,
+        obstacles,
+        may_be_sse,
+    };
+    remarks.extend(server.inherit(scope.client, scope.around)?);
+    Ok((server, remarks))
+}
+
+/// How long the client waits for the server to start, and for a call. Clients differ in what `timeout` means.
+fn timeouts(node: &Node, scope: Scope<'_>) -> (Option<Duration>, Option<Duration>) {
+    let start = duration(node, "startup_timeout_sec", 1.0).or(duration(node, "startup_timeout_ms", 0.001));
+    let patience = scope.client.and_then(Client::patience);
+    match scope.client {
+        Some(Client::OpenCode) => {
+            let for_all = scope.root.get("mcp");
+            let startup = |node: &Node| duration(node.get("timeout")?, "startup", 0.001);
+            let older = || duration(scope.root.get("experimental")?, "mcp_timeout", 0.001);
+            let start = duration(node, "timeout", 0.001).or(startup(node)).or(for_all.and_then(startup));
+            (start, call_timeout(node).or(for_all.and_then(call_timeout)).or_else(older))
+        }
+        // Claude Code takes a `timeout` of less than a second for a slip.
+        Some(Client::ClaudeCode) => {
+            (start, call_timeout(node).filter(|time| time.as_secs() > 0).or(patience))
+        }
+        Some(Client::Gemini) => (start, call_timeout(node).or(patience)),
+        _ => (start, duration(node, "tool_timeout_sec", 1.0).or(patience)),
+    }
+}
+
+/// The timeout of a call, as an entry for Codex, Gemini, Claude Code or OpenCode states it.
+pub(super) fn call_timeout(node: &Node) -> Option<Duration> {
+    let nested = || duration(node.get("timeout")?, "execution", 0.001);
+    duration(node, "tool_timeout_sec", 1.0).or(duration(node, "timeout", 0.001)).or_else(nested)
+}
+
+/// The names in Codex's `env_vars`, each a string or a table.
+pub(super) fn listed_variables(node: &Node) -> impl Iterator<Item = &str> {
+    let items = node.get("env_vars").map(Node::list_items).unwrap_or_default();
+    items.iter().filter_map(|item| item.as_text().or(item.text_of("name")))
 }
 
 struct Reader<'a> {
@@ -87,7 +156,6 @@ impl Reader<'_> {
         let is_sse = match stated.as_deref() {
             Some("sse") => true,
             Some(stated) if stated.contains("http") => false,
-            _ if self.scope.client == Some(Client::Gemini) => key == "url",
             // These clients try both transports, and by custom the path says which one answers.
             _ => {
                 key != "httpUrl"
@@ -132,16 +200,34 @@ impl Reader<'_> {
                 dotenv(&text).map(|(name, value)| (name.to_owned(), vec![Part::Text(value.to_owned())])),
             );
         }
-        for name in texts(node, "env_vars")?.into_iter().flatten() {
-            env.extend(self.passed_on(name).map(|part| (name.to_owned(), vec![part])));
+        if let Some(list) = node.get("env_vars").filter(|it| !matches!(it.value, Value::List(_))) {
+            return Err(mismatch("env_vars", list, "a list").under("env_vars"));
+        }
+        let mut passed = BTreeSet::new();
+        for name in listed_variables(node).filter(|name| !name.to_uppercase().starts_with("KITBAG_")) {
+            match scope.variable(name, None) {
+                Part::Hidden(hidden) if hidden.value.is_some() || suspect::is_secret_name(name) => {
+                    env.insert(name.to_owned(), vec![Part::Hidden(hidden)]);
+                }
+                _ => drop(passed.insert(name)),
+            }
         }
         for (name, value) in [table(nested, "env")?, table(node, "environment")?].concat() {
-            env.insert(name.to_owned(), scope.expand(value));
+            let parts = scope.expand(value);
+            // A variable that is handed on under its own name goes on following the environment.
+            let is_filled =
+                matches!(&parts[..], [Part::Text(text)] if text != value && !suspect::is_secret(name, text));
+            match is_filled && is_reference_to(name, value) {
+                true => passed.insert(name),
+                false => passed.remove(name),
+            };
+            env.insert(name.to_owned(), parts);
         }
         for (name, parts) in &env {
             self.lifted.variable(&mut process, name, parts).map_err(|error| error.under("env"))?;
         }
-        let mut previous = "";
+        process.pass_env.extend(passed.into_iter().map(str::to_owned));
+        let (mut previous, scope) = ("", Scope { arguments_of: Some(nested), ..scope });
         for arg in args {
             process.args.push(self.lifted.argument(previous, scope.expand(arg))?);
             previous = arg;
@@ -199,6 +285,16 @@ impl Reader<'_> {
     }
 }
 
+/// Whether `text` is one reference to the variable `name`, in any client's spelling.
+fn is_reference_to(name: &str, text: &str) -> bool {
+    let text = text.strip_prefix('$').unwrap_or(text);
+    let inside = text.strip_prefix('{').and_then(|rest| rest.strip_suffix('}')).unwrap_or(text);
+    let inside = inside.strip_prefix("env:").unwrap_or(inside);
+    !inside.contains('}')
+        && inside.split(":-").next() == Some(name)
+        && !name.to_uppercase().starts_with("KITBAG_")
+}
+
 fn invalid(message: impl Into<String>, hint: &str) -> Error {
     Error::new(ErrorCode::InvalidFile, message).with_hint(hint)
 }
@@ -237,7 +333,9 @@ fn table<'a>(node: &'a Node, key: &str) -> Result<Vec<(&'a str, &'a str)>> {
 }
 
 fn patterns(node: &Node, key: &str) -> Result<Option<Vec<Pattern>>> {
-    texts(node, key)?.map(|names| names.into_iter().map(str::parse).collect()).transpose()
+    // Gemini takes `name(arguments)` for `name`.
+    let pattern = |name: &str| name.split('(').next().unwrap_or(name).parse();
+    texts(node, key)?.map(|names| names.into_iter().map(pattern).collect()).transpose()
 }
 
 fn duration(node: &Node, key: &str, seconds: f64) -> Option<Duration> {

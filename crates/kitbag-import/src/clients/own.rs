@@ -1,12 +1,15 @@
 //! Kitbag's own entry in a client's config.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::Duration,
+};
 
 use kitbag_core::{Limits, Result};
 
-use super::{Client, suspect};
+use super::{Client, entry, suspect};
 use crate::{
-    decode_text,
+    Format, decode_text,
     document::{Document, Node},
 };
 
@@ -19,6 +22,8 @@ pub const OWN_NAME: &str = "kitbag";
 pub struct OwnEntry {
     /// Its name in the config.
     pub name: String,
+    /// The keys that lead to it.
+    pub keys: Vec<String>,
     /// The program.
     pub command: String,
     /// Its arguments.
@@ -29,6 +34,10 @@ pub struct OwnEntry {
     pub variables: BTreeSet<String>,
     /// The names of those whose value is a secret, written out.
     pub secrets: Vec<String>,
+    /// The variables that it has Codex pass on.
+    pub passed: Vec<String>,
+    /// How long it has the client wait for a call.
+    pub timeout: Option<Duration>,
     /// Whether the client starts it.
     pub enabled: bool,
 }
@@ -55,7 +64,8 @@ impl OwnEntry {
         !is_kitbag(&self.command)
     }
 
-    pub(super) fn of(name: &str, node: &Node) -> Option<Self> {
+    pub(super) fn of(keys: &[String], node: &Node) -> Option<Self> {
+        let name = keys.last().map_or("", String::as_str);
         let words = command_line(node);
         let (command, args) = words.split_first()?;
         let env = environment(node).filter(|(name, _)| Self::VARIABLES.contains(name));
@@ -64,11 +74,14 @@ impl OwnEntry {
             .filter(|(name, value)| is_written_out(value) && suspect::is_secret(name, value));
         ((name == OWN_NAME || is_kitbag(command)) && args.contains(&"serve")).then(|| Self {
             name: name.to_owned(),
+            keys: keys.to_vec(),
             command: (*command).to_owned(),
             args: args.iter().map(|&arg| arg.to_owned()).collect(),
             env: env.map(|(name, value)| (name.to_owned(), value.to_owned())).collect(),
             variables: environment(node).map(|(name, _)| name.to_owned()).collect(),
             secrets: secrets.map(|(name, _)| name.to_owned()).collect(),
+            passed: entry::listed_variables(node).map(str::to_owned).collect(),
+            timeout: entry::call_timeout(node),
             enabled: is_enabled(node),
         })
     }
@@ -81,23 +94,53 @@ fn is_kitbag(command: &str) -> bool {
 
 /// The entries of `client`'s config that start Kitbag. It fails if the config does not parse.
 pub fn own_entries(name: &str, bytes: &[u8], client: Client, limits: &Limits) -> Result<Vec<OwnEntry>> {
-    let Some(document) = read_document(name, bytes, Some(client), limits)? else { return Ok(Vec::new()) };
-    let entries = document.root().get(client.section()).into_iter().flat_map(Node::object_members);
-    Ok(entries.filter_map(|(name, node)| OwnEntry::of(name, node)).collect())
+    let Some(document) = read_document(name, bytes, Some(client.format()), limits)? else {
+        return Ok(Vec::new());
+    };
+    let mut own = Vec::new();
+    for (section, entries) in sections(client, document.root()) {
+        let keys = |name| -> Vec<_> { section.iter().copied().chain([name]).map(str::to_owned).collect() };
+        own.extend(entries.into_iter().filter_map(|(name, node)| OwnEntry::of(&keys(name), node)));
+    }
+    Ok(own)
+}
+
+/// Entries by name, and the keys of the object that holds them.
+pub(super) type Section<'a> = (Vec<&'a str>, Vec<(&'a str, &'a Node)>);
+
+/// Where `client` lists servers. OpenCode has two such places, one inside the other and beside a setting.
+pub(super) fn sections(client: Client, root: &Node) -> Vec<Section<'_>> {
+    let outer = client.section();
+    let mut entries: Vec<_> = root.get(outer).into_iter().flat_map(Node::object_members).collect();
+    let mut inner = None;
+    if client == Client::OpenCode {
+        let is_setting = |name: &str, node| matches!(name, "servers" | "timeout") && !entry::is_entry(node);
+        let servers = entries.iter().find(|(name, node)| *name == "servers" && is_setting(name, node));
+        inner = servers.map(|(_, node)| (vec![outer, "servers"], node.object_members().collect()));
+        entries.retain(|(name, node)| !is_setting(name, node));
+    }
+    [(vec![outer], entries)].into_iter().chain(inner).collect()
+}
+
+impl Node {
+    /// The value that `keys` lead to.
+    pub(super) fn at(&self, keys: &[&str]) -> Option<&Self> {
+        keys.iter().try_fold(self, |node, key| node.get(key))
+    }
 }
 
 /// `None` for a file without a value, which clients create and accept.
 pub(super) fn read_document(
     name: &str,
     bytes: &[u8],
-    client: Option<Client>,
+    format: Option<Format>,
     limits: &Limits,
 ) -> Result<Option<Document>> {
     let is_comment = |line: &str| line.is_empty() || line.starts_with("//") || line.starts_with('#');
     if decode_text(bytes).is_ok_and(|text| text.split(['\n', '\r']).map(str::trim).all(is_comment)) {
         return Ok(None);
     }
-    Document::read(name, bytes, client.map(Client::format), limits).map(Some)
+    Document::read(name, bytes, format, limits).map(Some)
 }
 
 /// The program and its arguments, in any client's shape.

@@ -117,6 +117,7 @@ pub(super) fn follows_secret_flag(flag: &str, arg: &str) -> bool {
         && !flag.contains(['=', ' '])
         && is_secret_name(flag)
         && !arg.starts_with('-')
+        && !arg.starts_with("${")
         && !is_plain(arg)
 }
 

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{Client, Origin, Surroundings, suspect};
+use super::{Client, Origin, Surroundings, own::environment, suspect};
 use crate::{decode_text, document::Node};
 
 /// A piece of a text, after its references are filled in.
@@ -39,6 +39,11 @@ pub(super) struct Scope<'a> {
     pub(super) client: Option<Client>,
     pub(super) origin: &'a Origin,
     pub(super) project: Option<&'a Path>,
+    /// Whether its servers are that project's alone, and run there.
+    pub(super) is_scoped: bool,
+    /// The entry whose arguments are being read. Its variables are for its own program to fill in.
+    pub(super) arguments_of: Option<&'a Node>,
+    pub(super) root: &'a Node,
     pub(super) inputs: &'a [Node],
     pub(super) around: &'a dyn Surroundings,
 }
@@ -69,7 +74,8 @@ impl Scope<'_> {
             let is_meant = self.around.variable(name).is_some()
                 || (is_first && after.is_empty())
                 || !name.contains(char::is_lowercase);
-            return (is_name(name) && is_meant).then(|| (self.variable(name, None), after));
+            return (is_name(name) && is_meant && !self.is_left_alone(name))
+                .then(|| (self.variable(name, None), after));
         }
         let opening = if self.client == Some(OpenCode) { "{" } else { "${" };
         let rest = text.strip_prefix(opening)?;
@@ -96,13 +102,33 @@ impl Scope<'_> {
                 path(self.project.unwrap_or(self.around.working()).file_name()?.as_ref())
             }
             ("pathSeparator" | "/", _) if is_editor => Part::Text(std::path::MAIN_SEPARATOR.into()),
+            ("CLAUDE_PLUGIN_ROOT", _) if speaks(&[ClaudeCode]) => {
+                let folder = self.origin.project.as_deref()?;
+                path(folder.parent().filter(|_| folder.ends_with(".claude-plugin")).unwrap_or(folder))
+            }
+            (_, split)
+                if speaks(&[ClaudeCode])
+                    && split.map_or(inside, |(name, _)| name) == "CLAUDE_PROJECT_DIR" =>
+            {
+                path(self.project.filter(|_| self.is_scoped).unwrap_or(Path::new(".")))
+            }
             _ if speaks(&[ClaudeCode, Gemini]) => {
                 let (name, default) = inside.split_once(":-").map_or((inside, None), |(a, b)| (a, Some(b)));
-                is_name(name).then(|| self.variable(name, default))?
+                let is_filled = is_name(name) && (default.is_some() || !self.is_left_alone(name));
+                is_filled.then(|| self.variable(name, default))?
             }
             _ => return None,
         };
         Some((part, after))
+    }
+
+    /// Clients leave a reference to an unset variable as it is. In arguments that is often what was meant: the
+    /// entry sets the variable for a bridge to fill in, or it is a shell script's own.
+    fn is_left_alone(&self, name: &str) -> bool {
+        let Some(entry) = self.arguments_of.filter(|_| self.around.variable(name).is_none()) else {
+            return false;
+        };
+        environment(entry).any(|(own, _)| own == name) || !name.contains(char::is_uppercase)
     }
 
     pub(super) fn variable(&self, name: &str, default: Option<&str>) -> Part {
@@ -141,7 +167,7 @@ fn is_name_character(c: char) -> bool {
     c.is_ascii_alphanumeric() || c == '_'
 }
 
-fn is_name(text: &str) -> bool {
+pub(super) fn is_name(text: &str) -> bool {
     text.starts_with(|c: char| !c.is_ascii_digit()) && text.chars().all(is_name_character)
 }
 

@@ -42,6 +42,13 @@ fn read(client: Option<Client>, bytes: impl AsRef<[u8]>) -> Result<Config> {
     read_config(bytes.as_ref(), &origin, &Machine, &Limits::default())
 }
 
+/// What every server of some client gets, whatever its entry says.
+fn is_from_client(key: &str, value: &Value) -> bool {
+    let is_usual_timeout =
+        key == "timeoutMs" && [300_000, 600_000, 3_600_000].iter().any(|usual| value == usual);
+    key == "roots" || is_usual_timeout || *value == json!(["CLAUDE_PROJECT_DIR"])
+}
+
 /// Each server's source by its name, with `secrets` and `off` added.
 #[track_caller]
 fn servers(client: Option<Client>, bytes: impl AsRef<[u8]>) -> Value {
@@ -50,10 +57,9 @@ fn servers(client: Option<Client>, bytes: impl AsRef<[u8]>) -> Value {
     let mut all = json!({});
     for server in config.servers {
         let mut source = serde_json::to_value(&server.source).unwrap();
-        source
-            .as_object_mut()
-            .unwrap()
-            .retain(|key, value| key != "type" && value != "stdio" && value != "http");
+        source.as_object_mut().unwrap().retain(|key, value| {
+            !is_from_client(key, value) && key != "type" && value != "stdio" && value != "http"
+        });
         for (name, value) in &server.secrets {
             source["secrets"][name.as_str()] = value.expose_secret().into();
         }
@@ -189,18 +195,17 @@ fn a_shape_is_recognised_without_a_client() {
             "allow": ["a"], "deny": ["b"], "off": true,
         })
     );
-    let gemini = r#"{"mcpServers": {"a": {"httpUrl": "https://h.test"}, "b": {"url": "https://h.test"}},
-                     "mcp": {"excluded": ["a"]}}"#;
-    assert_eq!(
-        servers(None, gemini),
-        json!({ "a": { "url": "https://h.test", "off": true }, "b": { "url": "https://h.test", "transport": "sse" } })
-    );
+    let gemini = r#"{"mcpServers": {"a": {"httpUrl": "https://h.test/sse"}, "b": {"url": "https://h.test"},
+                                    "c": {"url": "https://h.test", "type": "sse"}}}"#;
+    let transports = servers(None, gemini);
+    assert_eq!(["a", "b", "c"].map(|name| transports[name]["transport"].as_str()), [None, None, Some("sse")]);
     for text in [
         r#"{"servers": {"s": {"command": "npx", "args": ["s@1"]}}}"#,
         r#"{"mcp": {"servers": {"s": {"command": "npx", "args": ["s@1"]}}}}"#,
         r#"{"mcp": {"s": {"type": "local", "command": ["npx", "s@1"]}}}"#,
         r#"{"context_servers": {"s": {"command": {"path": "npx", "args": ["s@1"]}}}}"#,
-        r#"{"projects": {"/project": {"mcpServers": {"s": {"command": "npx s@1"}}}, "/else": {"mcpServers": {"t": {}}}}}"#,
+        r#"{"mcp": {"servers": {"s": {"type": "local", "command": ["npx", "s@1"]}}}}"#,
+        r#"{"mcpServers": {"s": {"command": "npx s@1"}}, "projects": {"/else": {}}}"#,
         "```json\n{\"s\": {\"command\": \"npx\", \"args\": [\"s@1\"]}}\n```",
         r#""mcpServers": {"s": {"command": "npx", "args": ["s@1"]}}"#,
         r#"  "s": {"command": "npx", "args": ["s@1"]},"#,

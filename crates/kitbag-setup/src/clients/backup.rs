@@ -6,23 +6,40 @@ use std::{
     sync::Arc,
 };
 
-use kitbag_core::{CredentialRef, Digest, ErrorCode, JsonText, OwnerId, Result};
-use kitbag_import::clients::holds_secret;
+use kitbag_core::{CredentialRef, Digest, ErrorCode, JsonText, OwnerId, Result, ToolId};
+use kitbag_import::clients::{Rule, holds_secret};
 use kitbag_ports::{CredentialStore, ExposeSecret, Record, SecretString, Shelf, StateStore, Write};
 use serde::{Deserialize, Serialize};
 
-use super::{Client, Places};
+use super::{Client, Places, copies::Addition, syntax::Cut};
 
 const UNSEALED: Shelf = Shelf("configs");
+const MOVES: Shelf = Shelf("moves");
 
-/// An entry as it was written in its config. It may hold tokens.
+/// An entry that was taken out of a file. It may hold tokens.
 #[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) struct RemovedEntry {
-    /// The keys that led to it.
-    pub(super) keys: Vec<String>,
-    /// Its place among its neighbours.
-    pub(super) index: usize,
-    pub(super) text: String,
+    pub(super) file: PathBuf,
+    pub(super) cut: Cut,
+}
+
+/// What is remembered of a client's move behind Kitbag. It holds no secret.
+#[derive(Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) struct Moves {
+    /// The tools whose entries are gone, so that rules which still name those can be carried over later.
+    pub(super) tools: Vec<KnownAs>,
+    /// The copies of rules, by file.
+    pub(super) additions: Vec<(PathBuf, Addition)>,
+}
+
+/// The entry by which a client knew a tool.
+#[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) struct KnownAs {
+    pub(super) server: String,
+    pub(super) project: Option<PathBuf>,
+    pub(super) tool: ToolId,
+    /// The rules that stood in it.
+    pub(super) rules: Vec<Rule>,
 }
 
 /// What has been taken out of one client's config.
@@ -44,8 +61,7 @@ impl Backup {
         store: Arc<dyn StateStore>,
     ) -> Result<Self> {
         // One client can have several folders, such as one for each account.
-        let file = places.user_file(client);
-        let folder = Digest::of(file.parent().map(|folder| folder.as_os_str().as_encoded_bytes()));
+        let folder = Digest::of([places.settings_folder(client).as_os_str().as_encoded_bytes()]);
         // No tool's id has a colon, so no tool's references begin like this.
         Ok(Self { vault, store, reference: format!("config:{client}:{folder}").parse()? })
     }
@@ -71,7 +87,7 @@ impl Backup {
             return self.vault.delete(&owner, &self.reference).await;
         }
         let text = entries.encode()?;
-        let has_secrets = entries.iter().any(|entry| holds_secret(&entry.text));
+        let has_secrets = entries.iter().any(|entry| holds_secret(&entry.cut.text));
         match self.vault.set(&owner, &self.reference, &SecretString::from(text.as_str())).await {
             Ok(_) => self.set_unsealed(None).await,
             Err(error) if error.code() == ErrorCode::Vault && !has_secrets => {
@@ -80,6 +96,17 @@ impl Backup {
             }
             Err(error) => Err(error.context("the entries cannot be backed up")),
         }
+    }
+
+    pub(super) async fn moves(&self) -> Result<Moves> {
+        let text = self.store.record(&OwnerId::local(), MOVES, self.reference.as_str()).await?;
+        text.as_ref().map_or(Ok(Moves::default()), Record::decode)
+    }
+
+    pub(super) async fn set_moves(&self, moves: &Moves) -> Result<()> {
+        let value = (*moves != Moves::default()).then(|| moves.encode()).transpose()?;
+        let write = Write::Set { shelf: MOVES, key: self.reference.to_string(), value };
+        self.store.write(&OwnerId::local(), vec![write]).await
     }
 
     async fn set_unsealed(&self, value: Option<JsonText>) -> Result<()> {

@@ -33,6 +33,13 @@ pub(super) fn replace(path: &Path, before: Option<&[u8]>, after: &[u8], limits: 
     Ok(())
 }
 
+pub(super) fn remove(path: &Path) -> Result<()> {
+    fs::remove_file(path).map_err(|error| {
+        Error::new(ErrorCode::Io, format!("{} cannot be deleted: {}", path.display(), error.kind()))
+            .with_hint("check its folder's permissions")
+    })
+}
+
 /// The file that `path` leads to, which need not exist.
 fn behind_links(path: &Path) -> PathBuf {
     let next = |path: &PathBuf| Some(path.parent()?.join(fs::read_link(path).ok()?));

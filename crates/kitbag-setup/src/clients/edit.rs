@@ -6,202 +6,274 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use kitbag_core::{Catalog, Error, ErrorCode, Limits, Loadout, Result};
-use kitbag_engine::Toolbox;
-use kitbag_import::clients::{OWN_NAME, Origin, own_entries, read_config};
+use kitbag_core::{Catalog, Error, ErrorCode, Limits, Result};
+use kitbag_import::clients::OWN_NAME;
 
 use super::{
-    Backup, Client, Entry, Found, ImportPlan, OwnEntry, Places,
-    backup::RemovedEntry,
+    Backup, Client, Entry, Found, OwnEntry, Places,
+    backup::{Moves, RemovedEntry},
+    copies::Addition,
     disk,
+    file::ConfigFile,
     installation::read,
-    lifted,
-    saved::Saved,
-    syntax::{self, Syntax},
+    lifted, policy,
 };
 
-/// A change of one client's user file. Nothing is written until it is [saved](Self::save).
+/// A change of one client's files. Nothing is written until it is [saved](Self::save).
 pub struct ConfigEdit {
-    client: Client,
-    path: PathBuf,
-    limits: Limits,
-    /// `None` if there is no file.
-    before: Option<Vec<u8>>,
-    saved: Saved,
-    syntax: Box<dyn Syntax>,
-    found: Found,
-    own: Vec<OwnEntry>,
-    /// How many entries are to start Kitbag after the edit.
-    own_after: usize,
-    is_changed: bool,
-    backup: Option<Backup>,
+    pub(super) client: Client,
+    pub(super) places: Places,
+    pub(super) limits: Limits,
+    /// The user's configs, the main one first, and then any other file that is edited.
+    pub(super) files: Vec<ConfigFile>,
+    user_files: usize,
+    /// The servers of the user's configs.
+    pub(super) found: Vec<Found>,
+    /// What Kitbag's file of policies is to hold, if that changes. An empty one is deleted.
+    pub(super) policies: Option<String>,
+    pub(super) backup: Option<Backup>,
+    /// What is to be remembered of the move, if that changes.
+    pub(super) moves: Option<Moves>,
     /// The entries that go into the backup.
-    removed: Vec<RemovedEntry>,
+    pub(super) removed: Vec<RemovedEntry>,
     /// The entries that leave it.
     restored: Vec<RemovedEntry>,
 }
 
+/// Kitbag's entry, as it stands after the edit.
+pub(super) struct Installed {
+    pub(super) entry: OwnEntry,
+    pub(super) file: PathBuf,
+    /// Whether the client gets anything through it that it did not before.
+    pub(super) is_new: bool,
+}
+
 impl ConfigEdit {
-    /// Reads `client`'s user file. One that does not parse is refused.
+    /// Reads `client`'s user files. One that does not parse is refused.
     pub fn open(client: Client, places: &Places, limits: &Limits) -> Result<Self> {
-        let path = places.user_file(client);
-        let before = read(&path, limits)?;
-        let bytes = before.as_deref().unwrap_or_default();
-        let mut origin = Origin::default();
-        (origin.name, origin.client) = (path.display().to_string(), Some(client));
-        origin.folder = path.parent().map(Path::to_owned);
-        let config = read_config(bytes, &origin, places, limits)?;
-        let found = Found { label: client.to_string(), client: Some(client), config };
-        let own = own_entries(&origin.name, bytes, client, limits)?;
-        let saved = Saved::read(bytes).map_err(|error| error.context(&origin.name))?;
-        let syntax = syntax::parse(client, &saved.text()).map_err(|error| error.context(&origin.name))?;
-        let own_after = own.len();
+        let (main, mut paths) = (places.user_file(client), places.user_files(client));
+        paths.retain(|path| *path != main);
+        let open = |path| ConfigFile::open(client, path, limits);
+        let files = [&main].into_iter().chain(&paths).map(|path| open(path)).collect::<Result<Vec<_>>>()?;
+        let contents = files.iter().filter_map(|file| Some((file.path.clone(), file.before.clone()?)));
+        let found = Found::of_user_files(client, contents.collect(), places, limits)?;
         Ok(Self {
             client,
-            path,
+            places: places.clone(),
             limits: *limits,
-            before,
-            saved,
-            syntax,
+            user_files: files.len(),
+            files,
             found,
-            own,
-            own_after,
-            is_changed: false,
+            policies: None,
             backup: None,
+            moves: None,
             removed: Vec::new(),
             restored: Vec::new(),
         })
     }
 
-    /// The file.
+    /// The main file.
     pub fn path(&self) -> &Path {
-        &self.path
+        &self.files[0].path
     }
 
-    /// Whether saving would change it.
+    /// Whether saving would change any file.
     pub fn is_changed(&self) -> bool {
-        self.is_changed
+        self.policies.is_some() || self.files.iter().any(|file| file.is_changed)
     }
 
     /// Adds the entry, or brings the one that is there up to date. It gives whether that is a change.
     pub fn install(&mut self, entry: &Entry) -> Result<bool> {
-        let section = self.client.section();
-        let own = updated(&self.own);
-        if own.is_some_and(|own| entry.is(own)) {
-            return Ok(false);
+        let (client, mut is_changed) = (self.client, false);
+        for index in self.entry_files() {
+            let file = &mut self.files[index];
+            let own = updated(&file.own).cloned();
+            let keys = own.as_ref().map_or_else(|| new_keys(client, file), |own| own.keys.clone());
+            if own.is_none() && file.syntax.has(&keys) {
+                let message = format!(
+                    "{} has an entry `{OWN_NAME}` that does not run `kitbag serve`",
+                    file.path.display()
+                );
+                return Err(
+                    Error::new(ErrorCode::NameClash, message).with_hint("rename that entry, or take it out")
+                );
+            }
+            if !own.is_some_and(|own| entry.is(&own)) {
+                file.syntax.put(&keys, &entry.fields(client));
+                (file.own_after, file.is_changed, is_changed) = (file.own_after.max(1), true, true);
+            }
+            for own in updated(&file.written()?.1).into_iter() {
+                for addition in entry.needs.additions(client, own) {
+                    is_changed |= file.syntax.overwrite(&addition).ok_or_else(|| file.unfit())?;
+                }
+            }
+            file.is_changed |= is_changed;
         }
-        if own.is_none() && self.syntax.has(&[section, OWN_NAME].map(Into::into)) {
-            let message =
-                format!("{} has an entry `{OWN_NAME}` that does not run `kitbag serve`", self.path.display());
-            return Err(
-                Error::new(ErrorCode::NameClash, message).with_hint("rename that entry, or take it out")
-            );
+        Ok(is_changed)
+    }
+
+    /// The files that are to hold Kitbag's entry. Each of Windsurf's is read by another of its agents.
+    fn entry_files(&self) -> Vec<usize> {
+        let holds = |index: &usize| self.client == Client::Windsurf || !self.files[*index].own.is_empty();
+        let holding: Vec<_> = (0..self.user_files).filter(holds).collect();
+        if holding.is_empty() { vec![0] } else { holding }
+    }
+
+    pub(super) fn installed(&self) -> Result<Vec<Installed>> {
+        let mut installed = Vec::new();
+        for file in self.entry_files().into_iter().map(|index| &self.files[index]) {
+            let Some(after) = updated(&file.written()?.1).cloned() else { continue };
+            let is_new = updated(&file.own).is_none_or(|before| before.args != after.args);
+            installed.push(Installed { entry: after, file: file.path.clone(), is_new });
         }
-        self.syntax.put(section, own.map_or(OWN_NAME, |own| &own.name), &entry.fields(self.client));
-        (self.own_after, self.is_changed) = (self.own_after.max(1), true);
-        Ok(true)
+        Ok(installed)
     }
 
     /// The protections of Kitbag's entry that [installing](Self::install) has lifted, each as a sentence.
     ///
-    /// The new entry serves `home`. Its `catalog` is needed to tell whether one loadout is wider than another.
-    pub fn lifted(&self, home: &Path, catalog: Option<&Catalog>) -> Result<Vec<String>> {
-        let Some(before) = updated(&self.own).filter(|_| self.is_changed) else { return Ok(Vec::new()) };
-        let after = self.written()?.1.into_iter().find(|after| after.name == before.name);
-        Ok(after.map(|after| lifted::between(before, &after, home, catalog)).unwrap_or_default())
+    /// The new entry serves `catalog`, from `home`.
+    pub fn lifted(&self, home: &Path, catalog: &Catalog) -> Result<Vec<String>> {
+        let mut lifted = Vec::new();
+        for file in self.files.iter().take(self.user_files).filter(|file| file.is_changed) {
+            if let (Some(before), Some(after)) = (updated(&file.own), updated(&file.written()?.1)) {
+                lifted.extend(lifted::between(before, after, home, catalog));
+            }
+        }
+        Ok(lifted)
     }
 
     /// Takes out the entries that start Kitbag, and gives them.
     pub fn uninstall(&mut self) -> Vec<OwnEntry> {
-        for own in &self.own {
-            self.syntax.remove(&[self.client.section().to_owned(), own.name.clone()]);
-            self.is_changed = true;
+        let mut removed = Vec::new();
+        for file in &mut self.files[..self.user_files] {
+            for own in std::mem::take(&mut file.own) {
+                file.syntax.remove(&own.keys);
+                (file.own_after, file.is_changed) = (0, true);
+                removed.push(own);
+            }
         }
-        self.own_after = 0;
-        std::mem::take(&mut self.own)
+        removed
     }
 
-    /// Puts back the entries that `backup` holds. It gives their names, and the names of those that stay
-    /// in the backup because the config has another entry in their place.
+    /// Puts back the entries that `backup` holds, and takes out the copies of rules. It gives the names of
+    /// those entries, and of the ones that stay in the backup because another has taken their place.
     pub async fn restore(&mut self, backup: Backup) -> Result<(Vec<String>, Vec<String>)> {
         let (mut restored, mut displaced) = (Vec::new(), Vec::new());
         // In the opposite order, each finds its neighbours as it left them.
         for entry in backup.entries().await?.into_iter().rev() {
-            let name = entry.keys.last().cloned();
-            if !self.syntax.has(&entry.keys) && self.syntax.restore(&entry).is_some() {
-                self.is_changed = true;
-                self.restored.push(entry);
-                restored.extend(name);
-            } else {
-                displaced.extend(name);
+            let name = entry.cut.keys.last().cloned();
+            // A project that has been deleted or moved is not made again.
+            let is_there = entry.file.exists() || entry.file == self.path();
+            let file = is_there.then(|| self.file(&entry.file)).transpose()?;
+            match file.filter(|file| !file.syntax.has(&entry.cut.keys)) {
+                Some(file) => {
+                    file.syntax.restore(&entry.cut).ok_or_else(|| file.unfit())?;
+                    file.is_changed = true;
+                    self.restored.push(entry);
+                    restored.extend(name);
+                }
+                None => displaced.extend(name),
             }
         }
+        let moves = backup.moves().await?;
+        for (path, addition) in &moves.additions {
+            // A copy that stays behind matches nothing, so a file that is gone or broken stops nothing.
+            if let Ok(file) = self.file(path) {
+                file.is_changed |= file.syntax.withdraw(addition);
+            }
+        }
+        self.moves = (moves != Moves::default()).then(Moves::default);
+        self.set_policies(String::new())?;
         self.backup = Some(backup);
         restored.reverse();
         Ok((restored, displaced))
     }
 
-    /// Takes out each entry whose server is connected in the catalog with the same secrets, and is granted
-    /// by `loadout` if there is one. It gives the names of those, and of the entries that stay.
-    ///
-    /// Saving keeps the removed entries in `backup`.
-    pub async fn remove_imported(
-        &mut self,
-        toolbox: &Toolbox,
-        loadout: Option<&Loadout>,
-        backup: Backup,
-    ) -> Result<(Vec<String>, Vec<String>)> {
-        let (mut removed, mut kept) = (Vec::new(), Vec::new());
-        for planned in ImportPlan::new(toolbox, std::slice::from_ref(&self.found)).await?.tools {
-            let is_granted = loadout.is_none_or(|loadout| loadout.may_grant_in(&planned.definition.id));
-            let is_replaced = is_granted && planned.is_working();
-            for keys in &planned.entries {
-                if is_replaced {
-                    self.removed.extend(self.syntax.remove(keys));
-                    self.is_changed = true;
-                }
-                (if is_replaced { &mut removed } else { &mut kept }).extend(keys.last().cloned());
-            }
+    /// The file at `path`, which is read if it has not been.
+    pub(super) fn file(&mut self, path: &Path) -> Result<&mut ConfigFile> {
+        let index = self.files.iter().position(|file| file.path == path).unwrap_or(self.files.len());
+        if index == self.files.len() {
+            self.files.push(ConfigFile::open(self.client, path, &self.limits)?);
         }
-        self.backup = Some(backup);
-        Ok((removed, kept))
+        Ok(&mut self.files[index])
     }
 
-    /// Writes the file at once or not at all. At every moment, each entry is in the file or in the backup.
+    /// Adds to the file at `path`, unless that has it. It gives whether that is a change.
+    pub(super) fn add(&mut self, path: &Path, addition: &Addition) -> Result<bool> {
+        let file = self.file(path)?;
+        let is_added = file.syntax.add(addition).ok_or_else(|| file.unfit())?;
+        file.is_changed |= is_added;
+        Ok(is_added)
+    }
+
+    /// The copies in Kitbag's file of policies, as it is on the disk.
+    pub(super) fn stored_policies(&self) -> Result<String> {
+        let path = policy::file(&self.places);
+        let bytes = if self.client == Client::Gemini { read(&path, &self.limits)? } else { None };
+        let text = kitbag_import::decode_text(bytes.as_deref().unwrap_or_default())?.into_owned();
+        Ok(text.strip_prefix(policy::HEADER).unwrap_or_default().to_owned())
+    }
+
+    pub(super) fn set_policies(&mut self, copies: String) -> Result<()> {
+        self.policies = (copies != self.stored_policies()?).then_some(copies);
+        Ok(())
+    }
+
+    /// Writes each file at once or not at all. At every moment, each entry is in its file or in the backup,
+    /// and the rules for Kitbag's tools are in place before those tools are.
     pub async fn save(&self) -> Result<()> {
-        if !self.is_changed {
-            return Ok(());
-        }
-        let (after, _) = self.written()?;
+        let changed: Vec<_> = self.files.iter().filter(|file| file.is_changed).collect();
+        changed.iter().try_for_each(|file| file.written().map(drop))?;
+        let place = |entry: &RemovedEntry| (entry.file.clone(), entry.cut.keys.clone());
+        let without = |gone: &[RemovedEntry], entries: &mut Vec<RemovedEntry>| {
+            let gone: HashSet<_> = gone.iter().map(place).collect();
+            entries.retain(|entry| !gone.contains(&place(entry)));
+        };
         if let Some(backup) = self.backup.as_ref().filter(|_| !self.removed.is_empty()) {
-            let keys: HashSet<_> = self.removed.iter().map(|entry| &entry.keys).collect();
             let keep = |entries: &mut Vec<RemovedEntry>| {
-                entries.retain(|earlier| !keys.contains(&earlier.keys));
+                without(&self.removed, entries);
                 entries.extend_from_slice(&self.removed);
             };
             backup.update(keep).await?;
         }
-        disk::replace(&self.path, self.before.as_deref(), &after, &self.limits)?;
-        if let Some(backup) = self.backup.as_ref().filter(|_| !self.restored.is_empty()) {
-            let keys: HashSet<_> = self.restored.iter().map(|entry| &entry.keys).collect();
-            backup.update(|entries| entries.retain(|entry| !keys.contains(&entry.keys))).await?;
+        let is_leaving = self.files.iter().take(self.user_files).all(|file| file.own_after == 0);
+        if is_leaving {
+            changed.iter().try_for_each(|file| file.save())?;
         }
-        Ok(())
+        if let (Some(backup), Some(moves)) = (&self.backup, &self.moves) {
+            backup.set_moves(moves).await?;
+        }
+        self.save_policies()?;
+        if !is_leaving {
+            // A project's entries go only once Kitbag's is there.
+            let (emptied, others): (Vec<_>, Vec<_>) =
+                (self.files.iter().enumerate().rev()).filter(|(_, file)| file.is_changed).partition(
+                    |(index, file)| *index > 0 && self.removed.iter().any(|entry| entry.file == file.path),
+                );
+            others.iter().chain(&emptied).try_for_each(|(_, file)| file.save())?;
+        }
+        match self.backup.as_ref().filter(|_| !self.restored.is_empty()) {
+            Some(backup) => backup.update(|entries| without(&self.restored, entries)).await,
+            None => Ok(()),
+        }
     }
 
-    /// The file as it would be saved, and its entries that start Kitbag.
-    fn written(&self) -> Result<(Vec<u8>, Vec<OwnEntry>)> {
-        let name = self.path.display().to_string();
-        let after = self.saved.write(&self.syntax.text());
-        let own = own_entries(&name, &after, self.client, &self.limits);
-        let own = own.ok().filter(|own| own.len() == self.own_after).ok_or_else(|| {
-            Error::new(
-                ErrorCode::InvalidFile,
-                format!("{name} is laid out in a way that an edit would break"),
-            )
-            .with_hint(format!("edit it by hand; `kitbag install {} --print` gives the entry", self.client))
-        })?;
-        Ok((after, own))
+    fn save_policies(&self) -> Result<()> {
+        let (Some(copies), path) = (&self.policies, policy::file(&self.places)) else { return Ok(()) };
+        let before = read(&path, &self.limits)?;
+        if before.as_ref().is_some_and(|before| !before.starts_with(policy::HEADER.as_bytes())) {
+            let message = format!("{} was not written by Kitbag, which needs that name", path.display());
+            return Err(Error::new(ErrorCode::NameClash, message).with_hint("rename that file"));
+        }
+        match copies.is_empty() {
+            true => disk::remove(&path),
+            false => disk::replace(
+                &path,
+                before.as_deref(),
+                [policy::HEADER, copies].concat().as_bytes(),
+                &self.limits,
+            ),
+        }
     }
 }
 
@@ -210,9 +282,19 @@ fn updated(own: &[OwnEntry]) -> Option<&OwnEntry> {
     own.iter().find(|own| own.name == OWN_NAME).or(own.first())
 }
 
+/// Where a new entry goes. A config of OpenCode 2 has its servers one level further down.
+fn new_keys(client: Client, file: &ConfigFile) -> Vec<String> {
+    let keys = |keys: &[&str]| keys.iter().map(|&key| key.to_owned()).collect::<Vec<_>>();
+    let has = |path: &[&str]| file.syntax.has(&keys(path));
+    match client == Client::OpenCode && has(&["mcp", "servers"]) && !has(&["mcp", "servers", "type"]) {
+        true => keys(&["mcp", "servers", OWN_NAME]),
+        false => keys(&[client.section(), OWN_NAME]),
+    }
+}
+
 // The content holds secrets.
 impl fmt::Debug for ConfigEdit {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("ConfigEdit").field("path", &self.path).finish_non_exhaustive()
+        f.debug_struct("ConfigEdit").field("path", &self.path()).finish_non_exhaustive()
     }
 }

@@ -2,14 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use kitbag_core::Result;
-use kitbag_import::clients::OWN_NAME;
+use kitbag_core::{Limits, Result};
+use kitbag_import::clients::{OWN_NAME, own_entries};
 use serde_json::{Value, json};
 
-use super::{Client, OwnEntry, syntax};
-
-/// Codex hands a server only the variables that it is told to. The Linux keychain is reached through these.
-const SESSION_VARIABLES: [&str; 2] = ["DBUS_SESSION_BUS_ADDRESS", "XDG_RUNTIME_DIR"];
+use super::{Client, Needs, OwnEntry, syntax};
 
 /// How a client is to start Kitbag.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -21,6 +18,8 @@ pub struct Entry {
     pub args: Vec<String>,
     /// Variables that say where its state is.
     pub env: BTreeMap<String, String>,
+    /// What the client has to give it, where the client does not by itself.
+    pub needs: Needs,
 }
 
 /// The value of one key of an entry.
@@ -33,13 +32,16 @@ pub(super) enum Field {
 impl Entry {
     /// `command` with `args`, and no variables.
     pub fn new(command: impl Into<String>, args: Vec<String>) -> Self {
-        Self { command: command.into(), args, env: BTreeMap::new() }
+        Self { command: command.into(), args, env: BTreeMap::new(), needs: Needs::default() }
     }
 
     /// A config of `client` that holds nothing else.
     pub fn to_config(&self, client: Client) -> Result<String> {
         let mut config = syntax::parse(client, "")?;
-        config.put(client.section(), OWN_NAME, &self.fields(client));
+        config.put(&[client.section(), OWN_NAME].map(Into::into), &self.fields(client));
+        for own in own_entries(OWN_NAME, config.text().as_bytes(), client, &Limits::default())? {
+            self.needs.additions(client, &own).iter().for_each(|addition| _ = config.overwrite(addition));
+        }
         Ok(config.text())
     }
 
@@ -69,10 +71,8 @@ impl Entry {
             ("args", Field::List(self.args.clone())),
             ("env", env),
         ];
-        match client {
-            Client::ClaudeCode | Client::VsCode => fields.insert(0, ("type", Field::Text("stdio".into()))),
-            Client::Codex => fields.push(("env_vars", Field::List(SESSION_VARIABLES.map(Into::into).into()))),
-            _ => {}
+        if matches!(client, Client::ClaudeCode | Client::VsCode) {
+            fields.insert(0, ("type", Field::Text("stdio".into())));
         }
         fields
     }

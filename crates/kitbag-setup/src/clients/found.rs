@@ -1,11 +1,14 @@
 //! Reading the configs that are to be imported.
 
-use std::path::{Path, PathBuf};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::{Path, PathBuf},
+};
 
-use kitbag_core::{Error, ErrorCode, Limits, Result};
-use kitbag_import::clients::{Config, Origin, Surroundings, read_config};
+use kitbag_core::{Error, ErrorCode, Limits, Result, Warning};
+use kitbag_import::clients::{Config, Obstacle, Origin, Surroundings, read_config};
 
-use super::{Client, Places, installation::read};
+use super::{Client, Places, installation::read, places::real, rulebook::Rulebook, sameness};
 
 /// The most that is read of a file that a config refers to.
 const MAX_REFERENCED_BYTES: usize = 1 << 20;
@@ -18,49 +21,208 @@ pub struct Found {
     pub label: String,
     /// The client whose user file it is.
     pub client: Option<Client>,
-    /// Its servers.
+    /// Its file, or `stdin`.
+    pub path: PathBuf,
+    /// Its servers, with what the client's other files say of them.
     pub config: Config,
 }
 
 impl Found {
-    /// The user file of `client`, if there is one.
-    pub fn of_client(client: Client, places: &Places, limits: &Limits) -> Result<Option<Self>> {
-        let path = places.user_file(client);
-        let Some(bytes) = read(&path, limits)? else { return Ok(None) };
-        let config = read_config(&bytes, &origin(&path, Some(client), None), places, limits)?;
-        Ok(Some(Self { label: client.to_string(), client: Some(client), config }))
+    /// The user files of `client`.
+    pub fn of_client(client: Client, places: &Places, limits: &Limits) -> Result<Vec<Self>> {
+        let mut files = Vec::new();
+        for path in places.user_files(client) {
+            files.extend(read(&path, limits)?.map(|bytes| (path, bytes)));
+        }
+        Self::of_user_files(client, files, places, limits)
+    }
+
+    pub(super) fn of_user_files(
+        client: Client,
+        files: Vec<(PathBuf, Vec<u8>)>,
+        places: &Places,
+        limits: &Limits,
+    ) -> Result<Vec<Self>> {
+        if files.is_empty() {
+            return Ok(Vec::new());
+        }
+        let (rulebook, mut all) = (Rulebook::read(client, &[], places, limits), Vec::new());
+        let projects = Self::of_known_projects(client, places, limits);
+        for (path, bytes) in files {
+            let config = read_config(&bytes, &origin(&path, Some(client), None), places, limits)?;
+            let mut found = Self { label: client.to_string(), client: Some(client), path, config };
+            found.give_way_to(&projects, client);
+            all.push(found.under(&rulebook, false));
+        }
+        Ok(all)
+    }
+
+    /// In a project whose file has another server of the same name, the client does without the user's.
+    fn give_way_to(&mut self, projects: &[Self], client: Client) {
+        let mut by_name = BTreeMap::<_, Vec<_>>::new();
+        for (found, server) in
+            projects.iter().flat_map(|it| it.config.servers.iter().map(move |server| (it, server)))
+        {
+            by_name.entry(&server.name).or_default().push((&found.path, server));
+        }
+        for server in self.config.servers.iter_mut().filter(|server| server.project.is_none()) {
+            for (path, theirs) in by_name.get(&server.name).into_iter().flatten() {
+                if sameness::is_same_entry(server, theirs) {
+                    continue;
+                }
+                server.not_in.extend(theirs.project.clone());
+                // These two lay a project's entry over the user's, key by key.
+                if matches!(client, Client::Codex | Client::OpenCode) {
+                    let reason = format!("the entry of that name in {} builds on it", path.display());
+                    server.obstacles.push(Obstacle::new(reason, false));
+                }
+            }
+        }
+    }
+
+    /// The files that can be read in the project here, and in the others that `client` remembers.
+    pub fn of_known_projects(client: Client, places: &Places, limits: &Limits) -> Vec<Self> {
+        Self::of_projects(&Rulebook { client, files: Vec::new() }, &[], places, limits)
+            .into_iter()
+            .flatten()
+            .collect()
+    }
+
+    /// The files that `client` has in the projects that it knows, and in `more`.
+    pub(super) fn of_projects(
+        rulebook: &Rulebook,
+        more: &[PathBuf],
+        places: &Places,
+        limits: &Limits,
+    ) -> Vec<Result<Self>> {
+        let (client, mut all) = (rulebook.client, Vec::new());
+        for project in places.projects(client, limits).iter().chain(more).collect::<BTreeSet<_>>() {
+            for path in places.project_files(client, project).into_iter().filter(|path| path.is_file()) {
+                let found = read(&path, limits).and_then(|bytes| {
+                    Self::of_bytes(
+                        &path,
+                        &path,
+                        &bytes.unwrap_or_default(),
+                        Some((client, project)),
+                        places,
+                        limits,
+                    )
+                });
+                all.push(found.map(|found| found.under(rulebook, true)));
+            }
+        }
+        all
     }
 
     /// Any file. Its place says whose it is, or else its shape does.
     pub fn of_file(named: &Path, places: &Places, limits: &Limits) -> Result<Self> {
-        let missing = || {
+        let path = places.working().join(named);
+        // The file itself may be a link into a folder of dotfiles.
+        let path = path
+            .parent()
+            .zip(path.file_name())
+            .map_or(path.clone(), |(folder, name)| real(folder).join(name));
+        let bytes = read(&path, limits)?.ok_or_else(|| {
             Error::new(ErrorCode::InvalidFile, format!("{} does not exist", named.display()))
                 .with_hint("check the path")
-        };
-        let path: PathBuf = places.working().join(named).components().collect();
-        if let Some(client) = Client::ALL.iter().copied().find(|&client| places.user_file(client) == path) {
-            return Self::of_client(client, places, limits)?.ok_or_else(missing);
+        })?;
+        let mut clients = Client::ALL.iter().copied();
+        let is_users =
+            |client: &Client| places.user_files(*client).iter().any(|file| real(file) == real(&path));
+        if let Some(client) = clients.clone().find(is_users) {
+            return Ok(Self::of_user_files(client, vec![(path, bytes)], places, limits)?.remove(0));
         }
-        let bytes = read(&path, limits)?.ok_or_else(missing)?;
-        let is_project_file = |client: Client, folder: &Path| {
-            Places::new(places.home(), folder, []).project_file(client).is_some_and(|file| file == path)
-        };
-        let mut projects = path.ancestors().skip(1).take(2);
-        let known = projects.find_map(|folder| {
-            Client::ALL.iter().copied().find(|&client| is_project_file(client, folder)).zip(Some(folder))
+        let folders: Vec<_> = path.ancestors().skip(1).take(2).collect();
+        let known = clients.find_map(|client| {
+            let project =
+                folders.iter().rev().find(|folder| places.project_files(client, folder).contains(&path))?;
+            Some((client, *project))
         });
-        let (client, project) = known.unzip();
-        let mut origin = origin(&path, client, project.or(path.parent()));
-        origin.name = named.display().to_string();
-        let config = read_config(&bytes, &origin, places, limits)?;
-        Ok(Self { label: origin.name, client: None, config })
+        let found = Self::of_bytes(named, &path, &bytes, known, places, limits)?;
+        Ok(match known {
+            Some((client, project)) => {
+                found.under(&Rulebook::read(client, &[project.to_owned()], places, limits), true)
+            }
+            None => found.under_own_rules(&bytes, limits),
+        })
     }
 
     /// A pasted config, or a piece of one.
     pub fn of_snippet(bytes: &[u8], places: &Places, limits: &Limits) -> Result<Self> {
         let origin = origin(Path::new("stdin"), None, Some(places.working()));
         let config = read_config(bytes, &origin, places, limits)?;
-        Ok(Self { label: origin.name, client: None, config })
+        Ok(Self { path: origin.name.clone().into(), label: origin.name, client: None, config }
+            .under_own_rules(bytes, limits))
+    }
+
+    /// `known` is the client and the project whose file it is.
+    fn of_bytes(
+        named: &Path,
+        path: &Path,
+        bytes: &[u8],
+        known: Option<(Client, &Path)>,
+        places: &Places,
+        limits: &Limits,
+    ) -> Result<Self> {
+        let (client, project) = known.unzip();
+        let mut origin = origin(path, client, project.or(path.parent()));
+        origin.name = named.display().to_string();
+        // A plugin has a file of the same name as a project, and its servers are for every project.
+        let is_plugin = path.with_file_name(".claude-plugin").is_dir()
+            || kitbag_import::decode_text(bytes).is_ok_and(|text| text.contains("${CLAUDE_PLUGIN_ROOT}"));
+        origin.is_project_file = known.is_some() && !is_plugin;
+        let config = read_config(bytes, &origin, places, limits)?;
+        Ok(Self { label: origin.name, client: None, path: path.to_owned(), config })
+    }
+
+    fn under_own_rules(self, bytes: &[u8], limits: &Limits) -> Self {
+        // A config with `mcpServers` and no other mark has settings only if it is Gemini's.
+        let rulebook =
+            Rulebook::of_config(self.config.client.unwrap_or(Client::Gemini), &self.path, bytes, limits);
+        self.under(&rulebook, false)
+    }
+
+    fn under(mut self, rulebook: &Rulebook, is_project_file: bool) -> Self {
+        let Config { servers, refused, warnings, .. } = &mut self.config;
+        servers.retain_mut(|server| {
+            if let Some(gone) = server.project.as_ref().filter(|project| !project.is_dir()) {
+                let message =
+                    format!("`{}` is of the project {}, which does not exist", server.name, gone.display());
+                refused.push(
+                    Error::new(ErrorCode::InvalidFile, message)
+                        .with_hint("take the entry out, if the project is gone"),
+                );
+                return false;
+            }
+            server.project = server.project.as_deref().map(real);
+            rulebook.apply_to(server, is_project_file);
+            server.not_in = server.not_in.iter().filter(|it| it.is_dir()).map(|it| real(it)).collect();
+            true
+        });
+        let unreadable = rulebook.files.iter().filter(|file| file.path != self.path && !servers.is_empty());
+        let unreadable = unreadable.filter_map(|file| file.content.as_ref().err());
+        warnings.extend(unreadable.map(|error| Warning::new(format!("some rules are unknown: {error}"))));
+        self
+    }
+
+    /// Has the program of each server, or of the one named `server`, get a variable as it did from its client.
+    /// It gives whether there is such a program.
+    pub fn pass_on(&mut self, server: Option<&str>, variable: &str, places: &Places) -> Result<bool> {
+        let mut is_passed = false;
+        for entry in self.config.servers.iter_mut().filter(|entry| entry.source.process().is_some()) {
+            let id = kitbag_import::clients::ids_for(&entry.name).next();
+            if server.is_none_or(|server| server == entry.name || id.is_some_and(|id| id.as_str() == server))
+            {
+                entry.pass_on(variable, places.variable(variable))?;
+                is_passed = true;
+            }
+        }
+        Ok(is_passed)
+    }
+
+    /// Makes the servers of single projects available in all. Their programs still run in their projects.
+    pub fn for_every_project(&mut self) {
+        self.config.servers.iter_mut().for_each(|server| server.project = None);
     }
 }
 

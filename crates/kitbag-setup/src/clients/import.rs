@@ -1,8 +1,9 @@
 //! Carries an import out.
 
 use futures_util::{StreamExt, stream};
-use kitbag_core::{Error, ErrorCode, Result, ToolboxFile, Warning};
+use kitbag_core::{Error, ErrorCode, McpTransport, Result, SourceKind, ToolDefinition, ToolboxFile, Warning};
 use kitbag_engine::{Outcome, ToolReport, Toolbox};
+use kitbag_ports::Caller;
 
 use super::{ImportPlan, Intent, Planned, plan::provenance};
 
@@ -24,16 +25,25 @@ pub struct Imported {
 }
 
 impl ImportPlan {
-    /// Stores each tool as a revision of its own, and tells `progress` of each as it is done.
+    /// Stores each tool as a revision of its own, which the audit log ascribes to `caller`, and tells
+    /// `progress` of each as it is done.
     ///
     /// The results are in the order of the plan. An error is of a tool that could not be stored at all.
     pub async fn carry_out(
         &self,
         toolbox: &Toolbox,
+        caller: &dyn Caller,
         mut progress: impl FnMut(&Planned, &Result<Imported>),
     ) -> Vec<Result<Imported>> {
         let work = self.tools.iter().enumerate();
-        let work = work.map(|(index, planned)| async move { (index, planned.carry_out(toolbox).await) });
+        let work = work.map(|(index, planned)| async move {
+            let (operation, change) =
+                (format!("toolbox.add:{}", planned.definition.id), planned.carry_out(toolbox));
+            match planned.intent {
+                Intent::Keep(_) => (index, change.await),
+                _ => (index, toolbox.audited(&operation, caller, change).await),
+            }
+        });
         let mut running = stream::iter(work).buffer_unordered(PARALLEL);
         let mut done = Vec::new();
         while let Some((index, result)) = running.next().await {
@@ -46,6 +56,25 @@ impl ImportPlan {
 }
 
 impl Planned {
+    /// Tries the older transport second, where the client would. If both fail, the error is the first one's.
+    async fn connect(&self, toolbox: &Toolbox) -> Result<Outcome> {
+        let first = toolbox.add(self.definition.clone(), self.given.clone()).await;
+        let is_wrong_transport =
+            |error: &Error| !matches!(error.code(), ErrorCode::Unauthorized | ErrorCode::Timeout);
+        match self.as_sse().filter(|_| first.as_ref().is_err_and(is_wrong_transport)) {
+            Some(older) => toolbox.add(older, self.given.clone()).await.or(first),
+            None => first,
+        }
+    }
+
+    fn as_sse(&self) -> Option<ToolDefinition> {
+        let mut definition = self.may_be_sse.then(|| self.definition.clone())?;
+        let endpoint = definition.source.endpoint()?.clone();
+        let SourceKind::Mcp(mcp) = &mut definition.source.kind else { return None };
+        mcp.transport = McpTransport::Sse(endpoint);
+        Some(definition)
+    }
+
     async fn carry_out(&self, toolbox: &Toolbox) -> Result<Imported> {
         let (definition, given) = (|| self.definition.clone(), || self.given.clone());
         let disable = async |why: &str| {
@@ -55,7 +84,11 @@ impl Planned {
         let mut failure = None;
         let outcome = match &self.intent {
             Intent::Keep(_) => Outcome::default(),
-            Intent::Disable => disable("where it is switched off").await?,
+            Intent::Disable(why) => disable(why).await?,
+            Intent::Extend => toolbox.add(definition(), given()).await.unwrap_or_else(|error| {
+                failure = Some(error);
+                Outcome::default()
+            }),
             Intent::Await(_) if self.given.secrets.is_empty() => {
                 let mut file = ToolboxFile::default();
                 file.tools.push(definition());
@@ -63,7 +96,7 @@ impl Planned {
             }
             // A disconnected tool holds no secrets, so one that has some of them is disabled.
             Intent::Await(_) => disable("without all of its secrets").await?,
-            Intent::Connect => match toolbox.add(definition(), given()).await {
+            Intent::Connect => match self.connect(toolbox).await {
                 Err(error) if !matches!(error.code(), ErrorCode::Vault | ErrorCode::Store) => {
                     disable(&format!("and failed: {}", failure.insert(error))).await?
                 }

@@ -25,6 +25,7 @@ pub struct Installation {
 
 /// What a config holds.
 #[derive(Clone, Debug)]
+#[allow(clippy::large_enum_variant, reason = "there is one for each client")]
 pub enum InstallState {
     /// There is no such file.
     NoFile,
@@ -37,9 +38,15 @@ pub enum InstallState {
 }
 
 impl Installation {
-    /// Looks into `client`'s user file.
+    /// Looks into `client`'s user files.
     pub fn of(client: Client, places: &Places, limits: &Limits) -> Self {
-        let path = places.user_file(client);
+        let mut all = places.user_files(client).into_iter().map(|path| Self::of_file(client, path, limits));
+        let telling =
+            all.find(|it| matches!(it.state, InstallState::Installed(_) | InstallState::Unreadable(_)));
+        telling.unwrap_or_else(|| Self::of_file(client, places.user_file(client), limits))
+    }
+
+    fn of_file(client: Client, path: PathBuf, limits: &Limits) -> Self {
         let entries = |bytes: Vec<u8>| own_entries(&path.display().to_string(), &bytes, client, limits);
         let state = match read(&path, limits).and_then(|bytes| bytes.map(entries).transpose()) {
             Ok(None) => InstallState::NoFile,

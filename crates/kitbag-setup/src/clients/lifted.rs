@@ -8,13 +8,8 @@ use super::OwnEntry;
 
 /// What holds an agent back under `before` and would not under `after`, each as a sentence.
 ///
-/// `after` serves `catalog`, from `home`. Without a catalog, no two loadouts are compared.
-pub(super) fn between(
-    before: &OwnEntry,
-    after: &OwnEntry,
-    home: &Path,
-    catalog: Option<&Catalog>,
-) -> Vec<String> {
+/// `after` serves `catalog`, from `home`.
+pub(super) fn between(before: &OwnEntry, after: &OwnEntry, home: &Path, catalog: &Catalog) -> Vec<String> {
     let mut lifted = Vec::new();
     if !before.enabled {
         lifted.push("the entry is switched off, and would be switched on".to_owned());
@@ -43,7 +38,7 @@ pub(super) fn between(
     let dropped = before.variables.difference(&after.variables).filter(|name| *name != "KITBAG_HOME");
     lifted.extend(dropped.map(|name| format!("the entry sets {name}, and would not any more")));
 
-    let loadout = |name: &str| catalog?.loadouts().get(name);
+    let loadout = |name: &str| catalog.loadouts().get(name);
     match (before.loadout(), after.loadout()) {
         (Some(old), None) => {
             lifted.push(format!(
@@ -51,7 +46,7 @@ pub(super) fn between(
             ));
         }
         (Some(old), Some(new)) => {
-            let widened = || widening(loadout(old)?, loadout(new)?, catalog?);
+            let widened = || widening(loadout(old)?, loadout(new)?, catalog);
             lifted
                 .extend(widened().map(|how| format!("the entry has the loadout `{old}`, and `{new}` {how}")));
         }
@@ -62,36 +57,16 @@ pub(super) fn between(
 
 /// One way in which `new` allows more than `old`, if there is any.
 fn widening(old: &Loadout, new: &Loadout, catalog: &Catalog) -> Option<String> {
-    let grants =
-        |loadout: &Loadout, action| loadout.exposure_of(action).is_some_and(|how| how != Exposure::Hidden);
-    let of_action = |action: &Action| {
-        let (id, pins) = (action.id(), new.pins_of(action));
-        if old.needs_approval(action) && !new.needs_approval(action) {
-            return Some(format!("runs `{id}` without approval"));
-        }
-        let unpinned = old.pins_of(action).into_iter().find(|(name, value)| pins.get(name) != Some(value));
-        unpinned.map(|(name, _)| format!("does not keep the pin on `{name}` of `{id}`"))
-    };
-    for tool in catalog.tools().filter(|tool| new.may_grant_in(tool.id())) {
-        if !old.may_grant_in(tool.id()) {
-            return Some(format!("also grants `{}`", tool.id()));
-        }
-        for action in tool.actions().filter(|action| grants(new, action)) {
-            if !grants(old, action) {
-                return Some(format!("also grants `{}`", action.id()));
-            }
-            if let Some(how) = of_action(action) {
-                return Some(how);
-            }
-        }
+    let tools = || catalog.tools().filter(|tool| new.may_grant_in(tool.id()));
+    let actions = || tools().flat_map(|tool| tool.actions());
+    if let Some(lost) = old.lost_in(new, actions().map(|action| (action, action))).first() {
+        return Some(format!("lacks {lost}"));
     }
-    let settings = [
-        ("readOnly", old.read_only && !new.read_only),
-        ("rateLimit", old.rate_limit.is_some() && old.rate_limit != new.rate_limit),
-        ("markUntrusted", old.mark_untrusted && !new.mark_untrusted),
-    ];
-    settings
-        .into_iter()
-        .find(|(_, is_lifted)| *is_lifted)
-        .map(|(key, _)| format!("does not keep its `{key}`"))
+    let is_added = |action: &&Action| {
+        old.exposure_of(action).is_none()
+            && new.exposure_of(action).is_some_and(|how| how != Exposure::Hidden)
+    };
+    let tool = tools().find(|tool| !old.may_grant_in(tool.id())).map(|tool| tool.id().to_string());
+    let added = tool.or_else(|| actions().find(is_added).map(|action| action.id().to_string()));
+    added.map(|id| format!("also grants `{id}`"))
 }

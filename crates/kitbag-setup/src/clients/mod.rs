@@ -1,17 +1,26 @@
 //! Agents' own config files: finding them, importing their servers, and adding Kitbag to them.
 
+mod aliases;
 mod backup;
+mod copies;
 mod disk;
 mod edit;
 mod entry;
+mod file;
 mod found;
 mod import;
 mod installation;
 mod lifted;
+mod moving;
+mod needs;
 mod places;
 mod plan;
+mod policy;
+mod rulebook;
+mod sameness;
 mod saved;
 mod syntax;
+mod withheld;
 
 pub use backup::{Backup, plain_backups};
 pub use edit::ConfigEdit;
@@ -19,6 +28,8 @@ pub use entry::Entry;
 pub use found::Found;
 pub use import::Imported;
 pub use installation::{InstallState, Installation};
-pub use kitbag_import::clients::{Client, OwnEntry};
-pub use places::Places;
+pub use kitbag_import::clients::{Client, Decision, OwnEntry};
+pub use moving::{CarriedRule, Moved, Replace};
+pub use needs::Needs;
+pub use places::{Places, projects_around};
 pub use plan::{ImportPlan, Intent, Planned};

@@ -1,12 +1,15 @@
 //! Where clients keep their configs.
 
 use std::{
-    collections::BTreeMap,
-    fmt,
+    collections::{BTreeMap, HashSet},
+    fmt, fs,
     path::{Path, PathBuf},
 };
 
-use super::Client;
+use kitbag_core::Limits;
+use kitbag_import::clients::known_projects;
+
+use super::{Client, installation::read};
 
 /// A user's folders and environment. Nothing in this module reads them from the process.
 #[derive(Clone)]
@@ -41,6 +44,11 @@ impl Places {
         self.variables.get(name).map(String::as_str).filter(|value| !value.is_empty())
     }
 
+    /// The names of the variables that have a value.
+    pub fn variable_names(&self) -> impl Iterator<Item = &str> {
+        self.variables.iter().filter(|(_, value)| !value.is_empty()).map(|(name, _)| name.as_str())
+    }
+
     fn folder(&self, variable: &str, under_home: &str) -> PathBuf {
         let stated = self.variable(variable).map(PathBuf::from).filter(|folder| folder.is_absolute());
         stated.unwrap_or_else(|| self.home.join(under_home))
@@ -57,43 +65,145 @@ impl Places {
         }
     }
 
-    /// The config that `client` reads in every project. It need not exist.
-    pub fn user_file(&self, client: Client) -> PathBuf {
+    /// The folder of `client`'s settings.
+    pub fn settings_folder(&self, client: Client) -> PathBuf {
+        let xdg = || self.folder("XDG_CONFIG_HOME", ".config");
         match client {
-            Client::ClaudeDesktop => self.config().join("Claude/claude_desktop_config.json"),
-            Client::ClaudeCode => self.folder("CLAUDE_CONFIG_DIR", "").join(".claude.json"),
-            Client::Cursor => self.home.join(".cursor/mcp.json"),
-            Client::VsCode => self.config().join("Code/User/mcp.json"),
-            Client::Codex => self.folder("CODEX_HOME", ".codex").join("config.toml"),
-            Client::Gemini => self.home.join(".gemini/settings.json"),
-            Client::Windsurf => self.home.join(".codeium/windsurf/mcp_config.json"),
-            Client::Zed if cfg!(windows) => self.config().join("Zed/settings.json"),
-            Client::Zed => self.folder("XDG_CONFIG_HOME", ".config").join("zed/settings.json"),
-            Client::OpenCode => opencode_file(&self.folder("XDG_CONFIG_HOME", ".config").join("opencode")),
+            Client::ClaudeDesktop => self.packaged_claude().unwrap_or_else(|| self.config().join("Claude")),
+            Client::ClaudeCode => self.folder("CLAUDE_CONFIG_DIR", ".claude"),
+            Client::Cursor => self.home.join(".cursor"),
+            Client::VsCode => self.config().join("Code/User"),
+            Client::Codex => self.folder("CODEX_HOME", ".codex"),
+            Client::Gemini => self.folder("GEMINI_CLI_HOME", "").join(".gemini"),
+            Client::Windsurf => self.home.join(".codeium/windsurf"),
+            Client::Zed if cfg!(windows) => self.config().join("Zed"),
+            Client::Zed => xdg().join("zed"),
+            Client::OpenCode => xdg().join("opencode"),
             _ => unreachable!("{client} has no place here, though both crates are of one version"),
         }
     }
 
-    /// The config that `client` reads in the working folder, if it has such a thing. It need not exist.
-    pub fn project_file(&self, client: Client) -> Option<PathBuf> {
-        let name = match client {
-            Client::ClaudeCode => ".mcp.json",
-            Client::Cursor => ".cursor/mcp.json",
-            Client::VsCode => ".vscode/mcp.json",
-            Client::Codex => ".codex/config.toml",
-            Client::Gemini => ".gemini/settings.json",
-            Client::Zed => ".zed/settings.json",
-            Client::OpenCode => return Some(opencode_file(&self.working)),
-            _ => return None,
+    /// Windows gives a packaged app a private copy of `%APPDATA%`, which hides the real one.
+    fn packaged_claude(&self) -> Option<PathBuf> {
+        let packages =
+            fs::read_dir(Path::new(self.variable("LOCALAPPDATA")?).join("Packages")).ok()?.flatten();
+        let claude = packages.filter(|package| package.file_name().to_string_lossy().starts_with("Claude_"));
+        claude.map(|package| package.path().join("LocalCache/Roaming/Claude")).find(|folder| folder.is_dir())
+    }
+
+    /// The config that `client` reads in every project, and that gets Kitbag's entry. It need not exist.
+    pub fn user_file(&self, client: Client) -> PathBuf {
+        let folder = self.settings_folder(client);
+        let other = |file: PathBuf, is_used: bool, usual| if is_used { file } else { folder.join(usual) };
+        match client {
+            Client::ClaudeDesktop => folder.join("claude_desktop_config.json"),
+            Client::ClaudeCode => self.folder("CLAUDE_CONFIG_DIR", "").join(".claude.json"),
+            Client::Codex => folder.join("config.toml"),
+            Client::Gemini | Client::Zed => folder.join("settings.json"),
+            Client::Windsurf => other(
+                self.devin_file(),
+                self.devin_file().parent().is_some_and(Path::is_dir),
+                "mcp_config.json",
+            ),
+            Client::OpenCode => {
+                other(folder.join("opencode.jsonc"), folder.join("opencode.jsonc").exists(), "opencode.json")
+            }
+            _ => folder.join("mcp.json"),
+        }
+    }
+
+    /// The config of Windsurf's newer agent.
+    fn devin_file(&self) -> PathBuf {
+        let folder = if cfg!(windows) { self.config() } else { self.folder("XDG_CONFIG_HOME", ".config") };
+        folder.join("devin/mcp_config.json")
+    }
+
+    /// All of `client`'s user configs that exist. Of two that say different things, the later counts.
+    pub fn user_files(&self, client: Client) -> Vec<PathBuf> {
+        let folder = self.settings_folder(client);
+        let mut files = match client {
+            Client::Windsurf => vec![folder.join("mcp_config.json"), self.devin_file()],
+            Client::OpenCode => {
+                ["config.json", "opencode.json", "opencode.jsonc"].map(|name| folder.join(name)).into()
+            }
+            _ => vec![self.user_file(client)],
         };
-        Some(self.working.join(name))
+        if client == Client::OpenCode {
+            files.extend(self.variable("OPENCODE_CONFIG").map(|file| self.working.join(file)));
+            let more = self.variable("OPENCODE_CONFIG_DIR").map(|folder| self.working.join(folder));
+            files.extend(
+                more.iter()
+                    .flat_map(|folder| ["opencode.json", "opencode.jsonc"].map(|name| folder.join(name))),
+            );
+        }
+        let mut seen = HashSet::new();
+        files.retain(|file| file.exists() && seen.insert(real(file)));
+        files
+    }
+
+    /// The configs that `client` reads only in `project`. They need not exist.
+    pub fn project_files(&self, client: Client, project: &Path) -> Vec<PathBuf> {
+        let names: &[&str] = match client {
+            Client::ClaudeCode => &[".mcp.json"],
+            Client::Cursor => &[".cursor/mcp.json"],
+            Client::VsCode => &[".vscode/mcp.json"],
+            Client::Codex => &[".codex/config.toml"],
+            Client::Gemini => &[".gemini/settings.json"],
+            Client::Zed => &[".zed/settings.json"],
+            Client::OpenCode => {
+                &["opencode.json", "opencode.jsonc", ".opencode/opencode.json", ".opencode/opencode.jsonc"]
+            }
+            _ => &[],
+        };
+        // In the home folder, such a file can be the user's own.
+        let own = real(&self.user_file(client));
+        names.iter().map(|name| project.join(name)).filter(|file| real(file) != own).collect()
+    }
+
+    /// The folders that count as the project of an agent that is started in the working folder.
+    pub fn projects_here(&self) -> Vec<PathBuf> {
+        projects_around(&self.working)
+    }
+
+    /// Those, and the projects that `client` remembers and that still exist.
+    pub fn projects(&self, client: Client, limits: &Limits) -> Vec<PathBuf> {
+        let list = match client {
+            Client::ClaudeCode | Client::Codex => Some(self.user_file(client)),
+            Client::Gemini => Some(self.settings_folder(client).join("projects.json")),
+            _ => None,
+        };
+        let bytes = list.and_then(|list| read(&list, limits).ok()?).unwrap_or_default();
+        let mut projects = self.projects_here();
+        projects.extend(
+            known_projects(&bytes, limits).iter().filter(|folder| folder.is_dir()).map(|folder| real(folder)),
+        );
+        projects.sort();
+        projects.dedup();
+        projects
     }
 }
 
-fn opencode_file(folder: &Path) -> PathBuf {
-    Some(folder.join("opencode.jsonc"))
-        .filter(|it| it.exists())
-        .unwrap_or_else(|| folder.join("opencode.json"))
+/// The folders that count as the project of an agent in `folder`: it and those above it, up to the top of its
+/// repository. A linked worktree also belongs to the repository that it was made from.
+pub fn projects_around(folder: &Path) -> Vec<PathBuf> {
+    let mut projects = Vec::new();
+    for folder in real(folder).ancestors() {
+        projects.push(folder.to_owned());
+        let git = folder.join(".git");
+        if git.exists() {
+            let link = git.is_file().then(|| fs::read_to_string(git).ok()).flatten().unwrap_or_default();
+            let main = link.strip_prefix("gitdir: ").and_then(|link| link.split_once("/.git/worktrees/"));
+            projects.extend(main.map(|(main, _)| real(&folder.join(main))));
+            break;
+        }
+    }
+    projects
+}
+
+/// `path` without links, as a program that is started there sees it.
+pub(super) fn real(path: &Path) -> PathBuf {
+    // Windows would give a `\\?\` path, which many programs refuse.
+    path.canonicalize().ok().filter(|_| !cfg!(windows)).unwrap_or_else(|| path.to_owned())
 }
 
 // The environment holds secrets.

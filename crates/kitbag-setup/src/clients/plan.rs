@@ -3,14 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use kitbag_core::{
-    ConnectionStatus, Digest, McpSource, Result, SecretName, Source, SourceKind, ToolDefinition, ToolId,
-    Warning,
+    ConnectionStatus, Digest, Result, SecretName, SourceKind, ToolDefinition, ToolId, Warning,
 };
 use kitbag_engine::{ToolReport, Toolbox};
 use kitbag_import::clients::{Server, ids_for};
 use kitbag_ports::{Credentials, ExposeSecret};
 
-use super::Found;
+use super::{Found, sameness};
 
 /// The tools that some configs come to, with duplicates merged.
 #[derive(Debug, Default)]
@@ -33,8 +32,10 @@ pub struct Planned {
     /// What becomes of it.
     pub intent: Intent,
     pub(super) given: Credentials,
-    /// The keys of its entries.
-    pub(super) entries: Vec<Vec<String>>,
+    /// Its entries, each as the index of a config and of a server in that.
+    pub(super) entries: Vec<(usize, usize)>,
+    pub(super) is_in_catalog: bool,
+    pub(super) may_be_sse: bool,
 }
 
 /// What an import does with a server.
@@ -42,19 +43,22 @@ pub struct Planned {
 pub enum Intent {
     /// Nothing, since the catalog has it as this tool.
     Keep(ToolReport),
+    /// The catalog's tool gets the projects, the time, the roots or the variables that an entry has and it lacks.
+    Extend,
     /// It is started, and connected if it answers.
     Connect,
-    /// It is stored as disabled, as the client has it.
-    Disable,
+    /// It is stored as disabled, for this reason.
+    Disable(String),
     /// It is stored, and waits for these secrets.
     Await(Vec<SecretName>),
 }
 
 /// The entries that are one server.
 struct Merged {
-    server: Server,
-    labels: Vec<String>,
-    entries: Vec<Vec<String>>,
+    name: String,
+    /// Why none of them may be started, if none may.
+    held_back: Option<String>,
+    planned: Planned,
 }
 
 impl ImportPlan {
@@ -62,118 +66,170 @@ impl ImportPlan {
     pub async fn new(toolbox: &Toolbox, configs: &[Found]) -> Result<Self> {
         let mut plan = Self::default();
         let merged = plan.merge(configs);
-        let mut unclaimed = BTreeMap::new();
+        let (mut unclaimed, mut by_reach) = (BTreeMap::new(), BTreeMap::<_, Vec<_>>::new());
         for definition in toolbox.export(None).await?.tools {
             unclaimed.insert(definition.id.clone(), toolbox.tool(&definition.id).await?);
+            by_reach.entry(sameness::reach(&definition.source)).or_default().push(definition.id);
         }
         let catalog = toolbox.catalog(None).await?;
         let mut taken: BTreeSet<_> = catalog.tools().map(|tool| tool.id().clone()).collect();
         let mut matches = Vec::new();
-        for Merged { server, .. } in &merged {
-            let same = find_same(toolbox, server, &unclaimed).await?;
+        for Merged { planned, .. } in &merged {
+            let alike = by_reach.get(&sameness::reach(&planned.definition.source)).into_iter().flatten();
+            let same =
+                find_same(toolbox, planned, alike.filter_map(|id| unclaimed.get(id)).collect()).await?;
             matches.push(same.and_then(|id| unclaimed.remove(&id)));
         }
 
         // Each name goes on counting where it stopped, so that many servers of one name cost no more.
         let mut numbered = HashMap::new();
-        for (Merged { server, labels, entries }, same) in merged.into_iter().zip(matches) {
-            let Some(wanted) = ids_for(&server.name).next() else { continue };
-            let lacking = lacking(&server);
-            // A tool that has waited for a secret gets it, once the config or the environment has it.
-            let is_completed = |same: &ToolReport| {
+        for (Merged { name, held_back, mut planned }, same) in merged.into_iter().zip(matches) {
+            let lacking = planned.lacking();
+            let is_ready = held_back.is_none() && lacking.is_empty();
+            planned.intent = match held_back {
+                Some(reason) => Intent::Disable(reason),
+                None if lacking.is_empty() => Intent::Connect,
+                None => Intent::Await(lacking),
+            };
+            let wanted = planned.definition.id.clone();
+            if let Some(same) = same {
                 let held = catalog.connections().get(same.tool.id()).map(|connection| &connection.secrets);
-                let has_more =
-                    server.secrets.keys().any(|name| !held.is_some_and(|held| held.contains(name)));
-                same.tool.awaits_capture() && has_more && lacking.is_empty() && server.enabled
-            };
-            let id = match &same {
-                Some(same) => same.tool.id().clone(),
-                // An entry that never worked has been corrected since.
-                None if unclaimed.get(&wanted).is_some_and(|tool| is_leftover_of(tool, &labels)) => {
-                    unclaimed.remove(&wanted);
-                    wanted
+                plan.warnings.extend(planned.meet(same, held, is_ready));
+            // An entry that never worked may have been corrected since.
+            } else if unclaimed.get(&wanted).is_some_and(|tool| is_leftover_of(tool, &planned)) {
+                unclaimed.remove(&wanted);
+            } else {
+                let ids = numbered.entry(wanted.clone()).or_insert_with(|| ids_for(&name));
+                let Some(id) = ids.find(|id| taken.insert(id.clone())) else { continue };
+                if id != wanted {
+                    plan.warnings.push(Warning::new(format!(
+                        "`{name}` of {} becomes `{id}`, as `{wanted}` is another server or has other secrets",
+                        planned.labels[0]
+                    )));
                 }
-                None => {
-                    let ids = numbered.entry(wanted.clone()).or_insert_with(|| ids_for(&server.name));
-                    let Some(id) = ids.find(|id| taken.insert(id.clone())) else { continue };
-                    if id != wanted {
-                        plan.warn(format!(
-                            "`{}` of {} becomes `{id}`, as `{wanted}` is another server or has other secrets",
-                            server.name, labels[0]
-                        ));
-                    }
-                    id
-                }
-            };
-            let intent = match same {
-                Some(same) if !is_completed(&same) => Intent::Keep(same),
-                _ if !server.enabled => Intent::Disable,
-                _ if !lacking.is_empty() => Intent::Await(lacking),
-                _ => Intent::Connect,
-            };
-            let mut given = Credentials::default();
-            given.secrets = server.secrets;
-            let definition = ToolDefinition::new(id, server.source).with_description(server.description);
-            let planned = Planned { definition, labels, intent, given, entries };
-            if planned.is_widened() {
-                plan.warn(format!(
-                    "`{}` stays as it is, without the tool filter of {}",
-                    planned.definition.id, planned.labels[0]
-                ));
+                planned.definition.id = id;
             }
             plan.tools.push(planned);
         }
         Ok(plan)
     }
 
-    fn warn(&mut self, message: String) {
-        self.warnings.push(Warning::new(message));
-    }
-
     fn merge(&mut self, configs: &[Found]) -> Vec<Merged> {
-        let (mut merged, mut places) = (Vec::<Merged>::new(), BTreeMap::new());
-        for Found { label, config, .. } in configs {
-            for server in &config.servers {
-                let index = *places.entry(identity(server)).or_insert(merged.len());
-                let Some(first) = merged.get_mut(index) else {
-                    let (labels, entries) = (vec![label.clone()], vec![server.keys.clone()]);
-                    merged.push(Merged { server: server.clone(), labels, entries });
+        let (mut merged, mut places) = (Vec::<Merged>::new(), BTreeMap::<_, Vec<usize>>::new());
+        for (config_index, Found { label, config, .. }) in configs.iter().enumerate() {
+            for (server_index, server) in config.servers.iter().enumerate() {
+                let Some(next) = Merged::new(server, label, (config_index, server_index)) else { continue };
+                let alike = places.entry(identity(server)).or_default();
+                let Some(&index) =
+                    alike.iter().find(|&&index| merged[index].planned.is_one_with(&next.planned))
+                else {
+                    alike.push(merged.len());
+                    merged.push(next);
                     continue;
                 };
-                first.server.enabled |= server.enabled;
-                first.entries.push(server.keys.clone());
-                first.labels.extend((!first.labels.contains(label)).then(|| label.clone()));
-                if let (SourceKind::Mcp(kept), Some(other)) =
-                    (&mut first.server.source.kind, server.source.mcp())
-                    && (&kept.allow, &kept.deny) != (&other.allow, &other.deny)
-                {
-                    narrow(kept, other);
-                    self.warn(format!(
-                        "`{}` has other tool filters in {label} than in {}, so it keeps what passes both",
-                        server.name, first.labels[0]
-                    ));
-                }
+                self.warnings.extend(merged[index].join(next));
             }
         }
         merged
     }
 }
 
-impl Planned {
-    /// Whether the catalog's tool offers what the config's filters leave out.
-    fn is_widened(&self) -> bool {
-        let Intent::Keep(same) = &self.intent else { return false };
-        let Some(McpSource { allow, deny, .. }) = self.definition.source.mcp() else { return false };
-        same.tool.actions().any(|action| {
-            let fits = |pattern: &kitbag_core::Pattern| pattern.matches(action.definition().name.as_str());
-            deny.iter().any(fits) || !(allow.is_empty() || allow.iter().any(fits))
-        })
+impl Merged {
+    fn new(server: &Server, label: &str, entry: (usize, usize)) -> Option<Self> {
+        let mut definition = ToolDefinition::new(ids_for(&server.name).next()?, server.source.clone());
+        definition.description.clone_from(&server.description);
+        definition.only_in.extend(server.project.clone());
+        definition.not_in.extend(server.not_in.iter().cloned());
+        let mut given = Credentials::default();
+        given.secrets.clone_from(&server.secrets);
+        let protection = server.obstacles.iter().find(|obstacle| obstacle.is_protection);
+        let held_back = match server.enabled {
+            false => Some("where it is switched off".to_owned()),
+            true => protection.map(|obstacle| format!("and {}", obstacle.reason)),
+        };
+        let planned = Planned {
+            definition,
+            labels: vec![label.to_owned()],
+            intent: Intent::Connect,
+            given,
+            entries: vec![entry],
+            is_in_catalog: false,
+            may_be_sse: server.may_be_sse,
+        };
+        Some(Self { name: server.name.clone(), held_back, planned })
     }
 
-    /// Whether the catalog's tool can stand in for the config's entries.
-    pub(super) fn is_working(&self) -> bool {
-        matches!(&self.intent, Intent::Keep(same) if same.status == ConnectionStatus::Connected)
-            && !self.is_widened()
+    fn join(&mut self, Self { name, held_back, planned: other }: Self) -> Option<Warning> {
+        let first = &mut self.planned;
+        // An entry that is switched off brings the server to no further project.
+        if self.held_back.is_some() && held_back.is_none() {
+            first.definition.only_in.clone_from(&other.definition.only_in);
+        }
+        if held_back.is_none() || self.held_back.is_some() {
+            let own_projects = first.definition.only_in.clone();
+            sameness::absorb(&mut first.definition, &other.definition);
+            first.definition.not_in.retain(|project| !own_projects.contains(project));
+            first.given.secrets.extend(other.given.secrets);
+        }
+        self.held_back = self.held_back.take().filter(|_| held_back.is_some());
+        first.entries.extend(other.entries);
+        let label = other.labels.into_iter().next()?;
+        first.labels.extend((!first.labels.contains(&label)).then(|| label.clone()));
+        let (SourceKind::Mcp(kept), Some(other)) =
+            (&mut first.definition.source.kind, other.definition.source.mcp())
+        else {
+            return None;
+        };
+        ((&kept.allow, &kept.deny) != (&other.allow, &other.deny)).then(|| {
+            sameness::narrow(kept, other);
+            let first = &first.labels[0];
+            Warning::new(format!(
+                "`{name}` has other tool filters in {label} than in {first}, so it keeps what passes both"
+            ))
+        })
+    }
+}
+
+impl Planned {
+    fn lacking(&self) -> Vec<SecretName> {
+        let names = self.definition.secret_slots().into_iter().map(|slot| slot.name);
+        names.filter(|name| !self.given.secrets.contains_key(name)).collect()
+    }
+
+    /// Whether it is one server with `other`, which has the same [`identity`].
+    fn is_one_with(&self, other: &Self) -> bool {
+        sameness::want_the_same(&self.definition.source, &other.definition.source)
+            && !sameness::differ(&self.given.secrets, &other.given.secrets)
+    }
+
+    /// Becomes the plan for the catalog's tool that is the `same` server, and that `held` these secrets.
+    fn meet(
+        &mut self,
+        same: ToolReport,
+        held: Option<&BTreeSet<SecretName>>,
+        is_ready: bool,
+    ) -> Option<Warning> {
+        let (id, stored) = (same.tool.id().clone(), same.tool.definition().clone());
+        let mut actions = same.tool.actions();
+        let warning =
+            actions.any(|action| !sameness::offers(&self.definition.source, action.id().name())).then(|| {
+                Warning::new(format!("`{id}` stays as it is, without the tool filter of {}", self.labels[0]))
+            });
+        drop(actions);
+        let mut extended = ToolDefinition::clone(&stored);
+        if is_ready {
+            sameness::absorb(&mut extended, &self.definition);
+        }
+        self.given.secrets.retain(|name, _| !held.is_some_and(|held| held.contains(name)));
+        // A tool that has waited for a secret gets it, once the config or the environment has it.
+        let has_more = extended != *stored || !self.given.secrets.is_empty();
+        self.intent = match same.status {
+            _ if same.tool.awaits_capture() && has_more && is_ready => Intent::Connect,
+            ConnectionStatus::Connected if extended != *stored => Intent::Extend,
+            _ => Intent::Keep(same),
+        };
+        (self.definition, self.is_in_catalog) = (extended, true);
+        warning
     }
 }
 
@@ -182,60 +238,41 @@ pub(super) fn provenance(label: &str) -> String {
     format!("imported from {label}, ")
 }
 
-fn is_leftover_of(tool: &ToolReport, labels: &[String]) -> bool {
+fn is_leftover_of(tool: &ToolReport, Planned { labels, definition, .. }: &Planned) -> bool {
     let is_theirs = |reason: &String| labels.iter().any(|label| reason.starts_with(&provenance(label)));
     tool.tool.awaits_capture()
         && tool.reason.as_ref().is_some_and(is_theirs)
+        && tool.tool.definition().only_in == definition.only_in
         && !labels.contains(&"stdin".into())
 }
 
-fn lacking(server: &Server) -> Vec<SecretName> {
-    let definition = ids_for(&server.name).next().map(|id| ToolDefinition::new(id, server.source.clone()));
-    let names = definition.iter().flat_map(ToolDefinition::secret_slots).map(|slot| slot.name);
-    names.filter(|name| !server.secrets.contains_key(name)).collect()
-}
-
-/// Two entries are one server if they are reached in the same way, with the same secrets.
+/// What two entries of one server have in common: how it is reached, and the secrets that are no variables.
 fn identity(server: &Server) -> Digest {
-    let reached = server.source.mcp().map(|mcp| Source::from(McpSource::new(mcp.transport.clone())));
-    let reached = serde_json::to_string(&reached).unwrap_or_default();
-    let values = server.secrets.iter().flat_map(|(name, value)| [name.as_str(), value.expose_secret()]);
-    let unknown = server.source.secret_from.iter().filter(|(name, _)| !server.secrets.contains_key(*name));
-    Digest::of([reached.as_str()].into_iter().chain(values).chain(unknown.map(|(_, from)| from.as_str())))
+    let reach = sameness::reach(&server.source);
+    let is_argument =
+        |name: &SecretName| server.source.process().is_none_or(|process| !process.secret_env.contains(name));
+    let secrets = server.secrets.iter().filter(|(name, _)| is_argument(name));
+    let values = secrets.flat_map(|(name, value)| [name.as_str(), value.expose_secret()]);
+    Digest::of([reach.as_str()].into_iter().chain(values))
 }
 
-fn narrow(kept: &mut McpSource, other: &McpSource) {
-    let more: Vec<_> = other.deny.iter().filter(|pattern| !kept.deny.contains(pattern)).cloned().collect();
-    kept.deny.extend(more);
-    if kept.allow.is_empty() {
-        kept.allow.clone_from(&other.allow);
-    } else if !other.allow.is_empty() {
-        let only_here = kept.allow.iter().filter(|pattern| !other.allow.contains(pattern));
-        kept.deny.extend(only_here.cloned());
-    }
-}
-
-/// The catalog's tool that is this server, by preference the one of its name.
+/// The one of the tools that are reached `alike` that is this server, by preference the one of its name.
 async fn find_same(
     toolbox: &Toolbox,
-    server: &Server,
-    tools: &BTreeMap<ToolId, ToolReport>,
+    planned: &Planned,
+    mut alike: Vec<&ToolReport>,
 ) -> Result<Option<ToolId>> {
-    let named = ids_for(&server.name).next().and_then(|id| tools.get_key_value(&id));
-    for (id, report) in named.into_iter().chain(tools) {
-        let source = &report.tool.definition().source;
-        let (ours, theirs) = (&server.source.secret_from, &source.secret_from);
-        if !source.offers_the_same_as(&server.source)
-            || ours.iter().any(|(name, from)| theirs.get(name).is_some_and(|other| other != from))
-        {
-            continue;
-        }
+    alike.sort_by_key(|report| *report.tool.id() != planned.definition.id);
+    let ours = &planned.definition.source;
+    for tool in alike.into_iter().map(|report| &report.tool) {
+        let theirs = &tool.definition().source;
         // A variable may change its value, and is still the same secret.
-        let mut given = Credentials::default();
-        given.secrets.clone_from(&server.secrets);
-        given.secrets.retain(|name, _| !(ours.contains_key(name) && theirs.contains_key(name)));
-        if !toolbox.holds_other_secrets(id, &given).await? {
-            return Ok(Some(id.clone()));
+        let mut given = planned.given.clone();
+        given.secrets.retain(|name, _| {
+            !(ours.secret_from.contains_key(name) && theirs.secret_from.contains_key(name))
+        });
+        if sameness::want_the_same(ours, theirs) && !toolbox.holds_other_secrets(tool.id(), &given).await? {
+            return Ok(Some(tool.id().clone()));
         }
     }
     Ok(None)

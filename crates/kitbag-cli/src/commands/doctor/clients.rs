@@ -1,17 +1,23 @@
 //! Checks each agent's config: Kitbag's entry in it, and whether what that serves suits the agent.
 
-use std::path::Path;
+use std::{collections::BTreeMap, path::Path};
 
 use kitbag::{
-    Exposure, LoadoutName, Process, Result, Toolbox, View,
-    setup::clients::{Client, InstallState, Installation, OwnEntry, Places},
+    Error, Exposure, LoadoutName, Process, Result, Toolbox, View,
+    setup::clients::{
+        Client, ConfigEdit, Decision, InstallState, Installation, Needs, OwnEntry, Places, Replace,
+    },
 };
 
 use super::{
     finding::{Finding, Subject},
     plain_text,
 };
-use crate::{commands::list, context::Context, output::count};
+use crate::{
+    commands::{install, list},
+    context::Context,
+    output::count,
+};
 
 /// A tenth of a common context window, spent before the first word of every conversation.
 const MANY_TOKENS: usize = 20_000;
@@ -21,6 +27,12 @@ const SEARCH_INSTEAD: &str =
 /// Without a toolbox, what an entry serves is not checked.
 pub(super) async fn all(places: &Places, toolbox: Option<&Toolbox>, context: &Context) -> Vec<Finding> {
     let (mut findings, mut is_installed) = (Vec::new(), false);
+    let mut projects = Vec::new();
+    if let Some(toolbox) = toolbox
+        && let Ok(catalog) = toolbox.catalog(None).await
+    {
+        projects.extend(catalog.tools().flat_map(|tool| tool.definition().only_in.clone()));
+    }
     for &client in Client::ALL {
         let subject = Subject::Client(client.to_string());
         let Installation { path, state, .. } = Installation::of(client, places, &context.limits);
@@ -32,11 +44,13 @@ pub(super) async fn all(places: &Places, toolbox: Option<&Toolbox>, context: &Co
             InstallState::Installed(entry) => {
                 is_installed = true;
                 findings.extend(
-                    Installed { client, entry, subject: &subject }.check(&path, toolbox, context).await,
+                    Installed { client, entry, subject: &subject, places }
+                        .check(&path, toolbox, context)
+                        .await,
                 );
             }
         }
-        findings.extend(plain_text::check(client, &path, places.working(), &context.limits));
+        findings.extend(plain_text::check(client, places, &projects, &context.limits));
     }
     if !is_installed {
         let names = Client::ALL.iter().map(|client| client.as_str()).collect::<Vec<_>>().join(", ");
@@ -49,6 +63,7 @@ struct Installed<'a> {
     client: Client,
     entry: &'a OwnEntry,
     subject: &'a Subject,
+    places: &'a Places,
 }
 
 impl Installed<'_> {
@@ -61,6 +76,12 @@ impl Installed<'_> {
             ];
         }
         let mut findings = Vec::from_iter(self.program());
+        if !entry.secrets.is_empty() {
+            findings.push(subject.warning(
+                format!("Kitbag's entry in {} holds {} in plain text", file.display(), entry.secrets.join(", ")),
+                "take it out, and have the client pass it on; for the vault's key, see `kitbag vault init --help`",
+            ));
+        }
         let served = match (self.other_toolbox(context), toolbox) {
             (Some(other), _) => format!("it serves {other}, which is not checked"),
             (None, None) => "it starts Kitbag".to_owned(),
@@ -69,6 +90,8 @@ impl Installed<'_> {
                 match self.view(toolbox).await {
                     Ok(view) => {
                         findings.extend(self.limits(&view));
+                        let moved = self.move_in(toolbox, &view, context).await;
+                        findings.extend(moved.unwrap_or_else(|error| vec![subject.failed(&error)]));
                         list::cost(&view)
                     }
                     Err(error) => {
@@ -115,6 +138,9 @@ impl Installed<'_> {
         if self.entry.args.iter().any(|arg| arg == "--file" || arg.starts_with("--file=")) {
             return Some("a toolbox file".to_owned());
         }
+        if let Some(tenant) = self.entry.option("--owner").filter(|_| context.owner.is_none()) {
+            return Some(format!("the tenant {tenant}"));
+        }
         let home = self.entry.env.get("KITBAG_HOME")?;
         let is_ours = Path::new(home).canonicalize().ok() == context.home.path().canonicalize().ok();
         (!is_ours).then(|| format!("the home {home}"))
@@ -124,6 +150,8 @@ impl Installed<'_> {
     async fn key(&self, toolbox: &Toolbox, context: &Context) -> Option<Finding> {
         if context.home.key_place() != "KITBAG_VAULT_KEY"
             || self.entry.env.contains_key("KITBAG_VAULT_KEY_FILE")
+            || self.entry.variables.contains("KITBAG_VAULT_KEY")
+            || !self.client.is_desktop_app()
         {
             return None;
         }
@@ -137,6 +165,56 @@ impl Installed<'_> {
     async fn view(&self, toolbox: &Toolbox) -> Result<kitbag::PreparedView> {
         let loadout = self.entry.loadout().map(str::parse::<LoadoutName>).transpose()?;
         toolbox.prepare(loadout.into()).await
+    }
+
+    /// What an install would now have to add, and what it could not: variables, time and rules.
+    async fn move_in(&self, toolbox: &Toolbox, view: &View, context: &Context) -> Result<Vec<Finding>> {
+        let Self { client, entry, subject, places } = *self;
+        let loadout = entry.loadout().map(|_| &**view.loadout());
+        let (needs, mut findings) = (Needs::new(&toolbox.catalog(None).await?, loadout, places), Vec::new());
+        if let stripped @ [_, ..] = &needs.stripped_by(client, entry)[..] {
+            let remedy = match client {
+                Client::ClaudeDesktop => "write their values into the `env` of Kitbag's entry".to_owned(),
+                _ => self.reinstall(),
+            };
+            findings.push(
+                subject.warning(format!("it does not pass {} on to Kitbag", stripped.join(", ")), remedy),
+            );
+        }
+        if let Some(timeout) = needs.cut_short_by(client, entry) {
+            let message =
+                format!("it gives up on a call before the {} s that a tool may take", timeout.as_secs());
+            findings.push(subject.warning(message, self.reinstall()));
+        }
+
+        let mut edit = ConfigEdit::open(client, places, &context.limits)?;
+        let moved = edit
+            .move_in(toolbox, loadout, Replace::Nothing, install::backup(client, places, context)?)
+            .await?;
+        let mut by_original = BTreeMap::<_, Vec<_>>::new();
+        for rule in &moved.rules {
+            by_original.entry((rule.decision, &rule.original)).or_default().push(format!("`{}`", rule.name));
+        }
+        for ((decision, original), names) in by_original.into_iter().rev() {
+            let message = format!("{original} does not match Kitbag's {}", names.join(", "));
+            findings.push(match decision {
+                Decision::Allow => subject.warning(message, self.reinstall()),
+                _ => subject.error(message, self.reinstall()),
+            });
+        }
+        findings.extend(moved.barred.iter().map(|reason| subject.error(reason, "add it to that list")));
+        let remedy = "say the same with a loadout, and install with `--loadout`; or disable the tool";
+        findings.extend(moved.unprotected.iter().map(|sentence| subject.warning(sentence, remedy)));
+        let stale = |rule| {
+            subject.warning(format!("{rule} matches none of Kitbag's tools"), "correct it, or take it out")
+        };
+        findings.extend(moved.stale_rules.iter().map(stale));
+        let unknown = |error: &Error| {
+            subject
+                .warning(format!("some rules are unknown: {error}"), error.hint().unwrap_or("mend that file"))
+        };
+        findings.extend(moved.unreadable.iter().map(unknown));
+        Ok(findings)
     }
 
     fn limits(&self, view: &View) -> Vec<Finding> {

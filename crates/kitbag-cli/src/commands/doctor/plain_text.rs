@@ -1,52 +1,53 @@
-//! Finds the secrets that are written out in an agent's config, and in old copies of it.
+//! Finds the secrets that are written out in an agent's configs, and in old copies of them.
 
-use std::path::Path;
+use std::{
+    collections::BTreeSet,
+    fs,
+    path::{Path, PathBuf},
+};
 
 use kitbag::{
     Limits,
-    import::clients::{Client, Origin, Surroundings, read_config},
-    setup::clients::plain_backups,
+    import::clients::{Client, secrets_in},
+    setup::clients::{Places, plain_backups},
 };
 
 use super::finding::{Finding, Subject};
 
-/// No variable is set and no file exists, so a secret that has a value has it from the config itself.
-struct Bare<'a>(&'a Path);
-
-impl Surroundings for Bare<'_> {
-    fn variable(&self, _: &str) -> Option<&str> {
-        None
+/// It names the secrets, and never shows a value. `projects` are looked into beside those that `client` knows.
+pub(super) fn check(client: Client, places: &Places, projects: &[PathBuf], limits: &Limits) -> Vec<Finding> {
+    let (subject, mut findings) = (Subject::Client(client.to_string()), Vec::new());
+    let held = |file: &Path| {
+        let secrets = secrets_in(&kitbag::read_document(file, limits).ok()?, client, limits).ok()?;
+        let names: Vec<_> =
+            secrets.iter().map(|(entry, secret)| format!("`{secret}` of `{entry}`")).collect();
+        (!names.is_empty()).then(|| names.join(", "))
+    };
+    let mut report = |file: &Path, remedy: String| {
+        let message = |names| format!("{} holds secrets in plain text: {names}", file.display());
+        findings.extend(held(file).map(|names| subject.warning(message(names), remedy)));
+    };
+    for file in places.user_files(client) {
+        report(&file, format!("run `kitbag import {client}`, and then `kitbag install {client} --replace`"));
     }
-
-    fn home(&self) -> &Path {
-        self.0
+    for project in places.projects(client, limits).iter().chain(projects).collect::<BTreeSet<_>>() {
+        for file in places.project_files(client, project).iter().filter(|file| file.is_file()) {
+            let (file_name, folder) = (file.display(), project.display());
+            report(
+                file,
+                format!(
+                    "run `kitbag import {file_name}`, and then in {folder} `kitbag install {client} --replace --project`"
+                ),
+            );
+        }
     }
-
-    fn working(&self) -> &Path {
-        self.0
+    for file in clients_own_copies(client, places) {
+        report(&file, format!("delete this copy, which {client} made"));
     }
-
-    fn is_file(&self, _: &Path) -> bool {
-        false
-    }
-
-    fn read(&self, _: &Path) -> Option<Vec<u8>> {
-        None
-    }
-}
-
-/// It names the secrets, and never shows a value.
-pub(super) fn check(client: Client, file: &Path, working: &Path, limits: &Limits) -> Vec<Finding> {
-    let subject = Subject::Client(client.to_string());
-    let secrets_in = |file: &Path| secrets(client, file, working, limits).filter(|names| !names.is_empty());
-    let mut findings = Vec::from_iter(secrets_in(file).map(|names| {
-        subject.warning(
-            format!("{} holds secrets in plain text: {names}", file.display()),
-            format!("run `kitbag import {client}`, and then `kitbag install {client} --replace`"),
-        )
-    }));
-    for backup in plain_backups(file) {
-        let held = secrets_in(&backup).map(|names| format!(", and holds {names}")).unwrap_or_default();
+    let configs: BTreeSet<_> =
+        places.user_files(client).into_iter().chain([places.user_file(client)]).collect();
+    for backup in configs.iter().flat_map(|config| plain_backups(config)).collect::<BTreeSet<_>>() {
+        let held = held(&backup).map(|names| format!(", and holds {names}")).unwrap_or_default();
         findings.push(subject.warning(
             format!("the old backup {} is in plain text{held}", backup.display()),
             format!("delete it, once {client} works as it should"),
@@ -55,13 +56,14 @@ pub(super) fn check(client: Client, file: &Path, working: &Path, limits: &Limits
     findings
 }
 
-fn secrets(client: Client, file: &Path, working: &Path, limits: &Limits) -> Option<String> {
-    let mut origin = Origin::default();
-    origin.client = Some(client);
-    let config =
-        read_config(&kitbag::read_document(file, limits).ok()?, &origin, &Bare(working), limits).ok()?;
-    let names: Vec<_> = (config.servers.iter())
-        .flat_map(|server| server.secrets.keys().map(|name| format!("`{name}` of `{}`", server.name)))
-        .collect();
-    Some(names.join(", "))
+/// Claude Code copies its config before it changes it.
+fn clients_own_copies(client: Client, places: &Places) -> BTreeSet<PathBuf> {
+    let folders =
+        [places.settings_folder(client).join("backups"), places.user_file(client).with_file_name("")];
+    let files =
+        folders.iter().filter(|_| client == Client::ClaudeCode).flat_map(fs::read_dir).flatten().flatten();
+    files
+        .filter(|file| file.file_name().to_string_lossy().starts_with(".claude.json.backup"))
+        .map(|file| file.path())
+        .collect()
 }

@@ -95,3 +95,16 @@ fn each_old_plain_backup_is_named_with_its_secrets() {
     );
     assert!(!user.ok(&["doctor"]).contains("hush"));
 }
+
+#[test]
+fn a_token_is_named_in_an_entry_that_cannot_be_imported_in_a_login_and_in_the_clients_own_copies() {
+    let user = user();
+    let broken =
+        json!({ "url": "https://${HOST}/mcp", "headers": { "X-Api-Key": "hush-1", "X-Token": "${FINE}" } });
+    let login = json!({ "url": "https://h.test", "oauth": { "clientId": "a1b2c3d4e5f6a7b8c9d0e1f2", "clientSecret": "hush-2" } });
+    let config = json!({ "mcpServers": { "broken": broken, "login": login } }).to_string();
+    user.write("../.claude.json", &config);
+    user.write("../.claude/backups/.claude.json.backup.1", &config);
+    let names = "plain text: `X-Api-Key` of `broken`, `clientSecret` of `login`; ";
+    finds(&user, &[&[".claude.json holds", names], &["backup.1 holds", names, "delete this copy"]]);
+}

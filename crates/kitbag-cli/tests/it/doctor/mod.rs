@@ -7,8 +7,7 @@ use serde_json::{Value, json};
 use crate::support::{User, command_tool, fixture, starts, text};
 
 fn user() -> User {
-    let places = ["XDG_CONFIG_HOME", "CLAUDE_CONFIG_DIR", "CODEX_HOME"];
-    places.into_iter().fold(User::new(), |user, name| user.with_env(name, None))
+    crate::importing::newcomer()
 }
 
 /// The findings that are not `ok`, a line each. Their levels have to match the exit status.

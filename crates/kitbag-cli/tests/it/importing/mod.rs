@@ -1,5 +1,9 @@
 //! `import`, and the flags of `add` for what a config can say.
 
+mod inherited;
+mod places;
+mod projects;
+
 use kitbag_testkit::http::HttpServer;
 use serde_json::{Value, json};
 
@@ -11,15 +15,28 @@ use crate::support::{
 
 pub(crate) const CURSOR: &str = ".cursor/mcp.json";
 
-/// A user whose clients' configs are all under the scratch folder.
+/// A user whose clients' configs are all under the scratch folder, and who has none of the developer's variables.
 pub(crate) fn newcomer() -> User {
-    let moved = ["XDG_CONFIG_HOME", "XDG_DATA_HOME", "CODEX_HOME", "CLAUDE_CONFIG_DIR", "APPDATA"];
-    moved.into_iter().fold(User::new(), |user, name| user.with_env(name, None))
+    let is_needed = |name: &str| {
+        ["PATH", "HOME", "XDG_RUNTIME_DIR", "KITBAG_HOME", "KITBAG_VAULT_KEY", "USERPROFILE", "SYSTEMROOT"]
+            .contains(&name.to_uppercase().as_str())
+    };
+    let others = std::env::vars().map(|(name, _)| name).filter(|name| !is_needed(name));
+    others.fold(User::new(), |user, name| user.with_env(&name, None))
+}
+
+/// Writes JSON under the user's own folder.
+pub(crate) fn put(user: &User, path: &str, content: &Value) {
+    user.write(&format!("../{path}"), content.to_string());
+}
+
+pub(crate) fn read(user: &User, path: &str) -> Value {
+    serde_json::from_slice(&std::fs::read(user.path(path)).unwrap()).unwrap()
 }
 
 /// Writes a config under the user's own folder.
 pub(crate) fn config(user: &User, path: &str, servers: Value) {
-    user.write(&format!("../{path}"), json!({ "mcpServers": servers }).to_string());
+    put(user, path, &json!({ "mcpServers": servers }));
 }
 
 pub(crate) fn server(token: &str) -> Value {
@@ -179,7 +196,6 @@ fn one_clients_broken_config_keeps_no_other_out() {
     user.run(&["import", "claude-code"]).fails(2, "never closed");
 }
 
-/// Row F1.
 #[test]
 fn a_config_saved_in_any_way_reads_like_the_clean_one() {
     let user = newcomer();

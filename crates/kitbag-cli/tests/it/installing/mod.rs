@@ -1,7 +1,9 @@
 //! `install` and `uninstall`.
 
+mod needs;
 mod protections;
 mod restoring;
+mod rules;
 #[cfg(target_os = "linux")]
 mod whole_path;
 
@@ -76,7 +78,14 @@ fn replace_takes_out_only_what_the_agent_will_have_through_kitbag() {
     let ran = user.run(&["install", "cursor", "--replace", "--loadout", "some"]);
 
     assert!(!format!("{ran:?}").contains("value-"), "{ran:#?}");
-    ran.fails(0, "fails, withheld, rotated, new");
+    for reason in [
+        "`fails` is disabled",
+        "does not grant `withheld`",
+        "`rotated` stays",
+        "`new` stays: it has not been",
+    ] {
+        assert!(ran.status == 0 && ran.stderr.contains(reason), "{ran:#?}");
+    }
     assert_eq!(names(&user), ["fails", "withheld", "rotated", "new", "kitbag"]);
     assert_eq!(servers(&user)["kitbag"]["args"], json!(["serve", "--loadout", "some"]));
 }

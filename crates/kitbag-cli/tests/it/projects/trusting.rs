@@ -95,6 +95,7 @@ fn without_a_yes_nothing_is_trusted_run_or_sent() {
 
     user.ok(&["trust", "--yes"]);
     assert_eq!(remote.requests()[0].header("x-key"), Some("hush-aws"));
+    assert!(user.ok(&["log"]).contains("toolbox.trust"));
     user.ok(&["trust"]);
 }
 

@@ -2,10 +2,10 @@
 
 use jsonc_parser::{
     ParseOptions,
-    cst::{CstInputValue, CstObject, CstObjectProp, CstRootNode},
+    cst::{CstArray, CstInputValue, CstNode, CstObject, CstObjectProp, CstRootNode},
 };
 
-use super::{Field, RemovedEntry, SWITCHES, Syntax};
+use super::{Cut, Field, SWITCHES, Syntax};
 use crate::clients::OwnEntry;
 
 pub(super) struct Json(CstRootNode);
@@ -19,6 +19,13 @@ impl Json {
         let (name, parents) = keys.split_last()?;
         parents.iter().try_fold(self.0.object_value()?, |object, key| object.object_value(key))?.get(name)
     }
+
+    /// The object that holds the last of `keys`, which is made if it is not there, and that key.
+    fn parent<'k>(&self, keys: &'k [String]) -> Option<(CstObject, &'k str)> {
+        let (name, parents) = keys.split_last()?;
+        let root = self.0.object_value_or_create()?;
+        Some((parents.iter().try_fold(root, |object, key| object.object_value_or_create(key))?, name))
+    }
 }
 
 fn set(object: &CstObject, key: &str, value: CstInputValue) {
@@ -26,6 +33,18 @@ fn set(object: &CstObject, key: &str, value: CstInputValue) {
         Some(property) => property.set_value(value),
         None => drop(object.append(key, value)),
     }
+}
+
+/// A number is the one value that the library writes exactly as it is given.
+fn verbatim(json: &str) -> CstInputValue {
+    CstInputValue::Number(json.to_owned())
+}
+
+fn find(list: &CstArray, item: &str) -> Option<CstNode> {
+    let is_item = |node: &CstNode| {
+        node.as_string_lit().is_some_and(|text| text.decoded_value().is_ok_and(|text| text == item))
+    };
+    list.elements().into_iter().find(is_item)
 }
 
 fn unset(object: &CstObject, key: &str) {
@@ -39,8 +58,9 @@ impl Syntax for Json {
         self.property(keys).is_some()
     }
 
-    fn put(&mut self, section: &str, name: &str, fields: &[(&str, Field)]) {
-        let entry = self.0.object_value_or_set().object_value_or_set(section).object_value_or_set(name);
+    fn put(&mut self, keys: &[String], fields: &[(&str, Field)]) {
+        let entry =
+            keys.iter().fold(self.0.object_value_or_set(), |object, key| object.object_value_or_set(key));
         SWITCHES.into_iter().for_each(|key| unset(&entry, key));
         for (key, field) in fields {
             match field {
@@ -61,20 +81,37 @@ impl Syntax for Json {
         }
     }
 
-    fn remove(&mut self, keys: &[String]) -> Option<RemovedEntry> {
+    fn remove(&mut self, keys: &[String]) -> Option<Cut> {
         let property = self.property(keys)?;
         let (index, text) = (property.property_index(), property.value()?.to_string());
         property.remove();
-        Some(RemovedEntry { keys: keys.to_vec(), index, text })
+        Some(Cut { keys: keys.to_vec(), index, text })
     }
 
-    fn restore(&mut self, RemovedEntry { keys, index, text }: &RemovedEntry) -> Option<()> {
-        let (name, parents) = keys.split_last()?;
-        let root = self.0.object_value_or_create()?;
-        let section = parents.iter().try_fold(root, |object, key| object.object_value_or_create(key))?;
-        // A number is the one value that the library writes exactly as it is given.
-        section.insert(section.properties().len().min(*index), name, CstInputValue::Number(text.clone()));
+    fn restore(&mut self, Cut { keys, index, text }: &Cut) -> Option<()> {
+        let (section, name) = self.parent(keys)?;
+        section.insert(section.properties().len().min(*index), name, verbatim(text));
         Some(())
+    }
+
+    fn set(&mut self, keys: &[String], value: &str, after: Option<&str>) -> Option<()> {
+        let (object, name) = self.parent(keys)?;
+        match after.and_then(|after| object.get(after)).filter(|_| object.get(name).is_none()) {
+            Some(neighbour) => drop(object.insert(neighbour.property_index() + 1, name, verbatim(value))),
+            None => set(&object, name, verbatim(value)),
+        }
+        Some(())
+    }
+
+    fn push(&mut self, keys: &[String], item: &str) -> Option<bool> {
+        let (object, name) = self.parent(keys)?;
+        let list = object.array_value_or_create(name)?;
+        Some(find(&list, item).is_none().then(|| list.append(item.into())).is_some())
+    }
+
+    fn pull(&mut self, keys: &[String], item: &str) -> bool {
+        let list = self.property(keys).and_then(|property| property.array_value());
+        list.and_then(|list| find(&list, item)).map(CstNode::remove).is_some()
     }
 
     fn text(&self) -> String {

@@ -2,7 +2,7 @@
 
 use toml_edit::{Array, DocumentMut, InlineTable, Item, RawString, Table, TableLike, Value};
 
-use super::{Field, RemovedEntry, SWITCHES, Syntax};
+use super::{Cut, Field, SWITCHES, Syntax};
 use crate::clients::OwnEntry;
 
 /// The key of a removed entry, in the document that holds it alone.
@@ -13,6 +13,19 @@ pub(super) struct Toml(DocumentMut);
 impl Toml {
     pub(super) fn parse(text: &str) -> Option<Self> {
         text.parse().ok().map(Self)
+    }
+
+    /// The table that holds the last of `keys`, which is made if it is not there, and that key.
+    fn parent<'k>(&mut self, keys: &'k [String]) -> Option<(&mut dyn TableLike, &'k str)> {
+        let (name, parents) = keys.split_last()?;
+        let mut table: &mut dyn TableLike = self.0.as_table_mut();
+        for key in parents {
+            if !table.contains_key(key) {
+                table.insert(key, Item::Table(implicit()));
+            }
+            table = table.get_mut(key)?.as_table_like_mut()?;
+        }
+        Some((table, name))
     }
 
     /// Keeps the comments that stood above a removed table, which may be about the file or its neighbours.
@@ -84,7 +97,8 @@ impl Syntax for Toml {
         keys.iter().try_fold(self.0.as_item(), |item, key| item.get(key)).is_some()
     }
 
-    fn put(&mut self, section: &str, name: &str, fields: &[(&str, Field)]) {
+    fn put(&mut self, keys: &[String], fields: &[(&str, Field)]) {
+        let [section, name] = keys else { return };
         let (parent, mut table) = (implicit(), Table::new());
         if self.0.is_empty() {
             let comments: String =
@@ -100,8 +114,6 @@ impl Syntax for Toml {
         for (key, field) in fields {
             match field {
                 Field::Text(text) => set(entry, key, text.into()),
-                // The user may have added to it.
-                Field::List(_) if *key == "env_vars" && entry.contains_key(key) => {}
                 Field::List(items) => set(entry, key, Array::from_iter(items).into()),
                 Field::Table(table) if table.is_empty() && !entry.contains_key(key) => {}
                 Field::Table(table) => {
@@ -116,7 +128,7 @@ impl Syntax for Toml {
         }
     }
 
-    fn remove(&mut self, keys: &[String]) -> Option<RemovedEntry> {
+    fn remove(&mut self, keys: &[String]) -> Option<Cut> {
         let (name, parents) = keys.split_last()?;
         let root: &mut dyn TableLike = self.0.as_table_mut();
         let section = parents.iter().try_fold(root, |table, key| table.get_mut(key)?.as_table_like_mut())?;
@@ -132,20 +144,38 @@ impl Syntax for Toml {
         }
         let mut alone = DocumentMut::new();
         alone.insert(ALONE, removed);
-        Some(RemovedEntry { keys: keys.to_vec(), index, text: alone.to_string() })
+        Some(Cut { keys: keys.to_vec(), index, text: alone.to_string() })
     }
 
-    fn restore(&mut self, RemovedEntry { keys, text, .. }: &RemovedEntry) -> Option<()> {
-        let (name, parents) = keys.split_last()?;
+    fn restore(&mut self, Cut { keys, text, .. }: &Cut) -> Option<()> {
         let mut alone = Self::parse(text)?.0;
         // A table without a position follows its last neighbour.
         each_table(&mut alone, &mut |table| table.set_position(None));
-        let root: &mut dyn TableLike = self.0.as_table_mut();
-        let section = parents.iter().try_fold(root, |table, key| {
-            table.entry(key).or_insert_with(|| Item::Table(implicit())).as_table_like_mut()
-        })?;
+        let (section, name) = self.parent(keys)?;
         section.insert(name, alone.remove(ALONE)?);
         Some(())
+    }
+
+    fn set(&mut self, keys: &[String], value: &str, _: Option<&str>) -> Option<()> {
+        let (table, name) = self.parent(keys)?;
+        set(table, name, value.parse().ok()?);
+        Some(())
+    }
+
+    fn push(&mut self, keys: &[String], item: &str) -> Option<bool> {
+        let (table, name) = self.parent(keys)?;
+        let list = table.entry(name).or_insert(Item::Value(Array::new().into())).as_array_mut()?;
+        let is_new = !list.iter().any(|value| value.as_str() == Some(item));
+        Some(is_new.then(|| list.push(item)).is_some())
+    }
+
+    fn pull(&mut self, keys: &[String], item: &str) -> bool {
+        let list = self.has(keys).then(|| self.parent(keys)).flatten();
+        let Some(list) = list.and_then(|(table, name)| table.get_mut(name)?.as_array_mut()) else {
+            return false;
+        };
+        let index = list.iter().position(|value| value.as_str() == Some(item));
+        index.map(|index| list.remove(index)).is_some()
     }
 
     fn text(&self) -> String {

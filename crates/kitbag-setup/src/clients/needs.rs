@@ -1,0 +1,165 @@
+//! What Kitbag needs from the client that starts it: variables, and time for a call.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::Duration,
+};
+
+use kitbag_core::{Catalog, Loadout, McpSource, Process, Source};
+use serde_json::json;
+
+use super::{Client, OwnEntry, Places, copies::Addition};
+
+/// Settings that hold no secret, and without which Kitbag would trust or reach other hosts.
+const NETWORK: [&str; 2] = ["KITBAG_CA_FILE", "KITBAG_NET_DENY"];
+/// The Linux keychain is reached through the first two.
+#[rustfmt::skip]
+const USUAL: [&str; 10] = [
+    "DBUS_SESSION_BUS_ADDRESS", "XDG_RUNTIME_DIR",
+    "HTTPS_PROXY", "HTTP_PROXY", "ALL_PROXY", "NO_PROXY", "https_proxy", "http_proxy", "all_proxy", "no_proxy",
+];
+
+/// Gemini strips a variable for a word in its name, or for a value that holds a password, as the last four may.
+#[rustfmt::skip]
+const GEMINI_STRIPS: [&str; 21] = [
+    "TOKEN", "SECRET", "PASSW", "KEY", "AUTH", "CRED", "PRIVATE", "CERT", "CLIENT_ID", "TENANT_ID", "PROJECT", "ACCOUNT",
+    "DEFAULT_REGION", "DB_URI", "DATABASE_URL", "CONNECTION_STRING", "WEBHOOK_URL",
+    "HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "KITBAG_STORE",
+];
+
+/// The variables and the time that Kitbag needs in order to serve some tools.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Needs {
+    /// The variables that tools read.
+    of_tools: BTreeSet<String>,
+    /// Those of them that hold secrets.
+    secret: BTreeSet<String>,
+    /// Those of them for which no value is stored.
+    irreplaceable: BTreeSet<String>,
+    /// The variables that Kitbag itself reads or hands to every program, and that are set.
+    own: BTreeSet<String>,
+    /// The values of those in [`NETWORK`].
+    network: BTreeMap<String, String>,
+    /// The longest that a call may go without progress.
+    timeout: Duration,
+    /// The longest that a call may take, with the start of its server.
+    max_time: Duration,
+}
+
+impl Needs {
+    /// For what `loadout` grants of `catalog`, or for all of it, in the environment of `places`.
+    pub fn new(catalog: &Catalog, loadout: Option<&Loadout>, places: &Places) -> Self {
+        // Tools that are added later get the defaults.
+        let usual = Source::from(McpSource::new(kitbag_core::McpTransport::Stdio(Process::new("", [""; 0]))));
+        let mut needs = Self::default();
+        needs.allow_time_for(&usual);
+        for tool in
+            catalog.tools().filter(|tool| loadout.is_none_or(|loadout| loadout.may_grant_in(tool.id())))
+        {
+            let source = &tool.definition().source;
+            needs.allow_time_for(source);
+            let stored = catalog.connections().get(tool.id()).map(|connection| &connection.secrets);
+            for (secret, variable) in &source.secret_from {
+                needs.of_tools.insert(variable.clone());
+                needs.secret.insert(variable.clone());
+                needs
+                    .irreplaceable
+                    .extend((!stored.is_some_and(|it| it.contains(secret))).then(|| variable.clone()));
+            }
+            let Some(process) = source.process() else { continue };
+            for name in process.pass_env.iter().filter(|name| *name != "CLAUDE_PROJECT_DIR") {
+                needs.of_tools.insert(name.clone());
+                let is_missed = places.variable(name).is_some() && !process.env.contains_key(name);
+                needs.irreplaceable.extend(is_missed.then(|| name.clone()));
+            }
+        }
+        let is_own = |name: &&str| {
+            let is_setting = name.starts_with("KITBAG_") || name.starts_with("OTEL_");
+            (is_setting && !OwnEntry::VARIABLES.contains(name) && *name != "KITBAG_LOG")
+                || (*name == "PGPASSWORD" && places.variable("KITBAG_STORE").is_some())
+                || USUAL.contains(name)
+                || (name.starts_with("XDG_") && Process::inherits(name))
+                || *name == "SSL_CERT_FILE"
+        };
+        needs.own = places.variable_names().filter(is_own).map(str::to_owned).collect();
+        let value = |name: &str| Some((name.to_owned(), places.variable(name)?.to_owned()));
+        needs.network = NETWORK.into_iter().filter_map(value).collect();
+        needs
+    }
+
+    fn allow_time_for(&mut self, source: &Source) {
+        let start = source.mcp().map(|mcp| mcp.start_timeout).unwrap_or_default();
+        self.timeout = self.timeout.max(source.timeout.min(source.max_time));
+        self.max_time = self.max_time.max(source.max_time + start);
+    }
+
+    /// The variables that are needed now and that `client` would keep from `own`.
+    pub fn stripped_by(&self, client: Client, own: &OwnEntry) -> Vec<&str> {
+        let needed: Vec<_> = match client {
+            Client::Codex => self.of_tools.union(&self.own).filter(|name| *name != "SSL_CERT_FILE").collect(),
+            Client::Gemini => {
+                let is_suspect = |name: &&String| {
+                    self.secret.contains(*name)
+                        || GEMINI_STRIPS.iter().any(|word| name.to_uppercase().contains(word))
+                };
+                self.of_tools.union(&self.own).filter(is_suspect).collect()
+            }
+            Client::ClaudeDesktop => self.irreplaceable.iter().chain(self.network.keys()).collect(),
+            _ => Vec::new(),
+        };
+        let is_stripped = |name: &&String| !own.variables.contains(*name) && !own.passed.contains(name);
+        needed.into_iter().filter(is_stripped).map(String::as_str).collect()
+    }
+
+    /// The timeout that a tool has, if `client` would give up on its calls sooner under `own`.
+    pub fn cut_short_by(&self, client: Client, own: &OwnEntry) -> Option<Duration> {
+        let usual = match client {
+            Client::Codex | Client::OpenCode => Duration::from_secs(60),
+            Client::Gemini => Duration::from_secs(600),
+            Client::ClaudeCode => Duration::MAX,
+            _ => return None,
+        };
+        (own.timeout.unwrap_or(usual) < self.timeout).then_some(self.timeout)
+    }
+
+    /// What `own` lacks of these.
+    pub(super) fn additions(&self, client: Client, own: &OwnEntry) -> Vec<Addition> {
+        let under = |keys: &[&str]| {
+            own.keys.iter().map(String::as_str).chain(keys.iter().copied()).map(str::to_owned).collect()
+        };
+        let member = |keys: &[&str], value: serde_json::Value| Addition::Member {
+            keys: under(keys),
+            value: value.to_string(),
+            after: None,
+        };
+        let stripped = self.stripped_by(client, own).into_iter();
+        let mut additions: Vec<_> = match client {
+            // It skips a listed variable that is not set, so those that may be set later are listed too.
+            Client::Codex => (USUAL.into_iter().chain(NETWORK).chain(stripped))
+                .filter(|name| !own.passed.iter().any(|passed| passed == name))
+                .map(|name| Addition::Item { keys: under(&["env_vars"]), text: name.to_owned() })
+                .collect(),
+            Client::Gemini => {
+                stripped.map(|name| member(&["env", name], json!(format!("${{{name}:-}}")))).collect()
+            }
+            _ => stripped
+                .filter_map(|name| Some(member(&["env", name], json!(self.network.get(name)?))))
+                .collect(),
+        };
+        let millis = u64::try_from(self.max_time.as_millis()).unwrap_or(u64::MAX).min(i32::MAX as u64);
+        let is_unstated = own.timeout.is_none() && millis > 0 && client != Client::ClaudeCode;
+        if is_unstated || self.cut_short_by(client, own).is_some() {
+            additions.extend(match client {
+                Client::Codex => Some(member(&["tool_timeout_sec"], json!(millis.div_ceil(1000)))),
+                Client::OpenCode if own.keys.len() > 2 => {
+                    Some(member(&["timeout"], json!({ "catalog": millis, "execution": millis })))
+                }
+                Client::OpenCode | Client::Gemini | Client::ClaudeCode => {
+                    Some(member(&["timeout"], json!(millis)))
+                }
+                _ => None,
+            });
+        }
+        additions
+    }
+}
