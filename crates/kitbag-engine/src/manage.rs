@@ -77,8 +77,10 @@ pub enum Management {
     Restart(ToolId),
     /// Shows what a tool's source has changed.
     Compare(ToolId),
-    /// Takes what a tool's source has changed.
+    /// Takes what a tool's source has changed. It is refused if a loadout would lose a protection by that.
     Accept(ToolId),
+    /// The same, whatever loadouts lose.
+    AcceptWithLosses(ToolId),
     /// Starts a login, whose browser will be sent back to this URI.
     BeginLogin(ToolId, String),
     /// Finishes a login with the URL that the browser was sent to.
@@ -137,7 +139,7 @@ impl Management {
             Self::Disable(id) => format!("toolbox.disable:{id}"),
             Self::Restart(id) => format!("toolbox.restart:{id}"),
             Self::Compare(id) => format!("toolbox.compare:{id}"),
-            Self::Accept(id) => format!("toolbox.accept:{id}"),
+            Self::Accept(id) | Self::AcceptWithLosses(id) => format!("toolbox.accept:{id}"),
             Self::BeginLogin(id, _) => format!("toolbox.begin_login:{id}"),
             Self::FinishLogin(id, _) => format!("toolbox.finish_login:{id}"),
             Self::SetLoadout(name, _) | Self::SwapLoadout { name, .. } => {
@@ -231,8 +233,9 @@ impl Errand<'_> {
             Management::Remove(id) => toolbox.remove(&id).await?,
             Management::Disable(id) => toolbox.disable(&id).await?,
             Management::Restart(id) => toolbox.restart(&id).await?,
-            Management::Compare(id) => return self.refresh(&id, false).await,
-            Management::Accept(id) => return self.refresh(&id, true).await,
+            Management::Compare(id) => return Ok(Managed::Refreshed(self.compare(&id).await?.into())),
+            Management::Accept(id) => return self.accept(&id, false).await,
+            Management::AcceptWithLosses(id) => return self.accept(&id, true).await,
             Management::BeginLogin(id, redirect_uri) => {
                 self.clear(&id).await?;
                 return toolbox.begin_login(&id, &redirect_uri, Vec::new()).await.map(Managed::Login);
@@ -291,9 +294,17 @@ impl Errand<'_> {
         self.toolbox().connect_defined(ToolDefinition::clone(definition), given).await
     }
 
-    async fn refresh(&self, id: &ToolId, accept: bool) -> Result<Managed> {
+    async fn compare(&self, id: &ToolId) -> Result<Refreshed> {
         self.clear(id).await?;
-        Ok(Managed::Refreshed(Box::new(self.toolbox().refresh(id, accept).await?)))
+        self.toolbox().refresh(id, false).await
+    }
+
+    async fn accept(&self, id: &ToolId, may_lose: bool) -> Result<Managed> {
+        let compared = self.compare(id).await?;
+        if !may_lose {
+            Loss::refuse_any(&compared.losses)?;
+        }
+        Ok(Managed::Refreshed(self.toolbox().accept(compared).await?.into()))
     }
 
     /// Passes the rule and the approval for contacting a stored tool's source.

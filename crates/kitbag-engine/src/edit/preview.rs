@@ -244,6 +244,17 @@ impl fmt::Display for ItemChange {
     }
 }
 
+impl Loss {
+    /// Refuses a change that has `losses`, naming each, for a caller that has not agreed to them.
+    pub fn refuse_any(losses: &[Self]) -> Result<()> {
+        if losses.is_empty() {
+            return Ok(());
+        }
+        let losses: Vec<_> = losses.iter().map(Self::to_string).collect();
+        Err(Error::new(ErrorCode::NotApproved, format!("nothing was changed, since {}", losses.join("; "))))
+    }
+}
+
 impl fmt::Display for Loss {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {

@@ -89,6 +89,8 @@ interface Change {
 
 interface Drift {
   changes: Change[];
+  /** The protections that loadouts lose by accepting it. */
+  losses: string[];
   /** How many prompts, resources and instructions differ too. */
   otherChanges: number;
 }

@@ -7,7 +7,10 @@ use kitbag_testkit::{
 use serde_json::{Value, json};
 
 use super::add_server;
-use crate::support::{Agent, User, service::mcp_reply, strings};
+use crate::{
+    support::{Agent, User, service::mcp_reply, strings},
+    team::server::Server,
+};
 
 fn tools(names: &[&str]) -> Value {
     names.iter().map(|name| json!({ "name": name, "inputSchema": { "type": "object" } })).collect()
@@ -32,13 +35,32 @@ fn a_change_that_only_a_running_server_has_is_explained_with_follow() {
     );
 }
 
-#[test]
-fn accepting_an_action_in_place_of_a_hidden_one_needs_a_yes() {
+fn user_whose_hidden_action_was_replaced() -> User {
     let user = User::new();
     add_server(&user, &tools(&["post", "read"]));
     user.ok(&["loadout", "set", "l", "srv", "--hide", "srv.post"]);
     user.write("tools.json", tools(&["post_delete", "read"]).to_string());
+    user
+}
 
+#[test]
+fn over_rest_accepting_an_action_in_place_of_a_hidden_one_needs_a_yes() {
+    let user = user_whose_hidden_action_was_replaced();
+    let admin = user.ok(&["token", "create", "boss", "--admin"]);
+    let server = Server::start(&user, &["--allow-local-tools"]);
+    let refresh = |accept: bool, yes: bool| {
+        let body = json!({ "id": "srv", "accept": accept, "yes": yes });
+        server.send(admin.trim(), "POST /toolbox/tools/refresh", body)
+    };
+    assert!(refresh(false, false).ok()["losses"][0].as_str().unwrap().contains("`hidden` for `srv.post`"));
+    assert!(refresh(true, false).fails(403, "not_approved").body.to_string().contains("yes"));
+    assert_eq!(user.listed(&["--loadout", "l"]), ["srv.read"]);
+    assert_eq!(refresh(true, true).ok()["accepted"], true);
+}
+
+#[test]
+fn accepting_an_action_in_place_of_a_hidden_one_needs_a_yes() {
+    let user = user_whose_hidden_action_was_replaced();
     let refused = user.run(&["refresh", "srv", "--accept"]).fails(3, "--yes");
     assert!(refused.stderr.contains("`hidden` for `srv.post`"), "{refused:?}");
     assert_eq!(user.listed(&["--loadout", "l"]), ["srv.read"]);

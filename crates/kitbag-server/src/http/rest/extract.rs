@@ -7,7 +7,7 @@ use axum::{
     http::{StatusCode, request::Parts},
 };
 use kitbag_core::{Error, ErrorCode, LoadoutName, Result, Revision, nearest};
-use kitbag_engine::{Edit, LiveView, Managed, Management, Outcome};
+use kitbag_engine::{Edit, LiveView, Loss, Managed, Management, Outcome};
 use kitbag_ports::{Caller, Channel, ClientId, TraceContext};
 use serde::{Deserialize, de::DeserializeOwned};
 
@@ -128,12 +128,7 @@ impl Admin {
     /// Refuses an edit that would take a protection away, unless the request says `yes`.
     pub(super) async fn require_yes(&self, edit: Edit, yes: bool) -> Result<()> {
         let losses = if yes { Vec::new() } else { self.toolbox.preview(edit).await?.losses };
-        if losses.is_empty() {
-            return Ok(());
-        }
-        let losses: Vec<_> = losses.iter().map(ToString::to_string).collect();
-        Err(Error::new(ErrorCode::NotApproved, format!("nothing was changed, since {}", losses.join("; ")))
-            .with_hint(r#"keep what should stay, or add `"yes": true` to the body"#))
+        Loss::refuse_any(&losses).map_err(asking_for_yes)
     }
 
     /// Runs an operation that edits the catalog, and answers with the revision alone.
@@ -216,3 +211,13 @@ fn unreadable(text: &str) -> Error {
 
 /// serde quotes the value that it did not expect, however long that is.
 const MAX_CAUSE_BYTES: usize = 1000;
+
+/// Says how a request confirms a change that was refused for what it takes away.
+pub(super) fn asking_for_yes(error: Error) -> Error {
+    match error.code() {
+        ErrorCode::NotApproved => {
+            error.with_hint(r#"keep what should stay, or add `"yes": true` to the body"#)
+        }
+        _ => error,
+    }
+}

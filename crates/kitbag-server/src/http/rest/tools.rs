@@ -7,7 +7,7 @@ use serde::Deserialize;
 
 use super::{
     Answer, Json, Problem, credentials,
-    extract::{Admin, Body, ById, unexpected},
+    extract::{Admin, Body, ById, asking_for_yes, unexpected},
     object,
     summary::{self, tool_id},
 };
@@ -76,11 +76,19 @@ pub(super) struct Refresh {
     id: String,
     #[serde(default)]
     accept: bool,
+    #[serde(default)]
+    yes: bool,
 }
 
-pub(super) async fn refresh(admin: Admin, Body(Refresh { id, accept }): Body<Refresh>) -> Answer {
-    let operation = if accept { Management::Accept } else { Management::Compare }(tool_id(&id)?);
-    let Managed::Refreshed(refreshed) = admin.manage(operation).await? else {
+pub(super) async fn refresh(admin: Admin, Body(Refresh { id, accept, yes }): Body<Refresh>) -> Answer {
+    let operation = match (accept, yes) {
+        (false, _) => Management::Compare,
+        (true, false) => Management::Accept,
+        (true, true) => Management::AcceptWithLosses,
+    };
+    let Managed::Refreshed(refreshed) =
+        admin.manage(operation(tool_id(&id)?)).await.map_err(asking_for_yes)?
+    else {
         return Err(unexpected().into());
     };
     let drift = &refreshed.drift;
@@ -103,7 +111,8 @@ pub(super) async fn refresh(admin: Admin, Body(Refresh { id, accept }): Body<Ref
     });
     let answer =
         object().with("accepted", &refreshed.outcome.changed).with("changes", &changes.collect::<Vec<_>>());
-    Ok(answer.with("otherChanges", &(drift.len() - drift.actions.len())).into())
+    let losses: Vec<_> = refreshed.losses.iter().map(ToString::to_string).collect();
+    Ok(answer.with("losses", &losses).with("otherChanges", &(drift.len() - drift.actions.len())).into())
 }
 
 #[derive(Deserialize)]

@@ -28,8 +28,8 @@ export function driftSection(id, reloadTool) {
   let wasChecked = false;
   fill(body, h("p", { class: "muted" }, "What a source adds or changes grants nothing until you accept it."));
 
-  /** @type {(accept: boolean) => Promise<Drift>} */
-  const refresh = (accept) => send("POST", "toolbox/tools/refresh", { id, accept });
+  /** @type {(accept: boolean, yes?: boolean) => Promise<Drift>} */
+  const refresh = (accept, yes = false) => send("POST", "toolbox/tools/refresh", { id, accept, yes });
 
   /** @returns {Promise<void>} */
   async function check() {
@@ -42,7 +42,7 @@ export function driftSection(id, reloadTool) {
    * @returns {void}
    */
   function show(drift) {
-    const { changes, otherChanges } = drift;
+    const { changes, losses, otherChanges } = drift;
     const total = changes.length + otherChanges;
     if (!total)
       return fill(body, h("p", { class: "muted", role: "status" }, "The source is as it was captured."));
@@ -58,6 +58,7 @@ export function driftSection(id, reloadTool) {
       body,
       changes.length > 0 && paged(changes, (shown) => shown.map(change)),
       warning,
+      losses.map((loss) => h("div", { class: "notice warn" }, h("div", {}, prose(`By accepting, ${loss}.`)))),
       h("div", { class: "controls" }, note, accepter),
     );
   }
@@ -76,8 +77,8 @@ export function driftSection(id, reloadTool) {
         "Read the new changes first.",
       );
     }
-    await refresh(true);
-    show({ changes: [], otherChanges: 0 });
+    await refresh(true, read.losses.length > 0);
+    show({ changes: [], losses: [], otherChanges: 0 });
     toast(`Accepted the changes of \`${id}\`.`);
     await reloadTool();
   }
