@@ -76,7 +76,7 @@ pub use input::Input;
 pub use json::{JsonText, ObjectWriter};
 pub use limits::Limits;
 pub use loadout::{Exposure, Loadout};
-pub use names::{CALL_TOOL, MAX_EXPOSED_NAME, RESULT_TOOL, SEARCH_TOOL};
+pub use names::{CALL_READ_TOOL, CALL_TOOL, MAX_EXPOSED_NAME, RESULT_TOOL, SEARCH_TOOL};
 pub use offering::{Offer, Offered, Offering, OfferingKind, Offerings};
 pub use pins::{Pins, SentField};
 pub use place::{Place, Step};

@@ -8,6 +8,8 @@ pub const MAX_EXPOSED_NAME: usize = 50;
 pub const SEARCH_TOOL: &str = "toolbox_search";
 /// The tool through which an agent calls searchable actions.
 pub const CALL_TOOL: &str = "toolbox_call";
+/// The same for actions that only read, which an agent can run without asking its user.
+pub const CALL_READ_TOOL: &str = "toolbox_call_read";
 /// The tool through which an agent reads a result that was past its budget.
 pub const RESULT_TOOL: &str = "toolbox_result";
 

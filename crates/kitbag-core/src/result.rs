@@ -33,6 +33,11 @@ impl ToolResult {
     pub const TRUNCATED: &str = "dev.kitbag/truncated";
     /// The `_meta` key that holds the [`ErrorCode`] of a result made by [`Self::from_error`].
     pub const ERROR_CODE: &str = "dev.kitbag/error";
+    /// The `_meta` key under which a driver says what a model needs in order to go on, such as that there is a
+    /// next page. The gate puts that text at the start of the content and of the structured content.
+    pub const NOTE: &str = "dev.kitbag/note";
+    /// The member of the structured content that gets the note.
+    pub const NOTE_MEMBER: &str = "_kitbagNote";
     /// The `_meta` key that holds the HTTP status of such a result, if it has one.
     pub const HTTP_STATUS: &str = "dev.kitbag/status";
 
@@ -73,6 +78,23 @@ impl ToolResult {
         let meta = (ObjectWriter::default().with(Self::ERROR_CODE, &error.code()))
             .with_some(Self::HTTP_STATUS, error.http_status());
         Self(with_text(&text).with("isError", &true).with("_meta", &meta.finish()).finish())
+    }
+
+    /// Sets one member of `_meta`.
+    #[must_use]
+    pub fn with_meta(self, key: &str, value: &impl Serialize) -> Self {
+        let meta = self
+            .0
+            .members()
+            .get("_meta")
+            .map(|&meta| ObjectWriter::default().with_members(&meta.into(), &[key]));
+        let meta = meta.unwrap_or_default().with(key, value).finish();
+        Self(ObjectWriter::default().with_members(&self.0, &["_meta"]).with("_meta", &meta).finish())
+    }
+
+    /// Whether it was cut at its tool's `maxOutputBytes`. Its last block then says so.
+    pub fn is_truncated(&self) -> bool {
+        self.0.as_str().contains(Self::TRUNCATED) && self.meta(Self::TRUNCATED) == Some(true)
     }
 
     /// The member `key` of `_meta`, if it is there and is a `T`.
@@ -152,14 +174,10 @@ impl ToolResult {
             return self;
         }
         kept.push(text_block(&notice));
-        let meta = match self.0.members().get("_meta") {
-            Some(&meta) => ObjectWriter::default().with_members(&meta.into(), &[Self::TRUNCATED]),
-            None => ObjectWriter::default(),
-        };
         let writer = (ObjectWriter::default().with("content", &kept))
             .with_some("structuredContent", structured)
-            .with_members(&self.0, &["content", "structuredContent", "_meta"]);
-        Self(writer.with("_meta", &meta.with(Self::TRUNCATED, &true).finish()).finish())
+            .with_members(&self.0, &["content", "structuredContent"]);
+        Self(writer.finish()).with_meta(Self::TRUNCATED, &true)
     }
 }
 

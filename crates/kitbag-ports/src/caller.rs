@@ -152,6 +152,10 @@ pub struct Abilities {
     pub roots: Option<JsonText>,
     /// The least severe [`ToolLog`] that it wants, if it wants any.
     pub log_level: Option<LogLevel>,
+    /// The most bytes of one result that it shows its model uncut. Previews and pages keep to that.
+    pub result_bytes: Option<usize>,
+    /// The most lines, likewise.
+    pub result_lines: Option<usize>,
 }
 
 impl Abilities {

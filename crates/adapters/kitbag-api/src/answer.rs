@@ -88,28 +88,21 @@ impl Answer {
     }
 
     pub(crate) fn into_result(self, reading: &Reading) -> Result<ToolResult> {
-        let result = if self.body.trim_ascii().is_empty()
-            && !self.is_cut
-            && (self.body.is_empty() || self.is_json())
-        {
-            ToolResult::text(&self.summary(reading.wants_headers))
-        } else if !self.is_text() {
+        let notes = self.notes();
+        if self.body.trim_ascii().is_empty() && !self.is_cut && (self.body.is_empty() || self.is_json()) {
+            let lines: Vec<_> = [self.summary(reading.wants_headers)].into_iter().chain(notes).collect();
+            return Ok(ToolResult::text(&lines.join("\n")));
+        }
+        let result = if !self.is_text() {
             self.binary(reading)?
         } else if self.is_cut {
-            return self.truncated(reading);
+            self.truncated(reading)?
         } else if self.is_json() {
             ToolResult::structured(&self.json()?)
         } else {
             ToolResult::text(&self.text())
         };
-        let notes = self.notes();
-        if notes.is_empty() {
-            return Ok(result);
-        }
-        let mut content = result.content();
-        content.push(JsonText::from_value(&text_block(&notes.join("\n"))));
-        let writer = ObjectWriter::default().with("content", &content);
-        ToolResult::from_json(writer.with_members(result.as_json(), &["content"]).finish())
+        Ok(if notes.is_empty() { result } else { result.with_meta(ToolResult::NOTE, &notes.join("\n")) })
     }
 
     /// A GraphQL response, whole. It is an error if it lists any, and still keeps its data.

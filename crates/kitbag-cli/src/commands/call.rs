@@ -83,7 +83,10 @@ async fn view_with(action: &str, request: ViewRequest, context: &Context) -> Res
 /// `budgeted` is the loadout, if it can turn a result into a preview.
 fn print(result: &ToolResult, budgeted: Option<&LoadoutName>, context: &Context) -> Result<(), Failure> {
     let preview = budgeted.and_then(|_| Page::of(result, context));
-    let text = || preview.as_ref().map_or_else(|| readable(result, context), |page| page.text.clone());
+    let note = result.meta::<String>(ToolResult::NOTE);
+    let text = || {
+        preview.as_ref().map_or_else(|| readable(result, note.as_deref(), context), |page| page.text.clone())
+    };
     if context.json {
         print_json(result)?;
     } else if result.is_error() {
@@ -91,6 +94,7 @@ fn print(result: &ToolResult, budgeted: Option<&LoadoutName>, context: &Context)
     } else {
         output::data(&text())?;
     }
+    note.iter().filter(|_| !context.json).for_each(output::note);
     if let Some(page) = preview.filter(|_| !context.json) {
         page.tell_of_rest(budgeted, "", context);
     }
@@ -107,7 +111,8 @@ pub(super) fn print_json(result: &ToolResult) -> Result<(), Failure> {
     )
 }
 
-fn readable(result: &ToolResult, context: &Context) -> String {
+/// The data alone: neither the `note` before it, nor the mark of a cut after it.
+fn readable(result: &ToolResult, note: Option<&str>, context: &Context) -> String {
     let block_text = |block: &JsonText| {
         let block = block.to_value(&context.limits).unwrap_or_default();
         let inner = block.get("resource").unwrap_or(&block);
@@ -121,7 +126,11 @@ fn readable(result: &ToolResult, context: &Context) -> String {
         let has_data = inner.get("data").or(inner.get("blob")).is_some();
         format!("[{}{}]", facts.join(" "), if has_data { "; `--json` prints its data" } else { "" })
     };
-    let blocks: Vec<_> = result.content().iter().map(block_text).collect();
+    let mut blocks: Vec<_> = result.content().iter().map(block_text).collect();
+    if note.is_some() && blocks.first().map(String::as_str) == note {
+        blocks.remove(0);
+        blocks.pop_if(|_| result.is_truncated());
+    }
     match result.structured_content().filter(|_| blocks.is_empty()) {
         Some(structured) => output::indented(structured.as_str()),
         None => blocks.join("\n"),

@@ -74,7 +74,7 @@ impl Page {
         let result = result.as_json().to_value(&context.limits).ok()?;
         let position: Position =
             serde_json::from_str(&result["_meta"]["dev.kitbag/result"].to_string()).ok()?;
-        let [shown, _notice] = result["content"].as_array()?.as_slice() else { return None };
+        let [_notice, shown] = result["content"].as_array()?.as_slice() else { return None };
         // A tool can send this shape too, and the handle goes into a command that a person copies.
         let is_handle = position.handle.chars().all(|c| c.is_ascii_alphanumeric());
         is_handle.then_some(Self { text: shown["text"].as_str()?.to_owned(), position })

@@ -90,7 +90,10 @@ fn output_past_the_bound_is_cut_once_and_marked() {
     user.apply(&json!({ "tools": [tool] }));
     let texts = strings(&user.json(&["call", "loud.run"])["content"], "text");
     assert!(
-        texts.len() == 2 && texts[0] == "é".repeat(50) && texts[1].starts_with("[truncated"),
+        texts.len() == 3
+            && texts[0].contains("only the start")
+            && texts[1] == "é".repeat(50)
+            && texts[2].starts_with("[truncated"),
         "{texts:?}"
     );
 }

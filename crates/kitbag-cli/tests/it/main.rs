@@ -19,6 +19,7 @@ mod file_tools;
 mod files;
 #[cfg(target_os = "linux")]
 mod formats;
+mod going_on;
 mod habits;
 mod importing;
 mod inputs;

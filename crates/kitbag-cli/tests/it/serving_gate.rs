@@ -173,7 +173,7 @@ fn a_result_of_two_megabytes_arrives_within_its_budget_and_is_read_whole() {
     let (handle, mut read) = (page["_meta"]["dev.kitbag/result"]["handle"].clone(), String::new());
     loop {
         assert!(page.to_string().len() <= BUDGET);
-        read += page["content"][0]["text"].as_str().unwrap();
+        read += page["content"][1]["text"].as_str().unwrap();
         let Some(offset) = page["_meta"]["dev.kitbag/result"]["nextOffset"].as_u64() else { break };
         page = agent.call("toolbox_result", &json!({ "handle": handle, "offset": offset }))["result"].take();
     }

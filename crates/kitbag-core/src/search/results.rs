@@ -1,6 +1,6 @@
 //! The shape in which search results are shown, to agents and to scripts.
 
-use crate::{ActionId, JsonText, ObjectWriter, Visible};
+use crate::{ActionId, Effect, JsonText, ObjectWriter, Visible};
 use serde::Serialize;
 
 use crate::portable_schema;
@@ -18,6 +18,10 @@ struct Hit<'a> {
     name: &'a str,
     description: &'a str,
     input_schema: JsonText,
+    #[serde(skip)]
+    effect: Effect,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    read_only: Option<bool>,
 }
 
 impl<'a> SearchResults<'a> {
@@ -31,8 +35,17 @@ impl<'a> SearchResults<'a> {
             name: action.exposed_name(),
             description: action.description(),
             input_schema: portable_schema(action.input_schema()),
+            effect: action.effect(),
+            read_only: None,
         });
         Self { results: results.collect() }
+    }
+
+    /// Adds `"readOnly": true` to those that only read.
+    #[must_use]
+    pub fn marking_reads(mut self) -> Self {
+        self.results.iter_mut().for_each(|hit| hit.read_only = (hit.effect == Effect::Read).then_some(true));
+        self
     }
 
     /// The results as JSON text.

@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use kitbag_core::{Connection, Digest, Effect, Exposure, Result};
+use kitbag_core::{
+    CALL_READ_TOOL, CALL_TOOL, Connection, Digest, Effect, Error, ErrorCode, Exposure, Result,
+};
 use kitbag_ports::{ApprovalRequest, Manifest};
 
 use super::{
@@ -57,4 +59,10 @@ pub(super) async fn again(passage: &Passage) -> Result<Arc<Manifest>> {
     let newest = passage.toolbox().manifest().await?;
     admit(passage, &newest)?;
     Ok(newest)
+}
+
+pub(super) fn does_more_than_read(passage: &Passage) -> Error {
+    let message =
+        format!("`{}` can change something, and `{CALL_READ_TOOL}` runs only what reads", passage.subject());
+    Error::new(ErrorCode::Forbidden, message).with_hint(format!("call it with `{CALL_TOOL}`"))
 }

@@ -30,7 +30,7 @@ use self::{passage::Work, stop::Stop};
 use crate::{
     PreparedView,
     audit::Entry,
-    results::{self, Offered, OfferingAnswer, Shape},
+    results::{self, Note, Offered, OfferingAnswer, Shape},
     supervisor::Lease,
 };
 
@@ -67,12 +67,16 @@ async fn pass(
     stop: &mut Stop,
 ) -> Result<ToolResult> {
     // 1. Hidden, not granted and unknown give the same answer.
+    let is_reading_only = request.is_reading_only;
     let mut passage = request.look_up(view, &manifest)?;
     entry.name(passage.subject(), passage.key.as_ref());
     passage.trace = entry.begin(passage.found());
 
     // 2. The view is frozen, and revocation is not.
     admit::admit(&passage, &manifest)?;
+    if is_reading_only && passage.can_change_something() {
+        return Err(admit::does_more_than_read(&passage));
+    }
     // A keyed call takes its turn only if it is to run, so that no limit keeps a retry from its answer.
     let _turn = if passage.key.is_none() { rate::take(&passage).await? } else { None };
 
@@ -135,11 +139,14 @@ async fn pass(
 
     let fence = passage.fence()?;
     let result = result.map_err(|error| untrusted::error(&passage, error, fence.as_ref()))?;
+    let is_described = passage.tool.definition().source.mcp().is_none();
     if result.is_error() {
-        entry.tool_failed(Some(&result).filter(|_| passage.tool.definition().source.mcp().is_none()));
+        entry.tool_failed(is_described.then_some(&result));
     }
+    let note = Note::of(&result, is_described, fence.as_ref());
     links::remember(&passage, result.as_json());
-    results::present(&passage.view, passage.subject(), result, passage.result_budget(), fence.as_ref()).await
+    results::present(&passage.view, passage.subject(), result, note, passage.result_budget(), fence.as_ref())
+        .await
 }
 
 /// Reads a resource, gets a prompt, or the like. It gives the answer in this shape, and the server that gave it.

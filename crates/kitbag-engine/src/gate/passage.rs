@@ -11,7 +11,7 @@ use kitbag_core::{
 use kitbag_ports::{Caller, Manifest, Operation, Origin, TraceContext};
 
 use super::Fence;
-use crate::{PreparedView, Toolbox, observe::Found};
+use crate::{PreparedView, Toolbox, observe::Found, results::Budget};
 
 /// What has been found in the view.
 pub(super) struct Passage {
@@ -77,8 +77,9 @@ impl Passage {
         matches!(&self.work, Work::Call(action, _) if action.effect() != Effect::Read)
     }
 
-    pub(super) fn result_budget(&self) -> Option<usize> {
-        self.loadout.result_budget.into_iter().chain(self.view.loadout().result_budget).min()
+    pub(super) fn result_budget(&self) -> Option<Budget> {
+        let least = self.loadout.result_budget.into_iter().chain(self.view.loadout().result_budget).min();
+        least.map(|bytes| Budget::for_caller(bytes, &*self.caller))
     }
 
     pub(super) fn fence(&self) -> Result<Option<Fence>> {

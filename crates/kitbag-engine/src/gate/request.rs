@@ -18,6 +18,7 @@ pub struct CallRequest {
     meta: Option<JsonText>,
     pub(super) key: Option<RunOnceKey>,
     origin: Origin,
+    pub(super) is_reading_only: bool,
     pub(super) cancelled: Option<BoxFuture<'static, ()>>,
 }
 
@@ -37,6 +38,7 @@ impl CallRequest {
             meta: None,
             key: None,
             origin: Origin::default(),
+            is_reading_only: false,
             cancelled: None,
         }
     }
@@ -70,6 +72,12 @@ impl CallRequest {
     /// Cancels it when `cancelled` is ready, even if it has a key.
     pub fn cancelled_by(mut self, cancelled: impl Future<Output = ()> + Send + 'static) -> Self {
         self.cancelled = Some(cancelled.boxed());
+        self
+    }
+
+    /// Has it refused unless its action only reads.
+    pub(crate) fn reading_only(mut self) -> Self {
+        self.is_reading_only = true;
         self
     }
 

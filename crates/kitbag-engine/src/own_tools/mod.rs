@@ -3,7 +3,9 @@
 mod search;
 mod stored;
 
-use kitbag_core::{CALL_TOOL, Effect, Input, JsonText, RESULT_TOOL, Result, SEARCH_TOOL, ToolResult};
+use kitbag_core::{
+    CALL_READ_TOOL, CALL_TOOL, Effect, Input, JsonText, RESULT_TOOL, Result, SEARCH_TOOL, ToolResult,
+};
 use kitbag_ports::Caller;
 use serde_json::Value;
 
@@ -40,7 +42,7 @@ pub enum Intent {
 }
 
 impl PreparedView {
-    /// `toolbox_search`, `toolbox_call` and `toolbox_result`, as far as this view needs them.
+    /// `toolbox_search`, `toolbox_call`, `toolbox_call_read` and `toolbox_result`, as far as this view needs them.
     pub fn own_tools(&self) -> Vec<OwnTool> {
         search::tools(self).into_iter().chain(stored::tool(self)).collect()
     }
@@ -49,6 +51,7 @@ impl PreparedView {
     pub fn has_own_tool(&self, name: &str) -> bool {
         match name {
             SEARCH_TOOL | CALL_TOOL => self.has_searchable(),
+            CALL_READ_TOOL => self.calls_reads_apart(),
             RESULT_TOOL => stored::is_in(self),
             _ => false,
         }
@@ -56,9 +59,13 @@ impl PreparedView {
 
     /// Reads a model's call of one of [`Self::own_tools`] or of a direct action.
     pub async fn interpret(&self, name: &str, input: Input, caller: &dyn Caller) -> Result<Intent> {
+        let limits = self.0.toolbox.limits();
         Ok(match Some(name).filter(|name| self.has_own_tool(name)) {
             Some(SEARCH_TOOL) => Intent::Answered(search::search(self, input).await?),
-            Some(CALL_TOOL) => Intent::Call(search::call_request(input, self.0.toolbox.limits())?),
+            Some(CALL_TOOL) => Intent::Call(search::call_request(CALL_TOOL, input, limits)?),
+            Some(CALL_READ_TOOL) => {
+                Intent::Call(search::call_request(CALL_READ_TOOL, input, limits)?.reading_only())
+            }
             Some(RESULT_TOOL) => Intent::Answered(self.read_result(&stored::query(input)?, caller).await?),
             _ => Intent::Call(CallRequest::listed(name, input)),
         })

@@ -1,8 +1,8 @@
-//! `toolbox_search` and `toolbox_call`, through which searchable actions are reached.
+//! `toolbox_search`, `toolbox_call` and `toolbox_call_read`, through which searchable actions are reached.
 
 use kitbag_core::{
-    Arguments, CALL_TOOL, Effect, ErrorCode, Input, JsonText, Limits, Result, SEARCH_TOOL, SearchResults,
-    ToolResult, View,
+    Arguments, CALL_READ_TOOL, CALL_TOOL, Effect, ErrorCode, Input, JsonText, Limits, Result, SEARCH_TOOL,
+    SearchResults, ToolResult, View,
 };
 use serde_json::{Value, json};
 
@@ -49,10 +49,16 @@ pub(super) fn tools(view: &View) -> Vec<OwnTool> {
     let call_description = format!("Runs an action that `{SEARCH_TOOL}` found.");
     // A client decides on approval by the hints, so they are those of the worst action behind the tool.
     let worst = view.actions().map(|visible| visible.action.effect()).max().unwrap_or_default();
-    vec![
+    let mut tools = vec![
         OwnTool::new(SEARCH_TOOL, view.search_description(), &search_schema, Effect::Read),
         OwnTool::new(CALL_TOOL, call_description, &call_schema, worst),
-    ]
+    ];
+    if view.calls_reads_apart() {
+        let description =
+            format!("Runs an action that `{SEARCH_TOOL}` found and marked `readOnly`. Prefer it for those.");
+        tools.push(OwnTool::new(CALL_READ_TOOL, description, &call_schema, Effect::Read));
+    }
+    tools
 }
 
 /// Answers `toolbox_search`.
@@ -60,12 +66,15 @@ pub(super) async fn search(view: &PreparedView, arguments: Input) -> Result<Tool
     let mut arguments = Arguments::of(SEARCH_TOOL, SEARCH_USAGE, arguments, &["query", "limit"])?;
     let query = arguments.text("query")?;
     let limit = arguments.limit(SearchResults::DEFAULT_LIMIT, MAX_RESULTS)?;
-    Ok(ToolResult::structured(&SearchResults::new(view.search(&query, limit).await).to_json()))
+    let results = SearchResults::new(view.search(&query, limit).await);
+    Ok(ToolResult::structured(
+        &if view.calls_reads_apart() { results.marking_reads() } else { results }.to_json(),
+    ))
 }
 
-/// The call that `toolbox_call` stands for.
-pub(super) fn call_request(arguments: Input, limits: &Limits) -> Result<CallRequest> {
-    let mut arguments = Arguments::of(CALL_TOOL, CALL_USAGE, arguments, &["id", "input"])?;
+/// The call that `tool`, one of the two that call, stands for.
+pub(super) fn call_request(tool: &'static str, arguments: Input, limits: &Limits) -> Result<CallRequest> {
+    let mut arguments = Arguments::of(tool, CALL_USAGE, arguments, &["id", "input"])?;
     let id = arguments.text("id")?;
     let input = match arguments.take("input") {
         // Models often write a nested object as a string of JSON.

@@ -1,11 +1,15 @@
 //! Results that are past their loadout's budget: the agent gets a preview and a handle, and reads on by that.
 
+mod budget;
+mod note;
 mod offering;
 mod page;
 mod query;
 mod shelf;
 
+pub(crate) use budget::Budget;
 use kitbag_core::{RESULT_TOOL, Result, ToolResult};
+pub(crate) use note::Note;
 pub(crate) use offering::{Offered, OfferingAnswer, Shape};
 pub use query::{ResultPart, ResultQuery};
 use serde_json::json;
@@ -16,26 +20,22 @@ use crate::{PreparedView, gate::Fence};
 
 /// The `_meta` key under which a preview or a page has its `handle`, its `bytes` and the `nextOffset`.
 const META: &str = "dev.kitbag/result";
-/// A server adds a few members to a result, such as `resultType`.
-const RESERVE: usize = 32;
 
-/// `result` as its loadout shows it: fenced if it is untrusted, and within the budget.
+/// `result` as its loadout shows it: fenced if it is untrusted, after its note, and within the budget.
 pub(crate) async fn present(
     view: &PreparedView,
     action: &str,
     result: ToolResult,
-    budget: Option<usize>,
+    note: Option<Note>,
+    budget: Option<Budget>,
     fence: Option<&Fence>,
 ) -> Result<ToolResult> {
     let (shown, is_cut) = fence.map_or_else(|| (result.clone(), false), |fence| fence.result(&result));
-    Ok(match budget.filter(|&budget| is_cut || !fits(&shown, budget)) {
-        Some(budget) => preview(view, Subject::action(action), &result, budget, fence).await,
+    let shown = note.as_ref().map_or_else(|| shown.clone(), |note| note.put_in(&shown));
+    Ok(match budget.filter(|budget| is_cut || !budget.holds(shown.as_json())) {
+        Some(budget) => preview(view, Subject::action(action), &result, note.as_ref(), budget, fence).await,
         None => shown,
     })
-}
-
-fn fits(result: &ToolResult, budget: usize) -> bool {
-    result.as_json().as_str().len() + RESERVE <= budget
 }
 
 /// Stores `result`, and gives its start and its handle.
@@ -43,16 +43,17 @@ async fn preview(
     view: &PreparedView,
     subject: Subject,
     result: &ToolResult,
-    budget: usize,
+    note: Option<&Note>,
+    budget: Budget,
     fence: Option<&Fence>,
 ) -> ToolResult {
     let text = query::main_text(result);
-    let page = Page { budget, fence, is_error: result.is_error() };
+    let page = Page { budget, fence, note: note.map(Note::text), is_error: result.is_error() };
     match Box::pin(shelf::put(view, subject, result)).await {
         Ok(handle) => page.fill(&text, |next| {
             let notice = if next < text.len() {
                 let query = json!({ "handle": handle, "offset": next });
-                format!("[{next} of {} bytes. Read on: {RESULT_TOOL} {query}]", text.len())
+                format!("[The first {next} of {} bytes follow. Read on: {RESULT_TOOL} {query}]", text.len())
             } else {
                 // What did not fit is no text, but an image or structured content.
                 format!(
@@ -65,7 +66,11 @@ async fn preview(
         // The call has run, so its caller gets what there is.
         Err(error) => page.fill(&text, |next| {
             (
-                format!("[{next} of {} bytes. The rest could not be kept: {}]", text.len(), error.code()),
+                format!(
+                    "[The first {next} of {} bytes follow. The rest could not be kept: {}]",
+                    text.len(),
+                    error.code()
+                ),
                 json!({ "bytes": text.len() }),
             )
         }),

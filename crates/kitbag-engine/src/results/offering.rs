@@ -4,7 +4,7 @@ use kitbag_core::{Error, ErrorCode, JsonText, ObjectWriter, OfferingKind, Result
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{RESERVE, preview, shelf::Subject};
+use super::{Budget, preview, shelf::Subject};
 use crate::{PreparedView, gate::Fence};
 
 /// A modern server adds a few more members to a resource than to a tool's result.
@@ -37,7 +37,7 @@ impl OfferingAnswer<'_> {
     pub(crate) async fn present(
         self,
         shape: Shape,
-        budget: Option<usize>,
+        budget: Option<Budget>,
         fence: Option<&Fence>,
     ) -> Result<JsonText> {
         let whole = match shape {
@@ -45,17 +45,18 @@ impl OfferingAnswer<'_> {
             Shape::ToolResult => self.as_result()?.as_json().clone(),
         };
         let added = if shape == Shape::Native { CACHE_MEMBERS_BYTES } else { 0 };
-        let Some(budget) = budget.filter(|&budget| whole.as_str().len() + RESERVE + added > budget) else {
+        let Some(budget) = budget.filter(|budget| !budget.less(added).holds(&whole)) else {
             return Ok(whole);
         };
         let (kind, uri_bytes) = match self.of {
             Offered::Resource(uri) => (OfferingKind::Resource, Value::from(uri).to_string().len()),
             Offered::Prompt => (OfferingKind::Prompt, 0),
         };
-        let budget = if shape == Shape::Native { budget.saturating_sub(added + uri_bytes) } else { budget };
+        let budget = if shape == Shape::Native { budget.less(added + uri_bytes) } else { budget };
         // The answer is fenced as a whole, and a part of it needs a fence of its own.
         let cut =
-            preview(self.view, Subject::offering(self.tool, kind), &self.as_result()?, budget, fence).await;
+            preview(self.view, Subject::offering(self.tool, kind), &self.as_result()?, None, budget, fence)
+                .await;
         Ok(if shape == Shape::Native { self.as_native(&cut) } else { cut.as_json().clone() })
     }
 

@@ -7,7 +7,7 @@ use kitbag_ports::Caller;
 use serde::Deserialize;
 use serde_json::{json, value::RawValue};
 
-use super::{page::Page, shelf};
+use super::{Budget, page::Page, shelf};
 use crate::{LiveView, PreparedView, audit::Entry, gate::Fence, observe::Found};
 
 /// The size of a page under a loadout that no longer has a budget.
@@ -71,13 +71,13 @@ impl PreparedView {
         };
         let mut entry = Entry::open(self, &manifest, kitbag_ports::CallKind::Own, RESULT_TOOL, caller);
         entry.begin(Found { name: Some(RESULT_TOOL), ..Found::default() });
-        let outcome = read(newest, query).await;
+        let outcome = read(newest, query, caller).await;
         entry.close(outcome.as_ref().map(ToolResult::as_json));
         outcome
     }
 }
 
-async fn read(view: &PreparedView, query: &ResultQuery) -> Result<ToolResult> {
+async fn read(view: &PreparedView, query: &ResultQuery, caller: &dyn Caller) -> Result<ToolResult> {
     let ResultQuery { handle, offset, part, pointer, search } = query;
     let label = shelf::label(view, handle).await?;
     let (cache, asked) =
@@ -105,14 +105,15 @@ async fn read(view: &PreparedView, query: &ResultQuery) -> Result<ToolResult> {
     let start = text.floor_char_boundary(*offset);
     let fence = view.loadout().mark_untrusted.then(|| Fence::new(&label.subject.id)).transpose()?;
     let page = Page {
-        budget: view.loadout().result_budget.unwrap_or(DEFAULT_BUDGET),
+        budget: Budget::for_caller(view.loadout().result_budget.unwrap_or(DEFAULT_BUDGET), caller),
+        note: None,
         fence: fence.as_ref(),
         is_error: false,
     };
     Ok(page.fill(&text[start..], |length| {
         let next = Some(start + length).filter(|&next| next < text.len());
         let more = next.map_or_else(|| "That is the end".to_owned(), |next| format!("Next offset: {next}"));
-        let notice = format!("[Bytes {start} to {} of {}. {more}]", start + length, text.len());
+        let notice = format!("[Bytes {start} to {} of {} follow. {more}]", start + length, text.len());
         (notice, json!({ "handle": handle, "bytes": text.len(), "nextOffset": next }))
     }))
 }

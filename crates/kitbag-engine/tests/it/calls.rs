@@ -98,6 +98,8 @@ async fn output_past_the_bound_is_cut_on_a_character_and_marked() {
     rig.driver.behave("notes.read", Behaviour::Answer(ToolResult::text(&"é".repeat(200))));
 
     let result = rig.call("notes.read").await.unwrap();
-    assert!(result.joined_text().starts_with(&format!("{}\n[truncated", "é".repeat(50))));
+    let text = result.joined_text();
+    assert!(text.starts_with("[This is only the start"), "{text}");
+    assert!(text.contains(&format!("]\n{}\n[truncated", "é".repeat(50))), "{text}");
     assert!(result.as_json().as_str().contains(ToolResult::TRUNCATED));
 }

@@ -95,7 +95,7 @@ async fn the_bound_on_output_leaves_no_part_of_a_secret() {
     let rig = Rig::new();
     rig.add(guarded("notes", json!({ "maxOutputBytes": 10 })), token(SECRET)).await.unwrap();
     let text = answered(&rig, ToolResult::text(&format!("key {SECRET} and more"))).await.joined_text();
-    assert!(text.starts_with("key [redac\n"), "{text}");
+    assert!(text.contains("\nkey [redac\n"), "{text}");
 }
 
 #[tokio::test]

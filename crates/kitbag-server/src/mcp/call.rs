@@ -3,15 +3,16 @@
 use std::sync::Arc;
 
 use kitbag_core::{
-    CALL_TOOL, ErrorCode, Input, JsonText, ObjectWriter, RESULT_TOOL, Result, SEARCH_TOOL, ToolResult,
+    CALL_READ_TOOL, CALL_TOOL, ErrorCode, Input, JsonText, ObjectWriter, RESULT_TOOL, Result, SEARCH_TOOL,
+    ToolResult,
 };
 use kitbag_engine::{CallRequest, Intent, LiveView, OfferingRequest};
 use kitbag_ports::{Caller, Operation};
 use kitbag_wire::{RpcError, aside, code};
 
 use super::{
-    Version, as_tools::OfferingTool, for_client, manage::ManageTool, offerings::passed_on, once::Keyed,
-    refusal,
+    Version, as_tools::OfferingTool, clients, for_client, manage::ManageTool, offerings::passed_on,
+    once::Keyed, refusal,
 };
 
 /// The person has to visit the URLs in the error's data before the call can work.
@@ -54,7 +55,9 @@ pub(super) async fn answer(
     let input = input.transpose().map_err(|error| refusal(code::INVALID_PARAMS, &error))?.unwrap_or_default();
     let outcome = if let Some(tool) = ManageTool::named(name).filter(|_| context.live.manages()) {
         Box::pin(tool.run(context, input)).await
-    } else if [SEARCH_TOOL, CALL_TOOL, RESULT_TOOL].contains(&name) || OfferingTool::named(name).is_some() {
+    } else if [SEARCH_TOOL, CALL_TOOL, CALL_READ_TOOL, RESULT_TOOL].contains(&name)
+        || OfferingTool::named(name).is_some()
+    {
         Box::pin(own_tool(context, name, input)).await?
     } else {
         match context.call(CallRequest::listed(name.to_owned(), input)).await {
@@ -72,6 +75,7 @@ pub(super) async fn answer(
         Some(upstream) if FOR_THE_CLIENT.contains(&upstream.code) => Err(passed_on(upstream)),
         _ => Ok(ToolResult::from_error(&error)),
     })?;
+    let result = clients::mend(result, &context.caller.who());
     Ok(aside(result.as_json().as_str().len(), move || for_client(&result, version)).await)
 }
 
@@ -96,13 +100,7 @@ async fn own_tool(context: &Context, name: &str, input: Input) -> Result<Result<
 /// Whether truncation took the structured content that the listing promises. Clients throw such a result
 /// away, text and all, unless it is an error.
 async fn breaks_output_schema(live: &LiveView, name: &str, result: &ToolResult) -> bool {
-    let json = result.as_json();
-    let is_marked = || {
-        let meta = json.members().get("_meta").map(|&meta| JsonText::from(meta));
-        meta.is_some_and(|meta| meta.members().contains_key(ToolResult::TRUNCATED))
-    };
-    json.as_str().contains(ToolResult::TRUNCATED)
-        && is_marked()
+    result.is_truncated()
         && result.structured_content().is_none()
         && live.current().await.is_ok_and(|view| {
             view.find_listed(name).is_ok_and(|visible| visible.action.definition().output_schema.is_some())

@@ -13,7 +13,7 @@ use serde::Serialize;
 use serde_json::Number;
 use tokio::sync::watch;
 
-use super::{Session, link::Link, parking::Questions, terms::Terms};
+use super::{Session, clients, link::Link, parking::Questions, terms::Terms};
 
 /// Where a request's messages go. The transport sends its answer the same way, and so after them.
 pub(crate) trait Outlet: Send + Sync + 'static {
@@ -62,7 +62,7 @@ impl OpenCall {
             who: session.sign(&terms.who),
             trace: terms.trace.clone(),
             is_sole: session.is_sole,
-            abilities: terms.abilities.clone(),
+            abilities: clients::complete(terms.abilities.clone(), &terms.who),
             asking: match terms.version.era() {
                 Era::Legacy => Asking::Legacy(Arc::clone(session.link())),
                 Era::Modern => Asking::Modern(Questions::default()),

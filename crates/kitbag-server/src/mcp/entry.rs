@@ -2,9 +2,12 @@
 
 use std::collections::HashSet;
 
-use kitbag_core::{Action, Effect, Era, Exposure, JsonText, ObjectWriter, Visible, portable_schema};
+use kitbag_core::{
+    Action, Effect, Era, Exposure, JsonText, ObjectWriter, ToolResult, Visible, portable_schema,
+};
 use kitbag_engine::OwnTool;
 use serde::Deserialize;
+use serde_json::json;
 
 const READ_ONLY: &str = "readOnlyHint";
 const DESTRUCTIVE: &str = "destructiveHint";
@@ -24,7 +27,7 @@ pub(super) fn of_tool(actions: &[Visible], era: Era) -> impl Iterator<Item = Jso
             Effect::Write
         };
         let is_unsaid = action.effect() == unsaid && !stated.contains(&action.definition().name);
-        entry(action, is_unsaid, era)
+        entry(action, is_unsaid, tool.definition().source.mcp().is_none(), era)
     })
 }
 
@@ -36,7 +39,7 @@ pub(super) fn of_own(tool: OwnTool) -> JsonText {
         .finish()
 }
 
-fn entry(action: &Action, is_effect_unsaid: bool, era: Era) -> JsonText {
+fn entry(action: &Action, is_effect_unsaid: bool, may_have_note: bool, era: Era) -> JsonText {
     let definition = action.definition();
     let listing = definition.listing.as_ref().map(JsonText::members).unwrap_or_default();
     let claimed = listing.get("annotations").map(|&raw| JsonText::from(raw)).filter(JsonText::is_object);
@@ -45,6 +48,8 @@ fn entry(action: &Action, is_effect_unsaid: bool, era: Era) -> JsonText {
         Era::Legacy => is_of_objects(schema),
         Era::Modern => schema.is_object(),
     });
+    let output_schema =
+        output_schema.map(|schema| if may_have_note { allowing_note(schema) } else { schema.clone() });
     let writer = (ObjectWriter::default().with("name", action.exposed_name()))
         .with_some("description", Some(action.description()).filter(|text| !text.is_empty()))
         .with("inputSchema", &portable_schema(action.input_schema()))
@@ -52,6 +57,25 @@ fn entry(action: &Action, is_effect_unsaid: bool, era: Era) -> JsonText {
         .with_some("annotations", annotations(claimed, action.effect(), is_effect_unsaid));
     let further = listing.iter().filter(|(key, _)| !OWN_MEMBERS.contains(&key.as_str()));
     further.fold(writer, |writer, (key, value)| writer.with(key, value)).finish()
+}
+
+/// Clients check structured content against the listed schema, so one that limits its members has to name the note.
+fn allowing_note(schema: &JsonText) -> JsonText {
+    let members = schema.members();
+    if !["additionalProperties", "unevaluatedProperties"]
+        .iter()
+        .any(|key| members.get(*key).is_some_and(|it| it.get() != "true"))
+    {
+        return schema.clone();
+    }
+    let properties =
+        members.get("properties").map(|&it| ObjectWriter::default().with_members(&it.into(), &[]));
+    let properties =
+        properties.unwrap_or_default().with(ToolResult::NOTE_MEMBER, &json!({ "type": "string" }));
+    ObjectWriter::default()
+        .with_members(schema, &["properties"])
+        .with("properties", &properties.finish())
+        .finish()
 }
 
 fn is_of_objects(schema: &JsonText) -> bool {

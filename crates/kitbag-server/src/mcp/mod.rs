@@ -6,6 +6,7 @@
 mod as_tools;
 mod call;
 mod caller;
+mod clients;
 mod entry;
 mod lifecycle;
 mod link;

@@ -84,7 +84,8 @@ async fn a_truncated_result_that_lost_its_promised_structure_is_an_error() {
     let source = json!({ "type": "mcp", "transport": "stdio", "command": "lab", "maxOutputBytes": 1024 });
     world.apply(json!({ "tools": [{ "id": "lab", "source": source }] })).await;
     let (mut peer, large) = (world.peer(Era::Modern).await, json!({ "id": "a".repeat(4096) }));
-    assert!(failure(&peer.call("lab_peek", large.clone()).await).contains("aaaa"));
+    let cut = peer.call("lab_peek", large.clone()).await;
+    assert!(failure(&cut).contains("only the start") && cut.to_string().contains("aaaa"), "{cut}");
     assert_eq!(peer.call("lab_echo", large).await["result"].get("isError"), None);
 }
 

@@ -13,18 +13,21 @@ async fn world() -> World {
 }
 
 #[tokio::test]
-async fn a_searchable_action_is_reached_only_through_the_two_tools() {
+async fn a_searchable_action_is_reached_only_through_search_and_call() {
     let world = world().await;
     for era in ERAS {
         let mut peer = world.peer(era).await;
-        assert_eq!(peer.names().await, ["toolbox_search", "toolbox_call", "lab_echo", "lab_hold"]);
+        assert_eq!(
+            peer.names().await,
+            ["toolbox_search", "toolbox_call", "toolbox_call_read", "lab_echo", "lab_hold"]
+        );
         for name in ["lab_peek", "lab.peek"] {
             assert_eq!(peer.call(name, json!({})).await["error"]["code"], -32602);
         }
 
         let found = peer.call("toolbox_search", json!({ "query": "sample" })).await["result"].take();
         let schema = json!({ "type": "object", "properties": { "id": { "type": "string" } } });
-        let hit = json!({ "id": "lab.peek", "name": "lab_peek", "description": "Looks at a sample", "inputSchema": schema });
+        let hit = json!({ "id": "lab.peek", "name": "lab_peek", "description": "Looks at a sample", "inputSchema": schema, "readOnly": true });
         assert_eq!(found["structuredContent"], json!({ "results": [hit] }));
         let copy: Value = serde_json::from_str(found["content"][0]["text"].as_str().unwrap()).unwrap();
         assert_eq!(copy, found["structuredContent"]);
@@ -35,7 +38,7 @@ async fn a_searchable_action_is_reached_only_through_the_two_tools() {
 }
 
 #[tokio::test]
-async fn the_two_tools_do_not_exist_when_nothing_is_searchable() {
+async fn search_and_call_do_not_exist_when_nothing_is_searchable() {
     let mut peer = World::new().await.peer(Era::Modern).await;
     assert_eq!(peer.call("toolbox_search", json!({ "query": "x" })).await["error"]["code"], -32602);
     assert_eq!(peer.call("toolbox_call", json!({ "id": "lab.echo" })).await["error"]["code"], -32602);

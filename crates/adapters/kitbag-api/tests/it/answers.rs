@@ -67,7 +67,9 @@ async fn headers_that_the_next_call_needs_are_told() {
     let text = async |method| api.call(json!({ "method": method }), json!({})).await.unwrap().joined_text();
     assert_eq!(text("HEAD").await, "HTTP 200 OK\ncontent-type: text/plain\ncontent-length: 4\netag: x");
     assert_eq!(text("POST").await, "HTTP 201 Created\nLocation: /n/7");
-    assert_eq!(text("GET").await, "[]\nThere is a next page: /n?p=3");
+    let page = api.get().await.unwrap();
+    assert_eq!(page.joined_text(), "[]");
+    assert_eq!(page.meta::<String>(kitbag_core::ToolResult::NOTE).unwrap(), "There is a next page: /n?p=3");
 }
 
 #[tokio::test]

@@ -80,7 +80,7 @@ fn two_megabytes_arrive_within_the_budget_and_are_read_whole_by_other_processes(
     let handle = shown["_meta"]["dev.kitbag/result"]["handle"].as_str().unwrap().to_owned();
     let mut text = String::new();
     loop {
-        text.push_str(shown["content"][0]["text"].as_str().unwrap());
+        text.push_str(shown["content"][1]["text"].as_str().unwrap());
         let Some(next) = shown["_meta"]["dev.kitbag/result"]["nextOffset"].as_u64() else { break };
         shown = page(&format!("result {handle} -l small --offset {next} --json"));
     }
