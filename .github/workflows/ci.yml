@@ -36,6 +36,11 @@ jobs:
       - name: Install the toolchain of rust-toolchain.toml
         run: rustup toolchain install
 
+      # The real agents run in a network namespace, which Ubuntu lets only confined programs make.
+      - name: Allow user namespaces
+        if: runner.os == 'Linux'
+        run: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
+
       - name: Install the tests' programs, and run cargo xtask ci
         if: runner.os == 'Linux'
         env:

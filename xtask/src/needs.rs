@@ -19,6 +19,7 @@ pub(crate) struct Need {
 
 pub(crate) const NEEDS: &[Need] = &[
     Need { name: "node", provide: peers::node },
+    Need { name: "agents", provide: peers::agents },
     Need { name: "python", provide: peers::python },
     Need { name: "model", provide: peers::models },
     Need { name: "keychain", provide: keychain },

@@ -23,16 +23,30 @@ const MODELS: [(&str, &[&str]); 2] = [
 const PYTHON_PROBE: &str = "import sys, ensurepip; assert sys.version_info >= (3, 11); print(sys.version)";
 
 pub(crate) fn node() -> Result<Supply> {
+    npm_packages(&pinned(""), &installed("npm"))
+}
+
+/// The agents run in a network namespace of their own, so that nothing they send can leave loopback.
+pub(crate) fn agents() -> Result<Supply> {
+    if ask("unshare", &["--net", "--map-root-user", "ip", "link", "set", "lo", "up"]).is_none() {
+        return Ok(Supply::Absent("`unshare --net --map-root-user` or `ip` does not work here"));
+    }
+    npm_packages(&pinned("agents"), &installed("agents"))
+}
+
+/// Installs in `folder` what the lock file in `source` pins.
+fn npm_packages(source: &Path, folder: &Path) -> Result<Supply> {
     let _lock = lock()?;
     let Some(node) = find_node()? else {
         return Ok(Supply::Absent("neither Node 22 or newer nor micromamba is on PATH"));
     };
-    let folder = installed("npm");
-    let pins =
-        NPM_FILES.map(|file| fs::read_to_string(pinned(file))).into_iter().collect::<Result<String, _>>()?;
-    install_once(&folder, &pins, || {
+    let pins = NPM_FILES
+        .map(|file| fs::read_to_string(source.join(file)))
+        .into_iter()
+        .collect::<Result<String, _>>()?;
+    install_once(folder, &pins, || {
         for file in NPM_FILES {
-            fs::copy(pinned(file), folder.join(file))?;
+            fs::copy(source.join(file), folder.join(file))?;
         }
         // npm runs on whichever node comes first.
         let inherited = std::env::var_os("PATH").unwrap_or_default();
@@ -41,7 +55,7 @@ pub(crate) fn node() -> Result<Supply> {
             command(if cfg!(windows) { "npm.cmd" } else { "npm" })
                 .args(["ci", "--ignore-scripts", "--no-audit", "--no-fund", "--no-update-notifier"])
                 .env("PATH", std::env::join_paths(path)?)
-                .current_dir(&folder),
+                .current_dir(folder),
         )
     })?;
     write_if_changed(&installed("node-path"), node.to_str().context("node's path is not UTF-8")?)?;

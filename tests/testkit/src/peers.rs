@@ -60,6 +60,11 @@ pub fn node_modules() -> PathBuf {
     installed("npm/node_modules")
 }
 
+/// A file among the packages of `tests/peers/agents/package.json`.
+pub fn agent_file(path: &str) -> PathBuf {
+    installed(&format!("agents/node_modules/{path}"))
+}
+
 /// The script that a package runs as its program. `package` is a full name, or a name in the
 /// `@modelcontextprotocol` scope: `server-everything`, `server-filesystem`, `server-memory`,
 /// `conformance`.

@@ -4,6 +4,8 @@
 #![allow(clippy::disallowed_methods, reason = "these tests start the product")]
 
 mod agent;
+#[cfg(target_os = "linux")]
+mod agents;
 mod apis;
 mod apis_real;
 mod approvals;
