@@ -61,18 +61,14 @@ async fn preview(
                     json!({ "handle": handle, "part": "result" })
                 )
             };
-            (notice, json!({ "handle": handle, "bytes": text.len(), "nextOffset": next }))
+            (Some(notice), json!({ "handle": handle, "bytes": text.len(), "nextOffset": next }))
         }),
         // The call has run, so its caller gets what there is.
         Err(error) => page.fill(&text, |next| {
-            (
-                format!(
-                    "[The first {next} of {} bytes follow. The rest could not be kept: {}]",
-                    text.len(),
-                    error.code()
-                ),
-                json!({ "bytes": text.len() }),
-            )
+            let (bytes, code) = (text.len(), error.code());
+            let notice =
+                format!("[The first {next} of {bytes} bytes follow. The rest could not be kept: {code}]");
+            (Some(notice), json!({ "bytes": bytes }))
         }),
     }
 }

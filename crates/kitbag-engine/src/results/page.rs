@@ -15,15 +15,21 @@ pub(super) struct Page<'a> {
 }
 
 impl Page<'_> {
-    /// Two blocks: a notice, and a start of `text` that fits. The notice comes first, since agents cut long results.
-    /// `describe` gives the notice and the `_meta` for that start's length. At least one character is taken, so that paging always ends.
-    pub(super) fn fill(&self, text: &str, describe: impl Fn(usize) -> (String, Value)) -> ToolResult {
+    /// A notice, unless `text` needs none, and then a start of `text` that fits. The notice comes first, since agents
+    /// cut long results. `describe` gives the notice and the `_meta` for that start's length. At least one character
+    /// is taken, so that paging always ends.
+    pub(super) fn fill(&self, text: &str, describe: impl Fn(usize) -> (Option<String>, Value)) -> ToolResult {
         let build = |length: usize| {
             let (notice, meta) = describe(length);
             let shown =
                 self.fence.map_or_else(|| text[..length].to_owned(), |fence| fence.around(&text[..length]));
-            let notice = self.note.iter().fold(notice, |notice, note| notice + "\n" + note);
-            let content = [notice, shown].map(|text| json!({ "type": "text", "text": text }));
+            let notice =
+                notice.map(|notice| self.note.iter().fold(notice, |notice, note| notice + "\n" + note));
+            let content: Vec<_> = notice
+                .into_iter()
+                .chain([shown])
+                .map(|text| json!({ "type": "text", "text": text }))
+                .collect();
             let writer = ObjectWriter::default()
                 .with("content", &content)
                 .with_some("isError", self.is_error.then_some(true));

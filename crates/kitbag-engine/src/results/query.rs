@@ -114,7 +114,10 @@ async fn read(view: &PreparedView, query: &ResultQuery, caller: &dyn Caller) -> 
         let next = Some(start + length).filter(|&next| next < text.len());
         let more = next.map_or_else(|| "That is the end".to_owned(), |next| format!("Next offset: {next}"));
         let notice = format!("[Bytes {start} to {} of {} follow. {more}]", start + length, text.len());
-        (notice, json!({ "handle": handle, "bytes": text.len(), "nextOffset": next }))
+        (
+            Some(notice).filter(|_| length < text.len()),
+            json!({ "handle": handle, "bytes": text.len(), "nextOffset": next }),
+        )
     }))
 }
 

@@ -20,7 +20,7 @@ fn meta(page: &ToolResult) -> Value {
 }
 
 fn body(page: &ToolResult) -> String {
-    value(&page.content()[1])["text"].as_str().unwrap().to_owned()
+    value(page.content().last().unwrap())["text"].as_str().unwrap().to_owned()
 }
 
 async fn handle(live: &LiveView) -> Value {

@@ -44,9 +44,16 @@ fn move_in(machine: &Machine) -> Tracker {
     let before = machine.kitbag(&["doctor", "--strict"], "");
     assert!(before.status == 1 && before.stdout.contains("DB_TOKEN"), "{before:#?}");
 
-    machine.kitbag(&["import", machine.make.name()], "").ok();
+    // Gemini CLI adds a server to the project's own file, which Kitbag touches only when told to.
+    let (config, scope): (_, &[&str]) = match machine.make {
+        Make::Gemini => (".gemini/settings.json", &["--project"]),
+        make => (make.name(), &[]),
+    };
+    machine.kitbag(&["import", config], "").ok();
     let tracker = Tracker::connect(machine);
-    machine.kitbag(&["install", machine.make.name(), "--loadout", "work", "--replace"], "").ok();
+    machine
+        .kitbag(&[&["install", machine.make.name(), "--loadout", "work", "--replace"], scope].concat(), "")
+        .ok();
     let doctor = machine.kitbag(&["doctor", "--strict"], "");
     assert!(doctor.stderr.contains("All is well") && doctor.stdout.contains("OS keychain"), "{doctor:#?}");
     assert_in_no_file(&machine.user.path(""), DB_TOKEN);
