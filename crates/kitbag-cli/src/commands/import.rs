@@ -1,22 +1,23 @@
 //! `kitbag import`: the servers of agents' configs, into the catalog.
 
+mod report;
+
 use std::{
-    collections::BTreeSet,
     env,
     io::{self, IsTerminal, Read},
-    path::{Path, PathBuf},
+    path::Path,
 };
 
 use kitbag::{
-    ConnectionStatus, Error, ErrorCode, Result, SecretName, Source, ToolId, ToolReport, Toolbox,
+    ConnectionStatus, Error, ErrorCode, Result, Toolbox,
     setup::clients::{Client, Found, ImportPlan, Imported, Intent, Places, Planned},
 };
-use serde::Serialize;
 
+use self::report::{Row, detail, print};
 use crate::{
     context::Context,
     failure::{Failure, usage},
-    output, prompt, table,
+    output, prompt,
 };
 
 const EXAMPLES: &str = "\
@@ -44,22 +45,6 @@ pub(crate) struct Args {
     /// Show what would be imported; start and change nothing
     #[arg(long)]
     dry_run: bool,
-}
-
-/// One server of the report.
-#[derive(Serialize)]
-struct Row<'a> {
-    id: &'a ToolId,
-    from: &'a [String],
-    /// Whether the import changes the catalog for it.
-    changed: bool,
-    /// It is unknown while the server has not been tried, and if it could not be stored.
-    status: Option<ConnectionStatus>,
-    detail: String,
-    secrets: Vec<SecretName>,
-    #[serde(rename = "onlyIn", skip_serializing_if = "BTreeSet::is_empty")]
-    only_in: &'a BTreeSet<PathBuf>,
-    source: &'a Source,
 }
 
 pub(crate) async fn run(args: Args, context: &Context) -> Result<(), Failure> {
@@ -273,80 +258,6 @@ fn advise(planned: &Planned, Imported { report, failure, warnings, changed, .. }
         output::warning(format_args!("tool `{id}` {}", detail(report)));
         output::hint(format_args!("run `kitbag {command} {id}`"));
     }
-}
-
-fn lacks<'a>(names: impl Iterator<Item = &'a SecretName>) -> String {
-    format!("lacks {}", names.map(SecretName::as_str).collect::<Vec<_>>().join(", "))
-}
-
-fn detail(report: &ToolReport) -> String {
-    match (report.status, &report.reason) {
-        (ConnectionStatus::Connected, _) => output::count(report.tool.actions().len(), "action"),
-        _ if !report.missing.is_empty() => lacks(report.missing.iter().map(|slot| &slot.name)),
-        (ConnectionStatus::Disabled, reason) => reason.clone().unwrap_or_default(),
-        (ConnectionStatus::Disconnected, _) if report.tool.awaits_capture() => "waits for a login".to_owned(),
-        (ConnectionStatus::Disconnected, _) => String::new(),
-    }
-}
-
-impl<'a> Row<'a> {
-    fn new(planned: &'a Planned, result: Option<&Result<Imported>>) -> Self {
-        let Planned { definition, labels, intent, .. } = planned;
-        let (changed, status, detail) = match (intent, result) {
-            (Intent::Keep(report), _) => (false, Some(report.status), "already in the catalog".to_owned()),
-            (Intent::Extend, None | Some(Ok(Imported { changed: true, .. }))) => (
-                true,
-                Some(ConnectionStatus::Connected),
-                "gets the projects, time, roots and variables of this entry".to_owned(),
-            ),
-            (_, Some(Ok(Imported { report, changed, .. }))) => {
-                (*changed, Some(report.status), detail(report))
-            }
-            (_, Some(Err(error))) => (false, None, format!("not stored: {error}")),
-            (Intent::Connect, None) => (true, None, reached_by(&definition.source)),
-            (Intent::Disable(_), None) => {
-                (true, Some(ConnectionStatus::Disabled), reached_by(&definition.source))
-            }
-            (Intent::Await(names), None) => (true, None, lacks(names.iter())),
-        };
-        let secrets = definition.secret_slots().into_iter().map(|slot| slot.name).collect();
-        Self {
-            id: &definition.id,
-            from: labels,
-            changed,
-            status,
-            detail,
-            secrets,
-            only_in: &definition.only_in,
-            source: &definition.source,
-        }
-    }
-}
-
-fn reached_by(source: &Source) -> String {
-    let command = source.process().map(|it| [std::slice::from_ref(&it.command), &it.args].concat().join(" "));
-    command.or_else(|| Some(source.endpoint()?.url.to_string())).unwrap_or_default()
-}
-
-fn print(rows: &[Row<'_>], context: &Context) -> Result<(), Failure> {
-    #[derive(Serialize)]
-    struct Report<'a> {
-        changed: bool,
-        tools: &'a [Row<'a>],
-    }
-    if context.json {
-        return output::json(&Report { changed: rows.iter().any(|row| row.changed), tools: rows });
-    }
-    if rows.is_empty() {
-        return Ok(());
-    }
-    let cells = |row: &Row<'_>| {
-        let untried = if row.changed { "new" } else { "failed" };
-        let status = row.status.map_or(untried.to_owned(), |status| status.to_string());
-        let secrets: Vec<_> = row.secrets.iter().map(SecretName::as_str).collect();
-        [row.id.to_string(), row.from.join(", "), status, secrets.join(", "), row.detail.clone()]
-    };
-    table::print(["tool", "from", "status", "secrets", "detail"], rows.iter().map(cells))
 }
 
 /// Importing runs a config's commands, and a project's config is by whoever wrote the project.

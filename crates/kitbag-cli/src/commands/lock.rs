@@ -6,8 +6,8 @@ use kitbag::{
 };
 use serde_json::{Value, json};
 
-use super::refresh;
-use crate::{context::Context, failure::Failure, output};
+use super::{edit, refresh};
+use crate::{consent::Consent, context::Context, failure::Failure, output};
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  kitbag lock\n  kitbag trust --yes && kitbag lock --check")]
@@ -15,16 +15,31 @@ pub(crate) struct Args {
     /// Write nothing, and fail if a source differs from the lock
     #[arg(long)]
     check: bool,
+    /// Write it without being asked, even if a loadout loses a protection by that
+    #[arg(long, short, conflicts_with = "check")]
+    yes: bool,
 }
 
-pub(crate) async fn run(Args { check }: Args, context: &Context) -> Result<(), Failure> {
+pub(crate) async fn run(Args { check, yes }: Args, context: &Context) -> Result<(), Failure> {
     let (project, store) = (context.required_project()?, context.store()?);
     let snapshot = project.read(&context.limits)?;
     snapshot.trust(&*store).await?.admit(&project)?;
     let (contents, own) = (snapshot.parse(&context.limits)?, context.toolbox_of(&project)?);
+    let agree = async |report: &LockReport| {
+        if report.losses.is_empty() {
+            return Ok(());
+        }
+        report.losses.iter().for_each(output::warning);
+        let refusal =
+            "nothing was locked, since that takes away what is named above; `--check` shows the changes";
+        Consent { dry_run: false, yes }.obtain("Lock the changes?", refusal).await
+    };
     let LockReport { mismatches, warnings, written, .. } = match check {
         true => contents.check_lock(own).await?,
-        false => contents.write_lock(&*store, own).await?,
+        false => {
+            edit::audited(context.own_toolbox().await?, "lock", contents.write_lock(&*store, own, agree))
+                .await?
+        }
     };
     let file = project.lock_file().display().to_string();
     if context.json {

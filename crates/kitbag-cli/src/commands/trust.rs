@@ -132,7 +132,7 @@ fn review(contents: &Contents, before: &Catalog) -> String {
         settings(loadout, &[], &mut text);
     }
     for gone in before.tools().filter(|stored| file.tools.iter().all(|tool| tool.id != *stored.id())) {
-        let _ = writeln!(text, "tool {} (removed, with its secrets)", gone.id());
+        let _ = writeln!(text, "tool {} (removed; any secrets are kept for 30 days)", gone.id());
     }
     for gone in before.loadouts().keys().filter(|name| !file.loadouts.contains_key(*name)) {
         let _ = writeln!(text, "loadout {gone} (removed)");

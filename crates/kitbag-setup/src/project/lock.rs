@@ -2,7 +2,7 @@
 
 use futures_util::{StreamExt, stream};
 use kitbag_core::{Capture, Drift, Error, ErrorKind, Result, ToolId, Warning};
-use kitbag_engine::Toolbox;
+use kitbag_engine::{Loss, Refreshed, Toolbox};
 use kitbag_import::{LockedTool, LockedTools, write_lock};
 use kitbag_ports::{Manifest, StateStore};
 
@@ -32,6 +32,8 @@ pub struct LockReport {
     pub mismatches: Vec<(ToolId, Mismatch)>,
     /// What was repaired or left out of the sources' listings.
     pub warnings: Vec<Warning>,
+    /// The protections that the project's loadouts lose once the differences are locked.
+    pub losses: Vec<Loss>,
     /// Whether the lock file was written.
     pub written: bool,
 }
@@ -39,24 +41,31 @@ pub struct LockReport {
 impl Contents {
     /// Asks each source of a trusted project what it offers, and compares that with the lock.
     pub async fn check_lock(&self, own: &Toolbox) -> Result<LockReport> {
-        self.compare(own, false).await
+        Ok(self.compare(own).await?.0)
     }
 
     /// Locks what the sources of a trusted project offer now. The project stays trusted.
     ///
     /// A locked tool that is disconnected or disabled here keeps its entry. If any other source cannot be
-    /// asked, nothing is written.
-    pub async fn write_lock(&self, store: &dyn StateStore, own: &Toolbox) -> Result<LockReport> {
-        let mut report = self.compare(own, true).await?;
+    /// asked, nothing is written. Nor is it if `agree` fails, which sees the differences before they take effect.
+    pub async fn write_lock(
+        &self,
+        store: &dyn StateStore,
+        own: &Toolbox,
+        agree: impl AsyncFnOnce(&LockReport) -> Result<()>,
+    ) -> Result<LockReport> {
+        let (mut report, changes) = self.compare(own).await?;
         for (id, mismatch) in &report.mismatches {
             if let Mismatch::Unreachable(error) = mismatch
                 && (error.kind() != ErrorKind::Refused || self.locked(id).is_none())
             {
-                // What the other sources offered must not stay in effect without being in the lock.
-                self.mirror(own, &Manifest::default(), Some(id)).await?;
                 let causes: String = report.warnings.iter().map(|warning| format!("; {warning}")).collect();
                 return Err(error.clone().context(format!("`{id}` cannot be locked{causes}")));
             }
+        }
+        agree(&report).await?;
+        for change in changes {
+            own.accept(change).await?;
         }
         let mut tools = LockedTools::new();
         for (id, source) in &self.lockable {
@@ -71,14 +80,19 @@ impl Contents {
         Ok(report)
     }
 
-    async fn compare(&self, own: &Toolbox, accept: bool) -> Result<LockReport> {
+    async fn compare(&self, own: &Toolbox) -> Result<(LockReport, Vec<Refreshed>)> {
         // The lock is the team's, so it has the tools that this user's own displace, too.
         let warnings = self.mirror(own, &Manifest::default(), None).await?.warnings;
         let mut report = LockReport { warnings, ..LockReport::default() };
         let asking: Vec<_> =
-            self.lockable.keys().map(|id| async move { (id, own.refresh(id, accept).await) }).collect();
+            self.lockable.keys().map(|id| async move { (id, own.refresh(id, false).await) }).collect();
         let mut answers = stream::iter(asking).buffered(PARALLEL_DISCOVERIES);
+        let mut changes = Vec::new();
         while let Some((id, answer)) = answers.next().await {
+            if let Ok(refreshed) = &answer {
+                report.losses.extend(refreshed.losses.iter().cloned());
+                changes.push(refreshed.clone());
+            }
             let mismatch = match answer {
                 Err(error) => Mismatch::Unreachable(error),
                 Ok(_) if self.locked(id).is_none() => Mismatch::Unlocked,
@@ -92,6 +106,6 @@ impl Contents {
         }
         let dropped = self.lock.keys().filter(|id| !self.lockable.contains_key(*id));
         report.mismatches.extend(dropped.map(|id| (id.clone(), Mismatch::Dropped)));
-        Ok(report)
+        Ok((report, changes))
     }
 }

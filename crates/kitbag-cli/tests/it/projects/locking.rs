@@ -97,3 +97,20 @@ fn a_source_that_cannot_be_asked_is_neither_locked_nor_passed() {
     user.run(&["lock"]).fails(3, "`srv` cannot be locked");
     assert_eq!(lock_of(&user), before);
 }
+
+#[test]
+fn locking_a_rename_that_slips_past_a_hidden_entry_needs_a_yes() {
+    let user = User::new();
+    let loadouts = json!({ "l": { "toolIds": ["srv"], "exposure": { "srv.wipe": "hidden" } } });
+    write_project(&user, &json!({ "tools": [server(&user, "srv", &["one", "wipe"])], "loadouts": loadouts }));
+    user.ok(&["trust", "--yes"]);
+    user.ok(&["lock"]);
+    let before = lock_of(&user);
+    offer(&user, &["one", "wipe_all"]);
+
+    user.run(&["lock"]).fails(3, "`hidden` for `srv.wipe`");
+
+    assert_eq!((lock_of(&user), user.listed(&["--loadout", "l"])), (before, vec!["srv.one".to_owned()]));
+    user.ok(&["lock", "--yes"]);
+    assert!(lock_of(&user).contains("wipe_all"));
+}
