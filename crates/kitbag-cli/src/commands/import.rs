@@ -104,6 +104,12 @@ pub(crate) async fn run(args: Args, context: &Context) -> Result<(), Failure> {
         Some(Ok(client)) => suggest_project_files(&[client], &places, context),
         Some(Err(_)) => {}
     }
+    for &client in Client::ALL.iter().filter(|_| changed > 0 && !args.dry_run) {
+        if let Err(error) = super::install::keep_rules_in_force(client, toolbox, &places, context).await {
+            output::warning(format_args!("{client}'s rules may not hold for these tools: {error}"));
+            error.hint().into_iter().for_each(output::hint);
+        }
+    }
     if let Some(error) = results.into_iter().flatten().find_map(Result::err) {
         return Err(error.into());
     }
@@ -111,7 +117,7 @@ pub(crate) async fn run(args: Args, context: &Context) -> Result<(), Failure> {
         let with_servers = found.iter().filter(|found| !found.config.servers.is_empty());
         output::hint(match with_servers.filter_map(|found| found.client).next() {
             Some(client) => format!(
-                "the configs are as they were; `kitbag install {client} --replace` puts Kitbag in place of its entries"
+                "the entries are as they were; `kitbag install {client} --replace` puts Kitbag in place of its entries"
             ),
             None => "`kitbag install CLIENT` gives an agent the catalog".to_owned(),
         });

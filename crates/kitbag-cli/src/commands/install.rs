@@ -7,8 +7,11 @@ use std::{
 };
 
 use kitbag::{
-    Error, ErrorCode, LoadoutName, Result,
-    setup::clients::{Backup, CarriedRule, Client, ConfigEdit, Entry, Needs, Places, Replace},
+    Error, ErrorCode, LoadoutName, Result, Toolbox,
+    setup::clients::{
+        Backup, CarriedRule, Client, ConfigEdit, Decision, Entry, InstallState, Installation, Needs,
+        OwnEntry, Places, Replace,
+    },
 };
 use serde_json::json;
 
@@ -143,6 +146,60 @@ pub(super) fn backup(client: Client, places: &Places, context: &Context) -> Resu
     Backup::new(client, places, Arc::new(context.home.vault()), context.store()?)
 }
 
+/// The toolbox that `entry` serves, if it is not the one that this command works on.
+pub(super) fn other_toolbox(entry: &OwnEntry, context: &Context) -> Option<String> {
+    if entry.args.iter().any(|arg| arg == "--file" || arg.starts_with("--file=")) {
+        return Some("a toolbox file".to_owned());
+    }
+    if let Some(tenant) = entry.option("--owner").filter(|_| context.owner.is_none()) {
+        return Some(format!("the tenant {tenant}"));
+    }
+    let home = entry.env.get("KITBAG_HOME")?;
+    let is_ours = Path::new(home).canonicalize().ok() == context.home.path().canonicalize().ok();
+    (!is_ours).then(|| format!("the home {home}"))
+}
+
+/// Repeats `client`'s rules if it already gets `toolbox` from Kitbag, and would run a tool that it should ask for or deny.
+pub(super) async fn keep_rules_in_force(
+    client: Client,
+    toolbox: &Toolbox,
+    places: &Places,
+    context: &Context,
+) -> Result<()> {
+    let InstallState::Installed(entry) = Installation::of(client, places, &context.limits).state else {
+        return Ok(());
+    };
+    if other_toolbox(&entry, context).is_some() || context.owner.is_some() {
+        return Ok(());
+    }
+    let loadout = match entry.loadout() {
+        Some(name) => toolbox.loadouts().await?.remove(name),
+        None => None,
+    };
+    let mut edit = ConfigEdit::open(client, places, &context.limits)?;
+    let moved =
+        edit.move_in(toolbox, loadout.as_deref(), Replace::Nothing, backup(client, places, context)?).await?;
+    moved.unprotected.iter().for_each(output::warning);
+    if !moved.admits && moved.rules.iter().any(|rule| rule.decision != Decision::Allow) {
+        edit.save().await?;
+        output::note(format_args!(
+            "{client} already gets these tools, so its rules were repeated for them:{}",
+            preview(&moved.rules)
+        ));
+    }
+    Ok(())
+}
+
+/// The copies of rules under their files, each line after a line break.
+fn preview(rules: &[CarriedRule]) -> String {
+    let mut text = String::new();
+    for rules in rules.chunk_by(|one, other| one.file == other.file) {
+        text.push_str(&format!("\n{}", rules[0].file.display()));
+        text.extend(rules.iter().map(|rule| format!("\n+ {} {}", rule.decision, rule.name)));
+    }
+    text
+}
+
 /// What an edit does to a config. It names entries where a diff would quote them, since they hold tokens.
 #[derive(Default)]
 pub(super) struct Change {
@@ -172,13 +229,9 @@ impl Change {
                 entry.iter().flat_map(|entry| entry.lines()).chain(restored.iter().map(String::as_str));
             let added = added.map(|line| format!("\n+ {line}"));
             let removed = removed.iter().map(|name| format!("\n- {name}"));
-            let mut preview: String = [path.clone()].into_iter().chain(added).chain(removed).collect();
-            for rules in rules.chunk_by(|one, other| one.file == other.file) {
-                preview.push_str(&format!("\n{}", rules[0].file.display()));
-                preview.extend(rules.iter().map(|rule| format!("\n+ {} {}", rule.decision, rule.name)));
-            }
+            let lines: String = added.chain(removed).collect();
             // That nobody reads the preview is no reason to leave the work undone.
-            let _ = output::data(&preview);
+            let _ = output::data(&format!("{path}{lines}{}", preview(rules)));
         }
         kept.iter().for_each(|(name, reason)| output::warning(format_args!("`{name}` stays: {reason}")));
         lifted.iter().for_each(output::warning);

@@ -47,6 +47,8 @@ pub struct Moved {
     pub is_new: bool,
     /// The rules that ask for or deny one of Kitbag's tools, and match none.
     pub stale_rules: Vec<String>,
+    /// Whether Kitbag is added to a list of the only servers that the client starts.
+    pub admits: bool,
     /// Why the client will not start Kitbag, if a list of its servers leaves Kitbag out.
     pub barred: Option<String>,
     /// Why each file with rules that cannot be read cannot.
@@ -186,6 +188,7 @@ impl ConfigEdit {
                     )
                 },
             ));
+            moved.admits = !admissions.is_empty();
             copies.extend(admissions);
             (moved.barred, moved.stale_rules) = (barred, stale_rules(rulebook, own, catalog));
         }

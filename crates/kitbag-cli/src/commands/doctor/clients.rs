@@ -82,7 +82,7 @@ impl Installed<'_> {
                 "take it out, and have the client pass it on; for the vault's key, see `kitbag vault init --help`",
             ));
         }
-        let served = match (self.other_toolbox(context), toolbox) {
+        let served = match (install::other_toolbox(entry, context), toolbox) {
             (Some(other), _) => format!("it serves {other}, which is not checked"),
             (None, None) => "it starts Kitbag".to_owned(),
             (None, Some(toolbox)) => {
@@ -131,19 +131,6 @@ impl Installed<'_> {
                 self.reinstall(),
             )),
         }
-    }
-
-    /// The toolbox that the entry serves, if it is not the one that is being checked.
-    fn other_toolbox(&self, context: &Context) -> Option<String> {
-        if self.entry.args.iter().any(|arg| arg == "--file" || arg.starts_with("--file=")) {
-            return Some("a toolbox file".to_owned());
-        }
-        if let Some(tenant) = self.entry.option("--owner").filter(|_| context.owner.is_none()) {
-            return Some(format!("the tenant {tenant}"));
-        }
-        let home = self.entry.env.get("KITBAG_HOME")?;
-        let is_ours = Path::new(home).canonicalize().ok() == context.home.path().canonicalize().ok();
-        (!is_ours).then(|| format!("the home {home}"))
     }
 
     /// A key that only this shell's environment gives is out of a desktop app's reach.

@@ -341,3 +341,22 @@ fn a_tool_that_waits_for_a_secret_gets_its_rules_before_its_actions_are_known() 
     put(&user, CLAUDE_SETTINGS, &json!({ "permissions": { "ask": ["mcp__db__post"] } }));
     assert_eq!(move_in(&user, "claude-code")["rules"][0]["name"], "db_post");
 }
+
+#[test]
+fn a_client_that_has_kitbag_already_asks_for_a_tool_as_soon_as_it_is_imported() {
+    let user = newcomer();
+    config(&user, CLAUDE, json!({ "db": db(&user) }));
+    put(
+        &user,
+        CLAUDE_SETTINGS,
+        &json!({ "permissions": { "allow": ["mcp__kitbag"], "ask": ["mcp__db__post"] } }),
+    );
+    user.ok(&["install", "claude-code"]);
+
+    user.run(&["import"]).fails(0, "+ ask db_post");
+
+    assert_eq!(
+        read(&user, CLAUDE_SETTINGS)["permissions"]["ask"],
+        json!(["mcp__db__post", "mcp__kitbag__db_post"])
+    );
+}

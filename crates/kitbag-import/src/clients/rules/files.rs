@@ -310,7 +310,7 @@ impl Rules {
     ///
     /// It is read line by line, since clients take heads that are not valid YAML.
     fn front_matter(&mut self, client: Client, text: &str) {
-        let mut lines = text.lines().map(str::trim_end);
+        let mut lines = text.split(['\n', '\r']).map(str::trim_end);
         let is_name = |c: char| c.is_ascii_alphanumeric() || "_-*?".contains(c);
         let (mut key, has_head) = ("", lines.next() == Some("---"));
         for line in lines.take_while(|line| has_head && *line != "---") {
