@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use kitbag_core::{Error, ErrorCode, JsonText, LoadoutName, Result, Revision, SessionId};
+use kitbag_core::{Error, ErrorCode, JsonText, LoadoutName, Remedy, Result, Revision, SessionId};
 use kitbag_engine::{PreparedView, Toolbox, ViewRequest};
 use kitbag_ports::{
     Caller, Timestamp, Unattended,
@@ -147,9 +147,7 @@ impl Agent {
         let (lease, view, history) = self.open(id).await?;
         if lease.session.run.as_ref().is_some_and(|run| !run.state.has_ended()) {
             return Err(Error::new(ErrorCode::Usage, format!("session {id} has a run that has not ended"))
-                .with_hint(format!(
-                    "use `kitbag session resume {id}` or `kitbag session cancel {id}` first"
-                )));
+                .with_remedy(Remedy::EndRun(id.clone())));
         }
         self.begin(lease, view, history, task).await
     }
@@ -175,7 +173,7 @@ impl Agent {
                     ErrorCode::Usage,
                     format!("session {id} does not wait for an answer"),
                 )
-                .with_hint(format!("give it another task with `kitbag run TASK --session {id}`")));
+                .with_remedy(Remedy::GiveTask(id.clone())));
             }
             (None, _) => Vec::new(),
         };

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use kitbag_core::{Error, ErrorCode, Result, SessionId};
+use kitbag_core::{Error, ErrorCode, Remedy, Result, SessionId, Subject};
 use kitbag_engine::Toolbox;
 use kitbag_ports::{
     Presence, Record, Shelf, Write,
@@ -213,5 +213,6 @@ impl Sessions {
 
 fn busy(id: &SessionId) -> Error {
     Error::new(ErrorCode::Busy, format!("another worker is advancing session {id}"))
-        .with_hint(format!("wait for it, or stop it with `kitbag session cancel {id}`"))
+        .about(Subject::Session(id.clone()))
+        .with_remedy_in(Remedy::CancelSession(id.clone()), |step| format!("wait for it, or {step}"))
 }

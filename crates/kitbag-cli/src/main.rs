@@ -9,6 +9,7 @@ mod failure;
 mod help;
 mod output;
 mod prompt;
+mod remedies;
 mod settings;
 mod signal;
 mod table;
@@ -16,7 +17,7 @@ mod table;
 use std::process::ExitCode;
 
 use clap::FromArgMatches;
-use kitbag::{Error, ErrorCode};
+use kitbag::{Error, ErrorCode, Remedy};
 
 use crate::{
     cli::{Cli, Command},
@@ -26,6 +27,7 @@ use crate::{
 
 fn main() -> ExitCode {
     allocator::tune();
+    Remedy::set_renderer(remedies::as_command);
     let program = || failure::guarding_panics(start);
     // Windows gives the main thread 1 MiB of stack. The limits on nesting assume the 8 MiB of other systems.
     if cfg!(windows)

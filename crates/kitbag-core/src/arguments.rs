@@ -1,5 +1,7 @@
 //! Reading the arguments of a call one by one.
 
+use std::borrow::Cow;
+
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
@@ -9,16 +11,21 @@ use crate::{Error, ErrorCode, Input, Result};
 #[doc(hidden)]
 pub struct Arguments {
     tool: &'static str,
-    usage: &'static str,
+    usage: Cow<'static, str>,
     given: Map<String, Value>,
 }
 
 impl Arguments {
     /// The input of `tool`, with `usage` as the hint of each error. An unknown argument is refused:
     /// ignoring it could run an action without what was meant for it.
-    pub fn of(tool: &'static str, usage: &'static str, input: Input, known: &[&str]) -> Result<Self> {
+    pub fn of(
+        tool: &'static str,
+        usage: impl Into<Cow<'static, str>>,
+        input: Input,
+        known: &[&str],
+    ) -> Result<Self> {
         let given = if let Value::Object(given) = input.into() { given } else { Map::new() };
-        let arguments = Self { tool, usage, given };
+        let arguments = Self { tool, usage: usage.into(), given };
         match arguments.given.keys().find(|key| !known.contains(&key.as_str())) {
             None => Ok(arguments),
             Some(key) => {
@@ -72,6 +79,6 @@ impl Arguments {
 
     /// The error that the tool, which is its subject, makes this complaint.
     pub fn wrong(&self, complaint: impl std::fmt::Display) -> Error {
-        Error::new(ErrorCode::InvalidInput, format!("`{}` {complaint}", self.tool)).with_hint(self.usage)
+        Error::new(ErrorCode::InvalidInput, format!("`{}` {complaint}", self.tool)).with_hint(&*self.usage)
     }
 }

@@ -6,8 +6,8 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Connection, ConnectionStatus, Error, Loadout, LoadoutName, Result, Selector, Tool, ToolDefinition,
-    ToolId, View, policy::effect_named, suggest,
+    Connection, ConnectionStatus, Error, ErrorCode, Loadout, LoadoutName, Remedy, Result, Selector, Subject,
+    Tool, ToolDefinition, ToolId, View, policy::effect_named,
 };
 
 /// The number of a revision. The empty catalog is 0, and each change adds 1.
@@ -155,9 +155,10 @@ impl Catalog {
         let unknown = |selector: &Selector| {
             let tools = self.tools().map(|tool| tool.id().as_str());
             let actions = self.tools().flat_map(|tool| tool.actions()).map(|action| action.id().as_str());
-            let hint =
-                suggest::hint(selector.as_str(), tools.chain(actions), "see `kitbag list` for the ids");
-            Error::definition(format!("`{selector}` matches nothing in the catalog"), hint)
+            Error::new(ErrorCode::InvalidDefinition, format!("`{selector}` matches nothing in the catalog"))
+                .about(Subject::Selector(selector.clone()))
+                .with_remedy(Remedy::ListActions)
+                .or_did_you_mean(selector.as_str(), tools.chain(actions))
         };
         if let Some((index, selector)) =
             loadout.tool_ids.iter().enumerate().find(|(_, entry)| !self.knows(entry))
@@ -202,9 +203,10 @@ impl Catalog {
         if tools.iter().any(|tool| tool.awaits_capture()) || known.iter().any(|known| known == name) {
             return Ok(());
         }
-        let hint =
-            suggest::hint(name, known.iter().map(String::as_str), "see `kitbag show` for the arguments");
-        Err(Error::definition(format!("`{entry}` has no argument `{name}`"), hint).under(name))
+        Err(Error::new(ErrorCode::InvalidDefinition, format!("`{entry}` has no argument `{name}`"))
+            .with_remedy(Remedy::ShowArguments)
+            .or_did_you_mean(name, known.iter().map(String::as_str))
+            .under(name))
     }
 
     /// The definitions and loadouts, as a file that can be applied elsewhere.

@@ -5,7 +5,8 @@ use std::{collections::BTreeSet, fmt};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Digest, Error, ErrorCode, Result, Revision, SecretName, ToolId, definition::is_default, id::checked_text,
+    Digest, Error, ErrorCode, Remedy, Result, Revision, SecretName, Subject, ToolId, definition::is_default,
+    id::checked_text,
 };
 
 /// Whether a tool may run.
@@ -24,13 +25,14 @@ pub enum ConnectionStatus {
 impl ConnectionStatus {
     /// Refuses unless the tool may run.
     pub fn admit(self, tool: &ToolId) -> Result<()> {
-        let (code, command) = match self {
+        let (code, remedy) = match self {
             Self::Connected => return Ok(()),
-            Self::Disabled => (ErrorCode::Disabled, "enable"),
-            Self::Disconnected => (ErrorCode::Disconnected, "connect"),
+            Self::Disabled => (ErrorCode::Disabled, Remedy::Enable(tool.clone())),
+            Self::Disconnected => (ErrorCode::Disconnected, Remedy::Connect(tool.clone())),
         };
         Err(Error::new(code, format!("tool `{tool}` is {self}"))
-            .with_hint(format!("run `kitbag {command} {tool}`")))
+            .about(Subject::Tool(tool.clone()))
+            .with_remedy(remedy))
     }
 }
 

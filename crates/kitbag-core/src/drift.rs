@@ -11,7 +11,8 @@ use serde::Serialize;
 use serde_json::Value;
 
 use crate::{
-    ActionDefinition, ActionId, ActionName, Capture, Effect, Error, ErrorCode, Limits, Offering, Result, Tool,
+    ActionDefinition, ActionId, ActionName, Capture, Effect, Error, ErrorCode, Limits, Offering, Remedy,
+    Result, Subject, Tool,
 };
 
 /// One thing before and after. At least one of the two is there.
@@ -103,9 +104,9 @@ impl Drift {
     /// Refuses a call of an action that is held.
     pub fn admit(&self, action: &ActionId) -> Result<()> {
         let Some(hold) = self.held.get(action.name()) else { return Ok(()) };
-        let tool = action.tool();
         Err(Error::new(ErrorCode::Held, format!("`{action}` is held, since {hold}"))
-            .with_hint(format!("see the change with `kitbag refresh {tool}`, and take it with `--accept`")))
+            .about(Subject::Action(action.clone()))
+            .with_remedy(Remedy::AcceptDrift(action.tool().clone())))
     }
 }
 

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Challenge, JsonText, Place};
+use crate::{Challenge, JsonText, Place, Remedy, Subject, nearest};
 
 /// A result whose error is Kitbag's [`Error`].
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -158,7 +158,7 @@ impl fmt::Display for ErrorCode {
 /// A failure, worded for the person or model that has to act on it.
 ///
 /// The message is one sentence that names the cause, in lower case and without a full stop. The hint
-/// names the next step.
+/// names the next step. A program that acts on an error reads its [`Subject`] and [`Remedy`], never its words.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Error(Box<Inner>);
 
@@ -167,6 +167,8 @@ struct Inner {
     code: ErrorCode,
     message: String,
     hint: Option<String>,
+    remedy: Option<Remedy>,
+    subject: Option<Subject>,
     place: Place,
     challenge: Option<Challenge>,
     protocol: Option<ProtocolError>,
@@ -199,6 +201,8 @@ impl Error {
             code,
             message: message.into(),
             hint: None,
+            remedy: None,
+            subject: None,
             place: Place::default(),
             challenge: None,
             protocol: None,
@@ -206,10 +210,49 @@ impl Error {
         }))
     }
 
-    /// Sets the next step.
+    /// Sets the next step, in words that suit every program. It replaces any remedy.
     #[must_use]
     pub fn with_hint(mut self, hint: impl Into<String>) -> Self {
         self.0.hint = Some(hint.into());
+        self.0.remedy = None;
+        self
+    }
+
+    /// Sets the next step, and words it as the hint.
+    #[must_use]
+    pub fn with_remedy(self, remedy: Remedy) -> Self {
+        self.with_remedy_in(remedy, Remedy::to_string)
+    }
+
+    /// Sets the next step, for a hint that says more than the remedy does. `hint` puts the remedy in its sentence.
+    #[must_use]
+    pub fn with_remedy_in(mut self, remedy: Remedy, hint: impl FnOnce(&Remedy) -> String) -> Self {
+        self.0.hint = Some(hint(&remedy));
+        self.0.remedy = Some(remedy);
+        self
+    }
+
+    /// Takes over the hint and the remedy of the error that this one reports.
+    #[must_use]
+    pub fn with_hint_of(mut self, cause: &Self) -> Self {
+        self.0.hint.clone_from(&cause.0.hint);
+        self.0.remedy.clone_from(&cause.0.remedy);
+        self
+    }
+
+    /// Suggests the name among `known` that `asked` is likely a slip for. If none is close, the hint stays.
+    #[must_use]
+    pub fn or_did_you_mean<'a>(self, asked: &str, known: impl IntoIterator<Item = &'a str>) -> Self {
+        match nearest(asked, known) {
+            Some(near) => self.with_hint(format!("did you mean `{near}`?")),
+            None => self,
+        }
+    }
+
+    /// Says what the error is about.
+    #[must_use]
+    pub fn about(mut self, subject: Subject) -> Self {
+        self.0.subject = Some(subject);
         self
     }
 
@@ -270,11 +313,15 @@ impl Error {
         self
     }
 
-    /// Rewrites the message and the hint, as redaction does.
+    /// Rewrites the message and the hint, as redaction does. If that changes the hint, the remedy is dropped, since
+    /// it may hold what was taken out.
     #[must_use]
     pub fn map_text(mut self, rewrite: impl Fn(&str) -> String) -> Self {
         self.0.message = rewrite(&self.0.message);
-        self.0.hint = self.0.hint.as_deref().map(rewrite);
+        let hint = self.0.hint.as_deref().map(rewrite);
+        if hint != self.0.hint {
+            (self.0.hint, self.0.remedy) = (hint, None);
+        }
         self
     }
 
@@ -303,6 +350,16 @@ impl Error {
     /// The next step.
     pub fn hint(&self) -> Option<&str> {
         self.0.hint.as_deref()
+    }
+
+    /// The next step as a value, if it is one that a program may want to offer in its own way.
+    pub fn remedy(&self) -> Option<&Remedy> {
+        self.0.remedy.as_ref()
+    }
+
+    /// What the error is about. It is set where something is unknown, disconnected, disabled or held.
+    pub fn subject(&self) -> Option<&Subject> {
+        self.0.subject.as_ref()
     }
 
     /// Where in a file or a definition the fault lies. It is empty if that does not apply.

@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use crate::{
     Action, ActionId, Catalog, ConnectionStatus, Effect, Error, ErrorCode, Exposure, JsonText, Loadout,
-    Pattern, RateLimit, Result, Selector, Tool, ToolId, View, policy::effect_named, suggest,
+    Pattern, RateLimit, Remedy, Result, Selector, Tool, ToolId, View, policy::effect_named,
 };
 
 /// What an agent can do with an action.
@@ -102,7 +102,8 @@ impl Catalog {
             let ids = actions().map(|(_, action)| action.id().as_str());
             let shown = asked[..asked.floor_char_boundary(200)].escape_debug();
             Error::new(ErrorCode::UnknownAction, format!("no tool has an action `{shown}`"))
-                .with_hint(suggest::hint(asked, ids, "see `kitbag list` for the ids"))
+                .with_remedy(Remedy::ListActions)
+                .or_did_you_mean(asked, ids)
         })
     }
 

@@ -4,7 +4,7 @@ use std::{borrow::Borrow, str::FromStr, sync::Arc};
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, ErrorCode, Result};
+use crate::{Error, ErrorCode, Remedy, Result};
 
 /// Declares a cheaply cloned string that has passed `$check`.
 macro_rules! checked_text {
@@ -105,7 +105,7 @@ fn check_session(text: &str) -> Result<()> {
         || text.len() > 64
         || !text.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c))
     {
-        return Err(invalid("session id", text, "see `kitbag session list`"));
+        return Err(malformed("session id", text).with_remedy(Remedy::ListSessions));
     }
     Ok(())
 }
@@ -125,9 +125,12 @@ impl OwnerId {
 }
 
 fn invalid(what: &str, text: &str, hint: impl Into<String>) -> Error {
+    malformed(what, text).with_hint(hint)
+}
+
+fn malformed(what: &str, text: &str) -> Error {
     let shown: String = text.chars().take(80).collect();
     Error::new(ErrorCode::InvalidId, format!("`{}` is not a valid {what}", shown.escape_debug()))
-        .with_hint(hint)
 }
 
 fn check_tool_id(text: &str) -> Result<()> {

@@ -47,6 +47,7 @@ mod policy;
 mod portable;
 mod prompt;
 mod protection;
+mod remedy;
 mod result;
 mod search;
 mod selector;
@@ -85,6 +86,7 @@ pub use portable::{ApiRefusal, portable_schema};
 #[doc(hidden)]
 pub use portable::{ListedNames, with_listed_names};
 pub use protection::Protection;
+pub use remedy::{Remedy, Subject};
 pub use result::ToolResult;
 pub use search::Passages;
 pub use search::results::SearchResults;

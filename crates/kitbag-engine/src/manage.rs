@@ -7,7 +7,7 @@ use std::{
 
 use kitbag_core::{
     ConnectionStatus, Digest, Effect, Error, ErrorCode, Exposure, JsonText, Loadout, LoadoutName,
-    ObjectWriter, Result, Revision, SecretSlot, Selector, ToolDefinition, ToolId, ToolboxFile,
+    ObjectWriter, Remedy, Result, Revision, SecretSlot, Selector, ToolDefinition, ToolId, ToolboxFile,
 };
 use kitbag_ports::{ApprovalRequest, Caller, Credentials, SecretString};
 
@@ -181,7 +181,7 @@ impl LiveView {
                     .await
             }
             None => Err(Error::new(ErrorCode::UnknownAction, "this client may not manage the catalog")
-                .with_hint("use the `kitbag` command")),
+                .with_remedy(Remedy::AskUserToManage)),
         };
         approver.into_inner().into_iter().for_each(|approver| entry.approved_by(approver));
         let nothing = ObjectWriter::default().finish();

@@ -6,8 +6,8 @@ use std::{
 };
 
 use kitbag_core::{
-    Catalog, Change, Connection, Error, ErrorCode, Loadout, LoadoutName, OwnerId, Result, Revision, Tool,
-    ToolId, nearest,
+    Catalog, Change, Connection, Error, ErrorCode, Loadout, LoadoutName, OwnerId, Remedy, Result, Revision,
+    Subject, Tool, ToolId,
 };
 use kitbag_ports::{Commit, Manifest, RevisionInfo, StateStore};
 use parking_lot::Mutex;
@@ -120,9 +120,10 @@ impl State {
 
     pub(crate) async fn known_tool(&self, manifest: &Manifest, id: &ToolId) -> Result<Arc<Tool>> {
         self.tool(manifest, id).await?.ok_or_else(|| {
-            let hint =
-                did_you_mean(id.as_str(), manifest.tools.keys().map(ToolId::as_str), "see `kitbag status`");
-            Error::new(ErrorCode::UnknownTool, format!("there is no tool `{id}`")).with_hint(hint)
+            Error::new(ErrorCode::UnknownTool, format!("there is no tool `{id}`"))
+                .about(Subject::Tool(id.clone()))
+                .with_remedy(Remedy::ListTools)
+                .or_did_you_mean(id.as_str(), manifest.tools.keys().map(ToolId::as_str))
         })
     }
 
@@ -174,10 +175,8 @@ pub(crate) fn loadout<'a>(manifest: &'a Manifest, name: &LoadoutName) -> Result<
     manifest.loadouts.get(name).ok_or_else(|| {
         let known = manifest.loadouts.keys().map(LoadoutName::as_str);
         Error::new(ErrorCode::UnknownLoadout, format!("there is no loadout `{name}`"))
-            .with_hint(did_you_mean(name.as_str(), known, "see `kitbag loadout list`"))
+            .about(Subject::Loadout(name.clone()))
+            .with_remedy(Remedy::ListLoadouts)
+            .or_did_you_mean(name.as_str(), known)
     })
-}
-
-fn did_you_mean<'a>(word: &str, known: impl Iterator<Item = &'a str>, otherwise: &str) -> String {
-    nearest(word, known).map_or_else(|| otherwise.to_owned(), |near| format!("did you mean `{near}`?"))
 }

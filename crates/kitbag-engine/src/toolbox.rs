@@ -3,8 +3,8 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use kitbag_core::{
-    Catalog, ConnectionStatus, Error, ErrorCode, Limits, Loadout, LoadoutName, Result, Revision, SecretSlot,
-    Source, Tool, ToolId, ToolboxFile,
+    Catalog, ConnectionStatus, Error, ErrorCode, Limits, Loadout, LoadoutName, Remedy, Result, Revision,
+    SecretSlot, Source, Tool, ToolId, ToolboxFile,
 };
 use kitbag_ports::{
     Authorizer, ClientId, Credentials, Launch, Logger, Manifest, RevisionInfo, StateStore, ToolDriver, fields,
@@ -165,7 +165,7 @@ impl Toolbox {
         match at {
             Some(at) if at > newest.revision => {
                 let message = format!("there is no revision {at}; the newest is {}", newest.revision);
-                Err(Error::new(ErrorCode::UnknownRevision, message).with_hint("see `kitbag history`"))
+                Err(Error::new(ErrorCode::UnknownRevision, message).with_remedy(Remedy::ListRevisions))
             }
             Some(at) if at < newest.revision => self.0.state.older_manifest(at).await,
             _ => Ok(newest),

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use kitbag_core::{Capture, Error, ErrorCode, Limits, Result, Source, ToolId};
+use kitbag_core::{Capture, Error, ErrorCode, Limits, Remedy, Result, Source, ToolId};
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -46,7 +46,8 @@ struct LockFile<T> {
 pub fn read_lock(name: &str, bytes: &[u8], limits: &Limits) -> Result<LockedTools> {
     let unusable = |error: Error| match error.code() {
         ErrorCode::LimitExceeded => error,
-        _ => error.with_hint("restore the file, or delete it and run `kitbag trust` and `kitbag lock`"),
+        _ => error
+            .with_remedy_in(Remedy::RemakeLock, |step| format!("restore the file, or delete it and {step}")),
     };
     let document = Document::read(name, bytes, Some(Format::Json), limits).map_err(unusable)?;
     let version = document.root().get("version").and_then(|node| node.decode::<u32>(Format::Json).ok());

@@ -2,7 +2,7 @@
 
 use std::{collections::HashMap, sync::Arc};
 
-use kitbag_core::{Error, ErrorCode, Limits, Result, ToolboxFile, Warning};
+use kitbag_core::{Error, ErrorCode, Limits, Remedy, Result, ToolboxFile, Warning};
 
 use crate::{
     Format,
@@ -98,14 +98,14 @@ fn toolbox_of(document: &Document, limits: &Limits) -> Result<ToolboxFile> {
 
 fn refuse_other_documents(root: &Node) -> Result<()> {
     let found = |keys: &[&'static str]| keys.iter().copied().find(|key| root.get(key).is_some());
-    let (key, what, hint) = if let Some(key) = found(&["openapi", "swagger"]) {
-        (key, "an OpenAPI document", "connect its API with `kitbag add ID --openapi FILE`")
+    let (key, what, remedy) = if let Some(key) = found(&["openapi", "swagger"]) {
+        (key, "an OpenAPI document", Remedy::AddOpenApi)
     } else if let Some(key) = found(&CLIENT_KEYS) {
-        (key, "an MCP client's config", "take its servers over with `kitbag import FILE`")
+        (key, "an MCP client's config", Remedy::ImportClientConfig)
     } else {
         return Ok(());
     };
     Err(Error::new(ErrorCode::InvalidFile, format!("this is {what}, not a toolbox file"))
-        .with_hint(hint)
+        .with_remedy(remedy)
         .under(key))
 }

@@ -7,7 +7,7 @@ use std::{
 };
 
 use ipnet::IpNet;
-use kitbag_core::{Error, ErrorCode, Result};
+use kitbag_core::{Error, ErrorCode, Remedy, Result};
 
 /// Where clouds serve a machine's own credentials, outside the link-local ranges.
 const METADATA: [IpAddr; 6] = [
@@ -110,12 +110,14 @@ impl AddressPolicy {
             return Ok(());
         }
         let class = AddressClass::of(address);
-        let hint = match class {
-            AddressClass::Special => "use the service's own address; for this machine that is 127.0.0.1",
-            _ => "use another address, or ask the operator to change `KITBAG_NET_DENY`",
-        };
         let message = format!("the address policy does not allow {address}, a {class} address");
-        Err(Error::new(ErrorCode::AddressRefused, message).with_hint(hint))
+        let error = Error::new(ErrorCode::AddressRefused, message);
+        Err(match class {
+            AddressClass::Special => {
+                error.with_hint("use the service's own address; for this machine that is 127.0.0.1")
+            }
+            _ => error.with_remedy(Remedy::AllowAddress),
+        })
     }
 }
 

@@ -4,7 +4,7 @@ use std::fmt;
 
 use bytes::Bytes;
 use http::{HeaderMap, StatusCode, header};
-use kitbag_core::{Challenge, Error, ErrorCode, Result};
+use kitbag_core::{Challenge, Error, ErrorCode, Remedy, Result};
 use url::Url;
 
 use crate::failure::{explain, origin};
@@ -69,7 +69,7 @@ impl Response {
             _ => return None,
         };
         let error = Error::new(ErrorCode::Unauthorized, format!("{} {problem}", origin(self.url())))
-            .with_hint("log in with `kitbag login`, or give the secret again with `kitbag connect`");
+            .with_remedy(Remedy::Authenticate);
         Some(error.with_challenge(self.challenge()))
     }
 

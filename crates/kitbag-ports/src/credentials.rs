@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use async_trait::async_trait;
-use kitbag_core::{CredentialRef, Error, ErrorCode, OwnerId, Result, SecretName, ToolId};
+use kitbag_core::{CredentialRef, Error, ErrorCode, OwnerId, Remedy, Result, SecretName, ToolId};
 use secrecy::SecretString;
 
 /// The values of a tool's secrets. Printing it shows none of them.
@@ -28,7 +28,7 @@ impl Credentials {
     pub fn get(&self, name: &SecretName) -> Result<&SecretString> {
         self.secrets.get(name).ok_or_else(|| {
             Error::new(ErrorCode::Disconnected, format!("the secret `{name}` has no value"))
-                .with_hint("give it with `kitbag connect`")
+                .with_remedy(Remedy::GiveSecret)
         })
     }
 }

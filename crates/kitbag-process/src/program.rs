@@ -8,7 +8,7 @@ use std::{
     sync::Arc,
 };
 
-use kitbag_core::{Error, ErrorCode, Process, Result, SecretName, fill_secrets};
+use kitbag_core::{Error, ErrorCode, Process, Remedy, Result, SecretName, fill_secrets};
 use tokio::process::Command;
 
 use crate::{
@@ -132,7 +132,7 @@ impl Program {
     fn secret(&self, name: &SecretName) -> Result<String> {
         self.secrets.get(name).cloned().ok_or_else(|| {
             Error::new(ErrorCode::Disconnected, format!("the secret `{name}` has no value"))
-                .with_hint("give it with `kitbag connect`")
+                .with_remedy(Remedy::GiveSecret)
         })
     }
 

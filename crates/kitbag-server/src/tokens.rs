@@ -2,7 +2,7 @@
 
 use std::{fmt, hint::black_box, str::FromStr, sync::Arc, time::Duration};
 
-use kitbag_core::{Digest, Error, ErrorCode, LoadoutName, OwnerId, Result};
+use kitbag_core::{Digest, Error, ErrorCode, LoadoutName, OwnerId, Remedy, Result};
 use kitbag_engine::Toolbox;
 use kitbag_ports::{Record, Scan, SecretString, Shelf, StateStore, Timestamp, Write};
 use serde::{Deserialize, Serialize};
@@ -215,7 +215,7 @@ impl Tokens {
         let (store, owner) = (self.toolbox.store(), self.toolbox.owner());
         if store.record(owner, TOKENS, &name.0).await?.is_none() {
             return Err(Error::new(ErrorCode::UnknownToken, format!("there is no token `{name}`"))
-                .with_hint("see `kitbag token list`"));
+                .with_remedy(Remedy::ListTokens));
         }
         store.write(owner, vec![Write::Set { shelf: TOKENS, key: name.to_string(), value: None }]).await
     }
@@ -237,15 +237,16 @@ pub(crate) async fn verify(store: &dyn StateStore, text: &str) -> Result<Issued>
         return Err(not_accepted());
     }
     if issued.token.has_expired() {
-        return Err(Error::new(ErrorCode::UnknownToken, "the token has expired").with_hint(ASK_FOR_ONE));
+        return Err(
+            Error::new(ErrorCode::UnknownToken, "the token has expired").with_remedy(Remedy::ReplaceToken)
+        );
     }
     Ok(issued)
 }
 
-const ASK_FOR_ONE: &str = "ask an admin for another, or make one with `kitbag token create`";
-
 pub(crate) fn not_accepted() -> Error {
-    Error::new(ErrorCode::UnknownToken, "the token is unknown or has been revoked").with_hint(ASK_FOR_ONE)
+    Error::new(ErrorCode::UnknownToken, "the token is unknown or has been revoked")
+        .with_remedy(Remedy::ReplaceToken)
 }
 
 fn claim(text: &str) -> Option<(OwnerId, TokenName)> {

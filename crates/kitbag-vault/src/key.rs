@@ -2,7 +2,7 @@
 
 use std::{fmt, str::FromStr};
 
-use kitbag_core::{Error, ErrorCode, Result};
+use kitbag_core::{Error, ErrorCode, Remedy, Result};
 use kitbag_ports::{ExposeSecret, SecretString};
 use sha2::{Digest, Sha256};
 use zeroize::Zeroizing;
@@ -86,7 +86,9 @@ impl fmt::Debug for VaultKey {
 
 pub(crate) fn malformed(flaw: impl fmt::Display) -> Error {
     Error::new(ErrorCode::Vault, format!("a vault key is {KEY_DIGITS} hex digits, and this one {flaw}"))
-        .with_hint("give the whole key; for a new vault, `kitbag vault keygen` makes one")
+        .with_remedy_in(Remedy::GenerateVaultKey, |step| {
+            format!("give the whole key; for a new vault, {step}")
+        })
 }
 
 pub(crate) fn fill_random(bytes: &mut [u8]) -> Result<()> {

@@ -2,7 +2,7 @@
 
 use std::{slice, sync::Arc};
 
-use kitbag_core::{Error, ErrorCode, Result};
+use kitbag_core::{Error, ErrorCode, Remedy, Result};
 use kitbag_ports::async_trait;
 
 use crate::VaultKey;
@@ -26,7 +26,7 @@ pub trait KeySource: Send + Sync + 'static {
     /// Replaces the keys, wholly and durably. By default a source cannot be written.
     async fn write(&self, _keys: &[VaultKey]) -> Result<()> {
         Err(Error::new(ErrorCode::Unsupported, format!("Kitbag cannot change {}", self.describe()))
-            .with_hint("make a key with `kitbag vault keygen`, and move the vault to it"))
+            .with_remedy(Remedy::MoveVaultToNewKey))
     }
 
     /// Stores a key where `read` found none. A source that can, refuses to replace one that came since.

@@ -2,7 +2,7 @@
 
 use std::{slice, sync::Arc};
 
-use kitbag_core::{Error, ErrorCode, Result};
+use kitbag_core::{Error, ErrorCode, Remedy, Result};
 
 use crate::{Change, Contents, KeySource, Selection, Vault, VaultKey, cipher, key_cache::KeyCache};
 
@@ -103,6 +103,6 @@ impl Vault {
 
     fn absent(&self) -> Error {
         Error::new(ErrorCode::Vault, format!("there is no vault at {} yet", self.store.describe()))
-            .with_hint("`kitbag connect` makes it, with the first secret")
+            .with_remedy(Remedy::CreateVault)
     }
 }

@@ -5,7 +5,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use kitbag_core::{Error, ErrorCode, Result};
+use kitbag_core::{Error, ErrorCode, Remedy, Result};
 use kitbag_ports::async_trait;
 use kitbag_vault::{ExplicitKey, KeyFile, KeySource, VaultKey};
 
@@ -64,9 +64,10 @@ pub(crate) fn explicit() -> Result<Option<Box<dyn KeySource>>> {
 }
 
 pub(crate) fn needs_explicit_key() -> Error {
-    Error::new(ErrorCode::Vault, "a vault in PostgreSQL takes its key only from the environment").with_hint(
-        "set KITBAG_VAULT_KEY or KITBAG_VAULT_KEY_FILE to one key on every machine; `kitbag vault keygen` makes one",
-    )
+    Error::new(ErrorCode::Vault, "a vault in PostgreSQL takes its key only from the environment")
+        .with_remedy_in(Remedy::GenerateVaultKey, |step| {
+            format!("set KITBAG_VAULT_KEY or KITBAG_VAULT_KEY_FILE to one key on every machine; {step}")
+        })
 }
 
 #[async_trait]

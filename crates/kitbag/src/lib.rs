@@ -82,11 +82,11 @@ pub use kitbag_core::{
     ImportOptions, Input, InputMode, JsonText, JsonType, Limits, Loadout, LoadoutName, Location,
     MAX_EXPOSED_NAME, McpSource, McpTransport, OAuth, ObjectWriter, Offer, Offered, Offering, OfferingKind,
     Offerings, OwnerId, Parameter, ParameterPlace, Passages, Pattern, Piece, Pins, Place, Process,
-    Protection, ProtocolError, RESULT_TOOL, RateLimit, RequestSignature, Result, RetiredKind, RetiredSecret,
-    Revision, Rule, RunOnceKey, SEARCH_TOOL, Sandbox, SearchResults, SecretKind, SecretName, SecretSlot,
-    Selector, SentField, SessionId, Sharing, Source, SourceKind, Step, Style, Target, Template, Tool,
-    ToolDefinition, ToolId, ToolResult, ToolboxFile, Verdict, View, Visible, Warning, fill_secrets, nearest,
-    portable_schema,
+    Protection, ProtocolError, RESULT_TOOL, RateLimit, Remedy, RequestSignature, Result, RetiredKind,
+    RetiredSecret, Revision, Rule, RunOnceKey, SEARCH_TOOL, Sandbox, SearchResults, SecretKind, SecretName,
+    SecretSlot, Selector, SentField, SessionId, Sharing, Source, SourceKind, Step, Style, Subject, Target,
+    Template, Tool, ToolDefinition, ToolId, ToolResult, ToolboxFile, Verdict, View, Visible, Warning,
+    fill_secrets, nearest, portable_schema,
 };
 pub use kitbag_engine::{
     AuditRecord, CallOutcome, CallRequest, Client, Edit, IndexProgress, Intent, Item, ItemChange, LastError,

@@ -7,7 +7,7 @@ use std::{
     sync::{Arc, Mutex, PoisonError},
 };
 
-use kitbag_core::{Error, ErrorCode, Result};
+use kitbag_core::{Error, ErrorCode, Remedy, Result};
 use kitbag_engine::ToolboxBuilder;
 use kitbag_models::LocalModel;
 use kitbag_ports::model::{EmbedRequest, ModelProvider};
@@ -86,5 +86,5 @@ impl Home {
 
 fn unusable(path: &Path, cause: &io::Error) -> Error {
     Error::new(ErrorCode::Io, format!("{} cannot be used: {cause}", path.display()))
-        .with_hint("check its permissions, and run `kitbag model pull` again")
+        .with_remedy_in(Remedy::PullModel, |step| format!("check its permissions, and {step} again"))
 }

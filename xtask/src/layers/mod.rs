@@ -1,9 +1,11 @@
 //! Checks the crate graph against the architecture's table of layers.
 
 mod graph;
+mod sources;
 mod table;
 #[cfg(test)]
 mod tests;
+mod wording;
 
 use anyhow::{Context, Result, ensure};
 
@@ -23,11 +25,12 @@ pub(crate) fn check() -> Result<()> {
             .args(["--exclude", BINARY]),
     )?;
     violations.extend(inherited_features(&features));
+    violations.extend(wording::violations()?);
 
     for violation in &violations {
         eprintln!("{violation}");
     }
-    ensure!(violations.is_empty(), "the crate graph breaks the rules in xtask/src/layers/table.rs");
+    ensure!(violations.is_empty(), "the code breaks the rules in xtask/src/layers");
     Ok(())
 }
 

@@ -3,7 +3,8 @@
 use std::time::{Duration, Instant};
 
 use kitbag_core::{
-    ApiSource, ErrorCode, GraphqlSource, GraphqlTarget, Input, Limits, Location, Result, SourceKind, Warning,
+    ApiSource, Error, ErrorCode, GraphqlSource, GraphqlTarget, Input, Limits, Location, Remedy, Result,
+    SourceKind, Warning,
 };
 use kitbag_import::{
     graphql::{INTROSPECTION_QUERY, Schema},
@@ -83,9 +84,7 @@ async fn graphql(reader: &Reader<'_>, launch: &Launch, source: &GraphqlSource) -
     let (limits, is_introspected) = (reader.limits, source.schema.is_none());
     let imported = off_thread(move || {
         let schema = Schema::read(&name, &bytes, &limits).map_err(|error| match error.code() {
-            ErrorCode::InvalidFile if is_introspected => {
-                error.with_code(ErrorCode::Upstream).with_hint(USE_A_FILE)
-            }
+            ErrorCode::InvalidFile if is_introspected => suggest_a_file(error.with_code(ErrorCode::Upstream)),
             _ => error,
         })?;
         operations.map_or_else(|| schema.import(), |(name, bytes)| schema.import_operations(&name, &bytes))
@@ -95,8 +94,11 @@ async fn graphql(reader: &Reader<'_>, launch: &Launch, source: &GraphqlSource) -
     Ok(Discovery::new(Some(imported.capture), [few(imported.warnings, "warnings"), skipped(skips)].concat()))
 }
 
-const USE_A_FILE: &str =
-    "check the URL and its credentials; if introspection is off, give the schema with `--schema FILE`";
+fn suggest_a_file(error: Error) -> Error {
+    error.with_remedy_in(Remedy::GiveSchemaFile, |step| {
+        format!("check the URL and its credentials; if introspection is off, {step}")
+    })
+}
 
 async fn introspect(net: &Net, launch: &Launch, source: &GraphqlSource) -> Result<Vec<u8>> {
     let (credentials, query) = (&*launch.credentials, GraphqlTarget::new(INTROSPECTION_QUERY));
@@ -105,7 +107,7 @@ async fn introspect(net: &Net, launch: &Launch, source: &GraphqlSource) -> Resul
     let exchange =
         Exchange { net, credentials, is_repeatable: true, deadline, max_bytes: launch.limits.document_bytes };
     let answer = exchange.run(request).await.map_err(|error| match error.code() {
-        ErrorCode::HttpStatus => error.with_hint(USE_A_FILE),
+        ErrorCode::HttpStatus => suggest_a_file(error),
         _ => error,
     })?;
     if answer.is_cut { Err(launch.limits.document_too_large("the schema")) } else { Ok(answer.body) }

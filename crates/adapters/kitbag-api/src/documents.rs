@@ -2,7 +2,7 @@
 
 use std::{collections::HashSet, fs::File, io::Read, time::Duration};
 
-use kitbag_core::{Endpoint, Error, ErrorCode, HttpUrl, Limits, Location, Result, Warning};
+use kitbag_core::{Endpoint, Error, ErrorCode, HttpUrl, Limits, Location, Remedy, Result, Warning};
 use kitbag_import::openapi::OpenApi;
 use kitbag_net::{Method, Net, Request, parse_url};
 use kitbag_ports::Credentials;
@@ -63,7 +63,7 @@ impl Reader<'_> {
             }
             for location in wanted {
                 if !remote_refs && !is_neighbour(main, &location) {
-                    let advice = "`--remote-refs` (`import.remoteRefs`) follows references on the network";
+                    let advice = Remedy::AllowRemoteRefs;
                     warnings.push(Warning::new(format!("{location} was not fetched; {advice}")));
                     continue;
                 }

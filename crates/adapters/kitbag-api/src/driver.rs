@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use kitbag_core::{
-    Action, Effect, Error, ErrorCode, HttpMethod, Result, Source, SourceKind, Target, ToolDefinition,
-    ToolResult,
+    Action, Effect, Error, ErrorCode, HttpMethod, Remedy, Result, Source, SourceKind, Subject, Target,
+    ToolDefinition, ToolResult,
 };
 use kitbag_import::graphql::may_run_several_changes;
 use kitbag_net::Net;
@@ -85,8 +85,9 @@ fn check_is_one_change(tool: &ToolDefinition, action: &Action) -> Result<()> {
                 && may_run_several_changes(&target.document) =>
         {
             let message = format!("`{}` is held, since it may run several changes at once", action.id());
-            let hint = format!("`kitbag refresh {} --accept` makes one action of each change", tool.id);
-            Err(Error::new(ErrorCode::Held, message).with_hint(hint))
+            Err(Error::new(ErrorCode::Held, message)
+                .about(Subject::Action(action.id().clone()))
+                .with_remedy(Remedy::SplitMutations(tool.id.clone())))
         }
         _ => Ok(()),
     }

@@ -72,7 +72,7 @@ impl Exchange<'_> {
         });
         let error = match self.quote(response).await {
             Some(quote) => Error::new(error.code(), format!("{}: {quote}", error.message()))
-                .with_hint(error.hint().unwrap_or_default())
+                .with_hint_of(&error)
                 .with_challenge(error.challenge().cloned()),
             None => error,
         };

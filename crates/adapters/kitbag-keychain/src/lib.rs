@@ -15,7 +15,7 @@ mod platform;
 
 use std::{thread, time::Duration};
 
-use kitbag_core::{Error, ErrorCode, Result};
+use kitbag_core::{Error, ErrorCode, Remedy, Result};
 use kitbag_ports::{ExposeSecret, async_trait};
 use kitbag_vault::{KeySource, VaultKey};
 use tokio::sync::oneshot;
@@ -24,8 +24,6 @@ use tokio::sync::oneshot;
 const DEFAULT_DEADLINE: Duration = Duration::from_secs(30);
 
 const SERVICE: &str = "kitbag";
-const WITHOUT_KEYCHAIN: &str = "run `kitbag vault init --key-file FILE` to keep the key in a file, \
-    or set KITBAG_VAULT_KEY to the output of `kitbag vault keygen`";
 
 /// One entry of the OS keychain, under the service `kitbag`.
 #[derive(Clone, Debug)]
@@ -78,7 +76,9 @@ impl Keychain {
         worker.map_err(|error| Trouble::Other(error.to_string()))?;
         let answer = tokio::time::timeout(self.deadline, receiver).await.map_err(|_| {
             Error::new(ErrorCode::Vault, format!("the OS keychain did not answer in {:?}", self.deadline))
-                .with_hint(format!("unlock it or answer its prompt; to do without it, {WITHOUT_KEYCHAIN}"))
+                .with_remedy_in(Remedy::UseKeyFile, |step| {
+                    format!("unlock it or answer its prompt; to do without it, {step}")
+                })
         })?;
         Ok(answer.map_err(|_| Trouble::Other("its client gave no answer".to_owned()))??)
     }
@@ -111,16 +111,16 @@ impl KeySource for Keychain {
 
 impl From<Trouble> for Error {
     fn from(trouble: Trouble) -> Self {
-        let or_else = |remedy| format!("{remedy}; to do without it, {WITHOUT_KEYCHAIN}");
-        let (message, hint) = match trouble {
-            Trouble::Absent => {
-                ("there is no OS keychain to keep the vault's key".to_owned(), WITHOUT_KEYCHAIN.to_owned())
-            }
-            Trouble::Locked => ("the OS keychain is locked".to_owned(), or_else("unlock it and try again")),
+        let (message, first_try) = match trouble {
+            Trouble::Absent => ("there is no OS keychain to keep the vault's key".to_owned(), None),
+            Trouble::Locked => ("the OS keychain is locked".to_owned(), Some("unlock it and try again")),
             Trouble::Other(cause) => {
-                (format!("the OS keychain failed: {cause}"), or_else("check that it runs and is unlocked"))
+                (format!("the OS keychain failed: {cause}"), Some("check that it runs and is unlocked"))
             }
         };
-        Self::new(ErrorCode::Vault, message).with_hint(hint)
+        Self::new(ErrorCode::Vault, message).with_remedy_in(Remedy::UseKeyFile, |step| match first_try {
+            Some(first_try) => format!("{first_try}; to do without it, {step}"),
+            None => step.to_string(),
+        })
     }
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use kitbag_core::{Error, ErrorCode, JsonText, McpSource, ProtocolError, Result};
+use kitbag_core::{Error, ErrorCode, JsonText, McpSource, ProtocolError, Remedy, Result};
 use kitbag_ports::Launch;
 use kitbag_wire::{Closed, RpcError, encode};
 use serde::Serialize;
@@ -82,7 +82,9 @@ impl From<Failure> for Error {
                     ErrorCode::Upstream,
                     format!("the server answered with error {code}: {message}{details}"),
                 )
-                .with_hint("check the input; if the server has changed, run `kitbag refresh`")
+                .with_remedy_in(Remedy::Refresh, |step| {
+                    format!("check the input; if the server has changed, {step}")
+                })
                 .with_protocol_error(ProtocolError::new(code, message, data))
             }
             Failure::Unanswered(error) => error,

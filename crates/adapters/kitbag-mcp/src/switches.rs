@@ -1,6 +1,6 @@
 //! What a server may ask only if its user has allowed it, and how the user is told of the switch.
 
-use kitbag_core::{Error, ErrorCode, JsonText, McpSource, ObjectWriter, Result, ToolResult};
+use kitbag_core::{Error, ErrorCode, JsonText, McpSource, ObjectWriter, Remedy, Result, ToolResult};
 use kitbag_ports::QuestionKind;
 
 /// A setting of a source that is off.
@@ -19,11 +19,8 @@ impl Switch {
         all.into_iter().filter(|(.., is_on)| !is_on).map(|(kind, name, _)| Self { kind, name })
     }
 
-    fn remedy(self) -> String {
-        let name = self.name;
-        format!(
-            "the user can allow {name} with `--allow-{name}` on `kitbag add`, or `{name} = true` in the tool's source"
-        )
+    fn remedy(self) -> Remedy {
+        Remedy::AllowQuestion(self.name)
     }
 
     /// The refusal of a question that it keeps out.
@@ -32,7 +29,7 @@ impl Switch {
             ErrorCode::Unsupported,
             format!("the server asked for {}, which is not allowed", self.name),
         )
-        .with_hint(self.remedy())
+        .with_remedy(self.remedy())
     }
 
     /// The same in one sentence, for a server or a log.
@@ -43,12 +40,15 @@ impl Switch {
     /// Names the switch in a failure that blames the client for lacking it. A server that looks at its client's
     /// capabilities fails without ever asking.
     pub(crate) fn explain(self, outcome: Result<ToolResult>) -> Result<ToolResult> {
+        // A server may quote our own refusal, which has the remedy already.
         let is_about_it = |text: &str| {
-            let text = text.to_lowercase();
-            text.contains(self.name) && text.contains("client") && !text.contains("--allow-")
+            let lower = text.to_lowercase();
+            lower.contains(self.name)
+                && lower.contains("client")
+                && !text.contains(&self.remedy().to_string())
         };
         match outcome {
-            Err(error) if is_about_it(error.message()) => Err(error.with_hint(self.remedy())),
+            Err(error) if is_about_it(error.message()) => Err(error.with_remedy(self.remedy())),
             Ok(result) if result.is_error() && is_about_it(&result.joined_text()) => {
                 let hint = serde_json::json!({ "type": "text", "text": format!("hint: {}", self.remedy()) });
                 let content = [result.content(), vec![JsonText::from_value(&hint)]].concat();

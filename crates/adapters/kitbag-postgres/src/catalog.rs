@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use kitbag_core::{Change, Error, ErrorCode, OwnerId, Result, Revision, Tool, ToolId};
+use kitbag_core::{Change, Error, ErrorCode, OwnerId, Remedy, Result, Revision, Tool, ToolId};
 use kitbag_ports::{CatalogStore, Commit, Manifest, Record, RevisionInfo, ToolStamp, async_trait};
 use serde::de::DeserializeOwned;
 use tokio_postgres::Row;
@@ -84,7 +84,7 @@ impl PostgresStore {
         }
         let message = format!("the catalog has no revision {at}; its newest is {head}");
         Err(Error::new(ErrorCode::UnknownRevision, message)
-            .with_hint("see `kitbag history` for the revisions"))
+            .with_remedy_in(Remedy::ListRevisions, |step| format!("{step} for the revisions")))
     }
 }
 

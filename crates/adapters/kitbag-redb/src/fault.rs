@@ -6,7 +6,7 @@ use std::{
     path::Path,
 };
 
-use kitbag_core::{Error, ErrorCode, Revision};
+use kitbag_core::{Error, ErrorCode, Remedy, Revision};
 
 use crate::{format, records::MAX_KEY_BYTES};
 
@@ -67,7 +67,7 @@ impl Fault {
                 ErrorCode::UnknownRevision,
                 format!("the catalog has no revision {at}; its newest is {head}"),
             )
-            .with_hint("see `kitbag history` for the revisions"),
+            .with_remedy_in(Remedy::ListRevisions, |step| format!("{step} for the revisions")),
             Self::RecordChanged => Error::new(ErrorCode::Conflict, "a record was changed by another writer")
                 .with_hint("try again"),
             Self::UnfitKey => store(

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use futures_util::StreamExt;
-use kitbag_core::{Error, ErrorCode, Result};
+use kitbag_core::{Error, ErrorCode, Remedy, Result};
 use kitbag_ports::{
     model::{
         FinishReason, GenerateRequest, Message, ModelError, ModelResult, Reply, ReplyPart, Retry,
@@ -41,11 +41,8 @@ impl Worker<'_> {
                 (ErrorCode::Cancelled, _) => return Ok(ended(Ending::Cancelled)),
                 (ErrorCode::LimitExceeded, _) => return Ok(self.shorten(&failure.error)),
                 (ErrorCode::OverBudget, _) => {
-                    let id = &self.lease.session.id;
-                    let hint = format!(
-                        "go on with `kitbag session resume {id}` and a greater `--max-tokens` or `--max-cost`"
-                    );
-                    return Ok(failed(&failure.error.with_hint(hint)));
+                    let remedy = Remedy::RaiseBudget(self.lease.session.id.clone());
+                    return Ok(failed(&failure.error.with_remedy(remedy)));
                 }
                 (_, Retry::Never) => return Ok(failed(&failure.error)),
                 (_, Retry::Now) => backoff - FIRST_WAIT,
@@ -172,8 +169,7 @@ impl Worker<'_> {
     }
 
     fn resumable(&self, code: ErrorCode, message: &str) -> Error {
-        Error::new(code, message)
-            .with_hint(format!("go on with `kitbag session resume {}`", self.lease.session.id))
+        Error::new(code, message).with_remedy(Remedy::ResumeSession(self.lease.session.id.clone()))
     }
 }
 

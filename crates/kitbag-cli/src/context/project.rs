@@ -3,7 +3,7 @@
 use std::{path::PathBuf, sync::Arc};
 
 use kitbag::{
-    Error, ErrorCode, OwnerId, Result, ToolId, Toolbox,
+    Error, ErrorCode, OwnerId, Result, Subject, ToolId, Toolbox,
     ports::CredentialStore,
     setup::project::{Contents, Heads, LayeredStore, Project, Trust},
 };
@@ -112,17 +112,17 @@ impl Context {
 
     /// Says why an edit of the user's own catalog did not find something that the project has.
     pub(super) fn pointing_to_project(&self, error: Error) -> Error {
-        let is_unknown = matches!(
-            error.code(),
-            ErrorCode::UnknownTool | ErrorCode::UnknownLoadout | ErrorCode::InvalidDefinition
-        );
         let hint = || {
-            let project = self.project().filter(|_| is_unknown && self.is_editing.get())?;
+            let name = match (error.code(), error.subject()?) {
+                (ErrorCode::UnknownTool, Subject::Tool(id)) => id.as_str(),
+                (ErrorCode::UnknownLoadout, Subject::Loadout(name)) => name.as_str(),
+                (_, Subject::Selector(selector)) => selector.as_str().split('.').next()?,
+                _ => return None,
+            };
+            let project = self.project().filter(|_| self.is_editing.get())?;
             let contents = project.read(&self.limits).ok()?.parse(&self.limits).ok()?;
-            let name = error.message().split(['`', '.']).nth(1)?;
             let is_projects = match error.code() {
                 ErrorCode::UnknownLoadout => contents.file().loadouts.contains_key(name),
-                ErrorCode::InvalidDefinition if !error.message().contains("matches nothing") => false,
                 _ => contents.file().tools.iter().any(|tool| tool.id.as_str() == name),
             };
             is_projects.then(|| {

@@ -5,7 +5,7 @@ use std::{
     sync::{Arc, Mutex},
 };
 
-use kitbag_core::{Change, Error, ErrorCode, LoadoutName, OwnerId, Result, Revision, Tool, ToolId};
+use kitbag_core::{Change, Error, ErrorCode, LoadoutName, OwnerId, Remedy, Result, Revision, Tool, ToolId};
 use kitbag_ports::{CatalogStore, Commit, Manifest, RevisionInfo, ToolStamp, async_trait};
 use serde::{Serialize, de::DeserializeOwned};
 
@@ -71,7 +71,7 @@ impl MemoryStore {
         let owners = lock(&self.catalogs);
         owners.get(owner).and_then(|line| line.get(usize::try_from(index).ok()?)).cloned().ok_or_else(|| {
             Error::new(ErrorCode::UnknownRevision, format!("the catalog has no revision {at}"))
-                .with_hint("see `kitbag history` for the revisions")
+                .with_remedy_in(Remedy::ListRevisions, |step| format!("{step} for the revisions"))
         })
     }
 }

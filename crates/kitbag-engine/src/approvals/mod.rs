@@ -4,7 +4,7 @@ mod ask;
 
 use std::{sync::Arc, time::Duration};
 
-use kitbag_core::{Digest, Error, ErrorCode, JsonText, Result};
+use kitbag_core::{Digest, Error, ErrorCode, JsonText, Remedy, Result};
 use kitbag_ports::{ApprovalRequest, Caller, Record as _, Shelf, Timestamp, Unattended, Write};
 use serde::{Deserialize, Serialize};
 
@@ -93,7 +93,7 @@ impl Toolbox {
                 ErrorCode::UnknownApproval,
                 format!("there is no pending request `{}`", id[..id.floor_char_boundary(100)].escape_debug()),
             )
-            .with_hint("see `kitbag approve` for those that wait")
+            .with_remedy(Remedy::ListApprovals)
         };
         let mut all = self.stored_approvals().await?.into_iter();
         let stored = all.find(|it| it.pending.id == id && it.pending.is_live()).ok_or_else(unknown)?;
@@ -121,12 +121,10 @@ impl Toolbox {
         request: ApprovalRequest,
         call: &Digest,
     ) -> Result<Arc<str>> {
-        let refusal = |why: &str, hint: String| {
-            Error::new(ErrorCode::NotApproved, format!("`{}` {why}", request.action)).with_hint(hint)
-        };
+        let refusal = |why: &str| Error::new(ErrorCode::NotApproved, format!("`{}` {why}", request.action));
         if request.input.as_str().len() > MAX_INPUT_BYTES {
             let hint = format!("keep it under {MAX_INPUT_BYTES} bytes");
-            return Err(refusal("needs an approval, and its input is too large to be shown", hint));
+            return Err(refusal("needs an approval, and its input is too large to be shown").with_hint(hint));
         }
         let key = call.as_str();
         // The request is left before anybody is asked, so that it is there however the question ends: the
@@ -141,15 +139,15 @@ impl Toolbox {
                 .write(vec![Write::Set { shelf: APPROVALS, key: key.to_owned(), value: None }])
                 .await?;
             let no =
-                || refusal("was not approved", "do not repeat it unless the user asks for that".to_owned());
+                || refusal("was not approved").with_hint("do not repeat it unless the user asks for that");
             return is_yes.then(|| caller.approver()).ok_or_else(no);
         }
         match self.use_or_leave(key, &request).await? {
             Standing::Approved(approver) => Ok(approver),
-            Standing::Pending(id) => Err(refusal(
-                "needs a person's approval",
-                format!("the user can give it with `kitbag approve {id}`; then make the same call again"),
-            )),
+            Standing::Pending(id) => Err(refusal("needs a person's approval")
+                .with_remedy_in(Remedy::Approve(id), |step| {
+                    format!("{step}; then make the same call again")
+                })),
         }
     }
 
@@ -181,8 +179,7 @@ impl Toolbox {
         let is_rival = |it: &&Stored| it.pending.request.loadout == request.loadout && it.key != key;
         if live.iter().filter(is_rival).count() >= MAX_PENDING {
             let message = format!("{MAX_PENDING} requests of this loadout already wait for an approval");
-            return Err(Error::new(ErrorCode::NotApproved, message)
-                .with_hint("the user has to approve or deny some, with `kitbag approve`"));
+            return Err(Error::new(ErrorCode::NotApproved, message).with_remedy(Remedy::SettleApprovals));
         }
         let mut request = request.clone();
         request.input = self.0.secrets.seal(tool_of(&request.action), &request.input).await?;

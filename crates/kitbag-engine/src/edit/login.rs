@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use kitbag_core::{Digest, Error, ErrorCode, GrantType, OAuth, Result, Tool, ToolDefinition, ToolId};
+use kitbag_core::{Digest, Error, ErrorCode, GrantType, OAuth, Remedy, Result, Tool, ToolDefinition, ToolId};
 use kitbag_ports::{Credentials, ExposeSecret, Grant, LoginRequest, LoginStart, SecretString, Timestamp};
 use serde::{Deserialize, Serialize};
 
@@ -39,16 +39,13 @@ struct Waiting {
 
 pub(crate) fn login_request(definition: &ToolDefinition, credentials: &Credentials) -> Result<LoginRequest> {
     let id = &definition.id;
-    let refusal =
-        |why: &str, hint: String| Error::new(ErrorCode::Usage, format!("tool `{id}` {why}")).with_hint(hint);
-    let connect = format!("give it its secrets with `kitbag connect {id}`");
-    let endpoint =
-        definition.source.endpoint().ok_or_else(|| refusal("runs a program, so it has no login", connect))?;
+    let refusal = |why: &str| Error::new(ErrorCode::Usage, format!("tool `{id}` {why}"));
+    let endpoint = definition.source.endpoint().ok_or_else(|| {
+        refusal("runs a program, so it has no login").with_remedy(Remedy::GiveSecrets(id.clone()))
+    })?;
     if endpoint.has_own_authorization() {
-        return Err(refusal(
-            "sends an `Authorization` header of its own",
-            "remove that header to log in instead".to_owned(),
-        ));
+        return Err(refusal("sends an `Authorization` header of its own")
+            .with_hint("remove that header to log in instead"));
     }
     let mut request = LoginRequest::new(endpoint.clone());
     request.client_secret = credentials.secrets.get(&OAuth::secret_name()).cloned();

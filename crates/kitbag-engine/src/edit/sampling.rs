@@ -2,7 +2,7 @@
 
 use std::{collections::HashSet, sync::Arc};
 
-use kitbag_core::{Capture, SourceKind, Tool, ToolDefinition, Warning};
+use kitbag_core::{Capture, Remedy, SourceKind, Tool, ToolDefinition, Warning};
 
 use crate::{Toolbox, secrets::Resolved};
 
@@ -32,10 +32,10 @@ impl Toolbox {
         let (first, more) = (lacking.next()?, lacking.count());
         let more = if more > 0 { format!(" and {more} more") } else { String::new() };
         Some(Warning::new(format!(
-            "`{}` offers `{}`{more} only if it may use the agent's model; allow that with `--allow-sampling` on \
-             `kitbag add`, or `sampling = true` in its source",
+            "`{}` offers `{}`{more} only if it may use the agent's model; {}",
             tool.id(),
-            first.name
+            first.name,
+            Remedy::AllowSampling
         )))
     }
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use kitbag_core::{Connection, Error, ErrorCode, GrantType, OAuth, Result, Tool};
+use kitbag_core::{Connection, Error, ErrorCode, GrantType, OAuth, Remedy, Result, Tool};
 use kitbag_ports::{Discovery, Grant};
 
 use super::plan::Request;
@@ -82,9 +82,11 @@ impl Toolbox {
         {
             return Ok(Trial::WantsLogin);
         }
-        Err(refusal.with_hint(match tool.secret_slots() {
-            [] => "give it its token as a secret header, such as with `--secret-header Authorization`",
-            _ => "check the values of its secrets; a token in `Authorization` usually starts with `Bearer `",
-        }))
+        Err(match tool.secret_slots() {
+            [] => refusal.with_remedy(Remedy::AddSecretHeader),
+            _ => refusal.with_hint(
+                "check the values of its secrets; a token in `Authorization` usually starts with `Bearer `",
+            ),
+        })
     }
 }

@@ -136,7 +136,7 @@ pub(super) fn error(passage: &Passage, error: Error, fence: Option<&Fence>) -> E
     let Some(fence) = fence.filter(|_| may_quote || passage.may_have_run()) else { return error };
     let mut room = Fence::MAX_TEXT_BYTES;
     let fenced = Error::new(error.code(), fence.within(error.message(), &mut room));
-    error.hint().into_iter().fold(fenced, Error::with_hint)
+    fenced.with_hint_of(&error)
 }
 
 /// The first items of the list under `key`, and a note on any others.

@@ -16,8 +16,8 @@ use std::{
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use kitbag_core::{
-    AuthScheme, Connection, CredentialRef, Digest, Error, ErrorCode, OwnerId, Result, RetiredSecret,
-    SecretName, SecretSlot, Tool, ToolDefinition, ToolId,
+    AuthScheme, Connection, CredentialRef, Digest, Error, ErrorCode, OwnerId, Remedy, Result, RetiredSecret,
+    SecretName, SecretSlot, Subject, Tool, ToolDefinition, ToolId,
 };
 use kitbag_ports::{
     CredentialLock, CredentialStore, Credentials, ExposeSecret, Manifest, SecretResolver, SecretString,
@@ -139,8 +139,8 @@ impl Secrets {
                     }
                     // The catalog can name a value that the vault has lost, and plain `connect` would not ask for it.
                     (None, _) => {
-                        let hint = format!("run `kitbag connect {} --again`", definition.id);
-                        return Err(lacks(definition, name).with_hint(hint));
+                        let remedy = Remedy::ConnectAgain(definition.id.clone());
+                        return Err(lacks(definition, name).with_remedy(remedy));
                     }
                 };
             credentials.secrets.insert(name.clone(), value);
@@ -263,7 +263,7 @@ pub(crate) fn decode<T: DeserializeOwned>(stored: &SecretString, tool: &ToolId) 
     // The parser's own message can quote the text.
     serde_json::from_str(stored.expose_secret()).map_err(|_| {
         Error::new(ErrorCode::Vault, format!("the stored secrets of `{tool}` cannot be read"))
-            .with_hint(format!("run `kitbag disconnect {tool}`, and then `kitbag connect {tool}`"))
+            .with_remedy(Remedy::Reconnect(tool.clone()))
     })
 }
 
@@ -280,10 +280,11 @@ fn authorization(given: SecretString, scheme: AuthScheme) -> SecretString {
 
 pub(crate) fn lacks(definition: &ToolDefinition, name: &SecretName) -> Error {
     let id = &definition.id;
-    let hint = match definition.source.secret_from.get(name) {
-        Some(reference) => format!("set `{reference}`, or run `kitbag connect {id}`"),
-        None => format!("run `kitbag connect {id}`"),
+    let hint = |step: &Remedy| match definition.source.secret_from.get(name) {
+        Some(reference) => format!("set `{reference}`, or {step}"),
+        None => step.to_string(),
     };
     Error::new(ErrorCode::Disconnected, format!("tool `{id}` has no value for its secret `{name}`"))
-        .with_hint(hint)
+        .about(Subject::Tool(id.clone()))
+        .with_remedy_in(Remedy::Connect(id.clone()), hint)
 }

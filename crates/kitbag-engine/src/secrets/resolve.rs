@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, LazyLock};
 
-use kitbag_core::{Connection, Error, ErrorCode, Result, Tool};
+use kitbag_core::{Connection, Error, ErrorCode, Remedy, Result, Tool};
 use kitbag_ports::{Credentials, ExposeSecret};
 
 use super::{Redactor, Values, tokens::Login};
@@ -110,14 +110,13 @@ pub(crate) fn with_remedy(error: Error, tool: &Tool) -> Error {
     // The scopes are the source's words, and the hint is made to be pasted into a shell.
     let is_plain = |scope: &&String| scope.chars().all(|c| c.is_ascii_alphanumeric() || ":/._-".contains(c));
     let scopes = error.challenge().into_iter().flat_map(|challenge| &challenge.scopes).filter(is_plain);
-    let flags: String = scopes.map(|scope| format!(" --scope={scope}")).collect();
+    let scopes = scopes.cloned().collect();
     let has_secrets = !tool.secret_slots().is_empty();
-    let hint = match (&endpoint.oauth, has_secrets || endpoint.has_own_authorization()) {
-        (None, true) => format!("check its secrets; `kitbag connect {id} --again` takes new ones"),
+    match (&endpoint.oauth, has_secrets || endpoint.has_own_authorization()) {
+        (None, true) => error.with_remedy(Remedy::ReplaceSecrets(id.clone())),
         (None, false) if tool.definition().source.mcp().is_none() => {
-            "list the header that it wants in `secretHeaders`".to_owned()
+            error.with_hint("list the header that it wants in `secretHeaders`")
         }
-        _ => format!("run `kitbag login {id}{flags}`"),
-    };
-    error.with_hint(hint)
+        _ => error.with_remedy(Remedy::LogIn { tool: id.clone(), scopes }),
+    }
 }

@@ -3,7 +3,8 @@
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use kitbag_core::{
-    Connection, CredentialRef, Digest, Error, ErrorCode, GrantType, Result, ToolDefinition, ToolId,
+    Connection, CredentialRef, Digest, Error, ErrorCode, GrantType, Remedy, Result, Subject, ToolDefinition,
+    ToolId,
 };
 use kitbag_ports::{
     Authorizer, Credentials, ExposeSecret, Grant, LoggerExt, LoginStart, SecretString, SecretVersion,
@@ -68,7 +69,8 @@ pub(crate) fn encode_login(grant: &Grant, destination: Digest, rejected: bool) -
 
 pub(crate) fn log_in_again(tool: &ToolId, why: &str) -> Error {
     Error::new(ErrorCode::Disconnected, format!("the login of `{tool}` {why}"))
-        .with_hint(format!("run `kitbag login {tool}`"))
+        .about(Subject::Tool(tool.clone()))
+        .with_remedy(Remedy::LogIn { tool: tool.clone(), scopes: Vec::new() })
 }
 
 pub(crate) fn grant_type(definition: &ToolDefinition) -> Option<GrantType> {

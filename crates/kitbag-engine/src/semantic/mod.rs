@@ -7,7 +7,7 @@ mod vectors;
 
 use std::{sync::Arc, time::Duration};
 
-use kitbag_core::{Error, ErrorCode, Passages, Result, Visible};
+use kitbag_core::{Error, ErrorCode, Passages, Remedy, Result, Visible};
 use kitbag_ports::{
     LoggerExt, fields,
     model::{Capabilities, Capability, EmbedRequest, ModelProvider},
@@ -45,7 +45,7 @@ impl Toolbox {
     fn search_model(&self) -> Result<Model> {
         let model = (self.0.search_model)()?.ok_or_else(|| {
             Error::new(ErrorCode::UnknownModel, "there is no model to search by meaning")
-                .with_hint("run `kitbag model pull`")
+                .with_remedy(Remedy::PullModel)
         })?;
         model.capabilities().require(model.id(), Capabilities::of(Capability::Embeddings))?;
         Ok(model)

@@ -9,7 +9,7 @@ use std::{
     time::Duration,
 };
 
-use kitbag_core::{ActionName, Capture, Drift, Era, Error, ErrorCode, Tool};
+use kitbag_core::{ActionName, Capture, Drift, Era, Error, ErrorCode, Remedy, Tool};
 use kitbag_ports::{Discovery, LoggerExt, fields};
 use parking_lot::Mutex;
 use tokio::runtime::Handle;
@@ -211,9 +211,10 @@ impl Slot {
             return;
         }
         if !tool.definition().source.mcp().is_some_and(|mcp| mcp.follow) {
+            let hint = format!("{}, or set `follow` if it changes by design", Remedy::SeeDrift);
             return toolbox.logger().warn(
-                "a server differs from its capture; see `kitbag refresh`, or set `follow` if it changes by design",
-                fields![tool = id, changes = drift.len()],
+                "a server differs from its capture",
+                fields![tool = id, changes = drift.len(), hint = hint],
             );
         }
         match toolbox.recapture(&tool, Arc::new(offer), "follow").await {

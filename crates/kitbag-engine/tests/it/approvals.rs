@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use futures_util::future::join_all;
 use kitbag_contract::RecordingCaller;
-use kitbag_core::ErrorCode;
+use kitbag_core::{ErrorCode, Remedy};
 use kitbag_engine::{CallRequest, PreparedView};
 use serde_json::json;
 
@@ -36,7 +36,7 @@ fn a_pending_request_is_approved_for_one_input_and_loadout_once() {
         view.call(write(1)).await.unwrap_err();
         let refusal = view.call(write(1)).await.unwrap_err();
         let [pending] = &rig.approvals().await.unwrap()[..] else { panic!("one request should wait") };
-        assert!(refusal.hint().unwrap().contains(&format!("kitbag approve {}", pending.id)));
+        assert_eq!(refusal.remedy(), Some(&Remedy::Approve(pending.id.to_string())));
         assert_eq!((pending.request.input.as_str(), rig.starts()), (r#"{"n":1}"#, 0));
 
         decide(&rig, true).await;
@@ -81,7 +81,7 @@ fn a_client_that_can_ask_shows_the_input_and_only_a_yes_runs_the_call() {
             person.will_answer(Ok(text(answer)));
             assert_eq!(code(view.call(asking(&person)).await), ErrorCode::NotApproved);
         }
-        assert!(view.call(asking(&person)).await.unwrap_err().hint().unwrap().contains("kitbag approve"));
+        assert!(matches!(view.call(asking(&person)).await.unwrap_err().remedy(), Some(Remedy::Approve(_))));
         person.leave();
         assert_eq!(code(view.call(asking(&person)).await), ErrorCode::NotApproved);
         assert_eq!(rig.driver.calls().len(), 1);

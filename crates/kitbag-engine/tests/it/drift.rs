@@ -1,6 +1,6 @@
 //! Servers that come to differ from their capture.
 
-use kitbag_core::{Capture, ErrorCode};
+use kitbag_core::{Capture, ErrorCode, Remedy};
 use kitbag_engine::ServerEventKind;
 use serde_json::{Value, json};
 
@@ -76,7 +76,7 @@ fn an_action_that_is_gone_needs_more_or_can_do_more_harm_is_held_alone() {
                 let error = rig.call("notes.read").await.unwrap_err();
                 assert_eq!(error.code(), ErrorCode::Held);
                 assert!(error.message().contains(why), "{error}");
-                assert!(error.hint().unwrap().contains("kitbag refresh notes"));
+                assert_eq!(error.remedy(), Some(&Remedy::AcceptDrift("notes".parse().unwrap())));
                 rig.call("notes.write").await.unwrap();
                 assert!(rig.driver.calls().iter().all(|call| call.action.id().as_str() == "notes.write"));
 

@@ -5,7 +5,9 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use kitbag_core::{Error, ErrorCode, Limits, Place, Result, SecretName, Source, ToolDefinition, Warning};
+use kitbag_core::{
+    Error, ErrorCode, Limits, Place, Remedy, Result, SecretName, Source, ToolDefinition, Warning,
+};
 use secrecy::SecretString;
 
 use super::{
@@ -180,9 +182,10 @@ fn note_shadows(servers: &mut [Server]) {
 }
 
 fn no_servers() -> Error {
-    Error::new(ErrorCode::InvalidFile, "it lists no MCP servers in a shape that Kitbag knows").with_hint(
-        "put them under `mcpServers`, each with a `command` or a `url`; a toolbox file is for `kitbag apply`",
-    )
+    Error::new(ErrorCode::InvalidFile, "it lists no MCP servers in a shape that Kitbag knows")
+        .with_remedy_in(Remedy::ApplyToolboxFile, |step| {
+            format!("put them under `mcpServers`, each with a `command` or a `url`; {step}")
+        })
 }
 
 /// `"name": {…},`, as it is copied out of the middle of a file, made whole.

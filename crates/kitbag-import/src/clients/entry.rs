@@ -6,7 +6,9 @@ use std::{
     time::Duration,
 };
 
-use kitbag_core::{Endpoint, Error, ErrorCode, McpSource, McpTransport, Pattern, Process, Result, Source};
+use kitbag_core::{
+    Endpoint, Error, ErrorCode, McpSource, McpTransport, Pattern, Process, Remedy, Result, Source,
+};
 
 use super::{
     Client, Obstacle, Server,
@@ -178,7 +180,8 @@ impl Reader<'_> {
             words = line.split_whitespace().collect();
         }
         let Some((command, args)) = words.split_first() else {
-            return Err(invalid("it has neither a `command` nor a `url`", "add it with `kitbag add`"));
+            return Err(Error::new(ErrorCode::InvalidFile, "it has neither a `command` nor a `url`")
+                .with_remedy(Remedy::AddTool));
         };
         let command = self.path(command).map_err(|error| error.under("command"))?;
         if command.contains(' ') && !suspect::spans(&command).is_empty() {

@@ -6,7 +6,7 @@ use apollo_compiler::{
     name,
     parser::Parser,
 };
-use kitbag_core::{Error, ErrorCode, Limits, Place, Result};
+use kitbag_core::{Error, ErrorCode, Limits, Place, Remedy, Result};
 use serde::Deserialize;
 
 use super::syntax::one_line;
@@ -23,8 +23,6 @@ pub const INTROSPECTION_QUERY: &str = "query IntrospectionQuery { __schema { \
     fragment Input on __InputValue { name description type { ...Ref } defaultValue } \
     fragment Ref on __Type { kind name ofType { kind name ofType { kind name ofType { kind name \
       ofType { kind name ofType { kind name ofType { kind name ofType { kind name } } } } } } } }";
-
-const GIVE_A_FILE: &str = "give the schema as a file with `--schema FILE`, in SDL or as introspection JSON";
 
 /// Servers write an empty list as `[]` or as `null`, or leave it out.
 type List<T> = Option<Vec<T>>;
@@ -122,7 +120,7 @@ pub(super) fn read(text: &str, limits: &Limits) -> Result<Document> {
 
 fn malformed(cause: &str) -> Error {
     Error::new(ErrorCode::InvalidFile, format!("this is not the result of GraphQL introspection: {cause}"))
-        .with_hint(format!("check the URL, or {GIVE_A_FILE}"))
+        .with_remedy_in(Remedy::GiveSchemaInAnyFormat, |step| format!("check the URL, or {step}"))
 }
 
 fn refused(errors: &serde_json::Value) -> Error {
@@ -130,7 +128,9 @@ fn refused(errors: &serde_json::Value) -> Error {
     let first = first.get("message").unwrap_or(first);
     let cause = one_line(&first.as_str().map_or_else(|| first.to_string(), str::to_owned));
     Error::new(ErrorCode::Upstream, format!("the endpoint did not give its schema: {cause}"))
-        .with_hint(format!("check its credentials; if introspection is off, {GIVE_A_FILE}"))
+        .with_remedy_in(Remedy::GiveSchemaInAnyFormat, |step| {
+            format!("check its credentials; if introspection is off, {step}")
+        })
 }
 
 /// Names go into documents, so each has to be one.

@@ -30,7 +30,7 @@ pub use documents::{may_run_several_changes, variable_uses};
 pub use input::MAX_INPUT_SCHEMA_BYTES;
 pub use introspection::INTROSPECTION_QUERY;
 use kitbag_core::{
-    ActionDefinition, Effect, Error, ErrorCode, GraphqlTarget, Limits, Result, Target, Warning,
+    ActionDefinition, Effect, Error, ErrorCode, GraphqlTarget, Limits, Remedy, Result, Target, Warning,
 };
 
 use crate::{Imported, Skipped};
@@ -87,7 +87,7 @@ impl Schema {
         };
         if !types.schema_definition.iter_root_operations().any(|(_, root)| types.get_object(root).is_some()) {
             return Err(Error::new(ErrorCode::InvalidFile, "the schema has no query or mutation type")
-                .with_hint("give the whole schema; a file of queries goes to `--operations`"));
+                .with_remedy_in(Remedy::MoveToOperations, |step| format!("give the whole schema; {step}")));
         }
         Ok(Self { name: name.to_owned(), types: Valid::assume_valid(types), warnings, limits: *limits })
     }

@@ -7,7 +7,7 @@ use apollo_compiler::{
     ast::{Definition, Document, FragmentDefinition, OperationDefinition, Selection},
     parser::SourceSpan,
 };
-use kitbag_core::{ActionDefinition, Error, ErrorCode, Place, Result};
+use kitbag_core::{ActionDefinition, Error, ErrorCode, Place, Remedy, Result};
 
 use super::{
     Collector, Imported, MAX_DESCRIPTION_BYTES, NO_SUBSCRIPTIONS, Schema, clip,
@@ -73,7 +73,7 @@ fn sort<'a>(whole: &'a Document, text: &str) -> Result<(Operations<'a>, Fragment
             _ => {
                 return refuse(
                     "this defines a part of a schema, not an operation",
-                    "give a schema with `--schema`",
+                    &Remedy::MoveToSchema.to_string(),
                 );
             }
         };

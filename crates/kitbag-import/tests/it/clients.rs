@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use kitbag_core::{Limits, Result};
+use kitbag_core::{Limits, Remedy, Result};
 use kitbag_import::clients::{Client, Config, Origin, Surroundings, ids_for, read_config};
 use secrecy::ExposeSecret;
 use serde_json::{Value, json};
@@ -213,7 +213,7 @@ fn a_shape_is_recognised_without_a_client() {
     ] {
         assert_eq!(servers(None, text), json!({ "s": { "command": "npx", "args": ["s@1"] } }), "{text}");
     }
-    assert!(read(None, r#"{"tools": []}"#).unwrap_err().hint().unwrap().contains("kitbag apply"));
+    assert!(read(None, r#"{"tools": []}"#).unwrap_err().remedy() == Some(&Remedy::ApplyToolboxFile));
 }
 
 #[test]

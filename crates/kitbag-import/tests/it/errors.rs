@@ -1,6 +1,6 @@
 //! A bad file gets one error, with its place and a hint.
 
-use kitbag_core::{Error, ErrorCode, Limits, Warning};
+use kitbag_core::{Error, ErrorCode, Limits, Remedy, Warning};
 use kitbag_import::{
     Format::{self, Json, Toml, Yaml},
     read_toolbox,
@@ -151,9 +151,9 @@ fn an_empty_file_is_an_error() {
 
 #[test]
 fn another_kind_of_file_is_recognised() {
-    assert!(refusal(Json, r#"{"mcpServers": {}}"#).hint().unwrap().contains("kitbag import"));
+    assert!(refusal(Json, r#"{"mcpServers": {}}"#).remedy() == Some(&Remedy::ImportClientConfig));
     assert!(refusal(Toml, "[mcp_servers.a]").message().contains("client's config"));
-    assert!(refusal(Yaml, "openapi: 3.1.0\nservers: []").hint().unwrap().contains("--openapi"));
+    assert!(refusal(Yaml, "openapi: 3.1.0\nservers: []").remedy() == Some(&Remedy::AddOpenApi));
     assert!(refusal(Json, "[]").message().contains("this is a list"));
 }
 

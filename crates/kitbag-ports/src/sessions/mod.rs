@@ -7,7 +7,7 @@ mod types;
 use std::collections::HashSet;
 
 use async_trait::async_trait;
-use kitbag_core::{Error, ErrorCode, JsonText, OwnerId, Result, SessionId};
+use kitbag_core::{Error, ErrorCode, JsonText, OwnerId, Remedy, Result, SessionId, Subject};
 use serde::{Serialize, de::DeserializeOwned};
 pub use types::{Ending, Happening, Run, RunState, Session, SessionEvent, StoredMessage, Wait};
 
@@ -114,7 +114,8 @@ pub trait SessionStore: RecordStore {
     async fn session(&self, owner: &OwnerId, id: &SessionId) -> Result<Session> {
         read(self.record(owner, SESSIONS, id.as_str()).await?.ok_or_else(|| {
             Error::new(ErrorCode::UnknownSession, format!("there is no session `{id}`"))
-                .with_hint("see `kitbag session list`")
+                .about(Subject::Session(id.clone()))
+                .with_remedy(Remedy::ListSessions)
         })?)
     }
 

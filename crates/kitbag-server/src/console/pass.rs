@@ -5,7 +5,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use kitbag_core::{Digest, Error, ErrorCode, OwnerId, Result};
+use kitbag_core::{Digest, Error, ErrorCode, OwnerId, Remedy, Result};
 use kitbag_ports::Timestamp;
 use parking_lot::Mutex;
 
@@ -43,7 +43,7 @@ impl Pass {
         let redeemed = self.code.lock().take_if(|(hash, end)| *hash == given && now < *end);
         redeemed.map(|_| self.text.as_str()).ok_or_else(|| {
             Error::new(ErrorCode::UnknownToken, "this link has been used, or has expired")
-                .with_hint("press Enter where `kitbag ui` runs, for a new one")
+                .with_remedy(Remedy::GetConsoleLink)
         })
     }
 }

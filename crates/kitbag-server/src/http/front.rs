@@ -3,7 +3,7 @@
 use std::{net::SocketAddr, sync::Arc};
 
 use axum::http::Uri;
-use kitbag_core::{Error, ErrorCode, Result};
+use kitbag_core::{Error, ErrorCode, Remedy, Result};
 use tokio_rustls::{
     TlsAcceptor,
     rustls::{
@@ -80,7 +80,7 @@ impl Front {
             return Ok(());
         }
         Err(Error::new(ErrorCode::Usage, format!("{address} is not on loopback, so serving there needs TLS"))
-            .with_hint("give `--tls-cert` and `--tls-key`, or `--behind-tls-proxy` if a proxy provides it"))
+            .with_remedy(Remedy::ProvideTls))
     }
 }
 
@@ -92,7 +92,7 @@ mod tests {
     fn an_address_beyond_loopback_needs_tls_or_a_proxy() {
         for address in ["0.0.0.0:80", "[::]:80", "192.0.2.1:80"].map(|text| text.parse().unwrap()) {
             let refusal = Front::default().admit(address).unwrap_err();
-            assert!(refusal.hint().unwrap().contains("--behind-tls-proxy"));
+            assert_eq!(refusal.remedy(), Some(&Remedy::ProvideTls));
             assert!(Front::default().behind_tls_proxy().admit(address).is_ok());
         }
         for address in ["127.0.0.1:80", "[::1]:80"] {

@@ -8,7 +8,7 @@ use std::{
 
 use axum::http::{HeaderMap, header};
 use futures_util::{FutureExt, future::join_all};
-use kitbag_core::{Digest, Error, ErrorCode, OwnerId, Result};
+use kitbag_core::{Digest, Error, ErrorCode, OwnerId, Remedy, Result};
 use kitbag_engine::{LiveView, Toolbox};
 use kitbag_ports::{LoggerExt, fields};
 use parking_lot::Mutex;
@@ -201,6 +201,6 @@ fn bearer(headers: &HeaderMap) -> Result<&str> {
     match given.and_then(|value| value.split_once(' ')) {
         Some((scheme, token)) if scheme.eq_ignore_ascii_case("bearer") => Ok(token.trim()),
         _ => Err(Error::new(ErrorCode::UnknownToken, "the request has no bearer token")
-            .with_hint("send `Authorization: Bearer TOKEN`; `kitbag token create` makes one")),
+            .with_remedy_in(Remedy::GetToken, |step| format!("send `Authorization: Bearer TOKEN`; {step}"))),
     }
 }

@@ -7,7 +7,7 @@ use axum::{
     http::{HeaderValue, StatusCode, header},
     response::{IntoResponse, Response},
 };
-use kitbag_core::{Error, ErrorCode, ErrorKind, ObjectWriter};
+use kitbag_core::{Error, ErrorCode, ErrorKind, ObjectWriter, Remedy};
 use kitbag_ports::{LoggerExt, fields};
 
 use super::{App, principal::Access};
@@ -73,22 +73,19 @@ struct Withheld(Error);
 
 impl IntoResponse for Problem {
     fn into_response(self) -> Response {
-        let Self { status, error } = self;
+        let Self { status, mut error } = self;
+        // On a server, the address policy is the one for tools that members add.
+        if error.remedy() == Some(&Remedy::AllowAddress) {
+            error = error.with_remedy(Remedy::AllowPrivateAddresses);
+        }
         let withheld = match error.code() {
             ErrorCode::Store | ErrorCode::NewerFormat => Some("the server cannot use its store"),
             ErrorCode::Vault => Some("the server cannot use its vault"),
             _ => None,
         };
-        let (detail, hint) = match (withheld, error.code()) {
-            (Some(detail), _) => {
-                (detail.to_owned(), Some("try again shortly; the operator's log has the cause"))
-            }
-            (_, ErrorCode::AddressRefused)
-                if error.hint().is_some_and(|it| it.contains("KITBAG_NET_DENY")) =>
-            {
-                (error.to_string(), Some(PRIVATE_ADDRESSES))
-            }
-            _ => (error.to_string(), error.hint()),
+        let (detail, hint) = match withheld {
+            Some(detail) => (detail.to_owned(), Some("try again shortly; the operator's log has the cause")),
+            None => (error.to_string(), error.hint()),
         };
         let body = (ObjectWriter::default().with("type", "about:blank"))
             .with("title", status.canonical_reason().unwrap_or_default())
@@ -107,9 +104,6 @@ impl IntoResponse for Problem {
         response
     }
 }
-
-const PRIVATE_ADDRESSES: &str = "use a public address; the operator can add the tool from the command line, \
-    or serve with `--allow-private-addresses`";
 
 pub(super) fn log_withheld(State(app): &State<Arc<App>>, response: &Response) {
     if let (Some(Withheld(error)), Access::Tokens(members)) = (response.extensions().get(), &app.access) {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use kitbag_core::{Error, ErrorCode, OwnerId, Result, ToolDefinition};
+use kitbag_core::{Error, ErrorCode, OwnerId, Remedy, Result, ToolDefinition};
 use kitbag_engine::{ManagePolicy, Toolbox};
 use kitbag_ports::{Logger, Silent, StateStore};
 
@@ -79,6 +79,5 @@ fn network_only(definition: &ToolDefinition) -> Result<()> {
     let Some(local_use) = definition.source.local_use() else { return Ok(()) };
     let message =
         format!("tool `{}` {local_use} on the server, so only its operator may set it up", definition.id);
-    Err(Error::new(ErrorCode::Forbidden, message)
-        .with_hint("the operator can do it from the command line, or serve with `--allow-local-tools`"))
+    Err(Error::new(ErrorCode::Forbidden, message).with_remedy(Remedy::AllowLocalTools))
 }

@@ -2,14 +2,16 @@
 
 use std::path::Path;
 
-use kitbag_core::{Arguments, Effect, Input, JsonText, ObjectWriter, Result, ToolDefinition, ToolResult};
+use kitbag_core::{
+    Arguments, Effect, Input, JsonText, ObjectWriter, Remedy, Result, ToolDefinition, ToolResult,
+};
 use kitbag_engine::{Managed, Management, Outcome, OwnTool, PendingTool, ToolReport};
 use kitbag_ports::Credentials;
 use serde_json::{Value, json};
 
 use super::call::Context;
 
-const CONNECT_USAGE: &str = r#"call it like {"id": "git"}, or like {"definition": {"id": "memory", "source": {"type": "mcp", "command": "mcp-server-memory"}}}; the user gives secrets with `kitbag connect`"#;
+const CONNECT_USAGE: &str = r#"call it like {"id": "git"}, or like {"definition": {"id": "memory", "source": {"type": "mcp", "command": "mcp-server-memory"}}}"#;
 const LOADOUT_USAGE: &str =
     r#"call it like {"name": "review", "loadout": {"toolIds": ["git", "notes.get"]}}"#;
 const ID_USAGE: &str = r#"call it like {"id": "git"}"#;
@@ -94,11 +96,13 @@ impl ManageTool {
     }
 
     fn operation(self, input: Input) -> Result<Management> {
-        let (usage, known): (_, &[&str]) = match self {
-            Self::Inspect | Self::Disconnect => (ID_USAGE, &["id"]),
-            Self::Connect => (CONNECT_USAGE, &["id", "definition"]),
-            Self::SetLoadout => (LOADOUT_USAGE, &["name", "loadout"]),
-            Self::RemoveLoadout => (r#"call it like {"name": "review"}"#, &["name"]),
+        let (usage, known): (String, &[&str]) = match self {
+            Self::Inspect | Self::Disconnect => (ID_USAGE.into(), &["id"]),
+            Self::Connect => {
+                (format!("{CONNECT_USAGE}; {}", Remedy::LeaveSecretsToUser), &["id", "definition"])
+            }
+            Self::SetLoadout => (LOADOUT_USAGE.into(), &["name", "loadout"]),
+            Self::RemoveLoadout => (r#"call it like {"name": "review"}"#.into(), &["name"]),
         };
         let mut arguments = Arguments::of(self.name(), usage, input, known)?;
         Ok(match self {
@@ -162,6 +166,6 @@ fn summary(report: &ToolReport) -> ObjectWriter {
 }
 
 fn next_step(PendingTool { tool, missing, needs_login, .. }: &PendingTool) -> String {
-    let command = if missing.is_empty() && *needs_login { "login" } else { "connect" };
-    format!("`{tool}` is disconnected until the user runs `kitbag {command} {tool}` at a terminal")
+    Remedy::AwaitConnection { tool: tool.clone(), needs_login: missing.is_empty() && *needs_login }
+        .to_string()
 }

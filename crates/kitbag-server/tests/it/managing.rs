@@ -34,7 +34,7 @@ async fn only_an_edit_that_surely_narrows_needs_no_approval() {
         let (revision, mut after) = (world.toolbox.revision().await.unwrap(), before.clone());
         after[key] = value;
         let answer = peer.call("toolbox_set_loadout", json!({ "name": "other", "loadout": after })).await;
-        assert!(narrows || failure(&answer).contains("kitbag approve"), "{answer}");
+        assert!(narrows || failure(&answer).contains("the user can approve request"), "{answer}");
         assert_eq!(world.toolbox.revision().await.unwrap() > revision, narrows, "{after}: {answer}");
     }
 }

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use kitbag_core::{Error, ErrorCode, Limits, Result};
+use kitbag_core::{Error, ErrorCode, Limits, Remedy, Result};
 use kitbag_import::clients::own_entries;
 
 use super::{
@@ -49,7 +49,7 @@ impl ConfigFile {
     pub(super) fn unfit(&self) -> Error {
         let message = format!("{} is laid out in a way that an edit would break", self.path.display());
         Error::new(ErrorCode::InvalidFile, message)
-            .with_hint(format!("edit it by hand; `kitbag install {} --print` gives the entry", self.client))
+            .with_remedy(Remedy::InstallByHand(self.client.to_string()))
     }
 
     /// Writes it at once or not at all.

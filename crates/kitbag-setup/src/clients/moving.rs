@@ -6,7 +6,9 @@ use std::{
     sync::Arc,
 };
 
-use kitbag_core::{Catalog, ConnectionStatus, Error, Loadout, Result, Tool, ToolDefinition, ToolId, View};
+use kitbag_core::{
+    Catalog, ConnectionStatus, Error, Loadout, Remedy, Result, Tool, ToolDefinition, ToolId, View,
+};
 use kitbag_engine::Toolbox;
 use kitbag_import::clients::{Decision, Server};
 
@@ -128,7 +130,7 @@ impl ConfigEdit {
                     None if is_shared && replace == Replace::UserFiles => continue,
                     None => Err("it has not been imported as it is now".to_owned()),
                     Some(Ok(_)) if is_shared && replace == Replace::UserFiles => {
-                        Err("it is in the project's own file, and only `--project` takes it out".to_owned())
+                        Err(format!("it is in the project's own file, and {}", Remedy::ReplaceInProject))
                     }
                     Some(verdict) => verdict,
                 };

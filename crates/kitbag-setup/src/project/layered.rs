@@ -5,7 +5,9 @@ use std::{
     sync::{Arc, Mutex, MutexGuard, PoisonError},
 };
 
-use kitbag_core::{Change, Error, ErrorCode, JsonText, OwnerId, Result, Revision, Tool, ToolId, Warning};
+use kitbag_core::{
+    Change, Error, ErrorCode, JsonText, OwnerId, Remedy, Result, Revision, Tool, ToolId, Warning,
+};
 use kitbag_ports::{
     CatalogStore, Commit, JournalId, Manifest, Presence, PresenceId, RecordStore, RevisionInfo, Scan, Shelf,
     StateStore, Write, async_trait,
@@ -143,7 +145,9 @@ impl LayeredStore {
     async fn is_projects(&self, change: &Change, project: &Manifest) -> Result<bool> {
         let written_in_file = |what: String| {
             Err(Error::new(ErrorCode::Usage, format!("{what} belongs to the project"))
-                .with_hint(format!("edit {}, and run `kitbag trust`", self.project.file().display())))
+                .with_remedy_in(Remedy::TrustProject, |step| {
+                    format!("edit {}, and {step}", self.project.file().display())
+                }))
         };
         match change {
             Change::PutConnection(id, _) => Ok(project.tools.contains_key(id)),
@@ -155,7 +159,7 @@ impl LayeredStore {
                 }
                 if self.locked.contains(id) {
                     return Err(Error::new(ErrorCode::Usage, format!("the actions of `{id}` are locked"))
-                        .with_hint("take what its source offers now with `kitbag lock`"));
+                        .with_remedy(Remedy::UpdateLock));
                 }
                 Ok(true)
             }

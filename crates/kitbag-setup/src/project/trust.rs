@@ -1,6 +1,6 @@
 //! Which version of a project's files the user has allowed.
 
-use kitbag_core::{Digest, Error, ErrorCode, JsonText, OwnerId, Result, Revision};
+use kitbag_core::{Digest, Error, ErrorCode, JsonText, OwnerId, Remedy, Result, Revision};
 use kitbag_ports::{Commit, Shelf, StateStore, Write};
 use serde::{Deserialize, Serialize};
 
@@ -29,7 +29,7 @@ impl Trust {
             Self::Untrusted => "is not trusted",
         };
         Err(Error::new(ErrorCode::NotApproved, format!("{} {cause}", project.file().display()))
-            .with_hint("see what it would run, and allow it, with `kitbag trust`"))
+            .with_remedy(Remedy::ReviewProject))
     }
 }
 

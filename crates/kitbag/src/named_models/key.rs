@@ -1,6 +1,6 @@
 //! A named model's key.
 
-use kitbag_core::{CredentialRef, Error, ErrorCode, Result};
+use kitbag_core::{CredentialRef, Error, ErrorCode, Remedy, Result};
 use kitbag_ports::{ExposeSecret, SecretString};
 
 use super::{ModelKey, ModelName, ModelSettings, NamedModels};
@@ -11,28 +11,25 @@ impl NamedModels {
         name: &ModelName,
         settings: &ModelSettings,
     ) -> Result<Option<SecretString>> {
-        let lacking = |cause: String, hint: String| {
+        let lacking = |cause: String| {
             Error::new(ErrorCode::Disconnected, format!("the model `{name}` has no key: {cause}"))
-                .with_hint(hint)
         };
         let key = match &settings.key {
             ModelKey::None => return Ok(None),
             ModelKey::Env(variable) => {
                 // Pipelines give an empty value for a secret that is not set.
                 let value = std::env::var(variable).ok().filter(|value| !value.trim().is_empty());
-                value
-                    .map(SecretString::from)
-                    .ok_or_else(|| lacking(format!("{variable} is not set"), format!("set {variable}")))
+                value.map(SecretString::from).ok_or_else(|| {
+                    lacking(format!("{variable} is not set")).with_hint(format!("set {variable}"))
+                })
             }
             ModelKey::Vault => {
                 let (stored, origin) =
                     (self.vault.get(&self.owner, &reference(name)?).await?, origin(settings)?);
                 let sealed = stored.as_ref().and_then(|stored| stored.secret.expose_secret().split_once(' '));
                 sealed.filter(|(bound, _)| *bound == origin).map(|(_, key)| key.into()).ok_or_else(|| {
-                    lacking(
-                        format!("the vault holds none for {origin}"),
-                        format!("give it again with `kitbag model add {name}`"),
-                    )
+                    lacking(format!("the vault holds none for {origin}"))
+                        .with_remedy(Remedy::GiveModelKey(name.to_string()))
                 })
             }
         };

@@ -6,7 +6,7 @@ mod settings;
 use std::{collections::BTreeMap, sync::Arc};
 
 use kitbag_agent::Price;
-use kitbag_core::{Error, ErrorCode, JsonText, Limits, OwnerId, Result, nearest};
+use kitbag_core::{Error, ErrorCode, JsonText, Limits, OwnerId, Remedy, Result};
 use kitbag_engine::Toolbox;
 use kitbag_models::{Anthropic, OpenAi, Service};
 use kitbag_net::{Net, NetConfig};
@@ -165,26 +165,25 @@ impl NamedModels {
     }
 }
 
-const ADD_ONE: &str = "add one with `kitbag model add NAME --openai --model ID`, or with `--anthropic`";
-
 impl ModelList {
     fn find(&self, name: &str) -> Result<(&ModelName, &ModelSettings)> {
         self.models.get_key_value(name).ok_or_else(|| {
-            let hint = match nearest(name, self.models.keys().map(ModelName::as_str)) {
-                Some(near) => format!("did you mean `{near}`?"),
-                None if self.models.is_empty() => ADD_ONE.to_owned(),
-                None => "see `kitbag model list`".to_owned(),
-            };
+            let remedy = if self.models.is_empty() { Remedy::AddModel } else { Remedy::ListModels };
             Error::new(ErrorCode::UnknownModel, format!("there is no model `{}`", name.escape_debug()))
-                .with_hint(hint)
+                .with_remedy(remedy)
+                .or_did_you_mean(name, self.models.keys().map(ModelName::as_str))
         })
     }
 
     fn no_default(&self) -> Error {
         match self.models.keys().next() {
-            None => Error::new(ErrorCode::UnknownModel, "there is no model yet").with_hint(ADD_ONE),
+            None => {
+                Error::new(ErrorCode::UnknownModel, "there is no model yet").with_remedy(Remedy::AddModel)
+            }
             Some(name) => Error::new(ErrorCode::UnknownModel, "no model is the default")
-                .with_hint(format!("name one, or choose it with `kitbag model default {name}`")),
+                .with_remedy_in(Remedy::ChooseDefaultModel(name.to_string()), |step| {
+                    format!("name one, or {step}")
+                }),
         }
     }
 }

@@ -1,6 +1,6 @@
 //! Where documents are read from, and what imported actions send.
 
-use kitbag_core::ErrorCode;
+use kitbag_core::{ErrorCode, Remedy};
 use kitbag_testkit::http::{HttpServer, Reply};
 use serde_json::{Value, json};
 
@@ -151,5 +151,8 @@ async fn a_failed_introspection_suggests_a_schema_file() {
     let api = Api::answering(|_| Reply::json(400, r#"{"errors":[{"message":"it is off"}]}"#)).graphql();
     let error = api.discover().await.unwrap_err();
     assert_eq!(error.code(), ErrorCode::HttpStatus);
-    assert!(error.message().contains("it is off") && error.hint().unwrap().contains("--schema"), "{error:?}");
+    assert!(
+        error.message().contains("it is off") && error.remedy() == Some(&Remedy::GiveSchemaFile),
+        "{error:?}"
+    );
 }

@@ -14,8 +14,7 @@ use kitbag_testkit::TestKeychain;
 use kitbag_vault::{FileStore, Vault};
 use tempfile::TempDir;
 
-const WITHOUT_KEYCHAIN: &str = "run `kitbag vault init --key-file FILE` to keep the key in a file, or set \
-    KITBAG_VAULT_KEY to the output of `kitbag vault keygen`";
+const WITHOUT_KEYCHAIN: &str = "keep the key in a file, or set KITBAG_VAULT_KEY to a generated key";
 
 struct Home {
     service: TestKeychain,

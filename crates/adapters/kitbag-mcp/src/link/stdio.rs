@@ -161,5 +161,5 @@ fn with_stderr(error: Error, child: &Child) -> Error {
         return error;
     }
     let explained = Error::new(error.code(), format!("{}; its stderr ends with: {tail}", error.message()));
-    error.hint().into_iter().fold(explained, Error::with_hint)
+    explained.with_hint_of(&error)
 }

@@ -2,7 +2,7 @@
 
 use std::{path::Path, time::Duration};
 
-use kitbag_core::{Error, ErrorCode, Result};
+use kitbag_core::{Error, ErrorCode, Remedy, Result};
 use kitbag_net::{Method, Request, Response, StatusCode};
 use kitbag_ports::ExposeSecret;
 use sha2::{Digest, Sha256};
@@ -18,7 +18,10 @@ const REDIRECTS: usize = 5;
 const SILENCE: Duration = Duration::from_secs(120);
 /// Several times the largest BERT.
 const MAX_FILE_BYTES: u64 = 4 << 30;
-const AGAIN: &str = "run `kitbag model pull` again; the files that are whole are kept";
+
+fn pull_again(step: &Remedy) -> String {
+    format!("{step} again; the files that are whole are kept")
+}
 
 /// The last answer to a request, with what the hub said of the file before any redirect.
 struct Answer {
@@ -46,8 +49,11 @@ impl Hub {
         let Answer { mut response, sha256, .. } = self.ask(Method::GET, name, commit.as_str(), file).await?;
         let total = response.header("content-length").and_then(|length| length.parse().ok());
         let (mut draft, mut hasher, mut bytes) = (Draft::create(path)?, Sha256::new(), 0);
-        let broke_off =
-            |error: Error| error.context(format!("the download of {file} broke off")).with_hint(AGAIN);
+        let broke_off = |error: Error| {
+            error
+                .context(format!("the download of {file} broke off"))
+                .with_remedy_in(Remedy::PullModel, pull_again)
+        };
         while let Some(chunk) = self.patiently(response.chunk()).await.map_err(broke_off)? {
             bytes += chunk.len() as u64;
             if total.unwrap_or(bytes) > MAX_FILE_BYTES {
@@ -66,7 +72,7 @@ impl Hub {
             || !cache::is_whole(&draft.path, file)
         {
             return Err(Error::new(ErrorCode::Upstream, format!("{file} of `{name}` arrived damaged"))
-                .with_hint(AGAIN));
+                .with_remedy_in(Remedy::PullModel, pull_again));
         }
         draft.keep()
     }
@@ -119,7 +125,7 @@ impl Hub {
     async fn patiently<T>(&self, step: impl Future<Output = Result<T>>) -> Result<T> {
         tokio::time::timeout(SILENCE, step).await.unwrap_or_else(|_| {
             let message = format!("{} sent nothing for {} s", self.origin(), SILENCE.as_secs());
-            Err(Error::new(ErrorCode::Timeout, message).with_hint(AGAIN))
+            Err(Error::new(ErrorCode::Timeout, message).with_remedy_in(Remedy::PullModel, pull_again))
         })
     }
 

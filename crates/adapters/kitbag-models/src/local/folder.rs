@@ -7,7 +7,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use kitbag_core::{Digest, Error, ErrorCode, Result};
+use kitbag_core::{Digest, Error, ErrorCode, Remedy, Result};
 use serde::{Deserialize, de::DeserializeOwned};
 
 use super::bert::Config;
@@ -125,9 +125,9 @@ fn optional<T: DeserializeOwned>(folder: &Path, name: &str) -> Result<Option<T>>
 
 pub(super) fn unreadable(folder: &Path, name: &str, cause: impl Display) -> Error {
     Error::new(ErrorCode::InvalidFile, format!("{} cannot be read: {cause}", folder.join(name).display()))
-        .with_hint(format!(
-            "a model's folder needs a whole {CONFIG}, {TOKENIZER} and {WEIGHTS}; `kitbag model pull` fetches them"
-        ))
+        .with_remedy_in(Remedy::PullModelFiles, |step| {
+            format!("a model's folder needs a whole {CONFIG}, {TOKENIZER} and {WEIGHTS}; {step}")
+        })
 }
 
 fn unsupported(folder: &Path, what: impl Display) -> Error {

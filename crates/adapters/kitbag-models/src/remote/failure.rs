@@ -5,7 +5,7 @@
 
 use std::time::{Duration, SystemTime};
 
-use kitbag_core::{Error, ErrorCode};
+use kitbag_core::{Error, ErrorCode, Remedy};
 use kitbag_net::Response;
 use kitbag_ports::model::{ModelError, Retry};
 use serde_json::Value;
@@ -99,9 +99,9 @@ impl Refusal {
         let later = |error: Error| ModelError::new(error.with_hint(TRY_AGAIN), Retry::Later(self.wait));
         let mut failure = match self.status {
             401 | 403 => (error.with_code(ErrorCode::Unauthorized))
-                .with_hint(
-                    "check that its key is valid, and may use this model; `kitbag model add` replaces it",
-                )
+                .with_remedy_in(Remedy::ReplaceModelKey, |step| {
+                    format!("check that its key is valid, and may use this model; {step}")
+                })
                 .into(),
             status if status == 402 || complaint.says(&NO_CREDIT) => return no_credit(error),
             429 => later(error.with_code(ErrorCode::RateLimited)),

@@ -1,7 +1,7 @@
 //! SDL and introspection results, sound and flawed.
 
 use apollo_compiler::{ExecutableDocument, introspection, request};
-use kitbag_core::Limits;
+use kitbag_core::{Limits, Remedy};
 use kitbag_import::graphql::{INTROSPECTION_QUERY, Schema};
 use serde_json::{Value, json};
 
@@ -54,7 +54,7 @@ fn a_name_that_is_not_one_never_reaches_a_document() {
 fn refused_introspection_points_to_a_schema_file() {
     let error = refusal(r#"{"data": null, "errors": [{"message": "introspection is disabled"}]}"#);
     assert!(error.message().ends_with("introspection is disabled"));
-    assert!(error.hint().unwrap().contains("--schema"));
+    assert_eq!(error.remedy(), Some(&Remedy::GiveSchemaInAnyFormat));
 }
 
 #[test]

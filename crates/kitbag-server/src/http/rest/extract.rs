@@ -6,7 +6,7 @@ use axum::{
     extract::{FromRequest, FromRequestParts, Request},
     http::{StatusCode, request::Parts},
 };
-use kitbag_core::{Error, ErrorCode, LoadoutName, Result, Revision, nearest};
+use kitbag_core::{Error, ErrorCode, LoadoutName, Remedy, Result, Revision, nearest};
 use kitbag_engine::{Edit, LiveView, Loss, Managed, Management, Outcome};
 use kitbag_ports::{Caller, Channel, ClientId, TraceContext};
 use serde::{Deserialize, de::DeserializeOwned};
@@ -89,7 +89,7 @@ impl Holder {
 
 fn needs_admin(what: &str) -> Error {
     Error::new(ErrorCode::Forbidden, format!("{what} needs an admin token"))
-        .with_hint("use one that was made with `--admin`")
+        .with_remedy(Remedy::UseAdminToken)
 }
 
 /// The holder of an admin token.

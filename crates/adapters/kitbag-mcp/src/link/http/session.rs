@@ -2,7 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use kitbag_core::{Error, ErrorCode, Result};
+use kitbag_core::{Error, ErrorCode, Remedy, Result};
 use kitbag_net::{Bytes, Method};
 use kitbag_ports::{Credentials, LoggerExt};
 use kitbag_wire::encode;
@@ -106,7 +106,9 @@ impl Remote {
         Err((error
             .with_code(ErrorCode::NotSent)
             .context("the server forgot its session and opens no new one"))
-        .with_hint("check that the server is running; if it has changed, run `kitbag refresh`"))
+        .with_remedy_in(Remedy::Refresh, |step| {
+            format!("check that the server is running; if it has changed, {step}")
+        }))
     }
 
     async fn greet_again(&self, lost: &Session, credentials: &Credentials) -> Result<Arc<Session>> {

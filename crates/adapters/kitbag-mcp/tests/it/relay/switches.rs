@@ -50,7 +50,7 @@ async fn a_server_that_asks_for_sampling_without_leave_is_refused_with_the_switc
     let mut legacy = Puppet::with(Era::Legacy, json!({ "tools": {} }), |_| {}).await;
     let question = json!({ "id": 1, "method": "sampling/createMessage", "params": {} });
     legacy.wire.send(question.clone()).await;
-    assert!(legacy.wire.next().await["error"]["message"].as_str().unwrap().contains("--allow-sampling"));
+    assert!(legacy.wire.next().await["error"]["message"].as_str().unwrap().contains("sampling = true"));
 
     let mut modern = Puppet::with(Era::Modern, json!({ "tools": {} }), |_| {}).await;
     let call = modern.call("write", RecordingCaller::attended());
@@ -59,5 +59,5 @@ async fn a_server_that_asks_for_sampling_without_leave_is_refused_with_the_switc
         .wire
         .reply(&request, json!({ "resultType": "input_required", "inputRequests": { "q": question } }))
         .await;
-    assert!(call.await.unwrap().unwrap_err().hint().unwrap().contains("--allow-sampling"));
+    assert!(call.await.unwrap().unwrap_err().hint().unwrap().contains("sampling = true"));
 }
