@@ -37,6 +37,8 @@ mod explain;
 mod id;
 mod input;
 mod json;
+#[cfg(feature = "schemars")]
+mod json_schema;
 mod limits;
 mod loadout;
 mod names;
@@ -75,6 +77,8 @@ pub use explain::{Explanation, Rule, Verdict};
 pub use id::{ActionId, ActionName, LoadoutName, OwnerId, RunOnceKey, SessionId, ToolId};
 pub use input::Input;
 pub use json::{JsonText, ObjectWriter};
+#[cfg(feature = "schemars")]
+pub use json_schema::TimeSchema;
 pub use limits::Limits;
 pub use loadout::{Exposure, Loadout};
 pub use names::{CALL_READ_TOOL, CALL_TOOL, MAX_EXPOSED_NAME, RESULT_TOOL, SEARCH_TOOL};

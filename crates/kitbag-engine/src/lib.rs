@@ -29,7 +29,7 @@ mod builder;
 mod edit;
 mod gate;
 mod live;
-mod manage;
+mod manager;
 mod observe;
 mod own_tools;
 mod permitted;
@@ -54,7 +54,10 @@ pub use edit::{
 pub use gate::{CallRequest, OfferingRequest};
 pub use kitbag_ports::CallOutcome;
 pub use live::LiveView;
-pub use manage::{ManagePolicy, Managed, Management};
+pub use manager::{
+    AuditQuery, Captured, DriftEntry, DriftReport, HealthSummary, ManagePolicy, Manager, MissingSecret,
+    OnLoss, SecretPlace, ToolOutline, ToolSummary,
+};
 pub use own_tools::{Intent, OwnTool};
 pub use results::{ResultPart, ResultQuery};
 pub use semantic::IndexProgress;

@@ -88,6 +88,10 @@ impl LiveView {
         ToolResult::from_json(gate::request(view, manifest, request, Shape::ToolResult).await?.0)
     }
 
+    pub(crate) fn grants(&self) -> crate::view::Grants {
+        self.newest.lock().0.grants.clone()
+    }
+
     pub(crate) async fn newest(&self) -> Result<(PreparedView, Arc<Manifest>)> {
         let manifest = self.toolbox.manifest().await?;
         Ok((self.at(&manifest).await?, manifest))

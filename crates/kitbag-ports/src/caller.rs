@@ -171,6 +171,7 @@ impl Abilities {
 
 /// A call that waits for a person's yes. The yes is for this input, once.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct ApprovalRequest {
     /// The action's id.

@@ -3,8 +3,9 @@
 use std::{fmt, hint::black_box, str::FromStr, sync::Arc, time::Duration};
 
 use kitbag_core::{Digest, Error, ErrorCode, LoadoutName, OwnerId, Remedy, Result};
-use kitbag_engine::Toolbox;
-use kitbag_ports::{Record, Scan, SecretString, Shelf, StateStore, Timestamp, Write};
+use kitbag_engine::{Manager, Toolbox};
+use kitbag_ports::{Record, Scan, SecretString, Shelf, StateStore, Timestamp, Unattended, Write};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::nonce::nonce;
@@ -16,8 +17,9 @@ const MAX_TOKENS: usize = 1000;
 const MAX_NAME_BYTES: usize = 64;
 
 /// Names a token among its owner's: 1 to 64 ASCII letters, digits, `-`, `_` and `.`.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
+#[schemars(inline)]
 pub struct TokenName(String);
 
 impl FromStr for TokenName {
@@ -83,7 +85,9 @@ impl Role {
 }
 
 /// All that is known of a token. It serializes as `{name, admin, loadout, created, expires}`.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(into = "ShownToken")]
+#[schemars(with = "ShownToken")]
 #[non_exhaustive]
 pub struct Token {
     /// Its name.
@@ -103,16 +107,21 @@ impl Token {
     }
 }
 
-impl Serialize for Token {
-    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        use serde::ser::SerializeStruct;
-        let mut token = serializer.serialize_struct("Token", 5)?;
-        token.serialize_field("name", &self.name)?;
-        token.serialize_field("admin", &(self.role == Role::Admin))?;
-        token.serialize_field("loadout", &self.role.loadout())?;
-        token.serialize_field("created", &self.created)?;
-        token.serialize_field("expires", &self.expires)?;
-        token.end()
+#[derive(Serialize, JsonSchema)]
+#[schemars(inline)]
+struct ShownToken {
+    name: TokenName,
+    admin: bool,
+    loadout: Option<LoadoutName>,
+    #[schemars(with = "kitbag_core::TimeSchema")]
+    created: Timestamp,
+    #[schemars(with = "Option<kitbag_core::TimeSchema>")]
+    expires: Option<Timestamp>,
+}
+
+impl From<Token> for ShownToken {
+    fn from(Token { name, role, created, expires }: Token) -> Self {
+        Self { name, admin: role == Role::Admin, loadout: role.loadout().cloned(), created, expires }
     }
 }
 
@@ -142,13 +151,18 @@ impl Stored {
 /// The access tokens of one toolbox's owner.
 #[derive(Clone)]
 pub struct Tokens {
-    toolbox: Toolbox,
+    manager: Manager,
 }
 
 impl Tokens {
-    /// The tokens in the store of `toolbox`.
+    /// The tokens in the store of `toolbox`, for the host program itself.
     pub fn of(toolbox: &Toolbox) -> Self {
-        Self { toolbox: toolbox.clone() }
+        Self::managed_by(toolbox.manage(Arc::new(Unattended)))
+    }
+
+    /// The tokens of a manager's toolbox. The audit log has each change under that manager's caller.
+    pub fn managed_by(manager: Manager) -> Self {
+        Self { manager }
     }
 
     /// Makes a token, and gives its text, which cannot be had again. It replaces an expired one of its name.
@@ -158,9 +172,14 @@ impl Tokens {
         role: Role,
         lifetime: Option<Duration>,
     ) -> Result<SecretString> {
-        let (store, owner) = (self.toolbox.store(), tenant(self.toolbox.owner().as_str())?);
+        self.manager.record(&format!("create_token:{name}"), self.issue(name, role, lifetime)).await
+    }
+
+    async fn issue(&self, name: &TokenName, role: Role, lifetime: Option<Duration>) -> Result<SecretString> {
+        let (store, owner) =
+            (self.manager.toolbox().store(), tenant(self.manager.toolbox().owner().as_str())?);
         if let Some(loadout) = role.loadout() {
-            self.toolbox.loadout(loadout).await?;
+            self.manager.toolbox().loadout(loadout).await?;
         }
         let created = Timestamp::now();
         let expires = lifetime.map(|lifetime| {
@@ -206,13 +225,17 @@ impl Tokens {
 
     /// All of them by name, expired ones too.
     pub async fn list(&self) -> Result<Vec<Token>> {
-        let all = issued_by(self.toolbox.store(), self.toolbox.owner()).await?;
+        let all = issued_by(self.manager.toolbox().store(), self.manager.toolbox().owner()).await?;
         Ok(all.into_iter().map(|issued| issued.token).collect())
     }
 
     /// Deletes a token. Every process refuses its next request.
     pub async fn revoke(&self, name: &TokenName) -> Result<()> {
-        let (store, owner) = (self.toolbox.store(), self.toolbox.owner());
+        self.manager.record(&format!("revoke_token:{name}"), self.delete(name)).await
+    }
+
+    async fn delete(&self, name: &TokenName) -> Result<()> {
+        let (store, owner) = (self.manager.toolbox().store(), self.manager.toolbox().owner());
         if store.record(owner, TOKENS, &name.0).await?.is_none() {
             return Err(Error::new(ErrorCode::UnknownToken, format!("there is no token `{name}`"))
                 .with_remedy(Remedy::ListTokens));

@@ -89,11 +89,12 @@ pub use kitbag_core::{
     fill_secrets, nearest, portable_schema,
 };
 pub use kitbag_engine::{
-    AuditRecord, CallOutcome, CallRequest, Client, Edit, IndexProgress, Intent, Item, ItemChange, LastError,
-    LiveView, LoginStep, Loss, ManagePolicy, Managed, Management, MirrorOptions, OfferingRequest, Outcome,
-    OwnTool, PendingApproval, PendingTool, PreparedView, Preview, RecoveryPolicy, Refreshed, ResultPart,
-    ResultQuery, ServerEvent, ServerEventKind, ServerEvents, ServerState, Subscription, SystemTool,
-    ToolHealth, ToolReport, Toolbox, ToolboxBuilder, ViewRequest,
+    AuditQuery, AuditRecord, CallOutcome, CallRequest, Captured, Client, DriftEntry, DriftReport, Edit,
+    HealthSummary, IndexProgress, Intent, Item, ItemChange, LastError, LiveView, LoginStep, Loss,
+    ManagePolicy, Manager, MirrorOptions, MissingSecret, OfferingRequest, OnLoss, Outcome, OwnTool,
+    PendingApproval, PendingTool, PreparedView, Preview, RecoveryPolicy, Refreshed, ResultPart, ResultQuery,
+    SecretPlace, ServerEvent, ServerEventKind, ServerEvents, ServerState, Subscription, SystemTool,
+    ToolHealth, ToolOutline, ToolReport, ToolSummary, Toolbox, ToolboxBuilder, ViewRequest,
 };
 #[cfg(feature = "import")]
 pub use kitbag_import as import;

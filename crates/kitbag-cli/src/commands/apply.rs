@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use kitbag::Edit;
 
 use super::{
-    edit::{agree, audited},
+    edit::{agree, manager},
     outcome,
 };
 use crate::{consent::Consent, context::Context, failure::Failure, output};
@@ -24,8 +24,7 @@ pub(crate) async fn run(args: Args, context: &Context) -> Result<(), Failure> {
     let (edit, locate) = (Edit::Apply(document.file.clone()), |error| document.locate(error));
     let Some(preview) = agree(edit, args.consent, locate, context).await? else { return Ok(()) };
     let toolbox = context.editable_toolbox().await?;
-    let applied =
-        audited(toolbox, "apply", toolbox.commit(&preview, Default::default())).await.map_err(locate)?;
+    let applied = manager(toolbox).commit(&preview, Default::default()).await.map_err(locate)?;
     let (tools, loadouts) = (document.file.tools.len(), document.file.loadouts.len());
     let done = format!("Applied {} and {}", output::count(tools, "tool"), output::count(loadouts, "loadout"));
     outcome::report(&applied, &done, context)

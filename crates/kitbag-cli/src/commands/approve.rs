@@ -5,7 +5,7 @@ use std::fmt::Write;
 use kitbag::{PendingApproval, ports::ApprovalRequest};
 use serde_json::json;
 
-use super::{call::Terminal, edit::audited};
+use super::edit::manager;
 use crate::{context::Context, failure::Failure, output};
 
 const EXAMPLES: &str = "\
@@ -29,8 +29,7 @@ pub(crate) async fn run(Args { id, deny }: Args, context: &Context) -> Result<()
     let Some(id) = id else {
         return list(&toolbox.approvals().await?, &toolbox.unused_approvals().await?, context);
     };
-    let operation = format!("{}:{id}", if deny { "deny" } else { "approve" });
-    let decided = audited(toolbox, &operation, toolbox.decide_approval_as(&id, !deny, &Terminal)).await?;
+    let decided = manager(toolbox).decide(&id, !deny).await?;
     if context.json {
         output::json(&decided)?;
     } else {

@@ -4,7 +4,7 @@ use std::io::{self, IsTerminal};
 
 use kitbag::{Outcome, ToolId};
 
-use super::{edit::audited, login, outcome::report};
+use super::{edit::manager, login, outcome::report};
 use crate::{
     context::Context,
     failure::{Failure, parsed},
@@ -35,7 +35,7 @@ pub(crate) async fn connect(
     let tool = toolbox.tool(&id).await?;
     let slots = if again { tool.tool.secret_slots() } else { &tool.missing };
     let given = prompt::slots(&id, slots).await?;
-    let connected = audited(toolbox, &format!("connect:{id}"), toolbox.connect(&id, given)).await?;
+    let connected = manager(toolbox).connect(&id, given).await?;
     report_connected(id, &connected, context).await
 }
 
@@ -61,30 +61,30 @@ pub(super) async fn report_connected(
 
 pub(crate) async fn disconnect(Args { id }: Args, context: &Context) -> Result<(), Failure> {
     let toolbox = context.toolbox_for(&id).await?;
-    let outcome = audited(toolbox, &format!("disconnect:{id}"), toolbox.disconnect(&id)).await?;
+    let outcome = manager(toolbox).disconnect(&id).await?;
     report(&outcome, &format!("Disconnected {id}"), context)
 }
 
 pub(crate) async fn disable(Args { id }: Args, context: &Context) -> Result<(), Failure> {
     let toolbox = context.toolbox_for(&id).await?;
-    let outcome = audited(toolbox, &format!("disable:{id}"), toolbox.disable(&id)).await?;
+    let outcome = manager(toolbox).disable(&id).await?;
     report(&outcome, &format!("Disabled {id}"), context)
 }
 
 pub(crate) async fn enable(Args { id }: Args, context: &Context) -> Result<(), Failure> {
     let toolbox = context.toolbox_for(&id).await?;
-    let outcome = audited(toolbox, &format!("connect:{id}"), toolbox.enable(&id)).await?;
+    let outcome = manager(toolbox).enable(&id).await?;
     report(&outcome, &format!("Enabled {id}"), context)
 }
 
 pub(crate) async fn restart(Args { id }: Args, context: &Context) -> Result<(), Failure> {
     let toolbox = context.toolbox_for(&id).await?;
-    let outcome = audited(toolbox, &format!("restart:{id}"), toolbox.restart(&id)).await?;
+    let outcome = manager(toolbox).restart(&id).await?;
     report(&outcome, &format!("The next call of {id} starts it afresh"), context)
 }
 
 pub(crate) async fn remove(Args { id }: Args, context: &Context) -> Result<(), Failure> {
     let toolbox = context.editable_toolbox().await?;
-    let outcome = audited(toolbox, &format!("remove:{id}"), toolbox.remove(&id)).await?;
+    let outcome = manager(toolbox).remove(&id).await?;
     report(&outcome, &format!("Removed {id}"), context)
 }

@@ -1,6 +1,8 @@
-//! What the commands that change something share: the preview, the yes, and the record in the audit log.
+//! What the commands that change something share: the manager, the preview and the yes.
 
-use kitbag::{Edit, Item, Loss, Preview, Result, Toolbox};
+use std::sync::Arc;
+
+use kitbag::{Edit, Item, Loss, Manager, Preview, Result, Toolbox};
 use serde_json::json;
 
 use super::call::Terminal;
@@ -9,13 +11,9 @@ use crate::{consent::Consent, context::Context, failure::Failure, output};
 /// More losses than this are counted, and `--dry-run` lists them all.
 const LOSSES_SHOWN: usize = 20;
 
-/// Runs a change, and records it as `toolbox.<operation>`, which is its name over REST too.
-pub(super) async fn audited<T>(
-    toolbox: &Toolbox,
-    operation: &str,
-    change: impl Future<Output = Result<T>>,
-) -> Result<T> {
-    toolbox.audited(&format!("toolbox.{operation}"), &Terminal, change).await
+/// The manager of `toolbox`, for the person at the terminal.
+pub(super) fn manager(toolbox: &Toolbox) -> Manager {
+    toolbox.manage(Arc::new(Terminal))
 }
 
 /// Previews `edit`, and gets a yes if it would take a protection away. With `--dry-run` it prints the preview and
@@ -27,7 +25,7 @@ pub(super) async fn agree(
     context: &Context,
 ) -> Result<Option<Preview>, Failure> {
     let toolbox = context.editable_toolbox().await?;
-    let preview = toolbox.preview(edit).await.map_err(&locate)?;
+    let preview = manager(toolbox).preview(edit).await.map_err(&locate)?;
     if consent.dry_run || !preview.losses.is_empty() {
         toolbox.check_edit(&preview).await.map_err(&locate)?;
     }

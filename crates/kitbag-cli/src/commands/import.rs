@@ -222,7 +222,7 @@ async fn carry_out(plan: &ImportPlan, toolbox: &Toolbox) -> Vec<Result<Imported>
             output::note(format_args!("[{done}/{total}] {} {word}", planned.definition.id));
         }
     };
-    let mut results = plan.carry_out(toolbox, &super::call::Terminal, progress).await;
+    let mut results = plan.carry_out(&super::edit::manager(toolbox), progress).await;
     for (planned, result) in plan.tools.iter().zip(&mut results) {
         let Ok(imported) = result else { continue };
         if matches!(planned.intent, Intent::Await(_)) && io::stdin().is_terminal() {

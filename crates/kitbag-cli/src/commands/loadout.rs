@@ -6,7 +6,7 @@ use kitbag::{Edit, Error, Exposure, Loadout, LoadoutName, Offer, Place, Selector
 use serde_json::json;
 
 use super::{
-    edit::{agree, audited},
+    edit::{agree, manager},
     list,
     outcome::report,
 };
@@ -91,8 +91,7 @@ pub(crate) async fn run(command: Command, context: &Context) -> Result<(), Failu
         Command::Show(NameArgs { name }) => show(name, context).await,
         Command::Remove(NameArgs { name }) => {
             let toolbox = context.editable_toolbox().await?;
-            let removed =
-                audited(toolbox, &format!("remove_loadout:{name}"), toolbox.remove_loadout(&name)).await?;
+            let removed = manager(toolbox).remove_loadout(&name).await?;
             report(&removed, &format!("Removed loadout {name}"), context)
         }
     }
@@ -128,9 +127,7 @@ async fn set(args: SetArgs, context: &Context) -> Result<(), Failure> {
     let edit = Edit::SetLoadout(args.name.clone(), loadout.clone().into());
     let locate = |error: Error| error.with_place(Place::default());
     let Some(preview) = agree(edit, args.consent, locate, context).await? else { return Ok(()) };
-    let operation = format!("set_loadout:{}", args.name);
-    let set =
-        audited(toolbox, &operation, toolbox.commit(&preview, Default::default())).await.map_err(locate)?;
+    let set = manager(toolbox).commit(&preview, Default::default()).await.map_err(locate)?;
     let view = toolbox.prepare(ViewRequest::named(args.name.clone()).at(set.revision)).await?;
     for (selector, _) in loadout.exposure.iter().filter(|(_, exposure)| **exposure != Exposure::Hidden) {
         let is_offline = view.offline_tools().iter().any(|(tool, _)| selector.may_match_in(tool));

@@ -37,7 +37,8 @@ pub(crate) async fn run(Args { check, yes }: Args, context: &Context) -> Result<
     let LockReport { mismatches, warnings, written, .. } = match check {
         true => contents.check_lock(own).await?,
         false => {
-            edit::audited(context.own_toolbox().await?, "lock", contents.write_lock(&*store, own, agree))
+            edit::manager(context.own_toolbox().await?)
+                .record("lock", contents.write_lock(&*store, own, agree))
                 .await?
         }
     };
@@ -91,7 +92,7 @@ fn as_json(id: &ToolId, mismatch: &Mismatch) -> Value {
         Mismatch::Unlocked => json!({ "tool": id, "change": "added" }),
         Mismatch::Dropped => json!({ "tool": id, "change": "removed" }),
         Mismatch::Drifted(drift) => {
-            json!({ "tool": id, "change": "changed", "changes": refresh::changes(id, drift) })
+            json!({ "tool": id, "change": "changed", "changes": kitbag::DriftEntry::all_of(id, drift) })
         }
         Mismatch::Unreachable(error) => {
             json!({ "tool": id, "change": "unchecked", "error": error.to_string() })

@@ -3,9 +3,10 @@
 use std::time::Duration;
 
 use jiff::{Span, SpanRelativeTo, Timestamp, civil::DateTime, tz::TimeZone};
-use kitbag::{AuditRecord, CallOutcome, ErrorCode, LoadoutName, Pattern, Result, ToolId, Toolbox};
+use kitbag::{AuditQuery, AuditRecord, CallOutcome, ErrorCode, LoadoutName, Pattern, Result, ToolId};
 use serde_json::json;
 
+use super::edit::manager;
 use crate::{
     context::Context,
     failure::{Failure, parsed, usage},
@@ -50,7 +51,7 @@ struct Filter {
     /// Calls that ended so: ok, error, refused, failed or cancelled. Several are joined by commas
     #[arg(long, value_delimiter = ',', value_parser = outcome)]
     outcome: Vec<CallOutcome>,
-    /// Calls by this caller, such as cli:alice, or by a kind of caller, such as cli. It takes * too
+    /// Calls by this caller, such as cli:alice or token:ci, or by a kind of caller, such as cli. It takes * too
     #[arg(long, value_name = "PATTERN", value_parser = parsed::<Pattern>)]
     who: Option<Pattern>,
     /// Calls since then: 15m, 2h, 7d, or a date or time such as 2026-03-01T09:00, in UTC
@@ -58,16 +59,12 @@ struct Filter {
     since: Option<Timestamp>,
 }
 
-impl Filter {
-    fn admits(&self, record: &AuditRecord) -> bool {
-        let tool = record.action.split_once('.').map(|(tool, _)| tool);
-        let kind_of_caller = record.who.split(':').next().unwrap_or_default();
-        self.action.as_ref().is_none_or(|action| action.matches(&record.action))
-            && self.tool.as_ref().is_none_or(|id| tool == Some(id.as_str()))
-            && (self.loadout.is_none() || self.loadout == record.loadout)
-            && (self.outcome.is_empty() || self.outcome.contains(&record.outcome))
-            && self.who.as_ref().is_none_or(|who| who.matches(&record.who) || who.matches(kind_of_caller))
-            && self.since.is_none_or(|since| record.time >= since)
+impl From<Filter> for AuditQuery {
+    fn from(filter: Filter) -> Self {
+        let mut query = Self::default();
+        (query.action, query.tool, query.who) = (filter.action, filter.tool, filter.who);
+        (query.loadout, query.outcomes, query.since) = (filter.loadout, filter.outcome, filter.since);
+        query
     }
 }
 
@@ -97,32 +94,21 @@ pub(crate) async fn run(Args { limit, follow, filter }: Args, context: &Context)
     let toolbox = context.toolbox().await?;
     let limit = limit.unwrap_or(if filter.since.is_some() { usize::MAX } else { DEFAULT_RECORDS });
     let mut last = toolbox.audit_before(None, 1).await?.first().map_or(0, |record| record.number);
-    let records = newest(toolbox, &filter, last, limit).await?;
+    let query = AuditQuery::from(filter);
+    let mut records = manager(toolbox).audit(&query, Some(last + 1), limit).await?;
+    records.reverse();
     if !follow {
         return print(&records, last, context);
     }
     records.iter().try_for_each(|record| print_line(record, context))?;
     loop {
         let batch = toolbox.audit_after(last, BATCH).await?;
-        batch.iter().filter(|it| filter.admits(it)).try_for_each(|record| print_line(record, context))?;
+        batch.iter().filter(|it| query.matches(it)).try_for_each(|record| print_line(record, context))?;
         match batch.last() {
             Some(record) => last = record.number,
             None => tokio::time::sleep(POLL).await,
         }
     }
-}
-
-/// The newest `limit` records up to the number `last` that `filter` admits, oldest first.
-async fn newest(toolbox: &Toolbox, filter: &Filter, last: u64, limit: usize) -> Result<Vec<AuditRecord>> {
-    let (mut found, mut before) = (Vec::new(), last + 1);
-    while found.len() < limit {
-        let batch = toolbox.audit_before(Some(before), BATCH).await?;
-        let Some(oldest) = batch.last() else { break };
-        before = oldest.number;
-        found.extend(batch.into_iter().filter(|record| filter.admits(record)).take(limit - found.len()));
-    }
-    found.reverse();
-    Ok(found)
 }
 
 fn print(records: &[AuditRecord], last: u64, context: &Context) -> Result<(), Failure> {

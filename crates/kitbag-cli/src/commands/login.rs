@@ -8,7 +8,7 @@ use std::{
 use kitbag::{Error, ErrorCode, HttpUrl, LoginStep, Outcome, Result, ToolId, Toolbox};
 use tokio::sync::mpsc;
 
-use super::{callback::Callback, edit::audited, outcome::report};
+use super::{callback::Callback, edit::manager, outcome::report};
 use crate::{
     context::Context,
     failure::{Failure, parsed},
@@ -41,7 +41,7 @@ pub(crate) async fn run(args: Args, context: &Context) -> Result<(), Failure> {
     let endpoint = tool.tool.definition().source.endpoint();
     let needed: Vec<_> = tool.missing.iter().filter(|slot| !slot.optional).cloned().collect();
     if endpoint.is_some() && !needed.is_empty() {
-        let connected = toolbox.connect(id, prompt::slots(id, &needed).await?).await?;
+        let connected = manager(toolbox).connect(id, prompt::slots(id, &needed).await?).await?;
         if connected.pending.is_empty() {
             return report(&connected, &format!("Connected {id}"), context);
         }
@@ -50,13 +50,7 @@ pub(crate) async fn run(args: Args, context: &Context) -> Result<(), Failure> {
     let registered = endpoint.and_then(|endpoint| endpoint.oauth.as_ref()?.redirect_uri.as_ref());
     let callback = Callback::listen(registered.map(HttpUrl::as_str)).await?;
     let scopes = args.scope.iter().flat_map(|scopes| scopes.split_whitespace()).map(str::to_owned).collect();
-    let outcome = match audited(
-        toolbox,
-        &format!("begin_login:{id}"),
-        toolbox.begin_login(id, callback.redirect_uri(), scopes),
-    )
-    .await?
-    {
+    let outcome = match manager(toolbox).begin_login(id, callback.redirect_uri(), scopes).await? {
         LoginStep::Done(outcome) => outcome,
         LoginStep::Browser(url) => {
             output::note(format_args!("Open this page to log in:\n\n  {url}\n"));
@@ -98,8 +92,7 @@ async fn finish(toolbox: &Toolbox, id: &ToolId, mut callback: Callback) -> Resul
             Some(line) = pasted.recv() => (line.trim().to_owned(), None),
             (url, browser) = callback.next() => (url, Some(browser)),
         };
-        let outcome =
-            audited(toolbox, &format!("finish_login:{id}"), toolbox.finish_login(id, &url.into())).await;
+        let outcome = manager(toolbox).finish_login(id, &url.into()).await;
         // Any page can make a browser knock here, so a stray request must not end the login.
         let may_retry = browser.is_some() || io::stdin().is_terminal();
         if let Some(browser) = browser {

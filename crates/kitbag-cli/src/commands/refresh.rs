@@ -2,9 +2,7 @@
 
 use std::{fmt::Write, time::Duration};
 
-use kitbag::{Difference, Drift, Loss, Refreshed, ToolId};
-use serde::Serialize;
-use serde_json::json;
+use kitbag::{Captured, Drift, DriftEntry, OnLoss, Refreshed, ToolId};
 use similar::TextDiff;
 
 use super::edit;
@@ -30,7 +28,7 @@ pub(crate) struct Args {
 
 pub(crate) async fn run(Args { id, accept, yes }: Args, context: &Context) -> Result<(), Failure> {
     let toolbox = context.toolbox_for(&id).await?;
-    let mut refreshed = toolbox.refresh(&id, false).await?;
+    let mut refreshed = edit::manager(toolbox).compare(&id).await?;
     if !context.json {
         output::data(&output::printable(&readable(&id, &refreshed.drift)))?;
     }
@@ -40,18 +38,12 @@ pub(crate) async fn run(Args { id, accept, yes }: Args, context: &Context) -> Re
             let refusal = "nothing was accepted, since that takes away what is named above";
             Consent { dry_run: false, yes }.obtain("Accept the changes?", refusal).await?;
         }
-        refreshed = edit::audited(toolbox, &format!("accept:{id}"), toolbox.accept(refreshed)).await?;
+        refreshed = edit::manager(toolbox).accept(refreshed, OnLoss::Proceed).await?;
     }
-    let Refreshed { drift, outcome, losses, changes_while_running, .. } = refreshed;
     if context.json {
-        output::json(&json!({
-            "changes": changes(&id, &drift),
-            "accepted": outcome.changed,
-            "revision": outcome.revision,
-            "losses": losses.iter().map(Loss::to_string).collect::<Vec<_>>(),
-            "changesWhileRunning": changes_while_running,
-        }))?;
+        output::json(&refreshed.report())?;
     }
+    let Refreshed { drift, outcome, changes_while_running, .. } = refreshed;
     outcome.warnings.iter().for_each(output::warning);
     let count = output::count(drift.len(), "change");
     if changes_while_running > 0 {
@@ -80,57 +72,18 @@ pub(super) fn made_while_running(changes: usize) -> String {
     format!("made {} while it ran", output::count(changes, "change"))
 }
 
-/// One thing that differs, whatever its kind.
-#[derive(Serialize)]
-pub(super) struct Change {
-    kind: String,
-    id: String,
-    change: &'static str,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    held: Option<String>,
-    before: serde_json::Value,
-    after: serde_json::Value,
-}
-
-impl Change {
-    fn new<T: Serialize>(kind: impl ToString, id: String, difference: &Difference<T>) -> Self {
-        let change = match (&difference.before, &difference.after) {
-            (None, _) => "added",
-            (_, None) => "removed",
-            _ => "changed",
-        };
-        let [before, after] = [&difference.before, &difference.after]
-            .map(|side| serde_json::to_value(side).unwrap_or_default());
-        Self { kind: kind.to_string(), id, change, held: None, before, after }
-    }
-}
-
-pub(super) fn changes(tool: &ToolId, drift: &Drift) -> Vec<Change> {
-    let actions = drift.actions.iter().map(|(name, difference)| Change {
-        held: drift.held.get(name).map(ToString::to_string),
-        ..Change::new("action", format!("{tool}.{name}"), difference)
-    });
-    let offerings = drift.offerings.iter().filter_map(|difference| {
-        let offering = difference.after.as_ref().or(difference.before.as_ref())?;
-        Some(Change::new(offering.kind, offering.key.clone(), difference))
-    });
-    let instructions =
-        drift.instructions.iter().map(|difference| Change::new("instructions", tool.to_string(), difference));
-    actions.chain(offerings).chain(instructions).collect()
-}
-
 /// What is new is shown whole and what changed line by line, since it is what a model will read.
 pub(super) fn readable(tool: &ToolId, drift: &Drift) -> String {
     let mut text = String::new();
-    for Change { kind, id, change, held, before, after } in changes(tool, drift) {
+    for DriftEntry { kind, id, change, held, before, after, .. } in DriftEntry::all_of(tool, drift) {
         let held = held.map(|why| format!(" (held: {why})")).unwrap_or_default();
         let _ = writeln!(text, "{change} {kind} {id}{held}");
-        let lines = |side: &serde_json::Value| match side {
-            serde_json::Value::Null => String::new(),
-            serde_json::Value::String(text) => format!("{text}\n"),
-            side => output::indented(&side.to_string()) + "\n",
+        let lines = |side: &Option<Captured>| match side {
+            None => String::new(),
+            Some(Captured::Instructions(text)) => format!("{text}\n"),
+            Some(side) => output::indented(&serde_json::json!(side).to_string()) + "\n",
         };
-        if !after.is_null() {
+        if after.is_some() {
             let (before, after) = (lines(&before), lines(&after));
             let diff = TextDiff::configure().timeout(Duration::from_secs(1)).diff_lines(&before, &after);
             let unified = diff.unified_diff().context_radius(2).to_string();

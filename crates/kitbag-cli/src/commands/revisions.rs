@@ -7,7 +7,7 @@ use kitbag::{
 use serde_json::json;
 
 use super::{
-    edit::{agree, audited},
+    edit::{agree, manager},
     outcome::report,
 };
 use crate::{consent::Consent, context::Context, failure::Failure, output, table};
@@ -66,8 +66,8 @@ pub(crate) async fn rollback(
 ) -> Result<(), Failure> {
     let edit = Edit::Rollback(Revision(revision));
     let Some(preview) = agree(edit, consent, |error| error, context).await? else { return Ok(()) };
-    let (toolbox, operation) = (context.editable_toolbox().await?, format!("rollback:{revision}"));
-    let rolled_back = audited(toolbox, &operation, toolbox.commit(&preview, Default::default())).await?;
+    let toolbox = context.editable_toolbox().await?;
+    let rolled_back = manager(toolbox).commit(&preview, Default::default()).await?;
     report(&rolled_back, &format!("Rolled back to revision {revision}"), context)
 }
 

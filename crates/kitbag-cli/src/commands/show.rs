@@ -2,10 +2,10 @@
 
 use std::fmt::Write;
 
-use kitbag::{Action, ActionId, Error, ErrorCode, SecretSlot, Tool, ToolId, ToolReport, nearest};
+use kitbag::{Action, ActionId, Error, ErrorCode, SecretSlot, Tool, ToolId, ToolSummary, nearest};
 use serde_json::{Value, json};
 
-use super::status;
+use super::{edit::manager, status};
 use crate::{context::Context, failure::Failure, output};
 
 #[derive(clap::Args)]
@@ -17,7 +17,7 @@ pub(crate) struct Args {
 pub(crate) async fn run(args: Args, context: &Context) -> Result<(), Failure> {
     let action_id = args.id.contains('.').then(|| args.id.parse::<ActionId>()).transpose()?;
     let tool_id = action_id.as_ref().map_or_else(|| args.id.parse::<ToolId>(), |id| Ok(id.tool().clone()))?;
-    let report = context.toolbox_for(&tool_id).await?.tool(&tool_id).await?;
+    let report = manager(context.toolbox_for(&tool_id).await?).tool(&tool_id).await?;
     match (action_id.map(|id| find(&report.tool, &id)).transpose()?, context.json) {
         (Some(action), true) => output::json(&action_json(action)),
         (Some(action), false) => output::data(&output::printable(&action_text(action))),
@@ -54,14 +54,14 @@ fn action_json(action: &Action) -> Value {
     shown
 }
 
-fn tool_json(report: &ToolReport) -> Value {
+fn tool_json(report: &ToolSummary) -> Value {
     let tool = &report.tool;
     json!({
         "id": tool.id(),
         "description": tool.description(),
-        "status": report.status,
+        "status": report.outline.status,
         "reason": report.reason,
-        "missingSecrets": report.missing.iter().map(|slot| &slot.name).collect::<Vec<_>>(),
+        "missingSecrets": report.missing_secrets.iter().map(|secret| &secret.name).collect::<Vec<_>>(),
         "source": tool.definition().source,
         "actions": tool.actions().map(action_json).collect::<Vec<_>>(),
     })
@@ -92,7 +92,7 @@ fn action_text(action: &Action) -> String {
     text
 }
 
-fn tool_text(report: &ToolReport) -> String {
+fn tool_text(report: &ToolSummary) -> String {
     let tool = &report.tool;
     let source = &tool.definition().source;
     let mut text = format!("{}\n", tool.id());
@@ -102,7 +102,7 @@ fn tool_text(report: &ToolReport) -> String {
     let _ = writeln!(
         text,
         "status:  {}\nsource:  {} {}",
-        report.status,
+        report.outline.status,
         source.type_name(),
         status::address(source)
     );
@@ -111,7 +111,11 @@ fn tool_text(report: &ToolReport) -> String {
     }
     if !tool.secret_slots().is_empty() {
         let shown = |slot: &SecretSlot| {
-            format!("{}{}", slot.name, if report.missing.contains(slot) { " (missing)" } else { "" })
+            format!(
+                "{}{}",
+                slot.name,
+                if report.missing_secrets.iter().any(|it| it.name == slot.name) { " (missing)" } else { "" }
+            )
         };
         let _ = writeln!(
             text,

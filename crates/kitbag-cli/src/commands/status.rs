@@ -1,24 +1,22 @@
 //! `kitbag status`: the state of each tool.
 
-use kitbag::{ConnectionStatus, Source, ToolHealth};
+use kitbag::{ConnectionStatus, Source, ToolSummary};
 use serde_json::json;
 
+use super::edit::manager;
 use crate::{context::Context, failure::Failure, output, table};
 
 pub(crate) async fn run(context: &Context) -> Result<(), Failure> {
     let toolbox = context.toolbox().await?;
-    let tools = toolbox.health().await?;
-    let catalog = toolbox.catalog(None).await?;
-    let reason =
-        |health: &ToolHealth| catalog.connections().get(health.tool.id()).and_then(|it| it.reason.clone());
+    let tools = manager(toolbox).tools().await?;
     if context.json {
-        let entry = |health: &ToolHealth| {
+        let entry = |ToolSummary { outline, reason, health, .. }: &ToolSummary| {
             json!({
-                "id": health.tool.id(),
-                "type": health.tool.definition().source.type_name(),
-                "status": health.status,
-            "reason": reason(health),
-                "actions": health.tool.actions().len(),
+                "id": outline.id,
+                "type": outline.source_type,
+                "status": outline.status,
+                "reason": reason,
+                "actions": outline.action_count,
                 "state": health.state,
                 "servers": health.servers,
                 "restarts": health.restarts,
@@ -34,32 +32,30 @@ pub(crate) async fn run(context: &Context) -> Result<(), Failure> {
         output::note("There are no tools yet.");
         return Ok(());
     }
-    let rows = tools.iter().map(|health| {
-        let source = &health.tool.definition().source;
+    let rows = tools.iter().map(|ToolSummary { tool, outline, reason, health, .. }| {
         let state = match health.servers {
-            _ if health.status != ConnectionStatus::Connected => health.status.to_string(),
-            _ if source.mcp().is_none() => "ready".to_owned(),
+            _ if outline.status != ConnectionStatus::Connected => outline.status.to_string(),
+            _ if tool.definition().source.mcp().is_none() => "ready".to_owned(),
             0 | 1 => health.state.to_string(),
             servers => format!("{} ({servers})", health.state),
         };
         let error = health.last_error.as_ref().map(|error| format!("{:.0} {}", error.time, error.message));
-        let (actions, restarts) = (health.tool.actions().len().to_string(), health.restarts.to_string());
         [
-            health.tool.id().to_string(),
-            source.type_name().to_owned(),
+            outline.id.to_string(),
+            outline.source_type.to_owned(),
             state,
-            actions,
-            restarts,
-            reason(health).or(error).unwrap_or_default(),
+            outline.action_count.to_string(),
+            health.restarts.to_string(),
+            reason.clone().or(error).unwrap_or_default(),
         ]
     });
     table::print(["tool", "type", "state", "actions", "restarts", "last error"], rows)?;
-    for ToolHealth { tool, changes, .. } in tools.iter().filter(|health| health.changes > 0) {
+    for ToolSummary { tool, health, .. } in tools.iter().filter(|summary| summary.health.drifted) {
         let refresh = context.command_line(&format!("refresh {}", tool.id()));
         output::warning(format_args!(
             "`{}` has {} since its capture; see `{refresh}`",
             tool.id(),
-            output::count(*changes, "change")
+            output::count(health.changes, "change")
         ));
         if tool.definition().source.mcp().is_some_and(|mcp| !mcp.follow) {
             output::hint(

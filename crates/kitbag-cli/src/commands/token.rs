@@ -9,7 +9,7 @@ use kitbag::{
 };
 use serde_json::json;
 
-use super::{edit::audited, log};
+use super::{edit::manager, log};
 use crate::{
     context::Context,
     failure::{Failure, parsed, usage},
@@ -59,13 +59,12 @@ pub(crate) async fn run(command: Command, context: &Context) -> Result<(), Failu
         )
         .into());
     }
-    let toolbox = context.own_toolbox().await?;
-    let tokens = Tokens::of(toolbox);
+    let tokens = Tokens::managed_by(manager(context.own_toolbox().await?));
     match command {
         Command::Create(args) => create(args, &tokens, context).await,
         Command::List => list(&tokens.list().await?, context),
         Command::Revoke { name } => {
-            audited(toolbox, &format!("revoke_token:{name}"), tokens.revoke(&name)).await?;
+            tokens.revoke(&name).await?;
             output::note(format_args!("Revoked {name}"));
             Ok(())
         }
@@ -76,8 +75,7 @@ async fn create(args: CreateArgs, tokens: &Tokens, context: &Context) -> Result<
     let CreateArgs { name, loadout, admin, expires } = args;
     let role = loadout.map(Role::Loadout).or(admin.then_some(Role::Admin));
     let role = role.ok_or_else(|| usage("the token has no role", "add `--loadout NAME` or `--admin`"))?;
-    let (toolbox, operation) = (context.own_toolbox().await?, format!("create_token:{name}"));
-    let token = audited(toolbox, &operation, tokens.create(&name, role, expires)).await?;
+    let token = tokens.create(&name, role, expires).await?;
     match context.json {
         true => output::json(&json!({ "token": token.expose_secret() }))?,
         false => output::data(token.expose_secret())?,

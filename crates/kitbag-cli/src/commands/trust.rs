@@ -31,7 +31,7 @@ pub(crate) async fn run(args: Args, context: &Context) -> Result<(), Failure> {
     let (project, store) = (context.required_project()?, context.store()?);
     let file = project.file().display().to_string();
     if args.revoke {
-        edit::audited(context.own_toolbox().await?, "distrust", project.distrust(&*store)).await?;
+        edit::manager(context.own_toolbox().await?).record("distrust", project.distrust(&*store)).await?;
         output::note(format_args!("{file} is no longer trusted"));
         return if context.json { output::json(&json!({ "file": file, "trusted": false })) } else { Ok(()) };
     }
@@ -65,8 +65,9 @@ pub(crate) async fn run(args: Args, context: &Context) -> Result<(), Failure> {
             .await?;
     }
 
-    let trusted =
-        edit::audited(context.own_toolbox().await?, "trust", contents.trust(&*store, own, &user)).await?;
+    let trusted = edit::manager(context.own_toolbox().await?)
+        .record("trust", contents.trust(&*store, own, &user))
+        .await?;
     let displaced = LayeredStore::new(store, &project, Some(&contents)).await?.displaced(&contents).await?;
     trusted.warnings.iter().chain(&displaced).for_each(output::warning);
     output::note(format_args!("Trusted {file}"));

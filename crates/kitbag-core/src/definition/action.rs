@@ -10,6 +10,7 @@ use crate::{ActionName, JsonText};
 
 /// What calling an action can do. Later variants can do more harm.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 pub enum Effect {
     /// It changes nothing.

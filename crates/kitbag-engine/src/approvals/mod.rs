@@ -22,6 +22,7 @@ const ID_DIGITS: usize = 10;
 
 /// A call that waits for a person's approval, or that has it and waits to be made again.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct PendingApproval {
@@ -30,8 +31,10 @@ pub struct PendingApproval {
     /// The call.
     pub request: ApprovalRequest,
     /// When it was first asked for.
+    #[cfg_attr(feature = "schemars", schemars(with = "kitbag_core::TimeSchema"))]
     pub time: Timestamp,
     /// When it is forgotten.
+    #[cfg_attr(feature = "schemars", schemars(with = "kitbag_core::TimeSchema"))]
     pub expires_at: Timestamp,
     /// It has been approved, and waits for the call to be made again.
     pub approved: bool,

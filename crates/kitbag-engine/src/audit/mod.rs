@@ -27,6 +27,7 @@ const MAX_NAME_BYTES: usize = 600;
 
 /// The record of one call.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct AuditRecord {
@@ -34,6 +35,7 @@ pub struct AuditRecord {
     #[serde(default, skip_serializing_if = "is_default")]
     pub number: u64,
     /// When the call began.
+    #[cfg_attr(feature = "schemars", schemars(with = "kitbag_core::TimeSchema"))]
     pub time: Timestamp,
     /// Who made it.
     pub who: Arc<str>,

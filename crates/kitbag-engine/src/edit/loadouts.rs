@@ -23,10 +23,6 @@ impl Toolbox {
         self.set_loadout_if(name, loadout, |now| now == before.as_ref(), None).await
     }
 
-    pub(crate) async fn check_loadout(&self, loadout: &Loadout) -> Result<()> {
-        self.draft().await?.check_loadout(loadout).await
-    }
-
     pub(super) async fn set_loadout_if(
         &self,
         name: &LoadoutName,

@@ -39,7 +39,9 @@ pub enum Item {
 }
 
 /// What becomes of an [`Item`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
+#[serde(rename_all = "lowercase")]
 #[allow(missing_docs, reason = "the variants say it")]
 pub enum ItemChange {
     Added,
@@ -65,12 +67,30 @@ pub struct Preview {
     pub changes: Vec<(Item, ItemChange)>,
     /// What it would take away.
     pub losses: Vec<Loss>,
-    edit: Edit,
+    pub(crate) edit: Edit,
     base: Revision,
+    wanted: Arc<Wanted>,
+}
+
+impl Preview {
+    /// The definitions that it would store.
+    pub(crate) fn definitions(&self) -> impl Iterator<Item = &ToolDefinition> {
+        self.wanted.tools.values().flatten().map(|tool| &**tool.definition())
+    }
+
+    /// The loadouts that it would store, or with `None` delete.
+    pub(crate) fn loadouts(&self) -> &BTreeMap<LoadoutName, Option<Arc<Loadout>>> {
+        &self.wanted.loadouts
+    }
+
+    /// The preview of another edit, which stores the same definitions.
+    pub(crate) fn with_edit(&self, edit: Edit) -> Self {
+        Self { edit, ..self.clone() }
+    }
 }
 
 /// The tools and loadouts that an edit would put, or with `None` take out. Those that it leaves alone are absent.
-#[derive(Default)]
+#[derive(Debug, Default)]
 struct Wanted {
     /// A tool that would be captured anew has its old capture here, which is the best guess at the new one.
     tools: BTreeMap<ToolId, Option<Arc<Tool>>>,
@@ -94,7 +114,7 @@ impl Toolbox {
             (Item::Loadout(name.clone()), change(base.loadouts.contains_key(name), it.is_some()))
         });
         let (changes, losses) = (tools.chain(loadouts).collect(), self.losses(&wanted, &base).await?);
-        Ok(Preview { changes, losses, edit, base: base.revision })
+        Ok(Preview { changes, losses, edit, base: base.revision, wanted: wanted.into() })
     }
 
     /// Fails as the edit would, as far as that can be known without its sources.
@@ -241,17 +261,6 @@ impl fmt::Display for Item {
 impl fmt::Display for ItemChange {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(["added", "changed", "removed"][*self as usize])
-    }
-}
-
-impl Loss {
-    /// Refuses a change that has `losses`, naming each, for a caller that has not agreed to them.
-    pub fn refuse_any(losses: &[Self]) -> Result<()> {
-        if losses.is_empty() {
-            return Ok(());
-        }
-        let losses: Vec<_> = losses.iter().map(Self::to_string).collect();
-        Err(Error::new(ErrorCode::NotApproved, format!("nothing was changed, since {}", losses.join("; "))))
     }
 }
 

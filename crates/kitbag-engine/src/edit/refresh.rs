@@ -34,6 +34,12 @@ pub struct Refreshed {
     offer: Arc<Capture>,
 }
 
+impl Refreshed {
+    pub(crate) fn tool(&self) -> &ToolId {
+        self.seen.id()
+    }
+}
+
 impl Toolbox {
     /// Asks a tool's source what it offers now. With `accept`, that becomes the tool's capture.
     pub async fn refresh(&self, id: &ToolId, accept: bool) -> Result<Refreshed> {

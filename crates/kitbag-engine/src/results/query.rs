@@ -18,6 +18,7 @@ const CONTEXT_BYTES: usize = 100;
 
 /// Which part of a stored result to read.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum ResultPart {

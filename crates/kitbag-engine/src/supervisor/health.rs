@@ -14,6 +14,7 @@ const HEALTH: Shelf = Shelf("health");
 
 /// What a tool's servers are doing. Where they differ, the later variant is shown.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum ServerState {
@@ -38,9 +39,11 @@ impl fmt::Display for ServerState {
 
 /// The latest failure of a tool's servers.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct LastError {
     /// When it happened.
+    #[cfg_attr(feature = "schemars", schemars(with = "kitbag_core::TimeSchema"))]
     pub time: Timestamp,
     /// What happened.
     pub message: String,

@@ -1,5 +1,7 @@
 //! The record that each call leaves.
 
+use std::sync::Arc;
+
 use kitbag_contract::Behaviour;
 use kitbag_core::{Error, ErrorCode, Limits};
 use kitbag_engine::{AuditRecord, CallOutcome, OfferingRequest};
@@ -75,12 +77,15 @@ fn records_are_written_in_one_batch_and_only_the_newest_are_kept() {
         let mut limits = Limits::default();
         limits.audit_entries = 10;
         let rig = Rig::built(|builder| builder.limits(limits));
-        for batch in 1..=2 {
+        for _ in 0..2 {
             for _ in 0..25 {
-                rig.audited("edit", &Unattended, async { Ok(()) }).await.unwrap();
+                rig.manage(Arc::new(Unattended)).record("edit", async { Ok(()) }).await.unwrap();
             }
+            let noted = rig.backend.writes();
             pass(2).await;
-            assert_eq!((rig.backend.writes(), rig.stored("audit").await.len()), (batch, 10));
+            // One write of the batch, and at most one that clears its notes.
+            assert!((1..=2).contains(&(rig.backend.writes() - noted)));
+            assert_eq!(rig.stored("audit").await.len(), 10);
         }
         let numbers =
             |records: Vec<AuditRecord>| records.iter().map(|record| record.number).collect::<Vec<_>>();
@@ -121,7 +126,10 @@ fn a_cursor_may_stand_anywhere_in_a_page_and_pages_are_pruned_whole() {
         limits.audit_entries = 400;
         let rig = Rig::built(|builder| builder.limits(limits));
         for number in 1..=503 {
-            rig.audited(&format!("edit{number}"), &Unattended, async { Ok(()) }).await.unwrap();
+            rig.manage(Arc::new(Unattended))
+                .record(&format!("edit{number}"), async { Ok(()) })
+                .await
+                .unwrap();
         }
         let numbers = |records: Vec<AuditRecord>| {
             assert!(records.iter().all(|record| record.action.ends_with(&format!("edit{}", record.number))));

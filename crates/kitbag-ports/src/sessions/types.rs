@@ -10,6 +10,7 @@ use crate::{
 
 /// A conversation of the built-in agent.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Session {
@@ -26,15 +27,22 @@ pub struct Session {
     /// The user's own instructions to the model.
     pub instructions: Option<String>,
     /// When it began.
+    #[cfg_attr(feature = "schemars", schemars(with = "kitbag_core::TimeSchema"))]
     pub created: Timestamp,
     /// When it was last saved.
+    #[cfg_attr(feature = "schemars", schemars(with = "kitbag_core::TimeSchema"))]
     pub updated: Timestamp,
     /// The worker that last took it. It is free once that presence has ended.
+    #[cfg_attr(feature = "schemars", schemars(skip))]
     pub worker: Option<PresenceId>,
     /// Its last run.
+    #[cfg_attr(feature = "schemars", schemars(with = "Option<JsonText>"))]
     pub run: Option<Run>,
+    #[cfg_attr(feature = "schemars", schemars(skip))]
     pub(super) version: u64,
+    #[cfg_attr(feature = "schemars", schemars(skip))]
     pub(super) last_message: u64,
+    #[cfg_attr(feature = "schemars", schemars(skip))]
     pub(super) last_event: u64,
     /// The record that it was read from or saved as.
     #[serde(skip)]

@@ -5,14 +5,17 @@ use std::{
     time::Duration,
 };
 
-use axum::{Router, extract::State, http::StatusCode, routing::get};
+use axum::{
+    extract::State,
+    http::{Method, StatusCode},
+};
 use kitbag_core::{Error, ErrorCode, Result};
 use tokio::{
     sync::Mutex,
     time::{Instant, timeout},
 };
 
-use super::{App, principal::Access, problem::Problem};
+use super::{App, principal::Access, problem::Problem, rest::Route};
 
 const STORE_PATIENCE: Duration = Duration::from_secs(2);
 /// Finding out whether the audit log can be written takes a write, and anybody can ask. So the answer is kept this long.
@@ -38,8 +41,17 @@ impl Readiness {
     }
 }
 
-pub(super) fn routes() -> Router<Arc<App>> {
-    Router::new().route("/healthz", get(async || "ok\n")).route("/readyz", get(ready))
+pub(super) fn table() -> Vec<Route> {
+    let readiness =
+        "Says that the store answers, the audit log can be written and the server is not stopping";
+    vec![
+        Route::new(Method::GET, "/healthz", "live", live, "Says that the process runs"),
+        Route::new(Method::GET, "/readyz", "ready", ready, readiness),
+    ]
+}
+
+async fn live() -> &'static str {
+    "ok\n"
 }
 
 async fn ready(State(app): State<Arc<App>>) -> Result<&'static str, Problem> {

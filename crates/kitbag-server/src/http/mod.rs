@@ -200,7 +200,7 @@ fn routes(app: &Arc<App>) -> Router {
         // Probes name the server by whatever address they have for it.
         Access::Tokens(_) => {
             let site = mcp.merge(rest::routes()).merge(crate::console::routes()).merge(sign_in::routes());
-            site.fallback(rest::no_route).layer(guard).merge(health::routes())
+            site.fallback(rest::no_route).layer(guard).merge(rest::router(health::table()))
         }
     };
     all.with_state(Arc::clone(app))

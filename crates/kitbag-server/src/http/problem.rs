@@ -7,8 +7,10 @@ use axum::{
     http::{HeaderValue, StatusCode, header},
     response::{IntoResponse, Response},
 };
-use kitbag_core::{Error, ErrorCode, ErrorKind, ObjectWriter, Remedy};
+use kitbag_core::{Error, ErrorCode, ErrorKind, Remedy};
 use kitbag_ports::{LoggerExt, fields};
+use schemars::JsonSchema;
+use serde::Serialize;
 
 use super::{App, principal::Access};
 
@@ -17,6 +19,21 @@ use super::{App, principal::Access};
 pub(crate) struct Problem {
     status: StatusCode,
     error: Error,
+}
+
+/// A refusal or a failure, as RFC 9457 has it.
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "Problem")]
+pub(super) struct ProblemDetails<'a> {
+    r#type: &'a str,
+    title: &'a str,
+    status: u16,
+    /// What went wrong.
+    detail: &'a str,
+    /// The error's stable code.
+    code: ErrorCode,
+    /// What to do next.
+    hint: Option<&'a str>,
 }
 
 impl Problem {
@@ -87,14 +104,17 @@ impl IntoResponse for Problem {
             Some(detail) => (detail.to_owned(), Some("try again shortly; the operator's log has the cause")),
             None => (error.to_string(), error.hint()),
         };
-        let body = (ObjectWriter::default().with("type", "about:blank"))
-            .with("title", status.canonical_reason().unwrap_or_default())
-            .with("status", &status.as_u16())
-            .with("detail", &detail)
-            .with("code", &error.code())
-            .with("hint", &hint);
+        let title = status.canonical_reason().unwrap_or_default();
+        let body = ProblemDetails {
+            r#type: "about:blank",
+            title,
+            status: status.as_u16(),
+            detail: &detail,
+            code: error.code(),
+            hint,
+        };
         let content_type = [(header::CONTENT_TYPE, "application/problem+json")];
-        let mut response = (status, content_type, body.finish().to_string()).into_response();
+        let mut response = (status, content_type, serde_json::json!(body).to_string()).into_response();
         if status == StatusCode::UNAUTHORIZED {
             response.headers_mut().insert(header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
         }

@@ -5,7 +5,7 @@ use std::path::Path;
 use kitbag_core::{
     Arguments, Effect, Input, JsonText, ObjectWriter, Remedy, Result, ToolDefinition, ToolResult,
 };
-use kitbag_engine::{Managed, Management, Outcome, OwnTool, PendingTool, ToolReport};
+use kitbag_engine::{Edit, OnLoss, Outcome, OwnTool, PendingTool, ToolSummary};
 use kitbag_ports::Credentials;
 use serde_json::{Value, json};
 
@@ -91,11 +91,6 @@ impl ManageTool {
     }
 
     pub(super) async fn run(self, context: &Context, input: Input) -> Result<ToolResult> {
-        let managed = context.live.manage(self.operation(input)?, &*context.caller).await?;
-        Ok(ToolResult::structured(&render(&managed)))
-    }
-
-    fn operation(self, input: Input) -> Result<Management> {
         let (usage, known): (String, &[&str]) = match self {
             Self::Inspect | Self::Disconnect => (ID_USAGE.into(), &["id"]),
             Self::Connect => {
@@ -105,20 +100,34 @@ impl ManageTool {
             Self::RemoveLoadout => (r#"call it like {"name": "review"}"#.into(), &["name"]),
         };
         let mut arguments = Arguments::of(self.name(), usage, input, known)?;
-        Ok(match self {
-            Self::Inspect => arguments.optional("id")?.map_or(Management::Overview, Management::Inspect),
-            Self::Connect => match (arguments.optional("id")?, arguments.optional("definition")?) {
-                (Some(id), None) => Management::Connect(id, Credentials::default()),
-                (None, Some(definition)) => Management::Add(anchored(definition), Credentials::default()),
-                _ => return Err(arguments.wrong("needs either `id` or `definition`")),
+        let (manager, none) = (context.live.manage(context.caller.clone()), Credentials::default());
+        let answer = match self {
+            Self::Inspect => match arguments.optional("id")? {
+                Some(id) => with_actions(&manager.tool(&id).await?),
+                None => {
+                    let tools: Vec<_> =
+                        manager.tools().await?.iter().map(|it| outline(it).finish()).collect();
+                    let catalog = manager.toolbox().catalog(None).await?;
+                    let writer = ObjectWriter::default().with("revision", &catalog.revision());
+                    writer.with("tools", &tools).with("loadouts", catalog.loadouts())
+                }
             },
-            Self::Disconnect => Management::Disconnect(arguments.text("id")?.parse()?),
+            Self::Connect => edited(match (arguments.optional("id")?, arguments.optional("definition")?) {
+                (Some(id), None) => manager.connect(&id, none).await?,
+                (None, Some(definition)) => {
+                    manager.edit(Edit::Add(anchored(definition)), none, OnLoss::Refuse).await?
+                }
+                _ => return Err(arguments.wrong("needs either `id` or `definition`")),
+            }),
+            Self::Disconnect => edited(manager.disconnect(&arguments.text("id")?.parse()?).await?),
             Self::SetLoadout => {
                 let (name, loadout) = (arguments.text("name")?.parse()?, arguments.optional("loadout")?);
-                Management::SetLoadout(name, loadout.ok_or_else(|| arguments.wrong("needs `loadout`"))?)
+                let edit = Edit::SetLoadout(name, loadout.ok_or_else(|| arguments.wrong("needs `loadout`"))?);
+                edited(manager.edit(edit, none, OnLoss::Refuse).await?)
             }
-            Self::RemoveLoadout => Management::RemoveLoadout(arguments.text("name")?.parse()?),
-        })
+            Self::RemoveLoadout => edited(manager.remove_loadout(&arguments.text("name")?.parse()?).await?),
+        };
+        Ok(ToolResult::structured(&answer.finish()))
     }
 }
 
@@ -130,39 +139,25 @@ fn anchored(mut definition: Box<ToolDefinition>) -> Box<ToolDefinition> {
     definition
 }
 
-fn render(managed: &Managed) -> JsonText {
-    let writer = ObjectWriter::default();
-    let writer = match managed {
-        Managed::Overview { revision, tools, loadouts, .. } => {
-            let tools: Vec<_> = tools.iter().map(|report| summary(report).finish()).collect();
-            writer.with("revision", revision).with("tools", &tools).with("loadouts", loadouts)
-        }
-        Managed::Tool(report) => {
-            let actions = report.tool.actions().map(|action| {
-                json!({ "id": action.id(), "description": action.description(), "effect": action.effect() })
-            });
-            summary(report).with("actions", &actions.collect::<Vec<Value>>())
-        }
-        Managed::Edited(Outcome { revision, changed, warnings, pending, .. }) => {
-            let warnings: Vec<_> = warnings.iter().map(ToString::to_string).collect();
-            let steps: Vec<_> = pending.iter().map(next_step).collect();
-            (writer.with("revision", revision).with("changed", changed))
-                .with("warnings", &warnings)
-                .with("nextSteps", &steps)
-        }
-        _ => writer,
-    };
-    writer.finish()
+fn edited(Outcome { revision, changed, warnings, pending, .. }: Outcome) -> ObjectWriter {
+    let warnings: Vec<_> = warnings.iter().map(ToString::to_string).collect();
+    let steps: Vec<_> = pending.iter().map(next_step).collect();
+    let writer = ObjectWriter::default().with("revision", &revision).with("changed", &changed);
+    writer.with("warnings", &warnings).with("nextSteps", &steps)
 }
 
-/// The source is left out: people write tokens into `env` and `headers`, whatever they are told.
-fn summary(report: &ToolReport) -> ObjectWriter {
-    let missing: Vec<_> = report.missing.iter().map(|slot| slot.name.as_str()).collect();
-    (ObjectWriter::default().with("id", report.tool.id()).with("description", report.tool.description()))
-        .with("type", report.tool.definition().source.type_name())
-        .with("status", &report.status.to_string())
-        .with("missingSecrets", &missing)
-        .with("actionCount", &report.tool.actions().len())
+/// An agent is not told a tool's errors, which can quote its source.
+fn outline(summary: &ToolSummary) -> ObjectWriter {
+    let missing: Vec<_> = summary.missing_secrets.iter().map(|secret| &secret.name).collect();
+    let outline = JsonText::from_value(&json!(summary.outline));
+    ObjectWriter::default().with_members(&outline, &["system"]).with("missingSecrets", &missing)
+}
+
+fn with_actions(summary: &ToolSummary) -> ObjectWriter {
+    let actions = summary.tool.actions();
+    let actions =
+        actions.map(|it| json!({ "id": it.id(), "description": it.description(), "effect": it.effect() }));
+    outline(summary).with("actions", &actions.collect::<Vec<Value>>())
 }
 
 fn next_step(PendingTool { tool, missing, needs_login, .. }: &PendingTool) -> String {

@@ -4,7 +4,7 @@
 
 use std::path::{Path, PathBuf};
 
-use kitbag_core::{Action, CALL_TOOL, Effect, Exposure, Loadout, Tool};
+use kitbag_core::{Action, CALL_READ_TOOL, CALL_TOOL, Effect, Exposure, Loadout, Tool};
 use kitbag_import::clients::{Decision, Obstacle, Rule, RuleForm, RuleLimit};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -15,9 +15,6 @@ use super::{
     policy,
     rulebook::{placed, uncopied},
 };
-
-/// The tool through which an agent calls those searchable actions that only read.
-const CALL_READ_TOOL: &str = "toolbox_call_read";
 
 /// Something that is written into a client's file.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]

@@ -2,8 +2,7 @@
 
 use futures_util::{StreamExt, stream};
 use kitbag_core::{Error, ErrorCode, McpTransport, Result, SourceKind, ToolDefinition, ToolboxFile, Warning};
-use kitbag_engine::{Outcome, ToolReport, Toolbox};
-use kitbag_ports::Caller;
+use kitbag_engine::{Manager, Outcome, ToolReport, Toolbox};
 
 use super::{ImportPlan, Intent, Planned, plan::provenance};
 
@@ -31,17 +30,16 @@ impl ImportPlan {
     /// The results are in the order of the plan. An error is of a tool that could not be stored at all.
     pub async fn carry_out(
         &self,
-        toolbox: &Toolbox,
-        caller: &dyn Caller,
+        manager: &Manager,
         mut progress: impl FnMut(&Planned, &Result<Imported>),
     ) -> Vec<Result<Imported>> {
         let work = self.tools.iter().enumerate();
         let work = work.map(|(index, planned)| async move {
             let (operation, change) =
-                (format!("toolbox.add:{}", planned.definition.id), planned.carry_out(toolbox));
+                (format!("add:{}", planned.definition.id), planned.carry_out(manager.toolbox()));
             match planned.intent {
                 Intent::Keep(_) => (index, change.await),
-                _ => (index, toolbox.audited(&operation, caller, change).await),
+                _ => (index, manager.record(&operation, change).await),
             }
         });
         let mut running = stream::iter(work).buffer_unordered(PARALLEL);

@@ -28,7 +28,7 @@ use self::{
 };
 use super::{
     connection,
-    edit::{agree, audited},
+    edit::{agree, manager},
 };
 use crate::{
     consent::Consent,
@@ -133,8 +133,8 @@ pub(crate) async fn run(args: Args, context: &Context) -> Result<(), Failure> {
     let Some(preview) = agree(edit, args.consent, locate, context).await? else { return Ok(()) };
     let given = args.secret_values(&definition, &toolbox.held_secrets(&definition).await?).await?;
     let is_imported = definition.source.mcp().is_none() && definition.source.files().is_none();
-    let operation = format!("add:{id}");
-    let adding = audited(toolbox, &operation, toolbox.commit(&preview, given));
+    let manager = manager(toolbox);
+    let adding = manager.commit(&preview, given);
     let added = if is_imported { progress::during("importing", adding).await } else { adding.await };
     let added = added.map_err(locate)?;
     connection::report_connected(id.clone(), &added, context).await?;

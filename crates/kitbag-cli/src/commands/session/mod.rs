@@ -8,7 +8,10 @@ use serde_json::json;
 
 use self::summary::Standing;
 pub(super) use self::summary::Summary;
-use super::run::{Flags, Start, Work};
+use super::{
+    edit::manager,
+    run::{Flags, Start, Work},
+};
 use crate::{
     context::Context,
     failure::{Failure, usage},
@@ -70,7 +73,9 @@ pub(crate) async fn run(command: Command, context: &Context) -> Result<(), Failu
         }
         Command::Cancel(Named { id }) => {
             let (id, sessions) = (find(&id, context).await?.id, context.sessions().await?);
-            let summary = Summary::of(&sessions.cancel(&id).await?, &sessions).await?;
+            let manager = manager(context.own_toolbox().await?);
+            let cancelled = manager.record(&format!("cancel_session:{id}"), sessions.cancel(&id)).await?;
+            let summary = Summary::of(&cancelled, &sessions).await?;
             match summary.state {
                 Standing::Cancelled => output::note(format_args!("Cancelled session {id}")),
                 state => output::note(format_args!("Session {id} had ended already: {}", state.as_str())),
@@ -79,7 +84,8 @@ pub(crate) async fn run(command: Command, context: &Context) -> Result<(), Failu
         }
         Command::Remove(Named { id }) => {
             let id = find(&id, context).await?.id;
-            context.sessions().await?.remove(&id).await?;
+            let (manager, sessions) = (manager(context.own_toolbox().await?), context.sessions().await?);
+            manager.record(&format!("delete_session:{id}"), sessions.remove(&id)).await?;
             output::note(format_args!("Removed session {id}"));
             if context.json { output::json(&json!({ "removed": id })) } else { Ok(()) }
         }

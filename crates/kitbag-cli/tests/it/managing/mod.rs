@@ -1,5 +1,7 @@
 //! `kitbag serve --manage`.
 
+mod every_way;
+
 use serde_json::{Value, json};
 
 use crate::support::{Agent, User, command_tool, fixture, starts, strings, text};

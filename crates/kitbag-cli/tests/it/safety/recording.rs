@@ -102,6 +102,7 @@ fn where_the_log_cannot_be_written_a_change_is_refused_a_read_runs_and_both_chec
     let shop = Shop::open(&user);
     // Permissions do not bind root, while nobody can make a file inside a file.
     let journals = user.path("home/state.redb.journals");
+    fs::remove_dir_all(&journals).unwrap();
     fs::write(&journals, "").unwrap();
     user.run(&["call", "shop.pay", "--key", "k"])
         .fails(1, "was not sent, since the audit log cannot be written");

@@ -13,7 +13,9 @@ use serde_json::{Value, json};
 use crate::support::User;
 
 pub(super) static DOCUMENT: LazyLock<Value> = LazyLock::new(|| {
-    serde_json::from_str(include_str!("../../../../kitbag-server/src/http/rest/openapi.json")).unwrap()
+    let user = User::new();
+    let (admin, server) = (user.ok(&["token", "create", "root", "--admin"]), Server::start(&user, &[]));
+    Answer::read(server.open(admin.trim(), "GET /toolbox/openapi.json", &[], "")).ok()
 });
 
 pub(crate) struct Server {
@@ -102,7 +104,7 @@ impl Server {
         self.open(token, "POST /mcp", &headers, &body.to_string())
     }
 
-    pub(super) fn mcp(&self, token: &str, method: &str, params: Value) -> Answer {
+    pub(crate) fn mcp(&self, token: &str, method: &str, params: Value) -> Answer {
         Answer::read(self.open_mcp(token, method, params))
     }
 }
@@ -173,8 +175,7 @@ fn check(route: &str, sent: &Value, answer: &Answer) {
             fits(&operation["requestBody"]["content"]["application/json"]["schema"], sent);
         }
         for (name, _) in query.split('&').filter_map(|pair| pair.split_once('=')) {
-            let is_it =
-                |it: &Value| it["name"] == name || it["$ref"] == format!("#/components/parameters/{name}");
+            let is_it = |it: &Value| it["name"] == name;
             assert!(operation["parameters"].as_array().unwrap().iter().any(is_it), "{route} lacks `{name}`");
         }
     }

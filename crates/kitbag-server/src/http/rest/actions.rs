@@ -2,44 +2,101 @@
 
 use std::sync::Arc;
 
-use axum::http::{HeaderMap, StatusCode};
-use kitbag_core::{Action, Exposure, Input, JsonText, LoadoutName, ObjectWriter, Visible};
+use axum::{
+    extract::FromRequestParts,
+    http::{StatusCode, request::Parts},
+};
+use kitbag_core::{
+    Action, ActionId, Effect, Exposure, Input, JsonText, LoadoutName, RunOnceKey, ToolResult, Visible,
+};
 use kitbag_engine::{CallRequest, ResultPart, ResultQuery};
-use serde::Deserialize;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
 use super::{
-    Answer, Json, Problem,
+    Problem,
+    answer::{Answer, Json, ListOrOne},
     extract::{Body, Holder},
-    object,
-    query::Query,
+    query::{Cursor, Limit, Paging, Query},
+    route::{Described, Operation},
 };
 use crate::{
     http::headers::{KEY, single, unquoted},
     tokens,
 };
 
-pub(super) fn entry(action: &Action, exposure: Option<Exposure>) -> ObjectWriter {
-    (object().with("id", action.id()).with("name", action.exposed_name()))
-        .with("description", action.description())
-        .with("exposure", &exposure)
-        .with("effect", &action.effect())
+#[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[schemars(rename = "Action")]
+pub(super) struct ActionEntry {
+    id: ActionId,
+    /// Its name in an MCP listing.
+    name: String,
+    description: String,
+    /// How the loadout shows it, or `null` if that does not grant it.
+    exposure: Option<Exposure>,
+    effect: Effect,
 }
 
-pub(super) fn shown(visible: &Visible) -> ObjectWriter {
-    entry(&visible.action, Some(visible.exposure))
+impl ActionEntry {
+    pub(super) fn of(action: &Action, exposure: Option<Exposure>) -> Self {
+        let (name, description) = (action.exposed_name().to_owned(), action.description().to_owned());
+        Self { id: action.id().clone(), name, description, exposure, effect: action.effect() }
+    }
+
+    pub(super) fn shown(visible: &Visible) -> Self {
+        Self::of(&visible.action, Some(visible.exposure))
+    }
 }
 
-pub(super) async fn get(holder: Holder, mut query: Query) -> Answer {
-    let (id, words, tool): (Option<String>, Option<String>, Option<String>) =
-        (query.optional("id")?, query.optional("q")?, query.optional("tool")?);
-    let loadout = query.optional("loadout")?;
-    let paging = query.paging::<usize>()?;
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub(super) struct WantedActions {
+    /// Show this action.
+    id: Option<String>,
+    /// Search for this.
+    q: Option<String>,
+    /// Only this tool's.
+    tool: Option<String>,
+    /// Use this loadout's view. For admins.
+    loadout: Option<LoadoutName>,
+    #[serde(default)]
+    limit: Limit,
+    cursor: Option<Cursor>,
+}
+
+#[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct ActionPage {
+    actions: Vec<ActionEntry>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    next_cursor: Option<String>,
+}
+
+#[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct ActionDetails {
+    #[serde(flatten)]
+    action: ActionEntry,
+    input_schema: JsonText,
+    output_schema: Option<JsonText>,
+}
+
+pub(super) async fn get(
+    holder: Holder,
+    Query(wanted): Query<WantedActions>,
+) -> Answer<ListOrOne<ActionPage, ActionDetails>> {
+    let WantedActions { id, q: words, tool, loadout, limit, cursor } = wanted;
+    let paging = Paging::<usize>::new(limit, cursor)?;
     let view = holder.view(loadout).await?.current().await?;
     if let Some(id) = id {
         let visible = view.find(&id)?;
-        let schemas = shown(visible)
-            .with("inputSchema", &kitbag_core::with_listed_names(visible.action.input_schema()));
-        return Ok(schemas.with("outputSchema", &visible.action.definition().output_schema).into());
+        let details = ActionDetails {
+            action: ActionEntry::shown(visible),
+            input_schema: kitbag_core::with_listed_names(visible.action.input_schema()),
+            output_schema: visible.action.definition().output_schema.clone(),
+        };
+        return Ok(Json(ListOrOne::One(details.into())));
     }
     let mut found: Vec<&Visible> = match words.filter(|words| !words.trim().is_empty()) {
         Some(words) => {
@@ -50,57 +107,97 @@ pub(super) async fn get(holder: Holder, mut query: Query) -> Answer {
         None => view.actions().collect(),
     };
     found.retain(|visible| tool.as_ref().is_none_or(|id| visible.tool.id().as_str() == id));
-    let (page, next) = paging.of((1..).zip(found), |&(position, _)| position);
-    let actions: Vec<_> = page.into_iter().map(|(_, visible)| shown(visible).finish()).collect();
-    Ok(object().with("actions", &actions).with_some("nextCursor", next).into())
+    let (page, next_cursor) = paging.of((1..).zip(found), |&(position, _)| position);
+    let actions = page.into_iter().map(|(_, visible)| ActionEntry::shown(visible)).collect();
+    Ok(Json(ListOrOne::List(ActionPage { actions, next_cursor })))
 }
 
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub(super) struct Call {
     id: String,
+    #[schemars(extend("type" = ["object", "null"]))]
     input: Option<JsonText>,
+    /// Call under this loadout. For admins.
     loadout: Option<LoadoutName>,
 }
 
-/// A client that hangs up cancels its call, unless that has a key.
-pub(super) async fn call(holder: Holder, headers: HeaderMap, Body(call): Body<Call>) -> Answer {
-    let input = call.input.map(|text| Input::parse(&text, holder.toolbox.limits())).transpose()?;
-    let mut request =
-        CallRequest::new(call.id, input.unwrap_or_default()).with_caller(Arc::clone(&holder.caller));
-    let key = single(&headers, KEY).map_err(|_| {
-        Problem::usage(
-            StatusCode::BAD_REQUEST,
-            "the `Idempotency-Key` cannot be read",
-            "give it once, in ASCII",
-        )
-    })?;
-    if let Some(key) = key {
-        request = request.with_key(unquoted(key).parse()?);
-    }
-    let live = holder.view(call.loadout).await?;
-    let result =
-        holder.principal.unless_revoked(live.call(request)).await.ok_or_else(tokens::not_accepted)??;
-    Ok(Json(result.as_json().clone()))
+#[derive(JsonSchema)]
+pub(super) struct CallHeaders {
+    /// Run the call at most once for this key.
+    #[schemars(rename = "Idempotency-Key")]
+    key: Option<RunOnceKey>,
 }
 
-pub(super) async fn result(holder: Holder, mut query: Query) -> Answer {
-    let mut wanted = ResultQuery::new(query.required::<String>("handle")?);
-    wanted.offset = query.optional("offset")?.unwrap_or_default();
-    (wanted.search, wanted.pointer) = (query.optional("search")?, query.optional("pointer")?);
-    wanted.part = match query.optional::<String>("part")?.as_deref() {
-        None | Some("text") => ResultPart::Text,
-        Some("result") => ResultPart::Result,
-        Some(_) => {
-            return Err(Problem::usage(
+impl<S: Sync> FromRequestParts<S> for CallHeaders {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Problem> {
+        let key = single(&parts.headers, KEY).map_err(|_| {
+            Problem::usage(
                 StatusCode::BAD_REQUEST,
-                "there is no such `part`",
-                "use `text` or `result`",
-            ));
-        }
-    };
-    let loadout = query.optional("loadout")?;
-    query.finish()?;
-    let page = holder.view(loadout).await?.read_result(&wanted, &*holder.caller).await?;
-    Ok(Json(page.as_json().clone()))
+                "the `Idempotency-Key` cannot be read",
+                "give it once, in ASCII",
+            )
+        })?;
+        Ok(Self { key: key.map(|key| unquoted(key).parse()).transpose()? })
+    }
+}
+
+impl Described for CallHeaders {
+    fn describe(operation: &mut Operation<'_>) {
+        operation.takes_parameters::<Self>("header");
+    }
+}
+
+/// An MCP tool result, as the tool wrote it.
+#[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[schemars(rename = "Result", extend("type" = "object", "properties" = {
+    "content": { "type": "array", "items": { "type": "object" } },
+    "structuredContent": {},
+    "isError": { "type": "boolean" },
+}))]
+pub(super) struct CallResult(JsonText);
+
+impl From<ToolResult> for Json<CallResult> {
+    fn from(result: ToolResult) -> Self {
+        Self(CallResult(result.as_json().clone()))
+    }
+}
+
+/// A client that hangs up cancels its call, unless that has a key.
+pub(super) async fn call(holder: Holder, headers: CallHeaders, Body(call): Body<Call>) -> Answer<CallResult> {
+    let input = call.input.map(|text| Input::parse(&text, holder.toolbox.limits())).transpose()?;
+    let request =
+        CallRequest::new(call.id, input.unwrap_or_default()).with_caller(Arc::clone(&holder.caller));
+    let request = headers.key.into_iter().fold(request, CallRequest::with_key);
+    let live = holder.view(call.loadout).await?;
+    Ok(holder.principal.unless_revoked(live.call(request)).await.ok_or_else(tokens::not_accepted)??.into())
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub(super) struct WantedPart {
+    /// The handle in its preview.
+    handle: String,
+    /// The byte to start at.
+    #[serde(default)]
+    offset: usize,
+    /// Text to find.
+    search: Option<String>,
+    /// A JSON pointer into it.
+    pointer: Option<String>,
+    /// Its text, or all of it.
+    #[serde(default)]
+    part: ResultPart,
+    /// Use this loadout's view. For admins.
+    loadout: Option<LoadoutName>,
+}
+
+pub(super) async fn result(holder: Holder, Query(wanted): Query<WantedPart>) -> Answer<CallResult> {
+    let mut query = ResultQuery::new(wanted.handle);
+    (query.offset, query.search, query.pointer, query.part) =
+        (wanted.offset, wanted.search, wanted.pointer, wanted.part);
+    Ok(holder.view(wanted.loadout).await?.read_result(&query, &*holder.caller).await?.into())
 }

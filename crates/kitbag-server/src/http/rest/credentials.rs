@@ -4,22 +4,25 @@ use std::collections::BTreeMap;
 
 use kitbag_core::{Error, ErrorCode, JsonText, OAuth, Result, SecretName};
 use kitbag_ports::Credentials;
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 type Values = Option<BTreeMap<SecretName, String>>;
 
-#[derive(Deserialize)]
+/// A tool's secrets, each under its name. No answer repeats them.
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-struct Given {
+#[schemars(rename = "Credentials", extend("writeOnly" = true))]
+pub(super) struct Given {
     headers: Values,
     query: Values,
     env: Values,
-    oauth: Option<Client>,
+    oauth: Option<OAuthClient>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
-struct Client {
+struct OAuthClient {
     client_secret: Option<String>,
 }
 

@@ -6,12 +6,16 @@ use axum::{
     extract::{FromRequest, FromRequestParts, Request},
     http::{StatusCode, request::Parts},
 };
-use kitbag_core::{Error, ErrorCode, LoadoutName, Remedy, Result, Revision, nearest};
-use kitbag_engine::{Edit, LiveView, Loss, Managed, Management, Outcome};
-use kitbag_ports::{Caller, Channel, ClientId, TraceContext};
+use kitbag_core::{Error, ErrorCode, LoadoutName, Remedy, Result, nearest};
+use kitbag_engine::{Edit, LiveView, Manager, OnLoss, Outcome};
+use kitbag_ports::{Caller, Channel, ClientId, Credentials, TraceContext};
+use schemars::JsonSchema;
 use serde::{Deserialize, de::DeserializeOwned};
 
-use super::{App, Problem, SEE_THE_DOCUMENT};
+use super::{
+    App, Problem, SEE_THE_DOCUMENT,
+    route::{Described, Operation},
+};
 use crate::{
     Role,
     http::{body, headers::trace_of, members::Member, principal::Access},
@@ -77,6 +81,10 @@ impl Holder {
         self.token.role == Role::Admin
     }
 
+    pub(super) fn as_admin(&self) -> Option<Admin> {
+        self.is_admin().then(|| Admin(self.clone()))
+    }
+
     /// Its own view, or that of the loadout which an admin names.
     pub(super) async fn view(&self, loadout: Option<LoadoutName>) -> Result<LiveView> {
         match loadout {
@@ -100,7 +108,7 @@ impl FromRequestParts<Arc<App>> for Admin {
 
     async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Result<Self, Problem> {
         let holder = Holder::from_request_parts(parts, app).await?;
-        if holder.is_admin() { Ok(Self(holder)) } else { Err(needs_admin("this route").into()) }
+        holder.as_admin().ok_or_else(|| needs_admin("this route").into())
     }
 }
 
@@ -113,48 +121,69 @@ impl Deref for Admin {
 }
 
 impl Admin {
-    pub(super) async fn manage(&self, operation: Management) -> Result<Managed> {
-        self.live.manage(operation, &*self.caller).await
+    pub(super) fn manager(&self) -> Manager {
+        self.live.manage(Arc::clone(&self.caller))
     }
 
-    /// Runs an operation that edits the catalog.
-    pub(super) async fn edit(&self, operation: Management) -> Result<Outcome> {
-        match self.manage(operation).await? {
-            Managed::Edited(outcome) => Ok(outcome),
-            _ => Err(unexpected()),
+    /// Makes an edit, which may take a protection away only with `yes`.
+    pub(super) async fn edit(&self, edit: Edit, given: Credentials, yes: Yes) -> Result<Outcome> {
+        self.manager().edit(edit, given, yes.into()).await.map_err(Yes::ask_for)
+    }
+}
+
+impl Described for Holder {
+    fn describe(operation: &mut Operation<'_>) {
+        operation.needs_token(&[]);
+    }
+}
+
+impl Described for Admin {
+    fn describe(operation: &mut Operation<'_>) {
+        operation.needs_token(&["admin"]);
+    }
+}
+
+impl<T: JsonSchema> Described for Body<T> {
+    fn describe(operation: &mut Operation<'_>) {
+        operation.takes_body::<T>();
+    }
+}
+
+/// Go ahead even if this takes a protection away.
+#[derive(Clone, Copy, Default, Deserialize, JsonSchema)]
+#[schemars(inline)]
+pub(super) struct Yes(bool);
+
+impl Yes {
+    /// Says how a request confirms a change that was refused for what it takes away.
+    pub(super) fn ask_for(error: Error) -> Error {
+        match error.code() {
+            ErrorCode::NotApproved => {
+                error.with_hint(r#"keep what should stay, or add `"yes": true` to the body"#)
+            }
+            _ => error,
         }
     }
+}
 
-    /// Refuses an edit that would take a protection away, unless the request says `yes`.
-    pub(super) async fn require_yes(&self, edit: Edit, yes: bool) -> Result<()> {
-        let losses = if yes { Vec::new() } else { self.toolbox.preview(edit).await?.losses };
-        Loss::refuse_any(&losses).map_err(asking_for_yes)
-    }
-
-    /// Runs an operation that edits the catalog, and answers with the revision alone.
-    pub(super) async fn revise(&self, operation: Management) -> super::Answer {
-        let revision: Revision = self.edit(operation).await?.revision;
-        Ok(super::object().with("revision", &revision).into())
-    }
-
-    pub(super) async fn audited<T>(&self, label: &str, edit: impl Future<Output = Result<T>>) -> Result<T> {
-        self.toolbox.audited(label, &*self.caller, edit).await
+impl From<Yes> for OnLoss {
+    fn from(Yes(yes): Yes) -> Self {
+        if yes { Self::Proceed } else { Self::Refuse }
     }
 }
 
-pub(super) fn unexpected() -> Error {
-    Error::new(ErrorCode::Io, "the operation gave an answer of another kind").with_hint("report this")
-}
-
-/// A body that names one thing.
-#[derive(Deserialize)]
+/// Names one thing by its id.
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
+#[schemars(inline)]
 pub(super) struct ById<T> {
     pub(super) id: T,
 }
 
-#[derive(Deserialize)]
+/// Names one thing by its name.
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
+#[schemars(inline)]
 pub(super) struct ByName<T> {
     pub(super) name: T,
 }
@@ -188,11 +217,14 @@ impl<T: DeserializeOwned> FromRequest<Arc<App>> for Body<T> {
                 SEE_THE_DOCUMENT,
             ));
         }
-        serde_json::from_slice(text).map(Self).map_err(|error| unreadable(&error.to_string()).into())
+        serde_json::from_slice(text)
+            .map(Self)
+            .map_err(|error| unreadable("the body", &error.to_string()).into())
     }
 }
 
-fn unreadable(text: &str) -> Error {
+/// Words what serde said of `part` of a request.
+pub(super) fn unreadable(part: &str, text: &str) -> Error {
     if let Some(own) = Error::from_serde(text) {
         return own;
     }
@@ -204,20 +236,10 @@ fn unreadable(text: &str) -> Error {
         None => (text.to_owned(), None),
     };
     let cause = &cause[..cause.floor_char_boundary(MAX_CAUSE_BYTES)];
-    Error::new(ErrorCode::Usage, format!("the body cannot be read: {cause}")).with_hint(
+    Error::new(ErrorCode::Usage, format!("{part} cannot be read: {cause}")).with_hint(
         nearest.map_or_else(|| SEE_THE_DOCUMENT.to_owned(), |key| format!("did you mean `{key}`?")),
     )
 }
 
 /// serde quotes the value that it did not expect, however long that is.
 const MAX_CAUSE_BYTES: usize = 1000;
-
-/// Says how a request confirms a change that was refused for what it takes away.
-pub(super) fn asking_for_yes(error: Error) -> Error {
-    match error.code() {
-        ErrorCode::NotApproved => {
-            error.with_hint(r#"keep what should stay, or add `"yes": true` to the body"#)
-        }
-        _ => error,
-    }
-}

@@ -2,64 +2,111 @@
 
 use std::sync::Arc;
 
-use kitbag_core::{Catalog, Loadout, LoadoutName, ObjectWriter, View};
-use kitbag_engine::{Edit, Management};
-use serde::Deserialize;
+use kitbag_core::{Catalog, Loadout, LoadoutName, View};
+use kitbag_engine::Edit;
+use kitbag_ports::Credentials;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
 use super::{
-    Answer, actions,
-    extract::{Admin, Body, ByName},
-    object,
-    query::Query,
+    actions::ActionEntry,
+    answer::{Answer, Edited, Json, ListOrOne},
+    extract::{Admin, Body, ByName, Yes},
+    query::{Cursor, Limit, Paging, Query},
 };
 
-pub(super) async fn get(admin: Admin, mut query: Query) -> Answer {
-    let name: Option<LoadoutName> = query.optional("name")?;
-    let paging = query.paging::<LoadoutName>()?;
-    let catalog = admin.toolbox.catalog(None).await?;
-    let Some(name) = name else {
-        let (page, next) = paging.of(catalog.loadouts(), |(name, _)| LoadoutName::clone(name));
-        let loadouts: Vec<_> =
-            page.into_iter().map(|(name, it)| entry(&catalog, name, it).finish()).collect();
-        return Ok(object().with("loadouts", &loadouts).with_some("nextCursor", next).into());
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub(super) struct WantedLoadouts {
+    /// Show this loadout.
+    name: Option<LoadoutName>,
+    #[serde(default)]
+    limit: Limit,
+    cursor: Option<Cursor>,
+}
+
+#[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct LoadoutPage {
+    loadouts: Vec<LoadoutEntry>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    next_cursor: Option<String>,
+}
+
+#[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+struct LoadoutEntry {
+    name: LoadoutName,
+    loadout: Arc<Loadout>,
+    /// About how many tokens its listing costs a model.
+    tokens: usize,
+}
+
+impl LoadoutEntry {
+    fn of(catalog: &Catalog, name: &LoadoutName, loadout: &Arc<Loadout>) -> Self {
+        let tokens = View::resolve(catalog, Arc::clone(loadout)).estimated_tokens();
+        Self { name: name.clone(), loadout: Arc::clone(loadout), tokens }
+    }
+}
+
+#[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct LoadoutDetails {
+    #[serde(flatten)]
+    entry: LoadoutEntry,
+    /// Every action of the catalog, as this loadout shows it.
+    actions: Vec<ActionCost>,
+}
+
+#[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+struct ActionCost {
+    #[serde(flatten)]
+    action: ActionEntry,
+    /// About how many tokens it costs a model if it is listed.
+    tokens: usize,
+}
+
+pub(super) async fn get(
+    admin: Admin,
+    Query(wanted): Query<WantedLoadouts>,
+) -> Answer<ListOrOne<LoadoutPage, LoadoutDetails>> {
+    let (paging, catalog) = (Paging::new(wanted.limit, wanted.cursor)?, admin.toolbox.catalog(None).await?);
+    let Some(name) = wanted.name else {
+        let (page, next_cursor) = paging.of(catalog.loadouts(), |(name, _)| LoadoutName::clone(name));
+        let loadouts = page.into_iter().map(|(name, it)| LoadoutEntry::of(&catalog, name, it)).collect();
+        return Ok(Json(ListOrOne::List(LoadoutPage { loadouts, next_cursor })));
     };
     let loadout = admin.toolbox.loadout(&name).await?;
-    let actions = catalog.tools().flat_map(|tool| tool.actions()).map(|action| {
-        actions::entry(action, loadout.exposure_of(action))
-            .with("tokens", &action.estimated_tokens())
-            .finish()
+    let actions = catalog.tools().flat_map(|tool| tool.actions()).map(|action| ActionCost {
+        action: ActionEntry::of(action, loadout.exposure_of(action)),
+        tokens: action.estimated_tokens(),
     });
-    Ok(entry(&catalog, &name, &loadout).with("actions", &actions.collect::<Vec<_>>()).into())
+    let details =
+        LoadoutDetails { entry: LoadoutEntry::of(&catalog, &name, &loadout), actions: actions.collect() };
+    Ok(Json(ListOrOne::One(details.into())))
 }
 
-fn entry(catalog: &Catalog, name: &LoadoutName, loadout: &Arc<Loadout>) -> ObjectWriter {
-    let tokens = View::resolve(catalog, Arc::clone(loadout)).estimated_tokens();
-    object().with("name", name).with("loadout", &**loadout).with("tokens", &tokens)
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-pub(super) struct Replacement {
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub(super) struct LoadoutReplacement {
     name: LoadoutName,
     loadout: Box<Loadout>,
+    /// Answer 409 unless this is what is stored.
     expected: Option<Box<Loadout>>,
     #[serde(default)]
-    yes: bool,
+    yes: Yes,
 }
 
-pub(super) async fn put(
-    admin: Admin,
-    Body(Replacement { name, loadout, expected, yes }): Body<Replacement>,
-) -> Answer {
-    // Whoever says what the loadout has to be now knows what the new one lacks.
-    admin.require_yes(Edit::SetLoadout(name.clone(), loadout.clone()), yes || expected.is_some()).await?;
-    let operation = match expected {
-        Some(expected) => Management::SwapLoadout { name, expected, loadout },
-        None => Management::SetLoadout(name, loadout),
+pub(super) async fn put(admin: Admin, Body(body): Body<LoadoutReplacement>) -> Answer<Edited> {
+    let LoadoutReplacement { name, loadout, expected, yes } = body;
+    let outcome = match expected {
+        Some(expected) => admin.manager().swap_loadout(&name, *expected, *loadout).await,
+        None => admin.edit(Edit::SetLoadout(name, loadout), Credentials::default(), yes).await,
     };
-    admin.revise(operation).await
+    Ok(outcome?.into())
 }
 
-pub(super) async fn remove(admin: Admin, Body(ByName { name }): Body<ByName<LoadoutName>>) -> Answer {
-    admin.revise(Management::RemoveLoadout(name)).await
+pub(super) async fn remove(admin: Admin, Body(ByName { name }): Body<ByName<LoadoutName>>) -> Answer<Edited> {
+    Ok(admin.manager().remove_loadout(&name).await?.into())
 }

@@ -1,63 +1,85 @@
-//! The REST routes under `/toolbox`. `openapi.json` describes them.
+//! The REST routes under `/toolbox`. A handler parses its request, calls the manager or the gate, and gives a typed
+//! answer. The OpenAPI document is [generated](route) from those types, and their doc comments are its descriptions.
 
 mod actions;
+mod answer;
 mod audit;
 mod credentials;
+mod drift;
 mod extract;
 mod loadouts;
+mod logins;
 mod metrics;
 mod query;
+mod route;
 mod sessions;
 mod summary;
 mod tokens;
 mod tools;
 
-use std::sync::Arc;
+use std::{
+    collections::BTreeMap,
+    sync::{Arc, LazyLock},
+};
 
 use axum::{
     Router,
-    http::{Method, StatusCode, header},
-    response::{IntoResponse, Response},
-    routing::{MethodRouter, get, post},
+    http::{Method, StatusCode},
+    routing::MethodRouter,
 };
-use kitbag_core::{JsonText, ObjectWriter};
+use kitbag_core::JsonText;
 
-use self::extract::Holder;
-use super::{App, problem::Problem, reply::JSON};
-
-const OPENAPI: &str = include_str!("openapi.json");
+pub(super) use self::route::Route;
+use self::{answer::Json, extract::Holder};
+use super::{App, health, problem::Problem};
 
 /// Each handler takes a [`Holder`] or an [`Admin`](extract::Admin) first, which is what closes its route.
-fn table() -> Vec<(&'static str, MethodRouter<Arc<App>>)> {
+#[rustfmt::skip]
+fn table() -> Vec<Route> {
+    const GET: Method = Method::GET;
+    const POST: Method = Method::POST;
+    const PUT: Method = Method::PUT;
+    const PATCH: Method = Method::PATCH;
+    const DELETE: Method = Method::DELETE;
     vec![
-        ("/metrics", get(metrics::get)),
-        ("/toolbox", get(summary::overview)),
-        ("/toolbox/openapi.json", get(async |_: Holder| ([(header::CONTENT_TYPE, JSON)], OPENAPI))),
-        (
-            "/toolbox/tools",
-            get(summary::tools).post(tools::add).patch(tools::set_status).delete(tools::remove),
-        ),
-        ("/toolbox/tools/restart", post(tools::restart)),
-        ("/toolbox/tools/refresh", post(tools::refresh)),
-        ("/toolbox/oauth/authorize", post(tools::authorize)),
-        ("/toolbox/oauth/callback", post(tools::callback)),
-        ("/toolbox/actions", get(actions::get)),
-        ("/toolbox/actions/call", post(actions::call)),
-        ("/toolbox/results", get(actions::result)),
-        ("/toolbox/loadouts", get(loadouts::get).put(loadouts::put).delete(loadouts::remove)),
-        ("/toolbox/audit", get(audit::records)),
-        ("/toolbox/approvals", get(audit::approvals).post(audit::decide)),
-        ("/toolbox/sessions", get(sessions::get).delete(sessions::delete)),
-        ("/toolbox/sessions/messages", get(sessions::messages)),
-        ("/toolbox/sessions/events", get(sessions::events)),
-        ("/toolbox/sessions/cancel", post(sessions::cancel)),
-        ("/toolbox/tokens", get(tokens::list).post(tokens::create).delete(tokens::revoke)),
+        Route::new(GET, "/metrics", "metrics", metrics::get, "Gives Prometheus metrics, to the admins of the owner `local`"),
+        Route::new(GET, "/toolbox", "overview", summary::overview, "Shows the token, its tools and its loadouts"),
+        Route::new(GET, "/toolbox/openapi.json", "openapi", document, "Gives this document"),
+        Route::new(GET, "/toolbox/tools", "getTools", summary::tools, "Lists tools, or shows one"),
+        Route::new(POST, "/toolbox/tools", "addTool", tools::add, "Adds or replaces a tool"),
+        Route::new(PATCH, "/toolbox/tools", "setToolStatus", tools::set_status, "Connects, pauses or disconnects a tool"),
+        Route::new(DELETE, "/toolbox/tools", "removeTool", tools::remove, "Deletes a tool and its secrets"),
+        Route::new(POST, "/toolbox/tools/restart", "restartTool", tools::restart, "Replaces a tool's running servers"),
+        Route::new(POST, "/toolbox/tools/refresh", "refreshTool", drift::refresh, "Shows what a tool's source has changed, and takes it with `accept`"),
+        Route::new(POST, "/toolbox/oauth/authorize", "beginLogin", logins::begin, "Starts a login"),
+        Route::new(POST, "/toolbox/oauth/callback", "finishLogin", logins::finish, "Finishes a login"),
+        Route::new(GET, "/toolbox/actions", "getActions", actions::get, "Lists or searches actions, or shows one"),
+        Route::new(POST, "/toolbox/actions/call", "call", actions::call, "Calls an action"),
+        Route::new(GET, "/toolbox/results", "readResult", actions::result, "Reads a result that was past its budget"),
+        Route::new(GET, "/toolbox/loadouts", "getLoadouts", loadouts::get, "Lists loadouts, or shows one against every action"),
+        Route::new(PUT, "/toolbox/loadouts", "setLoadout", loadouts::put, "Adds or replaces a loadout"),
+        Route::new(DELETE, "/toolbox/loadouts", "removeLoadout", loadouts::remove, "Deletes a loadout"),
+        Route::new(GET, "/toolbox/audit", "getAudit", audit::records, "Reads the audit log, newest first"),
+        Route::new(GET, "/toolbox/approvals", "getApprovals", audit::approvals, "Lists the calls that wait for an approval"),
+        Route::new(POST, "/toolbox/approvals", "decide", audit::decide, "Approves or denies a call"),
+        Route::new(GET, "/toolbox/sessions", "getSessions", sessions::get, "Lists sessions, newest first, or shows one"),
+        Route::new(DELETE, "/toolbox/sessions", "deleteSession", sessions::delete, "Cancels and deletes a session"),
+        Route::new(GET, "/toolbox/sessions/messages", "getMessages", sessions::messages, "Reads a session's history"),
+        Route::new(GET, "/toolbox/sessions/events", "getEvents", sessions::events, "Reads a session's events"),
+        Route::new(POST, "/toolbox/sessions/cancel", "cancelSession", sessions::cancel, "Ends a session's run"),
+        Route::new(GET, "/toolbox/tokens", "getTokens", tokens::list, "Lists tokens"),
+        Route::new(POST, "/toolbox/tokens", "createToken", tokens::create, "Makes a token, and gives it once"),
+        Route::new(DELETE, "/toolbox/tokens", "revokeToken", tokens::revoke, "Revokes a token"),
     ]
 }
 
 const SEE_THE_DOCUMENT: &str = "see /toolbox/openapi.json";
 
 pub(super) fn routes() -> Router<Arc<App>> {
+    router(table())
+}
+
+pub(super) fn router(routes: Vec<Route>) -> Router<Arc<App>> {
     let wrong_method = async |method: Method| {
         Problem::usage(
             StatusCode::METHOD_NOT_ALLOWED,
@@ -65,60 +87,23 @@ pub(super) fn routes() -> Router<Arc<App>> {
             SEE_THE_DOCUMENT,
         )
     };
-    let add = |router: Router<_>, (path, methods): (_, MethodRouter<_>)| {
-        router.route(path, methods.fallback(wrong_method))
-    };
-    table().into_iter().fold(Router::new(), add)
+    let mut by_path = BTreeMap::<_, MethodRouter<_>>::new();
+    for Route { path, handler, .. } in routes {
+        let methods = by_path.remove(path).unwrap_or_default().merge(handler);
+        by_path.insert(path, methods);
+    }
+    by_path
+        .into_iter()
+        .fold(Router::new(), |router, (path, methods)| router.route(path, methods.fallback(wrong_method)))
+}
+
+async fn document(_: Holder) -> Json<JsonText> {
+    static DOCUMENT: LazyLock<JsonText> = LazyLock::new(|| {
+        JsonText::from_value(&route::document(health::table().into_iter().chain(table()).collect()))
+    });
+    Json(DOCUMENT.clone())
 }
 
 pub(super) async fn no_route() -> Problem {
     Problem::usage(StatusCode::NOT_FOUND, "there is no such route", SEE_THE_DOCUMENT)
-}
-
-type Answer = Result<Json, Problem>;
-
-/// A JSON body, which nothing on the way may keep.
-struct Json(JsonText);
-
-impl Json {
-    fn of(value: &impl serde::Serialize) -> Answer {
-        let text = serde_json::value::to_raw_value(value).map_err(|error| {
-            kitbag_core::Error::new(
-                kitbag_core::ErrorCode::Io,
-                format!("the answer cannot be encoded: {error}"),
-            )
-        })?;
-        Ok(Self(text.into()))
-    }
-}
-
-impl From<ObjectWriter> for Json {
-    fn from(object: ObjectWriter) -> Self {
-        Self(object.finish())
-    }
-}
-
-impl IntoResponse for Json {
-    fn into_response(self) -> Response {
-        ([(header::CONTENT_TYPE, JSON), (header::CACHE_CONTROL, "no-store")], self.0.to_string())
-            .into_response()
-    }
-}
-
-fn object() -> ObjectWriter {
-    ObjectWriter::default()
-}
-
-#[cfg(test)]
-mod tests {
-    use std::collections::BTreeSet;
-
-    #[test]
-    fn the_document_has_exactly_the_routers_paths() {
-        let document: serde_json::Value = serde_json::from_str(super::OPENAPI).unwrap();
-        let described: BTreeSet<_> =
-            document["paths"].as_object().unwrap().keys().map(String::as_str).collect();
-        let routed = super::table().into_iter().map(|(path, _)| path);
-        assert_eq!(described, routed.chain(["/healthz", "/readyz"]).collect());
-    }
 }

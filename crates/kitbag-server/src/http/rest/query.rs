@@ -1,69 +1,111 @@
 //! A request's query, and the paging of lists.
 
-use std::{fmt::Display, str::FromStr};
+use std::{borrow::Cow, fmt::Display, str::FromStr};
 
 use axum::{
     extract::FromRequestParts,
     http::{StatusCode, request::Parts},
 };
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde::{Deserialize, de::DeserializeOwned};
 
-use super::{Problem, SEE_THE_DOCUMENT};
+use super::{
+    Problem, SEE_THE_DOCUMENT,
+    extract::unreadable,
+    route::{Described, Operation},
+};
 
 const DEFAULT_LIMIT: usize = 200;
 const MAX_LIMIT: usize = 1000;
 
-pub(super) struct Query(Vec<(String, String)>);
+/// The parameters of a route. `T` has to deny unknown fields, since a mistyped filter would pass for no filter.
+pub(super) struct Query<T>(pub(super) T);
 
-impl<S: Sync> FromRequestParts<S> for Query {
+impl<S: Sync, T: DeserializeOwned> FromRequestParts<S> for Query<T> {
     type Rejection = Problem;
 
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Problem> {
-        let pairs = serde_urlencoded::from_str(parts.uri.query().unwrap_or_default());
-        pairs.map(Self).map_err(|error| wrong(format!("the query cannot be read: {error}")))
+        let pairs = form_urlencoded::parse(parts.uri.query().unwrap_or_default().as_bytes());
+        serde_path_to_error::deserialize(serde_urlencoded::Deserializer::new(pairs)).map(Self).map_err(
+            |error| {
+                let name = error.path().to_string();
+                let is_known = name != "." && name.len() < 100;
+                let part = if is_known {
+                    format!("the query's `{}`", name.escape_debug())
+                } else {
+                    "the query".to_owned()
+                };
+                Problem::new(StatusCode::BAD_REQUEST, unreadable(&part, &error.inner().to_string()))
+            },
+        )
     }
 }
 
-fn wrong(message: String) -> Problem {
-    Problem::usage(StatusCode::BAD_REQUEST, message, SEE_THE_DOCUMENT)
-}
-
-impl Query {
-    pub(super) fn optional<T: FromStr<Err: Display>>(&mut self, name: &str) -> Result<Option<T>, Problem> {
-        let mut given = self.0.extract_if(.., |(key, _)| key == name);
-        match (given.next(), given.next()) {
-            (None, _) => Ok(None),
-            (Some((_, text)), None) => {
-                text.parse().map(Some).map_err(|error| wrong(format!("`{name}` cannot be read: {error}")))
-            }
-            _ => Err(wrong(format!("`{name}` is given twice"))),
-        }
-    }
-
-    pub(super) fn required<T: FromStr<Err: Display>>(&mut self, name: &str) -> Result<T, Problem> {
-        self.optional(name)?.ok_or_else(|| wrong(format!("the query lacks `{name}`")))
-    }
-
-    /// Refuses what has not been taken, since a mistyped filter would pass for no filter.
-    pub(super) fn finish(self) -> Result<(), Problem> {
-        let Some((name, _)) = self.0.first() else { return Ok(()) };
-        let name = name[..name.floor_char_boundary(100)].escape_debug();
-        Err(wrong(format!("the route takes no parameter `{name}`")))
-    }
-
-    /// Takes `limit` and `cursor`, and finishes.
-    pub(super) fn paging<C: FromStr<Err: Display>>(mut self) -> Result<Paging<C>, Problem> {
-        let (limit, cursor) = (self.optional("limit")?.unwrap_or(DEFAULT_LIMIT), self.optional("cursor")?);
-        if !(1..=MAX_LIMIT).contains(&limit) {
-            return Err(wrong(format!("`limit` is not between 1 and {MAX_LIMIT}")));
-        }
-        self.finish().map(|()| Paging { limit, cursor })
+impl<T: JsonSchema> Described for Query<T> {
+    fn describe(operation: &mut Operation<'_>) {
+        operation.takes_parameters::<T>("query");
     }
 }
+
+/// The most items of a page.
+#[derive(Clone, Copy, Deserialize)]
+#[serde(try_from = "usize")]
+pub(super) struct Limit(usize);
+
+impl Default for Limit {
+    fn default() -> Self {
+        Self(DEFAULT_LIMIT)
+    }
+}
+
+impl TryFrom<usize> for Limit {
+    type Error = String;
+
+    fn try_from(limit: usize) -> Result<Self, String> {
+        (1..=MAX_LIMIT)
+            .contains(&limit)
+            .then_some(Self(limit))
+            .ok_or_else(|| format!("it is not between 1 and {MAX_LIMIT}"))
+    }
+}
+
+impl JsonSchema for Limit {
+    fn inline_schema() -> bool {
+        true
+    }
+
+    fn schema_name() -> Cow<'static, str> {
+        "Limit".into()
+    }
+
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        let description = "The most items of a page.";
+        json_schema!({ "type": "integer", "minimum": 1, "maximum": MAX_LIMIT, "default": DEFAULT_LIMIT, "description": description })
+    }
+}
+
+/// The `nextCursor` of the page before.
+#[derive(Deserialize, JsonSchema)]
+#[schemars(inline)]
+pub(super) struct Cursor(String);
 
 /// Which page of a list is wanted. The cursor is the key of the last item of the page before.
 pub(super) struct Paging<C> {
     pub(super) limit: usize,
     pub(super) cursor: Option<C>,
+}
+
+impl<C: FromStr<Err: Display>> Paging<C> {
+    pub(super) fn new(Limit(limit): Limit, cursor: Option<Cursor>) -> Result<Self, Problem> {
+        let cursor = cursor.map(|Cursor(text)| text.parse()).transpose().map_err(|error| {
+            Problem::usage(
+                StatusCode::BAD_REQUEST,
+                format!("`cursor` cannot be read: {error}"),
+                SEE_THE_DOCUMENT,
+            )
+        })?;
+        Ok(Self { limit, cursor })
+    }
 }
 
 impl<C: Display> Paging<C> {

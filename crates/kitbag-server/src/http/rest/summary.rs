@@ -1,57 +1,138 @@
 //! Reading tools. An admin sees the catalog, and any other token only what its view shows.
 
+use std::sync::Arc;
+
 use kitbag_core::{
-    ConnectionStatus, Error, ErrorCode, JsonText, LoadoutName, ObjectWriter, Result, SecretKind, SourceKind,
-    Tool, ToolId, View, Visible,
+    ConnectionStatus, Error, ErrorCode, LoadoutName, OwnerId, Result, Revision, ToolDefinition, ToolId, View,
+    Visible,
 };
-use kitbag_engine::{ToolHealth, Toolbox};
+use kitbag_engine::{ToolOutline, ToolSummary};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
 use super::{
-    Answer, actions,
+    actions::ActionEntry,
+    answer::{Answer, Json, ListOrOne},
     extract::Holder,
-    object,
-    query::{Paging, Query},
+    query::{Cursor, Limit, Paging, Query},
 };
+use crate::TokenName;
 
-pub(super) async fn overview(holder: Holder, mut query: Query) -> Answer {
-    let loadout: Option<LoadoutName> = query.optional("loadout")?;
-    let (paging, is_narrowed) = (query.paging()?, loadout.is_some());
-    let view = holder.view(loadout).await?.current().await?;
-    let own = holder.token.role.loadout();
-    let loadouts: Vec<_> = match own {
+/// An admin gets the summary, and any other token the outline.
+#[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[serde(untagged)]
+#[schemars(rename = "Tool")]
+enum ToolEntry {
+    Summary(Box<ToolSummary>),
+    Outline(ToolOutline),
+}
+
+impl ToolEntry {
+    /// `actions` are one slice of [`View::actions_by_tool`], which is never empty.
+    fn as_shown(actions: &[Visible]) -> Self {
+        Self::Outline(ToolOutline::of(&actions[0].tool, ConnectionStatus::Connected, actions.len()))
+    }
+}
+
+#[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct ToolPage {
+    tools: Vec<ToolEntry>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    next_cursor: Option<String>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub(super) struct WantedOverview {
+    /// Use this loadout's view. For admins.
+    loadout: Option<LoadoutName>,
+    #[serde(default)]
+    limit: Limit,
+    cursor: Option<Cursor>,
+}
+
+#[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct Overview {
+    owner: OwnerId,
+    token: OwnToken,
+    revision: Revision,
+    /// The loadouts that the token may use.
+    loadouts: Vec<LoadoutName>,
+    #[serde(flatten)]
+    tools: ToolPage,
+}
+
+#[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+struct OwnToken {
+    name: TokenName,
+    admin: bool,
+    loadout: Option<LoadoutName>,
+}
+
+pub(super) async fn overview(holder: Holder, Query(wanted): Query<WantedOverview>) -> Answer<Overview> {
+    let (paging, is_narrowed) = (Paging::new(wanted.limit, wanted.cursor)?, wanted.loadout.is_some());
+    let view = holder.view(wanted.loadout).await?.current().await?;
+    let loadout = holder.token.role.loadout().cloned();
+    let loadouts = match &loadout {
         Some(name) => vec![name.clone()],
         None => holder.toolbox.loadouts().await?.into_keys().collect(),
     };
-    let token =
-        object().with("name", &holder.token.name).with("admin", &holder.is_admin()).with("loadout", &own);
-    let head = (object().with("owner", holder.toolbox.owner()).with("token", &token.finish()))
-        .with("revision", &view.revision())
-        .with("loadouts", &loadouts);
-    Ok(with_tools(head, &holder, &view, is_narrowed, &paging).await?.into())
+    Ok(Json(Overview {
+        owner: holder.toolbox.owner().clone(),
+        token: OwnToken { name: holder.token.name.clone(), admin: holder.is_admin(), loadout },
+        revision: view.revision(),
+        loadouts,
+        tools: page(&holder, &view, is_narrowed, &paging).await?,
+    }))
 }
 
-pub(super) async fn tools(holder: Holder, mut query: Query) -> Answer {
-    let id: Option<String> = query.optional("id")?;
-    let (paging, view) = (query.paging()?, holder.live.current().await?);
-    let Some(id) = id else { return Ok(with_tools(object(), &holder, &view, false, &paging).await?.into()) };
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub(super) struct WantedTools {
+    /// Show this tool.
+    id: Option<String>,
+    #[serde(default)]
+    limit: Limit,
+    cursor: Option<Cursor>,
+}
+
+#[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct ToolDetails {
+    #[serde(flatten)]
+    tool: ToolEntry,
+    /// For admins.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    definition: Option<Arc<ToolDefinition>>,
+    actions: Vec<ActionEntry>,
+}
+
+pub(super) async fn tools(
+    holder: Holder,
+    Query(wanted): Query<WantedTools>,
+) -> Answer<ListOrOne<ToolPage, ToolDetails>> {
+    let (paging, view) = (Paging::new(wanted.limit, wanted.cursor)?, holder.live.current().await?);
+    let Some(id) = wanted.id else {
+        return Ok(Json(ListOrOne::List(page(&holder, &view, false, &paging).await?)));
+    };
     let id = tool_id(&id)?;
-    if !holder.is_admin() {
-        let shown = view
-            .actions_by_tool()
-            .find(|actions| *actions[0].tool.id() == id)
-            .ok_or_else(|| unknown(id.as_str()))?;
-        let actions: Vec<_> = shown.iter().map(|visible| actions::shown(visible).finish()).collect();
-        return Ok(as_shown(shown).with("actions", &actions).into());
-    }
-    let tool = holder.toolbox.tool(&id).await?.tool;
-    let actions =
-        tool.actions().map(|action| actions::entry(action, view.loadout().exposure_of(action)).finish());
-    let actions: Vec<_> = actions.collect();
-    Ok(of(&holder.toolbox, &id)
-        .await?
-        .with("definition", &**tool.definition())
-        .with("actions", &actions)
-        .into())
+    let details = if let Some(admin) = holder.as_admin() {
+        let summary = admin.manager().tool(&id).await?;
+        let actions =
+            summary.tool.actions().map(|it| ActionEntry::of(it, view.loadout().exposure_of(it))).collect();
+        let definition = Some(Arc::clone(summary.tool.definition()));
+        ToolDetails { tool: ToolEntry::Summary(summary.into()), definition, actions }
+    } else {
+        let shown = view.actions_by_tool().find(|actions| *actions[0].tool.id() == id);
+        let shown = shown.ok_or_else(|| unknown(id.as_str()))?;
+        let actions = shown.iter().map(ActionEntry::shown).collect();
+        ToolDetails { tool: ToolEntry::as_shown(shown), definition: None, actions }
+    };
+    Ok(Json(ListOrOne::One(details.into())))
 }
 
 /// An id that no tool can have is as unknown as one that none has.
@@ -65,73 +146,20 @@ fn unknown(id: &str) -> Error {
         .with_hint("list them with GET /toolbox/tools")
 }
 
-async fn with_tools(
-    answer: ObjectWriter,
-    holder: &Holder,
-    view: &View,
-    is_narrowed: bool,
-    paging: &Paging<ToolId>,
-) -> Result<ObjectWriter> {
-    let mut tools: Vec<JsonText> = Vec::new();
-    let next = if holder.is_admin() {
-        let mut all = holder.toolbox.health().await?;
-        if is_narrowed {
-            let is_granted =
-                |tool: &Tool| tool.actions().any(|action| view.loadout().exposure_of(action).is_some());
-            all.retain(|health| is_granted(&health.tool));
-        }
-        let (page, next) = paging.of(all, |health| health.tool.id().clone());
-        for health in page {
-            match whole(&holder.toolbox, &health).await {
-                Err(error) if error.code() == ErrorCode::UnknownTool => {}
-                summary => tools.push(summary?.finish()),
-            }
-        }
-        next
-    } else {
-        let (page, next) = paging.of(view.actions_by_tool(), |actions| actions[0].tool.id().clone());
-        tools.extend(page.into_iter().map(|actions| as_shown(actions).finish()));
-        next
+async fn page(holder: &Holder, view: &View, is_narrowed: bool, paging: &Paging<ToolId>) -> Result<ToolPage> {
+    let Some(admin) = holder.as_admin() else {
+        let (page, next_cursor) = paging.of(view.actions_by_tool(), |actions| actions[0].tool.id().clone());
+        return Ok(ToolPage { tools: page.into_iter().map(ToolEntry::as_shown).collect(), next_cursor });
     };
-    Ok(answer.with("tools", &tools).with_some("nextCursor", next))
-}
-
-/// One tool, as an admin sees it.
-pub(super) async fn of(toolbox: &Toolbox, id: &ToolId) -> Result<ObjectWriter> {
-    let health = toolbox.health().await?.into_iter().find(|health| health.tool.id() == id);
-    whole(toolbox, &health.ok_or_else(|| unknown(id.as_str()))?).await
-}
-
-async fn whole(toolbox: &Toolbox, health: &ToolHealth) -> Result<ObjectWriter> {
-    let report = toolbox.tool(health.tool.id()).await?;
-    let missing = report.missing.iter().map(|slot| {
-        let kind = match slot.kind {
-            SecretKind::Header => "header",
-            SecretKind::Query => "query",
-            SecretKind::ClientSecret => "oauth",
-            _ => "env",
-        };
-        object().with("kind", kind).with("name", &slot.name).finish()
-    });
-    let state = (object().with("state", &health.state).with("restarts", &health.restarts))
-        .with("lastError", &health.last_error)
-        .with("drifted", &(health.changes > 0));
-    Ok(common(&report.tool, report.status, report.tool.actions().len())
-        .with("reason", &report.reason)
-        .with("missingSecrets", &missing.collect::<Vec<_>>())
-        .with("health", &state.finish()))
-}
-
-/// `actions` are one slice of [`View::actions_by_tool`], which is never empty.
-fn as_shown(actions: &[Visible]) -> ObjectWriter {
-    common(&actions[0].tool, ConnectionStatus::Connected, actions.len())
-}
-
-fn common(tool: &Tool, status: ConnectionStatus, action_count: usize) -> ObjectWriter {
-    let source = &tool.definition().source;
-    (object().with("id", tool.id()).with("description", tool.description()))
-        .with("type", source.type_name())
-        .with("status", &status)
-        .with("actionCount", &action_count)
-        .with("system", &(source.kind == SourceKind::System))
+    let mut all = admin.manager().tools().await?;
+    if is_narrowed {
+        all.retain(|summary| {
+            summary.tool.actions().any(|action| view.loadout().exposure_of(action).is_some())
+        });
+    }
+    let (page, next_cursor) = paging.of(all, |summary| summary.outline.id.clone());
+    Ok(ToolPage {
+        tools: page.into_iter().map(|summary| ToolEntry::Summary(summary.into())).collect(),
+        next_cursor,
+    })
 }

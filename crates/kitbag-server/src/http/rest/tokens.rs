@@ -5,33 +5,66 @@ use std::{sync::Arc, time::Duration};
 use axum::{extract::State, http::StatusCode};
 use kitbag_core::{ErrorCode, LoadoutName};
 use kitbag_ports::{ExposeSecret, Timestamp};
-use serde::Deserialize;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
 use super::{
-    Answer, App, Json, Problem,
+    App, Problem,
+    answer::{Answer, Created, Done, Json},
     extract::{Admin, Body, ByName},
-    object,
-    query::Query,
+    query::{Cursor, Limit, Paging, Query},
 };
-use crate::{Role, TokenName, Tokens, http::principal::Access};
+use crate::{Role, Token, TokenName, Tokens, http::principal::Access};
 
-pub(super) async fn list(admin: Admin, query: Query) -> Answer {
-    let paging = query.paging::<TokenName>()?;
-    let (page, next) = paging.of(Tokens::of(&admin.toolbox).list().await?, |token| token.name.clone());
-    Ok(object().with("tokens", &page).with_some("nextCursor", next).into())
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub(super) struct WantedTokens {
+    #[serde(default)]
+    limit: Limit,
+    cursor: Option<Cursor>,
 }
 
-#[derive(Deserialize)]
+#[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct TokenPage {
+    tokens: Vec<Token>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    next_cursor: Option<String>,
+}
+
+pub(super) async fn list(
+    admin: Admin,
+    Query(WantedTokens { limit, cursor }): Query<WantedTokens>,
+) -> Answer<TokenPage> {
+    let paging = Paging::new(limit, cursor)?;
+    let (tokens, next_cursor) =
+        paging.of(Tokens::managed_by(admin.manager()).list().await?, |token| token.name.clone());
+    Ok(Json(TokenPage { tokens, next_cursor }))
+}
+
+/// It takes either `loadout` or `"admin": true`.
+#[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
-pub(super) struct Wanted {
+pub(super) struct NewToken {
     name: TokenName,
     loadout: Option<LoadoutName>,
     #[serde(default)]
     admin: bool,
+    /// In seconds.
     expires_in: Option<u64>,
 }
 
-pub(super) async fn create(admin: Admin, Body(wanted): Body<Wanted>) -> Result<(StatusCode, Json), Problem> {
+#[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct TokenText {
+    /// It cannot be had again.
+    token: String,
+}
+
+pub(super) async fn create(
+    admin: Admin,
+    Body(wanted): Body<NewToken>,
+) -> Result<Created<TokenText>, Problem> {
     let role = match (wanted.admin, wanted.loadout) {
         (true, None) => Role::Admin,
         (false, Some(loadout)) => Role::Loadout(loadout),
@@ -44,18 +77,16 @@ pub(super) async fn create(admin: Admin, Body(wanted): Body<Wanted>) -> Result<(
     let left = admin.token.expires.filter(|_| role == Role::Admin);
     let left = left.map(|end| Timestamp::now().duration_until(end).try_into().unwrap_or_default());
     let lifetime = wanted.expires_in.map(Duration::from_secs).into_iter().chain(left).min();
-    let (tokens, label) = (Tokens::of(&admin.toolbox), format!("toolbox.create_token:{}", wanted.name));
-    let token = admin.audited(&label, tokens.create(&wanted.name, role, lifetime)).await?;
-    Ok((StatusCode::CREATED, object().with("token", token.expose_secret()).into()))
+    let token = Tokens::managed_by(admin.manager()).create(&wanted.name, role, lifetime).await?;
+    Ok(Created(TokenText { token: token.expose_secret().to_owned() }))
 }
 
 pub(super) async fn revoke(
     admin: Admin,
     State(app): State<Arc<App>>,
     Body(ByName { name }): Body<ByName<TokenName>>,
-) -> Answer {
-    let (tokens, label) = (Tokens::of(&admin.toolbox), format!("toolbox.revoke_token:{name}"));
-    admin.audited(&label, tokens.revoke(&name)).await.map_err(|error| match error.code() {
+) -> Answer<Done> {
+    Tokens::managed_by(admin.manager()).revoke(&name).await.map_err(|error| match error.code() {
         // It is not the request's own token that is unknown.
         ErrorCode::UnknownToken => Problem::new(StatusCode::NOT_FOUND, error),
         _ => error.into(),
@@ -63,5 +94,5 @@ pub(super) async fn revoke(
     if let Access::Tokens(members) = &app.access {
         members.review(admin.toolbox.owner()).await;
     }
-    Ok(object().into())
+    Ok(Json(Done {}))
 }
