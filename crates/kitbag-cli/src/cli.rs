@@ -43,7 +43,7 @@ pub(crate) struct Cli {
 
 #[derive(Subcommand)]
 pub(crate) enum Command {
-    /// Connect an MCP server, an HTTP API, a GraphQL endpoint or a folder
+    /// Connect an MCP server, an HTTP API, a GraphQL endpoint, a command line or a folder
     Add(Box<add::Args>),
     /// Add or update a toolbox file's tools and loadouts, as one revision
     Apply(apply::Args),
@@ -76,6 +76,10 @@ pub(crate) enum Command {
     Restart(connection::Args),
     /// Show what a tool's source has changed since it was captured
     Refresh(refresh::Args),
+    /// Change some keys of a tool
+    Set(commands::set::Args),
+    /// Give a tool another id
+    Rename(commands::rename::Args),
     /// Delete a tool and its secrets
     Remove(connection::Args),
     /// List the catalog's revisions
@@ -167,6 +171,8 @@ impl Command {
             Self::Enable(args) => connection::enable(args, context).await,
             Self::Restart(args) => connection::restart(args, context).await,
             Self::Refresh(args) => refresh::run(args, context).await,
+            Self::Set(args) => commands::set::run(args, context).await,
+            Self::Rename(args) => commands::rename::run(args, context).await,
             Self::Remove(args) => connection::remove(args, context).await,
             Self::History(args) => revisions::history(args, context).await,
             Self::Rollback(args) => revisions::rollback(args, context).await,

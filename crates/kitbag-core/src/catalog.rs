@@ -193,6 +193,21 @@ impl Catalog {
         }
     }
 
+    /// Checks `loadout`, which was `before`, but for the entries that it kept and that match nothing by now.
+    /// A tool that has been removed must not stand in the way of every edit.
+    pub fn check_edited_loadout(&self, before: &Loadout, loadout: &Loadout) -> Result<()> {
+        let mut loadout = loadout.clone();
+        loadout.tool_ids.retain(|entry| !before.tool_ids.contains(entry) || self.knows(entry));
+        loadout.exposure.retain(|entry, _| !before.exposure.contains_key(entry) || self.knows(entry));
+        loadout.confirm.retain(|entry| !before.confirm.contains(entry));
+        loadout.pin.retain(|entry, pins| {
+            let is_old = |name: &String| before.pin.get(entry).is_some_and(|old| old.contains_key(name));
+            pins.retain(|name, _| !is_old(name) || self.check_pin(entry, name).is_ok());
+            !pins.is_empty()
+        });
+        self.check_loadout(&loadout)
+    }
+
     /// A misspelt pin would leave the real argument free.
     fn check_pin(&self, entry: &Selector, name: &str) -> Result<()> {
         let tools: Vec<_> = self.tools().filter(|tool| entry.may_match_in(tool.id())).collect();

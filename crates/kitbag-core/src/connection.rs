@@ -91,6 +91,9 @@ pub struct Connection {
     /// The revision that brought the tool into the catalog. A view from before it is of another tool.
     #[serde(default, skip_serializing_if = "is_default")]
     pub added: Revision,
+    /// The ids that the tool had before it was renamed, oldest first.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub former_ids: Vec<ToolId>,
     /// Goes up whenever the tool's running servers, in any process, have to be replaced.
     #[serde(default, skip_serializing_if = "is_default")]
     pub generation: u64,

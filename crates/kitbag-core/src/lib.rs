@@ -32,6 +32,7 @@ mod connection;
 mod definition;
 mod digest;
 mod drift;
+mod editing;
 mod error;
 mod explain;
 mod id;
@@ -70,6 +71,7 @@ pub use connection::{Connection, ConnectionStatus, CredentialRef, RetiredKind, R
 pub use definition::*;
 pub use digest::Digest;
 pub use drift::{Difference, Drift, Hold};
+pub use editing::{LoadoutEdit, LoadoutLimit, Rename, ToolEdit};
 #[doc(hidden)]
 pub use error::Flattened;
 pub use error::{Error, ErrorCode, ErrorKind, ProtocolError, Result, Warning};

@@ -1,8 +1,12 @@
 //! `kitbag loadout`: what an agent is granted.
 
 mod policy;
+mod removals;
 
-use kitbag::{Edit, Error, Exposure, Loadout, LoadoutName, Offer, Place, Selector, ViewRequest};
+use kitbag::{
+    Edit, Error, Exposure, Loadout, LoadoutEdit, LoadoutName, Offer, Outcome, Place, Result, Selector,
+    ViewRequest,
+};
 use serde_json::json;
 
 use super::{
@@ -23,10 +27,18 @@ Examples:
   kitbag loadout set reader '*' --read-only
   kitbag loadout set support shop --confirm write --rate-limit 60/min --pin shop:region=eu";
 
+const EDIT_EXAMPLES: &str = "\
+Examples:
+  kitbag loadout edit review --add tracker --confirm tracker.close
+  kitbag loadout edit review --remove memory
+  kitbag loadout edit support --no-pin shop:region --rate-limit 120/min";
+
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {
     /// Define a loadout, in place of any of that name
     Set(Box<SetArgs>),
+    /// Change a loadout, and keep all that is not named
+    Edit(Box<EditArgs>),
     /// List the loadouts
     List,
     /// Show a loadout's entries
@@ -51,6 +63,35 @@ pub(crate) struct SetArgs {
     /// What it grants: tools, actions, or patterns with *
     #[arg(value_name = "ID", required = true, value_parser = parsed::<Selector>)]
     granted: Vec<Selector>,
+    #[command(flatten)]
+    consent: Consent,
+    #[command(flatten)]
+    flags: Flags,
+}
+
+#[derive(clap::Args)]
+#[command(after_help = EDIT_EXAMPLES)]
+pub(crate) struct EditArgs {
+    /// The loadout
+    #[arg(value_parser = parsed::<LoadoutName>)]
+    name: LoadoutName,
+    /// Grant this too: a tool, an action, or a pattern with *
+    #[arg(long, value_name = "ID", value_parser = parsed::<Selector>)]
+    add: Vec<Selector>,
+    /// Grant this no longer; if a wider entry grants it, it is hidden
+    #[arg(long, value_name = "ID", value_parser = parsed::<Selector>)]
+    remove: Vec<Selector>,
+    #[command(flatten)]
+    consent: Consent,
+    #[command(flatten)]
+    flags: Flags,
+    #[command(flatten)]
+    removals: removals::Args,
+}
+
+/// The flags that `set` and `edit` share.
+#[derive(clap::Args)]
+struct Flags {
     /// List these with their schemas, which is the default
     #[arg(long, value_name = "ID", value_parser = parsed::<Selector>)]
     direct: Vec<Selector>,
@@ -73,8 +114,6 @@ pub(crate) struct SetArgs {
     #[arg(long, value_name = "TEXT")]
     description: Option<String>,
     #[command(flatten)]
-    consent: Consent,
-    #[command(flatten)]
     policy: policy::Args,
 }
 
@@ -87,6 +126,7 @@ enum Offered {
 pub(crate) async fn run(command: Command, context: &Context) -> Result<(), Failure> {
     match command {
         Command::Set(args) => set(*args, context).await,
+        Command::Edit(args) => edit(*args, context).await,
         Command::List => list(context).await,
         Command::Show(NameArgs { name }) => show(name, context).await,
         Command::Remove(NameArgs { name }) => {
@@ -97,39 +137,83 @@ pub(crate) async fn run(command: Command, context: &Context) -> Result<(), Failu
     }
 }
 
-async fn set(args: SetArgs, context: &Context) -> Result<(), Failure> {
-    let mut loadout = args.granted.into_iter().fold(Loadout::default(), Loadout::grant);
-    loadout.read_only = args.read_only;
-    [loadout.resources, loadout.prompts] = [args.resources, args.prompts].map(|offered| match offered {
-        None => Offer::Off,
-        Some(Offered::On) => Offer::On,
-        Some(Offered::Tools) => Offer::AsTools,
-    });
-    loadout.description = args.description.unwrap_or_default();
-    for (selectors, exposure) in
-        [(args.direct, Exposure::Direct), (args.search, Exposure::Search), (args.hide, Exposure::Hidden)]
-    {
-        for selector in selectors {
-            if let Some(other) =
-                loadout.exposure.insert(selector.clone(), exposure).filter(|other| *other != exposure)
-            {
-                return Err(usage(
-                    format!("`{selector}` is both {other} and {exposure}"),
-                    "keep one of the two flags",
-                )
-                .into());
+impl Flags {
+    /// A loadout that grants `granted`, and has what the flags state.
+    async fn stated(self, granted: Vec<Selector>, context: &Context) -> Result<Loadout> {
+        let mut loadout = granted.into_iter().fold(Loadout::default(), Loadout::grant);
+        loadout.read_only = self.read_only;
+        [loadout.resources, loadout.prompts] = [self.resources, self.prompts].map(|offered| match offered {
+            None => Offer::Off,
+            Some(Offered::On) => Offer::On,
+            Some(Offered::Tools) => Offer::AsTools,
+        });
+        loadout.description = self.description.unwrap_or_default();
+        for (selectors, exposure) in
+            [(self.direct, Exposure::Direct), (self.search, Exposure::Search), (self.hide, Exposure::Hidden)]
+        {
+            for selector in selectors {
+                if let Some(other) =
+                    loadout.exposure.insert(selector.clone(), exposure).filter(|other| *other != exposure)
+                {
+                    let message = format!("`{selector}` is both {other} and {exposure}");
+                    return Err(usage(message, "keep one of the two flags"));
+                }
             }
         }
+        self.policy.apply(&mut loadout, context.editable_toolbox().await?).await?;
+        Ok(loadout)
     }
-    let toolbox = context.editable_toolbox().await?;
-    args.policy.apply(&mut loadout, toolbox).await?;
-    let replaced = toolbox.loadouts().await?.remove(&args.name);
-    let edit = Edit::SetLoadout(args.name.clone(), loadout.clone().into());
+}
+
+async fn set(SetArgs { name, granted, consent, flags }: SetArgs, context: &Context) -> Result<(), Failure> {
+    let loadout = flags.stated(granted, context).await?;
+    let replaced = context.editable_toolbox().await?.loadouts().await?.remove(&name);
+    let edit = Edit::SetLoadout(name.clone(), loadout.clone().into());
+    let Some(outcome) = commit(edit, consent, context).await? else {
+        return Ok(());
+    };
+    let counts = review(&name, &loadout, &outcome, context).await?;
+    let dropped = replaced.map(|replaced| policy::dropped_budgets(&replaced, &loadout)).unwrap_or_default();
+    if !dropped.is_empty() {
+        output::warning(format_args!("loadout `{name}` no longer has {}", dropped.join(", ")));
+        output::hint("`set` replaces the whole loadout, and `edit` changes only what is named");
+    }
+    report(&outcome, &format!("Set loadout {name}: {counts}"), context)
+}
+
+async fn edit(args: EditArgs, context: &Context) -> Result<(), Failure> {
+    let EditArgs { name, add, remove, consent, flags, removals } = args;
+    let description = flags.description.clone();
+    let stated = flags.stated(add, context).await?;
+    let mut edit = LoadoutEdit::adding(name.clone(), stated.clone());
+    (edit.remove, edit.description) = (remove, description);
+    removals.add_to(&mut edit);
+    let edit = Edit::EditLoadout(edit.into());
+    let Some(outcome) = commit(edit, consent, context).await? else {
+        return Ok(());
+    };
+    let counts = review(&name, &stated, &outcome, context).await?;
+    report(&outcome, &format!("Edited loadout {name}: {counts}"), context)
+}
+
+/// Makes the edit once it is agreed to. With `--dry-run` it gives `None`.
+async fn commit(edit: Edit, consent: Consent, context: &Context) -> Result<Option<Outcome>, Failure> {
     let locate = |error: Error| error.with_place(Place::default());
-    let Some(preview) = agree(edit, args.consent, locate, context).await? else { return Ok(()) };
-    let set = manager(toolbox).commit(&preview, Default::default()).await.map_err(locate)?;
-    let view = toolbox.prepare(ViewRequest::named(args.name.clone()).at(set.revision)).await?;
-    for (selector, _) in loadout.exposure.iter().filter(|(_, exposure)| **exposure != Exposure::Hidden) {
+    let Some(preview) = agree(edit, consent, locate, context).await? else { return Ok(None) };
+    let toolbox = context.editable_toolbox().await?;
+    Ok(Some(manager(toolbox).commit(&preview, Default::default()).await.map_err(locate)?))
+}
+
+/// Warns of what was `stated` and shows nothing, and gives the loadout's counts of actions.
+async fn review(
+    name: &LoadoutName,
+    stated: &Loadout,
+    outcome: &Outcome,
+    context: &Context,
+) -> Result<String> {
+    let request = ViewRequest::named(name.clone()).at(outcome.revision);
+    let view = context.editable_toolbox().await?.prepare(request).await?;
+    for (selector, _) in stated.exposure.iter().filter(|(_, exposure)| **exposure != Exposure::Hidden) {
         let is_offline = view.offline_tools().iter().any(|(tool, _)| selector.may_match_in(tool));
         if !is_offline && !view.actions().any(|entry| selector.matches(entry.action.id())) {
             output::warning(format_args!(
@@ -138,12 +222,7 @@ async fn set(args: SetArgs, context: &Context) -> Result<(), Failure> {
         }
     }
     list::warn_of_offline_tools(&view, context);
-    let dropped = replaced.map(|replaced| policy::dropped_budgets(&replaced, &loadout)).unwrap_or_default();
-    if !dropped.is_empty() {
-        output::warning(format_args!("loadout `{}` no longer has {}", args.name, dropped.join(", ")));
-        output::hint("`set` replaces the whole loadout: repeat it with the flags that should stay");
-    }
-    report(&set, &format!("Set loadout {}: {}", args.name, list::counts(&view)), context)
+    Ok(list::counts(&view))
 }
 
 async fn list(context: &Context) -> Result<(), Failure> {

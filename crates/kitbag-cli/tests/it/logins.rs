@@ -156,3 +156,13 @@ fn logins_honour_the_proxy_and_the_address_policy() {
     assert_eq!(issuer.state.issued.load(SeqCst), 1);
     user.with_env("KITBAG_NET_DENY", None).feed(&["connect", "near"], "a secret").ok();
 }
+
+#[test]
+fn a_renamed_tool_keeps_its_login_and_can_refresh_it() {
+    let (user, issuer) = (User::new(), Scripted::start(rotating));
+    issuer.log_in(&user).ok();
+    user.ok(&["rename", "notes", "memo"]);
+    issuer.end_tokens();
+    user.ok(&["call", "memo.echo"]);
+    assert_eq!(issuer.presented(), ["renewal-1"]);
+}

@@ -16,6 +16,7 @@ mod catalog;
 mod conformance;
 mod console;
 mod doctor;
+mod editing;
 mod errors;
 mod file_tools;
 mod files;

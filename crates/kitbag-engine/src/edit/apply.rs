@@ -13,7 +13,7 @@ use kitbag_ports::Credentials;
 
 use super::{
     Outcome, Preview,
-    plan::{Request, Wish},
+    plan::{Connecting, Request},
 };
 use crate::{
     Toolbox, schema,
@@ -49,7 +49,7 @@ impl Toolbox {
     /// Adds or replaces one tool and connects it, with the secrets in `given` and those that it already
     /// holds for the same destination. If its source cannot be reached, nothing changes.
     pub async fn add(&self, definition: ToolDefinition, given: Credentials) -> Result<Outcome> {
-        self.put(Request::new(definition, given.secrets, Wish::Connect), None).await
+        self.put(Request::new(definition, given.secrets, Connecting::Required), None).await
     }
 
     /// Adds or replaces one tool as disabled, with its secrets and why. Its source is not contacted until
@@ -62,7 +62,7 @@ impl Toolbox {
     ) -> Result<Outcome> {
         let reason = Redactor::new(&given).text(reason).into_owned();
         self.put(
-            Request { reason: Some(reason), ..Request::new(definition, given.secrets, Wish::Disable) },
+            Request { reason: Some(reason), ..Request::new(definition, given.secrets, Connecting::Never) },
             None,
         )
         .await
@@ -187,7 +187,7 @@ pub(super) fn at_tool(index: usize) -> impl Fn(Error) -> Error {
 }
 
 fn request_for(definition: ToolDefinition, mode: Mode<'_>) -> Request {
-    let mut request = Request::new(definition, Values::new(), Wish::Keep);
+    let mut request = Request::new(definition, Values::new(), Connecting::IfPossible);
     let Mode::Mirror(options) = mode else { return request };
     let (id, is_discovered) = (&request.definition.id, request.definition.is_discovered());
     request.capture = options.captures.get(id).filter(|_| is_discovered).cloned();

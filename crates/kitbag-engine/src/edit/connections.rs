@@ -7,7 +7,7 @@ use kitbag_ports::{Credentials, ExposeSecret};
 
 use super::{
     Outcome, binding,
-    plan::{Request, Wish},
+    plan::{Connecting, Request},
 };
 use crate::Toolbox;
 
@@ -24,13 +24,14 @@ impl Toolbox {
         definition: ToolDefinition,
         given: Credentials,
     ) -> Result<Outcome> {
-        self.connect_request(&Request::new(definition, given.secrets, Wish::Connect), "connect", false).await
+        self.connect_request(&Request::new(definition, given.secrets, Connecting::Required), "connect", false)
+            .await
     }
 
     async fn connect_as(&self, id: &ToolId, given: Credentials, verb: &str) -> Result<Outcome> {
         // The secrets were given for this definition, so it is the one that is connected, or none is.
         let definition = ToolDefinition::clone(self.draft().await?.user_tool(id).await?.definition());
-        let request = Request::new(definition, given.secrets, Wish::Connect);
+        let request = Request::new(definition, given.secrets, Connecting::Required);
         self.connect_request(&request, verb, false).await
     }
 

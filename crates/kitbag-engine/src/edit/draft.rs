@@ -6,10 +6,10 @@ use std::{
 };
 
 use kitbag_core::{
-    Catalog, Change, Connection, CredentialRef, Error, ErrorCode, Loadout, LoadoutName, Place, Result, Tool,
-    ToolId, View, Warning,
+    Catalog, Change, Connection, CredentialRef, Error, ErrorCode, Loadout, LoadoutName, Place, Rename,
+    Result, Tool, ToolId, View, Warning,
 };
-use kitbag_ports::{Commit, LoggerExt, Manifest, SecretString, fields};
+use kitbag_ports::{Commit, CredentialLock, LoggerExt, Manifest, SecretString, fields};
 
 use super::{Outcome, binding};
 use crate::{
@@ -27,6 +27,10 @@ pub(super) struct Draft<'a> {
     new_secrets: Vec<(CredentialRef, SecretString)>,
     /// The tool whose waiting login this finishes. A disconnect meanwhile calls that off.
     pub(super) finishes_login: Option<ToolId>,
+    /// The tools that get another id, and whose records follow them.
+    pub(super) renames: Vec<Rename>,
+    /// Held until the commit, so that no login is refreshed while it is copied.
+    pub(super) login_locks: Vec<CredentialLock>,
     /// The tools whose secrets are stored or dropped.
     with_secrets: BTreeSet<ToolId>,
     pub(super) outcome: Outcome,
@@ -41,6 +45,8 @@ impl Toolbox {
             others: Vec::new(),
             new_secrets: Vec::new(),
             finishes_login: None,
+            renames: Vec::new(),
+            login_locks: Vec::new(),
             with_secrets: BTreeSet::new(),
             outcome: Outcome::default(),
         })
@@ -114,6 +120,8 @@ impl Draft<'_> {
 
     /// Has a secret stored before the revision that names it is committed.
     pub(super) fn put_secret(&mut self, reference: CredentialRef, secret: SecretString) {
+        // A record key can be all that is stored for a tool, and no connection names that.
+        self.with_secrets.extend(reference.as_str().split('/').next().and_then(|id| id.parse().ok()));
         self.new_secrets.push((reference, secret));
     }
 
@@ -154,10 +162,15 @@ impl Draft<'_> {
 
     /// Refuses a loadout with an entry that will match nothing.
     pub(super) async fn check_loadout(&self, loadout: &Loadout) -> Result<()> {
-        match self.catalog(|id| loadout.may_name(id)).await?.check_loadout(loadout) {
+        self.check_edited_loadout(&Loadout::default(), loadout).await
+    }
+
+    /// The same, for the entries that `before` did not have.
+    pub(super) async fn check_edited_loadout(&self, before: &Loadout, loadout: &Loadout) -> Result<()> {
+        match self.catalog(|id| loadout.may_name(id)).await?.check_edited_loadout(before, loadout) {
             Ok(()) => Ok(()),
             // The whole catalog gives the better suggestion.
-            Err(_) => self.catalog(|_| true).await?.check_loadout(loadout),
+            Err(_) => self.catalog(|_| true).await?.check_edited_loadout(before, loadout),
         }
     }
 
@@ -246,6 +259,7 @@ impl Draft<'_> {
                 .push(Warning::new(format!("the old secrets of `{id}` are still in the vault: {error}")));
         }
         drop(locks);
+        self.login_locks.clear();
         match committed {
             Ok(()) => inner.supervisor.settled().await,
             Err(error) if error.code() == ErrorCode::Conflict => return Ok(None),
@@ -253,7 +267,13 @@ impl Draft<'_> {
         }
         let gone: Vec<_> =
             self.tools.iter().filter(|(_, tool)| tool.is_none()).map(|(id, _)| id.clone()).collect();
-        match self.toolbox.delete_leftovers(&gone, &removed).await {
+        let tidied = async {
+            for rename in &self.renames {
+                self.toolbox.move_records(rename).await?;
+            }
+            self.toolbox.delete_leftovers(&gone, &removed).await
+        };
+        match tidied.await {
             Ok(ended) => self.outcome.warnings.extend(ended),
             Err(error) => self
                 .outcome

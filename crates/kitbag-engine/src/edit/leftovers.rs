@@ -1,6 +1,6 @@
-//! Deletes the working records of tools and loadouts that are gone.
+//! Deletes the working records of tools and loadouts that are gone, and moves those of a renamed tool.
 
-use kitbag_core::{LoadoutName, Result, ToolId, Warning};
+use kitbag_core::{LoadoutName, Rename, Result, ToolId, Warning};
 use kitbag_ports::{Shelf, Write};
 use serde::Deserialize;
 
@@ -61,6 +61,15 @@ impl Toolbox {
             records.write(writes).await?;
         }
         Ok(warnings)
+    }
+
+    /// Gives the new id the answers under run-once keys, and what has been used of the rate. Approvals were for
+    /// calls of the old id, and end with it.
+    pub(super) async fn move_records(&self, Rename { from, to, .. }: &Rename) -> Result<()> {
+        let records = &self.0.records;
+        let mut writes = gate::answer_transfers(records, from, to).await?;
+        writes.extend(Limited::Tool(from.clone()).transfer(records, &Limited::Tool(to.clone())).await?);
+        if writes.is_empty() { Ok(()) } else { records.write(writes).await }
     }
 
     /// The names of the tokens for these loadouts, each with its loadout.

@@ -2,10 +2,21 @@
 
 use std::sync::Arc;
 
-use kitbag_core::{Error, ErrorCode, Loadout, LoadoutName, Result};
+use kitbag_core::{Error, ErrorCode, Loadout, LoadoutEdit, LoadoutName, Result};
 
-use super::{Outcome, Preview};
+use super::{Outcome, Preview, draft::Draft};
 use crate::{Toolbox, state};
+
+impl Draft<'_> {
+    pub(super) async fn edit_loadout(&mut self, edit: &LoadoutEdit) -> Result<()> {
+        let before = state::loadout(&self.base, &edit.name)?;
+        let (loadout, warnings) = edit.apply_to(before)?;
+        self.check_edited_loadout(before, &loadout).await?;
+        self.put_loadout(&edit.name, loadout.into());
+        self.outcome.warnings.extend(warnings);
+        Ok(())
+    }
+}
 
 impl Toolbox {
     /// Adds or replaces a loadout. An entry that matches nothing in the catalog is an error.
@@ -42,6 +53,16 @@ impl Toolbox {
             draft.check_loadout(&loadout).await?;
             draft.put_loadout(name, loadout.clone());
             if let Some(outcome) = draft.commit(format!("set loadout {name}")).await? {
+                return Ok(outcome);
+            }
+        }
+    }
+
+    pub(super) async fn edit_loadout(&self, edit: &LoadoutEdit, agreed: Option<&Preview>) -> Result<Outcome> {
+        loop {
+            let mut draft = self.draft_as(agreed).await?;
+            draft.edit_loadout(edit).await?;
+            if let Some(outcome) = draft.commit(format!("edit loadout {}", edit.name)).await? {
                 return Ok(outcome);
             }
         }

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Outcome,
-    plan::{Request, Wish},
+    plan::{Connecting, Request},
 };
 use crate::{
     Toolbox,
@@ -116,7 +116,7 @@ impl Toolbox {
 
     async fn connect_with(&self, tool: &Tool, grant: Grant) -> Result<Outcome> {
         let mut request =
-            Request::new(ToolDefinition::clone(tool.definition()), Values::new(), Wish::Connect);
+            Request::new(ToolDefinition::clone(tool.definition()), Values::new(), Connecting::Required);
         request.login = Some(grant);
         let was_waited_for = secrets::grant_type(tool.definition()) != Some(GrantType::ClientCredentials);
         self.connect_request(&request, "log in to", was_waited_for).await

@@ -16,8 +16,10 @@ mod plan;
 mod preview;
 mod probe;
 mod refresh;
+mod rename;
 mod rollback;
 mod sampling;
+mod set;
 mod trial;
 
 pub use apply::MirrorOptions;

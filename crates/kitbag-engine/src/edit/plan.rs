@@ -16,22 +16,23 @@ use crate::{
     supervisor::is_same_launch,
 };
 
-/// What is wanted of a tool's connection.
+/// Whether an edit connects its tool.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Wish {
+pub(super) enum Connecting {
     /// A new tool connects if it can. One that its user switched off stays off.
-    Keep,
+    IfPossible,
     /// It connects, after its source has been tried, or the edit fails.
-    Connect,
+    Required,
     /// It is stored as disabled, with its secrets, and its source is left alone.
-    Disable,
+    Never,
 }
 
-/// One tool of an edit. It outlives a lost race, so that planning again starts no server again.
+/// One tool of an edit. It remembers how its source answered, so that no server is started again when another
+/// edit commits first and this one is planned again.
 pub(super) struct Request {
     pub(super) definition: ToolDefinition,
     pub(super) given: Values,
-    pub(super) wish: Wish,
+    pub(super) connecting: Connecting,
     /// A login that has just been made.
     pub(super) login: Option<Grant>,
     /// A capture to use in place of the stored one, and of asking the source.
@@ -42,8 +43,16 @@ pub(super) struct Request {
 }
 
 impl Request {
-    pub(super) fn new(definition: ToolDefinition, given: Values, wish: Wish) -> Self {
-        Self { definition, given, wish, login: None, capture: None, reason: None, trial: OnceCell::new() }
+    pub(super) fn new(definition: ToolDefinition, given: Values, connecting: Connecting) -> Self {
+        Self {
+            definition,
+            given,
+            connecting,
+            login: None,
+            capture: None,
+            reason: None,
+            trial: OnceCell::new(),
+        }
     }
 }
 
@@ -52,6 +61,8 @@ pub(super) struct Plan {
     connection: Connection,
     /// What `connection` names and is not stored yet.
     new_secrets: Vec<(CredentialRef, SecretString)>,
+    /// Says that secrets are retired.
+    pub(super) set_aside: Option<Warning>,
     warnings: Vec<Warning>,
     pending: Option<PendingTool>,
 }
@@ -60,7 +71,7 @@ impl Plan {
     pub(super) async fn add_to(self, draft: &mut Draft<'_>) -> Result<()> {
         self.new_secrets.into_iter().for_each(|(reference, secret)| draft.put_secret(reference, secret));
         draft.put_connection(self.tool.id(), self.connection);
-        draft.outcome.warnings.extend(self.warnings);
+        draft.outcome.warnings.extend(self.set_aside.into_iter().chain(self.warnings));
         draft.outcome.pending.extend(self.pending);
         draft.put_tool(self.tool).await
     }
@@ -68,7 +79,7 @@ impl Plan {
 
 impl Toolbox {
     pub(super) async fn plan(&self, base: &Manifest, request: &Request) -> Result<Plan> {
-        let Request { definition, given, wish, .. } = request;
+        let Request { definition, given, connecting, .. } = request;
         let id = &definition.id;
         let destination = definition.source.destination();
         let before = self.0.state.tool(base, id).await?;
@@ -81,23 +92,25 @@ impl Toolbox {
 
         check_values(definition, given)?;
         let defined_before = before.as_ref().map(|before| &**before.definition());
-        let Bound { values, to_store, warning } =
+        let Bound { values, to_store, warning: set_aside } =
             self.bind_secrets(defined_before, definition, given, &mut connection).await?;
-        let (mut new_secrets, mut warnings) = (Vec::from_iter(to_store), Vec::from_iter(warning));
+        let (mut new_secrets, mut warnings) = (Vec::from_iter(to_store), Vec::new());
 
         let same = before.filter(|before| before.definition().source.offers_the_same_as(&definition.source));
         let is_untried = same.as_ref().is_none_or(|before| before.awaits_capture());
         let mut missing = self.0.secrets.missing(definition, &connection).await?;
         missing.retain(|slot| !slot.optional);
-        if let Some(slot) = missing.first().filter(|_| *wish == Wish::Connect) {
+        if let Some(slot) = missing.first().filter(|_| *connecting == Connecting::Required) {
             return Err(secrets::lacks(definition, &slot.name));
         }
         let mut needs_login = request.login.is_none() && lacks_login(definition, &connection);
-        // That this process lacks a `secretFrom` variable is no reason to cut off those that have it.
+        // Other processes may have a `secretFrom` variable that this one lacks, so the tool stays connected for them.
         let lacks_only_here = !is_untried
             && connection.status == ConnectionStatus::Connected
             && missing.iter().all(|slot| definition.source.secret_from.contains_key(&slot.name));
-        if *wish == Wish::Connect || connection.status == ConnectionStatus::Connected || connection.incomplete
+        if *connecting == Connecting::Required
+            || connection.status == ConnectionStatus::Connected
+            || connection.incomplete
         {
             match !needs_login && (missing.is_empty() || lacks_only_here) {
                 true => (connection.status, connection.incomplete) = (ConnectionStatus::Connected, false),
@@ -105,8 +118,8 @@ impl Toolbox {
             }
         }
 
-        match (wish, connection.status) {
-            (Wish::Disable, _) => {
+        match (connecting, connection.status) {
+            (Connecting::Never, _) => {
                 (connection.status, connection.incomplete, connection.reason) =
                     (ConnectionStatus::Disabled, false, request.reason.clone())
             }
@@ -115,7 +128,9 @@ impl Toolbox {
         }
 
         let mut capture = request.capture.clone().or_else(|| same.as_ref()?.capture().cloned());
-        if connection.status == ConnectionStatus::Connected && (is_untried || *wish == Wish::Connect) {
+        if connection.status == ConnectionStatus::Connected
+            && (is_untried || *connecting == Connecting::Required)
+        {
             if definition.source.process().is_some() || definition.source.files().is_some_and(|it| it.shell) {
                 connection.search_path =
                     merge_paths(self.0.search_path.as_deref(), connection.search_path.as_deref());
@@ -168,6 +183,7 @@ impl Toolbox {
             tool: Arc::new(Tool::new(definition.clone(), capture)?),
             connection,
             new_secrets,
+            set_aside,
             warnings,
             pending,
         })
@@ -185,7 +201,14 @@ impl Toolbox {
         let same = before.filter(|before| before.definition().source.offers_the_same_as(&definition.source));
         let tool =
             Arc::new(Tool::new(definition.clone(), same.and_then(|before| before.capture().cloned()))?);
-        Ok(Plan { tool, connection, new_secrets: Vec::new(), warnings: Vec::new(), pending: None })
+        Ok(Plan {
+            tool,
+            connection,
+            new_secrets: Vec::new(),
+            set_aside: None,
+            warnings: Vec::new(),
+            pending: None,
+        })
     }
 }
 

@@ -3,8 +3,8 @@
 use std::{collections::BTreeMap, fmt, sync::Arc};
 
 use kitbag_core::{
-    Catalog, Change, Error, ErrorCode, Loadout, LoadoutName, Protection, Result, Revision, Tool,
-    ToolDefinition, ToolId, ToolboxFile,
+    Catalog, Change, Error, ErrorCode, Loadout, LoadoutEdit, LoadoutName, Protection, Rename, Result,
+    Revision, Tool, ToolDefinition, ToolEdit, ToolId, ToolboxFile,
 };
 use kitbag_ports::{Credentials, Manifest};
 
@@ -12,11 +12,12 @@ use super::{
     Outcome,
     apply::{Mode, at_tool},
     draft::Draft,
-    plan::{Request, Wish},
+    plan::{Connecting, Request},
+    rename::{Renamed, renames_towards},
 };
-use crate::Toolbox;
+use crate::{Toolbox, state};
 
-/// An edit that replaces definitions, and so can take away a protection that it does not mention.
+/// An edit of definitions or loadouts, which can take away a protection that it does not mention.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub enum Edit {
@@ -28,6 +29,25 @@ pub enum Edit {
     SetLoadout(LoadoutName, Box<Loadout>),
     /// As [`Toolbox::rollback`].
     Rollback(Revision),
+    /// Changes some keys of a tool. Its source is contacted only if it is reached in a new way.
+    Set(Box<ToolEdit>),
+    /// Gives a tool another id, with its secrets, its state and its entries in loadouts.
+    Rename(Rename),
+    /// Changes some entries of a loadout.
+    EditLoadout(Box<LoadoutEdit>),
+}
+
+impl Edit {
+    /// Whether it asks for `loss` by name, so that nobody has to agree to that again.
+    fn names(&self, loss: &Loss) -> bool {
+        match (self, loss) {
+            (Self::Set(edit), Loss::Protection(Item::Tool(_), protection)) => edit.names(protection),
+            (Self::EditLoadout(edit), Loss::Protection(Item::Loadout(_), protection)) => {
+                edit.names(protection)
+            }
+            _ => false,
+        }
+    }
 }
 
 /// A tool or a loadout.
@@ -65,7 +85,7 @@ pub enum Loss {
 pub struct Preview {
     /// The tools and loadouts that would not stay as they are.
     pub changes: Vec<(Item, ItemChange)>,
-    /// What it would take away.
+    /// What it would take away without naming it.
     pub losses: Vec<Loss>,
     pub(crate) edit: Edit,
     base: Revision,
@@ -95,6 +115,8 @@ struct Wanted {
     /// A tool that would be captured anew has its old capture here, which is the best guess at the new one.
     tools: BTreeMap<ToolId, Option<Arc<Tool>>>,
     loadouts: BTreeMap<LoadoutName, Option<Arc<Loadout>>>,
+    /// The tools that a rollback gives an earlier id. Each is compared with itself under that id.
+    renames: Vec<Rename>,
 }
 
 impl Toolbox {
@@ -113,7 +135,7 @@ impl Toolbox {
         let loadouts = wanted.loadouts.iter().map(|(name, it)| {
             (Item::Loadout(name.clone()), change(base.loadouts.contains_key(name), it.is_some()))
         });
-        let (changes, losses) = (tools.chain(loadouts).collect(), self.losses(&wanted, &base).await?);
+        let (changes, losses) = (tools.chain(loadouts).collect(), self.losses(&edit, &wanted, &base).await?);
         Ok(Preview { changes, losses, edit, base: base.revision, wanted: wanted.into() })
     }
 
@@ -123,7 +145,9 @@ impl Toolbox {
         let file = match &preview.edit {
             Edit::Add(definition) => return self.check_definition(definition),
             Edit::SetLoadout(_, loadout) => return draft.check_loadout(loadout).await,
-            Edit::Rollback(_) => return Ok(()),
+            Edit::EditLoadout(edit) => return draft.edit_loadout(edit).await,
+            // The preview has checked these.
+            Edit::Rollback(_) | Edit::Set(_) | Edit::Rename(_) => return Ok(()),
             Edit::Apply(file) => file,
         };
         self.check_definitions(file).await?;
@@ -131,7 +155,7 @@ impl Toolbox {
             let plan = self
                 .plan_without_source(
                     &draft.base,
-                    &Request::new(definition.clone(), Default::default(), Wish::Keep),
+                    &Request::new(definition.clone(), Default::default(), Connecting::IfPossible),
                 )
                 .await;
             plan.map_err(at_tool(index))?.add_to(&mut draft).await?;
@@ -151,11 +175,14 @@ impl Toolbox {
         let agreed = Some(preview);
         match preview.edit.clone() {
             Edit::Add(definition) => {
-                self.put(Request::new(*definition, given.secrets, Wish::Connect), agreed).await
+                self.put(Request::new(*definition, given.secrets, Connecting::Required), agreed).await
             }
             Edit::Apply(file) => self.apply_file(file, Mode::Merge, agreed).await,
             Edit::SetLoadout(name, loadout) => self.set_loadout_if(&name, *loadout, |_| true, agreed).await,
             Edit::Rollback(to) => self.rollback_as(to, agreed).await,
+            Edit::Set(edit) => self.set_keys(&edit, agreed).await,
+            Edit::Rename(rename) => self.rename(&rename, agreed).await,
+            Edit::EditLoadout(edit) => self.edit_loadout(&edit, agreed).await,
         }
     }
 
@@ -163,7 +190,9 @@ impl Toolbox {
     pub(super) async fn draft_as(&self, agreed: Option<&Preview>) -> Result<Draft<'_>> {
         let draft = self.draft().await?;
         if let Some(agreed) = agreed.filter(|agreed| agreed.base != draft.base.revision) {
-            let losses = self.losses(&self.wanted(&agreed.edit, &draft.base).await?, &draft.base).await?;
+            let losses = self
+                .losses(&agreed.edit, &self.wanted(&agreed.edit, &draft.base).await?, &draft.base)
+                .await?;
             if let Some(loss) = losses.iter().find(|loss| !agreed.losses.contains(loss)) {
                 return Err(Error::new(
                     ErrorCode::Conflict,
@@ -177,8 +206,31 @@ impl Toolbox {
 
     async fn wanted(&self, edit: &Edit, base: &Manifest) -> Result<Wanted> {
         let (state, mut wanted) = (&self.0.state, Wanted::default());
+        let edited;
         let mut definitions = Vec::new();
         match edit {
+            Edit::Set(edit) => {
+                edited = self.edited_definition(edit, base).await?;
+                let before = state.known_tool(base, &edit.id).await?;
+                if before.definition().source.offers_the_same_as(&edited.source) {
+                    // The capture stays, so an entry that fits none of its actions is known to be wrong already.
+                    Tool::new(edited.clone(), before.capture().cloned())?;
+                }
+                if edit.keep_secrets || before.awaits_capture() {
+                    // It may be connected even if its definition stays as it is.
+                    wanted.tools.insert(edit.id.clone(), Some(before));
+                }
+                definitions.push(&edited);
+            }
+            Edit::Rename(rename) => {
+                let Renamed { tool, loadouts, .. } = self.renamed(rename, base).await?;
+                wanted.tools.extend([(rename.from.clone(), None), (rename.to.clone(), Some(tool))]);
+                wanted.loadouts.extend(loadouts.into_iter().map(|(name, it)| (name, Some(it))));
+            }
+            Edit::EditLoadout(edit) => {
+                let (loadout, _) = edit.apply_to(state::loadout(base, &edit.name)?)?;
+                wanted.loadouts.insert(edit.name.clone(), Some(loadout.into()));
+            }
             Edit::Add(definition) => definitions.push(&**definition),
             Edit::Apply(file) => {
                 definitions.extend(&file.tools);
@@ -199,6 +251,7 @@ impl Toolbox {
                         }
                     }
                 }
+                wanted.renames = renames_towards(base, &target);
                 let names = base.loadouts.keys().chain(target.loadouts.keys());
                 wanted.loadouts.extend(names.map(|name| (name.clone(), target.loadouts.get(name).cloned())));
             }
@@ -217,10 +270,20 @@ impl Toolbox {
         Ok(wanted)
     }
 
-    async fn losses(&self, wanted: &Wanted, base: &Manifest) -> Result<Vec<Loss>> {
+    async fn losses(&self, edit: &Edit, wanted: &Wanted, base: &Manifest) -> Result<Vec<Loss>> {
         let (state, mut losses) = (&self.0.state, Vec::new());
+        if let Edit::Rename(_) = edit {
+            // It carries every protection over, or it fails.
+            return Ok(losses);
+        }
+        let mut renamed = BTreeMap::new();
+        for rename in &wanted.renames {
+            let tool = state.known_tool(base, &rename.from).await?;
+            renamed.insert(&rename.to, (rename, Arc::new(rename.tool(&tool)?), tool));
+        }
         for (id, after) in &wanted.tools {
-            if let Some((before, after)) = state.tool(base, id).await?.zip(after.as_ref()) {
+            let before = state.tool(base, id).await?.or_else(|| Some(renamed.get(id)?.1.clone()));
+            if let Some((before, after)) = before.zip(after.as_ref()) {
                 let lost = before.definition().source.lost_in(&after.definition().source);
                 losses.extend(lost.into_iter().map(|it| Loss::Protection(Item::Tool(id.clone()), it)));
             }
@@ -235,6 +298,10 @@ impl Toolbox {
             let is_affected =
                 |id: &ToolId| (edited.is_some() || wanted.tools.contains_key(id)) && new.may_grant_in(id);
             let before = state.catalog(base, is_affected).await?.0;
+            let before = before.commit(renamed.values().map(|(_, tool, _)| Change::PutTool(tool.clone())));
+            let old = renamed.values().fold(old.clone(), |old, (rename, after, before)| {
+                rename.loadout(&old, before, after).map_or(old, |(carried, _)| carried.into())
+            });
             let after: Catalog = before.commit(wanted.tools.iter().map(|(id, tool)| {
                 tool.clone().map_or_else(|| Change::RemoveTool(id.clone()), Change::PutTool)
             }));
@@ -245,6 +312,7 @@ impl Toolbox {
             losses.extend(lost.into_iter().map(|it| Loss::Protection(Item::Loadout(name.clone()), it)));
         }
         losses.extend(self.tokens_of(&removed).await?.into_iter().map(|(token, of)| Loss::Token(token, of)));
+        losses.retain(|loss| !edit.names(loss));
         Ok(losses)
     }
 }

@@ -9,7 +9,7 @@ use kitbag_core::{
 
 use super::{
     Item, Loss, Outcome,
-    plan::{Request, Wish},
+    plan::{Connecting, Request},
     trial::Trial,
 };
 use crate::{
@@ -53,7 +53,8 @@ impl Toolbox {
             .with_hint("edit its toolbox file, and apply that"));
         }
         connection.status.admit(id)?;
-        let request = Request::new(ToolDefinition::clone(tool.definition()), Values::new(), Wish::Connect);
+        let request =
+            Request::new(ToolDefinition::clone(tool.definition()), Values::new(), Connecting::Required);
         let Trial::Passed(discovery, _) = self.try_source(&request, &connection, None, false).await? else {
             return Err(secrets::log_in_again(id, "is missing"));
         };

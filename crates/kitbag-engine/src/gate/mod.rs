@@ -21,7 +21,7 @@ use std::sync::Arc;
 use kitbag_core::{JsonText, Result, ToolResult};
 use kitbag_ports::{CallKind, Manifest, Operation};
 pub(crate) use links::Links;
-pub(crate) use once::answer_deletions;
+pub(crate) use once::{answer_deletions, answer_transfers};
 pub(crate) use rate::{Limited, Rates};
 pub use request::{CallRequest, OfferingRequest};
 pub(crate) use untrusted::Fence;

@@ -75,6 +75,14 @@ pub(super) async fn is_known(passage: &Passage) -> bool {
     passage.toolbox().0.records.get(KEYS, &key.slot).await.is_ok_and(|record| record.is_some())
 }
 
+/// Whether `call` is the digest that this call had under an earlier id of its tool.
+async fn was_made_before_rename(passage: &Passage, call: &Digest) -> Result<bool> {
+    let Work::Call(action, input) = &passage.work else { return Ok(false) };
+    let (newest, input) = (passage.toolbox().manifest().await?, input.digest());
+    let mut former = newest.connections.get(action.id().tool()).into_iter().flat_map(|it| &it.former_ids);
+    Ok(former.any(|id| Digest::of([&format!("{id}.{}", action.id().name()), input.as_str()]) == *call))
+}
+
 impl Key {
     pub(super) fn of(passage: &Passage) -> Option<Self> {
         let (Some(key), Work::Call(action, input)) = (&passage.key, &passage.work) else { return None };
@@ -89,7 +97,7 @@ impl Key {
         loop {
             let Some(text) = records.get(KEYS, &self.slot).await? else { return Ok(None) };
             let Record { call, mut state, .. } = Record::decode(&text)?;
-            if call != self.call {
+            if call != self.call && !was_made_before_rename(passage, &call).await? {
                 return Err(Error::new(
                     ErrorCode::KeyReused,
                     "this run-once key has been used for another call",
@@ -202,6 +210,19 @@ impl Record {
 
 /// The writes that delete the answers of `tools`. Their keys stay, so that none of those calls runs again.
 pub(crate) async fn answer_deletions(records: &Records, tools: &[ToolId]) -> Result<Vec<Write>> {
+    rewrite_answers(records, tools, |it| Record { tool: None, state: State::Deleted, ..it }).await
+}
+
+/// The writes that make the answers of a renamed tool those of its new id.
+pub(crate) async fn answer_transfers(records: &Records, from: &ToolId, to: &ToolId) -> Result<Vec<Write>> {
+    rewrite_answers(records, std::slice::from_ref(from), |it| Record { tool: Some(to.clone()), ..it }).await
+}
+
+async fn rewrite_answers(
+    records: &Records,
+    tools: &[ToolId],
+    rewrite: impl Fn(Record) -> Record,
+) -> Result<Vec<Write>> {
     let (mut writes, mut after) = (Vec::new(), None);
     if tools.is_empty() {
         return Ok(writes);
@@ -209,10 +230,10 @@ pub(crate) async fn answer_deletions(records: &Records, tools: &[ToolId]) -> Res
     loop {
         let page = records.scan::<Record>(KEYS, &Scan::default().after(after).limit(READ_AT_ONCE)).await?;
         after = page.get(READ_AT_ONCE - 1).map(|(key, _)| key.clone());
-        for (key, Record { call, .. }) in
+        for (key, record) in
             page.into_iter().filter(|(_, it)| it.tool.as_ref().is_some_and(|tool| tools.contains(tool)))
         {
-            let value = Some(Record { call, tool: None, state: State::Deleted }.encode()?);
+            let value = Some(rewrite(record).encode()?);
             writes.push(Write::Set { shelf: KEYS, key, value });
         }
         if after.is_none() {

@@ -42,6 +42,12 @@ impl Limited {
         Ok(records.get(RATES, &key).await?.map(|_| Write::Set { shelf: RATES, key, value: None }))
     }
 
+    /// The write that counts what it has used against `successor`.
+    pub(crate) async fn transfer(&self, records: &Records, successor: &Self) -> Result<Option<Write>> {
+        let used = records.get(RATES, &self.key()).await?;
+        Ok(used.map(|used| Write::Set { shelf: RATES, key: successor.key(), value: Some(used) }))
+    }
+
     fn refusal(&self, limit: String, hint: String) -> Error {
         let whose = match self {
             Self::Loadout(_) => "this loadout".to_owned(),

@@ -133,6 +133,10 @@ impl Manager {
             Edit::SetLoadout(name, loadout) => {
                 ObjectWriter::default().with("name", name).with("loadout", loadout)
             }
+            // The definition would not show that secrets go to a new destination.
+            Edit::Set(edit) => ObjectWriter::default()
+                .with("edit", edit)
+                .with("tools", &preview.definitions().collect::<Vec<_>>()),
             _ => {
                 let changes: Vec<_> =
                     preview.changes.iter().map(|(item, change)| format!("{item} is {change}")).collect();
@@ -171,5 +175,8 @@ fn name_of(edit: &Edit) -> String {
         Edit::Apply(_) => "apply".to_owned(),
         Edit::SetLoadout(name, _) => format!("set_loadout:{name}"),
         Edit::Rollback(revision) => format!("rollback:{revision}"),
+        Edit::Set(edit) => format!("set:{}", edit.id),
+        Edit::Rename(rename) => format!("rename:{}", rename.from),
+        Edit::EditLoadout(edit) => format!("edit_loadout:{}", edit.name),
     }
 }

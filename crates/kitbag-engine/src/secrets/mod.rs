@@ -4,6 +4,7 @@
 //! and never change. New values get a new reference, so the revision that names it switches all at once.
 
 mod matcher;
+mod moving;
 mod redact;
 mod resolve;
 mod sealing;

@@ -34,10 +34,8 @@ pub(super) fn is_entry(node: &Node) -> bool {
     command.is_some() || URL_KEYS.iter().any(|key| node.text_of(key).is_some())
 }
 
-/// The server of one entry, and remarks on what was lost of it.
-pub(super) fn read(keys: Vec<String>, node: &Node, scope: Scope<'_>) -> Result<(Server, Vec<String>)> {
-    let mut reader = Reader { node, scope, lifted: Lifted::default(), remarks: Vec::new() };
-    let mut mcp = McpSource::new(reader.transport()?);
+/// Adds the entry's lists of tools to keep and to leave out to `mcp`.
+pub(super) fn read_filters(node: &Node, mcp: &mut McpSource) -> Result<()> {
     for key in ["includeTools", "enabled_tools"] {
         match patterns(node, key)? {
             Some(none) if none.is_empty() => mcp.deny.push("*".parse()?),
@@ -47,6 +45,14 @@ pub(super) fn read(keys: Vec<String>, node: &Node, scope: Scope<'_>) -> Result<(
     for key in ["excludeTools", "disabled_tools", "disabledTools"] {
         mcp.deny.extend(patterns(node, key)?.into_iter().flatten());
     }
+    Ok(())
+}
+
+/// The server of one entry, and remarks on what was lost of it.
+pub(super) fn read(keys: Vec<String>, node: &Node, scope: Scope<'_>) -> Result<(Server, Vec<String>)> {
+    let mut reader = Reader { node, scope, lifted: Lifted::default(), remarks: Vec::new() };
+    let mut mcp = McpSource::new(reader.transport()?);
+    read_filters(node, &mut mcp)?;
     let name = keys.last().map_or("", String::as_str);
     let rules = rules::of_entry(name, node, &mcp);
     let (start_timeout, timeout) = timeouts(node, scope);

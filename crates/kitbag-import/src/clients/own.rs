@@ -5,9 +5,9 @@ use std::{
     time::Duration,
 };
 
-use kitbag_core::{Limits, Result};
+use kitbag_core::{Limits, McpSource, McpTransport, Result};
 
-use super::{Client, entry, suspect};
+use super::{Client, Rule, entry, rules, suspect};
 use crate::{
     Format, decode_text,
     document::{Document, Node},
@@ -40,6 +40,8 @@ pub struct OwnEntry {
     pub timeout: Option<Duration>,
     /// Whether the client starts it.
     pub enabled: bool,
+    /// The rules that stand in the entry itself.
+    pub rules: Vec<Rule>,
 }
 
 impl OwnEntry {
@@ -83,8 +85,16 @@ impl OwnEntry {
             passed: entry::listed_variables(node).map(str::to_owned).collect(),
             timeout: entry::call_timeout(node),
             enabled: is_enabled(node),
+            rules: own_rules(name, node),
         })
     }
+}
+
+fn own_rules(name: &str, node: &Node) -> Vec<Rule> {
+    let mut filters = McpSource::new(McpTransport::InProcess(name.to_owned()));
+    // A list that cannot be read holds no rule, and must not hide the entry.
+    let _ = entry::read_filters(node, &mut filters);
+    rules::of_entry(name, node, &filters)
 }
 
 fn is_kitbag(command: &str) -> bool {

@@ -68,6 +68,13 @@ impl Alias<'_> {
     }
 }
 
+/// The id of the tool that was known as `id`, which may have been renamed since.
+fn present_id<'a>(id: &'a ToolId, catalog: &'a Catalog) -> &'a ToolId {
+    let mut renamed =
+        catalog.connections().iter().filter(|(_, it)| it.former_ids.contains(id)).map(|(now, _)| now);
+    renamed.find(|now| catalog.tool(id).is_none() && catalog.tool(now).is_some()).unwrap_or(id)
+}
+
 /// Every name under which the client's rules may know a tool of the catalog.
 pub(super) fn aliases<'a>(
     plans: &'a [(ImportPlan, &'a [Found])],
@@ -93,7 +100,7 @@ pub(super) fn aliases<'a>(
         }
     }
     aliases.extend(stored.tools.iter().map(|known| Alias {
-        known_as: known.clone(),
+        known_as: KnownAs { tool: present_id(&known.tool, catalog).clone(), ..known.clone() },
         is_certain: true,
         entry: None,
     }));

@@ -16,7 +16,7 @@ use std::{
 
 use kitbag::{
     Edit, Endpoint, Error, ErrorCode, HttpUrl, McpTransport, Process, Result, SecretName, Source,
-    ToolDefinition, ToolId, ports::Credentials,
+    ToolDefinition, ToolId, import::clients::plain_secrets, ports::Credentials,
 };
 
 use self::{
@@ -102,10 +102,7 @@ pub(crate) async fn run(args: Args, context: &Context) -> Result<(), Failure> {
     if let Ok(here) = std::env::current_dir() {
         source.anchor(&here, &Path::is_file);
     }
-    for name in kitbag::import::clients::plain_secrets(&source) {
-        output::warning(format_args!("`{name}` looks like a secret, and is stored in plain text"));
-        output::hint("`--secret-env` or `--secret-header` puts a value in the vault");
-    }
+    warn_of_plain_secrets(&source, None);
     let definition = ToolDefinition::new(id.clone(), source)
         .with_description(args.description.clone().unwrap_or_default());
     definition.check(&context.limits).map_err(|error| error.with_place(Default::default()))?;
@@ -155,6 +152,18 @@ pub(crate) async fn run(args: Args, context: &Context) -> Result<(), Failure> {
         progress::suggest_search(id, tool.tool.actions().len());
     }
     Ok(())
+}
+
+/// Warns of each variable or header that looks like a secret, unless it was one `before` too.
+pub(super) fn warn_of_plain_secrets(source: &Source, before: Option<&Source>) {
+    let known = before.map(plain_secrets).unwrap_or_default();
+    for name in plain_secrets(source).into_iter().filter(|name| !known.contains(name)) {
+        output::warning(format_args!("`{name}` looks like a secret, and is stored in plain text"));
+        output::hint(match before {
+            None => "`--secret-env` or `--secret-header` puts a value in the vault",
+            Some(_) => "unset it and add its name to `secretEnv` or `secretHeaders`, to keep it in the vault",
+        });
+    }
 }
 
 impl Args {
