@@ -21,6 +21,7 @@ use crate::{
     options,
     output::Output,
     paths::Paths,
+    stdin,
 };
 
 /// Runs the actions of `cli` tools.
@@ -124,8 +125,10 @@ impl RunningTool for CommandTool {
         let secret = |name: &SecretName| Ok(credentials.get(name)?.expose_secret().to_owned());
         let schema = action.input_schema().to_value(&self.limits)?;
         let input = input.with_defaults(&schema);
-        let (template, success_codes) = match &action.definition().target {
-            Some(Target::Command(target)) => (&target.args[..], &target.success_codes[..]),
+        let (template, stdin, success_codes) = match &action.definition().target {
+            Some(Target::Command(target)) => {
+                (&target.args[..], target.stdin.as_ref(), &target.success_codes[..])
+            }
             _ => Default::default(),
         };
         let process = &self.source.process;
@@ -136,8 +139,9 @@ impl RunningTool for CommandTool {
         let paths = Paths::of(process, &schema, &input, &line.args);
         let args: Vec<_> = line.args.into_iter().map(|arg| arg.text).collect();
         self.check_paths(paths).await?;
-        let stdin = match self.source.input_mode {
-            InputMode::JsonStdin => format!("{}\n", Value::from(input)),
+        let stdin = match (stdin, self.source.input_mode) {
+            (Some(template), _) => stdin::fill(template, &input, &pins, &secret)?,
+            (None, InputMode::JsonStdin) => format!("{}\n", Value::from(input)),
             _ => String::new(),
         };
         let output = Output {

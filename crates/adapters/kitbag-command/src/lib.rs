@@ -29,5 +29,6 @@ mod options;
 mod output;
 mod paths;
 mod ready;
+mod stdin;
 
 pub use driver::CommandDriver;

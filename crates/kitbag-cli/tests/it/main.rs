@@ -50,3 +50,4 @@ mod serving_http;
 mod supervision;
 mod support;
 mod team;
+mod wrapping;

@@ -5,8 +5,8 @@ use std::collections::HashSet;
 use serde_json::Value;
 
 use super::{
-    ActionDefinition, Argument, BodyEncoding, HttpTarget, ParameterPlace, SourceKind, Target, ToolDefinition,
-    endpoint::check_header, target::KINDS,
+    ActionDefinition, Argument, BodyEncoding, CommandTarget, HttpTarget, InputMode, ParameterPlace,
+    SourceKind, Target, ToolDefinition, endpoint::check_header, target::KINDS,
 };
 use crate::{Error, ErrorCode, Limits, Result, suggest};
 
@@ -78,8 +78,8 @@ impl ToolDefinition {
             );
         }
         let checked = match (&self.source.kind, &action.target) {
-            (SourceKind::Cli(_), Some(Target::Command(command))) => {
-                check_arguments(&command.args, &schema).map_err(|error| error.under("args"))
+            (SourceKind::Cli(cli), Some(Target::Command(command))) => {
+                check_command(command, cli.input_mode, &schema)
             }
             (SourceKind::Api(_), Some(Target::Http(http))) => check_request(http, &schema),
             (SourceKind::Graphql(_), Some(Target::Graphql(_)))
@@ -120,6 +120,19 @@ fn object_schema(action: &ActionDefinition, limits: &Limits) -> Result<Value> {
     }
     Err(Error::new(ErrorCode::InvalidSchema, "an input schema has to describe an object")
         .with_hint(r#"write {"type": "object", "properties": {…}}, with one property for each argument"#))
+}
+
+fn check_command(command: &CommandTarget, input_mode: InputMode, schema: &Value) -> Result<()> {
+    check_arguments(&command.args, schema).map_err(|error| error.under("args"))?;
+    let checked = match &command.stdin {
+        None => Ok(()),
+        Some(_) if input_mode == InputMode::JsonStdin => Err(Error::definition(
+            "the source's `inputMode` already writes the input to stdin, as JSON",
+            "keep one of `stdin` and `inputMode`",
+        )),
+        Some(stdin) => stdin.inputs().try_for_each(|name| check_input(name, schema)),
+    };
+    checked.map_err(|error| error.under("stdin"))
 }
 
 fn check_arguments(args: &[Argument], schema: &Value) -> Result<()> {

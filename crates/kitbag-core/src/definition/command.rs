@@ -28,6 +28,8 @@ pub enum InputMode {
 pub struct CommandTarget {
     /// The arguments.
     pub args: Vec<Argument>,
+    /// What the program reads on its standard input.
+    pub stdin: Option<Template>,
     /// The exit statuses beside 0 that mean success, as 1 does for a `grep` that finds nothing.
     pub success_codes: Vec<i32>,
 }
@@ -35,7 +37,7 @@ pub struct CommandTarget {
 impl CommandTarget {
     /// A target of these arguments.
     pub fn new(args: Vec<Argument>) -> Self {
-        Self { args, success_codes: Vec::new() }
+        Self { args, stdin: None, success_codes: Vec::new() }
     }
 }
 

@@ -1,6 +1,6 @@
 //! The names of the secrets that a tool needs, and where each goes.
 
-use super::{Argument, Piece, Target, ToolDefinition};
+use super::{Argument, Piece, Target, Template, ToolDefinition};
 use crate::{Error, ErrorCode, Result, id::checked_text};
 
 checked_text! {
@@ -76,16 +76,18 @@ pub(super) fn placeholders_in(text: &str) -> Result<Vec<SecretName>> {
     Ok(names)
 }
 
+fn secrets_of(template: &Template) -> impl Iterator<Item = SecretName> {
+    template.pieces().iter().filter_map(|piece| match piece {
+        Piece::Secret(name) => Some(name.clone()),
+        _ => None,
+    })
+}
+
 fn placeholders_in_args(args: &[Argument], names: &mut Vec<SecretName>) {
     for argument in args {
         match argument {
             Argument::Group { args, .. } => placeholders_in_args(args, names),
-            Argument::Template(template) => {
-                names.extend(template.pieces().iter().filter_map(|piece| match piece {
-                    Piece::Secret(name) => Some(name.clone()),
-                    _ => None,
-                }))
-            }
+            Argument::Template(template) => names.extend(secrets_of(template)),
         }
     }
 }
@@ -111,7 +113,10 @@ impl ToolDefinition {
         }
         for action in &self.actions {
             match &action.target {
-                Some(Target::Command(command)) => placeholders_in_args(&command.args, &mut placeholders),
+                Some(Target::Command(command)) => {
+                    placeholders_in_args(&command.args, &mut placeholders);
+                    placeholders.extend(command.stdin.iter().flat_map(secrets_of));
+                }
                 Some(Target::Http(http)) => {
                     placeholders.extend(placeholders_in(http.path.as_str()).unwrap_or_default());
                     placeholders.extend(http.sign.iter().map(|signature| signature.secret.clone()));

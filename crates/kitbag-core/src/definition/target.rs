@@ -41,6 +41,8 @@ struct TargetFields {
     #[serde(skip_serializing_if = "is_default")]
     args: Option<Vec<Argument>>,
     #[serde(skip_serializing_if = "is_default")]
+    stdin: Option<Template>,
+    #[serde(skip_serializing_if = "is_default")]
     success_codes: Vec<i32>,
     #[serde(skip_serializing_if = "is_default")]
     method: Option<HttpMethod>,
@@ -66,6 +68,7 @@ impl TryFrom<TargetFields> for Target {
     fn try_from(fields: TargetFields) -> Result<Self, Flattened> {
         let TargetFields {
             args,
+            stdin,
             success_codes,
             method,
             path,
@@ -82,10 +85,10 @@ impl TryFrom<TargetFields> for Target {
             || sign.is_some()
             || !parameters.is_empty()
             || !headers.is_empty();
-        let is_command = args.is_some() || !success_codes.is_empty();
+        let is_command = args.is_some() || stdin.is_some() || !success_codes.is_empty();
         match (is_command, is_http, document, operation_name) {
             (_, false, None, None) => {
-                Ok(Self::Command(CommandTarget { args: args.unwrap_or_default(), success_codes }))
+                Ok(Self::Command(CommandTarget { args: args.unwrap_or_default(), stdin, success_codes }))
             }
             (false, false, Some(document), operation_name) => {
                 Ok(Self::Graphql(GraphqlTarget { document, operation_name }))
@@ -108,8 +111,8 @@ pub(super) const KINDS: &str =
 impl From<Target> for TargetFields {
     fn from(target: Target) -> Self {
         match target {
-            Target::Command(CommandTarget { args, success_codes }) => {
-                Self { args: Some(args), success_codes, ..Self::default() }
+            Target::Command(CommandTarget { args, stdin, success_codes }) => {
+                Self { args: Some(args), stdin, success_codes, ..Self::default() }
             }
             Target::Graphql(GraphqlTarget { document, operation_name }) => {
                 Self { document: Some(document), operation_name, ..Self::default() }

@@ -239,6 +239,11 @@ fn edit_action(
             action = holder[name].take();
             true
         }
+        // The loadouts' entries for the old name would stop matching.
+        (Some("name"), _) => {
+            let hint = "add the action under the new name, and unset the old one";
+            return Err(Error::definition("an action's `name` cannot be set", hint).under(name));
+        }
         (Some(key), _) => {
             let applied =
                 Key::of::<ActionDefinition>(key, &[]).and_then(|it| operation.apply(&it, &mut action));
@@ -246,7 +251,7 @@ fn edit_action(
             !is_discovered || action.as_object().is_some_and(|it| it.keys().any(|key| key != "name"))
         }
     };
-    action.as_object_mut().map(|action| action.entry("name").or_insert(name.into()));
+    action.as_object_mut().map(|action| action.insert("name".to_owned(), name.into()));
     let action = is_kept.then(|| decode(action)).transpose().map_err(|error| error.under(name))?;
     let place = index.map_or(actions.len()..actions.len(), |index| index..index + 1);
     actions.splice(place, action.map(Arc::new));

@@ -1,6 +1,7 @@
 //! `kitbag add`: one tool, from flags.
 
 mod api_flags;
+mod command_flags;
 mod files_flags;
 mod mcp_flags;
 mod oauth_flags;
@@ -21,6 +22,7 @@ use kitbag::{
 
 use self::{
     api_flags::{ApiFlags, Described},
+    command_flags::CommandFlags,
     files_flags::FilesFlags,
     mcp_flags::McpFlags,
     oauth_flags::OAuthFlags,
@@ -29,6 +31,7 @@ use self::{
 use super::{
     connection,
     edit::{agree, manager},
+    outcome::report,
 };
 use crate::{
     consent::Consent,
@@ -43,6 +46,8 @@ Examples:
   kitbag add git -- uvx mcp-server-git --repository ./project
   kitbag add tracker https://mcp.example.com/mcp
   kitbag add docs https://mcp.example.com/mcp --secret-header Authorization
+  kitbag add jq --cli --effect read --stdin '{json}' -- jq '{filter}'
+  kitbag add cargo --cli --action check -- cargo check --package '{package}'
   kitbag add notes --files ./notes
   kitbag add pets --openapi https://pets.example.com/openapi.json
   kitbag add shop --graphql https://shop.example.com/graphql";
@@ -56,16 +61,16 @@ pub(crate) struct Args {
     /// The URL of an MCP server
     #[arg(conflicts_with = "command")]
     url: Option<String>,
-    /// The command that starts an MCP server
+    /// The command that starts an MCP server, or with --cli, that each call runs
     #[arg(last = true, value_name = "COMMAND")]
     command: Vec<String>,
     /// What the tool is, for people and models
     #[arg(long, value_name = "TEXT")]
     description: Option<String>,
-    /// Set a variable for the server
+    /// Set a variable for the program
     #[arg(long, value_name = "K=V", requires = "command")]
     env: Vec<String>,
-    /// Run the server in this folder, and not in the caller's
+    /// Run the program in this folder, and not in the caller's
     #[arg(long, value_name = "DIR", requires = "command")]
     cwd: Option<PathBuf>,
     /// Send a header that is no secret
@@ -84,6 +89,8 @@ pub(crate) struct Args {
     #[command(flatten)]
     mcp: McpFlags,
     #[command(flatten)]
+    command_line: CommandFlags,
+    #[command(flatten)]
     api: ApiFlags,
     #[command(flatten)]
     oauth: OAuthFlags,
@@ -95,7 +102,10 @@ pub(crate) async fn run(args: Args, context: &Context) -> Result<(), Failure> {
     let id = &args.id;
     let (mut source, offers_login) = match args.api.source(&args, &context.limits).await? {
         Some(Described { source, offers_login }) => (source, offers_login),
-        None => (args.files.source(&args)?.map_or_else(|| args.mcp_source(), Ok)?, false),
+        None => {
+            let source = args.files.source(&args)?.or(args.command_line.source(&args)?);
+            (source.map_or_else(|| args.mcp_source(), Ok)?, false)
+        }
     };
     source.timeout = args.timeout.unwrap_or(source.timeout);
     source.max_time = source.max_time.max(source.timeout);
@@ -103,10 +113,20 @@ pub(crate) async fn run(args: Args, context: &Context) -> Result<(), Failure> {
         source.anchor(&here, &Path::is_file);
     }
     warn_of_plain_secrets(&source, None);
-    let definition = ToolDefinition::new(id.clone(), source)
+    let mut definition = ToolDefinition::new(id.clone(), source)
         .with_description(args.description.clone().unwrap_or_default());
+    definition.actions.extend(args.command_line.action(&args, 0)?.map(Into::into));
     definition.check(&context.limits).map_err(|error| error.with_place(Default::default()))?;
     let toolbox = context.editable_toolbox().await?;
+    let locate = |error: Error| {
+        if error.place().file.is_some() { error } else { error.with_place(Default::default()) }
+    };
+    if let Some(edit) = args.command_line.one_more_action(&args, &definition, toolbox).await? {
+        let Some(preview) = agree(edit, args.consent, locate, context).await? else { return Ok(()) };
+        let added = manager(toolbox).commit(&preview, Default::default()).await;
+        let name = definition.actions.iter().map(|action| action.name.as_str()).collect::<String>();
+        return report(&added.map_err(locate)?, &format!("Added the action {id}.{name}"), context);
+    }
     match toolbox.tool(id).await {
         // A tool that was never connected has nothing to lose.
         Ok(existing)
@@ -114,7 +134,10 @@ pub(crate) async fn run(args: Args, context: &Context) -> Result<(), Failure> {
                 && !existing.tool.awaits_capture()
                 && **existing.tool.definition() != definition =>
         {
-            let hint = "choose another id, or pass `--replace`";
+            let hint = match definition.actions.is_empty() {
+                true => "choose another id, or pass `--replace`",
+                false => "choose another id, pass `--action NAME` for one more action, or pass `--replace`",
+            };
             return Err(
                 usage(format!("there is already a tool `{id}`, with another definition"), hint).into()
             );
@@ -123,13 +146,10 @@ pub(crate) async fn run(args: Args, context: &Context) -> Result<(), Failure> {
         _ => {}
     }
 
-    let locate = |error: Error| {
-        if error.place().file.is_some() { error } else { error.with_place(Default::default()) }
-    };
     let edit = Edit::Add(definition.clone().into());
     let Some(preview) = agree(edit, args.consent, locate, context).await? else { return Ok(()) };
     let given = args.secret_values(&definition, &toolbox.held_secrets(&definition).await?).await?;
-    let is_imported = definition.source.mcp().is_none() && definition.source.files().is_none();
+    let is_imported = definition.source.mcp().is_none() && definition.source.endpoint().is_some();
     let manager = manager(toolbox);
     let adding = manager.commit(&preview, given);
     let added = if is_imported { progress::during("importing", adding).await } else { adding.await };

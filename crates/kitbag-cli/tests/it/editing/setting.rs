@@ -76,6 +76,7 @@ fn a_wrong_key_or_value_says_what_to_write_and_changes_nothing() {
         ("actions.rn.effect=read", "did you mean `run`?"),
         ("--unset command", "has no `command`"),
         ("--unset actions.run", "has no actions"),
+        ("actions.run.name=go", "cannot be set"),
         ("id=other", "rename"),
         ("timeoutMs", "KEY=VALUE"),
     ] {
