@@ -125,6 +125,10 @@ pub(crate) enum Command {
     /// List, show, resume and cancel the agent's sessions
     #[command(subcommand)]
     Session(commands::session::Command),
+    /// Save all state and secrets in one file, under a passphrase
+    Backup(commands::backup::BackupArgs),
+    /// Put back all state and secrets from a backup
+    Restore(commands::backup::RestoreArgs),
     /// Show where state is kept, or copy it to PostgreSQL
     #[command(subcommand)]
     Store(commands::store::Command),
@@ -164,6 +168,8 @@ impl Command {
             Self::Model(command) => commands::model::run(command, context).await,
             Self::Run(args) => commands::run::run(args, context).await,
             Self::Session(command) => commands::session::run(command, context).await,
+            Self::Backup(args) => commands::backup::backup(args, context).await,
+            Self::Restore(args) => commands::backup::restore(args, context).await,
             Self::Store(command) => commands::store::run(command, context).await,
             Self::Vault(command) => vault::run(command, context).await,
             Self::Disconnect(args) => connection::disconnect(args, context).await,

@@ -31,12 +31,16 @@ const GROUPS: &[(&str, &[&str])] = &[
         ],
     ),
     ("Files and revisions", &["apply", "export", "trust", "lock", "history", "rollback"]),
-    ("This installation", &["model", "store", "vault", "uninstall", "completions", "schema"]),
+    (
+        "This installation",
+        &["model", "backup", "restore", "store", "vault", "uninstall", "completions", "schema"],
+    ),
 ];
 
 /// The arguments of examples, for each command whose own help has none.
 const EXAMPLES: &[(&str, &[&str])] = &[
     ("apply", &["tools.yaml"]),
+    ("backup", &["kitbag.backup", "kitbag.backup < passphrase.txt"]),
     ("connect", &["github", "github --again"]),
     ("disable", &["github"]),
     ("disconnect", &["github"]),
@@ -57,6 +61,7 @@ const EXAMPLES: &[(&str, &[&str])] = &[
     ("refresh", &["memory", "memory --accept"]),
     ("remove", &["memory"]),
     ("restart", &["memory"]),
+    ("restore", &["kitbag.backup", "kitbag.backup --dry-run"]),
     ("rollback", &["12"]),
     ("serve", &["--loadout review", "--http 8080", "--http 127.0.0.1:8080 --no-auth"]),
     ("session", &["list", "resume last"]),

@@ -31,6 +31,7 @@ mod records;
 pub mod sessions;
 mod store;
 mod trace;
+pub mod transfer;
 
 pub use async_trait::async_trait;
 pub use authorizer::{Authorizer, Grant, LoginRequest, LoginStart};

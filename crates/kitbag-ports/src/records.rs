@@ -82,6 +82,9 @@ pub struct JournalId {
 }
 
 impl JournalId {
+    /// Where the default journal methods keep entries.
+    pub const SHELF: Shelf = JOURNALS;
+
     /// The journal that displays as `name`.
     pub fn named(name: &str) -> Option<Self> {
         let (writer, number) = name.split_once('-')?;
@@ -91,7 +94,17 @@ impl JournalId {
     /// Where the default journal methods look for its next entry, for a store that replaces only the append.
     pub fn next_record(self) -> (Shelf, String) {
         static ENTRIES: AtomicU64 = AtomicU64::new(0);
-        (JOURNALS, format!("{self}/{:020}", ENTRIES.fetch_add(1, Ordering::Relaxed)))
+        (JOURNALS, self.record_key(ENTRIES.fetch_add(1, Ordering::Relaxed)))
+    }
+
+    /// The key of an entry on [`Self::SHELF`]. Later entries have higher numbers.
+    pub fn record_key(self, entry: u64) -> String {
+        format!("{self}/{entry:020}")
+    }
+
+    /// The journal that a key on [`Self::SHELF`] belongs to.
+    pub fn of_record(key: &str) -> Option<Self> {
+        Self::named(key.split_once('/')?.0)
     }
 }
 

@@ -39,6 +39,40 @@ impl FileStore {
         &self.path
     }
 
+    /// Prepares a replacement of the whole vault under `number`, or with `None` discards what is there. Nothing
+    /// changes before [`Self::adopt_staged`]. This lets a commit to another file decide whether the vault is replaced.
+    pub fn stage(&self, number: u64, contents: Option<Contents>) -> Result<()> {
+        let staged = self.staging_folder().join(number.to_string());
+        let written = match contents {
+            Some(contents) => {
+                let bytes = format::encode(contents)?;
+                disk::create_folder(&self.staging_folder()).and_then(|()| disk::replace(&staged, &bytes))
+            }
+            None => disk::unless_absent(fs::remove_file(&staged)),
+        };
+        written.map_err(|error| disk::failure("write", &staged, &error))
+    }
+
+    /// Whether a replacement may be waiting.
+    pub fn has_staged(&self) -> bool {
+        self.staging_folder().exists()
+    }
+
+    /// Puts the replacement that was staged under `number` in the vault's place. If there is none, because another
+    /// process was first, it does nothing.
+    pub fn adopt_staged(&self, number: u64) -> Result<()> {
+        let folder = self.staging_folder();
+        disk::unless_absent(disk::rename(&folder.join(number.to_string()), &self.path))
+            .map_err(|error| disk::failure("write", &self.path, &error))?;
+        // It stays if it holds a replacement for another number.
+        _ = fs::remove_dir(folder);
+        Ok(())
+    }
+
+    fn staging_folder(&self) -> PathBuf {
+        disk::with_suffix(&self.path, ".staged")
+    }
+
     async fn acquire(&self, name: &str) -> Result<FileLock> {
         FileLock::acquire(disk::with_suffix(&self.path, ".locks").join(name)).await
     }

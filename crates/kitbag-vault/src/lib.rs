@@ -41,5 +41,5 @@ pub use key::{KeyId, VaultKey};
 pub use key_file::KeyFile;
 pub use source::{ExplicitKey, KeySource};
 pub use store::{Address, Change, CiphertextStore, Contents, Edit, LockScope, Sealed, Selection};
-pub use upkeep::Health;
+pub use upkeep::{Health, Secrets};
 pub use vault::{MAX_SECRET_BYTES, Vault};

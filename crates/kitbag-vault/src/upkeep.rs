@@ -1,10 +1,17 @@
-//! Changes a vault's key, and reports on its health.
+//! Changes a vault's key, moves its secrets to another, and reports on its health.
 
-use std::{slice, sync::Arc};
+use std::{collections::BTreeMap, slice, sync::Arc};
 
 use kitbag_core::{Error, ErrorCode, Remedy, Result};
+use kitbag_ports::{CredentialLock, StoredSecret};
 
-use crate::{Change, Contents, KeySource, Selection, Vault, VaultKey, cipher, key_cache::KeyCache};
+use crate::{
+    Address, Change, Contents, KeySource, LockScope, Sealed, Selection, Vault, VaultKey, cipher,
+    key_cache::KeyCache,
+};
+
+/// A whole vault, decrypted.
+pub type Secrets = BTreeMap<Address, StoredSecret>;
 
 /// What [`Vault::check`] found.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -73,21 +80,30 @@ impl Vault {
         .await
     }
 
-    /// A copy of every secret, sealed with the key of `keys`, for another store. The vault is left as it
-    /// is, and its own key is read only if `keys` lacks it. Without secrets it is `None`, and needs no key.
-    pub async fn sealed_for(&self, keys: impl KeySource) -> Result<Option<Contents>> {
-        let contents = self.store.read(Selection::All).await?.filter(|it| !it.entries.is_empty());
-        let Some(mut contents) = contents else { return Ok(None) };
-        let (keys, name) = (KeyCache::new(keys), self.store.describe());
-        let new = keys.newest_or_new().await?;
-        let old = match keys.find(contents.key, &name).await {
-            Ok(old) => old,
-            Err(_) => self.keys.find(contents.key, &name).await?,
-        };
-        for (address, sealed) in &mut contents.entries {
-            *sealed = cipher::seal(&new, address, sealed.version, &cipher::open(&old, address, sealed)?)?;
+    /// Opens every entry of `contents`, which were read from this vault's store, for a backup or another vault.
+    /// Without entries it needs no key.
+    pub async fn open_all(&self, contents: &Contents) -> Result<Secrets> {
+        if contents.entries.is_empty() {
+            return Ok(Secrets::new());
         }
-        Ok(Some(Contents { key: new.id(), ..contents }))
+        let key = self.key(contents.key).await?.ok_or_else(|| {
+            Error::new(ErrorCode::Conflict, "the vault's key was rotated meanwhile").with_hint("try again")
+        })?;
+        let open = |(address, sealed): (&Address, &Sealed)| {
+            Ok((address.clone(), StoredSecret::new(cipher::open(&key, address, sealed)?, sealed.version)))
+        };
+        contents.entries.iter().map(open).collect()
+    }
+
+    /// Seals `secrets` with this vault's newest key, which is made if there is none, and stores nothing. The key
+    /// cannot be rotated while the lock is held, so hold it until the contents are in place.
+    pub async fn seal_all(&self, secrets: &Secrets) -> Result<(Contents, CredentialLock)> {
+        let lock = self.store.lock(LockScope::Key).await?;
+        let key = self.keys.newest_or_new().await?;
+        let seal = |(address, stored): (&Address, &StoredSecret)| {
+            Ok((address.clone(), cipher::seal(&key, address, stored.version, &stored.secret)?))
+        };
+        Ok((Contents { key: key.id(), entries: secrets.iter().map(seal).collect::<Result<_>>()? }, lock))
     }
 
     async fn reseal(&self, old: &VaultKey, new: &VaultKey) -> Result<usize> {

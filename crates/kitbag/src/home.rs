@@ -54,7 +54,17 @@ impl Home {
             _ = folder.recursive(true).create(&self.folder);
             return Ok(Arc::new(postgres.clone()));
         }
-        Ok(Arc::new(RedbStore::open(self.state_file())?))
+        Ok(Arc::new(self.open_state_file()?))
+    }
+
+    /// Opens the store in the folder, and finishes a restore that was killed just after its commit.
+    pub(crate) fn open_state_file(&self) -> Result<RedbStore> {
+        let store = RedbStore::open(self.state_file())?;
+        #[cfg(feature = "vault")]
+        if self.vault_file().has_staged() {
+            self.vault_file().adopt_staged(store.generation())?;
+        }
+        Ok(store)
     }
 
     pub(crate) fn state_file(&self) -> PathBuf {
@@ -92,6 +102,10 @@ impl Home {
         #[cfg(feature = "postgres")]
         if let Some(postgres) = &self.postgres {
             return Vault::new(self.keys(), postgres.clone());
+        }
+        if self.vault_file().has_staged() {
+            // Whatever needs the store reports why it does not open.
+            _ = self.open_state_file();
         }
         Vault::new(self.keys(), self.vault_file())
     }

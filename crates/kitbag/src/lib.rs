@@ -33,6 +33,7 @@
 //! | `command`, `api`, `mcp` | the drivers for command lines, HTTP and GraphQL APIs, and MCP servers |
 //! | `files` | the built-in file tools |
 //! | `vault`, `keychain` | secrets in the home, encrypted; their key in the OS keychain |
+//! | `backup` | all state and secrets in one file, under a passphrase |
 //! | `oauth` | logging in with OAuth |
 //! | `models`, `local-models` | model providers; those that run in this process, and with them search by meaning |
 //! | `agent` | the built-in agent, and `NamedModels`: the named models that it runs on |
@@ -45,6 +46,8 @@
 //! on `serde_json`'s `arbitrary_precision` and `preserve_order` in your program, as the `kitbag` binary
 //! does. Results are exact either way.
 
+#[cfg(feature = "backup")]
+mod backups;
 #[cfg(feature = "postgres")]
 mod database;
 #[cfg(feature = "import")]
@@ -64,7 +67,7 @@ mod search_model;
 mod wiring;
 
 #[cfg(feature = "postgres")]
-pub use database::{Copied, open_postgres};
+pub use database::open_postgres;
 #[cfg(feature = "import")]
 pub use file::{load_toolbox, owner_of_file, read_document};
 #[cfg(feature = "redb")]
@@ -73,6 +76,8 @@ pub use home::Home;
 pub use kitbag_agent as agent;
 #[cfg(feature = "api")]
 pub use kitbag_api as api;
+#[cfg(feature = "backup")]
+pub use kitbag_backup::{Backup, Copied, Snapshot};
 pub use kitbag_core::{
     Action, ActionDefinition, ActionId, ActionName, ApiRefusal, ApiSource, Argument, AuthScheme,
     BodyEncoding, BodyField, CALL_READ_TOOL, CALL_TOOL, Capture, Catalog, Challenge, Change, CliSource,

@@ -10,6 +10,7 @@ const ABOVE_ENGINE: Group = &["kitbag-agent", "kitbag-setup"];
 const SYSTEM: Group = &["kitbag-process", "kitbag-net"];
 const WIRE: Group = &["kitbag-wire"];
 const VAULT: Group = &["kitbag-vault"];
+const BACKUP: Group = &["kitbag-backup"];
 const ADAPTERS: Group = &[
     "kitbag-api",
     "kitbag-command",
@@ -41,10 +42,14 @@ const LAYERS: &[(Group, &[Group])] = &[
     (SYSTEM, &[CORE]),
     (WIRE, &[CORE]),
     (VAULT, &[CORE, PORTS]),
+    (BACKUP, &[CORE, PORTS, VAULT]),
     (ADAPTERS, &[CORE, IMPORT, PORTS, SYSTEM, WIRE, VAULT]),
     (SERVER, &[CORE, IMPORT, PORTS, ENGINE, ABOVE_ENGINE, WIRE]),
     (&["kitbag-contract"], &[CORE, PORTS]),
-    (COMPOSITION, &[CORE, IMPORT, PORTS, ENGINE, ABOVE_ENGINE, SYSTEM, WIRE, VAULT, ADAPTERS, SERVER]),
+    (
+        COMPOSITION,
+        &[CORE, IMPORT, PORTS, ENGINE, ABOVE_ENGINE, SYSTEM, WIRE, VAULT, BACKUP, ADAPTERS, SERVER],
+    ),
     (&[BINARY], &[COMPOSITION]),
     (&["kitbag-bench"], &[CORE]),
     (&["kitbag-checks"], &[CORE, IMPORT, PORTS, ENGINE, SYSTEM, ADAPTERS, COMPOSITION]),

@@ -1,6 +1,9 @@
 //! Catalogs as rows. Each entry knows the revisions in which it holds.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{
+    collections::BTreeMap,
+    sync::{Arc, LazyLock},
+};
 
 use kitbag_core::{Change, Error, ErrorCode, OwnerId, Remedy, Result, Revision, Tool, ToolId};
 use kitbag_ports::{CatalogStore, Commit, Manifest, Record, RevisionInfo, ToolStamp, async_trait};
@@ -9,19 +12,22 @@ use tokio_postgres::Row;
 
 use crate::{
     PostgresStore,
-    connection::{Connection, Scope, bigint, column, damaged},
+    connection::{Connection, GENERATION, Scope, bigint, column, damaged},
     schema,
 };
 
 // The kinds of entry, as they are stored.
-const TOOL: &str = "tool";
-const STAMP: &str = "stamp";
-const CONNECTION: &str = "connection";
-const LOADOUT: &str = "loadout";
+pub(crate) const TOOL: &str = "tool";
+pub(crate) const STAMP: &str = "stamp";
+pub(crate) const CONNECTION: &str = "connection";
+pub(crate) const LOADOUT: &str = "loadout";
 
-const HEAD: &str = "SELECT (SELECT coalesce(max(revision), 0) FROM kitbag.revisions WHERE owner = $1), version FROM kitbag.format";
+static HEAD: LazyLock<String> = LazyLock::new(|| {
+    let head = "(SELECT coalesce(max(revision), 0) FROM kitbag.revisions WHERE owner = $1)";
+    format!("SELECT {head}, version, {GENERATION} FROM kitbag.format")
+});
 
-fn decode<T: DeserializeOwned>(row: &Row, index: usize) -> Result<T> {
+pub(crate) fn decode<T: DeserializeOwned>(row: &Row, index: usize) -> Result<T> {
     serde_json::from_str(column(row, index)?).map_err(damaged)
 }
 
@@ -37,7 +43,7 @@ pub(crate) async fn write(
     commit: &Commit,
 ) -> Result<Revision> {
     let (owner, base) = (owner.as_str(), commit.base);
-    let (head, _) = head_in(&transaction.query(HEAD, &[&owner]).await?)?;
+    let (head, _) = head_in(&transaction.query(&HEAD, &[&owner]).await?)?;
     if head != base {
         let message = format!("the change was planned against revision {base}, and the catalog is at {head}");
         return Err(Error::new(ErrorCode::Conflict, message).with_hint("try again"));
@@ -91,8 +97,10 @@ impl PostgresStore {
 #[async_trait]
 impl CatalogStore for PostgresStore {
     async fn head(&self, owner: &OwnerId) -> Result<Revision> {
-        let (head, version) = head_in(&self.database.read(HEAD, &[&owner.as_str()]).await?)?;
-        schema::check(&self.database.url, version).map(|()| head)
+        let rows = self.database.read(&HEAD, &[&owner.as_str()]).await?;
+        let (head, version) = head_in(&rows)?;
+        schema::check(&self.database.url, version)?;
+        rows.iter().try_for_each(|row| self.database.check_generation(column(row, 2)?)).map(|()| head)
     }
 
     async fn commit(&self, owner: &OwnerId, commit: Commit) -> Result<Revision> {

@@ -51,6 +51,11 @@ fn contents(rows: &[Row]) -> Result<Option<Contents>> {
     decode().map_err(|error| error.with_code(ErrorCode::Vault))
 }
 
+pub(crate) async fn read(transaction: &mut Connection, selection: Selection<'_>) -> Result<Option<Contents>> {
+    let (sql, texts) = select(selection);
+    contents(&transaction.query(&sql, &parameters(&texts)).await?)
+}
+
 pub(crate) async fn write(transaction: &mut Connection, key: KeyId, changes: &[Change]) -> Result<()> {
     let mut last = BTreeMap::new();
     for change in changes {
@@ -109,8 +114,7 @@ struct VaultEdit(Connection);
 #[async_trait]
 impl Edit for VaultEdit {
     async fn read(&mut self, selection: Selection<'_>) -> Result<Option<Contents>> {
-        let (sql, texts) = select(selection);
-        contents(&self.0.query(&sql, &parameters(&texts)).await?)
+        read(&mut self.0, selection).await
     }
 
     async fn commit(self: Box<Self>, key: KeyId, changes: Vec<Change>) -> Result<()> {

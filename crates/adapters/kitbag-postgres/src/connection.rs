@@ -1,6 +1,11 @@
 //! The pool, and statements on its connections: their deadlines, their transactions and their errors.
 
-use std::{error::Error as _, fmt::Display, sync::Arc, time::Duration};
+use std::{
+    error::Error as _,
+    fmt::Display,
+    sync::{Arc, OnceLock},
+    time::Duration,
+};
 
 use deadpool_postgres::{Manager, Object, Pool, PoolError};
 use kitbag_core::{Error, ErrorCode, Result};
@@ -17,12 +22,17 @@ use crate::{PostgresUrl, schema, tls};
 const MARGIN: Duration = Duration::from_secs(2);
 const CHECK_SERVER: &str = "check that the server is running and can be reached, and try again";
 
+/// How many times an import has replaced all contents. It is kept as a counter of the empty owner, who cannot exist.
+pub(crate) const GENERATION: &str = "(SELECT coalesce(max(number), 0) FROM kitbag.appended WHERE owner = '')";
+
 pub(crate) type Parameters<'a> = &'a [&'a (dyn ToSql + Sync)];
 
 #[derive(Clone)]
 pub(crate) struct Database {
     pub(crate) url: Arc<PostgresUrl>,
     pool: Pool,
+    /// The generation of the contents when they were first used.
+    generation: Arc<OnceLock<i64>>,
 }
 
 /// What a transaction keeps every other from changing.
@@ -63,7 +73,7 @@ impl Database {
         // The one more is for presences and locks.
         let pool = Pool::builder(manager).max_size(url.pool_size + 1).build();
         let pool = pool.map_err(|cause| Error::new(ErrorCode::Store, cause.to_string()))?;
-        Ok(Self { url: Arc::new(url), pool })
+        Ok(Self { url: Arc::new(url), pool, generation: Arc::default() })
     }
 
     pub(crate) async fn connect(&self) -> Result<Connection> {
@@ -103,19 +113,37 @@ impl Database {
 
     /// Begins a transaction that has `scopes` to itself. Dropping it changes nothing.
     pub(crate) async fn begin(&self, scopes: &[Scope<'_>]) -> Result<Connection> {
-        // A newer Kitbag may have upgraded the schema since the connection was made.
-        let sql = format!("{} SELECT version FROM kitbag.format", beginning(scopes));
+        self.begin_with(&beginning(scopes)).await
+    }
+
+    /// Begins a transaction with the statements in `beginning`.
+    pub(crate) async fn begin_with(&self, beginning: &str) -> Result<Connection> {
+        // Since the connection was made, a newer Kitbag may have upgraded the schema, or an import replaced all.
+        let sql = format!("{beginning} SELECT version || ' ' || {GENERATION} FROM kitbag.format");
         loop {
             let mut connection = self.connect().await?;
             connection.withhold();
             match connection.script(&sql).await {
                 Err(_) if connection.was_stale() => {}
-                version => {
-                    let version = version?.and_then(|text| text.parse().ok());
-                    return schema::check(&self.url, version).map(|()| connection);
+                found => {
+                    let found = found?.unwrap_or_default();
+                    let (version, generation) = found.split_once(' ').unwrap_or_default();
+                    schema::check(&self.url, version.parse().ok())?;
+                    return self.check_generation(generation.parse().map_err(damaged)?).map(|()| connection);
                 }
             }
         }
+    }
+
+    /// Fails if the contents have been replaced since they were first used.
+    pub(crate) fn check_generation(&self, found: i64) -> Result<()> {
+        if *self.generation.get_or_init(|| found) == found {
+            return Ok(());
+        }
+        let message =
+            format!("the store at {} was restored from a backup after this process opened it", self.url);
+        Err(Error::new(ErrorCode::Store, message)
+            .with_hint("restart this process, or the agent that runs it"))
     }
 }
 

@@ -1,9 +1,12 @@
-//! Fills an empty database with the state of another store, in one transaction.
+//! Fills the database with the contents of another store, in one transaction.
 
 use std::fmt;
 
-use kitbag_core::{Error, ErrorCode, JsonText, OwnerId, Result};
-use kitbag_ports::Commit;
+use kitbag_core::{Error, ErrorCode, Result};
+use kitbag_ports::{
+    async_trait,
+    transfer::{Existing, Import, Part},
+};
 use kitbag_vault::{Change, Contents};
 
 use crate::{
@@ -12,69 +15,76 @@ use crate::{
     records::Batch,
 };
 
-/// State on its way into a database. No one sees any of it before [`finish`](Self::finish), and dropping
-/// it, as each failed step does, changes nothing.
+const LOCK_AND_FIND_ANY: &str = "
+    LOCK TABLE kitbag.revisions, kitbag.entries, kitbag.records, kitbag.appended, kitbag.vault, kitbag.secrets
+        IN EXCLUSIVE MODE;
+    SELECT 1 WHERE EXISTS (SELECT FROM kitbag.revisions) OR EXISTS (SELECT FROM kitbag.records)
+        OR EXISTS (SELECT FROM kitbag.appended WHERE owner <> '') OR EXISTS (SELECT FROM kitbag.secrets)";
+
+/// Every transaction reads `kitbag.format` first, so with that lock none is under way. The last statement
+/// raises the generation.
+const LOCK_AND_CLEAR: &str = "
+    LOCK TABLE kitbag.format;
+    TRUNCATE kitbag.revisions, kitbag.entries, kitbag.records, kitbag.vault, kitbag.secrets;
+    DELETE FROM kitbag.appended WHERE owner <> '';
+    INSERT INTO kitbag.appended AS a VALUES ('', 'generation', 1)
+        ON CONFLICT (owner, shelf) DO UPDATE SET number = a.number + 1";
+
+/// Contents on their way into a database. No one sees any of them before [`finish`](Self::finish).
 #[must_use = "nothing is stored before `finish`"]
-pub struct Import(Connection);
+pub struct PostgresImport(Connection);
 
 impl PostgresStore {
-    /// Begins an import. It is `ErrorCode::Conflict` if the database holds any state. Other writers wait
-    /// until it ends.
-    pub async fn import(&self) -> Result<Import> {
+    /// Begins to fill the database with the contents of another store. Other writers wait until the import ends.
+    pub async fn import(&self, existing: Existing) -> Result<PostgresImport> {
         let mut transaction = self.database.begin(&[]).await?;
-        let any =
-            "LOCK TABLE kitbag.revisions, kitbag.entries, kitbag.records, kitbag.appended, kitbag.vault,
-                kitbag.secrets IN EXCLUSIVE MODE;
-            SELECT 1 WHERE EXISTS (SELECT FROM kitbag.revisions) OR EXISTS (SELECT FROM kitbag.records)
-                OR EXISTS (SELECT FROM kitbag.appended) OR EXISTS (SELECT FROM kitbag.secrets)";
-        if transaction.script(any).await?.is_some() {
+        if existing == Existing::Replace {
+            transaction.script(LOCK_AND_CLEAR).await?;
+        } else if transaction.script(LOCK_AND_FIND_ANY).await?.is_some() {
             let message = format!("the store at {} is not empty", self.database.url);
             return Err(Error::new(ErrorCode::Conflict, message)
-                .with_hint("name a new database; nothing is ever merged or replaced"));
+                .with_hint("name a new database; nothing is ever merged"));
         }
-        Ok(Import(transaction))
+        Ok(PostgresImport(transaction))
     }
 }
 
-impl Import {
-    /// Adds an owner's next revision.
-    pub async fn revision(mut self, owner: &OwnerId, commit: &Commit) -> Result<Self> {
-        catalog::write(&mut self.0, owner, commit).await.map(|_| self)
-    }
-
-    /// Adds records of one shelf, by their keys.
-    pub async fn records(
-        mut self,
-        owner: &OwnerId,
-        shelf: &str,
-        records: &[(String, JsonText)],
-    ) -> Result<Self> {
-        let values =
-            records.iter().map(|(key, value)| ((shelf, key.clone()), Some(value.as_str()))).collect();
-        Batch { values, ..Batch::default() }.store(&mut self.0, owner.as_str()).await.map(|()| self)
-    }
-
-    /// Sets the last number that a shelf was appended under.
-    pub async fn appended(mut self, owner: &OwnerId, shelf: &str, number: u64) -> Result<Self> {
-        let batch = Batch { numbers: [(shelf, bigint(number))].into(), ..Batch::default() };
-        batch.store(&mut self.0, owner.as_str()).await.map(|()| self)
-    }
-
-    /// Adds a whole vault.
-    pub async fn secrets(mut self, contents: Contents) -> Result<Self> {
-        let changes: Vec<_> =
-            contents.entries.into_iter().map(|(at, sealed)| Change::Put(at, sealed)).collect();
-        ciphertext::write(&mut self.0, contents.key, &changes).await.map(|()| self)
-    }
-
-    /// Stores it all.
-    pub async fn finish(self) -> Result<()> {
+impl PostgresImport {
+    /// Stores it all, together with a whole vault.
+    pub async fn finish(mut self, vault: Option<Contents>) -> Result<()> {
+        if let Some(Contents { key, entries }) = vault {
+            let changes: Vec<_> = entries.into_iter().map(|(at, sealed)| Change::Put(at, sealed)).collect();
+            ciphertext::write(&mut self.0, key, &changes).await?;
+        }
         self.0.end(Ok(())).await
     }
 }
 
-impl fmt::Debug for Import {
+#[async_trait]
+impl Import for PostgresImport {
+    async fn add(&mut self, part: Part) -> Result<()> {
+        let mut batch = Batch::default();
+        let owner = match &part {
+            Part::Revision { owner, commit } => {
+                return catalog::write(&mut self.0, owner, commit).await.map(drop);
+            }
+            Part::Records { owner, shelf, records } => {
+                let values =
+                    records.iter().map(|(key, value)| ((&**shelf, key.clone()), Some(value.as_str())));
+                batch.values.extend(values);
+                owner
+            }
+            Part::Appended { owner, shelf, number } => {
+                batch.numbers.insert(shelf, bigint(*number));
+                owner
+            }
+        };
+        batch.store(&mut self.0, owner.as_str()).await
+    }
+}
+
+impl fmt::Debug for PostgresImport {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Import").field(&self.0.url).finish()
+        f.debug_tuple("PostgresImport").field(&self.0.url).finish()
     }
 }

@@ -24,10 +24,12 @@ mod holds;
 mod import;
 mod records;
 mod schema;
+mod snapshot;
 mod store;
 mod tls;
 mod url;
 
-pub use import::Import;
+pub use import::PostgresImport;
+pub use snapshot::PostgresSnapshot;
 pub use store::{PostgresStore, Status};
 pub use url::PostgresUrl;

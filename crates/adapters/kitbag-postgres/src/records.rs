@@ -14,7 +14,7 @@ use crate::{
 const MAX_KEY_BYTES: usize = 1024;
 const GET: &str = "SELECT value FROM kitbag.records WHERE owner = $1 AND shelf = $2 AND key = $3";
 
-fn value_in(row: &Row) -> Result<JsonText> {
+pub(crate) fn value_in(row: &Row) -> Result<JsonText> {
     JsonText::parse(column::<&str>(row, 0)?).map_err(|_| damaged("a record is not JSON"))
 }
 

@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, path::Path, str::FromStr, sync::Arc};
 
 use kitbag_core::{Change, OwnerId, Revision, Tool, ToolId};
 use kitbag_ports::{Commit, Manifest, RevisionInfo, ToolStamp};
-use redb::{ReadTransaction, ReadableTable, WriteTransaction};
+use redb::{ReadTransaction, ReadableTable, Table, WriteTransaction};
 use serde_json::{from_slice, to_vec};
 
 use crate::{
@@ -64,9 +64,8 @@ impl Rows {
         if head != self.base {
             return Err(Fault::Conflict { base: self.base, head });
         }
-        let (owner, revision, commits) = (owner.as_str(), head.next(), commits_in(&meta)? + 1);
-        heads::give_notice(store, commits)?;
-        meta.insert(COMMITS, commits)?;
+        let (owner, revision) = (owner.as_str(), head.next());
+        count_commit(&mut meta, store)?;
         meta.insert(format::head_key(owner), revision.0)?;
         transaction.open_table(HISTORY)?.insert((owner, revision.0), self.info.as_slice())?;
         let mut tools = transaction.open_table(TOOLS)?;
@@ -77,6 +76,14 @@ impl Rows {
         lifetimes::set(transaction, owner, revision, entries)?;
         Ok(revision)
     }
+}
+
+/// Makes every process read its heads again.
+pub(crate) fn count_commit(meta: &mut Table<'_, MetaKey, u64>, store: &Path) -> Result<(), Fault> {
+    let commits = commits_in(meta)? + 1;
+    heads::give_notice(store, commits)?;
+    meta.insert(COMMITS, commits)?;
+    Ok(())
 }
 
 fn head_in(meta: &impl ReadableTable<MetaKey, u64>, owner: &OwnerId) -> Result<Revision, Fault> {
@@ -94,8 +101,10 @@ fn commits_in(meta: &impl ReadableTable<MetaKey, u64>) -> Result<u64, Fault> {
 pub(crate) fn head_and_commits(
     transaction: &ReadTransaction,
     owner: &OwnerId,
+    generation: u64,
 ) -> Result<(Revision, u64), Fault> {
     let meta = format::checked_meta(transaction)?;
+    format::check_generation(&meta, generation)?;
     Ok((head_in(&meta, owner)?, commits_in(&meta)?))
 }
 

@@ -16,6 +16,8 @@ pub(crate) enum Fault {
     UnknownRevision { at: Revision, head: Revision },
     RecordChanged,
     UnfitKey,
+    NotEmpty,
+    Replaced,
     NewerFormat(u64),
     Foreign,
     Damaged(String),
@@ -74,6 +76,11 @@ impl Fault {
                 format!("a record's key is over {MAX_KEY_BYTES} bytes or holds NUL"),
                 "use a shorter key, without NUL",
             ),
+            Self::NotEmpty => Error::new(ErrorCode::Conflict, format!("the store `{file}` is not empty")),
+            Self::Replaced => store(
+                format!("the store `{file}` was restored from a backup after this process opened it"),
+                "restart this process, or the agent that runs it",
+            ),
             Self::NewerFormat(found) => Error::new(
                 ErrorCode::NewerFormat,
                 format!(
@@ -88,7 +95,7 @@ impl Fault {
             ),
             Self::Damaged(cause) => store(
                 format!("the store `{file}` is damaged: {cause}"),
-                "restore it from a backup, or move it away and apply your toolbox files again",
+                "move it away, and then restore it from a backup or apply your toolbox files again",
             ),
             Self::Uncreatable(cause) => store(
                 format!("cannot create the store `{file}`: {cause}"),

@@ -13,7 +13,6 @@ use redb::{
 };
 
 use crate::{
-    Snapshot,
     create::create,
     fault::{Fault, contain},
     format,
@@ -32,6 +31,8 @@ pub(crate) fn builder() -> Builder {
 
 pub(crate) struct StoreFile {
     pub(crate) path: PathBuf,
+    /// The generation of the contents when the file was opened.
+    pub(crate) generation: u64,
     pub(crate) heads: Heads,
     pub(crate) journals: Journals,
     /// It follows the last whole commit, and so needs no repair when a writer is killed.
@@ -45,8 +46,10 @@ impl StoreFile {
         let open = || {
             // The writer is opened later, when the working folder may be another.
             let path = std::path::absolute(path)?;
-            let (reader, journals) = (open_reader(&path)?, Journals::beside(&path));
-            Ok(Self { reader, journals, path, heads: Heads::default(), writer: Mutex::default() })
+            let reader = open_reader(&path)?;
+            let generation = format::generation(&format::checked_meta(&reader.begin_read()?)?)?;
+            let journals = Journals::beside(&path, generation);
+            Ok(Self { reader, journals, path, generation, heads: Heads::default(), writer: Mutex::default() })
         };
         contain(open).map_err(|fault| fault.explain(path))
     }
@@ -55,23 +58,27 @@ impl StoreFile {
         contain(|| read(&self.reader.begin_read()?)).map_err(|fault| fault.explain(&self.path))
     }
 
-    pub(crate) fn snapshot(&self) -> Result<Snapshot> {
-        contain(|| Ok(Snapshot { transaction: self.reader.begin_read()?, path: self.path.clone() }))
-            .map_err(|fault| fault.explain(&self.path))
+    pub(crate) fn begin_read(&self) -> Result<ReadTransaction, Fault> {
+        Ok(self.reader.begin_read()?)
+    }
+
+    pub(crate) fn open_writer(&self) -> Result<Database, Fault> {
+        check_format(&self.reader)?;
+        Ok(builder().open(&self.path)?)
+    }
+
+    pub(crate) fn begin_write(&self, writer: &Database) -> Result<WriteTransaction, Fault> {
+        let transaction = writer.begin_write()?;
+        format::check_generation(&transaction.open_table(format::META)?, self.generation)?;
+        Ok(transaction)
     }
 
     /// Commits what `write` does, or nothing if it fails. It blocks while another process writes.
     pub(crate) fn write<T>(&self, write: impl FnOnce(&WriteTransaction) -> Result<T, Fault>) -> Result<T> {
         let mut slot = self.writer.lock().unwrap_or_else(PoisonError::into_inner);
         let attempt = || {
-            let writer = match slot.take() {
-                Some(writer) => writer,
-                None => {
-                    check_format(&self.reader)?;
-                    builder().open(&self.path)?
-                }
-            };
-            let transaction = writer.begin_write()?;
+            let writer = slot.take().map_or_else(|| self.open_writer(), Ok)?;
+            let transaction = self.begin_write(&writer)?;
             let outcome = write(&transaction);
             if outcome.is_ok() {
                 transaction.commit()?;

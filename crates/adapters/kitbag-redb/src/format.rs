@@ -15,6 +15,8 @@ pub(crate) const META: TableDefinition<MetaKey, u64> = TableDefinition::new("kit
 const FORMAT: MetaKey = ("format", "");
 /// How many commits the catalogs of all owners have had.
 pub(crate) const COMMITS: MetaKey = ("commits", "");
+/// How many times all contents have been replaced by an import.
+pub(crate) const GENERATION: MetaKey = ("generation", "");
 
 /// Owner and revision, to the line of history.
 pub(crate) const HISTORY: TableDefinition<(&str, u64), &[u8]> = TableDefinition::new("history");
@@ -61,6 +63,15 @@ pub(crate) fn check(meta: &impl ReadableTable<MetaKey, u64>) -> Result<(), Fault
         Some(version) if version > VERSION => Err(Fault::NewerFormat(version)),
         _ => Err(Fault::Foreign),
     }
+}
+
+pub(crate) fn generation(meta: &impl ReadableTable<MetaKey, u64>) -> Result<u64, Fault> {
+    Ok(meta.get(GENERATION)?.map_or(0, |generation| generation.value()))
+}
+
+/// Fails if the contents have been replaced since a handle read `expected`.
+pub(crate) fn check_generation(meta: &impl ReadableTable<MetaKey, u64>, expected: u64) -> Result<(), Fault> {
+    if generation(meta)? == expected { Ok(()) } else { Err(Fault::Replaced) }
 }
 
 pub(crate) fn checked_meta(transaction: &ReadTransaction) -> Result<ReadOnlyTable<MetaKey, u64>, Fault> {

@@ -22,8 +22,24 @@ pub(crate) struct Journals {
 }
 
 impl Journals {
-    pub(crate) fn beside(store: &Path) -> Self {
-        Self { folder: store.with_added_extension("journals"), open: Mutex::default() }
+    /// Each import starts a subfolder, so that the journals change with its commit and at no other moment.
+    pub(crate) fn beside(store: &Path, generation: u64) -> Self {
+        let mut folder = store.with_added_extension("journals");
+        folder.extend((generation > 0).then(|| generation.to_string()));
+        Self { folder, open: Mutex::default() }
+    }
+
+    /// Deletes every journal of this generation.
+    pub(crate) fn clear(&self) -> Result<()> {
+        self.open_files().clear();
+        for file in self.unless_absent(fs::read_dir(&self.folder))?.into_iter().flatten().flatten() {
+            if file.path().is_file() {
+                self.unless_absent(fs::remove_file(file.path()))?;
+            }
+        }
+        // The first generation's folder stays if it holds that of a later one.
+        _ = fs::remove_dir(&self.folder);
+        Ok(())
     }
 
     pub(crate) fn append(&self, owner: &OwnerId, journal: JournalId, entry: &JsonText) -> Result<()> {

@@ -26,6 +26,7 @@ mod fault;
 mod file;
 mod format;
 mod heads;
+mod import;
 mod journals;
 mod lifetimes;
 mod presence;
@@ -33,5 +34,6 @@ mod records;
 mod snapshot;
 mod store;
 
-pub use snapshot::{Snapshot, StoredShelf};
+pub use import::RedbImport;
+pub use snapshot::RedbSnapshot;
 pub use store::RedbStore;

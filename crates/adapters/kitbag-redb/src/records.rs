@@ -25,6 +25,11 @@ fn parse(text: &str) -> Result<JsonText, Fault> {
     JsonText::parse(text).map_err(|_| Fault::Damaged("a record is not JSON".into()))
 }
 
+pub(crate) fn decode(key: &[u8], text: &str) -> Result<(String, JsonText), Fault> {
+    let key = str::from_utf8(key).map_err(|_| Fault::Damaged("a key is not text".into()))?;
+    Ok((key.to_owned(), parse(text)?))
+}
+
 pub(crate) fn get(
     transaction: &ReadTransaction,
     owner: &OwnerId,
@@ -57,9 +62,7 @@ pub(crate) fn scan(
         .take(scan.limit.unwrap_or(usize::MAX))
         .map(|row| {
             let (key, text) = row?;
-            let key =
-                str::from_utf8(key.value().2).map_err(|_| Fault::Damaged("a key is not text".into()))?;
-            Ok((key.to_owned(), parse(text.value())?))
+            decode(key.value().2, text.value())
         })
         .collect()
 }

@@ -1,119 +1,196 @@
-//! Everything in a store as it was at one moment, for a move to another store.
+//! Everything in a store as it was at one moment, for a backup or a move to another store.
 
-use std::{collections::BTreeMap, fmt, ops::Bound, path::PathBuf};
+use std::{
+    collections::{BTreeMap, BTreeSet, VecDeque},
+    fmt,
+    ops::Bound,
+    path::PathBuf,
+};
 
 use kitbag_core::{Change, JsonText, OwnerId, Result, Revision, ToolId};
-use kitbag_ports::{Commit, RevisionInfo, Scan};
+use kitbag_ports::{
+    Commit, JournalId, RevisionInfo, async_trait,
+    transfer::{BATCH_BYTES, Export, Part},
+};
 use redb::{ReadTransaction, ReadableTable, TableError};
 use serde_json::from_slice;
 
 use crate::{
     catalog::{self, CONNECTION, LOADOUT, parse},
     fault::{Fault, contain},
+    file::StoreFile,
     format::{self, APPENDED, ENTRIES, HISTORY, PAST, RECORDS, TOOLS},
     records,
 };
 
 /// A store at one moment. Later writes neither wait for it nor show in it.
-pub struct Snapshot {
-    pub(crate) transaction: ReadTransaction,
-    pub(crate) path: PathBuf,
+pub struct RedbSnapshot {
+    transaction: ReadTransaction,
+    path: PathBuf,
+    /// The catalogs that are still to be read, each with its newest revision.
+    heads: BTreeMap<OwnerId, Revision>,
+    /// The last revision that was read of the first of those, and what each later one changed.
+    revision: u64,
+    changed: BTreeMap<u64, Changed>,
+    /// The shelves that are still to be read, and the last key that was read of the first.
+    shelves: VecDeque<(OwnerId, String)>,
+    last_key: Option<String>,
+    /// Parts that are small, and were read at the start.
+    rest: Vec<Part>,
 }
 
-/// One owner's shelf.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct StoredShelf {
-    /// Whose it is.
-    pub owner: OwnerId,
-    /// Its name.
-    pub name: String,
-    /// The last number that was appended under, or 0.
-    pub appended: u64,
-}
-
-/// What one revision changed. Tools can be large, so they are only named.
+/// The names of what one revision changed. The values are read when its turn comes.
 #[derive(Default)]
-struct Step {
+struct Changed {
     tools: Vec<ToolId>,
-    others: Vec<Change>,
+    ended_loadouts: Vec<String>,
+    /// Connections and loadouts, by kind and name.
+    entries: Vec<(u8, String)>,
 }
 
-impl Snapshot {
-    fn read<T>(&self, read: impl FnOnce(&ReadTransaction) -> Result<T, Fault>) -> Result<T> {
-        contain(|| read(&self.transaction)).map_err(|fault| fault.explain(&self.path))
+type JournalEntries = BTreeMap<(OwnerId, JournalId), Vec<JsonText>>;
+
+impl RedbSnapshot {
+    pub(crate) fn take(file: &StoreFile) -> Result<Self> {
+        let open = || contain(|| Self::open(file)).map_err(|fault| fault.explain(&file.path));
+        // Journals are files beside the store, and are deleted once the store covers them. Reading them before
+        // the snapshot catches those that are deleted meanwhile, and reading them after catches new entries.
+        let mut journals = JournalEntries::new();
+        open()?.read_journals(file, &mut journals)?;
+        let mut snapshot = open()?;
+        snapshot.read_journals(file, &mut journals)?;
+        snapshot.rest.extend(journals.into_iter().map(|((owner, journal), entries)| {
+            let records = (0..).map(|number| journal.record_key(number)).zip(entries).collect();
+            Part::Records { owner, shelf: JournalId::SHELF.0.to_owned(), records }
+        }));
+        Ok(snapshot)
     }
 
-    /// Each owner that has a catalog, with its newest revision.
-    pub fn heads(&self) -> Result<BTreeMap<OwnerId, Revision>> {
-        self.read(|transaction| {
-            let mut heads = BTreeMap::new();
-            for row in format::checked_meta(transaction)?.iter()? {
-                let (key, head) = row?;
-                let (_, owner) = key.value();
-                if key.value() == format::head_key(owner) {
-                    heads.insert(parse(owner)?, Revision(head.value()));
-                }
-            }
-            Ok(heads)
+    fn open(file: &StoreFile) -> Result<Self, Fault> {
+        let transaction = file.begin_read()?;
+        format::check_generation(&format::checked_meta(&transaction)?, file.generation)?;
+        Ok(Self {
+            heads: heads(&transaction)?,
+            revision: 0,
+            changed: BTreeMap::new(),
+            shelves: shelves(&transaction)?,
+            last_key: None,
+            rest: appended(&transaction)?,
+            path: file.path.clone(),
+            transaction,
         })
     }
 
-    /// The commits that make an owner's catalog again, from the first.
-    pub fn commits(&self, owner: &OwnerId) -> Result<impl Iterator<Item = Result<Commit>>> {
-        let (head, mut steps) =
-            self.read(|it| Ok((catalog::head(it, owner)?, steps(it, owner.as_str())?)))?;
-        Ok((1..=head.0).map(move |revision| {
-            let step = steps.remove(&revision).unwrap_or_default();
-            self.read(|transaction| commit(transaction, owner, revision, step))
-        }))
-    }
-
-    /// Every shelf that has records or has been appended to.
-    pub fn shelves(&self) -> Result<Vec<StoredShelf>> {
-        self.read(|transaction| {
-            let mut shelves = BTreeMap::new();
-            if let Some(table) = optional(transaction.open_table(RECORDS))? {
-                let mut next = table.first()?.map(|(key, _)| owned(key.value()));
-                while let Some((owner, shelf)) = next {
-                    // No UTF-8 holds this byte, so the next row is on another shelf.
-                    let past = Bound::Excluded((owner.as_str(), shelf.as_str(), &[0xFF_u8][..]));
-                    let row = table.range((past, Bound::Unbounded))?.next().transpose()?;
-                    next = row.map(|(key, _)| owned(key.value()));
-                    shelves.insert((owner, shelf), 0);
+    fn read_journals(&self, file: &StoreFile, journals: &mut JournalEntries) -> Result<()> {
+        let owners: BTreeSet<_> =
+            self.heads.keys().chain(self.shelves.iter().map(|(owner, _)| owner)).collect();
+        for owner in owners {
+            for journal in file.journals.list(owner)? {
+                let entries = file.journals.read(owner, journal)?;
+                if !entries.is_empty() {
+                    journals.insert((owner.clone(), journal), entries);
                 }
             }
-            if let Some(table) = optional(transaction.open_table(APPENDED))? {
-                for row in table.iter()? {
-                    let (key, number) = row?;
-                    let (owner, shelf) = key.value();
-                    shelves.insert((owner.to_owned(), shelf.to_owned()), number.value());
-                }
-            }
-            let shelves = shelves.into_iter();
-            shelves
-                .map(|((owner, name), appended)| Ok(StoredShelf { owner: parse(&owner)?, name, appended }))
-                .collect()
-        })
+        }
+        Ok(())
     }
 
-    /// A shelf's records with their keys, in the order of the keys.
-    pub fn records(&self, shelf: &StoredShelf) -> impl Iterator<Item = Result<(String, JsonText)>> {
-        let mut scan = Scan::default().limit(1);
-        std::iter::from_fn(move || {
-            let next = self.read(|it| Ok(records::scan(it, &shelf.owner, &shelf.name, &scan)?.pop()));
-            if let Ok(Some((key, _))) = &next {
-                scan.after = Some(key.clone());
+    fn next_revision(&mut self) -> Result<Option<Part>, Fault> {
+        let Some((owner, &head)) = self.heads.first_key_value() else { return Ok(None) };
+        let owner = owner.clone();
+        if self.revision == 0 {
+            self.changed = changes(&self.transaction, owner.as_str())?;
+        }
+        self.revision += 1;
+        let changed = self.changed.remove(&self.revision).unwrap_or_default();
+        let commit = commit(&self.transaction, &owner, self.revision, changed)?;
+        if self.revision >= head.0 {
+            self.heads.pop_first();
+            self.revision = 0;
+        }
+        Ok(Some(Part::Revision { owner, commit }))
+    }
+
+    fn next_records(&mut self) -> Result<Option<Part>, Fault> {
+        let Some((owner, shelf)) = self.shelves.front().cloned() else { return Ok(None) };
+        let after = self.last_key.take();
+        let row = |key| (owner.as_str(), shelf.as_str(), key);
+        let from =
+            after.as_ref().map_or(Bound::Included(row(&[][..])), |key| Bound::Excluded(row(key.as_bytes())));
+        let (mut records, mut bytes) = (Vec::new(), 0);
+        for found in
+            self.transaction.open_table(RECORDS)?.range((from, Bound::Excluded(row(PAST_ALL_KEYS))))?
+        {
+            if bytes >= BATCH_BYTES {
+                self.last_key = records.last().map(|(key, _): &(String, _)| key.clone());
+                break;
             }
-            next.transpose()
-        })
+            let (key, value) = found?;
+            bytes += key.value().2.len() + value.value().len();
+            records.push(records::decode(key.value().2, value.value())?);
+        }
+        if self.last_key.is_none() {
+            self.shelves.pop_front();
+        }
+        Ok(Some(Part::Records { owner, shelf, records }))
     }
 }
 
-impl fmt::Debug for Snapshot {
+#[async_trait]
+impl Export for RedbSnapshot {
+    async fn next(&mut self) -> Result<Option<Part>> {
+        let next = contain(|| match self.next_revision()? {
+            None => self.next_records(),
+            revision => Ok(revision),
+        });
+        Ok(next.map_err(|fault| fault.explain(&self.path))?.or_else(|| self.rest.pop()))
+    }
+}
+
+impl fmt::Debug for RedbSnapshot {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Snapshot").field(&self.path).finish()
+        f.debug_tuple("RedbSnapshot").field(&self.path).finish()
     }
+}
+
+/// No UTF-8 holds this byte.
+const PAST_ALL_KEYS: &[u8] = &[0xFF];
+
+/// Each owner that has a catalog, with its newest revision.
+fn heads(transaction: &ReadTransaction) -> Result<BTreeMap<OwnerId, Revision>, Fault> {
+    let mut heads = BTreeMap::new();
+    for row in format::checked_meta(transaction)?.iter()? {
+        let (key, head) = row?;
+        let (_, owner) = key.value();
+        if key.value() == format::head_key(owner) {
+            heads.insert(parse(owner)?, Revision(head.value()));
+        }
+    }
+    Ok(heads)
+}
+
+/// Every shelf that has records.
+fn shelves(transaction: &ReadTransaction) -> Result<VecDeque<(OwnerId, String)>, Fault> {
+    let mut shelves = VecDeque::new();
+    let Some(table) = optional(transaction.open_table(RECORDS))? else { return Ok(shelves) };
+    let mut next = table.first()?.map(|(key, _)| owned(key.value()));
+    while let Some((owner, shelf)) = next {
+        let past = Bound::Excluded((owner.as_str(), shelf.as_str(), PAST_ALL_KEYS));
+        next = table.range((past, Bound::Unbounded))?.next().transpose()?.map(|(key, _)| owned(key.value()));
+        shelves.push_back((parse(&owner)?, shelf));
+    }
+    Ok(shelves)
+}
+
+fn appended(transaction: &ReadTransaction) -> Result<Vec<Part>, Fault> {
+    let Some(table) = optional(transaction.open_table(APPENDED))? else { return Ok(Vec::new()) };
+    let mut parts = Vec::new();
+    for row in table.iter()? {
+        let (key, number) = row?;
+        let (owner, shelf) = key.value();
+        parts.push(Part::Appended { owner: parse(owner)?, shelf: shelf.to_owned(), number: number.value() });
+    }
+    Ok(parts)
 }
 
 fn owned((owner, shelf, _): (&str, &str, &[u8])) -> (String, String) {
@@ -127,15 +204,15 @@ fn optional<T>(table: Result<T, TableError>) -> Result<Option<T>, Fault> {
     }
 }
 
-fn steps(transaction: &ReadTransaction, owner: &str) -> Result<BTreeMap<u64, Step>, Fault> {
-    let mut steps = BTreeMap::<u64, Step>::new();
+fn changes(transaction: &ReadTransaction, owner: &str) -> Result<BTreeMap<u64, Changed>, Fault> {
+    let mut changes = BTreeMap::<u64, Changed>::new();
     // An owner holds no NUL, so this is the least that comes after it.
     let next = format!("{owner}\0");
     let next = next.as_str();
     for row in transaction.open_table(TOOLS)?.range((owner, "", 0)..(next, "", 0))? {
         let (key, _) = row?;
         let (_, id, revision) = key.value();
-        steps.entry(revision).or_default().tools.push(parse(id)?);
+        changes.entry(revision).or_default().tools.push(parse(id)?);
     }
     // A loadout's removal has no row: it is where its last block ends. If it was replaced, the put follows.
     let mut ends = BTreeMap::new();
@@ -147,34 +224,42 @@ fn steps(transaction: &ReadTransaction, owner: &str) -> Result<BTreeMap<u64, Ste
         }
     }
     for ((name, _), end) in ends {
-        steps.entry(end).or_default().others.push(Change::RemoveLoadout(parse(&name)?));
+        changes.entry(end).or_default().ended_loadouts.push(name);
     }
     for row in transaction.open_table(ENTRIES)?.range((owner, 0, "", 0)..(next, 0, "", 0))? {
-        let (key, record) = row?;
-        let (_, kind, name, revision) = key.value();
-        let change = match kind {
-            CONNECTION => Change::PutConnection(parse(name)?, from_slice(record.value())?),
-            LOADOUT => Change::PutLoadout(parse(name)?, from_slice(record.value())?),
-            _ => continue,
-        };
-        steps.entry(revision).or_default().others.push(change);
+        let (key, _) = row?;
+        if let (_, kind @ (CONNECTION | LOADOUT), name, revision) = key.value() {
+            changes.entry(revision).or_default().entries.push((kind, name.to_owned()));
+        }
     }
-    Ok(steps)
+    Ok(changes)
 }
 
 fn commit(
     transaction: &ReadTransaction,
     owner: &OwnerId,
     revision: u64,
-    step: Step,
+    changed: Changed,
 ) -> Result<Commit, Fault> {
     let history = transaction.open_table(HISTORY)?;
     let line = history.get((owner.as_str(), revision))?;
     let line = line.ok_or_else(|| Fault::Damaged("a line of history is missing".into()))?;
     let RevisionInfo { time, summary, .. } = from_slice(line.value())?;
-    let mut commit = Commit::new(Revision(revision - 1), summary, step.others);
+    let mut commit = Commit::new(Revision(revision - 1), summary, Vec::new());
     commit.time = time;
-    for id in step.tools {
+    for name in changed.ended_loadouts {
+        commit.changes.push(Change::RemoveLoadout(parse(&name)?));
+    }
+    let entries = transaction.open_table(ENTRIES)?;
+    for (kind, name) in changed.entries {
+        let record = entries.get((owner.as_str(), kind, name.as_str(), revision))?;
+        let record = record.ok_or_else(|| Fault::Damaged("an entry of the catalog is missing".into()))?;
+        commit.changes.push(match kind {
+            CONNECTION => Change::PutConnection(parse(&name)?, from_slice(record.value())?),
+            _ => Change::PutLoadout(parse(&name)?, from_slice(record.value())?),
+        });
+    }
+    for id in changed.tools {
         let tool = catalog::tool(transaction, owner, &id, Revision(revision))?;
         commit.changes.push(tool.map_or(Change::RemoveTool(id), Change::PutTool));
     }

@@ -5,12 +5,12 @@ use std::{fmt, path::Path, sync::Arc};
 use kitbag_core::{Error, ErrorCode, JsonText, OwnerId, Result, Revision, Tool, ToolId};
 use kitbag_ports::{
     CatalogStore, Commit, JournalId, Manifest, Presence, PresenceId, RecordStore, RevisionInfo, Scan, Shelf,
-    Write, async_trait,
+    Write, async_trait, transfer::Existing,
 };
 use tokio::runtime::Handle;
 
 use crate::{
-    Snapshot,
+    RedbImport, RedbSnapshot,
     catalog::{self, Rows},
     file::StoreFile,
     presence, records,
@@ -30,8 +30,18 @@ impl RedbStore {
     }
 
     /// All that it holds now, of every owner.
-    pub fn snapshot(&self) -> Result<Snapshot> {
-        self.0.snapshot()
+    pub fn snapshot(&self) -> Result<RedbSnapshot> {
+        RedbSnapshot::take(&self.0)
+    }
+
+    /// Begins to fill the store with the contents of another. Other writers wait until the import ends.
+    pub fn import(&self, existing: Existing) -> Result<RedbImport> {
+        RedbImport::begin(&self.0, existing)
+    }
+
+    /// How many imports the store had had when this handle was opened.
+    pub fn generation(&self) -> u64 {
+        self.0.generation
     }
 
     /// Runs `work` where it holds up no other task. Outside tokio there is no such place.
@@ -58,7 +68,8 @@ impl fmt::Debug for RedbStore {
 impl CatalogStore for RedbStore {
     async fn head(&self, owner: &OwnerId) -> Result<Revision> {
         // It is quicker than the hand-over to another thread would be.
-        let read = || self.0.read(|transaction| catalog::head_and_commits(transaction, owner));
+        let read =
+            || self.0.read(|transaction| catalog::head_and_commits(transaction, owner, self.0.generation));
         self.0.heads.get(&self.0.path, owner, read)
     }
 

@@ -1,7 +1,7 @@
 //! `kitbag store`: where state is kept, and its move to PostgreSQL.
 
-use kitbag::OwnerId;
-use serde_json::json;
+use kitbag::{Copied, OwnerId};
+use serde_json::{Value, json};
 
 use crate::{
     context::Context,
@@ -52,16 +52,21 @@ async fn copy(url: Option<&str>, context: &Context) -> Result<(), Failure> {
     let target = target.ok_or_else(|| usage("no database is named", "give its URL, or set KITBAG_STORE"))?;
     let (copied, place) = (context.home.copy_to(target).await?, target.url().to_string());
     if context.json {
-        return output::json(&json!({
-            "store": place, "revisions": copied.revisions, "records": copied.records, "secrets": copied.secrets,
-        }));
+        return output::json(&counts_as_json(json!({ "store": place }), copied));
     }
-    output::note(format_args!(
-        "Copied {}, {} and {} to {place}",
-        count(copied.revisions, "revision"),
-        count(copied.records, "record"),
-        count(copied.secrets, "secret"),
-    ));
+    output::note(format_args!("Copied {} to {place}", counts(copied)));
     output::hint("give every Kitbag this KITBAG_STORE and this vault key; the home is as it was");
     Ok(())
+}
+
+pub(super) fn counts(Copied { revisions, records, secrets, .. }: Copied) -> String {
+    format!("{}, {} and {}", count(revisions, "revision"), count(records, "record"), count(secrets, "secret"))
+}
+
+/// Adds the counts to the object `data`.
+pub(super) fn counts_as_json(mut data: Value, copied: Copied) -> Value {
+    data["revisions"] = copied.revisions.into();
+    data["records"] = copied.records.into();
+    data["secrets"] = copied.secrets.into();
+    data
 }

@@ -10,6 +10,7 @@ mod apis;
 mod apis_real;
 mod approvals;
 mod audit;
+mod backups;
 mod budgets;
 mod calls;
 mod catalog;

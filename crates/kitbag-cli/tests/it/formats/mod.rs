@@ -11,7 +11,8 @@ use serde_json::json;
 
 use self::stage::Stage;
 use crate::{
-    support::{User, service::vault_entries, strings},
+    backups::moved,
+    support::{User, service::vault_entries, strings, text},
     team::server::Server,
 };
 
@@ -39,6 +40,21 @@ fn a_home_of_format_1_works_as_it_did() {
     assert_works(&stage, &stored_home(&stage));
 }
 
+#[test]
+fn a_home_works_as_it_did_after_a_backup_and_a_restore() {
+    let stage = Stage::set();
+    assert_works(&stage, &moved(&stored_home(&stage), stage.user()));
+}
+
+/// The file is what `kitbag backup` wrote of the stored home.
+#[test]
+fn a_backup_of_format_1_restores() {
+    let stage = Stage::set();
+    let (user, backup) = (stage.user(), text(&stored("backup")));
+    user.feed(&["restore", &backup], "format 1").ok();
+    assert_works(&stage, &user);
+}
+
 mod needs_postgres {
     use super::*;
 
@@ -50,6 +66,14 @@ mod needs_postgres {
         let url = cluster.database();
         cluster.sql(&url, &fs::read_to_string(stored("postgres.sql")).unwrap());
         assert_works(&stage, &stage.user().with_env("KITBAG_STORE", Some(&url)));
+    }
+
+    #[test]
+    #[ignore = "needs postgres"]
+    fn a_home_works_as_it_did_after_backups_to_a_database_and_back() {
+        let (url, stage) = (kitbag_testkit::TestPostgres::shared().database(), Stage::set());
+        let in_database = moved(&stored_home(&stage), stage.user().with_env("KITBAG_STORE", Some(&url)));
+        assert_works(&stage, &moved(&in_database, stage.user()));
     }
 }
 
@@ -65,7 +89,8 @@ fn assert_works(stage: &Stage, user: &User) {
 }
 
 fn the_log_is_whole(user: &User) {
-    let log = user.json(&["log"]);
+    let mut log = user.json(&["log"]);
+    log["records"].as_array_mut().unwrap().retain(|record| record["action"] != "toolbox.restore");
     let (actions, outcomes) = (strings(&log["records"], "action"), strings(&log["records"], "outcome"));
     assert_eq!(actions, ["shop.pay", "shop.pay", "shop.pay", "server.echo"], "{log}");
     assert_eq!(outcomes, ["ok", "refused", "refused", "ok"]);

@@ -1,7 +1,10 @@
 //! Migrations, formats, imports, deadlines and refusals.
 
 use kitbag_core::{ErrorCode, OwnerId};
-use kitbag_ports::{CatalogStore, CredentialStore, RecordStore, Scan};
+use kitbag_ports::{
+    CatalogStore, CredentialStore, RecordStore, Scan,
+    transfer::{Existing, Import, Part},
+};
 use kitbag_vault::CiphertextStore;
 use tokio::task::JoinSet;
 
@@ -114,15 +117,18 @@ async fn a_reader_that_follows_racing_appends_misses_none() {
 #[ignore = "needs postgres"]
 async fn an_import_is_all_or_nothing_and_only_into_an_empty_database() {
     let (store, owner) = (open(&TestPostgres::shared().database()), OwnerId::local());
+    let revision = |base| Part::Revision { owner: owner.clone(), commit: empty_commit(base) };
     let begin = async || {
-        let import = store.import().await.unwrap().revision(&owner, &empty_commit(0)).await.unwrap();
-        import.appended(&owner, SHELF.0, 41).await.unwrap()
+        let mut import = store.import(Existing::Refuse).await.unwrap();
+        import.add(revision(0)).await.unwrap();
+        import.add(Part::Appended { owner: owner.clone(), shelf: SHELF.0.into(), number: 41 }).await.unwrap();
+        import
     };
-    begin().await.revision(&owner, &empty_commit(5)).await.unwrap_err();
+    begin().await.add(revision(5)).await.unwrap_err();
     assert_eq!(store.head(&owner).await, Ok(Revision(0)));
 
-    begin().await.finish().await.unwrap();
-    assert_eq!(store.import().await.unwrap_err().code(), ErrorCode::Conflict);
+    begin().await.finish(None).await.unwrap();
+    assert_eq!(store.import(Existing::Refuse).await.unwrap_err().code(), ErrorCode::Conflict);
     store.write(&owner, vec![append("1")]).await.unwrap();
     assert!(store.record(&owner, SHELF, &format!("{:020}", 42)).await.unwrap().is_some());
 }

@@ -1,0 +1,134 @@
+//! Fills the store with the contents of another, in one transaction.
+
+use std::{fmt, sync::Arc};
+
+use kitbag_core::{JsonText, OwnerId, Result};
+use kitbag_ports::{
+    JournalId, async_trait,
+    transfer::{Existing, Import, Part},
+};
+use redb::{Database, ReadableTableMetadata, WriteTransaction};
+
+use crate::{
+    catalog::{self, Rows},
+    fault::{Fault, contain},
+    file::StoreFile,
+    format::{self, APPENDED, COMMITS, GENERATION, HISTORY, META, RECORDS},
+    journals::Journals,
+};
+
+/// Contents on their way into a store. No one sees any of them before [`finish`](Self::finish).
+#[must_use = "nothing is stored before `finish`"]
+pub struct RedbImport {
+    // The transaction comes first, so that it is dropped before its database.
+    transaction: WriteTransaction,
+    writer: Database,
+    file: Arc<StoreFile>,
+    journals: Journals,
+}
+
+impl RedbImport {
+    pub(crate) fn begin(file: &Arc<StoreFile>, existing: Existing) -> Result<Self> {
+        let generation = file.generation + 1;
+        let begin = || {
+            let writer = file.open_writer()?;
+            let transaction = file.begin_write(&writer)?;
+            if existing == Existing::Refuse && !is_empty(&transaction)? {
+                return Err(Fault::NotEmpty);
+            }
+            clear(&transaction)?;
+            let mut meta = transaction.open_table(META)?;
+            meta.insert(GENERATION, generation)?;
+            catalog::count_commit(&mut meta, &file.path)?;
+            drop(meta);
+            Ok(Self {
+                transaction,
+                writer,
+                file: file.clone(),
+                journals: Journals::beside(&file.path, generation),
+            })
+        };
+        let import = contain(begin).map_err(|fault| fault.explain(&file.path))?;
+        // An import that did not finish may have left some.
+        import.journals.clear().map(|()| import)
+    }
+
+    /// The store's [generation](crate::RedbStore::generation) once this import has finished.
+    pub fn generation(&self) -> u64 {
+        self.file.generation + 1
+    }
+
+    /// Stores it all. Handles that were opened before refuse further work.
+    pub fn finish(self) -> Result<()> {
+        let Self { transaction, writer, file, .. } = self;
+        contain(|| Ok(transaction.commit()?)).map_err(|fault| fault.explain(&file.path))?;
+        // The import is durable now, so a failure to tidy up is not its failure.
+        _ = contain(|| Ok(writer.close()?));
+        _ = file.journals.clear();
+        Ok(())
+    }
+
+    fn add_journals(&self, owner: &OwnerId, entries: &[(String, JsonText)]) -> Result<()> {
+        for (key, entry) in entries {
+            if let Some(journal) = JournalId::of_record(key) {
+                self.journals.append(owner, journal, entry)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn write(&self, part: &Part) -> Result<(), Fault> {
+        match part {
+            Part::Revision { owner, commit } => {
+                Rows::encode(commit)?.write(&self.transaction, owner, &self.file.path)?;
+            }
+            Part::Records { owner, shelf, records } => {
+                let mut table = self.transaction.open_table(RECORDS)?;
+                for (key, value) in records {
+                    table.insert((owner.as_str(), shelf.as_str(), key.as_bytes()), value.as_str())?;
+                }
+            }
+            Part::Appended { owner, shelf, number } => {
+                self.transaction.open_table(APPENDED)?.insert((owner.as_str(), shelf.as_str()), number)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+#[async_trait]
+impl Import for RedbImport {
+    async fn add(&mut self, part: Part) -> Result<()> {
+        match &part {
+            Part::Records { owner, shelf, records } if shelf == JournalId::SHELF.0 => {
+                self.add_journals(owner, records)
+            }
+            _ => contain(|| self.write(&part)).map_err(|fault| fault.explain(&self.file.path)),
+        }
+    }
+}
+
+impl fmt::Debug for RedbImport {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("RedbImport").field(&self.file.path).finish()
+    }
+}
+
+fn is_empty(transaction: &WriteTransaction) -> Result<bool, Fault> {
+    Ok(transaction.open_table(HISTORY)?.is_empty()? && transaction.open_table(RECORDS)?.is_empty()?)
+}
+
+/// Leaves a new store, but for the count of commits, which must never repeat.
+fn clear(transaction: &WriteTransaction) -> Result<(), Fault> {
+    let mut meta = transaction.open_table(META)?;
+    format::check(&meta)?;
+    meta.retain(|key, _| key == COMMITS)?;
+    drop(meta);
+    let tables: Vec<_> = transaction.list_tables()?.collect();
+    for table in tables {
+        if redb::TableHandle::name(&table) != redb::TableHandle::name(&META) {
+            transaction.delete_table(table)?;
+        }
+    }
+    format::initialize(transaction)
+}
