@@ -10,6 +10,9 @@ use secrecy::SecretString;
 /// It stores nothing, opens no browser and listens on no port. What it has to remember, it returns as
 /// opaque secrets. When to refresh, and doing so once across processes, is the engine's. No error holds
 /// a secret, a code or a token.
+///
+/// A login that begins for an endpoint with `public_only` reaches no loopback or private address, at that step or
+/// a later one. That is `ErrorCode::AddressRefused`.
 #[async_trait]
 pub trait Authorizer: Send + Sync + 'static {
     /// Whether a source that answered with `challenge` offers a login. It registers nothing.
@@ -94,6 +97,9 @@ pub struct Grant {
     /// What [`Authorizer::refresh`] needs, such as the refresh token and the client. It is stored, so every
     /// later release of the authorizer has to read it.
     pub renewal: SecretString,
+    /// Its refresh may reach only public addresses, however the login began. The engine sets this from the tool's
+    /// definition before each refresh.
+    pub public_only: bool,
 }
 
 impl Grant {
@@ -104,6 +110,6 @@ impl Grant {
         scopes: Vec<String>,
         renewal: SecretString,
     ) -> Self {
-        Self { access_token, expires_at, scopes, renewal }
+        Self { access_token, expires_at, scopes, renewal, public_only: false }
     }
 }

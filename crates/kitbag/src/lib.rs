@@ -60,7 +60,7 @@ mod keys;
 mod named_models;
 #[cfg(feature = "command")]
 mod program;
-#[cfg(any(feature = "api", feature = "mcp", feature = "oauth"))]
+#[cfg(any(feature = "api", feature = "mcp"))]
 mod public_only;
 #[cfg(feature = "local-models")]
 mod search_model;

@@ -44,10 +44,7 @@ pub fn with_net(builder: ToolboxBuilder, net: &kitbag_net::Net) -> ToolboxBuilde
         },
     );
     #[cfg(feature = "oauth")]
-    let builder = builder.authorizer(Arc::new(crate::public_only::Logins {
-        usual: kitbag_oauth::OAuthAuthorizer::new(net.clone()),
-        public: kitbag_oauth::OAuthAuthorizer::new(public),
-    }));
+    let builder = builder.authorizer(Arc::new(kitbag_oauth::OAuthAuthorizer::new(net.clone())));
     builder
 }
 

@@ -7,7 +7,10 @@ use kitbag_core::{ClientAuth, Error, ErrorCode, GrantType, Result};
 use kitbag_ports::{ExposeSecret, SecretString};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de::DeserializeOwned};
 
-const VERSION: u32 = 1;
+/// Version 2 adds `public_only`. Only a login that has it is written so, since a reader of version 1 would ignore it.
+const VERSION: u32 = 2;
+/// Version 1 has this before the JSON of a login that is kept to public addresses.
+const PUBLIC_ONLY_PREFIX: &str = "public-only:";
 
 /// Text that is written to a record, and never to a log.
 #[derive(Clone, Debug)]
@@ -66,6 +69,9 @@ pub(crate) struct Terms {
     pub(crate) resource: Option<String>,
     /// The scopes that were asked for.
     pub(crate) scopes: Vec<String>,
+    /// Its requests may reach no loopback or private address.
+    #[serde(default)]
+    pub(crate) public_only: bool,
 }
 
 /// A login that waits for the browser.
@@ -92,23 +98,44 @@ struct Versioned<T> {
     login: T,
 }
 
-pub(crate) fn seal(login: &impl Serialize) -> Result<SecretString> {
-    serde_json::to_string(&Versioned { version: VERSION, login }).map(Into::into).map_err(|_| damaged())
+/// A record of a login, finished or not.
+pub(crate) trait Login: Serialize + DeserializeOwned {
+    fn terms(&mut self) -> &mut Terms;
+}
+
+impl Login for Pending {
+    fn terms(&mut self) -> &mut Terms {
+        &mut self.terms
+    }
+}
+
+impl Login for Renewal {
+    fn terms(&mut self) -> &mut Terms {
+        &mut self.terms
+    }
+}
+
+pub(crate) fn encode(mut login: impl Login) -> Result<SecretString> {
+    let version = if login.terms().public_only { VERSION } else { 1 };
+    serde_json::to_string(&Versioned { version, login }).map(Into::into).map_err(|_| damaged())
 }
 
 // Serde's errors are dropped, since they quote the text.
-pub(crate) fn open<T: DeserializeOwned>(text: &SecretString) -> Result<T> {
+pub(crate) fn decode<T: Login>(text: &SecretString) -> Result<T> {
     #[derive(Deserialize)]
     struct Header {
         version: u32,
     }
-    let Header { version } = serde_json::from_str(text.expose_secret()).map_err(|_| damaged())?;
+    let after_prefix = text.expose_secret().strip_prefix(PUBLIC_ONLY_PREFIX);
+    let json = after_prefix.unwrap_or(text.expose_secret());
+    let Header { version } = serde_json::from_str(json).map_err(|_| damaged())?;
     if version > VERSION {
         let message = format!("the login has format {version}, and this Kitbag reads up to {VERSION}");
         return Err(Error::new(ErrorCode::NewerFormat, message).with_hint("upgrade Kitbag, or log in again"));
     }
-    let record: Versioned<T> = serde_json::from_str(text.expose_secret()).map_err(|_| damaged())?;
-    Ok(record.login)
+    let Versioned::<T> { mut login, .. } = serde_json::from_str(json).map_err(|_| damaged())?;
+    login.terms().public_only |= after_prefix.is_some();
+    Ok(login)
 }
 
 fn damaged() -> Error {

@@ -63,7 +63,7 @@ pub(crate) async fn request(
         _ => None,
     });
     let expires_at = answer.lifetime().and_then(|lifetime| asked_at.checked_add(lifetime).ok());
-    Ok(Grant::new(access_token.into(), expires_at, scopes, record::seal(&Renewal { terms, refresh_token })?))
+    Ok(Grant::new(access_token.into(), expires_at, scopes, record::encode(Renewal { terms, refresh_token })?))
 }
 
 fn failure(terms: &Terms, reply: &Reply, answer: &Answer, secrets: &[String], is_refresh: bool) -> Error {

@@ -135,6 +135,31 @@ pub async fn a_service_logs_in_and_refreshes_without_a_browser(harness: impl Aut
     assert!(harness.accepts(&next.access_token).await);
 }
 
+/// The refusal may come when the login begins or when it finishes, whichever first sends something.
+pub async fn a_public_only_login_reaches_no_private_issuer(harness: impl AuthorizerHarness) {
+    for mut request in [harness.browser_login(), harness.service_login()] {
+        request.endpoint.public_only = true;
+        let outcome = match harness.authorizer().begin(request).await {
+            Ok(LoginStart::Browser { url, pending }) => {
+                harness.authorizer().finish(&pending, &harness.approve(&url).await).await.map(drop)
+            }
+            begun => begun.map(drop),
+        };
+        let error = outcome.expect_err("the issuer's address is refused");
+        assert_eq!(error.code(), ErrorCode::AddressRefused, "{error}");
+    }
+    assert_eq!(harness.token_requests().await, 0);
+}
+
+/// A tool can become public-only after its login was made.
+pub async fn a_public_only_grant_is_not_refreshed_at_a_private_issuer(harness: impl AuthorizerHarness) {
+    let mut grant = log_in(&harness, harness.browser_login()).await;
+    grant.public_only = true;
+    let error = harness.authorizer().refresh(&grant).await.expect_err("the issuer's address is refused");
+    assert_eq!(error.code(), ErrorCode::AddressRefused, "{error}");
+    assert_eq!(harness.token_requests().await, 1);
+}
+
 /// A damaged record causes no panic, and is not quoted.
 pub async fn text_that_it_did_not_write_is_an_error(harness: impl AuthorizerHarness) {
     let damaged = SecretString::from("\"damaged-record\"");

@@ -20,7 +20,7 @@ const ISSUER: &str = "https://issuer.invalid";
 /// An [`Authorizer`] that is its own issuer, and its own [`AuthorizerHarness`]. Clones share the issuer.
 ///
 /// It rotates refresh tokens, and revokes the whole login when one is used twice. Access tokens are
-/// `fake-access-1`, `fake-access-2` and so on.
+/// `fake-access-1`, `fake-access-2` and so on. The issuer counts as being on a private address.
 #[derive(Clone, Debug, Default)]
 pub struct FakeAuthorizer(Arc<Mutex<Issuer>>);
 
@@ -194,6 +194,14 @@ fn parameter<'a>(url: &'a str, name: &str) -> Option<&'a str> {
     url.split_once('?')?.1.split('&').find_map(|pair| pair.strip_prefix(name)?.strip_prefix('='))
 }
 
+fn check_address(public_only: bool) -> Result<()> {
+    if public_only {
+        Err(Error::new(ErrorCode::AddressRefused, "the issuer is on a private address"))
+    } else {
+        Ok(())
+    }
+}
+
 fn refused(why: &str) -> Error {
     Error::new(ErrorCode::Unauthorized, format!("the issuer refused: {why}"))
 }
@@ -203,6 +211,7 @@ impl Authorizer for FakeAuthorizer {
     async fn begin(&self, request: LoginRequest) -> Result<LoginStart> {
         let mut issuer = lock(&self.0);
         issuer.requests.push(request.clone());
+        check_address(request.endpoint.public_only)?;
         let settings = request.endpoint.oauth.unwrap_or_default();
         if settings.needs_client_secret() && request.client_secret.is_none() {
             return Err(Error::new(ErrorCode::InvalidInput, "the client's secret is missing"));
@@ -243,6 +252,7 @@ impl Authorizer for FakeAuthorizer {
     }
 
     async fn refresh(&self, grant: &Grant) -> Result<Grant> {
+        check_address(grant.public_only)?;
         let (outcome, hold) = {
             let mut issuer = lock(&self.0);
             (issuer.refresh(grant.renewal.expose_secret()), issuer.hold.take())

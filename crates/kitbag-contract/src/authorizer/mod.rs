@@ -11,7 +11,7 @@ use kitbag_ports::{Authorizer, LoginRequest, SecretString, async_trait};
 /// An authorizer, and the issuer that it talks to.
 ///
 /// The issuer knows the scopes `read` and `write`, states each token's lifetime, and rotates refresh
-/// tokens. Using one twice revokes its login.
+/// tokens. Using one twice revokes its login. It is on a loopback or private address.
 #[async_trait]
 pub trait AuthorizerHarness: Send + Sync + 'static {
     /// An authorizer. Each may be a new one, as in another process.
@@ -57,6 +57,8 @@ macro_rules! authorizer_contract {
             a_revoked_login_is_unauthorized
             a_new_login_keeps_the_earlier_scopes
             a_service_logs_in_and_refreshes_without_a_browser
+            a_public_only_login_reaches_no_private_issuer
+            a_public_only_grant_is_not_refreshed_at_a_private_issuer
             text_that_it_did_not_write_is_an_error
         ], $($arguments)*);
     };

@@ -51,6 +51,8 @@ catches! { authorizer, Broken::new;
     catches_one_that_gives_up: GivesUp => a_passing_failure_is_not_repeated_and_keeps_the_grant, breaks;
     catches_one_that_never_gives_up: NeverGivesUp => a_revoked_login_is_unauthorized, breaks;
     catches_one_that_drops_scopes: DropsScopes => a_new_login_keeps_the_earlier_scopes, breaks;
+    catches_one_that_logs_in_anywhere: IgnoresPublicOnly => a_public_only_login_reaches_no_private_issuer, breaks;
+    catches_one_that_refreshes_anywhere: IgnoresPublicOnly => a_public_only_grant_is_not_refreshed_at_a_private_issuer, breaks;
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -63,6 +65,7 @@ enum Flaw {
     GivesUp,
     NeverGivesUp,
     DropsScopes,
+    IgnoresPublicOnly,
 }
 
 #[derive(Clone)]
@@ -78,6 +81,7 @@ impl Broken {
 impl Authorizer for Broken {
     async fn begin(&self, mut request: LoginRequest) -> Result<LoginStart> {
         request.previous.take_if(|_| self.0 == Flaw::DropsScopes);
+        request.endpoint.public_only &= self.0 != Flaw::IgnoresPublicOnly;
         self.1.begin(request).await
     }
 
@@ -90,6 +94,8 @@ impl Authorizer for Broken {
     }
 
     async fn refresh(&self, grant: &Grant) -> Result<Grant> {
+        let grant = &mut grant.clone();
+        grant.public_only &= self.0 != Flaw::IgnoresPublicOnly;
         match (self.0, self.1.refresh(grant).await) {
             (Flaw::KeepsRenewal, Ok(mut next)) => {
                 next.renewal = grant.renewal.clone();

@@ -130,12 +130,13 @@ impl Toolbox {
         if !login.rejected && !is_stale(&login) {
             return Ok(Some(login));
         }
+        let public_only = definition.source.endpoint().is_some_and(|endpoint| endpoint.public_only);
         // A task of its own: once the issuer has rotated the token, a cancelled caller must not lose it.
         let (toolbox, tool, reference, seen) = (self.clone(), id.clone(), reference.clone(), login.clone());
         let refreshing = self
             .0
             .supervisor
-            .see_through(async move { toolbox.refresh_login(&tool, &reference, &seen).await });
+            .see_through(async move { toolbox.refresh_login(&tool, &reference, &seen, public_only).await });
         match refreshing.await {
             Err(error)
                 if error.code() == ErrorCode::NotSent
@@ -182,6 +183,7 @@ impl Toolbox {
         tool: &ToolId,
         reference: &CredentialRef,
         seen: &Login,
+        public_only: bool,
     ) -> Result<Arc<Login>> {
         let secrets = &self.0.secrets;
         let _lock = secrets.store()?.lock(&secrets.owner, reference).await?;
@@ -193,7 +195,9 @@ impl Toolbox {
             // Someone else has refreshed it.
             return Ok(login);
         }
-        let (grant, refusal) = match self.authorizer()?.refresh(&login.grant).await {
+        let mut current = login.grant.clone();
+        current.public_only = public_only;
+        let (grant, refusal) = match self.authorizer()?.refresh(&current).await {
             Ok(grant) => (grant, None),
             Err(error) if error.code() == ErrorCode::Unauthorized => (login.grant.clone(), Some(error)),
             Err(error) => {

@@ -6,11 +6,12 @@ use std::{
 };
 
 use kitbag_contract::authorizer::AuthorizerHarness;
+use kitbag_core::ErrorCode;
 use kitbag_ports::{Authorizer, ExposeSecret, LoginRequest, SecretString, async_trait};
 use kitbag_testkit::http::Reply;
 use serde_json::json;
 
-use crate::{CALLBACK, authorizer, form, site::Site};
+use crate::{CALLBACK, authorizer, begin, form, login_to, site::Site};
 
 kitbag_contract::authorizer_contract!(Scripted::new());
 
@@ -98,4 +99,23 @@ impl AuthorizerHarness for Scripted {
     async fn revoke(&self) {
         self.1.lock().unwrap().live.clear();
     }
+}
+
+#[tokio::test]
+async fn a_login_that_began_as_public_only_stays_so_in_either_stored_form() {
+    let harness = Scripted::new();
+    let settings = json!({ "clientId": "app", "authorizationUrl": harness.0.url("/authorize"), "tokenUrl": harness.0.url("/token") });
+    let mut request = login_to(&harness.0.url("/mcp"), settings);
+    let (page, pending) = begin(request.clone()).await;
+    let mut grant = authorizer().finish(&pending, &harness.approve(&page).await).await.unwrap();
+
+    // Format 1 has a prefix. The refusal shows that the record was read, since a damaged one is `Unauthorized`.
+    grant.renewal = format!("public-only:{}", grant.renewal.expose_secret()).into();
+    assert_eq!(authorizer().refresh(&grant).await.unwrap_err().code(), ErrorCode::AddressRefused);
+
+    request.endpoint.public_only = true;
+    let (page, pending) = begin(request).await;
+    let finished = authorizer().finish(&pending, &harness.approve(&page).await).await;
+    assert_eq!(finished.unwrap_err().code(), ErrorCode::AddressRefused);
+    assert_eq!(harness.token_requests().await, 1);
 }

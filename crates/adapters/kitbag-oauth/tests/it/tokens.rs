@@ -154,5 +154,5 @@ async fn a_stored_login_of_the_first_format_is_read_and_a_newer_one_is_named() {
     let expected =
         "grant_type=refresh_token&refresh_token=r&resource=urn%3Aapi&client_secret=s&client_id=mine";
     assert_eq!(site.last("/token").text(), expected);
-    assert_eq!(authorizer().refresh(&stored(2)).await.unwrap_err().code(), ErrorCode::NewerFormat);
+    assert_eq!(authorizer().refresh(&stored(3)).await.unwrap_err().code(), ErrorCode::NewerFormat);
 }
