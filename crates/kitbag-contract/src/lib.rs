@@ -7,6 +7,7 @@
 //! | `Authorizer` | [`authorizer_contract!`] | [`AuthorizerHarness`] | [`FakeAuthorizer`] |
 //! | `Logger` | [`logger_contract!`] | [`LoggerHarness`] | [`MemoryLogger`] |
 //! | `CallObserver` | [`call_observer_contract!`] | [`ObserverHarness`] | [`MemoryObserver`] |
+//! | `CallObserver` that makes spans | [`span_observer_contract!`] too | [`ObserverHarness`] | |
 //! | `ToolDriver` | [`tool_driver_contract!`] | [`DriverHarness`] | [`FakeDriver`] |
 //! | `ToolDriver` that keeps a server | [`server_driver_contract!`] too | [`DriverHarness`] | |
 //! | `ToolDriver` that reports progress | [`progress_driver_contract!`] too | [`ProgressHarness`] | |

@@ -1,8 +1,8 @@
 //! The cases of the driver suites. Each panics if the driver breaks the contract.
 
-use std::{collections::BTreeSet, sync::Arc};
+use std::{collections::BTreeSet, mem::discriminant, sync::Arc};
 
-use kitbag_core::{ErrorCode, Tool};
+use kitbag_core::{ErrorCode, Source, SourceKind, Tool};
 use kitbag_ports::Launch;
 
 use super::{
@@ -11,10 +11,32 @@ use super::{
 };
 use crate::{RecordingCaller, run::until};
 
-/// The engine picks a driver by `handles`, which looks at the kind of source alone.
+/// The engine picks a driver by `handles`, which looks at the kind of source alone. One that claims another
+/// kind takes those tools away from their own driver.
 pub async fn handles_its_own_tools(harness: impl DriverHarness) {
     assert!(harness.driver().handles(&harness.tool().source));
     assert!(harness.driver().handles(&harness.unreachable_tool().source));
+
+    let sources = [
+        r#"{ "type": "cli", "command": "program" }"#,
+        r#"{ "type": "api", "baseUrl": "https://tool.invalid" }"#,
+        r#"{ "type": "graphql", "url": "https://tool.invalid" }"#,
+        r#"{ "type": "mcp", "command": "server" }"#,
+        r#"{ "type": "files", "root": "folder" }"#,
+    ];
+    let sources =
+        sources.map(|text| serde_json::from_str::<Source>(text).expect("the suite's sources are valid"));
+    let mut system = sources[0].clone();
+    system.kind = SourceKind::System;
+    assert!(!harness.driver().handles(&system), "system tools are the engine's");
+    let own_kind = discriminant(&harness.tool().source.kind);
+    for other in sources.iter().filter(|source| discriminant(&source.kind) != own_kind) {
+        assert_eq!(
+            harness.driver().handles(other),
+            harness.also_handles(other),
+            "whether it handles {other:?}"
+        );
+    }
 }
 
 /// A discovered tool has a capture and any other has none. Asking again gives the same.

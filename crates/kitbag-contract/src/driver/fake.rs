@@ -193,8 +193,8 @@ impl FakeDriver {
 
 #[async_trait]
 impl ToolDriver for FakeDriver {
-    fn handles(&self, _: &Source) -> bool {
-        true
+    fn handles(&self, source: &Source) -> bool {
+        source.kind != kitbag_core::SourceKind::System
     }
 
     async fn start(&self, launch: Launch) -> Result<Arc<dyn RunningTool>> {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use kitbag_core::ToolDefinition;
+use kitbag_core::{Source, ToolDefinition};
 use kitbag_ports::{ToolDriver, async_trait};
 use serde_json::{Value, json};
 
@@ -51,6 +51,10 @@ impl DriverHarness for FakeDriverHarness {
 
     fn unreachable_tool(&self) -> ToolDefinition {
         server("absent")
+    }
+
+    fn also_handles(&self, source: &Source) -> bool {
+        self.fake.handles(source)
     }
 
     fn probe(&self, probe: Probe<'_>) -> (&'static str, Value) {

@@ -10,7 +10,7 @@ use std::sync::Arc;
 
 pub use fake::{Behaviour, FakeDriver};
 pub use fake_harness::FakeDriverHarness;
-use kitbag_core::ToolDefinition;
+use kitbag_core::{Source, ToolDefinition};
 use kitbag_ports::{ToolDriver, async_trait};
 use serde_json::Value;
 
@@ -38,6 +38,11 @@ pub trait DriverHarness: Send + Sync + 'static {
 
     /// The same tool, with a program or an address that does not exist.
     fn unreachable_tool(&self) -> ToolDefinition;
+
+    /// Whether the driver is meant to handle `source`, which is of another kind than [`Self::tool`].
+    fn also_handles(&self, _source: &Source) -> bool {
+        false
+    }
 
     /// The name and the input of the action that does this. It is asked once for each call.
     fn probe(&self, probe: Probe<'_>) -> (&'static str, Value);

@@ -72,3 +72,12 @@ pub async fn its_own_span_stays_in_the_callers_trace(harness: impl ObserverHarne
     end(observation, CallOutcome::Ok);
     assert_reported(&harness, &[("a", CallOutcome::Ok)]);
 }
+
+/// Without the span, what the tool reports would hang from the caller's span and not from the call's.
+pub async fn a_call_in_a_trace_has_a_span_until_it_ends(harness: impl ObserverHarness) {
+    let parent = TraceContext::new(7, 9, 1, None).expect("the ids are not 0");
+    let observation = begin(&*harness.observer(), "a", Some(&parent));
+    let (first, second) = (observation.trace(), observation.trace());
+    end(observation, CallOutcome::Ok);
+    assert!(first.is_some() && first == second, "the call's spans were {first:?}, and then {second:?}");
+}

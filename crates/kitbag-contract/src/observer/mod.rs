@@ -29,3 +29,13 @@ macro_rules! call_observer_contract {
         ], $($arguments)*);
     };
 }
+
+/// Tests a [`CallObserver`] that makes spans, given an [`ObserverHarness`].
+#[macro_export]
+macro_rules! span_observer_contract {
+    ($($arguments:tt)*) => {
+        $crate::__suite!(observer, span_observer_contract, [
+            a_call_in_a_trace_has_a_span_until_it_ends
+        ], $($arguments)*);
+    };
+}

@@ -8,6 +8,7 @@ use kitbag_ports::{Call, Discovery, Launch, RunningTool, ToolDriver, ToolEvent, 
 use tokio::sync::Mutex;
 
 catches! { driver, harness;
+    catches_a_driver_that_claims_every_source: ClaimsAll => handles_its_own_tools, breaks;
     catches_a_driver_that_retries: Retries => a_call_that_died_is_neither_repeated_nor_called_unsent, breaks;
     catches_a_driver_that_calls_a_lost_call_unsent: ClaimsUnsent => stopping_fails_calls_in_flight, breaks;
     catches_a_driver_that_raises_failures: RaisesFailures => a_failure_of_the_tool_is_a_result, breaks;
@@ -23,6 +24,7 @@ catches! { driver, harness;
 #[derive(Clone, Copy, PartialEq)]
 enum Flaw {
     None,
+    ClaimsAll,
     Retries,
     ClaimsUnsent,
     RaisesFailures,
@@ -54,8 +56,8 @@ struct BrokenTool {
 
 #[async_trait]
 impl ToolDriver for Broken {
-    fn handles(&self, _: &Source) -> bool {
-        true
+    fn handles(&self, source: &Source) -> bool {
+        self.flaw == Flaw::ClaimsAll || self.fake.handles(source)
     }
 
     async fn start(&self, mut launch: Launch) -> Result<Arc<dyn RunningTool>> {

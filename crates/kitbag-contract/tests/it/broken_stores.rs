@@ -26,6 +26,13 @@ catches! { store, Broken::new;
     catches_a_store_that_mixes_records: MixesOwners => shelves_and_owners_share_no_records, breaks;
     catches_a_store_that_shares_no_records: Forgets => a_record_reads_back_exactly_through_every_handle, breaks;
     catches_a_store_that_leaks_presences: LeaksPresence => a_presence_lasts_until_it_is_dropped, breaks;
+    catches_a_store_that_repeats_messages: IgnoresCursor => messages_keep_their_order_and_page_by_cursor, breaks;
+    catches_a_store_that_keeps_runs_unfinished: NeverDeletes => runs_and_events_keep_their_order_and_page_by_cursor, breaks;
+    catches_a_store_that_lists_old_sessions_first: ScansForwards => sessions_page_from_the_greatest_id, breaks;
+    catches_a_store_that_keeps_deleted_sessions: NeverDeletes => an_unknown_session_is_an_error, breaks;
+    catches_a_store_that_mixes_sessions: MixesOwners => an_unknown_session_is_an_error, breaks;
+    catches_a_store_that_forgets_message_ids: MissesNestedKeys => a_duplicate_message_id_is_refused_and_changes_nothing, breaks;
+    catches_a_store_that_lets_a_stale_worker_write: SwapsBlindly => a_history_is_replaced_whole_or_not_at_all, breaks;
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -45,6 +52,10 @@ enum Flaw {
     LimitsFirst,
     NumbersByCount,
     LeaksPresence,
+    IgnoresCursor,
+    NeverDeletes,
+    ScansForwards,
+    MissesNestedKeys,
 }
 
 struct Broken {
@@ -122,13 +133,17 @@ impl CatalogStore for Broken {
 #[async_trait]
 impl RecordStore for Broken {
     async fn record(&self, owner: &OwnerId, shelf: Shelf, key: &str) -> Result<Option<JsonText>> {
-        self.inner.record(&self.owner(owner), shelf, key).await
+        let found = self.inner.record(&self.owner(owner), shelf, key).await?;
+        Ok(found.filter(|_| self.flaw != Flaw::MissesNestedKeys || !key.contains('/')))
     }
 
     async fn records(&self, owner: &OwnerId, shelf: Shelf, scan: &Scan) -> Result<Vec<(String, JsonText)>> {
         let mut wider = scan.clone();
-        if self.flaw == Flaw::LimitsFirst {
-            wider.prefix.clear();
+        match self.flaw {
+            Flaw::LimitsFirst => wider.prefix.clear(),
+            Flaw::IgnoresCursor => wider.after = None,
+            Flaw::ScansForwards => wider.backwards = false,
+            _ => {}
         }
         let mut found = self.inner.records(&self.owner(owner), shelf, &wider).await?;
         found.retain(|(key, _)| key.starts_with(&scan.prefix));
@@ -147,6 +162,7 @@ impl RecordStore for Broken {
                     let key = format!("{:020}", held + batch.len() + 1);
                     batch.push(Write::Set { shelf, key, value: Some(value) });
                 }
+                (Write::Set { value: None, .. } | Write::Swap { value: None, .. }, Flaw::NeverDeletes) => {}
                 (write, Flaw::SplitsBatches) => self.inner.write(&owner, vec![write]).await?,
                 (write, _) => batch.push(write),
             }

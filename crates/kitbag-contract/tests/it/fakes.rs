@@ -11,6 +11,7 @@ use kitbag_ports::{Caller, Unattended};
 kitbag_contract::state_store_contract!(SharedStore(MemoryStore::default()));
 kitbag_contract::logger_contract!(MemoryLoggerHarness::default());
 kitbag_contract::call_observer_contract!(kitbag_contract::MemoryObserver::default());
+kitbag_contract::span_observer_contract!(kitbag_contract::MemoryObserver::default());
 kitbag_contract::tool_driver_contract!(FakeDriverHarness::default());
 kitbag_contract::server_driver_contract!(FakeDriverHarness::default());
 kitbag_contract::progress_driver_contract!(FakeDriverHarness::default());

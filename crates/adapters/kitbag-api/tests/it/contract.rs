@@ -71,6 +71,10 @@ impl DriverHarness for Harness {
         definition(&format!("http://{closed}"))
     }
 
+    fn also_handles(&self, source: &kitbag_core::Source) -> bool {
+        matches!(source.kind, kitbag_core::SourceKind::Api(_) | kitbag_core::SourceKind::Graphql(_))
+    }
+
     fn probe(&self, probe: Probe<'_>) -> (&'static str, Value) {
         match probe {
             Probe::Echo(text) => ("echo", json!({ "text": text })),

@@ -13,6 +13,7 @@ use opentelemetry_proto::tonic::{
 use prost::Message;
 
 kitbag_contract::call_observer_contract!(Collected::new());
+kitbag_contract::span_observer_contract!(Collected::new());
 
 struct Collected {
     collector: HttpServer,
