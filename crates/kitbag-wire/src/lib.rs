@@ -21,8 +21,10 @@ mod message;
 pub mod meta;
 mod outbox;
 mod outline;
+mod version;
 
 pub use frame::{Frame, FrameReader, Oversized, TakenLine};
 pub use large::{aside, is_large};
 pub use message::{Id, Malformed, Message, RpcError};
 pub use outbox::{Closed, Outbox, Receipt};
+pub use version::Version;

@@ -3,11 +3,12 @@
 use std::{pin::pin, sync::Arc, time::Duration};
 
 use kitbag_core::{Era, Error, ErrorCode, McpSource, McpTransport};
+use kitbag_wire::Version;
 use rmcp::{
     ErrorData, RoleClient, Service,
     model::{
-        ClientCapabilities, ClientConfig, ClientResult, Implementation, ProtocolVersion, ServerNotification,
-        ServerPeerInfo, ServerRequest,
+        ClientCapabilities, ClientConfig, ClientResult, Implementation, ServerNotification, ServerPeerInfo,
+        ServerRequest,
     },
     service::{
         ClientInitializeError, ClientLifecycleMode, ClientServiceExt, NotificationContext, RequestContext,
@@ -150,8 +151,8 @@ async fn attempt(exchange: &Arc<Exchange>, era: Era) -> Attempt {
     let mode = match era {
         Era::Legacy => ClientLifecycleMode::Initialize,
         Era::Modern => {
-            let modern = ProtocolVersion::KNOWN_VERSIONS.iter().rev().filter(|it| !it.has_initialize());
-            ClientLifecycleMode::Discover { preferred_versions: modern.cloned().collect() }
+            let modern = Version::ALL.into_iter().rev().filter(|version| version.era() == Era::Modern);
+            ClientLifecycleMode::Discover { preferred_versions: modern.filter_map(Version::to_sdk).collect() }
         }
     };
     let (transport, requests) = RmcpTransport::new(Arc::clone(exchange));
@@ -203,6 +204,6 @@ impl Service<RoleClient> for Client {
     fn get_info(&self) -> ClientConfig {
         let identity = Implementation::new("kitbag", env!("CARGO_PKG_VERSION"));
         ClientConfig::new(ClientCapabilities::default(), identity)
-            .with_protocol_version(ProtocolVersion::LATEST_WITH_INITIALIZE)
+            .with_protocol_version(Version::NEWEST_LEGACY.to_sdk().unwrap_or_default())
     }
 }

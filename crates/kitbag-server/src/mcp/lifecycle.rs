@@ -1,7 +1,7 @@
 //! What Kitbag tells rmcp, which runs handshakes, discovery, pings and log levels.
 #![expect(deprecated, reason = "the modern era deprecates logging, and clients of both eras use it")]
 
-use std::sync::Arc;
+use std::{borrow::Cow, sync::Arc};
 
 use kitbag_ports::LogLevel;
 use kitbag_wire::code;
@@ -9,7 +9,7 @@ use rmcp::{
     ErrorData, RoleServer, ServerHandler,
     model::{
         DiscoverResult, Implementation, InitializeRequestParams, InitializeResult, LoggingLevel,
-        ServerCapabilities, ServerConfig, SetLevelRequestParams,
+        ProtocolVersion, ServerCapabilities, ServerConfig, SetLevelRequestParams,
     },
     service::RequestContext,
 };
@@ -32,6 +32,10 @@ impl Lifecycle {
 }
 
 impl ServerHandler for Lifecycle {
+    fn supported_protocol_versions(&self) -> Cow<'static, [ProtocolVersion]> {
+        Version::ALL.into_iter().filter_map(Version::to_sdk).collect()
+    }
+
     fn get_info(&self) -> ServerConfig {
         // An edit can grant resources or prompts at any time, and capabilities are told only once.
         let capabilities = ServerCapabilities::builder()

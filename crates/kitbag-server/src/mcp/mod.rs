@@ -22,6 +22,7 @@ mod session;
 mod terms;
 
 pub(crate) use caller::Outlet;
+pub(crate) use kitbag_wire::Version;
 pub(crate) use lifecycle::Lifecycle;
 pub(crate) use listen::announce_changes;
 pub(crate) use listing::Listings;
@@ -29,4 +30,4 @@ pub(crate) use once::Cancellation;
 pub(crate) use request::{RawMethod, RawRequest, cancelled_id, refusal};
 pub(crate) use result::for_client;
 pub(crate) use session::Session;
-pub(crate) use terms::{Version, unsupported};
+pub(crate) use terms::unsupported;

@@ -2,7 +2,6 @@
 
 use kitbag_core::{Era, Error, ErrorCode, JsonText, ObjectWriter, ToolResult};
 use kitbag_wire::meta;
-use rmcp::model::ProtocolVersion;
 use serde_json::value::RawValue;
 
 use super::Version;
@@ -98,7 +97,7 @@ fn mended_content(
 ) -> Option<Vec<JsonText>> {
     let content = content.filter(|content| content.get().starts_with('['));
     let stray = stray.filter(|value| value.get() != "null");
-    if content.is_some() && stray.is_none() && !version.is_before(&ProtocolVersion::V_2025_06_18) {
+    if content.is_some() && stray.is_none() && version >= Version::V2025_06_18 {
         return None;
     }
     let blocks: Vec<JsonText> =
@@ -117,10 +116,8 @@ fn is_copy(block: &JsonText, value: &RawValue) -> bool {
 /// A client refuses the whole result for one block of a type that its revision lacks.
 fn downgraded(block: JsonText, version: Version) -> JsonText {
     match block.members().get("type").map(|kind| kind.get()) {
-        Some(r#""resource_link""#) if version.is_before(&ProtocolVersion::V_2025_06_18) => {
-            text_block(block.as_str())
-        }
-        Some(r#""audio""#) if version.is_before(&ProtocolVersion::V_2025_03_26) => {
+        Some(r#""resource_link""#) if version < Version::V2025_06_18 => text_block(block.as_str()),
+        Some(r#""audio""#) if version < Version::V2025_03_26 => {
             text_block("[audio, which this client's revision of MCP cannot carry]")
         }
         _ => block,

@@ -4,8 +4,7 @@ use std::sync::Arc;
 
 use kitbag_core::{Era, JsonText, ObjectWriter, RunOnceKey};
 use kitbag_ports::{Abilities, LogLevel, TraceContext};
-use kitbag_wire::{Id, RpcError, code, meta};
-use rmcp::model::ProtocolVersion;
+use kitbag_wire::{Id, RpcError, Version, code, meta};
 use serde::Deserialize;
 use serde_json::{json, value::RawValue};
 
@@ -16,25 +15,6 @@ use super::{
 
 /// How much of a client's name the audit log keeps.
 const MAX_NAME_CHARS: usize = 64;
-
-/// A revision of MCP that Kitbag speaks.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Version(&'static ProtocolVersion);
-
-impl Version {
-    pub(crate) fn known(name: &str) -> Option<Self> {
-        ProtocolVersion::KNOWN_VERSIONS.iter().find(|known| known.as_str() == name).map(Self)
-    }
-
-    pub(crate) fn era(self) -> Era {
-        if self.0.has_initialize() { Era::Legacy } else { Era::Modern }
-    }
-
-    /// Revisions are dates, so their text sorts by age.
-    pub(super) fn is_before(self, other: &ProtocolVersion) -> bool {
-        self.0.as_str() < other.as_str()
-    }
-}
 
 #[derive(Debug)]
 pub(super) struct Terms {
@@ -140,7 +120,7 @@ fn missing(keys: &[&str]) -> RpcError {
 }
 
 pub(crate) fn unsupported(requested: &str) -> RpcError {
-    let data = json!({ "requested": requested, "supported": ProtocolVersion::KNOWN_VERSIONS });
+    let data = json!({ "requested": requested, "supported": Version::ALL.map(Version::as_str) });
     RpcError::new(code::UNSUPPORTED_PROTOCOL_VERSION, "Unsupported protocol version")
         .with_data(JsonText::from_value(&data))
 }
