@@ -1,7 +1,8 @@
 //! Serves a Kitbag toolbox to agents, as an MCP server for clients of both eras.
 //!
 //! [`serve_stdio`] serves the process's own standard streams, and [`serve_stream`] any pair of streams.
-//! [`HttpServer`] serves many clients over streamable HTTP. For a [`Team`] it adds REST, behind [`Tokens`].
+//! `HttpServer` serves many clients over streamable HTTP. For a `Team` it adds REST, behind `Tokens`. Those, the console
+//! and `Metrics` need the feature `http`, which is on by default.
 //!
 //! ```
 //! # use std::sync::Arc;
@@ -20,17 +21,30 @@
 //! # }
 //! ```
 
+#![cfg_attr(
+    not(feature = "http"),
+    allow(dead_code, unused_imports, reason = "parts of `mcp` serve only HTTP")
+)]
+
+#[cfg(feature = "http")]
 mod console;
+#[cfg(feature = "http")]
 mod http;
 mod mcp;
+#[cfg(feature = "http")]
 mod metrics;
 mod nonce;
 mod stream;
 mod task;
+#[cfg(feature = "http")]
 mod tokens;
 
+#[cfg(feature = "http")]
 pub use console::SignInLinks;
+#[cfg(feature = "http")]
 pub use http::{Front, HttpLimits, HttpServer, Team};
+#[cfg(feature = "http")]
 pub use metrics::Metrics;
 pub use stream::{serve_stdio, serve_stream};
+#[cfg(feature = "http")]
 pub use tokens::{Role, Token, TokenName, Tokens, tenant};

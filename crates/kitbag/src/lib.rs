@@ -38,7 +38,7 @@
 //! | `models`, `local-models` | model providers; those that run in this process, and with them search by meaning |
 //! | `agent` | the built-in agent, and `NamedModels`: the named models that it runs on |
 //! | `import` | toolbox files |
-//! | `server` | serving a loadout over MCP |
+//! | `stdio-server`, `server` | serving a loadout over MCP on stdio; and over HTTP too, with REST and the console |
 //! | `setup` | agents' config files, and projects |
 //! | `tracing`, `otlp` | a logger on `tracing`; calls as OpenTelemetry spans |
 //!
@@ -112,7 +112,7 @@ pub use kitbag_ports as ports;
 pub use kitbag_postgres as postgres;
 #[cfg(feature = "oauth")]
 pub use kitbag_process::open_browser;
-#[cfg(feature = "server")]
+#[cfg(feature = "stdio-server")]
 pub use kitbag_server as server;
 #[cfg(feature = "setup")]
 pub use kitbag_setup as setup;

@@ -10,7 +10,7 @@ mod wording;
 use anyhow::{Context, Result, ensure};
 
 use self::graph::{Graph, Kind, Package};
-use self::table::{BINARY, BINARY_ONLY_FEATURES, KEPT_OUT};
+use self::table::{BINARY, BINARY_ONLY_FEATURES, HTTP_SERVER_ONLY, KEPT_OUT};
 use crate::programs::{self, cargo};
 
 pub(crate) fn check() -> Result<()> {
@@ -26,6 +26,11 @@ pub(crate) fn check() -> Result<()> {
     )?;
     violations.extend(inherited_features(&features));
     violations.extend(wording::violations()?);
+
+    let stdio_alone = programs::read(&mut cargo(
+        "tree --locked -p kitbag --no-default-features --features stdio-server --edges normal --prefix none",
+    ))?;
+    violations.extend(http_libraries(&stdio_alone));
 
     for violation in &violations {
         eprintln!("{violation}");
@@ -85,4 +90,14 @@ fn inherited_features(features: &str) -> Vec<String> {
         )
     };
     features.split([',', '\n']).filter(|it| BINARY_ONLY_FEATURES.contains(it)).map(describe).collect()
+}
+
+/// `tree` has a line for each crate in a build that serves stdio alone.
+fn http_libraries(tree: &str) -> Vec<String> {
+    let is_built = |library: &&&str| tree.lines().any(|line| line.split(' ').next() == Some(library));
+    HTTP_SERVER_ONLY
+        .iter()
+        .filter(is_built)
+        .map(|library| format!("serving stdio alone builds {library}"))
+        .collect()
 }

@@ -62,6 +62,9 @@ pub(super) const KEPT_OUT: &[(&str, Group)] = &[
     ("kitbag-ports", &["reqwest", "rmcp", "redb", "axum"]),
 ];
 
+/// Libraries that a program which serves only stdio must not build.
+pub(super) const HTTP_SERVER_ONLY: Group = &["axum", "hyper", "rustls"];
+
 /// The workspace crates that `name` may depend on, or `None` if it has no layer.
 pub(super) fn allowed(name: &str) -> Option<Vec<&'static str>> {
     LAYERS.iter().find(|(crates, _)| crates.contains(&name)).map(|(_, groups)| groups.concat())

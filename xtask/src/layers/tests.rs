@@ -104,3 +104,9 @@ fn a_json_feature_that_a_third_party_turns_on_is_found() {
     assert_eq!(inherited_features("default,raw_value,std\n"), [""; 0]);
     assert_eq!(inherited_features("arbitrary_precision,default,preserve_order\n").len(), 2);
 }
+
+#[test]
+fn an_http_library_in_a_build_for_stdio_is_named() {
+    let tree = "kitbag v0.1.0\naxum v0.8.1\nhyperlink v1.0.0";
+    assert_eq!(super::http_libraries(tree), ["serving stdio alone builds axum"]);
+}
