@@ -1,11 +1,10 @@
 //! The project that a command is run in.
 
-use std::{path::PathBuf, sync::Arc};
+use std::path::PathBuf;
 
 use kitbag::{
-    Error, ErrorCode, OwnerId, Result, Subject, ToolId, Toolbox,
-    ports::CredentialStore,
-    setup::project::{Contents, Heads, LayeredStore, Project, Trust},
+    Error, ErrorCode, Result, Subject, ToolId, Toolbox,
+    setup::project::{Heads, OpenOptions, Project, Trust},
 };
 
 use super::Context;
@@ -74,40 +73,19 @@ impl Context {
         only: Option<&ToolId>,
         since: Option<Heads>,
     ) -> Result<(Toolbox, Option<Heads>)> {
-        let store = self.store()?;
-        let contents = self.trusted_contents(project).await?;
-        if let Some(contents) = &contents {
-            let user = store.manifest(&OwnerId::local(), store.head(&OwnerId::local()).await?).await?;
-            let outcome = contents.mirror(self.toolbox_of(project)?, &user, only).await?;
-            outcome.warnings.iter().for_each(output::warning);
-            for id in contents.unlocked().filter(|_| contents.has_lock()) {
-                output::warning(format_args!("kitbag.lock is out of date for `{id}`; run `kitbag lock`"));
-            }
+        let mut options = OpenOptions::default();
+        (options.limits, options.only, options.since) = (self.limits, only.cloned(), since);
+        let opened =
+            project.open(self.store()?, self.vault.clone(), |store| self.builder(store), &options).await?;
+        if let Some(error) = &opened.left_out {
+            output::warning(format_args!("{error}, so the project is left out"));
+            error.hint().into_iter().for_each(output::hint);
         }
-        let layers = LayeredStore::new(store, project, contents.as_ref()).await?;
-        let layers = Arc::new(since.into_iter().fold(layers, LayeredStore::since));
-        let heads = Some(layers.heads().await?).filter(|_| contents.is_some());
-        if let Some(contents) = &contents {
-            layers.displaced(contents).await?.iter().for_each(output::warning);
+        opened.warnings.iter().for_each(output::warning);
+        for id in &opened.outdated {
+            output::warning(format_args!("kitbag.lock is out of date for `{id}`; run `kitbag lock`"));
         }
-        let vault: Arc<dyn CredentialStore> = self.vault.clone();
-        Ok((self.builder(layers.clone())?.credential_store(layers.credentials(vault)).build()?, heads))
-    }
-
-    /// A file that nobody has trusted cannot even make a command fail.
-    async fn trusted_contents(&self, project: &Project) -> Result<Option<Contents>> {
-        let admitted = match project.read(&self.limits) {
-            Ok(snapshot) => snapshot.trust(&*self.store()?).await?.admit(project).map(|()| snapshot),
-            Err(error) => Err(error),
-        };
-        match admitted {
-            Ok(snapshot) => snapshot.parse(&self.limits).map(Some),
-            Err(error) => {
-                output::warning(format_args!("{error}, so the project is left out"));
-                error.hint().into_iter().for_each(output::hint);
-                Ok(None)
-            }
-        }
+        Ok((opened.toolbox, opened.heads))
     }
 
     /// Says why an edit of the user's own catalog did not find something that the project has.
