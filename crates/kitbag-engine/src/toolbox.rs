@@ -233,3 +233,17 @@ impl Drop for Client {
         }
     }
 }
+
+impl kitbag_ports::OwnerState for Toolbox {
+    fn store(&self) -> &Arc<dyn kitbag_ports::StateStore> {
+        Toolbox::store(self)
+    }
+
+    fn owner(&self) -> &kitbag_core::OwnerId {
+        Toolbox::owner(self)
+    }
+
+    fn limits(&self) -> &kitbag_core::Limits {
+        Toolbox::limits(self)
+    }
+}

@@ -4,7 +4,9 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use async_trait::async_trait;
 use jiff::Timestamp;
-use kitbag_core::{Change, Connection, Loadout, LoadoutName, OwnerId, Result, Revision, Tool, ToolId};
+use kitbag_core::{
+    Change, Connection, Limits, Loadout, LoadoutName, OwnerId, Result, Revision, Tool, ToolId,
+};
 use serde::{Deserialize, Serialize};
 
 use crate::RecordStore;
@@ -13,6 +15,18 @@ use crate::RecordStore;
 pub trait StateStore: CatalogStore + RecordStore {}
 
 impl<S: CatalogStore + RecordStore> StateStore for S {}
+
+/// One owner's share of a store. A toolbox is one, so an adapter can keep records beside it without knowing the engine.
+pub trait OwnerState {
+    /// The store.
+    fn store(&self) -> &Arc<dyn StateStore>;
+
+    /// Whose records they are.
+    fn owner(&self) -> &OwnerId;
+
+    /// The limits that apply to this owner.
+    fn limits(&self) -> &Limits;
+}
 
 /// Each owner's catalog, as a line of immutable revisions.
 ///

@@ -35,8 +35,8 @@
 //! | `vault`, `keychain` | secrets in the home, encrypted; their key in the OS keychain |
 //! | `backup` | all state and secrets in one file, under a passphrase |
 //! | `oauth` | logging in with OAuth |
-//! | `models`, `local-models` | model providers; those that run in this process, and with them search by meaning |
-//! | `agent` | the built-in agent, and `NamedModels`: the named models that it runs on |
+//! | `models`, `local-models` | model providers and `NamedModels`; those that run in this process, and with them search by meaning |
+//! | `agent` | the built-in agent |
 //! | `import` | toolbox files |
 //! | `stdio-server`, `server` | serving a loadout over MCP on stdio; and over HTTP too, with REST and the console |
 //! | `setup` | agents' config files, and projects |
@@ -56,8 +56,6 @@ mod file;
 mod home;
 #[cfg(feature = "vault")]
 mod keys;
-#[cfg(feature = "agent")]
-mod named_models;
 #[cfg(feature = "command")]
 mod program;
 #[cfg(any(feature = "api", feature = "mcp"))]
@@ -105,6 +103,8 @@ pub use kitbag_engine::{
 pub use kitbag_import as import;
 #[cfg(feature = "models")]
 pub use kitbag_models as models;
+#[cfg(feature = "models")]
+pub use kitbag_models::NamedModels;
 #[cfg(feature = "net")]
 pub use kitbag_net as net;
 pub use kitbag_ports as ports;
@@ -120,8 +120,6 @@ pub use kitbag_setup as setup;
 pub use kitbag_tracing as tracing;
 #[cfg(feature = "vault")]
 pub use kitbag_vault as vault;
-#[cfg(feature = "agent")]
-pub use named_models::{ModelApi, ModelKey, ModelList, ModelName, ModelSettings, NamedModels, OpenModel};
 #[cfg(feature = "command")]
 pub use program::locate_program;
 pub use wiring::builder;

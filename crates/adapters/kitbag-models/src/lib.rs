@@ -19,6 +19,7 @@ mod anthropic;
 mod hub;
 #[cfg(feature = "local")]
 mod local;
+mod named;
 mod openai;
 mod remote;
 
@@ -27,5 +28,6 @@ pub use anthropic::Anthropic;
 pub use hub::{Downloaded, Hub};
 #[cfg(feature = "local")]
 pub use local::LocalModel;
+pub use named::{ModelApi, ModelKey, ModelList, ModelName, ModelSettings, NamedModels, OpenModel};
 pub use openai::OpenAi;
 pub use remote::Service;

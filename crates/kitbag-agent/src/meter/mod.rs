@@ -4,17 +4,16 @@
 //! So requests in flight count, in every process, and so does one whose end nobody saw.
 
 mod metered;
-mod price;
 
 use std::sync::Arc;
 
 use kitbag_core::{Error, ErrorCode, JsonText, OwnerId, Result, SessionId};
 use kitbag_engine::Toolbox;
+pub use kitbag_ports::model::{Cost, Price};
 use kitbag_ports::{
     Record, Scan, Shelf, StateStore, Timestamp, Write,
     model::{FinishReason, ModelProvider, Tokens},
 };
-pub use price::{Cost, Price};
 use serde::{Deserialize, Serialize};
 
 const ACCOUNTS: Shelf = Shelf("accounts");

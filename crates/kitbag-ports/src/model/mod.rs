@@ -5,6 +5,7 @@
 
 mod error;
 mod message;
+mod price;
 mod reply;
 mod request;
 
@@ -14,6 +15,7 @@ use async_trait::async_trait;
 pub use error::{ModelError, ModelResult, Retry};
 use futures_core::Stream;
 pub use message::{Content, Message, Reasoning, ReplyPart, ToolCall, ToolOutput};
+pub use price::{Cost, Price};
 pub use reply::{Embeddings, Finish, FinishReason, Ranked, Ranking, Reply, StreamEvent, Tokens, Usage};
 pub use request::{Cancellation, EmbedRequest, GenerateRequest, RerankRequest, ToolChoice, ToolSpec};
 

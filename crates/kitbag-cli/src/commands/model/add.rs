@@ -3,8 +3,9 @@
 use std::num::NonZeroU32;
 
 use kitbag::{
-    ModelApi, ModelKey, ModelName, ModelSettings, Result,
+    Result,
     agent::{Cost, Price},
+    models::{ModelApi, ModelKey, ModelName, ModelSettings},
     net::{AddressClass, parse_url},
     ports::SecretString,
 };

@@ -1,6 +1,9 @@
 //! `kitbag model list`, `default` and `remove`: the named models.
 
-use kitbag::{ModelKey, ModelName, ModelSettings, agent::Cost};
+use kitbag::{
+    agent::Cost,
+    models::{ModelKey, ModelName, ModelSettings},
+};
 use serde_json::{Value, json};
 
 use crate::{context::Context, failure::Failure, output, table};

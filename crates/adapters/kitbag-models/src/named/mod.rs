@@ -5,14 +5,16 @@ mod settings;
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use kitbag_agent::Price;
 use kitbag_core::{Error, ErrorCode, JsonText, Limits, OwnerId, Remedy, Result};
-use kitbag_engine::Toolbox;
-use kitbag_models::{Anthropic, OpenAi, Service};
 use kitbag_net::{Net, NetConfig};
-use kitbag_ports::{CredentialStore, Record, SecretString, Shelf, StateStore, Write, model::ModelProvider};
+use kitbag_ports::{
+    CredentialStore, OwnerState, Record, SecretString, Shelf, StateStore, Write,
+    model::{ModelProvider, Price},
+};
 use serde::{Deserialize, Serialize};
 pub use settings::{ModelApi, ModelKey, ModelName, ModelSettings};
+
+use crate::{Anthropic, OpenAi, Service};
 
 const SHELF: Shelf = Shelf("models");
 const RECORD: &str = "named";
@@ -52,7 +54,7 @@ pub struct OpenModel {
 impl NamedModels {
     /// The models of a toolbox's owner, with their keys in `vault` and the network's settings from this
     /// process's environment.
-    pub fn of(toolbox: &Toolbox, vault: Arc<dyn CredentialStore>) -> Result<Self> {
+    pub fn of(toolbox: &impl OwnerState, vault: Arc<dyn CredentialStore>) -> Result<Self> {
         let (store, owner, limits) = (toolbox.store().clone(), toolbox.owner().clone(), *toolbox.limits());
         Ok(Self { store, owner, vault, net: Net::new(NetConfig::from_env()?), limits })
     }
@@ -98,12 +100,12 @@ impl NamedModels {
     ) -> Result<Option<ModelSettings>> {
         settings.check()?;
         match (&settings.key, key) {
-            (ModelKey::Vault, Some(key)) => self.keep_key(name, &settings, &key).await?,
+            (ModelKey::Vault, Some(key)) => self.store_key(name, &settings, &key).await?,
             (ModelKey::None | ModelKey::Env(_), None) => {}
             _ => {
                 return Err(Error::new(
                     ErrorCode::Usage,
-                    "a key is given exactly when the vault is to keep one",
+                    "a key must be given with `ModelKey::Vault`, and with nothing else",
                 )
                 .with_hint("give `ModelKey::Vault` and a key, or neither"));
             }
@@ -115,7 +117,7 @@ impl NamedModels {
         let replaced = self.edit(put).await?;
         if settings.key != ModelKey::Vault && replaced.as_ref().is_some_and(|old| old.key == ModelKey::Vault)
         {
-            self.drop_key(name).await?;
+            self.delete_key(name).await?;
         }
         Ok(replaced)
     }
@@ -129,13 +131,14 @@ impl NamedModels {
         .await
     }
 
-    /// Deletes a model and its key. If it was the default, none is: another would get the user's data unasked.
+    /// Deletes a model and its key. If it was the default, there is no default afterwards, so that no other
+    /// model gets the user's data unasked.
     pub async fn remove(&self, name: &str) -> Result<()> {
         let list = self.list().await?;
         let (name, settings) = list.find(name)?;
-        // The key goes first, so that a crash leaves a model to remove again, and no key that nothing names.
+        // The key goes first, so that after a crash the model is still listed and can be removed again.
         if settings.key == ModelKey::Vault {
-            self.drop_key(name).await?;
+            self.delete_key(name).await?;
         }
         self.edit(|list| {
             list.default.take_if(|default| default == name);

@@ -3,8 +3,9 @@
 use std::{fmt, str::FromStr};
 
 use kitbag_core::{Error, ErrorCode};
-use kitbag_ports::model::Tokens;
 use serde::{Deserialize, Serialize};
+
+use super::Tokens;
 
 const DECIMALS: usize = 9;
 const UNIT: u64 = 1_000_000_000;

@@ -11,7 +11,7 @@ impl NamedModels {
         name: &ModelName,
         settings: &ModelSettings,
     ) -> Result<Option<SecretString>> {
-        let lacking = |cause: String| {
+        let missing = |cause: String| {
             Error::new(ErrorCode::Disconnected, format!("the model `{name}` has no key: {cause}"))
         };
         let key = match &settings.key {
@@ -20,7 +20,7 @@ impl NamedModels {
                 // Pipelines give an empty value for a secret that is not set.
                 let value = std::env::var(variable).ok().filter(|value| !value.trim().is_empty());
                 value.map(SecretString::from).ok_or_else(|| {
-                    lacking(format!("{variable} is not set")).with_hint(format!("set {variable}"))
+                    missing(format!("{variable} is not set")).with_hint(format!("set {variable}"))
                 })
             }
             ModelKey::Vault => {
@@ -28,7 +28,7 @@ impl NamedModels {
                     (self.vault.get(&self.owner, &reference(name)?).await?, origin(settings)?);
                 let sealed = stored.as_ref().and_then(|stored| stored.secret.expose_secret().split_once(' '));
                 sealed.filter(|(bound, _)| *bound == origin).map(|(_, key)| key.into()).ok_or_else(|| {
-                    lacking(format!("the vault holds none for {origin}"))
+                    missing(format!("the vault holds none for {origin}"))
                         .with_remedy(Remedy::GiveModelKey(name.to_string()))
                 })
             }
@@ -37,7 +37,7 @@ impl NamedModels {
     }
 
     /// The origin is sealed with the key, so that an edit of the store cannot send the key elsewhere.
-    pub(super) async fn keep_key(
+    pub(super) async fn store_key(
         &self,
         name: &ModelName,
         settings: &ModelSettings,
@@ -55,7 +55,7 @@ impl NamedModels {
         self.vault.set(&self.owner, &reference(name)?, &sealed).await.map(drop)
     }
 
-    pub(super) async fn drop_key(&self, name: &ModelName) -> Result<()> {
+    pub(super) async fn delete_key(&self, name: &ModelName) -> Result<()> {
         self.vault.delete(&self.owner, &reference(name)?).await
     }
 }

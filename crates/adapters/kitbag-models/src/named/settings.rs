@@ -2,11 +2,12 @@
 
 use std::{borrow::Borrow, fmt, num::NonZeroU32, str::FromStr};
 
-use kitbag_agent::Price;
 use kitbag_core::{Error, ErrorCode, Flattened, Result};
-use kitbag_models::{Anthropic, OpenAi};
 use kitbag_net::{Url, parse_url};
+use kitbag_ports::model::Price;
 use serde::{Deserialize, Serialize};
+
+use crate::{Anthropic, OpenAi};
 
 const MAX_NAME: usize = 64;
 
@@ -105,12 +106,12 @@ pub struct ModelSettings {
     pub key: ModelKey,
     /// What it costs.
     pub price: Option<Price>,
-    /// The cap of each reply.
+    /// The most tokens that one reply may have.
     pub max_output_tokens: Option<NonZeroU32>,
 }
 
 impl ModelSettings {
-    /// A model at the service of the API's maker, with its key in the vault.
+    /// A model at OpenAI's or Anthropic's own URL, with its key in the vault.
     pub fn new(api: ModelApi, model: impl Into<String>) -> Self {
         let url = match api {
             ModelApi::OpenAi => OpenAi::URL,
