@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use kitbag_testkit::http::HttpServer;
+use kitbag_testkit::{http::HttpServer, wait_until};
 use serde_json::json;
 
 use crate::support::{
@@ -156,6 +156,8 @@ fn assert_calls_under_way_are_saved(user: &User, other: User) {
     let (shop, mut agent) = (Shop::open(user), Agent::serve(user, &[]));
     let keyed = |key, input| json!({ "name": "shop_pay", "arguments": input, "_meta": { "dev.kitbag/idempotencyKey": key } });
     agent.request("tools/call", &keyed("done", json!({})));
+    // A server notes how a call ended a moment after it has answered.
+    wait_until("the first call is in the log", || logged(user, "action").contains(&"shop.pay".to_owned()));
     let under_way = agent.begin("tools/call", &keyed("open", json!({ "stall": "answer" })));
     shop.wait_for("open");
 
