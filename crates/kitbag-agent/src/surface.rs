@@ -1,13 +1,10 @@
 //! A view as the model meets it: its instructions, its tools, and what their answers look like.
 
-use kitbag_core::{Arguments, Error, Exposure, Input, JsonText, Limits, Result, ToolResult, portable_schema};
+use kitbag_core::{Error, Exposure, Input, JsonText, Limits, Result, ToolResult, portable_schema};
 use kitbag_engine::PreparedView;
 use kitbag_ports::model::{Content, ToolCall, ToolSpec};
 use serde::Deserialize;
-use serde_json::json;
 
-/// The tool by which the model asks the user something.
-pub(crate) const ASK_TOOL: &str = "toolbox_ask";
 /// The kinds of picture that providers take. Any other would make them refuse the whole conversation.
 const PICTURES: [&str; 4] = ["image/png", "image/jpeg", "image/gif", "image/webp"];
 
@@ -22,29 +19,18 @@ pub(crate) fn instructions(view: &PreparedView, users: Option<&str>) -> String {
 }
 
 pub(crate) fn tools(view: &PreparedView, may_ask: bool) -> Vec<ToolSpec> {
-    let own =
-        view.own_tools().into_iter().map(|own| ToolSpec::new(own.name, own.description, own.input_schema));
-    let ask = may_ask.then(|| {
-        let schema =
-            json!({ "type": "object", "properties": { "question": { "type": "string" } }, "required": ["question"] });
-        let description = "Asks the user something that the task cannot go on without, and waits for the answer.";
-        ToolSpec::new(ASK_TOOL, description, JsonText::from_value(&schema))
-    });
+    let own = view.own_tools().asking(may_ask).list().into_iter();
+    let own = own.map(|own| ToolSpec::new(own.name, own.description, own.input_schema));
     let direct = view.actions().filter(|visible| visible.exposure == Exposure::Direct).map(|visible| {
         let action = &visible.action;
         ToolSpec::new(action.exposed_name(), action.description(), portable_schema(action.input_schema()))
     });
-    own.chain(ask).chain(direct).collect()
+    own.chain(direct).collect()
 }
 
 pub(crate) fn input(call: &ToolCall, limits: &Limits) -> Result<Input> {
     let hint = |error: Error| error.with_hint("write the arguments as one JSON object, and call it again");
     Input::parse(&call.input().map_err(hint)?, limits)
-}
-
-pub(crate) fn question(input: Input) -> Result<String> {
-    let usage = r#"call it like {"question": "Which branch?"}"#;
-    Arguments::of(ASK_TOOL, usage, input, &["question"])?.text("question")
 }
 
 /// The members of an MCP content block, or of the resource in one, that a model can use.

@@ -83,7 +83,9 @@ pub use json::{JsonText, ObjectWriter};
 pub use json_schema::TimeSchema;
 pub use limits::Limits;
 pub use loadout::{Exposure, Loadout};
-pub use names::{CALL_READ_TOOL, CALL_TOOL, MAX_EXPOSED_NAME, RESULT_TOOL, SEARCH_TOOL};
+pub use names::{
+    ASK_TOOL, CALL_READ_TOOL, CALL_TOOL, MAX_EXPOSED_NAME, OWN_TOOL_PREFIX, RESULT_TOOL, SEARCH_TOOL,
+};
 pub use offering::{Offer, Offered, Offering, OfferingKind, Offerings};
 pub use pins::{Pins, SentField};
 pub use place::{Place, Step};

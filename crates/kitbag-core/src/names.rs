@@ -13,7 +13,11 @@ pub const CALL_READ_TOOL: &str = "toolbox_call_read";
 /// The tool through which an agent reads a result that was past its budget.
 pub const RESULT_TOOL: &str = "toolbox_result";
 
-pub(crate) const RESERVED_PREFIX: &str = "toolbox_";
+/// The tool through which the built-in agent asks its user something.
+pub const ASK_TOOL: &str = "toolbox_ask";
+
+/// What the names of a toolbox's own tools start with, and no action's may.
+pub const OWN_TOOL_PREFIX: &str = "toolbox_";
 const HASH_DIGITS: usize = 10;
 
 /// `<tool>_<name>`, made legal. It depends on the id alone.

@@ -126,7 +126,7 @@ impl Tool {
         let mut seen = HashMap::new();
         for action in tools.into_iter().flat_map(Self::actions) {
             let name = action.exposed_name();
-            if name.starts_with(names::RESERVED_PREFIX) {
+            if name.starts_with(names::OWN_TOOL_PREFIX) {
                 let message = format!(
                     "`{}` would be shown as `{name}`, and `toolbox_` names are Kitbag's own",
                     action.id

@@ -1,6 +1,10 @@
 //! Puts a toolbox together from its ports.
 
-use std::{collections::BTreeMap, path::PathBuf, sync::Arc};
+use std::{
+    collections::BTreeMap,
+    path::PathBuf,
+    sync::{Arc, Weak},
+};
 
 use kitbag_core::{Error, ErrorCode, Limits, OwnerId, Result, ToolId};
 use kitbag_ports::{
@@ -9,31 +13,35 @@ use kitbag_ports::{
 };
 
 use crate::{
-    RecoveryPolicy, SystemTool, Toolbox, audit,
-    gate::Rates,
+    OwnTool, RecoveryPolicy, SystemTool, Toolbox,
+    approvals::Approvals,
+    audit,
+    launcher::{ExtraEnv, Launcher},
+    own_tools,
+    rates::Rates,
     records::Records,
-    secrets::Secrets,
-    semantic::ModelSource,
+    secrets::{SecretPorts, Secrets},
     state::State,
-    supervisor::Supervisor,
+    supervisor::{Recapture, RecoveryPolicies, Supervisor},
     system::SystemDriver,
-    toolbox::{ExtraEnv, Inner, Recovery},
+    tasks::Tasks,
+    toolbox::Inner,
+    vectors::ModelSource,
 };
 
 /// The parts of a [`Toolbox`].
 #[must_use]
 pub struct ToolboxBuilder {
     store: Arc<dyn StateStore>,
-    credentials: Option<Arc<dyn CredentialStore>>,
-    resolver: Option<Arc<dyn SecretResolver>>,
-    authorizer: Option<Arc<dyn Authorizer>>,
+    secrets: SecretPorts,
     drivers: Vec<Arc<dyn ToolDriver>>,
     system_tools: Vec<SystemTool>,
+    added_tools: Vec<OwnTool>,
     logger: Arc<dyn Logger>,
     observers: Vec<Arc<dyn CallObserver>>,
     owner: OwnerId,
     limits: Limits,
-    recovery: Recovery,
+    recovery: RecoveryPolicies,
     extra_env: ExtraEnv,
     search_model: ModelSource,
     search_path: Option<String>,
@@ -41,15 +49,21 @@ pub struct ToolboxBuilder {
     private_paths: Vec<PathBuf>,
 }
 
+impl Toolbox {
+    /// Starts to put a toolbox together on `store`.
+    pub fn builder(store: Arc<dyn StateStore>) -> ToolboxBuilder {
+        ToolboxBuilder::new(store)
+    }
+}
+
 impl ToolboxBuilder {
-    pub(crate) fn new(store: Arc<dyn StateStore>) -> Self {
+    fn new(store: Arc<dyn StateStore>) -> Self {
         Self {
             store,
-            credentials: None,
-            resolver: None,
-            authorizer: None,
+            secrets: SecretPorts::default(),
             drivers: Vec::new(),
             system_tools: Vec::new(),
+            added_tools: Vec::new(),
             logger: Arc::new(Silent),
             observers: Vec::new(),
             owner: OwnerId::local(),
@@ -75,21 +89,27 @@ impl ToolboxBuilder {
         self
     }
 
+    /// Adds a tool to the toolbox's own, such as `toolbox_search`. It is no part of the catalog.
+    pub fn own_tool(mut self, tool: OwnTool) -> Self {
+        self.added_tools.push(tool);
+        self
+    }
+
     /// Sets where secrets are kept. Without it, a tool's secrets can come only from `secretFrom`.
     pub fn credential_store(mut self, store: Arc<dyn CredentialStore>) -> Self {
-        self.credentials = Some(store);
+        self.secrets.store = Some(store);
         self
     }
 
     /// Sets what looks up the references in `secretFrom`. Without it, none has a value.
     pub fn secret_resolver(mut self, resolver: Arc<dyn SecretResolver>) -> Self {
-        self.resolver = Some(resolver);
+        self.secrets.resolver = Some(resolver);
         self
     }
 
     /// Sets what logs in with OAuth. Without it, no tool can.
     pub fn authorizer(mut self, authorizer: Arc<dyn Authorizer>) -> Self {
-        self.authorizer = Some(authorizer);
+        self.secrets.authorizer = Some(authorizer);
         self
     }
 
@@ -165,8 +185,9 @@ impl ToolboxBuilder {
         self
     }
 
-    /// Checks the system tools, and makes the toolbox. Nothing is read or started yet.
+    /// Checks the program's tools, and makes the toolbox. Nothing is read or started yet.
     pub fn build(mut self) -> Result<Toolbox> {
+        own_tools::check(&self.added_tools)?;
         let mut system = SystemDriver::default();
         let mut system_tools = BTreeMap::new();
         for tool in self.system_tools {
@@ -177,27 +198,54 @@ impl ToolboxBuilder {
             }
         }
         self.drivers.insert(0, Arc::new(system));
+        let (logger, limits) = (self.logger, self.limits);
         let records = Arc::new(Records::new(self.store.clone(), self.owner.clone()));
-        Ok(Toolbox(Arc::new(Inner {
-            secrets: Secrets::new(self.owner.clone(), self.credentials, self.resolver),
-            audit: audit::Log::new(records.clone(), self.logger.clone(), self.limits.audit_entries),
-            rates: Rates::new(records.clone()),
-            records,
-            observers: self.observers,
-            result_cache: Default::default(),
-            private_paths: self.private_paths,
-            links: Default::default(),
-            recovery: self.recovery,
-            state: State::new(self.store, self.owner, system_tools),
-            supervisor: Supervisor::default(),
+        let state = Arc::new(State::new(self.store, self.owner, system_tools));
+        let unfinished = Arc::<Tasks>::default();
+        let secrets = Secrets::new(self.secrets, state.clone(), unfinished.clone(), logger.clone());
+        let launcher = Arc::new(Launcher {
             drivers: self.drivers,
-            authorizer: self.authorizer,
-            logger: self.logger,
-            limits: self.limits,
             extra_env: self.extra_env,
+            private_paths: self.private_paths,
+            limits,
+            logger: logger.clone(),
+        });
+        Ok(Toolbox(Arc::new_cyclic(|toolbox| Inner {
+            supervisor: Supervisor::new(
+                state.clone(),
+                records.clone(),
+                secrets.clone(),
+                launcher.clone(),
+                self.recovery,
+                recapture_in(toolbox.clone()),
+            ),
+            audit: audit::Log::new(records.clone(), logger.clone(), self.observers, limits.audit_entries),
+            approvals: Approvals::new(records.clone(), secrets.clone()),
+            rates: Rates::new(records.clone()),
+            links: Default::default(),
+            added_tools: self.added_tools,
+            last_paged: Default::default(),
+            state,
+            records,
+            secrets,
+            launcher,
+            unfinished,
+            logger,
+            limits,
             search_model: self.search_model,
             search_path: self.search_path,
             projects: self.projects,
         })))
     }
+}
+
+/// The edit by which a tool with `follow` takes its server's changes.
+fn recapture_in(toolbox: Weak<Inner>) -> Recapture {
+    Box::new(move |tool, capture| {
+        let toolbox = toolbox.upgrade().map(Toolbox);
+        Box::pin(async move {
+            let toolbox = toolbox.ok_or_else(|| Error::new(ErrorCode::Cancelled, "the toolbox is gone"))?;
+            toolbox.recapture(&tool, capture, "follow").await.map(drop)
+        })
+    })
 }

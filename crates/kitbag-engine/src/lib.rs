@@ -23,16 +23,22 @@
 //! # }
 //! ```
 
+// These are in layers. xtask/src/layers/engine.rs has their order, and checks it.
 mod approvals;
 mod audit;
 mod builder;
 mod edit;
+mod fence;
 mod gate;
+mod launcher;
+mod links;
 mod live;
+mod manage_policy;
 mod manager;
-mod observe;
+mod own_tool;
 mod own_tools;
 mod permitted;
+mod rates;
 mod records;
 mod results;
 mod schema;
@@ -42,7 +48,9 @@ mod state;
 mod subscription;
 mod supervisor;
 mod system;
+mod tasks;
 mod toolbox;
+mod vectors;
 mod view;
 
 pub use approvals::PendingApproval;
@@ -54,11 +62,13 @@ pub use edit::{
 pub use gate::{CallRequest, OfferingRequest};
 pub use kitbag_ports::CallOutcome;
 pub use live::LiveView;
+pub use manage_policy::ManagePolicy;
 pub use manager::{
-    AuditQuery, Captured, DriftEntry, DriftReport, HealthSummary, ManagePolicy, Manager, MissingSecret,
-    OnLoss, SecretPlace, ToolOutline, ToolSummary,
+    AuditQuery, Captured, DriftEntry, DriftReport, HealthSummary, Manager, MissingSecret, OnLoss,
+    SecretPlace, ToolOutline, ToolSummary,
 };
-pub use own_tools::{Intent, OwnTool};
+pub use own_tool::{OwnCall, OwnTool, OwnToolSpec};
+pub use own_tools::{Intent, OwnTools};
 pub use results::{ResultPart, ResultQuery};
 pub use semantic::IndexProgress;
 pub use subscription::Subscription;
@@ -66,5 +76,5 @@ pub use supervisor::{
     LastError, RecoveryPolicy, ServerEvent, ServerEventKind, ServerEvents, ServerState, ToolHealth,
 };
 pub use system::SystemTool;
-pub use toolbox::{Client, ToolReport, Toolbox};
+pub use toolbox::{ClientHandle, ToolReport, Toolbox};
 pub use view::{PreparedView, ViewRequest};

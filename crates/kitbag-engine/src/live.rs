@@ -3,11 +3,12 @@
 use std::sync::Arc;
 
 use kitbag_core::{ErrorCode, JsonText, LoadoutName, Result, Revision, Selector, ToolResult};
-use kitbag_ports::{LoggerExt, Manifest, fields};
+use kitbag_ports::{Caller, LoggerExt, Manifest, fields};
 use parking_lot::Mutex;
 
 use crate::{
-    CallRequest, ManagePolicy, OfferingRequest, PreparedView, Toolbox, gate, results::Shape, supervisor::POLL,
+    CallRequest, ManagePolicy, OfferingRequest, PreparedView, ResultQuery, Toolbox, gate, results::Shape,
+    supervisor::POLL,
 };
 
 /// The newest view of one loadout, whichever process edits the catalog.
@@ -90,6 +91,11 @@ impl LiveView {
 
     pub(crate) fn grants(&self) -> crate::view::Grants {
         self.newest.lock().0.grants.clone()
+    }
+
+    /// Reads a page of a result that was past the budget. The page is within the budget too.
+    pub async fn read_result(&self, query: &ResultQuery, caller: &dyn Caller) -> Result<ToolResult> {
+        self.current().await?.read_result(query, caller).await
     }
 
     pub(crate) async fn newest(&self) -> Result<(PreparedView, Arc<Manifest>)> {

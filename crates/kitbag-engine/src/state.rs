@@ -50,12 +50,16 @@ impl State {
         Self { store, owner, system, newest: watch::Sender::default(), loaded: Mutex::default() }
     }
 
-    /// The newest manifest, and whether this call is the one that found it.
-    pub(crate) async fn refresh(&self) -> Result<(Arc<Manifest>, bool)> {
+    pub(crate) fn owner(&self) -> &OwnerId {
+        &self.owner
+    }
+
+    /// The newest manifest that the store has.
+    pub(crate) async fn refresh(&self) -> Result<Arc<Manifest>> {
         let head = self.store.head(&self.owner).await?;
         let known = self.known();
         if known.revision >= head {
-            return Ok((known, false));
+            return Ok(known);
         }
         let manifest = Arc::new(self.store.manifest(&self.owner, head).await?);
         let is_new = self.newest.send_if_modified(|known| {
@@ -70,7 +74,7 @@ impl State {
                 .lock()
                 .retain(|id, (since, _)| manifest.tools.get(id).is_some_and(|stamp| stamp.since <= *since));
         }
-        Ok((manifest, is_new))
+        Ok(manifest)
     }
 
     /// The newest manifest that has been read.

@@ -1,28 +1,28 @@
 //! The running whole, and what can be read from it.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{collections::BTreeMap, path::PathBuf, sync::Arc};
 
 use kitbag_core::{
     Catalog, ConnectionStatus, Error, ErrorCode, Limits, Loadout, LoadoutName, Remedy, Result, Revision,
-    SecretSlot, Source, Tool, ToolId, ToolboxFile,
+    SecretSlot, Tool, ToolId, ToolboxFile,
 };
-use kitbag_ports::{
-    Authorizer, ClientId, Credentials, Launch, Logger, Manifest, RevisionInfo, StateStore, ToolDriver, fields,
-};
+use kitbag_ports::{Caller, ClientId, Logger, Manifest, RevisionInfo, StateStore, Unattended};
+use parking_lot::Mutex;
 
 use crate::{
-    RecoveryPolicy, ToolboxBuilder, audit,
-    gate::{Links, Rates},
-    permitted,
+    OwnTool,
+    approvals::{Approvals, PendingApproval},
+    audit::{self, AuditRecord},
+    launcher::Launcher,
+    links::Links,
+    rates::Rates,
     records::Records,
-    results,
-    secrets::{Redactor, Secrets},
+    secrets::Secrets,
     state::State,
-    supervisor::Supervisor,
+    supervisor::{ServerEvents, Supervisor, ToolHealth},
+    tasks::Tasks,
+    vectors::ModelSource,
 };
-
-pub(crate) type Recovery = Box<dyn Fn(&ToolId) -> RecoveryPolicy + Send + Sync>;
-pub(crate) type ExtraEnv = Box<dyn Fn(&ToolId) -> BTreeMap<String, String> + Send + Sync>;
 
 /// One owner's catalog, connections, drivers and gate. Clones are the same toolbox.
 ///
@@ -30,26 +30,28 @@ pub(crate) type ExtraEnv = Box<dyn Fn(&ToolId) -> BTreeMap<String, String> + Sen
 #[derive(Clone)]
 pub struct Toolbox(pub(crate) Arc<Inner>);
 
+/// The parts. None of them knows the toolbox: each is given those below it that it needs.
 pub(crate) struct Inner {
-    pub(crate) state: State,
+    pub(crate) state: Arc<State>,
     pub(crate) records: Arc<Records>,
+    pub(crate) secrets: Arc<Secrets>,
     pub(crate) audit: Arc<audit::Log>,
-    pub(crate) observers: Vec<Arc<dyn kitbag_ports::CallObserver>>,
+    pub(crate) approvals: Approvals,
+    pub(crate) launcher: Arc<Launcher>,
+    pub(crate) supervisor: Arc<Supervisor>,
     pub(crate) rates: Arc<Rates>,
-    pub(crate) result_cache: results::Cache,
-    pub(crate) private_paths: Vec<std::path::PathBuf>,
     pub(crate) links: Links,
-    pub(crate) recovery: Recovery,
-    pub(crate) secrets: Secrets,
-    pub(crate) supervisor: Supervisor,
-    pub(crate) drivers: Vec<Arc<dyn ToolDriver>>,
-    pub(crate) authorizer: Option<Arc<dyn Authorizer>>,
+    /// The own tools that the program has added.
+    pub(crate) added_tools: Vec<OwnTool>,
+    /// Work that has to reach its end before the process does.
+    pub(crate) unfinished: Arc<Tasks>,
+    /// The stored result that was read last, and the query that chose its text. The next page is cut from it.
+    pub(crate) last_paged: Mutex<Option<(String, Arc<str>)>>,
     pub(crate) logger: Arc<dyn Logger>,
     pub(crate) limits: Limits,
-    pub(crate) extra_env: ExtraEnv,
-    pub(crate) search_model: crate::semantic::ModelSource,
+    pub(crate) search_model: ModelSource,
     pub(crate) search_path: Option<String>,
-    pub(crate) projects: Option<Vec<std::path::PathBuf>>,
+    pub(crate) projects: Option<Vec<PathBuf>>,
 }
 
 /// One tool, with the state of its connection.
@@ -67,11 +69,6 @@ pub struct ToolReport {
 }
 
 impl Toolbox {
-    /// Starts to put a toolbox together on `store`.
-    pub fn builder(store: Arc<dyn StateStore>) -> ToolboxBuilder {
-        ToolboxBuilder::new(store)
-    }
-
     /// The limits in force.
     pub fn limits(&self) -> &Limits {
         &self.0.limits
@@ -135,23 +132,90 @@ impl Toolbox {
     }
 
     /// Registers a client. The servers that are started for it end with it.
-    pub fn client(&self) -> Client {
+    pub fn client(&self) -> ClientHandle {
         self.keep_client(ClientId::unique())
     }
 
-    pub(crate) fn keep_client(&self, id: ClientId) -> Client {
+    pub(crate) fn keep_client(&self, id: ClientId) -> ClientHandle {
         self.0.supervisor.keep_client(id);
-        Client { id, toolbox: self.clone() }
+        ClientHandle { id, toolbox: self.clone() }
+    }
+
+    /// The requests that wait for a person, oldest first.
+    pub async fn approvals(&self) -> Result<Vec<PendingApproval>> {
+        self.0.approvals.list(false).await
+    }
+
+    /// The approvals that have been given and not yet used, oldest first. Denying one withdraws it.
+    pub async fn unused_approvals(&self) -> Result<Vec<PendingApproval>> {
+        self.0.approvals.list(true).await
+    }
+
+    /// The same as [`Self::decide_approval_as`], for a decision of the host's.
+    pub async fn decide_approval(&self, id: &str, approve: bool) -> Result<PendingApproval> {
+        self.decide_approval_as(id, approve, &Unattended).await
+    }
+
+    /// Lets the call of a pending request run once when it is made again, with `person` in its record. With
+    /// `approve` false, it drops the request, or withdraws an approval that has not been used.
+    pub async fn decide_approval_as(
+        &self,
+        id: &str,
+        approve: bool,
+        person: &dyn Caller,
+    ) -> Result<PendingApproval> {
+        self.0.approvals.decide(id, approve, person).await
+    }
+
+    /// Up to `limit` audit records whose numbers are past `after`, oldest first.
+    pub async fn audit_after(&self, after: u64, limit: usize) -> Result<Vec<AuditRecord>> {
+        self.0.audit.after(after, limit).await
+    }
+
+    /// Up to `limit` audit records, newest first, whose numbers are below `before` if that is given.
+    pub async fn audit_before(&self, before: Option<u64>, limit: usize) -> Result<Vec<AuditRecord>> {
+        self.0.audit.before(before, limit).await
+    }
+
+    /// Fails unless the audit log can be written now. It finds that out by writing, and leaves no record.
+    pub async fn check_audit_log(&self) -> Result<()> {
+        self.0.audit.check_writable().await
+    }
+
+    /// The state of every tool, across all running processes.
+    pub async fn health(&self) -> Result<Vec<ToolHealth>> {
+        self.0.supervisor.health().await
+    }
+
+    /// The lifecycle and drift events of this toolbox's servers, from now on.
+    pub fn events(&self) -> ServerEvents {
+        self.0.supervisor.events()
+    }
+
+    /// Waits for the keyed calls whose callers have gone. Call it before a shutdown that need not hurry.
+    pub async fn drain(&self) {
+        self.0.unfinished.done().await;
+    }
+
+    /// Stops every running tool and call, and returns when they are gone and all is stored: audit records,
+    /// keys, and any token that was being refreshed. A later call starts its tool again.
+    pub async fn shutdown(&self) {
+        let Inner { supervisor, audit, .. } = &*self.0;
+        supervisor.stop_all();
+        let stored = async {
+            self.drain().await;
+            audit.flush().await;
+            supervisor.publish_before_exit().await;
+        };
+        tokio::join!(supervisor.settled(), stored);
+        // The calls that the stop has ended leave their records only now.
+        tokio::task::yield_now().await;
+        audit.flush().await;
     }
 
     /// The newest manifest. Whatever it no longer allows to run is stopped.
-    pub(crate) async fn manifest(&self) -> Result<Arc<Manifest>> {
-        let (manifest, is_new) = self.0.state.refresh().await?;
-        if is_new {
-            self.0.secrets.forget_all_but(&manifest);
-            self.0.supervisor.review(&self.0.state);
-        }
-        Ok(manifest)
+    pub(crate) fn manifest(&self) -> impl Future<Output = Result<Arc<Manifest>>> {
+        self.0.supervisor.sync()
     }
 
     /// Whether a tool is known to be gone, so that nothing more may be stored for a call of it that still ran.
@@ -171,43 +235,15 @@ impl Toolbox {
             _ => Ok(newest),
         }
     }
-
-    pub(crate) fn driver(&self, source: &Source) -> Result<&Arc<dyn ToolDriver>> {
-        self.0.drivers.iter().find(|driver| driver.handles(source)).ok_or_else(|| {
-            Error::new(
-                ErrorCode::Unsupported,
-                format!("no driver here runs this `{}` source", source.type_name()),
-            )
-            .with_hint("build the toolbox with a driver for it")
-        })
-    }
-
-    pub(crate) fn launch(
-        &self,
-        tool: &Arc<Tool>,
-        credentials: &Arc<Credentials>,
-        search_path: Option<&String>,
-    ) -> Launch {
-        let mut launch = Launch::new(tool.clone());
-        launch.credentials = credentials.clone();
-        launch.extra_env = (self.0.extra_env)(tool.id());
-        launch.search_path = search_path.cloned();
-        launch.abilities = permitted::all(&tool.definition().source);
-        launch.private_paths.clone_from(&self.0.private_paths);
-        launch.limits = self.0.limits;
-        launch.logger =
-            Redactor::new(credentials).logger(self.0.logger.child(fields![tool = tool.id().as_str()]));
-        launch
-    }
 }
 
 /// One connected client. Dropping it stops the servers that were started for it alone.
-pub struct Client {
+pub struct ClientHandle {
     id: ClientId,
     toolbox: Toolbox,
 }
 
-impl Client {
+impl ClientHandle {
     /// The id that its [`Caller`](kitbag_ports::Caller)s give.
     pub fn id(&self) -> ClientId {
         self.id
@@ -226,7 +262,7 @@ impl Client {
     }
 }
 
-impl Drop for Client {
+impl Drop for ClientHandle {
     fn drop(&mut self) {
         if self.toolbox.0.supervisor.release_client(self.id) {
             self.toolbox.0.links.forget(self.id);

@@ -2,17 +2,15 @@
 
 use std::{ops::Deref, sync::Arc};
 
-use kitbag_core::{
-    Action, Catalog, Digest, JsonText, Loadout, LoadoutName, Result, Revision, Selector, ToolId, ToolResult,
-    View,
-};
-use kitbag_ports::Manifest;
+use kitbag_core::{Action, Catalog, Digest, Loadout, LoadoutName, Result, Revision, Selector, ToolId, View};
+use kitbag_ports::{CallKind, Caller, Manifest};
 
 use crate::{
-    CallRequest, OfferingRequest, Toolbox, gate,
-    results::Shape,
+    Toolbox,
+    audit::{Entry, Scope},
     schema::Validators,
     state::{self, ToolValidators},
+    vectors::ViewVectors,
 };
 
 /// Where a view's grants come from.
@@ -89,7 +87,7 @@ pub(crate) struct Prepared {
     pub(crate) view: View,
     pub(crate) grants: Grants,
     pub(crate) validators: ToolValidators,
-    pub(crate) meanings: crate::semantic::Meanings,
+    pub(crate) embedded: ViewVectors,
 }
 
 impl Prepared {
@@ -143,7 +141,7 @@ impl Toolbox {
             view,
             grants,
             validators,
-            meanings: Default::default(),
+            embedded: Default::default(),
         })))
     }
 
@@ -154,7 +152,7 @@ impl Toolbox {
             view,
             grants,
             validators: ToolValidators::new(),
-            meanings: Default::default(),
+            embedded: Default::default(),
         }))
     }
 }
@@ -172,7 +170,7 @@ impl PreparedView {
             view,
             grants: grants.clone(),
             validators: validators.clone(),
-            meanings: Default::default(),
+            embedded: Default::default(),
         }))
     }
 
@@ -181,16 +179,20 @@ impl PreparedView {
         self.0.grants.name().and_then(|name| newest.loadouts.get(name)).unwrap_or(self.loadout())
     }
 
-    /// Runs one call through the gate. Dropping the future cancels it.
-    ///
-    /// A failure that the tool itself reports is a result for which [`ToolResult::is_error`] holds.
-    pub async fn call(&self, request: CallRequest) -> Result<ToolResult> {
-        gate::call(self.clone(), self.0.toolbox.manifest().await?, request).await
-    }
-
-    /// Reads a resource, gets a prompt or completes an argument, through the gate. It gives MCP's result.
-    pub async fn request(&self, request: OfferingRequest) -> Result<JsonText> {
-        Ok(gate::request(self.clone(), self.0.toolbox.manifest().await?, request, Shape::Native).await?.0)
+    /// Opens the audit record of a call through this view, of whatever was `asked` for.
+    pub(crate) fn audit_entry(
+        &self,
+        newest: &Manifest,
+        kind: CallKind,
+        asked: &str,
+        caller: &dyn Caller,
+    ) -> Entry {
+        let scope = Scope {
+            loadout: self.0.grants.name().cloned(),
+            revision: self.revision(),
+            keeps_content: self.current_loadout(newest).audit_content,
+        };
+        Entry::open(&self.0.toolbox.0.audit, scope, kind, asked, caller)
     }
 }
 

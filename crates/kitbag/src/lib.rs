@@ -92,12 +92,13 @@ pub use kitbag_core::{
     Verdict, View, Visible, Warning, fill_secrets, nearest, portable_schema,
 };
 pub use kitbag_engine::{
-    AuditQuery, AuditRecord, CallOutcome, CallRequest, Captured, Client, DriftEntry, DriftReport, Edit,
+    AuditQuery, AuditRecord, CallOutcome, CallRequest, Captured, ClientHandle, DriftEntry, DriftReport, Edit,
     HealthSummary, IndexProgress, Intent, Item, ItemChange, LastError, LiveView, LoginStep, Loss,
-    ManagePolicy, Manager, MirrorOptions, MissingSecret, OfferingRequest, OnLoss, Outcome, OwnTool,
-    PendingApproval, PendingTool, PreparedView, Preview, RecoveryPolicy, Refreshed, ResultPart, ResultQuery,
-    SecretPlace, ServerEvent, ServerEventKind, ServerEvents, ServerState, Subscription, SystemTool,
-    ToolHealth, ToolOutline, ToolReport, ToolSummary, Toolbox, ToolboxBuilder, ViewRequest,
+    ManagePolicy, Manager, MirrorOptions, MissingSecret, OfferingRequest, OnLoss, Outcome, OwnCall, OwnTool,
+    OwnToolSpec, OwnTools, PendingApproval, PendingTool, PreparedView, Preview, RecoveryPolicy, Refreshed,
+    ResultPart, ResultQuery, SecretPlace, ServerEvent, ServerEventKind, ServerEvents, ServerState,
+    Subscription, SystemTool, ToolHealth, ToolOutline, ToolReport, ToolSummary, Toolbox, ToolboxBuilder,
+    ViewRequest,
 };
 #[cfg(feature = "import")]
 pub use kitbag_import as import;

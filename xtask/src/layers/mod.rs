@@ -1,5 +1,6 @@
 //! Checks the crate graph against the architecture's table of layers.
 
+mod engine;
 mod graph;
 mod sources;
 mod table;
@@ -25,6 +26,7 @@ pub(crate) fn check() -> Result<()> {
             .args(["--exclude", BINARY]),
     )?;
     violations.extend(inherited_features(&features));
+    violations.extend(engine::violations()?);
     violations.extend(wording::violations()?);
 
     let stdio_alone = programs::read(&mut cargo(

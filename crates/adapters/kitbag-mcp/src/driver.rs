@@ -13,14 +13,14 @@ use tokio::{
 use crate::{
     exchange::Connection,
     handshake::{self, Opening, Refusal},
-    link::{Means, is_remote},
+    link::{Transports, is_remote},
     server::Server,
 };
 
 /// Runs MCP servers: over stdio, streamable HTTP and HTTP+SSE, and inside the embedding program.
 #[derive(Clone, Debug, Default)]
 pub struct McpDriver {
-    means: Means,
+    transports: Transports,
 }
 
 impl McpDriver {
@@ -32,7 +32,7 @@ impl McpDriver {
     /// Reaches HTTP servers through `net`. Without it there is no proxy, and the default address policy.
     #[must_use]
     pub fn with_net(mut self, net: Net) -> Self {
-        self.means.net = net;
+        self.transports.net = net;
         self
     }
 
@@ -67,7 +67,7 @@ impl McpDriver {
     where
         F: Future<Output = ()> + Send + 'static,
     {
-        self.means.servers.insert(name.into(), Arc::new(move |stream| Box::pin(factory(stream))));
+        self.transports.servers.insert(name.into(), Arc::new(move |stream| Box::pin(factory(stream))));
         self
     }
 }
@@ -78,7 +78,7 @@ impl ToolDriver for McpDriver {
         source.mcp().is_some_and(|mcp| match &mcp.transport {
             McpTransport::Stdio(_) | McpTransport::Http(_) | McpTransport::Sse(_) => true,
             // Another driver may have been given it.
-            McpTransport::InProcess(name) => self.means.servers.contains_key(name),
+            McpTransport::InProcess(name) => self.transports.servers.contains_key(name),
             _ => false,
         })
     }
@@ -93,7 +93,7 @@ impl ToolDriver for McpDriver {
         let mut opening = Some(Opening::first(era, source));
         let mut failure = None;
         while let Some(this) = opening {
-            let connection = Connection::open(source, &launch, &self.means)?;
+            let connection = Connection::open(source, &launch, &self.transports)?;
             let refusal = match timeout_at(deadline, handshake::open(connection.exchange(), this)).await {
                 Ok(Ok(session)) => {
                     let is_modern = session.era == Era::Modern;

@@ -10,7 +10,7 @@ use serde_json::json;
 use tokio::sync::oneshot;
 
 use crate::{
-    link::{self, Flight, Link, Manner, Means, Origin, Outgoing},
+    link::{self, InFlightRequest, Link, Manner, Origin, Outgoing, Transports},
     router::{Listener, Reply, Router},
     turns::Turn,
 };
@@ -19,9 +19,9 @@ use crate::{
 pub(crate) struct Connection(Arc<Exchange>);
 
 impl Connection {
-    pub(crate) fn open(source: &McpSource, launch: &Launch, means: &Means) -> Result<Self> {
+    pub(crate) fn open(source: &McpSource, launch: &Launch, transports: &Transports) -> Result<Self> {
         let router = Arc::new(Router::new(launch));
-        let link = link::open(source, launch, means, router.clone())?;
+        let link = link::open(source, launch, transports, router.clone())?;
         let exchange = Arc::new(Exchange { link, router });
         exchange.router.attach(&exchange);
         Ok(Self(exchange))
@@ -128,7 +128,7 @@ impl Exchange {
 pub(crate) struct Pending {
     exchange: Arc<Exchange>,
     id: u64,
-    flight: Option<Box<dyn Flight>>,
+    flight: Option<Box<dyn InFlightRequest>>,
     reply: oneshot::Receiver<Reply>,
     is_cancellable: bool,
     turn: Option<Turn>,

@@ -68,7 +68,7 @@ pub(crate) struct Session {
     pub(crate) client: ClientConfig,
     requests: mpsc::Sender<router::ServerRequest>,
     /// Answers the server's requests for as long as it is held.
-    _service: RunningService<RoleClient, Client>,
+    _service: RunningService<RoleClient, LifecycleHandler>,
 }
 
 /// Why there is no session.
@@ -158,10 +158,10 @@ async fn attempt(exchange: &Arc<Exchange>, era: Era) -> Attempt {
     let (transport, requests) = RmcpTransport::new(Arc::clone(exchange));
     exchange.router.route_requests(requests.clone());
     // rmcp's future is large, and several are held at once.
-    let service = Box::pin(Client.serve_with_lifecycle(transport, mode)).await?;
+    let service = Box::pin(LifecycleHandler.serve_with_lifecycle(transport, mode)).await?;
     let server = service.peer_info().ok_or(ClientInitializeError::ExpectedInitResult(None))?;
     let era = if server.protocol_version.has_initialize() { Era::Legacy } else { Era::Modern };
-    Ok(Session { era, server, client: Client.get_info(), requests, _service: service })
+    Ok(Session { era, server, client: LifecycleHandler.get_info(), requests, _service: service })
 }
 
 fn neither(legacy: &ClientInitializeError, modern: &ClientInitializeError) -> Error {
@@ -179,9 +179,9 @@ fn neither(legacy: &ClientInitializeError, modern: &ClientInitializeError) -> Er
 }
 
 /// Answers `ping`, and refuses every other request that is no question.
-struct Client;
+struct LifecycleHandler;
 
-impl Service<RoleClient> for Client {
+impl Service<RoleClient> for LifecycleHandler {
     async fn handle_request(
         &self,
         request: ServerRequest,

@@ -1,9 +1,16 @@
 //! One step of the tools: the open calls, in parallel, each through the gate under a run-once key.
 
-use std::sync::{Arc, OnceLock};
+use std::{
+    pin::pin,
+    sync::{Arc, OnceLock},
+};
 
-use futures_util::{StreamExt, stream};
-use kitbag_core::{Error, ErrorCode, Input, JsonText, Result, ToolResult};
+use futures_util::{
+    StreamExt,
+    future::{Either, select},
+    stream,
+};
+use kitbag_core::{ASK_TOOL, Error, ErrorCode, Input, JsonText, Result, ToolResult};
 use kitbag_engine::{CallRequest, Intent};
 use kitbag_ports::{
     Abilities, ApprovalRequest, Caller, ClientId, Origin, Progress, Question, ToolLog, async_trait,
@@ -72,13 +79,10 @@ impl Worker<'_> {
     async fn call(&self, open: &OpenCall) -> Result<Outcome> {
         let toolbox = &self.agent.sessions.toolbox;
         let input = surface::input(&open.call, toolbox.limits())?;
-        if self.run.may_ask && open.call.name == surface::ASK_TOOL {
-            return Ok(Outcome::Wait(Wait::Answer {
-                call: open.id.clone(),
-                question: surface::question(input)?,
-            }));
+        // A question is shown when the run stops for it.
+        if !(self.run.may_ask && open.call.name == ASK_TOOL) {
+            self.show(Update::Calling(&open.call));
         }
-        self.show(Update::Calling(&open.call));
         // The gate spends an approval before it asks, so it asks about a decided request only after a no.
         let was_denied = match self.awaited.get(&open.id) {
             Some(request) => self.agent.sessions.is_decided(&self.lease.session.id, request).await?,
@@ -101,11 +105,23 @@ impl Worker<'_> {
             was_denied,
             unanswered: OnceLock::new(),
         });
-        let request = match self.view.interpret(&open.call.name, input, &*caller).await? {
-            Intent::Answered(result) => return Ok(Some(Outcome::Answer(result))),
-            Intent::Call(request) => self.keyed(request, open)?.with_caller(caller.clone()),
-        };
-        match (self.view.call(request).await, caller.unanswered.get()) {
+        let tools = self.view.own_tools().asking(self.run.may_ask);
+        let outcome =
+            match self.unless_cancelled(tools.interpret(&open.call.name, input, caller.clone())).await {
+                Ok(Intent::Ask(question)) => {
+                    return Ok(Some(Outcome::Wait(Wait::Answer { call: open.id.clone(), question })));
+                }
+                Ok(Intent::Answered(result)) => Ok(result),
+                Ok(Intent::Call(request)) => {
+                    self.view.call(self.keyed(request, open)?.with_caller(caller.clone())).await
+                }
+                Ok(Intent::Request(request)) => {
+                    self.unless_cancelled(self.view.request_as_result(request.with_caller(caller.clone())))
+                        .await
+                }
+                Err(error) => Err(error),
+            };
+        match (outcome, caller.unanswered.get()) {
             (Err(error), Some(asked)) if error.code() == ErrorCode::NotApproved => {
                 let pending = toolbox.approvals().await?.into_iter().find(|pending| {
                     let left = &pending.request;
@@ -117,6 +133,14 @@ impl Worker<'_> {
                 Ok(Some(Outcome::Wait(Wait::Approval { call: open.id.clone(), request: pending.id })))
             }
             (outcome, _) => outcome.map(Outcome::Answer).map(Some),
+        }
+    }
+
+    /// Drops `work` if the task is cancelled first. A keyed call must not be dropped, so the gate cancels those.
+    async fn unless_cancelled<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
+        match select(pin!(work), pin!(self.cancellation.cancelled())).await {
+            Either::Left((outcome, _)) => outcome,
+            Either::Right(_) => Err(Error::new(ErrorCode::Cancelled, "the user cancelled the task")),
         }
     }
 

@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod meter;
+mod own_tools;
 mod rig;
 mod steps;
 mod waits;

@@ -90,13 +90,13 @@ impl FakeTool {
     }
 }
 
-/// Counts a call as in flight, and records it as cancelled if it is dropped unfinished.
-struct Flight<'a> {
+/// Counts a call as running, and records it as cancelled if it is dropped unfinished.
+struct RunningCall<'a> {
     driver: &'a FakeDriver,
     unfinished: Option<ActionId>,
 }
 
-impl Drop for Flight<'_> {
+impl Drop for RunningCall<'_> {
     fn drop(&mut self) {
         self.driver.edit(|state| {
             state.in_flight -= 1;
@@ -128,13 +128,13 @@ impl RunningTool for FakeTool {
             state.calls.push(call.clone());
             state.in_flight += 1;
         });
-        let mut flight = Flight { driver: &self.driver, unfinished: Some(action) };
+        let mut running_call = RunningCall { driver: &self.driver, unfinished: Some(action) };
         let outcome = tokio::select! {
             biased;
             () = self.driver.until(|_| !self.is_running()) => Err(self.lost()),
             outcome = self.behave(behaviour, call, releases) => outcome,
         };
-        flight.unfinished.take();
+        running_call.unfinished.take();
         outcome
     }
 

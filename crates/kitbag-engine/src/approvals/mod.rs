@@ -5,10 +5,13 @@ mod ask;
 use std::{sync::Arc, time::Duration};
 
 use kitbag_core::{Digest, Error, ErrorCode, JsonText, Remedy, Result};
-use kitbag_ports::{ApprovalRequest, Caller, Record as _, Shelf, Timestamp, Unattended, Write};
+use kitbag_ports::{ApprovalRequest, Caller, Record as _, Shelf, Timestamp, Write};
 use serde::{Deserialize, Serialize};
 
-use crate::{Toolbox, records, secrets::tool_of};
+use crate::{
+    records::{self, Records},
+    secrets::{Secrets, tool_of},
+};
 
 /// By the digest of the call. The input of each is sealed.
 const APPROVALS: Shelf = Shelf("approvals");
@@ -67,25 +70,18 @@ impl Stored {
     }
 }
 
-impl Toolbox {
-    /// The requests that wait for a person, oldest first.
-    pub async fn approvals(&self) -> Result<Vec<PendingApproval>> {
-        self.live_approvals(false).await
+/// The requests that wait for a person, and the approvals that wait for their calls.
+pub(crate) struct Approvals {
+    records: Arc<Records>,
+    secrets: Arc<Secrets>,
+}
+
+impl Approvals {
+    pub(crate) fn new(records: Arc<Records>, secrets: Arc<Secrets>) -> Self {
+        Self { records, secrets }
     }
 
-    /// The approvals that have been given and not yet used, oldest first. Denying one withdraws it.
-    pub async fn unused_approvals(&self) -> Result<Vec<PendingApproval>> {
-        self.live_approvals(true).await
-    }
-
-    /// The same as [`Self::decide_approval_as`], for a decision of the host's.
-    pub async fn decide_approval(&self, id: &str, approve: bool) -> Result<PendingApproval> {
-        self.decide_approval_as(id, approve, &Unattended).await
-    }
-
-    /// Lets the call of a pending request run once when it is made again, with `person` in its record. With
-    /// `approve` false, it drops the request, or withdraws an approval that has not been used.
-    pub async fn decide_approval_as(
+    pub(crate) async fn decide(
         &self,
         id: &str,
         approve: bool,
@@ -113,12 +109,12 @@ impl Toolbox {
             other => other?.ok_or_else(unknown)?,
         };
         let value = approve.then(|| decided.encode()).transpose()?;
-        self.0.records.try_write(vec![stored.swap(value)]).await?.then_some(shown).ok_or_else(unknown)
+        self.records.try_write(vec![stored.swap(value)]).await?.then_some(shown).ok_or_else(unknown)
     }
 
     /// Returns once a person has approved `request`, and says who that was. `call` tells its loadout, action and
     /// input from all others.
-    pub(crate) async fn obtain_approval(
+    pub(crate) async fn obtain(
         &self,
         caller: &dyn Caller,
         request: ApprovalRequest,
@@ -132,22 +128,21 @@ impl Toolbox {
         let key = call.as_str();
         // The request is left before anybody is asked, so that it is there however the question ends: the
         // client may cancel the call, or kill this process.
-        if let Ok(Standing::Approved(approver)) = self.use_or_leave(key, &request).await {
+        if let Ok(ApprovalState::Approved(approver)) = self.use_or_request(key, &request).await {
             return Ok(approver);
         }
         if let Some(is_yes) = ask::ask(caller, &request).await {
             // It goes even if it was approved meanwhile, since that approval would run the call a second time.
-            self.0
-                .records
+            self.records
                 .write(vec![Write::Set { shelf: APPROVALS, key: key.to_owned(), value: None }])
                 .await?;
             let no =
                 || refusal("was not approved").with_hint("do not repeat it unless the user asks for that");
             return is_yes.then(|| caller.approver()).ok_or_else(no);
         }
-        match self.use_or_leave(key, &request).await? {
-            Standing::Approved(approver) => Ok(approver),
-            Standing::Pending(id) => Err(refusal("needs a person's approval")
+        match self.use_or_request(key, &request).await? {
+            ApprovalState::Approved(approver) => Ok(approver),
+            ApprovalState::Pending(id) => Err(refusal("needs a person's approval")
                 .with_remedy_in(Remedy::Approve(id), |step| {
                     format!("{step}; then make the same call again")
                 })),
@@ -155,28 +150,28 @@ impl Toolbox {
     }
 
     /// Uses up the approval of this call if there is one, and otherwise sees to it that a request waits.
-    async fn use_or_leave(&self, key: &str, request: &ApprovalRequest) -> Result<Standing> {
-        let records = &self.0.records;
+    async fn use_or_request(&self, key: &str, request: &ApprovalRequest) -> Result<ApprovalState> {
+        let records = &self.records;
         loop {
             let known = records.get(APPROVALS, key).await?.map(|text| Stored::read(key.to_owned(), text));
-            let (writes, standing) = match known.transpose()?.filter(|known| known.pending.is_live()) {
+            let (writes, state) = match known.transpose()?.filter(|known| known.pending.is_live()) {
                 Some(Stored { pending, .. }) if !pending.approved => {
-                    return Ok(Standing::Pending(pending.id));
+                    return Ok(ApprovalState::Pending(pending.id));
                 }
                 Some(known) => {
                     let approver = known.pending.approved_by.clone().unwrap_or_else(|| "unknown".into());
-                    (vec![known.swap(None)], Standing::Approved(approver))
+                    (vec![known.swap(None)], ApprovalState::Approved(approver))
                 }
                 None => self.new_request(key, request).await?,
             };
             if records.try_write(writes).await? {
-                return Ok(standing);
+                return Ok(state);
             }
         }
     }
 
     /// The writes that leave a request, and delete those whose time is up.
-    async fn new_request(&self, key: &str, request: &ApprovalRequest) -> Result<(Vec<Write>, Standing)> {
+    async fn new_request(&self, key: &str, request: &ApprovalRequest) -> Result<(Vec<Write>, ApprovalState)> {
         let (live, expired): (Vec<_>, Vec<_>) =
             self.stored_approvals().await?.into_iter().partition(|it| it.pending.is_live());
         let is_rival = |it: &&Stored| it.pending.request.loadout == request.loadout && it.key != key;
@@ -185,7 +180,7 @@ impl Toolbox {
             return Err(Error::new(ErrorCode::NotApproved, message).with_remedy(Remedy::SettleApprovals));
         }
         let mut request = request.clone();
-        request.input = self.0.secrets.seal(tool_of(&request.action), &request.input).await?;
+        request.input = self.secrets.seal(tool_of(&request.action), &request.input).await?;
         // Random, so that no input can be made to share the id of one that a person has read.
         let id = crate::secrets::random_hex()?[..ID_DIGITS].to_owned();
         let (time, expires_at) = (Timestamp::now(), records::from_now(LIFETIME));
@@ -198,24 +193,22 @@ impl Toolbox {
             expected: None,
             value: Some(pending.encode()?),
         });
-        Ok((writes, Standing::Pending(id)))
+        Ok((writes, ApprovalState::Pending(id)))
     }
 
     /// The writes that delete the requests and approvals for which `is_gone` holds.
-    pub(crate) async fn approval_deletions(
-        &self,
-        is_gone: impl Fn(&ApprovalRequest) -> bool,
-    ) -> Result<Vec<Write>> {
+    pub(crate) async fn deletions(&self, is_gone: impl Fn(&ApprovalRequest) -> bool) -> Result<Vec<Write>> {
         let gone = self.stored_approvals().await?.into_iter().filter(|it| is_gone(&it.pending.request));
         Ok(gone.map(|it| Write::Set { shelf: APPROVALS, key: it.key, value: None }).collect())
     }
 
     async fn stored_approvals(&self) -> Result<Vec<Stored>> {
-        let all = self.0.records.under::<JsonText>(APPROVALS, "").await?;
+        let all = self.records.under::<JsonText>(APPROVALS, "").await?;
         all.into_iter().map(|(key, text)| Stored::read(key, text)).collect()
     }
 
-    async fn live_approvals(&self, approved: bool) -> Result<Vec<PendingApproval>> {
+    /// Those that are `approved`, or those that are not, oldest first.
+    pub(crate) async fn list(&self, approved: bool) -> Result<Vec<PendingApproval>> {
         let mut found = Vec::new();
         for Stored { pending, .. } in self.stored_approvals().await? {
             if pending.approved == approved && pending.is_live() {
@@ -227,7 +220,7 @@ impl Toolbox {
     }
 
     async fn unsealed(&self, mut pending: PendingApproval) -> Result<Option<PendingApproval>> {
-        let input = self.0.secrets.unseal(tool_of(&pending.request.action), &pending.request.input).await?;
+        let input = self.secrets.unseal(tool_of(&pending.request.action), &pending.request.input).await?;
         Ok(input.map(|input| {
             pending.request.input = input;
             pending
@@ -235,8 +228,8 @@ impl Toolbox {
     }
 }
 
-/// How things stand with one call.
-enum Standing {
+/// Whether a call has its approval.
+enum ApprovalState {
     /// By this person. The approval is used up.
     Approved(Arc<str>),
     /// Under this id.

@@ -9,8 +9,8 @@ use std::{
     time::Duration,
 };
 
-use kitbag_core::{Error, JsonText, Result};
-use kitbag_ports::{Logger, LoggerExt, Record, Scan, Shelf, fields};
+use kitbag_core::{Error, JsonText, OwnerId, Result};
+use kitbag_ports::{CallObserver, Logger, LoggerExt, Record, Scan, Shelf, fields};
 use parking_lot::Mutex;
 use tokio::runtime::Handle;
 
@@ -20,7 +20,7 @@ use super::{
     journal::{self, Checkpoint, Noted, Recovered},
     retention::{DEFAULT_RETAINED, Update},
 };
-use crate::{Toolbox, records::Records};
+use crate::records::Records;
 
 pub(super) const AUDIT: Shelf = Shelf("audit");
 pub(super) const PAGES_READ_AT_ONCE: usize = 64;
@@ -57,6 +57,7 @@ impl Unwritten {
 pub(crate) struct Log {
     records: Arc<Records>,
     logger: Arc<dyn Logger>,
+    pub(super) observers: Vec<Arc<dyn CallObserver>>,
     /// The retention that this process sets, if it sets one.
     wanted: Option<u64>,
     /// The retention as it was last seen.
@@ -70,11 +71,30 @@ pub(crate) struct Log {
 
 impl Log {
     /// With a `retained` of 0, the store's own number holds.
-    pub(crate) fn new(records: Arc<Records>, logger: Arc<dyn Logger>, retained: usize) -> Arc<Self> {
+    pub(crate) fn new(
+        records: Arc<Records>,
+        logger: Arc<dyn Logger>,
+        observers: Vec<Arc<dyn CallObserver>>,
+        retained: usize,
+    ) -> Arc<Self> {
         let wanted = Some(retained as u64).filter(|&retained| retained > 0);
         let retained = wanted.unwrap_or(DEFAULT_RETAINED).into();
         let (notes, unwritten, is_scheduled, writing) = Default::default();
-        Arc::new(Self { records, logger, wanted, retained, notes, unwritten, is_scheduled, writing })
+        Arc::new(Self {
+            records,
+            logger,
+            observers,
+            wanted,
+            retained,
+            notes,
+            unwritten,
+            is_scheduled,
+            writing,
+        })
+    }
+
+    pub(super) fn owner(&self) -> &OwnerId {
+        &self.records.owner
     }
 
     pub(super) fn next_note(&self) -> u64 {
@@ -255,23 +275,24 @@ pub(super) fn key_of(number: u64) -> String {
     format!("{number:020}")
 }
 
-impl Toolbox {
-    /// Up to `limit` audit records whose numbers are past `after`, oldest first.
-    pub async fn audit_after(&self, after: u64, limit: usize) -> Result<Vec<AuditRecord>> {
-        self.0.audit.read(Scan::default().after(Some(key_of(after))), limit, |number| number > after).await
+impl Log {
+    pub(crate) async fn after(self: &Arc<Self>, after: u64, limit: usize) -> Result<Vec<AuditRecord>> {
+        self.read(Scan::default().after(Some(key_of(after))), limit, |number| number > after).await
     }
 
-    /// Up to `limit` audit records, newest first, whose numbers are below `before` if that is given.
-    pub async fn audit_before(&self, before: Option<u64>, limit: usize) -> Result<Vec<AuditRecord>> {
+    pub(crate) async fn before(
+        self: &Arc<Self>,
+        before: Option<u64>,
+        limit: usize,
+    ) -> Result<Vec<AuditRecord>> {
         // The page of the first that is wanted can end a whole page later.
         let start = before.map(|before| key_of(before.saturating_add(PAGE_RECORDS.into())));
         let wanted = |number| before.is_none_or(|before| number < before);
-        self.0.audit.read(Scan::default().backwards().after(start), limit, wanted).await
+        self.read(Scan::default().backwards().after(start), limit, wanted).await
     }
 
-    /// Fails unless the audit log can be written now. It finds that out by writing, and leaves no record.
-    pub async fn check_audit_log(&self) -> Result<()> {
-        let probed = journal::probe(&self.0.records).await;
+    pub(crate) async fn check_writable(&self) -> Result<()> {
+        let probed = journal::probe(&self.records).await;
         probed.map_err(|error| error.context("the audit log cannot be written"))
     }
 }

@@ -6,20 +6,18 @@
 mod batch;
 mod journal;
 mod log;
+mod observe;
 mod retention;
 
 use std::sync::Arc;
 
 use kitbag_core::{Error, ErrorCode, Input, JsonText, LoadoutName, Result, Revision, RunOnceKey, ToolResult};
-use kitbag_ports::{CallKind, CallOutcome, Caller, Manifest, Timestamp, TraceContext};
+use kitbag_ports::{CallKind, CallOutcome, Caller, Timestamp, TraceContext};
 pub(crate) use log::Log;
+pub(crate) use observe::Found;
+use observe::Observed;
 use serde::{Deserialize, Serialize};
 use tokio::time::Instant;
-
-use crate::{
-    PreparedView,
-    observe::{Found, Watch},
-};
 
 /// An input or an output that is longer is recorded by its size alone.
 const MAX_CONTENT_BYTES: usize = 64 << 10;
@@ -92,13 +90,21 @@ pub(crate) struct Entry {
     /// Its number in the journal, once it has been noted there.
     noted_as: Option<u64>,
     trace: Option<TraceContext>,
-    watch: Option<Box<Watch>>,
+    watch: Option<Box<Observed>>,
+}
+
+/// The view that a call is made through, as far as its record needs it.
+pub(crate) struct Scope {
+    pub(crate) loadout: Option<LoadoutName>,
+    pub(crate) revision: Revision,
+    /// Whether inputs and outputs are recorded.
+    pub(crate) keeps_content: bool,
 }
 
 impl Entry {
     pub(crate) fn open(
-        view: &PreparedView,
-        newest: &Manifest,
+        log: &Arc<Log>,
+        Scope { loadout, revision, keeps_content }: Scope,
         kind: CallKind,
         asked: &str,
         caller: &dyn Caller,
@@ -107,8 +113,8 @@ impl Entry {
             number: 0,
             time: Timestamp::now(),
             who: caller.who(),
-            loadout: view.0.grants.name().cloned(),
-            revision: view.revision(),
+            loadout,
+            revision,
             action: asked[..asked.floor_char_boundary(MAX_NAME_BYTES)].to_owned(),
             outcome: CallOutcome::Cancelled,
             code: Some(ErrorCode::Cancelled),
@@ -123,22 +129,23 @@ impl Entry {
             input: None,
             output: None,
         };
-        let keeps_content = view.current_loadout(newest).audit_content;
+
         Self {
-            log: view.0.toolbox.0.audit.clone(),
+            log: log.clone(),
             began: Instant::now(),
             keeps_content,
             record: Some(record),
             noted_as: None,
             trace: caller.trace(),
-            watch: Watch::of(&view.0.toolbox, kind, caller),
+            watch: Observed::of(log, kind, caller),
         }
     }
 
     /// Tells the observers what the view had for it. It gives the trace context that goes on to the tool.
     pub(crate) fn begin(&mut self, found: Found<'_>) -> Option<TraceContext> {
         let watched = self.watch.as_mut().zip(self.record.as_ref());
-        let own = watched.and_then(|(watch, record)| watch.begin(record, found, self.trace.as_ref()));
+        let own =
+            watched.and_then(|(watch, record)| watch.begin(&self.log, record, found, self.trace.as_ref()));
         own.or_else(|| self.trace.take())
     }
 
@@ -213,7 +220,7 @@ impl Drop for Entry {
             let duration = self.began.elapsed();
             record.duration_ms = duration.as_micros() as f64 / 1000.0;
             if let Some(watch) = self.watch.take() {
-                watch.end(&record, duration, self.trace.as_ref());
+                watch.end(&self.log, &record, duration, self.trace.as_ref());
             }
             self.log.add(record, self.noted_as);
         }

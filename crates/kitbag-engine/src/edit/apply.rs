@@ -177,7 +177,7 @@ impl Toolbox {
                 .with_hint("give it to the toolbox's builder"));
         }
         definition.check(self.limits())?;
-        self.driver(&definition.source).map_err(|error| error.under("source"))?;
+        self.0.launcher.driver(&definition.source).map_err(|error| error.under("source"))?;
         schema::check_definition(definition, self.limits())
     }
 }

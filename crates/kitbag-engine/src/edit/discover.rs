@@ -15,9 +15,9 @@ impl Toolbox {
         search_path: Option<&String>,
     ) -> Result<Discovery> {
         let definition = tool.definition();
-        let launch = self.launch(tool, &secrets.credentials, search_path);
+        let launch = self.0.launcher.launch(tool, &secrets.credentials, search_path);
         let discovered = async {
-            let running = self.driver(&definition.source)?.start(launch).await?;
+            let running = self.0.launcher.driver(&definition.source)?.start(launch).await?;
             let discovered = running.discover().await;
             running.stop().await;
             discovered

@@ -4,12 +4,7 @@ use kitbag_core::{LoadoutName, Rename, Result, ToolId, Warning};
 use kitbag_ports::{Shelf, Write};
 use serde::Deserialize;
 
-use crate::{
-    Toolbox,
-    gate::{self, Limited},
-    results,
-    secrets::tool_of,
-};
+use crate::{Toolbox, gate, rates::Limited, results, secrets::tool_of};
 
 /// The team server keeps its access tokens here, by name.
 const TOKENS: Shelf = Shelf("tokens");
@@ -43,7 +38,7 @@ impl Toolbox {
             tools.iter().any(|id| id.as_str() == tool) || loadouts.iter().any(|name| name.as_str() == scope)
         };
         let mut writes = results::deletions(records, is_gone).await?;
-        let approvals = self.approval_deletions(|request| {
+        let approvals = self.0.approvals.deletions(|request| {
             is_gone(tool_of(&request.action), request.loadout.as_ref().map_or("", LoadoutName::as_str))
         });
         writes.extend(approvals.await?);

@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use kitbag_core::{Digest, Error, ErrorCode, GrantType, OAuth, Remedy, Result, Tool, ToolDefinition, ToolId};
-use kitbag_ports::{Credentials, ExposeSecret, Grant, LoginRequest, LoginStart, SecretString, Timestamp};
+use kitbag_core::{Digest, Error, ErrorCode, GrantType, Result, Tool, ToolDefinition, ToolId};
+use kitbag_ports::{ExposeSecret, Grant, LoginStart, SecretString, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use super::{
@@ -37,21 +37,6 @@ struct Waiting {
     pending: String,
 }
 
-pub(crate) fn login_request(definition: &ToolDefinition, credentials: &Credentials) -> Result<LoginRequest> {
-    let id = &definition.id;
-    let refusal = |why: &str| Error::new(ErrorCode::Usage, format!("tool `{id}` {why}"));
-    let endpoint = definition.source.endpoint().ok_or_else(|| {
-        refusal("runs a program, so it has no login").with_remedy(Remedy::GiveSecrets(id.clone()))
-    })?;
-    if endpoint.has_own_authorization() {
-        return Err(refusal("sends an `Authorization` header of its own")
-            .with_hint("remove that header to log in instead"));
-    }
-    let mut request = LoginRequest::new(endpoint.clone());
-    request.client_secret = credentials.secrets.get(&OAuth::secret_name()).cloned();
-    Ok(request)
-}
-
 impl Toolbox {
     /// Starts to log a tool in. The browser will be sent back to `redirect_uri`.
     ///
@@ -68,17 +53,18 @@ impl Toolbox {
         let definition = tool.definition();
         let credentials =
             self.0.secrets.complete(&tool, self.0.secrets.stored(definition, &connection).await?).await?;
-        let mut request = login_request(definition, &credentials)?;
+        let mut request = secrets::login_request(definition, &credentials)?;
         request.extra_scopes = scopes;
         request.redirect_uri = Some(redirect_uri.to_owned());
         if let Some(reference) = &connection.login {
-            request.previous = self.read_login(id, reference).await.ok().map(|login| login.grant.clone());
+            request.previous =
+                self.0.secrets.read_login(id, reference).await.ok().map(|login| login.grant.clone());
         }
         if definition.source.mcp().is_some() {
             let unauthorized = self.discover(&tool, &credentials.into(), None).await.err();
             request.challenge = unauthorized.and_then(|error| error.challenge().cloned());
         }
-        match self.authorizer()?.begin(request).await? {
+        match self.0.secrets.authorizer()?.begin(request).await? {
             LoginStart::Done(grant) => self.connect_with(&tool, grant).await.map(LoginStep::Done),
             LoginStart::Browser { url, pending } => {
                 let pending = pending.expose_secret().to_owned();
@@ -110,7 +96,7 @@ impl Toolbox {
         if began_at.duration_until(Timestamp::now()).unsigned_abs() > PATIENCE {
             return Err(secrets::log_in_again(id, "began more than 15 minutes ago"));
         }
-        let grant = self.authorizer()?.finish(&pending.into(), redirected_to).await?;
+        let grant = self.0.secrets.authorizer()?.finish(&pending.into(), redirected_to).await?;
         self.connect_with(&tool, grant).await
     }
 

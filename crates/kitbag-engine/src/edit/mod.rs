@@ -25,7 +25,7 @@ mod trial;
 pub use apply::MirrorOptions;
 use kitbag_core::{Revision, SecretSlot, ToolId, Warning};
 pub use login::LoginStep;
-pub(crate) use login::login_request;
+
 pub use preview::{Edit, Item, ItemChange, Loss, Preview};
 pub use refresh::Refreshed;
 

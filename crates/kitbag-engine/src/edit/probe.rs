@@ -11,6 +11,6 @@ impl Toolbox {
     pub async fn check_credentials(&self, id: &ToolId) -> Result<()> {
         let manifest = self.manifest().await?;
         let tool = self.0.state.known_tool(&manifest, id).await?;
-        self.credentials(&tool, self.0.state.admit(&manifest, id)?).await.map(drop)
+        self.0.secrets.credentials(&tool, self.0.state.admit(&manifest, id)?).await.map(drop)
     }
 }

@@ -60,7 +60,8 @@ impl Toolbox {
         };
         let offer = Arc::new(discovery.capture.unwrap_or_default());
         let drift = Drift::between(&tool, &offer);
-        let changes_while_running = if drift.is_empty() { self.forget_changes(id).await? } else { 0 };
+        let changes_while_running =
+            if drift.is_empty() { self.0.supervisor.forget_changes(id).await? } else { 0 };
         let mut losses = Vec::new();
         // An offer that the definition does not fit is refused when it is accepted.
         if let Ok(after) = Tool::new(ToolDefinition::clone(tool.definition()), Some(offer.clone())) {

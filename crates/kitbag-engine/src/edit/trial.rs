@@ -45,7 +45,7 @@ impl Toolbox {
         let mut credentials = self.0.secrets.complete(&tool, values.clone()).await?;
         let is_service = secrets::grant_type(definition) == Some(GrantType::ClientCredentials);
         let new_login = match (&request.login, &connection.login) {
-            (None, None) if is_service => Some(self.service_login(definition, &credentials).await?),
+            (None, None) if is_service => Some(self.0.secrets.service_login(definition, &credentials).await?),
             (given, _) => given.clone(),
         };
         if let Some(grant) = new_login {
@@ -58,10 +58,10 @@ impl Toolbox {
             ));
         }
 
-        let used = self.resolve_with(&tool, connection, values.clone(), None).await?;
+        let used = self.0.secrets.resolve_with(&tool, connection, values.clone(), None).await?;
         let discovery = match discover(&used).await {
             Err(refusal) if refusal.code() == ErrorCode::Unauthorized && used.login().is_some() => {
-                let renewed = self.resolve_with(&tool, connection, values, used.login()).await?;
+                let renewed = self.0.secrets.resolve_with(&tool, connection, values, used.login()).await?;
                 discover(&renewed).await.map_err(|error| secrets::with_remedy(error, &tool))?
             }
             Err(refusal) if refusal.code() == ErrorCode::Unauthorized => {
@@ -77,7 +77,7 @@ impl Toolbox {
         let source = &tool.definition().source;
         let endpoint =
             source.endpoint().filter(|endpoint| source.mcp().is_some() && !endpoint.has_own_authorization());
-        if let (Some(endpoint), Some(authorizer)) = (endpoint, &self.0.authorizer)
+        if let (Some(endpoint), Some(authorizer)) = (endpoint, self.0.secrets.authorizer().ok())
             && authorizer.is_offered(endpoint, refusal.challenge()).await
         {
             return Ok(Trial::WantsLogin);

@@ -8,26 +8,31 @@ use kitbag_core::{
 use kitbag_ports::{ApprovalRequest, Manifest};
 
 use super::{
+    call::{GateCall, Work},
     offering,
-    passage::{Passage, Work},
 };
-use crate::{audit::Entry, state, view::Grants};
+use crate::{
+    audit::Entry,
+    rates::{Limited, Turn},
+    state,
+    view::Grants,
+};
 
 /// Checks the loadout's current grants and the tool's current connection, and gives that connection.
-pub(super) fn admit<'a>(passage: &Passage, newest: &'a Manifest) -> Result<&'a Connection> {
-    let (view, tool) = (&passage.view, &passage.tool);
+pub(super) fn admit<'a>(gated: &GateCall, newest: &'a Manifest) -> Result<&'a Connection> {
+    let (view, tool) = (&gated.view, &gated.tool);
     if let Grants::Named(name) = &view.0.grants
         && newest.revision != view.revision()
     {
-        let is_granted = newest.loadouts.get(name).is_some_and(|loadout| match &passage.work {
+        let is_granted = newest.loadouts.get(name).is_some_and(|loadout| match &gated.work {
             Work::Call(action, _) => loadout.exposure_of(action).is_some_and(|how| how != Exposure::Hidden),
             Work::Request(kind, _) => loadout.offers(tool, *kind),
         });
         if !is_granted {
-            return Err(passage.unknown());
+            return Err(gated.unknown());
         }
     }
-    let connection = passage.toolbox().0.state.admit(newest, tool.id())?;
+    let connection = gated.toolbox().0.state.admit(newest, tool.id())?;
     // A new tool that took the id does not bring the removed one back.
     if connection.added > view.revision() {
         return Err(state::removed(tool.id()));
@@ -36,33 +41,44 @@ pub(super) fn admit<'a>(passage: &Passage, newest: &'a Manifest) -> Result<&'a C
 }
 
 /// Gets a person's approval, and then admits the call again. It gives the manifest that admitted it.
-pub(super) async fn approve(passage: &Passage, entry: &mut Entry) -> Result<Arc<Manifest>> {
-    let grants = &passage.view.0.grants;
-    let (id, effect, input, digest) = match &passage.work {
+pub(super) async fn approve(gated: &GateCall, entry: &mut Entry) -> Result<Arc<Manifest>> {
+    let grants = &gated.view.0.grants;
+    let (id, effect, input, digest) = match &gated.work {
         Work::Call(action, input) => {
             (action.id().to_string(), action.effect(), input.to_json(), input.digest())
         }
         Work::Request(_, operation) => {
             let (verb, input) = offering::for_approval(operation);
             let digest = Digest::of([input.as_str()]);
-            (format!("{}.{verb}", passage.tool.id()), Effect::Read, input, digest)
+            (format!("{}.{verb}", gated.tool.id()), Effect::Read, input, digest)
         }
     };
     let call = Digest::of([&grants.scope(), &id, digest.as_str()]);
-    let request = ApprovalRequest::new(id, effect, input, grants.name().cloned(), passage.caller.who());
-    entry.approved_by(passage.toolbox().obtain_approval(&*passage.caller, request, &call).await?);
-    again(passage).await
+    let request = ApprovalRequest::new(id, effect, input, grants.name().cloned(), gated.caller.who());
+    entry.approved_by(gated.toolbox().0.approvals.obtain(&*gated.caller, request, &call).await?);
+    again(gated).await
 }
 
 /// Admits a call again after it has waited. It gives the manifest that admitted it.
-pub(super) async fn again(passage: &Passage) -> Result<Arc<Manifest>> {
-    let newest = passage.toolbox().manifest().await?;
-    admit(passage, &newest)?;
+pub(super) async fn again(gated: &GateCall) -> Result<Arc<Manifest>> {
+    let newest = gated.toolbox().manifest().await?;
+    admit(gated, &newest)?;
     Ok(newest)
 }
 
-pub(super) fn does_more_than_read(passage: &Passage) -> Error {
+pub(super) fn does_more_than_read(gated: &GateCall) -> Error {
     let message =
-        format!("`{}` can change something, and `{CALL_READ_TOOL}` runs only what reads", passage.subject());
+        format!("`{}` can change something, and `{CALL_READ_TOOL}` runs only what reads", gated.subject());
     Error::new(ErrorCode::Forbidden, message).with_hint(format!("call it with `{CALL_TOOL}`"))
+}
+
+/// Counts the call against the rate limits of its loadout and of its tool, if they have any.
+pub(super) async fn take_turn(gated: &GateCall) -> Result<Turn> {
+    let (of_loadout, of_tool) = (gated.loadout.rate_limit, gated.tool.definition().source.rate_limit);
+    if of_loadout.is_none() && of_tool.is_none() {
+        return Ok(None);
+    }
+    let of_loadout = of_loadout.map(|limit| (Limited::Loadout(gated.view.0.grants.scope()), limit));
+    let of_tool = of_tool.map(|limit| (Limited::Tool(gated.tool.id().clone()), limit));
+    gated.toolbox().0.rates.take(of_loadout.into_iter().chain(of_tool).collect()).await
 }

@@ -5,12 +5,12 @@ use kitbag_ports::{CallKind, Manifest, Operation};
 
 use super::{
     OfferingRequest,
-    passage::{Passage, Work, unknown_offering},
+    call::{GateCall, Work, unknown_offering},
 };
 use crate::PreparedView;
 
 /// A resource has to be listed, to fit a listed template, or to have been linked in a result to this client.
-pub(super) fn look_up(view: PreparedView, newest: &Manifest, request: OfferingRequest) -> Result<Passage> {
+pub(super) fn look_up(view: PreparedView, newest: &Manifest, request: OfferingRequest) -> Result<GateCall> {
     let OfferingRequest { mut operation, caller, meta } = request;
     let (kind, name, is_uri) = match &mut operation {
         Operation::Read(uri) | Operation::Subscribe(uri) | Operation::Unsubscribe(uri) => {
@@ -35,7 +35,7 @@ pub(super) fn look_up(view: PreparedView, newest: &Manifest, request: OfferingRe
     let (tool, own) = found.ok_or_else(|| unknown_offering(kind, &asked))?;
     own.clone_into(name);
     let tool = tool.clone();
-    Ok(Passage { meta, ..Passage::new(view, newest, tool, asked, Work::Request(kind, operation), caller) })
+    Ok(GateCall { meta, ..GateCall::new(view, newest, tool, asked, Work::Request(kind, operation), caller) })
 }
 
 /// What observers and the audit log call an operation.
@@ -69,14 +69,14 @@ pub(super) fn for_approval(operation: &Operation) -> (&'static str, JsonText) {
 }
 
 /// A resource that is cut would be taken for the whole, so one past the bound is refused.
-pub(super) fn check_size(passage: &Passage, answer: &JsonText) -> Result<()> {
-    let most = passage.tool.definition().source.max_output_bytes;
+pub(super) fn check_size(gated: &GateCall, answer: &JsonText) -> Result<()> {
+    let most = gated.tool.definition().source.max_output_bytes;
     if answer.as_str().len() <= most {
         return Ok(());
     }
     Err(Error::new(
         ErrorCode::TooLarge,
-        format!("`{}` is larger than maxOutputBytes, {most} bytes", passage.subject()),
+        format!("`{}` is larger than maxOutputBytes, {most} bytes", gated.subject()),
     )
     .with_hint("raise the tool's maxOutputBytes"))
 }

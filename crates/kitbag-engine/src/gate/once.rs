@@ -9,7 +9,7 @@ use kitbag_core::{Digest, Error, ErrorCode, JsonText, Result, ToolId, ToolResult
 use kitbag_ports::{LoggerExt, PresenceId, Record as _, Scan, Shelf, Timestamp, Write, fields};
 use serde::{Deserialize, Serialize};
 
-use super::passage::{Passage, Work};
+use super::call::{GateCall, Work};
 use crate::{
     Toolbox,
     records::{self, Records},
@@ -70,34 +70,34 @@ pub(super) struct Claim {
     index: (Shelf, String),
 }
 
-pub(super) async fn is_known(passage: &Passage) -> bool {
-    let Some(key) = Key::of(passage) else { return false };
-    passage.toolbox().0.records.get(KEYS, &key.slot).await.is_ok_and(|record| record.is_some())
+pub(super) async fn is_known(gated: &GateCall) -> bool {
+    let Some(key) = Key::of(gated) else { return false };
+    gated.toolbox().0.records.get(KEYS, &key.slot).await.is_ok_and(|record| record.is_some())
 }
 
 /// Whether `call` is the digest that this call had under an earlier id of its tool.
-async fn was_made_before_rename(passage: &Passage, call: &Digest) -> Result<bool> {
-    let Work::Call(action, input) = &passage.work else { return Ok(false) };
-    let (newest, input) = (passage.toolbox().manifest().await?, input.digest());
+async fn was_made_before_rename(gated: &GateCall, call: &Digest) -> Result<bool> {
+    let Work::Call(action, input) = &gated.work else { return Ok(false) };
+    let (newest, input) = (gated.toolbox().manifest().await?, input.digest());
     let mut former = newest.connections.get(action.id().tool()).into_iter().flat_map(|it| &it.former_ids);
     Ok(former.any(|id| Digest::of([&format!("{id}.{}", action.id().name()), input.as_str()]) == *call))
 }
 
 impl Key {
-    pub(super) fn of(passage: &Passage) -> Option<Self> {
-        let (Some(key), Work::Call(action, input)) = (&passage.key, &passage.work) else { return None };
-        let slot = Digest::of([&passage.view.0.grants.scope(), key.as_str()]).to_string();
+    pub(super) fn of(gated: &GateCall) -> Option<Self> {
+        let (Some(key), Work::Call(action, input)) = (&gated.key, &gated.work) else { return None };
+        let slot = Digest::of([&gated.view.0.grants.scope(), key.as_str()]).to_string();
         Some(Self { slot, call: Digest::of([action.id().as_str(), input.digest().as_str()]) })
     }
 
     /// What the key's call answered, after waiting for it if it still runs. `None` if the key is free.
-    pub(super) async fn answer(&self, passage: &Passage) -> Result<Option<Result<ToolResult>>> {
-        let records = &passage.toolbox().0.records;
+    pub(super) async fn answer(&self, gated: &GateCall) -> Result<Option<Result<ToolResult>>> {
+        let records = &gated.toolbox().0.records;
         let (mut pause, mut is_abandoned) = (POLLS.start, false);
         loop {
             let Some(text) = records.get(KEYS, &self.slot).await? else { return Ok(None) };
             let Record { call, mut state, .. } = Record::decode(&text)?;
-            if call != self.call && !was_made_before_rename(passage, &call).await? {
+            if call != self.call && !was_made_before_rename(gated, &call).await? {
                 return Err(Error::new(
                     ErrorCode::KeyReused,
                     "this run-once key has been used for another call",
@@ -105,11 +105,11 @@ impl Key {
                 .with_hint("use a new key for each new action or input"));
             }
             if let State::Sealed(sealed) = &state {
-                let opened = passage.toolbox().0.secrets.unseal(passage.tool.id().as_str(), sealed).await?;
+                let opened = gated.toolbox().0.secrets.unseal(gated.tool.id().as_str(), sealed).await?;
                 state = opened.as_ref().map_or(Ok(State::Deleted), State::decode)?;
             }
             return Ok(Some(match state {
-                State::Sealed(_) | State::Deleted => Err(deleted(passage)),
+                State::Sealed(_) | State::Deleted => Err(deleted(gated)),
                 State::Answered(result) => ToolResult::from_json(result),
                 State::Failed { code, message, hint } => {
                     Err(hint.into_iter().fold(Error::new(code, message), Error::with_hint))
@@ -123,22 +123,22 @@ impl Key {
                     }
                     continue;
                 }
-                State::Running { .. } | State::Uncertain => Err(uncertain(passage)),
+                State::Running { .. } | State::Uncertain => Err(uncertain(gated)),
             }));
         }
     }
 
     /// Takes the key, unless another caller has just done so.
-    pub(super) async fn claim(self, passage: &Passage) -> Result<Option<Claim>> {
-        let records = &passage.toolbox().0.records;
-        let until = records::from_now(passage.tool.definition().source.max_time.saturating_add(SLACK));
+    pub(super) async fn claim(self, gated: &GateCall) -> Result<Option<Claim>> {
+        let records = &gated.toolbox().0.records;
+        let until = records::from_now(gated.tool.definition().source.max_time.saturating_add(SLACK));
         let written = Record {
             call: self.call.clone(),
             tool: None,
             state: State::Running { by: records.presence().await?, until },
         }
         .encode()?;
-        let index = match &passage.origin.session {
+        let index = match &gated.origin.session {
             Some(session) => (SESSION_KEYS, format!("{}/{}", Digest::of([session]), self.slot)),
             None => records::expiry(KEYS, &self.slot, until.saturating_add(KEPT_FOR).unwrap_or(until)),
         };
@@ -153,10 +153,10 @@ impl Key {
 
 impl Claim {
     /// Stores the outcome, or frees the key if the call provably was not sent.
-    pub(super) async fn settle(self, passage: &Passage, outcome: &Result<ToolResult>) {
+    pub(super) async fn settle(self, gated: &GateCall, outcome: &Result<ToolResult>) {
         let state = match outcome {
             Ok(result) => Some(State::Answered(result.as_json().clone())),
-            Err(_) if !passage.may_have_run() => None,
+            Err(_) if !gated.may_have_run() => None,
             Err(error)
                 if matches!(
                     error.code(),
@@ -173,10 +173,10 @@ impl Claim {
         };
         let Self { key: Key { slot, call }, written, index: (shelf, key) } = self;
         let unindex = state.is_none().then_some(Write::Set { shelf, key, value: None });
-        let toolbox = passage.toolbox();
+        let toolbox = gated.toolbox();
         let settled = async {
             let value = match state {
-                Some(state) => Some(Record::settled(passage, call, state).await.encode()?),
+                Some(state) => Some(Record::settled(gated, call, state).await.encode()?),
                 None => None,
             };
             let swap = Write::Swap { shelf: KEYS, key: slot, expected: Some(written), value };
@@ -193,15 +193,15 @@ impl Claim {
 }
 
 impl Record {
-    async fn settled(passage: &Passage, call: Digest, state: State) -> Self {
+    async fn settled(gated: &GateCall, call: Digest, state: State) -> Self {
         if matches!(state, State::Uncertain) {
             return Self { call, tool: None, state };
         }
-        if passage.toolbox().has_removed(passage.tool.id()).await {
+        if gated.toolbox().has_removed(gated.tool.id()).await {
             return Self { call, tool: None, state: State::Deleted };
         }
-        let tool = passage.tool.id();
-        let sealed = async { passage.toolbox().0.secrets.seal(tool.as_str(), &state.encode()?).await };
+        let tool = gated.tool.id();
+        let sealed = async { gated.toolbox().0.secrets.seal(tool.as_str(), &state.encode()?).await };
         // Only a store that is out of reach keeps it from being sealed, and the answer must outlast that.
         let state = sealed.await.map_or(state, State::Sealed);
         Self { call, tool: Some(tool.clone()), state }
@@ -253,16 +253,16 @@ async fn keep_trying(records: Weak<Records>, writes: Vec<Write>) {
     }
 }
 
-fn deleted(passage: &Passage) -> Error {
+fn deleted(gated: &GateCall) -> Error {
     let message =
-        format!("`{}` has run under this key, and its answer was deleted with its tool", passage.subject());
+        format!("`{}` has run under this key, and its answer was deleted with its tool", gated.subject());
     Error::new(ErrorCode::KeyReused, message).with_hint("check its effect; only a new key runs it again")
 }
 
-fn uncertain(passage: &Passage) -> Error {
+fn uncertain(gated: &GateCall) -> Error {
     let message = format!(
         "the outcome of `{}` under this key is uncertain: it was begun, and no answer was stored",
-        passage.subject()
+        gated.subject()
     );
     Error::new(ErrorCode::Uncertain, message)
         .with_hint("check whether it took effect; only a new key runs it again")

@@ -2,24 +2,21 @@
 
 use kitbag_core::{Error, ErrorCode, JsonText, Result, ToolResult};
 
-use super::passage::{Passage, Work};
+use super::call::{GateCall, Work};
 use crate::schema;
 
-pub(super) fn finish(passage: &Passage, answer: JsonText) -> Result<ToolResult> {
+pub(super) fn finish(gated: &GateCall, answer: JsonText) -> Result<ToolResult> {
     let result = ToolResult::from_json(answer)?;
-    check(passage, &result)?;
-    Ok(result.bounded(passage.tool.definition().source.max_output_bytes))
+    check(gated, &result)?;
+    Ok(result.bounded(gated.tool.definition().source.max_output_bytes))
 }
 
 /// An MCP server's results are its own affair, and its clients check them.
-fn check(passage: &Passage, result: &ToolResult) -> Result<()> {
-    let Work::Call(action, _) = &passage.work else { return Ok(()) };
-    let (view, limits) = (&passage.view.0, passage.toolbox().limits());
-    let declared = action
-        .definition()
-        .output_schema
-        .as_ref()
-        .filter(|_| passage.tool.definition().source.mcp().is_none());
+fn check(gated: &GateCall, result: &ToolResult) -> Result<()> {
+    let Work::Call(action, _) = &gated.work else { return Ok(()) };
+    let (view, limits) = (&gated.view.0, gated.toolbox().limits());
+    let declared =
+        action.definition().output_schema.as_ref().filter(|_| gated.tool.definition().source.mcp().is_none());
     let Some(declared) = declared.filter(|_| !result.is_error()) else { return Ok(()) };
     let validator = view.validators_of(action).of(action.id(), schema::Side::Output, declared, limits)?;
     let fault = match result.structured_content().map(|structured| structured.to_value(limits)).transpose()? {

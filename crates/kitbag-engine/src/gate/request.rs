@@ -6,7 +6,7 @@ use futures_util::{FutureExt, future::BoxFuture};
 use kitbag_core::{Input, JsonText, Result, RunOnceKey};
 use kitbag_ports::{Caller, Manifest, Operation, Origin, Unattended};
 
-use super::passage::{Passage, Work};
+use super::call::{GateCall, Work};
 use crate::PreparedView;
 
 /// One call, on its way to the gate.
@@ -81,18 +81,18 @@ impl CallRequest {
         self
     }
 
-    pub(super) fn look_up(self, view: PreparedView, newest: &Manifest) -> Result<Passage> {
+    pub(super) fn look_up(self, view: PreparedView, newest: &Manifest) -> Result<GateCall> {
         let Self { name, input, caller, meta, key, origin, .. } = self;
         let shown = if name.is_listed { view.find_listed(&name.text) } else { view.find(&name.text) }?;
         let (tool, action) = (
             shown.tool.clone(),
             shown.tool.action(shown.action.id().name()).unwrap_or(&shown.action).clone(),
         );
-        Ok(Passage {
+        Ok(GateCall {
             meta,
             key,
             origin,
-            ..Passage::new(view, newest, tool, name.text, Work::Call(action, input), caller)
+            ..GateCall::new(view, newest, tool, name.text, Work::Call(action, input), caller)
         })
     }
 

@@ -7,8 +7,8 @@ use kitbag_ports::{Call, Manifest, Operation, Request, RunningTool};
 
 use super::{
     admit::admit,
+    call::{GateCall, Work},
     deadline::Deadline,
-    passage::{Passage, Work},
     pin,
 };
 use crate::{
@@ -27,24 +27,24 @@ const NOT_RUN: [ErrorCode; 6] = [
     ErrorCode::Held,
 ];
 
-pub(super) async fn credentials(passage: &Passage, manifest: &Manifest) -> Result<Arc<Resolved>> {
-    let (toolbox, tool) = (passage.toolbox(), &passage.tool);
-    toolbox.credentials(tool, toolbox.0.state.admit(manifest, tool.id())?).await
+pub(super) async fn credentials(gated: &GateCall, manifest: &Manifest) -> Result<Arc<Resolved>> {
+    let (toolbox, tool) = (gated.toolbox(), &gated.tool);
+    toolbox.0.secrets.credentials(tool, toolbox.0.state.admit(manifest, tool.id())?).await
 }
 
 /// The tool's answer without its secrets, and the running tool that gave it.
 pub(super) async fn run(
-    passage: &Passage,
+    gated: &GateCall,
     manifest: &Manifest,
     mut secrets: Arc<Resolved>,
 ) -> Result<(JsonText, Lease)> {
-    let (toolbox, tool) = (passage.toolbox(), &passage.tool);
+    let (toolbox, tool) = (gated.toolbox(), &gated.tool);
     let connection = toolbox.0.state.admit(manifest, tool.id())?;
-    let outcome = match deliver(passage, connection, &secrets).await {
+    let outcome = match deliver(gated, connection, &secrets).await {
         // A refused call did not run, so sending it with a new token is no repeat.
         Err(refusal) if refusal.code() == ErrorCode::Unauthorized => {
-            secrets = Box::pin(toolbox.renewed(tool, connection, &secrets, refusal)).await?;
-            Box::pin(deliver(passage, connection, &secrets)).await.map_err(|error| with_remedy(error, tool))
+            secrets = Box::pin(toolbox.0.secrets.renewed(tool, connection, &secrets, refusal)).await?;
+            Box::pin(deliver(gated, connection, &secrets)).await.map_err(|error| with_remedy(error, tool))
         }
         outcome => outcome,
     };
@@ -54,18 +54,18 @@ pub(super) async fn run(
 }
 
 async fn deliver(
-    passage: &Passage,
+    gated: &GateCall,
     connection: &Connection,
     secrets: &Arc<Resolved>,
 ) -> Result<(JsonText, Lease)> {
     let mut is_second = false;
     loop {
-        let (mut lease, running) = start(passage, connection, secrets).await?;
-        if matches!(passage.work, Work::Request(_, Operation::Subscribe(_))) {
+        let (mut lease, running) = start(gated, connection, secrets).await?;
+        if matches!(gated.work, Work::Request(_, Operation::Subscribe(_))) {
             // The first update can overtake the answer.
             lease.listen();
         }
-        match send(passage, &*running, secrets).await {
+        match send(gated, &*running, secrets).await {
             // The server had ended just before. The call provably did not run, so a new server gets it.
             Err(error) if error.code() == ErrorCode::NotSent && !running.is_running() && !is_second => {
                 is_second = true
@@ -76,15 +76,15 @@ async fn deliver(
 }
 
 async fn start(
-    passage: &Passage,
+    gated: &GateCall,
     connection: &Connection,
     secrets: &Arc<Resolved>,
 ) -> Result<(Lease, Arc<dyn RunningTool>)> {
-    let (toolbox, tool) = (passage.toolbox(), &passage.tool);
+    let (toolbox, tool) = (gated.toolbox(), &gated.tool);
     let (need, mut has_to_wait) =
-        (Need { tool, connection, secrets, caller: &passage.caller, attempt: 0 }, false);
+        (Need { tool, connection, secrets, caller: &gated.caller, attempt: 0 }, false);
     let (lease, started) = loop {
-        let lease = toolbox.0.supervisor.lease(toolbox, &need)?;
+        let lease = toolbox.0.supervisor.lease(&need)?;
         let ready = lease.ready();
         has_to_wait |= ready.is_none() || lease.is_unchecked(tool);
         let started = match ready {
@@ -97,11 +97,11 @@ async fn start(
             break (lease, started);
         }
     };
-    let drift = if started.is_ok() { lease.drift_from(toolbox, tool).await } else { None };
+    let drift = if started.is_ok() { lease.drift_from(&toolbox.0.supervisor, tool).await } else { None };
     // A start or a listing can take many seconds, in which the grant can be taken away.
     let newest = if has_to_wait { toolbox.manifest().await? } else { toolbox.0.state.known() };
-    admit(passage, &newest)?;
-    if let (Some(drift), Work::Call(action, _)) = (drift, &passage.work) {
+    admit(gated, &newest)?;
+    if let (Some(drift), Work::Call(action, _)) = (drift, &gated.work) {
         // A tool that follows its server leaves it to the server, unless this view was granted less harm.
         let follows = tool.definition().source.mcp().is_some_and(|mcp| mcp.follow);
         if !follows || matches!(drift.held.get(action.id().name()), Some(Hold::MoreHarmful(_))) {
@@ -111,37 +111,37 @@ async fn start(
     Ok((lease, started?))
 }
 
-async fn send(passage: &Passage, running: &dyn RunningTool, secrets: &Resolved) -> Result<JsonText> {
-    let source = &passage.tool.definition().source;
+async fn send(gated: &GateCall, running: &dyn RunningTool, secrets: &Resolved) -> Result<JsonText> {
+    let source = &gated.tool.definition().source;
     let deadline =
-        Deadline::start(source, permitted::caller(source, secrets.redactor.caller(passage.caller.clone())));
-    let (meta, caller, credentials) = (passage.meta.clone(), deadline.clone(), secrets.credentials.clone());
+        Deadline::start(source, permitted::caller(source, secrets.redactor.caller(gated.caller.clone())));
+    let (meta, caller, credentials) = (gated.meta.clone(), deadline.clone(), secrets.credentials.clone());
     let answer = async {
-        match &passage.work {
+        match &gated.work {
             Work::Call(action, input) => {
                 let mut call = Call::new(action.clone(), input.clone());
                 (call.meta, call.caller, call.credentials) = (meta, caller, credentials);
-                (call.key, call.origin) = (passage.key.clone(), passage.origin.clone());
-                call.pins = pin::of(passage)?;
-                call.trace.clone_from(&passage.trace);
+                (call.key, call.origin) = (gated.key.clone(), gated.origin.clone());
+                call.pins = pin::of(gated)?;
+                call.trace.clone_from(&gated.trace);
                 call.deadline = deadline.next().into_std();
                 running.call(call).await.map(|result| result.as_json().clone())
             }
             Work::Request(_, operation) => {
                 let mut request = Request::new(operation.clone());
                 (request.meta, request.caller, request.credentials) = (meta, caller, credentials);
-                request.trace.clone_from(&passage.trace);
+                request.trace.clone_from(&gated.trace);
                 running.request(request).await
             }
         }
     };
-    passage.is_sent.store(true, Ordering::Relaxed);
+    gated.is_sent.store(true, Ordering::Relaxed);
     let answer = tokio::select! {
         biased;
         answer = answer => answer,
-        error = deadline.passed(passage.subject()) => Err(error),
+        error = deadline.passed(gated.subject()) => Err(error),
     };
     let is_unsent = answer.as_ref().is_err_and(|error| NOT_RUN.contains(&error.code()));
-    passage.is_sent.store(!is_unsent, Ordering::Relaxed);
+    gated.is_sent.store(!is_unsent, Ordering::Relaxed);
     answer
 }

@@ -3,7 +3,7 @@
 use futures_util::{FutureExt, future::BoxFuture};
 use kitbag_core::{Error, ErrorCode, Result};
 
-use super::passage::Passage;
+use super::call::GateCall;
 use crate::Toolbox;
 
 pub(super) struct Stop(Option<BoxFuture<'static, ()>>);
@@ -20,7 +20,7 @@ impl Stop {
     /// Runs one step, unless the call is stopped first. The gate takes no further step after that.
     pub(super) async fn guard<T>(
         &mut self,
-        passage: &Passage,
+        gated: &GateCall,
         step: impl Future<Output = Result<T>>,
     ) -> Result<T> {
         let Some(stopped) = &mut self.0 else { return step.await };
@@ -30,13 +30,13 @@ impl Stop {
             outcome = step => return outcome,
         }
         self.0 = Some(std::future::ready(()).boxed());
-        let (when, hint) = match passage.may_have_run() {
+        let (when, hint) = match gated.may_have_run() {
             true => {
                 ("after it was sent, and may have run", "check whether it took effect before you repeat it")
             }
             false => ("before it was sent", "call it again if it is still wanted"),
         };
-        Err(Error::new(ErrorCode::Cancelled, format!("`{}` was cancelled {when}", passage.subject()))
+        Err(Error::new(ErrorCode::Cancelled, format!("`{}` was cancelled {when}", gated.subject()))
             .with_hint(hint))
     }
 }

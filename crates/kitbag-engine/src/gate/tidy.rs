@@ -5,12 +5,12 @@ use std::collections::HashMap;
 use kitbag_core::{Action, Error, ErrorCode, Limits, ListedNames, Result};
 use serde_json::{Map, Value};
 
-use super::passage::{Passage, Work};
+use super::call::{GateCall, Work};
 use crate::schema::{self, Compiled};
 
-pub(super) fn apply(passage: &mut Passage) -> Result<()> {
-    let Work::Call(action, input) = &mut passage.work else { return Ok(()) };
-    let view = &passage.view.0;
+pub(super) fn apply(gated: &mut GateCall) -> Result<()> {
+    let Work::Call(action, input) = &mut gated.work else { return Ok(()) };
+    let view = &gated.view.0;
     let limits = view.toolbox.limits();
     let compiled =
         view.validators_of(action).of(action.id(), schema::Side::Input, action.input_schema(), limits)?;

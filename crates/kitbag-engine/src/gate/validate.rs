@@ -7,7 +7,7 @@ use kitbag_core::{Action, Error, ErrorCode, JsonText, JsonType, Limits, Result};
 use serde_json::Value;
 
 use super::{
-    passage::{Passage, Work},
+    call::{GateCall, Work},
     pin,
 };
 use crate::schema::{
@@ -17,9 +17,9 @@ use crate::schema::{
 
 const SHOWN_FAULTS: usize = 3;
 
-pub(super) fn validate(passage: &mut Passage) -> Result<()> {
-    let Work::Call(action, input) = &mut passage.work else { return Ok(()) };
-    let view = &passage.view.0;
+pub(super) fn validate(gated: &mut GateCall) -> Result<()> {
+    let Work::Call(action, input) = &mut gated.work else { return Ok(()) };
+    let view = &gated.view.0;
     let limits = view.toolbox.limits();
     let validator =
         view.validators_of(action).of(action.id(), schema::Side::Input, action.input_schema(), limits)?;
@@ -31,7 +31,7 @@ pub(super) fn validate(passage: &mut Passage) -> Result<()> {
             (value, is_valid, is_decoded) = (decoded, true, true);
         }
     }
-    let is_written = !passage.tool.definition().is_discovered() && action.definition().input_schema.is_some();
+    let is_written = !gated.tool.definition().is_discovered() && action.definition().input_schema.is_some();
     let author = if is_written { Author::User } else { Author::Source };
     let shown = || view.view.find(action.id().as_str()).map_or(&*action, |shown| &shown.action);
     let checked = match unknown::find(&validator.schema, &value, author) {
@@ -42,7 +42,7 @@ pub(super) fn validate(passage: &mut Passage) -> Result<()> {
     *input = value.try_into()?;
     checked?;
     // What was text when the pins were checked can have members now.
-    if is_decoded { pin::apply(passage) } else { Ok(()) }
+    if is_decoded { pin::apply(gated) } else { Ok(()) }
 }
 
 fn unknown_argument(member: &Unknown<'_>, shown: &Action) -> Error {

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use kitbag_core::{Error, ErrorCode, Loadout, LoadoutName, ObjectWriter, Result, ToolboxFile};
 use kitbag_ports::Credentials;
 
-use super::{Manager, Operation, policy::is_within};
-use crate::{Edit, Loss, Outcome, Preview};
+use super::{Manager, Operation};
+use crate::{Edit, Loss, Outcome, Preview, manage_policy::is_within};
 
 /// What is to happen if a change would take a protection away. An agent's answer does not count: its user is shown
 /// the losses, and decides.

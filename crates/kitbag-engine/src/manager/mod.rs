@@ -7,7 +7,7 @@ mod audit_query;
 mod changes;
 mod drift_report;
 mod edits;
-mod policy;
+
 mod summary;
 
 use std::sync::{Arc, OnceLock};
@@ -17,10 +17,10 @@ pub use drift_report::{Captured, DriftEntry, DriftReport};
 pub use edits::OnLoss;
 use kitbag_core::{Digest, Effect, Error, ErrorCode, JsonText, ObjectWriter, Remedy, Result};
 use kitbag_ports::{ApprovalRequest, CallKind, Caller};
-pub use policy::ManagePolicy;
+
 pub use summary::{HealthSummary, MissingSecret, SecretPlace, ToolOutline, ToolSummary};
 
-use crate::{LiveView, Toolbox, audit::Entry, observe::Found, view::Grants};
+use crate::{LiveView, ManagePolicy, PreparedView, Toolbox, audit::Found, view::Grants};
 
 /// Changes a toolbox and reports on it, for one caller. The audit log has each change as `toolbox.<operation>`.
 #[derive(Clone)]
@@ -65,6 +65,13 @@ impl LiveView {
     }
 }
 
+impl PreparedView {
+    /// The manager for a `caller` that is served this view.
+    pub(crate) fn manage(&self, policy: Option<ManagePolicy>, caller: Arc<dyn Caller>) -> Manager {
+        Manager { toolbox: self.0.toolbox.clone(), caller, grants: self.0.grants.clone(), policy }
+    }
+}
+
 impl Manager {
     /// The toolbox that it manages.
     pub fn toolbox(&self) -> &Toolbox {
@@ -89,7 +96,7 @@ impl Manager {
     async fn run<T>(&self, operation: &Operation<'_>, work: impl Future<Output = Result<T>>) -> Result<T> {
         let manifest = self.toolbox.manifest().await?;
         let view = self.toolbox.empty_view(manifest.revision, self.grants.clone());
-        let mut entry = Entry::open(&view, &manifest, CallKind::Own, &operation.label, &*self.caller);
+        let mut entry = view.audit_entry(&manifest, CallKind::Own, &operation.label, &*self.caller);
         entry.begin(Found::default());
         let outcome = match self.policy() {
             Ok(_) => {
@@ -157,7 +164,7 @@ impl Operation<'_> {
             grants.name().cloned(),
             caller.who(),
         );
-        let _ = self.approver.set(toolbox.obtain_approval(&**caller, request, &call).await?);
+        let _ = self.approver.set(toolbox.0.approvals.obtain(&**caller, request, &call).await?);
         Ok(())
     }
 }

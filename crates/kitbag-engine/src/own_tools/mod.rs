@@ -1,73 +1,138 @@
-//! Kitbag's own tools, which a model is shown beside a view's direct actions, over MCP or by the agent.
+//! The one table of the toolbox's own tools, which a model is shown beside a view's direct actions.
+//!
+//! MCP and the agent both list and call them through [`OwnTools`]. A new one is a [`Row`] in [`BUILT_IN`].
 
+mod added;
+mod ask;
+mod manage;
+mod offerings;
 mod search;
 mod stored;
 
-use kitbag_core::{
-    CALL_READ_TOOL, CALL_TOOL, Effect, Input, JsonText, RESULT_TOOL, Result, SEARCH_TOOL, ToolResult,
-};
+use std::{collections::HashSet, sync::Arc};
+
+use futures_util::future::BoxFuture;
+use kitbag_core::{Error, ErrorCode, Input, OWN_TOOL_PREFIX, Result, ToolResult};
 use kitbag_ports::Caller;
-use serde_json::Value;
 
-use crate::{CallRequest, PreparedView};
+use self::{manage::ManageTool, offerings::OfferingTool, search::SearchTool};
+use crate::{
+    CallRequest, LiveView, ManagePolicy, OfferingRequest, OwnCall, OwnTool, OwnToolSpec, PreparedView,
+};
 
-/// A tool of Kitbag's own, as a model is told of it.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct OwnTool {
-    /// Its name, which no action can have.
-    pub name: &'static str,
-    /// What it does.
-    pub description: String,
-    /// The JSON Schema of its input.
-    pub input_schema: JsonText,
-    /// The worst that it can do.
-    pub effect: Effect,
-}
+/// In the order in which they are listed. Those that a program adds come after them.
+const BUILT_IN: &[&dyn Row] = &[
+    &SearchTool::Search,
+    &SearchTool::Call,
+    &SearchTool::CallRead,
+    &stored::ResultTool,
+    &OfferingTool::Resources,
+    &OfferingTool::Read,
+    &OfferingTool::Prompts,
+    &OfferingTool::Prompt,
+    &ManageTool::Inspect,
+    &ManageTool::Connect,
+    &ManageTool::Disconnect,
+    &ManageTool::SetLoadout,
+    &ManageTool::RemoveLoadout,
+    &ask::AskTool,
+];
 
-impl OwnTool {
-    /// A tool.
-    pub fn new(name: &'static str, description: impl Into<String>, schema: &Value, effect: Effect) -> Self {
-        Self { name, description: description.into(), input_schema: JsonText::from_value(schema), effect }
-    }
+/// One tool of the table.
+trait Row: Sync {
+    fn name(&self) -> &'static str;
+
+    fn is_offered(&self, to: &OwnTools) -> bool;
+
+    fn spec(&self, view: &PreparedView) -> OwnToolSpec;
+
+    fn interpret<'a>(&'a self, tools: &'a OwnTools, call: OwnCall) -> BoxFuture<'a, Result<Intent>>;
 }
 
 /// What a model's call of a listed name comes to.
 #[allow(clippy::large_enum_variant, reason = "it is taken apart at once")]
 pub enum Intent {
-    /// One of Kitbag's own tools has answered it.
+    /// One of the toolbox's own tools has answered it.
     Answered(ToolResult),
     /// It is this call of an action, which is yet to pass the gate.
     Call(CallRequest),
+    /// It reads a resource or gets a prompt, which is yet to pass the gate by [`PreparedView::request_as_result`].
+    Request(OfferingRequest),
+    /// It asks the user this question. Only [`OwnTools::asking`] leads to it.
+    Ask(String),
+}
+
+/// The toolbox's own tools, as far as one model is offered them.
+#[derive(Clone)]
+pub struct OwnTools {
+    view: PreparedView,
+    /// The terms on which the model may manage the catalog, if it may.
+    policy: Option<ManagePolicy>,
+    may_ask: bool,
 }
 
 impl PreparedView {
-    /// `toolbox_search`, `toolbox_call`, `toolbox_call_read` and `toolbox_result`, as far as this view needs them.
-    pub fn own_tools(&self) -> Vec<OwnTool> {
-        search::tools(self).into_iter().chain(stored::tool(self)).collect()
+    /// The own tools that go with this view.
+    pub fn own_tools(&self) -> OwnTools {
+        OwnTools { view: self.clone(), policy: None, may_ask: false }
+    }
+}
+
+impl LiveView {
+    /// The own tools that go with `view`, one of its revisions. If it [manages](Self::managing), so do they.
+    pub fn own_tools(&self, view: PreparedView) -> OwnTools {
+        OwnTools { view, policy: self.policy.clone(), may_ask: false }
+    }
+}
+
+impl OwnTools {
+    /// Offers `toolbox_ask` too, for a caller that can wait for the user's answer.
+    #[must_use]
+    pub fn asking(mut self, may_ask: bool) -> Self {
+        self.may_ask = may_ask;
+        self
     }
 
-    /// Whether `name` is among [`Self::own_tools`].
-    pub fn has_own_tool(&self, name: &str) -> bool {
-        match name {
-            SEARCH_TOOL | CALL_TOOL => self.has_searchable(),
-            CALL_READ_TOOL => self.calls_reads_apart(),
-            RESULT_TOOL => stored::is_in(self),
-            _ => false,
+    /// Those that are offered.
+    pub fn list(&self) -> Vec<OwnToolSpec> {
+        self.table().filter(|row| row.is_offered(self)).map(|row| row.spec(&self.view)).collect()
+    }
+
+    /// Whether `name` is among those that are offered.
+    pub fn has(&self, name: &str) -> bool {
+        self.find(name).is_some()
+    }
+
+    /// Reads a model's call of `name`. Any name that is not an offered tool's is taken for a direct action's.
+    pub async fn interpret(&self, name: &str, input: Input, caller: Arc<dyn Caller>) -> Result<Intent> {
+        match self.find(name) {
+            Some(row) => row.interpret(self, OwnCall { view: self.view.clone(), input, caller }).await,
+            None => Ok(Intent::Call(CallRequest::listed(name, input))),
         }
     }
 
-    /// Reads a model's call of one of [`Self::own_tools`] or of a direct action.
-    pub async fn interpret(&self, name: &str, input: Input, caller: &dyn Caller) -> Result<Intent> {
-        let limits = self.0.toolbox.limits();
-        Ok(match Some(name).filter(|name| self.has_own_tool(name)) {
-            Some(SEARCH_TOOL) => Intent::Answered(search::search(self, input).await?),
-            Some(CALL_TOOL) => Intent::Call(search::call_request(CALL_TOOL, input, limits)?),
-            Some(CALL_READ_TOOL) => {
-                Intent::Call(search::call_request(CALL_READ_TOOL, input, limits)?.reading_only())
-            }
-            Some(RESULT_TOOL) => Intent::Answered(self.read_result(&stored::query(input)?, caller).await?),
-            _ => Intent::Call(CallRequest::listed(name, input)),
-        })
+    fn find(&self, name: &str) -> Option<&dyn Row> {
+        if !name.starts_with(OWN_TOOL_PREFIX) {
+            return None;
+        }
+        self.table().find(|row| row.name() == name).filter(|row| row.is_offered(self))
     }
+
+    fn table(&self) -> impl Iterator<Item = &dyn Row> {
+        table(&self.view.0.toolbox.0.added_tools)
+    }
+}
+
+fn table(added: &[OwnTool]) -> impl Iterator<Item = &dyn Row> {
+    BUILT_IN.iter().map(|&row| row as &dyn Row).chain(added.iter().map(|tool| tool as &dyn Row))
+}
+
+/// Refuses added tools that cannot be listed, or whose names are taken.
+pub(crate) fn check(added: &[OwnTool]) -> Result<()> {
+    added.iter().try_for_each(OwnTool::check)?;
+    let mut names = HashSet::new();
+    table(added).map(Row::name).find(|name| !names.insert(*name)).map_or(Ok(()), |name| {
+        let message = format!("the toolbox has a tool `{name}` already");
+        Err(Error::new(ErrorCode::InvalidDefinition, message).with_hint("choose another name"))
+    })
 }

@@ -1,13 +1,14 @@
 //! `toolbox_search`, `toolbox_call` and `toolbox_call_read`, through which searchable actions are reached.
 
+use futures_util::future::BoxFuture;
 use kitbag_core::{
     Arguments, CALL_READ_TOOL, CALL_TOOL, Effect, ErrorCode, Input, JsonText, Limits, Result, SEARCH_TOOL,
-    SearchResults, ToolResult, View,
+    SearchResults, ToolResult,
 };
 use serde_json::{Value, json};
 
-use super::OwnTool;
-use crate::{CallRequest, PreparedView};
+use super::{Intent, OwnTools, Row};
+use crate::{CallRequest, OwnCall, OwnToolSpec, PreparedView};
 
 /// Each result carries a whole schema, so more than this would flood a model's context.
 const MAX_RESULTS: usize = 100;
@@ -15,12 +16,63 @@ const MAX_RESULTS: usize = 100;
 const SEARCH_USAGE: &str = r#"call it like {"query": "create an issue", "limit": 5}"#;
 const CALL_USAGE: &str = r#"call it like {"id": "git.log", "input": {"count": 3}}, with the id and the arguments of a search result"#;
 
-/// None, unless something is searchable.
-pub(super) fn tools(view: &View) -> Vec<OwnTool> {
-    if !view.has_searchable() {
-        return Vec::new();
+#[derive(Clone, Copy)]
+pub(super) enum SearchTool {
+    Search,
+    Call,
+    CallRead,
+}
+
+impl Row for SearchTool {
+    fn name(&self) -> &'static str {
+        match self {
+            Self::Search => SEARCH_TOOL,
+            Self::Call => CALL_TOOL,
+            Self::CallRead => CALL_READ_TOOL,
+        }
     }
-    let search_schema = json!({
+
+    fn is_offered(&self, to: &OwnTools) -> bool {
+        match self {
+            Self::Search | Self::Call => to.view.has_searchable(),
+            Self::CallRead => to.view.calls_reads_apart(),
+        }
+    }
+
+    fn spec(&self, view: &PreparedView) -> OwnToolSpec {
+        let (description, schema, effect) = match self {
+            Self::Search => (view.search_description().to_owned(), search_schema(), Effect::Read),
+            Self::Call => {
+                // A client decides on approval by the hints, so they are those of the worst action behind the tool.
+                let worst = view.actions().map(|visible| visible.action.effect()).max().unwrap_or_default();
+                (format!("Runs an action that `{SEARCH_TOOL}` found."), call_schema(), worst)
+            }
+            Self::CallRead => (
+                format!(
+                    "Runs an action that `{SEARCH_TOOL}` found and marked `readOnly`. Prefer it for those."
+                ),
+                call_schema(),
+                Effect::Read,
+            ),
+        };
+        OwnToolSpec::new(self.name(), description, &schema, effect)
+    }
+
+    fn interpret<'a>(&'a self, _: &'a OwnTools, call: OwnCall) -> BoxFuture<'a, Result<Intent>> {
+        Box::pin(async move {
+            let OwnCall { view, input, .. } = call;
+            let limits = view.0.toolbox.limits();
+            Ok(match self {
+                Self::Search => Intent::Answered(search(&view, input).await?),
+                Self::Call => Intent::Call(call_request(CALL_TOOL, input, limits)?),
+                Self::CallRead => Intent::Call(call_request(CALL_READ_TOOL, input, limits)?.reading_only()),
+            })
+        })
+    }
+}
+
+fn search_schema() -> Value {
+    json!({
         "type": "object",
         "properties": {
             "query": { "type": "string", "description": "One capability, in a few words" },
@@ -33,8 +85,11 @@ pub(super) fn tools(view: &View) -> Vec<OwnTool> {
             },
         },
         "required": ["query"],
-    });
-    let call_schema = json!({
+    })
+}
+
+fn call_schema() -> Value {
+    json!({
         "type": "object",
         "properties": {
             "id": { "type": "string", "description": "The `id` of a search result" },
@@ -45,24 +100,11 @@ pub(super) fn tools(view: &View) -> Vec<OwnTool> {
             },
         },
         "required": ["id"],
-    });
-    let call_description = format!("Runs an action that `{SEARCH_TOOL}` found.");
-    // A client decides on approval by the hints, so they are those of the worst action behind the tool.
-    let worst = view.actions().map(|visible| visible.action.effect()).max().unwrap_or_default();
-    let mut tools = vec![
-        OwnTool::new(SEARCH_TOOL, view.search_description(), &search_schema, Effect::Read),
-        OwnTool::new(CALL_TOOL, call_description, &call_schema, worst),
-    ];
-    if view.calls_reads_apart() {
-        let description =
-            format!("Runs an action that `{SEARCH_TOOL}` found and marked `readOnly`. Prefer it for those.");
-        tools.push(OwnTool::new(CALL_READ_TOOL, description, &call_schema, Effect::Read));
-    }
-    tools
+    })
 }
 
 /// Answers `toolbox_search`.
-pub(super) async fn search(view: &PreparedView, arguments: Input) -> Result<ToolResult> {
+async fn search(view: &PreparedView, arguments: Input) -> Result<ToolResult> {
     let mut arguments = Arguments::of(SEARCH_TOOL, SEARCH_USAGE, arguments, &["query", "limit"])?;
     let query = arguments.text("query")?;
     let limit = arguments.limit(SearchResults::DEFAULT_LIMIT, MAX_RESULTS)?;
@@ -73,7 +115,7 @@ pub(super) async fn search(view: &PreparedView, arguments: Input) -> Result<Tool
 }
 
 /// The call that `tool`, one of the two that call, stands for.
-pub(super) fn call_request(tool: &'static str, arguments: Input, limits: &Limits) -> Result<CallRequest> {
+fn call_request(tool: &'static str, arguments: Input, limits: &Limits) -> Result<CallRequest> {
     let mut arguments = Arguments::of(tool, CALL_USAGE, arguments, &["id", "input"])?;
     let id = arguments.text("id")?;
     let input = match arguments.take("input") {

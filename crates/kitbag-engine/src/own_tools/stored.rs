@@ -1,18 +1,37 @@
 //! `toolbox_result`, which reads on in a result that was past the loadout's budget.
 
-use kitbag_core::{Arguments, Effect, Input, RESULT_TOOL, Result, View};
+use futures_util::future::BoxFuture;
+use kitbag_core::{Arguments, Effect, Input, RESULT_TOOL, Result};
 use serde_json::json;
 
-use super::OwnTool;
-use crate::ResultQuery;
+use super::{Intent, OwnTools, Row};
+use crate::{OwnCall, OwnToolSpec, PreparedView, ResultQuery};
 
 const USAGE: &str = r#"call it like {"handle": "…", "offset": 4000}, with what the last page gave"#;
 
-pub(super) fn is_in(view: &View) -> bool {
-    view.loadout().result_budget.is_some()
+pub(super) struct ResultTool;
+
+impl Row for ResultTool {
+    fn name(&self) -> &'static str {
+        RESULT_TOOL
+    }
+
+    fn is_offered(&self, to: &OwnTools) -> bool {
+        to.view.loadout().result_budget.is_some()
+    }
+
+    fn spec(&self, _: &PreparedView) -> OwnToolSpec {
+        spec()
+    }
+
+    fn interpret<'a>(&'a self, _: &'a OwnTools, call: OwnCall) -> BoxFuture<'a, Result<Intent>> {
+        Box::pin(async move {
+            call.view.read_result(&query(call.input)?, &*call.caller).await.map(Intent::Answered)
+        })
+    }
 }
 
-pub(super) fn tool(view: &View) -> Option<OwnTool> {
+fn spec() -> OwnToolSpec {
     let description = "Reads on in a result that was too large to be shown whole: \
                        page by page, by searching its text, or by a JSON pointer.";
     let schema = json!({
@@ -30,10 +49,10 @@ pub(super) fn tool(view: &View) -> Option<OwnTool> {
         },
         "required": ["handle"],
     });
-    is_in(view).then(|| OwnTool::new(RESULT_TOOL, description, &schema, Effect::Read))
+    OwnToolSpec::new(RESULT_TOOL, description, &schema, Effect::Read)
 }
 
-pub(super) fn query(input: Input) -> Result<ResultQuery> {
+fn query(input: Input) -> Result<ResultQuery> {
     let known = ["handle", "offset", "search", "pointer", "part"];
     let mut arguments = Arguments::of(RESULT_TOOL, USAGE, input, &known)?;
     let mut query = ResultQuery::new(arguments.text("handle")?);

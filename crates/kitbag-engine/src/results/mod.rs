@@ -13,10 +13,10 @@ pub(crate) use note::Note;
 pub(crate) use offering::{Offered, OfferingAnswer, Shape};
 pub use query::{ResultPart, ResultQuery};
 use serde_json::json;
-pub(crate) use shelf::{Cache, deletions};
+pub(crate) use shelf::deletions;
 
 use self::{page::Page, shelf::Subject};
-use crate::{PreparedView, gate::Fence};
+use crate::{PreparedView, fence::Fence};
 
 /// The `_meta` key under which a preview or a page has its `handle`, its `bytes` and the `nextOffset`.
 const META: &str = "dev.kitbag/result";

@@ -5,7 +5,7 @@
 use kitbag_core::{JsonText, ObjectWriter, ToolResult};
 use serde_json::json;
 
-use crate::gate::Fence;
+use crate::fence::Fence;
 
 const CUT: &str = "[This is only the start: the output is longer than the tool's maxOutputBytes.]";
 

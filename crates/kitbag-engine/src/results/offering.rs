@@ -5,7 +5,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{Budget, preview, shelf::Subject};
-use crate::{PreparedView, gate::Fence};
+use crate::{PreparedView, fence::Fence};
 
 /// A modern server adds a few more members to a resource than to a tool's result.
 const CACHE_MEMBERS_BYTES: usize = 48;

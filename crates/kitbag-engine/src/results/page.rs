@@ -4,7 +4,7 @@ use kitbag_core::{ObjectWriter, ToolResult};
 use serde_json::{Value, json};
 
 use super::{Budget, META};
-use crate::gate::Fence;
+use crate::fence::Fence;
 
 pub(super) struct Page<'a> {
     pub(super) budget: Budget,

@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde_json::{json, value::RawValue};
 
 use super::{Budget, page::Page, shelf};
-use crate::{LiveView, PreparedView, audit::Entry, gate::Fence, observe::Found};
+use crate::{PreparedView, audit::Found, fence::Fence};
 
 /// The size of a page under a loadout that no longer has a budget.
 const DEFAULT_BUDGET: usize = 50_000;
@@ -55,13 +55,6 @@ impl ResultQuery {
     }
 }
 
-impl LiveView {
-    /// Reads a page of a result that was past the budget. The page is within the budget too.
-    pub async fn read_result(&self, query: &ResultQuery, caller: &dyn Caller) -> Result<ToolResult> {
-        self.current().await?.read_result(query, caller).await
-    }
-}
-
 impl PreparedView {
     pub(crate) async fn read_result(&self, query: &ResultQuery, caller: &dyn Caller) -> Result<ToolResult> {
         let manifest = self.0.toolbox.manifest().await?;
@@ -70,7 +63,7 @@ impl PreparedView {
             true => &self.0.toolbox.prepare_from(&manifest, self.0.grants.clone(), None, Some(self)).await?,
             false => self,
         };
-        let mut entry = Entry::open(self, &manifest, kitbag_ports::CallKind::Own, RESULT_TOOL, caller);
+        let mut entry = self.audit_entry(&manifest, kitbag_ports::CallKind::Own, RESULT_TOOL, caller);
         entry.begin(Found { name: Some(RESULT_TOOL), ..Found::default() });
         let outcome = read(newest, query, caller).await;
         entry.close(outcome.as_ref().map(ToolResult::as_json));
@@ -81,8 +74,7 @@ impl PreparedView {
 async fn read(view: &PreparedView, query: &ResultQuery, caller: &dyn Caller) -> Result<ToolResult> {
     let ResultQuery { handle, offset, part, pointer, search } = query;
     let label = shelf::label(view, handle).await?;
-    let (cache, asked) =
-        (&view.0.toolbox.0.result_cache.0, format!("{handle} {part:?} {pointer:?} {search:?}"));
+    let (cache, asked) = (&view.0.toolbox.0.last_paged, format!("{handle} {part:?} {pointer:?} {search:?}"));
     let cached = cache.lock().as_ref().filter(|(known, _)| *known == asked).map(|(_, text)| text.clone());
     let text: Arc<str> = match cached {
         Some(text) => text,

@@ -1,10 +1,10 @@
 //! Where results wait behind their handles: for an hour, up to a total size, and for their own loadout.
 
-use std::{sync::Arc, time::Duration};
+use std::time::Duration;
 
 use kitbag_core::{Error, ErrorCode, JsonText, OfferingKind, Result, ToolId, ToolResult};
 use kitbag_ports::{Record as _, Shelf, Timestamp, Write};
-use parking_lot::Mutex;
+
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -55,10 +55,6 @@ impl Subject {
         }
     }
 }
-
-/// The text that was paged last, by what was asked for. Paging then costs a page, and not the whole result.
-#[derive(Default)]
-pub(crate) struct Cache(pub(super) Mutex<Option<(String, Arc<str>)>>);
 
 pub(super) async fn put(view: &PreparedView, subject: Subject, result: &ToolResult) -> Result<String> {
     let (records, most) = (&view.0.toolbox.0.records, view.0.toolbox.limits().stored_result_bytes);

@@ -21,15 +21,17 @@ use kitbag_core::{
     SecretName, SecretSlot, Subject, Tool, ToolDefinition, ToolId,
 };
 use kitbag_ports::{
-    CredentialLock, CredentialStore, Credentials, ExposeSecret, Manifest, SecretResolver, SecretString,
-    Timestamp,
+    Authorizer, CredentialLock, CredentialStore, Credentials, ExposeSecret, Logger, Manifest, SecretResolver,
+    SecretString, Timestamp,
 };
 use parking_lot::Mutex;
 pub(crate) use redact::Redactor;
 pub(crate) use resolve::{Resolved, with_remedy};
 pub(crate) use sealing::tool_of;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
-pub(crate) use tokens::{encode_login, grant_type, log_in_again};
+pub(crate) use tokens::{encode_login, grant_type, log_in_again, login_request};
+
+use crate::{state::State, tasks::Tasks};
 
 pub(crate) type Values = BTreeMap<SecretName, SecretString>;
 
@@ -41,10 +43,24 @@ struct Bundle<V> {
     values: BTreeMap<SecretName, V>,
 }
 
+/// Where secrets and logins come from. A toolbox can do without any of them.
+#[derive(Default)]
+pub(crate) struct SecretPorts {
+    pub(crate) store: Option<Arc<dyn CredentialStore>>,
+    pub(crate) resolver: Option<Arc<dyn SecretResolver>>,
+    pub(crate) authorizer: Option<Arc<dyn Authorizer>>,
+}
+
 pub(crate) struct Secrets {
     owner: OwnerId,
     store: Option<Arc<dyn CredentialStore>>,
     resolver: Option<Arc<dyn SecretResolver>>,
+    authorizer: Option<Arc<dyn Authorizer>>,
+    /// Asked again when another process has replaced a tool's secrets.
+    state: Arc<State>,
+    /// Where a token's refresh runs, so that a shutdown waits for it.
+    unfinished: Arc<Tasks>,
+    logger: Arc<dyn Logger>,
     opened: Mutex<HashMap<CredentialRef, Arc<Bundle<SecretString>>>>,
     tokens: tokens::Tokens,
     sealing_failed_at: Mutex<Option<tokio::time::Instant>>,
@@ -52,12 +68,25 @@ pub(crate) struct Secrets {
 
 impl Secrets {
     pub(crate) fn new(
-        owner: OwnerId,
-        store: Option<Arc<dyn CredentialStore>>,
-        resolver: Option<Arc<dyn SecretResolver>>,
-    ) -> Self {
+        ports: SecretPorts,
+        state: Arc<State>,
+        unfinished: Arc<Tasks>,
+        logger: Arc<dyn Logger>,
+    ) -> Arc<Self> {
+        let (SecretPorts { store, resolver, authorizer }, owner) = (ports, state.owner().clone());
         let (opened, tokens, sealing_failed_at) = Default::default();
-        Self { owner, store, resolver, opened, tokens, sealing_failed_at }
+        Arc::new(Self {
+            owner,
+            store,
+            resolver,
+            authorizer,
+            state,
+            unfinished,
+            logger,
+            opened,
+            tokens,
+            sealing_failed_at,
+        })
     }
 
     fn store(&self) -> Result<&Arc<dyn CredentialStore>> {

@@ -5,8 +5,7 @@ use std::sync::{Arc, LazyLock};
 use kitbag_core::{Connection, Error, ErrorCode, Remedy, Result, Tool};
 use kitbag_ports::{Credentials, ExposeSecret};
 
-use super::{Redactor, Values, tokens::Login};
-use crate::Toolbox;
+use super::{Redactor, Secrets, Values, tokens::Login};
 
 /// The credentials of one call, and what keeps them out of its outcome.
 #[derive(Default)]
@@ -22,9 +21,13 @@ impl From<Credentials> for Resolved {
     }
 }
 
-impl Toolbox {
+impl Secrets {
     /// The credentials that a call of `tool` runs with, with its token refreshed if that is due.
-    pub(crate) async fn credentials(&self, tool: &Tool, connection: &Connection) -> Result<Arc<Resolved>> {
+    pub(crate) async fn credentials(
+        self: &Arc<Self>,
+        tool: &Tool,
+        connection: &Connection,
+    ) -> Result<Arc<Resolved>> {
         static NONE: LazyLock<Arc<Resolved>> = LazyLock::new(Arc::default);
         let has_login = connection.login.is_some() || super::grant_type(tool.definition()).is_some();
         if tool.secret_slots().is_empty() && !has_login {
@@ -35,7 +38,7 @@ impl Toolbox {
 
     /// New credentials after the source answered `used` with `refusal`, or the error to give up with.
     pub(crate) async fn renewed(
-        &self,
+        self: &Arc<Self>,
         tool: &Tool,
         connection: &Connection,
         used: &Resolved,
@@ -49,13 +52,13 @@ impl Toolbox {
     }
 
     async fn resolve(
-        &self,
+        self: &Arc<Self>,
         tool: &Tool,
         connection: &Connection,
         refused: Option<&Login>,
     ) -> Result<Arc<Resolved>> {
         let attempt = async |connection: &Connection, refused: Option<&Login>| {
-            let stored = self.0.secrets.stored(tool.definition(), connection).await?;
+            let stored = self.stored(tool.definition(), connection).await?;
             self.resolve_with(tool, connection, stored, refused).await
         };
         let first = attempt(connection, refused).await;
@@ -66,8 +69,8 @@ impl Toolbox {
             return first;
         }
         // Another process may have replaced the secrets since this call was admitted.
-        let newest = self.manifest().await?;
-        let now = self.0.state.admit(&newest, tool.id())?;
+        let newest = self.state.refresh().await?;
+        let now = self.state.admit(&newest, tool.id())?;
         let second = if now == connection { first } else { attempt(now, None).await };
         second.map_err(|error| {
             if error.code() == ErrorCode::Conflict { error.with_code(ErrorCode::Disconnected) } else { error }
@@ -76,13 +79,13 @@ impl Toolbox {
 
     /// The same, for secrets that need not have been stored yet.
     pub(crate) async fn resolve_with(
-        &self,
+        self: &Arc<Self>,
         tool: &Tool,
         connection: &Connection,
         values: Values,
         refused: Option<&Login>,
     ) -> Result<Arc<Resolved>> {
-        let mut credentials = self.0.secrets.complete(tool, values).await?;
+        let mut credentials = self.complete(tool, values).await?;
         let login = self.login(tool.definition(), connection, &credentials, refused).await?;
         credentials.access_token = login.as_ref().map(|login| login.grant.access_token.clone());
         Ok(Arc::new(Resolved { login, ..credentials.into() }))

@@ -3,18 +3,17 @@
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use kitbag_core::{
-    Connection, CredentialRef, Digest, Error, ErrorCode, GrantType, Remedy, Result, Subject, ToolDefinition,
-    ToolId,
+    Connection, CredentialRef, Digest, Error, ErrorCode, GrantType, OAuth, Remedy, Result, Subject,
+    ToolDefinition, ToolId,
 };
 use kitbag_ports::{
-    Authorizer, Credentials, ExposeSecret, Grant, LoggerExt, LoginStart, SecretString, SecretVersion,
-    Timestamp, fields,
+    Authorizer, Credentials, ExposeSecret, Grant, LoggerExt, LoginRequest, LoginStart, SecretString,
+    SecretVersion, Timestamp, fields,
 };
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
-use super::{decode, encode};
-use crate::Toolbox;
+use super::{Secrets, decode, encode};
 
 /// A token is refreshed this long before it expires.
 const MARGIN: Duration = Duration::from_secs(30);
@@ -77,9 +76,24 @@ pub(crate) fn grant_type(definition: &ToolDefinition) -> Option<GrantType> {
     Some(definition.source.endpoint()?.oauth.as_ref()?.grant)
 }
 
-impl Toolbox {
+pub(crate) fn login_request(definition: &ToolDefinition, credentials: &Credentials) -> Result<LoginRequest> {
+    let id = &definition.id;
+    let refusal = |why: &str| Error::new(ErrorCode::Usage, format!("tool `{id}` {why}"));
+    let endpoint = definition.source.endpoint().ok_or_else(|| {
+        refusal("runs a program, so it has no login").with_remedy(Remedy::GiveSecrets(id.clone()))
+    })?;
+    if endpoint.has_own_authorization() {
+        return Err(refusal("sends an `Authorization` header of its own")
+            .with_hint("remove that header to log in instead"));
+    }
+    let mut request = LoginRequest::new(endpoint.clone());
+    request.client_secret = credentials.secrets.get(&OAuth::secret_name()).cloned();
+    Ok(request)
+}
+
+impl Secrets {
     pub(crate) fn authorizer(&self) -> Result<&Arc<dyn Authorizer>> {
-        self.0.authorizer.as_ref().ok_or_else(|| {
+        self.authorizer.as_ref().ok_or_else(|| {
             Error::new(ErrorCode::Unsupported, "this toolbox cannot log in with OAuth")
                 .with_hint("build it with an authorizer")
         })
@@ -87,7 +101,7 @@ impl Toolbox {
 
     /// The login that a call runs with, refreshed if it is due or is the one that was `refused`.
     pub(super) async fn login(
-        &self,
+        self: &Arc<Self>,
         definition: &ToolDefinition,
         connection: &Connection,
         credentials: &Credentials,
@@ -102,7 +116,7 @@ impl Toolbox {
             return match grant_type(definition) {
                 None => Ok(None),
                 Some(GrantType::ClientCredentials) => {
-                    let mut logins = self.0.secrets.tokens.unstored.lock().await;
+                    let mut logins = self.tokens.unstored.lock().await;
                     let key = (id.clone(), connection.generation);
                     let known = logins.get(&key).filter(|login| login.destination == destination);
                     if let Some(login) = known.filter(|login| !is_stale(login)) {
@@ -119,7 +133,7 @@ impl Toolbox {
             };
         };
 
-        let known = self.0.secrets.tokens.stored.lock().get(reference).cloned();
+        let known = self.tokens.stored.lock().get(reference).cloned();
         let login = match known {
             Some(login) => login,
             None => self.read_login(id, reference).await?,
@@ -132,18 +146,17 @@ impl Toolbox {
         }
         let public_only = definition.source.endpoint().is_some_and(|endpoint| endpoint.public_only);
         // A task of its own: once the issuer has rotated the token, a cancelled caller must not lose it.
-        let (toolbox, tool, reference, seen) = (self.clone(), id.clone(), reference.clone(), login.clone());
+        let (secrets, tool, reference, seen) = (self.clone(), id.clone(), reference.clone(), login.clone());
         let refreshing = self
-            .0
-            .supervisor
-            .see_through(async move { toolbox.refresh_login(&tool, &reference, &seen, public_only).await });
+            .unfinished
+            .run_to_end(async move { secrets.refresh_login(&tool, &reference, &seen, public_only).await });
         match refreshing.await {
             Err(error)
                 if error.code() == ErrorCode::NotSent
                     && refused.is_none()
                     && !login.expires_within(Duration::ZERO) =>
             {
-                self.logger().warn(
+                self.logger.warn(
                     "a token could not be refreshed, and is still good",
                     fields![error = error.to_string()],
                 );
@@ -159,7 +172,7 @@ impl Toolbox {
         definition: &ToolDefinition,
         credentials: &Credentials,
     ) -> Result<Grant> {
-        match self.authorizer()?.begin(crate::edit::login_request(definition, credentials)?).await? {
+        match self.authorizer()?.begin(login_request(definition, credentials)?).await? {
             LoginStart::Done(grant) => Ok(grant),
             _ => Err(log_in_again(&definition.id, "needs a browser")),
         }
@@ -167,14 +180,13 @@ impl Toolbox {
 
     /// It is `ErrorCode::Conflict` if a disconnect or a newer login has taken the reference away.
     pub(crate) async fn read_login(&self, tool: &ToolId, reference: &CredentialRef) -> Result<Arc<Login>> {
-        let secrets = &self.0.secrets;
-        let stored = secrets.store()?.get(&secrets.owner, reference).await?;
+        let stored = self.store()?.get(&self.owner, reference).await?;
         let stored = stored.ok_or_else(|| log_in_again(tool, "is gone").with_code(ErrorCode::Conflict))?;
         let Record { destination, access_token, expires_at, scopes, renewal, rejected } =
             decode(&stored.secret, tool)?;
         let grant = Grant::new(access_token.into(), expires_at, scopes, renewal.into());
         let login = Arc::new(Login { grant, destination, version: stored.version, rejected });
-        secrets.tokens.stored.lock().insert(reference.clone(), login.clone());
+        self.tokens.stored.lock().insert(reference.clone(), login.clone());
         Ok(login)
     }
 
@@ -185,8 +197,7 @@ impl Toolbox {
         seen: &Login,
         public_only: bool,
     ) -> Result<Arc<Login>> {
-        let secrets = &self.0.secrets;
-        let _lock = secrets.store()?.lock(&secrets.owner, reference).await?;
+        let _lock = self.store()?.lock(&self.owner, reference).await?;
         let login = self.read_login(tool, reference).await?;
         if login.rejected {
             return Err(log_in_again(tool, "has expired"));
@@ -209,8 +220,8 @@ impl Toolbox {
         };
         // The swap fails if the reference was deleted meanwhile, so a disconnect or a new login wins.
         let record = encode_login(&grant, login.destination.clone(), refusal.is_some())?;
-        secrets.store()?.compare_and_swap(&secrets.owner, reference, Some(login.version), &record).await?;
-        self.logger()
+        self.store()?.compare_and_swap(&self.owner, reference, Some(login.version), &record).await?;
+        self.logger
             .debug("asked to refresh a login", fields![tool = tool.as_str(), refused = refusal.is_some()]);
         let login = self.read_login(tool, reference).await?;
         refusal.map_or(Ok(login), |refusal| Err(log_in_again(tool, &format!("has expired: {refusal}"))))

@@ -8,11 +8,12 @@ use std::{
 use kitbag_core::{Error, ErrorCode, Passages, Result, Visible};
 use kitbag_ports::{Presence, PresenceId, Record as _, Shelf, Write};
 
-use super::{
-    Model, embed,
-    vectors::{self, Vector},
+use super::embed;
+use crate::{
+    PreparedView, Toolbox, ViewRequest,
+    records::Records,
+    vectors::{self, Model, Vector},
 };
-use crate::{PreparedView, Toolbox, ViewRequest, records::Records};
 
 /// Holds the presence of whoever indexes, under [`HOLDER`].
 const INDEXING: Shelf = Shelf("indexing");
@@ -73,7 +74,7 @@ impl PreparedView {
 
     /// Takes its vectors from the store, and says whether all are there.
     pub(super) async fn load(&self, model: &Model) -> Result<bool> {
-        if self.0.meanings.under(model).is_some() {
+        if self.0.embedded.under(model).is_some() {
             return Ok(true);
         }
         let wanted = self.wanted(model).await?;
@@ -135,7 +136,7 @@ impl PreparedView {
 
     fn adopt(&self, model: &Model, wanted: &Wanted, known: &HashMap<String, Vector>) -> bool {
         let Some(all) = wanted.keys.iter().map(|key| known.get(key).cloned()).collect() else { return false };
-        *self.0.meanings.ready.lock() = Some((model.id().to_owned(), all));
+        *self.0.embedded.ready.lock() = Some((model.id().to_owned(), all));
         true
     }
 }

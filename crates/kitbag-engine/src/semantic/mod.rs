@@ -3,43 +3,26 @@
 //! Only a view's own actions are embedded or compared, so a hidden one can neither appear nor move a rank.
 
 mod indexer;
-mod vectors;
 
 use std::{sync::Arc, time::Duration};
 
 use kitbag_core::{Error, ErrorCode, Passages, Remedy, Result, Visible};
 use kitbag_ports::{
     LoggerExt, fields,
-    model::{Capabilities, Capability, EmbedRequest, ModelProvider},
+    model::{Capabilities, Capability, EmbedRequest},
 };
-use parking_lot::Mutex;
-use tokio::task::AbortHandle;
 
+use self::indexer::IfBusy;
 pub use self::indexer::IndexProgress;
-use self::{indexer::IfBusy, vectors::Vector};
-use crate::{PreparedView, Toolbox};
+use crate::{
+    PreparedView, Toolbox,
+    vectors::{Model, Vector},
+};
 
 /// How long a search waits for the indexing that it sets off: enough for a few new actions.
 const PATIENCE: Duration = Duration::from_secs(1);
 /// How long a model may take over a query, its own loading included.
 const QUERY_DEADLINE: Duration = Duration::from_secs(20);
-
-type Model = Arc<dyn ModelProvider>;
-pub(crate) type ModelSource = Box<dyn Fn() -> Result<Option<Model>> + Send + Sync>;
-
-/// What one view knows of its actions' meaning.
-#[derive(Default)]
-pub(crate) struct Meanings {
-    /// A model's id, and its vector for each action.
-    ready: Mutex<Option<(String, Arc<[Vector]>)>>,
-    background: Mutex<Option<AbortHandle>>,
-}
-
-impl Meanings {
-    fn under(&self, model: &Model) -> Option<Arc<[Vector]>> {
-        self.ready.lock().as_ref().filter(|(id, _)| id == model.id()).map(|(_, vectors)| vectors.clone())
-    }
-}
 
 impl Toolbox {
     fn search_model(&self) -> Result<Model> {
@@ -89,15 +72,15 @@ impl PreparedView {
     }
 
     async fn vectors(&self, model: &Model) -> Result<Arc<[Vector]>> {
-        let meanings = &self.0.meanings;
-        let is_indexing = meanings.background.lock().as_ref().is_some_and(|task| !task.is_finished());
+        let embedded = &self.0.embedded;
+        let is_indexing = embedded.background.lock().as_ref().is_some_and(|task| !task.is_finished());
         if !is_indexing
             && !self.load(model).await?
             && let Some(task) = self.spawn_indexing(model.clone())
         {
             let _ = tokio::time::timeout(PATIENCE, task).await;
         }
-        meanings.under(model).ok_or_else(indexer::busy)
+        embedded.under(model).ok_or_else(indexer::busy)
     }
 
     /// Has a server's new view indexed before its first search, if it offers one.
@@ -110,7 +93,7 @@ impl PreparedView {
     }
 
     fn spawn_indexing(&self, model: Model) -> Option<tokio::task::JoinHandle<()>> {
-        let mut background = self.0.meanings.background.lock();
+        let mut background = self.0.embedded.background.lock();
         if background.as_ref().is_some_and(|task| !task.is_finished()) {
             return None;
         }

@@ -14,21 +14,20 @@ use kitbag_ports::{Discovery, LoggerExt, fields};
 use parking_lot::Mutex;
 use tokio::runtime::Handle;
 
-use super::{ServerEventKind, Slot};
-use crate::Toolbox;
+use super::{ServerEventKind, Slot, Supervisor};
 
 /// Changes that come this close together are looked at once, unless a call needs to know sooner.
 const SETTLE: Duration = Duration::from_millis(20);
 
 /// What one server offers, as far as that has been asked.
-pub(crate) struct Watch {
-    /// Its start counts as the first.
+pub(crate) struct DriftWatch {
+    /// How many changes the server has announced. Its start counts as one.
     changes: AtomicU64,
-    /// A task is about to ask.
+    /// A task is about to ask for a new listing.
     is_scheduled: AtomicBool,
     asking: tokio::sync::Mutex<()>,
     known: Mutex<Known>,
-    /// It was told of fewer abilities than at its capture. Servers leave out what they then cannot run.
+    /// Its client has fewer abilities than at the capture, so the server may leave out actions that need them.
     is_restricted: bool,
 }
 
@@ -45,7 +44,7 @@ struct Known {
     reported: Arc<Drift>,
 }
 
-impl Watch {
+impl DriftWatch {
     pub(super) fn new(is_restricted: bool) -> Self {
         Self {
             changes: AtomicU64::new(1),
@@ -80,7 +79,7 @@ impl Watch {
     }
 }
 
-pub(super) fn on_change(toolbox: Toolbox, slot: Arc<Slot>) {
+pub(super) fn on_change(supervisor: Arc<Supervisor>, slot: Arc<Slot>) {
     slot.drift.changes.fetch_add(1, Relaxed);
     let Some(runtime) = Handle::try_current().ok().filter(|_| !slot.drift.is_scheduled.swap(true, Relaxed))
     else {
@@ -90,23 +89,23 @@ pub(super) fn on_change(toolbox: Toolbox, slot: Arc<Slot>) {
         tokio::time::sleep(SETTLE).await;
         let _turn = slot.drift.asking.lock().await;
         slot.drift.is_scheduled.store(false, Relaxed);
-        slot.ask(&toolbox, slot.drift.changes.load(Relaxed)).await;
+        slot.ask(&supervisor, slot.drift.changes.load(Relaxed)).await;
     });
 }
 
 impl Slot {
     /// How the server differs from `tool`'s capture, as of every change that it has announced. It is `None`
     /// for a tool that is no MCP server, or whose listing cannot be had.
-    pub(crate) async fn drift_from(&self, toolbox: &Toolbox, tool: &Arc<Tool>) -> Option<Arc<Drift>> {
+    pub(crate) async fn drift_from(&self, supervisor: &Supervisor, tool: &Arc<Tool>) -> Option<Arc<Drift>> {
         tool.definition().source.mcp()?;
-        let has_asked = self.catch_up(toolbox).await;
+        let has_asked = self.catch_up(supervisor).await;
         let drift = self.drift.compare(tool)?;
         if drift.held.is_empty() || !self.drift.is_first_hold(tool) || has_asked {
             return Some(drift);
         }
         // The capture can be newer than the listing, if the server changed without saying so.
         self.drift.changes.fetch_add(1, Relaxed);
-        self.catch_up(toolbox).await;
+        self.catch_up(supervisor).await;
         self.drift.compare(tool)
     }
 
@@ -116,18 +115,18 @@ impl Slot {
     }
 
     /// Waits for a listing that is as new as the last change, and says whether it had to.
-    async fn catch_up(&self, toolbox: &Toolbox) -> bool {
+    async fn catch_up(&self, supervisor: &Supervisor) -> bool {
         let changes = self.drift.changes.load(Relaxed);
         let is_behind = self.drift.is_behind(changes);
         if is_behind {
             let _turn = self.drift.asking.lock().await;
-            Box::pin(self.ask(toolbox, changes)).await;
+            Box::pin(self.ask(supervisor, changes)).await;
         }
         is_behind
     }
 
     /// Asks the server what it offers, unless that is known as of `changes`. Call it with `asking` held.
-    async fn ask(&self, toolbox: &Toolbox, changes: u64) {
+    async fn ask(&self, supervisor: &Supervisor, changes: u64) {
         if !self.drift.is_behind(changes) {
             return;
         }
@@ -153,7 +152,7 @@ impl Slot {
             Ok(offer) => Some(Arc::new(offer)),
             Err(error) => {
                 let (tool, error) = (self.tool(), self.secrets.redactor.error(error));
-                toolbox.logger().info(
+                supervisor.logger.info(
                     "a server's listing cannot be compared",
                     fields![tool = tool.id().as_str(), error = error.to_string()],
                 );
@@ -161,7 +160,7 @@ impl Slot {
             }
         };
         if let Some(offer) = &offer {
-            self.take_note(toolbox, offer).await;
+            self.report_drift(supervisor, offer).await;
         }
         let mut known = self.drift.known.lock();
         (known.changes, known.drift) = (changes, None);
@@ -169,10 +168,10 @@ impl Slot {
     }
 
     /// Reports what differs from the newest capture, and takes it if the tool follows its server.
-    async fn take_note(&self, toolbox: &Toolbox, offer: &Capture) {
+    async fn report_drift(&self, supervisor: &Supervisor, offer: &Capture) {
         let started_for = self.tool();
-        let manifest = toolbox.0.state.known();
-        let newest = toolbox.0.state.tool(&manifest, started_for.id()).await.ok().flatten();
+        let manifest = supervisor.state.known();
+        let newest = supervisor.state.tool(&manifest, started_for.id()).await.ok().flatten();
         let Some(tool) = newest
             .filter(|tool| tool.definition().source.offers_the_same_as(&started_for.definition().source))
         else {
@@ -194,36 +193,31 @@ impl Slot {
                 offer.actions.extend(lacking.filter(|action| known.withheld.contains(&action.name)).cloned());
             }
             let drift = Arc::new(Drift::between(&tool, &offer));
-            toolbox.0.supervisor.health.note_changes(
-                &tool,
-                drift.len(),
-                known.offer.is_some(),
-                manifest.revision,
-            );
+            supervisor.health.note_changes(&tool, drift.len(), known.offer.is_some(), manifest.revision);
             if std::mem::replace(&mut known.reported, drift.clone()) == drift {
                 return;
             }
             drift
         };
         let id = tool.id().as_str();
-        toolbox.0.supervisor.report(&tool, ServerEventKind::Drifted(drift.clone()));
+        supervisor.report(&tool, ServerEventKind::Drifted(drift.clone()));
         if drift.is_empty() {
             return;
         }
         if !tool.definition().source.mcp().is_some_and(|mcp| mcp.follow) {
             let hint = format!("{}, or set `follow` if it changes by design", Remedy::SeeDrift);
-            return toolbox.logger().warn(
+            return supervisor.logger.warn(
                 "a server differs from its capture",
                 fields![tool = id, changes = drift.len(), hint = hint],
             );
         }
-        match toolbox.recapture(&tool, Arc::new(offer), "follow").await {
-            Ok(_) => {
+        match (supervisor.recapture)(tool.clone(), Arc::new(offer)).await {
+            Ok(()) => {
                 self.drift.known.lock().reported = Arc::default();
-                toolbox.0.supervisor.report(&tool, ServerEventKind::Drifted(Arc::default()));
+                supervisor.report(&tool, ServerEventKind::Drifted(Arc::default()));
             }
-            Err(error) => toolbox
-                .logger()
+            Err(error) => supervisor
+                .logger
                 .warn("a server's change cannot be followed", fields![tool = id, error = error.to_string()]),
         }
     }

@@ -9,7 +9,6 @@ use tokio::sync::broadcast::{
 };
 
 use super::Supervisor;
-use crate::Toolbox;
 
 /// Events that a subscriber may fall behind by before it loses the oldest.
 const BACKLOG: usize = 256;
@@ -94,11 +93,8 @@ impl Supervisor {
             let _ = self.events.0.send(ServerEvent { tool: tool.id().clone(), kind });
         }
     }
-}
 
-impl Toolbox {
-    /// The lifecycle and drift events of this toolbox's servers, from now on.
-    pub fn events(&self) -> ServerEvents {
-        ServerEvents(self.0.supervisor.events.0.subscribe())
+    pub(crate) fn events(&self) -> ServerEvents {
+        ServerEvents(self.events.0.subscribe())
     }
 }

@@ -7,8 +7,7 @@ use kitbag_ports::{LoggerExt, PresenceId, Record as _, Shelf, Timestamp, Write, 
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
-use super::ServerEventKind;
-use crate::Toolbox;
+use super::{ServerEventKind, Supervisor};
 
 const HEALTH: Shelf = Shelf("health");
 
@@ -147,12 +146,12 @@ impl Ledger {
     }
 }
 
-impl Toolbox {
+impl Supervisor {
     /// The state of every tool, across all running processes.
-    pub async fn health(&self) -> Result<Vec<ToolHealth>> {
+    pub(crate) async fn health(&self) -> Result<Vec<ToolHealth>> {
         self.publish_health(Urgency::All).await;
-        let manifest = self.manifest().await?;
-        let (catalog, _) = self.0.state.catalog(&manifest, |_| true).await?;
+        let manifest = self.sync().await?;
+        let (catalog, _) = self.state.catalog(&manifest, |_| true).await?;
         let mut all = Vec::new();
         for tool in catalog.tools() {
             let (status, state) = (catalog.status(tool.id()), ServerState::Idle);
@@ -165,7 +164,7 @@ impl Toolbox {
                 last_error: None,
                 changes: 0,
             };
-            let added = self.0.state.connection(&manifest, tool.id()).added;
+            let added = self.state.connection(&manifest, tool.id()).added;
             for (_, is_live, entry) in
                 self.published(tool.id()).await?.into_iter().filter(|(.., entry)| entry.seen_at >= added)
             {
@@ -188,8 +187,8 @@ impl Toolbox {
     /// gives the most changes that a server had announced in the middle of its run.
     pub(crate) async fn forget_changes(&self, tool: &ToolId) -> Result<usize> {
         self.publish_health(Urgency::Lasting).await;
-        self.0.supervisor.health.entries.lock().entry(tool.clone()).and_modify(|entry| entry.changes = 0);
-        let since = self.0.state.known().tools.get(tool).map(|stamp| stamp.since);
+        self.health.entries.lock().entry(tool.clone()).and_modify(|entry| entry.changes = 0);
+        let since = self.state.known().tools.get(tool).map(|stamp| stamp.since);
         let (mut writes, mut announced) = (Vec::new(), 0);
         for (key, _, entry) in self.published(tool).await?.into_iter().filter(|(.., entry)| entry.changes > 0)
         {
@@ -201,7 +200,7 @@ impl Toolbox {
             writes.push(Write::Swap { shelf: HEALTH, key, expected, value });
         }
         if !writes.is_empty() {
-            self.0.records.try_write(writes).await?;
+            self.records.try_write(writes).await?;
         }
         Ok(announced)
     }
@@ -210,36 +209,40 @@ impl Toolbox {
     async fn published(&self, tool: &ToolId) -> Result<Vec<(String, bool, Entry)>> {
         let prefix = format!("{tool}/");
         let mut found = Vec::new();
-        for (key, entry) in self.0.records.under::<Entry>(HEALTH, &prefix).await? {
+        for (key, entry) in self.records.under::<Entry>(HEALTH, &prefix).await? {
             let presence = PresenceId(key[prefix.len()..].parse().unwrap_or_default());
-            found.push((key, self.0.records.is_present(presence).await?, entry));
+            found.push((key, self.records.is_present(presence).await?, entry));
         }
         Ok(found)
     }
 
+    /// Stores what will still matter once this process has ended.
+    pub(crate) async fn publish_before_exit(&self) {
+        self.publish_health(Urgency::Lasting).await;
+    }
+
     pub(super) async fn publish_health(&self, least: Urgency) {
-        let supervisor = &self.0.supervisor;
-        let _turn = supervisor.health.publishing.lock().await;
+        let _turn = self.health.publishing.lock().await;
         let mut due = Vec::new();
         for (id, entry) in
-            supervisor.health.entries.lock().iter_mut().filter(|(_, entry)| entry.unpublished >= Some(least))
+            self.health.entries.lock().iter_mut().filter(|(_, entry)| entry.unpublished >= Some(least))
         {
-            (entry.seen_at, entry.unpublished) = (self.0.state.known().revision, None);
+            (entry.seen_at, entry.unpublished) = (self.state.known().revision, None);
             due.push((id.clone(), entry.clone()));
         }
         if due.is_empty() {
             return;
         }
         let written = async {
-            let presence = self.0.records.presence().await?;
+            let presence = self.records.presence().await?;
             let mut writes = Vec::new();
             for (id, mut entry) in due {
-                let mut slots = supervisor.slots.lock().get(&id).cloned().unwrap_or_default();
+                let mut slots = self.slots.lock().get(&id).cloned().unwrap_or_default();
                 slots.retain(|slot| !slot.is_spent());
                 entry.servers = slots.iter().filter_map(|slot| slot.ready()).count();
                 if entry.state == ServerState::Idle && entry.servers < slots.len() {
                     // A start is reported just before it can be seen, so this count is soon out of date.
-                    supervisor.health.republish(&id);
+                    self.health.republish(&id);
                 }
                 entry.state = if entry.servers > 0 { ServerState::Running } else { entry.state };
                 let ended = self.published(&id).await?.into_iter().filter(|(_, is_live, _)| !is_live);
@@ -250,10 +253,10 @@ impl Toolbox {
                     value: Some(entry.encode()?),
                 });
             }
-            self.0.records.write(writes).await
+            self.records.write(writes).await
         };
         if let Err(error) = written.await {
-            self.logger().warn("the health of tools cannot be stored", fields![error = error.to_string()]);
+            self.logger.warn("the health of tools cannot be stored", fields![error = error.to_string()]);
         }
     }
 }

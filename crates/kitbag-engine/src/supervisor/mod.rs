@@ -10,39 +10,47 @@ use std::{
     collections::HashMap,
     sync::{
         Arc, Weak,
-        atomic::{AtomicBool, Ordering},
+        atomic::{AtomicBool, AtomicU64, Ordering},
     },
     time::Duration,
 };
 
 pub use events::{ServerEvent, ServerEventKind, ServerEvents};
-use futures_util::{
-    FutureExt,
-    future::{BoxFuture, Shared, join_all},
-};
+use futures_util::{FutureExt, future::BoxFuture};
 pub use health::{LastError, ServerState, ToolHealth};
-use kitbag_core::{Error, ErrorCode, Result, ToolId};
-use kitbag_ports::ClientId;
+use kitbag_core::{Capture, Result, Tool, ToolId};
+use kitbag_ports::{ClientId, Logger, Manifest};
 use parking_lot::Mutex;
+pub(crate) use recovery::RecoveryPolicies;
 pub use recovery::RecoveryPolicy;
 pub(crate) use slot::{Lease, Need, Slot, is_same_launch};
-use tokio::{runtime::Handle, sync::watch};
+use tokio::sync::watch;
 
-use crate::{Toolbox, state::State, toolbox::Inner};
+use crate::{launcher::Launcher, records::Records, secrets::Secrets, state::State, tasks::Tasks};
 
 /// How often the store is asked for edits by other processes. Calls do not wait for it: each asks itself.
 pub(crate) const POLL: Duration = Duration::from_millis(250);
 /// How long a tool runs unused when no connected client depends on its state.
 const IDLE: Duration = Duration::from_secs(600);
 
-#[derive(Default)]
+/// Stores what a server offers now as its tool's capture. That is an edit, which the supervisor cannot make itself.
+pub(crate) type Recapture =
+    Box<dyn Fn(Arc<Tool>, Arc<Capture>) -> BoxFuture<'static, Result<()>> + Send + Sync>;
+
 pub(crate) struct Supervisor {
+    state: Arc<State>,
+    records: Arc<Records>,
+    secrets: Arc<Secrets>,
+    launcher: Arc<Launcher>,
+    logger: Arc<dyn Logger>,
+    recovery: RecoveryPolicies,
+    recapture: Recapture,
     slots: Mutex<HashMap<ToolId, Vec<Arc<Slot>>>>,
     /// How many things keep each client: its connection, and its keyed calls.
     clients: Mutex<HashMap<ClientId, usize>>,
     stopping: Tasks,
-    /// Work that has to reach its end before the process does.
-    unfinished: Tasks,
+    /// The newest revision that the running tools have been checked against.
+    reviewed: AtomicU64,
     is_watching: AtomicBool,
     /// Counts shutdowns, so that a recovery which began before one does not go on after it.
     shutdowns: watch::Sender<u64>,
@@ -52,28 +60,72 @@ pub(crate) struct Supervisor {
 }
 
 impl Supervisor {
+    pub(crate) fn new(
+        state: Arc<State>,
+        records: Arc<Records>,
+        secrets: Arc<Secrets>,
+        launcher: Arc<Launcher>,
+        recovery: RecoveryPolicies,
+        recapture: Recapture,
+    ) -> Arc<Self> {
+        let (slots, clients, stopping, reviewed, is_watching, shutdowns, recoveries, events, health) =
+            Default::default();
+        let logger = launcher.logger.clone();
+        Arc::new(Self {
+            state,
+            records,
+            secrets,
+            launcher,
+            logger,
+            recovery,
+            recapture,
+            slots,
+            clients,
+            stopping,
+            reviewed,
+            is_watching,
+            shutdowns,
+            recoveries,
+            events,
+            health,
+        })
+    }
+
+    /// Reads the newest manifest, and stops the tools that it no longer allows to run.
+    pub(crate) async fn sync(&self) -> Result<Arc<Manifest>> {
+        let manifest = self.state.refresh().await?;
+        let revision = manifest.revision.0;
+        if self.reviewed.load(Ordering::Relaxed) < revision
+            && self.reviewed.fetch_max(revision, Ordering::Relaxed) < revision
+        {
+            self.secrets.forget_all_but(&manifest);
+            self.review();
+        }
+        Ok(manifest)
+    }
+
     /// Leases the running tool that serves `need`, starting it if there is none.
-    pub(crate) fn lease(&self, toolbox: &Toolbox, need: &Need<'_>) -> Result<Lease> {
+    pub(crate) fn lease(self: &Arc<Self>, need: &Need<'_>) -> Result<Lease> {
         let mut slots = self.slots.lock();
         let slots = slots.entry(need.tool.id().clone()).or_default();
         if let Some(slot) = slots.iter().find(|slot| slot.takes(need)) {
             return Ok(Lease::on(slot));
         }
-        let slot = Slot::start(toolbox, need)?;
+        let slot = Slot::start(self, need)?;
         slots.push(slot.clone());
         if !self.is_watching.swap(true, Ordering::Relaxed) {
-            tokio::spawn(keep_reviewing(Arc::downgrade(&toolbox.0)));
+            tokio::spawn(keep_reviewing(Arc::downgrade(self)));
         }
         Ok(Lease::on(&slot))
     }
 
     /// Stops at once what may no longer run. What is replaced or idle is stopped when its calls are done.
-    pub(crate) fn review(&self, state: &State) {
+    fn review(&self) {
         let clients = self.clients.lock().clone();
         self.stop_where(|slot| {
             // Read here, so that it is at least as new as the one that admitted the slot.
-            let (manifest, tool) = (state.known(), slot.tool());
-            let Ok(connection) = state.admit(&manifest, tool.id()) else { return true };
+            let (manifest, tool) = (self.state.known(), slot.tool());
+            let Ok(connection) = self.state.admit(&manifest, tool.id()) else { return true };
             let mcp = tool.definition().source.mcp();
             let is_wanted = mcp.is_some()
                 && slot.client.map_or(!clients.is_empty(), |client| clients.contains_key(&client));
@@ -134,18 +186,6 @@ impl Supervisor {
         self.stop_where(|_| true);
     }
 
-    /// Runs `work` to its end even if nobody waits for it. A shutdown does.
-    pub(crate) fn see_through<T, W>(&self, work: W) -> impl Future<Output = Result<T>> + use<T, W>
-    where
-        T: Clone + Send + Sync + 'static,
-        W: Future<Output = Result<T>> + Send + 'static,
-    {
-        let lost = |_| Err(Error::new(ErrorCode::Cancelled, "Kitbag is shutting down"));
-        let work = tokio::spawn(work).map(move |joined| joined.unwrap_or_else(lost)).shared();
-        self.unfinished.spawn(work.clone().map(drop).boxed());
-        work
-    }
-
     /// Waits until all that has been told to stop is gone.
     pub(crate) async fn settled(&self) {
         self.stopping.done().await;
@@ -166,58 +206,15 @@ impl Supervisor {
     }
 }
 
-/// Tasks that can be waited for together.
-#[derive(Default)]
-struct Tasks(Mutex<Vec<Shared<BoxFuture<'static, ()>>>>);
-
-impl Tasks {
-    fn spawn(&self, work: BoxFuture<'static, ()>) {
-        // Without a runtime, dropping a tool ends it, only less gently.
-        let Ok(runtime) = Handle::try_current() else { return };
-        let work = work.shared();
-        runtime.spawn(work.clone());
-        let mut tasks = self.0.lock();
-        tasks.retain(|earlier| earlier.peek().is_none());
-        tasks.push(work);
-    }
-
-    async fn done(&self) {
-        let tasks = self.0.lock().clone();
-        join_all(tasks).await;
-    }
-}
-
-/// Reviews the running tools for as long as the toolbox exists.
-async fn keep_reviewing(toolbox: Weak<Inner>) {
+/// Reviews the running tools for as long as the supervisor exists.
+async fn keep_reviewing(supervisor: Weak<Supervisor>) {
     loop {
         tokio::time::sleep(POLL).await;
-        let Some(toolbox) = toolbox.upgrade().map(Toolbox) else { return };
-        let is_busy = !toolbox.0.supervisor.slots.lock().is_empty();
-        if is_busy && toolbox.manifest().await.is_ok() {
-            toolbox.0.supervisor.review(&toolbox.0.state);
+        let Some(supervisor) = supervisor.upgrade() else { return };
+        let is_busy = !supervisor.slots.lock().is_empty();
+        if is_busy && supervisor.sync().await.is_ok() {
+            supervisor.review();
         }
-        toolbox.publish_health(health::Urgency::All).await;
-    }
-}
-
-impl Toolbox {
-    /// Waits for the keyed calls whose callers have gone. Call it before a shutdown that need not hurry.
-    pub async fn drain(&self) {
-        self.0.supervisor.unfinished.done().await;
-    }
-
-    /// Stops every running tool and call, and returns when they are gone and all is stored: audit records,
-    /// keys, and any token that was being refreshed. A later call starts its tool again.
-    pub async fn shutdown(&self) {
-        self.0.supervisor.stop_all();
-        let stored = async {
-            self.drain().await;
-            self.0.audit.flush().await;
-            self.publish_health(health::Urgency::Lasting).await;
-        };
-        tokio::join!(self.0.supervisor.settled(), stored);
-        // The calls that the stop has ended leave their records only now.
-        tokio::task::yield_now().await;
-        self.0.audit.flush().await;
+        supervisor.publish_health(health::Urgency::All).await;
     }
 }

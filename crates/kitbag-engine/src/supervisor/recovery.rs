@@ -12,7 +12,9 @@ use parking_lot::Mutex;
 use tokio::runtime::Handle;
 
 use super::{Need, ServerEventKind, Slot, Supervisor, is_same_launch};
-use crate::{Toolbox, toolbox::Inner};
+
+/// Gives each tool's policy.
+pub(crate) type RecoveryPolicies = Box<dyn Fn(&ToolId) -> RecoveryPolicy + Send + Sync>;
 
 /// How a server that ended by itself is started again. A call never waits for it: it starts one at once.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -40,9 +42,9 @@ impl RecoveryPolicy {
 }
 
 /// Stands in for the client of the server that ended.
-struct Absent(ClientId, Option<Arc<dyn Caller>>);
+struct AbsentClient(ClientId, Option<Arc<dyn Caller>>);
 
-impl Caller for Absent {
+impl Caller for AbsentClient {
     fn client(&self) -> ClientId {
         self.0
     }
@@ -72,14 +74,13 @@ impl Ending {
     }
 
     /// Whether there has been no shutdown since, and its client is still there.
-    fn is_missed(&self, supervisor: &Supervisor) -> bool {
+    fn is_still_wanted(&self, supervisor: &Supervisor) -> bool {
         let is_there = |client| client == ClientId::HOST || supervisor.clients.lock().contains_key(&client);
         supervisor.shutdowns() == self.shutdowns && self.slot.client.is_none_or(is_there)
     }
 }
 
-pub(super) fn begin(toolbox: &Toolbox, slot: Arc<Slot>) {
-    let supervisor = &toolbox.0.supervisor;
+pub(super) fn begin(supervisor: &Arc<Supervisor>, slot: Arc<Slot>) {
     let Ok(runtime) = Handle::try_current() else { return };
     let mut ending = Ending { slot, shutdowns: supervisor.shutdowns() };
     let key = ending.key();
@@ -89,12 +90,12 @@ pub(super) fn begin(toolbox: &Toolbox, slot: Arc<Slot>) {
         return;
     }
     under_way.insert(key.clone(), None);
-    let inner = Arc::downgrade(&toolbox.0);
+    let supervisor = Arc::downgrade(supervisor);
     runtime.spawn(async move {
         loop {
-            let has_given_up = recover(&inner, &ending).await == Some(Attempt::Failed);
-            let Some(inner) = inner.upgrade() else { return };
-            let mut under_way = inner.supervisor.recoveries.0.lock();
+            let has_given_up = recover(&supervisor, &ending).await == Some(Attempt::Failed);
+            let Some(supervisor) = supervisor.upgrade() else { return };
+            let mut under_way = supervisor.recoveries.0.lock();
             let Some(next) = under_way.remove(&key).flatten().filter(|_| !has_given_up) else { return };
             under_way.insert(key.clone(), None);
             ending = next;
@@ -103,10 +104,10 @@ pub(super) fn begin(toolbox: &Toolbox, slot: Arc<Slot>) {
 }
 
 /// Gives what became of the last attempt, or `None` if the toolbox is gone.
-async fn recover(inner: &Weak<Inner>, ending: &Ending) -> Option<Attempt> {
+async fn recover(supervisor: &Weak<Supervisor>, ending: &Ending) -> Option<Attempt> {
     let (ended, tool) = (&ending.slot, ending.slot.tool());
-    let policy = || Some((inner.upgrade()?.recovery)(tool.id()));
-    let report = |kind| inner.upgrade().map(|inner| inner.supervisor.report(&tool, kind));
+    let policy = || Some((supervisor.upgrade()?.recovery)(tool.id()));
+    let report = |kind| supervisor.upgrade().map(|supervisor| supervisor.report(&tool, kind));
     // One that ends again soon after it was recovered goes on counting, so a crash loop ends too.
     let mut failed = if ended.began.elapsed() >= policy()?.max_delay { 0 } else { ended.attempt };
     while failed < policy()?.attempts {
@@ -117,11 +118,11 @@ async fn recover(inner: &Weak<Inner>, ending: &Ending) -> Option<Attempt> {
         if failed > policy()?.attempts {
             break;
         }
-        let toolbox = Toolbox(inner.upgrade()?);
-        match attempt(&toolbox, ending, failed).await {
+        let supervisor = supervisor.upgrade()?;
+        match attempt(&supervisor, ending, failed).await {
             Ok(Attempt::Running) => return Some(Attempt::Running),
-            Ok(Attempt::Failed) if ending.is_missed(&toolbox.0.supervisor) => {}
-            Err(error) if error.kind() != ErrorKind::Refused && ending.is_missed(&toolbox.0.supervisor) => {}
+            Ok(Attempt::Failed) if ending.is_still_wanted(&supervisor) => {}
+            Err(error) if error.kind() != ErrorKind::Refused && ending.is_still_wanted(&supervisor) => {}
             _ => return report(ServerEventKind::Stopped).map(|()| Attempt::Unwanted),
         }
     }
@@ -136,28 +137,28 @@ enum Attempt {
     Unwanted,
 }
 
-async fn attempt(toolbox: &Toolbox, ending: &Ending, attempt: u32) -> Result<Attempt> {
-    let (ended, supervisor) = (&ending.slot, &toolbox.0.supervisor);
-    let (manifest, before) = (toolbox.manifest().await?, ended.tool());
-    let connection = toolbox.0.state.admit(&manifest, before.id())?;
-    let tool = &toolbox.0.state.known_tool(&manifest, before.id()).await?;
-    if !ending.is_missed(supervisor)
+async fn attempt(supervisor: &Arc<Supervisor>, ending: &Ending, attempt: u32) -> Result<Attempt> {
+    let ended = &ending.slot;
+    let (manifest, before) = (supervisor.sync().await?, ended.tool());
+    let connection = supervisor.state.admit(&manifest, before.id())?;
+    let tool = &supervisor.state.known_tool(&manifest, before.id()).await?;
+    if !ending.is_still_wanted(supervisor)
         || connection.generation != ended.generation
         || !is_same_launch(&tool.definition().source, &before.definition().source)
     {
         return Ok(Attempt::Unwanted);
     }
-    let secrets = &toolbox.credentials(tool, connection).await?;
+    let secrets = &supervisor.secrets.credentials(tool, connection).await?;
     // The keychain can take a while, and nothing may be started behind a shutdown.
-    if !ending.is_missed(supervisor) {
+    if !ending.is_still_wanted(supervisor) {
         return Ok(Attempt::Unwanted);
     }
     // This start makes up for every ending so far.
     supervisor.recoveries.0.lock().insert(ending.key(), None);
     let caller: Arc<dyn Caller> =
-        Arc::new(Absent(ended.client.unwrap_or(ClientId::HOST), ended.standing.clone()));
-    let lease = supervisor.lease(toolbox, &Need { tool, connection, secrets, caller: &caller, attempt })?;
+        Arc::new(AbsentClient(ended.client.unwrap_or(ClientId::HOST), ended.standing.clone()));
+    let lease = supervisor.lease(&Need { tool, connection, secrets, caller: &caller, attempt })?;
     let running = lease.started().await?;
-    lease.drift_from(toolbox, tool).await;
+    lease.drift_from(supervisor, tool).await;
     Ok(if running.is_running() { Attempt::Running } else { Attempt::Failed })
 }

@@ -19,13 +19,13 @@ use kitbag_ports::{Caller, ClientId, Credentials, ExposeSecret, LoggerExt, Runni
 use parking_lot::Mutex;
 use tokio::{sync::broadcast, task::AbortHandle, time::Instant};
 
-use super::{ServerEventKind, drift::Watch};
-use crate::{Toolbox, permitted, secrets::Resolved, toolbox::Inner};
+use super::{ServerEventKind, Supervisor, drift::DriftWatch};
+use crate::{permitted, secrets::Resolved};
 
 /// Changes of resources that a slow subscriber may fall behind by.
 const UPDATE_BACKLOG: usize = 256;
 
-/// What a running tool is needed for.
+/// What a call needs of a running tool.
 pub(crate) struct Need<'a> {
     pub(crate) tool: &'a Arc<Tool>,
     pub(crate) connection: &'a Connection,
@@ -36,7 +36,7 @@ pub(crate) struct Need<'a> {
 }
 
 impl Need<'_> {
-    /// Whose the tool is, unless it is shared.
+    /// The client that the server is started for, or `None` if all clients share one.
     fn client(&self) -> Option<ClientId> {
         self.tool
             .definition()
@@ -58,7 +58,7 @@ pub(crate) struct Slot {
     pub(super) standing: Option<Arc<dyn Caller>>,
     pub(super) attempt: u32,
     pub(super) began: Instant,
-    pub(super) drift: Watch,
+    pub(super) drift: DriftWatch,
     started: Shared<BoxFuture<'static, Result<Arc<dyn RunningTool>>>>,
     starting: AbortHandle,
     is_replaced: AtomicBool,
@@ -82,12 +82,15 @@ pub(crate) fn is_same_launch(one: &Source, other: &Source) -> bool {
 }
 
 impl Slot {
-    pub(super) fn start(toolbox: &Toolbox, need: &Need<'_>) -> Result<Arc<Self>> {
+    pub(super) fn start(supervisor: &Arc<Supervisor>, need: &Need<'_>) -> Result<Arc<Self>> {
         let (tool, source) = (need.tool.clone(), &need.tool.definition().source);
-        let driver = toolbox.driver(source)?.clone();
+        let driver = supervisor.launcher.driver(source)?.clone();
         let standing = need.client().and_then(|_| need.caller.standing());
-        let mut launch =
-            toolbox.launch(&tool, &need.secrets.credentials, need.connection.search_path.as_ref());
+        let mut launch = supervisor.launcher.launch(
+            &tool,
+            &need.secrets.credentials,
+            need.connection.search_path.as_ref(),
+        );
         let as_permitted = |caller| permitted::caller(source, need.secrets.redactor.caller(caller));
         launch.standing = standing.clone().map(as_permitted);
         launch.first_caller = (need.client().filter(|_| standing.is_none()))
@@ -97,15 +100,15 @@ impl Slot {
         if let Some(standing) = &launch.standing {
             launch.abilities = standing.abilities();
         }
-        let drift = Watch::new(permitted::is_less(&launch.abilities, &full));
-        toolbox.0.supervisor.report(&tool, ServerEventKind::Starting);
+        let drift = DriftWatch::new(permitted::is_less(&launch.abilities, &full));
+        supervisor.report(&tool, ServerEventKind::Starting);
         launch.logger.debug("starting a tool", &[]);
 
         Ok(Arc::new_cyclic(|slot: &Weak<Self>| {
-            let (inner, slot, redactor) =
-                (Arc::downgrade(&toolbox.0), slot.clone(), need.secrets.redactor.clone());
-            let reporter = inner.clone();
-            launch.events = Arc::new(move |event| on_event(&inner, &slot, event));
+            let (supervisor, slot, redactor) =
+                (Arc::downgrade(supervisor), slot.clone(), need.secrets.redactor.clone());
+            let reporter = supervisor.clone();
+            launch.events = Arc::new(move |event| on_event(&supervisor, &slot, event));
             let (id, reported) = (tool.id().clone(), tool.clone());
             // A task of its own, so that one caller's cancellation does not undo the start for the rest.
             let task = tokio::spawn(async move {
@@ -114,8 +117,8 @@ impl Slot {
                     .as_ref()
                     .err()
                     .map(|error| ServerEventKind::StartFailed(redactor.error(error.clone())));
-                if let Some(inner) = reporter.upgrade() {
-                    inner.supervisor.report(&reported, failure.unwrap_or(ServerEventKind::Started));
+                if let Some(supervisor) = reporter.upgrade() {
+                    supervisor.report(&reported, failure.unwrap_or(ServerEventKind::Started));
                 }
                 started
             });
@@ -211,8 +214,8 @@ impl Slot {
     }
 }
 
-fn on_event(inner: &Weak<Inner>, slot: &Weak<Slot>, event: ToolEvent) {
-    let (Some(toolbox), Some(slot)) = (inner.upgrade().map(Toolbox), slot.upgrade()) else { return };
+fn on_event(supervisor: &Weak<Supervisor>, slot: &Weak<Slot>, event: ToolEvent) {
+    let (Some(supervisor), Some(slot)) = (supervisor.upgrade(), slot.upgrade()) else { return };
     let Some(updates) = slot.updates.lock().clone() else {
         // It has been told to stop, so whatever it does now is no fault.
         return;
@@ -221,14 +224,14 @@ fn on_event(inner: &Weak<Inner>, slot: &Weak<Slot>, event: ToolEvent) {
         ToolEvent::Ended(error) => {
             slot.updates.lock().take();
             let (tool, error) = (slot.tool(), slot.secrets.redactor.error(error));
-            toolbox.logger().warn(
+            supervisor.logger.warn(
                 "a tool ended by itself",
                 fields![tool = tool.id().as_str(), error = error.to_string()],
             );
-            toolbox.0.supervisor.report(&tool, ServerEventKind::Ended(error));
-            super::recovery::begin(&toolbox, slot);
+            supervisor.report(&tool, ServerEventKind::Ended(error));
+            super::recovery::begin(&supervisor, slot);
         }
-        ToolEvent::Changed => super::drift::on_change(toolbox, slot),
+        ToolEvent::Changed => super::drift::on_change(supervisor, slot),
         ToolEvent::ResourceUpdated(uri) => drop(updates.send(uri)),
         _ => {}
     }

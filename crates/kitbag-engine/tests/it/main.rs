@@ -15,6 +15,7 @@ mod keys;
 mod logins;
 mod observers;
 mod offerings;
+mod own_tools;
 mod policies;
 mod reach;
 mod recovery;

@@ -5,12 +5,12 @@ use std::{collections::BTreeMap, sync::Arc};
 use futures_util::future::join_all;
 use kitbag_contract::{Behaviour, RecordingCaller};
 use kitbag_core::ErrorCode;
-use kitbag_engine::Client;
+use kitbag_engine::ClientHandle;
 use serde_json::json;
 
 use crate::rig::*;
 
-async fn call_as(rig: &Rig, client: &Client) {
+async fn call_as(rig: &Rig, client: &ClientHandle) {
     let caller = RecordingCaller::default().with_client(client.id());
     rig.send(request("notes.read").with_caller(Arc::new(caller))).await.unwrap();
 }

@@ -2,18 +2,12 @@
 
 use std::sync::Arc;
 
-use kitbag_core::{
-    CALL_READ_TOOL, CALL_TOOL, ErrorCode, Input, JsonText, ObjectWriter, RESULT_TOOL, Result, SEARCH_TOOL,
-    ToolResult,
-};
+use kitbag_core::{Error, ErrorCode, Input, JsonText, OWN_TOOL_PREFIX, ObjectWriter, Result, ToolResult};
 use kitbag_engine::{CallRequest, Intent, LiveView, OfferingRequest};
 use kitbag_ports::{Caller, Operation};
 use kitbag_wire::{RpcError, aside, code};
 
-use super::{
-    Version, as_tools::OfferingTool, clients, for_client, manage::ManageTool, offerings::passed_on,
-    once::Keyed, refusal,
-};
+use super::{Version, clients, for_client, offerings::passed_on, once::Keyed, refusal};
 
 /// The person has to visit the URLs in the error's data before the call can work.
 const URL_ELICITATION_REQUIRED: i64 = -32042;
@@ -36,11 +30,11 @@ impl Context {
     }
 
     pub(super) async fn request(&self, operation: Operation) -> Result<JsonText> {
-        self.live.request(self.asking(operation)).await
+        self.live.request(self.on_behalf(OfferingRequest::new(operation))).await
     }
 
-    pub(super) fn asking(&self, operation: Operation) -> OfferingRequest {
-        let request = OfferingRequest::new(operation).with_caller(Arc::clone(&self.caller));
+    fn on_behalf(&self, request: OfferingRequest) -> OfferingRequest {
+        let request = request.with_caller(Arc::clone(&self.caller));
         self.meta.iter().cloned().fold(request, OfferingRequest::with_meta)
     }
 }
@@ -53,11 +47,7 @@ pub(super) async fn answer(
 ) -> Result<JsonText, RpcError> {
     let input = arguments.map(|arguments| Input::parse(arguments, context.live.toolbox().limits()));
     let input = input.transpose().map_err(|error| refusal(code::INVALID_PARAMS, &error))?.unwrap_or_default();
-    let outcome = if let Some(tool) = ManageTool::named(name).filter(|_| context.live.manages()) {
-        Box::pin(tool.run(context, input)).await
-    } else if [SEARCH_TOOL, CALL_TOOL, CALL_READ_TOOL, RESULT_TOOL].contains(&name)
-        || OfferingTool::named(name).is_some()
-    {
+    let outcome = if name.starts_with(OWN_TOOL_PREFIX) {
         Box::pin(own_tool(context, name, input)).await?
     } else {
         match context.call(CallRequest::listed(name.to_owned(), input)).await {
@@ -79,22 +69,26 @@ pub(super) async fn answer(
     Ok(aside(result.as_json().as_str().len(), move || for_client(&result, version)).await)
 }
 
-/// Runs one of Kitbag's own tools. The outer error says that the view does not list it.
+/// Runs one of the toolbox's own tools. The outer error says that it is not listed.
 async fn own_tool(context: &Context, name: &str, input: Input) -> Result<Result<ToolResult>, RpcError> {
-    let view = match context.live.current().await {
-        Ok(view) => view,
+    let tools = match context.live.current().await {
+        Ok(view) => context.live.own_tools(view),
         Err(error) => return Ok(Err(error)),
     };
-    Ok(match OfferingTool::named(name) {
-        Some(tool) if tool.is_in(&view) => tool.run(context, &view, input).await,
-        // The tool that was called exists, so an unknown id is a mistake for the model to read and mend.
-        None if view.has_own_tool(name) => match view.interpret(name, input, &*context.caller).await {
-            Ok(Intent::Call(request)) => context.call(request).await,
-            Ok(Intent::Answered(result)) => Ok(result),
-            Err(error) => Err(error),
-        },
-        _ => return Err(refusal(code::INVALID_PARAMS, &view.unknown(name))),
-    })
+    let outcome = match tools.interpret(name, input, Arc::clone(&context.caller)).await {
+        Ok(Intent::Answered(result)) => Ok(result),
+        Ok(Intent::Call(request)) => context.call(request).await,
+        Ok(Intent::Request(request)) => context.live.request_as_result(context.on_behalf(request)).await,
+        Ok(Intent::Ask(_)) => Err(Error::new(ErrorCode::Unsupported, "an MCP client asks its user itself")),
+        Err(error) => Err(error),
+    };
+    match outcome {
+        // If the tool that was called exists, an unknown id in its input is a mistake for the model to read and mend.
+        Err(error) if error.code() == ErrorCode::UnknownAction && !tools.has(name) => {
+            Err(refusal(code::INVALID_PARAMS, &error))
+        }
+        outcome => Ok(outcome),
+    }
 }
 
 /// Whether truncation took the structured content that the listing promises. Clients throw such a result

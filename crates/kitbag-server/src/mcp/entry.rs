@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use kitbag_core::{
     Action, Effect, Era, Exposure, JsonText, ObjectWriter, ToolResult, Visible, portable_schema,
 };
-use kitbag_engine::OwnTool;
+use kitbag_engine::OwnToolSpec;
 use serde::Deserialize;
 use serde_json::json;
 
@@ -32,7 +32,7 @@ pub(super) fn of_tool(actions: &[Visible], era: Era) -> impl Iterator<Item = Jso
 }
 
 /// The entry for one of Kitbag's own tools.
-pub(super) fn of_own(tool: OwnTool) -> JsonText {
+pub(super) fn of_own(tool: OwnToolSpec) -> JsonText {
     (ObjectWriter::default().with("name", tool.name).with("description", &tool.description))
         .with("inputSchema", &tool.input_schema)
         .with("annotations", &with_hints(None, tool.effect))

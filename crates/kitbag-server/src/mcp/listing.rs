@@ -3,10 +3,10 @@
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use kitbag_core::{Era, JsonText, ObjectWriter, Offered, OfferingKind, Result};
-use kitbag_engine::{LiveView, PreparedView};
+use kitbag_engine::{LiveView, OwnTools, PreparedView};
 use kitbag_wire::aside;
 
-use super::{as_tools, entry, manage::ManageTool, result::uncached};
+use super::{entry, result::uncached};
 
 /// About what one action adds to a listing.
 const ENTRY_BYTES: usize = 500;
@@ -69,8 +69,8 @@ impl Listings {
             Some(listing) if listing.view.revision() == view.revision() => Arc::clone(listing),
             _ => {
                 let listing = Listing {
+                    own_tools: self.live.own_tools(view.clone()),
                     view,
-                    manages: self.live.manages(),
                     legacy: Default::default(),
                     modern: Default::default(),
                 };
@@ -83,7 +83,7 @@ impl Listings {
 /// One view's lists. Each era's form of each is rendered when it is first wanted.
 pub(super) struct Listing {
     view: PreparedView,
-    manages: bool,
+    own_tools: OwnTools,
     legacy: [OnceLock<JsonText>; List::ALL.len()],
     modern: [OnceLock<JsonText>; List::ALL.len()],
 }
@@ -116,10 +116,7 @@ impl Listing {
         let offered = |kind| self.view.offerings().of_kind(kind).map(Offered::listing).collect();
         let (member, entries): (_, Vec<_>) = match list {
             List::Tools => {
-                let managing = ManageTool::ALL.into_iter().filter(|_| self.manages).map(ManageTool::tool);
-                let own =
-                    self.view.own_tools().into_iter().chain(as_tools::tools(&self.view)).chain(managing);
-                let mut tools: Vec<_> = own.map(entry::of_own).collect();
+                let mut tools: Vec<_> = self.own_tools.list().into_iter().map(entry::of_own).collect();
                 tools.extend(self.view.actions_by_tool().flat_map(|actions| entry::of_tool(actions, era)));
                 ("tools", tools)
             }

@@ -3,7 +3,6 @@
 //! rmcp runs the lifecycle, through [`Lifecycle`]. Requests that carry a tool's own JSON are a
 //! [`RawRequest`] instead: rmcp's types would drop unknown fields, reorder keys and round numbers.
 
-mod as_tools;
 mod call;
 mod caller;
 mod clients;
@@ -12,7 +11,7 @@ mod lifecycle;
 mod link;
 mod listen;
 mod listing;
-mod manage;
+
 mod offerings;
 mod once;
 mod parking;

@@ -19,7 +19,7 @@ use super::{
     caller::{OpenCall, gone, method_of},
     once::Tether,
     refusal,
-    request::Errand,
+    request::ToolRequest,
 };
 use crate::{nonce::nonce, task::Task};
 
@@ -109,7 +109,7 @@ impl Questions {
 
 /// A call that may outlive the request that started it. Dropping it cancels a call that has no key.
 pub(super) struct Running {
-    errand: Arc<Errand>,
+    asked: Arc<ToolRequest>,
     work: BoxFuture<'static, Outcome>,
     /// Whether `work` only waits for a task, which goes on while nobody polls it.
     is_spawned: bool,
@@ -119,12 +119,12 @@ pub(super) struct Running {
 
 impl Running {
     pub(super) fn new(
-        errand: Arc<Errand>,
+        asked: Arc<ToolRequest>,
         call: OpenCall,
         tether: Option<Tether>,
         work: BoxFuture<'static, Outcome>,
     ) -> Self {
-        Self { errand, work, is_spawned: false, tether, call }
+        Self { asked, work, is_spawned: false, tether, call }
     }
 
     /// Runs until there is a result, or there are questions: then it is parked.
@@ -182,9 +182,9 @@ impl Parking {
     }
 
     /// Takes the call that `state` stands for. A retry that asks for something else leaves it parked.
-    pub(super) fn resume(&self, state: &str, errand: &Errand) -> Result<Running, RpcError> {
+    pub(super) fn resume(&self, state: &str, asked: &ToolRequest) -> Result<Running, RpcError> {
         let mut parked = self.0.lock();
-        let is_same = parked.get(state).is_some_and(|(running, _)| running.errand.is_same(errand));
+        let is_same = parked.get(state).is_some_and(|(running, _)| running.asked.is_same(asked));
         let found = if is_same { parked.remove(state) } else { None };
         found.map(|(running, _)| running).ok_or_else(|| {
             let message = "the requestState is unknown, expired, used, or that of another request\n\

@@ -54,14 +54,14 @@ impl RawMethod {
 #[derive(Debug)]
 pub(crate) struct RawRequest {
     terms: Terms,
-    wish: Wish,
+    parsed: ParsedRequest,
     cancellation: Cancellation,
 }
 
 #[derive(Debug)]
-enum Wish {
+enum ParsedRequest {
     List(List),
-    Run { errand: Errand, state: Option<String>, answers: Answers },
+    Run { asked: ToolRequest, state: Option<String>, answers: Answers },
     Subscribe(String),
     Unsubscribe(String),
     Listen(Filter),
@@ -69,12 +69,12 @@ enum Wish {
 
 /// What a request asks of a tool.
 #[derive(Debug)]
-pub(super) enum Errand {
+pub(super) enum ToolRequest {
     Call { name: String, arguments: Option<JsonText> },
     Offering(Operation),
 }
 
-impl Errand {
+impl ToolRequest {
     /// Whether a retry asks for the same. A client may write the same arguments in another way.
     pub(super) fn is_same(&self, retry: &Self) -> bool {
         use Operation::GetPrompt;
@@ -143,34 +143,40 @@ impl RawRequest {
         let terms = Terms::settle(params.meta.as_ref(), session)?;
         let name = || needed(params.name, "a `name`, as a string");
         let uri = || needed(params.uri, "a `uri`, as a string");
-        let run = |errand| Wish::Run { errand, state: params.request_state, answers: params.input_responses };
-        let wish = match (method, terms.version.era()) {
+        let run = |asked| ParsedRequest::Run {
+            asked,
+            state: params.request_state,
+            answers: params.input_responses,
+        };
+        let parsed = match (method, terms.version.era()) {
             (RawMethod::List(_), _) if params.cursor.is_some_and(|cursor| cursor.get() != r#""""#) => {
                 return Err(invalid("the cursor is unknown: the list is one page, so ask without a cursor"));
             }
-            (RawMethod::List(list), _) => Wish::List(list),
-            (RawMethod::CallTool, _) => run(Errand::Call { name: name()?, arguments: params.arguments }),
-            (RawMethod::Read, _) => run(Errand::Offering(Operation::Read(uri()?))),
+            (RawMethod::List(list), _) => ParsedRequest::List(list),
+            (RawMethod::CallTool, _) => run(ToolRequest::Call { name: name()?, arguments: params.arguments }),
+            (RawMethod::Read, _) => run(ToolRequest::Offering(Operation::Read(uri()?))),
             (RawMethod::GetPrompt, _) if params.arguments.as_ref().is_some_and(|all| !all.is_object()) => {
                 return Err(invalid("the `arguments` are not an object"));
             }
-            (RawMethod::GetPrompt, _) => {
-                run(Errand::Offering(Operation::GetPrompt { name: name()?, arguments: params.arguments }))
-            }
+            (RawMethod::GetPrompt, _) => run(ToolRequest::Offering(Operation::GetPrompt {
+                name: name()?,
+                arguments: params.arguments,
+            })),
             (RawMethod::Complete, _) => {
-                run(Errand::Offering(completion(params.r#ref, params.argument, params.context)?))
+                run(ToolRequest::Offering(completion(params.r#ref, params.argument, params.context)?))
             }
-            (RawMethod::Subscribe, Era::Legacy) => Wish::Subscribe(uri()?),
-            (RawMethod::Unsubscribe, Era::Legacy) => Wish::Unsubscribe(uri()?),
-            (RawMethod::Listen, Era::Modern) => {
-                Wish::Listen(needed(params.notifications, "`notifications`, an object that says which")?)
-            }
+            (RawMethod::Subscribe, Era::Legacy) => ParsedRequest::Subscribe(uri()?),
+            (RawMethod::Unsubscribe, Era::Legacy) => ParsedRequest::Unsubscribe(uri()?),
+            (RawMethod::Listen, Era::Modern) => ParsedRequest::Listen(needed(
+                params.notifications,
+                "`notifications`, an object that says which",
+            )?),
             (RawMethod::Subscribe | RawMethod::Unsubscribe | RawMethod::Listen, _) => {
                 let message = "the method is not part of the request's revision of MCP";
                 return Err(RpcError::new(code::METHOD_NOT_FOUND, message));
             }
         };
-        Ok(Self { terms, wish, cancellation: Cancellation::default() })
+        Ok(Self { terms, parsed, cancellation: Cancellation::default() })
     }
 
     /// Gives a tool call the run-once key that came beside it. Other requests change nothing, and need none.
@@ -215,17 +221,19 @@ impl RawRequest {
 
     /// The tool's name and the arguments, if it is a tool call.
     pub(crate) fn tool_call(&self) -> Option<(&str, Option<&JsonText>)> {
-        let Wish::Run { errand: Errand::Call { name, arguments }, .. } = &self.wish else { return None };
+        let ParsedRequest::Run { asked: ToolRequest::Call { name, arguments }, .. } = &self.parsed else {
+            return None;
+        };
         Some((name, arguments.as_ref()))
     }
 
     /// The name of the tool or the prompt, or the URI to read.
     pub(crate) fn subject(&self) -> Option<&str> {
-        let Wish::Run { errand, .. } = &self.wish else { return None };
-        match errand {
-            Errand::Call { name, .. }
-            | Errand::Offering(Operation::Read(name) | Operation::GetPrompt { name, .. }) => Some(name),
-            Errand::Offering(_) => None,
+        let ParsedRequest::Run { asked, .. } = &self.parsed else { return None };
+        match asked {
+            ToolRequest::Call { name, .. }
+            | ToolRequest::Offering(Operation::Read(name) | Operation::GetPrompt { name, .. }) => Some(name),
+            ToolRequest::Offering(_) => None,
         }
     }
 
@@ -236,15 +244,17 @@ impl RawRequest {
         session: &Session,
         outlet: Arc<dyn Outlet>,
     ) -> Result<JsonText, RpcError> {
-        let Self { terms, wish, cancellation } = self;
-        match wish {
-            Wish::List(list) => {
+        let Self { terms, parsed, cancellation } = self;
+        match parsed {
+            ParsedRequest::List(list) => {
                 let listing =
                     session.show(list).await.map_err(|error| refusal(code::INTERNAL_ERROR, &error))?;
                 Ok(listing.result(list, terms.version.era()).await)
             }
-            Wish::Run { errand, state: Some(state), answers } if terms.version.era() == Era::Modern => {
-                let mut running = session.parking.resume(&state, &errand)?;
+            ParsedRequest::Run { asked, state: Some(state), answers }
+                if terms.version.era() == Era::Modern =>
+            {
+                let mut running = session.parking.resume(&state, &asked)?;
                 if let Some(tether) = &mut running.tether {
                     tether.request = cancellation;
                 }
@@ -254,25 +264,29 @@ impl RawRequest {
                 }
                 running.advance(&session.parking).await
             }
-            Wish::Run { errand, answers, .. } => {
-                start(errand, answers, terms, cancellation, session, outlet).advance(&session.parking).await
+            ParsedRequest::Run { asked, answers, .. } => {
+                start(asked, answers, terms, cancellation, session, outlet).advance(&session.parking).await
             }
-            Wish::Subscribe(uri) => Box::pin(listen::subscribe(session, &terms.who, uri)).await,
-            Wish::Unsubscribe(uri) => Ok(listen::unsubscribe(session, &uri)),
-            Wish::Listen(filter) => Box::pin(listen::listen(session, &terms.who, id, filter, &*outlet)).await,
+            ParsedRequest::Subscribe(uri) => Box::pin(listen::subscribe(session, &terms.who, uri)).await,
+            ParsedRequest::Unsubscribe(uri) => Ok(listen::unsubscribe(session, &uri)),
+            ParsedRequest::Listen(filter) => {
+                Box::pin(listen::listen(session, &terms.who, id, filter, &*outlet)).await
+            }
         }
     }
 }
 
 fn start(
-    errand: Errand,
+    asked: ToolRequest,
     early: Answers,
     mut terms: Terms,
     cancellation: Cancellation,
     session: &Session,
     outlet: Arc<dyn Outlet>,
 ) -> Running {
-    if terms.version.era() == Era::Modern && matches!(errand, Errand::Offering(Operation::Complete { .. })) {
+    if terms.version.era() == Era::Modern
+        && matches!(asked, ToolRequest::Offering(Operation::Complete { .. }))
+    {
         // A completion cannot be answered with `input_required`.
         let abilities = &mut terms.abilities;
         (abilities.elicitation, abilities.sampling, abilities.roots) = (None, None, None);
@@ -281,22 +295,22 @@ fn start(
     if let Some(questions) = open.questions() {
         questions.answer_early(early);
     }
-    let (errand, version) = (Arc::new(errand), terms.version);
+    let (asked, version) = (Arc::new(asked), terms.version);
     let (tether, keyed) = terms.key.map(|key| once::tether(key, cancellation)).unzip();
     let context =
         call::Context { live: session.live().clone(), caller: open.caller(), meta: terms.meta, keyed };
-    let own = Arc::clone(&errand);
+    let own = Arc::clone(&asked);
     let work = async move {
         match &*own {
-            Errand::Call { name, arguments } => {
+            ToolRequest::Call { name, arguments } => {
                 call::answer(&context, name, arguments.as_ref(), version).await
             }
-            Errand::Offering(operation) => {
+            ToolRequest::Offering(operation) => {
                 Box::pin(offerings::answer(&context, operation, version.era())).await
             }
         }
     };
-    Running::new(errand, open, tether, Box::pin(work))
+    Running::new(asked, open, tether, Box::pin(work))
 }
 
 fn completion(

@@ -3,7 +3,7 @@
 use std::{collections::HashMap, sync::Arc};
 
 use kitbag_core::{JsonText, Result};
-use kitbag_engine::{Client, LiveView};
+use kitbag_engine::{ClientHandle, LiveView};
 use kitbag_ports::{Caller, ClientId};
 use parking_lot::Mutex;
 use serde::Deserialize;
@@ -33,7 +33,7 @@ pub(crate) struct Session {
 }
 
 struct State {
-    client: Option<Client>,
+    client: Option<ClientHandle>,
     negotiated: Option<Version>,
     who: Arc<str>,
     /// For each list, the listing that the client last took, or else the one that it would have had on arrival.
@@ -128,7 +128,7 @@ impl Session {
     }
 
     /// Ends it, and gives up the engine's client, whose servers stop when that is closed or dropped.
-    pub(crate) fn dismiss(&self) -> Option<Client> {
+    pub(crate) fn dismiss(&self) -> Option<ClientHandle> {
         self.end();
         self.state.lock().client.take()
     }

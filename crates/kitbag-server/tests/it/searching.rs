@@ -1,10 +1,14 @@
-//! `toolbox_search` and `toolbox_call`.
+//! `toolbox_search`, `toolbox_call`, and a tool that the program puts beside them.
 
-use kitbag_core::Era;
+use std::sync::Arc;
+
+use kitbag_contract::MemoryStore;
+use kitbag_core::{Effect, Era, ToolResult};
+use kitbag_engine::{OwnTool, OwnToolSpec, Toolbox};
 use serde_json::{Value, json};
 
 use crate::{
-    peer::{ERAS, failure},
+    peer::{ERAS, Peer, failure},
     world::World,
 };
 
@@ -81,4 +85,17 @@ async fn wrong_arguments_are_results_that_say_how_to_correct_them() {
             "{answer}"
         );
     }
+}
+
+#[tokio::test]
+async fn a_tool_that_the_program_added_is_listed_and_called() {
+    let spec = OwnToolSpec::new("toolbox_echo", "Repeats", &json!({ "type": "object" }), Effect::Read);
+    let echo = OwnTool::new(spec, |call| async move { Ok(ToolResult::structured(&call.input.to_json())) });
+    let toolbox = Toolbox::builder(Arc::new(MemoryStore::default())).own_tool(echo).build().unwrap();
+    let mut peer = Peer::connect(toolbox.follow(None).await.unwrap(), Era::Modern);
+
+    assert_eq!(peer.names().await, ["toolbox_echo"]);
+    let called = peer.call("toolbox_echo", json!({ "n": 1 })).await;
+    assert_eq!(called["result"]["structuredContent"], json!({ "n": 1 }));
+    assert_eq!(peer.call("toolbox_ask", json!({ "question": "Why?" })).await["error"]["code"], -32602);
 }

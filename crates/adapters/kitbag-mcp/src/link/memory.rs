@@ -13,7 +13,7 @@ use tokio::{
 };
 
 use super::{
-    Flight, Inbox, Link, Manner, Outgoing,
+    InFlightRequest, Inbox, Link, Manner, Outgoing,
     stdio::{Queued, read},
 };
 
@@ -68,7 +68,7 @@ impl Link for MemoryLink {
         self.outbox.send(message).map(drop)
     }
 
-    fn request(&self, request: Outgoing<'_>) -> Result<Box<dyn Flight>, Closed> {
+    fn request(&self, request: Outgoing<'_>) -> Result<Box<dyn InFlightRequest>, Closed> {
         Ok(Box::new(Queued { receipt: self.outbox.send(request.message)?, outbox: self.outbox.clone() }))
     }
 

@@ -20,7 +20,7 @@ pub(crate) trait Link: Send + Sync + 'static {
     fn send(&self, message: Vec<u8>) -> Result<(), Closed>;
 
     /// Queues a request, without waiting.
-    fn request(&self, request: Outgoing<'_>) -> Result<Box<dyn Flight>, Closed>;
+    fn request(&self, request: Outgoing<'_>) -> Result<Box<dyn InFlightRequest>, Closed>;
 
     /// Adds to an error what the link knows of the server's trouble.
     fn explain(&self, error: Error) -> Error;
@@ -58,19 +58,19 @@ pub(crate) enum Subject<'a> {
 
 /// What links are made from.
 #[derive(Clone, Default)]
-pub(crate) struct Means {
+pub(crate) struct Transports {
     pub(crate) net: Net,
     pub(crate) servers: BTreeMap<String, memory::Factory>,
 }
 
-impl fmt::Debug for Means {
+impl fmt::Debug for Transports {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Means").field("net", &self.net).field("servers", &self.servers.keys()).finish()
+        f.debug_struct("Transports").field("net", &self.net).field("servers", &self.servers.keys()).finish()
     }
 }
 
 /// A request that a link has taken. Dropping it changes nothing.
-pub(crate) trait Flight: Send + Sync {
+pub(crate) trait InFlightRequest: Send + Sync {
     /// On a link that is ending, keeps it from being sent. `false` if the server may have seen it.
     fn withdraw(&self) -> bool;
 
@@ -112,15 +112,15 @@ pub(crate) trait Inbox: Send + Sync + 'static {
 pub(crate) fn open(
     source: &McpSource,
     launch: &Launch,
-    means: &Means,
+    transports: &Transports,
     inbox: Arc<dyn Inbox>,
 ) -> Result<Box<dyn Link>> {
     match &source.transport {
         McpTransport::Stdio(process) => Ok(Box::new(stdio::StdioLink::open(process, launch, inbox)?)),
         McpTransport::Http(endpoint) | McpTransport::Sse(endpoint) => {
-            Ok(Box::new(http::HttpLink::open(endpoint, source, launch, &means.net, inbox)))
+            Ok(Box::new(http::HttpLink::open(endpoint, source, launch, &transports.net, inbox)))
         }
-        McpTransport::InProcess(name) => match means.servers.get(name) {
+        McpTransport::InProcess(name) => match transports.servers.get(name) {
             Some(factory) => Ok(Box::new(memory::MemoryLink::open(factory, launch, inbox))),
             None => {
                 Err(Error::new(ErrorCode::StartFailed, format!("this program has no server named `{name}`"))

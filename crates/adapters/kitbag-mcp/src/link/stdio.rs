@@ -8,7 +8,7 @@ use kitbag_process::{Child, Program};
 use kitbag_wire::{Closed, Frame, FrameReader, Outbox, Receipt, aside, is_large};
 use tokio::{io::AsyncRead, sync::watch, task::JoinHandle, time::timeout};
 
-use super::{Flight, Inbox, Link, Manner, Outgoing, may_quote};
+use super::{InFlightRequest, Inbox, Link, Manner, Outgoing, may_quote};
 
 /// How long the exit and the end of the output wait for each other. They come together, unless the server
 /// closed a stream and lives on, or a detached process holds the pipe.
@@ -58,7 +58,7 @@ impl Link for StdioLink {
         self.outbox.send(message).map(drop)
     }
 
-    fn request(&self, request: Outgoing<'_>) -> Result<Box<dyn Flight>, Closed> {
+    fn request(&self, request: Outgoing<'_>) -> Result<Box<dyn InFlightRequest>, Closed> {
         Ok(Box::new(Queued { receipt: self.outbox.send(request.message)?, outbox: self.outbox.clone() }))
     }
 
@@ -81,7 +81,7 @@ pub(super) struct Queued {
     pub(super) receipt: Receipt,
 }
 
-impl Flight for Queued {
+impl InFlightRequest for Queued {
     fn withdraw(&self) -> bool {
         if !self.outbox.has_left(self.receipt) {
             self.outbox.abort();

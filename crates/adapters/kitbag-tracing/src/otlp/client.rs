@@ -62,7 +62,7 @@ impl Delivery {
 
 /// The SDK's thread polls an export without a runtime, so the client brings one, and connections of its own.
 #[derive(Debug)]
-pub(super) struct Client {
+pub(super) struct ExportClient {
     /// There is one until it is dropped.
     runtime: Option<Runtime>,
     net: Net,
@@ -70,7 +70,7 @@ pub(super) struct Client {
     delivery: Arc<Delivery>,
 }
 
-impl Client {
+impl ExportClient {
     pub(super) fn new(net: NetConfig, timeout: Duration, delivery: Arc<Delivery>) -> Result<Self> {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
         let runtime = runtime
@@ -91,7 +91,7 @@ impl Client {
 }
 
 #[async_trait]
-impl HttpClient for Client {
+impl HttpClient for ExportClient {
     async fn send_bytes(&self, batch: Request<Bytes>) -> Result<Response<Bytes>, HttpError> {
         let outcome = self.runtime.as_ref().ok_or("the exporter has ended")?.block_on(self.post(batch));
         let failure = match outcome.as_ref().map(Response::status) {
@@ -112,7 +112,7 @@ impl HttpClient for Client {
     }
 }
 
-impl Drop for Client {
+impl Drop for ExportClient {
     /// A runtime that is dropped in the usual way blocks, and panics within another.
     fn drop(&mut self) {
         self.runtime.take().into_iter().for_each(Runtime::shutdown_background);

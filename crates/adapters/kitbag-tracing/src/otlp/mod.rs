@@ -17,7 +17,7 @@ use opentelemetry_sdk::{
 };
 
 use self::{
-    client::{Client, Delivery},
+    client::{Delivery, ExportClient},
     settings::Settings,
 };
 
@@ -51,7 +51,7 @@ impl OtlpTraces {
     fn start(settings: Settings, net: NetConfig, logger: Arc<dyn Logger>) -> Result<Self> {
         let delivery = Arc::new(Delivery::new(logger));
         let exporter = (SpanExporter::builder().with_http().with_protocol(Protocol::HttpBinary))
-            .with_http_client(Client::new(net, settings.timeout, delivery.clone())?)
+            .with_http_client(ExportClient::new(net, settings.timeout, delivery.clone())?)
             .with_endpoint(settings.url.as_str())
             .with_timeout(settings.timeout)
             .build()

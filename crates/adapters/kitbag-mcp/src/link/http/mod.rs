@@ -19,7 +19,7 @@ use self::{
     post::{Kind, Post},
     remote::Remote,
 };
-use super::{Flight, Inbox, Link, Manner, Outgoing};
+use super::{InFlightRequest, Inbox, Link, Manner, Outgoing};
 
 pub(super) struct HttpLink {
     remote: Arc<Remote>,
@@ -104,7 +104,7 @@ impl Link for HttpLink {
         Ok(())
     }
 
-    fn request(&self, request: Outgoing<'_>) -> Result<Box<dyn Flight>, Closed> {
+    fn request(&self, request: Outgoing<'_>) -> Result<Box<dyn InFlightRequest>, Closed> {
         if let Some(origin) = request.origin {
             self.remote.note_credentials(origin.credentials);
         }
@@ -135,7 +135,7 @@ struct Posted {
     is_legacy: bool,
 }
 
-impl Flight for Posted {
+impl InFlightRequest for Posted {
     fn withdraw(&self) -> bool {
         self.task.abort();
         !self.has_left.get_or_init(|| false)

@@ -10,11 +10,10 @@ use kitbag_core::{
 };
 use kitbag_ports::{Caller, Manifest, Operation, Origin, TraceContext};
 
-use super::Fence;
-use crate::{PreparedView, Toolbox, observe::Found, results::Budget};
+use crate::{PreparedView, Toolbox, audit::Found, fence::Fence, results::Budget};
 
-/// What has been found in the view.
-pub(super) struct Passage {
+/// A call whose action, or a request whose resource or prompt, has been found in the view.
+pub(super) struct GateCall {
     pub(super) view: PreparedView,
     pub(super) tool: Arc<Tool>,
     /// The name or URI as the caller gave it.
@@ -25,7 +24,7 @@ pub(super) struct Passage {
     pub(super) key: Option<RunOnceKey>,
     pub(super) origin: Origin,
     pub(super) trace: Option<TraceContext>,
-    /// The loadout as it is now. What it or the view's own asks for is done.
+    /// The loadout as it is now. Where the view has an older one, the protections of both apply.
     pub(super) loadout: Arc<Loadout>,
     pub(super) is_sent: AtomicBool,
 }
@@ -36,7 +35,7 @@ pub(super) enum Work {
     Request(OfferingKind, Operation),
 }
 
-impl Passage {
+impl GateCall {
     pub(super) fn new(
         view: PreparedView,
         newest: &Manifest,
@@ -97,7 +96,14 @@ impl Passage {
         &self.view.0.toolbox
     }
 
-    /// What messages call it.
+    /// Lets the caller read the resources that `answer` links to, if its view grants the tool's resources.
+    pub(super) fn remember_links(&self, answer: &JsonText) {
+        if self.view.resource_tool(self.tool.id()).is_some() {
+            self.toolbox().0.links.remember(self.caller.client(), self.tool.id(), answer);
+        }
+    }
+
+    /// The action's id or the resource's URI, as messages and records name it.
     pub(super) fn subject(&self) -> &str {
         match &self.work {
             Work::Call(action, _) => action.id().as_str(),

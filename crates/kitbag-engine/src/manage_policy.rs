@@ -12,7 +12,7 @@ type Rule = Arc<dyn Fn(&ToolDefinition) -> Result<()> + Send + Sync>;
 #[must_use]
 pub struct ManagePolicy {
     rule: Option<Rule>,
-    pub(super) is_trusted: bool,
+    pub(crate) is_trusted: bool,
     is_public_only: bool,
 }
 
@@ -40,19 +40,19 @@ impl ManagePolicy {
     }
 
     /// Makes a definition that is about to be added keep to these terms, where that takes no refusal.
-    pub(super) fn restrict(&self, definition: &mut ToolDefinition) {
+    pub(crate) fn restrict(&self, definition: &mut ToolDefinition) {
         if let Some(endpoint) = definition.source.endpoint_mut() {
             endpoint.public_only |= self.is_public_only;
         }
     }
 
     /// Refuses a definition whose source may not be used.
-    pub(super) fn check_source(&self, definition: &ToolDefinition) -> Result<()> {
+    pub(crate) fn check_source(&self, definition: &ToolDefinition) -> Result<()> {
         self.rule.as_ref().map_or(Ok(()), |rule| rule(definition))
     }
 
     /// Refuses a definition that an edit may not store.
-    pub(super) fn check_stored(&self, definition: &ToolDefinition) -> Result<()> {
+    pub(crate) fn check_stored(&self, definition: &ToolDefinition) -> Result<()> {
         self.check_source(definition)?;
         if self.is_public_only && definition.source.endpoint().is_some_and(|endpoint| !endpoint.public_only) {
             let message =
@@ -65,7 +65,7 @@ impl ManagePolicy {
 }
 
 /// Whether `new` allows no more than `old`, whatever the catalog comes to hold. In doubt, it does not.
-pub(super) fn is_within(new: &Loadout, old: &Loadout) -> bool {
+pub(crate) fn is_within(new: &Loadout, old: &Loadout) -> bool {
     let hides =
         |loadout: &Loadout, entry: &Selector| loadout.exposure.get(entry).map(|how| *how == Exposure::Hidden);
     let mut hidden = old.exposure.keys().filter(|entry| hides(old, entry) == Some(true)).peekable();

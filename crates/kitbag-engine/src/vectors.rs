@@ -1,11 +1,16 @@
 //! Actions' vectors in the store, under `<model>/<tool>/<content>`, where the first and last are digests.
 
-use std::collections::{HashMap, HashSet};
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use kitbag_core::{Digest, JsonText, Passages, Result, ToolId};
-use kitbag_ports::{Record as _, Scan, Shelf, Write};
+use kitbag_ports::{Record as _, Scan, Shelf, Write, model::ModelProvider};
+use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
+use tokio::task::AbortHandle;
 
 use crate::records::Records;
 
@@ -13,9 +18,27 @@ const VECTORS: Shelf = Shelf("vectors");
 /// Records that are held at once while pruning.
 const PAGE: usize = 2000;
 
+pub(crate) type Model = Arc<dyn ModelProvider>;
+pub(crate) type ModelSource = Box<dyn Fn() -> Result<Option<Model>> + Send + Sync>;
+
+/// The vectors of one view's actions.
+#[derive(Default)]
+pub(crate) struct ViewVectors {
+    /// A model's id, and its vector for each action.
+    pub(crate) ready: Mutex<Option<(String, Arc<[Vector]>)>>,
+    /// The task that embeds those that have none yet.
+    pub(crate) background: Mutex<Option<AbortHandle>>,
+}
+
+impl ViewVectors {
+    pub(crate) fn under(&self, model: &Model) -> Option<Arc<[Vector]>> {
+        self.ready.lock().as_ref().filter(|(id, _)| id == model.id()).map(|(_, vectors)| vectors.clone())
+    }
+}
+
 /// A byte for each dimension, which ranks as well as four do.
 #[derive(Clone)]
-pub(super) struct Vector {
+pub(crate) struct Vector {
     scale: f32,
     steps: Box<[u8]>,
 }
@@ -28,18 +51,18 @@ struct Stored {
 }
 
 impl Vector {
-    pub(super) fn new(numbers: &[f32]) -> Self {
+    pub(crate) fn new(numbers: &[f32]) -> Self {
         let scale = numbers.iter().fold(f32::EPSILON, |most, x| most.max(x.abs())) / f32::from(i8::MAX);
         Self { scale, steps: numbers.iter().map(|x| ((x / scale).round() as i8).cast_unsigned()).collect() }
     }
 
     /// There is none if the lengths differ.
-    pub(super) fn dot(&self, other: &[f32]) -> Option<f32> {
+    pub(crate) fn dot(&self, other: &[f32]) -> Option<f32> {
         let products = self.steps.iter().zip(other).map(|(step, x)| f32::from(step.cast_signed()) * x);
         (self.steps.len() == other.len()).then(|| self.scale * products.sum::<f32>())
     }
 
-    pub(super) fn put(&self, key: &str) -> Result<Write> {
+    pub(crate) fn put(&self, key: &str) -> Result<Write> {
         let stored = Stored { scale: self.scale, steps: BASE64_STANDARD.encode(&self.steps) };
         Ok(Write::Set { shelf: VECTORS, key: key.to_owned(), value: Some(stored.encode()?) })
     }
@@ -50,16 +73,16 @@ impl Vector {
     }
 }
 
-pub(super) fn prefix(model: &str, tool: &ToolId) -> String {
+pub(crate) fn prefix(model: &str, tool: &ToolId) -> String {
     format!("{}/{tool}/", &Digest::of([model]).as_str()[..16])
 }
 
-pub(super) fn key(prefix: &str, passages: &Passages) -> String {
+pub(crate) fn key(prefix: &str, passages: &Passages) -> String {
     format!("{prefix}{}", &passages.digest().as_str()[..32])
 }
 
 /// The vectors under these prefixes. One that cannot be read is left out, and so is made again.
-pub(super) async fn read(records: &Records, prefixes: &[String]) -> Result<HashMap<String, Vector>> {
+pub(crate) async fn read(records: &Records, prefixes: &[String]) -> Result<HashMap<String, Vector>> {
     let mut vectors = HashMap::new();
     for prefix in prefixes {
         let stored = records.under::<JsonText>(VECTORS, prefix).await?;
@@ -69,7 +92,7 @@ pub(super) async fn read(records: &Records, prefixes: &[String]) -> Result<HashM
 }
 
 /// Deletes every vector but those of `kept`.
-pub(super) async fn prune(records: &Records, kept: &HashSet<String>) -> Result<()> {
+pub(crate) async fn prune(records: &Records, kept: &HashSet<String>) -> Result<()> {
     let mut after = None;
     loop {
         let page = records.scan::<JsonText>(VECTORS, &Scan::default().after(after).limit(PAGE)).await?;

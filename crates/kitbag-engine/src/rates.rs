@@ -14,7 +14,6 @@ use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use tokio::sync::oneshot;
 
-use super::passage::Passage;
 use crate::records::Records;
 
 const RATES: Shelf = Shelf("rates");
@@ -67,7 +66,7 @@ struct Usage {
 }
 
 /// Counts a call as running until it is dropped.
-pub(super) type Turn = Option<Presence>;
+pub(crate) type Turn = Option<Presence>;
 type Limits = Vec<(Limited, RateLimit)>;
 
 pub(crate) struct Rates {
@@ -76,25 +75,20 @@ pub(crate) struct Rates {
     counting: tokio::sync::Mutex<()>,
 }
 
-pub(super) async fn take(passage: &Passage) -> Result<Turn> {
-    let (of_loadout, of_tool) = (passage.loadout.rate_limit, passage.tool.definition().source.rate_limit);
-    if of_loadout.is_none() && of_tool.is_none() {
-        return Ok(None);
-    }
-    let of_loadout = of_loadout.map(|limit| (Limited::Loadout(passage.view.0.grants.scope()), limit));
-    let of_tool = of_tool.map(|limit| (Limited::Tool(passage.tool.id().clone()), limit));
-    let (rates, (answer, answered)) = (&passage.toolbox().0.rates, oneshot::channel());
-    rates.waiting.lock().push((of_loadout.into_iter().chain(of_tool).collect(), answer));
-    // In a task of its own, since it may count other calls, which must not fail if this one is cancelled.
-    tokio::spawn(rates.clone().count_waiting());
-    answered
-        .await
-        .map_err(|_| Error::new(ErrorCode::Cancelled, "the call was cancelled before it was sent"))?
-}
-
 impl Rates {
     pub(crate) fn new(records: Arc<Records>) -> Arc<Self> {
         Arc::new(Self { records, waiting: Mutex::default(), counting: Default::default() })
+    }
+
+    /// Counts one call against `limits`, or refuses it.
+    pub(crate) async fn take(self: &Arc<Self>, limits: Limits) -> Result<Turn> {
+        let (answer, answered) = oneshot::channel();
+        self.waiting.lock().push((limits, answer));
+        // In a task of its own, since it may count other calls, which must not fail if this one is cancelled.
+        tokio::spawn(self.clone().count_waiting());
+        answered
+            .await
+            .map_err(|_| Error::new(ErrorCode::Cancelled, "the call was cancelled before it was sent"))?
     }
 
     async fn count_waiting(self: Arc<Self>) {

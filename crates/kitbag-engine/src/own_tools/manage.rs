@@ -1,15 +1,16 @@
-//! The engine's management operations as tools. None takes or gives a secret's value, and none approves.
+//! The manager's operations as tools. None takes or gives a secret's value, and none approves.
 
 use std::path::Path;
 
+use futures_util::future::BoxFuture;
 use kitbag_core::{
     Arguments, Effect, Input, JsonText, ObjectWriter, Remedy, Result, ToolDefinition, ToolResult,
 };
-use kitbag_engine::{Edit, OnLoss, Outcome, OwnTool, PendingTool, ToolSummary};
 use kitbag_ports::Credentials;
 use serde_json::{Value, json};
 
-use super::call::Context;
+use super::{Intent, OwnTools, Row};
+use crate::{Edit, Manager, OnLoss, Outcome, OwnCall, OwnToolSpec, PendingTool, PreparedView, ToolSummary};
 
 const CONNECT_USAGE: &str = r#"call it like {"id": "git"}, or like {"definition": {"id": "memory", "source": {"type": "mcp", "command": "mcp-server-memory"}}}"#;
 const LOADOUT_USAGE: &str =
@@ -25,15 +26,12 @@ pub(super) enum ManageTool {
     RemoveLoadout,
 }
 
-impl ManageTool {
-    pub(super) const ALL: [Self; 5] =
-        [Self::Inspect, Self::Connect, Self::Disconnect, Self::SetLoadout, Self::RemoveLoadout];
-
-    pub(super) fn named(name: &str) -> Option<Self> {
-        Self::ALL.into_iter().find(|tool| tool.name() == name)
+impl Row for ManageTool {
+    fn is_offered(&self, to: &OwnTools) -> bool {
+        to.policy.is_some()
     }
 
-    fn name(self) -> &'static str {
+    fn name(&self) -> &'static str {
         match self {
             Self::Inspect => "toolbox_inspect",
             Self::Connect => "toolbox_connect",
@@ -43,7 +41,7 @@ impl ManageTool {
         }
     }
 
-    pub(super) fn tool(self) -> OwnTool {
+    fn spec(&self, _: &PreparedView) -> OwnToolSpec {
         let id = json!({ "type": "string", "description": "A tool's id" });
         let name = json!({ "type": "string", "description": "A loadout's name" });
         let object =
@@ -87,10 +85,17 @@ impl ManageTool {
             ),
         };
         let schema = json!({ "type": "object", "properties": properties, "required": required });
-        OwnTool::new(self.name(), description, &schema, effect)
+        OwnToolSpec::new(self.name(), description, &schema, effect)
     }
 
-    pub(super) async fn run(self, context: &Context, input: Input) -> Result<ToolResult> {
+    fn interpret<'a>(&'a self, tools: &'a OwnTools, call: OwnCall) -> BoxFuture<'a, Result<Intent>> {
+        let manager = call.view.manage(tools.policy.clone(), call.caller);
+        Box::pin(async move { self.run(&manager, call.input).await.map(Intent::Answered) })
+    }
+}
+
+impl ManageTool {
+    async fn run(self, manager: &Manager, input: Input) -> Result<ToolResult> {
         let (usage, known): (String, &[&str]) = match self {
             Self::Inspect | Self::Disconnect => (ID_USAGE.into(), &["id"]),
             Self::Connect => {
@@ -100,7 +105,7 @@ impl ManageTool {
             Self::RemoveLoadout => (r#"call it like {"name": "review"}"#.into(), &["name"]),
         };
         let mut arguments = Arguments::of(self.name(), usage, input, known)?;
-        let (manager, none) = (context.live.manage(context.caller.clone()), Credentials::default());
+        let none = Credentials::default();
         let answer = match self {
             Self::Inspect => match arguments.optional("id")? {
                 Some(id) => with_actions(&manager.tool(&id).await?),

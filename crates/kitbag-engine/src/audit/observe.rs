@@ -5,9 +5,9 @@ use std::time::Duration;
 use kitbag_core::Tool;
 use kitbag_ports::{CallEnd, CallKind, CallOutcome, CallStart, Caller, Channel, Observation, TraceContext};
 
-use crate::{AuditRecord, Toolbox};
+use super::{AuditRecord, Log};
 
-/// What a call turned out to be for. None of it is the caller's own invention.
+/// What the view found for a call. It holds no name that a caller made up, so observers can use it as a label.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Found<'a> {
     pub(crate) tool: Option<&'a Tool>,
@@ -16,41 +16,46 @@ pub(crate) struct Found<'a> {
 }
 
 /// The observers of one call.
-pub(crate) struct Watch {
-    toolbox: Toolbox,
+pub(super) struct Observed {
     kind: CallKind,
     channel: Channel,
     /// Empty until the call has begun.
     observations: Vec<Box<dyn Observation>>,
 }
 
-impl Watch {
+impl Observed {
     /// There is none without an observer, so that such a call pays nothing.
-    pub(crate) fn of(toolbox: &Toolbox, kind: CallKind, caller: &dyn Caller) -> Option<Box<Self>> {
-        let watch =
-            || Self { toolbox: toolbox.clone(), kind, channel: caller.channel(), observations: Vec::new() };
-        (!toolbox.0.observers.is_empty()).then(|| Box::new(watch()))
+    pub(super) fn of(log: &Log, kind: CallKind, caller: &dyn Caller) -> Option<Box<Self>> {
+        let watch = || Self { kind, channel: caller.channel(), observations: Vec::new() };
+        (!log.observers.is_empty()).then(|| Box::new(watch()))
     }
 
     /// Gives the context of an observer's own span, if one has.
-    pub(crate) fn begin(
+    pub(super) fn begin(
         &mut self,
+        log: &Log,
         record: &AuditRecord,
         found: Found<'_>,
         parent: Option<&TraceContext>,
     ) -> Option<TraceContext> {
-        let mut start = CallStart::new(self.toolbox.owner(), self.kind);
+        let mut start = CallStart::new(log.owner(), self.kind);
         (start.who, start.channel, start.parent) = (&record.who, self.channel, parent);
         (start.loadout, start.revision) = (record.loadout.as_ref(), record.revision);
         (start.tool, start.name, start.session) = (found.tool, found.name, found.session);
-        self.observations = self.toolbox.0.observers.iter().map(|observer| observer.begin(&start)).collect();
+        self.observations = log.observers.iter().map(|observer| observer.begin(&start)).collect();
         self.observations.iter().find_map(|observation| observation.trace())
     }
 
     /// A call of something that the view lacks begins only here.
-    pub(crate) fn end(mut self, record: &AuditRecord, duration: Duration, parent: Option<&TraceContext>) {
+    pub(super) fn end(
+        mut self,
+        log: &Log,
+        record: &AuditRecord,
+        duration: Duration,
+        parent: Option<&TraceContext>,
+    ) {
         if self.observations.is_empty() {
-            self.begin(record, Found::default(), parent);
+            self.begin(log, record, Found::default(), parent);
         }
         let mut end = CallEnd::new(record.outcome, duration);
         // A failure that the tool reports is no error of the call.

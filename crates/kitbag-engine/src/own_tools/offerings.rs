@@ -1,13 +1,14 @@
-//! Resources and prompts as tools, for clients that know nothing else.
+//! Resources and prompts as tools, for the agent and for clients that know nothing else.
 
+use futures_util::future::BoxFuture;
 use kitbag_core::{
     Arguments, Effect, Input, JsonText, ObjectWriter, Offer, Offered, OfferingKind, Result, ToolResult, View,
 };
-use kitbag_engine::OwnTool;
 use kitbag_ports::Operation;
 use serde_json::{Map, Value, json};
 
-use super::call::Context;
+use super::{Intent, OwnTools, Row};
+use crate::{OfferingRequest, OwnCall, OwnToolSpec, PreparedView};
 
 const DEFAULT_LIMIT: usize = 50;
 const MAX_LIMIT: usize = 500;
@@ -20,30 +21,19 @@ pub(super) enum OfferingTool {
     Prompt,
 }
 
-/// Those that `view` lists.
-pub(super) fn tools(view: &View) -> impl Iterator<Item = OwnTool> {
-    OfferingTool::ALL.into_iter().filter(|tool| tool.is_in(view)).map(OfferingTool::tool)
-}
-
-impl OfferingTool {
-    const ALL: [Self; 4] = [Self::Resources, Self::Read, Self::Prompts, Self::Prompt];
-
-    pub(super) fn named(name: &str) -> Option<Self> {
-        Self::ALL.into_iter().find(|tool| tool.name() == name)
-    }
-
-    pub(super) fn is_in(self, view: &View) -> bool {
+impl Row for OfferingTool {
+    fn is_offered(&self, OwnTools { view, .. }: &OwnTools) -> bool {
         match self {
             Self::Resources | Self::Read => view.loadout().resources == Offer::AsTools,
             Self::Prompts | Self::Prompt => view.loadout().prompts == Offer::AsTools,
         }
     }
 
-    fn name(self) -> &'static str {
-        ["toolbox_resources", "toolbox_read", "toolbox_prompts", "toolbox_prompt"][self as usize]
+    fn name(&self) -> &'static str {
+        ["toolbox_resources", "toolbox_read", "toolbox_prompts", "toolbox_prompt"][*self as usize]
     }
 
-    fn tool(self) -> OwnTool {
+    fn spec(&self, _: &PreparedView) -> OwnToolSpec {
         let listing = json!({
             "type": "object",
             "properties": {
@@ -70,27 +60,32 @@ impl OfferingTool {
                 }),
             ),
         };
-        OwnTool::new(self.name(), description, &schema, Effect::Read)
+        OwnToolSpec::new(self.name(), description, &schema, Effect::Read)
     }
 
-    pub(super) async fn run(self, context: &Context, view: &View, input: Input) -> Result<ToolResult> {
+    fn interpret<'a>(&'a self, _: &'a OwnTools, call: OwnCall) -> BoxFuture<'a, Result<Intent>> {
+        Box::pin(async move { self.intent(&call.view, call.input) })
+    }
+}
+
+impl OfferingTool {
+    fn intent(self, view: &View, input: Input) -> Result<Intent> {
         use OfferingKind::{Prompt, Resource, Template};
         match self {
-            Self::Resources => {
-                self.list(view, input, &[("resources", Resource), ("resourceTemplates", Template)])
-            }
-            Self::Prompts => self.list(view, input, &[("prompts", Prompt)]),
+            Self::Resources => self
+                .list(view, input, &[("resources", Resource), ("resourceTemplates", Template)])
+                .map(Intent::Answered),
+            Self::Prompts => self.list(view, input, &[("prompts", Prompt)]).map(Intent::Answered),
             Self::Read => {
                 let usage = r#"call it like {"uri": "file:///notes.md"}"#;
                 let uri = Arguments::of(self.name(), usage, input, &["uri"])?.text("uri")?;
-                context.live.request_as_result(context.asking(Operation::Read(uri))).await
+                Ok(Intent::Request(OfferingRequest::new(Operation::Read(uri))))
             }
             Self::Prompt => {
                 let usage = r#"call it like {"name": "git_review", "arguments": {"branch": "main"}}"#;
                 let mut given = Arguments::of(self.name(), usage, input, &["name", "arguments"])?;
                 let (name, arguments) = (given.text("name")?, prompt_arguments(&mut given)?);
-                let request = context.asking(Operation::GetPrompt { name, arguments });
-                context.live.request_as_result(request).await
+                Ok(Intent::Request(OfferingRequest::new(Operation::GetPrompt { name, arguments })))
             }
         }
     }

@@ -1,0 +1,49 @@
+//! What it takes to start a tool: the driver for its source, and the settings that the driver is given.
+
+use std::{collections::BTreeMap, path::PathBuf, sync::Arc};
+
+use kitbag_core::{Error, ErrorCode, Limits, Result, Source, Tool, ToolId};
+use kitbag_ports::{Credentials, Launch, Logger, ToolDriver, fields};
+
+use crate::{permitted, secrets::Redactor};
+
+pub(crate) type ExtraEnv = Box<dyn Fn(&ToolId) -> BTreeMap<String, String> + Send + Sync>;
+
+pub(crate) struct Launcher {
+    /// The first that handles a source runs it.
+    pub(crate) drivers: Vec<Arc<dyn ToolDriver>>,
+    pub(crate) extra_env: ExtraEnv,
+    pub(crate) private_paths: Vec<PathBuf>,
+    pub(crate) limits: Limits,
+    pub(crate) logger: Arc<dyn Logger>,
+}
+
+impl Launcher {
+    pub(crate) fn driver(&self, source: &Source) -> Result<&Arc<dyn ToolDriver>> {
+        self.drivers.iter().find(|driver| driver.handles(source)).ok_or_else(|| {
+            Error::new(
+                ErrorCode::Unsupported,
+                format!("no driver here runs this `{}` source", source.type_name()),
+            )
+            .with_hint("build the toolbox with a driver for it")
+        })
+    }
+
+    pub(crate) fn launch(
+        &self,
+        tool: &Arc<Tool>,
+        credentials: &Arc<Credentials>,
+        search_path: Option<&String>,
+    ) -> Launch {
+        let mut launch = Launch::new(tool.clone());
+        launch.credentials = credentials.clone();
+        launch.extra_env = (self.extra_env)(tool.id());
+        launch.search_path = search_path.cloned();
+        launch.abilities = permitted::all(&tool.definition().source);
+        launch.private_paths.clone_from(&self.private_paths);
+        launch.limits = self.limits;
+        launch.logger =
+            Redactor::new(credentials).logger(self.logger.child(fields![tool = tool.id().as_str()]));
+        launch
+    }
+}

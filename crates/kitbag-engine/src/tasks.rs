@@ -1,0 +1,42 @@
+//! Background tasks that a shutdown can wait for.
+
+use futures_util::{
+    FutureExt,
+    future::{BoxFuture, Shared, join_all},
+};
+use kitbag_core::{Error, ErrorCode, Result};
+use parking_lot::Mutex;
+use tokio::runtime::Handle;
+
+#[derive(Default)]
+pub(crate) struct Tasks(Mutex<Vec<Shared<BoxFuture<'static, ()>>>>);
+
+impl Tasks {
+    /// Outside a runtime `work` is dropped. That still ends a tool, only less gently.
+    pub(crate) fn spawn(&self, work: BoxFuture<'static, ()>) {
+        let Ok(runtime) = Handle::try_current() else { return };
+        let work = work.shared();
+        runtime.spawn(work.clone());
+        let mut tasks = self.0.lock();
+        tasks.retain(|earlier| earlier.peek().is_none());
+        tasks.push(work);
+    }
+
+    /// Runs `work` to its end, even if the future that this returns is dropped.
+    pub(crate) fn run_to_end<T, W>(&self, work: W) -> impl Future<Output = Result<T>> + use<T, W>
+    where
+        T: Clone + Send + Sync + 'static,
+        W: Future<Output = Result<T>> + Send + 'static,
+    {
+        let lost = |_| Err(Error::new(ErrorCode::Cancelled, "Kitbag is shutting down"));
+        let work = tokio::spawn(work).map(move |joined| joined.unwrap_or_else(lost)).shared();
+        self.spawn(work.clone().map(drop).boxed());
+        work
+    }
+
+    /// Waits for the tasks that have been spawned so far.
+    pub(crate) async fn done(&self) {
+        let tasks = self.0.lock().clone();
+        join_all(tasks).await;
+    }
+}
