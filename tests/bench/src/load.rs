@@ -74,7 +74,10 @@ pub(crate) struct Loaded<'a> {
 
 impl<'a> Loaded<'a> {
     pub(crate) fn warm(options: &'a Options, who: Contender, load: Load, era: Era) -> Result<Self> {
-        let scene = load.scene(era);
+        Self::warm_in(options, who, load, load.scene(era))
+    }
+
+    pub(crate) fn warm_in(options: &'a Options, who: Contender, load: Load, scene: Scene) -> Result<Self> {
         let stage = Stage::prepare(options, who, scene)?;
         let (mut running, names) = (stage.start()?, stage.all_exposed());
         let first = running.client.list(&names).and_then(|_| running.client.echo(&stage.exposed(0, ECHO)));

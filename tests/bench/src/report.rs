@@ -60,6 +60,8 @@ pub(crate) enum Target {
     /// So much more than a contender's figure.
     Over(f64, Contender),
     Under(f64),
+    /// So many times Kitbag's own figure for a call that only reads.
+    TimesARead(f64, f64),
     /// So many times Kitbag's own figure, if it has one, with a smaller catalog.
     Growth {
         times: f64,
@@ -118,6 +120,9 @@ impl Row {
                 (self.value(who), self.value(who).map(|base| base + more), text)
             }
             Target::Under(most) => (Some(most), Some(most), format!("≤ {}", self.unit.show(most))),
+            Target::TimesARead(times, read) => {
+                (Some(read), Some(read * times), format!("≤ {times} × a read"))
+            }
             Target::Growth { times, from, actions } => {
                 (from, from.map(|base| base * times), format!("≤ {times} × that at {actions}"))
             }

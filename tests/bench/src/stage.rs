@@ -71,7 +71,14 @@ pub(crate) struct Scene {
 impl Scene {
     /// One upstream on stdio, with ten tools.
     pub(crate) fn new(era: Era, front: Transport) -> Self {
-        let upstream = Settings { era, tools: 10, start_delay: Duration::ZERO, result_bytes: 0, port: None };
+        let upstream = Settings {
+            era,
+            tools: 10,
+            start_delay: Duration::ZERO,
+            result_bytes: 0,
+            is_echo_read_only: false,
+            port: None,
+        };
         Self { front, back: Transport::Stdio, servers: 1, upstream }
     }
 

@@ -27,6 +27,8 @@ pub(crate) struct Settings {
     pub(crate) tools: usize,
     pub(crate) start_delay: Duration,
     pub(crate) result_bytes: usize,
+    /// Without that hint, Kitbag has to take an echo for a call that can change something.
+    pub(crate) is_echo_read_only: bool,
     /// Without one, it serves on standard streams.
     pub(crate) port: Option<u16>,
 }
@@ -163,8 +165,12 @@ impl Server {
     fn list(&self) -> &str {
         self.list.get_or_init(|| {
             let text = json!({ "type": "object", "properties": { "text": { "type": "string" } }, "required": ["text"] });
+            let mut echo = json!({ "name": ECHO, "description": "Returns its text", "inputSchema": text });
+            if self.settings.is_echo_read_only {
+                echo["annotations"] = json!({ "readOnlyHint": true });
+            }
             let callable = [
-                json!({ "name": ECHO, "description": "Returns its text", "inputSchema": text }),
+                echo,
                 json!({ "name": LARGE, "description": "Returns much text", "inputSchema": { "type": "object" } }),
             ];
             let tools = callable.into_iter().chain((2..self.settings.tools).map(actions::listed));

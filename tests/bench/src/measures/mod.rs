@@ -3,6 +3,7 @@
 mod command;
 mod growth;
 mod import;
+mod journal;
 mod requests;
 mod search;
 mod startup;
@@ -16,13 +17,14 @@ pub(crate) struct Measure {
     pub(crate) run: fn(&Options) -> Result<Vec<Row>>,
 }
 
-pub(crate) static ALL: [Measure; 12] = [
+pub(crate) static ALL: [Measure; 13] = [
     Measure { name: "echo-http", run: requests::echo_http },
     Measure { name: "echo-32", run: requests::crowd },
     Measure { name: "echo-stdio", run: requests::echo_stdio },
     Measure { name: "list", run: requests::list },
     Measure { name: "large", run: requests::large },
     Measure { name: "mixed", run: requests::mixed },
+    Measure { name: "journal", run: journal::journal },
     Measure { name: "start", run: startup::start },
     Measure { name: "idle", run: startup::idle },
     Measure { name: "call", run: command::call },
