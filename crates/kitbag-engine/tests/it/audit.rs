@@ -83,8 +83,8 @@ fn records_are_written_in_one_batch_and_only_the_newest_are_kept() {
             }
             let noted = rig.backend.writes();
             pass(2).await;
-            // One write of the batch, and at most one that clears its notes.
-            assert!((1..=2).contains(&(rig.backend.writes() - noted)));
+            // The endings are noted together, then the batch is written, and then its journal is deleted.
+            assert_eq!(rig.backend.writes() - noted, 3);
             assert_eq!(rig.stored("audit").await.len(), 10);
         }
         let numbers =
