@@ -147,7 +147,7 @@ export async function grid({ page, kitbag, allow, go, see, press }) {
   allow(409);
   await page.getByText("actions changed").waitFor({ state: "detached" });
   await setting(page, "The whole of fix", "Off").check();
-  kitbag("loadout", "set", "review", "fix.pid");
+  kitbag("loadout", "set", "review", "fix.pid", "--yes");
   await press("Save");
   await see("changed elsewhere");
   await press("Discard");
@@ -197,7 +197,7 @@ export async function calls({ page, kitbag, run, allow, go, see, press }) {
   await see("No call waits");
   assert.deepEqual(JSON.parse(kitbag("approve", "--json")).approvals, []);
 
-  await go("audit?who=cli*");
+  await go("audit?who=cli*&action=fix.*");
   await see("2 calls");
   await see("1 refused or cancelled");
   assert.equal(await page.getByRole("figure").getByRole("img").count(), 2);
@@ -216,7 +216,7 @@ export async function markup({ page, run, allow, go, see, press }) {
   await go("tools?id=odd");
   await staysText(page.getByRole("table"));
   await page.getByRole("link", { name: `odd.${MARKUP}` }).click();
-  await page.getByLabel(MARKUP).fill("x");
+  await page.getByLabel("lt_img_src_x").fill("x");
   await press("Call");
   await staysText(result);
 
