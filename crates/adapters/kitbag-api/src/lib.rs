@@ -24,6 +24,7 @@ mod documents;
 mod driver;
 mod excerpt;
 mod exchange;
+mod graphql_answer;
 mod request;
 
 pub use discover::inspect;
