@@ -171,6 +171,9 @@ fn check_request(http: &HttpTarget, schema: &Value) -> Result<()> {
     for (name, value) in &http.headers {
         check_header(name, value).map_err(|error| error.under(name.as_str()).under("headers"))?;
     }
+    for (index, name) in http.response_headers.iter().enumerate() {
+        check_header(name, "").map_err(|error| error.under(index).under("responseHeaders"))?;
+    }
     if let Some(signature) = &http.sign {
         check_header(&signature.header, &signature.prefix).map_err(|error| error.under("sign"))?;
     }

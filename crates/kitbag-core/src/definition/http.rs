@@ -89,12 +89,22 @@ pub struct HttpTarget {
     pub body: Option<HttpBody>,
     /// How the body is signed, as a webhook's is.
     pub sign: Option<RequestSignature>,
+    /// The headers of the answer that a caller is shown, beside the common ones for paging.
+    pub response_headers: Vec<String>,
 }
 
 impl HttpTarget {
     /// A target that maps nothing but its path.
     pub fn new(method: HttpMethod, path: Template) -> Self {
-        Self { method, path, parameters: Vec::new(), headers: BTreeMap::new(), body: None, sign: None }
+        Self {
+            method,
+            path,
+            parameters: Vec::new(),
+            headers: BTreeMap::new(),
+            body: None,
+            sign: None,
+            response_headers: Vec::new(),
+        }
     }
 }
 

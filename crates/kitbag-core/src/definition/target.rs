@@ -57,6 +57,8 @@ struct TargetFields {
     #[serde(skip_serializing_if = "is_default")]
     sign: Option<RequestSignature>,
     #[serde(skip_serializing_if = "is_default")]
+    response_headers: Vec<String>,
+    #[serde(skip_serializing_if = "is_default")]
     document: Option<String>,
     #[serde(skip_serializing_if = "is_default")]
     operation_name: Option<String>,
@@ -76,6 +78,7 @@ impl TryFrom<TargetFields> for Target {
             headers,
             body,
             sign,
+            response_headers,
             document,
             operation_name,
         } = fields;
@@ -83,6 +86,7 @@ impl TryFrom<TargetFields> for Target {
             || path.is_some()
             || body.is_some()
             || sign.is_some()
+            || !response_headers.is_empty()
             || !parameters.is_empty()
             || !headers.is_empty();
         let is_command = args.is_some() || stdin.is_some() || !success_codes.is_empty();
@@ -98,7 +102,15 @@ impl TryFrom<TargetFields> for Target {
                     Error::definition("the target has no `method`", "add one, such as `GET`")
                 })?;
                 let path = path.map_or_else(|| "".parse(), Ok)?;
-                Ok(Self::Http(Box::new(HttpTarget { method, path, parameters, headers, body, sign })))
+                Ok(Self::Http(Box::new(HttpTarget {
+                    method,
+                    path,
+                    parameters,
+                    headers,
+                    body,
+                    sign,
+                    response_headers,
+                })))
             }
             _ => Err(Error::definition("the target is not of one kind", KINDS).into()),
         }
@@ -118,7 +130,7 @@ impl From<Target> for TargetFields {
                 Self { document: Some(document), operation_name, ..Self::default() }
             }
             Target::Http(http) => {
-                let HttpTarget { method, path, parameters, headers, body, sign } = *http;
+                let HttpTarget { method, path, parameters, headers, body, sign, response_headers } = *http;
                 Self {
                     method: Some(method),
                     path: Some(path),
@@ -126,6 +138,7 @@ impl From<Target> for TargetFields {
                     headers,
                     body,
                     sign,
+                    response_headers,
                     ..Self::default()
                 }
             }

@@ -8,7 +8,7 @@ use super::{
     arguments::Arguments,
     body, media,
     operation::Operation,
-    parameters, prose, render,
+    parameters, prose, render, response_headers,
     shape::{Shapes, Usage},
     sources::{Sources, unresolved},
 };
@@ -33,6 +33,7 @@ impl<'a> Builder<'a> {
         let mut target =
             parameters::target(&mut self.shapes, operation, &declared, self.secrets, &mut arguments)?;
         target.body = body::add(&mut self.shapes, operation, &declared, &mut arguments)?;
+        target.response_headers = response_headers::names(self.shapes.sources, operation);
 
         let mut action = ActionDefinition::new(name.parse()?, prose::of_operation(operation));
         action.input_schema = Some(render::input(&mut self.shapes, &arguments)?);

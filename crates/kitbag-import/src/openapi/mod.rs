@@ -29,6 +29,7 @@ mod operation;
 mod parameters;
 mod prose;
 mod render;
+mod response_headers;
 mod security;
 mod servers;
 mod shape;

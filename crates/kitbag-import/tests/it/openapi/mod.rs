@@ -3,6 +3,7 @@
 mod arguments;
 mod documents;
 mod references;
+mod response_headers;
 mod schemas;
 mod suggestion;
 
