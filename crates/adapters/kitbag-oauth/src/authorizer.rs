@@ -81,7 +81,8 @@ impl Authorizer for OAuthAuthorizer {
                 registration.client(http, &settings, previous).await?
             }
         };
-        let (url, pending) = browser::start(page, &issuer, terms(client), redirect_uri)?;
+        let (url, pending) =
+            browser::start(page, &issuer, terms(client), redirect_uri, &settings.authorization_params)?;
         Ok(LoginStart::Browser { url, pending: record::encode(pending)? })
     }
 

@@ -1,5 +1,7 @@
 //! The page that a person opens, and the URL that they come back with.
 
+use std::collections::BTreeMap;
+
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
 use kitbag_core::{Error, ErrorCode, Result};
 use kitbag_ports::{ExposeSecret, SecretString};
@@ -10,7 +12,7 @@ use ring::{
 use url::Url;
 
 use crate::{
-    issuer::Issuer,
+    issuer::{Issuer, is_named_by},
     record::{Pending, Secret, Terms},
     refusal::Refusal,
     scopes::OFFLINE,
@@ -31,6 +33,7 @@ pub(crate) fn start(
     issuer: &Issuer,
     terms: Terms,
     redirect_uri: &str,
+    extra: &BTreeMap<String, String>,
 ) -> Result<(String, Pending)> {
     let (state, verifier) = (nonce()?, nonce()?);
     let challenge = BASE64_URL_SAFE_NO_PAD.encode(digest(&SHA256, verifier.expose().as_bytes()));
@@ -45,16 +48,30 @@ pub(crate) fn start(
     ];
     ours.extend((!scope.is_empty()).then_some(("scope", scope.as_str())));
     ours.extend(terms.resource.as_deref().map(|resource| ("resource", resource)));
-    let theirs = page.query_pairs().into_owned().filter(|(name, _)| ours.iter().all(|(own, _)| own != name));
-    let theirs: Vec<_> = theirs.collect();
-    // OpenID Connect ignores `offline_access` unless the person is asked.
-    let is_offline = issuer.is_openid && terms.scopes.iter().any(|scope| scope == OFFLINE);
-    if is_offline && theirs.iter().all(|(name, _)| name != "prompt") {
-        ours.push(("prompt", "consent"));
+    let mut others: Vec<_> =
+        page.query_pairs().into_owned().filter(|(name, _)| !extra.contains_key(name)).collect();
+    others.extend(extra.clone());
+    for (name, value) in offline_parameters(&page, issuer, &terms.scopes) {
+        if others.iter().all(|(given, _)| given != name) {
+            others.push((name.to_owned(), value.to_owned()));
+        }
     }
-    page.query_pairs_mut().clear().extend_pairs(theirs).extend_pairs(ours);
+    others.retain(|(name, value)| !value.is_empty() && ours.iter().all(|(own, _)| own != name));
+    page.query_pairs_mut().clear().extend_pairs(others).extend_pairs(ours);
     let redirect_uri = redirect_uri.to_owned();
     Ok((page.into(), Pending { terms, redirect_uri, state, verifier, expects_iss: issuer.sends_iss }))
+}
+
+/// What else asks this issuer for a refresh token. An issuer has to ignore a parameter that it does not know.
+fn offline_parameters(page: &Url, issuer: &Issuer, scopes: &[String]) -> Vec<(&'static str, &'static str)> {
+    let asks_by_scope = scopes.iter().any(|scope| scope == OFFLINE);
+    // Google and others have no such scope, and give one hour without `access_type`.
+    let needs_access_type = !asks_by_scope && !issuer.scopes.includes(OFFLINE);
+    // OpenID Connect gives a refresh token only when the person is asked. So does Google, after the first login.
+    let needs_consent = (issuer.is_openid && (asks_by_scope || needs_access_type))
+        || page.host_str() == Some("accounts.google.com");
+    let access_type = needs_access_type.then_some(("access_type", "offline"));
+    access_type.into_iter().chain(needs_consent.then_some(("prompt", "consent"))).collect()
 }
 
 /// The authorization code, if the URL is of this login and holds one.
@@ -76,7 +93,9 @@ pub(crate) fn code(pending: &Pending, redirected_to: &SecretString) -> Result<Se
     }
     // RFC 9207. This comes before `error`, whose text would otherwise be a stranger's.
     match (parameter("iss")?, &pending.terms.issuer) {
-        (Some(iss), Some(issuer)) if iss != *issuer => return Err(foreign("its `iss` names another issuer")),
+        (Some(iss), Some(issuer)) if !is_named_by(issuer, &iss) => {
+            return Err(foreign("its `iss` names another issuer"));
+        }
         (None, _) if pending.expects_iss => {
             return Err(foreign("it lacks the `iss` that the issuer promises"));
         }

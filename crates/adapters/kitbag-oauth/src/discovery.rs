@@ -69,10 +69,15 @@ pub(crate) async fn discover(
         return Ok((resource, search.own_issuer(&tool, may_guess).await?));
     }
     // The earlier issuer goes first, since the client is registered there.
-    issuers.sort_by_key(|id| Some(id) != previous.and_then(|terms| terms.issuer.as_ref()));
+    let earlier = previous.and_then(|terms| terms.issuer.as_deref()).map(|id| id.trim_end_matches('/'));
+    issuers.sort_by_key(|id| Some(id.trim_end_matches('/')) != earlier);
     for id in issuers.iter().take(MOST_ISSUERS) {
         if let Some(metadata) = search.issuer(id, settings.issuer.is_some()).await {
-            return Ok((resource, Issuer::described(metadata)?));
+            let issuer = Issuer::described(metadata)?;
+            if issuer.refuses_resource {
+                resource.id.clone_from(&settings.resource);
+            }
+            return Ok((resource, issuer));
         }
     }
     Err(search.not_found())
@@ -120,7 +125,10 @@ impl Search<'_> {
             // Some sources name a path of an issuer that lives at the root. The root's document is then
             // checked against the identifier that its own URL is made from.
             let is_root = !is_pinned && !path.is_empty() && root.contains(&url) && self.failure.is_none();
-            if metadata.issuer == id || (is_root && is_origin(&metadata.issuer, &origin)) {
+            // A host of many tenants answers for `common`, or for a tenant's name, with the tenant's id. It may do
+            // so only for its own origin, so that the secrets of the issuer that it names go nowhere else.
+            let is_alias = !path.is_empty() && !root.contains(&url) && metadata.stays_on(&origin);
+            if metadata.is_of(id) || is_alias || (is_root && metadata.is_of(&origin)) {
                 return Some(metadata);
             }
             self.other_issuer(&url, &metadata, id);
@@ -133,7 +141,7 @@ impl Search<'_> {
         let (origin, _) = origin_and_path(tool);
         for url in [format!("{origin}{OAUTH}"), format!("{origin}{OPENID}")] {
             match self.fetch::<Metadata>(&url).await {
-                Some(metadata) if is_origin(&metadata.issuer, &origin) => return Issuer::described(metadata),
+                Some(metadata) if metadata.is_of(&origin) => return Issuer::described(metadata),
                 Some(metadata) => self.other_issuer(&url, &metadata, &origin),
                 None => {}
             }
@@ -200,10 +208,6 @@ fn origin_and_path(url: &Url) -> (String, &str) {
 
 fn canonical(tool: &Url) -> String {
     if tool.path() == "/" { tool.origin().ascii_serialization() } else { tool.to_string() }
-}
-
-fn is_origin(id: &str, origin: &str) -> bool {
-    id.strip_suffix('/').unwrap_or(id) == origin
 }
 
 /// Whether the tool lies at or under `resource`. Otherwise a server could collect tokens meant for another.

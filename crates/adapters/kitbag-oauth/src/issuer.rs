@@ -20,6 +20,38 @@ pub(crate) struct Metadata {
     id_token_signing_alg_values_supported: Option<Vec<String>>,
     authorization_response_iss_parameter_supported: Option<bool>,
     client_id_metadata_document_supported: Option<bool>,
+    /// Only Microsoft Entra has this.
+    cloud_instance_name: Option<String>,
+}
+
+/// What stands for the tenant in the identifier of an issuer that serves many.
+const ANY_TENANT: &str = "{tenantid}";
+
+impl Metadata {
+    /// Whether it is of the issuer `id`, with or without a last slash.
+    pub(crate) fn is_of(&self, id: &str) -> bool {
+        self.issuer.trim_end_matches('/') == id.trim_end_matches('/')
+    }
+
+    /// Whether the issuer and its endpoints are all on `origin`.
+    pub(crate) fn stays_on(&self, origin: &str) -> bool {
+        let mut urls = [&self.issuer, &self.token_endpoint].into_iter().chain(&self.authorization_endpoint);
+        urls.all(|url| Url::parse(url).is_ok_and(|url| url.origin().ascii_serialization() == origin))
+    }
+}
+
+/// Whether the `iss` of a redirect names `issuer`, or one of its tenants. Nothing is normalised (RFC 9207).
+pub(crate) fn is_named_by(issuer: &str, iss: &str) -> bool {
+    let tenant =
+        issuer.split_once(ANY_TENANT).and_then(|(head, tail)| iss.strip_prefix(head)?.strip_suffix(tail));
+    iss == issuer
+        || tenant
+            .is_some_and(|it| !it.is_empty() && it.chars().all(|c| c.is_ascii_alphanumeric() || c == '-'))
+}
+
+/// Whether `issuer` stands for many, and so is no audience for an assertion.
+pub(crate) fn is_template(issuer: &str) -> bool {
+    issuer.contains(ANY_TENANT)
 }
 
 /// What an issuer says that it supports.
@@ -52,6 +84,9 @@ pub(crate) struct Issuer {
     pub(crate) takes_client_documents: bool,
     /// If the endpoints are only the customary ones, why: no metadata was found.
     pub(crate) guessed: Option<Error>,
+    /// It takes the audience from the scopes, and fails a login that has a `resource`.
+    pub(crate) refuses_resource: bool,
+    /// Many support it without saying so, and it is sent to all.
     has_pkce: bool,
 }
 
@@ -71,6 +106,7 @@ impl Issuer {
             takes_client_documents: false,
             guessed: None,
             has_pkce: true,
+            refuses_resource: false,
         })
     }
 
@@ -84,7 +120,8 @@ impl Issuer {
             auth_methods: Offered(metadata.token_endpoint_auth_methods_supported),
             sends_iss: metadata.authorization_response_iss_parameter_supported == Some(true),
             takes_client_documents: metadata.client_id_metadata_document_supported == Some(true),
-            has_pkce: Offered(metadata.code_challenge_methods_supported).includes("S256"),
+            has_pkce: Offered(metadata.code_challenge_methods_supported).may_include("S256"),
+            refuses_resource: metadata.cloud_instance_name.is_some(),
             ..Self::at(Some(metadata.issuer), metadata.authorization_endpoint, &metadata.token_endpoint)?
         })
     }
@@ -96,8 +133,9 @@ impl Issuer {
                 .with_hint("set `oauth.grant` to `client_credentials`"));
         };
         if !self.has_pkce {
-            let hint = "if you know that it does, give `oauth.authorizationUrl` and `oauth.tokenUrl`";
-            let message = "the issuer does not say that it supports PKCE with S256";
+            let hint =
+                "if you know that it supports S256, give `oauth.authorizationUrl` and `oauth.tokenUrl`";
+            let message = "the issuer lists its methods of PKCE, and S256 is not among them";
             return Err(Error::new(ErrorCode::Unsupported, message).with_hint(hint));
         }
         confidential("the authorization endpoint", url)

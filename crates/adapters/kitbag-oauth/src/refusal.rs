@@ -6,6 +6,18 @@ use serde::Deserialize;
 const LONGEST: usize = 300;
 /// Text that shares this many bytes in a row with a secret is taken to quote it.
 const ECHO: usize = 8;
+/// The errors after which a login cannot be refreshed: the standard's, and then GitHub's.
+const DEAD_GRANT: [&str; 6] = [
+    "access_denied",
+    "invalid_client",
+    "invalid_grant",
+    "unauthorized_client",
+    "bad_refresh_token",
+    "incorrect_client_credentials",
+];
+/// What other errors say of a token that is dead.
+const DEAD_WORDS: [&str; 7] =
+    ["already", "expired", "incorrect", "invalid", "not found", "revoked", "unknown"];
 
 /// An OAuth error response.
 #[derive(Debug, Deserialize)]
@@ -22,7 +34,8 @@ impl Refusal {
             let quotes = |secret: &String| text.contains(secret) || shares_a_run(&line, secret);
             (!secrets.iter().filter(|secret| !secret.is_empty()).any(quotes)).then_some(line)
         };
-        let error = if self.ends_the_grant() { Some(self.error.clone()) } else { safe(&self.error) };
+        let error =
+            if DEAD_GRANT.contains(&&*self.error) { Some(self.error.clone()) } else { safe(&self.error) };
         let error = error.unwrap_or_else(|| "an error that quotes a secret".to_owned());
         match self.error_description.as_deref().and_then(safe).filter(|text| !text.is_empty()) {
             Some(description) => format!("{error} ({description})"),
@@ -32,7 +45,11 @@ impl Refusal {
 
     /// Whether the same refresh can never work again.
     pub(crate) fn ends_the_grant(&self) -> bool {
-        matches!(&*self.error, "invalid_grant" | "invalid_client" | "unauthorized_client")
+        // Issuers have words of their own for it, such as `invalid_refresh_token` and `token_revoked`.
+        let words = format!("{} {}", self.error, self.error_description.as_deref().unwrap_or_default());
+        let words = words.to_lowercase().replace("invalid_request", "");
+        let has_any = |known: &[&str]| known.iter().any(|word| words.contains(word));
+        DEAD_GRANT.contains(&&*self.error) || (has_any(&["token", "grant"]) && has_any(&DEAD_WORDS))
     }
 
     pub(crate) fn is_passing(&self) -> bool {
@@ -41,7 +58,7 @@ impl Refusal {
 
     pub(crate) fn hint(&self) -> &'static str {
         match &*self.error {
-            "invalid_client" | "unauthorized_client" => {
+            "invalid_client" | "unauthorized_client" | "incorrect_client_credentials" => {
                 "log in again; if the client is your own, check its id, its secret and `oauth.clientAuth`"
             }
             "invalid_scope" => "set `oauth.scopes` to scopes that the issuer knows, and log in again",

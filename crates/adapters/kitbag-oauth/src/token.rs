@@ -10,6 +10,7 @@ use url::form_urlencoded;
 use crate::{
     assertion::SigningKey,
     http::{Body, Http, Reply, confidential, shown},
+    issuer::is_template,
     record::{self, Renewal, Secret, Terms},
     refusal::Refusal,
     scopes,
@@ -131,7 +132,8 @@ impl Form {
             }
             (ClientAuth::ClientSecretPost, Some(secret)) => self.add_secret("client_secret", secret.expose()),
             (ClientAuth::PrivateKeyJwt, Some(key)) => {
-                let audience = terms.issuer.as_ref().unwrap_or(&terms.token_url);
+                let audience =
+                    terms.issuer.as_ref().filter(|id| !is_template(id)).unwrap_or(&terms.token_url);
                 self.add("client_assertion_type", "urn:ietf:params:oauth:client-assertion-type:jwt-bearer");
                 self.add_secret("client_assertion", &SigningKey::parse(key)?.assert(&client.id, audience)?);
             }

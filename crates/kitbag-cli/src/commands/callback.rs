@@ -1,6 +1,9 @@
 //! The loopback address that a browser comes back to after a login (RFC 8252).
 
-use std::{net::SocketAddr, time::Duration};
+use std::{
+    net::{IpAddr, SocketAddr},
+    time::Duration,
+};
 
 use kitbag::{Error, ErrorCode, Result};
 use tokio::{
@@ -24,12 +27,12 @@ pub(super) struct Callback {
 pub(super) struct Browser(TcpStream);
 
 impl Callback {
-    /// Listens at the address that the client is registered with, or else on any free port.
+    /// Listens at the address that the client is registered with. If that names no port, any free one will do.
     pub(super) async fn listen(registered: Option<&str>) -> Result<Self> {
-        let authority =
-            registered.map_or(Some("127.0.0.1:0"), |uri| uri.strip_prefix("http://")?.split('/').next());
-        let address = authority
-            .and_then(|authority| authority.replace("localhost", "127.0.0.1").parse::<SocketAddr>().ok());
+        let registered = registered.unwrap_or("http://127.0.0.1/callback");
+        let Some((host, address, rest)) = loopback(registered) else {
+            return Ok(Self { redirect_uri: registered.to_owned(), listener: None, reading: JoinSet::new() });
+        };
         let failed = |error| {
             Error::new(
                 ErrorCode::Io,
@@ -37,15 +40,9 @@ impl Callback {
             )
             .with_hint("end whatever uses the port of `redirectUri`, and try again")
         };
-        let listener = match address.filter(|address| address.ip().is_loopback()) {
-            Some(address) => Some(TcpListener::bind(address).await.map_err(failed)?),
-            None => None,
-        };
-        let redirect_uri = match (registered, &listener) {
-            (None, Some(listener)) => format!("http://{}/callback", listener.local_addr().map_err(failed)?),
-            _ => registered.unwrap_or_default().to_owned(),
-        };
-        Ok(Self { redirect_uri, listener, reading: JoinSet::new() })
+        let listener = TcpListener::bind(address).await.map_err(failed)?;
+        let redirect_uri = format!("http://{host}:{}{rest}", listener.local_addr().map_err(failed)?.port());
+        Ok(Self { redirect_uri, listener: Some(listener), reading: JoinSet::new() })
     }
 
     pub(super) fn redirect_uri(&self) -> &str {
@@ -68,6 +65,16 @@ impl Callback {
             }
         }
     }
+}
+
+/// The host of a URL on loopback as it is written, the address to listen at, and what follows the port.
+fn loopback(uri: &str) -> Option<(&str, SocketAddr, &str)> {
+    let uri = uri.strip_prefix("http://")?;
+    let (authority, rest) = uri.split_at(uri.find(['/', '?']).unwrap_or(uri.len()));
+    let with_port = authority.rsplit_once(':').and_then(|(host, port)| Some((host, port.parse().ok()?)));
+    let (host, port) = with_port.unwrap_or((authority, 0));
+    let ip: IpAddr = host.replace("localhost", "127.0.0.1").trim_matches(['[', ']']).parse().ok()?;
+    ip.is_loopback().then_some((host, SocketAddr::new(ip, port), rest))
 }
 
 async fn read(mut stream: TcpStream) -> Option<(String, Browser)> {

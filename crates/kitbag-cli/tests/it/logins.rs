@@ -1,5 +1,6 @@
 //! OAuth against a scripted issuer, for the faults that a real one does not have.
 
+mod issuers;
 mod needs_node;
 
 use std::sync::{

@@ -1,5 +1,7 @@
 //! How a network tool logs in with OAuth.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
 use super::{HttpUrl, SecretName, is_default};
@@ -61,13 +63,28 @@ pub struct OAuth {
     /// The token endpoint of an issuer without metadata.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub token_url: Option<HttpUrl>,
-    /// The loopback address that the client is registered with, if it cannot be any port.
+    /// The loopback address that the client is registered with. Without a port, any free one is used.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub redirect_uri: Option<HttpUrl>,
     /// The `resource` to ask for, in place of the one that the source advertises.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub resource: Option<String>,
+    /// More parameters for the login page, such as `audience`. An empty value leaves out one that Kitbag would add.
+    #[serde(skip_serializing_if = "is_default")]
+    pub authorization_params: BTreeMap<String, String>,
 }
+
+/// The parameters of a login page that other settings, or the login itself, decide.
+const OWN_PARAMETERS: [&str; 8] = [
+    "client_id",
+    "code_challenge",
+    "code_challenge_method",
+    "redirect_uri",
+    "resource",
+    "response_type",
+    "scope",
+    "state",
+];
 
 impl OAuth {
     /// The name of the client's secret among a tool's secrets.
@@ -91,6 +108,13 @@ impl OAuth {
         if is_browser && self.authorization_url.is_some() != self.token_url.is_some() {
             let hint = "give both, or neither to have them discovered";
             return Err(Error::definition("only one of `authorizationUrl` and `tokenUrl` is given", hint));
+        }
+        if let Some(name) =
+            self.authorization_params.keys().find(|name| OWN_PARAMETERS.contains(&name.as_str()))
+        {
+            let hint = "remove it; `clientId`, `redirectUri`, `resource` and `scopes` are keys of `oauth`";
+            return Err(Error::definition(format!("the parameter `{name}` is set by Kitbag"), hint)
+                .under("authorizationParams"));
         }
         for (key, url) in [
             ("issuer", &self.issuer),

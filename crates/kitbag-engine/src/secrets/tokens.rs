@@ -215,7 +215,10 @@ impl Secrets {
                 let error = error
                     .with_code(ErrorCode::NotSent)
                     .context(format!("the login of `{tool}` could not be refreshed"));
-                return Err(error.with_hint("try again in a moment; the login is kept"));
+                let log_in = Remedy::LogIn { tool: tool.clone(), scopes: Vec::new() };
+                return Err(error.with_remedy_in(log_in, |step| {
+                    format!("try again in a moment; the login is kept. If this goes on, {step}")
+                }));
             }
         };
         // The swap fails if the reference was deleted meanwhile, so a disconnect or a new login wins.

@@ -79,7 +79,7 @@ async fn the_root_issuer_stands_in_for_a_path_unless_the_user_named_the_path() {
 #[tokio::test]
 async fn metadata_of_another_issuer_is_not_used() {
     let site = Site::new();
-    site.issuer(ISSUER, json!({"issuer": site.url("/")}));
+    site.issuer(ISSUER, json!({"issuer": site.url("/other")}));
     let error = authorizer().begin(site.login(json!({}))).await.unwrap_err();
     assert!(error.message().contains("it is of the issuer"), "{error}");
     assert!(site.requests_to("/register").is_empty());
@@ -131,8 +131,8 @@ async fn explicit_endpoints_need_no_discovery_and_send_only_a_resource_that_is_s
 }
 
 #[tokio::test]
-async fn an_issuer_without_s256_is_refused() {
-    for methods in [json!(null), json!(["plain"])] {
+async fn an_issuer_that_lists_methods_without_s256_is_refused() {
+    for methods in [json!([]), json!(["plain"])] {
         let site = Site::new();
         site.issuer(ISSUER, json!({"code_challenge_methods_supported": methods}));
         let error = authorizer().begin(site.login(json!({}))).await.unwrap_err();
@@ -186,4 +186,29 @@ async fn a_login_is_offered_by_either_document_and_asking_registers_nothing() {
     }
     assert!(!authorizer().is_offered(&endpoint, None).await);
     assert!(site.requests_to("/register").is_empty());
+}
+
+#[tokio::test]
+async fn a_host_cannot_claim_a_tenant_with_endpoints_elsewhere() {
+    let (site, other) = (Site::new(), Site::new());
+    site.remove(ISSUER);
+    site.resource(RESOURCE, json!({"authorization_servers": [site.url("/mine")]}));
+    let claim = json!({"issuer": site.url("/yours"), "token_endpoint": other.url("/token")});
+    site.issuer("/mine/.well-known/openid-configuration", claim);
+    let error = authorizer().begin(site.login(json!({}))).await.unwrap_err();
+    assert!(error.message().contains("it is of the issuer"), "{error}");
+}
+
+#[tokio::test]
+async fn the_iss_of_an_issuer_of_many_tenants_names_one_of_them() {
+    for (iss, is_taken) in [("/9188-040d/v2.0", true), ("/a/b/v2.0", false), ("/9188-040d/v1.0", false)] {
+        let site = Site::new();
+        site.resource(RESOURCE, json!({"authorization_servers": [site.url("/common/v2.0")]}));
+        let metadata = json!({"issuer": site.url("/{tenantid}/v2.0"), "cloud_instance_name": "example"});
+        site.issuer("/common/v2.0/.well-known/openid-configuration", metadata);
+        let (page, pending) = begin(site.login(json!({}))).await;
+        assert!(!form(&page).contains_key("resource"));
+        let url = format!("{CALLBACK}?code=c&state={}&iss={}", form(&page)["state"], site.url(iss));
+        assert_eq!(authorizer().finish(&pending, &url.into()).await.is_ok(), is_taken, "{iss}");
+    }
 }
