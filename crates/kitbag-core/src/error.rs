@@ -117,7 +117,7 @@ codes! {
     AddressRefused = "address_refused", Failed;
     /// The source or its issuer does not accept the credentials. The call did not run.
     Unauthorized = "unauthorized", Failed;
-    /// The source answered with a redirect, which is never followed with a call or a credential.
+    /// The source answered with a redirect, which could not be followed safely. The call may have run.
     RedirectRefused = "redirect_refused", Failed;
     /// The source answered with an HTTP status that means failure.
     HttpStatus = "http_status", Failed;

@@ -23,18 +23,24 @@ use crate::{AddressPolicy, NetConfig, config::is_localhost};
 /// Node and uvicorn close an idle connection after 5 s. A request that crosses that close would be
 /// uncertain, so connections are given up sooner.
 const IDLE: Duration = Duration::from_secs(4);
+/// The default of 16 KiB is far less than HTTP/1.1 takes, and some servers send more.
+const HEADER_BYTES: u32 = 256 << 10;
 
 pub(crate) fn build(config: &NetConfig, proxy: Option<Url>, is_https: bool) -> Result<reqwest::Client> {
     let needs_roots = is_https || proxy.as_ref().is_some_and(|proxy| proxy.scheme() == "https");
+    let mut tls = tls(config, needs_roots)?;
+    if is_https {
+        tls.alpn_protocols = vec![b"h2".to_vec(), b"http/1.1".to_vec()];
+    }
+    // By default reqwest sends a request again only if HTTP/2 says that the server did not begin it.
     let builder = reqwest::Client::builder()
-        .tls_backend_preconfigured(tls(config, needs_roots)?)
+        .tls_backend_preconfigured(tls)
         .user_agent(concat!("kitbag/", env!("CARGO_PKG_VERSION")))
         .redirect(reqwest::redirect::Policy::none())
-        .retry(reqwest::retry::never())
         .connect_timeout(config.connect_timeout)
         .pool_idle_timeout(IDLE)
-        // Another crate in the program can turn these features on.
-        .http1_only()
+        .http2_max_header_list_size(HEADER_BYTES)
+        // Another crate in the program can turn these features on. `Body` does the decoding.
         .no_gzip()
         .no_brotli()
         .no_zstd()

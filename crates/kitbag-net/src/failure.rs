@@ -5,7 +5,7 @@ use std::{error::Error as StdError, io, iter::successors};
 use kitbag_core::{Error, ErrorCode};
 use url::Url;
 
-const MAY_HAVE_RUN: &str = "it may have run: check its effect before you try again";
+pub(crate) const MAY_HAVE_RUN: &str = "it may have run: check its effect before you try again";
 
 /// All of a URL that an error may show: the path and the query can hold secrets.
 pub(crate) fn origin(url: &Url) -> String {
@@ -17,10 +17,15 @@ pub(crate) fn explain(error: reqwest::Error, url: &Url, is_proxied: bool) -> Err
     if let Some(refusal) = causes(&error).find_map(|cause| cause.downcast_ref::<Error>()) {
         return refusal.clone().context(format_args!("cannot reach {origin}"));
     }
-    let cause = causes(&error).last().map(ToString::to_string).unwrap_or_default();
+    let mut cause = causes(&error).last().map(ToString::to_string).unwrap_or_default();
     if error.is_connect() || error.is_builder() {
         let tls = causes(&error).find_map(|cause| cause.downcast_ref::<rustls::Error>());
         let hint = match tls {
+            // rustls passes this one on only as an error of the crate beneath it.
+            Some(rustls::Error::InvalidCertificate(_)) if cause.contains("UnsupportedCertVersion") => {
+                cause = "its certificate is of X.509 version 1, which cannot be checked".to_owned();
+                "have the certificate issued again as version 3, with a subjectAltName"
+            }
             Some(rustls::Error::InvalidCertificate(_)) => {
                 "if a private CA signed its certificate, set `KITBAG_CA_FILE` to that CA's PEM file"
             }

@@ -1,7 +1,7 @@
 //! Kitbag's one HTTP client: pooling, proxies, private CAs, and a policy on what may be dialled.
 //!
-//! It follows no redirect and repeats no request that may have been sent. Its errors say whether a
-//! request was sent, and name only a URL's origin, since the rest can hold a secret.
+//! It repeats no request that may have run, and no redirect takes a credential to another origin. Its errors
+//! say whether a request was sent, and name only a URL's origin, since the rest can hold a secret.
 //!
 //! ```
 //! use kitbag_core::ErrorCode;
@@ -17,20 +17,25 @@
 //! # }
 //! ```
 
+mod body;
 mod client;
 mod config;
+mod cookies;
 mod failure;
 mod net;
 mod policy;
+mod redirect;
 mod request;
 mod response;
 mod sse;
 
 pub use bytes::Bytes;
 pub use config::NetConfig;
+pub use cookies::CookieJar;
 pub use http::{HeaderMap, HeaderName, HeaderValue, Method, StatusCode, header};
 pub use net::Net;
 pub use policy::{AddressClass, AddressPolicy};
+pub use redirect::Referral;
 pub use request::{Request, parse_url};
 pub use response::Response;
 pub use sse::{SseEvent, SseParser};

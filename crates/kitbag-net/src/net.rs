@@ -2,7 +2,6 @@
 
 use std::{fmt, net::Ipv4Addr, sync::Arc};
 
-use http::{Method, header};
 use kitbag_core::Result;
 use tokio::sync::OnceCell;
 
@@ -11,9 +10,6 @@ use crate::{
     config::{is_localhost, literal},
     failure,
 };
-
-/// How many redirects a public document may lie behind.
-const REDIRECTS: usize = 5;
 
 /// The way to the network. Clones share their connections.
 ///
@@ -56,12 +52,12 @@ impl Net {
     }
 
     /// Sends a request once, and gives the answer whatever its status. Dropping the future, or the
-    /// response before its end, closes the connection.
+    /// response before its end, ends the request. A compressed body is decoded.
     ///
     /// After `AddressRefused` and `NotSent` the server has seen nothing. After `Uncertain` and `Timeout`
     /// it may have.
     pub async fn send(&self, request: Request) -> Result<Response> {
-        let Request { method, url, headers, body, timeout, .. } = request;
+        let Request { method, url, mut headers, body, timeout, cookies, has_left_origin, .. } = request;
         let config = &self.0.config;
         if let Some(address) = literal(&url) {
             config.policy.check(address)?;
@@ -71,35 +67,18 @@ impl Net {
         let client = self.0.clients[usize::from(is_proxied)][usize::from(is_https)]
             .get_or_try_init(|| async { client::build(config, proxy, is_https) })
             .await?;
-        let mut outgoing = reqwest::Request::new(method, url.clone());
+        if let Some(cookies) = &cookies {
+            cookies.add_to(&mut headers, &url);
+        }
+        let mut outgoing = reqwest::Request::new(method.clone(), url.clone());
         *outgoing.headers_mut() = headers;
         *outgoing.body_mut() = body.map(Into::into);
         *outgoing.timeout_mut() = timeout;
-        match client.execute(outgoing).await {
-            Ok(response) => Ok(Response::new(response)),
-            Err(error) => Err(failure::explain(error, &url, is_proxied)),
+        let response = client.execute(outgoing).await.map_err(|it| failure::explain(it, &url, is_proxied))?;
+        if let Some(cookies) = &cookies {
+            cookies.take_from(response.headers(), &url);
         }
-    }
-
-    /// As [`send`](Self::send), but a redirect is followed or refused, and never returned.
-    ///
-    /// Up to five are followed, only for a GET that carries no credential, and never from HTTPS to HTTP.
-    pub async fn follow(&self, mut request: Request) -> Result<Response> {
-        let is_public = request.method == Method::GET && !request.carries_credential();
-        let mut left = if is_public { REDIRECTS } else { 0 };
-        loop {
-            let response = self.send(request.clone()).await?;
-            let is_safe = |to: &url::Url| to.scheme() == "https" || to.scheme() == request.url.scheme();
-            let Some(target) = response.redirect().filter(|to| left > 0 && is_safe(to)) else {
-                return response.refuse_redirect();
-            };
-            if target.origin() != request.url.origin() {
-                // A plain header can still be a key that the user did not mark as one.
-                let accept = request.headers.remove(header::ACCEPT);
-                request.headers = accept.into_iter().map(|value| (header::ACCEPT, value)).collect();
-            }
-            (request.url, left) = (target, left - 1);
-        }
+        Ok(Response::new(response, method, url, has_left_origin))
     }
 
     /// Fetches a document of at most `limit` bytes, as [`follow`](Self::follow) does. A status other than

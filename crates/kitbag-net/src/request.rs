@@ -1,6 +1,6 @@
 //! A request, and how an endpoint's secrets get into one.
 
-use std::{fmt, time::Duration};
+use std::{cell::RefCell, fmt, time::Duration};
 
 use bytes::Bytes;
 use http::{HeaderMap, HeaderName, HeaderValue, Method, header};
@@ -8,7 +8,7 @@ use kitbag_core::{Endpoint, Error, ErrorCode, Result, SecretName, fill_secrets};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use url::Url;
 
-use crate::failure::origin;
+use crate::{CookieJar, failure::origin};
 
 const QUERY: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 /// Some tokens hold a `:` that their service wants to see as it is.
@@ -39,7 +39,15 @@ pub struct Request {
     pub body: Option<Bytes>,
     /// How long it may take, to the end of the answer's body.
     pub timeout: Option<Duration>,
-    has_secret_url: bool,
+    pub(crate) cookies: Option<CookieJar>,
+    /// What no redirect may take to another origin, wherever it stands.
+    pub(crate) secrets: Vec<String>,
+    /// The query parameters that a redirect within the origin does not drop.
+    pub(crate) kept_query: Vec<String>,
+    /// The headers that go along to another origin, beside the usual ones.
+    pub(crate) portable_headers: Vec<HeaderName>,
+    pub(crate) has_left_origin: bool,
+    changes_nothing: bool,
 }
 
 impl fmt::Debug for Request {
@@ -51,7 +59,19 @@ impl fmt::Debug for Request {
 impl Request {
     /// A request without headers, a body or a timeout.
     pub fn new(method: Method, url: Url) -> Self {
-        Self { method, url, headers: HeaderMap::new(), body: None, timeout: None, has_secret_url: false }
+        Self {
+            method,
+            url,
+            headers: HeaderMap::new(),
+            body: None,
+            timeout: None,
+            cookies: None,
+            secrets: Vec::new(),
+            kept_query: Vec::new(),
+            portable_headers: Vec::new(),
+            has_left_origin: false,
+            changes_nothing: false,
+        }
     }
 
     /// A GET.
@@ -68,17 +88,22 @@ impl Request {
         secret: impl Fn(&SecretName) -> Result<&'a str>,
         bearer: Option<&str>,
     ) -> Result<Self> {
+        let in_path = RefCell::new(Vec::new());
         let url = fill_secrets(endpoint.url.as_str(), |name| match secret(name)? {
             "." | ".." => Err(unfit(name.as_str(), "a URL's path")),
-            value => Ok(utf8_percent_encode(value, SEGMENT).to_string()),
+            value => {
+                in_path.borrow_mut().push(value);
+                Ok(utf8_percent_encode(value, SEGMENT).to_string())
+            }
         })?;
-        let mut request = Self::new(method, parse_url(&url)?);
-        request.has_secret_url = url != endpoint.url.as_str() || !endpoint.secret_query.is_empty();
+        let mut request =
+            in_path.take().into_iter().fold(Self::new(method, parse_url(&url)?), Self::with_secret);
         let is_sent = |name: &&SecretName| !endpoint.auth_optional || secret(name).is_ok();
         for name in endpoint.secret_query.iter().filter(is_sent) {
             let [key, value] = [name.as_str(), secret(name)?].map(|text| utf8_percent_encode(text, QUERY));
             let before = request.url.query().filter(|it| !it.is_empty()).map(|it| format!("{it}&"));
             request.url.set_query(Some(&format!("{}{key}={value}", before.unwrap_or_default())));
+            request = request.with_secret(secret(name)?).with_kept_query(name.as_str());
         }
         for (name, value) in &endpoint.headers {
             request = request.with_header(name, value)?;
@@ -99,12 +124,49 @@ impl Request {
         Ok(self)
     }
 
-    /// Sets a header that is never printed, and never follows a redirect.
-    pub fn with_secret_header(mut self, name: &str, value: &str) -> Result<Self> {
-        let (name, mut value) = parse_header(name, value)?;
-        value.set_sensitive(true);
+    /// Sets a header that a redirect may take to another origin.
+    pub fn with_portable_header(mut self, name: &str, value: &str) -> Result<Self> {
+        let (name, value) = parse_header(name, value)?;
+        self.portable_headers.push(name.clone());
         self.headers.insert(name, value);
         Ok(self)
+    }
+
+    /// Sets a header that is never printed, and whose value never follows a redirect to another origin.
+    pub fn with_secret_header(mut self, name: &str, secret: &str) -> Result<Self> {
+        let (name, mut value) = parse_header(name, secret)?;
+        value.set_sensitive(true);
+        self.headers.insert(name, value);
+        Ok(self.with_secret(secret))
+    }
+
+    /// Names a text that no redirect may take to another origin, in a URL or in the body.
+    #[must_use]
+    pub fn with_secret(mut self, secret: &str) -> Self {
+        // Of `Bearer TOKEN`, the token alone is the secret.
+        self.secrets.extend(secret.split_whitespace().next_back().map(str::to_owned));
+        self
+    }
+
+    /// Keeps the query parameter `name` through a redirect within the origin that leaves it out.
+    #[must_use]
+    pub fn with_kept_query(mut self, name: &str) -> Self {
+        self.kept_query.push(name.to_owned());
+        self
+    }
+
+    /// Sends the jar's cookies, and keeps there those that the answer sets.
+    #[must_use]
+    pub fn with_cookies(mut self, jar: &CookieJar) -> Self {
+        self.cookies = Some(jar.clone());
+        self
+    }
+
+    /// Says that it changes nothing though it is a POST, as of a GraphQL query. A 301 or 302 then sends it again.
+    #[must_use]
+    pub fn repeatable(mut self) -> Self {
+        self.changes_nothing = true;
+        self
     }
 
     /// Sets the body and its media type, which must be visible ASCII.
@@ -122,12 +184,8 @@ impl Request {
         self
     }
 
-    pub(crate) fn carries_credential(&self) -> bool {
-        self.has_secret_url
-            || !self.url.username().is_empty()
-            || self.url.password().is_some()
-            || self.headers.values().any(HeaderValue::is_sensitive)
-            || [header::AUTHORIZATION, header::COOKIE].iter().any(|name| self.headers.contains_key(name))
+    pub(crate) fn is_repeatable(&self) -> bool {
+        self.changes_nothing || self.method.is_safe()
     }
 }
 

@@ -3,17 +3,29 @@
 use std::fmt;
 
 use bytes::Bytes;
-use http::{HeaderMap, StatusCode, header};
+use http::{HeaderMap, Method, StatusCode, header};
 use kitbag_core::{Challenge, Error, ErrorCode, Remedy, Result};
 use url::Url;
 
-use crate::failure::{explain, origin};
+use crate::{
+    Referral,
+    body::Body,
+    failure::{MAY_HAVE_RUN, origin},
+};
 
 /// The longest body that an error quotes.
 const QUOTED_BYTES: usize = 2000;
 
 /// An answer whose body has not been read. Printing it shows only its status.
-pub struct Response(reqwest::Response);
+pub struct Response {
+    status: StatusCode,
+    method: Method,
+    url: Url,
+    headers: HeaderMap,
+    body: Body,
+    has_left_origin: bool,
+    referral: Option<Box<Referral>>,
+}
 
 impl fmt::Debug for Response {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -22,23 +34,56 @@ impl fmt::Debug for Response {
 }
 
 impl Response {
-    pub(crate) fn new(response: reqwest::Response) -> Self {
-        Self(response)
+    pub(crate) fn new(
+        mut response: reqwest::Response,
+        method: Method,
+        url: Url,
+        has_left_origin: bool,
+    ) -> Self {
+        let (status, headers) = (response.status(), std::mem::take(response.headers_mut()));
+        Self {
+            status,
+            method,
+            url,
+            body: Body::new(response, &headers),
+            headers,
+            has_left_origin,
+            referral: None,
+        }
+    }
+
+    pub(crate) fn with_referral(self, referral: Referral) -> Self {
+        Self { referral: Some(Box::new(referral)), ..self }
+    }
+
+    /// How the server answered the request itself, if it pointed to a result that a GET had to fetch.
+    pub fn referral(&self) -> Option<&Referral> {
+        self.referral.as_deref()
+    }
+
+    /// Whether a redirect has led to another origin, so that no credential went along.
+    pub fn has_left_origin(&self) -> bool {
+        self.has_left_origin
     }
 
     /// The status.
     pub fn status(&self) -> StatusCode {
-        self.0.status()
+        self.status
+    }
+
+    /// The method that was answered. A redirect can have turned it into GET.
+    pub fn method(&self) -> &Method {
+        &self.method
     }
 
     /// The URL that answered. It can hold secrets.
     pub fn url(&self) -> &Url {
-        self.0.url()
+        &self.url
     }
 
     /// The headers.
     pub fn headers(&self) -> &HeaderMap {
-        self.0.headers()
+        &self.headers
     }
 
     /// The first header of this name, if it is text.
@@ -75,14 +120,22 @@ impl Response {
 
     /// Where a redirect leads.
     pub fn redirect(&self) -> Option<Url> {
-        let location = self.header("location").filter(|_| self.status().is_redirection())?;
-        self.url().join(location).ok()
+        let is_redirect = matches!(self.status.as_u16(), 301..=303 | 307 | 308);
+        let location = self.headers.get(header::LOCATION).filter(|_| is_redirect)?;
+        self.url.join(&String::from_utf8_lossy(location.as_bytes())).ok()
     }
 
     /// Turns a redirect into `RedirectRefused`, which names its target without the query. A path that
     /// can repeat a secret of the request is left out too.
     pub fn refuse_redirect(self) -> Result<Self> {
         let Some(target) = self.redirect() else { return Ok(self) };
+        if let Some(failure) = self.referral().and_then(|referral| referral.failure.as_ref()) {
+            let (from, status) = (origin(&self.url), self.status);
+            let message = format!(
+                "{from} answered with HTTP {status}, and what it points to was not fetched: {failure}"
+            );
+            return Err(Error::new(ErrorCode::RedirectRefused, message).with_hint(MAY_HAVE_RUN));
+        }
         // Nothing here knows which segment is a secret, but none is as short as `v1` or `mcp`.
         let sent =
             self.url().path().split('/').chain(self.url().query().unwrap_or_default().split(['&', '=']));
@@ -115,13 +168,12 @@ impl Response {
 
     /// The next piece of the body, or `None` at its end.
     pub async fn chunk(&mut self) -> Result<Option<Bytes>> {
-        let chunk = self.0.chunk().await;
-        chunk.map_err(|error| explain(error, self.url(), false))
+        self.body.chunk(&self.url).await
     }
 
-    /// The whole body. One of more than `limit` bytes is `TooLarge`, and is not read to its end.
+    /// The whole body, decoded. One of more than `limit` bytes is `TooLarge`, and is not read to its end.
     pub async fn bytes(mut self, limit: usize) -> Result<Vec<u8>> {
-        if self.0.content_length().is_none_or(|length| length <= limit as u64)
+        if self.body.length().is_none_or(|length| length <= limit as u64)
             && let (body, false) = self.read(limit).await?
         {
             return Ok(body);
@@ -136,7 +188,7 @@ impl Response {
     }
 
     async fn read(&mut self, limit: usize) -> Result<(Vec<u8>, bool)> {
-        let stated = self.0.content_length().and_then(|length| usize::try_from(length).ok());
+        let stated = self.body.length().and_then(|length| usize::try_from(length).ok());
         let mut body = Vec::with_capacity(stated.unwrap_or(0).min(limit));
         while let Some(chunk) = self.chunk().await? {
             let room = limit - body.len();

@@ -56,6 +56,11 @@ impl SseParser {
         events
     }
 
+    /// Whether the event that has begun is too large already, so that a reader need not wait for its end.
+    pub fn is_past_limit(&self) -> bool {
+        self.is_too_large || self.line.len() >= self.limit.saturating_add(FIELD_BYTES)
+    }
+
     /// The id of the last whole event, to send as `Last-Event-ID`.
     pub fn last_id(&self) -> Option<&str> {
         self.last_id.as_deref().filter(|id| !id.is_empty())

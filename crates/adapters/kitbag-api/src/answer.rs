@@ -24,6 +24,9 @@ const TELLING_HEADERS: [&str; 9] = [
     "x-total-count",
 ];
 
+/// The longest answer that an error quotes.
+const QUOTED_BYTES: usize = 8 << 10;
+
 /// An answer, with as much of its body as may be kept.
 pub(crate) struct Answer {
     status: StatusCode,
@@ -31,6 +34,8 @@ pub(crate) struct Answer {
     media_type: String,
     pub(crate) body: Vec<u8>,
     pub(crate) is_cut: bool,
+    /// What only the headers say, and a model needs for its next call.
+    notes: Vec<String>,
 }
 
 /// What a result depends on beside the answer.
@@ -47,7 +52,11 @@ impl Answer {
         let (status, headers, media_type) =
             (response.status(), response.headers().clone(), response.media_type());
         let (body, is_cut) = response.cut(max_bytes).await?;
-        Ok(Self { status, headers, media_type, body, is_cut })
+        Ok(Self { status, headers, media_type, body, is_cut, notes: Vec::new() })
+    }
+
+    pub(crate) fn with_notes(self, notes: Vec<String>) -> Self {
+        Self { notes, ..self }
     }
 
     fn header(&self, name: &str) -> Option<&str> {
@@ -88,17 +97,24 @@ impl Answer {
     }
 
     pub(crate) fn into_result(self, reading: &Reading) -> Result<ToolResult> {
-        let notes = self.notes();
-        if self.body.trim_ascii().is_empty() && !self.is_cut && (self.body.is_empty() || self.is_json()) {
-            let lines: Vec<_> = [self.summary(reading.wants_headers)].into_iter().chain(notes).collect();
-            return Ok(ToolResult::text(&lines.join("\n")));
+        let notes = &self.notes;
+        let is_empty = self.body.trim_ascii().is_empty() && (self.body.is_empty() || self.is_json());
+        // A redirect's body is a page for browsers.
+        if (is_empty && !self.is_cut) || self.status.is_redirection() {
+            let lines = [self.summary(reading.wants_headers)].into_iter().chain(notes.iter().cloned());
+            return Ok(ToolResult::text(&lines.collect::<Vec<_>>().join("\n")));
         }
         let result = if !self.is_text() {
             self.binary(reading)?
         } else if self.is_cut {
             self.truncated(reading)?
         } else if self.is_json() {
-            ToolResult::structured(&self.json()?)
+            // JSON lines and `NaN` are often called JSON. The request has run, so its answer must not be lost.
+            match self.json() {
+                Ok(json) => ToolResult::structured(&json),
+                Err(_) if self.text().contains('\0') => self.binary(reading)?,
+                Err(_) => ToolResult::text(&self.text()),
+            }
         } else {
             ToolResult::text(&self.text())
         };
@@ -107,29 +123,25 @@ impl Answer {
 
     pub(crate) fn json(&self) -> Result<JsonText> {
         JsonText::parse(self.text().trim()).map_err(|error| {
-            let message = format!("the answer (HTTP {}, {}) is {}", self.status, self.media_type, error.message());
+            let mut message = format!("the answer (HTTP {}, {}) is {}", self.status, self.media_type, error.message());
+            // It is quoted whole or not at all, since redaction cannot find half a secret.
+            if !self.is_cut && (1..=QUOTED_BYTES).contains(&self.body.len()) && self.media_type != "text/html" {
+                message = format!("{message}: {}", self.text().trim());
+            }
             Error::new(ErrorCode::InvalidJson, message)
                 .with_hint("the request was accepted, so check its effect before you try again; check the tool's URL too")
         })
     }
 
     fn summary(&self, wants_headers: bool) -> String {
-        let headers = TELLING_HEADERS.iter().filter(|_| wants_headers);
+        let is_noted = |name: &str| {
+            self.notes
+                .iter()
+                .any(|note| note.split(':').next().is_some_and(|it| it.eq_ignore_ascii_case(name)))
+        };
+        let headers = TELLING_HEADERS.iter().filter(|name| wants_headers && !is_noted(name));
         let headers = headers.filter_map(|name| Some(format!("\n{name}: {}", self.header(name)?)));
         format!("HTTP {}{}", self.status, headers.collect::<String>())
-    }
-
-    /// What only the headers say, and a model needs for its next call.
-    fn notes(&self) -> Vec<String> {
-        let location = self.header("location").filter(|_| matches!(self.status.as_u16(), 201 | 202));
-        let links = self.headers.get_all("link").iter().filter_map(|value| value.to_str().ok());
-        let next = links.flat_map(|links| links.split('<')).find_map(|link| {
-            let (url, parameters) = link.split_once('>')?;
-            let relations = parameters.split(';').find_map(|it| it.trim().strip_prefix("rel="))?;
-            relations.split(['"', ' ', ',']).any(|it| it.eq_ignore_ascii_case("next")).then_some(url)
-        });
-        let location = location.map(|url| format!("Location: {url}"));
-        location.into_iter().chain(next.map(|url| format!("There is a next page: {url}"))).collect()
     }
 
     fn truncated(&self, reading: &Reading) -> Result<ToolResult> {

@@ -37,11 +37,7 @@ impl Reader<'_> {
         if let Some((endpoint, credentials)) = self.tool.filter(|(own, _)| own.url.origin() == url.origin()) {
             let mut endpoint = endpoint.clone();
             endpoint.url = url.clone();
-            match self.net.get(authorized(Method::GET, &endpoint, credentials)?, limit).await {
-                // No credential follows a redirect, but a public document needs none.
-                Err(error) if error.code() == ErrorCode::RedirectRefused => {}
-                outcome => return outcome,
-            }
+            return self.net.get(authorized(Method::GET, &endpoint, credentials)?, limit).await;
         }
         self.net.get(Request::get(parse_url(url.as_str())?), limit).await
     }

@@ -65,7 +65,7 @@ impl ApiTool {
         let (credentials, max_bytes) = (&*call.credentials, tool.source.max_output_bytes);
         let exchange =
             Exchange { net: &self.net, credentials, is_repeatable, deadline: call.deadline, max_bytes };
-        let answer = match exchange.run(request).await {
+        let answer = match exchange.run_call(request, call, &self.launch.tool).await {
             // This one is the tool's own verdict on the call.
             Err(error) if error.code() == ErrorCode::HttpStatus => return Ok(ToolResult::from_error(&error)),
             answer => answer?,

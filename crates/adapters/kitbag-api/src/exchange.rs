@@ -2,11 +2,16 @@
 
 use std::time::{Duration, Instant};
 
-use kitbag_core::{Error, ErrorCode, Result};
-use kitbag_net::{Net, Request, Response, StatusCode};
-use kitbag_ports::{Credentials, Timestamp};
+use kitbag_core::{Error, ErrorCode, Result, Tool};
+use kitbag_net::{Net, Request, Response, StatusCode, Url};
+use kitbag_ports::{Call, Credentials, ExposeSecret, Timestamp};
 
-use crate::{answer::Answer, excerpt::without_half_a_secret};
+use crate::{
+    answer::Answer,
+    excerpt::without_half_a_secret,
+    pinned_redirects::PinnedRedirects,
+    shown_headers::{ShownHeaders, http_target},
+};
 
 /// The pause before each further attempt, unless the server names one.
 const PAUSES: [Duration; 3] =
@@ -23,6 +28,14 @@ pub(crate) struct Exchange<'a> {
     pub(crate) max_bytes: usize,
 }
 
+/// What a call adds to those terms.
+#[derive(Default)]
+struct CallTerms<'a> {
+    pins: Option<PinnedRedirects<'a>>,
+    /// An HTTP action has these, and a GraphQL one does not.
+    headers: Option<ShownHeaders<'a>>,
+}
+
 /// A failed attempt.
 struct Setback {
     error: Error,
@@ -37,11 +50,30 @@ impl From<Error> for Setback {
 }
 
 impl Exchange<'_> {
-    /// The answer, if its status is 2xx.
+    /// The answer to a request that belongs to no call, if its status is 2xx.
     pub(crate) async fn run(&self, request: Request) -> Result<Answer> {
+        self.run_on(request, &CallTerms::default()).await
+    }
+
+    /// The answer to a call, under its pins and with the headers that its action shows.
+    pub(crate) async fn run_call(&self, request: Request, call: &Call, tool: &Tool) -> Result<Answer> {
+        let http = http_target(&call.action);
+        let pins = PinnedRedirects::of(&request.url, call, http);
+        let request =
+            pins.iter().flat_map(PinnedRedirects::query_names).fold(request, Request::with_kept_query);
+        self.run_on(request, &CallTerms { pins, headers: http.map(|http| ShownHeaders::new(tool, http)) })
+            .await
+    }
+
+    async fn run_on(&self, request: Request, terms: &CallTerms<'_>) -> Result<Answer> {
+        // An action's own path can hold any of the tool's secrets.
+        let secrets = self.credentials.secrets.values().map(ExposeSecret::expose_secret);
+        let request = secrets.fold(request, Request::with_secret);
+        let request = if self.is_repeatable { request.repeatable() } else { request };
         let mut pauses = PAUSES.into_iter();
         loop {
-            let Setback { error, is_passing, retry_after } = match self.attempt(request.clone()).await {
+            let Setback { error, is_passing, retry_after } = match self.attempt(request.clone(), terms).await
+            {
                 Ok(answer) => return Ok(answer),
                 Err(setback) => setback,
             };
@@ -58,17 +90,29 @@ impl Exchange<'_> {
         }
     }
 
-    async fn attempt(&self, request: Request) -> Result<Answer, Setback> {
-        let response = self.net.send(request).await?.refuse_redirect()?;
+    async fn attempt(&self, request: Request, terms: &CallTerms<'_>) -> Result<Answer, Setback> {
+        let admit = |url: &Url| terms.pins.as_ref().map_or(Ok(()), |pins| pins.admit(url));
+        let response = self.net.follow_if(request, admit).await?;
         let status = response.status();
-        if status.is_success() {
-            return Ok(Answer::read(response, self.max_bytes).await?);
+        // After a 303 the request has run, even if its result cannot be had.
+        let is_taken = status == StatusCode::SEE_OTHER && response.referral().is_some();
+        if status.is_success()
+            || (terms.headers.is_some() && (is_taken || status == StatusCode::NOT_MODIFIED))
+        {
+            let notes = terms.headers.as_ref().map(|headers| headers.notes(&response)).unwrap_or_default();
+            return Ok(Answer::read(response, self.max_bytes).await?.with_notes(notes));
         }
+        let response = response.refuse_redirect()?;
         let retry_after = response.header("retry-after").and_then(|value| wait_of(value, Timestamp::now()));
         let error = response.unauthorized().unwrap_or_else(|| {
             let origin = response.url().origin().ascii_serialization();
-            Error::new(ErrorCode::HttpStatus, format!("{origin} answered with HTTP {status}"))
-                .with_hint(self.advice(status, retry_after))
+            let declared = terms.headers.as_ref().map(|it| it.declared(response.headers()).join("; "));
+            let declared = declared.filter(|it| !it.is_empty()).map(|it| format!(" ({it})")).unwrap_or_default();
+            let advice = match status.as_u16() {
+                403 | 404 if response.has_left_origin() => "the tool's server redirected there, and no credential goes to another origin; if the API has moved, change the tool's URL".to_owned(),
+                _ => self.advice(status, retry_after),
+            };
+            Error::new(ErrorCode::HttpStatus, format!("{origin} answered with HTTP {status}{declared}")).with_hint(advice)
         });
         let error = match self.quote(response).await {
             Some(quote) => Error::new(error.code(), format!("{}: {quote}", error.message()))

@@ -25,7 +25,9 @@ mod driver;
 mod excerpt;
 mod exchange;
 mod graphql_answer;
+mod pinned_redirects;
 mod request;
+mod shown_headers;
 
 pub use discover::inspect;
 pub use driver::ApiDriver;

@@ -36,6 +36,7 @@ mod models;
 mod needs_node_python;
 #[cfg(unix)]
 mod needs_postgres;
+mod network;
 mod observing;
 #[cfg(unix)]
 mod processes;

@@ -69,23 +69,6 @@ async fn an_endless_body_is_refused_or_cut() {
 }
 
 #[tokio::test]
-async fn only_a_get_without_credentials_follows_redirects() {
-    let target = HttpServer::start(|_| Reply::json(200, "{}"));
-    let location = target.url("/moved/long-secret?key=1");
-    let server = HttpServer::start(move |request| {
-        Reply::status(302).header("location", if request.path() == "/loop" { "/loop" } else { &location })
-    });
-    let (net, request) = (Net::default(), get(&server.url("/long-secret")));
-    assert_eq!(net.send(request.clone()).await.unwrap().status(), 302);
-    let error = net.get(request.clone().with_secret_header("X-Key", "k").unwrap(), 9).await.unwrap_err();
-    assert_eq!((error.code(), target.requests().len()), (ErrorCode::RedirectRefused, 0));
-    assert!(error.message().contains(&target.url("/moved/…,")), "{error}");
-    assert_eq!(net.get(request.with_header("X-Plain", "p").unwrap(), 9).await.unwrap(), b"{}");
-    assert_eq!(target.requests()[0].header("x-plain"), None);
-    assert_eq!(net.get(get(&server.url("/loop")), 9).await.unwrap_err().code(), ErrorCode::RedirectRefused);
-}
-
-#[tokio::test]
 async fn a_challenge_is_found_among_several_headers() {
     let server = HttpServer::start(|request| match request.path() {
         "/401" => Reply::status(401)

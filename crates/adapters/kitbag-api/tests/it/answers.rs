@@ -14,8 +14,6 @@ fn serving(media_type: &'static str, body: &'static [u8]) -> Api {
 async fn json_is_structured_and_keeps_every_digit() {
     let result = serving("application/vnd.api+json", b"{\"n\":18446744073709551617}\n").get().await.unwrap();
     assert_eq!(result.structured_content().unwrap().as_str(), r#"{"n":18446744073709551617}"#);
-    let error = serving("application/json", b"{\"n\":").get().await.unwrap_err();
-    assert_eq!(error.code(), ErrorCode::InvalidJson);
 }
 
 #[tokio::test]

@@ -79,10 +79,3 @@ async fn refused_credentials_carry_their_challenge_and_the_reason() {
         assert!(error.message().ends_with(": read only") && error.challenge().unwrap().scopes == ["write"]);
     }
 }
-
-#[tokio::test]
-async fn a_redirect_is_not_followed() {
-    let api = Api::answering(|_| Reply::status(302).header("location", "/elsewhere"));
-    assert_eq!(api.get().await.unwrap_err().code(), ErrorCode::RedirectRefused);
-    assert_eq!(api.server.requests().len(), 1);
-}

@@ -22,12 +22,19 @@ const RESUMPTIONS: usize = 3;
 pub(super) const PAUSE: Duration = Duration::from_millis(100);
 /// How long a stream gets to end after its reply, which frees its connection for the next request.
 const LINGER: Duration = Duration::from_secs(1);
+/// How older Python SDKs, and the TypeScript SDK's examples, reject an unknown session. It is in lower case.
+const FORGOTTEN: &str = "bad request: no valid session id provided";
 const MAY_HAVE_RUN: &str = "it may have run: check its effect before you try again";
 
 /// Why a server did not take a request.
 pub(super) enum Rejection {
     /// It no longer knows the session, and so ran nothing.
     UnknownSession,
+    /// It may no longer know the session. The protocol has 404 for that, which many servers do not use.
+    Doubtful {
+        failure: Failure,
+        blames_session: bool,
+    },
     Other(Failure),
 }
 
@@ -40,7 +47,7 @@ impl From<Error> for Rejection {
 impl From<Rejection> for Failure {
     fn from(rejection: Rejection) -> Self {
         match rejection {
-            Rejection::Other(failure) => failure,
+            Rejection::Other(failure) | Rejection::Doubtful { failure, .. } => failure,
             Rejection::UnknownSession => {
                 Error::new(ErrorCode::NotSent, "the server forgets each new session")
                     .with_hint("if it runs as several instances, have them share their sessions")
@@ -63,13 +70,25 @@ pub(super) async fn accepted(response: Response, session: Option<&Session>) -> R
         (response.url().origin().ascii_serialization(), response.media_type() == "text/html");
     let body = response.bytes(REJECTION_BYTES).await.unwrap_or_default();
     let error = reply_in(&body).and_then(Result::err);
-    if session.is_some_and(|session| session.id.is_some()) && is_unknown_session(status, error.as_ref()) {
-        return Err(Rejection::UnknownSession);
-    }
-    if let Some(error) = error {
-        return Err(Rejection::Other(Failure::Refused(error)));
-    }
     let text = String::from_utf8_lossy(body.trim_ascii());
+    let has_session = session.is_some_and(|session| session.id.is_some());
+    let is_about_method = error.as_ref().is_some_and(|error| error.code == code::METHOD_NOT_FOUND);
+    let words = error.as_ref().map_or(&*text, |error| &error.message).to_lowercase();
+    let failure =
+        error.map_or_else(|| failed_status(&origin, status, &text, is_html).into(), Failure::Refused);
+    Err(match status.as_u16() {
+        _ if !has_session || is_about_method => Rejection::Other(failure),
+        404 => Rejection::UnknownSession,
+        400 if words == FORGOTTEN => Rejection::UnknownSession,
+        400 | 410 | 422 => {
+            let blames_session = ["session", "not initialized"].iter().any(|it| words.contains(it));
+            Rejection::Doubtful { failure, blames_session }
+        }
+        _ => Rejection::Other(failure),
+    })
+}
+
+fn failed_status(origin: &str, status: StatusCode, text: &str, is_html: bool) -> Error {
     let mut message = format!("{origin} answered with HTTP {status}");
     if !is_html && (1..=QUOTED_BYTES).contains(&text.len()) {
         message = format!("{message}: {text}");
@@ -80,18 +99,7 @@ pub(super) async fn accepted(response: Response, session: Option<&Session>) -> R
         500.. => (ErrorCode::Uncertain, MAY_HAVE_RUN),
         _ => (ErrorCode::HttpStatus, "check the tool's URL, headers and credentials"),
     };
-    Err(Error::new(code, message).with_hint(hint).with_http_status(status.as_u16()).into())
-}
-
-fn is_unknown_session(status: StatusCode, error: Option<&RpcError>) -> bool {
-    match status {
-        StatusCode::NOT_FOUND => error.is_none_or(|error| error.code != code::METHOD_NOT_FOUND),
-        // Servers built on the TypeScript SDK's examples say it this way.
-        StatusCode::BAD_REQUEST => {
-            error.is_some_and(|it| it.message == "Bad Request: No valid session ID provided")
-        }
-        _ => false,
-    }
+    Error::new(code, message).with_hint(hint).with_http_status(status.as_u16())
 }
 
 /// The result or the error, if `message` is a reply.
@@ -112,6 +120,7 @@ impl Remote {
         mut take: impl FnMut(Vec<u8>) -> F,
     ) -> Result<()> {
         let (status, media_type) = (response.status(), response.media_type());
+        let origin = response.url().origin().ascii_serialization();
         if media_type == EVENTS {
             return self.read_events(response, session, take).await;
         }
@@ -127,7 +136,7 @@ impl Remote {
             JSON => "other JSON".to_owned(),
             _ => "something else".to_owned(),
         };
-        let message = format!("{} answered with {what}, and not with an MCP reply", self.origin());
+        let message = format!("{origin} answered with {what}, and not with an MCP reply");
         Err(Error::new(ErrorCode::Upstream, message)
             .with_hint("check that the URL is a streamable HTTP endpoint"))
     }
@@ -148,6 +157,9 @@ impl Remote {
                         tokio::spawn(timeout(LINGER, response.bytes(REJECTION_BYTES)));
                         return Ok(());
                     }
+                }
+                if parser.is_past_limit() {
+                    return Err(self.too_large());
                 }
             }
             parser.restart();

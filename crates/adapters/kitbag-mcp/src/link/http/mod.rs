@@ -4,6 +4,7 @@ mod answer;
 mod listen;
 mod post;
 mod remote;
+mod route;
 mod session;
 mod sse;
 

@@ -11,7 +11,7 @@ use serde_json::Value;
 use super::{
     answer::{Rejection, accepted, reply_in},
     remote::{Remote, VERSION_HEADER},
-    session::Session,
+    session::{Session, Standing},
 };
 use crate::{
     exchange::Failure,
@@ -116,12 +116,19 @@ impl Remote {
         }
         let credentials = post.credentials.clone().unwrap_or_else(|| self.latest_credentials());
         let mut answer = self.offer(post, &credentials, session.as_deref()).await;
-        if let (Err(Rejection::UnknownSession), Some(lost)) = (&answer, &session) {
-            let renewed = self.renew_session(lost, &credentials).await;
-            let renewed = renewed.inspect_err(|error| self.give_up(post.id, error))?;
-            renewed.until_ready().await;
-            session = Some(renewed);
-            answer = self.offer(post, &credentials, session.as_deref()).await;
+        if let (Err(rejection), Some(old)) = (&answer, &session) {
+            match self.standing(rejection, old, &credentials).await {
+                Standing::Known => {}
+                Standing::LostBeforeTheRequest => {
+                    let renewed = self.renew_session(old, &credentials).await;
+                    let renewed = renewed.inspect_err(|error| self.give_up(post.id, error))?;
+                    renewed.until_ready().await;
+                    session = Some(renewed);
+                    answer = self.offer(post, &credentials, session.as_deref()).await;
+                }
+                // This request keeps its own failure. If no new session opens, the next one tries again.
+                Standing::Lost => drop(self.renew_session(old, &credentials).await),
+            }
         }
         let take = |message: Vec<u8>| {
             let (inbox, id, kind) = (Arc::clone(&self.inbox), post.id, post.kind);
@@ -153,9 +160,15 @@ impl Remote {
         session: Option<&Session>,
     ) -> Result<Response, Rejection> {
         let request = self.post(&post.message, credentials, session)?;
-        let request =
-            post.headers.iter().try_fold(request, |it, (name, value)| it.with_header(name, value))?;
-        accepted(self.send(request).await?, session).await
+        let request = post
+            .headers
+            .iter()
+            .try_fold(request, |it, (name, value)| it.with_portable_header(name, value))?;
+        let response = match post.kind {
+            Kind::Probe => self.send_opening(request, &self.route).await?,
+            _ => self.send(request).await?,
+        };
+        accepted(response, session).await
     }
 
     /// Sends a notification, or the answer to a request of the server.

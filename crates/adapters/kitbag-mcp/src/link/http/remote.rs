@@ -2,19 +2,16 @@
 
 use std::{
     collections::BTreeMap,
-    sync::{
-        Arc, Mutex, MutexGuard, PoisonError,
-        atomic::{AtomicBool, Ordering},
-    },
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
     time::Duration,
 };
 
-use kitbag_core::{Endpoint, Limits, McpSource, McpTransport, Result};
+use kitbag_core::{Endpoint, Error, ErrorCode, Limits, McpSource, McpTransport, Result};
 use kitbag_net::{Bytes, Method, Net, Request, Response, StatusCode, Url};
 use kitbag_ports::{Credentials, ExposeSecret, Launch, Logger};
 use tokio::sync::watch;
 
-use super::session::Session;
+use super::{route::Route, session::Session};
 use crate::link::Inbox;
 
 pub(super) const JSON: &str = "application/json";
@@ -28,8 +25,8 @@ pub(super) struct Remote {
     pub(super) is_sse: bool,
     /// Where such a server takes messages, once it has said so.
     pub(super) post_url: watch::Sender<Option<Url>>,
-    /// Whether the server wants the path with its last slash added or taken away.
-    flips_slash: AtomicBool,
+    /// For what belongs to no legacy session, which has a route of its own.
+    pub(super) route: Route,
     /// How long a message that no caller waits for may take.
     pub(super) patience: Duration,
     pub(super) limits: Limits,
@@ -63,7 +60,7 @@ impl Remote {
         Self {
             net: net.clone(),
             endpoint: endpoint.clone(),
-            flips_slash: AtomicBool::new(false),
+            route: Route::default(),
             is_sse: matches!(source.transport, McpTransport::Sse(_)),
             post_url: watch::Sender::new(None),
             patience: source.start_timeout,
@@ -97,27 +94,25 @@ impl Remote {
         self.session.borrow().clone()
     }
 
+    /// A request for the tool's own URL.
+    pub(super) fn authorized(&self, method: Method, credentials: &Credentials) -> Result<Request> {
+        let token = credentials.access_token.as_ref().map(ExposeSecret::expose_secret);
+        Request::to_endpoint(method, &self.endpoint, |name| Ok(credentials.get(name)?.expose_secret()), token)
+    }
+
     pub(super) fn request(
         &self,
         method: Method,
         credentials: &Credentials,
         session: Option<&Session>,
     ) -> Result<Request> {
-        let token = credentials.access_token.as_ref().map(ExposeSecret::expose_secret);
-        let mut request = Request::to_endpoint(
-            method,
-            &self.endpoint,
-            |name| Ok(credentials.get(name)?.expose_secret()),
-            token,
-        )?;
-        if self.flips_slash.load(Ordering::Relaxed) {
-            request.url.set_path(&flipped(&request.url));
-        }
+        let route = session.map_or(&self.route, |session| &session.route);
+        let mut request = route.direct(self.authorized(method, credentials)?)?;
         let Some(Session { id, version, .. }) = session else { return Ok(request) };
         if let Some(id) = id {
             request = request.with_secret_header("Mcp-Session-Id", id)?;
         }
-        request.with_header(VERSION_HEADER, version)
+        request.with_portable_header(VERSION_HEADER, version)
     }
 
     pub(super) fn post(
@@ -126,8 +121,7 @@ impl Remote {
         credentials: &Credentials,
         session: Option<&Session>,
     ) -> Result<Request> {
-        (self.request(Method::POST, credentials, session)?.with_body(JSON, message.clone()))
-            .with_header("Accept", "application/json, text/event-stream")
+        with_message(self.request(Method::POST, credentials, session)?, message)
     }
 
     /// A GET for the session's events, from after the one with the id `after`.
@@ -137,22 +131,29 @@ impl Remote {
         self.send(request.with_header("Accept", EVENTS)?).await
     }
 
-    /// Follows one kind of redirect: the one by which web frameworks add or drop a last slash.
-    pub(super) async fn send(&self, mut request: Request) -> Result<Response> {
-        let response = self.net.send(request.clone()).await?;
-        let keeps_method =
-            matches!(response.status(), StatusCode::TEMPORARY_REDIRECT | StatusCode::PERMANENT_REDIRECT);
-        let is_slash = |to: &Url| to.origin() == request.url.origin() && to.path() == flipped(&request.url);
-        let Some(target) = response.redirect().filter(|to| keeps_method && is_slash(to)) else {
-            return response.refuse_redirect();
-        };
-        request.url.set_path(target.path());
-        let response = self.net.send(request).await?.refuse_redirect()?;
-        self.flips_slash.store(true, Ordering::Relaxed);
+    pub(super) async fn send(&self, request: Request) -> Result<Response> {
+        let response = self.net.follow(request).await?.refuse_redirect()?;
+        // A GET of an endpoint that has moved opens a stream on which the reply never comes.
+        if response.referral().is_some_and(|it| it.status == StatusCode::FOUND)
+            && response.media_type() != JSON
+        {
+            let message = format!("{} answered with HTTP 302, which does not lead to a reply", self.origin());
+            return Err(Error::new(ErrorCode::RedirectRefused, message).with_hint(
+                "it may have run, so check its effect; if the server has moved, change the tool's URL",
+            ));
+        }
+        Ok(response)
+    }
+
+    /// Sends the request that opens `route`. It changes nothing, so it follows every kind of redirect.
+    pub(super) async fn send_opening(&self, request: Request, route: &Route) -> Result<Response> {
+        let asked = request.url.clone();
+        let response = self.send(request.repeatable()).await?;
+        route.settle(&asked, &response);
         Ok(response)
     }
 }
 
-fn flipped(url: &Url) -> String {
-    url.path().strip_suffix('/').map_or_else(|| format!("{}/", url.path()), str::to_owned)
+pub(super) fn with_message(request: Request, message: &Bytes) -> Result<Request> {
+    request.with_body(JSON, message.clone()).with_header("Accept", "application/json, text/event-stream")
 }

@@ -1,6 +1,12 @@
 //! The session of a legacy server: opened, renewed when the server forgets it, and ended.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering},
+    },
+    time::Duration,
+};
 
 use kitbag_core::{Error, ErrorCode, Remedy, Result};
 use kitbag_net::{Bytes, Method};
@@ -11,9 +17,10 @@ use serde_json::json;
 use tokio::{sync::SetOnce, time::timeout};
 
 use super::{
-    answer::{accepted, reply_in},
+    answer::{Rejection, accepted, reply_in},
     post::Post,
-    remote::Remote,
+    remote::{Remote, with_message},
+    route::Route,
 };
 use crate::exchange::Failure;
 
@@ -27,6 +34,7 @@ pub(super) struct Session {
     /// A stateless server gives none.
     pub(super) id: Option<String>,
     pub(super) version: String,
+    pub(super) route: Route,
     /// The `initialize` that opened it.
     greeting: Bytes,
     /// Set once the GET stream has been answered in any way, or has had its head start.
@@ -44,6 +52,15 @@ impl Session {
             self.set_ready();
         }
     }
+}
+
+/// What a rejected request says of its session.
+pub(super) enum Standing {
+    Known,
+    /// The server rejected the request for that reason, and so ran nothing.
+    LostBeforeTheRequest,
+    /// The server no longer knows it, and may have rejected the request for another reason.
+    Lost,
 }
 
 #[derive(Deserialize)]
@@ -66,8 +83,10 @@ impl Remote {
         greeting: &Bytes,
         credentials: &Credentials,
     ) -> Result<(Arc<Session>, Vec<u8>), Failure> {
-        let request = self.post(greeting, credentials, None)?.with_timeout(self.patience);
-        let response = accepted(self.send(request).await?, None).await?;
+        let route = Route::default();
+        let request = with_message(route.direct(self.authorized(Method::POST, credentials)?)?, greeting)?;
+        let response = self.send_opening(request.with_timeout(self.patience), &route).await?;
+        let response = accepted(response, None).await?;
         let id = response.header("mcp-session-id").map(str::to_owned);
         let mut found = None;
         self.read(response, None, |message| {
@@ -81,10 +100,42 @@ impl Remote {
         let result = outcome.map_err(Failure::Refused)?;
         let agreement: Agreement = serde_json::from_str(result.as_str()).map_err(|_| malformed())?;
         let (version, greeting) = (agreement.protocol_version, greeting.clone());
-        Ok((Arc::new(Session { id, version, greeting, ready: SetOnce::new() }), reply))
+        Ok((Arc::new(Session { id, version, route, greeting, ready: SetOnce::new() }), reply))
     }
 
-    /// Replaces `lost`, once for all who find it lost. The request that waits for this has not run.
+    /// Servers word a forgotten session in many ways, so a doubtful rejection is tested with a ping.
+    pub(super) async fn standing(
+        &self,
+        rejection: &Rejection,
+        session: &Session,
+        credentials: &Credentials,
+    ) -> Standing {
+        let blames_session = match rejection {
+            Rejection::UnknownSession => return Standing::LostBeforeTheRequest,
+            Rejection::Doubtful { blames_session, .. } => *blames_session,
+            Rejection::Other(_) => return Standing::Known,
+        };
+        // Pings can overlap, and each needs an id of its own.
+        static PINGS: AtomicU64 = AtomicU64::new(0);
+        let id = format!("ping-{}", PINGS.fetch_add(1, Ordering::Relaxed));
+        let ping = Bytes::from(json!({ "jsonrpc": "2.0", "id": id, "method": "ping" }).to_string());
+        let answer = async {
+            let request = self.post(&ping, credentials, Some(session))?.with_timeout(self.patience);
+            accepted(self.send(request).await?, Some(session)).await
+        };
+        match answer.await {
+            Ok(response) => {
+                // Some servers fail if the stream of a reply is closed before they have written to it.
+                let _ = self.read(response, None, |it| std::future::ready(reply_in(&it).is_some())).await;
+                Standing::Known
+            }
+            Err(Rejection::Other(_)) => Standing::Known,
+            Err(_) if blames_session => Standing::LostBeforeTheRequest,
+            Err(_) => Standing::Lost,
+        }
+    }
+
+    /// Replaces `lost`, once for all who find it lost.
     pub(super) async fn renew_session(
         &self,
         lost: &Arc<Session>,

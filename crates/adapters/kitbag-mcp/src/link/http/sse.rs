@@ -71,20 +71,12 @@ impl Remote {
     pub(super) async fn post_sse(&self, message: &Bytes, credentials: &Credentials) -> Result<Response> {
         let mut named = self.post_url.subscribe();
         let url = named.wait_for(Option::is_some).await.ok().and_then(|url| url.clone());
-        let mut url = url.ok_or_else(|| Error::new(ErrorCode::NotSent, "the server named no endpoint"))?;
-        let mut request = self.request(Method::POST, credentials, None)?.with_body(JSON, message.clone());
-        for (key, value) in request.url.query_pairs() {
-            let is_secret = self.endpoint.secret_query.iter().any(|name| name.as_str() == key);
-            if is_secret && url.query_pairs().all(|(other, _)| other != key) {
-                url.query_pairs_mut().append_pair(&key, &value);
-            }
-        }
-        request.url = url;
-        self.net.send(request).await?.refuse_redirect()
+        let url = url.ok_or_else(|| Error::new(ErrorCode::NotSent, "the server named no endpoint"))?;
+        let request = self.request(Method::POST, credentials, None)?.with_body(JSON, message.clone());
+        self.send(request.moved_to(url)?).await
     }
 }
 
-/// Credentials go with each POST, so the server cannot send them elsewhere.
 fn post_url(stream: &Response, data: &[u8]) -> Result<Url> {
     let named = stream.url().join(String::from_utf8_lossy(data).trim()).ok();
     named.filter(|url| url.origin() == stream.url().origin()).ok_or_else(|| {

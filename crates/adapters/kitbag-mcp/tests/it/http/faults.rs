@@ -162,21 +162,27 @@ async fn what_is_no_mcp_server_fails_the_start_and_says_what_it_is() {
 }
 
 #[tokio::test]
-async fn only_a_redirect_over_a_last_slash_is_followed() {
-    let elsewhere = Scripted::new(Era::Modern);
-    let target = elsewhere.http.url("/mcp");
-    let away = format!("{target}?key=1");
-    let server = Scripted::with(Era::Modern, move |request| match request.path() {
-        "/mcp" => Some(Reply::status(307).header("location", "/mcp/")),
-        "/away" => Some(Reply::status(307).header("location", &away)),
-        _ => None,
-    });
-    server.start().await.assert_echoes().await;
-    assert_eq!(server.http.requests().iter().filter(|it| it.path() == "/mcp").count(), 1);
-    let error = failed_start(&server.http.url("/away")).await;
-    assert_eq!(error.code(), ErrorCode::RedirectRefused);
-    assert!(error.message().contains(&target) && !error.message().contains("key"), "{error}");
-    assert!(elsewhere.http.requests().is_empty());
+async fn calls_go_straight_to_where_the_handshake_was_redirected() {
+    for (era, status) in ERAS.into_iter().flat_map(|era| [301, 302, 307, 308].map(|status| (era, status))) {
+        let server = Scripted::with(era, move |request| {
+            (request.path() == "/mcp").then(|| Reply::status(status).header("location", "/v2/mcp/"))
+        });
+        server.start().await.assert_echoes().await;
+        let calls = server.posts("tools/call");
+        assert_eq!(calls.iter().map(|it| it.path()).collect::<Vec<_>>(), ["/v2/mcp/"], "{era:?} {status}");
+    }
+}
+
+#[tokio::test]
+async fn a_balancers_cookie_goes_back_in_either_era() {
+    for era in ERAS {
+        let server = Scripted::with(era, |request| {
+            let back = Reply::status(307).header("location", "/mcp").header("set-cookie", "lb=a; HttpOnly");
+            (request.header("cookie") != Some("lb=a")).then_some(back)
+        });
+        server.start().await.assert_echoes().await;
+        assert_eq!(server.posts("tools/call").len(), 1);
+    }
 }
 
 #[tokio::test]
