@@ -57,6 +57,7 @@ pub(crate) fn as_command(remedy: &Remedy) -> Option<String> {
         Remedy::AcceptDrift(tool) => {
             format!("see the change with `kitbag refresh {tool}`, and take it with `--accept`")
         }
+        Remedy::AgreeToLosses => "keep what should stay, or run the command with `--yes`".into(),
         Remedy::SplitMutations(tool) => {
             format!("`kitbag refresh {tool} --accept` makes one action of each change")
         }

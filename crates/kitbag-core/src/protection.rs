@@ -1,10 +1,10 @@
 //! Which protections an edit would take away from a loadout or a tool.
 
-use std::fmt;
+use std::{fmt, path::PathBuf};
 
 use crate::{
     Action, ActionId, Effect, Exposure, Loadout, Pattern, RateLimit, Sandbox, Selector, Source,
-    policy::effect_named,
+    ToolDefinition, policy::effect_named,
 };
 
 /// Something that keeps an agent or a tool from doing harm. It displays as what a loadout or a tool can lose.
@@ -37,6 +37,10 @@ pub enum Protection {
     PublicOnly,
     /// The value of this `secretFrom` variable goes to one destination.
     Destination(String),
+    /// It is offered only in some projects.
+    OnlyIn,
+    /// It is not offered in this project.
+    NotIn(PathBuf),
 }
 
 impl fmt::Display for Protection {
@@ -55,6 +59,8 @@ impl fmt::Display for Protection {
             Self::Allow => f.write_str("its `allow` list, or a part of what that keeps out"),
             Self::PublicOnly => f.write_str("`publicOnly`"),
             Self::Destination(variable) => write!(f, "its destination, so `{variable}` would go to another"),
+            Self::OnlyIn => f.write_str("its `onlyIn`, so more projects would get it"),
+            Self::NotIn(project) => write!(f, "`notIn` for {}", project.display()),
         }
     }
 }
@@ -87,6 +93,7 @@ impl Loadout {
     ) -> Vec<Protection> {
         let mut lost = self.entries_lost_in(new);
         let entries = lost.len();
+        let (mut last, mut first) = (None, entries);
         let (rules_before, rules_after) = (self.rules(), new.rules());
         for (before, after) in actions {
             if rules_after.exposure_of(after.id(), after.effect()).is_none_or(|how| how == Exposure::Hidden) {
@@ -110,6 +117,11 @@ impl Loadout {
                 self.pins_of(before).into_iter().filter(|(name, value)| pins_after.get(name) != Some(value));
             losses.extend(unpinned.map(|(name, _)| Protection::Pin(entry(), name.to_owned())));
             losses.retain(|loss| !lost[..entries].iter().any(|wider| wider.explains(loss, before)));
+            // An action that may have become any of several loses each protection once.
+            if last.replace(id) != Some(id) {
+                first = lost.len();
+            }
+            losses.retain(|loss| !lost[first..].contains(loss));
             lost.extend(losses);
         }
         lost
@@ -167,9 +179,20 @@ impl Loadout {
     }
 }
 
-impl Source {
+impl ToolDefinition {
     /// The protections that it has and `new` lacks.
     pub fn lost_in(&self, new: &Self) -> Vec<Protection> {
+        let mut lost = self.source.lost_in(&new.source);
+        let is_confined = !new.only_in.is_empty() && new.only_in.is_subset(&self.only_in);
+        lost.extend((!self.only_in.is_empty() && !is_confined).then_some(Protection::OnlyIn));
+        let opened = self.not_in.iter().filter(|project| new.applies_in(std::slice::from_ref(project)));
+        lost.extend(opened.cloned().map(Protection::NotIn));
+        lost
+    }
+}
+
+impl Source {
+    fn lost_in(&self, new: &Self) -> Vec<Protection> {
         let is_read_only = |source: &Self| source.files().map(|files| files.read_only);
         let is_public_only = |source: &Self| source.endpoint().map(|endpoint| endpoint.public_only);
         let is_less_confined = match (self.confinement().flatten(), new.confinement()) {

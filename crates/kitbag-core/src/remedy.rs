@@ -92,6 +92,8 @@ pub enum Remedy {
     AcceptDrift(ToolId),
     /// Import a GraphQL source again, with one action for each mutation.
     SplitMutations(ToolId),
+    /// Make a change although it takes a protection away.
+    AgreeToLosses,
 
     // Looking things up
     /// Look at the catalog's tools.
@@ -266,6 +268,7 @@ impl Remedy {
             Self::SplitMutations(tool) => {
                 write!(f, "refresh `{tool}` and accept the change, which makes one action of each change")
             }
+            Self::AgreeToLosses => f.write_str("keep what should stay, or agree to losing it"),
             Self::ListTools => f.write_str("see which tools the catalog has"),
             Self::ListActions => f.write_str("list the actions for their ids"),
             Self::ShowArguments => f.write_str("see the action's input schema for the arguments"),

@@ -39,7 +39,7 @@ pub(super) async fn agree(
         }
         consent.obtain("Go ahead?", "nothing was changed, since this takes away what is named above").await?;
     }
-    Ok(Some(preview))
+    Ok(Some(if consent.yes { preview.accepting_further_losses() } else { preview }))
 }
 
 fn print(preview: &Preview, context: &Context) -> Result<(), Failure> {

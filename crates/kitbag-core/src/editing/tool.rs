@@ -23,6 +23,7 @@ const TOOL_KEYS: [&str; 4] = ["description", "onlyIn", "notIn", "actions"];
 /// A key is one of the tool (`description`), of its source (`timeoutMs`, `env.PORT`) or of one action
 /// (`actions.NAME.effect`), as a toolbox file spells it. A value that is text is read as the key's type.
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 #[non_exhaustive]
 pub struct ToolEdit {
@@ -40,7 +41,7 @@ pub struct ToolEdit {
     /// The keys that go back to their defaults. This is done first.
     #[serde(default, skip_serializing_if = "is_default")]
     pub unset: Vec<String>,
-    /// The tool's secrets go along if this changes its [destination](Source::destination).
+    /// The tool's secrets go along if this changes its destination.
     #[serde(default, skip_serializing_if = "is_default")]
     pub keep_secrets: bool,
     #[serde(skip)]
@@ -116,6 +117,8 @@ impl ToolEdit {
             Protection::Sandbox => ("sandbox", true),
             Protection::Rate => ("rateLimit", true),
             Protection::Deny(_) => ("deny", true),
+            Protection::NotIn(_) => ("notIn", true),
+            Protection::OnlyIn => ("onlyIn", false),
             Protection::Allow => ("allow", false),
             Protection::ReadOnly => ("readOnly", false),
             Protection::PublicOnly => ("publicOnly", false),

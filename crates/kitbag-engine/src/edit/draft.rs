@@ -11,7 +11,7 @@ use kitbag_core::{
 };
 use kitbag_ports::{Commit, CredentialLock, LoggerExt, Manifest, SecretString, fields};
 
-use super::{Outcome, binding};
+use super::{Outcome, Preview, binding, losses::Wanted};
 use crate::{
     Toolbox,
     secrets::{has_expired, kept_references},
@@ -21,6 +21,8 @@ use crate::{
 pub(super) struct Draft<'a> {
     toolbox: &'a Toolbox,
     pub(super) base: Arc<Manifest>,
+    /// What a person has agreed to, if the edit was previewed.
+    pub(super) agreed: Option<&'a Preview>,
     /// `None` removes the tool.
     tools: BTreeMap<ToolId, Option<Arc<Tool>>>,
     others: Vec<Change>,
@@ -41,6 +43,7 @@ impl Toolbox {
         Ok(Draft {
             toolbox: self,
             base: self.manifest().await?,
+            agreed: None,
             tools: BTreeMap::new(),
             others: Vec::new(),
             new_secrets: Vec::new(),
@@ -215,12 +218,27 @@ impl Draft<'_> {
         Tool::check_names_among(catalog.tools().map(|tool| &**tool))
     }
 
+    /// A preview contacts no source, so it cannot know what a new capture takes away.
+    async fn check_captures(&self) -> Result<()> {
+        let is_captured = self.tools.values().flatten().any(|tool| tool.capture().is_some());
+        let Some(agreed) = self.agreed.filter(|_| is_captured) else { return Ok(()) };
+        let loadouts = self.others.iter().filter_map(|change| match change {
+            Change::PutLoadout(name, loadout) => Some((name.clone(), Some(loadout.clone()))),
+            Change::RemoveLoadout(name) => Some((name.clone(), None)),
+            _ => None,
+        });
+        let stored =
+            Wanted { tools: self.tools.clone(), loadouts: loadouts.collect(), renames: self.renames.clone() };
+        self.toolbox.check_captures(agreed, &stored, &self.base).await
+    }
+
     /// Stores the secrets, commits the revision, and drops the stale secrets. A failure or a crash at any
     /// step leaves the earlier revision with its own secrets, or the new one with its own.
     ///
     /// It gives `None` if another edit came first.
     pub(super) async fn commit(mut self, summary: impl Into<String>) -> Result<Option<Outcome>> {
         self.check_tools().await?;
+        self.check_captures().await?;
         let Toolbox(inner) = self.toolbox;
         let (added, removed) = self.added_and_removed_loadouts();
         // Whatever an earlier loadout of the same name left must not pass to this one.

@@ -12,6 +12,7 @@ mod draft;
 mod leftovers;
 mod loadouts;
 mod login;
+mod losses;
 mod plan;
 mod preview;
 mod probe;
@@ -25,8 +26,8 @@ mod trial;
 pub use apply::MirrorOptions;
 use kitbag_core::{Revision, SecretSlot, ToolId, Warning};
 pub use login::LoginStep;
-
-pub use preview::{Edit, Item, ItemChange, Loss, Preview};
+pub use losses::Loss;
+pub use preview::{Edit, Item, ItemChange, Preview};
 pub use refresh::Refreshed;
 
 /// What an edit did.

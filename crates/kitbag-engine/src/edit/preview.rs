@@ -3,8 +3,8 @@
 use std::{collections::BTreeMap, fmt, sync::Arc};
 
 use kitbag_core::{
-    Catalog, Change, Error, ErrorCode, Loadout, LoadoutEdit, LoadoutName, Protection, Rename, Result,
-    Revision, Tool, ToolDefinition, ToolEdit, ToolId, ToolboxFile,
+    Error, ErrorCode, Loadout, LoadoutEdit, LoadoutName, Remedy, Rename, Result, Revision, Tool,
+    ToolDefinition, ToolEdit, ToolId, ToolboxFile,
 };
 use kitbag_ports::{Credentials, Manifest};
 
@@ -12,6 +12,7 @@ use super::{
     Outcome,
     apply::{Mode, at_tool},
     draft::Draft,
+    losses::{Loss, Wanted},
     plan::{Connecting, Request},
     rename::{Renamed, renames_towards},
 };
@@ -69,16 +70,6 @@ pub enum ItemChange {
     Removed,
 }
 
-/// Something that an edit would take away, and that a person has to agree to. It displays as a sentence.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Loss {
-    /// A protection of a tool or a loadout.
-    Protection(Item, Protection),
-    /// An access token, which would end with this loadout.
-    Token(String, LoadoutName),
-}
-
 /// What an [`Edit`] would do to the catalog as it is now.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
@@ -90,9 +81,17 @@ pub struct Preview {
     pub(crate) edit: Edit,
     base: Revision,
     wanted: Arc<Wanted>,
+    accepts_more: bool,
 }
 
 impl Preview {
+    /// Agrees also to the losses that show only when a source is asked what it offers now, such as a confirmed
+    /// action that has another name. Without this, the edit fails and names them.
+    #[must_use]
+    pub fn accepting_further_losses(self) -> Self {
+        Self { accepts_more: true, ..self }
+    }
+
     /// The definitions that it would store.
     pub(crate) fn definitions(&self) -> impl Iterator<Item = &ToolDefinition> {
         self.wanted.tools.values().flatten().map(|tool| &**tool.definition())
@@ -107,16 +106,6 @@ impl Preview {
     pub(crate) fn with_edit(&self, edit: Edit) -> Self {
         Self { edit, ..self.clone() }
     }
-}
-
-/// The tools and loadouts that an edit would put, or with `None` take out. Those that it leaves alone are absent.
-#[derive(Debug, Default)]
-struct Wanted {
-    /// A tool that would be captured anew has its old capture here, which is the best guess at the new one.
-    tools: BTreeMap<ToolId, Option<Arc<Tool>>>,
-    loadouts: BTreeMap<LoadoutName, Option<Arc<Loadout>>>,
-    /// The tools that a rollback gives an earlier id. Each is compared with itself under that id.
-    renames: Vec<Rename>,
 }
 
 impl Toolbox {
@@ -136,7 +125,7 @@ impl Toolbox {
             (Item::Loadout(name.clone()), change(base.loadouts.contains_key(name), it.is_some()))
         });
         let (changes, losses) = (tools.chain(loadouts).collect(), self.losses(&edit, &wanted, &base).await?);
-        Ok(Preview { changes, losses, edit, base: base.revision, wanted: wanted.into() })
+        Ok(Preview { changes, losses, edit, base: base.revision, wanted: wanted.into(), accepts_more: false })
     }
 
     /// Fails as the edit would, as far as that can be known without its sources.
@@ -187,8 +176,9 @@ impl Toolbox {
     }
 
     /// A draft on the newest revision, if the edit takes no more from that than was `agreed`.
-    pub(super) async fn draft_as(&self, agreed: Option<&Preview>) -> Result<Draft<'_>> {
-        let draft = self.draft().await?;
+    pub(super) async fn draft_as<'a>(&'a self, agreed: Option<&'a Preview>) -> Result<Draft<'a>> {
+        let mut draft = self.draft().await?;
+        draft.agreed = agreed;
         if let Some(agreed) = agreed.filter(|agreed| agreed.base != draft.base.revision) {
             let losses = self
                 .losses(&agreed.edit, &self.wanted(&agreed.edit, &draft.base).await?, &draft.base)
@@ -271,49 +261,34 @@ impl Toolbox {
     }
 
     async fn losses(&self, edit: &Edit, wanted: &Wanted, base: &Manifest) -> Result<Vec<Loss>> {
-        let (state, mut losses) = (&self.0.state, Vec::new());
         if let Edit::Rename(_) = edit {
             // It carries every protection over, or it fails.
-            return Ok(losses);
+            return Ok(Vec::new());
         }
-        let mut renamed = BTreeMap::new();
-        for rename in &wanted.renames {
-            let tool = state.known_tool(base, &rename.from).await?;
-            renamed.insert(&rename.to, (rename, Arc::new(rename.tool(&tool)?), tool));
-        }
-        for (id, after) in &wanted.tools {
-            let before = state.tool(base, id).await?.or_else(|| Some(renamed.get(id)?.1.clone()));
-            if let Some((before, after)) = before.zip(after.as_ref()) {
-                let lost = before.definition().source.lost_in(&after.definition().source);
-                losses.extend(lost.into_iter().map(|it| Loss::Protection(Item::Tool(id.clone()), it)));
-            }
-        }
-        let mut removed = Vec::new();
-        for (name, old) in &base.loadouts {
-            let edited = wanted.loadouts.get(name);
-            let Some(new) = edited.map_or(Some(old), Option::as_ref) else {
-                removed.push(name.clone());
-                continue;
-            };
-            let is_affected =
-                |id: &ToolId| (edited.is_some() || wanted.tools.contains_key(id)) && new.may_grant_in(id);
-            let before = state.catalog(base, is_affected).await?.0;
-            let before = before.commit(renamed.values().map(|(_, tool, _)| Change::PutTool(tool.clone())));
-            let old = renamed.values().fold(old.clone(), |old, (rename, after, before)| {
-                rename.loadout(&old, before, after).map_or(old, |(carried, _)| carried.into())
-            });
-            let after: Catalog = before.commit(wanted.tools.iter().map(|(id, tool)| {
-                tool.clone().map_or_else(|| Change::RemoveTool(id.clone()), Change::PutTool)
-            }));
-            let actions = before.tools().flat_map(|tool| tool.actions());
-            let actions =
-                actions.filter_map(|it| Some((it, after.tool(it.id().tool())?.action(it.id().name())?)));
-            let lost = old.lost_in(new, actions);
-            losses.extend(lost.into_iter().map(|it| Loss::Protection(Item::Loadout(name.clone()), it)));
-        }
-        losses.extend(self.tokens_of(&removed).await?.into_iter().map(|(token, of)| Loss::Token(token, of)));
+        let mut losses = self.losses_by(wanted, base).await?;
         losses.retain(|loss| !edit.names(loss));
         Ok(losses)
+    }
+
+    /// Refuses what an edit has come to store, if the new captures in it take away more than was `agreed`.
+    pub(super) async fn check_captures(
+        &self,
+        agreed: &Preview,
+        stored: &Wanted,
+        base: &Manifest,
+    ) -> Result<()> {
+        if agreed.accepts_more {
+            return Ok(());
+        }
+        let mut losses = self.losses(&agreed.edit, stored, base).await?;
+        losses.retain(|loss| !agreed.losses.contains(loss));
+        if losses.is_empty() {
+            return Ok(());
+        }
+        let losses: Vec<_> = losses.iter().map(Loss::to_string).collect();
+        let message =
+            format!("nothing was changed, since with what the source offers now, {}", losses.join("; "));
+        Err(Error::new(ErrorCode::NotApproved, message).with_remedy(Remedy::AgreeToLosses))
     }
 }
 
@@ -329,16 +304,5 @@ impl fmt::Display for Item {
 impl fmt::Display for ItemChange {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(["added", "changed", "removed"][*self as usize])
-    }
-}
-
-impl fmt::Display for Loss {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Protection(item, protection) => write!(f, "{item} would lose {protection}"),
-            Self::Token(token, loadout) => {
-                write!(f, "token `{token}` would end with its loadout `{loadout}`")
-            }
-        }
     }
 }

@@ -2,13 +2,11 @@
 
 use std::sync::Arc;
 
-use kitbag_core::{
-    Action, Capture, Drift, Error, ErrorCode, Loadout, Protection, Result, Selector, Tool, ToolDefinition,
-    ToolId,
-};
+use kitbag_core::{Capture, Drift, Error, ErrorCode, Result, Tool, ToolDefinition, ToolId};
 
 use super::{
-    Item, Loss, Outcome,
+    Outcome,
+    losses::{Loss, Wanted},
     plan::{Connecting, Request},
     trial::Trial,
 };
@@ -62,15 +60,14 @@ impl Toolbox {
         let drift = Drift::between(&tool, &offer);
         let changes_while_running =
             if drift.is_empty() { self.0.supervisor.forget_changes(id).await? } else { 0 };
-        let mut losses = Vec::new();
         // An offer that the definition does not fit is refused when it is accepted.
-        if let Ok(after) = Tool::new(ToolDefinition::clone(tool.definition()), Some(offer.clone())) {
-            for (name, loadout) in draft.base.loadouts.iter().filter(|_| !drift.is_empty()) {
-                let lost = lost_by(loadout, &tool, &after).into_iter();
-                losses
-                    .extend(lost.map(|protection| Loss::Protection(Item::Loadout(name.clone()), protection)));
+        let losses = match Tool::new(ToolDefinition::clone(tool.definition()), Some(offer.clone())) {
+            Ok(after) if !drift.is_empty() => {
+                let wanted = Wanted { tools: [(id.clone(), Some(after.into()))].into(), ..Wanted::default() };
+                self.losses_by(&wanted, &draft.base).await?
             }
-        }
+            _ => Vec::new(),
+        };
         let outcome =
             Outcome { revision: draft.base.revision, warnings: discovery.warnings, ..Outcome::default() };
         let compared = Refreshed { drift, outcome, losses, changes_while_running, seen: tool, offer };
@@ -103,29 +100,4 @@ impl Toolbox {
             }
         }
     }
-}
-
-/// What `loadout` loses when the tool `before` becomes `after`. An action can claim a milder effect, or be
-/// replaced by others that the entries which named it do not fit.
-fn lost_by(loadout: &Loadout, before: &Tool, after: &Tool) -> Vec<Protection> {
-    let entries = || loadout.exposure.keys().chain(&loadout.confirm).chain(loadout.pin.keys());
-    let is_named =
-        |action: &Action| entries().any(|it| !matches!(it, Selector::Tool(_)) && it.matches(action.id()));
-    let added: Vec<_> =
-        after.actions().filter(|action| before.action(action.id().name()).is_none()).collect();
-    let mut lost = Vec::new();
-    for old in before.actions() {
-        let successors = match after.action(old.id().name()) {
-            Some(same) => vec![same],
-            None if is_named(old) => added.clone(),
-            None => continue,
-        };
-        let first = lost.len();
-        for protection in loadout.lost_in(loadout, successors.into_iter().map(|new| (old, new))) {
-            if !lost[first..].contains(&protection) {
-                lost.push(protection);
-            }
-        }
-    }
-    lost
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use kitbag_core::{Error, ErrorCode, Loadout, LoadoutName, ObjectWriter, Result, ToolboxFile};
+use kitbag_core::{Error, ErrorCode, Loadout, LoadoutName, ObjectWriter, Remedy, Result, ToolboxFile};
 use kitbag_ports::Credentials;
 
 use super::{Manager, Operation};
@@ -28,7 +28,12 @@ impl Manager {
     /// secrets of a tool that is added.
     pub async fn commit(&self, preview: &Preview, given: Credentials) -> Result<Outcome> {
         let operation = self.operation(&name_of(&preview.edit));
-        self.run(&operation, self.make(&operation, preview, given, OnLoss::Proceed)).await
+        let committing = async {
+            // The preview may have been made under other terms.
+            self.check_rule(preview)?;
+            self.make(&operation, preview, given, OnLoss::Proceed).await
+        };
+        self.run(&operation, committing).await
     }
 
     /// Makes an edit in one step, for a caller that cannot be asked anything further. So a tool that needs secrets
@@ -36,7 +41,10 @@ impl Manager {
     pub async fn edit(&self, edit: Edit, given: Credentials, on_loss: OnLoss) -> Result<Outcome> {
         let operation = self.operation(&name_of(&edit));
         let editing = async {
-            let preview = self.checked_preview(edit).await?;
+            let mut preview = self.checked_preview(edit).await?;
+            if self.is_trusted() && on_loss == OnLoss::Proceed {
+                preview = preview.accepting_further_losses();
+            }
             match &preview.edit {
                 Edit::Add(tool)
                     if given.secrets.is_empty() && tool.secret_slots().iter().any(|slot| !slot.optional) =>
@@ -120,9 +128,8 @@ impl Manager {
         self.toolbox.swap_loadout(name, before, loadout.clone()).await
     }
 
-    /// Passes the rule, and gets the yes that the edit needs.
+    /// Gets the yes that the edit needs.
     async fn allow(&self, operation: &Operation<'_>, preview: &Preview, on_loss: OnLoss) -> Result<()> {
-        self.check_rule(preview)?;
         if self.is_trusted() && (preview.losses.is_empty() || on_loss == OnLoss::Proceed) {
             return Ok(());
         }
@@ -162,7 +169,7 @@ impl Manager {
                 ErrorCode::NotApproved,
                 format!("nothing was changed, since {}", losses.join("; ")),
             )
-            .with_hint("keep what should stay, or agree to losing it")),
+            .with_remedy(Remedy::AgreeToLosses)),
             losses => operation.approve(shown.with_some("losses", losses).finish(), "").await,
         }
     }

@@ -116,6 +116,63 @@ fn replacing_a_tool_asks_before_it_loses_a_protection_and_before_its_server_is_s
 }
 
 #[test]
+fn renaming_a_protected_action_needs_a_yes_whichever_edit_does_it() {
+    let user = User::new();
+    let named = |name: &str| {
+        let mut tool = crate::support::command_tool("s", &["args"]);
+        tool["actions"][0]["name"] = name.into();
+        user.write("s.json", json!({ "tools": [tool] }).to_string())
+    };
+    user.ok(&["apply", &named("charge")]);
+    user.ok(&["apply", &named("pay")]);
+    user.ok(&["loadout", "set", "l", "s", "--confirm", "s.pay"]);
+
+    user.run(&["apply", &named("pay2")]).fails(3, "loadout `l` would lose `confirm` for `s.pay`");
+    let other = r#"actions.pay2:={"target": {"args": ["args"]}}"#;
+    user.run(&["set", "s", other, "--unset", "actions.pay"]).fails(3, "would lose `confirm` for `s.pay`");
+    assert_eq!(user.listed(&[]), ["s.pay"]);
+    user.ok(&["apply", &named("pay2"), "--yes"]);
+}
+
+#[test]
+fn what_a_replaced_server_turns_out_to_take_away_needs_a_yes_too() {
+    let (user, fixture) = (User::new(), fixture());
+    let add = |name: &str, annotations: Value, flags: &[&str]| {
+        let tools =
+            json!([{ "name": name, "inputSchema": { "type": "object" }, "annotations": annotations }]);
+        let file = user.write(&format!("{name}{}.json", annotations.to_string().len()), tools.to_string());
+        user.run(&[&["add", "s", "--replace"], flags, &["--", &fixture, "mcp", "--tools", &file]].concat())
+    };
+    add("pay", json!({}), &[]).ok();
+    user.ok(&["loadout", "set", "by-name", "s", "--confirm", "s.pay"]);
+    user.ok(&["loadout", "set", "by-effect", "s", "--confirm", "write"]);
+    let revisions = user.revisions();
+
+    add("pay2", json!({}), &[]).fails(3, "`by-name` would lose `confirm` for `s.pay`").fails(3, "--yes");
+    add("pay", json!({ "readOnlyHint": true }), &[]).fails(3, "`by-effect` would lose `confirm` for `s.pay`");
+    assert_eq!(user.revisions(), revisions);
+    add("pay2", json!({}), &["--yes"]).ok();
+    assert_eq!(user.listed(&[]), ["s.pay2"]);
+}
+
+#[test]
+fn a_tool_reaches_more_projects_only_after_a_yes() {
+    let user = User::new();
+    let (one, other) = (user.path("one"), user.path("other"));
+    let apply = |key: &str, projects: Value| {
+        let mut tool = crate::support::command_tool("c", &["args"]);
+        tool[key] = projects;
+        user.run(&["apply", &user.write("c.json", json!({ "tools": [tool] }).to_string())])
+    };
+    apply("notIn", json!([other])).ok();
+    apply("notIn", json!([])).fails(3, "would lose `notIn`");
+    apply("onlyIn", json!([one])).ok();
+    apply("onlyIn", json!([one, other])).fails(3, "would lose its `onlyIn`");
+    apply("onlyIn", json!([])).fails(3, "would lose its `onlyIn`");
+    user.ok(&["set", "c", "--unset", "onlyIn"]);
+}
+
+#[test]
 fn a_variable_of_the_environment_goes_to_a_new_destination_only_after_a_yes() {
     let user = User::new().with_env("NOTES_KEY", Some("hunter2"));
     let apply = |url: &str| {
