@@ -5,8 +5,8 @@ use std::borrow::Cow;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 
 use crate::{
-    ActionId, ActionName, ErrorCode, JsonText, Loadout, LoadoutName, OwnerId, Pattern, Revision, RunOnceKey,
-    SecretName, Selector, SessionId, ToolDefinition, ToolId,
+    ActionId, ActionName, ErrorCode, JsonText, Loadout, LoadoutName, Offer, OwnerId, Pattern, Revision,
+    RunOnceKey, SecretName, Selector, SessionId, ToolDefinition, ToolId,
 };
 
 /// Describes a field that holds a time, in `#[schemars(with = "…")]`.
@@ -35,6 +35,7 @@ described_as!({ "type": "string" }: SecretName, Selector, SessionId, ToolId);
 described_as!({ "type": "integer", "minimum": 0 }: Revision);
 described_as!({ "type": "string", "format": "date-time" }: TimeSchema);
 described_as!({}: JsonText);
+described_as!({ "enum": [false, true, "tools"] }: Offer);
 // The toolbox file's own schema has these two in full.
 described_as!({ "type": "object", "description": "A loadout, as in a toolbox file." }: Loadout);
 described_as!({

@@ -12,6 +12,7 @@ use crate::{Action, Effect, Error, Exposure, JsonText, Loadout, Result, Selector
 
 /// How often, and how many at once. It is counted across all processes that share a store.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase", deny_unknown_fields, default)]
 #[non_exhaustive]
 pub struct RateLimit {

@@ -10,6 +10,7 @@ use crate::{
 
 /// Changes to a loadout. What it does not name stays as it is. Removals are made first.
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 #[non_exhaustive]
 pub struct LoadoutEdit {
@@ -76,6 +77,7 @@ pub struct LoadoutEdit {
 
 /// A limit that a loadout can have.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub enum LoadoutLimit {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use kitbag_core::{
-    ConnectionStatus, Error, ErrorCode, Result, SecretKind, SecretName, SecretSlot, SourceKind, Tool, ToolId,
+    ConnectionStatus, ErrorCode, Result, SecretKind, SecretName, SecretSlot, SourceKind, Tool, ToolId,
 };
 use serde::Serialize;
 
@@ -145,13 +145,8 @@ impl Manager {
     /// Reports on one tool.
     pub async fn tool(&self, id: &ToolId) -> Result<ToolSummary> {
         let reading = async {
-            let health = self.toolbox.health().await?.into_iter().find(|health| health.tool.id() == id);
-            let Some(health) = health else {
-                // This gives the error with the nearest id. It passes only if the tool was added just now.
-                self.toolbox.tool(id).await?;
-                return Err(Error::new(ErrorCode::Conflict, format!("tool `{id}` is being edited"))
-                    .with_hint("try again"));
-            };
+            let tool = self.toolbox.tool(id).await?.tool;
+            let health = self.toolbox.0.supervisor.health_of(tool).await?;
             self.summarize(health).await
         };
         self.report(&format!("inspect:{id}"), reading).await

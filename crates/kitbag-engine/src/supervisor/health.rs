@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, fmt, sync::Arc};
 
 use kitbag_core::{ConnectionStatus, Error, Result, Revision, Tool, ToolId};
-use kitbag_ports::{LoggerExt, PresenceId, Record as _, Shelf, Timestamp, Write, fields};
+use kitbag_ports::{LoggerExt, Manifest, PresenceId, Record as _, Shelf, Timestamp, Write, fields};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
@@ -154,33 +154,37 @@ impl Supervisor {
         let (catalog, _) = self.state.catalog(&manifest, |_| true).await?;
         let mut all = Vec::new();
         for tool in catalog.tools() {
-            let (status, state) = (catalog.status(tool.id()), ServerState::Idle);
-            let mut health = ToolHealth {
-                tool: tool.clone(),
-                status,
-                state,
-                servers: 0,
-                restarts: 0,
-                last_error: None,
-                changes: 0,
-            };
-            let added = self.state.connection(&manifest, tool.id()).added;
-            for (_, is_live, entry) in
-                self.published(tool.id()).await?.into_iter().filter(|(.., entry)| entry.seen_at >= added)
-            {
-                if is_live {
-                    health.state = health.state.max(entry.state);
-                    health.servers += entry.servers;
-                    health.restarts += entry.restarts;
-                }
-                if manifest.tools.get(tool.id()).is_some_and(|stamp| stamp.since <= entry.compared_at) {
-                    health.changes = health.changes.max(entry.changes);
-                }
-                health.last_error = health.last_error.max(entry.last_error);
-            }
-            all.push(health);
+            all.push(self.published_health(tool.clone(), &manifest).await?);
         }
         Ok(all)
+    }
+
+    /// The same for one tool, at a cost that does not grow with the catalog.
+    pub(crate) async fn health_of(&self, tool: Arc<Tool>) -> Result<ToolHealth> {
+        self.publish_health(Urgency::All).await;
+        self.published_health(tool, &*self.sync().await?).await
+    }
+
+    async fn published_health(&self, tool: Arc<Tool>, manifest: &Manifest) -> Result<ToolHealth> {
+        let (id, state) = (tool.id().clone(), ServerState::Idle);
+        let connection = self.state.connection(manifest, &id);
+        let (status, added) = (connection.status, connection.added);
+        let mut health =
+            ToolHealth { tool, status, state, servers: 0, restarts: 0, last_error: None, changes: 0 };
+        for (_, is_live, entry) in
+            self.published(&id).await?.into_iter().filter(|(.., entry)| entry.seen_at >= added)
+        {
+            if is_live {
+                health.state = health.state.max(entry.state);
+                health.servers += entry.servers;
+                health.restarts += entry.restarts;
+            }
+            if manifest.tools.get(&id).is_some_and(|stamp| stamp.since <= entry.compared_at) {
+                health.changes = health.changes.max(entry.changes);
+            }
+            health.last_error = health.last_error.max(entry.last_error);
+        }
+        Ok(health)
     }
 
     /// Withdraws what any process has published of a tool's drift, once a new server is seen not to have it. It

@@ -50,7 +50,7 @@ fn changes(tools: &str) -> Vec<Change> {
         change("add:s", &format!("add s -- {} mcp --tools {tools}", fixture()))
             .rest("POST /toolbox/tools", tool.clone())
             .mcp("toolbox_connect", tool),
-        change("disable:s", "disable s").rest("PATCH /toolbox/tools", status("paused")),
+        change("disable:s", "disable s").rest("PATCH /toolbox/tools", status("disabled")),
         change("connect:s", "enable s")
             .rest("PATCH /toolbox/tools", status("connected"))
             .mcp("toolbox_connect", id.clone()),
@@ -66,6 +66,16 @@ fn changes(tools: &str) -> Vec<Change> {
         change("set_loadout:l", "loadout set l s --confirm write")
             .rest("PUT /toolbox/loadouts", careful.clone())
             .mcp("toolbox_set_loadout", careful),
+        change("set:s", "set s timeoutMs=120000").rest(
+            "POST /toolbox/tools/set",
+            json!({ "edit": { "id": "s", "set": { "timeoutMs": 120_000 } } }),
+        ),
+        change("edit_loadout:l", "loadout edit l --remove s.read")
+            .rest("PATCH /toolbox/loadouts", json!({ "edit": { "name": "l", "remove": ["s.read"] } })),
+        change("rename:s", "rename s t")
+            .rest("POST /toolbox/tools/rename", json!({ "from": "s", "to": "t" })),
+        change("rename:t", "rename t s")
+            .rest("POST /toolbox/tools/rename", json!({ "from": "t", "to": "s" })),
         change("create_token:ci", "token create ci --loadout l")
             .rest("POST /toolbox/tokens", json!({ "name": "ci", "loadout": "l" })),
         change("revoke_token:ci", "token revoke ci").rest("DELETE /toolbox/tokens", json!({ "name": "ci" })),

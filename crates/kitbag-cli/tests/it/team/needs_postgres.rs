@@ -31,7 +31,7 @@ fn a_disconnect_or_a_revocation_on_one_stops_calls_on_the_other() {
     let (Replicas { root, one, other, .. }, api) = (&Replicas::on(TestPostgres::shared()), api());
     one.send(root, "POST /toolbox/tools", guarded_notes(&api.url(""), "hunter2")).ok();
     other.call(root, "notes.get").ok();
-    one.send(root, "PATCH /toolbox/tools", json!({ "id": "notes", "status": "disabled" })).ok();
+    one.send(root, "PATCH /toolbox/tools", json!({ "id": "notes", "status": "disconnected" })).ok();
     other.call(root, "notes.get").fails(409, "disconnected");
     assert_eq!(api.requests().iter().map(|it| it.header("x-key")).collect::<Vec<_>>(), [Some("hunter2")]);
 

@@ -4,6 +4,24 @@ use super::*;
 use crate::support::strings;
 
 #[test]
+fn an_edit_in_place_keeps_to_the_operators_rules_and_asks_before_it_lifts_a_protection() {
+    let user = User::new();
+    let (root, server) = (admin(&user), Server::start(&user, &[]));
+    server.send(&root, "POST /toolbox/tools", json!({ "definition": notes("https://notes.invalid") })).ok();
+    let set =
+        |edit: Value| server.send(&root, "POST /toolbox/tools/set", json!({ "edit": edit, "yes": true }));
+    set(json!({ "id": "notes", "unset": ["publicOnly"] })).fails(403, "forbidden");
+    set(json!({ "id": "notes", "set": { "timeoutMS": 5 } })).fails(400, "invalid_definition");
+    set(json!({ "id": "notes", "set": { "timeoutMs": 5 } })).ok();
+
+    user.ok(&["loadout", "set", "l", "notes", "--hide", "notes.wipe"]);
+    let edit = json!({ "name": "l", "add": ["notes.wipe"] });
+    server.send(&root, "PATCH /toolbox/loadouts", json!({ "edit": edit })).fails(403, "not_approved");
+    server.send(&root, "PATCH /toolbox/loadouts", json!({ "edit": edit, "yes": true })).ok();
+    assert_eq!(user.listed(&["--loadout", "l"]), ["notes.get", "notes.put", "notes.wipe"]);
+}
+
+#[test]
 fn a_tool_is_added_paused_disconnected_connected_and_removed() {
     let (user, api) = (User::new(), api());
     let (root, server) = (admin(&user), Server::start(&user, &[PRIVATE]));
@@ -15,13 +33,16 @@ fn a_tool_is_added_paused_disconnected_connected_and_removed() {
     assert_eq!(user.listed(&[]), ["notes.get", "notes.put", "notes.wipe"]);
     server.call(&root, "notes.get").ok();
 
-    assert_eq!(set(json!({ "id": "notes", "status": "paused" })).ok()["status"], "disabled");
+    for status in ["paused", "disabled"] {
+        let off = set(json!({ "id": "notes", "status": status })).ok();
+        assert_eq!((&off["status"], &off["missingSecrets"]), (&json!("disabled"), &json!([])));
+    }
     server.call(&root, "notes.get").fails(409, "disabled");
     set(json!({ "id": "notes", "status": "connected" })).ok();
     server.send(&root, "POST /toolbox/tools/restart", json!({ "id": "notes" })).ok();
     server.call(&root, "notes.get").ok();
 
-    let off = set(json!({ "id": "notes", "status": "disabled" })).ok();
+    let off = set(json!({ "id": "notes", "status": "disconnected" })).ok();
     assert_eq!(off["missingSecrets"], json!([{ "kind": "header", "name": "X-Key" }]));
     server.call(&root, "notes.get").fails(409, "disconnected");
     let slip =
@@ -35,7 +56,7 @@ fn a_tool_is_added_paused_disconnected_connected_and_removed() {
     server.send(&root, "DELETE /toolbox/tools", json!({ "id": "notes" })).ok();
     server.get(&root, "/toolbox/tools?id=notes").fails(404, "unknown_tool");
     let edits = server.get(&root, "/toolbox/audit?action=toolbox.*&who=token:root&outcome=ok").ok();
-    let verbs = ["remove", "connect", "disconnect", "restart", "connect", "disable", "add"];
+    let verbs = ["remove", "connect", "disconnect", "restart", "connect", "disable", "disable", "add"];
     assert_eq!(strings(&edits["records"], "action"), verbs.map(|verb| format!("toolbox.{verb}:notes")));
 }
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use kitbag_core::{Catalog, Loadout, LoadoutName, View};
+use kitbag_core::{Catalog, Loadout, LoadoutEdit, LoadoutName, View};
 use kitbag_engine::Edit;
 use kitbag_ports::Credentials;
 use schemars::JsonSchema;
@@ -105,6 +105,21 @@ pub(super) async fn put(admin: Admin, Body(body): Body<LoadoutReplacement>) -> A
         None => admin.edit(Edit::SetLoadout(name, loadout), Credentials::default(), yes).await,
     };
     Ok(outcome?.into())
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct EntryChanges {
+    edit: Box<LoadoutEdit>,
+    #[serde(default)]
+    yes: Yes,
+}
+
+pub(super) async fn edit(
+    admin: Admin,
+    Body(EntryChanges { edit, yes }): Body<EntryChanges>,
+) -> Answer<Edited> {
+    Ok(admin.edit(Edit::EditLoadout(edit), Credentials::default(), yes).await?.into())
 }
 
 pub(super) async fn remove(admin: Admin, Body(ByName { name }): Body<ByName<LoadoutName>>) -> Answer<Edited> {

@@ -1,7 +1,8 @@
 //! Editing tools.
 
-use kitbag_core::{Error, ErrorCode, JsonText, Revision, ToolDefinition};
+use kitbag_core::{Error, ErrorCode, JsonText, Rename, Revision, ToolDefinition, ToolEdit};
 use kitbag_engine::{Edit, ToolSummary};
+use kitbag_ports::Credentials;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -54,26 +55,42 @@ pub(super) struct StatusChange {
 enum WantedStatus {
     /// Its source is tried, with the `credentials` and the secrets that it holds.
     Connected,
-    /// It keeps its secrets, and shows as `disabled`.
+    /// It is switched off, and keeps its secrets.
+    Disabled,
+    /// The same as `disabled`.
     Paused,
     /// Its secrets are dropped.
     Disconnected,
-    /// The same as `disconnected`.
-    Disabled,
 }
 
 pub(super) async fn set_status(admin: Admin, Body(body): Body<StatusChange>) -> Answer<ToolSummary> {
     let (id, manager) = (tool_id(&body.id)?, admin.manager());
     match (body.status, body.credentials) {
         (WantedStatus::Connected, given) => manager.connect(&id, credentials::parse(given)?).await?,
-        (WantedStatus::Paused, None) => manager.disable(&id).await?,
-        (WantedStatus::Disconnected | WantedStatus::Disabled, None) => manager.disconnect(&id).await?,
+        (WantedStatus::Disabled | WantedStatus::Paused, None) => manager.disable(&id).await?,
+        (WantedStatus::Disconnected, None) => manager.disconnect(&id).await?,
         (_, Some(_)) => {
             let error = Error::new(ErrorCode::Usage, "`credentials` go only with the status `connected`");
             return Err(error.with_hint("leave them out").into());
         }
     };
     Ok(Json(manager.tool(&id).await?))
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct KeyChanges {
+    edit: Box<ToolEdit>,
+    #[serde(default)]
+    yes: Yes,
+}
+
+pub(super) async fn set(admin: Admin, Body(KeyChanges { edit, yes }): Body<KeyChanges>) -> Answer<Edited> {
+    Ok(admin.edit(Edit::Set(edit), Credentials::default(), yes).await?.into())
+}
+
+pub(super) async fn rename(admin: Admin, Body(rename): Body<Rename>) -> Answer<Edited> {
+    Ok(admin.edit(Edit::Rename(rename), Credentials::default(), Yes::default()).await?.into())
 }
 
 pub(super) async fn remove(admin: Admin, Body(ById { id }): Body<ById<String>>) -> Answer<Edited> {

@@ -33,7 +33,7 @@ export function controls(tool, reload) {
     toast(`The next call of \`${id}\` starts a new server.`);
   });
   const switchOff = control("Switch off", "power", async () => {
-    await send("PATCH", "toolbox/tools", { id, status: "paused" });
+    await send("PATCH", "toolbox/tools", { id, status: "disabled" });
     toast(`Switched \`${id}\` off. Its secrets are kept.`);
   });
   return [tool.type.startsWith("mcp") && restart, switchOff];
