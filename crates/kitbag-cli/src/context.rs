@@ -27,6 +27,8 @@ pub(crate) struct Context {
     pub(crate) drain: Cell<Duration>,
     /// Set by a command that winds itself down. Any other is dropped where it stands.
     pub(crate) on_signal: Cell<Option<OnSignal>>,
+    /// The tools that are not served. It is set before the toolbox is opened.
+    pub(crate) left_out: OnceCell<Vec<ToolId>>,
     pub(crate) file: Option<PathBuf>,
     /// The tenant that stands in for the user.
     pub(crate) owner: Option<kitbag::OwnerId>,
@@ -71,6 +73,7 @@ impl Context {
             log_filter: Cell::new("error"),
             drain: Cell::default(),
             on_signal: Cell::default(),
+            left_out: OnceCell::new(),
             file,
             owner,
             traces: traces::Traces::default(),
@@ -119,6 +122,8 @@ impl Context {
     fn builder(&self, store: Arc<dyn StateStore>) -> Result<ToolboxBuilder> {
         let builder = self.home.builder_on(store)?.credential_store(self.vault.clone());
         let builder = self.owner.iter().cloned().fold(builder, ToolboxBuilder::owner);
+        let builder =
+            self.left_out.get().into_iter().flatten().cloned().fold(builder, ToolboxBuilder::without);
         let logger = self.logger()?;
         let builder = self.traces.observer(&logger).into_iter().fold(builder, ToolboxBuilder::observer);
         Ok(builder.limits(self.limits).logger(logger).projects(project::folders()))

@@ -46,6 +46,7 @@ pub struct ToolboxBuilder {
     search_model: ModelSource,
     search_path: Option<String>,
     projects: Option<Vec<PathBuf>>,
+    left_out: Vec<ToolId>,
     private_paths: Vec<PathBuf>,
 }
 
@@ -73,6 +74,7 @@ impl ToolboxBuilder {
             search_model: Box::new(|| Ok(None)),
             search_path: None,
             projects: None,
+            left_out: Vec::new(),
             private_paths: Vec::new(),
         }
     }
@@ -179,6 +181,12 @@ impl ToolboxBuilder {
         self
     }
 
+    /// Keeps a tool out of every view, also once it has been renamed.
+    pub fn without(mut self, tool: ToolId) -> Self {
+        self.left_out.push(tool);
+        self
+    }
+
     /// Names a file or a folder that no sandboxed tool may read, such as the one that holds the store.
     pub fn private_path(mut self, path: impl Into<PathBuf>) -> Self {
         self.private_paths.push(path.into());
@@ -235,6 +243,7 @@ impl ToolboxBuilder {
             search_model: self.search_model,
             search_path: self.search_path,
             projects: self.projects,
+            left_out: self.left_out,
         })))
     }
 }

@@ -52,6 +52,8 @@ pub(crate) struct Inner {
     pub(crate) search_model: ModelSource,
     pub(crate) search_path: Option<String>,
     pub(crate) projects: Option<Vec<PathBuf>>,
+    /// The tools that no view has.
+    pub(crate) left_out: Vec<ToolId>,
 }
 
 /// One tool, with the state of its connection.

@@ -116,8 +116,14 @@ impl Toolbox {
             Grants::Named(name) => Some(state::loadout(manifest, name)?.clone()),
             Grants::Given(loadout) => Some(loadout.clone()),
         };
+        let is_left_out = |id: &ToolId| {
+            let was_named =
+                |name| manifest.connections.get(id).is_some_and(|it| it.former_ids.contains(name));
+            self.0.left_out.iter().any(|name| name == id || was_named(name))
+        };
         let wanted = |id: &ToolId| {
             only.is_none_or(|only| only == id)
+                && !is_left_out(id)
                 && loadout.as_ref().is_none_or(|loadout| loadout.may_grant_in(id))
         };
         let (mut catalog, validators) = self.0.state.catalog(manifest, wanted).await?;

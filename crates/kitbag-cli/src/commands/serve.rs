@@ -9,7 +9,7 @@ use std::{
 };
 
 use kitbag::{
-    LiveView, ManagePolicy,
+    LiveView, ManagePolicy, ToolId,
     ports::model::Cancellation,
     server::{HttpLimits, HttpServer},
 };
@@ -17,7 +17,7 @@ use kitbag::{
 use super::{list, log};
 use crate::{
     context::Context,
-    failure::{Failure, usage},
+    failure::{Failure, parsed, usage},
     output,
     signal::OnSignal,
 };
@@ -29,6 +29,9 @@ use crate::{
 pub(crate) struct Args {
     #[command(flatten)]
     view: list::ViewArgs,
+    /// Leave this tool out; `kitbag install` adds that for a server which the agent has switched off
+    #[arg(long, value_name = "ID", value_parser = parsed::<ToolId>, conflicts_with = "http")]
+    without: Vec<ToolId>,
     /// Serve MCP, REST and the console to the holders of tokens, on a port or on IP:PORT; port 0 takes any that is free
     #[arg(long, value_name = "ADDR", value_parser = address)]
     http: Option<SocketAddr>,
@@ -75,6 +78,7 @@ impl Times {
 
 pub(crate) async fn run(args: Args, context: &Context) -> Result<(), Failure> {
     context.log_filter.set("warn");
+    context.left_out.get_or_init(|| args.without.clone());
     if let Some(address) = args.http.filter(|_| !args.no_auth) {
         if args.view.loadout.is_some() || context.owner.is_some() {
             let hint = "leave `--loadout` and `--owner` out, or serve that alone with `--no-auth`";

@@ -125,6 +125,9 @@ fn timeouts(node: &Node, scope: Scope<'_>) -> (Option<Duration>, Option<Duration
         Some(Client::ClaudeCode) => {
             (start, call_timeout(node).filter(|time| time.as_secs() > 0).or(patience))
         }
+        Some(Client::Zed) => {
+            (start, zed_timeout(node).or(duration(scope.root, "context_server_timeout", 1.0)))
+        }
         Some(Client::Gemini) => (start, call_timeout(node).or(patience)),
         _ => (start, duration(node, "tool_timeout_sec", 1.0).or(patience)),
     }
@@ -134,6 +137,11 @@ fn timeouts(node: &Node, scope: Scope<'_>) -> (Option<Duration>, Option<Duration
 pub(super) fn call_timeout(node: &Node) -> Option<Duration> {
     let nested = || duration(node.get("timeout")?, "execution", 0.001);
     duration(node, "tool_timeout_sec", 1.0).or(duration(node, "timeout", 0.001)).or_else(nested)
+}
+
+/// The same for Zed, which counts in seconds.
+pub(super) fn zed_timeout(node: &Node) -> Option<Duration> {
+    duration(node, "timeout", 1.0)
 }
 
 /// The names in Codex's `env_vars`, each a string or a table.

@@ -68,6 +68,7 @@ impl OwnEntry {
 
     pub(super) fn of(keys: &[String], node: &Node) -> Option<Self> {
         let name = keys.last().map_or("", String::as_str);
+        let is_zeds = keys.first().is_some_and(|section| section == Client::Zed.section());
         let words = command_line(node);
         let (command, args) = words.split_first()?;
         let env = environment(node).filter(|(name, _)| Self::VARIABLES.contains(name));
@@ -83,7 +84,7 @@ impl OwnEntry {
             variables: environment(node).map(|(name, _)| name.to_owned()).collect(),
             secrets: secrets.map(|(name, _)| name.to_owned()).collect(),
             passed: entry::listed_variables(node).map(str::to_owned).collect(),
-            timeout: entry::call_timeout(node),
+            timeout: if is_zeds { entry::zed_timeout(node) } else { entry::call_timeout(node) },
             enabled: is_enabled(node),
             rules: own_rules(name, node),
         })

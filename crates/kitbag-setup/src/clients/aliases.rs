@@ -69,7 +69,7 @@ impl Alias<'_> {
 }
 
 /// The id of the tool that was known as `id`, which may have been renamed since.
-fn present_id<'a>(id: &'a ToolId, catalog: &'a Catalog) -> &'a ToolId {
+pub(super) fn present_id<'a>(id: &'a ToolId, catalog: &'a Catalog) -> &'a ToolId {
     let mut renamed =
         catalog.connections().iter().filter(|(_, it)| it.former_ids.contains(id)).map(|(now, _)| now);
     renamed.find(|now| catalog.tool(id).is_none() && catalog.tool(now).is_some()).unwrap_or(id)

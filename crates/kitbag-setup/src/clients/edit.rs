@@ -17,6 +17,7 @@ use super::{
     file::ConfigFile,
     installation::read,
     lifted, policy,
+    switched_off::WITHOUT,
 };
 
 /// A change of one client's files. Nothing is written until it is [saved](Self::save).
@@ -98,6 +99,10 @@ impl ConfigEdit {
                     Error::new(ErrorCode::NameClash, message).with_hint("rename that entry, or take it out")
                 );
             }
+            let mut entry = entry.clone();
+            entry
+                .args
+                .extend(own.iter().flat_map(|own| &own.args).filter(|arg| arg.starts_with(WITHOUT)).cloned());
             if !own.is_some_and(|own| entry.is(&own)) {
                 file.syntax.put(&keys, &entry.fields(client));
                 (file.own_after, file.is_changed, is_changed) = (file.own_after.max(1), true, true);

@@ -20,6 +20,7 @@ mod renaming;
 mod rulebook;
 mod sameness;
 mod saved;
+mod switched_off;
 mod syntax;
 mod withheld;
 

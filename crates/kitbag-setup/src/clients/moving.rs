@@ -19,7 +19,7 @@ use super::{
     copies::{Addition, RuleCopy},
     policy,
     rulebook::{Rulebook, placed},
-    sameness,
+    sameness, switched_off,
 };
 
 /// Which entries Kitbag takes the place of.
@@ -161,9 +161,15 @@ impl ConfigEdit {
         moves: &mut Moves,
         moved: &mut Moved,
     ) -> Result<Vec<Option<String>>> {
-        let installed = self.installed()?;
-        let is_served =
+        let is_granted =
             |id: &ToolId| catalog.status(id) == ConnectionStatus::Connected && loadout.may_grant_in(id);
+        let switches = self.follow_switches(aliases, catalog, is_granted, moves)?;
+        let installed = self.installed()?;
+        let left_out: Vec<_> =
+            installed.iter().map(|it| switched_off::left_out(&it.entry, catalog)).collect();
+        let is_left_out =
+            |id: &ToolId| switches.contains_key(id) || left_out.iter().any(|ids| ids.contains_key(id));
+        let is_served = |id: &ToolId| is_granted(id) && !is_left_out(id);
         let (mut copies, mut firsts, mut seen) = (Vec::new(), Vec::new(), HashSet::new());
         for alias in aliases {
             let id = &alias.known_as.tool;
@@ -175,7 +181,8 @@ impl ConfigEdit {
             let lost = obstacles.iter().filter(|obstacle| obstacle.is_protection && is_served(id));
             let lost = lost.map(|obstacle| format!("Kitbag serves `{id}`, and {}", obstacle.reason));
             moved.unprotected.extend(lost.filter(|sentence| seen.insert(sentence.clone())));
-            firsts.push(obstacles.into_iter().next().map(|obstacle| obstacle.reason));
+            let absent = is_left_out(id).then(|| format!("Kitbag's entry leaves `{id}` out"));
+            firsts.push(absent.or(obstacles.into_iter().next().map(|obstacle| obstacle.reason)));
         }
         if let Some(own) = installed.first().map(|installed| &installed.entry) {
             let (admissions, barred) = admissions(rulebook, own);
@@ -195,7 +202,7 @@ impl ConfigEdit {
             (moved.barred, moved.stale_rules) = (barred, stale_rules(rulebook, own, catalog));
         }
         moved.is_new = installed.iter().any(|installed| installed.is_new);
-        moved.rules = self.write_copies(copies.into_iter(), moves)?;
+        moved.rules = self.write_copies(switches.into_values().flatten().chain(copies), moves)?;
         Ok(firsts)
     }
 

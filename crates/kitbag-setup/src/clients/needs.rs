@@ -114,7 +114,7 @@ impl Needs {
     /// The timeout that a tool has, if `client` would give up on its calls sooner under `own`.
     pub fn cut_short_by(&self, client: Client, own: &OwnEntry) -> Option<Duration> {
         let usual = match client {
-            Client::Codex | Client::OpenCode => Duration::from_secs(60),
+            Client::Codex | Client::OpenCode | Client::Zed => Duration::from_secs(60),
             Client::Gemini => Duration::from_secs(600),
             Client::ClaudeCode => Duration::MAX,
             _ => return None,
@@ -151,6 +151,7 @@ impl Needs {
         if is_unstated || self.cut_short_by(client, own).is_some() {
             additions.extend(match client {
                 Client::Codex => Some(member(&["tool_timeout_sec"], json!(millis.div_ceil(1000)))),
+                Client::Zed => Some(member(&["timeout"], json!(millis.div_ceil(1000)))),
                 Client::OpenCode if own.keys.len() > 2 => {
                     Some(member(&["timeout"], json!({ "catalog": millis, "execution": millis })))
                 }

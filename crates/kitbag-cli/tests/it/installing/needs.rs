@@ -5,7 +5,7 @@ use std::fs;
 use serde_json::json;
 
 use crate::{
-    importing::{config, newcomer, put, read},
+    importing::{config, newcomer, put, read, server},
     support::{KITBAG, fixture},
 };
 
@@ -70,4 +70,19 @@ fn opencodes_timeout_bounds_calls_too_and_one_that_the_user_chose_stays_while_it
 
     assert_eq!(user.json(&["export"])["tools"][0]["source"]["timeoutMs"], 200_000);
     assert_eq!(read(&user, file)["mcp"]["kitbag"]["timeout"], 3_800_000);
+}
+
+#[test]
+fn zeds_timeouts_in_seconds_reach_its_tools_and_kitbags_entry() {
+    const ZED: &str = ".config/zed/settings.json";
+    let (user, mut slow) = (newcomer(), server("value-1"));
+    slow["timeout"] = 500.into();
+    let servers = json!({ "slow": slow, "usual": server("value-2") });
+    put(&user, ZED, &json!({ "context_server_timeout": 120, "context_servers": servers }));
+    user.ok(&["import", &crate::support::text(&user.path(ZED))]);
+    let tools = user.json(&["export"])["tools"].take();
+    assert_eq!([&tools[0]["source"]["timeoutMs"], &tools[1]["source"]["timeoutMs"]], [500_000, 120_000]);
+
+    let entry = user.json(&["install", "zed", "--print"])["context_servers"]["kitbag"].take();
+    assert!((500..10_000).contains(&entry["timeout"].as_u64().unwrap()), "{entry}");
 }

@@ -7,7 +7,7 @@ use serde_json::json;
 use super::{names, servers};
 use crate::{
     importing::{CURSOR, config, newcomer, server},
-    support::{KITBAG, User, VAULT_KEY, command_tool, text},
+    support::{Agent, KITBAG, User, VAULT_KEY, command_tool, text},
 };
 
 /// Checks that `args` are refused with `words`, that a dry run says the same, and that the config stays.
@@ -89,4 +89,35 @@ fn uninstall_does_not_lose_the_vaults_key_without_a_yes() {
     needs_a_yes(&user, &["uninstall", "cursor"], "holds the value of KITBAG_VAULT_KEY");
     user.ok(&["uninstall", "cursor", "--yes"]);
     assert_eq!(names(&user), [""; 0]);
+}
+
+#[test]
+fn a_server_that_one_agent_has_switched_off_does_not_reach_it_from_another() {
+    let (on, mut off) = (server("value-1"), server("value-1"));
+    off["disabled"] = true.into();
+    let listed = |user: &User| {
+        let args = servers(user)["kitbag"]["args"].take();
+        let flags: Vec<_> = args.as_array().unwrap()[1..].iter().map(|arg| arg.as_str().unwrap()).collect();
+        Agent::serve(user, &flags).names().iter().any(|name| name.ends_with("_echo"))
+    };
+    let switch = |user: &User, entry: &serde_json::Value| {
+        let mut entries = servers(user);
+        entries["notes"] = entry.clone();
+        config(user, CURSOR, entries);
+    };
+    for order in [[&["import"][..], &["install", "cursor"]], [&["install", "cursor"], &["import"]]] {
+        let user = newcomer();
+        config(&user, CURSOR, json!({ "notes": off }));
+        config(&user, ".claude.json", json!({ "notes": on }));
+        order.iter().for_each(|command| drop(user.ok(command)));
+        assert!(!listed(&user) && user.listed(&[]).contains(&"notes.echo".to_owned()));
+        assert_eq!(user.json(&["install", "cursor", "--replace"])["changed"], false);
+
+        user.ok(&["rename", "notes", "memo"]);
+        assert!(!listed(&user));
+
+        switch(&user, &on);
+        user.ok(&["install", "cursor", "--replace"]);
+        assert!(listed(&user) && names(&user) == ["kitbag"]);
+    }
 }
