@@ -42,7 +42,13 @@ fn postgres() -> Result<Supply> {
     let mut versions = std::fs::read_dir("/usr/lib/postgresql").into_iter().flatten().flatten();
     let is_installed = versions.any(|version| version.path().join("bin/initdb").exists())
         || programs::ask("initdb", &["--version"]).is_some();
-    Ok(if is_installed { Supply::Ready } else { Supply::Absent("PostgreSQL's initdb is not installed") })
+    let has_pooler =
+        ["/usr/sbin/pgbouncer", "pgbouncer"].iter().any(|it| programs::ask(it, &["--version"]).is_some());
+    Ok(match (is_installed, has_pooler) {
+        (true, true) => Supply::Ready,
+        (false, _) => Supply::Absent("PostgreSQL's initdb is not installed"),
+        (_, false) => Supply::Absent("pgbouncer is not installed"),
+    })
 }
 
 /// The browser that the console's tests drive. `CHROMIUM` names one that is not on `PATH`.

@@ -51,9 +51,12 @@ pub use git::GitRepository;
 #[cfg(unix)]
 pub use keychain::TestKeychain;
 #[cfg(unix)]
-pub use postgres::TestPostgres;
+pub use postgres::{Pooler, TestPostgres};
 pub use process::{is_running, read_pids};
 pub use wait::wait_until;
+
+/// A certificate for 127.0.0.1 of X.509 version 1, as older `openssl x509 -req` makes them, and its key.
+pub const VERSION_1_PEM: &str = include_str!("version-1.pem");
 
 /// The folder that holds the workspace's `Cargo.toml`.
 pub fn workspace_root() -> &'static Path {

@@ -2,7 +2,7 @@
 
 use std::{
     fs,
-    net::TcpListener,
+    net::{TcpListener, TcpStream},
     os::unix::{
         fs::{MetadataExt, PermissionsExt, chown},
         process::CommandExt,
@@ -28,6 +28,17 @@ pub struct TestPostgres {
     port: u16,
     databases: AtomicUsize,
     janitor: Option<Child>,
+}
+
+/// A running PgBouncer, which ends when this is dropped.
+#[derive(Debug)]
+pub struct Pooler(Child);
+
+impl Drop for Pooler {
+    fn drop(&mut self) {
+        let _ = self.0.kill();
+        let _ = self.0.wait();
+    }
 }
 
 /// The folder of the newest PostgreSQL in Debian's place for it. Without one, `PATH` has to do.
@@ -84,6 +95,27 @@ impl TestPostgres {
         let is_kept =
             |line: &&str| !line.is_empty() && !["--", "SET ", "\\"].iter().any(|it| line.starts_with(it));
         dump.lines().filter(is_kept).flat_map(|line| [line, "\n"]).collect()
+    }
+
+    /// Puts PgBouncer before the database at `url`, with these lines of settings. It gives the URL to use instead.
+    pub fn pooled(&self, url: &str, settings: &str) -> (Pooler, String) {
+        let free = TcpListener::bind("127.0.0.1:0").and_then(|listener| listener.local_addr());
+        let port = free.expect("a loopback port is free").port();
+        let file = format!("pooler-{port}.ini");
+        self.write("pooler-users", &format!(r#""kitbag" "{}""#, Self::PASSWORD));
+        self.write(
+            &file,
+            &format!(
+                "[databases]\n* = host=127.0.0.1 port={}\n[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\n\
+                 unix_socket_dir =\nauth_type = scram-sha-256\nauth_file = pooler-users\n{settings}\n",
+                self.port
+            ),
+        );
+        let debians = Path::new("/usr/sbin/pgbouncer");
+        let mut command = self.command(if debians.exists() { debians } else { Path::new("pgbouncer") });
+        let pooler = Pooler(command.args(["-q", &file]).spawn().expect("PgBouncer is installed"));
+        crate::wait_until("PgBouncer listens", || TcpStream::connect(("127.0.0.1", port)).is_ok());
+        (pooler, url.replace(&format!(":{}/", self.port), &format!(":{port}/")))
     }
 
     /// Shuts the server down, and cuts its connections.

@@ -9,7 +9,7 @@ use std::{
 
 use deadpool_postgres::{Manager, Object, Pool, PoolError};
 use kitbag_core::{Error, ErrorCode, Result};
-use tokio::time::timeout;
+use tokio::{sync::OnceCell, time::timeout};
 use tokio_postgres::{
     Row, SimpleQueryMessage,
     error::SqlState,
@@ -20,6 +20,7 @@ use crate::{PostgresUrl, schema, tls};
 
 /// How much longer than the server this side waits, so that the server's own word comes first.
 const MARGIN: Duration = Duration::from_secs(2);
+const USE_SESSIONS: &str = "connect to PostgreSQL directly, or through a pooler in session mode, such as PgBouncer with `pool_mode = session`";
 const CHECK_SERVER: &str = "check that the server is running and can be reached, and try again";
 
 /// How many times an import has replaced all contents. It is kept as a counter of the empty owner, who cannot exist.
@@ -33,6 +34,8 @@ pub(crate) struct Database {
     pool: Pool,
     /// The generation of the contents when they were first used.
     generation: Arc<OnceLock<i64>>,
+    /// Set once each connection is known to keep its own session on the server.
+    has_sessions: Arc<OnceCell<()>>,
 }
 
 /// What a transaction keeps every other from changing.
@@ -73,10 +76,33 @@ impl Database {
         // The one more is for presences and locks.
         let pool = Pool::builder(manager).max_size(url.pool_size + 1).build();
         let pool = pool.map_err(|cause| Error::new(ErrorCode::Store, cause.to_string()))?;
-        Ok(Self { url: Arc::new(url), pool, generation: Arc::default() })
+        Ok(Self { url: Arc::new(url), pool, generation: Arc::default(), has_sessions: Arc::default() })
     }
 
     pub(crate) async fn connect(&self) -> Result<Connection> {
+        self.has_sessions.get_or_try_init(|| Box::pin(self.refuse_pooling_by_transaction())).await?;
+        self.take_from_pool().await
+    }
+
+    /// Such a pooler gives one connection several server processes in turn, or two connections the same one. Locks and
+    /// prepared statements belong to that process, so they would be lost or shared.
+    async fn refuse_pooling_by_transaction(&self) -> Result<()> {
+        const PROCESS: &str = "SELECT pg_backend_pid()";
+        let (mut one, mut other) = match tokio::join!(self.take_from_pool(), self.take_from_pool()) {
+            (Ok(one), Ok(other)) => (one, other),
+            (Err(error), Err(_)) => return Err(error),
+            // The server has room for no more, which shows when that room is needed.
+            _ => return Ok(()),
+        };
+        let (first, second) = (one.script(PROCESS).await?, one.script(PROCESS).await?);
+        if first == second && other.script(PROCESS).await? != second {
+            return Ok(());
+        }
+        let message = format!("cannot use the store at {}: a pooler there is in transaction mode", self.url);
+        Err(Error::new(ErrorCode::Store, message).with_hint(USE_SESSIONS))
+    }
+
+    async fn take_from_pool(&self) -> Result<Connection> {
         let deadline = self.url.connect_deadline;
         let client = match timeout(deadline, self.pool.get()).await {
             Ok(Ok(client)) => client,
@@ -267,8 +293,15 @@ fn is_outage(error: &tokio_postgres::Error) -> bool {
 }
 
 fn explain(url: &PostgresUrl, error: &tokio_postgres::Error) -> Error {
-    let cause = causes(error);
+    let mut cause = causes(error);
     let hint = match error.code().cloned() {
+        // rustls keeps this cause only as the text of webpki's error.
+        None if cause.contains("UnsupportedCertVersion") => {
+            cause = "its certificate is of X.509 version 1, and TLS here needs version 3".to_owned();
+            "issue the server's certificate again with an extension, such as a subjectAltName, which makes it version 3"
+        }
+        // A busy pooler can pass the check at the start by chance.
+        Some(SqlState::DUPLICATE_PSTATEMENT | SqlState::INVALID_SQL_STATEMENT_NAME) => USE_SESSIONS,
         None if cause.contains("TLS") => "check the URL's host, sslmode and sslrootcert against the server",
         None if cause.contains("password") => "put the password in the URL, or in PGPASSWORD",
         _ if is_outage(error) => return unavailable(url, cause),

@@ -43,7 +43,14 @@ impl Front {
         let mut config = ServerConfig::builder_with_provider(provider)
             .with_safe_default_protocol_versions()
             .and_then(|builder| builder.with_no_client_auth().with_single_cert(chain, key))
-            .map_err(|error| unusable(format!("the TLS certificate and key cannot be used: {error}")))?;
+            .map_err(|error| match error.to_string() {
+                // rustls keeps this cause only as the text of webpki's error.
+                cause if cause.contains("UnsupportedCertVersion") => unusable(
+                    "the TLS certificate is of X.509 version 1, and has to be of version 3".to_owned(),
+                )
+                .with_hint("issue it again with an extension, such as a subjectAltName"),
+                cause => unusable(format!("the TLS certificate and key cannot be used: {cause}")),
+            })?;
         config.alpn_protocols = vec![b"http/1.1".as_slice().into()];
         Ok(Self { tls: Some(Arc::new(config).into()), ..self })
     }

@@ -2,6 +2,7 @@
 
 mod copying;
 mod needs_node;
+mod poolers;
 
 use std::process::Stdio;
 

@@ -50,3 +50,12 @@ async fn each_sslmode_checks_what_libpq_checks() {
     let error = PostgresStore::new(format!("{url}?{empty}").parse().unwrap()).unwrap_err();
     assert!(error.message().contains("no certificate"), "{error}");
 }
+
+#[tokio::test]
+#[ignore = "needs postgres"]
+async fn a_certificate_of_version_1_is_named_as_the_cause() {
+    let cluster = TestPostgres::start_with_tls(kitbag_testkit::VERSION_1_PEM, kitbag_testkit::VERSION_1_PEM);
+    let error = open(&cluster.database()).status().await.unwrap_err();
+    assert!(error.message().contains("X.509 version 1"), "{error}");
+    assert!(error.hint().unwrap().contains("subjectAltName"), "{error}");
+}
