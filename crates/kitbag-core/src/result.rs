@@ -134,6 +134,15 @@ impl ToolResult {
         serde_json::from_str(self.0.as_str()).unwrap_or_default()
     }
 
+    /// Says, as [`Self::bounded`] does, that a part of the content was left out to keep to `max_bytes`.
+    #[must_use]
+    pub fn marked_as_cut(self, max_bytes: usize) -> Self {
+        let mut content = self.content();
+        content.push(text_block(&cut_notice(max_bytes)));
+        let writer = ObjectWriter::default().with("content", &content).with_members(&self.0, &["content"]);
+        Self(writer.finish()).with_meta(Self::TRUNCATED, &true)
+    }
+
     /// Cuts the content to `max_bytes`, on a character boundary, and says so in a last block and in `_meta`.
     ///
     /// What cannot be cut and stay valid is dropped whole: an image, or structured content that is itself
@@ -147,7 +156,7 @@ impl ToolResult {
         let structured = parts.structured_content.filter(|value| value.get().len() <= max_bytes);
         let mut is_cut = structured.is_some() != parts.structured_content.is_some();
         let mut blocks = parts.content.unwrap_or_default();
-        let notice = format!("[truncated: the output is longer than maxOutputBytes, {max_bytes} bytes]");
+        let notice = cut_notice(max_bytes);
         // Bounding twice is bounding once.
         blocks.pop_if(|last| last.get().len() < notice.len() * 2 && text_of(last).as_ref() == Some(&notice));
         let only_copy = parts.structured_content.filter(|_| is_cut && blocks.is_empty());
@@ -173,12 +182,15 @@ impl ToolResult {
         if !is_cut {
             return self;
         }
-        kept.push(text_block(&notice));
         let writer = (ObjectWriter::default().with("content", &kept))
             .with_some("structuredContent", structured)
             .with_members(&self.0, &["content", "structuredContent"]);
-        Self(writer.finish()).with_meta(Self::TRUNCATED, &true)
+        Self(writer.finish()).marked_as_cut(max_bytes)
     }
+}
+
+fn cut_notice(max_bytes: usize) -> String {
+    format!("[truncated: the output is longer than maxOutputBytes, {max_bytes} bytes]")
 }
 
 fn text_block(text: &str) -> JsonText {

@@ -10,6 +10,8 @@ use kitbag_ports::{
 };
 use serde_json::json;
 
+use crate::secrets::Redactor;
+
 /// All that `source` may ask. A server is told this where it is not for one client of known abilities.
 pub(crate) fn all(source: &Source) -> Abilities {
     let mut abilities = Abilities::default();
@@ -31,16 +33,15 @@ pub(crate) fn is_less(some: &Abilities, all: &Abilities) -> bool {
         || (opens_urls(all) && !opens_urls(some))
 }
 
-/// `inner`, as far as `source` may ask it.
-pub(crate) fn caller(source: &Source, inner: Arc<dyn Caller>) -> Arc<dyn Caller> {
-    match source.mcp() {
-        Some(mcp) => Arc::new(Permitted { inner, sampling: mcp.sampling, roots: mcp.roots }),
-        None => inner,
-    }
+/// `inner`, as far as `source` may ask it. What the tool says to it is cleared of secrets.
+pub(crate) fn caller(source: &Source, redactor: &Redactor, inner: Arc<dyn Caller>) -> Arc<dyn Caller> {
+    let (sampling, roots) = source.mcp().map_or((true, true), |mcp| (mcp.sampling, mcp.roots));
+    Arc::new(Permitted { inner, redactor: redactor.clone(), sampling, roots })
 }
 
 struct Permitted {
     inner: Arc<dyn Caller>,
+    redactor: Redactor,
     sampling: bool,
     roots: bool,
 }
@@ -85,18 +86,25 @@ impl Caller for Permitted {
     }
 
     fn standing(&self) -> Option<Arc<dyn Caller>> {
-        self.inner.standing().map(|inner| Arc::new(Self { inner, ..*self }) as _)
+        self.inner
+            .standing()
+            .map(|inner| Arc::new(Self { inner, redactor: self.redactor.clone(), ..*self }) as _)
     }
 
-    fn progress(&self, progress: Progress) {
+    fn progress(&self, mut progress: Progress) {
+        progress.message = progress.message.map(|message| self.redactor.text(&message).into_owned());
         self.inner.progress(progress);
     }
 
-    fn log(&self, line: ToolLog) {
+    fn log(&self, mut line: ToolLog) {
+        line.data = self.redactor.json(&line.data);
+        line.logger = line.logger.map(|logger| self.redactor.text(&logger).into_owned());
         self.inner.log(line);
     }
 
-    async fn ask(&self, question: Question) -> Result<JsonText> {
+    async fn ask(&self, mut question: Question) -> Result<JsonText> {
+        question.params = self.redactor.json(&question.params);
+        question.key = question.key.map(|key| self.redactor.text(&key).into_owned());
         let setting = match question.kind {
             QuestionKind::Sampling if !self.sampling => "sampling",
             QuestionKind::Roots if !self.roots => "roots",

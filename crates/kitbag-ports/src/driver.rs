@@ -2,7 +2,7 @@
 
 use std::{
     collections::BTreeMap,
-    sync::Arc,
+    sync::{Arc, OnceLock},
     time::{Duration, Instant},
 };
 
@@ -152,6 +152,24 @@ pub struct Call {
     pub trace: Option<TraceContext>,
     /// When the engine gives up, unless progress is reported. A driver needs it only to plan retries.
     pub deadline: Instant,
+    /// Where a driver can tell of the output so far, for when the call times out.
+    pub output_so_far: OutputSoFar,
+}
+
+/// What a call that is still running has printed. The engine adds it, redacted, to the error of a timeout.
+#[derive(Clone, Default)]
+pub struct OutputSoFar(Arc<OnceLock<Box<dyn Fn() -> String + Send + Sync>>>);
+
+impl OutputSoFar {
+    /// Has `read` give the output, in a few kilobytes. The first one that is given stays.
+    pub fn provide(&self, read: impl Fn() -> String + Send + Sync + 'static) {
+        let _ = self.0.set(Box::new(read));
+    }
+
+    /// The output, if there is any.
+    pub fn read(&self) -> Option<String> {
+        self.0.get().map(|read| read()).filter(|text| !text.is_empty())
+    }
 }
 
 impl Call {
@@ -168,6 +186,7 @@ impl Call {
             origin: Origin::default(),
             trace: None,
             deadline: Instant::now() + Duration::from_secs(60),
+            output_so_far: OutputSoFar::default(),
         }
     }
 }

@@ -39,6 +39,9 @@ pub struct Child {
 }
 
 impl Child {
+    /// How much of stderr is kept.
+    pub const STDERR_BYTES: usize = 16 << 10;
+
     pub(crate) fn supervise(
         mut leader: process::Child,
         group: Group,
@@ -106,9 +109,10 @@ impl Child {
         exit
     }
 
-    /// The last 4 KiB of stderr, not redacted. If there was more, it starts with `[…]` and a whole word.
-    pub fn stderr_tail(&self) -> String {
-        self.stderr.tail()
+    /// What it has written to stderr so far, not redacted. Past `max_bytes`, or past [`Self::STDERR_BYTES`], the middle
+    /// is left out.
+    pub fn stderr(&self, max_bytes: usize) -> String {
+        self.stderr.printed.ends(max_bytes.min(Self::STDERR_BYTES)).text.trim_end().to_owned()
     }
 }
 

@@ -29,6 +29,7 @@ mod child;
 mod environment;
 mod group;
 mod lookup;
+mod printed;
 mod program;
 mod sandbox;
 mod script;
@@ -36,4 +37,5 @@ mod stderr;
 
 pub use browser::open_browser;
 pub use child::{Child, Exit, Pipes};
+pub use printed::{Excerpt, Printed};
 pub use program::Program;

@@ -1,13 +1,17 @@
-//! Keeps the end of a process's stderr, in bounded memory.
+//! Reads a process's stderr: keeps its start and its end, and reports its lines.
 //!
-//! Redaction happens later, and finds only whole secrets. So no cut made here falls inside a word, or
-//! leaves a part of a secret that has several.
+//! Redaction happens later, and finds only whole secrets. So no line is cut inside a word, or shows a part of a secret
+//! that has several.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use tokio::io::{AsyncRead, AsyncReadExt};
 
-const TAIL_BYTES: usize = 4096;
+use crate::{
+    Child,
+    printed::{Printed, plain},
+};
+
 const LINE_BYTES: usize = 4096;
 const CUT_MARK: &str = "[…]";
 
@@ -15,20 +19,18 @@ pub(crate) type LineHandler = Arc<dyn Fn(&str) + Send + Sync>;
 
 /// The reader of one process's stderr.
 pub(crate) struct Stderr {
-    /// Up to twice [`TAIL_BYTES`], so that a longer one shows that the tail is a cut.
-    recent: Mutex<Vec<u8>>,
+    pub(crate) printed: Printed,
     /// The secrets that a cut between words could split.
     phrases: Vec<String>,
-    has_secrets: bool,
     on_line: Option<LineHandler>,
 }
 
 impl Stderr {
     pub(crate) fn new<'a>(secrets: impl Iterator<Item = &'a String>, on_line: Option<LineHandler>) -> Self {
         let secrets: Vec<_> = secrets.collect();
-        let has_secrets = !secrets.is_empty();
+        let printed = Printed::new(Child::STDERR_BYTES, secrets.iter().copied().cloned());
         let phrases = secrets.into_iter().filter(|secret| secret.contains(is_gap)).cloned().collect();
-        Self { recent: Mutex::default(), phrases, has_secrets, on_line }
+        Self { printed, phrases, on_line }
     }
 
     /// Reads `pipe` to its end.
@@ -36,7 +38,7 @@ impl Stderr {
         let mut chunk = vec![0; 8192];
         let mut line = Vec::new();
         while let Ok(count @ 1..) = pipe.read(&mut chunk).await {
-            self.keep(&chunk[..count]);
+            self.printed.push(&chunk[..count]);
             if self.on_line.is_none() {
                 continue;
             }
@@ -51,18 +53,11 @@ impl Stderr {
         self.report(&line);
     }
 
-    fn keep(&self, bytes: &[u8]) {
-        let mut recent = self.recent.lock().unwrap_or_else(PoisonError::into_inner);
-        recent.extend_from_slice(bytes);
-        let excess = recent.len().saturating_sub(2 * TAIL_BYTES);
-        recent.drain(..excess);
-    }
-
     fn report(&self, line: &[u8]) {
         let Some(on_line) = &self.on_line else { return };
-        let mut text = String::from_utf8_lossy(line);
+        let mut text = plain(line);
         if line.len() > LINE_BYTES {
-            text = format!("{}{CUT_MARK}", &text[..text.rfind(is_gap).map_or(0, |gap| gap + 1)]).into();
+            text = format!("{}{CUT_MARK}", &text[..text.rfind(is_gap).map_or(0, |gap| gap + 1)]);
         }
         let text = text.trim_end();
         if text.is_empty() {
@@ -73,26 +68,6 @@ impl Stderr {
         };
         on_line(if self.phrases.iter().any(holds_a_part) { CUT_MARK } else { text });
     }
-
-    pub(crate) fn tail(&self) -> String {
-        let recent = self.recent.lock().unwrap_or_else(PoisonError::into_inner);
-        let cut = recent.len().saturating_sub(TAIL_BYTES);
-        let text = String::from_utf8_lossy(&recent[cut..]);
-        if cut == 0 {
-            return text.trim_end().to_owned();
-        }
-        let rest = match text.split_once(is_gap) {
-            Some((first, rest)) if first.len() < TAIL_BYTES / 2 => rest,
-            _ if !self.has_secrets => &text,
-            split => split.map_or("", |(_, rest)| rest),
-        };
-        let remnant = (self.phrases.iter())
-            .flat_map(|secret| secret.match_indices(is_gap).map(|(gap, _)| &secret[gap + 1..]))
-            .filter(|end| rest.starts_with(end))
-            .map(str::len)
-            .max();
-        format!("{CUT_MARK} {}", &rest[remnant.unwrap_or(0)..]).trim_end().to_owned()
-    }
 }
 
 fn is_gap(c: char) -> bool {
@@ -101,19 +76,9 @@ fn is_gap(c: char) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use super::*;
+    use std::sync::Mutex;
 
-    #[test]
-    fn no_cut_leaves_a_part_of_a_secret() {
-        for secret in ["QQQQQQQQQQQQ", "QQQQ QQQ\nQQQQQ"].map(str::to_owned) {
-            for padding in TAIL_BYTES - 30..TAIL_BYTES + 5 {
-                let stderr = Stderr::new([&secret].into_iter(), None);
-                stderr.keep(format!("the key is {secret} {} end", "x".repeat(padding)).as_bytes());
-                let tail = stderr.tail().replace(&secret, "");
-                assert!(!tail.contains('Q') && tail.ends_with("end"), "{padding}: {tail}");
-            }
-        }
-    }
+    use super::*;
 
     #[tokio::test]
     async fn lines_are_reported_whole_or_cut_between_words_and_without_parts_of_secrets() {

@@ -10,7 +10,6 @@ use super::sources::{self, Source};
 const LAYERS: &[&[&str]] = &[
     // The parts. Each has its own type and behaviour, and none knows the toolbox.
     &["tasks"],
-    &["permitted"],
     &["schema"],
     &["records"],
     &["rates"],
@@ -19,6 +18,7 @@ const LAYERS: &[&[&str]] = &[
     &["system"],
     &["state"],
     &["secrets"],
+    &["permitted"],
     &["fence"],
     &["audit"],
     &["approvals"],

@@ -45,6 +45,7 @@ pub(crate) struct Line<'a> {
 }
 
 /// One argument.
+#[derive(Clone)]
 pub(crate) struct Arg<'a> {
     pub(crate) text: String,
     /// The start of `text` that the definition wrote.
@@ -111,7 +112,7 @@ impl<'a> Filler<'a> {
         for value in values {
             let text = text_of(name, value)?;
             if text.starts_with('-') && !self.may_lead(name, value) {
-                return Err(looks_like_option(name));
+                return Err(self.looks_like_option(name, &format!("{{{name}}}")));
             }
             let is_option = value.is_string() && may_take_value(&text);
             self.push(
@@ -128,6 +129,37 @@ impl<'a> Filler<'a> {
             // `--author={author}` can go as a whole. `build/{name}` without the name is another path.
             return if is_option && !self.options_have_ended { Ok(()) } else { Err(needed(name)) };
         }
+        // In a sentence, a filter or JSON, an array stands for itself.
+        let is_one_word = !template.pieces().iter().any(|piece| {
+            matches!(piece, Piece::Text(text) if text.contains(|c: char| c.is_whitespace() || matches!(c, '"' | '{')))
+        });
+        let mut arrays = template.inputs().filter_map(|name| Some((name, self.value(name)?.as_array()?)));
+        let Some((name, items)) = arrays.next().filter(|_| is_one_word) else {
+            return self.add_filled(template, None);
+        };
+        if let Some((other, _)) = arrays.find(|(other, _)| *other != name) {
+            let message = format!("`{name}` and `{other}` are both arrays, and share one argument");
+            return Err(
+                Error::new(ErrorCode::InvalidInput, message).with_hint("give one of them a single value")
+            );
+        }
+        if items.is_empty() && self.follows_option && !is_option {
+            self.gap.get_or_insert(name);
+        }
+        // `--field`, `key={values}` needs its option before each item.
+        let option =
+            self.line.args.last().filter(|it| self.follows_option && !is_option && !it.is_joined).cloned();
+        for (index, item) in items.iter().enumerate() {
+            if let Some(option) = option.clone().filter(|_| index > 0) {
+                self.push(option, true)?;
+            }
+            self.add_filled(template, Some((name, item)))?;
+        }
+        Ok(())
+    }
+
+    /// Adds one argument. `item` stands in for the array of that name.
+    fn add_filled(&mut self, template: &'a Template, item: Option<(&str, &'a Value)>) -> Result<()> {
         let mut arg = String::new();
         // An input that decides how the argument starts. An empty one does, by exposing what follows it.
         let mut unlisted_lead = None;
@@ -136,7 +168,8 @@ impl<'a> Filler<'a> {
                 Piece::Text(text) => arg.push_str(text),
                 Piece::Secret(name) => arg.push_str(&(self.secret)(name)?),
                 Piece::Input(name) => {
-                    let value = self.value(name).ok_or_else(|| needed(name))?;
+                    let item = item.filter(|(array, _)| array == name).map(|(_, item)| item);
+                    let value = item.or_else(|| self.value(name)).ok_or_else(|| needed(name))?;
                     if arg.is_empty() && !self.may_lead(name, value) {
                         unlisted_lead = Some(name);
                     }
@@ -145,7 +178,7 @@ impl<'a> Filler<'a> {
             }
         }
         if let Some(name) = unlisted_lead.filter(|_| arg.starts_with('-')) {
-            return Err(looks_like_option(name));
+            return Err(self.looks_like_option(name, template.as_str()));
         }
         // `-n{count}` has its value already.
         let is_open_option =
@@ -163,6 +196,26 @@ impl<'a> Filler<'a> {
     fn may_lead(&mut self, name: &'a str, value: &Value) -> bool {
         let Some(text) = value.as_str().filter(|_| !self.options_have_ended) else { return true };
         self.choices.entry(name).or_insert_with(|| choices::listed(self.schema, name)).contains(text)
+    }
+
+    /// `entry` is the template that has the input `name`.
+    fn looks_like_option(&self, name: &str, entry: &str) -> Error {
+        let message =
+            format!("`{name}` would make an argument start with `-`, which a program reads as an option");
+        // After an option that waits for its value, a `--` would be taken as that value.
+        let hint = match self.line.args.last().filter(|_| self.follows_option) {
+            Some(Arg { text: option, .. }) => {
+                let joint = if option.len() > 2 { "=" } else { "" };
+                format!(
+                    "give a value that starts otherwise; or, if it is the value of `{option}`, write the two as one \
+                     argument in the definition: `{option}{joint}{entry}`"
+                )
+            }
+            None => "give another value, such as `./-name` for a file; or, in the definition, put `--` before the \
+                     placeholder or list the value in `enum`"
+                .to_owned(),
+        };
+        Error::new(ErrorCode::InvalidInput, message).with_hint(hint)
     }
 
     fn push(&mut self, arg: Arg<'a>, is_open_option: bool) -> Result<()> {
@@ -194,15 +247,6 @@ fn text_of<'v>(name: &str, value: &'v Value) -> Result<Cow<'v, str>> {
         Value::String(text) => Ok(text.into()),
         other => Ok(other.to_string().into()),
     }
-}
-
-fn looks_like_option(name: &str) -> Error {
-    let message =
-        format!("`{name}` would make an argument start with `-`, which a program reads as an option");
-    Error::new(ErrorCode::InvalidInput, message).with_hint(
-        "give another value, such as `./-name` for a file; or, in the definition, put `--` before the \
-         placeholder or list the value in `enum`",
-    )
 }
 
 fn needed(name: &str) -> Error {

@@ -12,14 +12,14 @@ use kitbag_core::{
 use kitbag_ports::{
     Call, Discovery, ExposeSecret, Launch, RunningTool, ToolDriver, TraceContext, async_trait,
 };
-use kitbag_process::{Child, Pipes, Program};
+use kitbag_process::{Child, Pipes, Printed, Program};
 use serde_json::Value;
 
 use crate::{
     arguments,
     exchange::{Overflow, exchange},
     options,
-    output::Output,
+    output::{self, Output},
     paths::Paths,
     stdin,
 };
@@ -121,7 +121,7 @@ impl RunningTool for CommandTool {
     }
 
     async fn call(&self, call: Call) -> Result<ToolResult> {
-        let Call { action, input, pins, credentials, trace, .. } = call;
+        let Call { action, input, pins, credentials, trace, output_so_far, .. } = call;
         let secret = |name: &SecretName| Ok(credentials.get(name)?.expose_secret().to_owned());
         let schema = action.input_schema().to_value(&self.limits)?;
         let input = input.with_defaults(&schema);
@@ -148,20 +148,26 @@ impl RunningTool for CommandTool {
             command: &self.source.process.command,
             max_bytes: self.max_output_bytes,
             limits: &self.limits,
-            secrets: credentials.secrets.values().map(ExposeSecret::expose_secret).collect(),
         };
+        let secrets = credentials.secrets.values().map(|secret| secret.expose_secret().to_owned());
+        let stdout = Arc::new(Printed::new(self.max_output_bytes, secrets));
         // Ending a program halfway is safe only if it changes nothing.
         let overflow = if action.effect() == Effect::Read { Overflow::Kill } else { Overflow::Discard };
 
         let program = self.program.clone().with_env(trace.iter().flat_map(TraceContext::variables));
         let (child, pipes) = self.spawn(&program.with_secrets(secret)?.with_args(args))?;
-        let mut finished = exchange(&child, pipes, stdin.as_bytes(), output.bytes_needed(), overflow).await;
+        // Weak, so that dropping this future still ends the process.
+        let (running, printed) = (Arc::downgrade(&child), stdout.clone());
+        output_so_far.provide(move || {
+            running.upgrade().map(|child| output::so_far(&child, &printed)).unwrap_or_default()
+        });
+        let mut finished = exchange(&child, pipes, stdin.as_bytes(), &stdout, overflow).await;
         finished.failure.take_if(|exit| exit.code().is_some_and(|code| success_codes.contains(&code)));
         if !self.is_running() {
             return Err(Error::new(ErrorCode::Uncertain, "the tool was stopped during the call")
                 .with_hint("check what the call changed before repeating it"));
         }
-        Ok(output.result(&finished))
+        Ok(output.result(&finished, &child, &stdout))
     }
 
     fn is_running(&self) -> bool {

@@ -2,11 +2,8 @@
 
 use std::{pin::pin, time::Duration};
 
-use kitbag_process::{Child, Exit, Pipes};
-use tokio::{
-    io::{self, AsyncReadExt, AsyncWriteExt},
-    time::timeout,
-};
+use kitbag_process::{Child, Exit, Pipes, Printed};
+use tokio::{io::AsyncWriteExt, time::timeout};
 
 /// How long stdout is awaited after the tree has ended. Only a detached process still holds it then.
 const LINGER: Duration = Duration::from_millis(250);
@@ -14,7 +11,7 @@ const LINGER: Duration = Duration::from_millis(250);
 /// What happens when a program writes more than is kept.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Overflow {
-    /// It runs to its end, and the rest is thrown away.
+    /// It runs to its end, and the middle of its output is thrown away.
     Discard,
     /// It is killed.
     Kill,
@@ -24,31 +21,29 @@ pub(crate) enum Overflow {
 pub(crate) struct Finished {
     /// How it ended, if that was a failure of its own.
     pub(crate) failure: Option<Exit>,
-    pub(crate) stdout: Vec<u8>,
-    pub(crate) stderr_tail: String,
+    /// Whether its stdout was read to the end.
+    pub(crate) is_read_whole: bool,
 }
 
-/// Writes `input`, keeps the first `keep` bytes of stdout, and returns when the process has ended.
+/// Writes `input`, reads stdout into `printed`, and returns when the process has ended.
 pub(crate) async fn exchange(
     child: &Child,
     Pipes { mut stdin, mut stdout, .. }: Pipes,
     input: &[u8],
-    keep: usize,
+    printed: &Printed,
     overflow: Overflow,
 ) -> Finished {
-    let mut kept = Vec::new();
     let mut was_killed = false;
     let write = async move {
         // A program may end, or close its input, without reading it.
         let _ = stdin.write_all(input).await;
     };
     let read = async {
-        let _ = (&mut stdout).take(keep as u64).read_to_end(&mut kept).await;
-        if overflow == Overflow::Kill && kept.len() == keep && child.exit().is_none() {
+        if overflow == Overflow::Kill && !printed.read_start(&mut stdout).await && child.exit().is_none() {
             was_killed = true;
             child.kill().await;
         } else {
-            let _ = io::copy(&mut stdout, &mut io::sink()).await;
+            printed.read_all(&mut stdout).await;
         }
     };
     let exit = {
@@ -62,5 +57,5 @@ pub(crate) async fn exchange(
         }
     };
     let is_own_failure = !exit.is_success() && (!was_killed || exit.code().is_some());
-    Finished { failure: is_own_failure.then_some(exit), stdout: kept, stderr_tail: child.stderr_tail() }
+    Finished { failure: is_own_failure.then_some(exit), is_read_whole: !was_killed }
 }

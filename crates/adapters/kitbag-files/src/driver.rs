@@ -5,9 +5,7 @@ use std::{
     sync::{Arc, Mutex, MutexGuard, PoisonError, Weak},
 };
 
-use kitbag_core::{
-    Capture, Error, ErrorCode, FilesSource, Input, Limits, Result, Source, ToolResult, Warning,
-};
+use kitbag_core::{Capture, Error, ErrorCode, FilesSource, Limits, Result, Source, ToolResult, Warning};
 use kitbag_ports::{Call, Discovery, Launch, RunningTool, ToolDriver, TraceContext, async_trait};
 use kitbag_process::{Child, Program};
 use tokio::sync::watch;
@@ -95,13 +93,14 @@ impl FilesTool {
         .await
     }
 
-    async fn run(&self, work: Work, input: Input, trace: Option<TraceContext>) -> Result<ToolResult> {
-        let Work::Files(run) = work else { return self.run_shell(input, trace).await };
+    async fn run(&self, work: Work, call: Call) -> Result<ToolResult> {
+        let Work::Files(run) = work else { return self.run_shell(call).await };
+        let input = call.input;
         self.in_folder(move |job| run(job, input).unwrap_or_else(|error| ToolResult::from_error(&error)))
             .await
     }
 
-    async fn run_shell(&self, input: Input, trace: Option<TraceContext>) -> Result<ToolResult> {
+    async fn run_shell(&self, Call { input, trace, output_so_far, .. }: Call) -> Result<ToolResult> {
         let program = self.shell.clone().with_args([shell::command_line(input)?]);
         let program = program.with_env(trace.iter().flat_map(TraceContext::variables));
         self.in_folder(|_| ()).await?;
@@ -115,7 +114,7 @@ impl FilesTool {
             children.push(Arc::downgrade(&child));
             (child, pipes)
         };
-        Ok(shell::finish(&child, pipes, text_budget(self.max_output_bytes)).await)
+        Ok(shell::finish(&child, pipes, text_budget(self.max_output_bytes), &output_so_far).await)
     }
 
     fn check_running(&self) -> Result<()> {
@@ -164,7 +163,7 @@ impl RunningTool for FilesTool {
                 Err(Error::new(ErrorCode::Uncertain, "the tool was stopped during the call")
                     .with_hint("check what the call changed before repeating it"))
             }
-            outcome = self.run(work, call.input, call.trace) => {
+            outcome = self.run(work, call) => {
                 outcome.map(|result| result.bounded(self.max_output_bytes))
             }
         }

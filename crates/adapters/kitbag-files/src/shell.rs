@@ -1,12 +1,13 @@
 //! `shell`: one command line, started in the root.
 
-use std::{collections::VecDeque, path::Path, pin::pin, time::Duration};
+use std::{path::Path, pin::pin, sync::Arc, time::Duration};
 
 use kitbag_core::{Effect, FilesSource, Input, Process, Result, ToolResult};
-use kitbag_process::{Child, Pipes};
+use kitbag_ports::OutputSoFar;
+use kitbag_process::{Child, Pipes, Printed};
 use serde::Deserialize;
 use serde_json::json;
-use tokio::{io::AsyncReadExt, time::timeout};
+use tokio::time::timeout;
 
 use crate::{
     actions::{Description, arguments},
@@ -15,6 +16,8 @@ use crate::{
 
 /// How long output is awaited after the tree has ended. Only a detached process still holds it then.
 const LINGER: Duration = Duration::from_millis(250);
+/// The most output in the error of a timeout.
+const SO_FAR_BYTES: usize = 8192;
 
 pub(crate) const DESCRIPTION: Description = Description {
     name: "shell",
@@ -60,18 +63,16 @@ pub(crate) fn command_line(input: Input) -> Result<String> {
 /// Lets the command run to its end, however much it writes.
 pub(crate) async fn finish(
     child: &Child,
-    Pipes { stdin, mut stdout, .. }: Pipes,
+    Pipes { stdin, stdout, .. }: Pipes,
     max_bytes: usize,
+    output_so_far: &OutputSoFar,
 ) -> ToolResult {
     drop(stdin);
-    let mut output = Ends { half: max_bytes / 2, ..Ends::default() };
+    let output = Arc::new(Printed::new(max_bytes, []));
+    let so_far = output.clone();
+    output_so_far.provide(move || so_far.ends(SO_FAR_BYTES).text);
     let exit = {
-        let mut reading = pin!(async {
-            let mut chunk = vec![0; 64 << 10];
-            while let Ok(length @ 1..) = stdout.read(&mut chunk).await {
-                output.take(&chunk[..length]);
-            }
-        });
+        let mut reading = pin!(output.read_all(stdout));
         tokio::select! {
             () = &mut reading => child.wait().await,
             exit = child.wait() => {
@@ -80,38 +81,10 @@ pub(crate) async fn finish(
             }
         }
     };
-    let text = output.into_text() + &child.stderr_tail();
+    let text = output.ends(max_bytes).text + &child.stderr(max_bytes);
     match (exit.is_success(), text.is_empty()) {
         (true, true) => ToolResult::text("[no output]"),
         (true, false) => ToolResult::text(&text),
         (false, _) => ToolResult::failure(format!("the command {exit}\n{text}").trim_end()),
-    }
-}
-
-/// The start and the end of some output. A build's errors come last.
-#[derive(Default)]
-struct Ends {
-    half: usize,
-    start: Vec<u8>,
-    end: VecDeque<u8>,
-    left_out: u64,
-}
-
-impl Ends {
-    fn take(&mut self, bytes: &[u8]) {
-        let (start, rest) = bytes.split_at(bytes.len().min(self.half - self.start.len()));
-        self.start.extend(start);
-        self.end.extend(rest);
-        let excess = self.end.len().saturating_sub(self.half);
-        self.end.drain(..excess);
-        self.left_out += excess as u64;
-    }
-
-    fn into_text(mut self) -> String {
-        if self.left_out > 0 {
-            self.start.extend(format!("\n[cut: {} bytes are left out here]\n", self.left_out).bytes());
-        }
-        self.start.extend(self.end);
-        String::from_utf8_lossy(&self.start).into_owned()
     }
 }

@@ -75,9 +75,9 @@ fn input_comes_inline_or_from_a_file_or_stdin_and_words_win() {
 #[test]
 fn a_tools_failure_is_exit_1_with_its_words_on_stderr() {
     let user = User::new();
-    user.apply(&json!({ "tools": [command_tool("broken", &["exit", "7", "", "no \u{1b}[2Jluck"])] }));
+    user.apply(&json!({ "tools": [command_tool("broken", &["exit", "7", "", "no \u{7}luck"])] }));
     let ran = user.run(&["call", "broken.run"]);
-    assert!(ran.status == 1 && ran.stdout.is_empty() && ran.stderr.contains(r"no \u001b[2Jluck"), "{ran:?}");
+    assert!(ran.status == 1 && ran.stdout.is_empty() && ran.stderr.contains(r"no \u0007luck"), "{ran:?}");
     let ran = user.run(&["call", "broken.run", "--json"]);
     assert!(ran.status == 1 && ran.stdout.contains(r#""isError":true"#), "{ran:?}");
 }
@@ -91,8 +91,9 @@ fn output_past_the_bound_is_cut_once_and_marked() {
     let texts = strings(&user.json(&["call", "loud.run"])["content"], "text");
     assert!(
         texts.len() == 3
-            && texts[0].contains("only the start")
-            && texts[1] == "é".repeat(50)
+            && texts[0].contains("only a part")
+            && texts[1].len() <= 101
+            && texts[1].chars().all(|it| it == 'é')
             && texts[2].starts_with("[truncated"),
         "{texts:?}"
     );

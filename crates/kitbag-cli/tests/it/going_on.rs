@@ -67,9 +67,14 @@ fn a_cut_is_named_before_the_text_and_kept_out_of_stdout() {
     let (user, mut tool) = (User::new(), command_tool("long", &["flood", "5000"]));
     tool["source"]["maxOutputBytes"] = 1000.into();
     user.apply(&json!({ "tools": [tool] }));
-    assert!(Agent::serve(&user, &[]).text("long_run", &json!({})).contains("only the start"));
+    assert!(Agent::serve(&user, &[]).text("long_run", &json!({})).contains("only a part"));
     let ran = user.run(&["call", "long.run"]);
-    assert!(ran.stdout.trim() == "x".repeat(1000) && ran.stderr.contains("maxOutputBytes"), "{ran:#?}");
+    assert!(
+        ran.stdout.starts_with("xxx")
+            && !ran.stdout.contains("maxOutputBytes")
+            && ran.stderr.contains("maxOutputBytes"),
+        "{ran:#?}"
+    );
 }
 
 #[test]

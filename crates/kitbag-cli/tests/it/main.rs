@@ -39,6 +39,8 @@ mod needs_postgres;
 mod network;
 mod observing;
 #[cfg(unix)]
+mod printing;
+#[cfg(unix)]
 mod processes;
 mod projects;
 mod run_once;

@@ -10,8 +10,8 @@ use std::{
 
 use kitbag_core::{Error, ErrorCode, JsonText, Result, Source};
 use kitbag_ports::{
-    Abilities, ApprovalRequest, Caller, Channel, ClientId, Progress, Question, ToolLog, TraceContext,
-    async_trait,
+    Abilities, ApprovalRequest, Caller, Channel, ClientId, OutputSoFar, Progress, Question, ToolLog,
+    TraceContext, async_trait,
 };
 use parking_lot::Mutex;
 use tokio::time::Instant;
@@ -48,7 +48,7 @@ impl Deadline {
         (since + self.timeout).min(self.started + self.max_time)
     }
 
-    pub(super) async fn passed(&self, action: &str) -> Error {
+    pub(super) async fn passed(&self, action: &str, output: &OutputSoFar) -> Error {
         while self.next() > Instant::now() {
             tokio::time::sleep_until(self.next()).await;
         }
@@ -56,8 +56,12 @@ impl Deadline {
             true => ("did not finish", "maxTimeMs", self.max_time),
             false => ("gave no answer and no progress", "timeoutMs", self.timeout),
         };
-        let message =
-            format!("`{action}` {what} within {setting}, {} ms, and may have run", limit.as_millis());
+        let printed =
+            output.read().map(|text| format!(". Its output until then:\n{text}")).unwrap_or_default();
+        let message = format!(
+            "`{action}` {what} within {setting}, {} ms, and may have run{printed}",
+            limit.as_millis()
+        );
         Error::new(ErrorCode::Timeout, message)
             .with_hint(format!("check whether it took effect before you repeat it; if it is just slow, raise the tool's {setting}"))
     }

@@ -3,7 +3,7 @@
 use std::sync::{Arc, atomic::Ordering};
 
 use kitbag_core::{Connection, ErrorCode, Hold, JsonText, Result};
-use kitbag_ports::{Call, Manifest, Operation, Request, RunningTool};
+use kitbag_ports::{Call, Manifest, Operation, OutputSoFar, Request, RunningTool};
 
 use super::{
     admit::admit,
@@ -114,8 +114,9 @@ async fn start(
 async fn send(gated: &GateCall, running: &dyn RunningTool, secrets: &Resolved) -> Result<JsonText> {
     let source = &gated.tool.definition().source;
     let deadline =
-        Deadline::start(source, permitted::caller(source, secrets.redactor.caller(gated.caller.clone())));
+        Deadline::start(source, permitted::caller(source, &secrets.redactor, gated.caller.clone()));
     let (meta, caller, credentials) = (gated.meta.clone(), deadline.clone(), secrets.credentials.clone());
+    let output_so_far = OutputSoFar::default();
     let answer = async {
         match &gated.work {
             Work::Call(action, input) => {
@@ -124,7 +125,7 @@ async fn send(gated: &GateCall, running: &dyn RunningTool, secrets: &Resolved) -
                 (call.key, call.origin) = (gated.key.clone(), gated.origin.clone());
                 call.pins = pin::of(gated)?;
                 call.trace.clone_from(&gated.trace);
-                call.deadline = deadline.next().into_std();
+                (call.deadline, call.output_so_far) = (deadline.next().into_std(), output_so_far.clone());
                 running.call(call).await.map(|result| result.as_json().clone())
             }
             Work::Request(_, operation) => {
@@ -139,7 +140,7 @@ async fn send(gated: &GateCall, running: &dyn RunningTool, secrets: &Resolved) -
     let answer = tokio::select! {
         biased;
         answer = answer => answer,
-        error = deadline.passed(gated.subject()) => Err(error),
+        error = deadline.passed(gated.subject(), &output_so_far) => Err(error),
     };
     let is_unsent = answer.as_ref().is_err_and(|error| NOT_RUN.contains(&error.code()));
     gated.is_sent.store(!is_unsent, Ordering::Relaxed);

@@ -7,7 +7,7 @@ use serde_json::json;
 
 use crate::fence::Fence;
 
-const CUT: &str = "[This is only the start: the output is longer than the tool's maxOutputBytes.]";
+const CUT: &str = "[This is only a part: the output is longer than the tool's maxOutputBytes.]";
 
 pub(crate) struct Note {
     text: String,

@@ -4,10 +4,7 @@ use std::{borrow::Cow, sync::Arc};
 
 use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE, Engine};
 use kitbag_core::{Capture, Error, ErrorCode, JsonText, ProtocolError, Result};
-use kitbag_ports::{
-    Abilities, ApprovalRequest, Caller, Channel, ClientId, Credentials, ExposeSecret, Field, FieldValue,
-    Level, Logger, Progress, Question, SecretString, ToolLog, TraceContext, async_trait,
-};
+use kitbag_ports::{Credentials, ExposeSecret, Field, FieldValue, Level, Logger, SecretString};
 use serde_json::Value;
 
 use super::matcher;
@@ -137,10 +134,6 @@ impl Redactor {
         if self.0.is_none() { inner } else { Arc::new(Redacting { redactor: self.clone(), inner }) }
     }
 
-    pub(crate) fn caller(&self, inner: Arc<dyn Caller>) -> Arc<dyn Caller> {
-        if self.0.is_none() { inner } else { Arc::new(Redacting { redactor: self.clone(), inner }) }
-    }
-
     fn fields<'a>(&self, fields: &'a [Field<'_>]) -> Vec<Field<'a>> {
         let redact = |value: &'a FieldValue<'_>| match value {
             FieldValue::Text(text) => FieldValue::Text(self.text(text)),
@@ -194,12 +187,12 @@ fn scalar(json: &str) -> (Cow<'_, str>, usize) {
     (json[..length].into(), length)
 }
 
-struct Redacting<T: ?Sized> {
+struct Redacting {
     redactor: Redactor,
-    inner: Arc<T>,
+    inner: Arc<dyn Logger>,
 }
 
-impl Logger for Redacting<dyn Logger> {
+impl Logger for Redacting {
     fn enabled(&self, level: Level) -> bool {
         self.inner.enabled(level)
     }
@@ -212,63 +205,5 @@ impl Logger for Redacting<dyn Logger> {
 
     fn child(&self, bindings: &[Field<'_>]) -> Arc<dyn Logger> {
         self.redactor.logger(self.inner.child(&self.redactor.fields(bindings)))
-    }
-}
-
-#[async_trait]
-#[deny(clippy::missing_trait_methods)]
-impl Caller for Redacting<dyn Caller> {
-    fn client(&self) -> ClientId {
-        self.inner.client()
-    }
-
-    fn who(&self) -> Arc<str> {
-        self.inner.who()
-    }
-
-    fn channel(&self) -> Channel {
-        self.inner.channel()
-    }
-
-    fn trace(&self) -> Option<TraceContext> {
-        self.inner.trace()
-    }
-
-    /// A tool must not be able to ask for an approval.
-    async fn approve(&self, _: &ApprovalRequest) -> Option<bool> {
-        None
-    }
-
-    fn approver(&self) -> Arc<str> {
-        self.inner.approver()
-    }
-
-    fn abilities(&self) -> Abilities {
-        self.inner.abilities()
-    }
-
-    fn is_sole(&self) -> bool {
-        self.inner.is_sole()
-    }
-
-    fn standing(&self) -> Option<Arc<dyn Caller>> {
-        self.inner.standing().map(|standing| self.redactor.caller(standing))
-    }
-
-    fn progress(&self, mut progress: Progress) {
-        progress.message = progress.message.map(|message| self.redactor.text(&message).into_owned());
-        self.inner.progress(progress);
-    }
-
-    fn log(&self, mut line: ToolLog) {
-        line.data = self.redactor.json(&line.data);
-        line.logger = line.logger.map(|logger| self.redactor.text(&logger).into_owned());
-        self.inner.log(line);
-    }
-
-    async fn ask(&self, mut question: Question) -> Result<JsonText> {
-        question.params = self.redactor.json(&question.params);
-        question.key = question.key.map(|key| self.redactor.text(&key).into_owned());
-        self.inner.ask(question).await
     }
 }

@@ -91,7 +91,7 @@ impl Slot {
             &need.secrets.credentials,
             need.connection.search_path.as_ref(),
         );
-        let as_permitted = |caller| permitted::caller(source, need.secrets.redactor.caller(caller));
+        let as_permitted = |caller| permitted::caller(source, &need.secrets.redactor, caller);
         launch.standing = standing.clone().map(as_permitted);
         launch.first_caller = (need.client().filter(|_| standing.is_none()))
             .map(|_| as_permitted(need.caller.clone()))

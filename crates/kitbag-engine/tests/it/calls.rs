@@ -99,7 +99,7 @@ async fn output_past_the_bound_is_cut_on_a_character_and_marked() {
 
     let result = rig.call("notes.read").await.unwrap();
     let text = result.joined_text();
-    assert!(text.starts_with("[This is only the start"), "{text}");
+    assert!(text.starts_with("[This is only a part"), "{text}");
     assert!(text.contains(&format!("]\n{}\n[truncated", "é".repeat(50))), "{text}");
     assert!(result.as_json().as_str().contains(ToolResult::TRUNCATED));
 }

@@ -47,7 +47,7 @@ async fn dropping_a_child_kills_its_tree_without_help_from_the_runtime() {
 async fn a_programs_exit_ends_its_tree() {
     let (child, _pipes, pids, _folder) = start_tree(&["exit", "3", "", "last words"]);
     assert_eq!(child.wait().await.to_string(), "exited with status 3");
-    assert_eq!(child.stderr_tail(), "last words");
+    assert_eq!(child.stderr(4096), "last words");
     wait_until_gone(&pids);
 }
 
@@ -56,5 +56,9 @@ async fn a_flood_on_stderr_without_a_newline_blocks_nothing_and_leaves_a_short_t
     let flood = fixture(&["mcp", "--stderr-bytes", "262144", "--exit-at-start"]);
     let (child, _pipes) = Program::new(&flood).spawn().unwrap();
     assert_eq!(child.wait().await.code(), Some(3));
-    assert_eq!(child.stderr_tail(), format!("[…] {}", "e".repeat(4096)));
+    let kept = child.stderr(4096);
+    assert!(
+        kept.len() > 4000 && kept.len() <= 4096 && kept.contains("e\n[cut: ") && kept.ends_with("eee"),
+        "{kept}"
+    );
 }

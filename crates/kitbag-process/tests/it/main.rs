@@ -24,7 +24,7 @@ async fn stdout_of(program: Program) -> String {
     let (child, mut pipes) = program.spawn().unwrap();
     let mut text = String::new();
     pipes.stdout.read_to_string(&mut text).await.unwrap();
-    assert!(child.wait().await.is_success(), "{}", child.stderr_tail());
+    assert!(child.wait().await.is_success(), "{}", child.stderr(4096));
     text
 }
 

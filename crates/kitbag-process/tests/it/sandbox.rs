@@ -48,7 +48,7 @@ impl Scratch {
 async fn is_allowed(program: Program) -> bool {
     let (child, _pipes) = program.spawn().unwrap();
     let is_success = child.wait().await.is_success();
-    assert!(is_success || child.stderr_tail().contains("Permission denied"), "{}", child.stderr_tail());
+    assert!(is_success || child.stderr(4096).contains("Permission denied"), "{}", child.stderr(4096));
     is_success
 }
 

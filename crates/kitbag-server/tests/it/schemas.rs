@@ -85,7 +85,7 @@ async fn a_truncated_result_that_lost_its_promised_structure_is_an_error() {
     world.apply(json!({ "tools": [{ "id": "lab", "source": source }] })).await;
     let (mut peer, large) = (world.peer(Era::Modern).await, json!({ "id": "a".repeat(4096) }));
     let cut = peer.call("lab_peek", large.clone()).await;
-    assert!(failure(&cut).contains("only the start") && cut.to_string().contains("aaaa"), "{cut}");
+    assert!(failure(&cut).contains("only a part") && cut.to_string().contains("aaaa"), "{cut}");
     assert_eq!(peer.call("lab_echo", large).await["result"].get("isError"), None);
 }
 

@@ -76,9 +76,9 @@ async fn stdin_is_otherwise_empty() {
 
 #[tokio::test]
 async fn output_is_cut_on_a_character_boundary_and_only_past_the_bound() {
-    let cut = run(json!({ "args": ["flood", "3000000", "€"], "maxOutputBytes": 100 })).await;
+    let cut = run(json!({ "args": ["flood", "3000000", "€"], "maxOutputBytes": 116 })).await;
     assert!(is_truncated(&cut) && !cut.is_error());
-    assert_eq!(first_text(&cut), "€".repeat(33));
+    assert_eq!(first_text(&cut), format!("{0}\n[cut: 2999940 bytes are left out here]\n{0}", "€".repeat(10)));
     let whole = run(json!({ "args": ["flood", "100"], "maxOutputBytes": 100 })).await;
     assert_eq!(whole, ToolResult::text(&"x".repeat(100)));
 }
@@ -93,7 +93,7 @@ async fn an_endless_flood_from_a_read_action_ends_at_the_bound() {
 #[tokio::test]
 async fn the_cut_leaves_no_part_of_a_secret() {
     let result = run(json!({ "args": ["exit", "0", format!("key: {TOKEN}")], "maxOutputBytes": 10 })).await;
-    assert_eq!(first_text(&result), "key: *****");
+    assert_eq!(first_text(&result), "key: ");
 }
 
 #[cfg(unix)]

@@ -156,10 +156,10 @@ impl Supervisor {
 }
 
 fn with_stderr(error: Error, child: &Child) -> Error {
-    let tail = child.stderr_tail();
+    let tail = child.stderr(4096);
     if tail.is_empty() {
         return error;
     }
-    let explained = Error::new(error.code(), format!("{}; its stderr ends with: {tail}", error.message()));
+    let explained = Error::new(error.code(), format!("{}; its stderr: {tail}", error.message()));
     explained.with_hint_of(&error)
 }

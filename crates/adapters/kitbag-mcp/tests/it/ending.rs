@@ -68,5 +68,5 @@ async fn a_call_still_queued_when_the_server_dies_is_not_sent() {
     let (begun, queued) = tokio::join!(server.running.call(large), server.call("pid", json!({})));
     let begun = begun.unwrap_err();
     assert_eq!((begun.code(), queued.unwrap_err().code()), (ErrorCode::Uncertain, ErrorCode::NotSent));
-    assert!(begun.message().ends_with("its stderr ends with: full"), "{begun}");
+    assert!(begun.message().ends_with("its stderr: full"), "{begun}");
 }

@@ -82,7 +82,7 @@ async fn a_server_that_exits_at_start_is_reported_with_its_status_and_stderr() {
     assert_eq!(error.code(), ErrorCode::StartFailed);
     assert_eq!(
         error.message(),
-        "the MCP handshake failed: the server exited with status 7; its stderr ends with: no such database"
+        "the MCP handshake failed: the server exited with status 7; its stderr: no such database"
     );
 }
 

@@ -15,7 +15,7 @@ fn a_terminal_lists_signatures() {
 }
 
 #[test]
-fn no_control_character_of_a_tool_reaches_a_terminal_and_a_pipe_gets_them_all() {
+fn no_control_character_of_a_tool_reaches_a_terminal_and_a_pipe_gets_all_but_escape_sequences() {
     let user = User::new();
     let listing = |description: &str| {
         let schema = json!({ "type": "object", "properties": { HOSTILE: { "description": HOSTILE } } });
@@ -51,7 +51,7 @@ fn no_control_character_of_a_tool_reaches_a_terminal_and_a_pipe_gets_them_all() 
     for command in commands {
         let (_, screen) = Terminal::start(&user, &command.split(' ').collect::<Vec<_>>()).finish();
         let is_raw = |c: char| (c.is_control() && c != '\n') || c == '\u{202e}';
-        assert!(!screen.contains(is_raw) && screen.contains("]0;title"), "{command}: {screen:?}");
+        assert!(!screen.contains(is_raw) && screen.contains("2J"), "{command}: {screen:?}");
     }
-    assert_eq!(user.ok(&["call", "says.run"]), format!("{HOSTILE}\n"));
+    assert_eq!(user.ok(&["call", "says.run"]), "a\u{9b}2J\r\u{202e}z\n");
 }
