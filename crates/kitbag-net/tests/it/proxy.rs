@@ -13,7 +13,11 @@ use kitbag_testkit::http::{HttpServer, Reply};
 use rcgen::{
     BasicConstraints, CertificateParams, CertifiedIssuer, DnType, ExtendedKeyUsagePurpose, IsCa, KeyPair,
 };
-use rustls::{ServerConfig, ServerConnection, StreamOwned, pki_types::PrivateKeyDer};
+use rustls::{
+    ServerConfig, ServerConnection, StreamOwned,
+    pki_types::PrivateKeyDer,
+    sign::{CertifiedKey, SingleCertAndKey},
+};
 
 use crate::get;
 
@@ -128,4 +132,35 @@ async fn a_bad_ca_file_fails_only_what_needs_tls() {
     assert_eq!(net.send(get(&server.url("/"))).await.unwrap().status(), 204);
     let error = net.send(get(&format!("https://{}/", server.address()))).await.unwrap_err();
     assert!(error.message().contains("holds no certificate"), "{error}");
+}
+
+#[tokio::test]
+async fn a_certificate_of_version_1_is_named_as_the_cause() {
+    let issued = rcgen::generate_simple_self_signed(["localhost".to_owned()]).unwrap();
+    let ca_file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&ca_file, issued.cert.pem()).unwrap();
+    // rcgen writes only version 3, whose number is 2.
+    let mut der = issued.cert.der().to_vec();
+    let version = der.windows(5).position(|bytes| bytes == [0xa0, 3, 2, 1, 2]).unwrap() + 4;
+    der[version] = 0;
+    #[allow(deprecated, reason = "the client has no other provider")]
+    let provider = Arc::new(rustls::crypto::ring::default_provider());
+    let key = PrivateKeyDer::try_from(issued.signing_key.serialize_der()).unwrap();
+    let key = CertifiedKey::new(vec![der.into()], provider.key_provider.load_private_key(key).unwrap());
+    let tls = ServerConfig::builder_with_provider(provider).with_safe_default_protocol_versions().unwrap();
+    let tls = tls.with_no_client_auth().with_cert_resolver(Arc::new(SingleCertAndKey::from(key)));
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let url = format!("https://localhost:{}", listener.local_addr().unwrap().port());
+    std::thread::spawn(move || {
+        skip_head(StreamOwned::new(
+            ServerConnection::new(Arc::new(tls)).unwrap(),
+            listener.accept().unwrap().0,
+        ));
+    });
+    let error =
+        Net::new(NetConfig::default().with_ca_file(ca_file.path())).send(get(&url)).await.unwrap_err();
+    assert!(
+        error.message().contains("X.509 version 1") && error.hint().unwrap().contains("version 3"),
+        "{error}"
+    );
 }
