@@ -5,6 +5,8 @@ use kitbag_core::{Error, ErrorCode, JsonText, Result, ToolResult};
 use super::call::{GateCall, Work};
 use crate::schema;
 
+const QUOTED_CHARACTERS: usize = 2000;
+
 pub(super) fn finish(gated: &GateCall, answer: JsonText) -> Result<ToolResult> {
     let result = ToolResult::from_json(answer)?;
     check(gated, &result)?;
@@ -20,7 +22,8 @@ fn check(gated: &GateCall, result: &ToolResult) -> Result<()> {
     let Some(declared) = declared.filter(|_| !result.is_error()) else { return Ok(()) };
     let validator = view.validators_of(action).of(action.id(), schema::Side::Output, declared, limits)?;
     let fault = match result.structured_content().map(|structured| structured.to_value(limits)).transpose()? {
-        None => "it is not JSON".to_owned(),
+        // The call has run, so what it said must not be lost. Its secrets are out of it already.
+        None => format!("it is not JSON, and begins: {:.QUOTED_CHARACTERS$}", result.joined_text()),
         // What is not an object travels under `result`.
         Some(value) => {
             let unwrapped = value

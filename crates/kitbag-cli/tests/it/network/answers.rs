@@ -92,6 +92,11 @@ fn what_is_called_json_and_is_not_is_given_as_text() {
     }
     assert_eq!(server.requests().len(), BODIES.len());
 
+    let mut checked = api(&server.url(""));
+    checked["actions"][2]["outputSchema"] = json!({ "type": "object" });
+    user.apply(&json!({ "tools": [checked] }));
+    user.run(&["call", "api.post", "at=1"]).fails(1, BODIES[1]);
+
     let action = json!({ "name": "change", "target": { "document": "mutation { a }" } });
     let source = json!({ "type": "graphql", "url": server.url("/graphql") });
     user.apply(&json!({ "tools": [{ "id": "g", "source": source, "actions": [action] }] }));
