@@ -45,6 +45,9 @@ pub(crate) fn as_command(remedy: &Remedy) -> Option<String> {
         Remedy::AllowRemoteRefs => {
             "`--remote-refs` (`import.remoteRefs`) follows references on the network".into()
         }
+        Remedy::AllowOrigin { tool, origin } => format!(
+            "the user can send calls there, with the tool's secrets, by `kitbag set {tool} otherOrigins+={origin} --keep-secrets`"
+        ),
         Remedy::AllowAddress => "use another address, or ask the operator to change `KITBAG_NET_DENY`".into(),
         Remedy::GiveSchemaFile => "give the schema with `--schema FILE`".into(),
         Remedy::GiveSchemaInAnyFormat => {

@@ -72,6 +72,13 @@ pub enum Remedy {
     AllowSampling,
     /// Let an import fetch the documents that it refers to.
     AllowRemoteRefs,
+    /// Agree that a tool's calls and secrets may go to a further origin.
+    AllowOrigin {
+        /// The tool.
+        tool: ToolId,
+        /// The scheme, host and port.
+        origin: String,
+    },
     /// Use an address that the policy allows, or change the policy.
     AllowAddress,
     /// Give a GraphQL schema as a file, in place of introspection.
@@ -253,6 +260,10 @@ impl Remedy {
             }
             Self::AllowSampling => f.write_str("allow that with `sampling = true` in its source"),
             Self::AllowRemoteRefs => f.write_str("`import.remoteRefs` follows references on the network"),
+            Self::AllowOrigin { tool, origin } => write!(
+                f,
+                "the user can send calls there, with the secrets of `{tool}`, by adding {origin} to its `otherOrigins`"
+            ),
             Self::AllowAddress => {
                 f.write_str("use another address, or ask the operator to change the address policy")
             }

@@ -2,6 +2,10 @@
 
 use kitbag_core::{Capture, Warning};
 
+/// Tells a model how to give an argument that is sent as a file.
+pub(crate) const FILE_NOTE: &str = "A file. Give text as it is, or a `data:` URL, which can name it: \
+    data:text/csv;name=a.csv,TEXT or data:image/png;name=a.png;base64,BYTES.";
+
 /// The actions that were made, and what was repaired or left out on the way.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]

@@ -89,7 +89,7 @@ pub use kitbag_core::{
     Result, RetiredKind, RetiredSecret, Revision, Rule, RunOnceKey, SEARCH_TOOL, Sandbox, SearchResults,
     SecretKind, SecretName, SecretSlot, Selector, SentField, SessionId, Sharing, Source, SourceKind, Step,
     Style, Subject, Target, Template, Tool, ToolDefinition, ToolEdit, ToolId, ToolResult, ToolboxFile,
-    Verdict, View, Visible, Warning, fill_secrets, nearest, portable_schema,
+    UploadTypes, Verdict, View, Visible, Warning, fill_secrets, nearest, portable_schema,
 };
 pub use kitbag_engine::{
     AuditQuery, AuditRecord, CallOutcome, CallRequest, Captured, ClientHandle, DriftEntry, DriftReport, Edit,

@@ -14,6 +14,7 @@ from fastapi import Cookie, Depends, FastAPI, Form, Header, HTTPException, Query
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 from pydantic import BaseModel
 from strawberry.fastapi import GraphQLRouter
+from strawberry.file_uploads import Upload
 
 app = FastAPI(title="Shop", generate_unique_id_function=lambda route: route.name)
 
@@ -78,6 +79,12 @@ class Order:
 @strawberry.input
 class NewOrder:
     size: Size
+    rush: bool | None = strawberry.field(default=None, deprecation_reason="every order is fast")
+
+
+@strawberry.input
+class Album:
+    photos: list[Upload]
 
 
 @strawberry.type(name="Query")
@@ -91,10 +98,15 @@ class Queries:
 class Mutation:
     @strawberry.mutation
     def place(self, order: NewOrder) -> Order:
-        return Order(id=strawberry.ID("new"), size=order.size)
+        return Order(id=strawberry.ID("lost" if order.rush else "new"), size=order.size)
+
+    @strawberry.mutation
+    async def attach(self, cover: Upload, album: Album) -> list[str]:
+        return [f"{file.filename} {list(await file.read())}" for file in [cover, *album.photos]]
 
 
-app.include_router(GraphQLRouter(strawberry.Schema(Queries, Mutation)), prefix="/graphql", include_in_schema=False)
+router = GraphQLRouter(strawberry.Schema(Queries, Mutation), multipart_uploads_enabled=True)
+app.include_router(router, prefix="/graphql", include_in_schema=False)
 
 
 def end_with_stdin() -> None:

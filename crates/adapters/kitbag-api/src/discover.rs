@@ -1,16 +1,19 @@
 //! Imports a tool's actions from its OpenAPI document or its GraphQL schema.
 
-use std::time::{Duration, Instant};
+use std::{
+    collections::BTreeMap,
+    time::{Duration, Instant},
+};
 
 use kitbag_core::{
-    ApiSource, Error, ErrorCode, GraphqlSource, GraphqlTarget, Input, Limits, Location, Remedy, Result,
-    SourceKind, Warning,
+    ApiSource, Capture, Error, ErrorCode, GraphqlSource, GraphqlTarget, Input, Limits, Location, Remedy,
+    Result, SourceKind, Target, ToolDefinition, Warning,
 };
 use kitbag_import::{
-    graphql::{INTROSPECTION_QUERY, Schema},
+    graphql::{BASIC_INTROSPECTION_QUERY, INTROSPECTION_QUERY, Schema},
     openapi::Suggestion,
 };
-use kitbag_net::Net;
+use kitbag_net::{Net, parse_url};
 use kitbag_ports::{Discovery, Launch};
 
 use crate::{
@@ -62,9 +65,34 @@ async fn openapi(
         _ => error,
     })?;
     let skips = imported.skipped.iter().map(|it| (&*it.operation, &*it.reason));
+    let held = held_elsewhere(launch.tool.definition(), source, &imported.capture)?;
     let warnings =
-        [few(unread, "documents were not read"), few(imported.warnings, "warnings"), skipped(skips)];
+        [few(unread, "documents were not read"), few(imported.warnings, "warnings"), skipped(skips), held];
     Ok(Discovery::new(Some(imported.capture), warnings.concat()))
+}
+
+/// A warning for each origin that serves some of the actions, and that the tool does not name.
+fn held_elsewhere(tool: &ToolDefinition, source: &ApiSource, capture: &Capture) -> Result<Vec<Warning>> {
+    let base = parse_url(&source.endpoint.url.origin())?;
+    let mut held = BTreeMap::<String, Vec<&str>>::new();
+    for action in &capture.actions {
+        if let Some(Target::Http(target)) = &action.target
+            && !target.servers.is_empty()
+            && let Err(refusal) = request::server::choose(tool, &base, &target.servers)
+            && let Some(Remedy::AllowOrigin { origin, .. }) = refusal.remedy()
+        {
+            held.entry(origin.clone()).or_default().push(action.name.as_str());
+        }
+    }
+    let warnings = held.into_iter().map(|(origin, names)| {
+        let which = match names.len() {
+            1 => format!("`{}` is", names[0]),
+            count => format!("`{}` and {} more are", names[0], count - 1),
+        };
+        let remedy = Remedy::AllowOrigin { tool: tool.id.clone(), origin: origin.clone() };
+        Warning::new(format!("{which} served at {origin}, and held; {remedy}"))
+    });
+    Ok(few(warnings.collect(), "origins serve actions that are held"))
 }
 
 async fn graphql(reader: &Reader<'_>, launch: &Launch, source: &GraphqlSource) -> Result<Discovery> {
@@ -72,21 +100,25 @@ async fn graphql(reader: &Reader<'_>, launch: &Launch, source: &GraphqlSource) -
         async |location: &Location| Result::<_>::Ok((location.to_string(), reader.bytes(location).await?));
     let reading = async {
         let schema = match &source.schema {
-            Some(location) => named(location).await?,
-            None => (source.endpoint.url.origin(), introspect(reader.net, launch, source).await?),
+            Some(location) => {
+                let ((name, bytes), limits) = (named(location).await?, reader.limits);
+                off_thread(move || Schema::read(&name, &bytes, &limits)).await?
+            }
+            None => match introspect(reader.net, launch, source, INTROSPECTION_QUERY).await {
+                // A server that knows no deprecated inputs refuses the whole query.
+                Err(error) if matches!(error.code(), ErrorCode::HttpStatus | ErrorCode::Upstream) => {
+                    introspect(reader.net, launch, source, BASIC_INTROSPECTION_QUERY).await?
+                }
+                schema => schema?,
+            },
         };
         match &source.operations {
             Some(location) => Ok((schema, Some(named(location).await?))),
             None => Ok((schema, None)),
         }
     };
-    let ((name, bytes), operations) = within(launch.tool.definition().source.timeout, reading).await?;
-    let (limits, is_introspected) = (reader.limits, source.schema.is_none());
+    let (schema, operations) = within(launch.tool.definition().source.timeout, reading).await?;
     let imported = off_thread(move || {
-        let schema = Schema::read(&name, &bytes, &limits).map_err(|error| match error.code() {
-            ErrorCode::InvalidFile if is_introspected => suggest_a_file(error.with_code(ErrorCode::Upstream)),
-            _ => error,
-        })?;
         operations.map_or_else(|| schema.import(), |(name, bytes)| schema.import_operations(&name, &bytes))
     });
     let imported = imported.await?;
@@ -100,8 +132,8 @@ fn suggest_a_file(error: Error) -> Error {
     })
 }
 
-async fn introspect(net: &Net, launch: &Launch, source: &GraphqlSource) -> Result<Vec<u8>> {
-    let (credentials, query) = (&*launch.credentials, GraphqlTarget::new(INTROSPECTION_QUERY));
+async fn introspect(net: &Net, launch: &Launch, source: &GraphqlSource, query: &str) -> Result<Schema> {
+    let (credentials, query) = (&*launch.credentials, GraphqlTarget::new(query));
     let request = request::graphql(&source.endpoint, &query, &Input::default(), credentials)?;
     let deadline = Instant::now() + launch.tool.definition().source.timeout.min(INSPECTION_TIME);
     let exchange =
@@ -110,7 +142,14 @@ async fn introspect(net: &Net, launch: &Launch, source: &GraphqlSource) -> Resul
         ErrorCode::HttpStatus => suggest_a_file(error),
         _ => error,
     })?;
-    if answer.is_cut { Err(launch.limits.document_too_large("the schema")) } else { Ok(answer.body) }
+    if answer.is_cut {
+        return Err(launch.limits.document_too_large("the schema"));
+    }
+    let (name, bytes, limits) = (source.endpoint.url.origin(), answer.body, launch.limits);
+    off_thread(move || Schema::read(&name, &bytes, &limits)).await.map_err(|error| match error.code() {
+        ErrorCode::InvalidFile => suggest_a_file(error.with_code(ErrorCode::Upstream)),
+        _ => error,
+    })
 }
 
 fn skipped<'a>(skips: impl Iterator<Item = (&'a str, &'a str)>) -> Vec<Warning> {

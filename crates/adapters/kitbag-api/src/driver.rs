@@ -15,6 +15,7 @@ use crate::{
     answer::Reading,
     discover::discover,
     exchange::Exchange,
+    graphql_answer::{Mutation, is_generated},
     request::{build_pinned, with_call_headers},
 };
 
@@ -72,18 +73,17 @@ impl ApiTool {
         };
         let wants_headers = matches!(method, Some(HttpMethod::Head | HttpMethod::Options));
         let reading = Reading { action: call.action.id(), credentials, max_bytes, wants_headers };
-        if method.is_some() { answer.into_result(&reading) } else { answer.into_graphql_result(&reading) }
+        match method {
+            Some(_) => answer.into_result(&reading),
+            None => answer.into_graphql_result(&reading, Mutation::of(tool, &call.action)),
+        }
     }
 }
 
 /// Holds a generated mutation that may run more than its name says. What a user wrote is theirs to judge.
 fn check_is_one_change(tool: &ToolDefinition, action: &Action) -> Result<()> {
-    match (&tool.source.kind, &action.definition().target) {
-        (SourceKind::Graphql(source), Some(Target::Graphql(target)))
-            if tool.is_discovered()
-                && source.operations.is_none()
-                && may_run_several_changes(&target.document) =>
-        {
+    match &action.definition().target {
+        Some(Target::Graphql(target)) if is_generated(tool) && may_run_several_changes(&target.document) => {
             let message = format!("`{}` is held, since it may run several changes at once", action.id());
             Err(Error::new(ErrorCode::Held, message)
                 .about(Subject::Action(action.id().clone()))

@@ -1,12 +1,49 @@
 //! Turns a GraphQL response into a result.
 
-use kitbag_core::{Error, ErrorCode, ObjectWriter, Result, ToolResult};
+use kitbag_core::{
+    Action, Effect, Error, ErrorCode, GraphqlTarget, JsonText, ObjectWriter, Result, SourceKind, Target,
+    ToolDefinition, ToolResult,
+};
+use kitbag_import::graphql::Progress;
 
 use crate::answer::{Answer, Reading};
 
+const RAN: &str = "The mutation ran, so do not repeat it. The `errors` are only about fields of its result \
+    that could not be read.";
+const MAY_HAVE_RUN: &str =
+    "The mutation may have run, in whole or in part: check its effect before you try again.";
+
+/// Whether Kitbag wrote the tool's GraphQL documents, and not a user.
+pub(crate) fn is_generated(tool: &ToolDefinition) -> bool {
+    tool.is_discovered() && matches!(&tool.source.kind, SourceKind::Graphql(it) if it.operations.is_none())
+}
+
+/// A GraphQL operation that can change something.
+pub(crate) struct Mutation<'a> {
+    target: &'a GraphqlTarget,
+    is_generated: bool,
+}
+
+impl<'a> Mutation<'a> {
+    pub(crate) fn of(tool: &ToolDefinition, action: &'a Action) -> Option<Self> {
+        let Some(Target::Graphql(target)) = &action.definition().target else { return None };
+        (target.effect() != Effect::Read).then(|| Self { target, is_generated: is_generated(tool) })
+    }
+
+    fn progress(&self, response: &JsonText) -> Progress {
+        let response = serde_json::from_str(response.as_str());
+        response.map_or(Progress::Unknown, |response| Progress::of(self.target, self.is_generated, &response))
+    }
+}
+
 impl Answer {
-    /// A GraphQL response, whole. It is an error if it lists any, and still keeps its data.
-    pub(crate) fn into_graphql_result(self, reading: &Reading) -> Result<ToolResult> {
+    /// A GraphQL response, whole. One that lists errors is an error that keeps its data, unless it is of a mutation
+    /// that ran: a caller repeats what it is told has failed.
+    pub(crate) fn into_graphql_result(
+        self,
+        reading: &Reading,
+        mutation: Option<Mutation>,
+    ) -> Result<ToolResult> {
         if self.is_cut {
             let message = format!("the answer is larger than maxOutputBytes, {} bytes", reading.max_bytes);
             // Its `errors` may lie past the cut, so a part of it cannot be called a success.
@@ -26,8 +63,16 @@ impl Answer {
         if !has_errors {
             return Ok(result);
         }
-        ToolResult::from_json(
-            ObjectWriter::default().with_members(result.as_json(), &[]).with("isError", &true).finish(),
-        )
+        match mutation.map(|mutation| mutation.progress(&response)) {
+            Some(Progress::Ran) => Ok(result.with_meta(ToolResult::NOTE, &RAN)),
+            Some(Progress::Unknown) => as_error(&result.with_meta(ToolResult::NOTE, &MAY_HAVE_RUN)),
+            Some(Progress::Refused) | None => as_error(&result),
+        }
     }
+}
+
+fn as_error(result: &ToolResult) -> Result<ToolResult> {
+    ToolResult::from_json(
+        ObjectWriter::default().with_members(result.as_json(), &[]).with("isError", &true).finish(),
+    )
 }

@@ -68,7 +68,7 @@ mod needs_python {
     fn a_strawberry_endpoint_is_called_through_introspection() {
         let (user, shop) = (User::new(), Shop::start());
         user.ok(&["add", "shop", "--graphql", &format!("{}/graphql", shop.url)]);
-        assert_eq!(user.listed(&[]), ["shop.order", "shop.place"]);
+        assert_eq!(user.listed(&[]), ["shop.order", "shop.place", "shop.attach"]);
 
         let placed = call(&user, "shop.place", json!({ "order": { "size": "LARGE" } }));
         assert_eq!(placed["data"]["place"], json!({ "id": "new", "size": "LARGE", "courier": "Ada" }));
@@ -77,5 +77,20 @@ mod needs_python {
         assert_eq!((lost.status, &result["isError"]), (1, &json!(true)));
         assert_eq!(result["structuredContent"]["data"]["order"]["size"], "SMALL");
         assert_eq!(result["structuredContent"]["errors"][0]["message"], "the courier is unknown");
+    }
+
+    #[test]
+    #[ignore = "needs python"]
+    fn strawberry_takes_files_and_a_deprecated_input_and_its_mutation_is_said_to_have_run() {
+        let (user, shop) = (User::new(), Shop::start());
+        user.ok(&["add", "shop", "--graphql", &format!("{}/graphql", shop.url)]);
+
+        let photos = ["data:image/png;name=a.png;base64,AP8=", "data:text/plain;name=b.txt,b"];
+        let attached = call(&user, "shop.attach", json!({ "cover": "c", "album": { "photos": photos } }));
+        assert_eq!(attached["data"]["attach"], json!(["cover [99]", "a.png [0, 255]", "b.txt [98]"]));
+
+        let placed = call(&user, "shop.place", json!({ "order": { "size": "LARGE", "rush": true } }));
+        assert_eq!(placed["errors"][0]["message"], "the courier is unknown");
+        assert!(placed["_kitbagNote"].as_str().unwrap().contains("The mutation ran"), "{placed}");
     }
 }

@@ -17,6 +17,7 @@ mod catalog;
 mod conformance;
 mod console;
 mod doctor;
+mod documents;
 mod editing;
 mod errors;
 mod file_tools;

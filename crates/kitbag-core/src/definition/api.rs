@@ -79,8 +79,11 @@ pub struct ImportOptions {
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct ApiSource {
-    /// The base URL, under which every request stays.
+    /// The base URL, under which every request stays unless its action has servers of its own.
     pub endpoint: Endpoint,
+    /// Further origins on which an action's own server may be. They get the tool's headers and secrets, so they are
+    /// a part of its [destination](super::Source::destination).
+    pub other_origins: Vec<HttpUrl>,
     /// The OpenAPI or Swagger document that its actions are imported from.
     pub openapi: Option<Location>,
     /// How they are imported.
@@ -90,7 +93,18 @@ pub struct ApiSource {
 impl ApiSource {
     /// An API whose actions are written in its definition.
     pub fn new(endpoint: Endpoint) -> Self {
-        Self { endpoint, openapi: None, import: ImportOptions::default() }
+        Self { endpoint, other_origins: Vec::new(), openapi: None, import: ImportOptions::default() }
+    }
+
+    pub(super) fn check(&self) -> Result<()> {
+        // A path would look like a limit on where requests go, and be none.
+        let has_path = |url: &HttpUrl| {
+            let rest = url.as_str().split_once("://").unwrap_or_default().1;
+            rest.trim_end_matches('/').contains(['/', '?', '#'])
+        };
+        let Some(index) = self.other_origins.iter().position(has_path) else { return Ok(()) };
+        let hint = format!("write only `{}`", self.other_origins[index].origin());
+        Err(Error::definition("an origin has no path and no query", hint).under(index).under("otherOrigins"))
     }
 }
 

@@ -47,6 +47,9 @@ impl ToolDefinition {
         self.source.process().map_or(Ok(()), |process| process.check())?;
         self.source.endpoint().map_or(Ok(()), |endpoint| endpoint.check())?;
         self.source.files().map_or(Ok(()), |files| files.check())?;
+        if let SourceKind::Api(api) = &self.source.kind {
+            api.check()?;
+        }
         let slots = self.secret_slots();
         for (name, variable) in &self.source.secret_from {
             let error = if !slots.iter().any(|slot| slot.name == *name) {

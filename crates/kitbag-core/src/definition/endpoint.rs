@@ -86,6 +86,8 @@ pub enum AuthScheme {
     Bearer,
     /// `user:password` is encoded, and gets `Basic ` in front.
     Basic,
+    /// A bare token gets `Token ` in front.
+    Token,
 }
 
 /// A URL, with what every request to it carries.

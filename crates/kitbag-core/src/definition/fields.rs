@@ -70,6 +70,7 @@ optional_keys!(SourceFields {
     input_mode: InputMode,
     base_url: HttpUrl,
     url: HttpUrl,
+    other_origins: Vec<HttpUrl>,
     openapi: Location,
     import: ImportOptions,
     schema: Location,
@@ -149,7 +150,8 @@ impl SourceFields {
         let url = required(self.base_url.take(), "baseUrl", "the address that every path is under")?;
         let openapi = self.openapi.take();
         let import = self.import.take_if(|_| openapi.is_some()).unwrap_or_default();
-        Ok(ApiSource { endpoint: self.take_endpoint_at(url), openapi, import })
+        let other_origins = self.other_origins.take().unwrap_or_default();
+        Ok(ApiSource { endpoint: self.take_endpoint_at(url), other_origins, openapi, import })
     }
 
     fn take_endpoint(&mut self) -> Result<Endpoint> {
@@ -311,6 +313,7 @@ impl From<Source> for SourceFields {
                 fields.put_endpoint(api.endpoint);
                 (fields.base_url, fields.openapi, fields.import) =
                     (fields.url.take(), api.openapi, stated(api.import));
+                fields.other_origins = stated(api.other_origins);
                 Type::Api
             }
             SourceKind::Graphql(graphql) => {

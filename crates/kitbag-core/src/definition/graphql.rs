@@ -1,6 +1,11 @@
 //! The one document that a GraphQL action sends.
 
+use std::collections::BTreeMap;
+
 use super::Effect;
+
+/// Input types that can hold a file. Each has the fields that lead to one, with the name of the field's type.
+pub type UploadTypes = BTreeMap<String, BTreeMap<String, String>>;
 
 /// One operation of a `graphql` tool. A call's input becomes its variables.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -10,12 +15,14 @@ pub struct GraphqlTarget {
     pub document: String,
     /// Which of its operations to run, if it has several.
     pub operation_name: Option<String>,
+    /// Where its variables hold files. A variable that is itself an `Upload` needs no entry.
+    pub upload_types: UploadTypes,
 }
 
 impl GraphqlTarget {
     /// A document of one operation.
     pub fn new(document: impl Into<String>) -> Self {
-        Self { document: document.into(), operation_name: None }
+        Self { document: document.into(), operation_name: None, upload_types: UploadTypes::new() }
     }
 
     /// `read` if the document defines nothing but queries and fragments, and `write` otherwise.

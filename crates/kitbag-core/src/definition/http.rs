@@ -10,7 +10,7 @@ use super::{Effect, SecretName, Template, is_default};
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "UPPERCASE")]
 #[non_exhaustive]
-#[allow(missing_docs, reason = "RFC 9110 defines them")]
+#[allow(missing_docs, reason = "HTTP defines them")]
 pub enum HttpMethod {
     #[default]
     #[serde(alias = "get")]
@@ -29,6 +29,8 @@ pub enum HttpMethod {
     Patch,
     #[serde(alias = "delete")]
     Delete,
+    #[serde(alias = "query")]
+    Query,
 }
 
 impl HttpMethod {
@@ -42,11 +44,12 @@ impl HttpMethod {
         Self::Put,
         Self::Patch,
         Self::Delete,
+        Self::Query,
     ];
 
     /// Its name, in upper case.
     pub fn as_str(self) -> &'static str {
-        ["GET", "HEAD", "OPTIONS", "TRACE", "POST", "PUT", "PATCH", "DELETE"][self as usize]
+        ["GET", "HEAD", "OPTIONS", "TRACE", "POST", "PUT", "PATCH", "DELETE", "QUERY"][self as usize]
     }
 
     /// The method of this name, in any case.
@@ -57,7 +60,7 @@ impl HttpMethod {
     /// What a request with it can do.
     pub fn effect(self) -> Effect {
         match self {
-            Self::Get | Self::Head | Self::Options | Self::Trace => Effect::Read,
+            Self::Get | Self::Head | Self::Options | Self::Trace | Self::Query => Effect::Read,
             Self::Post | Self::Put | Self::Patch => Effect::Write,
             Self::Delete => Effect::Destructive,
         }
@@ -81,6 +84,9 @@ pub struct HttpTarget {
     pub method: HttpMethod,
     /// What follows the base URL. Its placeholders name inputs. It may end in a constant query.
     pub path: Template,
+    /// Where it is served, if not at the base URL: whole URLs, or references that are relative to the base URL.
+    /// One on the base URL's origin is used, or else the first on one of the source's `other_origins`.
+    pub servers: Vec<String>,
     /// The inputs that go to the path in a special style, to the query, to a header or to a cookie.
     pub parameters: Vec<HttpParameter>,
     /// Headers that every request of this action has.
@@ -98,7 +104,8 @@ impl HttpTarget {
     pub fn new(method: HttpMethod, path: Template) -> Self {
         Self {
             method,
-            path,
+            path: path.into_path(),
+            servers: Vec::new(),
             parameters: Vec::new(),
             headers: BTreeMap::new(),
             body: None,
@@ -116,6 +123,8 @@ impl HttpTarget {
 pub enum ParameterPlace {
     Path,
     Query,
+    /// The whole query: a form, JSON in the style `json`, or text in the style `simple`.
+    Querystring,
     Header,
     Cookie,
 }
@@ -134,13 +143,15 @@ pub enum Style {
     PipeDelimited,
     TabDelimited,
     DeepObject,
+    /// As steps of a path: a string keeps its slashes, and the items of an array are joined by them.
+    Segments,
     /// As JSON text.
     Json,
 }
 
 /// One input, and where in the request it goes.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
 #[non_exhaustive]
 pub struct HttpParameter {
     /// Its name in the request.
@@ -157,12 +168,15 @@ pub struct HttpParameter {
     /// Whether each item is written on its own. The default is yes for `form`, and no otherwise.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub explode: Option<bool>,
+    /// In the path or the query, characters such as `/` and `:`, and escapes such as `%20`, are sent as they are.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub allow_reserved: bool,
 }
 
 impl HttpParameter {
     /// The input `name`, in the default style of `place`.
     pub fn new(name: impl Into<String>, place: ParameterPlace) -> Self {
-        Self { name: name.into(), place, from: None, style: None, explode: None }
+        Self { name: name.into(), place, from: None, style: None, explode: None, allow_reserved: false }
     }
 
     /// The name of the input.

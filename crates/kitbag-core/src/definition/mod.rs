@@ -24,7 +24,7 @@ pub use api::{ApiSource, GraphqlSource, ImportOptions, Location};
 pub use command::{Argument, CommandTarget, InputMode};
 pub use endpoint::{AuthScheme, Endpoint, HttpUrl};
 pub use files::FilesSource;
-pub use graphql::GraphqlTarget;
+pub use graphql::{GraphqlTarget, UploadTypes};
 pub use http::{
     BodyEncoding, BodyField, HttpBody, HttpMethod, HttpParameter, HttpTarget, ParameterPlace,
     RequestSignature, Style,

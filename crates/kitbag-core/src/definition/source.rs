@@ -1,6 +1,10 @@
 //! Where a tool's actions run.
 
-use std::{collections::BTreeMap, path::Path, time::Duration};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::Path,
+    time::Duration,
+};
 
 use serde::{Deserialize, Serialize};
 
@@ -265,21 +269,29 @@ impl Source {
         }
     }
 
-    /// What its secrets are bound to: the origin of a network tool and of its stated issuer, or the `command`, `args`, `cwd` and
+    /// The origins that its calls may go to: its own, and then any others in alphabetical order.
+    pub fn origins(&self) -> Vec<String> {
+        let Some(own) = self.endpoint().map(|endpoint| endpoint.url.origin()) else { return Vec::new() };
+        let others = if let SourceKind::Api(api) = &self.kind { &api.other_origins[..] } else { &[] };
+        let others: BTreeSet<_> = others.iter().map(HttpUrl::origin).filter(|it| *it != own).collect();
+        [own].into_iter().chain(others).collect()
+    }
+
+    /// What its secrets are bound to: the origins of a network tool and of its stated issuer, or the `command`, `args`, `cwd` and
     /// `env` of a process, or a folder and whether it has a shell. When this changes, the secrets have to be given again.
     pub fn destination(&self) -> Digest {
         let described = match (self.process(), self.endpoint()) {
             (Some(Process { command, args, cwd, env, .. }), _) => {
                 serde_json::json!(["process", command, args, cwd.as_deref().map(Path::to_string_lossy), env])
             }
-            (_, Some(Endpoint { url, oauth: Some(oauth), .. }))
+            (_, Some(Endpoint { oauth: Some(oauth), .. }))
                 if oauth.issuer.is_some() || oauth.token_url.is_some() =>
             {
                 let [issuer, token] =
                     [&oauth.issuer, &oauth.token_url].map(|url| url.as_ref().map(HttpUrl::origin));
-                serde_json::json!(["origin", url.origin(), issuer, token])
+                serde_json::json!(["origin", self.origins().join(" "), issuer, token])
             }
-            (_, Some(endpoint)) => serde_json::json!(["origin", endpoint.url.origin()]),
+            (_, Some(_)) => serde_json::json!(["origin", self.origins().join(" ")]),
             _ => self.files().map_or(serde_json::Value::Null, |files| {
                 serde_json::json!(["folder", files.root.to_string_lossy(), files.shell])
             }),

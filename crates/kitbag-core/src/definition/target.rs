@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Argument, CommandTarget, Effect, GraphqlTarget, HttpBody, HttpMethod, HttpParameter, HttpTarget,
-    RequestSignature, Template, is_default,
+    RequestSignature, Template, UploadTypes, is_default,
 };
 use crate::{Error, Flattened};
 
@@ -49,6 +49,8 @@ struct TargetFields {
     #[serde(skip_serializing_if = "is_default")]
     path: Option<Template>,
     #[serde(skip_serializing_if = "is_default")]
+    servers: Vec<String>,
+    #[serde(skip_serializing_if = "is_default")]
     parameters: Vec<HttpParameter>,
     #[serde(skip_serializing_if = "is_default")]
     headers: BTreeMap<String, String>,
@@ -62,6 +64,8 @@ struct TargetFields {
     document: Option<String>,
     #[serde(skip_serializing_if = "is_default")]
     operation_name: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    upload_types: UploadTypes,
 }
 
 impl TryFrom<TargetFields> for Target {
@@ -74,6 +78,7 @@ impl TryFrom<TargetFields> for Target {
             success_codes,
             method,
             path,
+            servers,
             parameters,
             headers,
             body,
@@ -81,9 +86,11 @@ impl TryFrom<TargetFields> for Target {
             response_headers,
             document,
             operation_name,
+            upload_types,
         } = fields;
         let is_http = method.is_some()
             || path.is_some()
+            || !servers.is_empty()
             || body.is_some()
             || sign.is_some()
             || !response_headers.is_empty()
@@ -91,20 +98,21 @@ impl TryFrom<TargetFields> for Target {
             || !headers.is_empty();
         let is_command = args.is_some() || stdin.is_some() || !success_codes.is_empty();
         match (is_command, is_http, document, operation_name) {
-            (_, false, None, None) => {
+            (_, false, None, None) if upload_types.is_empty() => {
                 Ok(Self::Command(CommandTarget { args: args.unwrap_or_default(), stdin, success_codes }))
             }
             (false, false, Some(document), operation_name) => {
-                Ok(Self::Graphql(GraphqlTarget { document, operation_name }))
+                Ok(Self::Graphql(GraphqlTarget { document, operation_name, upload_types }))
             }
-            (false, true, None, None) => {
+            (false, true, None, None) if upload_types.is_empty() => {
                 let method = method.ok_or_else(|| {
                     Error::definition("the target has no `method`", "add one, such as `GET`")
                 })?;
-                let path = path.map_or_else(|| "".parse(), Ok)?;
+                let path = path.map_or_else(|| "".parse(), Ok)?.into_path();
                 Ok(Self::Http(Box::new(HttpTarget {
                     method,
                     path,
+                    servers,
                     parameters,
                     headers,
                     body,
@@ -126,14 +134,16 @@ impl From<Target> for TargetFields {
             Target::Command(CommandTarget { args, stdin, success_codes }) => {
                 Self { args: Some(args), stdin, success_codes, ..Self::default() }
             }
-            Target::Graphql(GraphqlTarget { document, operation_name }) => {
-                Self { document: Some(document), operation_name, ..Self::default() }
+            Target::Graphql(GraphqlTarget { document, operation_name, upload_types }) => {
+                Self { document: Some(document), operation_name, upload_types, ..Self::default() }
             }
             Target::Http(http) => {
-                let HttpTarget { method, path, parameters, headers, body, sign, response_headers } = *http;
+                let HttpTarget { method, path, servers, parameters, headers, body, sign, response_headers } =
+                    *http;
                 Self {
                     method: Some(method),
                     path: Some(path),
+                    servers,
                     parameters,
                     headers,
                     body,

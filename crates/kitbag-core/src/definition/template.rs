@@ -42,6 +42,19 @@ impl Template {
             .filter_map(|piece| if let Piece::Input(name) = piece { Some(&**name) } else { None })
     }
 
+    /// Whether it has `{+input}`, which in a request's path keeps reserved characters such as `/`.
+    pub fn keeps_reserved(&self, input: &str) -> bool {
+        self.text.split("{+").skip(1).filter_map(placeholder).any(|(name, _)| name == input)
+    }
+
+    /// The same text as a request's path, in which `{+name}` is a placeholder too.
+    pub(super) fn into_path(self) -> Self {
+        match self.text.contains("{+").then(|| self.text.replace("{+", "{").parse::<Self>()) {
+            Some(Ok(Self { pieces, .. })) => Self { pieces, ..self },
+            _ => self,
+        }
+    }
+
     /// The text as it was written.
     pub fn as_str(&self) -> &str {
         &self.text

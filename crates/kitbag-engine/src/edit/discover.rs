@@ -2,10 +2,14 @@
 
 use std::sync::Arc;
 
-use kitbag_core::{Result, Tool, Warning};
+use kitbag_core::{Connection, Remedy, Result, Tool, Warning};
 use kitbag_ports::Discovery;
 
-use crate::{Toolbox, schema, secrets::Resolved};
+use super::{plan::Request, trial::Trial};
+use crate::{
+    Toolbox, schema,
+    secrets::{Resolved, Values},
+};
 
 impl Toolbox {
     pub(super) async fn discover(
@@ -34,5 +38,33 @@ impl Toolbox {
             warnings.extend(self.lacking_without_sampling(tool, capture, secrets, search_path).await);
         }
         Ok(Discovery::new(capture, warnings))
+    }
+
+    /// Reads the document of an imported tool again. The tool works without it, so a failure is only a warning.
+    /// With `must_try`, its credentials are then tried as they would have been.
+    pub(super) async fn reread(
+        &self,
+        request: &Request,
+        connection: &Connection,
+        values: Option<Values>,
+        must_try: bool,
+    ) -> Result<Trial> {
+        let cause = match self.try_source(request, connection, values.clone(), false).await {
+            Err(cause) => cause,
+            trial => return trial,
+        };
+        let mut trial = match must_try {
+            true => self.try_source(request, connection, values, true).await?,
+            false => Trial::Passed(Discovery::default(), None),
+        };
+        if let Trial::Passed(discovery, _) = &mut trial {
+            let id = &request.definition.id;
+            discovery.warnings.push(Warning::new(format!(
+                "`{id}` keeps the actions that it had, since its source was not read again: {}; once it can be, {}",
+                cause.message(),
+                Remedy::AcceptDrift(id.clone())
+            )));
+        }
+        Ok(trial)
     }
 }

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use kitbag_core::{
-    Capture, Connection, ConnectionStatus, CredentialRef, Error, ErrorCode, GrantType, Result, SecretKind,
-    Tool, ToolDefinition, Warning,
+    Capture, Connection, ConnectionStatus, CredentialRef, Drift, Error, ErrorCode, GrantType, Remedy, Result,
+    SecretKind, SourceKind, Tool, ToolDefinition, Warning,
 };
 use kitbag_ports::{Discovery, ExposeSecret, Grant, Manifest, SecretString};
 use tokio::sync::OnceCell;
@@ -33,6 +33,9 @@ pub(super) struct Request {
     pub(super) definition: ToolDefinition,
     pub(super) given: Values,
     pub(super) connecting: Connecting,
+    /// Whether a document that was imported is read again, to say if it has changed. An edit that has to connect
+    /// does that anyway.
+    pub(super) compares: bool,
     /// A login that has just been made.
     pub(super) login: Option<Grant>,
     /// A capture to use in place of the stored one, and of asking the source.
@@ -48,6 +51,7 @@ impl Request {
             definition,
             given,
             connecting,
+            compares: false,
             login: None,
             capture: None,
             reason: None,
@@ -128,15 +132,25 @@ impl Toolbox {
         }
 
         let mut capture = request.capture.clone().or_else(|| same.as_ref()?.capture().cloned());
-        if connection.status == ConnectionStatus::Connected
-            && (is_untried || *connecting == Connecting::Required)
-        {
+        let must_try = is_untried || *connecting == Connecting::Required;
+        let rereads = capture.is_some()
+            && matches!(definition.source.kind, SourceKind::Api(_) | SourceKind::Graphql(_))
+            && definition.is_discovered()
+            && request.login.is_none()
+            && (must_try || request.compares);
+        let mut offered = None;
+        if connection.status == ConnectionStatus::Connected && (must_try || rereads) {
             if definition.source.process().is_some() || definition.source.files().is_some_and(|it| it.shell) {
                 connection.search_path =
                     merge_paths(self.0.search_path.as_deref(), connection.search_path.as_deref());
             }
             let trial = match &request.capture {
                 Some(_) => Trial::Passed(Discovery::default(), None),
+                None if rereads => request
+                    .trial
+                    .get_or_init(|| self.reread(request, &connection, values, must_try))
+                    .await
+                    .clone()?,
                 None => request
                     .trial
                     .get_or_init(|| self.try_source(request, &connection, values, capture.is_some()))
@@ -150,9 +164,12 @@ impl Toolbox {
                 }
                 Trial::Passed(discovery, login) => {
                     // What a source has added since its capture widens no grant just because it was connected again.
-                    if capture.is_none() {
-                        capture = discovery.capture.map(Arc::new);
-                        warnings.extend(discovery.warnings);
+                    match (&capture, discovery.capture) {
+                        (Some(_), Some(now)) => offered = Some(now),
+                        (_, now) => {
+                            capture = capture.or(now.map(Arc::new));
+                            warnings.extend(discovery.warnings);
+                        }
                     }
                     if let Some(grant) = login {
                         let reference = secrets::new_reference(id)?;
@@ -165,6 +182,18 @@ impl Toolbox {
                 }
             }
         }
+
+        let is_stale =
+            same.as_ref().zip(offered).is_some_and(|(before, now)| !Drift::between(before, &now).is_empty());
+        let accept = || Remedy::AcceptDrift(id.clone());
+        if is_stale {
+            let message =
+                format!("`{id}` keeps the actions that it had, but its source has changed; {}", accept());
+            warnings.push(Warning::new(message));
+        }
+        // The definition may name an action that only the changed source has.
+        let tool = Tool::new(definition.clone(), capture)
+            .map_err(|error| if is_stale { error.with_remedy(accept()) } else { error })?;
 
         let is_relaunched =
             same.is_none_or(|before| !is_same_launch(&before.definition().source, &definition.source));
@@ -179,14 +208,7 @@ impl Toolbox {
             missing,
             needs_login,
         });
-        Ok(Plan {
-            tool: Arc::new(Tool::new(definition.clone(), capture)?),
-            connection,
-            new_secrets,
-            set_aside,
-            warnings,
-            pending,
-        })
+        Ok(Plan { tool: Arc::new(tool), connection, new_secrets, set_aside, warnings, pending })
     }
 
     /// The plan for a tool whose source could not be reached: it is to be tried again, unless its user has

@@ -304,6 +304,7 @@ fn authorization(given: SecretString, scheme: AuthScheme) -> SecretString {
         AuthScheme::Basic if text.contains(':') => format!("Basic {}", BASE64_STANDARD.encode(text)).into(),
         _ if text.contains(' ') => given,
         AuthScheme::Basic => format!("Basic {text}").into(),
+        AuthScheme::Token => format!("Token {text}").into(),
         _ => format!("Bearer {text}").into(),
     }
 }

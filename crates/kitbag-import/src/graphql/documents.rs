@@ -55,7 +55,7 @@ pub fn variable_uses(document: &str) -> Vec<(String, String)> {
 }
 
 /// As much as can be read. The server refuses a document with a fault.
-fn parse(document: &str) -> Document {
+pub(super) fn parse(document: &str) -> Document {
     Document::parse(document, "document").unwrap_or_else(|faulty| faulty.partial)
 }
 

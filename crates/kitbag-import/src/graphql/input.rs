@@ -12,7 +12,8 @@ use apollo_compiler::{
 };
 use serde_json::{Map, Value, json};
 
-use super::clip;
+use super::{clip, uploads};
+use crate::imported::FILE_NOTE;
 
 /// The most that an action's input schema takes, as JSON text.
 pub const MAX_INPUT_SCHEMA_BYTES: usize = 16 << 10;
@@ -213,7 +214,11 @@ impl<'a> Writer<'a> {
             property["deprecated"] = true.into();
         }
         if detail == Detail::Described && !input.description.is_empty() {
-            property["description"] = clip(input.description, MAX_NOTE_BYTES).into();
+            let own = clip(input.description, MAX_NOTE_BYTES);
+            property["description"] = match property.get("description").and_then(Value::as_str) {
+                Some(note) => format!("{own} {note}").into(),
+                None => own.into(),
+            };
         }
         property
     }
@@ -242,6 +247,9 @@ impl<'a> Writer<'a> {
                     reference["type"] = json_type(defined).into();
                 }
                 reference
+            }
+            _ if uploads::is_file(self.types, name) => {
+                json!({ "type": type_of("string", nullable), "description": FILE_NOTE })
             }
             // Only the server knows what a custom scalar takes. Its name is the best clue.
             _ => json!({ "title": name }),

@@ -11,18 +11,32 @@ use serde::Deserialize;
 
 use super::syntax::one_line;
 
-/// Asks an endpoint for its schema, using nothing that the specification added after 2016.
-pub const INTROSPECTION_QUERY: &str = "query IntrospectionQuery { __schema { \
-    queryType { name } mutationType { name } subscriptionType { name } \
-    types { kind name description \
-      fields(includeDeprecated: true) { \
-        name description args { ...Input } type { ...Ref } isDeprecated deprecationReason } \
-      inputFields { ...Input } interfaces { name } possibleTypes { name } \
-      enumValues(includeDeprecated: true) { name description isDeprecated deprecationReason } } \
-    directives { name locations args { ...Input } } } } \
-    fragment Input on __InputValue { name description type { ...Ref } defaultValue } \
-    fragment Ref on __Type { kind name ofType { kind name ofType { kind name ofType { kind name \
-      ofType { kind name ofType { kind name ofType { kind name ofType { kind name } } } } } } } }";
+macro_rules! introspection_query {
+    ($with_deprecated:literal, $deprecation:literal) => {
+        concat!(
+            "query IntrospectionQuery { __schema { \
+            queryType { name } mutationType { name } subscriptionType { name } \
+            types { kind name description fields(includeDeprecated: true) { name description args",
+            $with_deprecated,
+            " { ...Input } type { ...Ref } isDeprecated deprecationReason } inputFields",
+            $with_deprecated,
+            " { ...Input } interfaces { name } possibleTypes { name } \
+            enumValues(includeDeprecated: true) { name description isDeprecated deprecationReason } } \
+            directives { name locations args { ...Input } } } } \
+            fragment Input on __InputValue { name description type { ...Ref } defaultValue",
+            $deprecation,
+            " } fragment Ref on __Type { kind name ofType { kind name ofType { kind name ofType { kind name \
+            ofType { kind name ofType { kind name ofType { kind name ofType { kind name } } } } } } } }"
+        )
+    };
+}
+
+/// Asks an endpoint for its schema, deprecated arguments and input fields included.
+pub const INTROSPECTION_QUERY: &str =
+    introspection_query!("(includeDeprecated: true)", " isDeprecated deprecationReason");
+
+/// The same for an endpoint that refuses that query, using nothing that the specification added after 2016.
+pub const BASIC_INTROSPECTION_QUERY: &str = introspection_query!("", "");
 
 /// Servers write an empty list as `[]` or as `null`, or leave it out.
 type List<T> = Option<Vec<T>>;

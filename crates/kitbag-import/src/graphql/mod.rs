@@ -18,9 +18,11 @@ mod groups;
 mod input;
 mod introspection;
 mod operations;
+mod progress;
 mod selection;
 mod shape;
 mod syntax;
+mod uploads;
 mod words;
 
 use std::{fmt, sync::Arc};
@@ -28,10 +30,13 @@ use std::{fmt, sync::Arc};
 use apollo_compiler::{ast::OperationType, validation::Valid};
 pub use documents::{may_run_several_changes, variable_uses};
 pub use input::MAX_INPUT_SCHEMA_BYTES;
-pub use introspection::INTROSPECTION_QUERY;
+pub use introspection::{BASIC_INTROSPECTION_QUERY, INTROSPECTION_QUERY};
 use kitbag_core::{
-    ActionDefinition, Effect, Error, ErrorCode, GraphqlTarget, Limits, Remedy, Result, Target, Warning,
+    ActionDefinition, Effect, Error, ErrorCode, GraphqlTarget, Limits, Remedy, Result, Target, UploadTypes,
+    Warning,
 };
+pub use progress::Progress;
+pub use uploads::files_in;
 
 use crate::{Imported, Skipped};
 
@@ -104,6 +109,7 @@ struct Collector<'a> {
     imported: Imported,
     bytes: usize,
     limits: &'a Limits,
+    upload_types: UploadTypes,
 }
 
 impl<'a> Collector<'a> {
@@ -111,12 +117,16 @@ impl<'a> Collector<'a> {
         let mut imported = Imported { warnings: schema.warnings.clone(), ..Imported::default() };
         let about = schema.types.schema_definition.description.as_deref().unwrap_or_default();
         imported.capture.description = clip(about, MAX_DESCRIPTION_BYTES);
-        Self { imported, bytes: 0, limits: &schema.limits }
+        Self { imported, bytes: 0, limits: &schema.limits, upload_types: uploads::types_in(&schema.types) }
     }
 
     fn add(&mut self, kind: OperationType, action: ActionDefinition, document: String) -> Result<()> {
         let actions = &mut self.imported.capture.actions;
-        self.bytes += document.len() + action.schema().as_str().len();
+        let mut target = GraphqlTarget::new(document);
+        target.upload_types = uploads::reached_by(&target.document, &self.upload_types);
+        let upload_fields = target.upload_types.values().flatten();
+        self.bytes += upload_fields.map(|(field, ty)| field.len() + ty.len()).sum::<usize>();
+        self.bytes += target.document.len() + action.schema().as_str().len();
         if self.bytes > self.limits.document_bytes {
             return Err(self.limits.document_too_large("the set of imported actions"));
         }
@@ -124,8 +134,7 @@ impl<'a> Collector<'a> {
             return Err(self.limits.too_many_actions(actions.len() + 1));
         }
         let effect = if kind.is_query() { Effect::Read } else { Effect::Write };
-        let target = Target::Graphql(GraphqlTarget::new(document));
-        actions.push(Arc::new(action.with_effect(effect).with_target(target)));
+        actions.push(Arc::new(action.with_effect(effect).with_target(Target::Graphql(target))));
         Ok(())
     }
 

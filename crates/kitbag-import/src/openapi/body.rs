@@ -19,12 +19,12 @@ use super::{
 const BYTES_NOTE: &str = "Give text as it is, or any bytes as a base64 `data:` URL.";
 
 /// The body in the media type that was chosen.
-struct Declared<'a> {
-    media: &'a str,
-    usage: Usage<'a>,
-    is_required: bool,
+pub(super) struct Declared<'a> {
+    pub(super) media: &'a str,
+    pub(super) usage: Usage<'a>,
+    pub(super) is_required: bool,
     /// The `encoding` of a form's fields.
-    encodings: Option<At<'a>>,
+    pub(super) encodings: Option<At<'a>>,
 }
 
 /// A member of a body, before it has the name of its argument.
@@ -129,7 +129,7 @@ fn add_declared<'a>(
 }
 
 /// The members of a body that can be spread into arguments without losing anything that it may hold.
-fn members<'a>(
+pub(super) fn members<'a>(
     shapes: &mut Shapes<'a>,
     declared: &Declared<'a>,
     encoding: BodyEncoding,
@@ -195,7 +195,7 @@ fn as_file<'a>(shapes: &mut Shapes<'a>, argument: &mut Argument<'a>) -> bool {
         .chain([&shape])
         .any(|shape| shape.is_binary || shapes.usage(&shape.items).shape.is_binary);
     if is_file {
-        argument.note = format!("A file. {BYTES_NOTE}");
+        argument.note = crate::imported::FILE_NOTE.to_owned();
     }
     if shape.is_binary {
         // Bounds on the file's length do not hold for the URL that carries it.

@@ -1,4 +1,4 @@
-//! Turns Swagger 2.0 and OpenAPI 3.0 and 3.1 documents into actions.
+//! Turns Swagger 2.0 and OpenAPI 3.0 to 3.2 documents into actions.
 //!
 //! ```
 //! use kitbag_core::{ImportOptions, Limits};
@@ -27,7 +27,9 @@ mod keywords;
 mod media;
 mod operation;
 mod parameters;
+mod path;
 mod prose;
+mod querystring;
 mod render;
 mod response_headers;
 mod security;
@@ -36,10 +38,10 @@ mod shape;
 mod sources;
 
 use kitbag_core::{
-    AuthScheme, Capture, Error, ErrorCode, HttpUrl, ImportOptions, Limits, Location, OAuth, Result,
-    SecretName, SecretSlot, Warning,
+    Capture, Error, ErrorCode, HttpUrl, ImportOptions, Limits, Location, Result, SecretSlot, Warning,
 };
 
+pub use self::security::SignIn;
 use self::{action::Builder, sources::Sources};
 use crate::{
     Imported, Skipped,
@@ -73,7 +75,7 @@ impl Version {
                 ErrorCode::Unsupported,
                 format!("version `{}` of OpenAPI cannot be read", shown(stated)),
             )
-            .with_hint("convert the document to Swagger 2.0, or to OpenAPI 3.0 or 3.1")),
+            .with_hint("convert the document to Swagger 2.0, or to OpenAPI 3")),
         }
     }
 }
@@ -101,14 +103,8 @@ pub struct Suggestion {
     pub base_url: Option<HttpUrl>,
     /// The path of the base URL, which may be known without its origin. It is empty or like `/v1`.
     pub base_path: String,
-    /// Headers that carry a key or a token.
-    pub secret_headers: Vec<SecretName>,
-    /// Query parameters that carry a key.
-    pub secret_query: Vec<SecretName>,
-    /// What is made of the secret header `Authorization`.
-    pub auth_scheme: Option<AuthScheme>,
-    /// The login, without a client id.
-    pub oauth: Option<OAuth>,
+    /// The ways to sign in, the best first. Those that no operation asks for come last.
+    pub sign_ins: Vec<SignIn>,
     /// How many operations the document has.
     pub operations: usize,
 }
@@ -133,20 +129,18 @@ impl OpenApi {
         Ok(())
     }
 
-    /// The base URL, and the credentials that open the most operations.
+    /// The base URL, and the ways to sign in.
     pub fn suggestion(&self) -> Suggestion {
         let (operations, _) = operation::list(&self.sources);
-        let (base_url, base_path) = servers::base(&self.sources);
+        let (base_url, base_path) = servers::base(&self.sources, &operations);
         let title = self.sources.root().node.get("info").and_then(|info| info.text_of("title"));
-        let mut suggestion = Suggestion {
+        Suggestion {
             title: prose::brief(title.unwrap_or_default(), 200),
+            sign_ins: security::sign_ins(&self.sources, &operations, base_url.as_ref()),
             base_url,
             base_path,
             operations: operations.len(),
-            ..Suggestion::default()
-        };
-        security::suggest(&self.sources, &operations, &mut suggestion);
-        suggestion
+        }
     }
 
     /// Makes the actions. A parameter that one of the tool's `secrets` fills does not become an argument.
@@ -163,7 +157,6 @@ impl OpenApi {
         if kept.len() > self.limits.catalog_actions {
             return Err(self.limits.too_many_actions(kept.len()));
         }
-        warnings.extend(servers::elsewhere(&self.sources, kept.iter().map(|(operation, _)| *operation)));
 
         let mut builder = Builder::new(&self.sources, secrets, options.check_output);
         let mut actions = Vec::new();

@@ -20,6 +20,8 @@ pub(super) struct Operation<'a> {
     pub(super) method: HttpMethod,
     /// As it is written, with any query or fragment.
     pub(super) path: &'a str,
+    /// It is under `x-ms-paths`, where a path's query tells operations apart.
+    pub(super) is_overload: bool,
     /// What the operations of this path share.
     pub(super) item: At<'a>,
     pub(super) at: At<'a>,
@@ -73,9 +75,11 @@ pub(super) fn list(sources: &Sources) -> (Vec<Operation<'_>>, Vec<Skipped>) {
     let (mut operations, mut skipped) = (Vec::new(), Vec::new());
     let mut skip =
         |operation: String, reason: &str| skipped.push(Skipped { operation, reason: reason.to_owned() });
-    let paths = sources.root().get("paths").map(|paths| sources.resolve(paths).unwrap_or(paths));
-    for (path, written) in paths.into_iter().flat_map(At::members).filter(|(path, _)| !path.starts_with("x-"))
-    {
+    let paths = [("paths", false), ("x-ms-paths", true)].into_iter().flat_map(|(key, is_overload)| {
+        let paths = sources.root().get(key).map(|paths| sources.resolve(paths).unwrap_or(paths));
+        paths.into_iter().flat_map(At::members).map(move |(path, written)| (path, written, is_overload))
+    });
+    for (path, written, is_overload) in paths.filter(|(path, ..)| !path.starts_with("x-")) {
         let item = sources.resolve(written).unwrap_or_else(|error| {
             skip(shown(path), error.message());
             written
@@ -86,7 +90,7 @@ pub(super) fn list(sources: &Sources) -> (Vec<Operation<'_>>, Vec<Skipped>) {
                 continue;
             };
             methods.push(method);
-            let operation = Operation { method, path, item, at };
+            let operation = Operation { method, path, is_overload, item, at };
             match sources.resolve(at) {
                 Ok(at) if matches!(at.node.value, Value::Object(_)) => {
                     operations.push(Operation { at, ..operation })
@@ -97,8 +101,7 @@ pub(super) fn list(sources: &Sources) -> (Vec<Operation<'_>>, Vec<Skipped>) {
                 Err(error) => skip(operation.to_string(), error.message()),
             }
         }
-        let others = item.members_of("additionalOperations").map(|(method, _)| method);
-        for method in others.chain(item.get("query").map(|_| "QUERY")) {
+        for (method, _) in item.members_of("additionalOperations") {
             skip(shown(&format!("{method} {path}")), "Kitbag does not send this method");
         }
     }

@@ -11,10 +11,15 @@ use super::{
     keywords::Types,
     media,
     operation::Operation,
+    path::{self, Placeholder, is_constant, push_literal},
+    querystring, servers,
     shape::{Shapes, Usage},
     sources::{At, Sources},
     unusable,
 };
+use crate::document::shown;
+
+const PLACES: [&str; 7] = ["path", "query", "querystring", "header", "cookie", "body", "formdata"];
 
 const OWN_HEADERS: [&str; 8] = [
     "accept",
@@ -41,8 +46,12 @@ pub(super) fn list<'a>(sources: &'a Sources, operation: &Operation<'a>) -> Resul
         let at = sources.resolve(written)?;
         let place = at.node.text_of("in").unwrap_or("query").to_lowercase();
         let name = at.node.text_of("name").unwrap_or_default();
+        if !PLACES.contains(&&*place) && at.node.flag("required") == Some(true) {
+            let (name, place) = (shown(name), shown(&place));
+            return Err(unusable(format!("it needs `{name}` in `{place}`, which is no part of a request")));
+        }
         let key = match &*place {
-            "body" => String::new(),
+            "body" | "querystring" => String::new(),
             _ if name.is_empty() => continue,
             "header" => name.to_lowercase(),
             _ => name.to_owned(),
@@ -53,8 +62,14 @@ pub(super) fn list<'a>(sources: &'a Sources, operation: &Operation<'a>) -> Resul
 }
 
 impl<'a> Parameter<'a> {
+    /// Its media type and what is said of that, if it has one in place of a style.
+    pub(super) fn content(&self, sources: &'a Sources) -> Option<(&'a str, At<'a>)> {
+        let (media, content) = self.at.members_of("content").next()?;
+        Some((media, sources.resolve(content).unwrap_or(content)))
+    }
+
     pub(super) fn argument(&self, shapes: &mut Shapes<'a>) -> Argument<'a> {
-        let content = self.at.members_of("content").next().and_then(|(_, media)| media.get("schema"));
+        let content = self.content(shapes.sources).and_then(|(_, content)| content.get("schema"));
         // In Swagger, a parameter is its own schema.
         let mut usage = shapes.usage(&[self.at.get("schema").or(content).unwrap_or(self.at)]);
         usage.description = self.at.node.text_of("description").or(usage.description);
@@ -85,7 +100,16 @@ impl<'a> Parameter<'a> {
         let mut parameter = HttpParameter::new(self.name, place);
         parameter.from = (input != self.name).then_some(input);
         (parameter.style, parameter.explode) = self.style(version);
+        parameter.allow_reserved =
+            matches!(place, ParameterPlace::Path | ParameterPlace::Query) && allows_reserved(self.at);
         parameter
+    }
+
+    /// Whether its value is several steps of the path. gRPC gateways say so only by a pattern like `shelves/[^/]+`.
+    fn spans_steps(&self) -> bool {
+        let node = self.at.node;
+        let pattern = node.get("schema").unwrap_or(node).text_of("pattern").unwrap_or_default();
+        node.flag("x-multi-segment") == Some(true) || pattern.contains("/[^/]+")
     }
 
     fn is_filled_by(&self, secret: &SecretSlot) -> bool {
@@ -97,6 +121,30 @@ impl<'a> Parameter<'a> {
             _ => false,
         }
     }
+}
+
+/// How the `input` for a placeholder is written, unless that is the usual way.
+fn in_path(
+    placeholder: &Placeholder<'_>,
+    declared: Option<&Parameter<'_>>,
+    input: &str,
+    version: Version,
+) -> Option<HttpParameter> {
+    let mut parameter = match declared {
+        Some(declared) => declared.target(ParameterPlace::Path, input.to_owned(), version),
+        None => HttpParameter::new(input, ParameterPlace::Path),
+    };
+    parameter.allow_reserved |= placeholder.is_reserved();
+    if placeholder.spans_steps() || declared.is_some_and(Parameter::spans_steps) {
+        parameter.style.get_or_insert(Style::Segments);
+    }
+    (parameter.style.is_some() || parameter.explode == Some(true) || parameter.allow_reserved)
+        .then_some(parameter)
+}
+
+/// Whether a parameter or a form's field is sent with its reserved characters.
+pub(super) fn allows_reserved(at: At<'_>) -> bool {
+    ["allowReserved", "x-ms-skip-url-encoding"].iter().any(|key| at.node.flag(key) == Some(true))
 }
 
 /// The `style` and `explode` of a parameter or of a form's field.
@@ -130,29 +178,22 @@ pub(super) fn target<'a>(
     let is_reserved = |name: &str| parameters.iter().any(|parameter| parameter.name == name);
     let (mut template, mut mapped) = (String::new(), Vec::new());
     let mut inputs = HashMap::new();
-    let path = relative(operation.path)?;
+    let path = path::relative(operation, parameters)?;
     let mut rest = &*path;
-    while let Some((before, name, after)) = next_placeholder(rest) {
+    while let Some((before, placeholder, after)) = Placeholder::first_in(rest) {
         push_literal(before, &mut template);
         rest = after;
-        // `{+path}`, `{path*}` and `{proxy+}` are written for a parameter that is declared without the sign.
-        let bare = name.trim_matches(['+', '*']);
         let place = if template.contains('?') { "query" } else { "path" };
-        let find = |place| {
-            parameters
-                .iter()
-                .find(|declared| declared.place == place && [name, bare].contains(&declared.name))
-        };
+        let find = |place| parameters.iter().find(|it| it.place == place && placeholder.is_for(it.name));
         let declared = find("path").or(find(place));
+        let name = declared.map_or(placeholder.name, |declared| declared.name.trim_matches(['+', '*']));
         let input =
-            inputs.entry((declared.map_or("path", |declared| &declared.place), bare)).or_insert_with(|| {
+            inputs.entry((declared.map_or("path", |declared| &declared.place), name)).or_insert_with(|| {
                 let usage = declared
                     .map_or_else(|| Usage::of(Types::STRING), |declared| declared.argument(shapes).usage);
-                let fit = placeholder_name(bare);
-                let input = arguments.add(&fit, "path", Argument::new(usage, true), is_reserved);
-                let styled =
-                    declared.map(|declared| declared.target(ParameterPlace::Path, input.clone(), version));
-                mapped.extend(styled.filter(|styled| styled.style.is_some() || styled.explode == Some(true)));
+                let argument = Argument::new(usage, true);
+                let input = arguments.add(&path::input_name(name), "path", argument, is_reserved);
+                mapped.extend(in_path(&placeholder, declared, &input, version));
                 input
             });
         template.extend(["{", input, "}"]);
@@ -178,45 +219,15 @@ pub(super) fn target<'a>(
             }
         }
     }
+    if let Some(whole) = parameters.iter().find(|parameter| parameter.place == "querystring") {
+        let is_given = |name: &str| {
+            is_constant(&template, name)
+                || secrets.iter().any(|it| it.kind == SecretKind::Query && it.name.as_str() == name)
+        };
+        mapped.extend(querystring::add(shapes, whole, is_given, arguments));
+    }
     let mut target = HttpTarget::new(operation.method, template.parse()?);
+    target.servers = servers::of_operation(shapes.sources, operation)?;
     target.parameters = mapped;
     Ok(target)
-}
-
-/// The path with one leading slash, and without its fragment or an expansion such as `{?a,b}`.
-fn relative(written: &str) -> Result<String> {
-    let path = written.split('#').next().unwrap_or_default().trim();
-    let path = path.split("{?").next().unwrap_or_default();
-    let route = path.split('?').next().unwrap_or_default();
-    if route.starts_with("http://")
-        || route.starts_with("https://")
-        || route.split(['/', '\\']).any(|step| step == "..")
-    {
-        return Err(unusable("its path does not stay under the base URL"));
-    }
-    Ok(format!("/{}", path.trim_start_matches('/')))
-}
-
-fn next_placeholder(text: &str) -> Option<(&str, &str, &str)> {
-    let (before, rest) = text.split_once('{')?;
-    let (name, after) = rest.split_once('}')?;
-    Some((before, name, after))
-}
-
-fn push_literal(text: &str, template: &mut String) {
-    template.push_str(&text.replace('{', "%7B").replace('}', "%7D"));
-}
-
-/// `name`, changed as little as a template needs.
-fn placeholder_name(name: &str) -> String {
-    let name = name.replace(|c: char| !c.is_alphanumeric() && !"_-.".contains(c), "_");
-    if name.starts_with(|c: char| c.is_alphabetic() || c == '_') { name } else { format!("_{name}") }
-}
-
-/// Whether the path's own query already gives `name` a value.
-fn is_constant(template: &str, name: &str) -> bool {
-    let query = template.split_once('?').unwrap_or_default().1;
-    query
-        .split('&')
-        .any(|pair| pair.split_once('=').is_some_and(|(key, value)| key == name && !value.is_empty()))
 }

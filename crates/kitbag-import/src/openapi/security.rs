@@ -1,14 +1,33 @@
 //! Turns security schemes into the secrets or the login of a tool.
 
+use std::cmp::Reverse;
+
 use indexmap::{IndexMap, IndexSet};
 use kitbag_core::{AuthScheme, GrantType, HttpUrl, Location, OAuth, SecretName};
 use url::Url;
 
 use super::{
-    Suggestion,
     operation::Operation,
     sources::{At, Sources},
 };
+
+/// One way to sign in to an API: a security scheme, or several that are needed together.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct SignIn {
+    /// The document's name for the scheme. Several are joined by `+`.
+    pub name: String,
+    /// How many operations accept it.
+    pub operations: usize,
+    /// Headers that carry a key or a token.
+    pub secret_headers: Vec<SecretName>,
+    /// Query parameters that carry a key.
+    pub secret_query: Vec<SecretName>,
+    /// What is made of the secret header `Authorization`.
+    pub auth_scheme: Option<AuthScheme>,
+    /// The login, without a client id.
+    pub oauth: Option<OAuth>,
+}
 
 /// A scheme that Kitbag can satisfy.
 enum Credential {
@@ -18,41 +37,78 @@ enum Credential {
     Login(Box<OAuth>),
 }
 
-impl Credential {
-    /// Among alternatives that open as many operations, the one that is least work to set up wins.
-    fn effort(&self) -> usize {
-        match self {
-            Self::Authorization(Some(AuthScheme::Bearer)) | Self::Header(_) => 1,
-            Self::Authorization(_) | Self::Query(_) => 2,
-            Self::Login(_) => 3,
+/// How likely a scheme is to be the one that a user has a token for. The first is the likeliest.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Rank {
+    Token,
+    KeyInHeader,
+    Password,
+    /// A URL ends up in logs, and a cookie expires.
+    KeyInQueryOrCookie,
+    Login,
+    Deprecated,
+    /// Documents also list headers such as `Sudo` or `X-Tenant` as keys, which sign nobody in.
+    NoKey,
+}
+
+impl Rank {
+    fn of(scheme: At<'_>, credential: &Credential) -> Self {
+        let description = scheme.node.text_of("description").unwrap_or_default().to_lowercase();
+        let is_key = |name: &SecretName| {
+            let name = name.as_str().to_lowercase();
+            let has = |words: &[&str]| words.iter().any(|word| name.contains(word));
+            has(&["key", "token", "auth", "secret", "cookie", "jwt"])
+                && !has(&["otp", "sudo", "csrf", "xsrf"])
+        };
+        match credential {
+            Credential::Header(name) | Credential::Query(name) if !is_key(name) => Self::NoKey,
+            _ if scheme.node.flag("deprecated") == Some(true) || description.contains("deprecated") => {
+                Self::Deprecated
+            }
+            Credential::Authorization(Some(AuthScheme::Basic)) => Self::Password,
+            // A scheme such as Digest, whose header the user would have to work out.
+            Credential::Authorization(None) if scheme.get("scheme").is_some() => Self::Login,
+            // A flow that Kitbag does not run, whose token the user would have to fetch again and again.
+            Credential::Authorization(_) if scheme.get("flows").or(scheme.get("flow")).is_some() => {
+                Self::Login
+            }
+            Credential::Authorization(_) => Self::Token,
+            Credential::Header(name) if name.as_str() != "Cookie" => Self::KeyInHeader,
+            Credential::Header(_) | Credential::Query(_) => Self::KeyInQueryOrCookie,
+            Credential::Login(_) => Self::Login,
         }
     }
 }
 
-/// Schemes that are needed together.
+/// What operations ask of one set of schemes.
 #[derive(Default)]
-struct Alternative<'a> {
+struct Demand<'a> {
     operations: usize,
     scopes: IndexSet<&'a str>,
 }
 
-/// Picks the one alternative that the most operations accept.
-pub(super) fn suggest(sources: &Sources, operations: &[Operation<'_>], suggestion: &mut Suggestion) {
+/// Every way to sign in: first those that the most operations accept, and among them the likeliest.
+pub(super) fn sign_ins(
+    sources: &Sources,
+    operations: &[Operation<'_>],
+    base: Option<&HttpUrl>,
+) -> Vec<SignIn> {
     let root = sources.root();
     let declared = root.get("components").and_then(|components| components.get("securitySchemes"));
     let declared =
         declared.or(root.get("securityDefinitions")).and_then(|schemes| sources.resolve(schemes).ok());
-    let base = suggestion.base_url.as_ref().or(match sources.location() {
+    let base = base.or(match sources.location() {
         Location::Url(url) => Some(url),
         Location::File(_) => None,
     });
-    let known: IndexMap<_, _> = declared
-        .into_iter()
-        .flat_map(At::members)
-        .filter_map(|(name, scheme)| Some((name, credential(sources.resolve(scheme).ok()?, base)?)))
-        .collect();
+    let known = declared.into_iter().flat_map(At::members).filter_map(|(name, scheme)| {
+        let scheme = sources.resolve(scheme).ok()?;
+        let credential = credential(name, scheme, base)?;
+        Some((name, (Rank::of(scheme, &credential), credential)))
+    });
+    let known: IndexMap<_, _> = known.collect();
 
-    let mut alternatives = IndexMap::<Vec<&str>, Alternative<'_>>::new();
+    let mut demands = IndexMap::<Vec<&str>, Demand<'_>>::new();
     for operation in operations {
         let owner = if operation.at.get("security").is_some() { operation.at } else { root };
         let mut counted = Vec::new();
@@ -65,49 +121,81 @@ pub(super) fn suggest(sources: &Sources, operations: &[Operation<'_>], suggestio
             {
                 continue;
             }
-            let alternative = alternatives.entry(names.clone()).or_default();
-            alternative.operations += 1;
+            let demand = demands.entry(names.clone()).or_default();
+            demand.operations += 1;
             let scopes = names.iter().flat_map(|name| requirement.items(name));
-            alternative.scopes.extend(scopes.filter_map(|scope| scope.node.as_text()));
+            demand.scopes.extend(scopes.filter_map(|scope| scope.node.as_text()));
             counted.push(names);
         }
     }
-    let best = alternatives.iter().min_by_key(|(names, alternative)| {
-        (
-            std::cmp::Reverse(alternative.operations),
-            names.iter().map(|name| known[name].effort()).sum::<usize>(),
-        )
+    // A scheme that no operation names can still be chosen.
+    for name in known.keys() {
+        demands.entry(vec![*name]).or_default();
+    }
+    demands.sort_by_cached_key(|names, demand| {
+        let ranks = || names.iter().map(|name| known[name].0);
+        // An id that goes with a key does not make the pair less of a key.
+        let rank = ranks().filter(|rank| *rank != Rank::NoKey).max().unwrap_or(Rank::NoKey);
+        (Reverse(demand.operations), rank == Rank::NoKey, names.len(), rank)
     });
-    let Some((names, alternative)) = best else { return };
-    let mut has_authorization = false;
-    for name in names {
-        match &known[name] {
+    let sign_ins = demands.iter().map(|(names, demand)| {
+        let mut sign_in =
+            SignIn { name: names.join("+"), operations: demand.operations, ..SignIn::default() };
+        names.iter().for_each(|name| sign_in.add(&known[name].1, demand));
+        sign_in
+    });
+    sign_ins.collect()
+}
+
+impl SignIn {
+    fn add(&mut self, credential: &Credential, demand: &Demand<'_>) {
+        let has_authorization =
+            self.oauth.is_some() || self.secret_headers.iter().any(|name| name.as_str() == "Authorization");
+        match credential {
             Credential::Header(name) | Credential::Query(name)
-                if suggestion.secret_headers.contains(name) || suggestion.secret_query.contains(name) => {}
-            Credential::Header(name) => suggestion.secret_headers.push(name.clone()),
-            Credential::Query(name) => suggestion.secret_query.push(name.clone()),
-            _ if std::mem::replace(&mut has_authorization, true) => {}
+                if self.secret_headers.contains(name) || self.secret_query.contains(name) => {}
+            Credential::Header(name) => self.secret_headers.push(name.clone()),
+            Credential::Query(name) => self.secret_query.push(name.clone()),
+            _ if has_authorization => {}
             Credential::Authorization(scheme) => {
-                suggestion.secret_headers.extend("Authorization".parse().ok());
-                suggestion.auth_scheme = *scheme;
+                self.secret_headers.extend("Authorization".parse().ok());
+                self.auth_scheme = *scheme;
             }
             Credential::Login(oauth) => {
                 let mut oauth = (**oauth).clone();
-                oauth.scopes = alternative.scopes.iter().map(|scope| (*scope).to_owned()).collect();
-                suggestion.oauth = Some(oauth);
+                oauth.scopes = demand.scopes.iter().map(|scope| (*scope).to_owned()).collect();
+                self.oauth = Some(oauth);
             }
         }
     }
 }
 
-fn credential(scheme: At<'_>, base: Option<&HttpUrl>) -> Option<Credential> {
+/// The word that goes before a key in `Authorization`. Swagger has no field for it, so documents say it in prose.
+fn prefix(name: &str, description: &str) -> Option<AuthScheme> {
+    let has = |words: &[&str]| words.iter().any(|word| description.contains(word));
+    let quotes_token = has(&["\"token\"", "\"token \"", "'token'", "`token`"])
+        && has(&["prefix", "prepend", "preced", "followed by"]);
+    if has(&["without", "no prefix", "not include", "not add", "not use"]) {
+        None
+    } else if has(&["bearer"]) {
+        Some(AuthScheme::Bearer)
+    } else if quotes_token || has(&["token <", "token {"]) {
+        Some(AuthScheme::Token)
+    } else {
+        name.to_lowercase().contains("bearer").then_some(AuthScheme::Bearer)
+    }
+}
+
+fn credential(name: &str, scheme: At<'_>, base: Option<&HttpUrl>) -> Option<Credential> {
     let lower = |key| scheme.node.text_of(key).unwrap_or_default().to_lowercase();
     let bearer = Credential::Authorization(Some(AuthScheme::Bearer));
     match (&*lower("type"), &*lower("scheme"), &*lower("in")) {
         ("basic", ..) | ("http", "basic", _) => Some(Credential::Authorization(Some(AuthScheme::Basic))),
         ("http", "bearer", _) => Some(bearer),
         ("http", ..) => Some(Credential::Authorization(None)),
-        ("apikey", _, "header") if lower("name") == "authorization" => Some(Credential::Authorization(None)),
+        ("apikey", _, "header") if lower("name") == "authorization" => {
+            Some(Credential::Authorization(prefix(name, &lower("description"))))
+        }
         ("apikey", _, "header") => {
             let name =
                 scheme.node.text_of("name").filter(|name| super::parameters::is_settable_header(name))?;

@@ -148,7 +148,8 @@ impl Sources {
     pub(super) fn missing(&self) -> Vec<Location> {
         let root = self.root();
         let schemes = root.get("components").and_then(|components| components.get("securitySchemes"));
-        let mut unseen: Vec<_> = schemes.into_iter().chain(root.get("paths")).map(|at| (at, true)).collect();
+        let starts = [schemes, root.get("paths"), root.get("x-ms-paths")];
+        let mut unseen: Vec<_> = starts.into_iter().flatten().map(|at| (at, true)).collect();
         let (mut followed, mut missing) = (HashSet::new(), IndexMap::new());
         while let Some((at, holds_names)) = unseen.pop() {
             if let Some(target) = self.target(at) {

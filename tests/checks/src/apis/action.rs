@@ -54,7 +54,10 @@ fn build(subject: &Subject, action: &ActionDefinition, input: Value) -> Result<(
     }
     let input = Input::try_from(input)?;
     let request = kitbag_api::build_request(&subject.tool, action, &input, &Credentials::default())?;
-    ensure!(request.url.as_str().starts_with(BASE_URL), "the request leaves the base URL: {}", request.url);
+    let has_own_server =
+        matches!(&action.target, Some(kitbag_core::Target::Http(it)) if !it.servers.is_empty());
+    let is_under_base = request.url.as_str().starts_with(BASE_URL);
+    ensure!(is_under_base || has_own_server, "the request leaves the base URL: {}", request.url);
     ensure!(!request.url.path().contains("%7B"), "a placeholder is left in {}", request.url);
     Ok(())
 }

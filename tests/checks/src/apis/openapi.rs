@@ -3,13 +3,13 @@
 use std::{collections::HashSet, path::Path};
 
 use anyhow::{Context, Result};
-use kitbag_core::{ImportOptions, Limits, Location};
+use kitbag_core::{HttpUrl, ImportOptions, Limits, Location, Target};
 use kitbag_import::{decode_text, openapi::OpenApi};
 use serde_json::{Value, json};
 
 use super::{BASE_URL, Subject};
 
-const METHODS: &[&str] = &["get", "put", "post", "delete", "options", "head", "patch", "trace"];
+const METHODS: &[&str] = &["get", "put", "post", "delete", "options", "head", "patch", "trace", "query"];
 const MAX_SCHEMA_BYTES: usize = 16 << 10;
 const MAX_HOPS: usize = 8;
 
@@ -35,10 +35,15 @@ pub(super) fn load(file: &Path, bytes: &[u8], document: &Value) -> Result<Subjec
         }
     }
     let imported = api.import(&ImportOptions::default(), &[])?;
-    let paths =
-        document["paths"].as_object().into_iter().flatten().filter(|(path, _)| !path.starts_with("x-"));
+    let paths = ["paths", "x-ms-paths"].into_iter().filter_map(|key| document[key].as_object()).flatten();
+    let paths = paths.filter(|(path, _)| !path.starts_with("x-"));
     let operations = paths.map(|(_, item)| count(file, document, item, MAX_HOPS)).sum::<Result<_>>()?;
-    let source = json!({ "type": "api", "baseUrl": BASE_URL, "openapi": file });
+    let servers = imported.capture.actions.iter().flat_map(|action| match &action.target {
+        Some(Target::Http(target)) => &target.servers[..],
+        _ => &[],
+    });
+    let origins: HashSet<_> = servers.filter_map(|url| Some(url.parse::<HttpUrl>().ok()?.origin())).collect();
+    let source = json!({ "type": "api", "baseUrl": BASE_URL, "otherOrigins": origins, "openapi": file });
     Ok(Subject {
         operations,
         declared: operations,

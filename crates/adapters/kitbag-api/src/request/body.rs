@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use base64::prelude::{BASE64_STANDARD_NO_PAD, Engine};
-use kitbag_core::{BodyEncoding, BodyField, HttpBody, HttpMethod, ObjectWriter, Result, Style};
+use kitbag_core::{BodyEncoding, BodyField, HttpBody, HttpMethod, ObjectWriter, Result};
 use kitbag_net::{Request, header};
 use percent_encoding::percent_decode_str;
 use serde_json::Value;
@@ -11,7 +11,7 @@ use serde_json::Value;
 use super::{
     Member, Members, Plan, multipart, refused,
     sent::Sent,
-    style::{encoded, pairs, text},
+    style::{encoded, form_pairs, text},
 };
 
 pub(super) const OCTETS: &str = "application/octet-stream";
@@ -25,8 +25,10 @@ impl<'a> Plan<'a> {
     }
 
     pub(super) fn with_body(&self, mut request: Request, unmapped: Members<'a>) -> Result<Request> {
-        let expects_body =
-            matches!(self.target.method, HttpMethod::Post | HttpMethod::Put | HttpMethod::Patch);
+        let expects_body = matches!(
+            self.target.method,
+            HttpMethod::Post | HttpMethod::Put | HttpMethod::Patch | HttpMethod::Query
+        );
         let mut implied = HttpBody::default();
         implied.optional = self.is_imported || !expects_body;
         let body = self.target.body.as_ref().unwrap_or(&implied);
@@ -121,16 +123,14 @@ fn json(members: &Members, sent: &Sent) -> Result<String> {
 fn form(body: &HttpBody, members: &Members, sent: &Sent) -> String {
     let pairs = members.iter().flat_map(|&Member { input, name, value }| {
         let (style, explode) = field(body, name).map_or((None, None), |it| (it.style, it.explode));
-        // Without a style, OpenAPI has an object written as JSON.
-        let usual = if value.is_object() && explode.is_none() { Style::Json } else { Style::Form };
-        let pairs = pairs(name, value, style.unwrap_or(usual), explode, encoded);
+        let pairs = form_pairs(name, value, style, explode);
         pairs.iter().for_each(|(name, value)| sent.note_encoded(input, name, value));
         pairs
     });
     pairs.map(|(name, value)| format!("{}={value}", encoded(&name))).collect::<Vec<_>>().join("&")
 }
 
-/// What a string stands for: itself, or what its `data:` URL holds in base64.
+/// What a string stands for: itself, or what its `data:` URL holds.
 pub(super) struct Content<'a> {
     pub(super) bytes: Cow<'a, [u8]>,
     pub(super) media_type: Option<&'a str>,
@@ -141,8 +141,8 @@ pub(super) struct Content<'a> {
 impl<'a> Content<'a> {
     pub(super) fn of(input: &str, value: &'a Value) -> Result<Self> {
         let url = value.as_str().and_then(|text| text.strip_prefix("data:")?.split_once(','));
-        let Some((head, digits)) =
-            url.and_then(|(head, digits)| Some((head.strip_suffix(";base64")?, digits)))
+        // Text can start with `data:` by chance, as an event stream does, so only these two forms count.
+        let Some((head, data)) = url.filter(|(head, _)| head.ends_with(";base64") || head.contains(";name="))
         else {
             return Ok(Self {
                 bytes: text(value).into_owned().into_bytes().into(),
@@ -150,11 +150,14 @@ impl<'a> Content<'a> {
                 file_name: None,
             });
         };
-        let digits: Vec<_> =
-            digits.trim_end().trim_end_matches('=').bytes().filter(|it| !it.is_ascii_whitespace()).collect();
-        let bytes = BASE64_STANDARD_NO_PAD.decode(digits).map_err(|_| {
-            refused(format!("the `data:` URL in `{input}` is not valid base64"), "encode the bytes again")
-        })?;
+        let bytes = if head.ends_with(";base64") {
+            let digits = data.trim_end().trim_end_matches('=').bytes().filter(|it| !it.is_ascii_whitespace());
+            BASE64_STANDARD_NO_PAD.decode(digits.collect::<Vec<_>>()).map_err(|_| {
+                refused(format!("the `data:` URL in `{input}` is not valid base64"), "encode the bytes again")
+            })?
+        } else {
+            percent_decode_str(data).collect()
+        };
         let name = head.split(';').find_map(|parameter| parameter.strip_prefix("name="));
         Ok(Self {
             bytes: bytes.into(),

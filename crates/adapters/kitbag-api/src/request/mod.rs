@@ -1,24 +1,27 @@
 //! Turns an action and its input into a request. Nothing here does I/O.
 
 mod body;
+mod graphql;
 mod headers;
 mod multipart;
+mod query;
 mod sent;
+pub(crate) mod server;
 mod style;
 mod url;
 
 use std::{borrow::Cow, collections::HashSet};
 
 use kitbag_core::{
-    ActionDefinition, Endpoint, Error, ErrorCode, GraphqlTarget, HttpTarget, Input, Limits, ObjectWriter,
-    Pins, Result, Target, ToolDefinition,
+    ActionDefinition, Endpoint, Error, ErrorCode, HttpTarget, Input, Limits, Pins, Result, Target,
+    ToolDefinition,
 };
-use kitbag_net::{HeaderValue, Method, Request, header};
+use kitbag_net::{Method, Request};
 use kitbag_ports::{Credentials, ExposeSecret};
 use serde_json::{Map, Value};
 
 use self::sent::Sent;
-pub(crate) use self::{headers::with_call_headers, style::encoded};
+pub(crate) use self::{graphql::graphql, headers::with_call_headers, style::encoded};
 
 /// The request that a call of `action` sends. `input` is taken to fit the action's schema.
 ///
@@ -46,12 +49,18 @@ pub(crate) fn build_pinned(
     // A default can hold a pinned name too.
     pins.check(&input)?;
     match (tool.source.endpoint(), &action.target) {
-        (Some(endpoint), Some(Target::Http(target))) => {
-            Plan { endpoint, target, input: input.as_map(), credentials, is_imported, sent: Sent::new(pins) }
-                .request()
+        (Some(endpoint), Some(Target::Http(target))) => Plan {
+            tool,
+            endpoint,
+            target,
+            input: input.as_map(),
+            credentials,
+            is_imported,
+            sent: Sent::new(pins),
         }
+        .request(),
         (Some(endpoint), Some(Target::Graphql(target))) => {
-            check_variables(target, &input, pins)?;
+            graphql::check_variables(target, &input, pins)?;
             graphql(endpoint, target, &input, credentials)
         }
         _ => Err(Error::new(ErrorCode::InvalidDefinition, format!("action `{}` is no request", action.name))
@@ -87,33 +96,6 @@ pub(crate) fn authorized(method: Method, endpoint: &Endpoint, credentials: &Cred
     Request::to_endpoint(method, endpoint, |name| Ok(credentials.get(name)?.expose_secret()), bearer)
 }
 
-pub(crate) fn graphql(
-    endpoint: &Endpoint,
-    target: &GraphqlTarget,
-    variables: &Input,
-    credentials: &Credentials,
-) -> Result<Request> {
-    let body = (ObjectWriter::default().with("query", &target.document))
-        .with_some("operationName", target.operation_name.as_ref())
-        .with("variables", variables)
-        .finish();
-    let mut request = authorized(Method::POST, endpoint, credentials)?;
-    let accept = HeaderValue::from_static("application/graphql-response+json, application/json;q=0.9");
-    request.headers.entry(header::ACCEPT).or_insert(accept);
-    Ok(request.with_body("application/json", body.as_str().to_owned()))
-}
-
-/// A document can pass a variable on under another name, as `repos(owner: $who)` does.
-fn check_variables(target: &GraphqlTarget, variables: &Input, pins: &Pins) -> Result<()> {
-    if pins.is_empty() {
-        return Ok(());
-    }
-    let uses = kitbag_import::graphql::variable_uses(&target.document);
-    uses.iter().filter(|(variable, _)| !pins.fills(variable)).try_for_each(|(variable, argument)| {
-        variables.get(variable).map_or(Ok(()), |value| pins.check_nested(variable, argument, value))
-    })
-}
-
 /// A value that goes to the query or the body.
 #[derive(Clone, Copy)]
 struct Member<'a> {
@@ -128,6 +110,7 @@ type Members<'a> = Vec<Member<'a>>;
 
 /// All that one HTTP request is made from.
 struct Plan<'a> {
+    tool: &'a ToolDefinition,
     endpoint: &'a Endpoint,
     target: &'a HttpTarget,
     input: &'a Map<String, Value>,
@@ -141,6 +124,9 @@ impl<'a> Plan<'a> {
         let method = Method::from_bytes(self.target.method.as_str().as_bytes())
             .map_err(|error| Error::new(ErrorCode::InvalidDefinition, error.to_string()))?;
         let mut request = authorized(method, self.endpoint, self.credentials)?;
+        if !self.target.servers.is_empty() {
+            request.url = server::choose(self.tool, &request.url, &self.target.servers)?;
+        }
         let (for_query, for_body) = match self.body_takes_the_rest() {
             true => (Vec::new(), self.unmapped()),
             false => (self.unmapped(), Vec::new()),

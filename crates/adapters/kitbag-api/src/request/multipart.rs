@@ -35,32 +35,38 @@ pub(super) fn write(body: &HttpBody, members: &Members, sent: &Sent) -> Result<(
         for item in items.iter().filter(|item| !item.is_null()) {
             sent.note_member(input, name, item);
             parts.push(if field.file {
-                let Content { bytes, media_type, file_name } = Content::of(name, item)?;
-                let media_type = media_type.or(declared).unwrap_or(OCTETS);
-                part(name, Some(file_name.as_deref().unwrap_or(name)), Some(media_type), &bytes)
+                file(name, &Content::of(name, item)?, declared)
             } else {
                 let json = (item.is_object() || item.is_array()).then_some("application/json");
                 part(name, None, declared.or(json), text(item).as_bytes())
             });
         }
     }
+    Ok(join(&parts, body.content_type.as_deref()))
+}
 
+/// The media type and the bytes of a body of these parts.
+pub(super) fn join(parts: &[Vec<u8>], declared: Option<&str>) -> (String, Vec<u8>) {
     // No part can hold a hash of itself, so this boundary is in none.
     let digest = parts.iter().fold(Sha256::new(), Sha256::chain_update).finalize();
     let boundary = format!("kitbag-{}", hex(&digest[..20]));
     let mut bytes = Vec::new();
-    for part in &parts {
+    for part in parts {
         for piece in [b"--", boundary.as_bytes(), b"\r\n", part, b"\r\n"] {
             bytes.extend_from_slice(piece);
         }
     }
     bytes.extend(format!("--{boundary}--\r\n").bytes());
-    let declared =
-        body.content_type.as_deref().filter(|it| is_concrete(it)).and_then(|it| it.split(';').next());
-    Ok((format!("{}; boundary={boundary}", declared.unwrap_or("multipart/form-data")), bytes))
+    let declared = declared.filter(|it| is_concrete(it)).and_then(|it| it.split(';').next());
+    (format!("{}; boundary={boundary}", declared.unwrap_or("multipart/form-data")), bytes)
 }
 
-fn part(name: &str, file_name: Option<&str>, media_type: Option<&str>, content: &[u8]) -> Vec<u8> {
+pub(super) fn file(name: &str, content: &Content, declared: Option<&str>) -> Vec<u8> {
+    let media_type = content.media_type.or(declared).unwrap_or(OCTETS);
+    part(name, Some(content.file_name.as_deref().unwrap_or(name)), Some(media_type), &content.bytes)
+}
+
+pub(super) fn part(name: &str, file_name: Option<&str>, media_type: Option<&str>, content: &[u8]) -> Vec<u8> {
     let quoted =
         |text: &str| text.replace('"', "%22").replace('\\', "%5C").replace('\r', "%0D").replace('\n', "%0A");
     let file_name = file_name.map(|it| format!("; filename=\"{}\"", quoted(it))).unwrap_or_default();

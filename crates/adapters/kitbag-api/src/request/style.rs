@@ -15,6 +15,30 @@ pub(crate) fn encoded(text: &str) -> String {
     utf8_percent_encode(text, RESERVED).to_string()
 }
 
+/// RFC 6570's reserved expansion for a path. What would end the path is still encoded.
+pub(super) fn reserved_in_path(text: &str) -> String {
+    encoded_except(text, ":/@!$&'()*+,;=")
+}
+
+/// The same for a value in a query. What a server takes for the end of the value, or for a space, is still encoded.
+pub(super) fn reserved_in_query(text: &str) -> String {
+    encoded_except(text, ":/?@!$()*,=")
+}
+
+/// Keeps these characters, and the escapes that `text` has already.
+fn encoded_except(text: &str, kept: &str) -> String {
+    let mut written = String::new();
+    for (at, c) in text.char_indices() {
+        let digits = text.as_bytes().get(at + 1..at + 3);
+        if kept.contains(c) || (c == '%' && digits.is_some_and(|it| it.iter().all(u8::is_ascii_hexdigit))) {
+            written.push(c);
+        } else {
+            written.extend(utf8_percent_encode(c.encode_utf8(&mut [0; 4]), RESERVED));
+        }
+    }
+    written
+}
+
 /// A string as it is, and anything else as JSON, which keeps a number's digits.
 pub(super) fn text(value: &Value) -> Cow<'_, str> {
     match value {
@@ -41,6 +65,10 @@ pub(super) fn inline(name: &str, value: &Value, style: Style, explode: bool, esc
     let between = if explode { "=" } else { "," };
     match style {
         Style::Json => escape(&value.to_string()),
+        Style::Segments => match value {
+            Value::String(path) => path.split('/').map(escape).collect::<Vec<_>>().join("/"),
+            _ => joined(value, "/", "/", escape),
+        },
         Style::Label => format!(".{}", joined(value, if explode { "." } else { "," }, between, escape)),
         Style::Matrix => (pairs(name, value, Style::Form, Some(explode), escape).into_iter())
             .map(|(key, value)| {
@@ -94,6 +122,17 @@ pub(super) fn pairs(
             vec![(name.to_owned(), joined(value, &delimiter, &delimiter, escape))]
         }
     }
+}
+
+/// A field of a form as pairs. Without a style, OpenAPI has an object written as JSON.
+pub(super) fn form_pairs(
+    name: &str,
+    value: &Value,
+    style: Option<Style>,
+    explode: Option<bool>,
+) -> Vec<(String, String)> {
+    let usual = if value.is_object() && explode.is_none() { Style::Json } else { Style::Form };
+    pairs(name, value, style.unwrap_or(usual), explode, encoded)
 }
 
 /// OpenAPI defines one level of `deepObject`. Below it, this writes what Rails, PHP and `qs` all read.

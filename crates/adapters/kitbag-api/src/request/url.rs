@@ -1,14 +1,13 @@
 //! The path and the query, which stay under the base URL whatever the input is.
 
-use kitbag_core::{ParameterPlace, Piece, Result, Style};
+use kitbag_core::{HttpParameter, ParameterPlace, Piece, Result, Style};
 use kitbag_net::Url;
 use kitbag_ports::ExposeSecret;
 use percent_encoding::percent_decode_str;
-use serde_json::Value;
 
 use super::{
-    Member, Members, Plan, refused, reserved,
-    style::{encoded, inline, pairs},
+    Members, Plan, refused,
+    style::{Escape, encoded, inline, reserved_in_path, reserved_in_query},
 };
 
 const STAY: &str = "give a value that names one thing";
@@ -24,7 +23,8 @@ impl Plan<'_> {
         }
         if !path.is_empty() {
             let base = url.path().trim_end_matches('/');
-            url.set_path(&format!("{base}/{}", path.strip_prefix('/').unwrap_or(&path)));
+            // A value such as Azure's scope brings a leading slash of its own.
+            url.set_path(&format!("{base}/{}", path.trim_start_matches('/')));
         }
         let own = url.query().into_iter().flat_map(|query| query.split('&')).map(str::to_owned);
         let mut query: Vec<_> = own.chain(fixed).filter(|pair| !pair.is_empty()).collect();
@@ -54,7 +54,9 @@ impl Plan<'_> {
                             name,
                             filled.split_once('?').map_or(0, |(_, it)| it.matches('&').count()),
                         ));
-                        inline(name, value, Style::Simple, false, encoded)
+                        let escape: Escape =
+                            if self.keeps_reserved(name) { reserved_in_query } else { encoded };
+                        inline(name, value, Style::Simple, false, escape)
                     }
                     None => ABSENT.to_string(),
                 },
@@ -78,12 +80,13 @@ impl Plan<'_> {
     fn path_value(&self, input: &str) -> Result<String> {
         let value = (self.given(input))
             .ok_or_else(|| refused(format!("the path needs the input `{input}`"), "give it a value"))?;
-        let parameter =
-            self.target.parameters.iter().find(|it| it.place == ParameterPlace::Path && it.input() == input);
+        let parameter = self.path_parameter(input);
+        let escape: Escape = if self.keeps_reserved(input) { reserved_in_path } else { encoded };
         let name = parameter.map_or(input, |it| &it.name);
         let style = parameter.and_then(|it| it.style).unwrap_or(Style::Simple);
-        let text = inline(name, value, style, parameter.and_then(|it| it.explode).unwrap_or(false), encoded);
-        if text.is_empty() && style != Style::Matrix {
+        let text = inline(name, value, style, parameter.and_then(|it| it.explode).unwrap_or(false), escape);
+        // Slashes alone would name the collection above, as an empty value would.
+        if text.trim_matches('/').is_empty() && style != Style::Matrix {
             return Err(refused(format!("the input `{input}` is empty, and stands in the path"), STAY));
         }
         // Some servers and proxies decode a slash before they resolve the path.
@@ -93,46 +96,23 @@ impl Plan<'_> {
                 STAY,
             ));
         }
-        match style {
-            Style::Matrix => self.sent.note_pairs(input, &text),
-            _ => self.sent.note_encoded(input, name, &text),
+        if style != Style::Matrix {
+            self.sent.note_encoded(input, name, &text);
+        }
+        // With reserved characters, a value in any style can carry matrix parameters, as `a;owner=other` does.
+        for (_, pairs) in text.split('/').filter_map(|step| step.split_once(';')) {
+            self.sent.note_pairs(input, pairs);
         }
         Ok(text)
     }
 
-    /// The pairs that inputs give. None may repeat a name that the definition sets.
-    fn query(&self, fixed: &[String], unmapped: &Members) -> Result<Vec<String>> {
-        let fixed = fixed.iter().map(|pair| pair.split('=').next().unwrap_or_default());
-        let fixed: Vec<_> = (fixed.map(|name| percent_decode_str(name).decode_utf8_lossy()))
-            .chain(self.endpoint.secret_query.iter().map(|name| name.as_str().into()))
-            .collect();
-        // Many servers ignore case, and read `key[]` as `key`.
-        let is_fixed = |name: &str| {
-            let stem = name.split('[').next().unwrap_or(name).trim();
-            fixed.iter().any(|it| it.eq_ignore_ascii_case(name) || it.eq_ignore_ascii_case(stem))
-        };
-        let declared = (self.target.parameters.iter())
-            .filter(|it| it.place == ParameterPlace::Query)
-            // A document may require what the definition supplies, and the action has to stay callable.
-            .filter(|it| !(self.is_imported && is_fixed(&it.name)))
-            .filter_map(|it| {
-                let style = it.style.unwrap_or(Style::Form);
-                Some((it.input(), pairs(&it.name, self.given(it.input())?, style, it.explode, encoded)))
-            });
-        let others = unmapped.iter().map(|&Member { name, value, .. }| {
-            let style = if matches!(value, Value::Object(_)) { Style::DeepObject } else { Style::Form };
-            (name, pairs(name, value, style, None, encoded))
-        });
-        let mut query = Vec::new();
-        for (input, pairs) in declared.chain(others) {
-            for (name, value) in pairs {
-                if is_fixed(&name) {
-                    return Err(reserved(input, &format!("the query parameter `{}`", name.escape_debug())));
-                }
-                self.sent.note_encoded(input, &name, &value);
-                query.push(format!("{}={value}", encoded(&name)));
-            }
-        }
-        Ok(query)
+    fn path_parameter(&self, input: &str) -> Option<&HttpParameter> {
+        self.target.parameters.iter().find(|it| it.place == ParameterPlace::Path && it.input() == input)
+    }
+
+    /// Whether the placeholder for `input` keeps reserved characters.
+    fn keeps_reserved(&self, input: &str) -> bool {
+        self.target.path.keeps_reserved(input)
+            || self.path_parameter(input).is_some_and(|it| it.allow_reserved)
     }
 }

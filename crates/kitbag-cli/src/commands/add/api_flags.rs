@@ -1,13 +1,12 @@
 //! The flags that connect an HTTP API or a GraphQL endpoint.
 
 use kitbag::{
-    ApiSource, AuthScheme, Endpoint, ErrorCode, GrantType, GraphqlSource, HttpMethod, HttpUrl, Limits,
-    Location, OAuth, Pattern, Result, Source,
-    import::openapi::Suggestion,
+    ApiSource, ErrorCode, GraphqlSource, HttpMethod, HttpUrl, Limits, Location, Pattern, Result, Source,
+    import::openapi::{SignIn, Suggestion},
     net::{Net, NetConfig, parse_url},
 };
 
-use super::{Args, progress};
+use super::{Args, progress, sign_in};
 use crate::{
     failure::{parsed, usage},
     output,
@@ -28,6 +27,14 @@ pub(super) struct ApiFlags {
     #[arg(long, value_name = "URL", requires = "openapi")]
     #[arg(conflicts_with_all = NOT_OPENAPI)]
     base_url: Option<String>,
+    /// Let operations that have their own server on this origin go there, with the tool's secrets
+    #[arg(long, value_name = "URL", value_parser = parsed::<HttpUrl>, requires = "openapi")]
+    #[arg(conflicts_with_all = NOT_OPENAPI)]
+    other_origin: Vec<HttpUrl>,
+    /// Sign in with this security scheme of the document
+    #[arg(long, value_name = "NAME", requires = "openapi")]
+    #[arg(conflicts_with_all = NOT_OPENAPI, conflicts_with_all = ["secret-header", "secret-query"])]
+    auth: Option<String>,
     /// Keep only the operations with a tag that fits this pattern
     #[arg(long, value_name = "PATTERN", value_parser = parsed::<Pattern>, requires = "openapi")]
     #[arg(conflicts_with_all = NOT_OPENAPI)]
@@ -119,13 +126,24 @@ impl ApiFlags {
         progress::announce(&suggestion);
 
         let mut endpoint = args.endpoint(url)?;
-        let offers_login = !signs_in && !endpoint.has_own_authorization() && suggestion.oauth.is_some();
-        match (&mut endpoint.oauth, &suggestion.oauth) {
-            (Some(flags), Some(document)) => complete_login(flags, document),
-            _ if !signs_in => adopt_secrets(&mut endpoint, &suggestion)?,
+        let ways = &suggestion.sign_ins;
+        let has_login = ways.iter().any(|way| way.oauth.is_some() && way.operations > 0);
+        let offers_login = has_login && !signs_in && self.auth.is_none() && !endpoint.has_own_authorization();
+        let chosen = sign_in::choose(ways, self.auth.as_deref(), endpoint.oauth.is_some())?;
+        match (&mut endpoint.oauth, chosen) {
+            (Some(flags), Some(SignIn { oauth: Some(document), .. })) => {
+                sign_in::complete_login(flags, document)
+            }
+            (None, Some(way)) if !signs_in => {
+                sign_in::adopt_secrets(&mut endpoint, way)?;
+                if self.auth.is_none() {
+                    sign_in::tell_of_others(way, ways);
+                }
+            }
             _ => {}
         }
         let mut source = ApiSource::new(endpoint);
+        source.other_origins.clone_from(&self.other_origin);
         source.openapi = Some(location);
         let import = &mut source.import;
         (import.tags, import.paths, import.methods) =
@@ -138,36 +156,4 @@ impl ApiFlags {
 /// Whether the document may yet be read with the tool's credentials. Some hosts say 403 or 404 without them.
 fn is_locked(error: &kitbag::Error) -> bool {
     matches!(error.code(), ErrorCode::Unauthorized | ErrorCode::HttpStatus)
-}
-
-/// Fills in what the flags leave open.
-fn complete_login(flags: &mut OAuth, document: &OAuth) {
-    if flags.scopes.is_empty() {
-        flags.scopes.clone_from(&document.scopes);
-    }
-    if flags.authorization_url.is_some() || flags.token_url.is_some() {
-        return;
-    }
-    if flags.grant == GrantType::AuthorizationCode {
-        flags.grant = document.grant;
-        flags.authorization_url.clone_from(&document.authorization_url);
-    }
-    flags.token_url.clone_from(&document.token_url);
-    flags.issuer.clone_from(&document.issuer);
-}
-
-/// Makes optional secrets of the document's security scheme. A login becomes a token to paste.
-fn adopt_secrets(endpoint: &mut Endpoint, suggestion: &Suggestion) -> Result<()> {
-    let mut headers = suggestion.secret_headers.clone();
-    let mut scheme = suggestion.auth_scheme;
-    if suggestion.oauth.is_some() {
-        headers.push("Authorization".parse()?);
-        scheme = Some(AuthScheme::Bearer);
-    }
-    headers.retain(|secret| !endpoint.headers.keys().any(|name| name.eq_ignore_ascii_case(secret.as_str())));
-    endpoint.auth_scheme = scheme.filter(|_| !endpoint.has_own_authorization());
-    endpoint.auth_optional = !headers.is_empty() || !suggestion.secret_query.is_empty();
-    endpoint.secret_headers = headers;
-    endpoint.secret_query.clone_from(&suggestion.secret_query);
-    Ok(())
 }

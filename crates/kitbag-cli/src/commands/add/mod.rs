@@ -7,6 +7,7 @@ mod mcp_flags;
 mod oauth_flags;
 mod progress;
 mod secret_flags;
+mod sign_in;
 
 use std::{
     collections::BTreeSet,

@@ -1,5 +1,5 @@
 use kitbag_core::{AuthScheme, Limits};
-use kitbag_import::openapi::{OpenApi, Suggestion};
+use kitbag_import::openapi::{OpenApi, SignIn};
 use serde_json::json;
 
 use super::read;
@@ -28,13 +28,14 @@ fn the_base_url_comes_from_the_servers_and_the_location() {
     }
 }
 
-fn secured_by(security: &str) -> Suggestion {
-    read(&format!(
+fn secured_by(security: &str) -> SignIn {
+    let suggestion = read(&format!(
         "openapi: 3.0.0\npaths: {{/a: {{get: {{}}}}}}\nsecurity: {security}\ncomponents: {{securitySchemes: {{
           key: {{type: apiKey, in: query, name: key}}, basic: {{type: http, scheme: Basic}},
           login: {{type: oauth2, flows: {{clientCredentials: {{tokenUrl: 'https://a.example/t', scopes: {{r: r, w: w}}}}}}}}}}}}"
     ))
-    .suggestion()
+    .suggestion();
+    suggestion.sign_ins.into_iter().find(|way| way.operations > 0).unwrap_or_default()
 }
 
 #[test]

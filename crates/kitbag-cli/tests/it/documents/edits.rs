@@ -1,0 +1,45 @@
+//! A document that was edited after its import.
+
+use kitbag_testkit::http::{HttpServer, Reply};
+use serde_json::{Value, json};
+
+use super::{add, document, service};
+use crate::support::User;
+
+const REFRESH: &str = "`kitbag refresh t`";
+
+fn with_operations(url: &str, ids: &[&str]) -> Value {
+    document(url, ids.iter().map(|id| (format!("/{id}"), json!({ "get": { "operationId": id } }))).collect())
+}
+
+#[test]
+fn adding_it_again_names_refresh_only_if_the_document_has_changed() {
+    let (user, server) = (User::new(), service());
+    let [before, after] = [&["a"][..], &["a", "b"]].map(|ids| with_operations(&server.url(""), ids));
+    add(&user, &before, &[]);
+    assert!(!add(&user, &before, &["--replace"]).stderr.contains("refresh"));
+    assert!(add(&user, &after, &["--replace"]).stderr.contains(REFRESH));
+    // What is new widens no grant until it is accepted.
+    assert_eq!(user.listed(&[]), ["t.a"]);
+    user.ok(&["refresh", "t", "--accept"]);
+    assert_eq!(user.listed(&[]), ["t.a", "t.b"]);
+}
+
+#[test]
+fn a_document_that_cannot_be_read_again_costs_the_tool_nothing() {
+    let user = User::new();
+    let documents = HttpServer::start(|_| Reply::json(200, with_operations("/", &["a"])));
+    let source =
+        json!({ "type": "api", "baseUrl": documents.url(""), "openapi": documents.url("/api.json") });
+    user.write("tools.json", json!({ "tools": [{ "id": "t", "source": source }] }).to_string());
+    user.ok(&["apply", "tools.json"]);
+    let user = user.with_env("KITBAG_NET_DENY", Some("loopback"));
+    for command in [&["connect", "t"][..], &["connect", "t", "--again"]] {
+        let ran = user.run(command);
+        assert!(
+            ran.status == 0 && ran.stderr.contains("was not read again") && ran.stderr.contains(REFRESH),
+            "{ran:#?}"
+        );
+    }
+    assert_eq!(user.listed(&[]), ["t.a"]);
+}
