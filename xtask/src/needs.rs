@@ -22,6 +22,7 @@ pub(crate) const NEEDS: &[Need] = &[
     Need { name: "agents", provide: peers::agents },
     Need { name: "python", provide: peers::python },
     Need { name: "model", provide: peers::models },
+    Need { name: "gitea", provide: peers::gitea },
     Need { name: "keychain", provide: keychain },
     Need { name: "postgres", provide: postgres },
     Need { name: "chromium", provide: chromium },

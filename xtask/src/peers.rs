@@ -9,6 +9,7 @@ use crate::needs::Supply;
 use crate::programs::{self, ask, command, root};
 
 const OLDEST_NODE: u32 = 22;
+const GITEA: &str = "gitea=1.25.5";
 const NPM_FILES: [&str; 2] = ["package.json", "package-lock.json"];
 
 pub(crate) const EMBEDDER: &str = "sentence-transformers/all-MiniLM-L6-v2";
@@ -80,6 +81,19 @@ pub(crate) fn python() -> Result<Supply> {
                 .arg(&requirements),
         )
     })?;
+    Ok(Supply::Ready)
+}
+
+/// conda-forge's package brings the git that Gitea runs.
+pub(crate) fn gitea() -> Result<Supply> {
+    let _lock = lock()?;
+    let folder = installed("gitea");
+    // A conda environment works only where it was made.
+    let pins = format!("{GITEA}\n{}", folder.display());
+    if !holds(&folder.join(".stamp"), &pins) && !programs::has_micromamba() {
+        return Ok(Supply::Absent("micromamba, which fetches Gitea, is not on PATH"));
+    }
+    install_once(&folder, &pins, || programs::conda_install(GITEA, &folder))?;
     Ok(Supply::Ready)
 }
 

@@ -34,6 +34,8 @@
 
 mod fixture;
 mod git;
+#[cfg(unix)]
+mod gitea;
 pub mod http;
 #[cfg(unix)]
 mod keychain;
@@ -48,6 +50,8 @@ use std::path::Path;
 
 pub use fixture::fixture;
 pub use git::GitRepository;
+#[cfg(unix)]
+pub use gitea::TestGitea;
 #[cfg(unix)]
 pub use keychain::TestKeychain;
 #[cfg(unix)]

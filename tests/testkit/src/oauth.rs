@@ -171,7 +171,7 @@ pub struct Page {
 }
 
 impl Page {
-    fn headers<'a>(&'a self, name: &'a str) -> impl Iterator<Item = &'a str> {
+    pub(crate) fn headers<'a>(&'a self, name: &'a str) -> impl Iterator<Item = &'a str> {
         let headers = self.head.lines().filter_map(|line| line.split_once(':'));
         headers.filter(move |(own, _)| own.eq_ignore_ascii_case(name)).map(|(_, value)| value.trim())
     }
@@ -182,14 +182,21 @@ pub fn visit(url: &str) -> Page {
     get(url, "")
 }
 
-// HTTP/1.0, so that no answer comes in chunks.
 fn get(url: &str, headers: &str) -> Page {
+    send("GET", url, headers, "")
+}
+
+// HTTP/1.0, so that no answer comes in chunks.
+pub(crate) fn send(method: &str, url: &str, headers: &str, body: &str) -> Page {
     let (host, path) =
         url.strip_prefix("http://").and_then(|rest| rest.split_once('/')).expect("an http URL");
     let address: SocketAddr = host.replace("localhost", "127.0.0.1").parse().expect("an address and a port");
     assert!(address.ip().is_loopback(), "{url} is not on loopback");
     let mut stream = TcpStream::connect(address).expect("the server listens");
-    let request = format!("GET /{path} HTTP/1.0\r\nhost: {host}\r\n{headers}\r\n");
+    let request = format!(
+        "{method} /{path} HTTP/1.0\r\nhost: {host}\r\ncontent-length: {}\r\n{headers}\r\n{body}",
+        body.len()
+    );
     stream.write_all(request.as_bytes()).expect("the request is sent");
     let mut answer = String::new();
     stream.read_to_string(&mut answer).expect("the answer is text");

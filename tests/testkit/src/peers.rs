@@ -108,6 +108,11 @@ pub fn python_server(name: &str) -> CommandLine {
     CommandLine { program: python_program(name), args: Vec::new() }
 }
 
+/// The folder with Gitea's program, and the git that it runs.
+pub fn gitea_programs() -> PathBuf {
+    installed("gitea/bin")
+}
+
 fn installed(path: &str) -> PathBuf {
     present(workspace_root().join("target/peers").join(path))
 }

@@ -2,6 +2,8 @@
 
 mod edits;
 mod graphql;
+#[cfg(unix)]
+mod needs_gitea;
 mod paths;
 mod queries;
 mod servers;

@@ -1,0 +1,140 @@
+//! A real Gitea of the test's own, on a free loopback port, with one user.
+
+use std::{
+    collections::BTreeMap,
+    fs,
+    net::{SocketAddr, TcpListener, TcpStream},
+    process::{Child, Command, Stdio},
+};
+
+use serde_json::Value;
+use tempfile::TempDir;
+
+use crate::{
+    oauth::{Page, send},
+    peers, wait_until,
+};
+
+/// Runs the server until the end of its input, which comes however the test ends.
+const UNTIL_STDIN_ENDS: &str = r#"gitea web --config app.ini >log 2>&1 & read -r _; kill -9 $!; wait"#;
+const PASSWORD: &str = "made-up-5f3a";
+
+/// Gitea on SQLite, in a scratch folder. It ends when this is dropped. Its tests belong in a `needs_gitea` module.
+#[derive(Debug)]
+pub struct TestGitea {
+    server: Child,
+    address: SocketAddr,
+    token: String,
+    _folder: TempDir,
+}
+
+fn settings(address: SocketAddr) -> String {
+    let port = address.port();
+    format!(
+        "I_AM_BEING_UNSAFE_RUNNING_AS_ROOT = true
+        [server]
+        HTTP_ADDR = 127.0.0.1
+        HTTP_PORT = {port}
+        ROOT_URL = http://{address}/
+        OFFLINE_MODE = true
+        DISABLE_SSH = true
+        [database]
+        DB_TYPE = sqlite3
+        [security]
+        INSTALL_LOCK = true
+        [oauth2]
+        JWT_SIGNING_ALGORITHM = ES256
+        [cron.update_checker]
+        ENABLED = false
+        [log]
+        LEVEL = Warn"
+    )
+    .replace("\n        ", "\n")
+}
+
+impl TestGitea {
+    /// The name of its user.
+    pub const USER: &str = "ada";
+
+    /// Makes the database and the user, starts the server, and waits until it listens.
+    pub fn start() -> Self {
+        let folder = TempDir::new().expect("there is a scratch folder");
+        let address =
+            TcpListener::bind("127.0.0.1:0").and_then(|it| it.local_addr()).expect("a port is free");
+        fs::write(folder.path().join("app.ini"), settings(address)).expect("the folder is writable");
+        let shell = |script: &str| {
+            let mut command = Command::new("/bin/sh");
+            command.args(["-c", script]).current_dir(&folder).env_clear();
+            command.env("PATH", format!("{}:/usr/bin:/bin", peers::gitea_programs().display()));
+            command.env("HOME", folder.path()).env("GITEA_WORK_DIR", folder.path());
+            command
+        };
+        let user = Self::USER;
+        let setup = shell(&format!(
+            "gitea migrate --config app.ini >&2 &&
+            gitea admin user create --config app.ini --username {user} --password {PASSWORD} \
+                --email {user}@example.test --must-change-password=false >&2 &&
+            gitea admin user generate-access-token --config app.ini --username {user} --scopes all --raw"
+        ))
+        .output()
+        .expect("sh starts");
+        assert!(setup.status.success(), "{}", String::from_utf8_lossy(&setup.stderr));
+        let token =
+            String::from_utf8_lossy(&setup.stdout).lines().last().expect("a token is printed").to_owned();
+        let server = shell(UNTIL_STDIN_ENDS).stdin(Stdio::piped()).spawn().expect("sh starts");
+        let gitea = Self { server, address, token, _folder: folder };
+        wait_until("Gitea listens", || TcpStream::connect(address).is_ok());
+        gitea
+    }
+
+    /// The URL of `path`, which starts with a slash.
+    pub fn url(&self, path: &str) -> String {
+        format!("http://{}{path}", self.address)
+    }
+
+    /// An access token of the user, with every scope.
+    pub fn token(&self) -> &str {
+        &self.token
+    }
+
+    /// Makes something through the API as the user, and gives the answer. `path` follows `/api/v1`.
+    #[track_caller]
+    pub fn post(&self, path: &str, body: &Value) -> Value {
+        let headers = format!("authorization: token {}\r\ncontent-type: application/json\r\n", self.token);
+        let page = send("POST", &self.url(&format!("/api/v1{path}")), &headers, &body.to_string());
+        assert_eq!(page.status, 201, "{page:?}");
+        serde_json::from_str(&page.body).expect("the answer is JSON")
+    }
+
+    /// Logs in as the user on a login's page and consents. The URL that it ends on is returned, not fetched.
+    pub fn approve(&self, page: &str) -> String {
+        let mut cookies = BTreeMap::<String, String>::new();
+        let mut browse = |method, url: &str, form: &str| -> Page {
+            let jar: Vec<_> = cookies.iter().map(|(name, value)| format!("{name}={value}")).collect();
+            let headers =
+                format!("cookie: {}\r\ncontent-type: application/x-www-form-urlencoded\r\n", jar.join("; "));
+            let page = send(method, url, &headers, form);
+            let set =
+                page.headers("set-cookie").filter_map(|cookie| cookie.split(';').next()?.split_once('='));
+            cookies.extend(set.map(|(name, value)| (name.to_owned(), value.to_owned())));
+            page
+        };
+        browse("POST", &self.url("/user/login"), &format!("user_name={}&password={PASSWORD}", Self::USER));
+        let consent = browse("GET", page, "");
+        let fields = consent.body.split(r#"<input type="hidden" name=""#).skip(1).filter_map(|field| {
+            let (name, rest) = field.split_once(r#"" value=""#)?;
+            Some(format!("&{name}={}", rest.split('"').next()?))
+        });
+        let form = format!("granted=true{}", fields.collect::<String>());
+        let granted = browse("POST", &self.url("/login/oauth/grant"), &form);
+        let next = granted.headers("location").next();
+        next.unwrap_or_else(|| panic!("the consent led nowhere: {consent:?}, then {granted:?}")).to_owned()
+    }
+}
+
+impl Drop for TestGitea {
+    fn drop(&mut self) {
+        // Waiting closes its stdin, which ends it.
+        let _ = self.server.wait();
+    }
+}
