@@ -188,6 +188,7 @@ pub(super) fn at_tool(index: usize) -> impl Fn(Error) -> Error {
 
 fn request_for(definition: ToolDefinition, mode: Mode<'_>) -> Request {
     let mut request = Request::new(definition, Values::new(), Connecting::IfPossible);
+    request.compares = matches!(mode, Mode::Merge);
     let Mode::Mirror(options) = mode else { return request };
     let (id, is_discovered) = (&request.definition.id, request.definition.is_discovered());
     request.capture = options.captures.get(id).filter(|_| is_discovered).cloned();

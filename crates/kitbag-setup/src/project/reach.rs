@@ -94,10 +94,10 @@ fn destination(tool: &ToolDefinition, SecretSlot { name, kind, .. }: &SecretSlot
             _ => (program, "in its arguments".to_owned()),
         };
     };
-    let origin = endpoint.url.origin();
+    let (origin, origins) = (endpoint.url.origin(), tool.source.origins().join(" and "));
     match kind {
-        SecretKind::Header => (origin, format!("in the header {name}")),
-        SecretKind::Query => (origin, format!("in the query parameter {name}")),
+        SecretKind::Header => (origins, format!("in the header {name}")),
+        SecretKind::Query => (origins, format!("in the query parameter {name}")),
         SecretKind::ClientSecret => {
             let how = "as an OAuth client's secret".to_owned();
             match endpoint.oauth.as_ref().map(|oauth| (&oauth.token_url, &oauth.issuer)) {
@@ -106,6 +106,6 @@ fn destination(tool: &ToolDefinition, SecretSlot { name, kind, .. }: &SecretSlot
                 _ => (origin, format!("or the issuer that it names, {how}")),
             }
         }
-        _ => (origin, "in a URL's path or a signature".to_owned()),
+        _ => (origins, "in a URL's path or a signature".to_owned()),
     }
 }

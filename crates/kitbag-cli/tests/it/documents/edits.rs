@@ -26,6 +26,37 @@ fn adding_it_again_names_refresh_only_if_the_document_has_changed() {
 }
 
 #[test]
+fn applying_it_again_names_refresh_for_each_kind_of_document() {
+    let server = service();
+    let url = server.url("");
+    let openapi = |ids| with_operations(&url, ids).to_string();
+    for (source, before, after) in [
+        (json!({ "type": "api", "baseUrl": url, "openapi": "doc" }), openapi(&["a"]), openapi(&["b"])),
+        (
+            json!({ "type": "graphql", "url": url, "schema": "doc" }),
+            "type Query { a: Int }".into(),
+            "type Query { a(n: Int): Int }".into(),
+        ),
+        (
+            json!({ "type": "graphql", "url": url, "schema": "schema", "operations": "doc" }),
+            "query q { a }".into(),
+            "query q { b }".into(),
+        ),
+    ] {
+        let user = User::new();
+        user.write("schema", "type Query { a: Int, b: Int }");
+        user.write("tools.json", json!({ "tools": [{ "id": "t", "source": source }] }).to_string());
+        let apply = |text: &str| {
+            user.write("doc", text);
+            let applied = user.run(&["apply", "tools.json"]);
+            assert_eq!(applied.status, 0, "{applied:#?}");
+            applied.stderr.contains(REFRESH)
+        };
+        assert_eq!([apply(&before), apply(&before), apply(&after)], [false, false, true]);
+    }
+}
+
+#[test]
 fn a_document_that_cannot_be_read_again_costs_the_tool_nothing() {
     let user = User::new();
     let documents = HttpServer::start(|_| Reply::json(200, with_operations("/", &["a"])));
@@ -34,8 +65,8 @@ fn a_document_that_cannot_be_read_again_costs_the_tool_nothing() {
     user.write("tools.json", json!({ "tools": [{ "id": "t", "source": source }] }).to_string());
     user.ok(&["apply", "tools.json"]);
     let user = user.with_env("KITBAG_NET_DENY", Some("loopback"));
-    for command in [&["connect", "t"][..], &["connect", "t", "--again"]] {
-        let ran = user.run(command);
+    for command in [["apply", "tools.json"], ["connect", "t"]] {
+        let ran = user.run(&command);
         assert!(
             ran.status == 0 && ran.stderr.contains("was not read again") && ran.stderr.contains(REFRESH),
             "{ran:#?}"

@@ -121,3 +121,17 @@ fn a_document_with_servers_only_on_its_operations_needs_no_base_url() {
     user.ok(&["call", "t.b"]);
     assert_eq!(last(&server).target, "/two/b");
 }
+
+#[test]
+fn trust_names_every_origin_that_a_variable_would_go_to() {
+    let (user, api, other) = (User::new(), service(), service());
+    let source = json!({ "type": "api", "baseUrl": api.url(""), "otherOrigins": [other.url("")],
+        "secretHeaders": ["X-Key"], "secretFrom": { "X-Key": "MY_KEY" } });
+    let action = json!({ "name": "a", "target": { "method": "GET", "path": "/" } });
+    let file = json!({ "tools": [{ "id": "t", "source": source, "actions": [action] }] });
+    let file = serde_json::from_str(&file.to_string()).unwrap();
+    user.write("kitbag.toml", kitbag::import::write_toolbox(&file, kitbag::import::Format::Toml).unwrap());
+    let review = user.ok(&["trust", "--dry-run"]);
+    let line = review.lines().find(|line| line.starts_with("Your variable MY_KEY")).unwrap();
+    assert!(line.contains(&api.url("")) && line.contains(&other.url("")), "{review}");
+}
