@@ -3,12 +3,13 @@
 use std::time::{Duration, Instant};
 
 use kitbag_core::{Error, ErrorCode, Result, Tool};
-use kitbag_net::{Net, Request, Response, StatusCode, Url};
+use kitbag_net::{Net, Request, StatusCode, Url};
 use kitbag_ports::{Call, Credentials, ExposeSecret, Timestamp};
 
 use crate::{
     answer::Answer,
     excerpt::without_half_a_secret,
+    graphql_answer::Mutation,
     pinned_redirects::PinnedRedirects,
     shown_headers::{ShownHeaders, http_target},
 };
@@ -34,6 +35,7 @@ struct CallTerms<'a> {
     pins: Option<PinnedRedirects<'a>>,
     /// An HTTP action has these, and a GraphQL one does not.
     headers: Option<ShownHeaders<'a>>,
+    mutation: Option<Mutation<'a>>,
 }
 
 /// A failed attempt.
@@ -61,8 +63,9 @@ impl Exchange<'_> {
         let pins = PinnedRedirects::of(&request.url, call, http);
         let request =
             pins.iter().flat_map(PinnedRedirects::query_names).fold(request, Request::with_kept_query);
-        self.run_on(request, &CallTerms { pins, headers: http.map(|http| ShownHeaders::new(tool, http)) })
-            .await
+        let headers = http.map(|http| ShownHeaders::new(tool, http));
+        let mutation = Mutation::of(tool.definition(), &call.action);
+        self.run_on(request, &CallTerms { pins, headers, mutation }).await
     }
 
     async fn run_on(&self, request: Request, terms: &CallTerms<'_>) -> Result<Answer> {
@@ -114,7 +117,14 @@ impl Exchange<'_> {
             };
             Error::new(ErrorCode::HttpStatus, format!("{origin} answered with HTTP {status}{declared}")).with_hint(advice)
         });
-        let error = match self.quote(response).await {
+        let quoted_bytes = QUOTED_CHARACTERS * char::MAX.len_utf8();
+        let most = if terms.mutation.is_some() { self.max_bytes.max(quoted_bytes) } else { quoted_bytes };
+        let answer = match (Answer::read(response, most).await.ok(), &terms.mutation) {
+            // A server can take the status from one forbidden field, and after a 401 the call would be sent again.
+            (Some(answer), Some(mutation)) if mutation.has_run(&answer) => return Ok(answer),
+            (answer, _) => answer,
+        };
+        let error = match answer.and_then(|answer| self.quote(&answer)) {
             Some(quote) => Error::new(error.code(), format!("{}: {quote}", error.message()))
                 .with_hint_of(&error)
                 .with_challenge(error.challenge().cloned()),
@@ -142,8 +152,7 @@ impl Exchange<'_> {
     }
 
     /// The start of the body, if there is one and it is text.
-    async fn quote(&self, response: Response) -> Option<String> {
-        let answer = Answer::read(response, QUOTED_CHARACTERS * char::MAX.len_utf8()).await.ok()?;
+    fn quote(&self, answer: &Answer) -> Option<String> {
         let text = answer.text();
         let text = Some(text.trim()).filter(|text| !text.is_empty() && !text.contains('\0'))?;
         let end = text.char_indices().nth(QUOTED_CHARACTERS).map(|(at, _)| at);

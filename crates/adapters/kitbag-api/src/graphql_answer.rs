@@ -30,6 +30,14 @@ impl<'a> Mutation<'a> {
         (target.effect() != Effect::Read).then(|| Self { target, is_generated: is_generated(tool) })
     }
 
+    /// Whether an answer with a failing status shows that the mutation ran all the same, at least in part.
+    pub(crate) fn has_run(&self, answer: &Answer) -> bool {
+        let Ok(response) = answer.json() else { return false };
+        let data = response.members().get("data").map(|data| JsonText::from(*data));
+        data.is_some_and(|data| data.members().values().any(|result| result.get() != "null"))
+            || self.progress(&response) == Progress::Ran
+    }
+
     fn progress(&self, response: &JsonText) -> Progress {
         let response = serde_json::from_str(response.as_str());
         response.map_or(Progress::Unknown, |response| Progress::of(self.target, self.is_generated, &response))

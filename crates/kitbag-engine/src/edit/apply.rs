@@ -7,7 +7,8 @@ use std::{
 
 use futures_util::{StreamExt, stream};
 use kitbag_core::{
-    Capture, Error, ErrorCode, ErrorKind, Result, SourceKind, ToolDefinition, ToolId, ToolboxFile, Warning,
+    Capture, Error, ErrorCode, ErrorKind, Remedy, Result, SourceKind, Subject, ToolDefinition, ToolId,
+    ToolboxFile, Warning,
 };
 use kitbag_ports::Credentials;
 
@@ -82,7 +83,8 @@ impl Toolbox {
     /// Adds or updates a file's tools and loadouts as one revision, or changes nothing.
     ///
     /// A tool that lacks a secret is stored as disconnected. A source is contacted only if its tool is new
-    /// or is reached in a new way. An error's place is relative to the file.
+    /// or is reached in a new way, but an imported document is read again, for a warning if it has changed.
+    /// An error's place is relative to the file.
     pub async fn apply(&self, file: ToolboxFile) -> Result<Outcome> {
         self.apply_file(file, Mode::Merge, None).await
     }
@@ -134,6 +136,7 @@ impl Toolbox {
             let base = draft.base.clone();
             let planning: Vec<_> = requests.iter().map(|request| self.plan(&base, request)).collect();
             let mut plans = stream::iter(planning).buffered(PARALLEL_DISCOVERIES);
+            let mut stale = Vec::new();
             for (index, request) in requests.iter().enumerate() {
                 let plan = match (plans.next().await, mode) {
                     (None, _) => break,
@@ -146,7 +149,9 @@ impl Toolbox {
                     }
                     (Some(plan), _) => plan,
                 };
-                plan.map_err(at_tool(index))?.add_to(&mut draft).await?;
+                let plan = plan.map_err(at_tool(index))?;
+                stale.extend(plan.is_stale.then_some(&request.definition.id));
+                plan.add_to(&mut draft).await?;
             }
             if let Mode::Mirror(_) = mode {
                 for id in base.tools.keys().filter(|id| !ids.contains(*id)) {
@@ -160,7 +165,7 @@ impl Toolbox {
                     draft
                         .check_loadout(loadout)
                         .await
-                        .map_err(|error| error.under(name.as_str()).under("loadouts"))?;
+                        .map_err(|error| blame_stale(error, &stale).under(name.as_str()).under("loadouts"))?;
                 }
                 draft.put_loadout(name, loadout.clone());
             }
@@ -184,6 +189,15 @@ impl Toolbox {
 
 pub(super) fn at_tool(index: usize) -> impl Fn(Error) -> Error {
     move |error| error.under(index).under("tools")
+}
+
+/// An entry that matches nothing may be for an action that only the changed source of a `stale` tool has.
+fn blame_stale(error: Error, stale: &[&ToolId]) -> Error {
+    let Some(Subject::Selector(entry)) = error.subject() else { return error };
+    match stale.iter().find(|id| entry.as_str().split('.').next() == Some(id.as_str())) {
+        Some(&id) => error.with_remedy(Remedy::AcceptDrift(id.clone())),
+        None => error,
+    }
 }
 
 fn request_for(definition: ToolDefinition, mode: Mode<'_>) -> Request {

@@ -67,6 +67,8 @@ pub(super) struct Plan {
     new_secrets: Vec<(CredentialRef, SecretString)>,
     /// Says that secrets are retired.
     pub(super) set_aside: Option<Warning>,
+    /// Its source was seen to differ from the capture that it keeps.
+    pub(super) is_stale: bool,
     warnings: Vec<Warning>,
     pending: Option<PendingTool>,
 }
@@ -208,7 +210,7 @@ impl Toolbox {
             missing,
             needs_login,
         });
-        Ok(Plan { tool: Arc::new(tool), connection, new_secrets, set_aside, warnings, pending })
+        Ok(Plan { tool: Arc::new(tool), connection, new_secrets, set_aside, is_stale, warnings, pending })
     }
 
     /// The plan for a tool whose source could not be reached: it is to be tried again, unless its user has
@@ -228,6 +230,7 @@ impl Toolbox {
             connection,
             new_secrets: Vec::new(),
             set_aside: None,
+            is_stale: false,
             warnings: Vec::new(),
             pending: None,
         })

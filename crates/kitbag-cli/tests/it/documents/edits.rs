@@ -74,3 +74,21 @@ fn a_document_that_cannot_be_read_again_costs_the_tool_nothing() {
     }
     assert_eq!(user.listed(&[]), ["t.a"]);
 }
+
+#[test]
+fn a_file_that_names_an_operation_of_the_edited_document_is_told_of_refresh() {
+    let (user, server) = (User::new(), service());
+    let tool =
+        json!({ "id": "t", "source": { "type": "api", "baseUrl": server.url(""), "openapi": "api.json" } });
+    user.write("api.json", with_operations("/", &["a"]).to_string());
+    user.apply(&json!({ "tools": [tool] }));
+    user.write("api.json", with_operations("/", &["a", "b"]).to_string());
+    let mut overriding = tool.clone();
+    overriding["actions"] = json!([{ "name": "b", "effect": "write" }]);
+    for file in [
+        json!({ "tools": [overriding] }),
+        json!({ "tools": [tool], "loadouts": { "l": { "toolIds": ["t.b"] } } }),
+    ] {
+        user.run(&["apply", &user.write("tools.json", file.to_string())]).fails(2, REFRESH);
+    }
+}

@@ -117,6 +117,13 @@ fn a_mutation_is_said_to_have_run_if_only_its_selection_failed() {
             json!({ "data": { "post": { "like": null } }, "errors": at(json!(["post", "like"])) }),
             unknown,
         ),
+        (
+            "t.createPost",
+            403,
+            json!({ "data": { "createPost": { "id": 1 } }, "errors": at(json!(["createPost", "secret"])) }),
+            ran,
+        ),
+        ("t.createPost", 401, json!({ "data": null, "errors": at(json!(["createPost", "author"])) }), ran),
     ];
     for (action, status, response, note) in &cases {
         let input = json!({ "reply": format!("{status}{response}") }).to_string();
@@ -137,4 +144,7 @@ fn a_mutation_is_said_to_have_run_if_only_its_selection_failed() {
         }
     }
     assert_eq!(server.requests().len(), cases.len());
+
+    let expired = json!({ "data": { "createPost": null }, "errors": at(json!(["createPost"])) });
+    call(&user, "t.createPost", &json!({ "reply": format!("401{expired}") })).fails(1, "wants credentials");
 }
