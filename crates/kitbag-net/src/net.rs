@@ -1,6 +1,10 @@
 //! Sends requests.
 
-use std::{fmt, net::Ipv4Addr, sync::Arc};
+use std::{
+    fmt,
+    net::Ipv4Addr,
+    sync::{Arc, OnceLock},
+};
 
 use kitbag_core::Result;
 use tokio::sync::OnceCell;
@@ -22,6 +26,8 @@ struct Inner {
     config: NetConfig,
     /// By whether a request is proxied, and then by whether it is HTTPS.
     clients: [[OnceCell<reqwest::Client>; 2]; 2],
+    /// For where a server on the internet redirects.
+    public_only: OnceLock<Net>,
 }
 
 impl fmt::Debug for Net {
@@ -33,7 +39,7 @@ impl fmt::Debug for Net {
 impl Net {
     /// A client with these settings.
     pub fn new(config: NetConfig) -> Self {
-        Self(Arc::new(Inner { config, clients: Default::default() }))
+        Self(Arc::new(Inner { config, ..Inner::default() }))
     }
 
     /// A client with the same settings that refuses loopback and private addresses too. It shares no
@@ -58,13 +64,15 @@ impl Net {
     /// it may have.
     pub async fn send(&self, request: Request) -> Result<Response> {
         let Request { method, url, mut headers, body, timeout, cookies, has_left_origin, .. } = request;
-        let config = &self.0.config;
+        let is_confined = request.is_from_the_internet && has_left_origin;
+        let Inner { config, clients, .. } =
+            if is_confined { &*self.0.public_only.get_or_init(|| self.public_only()).0 } else { &*self.0 };
         if let Some(address) = literal(&url) {
             config.policy.check(address)?;
         }
         let proxy = config.proxy_for(&url)?;
         let (is_proxied, is_https) = (proxy.is_some(), url.scheme() == "https");
-        let client = self.0.clients[usize::from(is_proxied)][usize::from(is_https)]
+        let client = clients[usize::from(is_proxied)][usize::from(is_https)]
             .get_or_try_init(|| async { client::build(config, proxy, is_https) })
             .await?;
         if let Some(cookies) = &cookies {
@@ -78,12 +86,36 @@ impl Net {
         if let Some(cookies) = &cookies {
             cookies.take_from(response.headers(), &url);
         }
-        Ok(Response::new(response, method, url, has_left_origin))
+        // Behind a proxy, the server's address is not known.
+        let is_public = !is_proxied
+            && response.remote_addr().is_some_and(|at| AddressClass::of(at.ip()) == AddressClass::Public);
+        let mut response = Response::new(response, method, url, has_left_origin);
+        response.is_from_the_internet = is_public;
+        Ok(response)
     }
 
     /// Fetches a document of at most `limit` bytes, as [`follow`](Self::follow) does. A status other than
     /// 2xx is an error.
     pub async fn get(&self, request: Request, limit: usize) -> Result<Vec<u8>> {
         self.follow(request).await?.require_success().await?.bytes(limit).await
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use kitbag_core::ErrorCode;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn a_server_on_the_internet_cannot_redirect_to_this_machine() {
+        let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+        let port = listener.local_addr().unwrap().port();
+        for host in ["127.0.0.1", "localhost"] {
+            let mut request = Request::get("http://api.example/".parse().unwrap());
+            request.is_from_the_internet = true;
+            let moved = request.moved_to(format!("http://{host}:{port}/").parse().unwrap()).unwrap();
+            assert_eq!(Net::default().send(moved).await.unwrap_err().code(), ErrorCode::AddressRefused);
+        }
     }
 }

@@ -92,6 +92,7 @@ impl Chain<'_> {
     async fn walk(&mut self, mut request: Request) -> Result<(Request, Response)> {
         loop {
             let response = self.net.send(request.clone()).await?;
+            request.is_from_the_internet |= response.is_from_the_internet;
             let Some(target) = response.redirect() else {
                 // Its challenge is not the tool's, and a new token would not reach it.
                 if request.has_left_origin && response.unauthorized().is_some() {

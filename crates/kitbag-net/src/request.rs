@@ -47,6 +47,8 @@ pub struct Request {
     /// The headers that go along to another origin, beside the usual ones.
     pub(crate) portable_headers: Vec<HeaderName>,
     pub(crate) has_left_origin: bool,
+    /// A server on the internet has named its URL, which may then lead to no loopback or private address.
+    pub(crate) is_from_the_internet: bool,
     changes_nothing: bool,
 }
 
@@ -70,6 +72,7 @@ impl Request {
             kept_query: Vec::new(),
             portable_headers: Vec::new(),
             has_left_origin: false,
+            is_from_the_internet: false,
             changes_nothing: false,
         }
     }

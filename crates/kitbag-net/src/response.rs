@@ -24,6 +24,8 @@ pub struct Response {
     headers: HeaderMap,
     body: Body,
     has_left_origin: bool,
+    /// It came straight from a public address.
+    pub(crate) is_from_the_internet: bool,
     referral: Option<Box<Referral>>,
 }
 
@@ -48,6 +50,7 @@ impl Response {
             body: Body::new(response, &headers),
             headers,
             has_left_origin,
+            is_from_the_internet: false,
             referral: None,
         }
     }
