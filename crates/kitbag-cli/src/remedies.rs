@@ -83,6 +83,9 @@ pub(crate) fn as_command(remedy: &Remedy) -> Option<String> {
         Remedy::TrustProject => "run `kitbag trust`".into(),
         Remedy::UpdateLock => "take what its source offers now with `kitbag lock`".into(),
         Remedy::RemakeLock => "run `kitbag trust` and `kitbag lock`".into(),
+        Remedy::RecoverStore => {
+            "run `kitbag store recover`, which brings back every tool, loadout and login".into()
+        }
         Remedy::CreateVault => "`kitbag connect` makes it, with the first secret".into(),
         Remedy::GenerateVaultKey => "`kitbag vault keygen` makes one".into(),
         Remedy::MoveVaultToNewKey => "make a key with `kitbag vault keygen`, and move the vault to it".into(),

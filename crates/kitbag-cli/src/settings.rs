@@ -45,6 +45,8 @@ pub(crate) fn limits() -> Result<Limits> {
         ("KITBAG_MAX_LISTING_PAGES", &mut limits.listing_pages),
         ("KITBAG_MAX_AUDIT_ENTRIES", &mut limits.audit_entries),
         ("KITBAG_MAX_STORED_RESULT_BYTES", &mut limits.stored_result_bytes),
+        ("KITBAG_MAX_STORED_ANSWER_BYTES", &mut limits.stored_answer_bytes),
+        ("KITBAG_MAX_REVISIONS", &mut limits.revisions),
     ] {
         if let Some(text) = variable(name) {
             let number = text.trim().parse().ok().filter(|&number| number > 0);

@@ -1,4 +1,4 @@
-//! What Ctrl-C, `SIGTERM` and `SIGHUP` do to a command.
+//! What Ctrl-C, Ctrl-Z, `SIGTERM` and `SIGHUP` do to a command.
 
 use std::cell::Cell;
 
@@ -19,11 +19,14 @@ pub(crate) async fn guard(
     mut command: impl Future<Output = Result<(), Failure>> + Unpin,
     on_signal: &Cell<Option<OnSignal>>,
 ) -> Result<(), Failure> {
+    #[cfg(unix)]
+    stop_only_between_writes();
     let interrupted = tokio::select! {
         biased;
         signal = interruption() => Err(Failure::Signal(signal)),
         outcome = &mut command => return outcome,
     };
+    kitbag::hurry_writes();
     let (cancellation, is_ordinary) = match on_signal.take() {
         None => return interrupted,
         Some(OnSignal::Cancel(cancellation)) => (cancellation, false),
@@ -44,7 +47,8 @@ async fn interruption() -> u8 {
         if let (Ok(mut interrupt), Ok(mut terminate)) =
             (signal(SignalKind::interrupt()), signal(SignalKind::terminate()))
         {
-            let mut hang_up = (!ignores_hang_ups()).then(|| signal(SignalKind::hangup()).ok()).flatten();
+            let mut hang_up =
+                (!is_ignored(libc::SIGHUP)).then(|| signal(SignalKind::hangup()).ok()).flatten();
             return tokio::select! {
                 _ = interrupt.recv() => 2,
                 _ = terminate.recv() => 15,
@@ -58,14 +62,30 @@ async fn interruption() -> u8 {
     }
 }
 
-/// Whether the process was started under `nohup` or its like, which listening for `SIGHUP` would undo.
+/// Has Ctrl-Z wait for the end of a write to the store. A process that is stopped within one holds up all others.
+#[cfg(unix)]
+#[allow(unsafe_code, reason = "only the C library can stop a process")]
+fn stop_only_between_writes() {
+    use tokio::signal::unix::{SignalKind, signal};
+    let listening = (!is_ignored(libc::SIGTSTP)).then(|| signal(SignalKind::from_raw(libc::SIGTSTP)));
+    let Some(Ok(mut stops)) = listening else { return };
+    tokio::spawn(async move {
+        while stops.recv().await.is_some() {
+            // SAFETY: it takes a number, and returns when the process is continued.
+            let stop = || _ = unsafe { libc::raise(libc::SIGSTOP) };
+            _ = tokio::task::spawn_blocking(move || kitbag::between_writes(stop)).await;
+        }
+    });
+}
+
+/// Whether the process was started with `signal` ignored, as `nohup` does with `SIGHUP`. Listening would undo that.
 #[cfg(unix)]
 #[allow(unsafe_code, reason = "only the C library can say how a signal is handled")]
-fn ignores_hang_ups() -> bool {
+fn is_ignored(signal: libc::c_int) -> bool {
     // SAFETY: all zeros are a valid `sigaction`, and with no new action the call only writes the current one there.
     unsafe {
         let mut current: libc::sigaction = std::mem::zeroed();
-        libc::sigaction(libc::SIGHUP, std::ptr::null(), &raw mut current) == 0
+        libc::sigaction(signal, std::ptr::null(), &raw mut current) == 0
             && current.sa_sigaction == libc::SIG_IGN
     }
 }

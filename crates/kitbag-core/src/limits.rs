@@ -21,6 +21,10 @@ pub struct Limits {
     pub audit_entries: usize,
     /// Bytes of the results that are kept behind handles. Past it, the oldest are deleted.
     pub stored_result_bytes: usize,
+    /// Bytes of the answers that are kept for run-once keys. Past it the oldest are deleted, and their keys stay.
+    pub stored_answer_bytes: usize,
+    /// Revisions of a catalog that are kept at least, with any older one that an unfinished run has pinned.
+    pub revisions: usize,
 }
 
 impl Default for Limits {
@@ -33,6 +37,8 @@ impl Default for Limits {
             listing_pages: 1_000,
             audit_entries: 0,
             stored_result_bytes: 128 << 20,
+            stored_answer_bytes: 64 << 20,
+            revisions: 10_000,
         }
     }
 }

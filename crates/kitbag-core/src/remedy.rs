@@ -142,7 +142,9 @@ pub enum Remedy {
     /// Make a project's lock file anew.
     RemakeLock,
 
-    // The vault
+    // The store and the vault
+    /// Make a damaged store anew, from the copy of its catalog.
+    RecoverStore,
     /// Make the vault, by storing a secret.
     CreateVault,
     /// Make a key for a new vault.
@@ -297,6 +299,9 @@ impl Remedy {
             Self::TrustProject => f.write_str("trust the project again"),
             Self::UpdateLock => f.write_str("lock the project again, to take what its source offers now"),
             Self::RemakeLock => f.write_str("trust and lock the project again"),
+            Self::RecoverStore => {
+                f.write_str("recover it from the copy of its catalog, with every tool, loadout and login")
+            }
             Self::CreateVault => f.write_str("it is made when the first secret is stored"),
             Self::GenerateVaultKey => f.write_str("generate one"),
             Self::MoveVaultToNewKey => f.write_str("generate a key, and move the vault to it"),

@@ -4,22 +4,34 @@ use std::{sync::Arc, time::Duration};
 
 use kitbag_core::{ErrorCode, JsonText, OwnerId, Result};
 use kitbag_ports::{Presence, PresenceId, Record, Scan, Shelf, StateStore, Timestamp, Write};
-use tokio::sync::OnceCell;
+use parking_lot::Mutex;
+use tokio::{sync::OnceCell, time::Instant};
 
 /// Says when records of other shelves are to be deleted, under `<time>/<shelf>/<key>`.
 const EXPIRY: Shelf = Shelf("expiry");
-/// Expired records that one pruning deletes. Each new record prunes, so this keeps ahead of them.
+/// Expired records that one pruning deletes. Each new record prunes while more are due, so this keeps ahead.
 const PRUNED_AT_ONCE: usize = 100;
+/// How long pruning rests once nothing is due.
+const PRUNING_PAUSE: Duration = Duration::from_secs(1);
 
 pub(crate) struct Records {
     pub(crate) store: Arc<dyn StateStore>,
     pub(crate) owner: OwnerId,
     presence: OnceCell<Presence>,
+    next_pruning: Mutex<Option<Instant>>,
+    /// The bytes of keyed answers that this process has stored since it last dropped old ones, if it has done that.
+    pub(crate) answered_bytes: Mutex<Option<usize>>,
 }
 
 impl Records {
     pub(crate) fn new(store: Arc<dyn StateStore>, owner: OwnerId) -> Self {
-        Self { store, owner, presence: OnceCell::new() }
+        Self {
+            store,
+            owner,
+            presence: OnceCell::new(),
+            next_pruning: Mutex::default(),
+            answered_bytes: Mutex::default(),
+        }
     }
 
     pub(crate) async fn get(&self, shelf: Shelf, key: &str) -> Result<Option<JsonText>> {
@@ -37,7 +49,7 @@ impl Records {
     }
 
     pub(crate) async fn write(&self, writes: Vec<Write>) -> Result<()> {
-        self.store.write(&self.owner, writes).await
+        if writes.is_empty() { Ok(()) } else { self.store.write(&self.owner, writes).await }
     }
 
     /// Writes, and says whether that took. It does not if another writer came first.
@@ -50,6 +62,13 @@ impl Records {
 
     /// Deletes some of the records of these shelves whose [`expiry`] has passed.
     pub(crate) async fn prune(&self, shelves: &[Shelf]) -> Result<()> {
+        {
+            let (mut next, now) = (self.next_pruning.lock(), Instant::now());
+            if next.is_some_and(|next| now < next) {
+                return Ok(());
+            }
+            *next = Some(now + PRUNING_PAUSE);
+        }
         let due =
             Scan::default().backwards().after(Some(expiry_time(Timestamp::now()))).limit(PRUNED_AT_ONCE);
         let mut writes = Vec::new();
@@ -62,7 +81,10 @@ impl Records {
             // If another process has pruned it, the key may be in use again already.
             writes.push(Write::Swap { shelf: EXPIRY, key: mark, expected: Some(value), value: None });
         }
-        if writes.is_empty() { Ok(()) } else { self.try_write(writes).await.map(drop) }
+        let is_full = writes.len() == 2 * PRUNED_AT_ONCE;
+        self.try_write(writes).await?;
+        self.next_pruning.lock().take_if(|_| is_full);
+        Ok(())
     }
 
     /// This toolbox's sign of life. It is announced when it is first needed.

@@ -51,5 +51,7 @@ pub use logger::{Field, FieldValue, Level, Logger, LoggerExt, Silent};
 pub use observer::{CallEnd, CallKind, CallObserver, CallOutcome, CallStart, Observation};
 pub use records::{JournalId, Presence, PresenceId, Record, RecordStore, Scan, Shelf, Write};
 pub use secrecy::{ExposeSecret, SecretString};
-pub use store::{CatalogStore, Commit, Manifest, OwnerState, RevisionInfo, StateStore, ToolStamp};
+pub use store::{
+    CatalogStore, Commit, Manifest, OwnerState, RevisionInfo, StateStore, ToolStamp, pruned_revision,
+};
 pub use trace::TraceContext;

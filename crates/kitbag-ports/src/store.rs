@@ -5,7 +5,8 @@ use std::{collections::BTreeMap, sync::Arc};
 use async_trait::async_trait;
 use jiff::Timestamp;
 use kitbag_core::{
-    Change, Connection, Limits, Loadout, LoadoutName, OwnerId, Result, Revision, Tool, ToolId,
+    Change, Connection, Error, ErrorCode, Limits, Loadout, LoadoutName, OwnerId, Remedy, Result, Revision,
+    Tool, ToolId,
 };
 use serde::{Deserialize, Serialize};
 
@@ -56,6 +57,22 @@ pub trait CatalogStore: Send + Sync + 'static {
         before: Option<Revision>,
         limit: usize,
     ) -> Result<Vec<RevisionInfo>>;
+
+    /// Lets the store delete the revisions before `oldest`. Reading one that it has deleted is [`pruned_revision`], and
+    /// every later one stays as it was. Nothing happens if there is no revision `oldest`. By default all are kept.
+    async fn prune(&self, owner: &OwnerId, oldest: Revision) -> Result<()> {
+        let _ = (owner, oldest);
+        Ok(())
+    }
+}
+
+/// The error for reading revision `at` of a catalog that has been [pruned](CatalogStore::prune) up to `oldest`.
+pub fn pruned_revision(at: Revision, oldest: Revision) -> Error {
+    Error::new(
+        ErrorCode::UnknownRevision,
+        format!("revision {at} has been pruned; the oldest that is kept is {oldest}"),
+    )
+    .with_remedy(Remedy::ListRevisions)
 }
 
 /// A revision that is yet to be made.

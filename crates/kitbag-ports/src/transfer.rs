@@ -12,7 +12,7 @@ pub const BATCH_BYTES: usize = 1 << 20;
 #[derive(Clone, Debug)]
 #[allow(missing_docs, reason = "each variant explains its fields")]
 pub enum Part {
-    /// An owner's next revision.
+    /// An owner's next revision. The first holds the whole catalog, and is later than 1 if earlier ones were pruned.
     Revision { owner: OwnerId, commit: Commit },
     /// Some records of one shelf, with their keys. The entries of journals are records of
     /// [`JournalId::SHELF`](crate::JournalId::SHELF), however the store keeps them.

@@ -8,7 +8,7 @@ use std::{
 use kitbag_core::Result;
 use kitbag_engine::ToolboxBuilder;
 use kitbag_ports::StateStore;
-use kitbag_redb::RedbStore;
+use kitbag_redb::{Recovered, RedbStore};
 #[cfg(feature = "vault")]
 use kitbag_vault::{FileStore, KeyFile, KeySource, Vault};
 
@@ -65,6 +65,20 @@ impl Home {
             self.vault_file().adopt_staged(store.generation())?;
         }
         Ok(store)
+    }
+
+    /// Reads all of the store, and fails if any of it is damaged, or if a process that is stopped keeps all from writing.
+    pub async fn check_store(&self) -> Result<()> {
+        #[cfg(feature = "postgres")]
+        if let Some(postgres) = &self.postgres {
+            return postgres.check().await;
+        }
+        self.open_state_file()?.check().await
+    }
+
+    /// Makes the folder's store anew if it is damaged or missing, as [`RedbStore::recover`] does. The vault stays.
+    pub fn recover_store(&self) -> Result<Recovered> {
+        RedbStore::recover(self.state_file())
     }
 
     pub(crate) fn state_file(&self) -> PathBuf {

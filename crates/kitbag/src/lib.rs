@@ -113,6 +113,8 @@ pub use kitbag_ports as ports;
 pub use kitbag_postgres as postgres;
 #[cfg(feature = "oauth")]
 pub use kitbag_process::open_browser;
+#[cfg(feature = "redb")]
+pub use kitbag_redb::{Recovered, between_writes, hurry_writes};
 #[cfg(feature = "stdio-server")]
 pub use kitbag_server as server;
 #[cfg(feature = "setup")]

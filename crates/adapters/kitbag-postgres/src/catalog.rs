@@ -6,13 +6,15 @@ use std::{
 };
 
 use kitbag_core::{Change, Error, ErrorCode, OwnerId, Remedy, Result, Revision, Tool, ToolId};
-use kitbag_ports::{CatalogStore, Commit, Manifest, Record, RevisionInfo, ToolStamp, async_trait};
+use kitbag_ports::{
+    CatalogStore, Commit, Manifest, Record, RevisionInfo, ToolStamp, async_trait, pruned_revision,
+};
 use serde::de::DeserializeOwned;
 use tokio_postgres::Row;
 
 use crate::{
     PostgresStore,
-    connection::{Connection, GENERATION, Scope, bigint, column, damaged},
+    connection::{Connection, GENERATION, Parameters, bigint, column, damaged},
     schema,
 };
 
@@ -36,15 +38,24 @@ fn head_in(rows: &[Row]) -> Result<(Revision, Option<u32>)> {
     Ok((Revision(column::<i64>(row, 0)?.cast_unsigned()), column::<i32>(row, 1)?.try_into().ok()))
 }
 
+/// Where an owner's history may begin.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Start {
+    AtTheFirst,
+    /// As that of a store which has been pruned does.
+    Anywhere,
+}
+
 /// Makes the revision after `commit.base`, in a transaction that has the owner's catalog to itself.
 pub(crate) async fn write(
     transaction: &mut Connection,
     owner: &OwnerId,
     commit: &Commit,
+    start: Start,
 ) -> Result<Revision> {
     let (owner, base) = (owner.as_str(), commit.base);
     let (head, _) = head_in(&transaction.query(&HEAD, &[&owner]).await?)?;
-    if head != base {
+    if head != base && (head != Revision(0) || start == Start::AtTheFirst) {
         let message = format!("the change was planned against revision {base}, and the catalog is at {head}");
         return Err(Error::new(ErrorCode::Conflict, message).with_hint("try again"));
     }
@@ -54,7 +65,7 @@ pub(crate) async fn write(
         let (kind, name, value) = match change {
             Change::PutTool(tool) => {
                 entries.insert((TOOL, tool.id().as_str()), Some(tool.encode()?));
-                (STAMP, tool.id().as_str(), Some(ToolStamp::new(tool, head.next()).encode()?))
+                (STAMP, tool.id().as_str(), Some(ToolStamp::new(tool, base.next()).encode()?))
             }
             Change::RemoveTool(id) => {
                 entries.insert((TOOL, id.as_str()), None);
@@ -68,25 +79,42 @@ pub(crate) async fn write(
     }
     let (kinds, names): (Vec<_>, Vec<_>) = entries.keys().copied().unzip();
     let values: Vec<_> = entries.values().map(|value| value.as_ref().map(|text| text.as_str())).collect();
-    let (revision, info) = (bigint(head.next().0), commit.info().encode()?);
+    let (revision, info) = (bigint(base.next().0), commit.info().encode()?);
 
     let close = "UPDATE kitbag.entries e SET until = $2 FROM unnest($3::text[], $4::text[]) AS c (kind, name)
         WHERE e.owner = $1 AND e.kind = c.kind AND e.name = c.name AND e.until > $2";
     transaction.query(close, &[&owner, &revision, &kinds, &names]).await?;
     let open = "WITH line AS (INSERT INTO kitbag.revisions VALUES ($1, $2, $6))
-        INSERT INTO kitbag.entries (owner, since, kind, name, value)
-        SELECT $1, $2, * FROM unnest($3::text[], $4::text[], $5::text[]) AS c (kind, name, value)
+        INSERT INTO kitbag.entries (owner, since, kind, name, value, checksum)
+        SELECT $1, $2, *, kitbag.checksum(value) FROM unnest($3::text[], $4::text[], $5::text[]) AS c (kind, name, value)
         WHERE value IS NOT NULL";
     transaction.query(open, &[&owner, &revision, &kinds, &names, &values, &info.as_str()]).await?;
-    Ok(head.next())
+    Ok(base.next())
 }
 
 impl PostgresStore {
-    /// A revision never changes, so what is read after this needs no transaction.
-    async fn check_known(&self, owner: &OwnerId, at: Revision) -> Result<()> {
+    /// Runs a query of the owner's entries at a revision. A revision never changes, so that needs no transaction.
+    async fn read_at(
+        &self,
+        owner: &OwnerId,
+        at: Revision,
+        sql: &str,
+        parameters: Parameters<'_>,
+    ) -> Result<Vec<Row>> {
         let head = self.head(owner).await?;
         if at <= head {
-            return Ok(());
+            let rows = self.database.read(sql, parameters).await?;
+            // It is asked afterwards, since the revision could be pruned while it is read.
+            if at < head && at > Revision(0) {
+                let sql = "SELECT min(revision) FROM kitbag.revisions WHERE owner = $1";
+                for row in self.database.read(sql, &[&owner.as_str()]).await? {
+                    let oldest = Revision(column::<i64>(&row, 0)?.cast_unsigned());
+                    if at < oldest {
+                        return Err(pruned_revision(at, oldest));
+                    }
+                }
+            }
+            return Ok(rows);
         }
         let message = format!("the catalog has no revision {at}; its newest is {head}");
         Err(Error::new(ErrorCode::UnknownRevision, message)
@@ -104,18 +132,27 @@ impl CatalogStore for PostgresStore {
     }
 
     async fn commit(&self, owner: &OwnerId, commit: Commit) -> Result<Revision> {
-        let mut transaction = self.database.begin(&[Scope::Catalog { owner: owner.as_str() }]).await?;
-        let outcome = write(&mut transaction, owner, &commit).await;
+        let mut transaction = self.database.begin_on_catalog(owner.as_str()).await?;
+        let outcome = write(&mut transaction, owner, &commit, Start::AtTheFirst).await;
         transaction.end(outcome).await
     }
 
+    async fn prune(&self, owner: &OwnerId, oldest: Revision) -> Result<()> {
+        let sql = "WITH kept AS (SELECT FROM kitbag.revisions WHERE owner = $1 AND revision = $2), lines AS (
+                DELETE FROM kitbag.revisions WHERE owner = $1 AND revision < $2 AND EXISTS (TABLE kept)
+            )
+            DELETE FROM kitbag.entries WHERE owner = $1 AND until <= $2 AND EXISTS (TABLE kept)";
+        let mut transaction = self.database.begin_on_catalog(owner.as_str()).await?;
+        let outcome = transaction.query(sql, &[&owner.as_str(), &bigint(oldest.0)]).await;
+        transaction.end(outcome.map(drop)).await
+    }
+
     async fn manifest(&self, owner: &OwnerId, at: Revision) -> Result<Manifest> {
-        self.check_known(owner, at).await?;
-        let sql = "SELECT kind, name, value FROM kitbag.entries
+        let sql = "SELECT kind, name, kitbag.checked(value, checksum) FROM kitbag.entries
             WHERE owner = $1 AND since <= $2 AND until > $2 AND kind <> $3";
         let mut manifest = Manifest::default();
         manifest.revision = at;
-        for row in self.database.read(sql, &[&owner.as_str(), &bigint(at.0), &TOOL]).await? {
+        for row in self.read_at(owner, at, sql, &[&owner.as_str(), &bigint(at.0), &TOOL]).await? {
             let name: &str = column(&row, 1)?;
             match column::<&str>(&row, 0)? {
                 STAMP => _ = manifest.tools.insert(name.parse().map_err(damaged)?, decode(&row, 2)?),
@@ -130,10 +167,10 @@ impl CatalogStore for PostgresStore {
     }
 
     async fn tool(&self, owner: &OwnerId, id: &ToolId, at: Revision) -> Result<Option<Arc<Tool>>> {
-        self.check_known(owner, at).await?;
-        let sql = "SELECT value FROM kitbag.entries
+        let sql = "SELECT kitbag.checked(value, checksum) FROM kitbag.entries
             WHERE owner = $1 AND since <= $2 AND until > $2 AND kind = $3 AND name = $4";
-        let rows = self.database.read(sql, &[&owner.as_str(), &bigint(at.0), &TOOL, &id.as_str()]).await?;
+        let rows =
+            self.read_at(owner, at, sql, &[&owner.as_str(), &bigint(at.0), &TOOL, &id.as_str()]).await?;
         rows.first().map(|row| decode(row, 0)).transpose()
     }
 

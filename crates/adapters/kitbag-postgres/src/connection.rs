@@ -61,13 +61,18 @@ impl Scope<'_> {
     }
 }
 
-/// Statements that begin a transaction and lock `scopes`. All lock in one order, so none deadlock.
+/// The first key of each of Kitbag's advisory locks.
+pub(crate) const LOCK_SPACE: i32 = i32::from_be_bytes(*b"kitb");
+
+/// The second keys of the locks of `scopes`. All lock in this order, so none deadlock.
+pub(crate) fn lock_numbers(scopes: &[Scope<'_>]) -> Vec<i32> {
+    scopes.iter().map(|scope| scope.number()).collect::<std::collections::BTreeSet<_>>().into_iter().collect()
+}
+
+/// Statements that begin a transaction and lock `scopes`.
 pub(crate) fn beginning(scopes: &[Scope<'_>]) -> String {
-    const KITBAG: i32 = i32::from_be_bytes(*b"kitb");
-    let numbers: std::collections::BTreeSet<_> = scopes.iter().map(|scope| scope.number()).collect();
-    let locks: String =
-        numbers.iter().map(|number| format!("SELECT pg_advisory_xact_lock({KITBAG}, {number});")).collect();
-    format!("BEGIN; {locks}")
+    let lock = |number| format!("SELECT pg_advisory_xact_lock({LOCK_SPACE}, {number});");
+    format!("BEGIN; {}", lock_numbers(scopes).into_iter().map(lock).collect::<String>())
 }
 
 impl Database {
@@ -140,6 +145,29 @@ impl Database {
     /// Begins a transaction that has `scopes` to itself. Dropping it changes nothing.
     pub(crate) async fn begin(&self, scopes: &[Scope<'_>]) -> Result<Connection> {
         self.begin_with(&beginning(scopes)).await
+    }
+
+    /// Begins a transaction on an owner's catalog. If this process is frozen within it, the server soon ends it, so that
+    /// other replicas can still revoke.
+    pub(crate) async fn begin_on_catalog(&self, owner: &str) -> Result<Connection> {
+        let beginning = beginning(&[Scope::Catalog { owner }]);
+        self.begin_with(&format!("{beginning} SET LOCAL idle_in_transaction_session_timeout = '8s';")).await
+    }
+
+    /// A connection that has just answered, with the generation of the contents, which are as this process knows them.
+    pub(crate) async fn checked_connection(&self) -> Result<(Connection, i64)> {
+        let sql = format!("SELECT version, {GENERATION} FROM kitbag.format");
+        loop {
+            let mut connection = self.connect().await?;
+            let rows = match connection.query(&sql, &[]).await {
+                Err(_) if connection.was_stale() => continue,
+                rows => rows?,
+            };
+            let row = rows.first().ok_or_else(|| damaged("its format is missing"))?;
+            schema::check(&self.url, column::<i32>(row, 0)?.try_into().ok())?;
+            let generation = column(row, 1)?;
+            return self.check_generation(generation).map(|()| (connection, generation));
+        }
     }
 
     /// Begins a transaction with the statements in `beginning`.
@@ -304,6 +332,7 @@ fn explain(url: &PostgresUrl, error: &tokio_postgres::Error) -> Error {
         Some(SqlState::DUPLICATE_PSTATEMENT | SqlState::INVALID_SQL_STATEMENT_NAME) => USE_SESSIONS,
         None if cause.contains("TLS") => "check the URL's host, sslmode and sslrootcert against the server",
         None if cause.contains("password") => "put the password in the URL, or in PGPASSWORD",
+        Some(SqlState::DATA_CORRUPTED | SqlState::INDEX_CORRUPTED) => return damaged(cause),
         _ if is_outage(error) => return unavailable(url, cause),
         Some(SqlState::INVALID_PASSWORD | SqlState::INVALID_AUTHORIZATION_SPECIFICATION) => {
             "check the user and the password, and the server's pg_hba.conf"

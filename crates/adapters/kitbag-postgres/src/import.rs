@@ -10,9 +10,10 @@ use kitbag_ports::{
 use kitbag_vault::{Change, Contents};
 
 use crate::{
-    PostgresStore, catalog, ciphertext,
+    PostgresStore,
+    catalog::{self, Start},
+    ciphertext,
     connection::{Connection, bigint},
-    records::Batch,
 };
 
 const LOCK_AND_FIND_ANY: &str = "
@@ -63,23 +64,24 @@ impl PostgresImport {
 #[async_trait]
 impl Import for PostgresImport {
     async fn add(&mut self, part: Part) -> Result<()> {
-        let mut batch = Batch::default();
-        let owner = match &part {
+        match &part {
             Part::Revision { owner, commit } => {
-                return catalog::write(&mut self.0, owner, commit).await.map(drop);
+                catalog::write(&mut self.0, owner, commit, Start::Anywhere).await.map(drop)
             }
             Part::Records { owner, shelf, records } => {
-                let values =
-                    records.iter().map(|(key, value)| ((&**shelf, key.clone()), Some(value.as_str())));
-                batch.values.extend(values);
-                owner
+                let (keys, values): (Vec<_>, Vec<_>) =
+                    records.iter().map(|(key, value)| (key.as_bytes(), value.as_str())).unzip();
+                let sql = "INSERT INTO kitbag.records
+                    SELECT $1, $2, key, value, kitbag.checksum(value) FROM unnest($3::bytea[], $4::text[]) AS r (key, value)
+                    ON CONFLICT (owner, shelf, key) DO UPDATE SET value = excluded.value, checksum = excluded.checksum";
+                self.0.query(sql, &[&owner.as_str(), shelf, &keys, &values]).await.map(drop)
             }
             Part::Appended { owner, shelf, number } => {
-                batch.numbers.insert(shelf, bigint(*number));
-                owner
+                let sql = "INSERT INTO kitbag.appended VALUES ($1, $2, $3)
+                    ON CONFLICT (owner, shelf) DO UPDATE SET number = excluded.number";
+                self.0.query(sql, &[&owner.as_str(), shelf, &bigint(*number)]).await.map(drop)
             }
-        };
-        batch.store(&mut self.0, owner.as_str()).await
+        }
     }
 }
 

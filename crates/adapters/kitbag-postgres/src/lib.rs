@@ -22,6 +22,7 @@ mod ciphertext;
 mod connection;
 mod holds;
 mod import;
+mod queue;
 mod records;
 mod schema;
 mod snapshot;

@@ -8,7 +8,7 @@ use crate::{
 };
 
 /// Each makes the format of its number from the one before. One that is released never changes.
-const MIGRATIONS: &[&str] = &[include_str!("migrations/1.sql")];
+const MIGRATIONS: &[&str] = &[include_str!("migrations/1.sql"), include_str!("migrations/2.sql")];
 pub(crate) const VERSION: u32 = MIGRATIONS.len() as u32;
 
 pub(crate) async fn prepare(connection: &mut Connection) -> Result<()> {

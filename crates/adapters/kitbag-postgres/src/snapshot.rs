@@ -28,7 +28,7 @@ const PUT: i32 = 1;
 const HISTORY: i32 = 2;
 
 /// The records after a key. It leaves out those that would begin past the byte budget in `$4`.
-const RECORDS: &str = "SELECT value, owner, shelf, key FROM (
+const RECORDS: &str = "SELECT kitbag.checked(value, checksum), owner, shelf, key FROM (
         SELECT *, sum(octet_length(value)) OVER (ORDER BY owner, shelf, key) - octet_length(value) AS before
         FROM (SELECT * FROM kitbag.records WHERE (owner, shelf, key) > ($1, $2, $3)
             ORDER BY owner, shelf, key LIMIT 1000) AS page
@@ -59,7 +59,8 @@ impl PostgresStore {
             "DECLARE revisions NO SCROLL CURSOR FOR
                 SELECT owner, until, {ENDED}, kind, name, '' FROM kitbag.entries
                     WHERE until < {} AND kind IN ('{TOOL}', '{LOADOUT}')
-                UNION ALL SELECT owner, since, {PUT}, kind, name, value FROM kitbag.entries WHERE kind <> '{STAMP}'
+                UNION ALL SELECT owner, since, {PUT}, kind, name, kitbag.checked(value, checksum) FROM kitbag.entries
+                    WHERE kind <> '{STAMP}'
                 UNION ALL SELECT owner, revision, {HISTORY}, '', '', info FROM kitbag.revisions
                 ORDER BY 1, 2, 3",
             i64::MAX

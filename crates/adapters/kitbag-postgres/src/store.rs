@@ -8,6 +8,7 @@ use crate::{
     PostgresUrl,
     connection::{Database, column, damaged},
     holds::Holds,
+    queue::Queue,
     schema,
 };
 
@@ -18,6 +19,7 @@ use crate::{
 pub struct PostgresStore {
     pub(crate) database: Database,
     pub(crate) holds: Arc<Holds>,
+    pub(crate) queue: Arc<Queue>,
 }
 
 /// What [`PostgresStore::status`] found.
@@ -36,12 +38,22 @@ impl PostgresStore {
     /// The store at `url`. It reads the file that `sslrootcert` names, and does not connect yet.
     pub fn new(url: PostgresUrl) -> Result<Self> {
         let database = Database::new(url)?;
-        Ok(Self { holds: Arc::new(Holds::new(database.clone())), database })
+        Ok(Self { holds: Arc::new(Holds::new(database.clone())), queue: Arc::default(), database })
     }
 
     /// Where it is.
     pub fn url(&self) -> &PostgresUrl {
         &self.database.url
+    }
+
+    /// Has the server read every value, and fails if any is damaged.
+    pub async fn check(&self) -> Result<()> {
+        for table in ["entries", "records"] {
+            self.database
+                .read(&format!("SELECT count(kitbag.checked(value, checksum)) FROM kitbag.{table}"), &[])
+                .await?;
+        }
+        Ok(())
     }
 
     /// Asks the server about itself.

@@ -1,20 +1,21 @@
 //! Catalogs as rows: what a commit writes, and what a read puts together.
 
-use std::{collections::BTreeMap, path::Path, str::FromStr, sync::Arc};
+use std::{collections::BTreeMap, path::Path, sync::Arc};
 
 use kitbag_core::{Change, OwnerId, Revision, Tool, ToolId};
 use kitbag_ports::{Commit, Manifest, RevisionInfo, ToolStamp};
-use redb::{ReadTransaction, ReadableTable, Table, WriteTransaction};
+use redb::{AccessGuard, ReadTransaction, ReadableTable, Table, WriteTransaction};
 use serde_json::{from_slice, to_vec};
 
 use crate::{
+    checksum::Row,
     fault::Fault,
-    format::{self, COMMITS, HISTORY, META, MetaKey, TOOLS},
+    format::{self, COMMITS, ENTRIES, HISTORY, META, MetaKey, TOOLS, parse},
     heads, lifetimes,
 };
 
 // The kinds of entry in a manifest, as they are stored.
-const STAMP: u8 = 0;
+pub(crate) const STAMP: u8 = 0;
 pub(crate) const CONNECTION: u8 = 1;
 pub(crate) const LOADOUT: u8 = 2;
 
@@ -52,30 +53,48 @@ impl Rows {
         Ok(Self { base: commit.base, info: to_vec(&commit.info())?, tools, entries })
     }
 
+    /// The kind, the name and the record of each change. A tool's record is the tool itself.
+    pub(crate) fn changes(&self) -> impl Iterator<Item = (u8, &str, Option<&[u8]>)> {
+        let tools = self.tools.iter().map(|(id, record)| (STAMP, id.as_str(), record.as_deref()));
+        tools.chain(self.entries().filter(|(kind, ..)| *kind != STAMP))
+    }
+
+    fn entries(&self) -> impl Iterator<Item = (u8, &str, Option<&[u8]>)> {
+        self.entries.iter().map(|((kind, name), record)| (*kind, &**name, record.as_deref()))
+    }
+
     pub(crate) fn write(
         &self,
         transaction: &WriteTransaction,
         owner: &OwnerId,
         store: &Path,
+        start: Start,
     ) -> Result<Revision, Fault> {
-        let mut meta = transaction.open_table(META)?;
-        format::check(&meta)?;
-        let head = head_in(&meta, owner)?;
-        if head != self.base {
+        let (mut meta, mut history) = (transaction.open_table(META)?, transaction.open_table(HISTORY)?);
+        let head = checked_head(&meta, &history, owner)?;
+        if head != self.base && (head != Revision(0) || start == Start::AtTheFirst) {
             return Err(Fault::Conflict { base: self.base, head });
         }
-        let (owner, revision) = (owner.as_str(), head.next());
+        let (owner, revision) = (owner.as_str(), self.base.next());
         count_commit(&mut meta, store)?;
         meta.insert(format::head_key(owner), revision.0)?;
-        transaction.open_table(HISTORY)?.insert((owner, revision.0), self.info.as_slice())?;
+        history.insert((owner, revision.0), &*Row::History((owner, revision.0)).seal(&self.info))?;
         let mut tools = transaction.open_table(TOOLS)?;
         for (id, record) in &self.tools {
-            tools.insert((owner, id.as_str(), revision.0), record.as_deref())?;
+            let key = (owner, id.as_str(), revision.0);
+            tools.insert(key, record.as_ref().map(|record| Row::Tool(key).seal(record)).as_deref())?;
         }
-        let entries = self.entries.iter().map(|((kind, name), record)| (*kind, &**name, record.as_deref()));
-        lifetimes::set(transaction, owner, revision, entries)?;
+        lifetimes::set(transaction, owner, head, revision, self.entries())?;
         Ok(revision)
     }
+}
+
+/// Where an owner's history may begin.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Start {
+    AtTheFirst,
+    /// As that of a store which has been pruned does.
+    Anywhere,
 }
 
 /// Makes every process read its heads again.
@@ -90,8 +109,29 @@ fn head_in(meta: &impl ReadableTable<MetaKey, u64>, owner: &OwnerId) -> Result<R
     Ok(Revision(meta.get(format::head_key(owner.as_str()))?.map_or(0, |head| head.value())))
 }
 
-pub(crate) fn head(transaction: &ReadTransaction, owner: &OwnerId) -> Result<Revision, Fault> {
+/// The head, if the history ends there too. A number that had changed could bring an old revision back.
+fn checked_head(
+    meta: &impl ReadableTable<MetaKey, u64>,
+    history: &impl ReadableTable<(&'static str, u64), &'static [u8]>,
+    owner: &OwnerId,
+) -> Result<Revision, Fault> {
+    let last = history.range((owner.as_str(), 0)..=(owner.as_str(), u64::MAX))?.next_back().transpose()?;
+    let head = head_in(meta, owner)?;
+    match last.map_or(0, |(key, _)| key.value().1) == head.0 {
+        true => Ok(head),
+        false => Err(Fault::Damaged("the history does not end at the newest revision".into())),
+    }
+}
+
+fn head(transaction: &ReadTransaction, owner: &OwnerId) -> Result<Revision, Fault> {
     head_in(&format::checked_meta(transaction)?, owner)
+}
+
+/// The oldest revision that has not been pruned.
+pub(crate) fn oldest(transaction: &ReadTransaction, owner: &OwnerId) -> Result<Revision, Fault> {
+    let history = transaction.open_table(HISTORY)?;
+    let first = history.range((owner.as_str(), 0)..=(owner.as_str(), u64::MAX))?.next().transpose()?;
+    Ok(Revision(first.map_or(0, |(key, _)| key.value().1)))
 }
 
 fn commits_in(meta: &impl ReadableTable<MetaKey, u64>) -> Result<u64, Fault> {
@@ -105,16 +145,19 @@ pub(crate) fn head_and_commits(
 ) -> Result<(Revision, u64), Fault> {
     let meta = format::checked_meta(transaction)?;
     format::check_generation(&meta, generation)?;
-    Ok((head_in(&meta, owner)?, commits_in(&meta)?))
+    Ok((checked_head(&meta, &transaction.open_table(HISTORY)?, owner)?, commits_in(&meta)?))
 }
 
 fn check_known(transaction: &ReadTransaction, owner: &OwnerId, at: Revision) -> Result<(), Fault> {
     let head = head(transaction, owner)?;
-    if at <= head { Ok(()) } else { Err(Fault::UnknownRevision { at, head }) }
-}
-
-pub(crate) fn parse<T: FromStr>(name: &str) -> Result<T, Fault> {
-    name.parse().map_err(|_| Fault::Damaged(format!("the name {name:?} is not valid")))
+    if at > head {
+        return Err(Fault::UnknownRevision { at, head });
+    }
+    if at == head || at == Revision(0) {
+        return Ok(());
+    }
+    let oldest = oldest(transaction, owner)?;
+    if at < oldest { Err(Fault::Pruned { at, oldest }) } else { Ok(()) }
 }
 
 pub(crate) fn manifest(
@@ -144,12 +187,29 @@ pub(crate) fn tool(
     at: Revision,
 ) -> Result<Option<Arc<Tool>>, Fault> {
     check_known(transaction, owner, at)?;
-    let key = |revision| (owner.as_str(), id.as_str(), revision);
-    let tools = transaction.open_table(TOOLS)?;
-    let Some((_, record)) = tools.range(key(0)..=key(at.0))?.next_back().transpose()? else {
-        return Ok(None);
-    };
-    Ok(record.value().map(from_slice).transpose()?)
+    Ok(tool_record(transaction, owner.as_str(), id.as_str(), at)?.as_deref().map(from_slice).transpose()?)
+}
+
+/// A tool as JSON.
+pub(crate) fn tool_record(
+    transaction: &ReadTransaction,
+    owner: &str,
+    id: &str,
+    Revision(at): Revision,
+) -> Result<Option<Vec<u8>>, Fault> {
+    let (tools, entries) = (transaction.open_table(TOOLS)?, transaction.open_table(ENTRIES)?);
+    let row = tools.range((owner, id, 0)..=(owner, id, at))?.next_back().transpose()?;
+    let stamp = entries.range((owner, STAMP, id, 0)..=(owner, STAMP, id, at))?.next_back().transpose()?;
+    let (changed, stamped) =
+        (row.as_ref().map(|(key, _)| key.value().2), stamp.map(|(key, _)| key.value().3));
+    // Each version has a stamp, so one that cannot be found does not let an earlier one pass for it.
+    match row.as_ref().and_then(|(key, record)| Some((key.value(), record.value()?))) {
+        Some((key, record)) if changed == stamped => {
+            Ok(Some(Row::Tool(key).open(record, format::of(transaction)?)?.to_vec()))
+        }
+        None if stamped.is_none() || stamped < changed => Ok(None),
+        _ => Err(Fault::Damaged(format!("a version of {id:?} is missing"))),
+    }
 }
 
 pub(crate) fn history(
@@ -161,5 +221,9 @@ pub(crate) fn history(
     let end = before.unwrap_or(head(transaction, owner)?.next());
     let history = transaction.open_table(HISTORY)?;
     let rows = history.range((owner.as_str(), 0)..(owner.as_str(), end.0))?;
-    rows.rev().take(limit).map(|row| Ok(from_slice(row?.1.value())?)).collect()
+    let format = format::of(transaction)?;
+    let line = |(key, line): (AccessGuard<'_, (&str, u64)>, AccessGuard<'_, &[u8]>)| {
+        Ok(from_slice(Row::History(key.value()).open(line.value(), format)?)?)
+    };
+    rows.rev().take(limit).map(|row| line(row?)).collect()
 }

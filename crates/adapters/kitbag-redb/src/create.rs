@@ -57,6 +57,6 @@ fn sweep(folder: &Path, prefix: &OsString) {
 }
 
 /// Without this, a loss of power could take the file's name, and every commit with it.
-fn sync(folder: &Path) -> io::Result<()> {
+pub(crate) fn sync(folder: &Path) -> io::Result<()> {
     if cfg!(unix) { fs::File::open(folder)?.sync_all() } else { Ok(()) }
 }

@@ -4,16 +4,27 @@ use std::{
     io,
     panic::{AssertUnwindSafe, catch_unwind},
     path::Path,
+    time::Duration,
 };
 
 use kitbag_core::{Error, ErrorCode, Remedy, Revision};
 
-use crate::{format, records::MAX_KEY_BYTES};
+use crate::{copy, format, records::MAX_KEY_BYTES, write_lock};
 
 #[derive(Debug)]
 pub(crate) enum Fault {
-    Conflict { base: Revision, head: Revision },
-    UnknownRevision { at: Revision, head: Revision },
+    Conflict {
+        base: Revision,
+        head: Revision,
+    },
+    UnknownRevision {
+        at: Revision,
+        head: Revision,
+    },
+    Pruned {
+        at: Revision,
+        oldest: Revision,
+    },
     RecordChanged,
     UnfitKey,
     NotEmpty,
@@ -21,15 +32,42 @@ pub(crate) enum Fault {
     NewerFormat(u64),
     Foreign,
     Damaged(String),
+    NotDamaged,
+    NoCopy,
+    /// Another process has been writing for too long.
+    Stuck {
+        process: Option<u32>,
+        held_for: Duration,
+    },
     Uncreatable(io::Error),
     Redb(redb::Error),
+}
+
+impl From<redb::Error> for Fault {
+    fn from(error: redb::Error) -> Self {
+        match error {
+            redb::Error::Io(cause) if cause.kind() == io::ErrorKind::InvalidData => Self::Foreign,
+            redb::Error::Io(cause) if cause.kind() == io::ErrorKind::UnexpectedEof => {
+                Self::Damaged("it is cut short".into())
+            }
+            redb::Error::Io(cause) if cause.kind() == io::ErrorKind::WouldBlock => {
+                Self::Stuck { process: None, held_for: write_lock::patience() }
+            }
+            redb::Error::UpgradeRequired(_) => Self::Foreign,
+            redb::Error::Corrupted(cause) => Self::Damaged(cause),
+            redb::Error::TableDoesNotExist(_)
+            | redb::Error::TableTypeMismatch(_)
+            | redb::Error::LockPoisoned(_) => Self::Damaged(error.to_string()),
+            other => Self::Redb(other),
+        }
+    }
 }
 
 macro_rules! from_redb {
     ($($name:ident),*) => {$(
         impl From<redb::$name> for Fault {
             fn from(error: redb::$name) -> Self {
-                Self::Redb(error.into())
+                redb::Error::from(error).into()
             }
         }
     )*};
@@ -39,7 +77,7 @@ from_redb!(CommitError, DatabaseError, StorageError, TableError, TransactionErro
 
 impl From<io::Error> for Fault {
     fn from(error: io::Error) -> Self {
-        Self::Redb(redb::Error::Io(error))
+        redb::Error::Io(error).into()
     }
 }
 
@@ -55,8 +93,16 @@ pub(crate) fn contain<T>(work: impl FnOnce() -> Result<T, Fault>) -> Result<T, F
     catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|_| Err(Fault::Damaged("a page is not valid".into())))
 }
 
+const WITHOUT_A_COPY: &str =
+    "move it away, and then restore it from a backup or apply your toolbox files again";
+
 impl Fault {
+    pub(crate) fn is_damage(&self) -> bool {
+        matches!(self, Self::Damaged(_) | Self::Foreign)
+    }
+
     pub(crate) fn explain(self, path: &Path) -> Error {
+        let has_copy = || copy::folder(path).is_dir();
         let file = path.display();
         let store = |message: String, hint: &str| Error::new(ErrorCode::Store, message).with_hint(hint);
         match self {
@@ -70,6 +116,7 @@ impl Fault {
                 format!("the catalog has no revision {at}; its newest is {head}"),
             )
             .with_remedy_in(Remedy::ListRevisions, |step| format!("{step} for the revisions")),
+            Self::Pruned { at, oldest } => kitbag_ports::pruned_revision(at, oldest),
             Self::RecordChanged => Error::new(ErrorCode::Conflict, "a record was changed by another writer")
                 .with_hint("try again"),
             Self::UnfitKey => store(
@@ -78,7 +125,9 @@ impl Fault {
             ),
             Self::NotEmpty => Error::new(ErrorCode::Conflict, format!("the store `{file}` is not empty")),
             Self::Replaced => store(
-                format!("the store `{file}` was restored from a backup after this process opened it"),
+                format!(
+                    "the store `{file}` was restored from a backup, or recovered, after this process opened it"
+                ),
                 "restart this process, or the agent that runs it",
             ),
             Self::NewerFormat(found) => Error::new(
@@ -89,14 +138,33 @@ impl Fault {
                 ),
             )
             .with_hint("upgrade Kitbag; the file was left as it is"),
+            Self::Foreign if has_copy() => {
+                Self::Damaged("it does not start as a store does".into()).explain(path)
+            }
             Self::Foreign => store(
                 format!("`{file}` is not a Kitbag store"),
                 "move it away, or set KITBAG_HOME to another folder",
             ),
-            Self::Damaged(cause) => store(
-                format!("the store `{file}` is damaged: {cause}"),
-                "move it away, and then restore it from a backup or apply your toolbox files again",
-            ),
+            Self::Damaged(cause) => {
+                let error = store(format!("the store `{file}` is damaged: {cause}"), WITHOUT_A_COPY);
+                if has_copy() { error.with_remedy(Remedy::RecoverStore) } else { error }
+            }
+            Self::NotDamaged => Error::new(ErrorCode::Usage, format!("the store `{file}` is not damaged"))
+                .with_hint("nothing has to be recovered"),
+            Self::NoCopy => {
+                store(format!("the store `{file}` has no sound copy of its catalog"), WITHOUT_A_COPY)
+            }
+            Self::Stuck { process, held_for } => {
+                let holder =
+                    process.map_or_else(|| "another process".to_owned(), |id| format!("process {id}"));
+                store(
+                    format!(
+                        "{holder} has held the lock of the store `{file}` for {} s, and may be stopped",
+                        held_for.as_secs()
+                    ),
+                    "let that process go on, or end it, and try again",
+                )
+            }
             Self::Uncreatable(cause) => store(
                 format!("cannot create the store `{file}`: {cause}"),
                 "make its folder writable, or set KITBAG_HOME to one that is",
@@ -109,21 +177,10 @@ impl Fault {
                 format!("another program has `{file}` open for itself alone"),
                 "close that program, and try again",
             ),
-            Self::Redb(redb::Error::Io(cause)) => match cause.kind() {
-                io::ErrorKind::InvalidData => Self::Foreign.explain(path),
-                io::ErrorKind::UnexpectedEof => Self::Damaged("it is cut short".into()).explain(path),
-                _ => store(
-                    format!("cannot use the store `{file}`: {cause}"),
-                    "check that it is a file that you may read and write, and that the disk has room",
-                ),
-            },
-            Self::Redb(redb::Error::UpgradeRequired(_)) => Self::Foreign.explain(path),
-            Self::Redb(redb::Error::Corrupted(cause)) => Self::Damaged(cause).explain(path),
-            Self::Redb(
-                cause @ (redb::Error::TableDoesNotExist(_)
-                | redb::Error::TableTypeMismatch(_)
-                | redb::Error::LockPoisoned(_)),
-            ) => Self::Damaged(cause.to_string()).explain(path),
+            Self::Redb(redb::Error::Io(cause)) => store(
+                format!("cannot use the store `{file}`: {cause}"),
+                "check that it is a file that you may read and write, and that the disk has room",
+            ),
             Self::Redb(cause) => store(
                 format!("cannot use the store `{file}`: {cause}"),
                 "keep it on a local disk that has file locks, and try again",

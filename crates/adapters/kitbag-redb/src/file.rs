@@ -1,7 +1,7 @@
 //! The two handles on the file: one that reads from the start, and one that writes once it is needed.
 
 use std::{
-    fs, io,
+    fs,
     path::{Path, PathBuf},
     sync::{Mutex, PoisonError},
 };
@@ -9,15 +9,22 @@ use std::{
 use kitbag_core::Result;
 use redb::{
     Builder, ConcurrencyMode, Database, DatabaseError, ReadOnlyDatabase, ReadTransaction, ReadableDatabase,
-    StorageBackend, WriteTransaction, backends::InMemoryBackend,
+    WriteTransaction,
 };
 
 use crate::{
+    backend::Backend,
+    copy,
     create::create,
     fault::{Fault, contain},
     format,
     heads::Heads,
     journals::Journals,
+    overlay::Overlay,
+    queue::Queue,
+    recover::identity,
+    upgrade::upgrade,
+    write_lock::WriteLock,
 };
 
 /// The engine keeps the tools that it has parsed, so only the trees' upper pages are read twice.
@@ -35,6 +42,9 @@ pub(crate) struct StoreFile {
     pub(crate) generation: u64,
     pub(crate) heads: Heads,
     pub(crate) journals: Journals,
+    pub(crate) queue: Queue,
+    /// Of the file that was opened.
+    identity: Option<u64>,
     /// It follows the last whole commit, and so needs no repair when a writer is killed.
     reader: ReadOnlyDatabase,
     /// Opening it writes to the disk and waits for other writers, which most processes never need to.
@@ -49,7 +59,8 @@ impl StoreFile {
             let reader = open_reader(&path)?;
             let generation = format::generation(&format::checked_meta(&reader.begin_read()?)?)?;
             let journals = Journals::beside(&path, generation);
-            Ok(Self { reader, journals, path, generation, heads: Heads::default(), writer: Mutex::default() })
+            let (identity, (heads, queue, writer)) = (identity(&path), Default::default());
+            Ok(Self { reader, journals, path, generation, identity, heads, queue, writer })
         };
         contain(open).map_err(|fault| fault.explain(path))
     }
@@ -62,26 +73,55 @@ impl StoreFile {
         Ok(self.reader.begin_read()?)
     }
 
-    pub(crate) fn open_writer(&self) -> Result<Database, Fault> {
+    /// Fails if another file has taken this one's place, since other processes' revocations would no longer show.
+    pub(crate) fn check_in_place(&self) -> Result<(), Fault> {
+        if identity(&self.path).is_some_and(|now| Some(now) != self.identity) {
+            Err(Fault::Replaced)
+        } else {
+            Ok(())
+        }
+    }
+
+    pub(crate) fn open_writer(&self, _: &WriteLock) -> Result<Database, Fault> {
+        self.check_in_place()?;
         check_format(&self.reader)?;
-        Ok(builder().open(&self.path)?)
+        Ok(builder().create_with_backend(Backend::to_write(&self.path)?)?)
     }
 
     pub(crate) fn begin_write(&self, writer: &Database) -> Result<WriteTransaction, Fault> {
+        self.check_in_place()?;
         let transaction = writer.begin_write()?;
-        format::check_generation(&transaction.open_table(format::META)?, self.generation)?;
+        let meta = transaction.open_table(format::META)?;
+        format::check(&meta).and_then(|_| format::check_generation(&meta, self.generation))?;
+        drop(meta);
         Ok(transaction)
     }
 
     /// Commits what `write` does, or nothing if it fails. It blocks while another process writes.
     pub(crate) fn write<T>(&self, write: impl FnOnce(&WriteTransaction) -> Result<T, Fault>) -> Result<T> {
+        self.write_and_copy(write, |_, _| Ok(()))
+    }
+
+    /// The same, and before anyone else can write, has `copy` bring the [copy](copy) up to date.
+    pub(crate) fn write_and_copy<T>(
+        &self,
+        write: impl FnOnce(&WriteTransaction) -> Result<T, Fault>,
+        copy: impl FnOnce(&ReadTransaction, &T) -> Result<(), Fault>,
+    ) -> Result<T> {
         let mut slot = self.writer.lock().unwrap_or_else(PoisonError::into_inner);
         let attempt = || {
-            let writer = slot.take().map_or_else(|| self.open_writer(), Ok)?;
+            let lock = WriteLock::take(&self.path)?;
+            let writer = slot.take().map_or_else(|| self.open_writer(&lock), Ok)?;
             let transaction = self.begin_write(&writer)?;
+            let is_upgraded = upgrade(&transaction)?;
             let outcome = write(&transaction);
-            if outcome.is_ok() {
+            if let Ok(made) = &outcome {
                 transaction.commit()?;
+                // The commit stands even if its copy cannot be written.
+                _ = contain(|| match writer.begin_read()? {
+                    newest if is_upgraded => copy::renew_all(&self.path, &newest),
+                    newest => copy(&newest, made),
+                });
             } else {
                 transaction.abort()?;
             }
@@ -97,9 +137,14 @@ impl StoreFile {
 
 impl Drop for StoreFile {
     fn drop(&mut self) {
-        // Closing reads and writes pages. If it fails, every commit is safe and the next open repairs.
-        let writer = self.writer.get_mut().unwrap_or_else(PoisonError::into_inner).take();
-        _ = contain(|| Ok(writer.map(Database::close).transpose()?));
+        let Some(writer) = self.writer.get_mut().unwrap_or_else(PoisonError::into_inner).take() else {
+            return;
+        };
+        // Closing writes pages. If it fails or is left undone, every commit is safe and the next open repairs.
+        match WriteLock::take(&self.path) {
+            Err(Fault::Stuck { .. }) => std::mem::forget(writer),
+            _lock => _ = contain(|| Ok(writer.close()?)),
+        }
     }
 }
 
@@ -107,36 +152,36 @@ fn check_format(database: &impl ReadableDatabase) -> Result<(), Fault> {
     format::checked_meta(&database.begin_read()?).map(drop)
 }
 
-fn open_reader(path: &Path) -> Result<ReadOnlyDatabase, Fault> {
+pub(crate) fn open_reader(path: &Path) -> Result<ReadOnlyDatabase, Fault> {
     match fs::metadata(path) {
         Ok(metadata) if metadata.is_file() && metadata.len() > 0 => {}
         Ok(_) => return Err(Fault::Foreign),
         Err(_) => create(path)?,
     }
-    let reader = match builder().open_read_only(path) {
+    let reader = match builder().open_read_only_with_backend(Backend::to_read(path)?) {
         Err(DatabaseError::RepairAborted) => {
-            check_format_on_a_copy(path)?;
+            let _lock = WriteLock::take(path)?;
+            check_format_after_repair(path)?;
             // Opening to write repairs, and holding it open keeps the file readable whoever dies next.
-            let _repairer = builder().open(path)?;
-            builder().open_read_only(path)?
+            let _repairer = builder().create_with_backend(Backend::to_write(path)?)?;
+            builder().open_read_only_with_backend(Backend::to_read(path)?)?
         }
         opened => opened?,
     };
     check_format(&reader).map(|()| reader)
 }
 
+/// The file as a repair would leave it. The file itself stays as it is.
+pub(crate) fn repaired_view(path: &Path) -> Result<Database, Fault> {
+    Ok(Builder::new().set_cache_size(CACHE_BYTES).create_with_backend(Overlay::on(path)?)?)
+}
+
 /// A file whose writer was killed cannot be read before it is repaired, and one that is not this Kitbag's
-/// must not be written to. So a copy is repaired first.
-fn check_format_on_a_copy(path: &Path) -> Result<(), Fault> {
-    let verdict = contain(|| {
-        let (bytes, copy) = (fs::read(path)?, InMemoryBackend::new());
-        copy.set_len(bytes.len() as u64).and_then(|()| copy.write(0, &bytes)).map_err(io::Error::other)?;
-        drop(bytes);
-        check_format(&Builder::new().set_cache_size(CACHE_BYTES).create_with_backend(copy)?)
-    });
-    match verdict {
+/// must not be written to.
+fn check_format_after_repair(path: &Path) -> Result<(), Fault> {
+    match contain(|| check_format(&repaired_view(path)?)) {
         Err(fault @ (Fault::NewerFormat(_) | Fault::Foreign)) => Err(fault),
-        // A copy can be torn by a process that repairs the file meanwhile, so damage is the file's to show.
+        // Damage is the file's own to show.
         _ => Ok(()),
     }
 }

@@ -1,18 +1,29 @@
-//! The tables of the file, and the version of that layout. Records are JSON.
+//! The tables of the file, and the version of that layout. Values are JSON, followed by a [checksum](crate::checksum).
 
+use std::{collections::BTreeMap, str::FromStr};
+
+use kitbag_core::{OwnerId, Revision};
 use redb::{ReadOnlyTable, ReadTransaction, ReadableTable, TableDefinition, TableError, WriteTransaction};
 
 use crate::fault::Fault;
 
 /// Raised by any change that an earlier Kitbag would misread.
-pub(crate) const VERSION: u64 = 1;
+pub(crate) const VERSION: u64 = 2;
+
+/// The formats that can be read. The first write [upgrades](crate::upgrade) an older one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Format {
+    /// Format 1.
+    WithoutChecksums,
+    Current,
+}
 
 pub(crate) type MetaKey = (&'static str, &'static str);
 
 /// The format and each owner's head. They share a table so that `head` checks the format at almost no
 /// cost. Its name, its types and the format's key stay the same in every format.
 pub(crate) const META: TableDefinition<MetaKey, u64> = TableDefinition::new("kitbag");
-const FORMAT: MetaKey = ("format", "");
+pub(crate) const FORMAT: MetaKey = ("format", "");
 /// How many commits the catalogs of all owners have had.
 pub(crate) const COMMITS: MetaKey = ("commits", "");
 /// How many times all contents have been replaced by an import.
@@ -34,6 +45,10 @@ pub(crate) const CURRENT: TableDefinition<(&str, u8, &str), u64> = TableDefiniti
 /// throughout that block.
 pub(crate) const PAST: TableDefinition<(&str, u8, u64, u8, &str), u64> = TableDefinition::new("past");
 
+/// Owner and revision, to the sum of the checksums of its entries' keys, which shows an entry that is missing or
+/// out of date. The revisions before an upgrade have none.
+pub(crate) const SUMS: TableDefinition<(&str, u64), u64> = TableDefinition::new("sums");
+
 pub(crate) type RecordKey = (&'static str, &'static str, &'static [u8]);
 
 /// Owner, shelf and key, to the record. It may be absent.
@@ -53,13 +68,15 @@ pub(crate) fn initialize(transaction: &WriteTransaction) -> Result<(), Fault> {
     transaction.open_table(ENTRIES)?;
     transaction.open_table(CURRENT)?;
     transaction.open_table(PAST)?;
+    transaction.open_table(SUMS)?;
     Ok(())
 }
 
 /// Every transaction checks, since a newer Kitbag may upgrade the file while this one holds it open.
-pub(crate) fn check(meta: &impl ReadableTable<MetaKey, u64>) -> Result<(), Fault> {
+pub(crate) fn check(meta: &impl ReadableTable<MetaKey, u64>) -> Result<Format, Fault> {
     match meta.get(FORMAT)?.map(|version| version.value()) {
-        Some(VERSION) => Ok(()),
+        Some(1) => Ok(Format::WithoutChecksums),
+        Some(VERSION) => Ok(Format::Current),
         Some(version) if version > VERSION => Err(Fault::NewerFormat(version)),
         _ => Err(Fault::Foreign),
     }
@@ -75,9 +92,42 @@ pub(crate) fn check_generation(meta: &impl ReadableTable<MetaKey, u64>, expected
 }
 
 pub(crate) fn checked_meta(transaction: &ReadTransaction) -> Result<ReadOnlyTable<MetaKey, u64>, Fault> {
-    let meta = transaction.open_table(META).map_err(|error| match error {
+    let meta = open_meta(transaction)?;
+    check(&meta).map(|_| meta)
+}
+
+pub(crate) fn of(transaction: &ReadTransaction) -> Result<Format, Fault> {
+    check(&open_meta(transaction)?)
+}
+
+fn open_meta(transaction: &ReadTransaction) -> Result<ReadOnlyTable<MetaKey, u64>, Fault> {
+    transaction.open_table(META).map_err(|error| match error {
         TableError::Storage(error) => error.into(),
         _ => Fault::Foreign,
-    })?;
-    check(&meta).map(|()| meta)
+    })
+}
+
+/// Each owner that has a catalog, with its newest revision.
+pub(crate) fn heads(meta: &impl ReadableTable<MetaKey, u64>) -> Result<BTreeMap<OwnerId, Revision>, Fault> {
+    let mut heads = BTreeMap::new();
+    for row in meta.iter()? {
+        let (key, head) = row?;
+        let (_, owner) = key.value();
+        if key.value() == head_key(owner) {
+            heads.insert(parse(owner)?, Revision(head.value()));
+        }
+    }
+    Ok(heads)
+}
+
+pub(crate) fn parse<T: FromStr>(name: &str) -> Result<T, Fault> {
+    name.parse().map_err(|_| Fault::Damaged(format!("the name {name:?} is not valid")))
+}
+
+/// A table that the first write makes.
+pub(crate) fn optional<T>(table: Result<T, TableError>) -> Result<Option<T>, Fault> {
+    match table {
+        Err(TableError::TableDoesNotExist(_)) => Ok(None),
+        opened => Ok(Some(opened?)),
+    }
 }

@@ -7,22 +7,26 @@ use kitbag_ports::{
     JournalId, async_trait,
     transfer::{Existing, Import, Part},
 };
-use redb::{Database, ReadableTableMetadata, WriteTransaction};
+use redb::{Database, ReadableDatabase, ReadableTableMetadata, WriteTransaction};
 
 use crate::{
-    catalog::{self, Rows},
+    catalog::{self, Rows, Start},
+    checksum::Row,
+    copy,
     fault::{Fault, contain},
     file::StoreFile,
     format::{self, APPENDED, COMMITS, GENERATION, HISTORY, META, RECORDS},
     journals::Journals,
+    write_lock::WriteLock,
 };
 
 /// Contents on their way into a store. No one sees any of them before [`finish`](Self::finish).
 #[must_use = "nothing is stored before `finish`"]
 pub struct RedbImport {
-    // The transaction comes first, so that it is dropped before its database.
+    // The transaction comes first, so that it is dropped before its database, and that before the lock.
     transaction: WriteTransaction,
     writer: Database,
+    lock: WriteLock,
     file: Arc<StoreFile>,
     journals: Journals,
 }
@@ -31,7 +35,8 @@ impl RedbImport {
     pub(crate) fn begin(file: &Arc<StoreFile>, existing: Existing) -> Result<Self> {
         let generation = file.generation + 1;
         let begin = || {
-            let writer = file.open_writer()?;
+            let lock = WriteLock::take(&file.path)?;
+            let writer = file.open_writer(&lock)?;
             let transaction = file.begin_write(&writer)?;
             if existing == Existing::Refuse && !is_empty(&transaction)? {
                 return Err(Fault::NotEmpty);
@@ -44,6 +49,7 @@ impl RedbImport {
             Ok(Self {
                 transaction,
                 writer,
+                lock,
                 file: file.clone(),
                 journals: Journals::beside(&file.path, generation),
             })
@@ -60,9 +66,12 @@ impl RedbImport {
 
     /// Stores it all. Handles that were opened before refuse further work.
     pub fn finish(self) -> Result<()> {
-        let Self { transaction, writer, file, .. } = self;
+        // The file comes first, so that it is dropped after the lock, which closing it takes again.
+        let Self { file, lock: _lock, writer, transaction, .. } = self;
         contain(|| Ok(transaction.commit()?)).map_err(|fault| fault.explain(&file.path))?;
         // The import is durable now, so a failure to tidy up is not its failure.
+        _ = std::fs::remove_dir_all(copy::folder(&file.path));
+        _ = contain(|| copy::renew_all(&file.path, &writer.begin_read()?));
         _ = contain(|| Ok(writer.close()?));
         _ = file.journals.clear();
         Ok(())
@@ -80,12 +89,13 @@ impl RedbImport {
     fn write(&self, part: &Part) -> Result<(), Fault> {
         match part {
             Part::Revision { owner, commit } => {
-                Rows::encode(commit)?.write(&self.transaction, owner, &self.file.path)?;
+                Rows::encode(commit)?.write(&self.transaction, owner, &self.file.path, Start::Anywhere)?;
             }
             Part::Records { owner, shelf, records } => {
                 let mut table = self.transaction.open_table(RECORDS)?;
                 for (key, value) in records {
-                    table.insert((owner.as_str(), shelf.as_str(), key.as_bytes()), value.as_str())?;
+                    let row = (owner.as_str(), shelf.as_str(), key.as_bytes());
+                    table.insert(row, &*Row::Record(row).seal_text(value.as_str()))?;
                 }
             }
             Part::Appended { owner, shelf, number } => {
@@ -121,7 +131,6 @@ fn is_empty(transaction: &WriteTransaction) -> Result<bool, Fault> {
 /// Leaves a new store, but for the count of commits, which must never repeat.
 fn clear(transaction: &WriteTransaction) -> Result<(), Fault> {
     let mut meta = transaction.open_table(META)?;
-    format::check(&meta)?;
     meta.retain(|key, _| key == COMMITS)?;
     drop(meta);
     let tables: Vec<_> = transaction.list_tables()?.collect();

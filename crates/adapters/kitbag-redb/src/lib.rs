@@ -2,6 +2,7 @@
 //!
 //! Reading waits for no other process's write, and sees its commit at once. A commit is whole and durable,
 //! even if the process is killed. The file says which format it has, and a newer one is refused untouched.
+//! Each row has a checksum, and the newest catalogs are copied beside the file, to [recover](RedbStore::recover) from.
 //!
 //! ```
 //! use kitbag_core::{OwnerId, Revision};
@@ -20,7 +21,11 @@
 //! # }
 //! ```
 
+mod backend;
 mod catalog;
+mod check;
+mod checksum;
+mod copy;
 mod create;
 mod fault;
 mod file;
@@ -29,11 +34,19 @@ mod heads;
 mod import;
 mod journals;
 mod lifetimes;
+mod overlay;
 mod presence;
+mod prune;
+mod queue;
 mod records;
+mod recover;
 mod snapshot;
 mod store;
+mod upgrade;
+mod write_lock;
 
 pub use import::RedbImport;
+pub use recover::Recovered;
 pub use snapshot::RedbSnapshot;
 pub use store::RedbStore;
+pub use write_lock::{between_writes, hurry_writes};

@@ -10,8 +10,9 @@ use kitbag_core::Revision;
 use redb::{ReadTransaction, ReadableTable, WriteTransaction};
 
 use crate::{
+    checksum::Row,
     fault::Fault,
-    format::{CURRENT, ENTRIES, PAST},
+    format::{self, CURRENT, ENTRIES, Format, PAST, SUMS},
 };
 
 /// The level and the number of each block that `revisions` is cut into.
@@ -25,33 +26,50 @@ fn blocks(mut revisions: Range<u64>) -> impl Iterator<Item = (u8, u64)> {
     })
 }
 
-/// Puts or removes entries, each a kind, a name and a record. None may be named twice.
+/// What an entry adds to the sum of a revision that holds it.
+pub(crate) fn term(key: (&str, u8, &str, u64)) -> u64 {
+    Row::Entry(key).checksum(&[]).into()
+}
+
+/// Puts or removes entries, each a kind, a name and a record. None may be named twice. `head` is the revision before.
 pub(crate) fn set<'a>(
     transaction: &WriteTransaction,
     owner: &str,
+    Revision(head): Revision,
     Revision(now): Revision,
     changes: impl Iterator<Item = (u8, &'a str, Option<&'a [u8]>)>,
 ) -> Result<(), Fault> {
     let mut entries = transaction.open_table(ENTRIES)?;
     let mut current = transaction.open_table(CURRENT)?;
     let mut past = transaction.open_table(PAST)?;
+    let mut sums = transaction.open_table(SUMS)?;
+    let mut sum = if head == 0 { 0 } else { sums.get((owner, head))?.ok_or_else(incomplete)?.value() };
     for (kind, name, record) in changes {
         let replaced = match record {
             Some(record) => {
-                entries.insert((owner, kind, name, now), record)?;
+                let key = (owner, kind, name, now);
+                entries.insert(key, &*Row::Entry(key).seal(record))?;
+                sum = sum.wrapping_add(term(key));
                 current.insert((owner, kind, name), now)?
             }
             None => current.remove((owner, kind, name))?,
         };
         let Some(since) = replaced.map(|since| since.value()) else { continue };
+        sum = sum.wrapping_sub(term((owner, kind, name, since)));
         for (level, number) in blocks(since..now) {
             past.insert((owner, level, number, kind, name), since)?;
         }
     }
+    sums.insert((owner, now), sum)?;
     Ok(())
 }
 
-/// Visits the kind, the name and the record of each entry that held at a revision.
+fn incomplete() -> Fault {
+    Fault::Damaged("an entry of the catalog is missing".into())
+}
+
+/// Visits the kind, the name and the record of each entry that held at a revision. Only its success says that those
+/// were all.
 pub(crate) fn visit(
     transaction: &ReadTransaction,
     owner: &str,
@@ -59,6 +77,7 @@ pub(crate) fn visit(
     mut visitor: impl FnMut(u8, &str, &[u8]) -> Result<(), Fault>,
 ) -> Result<(), Fault> {
     let entries = transaction.open_table(ENTRIES)?;
+    let (format, mut sum) = (format::of(transaction)?, 0_u64);
     let mut onward = entries.range((owner, 0, "", 0)..)?;
     let mut load = |kind, name: &str, since| {
         let wanted = (owner, kind, name, since);
@@ -68,8 +87,9 @@ pub(crate) fn visit(
             onward = entries.range(wanted..)?;
             row = onward.next().transpose()?.filter(|(key, _)| key.value() == wanted);
         }
-        let (_, record) = row.ok_or_else(|| Fault::Damaged("an entry of the catalog is missing".into()))?;
-        visitor(kind, name, record.value())
+        let (_, record) = row.ok_or_else(incomplete)?;
+        sum = sum.wrapping_add(term(wanted));
+        visitor(kind, name, Row::Entry(wanted).open(record.value(), format)?)
     };
     for row in transaction.open_table(CURRENT)?.range((owner, 0, "")..(owner, u8::MAX, ""))? {
         let (key, since) = row?;
@@ -86,6 +106,11 @@ pub(crate) fn visit(
             let (.., kind, name) = key.value();
             load(kind, name, since.value())?;
         }
+    }
+    if format == Format::Current
+        && transaction.open_table(SUMS)?.get((owner, at))?.is_some_and(|it| it.value() != sum)
+    {
+        return Err(incomplete());
     }
     Ok(())
 }

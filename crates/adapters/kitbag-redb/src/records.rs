@@ -4,30 +4,35 @@ use std::ops::Bound;
 
 use kitbag_core::{JsonText, OwnerId};
 use kitbag_ports::{Scan, Shelf, Write};
-use redb::{ReadOnlyTable, ReadTransaction, ReadableTable, TableError, WriteTransaction};
+use redb::{ReadOnlyTable, ReadTransaction, ReadableTable, Table, WriteTransaction};
 
 use crate::{
+    checksum::Row,
     fault::Fault,
-    format::{self, APPENDED, META, RECORDS, RecordKey},
+    format::{self, APPENDED, Format, RECORDS, RecordKey},
 };
 
 pub(crate) const MAX_KEY_BYTES: usize = 1024;
 
-fn table(transaction: &ReadTransaction) -> Result<Option<ReadOnlyTable<RecordKey, &'static str>>, Fault> {
-    format::checked_meta(transaction)?;
-    match transaction.open_table(RECORDS) {
-        Err(TableError::TableDoesNotExist(_)) => Ok(None),
-        opened => Ok(Some(opened?)),
-    }
+type Records = ReadOnlyTable<RecordKey, &'static str>;
+
+fn table(transaction: &ReadTransaction) -> Result<Option<(Records, Format)>, Fault> {
+    let format = format::of(transaction)?;
+    Ok(format::optional(transaction.open_table(RECORDS))?.map(|table| (table, format)))
 }
 
-fn parse(text: &str) -> Result<JsonText, Fault> {
-    JsonText::parse(text).map_err(|_| Fault::Damaged("a record is not JSON".into()))
+fn parse(row: (&str, &str, &[u8]), stored: &str, format: Format) -> Result<JsonText, Fault> {
+    JsonText::parse(Row::Record(row).open_text(stored, format)?)
+        .map_err(|_| Fault::Damaged("a record is not JSON".into()))
 }
 
-pub(crate) fn decode(key: &[u8], text: &str) -> Result<(String, JsonText), Fault> {
-    let key = str::from_utf8(key).map_err(|_| Fault::Damaged("a key is not text".into()))?;
-    Ok((key.to_owned(), parse(text)?))
+pub(crate) fn decode(
+    row: (&str, &str, &[u8]),
+    stored: &str,
+    format: Format,
+) -> Result<(String, JsonText), Fault> {
+    let key = str::from_utf8(row.2).map_err(|_| Fault::Damaged("a key is not text".into()))?;
+    Ok((key.to_owned(), parse(row, stored, format)?))
 }
 
 pub(crate) fn get(
@@ -36,8 +41,9 @@ pub(crate) fn get(
     shelf: Shelf,
     key: &str,
 ) -> Result<Option<JsonText>, Fault> {
-    let Some(table) = table(transaction)? else { return Ok(None) };
-    table.get((owner.as_str(), shelf.0, key.as_bytes()))?.map(|text| parse(text.value())).transpose()
+    let Some((table, format)) = table(transaction)? else { return Ok(None) };
+    let row = (owner.as_str(), shelf.0, key.as_bytes());
+    table.get(row)?.map(|text| parse(row, text.value(), format)).transpose()
 }
 
 pub(crate) fn scan(
@@ -46,7 +52,7 @@ pub(crate) fn scan(
     shelf: &str,
     scan: &Scan,
 ) -> Result<Vec<(String, JsonText)>, Fault> {
-    let Some(table) = table(transaction)? else { return Ok(Vec::new()) };
+    let Some((table, format)) = table(transaction)? else { return Ok(Vec::new()) };
     // No UTF-8 holds this byte, so every key with the prefix is less than `last`.
     let (first, last) = (scan.prefix.as_bytes(), [scan.prefix.as_bytes(), &[0xFF]].concat());
     let (mut from, mut until) = (Bound::Included(first), last.as_slice());
@@ -62,44 +68,112 @@ pub(crate) fn scan(
         .take(scan.limit.unwrap_or(usize::MAX))
         .map(|row| {
             let (key, text) = row?;
-            decode(key.value().2, text.value())
+            decode(key.value(), text.value(), format)
         })
         .collect()
 }
 
-pub(crate) fn write(transaction: &WriteTransaction, owner: &OwnerId, writes: &[Write]) -> Result<(), Fault> {
-    format::check(&transaction.open_table(META)?)?;
-    let (owner, mut records) = (owner.as_str(), transaction.open_table(RECORDS)?);
-    for write in writes {
+/// Refuses a key that cannot be stored.
+pub(crate) fn check_keys(writes: &[Write]) -> Result<(), Fault> {
+    let is_unfit = |write: &Write| matches!(write, Write::Set { key, .. } | Write::Swap { key, .. } if key.len() > MAX_KEY_BYTES || key.contains('\0'));
+    if writes.iter().any(is_unfit) { Err(Fault::UnfitKey) } else { Ok(()) }
+}
+
+/// Makes all of `writes`, or none if a swap finds something else. It gives which. Others share the transaction, so
+/// that is left usable either way.
+pub(crate) fn write(
+    transaction: &WriteTransaction,
+    owner: &OwnerId,
+    writes: &[Write],
+) -> Result<bool, Fault> {
+    let (records, appended) = (transaction.open_table(RECORDS)?, transaction.open_table(APPENDED)?);
+    let mut batch = Batch { owner: owner.as_str(), records, appended, undo: Vec::new() };
+    let last_swap = writes.iter().rposition(|write| matches!(write, Write::Swap { .. }));
+    for (index, write) in writes.iter().enumerate() {
+        if !batch.apply(write, Some(index) < last_swap)? {
+            return batch.undo().map(|()| false);
+        }
+    }
+    Ok(true)
+}
+
+struct Batch<'a> {
+    owner: &'a str,
+    records: Table<'a, RecordKey, &'static str>,
+    appended: Table<'a, (&'static str, &'static str), u64>,
+    undo: Vec<Undo>,
+}
+
+/// What was stored before a write.
+enum Undo {
+    Record(Shelf, Vec<u8>, Option<String>),
+    Number(Shelf, u64),
+}
+
+impl Batch<'_> {
+    fn apply(&mut self, write: &Write, may_be_undone: bool) -> Result<bool, Fault> {
+        let owner = self.owner;
         match write {
-            Write::Set { shelf, key, value } | Write::Swap { shelf, key, value, .. } => {
-                if key.len() > MAX_KEY_BYTES || key.contains('\0') {
-                    return Err(Fault::UnfitKey);
-                }
+            Write::Set { shelf, key, value } => self.put(*shelf, key, value.as_ref(), may_be_undone)?,
+            Write::Swap { shelf, key, expected, value } => {
                 let row = (owner, shelf.0, key.as_bytes());
-                let replaced = match value {
-                    Some(value) => records.insert(row, value.as_str())?,
-                    None => records.remove(row)?,
-                };
-                if let Write::Swap { expected, .. } = write
-                    && replaced.as_ref().map(|text| text.value()) != expected.as_ref().map(JsonText::as_str)
-                {
-                    return Err(Fault::RecordChanged);
+                let stored = self.records.get(row)?;
+                let found =
+                    stored.as_ref().map(|text| Row::Record(row).open_text(text.value(), Format::Current));
+                if found.transpose()? != expected.as_ref().map(JsonText::as_str) {
+                    return Ok(false);
                 }
+                drop(stored);
+                self.put(*shelf, key, value.as_ref(), may_be_undone)?;
             }
             Write::Append { shelf, value, count } => {
-                let mut appended = transaction.open_table(APPENDED)?;
-                let number =
-                    appended.get((owner, shelf.0))?.map_or(0, |last| last.value()) + u64::from(count.get());
-                appended.insert((owner, shelf.0), number)?;
-                records.insert((owner, shelf.0, format!("{number:020}").as_bytes()), value.as_str())?;
+                let last = self.appended.get((owner, shelf.0))?.map_or(0, |last| last.value());
+                let number = last + u64::from(count.get());
+                self.appended.insert((owner, shelf.0), number)?;
+                self.undo.extend(may_be_undone.then_some(Undo::Number(*shelf, last)));
+                self.put(*shelf, &format!("{number:020}"), Some(value), may_be_undone)?;
             }
             Write::DeleteBefore { shelf, key } if !key.is_empty() => {
-                records
-                    .retain_in((owner, shelf.0, &[][..])..(owner, shelf.0, key.as_bytes()), |_, _| false)?;
+                let before = (owner, shelf.0, &[][..])..(owner, shelf.0, key.as_bytes());
+                self.records.retain_in(before, |(.., key), stored| {
+                    self.undo.extend(
+                        may_be_undone.then(|| Undo::Record(*shelf, key.to_vec(), Some(stored.to_owned()))),
+                    );
+                    false
+                })?;
             }
             Write::DeleteBefore { .. } => {}
         }
+        Ok(true)
     }
-    Ok(())
+
+    fn put(
+        &mut self,
+        shelf: Shelf,
+        key: &str,
+        value: Option<&JsonText>,
+        may_be_undone: bool,
+    ) -> Result<(), Fault> {
+        let row = (self.owner, shelf.0, key.as_bytes());
+        let replaced = match value {
+            Some(value) => self.records.insert(row, &*Row::Record(row).seal_text(value.as_str()))?,
+            None => self.records.remove(row)?,
+        };
+        let undo = || Undo::Record(shelf, key.into(), replaced.map(|stored| stored.value().to_owned()));
+        self.undo.extend(may_be_undone.then(undo));
+        Ok(())
+    }
+
+    fn undo(mut self) -> Result<(), Fault> {
+        for undo in self.undo.iter().rev() {
+            match undo {
+                Undo::Record(shelf, key, Some(stored)) => {
+                    _ = self.records.insert((self.owner, shelf.0, &key[..]), &**stored)?
+                }
+                Undo::Record(shelf, key, None) => _ = self.records.remove((self.owner, shelf.0, &key[..]))?,
+                Undo::Number(shelf, number) => _ = self.appended.insert((self.owner, shelf.0), number)?,
+            }
+        }
+        Ok(())
+    }
 }

@@ -12,14 +12,15 @@ use kitbag_ports::{
     Commit, JournalId, RevisionInfo, async_trait,
     transfer::{BATCH_BYTES, Export, Part},
 };
-use redb::{ReadTransaction, ReadableTable, TableError};
+use redb::{ReadTransaction, ReadableTable};
 use serde_json::from_slice;
 
 use crate::{
-    catalog::{self, CONNECTION, LOADOUT, parse},
+    catalog::{self, CONNECTION, LOADOUT},
+    checksum::Row,
     fault::{Fault, contain},
     file::StoreFile,
-    format::{self, APPENDED, ENTRIES, HISTORY, PAST, RECORDS, TOOLS},
+    format::{self, APPENDED, ENTRIES, PAST, RECORDS, TOOLS, optional, parse},
     records,
 };
 
@@ -44,8 +45,8 @@ pub struct RedbSnapshot {
 struct Changed {
     tools: Vec<ToolId>,
     ended_loadouts: Vec<String>,
-    /// Connections and loadouts, by kind and name.
-    entries: Vec<(u8, String)>,
+    /// Connections and loadouts, by kind, name and the revision that put them.
+    entries: Vec<(u8, String, u64)>,
 }
 
 type JournalEntries = BTreeMap<(OwnerId, JournalId), Vec<JsonText>>;
@@ -70,7 +71,7 @@ impl RedbSnapshot {
         let transaction = file.begin_read()?;
         format::check_generation(&format::checked_meta(&transaction)?, file.generation)?;
         Ok(Self {
-            heads: heads(&transaction)?,
+            heads: format::heads(&format::checked_meta(&transaction)?)?,
             revision: 0,
             changed: BTreeMap::new(),
             shelves: shelves(&transaction)?,
@@ -99,7 +100,9 @@ impl RedbSnapshot {
         let Some((owner, &head)) = self.heads.first_key_value() else { return Ok(None) };
         let owner = owner.clone();
         if self.revision == 0 {
-            self.changed = changes(&self.transaction, owner.as_str())?;
+            let Revision(oldest) = catalog::oldest(&self.transaction, &owner)?;
+            (self.changed, self.revision) =
+                (changes(&self.transaction, owner.as_str(), oldest)?, oldest.saturating_sub(1));
         }
         self.revision += 1;
         let changed = self.changed.remove(&self.revision).unwrap_or_default();
@@ -117,7 +120,7 @@ impl RedbSnapshot {
         let row = |key| (owner.as_str(), shelf.as_str(), key);
         let from =
             after.as_ref().map_or(Bound::Included(row(&[][..])), |key| Bound::Excluded(row(key.as_bytes())));
-        let (mut records, mut bytes) = (Vec::new(), 0);
+        let (mut records, mut bytes, format) = (Vec::new(), 0, format::of(&self.transaction)?);
         for found in
             self.transaction.open_table(RECORDS)?.range((from, Bound::Excluded(row(PAST_ALL_KEYS))))?
         {
@@ -127,7 +130,7 @@ impl RedbSnapshot {
             }
             let (key, value) = found?;
             bytes += key.value().2.len() + value.value().len();
-            records.push(records::decode(key.value().2, value.value())?);
+            records.push(records::decode(key.value(), value.value(), format)?);
         }
         if self.last_key.is_none() {
             self.shelves.pop_front();
@@ -155,19 +158,6 @@ impl fmt::Debug for RedbSnapshot {
 
 /// No UTF-8 holds this byte.
 const PAST_ALL_KEYS: &[u8] = &[0xFF];
-
-/// Each owner that has a catalog, with its newest revision.
-fn heads(transaction: &ReadTransaction) -> Result<BTreeMap<OwnerId, Revision>, Fault> {
-    let mut heads = BTreeMap::new();
-    for row in format::checked_meta(transaction)?.iter()? {
-        let (key, head) = row?;
-        let (_, owner) = key.value();
-        if key.value() == format::head_key(owner) {
-            heads.insert(parse(owner)?, Revision(head.value()));
-        }
-    }
-    Ok(heads)
-}
 
 /// Every shelf that has records.
 fn shelves(transaction: &ReadTransaction) -> Result<VecDeque<(OwnerId, String)>, Fault> {
@@ -197,14 +187,8 @@ fn owned((owner, shelf, _): (&str, &str, &[u8])) -> (String, String) {
     (owner.to_owned(), shelf.to_owned())
 }
 
-fn optional<T>(table: Result<T, TableError>) -> Result<Option<T>, Fault> {
-    match table {
-        Err(TableError::TableDoesNotExist(_)) => Ok(None),
-        opened => Ok(Some(opened?)),
-    }
-}
-
-fn changes(transaction: &ReadTransaction, owner: &str) -> Result<BTreeMap<u64, Changed>, Fault> {
+/// What the revisions before `oldest` have left counts as changed by that one.
+fn changes(transaction: &ReadTransaction, owner: &str, oldest: u64) -> Result<BTreeMap<u64, Changed>, Fault> {
     let mut changes = BTreeMap::<u64, Changed>::new();
     // An owner holds no NUL, so this is the least that comes after it.
     let next = format!("{owner}\0");
@@ -212,7 +196,7 @@ fn changes(transaction: &ReadTransaction, owner: &str) -> Result<BTreeMap<u64, C
     for row in transaction.open_table(TOOLS)?.range((owner, "", 0)..(next, "", 0))? {
         let (key, _) = row?;
         let (_, id, revision) = key.value();
-        changes.entry(revision).or_default().tools.push(parse(id)?);
+        changes.entry(revision.max(oldest)).or_default().tools.push(parse(id)?);
     }
     // A loadout's removal has no row: it is where its last block ends. If it was replaced, the put follows.
     let mut ends = BTreeMap::new();
@@ -229,7 +213,7 @@ fn changes(transaction: &ReadTransaction, owner: &str) -> Result<BTreeMap<u64, C
     for row in transaction.open_table(ENTRIES)?.range((owner, 0, "", 0)..(next, 0, "", 0))? {
         let (key, _) = row?;
         if let (_, kind @ (CONNECTION | LOADOUT), name, revision) = key.value() {
-            changes.entry(revision).or_default().entries.push((kind, name.to_owned()));
+            changes.entry(revision.max(oldest)).or_default().entries.push((kind, name.to_owned(), revision));
         }
     }
     Ok(changes)
@@ -241,22 +225,24 @@ fn commit(
     revision: u64,
     changed: Changed,
 ) -> Result<Commit, Fault> {
-    let history = transaction.open_table(HISTORY)?;
-    let line = history.get((owner.as_str(), revision))?;
-    let line = line.ok_or_else(|| Fault::Damaged("a line of history is missing".into()))?;
-    let RevisionInfo { time, summary, .. } = from_slice(line.value())?;
+    let line = catalog::history(transaction, owner, Some(Revision(revision + 1)), 1)?.pop();
+    let line = line.filter(|line| line.revision.0 == revision);
+    let RevisionInfo { time, summary, .. } =
+        line.ok_or_else(|| Fault::Damaged("a line of history is missing".into()))?;
     let mut commit = Commit::new(Revision(revision - 1), summary, Vec::new());
     commit.time = time;
     for name in changed.ended_loadouts {
         commit.changes.push(Change::RemoveLoadout(parse(&name)?));
     }
     let entries = transaction.open_table(ENTRIES)?;
-    for (kind, name) in changed.entries {
-        let record = entries.get((owner.as_str(), kind, name.as_str(), revision))?;
+    for (kind, name, since) in changed.entries {
+        let key = (owner.as_str(), kind, name.as_str(), since);
+        let record = entries.get(key)?;
         let record = record.ok_or_else(|| Fault::Damaged("an entry of the catalog is missing".into()))?;
+        let record = Row::Entry(key).open(record.value(), format::of(transaction)?)?;
         commit.changes.push(match kind {
-            CONNECTION => Change::PutConnection(parse(&name)?, from_slice(record.value())?),
-            _ => Change::PutLoadout(parse(&name)?, from_slice(record.value())?),
+            CONNECTION => Change::PutConnection(parse(&name)?, from_slice(record)?),
+            _ => Change::PutLoadout(parse(&name)?, from_slice(record)?),
         });
     }
     for id in changed.tools {

@@ -7,13 +7,21 @@ use kitbag_ports::{
     CatalogStore, Commit, JournalId, Manifest, Presence, PresenceId, RecordStore, RevisionInfo, Scan, Shelf,
     Write, async_trait, transfer::Existing,
 };
-use tokio::runtime::Handle;
+use tokio::{runtime::Handle, sync::oneshot};
 
 use crate::{
-    RedbImport, RedbSnapshot,
-    catalog::{self, Rows},
+    Recovered, RedbImport, RedbSnapshot,
+    catalog::{self, Rows, Start},
+    check::check,
+    copy,
+    fault::{Fault, contain},
     file::StoreFile,
-    presence, records,
+    presence,
+    prune::prune,
+    queue::{self, Request},
+    records,
+    recover::recover,
+    write_lock::WriteLock,
 };
 
 /// A store in one redb file. Clones share their handles on it.
@@ -27,6 +35,31 @@ impl RedbStore {
     /// crash. A file that is not a store, or has a newer format, is refused and left as it is.
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
         StoreFile::open(path.as_ref()).map(|file| Self(Arc::new(file)))
+    }
+
+    /// Puts a new store in the place of the damaged or missing one at `path`. It has each owner's newest catalog, from
+    /// the copy beside the store, and the records that can still be read. Handles from before refuse further work.
+    pub fn recover(path: impl AsRef<Path>) -> Result<Recovered> {
+        let path = path.as_ref();
+        contain(|| recover(&std::path::absolute(path)?)).map_err(|fault| fault.explain(path))
+    }
+
+    /// Reads everything, and fails if any of it is damaged, or if another process keeps all from writing. It also
+    /// brings the copy of the catalogs up to date.
+    pub async fn check(&self) -> Result<()> {
+        self.aside(|file| {
+            let checking = || {
+                check(&file.path)?;
+                match WriteLock::take(&file.path) {
+                    Ok(_lock) => copy::renew_all(&file.path, &file.begin_read()?),
+                    // A store that can only be read is not damaged by that.
+                    Err(Fault::Redb(_)) => Ok(()),
+                    Err(fault) => Err(fault),
+                }
+            };
+            contain(checking).map_err(|fault| fault.explain(&file.path))
+        })
+        .await
     }
 
     /// All that it holds now, of every owner.
@@ -51,11 +84,12 @@ impl RedbStore {
     ) -> Result<T> {
         let Ok(runtime) = Handle::try_current() else { return work(&self.0) };
         let file = self.0.clone();
-        runtime.spawn_blocking(move || work(&file)).await.map_err(|cause| {
-            Error::new(ErrorCode::Store, format!("work on the store was cut off: {cause}"))
-                .with_hint("try again")
-        })?
+        runtime.spawn_blocking(move || work(&file)).await.map_err(cut_off)?
     }
+}
+
+fn cut_off(cause: impl fmt::Display) -> Error {
+    Error::new(ErrorCode::Store, format!("work on the store was cut off: {cause}")).with_hint("try again")
 }
 
 impl fmt::Debug for RedbStore {
@@ -68,8 +102,12 @@ impl fmt::Debug for RedbStore {
 impl CatalogStore for RedbStore {
     async fn head(&self, owner: &OwnerId) -> Result<Revision> {
         // It is quicker than the hand-over to another thread would be.
-        let read =
-            || self.0.read(|transaction| catalog::head_and_commits(transaction, owner, self.0.generation));
+        let read = || {
+            self.0.read(|transaction| {
+                self.0.check_in_place()?;
+                catalog::head_and_commits(transaction, owner, self.0.generation)
+            })
+        };
         self.0.heads.get(&self.0.path, owner, read)
     }
 
@@ -77,9 +115,17 @@ impl CatalogStore for RedbStore {
         let owner = owner.clone();
         self.aside(move |file| {
             let rows = Rows::encode(&commit).map_err(|fault| fault.explain(&file.path))?;
-            file.write(|transaction| rows.write(transaction, &owner, &file.path))
+            file.write_and_copy(
+                |transaction| rows.write(transaction, &owner, &file.path, Start::AtTheFirst),
+                |newest, head| copy::follow(&file.path, newest, &owner, (&rows, *head)),
+            )
         })
         .await
+    }
+
+    async fn prune(&self, owner: &OwnerId, oldest: Revision) -> Result<()> {
+        let owner = owner.clone();
+        self.aside(move |file| file.write(|transaction| prune(transaction, &owner, oldest))).await
     }
 
     async fn manifest(&self, owner: &OwnerId, at: Revision) -> Result<Manifest> {
@@ -121,8 +167,15 @@ impl RecordStore for RedbStore {
         if writes.is_empty() {
             return Ok(());
         }
-        let owner = owner.clone();
-        self.aside(move |file| file.write(|transaction| records::write(transaction, &owner, &writes))).await
+        records::check_keys(&writes).map_err(|fault| fault.explain(&self.0.path))?;
+        let (answer, answered) = oneshot::channel();
+        if let Some(committer) = queue::push(&self.0, Request { owner: owner.clone(), writes, answer }) {
+            match Handle::try_current() {
+                Ok(runtime) => drop(runtime.spawn_blocking(move || committer.run())),
+                Err(_) => committer.run(),
+            }
+        }
+        answered.await.map_err(cut_off)?
     }
 
     async fn announce(&self) -> Result<Presence> {

@@ -1,6 +1,6 @@
-//! `kitbag store`: where state is kept, and its move to PostgreSQL.
+//! `kitbag store`: where state is kept, its check and its recovery, and its move to PostgreSQL.
 
-use kitbag::{Copied, OwnerId};
+use kitbag::{Copied, OwnerId, Recovered};
 use serde_json::{Value, json};
 
 use crate::{
@@ -13,6 +13,10 @@ use crate::{
 pub(crate) enum Command {
     /// Say where state is kept, and check that it can be read
     Status,
+    /// Read all state and secrets, and exit with 1 if anything is damaged
+    Check,
+    /// Make a damaged store anew, with every tool, loadout and login, and the records that can still be read
+    Recover,
     /// Copy this home's revisions, records and secrets into an empty PostgreSQL database
     Copy {
         /// The database; the default is KITBAG_STORE. Other users can see arguments, so give a password
@@ -24,6 +28,8 @@ pub(crate) enum Command {
 pub(crate) async fn run(command: Command, context: &Context) -> Result<(), Failure> {
     match command {
         Command::Status => status(context).await,
+        Command::Check => check(context).await,
+        Command::Recover => recover(context),
         Command::Copy { url } => copy(url.as_deref(), context).await,
     }
 }
@@ -44,6 +50,44 @@ async fn status(context: &Context) -> Result<(), Failure> {
             json!({ "version": status.server, "tls": status.is_encrypted, "format": status.format });
     }
     if context.json { output::json(&data) } else { output::data(&lines) }
+}
+
+async fn check(context: &Context) -> Result<(), Failure> {
+    context.home.check_store().await?;
+    context.home.vault().check().await?.problem.map_or(Ok(()), Err)?;
+    let place = context.home.store_place();
+    match context.json {
+        true => output::json(&json!({ "store": place, "ok": true })),
+        false => output::data(&format!("Nothing is damaged in {place}")),
+    }
+}
+
+fn recover(context: &Context) -> Result<(), Failure> {
+    if context.home.postgres().is_some() {
+        let hint = "use the database's own backups, or `kitbag restore FILE --yes`";
+        return Err(usage("only a store in a home has a copy to recover from", hint).into());
+    }
+    let Recovered { tools, loadouts, records, has_all_records, set_aside, .. } =
+        context.home.recover_store()?;
+    let set_aside = set_aside.display().to_string();
+    if context.json {
+        return output::json(&json!({
+            "tools": tools, "loadouts": loadouts, "records": records, "hasAllRecords": has_all_records, "setAside": set_aside,
+        }));
+    }
+    let counts = [count(tools, "tool"), count(loadouts, "loadout"), count(records, "record")];
+    output::note(format_args!(
+        "Recovered {}. The history starts here, and the old file is {set_aside}",
+        counts.join(", ")
+    ));
+    if !has_all_records {
+        output::warning(
+            "some records may be lost: access tokens, named models, trust in projects, sessions, audit entries, and \
+             run-once keys, whose calls would run again",
+        );
+    }
+    output::hint("restart the agents that were running Kitbag");
+    Ok(())
 }
 
 async fn copy(url: Option<&str>, context: &Context) -> Result<(), Failure> {

@@ -16,6 +16,7 @@ mod calls;
 mod catalog;
 mod conformance;
 mod console;
+mod damage;
 mod doctor;
 mod documents;
 mod editing;
@@ -52,6 +53,8 @@ mod secrets;
 mod serving;
 mod serving_gate;
 mod serving_http;
+#[cfg(target_os = "linux")]
+mod stopping;
 mod supervision;
 mod support;
 mod team;

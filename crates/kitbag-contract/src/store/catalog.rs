@@ -149,6 +149,36 @@ pub async fn a_stamp_names_the_revision_that_last_put_the_tool(harness: impl Sto
 /// After a long line of mixed changes, which is the same in each run, every revision reads as it was made.
 pub async fn every_revision_stays_as_it_was(harness: impl StoreHarness) {
     let store = harness.open().await;
+    for model in &commit_mixed_changes(&store).await {
+        assert_holds(&store, &local(), model).await;
+    }
+}
+
+/// A store need not prune. A revision that it has pruned is unknown, and every other is whole.
+pub async fn pruning_leaves_later_revisions_and_other_owners_whole(harness: impl StoreHarness) {
+    let (store, other) = (harness.open().await, id::<OwnerId>("local2"));
+    let models = commit_mixed_changes(&store).await;
+    let others = commit(&store, &other, &Catalog::default(), &[put_tool("git", 1)]).await;
+    commit(&store, &other, &others, &[Change::RemoveTool(id("git"))]).await;
+    let head = Revision(models.len() as u64 - 1);
+    store.prune(&local(), head.next()).await.expect("a revision that is unknown prunes nothing");
+    assert_holds(&store, &local(), &models[1]).await;
+    for oldest in [Revision(23), Revision(48), head] {
+        store.prune(&local(), oldest).await.expect("pruning works");
+        for model in &models {
+            match code(store.manifest(&local(), model.revision()).await) {
+                Some(ErrorCode::UnknownRevision) if model.revision() < oldest => {}
+                _ => assert_holds(&store, &local(), model).await,
+            }
+        }
+    }
+    let next = commit(&store, &local(), &models[models.len() - 1], &[put_tool("git", 99)]).await;
+    assert_holds(&store, &local(), &next).await;
+    assert_holds(&store, &other, &others).await;
+}
+
+/// Commits a long line of mixed changes, and gives the model of each revision.
+async fn commit_mixed_changes(store: &impl CatalogStore) -> Vec<Catalog> {
     let mut seed = 0x9e37_79b9_u32;
     let mut below = |bound: usize| {
         seed = seed.wrapping_mul(1_664_525).wrapping_add(1_013_904_223);
@@ -165,12 +195,10 @@ pub async fn every_revision_stays_as_it_was(harness: impl StoreHarness) {
                 (_, name) => Change::RemoveLoadout(id(name)),
             })
             .collect();
-        models.push(commit(&store, &local(), &models[version], &changes).await);
-        assert_holds(&store, &local(), &models[version + 1]).await;
+        models.push(commit(store, &local(), &models[version], &changes).await);
+        assert_holds(store, &local(), &models[version + 1]).await;
     }
-    for model in &models {
-        assert_holds(&store, &local(), model).await;
-    }
+    models
 }
 
 /// `before` is exclusive, and may lie past the head.

@@ -6,7 +6,7 @@ use std::{
 };
 
 use kitbag_core::{Change, Error, ErrorCode, LoadoutName, OwnerId, Remedy, Result, Revision, Tool, ToolId};
-use kitbag_ports::{CatalogStore, Commit, Manifest, RevisionInfo, ToolStamp, async_trait};
+use kitbag_ports::{CatalogStore, Commit, Manifest, RevisionInfo, ToolStamp, async_trait, pruned_revision};
 use serde::{Serialize, de::DeserializeOwned};
 
 use super::fake_records::Records;
@@ -19,6 +19,8 @@ use crate::run::lock;
 #[derive(Clone, Debug, Default)]
 pub struct MemoryStore {
     catalogs: Arc<Mutex<HashMap<OwnerId, Vec<Arc<Snapshot>>>>>,
+    /// The oldest revision of each catalog that has been pruned.
+    oldest: Arc<Mutex<HashMap<OwnerId, Revision>>>,
     pub(super) records: Arc<Mutex<Records>>,
 }
 
@@ -68,6 +70,9 @@ impl Snapshot {
 impl MemoryStore {
     fn snapshot(&self, owner: &OwnerId, at: Revision) -> Result<Arc<Snapshot>> {
         let Some(index) = at.0.checked_sub(1) else { return Ok(Arc::default()) };
+        if let Some(oldest) = lock(&self.oldest).get(owner).filter(|oldest| at < **oldest) {
+            return Err(pruned_revision(at, *oldest));
+        }
         let owners = lock(&self.catalogs);
         owners.get(owner).and_then(|line| line.get(usize::try_from(index).ok()?)).cloned().ok_or_else(|| {
             Error::new(ErrorCode::UnknownRevision, format!("the catalog has no revision {at}"))
@@ -98,6 +103,13 @@ impl CatalogStore for MemoryStore {
         Ok(info.revision)
     }
 
+    async fn prune(&self, owner: &OwnerId, oldest: Revision) -> Result<()> {
+        if self.snapshot(owner, oldest).is_ok() && oldest > Revision(0) {
+            lock(&self.oldest).insert(owner.clone(), oldest);
+        }
+        Ok(())
+    }
+
     async fn manifest(&self, owner: &OwnerId, at: Revision) -> Result<Manifest> {
         let snapshot = self.snapshot(owner, at)?;
         let mut manifest = Manifest::default();
@@ -121,6 +133,12 @@ impl CatalogStore for MemoryStore {
         let owners = lock(&self.catalogs);
         let line = owners.get(owner).map_or(&[][..], Vec::as_slice);
         let older = before.map_or(u64::MAX, |before| before.0.saturating_sub(1)).min(line.len() as u64);
-        line[..older as usize].iter().rev().take(limit).map(|snapshot| decode(&snapshot.info)).collect()
+        let pruned = lock(&self.oldest).get(owner).map_or(0, |oldest| oldest.0 - 1).min(older);
+        line[pruned as usize..older as usize]
+            .iter()
+            .rev()
+            .take(limit)
+            .map(|snapshot| decode(&snapshot.info))
+            .collect()
     }
 }

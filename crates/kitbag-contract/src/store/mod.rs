@@ -53,6 +53,7 @@ macro_rules! state_store_contract {
             a_connection_outlives_its_tool
             a_stamp_names_the_revision_that_last_put_the_tool
             every_revision_stays_as_it_was
+            pruning_leaves_later_revisions_and_other_owners_whole
             history_pages_from_the_newest
             owners_share_nothing
             a_held_handle_sees_the_commits_of_another
@@ -64,6 +65,7 @@ macro_rules! state_store_contract {
             a_scan_selects_by_prefix_start_direction_and_limit
             a_swap_needs_exactly_what_it_expects
             a_failed_batch_changes_nothing
+            a_failed_batch_undoes_only_itself_among_others
             appended_numbers_are_never_used_again
             shelves_and_owners_share_no_records
             racing_swaps_and_appends_lose_nothing

@@ -1,6 +1,6 @@
 //! What a `RecordStore` has to do.
 
-use std::num::NonZeroU32;
+use std::{num::NonZeroU32, sync::Arc};
 
 use kitbag_core::{ErrorCode, JsonText, OwnerId, Result, Revision};
 use kitbag_ports::{CatalogStore, PresenceId, RecordStore, Scan, Shelf, Write};
@@ -122,6 +122,34 @@ pub async fn a_failed_batch_changes_nothing(harness: impl StoreHarness) {
     }
     write(&store, [append(8)]).await;
     assert_eq!(all(&store).await, [(numbered(1), json(8)), (longest, json(1))]);
+}
+
+/// A store may put batches that arrive together into one commit. Each still takes effect whole, or not at all.
+pub async fn a_failed_batch_undoes_only_itself_among_others(harness: impl StoreHarness) {
+    let store = Arc::new(harness.open().await);
+    write(&*store, [set("0", Some(0))]).await;
+    let mut writers = JoinSet::new();
+    for number in 1..=24 {
+        let (store, key) = (store.clone(), format!("k{number:02}"));
+        writers.spawn(async move {
+            let mut writes = vec![append(7), set(&key, Some(1)), swap(&key, Some(1), Some(number))];
+            if number % 2 == 0 {
+                writes.extend([
+                    Write::DeleteBefore { shelf: SHELF, key: "z".into() },
+                    swap("0", Some(0), None),
+                ]);
+            }
+            assert_eq!(
+                attempt(&*store, writes).await.err(),
+                (number % 2 == 0).then_some(ErrorCode::Conflict)
+            );
+        });
+    }
+    writers.join_all().await;
+    let appended = (1..=12).map(|number| (numbered(number), json(7)));
+    let kept = (1..=24).step_by(2).map(|number| (format!("k{number:02}"), json(number)));
+    let expected: Vec<_> = [("0".to_owned(), json(0))].into_iter().chain(appended).chain(kept).collect();
+    assert_eq!(all(&*store).await, expected);
 }
 
 /// Not even when the shelf has been emptied, or when one record took several.

@@ -14,6 +14,8 @@ catches! { store, Broken::new;
     catches_a_store_that_caches_the_head: CachesHead => a_held_handle_sees_the_commits_of_another, breaks;
     catches_a_store_that_mixes_owners: MixesOwners => owners_share_nothing, breaks;
     catches_a_store_that_keeps_no_past: ReadsHead => every_revision_stays_as_it_was, breaks;
+    catches_a_store_that_prunes_too_much: PrunesAll => pruning_leaves_later_revisions_and_other_owners_whole, breaks;
+    catches_a_store_that_half_undoes: SplitsBatches => a_failed_batch_undoes_only_itself_among_others, breaks;
     catches_a_store_that_removes_last: RemovesLast => changes_apply_in_order, breaks;
     catches_a_store_that_rewrites_json: RewritesJson => what_is_committed_reads_back_exactly, breaks;
     catches_a_store_that_pages_inclusively: PagesInclusively => history_pages_from_the_newest, breaks;
@@ -43,6 +45,7 @@ enum Flaw {
     CachesHead,
     MixesOwners,
     ReadsHead,
+    PrunesAll,
     RemovesLast,
     RewritesJson,
     PagesInclusively,
@@ -102,6 +105,11 @@ impl CatalogStore for Broken {
                 (outcome, _) => return outcome,
             }
         }
+    }
+
+    async fn prune(&self, owner: &OwnerId, oldest: Revision) -> Result<()> {
+        let oldest = if self.flaw == Flaw::PrunesAll { self.head(owner).await? } else { oldest };
+        self.inner.prune(&self.owner(owner), oldest).await
     }
 
     async fn manifest(&self, owner: &OwnerId, at: Revision) -> Result<Manifest> {

@@ -291,6 +291,11 @@ impl Draft<'_> {
             }
             self.toolbox.delete_leftovers(&gone, &removed).await
         };
+        if self.outcome.changed
+            && let Err(error) = self.toolbox.prune_revisions(self.outcome.revision).await
+        {
+            self.outcome.warnings.push(Warning::new(format!("old revisions are still stored: {error}")));
+        }
         match tidied.await {
             Ok(ended) => self.outcome.warnings.extend(ended),
             Err(error) => self

@@ -16,6 +16,7 @@ mod losses;
 mod plan;
 mod preview;
 mod probe;
+mod pruning;
 mod refresh;
 mod rename;
 mod rollback;

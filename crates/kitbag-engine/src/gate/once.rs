@@ -1,6 +1,7 @@
 //! Run-once keys: a call that has one reaches its tool at most once, whichever processes ask or die.
 
 use std::{
+    num::NonZeroU32,
     sync::{Arc, Weak},
     time::Duration,
 };
@@ -18,6 +19,11 @@ use crate::{
 const KEYS: Shelf = Shelf("keys");
 /// The keys of unfinished sessions, which do not expire, under `<session>/<key>`.
 const SESSION_KEYS: Shelf = Shelf("sessionkeys");
+/// The keys of the larger answers, in the order in which they came. Each takes as many numbers as it has bytes, so
+/// the distance between two says how much is stored from one to the other.
+const ANSWERS: Shelf = Shelf("answers");
+/// An answer of at most this many bytes takes about the room of its key, and stays as long.
+const SMALL_ANSWER_BYTES: usize = 1024;
 const KEPT_FOR: Duration = Duration::from_secs(24 * 3600);
 /// Allowed for starting a server and the like, on top of the call's own time.
 const SLACK: Duration = Duration::from_secs(600);
@@ -52,7 +58,7 @@ enum State {
     Uncertain,
     /// One of the two states that have an answer, as it is stored.
     Sealed(JsonText),
-    /// It ran, and its answer was deleted with its tool.
+    /// It ran, and its answer was deleted with its tool, or to make room.
     Deleted,
 }
 
@@ -179,11 +185,22 @@ impl Claim {
                 Some(state) => Some(Record::settled(gated, call, state).await.encode()?),
                 None => None,
             };
+            let bytes =
+                value.as_ref().map(|text| text.as_str().len()).filter(|bytes| *bytes > SMALL_ANSWER_BYTES);
+            let counted = match bytes.and_then(|bytes| NonZeroU32::new(bytes.try_into().unwrap_or(u32::MAX)))
+            {
+                Some(count) => Some(Write::Append { shelf: ANSWERS, value: slot.encode()?, count }),
+                None => None,
+            };
             let swap = Write::Swap { shelf: KEYS, key: slot, expected: Some(written), value };
-            let writes: Vec<_> = [swap].into_iter().chain(unindex).collect();
+            let writes: Vec<_> = [swap].into_iter().chain(unindex).chain(counted).collect();
             let records = &toolbox.0.records;
             let retry = |_: &Error| drop(tokio::spawn(keep_trying(Arc::downgrade(records), writes.clone())));
-            records.try_write(writes.clone()).await.inspect_err(retry)
+            records.try_write(writes.clone()).await.inspect_err(retry)?;
+            match bytes {
+                Some(bytes) => make_room(records, bytes, toolbox.limits().stored_answer_bytes).await,
+                None => Ok(()),
+            }
         };
         // The claim stays, so the key cannot run again, and the caller still gets its result.
         if let Err(error) = settled.await {
@@ -205,6 +222,44 @@ impl Record {
         // Only a store that is out of reach keeps it from being sealed, and the answer must outlast that.
         let state = sealed.await.map_or(state, State::Sealed);
         Self { call, tool: Some(tool.clone()), state }
+    }
+}
+
+/// Deletes the oldest answers while more than `most` bytes are stored, now that `added` have come. Their keys stay, so
+/// that none of those calls runs again.
+async fn make_room(records: &Records, added: usize, most: usize) -> Result<()> {
+    {
+        let mut since = records.answered_bytes.lock();
+        // Looking costs two reads, so a busy process lets a sixteenth of the limit come together first.
+        *since = since.map(|bytes| bytes.saturating_add(added)).filter(|bytes| *bytes < most / 16);
+        if since.is_some() {
+            return Ok(());
+        }
+        *since = Some(0);
+    }
+    let position = |key: &str| key.parse::<usize>().unwrap_or_default();
+    let newest = records.scan::<String>(ANSWERS, &Scan::default().backwards().limit(1)).await?;
+    let end = newest.first().map_or(0, |(key, _)| position(key)).saturating_sub(most);
+    loop {
+        let mut writes = Vec::new();
+        for (mark, slot) in records.scan::<String>(ANSWERS, &Scan::default().limit(READ_AT_ONCE)).await? {
+            if position(&mark) > end {
+                break;
+            }
+            // A key that has expired since may be in use again, by a call that still runs.
+            if let Some(text) =
+                records.get(KEYS, &slot).await?.filter(|it| it.as_str().len() > SMALL_ANSWER_BYTES)
+            {
+                let value =
+                    Record { tool: None, state: State::Deleted, ..Record::decode(&text)? }.encode()?;
+                writes.push(Write::Swap { shelf: KEYS, key: slot, expected: Some(text), value: Some(value) });
+            }
+            writes.push(Write::Set { shelf: ANSWERS, key: mark, value: None });
+        }
+        // After a conflict, another process is doing the same.
+        if writes.is_empty() || !records.try_write(writes).await? {
+            return Ok(());
+        }
     }
 }
 
@@ -254,8 +309,10 @@ async fn keep_trying(records: Weak<Records>, writes: Vec<Write>) {
 }
 
 fn deleted(gated: &GateCall) -> Error {
-    let message =
-        format!("`{}` has run under this key, and its answer was deleted with its tool", gated.subject());
+    let message = format!(
+        "`{}` has run under this key, and its answer was deleted with its tool or to make room",
+        gated.subject()
+    );
     Error::new(ErrorCode::KeyReused, message).with_hint("check its effect; only a new key runs it again")
 }
 

@@ -204,7 +204,16 @@ impl Secrets {
 
     /// Orders the changes to one tool's secrets, across processes.
     pub(crate) async fn lock(&self, tool: &ToolId) -> Result<CredentialLock> {
-        self.store()?.lock(&self.owner, &tool.as_str().parse()?).await
+        /// A change holds the lock for one commit, so a longer wait means a process that is stopped.
+        const PATIENCE: std::time::Duration = std::time::Duration::from_secs(8);
+        let (store, reference) = (self.store()?, tool.as_str().parse()?);
+        tokio::time::timeout(PATIENCE, store.lock(&self.owner, &reference)).await.unwrap_or_else(|_| {
+            let message = format!(
+                "another process has been changing the secrets of `{tool}` for 8 s, and may be stopped"
+            );
+            Err(Error::new(ErrorCode::Vault, message)
+                .with_hint("let that process go on, or end it, and try again"))
+        })
     }
 
     /// Deletes all of a tool's secrets that `newest` has no use for: those that were replaced, those that have been

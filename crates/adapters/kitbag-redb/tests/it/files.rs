@@ -1,9 +1,13 @@
 //! What the store does with its file, and with files that it must leave alone.
 
-use std::{fs, path::Path};
+use std::{
+    fs,
+    io::{Seek, SeekFrom, Write},
+    path::Path,
+};
 
 use kitbag_contract::StoreHarness;
-use kitbag_core::{Error, ErrorCode, OwnerId, Result, Revision};
+use kitbag_core::{Change, Connection, ConnectionStatus, Error, ErrorCode, OwnerId, Result, Revision};
 use kitbag_ports::{CatalogStore, Commit};
 use kitbag_redb::RedbStore;
 use redb::{Builder, ConcurrencyMode, Database, TableDefinition};
@@ -108,23 +112,23 @@ fn a_newer_format_is_refused_by_name_untouched_even_after_a_crash() {
     let (home, crashed) = (Home::new(), Home::new());
     RedbStore::open(home.path()).unwrap();
     let newer = open_raw(&home.path());
-    set_format(&newer, "kitbag", 2);
+    set_format(&newer, "kitbag", 99);
     // A copy of a file that is open for writing is what a crash leaves.
     fs::copy(home.path(), crashed.path()).unwrap();
     drop(newer);
-    assert_refused_untouched(&home.path(), ErrorCode::NewerFormat, "has format 2");
-    assert_refused_untouched(&crashed.path(), ErrorCode::NewerFormat, "has format 2");
+    assert_refused_untouched(&home.path(), ErrorCode::NewerFormat, "has format 99");
+    assert_refused_untouched(&crashed.path(), ErrorCode::NewerFormat, "has format 99");
 }
 
 #[tokio::test]
 async fn a_held_store_notices_an_upgrade() {
     let home = Home::new();
     let store = home.open().await;
-    set_format(&open_raw(&home.path()), "kitbag", 2);
+    set_format(&open_raw(&home.path()), "kitbag", 99);
     let before = fs::read(home.path()).unwrap();
-    assert_says(&store.head(&OwnerId::local()).await.unwrap_err(), ErrorCode::NewerFormat, "has format 2");
+    assert_says(&store.head(&OwnerId::local()).await.unwrap_err(), ErrorCode::NewerFormat, "has format 99");
     let refusal = store.commit(&OwnerId::local(), Commit::new(Revision(0), "edit", Vec::new())).await;
-    assert_says(&refusal.unwrap_err(), ErrorCode::NewerFormat, "has format 2");
+    assert_says(&refusal.unwrap_err(), ErrorCode::NewerFormat, "has format 99");
     assert!(fs::read(home.path()).unwrap() == before);
 }
 
@@ -158,13 +162,54 @@ async fn damage_to_any_page_is_an_error_or_is_not_met() {
         match describe(&home.path()).await {
             Ok(description) => assert_eq!(description.as_deref(), Some("intact")),
             Err(error) => {
-                assert_says(&error, ErrorCode::Store, if page == 0 { "is not a" } else { "is damaged" });
+                assert_says(&error, ErrorCode::Store, "is damaged");
                 refusals += 1;
             }
         }
         assert!(fs::read(home.path()).unwrap() == damaged);
     }
     assert!(refusals > 1);
+}
+
+#[tokio::test]
+async fn a_changed_byte_is_an_error_or_is_not_met_and_a_check_finds_each_that_would_be() {
+    async fn read(store: &RedbStore) -> Result<String> {
+        let (owner, id) = (OwnerId::local(), "git".parse()?);
+        let head = store.head(&owner).await?;
+        Ok(format!("{:?} {:?}", store.manifest(&owner, head).await?, store.tool(&owner, &id, head).await?))
+    }
+    let home = Home::new();
+    for version in ["first", "second", "third"] {
+        let mut connection = Connection::default();
+        connection.status =
+            if version == "third" { ConnectionStatus::Disabled } else { ConnectionStatus::Connected };
+        let connection = Change::PutConnection("git".parse().unwrap(), connection);
+        commit(&home.open().await, |_| vec![put_tool("git", version), connection.clone()]).await;
+    }
+    let (whole, intact) = (fs::read(home.path()).unwrap(), read(&home.open().await).await.unwrap());
+    // The keys and values of the catalog's pages, and the numbers and offsets around them.
+    let is_of_catalog = |page: &[u8]| page.windows(5).any(|window| window == b"local");
+    let places = (0..whole.len()).step_by(4096).filter(|&page| is_of_catalog(&whole[page..page + 4096]));
+    let places = places.flat_map(|page| page..page + 4096).filter(|&at| whole[at] != 0);
+    let (file, mut refusals) = (fs::OpenOptions::new().write(true).open(home.path()).unwrap(), 0);
+    let put = |at: usize, byte: u8| {
+        (&file).seek(SeekFrom::Start(at as u64)).and_then(|_| (&file).write_all(&[byte])).unwrap();
+    };
+    for at in places.filter(|&at| at % if whole[at] < 4 { 3 } else { 29 } == 0) {
+        put(at, whole[at] ^ 1);
+        match RedbStore::open(home.path()) {
+            Ok(store) => match read(&store).await {
+                Ok(found) => assert_eq!(found, intact, "byte {at}"),
+                Err(_) => {
+                    refusals +=
+                        usize::from(store.check().await.map(|()| at).unwrap_err().code() == ErrorCode::Store)
+                }
+            },
+            Err(_) => refusals += 1,
+        }
+        put(at, whole[at]);
+    }
+    assert!(refusals > 20, "{refusals}");
 }
 
 #[test]

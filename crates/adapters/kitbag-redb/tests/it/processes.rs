@@ -84,7 +84,8 @@ async fn eight_processes_that_create_and_commit_at_once_lose_nothing() {
     let mut files: Vec<_> =
         fs::read_dir(home.0.path()).unwrap().map(|file| file.unwrap().file_name()).collect();
     files.sort();
-    assert_eq!(files, ["state.redb", "state.redb.commits"], "no draft is left");
+    let kept = ["", ".commits", ".copy", ".next", ".writer"].map(|end| format!("state.redb{end}"));
+    assert_eq!(files, kept.each_ref().map(String::as_str), "no draft is left");
 }
 
 const TOOLS: [&str; 3] = ["one", "two", "three"];

@@ -63,6 +63,7 @@ pub(crate) async fn run(args: Args, context: &Context) -> Result<(), Failure> {
 /// One part that fails keeps no other from being checked.
 async fn examine(args: &Args, context: &Context) -> Vec<Finding> {
     let opened = async {
+        context.home.check_store().await?;
         let toolbox = context.toolbox().await?;
         Ok::<_, kitbag::Error>((toolbox, toolbox.catalog(None).await?))
     };

@@ -16,14 +16,17 @@ use crate::{
     team::server::Server,
 };
 
-fn stored(name: &str) -> PathBuf {
-    kitbag_testkit::workspace_root().join("crates/kitbag-cli/tests/it/formats/1").join(name)
+/// The format that this build writes.
+const NEWEST: u32 = 2;
+
+fn stored(format: u32, name: &str) -> PathBuf {
+    kitbag_testkit::workspace_root().join(format!("crates/kitbag-cli/tests/it/formats/{format}")).join(name)
 }
 
 /// A user whose home is a copy of the stored one.
-fn stored_home(stage: &Stage) -> User {
+fn stored_home(format: u32, stage: &Stage) -> User {
     writing::home_if_asked(stage);
-    let user = stage.user();
+    let (user, stored) = (stage.user(), |name| stored(format, name));
     let state = miniz_oxide::inflate::decompress_to_vec_zlib(&fs::read(stored("state.redb.zz")).unwrap());
     fs::create_dir(user.path("home")).unwrap();
     for (name, bytes) in [("state.redb", state.unwrap()), ("vault", fs::read(stored("vault")).unwrap())] {
@@ -35,24 +38,29 @@ fn stored_home(stage: &Stage) -> User {
 }
 
 #[test]
-fn a_home_of_format_1_works_as_it_did() {
-    let stage = Stage::set();
-    assert_works(&stage, &stored_home(&stage));
+fn a_home_of_each_format_works_as_it_did() {
+    for format in 1..=NEWEST {
+        let stage = Stage::set();
+        let user = stored_home(format, &stage);
+        user.ok(&["store", "check"]);
+        assert_works(format, &stage, &user);
+        user.ok(&["store", "check"]);
+    }
 }
 
 #[test]
 fn a_home_works_as_it_did_after_a_backup_and_a_restore() {
     let stage = Stage::set();
-    assert_works(&stage, &moved(&stored_home(&stage), stage.user()));
+    assert_works(1, &stage, &moved(&stored_home(1, &stage), stage.user()));
 }
 
 /// The file is what `kitbag backup` wrote of the stored home.
 #[test]
 fn a_backup_of_format_1_restores() {
     let stage = Stage::set();
-    let (user, backup) = (stage.user(), text(&stored("backup")));
+    let (user, backup) = (stage.user(), text(&stored(1, "backup")));
     user.feed(&["restore", &backup], "format 1").ok();
-    assert_works(&stage, &user);
+    assert_works(1, &stage, &user);
 }
 
 mod needs_postgres {
@@ -60,29 +68,33 @@ mod needs_postgres {
 
     #[test]
     #[ignore = "needs postgres"]
-    fn a_database_of_format_1_works_as_it_did() {
-        let (cluster, stage) = (kitbag_testkit::TestPostgres::shared(), Stage::set());
-        writing::database_if_asked(&stage, cluster);
-        let url = cluster.database();
-        cluster.sql(&url, &fs::read_to_string(stored("postgres.sql")).unwrap());
-        assert_works(&stage, &stage.user().with_env("KITBAG_STORE", Some(&url)));
+    fn a_database_of_each_format_works_as_it_did() {
+        for format in 1..=NEWEST {
+            let (cluster, stage) = (kitbag_testkit::TestPostgres::shared(), Stage::set());
+            if format == NEWEST {
+                writing::database_if_asked(&stage, cluster);
+            }
+            let url = cluster.database();
+            cluster.sql(&url, &fs::read_to_string(stored(format, "postgres.sql")).unwrap());
+            assert_works(format, &stage, &stage.user().with_env("KITBAG_STORE", Some(&url)));
+        }
     }
 
     #[test]
     #[ignore = "needs postgres"]
     fn a_home_works_as_it_did_after_backups_to_a_database_and_back() {
         let (url, stage) = (kitbag_testkit::TestPostgres::shared().database(), Stage::set());
-        let in_database = moved(&stored_home(&stage), stage.user().with_env("KITBAG_STORE", Some(&url)));
-        assert_works(&stage, &moved(&in_database, stage.user()));
+        let in_database = moved(&stored_home(1, &stage), stage.user().with_env("KITBAG_STORE", Some(&url)));
+        assert_works(1, &stage, &moved(&in_database, stage.user()));
     }
 }
 
-fn assert_works(stage: &Stage, user: &User) {
+fn assert_works(format: u32, stage: &Stage, user: &User) {
     the_log_is_whole(user);
     a_key_answers_without_running(stage, user);
     tools_run_with_their_secrets(stage, user);
     loadouts_and_approvals_hold(user);
-    the_token_signs_in(user);
+    the_token_signs_in(format, user);
     the_session_goes_on(stage, user);
     the_project_is_trusted(stage, user);
     revisions_roll_back(user);
@@ -90,7 +102,10 @@ fn assert_works(stage: &Stage, user: &User) {
 
 fn the_log_is_whole(user: &User) {
     let mut log = user.json(&["log"]);
-    log["records"].as_array_mut().unwrap().retain(|record| record["action"] != "toolbox.restore");
+    log["records"]
+        .as_array_mut()
+        .unwrap()
+        .retain(|record| !record["action"].as_str().unwrap().starts_with("toolbox."));
     let (actions, outcomes) = (strings(&log["records"], "action"), strings(&log["records"], "outcome"));
     assert_eq!(actions, ["shop.pay", "shop.pay", "shop.pay", "server.echo"], "{log}");
     assert_eq!(outcomes, ["ok", "refused", "refused", "ok"]);
@@ -132,8 +147,8 @@ fn loadouts_and_approvals_hold(user: &User) {
     pay("amount=6").ok();
 }
 
-fn the_token_signs_in(user: &User) {
-    let token = fs::read_to_string(stored("token")).unwrap();
+fn the_token_signs_in(format: u32, user: &User) {
+    let token = fs::read_to_string(stored(format, "token")).unwrap();
     let server = Server::start(user, &[]);
     assert_eq!(server.get(token.trim(), "/toolbox").status, 200);
     assert_eq!(server.get(&format!("{}x", token.trim()), "/toolbox").status, 401);

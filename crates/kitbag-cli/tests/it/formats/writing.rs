@@ -9,7 +9,7 @@ use kitbag::{
 use kitbag_testkit::TestPostgres;
 use serde_json::{Value, json};
 
-use super::{Stage, stored, stored_home};
+use super::{NEWEST, Stage, stored, stored_home};
 use crate::support::{
     User,
     service::{Running, remote_file},
@@ -29,14 +29,14 @@ pub(super) fn home_if_asked(stage: &Stage) {
 
 pub(super) fn database_if_asked(stage: &Stage, cluster: &TestPostgres) {
     if is_asked() {
-        let (user, url) = (stored_home(stage), cluster.database());
+        let (user, url) = (stored_home(NEWEST, stage), cluster.database());
         user.ok(&["store", "copy", &url]);
         keep("postgres.sql", cluster.dump(&url).as_bytes());
     }
 }
 
 fn keep(name: &str, bytes: &[u8]) {
-    let path = stored(name);
+    let path = stored(NEWEST, name);
     fs::create_dir_all(path.parent().unwrap()).unwrap();
     let mut file = fs::File::create_new(&path).expect("a stored format is never replaced");
     file.write_all(bytes).unwrap();

@@ -114,7 +114,7 @@ fn status_names_the_database_and_never_its_password() {
     let bare = url.replace(&format!(":{}", TestPostgres::PASSWORD), "");
     for user in [replica(&url), replica(&bare).with_env("PGPASSWORD", Some(TestPostgres::PASSWORD))] {
         let status = user.json(&["store", "status"]);
-        assert_eq!((&status["store"], &status["postgres"]["format"]), (&json!(bare), &json!(1)));
+        assert_eq!((&status["store"], &status["postgres"]["format"]), (&json!(bare), &json!(2)));
     }
     replica("state.db").run(&["list"]).fails(2, "KITBAG_STORE");
 }

@@ -16,8 +16,8 @@ async fn replicas_that_start_together_migrate_once() {
     let url = TestPostgres::shared().database();
     let starts: JoinSet<_> =
         (0..8).map(|_| open(&url)).map(|store| async move { store.status().await }).collect();
-    assert!(starts.join_all().await.into_iter().all(|status| status.unwrap().format == 1));
-    assert_eq!(TestPostgres::shared().sql(&url, "SELECT version FROM kitbag.format"), "1");
+    assert!(starts.join_all().await.into_iter().all(|status| status.unwrap().format == 2));
+    assert_eq!(TestPostgres::shared().sql(&url, "SELECT version FROM kitbag.format"), "2");
 }
 
 #[tokio::test]
@@ -131,4 +131,27 @@ async fn an_import_is_all_or_nothing_and_only_into_an_empty_database() {
     assert_eq!(store.import(Existing::Refuse).await.unwrap_err().code(), ErrorCode::Conflict);
     store.write(&owner, vec![append("1")]).await.unwrap();
     assert!(store.record(&owner, SHELF, &format!("{:020}", 42)).await.unwrap().is_some());
+}
+
+#[tokio::test]
+#[ignore = "needs postgres"]
+async fn a_value_that_has_changed_is_refused_and_found_by_a_check() {
+    let (cluster, owner) = (TestPostgres::shared(), OwnerId::local());
+    let url = cluster.database();
+    let (store, mut commit) = (open(&url), empty_commit(0));
+    commit.changes.push(kitbag_core::Change::PutConnection("git".parse().unwrap(), Default::default()));
+    store.commit(&owner, commit).await.unwrap();
+    store.write(&owner, vec![append("1")]).await.unwrap();
+    store.check().await.unwrap();
+    cluster
+        .sql(&url, "UPDATE kitbag.records SET value = '2'; UPDATE kitbag.entries SET value = value || ' '");
+    let errors = [
+        store.check().await.err(),
+        store.manifest(&owner, Revision(1)).await.err(),
+        store.records(&owner, SHELF, &Scan::default()).await.err(),
+    ];
+    errors
+        .map(Option::unwrap)
+        .iter()
+        .for_each(|error| assert!(error.message().contains("checksum"), "{error}"));
 }

@@ -1,0 +1,153 @@
+//! Lets writes of records share commits: those that arrive during one go together in the next.
+
+use std::sync::{Mutex, PoisonError};
+
+use kitbag_core::{Error, ErrorCode, JsonText, OwnerId, Result};
+use kitbag_ports::Write;
+use tokio::sync::{mpsc, oneshot};
+
+use crate::{
+    connection::{Database, LOCK_SPACE, Scope, column, lock_numbers, unavailable},
+    schema,
+};
+
+/// Each request is a subtransaction, and PostgreSQL keeps track of only so many of those without slowing others.
+const REQUESTS_AT_ONCE: usize = 60;
+/// A batch ends once it has this many bytes of values.
+const BYTES_AT_ONCE: usize = 4 << 20;
+
+struct Request {
+    owner: OwnerId,
+    writes: Vec<Write>,
+    answer: oneshot::Sender<Result<()>>,
+}
+
+/// The way to the task that commits, which is started when it is first needed.
+#[derive(Default)]
+pub(crate) struct Queue(Mutex<Option<mpsc::UnboundedSender<Request>>>);
+
+impl Queue {
+    pub(crate) async fn write(&self, database: &Database, owner: &OwnerId, writes: Vec<Write>) -> Result<()> {
+        let (answer, answered) = oneshot::channel();
+        {
+            let mut sender = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+            sender.take_if(|sender| sender.is_closed());
+            let sender = sender.get_or_insert_with(|| {
+                let (sender, requests) = mpsc::unbounded_channel();
+                tokio::spawn(commit_all(database.clone(), requests));
+                sender
+            });
+            _ = sender.send(Request { owner: owner.clone(), writes, answer });
+        }
+        answered.await.map_err(|_| unavailable(&database.url, "the write was cut off"))?
+    }
+}
+
+async fn commit_all(database: Database, mut requests: mpsc::UnboundedReceiver<Request>) {
+    while let Some(first) = requests.recv().await {
+        let size = |request: &Request| -> usize {
+            request.writes.iter().map(|write| Step::of(write).value.map_or(0, str::len)).sum()
+        };
+        let (mut bytes, mut batch) = (size(&first), vec![first]);
+        while batch.len() < REQUESTS_AT_ONCE
+            && bytes < BYTES_AT_ONCE
+            && let Ok(next) = requests.try_recv()
+        {
+            bytes += size(&next);
+            batch.push(next);
+        }
+        let conflicts = commit(&database, &batch).await;
+        if conflicts.is_err() {
+            // These have waited for that failure, and would otherwise each wait for one of their own.
+            batch.extend(std::iter::from_fn(|| requests.try_recv().ok()));
+        }
+        for (number, request) in (0..).zip(batch) {
+            _ = request.answer.send(match &conflicts {
+                Ok(conflicts) if conflicts.contains(&number) => {
+                    Err(Error::new(ErrorCode::Conflict, "a record was changed by another writer")
+                        .with_hint("try again"))
+                }
+                outcome => outcome.as_ref().map(drop).map_err(Error::clone),
+            });
+        }
+    }
+}
+
+/// One write, as the function `kitbag.write` takes it.
+struct Step<'a> {
+    kind: &'static str,
+    shelf: &'static str,
+    key: &'a [u8],
+    expected: Option<&'a str>,
+    value: Option<&'a str>,
+    count: i64,
+}
+
+impl<'a> Step<'a> {
+    fn of(write: &'a Write) -> Self {
+        let text = |value: &'a Option<JsonText>| value.as_ref().map(JsonText::as_str);
+        let (kind, shelf, key, expected, value, count) = match write {
+            Write::Set { shelf, key, value } => ("set", shelf, &**key, None, text(value), 0),
+            Write::Swap { shelf, key, expected, value } => {
+                ("swap", shelf, &**key, text(expected), text(value), 0)
+            }
+            Write::Append { shelf, value, count } => {
+                ("append", shelf, "", None, Some(value.as_str()), count.get())
+            }
+            Write::DeleteBefore { shelf, key } => ("delete before", shelf, &**key, None, None, 0),
+        };
+        Self { kind, shelf: shelf.0, key: key.as_bytes(), expected, value, count: count.into() }
+    }
+}
+
+/// Gives the numbers of the requests that conflict. A batch locks its shelves, so appended numbers follow the order
+/// of commits.
+async fn commit(database: &Database, batch: &[Request]) -> Result<Vec<i32>> {
+    let (mut requests, mut owners, mut steps) = (Vec::new(), Vec::new(), Vec::new());
+    for (number, request) in (0_i32..).zip(batch) {
+        for write in &request.writes {
+            requests.push(number);
+            owners.push(request.owner.as_str());
+            steps.push(Step::of(write));
+        }
+    }
+    let scopes = owners.iter().zip(&steps).map(|(owner, step)| Scope::Shelf { owner, shelf: step.shelf });
+    let locks = lock_numbers(&scopes.collect::<Vec<_>>());
+    let (kinds, shelves, keys): (Vec<_>, Vec<_>, Vec<_>) =
+        steps.iter().map(|it| (it.kind, it.shelf, it.key)).collect();
+    let (expected, values, counts): (Vec<_>, Vec<_>, Vec<_>) =
+        steps.iter().map(|it| (it.expected, it.value, it.count)).collect();
+
+    // This also finds a connection that has ended in the pool. Once the write is sent, it cannot be repeated.
+    let (mut connection, generation) = database.checked_connection().await?;
+    let (sql, format) = (
+        "SELECT kitbag.write($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12)",
+        schema::VERSION.cast_signed(),
+    );
+    let rows = connection
+        .query(
+            sql,
+            &[
+                &format,
+                &generation,
+                &LOCK_SPACE,
+                &locks,
+                &requests,
+                &owners,
+                &kinds,
+                &shelves,
+                &keys,
+                &expected,
+                &values,
+                &counts,
+            ],
+        )
+        .await?;
+    drop(connection);
+    match rows.first().map(|row| column(row, 0)).transpose()?.flatten() {
+        Some(conflicts) => Ok(conflicts),
+        None => {
+            database.checked_connection().await.and(Err(unavailable(&database.url, "it is being replaced")))
+        }
+    }
+}
