@@ -177,6 +177,14 @@ fn description(kind: OperationType, path: &[&FieldDefinition], field: &FieldDefi
             clip(&field.ty.to_string(), 200)
         );
     }
+    // The document does not show it, and search tells a list from one thing by the name or else by this.
+    if kind.is_query()
+        && field.ty.is_list()
+        && !field.name.ends_with('s')
+        && !text.contains("which returns [")
+    {
+        text += "\n\nReturns a list.";
+    }
     let Some(deprecated) = field.directives.get("deprecated") else { return text };
     match deprecated.specified_argument_by_name("reason").and_then(|reason| reason.as_str()) {
         Some(reason) => format!("{text}\n\nDeprecated: {}", clip(reason, 300)),
