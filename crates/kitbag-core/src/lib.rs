@@ -84,7 +84,8 @@ pub use json_schema::TimeSchema;
 pub use limits::Limits;
 pub use loadout::{Exposure, Loadout};
 pub use names::{
-    ASK_TOOL, CALL_READ_TOOL, CALL_TOOL, MAX_EXPOSED_NAME, OWN_TOOL_PREFIX, RESULT_TOOL, SEARCH_TOOL,
+    ASK_TOOL, CALL_READ_TOOL, CALL_TOOL, DESCRIBE_TOOL, MAX_EXPOSED_NAME, OWN_TOOL_PREFIX, RESULT_TOOL,
+    SEARCH_TOOL,
 };
 pub use offering::{Offer, Offered, Offering, OfferingKind, Offerings};
 pub use pins::{Pins, SentField};
@@ -96,8 +97,7 @@ pub use portable::{ListedNames, with_listed_names};
 pub use protection::Protection;
 pub use remedy::{Remedy, Subject};
 pub use result::ToolResult;
-pub use search::Passages;
-pub use search::results::SearchResults;
+pub use search::{Passages, SearchQuery, SearchResults};
 pub use selector::{Pattern, Selector};
 pub use signature::{JsonType, Parameter};
 #[doc(hidden)]

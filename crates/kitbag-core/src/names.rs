@@ -6,6 +6,8 @@ use crate::{ActionId, Digest};
 pub const MAX_EXPOSED_NAME: usize = 50;
 /// The tool through which an agent finds searchable actions.
 pub const SEARCH_TOOL: &str = "toolbox_search";
+/// The tool through which an agent reads what a search result left out.
+pub const DESCRIBE_TOOL: &str = "toolbox_describe";
 /// The tool through which an agent calls searchable actions.
 pub const CALL_TOOL: &str = "toolbox_call";
 /// The same for actions that only read, which an agent can run without asking its user.

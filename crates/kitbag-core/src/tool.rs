@@ -215,6 +215,7 @@ impl From<Tool> for Stored {
 fn merge(captured: &ActionDefinition, own: &ActionDefinition) -> Arc<ActionDefinition> {
     let mut merged = captured.clone();
     merged.effect = own.effect.or(merged.effect);
+    merged.example_queries.extend_from_slice(&own.example_queries);
     if !own.description.is_empty() {
         merged.description.clone_from(&own.description);
     }

@@ -24,15 +24,25 @@ pub(crate) type ModelSource = Box<dyn Fn() -> Result<Option<Model>> + Send + Syn
 /// The vectors of one view's actions.
 #[derive(Default)]
 pub(crate) struct ViewVectors {
-    /// A model's id, and its vector for each action.
-    pub(crate) ready: Mutex<Option<(String, Arc<[Vector]>)>>,
+    /// A model's id, and its vectors for each action.
+    pub(crate) ready: Mutex<Option<(String, Arc<[ActionVectors]>)>>,
     /// The task that embeds those that have none yet.
     pub(crate) background: Mutex<Option<AbortHandle>>,
 }
 
 impl ViewVectors {
-    pub(crate) fn under(&self, model: &Model) -> Option<Arc<[Vector]>> {
+    pub(crate) fn under(&self, model: &Model) -> Option<Arc<[ActionVectors]>> {
         self.ready.lock().as_ref().filter(|(id, _)| id == model.id()).map(|(_, vectors)| vectors.clone())
+    }
+}
+
+/// The vector of one action, and those of its example queries.
+pub(crate) struct ActionVectors(pub(crate) Vec<Vector>);
+
+impl ActionVectors {
+    /// That of the nearest. There is none if a length differs from the query's.
+    pub(crate) fn nearness(&self, query: &[f32]) -> Option<f32> {
+        self.0.iter().try_fold(f32::MIN, |nearest, vector| Some(nearest.max(vector.dot(query)?)))
     }
 }
 
@@ -57,7 +67,7 @@ impl Vector {
     }
 
     /// There is none if the lengths differ.
-    pub(crate) fn dot(&self, other: &[f32]) -> Option<f32> {
+    fn dot(&self, other: &[f32]) -> Option<f32> {
         let products = self.steps.iter().zip(other).map(|(step, x)| f32::from(step.cast_signed()) * x);
         (self.steps.len() == other.len()).then(|| self.scale * products.sum::<f32>())
     }

@@ -34,6 +34,17 @@ async fn resources_and_prompts_are_tools_whose_reads_pass_the_gate() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_searchable_action_can_be_described() {
+    let rig = Rig::new();
+    let task = rig.task_on(json!({ "toolIds": ["shop"], "exposure": { "shop": "search" } })).await;
+    let model = FakeModel::new([Turn::call("toolbox_describe", r#"{"id": "shop.pay"}"#), Turn::text("Done")]);
+    rig.agent(&model).run(task).await.unwrap();
+
+    assert!(model.requests()[0].tools.iter().any(|tool| tool.name == "toolbox_describe"));
+    assert!(heard(&model)[0].contains(r#""inputSchema":{"#), "{:?}", heard(&model));
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_tool_that_the_program_added_is_listed_and_called_under_the_sessions_name() {
     let spec =
         OwnToolSpec::new("toolbox_who", "Names its caller", &json!({ "type": "object" }), Effect::Read);

@@ -2,7 +2,7 @@
 
 use std::num::NonZeroUsize;
 
-use kitbag::{ErrorCode, PreparedView, SearchResults, View, Visible};
+use kitbag::{ErrorCode, PreparedView, SearchQuery, SearchResults, View, Visible};
 
 use super::{list, model};
 use crate::{context::Context, failure::Failure, output, table};
@@ -15,6 +15,9 @@ pub(crate) struct Args {
     query: Vec<String>,
     #[command(flatten)]
     view: list::ViewArgs,
+    /// Look only among the actions of this tool
+    #[arg(long, value_name = "ID")]
+    tool: Option<String>,
     /// Show at most this many
     #[arg(long, value_name = "N", default_value = "5")]
     limit: NonZeroUsize,
@@ -22,7 +25,8 @@ pub(crate) struct Args {
 
 pub(crate) async fn run(args: Args, context: &Context) -> Result<(), Failure> {
     let view = context.toolbox().await?.prepare(args.view.loadout.into()).await?;
-    let hits = find(&view, &args.query.join(" "), args.limit.get(), context).await;
+    let (words, tool) = (args.query.join(" "), args.tool.map(|id| view.find_tool(&id)).transpose()?);
+    let hits = find(&view, SearchQuery::new(&words).in_tool(tool), args.limit.get(), context).await;
     if context.json {
         return output::json(&SearchResults::new(hits));
     }
@@ -38,7 +42,12 @@ pub(crate) async fn run(args: Args, context: &Context) -> Result<(), Failure> {
 }
 
 /// This process ends with its answer, so it indexes new actions first.
-async fn find<'a>(view: &'a PreparedView, query: &str, limit: usize, context: &Context) -> Vec<&'a Visible> {
+async fn find<'a>(
+    view: &'a PreparedView,
+    query: SearchQuery<'_>,
+    limit: usize,
+    context: &Context,
+) -> Vec<&'a Visible> {
     let by_meaning = async {
         view.index(model::pull::indexing()).await?;
         view.search_by_meaning(query, limit).await

@@ -45,6 +45,9 @@ fn action_json(action: &Action) -> Value {
         "effect": action.effect(),
         "inputSchema": action.input_schema(),
     });
+    if !action.definition().example_queries.is_empty() {
+        shown["exampleQueries"] = json!(action.definition().example_queries);
+    }
     if let Some(schema) = &action.definition().output_schema {
         shown["outputSchema"] = json!(schema);
     }
@@ -72,6 +75,9 @@ fn action_text(action: &Action) -> String {
         format!("{}\nname:    {}\neffect:  {}\n", action.signature(), action.exposed_name(), action.effect());
     if !action.description().is_empty() {
         let _ = writeln!(text, "\n{}", action.description().trim());
+    }
+    if !action.definition().example_queries.is_empty() {
+        let _ = writeln!(text, "\nExample queries:\n  {}", action.definition().example_queries.join("\n  "));
     }
     let parameters = action.parameters();
     if !parameters.is_empty() {

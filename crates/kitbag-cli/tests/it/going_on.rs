@@ -97,7 +97,7 @@ fn reads_have_a_calling_tool_of_their_own_when_the_other_could_change_something(
     let listed = agent.request("tools/list", &json!({}))["result"]["tools"].take();
     let hints: Vec<_> =
         listed.as_array().unwrap().iter().map(|it| &it["annotations"]["readOnlyHint"]).collect();
-    assert_eq!(hints, [true, false, true]);
+    assert_eq!(hints, [true, true, false, true]);
     agent.text("toolbox_call_read", &json!({ "id": "shop.look" }));
     let refused = agent.call("toolbox_call_read", &json!({ "id": "shop.pay" }))["result"].take();
     assert!(

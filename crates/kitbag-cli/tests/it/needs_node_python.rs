@@ -63,7 +63,10 @@ fn sees_and_calls_exactly_what_was_granted(interpreter: &std::path::Path, script
         "git_blame",
         "git_log",
     ];
-    assert_eq!(names, [&direct[..], &["toolbox_call", "toolbox_call_read", "toolbox_search"]].concat());
+    assert_eq!(
+        names,
+        [&direct[..], &["toolbox_call", "toolbox_call_read", "toolbox_describe", "toolbox_search"]].concat()
+    );
 
     let hello = repository.path().join("hello.txt");
     assert_eq!(text_of(&call(client, "files_read_text_file", &json!({ "path": hello }))), "hello, world\n");

@@ -17,7 +17,7 @@ fn a_thousand_actions_are_listed_without_starting_their_server() {
     let after_capture = starts(&journal).len();
 
     assert_eq!(Agent::serve(&user, &["--loadout", "all"]).names().len(), 1000);
-    assert_eq!(Agent::serve(&user, &[]).names(), ["toolbox_search", "toolbox_call"]);
+    assert_eq!(Agent::serve(&user, &[]).names(), ["toolbox_search", "toolbox_describe", "toolbox_call"]);
     assert_eq!(starts(&journal).len(), after_capture);
 }
 

@@ -56,6 +56,9 @@ pub struct ActionDefinition {
     /// What it does, for a model.
     #[serde(default, skip_serializing_if = "is_default")]
     pub description: String,
+    /// Queries for which a search is to find it. No model is shown them.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub example_queries: Vec<String>,
     /// What it can do, if that is stated.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub effect: Option<Effect>,
@@ -79,6 +82,7 @@ impl ActionDefinition {
         Self {
             name,
             description: description.into(),
+            example_queries: Vec::new(),
             effect: None,
             input_schema: None,
             output_schema: None,

@@ -38,7 +38,8 @@ impl ToolDefinition {
             } else {
                 self.check_action(action, limits)
             };
-            checked.map_err(|error| error.under(index).under("actions"))?;
+            (checked.and_then(|()| check_example_queries(action)))
+                .map_err(|error| error.under(index).under("actions"))?;
         }
         Ok(())
     }
@@ -110,10 +111,18 @@ fn check_override(action: &ActionDefinition) -> Result<()> {
         None => Ok(()),
         Some((key, _)) => Err(Error::definition(
             format!("`{key}` of a discovered action comes from its source"),
-            "remove it; only `effect` and `description` can be overridden",
+            "remove it; only `effect`, `description` and `exampleQueries` can be set",
         )
         .under(key)),
     }
+}
+
+fn check_example_queries(action: &ActionDefinition) -> Result<()> {
+    let wordless = action.example_queries.iter().position(|query| !query.contains(char::is_alphanumeric));
+    wordless.map_or(Ok(()), |index| {
+        let hint = "write what an agent would search for, such as `close an issue`";
+        Err(Error::definition("an example query has no words", hint).under(index).under("exampleQueries"))
+    })
 }
 
 fn object_schema(action: &ActionDefinition, limits: &Limits) -> Result<Value> {

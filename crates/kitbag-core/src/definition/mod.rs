@@ -59,7 +59,7 @@ pub struct ToolDefinition {
     /// Where its actions run.
     pub source: Source,
     /// Its actions. Where the source is discovered, an entry instead overrides the `effect` or the
-    /// `description` of the discovered action of that name.
+    /// `description` of the discovered action of that name, or gives it `exampleQueries`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub actions: Vec<Arc<ActionDefinition>>,
 }

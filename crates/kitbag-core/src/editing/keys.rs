@@ -68,8 +68,8 @@ impl Key {
 
     /// `given` as this key's type. Text is read as that type, and other JSON has to be of it.
     pub(super) fn read(&self, given: &Value) -> Result<Value> {
-        let has_free_text =
-            self.path.last().is_some_and(|it| ["args", "read", "write", "onlyIn", "notIn"].contains(&&**it));
+        const FREE_TEXT: [&str; 6] = ["args", "read", "write", "onlyIn", "notIn", "exampleQueries"];
+        let has_free_text = self.path.last().is_some_and(|it| FREE_TEXT.contains(&&**it));
         self.value_type.read(given, !has_free_text)
     }
 }

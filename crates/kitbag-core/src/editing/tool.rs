@@ -251,7 +251,8 @@ fn edit_action(
             let applied =
                 Key::of::<ActionDefinition>(key, &[]).and_then(|it| operation.apply(&it, &mut action));
             applied.map_err(|error| error.under(name))?;
-            !is_discovered || action.as_object().is_some_and(|it| it.keys().any(|key| key != "name"))
+            let says_more = |(key, value): (&String, &Value)| key != "name" && *value != json!([]);
+            !is_discovered || action.as_object().is_some_and(|it| it.iter().any(says_more))
         }
     };
     action.as_object_mut().map(|action| action.insert("name".to_owned(), name.into()));

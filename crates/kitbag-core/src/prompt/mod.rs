@@ -58,8 +58,8 @@ impl View {
     pub fn search_description(&self) -> String {
         let tools = self.actions_by_tool().filter(|actions| count_searchable(actions) > 0);
         format!(
-            "Finds actions that are not in your tool list. Describe one capability in a few words. Each result has \
-             an `id` and an `inputSchema`, to use with `{CALL_TOOL}`. The tools behind it:\n{}",
+            "Finds actions that are not in your tool list. Describe one capability in a few words, such as \
+             \"list open orders\". Each result has an `id` and an `inputSchema`, to use with `{CALL_TOOL}`. The tools behind it:\n{}",
             self.list_tools(tools, |actions| format!("{} searchable", count_searchable(actions)))
         )
     }

@@ -1,14 +1,23 @@
 //! Search by meaning, short of the model: what is embedded, and how nearness joins the lexical score.
 
-use super::{fields, terms};
-use crate::{Digest, Visible};
+use super::{
+    fields::{Parameters, Texts},
+    terms,
+};
+use crate::{Digest, Target, Visible};
 
 /// Past this a text is mostly detail, and costs more to embed than it adds.
 const MAX_TEXT_BYTES: usize = 640;
-/// The whole action with its parameters, its first sentence, and its name.
+/// The same for an operation of an API, whose description soon turns to scopes and limits.
+const MAX_OPERATION_BYTES: usize = 320;
+/// The whole action, its first sentence, and its name.
 const ACTION_WEIGHTS: [f32; 3] = [1.0, 0.7, 0.4];
+/// Any two queries are worded alike, and so are nearer than a query and a description that mean as much the same.
+const EXAMPLE_SCALE: f32 = 0.8;
 /// The lexical score's share of the whole.
 const LEXICAL_SHARE: f32 = 0.25;
+/// What is added to that for a query of a few words, each of which was chosen.
+const FOCUSED_SHARE: f32 = 0.2;
 /// Makes a word or two in common count for little beside a full match.
 const LEXICAL_POWER: f32 = 1.5;
 /// An action that is less near than this, and has no term of the query, is no result.
@@ -19,15 +28,34 @@ const FARTHEST: f32 = 0.1;
 /// The dot product of an action's blend and a query's is the nearness that
 /// [`View::search_with`](crate::View::search_with) takes.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Passages(Vec<(String, f32)>);
+pub struct Passages {
+    weighted: Vec<(String, f32)>,
+    is_example: bool,
+}
 
 impl Passages {
     /// Those of an action, as its view shows it.
     pub fn of_action(entry: &Visible) -> Self {
-        let name = terms::spaced(entry.action.id().name(), |_| true);
-        let (description, details) = (entry.action.description().trim(), fields::parameters_of(entry).1);
-        let summary = Some(fields::summary(entry)).filter(|it| !it.is_empty()).unwrap_or(&name).to_owned();
-        Self::new([format!("{name}: {description} {details}"), summary, name].into_iter().zip(ACTION_WEIGHTS))
+        let (name, texts) = (terms::spaced(entry.action.id().name(), |_| true), Texts::of(entry));
+        let description = &texts.description;
+        let whole = match entry.action.definition().target {
+            // An API's operations share most of their parameters, which would make them all alike.
+            Some(Target::Http(_) | Target::Graphql(_)) => {
+                let text = format!("{} {name}: {description}", entry.tool.id());
+                text[..text.floor_char_boundary(MAX_OPERATION_BYTES)].to_owned()
+            }
+            _ => format!("{name}: {description} {}", Parameters::of(entry).details),
+        };
+        let summary = Some(texts.summary()).filter(|it| !it.is_empty()).unwrap_or(&name).to_owned();
+        Self::new([whole, summary, name].into_iter().zip(ACTION_WEIGHTS))
+    }
+
+    /// Those of an action, and then those of each of its example queries. The action is as near to a query as the
+    /// nearest of them.
+    pub fn of_action_and_examples(entry: &Visible) -> impl Iterator<Item = Self> {
+        let examples = entry.action.definition().example_queries.iter();
+        std::iter::once(Self::of_action(entry))
+            .chain(examples.map(|example| Self { is_example: true, ..Self::of_query(example) }))
     }
 
     /// Those of a query: itself, and its words without the ones that say nothing of a capability.
@@ -45,28 +73,34 @@ impl Passages {
                 None => passages.push((text.to_owned(), weight)),
             }
         }
-        Self(passages)
+        Self { weighted: passages, is_example: false }
     }
 
     /// The texts, of which there is at least one.
     pub fn texts(&self) -> impl ExactSizeIterator<Item = &str> {
-        self.0.iter().map(|(text, _)| text.as_str())
+        self.weighted.iter().map(|(text, _)| text.as_str())
     }
 
     /// Names the blend: under one model, the same digest means the same vector.
     pub fn digest(&self) -> Digest {
-        Digest::of(self.0.iter().map(|(text, weight)| format!("{weight} {text}")))
+        let texts = self.weighted.iter().map(|(text, weight)| format!("{weight} {text}"));
+        Digest::of(texts.chain(self.is_example.then(|| format!("example {EXAMPLE_SCALE}"))))
     }
 
     /// One vector from those of the [texts](Self::texts). There is none unless each text has one, of finite
     /// numbers and as long as the others.
     pub fn blend(&self, vectors: &[Vec<f32>]) -> Option<Vec<f32>> {
         let width = vectors.first()?.len();
-        if width == 0 || vectors.len() != self.0.len() || vectors.iter().any(|vector| vector.len() != width) {
+        if width == 0
+            || vectors.len() != self.weighted.len()
+            || vectors.iter().any(|vector| vector.len() != width)
+        {
             return None;
         }
-        let (mut blend, total) = (vec![0.0; width], self.0.iter().map(|(_, weight)| weight).sum::<f32>());
-        for (vector, (_, weight)) in vectors.iter().zip(&self.0) {
+        let (mut blend, total) =
+            (vec![0.0; width], self.weighted.iter().map(|(_, weight)| weight).sum::<f32>());
+        let total = if self.is_example { total / EXAMPLE_SCALE } else { total };
+        for (vector, (_, weight)) in vectors.iter().zip(&self.weighted) {
             let length = vector.iter().map(|x| x * x).sum::<f32>().sqrt().max(f32::EPSILON);
             blend.iter_mut().zip(vector).for_each(|(sum, x)| *sum += x / length * weight / total);
         }
@@ -80,13 +114,13 @@ fn cut(text: &str) -> &str {
 }
 
 /// Scales both kinds of score to the best of this search, and adds them in `scores`.
-pub(crate) fn fuse(scores: &mut [f32], nearness: &[f32]) {
+pub(super) fn fuse(scores: &mut [f32], nearness: &[f32], focus: f32) {
     let best = scores.iter().copied().fold(f32::EPSILON, f32::max);
     let least = nearness.iter().copied().fold(f32::MAX, f32::min) - 1e-6;
     let range = nearness.iter().copied().fold(f32::MIN, f32::max) - least;
     for (score, &near) in scores.iter_mut().zip(nearness) {
         if *score > 0.0 || near >= FARTHEST {
-            *score = LEXICAL_SHARE * (*score / best).powf(LEXICAL_POWER)
+            *score = (LEXICAL_SHARE + FOCUSED_SHARE * focus) * (*score / best).powf(LEXICAL_POWER)
                 + (1.0 - LEXICAL_SHARE) * (near - least) / range;
         }
     }

@@ -18,36 +18,68 @@ const STOP_WORDS: &[&str] = &[
     "where", "which", "while", "who", "whom", "why", "will", "with", "would", "you", "your", "yours",
 ];
 
+/// A term, by its number in a [`Vocabulary`].
+pub(super) type Term = u32;
+
 /// Numbers the terms of an index.
 #[derive(Debug, Default)]
-pub(super) struct Vocabulary(HashMap<String, u32>);
+pub(super) struct Vocabulary(HashMap<String, Term>);
 
 impl Vocabulary {
+    /// Stands for the user who is logged in, however a text words that.
+    pub(super) const CALLER: Term = 0;
+
     pub(super) fn len(&self) -> usize {
-        self.0.len()
+        self.0.len() + 1
     }
 
-    /// The terms of `text`, new ones included. `seen` spares stemming a word twice.
-    pub(super) fn learn(&mut self, text: &str, seen: &mut HashMap<String, Option<u32>>) -> Vec<u32> {
+    pub(super) fn find(&self, stem: &str) -> Option<Term> {
+        self.0.get(stem).copied()
+    }
+}
+
+/// Fills a vocabulary, and stems each word once.
+#[derive(Default)]
+pub(super) struct Learner {
+    vocabulary: Vocabulary,
+    seen: HashMap<String, Option<Term>>,
+}
+
+impl Learner {
+    /// There is none for a stop word.
+    pub(super) fn term(&mut self, word: &str) -> Option<Term> {
+        self.seen.get(word).copied().unwrap_or_else(|| {
+            let next = self.vocabulary.len() as Term;
+            let term = term_of(word).map(|stem| *self.vocabulary.0.entry(stem).or_insert(next));
+            self.seen.insert(word.to_owned(), term);
+            term
+        })
+    }
+
+    pub(super) fn terms(&mut self, text: &str) -> Vec<Term> {
         let mut terms = Vec::new();
-        each_word(text, |word| {
-            terms.extend(seen.get(word).copied().unwrap_or_else(|| {
-                let next = self.0.len() as u32;
-                let term = term_of(word).map(|term| *self.0.entry(term).or_insert(next));
-                seen.insert(word.to_owned(), term);
-                term
-            }));
-        });
+        each_word(text, |word| terms.extend(self.term(word)));
         terms
     }
 
-    /// The terms of `text` that some action has, sorted.
-    pub(super) fn known_terms(&self, text: &str) -> Vec<u32> {
-        let mut terms = Vec::new();
-        each_word(text, |word| terms.extend(term_of(word).and_then(|term| self.0.get(&term).copied())));
-        terms.sort_unstable();
-        terms
+    pub(super) fn terms_of_words(&mut self, words: &[String]) -> Vec<Term> {
+        words.iter().filter_map(|word| self.term(word)).collect()
     }
+
+    pub(super) fn finish(self) -> Vocabulary {
+        self.vocabulary
+    }
+}
+
+pub(super) fn lower_case_words(text: &str) -> Vec<String> {
+    let mut words = Vec::new();
+    each_word(text, |word| words.push(word.to_lowercase()));
+    words
+}
+
+/// Whether a word in lower case has the regular ending of a plural, which "status" and "address" have not.
+pub(super) fn is_plural(word: &str) -> bool {
+    word.len() > 2 && word.ends_with('s') && !["ss", "us", "is"].iter().any(|end| word.ends_with(end))
 }
 
 pub(super) fn is_stop_word(lower_case: &str) -> bool {
@@ -62,7 +94,8 @@ pub(super) fn spaced(text: &str, keep: impl Fn(&str) -> bool) -> String {
     spaced
 }
 
-fn term_of(word: &str) -> Option<String> {
+/// The stem of a word that is worth searching for.
+pub(super) fn term_of(word: &str) -> Option<String> {
     let word = word.to_lowercase();
     let is_term = word.len() <= MAX_WORD_BYTES && !is_stop_word(&word);
     is_term.then(|| Stemmer::create(Algorithm::English).stem(&word).into_owned())

@@ -3,14 +3,17 @@
 mod actions;
 mod section;
 
-use std::sync::{Arc, OnceLock};
+use std::{
+    ops::Range,
+    sync::{Arc, OnceLock},
+};
 
 pub use self::actions::Visible;
 use self::{actions::VisibleActions, section::Section};
 use crate::{
     Action, Catalog, ConnectionStatus, Error, ErrorCode, Exposure, Loadout, Offer, OfferingKind, Offerings,
     Result, Revision, Selector, Tool, ToolId,
-    search::{self, Index},
+    search::{Index, SearchQuery},
     suggest,
 };
 
@@ -124,6 +127,22 @@ impl View {
         let at = self.ends.partition_point(|&end| end <= position);
         let visible = &self.sections[at].visible;
         &visible[visible.len() - (self.ends[at] - position)]
+    }
+
+    /// Where the actions of `tool` are in [`Self::actions`].
+    fn positions_of(&self, tool: &ToolId) -> Range<usize> {
+        let at = self.sections.iter().position(|section| section.tool.id() == tool);
+        at.map_or(0..0, |at| self.ends[at] - self.sections[at].visible.len()..self.ends[at])
+    }
+
+    /// The id of a tool of which it shows an action. One whose actions are all hidden is unknown.
+    pub fn find_tool(&self, id: &str) -> Result<&ToolId> {
+        let shown = || self.actions_by_tool().map(|actions| actions[0].tool.id());
+        shown().find(|known| known.as_str() == id).ok_or_else(|| {
+            let asked = id[..id.floor_char_boundary(200)].escape_debug();
+            let hint = suggest::hint(id, shown().map(ToolId::as_str), "search without naming a tool");
+            Error::new(ErrorCode::UnknownTool, format!("there is no tool `{asked}`")).with_hint(hint)
+        })
     }
 
     /// The part of this view that `selectors` name, for one task. Naming something outside it is an error.
@@ -252,22 +271,27 @@ impl View {
     }
 
     /// The `limit` actions that fit `query` best, best first. The first search builds the index.
-    pub fn search(&self, query: &str, limit: usize) -> Vec<&Visible> {
+    pub fn search<'q>(&self, query: impl Into<SearchQuery<'q>>, limit: usize) -> Vec<&Visible> {
         self.search_with(query, &[], limit)
     }
 
     /// The same, joined with how near each of [`Self::actions`] is to the query in meaning: see
     /// [`Passages`](crate::Passages). `nearness` counts only if it has one number for each action.
-    pub fn search_with(&self, query: &str, nearness: &[f32], limit: usize) -> Vec<&Visible> {
-        let mut scores = self.index.get_or_init(|| Index::build(self.actions())).scores(query);
-        if nearness.len() == scores.len() {
-            search::fuse(&mut scores, nearness);
-        }
+    pub fn search_with<'q>(
+        &self,
+        query: impl Into<SearchQuery<'q>>,
+        nearness: &[f32],
+        limit: usize,
+    ) -> Vec<&Visible> {
+        let SearchQuery { text, tool } = query.into();
+        let among = tool.map_or(0..self.actions().len(), |tool| self.positions_of(tool));
+        let index = self.index.get_or_init(|| Index::build(self.actions_by_tool()));
         let mut hits: Vec<_> =
-            search::best(&scores, limit).into_iter().map(|at| self.action_at(at)).collect();
+            index.rank(text, nearness, among, limit).into_iter().map(|at| self.action_at(at)).collect();
         // Whoever asks for an action by its id wants that one.
-        let exact =
-            Some(query.trim()).filter(|word| !word.contains(' ')).and_then(|word| self.find(word).ok());
+        let exact = (Some(text.trim()).filter(|word| !word.contains(' ')))
+            .and_then(|word| self.find(word).ok())
+            .filter(|exact| tool.is_none_or(|tool| exact.tool.id() == tool));
         if let Some(exact) = exact {
             hits.retain(|hit| hit.action.id() != exact.action.id());
             hits.insert(0, exact);

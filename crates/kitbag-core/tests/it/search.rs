@@ -35,6 +35,15 @@ fn a_word_in_a_name_outranks_one_in_a_description() {
 }
 
 #[test]
+fn a_name_is_found_by_a_longer_word_and_by_its_words_apart() {
+    let view = View::of_everything(&catalog([tool("hub", &["list_repos", "add_hook", "rollback"])]));
+    for (query, name) in [("repositories", "list_repos"), ("webhook", "add_hook"), ("roll back", "rollback")]
+    {
+        assert_eq!(view.search(query, 5)[0].action.id().name(), name);
+    }
+}
+
+#[test]
 fn ties_keep_the_order_of_the_view_and_an_exact_id_comes_first() {
     assert_eq!(found("sync", 5), ["one.sync", "two.sync"]);
     assert_eq!(found(" two.sync ", 5), ["two.sync", "one.sync"]);

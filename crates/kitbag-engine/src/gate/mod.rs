@@ -4,6 +4,7 @@ mod admit;
 mod deadline;
 
 mod call;
+mod invalid;
 mod offering;
 mod once;
 mod output;

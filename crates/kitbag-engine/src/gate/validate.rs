@@ -3,19 +3,18 @@
 use std::collections::BTreeSet;
 
 use jsonschema::{ValidationError, Validator, error::ValidationErrorKind as Fault};
-use kitbag_core::{Action, Error, ErrorCode, JsonText, JsonType, Limits, Result};
+use kitbag_core::{Action, JsonText, JsonType, Limits, Result};
 use serde_json::Value;
 
 use super::{
     call::{GateCall, Work},
+    invalid::Shown,
     pin,
 };
 use crate::schema::{
     self,
-    unknown::{self, Author, Unknown},
+    unknown::{self, Author},
 };
-
-const SHOWN_FAULTS: usize = 3;
 
 pub(super) fn validate(gated: &mut GateCall) -> Result<()> {
     let Work::Call(action, input) = &mut gated.work else { return Ok(()) };
@@ -33,30 +32,19 @@ pub(super) fn validate(gated: &mut GateCall) -> Result<()> {
     }
     let is_written = !gated.tool.definition().is_discovered() && action.definition().input_schema.is_some();
     let author = if is_written { Author::User } else { Author::Source };
-    let shown = || view.view.find(action.id().as_str()).map_or(&*action, |shown| &shown.action);
+    let shown = || Shown {
+        action: view.view.find(action.id().as_str()).map_or(&*action, |shown| &shown.action),
+        with_descriptions: !view.view.loadout().mark_untrusted && !gated.loadout.mark_untrusted,
+    };
     let checked = match unknown::find(&validator.schema, &value, author) {
-        Some(member) => Err(unknown_argument(&member, shown())),
+        Some(member) => Err(shown().unknown_argument(&member)),
         None if is_valid => Ok(()),
-        None => Err(refusal(&validator, &value, shown())),
+        None => Err(shown().refusal(&validator, &value)),
     };
     *input = value.try_into()?;
     checked?;
     // What was text when the pins were checked can have members now.
     if is_decoded { pin::apply(gated) } else { Ok(()) }
-}
-
-fn unknown_argument(member: &Unknown<'_>, shown: &Action) -> Error {
-    let message = format!("`{}` has no argument `{}`", shown.id(), member.path());
-    // A pinned argument is not the caller's to give.
-    let offered = |name: &str| match member.is_nested() {
-        true => Some(name.to_owned()),
-        false => shown.parameters().into_iter().find(|it| it.name == name).map(|it| it.listed_name),
-    };
-    let hint = match member.nearest.and_then(offered) {
-        Some(nearest) => format!("did you mean `{nearest}`? Call it as {}", shown.signature()),
-        None => format!("call it as {}", shown.signature()),
-    };
-    Error::new(ErrorCode::InvalidInput, message).with_hint(hint)
 }
 
 /// Models often send an object or an array as a string of JSON. Such an argument is decoded, once, where
@@ -91,11 +79,4 @@ fn decode_stringified(
         }
     }
     decoded
-}
-
-fn refusal(validator: &Validator, input: &Value, action: &Action) -> Error {
-    let faults = validator.iter_errors(input).take(SHOWN_FAULTS).map(|fault| schema::describe_at(&fault));
-    let message =
-        format!("the input of `{}` is invalid: {}", action.id(), faults.collect::<Vec<_>>().join("; "));
-    Error::new(ErrorCode::InvalidInput, message).with_hint(format!("call it as {}", action.signature()))
 }

@@ -23,6 +23,7 @@ use crate::{
 /// In the order in which they are listed. Those that a program adds come after them.
 const BUILT_IN: &[&dyn Row] = &[
     &SearchTool::Search,
+    &SearchTool::Describe,
     &SearchTool::Call,
     &SearchTool::CallRead,
     &stored::ResultTool,

@@ -1,24 +1,27 @@
-//! `toolbox_search`, `toolbox_call` and `toolbox_call_read`, through which searchable actions are reached.
+//! `toolbox_search`, `toolbox_describe`, `toolbox_call` and `toolbox_call_read`, through which searchable actions are reached.
 
 use futures_util::future::BoxFuture;
 use kitbag_core::{
-    Arguments, CALL_READ_TOOL, CALL_TOOL, Effect, ErrorCode, Input, JsonText, Limits, Result, SEARCH_TOOL,
-    SearchResults, ToolResult,
+    Arguments, CALL_READ_TOOL, CALL_TOOL, DESCRIBE_TOOL, Effect, ErrorCode, Input, JsonText, Limits, Result,
+    SEARCH_TOOL, SearchQuery, SearchResults, ToolResult,
 };
 use serde_json::{Value, json};
 
 use super::{Intent, OwnTools, Row};
 use crate::{CallRequest, OwnCall, OwnToolSpec, PreparedView};
 
-/// Each result carries a whole schema, so more than this would flood a model's context.
+/// Each result carries a schema, so more than this would flood a model's context.
 const MAX_RESULTS: usize = 100;
 
 const SEARCH_USAGE: &str = r#"call it like {"query": "create an issue", "limit": 5}"#;
+const DESCRIBE_USAGE: &str =
+    r#"call it like {"id": "git.log"}, or with "pointer": "/properties/count" for a part of the schema"#;
 const CALL_USAGE: &str = r#"call it like {"id": "git.log", "input": {"count": 3}}, with the id and the arguments of a search result"#;
 
 #[derive(Clone, Copy)]
 pub(super) enum SearchTool {
     Search,
+    Describe,
     Call,
     CallRead,
 }
@@ -27,6 +30,7 @@ impl Row for SearchTool {
     fn name(&self) -> &'static str {
         match self {
             Self::Search => SEARCH_TOOL,
+            Self::Describe => DESCRIBE_TOOL,
             Self::Call => CALL_TOOL,
             Self::CallRead => CALL_READ_TOOL,
         }
@@ -34,7 +38,7 @@ impl Row for SearchTool {
 
     fn is_offered(&self, to: &OwnTools) -> bool {
         match self {
-            Self::Search | Self::Call => to.view.has_searchable(),
+            Self::Search | Self::Describe | Self::Call => to.view.has_searchable(),
             Self::CallRead => to.view.calls_reads_apart(),
         }
     }
@@ -42,6 +46,13 @@ impl Row for SearchTool {
     fn spec(&self, view: &PreparedView) -> OwnToolSpec {
         let (description, schema, effect) = match self {
             Self::Search => (view.search_description().to_owned(), search_schema(), Effect::Read),
+            Self::Describe => (
+                format!(
+                    "Gives the whole description and `inputSchema` of an action that `{SEARCH_TOOL}` found."
+                ),
+                describe_schema(),
+                Effect::Read,
+            ),
             Self::Call => {
                 // A client decides on approval by the hints, so they are those of the worst action behind the tool.
                 let worst = view.actions().map(|visible| visible.action.effect()).max().unwrap_or_default();
@@ -64,6 +75,7 @@ impl Row for SearchTool {
             let limits = view.0.toolbox.limits();
             Ok(match self {
                 Self::Search => Intent::Answered(search(&view, input).await?),
+                Self::Describe => Intent::Answered(describe(&view, input)?),
                 Self::Call => Intent::Call(call_request(CALL_TOOL, input, limits)?),
                 Self::CallRead => Intent::Call(call_request(CALL_READ_TOOL, input, limits)?.reading_only()),
             })
@@ -76,6 +88,7 @@ fn search_schema() -> Value {
         "type": "object",
         "properties": {
             "query": { "type": "string", "description": "One capability, in a few words" },
+            "tool": { "type": "string", "description": "Look only in the tool of this id" },
             "limit": {
                 "type": "integer",
                 "description": "The most results to give",
@@ -85,6 +98,20 @@ fn search_schema() -> Value {
             },
         },
         "required": ["query"],
+    })
+}
+
+fn describe_schema() -> Value {
+    json!({
+        "type": "object",
+        "properties": {
+            "id": { "type": "string", "description": "The `id` of a search result" },
+            "pointer": {
+                "type": "string",
+                "description": "A JSON pointer to one part of the schema, such as /properties/body",
+            },
+        },
+        "required": ["id"],
     })
 }
 
@@ -105,13 +132,22 @@ fn call_schema() -> Value {
 
 /// Answers `toolbox_search`.
 async fn search(view: &PreparedView, arguments: Input) -> Result<ToolResult> {
-    let mut arguments = Arguments::of(SEARCH_TOOL, SEARCH_USAGE, arguments, &["query", "limit"])?;
+    let mut arguments = Arguments::of(SEARCH_TOOL, SEARCH_USAGE, arguments, &["query", "tool", "limit"])?;
     let query = arguments.text("query")?;
     let limit = arguments.limit(SearchResults::DEFAULT_LIMIT, MAX_RESULTS)?;
-    let results = SearchResults::new(view.search(&query, limit).await);
-    Ok(ToolResult::structured(
-        &if view.calls_reads_apart() { results.marking_reads() } else { results }.to_json(),
-    ))
+    // Some models fill in every argument, with an empty string where they mean none.
+    let tool = arguments.optional::<String>("tool")?.filter(|id| !id.trim().is_empty());
+    let tool = tool.map(|id| view.find_tool(id.trim())).transpose()?;
+    let results = SearchResults::new(view.search(SearchQuery::new(&query).in_tool(tool), limit).await);
+    let results = if view.calls_reads_apart() { results.marking_reads() } else { results };
+    Ok(ToolResult::structured(&results.to_brief_json()))
+}
+
+/// Answers `toolbox_describe`.
+fn describe(view: &PreparedView, arguments: Input) -> Result<ToolResult> {
+    let mut arguments = Arguments::of(DESCRIBE_TOOL, DESCRIBE_USAGE, arguments, &["id", "pointer"])?;
+    let (id, pointer) = (arguments.text("id")?, arguments.optional::<String>("pointer")?);
+    Ok(ToolResult::structured(&view.describe(&id, pointer.as_deref())?))
 }
 
 /// The call that `tool`, one of the two that call, stands for.

@@ -188,6 +188,11 @@ fn drop_bad_references(schema: &mut Value) -> bool {
     *schema != before
 }
 
+/// A name as one step of a JSON pointer.
+pub(crate) fn escape(name: &str) -> String {
+    name.replace('~', "~0").replace('/', "~1")
+}
+
 fn unescape(step: &str) -> String {
     step.replace("~1", "/").replace("~0", "~")
 }
@@ -196,7 +201,7 @@ fn unescape(step: &str) -> String {
 pub(crate) fn describe_at(fault: &ValidationError<'_>) -> String {
     match fault.instance_path().as_str().trim_start_matches('/') {
         "" => describe(fault),
-        path => format!("`{path}`: {}", describe(fault)),
+        path => format!("`{}`: {}", &path[..path.floor_char_boundary(SHOWN_BYTES)], describe(fault)),
     }
 }
 

@@ -30,6 +30,11 @@ impl Unknown<'_> {
         path[..path.floor_char_boundary(200)].escape_debug().to_string()
     }
 
+    /// The JSON pointer to the object that has it.
+    pub(crate) fn parent_pointer(&self) -> String {
+        self.steps.iter().skip(1).rev().flat_map(|step| ["/".to_owned(), super::escape(step)]).collect()
+    }
+
     pub(crate) fn is_nested(&self) -> bool {
         self.steps.len() > 1
     }

@@ -12,7 +12,7 @@ use super::embed;
 use crate::{
     PreparedView, Toolbox, ViewRequest,
     records::Records,
-    vectors::{self, Model, Vector},
+    vectors::{self, ActionVectors, Model, Vector},
 };
 
 /// Holds the presence of whoever indexes, under [`HOLDER`].
@@ -43,8 +43,8 @@ pub(super) enum IfBusy {
 struct Wanted {
     /// One for each tool.
     prefixes: Vec<String>,
-    /// One for each action.
-    keys: Vec<String>,
+    /// For each action, its own key and then those of its example queries.
+    keys: Vec<Vec<String>>,
 }
 
 impl Toolbox {
@@ -58,7 +58,7 @@ impl Toolbox {
         }
         for view in &views {
             view.fill(&model, IfBusy::Wait, &mut progress).await?;
-            kept.extend(view.wanted(&model).await?.keys);
+            kept.extend(view.wanted(&model).await?.keys.into_iter().flatten());
         }
         vectors::prune(&self.0.records, &kept).await?;
         Ok(views[0].actions().len())
@@ -95,15 +95,18 @@ impl PreparedView {
         let wanted = self.wanted(model).await?;
         let mut known = vectors::read(records, &wanted.prefixes).await?;
         let mut seen = HashSet::new();
-        let missing: Vec<(&String, &Visible)> = (wanted.keys.iter().zip(self.actions()))
-            .filter(|(key, _)| !known.contains_key(*key) && seen.insert(*key))
+        let missing: Vec<(&Vec<String>, &Visible)> = (wanted.keys.iter().zip(self.actions()))
+            .filter(|(keys, _)| keys.iter().any(|key| !known.contains_key(key)) && seen.insert(*keys))
             .collect();
         let mut state = IndexProgress { done: 0, total: missing.len() };
         progress(state);
         for batch in missing.chunks(BATCH) {
-            let passages: Vec<_> = batch.iter().map(|(_, entry)| Passages::of_action(entry)).collect();
+            let (keys, passages): (Vec<_>, Vec<_>) = (batch.iter())
+                .flat_map(|(keys, entry)| keys.iter().zip(Passages::of_action_and_examples(entry)))
+                .filter(|(key, _)| !known.contains_key(*key))
+                .unzip();
             let mut writes = Vec::new();
-            for (&(key, _), numbers) in batch.iter().zip(embed(model, &passages).await?) {
+            for (key, numbers) in keys.into_iter().zip(embed(model, &passages).await?) {
                 let vector = Vector::new(&numbers);
                 writes.push(vector.put(key)?);
                 known.insert(key.clone(), vector);
@@ -123,9 +126,10 @@ impl PreparedView {
             let mut wanted = Wanted { prefixes: Vec::new(), keys: Vec::new() };
             for actions in view.actions_by_tool() {
                 let prefix = vectors::prefix(model.id(), actions[0].tool.id());
-                wanted
-                    .keys
-                    .extend(actions.iter().map(|entry| vectors::key(&prefix, &Passages::of_action(entry))));
+                let keys = |entry| {
+                    Passages::of_action_and_examples(entry).map(|it| vectors::key(&prefix, &it)).collect()
+                };
+                wanted.keys.extend(actions.iter().map(keys));
                 wanted.prefixes.push(prefix);
             }
             wanted
@@ -135,7 +139,10 @@ impl PreparedView {
     }
 
     fn adopt(&self, model: &Model, wanted: &Wanted, known: &HashMap<String, Vector>) -> bool {
-        let Some(all) = wanted.keys.iter().map(|key| known.get(key).cloned()).collect() else { return false };
+        let vectors =
+            |keys: &Vec<String>| keys.iter().map(|key| known.get(key).cloned()).collect::<Option<_>>();
+        let all = wanted.keys.iter().map(|keys| vectors(keys).map(ActionVectors)).collect();
+        let Some(all) = all else { return false };
         *self.0.embedded.ready.lock() = Some((model.id().to_owned(), all));
         true
     }

@@ -6,7 +6,7 @@ mod indexer;
 
 use std::{sync::Arc, time::Duration};
 
-use kitbag_core::{Error, ErrorCode, Passages, Remedy, Result, Visible};
+use kitbag_core::{Error, ErrorCode, Passages, Remedy, Result, SearchQuery, Visible};
 use kitbag_ports::{
     LoggerExt, fields,
     model::{Capabilities, Capability, EmbedRequest},
@@ -16,7 +16,7 @@ use self::indexer::IfBusy;
 pub use self::indexer::IndexProgress;
 use crate::{
     PreparedView, Toolbox,
-    vectors::{Model, Vector},
+    vectors::{ActionVectors, Model},
 };
 
 /// How long a search waits for the indexing that it sets off: enough for a few new actions.
@@ -46,7 +46,8 @@ impl PreparedView {
     ///
     /// It goes by words alone while the toolbox's [model](crate::ToolboxBuilder::search_model) is absent,
     /// broken or indexing. Actions that are not indexed yet are indexed in the background.
-    pub async fn search(&self, query: &str, limit: usize) -> Vec<&Visible> {
+    pub async fn search<'q>(&self, query: impl Into<SearchQuery<'q>>, limit: usize) -> Vec<&Visible> {
+        let query = query.into();
         self.search_by_meaning(query, limit).await.unwrap_or_else(|error| {
             self.0.toolbox.note_lexical(&error);
             self.0.view.search(query, limit)
@@ -55,23 +56,29 @@ impl PreparedView {
 
     /// The same, but it fails where that goes by words alone: as `UnknownModel` if there is no model, and
     /// as `Busy` while actions are being indexed.
-    pub async fn search_by_meaning(&self, query: &str, limit: usize) -> Result<Vec<&Visible>> {
+    pub async fn search_by_meaning<'q>(
+        &self,
+        query: impl Into<SearchQuery<'q>>,
+        limit: usize,
+    ) -> Result<Vec<&Visible>> {
+        let query = query.into();
         let model = self.0.toolbox.search_model()?;
-        if self.is_empty() || query.trim().is_empty() {
+        if self.is_empty() || query.text().trim().is_empty() {
             return Ok(Vec::new());
         }
-        let (actions, passages) = (self.vectors(&model).await?, [Passages::of_query(query)]);
+        let (actions, passages) = (self.vectors(&model).await?, [Passages::of_query(query.text())]);
         let asked =
             tokio::time::timeout(QUERY_DEADLINE, embed(&model, &passages)).await.map_err(|_| {
                 let message =
                     format!("the model `{}` took more than {} s", model.id(), QUERY_DEADLINE.as_secs());
                 Error::new(ErrorCode::Timeout, message).with_hint("search again")
             })??;
-        let nearness: Option<Vec<f32>> = actions.iter().map(|action| action.dot(asked.first()?)).collect();
+        let nearness: Option<Vec<f32>> =
+            actions.iter().map(|action| action.nearness(asked.first()?)).collect();
         Ok(self.search_with(query, &nearness.ok_or_else(|| misshapen(&model))?, limit))
     }
 
-    async fn vectors(&self, model: &Model) -> Result<Arc<[Vector]>> {
+    async fn vectors(&self, model: &Model) -> Result<Arc<[ActionVectors]>> {
         let embedded = &self.0.embedded;
         let is_indexing = embedded.background.lock().as_ref().is_some_and(|task| !task.is_finished());
         if !is_indexing
@@ -113,6 +120,9 @@ impl PreparedView {
 
 /// One blended vector for each of `passages`.
 async fn embed(model: &Model, passages: &[Passages]) -> Result<Vec<Vec<f32>>> {
+    if passages.is_empty() {
+        return Ok(Vec::new());
+    }
     let vectors = model.embed(EmbedRequest::new(passages.iter().flat_map(Passages::texts))).await?.vectors;
     let mut rest = vectors.as_slice();
     let blends = passages.iter().map(|one| one.blend(rest.split_off(..one.texts().len())?));

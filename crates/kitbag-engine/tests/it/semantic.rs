@@ -135,6 +135,22 @@ fn search_goes_by_words_if_the_model_is_broken_wrong_or_silent() {
 }
 
 #[test]
+fn an_example_query_gets_a_vector_of_its_own_and_draws_what_means_the_same() {
+    paused(async {
+        let world = World::new().await;
+        world.add("mail", &["send"]).await;
+        assert_eq!(world.index("a").await, 3);
+        let before = world.model.embedded().len();
+        let mail = server("mail", json!({}))
+            .with_action(parse(json!({ "name": "send", "exampleQueries": ["write"] })));
+        world.process("a").apply(file([mail])).await.unwrap();
+        assert_eq!(world.index("a").await, 1);
+        assert_eq!(world.model.embedded()[before..], ["write"]);
+        assert!(ids(world.view("a").await.search("compose", 5).await).contains(&"mail.send"));
+    });
+}
+
+#[test]
 fn a_hidden_action_is_not_found_though_it_is_indexed() {
     paused(async {
         let world = World::new().await;

@@ -21,7 +21,10 @@ async fn lists_searches_and_calls(lifecycle: ClientLifecycleMode) {
     };
 
     let names: Vec<_> = client.list_all_tools().await.unwrap().into_iter().map(|tool| tool.name).collect();
-    assert_eq!(names, ["toolbox_search", "toolbox_call", "toolbox_call_read", "lab_echo", "lab_hold"]);
+    assert_eq!(
+        names,
+        ["toolbox_search", "toolbox_describe", "toolbox_call", "toolbox_call_read", "lab_echo", "lab_hold"]
+    );
     let echoed = call("lab_echo", json!({ "a": 1 })).await.unwrap();
     assert_eq!(echoed.structured_content, Some(json!({ "a": 1 })));
     let found = call("toolbox_search", json!({ "query": "sample" })).await.unwrap();

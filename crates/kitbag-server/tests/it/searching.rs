@@ -23,7 +23,14 @@ async fn a_searchable_action_is_reached_only_through_search_and_call() {
         let mut peer = world.peer(era).await;
         assert_eq!(
             peer.names().await,
-            ["toolbox_search", "toolbox_call", "toolbox_call_read", "lab_echo", "lab_hold"]
+            [
+                "toolbox_search",
+                "toolbox_describe",
+                "toolbox_call",
+                "toolbox_call_read",
+                "lab_echo",
+                "lab_hold"
+            ]
         );
         for name in ["lab_peek", "lab.peek"] {
             assert_eq!(peer.call(name, json!({})).await["error"]["code"], -32602);
@@ -75,6 +82,9 @@ async fn wrong_arguments_are_results_that_say_how_to_correct_them() {
         ("toolbox_search", json!({ "query": " " }), "`query`"),
         ("toolbox_search", json!({ "query": "x", "limit": 0 }), "`limit`"),
         ("toolbox_search", json!({ "query": "x", "limit": 1.5 }), "`limit`"),
+        ("toolbox_search", json!({ "query": "x", "tool": ["lab"] }), "`tool`"),
+        ("toolbox_describe", json!({}), "`id`"),
+        ("toolbox_describe", json!({ "id": "lab.peek", "pointer": 1 }), "`pointer`"),
         ("toolbox_call", json!({ "id": 7 }), "`id`"),
         ("toolbox_call", json!({ "id": "lab.echo", "input": [] }), "`input`"),
         ("toolbox_call", json!({ "id": "lab.echo", "arguments": {} }), "`arguments`"),

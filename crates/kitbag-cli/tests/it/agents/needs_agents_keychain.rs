@@ -66,6 +66,7 @@ fn first_day(make: Make) {
     let steps = vec![
         ("db_query", json!({})),
         ("toolbox_search", json!({ "query": "zebra" })),
+        ("toolbox_describe", json!({ "id": "tracker.owner" })),
         ("toolbox_call_read", json!({ "id": "tracker.owner" })),
         ("toolbox_call_read", json!({ "id": "tracker.close" })),
         ("toolbox_call", json!({ "id": "tracker.close" })),
@@ -80,9 +81,10 @@ fn first_day(make: Make) {
     assert!(offered.contains("db_query") && !offered.contains("wipe") && !offered.contains("tracker_close"));
     assert!(heard.opening.to_string().contains("Searchable actions are not in your tool list"));
     let [request] = strings(&machine.kitbag_json(&["approve"])["approvals"], "id").try_into().unwrap();
-    let expected: [&[&str]; 10] = [
+    let expected: [&[&str]; 11] = [
         &["query"],
         &["tracker.owner", "tracker.close", "readOnly"],
+        &["tracker.owner", "inputSchema"],
         &["/owner"],
         &["runs only what reads"],
         &["/close"],

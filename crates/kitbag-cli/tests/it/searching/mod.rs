@@ -1,4 +1,7 @@
-//! `kitbag model pull`, and search by meaning.
+//! Search. Here are `kitbag model pull`, and search by meaning.
+
+mod answers;
+mod ranking;
 
 use serde_json::{Value, json};
 
@@ -67,5 +70,8 @@ mod needs_model {
 
         user.apply(&json!({ "tools": [described("cab", "Book a taxi")] }));
         assert_eq!(found(&user, "get a ride to the airport"), ["cab.run"]);
+
+        user.ok(&["set", "post", "actions.run.exampleQueries+=tell my boss that I am ill"]);
+        assert_eq!(found(&user, "notify the manager of sickness"), ["post.run"]);
     }
 }
