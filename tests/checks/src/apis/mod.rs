@@ -21,13 +21,13 @@ const MIN_PERCENT: usize = 99;
 const MAX_FAULTS_SHOWN: usize = 20;
 
 /// One document, counted by this crate and imported by the product.
-struct Subject {
+pub(crate) struct Subject {
     /// Subscriptions are left out.
     operations: usize,
     /// The operations and subscriptions that have to be either imported or skipped.
     declared: usize,
-    tool: ToolDefinition,
-    capture: Capture,
+    pub(crate) tool: ToolDefinition,
+    pub(crate) capture: Capture,
     /// Each operation that was skipped, and why.
     skipped: Vec<(String, String)>,
     max_schema_bytes: usize,
@@ -67,7 +67,7 @@ pub(crate) fn run(folder: &Path) -> Result<()> {
     Ok(())
 }
 
-fn documents(folder: &Path) -> std::io::Result<Vec<PathBuf>> {
+pub(crate) fn documents(folder: &Path) -> std::io::Result<Vec<PathBuf>> {
     let mut files = folder.read_dir()?.map(|entry| Ok(entry?.path())).collect::<std::io::Result<Vec<_>>>()?;
     files.retain(|file| file.is_file() && (is_sdl(file) || has_extension(file, &["json", "yaml", "yml"])));
     files.sort();
@@ -82,7 +82,7 @@ fn has_extension(file: &Path, any: &[&str]) -> bool {
     file.extension().is_some_and(|found| any.iter().any(|extension| found.eq_ignore_ascii_case(extension)))
 }
 
-fn load(file: &Path) -> Result<Subject> {
+pub(crate) fn load(file: &Path) -> Result<Subject> {
     let bytes = std::fs::read(file)?;
     let text = kitbag_import::decode_text(&bytes)?;
     if is_sdl(file) {
