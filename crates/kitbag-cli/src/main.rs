@@ -14,10 +14,11 @@ mod settings;
 mod signal;
 mod table;
 
-use std::process::ExitCode;
+use std::{io, process::ExitCode};
 
 use clap::FromArgMatches;
 use kitbag::{Error, ErrorCode, Remedy};
+use tokio::runtime::{Builder, Runtime};
 
 use crate::{
     cli::{Cli, Command},
@@ -25,13 +26,15 @@ use crate::{
     failure::Failure,
 };
 
+/// What the limits on nesting assume of each thread.
+const STACK_BYTES: usize = 8 << 20;
+
 fn main() -> ExitCode {
-    allocator::tune();
     Remedy::set_renderer(remedies::as_command);
     let program = || failure::guarding_panics(start);
-    // Windows gives the main thread 1 MiB of stack. The limits on nesting assume the 8 MiB of other systems.
+    // Windows gives the main thread only 1 MiB of stack.
     if cfg!(windows)
-        && let Ok(thread) = std::thread::Builder::new().stack_size(8 << 20).spawn(program)
+        && let Ok(thread) = std::thread::Builder::new().stack_size(STACK_BYTES).spawn(program)
     {
         return thread.join().unwrap_or(ExitCode::FAILURE);
     }
@@ -43,8 +46,8 @@ fn start() -> ExitCode {
         Ok(cli) => cli,
         Err(error) => return failure::of_usage(&error),
     };
-    // One thread: a gateway waits on its tools, and each hand-over between threads adds to every call.
-    let outcome = match tokio::runtime::Builder::new_current_thread().enable_all().build() {
+    kitbag::raise_open_files_limit();
+    let outcome = match runtime_for(&cli.command) {
         Ok(runtime) => {
             let outcome = runtime.block_on(run(cli));
             // A read of stdin that is still blocked must not keep the process alive.
@@ -54,6 +57,22 @@ fn start() -> ExitCode {
         Err(error) => Err(Error::new(ErrorCode::Io, format!("the runtime cannot start: {error}")).into()),
     };
     outcome.map_or_else(Failure::report, |()| ExitCode::SUCCESS)
+}
+
+/// The team server has a thread for each core. Everything else has one thread, since it serves one owner and
+/// mostly waits on tools, and each hand-over between threads adds to every call.
+fn runtime_for(command: &Command) -> io::Result<Runtime> {
+    let (mut builder, workers) = match command {
+        Command::Serve(args) if args.serves_a_team() => {
+            let cores = std::thread::available_parallelism().map_or(1, usize::from);
+            let mut builder = Builder::new_multi_thread();
+            builder.worker_threads(cores);
+            (builder, Some(cores))
+        }
+        _ => (Builder::new_current_thread(), None),
+    };
+    allocator::tune(workers);
+    builder.thread_stack_size(STACK_BYTES).enable_all().build()
 }
 
 async fn run(cli: Cli) -> Result<(), Failure> {

@@ -41,6 +41,7 @@ pub(crate) fn limits() -> Result<Limits> {
         ("KITBAG_MAX_DOCUMENT_BYTES", &mut limits.document_bytes),
         ("KITBAG_MAX_MESSAGE_BYTES", &mut limits.message_bytes),
         ("KITBAG_MAX_JSON_DEPTH", &mut limits.json_depth),
+        ("KITBAG_MAX_INPUT_VALUES", &mut limits.input_values),
         ("KITBAG_MAX_CATALOG_ACTIONS", &mut limits.catalog_actions),
         ("KITBAG_MAX_LISTING_PAGES", &mut limits.listing_pages),
         ("KITBAG_MAX_AUDIT_ENTRIES", &mut limits.audit_entries),

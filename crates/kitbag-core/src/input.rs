@@ -1,19 +1,25 @@
 //! The arguments of one call.
 
-use serde::Serialize;
+use std::sync::Arc;
+
+use serde::{Serialize, Serializer};
 use serde_json::{Map, Value};
 
-use crate::{Digest, Error, ErrorCode, JsonText, Limits, Result};
+use crate::{Digest, Error, ErrorCode, JsonText, Limits, Result, count_values};
 
 /// The arguments of one call: a JSON object.
 ///
-/// It is held parsed, so that what a tool receives is exactly what was validated.
+/// It is held parsed, so that what a tool receives is exactly what was validated. Clones share it.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
-pub struct Input(Map<String, Value>);
+pub struct Input(Arc<Map<String, Value>>);
 
 impl Input {
     /// Parses JSON text. `null` is no arguments.
     pub fn parse(text: &JsonText, limits: &Limits) -> Result<Self> {
+        let json = text.as_str().as_bytes();
+        if json.len() > limits.input_values && count_values(json) > limits.input_values {
+            return Err(limits.too_many_values("the input"));
+        }
         text.to_value(limits)?.try_into()
     }
 
@@ -51,37 +57,56 @@ impl Input {
 
     /// Sets an argument.
     pub fn set(&mut self, name: impl Into<String>, value: Value) {
-        self.0.insert(name.into(), value);
+        Arc::make_mut(&mut self.0).insert(name.into(), value);
     }
 
     /// A hash that is the same for equal inputs, whatever the order of their keys.
     pub fn digest(&self) -> Digest {
-        let mut sorted = Value::Object(self.0.clone());
-        sorted.sort_all_objects();
-        Digest::of([sorted.to_string()])
+        Digest::of(serde_json::to_vec(&Sorted(&*self.0)))
     }
 
     /// Fills each absent argument that has a `default` among the top-level properties of `schema`.
     #[must_use]
     pub fn with_defaults(mut self, schema: &Value) -> Self {
         for (name, property) in schema.get("properties").and_then(Value::as_object).into_iter().flatten() {
-            if let Some(default) = property.get("default") {
-                self.0.entry(name).or_insert_with(|| default.clone());
+            if let Some(default) = property.get("default").filter(|_| self.get(name).is_none()) {
+                self.set(name, default.clone());
             }
         }
         self
     }
 }
 
+/// Writes each object with its keys in order, without a sorted copy of the whole.
+struct Sorted<'a, T>(&'a T);
+
+impl Serialize for Sorted<'_, Map<String, Value>> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let mut members: Vec<_> = self.0.iter().collect();
+        members.sort_unstable_by_key(|(name, _)| *name);
+        serializer.collect_map(members.into_iter().map(|(name, value)| (name, Sorted(value))))
+    }
+}
+
+impl Serialize for Sorted<'_, Value> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match self.0 {
+            Value::Object(members) => Sorted(members).serialize(serializer),
+            Value::Array(items) => serializer.collect_seq(items.iter().map(Sorted)),
+            other => other.serialize(serializer),
+        }
+    }
+}
+
 impl From<Map<String, Value>> for Input {
     fn from(arguments: Map<String, Value>) -> Self {
-        Self(arguments)
+        Self(Arc::new(arguments))
     }
 }
 
 impl From<Input> for Value {
     fn from(input: Input) -> Self {
-        Self::Object(input.0)
+        Self::Object(Arc::unwrap_or_clone(input.0))
     }
 }
 
@@ -90,10 +115,23 @@ impl TryFrom<Value> for Input {
 
     fn try_from(value: Value) -> Result<Self> {
         match value {
-            Value::Object(arguments) => Ok(Self(arguments)),
+            Value::Object(arguments) => Ok(arguments.into()),
             Value::Null => Ok(Self::default()),
             _ => Err(Error::new(ErrorCode::InvalidInput, "the input is not a JSON object")
                 .with_hint(r#"pass the arguments by name, such as {"path": "src"}"#)),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Stored keys and approvals hold such digests.
+    #[test]
+    fn a_digest_is_of_the_compact_text_with_all_keys_in_order() {
+        let text = JsonText::parse(r#"{"z": [{"b": 1.5, "a": "\u00e9"}], "a": null}"#).unwrap();
+        let input = Input::parse(&text, &Limits::default()).unwrap();
+        assert_eq!(input.digest(), Digest::of([r#"{"a":null,"z":[{"a":"é","b":1.5}]}"#]));
     }
 }

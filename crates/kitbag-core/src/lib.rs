@@ -78,7 +78,7 @@ pub use error::{Error, ErrorCode, ErrorKind, ProtocolError, Result, Warning};
 pub use explain::{Explanation, Rule, Verdict};
 pub use id::{ActionId, ActionName, LoadoutName, OwnerId, RunOnceKey, SessionId, ToolId};
 pub use input::Input;
-pub use json::{JsonText, ObjectWriter};
+pub use json::{JsonText, ObjectWriter, count_values};
 #[cfg(feature = "schemars")]
 pub use json_schema::TimeSchema;
 pub use limits::Limits;

@@ -12,6 +12,8 @@ pub struct Limits {
     pub message_bytes: usize,
     /// Nesting of JSON that has to be parsed. Values past [`Self::MAX_JSON_DEPTH`] count as that.
     pub json_depth: usize,
+    /// Values in one call's input, at any depth. The name of a member counts as one.
+    pub input_values: usize,
     /// Actions in one catalog.
     pub catalog_actions: usize,
     /// Pages of one listing.
@@ -33,6 +35,7 @@ impl Default for Limits {
             document_bytes: 64 << 20,
             message_bytes: 16 << 20,
             json_depth: 128,
+            input_values: 250_000,
             catalog_actions: 100_000,
             listing_pages: 1_000,
             audit_entries: 0,
@@ -63,6 +66,11 @@ impl Limits {
     /// The refusal of `what` for passing [`Self::json_depth`].
     pub fn too_deep(&self, what: &str) -> Error {
         exceeded(format!("{what} is nested deeper than the limit of {}", self.depth()), "JSON_DEPTH")
+    }
+
+    /// The refusal of `what` for passing [`Self::input_values`].
+    pub fn too_many_values(&self, what: &str) -> Error {
+        exceeded(format!("{what} has more values than the limit of {}", self.input_values), "INPUT_VALUES")
     }
 
     /// The refusal of a catalog of `count` actions.

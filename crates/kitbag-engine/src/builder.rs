@@ -15,6 +15,7 @@ use kitbag_ports::{
 use crate::{
     OwnTool, RecoveryPolicy, SystemTool, Toolbox,
     approvals::Approvals,
+    aside::Aside,
     audit,
     launcher::{ExtraEnv, Launcher},
     own_tools,
@@ -209,7 +210,7 @@ impl ToolboxBuilder {
         let (logger, limits) = (self.logger, self.limits);
         let records = Arc::new(Records::new(self.store.clone(), self.owner.clone()));
         let state = Arc::new(State::new(self.store, self.owner, system_tools));
-        let unfinished = Arc::<Tasks>::default();
+        let (unfinished, aside) = (Arc::<Tasks>::default(), Arc::<Aside>::default());
         let secrets = Secrets::new(self.secrets, state.clone(), unfinished.clone(), logger.clone());
         let launcher = Arc::new(Launcher {
             drivers: self.drivers,
@@ -224,6 +225,7 @@ impl ToolboxBuilder {
                 records.clone(),
                 secrets.clone(),
                 launcher.clone(),
+                aside.clone(),
                 self.recovery,
                 recapture_in(toolbox.clone()),
             ),
@@ -233,6 +235,7 @@ impl ToolboxBuilder {
             links: Default::default(),
             added_tools: self.added_tools,
             last_paged: Default::default(),
+            aside,
             state,
             records,
             secrets,

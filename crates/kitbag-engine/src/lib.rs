@@ -25,6 +25,7 @@
 
 // These are in layers. xtask/src/layers/engine.rs has their order, and checks it.
 mod approvals;
+mod aside;
 mod audit;
 mod builder;
 mod edit;
@@ -54,6 +55,7 @@ mod vectors;
 mod view;
 
 pub use approvals::PendingApproval;
+pub use aside::Weight;
 pub use audit::AuditRecord;
 pub use builder::ToolboxBuilder;
 pub use edit::{

@@ -7,8 +7,8 @@ use kitbag_ports::{Caller, LoggerExt, Manifest, fields};
 use parking_lot::Mutex;
 
 use crate::{
-    CallRequest, ManagePolicy, OfferingRequest, PreparedView, ResultQuery, Toolbox, gate, results::Shape,
-    supervisor::POLL,
+    CallRequest, ManagePolicy, OfferingRequest, PreparedView, ResultQuery, Toolbox, Weight, gate,
+    results::Shape, supervisor::POLL,
 };
 
 /// The newest view of one loadout, whichever process edits the catalog.
@@ -104,6 +104,16 @@ impl LiveView {
     }
 
     async fn at(&self, manifest: &Manifest) -> Result<PreparedView> {
+        let known = self.newest.lock().clone();
+        if known.revision() >= manifest.revision {
+            return Ok(known);
+        }
+        drop(known);
+        self.toolbox.aside(Weight::Heavy, Box::pin(self.advance_to(manifest))).await
+    }
+
+    async fn advance_to(&self, manifest: &Manifest) -> Result<PreparedView> {
+        // Another caller may have done it while this one waited for its turn.
         let known = self.newest.lock().clone();
         if known.revision() >= manifest.revision {
             return Ok(known);

@@ -12,6 +12,7 @@ use parking_lot::Mutex;
 use crate::{
     OwnTool,
     approvals::{Approvals, PendingApproval},
+    aside::{Aside, Weight},
     audit::{self, AuditRecord},
     launcher::Launcher,
     links::Links,
@@ -32,6 +33,7 @@ pub struct Toolbox(pub(crate) Arc<Inner>);
 
 /// The parts. None of them knows the toolbox: each is given those below it that it needs.
 pub(crate) struct Inner {
+    pub(crate) aside: Arc<Aside>,
     pub(crate) state: Arc<State>,
     pub(crate) records: Arc<Records>,
     pub(crate) secrets: Arc<Secrets>,
@@ -89,6 +91,23 @@ impl Toolbox {
     /// The logger.
     pub fn logger(&self) -> &Arc<dyn Logger> {
         &self.0.logger
+    }
+
+    /// From now on, work that grows with an input, a result or the catalog leaves the runtime's workers free
+    /// for other callers. It is for a server of many owners, and does nothing on a runtime with one thread.
+    ///
+    /// It uses [`block_in_place`](tokio::task::block_in_place), so the toolbox can no longer be used in a `LocalSet`.
+    pub fn run_heavy_work_aside(&self) {
+        self.0.aside.enable();
+    }
+
+    /// Does a way in's own `work` for this owner, and if that is heavy, does it [aside](Self::run_heavy_work_aside).
+    pub fn aside<'a, F: Future + Send + 'a>(
+        &self,
+        weight: Weight,
+        work: F,
+    ) -> impl Future<Output = F::Output> + Send + use<'a, F> {
+        self.0.aside.run(weight, work)
     }
 
     /// The newest revision.

@@ -6,7 +6,7 @@ use kitbag_core::{Action, Catalog, Digest, Loadout, LoadoutName, Result, Revisio
 use kitbag_ports::{CallKind, Caller, Manifest};
 
 use crate::{
-    Toolbox,
+    Toolbox, Weight,
     audit::{Entry, Scope},
     schema::Validators,
     state::{self, ToolValidators},
@@ -100,7 +100,8 @@ impl Toolbox {
     /// Prepares a view. No tool is started, no secret is read and no schema is compiled.
     pub async fn prepare(&self, request: ViewRequest) -> Result<PreparedView> {
         let manifest = self.manifest_at(request.at).await?;
-        self.prepare_from(&manifest, request.grants, request.only.as_ref(), None).await
+        let preparing = self.prepare_from(&manifest, request.grants, request.only.as_ref(), None);
+        self.aside(Weight::Heavy, preparing).await
     }
 
     /// What has not changed since an `earlier` view is shared with it.

@@ -21,6 +21,7 @@ pub fn open_browser(url: &str) -> bool {
     for (name, _) in std::env::vars_os().filter(|(name, _)| name.as_encoded_bytes().starts_with(b"KITBAG_")) {
         command.env_remove(name);
     }
+    crate::group::restore_open_files_limit(&mut command);
     // The thread reaps it, so that a long-lived host keeps no zombie.
     command.spawn().map(|mut child| std::thread::spawn(move || child.wait())).is_ok()
 }

@@ -37,5 +37,6 @@ mod stderr;
 
 pub use browser::open_browser;
 pub use child::{Child, Exit, Pipes};
+pub use group::raise_open_files_limit;
 pub use printed::{Excerpt, Printed};
 pub use program::Program;

@@ -38,6 +38,7 @@ mod stream;
 mod task;
 #[cfg(feature = "http")]
 mod tokens;
+mod values;
 
 #[cfg(feature = "http")]
 pub use console::SignInLinks;

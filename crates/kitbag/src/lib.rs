@@ -98,7 +98,7 @@ pub use kitbag_engine::{
     OwnToolSpec, OwnTools, PendingApproval, PendingTool, PreparedView, Preview, RecoveryPolicy, Refreshed,
     ResultPart, ResultQuery, SecretPlace, ServerEvent, ServerEventKind, ServerEvents, ServerState,
     Subscription, SystemTool, ToolHealth, ToolOutline, ToolReport, ToolSummary, Toolbox, ToolboxBuilder,
-    ViewRequest,
+    ViewRequest, Weight,
 };
 #[cfg(feature = "import")]
 pub use kitbag_import as import;
@@ -113,6 +113,8 @@ pub use kitbag_ports as ports;
 pub use kitbag_postgres as postgres;
 #[cfg(feature = "oauth")]
 pub use kitbag_process::open_browser;
+#[cfg(feature = "command")]
+pub use kitbag_process::raise_open_files_limit;
 #[cfg(feature = "redb")]
 pub use kitbag_redb::{Recovered, between_writes, hurry_writes};
 #[cfg(feature = "stdio-server")]

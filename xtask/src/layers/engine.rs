@@ -10,6 +10,7 @@ use super::sources::{self, Source};
 const LAYERS: &[&[&str]] = &[
     // The parts. Each has its own type and behaviour, and none knows the toolbox.
     &["tasks"],
+    &["aside"],
     &["schema"],
     &["records"],
     &["rates"],

@@ -4,7 +4,7 @@
 
 use std::{future::ready, sync::Arc};
 
-use kitbag_core::{JsonText, ObjectWriter};
+use kitbag_core::{JsonText, Limits, ObjectWriter, count_values};
 use kitbag_wire::{Closed, Message, RpcError, code, encode};
 use rmcp::{
     RoleClient,
@@ -60,11 +60,17 @@ impl RmcpTransport {
         let (id, exchange) = (id.to_owned(), Arc::clone(&self.exchange));
         self.replies.spawn(async move {
             let error = match pending.reply().await {
+                Ok(result) if has_too_many_values(&result) => {
+                    RpcError::new(code::PARSE_ERROR, "the answer has too many values for a handshake")
+                }
                 Ok(result) => match serde_json::from_slice(&encode::result(&id, result)) {
                     Ok(message) => return Some(message),
                     Err(error) => RpcError::new(code::PARSE_ERROR, error.to_string()),
                 },
-                Err(Failure::Refused(error)) => error,
+                Err(Failure::Refused(mut error)) => {
+                    error.data.take_if(|data| has_too_many_values(data));
+                    error
+                }
                 Err(Failure::Unanswered(_)) if exchange.router.ended().is_some() => return None,
                 Err(Failure::Unanswered(error)) => RpcError::new(code::INTERNAL_ERROR, error.message()),
             };
@@ -72,6 +78,11 @@ impl RmcpTransport {
         });
         Ok(())
     }
+}
+
+/// rmcp makes a tree of what it is given, which for millions of values would take gigabytes.
+fn has_too_many_values(json: &JsonText) -> bool {
+    count_values(json.as_str().as_bytes()) > Limits::default().input_values
 }
 
 impl Transport<RoleClient> for RmcpTransport {

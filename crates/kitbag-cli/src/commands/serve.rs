@@ -5,6 +5,7 @@ pub(crate) mod team;
 use std::{
     io::{self, IsTerminal},
     net::{Ipv4Addr, SocketAddr},
+    num::NonZeroUsize,
     time::Duration,
 };
 
@@ -45,6 +46,44 @@ pub(crate) struct Args {
     team: team::Options,
     #[command(flatten)]
     times: Times,
+    #[command(flatten)]
+    shares: Shares,
+}
+
+impl Args {
+    pub(crate) fn serves_a_team(&self) -> bool {
+        self.http.is_some() && !self.no_auth
+    }
+
+    fn limits(&self) -> HttpLimits {
+        let Self { times, shares, .. } = self;
+        let mut limits = HttpLimits::default();
+        limits.read_timeout = times.read_timeout.unwrap_or(limits.read_timeout);
+        limits.session_idle = times.idle_timeout.unwrap_or(limits.session_idle);
+        limits.linger = times.linger.unwrap_or(limits.linger);
+        limits.drain = times.drain.unwrap_or(limits.drain);
+        limits.owner_calls = shares.max_calls.map_or(limits.owner_calls, usize::from);
+        limits.owner_bytes = shares.max_request_bytes.map_or(limits.owner_bytes, usize::from);
+        // Connections leave some descriptors for the store and the tools.
+        let room = kitbag::raise_open_files_limit().map_or(usize::MAX, |files| files - files / 4);
+        limits.connections = shares.max_connections.map_or(limits.connections.min(room), usize::from);
+        limits
+    }
+}
+
+#[derive(clap::Args)]
+#[group(requires = "http")]
+#[command(next_help_heading = "Limits over HTTP")]
+struct Shares {
+    /// The most calls that one owner has in flight [default: 2500]
+    #[arg(long, value_name = "N")]
+    max_calls: Option<NonZeroUsize>,
+    /// The most bytes that one owner's large requests in flight take [default: 134217728]
+    #[arg(long, value_name = "N")]
+    max_request_bytes: Option<NonZeroUsize>,
+    /// The most open connections; an owner may take three quarters of those that others leave [default: 16384]
+    #[arg(long, value_name = "N")]
+    max_connections: Option<NonZeroUsize>,
 }
 
 #[derive(clap::Args)]
@@ -65,27 +104,16 @@ struct Times {
     drain: Option<Duration>,
 }
 
-impl Times {
-    fn limits(&self) -> HttpLimits {
-        let mut limits = HttpLimits::default();
-        limits.read_timeout = self.read_timeout.unwrap_or(limits.read_timeout);
-        limits.session_idle = self.idle_timeout.unwrap_or(limits.session_idle);
-        limits.linger = self.linger.unwrap_or(limits.linger);
-        limits.drain = self.drain.unwrap_or(limits.drain);
-        limits
-    }
-}
-
 pub(crate) async fn run(args: Args, context: &Context) -> Result<(), Failure> {
     context.log_filter.set("warn");
     context.left_out.get_or_init(|| args.without.clone());
-    if let Some(address) = args.http.filter(|_| !args.no_auth) {
+    let limits = args.limits();
+    if let Some(address) = args.http.filter(|_| args.serves_a_team()) {
         if args.view.loadout.is_some() || context.owner.is_some() {
             let hint = "leave `--loadout` and `--owner` out, or serve that alone with `--no-auth`";
             return Err(usage("over HTTP, each token names its own owner and loadout", hint).into());
         }
-        let server =
-            team::bind(address, &args.team, args.manage, context).await?.with_limits(args.times.limits());
+        let server = team::bind(address, &args.team, args.manage, context).await?.with_limits(limits);
         output::note(format!("Serving MCP at {}", server.url()));
         output::note(format!("REST is at {0}/toolbox, and the console at {0}/", server.origin()));
         output::note("Each needs a token from `kitbag token create`");
@@ -99,7 +127,7 @@ pub(crate) async fn run(args: Args, context: &Context) -> Result<(), Failure> {
     }
     list::warn_of_offline_tools(&*live.current().await?, context);
     if let Some(address) = args.http {
-        let server = HttpServer::without_auth(live, address).await?.with_limits(args.times.limits());
+        let server = HttpServer::without_auth(live, address).await?.with_limits(limits);
         output::note(format!("Serving MCP at {}", server.url()));
         until_signal(server, context).await;
         return Ok(());

@@ -136,3 +136,28 @@ fn a_listing_is_read_up_to_its_number_of_pages() {
     add(3).ok();
     assert_eq!(user.listed(&[]).len(), 3);
 }
+
+#[test]
+fn an_input_is_held_to_its_number_of_values_however_it_is_spelt() {
+    const SETTING: &str = "KITBAG_MAX_INPUT_VALUES";
+    const LIMIT: usize = 50;
+    let user = user_with(SETTING, LIMIT);
+    let mut tool = command_tool("run", &["cwd"]);
+    tool["actions"][0]["inputSchema"] =
+        json!({ "type": "object", "properties": { "a": { "type": "array" } } });
+    let action = tool["actions"][0]["name"].as_str().unwrap().to_owned();
+    user.apply(&json!({ "tools": [tool] }));
+    let (mut agent, name) = (Agent::serve(&user, &[]), format!("run_{action}"));
+    // The object, the name and the array are three values.
+    let items = |values: usize| json!(vec![0; values - 3]);
+
+    for spell in [|items: Value| items, |items: Value| items.to_string().into()] {
+        let at_limit = agent.call(&name, &json!({ "a": spell(items(LIMIT)) }));
+        assert!(at_limit["result"].is_object() && at_limit["result"]["isError"] != true, "{at_limit}");
+        for values in [LIMIT + 1, 5000] {
+            assert_names(&agent.call(&name, &json!({ "a": spell(items(values)) })), LIMIT, SETTING);
+        }
+    }
+    let input = json!({ "a": items(LIMIT + 1) }).to_string();
+    user.feed(&["call", &format!("run.{action}"), "--input", "-"], &input).fails(2, SETTING);
+}

@@ -6,6 +6,7 @@ mod writer;
 use std::{fmt, sync::Arc};
 
 use indexmap::IndexMap;
+pub use scan::count_values;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::{Value, value::RawValue};
 pub use writer::ObjectWriter;

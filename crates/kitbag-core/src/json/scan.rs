@@ -30,6 +30,27 @@ pub(super) fn is_deeper_than(json: &str, limit: usize) -> bool {
     false
 }
 
+/// How many values some JSON text has at any depth, with the names of members. Nothing is parsed, so this tells
+/// what parsing would cost: each takes some hundred bytes, however short its text is.
+pub fn count_values(json: &[u8]) -> usize {
+    let (mut at, mut count, mut is_due) = (0, 0, true);
+    while let Some(byte) = json.get(at) {
+        match byte {
+            b',' | b':' => is_due = true,
+            b']' | b'}' | b' ' | b'\t' | b'\n' | b'\r' => {}
+            _ => {
+                count += usize::from(is_due);
+                is_due = matches!(byte, b'[' | b'{');
+                if *byte == b'"' {
+                    at = closing_quote(json, at);
+                }
+            }
+        }
+        at += 1;
+    }
+    count
+}
+
 fn closing_quote(bytes: &[u8], opening: usize) -> usize {
     let mut at = opening + 1;
     while let Some(found) = bytes.get(at..).and_then(|rest| memchr::memchr2(b'"', b'\\', rest)) {
@@ -74,4 +95,23 @@ fn without_lone_surrogates(json: &str) -> Option<String> {
         }
     }
     out
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn values_and_names_are_counted_and_what_is_inside_a_string_is_not() {
+        for (json, count) in [
+            ("-12.5e3", 1),
+            ("[ ]", 1),
+            ("[[], {}, null]", 4),
+            (r#"{"a": [1, true], "b": {"c": ""}}"#, 9),
+            (r#"["1,2:[3]\",{", "\\"]"#, 3),
+            (r#"["cut sho"#, 2),
+        ] {
+            assert_eq!(count_values(json.as_bytes()), count, "{json}");
+        }
+    }
 }

@@ -230,13 +230,23 @@ impl View {
     ///
     /// Hidden, not granted and unknown give the same error.
     pub fn find(&self, id_or_name: &str) -> Result<&Visible> {
+        self.get(id_or_name).ok_or_else(|| self.refusal(id_or_name))
+    }
+
+    /// The same without the error, whose suggestion takes a look at every action.
+    pub fn get(&self, id_or_name: &str) -> Option<&Visible> {
         let by_id = id_or_name.split_once('.').and_then(|(tool, name)| self.section(tool)?.action(name));
-        by_id.or_else(|| self.named(id_or_name)).ok_or_else(|| self.refusal(id_or_name))
+        by_id.or_else(|| self.named(id_or_name))
     }
 
     /// Looks a direct action up by the name under which it is listed.
     pub fn find_listed(&self, name: &str) -> Result<&Visible> {
-        self.named(name).filter(|entry| entry.exposure == Exposure::Direct).ok_or_else(|| self.refusal(name))
+        self.get_listed(name).ok_or_else(|| self.refusal(name))
+    }
+
+    /// The same without the error.
+    pub fn get_listed(&self, name: &str) -> Option<&Visible> {
+        self.named(name).filter(|entry| entry.exposure == Exposure::Direct)
     }
 
     fn named(&self, name: &str) -> Option<&Visible> {
@@ -290,7 +300,7 @@ impl View {
             index.rank(text, nearness, among, limit).into_iter().map(|at| self.action_at(at)).collect();
         // Whoever asks for an action by its id wants that one.
         let exact = (Some(text.trim()).filter(|word| !word.contains(' ')))
-            .and_then(|word| self.find(word).ok())
+            .and_then(|word| self.get(word))
             .filter(|exact| tool.is_none_or(|tool| exact.tool.id() == tool));
         if let Some(exact) = exact {
             hits.retain(|hit| hit.action.id() != exact.action.id());

@@ -158,6 +158,10 @@ impl Entry {
         self
     }
 
+    pub(crate) fn input_bytes(&self) -> usize {
+        self.record.as_ref().map_or(0, |record| record.input_bytes)
+    }
+
     pub(crate) fn name(&mut self, action: &str, key: Option<&RunOnceKey>) {
         if let Some(record) = &mut self.record {
             action.clone_into(&mut record.action);

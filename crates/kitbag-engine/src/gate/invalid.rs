@@ -36,7 +36,7 @@ impl Shown<'_> {
 
     pub(super) fn refusal(&self, validator: &Validator, input: &Value) -> Error {
         let (mut described, mut places) = (Vec::new(), Vec::new());
-        for fault in validator.iter_errors(input).take(SHOWN_FAULTS) {
+        for fault in schema::faults(validator, input).into_iter().take(SHOWN_FAULTS) {
             let fault = innermost(&fault);
             described.push(schema::describe_at(fault));
             let place = match fault.kind() {

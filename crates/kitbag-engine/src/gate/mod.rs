@@ -27,7 +27,7 @@ pub use request::{CallRequest, OfferingRequest};
 
 use self::{call::Work, stop::Stop};
 use crate::{
-    PreparedView,
+    PreparedView, Weight,
     audit::Entry,
     results::{self, Note, Offered, OfferingAnswer, Shape},
     supervisor::Lease,
@@ -65,11 +65,17 @@ pub(crate) async fn call(
         .audit_entry(&manifest, CallKind::Action, &request.name.text, &*request.caller)
         .with_input(&request.input);
     let mut stop = Stop::new(request.cancelled.take(), kept_client.as_ref().map(|_| &toolbox));
-    let recorded = async move {
+    // The refusal of an unknown action looks through the whole view for the nearest.
+    let weight = toolbox
+        .0
+        .aside
+        .weigh(|| Weight::of_input(entry.input_bytes()).max(Weight::heavy_if(!request.is_in(&view))));
+    let recorded = toolbox.aside(weight, async move {
+        let _held = request.held.take();
         let outcome = pass(view, manifest, request, &mut entry, &mut stop).await;
         entry.close(outcome.as_ref().map(ToolResult::as_json));
         outcome
-    };
+    });
     match kept_client {
         None => recorded.await,
         // A keyed call outlives its caller, who can come back for the answer.
@@ -101,9 +107,15 @@ async fn pass(
     let _turn = if gated.key.is_none() { admit::take_turn(&gated).await? } else { None };
 
     // 3. Invalid input never leaves the process.
-    tidy::apply(&mut gated)?;
-    pin::apply(&mut gated)?;
-    validate::validate(&mut gated)?;
+    let toolbox = gated.toolbox().clone();
+    let aside = &toolbox.0.aside;
+    let weight = aside.weigh(|| validate::weight(&gated));
+    let checking = async {
+        tidy::apply(&mut gated)?;
+        pin::apply(&mut gated)?;
+        validate::validate(&mut gated)
+    };
+    aside.run(weight, checking).await?;
 
     let result = loop {
         // 4. A key that is known gives the answer that it got.
@@ -150,11 +162,15 @@ async fn pass(
         let answer = stop.guard(&gated, run::run(&gated, &manifest, secrets)).await;
 
         // 9. The result is checked and bounded, and the key settled.
-        let outcome = answer.and_then(|(answer, _)| output::finish(&gated, answer));
-        if let Some(claim) = claim {
-            Box::pin(claim.settle(&gated, &outcome)).await;
-        }
-        break outcome;
+        let weight = answer.as_ref().map_or(Weight::Light, |(answer, _)| output::weight(&gated, answer));
+        let finishing = async {
+            let outcome = answer.and_then(|(answer, _)| output::finish(&gated, answer));
+            if let Some(claim) = claim {
+                Box::pin(claim.settle(&gated, &outcome)).await;
+            }
+            outcome
+        };
+        break aside.run(weight, finishing).await;
     };
 
     let fence = gated.fence()?;
@@ -163,9 +179,14 @@ async fn pass(
     if result.is_error() {
         entry.tool_failed(is_described.then_some(&result));
     }
-    let note = Note::of(&result, is_described, fence.as_ref());
-    gated.remember_links(result.as_json());
-    results::present(&gated.view, gated.subject(), result, note, gated.result_budget(), fence.as_ref()).await
+    let weight = Weight::of_result(result.as_json().as_str().len());
+    let presenting = async {
+        let note = Note::of(&result, is_described, fence.as_ref());
+        gated.remember_links(result.as_json());
+        results::present(&gated.view, gated.subject(), result, note, gated.result_budget(), fence.as_ref())
+            .await
+    };
+    aside.run(weight, presenting).await
 }
 
 /// Reads a resource, gets a prompt, or the like. It gives the answer in this shape, and the server that gave it.

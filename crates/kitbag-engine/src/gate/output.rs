@@ -3,7 +3,14 @@
 use kitbag_core::{Error, ErrorCode, JsonText, Result, ToolResult};
 
 use super::call::{GateCall, Work};
-use crate::schema;
+use crate::{Weight, schema};
+
+/// Checking an answer against a schema can be slow whatever its size.
+pub(super) fn weight(gated: &GateCall, answer: &JsonText) -> Weight {
+    let is_checked = gated.tool.definition().source.mcp().is_none()
+        && matches!(&gated.work, Work::Call(action, _) if action.definition().output_schema.is_some());
+    Weight::checking_if(is_checked).max(Weight::of_result(answer.as_str().len()))
+}
 
 const QUOTED_CHARACTERS: usize = 2000;
 

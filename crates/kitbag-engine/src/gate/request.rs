@@ -20,6 +20,7 @@ pub struct CallRequest {
     origin: Origin,
     pub(super) is_reading_only: bool,
     pub(super) cancelled: Option<BoxFuture<'static, ()>>,
+    pub(super) held: Option<Arc<dyn Send + Sync>>,
 }
 
 /// How the caller named the action.
@@ -40,6 +41,7 @@ impl CallRequest {
             origin: Origin::default(),
             is_reading_only: false,
             cancelled: None,
+            held: None,
         }
     }
 
@@ -73,6 +75,18 @@ impl CallRequest {
     pub fn cancelled_by(mut self, cancelled: impl Future<Output = ()> + Send + 'static) -> Self {
         self.cancelled = Some(cancelled.boxed());
         self
+    }
+
+    /// Keeps `held`, such as a place in a quota, until the call has ended. A keyed call outlives its future.
+    pub fn holding(mut self, held: Arc<dyn Send + Sync>) -> Self {
+        self.held = Some(held);
+        self
+    }
+
+    /// Whether `view` has its action.
+    pub(super) fn is_in(&self, view: &PreparedView) -> bool {
+        let Name { text, is_listed } = &self.name;
+        if *is_listed { view.get_listed(text) } else { view.get(text) }.is_some()
     }
 
     /// Has it refused unless its action only reads.

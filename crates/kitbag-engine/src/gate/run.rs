@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, atomic::Ordering};
 
-use kitbag_core::{Connection, ErrorCode, Hold, JsonText, Result};
+use kitbag_core::{Connection, ErrorCode, Hold, JsonText, Result, Source};
 use kitbag_ports::{Call, Manifest, Operation, OutputSoFar, Request, RunningTool};
 
 use super::{
@@ -12,7 +12,7 @@ use super::{
     pin,
 };
 use crate::{
-    permitted,
+    Weight, permitted,
     secrets::{Resolved, with_remedy},
     supervisor::{Lease, Need},
 };
@@ -50,7 +50,9 @@ pub(super) async fn run(
     };
     // Redacting comes before any cut, which could leave a part of a secret that no longer matches.
     let redactor = &secrets.redactor;
-    outcome.map(|(answer, lease)| (redactor.json(&answer), lease)).map_err(|error| redactor.error(error))
+    let (answer, lease) = outcome.map_err(|error| redactor.error(error))?;
+    let weight = Weight::of_result(answer.as_str().len());
+    Ok((toolbox.aside(weight, async { redactor.json(&answer) }).await, lease))
 }
 
 async fn deliver(
@@ -111,6 +113,16 @@ async fn start(
     Ok((lease, started?))
 }
 
+/// Starting a program blocks until it runs, which takes longer the more memory this process has. And other drivers
+/// than MCP's read an answer where they are polled.
+fn driver_weight(source: &Source) -> Weight {
+    const SMALL_ANSWER_BYTES: usize = 1 << 20;
+    Weight::heavy_if(
+        source.mcp().is_none()
+            && (source.process().is_some() || source.max_output_bytes > SMALL_ANSWER_BYTES),
+    )
+}
+
 async fn send(gated: &GateCall, running: &dyn RunningTool, secrets: &Resolved) -> Result<JsonText> {
     let source = &gated.tool.definition().source;
     let deadline =
@@ -126,7 +138,11 @@ async fn send(gated: &GateCall, running: &dyn RunningTool, secrets: &Resolved) -
                 call.pins = pin::of(gated)?;
                 call.trace.clone_from(&gated.trace);
                 (call.deadline, call.output_so_far) = (deadline.next().into_std(), output_so_far.clone());
-                running.call(call).await.map(|result| result.as_json().clone())
+                gated
+                    .toolbox()
+                    .aside(driver_weight(source), running.call(call))
+                    .await
+                    .map(|result| result.as_json().clone())
             }
             Work::Request(_, operation) => {
                 let mut request = Request::new(operation.clone());

@@ -2,6 +2,7 @@
 
 mod fan_out;
 mod tidy;
+mod unique;
 pub(crate) mod unknown;
 
 use std::{collections::HashMap, ops::Deref, sync::Arc};
@@ -19,6 +20,7 @@ pub(crate) use self::tidy::tidy;
 /// Faulty keywords that are taken out of one schema before it is given up on.
 const REPAIRS: usize = 16;
 const SHOWN_BYTES: usize = 300;
+const LARGE_BYTES: usize = 16 << 10;
 
 /// Which of an action's schemas.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -32,6 +34,8 @@ pub(crate) struct Compiled {
     validator: Validator,
     pub(crate) schema: Value,
     pub(crate) names: ListedNames,
+    /// Whether even a small input can take long: a pattern may backtrack, and references multiply.
+    may_be_slow: bool,
 }
 
 impl Deref for Compiled {
@@ -47,6 +51,11 @@ impl Deref for Compiled {
 pub(crate) struct Validators(Mutex<HashMap<(ActionId, Side), Arc<Compiled>>>);
 
 impl Validators {
+    /// Whether the action's input schema is compiled, and quick with a small input.
+    pub(crate) fn is_quick(&self, action: &ActionId) -> bool {
+        self.0.lock().get(&(action.clone(), Side::Input)).is_some_and(|compiled| !compiled.may_be_slow)
+    }
+
     pub(crate) fn of(
         &self,
         action: &ActionId,
@@ -67,7 +76,10 @@ impl Validators {
 /// Schemas default to 2020-12, where `format` is a note. It is one in the older dialects here too, since
 /// sources are not careful with it. No `$ref` is ever fetched.
 fn compile(schema: &Value) -> Result<Validator, ValidationError<'static>> {
-    jsonschema::options().should_validate_formats(false).build(schema)
+    jsonschema::options()
+        .should_validate_formats(false)
+        .with_keyword("uniqueItems", unique::keyword)
+        .build(schema)
 }
 
 /// Checks that each schema of a definition compiles. The error's place is relative to the definition.
@@ -121,6 +133,8 @@ pub(crate) fn check_capture(tool: &ToolId, capture: &Capture, limits: &Limits) -
 /// Compiles as much of a schema as is valid, and gives the first fault. The user cannot mend a server's
 /// schema, and one pattern in Python's syntax should not cost them the action.
 fn compile_leniently(schema: &JsonText, limits: &Limits) -> Result<(Compiled, Option<String>)> {
+    let text = schema.as_str();
+    let may_be_slow = text.len() > LARGE_BYTES || text.contains("\"pattern") || text.contains("\"$ref");
     let mut schema = schema.to_value(limits)?;
     let (names, mut first_fault) = (ListedNames::of(&schema), None);
     if fan_out::is_excessive(&schema) {
@@ -128,7 +142,7 @@ fn compile_leniently(schema: &JsonText, limits: &Limits) -> Result<(Compiled, Op
     }
     for _ in 0..REPAIRS {
         let fault = match compile(&schema) {
-            Ok(validator) => return Ok((Compiled { validator, schema, names }, first_fault)),
+            Ok(validator) => return Ok((Compiled { validator, schema, names, may_be_slow }, first_fault)),
             Err(fault) => fault,
         };
         first_fault.get_or_insert_with(|| describe(&fault));
@@ -142,7 +156,7 @@ fn compile_leniently(schema: &JsonText, limits: &Limits) -> Result<(Compiled, Op
     }
     let anything = compile(&Value::Bool(true))
         .map_err(|fault| Error::new(ErrorCode::InvalidSchema, describe(&fault)))?;
-    Ok((Compiled { validator: anything, schema, names }, first_fault))
+    Ok((Compiled { validator: anything, schema, names, may_be_slow }, first_fault))
 }
 
 fn excessive() -> String {
@@ -186,6 +200,24 @@ fn drop_bad_references(schema: &mut Value) -> bool {
     let before = schema.clone();
     prune(schema, &before);
     *schema != before
+}
+
+/// The faults of `value`. Each takes more memory than the value that it is about, so a large one gets only its first.
+pub(crate) fn faults<'a>(validator: &'a Validator, value: &'a Value) -> Vec<ValidationError<'a>> {
+    const SEARCHED_VALUES: usize = 50_000;
+    match values_in(value) <= SEARCHED_VALUES {
+        true => validator.iter_errors(value).collect(),
+        false => validator.validate(value).err().into_iter().collect(),
+    }
+}
+
+/// What [`count_values`](kitbag_core::count_values) gives for the value's text.
+pub(crate) fn values_in(value: &Value) -> usize {
+    1 + match value {
+        Value::Array(items) => items.iter().map(values_in).sum(),
+        Value::Object(members) => members.len() + members.values().map(values_in).sum::<usize>(),
+        _ => 0,
+    }
 }
 
 /// A name as one step of a JSON pointer.

@@ -15,7 +15,7 @@ use kitbag_ports::{
 use self::indexer::IfBusy;
 pub use self::indexer::IndexProgress;
 use crate::{
-    PreparedView, Toolbox,
+    PreparedView, Toolbox, Weight,
     vectors::{ActionVectors, Model},
 };
 
@@ -105,14 +105,14 @@ impl PreparedView {
             return None;
         }
         let (view, shutdown) = (self.clone(), self.0.toolbox.0.supervisor.next_shutdown());
-        let task = tokio::spawn(async move {
+        let task = tokio::spawn(self.0.toolbox.aside(Weight::Heavy, async move {
             tokio::select! {
                 () = shutdown => {}
                 filled = view.fill(&model, IfBusy::Wait, |_| {}) => {
                     filled.unwrap_or_else(|error| view.0.toolbox.note_lexical(&error));
                 }
             }
-        });
+        }));
         *background = Some(task.abort_handle());
         Some(task)
     }

@@ -11,10 +11,11 @@ use std::{
 
 use kitbag_core::{ActionName, Capture, Drift, Era, Error, ErrorCode, Remedy, Tool};
 use kitbag_ports::{Discovery, LoggerExt, fields};
-use parking_lot::Mutex;
+use parking_lot::{Mutex, MutexGuard};
 use tokio::runtime::Handle;
 
 use super::{ServerEventKind, Slot, Supervisor};
+use crate::aside::Weight;
 
 /// Changes that come this close together are looked at once, unless a call needs to know sooner.
 const SETTLE: Duration = Duration::from_millis(20);
@@ -59,13 +60,24 @@ impl DriftWatch {
         self.known.lock().changes < changes
     }
 
+    fn has_compared(&self, tool: &Arc<Tool>) -> bool {
+        self.known.lock().drift.as_ref().is_some_and(|(compared, _)| Arc::ptr_eq(compared, tool))
+    }
+
     fn compare(&self, tool: &Arc<Tool>) -> Option<Arc<Drift>> {
+        let offer = {
+            let known = self.known.lock();
+            match &known.drift {
+                Some((compared, drift)) if Arc::ptr_eq(compared, tool) => return Some(drift.clone()),
+                _ => known.offer.clone()?,
+            }
+        };
+        // Not under the lock, for which every call of the tool would block its thread.
+        let drift = Arc::new(Drift::between(tool, &offer));
         let mut known = self.known.lock();
-        if let Some((_, drift)) = known.drift.as_ref().filter(|(compared, _)| Arc::ptr_eq(compared, tool)) {
-            return Some(drift.clone());
+        if known.offer.as_ref().is_some_and(|newest| Arc::ptr_eq(newest, &offer)) {
+            known.drift = Some((tool.clone(), drift.clone()));
         }
-        let drift = Arc::new(Drift::between(tool, known.offer.as_ref()?));
-        known.drift = Some((tool.clone(), drift.clone()));
         Some(drift)
     }
 
@@ -89,7 +101,7 @@ pub(super) fn on_change(supervisor: Arc<Supervisor>, slot: Arc<Slot>) {
         tokio::time::sleep(SETTLE).await;
         let _turn = slot.drift.asking.lock().await;
         slot.drift.is_scheduled.store(false, Relaxed);
-        slot.ask(&supervisor, slot.drift.changes.load(Relaxed)).await;
+        supervisor.aside.run(Weight::Heavy, slot.ask(&supervisor, slot.drift.changes.load(Relaxed))).await;
     });
 }
 
@@ -99,7 +111,8 @@ impl Slot {
     pub(crate) async fn drift_from(&self, supervisor: &Supervisor, tool: &Arc<Tool>) -> Option<Arc<Drift>> {
         tool.definition().source.mcp()?;
         let has_asked = self.catch_up(supervisor).await;
-        let drift = self.drift.compare(tool)?;
+        let weight = supervisor.aside.weigh(|| Weight::heavy_if(!self.drift.has_compared(tool)));
+        let drift = supervisor.aside.run(weight, async { self.drift.compare(tool) }).await?;
         if drift.held.is_empty() || !self.drift.is_first_hold(tool) || has_asked {
             return Some(drift);
         }
@@ -120,7 +133,7 @@ impl Slot {
         let is_behind = self.drift.is_behind(changes);
         if is_behind {
             let _turn = self.drift.asking.lock().await;
-            Box::pin(self.ask(supervisor, changes)).await;
+            supervisor.aside.run(Weight::Heavy, Box::pin(self.ask(supervisor, changes))).await;
         }
         is_behind
     }
@@ -192,7 +205,7 @@ impl Slot {
                 }
                 offer.actions.extend(lacking.filter(|action| known.withheld.contains(&action.name)).cloned());
             }
-            let drift = Arc::new(Drift::between(&tool, &offer));
+            let drift = MutexGuard::unlocked(&mut known, || Arc::new(Drift::between(&tool, &offer)));
             supervisor.health.note_changes(&tool, drift.len(), known.offer.is_some(), manifest.revision);
             if std::mem::replace(&mut known.reported, drift.clone()) == drift {
                 return;

@@ -26,7 +26,9 @@ pub use recovery::RecoveryPolicy;
 pub(crate) use slot::{Lease, Need, Slot, is_same_launch};
 use tokio::sync::watch;
 
-use crate::{launcher::Launcher, records::Records, secrets::Secrets, state::State, tasks::Tasks};
+use crate::{
+    aside::Aside, launcher::Launcher, records::Records, secrets::Secrets, state::State, tasks::Tasks,
+};
 
 /// How often the store is asked for edits by other processes. Calls do not wait for it: each asks itself.
 pub(crate) const POLL: Duration = Duration::from_millis(250);
@@ -42,6 +44,7 @@ pub(crate) struct Supervisor {
     records: Arc<Records>,
     secrets: Arc<Secrets>,
     launcher: Arc<Launcher>,
+    aside: Arc<Aside>,
     logger: Arc<dyn Logger>,
     recovery: RecoveryPolicies,
     recapture: Recapture,
@@ -65,6 +68,7 @@ impl Supervisor {
         records: Arc<Records>,
         secrets: Arc<Secrets>,
         launcher: Arc<Launcher>,
+        aside: Arc<Aside>,
         recovery: RecoveryPolicies,
         recapture: Recapture,
     ) -> Arc<Self> {
@@ -76,6 +80,7 @@ impl Supervisor {
             records,
             secrets,
             launcher,
+            aside,
             logger,
             recovery,
             recapture,

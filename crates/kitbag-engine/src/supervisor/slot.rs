@@ -17,7 +17,11 @@ use futures_util::{
 use kitbag_core::{Connection, Error, ErrorCode, Result, Sharing, Source, Tool};
 use kitbag_ports::{Caller, ClientId, Credentials, ExposeSecret, LoggerExt, RunningTool, ToolEvent, fields};
 use parking_lot::Mutex;
-use tokio::{sync::broadcast, task::AbortHandle, time::Instant};
+use tokio::{
+    sync::{broadcast, oneshot},
+    task::AbortHandle,
+    time::Instant,
+};
 
 use super::{ServerEventKind, Supervisor, drift::DriftWatch};
 use crate::{permitted, secrets::Resolved};
@@ -104,7 +108,8 @@ impl Slot {
         supervisor.report(&tool, ServerEventKind::Starting);
         launch.logger.debug("starting a tool", &[]);
 
-        Ok(Arc::new_cyclic(|slot: &Weak<Self>| {
+        let (made, is_made) = oneshot::channel::<()>();
+        let slot = Arc::new_cyclic(|slot: &Weak<Self>| {
             let (supervisor, slot, redactor) =
                 (Arc::downgrade(supervisor), slot.clone(), need.secrets.redactor.clone());
             let reporter = supervisor.clone();
@@ -112,6 +117,8 @@ impl Slot {
             let (id, reported) = (tool.id().clone(), tool.clone());
             // A task of its own, so that one caller's cancellation does not undo the start for the rest.
             let task = tokio::spawn(async move {
+                // On another thread, the tool could otherwise report to a slot that does not exist yet.
+                let _ = is_made.await;
                 let started = driver.start(launch).await;
                 let failure = started
                     .as_ref()
@@ -144,7 +151,9 @@ impl Slot {
                 updates: Mutex::new(Some(broadcast::Sender::new(UPDATE_BACKLOG))),
                 subscribers: Mutex::default(),
             }
-        }))
+        });
+        drop(made);
+        Ok(slot)
     }
 
     /// Takes `need` on, if it can serve it.
@@ -179,11 +188,15 @@ impl Slot {
 
     /// The tool, if it has started already.
     pub(crate) fn ready(&self) -> Option<Arc<dyn RunningTool>> {
+        self.outcome()?.as_ref().ok().cloned()
+    }
+
+    fn outcome(&self) -> Option<&Result<Arc<dyn RunningTool>>> {
         if self.started.peek().is_none() && self.starting.is_finished() {
             // Nobody waited for the outcome, so it has yet to be collected.
             let _ = self.started.clone().now_or_never();
         }
-        self.started.peek()?.as_ref().ok().cloned()
+        self.started.peek()
     }
 
     pub(crate) async fn started(&self) -> Result<Arc<dyn RunningTool>> {
@@ -192,7 +205,7 @@ impl Slot {
 
     /// Whether its start failed, or it has ended since.
     pub(super) fn is_spent(&self) -> bool {
-        self.ready().map_or_else(|| self.started.peek().is_some(), |running| !running.is_running())
+        self.outcome().is_some_and(|started| !started.as_ref().is_ok_and(|running| running.is_running()))
     }
 
     /// Whether it has no call, and is spent, replaced, or has been idle for `patience`.

@@ -13,3 +13,22 @@ mod windows;
 pub(crate) use unix::Group;
 #[cfg(windows)]
 pub(crate) use windows::Group;
+
+/// Lets this process hold many more files and connections than the usual 1,024, if the system allows that. The
+/// programs that it starts get the limit as it was.
+///
+/// It gives the limit that then holds, if there is one.
+pub fn raise_open_files_limit() -> Option<usize> {
+    #[cfg(unix)]
+    return sys::raise_open_files(1 << 16).and_then(|limit| limit.try_into().ok());
+    #[cfg(not(unix))]
+    None
+}
+
+/// Gives a program that is started outside any group the limit on open files that this process began with.
+pub(crate) fn restore_open_files_limit(command: &mut std::process::Command) {
+    #[cfg(unix)]
+    sys::restore_open_files(command);
+    #[cfg(not(unix))]
+    let _ = command;
+}

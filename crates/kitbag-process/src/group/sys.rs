@@ -1,12 +1,15 @@
 //! The system calls that the standard library does not offer.
 
-#![allow(unsafe_code, reason = "signalling a group and running code before `exec` have no safe form")]
+#![allow(
+    unsafe_code,
+    reason = "signalling a group, setting limits and running code before `exec` have no safe form"
+)]
 
 use std::{
     io::{self, PipeWriter, Write},
     os::unix::process::CommandExt,
     process::Command,
-    sync::Arc,
+    sync::{Arc, OnceLock},
 };
 
 /// Returns whether the group has a process to receive `signal`. Signal 0 only asks.
@@ -15,6 +18,41 @@ pub(super) fn signal_group(id: u32, signal: libc::c_int) -> bool {
     let Ok(id @ 2..) = libc::pid_t::try_from(id) else { return false };
     // SAFETY: `kill` takes no pointers.
     unsafe { libc::kill(-id, signal) == 0 }
+}
+
+/// The limit on open files as it was before it was raised.
+static INHERITED_FILES: OnceLock<libc::rlimit> = OnceLock::new();
+
+/// Raises the soft limit on open files toward `wanted`, and gives the limit that then holds.
+pub(super) fn raise_open_files(wanted: libc::rlim_t) -> Option<libc::rlim_t> {
+    let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
+    // SAFETY: it writes only to `limit`.
+    if unsafe { libc::getrlimit(libc::RLIMIT_NOFILE, &raw mut limit) } != 0 {
+        return None;
+    }
+    INHERITED_FILES.get_or_init(|| limit);
+    // macOS can refuse less than its hard limit, and does not say how much it would give.
+    let tries = std::iter::successors(Some(wanted.min(limit.rlim_max)), |most| Some(most / 2));
+    let raised = tries.take_while(|most| *most > limit.rlim_cur).find(|most| {
+        // SAFETY: it only reads the value that it is given.
+        unsafe { libc::setrlimit(libc::RLIMIT_NOFILE, &libc::rlimit { rlim_cur: *most, ..limit }) == 0 }
+    });
+    Some(raised.unwrap_or(limit.rlim_cur))
+}
+
+/// Gives the process the limit on open files that this one was started with. A program that uses `select`
+/// breaks on a descriptor past 1,023, and one that closes every possible descriptor gets slow.
+///
+/// This has to be the last step before `exec`, since the others may open a descriptor past that limit.
+pub(super) fn restore_open_files(command: &mut Command) {
+    let Some(&limit) = INHERITED_FILES.get() else { return };
+    // SAFETY: the closure makes one system call, which only reads the closure's own copy of `limit`.
+    unsafe {
+        command.pre_exec(move || match libc::setrlimit(libc::RLIMIT_NOFILE, &limit) {
+            0 => Ok(()),
+            _ => Err(io::Error::last_os_error()),
+        });
+    }
 }
 
 /// Gives the process a session of its own, and no descriptor but its standard streams.

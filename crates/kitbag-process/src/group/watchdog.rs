@@ -67,6 +67,7 @@ pub(super) fn spawn(
     let ticket = state.last_ticket;
     sys::isolate(command.as_std_mut());
     sys::announce(command.as_std_mut(), ticket, pipe);
+    sys::restore_open_files(command.as_std_mut());
     let leader = command.spawn().inspect_err(|_| state.forget(ticket))?;
     let id = leader.id().ok_or_else(|| io::Error::other("it has no process id"))?;
     state.groups.insert(ticket, id);

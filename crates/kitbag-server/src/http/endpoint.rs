@@ -7,7 +7,8 @@ use axum::{
     http::{HeaderMap, StatusCode, header},
     response::{IntoResponse, Response},
 };
-use kitbag_core::{Era, JsonText};
+use kitbag_core::{Era, Error, JsonText};
+use kitbag_engine::Weight;
 use kitbag_wire::{Id, Message, RpcError, code, meta};
 use serde_json::value::RawValue;
 
@@ -18,10 +19,12 @@ use super::{
     lifecycle::exchange,
     principal::{Admitted, Principal},
     reply::{Answer, EVENT_STREAM, Ending, JSON, Refusal, Reply},
-    sessions::Visit,
+    sessions::{InFlight, Visit},
+    share::Ticket,
 };
 use crate::mcp::{
-    RawMethod, RawRequest, Session, Version, announce_changes, cancelled_id, refusal, unsupported,
+    RawMethod, RawRequest, Session, Version, announce_changes, cancelled_id, check_values, refusal,
+    unsupported,
 };
 
 /// One JSON-RPC request, with what it came in.
@@ -31,6 +34,19 @@ struct Posted<'a> {
     id: Id,
     method: &'a str,
     params: Option<&'a RawValue>,
+    ticket: Ticket,
+}
+
+/// What is left to do for a message once its body is no longer needed.
+enum Taken {
+    Answered(Response),
+    Running(Reply),
+}
+
+impl<T: IntoResponse> From<T> for Taken {
+    fn from(answer: T) -> Self {
+        Self::Answered(answer.into_response())
+    }
 }
 
 /// Takes one message.
@@ -42,24 +58,51 @@ pub(super) async fn post(
     let (head, body) = request.into_parts();
     let headers = &head.headers;
     check_media_types(headers)?;
-    let body = body::read(body, principal.modern.live().toolbox().limits(), app.limits.read_timeout).await;
+    let (toolbox, mut ticket) =
+        (principal.modern.live().toolbox(), Ticket::new(&principal.share, &app.limits));
+    let body = body::read(body, toolbox.limits(), app.limits.read_timeout, Some(&mut ticket)).await;
     let body =
         body.map_err(|(status, error)| Refusal::rpc(status, refusal(code::INVALID_REQUEST, &error)))?;
+    let taken =
+        toolbox.aside(Weight::of_input(body.len()), take(&app, &principal, headers, body, ticket)).await;
+    match taken? {
+        Taken::Answered(response) => Ok(response),
+        Taken::Running(reply) => Ok(reply.respond().await),
+    }
+}
+
+async fn take(
+    app: &App,
+    principal: &Arc<Principal>,
+    headers: &HeaderMap,
+    body: Vec<u8>,
+    mut ticket: Ticket,
+) -> Result<Taken, Refusal> {
     let message = Message::parse(&body)
         .map_err(|malformed| Refusal::from(malformed.error).of(malformed.id.as_ref().map(Id::as_raw)))?;
     let Message::Request { id, method, params } = message else {
-        if let Some(visit) = visit(&principal, headers)? {
+        if let Some(visit) = visit(principal, headers)? {
             take_note(&visit, message);
         }
-        return Ok(StatusCode::ACCEPTED.into_response());
+        return Ok(StatusCode::ACCEPTED.into());
     };
-    let posted = Posted { headers, body: &body, id: id.into(), method: &method, params };
-    route(&app, &principal, posted).await.map_err(|refusal| refusal.of(Some(id)))
+    let routed = async {
+        let values = check_values(&body, principal.modern.live().toolbox().limits())
+            .map_err(|error| Refusal::rpc(StatusCode::PAYLOAD_TOO_LARGE, error))?;
+        ticket.add_values(values).map_err(overloaded)?;
+        let posted = Posted { headers, body: &body, id: id.into(), method: &method, params, ticket };
+        route(app, principal, posted).await
+    };
+    routed.await.map_err(|refusal| refusal.of(Some(id)))
 }
 
-async fn route(app: &App, principal: &Arc<Principal>, posted: Posted<'_>) -> Result<Response, Refusal> {
+fn overloaded(error: Error) -> Refusal {
+    Refusal::rpc(StatusCode::TOO_MANY_REQUESTS, refusal(code::INVALID_REQUEST, &error))
+}
+
+async fn route(app: &App, principal: &Arc<Principal>, posted: Posted<'_>) -> Result<Taken, Refusal> {
     if posted.method == "initialize" && named_version(posted.params).is_none() {
-        return Box::pin(handshake(app, principal, posted)).await;
+        return Box::pin(handshake(app, principal, posted)).await.map(Taken::Answered);
     }
     match visit(principal, posted.headers)? {
         Some(visit) => legacy(principal, visit, posted).await,
@@ -142,8 +185,8 @@ fn take_note(visit: &Visit, message: Message<'_>) {
     }
 }
 
-async fn legacy(principal: &Arc<Principal>, visit: Visit, posted: Posted<'_>) -> Result<Response, Refusal> {
-    let at_once = |outcome| Ok(Answer::new(&posted.id, outcome, Era::Legacy).into_response());
+async fn legacy(principal: &Arc<Principal>, visit: Visit, posted: Posted<'_>) -> Result<Taken, Refusal> {
+    let at_once = |outcome| Ok(Answer::new(&posted.id, outcome, Era::Legacy).into());
     let Some(method) = RawMethod::named(posted.method) else {
         return at_once(Box::pin(exchange(&visit.session, posted.body)).await);
     };
@@ -156,13 +199,14 @@ async fn legacy(principal: &Arc<Principal>, visit: Visit, posted: Posted<'_>) ->
     }
     headers::take_key(posted.headers, &mut request)?;
     request.set_trace(headers::trace_of(posted.headers));
-    let cancellation = request.cancellation();
-    let (work, reply) = serve(principal, &visit.session, &posted, request);
-    visit.start(posted.id.clone(), cancellation, work)?;
-    Ok(reply.respond().await)
+    let (id, cancellation) = (posted.id.clone(), request.cancellation());
+    let claim = visit.claim(id.clone(), cancellation.clone());
+    let (work, reply) = serve(principal, &visit.session, posted, request, Some(claim))?;
+    visit.start(id, cancellation, work)?;
+    Ok(Taken::Running(reply))
 }
 
-async fn modern(principal: &Arc<Principal>, posted: Posted<'_>) -> Result<Response, Refusal> {
+async fn modern(principal: &Arc<Principal>, posted: Posted<'_>) -> Result<Taken, Refusal> {
     let session = &principal.modern;
     let in_header = single(posted.headers, VERSION)?;
     let parsed = match RawMethod::named(posted.method) {
@@ -196,31 +240,37 @@ async fn modern(principal: &Arc<Principal>, posted: Posted<'_>) -> Result<Respon
             "server/discover" => Box::pin(exchange(session, posted.body)).await,
             other => Err(RpcError::new(code::METHOD_NOT_FOUND, format!("there is no method `{other}`"))),
         };
-        return Ok(Answer::new(&posted.id, outcome, Era::Modern).into_response());
+        return Ok(Answer::new(&posted.id, outcome, Era::Modern).into());
     };
     headers::check_subject(posted.headers, &request, session.live()).await?;
     headers::take_key(posted.headers, &mut request)?;
     request.set_trace(headers::trace_of(posted.headers));
-    let (work, reply) = serve(principal, session, &posted, request);
-    Ok(reply.driving(work).respond().await)
+    let (work, reply) = serve(principal, session, posted, request, None)?;
+    Ok(Taken::Running(reply.driving(work)))
 }
 
 /// The work that answers a request, and the response that it answers into.
 fn serve(
     principal: &Arc<Principal>,
     session: &Arc<Session>,
-    posted: &Posted<'_>,
-    request: RawRequest,
-) -> (impl Future<Output = ()> + use<>, Reply) {
+    posted: Posted<'_>,
+    mut request: RawRequest,
+    claim: Option<InFlight>,
+) -> Result<(impl Future<Output = ()> + use<>, Reply), Refusal> {
+    let weight = request.weight().max(Weight::of_input(posted.body.len()));
+    let ticket = if request.starts_a_call() { posted.ticket.for_call() } else { Ok(posted.ticket) };
+    request.hold(Arc::new(ticket.map_err(overloaded)?));
     let (sender, reply) = Reply::channel(accepts(posted.headers, EVENT_STREAM));
     let (session, id, era, outlet) =
-        (Arc::clone(session), posted.id.clone(), request.version().era(), sender.clone());
+        (Arc::clone(session), posted.id, request.version().era(), sender.clone());
     let principal = Arc::clone(principal);
     let work = sender.answer(id.clone(), era, async move {
-        let answer = principal.unless_revoked(request.answer(&id, &session, outlet)).await;
+        let _claim = claim;
+        let answering = session.live().toolbox().aside(weight, request.answer(&id, &session, outlet));
+        let answer = principal.unless_revoked(answering).await;
         answer.unwrap_or_else(|| Err(refusal(code::INVALID_REQUEST, &crate::tokens::not_accepted())))
     });
-    (work, reply)
+    Ok((work, reply))
 }
 
 fn no_session() -> Refusal {

@@ -67,7 +67,7 @@ pub(super) async fn check_subject(
     let Some((name, arguments)) = request.tool_call() else { return Ok(()) };
     // The call itself reports a store that fails, an unknown tool and arguments that are too deep.
     let Ok(view) = live.current().await else { return Ok(()) };
-    let schema = view.find_listed(name).ok().map(|visible| visible.action.input_schema());
+    let schema = view.get_listed(name).map(|visible| visible.action.input_schema());
     let Some(schema) = schema.filter(|schema| schema.as_str().contains(MARK)) else { return Ok(()) };
     let value = |json: &JsonText| json.to_value(live.toolbox().limits()).unwrap_or_default();
     check_params(

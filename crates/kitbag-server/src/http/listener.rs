@@ -1,42 +1,70 @@
 //! Accepts connections, and drains them.
 
-use std::{pin::pin, time::Duration};
+use std::{
+    collections::VecDeque,
+    io,
+    net::SocketAddr,
+    pin::pin,
+    sync::{Arc, Weak},
+    time::Duration,
+};
 
 use axum::Router;
-use hyper::server::conn::http1;
+use hyper::{
+    Request,
+    body::Incoming,
+    server::conn::http1,
+    service::{Service, service_fn},
+};
 use hyper_util::{
     rt::{TokioIo, TokioTimer},
     service::TowerToHyperService,
 };
 use tokio::{
     io::{AsyncRead, AsyncWrite},
-    net::TcpListener,
+    net::{TcpListener, TcpSocket},
     sync::watch,
-    task::JoinSet,
+    task::{AbortHandle, JoinSet},
     time::{sleep, timeout},
 };
-use tokio_rustls::TlsAcceptor;
 
-use super::HttpLimits;
+use super::{App, principal::Access, share::Seat};
 
 /// Accepting fails while the process is out of descriptors, and trying again at once would spin.
 const ACCEPT_PAUSE: Duration = Duration::from_millis(50);
 
+/// With the usual 128, one owner's burst of connections has the system drop others', which then try again after a second.
+const BACKLOG: u32 = 4096;
+
+pub(super) fn bind(address: SocketAddr) -> io::Result<TcpListener> {
+    let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+    // On Windows this would let another program take the port.
+    socket.set_reuseaddr(!cfg!(windows))?;
+    socket.bind(address)?;
+    socket.listen(BACKLOG)
+}
+
 /// The open connections. Dropping it closes them.
 pub(super) struct Connections {
     tasks: JoinSet<()>,
+    /// A team's connections that may not have shown a token yet, oldest first.
+    newcomers: VecDeque<(Weak<Seat>, AbortHandle)>,
     is_draining: watch::Sender<bool>,
 }
 
 /// Serves `routes` until `stop` resolves, and gives the connections that are still open.
 pub(super) async fn accept(
     listener: TcpListener,
-    tls: Option<TlsAcceptor>,
+    app: &App,
     routes: Router,
-    limits: HttpLimits,
     stop: impl Future<Output = ()>,
 ) -> Connections {
-    let mut open = Connections { tasks: JoinSet::new(), is_draining: watch::Sender::new(false) };
+    let (limits, taken) = (app.limits, Arc::default());
+    let mut open = Connections {
+        tasks: JoinSet::new(),
+        newcomers: VecDeque::new(),
+        is_draining: watch::Sender::new(false),
+    };
     let mut http = http1::Builder::new();
     http.timer(TokioTimer::new()).header_read_timeout(limits.read_timeout);
     let mut stop = pin!(stop);
@@ -51,26 +79,34 @@ pub(super) async fn accept(
             sleep(ACCEPT_PAUSE).await;
             continue;
         };
-        if open.tasks.len() >= limits.connections {
+        if open.tasks.len() >= limits.connections && !open.evict_one() {
             let _ = socket.try_write(
-                b"HTTP/1.1 503 Too Many Connections\r\nconnection: close\r\ncontent-length: 0\r\n\r\n",
+                b"HTTP/1.1 503 Too Many Connections\r\nconnection: close\r\nretry-after: 1\r\ncontent-length: 0\r\n\r\n",
             );
             continue;
         }
         // Without it, an event that follows the head waits some 40 ms for the client's acknowledgement.
         let _ = socket.set_nodelay(true);
         let (http, routes, mut is_draining) = (http.clone(), routes.clone(), open.is_draining.subscribe());
-        let Some(tls) = &tls else {
-            open.tasks.spawn(converse(http, socket, routes, is_draining));
-            continue;
-        };
-        let handshake = timeout(limits.read_timeout, tls.accept(socket));
-        open.tasks.spawn(async move {
-            let shaken = tokio::select! { shaken = handshake => shaken, _ = is_draining.changed() => return };
-            if let Ok(Ok(stream)) = shaken {
-                converse(http, stream, routes, is_draining).await;
+        let seat = matches!(app.access, Access::Tokens(_)).then(|| Seat::new(&taken));
+        let newcomer = seat.as_ref().map(Arc::downgrade);
+        let task = match &app.front.tls {
+            None => open.tasks.spawn(converse(http, socket, routes, seat, is_draining)),
+            Some(tls) => {
+                let handshake = timeout(limits.read_timeout, tls.accept(socket));
+                open.tasks.spawn(async move {
+                    let shaken =
+                        tokio::select! { shaken = handshake => shaken, _ = is_draining.changed() => return };
+                    if let Ok(Ok(stream)) = shaken {
+                        converse(http, stream, routes, seat, is_draining).await;
+                    }
+                })
             }
-        });
+        };
+        open.newcomers.extend(newcomer.map(|seat| (seat, task)));
+        if open.newcomers.len() > 2 * open.tasks.len() {
+            open.newcomers.retain(|(_, task)| !task.is_finished());
+        }
     }
 }
 
@@ -78,9 +114,17 @@ async fn converse(
     http: http1::Builder,
     stream: impl AsyncRead + AsyncWrite + Unpin,
     routes: Router,
+    seat: Option<Arc<Seat>>,
     mut is_draining: watch::Receiver<bool>,
 ) {
-    let mut connection = pin!(http.serve_connection(TokioIo::new(stream), TowerToHyperService::new(routes)));
+    let routes = TowerToHyperService::new(routes);
+    let service = service_fn(|mut request: Request<Incoming>| {
+        if let Some(seat) = &seat {
+            request.extensions_mut().insert(Arc::clone(seat));
+        }
+        routes.call(request)
+    });
+    let mut connection = pin!(http.serve_connection(TokioIo::new(stream), service));
     tokio::select! {
         biased;
         _ = &mut connection => return,
@@ -90,6 +134,13 @@ async fn converse(
 }
 
 impl Connections {
+    /// Closes the oldest connection that is no owner's, so that silent ones cannot keep the owners out.
+    fn evict_one(&mut self) -> bool {
+        let mut oldest_first = std::iter::from_fn(|| self.newcomers.pop_front());
+        let evicted = oldest_first.find(|(seat, _)| seat.upgrade().is_some_and(|seat| seat.evict()));
+        evicted.map(|(_, task)| task.abort()).is_some()
+    }
+
     /// Lets each connection finish its request, for at most `patience`.
     pub(super) async fn drain(mut self, patience: Duration) {
         self.is_draining.send_replace(true);

@@ -6,10 +6,10 @@ use std::{
     time::Duration,
 };
 
-use axum::http::{HeaderMap, header};
+use axum::http::{HeaderMap, header, request::Parts};
 use futures_util::{FutureExt, future::join_all};
 use kitbag_core::{Digest, Error, ErrorCode, OwnerId, Remedy, Result};
-use kitbag_engine::{LiveView, Toolbox};
+use kitbag_engine::{LiveView, Toolbox, Weight};
 use kitbag_ports::{LoggerExt, fields};
 use parking_lot::Mutex;
 use tokio::{
@@ -17,7 +17,13 @@ use tokio::{
     time::{Instant, sleep, timeout},
 };
 
-use super::{Team, headers::single, principal::Principal, problem::Problem};
+use super::{
+    HttpLimits, Team,
+    headers::single,
+    principal::Principal,
+    problem::Problem,
+    share::{Seat, Share},
+};
 use crate::{
     Role, Token,
     console::Pass,
@@ -37,8 +43,14 @@ pub(super) struct Members {
     /// A toolbox that serves no request, and stands for all when the store is checked.
     probe: OnceLock<Toolbox>,
     by_hash: Mutex<HashMap<Digest, Arc<Member>>>,
-    tenants: Mutex<HashMap<OwnerId, Arc<Toolbox>>>,
+    tenants: Mutex<HashMap<OwnerId, Tenant>>,
     closing: Mutex<JoinSet<()>>,
+}
+
+#[derive(Clone)]
+struct Tenant {
+    toolbox: Arc<Toolbox>,
+    share: Arc<Share>,
 }
 
 /// The holders of one token.
@@ -60,8 +72,8 @@ impl Members {
     }
 
     /// The member whose token a request carries. The store is asked every time, so revocation is immediate.
-    pub(super) async fn admit(&self, headers: &HeaderMap) -> Result<Arc<Member>, Problem> {
-        let text = bearer(headers)?;
+    pub(super) async fn admit(&self, request: &Parts, limits: &HttpLimits) -> Result<Arc<Member>, Problem> {
+        let text = bearer(&request.headers)?;
         let issued = match self.pass.get().and_then(|pass| pass.verify(text)) {
             Some(issued) => issued,
             None => tokens::verify(&*self.team.store, text).await?,
@@ -72,11 +84,15 @@ impl Members {
             None => Box::pin(self.join(issued)).await?,
         };
         *member.last_used.lock() = Instant::now();
+        if let Some(seat) = request.extensions.get::<Arc<Seat>>() {
+            seat.give_to(&member.principal.share, limits)
+                .map_err(|error| Problem::overloaded(error).closing())?;
+        }
         Ok(member)
     }
 
     async fn join(&self, Issued { owner, hash, token }: Issued) -> Result<Arc<Member>> {
-        let toolbox = self.toolbox_of(owner)?;
+        let Tenant { toolbox, share } = self.tenant(owner)?;
         let live =
             toolbox.follow(token.role.loadout().cloned()).await.map_err(|error| match error.code() {
                 ErrorCode::UnknownLoadout => {
@@ -92,20 +108,20 @@ impl Members {
         };
         let live = if is_admin { live.managing(policy.without_approval()) } else { live };
         let who: Arc<str> = format!("token:{}", token.name).into();
-        let principal = Principal::new(over_mcp, Some(Arc::clone(&who))).await?;
+        let principal = Principal::new(over_mcp, Some(Arc::clone(&who)), share).await?;
         let member = Member { token, principal, live, who, toolbox, last_used: Mutex::new(Instant::now()) };
         Ok(Arc::clone(self.by_hash.lock().entry(hash).or_insert(Arc::new(member))))
     }
 
-    fn toolbox_of(&self, owner: OwnerId) -> Result<Arc<Toolbox>> {
+    fn tenant(&self, owner: OwnerId) -> Result<Tenant> {
         let mut tenants = self.tenants.lock();
-        if let Some(toolbox) = tenants.get(&owner) {
-            return Ok(Arc::clone(toolbox));
+        if let Some(tenant) = tenants.get(&owner) {
+            return Ok(tenant.clone());
         }
         let toolbox = Arc::new((self.team.toolbox_of)(&owner)?);
+        toolbox.run_heavy_work_aside();
         self.team.logger.debug("an owner is loaded", fields![owner = owner.as_str()]);
-        tenants.insert(owner, Arc::clone(&toolbox));
-        Ok(toolbox)
+        Ok(tenants.entry(owner).or_insert(Tenant { toolbox, share: Arc::default() }).clone())
     }
 
     pub(super) fn probe(&self) -> Result<&Toolbox> {
@@ -167,25 +183,29 @@ impl Members {
         let over: Vec<_> = self.by_hash.lock().extract_if(|hash, member| is_over(hash, member)).collect();
         for (_, member) in over {
             member.principal.revoke();
-            self.closing.lock().spawn(async move { member.principal.close().await });
+            // Freeing a large view takes a while, and so does freeing a large catalog below.
+            let toolbox = Toolbox::clone(&member.toolbox);
+            self.closing
+                .lock()
+                .spawn(toolbox.aside(Weight::Heavy, async move { member.principal.close().await }));
         }
     }
 
     fn unload_tenants(&self) {
-        let is_unused = |_: &OwnerId, toolbox: &mut Arc<Toolbox>| {
+        let is_unused = |_: &OwnerId, Tenant { toolbox, .. }: &mut Tenant| {
             Arc::strong_count(toolbox) == 1 && toolbox.drain().now_or_never().is_some()
         };
         let unused: Vec<_> = self.tenants.lock().extract_if(is_unused).collect();
         let mut closing = self.closing.lock();
         while closing.try_join_next().is_some() {}
-        for (owner, toolbox) in unused {
+        for (owner, Tenant { toolbox, .. }) in unused {
             self.team.logger.debug("an idle owner is unloaded", fields![owner = owner.as_str()]);
-            closing.spawn(async move { toolbox.shutdown().await });
+            closing.spawn(Arc::clone(&toolbox).aside(Weight::Heavy, async move { toolbox.shutdown().await }));
         }
     }
 
     pub(super) fn toolboxes(&self) -> Vec<Toolbox> {
-        self.tenants.lock().values().map(|toolbox| Toolbox::clone(toolbox)).collect()
+        self.tenants.lock().values().map(|tenant| Toolbox::clone(&tenant.toolbox)).collect()
     }
 
     /// Stops every owner's tools, and returns when all is stored.

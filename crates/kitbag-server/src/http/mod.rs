@@ -16,6 +16,7 @@ mod problem;
 mod reply;
 mod rest;
 mod sessions;
+mod share;
 mod sign_in;
 mod team;
 
@@ -49,8 +50,13 @@ const MCP_PATH: &str = "/mcp";
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct HttpLimits {
-    /// The most open connections.
+    /// The most open connections. One of a team's owners may have three quarters of those that the others leave.
     pub connections: usize,
+    /// The most calls that one owner has in flight, counting those that have outlived their connections.
+    pub owner_calls: usize,
+    /// The most bytes of one owner's requests in flight. Each value in them counts for 64 more, and a request of
+    /// up to 4 KiB is not counted.
+    pub owner_bytes: usize,
     /// The most legacy sessions of one principal.
     pub sessions: usize,
     /// How long a legacy session, or what runs for a token, lasts with no request in flight and no open stream.
@@ -66,7 +72,9 @@ pub struct HttpLimits {
 impl Default for HttpLimits {
     fn default() -> Self {
         Self {
-            connections: 4096,
+            connections: 16_384,
+            owner_calls: 2500,
+            owner_bytes: 128 << 20,
             sessions: 1024,
             session_idle: Duration::from_secs(30 * 60),
             read_timeout: Duration::from_secs(30),
@@ -117,22 +125,24 @@ impl HttpServer {
                 Error::new(ErrorCode::Usage, message).with_hint(format!("use 127.0.0.1:{}", address.port()))
             );
         }
-        Self::bind(address, Access::Open(Principal::new(live, None).await?), Front::default()).await
+        Self::bind(address, Access::Open(Principal::new(live, None, Arc::default()).await?), Front::default())
     }
 
     /// Binds `address` to serve MCP, REST and the console to the holders of `team`'s tokens. An address
     /// beyond loopback needs a `front` with TLS, or one that is behind a proxy.
+    ///
+    /// On a runtime with several threads, one owner's large requests hold up no other's. Its threads need 8 MiB of stack.
     pub async fn for_team(team: Team, address: SocketAddr, front: Front) -> Result<Self> {
         front.admit(address)?;
-        Self::bind(address, Access::Tokens(Box::new(Members::new(team))), front).await
+        Self::bind(address, Access::Tokens(Box::new(Members::new(team))), front)
     }
 
-    async fn bind(address: SocketAddr, access: Access, front: Front) -> Result<Self> {
+    fn bind(address: SocketAddr, access: Access, front: Front) -> Result<Self> {
         let failed = |error| {
             Error::new(ErrorCode::Io, format!("cannot listen on {address}: {error}"))
                 .with_hint("choose another port, or port 0 for any that is free")
         };
-        let listener = TcpListener::bind(address).await.map_err(failed)?;
+        let listener = listener::bind(address).map_err(failed)?;
         let address = listener.local_addr().map_err(failed)?;
         let (limits, is_stopping, readiness) = Default::default();
         let app = App { access, front, limits, is_stopping, readiness };
@@ -172,8 +182,7 @@ impl HttpServer {
             sleep(app.limits.linger).await;
         };
         let serving = async {
-            let connections =
-                listener::accept(self.listener, app.front.tls.clone(), routes(&app), app.limits, stop).await;
+            let connections = listener::accept(self.listener, &app, routes(&app), stop).await;
             app.access.principals().iter().for_each(|principal| principal.wind_down());
             let began = Instant::now();
             connections.drain(app.limits.drain).await;
@@ -199,7 +208,7 @@ fn routes(app: &Arc<App>) -> Router {
         Access::Open(_) => mcp.layer(guard),
         // Probes name the server by whatever address they have for it.
         Access::Tokens(_) => {
-            let site = mcp.merge(rest::routes()).merge(crate::console::routes()).merge(sign_in::routes());
+            let site = mcp.merge(rest::routes(app)).merge(crate::console::routes()).merge(sign_in::routes());
             site.fallback(rest::no_route).layer(guard).merge(rest::router(health::table()))
         }
     };

@@ -7,7 +7,7 @@ use kitbag_core::Result;
 use kitbag_engine::{LiveView, Toolbox};
 use tokio::sync::watch;
 
-use super::{App, members::Members, problem::Problem, sessions::Sessions};
+use super::{App, members::Members, problem::Problem, sessions::Sessions, share::Share};
 use crate::mcp::{Listings, Session};
 
 /// One loadout of one toolbox, with the clients that use it. Nothing of one principal is reachable from another.
@@ -16,15 +16,27 @@ pub(super) struct Principal {
     /// Modern clients cannot be told apart, so they are one client of the engine.
     pub(super) modern: Arc<Session>,
     pub(super) legacy: Arc<Sessions>,
+    /// Its owner's, which other principals take from too.
+    pub(super) share: Arc<Share>,
     is_revoked: watch::Sender<bool>,
 }
 
 impl Principal {
     /// `signer` goes before its clients' own names in the audit log.
-    pub(super) async fn new(live: LiveView, signer: Option<Arc<str>>) -> Result<Arc<Self>> {
+    pub(super) async fn new(
+        live: LiveView,
+        signer: Option<Arc<str>>,
+        share: Arc<Share>,
+    ) -> Result<Arc<Self>> {
         let listings = Arc::new(Listings::new(live).signed(signer));
         let modern = Session::open_shared(Arc::clone(&listings)).await?;
-        Ok(Arc::new(Self { listings, modern, legacy: Arc::default(), is_revoked: watch::Sender::new(false) }))
+        Ok(Arc::new(Self {
+            listings,
+            modern,
+            legacy: Arc::default(),
+            share,
+            is_revoked: watch::Sender::new(false),
+        }))
     }
 
     /// Whether a request is in flight or a stream is open. Each holds the principal, or a visit.
@@ -99,7 +111,7 @@ impl FromRequestParts<Arc<App>> for Admitted {
     async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Result<Self, Problem> {
         Ok(Self(match &app.access {
             Access::Open(principal) => Arc::clone(principal),
-            Access::Tokens(members) => Arc::clone(&members.admit(&parts.headers).await?.principal),
+            Access::Tokens(members) => Arc::clone(&members.admit(parts, &app.limits).await?.principal),
         }))
     }
 }

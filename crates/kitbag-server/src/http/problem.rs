@@ -19,6 +19,9 @@ use super::{App, principal::Access};
 pub(crate) struct Problem {
     status: StatusCode,
     error: Error,
+    /// Whether the same request may well succeed in a moment.
+    is_passing: bool,
+    closes_connection: bool,
 }
 
 /// A refusal or a failure, as RFC 9457 has it.
@@ -38,7 +41,17 @@ pub(super) struct ProblemDetails<'a> {
 
 impl Problem {
     pub(super) fn new(status: StatusCode, error: Error) -> Self {
-        Self { status, error }
+        Self { status, error, is_passing: status == StatusCode::TOO_MANY_REQUESTS, closes_connection: false }
+    }
+
+    /// The refusal of an owner who is at one of its limits.
+    pub(super) fn overloaded(error: Error) -> Self {
+        Self::new(StatusCode::TOO_MANY_REQUESTS, error)
+    }
+
+    /// Has the connection closed after it.
+    pub(super) fn closing(self) -> Self {
+        Self { closes_connection: true, ..self }
     }
 
     /// A fault in the form of a request.
@@ -80,7 +93,8 @@ impl From<Error> for Problem {
                 ErrorKind::Failed => StatusCode::BAD_GATEWAY,
             },
         };
-        Self { status, error }
+        // A loadout's rate says itself how long to wait.
+        Self { is_passing: false, ..Self::new(status, error) }
     }
 }
 
@@ -90,7 +104,7 @@ struct Withheld(Error);
 
 impl IntoResponse for Problem {
     fn into_response(self) -> Response {
-        let Self { status, mut error } = self;
+        let Self { status, mut error, is_passing, closes_connection } = self;
         // On a server, the address policy is the one for tools that members add.
         if error.remedy() == Some(&Remedy::AllowAddress) {
             error = error.with_remedy(Remedy::AllowPrivateAddresses);
@@ -117,6 +131,12 @@ impl IntoResponse for Problem {
         let mut response = (status, content_type, serde_json::json!(body).to_string()).into_response();
         if status == StatusCode::UNAUTHORIZED {
             response.headers_mut().insert(header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
+        }
+        if is_passing {
+            response.headers_mut().insert(header::RETRY_AFTER, 1.into());
+        }
+        if closes_connection {
+            response.headers_mut().insert(header::CONNECTION, HeaderValue::from_static("close"));
         }
         if withheld.is_some() {
             response.extensions_mut().insert(Withheld(error));

@@ -67,7 +67,11 @@ impl From<RpcError> for Refusal {
 
 impl IntoResponse for Refusal {
     fn into_response(self) -> Response {
-        json(self.status, encode::error(self.id, &self.error))
+        let mut response = json(self.status, encode::error(self.id, &self.error));
+        if self.status == StatusCode::TOO_MANY_REQUESTS {
+            response.headers_mut().insert(header::RETRY_AFTER, 1.into());
+        }
+        response
     }
 }
 

@@ -22,10 +22,6 @@ use crate::{
     task::Task,
 };
 
-/// The most requests that one session can have in flight. They outlive their connections, so the limit on
-/// those does not bound them.
-const MAX_IN_FLIGHT: usize = 1024;
-
 /// One principal's sessions by their ids, each with the task that makes it expire.
 #[derive(Default)]
 pub(super) struct Sessions(Mutex<HashMap<String, (Arc<Legacy>, Task)>>);
@@ -123,7 +119,14 @@ async fn expire(sessions: Weak<Sessions>, id: String, legacy: Arc<Legacy>, patie
 pub(super) struct Visit(Arc<Legacy>);
 
 impl Visit {
-    /// Runs request `id` as a task, since a dropped connection is no cancellation in this era.
+    /// What frees `id` when it is dropped. That has to happen before the answer leaves, after which the client
+    /// may use the id again.
+    pub(super) fn claim(&self, id: Id, cancellation: Cancellation) -> InFlight {
+        InFlight { session: Arc::clone(&self.0), id, cancellation }
+    }
+
+    /// Runs request `id` as a task, since a dropped connection is no cancellation in this era. `work` holds its
+    /// [claim](Self::claim).
     pub(super) fn start(
         self,
         id: Id,
@@ -137,19 +140,15 @@ impl Visit {
                 let message = "a request with this id is in flight\nhint: give each request an id of its own";
                 return Err(Refusal::new(StatusCode::BAD_REQUEST, message));
             }
-            if in_flight.len() >= MAX_IN_FLIGHT {
-                let message =
-                    format!("{MAX_IN_FLIGHT} requests are in flight, which is the limit\nhint: wait for one");
-                return Err(Refusal::new(StatusCode::TOO_MANY_REQUESTS, message));
-            }
-            in_flight.insert(id.clone(), (keep, cancellation));
+            in_flight.insert(id, (keep, cancellation));
         }
         tokio::spawn(async move {
             tokio::select! {
                 biased;
                 _ = cancelled => {}
-                () = work => drop(self.state.lock().in_flight.remove(&id)),
+                () = work => {}
             }
+            drop(self);
         });
         Ok(())
     }
@@ -157,6 +156,22 @@ impl Visit {
     pub(super) fn cancel(&self, id: &Id) {
         if let Some((_keep, cancellation)) = self.state.lock().in_flight.remove(id) {
             cancellation.set();
+        }
+    }
+}
+
+pub(super) struct InFlight {
+    session: Arc<Legacy>,
+    id: Id,
+    cancellation: Cancellation,
+}
+
+impl Drop for InFlight {
+    fn drop(&mut self) {
+        let in_flight = &mut self.session.state.lock().in_flight;
+        // After a cancellation or a refusal, the id may be another request's.
+        if in_flight.get(&self.id).is_some_and(|(_, its)| its.is_same(&self.cancellation)) {
+            in_flight.remove(&self.id);
         }
     }
 }

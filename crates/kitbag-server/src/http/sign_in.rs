@@ -44,7 +44,7 @@ async fn redeem(State(app): State<Arc<App>>, request: Request) -> Result<impl In
     let Some(pass) = members.pass.get() else { return Err(rest::no_route().await) };
     let mut limits = Limits::default();
     limits.message_bytes = 1024;
-    let bytes = body::read(request.into_body(), &limits, app.limits.read_timeout).await;
+    let bytes = body::read(request.into_body(), &limits, app.limits.read_timeout, None).await;
     let bytes = bytes.map_err(|(status, error)| Problem::new(status, error))?;
     let Claim { code } = serde_json::from_slice(&bytes).unwrap_or_default();
     let answer = ObjectWriter::default().with("token", pass.redeem(&code, Instant::now())?).finish();

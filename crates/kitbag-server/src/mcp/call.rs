@@ -2,12 +2,15 @@
 
 use std::sync::Arc;
 
-use kitbag_core::{Error, ErrorCode, Input, JsonText, OWN_TOOL_PREFIX, ObjectWriter, Result, ToolResult};
-use kitbag_engine::{CallRequest, Intent, LiveView, OfferingRequest};
+use kitbag_core::{
+    CALL_READ_TOOL, CALL_TOOL, Error, ErrorCode, Input, JsonText, OWN_TOOL_PREFIX, ObjectWriter, Result,
+    ToolResult,
+};
+use kitbag_engine::{CallRequest, Intent, LiveView, OfferingRequest, Weight};
 use kitbag_ports::{Caller, Operation};
 use kitbag_wire::{RpcError, aside, code};
 
-use super::{Version, clients, for_client, offerings::passed_on, once::Keyed, refusal};
+use super::{Version, clients, for_client, offerings::passed_on, once::Keyed, refusal, request::Held};
 
 /// The person has to visit the URLs in the error's data before the call can work.
 const URL_ELICITATION_REQUIRED: i64 = -32042;
@@ -20,12 +23,14 @@ pub(super) struct Context {
     pub(super) caller: Arc<dyn Caller>,
     pub(super) meta: Option<JsonText>,
     pub(super) keyed: Option<Keyed>,
+    pub(super) held: Option<Held>,
 }
 
 impl Context {
     async fn call(&self, request: CallRequest) -> Result<ToolResult> {
         let request = request.with_caller(Arc::clone(&self.caller));
         let request = self.keyed.iter().fold(request, |request, keyed| keyed.apply(request));
+        let request = self.held.iter().cloned().fold(request, CallRequest::holding);
         self.live.call(self.meta.iter().cloned().fold(request, CallRequest::with_meta)).await
     }
 
@@ -75,10 +80,16 @@ async fn own_tool(context: &Context, name: &str, input: Input) -> Result<Result<
         Ok(view) => context.live.own_tools(view),
         Err(error) => return Ok(Err(error)),
     };
-    let outcome = match tools.interpret(name, input, Arc::clone(&context.caller)).await {
+    // The others search or describe the catalog, edit it, or read a large result.
+    let weight = if [CALL_TOOL, CALL_READ_TOOL].contains(&name) { Weight::Light } else { Weight::Heavy };
+    let toolbox = context.live.toolbox();
+    let outcome = match toolbox.aside(weight, tools.interpret(name, input, Arc::clone(&context.caller))).await
+    {
         Ok(Intent::Answered(result)) => Ok(result),
         Ok(Intent::Call(request)) => context.call(request).await,
-        Ok(Intent::Request(request)) => context.live.request_as_result(context.on_behalf(request)).await,
+        Ok(Intent::Request(request)) => {
+            toolbox.aside(Weight::Heavy, context.live.request_as_result(context.on_behalf(request))).await
+        }
         Ok(Intent::Ask(_)) => Err(Error::new(ErrorCode::Unsupported, "an MCP client asks its user itself")),
         Err(error) => Err(error),
     };
@@ -97,6 +108,6 @@ async fn breaks_output_schema(live: &LiveView, name: &str, result: &ToolResult) 
     result.is_truncated()
         && result.structured_content().is_none()
         && live.current().await.is_ok_and(|view| {
-            view.find_listed(name).is_ok_and(|visible| visible.action.definition().output_schema.is_some())
+            view.get_listed(name).is_some_and(|visible| visible.action.definition().output_schema.is_some())
         })
 }

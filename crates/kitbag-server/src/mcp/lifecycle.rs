@@ -3,6 +3,7 @@
 
 use std::{borrow::Cow, sync::Arc};
 
+use kitbag_engine::Weight;
 use kitbag_ports::LogLevel;
 use kitbag_wire::code;
 use rmcp::{
@@ -25,8 +26,9 @@ impl Lifecycle {
     }
 
     async fn instructions(&self) -> Result<String, ErrorData> {
-        let view = self.0.live().current().await;
-        view.map(|view| view.prompt_text())
+        let live = self.0.live();
+        let text = async { live.current().await.map(|view| view.prompt_text()) };
+        (live.toolbox().aside(Weight::Heavy, text).await)
             .map_err(|error| ErrorData::internal_error(refusal(code::INTERNAL_ERROR, &error).message, None))
     }
 }

@@ -1,10 +1,11 @@
 //! The answers to the list requests: rendered once for each view, and watched for changes.
 
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use kitbag_core::{Era, JsonText, ObjectWriter, Offered, OfferingKind, Result};
-use kitbag_engine::{LiveView, OwnTools, PreparedView};
+use kitbag_engine::{LiveView, OwnTools, PreparedView, Toolbox, Weight};
 use kitbag_wire::aside;
+use tokio::sync::OnceCell;
 
 use super::{entry, result::uncached};
 
@@ -69,6 +70,7 @@ impl Listings {
             Some(listing) if listing.view.revision() == view.revision() => Arc::clone(listing),
             _ => {
                 let listing = Listing {
+                    toolbox: self.live.toolbox().clone(),
                     own_tools: self.live.own_tools(view.clone()),
                     view,
                     legacy: Default::default(),
@@ -82,30 +84,28 @@ impl Listings {
 
 /// One view's lists. Each era's form of each is rendered when it is first wanted.
 pub(super) struct Listing {
+    toolbox: Toolbox,
     view: PreparedView,
     own_tools: OwnTools,
-    legacy: [OnceLock<JsonText>; List::ALL.len()],
-    modern: [OnceLock<JsonText>; List::ALL.len()],
+    legacy: [OnceCell<JsonText>; List::ALL.len()],
+    modern: [OnceCell<JsonText>; List::ALL.len()],
 }
 
 impl Listing {
     /// A long list is rendered on another thread, so that calls go on meanwhile.
     pub(super) async fn result(self: &Arc<Self>, list: List, era: Era) -> JsonText {
-        if let Some(rendered) = self.slot(list, era).get() {
-            return rendered.clone();
-        }
         let listing = Arc::clone(self);
-        let render = move || {
-            let rendered = listing.slot(list, era).get_or_init(|| match era {
-                Era::Legacy => listing.render(list, era).finish(),
-                Era::Modern => uncached(listing.render(list, era).with("resultType", "complete")).finish(),
-            });
-            rendered.clone()
+        let render = move || match era {
+            Era::Legacy => listing.render(list, era).finish(),
+            Era::Modern => uncached(listing.render(list, era).with("resultType", "complete")).finish(),
         };
-        aside(self.view.actions().len() * ENTRY_BYTES, render).await
+        // A short list can still have large schemas.
+        let rendering =
+            || self.toolbox.aside(Weight::Heavy, aside(self.view.actions().len() * ENTRY_BYTES, render));
+        self.slot(list, era).get_or_init(rendering).await.clone()
     }
 
-    fn slot(&self, list: List, era: Era) -> &OnceLock<JsonText> {
+    fn slot(&self, list: List, era: Era) -> &OnceCell<JsonText> {
         match era {
             Era::Legacy => &self.legacy[list as usize],
             Era::Modern => &self.modern[list as usize],
@@ -146,17 +146,22 @@ impl Changes {
             let oldest = lists.iter().map(|&list| self.seen[list as usize].view.revision()).min();
             let Some(oldest) = oldest else { return std::future::pending().await };
             let newest = self.listings.of(self.listings.live.changed(oldest).await);
-            let mut announcements = Vec::new();
-            for &list in lists {
-                if self.seen[list as usize].result(list, era).await != newest.result(list, era).await {
-                    announcements.push(list.announcement());
-                }
-            }
-            lists.iter().for_each(|&list| self.seen[list as usize] = Arc::clone(&newest));
-            announcements.dedup();
+            let announcements = newest.toolbox.aside(Weight::Heavy, self.move_to(&newest, lists, era)).await;
             if !announcements.is_empty() {
                 return announcements;
             }
         }
+    }
+
+    async fn move_to(&mut self, newest: &Arc<Listing>, lists: &[List], era: Era) -> Vec<&'static str> {
+        let mut announcements = Vec::new();
+        for &list in lists {
+            if self.seen[list as usize].result(list, era).await != newest.result(list, era).await {
+                announcements.push(list.announcement());
+            }
+        }
+        lists.iter().for_each(|&list| self.seen[list as usize] = Arc::clone(newest));
+        announcements.dedup();
+        announcements
     }
 }

@@ -26,7 +26,7 @@ pub(crate) use lifecycle::Lifecycle;
 pub(crate) use listen::announce_changes;
 pub(crate) use listing::Listings;
 pub(crate) use once::Cancellation;
-pub(crate) use request::{RawMethod, RawRequest, cancelled_id, refusal};
+pub(crate) use request::{RawMethod, RawRequest, cancelled_id, check_values, refusal};
 pub(crate) use result::for_client;
 pub(crate) use session::Session;
 pub(crate) use terms::unsupported;

@@ -24,6 +24,10 @@ pub(super) fn parse_key(text: &str) -> Result<RunOnceKey, RpcError> {
 pub(crate) struct Cancellation(Arc<AtomicBool>);
 
 impl Cancellation {
+    pub(crate) fn is_same(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+
     pub(crate) fn set(&self) {
         self.0.store(true, Ordering::Release);
     }

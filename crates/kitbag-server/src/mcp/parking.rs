@@ -183,9 +183,9 @@ impl Parking {
 
     /// Takes the call that `state` stands for. A retry that asks for something else leaves it parked.
     pub(super) fn resume(&self, state: &str, asked: &ToolRequest) -> Result<Running, RpcError> {
-        let mut parked = self.0.lock();
-        let is_same = parked.get(state).is_some_and(|(running, _)| running.asked.is_same(asked));
-        let found = if is_same { parked.remove(state) } else { None };
+        // Comparing large arguments takes too long to do under the lock.
+        let first = self.0.lock().get(state).map(|(running, _)| Arc::clone(&running.asked));
+        let found = first.filter(|first| first.is_same(asked)).and_then(|_| self.0.lock().remove(state));
         found.map(|(running, _)| running).ok_or_else(|| {
             let message = "the requestState is unknown, expired, used, or that of another request\n\
                            hint: send the request again without it; the first may have run in part";

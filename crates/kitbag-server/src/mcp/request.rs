@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use kitbag_core::{Era, Error, JsonText, OfferingKind};
+use kitbag_core::{Era, Error, JsonText, Limits, OfferingKind};
+use kitbag_engine::Weight;
 use kitbag_ports::Operation;
 use kitbag_wire::{Id, RpcError, code};
 use serde::{Deserialize, Deserializer, de::DeserializeOwned};
@@ -51,12 +52,15 @@ impl RawMethod {
 }
 
 /// A request that has passed the protocol's checks.
-#[derive(Debug)]
 pub(crate) struct RawRequest {
     terms: Terms,
     parsed: ParsedRequest,
     cancellation: Cancellation,
+    held: Option<Held>,
 }
+
+/// What a transport keeps reserved for a request until its work has ended.
+pub(super) type Held = Arc<dyn Send + Sync>;
 
 #[derive(Debug)]
 enum ParsedRequest {
@@ -176,7 +180,7 @@ impl RawRequest {
                 return Err(RpcError::new(code::METHOD_NOT_FOUND, message));
             }
         };
-        Ok(Self { terms, parsed, cancellation: Cancellation::default() })
+        Ok(Self { terms, parsed, cancellation: Cancellation::default(), held: None })
     }
 
     /// Gives a tool call the run-once key that came beside it. Other requests change nothing, and need none.
@@ -194,6 +198,30 @@ impl RawRequest {
     /// Gives it the trace context that came beside it, unless its `_meta` has one.
     pub(crate) fn set_trace(&mut self, trace: Option<kitbag_ports::TraceContext>) {
         self.terms.trace = self.terms.trace.take().or(trace);
+    }
+
+    /// Keeps `held` until the work has ended, even if that is parked or goes on for its key.
+    pub(crate) fn hold(&mut self, held: Held) {
+        self.held = Some(held);
+    }
+
+    /// Whether it gives a tool something new to do. A retry with answers goes on with a call that is counted.
+    pub(crate) fn starts_a_call(&self) -> bool {
+        match &self.parsed {
+            ParsedRequest::Run { state, .. } => state.is_none() || self.terms.version.era() == Era::Legacy,
+            ParsedRequest::Subscribe(_) => true,
+            _ => false,
+        }
+    }
+
+    /// Its weight apart from its size. The gate weighs each step of a tool call itself, and lists are rendered aside.
+    pub(crate) fn weight(&self) -> Weight {
+        match &self.parsed {
+            ParsedRequest::Run { asked: ToolRequest::Offering(_), .. } | ParsedRequest::Subscribe(_) => {
+                Weight::Heavy
+            }
+            _ => Weight::Light,
+        }
     }
 
     /// Whether it is a call that outlives its connection.
@@ -244,7 +272,7 @@ impl RawRequest {
         session: &Session,
         outlet: Arc<dyn Outlet>,
     ) -> Result<JsonText, RpcError> {
-        let Self { terms, parsed, cancellation } = self;
+        let Self { terms, parsed, cancellation, held } = self;
         match parsed {
             ParsedRequest::List(list) => {
                 let listing =
@@ -265,7 +293,9 @@ impl RawRequest {
                 running.advance(&session.parking).await
             }
             ParsedRequest::Run { asked, answers, .. } => {
-                start(asked, answers, terms, cancellation, session, outlet).advance(&session.parking).await
+                start(asked, answers, terms, cancellation, held, session, outlet)
+                    .advance(&session.parking)
+                    .await
             }
             ParsedRequest::Subscribe(uri) => Box::pin(listen::subscribe(session, &terms.who, uri)).await,
             ParsedRequest::Unsubscribe(uri) => Ok(listen::unsubscribe(session, &uri)),
@@ -281,6 +311,7 @@ fn start(
     early: Answers,
     mut terms: Terms,
     cancellation: Cancellation,
+    held: Option<Held>,
     session: &Session,
     outlet: Arc<dyn Outlet>,
 ) -> Running {
@@ -298,7 +329,7 @@ fn start(
     let (asked, version) = (Arc::new(asked), terms.version);
     let (tether, keyed) = terms.key.map(|key| once::tether(key, cancellation)).unzip();
     let context =
-        call::Context { live: session.live().clone(), caller: open.caller(), meta: terms.meta, keyed };
+        call::Context { live: session.live().clone(), caller: open.caller(), meta: terms.meta, keyed, held };
     let own = Arc::clone(&asked);
     let work = async move {
         match &*own {
@@ -338,6 +369,12 @@ fn completion(
 fn needed<T: DeserializeOwned>(given: Option<&RawValue>, what: &str) -> Result<T, RpcError> {
     let parsed = given.and_then(|given| serde_json::from_str(given.get()).ok());
     parsed.ok_or_else(|| invalid(format!("the request needs {what}")))
+}
+
+/// Counts a message's values, unless they are too many.
+pub(crate) fn check_values(message: &[u8], limits: &Limits) -> Result<usize, RpcError> {
+    crate::values::count("the message", message, limits)
+        .map_err(|error| refusal(code::INVALID_PARAMS, &error))
 }
 
 /// The request that the params of `notifications/cancelled` name.

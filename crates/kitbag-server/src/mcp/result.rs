@@ -1,6 +1,6 @@
 //! Makes a tool's result valid for a client of any revision, changing as little as it can.
 
-use kitbag_core::{Era, Error, ErrorCode, JsonText, ObjectWriter, ToolResult};
+use kitbag_core::{Era, Error, ErrorCode, JsonText, Limits, ObjectWriter, ToolResult, count_values};
 use kitbag_wire::meta;
 use serde_json::value::RawValue;
 
@@ -108,9 +108,15 @@ fn mended_content(
 }
 
 fn is_copy(block: &JsonText, value: &RawValue) -> bool {
-    let parsed = |text: &str| serde_json::from_str::<serde_json::Value>(text).ok();
+    // Past the limit, a tree would cost more than giving the client a second copy does.
+    let parsed = |text: &str| {
+        let is_small = count_values(text.as_bytes()) <= Limits::default().input_values;
+        is_small.then(|| serde_json::from_str::<serde_json::Value>(text).ok())?
+    };
     let text = block.members().get("text").and_then(|text| serde_json::from_str::<String>(text.get()).ok());
-    text.and_then(|text| parsed(&text)).is_some_and(|copy| Some(copy) == parsed(value.get()))
+    text.is_some_and(|text| {
+        text == value.get() || parsed(&text).is_some_and(|copy| Some(copy) == parsed(value.get()))
+    })
 }
 
 /// A client refuses the whole result for one block of a type that its revision lacks.

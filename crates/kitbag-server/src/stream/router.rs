@@ -10,7 +10,9 @@ use serde_json::value::RawValue;
 use tokio::{io::AsyncRead, task::JoinSet, time::timeout};
 
 use super::{DRAIN, calls::Calls, transport::Protocol};
-use crate::mcp::{Lifecycle, RawMethod, RawRequest, Session, announce_changes, cancelled_id, refusal};
+use crate::mcp::{
+    Lifecycle, RawMethod, RawRequest, Session, announce_changes, cancelled_id, check_values, refusal,
+};
 
 /// While this much waits to be written, no further request is read.
 const MAX_BACKLOG: usize = 32 << 20;
@@ -68,7 +70,12 @@ impl Router {
     }
 
     async fn route(&mut self, line: &[u8]) {
+        // The length spares nearly every message the count.
+        let excess =
+            (line.len() > self.limits.input_values).then(|| check_values(line, &self.limits).err()).flatten();
         match Message::parse(line) {
+            Ok(Message::Request { id, .. }) if let Some(error) = &excess => self.refuse(id, error),
+            Ok(Message::Notification { .. }) if excess.is_some() => {}
             Ok(Message::Request { id, method, params }) => match RawMethod::named(&method) {
                 Some(method) => match RawRequest::parse(method, params, &self.session) {
                     Ok(request) => self.calls.start(id.into(), request),

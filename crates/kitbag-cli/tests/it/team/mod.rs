@@ -1,6 +1,8 @@
 //! The team server. Every answer that these tests get is checked against its OpenAPI document.
 
 mod access;
+#[cfg(target_os = "linux")]
+mod load;
 mod mcp;
 mod needs_node_python;
 mod needs_postgres;

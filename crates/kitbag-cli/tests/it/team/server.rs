@@ -3,7 +3,7 @@
 use std::{
     io::{BufRead, BufReader, Read, Write},
     net::TcpStream,
-    process::{Child, Stdio},
+    process::{Child, Command, Stdio},
     sync::{Arc, LazyLock, Mutex},
     time::Duration,
 };
@@ -34,7 +34,10 @@ pub(crate) struct Answer {
 
 impl Server {
     pub(crate) fn start(user: &User, flags: &[&str]) -> Self {
-        let mut command = user.command(&[&["serve", "--http", "0"], flags].concat());
+        Self::spawn(user.command(&[&["serve", "--http", "0"], flags].concat()))
+    }
+
+    pub(super) fn spawn(mut command: Command) -> Self {
         let mut child = command.stdin(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
         let mut lines = BufReader::new(child.stderr.take().unwrap()).lines().map_while(Result::ok);
         let first = lines.next().unwrap();

@@ -168,9 +168,11 @@ impl From<ToolResult> for Json<CallResult> {
 
 /// A client that hangs up cancels its call, unless that has a key.
 pub(super) async fn call(holder: Holder, headers: CallHeaders, Body(call): Body<Call>) -> Answer<CallResult> {
+    let ticket = Arc::new(holder.begin_call()?);
     let input = call.input.map(|text| Input::parse(&text, holder.toolbox.limits())).transpose()?;
-    let request =
-        CallRequest::new(call.id, input.unwrap_or_default()).with_caller(Arc::clone(&holder.caller));
+    let request = CallRequest::new(call.id, input.unwrap_or_default())
+        .with_caller(Arc::clone(&holder.caller))
+        .holding(ticket);
     let request = headers.key.into_iter().fold(request, CallRequest::with_key);
     let live = holder.view(call.loadout).await?;
     Ok(holder.principal.unless_revoked(live.call(request)).await.ok_or_else(tokens::not_accepted)??.into())

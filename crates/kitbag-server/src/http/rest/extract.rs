@@ -4,22 +4,23 @@ use std::{ops::Deref, sync::Arc};
 
 use axum::{
     extract::{FromRequest, FromRequestParts, Request},
-    http::{StatusCode, request::Parts},
+    http::{Method, StatusCode, request::Parts},
 };
 use kitbag_core::{Error, ErrorCode, LoadoutName, Remedy, Result, nearest};
 use kitbag_engine::{Edit, LiveView, Manager, OnLoss, Outcome};
 use kitbag_ports::{Caller, Channel, ClientId, Credentials, TraceContext};
+use parking_lot::Mutex;
 use schemars::JsonSchema;
 use serde::{Deserialize, de::DeserializeOwned};
 
 use super::{
-    App, Problem, SEE_THE_DOCUMENT,
+    App, Problem, SEE_THE_DOCUMENT, TOOLS_PATH,
     route::{Described, Operation},
 };
 use crate::{
     Role,
-    http::{body, headers::trace_of, members::Member, principal::Access},
-    tokens,
+    http::{body, headers::trace_of, members::Member, principal::Access, share::Ticket},
+    tokens, values,
 };
 
 /// The holder of any token.
@@ -27,6 +28,8 @@ use crate::{
 pub(super) struct Holder {
     member: Arc<Member>,
     pub(super) caller: Arc<dyn Caller>,
+    /// What its request's body takes of the owner's share, once that is read.
+    ticket: Arc<Mutex<Option<Ticket>>>,
 }
 
 /// It shares its servers with the token's modern MCP clients.
@@ -57,14 +60,9 @@ impl Caller for RestCaller {
 impl FromRequestParts<Arc<App>> for Holder {
     type Rejection = Problem;
 
-    async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Result<Self, Problem> {
-        let Access::Tokens(members) = &app.access else { return Err(tokens::not_accepted().into()) };
-        let member = members.admit(&parts.headers).await?;
-        let (client, who) = (member.principal.modern.client(), Arc::clone(&member.who));
-        let caller = Arc::new(RestCaller { client, who, trace: trace_of(&parts.headers) });
-        let holder = Self { member, caller };
-        parts.extensions.insert(holder.clone());
-        Ok(holder)
+    async fn from_request_parts(parts: &mut Parts, _: &Arc<App>) -> Result<Self, Problem> {
+        let admitted = parts.extensions.get::<Result<Self, Problem>>();
+        admitted.ok_or_else(tokens::not_accepted)?.clone()
     }
 }
 
@@ -77,6 +75,21 @@ impl Deref for Holder {
 }
 
 impl Holder {
+    /// Asks the store who sent a request. Its handler finds the answer among the request's extensions.
+    pub(super) async fn admit(parts: &Parts, app: &App) -> Result<Self, Problem> {
+        let Access::Tokens(members) = &app.access else { return Err(tokens::not_accepted().into()) };
+        let member = members.admit(parts, &app.limits).await?;
+        let (client, who) = (member.principal.modern.client(), Arc::clone(&member.who));
+        let caller = Arc::new(RestCaller { client, who, trace: trace_of(&parts.headers) });
+        Ok(Self { member, caller, ticket: Arc::default() })
+    }
+
+    /// Counts the request as one of its owner's calls, until what this gives is dropped.
+    pub(super) fn begin_call(&self) -> Result<Ticket, Problem> {
+        let ticket = self.ticket.lock().take().ok_or_else(tokens::not_accepted)?;
+        ticket.for_call().map_err(Problem::overloaded)
+    }
+
     pub(super) fn is_admin(&self) -> bool {
         self.token.role == Role::Admin
     }
@@ -188,6 +201,9 @@ pub(super) struct ByName<T> {
     pub(super) name: T,
 }
 
+/// A definition can have thousands of actions, whose schemas are parsed one at a time.
+const DEFINITION_VALUES_FACTOR: usize = 8;
+
 /// A JSON object. Nothing is read of it until its sender is known.
 pub(super) struct Body<T>(pub(super) T);
 
@@ -196,7 +212,7 @@ impl<T: DeserializeOwned> FromRequest<Arc<App>> for Body<T> {
 
     async fn from_request(request: Request, app: &Arc<App>) -> Result<Self, Problem> {
         let (mut head, sent) = request.into_parts();
-        let holder: Holder = head.extensions.remove().ok_or_else(tokens::not_accepted)?;
+        let holder = Holder::from_request_parts(&mut head, app).await?;
         if !body::is_json(&head.headers) {
             let hint = "send `Content-Type: application/json`";
             return Err(Problem::usage(
@@ -205,10 +221,20 @@ impl<T: DeserializeOwned> FromRequest<Arc<App>> for Body<T> {
                 hint,
             ));
         }
-        let bytes = body::read(sent, holder.toolbox.limits(), app.limits.read_timeout).await;
+        let (limits, mut ticket) =
+            (holder.toolbox.limits(), Ticket::new(&holder.principal.share, &app.limits));
+        let bytes = body::read(sent, limits, app.limits.read_timeout, Some(&mut ticket)).await;
         let bytes = bytes.map_err(|(status, error)| Problem::new(status, error))?;
         // The token may have been revoked while the body arrived.
-        Holder::from_request_parts(&mut head, app).await?;
+        Holder::admit(&head, app).await?;
+        let mut limits = *limits;
+        if head.method == Method::POST && head.uri.path() == TOOLS_PATH {
+            limits.input_values = limits.input_values.saturating_mul(DEFINITION_VALUES_FACTOR);
+        }
+        let count = values::count("the body", &bytes, &limits);
+        let count = count.map_err(|error| Problem::new(StatusCode::PAYLOAD_TOO_LARGE, error))?;
+        ticket.add_values(count).map_err(Problem::overloaded)?;
+        *holder.ticket.lock() = Some(ticket);
         let text = bytes.strip_prefix("\u{FEFF}".as_bytes()).unwrap_or(&bytes).trim_ascii_start();
         if !text.starts_with(b"{") {
             return Err(Problem::usage(

@@ -24,10 +24,15 @@ use std::{
 
 use axum::{
     Router,
+    body::HttpBody,
+    extract::{Request, State},
     http::{Method, StatusCode},
+    middleware::{self, Next},
+    response::Response,
     routing::MethodRouter,
 };
 use kitbag_core::JsonText;
+use kitbag_engine::Weight;
 
 pub(super) use self::route::Route;
 use self::{answer::Json, extract::Holder};
@@ -46,7 +51,7 @@ fn table() -> Vec<Route> {
         Route::new(GET, "/toolbox", "overview", summary::overview, "Shows the token, its tools and its loadouts"),
         Route::new(GET, "/toolbox/openapi.json", "openapi", document, "Gives this document"),
         Route::new(GET, "/toolbox/tools", "getTools", summary::tools, "Lists tools, or shows one"),
-        Route::new(POST, "/toolbox/tools", "addTool", tools::add, "Adds or replaces a tool"),
+        Route::new(POST, TOOLS_PATH, "addTool", tools::add, "Adds or replaces a tool"),
         Route::new(PATCH, "/toolbox/tools", "setToolStatus", tools::set_status, "Connects, disables or disconnects a tool"),
         Route::new(DELETE, "/toolbox/tools", "removeTool", tools::remove, "Deletes a tool and its secrets"),
         Route::new(POST, "/toolbox/tools/set", "setToolKeys", tools::set, "Changes some keys of a tool"),
@@ -56,7 +61,7 @@ fn table() -> Vec<Route> {
         Route::new(POST, "/toolbox/oauth/authorize", "beginLogin", logins::begin, "Starts a login"),
         Route::new(POST, "/toolbox/oauth/callback", "finishLogin", logins::finish, "Finishes a login"),
         Route::new(GET, "/toolbox/actions", "getActions", actions::get, "Lists or searches actions, or shows one"),
-        Route::new(POST, "/toolbox/actions/call", "call", actions::call, "Calls an action"),
+        Route::new(POST, CALL_PATH, "call", actions::call, "Calls an action"),
         Route::new(GET, "/toolbox/results", "readResult", actions::result, "Reads a result that was past its budget"),
         Route::new(GET, "/toolbox/loadouts", "getLoadouts", loadouts::get, "Lists loadouts, or shows one against every action"),
         Route::new(PUT, "/toolbox/loadouts", "setLoadout", loadouts::put, "Adds or replaces a loadout"),
@@ -76,10 +81,27 @@ fn table() -> Vec<Route> {
     ]
 }
 
+const TOOLS_PATH: &str = "/toolbox/tools";
+const CALL_PATH: &str = "/toolbox/actions/call";
 const SEE_THE_DOCUMENT: &str = "see /toolbox/openapi.json";
 
-pub(super) fn routes() -> Router<Arc<App>> {
-    router(table())
+pub(super) fn routes(app: &Arc<App>) -> Router<Arc<App>> {
+    router(table()).route_layer(middleware::from_fn_with_state(Arc::clone(app), weigh))
+}
+
+/// Runs a route as heavy work of its token's owner. Only a small call is light, since the gate weighs its steps.
+async fn weigh(State(app): State<Arc<App>>, request: Request, next: Next) -> Response {
+    let (mut head, body) = request.into_parts();
+    let admitted = Holder::admit(&head, &app).await;
+    let toolbox = admitted.as_ref().ok().map(|holder| Arc::clone(&holder.toolbox));
+    let length = body.size_hint().exact().filter(|_| head.uri.path() == CALL_PATH);
+    let weight = length.and_then(|bytes| bytes.try_into().ok()).map_or(Weight::Heavy, Weight::of_input);
+    head.extensions.insert(admitted);
+    let answering = next.run(Request::from_parts(head, body));
+    match toolbox {
+        Some(toolbox) => toolbox.aside(weight, answering).await,
+        None => answering.await,
+    }
 }
 
 pub(super) fn router(routes: Vec<Route>) -> Router<Arc<App>> {

@@ -35,6 +35,11 @@ pub(super) struct AddedTool {
 
 pub(super) async fn add(admin: Admin, Body(body): Body<NewTool>) -> Result<Created<AddedTool>, Problem> {
     let id = body.definition.id.clone();
+    let schemas =
+        body.definition.actions.iter().flat_map(|it| it.input_schema.iter().chain(&it.output_schema));
+    for schema in schemas {
+        crate::values::count("a schema", schema.as_str().as_bytes(), admin.toolbox.limits())?;
+    }
     let outcome =
         admin.edit(Edit::Add(body.definition), credentials::parse(body.credentials)?, body.yes).await?;
     let warnings = outcome.warnings.iter().map(ToString::to_string).collect();
