@@ -38,6 +38,9 @@ struct Http {
     port: u16,
     path: &'static str,
     session: Option<String>,
+    /// The value of `Authorization`.
+    bearer: Option<String>,
+    is_keyed: bool,
     response: http::Message,
 }
 
@@ -48,16 +51,28 @@ impl Client {
     }
 
     pub(crate) fn over_http(era: Era, port: u16, path: &'static str) -> Result<Self> {
-        Self { era, wire: Wire::Http(Http::connect(port, path, None)?) }.greet()
+        Self { era, wire: Wire::Http(Http::connect(port, path)?) }.greet()
+    }
+
+    /// A client of a team server.
+    pub(crate) fn with_token(era: Era, port: u16, token: &str) -> Result<Self> {
+        let http = Http { bearer: Some(format!("Bearer {token}")), ..Http::connect(port, "/mcp")? };
+        Self { era, wire: Wire::Http(http) }.greet()
+    }
+
+    /// Has each call from now on carry a run-once key of its own.
+    pub(crate) fn keyed(mut self) -> Result<Self> {
+        let Wire::Http(http) = &mut self.wire else { bail!("the key is sent as a header") };
+        http.is_keyed = true;
+        Ok(self)
     }
 
     /// Another connection of the same client.
     pub(crate) fn sibling(&self) -> Result<Self> {
         let Wire::Http(http) = &self.wire else { bail!("stdio has only one connection") };
-        Ok(Self {
-            era: self.era,
-            wire: Wire::Http(Http::connect(http.port, http.path, http.session.clone())?),
-        })
+        let (session, bearer, is_keyed) = (http.session.clone(), http.bearer.clone(), http.is_keyed);
+        let wire = Wire::Http(Http { session, bearer, is_keyed, ..Http::connect(http.port, http.path)? });
+        Ok(Self { era: self.era, wire })
     }
 
     fn greet(mut self) -> Result<Self> {
@@ -89,6 +104,15 @@ impl Client {
         let (time, result) = self.request("tools/call", Some(tool), &params)?;
         check_text(result.get(), expected)?;
         Ok(time)
+    }
+
+    /// Calls a tool, and expects `mark` somewhere in its result or in the refusal.
+    pub(crate) fn provoke(&mut self, tool: &str, arguments: &str, mark: &str) -> Result<()> {
+        let params = format!(r#""name":"{tool}","arguments":{arguments}"#);
+        let answer = self.request("tools/call", Some(tool), &params);
+        let text = answer.map_or_else(|error| format!("{error:#}"), |(_, result)| result.get().to_owned());
+        ensure!(text.contains(mark), "expected `{mark}`, got {text:.300}");
+        Ok(())
     }
 
     /// Reads every page, and expects each of the names. Returns the time spent waiting, and when that ended.
@@ -158,12 +182,20 @@ impl Client {
 }
 
 impl Http {
-    fn connect(port: u16, path: &'static str, session: Option<String>) -> Result<Self> {
+    fn connect(port: u16, path: &'static str) -> Result<Self> {
         let stream = TcpStream::connect(http::loopback(port))?;
         stream.set_nodelay(true)?;
         stream.set_read_timeout(Some(PATIENCE))?;
         let stream = BufReader::with_capacity(BUFFER_BYTES, stream);
-        Ok(Self { stream, port, path, session, response: http::Message::default() })
+        Ok(Self {
+            stream,
+            port,
+            path,
+            session: None,
+            bearer: None,
+            is_keyed: false,
+            response: http::Message::default(),
+        })
     }
 
     fn post(&mut self, era: Era, method: &str, tool: Option<&str>, body: &str) -> Result<Duration> {
@@ -175,7 +207,10 @@ impl Http {
             body.len()
         );
         let modern = era == Era::Modern;
+        let key = self.is_keyed.then(|| format!("key-{}", NEXT_ID.fetch_add(1, Ordering::Relaxed)));
         for (name, value) in [
+            ("authorization", self.bearer.as_deref()),
+            ("idempotency-key", key.as_deref()),
             ("mcp-protocol-version", Some(era.revision())),
             ("mcp-session-id", self.session.as_deref()),
             ("mcp-method", modern.then_some(method)),

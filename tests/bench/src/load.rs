@@ -18,10 +18,10 @@ use crate::{
     upstream::{ECHO, LARGE},
 };
 
-const IN_FLIGHT: usize = 32;
+pub(crate) const IN_FLIGHT: usize = 32;
 const LARGE_BYTES: usize = 5_000_000;
 /// Without a pause, the many calls between two stalls would hide them from the 99th percentile.
-const PAUSE: Duration = Duration::from_millis(2);
+pub(crate) const PAUSE: Duration = Duration::from_millis(2);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Load {
@@ -175,6 +175,6 @@ pub(crate) fn repeat(
     Ok(times)
 }
 
-fn join<T>(thread: thread::ScopedJoinHandle<'_, Result<T>>) -> Result<T> {
+pub(crate) fn join<T>(thread: thread::ScopedJoinHandle<'_, Result<T>>) -> Result<T> {
     thread.join().map_err(|_| anyhow!("a caller panicked"))?
 }

@@ -17,6 +17,7 @@ mod protocol;
 mod relay;
 mod report;
 mod stage;
+mod team;
 mod timed;
 mod upstream;
 mod usage;

@@ -26,7 +26,7 @@ pub(crate) fn usage() -> String {
   --era legacy|modern    one era of MCP, not both
   --upstream stdio|http  how the gateways reach their servers (default stdio)
   --without-peers        leave out mcp-proxy and FastMCP
-  --without PEER         leave out mcp-proxy or fastmcp
+  --without NAME         leave out mcp-proxy, fastmcp or postgres
   --quick                fewer and shorter turns, and no catalog of 100,000
   --kitbag PATH          measure this binary, and build none
   --json                 print JSON in place of Markdown
@@ -46,6 +46,7 @@ pub(crate) struct Options {
     pub(crate) eras: Vec<Era>,
     pub(crate) upstream: Option<Transport>,
     pub(crate) documents: Option<PathBuf>,
+    pub(crate) with_postgres: bool,
     pub(crate) quick: bool,
     pub(crate) json: bool,
     pub(crate) hold: Option<Load>,
@@ -65,6 +66,7 @@ impl Options {
             eras: vec![Era::Legacy, Era::Modern],
             upstream: None,
             documents: None,
+            with_postgres: cfg!(unix),
             quick: false,
             json: false,
             hold: None,
@@ -91,10 +93,13 @@ impl Options {
                         Some(one_of(value()?, &[("stdio", Transport::Stdio), ("http", Transport::Http)])?);
                 }
                 "--without-peers" => options.peers.clear(),
-                "--without" => {
-                    let left_out = one_of(value()?, &PEERS)?;
-                    options.peers.retain(|&peer| peer != left_out);
-                }
+                "--without" => match value()? {
+                    "postgres" => options.with_postgres = false,
+                    name => {
+                        let left_out = one_of(name, &PEERS)?;
+                        options.peers.retain(|&peer| peer != left_out);
+                    }
+                },
                 "--quick" => options.quick = true,
                 "--kitbag" => options.kitbag = absolute(value()?)?,
                 "--json" => options.json = true,

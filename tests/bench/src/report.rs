@@ -52,7 +52,7 @@ impl Unit {
     }
 }
 
-/// The most that Kitbag's figure may be.
+/// The bound on Kitbag's figure. All but one are the most that it may be.
 #[derive(Clone, Copy)]
 pub(crate) enum Target {
     /// So many times a contender's figure.
@@ -62,6 +62,8 @@ pub(crate) enum Target {
     Under(f64),
     /// So many times Kitbag's own figure for a call that only reads.
     TimesARead(f64, f64),
+    /// At least so many times Kitbag's own rate with one call at a time.
+    AtLeastTimesSerial(f64, f64),
     /// So many times Kitbag's own figure, if it has one, with a smaller catalog.
     Growth {
         times: f64,
@@ -109,7 +111,8 @@ impl Row {
     }
 
     pub(crate) fn target(mut self, target: Target) -> Self {
-        let (base, most, text) = match target {
+        let is_least = matches!(target, Target::AtLeastTimesSerial(..));
+        let (base, bound, text) = match target {
             Target::Times(times, who) => (
                 self.value(who),
                 self.value(who).map(|base| base * times),
@@ -123,6 +126,9 @@ impl Row {
             Target::TimesARead(times, read) => {
                 (Some(read), Some(read * times), format!("≤ {times} × a read"))
             }
+            Target::AtLeastTimesSerial(times, serial) => {
+                (Some(serial), Some(serial * times), format!("≥ {times} × one at a time"))
+            }
             Target::Growth { times, from, actions } => {
                 (from, from.map(|base| base * times), format!("≤ {times} × that at {actions}"))
             }
@@ -130,10 +136,11 @@ impl Row {
         let ours = self.value(Contender::Kitbag);
         self.ratio = ours.zip(base).map(|(ours, base)| ours / base);
         self.target = Some(text);
-        self.verdict = Some(match (ours, most) {
+        self.verdict = Some(match (ours, bound) {
             (None, _) => Verdict::Failed,
             (_, None) => Verdict::NotJudged,
-            (Some(ours), Some(most)) if ours <= most => Verdict::Met,
+            (Some(ours), Some(least)) if is_least && ours >= least => Verdict::Met,
+            (Some(ours), Some(most)) if !is_least && ours <= most => Verdict::Met,
             _ => Verdict::Missed,
         });
         self

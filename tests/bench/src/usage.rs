@@ -11,6 +11,8 @@ pub(crate) struct Usage {
     pub(crate) resident_bytes: u64,
     /// The part of that which is not pages of files, and so is not shared with other processes.
     pub(crate) private_bytes: u64,
+    /// The resident memory, with each shared page divided among the processes that have it.
+    pub(crate) proportional_bytes: u64,
     pub(crate) peak_bytes: u64,
 }
 
@@ -25,18 +27,21 @@ impl Usage {
             total.processor += helper.processor;
             total.resident_bytes += helper.resident_bytes;
             total.private_bytes += helper.private_bytes;
+            total.proportional_bytes += helper.proportional_bytes;
             total.peak_bytes += helper.peak_bytes;
         }
         Ok(total)
     }
 
     fn of_one(id: u32) -> Option<Self> {
-        let status = fs::read_to_string(format!("/proc/{id}/status")).ok()?;
+        let read = |name: &str| fs::read_to_string(format!("/proc/{id}/{name}")).ok();
+        let status = read("status")? + &read("smaps_rollup")?;
         let bytes = |key| Some(value_of(&status, key)?.strip_suffix(" kB")?.parse::<u64>().ok()? * 1024);
         Some(Self {
             processor: processor_time(id)?,
             resident_bytes: bytes("VmRSS")?,
             private_bytes: bytes("RssAnon")?,
+            proportional_bytes: bytes("Pss")?,
             peak_bytes: bytes("VmHWM")?,
         })
     }

@@ -1,6 +1,6 @@
 //! What the clients ask, and which answers they accept.
 
-use std::sync::Arc;
+use std::{fmt, sync::Arc};
 
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::{Value, json};
@@ -50,6 +50,16 @@ impl Kind {
     ];
 }
 
+/// A clear `store` error, which any call may get while a process is stopped or the disk is full.
+#[derive(Debug)]
+struct StoreFailed(String);
+
+impl fmt::Display for StoreFailed {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "the store failed: {}", self.0)
+    }
+}
+
 /// One client, with one request in flight.
 pub(crate) struct Caller<'a> {
     stage: &'a Stage,
@@ -68,11 +78,15 @@ impl<'a> Caller<'a> {
         self.dice.pause(MAX_PAUSE_MS);
         let deck: Vec<_> = Kind::MIX.iter().flat_map(|&(kind, share)| vec![kind; share]).collect();
         let (kind, life) = (self.dice.pick(&deck), self.gateway.life());
+        let troubles = self.stage.ledger.troubles();
         let known = self.client.take().filter(|client| Arc::ptr_eq(&client.life, &life));
         let client = known.map_or_else(|| Client::connect(Arc::clone(&life), self.era), Ok);
         let ledger = &self.stage.ledger;
         match client.and_then(|client| self.act(kind, client)) {
             Ok(Ok(ending)) => ledger.call(kind, ending),
+            Ok(Err(error)) if error.is::<StoreFailed>() && ledger.has_had_trouble_since(troubles) => {
+                ledger.call(kind, Ending::Error("store".to_owned()));
+            }
             Err(_) if life.was_killed() => ledger.call(kind, Ending::Lost),
             Ok(Err(error)) | Err(error) => {
                 let Gateway { fate, transport, .. } = self.gateway;
@@ -186,6 +200,7 @@ fn expect(Answer { result, .. }: &Answer, own: &str, excuses: &[&str]) -> Result
         Some(code) if result["isError"] == true && !text.is_empty() && excuses.contains(&code) => {
             Ok(Ending::Error(code.to_owned()))
         }
+        Some("store") if result["isError"] == true && !text.is_empty() => bail!(StoreFailed(text.to_owned())),
         _ => bail!("expected `{own:.40}`, got {:.500}", result.to_string()),
     }
 }

@@ -83,7 +83,13 @@ impl Client {
     /// Ends the session, if there is one.
     pub(crate) fn leave(self) -> Result<()> {
         if let (Door::Address(address), Some(session)) = (&self.life.door, &self.session) {
-            Exchange::begin(address, "DELETE", &[("mcp-session-id", session)], "")?.finish()?;
+            Exchange::begin(
+                address,
+                "DELETE",
+                &[("mcp-session-id", session), ("authorization", &self.life.bearer)],
+                "",
+            )?
+            .finish()?;
         }
         Ok(())
     }
@@ -151,7 +157,8 @@ impl Client {
     }
 
     fn post(&self, address: &str, message: &Value) -> Result<Exchange> {
-        let mut headers = vec![("mcp-protocol-version", self.era.revision())];
+        let mut headers =
+            vec![("mcp-protocol-version", self.era.revision()), ("authorization", &self.life.bearer)];
         headers.extend(self.session.as_deref().map(|session| ("mcp-session-id", session)));
         if self.era == Era::Modern {
             headers.extend(message["method"].as_str().map(|method| ("mcp-method", method)));

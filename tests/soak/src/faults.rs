@@ -1,11 +1,14 @@
 //! What is done to Kitbag and its servers while the calls go on.
 
-use anyhow::Result;
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
 use serde_json::json;
 
 use crate::{
     dice::Dice,
     gateway::{Fate, Gateway},
+    options::{Options, Store},
     processes::{self, Process},
     stage::{JOURNAL, Stage, TARGETS},
 };
@@ -20,10 +23,15 @@ pub(crate) enum Fault {
     AddAndRemove,
     KillKitbag,
     KillEditor,
+    /// At any moment, which is seldom inside a write.
+    StopKitbag,
+    /// Inside a write.
+    StopEditor,
+    FillDisk,
 }
 
 impl Fault {
-    pub(crate) const ALL: [Self; 8] = [
+    const ALWAYS: [Self; 9] = [
         Self::KillServer,
         Self::FreezeServer,
         Self::RestartServer,
@@ -32,14 +40,22 @@ impl Fault {
         Self::AddAndRemove,
         Self::KillKitbag,
         Self::KillEditor,
+        Self::StopKitbag,
     ];
+
+    pub(crate) fn for_run(options: &Options) -> Vec<Self> {
+        // Waiting for a stopped editor would take half of a shorter run.
+        let stops_editors = options.store != Store::Postgres && options.length >= Duration::from_secs(60);
+        let others = [(Self::StopEditor, stops_editors), (Self::FillDisk, options.store == Store::SmallDisk)];
+        Self::ALWAYS.into_iter().chain(others.into_iter().filter(|it| it.1).map(|it| it.0)).collect()
+    }
 
     /// At most how many revisions it makes.
     pub(crate) fn revisions(self) -> u64 {
         match self {
             Self::KillServer | Self::FreezeServer | Self::KillKitbag => 0,
-            Self::RestartServer | Self::EditTool | Self::KillEditor => 1,
-            Self::DisableTool | Self::AddAndRemove => 2,
+            Self::RestartServer | Self::EditTool | Self::KillEditor | Self::StopKitbag => 1,
+            Self::DisableTool | Self::AddAndRemove | Self::StopEditor | Self::FillDisk => 2,
         }
     }
 
@@ -47,6 +63,7 @@ impl Fault {
     fn strike(self, stage: &Stage, gateways: &[Gateway], dice: &mut Dice) -> Result<bool> {
         let (target, edition) = (dice.pick(&TARGETS), dice.below(1 << 32));
         let edit = |id| json!({ "tools": [stage.edited(id, edition)] });
+        let doomed: Vec<_> = gateways.iter().filter(|gateway| gateway.fate == Fate::Doomed).collect();
         match self {
             Self::KillServer => return server(dice).map_or(Ok(false), |server| server.signal("KILL")),
             Self::FreezeServer => {
@@ -67,9 +84,25 @@ impl Fault {
                 stage.apply(&edit("passing"))?;
                 stage.run(&["remove", "passing"])?;
             }
-            Self::KillKitbag => {
-                let doomed: Vec<_> = gateways.iter().filter(|gateway| gateway.fate == Fate::Doomed).collect();
-                dice.pick(&doomed).kill_and_start(stage)?;
+            Self::KillKitbag => dice.pick(&doomed).kill_and_start(stage)?,
+            Self::StopKitbag => {
+                let gateway = Process::of(dice.pick(&doomed).life().id).context("Kitbag ended by itself")?;
+                stage.ledger.troubling_the_store(|| {
+                    gateway.signal("STOP")?;
+                    let edited = stage.try_to_apply(&edit("extra"));
+                    dice.pause(1_500);
+                    gateway.signal("CONT").and(edited)
+                })?;
+            }
+            Self::StopEditor => return stage.ledger.troubling_the_store(|| stop_an_editor(stage, edition)),
+            Self::FillDisk => {
+                let disk = stage.disk.as_ref().context("there is no small disk")?;
+                let meanwhile = || {
+                    std::thread::sleep(Duration::from_secs(3));
+                    stage.try_to_apply(&edit("extra"))
+                };
+                stage.ledger.troubling_the_store(|| disk.while_full(meanwhile))?;
+                stage.apply(&json!({ "tools": [stage.edited("extra", edition + 1)] }))?;
             }
             Self::KillEditor => {
                 std::fs::write(stage.folder().join("doomed.json"), edit("extra").to_string())?;
@@ -83,12 +116,36 @@ impl Fault {
     }
 }
 
+/// Says whether the editor was caught inside its write. Then another has to give up, and this one to finish.
+fn stop_an_editor(stage: &Stage, edition: u64) -> Result<bool> {
+    let edit = |edition| json!({ "tools": [stage.edited("extra", edition)] });
+    std::fs::write(stage.folder().join("stopped.json"), edit(edition).to_string())?;
+    let mut child = stage.kitbag(&["apply", "stopped.json"])?.spawn()?;
+    let mut other_was_done = None;
+    if let Some(editor) = Process::of(child.id()) {
+        editor.stop_when(Process::has_write_lock)?;
+        other_was_done = editor.has_write_lock().then(|| stage.try_to_apply(&edit(edition + 1)));
+        editor.signal("CONT")?;
+    }
+    ensure!(crate::eventually(|| Ok(child.try_wait()?.is_some()))?, "the editor hangs once it is continued");
+    ensure!(child.wait()?.success(), "the editor failed once it was continued");
+    let other_was_done = other_was_done.transpose()?;
+    ensure!(other_was_done != Some(true), "an edit was made inside another's write");
+    Ok(other_was_done.is_some())
+}
+
 /// Goes through the faults again and again, each time in a new order.
-pub(crate) fn inflict(stage: &Stage, gateways: &[Gateway], mut dice: Dice, goes_on: impl Fn() -> bool) {
+pub(crate) fn inflict(
+    stage: &Stage,
+    gateways: &[Gateway],
+    kinds: &[Fault],
+    mut dice: Dice,
+    goes_on: impl Fn() -> bool,
+) {
     let mut round = Vec::new();
     while goes_on() {
         if round.is_empty() {
-            round.extend(Fault::ALL.into_iter().chain([Fault::KillKitbag, Fault::KillServer]));
+            round.extend(kinds.iter().copied().chain([Fault::KillKitbag, Fault::KillServer]));
         }
         let fault = round.swap_remove(dice.below(round.len() as u64) as usize);
         match fault.strike(stage, gateways, &mut dice) {

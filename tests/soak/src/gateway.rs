@@ -27,7 +27,9 @@ use crate::{
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Transport {
     Stdio(Era),
+    /// Without tokens, on one thread.
     Http,
+    Team,
 }
 
 impl Transport {
@@ -35,7 +37,7 @@ impl Transport {
         match self {
             Self::Stdio(Era::Legacy) => &[Era::Legacy],
             Self::Stdio(Era::Modern) => &[Era::Modern],
-            Self::Http => &[Era::Legacy, Era::Modern],
+            Self::Http | Self::Team => &[Era::Legacy, Era::Modern],
         }
     }
 }
@@ -46,6 +48,7 @@ impl fmt::Display for Transport {
             Self::Stdio(Era::Legacy) => "legacy stdio",
             Self::Stdio(Era::Modern) => "modern stdio",
             Self::Http => "HTTP",
+            Self::Team => "team server",
         })
     }
 }
@@ -99,6 +102,8 @@ impl Gateway {
 pub(crate) struct Life {
     pub(crate) id: u32,
     pub(crate) door: Door,
+    /// The value of `Authorization`, which only a team server looks at.
+    pub(crate) bearer: String,
     child: Mutex<Child>,
     was_killed: AtomicBool,
 }
@@ -110,10 +115,14 @@ pub(crate) enum Door {
 
 impl Life {
     fn begin(stage: &Stage, transport: Transport) -> Result<Arc<Self>> {
-        let mut command = stage.kitbag(&["serve", "--loadout", LOADOUT])?;
-        let (child, door) = if transport == Transport::Http {
+        let mut command = stage.kitbag(match transport {
+            Transport::Stdio(_) => &["serve", "--loadout", LOADOUT],
+            Transport::Http => &["serve", "--loadout", LOADOUT, "--http", "0", "--no-auth"],
+            Transport::Team => &["serve", "--http", "0"],
+        })?;
+        let (child, door) = if matches!(transport, Transport::Http | Transport::Team) {
             let notes = stage.folder().join("stderr.log");
-            let mut child = command.args(["--http", "0", "--no-auth"]).stderr(Stdio::piped()).spawn()?;
+            let mut child = command.stderr(Stdio::piped()).spawn()?;
             let mut stderr = BufReader::new(child.stderr.take().context("no stderr")?);
             let first = (&mut stderr).lines().map_while(Result::ok).find(|line| line.contains("http://"));
             let address = first.as_deref().and_then(|line| line.split_once("http://")?.1.split('/').next());
@@ -132,8 +141,13 @@ impl Life {
             thread::spawn(move || reader.deliver(output, &ledger));
             (child, Door::Pipe(pipe))
         };
-        let life =
-            Arc::new(Self { id: child.id(), door, child: Mutex::new(child), was_killed: false.into() });
+        let life = Arc::new(Self {
+            id: child.id(),
+            door,
+            bearer: format!("Bearer {}", stage.token),
+            child: Mutex::new(child),
+            was_killed: false.into(),
+        });
         if let Transport::Stdio(era) = transport {
             Client::new(Arc::clone(&life), era).greet()?;
         }

@@ -38,6 +38,8 @@ pub(crate) struct Ledger(Mutex<Entries>);
 struct Entries {
     calls: BTreeMap<Kind, BTreeMap<Ending, u64>>,
     faults: BTreeMap<Fault, u64>,
+    /// Goes up as the store begins to be in trouble and as that ends, so it is odd meanwhile.
+    troubles: u64,
     keys: u64,
     answered_keys: BTreeSet<Key>,
     breaches: Vec<String>,
@@ -54,6 +56,23 @@ impl Ledger {
 
     pub(crate) fn fault(&self, fault: Fault) {
         *self.entries().faults.entry(fault).or_default() += 1;
+    }
+
+    /// Runs `fault`, during which a call may fail for its store.
+    pub(crate) fn troubling_the_store<T>(&self, fault: impl FnOnce() -> T) -> T {
+        self.entries().troubles += 1;
+        let outcome = fault();
+        self.entries().troubles += 1;
+        outcome
+    }
+
+    /// A mark for [`Self::has_had_trouble_since`].
+    pub(crate) fn troubles(&self) -> u64 {
+        self.entries().troubles
+    }
+
+    pub(crate) fn has_had_trouble_since(&self, mark: u64) -> bool {
+        mark % 2 == 1 || self.troubles() != mark
     }
 
     pub(crate) fn breach(&self, what: String) {
@@ -82,13 +101,13 @@ impl Ledger {
     }
 
     /// The kinds of call and of fault that have yet to go through once.
-    pub(crate) fn missing(&self) -> Vec<String> {
+    pub(crate) fn missing(&self, faults: &[Fault]) -> Vec<String> {
         let entries = self.entries();
         let has_worked =
             |kind| entries.calls.get(kind).is_some_and(|endings| endings.contains_key(&Ending::AsExpected));
         let calls =
             Kind::MIX.iter().filter(|(kind, _)| !has_worked(kind)).map(|(kind, _)| format!("{kind:?}"));
-        let faults = Fault::ALL.iter().filter(|fault| !entries.faults.contains_key(fault));
+        let faults = faults.iter().filter(|fault| !entries.faults.contains_key(fault));
         calls.chain(faults.map(|fault| format!("{fault:?}"))).collect()
     }
 

@@ -9,6 +9,7 @@ mod audit;
 mod calls;
 mod client;
 mod dice;
+mod disk;
 mod faults;
 mod gateway;
 mod http;
@@ -31,9 +32,10 @@ use crate::{
     calls::Caller,
     client::Era,
     dice::Dice,
+    faults::Fault,
     gateway::{Fate, Gateway, Transport},
     levels::Levels,
-    options::Options,
+    options::{Options, Store},
     processes::Family,
     stage::Stage,
 };
@@ -55,6 +57,12 @@ fn main() -> ExitCode {
 
 fn run(options: &Options) -> Result<()> {
     ensure!(cfg!(target_os = "linux"), "the soak runs only on Linux");
+    if options.store == Store::SmallDisk
+        && let Some(status) = disk::run_with_own_mounts()?
+    {
+        ensure!(status.success(), "the soak on a small disk ended with {status}");
+        return Ok(());
+    }
     println!("soaking {} for {:.0?}, with seed {}", options.kitbag.display(), options.length, options.seed);
     let stage = Stage::set(options)?;
     if let Err(error) = soak(&stage, options) {
@@ -68,13 +76,16 @@ fn run(options: &Options) -> Result<()> {
 }
 
 fn soak(stage: &Stage, options: &Options) -> Result<()> {
+    let mut family = Family::of(stage.folder());
     let (follower, mut gateways) = (audit::Follower::start(stage)?, Vec::new());
     for fate in [Fate::Steady, Fate::Doomed] {
-        for transport in [Transport::Stdio(Era::Legacy), Transport::Stdio(Era::Modern), Transport::Http] {
+        // On PostgreSQL the two team servers are replicas of each other.
+        let is_team = fate == Fate::Doomed || options.store == Store::Postgres;
+        let http = if is_team { Transport::Team } else { Transport::Http };
+        for transport in [Transport::Stdio(Era::Legacy), Transport::Stdio(Era::Modern), http] {
             gateways.push(Gateway::start(stage, transport, fate)?);
         }
     }
-    let mut family = Family::of(stage.folder());
     let levels = storm(stage, &gateways, &mut family, options);
     print!("\n{levels}");
     levels.judge(options.length).into_iter().for_each(|breach| stage.ledger.breach(breach));
@@ -100,7 +111,7 @@ fn soak(stage: &Stage, options: &Options) -> Result<()> {
 fn storm(stage: &Stage, gateways: &[Gateway], family: &mut Family, options: &Options) -> Levels {
     let (mut dice, is_over) = (Dice::new(options.seed), &AtomicBool::new(false));
     let goes_on = || !is_over.load(Ordering::Relaxed);
-    let mut levels = Levels::default();
+    let (mut levels, faults) = (Levels::default(), Fault::for_run(options));
     thread::scope(|scope| {
         for gateway in gateways {
             for era in gateway.transport.eras().repeat(CALLERS_PER_ERA) {
@@ -112,8 +123,8 @@ fn storm(stage: &Stage, gateways: &[Gateway], family: &mut Family, options: &Opt
                 });
             }
         }
-        let dice = dice.fork();
-        scope.spawn(move || faults::inflict(stage, gateways, dice, goes_on));
+        let (dice, kinds) = (dice.fork(), &faults);
+        scope.spawn(move || faults::inflict(stage, gateways, kinds, dice, goes_on));
 
         let began = Instant::now();
         while goes_on() {
@@ -121,7 +132,7 @@ fn storm(stage: &Stage, gateways: &[Gateway], family: &mut Family, options: &Opt
             family.observe();
             levels.sample(stage, gateways);
             let Some(overtime) = began.elapsed().checked_sub(options.length) else { continue };
-            let missing = stage.ledger.missing();
+            let missing = stage.ledger.missing(&faults);
             if !missing.is_empty() && overtime > PATIENCE {
                 stage.ledger.breach(format!("these never went through: {}", missing.join(", ")));
             }

@@ -3,13 +3,17 @@
 use std::{
     collections::BTreeSet,
     fs,
+    io::Write,
     path::{Path, PathBuf},
     process::{Command, Stdio},
+    time::Instant,
 };
 
 use anyhow::{Result, ensure};
 
-use crate::eventually;
+use crate::{PATIENCE, eventually};
+
+const WRITE_LOCK: &str = "state.redb.writer";
 
 /// A process. Its start tells it from a later one with the same id.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -32,6 +36,38 @@ impl Process {
 
     pub(crate) fn command_line(self) -> String {
         fs::read_to_string(format!("/proc/{}/cmdline", self.id)).unwrap_or_default().replace('\0', " ")
+    }
+
+    /// Whether it is inside a write of the store's file.
+    pub(crate) fn has_write_lock(self) -> bool {
+        let entries = fs::read_dir(format!("/proc/{}/fd", self.id)).into_iter().flatten().flatten();
+        let is_it = |path: PathBuf| path.ends_with(WRITE_LOCK);
+        entries.filter(|entry| fs::read_link(entry.path()).is_ok_and(is_it)).any(|entry| {
+            let info = format!("/proc/{}/fdinfo/{}", self.id, entry.file_name().display());
+            fs::read_to_string(info).is_ok_and(|info| info.contains("lock:"))
+        })
+    }
+
+    pub(crate) fn is_stopped(self) -> bool {
+        let stat = fs::read_to_string(format!("/proc/{}/stat", self.id)).unwrap_or_default();
+        stat.rsplit_once(") ").is_some_and(|(_, fields)| fields.starts_with('T'))
+    }
+
+    /// Stops it as soon as `is_time` holds, unless it ends first. The shell is started ahead, since that takes longer
+    /// than a write does.
+    pub(crate) fn stop_when(self, is_time: impl Fn(Self) -> bool) -> Result<()> {
+        let mut kill = Command::new("sh");
+        kill.args(["-c", r#"read -r _ && kill -s STOP "$0""#, &self.id.to_string()]).stderr(Stdio::null());
+        let mut kill = kill.stdin(Stdio::piped()).spawn()?;
+        let began = Instant::now();
+        while self.is_running() && began.elapsed() < PATIENCE && !is_time(self) {
+            std::thread::yield_now();
+        }
+        if let Some(mut input) = kill.stdin.take().filter(|_| self.is_running()) {
+            input.write_all(b"\n")?;
+        }
+        kill.wait()?;
+        eventually(|| Ok(self.is_stopped() || !self.is_running())).map(drop)
     }
 
     /// Says whether it was there to get the signal.
@@ -69,16 +105,19 @@ fn ids() -> impl Iterator<Item = u32> {
 pub(crate) struct Family {
     folder: PathBuf,
     members: BTreeSet<Process>,
+    /// What ran before any Kitbag did, such as the keeper of a database.
+    earlier: Vec<u32>,
 }
 
 impl Family {
     pub(crate) fn of(folder: &Path) -> Self {
-        Self { folder: folder.to_owned(), members: BTreeSet::new() }
+        Self { folder: folder.to_owned(), members: BTreeSet::new(), earlier: descendants(std::process::id()) }
     }
 
     pub(crate) fn observe(&mut self) {
         self.members.retain(|member| member.is_running());
-        self.members.extend(descendants(std::process::id()).into_iter().filter_map(Process::of));
+        let later = descendants(std::process::id()).into_iter().filter(|id| !self.earlier.contains(id));
+        self.members.extend(later.filter_map(Process::of));
     }
 
     pub(crate) fn wait_until_gone(mut self) -> Result<()> {

@@ -7,13 +7,19 @@ use std::{
     process::{Command, Stdio},
     sync::Arc,
     thread,
+    time::{Duration, Instant},
 };
 
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use crate::{eventually, ledger::Ledger, options::Options};
+use crate::{
+    disk::Disk,
+    eventually,
+    ledger::Ledger,
+    options::{Options, Store},
+};
 
 pub(crate) const LOADOUT: &str = "soak";
 /// The MCP servers that faults are aimed at. They alone keep a journal.
@@ -24,7 +30,15 @@ const AUDIT_ENTRIES: usize = 1_000;
 /// Refusals are kept beside that number, and pages are deleted whole.
 const AUDIT_EXCESS: usize = AUDIT_ENTRIES + AUDIT_ENTRIES / 50;
 
+/// The ten seconds in which a writer has to give up, and time for a loaded machine to start and end it.
+const WRITERS_PATIENCE: Duration = Duration::from_secs(15);
+
 pub(crate) struct Stage {
+    // Before the scratch folder, which cannot be deleted while this is mounted in it.
+    pub(crate) disk: Option<Disk>,
+    /// The URL of the database, if the store is one.
+    database: Option<String>,
+    pub(crate) token: String,
     scratch: TempDir,
     folder: PathBuf,
     kitbag: PathBuf,
@@ -37,8 +51,17 @@ impl Stage {
         let scratch = TempDir::with_prefix("kitbag-soak-")?;
         let folder = scratch.path().canonicalize()?;
         let (kitbag, fixture) = (options.kitbag.clone(), options.fixture.clone());
-        let stage = Self { scratch, folder, kitbag, fixture, ledger: Arc::default() };
+        let disk =
+            (options.store == Store::SmallDisk).then(|| Disk::mount(folder.join("home"))).transpose()?;
+        let database = match options.store {
+            #[cfg(unix)]
+            Store::Postgres => Some(kitbag_testkit::TestPostgres::shared().database()),
+            _ => None,
+        };
+        let (token, ledger) = Default::default();
+        let mut stage = Self { disk, database, token, scratch, folder, kitbag, fixture, ledger };
         stage.apply(&stage.catalog())?;
+        stage.token = stage.run(&["token", "create", "soak", "--loadout", LOADOUT])?.trim().to_owned();
         Ok(stage)
     }
 
@@ -90,6 +113,7 @@ impl Stage {
     }
 
     pub(crate) fn keep(self) -> PathBuf {
+        self.disk.iter().for_each(|disk| disk.copy_to(&self.folder.join("home-as-it-was")));
         self.scratch.keep()
     }
 
@@ -104,6 +128,7 @@ impl Stage {
         command.args(args).current_dir(&self.folder).stdin(Stdio::null()).stdout(Stdio::null()).stderr(log);
         command.env_clear().envs(std::env::var_os("PATH").map(|path| ("PATH", path)));
         command.env("HOME", &self.folder).env("KITBAG_HOME", self.folder.join("home"));
+        command.envs(self.database.iter().map(|url| ("KITBAG_STORE", url)));
         command.env("KITBAG_VAULT_KEY", "5a".repeat(32));
         command.env("KITBAG_MAX_AUDIT_ENTRIES", AUDIT_ENTRIES.to_string());
         Ok(command)
@@ -133,6 +158,22 @@ impl Stage {
     pub(crate) fn apply(&self, file: &Value) -> Result<()> {
         fs::write(self.folder.join("edit.json"), file.to_string())?;
         self.run(&["apply", "edit.json"]).map(drop)
+    }
+
+    /// Makes an edit while the store may be in trouble. It has to be done or refused in time, and says which.
+    pub(crate) fn try_to_apply(&self, file: &Value) -> Result<bool> {
+        fs::write(self.folder.join("edit.json"), file.to_string())?;
+        let mut command = self.kitbag(&["apply", "edit.json"])?;
+        let (began, mut child) = (Instant::now(), command.stderr(Stdio::piped()).spawn()?);
+        eventually(|| Ok(child.try_wait()?.is_some() || began.elapsed() > WRITERS_PATIENCE))?;
+        let has_ended = child.try_wait()?.is_some();
+        child.kill()?;
+        let output = child.wait_with_output()?;
+        ensure!(has_ended, "an edit still waited after {WRITERS_PATIENCE:?}");
+        let said = String::from_utf8_lossy(&output.stderr);
+        let is_clear = output.status.code() == Some(1) && said.contains("store") && said.contains("hint:");
+        ensure!(output.status.success() || is_clear, "an edit ended with {}: {said}", output.status);
+        Ok(output.status.success())
     }
 
     /// Checks what is on disk once every process has ended.

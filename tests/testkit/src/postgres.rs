@@ -76,6 +76,15 @@ impl TestPostgres {
         Self::create(Some((certificate, key)))
     }
 
+    /// A new cluster whose commits wait for the disk, as a real one's do. The others' do not.
+    pub fn start_durable() -> Self {
+        let cluster = Self::start();
+        cluster.sql(&cluster.url("admin", "postgres"), "ALTER SYSTEM SET fsync = on");
+        cluster.stop();
+        cluster.resume();
+        cluster
+    }
+
     /// Makes an empty database, and gives its URL, which has no query. Its user is no superuser.
     pub fn database(&self) -> String {
         let name = format!("test{}", self.databases.fetch_add(1, Ordering::Relaxed));

@@ -25,6 +25,7 @@ const ADAPTERS: Group = &[
 ];
 const SERVER: Group = &["kitbag-server"];
 const COMPOSITION: Group = &["kitbag"];
+const TESTKIT: Group = &["kitbag-testkit"];
 
 /// The one crate that may turn on [`BINARY_ONLY_FEATURES`].
 pub(super) const BINARY: &str = "kitbag-cli";
@@ -51,9 +52,10 @@ const LAYERS: &[(Group, &[Group])] = &[
         &[CORE, IMPORT, PORTS, ENGINE, ABOVE_ENGINE, SYSTEM, WIRE, VAULT, BACKUP, ADAPTERS, SERVER],
     ),
     (&[BINARY], &[COMPOSITION]),
-    (&["kitbag-bench"], &[CORE]),
+    (&["kitbag-bench"], &[CORE, TESTKIT]),
     (&["kitbag-checks"], &[CORE, IMPORT, PORTS, ENGINE, SYSTEM, ADAPTERS, COMPOSITION]),
-    (&["kitbag-soak", "kitbag-testkit", "xtask"], &[]),
+    (&["kitbag-soak"], &[TESTKIT]),
+    (&["kitbag-testkit", "xtask"], &[]),
 ];
 
 /// Crates, and the libraries that must be nowhere among what they build on.

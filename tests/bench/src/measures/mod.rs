@@ -3,7 +3,10 @@
 mod command;
 mod growth;
 mod import;
+mod input;
 mod journal;
+mod keyed;
+mod neighbour;
 mod requests;
 mod search;
 mod startup;
@@ -17,7 +20,7 @@ pub(crate) struct Measure {
     pub(crate) run: fn(&Options) -> Result<Vec<Row>>,
 }
 
-pub(crate) static ALL: [Measure; 13] = [
+pub(crate) static ALL: [Measure; 16] = [
     Measure { name: "echo-http", run: requests::echo_http },
     Measure { name: "echo-32", run: requests::crowd },
     Measure { name: "echo-stdio", run: requests::echo_stdio },
@@ -25,6 +28,9 @@ pub(crate) static ALL: [Measure; 13] = [
     Measure { name: "large", run: requests::large },
     Measure { name: "mixed", run: requests::mixed },
     Measure { name: "journal", run: journal::journal },
+    Measure { name: "keyed", run: keyed::keyed },
+    Measure { name: "neighbour", run: neighbour::neighbour },
+    Measure { name: "input", run: input::input },
     Measure { name: "start", run: startup::start },
     Measure { name: "idle", run: startup::idle },
     Measure { name: "call", run: command::call },

@@ -22,24 +22,20 @@ enum Reading {
 use Reading::{PeakMemory, Percentile, Processor, Rate};
 
 const NO_WORSE: Option<Target> = Some(Target::Times(1.0, McpProxy));
-const A_QUARTER_LESS: Option<Target> = Some(Target::Times(0.75, McpProxy));
+const THREE_FIFTHS: Option<Target> = Some(Target::Times(0.6, McpProxy));
 
 pub(super) fn echo_http(options: &Options) -> Result<Vec<Row>> {
     Ok(rows(
         options,
         Load::EchoHttp,
         "echo over HTTP",
-        &[(Percentile(50), A_QUARTER_LESS), (Percentile(99), NO_WORSE)],
+        &[(Percentile(50), THREE_FIFTHS), (Processor, THREE_FIFTHS), (Percentile(99), NO_WORSE)],
     ))
 }
 
 pub(super) fn crowd(options: &Options) -> Result<Vec<Row>> {
-    let readings = [
-        (Processor, A_QUARTER_LESS),
-        (Percentile(50), A_QUARTER_LESS),
-        (Percentile(99), NO_WORSE),
-        (Rate, None),
-    ];
+    let readings =
+        [(Processor, THREE_FIFTHS), (Percentile(50), THREE_FIFTHS), (Percentile(99), NO_WORSE), (Rate, None)];
     Ok(rows(options, Load::Crowd, "echo, 32 in flight", &readings))
 }
 

@@ -65,10 +65,12 @@ pub(super) fn idle(options: &Options) -> Result<Vec<Row>> {
         });
         thread::sleep(REST);
         let figures = field.figures(|(running, _)| Ok(running.usage()?.resident_bytes as f64));
+        let proportional = field.figures(|(running, _)| Ok(running.usage()?.proportional_bytes as f64));
         let private = field.figures(|(running, _)| Ok(running.usage()?.private_bytes as f64));
         [
-            Row::new(format!("idle memory ({era})"), Unit::Bytes, figures)
+            Row::new(format!("idle memory, PSS ({era})"), Unit::Bytes, proportional)
                 .target(Target::Times(1.0, McpProxy)),
+            Row::new(format!("idle memory, resident ({era})"), Unit::Bytes, figures),
             Row::new(format!("idle memory, private ({era})"), Unit::Bytes, private),
         ]
     };

@@ -26,9 +26,12 @@ fn the_floors_get_figures_and_a_program_that_is_no_gateway_fails() {
 
     let report: Value = serde_json::from_slice(&output.stdout).unwrap();
     let rows = report["rows"].as_array().unwrap();
-    assert_eq!(rows.len(), 10);
+    assert_eq!(rows.len(), 12);
     for row in rows {
-        assert!(row["figures"]["direct"].is_number() && row["figures"]["relay"].is_number(), "{row}");
+        // Processor time is that of a gateway, and is read only on Linux.
+        let is_of_time = !row["label"].as_str().unwrap().contains("CPU");
+        assert!(row["figures"]["direct"].is_number() || !is_of_time, "{row}");
+        assert!(row["figures"]["relay"].is_number() || (!is_of_time && !cfg!(target_os = "linux")), "{row}");
         assert!(row["figures"]["kitbag"]["error"].is_string(), "{row}");
         assert_eq!(row["verdict"], "failed");
     }
