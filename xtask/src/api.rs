@@ -17,6 +17,9 @@ const REAL_RUSTDOC: &str = "XTASK_REAL_RUSTDOC";
 /// The auto traits that nobody is promised. `Send` and `Sync` are.
 const UNPROMISED: &[&str] = &["::Freeze", "::Unpin", "::UnsafeUnpin", "::UnwindSafe", "::RefUnwindSafe"];
 
+/// The libraries that only serve other Kitbag crates. They promise nothing, and so have no listing.
+const INTERNAL: &[&str] = &["kitbag-process", "kitbag-setup", "kitbag-wire"];
+
 /// Listings by the names of their files.
 type Listings = BTreeMap<String, String>;
 
@@ -81,7 +84,8 @@ fn current() -> Result<Listings> {
     )?;
     let workspace = Workspace::read()?;
     let mut listings = Listings::new();
-    for library in workspace.published().filter(|member| member.is_library()) {
+    let libraries = workspace.published().filter(|member| member.is_library());
+    for library in libraries.filter(|library| !INTERNAL.contains(&library.name.as_str())) {
         let json = workspace.target_directory.join(format!("doc/{}.json", library.name.replace('-', "_")));
         let api = public_api::Builder::from_rustdoc_json(&json)
             .omit_blanket_impls(true)

@@ -195,6 +195,7 @@ impl Catalog {
 
     /// Checks `loadout`, which was `before`, but for the entries that it kept and that match nothing by now.
     /// A tool that has been removed must not stand in the way of every edit.
+    #[doc(hidden)]
     pub fn check_edited_loadout(&self, before: &Loadout, loadout: &Loadout) -> Result<()> {
         let mut loadout = loadout.clone();
         loadout.tool_ids.retain(|entry| !before.tool_ids.contains(entry) || self.knows(entry));

@@ -39,6 +39,7 @@ impl Input {
     }
 
     /// The length of that text, which is not built.
+    #[doc(hidden)]
     pub fn text_len(&self) -> usize {
         struct Counter(usize);
         impl std::io::Write for Counter {

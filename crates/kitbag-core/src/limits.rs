@@ -64,6 +64,7 @@ impl Limits {
     }
 
     /// The refusal of `what` for passing [`Self::json_depth`].
+    #[doc(hidden)]
     pub fn too_deep(&self, what: &str) -> Error {
         exceeded(format!("{what} is nested deeper than the limit of {}", self.depth()), "JSON_DEPTH")
     }

@@ -105,12 +105,14 @@ impl Loadout {
     }
 
     /// Whether it could grant an action of `tool`. Tools for which it cannot need not be loaded.
+    #[doc(hidden)]
     pub fn may_grant_in(&self, tool: &ToolId) -> bool {
         self.tool_ids.contains(&Selector::Tool(tool.clone()))
             || self.tool_ids.iter().any(|selector| selector.may_match_in(tool))
     }
 
     /// Whether any of its entries could name an action of `tool`.
+    #[doc(hidden)]
     pub fn may_name(&self, tool: &ToolId) -> bool {
         self.may_grant_in(tool)
             || self

@@ -163,6 +163,7 @@ impl Offerings {
     }
 
     /// Those of one kind: by tool id, and then in their server's order.
+    #[doc(hidden)]
     pub fn of_kind(&self, kind: OfferingKind) -> impl Iterator<Item = &Offered> {
         self.all.iter().filter(move |offered| offered.offering.kind == kind)
     }

@@ -56,6 +56,7 @@ impl Loadout {
     }
 
     /// Whether a person has to approve a request for a resource or a prompt of `tool`, which counts as a read.
+    #[doc(hidden)]
     pub fn needs_approval_to_read(&self, tool: &ToolId) -> bool {
         let whole = Selector::Tool(tool.clone());
         self.confirm.iter().any(|entry| entry.covers(&whole) || effect_named(entry) == Some(Effect::Read))
@@ -82,6 +83,7 @@ impl Loadout {
     }
 
     /// Whether it caps what is listed.
+    #[doc(hidden)]
     pub fn has_listing_budget(&self) -> bool {
         self.max_direct_actions.is_some() || self.max_schema_bytes.is_some()
     }
@@ -107,6 +109,7 @@ impl View {
     }
 
     /// Refuses a view that lists more than its loadout allows. The error's place is relative to the loadout.
+    #[doc(hidden)]
     pub fn check_listing_budget(&self) -> Result<()> {
         let loadout = self.loadout();
         let one: fn(&Action) -> usize = |_| 1;

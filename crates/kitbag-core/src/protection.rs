@@ -86,6 +86,7 @@ impl Loadout {
     ///
     /// `actions` pairs each action as it is with what the same edit makes of it. An action can lose a protection
     /// whose entry stays: to an entry that outranks it, or by claiming a milder effect.
+    #[doc(hidden)]
     pub fn lost_in<'a>(
         &self,
         new: &Self,
@@ -181,6 +182,7 @@ impl Loadout {
 
 impl ToolDefinition {
     /// The protections that it has and `new` lacks.
+    #[doc(hidden)]
     pub fn lost_in(&self, new: &Self) -> Vec<Protection> {
         let mut lost = self.source.lost_in(&new.source);
         let is_confined = !new.only_in.is_empty() && new.only_in.is_subset(&self.only_in);

@@ -63,6 +63,7 @@ impl<'a> Subschemas<'a> {
     }
 
     /// Whether every reference and alternative could be followed.
+    #[doc(hidden)]
     pub fn is_complete(&self) -> bool {
         self.is_complete
     }

@@ -122,6 +122,7 @@ impl Tool {
     }
 
     /// Refuses if two actions of these tools would be shown under the same name, or one under Kitbag's own.
+    #[doc(hidden)]
     pub fn check_names_among<'a>(tools: impl IntoIterator<Item = &'a Self>) -> Result<()> {
         let mut seen = HashMap::new();
         for action in tools.into_iter().flat_map(Self::actions) {

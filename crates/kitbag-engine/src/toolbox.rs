@@ -172,14 +172,14 @@ impl Toolbox {
         self.0.approvals.list(true).await
     }
 
-    /// The same as [`Self::decide_approval_as`], for a decision of the host's.
+    /// Lets the call of a pending request run once when it is made again. With `approve` false, it drops the
+    /// request, or withdraws an approval that has not been used.
     pub async fn decide_approval(&self, id: &str, approve: bool) -> Result<PendingApproval> {
         self.decide_approval_as(id, approve, &Unattended).await
     }
 
-    /// Lets the call of a pending request run once when it is made again, with `person` in its record. With
-    /// `approve` false, it drops the request, or withdraws an approval that has not been used.
-    pub async fn decide_approval_as(
+    /// The same as [`Self::decide_approval`], with `person` in the call's record.
+    pub(crate) async fn decide_approval_as(
         &self,
         id: &str,
         approve: bool,

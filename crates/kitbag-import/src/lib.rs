@@ -24,6 +24,7 @@
 //! # Ok::<(), kitbag_core::Error>(())
 //! ```
 
+#[doc(hidden)]
 pub mod clients;
 mod document;
 mod encoding;

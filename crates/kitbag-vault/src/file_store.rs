@@ -54,12 +54,14 @@ impl FileStore {
     }
 
     /// Whether a replacement may be waiting.
+    #[doc(hidden)]
     pub fn has_staged(&self) -> bool {
         self.staging_folder().exists()
     }
 
     /// Puts the replacement that was staged under `number` in the vault's place. If there is none, because another
     /// process was first, it does nothing.
+    #[doc(hidden)]
     pub fn adopt_staged(&self, number: u64) -> Result<()> {
         let folder = self.staging_folder();
         disk::unless_absent(disk::rename(&folder.join(number.to_string()), &self.path))

@@ -82,6 +82,7 @@ impl Vault {
 
     /// Opens every entry of `contents`, which were read from this vault's store, for a backup or another vault.
     /// Without entries it needs no key.
+    #[doc(hidden)]
     pub async fn open_all(&self, contents: &Contents) -> Result<Secrets> {
         if contents.entries.is_empty() {
             return Ok(Secrets::new());
@@ -97,6 +98,7 @@ impl Vault {
 
     /// Seals `secrets` with this vault's newest key, which is made if there is none, and stores nothing. The key
     /// cannot be rotated while the lock is held, so hold it until the contents are in place.
+    #[doc(hidden)]
     pub async fn seal_all(&self, secrets: &Secrets) -> Result<(Contents, CredentialLock)> {
         let lock = self.store.lock(LockScope::Key).await?;
         let key = self.keys.newest_or_new().await?;

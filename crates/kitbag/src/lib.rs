@@ -39,7 +39,7 @@
 //! | `agent` | the built-in agent |
 //! | `import` | toolbox files |
 //! | `stdio-server`, `server` | serving a loadout over MCP on stdio; and over HTTP too, with REST and the console |
-//! | `setup` | agents' config files, and projects |
+//! | `setup` | agents' config files, and projects. It serves the `kitbag` binary, and its API is not promised |
 //! | `tracing`, `otlp` | a logger on `tracing`; calls as OpenTelemetry spans |
 //!
 //! Input is held as `serde_json` values. To keep integers past 64 bits and the order of keys in it, turn
@@ -120,6 +120,7 @@ pub use kitbag_redb::{Recovered, between_writes, hurry_writes};
 #[cfg(feature = "stdio-server")]
 pub use kitbag_server as server;
 #[cfg(feature = "setup")]
+#[doc(hidden)]
 pub use kitbag_setup as setup;
 #[cfg(feature = "tracing")]
 pub use kitbag_tracing as tracing;

@@ -113,6 +113,7 @@ impl ActionDefinition {
     }
 
     /// The effect that is stated, or else the one that the target implies, or else `write`.
+    #[doc(hidden)]
     pub fn implied_effect(&self) -> Effect {
         self.effect.or_else(|| self.target.as_ref()?.effect()).unwrap_or_default()
     }

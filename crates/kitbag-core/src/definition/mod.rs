@@ -86,6 +86,7 @@ impl ToolDefinition {
     }
 
     /// Whether it is offered to an agent whose project any of these folders stands for.
+    #[doc(hidden)]
     pub fn applies_in(&self, projects: &[PathBuf]) -> bool {
         let names_one =
             |folders: &BTreeSet<PathBuf>| projects.iter().any(|project| folders.contains(project));

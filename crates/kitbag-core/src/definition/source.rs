@@ -238,6 +238,7 @@ impl Source {
     }
 
     /// The same, to change it.
+    #[doc(hidden)]
     pub fn endpoint_mut(&mut self) -> Option<&mut Endpoint> {
         match &mut self.kind {
             SourceKind::Api(ApiSource { endpoint, .. })
@@ -251,6 +252,7 @@ impl Source {
     }
 
     /// How it uses the machine that Kitbag runs on, in words, or `None` if it uses only the network.
+    #[doc(hidden)]
     pub fn local_use(&self) -> Option<&'static str> {
         let is_file = |document: &Option<Location>| matches!(document, Some(Location::File(_)));
         match &self.kind {
@@ -319,6 +321,7 @@ impl Source {
     }
 
     /// Whether what was captured from `other` stands for this source too.
+    #[doc(hidden)]
     pub fn offers_the_same_as(&self, other: &Self) -> bool {
         match (&self.kind, &other.kind) {
             (SourceKind::Mcp(one), SourceKind::Mcp(other)) => one.transport == other.transport,

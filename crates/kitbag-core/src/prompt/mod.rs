@@ -48,6 +48,7 @@ impl View {
 
     /// Whether it has a tool that calls only the actions which read. An agent decides by a tool's hints whether to
     /// ask its user, and those of the one that calls all are the worst action's.
+    #[doc(hidden)]
     pub fn calls_reads_apart(&self) -> bool {
         let reads = |entry: &Visible| entry.action.effect() == Effect::Read;
         self.actions().any(|entry| entry.exposure == Exposure::Search && reads(entry))
@@ -55,6 +56,7 @@ impl View {
     }
 
     /// Describes the search tool, naming the tools behind it.
+    #[doc(hidden)]
     pub fn search_description(&self) -> String {
         let tools = self.actions_by_tool().filter(|actions| count_searchable(actions) > 0);
         format!(

@@ -52,6 +52,7 @@ impl Passages {
 
     /// Those of an action, and then those of each of its example queries. The action is as near to a query as the
     /// nearest of them.
+    #[doc(hidden)]
     pub fn of_action_and_examples(entry: &Visible) -> impl Iterator<Item = Self> {
         let examples = entry.action.definition().example_queries.iter();
         std::iter::once(Self::of_action(entry))
@@ -59,6 +60,7 @@ impl Passages {
     }
 
     /// Those of a query: itself, and its words without the ones that say nothing of a capability.
+    #[doc(hidden)]
     pub fn of_query(query: &str) -> Self {
         let keywords = terms::spaced(cut(query), |word| !terms::is_stop_word(&word.to_lowercase()));
         Self::new([(query.to_owned(), 1.0), (keywords, 1.0)])

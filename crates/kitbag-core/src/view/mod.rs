@@ -62,6 +62,7 @@ impl View {
     ///
     /// While the loadout stays the same, only the tools that have changed since this view are resolved again.
     #[must_use]
+    #[doc(hidden)]
     pub fn successor(&self, catalog: &Catalog, loadout: Option<Arc<Loadout>>) -> Self {
         let (loadout, origin, is_alike) = match loadout {
             None => (everything_in(catalog), Origin::Everything, true),
@@ -181,6 +182,7 @@ impl View {
     }
 
     /// The same, in one slice for each tool that has any.
+    #[doc(hidden)]
     pub fn actions_by_tool(&self) -> impl Iterator<Item = &[Visible]> {
         self.sections.iter().map(|section| section.visible.as_slice()).filter(|actions| !actions.is_empty())
     }
@@ -209,6 +211,7 @@ impl View {
     }
 
     /// The tool of this id, if the view grants its resources, listed or not.
+    #[doc(hidden)]
     pub fn resource_tool(&self, id: &ToolId) -> Option<&Arc<Tool>> {
         let section = self.section(id.as_str())?;
         (section.offers && self.loadout.resources != Offer::Off).then_some(&section.tool)
@@ -245,6 +248,7 @@ impl View {
     }
 
     /// The same without the error.
+    #[doc(hidden)]
     pub fn get_listed(&self, name: &str) -> Option<&Visible> {
         self.named(name).filter(|entry| entry.exposure == Exposure::Direct)
     }

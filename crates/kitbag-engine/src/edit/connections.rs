@@ -57,6 +57,7 @@ impl Toolbox {
     }
 
     /// Whether the tool holds another value for any of the secrets in `given`.
+    #[doc(hidden)]
     pub async fn holds_other_secrets(&self, id: &ToolId, given: &Credentials) -> Result<bool> {
         if given.secrets.is_empty() {
             return Ok(false);

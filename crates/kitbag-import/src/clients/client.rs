@@ -93,6 +93,7 @@ impl Client {
     }
 
     /// The key of an entry that lists the tools to leave out, if it has one.
+    #[doc(hidden)]
     pub fn filter_key(self) -> Option<&'static str> {
         match self {
             Self::Codex => Some("disabled_tools"),

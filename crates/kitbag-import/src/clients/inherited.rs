@@ -19,6 +19,7 @@ const WELL_KNOWN: &[&str] = &[
 
 impl Client {
     /// Whether its servers get its whole environment, or nearly so.
+    #[doc(hidden)]
     pub fn shares_environment(self) -> bool {
         !matches!(self, Self::Codex | Self::ClaudeDesktop)
     }

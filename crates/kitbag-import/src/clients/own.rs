@@ -62,6 +62,7 @@ impl OwnEntry {
     }
 
     /// Whether another program starts Kitbag for it, such as a sandbox.
+    #[doc(hidden)]
     pub fn is_wrapped(&self) -> bool {
         !is_kitbag(&self.command)
     }

@@ -45,7 +45,7 @@ impl Places {
     }
 
     /// The names of the variables that have a value.
-    pub fn variable_names(&self) -> impl Iterator<Item = &str> {
+    pub(crate) fn variable_names(&self) -> impl Iterator<Item = &str> {
         self.variables.iter().filter(|(_, value)| !value.is_empty()).map(|(name, _)| name.as_str())
     }
 
@@ -161,7 +161,7 @@ impl Places {
     }
 
     /// The folders that count as the project of an agent that is started in the working folder.
-    pub fn projects_here(&self) -> Vec<PathBuf> {
+    pub(crate) fn projects_here(&self) -> Vec<PathBuf> {
         projects_around(&self.working)
     }
 

@@ -104,6 +104,7 @@ impl Rule {
     }
 
     /// Whether it could match a tool of the entry `server`. Most of a client's rules are about other things.
+    #[doc(hidden)]
     pub fn may_concern(&self, client: Client, server: &str) -> bool {
         match &self.subject {
             Subject::Listed(pattern) => {
@@ -117,6 +118,7 @@ impl Rule {
 
     /// The same rule for the tools whose name in the client fits `pattern`.
     #[must_use]
+    #[doc(hidden)]
     pub fn for_name(&self, pattern: String) -> Self {
         Self { subject: Subject::Listed(pattern), ..self.clone() }
     }
@@ -135,6 +137,7 @@ impl Rule {
     }
 
     /// Its pattern for tools' own names, if it spells out the name of `server`.
+    #[doc(hidden)]
     pub fn pattern_within(&self, client: Client, server: &str) -> Option<&str> {
         match &self.subject {
             Subject::Listed(pattern) => match pattern.strip_suffix('*') {
