@@ -23,8 +23,9 @@ use tokio::{
 /// Checking an input can cost a thousand times more for each byte than passing a result on does.
 const HEAVY_INPUT_BYTES: usize = 4 << 10;
 const HEAVY_RESULT_BYTES: usize = 128 << 10;
-/// A wake-up can go to work that nobody polls, as when its client reads slowly. The others then look again.
-const LOOK_AGAIN: Duration = Duration::from_millis(100);
+/// A wake-up can go to work that nobody polls, as when its client reads slowly. The others then look again,
+/// though seldom, since there can be thousands.
+const LOOK_AGAIN: Duration = Duration::from_secs(2);
 
 /// Whether some work may compute for long enough that others would notice.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

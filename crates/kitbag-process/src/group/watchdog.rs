@@ -65,12 +65,19 @@ pub(super) fn spawn(
     })?;
     state.last_ticket += 1;
     let ticket = state.last_ticket;
+    // A start takes milliseconds, and the lock is also taken by threads that must not wait.
+    drop(state);
     sys::isolate(command.as_std_mut());
-    sys::announce(command.as_std_mut(), ticket, pipe);
+    sys::announce(command.as_std_mut(), ticket, pipe.clone());
     sys::restore_open_files(command.as_std_mut());
-    let leader = command.spawn().inspect_err(|_| state.forget(ticket))?;
+    let leader = command.spawn().inspect_err(|_| lock().forget(ticket))?;
     let id = leader.id().ok_or_else(|| io::Error::other("it has no process id"))?;
+    let mut state = lock();
     state.groups.insert(ticket, id);
+    // A watchdog that has taken over meanwhile has not heard of it.
+    if let Some(newer) = state.pipe().ok().filter(|newest| !Arc::ptr_eq(newest, &pipe)) {
+        let _ = (&*newer).write_all(format!("{ticket} {id}\n").as_bytes());
+    }
     Ok((leader, id, Ticket(ticket)))
 }
 
