@@ -205,7 +205,11 @@ fn old_keys_are_pruned_unless_their_session_is_unfinished() {
         assert!((86_000..2 * 86_400).contains(&left), "{left}");
 
         // Another input shows whether a key is still known.
-        let is_known = async |key| rig.send(keyed("notes.read", key)).await.is_err();
+        let is_known = async |key| {
+            // Pruning rests for a moment when nothing was due.
+            tokio::time::sleep(std::time::Duration::from_secs(2)).await;
+            rig.send(keyed("notes.read", key)).await.is_err()
+        };
         rig.expire("expiry").await;
         assert!(!is_known("prunes").await && !is_known("k").await && is_known("kept").await);
 

@@ -16,18 +16,26 @@ use std::{
 
 use super::sys;
 
-/// `TICKET GROUP` adds a group, and `TICKET` alone takes it away.
+/// `TICKET GROUP` adds a group, and `TICKET` alone takes it away. Groups are taken away in batches, since each
+/// sweep copies the whole list, which can have thousands.
 const SCRIPT: &str = r#"trap '' HUP INT TERM
-watched=
+watched= ended=
+sweep() {
+  kept=
+  for entry in $watched; do
+    case "$ended " in *" ${entry%:*} "*) ;; *) kept="$kept $entry" ;; esac
+  done
+  watched=$kept ended=
+}
 while read -r ticket group; do
   if [ -n "$group" ]; then
     watched="$watched $ticket:$group"
   else
-    kept=
-    for entry in $watched; do [ "${entry%:*}" = "$ticket" ] || kept="$kept $entry"; done
-    watched=$kept
+    ended="$ended $ticket"
+    [ ${#ended} -lt 500 ] || sweep
   fi
 done
+sweep
 for entry in $watched; do kill -9 "-${entry#*:}"; done"#;
 
 /// Keeps a watchdog that dies at once from being restarted in a tight loop.
