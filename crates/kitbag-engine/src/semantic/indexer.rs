@@ -7,6 +7,7 @@ use std::{
 
 use kitbag_core::{Error, ErrorCode, Passages, Result, Visible};
 use kitbag_ports::{Presence, PresenceId, Record as _, Shelf, Write};
+use tokio::time::Instant;
 
 use super::embed;
 use crate::{
@@ -19,6 +20,8 @@ use crate::{
 const INDEXING: Shelf = Shelf("indexing");
 const HOLDER: &str = "holder";
 const TURN_POLL: Duration = Duration::from_millis(250);
+/// Enough for a server to load its model and index an edit, which it starts on as soon as it sees one.
+const BRIEF_WAIT: Duration = Duration::from_secs(5);
 /// Actions that are embedded and stored together, and so the most that an interruption loses.
 const BATCH: usize = 32;
 
@@ -36,7 +39,7 @@ pub struct IndexProgress {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum IfBusy {
     Wait,
-    Fail,
+    WaitBriefly,
 }
 
 /// What a view needs of the store.
@@ -67,9 +70,9 @@ impl Toolbox {
 
 impl PreparedView {
     /// Indexes those of its actions that are not indexed yet, for a program that will not live to have it
-    /// done in the background. It is `Busy` if there are some and another process is indexing.
+    /// done in the background. It is `Busy` if there are some and another process goes on indexing for five seconds.
     pub async fn index(&self, progress: impl FnMut(IndexProgress) + Send) -> Result<()> {
-        self.fill(&self.0.toolbox.search_model()?, IfBusy::Fail, progress).await
+        self.fill(&self.0.toolbox.search_model()?, IfBusy::WaitBriefly, progress).await
     }
 
     /// Takes its vectors from the store, and says whether all are there.
@@ -150,7 +153,7 @@ impl PreparedView {
 
 /// Each agent has its own server, and all see a new tool at once. The turn ends with the presence.
 async fn take_turn(records: &Records, if_busy: IfBusy) -> Result<Presence> {
-    let presence = records.announce().await?;
+    let (presence, began) = (records.announce().await?, Instant::now());
     loop {
         let expected = records.get(INDEXING, HOLDER).await?;
         let is_taken = match &expected {
@@ -162,7 +165,7 @@ async fn take_turn(records: &Records, if_busy: IfBusy) -> Result<Presence> {
         if !is_taken && records.try_write(vec![claim]).await? {
             return Ok(presence);
         }
-        if if_busy == IfBusy::Fail {
+        if if_busy == IfBusy::WaitBriefly && began.elapsed() >= BRIEF_WAIT {
             return Err(busy());
         }
         tokio::time::sleep(TURN_POLL).await;
