@@ -30,10 +30,6 @@ fn select(selection: Selection<'_>) -> (String, Vec<&str>) {
     (format!("{sql} {filter}"), texts)
 }
 
-fn parameters<'a>(texts: &'a [&str]) -> Vec<&'a (dyn ToSql + Sync)> {
-    texts.iter().map(|text| text as _).collect()
-}
-
 fn contents(rows: &[Row]) -> Result<Option<Contents>> {
     let decode = || -> Result<_> {
         let Some(first) = rows.first() else { return Ok(None) };
@@ -53,7 +49,8 @@ fn contents(rows: &[Row]) -> Result<Option<Contents>> {
 
 pub(crate) async fn read(transaction: &mut Connection, selection: Selection<'_>) -> Result<Option<Contents>> {
     let (sql, texts) = select(selection);
-    contents(&transaction.query(&sql, &parameters(&texts)).await?)
+    let parameters: Vec<_> = texts.iter().map(|text| text as &(dyn ToSql + Sync)).collect();
+    contents(&transaction.query(&sql, &parameters).await?)
 }
 
 pub(crate) async fn write(transaction: &mut Connection, key: KeyId, changes: &[Change]) -> Result<()> {
@@ -92,7 +89,7 @@ impl CiphertextStore for PostgresStore {
 
     async fn read(&self, selection: Selection<'_>) -> Result<Option<Contents>> {
         let (sql, texts) = select(selection);
-        contents(&self.database.read(&sql, &parameters(&texts)).await?)
+        contents(&self.reads.read(&self.database, &sql, texts.into_iter().map(Into::into).collect()).await?)
     }
 
     async fn edit(&self) -> Result<Box<dyn Edit>> {

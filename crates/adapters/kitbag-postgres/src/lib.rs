@@ -25,6 +25,7 @@ mod import;
 mod queue;
 mod records;
 mod schema;
+mod shared_reads;
 mod snapshot;
 mod store;
 mod tls;

@@ -7,6 +7,7 @@ use tokio_postgres::Row;
 use crate::{
     PostgresStore,
     connection::{bigint, column, damaged},
+    shared_reads::Parameter,
 };
 
 const MAX_KEY_BYTES: usize = 1024;
@@ -20,7 +21,8 @@ pub(crate) fn value_in(row: &Row) -> Result<JsonText> {
 #[async_trait]
 impl RecordStore for PostgresStore {
     async fn record(&self, owner: &OwnerId, shelf: Shelf, key: &str) -> Result<Option<JsonText>> {
-        let rows = self.database.read(GET, &[&owner.as_str(), &shelf.0, &key.as_bytes()]).await?;
+        let parameters = vec![owner.as_str().into(), shelf.0.into(), Parameter::Bytes(key.into())];
+        let rows = self.reads.read(&self.database, GET, parameters).await?;
         rows.first().map(value_in).transpose()
     }
 

@@ -10,6 +10,7 @@ use crate::{
     holds::Holds,
     queue::Queue,
     schema,
+    shared_reads::SharedReads,
 };
 
 /// A `StateStore`, and a vault's `CiphertextStore`, in one database. Clones share their connections.
@@ -20,6 +21,7 @@ pub struct PostgresStore {
     pub(crate) database: Database,
     pub(crate) holds: Arc<Holds>,
     pub(crate) queue: Arc<Queue>,
+    pub(crate) reads: SharedReads,
 }
 
 /// What [`PostgresStore::status`] found.
@@ -38,7 +40,12 @@ impl PostgresStore {
     /// The store at `url`. It reads the file that `sslrootcert` names, and does not connect yet.
     pub fn new(url: PostgresUrl) -> Result<Self> {
         let database = Database::new(url)?;
-        Ok(Self { holds: Arc::new(Holds::new(database.clone())), queue: Arc::default(), database })
+        Ok(Self {
+            holds: Arc::new(Holds::new(database.clone())),
+            queue: Arc::default(),
+            reads: SharedReads::default(),
+            database,
+        })
     }
 
     /// Where it is.

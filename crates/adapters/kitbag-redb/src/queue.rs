@@ -69,8 +69,7 @@ impl Drop for Committer {
 
 fn commit(file: &StoreFile, batch: &[Request]) -> Vec<Result<(), Error>> {
     let committed = file.write(|transaction| {
-        let made = batch.iter().map(|request| records::write(transaction, &request.owner, &request.writes));
-        let made = made.collect::<Result<Vec<_>, _>>()?;
+        let made = records::write_each(transaction, batch.iter().map(|it| (&it.owner, &*it.writes)))?;
         // With nothing to store, there is no need to wait for the disk.
         if made.contains(&true) { Ok(made) } else { Err(Fault::RecordChanged) }
     });

@@ -79,28 +79,30 @@ pub(crate) fn check_keys(writes: &[Write]) -> Result<(), Fault> {
     if writes.iter().any(is_unfit) { Err(Fault::UnfitKey) } else { Ok(()) }
 }
 
-/// Makes all of `writes`, or none if a swap finds something else. It gives which. Others share the transaction, so
-/// that is left usable either way.
-pub(crate) fn write(
+/// For each request, makes all of its writes, or none if a swap finds something else. It gives which.
+pub(crate) fn write_each<'a>(
     transaction: &WriteTransaction,
-    owner: &OwnerId,
-    writes: &[Write],
-) -> Result<bool, Fault> {
-    let (records, appended) = (transaction.open_table(RECORDS)?, transaction.open_table(APPENDED)?);
-    let mut batch = Batch { owner: owner.as_str(), records, appended, undo: Vec::new() };
-    let last_swap = writes.iter().rposition(|write| matches!(write, Write::Swap { .. }));
-    for (index, write) in writes.iter().enumerate() {
-        if !batch.apply(write, Some(index) < last_swap)? {
-            return batch.undo().map(|()| false);
+    requests: impl Iterator<Item = (&'a OwnerId, &'a [Write])>,
+) -> Result<Vec<bool>, Fault> {
+    let (mut records, mut appended) = (transaction.open_table(RECORDS)?, transaction.open_table(APPENDED)?);
+    let write = |(owner, writes): (&OwnerId, &[Write])| {
+        let (records, appended) = (&mut records, &mut appended);
+        let mut batch = Batch { owner: owner.as_str(), records, appended, undo: Vec::new() };
+        let last_swap = writes.iter().rposition(|write| matches!(write, Write::Swap { .. }));
+        for (index, write) in writes.iter().enumerate() {
+            if !batch.apply(write, Some(index) < last_swap)? {
+                return batch.undo().map(|()| false);
+            }
         }
-    }
-    Ok(true)
+        Ok(true)
+    };
+    requests.map(write).collect()
 }
 
-struct Batch<'a> {
+struct Batch<'a, 'transaction> {
     owner: &'a str,
-    records: Table<'a, RecordKey, &'static str>,
-    appended: Table<'a, (&'static str, &'static str), u64>,
+    records: &'a mut Table<'transaction, RecordKey, &'static str>,
+    appended: &'a mut Table<'transaction, (&'static str, &'static str), u64>,
     undo: Vec<Undo>,
 }
 
@@ -110,7 +112,7 @@ enum Undo {
     Number(Shelf, u64),
 }
 
-impl Batch<'_> {
+impl Batch<'_, '_> {
     fn apply(&mut self, write: &Write, may_be_undone: bool) -> Result<bool, Fault> {
         let owner = self.owner;
         match write {
@@ -164,7 +166,7 @@ impl Batch<'_> {
         Ok(())
     }
 
-    fn undo(mut self) -> Result<(), Fault> {
+    fn undo(self) -> Result<(), Fault> {
         for undo in self.undo.iter().rev() {
             match undo {
                 Undo::Record(shelf, key, Some(stored)) => {

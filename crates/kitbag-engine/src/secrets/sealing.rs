@@ -30,17 +30,17 @@ impl Secrets {
     /// since keys and approvals have to work without one.
     pub(crate) async fn seal(&self, tool: &str, text: &JsonText) -> Result<JsonText> {
         let has_failed = self.sealing_failed_at.lock().is_some_and(|time| time.elapsed() < RETRY_AFTER);
-        let cipher = match self.store.as_ref().filter(|_| !has_failed) {
-            Some(store) if store.is_set_up().await => self.cipher_or_new(tool).await,
-            _ => return Ok(text.clone()),
-        };
-        let cipher = match cipher {
+        if has_failed || self.store.is_none() {
+            return Ok(text.clone());
+        }
+        let cipher = match self.cipher_or_new(tool).await {
             Err(error) if error.code() == ErrorCode::Vault => {
                 *self.sealing_failed_at.lock() = Some(Instant::now());
-                return Ok(text.clone());
+                None
             }
             cipher => cipher?,
         };
+        let Some(cipher) = cipher else { return Ok(text.clone()) };
         let nonce = random_bytes::<NONCE_BYTES>()?;
         let ciphertext = cipher.encrypt((&nonce).into(), text.as_str().as_bytes());
         let ciphertext =
@@ -71,10 +71,12 @@ impl Secrets {
         })
     }
 
-    async fn cipher_or_new(&self, tool: &str) -> Result<XChaCha20Poly1305> {
+    /// There is none where no vault has been set up.
+    async fn cipher_or_new(&self, tool: &str) -> Result<Option<XChaCha20Poly1305>> {
         loop {
-            if let Some(cipher) = self.cipher(tool).await? {
-                return Ok(cipher);
+            let known = self.cipher(tool).await?;
+            if known.is_some() || !self.store()?.is_set_up().await {
+                return Ok(known);
             }
             let key = SecretString::from(BASE64_STANDARD.encode(random_bytes::<KEY_BYTES>()?));
             match self
