@@ -26,6 +26,10 @@ fn is_writing(user: &User) -> bool {
     File::open(user.path("home/state.redb.writer")).unwrap().try_lock_shared().is_err()
 }
 
+fn has_a_writer_in_line(user: &User) -> bool {
+    File::open(user.path("home/state.redb.next")).unwrap().try_lock_shared().is_err()
+}
+
 /// A server that makes keyed calls, and so writes, for a while after each [`Busy::stop`] begins.
 struct Busy {
     agent: Agent,
@@ -68,14 +72,12 @@ fn writers_give_up_on_a_stopped_process_and_name_it_while_readers_go_on() {
     wait_until("the server is stopped within a write", || {
         signal("CONT", busy.pid());
         busy.stop("STOP");
-        is_writing(&user) && user.run(&["list"]).status == 0
+        is_writing(&user) && !has_a_writer_in_line(&user) && user.run(&["list"]).status == 0
     });
     let holder = format!("process {} has held the lock", busy.pid());
 
     let mut waiting = user.command(&["disable", "shop"]).stderr(Stdio::null()).spawn().unwrap();
-    wait_until("the next writer is in line", || {
-        File::open(user.path("home/state.redb.next")).unwrap().try_lock_shared().is_err()
-    });
+    wait_until("the next writer is in line", || has_a_writer_in_line(&user));
     signal("INT", waiting.id());
     assert_eq!(waiting.wait().unwrap().code(), Some(130));
 
