@@ -1,14 +1,14 @@
 //! A started program, with all that it starts in turn.
 
-use std::{fmt, io, process::ExitStatus, sync::Arc, time::Duration};
+use std::{fmt, process::ExitStatus, sync::Arc, time::Duration};
 
 use tokio::{
-    process::{self, ChildStdin, ChildStdout},
+    process::{ChildStdin, ChildStdout},
     sync::watch,
     time::{sleep, timeout},
 };
 
-use crate::{group::Group, stderr::Stderr};
+use crate::{group::Group, start::Started, stderr::Stderr};
 
 /// How long a program has to act on the end of its input, and then on SIGTERM.
 const GRACE: Duration = Duration::from_secs(1);
@@ -42,29 +42,21 @@ impl Child {
     /// How much of stderr is kept.
     pub const STDERR_BYTES: usize = 16 << 10;
 
-    pub(crate) fn supervise(
-        mut leader: process::Child,
-        group: Group,
-        stderr: Stderr,
-    ) -> io::Result<(Self, Pipes)> {
-        let (Some(id), Some(stdin), Some(stdout), Some(stderr_pipe)) =
-            (leader.id(), leader.stdin.take(), leader.stdout.take(), leader.stderr.take())
-        else {
-            return Err(io::Error::other("its standard streams are not open"));
-        };
+    pub(crate) fn supervise(leader: Started, group: Group, stderr: Stderr) -> (Self, Pipes) {
+        let Started { id, pipes, stderr: stderr_pipe, exit: ended } = leader;
         let (report, exit) = watch::channel(None);
         let child = Self { id, group: Arc::new(group), stderr: Arc::new(stderr), exit };
         let (group, stderr) = (child.group.clone(), child.stderr.clone());
         let mut drain = tokio::spawn(async move { stderr.drain(stderr_pipe).await });
         tokio::spawn(async move {
-            let status = leader.wait().await.ok();
+            let status = ended.await;
             group.kill();
             if timeout(LINGER, &mut drain).await.is_err() {
                 drain.abort();
             }
             report.send_replace(Some(Exit(status)));
         });
-        Ok((child, Pipes { stdin, stdout }))
+        (child, pipes)
     }
 
     /// The process id of the program.

@@ -33,6 +33,7 @@ mod printed;
 mod program;
 mod sandbox;
 mod script;
+mod start;
 mod stderr;
 
 pub use browser::open_browser;

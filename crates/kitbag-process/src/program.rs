@@ -4,12 +4,10 @@ use std::{
     collections::BTreeMap,
     fmt, io,
     path::{Path, PathBuf},
-    process::Stdio,
     sync::Arc,
 };
 
 use kitbag_core::{Error, ErrorCode, Process, Remedy, Result, SecretName, fill_secrets};
-use tokio::process::Command;
 
 use crate::{
     Child, Pipes,
@@ -18,6 +16,7 @@ use crate::{
     lookup::Lookup,
     sandbox::Confinement,
     script,
+    start::Start,
     stderr::{LineHandler, Stderr},
 };
 
@@ -111,22 +110,18 @@ impl Program {
             environment.set(name.as_str(), self.secret(name)?);
         }
         let file = self.locate_in(&environment)?;
-        let mut command = Command::new(&file);
+        let mut start = Start { cwd: self.process.cwd.clone(), ..Start::default() };
         if let Some(confinement) = self.confinement(&file)? {
-            confinement.impose(command.as_std_mut());
+            confinement.impose(&mut start);
         }
         for arg in &self.process.args {
-            command.arg(fill_secrets(arg, |name| self.secret(name))?);
+            start.args.push(fill_secrets(arg, |name| self.secret(name))?);
         }
-        command.args(&self.further_args).env_clear().envs(environment.into_variables());
-        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-        if let Some(cwd) = &self.process.cwd {
-            command.current_dir(cwd);
-        }
+        start.args.extend_from_slice(&self.further_args);
+        (start.file, start.env) = (file, environment.into_variables().collect());
         let stderr = Stderr::new(self.secrets.values(), self.on_stderr_line.clone());
-        Group::spawn(command)
-            .and_then(|(leader, group)| Child::supervise(leader, group, stderr))
-            .map_err(|error| self.explain(&error))
+        let (leader, group) = Group::spawn(start).map_err(|error| self.explain(&error))?;
+        Ok(Child::supervise(leader, group, stderr))
     }
 
     fn secret(&self, name: &SecretName) -> Result<String> {

@@ -2,7 +2,10 @@
 
 use std::{
     path::PathBuf,
-    sync::{Arc, Mutex, MutexGuard, PoisonError, Weak},
+    sync::{
+        Arc, Mutex, MutexGuard, PoisonError, Weak,
+        atomic::{AtomicBool, Ordering},
+    },
 };
 
 use kitbag_core::{
@@ -56,7 +59,8 @@ impl ToolDriver for CommandDriver {
             private: launch.private_paths,
             max_output_bytes: source.max_output_bytes,
             limits: launch.limits,
-            calls: Mutex::default(),
+            is_stopped: AtomicBool::new(false),
+            children: Mutex::default(),
         }))
     }
 }
@@ -67,19 +71,15 @@ struct CommandTool {
     private: Vec<PathBuf>,
     max_output_bytes: usize,
     limits: Limits,
-    calls: Mutex<Calls>,
-}
-
-#[derive(Default)]
-struct Calls {
-    is_stopped: bool,
+    /// Apart from the lock, since every call asks for it and a start holds the lock for milliseconds.
+    is_stopped: AtomicBool,
     /// Weak, so that dropping a call's future ends its process.
-    children: Vec<Weak<Child>>,
+    children: Mutex<Vec<Weak<Child>>>,
 }
 
 impl CommandTool {
-    fn calls(&self) -> MutexGuard<'_, Calls> {
-        self.calls.lock().unwrap_or_else(PoisonError::into_inner)
+    fn children(&self) -> MutexGuard<'_, Vec<Weak<Child>>> {
+        self.children.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     async fn check_paths(&self, paths: Paths) -> Result<()> {
@@ -96,16 +96,16 @@ impl CommandTool {
 
     /// Starts under the lock, so that a stop either sees the process or prevents it.
     fn spawn(&self, program: &Program) -> Result<(Arc<Child>, Pipes)> {
-        let mut calls = self.calls();
-        if calls.is_stopped {
+        let mut children = self.children();
+        if !self.is_running() {
             return Err(
                 Error::new(ErrorCode::NotSent, "the tool has been stopped").with_hint("call it again")
             );
         }
         let (child, pipes) = program.spawn()?;
         let child = Arc::new(child);
-        calls.children.retain(|child| child.strong_count() > 0);
-        calls.children.push(Arc::downgrade(&child));
+        children.retain(|child| child.strong_count() > 0);
+        children.push(Arc::downgrade(&child));
         Ok((child, pipes))
     }
 }
@@ -171,15 +171,12 @@ impl RunningTool for CommandTool {
     }
 
     fn is_running(&self) -> bool {
-        !self.calls().is_stopped
+        !self.is_stopped.load(Ordering::SeqCst)
     }
 
     async fn stop(&self) {
-        let children: Vec<_> = {
-            let mut calls = self.calls();
-            calls.is_stopped = true;
-            calls.children.iter().filter_map(Weak::upgrade).collect()
-        };
+        self.is_stopped.store(true, Ordering::SeqCst);
+        let children: Vec<_> = self.children().iter().filter_map(Weak::upgrade).collect();
         for child in children {
             child.kill().await;
         }

@@ -113,7 +113,7 @@ async fn start(
     Ok((lease, started?))
 }
 
-/// Starting a program blocks until it runs, which takes longer the more memory this process has. And other drivers
+/// Starting a program blocks until it runs. And other drivers
 /// than MCP's read an answer where they are polled.
 fn driver_weight(source: &Source) -> Weight {
     const SMALL_ANSWER_BYTES: usize = 1 << 20;

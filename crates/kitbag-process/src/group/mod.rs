@@ -28,7 +28,7 @@ pub fn raise_open_files_limit() -> Option<usize> {
 /// Gives a program that is started outside any group the limit on open files that this process began with.
 pub(crate) fn restore_open_files_limit(command: &mut std::process::Command) {
     #[cfg(unix)]
-    sys::restore_open_files(command);
+    sys::restore_open_files().into_iter().for_each(|step| step.add_to(command));
     #[cfg(not(unix))]
     let _ = command;
 }

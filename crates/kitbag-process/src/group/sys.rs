@@ -7,10 +7,10 @@
 
 use std::{
     io::{self, PipeWriter, Write},
-    os::unix::process::CommandExt,
-    process::Command,
     sync::{Arc, OnceLock},
 };
+
+use crate::start::BeforeExec;
 
 /// Returns whether the group has a process to receive `signal`. Signal 0 only asks.
 pub(super) fn signal_group(id: u32, signal: libc::c_int) -> bool {
@@ -44,42 +44,42 @@ pub(super) fn raise_open_files(wanted: libc::rlim_t) -> Option<libc::rlim_t> {
 /// breaks on a descriptor past 1,023, and one that closes every possible descriptor gets slow.
 ///
 /// This has to be the last step before `exec`, since the others may open a descriptor past that limit.
-pub(super) fn restore_open_files(command: &mut Command) {
-    let Some(&limit) = INHERITED_FILES.get() else { return };
+pub(super) fn restore_open_files() -> Option<BeforeExec> {
+    let limit = *INHERITED_FILES.get()?;
     // SAFETY: the closure makes one system call, which only reads the closure's own copy of `limit`.
-    unsafe {
-        command.pre_exec(move || match libc::setrlimit(libc::RLIMIT_NOFILE, &limit) {
+    Some(unsafe {
+        BeforeExec::new(move || match libc::setrlimit(libc::RLIMIT_NOFILE, &limit) {
             0 => Ok(()),
             _ => Err(io::Error::last_os_error()),
-        });
-    }
+        })
+    })
 }
 
 /// Gives the process a session of its own, and no descriptor but its standard streams.
 ///
 /// A session is a process group without a terminal, so a password prompt fails where it would hang.
-pub(super) fn isolate(command: &mut Command) {
-    // SAFETY: the closure makes system calls only, which is allowed between `fork` and `exec`.
+pub(super) fn isolate() -> BeforeExec {
+    // SAFETY: the closure makes system calls only.
     unsafe {
-        command.pre_exec(|| {
+        BeforeExec::new(|| {
             if libc::setsid() == -1 {
                 return Err(io::Error::last_os_error());
             }
             close_others_on_exec();
             Ok(())
-        });
+        })
     }
 }
 
 /// Makes the process write `LABEL PID` to `pipe` before its program starts.
-pub(super) fn announce(command: &mut Command, label: u64, pipe: Arc<PipeWriter>) {
+pub(super) fn announce(label: u64, pipe: Arc<PipeWriter>) -> BeforeExec {
     let write_line = move || {
         let mut line = io::Cursor::new([0; 40]);
         writeln!(line, "{label} {}", std::process::id())?;
         (&*pipe).write_all(&line.get_ref()[..line.position() as usize])
     };
     // SAFETY: formatting integers on the stack and writing to a pipe neither allocate nor take a lock.
-    unsafe { command.pre_exec(write_line) };
+    unsafe { BeforeExec::new(write_line) }
 }
 
 /// Rust opens its own files this way, but not those that this process inherited or that C code opened.

@@ -5,9 +5,8 @@ use std::{
     sync::{Mutex, MutexGuard, PoisonError},
 };
 
-use tokio::process::{Child, Command};
-
 use super::{sys, watchdog};
+use crate::start::{Start, Started};
 
 pub(crate) struct Group {
     id: u32,
@@ -16,10 +15,11 @@ pub(crate) struct Group {
 }
 
 impl Group {
-    /// Starts `command` as the leader of a new group.
-    pub(crate) fn spawn(command: Command) -> io::Result<(Child, Self)> {
-        let (leader, id, ticket) = watchdog::spawn(command)?;
-        Ok((leader, Self { id, ticket: Mutex::new(Some(ticket)) }))
+    /// Starts the leader of a new group.
+    pub(crate) fn spawn(start: Start) -> io::Result<(Started, Self)> {
+        let (leader, ticket) = watchdog::spawn(start)?;
+        let group = Self { id: leader.id, ticket: Mutex::new(Some(ticket)) };
+        Ok((leader, group))
     }
 
     pub(crate) fn terminate(&self) {

@@ -15,6 +15,7 @@ use std::{
 };
 
 use super::sys;
+use crate::start::{Start, Started};
 
 /// `TICKET GROUP` adds a group, and `TICKET` alone takes it away. Groups are taken away in batches, since each
 /// sweep copies the whole list, which can have thousands.
@@ -60,13 +61,11 @@ struct Line {
     _reader: PipeReader,
 }
 
-/// Starts `command` in a new group, and returns its leader and its id.
+/// Starts the leader of a new group.
 ///
 /// The new process announces itself before its program starts, and holds the pipe open until then. So
 /// there is no moment at which it runs unwatched.
-pub(super) fn spawn(
-    mut command: tokio::process::Command,
-) -> io::Result<(tokio::process::Child, u32, Ticket)> {
+pub(super) fn spawn(mut start: Start) -> io::Result<(Started, Ticket)> {
     let mut state = lock();
     let pipe = state.pipe().map_err(|error| {
         io::Error::other(format!("the watchdog that ends tools with Kitbag needs /bin/sh: {error}"))
@@ -75,18 +74,17 @@ pub(super) fn spawn(
     let ticket = state.last_ticket;
     // A start takes milliseconds, and the lock is also taken by threads that must not wait.
     drop(state);
-    sys::isolate(command.as_std_mut());
-    sys::announce(command.as_std_mut(), ticket, pipe.clone());
-    sys::restore_open_files(command.as_std_mut());
-    let leader = command.spawn().inspect_err(|_| lock().forget(ticket))?;
-    let id = leader.id().ok_or_else(|| io::Error::other("it has no process id"))?;
+    start.before_exec.extend([sys::isolate(), sys::announce(ticket, pipe.clone())]);
+    start.before_exec.extend(sys::restore_open_files());
+    let leader = start.spawn().inspect_err(|_| lock().forget(ticket))?;
+    let id = leader.id;
     let mut state = lock();
     state.groups.insert(ticket, id);
     // A watchdog that has taken over meanwhile has not heard of it.
     if let Some(newer) = state.pipe().ok().filter(|newest| !Arc::ptr_eq(newest, &pipe)) {
         let _ = (&*newer).write_all(format!("{ticket} {id}\n").as_bytes());
     }
-    Ok((leader, id, Ticket(ticket)))
+    Ok((leader, Ticket(ticket)))
 }
 
 /// Stops watching a group that has ended.
@@ -119,7 +117,7 @@ impl State {
         let mut command = Command::new("/bin/sh");
         command.arg0("sh").args(["-c", SCRIPT, "kitbag-watchdog"]).env_clear().current_dir("/");
         command.stdin(reader.try_clone()?).stdout(Stdio::null()).stderr(Stdio::null());
-        sys::isolate(&mut command);
+        sys::isolate().add_to(&mut command);
         let watchdog = command.spawn()?;
         thread::Builder::new().name("kitbag-watchdog".into()).spawn(move || replace_when_dead(watchdog))?;
 

@@ -4,7 +4,6 @@ use std::{
     io,
     os::fd::OwnedFd,
     path::{Path, PathBuf},
-    process::Command,
 };
 
 use kitbag_core::{Result, Sandbox};
@@ -15,6 +14,7 @@ use landlock::{
 use seccompiler::BpfProgram;
 
 use super::{files, filter, sys, unenforceable};
+use crate::start::Start;
 
 /// Before this version, a process could empty any file of its user by truncating it.
 const OLDEST: i32 = 3;
@@ -37,9 +37,9 @@ impl Confinement {
         Ok(Self { ruleset, filter: filter::build(sandbox).map_err(unenforceable)? })
     }
 
-    /// Makes `command` enter the limits before its program starts, or fail to start.
-    pub(crate) fn impose(self, command: &mut Command) {
-        sys::confine(command, self.ruleset, self.filter);
+    /// Makes the process enter the limits before its program starts, or fail to start.
+    pub(crate) fn impose(self, start: &mut Start) {
+        start.before_exec.push(sys::confine(self.ruleset, self.filter));
     }
 }
 

@@ -1,6 +1,6 @@
 //! Confines a process to its [`Sandbox`](kitbag_core::Sandbox), or says why that cannot be done.
 //!
-//! All that can be refused is worked out before `fork`, where an error can still be a sentence.
+//! All that can be refused is worked out before the process is made, where an error can still be a sentence.
 
 #[cfg(target_os = "linux")]
 mod files;

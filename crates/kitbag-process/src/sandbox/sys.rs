@@ -4,15 +4,13 @@
 
 use std::{
     io,
-    os::{
-        fd::{AsRawFd, OwnedFd},
-        unix::process::CommandExt,
-    },
-    process::Command,
+    os::fd::{AsRawFd, OwnedFd},
     ptr,
 };
 
 use seccompiler::BpfProgram;
+
+use crate::start::BeforeExec;
 
 const LANDLOCK_CREATE_RULESET_VERSION: libc::c_uint = 1;
 const CAPABILITY_VERSION_3: u32 = 0x2008_0522;
@@ -25,7 +23,7 @@ pub(super) fn landlock_version() -> io::Result<i32> {
     checked(version).map(|()| version as i32)
 }
 
-pub(super) fn confine(command: &mut Command, ruleset: OwnedFd, filter: BpfProgram) {
+pub(super) fn confine(ruleset: OwnedFd, filter: BpfProgram) -> BeforeExec {
     let enter = move || {
         // This also sets `no_new_privs`, which Landlock demands and which keeps capabilities dropped.
         seccompiler::apply_filter(&filter).map_err(|_| io::Error::last_os_error())?;
@@ -33,8 +31,8 @@ pub(super) fn confine(command: &mut Command, ruleset: OwnedFd, filter: BpfProgra
         // SAFETY: the call takes no pointers, and the closure owns the descriptor.
         checked(unsafe { libc::syscall(libc::SYS_landlock_restrict_self, ruleset.as_raw_fd(), 0) })
     };
-    // SAFETY: the closure makes system calls only, which is allowed between `fork` and `exec`.
-    unsafe { command.pre_exec(enter) };
+    // SAFETY: the closure makes system calls only.
+    unsafe { BeforeExec::new(enter) }
 }
 
 /// Root's capabilities reach past Landlock, for one to other processes' environments in `/proc`.

@@ -1,11 +1,10 @@
 //! The refusal on systems without Landlock.
 
-use std::{
-    path::{Path, PathBuf},
-    process::Command,
-};
+use std::path::{Path, PathBuf};
 
 use kitbag_core::{Result, Sandbox};
+
+use crate::start::Start;
 
 /// There is no such thing on this system.
 pub(crate) enum Confinement {}
@@ -15,7 +14,7 @@ impl Confinement {
         Err(super::unenforceable(format_args!("it needs Linux, and this is {}", std::env::consts::OS)))
     }
 
-    pub(crate) fn impose(self, _: &mut Command) {
+    pub(crate) fn impose(self, _: &mut Start) {
         match self {}
     }
 }
