@@ -7,7 +7,8 @@ use axum::{
     http::{StatusCode, request::Parts},
 };
 use kitbag_core::{
-    Action, ActionId, Effect, Exposure, Input, JsonText, LoadoutName, RunOnceKey, ToolResult, Visible,
+    Action, ActionId, Effect, Exposure, Input, JsonText, LoadoutName, RunOnceKey, SearchQuery, ToolResult,
+    Visible,
 };
 use kitbag_engine::{CallRequest, ResultPart, ResultQuery};
 use schemars::JsonSchema;
@@ -100,9 +101,12 @@ pub(super) async fn get(
     }
     let mut found: Vec<&Visible> = match words.filter(|words| !words.trim().is_empty()) {
         Some(words) => {
-            let through_page = paging.cursor.unwrap_or(0).saturating_add(paging.limit + 1);
-            let most = if tool.is_some() { usize::MAX } else { through_page };
-            view.search(&words, most.min(view.actions().len())).await
+            let through_page =
+                paging.cursor.unwrap_or(0).saturating_add(paging.limit + 1).min(view.actions().len());
+            match tool.as_deref().map(|id| view.find_tool(id)).transpose() {
+                Ok(only) => view.search(SearchQuery::new(&words).in_tool(only), through_page).await,
+                Err(_) => Vec::new(),
+            }
         }
         None => view.actions().collect(),
     };
