@@ -125,7 +125,7 @@ impl PostgresStore {
 #[async_trait]
 impl CatalogStore for PostgresStore {
     async fn head(&self, owner: &OwnerId) -> Result<Revision> {
-        let rows = self.reads.read(&self.database, &HEAD, vec![owner.as_str().into()]).await?;
+        let rows = self.read_shared(&HEAD, &[owner.as_str()]).await?;
         let (head, version) = head_in(&rows)?;
         schema::check(&self.database.url, version)?;
         rows.iter().try_for_each(|row| self.database.check_generation(column(row, 2)?)).map(|()| head)

@@ -89,7 +89,7 @@ impl CiphertextStore for PostgresStore {
 
     async fn read(&self, selection: Selection<'_>) -> Result<Option<Contents>> {
         let (sql, texts) = select(selection);
-        contents(&self.reads.read(&self.database, &sql, texts.into_iter().map(Into::into).collect()).await?)
+        contents(&self.read_shared(&sql, &texts).await?)
     }
 
     async fn edit(&self) -> Result<Box<dyn Edit>> {

@@ -17,16 +17,17 @@
 //! # }
 //! ```
 
+mod batches;
 mod catalog;
 mod ciphertext;
+mod commit;
 mod connection;
 mod holds;
 mod import;
-mod queue;
 mod records;
 mod schema;
-mod shared_reads;
 mod snapshot;
+mod statements;
 mod store;
 mod tls;
 mod url;

@@ -6,13 +6,12 @@ use tokio_postgres::Row;
 
 use crate::{
     PostgresStore,
+    commit::{Commit, Request},
     connection::{bigint, column, damaged},
-    shared_reads::Parameter,
+    statements::{Append, LookUp},
 };
 
 const MAX_KEY_BYTES: usize = 1024;
-const GET: &str =
-    "SELECT kitbag.checked(value, checksum) FROM kitbag.records WHERE owner = $1 AND shelf = $2 AND key = $3";
 
 pub(crate) fn value_in(row: &Row) -> Result<JsonText> {
     JsonText::parse(column::<&str>(row, 0)?).map_err(|_| damaged("a record is not JSON"))
@@ -21,9 +20,11 @@ pub(crate) fn value_in(row: &Row) -> Result<JsonText> {
 #[async_trait]
 impl RecordStore for PostgresStore {
     async fn record(&self, owner: &OwnerId, shelf: Shelf, key: &str) -> Result<Option<JsonText>> {
-        let parameters = vec![owner.as_str().into(), shelf.0.into(), Parameter::Bytes(key.into())];
-        let rows = self.reads.read(&self.database, GET, parameters).await?;
-        rows.first().map(value_in).transpose()
+        let (_, rows) = self.look_ups.join(&self.database, LookUp(owner.clone(), shelf), key.into()).await?;
+        match rows.iter().find(|row| column::<&[u8]>(row, 1).is_ok_and(|found| found == key.as_bytes())) {
+            Some(row) if column(row, 2)? => Err(damaged("a value fails its checksum")),
+            row => row.map(value_in).transpose(),
+        }
     }
 
     async fn records(&self, owner: &OwnerId, shelf: Shelf, scan: &Scan) -> Result<Vec<(String, JsonText)>> {
@@ -60,7 +61,13 @@ impl RecordStore for PostgresStore {
             let message = format!("a record's key is over {MAX_KEY_BYTES} bytes or holds NUL");
             return Err(Error::new(ErrorCode::Store, message).with_hint("use a shorter key, without NUL"));
         }
-        self.queue.write(&self.database, owner, writes).await
+        let request = Request { owner: owner.clone(), writes };
+        let (place, conflicts) = self.commits.join(&self.database, Commit, request).await?;
+        if conflicts.contains(&place) {
+            return Err(Error::new(ErrorCode::Conflict, "a record was changed by another writer")
+                .with_hint("try again"));
+        }
+        Ok(())
     }
 
     async fn announce(&self) -> Result<Presence> {
@@ -72,16 +79,8 @@ impl RecordStore for PostgresStore {
         self.holds.is_held(id.0.cast_signed()).await
     }
 
-    /// One round trip, with no lock, whose commit does not wait for the server's disk.
     async fn append_to_journal(&self, owner: &OwnerId, journal: JournalId, entry: &JsonText) -> Result<()> {
-        let (shelf, key) = journal.next_record();
-        let sql = "INSERT INTO kitbag.records
-            SELECT $1::text, $2::text, $3::bytea, $4::text, kitbag.checksum($4)
-            FROM set_config('synchronous_commit', 'off', true)
-            ON CONFLICT DO NOTHING";
-        self.database
-            .read(sql, &[&owner.as_str(), &shelf.0, &key.as_bytes(), &entry.as_str()])
-            .await
-            .map(drop)
+        let entry = (journal.next_record().1, entry.clone());
+        self.appends.join(&self.database, Append(owner.clone()), entry).await.map(drop)
     }
 }

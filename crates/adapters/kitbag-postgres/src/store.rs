@@ -3,14 +3,16 @@
 use std::{fmt, sync::Arc};
 
 use kitbag_core::Result;
+use tokio_postgres::Row;
 
 use crate::{
     PostgresUrl,
+    batches::Batches,
+    commit::Commit,
     connection::{Database, column, damaged},
     holds::Holds,
-    queue::Queue,
     schema,
-    shared_reads::SharedReads,
+    statements::{Append, LookUp, SameRead},
 };
 
 /// A `StateStore`, and a vault's `CiphertextStore`, in one database. Clones share their connections.
@@ -20,8 +22,10 @@ use crate::{
 pub struct PostgresStore {
     pub(crate) database: Database,
     pub(crate) holds: Arc<Holds>,
-    pub(crate) queue: Arc<Queue>,
-    pub(crate) reads: SharedReads,
+    pub(crate) commits: Batches<Commit>,
+    pub(crate) look_ups: Batches<LookUp>,
+    pub(crate) appends: Batches<Append>,
+    reads: Batches<SameRead>,
 }
 
 /// What [`PostgresStore::status`] found.
@@ -42,10 +46,21 @@ impl PostgresStore {
         let database = Database::new(url)?;
         Ok(Self {
             holds: Arc::new(Holds::new(database.clone())),
-            queue: Arc::default(),
-            reads: SharedReads::default(),
+            commits: Batches::default(),
+            look_ups: Batches::default(),
+            appends: Batches::default(),
+            reads: Batches::default(),
             database,
         })
+    }
+
+    /// Runs a read that other callers may be asking for too.
+    pub(crate) async fn read_shared(&self, sql: &str, parameters: &[&str]) -> Result<Arc<[Row]>> {
+        let read = SameRead {
+            sql: sql.to_owned(),
+            parameters: parameters.iter().map(|&it| it.to_owned()).collect(),
+        };
+        Ok(self.reads.join(&self.database, read, ()).await?.1)
     }
 
     /// Where it is.

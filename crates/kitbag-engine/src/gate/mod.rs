@@ -25,7 +25,7 @@ use kitbag_ports::{CallKind, Manifest, Operation};
 pub(crate) use once::{answer_deletions, answer_transfers};
 pub use request::{CallRequest, OfferingRequest};
 
-use self::{call::Work, stop::Stop};
+use self::{call::Work, once::Found, stop::Stop};
 use crate::{
     PreparedView, Weight,
     audit::Entry,
@@ -122,12 +122,15 @@ async fn pass(
         let key = once::Key::of(&gated);
         let mut _keyed_turn = None;
         if let Some(key) = &key {
-            if let Some(answer) = stop.guard(&gated, Box::pin(key.answer(&gated))).await? {
-                entry.replay();
-                break answer;
+            match stop.guard(&gated, Box::pin(key.find(&gated))).await? {
+                Found::Answer(answer) => {
+                    entry.replay();
+                    break answer;
+                }
+                // We have waited for another call with this key that then gave up, so check the grant again.
+                Found::Released => manifest = admit::again(&gated).await?,
+                Found::Unused => {}
             }
-            // We may have waited for another call with this key that then gave up, so check the grant again.
-            manifest = admit::again(&gated).await?;
             _keyed_turn = match admit::take_turn(&gated).await {
                 Err(_) if once::is_known(&gated).await => continue,
                 turn => turn?,

@@ -76,6 +76,16 @@ pub(super) struct Claim {
     index: (Shelf, String),
 }
 
+/// What was found under a key.
+pub(super) enum Found {
+    /// What its call answered.
+    Answer(Result<ToolResult>),
+    /// It has not been used.
+    Unused,
+    /// Another call held it, and gave it up without being sent.
+    Released,
+}
+
 pub(super) async fn is_known(gated: &GateCall) -> bool {
     let Some(key) = Key::of(gated) else { return false };
     gated.toolbox().0.records.get(KEYS, &key.slot).await.is_ok_and(|record| record.is_some())
@@ -96,12 +106,13 @@ impl Key {
         Some(Self { slot, call: Digest::of([action.id().as_str(), input.digest().as_str()]) })
     }
 
-    /// What the key's call answered, after waiting for it if it still runs. `None` if the key is free.
-    pub(super) async fn answer(&self, gated: &GateCall) -> Result<Option<Result<ToolResult>>> {
+    /// Looks the key up, and waits for its call if that still runs.
+    pub(super) async fn find(&self, gated: &GateCall) -> Result<Found> {
         let records = &gated.toolbox().0.records;
-        let (mut pause, mut is_abandoned) = (POLLS.start, false);
+        let (mut pause, mut is_abandoned, mut absent) = (POLLS.start, false, Found::Unused);
         loop {
-            let Some(text) = records.get(KEYS, &self.slot).await? else { return Ok(None) };
+            let Some(text) = records.get(KEYS, &self.slot).await? else { return Ok(absent) };
+            absent = Found::Released;
             let Record { call, mut state, .. } = Record::decode(&text)?;
             if call != self.call && !was_made_before_rename(gated, &call).await? {
                 return Err(Error::new(
@@ -114,7 +125,7 @@ impl Key {
                 let opened = gated.toolbox().0.secrets.unseal(gated.tool.id().as_str(), sealed).await?;
                 state = opened.as_ref().map_or(Ok(State::Deleted), State::decode)?;
             }
-            return Ok(Some(match state {
+            return Ok(Found::Answer(match state {
                 State::Sealed(_) | State::Deleted => Err(deleted(gated)),
                 State::Answered(result) => ToolResult::from_json(result),
                 State::Failed { code, message, hint } => {

@@ -64,6 +64,7 @@ pub(crate) struct Secrets {
     opened: Mutex<HashMap<CredentialRef, Arc<Bundle<SecretString>>>>,
     tokens: tokens::Tokens,
     sealing_failed_at: Mutex<Option<tokio::time::Instant>>,
+    recent_keys: Mutex<HashMap<String, sealing::RecentKey>>,
 }
 
 impl Secrets {
@@ -74,7 +75,7 @@ impl Secrets {
         logger: Arc<dyn Logger>,
     ) -> Arc<Self> {
         let (SecretPorts { store, resolver, authorizer }, owner) = (ports, state.owner().clone());
-        let (opened, tokens, sealing_failed_at) = Default::default();
+        let (opened, tokens, sealing_failed_at, recent_keys) = Default::default();
         Arc::new(Self {
             owner,
             store,
@@ -86,6 +87,7 @@ impl Secrets {
             opened,
             tokens,
             sealing_failed_at,
+            recent_keys,
         })
     }
 
@@ -247,6 +249,7 @@ impl Secrets {
             connection.into_iter().flat_map(Connection::references).any(|named| named == reference)
         };
         self.opened.lock().retain(|reference, _| is_named(reference));
+        self.recent_keys.lock().clear();
         self.tokens.stored.lock().retain(|reference, _| is_named(reference));
     }
 }

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use chacha20poly1305::{KeyInit, XChaCha20Poly1305, aead::Aead};
-use kitbag_core::{CredentialRef, Error, ErrorCode, JsonText, Result};
+use kitbag_core::{CredentialRef, Error, ErrorCode, JsonText, Result, Revision};
 use kitbag_ports::{ExposeSecret, SecretString};
 use tokio::time::Instant;
 
@@ -19,6 +19,18 @@ const KEY_BYTES: usize = 32;
 const NONCE_BYTES: usize = 24;
 /// How long a vault that failed is left alone. A keychain that hangs would otherwise hold up each call.
 const RETRY_AFTER: Duration = Duration::from_secs(60);
+
+/// How long a key that was read goes on sealing. Only a reset of the vault deletes one without making a revision.
+const REUSED_FOR: Duration = Duration::from_secs(1);
+
+/// A tool's key as it was lately read, so that calls in flight do not each read the vault.
+pub(super) struct RecentKey {
+    /// There is none where no vault has been set up.
+    cipher: Option<XChaCha20Poly1305>,
+    /// The newest revision before it was read. In a later one, the id may be another tool's.
+    revision: Revision,
+    read_at: Instant,
+}
 
 /// The tool that an action's id, or a tool's own, names.
 pub(crate) fn tool_of(id: &str) -> &str {
@@ -33,7 +45,7 @@ impl Secrets {
         if has_failed || self.store.is_none() {
             return Ok(text.clone());
         }
-        let cipher = match self.cipher_or_new(tool).await {
+        let cipher = match self.recent_cipher(tool).await {
             Err(error) if error.code() == ErrorCode::Vault => {
                 *self.sealing_failed_at.lock() = Some(Instant::now());
                 None
@@ -58,6 +70,19 @@ impl Secrets {
             JsonText::parse(String::from_utf8(cipher.decrypt(nonce.into(), ciphertext).ok()?).ok()?).ok()
         };
         Ok(open())
+    }
+
+    async fn recent_cipher(&self, tool: &str) -> Result<Option<XChaCha20Poly1305>> {
+        let (revision, read_at) = (self.state.known().revision, Instant::now());
+        let is_fresh = |key: &RecentKey| key.revision == revision && key.read_at.elapsed() < REUSED_FOR;
+        if let Some(key) = self.recent_keys.lock().get(tool).filter(|key| is_fresh(key)) {
+            return Ok(key.cipher.clone());
+        }
+        let cipher = self.cipher_or_new(tool).await?;
+        let mut keys = self.recent_keys.lock();
+        keys.retain(|_, key| is_fresh(key));
+        keys.insert(tool.to_owned(), RecentKey { cipher: cipher.clone(), revision, read_at });
+        Ok(cipher)
     }
 
     async fn cipher(&self, tool: &str) -> Result<Option<XChaCha20Poly1305>> {

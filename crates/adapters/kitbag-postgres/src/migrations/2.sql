@@ -16,11 +16,12 @@ UPDATE kitbag.entries SET checksum = kitbag.checksum(value);
 
 -- Makes the writes of several requests, each request whole or not at all, and gives the requests whose swaps failed.
 -- It is one statement, so no lock is held while the server waits for a client, which may be frozen.
+-- Its plans are made once, and use the index even if the table was empty then.
 -- It gives NULL, and writes nothing, unless the format and the generation are as the client knows them.
 CREATE FUNCTION kitbag.write(
     known_format integer, known_generation bigint, lock_space integer, locks integer[], requests integer[], owners text[],
     kinds text[], shelves text[], keys bytea[], expectations text[], new_values text[], counts bigint[]
-) RETURNS integer[] LANGUAGE plpgsql AS $$
+) RETURNS integer[] LANGUAGE plpgsql SET plan_cache_mode = force_generic_plan SET enable_seqscan = off AS $$
 DECLARE
     conflicts integer[] := '{}';
     request record;
@@ -34,6 +35,23 @@ BEGIN
     END IF;
     IF (SELECT coalesce(max(number), 0) FROM kitbag.appended WHERE owner = '') <> known_generation THEN
         RETURN NULL;
+    END IF;
+    -- Where every write puts a value under a key of its own, as those of run-once keys do, their order does not matter.
+    IF kinds <@ '{set,swap}' AND array_position(new_values, NULL) IS NULL
+        AND NOT EXISTS (SELECT FROM unnest(keys) AS key GROUP BY key HAVING count(*) > 1)
+    THEN
+        conflicts := ARRAY(
+            SELECT u.id FROM unnest(requests, owners, kinds, shelves, keys, expectations) AS u (id, who, kind, shelf, key, expected)
+            WHERE u.kind = 'swap' AND u.expected IS DISTINCT FROM (
+                SELECT r.value FROM kitbag.records r WHERE r.owner = u.who AND r.shelf = u.shelf AND r.key = u.key
+            )
+        );
+        INSERT INTO kitbag.records
+            SELECT u.who, u.shelf, u.key, u.value, kitbag.checksum(u.value)
+            FROM unnest(requests, owners, shelves, keys, new_values) AS u (id, who, shelf, key, value)
+            WHERE u.id <> ALL (conflicts)
+            ON CONFLICT (owner, shelf, key) DO UPDATE SET value = excluded.value, checksum = excluded.checksum;
+        RETURN conflicts;
     END IF;
     FOR request IN
         SELECT u.id, u.who, array_agg(u.kind ORDER BY u.n) AS kind, array_agg(u.shelf ORDER BY u.n) AS shelf,

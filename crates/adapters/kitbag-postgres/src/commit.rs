@@ -1,75 +1,47 @@
 //! Lets writes of records share commits: those that arrive during one go together in the next.
 
-use std::sync::{Mutex, PoisonError};
+use std::sync::Arc;
 
-use kitbag_core::{Error, ErrorCode, JsonText, OwnerId, Result};
+use kitbag_core::{JsonText, OwnerId, Result};
 use kitbag_ports::Write;
-use tokio::sync::{mpsc, oneshot};
 
 use crate::{
+    batches::Statement,
     connection::{Database, LOCK_SPACE, Scope, column, lock_numbers, unavailable},
     schema,
 };
 
-/// Each request is a subtransaction, and PostgreSQL keeps track of only so many of those without slowing others.
+/// A request can be a subtransaction, and PostgreSQL keeps track of only so many of those without slowing others.
 const REQUESTS_AT_ONCE: usize = 60;
 /// A batch ends once it has this many bytes of values.
 const BYTES_AT_ONCE: usize = 4 << 20;
 
-struct Request {
-    owner: OwnerId,
-    writes: Vec<Write>,
-    answer: oneshot::Sender<Result<()>>,
+pub(crate) struct Request {
+    pub(crate) owner: OwnerId,
+    pub(crate) writes: Vec<Write>,
 }
 
-/// The way to the task that commits, which is started when it is first needed.
-#[derive(Default)]
-pub(crate) struct Queue(Mutex<Option<mpsc::UnboundedSender<Request>>>);
+/// Makes each request whole or not at all. Its answer has the places of those that conflict.
+#[derive(PartialEq, Eq, Hash)]
+pub(crate) struct Commit;
 
-impl Queue {
-    pub(crate) async fn write(&self, database: &Database, owner: &OwnerId, writes: Vec<Write>) -> Result<()> {
-        let (answer, answered) = oneshot::channel();
-        {
-            let mut sender = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-            sender.take_if(|sender| sender.is_closed());
-            let sender = sender.get_or_insert_with(|| {
-                let (sender, requests) = mpsc::unbounded_channel();
-                tokio::spawn(commit_all(database.clone(), requests));
-                sender
-            });
-            _ = sender.send(Request { owner: owner.clone(), writes, answer });
-        }
-        answered.await.map_err(|_| unavailable(&database.url, "the write was cut off"))?
-    }
-}
+impl Statement for Commit {
+    type Item = Request;
+    type Answer = Arc<[usize]>;
 
-async fn commit_all(database: Database, mut requests: mpsc::UnboundedReceiver<Request>) {
-    while let Some(first) = requests.recv().await {
-        let size = |request: &Request| -> usize {
-            request.writes.iter().map(|write| Step::of(write).value.map_or(0, str::len)).sum()
+    fn batch_length<'a>(waiting: impl Iterator<Item = &'a Request>) -> usize {
+        let mut bytes = 0;
+        let has_room = |request: &&Request| {
+            let has_room = bytes < BYTES_AT_ONCE;
+            bytes +=
+                request.writes.iter().map(|write| Step::of(write).value.map_or(0, str::len)).sum::<usize>();
+            has_room
         };
-        let (mut bytes, mut batch) = (size(&first), vec![first]);
-        while batch.len() < REQUESTS_AT_ONCE
-            && bytes < BYTES_AT_ONCE
-            && let Ok(next) = requests.try_recv()
-        {
-            bytes += size(&next);
-            batch.push(next);
-        }
-        let conflicts = commit(&database, &batch).await;
-        if conflicts.is_err() {
-            // These have waited for that failure, and would otherwise each wait for one of their own.
-            batch.extend(std::iter::from_fn(|| requests.try_recv().ok()));
-        }
-        for (number, request) in (0..).zip(batch) {
-            _ = request.answer.send(match &conflicts {
-                Ok(conflicts) if conflicts.contains(&number) => {
-                    Err(Error::new(ErrorCode::Conflict, "a record was changed by another writer")
-                        .with_hint("try again"))
-                }
-                outcome => outcome.as_ref().map(drop).map_err(Error::clone),
-            });
-        }
+        waiting.take(REQUESTS_AT_ONCE).take_while(has_room).count()
+    }
+
+    async fn run(&self, database: &Database, batch: Vec<Request>) -> Result<Arc<[usize]>> {
+        Ok(commit(database, &batch).await?.into_iter().map(|place| place as usize).collect())
     }
 }
 
