@@ -89,7 +89,9 @@ pub(super) fn spawn(Start { file, args, env, cwd, before_exec }: Start) -> io::R
         child.collect();
         return Err(io::Error::from_raw_os_error(errno));
     }
-    let (id, ended) = (child.0.unsigned_abs(), AsyncFd::with_interest(descriptor, Interest::READABLE)?);
+    // SAFETY: it owns the descriptor, which so stays open for as long as it is registered.
+    let ended = unsafe { AsyncFd::register_with_interest(descriptor, Interest::READABLE) }?;
+    let id = child.0.unsigned_abs();
     let exit = Box::pin(async move {
         let _ready = ended.readable().await.ok()?;
         child.collect()

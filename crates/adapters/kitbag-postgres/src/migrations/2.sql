@@ -16,12 +16,13 @@ UPDATE kitbag.entries SET checksum = kitbag.checksum(value);
 
 -- Makes the writes of several requests, each request whole or not at all, and gives the requests whose swaps failed.
 -- It is one statement, so no lock is held while the server waits for a client, which may be frozen.
--- Its plans are made once, and use the index even if the table was empty then.
+-- Its plans are made once, and use the index even if the table was empty then. That makes them look costly, so JIT is off.
 -- It gives NULL, and writes nothing, unless the format and the generation are as the client knows them.
 CREATE FUNCTION kitbag.write(
     known_format integer, known_generation bigint, lock_space integer, locks integer[], requests integer[], owners text[],
     kinds text[], shelves text[], keys bytea[], expectations text[], new_values text[], counts bigint[]
-) RETURNS integer[] LANGUAGE plpgsql SET plan_cache_mode = force_generic_plan SET enable_seqscan = off AS $$
+) RETURNS integer[] LANGUAGE plpgsql
+SET plan_cache_mode = force_generic_plan SET enable_seqscan = off SET jit = off AS $$
 DECLARE
     conflicts integer[] := '{}';
     request record;
