@@ -19,6 +19,8 @@ pub(crate) trait Statement: Eq + Hash + Send + Sync + 'static {
     type Item: Send + 'static;
     /// What all of its callers get.
     type Answer: Clone + Send + 'static;
+    /// What one batch leaves for the next, if that follows at once.
+    type Kept: Default + Send;
 
     /// How many of the `waiting` go in the next batch. It has to be at least one.
     fn batch_length<'a>(waiting: impl Iterator<Item = &'a Self::Item>) -> usize {
@@ -29,6 +31,7 @@ pub(crate) trait Statement: Eq + Hash + Send + Sync + 'static {
         &self,
         database: &Database,
         items: Vec<Self::Item>,
+        kept: &mut Self::Kept,
     ) -> impl Future<Output = Result<Self::Answer>> + Send;
 }
 
@@ -87,9 +90,10 @@ struct Runner<S: Statement> {
 
 impl<S: Statement> Runner<S> {
     async fn run(mut self, database: Database) {
+        let mut kept = S::Kept::default();
         while let Some(batch) = self.next_batch() {
             let (items, mut callers): (Vec<_>, Vec<_>) = batch.into_iter().unzip();
-            let outcome = self.statement.run(&database, items).await;
+            let outcome = self.statement.run(&database, items, &mut kept).await;
             if outcome.is_err() {
                 // These have waited for that failure, and would otherwise wait for one of their own.
                 let others = self.batches.waiting().get_mut(&self.statement).map(std::mem::take);

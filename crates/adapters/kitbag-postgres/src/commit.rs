@@ -7,7 +7,7 @@ use kitbag_ports::Write;
 
 use crate::{
     batches::Statement,
-    connection::{Database, LOCK_SPACE, Scope, column, lock_numbers, unavailable},
+    connection::{Connection, Database, LOCK_SPACE, Scope, column, lock_numbers, unavailable},
     schema,
 };
 
@@ -28,6 +28,8 @@ pub(crate) struct Commit;
 impl Statement for Commit {
     type Item = Request;
     type Answer = Arc<[usize]>;
+    /// The connection that has just answered, with the generation of the contents.
+    type Kept = Option<(Connection, i64)>;
 
     fn batch_length<'a>(waiting: impl Iterator<Item = &'a Request>) -> usize {
         let mut bytes = 0;
@@ -40,8 +42,13 @@ impl Statement for Commit {
         waiting.take(REQUESTS_AT_ONCE).take_while(has_room).count()
     }
 
-    async fn run(&self, database: &Database, batch: Vec<Request>) -> Result<Arc<[usize]>> {
-        Ok(commit(database, &batch).await?.into_iter().map(|place| place as usize).collect())
+    async fn run(
+        &self,
+        database: &Database,
+        batch: Vec<Request>,
+        kept: &mut Self::Kept,
+    ) -> Result<Arc<[usize]>> {
+        Ok(commit(database, &batch, kept).await?.into_iter().map(|place| place as usize).collect())
     }
 }
 
@@ -74,7 +81,11 @@ impl<'a> Step<'a> {
 
 /// Gives the numbers of the requests that conflict. A batch locks its shelves, so appended numbers follow the order
 /// of commits.
-async fn commit(database: &Database, batch: &[Request]) -> Result<Vec<i32>> {
+async fn commit(
+    database: &Database,
+    batch: &[Request],
+    kept: &mut Option<(Connection, i64)>,
+) -> Result<Vec<i32>> {
     let (mut requests, mut owners, mut steps) = (Vec::new(), Vec::new(), Vec::new());
     for (number, request) in (0_i32..).zip(batch) {
         for write in &request.writes {
@@ -91,7 +102,10 @@ async fn commit(database: &Database, batch: &[Request]) -> Result<Vec<i32>> {
         steps.iter().map(|it| (it.expected, it.value, it.count)).collect();
 
     // This also finds a connection that has ended in the pool. Once the write is sent, it cannot be repeated.
-    let (mut connection, generation) = database.checked_connection().await?;
+    let (mut connection, generation) = match kept.take() {
+        Some(kept) => kept,
+        None => database.checked_connection().await?,
+    };
     let (sql, format) = (
         "SELECT kitbag.write($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12)",
         schema::VERSION.cast_signed(),
@@ -115,10 +129,13 @@ async fn commit(database: &Database, batch: &[Request]) -> Result<Vec<i32>> {
             ],
         )
         .await?;
-    drop(connection);
     match rows.first().map(|row| column(row, 0)).transpose()?.flatten() {
-        Some(conflicts) => Ok(conflicts),
+        Some(conflicts) => {
+            *kept = Some((connection, generation));
+            Ok(conflicts)
+        }
         None => {
+            drop(connection);
             database.checked_connection().await.and(Err(unavailable(&database.url, "it is being replaced")))
         }
     }

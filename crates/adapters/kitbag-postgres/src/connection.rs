@@ -7,7 +7,7 @@ use std::{
     time::Duration,
 };
 
-use deadpool_postgres::{Manager, Object, Pool, PoolError};
+use deadpool_postgres::{Manager, Object, Pool, PoolError, QueueMode};
 use kitbag_core::{Error, ErrorCode, Result};
 use tokio::{sync::OnceCell, time::timeout};
 use tokio_postgres::{
@@ -79,7 +79,9 @@ impl Database {
     pub(crate) fn new(url: PostgresUrl) -> Result<Self> {
         let manager = Manager::new(url.config.clone(), tls::connector(&url.trust)?);
         // The one more is for presences and locks.
-        let pool = Pool::builder(manager).max_size(url.pool_size + 1).build();
+        let pool = Pool::builder(manager).max_size(url.pool_size + 1);
+        // The server process that worked last has its plans and its caches at hand.
+        let pool = pool.queue_mode(QueueMode::Lifo).build();
         let pool = pool.map_err(|cause| Error::new(ErrorCode::Store, cause.to_string()))?;
         Ok(Self { url: Arc::new(url), pool, generation: Arc::default(), has_sessions: Arc::default() })
     }

@@ -18,8 +18,9 @@ pub(crate) struct SameRead {
 impl Statement for SameRead {
     type Item = ();
     type Answer = Arc<[Row]>;
+    type Kept = ();
 
-    async fn run(&self, database: &Database, _: Vec<()>) -> Result<Arc<[Row]>> {
+    async fn run(&self, database: &Database, _: Vec<()>, (): &mut ()) -> Result<Arc<[Row]>> {
         let parameters: Vec<_> = self.parameters.iter().map(|text| text as &(dyn ToSql + Sync)).collect();
         database.read(&self.sql, &parameters).await.map(Arc::from)
     }
@@ -33,12 +34,13 @@ pub(crate) struct LookUp(pub(crate) OwnerId, pub(crate) Shelf);
 impl Statement for LookUp {
     type Item = Vec<u8>;
     type Answer = Arc<[Row]>;
+    type Kept = ();
 
     fn batch_length<'a>(waiting: impl Iterator<Item = &'a Vec<u8>>) -> usize {
         waiting.take(100).count()
     }
 
-    async fn run(&self, database: &Database, keys: Vec<Vec<u8>>) -> Result<Arc<[Row]>> {
+    async fn run(&self, database: &Database, keys: Vec<Vec<u8>>, (): &mut ()) -> Result<Arc<[Row]>> {
         // `OFFSET 0` keeps it one look-up in the index for each key, whatever the planner believes of a shelf's size.
         let sql = "SELECT value, k, (checksum <> kitbag.checksum(value)) IS TRUE
             FROM unnest((SELECT $3::bytea[])) AS k, LATERAL (
@@ -56,8 +58,9 @@ pub(crate) struct Append(pub(crate) OwnerId);
 impl Statement for Append {
     type Item = (String, JsonText);
     type Answer = ();
+    type Kept = ();
 
-    async fn run(&self, database: &Database, entries: Vec<(String, JsonText)>) -> Result<()> {
+    async fn run(&self, database: &Database, entries: Vec<(String, JsonText)>, (): &mut ()) -> Result<()> {
         let sql = "INSERT INTO kitbag.records
             SELECT $1::text, $2::text, key, value, kitbag.checksum(value)
             FROM set_config('synchronous_commit', 'off', true),
