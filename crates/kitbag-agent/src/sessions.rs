@@ -187,9 +187,12 @@ impl Sessions {
         self.toolbox.finish_session(lease.session.id.as_str()).await
     }
 
-    /// Drops a pending request, so that no later call can use it. It may be gone already.
+    /// Drops a pending request, so that no later call can use it. It may be gone already. A script that waits for
+    /// it is cancelled.
     pub(crate) async fn withdraw(&self, request: &str) {
-        let _ = self.toolbox.decide_approval(request, false).await;
+        if let Ok(Some(run)) = self.toolbox.decide_approval(request, false).await.map(|it| it.request.run) {
+            let _ = self.toolbox.cancel_script_run(&run).await;
+        }
     }
 
     /// Waits until another process asks the session's worker to stop.

@@ -55,6 +55,9 @@ pub(crate) enum Command {
     Search(search::Args),
     /// Call an action
     Call(call::Args),
+    /// Run a script that joins many calls; list, resume and cancel its runs
+    #[command(subcommand)]
+    Script(commands::script::Command),
     /// Define what an agent is granted
     #[command(subcommand)]
     Loadout(loadout::Command),
@@ -146,6 +149,7 @@ impl Command {
             Self::Show(args) => show::run(args, context).await,
             Self::Search(args) => search::run(args, context).await,
             Self::Call(args) => call::run(args, context).await,
+            Self::Script(command) => commands::script::run(command, context).await,
             Self::Loadout(command) => loadout::run(command, context).await,
             Self::Serve(args) => serve::run(args, context).await,
             Self::Status => status::run(context).await,

@@ -30,6 +30,8 @@ pub(crate) struct Context {
     /// The tools that are not served. It is set before the toolbox is opened.
     pub(crate) left_out: OnceCell<Vec<ToolId>>,
     pub(crate) file: Option<PathBuf>,
+    /// Its whole path, once the working folder has changed.
+    file_in_full: OnceCell<Option<PathBuf>>,
     /// The tenant that stands in for the user.
     pub(crate) owner: Option<kitbag::OwnerId>,
     pub(crate) traces: traces::Traces,
@@ -37,6 +39,8 @@ pub(crate) struct Context {
     vault: Arc<Vault>,
     store: Lazy<Arc<dyn StateStore>>,
     opened: Lazy<Toolbox>,
+    /// Stands in for `opened` where that was for one tool, or for another folder.
+    reopened: Lazy<Toolbox>,
     /// The two sides of `opened`, in a project.
     user_alone: Lazy<Toolbox>,
     project_alone: Lazy<Toolbox>,
@@ -75,10 +79,12 @@ impl Context {
             on_signal: Cell::default(),
             left_out: OnceCell::new(),
             file,
+            file_in_full: OnceCell::new(),
             owner,
             traces: traces::Traces::default(),
             store: Lazy::new(),
             opened: Lazy::new(),
+            reopened: Lazy::new(),
             user_alone: Lazy::new(),
             project_alone: Lazy::new(),
             is_editing: Cell::new(false),
@@ -86,12 +92,31 @@ impl Context {
     }
 
     pub(crate) async fn toolbox(&self) -> Result<&Toolbox> {
-        self.open(None).await
+        self.open(&self.opened, None).await
     }
 
     /// The toolbox, for work on one tool: no other tool of a file is started to be captured.
     pub(crate) async fn toolbox_for(&self, tool: &ToolId) -> Result<&Toolbox> {
-        self.open(Some(tool)).await
+        self.open(&self.opened, Some(tool)).await
+    }
+
+    /// The toolbox with every tool, after [`Self::toolbox_for`] has been used.
+    pub(crate) async fn whole_toolbox(&self) -> Result<&Toolbox> {
+        self.open(&self.reopened, None).await
+    }
+
+    /// Makes `folder` the working folder, and says whether that could be done.
+    pub(crate) fn move_to(&self, folder: &std::path::Path) -> bool {
+        self.file_in_full.get_or_init(|| self.file.as_ref().and_then(|file| std::path::absolute(file).ok()));
+        std::env::set_current_dir(folder).is_ok()
+    }
+
+    /// The toolbox of the working folder as that is now, with or without its project's tools.
+    pub(crate) async fn toolbox_here(&self, with_project: bool) -> Result<&Toolbox> {
+        match with_project || self.project().is_none() {
+            true => self.whole_toolbox().await,
+            false => self.reopened.get_or_build(|| self.builder(self.store()?)?.build()),
+        }
     }
 
     /// The toolbox, for a command that edits definitions. Those of a file or a project are edited there.
@@ -124,24 +149,25 @@ impl Context {
         let builder = self.owner.iter().cloned().fold(builder, ToolboxBuilder::owner);
         let builder =
             self.left_out.get().into_iter().flatten().cloned().fold(builder, ToolboxBuilder::without);
-        let logger = self.logger()?;
+        let builder = std::env::current_dir().into_iter().fold(builder, ToolboxBuilder::working_folder);
+        let (builder, logger) = (builder.script_engine(crate::SCRIPT_ENGINE.clone()), self.logger()?);
         let builder = self.traces.observer(&logger).into_iter().fold(builder, ToolboxBuilder::observer);
         Ok(builder.limits(self.limits).logger(logger).projects(project::folders()))
     }
 
-    async fn open(&self, only: Option<&ToolId>) -> Result<&Toolbox> {
-        if let Some(toolbox) = self.opened.0.get() {
+    async fn open<'a>(&self, opened: &'a Lazy<Toolbox>, only: Option<&ToolId>) -> Result<&'a Toolbox> {
+        if let Some(toolbox) = opened.0.get() {
             return Ok(toolbox);
         }
         if let Some(project) = self.project() {
             let toolbox = self.layered(&project, only).await?;
-            return self.opened.get_or_build(|| Ok(toolbox));
+            return opened.get_or_build(|| Ok(toolbox));
         }
-        let Some(file) = &self.file else {
-            return self.opened.get_or_build(|| self.builder(self.store()?)?.build());
+        let Some(file) = self.file_in_full.get().unwrap_or(&self.file) else {
+            return opened.get_or_build(|| self.builder(self.store()?)?.build());
         };
         let (document, owner) = (kitbag::load_toolbox(file, &self.limits)?, kitbag::owner_of_file(file)?);
-        let toolbox = self.opened.get_or_build(|| self.builder(self.store()?)?.owner(owner).build())?;
+        let toolbox = opened.get_or_build(|| self.builder(self.store()?)?.owner(owner).build())?;
         let mut options = kitbag::MirrorOptions::default();
         options.only = only.cloned();
         let mirrored = toolbox.mirror(document.file.clone(), &options).await;
@@ -178,7 +204,9 @@ impl Context {
 
     /// Stops whatever the command started.
     pub(crate) async fn close(&self) {
-        for toolbox in [&self.opened, &self.user_alone, &self.project_alone].iter().flat_map(|it| it.0.get())
+        for toolbox in [&self.opened, &self.reopened, &self.user_alone, &self.project_alone]
+            .iter()
+            .flat_map(|it| it.0.get())
         {
             let _ = tokio::time::timeout(self.drain.get(), toolbox.drain()).await;
             toolbox.shutdown().await;

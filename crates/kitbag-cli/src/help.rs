@@ -11,7 +11,7 @@ use crate::cli::Cli;
 
 const GROUPS: &[(&str, &[&str])] = &[
     ("First steps", &["import", "add", "install", "doctor"]),
-    ("Use tools", &["list", "search", "show", "call", "result", "serve"]),
+    ("Use tools", &["list", "search", "show", "call", "script", "result", "serve"]),
     ("The built-in agent", &["run", "session"]),
     ("Grant and watch", &["loadout", "explain", "approve", "log", "token", "ui"]),
     (
@@ -63,6 +63,19 @@ const EXAMPLES: &[(&str, &[&str])] = &[
     ("restart", &["memory"]),
     ("restore", &["kitbag.backup", "kitbag.backup --dry-run"]),
     ("rollback", &["12"]),
+    ("script", &["run overdue.js day=2030-01-31", "resume last"]),
+    ("script cancel", &["last"]),
+    ("script list", &["-n 5"]),
+    ("script resume", &["last"]),
+    (
+        "script run",
+        &[
+            "overdue.js day=2030-01-31 --loadout support",
+            "refunds.js orders:='[17, 18]' --key march",
+            "- < overdue.js",
+        ],
+    ),
+    ("script show", &["last --json"]),
     ("serve", &["--loadout review", "--http 8080", "--http 127.0.0.1:8080 --no-auth"]),
     ("session", &["list", "resume last"]),
     ("session cancel", &["last"]),

@@ -14,10 +14,10 @@ mod settings;
 mod signal;
 mod table;
 
-use std::{io, process::ExitCode};
+use std::{io, process::ExitCode, sync::LazyLock};
 
 use clap::FromArgMatches;
-use kitbag::{Error, ErrorCode, Remedy};
+use kitbag::{Error, ErrorCode, QuickJs, Remedy};
 use tokio::runtime::{Builder, Runtime};
 
 use crate::{
@@ -29,7 +29,11 @@ use crate::{
 /// What the limits on nesting assume of each thread.
 const STACK_BYTES: usize = 8 << 20;
 
+static SCRIPT_ENGINE: LazyLock<QuickJs> = LazyLock::new(QuickJs::in_this_program);
+
 fn main() -> ExitCode {
+    // The process of a script goes no further than this.
+    LazyLock::force(&SCRIPT_ENGINE);
     Remedy::set_renderer(remedies::as_command);
     let program = || failure::guarding_panics(start);
     // Windows gives the main thread only 1 MiB of stack.
@@ -79,7 +83,12 @@ async fn run(cli: Cli) -> Result<(), Failure> {
     let context = Context::new(cli.file, cli.owner, cli.json)?;
     let makes_calls = matches!(
         cli.command,
-        Command::Call(_) | Command::Serve(_) | Command::Ui(_) | Command::Run(_) | Command::Session(_)
+        Command::Call(_)
+            | Command::Serve(_)
+            | Command::Ui(_)
+            | Command::Run(_)
+            | Command::Session(_)
+            | Command::Script(_)
     );
     context.traces.is_wanted.set(makes_calls);
     let outcome = signal::guard(Box::pin(cli.command.run(&context)), &context.on_signal).await;

@@ -114,6 +114,8 @@ pub(crate) fn as_command(remedy: &Remedy) -> Option<String> {
         Remedy::GiveTask(session) => {
             format!("give it another task with `kitbag run TASK --session {session}`")
         }
+        Remedy::ListRuns => "see `kitbag script list`".into(),
+        Remedy::ResumeRun(run) => format!("go on with `kitbag script resume {run}`"),
         Remedy::ListTokens => "see `kitbag token list`".into(),
         Remedy::GetToken => "`kitbag token create` makes one".into(),
         Remedy::ReplaceToken => "ask an admin for another, or make one with `kitbag token create`".into(),

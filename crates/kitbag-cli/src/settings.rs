@@ -48,6 +48,12 @@ pub(crate) fn limits() -> Result<Limits> {
         ("KITBAG_MAX_STORED_RESULT_BYTES", &mut limits.stored_result_bytes),
         ("KITBAG_MAX_STORED_ANSWER_BYTES", &mut limits.stored_answer_bytes),
         ("KITBAG_MAX_REVISIONS", &mut limits.revisions),
+        ("KITBAG_MAX_SCRIPT_MEMORY_BYTES", &mut limits.script_memory_bytes),
+        ("KITBAG_MAX_SCRIPT_MS", &mut limits.script_ms),
+        ("KITBAG_MAX_SCRIPT_CALLS", &mut limits.script_calls),
+        ("KITBAG_MAX_SCRIPT_CALLS_AT_ONCE", &mut limits.script_calls_at_once),
+        ("KITBAG_MAX_SCRIPT_JOURNAL_BYTES", &mut limits.script_journal_bytes),
+        ("KITBAG_MAX_SCRIPTS_AT_ONCE", &mut limits.scripts_at_once),
     ] {
         if let Some(text) = variable(name) {
             let number = text.trim().parse().ok().filter(|&number| number > 0);

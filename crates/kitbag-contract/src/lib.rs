@@ -12,6 +12,8 @@
 //! | `ToolDriver` that keeps a server | [`server_driver_contract!`] too | [`DriverHarness`] | |
 //! | `ToolDriver` that reports progress | [`progress_driver_contract!`] too | [`ProgressHarness`] | |
 //! | `ModelProvider` | [`model_contract!`], and [one for each capability](model) | [`ModelHarness`] | [`FakeModel`] |
+//! | `ScriptEngine` | [`script_engine_contract!`] | the engine | [`FakeScriptEngine`] |
+//! | `ScriptEngine` for code that nobody has read | [`confined_script_engine_contract!`] too | the engine | |
 //! | `Caller` | [`caller_contract!`] | [`CallerHarness`] | [`RecordingCaller`] |
 //! | `Caller` that passes things on | [`attended_caller_contract!`] too | [`AttendedHarness`] | |
 //!
@@ -37,6 +39,7 @@ pub mod logger;
 pub mod model;
 pub mod observer;
 mod run;
+pub mod script;
 pub mod store;
 
 pub use authorizer::{AuthorizerHarness, FakeAuthorizer};
@@ -48,4 +51,5 @@ pub use logger::{LogRecord, LoggerHarness, MemoryLogger, MemoryLoggerHarness};
 pub use model::{FakeModel, ModelHarness};
 pub use observer::{MemoryObserver, ObserverHarness};
 pub use run::{DEADLINE, Failure, run_case};
+pub use script::{FakeScript, FakeScriptEngine};
 pub use store::{MemoryStore, SharedStore, StoreHarness};

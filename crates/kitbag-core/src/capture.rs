@@ -1,10 +1,10 @@
 //! What a source said of itself when it was connected.
 
-use std::sync::Arc;
+use std::{collections::BTreeMap, sync::Arc};
 
 use serde::{Deserialize, Serialize};
 
-use crate::{ActionDefinition, Effect, JsonText, Offering, definition::is_default};
+use crate::{ActionDefinition, ActionName, Effect, JsonText, Offering, definition::is_default};
 
 /// The two generations of MCP.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -35,6 +35,10 @@ pub struct Capture {
     /// The era that an MCP server spoke. Probing for it can cost seconds at each start.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub era: Option<Era>,
+    /// What a document says of the actions' results, each as [`ResultShape::to_json`](crate::ResultShape::to_json)
+    /// writes it. Nothing is checked against these, so a change in them is no drift.
+    #[serde(skip_serializing_if = "is_default")]
+    pub result_shapes: BTreeMap<ActionName, JsonText>,
 }
 
 impl Capture {
@@ -46,6 +50,7 @@ impl Capture {
 
 /// A capture as a store or a lock file has it.
 #[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
 struct Stored {
     actions: Vec<Arc<ActionDefinition>>,
     #[serde(default)]
@@ -55,10 +60,14 @@ struct Stored {
     #[serde(default)]
     instructions: String,
     era: Option<Era>,
+    #[serde(default)]
+    result_shapes: BTreeMap<ActionName, JsonText>,
 }
 
 impl From<Stored> for Capture {
-    fn from(Stored { mut actions, offerings, description, instructions, era }: Stored) -> Self {
+    fn from(
+        Stored { mut actions, offerings, description, instructions, era, result_shapes }: Stored,
+    ) -> Self {
         // An MCP tool that claims nothing was once captured as `write`. Its annotations were kept, so they are
         // read again here, before anything can compare the capture with its server and see a change.
         for action in actions.iter_mut().filter(|it| era.is_some() && it.effect == Some(Effect::Write)) {
@@ -66,6 +75,6 @@ impl From<Stored> for Capture {
             let claimed = Effect::of_annotations(listing.get("annotations").copied());
             Arc::make_mut(action).effect = Some(claimed.max(Effect::Write));
         }
-        Self { actions, offerings, description, instructions, era }
+        Self { actions, offerings, description, instructions, era, result_shapes }
     }
 }

@@ -98,9 +98,11 @@ codes! {
     SystemTool = "system_tool", Refused;
     /// There is no such model.
     UnknownModel = "unknown_model", Refused;
-    /// There is no such session or run.
+    /// There is no such session.
     UnknownSession = "unknown_session", Refused;
-    /// Another worker is advancing the session.
+    /// There is no such run of a script.
+    UnknownRun = "unknown_run", Refused;
+    /// Another worker is advancing the session or the run.
     Busy = "busy", Refused;
     /// A budget of tokens or of cost is spent.
     OverBudget = "over_budget", Refused;
@@ -123,6 +125,10 @@ codes! {
     HttpStatus = "http_status", Failed;
     /// The tool answered that it had failed. Only the audit log has this code: the caller gets that answer.
     ToolError = "tool_error", Failed;
+    /// A script does not parse, or threw an error of its own.
+    ScriptError = "script_error", Failed;
+    /// A script that was replayed did not repeat what its journal holds, so it was stopped.
+    Diverged = "diverged", Failed;
     /// The source called its answer JSON, and it is not.
     InvalidJson = "invalid_json", Failed;
     /// The answer breaks the action's declared output schema.

@@ -100,14 +100,25 @@ checked_text! {
     SessionId, check_session
 }
 
+checked_text! {
+    /// Names a run of a script: 1 to 64 ASCII letters, digits, `-` and `_`.
+    RunId, check_run
+}
+
+fn is_plain_id(text: &str) -> bool {
+    (1..=64).contains(&text.len()) && text.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c))
+}
+
 fn check_session(text: &str) -> Result<()> {
-    if text.is_empty()
-        || text.len() > 64
-        || !text.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c))
-    {
-        return Err(malformed("session id", text).with_remedy(Remedy::ListSessions));
+    if is_plain_id(text) {
+        Ok(())
+    } else {
+        Err(malformed("session id", text).with_remedy(Remedy::ListSessions))
     }
-    Ok(())
+}
+
+fn check_run(text: &str) -> Result<()> {
+    if is_plain_id(text) { Ok(()) } else { Err(malformed("run id", text).with_remedy(Remedy::ListRuns)) }
 }
 
 fn check_key(text: &str) -> Result<()> {

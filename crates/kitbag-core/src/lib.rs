@@ -52,6 +52,7 @@ mod prompt;
 mod protection;
 mod remedy;
 mod result;
+mod result_shape;
 mod search;
 mod selector;
 mod shown;
@@ -76,7 +77,7 @@ pub use editing::{LoadoutEdit, LoadoutLimit, Rename, ToolEdit};
 pub use error::Flattened;
 pub use error::{Error, ErrorCode, ErrorKind, ProtocolError, Result, Warning};
 pub use explain::{Explanation, Rule, Verdict};
-pub use id::{ActionId, ActionName, LoadoutName, OwnerId, RunOnceKey, SessionId, ToolId};
+pub use id::{ActionId, ActionName, LoadoutName, OwnerId, RunId, RunOnceKey, SessionId, ToolId};
 pub use input::Input;
 pub use json::{JsonText, ObjectWriter, count_values};
 #[cfg(feature = "schemars")]
@@ -85,7 +86,7 @@ pub use limits::Limits;
 pub use loadout::{Exposure, Loadout};
 pub use names::{
     ASK_TOOL, CALL_READ_TOOL, CALL_TOOL, DESCRIBE_TOOL, MAX_EXPOSED_NAME, OWN_TOOL_PREFIX, RESULT_TOOL,
-    SEARCH_TOOL,
+    RUN_TOOL, SEARCH_TOOL,
 };
 pub use offering::{Offer, Offered, Offering, OfferingKind, Offerings};
 pub use pins::{Pins, SentField};
@@ -97,6 +98,7 @@ pub use portable::{ListedNames, with_listed_names};
 pub use protection::Protection;
 pub use remedy::{Remedy, Subject};
 pub use result::ToolResult;
+pub use result_shape::{ResultShape, ShapeLevel};
 pub use search::{Passages, SearchQuery, SearchResults};
 pub use selector::{Pattern, Selector};
 pub use signature::{JsonType, Parameter};

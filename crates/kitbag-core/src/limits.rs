@@ -27,6 +27,18 @@ pub struct Limits {
     pub stored_answer_bytes: usize,
     /// Revisions of a catalog that are kept at least, with any older one that an unfinished run has pinned.
     pub revisions: usize,
+    /// Bytes of memory that one script may hold.
+    pub script_memory_bytes: usize,
+    /// Milliseconds for which one script may compute. Waiting for its calls does not count.
+    pub script_ms: usize,
+    /// Calls of one run, with those of the saved scripts that it calls.
+    pub script_calls: usize,
+    /// Calls that one run has in flight. Further ones wait for their turn.
+    pub script_calls_at_once: usize,
+    /// Bytes of one run's code, and of the inputs and results of its calls.
+    pub script_journal_bytes: usize,
+    /// Scripts that one process runs at once for one owner. Further ones wait for their turn.
+    pub scripts_at_once: usize,
 }
 
 impl Default for Limits {
@@ -42,6 +54,12 @@ impl Default for Limits {
             stored_result_bytes: 128 << 20,
             stored_answer_bytes: 64 << 20,
             revisions: 10_000,
+            script_memory_bytes: 64 << 20,
+            script_ms: 30_000,
+            script_calls: 1_000,
+            script_calls_at_once: 8,
+            script_journal_bytes: 64 << 20,
+            scripts_at_once: 16,
         }
     }
 }
@@ -84,6 +102,37 @@ impl Limits {
     /// The refusal of `what` for passing [`Self::listing_pages`].
     pub fn too_many_pages(&self, what: &str) -> Error {
         exceeded(format!("{what} has more pages than the limit of {}", self.listing_pages), "LISTING_PAGES")
+    }
+
+    /// The failure of a script that passes [`Self::script_memory_bytes`].
+    pub fn script_out_of_memory(&self) -> Error {
+        let message =
+            format!("the script needs more memory than the limit of {} bytes", self.script_memory_bytes);
+        exceeded(message, "SCRIPT_MEMORY_BYTES")
+    }
+
+    /// The failure of a script that passes [`Self::script_ms`].
+    pub fn script_out_of_time(&self) -> Error {
+        exceeded(
+            format!("the script computes for longer than the limit of {} ms", self.script_ms),
+            "SCRIPT_MS",
+        )
+    }
+
+    /// The failure of a script that passes [`Self::script_calls`].
+    pub fn too_many_script_calls(&self) -> Error {
+        exceeded(
+            format!("the script makes more calls than the limit of {}", self.script_calls),
+            "SCRIPT_CALLS",
+        )
+    }
+
+    /// The failure of a script that passes [`Self::script_journal_bytes`].
+    pub fn script_journal_too_large(&self) -> Error {
+        let most = self.script_journal_bytes;
+        let message =
+            format!("the script's inputs and results are larger than its journal's limit of {most} bytes");
+        exceeded(message, "SCRIPT_JOURNAL_BYTES")
     }
 
     /// The nesting that is in force.

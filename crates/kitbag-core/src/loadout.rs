@@ -56,6 +56,9 @@ pub struct Loadout {
     /// Grant the prompts of the tools that it grants.
     #[serde(default, skip_serializing_if = "is_default")]
     pub prompts: Offer,
+    /// Let the agent run scripts of its own, which can call all that it is granted.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub scripts: bool,
     /// What a person has to approve: tools, actions and patterns, or the effects `read`, `write` and `destructive`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub confirm: IndexSet<Selector>,

@@ -14,6 +14,8 @@ pub const CALL_TOOL: &str = "toolbox_call";
 pub const CALL_READ_TOOL: &str = "toolbox_call_read";
 /// The tool through which an agent reads a result that was past its budget.
 pub const RESULT_TOOL: &str = "toolbox_result";
+/// The tool through which an agent runs a script.
+pub const RUN_TOOL: &str = "toolbox_run";
 
 /// The tool through which the built-in agent asks its user something.
 pub const ASK_TOOL: &str = "toolbox_ask";

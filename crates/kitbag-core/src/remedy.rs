@@ -2,7 +2,7 @@
 
 use std::{fmt, sync::OnceLock};
 
-use crate::{ActionId, LoadoutName, Selector, SessionId, ToolId};
+use crate::{ActionId, LoadoutName, RunId, Selector, SessionId, ToolId};
 
 /// What an [`Error`](crate::Error) is about.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -182,6 +182,12 @@ pub enum Remedy {
     /// Start another run in a session.
     GiveTask(SessionId),
 
+    // Scripts
+    /// Look at the runs of scripts.
+    ListRuns,
+    /// Go on with a script's run.
+    ResumeRun(RunId),
+
     // Serving
     /// Look at the access tokens.
     ListTokens,
@@ -321,6 +327,8 @@ impl Remedy {
             Self::EndRun(session) => write!(f, "resume or cancel session {session} first"),
             Self::CancelSession(session) => write!(f, "cancel session {session}"),
             Self::GiveTask(session) => write!(f, "give session {session} another task"),
+            Self::ListRuns => f.write_str("see which runs there are"),
+            Self::ResumeRun(run) => write!(f, "resume run {run}"),
             Self::ListTokens => f.write_str("see which tokens there are"),
             Self::GetToken => f.write_str("an admin can make one"),
             Self::ReplaceToken => f.write_str("ask an admin for another"),

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use crate::{Action, Limits, ListedNames, Subschemas};
+use crate::{Action, Limits, ListedNames, ResultShape, Subschemas};
 
 const SHOWN_PARAMETERS: usize = 12;
 
@@ -103,6 +103,24 @@ impl Action {
 
     /// Reads like `git.log(path: string, count?: integer)`.
     pub fn signature(&self) -> String {
+        format!("{}({})", self.id(), self.parameter_list())
+    }
+
+    /// How a script calls it, and what that gives if it is known: `tools.git.log({count?: integer}) => string`.
+    pub fn script_signature(&self, result: Option<&ResultShape>) -> String {
+        let is_word = |text: &str| {
+            text.starts_with(|c: char| !c.is_ascii_digit())
+                && text.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+        };
+        let (id, input) = (self.id(), self.parameter_list());
+        let call = match id.as_str().split('.').all(is_word) {
+            true => format!("tools.{id}({{{input}}})"),
+            false => format!("tools.call({}, {{{input}}})", Value::from(id.as_str())),
+        };
+        result.into_iter().fold(call, |call, shape| format!("{call} => {shape}"))
+    }
+
+    fn parameter_list(&self) -> String {
         let parameters = self.parameters();
         let shown = parameters.iter().take(SHOWN_PARAMETERS).map(|parameter| {
             format!(
@@ -113,11 +131,11 @@ impl Action {
             )
         });
         let more = (parameters.len() > SHOWN_PARAMETERS).then(|| "…".to_owned());
-        format!("{}({})", self.id(), shown.chain(more).collect::<Vec<_>>().join(", "))
+        shown.chain(more).collect::<Vec<_>>().join(", ")
     }
 }
 
-fn types(schema: &Value) -> Vec<JsonType> {
+pub(crate) fn types(schema: &Value) -> Vec<JsonType> {
     let listed = |value: &'_ Value, kind: JsonType| match value {
         Value::Array(names) => names.iter().any(|name| name == kind.as_str()),
         name => name == kind.as_str(),

@@ -9,8 +9,8 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    ActionDefinition, ActionId, ActionName, Capture, Effect, Error, ErrorCode, JsonText, Result, SecretSlot,
-    ToolDefinition, ToolId, names, suggest,
+    ActionDefinition, ActionId, ActionName, Capture, Effect, Error, ErrorCode, JsonText, Limits, Result,
+    ResultShape, SecretSlot, ToolDefinition, ToolId, names, suggest,
 };
 
 /// One callable operation of one tool. Clones share their data.
@@ -188,6 +188,15 @@ impl Tool {
     /// The action of this name.
     pub fn action(&self, name: &str) -> Option<&Action> {
         self.actions.get(name)
+    }
+
+    /// The shape of an action's result, if its output schema or the document that it came from says what that is.
+    pub fn result_shape(&self, name: &str) -> Option<ResultShape> {
+        let of_schema =
+            |schema: &JsonText| Some(ResultShape::of_schema(&schema.to_value(&Limits::default()).ok()?));
+        let declared = self.action(name)?.definition.output_schema.as_ref().and_then(of_schema);
+        let shape = declared.or_else(|| self.capture()?.result_shapes.get(name).map(ResultShape::from_json));
+        shape.filter(|shape| !shape.is_vague()).map(ResultShape::as_structured_content)
     }
 }
 

@@ -9,7 +9,7 @@ use std::{
 use kitbag_core::{Error, ErrorCode, Limits, OwnerId, Result, ToolId};
 use kitbag_ports::{
     Authorizer, CallObserver, CredentialStore, Logger, SecretResolver, Silent, StateStore, ToolDriver,
-    model::ModelProvider,
+    model::ModelProvider, script::ScriptEngine,
 };
 
 use crate::{
@@ -21,6 +21,7 @@ use crate::{
     own_tools,
     rates::Rates,
     records::Records,
+    script_host::ScriptHost,
     secrets::{SecretPorts, Secrets},
     state::State,
     supervisor::{Recapture, RecoveryPolicies, Supervisor},
@@ -49,6 +50,8 @@ pub struct ToolboxBuilder {
     projects: Option<Vec<PathBuf>>,
     left_out: Vec<ToolId>,
     private_paths: Vec<PathBuf>,
+    script_engine: Option<Arc<dyn ScriptEngine>>,
+    working_folder: Option<PathBuf>,
 }
 
 impl Toolbox {
@@ -77,6 +80,8 @@ impl ToolboxBuilder {
             projects: None,
             left_out: Vec::new(),
             private_paths: Vec::new(),
+            script_engine: None,
+            working_folder: None,
         }
     }
 
@@ -113,6 +118,19 @@ impl ToolboxBuilder {
     /// Sets what logs in with OAuth. Without it, no tool can.
     pub fn authorizer(mut self, authorizer: Arc<dyn Authorizer>) -> Self {
         self.secrets.authorizer = Some(authorizer);
+        self
+    }
+
+    /// Sets what runs scripts. Without it, no agent is offered them, and none can be saved.
+    pub fn script_engine(mut self, engine: impl ScriptEngine) -> Self {
+        self.script_engine = Some(Arc::new(engine));
+        self
+    }
+
+    /// Names the folder that this process works in. A script's run that began here then goes on only here, if one of
+    /// its tools works in the caller's folder.
+    pub fn working_folder(mut self, folder: impl Into<PathBuf>) -> Self {
+        self.working_folder = Some(folder.into());
         self
     }
 
@@ -233,6 +251,8 @@ impl ToolboxBuilder {
             approvals: Approvals::new(records.clone(), secrets.clone()),
             rates: Rates::new(records.clone()),
             links: Default::default(),
+            script_host: ScriptHost::new(self.script_engine, self.working_folder, &limits),
+            shape_looks: Default::default(),
             added_tools: self.added_tools,
             last_paged: Default::default(),
             aside,

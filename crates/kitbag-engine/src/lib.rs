@@ -34,6 +34,7 @@ mod gate;
 mod launcher;
 mod links;
 mod live;
+mod lookup;
 mod manage_policy;
 mod manager;
 mod own_tool;
@@ -43,8 +44,11 @@ mod rates;
 mod records;
 mod results;
 mod schema;
+mod script_host;
+mod scripts;
 mod secrets;
 mod semantic;
+mod shapes;
 mod state;
 mod subscription;
 mod supervisor;
@@ -72,6 +76,7 @@ pub use manager::{
 pub use own_tool::{OwnCall, OwnTool, OwnToolSpec};
 pub use own_tools::{Intent, OwnTools};
 pub use results::{ResultPart, ResultQuery};
+pub use scripts::{CallState, ScriptAnswer, ScriptCall, ScriptRequest, ScriptRun, ScriptState, ScriptWait};
 pub use semantic::IndexProgress;
 pub use subscription::Subscription;
 pub use supervisor::{

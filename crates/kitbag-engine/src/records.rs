@@ -9,6 +9,12 @@ use tokio::{sync::OnceCell, time::Instant};
 
 /// Says when records of other shelves are to be deleted, under `<time>/<shelf>/<key>`.
 const EXPIRY: Shelf = Shelf("expiry");
+/// The shelves whose records expire: run-once keys, and all that is kept of a script's run that has ended.
+const EXPIRING: [Shelf; 4] = [KEYS, RUNS, RUN_KEYS, RUN_REPORTS];
+pub(crate) const KEYS: Shelf = Shelf("keys");
+pub(crate) const RUNS: Shelf = Shelf("scriptruns");
+pub(crate) const RUN_KEYS: Shelf = Shelf("scriptkeys");
+pub(crate) const RUN_REPORTS: Shelf = Shelf("scriptreports");
 /// Expired records that one pruning deletes. Each new record prunes while more are due, so this keeps ahead.
 const PRUNED_AT_ONCE: usize = 100;
 /// How long pruning rests once nothing is due.
@@ -48,6 +54,11 @@ impl Records {
         records.into_iter().map(|(key, text)| Ok((key, T::decode(&text)?))).collect()
     }
 
+    /// One record, as a value.
+    pub(crate) async fn read<T: Record>(&self, shelf: Shelf, key: &str) -> Result<Option<T>> {
+        self.get(shelf, key).await?.as_ref().map(T::decode).transpose()
+    }
+
     pub(crate) async fn write(&self, writes: Vec<Write>) -> Result<()> {
         if writes.is_empty() { Ok(()) } else { self.store.write(&self.owner, writes).await }
     }
@@ -60,8 +71,8 @@ impl Records {
         }
     }
 
-    /// Deletes some of the records of these shelves whose [`expiry`] has passed.
-    pub(crate) async fn prune(&self, shelves: &[Shelf]) -> Result<()> {
+    /// Deletes some of the records whose [`expiry`] has passed.
+    pub(crate) async fn prune(&self) -> Result<()> {
         {
             let (mut next, now) = (self.next_pruning.lock(), Instant::now());
             if next.is_some_and(|next| now < next) {
@@ -76,7 +87,7 @@ impl Records {
             let Some((name, key)) = mark.split_once('/').and_then(|(_, rest)| rest.split_once('/')) else {
                 continue;
             };
-            let Some(&shelf) = shelves.iter().find(|shelf| shelf.0 == name) else { continue };
+            let Some(&shelf) = EXPIRING.iter().find(|shelf| shelf.0 == name) else { continue };
             writes.push(Write::Set { shelf, key: key.to_owned(), value: None });
             // If another process has pruned it, the key may be in use again already.
             writes.push(Write::Swap { shelf: EXPIRY, key: mark, expected: Some(value), value: None });
@@ -107,8 +118,9 @@ pub(crate) fn expiry(shelf: Shelf, key: &str, time: Timestamp) -> (Shelf, String
     (EXPIRY, format!("{}/{}/{key}", expiry_time(time), shelf.0))
 }
 
+/// It is this exact so that new marks follow each other, and a commit of many writes one page of them.
 fn expiry_time(time: Timestamp) -> String {
-    format!("{:020}", time.as_second())
+    format!("{:020}.{:06}", time.as_second(), time.subsec_microsecond())
 }
 
 pub(crate) fn from_now(duration: Duration) -> Timestamp {

@@ -6,20 +6,20 @@ use futures_util::{
 };
 use kitbag_core::{Error, ErrorCode, Result};
 use parking_lot::Mutex;
-use tokio::runtime::Handle;
+use tokio::{runtime::Handle, task::AbortHandle};
 
+/// Only the runtime holds the work itself. Work can hold the toolbox, which would otherwise outlive its runtime.
 #[derive(Default)]
-pub(crate) struct Tasks(Mutex<Vec<Shared<BoxFuture<'static, ()>>>>);
+pub(crate) struct Tasks(Mutex<Vec<(AbortHandle, Shared<BoxFuture<'static, ()>>)>>);
 
 impl Tasks {
     /// Outside a runtime `work` is dropped. That still ends a tool, only less gently.
     pub(crate) fn spawn(&self, work: BoxFuture<'static, ()>) {
         let Ok(runtime) = Handle::try_current() else { return };
-        let work = work.shared();
-        runtime.spawn(work.clone());
+        let task = runtime.spawn(work);
         let mut tasks = self.0.lock();
-        tasks.retain(|earlier| earlier.peek().is_none());
-        tasks.push(work);
+        tasks.retain(|(earlier, _)| !earlier.is_finished());
+        tasks.push((task.abort_handle(), task.map(drop).boxed().shared()));
     }
 
     /// Runs `work` to its end, even if the future that this returns is dropped.
@@ -36,7 +36,7 @@ impl Tasks {
 
     /// Waits for the tasks that have been spawned so far.
     pub(crate) async fn done(&self) {
-        let tasks = self.0.lock().clone();
-        join_all(tasks).await;
+        let ends: Vec<_> = self.0.lock().iter().map(|(_, end)| end.clone()).collect();
+        join_all(ends).await;
     }
 }

@@ -18,7 +18,9 @@ use crate::{
     links::Links,
     rates::Rates,
     records::Records,
+    script_host::ScriptHost,
     secrets::Secrets,
+    shapes::Looks,
     state::State,
     supervisor::{ServerEvents, Supervisor, ToolHealth},
     tasks::Tasks,
@@ -43,6 +45,8 @@ pub(crate) struct Inner {
     pub(crate) supervisor: Arc<Supervisor>,
     pub(crate) rates: Arc<Rates>,
     pub(crate) links: Links,
+    pub(crate) script_host: ScriptHost,
+    pub(crate) shape_looks: Looks,
     /// The own tools that the program has added.
     pub(crate) added_tools: Vec<OwnTool>,
     /// Work that has to reach its end before the process does.

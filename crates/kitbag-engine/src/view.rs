@@ -1,9 +1,10 @@
 //! Views that can be called through.
 
-use std::{ops::Deref, sync::Arc};
+use std::{collections::BTreeSet, ops::Deref, sync::Arc};
 
 use kitbag_core::{Action, Catalog, Digest, Loadout, LoadoutName, Result, Revision, Selector, ToolId, View};
 use kitbag_ports::{CallKind, Caller, Manifest};
+use serde::{Deserialize, Serialize};
 
 use crate::{
     Toolbox, Weight,
@@ -14,7 +15,8 @@ use crate::{
 };
 
 /// Where a view's grants come from.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub(crate) enum Grants {
     #[default]
     Everything,
@@ -44,7 +46,7 @@ impl Grants {
 pub struct ViewRequest {
     grants: Grants,
     at: Option<Revision>,
-    only: Option<ToolId>,
+    only: Option<BTreeSet<ToolId>>,
 }
 
 impl ViewRequest {
@@ -66,7 +68,7 @@ impl ViewRequest {
 
     /// With the actions of one tool alone, which spares loading the others.
     pub fn only(mut self, tool: ToolId) -> Self {
-        self.only = Some(tool);
+        self.only = Some([tool].into());
         self
     }
 }
@@ -109,7 +111,7 @@ impl Toolbox {
         &self,
         manifest: &Manifest,
         grants: Grants,
-        only: Option<&ToolId>,
+        only: Option<&BTreeSet<ToolId>>,
         earlier: Option<&View>,
     ) -> Result<PreparedView> {
         let loadout = match &grants {
@@ -123,7 +125,7 @@ impl Toolbox {
             self.0.left_out.iter().any(|name| name == id || was_named(name))
         };
         let wanted = |id: &ToolId| {
-            only.is_none_or(|only| only == id)
+            only.is_none_or(|only| only.contains(id))
                 && !is_left_out(id)
                 && loadout.as_ref().is_none_or(|loadout| loadout.may_grant_in(id))
         };
@@ -179,6 +181,11 @@ impl PreparedView {
             validators: validators.clone(),
             embedded: Default::default(),
         }))
+    }
+
+    /// Whether its agent may run scripts of its own.
+    pub(crate) fn offers_scripts(&self) -> bool {
+        self.loadout().scripts && self.0.toolbox.0.script_host.engine().is_ok()
     }
 
     /// Its named loadout as `newest` has it, or else its own.

@@ -1,11 +1,11 @@
 //! Toolbox files: tools and loadouts as a user writes them.
 
-use std::{collections::HashMap, sync::Arc};
+use std::{collections::HashMap, path::Path, sync::Arc};
 
-use kitbag_core::{Error, ErrorCode, Limits, Remedy, Result, ToolboxFile, Warning};
+use kitbag_core::{Error, ErrorCode, Limits, Place, Remedy, Result, ToolboxFile, Warning};
 
 use crate::{
-    Format,
+    Format, decode_text,
     document::{self, Document, Node, Value},
 };
 
@@ -26,6 +26,20 @@ impl ToolboxDocument {
     /// The line is that of the deepest step that exists. An error without a path is returned as it is.
     pub fn locate(&self, error: Error) -> Error {
         if error.place().path.is_empty() { error } else { self.document.locate(error) }
+    }
+
+    /// Puts the code of each script's `file` in that file's place. A relative path starts at `base`.
+    pub fn read_scripts(&mut self, base: &Path, read: &dyn Fn(&Path) -> Result<Vec<u8>>) -> Result<()> {
+        let code = |path: &Path| {
+            let bytes = read(path)?;
+            let in_file = |error: Error| error.with_place(Place::default()).context(path.display());
+            Ok(decode_text(&bytes).map_err(in_file)?.into_owned())
+        };
+        for (index, tool) in self.file.tools.iter_mut().enumerate() {
+            tool.read_scripts(base, &code)
+                .map_err(|error| self.document.locate(error.under(index).under("tools")))?;
+        }
+        Ok(())
     }
 
     /// Does for a warning what [`Self::locate`] does for an error.

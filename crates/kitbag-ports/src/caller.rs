@@ -6,7 +6,7 @@ use std::sync::{
 };
 
 use async_trait::async_trait;
-use kitbag_core::{Effect, Error, ErrorCode, JsonText, LoadoutName, Result};
+use kitbag_core::{Effect, Error, ErrorCode, JsonText, LoadoutName, Result, RunId};
 use serde::{Deserialize, Serialize};
 
 use crate::TraceContext;
@@ -174,16 +174,31 @@ impl Abilities {
 #[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct ApprovalRequest {
+    /// The action's id, or `toolbox.run` for several calls of a script.
+    pub action: String,
+    /// What the action can do, or the worst that those calls can.
+    pub effect: Effect,
+    /// The exact input. For several calls it is an array, with the `action`, `effect` and `input` of each.
+    pub input: JsonText,
+    /// The loadout that asks for the approval.
+    pub loadout: Option<LoadoutName>,
+    /// Who is calling.
+    pub who: Arc<str>,
+    /// The run of a script that waits for it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub run: Option<RunId>,
+}
+
+/// One of the calls that an [`ApprovalRequest`] covers.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct CallToApprove {
     /// The action's id.
     pub action: String,
     /// What the action can do.
     pub effect: Effect,
     /// The exact input.
     pub input: JsonText,
-    /// The loadout that asks for the approval.
-    pub loadout: Option<LoadoutName>,
-    /// Who is calling.
-    pub who: Arc<str>,
 }
 
 impl ApprovalRequest {
@@ -195,7 +210,37 @@ impl ApprovalRequest {
         loadout: Option<LoadoutName>,
         who: Arc<str>,
     ) -> Self {
-        Self { action, effect, input, loadout, who }
+        Self { action, effect, input, loadout, who, run: None }
+    }
+
+    /// One request that covers this one and `others`, which are all of one run.
+    #[must_use]
+    pub fn joined<'a>(&self, others: impl IntoIterator<Item = &'a Self>) -> Self {
+        let calls: Vec<_> =
+            self.calls().into_iter().chain(others.into_iter().flat_map(Self::calls)).collect();
+        let effect = calls.iter().map(|call| call.effect).fold(self.effect, Effect::max);
+        match serde_json::value::to_raw_value(&calls) {
+            Ok(input) if calls.len() > 1 => {
+                Self { action: Self::SEVERAL_CALLS.to_owned(), effect, input: input.into(), ..self.clone() }
+            }
+            _ => self.clone(),
+        }
+    }
+
+    /// The `action` of a request that covers several calls.
+    pub const SEVERAL_CALLS: &str = "toolbox.run";
+
+    /// Each call that a yes lets run.
+    pub fn calls(&self) -> Vec<CallToApprove> {
+        let several =
+            (self.action == Self::SEVERAL_CALLS).then(|| serde_json::from_str(self.input.as_str()).ok());
+        several.flatten().unwrap_or_else(|| {
+            vec![CallToApprove {
+                action: self.action.clone(),
+                effect: self.effect,
+                input: self.input.clone(),
+            }]
+        })
     }
 }
 

@@ -8,6 +8,7 @@
 //! | [`ToolDriver`] | runs the actions of one type of tool |
 //! | [`Caller`] | is the way back to whoever made a call |
 //! | [`ModelProvider`](model::ModelProvider) | writes replies, embeds or reranks |
+//! | [`ScriptEngine`](script::ScriptEngine) | runs the code of scripts |
 //! | [`CallObserver`] | turns calls into traces or metrics |
 //! | [`Logger`] | writes Kitbag's own log |
 //!
@@ -28,6 +29,7 @@ mod logger;
 pub mod model;
 mod observer;
 mod records;
+pub mod script;
 pub mod sessions;
 mod store;
 mod trace;
@@ -36,8 +38,8 @@ pub mod transfer;
 pub use async_trait::async_trait;
 pub use authorizer::{Authorizer, Grant, LoginRequest, LoginStart};
 pub use caller::{
-    Abilities, ApprovalRequest, Caller, Channel, ClientId, LogLevel, Progress, Question, QuestionKind,
-    ToolLog, Unattended,
+    Abilities, ApprovalRequest, CallToApprove, Caller, Channel, ClientId, LogLevel, Progress, Question,
+    QuestionKind, ToolLog, Unattended,
 };
 pub use credentials::{
     CredentialLock, CredentialStore, Credentials, SecretResolver, SecretVersion, StoredSecret,
@@ -52,6 +54,7 @@ pub use observer::{CallEnd, CallKind, CallObserver, CallOutcome, CallStart, Obse
 pub use records::{JournalId, Presence, PresenceId, Record, RecordStore, Scan, Shelf, Write};
 pub use secrecy::{ExposeSecret, SecretString};
 pub use store::{
-    CatalogStore, Commit, Manifest, OwnerState, RevisionInfo, StateStore, ToolStamp, pruned_revision,
+    Bookmark, CatalogStore, Commit, Manifest, OwnerState, RevisionInfo, StateStore, ToolStamp,
+    pruned_revision,
 };
 pub use trace::TraceContext;

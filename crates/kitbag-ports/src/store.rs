@@ -64,6 +64,26 @@ pub trait CatalogStore: Send + Sync + 'static {
         let _ = (owner, oldest);
         Ok(())
     }
+
+    /// Names a revision so that another process can find it. Only a store whose numbers are its own has to change this.
+    fn bookmark(&self, at: Revision) -> Bookmark {
+        Bookmark { revision: at, layer: None }
+    }
+
+    /// The revision that a [bookmark](Self::bookmark) names, unless that is of another catalog.
+    fn revision_of(&self, bookmark: &Bookmark) -> Option<Revision> {
+        bookmark.layer.is_none().then_some(bookmark.revision)
+    }
+}
+
+/// A revision, in terms that mean the same to every process.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Bookmark {
+    /// The revision of the owner's own catalog.
+    pub revision: Revision,
+    /// The owner and the revision of a catalog that is shown beside it, such as a project's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub layer: Option<(OwnerId, Revision)>,
 }
 
 /// The error for reading revision `at` of a catalog that has been [pruned](CatalogStore::prune) up to `oldest`.

@@ -41,3 +41,4 @@ pub use child::{Child, Exit, Pipes};
 pub use group::raise_open_files_limit;
 pub use printed::{Excerpt, Printed};
 pub use program::Program;
+pub use sandbox::confine_to_standard_streams;

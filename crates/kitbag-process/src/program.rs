@@ -33,6 +33,7 @@ pub struct Program {
     search_path: Option<String>,
     private_paths: Vec<PathBuf>,
     on_stderr_line: Option<LineHandler>,
+    inherits_env: bool,
 }
 
 impl Program {
@@ -46,6 +47,7 @@ impl Program {
             search_path: None,
             private_paths: Vec::new(),
             on_stderr_line: None,
+            inherits_env: true,
         }
     }
 
@@ -73,6 +75,12 @@ impl Program {
     /// Adds variables, which win over the definition's `env`.
     pub fn with_env(mut self, env: impl IntoIterator<Item = (impl Into<String>, impl Into<String>)>) -> Self {
         self.extra_env.extend(env.into_iter().map(|(name, value)| (name.into(), value.into())));
+        self
+    }
+
+    /// Gives it none of the variables that every tool gets, such as `HOME` and the proxies.
+    pub fn without_inherited_env(mut self) -> Self {
+        self.inherits_env = false;
         self
     }
 
@@ -132,7 +140,8 @@ impl Program {
     }
 
     fn environment(&self) -> Environment {
-        let mut environment = Environment::inherit(std::env::vars_os(), self.search_path.as_deref());
+        let live = std::env::vars_os().filter(|_| self.inherits_env);
+        let mut environment = Environment::inherit(live, self.search_path.as_deref());
         self.process.env.iter().for_each(|(name, value)| environment.set(name, value));
         for name in &self.process.pass_env {
             // A client that fills in an unset variable makes it empty.

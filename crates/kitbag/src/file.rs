@@ -24,6 +24,7 @@ pub fn load_toolbox(path: &Path, limits: &Limits) -> Result<ToolboxDocument> {
     for tool in &mut document.file.tools {
         tool.source.anchor(&folder, &Path::is_file);
     }
+    document.read_scripts(&folder, &|path| read_document(path, limits))?;
     Ok(document)
 }
 

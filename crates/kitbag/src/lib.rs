@@ -37,6 +37,7 @@
 //! | `oauth` | logging in with OAuth |
 //! | `models`, `local-models` | model providers and `NamedModels`; those that run in this process, and with them search by meaning |
 //! | `agent` | the built-in agent |
+//! | `scripts` | `QuickJs`, the engine for scripts, which a program gives to its builder |
 //! | `import` | toolbox files |
 //! | `stdio-server`, `server` | serving a loadout over MCP on stdio; and over HTTP too, with REST and the console |
 //! | `setup` | agents' config files, and projects. It serves the `kitbag` binary, and its API is not promised |
@@ -85,18 +86,20 @@ pub use kitbag_core::{
     ImportOptions, Input, InputMode, JsonText, JsonType, Limits, Loadout, LoadoutEdit, LoadoutLimit,
     LoadoutName, Location, MAX_EXPOSED_NAME, McpSource, McpTransport, OAuth, ObjectWriter, Offer, Offered,
     Offering, OfferingKind, Offerings, OwnerId, Parameter, ParameterPlace, Passages, Pattern, Piece, Pins,
-    Place, Process, Protection, ProtocolError, RESULT_TOOL, RateLimit, Remedy, Rename, RequestSignature,
-    Result, RetiredKind, RetiredSecret, Revision, Rule, RunOnceKey, SEARCH_TOOL, Sandbox, SearchQuery,
-    SearchResults, SecretKind, SecretName, SecretSlot, Selector, SentField, SessionId, Sharing, Source,
-    SourceKind, Step, Style, Subject, Target, Template, Tool, ToolDefinition, ToolEdit, ToolId, ToolResult,
-    ToolboxFile, UploadTypes, Verdict, View, Visible, Warning, fill_secrets, nearest, portable_schema,
+    Place, Process, Protection, ProtocolError, RESULT_TOOL, RUN_TOOL, RateLimit, Remedy, Rename,
+    RequestSignature, Result, ResultShape, RetiredKind, RetiredSecret, Revision, Rule, RunId, RunOnceKey,
+    SEARCH_TOOL, Sandbox, ScriptTarget, SearchQuery, SearchResults, SecretKind, SecretName, SecretSlot,
+    Selector, SentField, SessionId, ShapeLevel, Sharing, Source, SourceKind, Step, Style, Subject, Target,
+    Template, Tool, ToolDefinition, ToolEdit, ToolId, ToolResult, ToolboxFile, UploadTypes, Verdict, View,
+    Visible, Warning, fill_secrets, nearest, portable_schema,
 };
 pub use kitbag_engine::{
-    AuditQuery, AuditRecord, CallOutcome, CallRequest, Captured, ClientHandle, DriftEntry, DriftReport, Edit,
-    HealthSummary, IndexProgress, Intent, Item, ItemChange, LastError, LiveView, LoginStep, Loss,
-    ManagePolicy, Manager, MirrorOptions, MissingSecret, OfferingRequest, OnLoss, Outcome, OwnCall, OwnTool,
-    OwnToolSpec, OwnTools, PendingApproval, PendingTool, PreparedView, Preview, RecoveryPolicy, Refreshed,
-    ResultPart, ResultQuery, SecretPlace, ServerEvent, ServerEventKind, ServerEvents, ServerState,
+    AuditQuery, AuditRecord, CallOutcome, CallRequest, CallState, Captured, ClientHandle, DriftEntry,
+    DriftReport, Edit, HealthSummary, IndexProgress, Intent, Item, ItemChange, LastError, LiveView,
+    LoginStep, Loss, ManagePolicy, Manager, MirrorOptions, MissingSecret, OfferingRequest, OnLoss, Outcome,
+    OwnCall, OwnTool, OwnToolSpec, OwnTools, PendingApproval, PendingTool, PreparedView, Preview,
+    RecoveryPolicy, Refreshed, ResultPart, ResultQuery, ScriptAnswer, ScriptCall, ScriptRequest, ScriptRun,
+    ScriptState, ScriptWait, SecretPlace, ServerEvent, ServerEventKind, ServerEvents, ServerState,
     Subscription, SystemTool, ToolHealth, ToolOutline, ToolReport, ToolSummary, Toolbox, ToolboxBuilder,
     ViewRequest, Weight,
 };
@@ -115,6 +118,8 @@ pub use kitbag_postgres as postgres;
 pub use kitbag_process::open_browser;
 #[cfg(feature = "command")]
 pub use kitbag_process::raise_open_files_limit;
+#[cfg(feature = "scripts")]
+pub use kitbag_quickjs::QuickJs;
 #[cfg(feature = "redb")]
 pub use kitbag_redb::{Recovered, between_writes, hurry_writes};
 #[cfg(feature = "stdio-server")]

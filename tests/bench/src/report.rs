@@ -62,6 +62,10 @@ pub(crate) enum Target {
     Under(f64),
     /// So many times Kitbag's own figure for a call that only reads.
     TimesARead(f64, f64),
+    /// So much more than Kitbag's own figure for the same call without a script.
+    OverTheCall(f64, f64),
+    /// A third of Kitbag's own figure for the same calls in a row.
+    ThirdOfSerial(f64),
     /// At least so many times Kitbag's own rate with one call at a time.
     AtLeastTimesSerial(f64, f64),
     /// So many times Kitbag's own figure, if it has one, with a smaller catalog.
@@ -125,6 +129,12 @@ impl Row {
             Target::Under(most) => (Some(most), Some(most), format!("≤ {}", self.unit.show(most))),
             Target::TimesARead(times, read) => {
                 (Some(read), Some(read * times), format!("≤ {times} × a read"))
+            }
+            Target::OverTheCall(more, call) => {
+                (Some(call), Some(call + more), format!("≤ the call + {}", self.unit.show(more)))
+            }
+            Target::ThirdOfSerial(serial) => {
+                (Some(serial), Some(serial / 3.0), "≤ ⅓ of those in a row".to_owned())
             }
             Target::AtLeastTimesSerial(times, serial) => {
                 (Some(serial), Some(serial * times), format!("≥ {times} × one at a time"))

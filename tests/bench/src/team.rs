@@ -37,11 +37,15 @@ impl<'a> Team<'a> {
 
     /// The benchmark's own server as a tool. Its `large` takes anything, and answers with no text.
     pub(crate) fn upstream(era: Era) -> Result<Value> {
+        Self::upstream_as("up", era, false)
+    }
+
+    pub(crate) fn upstream_as(id: &str, era: Era, is_echo_read_only: bool) -> Result<Value> {
         let start_delay = Duration::ZERO;
         let settings =
-            Settings { era, tools: 2, start_delay, result_bytes: 0, is_echo_read_only: false, port: None };
+            Settings { era, tools: 2, start_delay, result_bytes: 0, is_echo_read_only, port: None };
         let args = ["upstream".to_owned(), serde_json::to_string(&settings)?];
-        Ok(json!({ "id": "up", "source": { "type": "mcp", "command": this_program()?, "args": args } }))
+        Ok(json!({ "id": id, "source": { "type": "mcp", "command": this_program()?, "args": args } }))
     }
 
     pub(crate) fn give(&self, owner: &str, tools: &[Value]) -> Result<()> {
@@ -61,7 +65,7 @@ impl<'a> Team<'a> {
         Ok(Server { process, port })
     }
 
-    fn run(&self, args: &[&str]) -> Result<String> {
+    pub(crate) fn run(&self, args: &[&str]) -> Result<String> {
         let output = self.command(args).output()?;
         ensure!(
             output.status.success(),

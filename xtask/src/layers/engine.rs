@@ -26,12 +26,15 @@ const LAYERS: &[&[&str]] = &[
     &["launcher"],
     &["supervisor"],
     &["manage_policy"],
+    &["script_host"],
     // The toolbox holds the parts and the added tools. Those are called with a view, which holds the toolbox.
-    &["toolbox", "view", "own_tool"],
+    &["toolbox", "view", "own_tool", "shapes"],
     // What is done with them.
     &["semantic"],
     &["results"],
-    &["gate"],
+    &["lookup"],
+    // A script's calls pass the gate, and the gate runs saved scripts.
+    &["gate", "scripts"],
     &["edit"],
     &["live"],
     &["subscription"],

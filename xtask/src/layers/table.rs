@@ -20,6 +20,7 @@ const ADAPTERS: Group = &[
     "kitbag-models",
     "kitbag-oauth",
     "kitbag-postgres",
+    "kitbag-quickjs",
     "kitbag-redb",
     "kitbag-tracing",
 ];

@@ -121,14 +121,22 @@ impl Worker<'_> {
                 }
                 Err(error) => Err(error),
             };
+        // A script that waits answers with its run, and goes on when its call is made again under the same key.
+        let is_refused = outcome.as_ref().is_err_and(|error| error.code() == ErrorCode::NotApproved);
         match (outcome, caller.unanswered.get()) {
-            (Err(error), Some(asked)) if error.code() == ErrorCode::NotApproved => {
+            (outcome, Some(asked)) if is_refused || asked.run.is_some() => {
                 let pending = toolbox.approvals().await?.into_iter().find(|pending| {
                     let left = &pending.request;
-                    (&left.action, &left.input, &left.loadout)
-                        == (&asked.action, &asked.input, &asked.loadout)
+                    (&left.action, &left.input, &left.loadout, &left.run)
+                        == (&asked.action, &asked.input, &asked.loadout, &asked.run)
                 });
-                let Some(pending) = pending else { return Ok(None) };
+                let Some(pending) = pending else {
+                    return if asked.run.is_some() && was_denied {
+                        outcome.map(Outcome::Answer).map(Some)
+                    } else {
+                        Ok(None)
+                    };
+                };
                 self.agent.sessions.note_request(&self.lease.session.id, &pending).await?;
                 Ok(Some(Outcome::Wait(Wait::Approval { call: open.id.clone(), request: pending.id })))
             }
@@ -186,7 +194,12 @@ impl Caller for OnBehalf {
     }
 
     async fn approve(&self, request: &ApprovalRequest) -> Option<bool> {
-        let verdict = if self.was_denied { Some(false) } else { self.user.approve(request).await };
+        // A script knows of its own denials, and what it asks about now may be other calls.
+        let verdict = if self.was_denied && request.run.is_none() {
+            Some(false)
+        } else {
+            self.user.approve(request).await
+        };
         if verdict.is_none() {
             self.unanswered.get_or_init(|| request.clone());
         }

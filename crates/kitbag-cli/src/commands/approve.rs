@@ -2,7 +2,10 @@
 
 use std::fmt::Write;
 
-use kitbag::{PendingApproval, ports::ApprovalRequest};
+use kitbag::{
+    PendingApproval,
+    ports::{ApprovalRequest, CallToApprove},
+};
 use serde_json::json;
 
 use super::edit::manager;
@@ -35,12 +38,17 @@ pub(crate) async fn run(Args { id, deny }: Args, context: &Context) -> Result<()
     } else {
         output::data(&described(&decided.request))?;
     }
-    match deny {
-        true => output::note(format_args!("Denied {id}")),
-        false => output::note(format_args!(
+    match (deny, &decided.request.run) {
+        (true, _) => output::note(format_args!("Denied {id}")),
+        (false, Some(_)) => output::note(format_args!("Approved {id}")),
+        (false, None) => output::note(format_args!(
             "Approved {id}: this call runs once, if it is made again before {:.0}",
             decided.expires_at
         )),
+    }
+    if let Some(run) = &decided.request.run {
+        let command = context.command_line(&format!("script resume {run}"));
+        output::hint(format_args!("the run goes on when its agent asks for that, or with `{command}`"));
     }
     Ok(())
 }
@@ -71,10 +79,18 @@ fn list(waiting: &[PendingApproval], approved: &[PendingApproval], context: &Con
     Ok(())
 }
 
-/// The call and its exact input, with nothing in it that a person could not see.
+/// Each call and its exact input, with nothing in it that a person could not see.
 pub(super) fn described(request: &ApprovalRequest) -> String {
-    let ApprovalRequest { action, effect, input, loadout, who, .. } = request;
+    let ApprovalRequest { action, effect, input, loadout, who, run, .. } = request;
     let under = loadout.as_ref().map(|name| format!(" under loadout {name}")).unwrap_or_default();
+    let under = run.iter().fold(under, |under, run| format!("{under} in run {run}"));
+    if let calls @ [_, _, ..] = &request.calls()[..] {
+        let line = |call: &CallToApprove| {
+            visible(&format!("  {} ({}) {}", call.action, call.effect, call.input)) + "\n"
+        };
+        let heading = visible(&format!("{who} makes {} calls{under}:", calls.len()));
+        return format!("{heading}\n{}", calls.iter().map(line).collect::<String>());
+    }
     let mut text = visible(&format!("{who} calls {action} ({effect}){under}, with")) + "\n";
     for line in output::indented(input.as_str()).lines() {
         let _ = writeln!(text, "  {}", visible(line));

@@ -6,12 +6,12 @@ use std::sync::Arc;
 
 use kitbag::{
     ActionId, CallRequest, ErrorCode, ErrorKind, JsonText, LoadoutName, ObjectWriter, PreparedView, Result,
-    RunOnceKey, ToolResult, ViewRequest,
+    RunOnceKey, SourceKind, ToolResult, ViewRequest,
 };
 use serde_json::Value;
 
 pub(super) use self::terminal::Terminal;
-use super::{call_input, list, result::Page};
+use super::{call_input, list, result::Page, script};
 use crate::{
     context::Context,
     failure::{Failure, parsed},
@@ -46,6 +46,8 @@ pub(crate) struct Args {
 pub(crate) async fn run(args: Args, context: &Context) -> Result<(), Failure> {
     let view = view_with(&args.action, args.view.loadout.clone().into(), context).await?;
     let action = view.find(&args.action).ok().map(|shown| &shown.action);
+    let is_script =
+        view.get(&args.action).is_some_and(|shown| shown.tool.definition().source.kind == SourceKind::Script);
     let input = call_input::assemble(action, args.input, &args.arguments, &context.limits).await;
     // An action that the view lacks goes to the gate whatever its input, to be refused and recorded there.
     let input = if action.is_some() { input? } else { input.unwrap_or_default() };
@@ -56,6 +58,12 @@ pub(crate) async fn run(args: Args, context: &Context) -> Result<(), Failure> {
     match view.call(request).await {
         Ok(result) => {
             let has_budget = view.loadout().result_budget.is_some();
+            if is_script && let Some(run) = script::unfinished_run(&result, context).await {
+                if context.json {
+                    print_json(&result)?;
+                }
+                return script::report(&run, context);
+            }
             print(&result, args.view.loadout.as_ref().filter(|_| has_budget), context)
         }
         Err(error) => {
@@ -68,20 +76,28 @@ pub(crate) async fn run(args: Args, context: &Context) -> Result<(), Failure> {
 }
 
 /// A view that has `action`, if the loadout grants it. Only its tool is loaded, so that a call costs the
-/// same in any catalog; an unknown id gets the whole view, for its suggestion.
+/// same in any catalog; a saved script gets the whole view, and so does an unknown id, for its suggestion.
 async fn view_with(action: &str, request: ViewRequest, context: &Context) -> Result<PreparedView> {
     if let Ok(id) = action.parse::<ActionId>() {
         let view =
             context.toolbox_for(id.tool()).await?.prepare(request.clone().only(id.tool().clone())).await?;
-        if !view.find(action).is_err_and(|error| error.code() == ErrorCode::UnknownAction) {
-            return Ok(view);
+        match view.find(action) {
+            Ok(shown) if shown.tool.definition().source.kind == SourceKind::Script => {
+                return context.whole_toolbox().await?.prepare(request).await;
+            }
+            Err(error) if error.code() == ErrorCode::UnknownAction => {}
+            _ => return Ok(view),
         }
     }
     context.toolbox().await?.prepare(request).await
 }
 
 /// `budgeted` is the loadout, if it can turn a result into a preview.
-fn print(result: &ToolResult, budgeted: Option<&LoadoutName>, context: &Context) -> Result<(), Failure> {
+pub(super) fn print(
+    result: &ToolResult,
+    budgeted: Option<&LoadoutName>,
+    context: &Context,
+) -> Result<(), Failure> {
     let preview = budgeted.and_then(|_| Page::of(result, context));
     let note = result.meta::<String>(ToolResult::NOTE);
     let text = || {
@@ -96,7 +112,7 @@ fn print(result: &ToolResult, budgeted: Option<&LoadoutName>, context: &Context)
     }
     note.iter().filter(|_| !context.json).for_each(output::note);
     if let Some(page) = preview.filter(|_| !context.json) {
-        page.tell_of_rest(budgeted, "", context);
+        page.tell_of_rest(budgeted, ", or pick from it with `kitbag script run`", context);
     }
     if result.is_error() { Err(Failure::Reported) } else { Ok(()) }
 }

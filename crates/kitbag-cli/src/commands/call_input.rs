@@ -3,7 +3,7 @@
 use std::{
     collections::{BTreeSet, HashSet},
     io::{self, Read},
-    path::Path,
+    path::{Path, PathBuf},
 };
 
 use kitbag::{
@@ -75,25 +75,32 @@ pub(super) fn typed(text: &str, parameter: Option<&Parameter>, limits: &Limits) 
 }
 
 async fn read_json(argument: String, limits: Limits) -> Result<Input> {
+    let text = match (argument.as_str(), argument.strip_prefix('@')) {
+        (path @ "-", _) | (_, Some(path)) => read_text(path.into(), "the input", limits).await?,
+        _ => argument,
+    };
+    if text.len() > limits.message_bytes {
+        return Err(limits.message_too_large("the input"));
+    }
+    let hint = r#"give a JSON object, such as '{"path": "src"}', or @FILE, or - for stdin"#;
+    Input::parse(&JsonText::parse(text).map_err(|error| error.context("--input").with_hint(hint))?, &limits)
+}
+
+/// The text of a file, or of stdin if the path is `-`. An error calls it `what`.
+pub(super) async fn read_text(path: PathBuf, what: &'static str, limits: Limits) -> Result<String> {
     let reading = move || {
-        let bytes = match (argument.as_str(), argument.strip_prefix('@')) {
-            ("-", _) => {
-                let mut bytes = Vec::new();
-                let most = (limits.message_bytes as u64).saturating_add(1);
-                let read = io::stdin().take(most).read_to_end(&mut bytes);
-                read.map_err(|error| Error::new(ErrorCode::Io, format!("stdin cannot be read: {error}")))?;
-                bytes
-            }
-            (_, Some(path)) => kitbag::read_document(Path::new(path), &limits)?,
-            _ => argument.into_bytes(),
-        };
-        if bytes.len() > limits.message_bytes {
-            return Err(limits.message_too_large("the input"));
+        let mut bytes = Vec::new();
+        if path == Path::new("-") {
+            let read =
+                io::stdin().take((limits.message_bytes as u64).saturating_add(1)).read_to_end(&mut bytes);
+            read.map_err(|error| Error::new(ErrorCode::Io, format!("stdin cannot be read: {error}")))?;
+        } else {
+            bytes = kitbag::read_document(&path, &limits)?;
         }
-        let hint = r#"give a JSON object, such as '{"path": "src"}', or @FILE, or - for stdin"#;
-        let json = JsonText::parse(decode_text(&bytes)?)
-            .map_err(|error| error.context("--input").with_hint(hint))?;
-        Input::parse(&json, &limits)
+        if bytes.len() > limits.message_bytes {
+            return Err(limits.message_too_large(what));
+        }
+        Ok(decode_text(&bytes)?.into_owned())
     };
     tokio::task::spawn_blocking(reading)
         .await

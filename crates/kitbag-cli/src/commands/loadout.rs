@@ -110,6 +110,9 @@ struct Flags {
     /// Grant the tools' prompts too, in the same way
     #[arg(long, value_enum, value_name = "HOW", num_args = 0..=1, require_equals = true, default_missing_value = "on")]
     prompts: Option<Offered>,
+    /// Let the agent run scripts that call what it is granted
+    #[arg(long)]
+    scripts: bool,
     /// What the loadout is for
     #[arg(long, value_name = "TEXT")]
     description: Option<String>,
@@ -141,7 +144,7 @@ impl Flags {
     /// A loadout that grants `granted`, and has what the flags state.
     async fn stated(self, granted: Vec<Selector>, context: &Context) -> Result<Loadout> {
         let mut loadout = granted.into_iter().fold(Loadout::default(), Loadout::grant);
-        loadout.read_only = self.read_only;
+        (loadout.read_only, loadout.scripts) = (self.read_only, self.scripts);
         [loadout.resources, loadout.prompts] = [self.resources, self.prompts].map(|offered| match offered {
             None => Offer::Off,
             Some(Offered::On) => Offer::On,
@@ -267,6 +270,7 @@ async fn show(name: LoadoutName, context: &Context) -> Result<(), Failure> {
         };
         lines.push((label.to_owned(), how.to_owned()));
     }
+    lines.extend(loadout.scripts.then(|| ("scripts".to_owned(), "on".to_owned())));
     lines.extend(policy::stated(loadout).into_iter().map(|rule| (rule.flag.to_owned(), rule.shown())));
     lines.push(("actions".to_owned(), list::cost(&view)));
     lines.retain(|(_, value)| !value.is_empty());

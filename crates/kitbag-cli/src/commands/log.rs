@@ -48,6 +48,9 @@ struct Filter {
     /// Calls under this loadout
     #[arg(long, short, value_name = "NAME", value_parser = parsed::<LoadoutName>)]
     loadout: Option<LoadoutName>,
+    /// Calls of this run of a script
+    #[arg(long, value_name = "RUN", value_parser = parsed::<kitbag::RunId>)]
+    run: Option<kitbag::RunId>,
     /// Calls that ended so: ok, error, refused, failed or cancelled. Several are joined by commas
     #[arg(long, value_delimiter = ',', value_parser = outcome)]
     outcome: Vec<CallOutcome>,
@@ -62,7 +65,8 @@ struct Filter {
 impl From<Filter> for AuditQuery {
     fn from(filter: Filter) -> Self {
         let mut query = Self::default();
-        (query.action, query.tool, query.who) = (filter.action, filter.tool, filter.who);
+        (query.action, query.tool, query.who, query.run) =
+            (filter.action, filter.tool, filter.who, filter.run);
         (query.loadout, query.outcomes, query.since) = (filter.loadout, filter.outcome, filter.since);
         query
     }

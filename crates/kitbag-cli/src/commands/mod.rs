@@ -27,6 +27,7 @@ pub(crate) mod result;
 pub(crate) mod revisions;
 pub(crate) mod run;
 pub(crate) mod schema;
+pub(crate) mod script;
 pub(crate) mod search;
 pub(crate) mod serve;
 pub(crate) mod session;

@@ -28,7 +28,11 @@ pub(crate) async fn run(args: Args, context: &Context) -> Result<(), Failure> {
     let (words, tool) = (args.query.join(" "), args.tool.map(|id| view.find_tool(&id)).transpose()?);
     let hits = find(&view, SearchQuery::new(&words).in_tool(tool), args.limit.get(), context).await;
     if context.json {
-        return output::json(&SearchResults::new(hits));
+        let mut shapes = Vec::new();
+        for hit in hits.iter().filter(|_| view.loadout().scripts) {
+            shapes.push(view.result_shape(hit).await);
+        }
+        return output::json(&SearchResults::new(hits).with_signatures(shapes));
     }
     if hits.is_empty() {
         output::note("Nothing fits. Try other words, or see `kitbag list`.");

@@ -2,7 +2,9 @@
 
 use std::fmt::Write;
 
-use kitbag::{Action, ActionId, Error, ErrorCode, SecretSlot, Tool, ToolId, ToolSummary, nearest};
+use kitbag::{
+    Action, ActionId, Error, ErrorCode, SecretSlot, Tool, ToolId, ToolSummary, ViewRequest, nearest,
+};
 use serde_json::{Value, json};
 
 use super::{edit::manager, status};
@@ -17,10 +19,23 @@ pub(crate) struct Args {
 pub(crate) async fn run(args: Args, context: &Context) -> Result<(), Failure> {
     let action_id = args.id.contains('.').then(|| args.id.parse::<ActionId>()).transpose()?;
     let tool_id = action_id.as_ref().map_or_else(|| args.id.parse::<ToolId>(), |id| Ok(id.tool().clone()))?;
-    let report = manager(context.toolbox_for(&tool_id).await?).tool(&tool_id).await?;
+    let toolbox = context.toolbox_for(&tool_id).await?;
+    let report = manager(toolbox).tool(&tool_id).await?;
     match (action_id.map(|id| find(&report.tool, &id)).transpose()?, context.json) {
-        (Some(action), true) => output::json(&action_json(action)),
-        (Some(action), false) => output::data(&output::printable(&action_text(action))),
+        (Some(action), is_json) => {
+            let view = toolbox.prepare(ViewRequest::default().only(tool_id)).await?;
+            let shape = match view.get(action.id().as_str()) {
+                Some(visible) => view.result_shape(visible).await,
+                None => report.tool.result_shape(action.id().name()),
+            };
+            if is_json {
+                let mut shown = action_json(action);
+                shown["signature"] = action.script_signature(shape.as_ref()).into();
+                return output::json(&shown);
+            }
+            let result = shape.map(|shape| format!("\nResult:\n  {shape}\n")).unwrap_or_default();
+            output::data(&output::printable(&(action_text(action) + &result)))
+        }
         (None, true) => output::json(&tool_json(&report)),
         (None, false) => output::data(&output::printable(&tool_text(&report))),
     }

@@ -29,6 +29,7 @@ impl Context {
         Ok(move |owner: &OwnerId| {
             let builder = home.builder_on(store.clone())?.credential_store(vault.clone()).limits(limits);
             let builder = observers.iter().cloned().fold(builder, ToolboxBuilder::observer);
+            let builder = builder.script_engine(crate::SCRIPT_ENGINE.clone());
             builder.logger(logger.child(fields![owner = owner.as_str()])).owner(owner.clone()).build()
         })
     }

@@ -48,6 +48,7 @@ mod projects;
 mod run_once;
 mod safety;
 mod sandbox;
+mod scripts;
 mod searching;
 mod secrets;
 mod serving;

@@ -15,6 +15,7 @@ kitbag_contract::span_observer_contract!(kitbag_contract::MemoryObserver::defaul
 kitbag_contract::tool_driver_contract!(FakeDriverHarness::default());
 kitbag_contract::server_driver_contract!(FakeDriverHarness::default());
 kitbag_contract::progress_driver_contract!(FakeDriverHarness::default());
+kitbag_contract::script_engine_contract!(kitbag_contract::FakeScriptEngine::for_the_suite());
 kitbag_contract::caller_contract!(RecordingCaller::default());
 kitbag_contract::attended_caller_contract!(RecordingCaller::attended());
 kitbag_contract::caller_contract!(unattended: Nobody);

@@ -21,6 +21,7 @@ mod broken_credentials;
 mod broken_drivers;
 mod broken_loggers;
 mod broken_observers;
+mod broken_script_engines;
 mod broken_stores;
 mod fakes;
 mod models;
@@ -49,6 +50,7 @@ fn every_case_is_run_by_a_macro() {
         (include_str!("../../src/logger/cases.rs"), include_str!("../../src/logger/mod.rs")),
         (include_str!("../../src/model/cases.rs"), include_str!("../../src/model/mod.rs")),
         (include_str!("../../src/observer/cases.rs"), include_str!("../../src/observer/mod.rs")),
+        (include_str!("../../src/script/cases.rs"), include_str!("../../src/script/mod.rs")),
         (include_str!("../../src/store/journals.rs"), include_str!("../../src/store/mod.rs")),
         (include_str!("../../src/store/sessions.rs"), include_str!("../../src/store/mod.rs")),
         (include_str!("../../src/store/catalog.rs"), include_str!("../../src/store/mod.rs")),

@@ -87,6 +87,7 @@ impl ToolDefinition {
             }
             (SourceKind::Api(_), Some(Target::Http(http))) => check_request(http, &schema),
             (SourceKind::Graphql(_), Some(Target::Graphql(_)))
+            | (SourceKind::Script, Some(Target::Script(_)))
             | (SourceKind::Cli(_) | SourceKind::System, None) => Ok(()),
             (_, None) => {
                 return Err(Error::definition(format!("action `{}` has no `target`", action.name), KINDS));

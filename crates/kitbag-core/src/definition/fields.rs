@@ -21,6 +21,7 @@ enum Type {
     Graphql,
     Mcp,
     Files,
+    Script,
     #[serde(skip_deserializing)]
     System,
 }
@@ -246,7 +247,8 @@ impl TryFrom<SourceFields> for Source {
 
     fn try_from(mut fields: SourceFields) -> Result<Self, Flattened> {
         let usual = Source::from(
-            match required(fields.kind.take(), "type", "`cli`, `api`, `graphql`, `mcp` or `files`")? {
+            match required(fields.kind.take(), "type", "`cli`, `api`, `graphql`, `mcp`, `files` or `script`")?
+            {
                 Type::Cli => SourceKind::Cli(CliSource {
                     process: fields.take_process()?,
                     input_mode: fields.input_mode.take().unwrap_or_default(),
@@ -264,12 +266,15 @@ impl TryFrom<SourceFields> for Source {
                     shell: fields.shell.take().unwrap_or_default(),
                     sandbox: fields.sandbox.take(),
                 }),
+                Type::Script => SourceKind::Script,
                 Type::System => SourceKind::System,
             },
         );
         let bytes = |bytes: NonZeroU64| usize::try_from(bytes.get()).unwrap_or(usize::MAX);
+        // Each call of a script has the timeout of its own tool.
+        let timeout_ms = fields.timeout_ms.take_if(|_| usual.kind != SourceKind::Script);
         let source = Source {
-            timeout: fields.timeout_ms.take().map_or(usual.timeout, duration),
+            timeout: timeout_ms.map_or(usual.timeout, duration),
             max_time: fields.max_time_ms.take().map_or(usual.max_time, duration),
             max_output_bytes: fields.max_output_bytes.take().map_or(usual.max_output_bytes, bytes),
             rate_limit: fields.rate_limit.take(),
@@ -280,6 +285,7 @@ impl TryFrom<SourceFields> for Source {
         let (what, secrets) = match source.process() {
             Some(_) => ("runs a program", Some("`secretEnv`")),
             None if source.files().is_some() => ("is a folder", None),
+            None if source.kind == SourceKind::Script => ("only calls other tools", None),
             None => ("is reached over the network", Some("`secretHeaders` or `secretQuery`")),
         };
         let message = format!("`{key}` does not apply to this `{}` source, which {what}", source.type_name());
@@ -330,6 +336,7 @@ impl From<Source> for SourceFields {
                 (fields.read_only, fields.shell) = (stated(files.read_only), stated(files.shell));
                 Type::Files
             }
+            SourceKind::Script => Type::Script,
             SourceKind::System => Type::System,
         });
         fields

@@ -12,6 +12,7 @@ mod http;
 mod oauth;
 mod process;
 mod sandbox;
+mod script;
 mod secret;
 mod source;
 mod target;
@@ -32,6 +33,7 @@ pub use http::{
 pub use oauth::{ClientAuth, GrantType, OAuth};
 pub use process::Process;
 pub use sandbox::Sandbox;
+pub use script::ScriptTarget;
 pub use secret::{SecretKind, SecretName, SecretSlot, fill_secrets};
 use serde::{Deserialize, Serialize};
 pub use source::{CliSource, McpSource, McpTransport, Sharing, Source, SourceKind};
@@ -99,7 +101,7 @@ impl ToolDefinition {
             SourceKind::Mcp(_) | SourceKind::Files(_) => true,
             SourceKind::Api(api) => api.openapi.is_some(),
             SourceKind::Graphql(_) => self.actions.iter().all(|action| action.target.is_none()),
-            SourceKind::Cli(_) | SourceKind::System => false,
+            SourceKind::Cli(_) | SourceKind::Script | SourceKind::System => false,
         }
     }
 }

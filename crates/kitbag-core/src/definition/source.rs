@@ -47,6 +47,8 @@ pub enum SourceKind {
     Mcp(McpSource),
     /// A folder, for the built-in file tools.
     Files(FilesSource),
+    /// Scripts that call other actions.
+    Script,
     /// Functions of the embedding program.
     System,
 }
@@ -201,6 +203,7 @@ impl Source {
             SourceKind::Graphql(_) => "graphql",
             SourceKind::Mcp(_) => "mcp",
             SourceKind::Files(_) => "files",
+            SourceKind::Script => "script",
             SourceKind::System => "system",
         }
     }
@@ -265,7 +268,7 @@ impl Source {
             SourceKind::Files(_) => Some("reads files"),
             SourceKind::Api(api) if is_file(&api.openapi) => Some("reads a file"),
             SourceKind::Graphql(it) if is_file(&it.schema) || is_file(&it.operations) => Some("reads a file"),
-            SourceKind::Api(_) | SourceKind::Graphql(_) | SourceKind::Mcp(_) => {
+            SourceKind::Api(_) | SourceKind::Graphql(_) | SourceKind::Mcp(_) | SourceKind::Script => {
                 (!self.secret_from.is_empty()).then_some("reads environment variables")
             }
         }
@@ -316,7 +319,7 @@ impl Source {
                 schema.iter_mut().chain(operations).for_each(|document| document.anchor(base));
             }
             SourceKind::Files(files) => files.anchor(base),
-            SourceKind::Mcp(_) | SourceKind::System => {}
+            SourceKind::Mcp(_) | SourceKind::Script | SourceKind::System => {}
         }
     }
 

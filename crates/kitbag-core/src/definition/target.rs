@@ -1,12 +1,12 @@
 //! How a call becomes a command or a request.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, path::PathBuf, sync::Arc};
 
 use serde::{Deserialize, Serialize};
 
 use super::{
     Argument, CommandTarget, Effect, GraphqlTarget, HttpBody, HttpMethod, HttpParameter, HttpTarget,
-    RequestSignature, Template, UploadTypes, is_default,
+    RequestSignature, ScriptTarget, Template, UploadTypes, is_default,
 };
 use crate::{Error, Flattened};
 
@@ -21,13 +21,15 @@ pub enum Target {
     Http(Box<HttpTarget>),
     /// A GraphQL operation.
     Graphql(GraphqlTarget),
+    /// A script.
+    Script(ScriptTarget),
 }
 
 impl Target {
     /// The effect that the method or the type of operation implies.
     pub fn effect(&self) -> Option<Effect> {
         match self {
-            Self::Command(_) => None,
+            Self::Command(_) | Self::Script(_) => None,
             Self::Http(http) => Some(http.method.effect()),
             Self::Graphql(graphql) => Some(graphql.effect()),
         }
@@ -66,6 +68,10 @@ struct TargetFields {
     operation_name: Option<String>,
     #[serde(skip_serializing_if = "is_default")]
     upload_types: UploadTypes,
+    #[serde(skip_serializing_if = "is_default")]
+    code: Option<Arc<str>>,
+    #[serde(skip_serializing_if = "is_default")]
+    file: Option<PathBuf>,
 }
 
 impl TryFrom<TargetFields> for Target {
@@ -87,6 +93,8 @@ impl TryFrom<TargetFields> for Target {
             document,
             operation_name,
             upload_types,
+            code,
+            file,
         } = fields;
         let is_http = method.is_some()
             || path.is_some()
@@ -97,6 +105,15 @@ impl TryFrom<TargetFields> for Target {
             || !parameters.is_empty()
             || !headers.is_empty();
         let is_command = args.is_some() || stdin.is_some() || !success_codes.is_empty();
+        let is_graphql = document.is_some() || operation_name.is_some() || !upload_types.is_empty();
+        let mixed = || Err(Error::definition("the target is not of one kind", KINDS).into());
+        match (code, file) {
+            (None, None) => {}
+            _ if is_command || is_http || is_graphql => return mixed(),
+            (Some(code), None) => return Ok(Self::Script(ScriptTarget::Code(code))),
+            (None, Some(file)) => return Ok(Self::Script(ScriptTarget::File(file))),
+            _ => return Err(Error::definition("the target has both `code` and `file`", "keep one").into()),
+        }
         match (is_command, is_http, document, operation_name) {
             (_, false, None, None) if upload_types.is_empty() => {
                 Ok(Self::Command(CommandTarget { args: args.unwrap_or_default(), stdin, success_codes }))
@@ -120,13 +137,13 @@ impl TryFrom<TargetFields> for Target {
                     response_headers,
                 })))
             }
-            _ => Err(Error::definition("the target is not of one kind", KINDS).into()),
+            _ => mixed(),
         }
     }
 }
 
-pub(super) const KINDS: &str =
-    "a `cli` target has `args`, an `api` one `method` and `path`, and a `graphql` one `document`";
+pub(super) const KINDS: &str = "a `cli` target has `args`, an `api` one `method` and `path`, a `graphql` one `document`, \
+     and a `script` one `code` or `file`";
 
 impl From<Target> for TargetFields {
     fn from(target: Target) -> Self {
@@ -137,6 +154,8 @@ impl From<Target> for TargetFields {
             Target::Graphql(GraphqlTarget { document, operation_name, upload_types }) => {
                 Self { document: Some(document), operation_name, upload_types, ..Self::default() }
             }
+            Target::Script(ScriptTarget::Code(code)) => Self { code: Some(code), ..Self::default() },
+            Target::Script(ScriptTarget::File(file)) => Self { file: Some(file), ..Self::default() },
             Target::Http(http) => {
                 let HttpTarget { method, path, servers, parameters, headers, body, sign, response_headers } =
                     *http;

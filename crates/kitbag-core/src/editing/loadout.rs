@@ -52,6 +52,9 @@ pub struct LoadoutEdit {
     /// A new `prompts`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub prompts: Option<Offer>,
+    /// A new `scripts`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub scripts: Option<bool>,
     /// New parts of `rateLimit`. A part that it lacks stays.
     #[serde(default, skip_serializing_if = "is_default")]
     pub rate_limit: Option<RateLimit>,
@@ -111,6 +114,7 @@ impl LoadoutEdit {
             read_only: stated.read_only.then_some(true),
             resources: offered(stated.resources),
             prompts: offered(stated.prompts),
+            scripts: stated.scripts.then_some(true),
             rate_limit: stated.rate_limit,
             result_budget: stated.result_budget,
             max_direct_actions: stated.max_direct_actions,
@@ -135,6 +139,7 @@ impl LoadoutEdit {
         loadout.read_only = self.read_only.unwrap_or(loadout.read_only);
         loadout.resources = self.resources.unwrap_or(loadout.resources);
         loadout.prompts = self.prompts.unwrap_or(loadout.prompts);
+        loadout.scripts = self.scripts.unwrap_or(loadout.scripts);
         loadout.mark_untrusted = self.mark_untrusted.unwrap_or(loadout.mark_untrusted);
         loadout.audit_content = self.audit_content.unwrap_or(loadout.audit_content);
         self.change_limits(&mut loadout);

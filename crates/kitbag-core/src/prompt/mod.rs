@@ -6,7 +6,7 @@ mod sections;
 use std::fmt::Write;
 
 use self::sections::Section;
-use crate::{CALL_READ_TOOL, CALL_TOOL, Effect, Exposure, SEARCH_TOOL, View, Visible};
+use crate::{CALL_READ_TOOL, CALL_TOOL, Effect, Exposure, RUN_TOOL, SEARCH_TOOL, View, Visible};
 
 /// Tools past this many are counted and not named, so that the text stays small for any catalog.
 const NAMED_TOOLS: usize = 100;
@@ -26,6 +26,12 @@ impl View {
                 "Searchable actions are not in your tool list. Find them with `{SEARCH_TOOL}`, one capability for each \
                  search, and run them with `{CALL_TOOL}`{}.\n",
                 if self.calls_reads_apart() { &for_reads } else { "" }
+            );
+        }
+        if self.loadout().scripts {
+            let _ = writeln!(
+                own,
+                "For a job of many calls, or to pick a little out of large results, run a script with `{RUN_TOOL}`.\n"
             );
         }
         let is_untrusted = self.loadout().mark_untrusted;

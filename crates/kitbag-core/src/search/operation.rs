@@ -73,7 +73,7 @@ impl Operation {
             Some(Target::Graphql(_)) => {
                 named(name).filter(|it| !matches!(it, Self::List | Self::Get)).unwrap_or(Self::Other)
             }
-            Some(Target::Command(_)) | None => match named(name) {
+            Some(Target::Command(_) | Target::Script(_)) | None => match named(name) {
                 Some(Self::Get) if is_named_for_many => Self::List,
                 named => named.unwrap_or(Self::Unknown),
             },

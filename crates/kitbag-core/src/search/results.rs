@@ -4,7 +4,8 @@ use serde::Serialize;
 
 use super::outline::{Detail, outline, shortened};
 use crate::{
-    ActionId, DESCRIBE_TOOL, Effect, JsonText, Limits, ObjectWriter, Visible, portable_schema, shown,
+    Action, ActionId, DESCRIBE_TOOL, Effect, JsonText, Limits, ObjectWriter, ResultShape, Visible,
+    portable_schema, shown,
 };
 
 /// What a model's answer keeps within, at the default limit, unless that would cost a leading result the names of
@@ -72,6 +73,17 @@ impl Form {
             Self::Bare => (80, None),
         }
     }
+
+    /// The bytes of the result's shape in its signature, if it has room for one.
+    fn shape_bytes(self) -> Option<usize> {
+        match self {
+            Self::Whole => Some(ResultShape::KEPT_BYTES),
+            Self::Bare => None,
+            _ if self <= Self::Structure => Some(900),
+            _ if self <= Self::Names => Some(500),
+            _ => Some(150),
+        }
+    }
 }
 
 /// Search results, which serialize as `{"results":[{"id","name","description","inputSchema"}]}`.
@@ -87,10 +99,15 @@ struct Hit<'a> {
     name: &'a str,
     description: &'a str,
     input_schema: JsonText,
-    #[serde(skip)]
-    effect: Effect,
     #[serde(skip_serializing_if = "Option::is_none")]
     read_only: Option<bool>,
+    /// How a script calls it, with the whole shape of its result.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    signature: Option<String>,
+    #[serde(skip)]
+    action: &'a Action,
+    #[serde(skip)]
+    result_shape: Option<ResultShape>,
 }
 
 impl<'a> SearchResults<'a> {
@@ -104,8 +121,10 @@ impl<'a> SearchResults<'a> {
             name: action.exposed_name(),
             description: action.description(),
             input_schema: portable_schema(action.input_schema()),
-            effect: action.effect(),
             read_only: None,
+            signature: None,
+            action,
+            result_shape: None,
         });
         Self { results: results.collect() }
     }
@@ -113,7 +132,18 @@ impl<'a> SearchResults<'a> {
     /// Adds `"readOnly": true` to those that only read.
     #[must_use]
     pub fn marking_reads(mut self) -> Self {
-        self.results.iter_mut().for_each(|hit| hit.read_only = (hit.effect == Effect::Read).then_some(true));
+        self.results
+            .iter_mut()
+            .for_each(|hit| hit.read_only = (hit.action.effect() == Effect::Read).then_some(true));
+        self
+    }
+
+    /// Adds a `signature` to each, for scripts. `shapes` has the shape of each one's result, where that is known.
+    #[must_use]
+    pub fn with_signatures(mut self, shapes: impl IntoIterator<Item = Option<ResultShape>>) -> Self {
+        for (hit, shape) in self.results.iter_mut().zip(shapes) {
+            (hit.signature, hit.result_shape) = (Some(hit.action.script_signature(shape.as_ref())), shape);
+        }
         self
     }
 
@@ -128,7 +158,9 @@ impl<'a> SearchResults<'a> {
     /// schema is marked with `"outline": true`, and the answer then starts with a `note`.
     pub fn to_brief_json(&self) -> JsonText {
         let count = self.results.len().max(Self::DEFAULT_LIMIT);
-        let [usual, most] = [USUAL_BYTES, MAX_BYTES].map(|bytes| bytes * count / Self::DEFAULT_LIMIT);
+        let usual =
+            if self.results.iter().any(|hit| hit.signature.is_some()) { MAX_BYTES } else { USUAL_BYTES };
+        let [usual, most] = [usual, MAX_BYTES].map(|bytes| bytes * count / Self::DEFAULT_LIMIT);
         let whole = self.to_json();
         if whole.as_str().len() <= usual {
             return whole;
@@ -208,8 +240,13 @@ impl Forms {
             };
             let outlined = outlined.filter(|it| it.as_str().len() + LEAST_SAVING < whole.as_str().len());
             let description = shortened(&hit.description[label.len()..], description_bytes);
+            let signature = form.shape_bytes().filter(|_| hit.signature.is_some()).map(|bytes| {
+                hit.action
+                    .script_signature(hit.result_shape.as_ref().map(|shape| shape.within(bytes)).as_ref())
+            });
             let text = (ObjectWriter::default().with("id", hit.id).with("name", hit.name))
                 .with("description", &format!("{label}{description}"))
+                .with_some("signature", signature)
                 .with_some("outline", outlined.is_some().then_some(true))
                 .with("inputSchema", outlined.as_ref().unwrap_or(whole))
                 .with_some("readOnly", hit.read_only);

@@ -166,6 +166,12 @@ impl View {
         Self::of(self.revision, self.loadout.clone(), Origin::Narrowing, sections.collect())
     }
 
+    /// Whether it is only a part of what its loadout grants.
+    #[doc(hidden)]
+    pub fn is_narrowed(&self) -> bool {
+        self.origin == Origin::Narrowing
+    }
+
     /// The revision that it was resolved against.
     pub fn revision(&self) -> Revision {
         self.revision

@@ -22,7 +22,7 @@ struct Form {
 }
 
 /// The person's explicit yes or no. Any other end of the question is `None`.
-pub(super) async fn ask(caller: &dyn Caller, request: &ApprovalRequest) -> Option<bool> {
+pub(crate) async fn ask(caller: &dyn Caller, request: &ApprovalRequest) -> Option<bool> {
     let asked = async {
         match caller.approve(request).await {
             None => elicit(caller, request).await,
@@ -40,11 +40,24 @@ async fn elicit(caller: &dyn Caller, request: &ApprovalRequest) -> Option<bool> 
     let forms = caller.abilities().elicitation?;
     let modes = forms.members();
     (modes.is_empty() || modes.contains_key("form")).then_some(())?;
+    let (message, title) = match &request.calls()[..] {
+        [one] => {
+            (format!("Allow this call of {} ({})?\n\n{}", one.action, one.effect, one.input), "Run this call")
+        }
+        calls => {
+            let lines =
+                calls.iter().map(|call| format!("\n{} ({}) {}", call.action, call.effect, call.input));
+            (
+                format!("Allow these {} calls of a script?\n{}", calls.len(), lines.collect::<String>()),
+                "Run these calls",
+            )
+        }
+    };
     let params = json!({
-        "message": format!("Allow this call of {} ({})?\n\n{}", request.action, request.effect, request.input),
+        "message": message,
         "requestedSchema": {
             "type": "object",
-            "properties": { "approve": { "type": "boolean", "title": "Run this call" } },
+            "properties": { "approve": { "type": "boolean", "title": title } },
             "required": ["approve"],
         },
     });

@@ -1,11 +1,14 @@
 //! Getting a person's approval for a call. Only an explicit yes approves, for one input, once.
 
 mod ask;
+mod of_runs;
 
 use std::{sync::Arc, time::Duration};
 
+pub(crate) use ask::ask;
 use kitbag_core::{Digest, Error, ErrorCode, JsonText, Remedy, Result};
 use kitbag_ports::{ApprovalRequest, Caller, Record as _, Shelf, Timestamp, Write};
+pub(crate) use of_runs::Verdict;
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -17,10 +20,12 @@ use crate::{
 const APPROVALS: Shelf = Shelf("approvals");
 /// How long a pending request waits, and then how long its approval does.
 const LIFETIME: Duration = Duration::from_secs(3600);
+/// The same for a script's run, which can wait over a weekend. Its approval is for that run alone.
+const LIFETIME_IN_A_RUN: Duration = Duration::from_secs(7 * 24 * 3600);
 /// For each loadout.
 const MAX_PENDING: usize = 100;
 /// Nobody can check more than this, and it has to be stored.
-const MAX_INPUT_BYTES: usize = 256 << 10;
+pub(crate) const MAX_INPUT_BYTES: usize = 256 << 10;
 const ID_DIGITS: usize = 10;
 
 /// A call that waits for a person's approval, or that has it and waits to be made again.
@@ -99,7 +104,7 @@ impl Approvals {
         let decided = PendingApproval {
             approved: approve,
             approved_by: approve.then(|| person.approver()),
-            expires_at: records::from_now(LIFETIME),
+            expires_at: expiry(&stored.pending.request),
             ..stored.pending.clone()
         };
         let shown = match self.unsealed(decided.clone()).await {
@@ -109,7 +114,8 @@ impl Approvals {
             other => other?.ok_or_else(unknown)?,
         };
         let value = approve.then(|| decided.encode()).transpose()?;
-        self.records.try_write(vec![stored.swap(value)]).await?.then_some(shown).ok_or_else(unknown)
+        let writes = [stored.swap(value)].into_iter().chain(of_runs::decision(&stored, approve)?);
+        self.records.try_write(writes.collect()).await?.then_some(shown).ok_or_else(unknown)
     }
 
     /// Returns once a person has approved `request`, and says who that was. `call` tells its loadout, action and
@@ -120,29 +126,23 @@ impl Approvals {
         request: ApprovalRequest,
         call: &Digest,
     ) -> Result<Arc<str>> {
-        let refusal = |why: &str| Error::new(ErrorCode::NotApproved, format!("`{}` {why}", request.action));
-        if request.input.as_str().len() > MAX_INPUT_BYTES {
-            let hint = format!("keep it under {MAX_INPUT_BYTES} bytes");
-            return Err(refusal("needs an approval, and its input is too large to be shown").with_hint(hint));
-        }
+        check_size(&request)?;
         let key = call.as_str();
         // The request is left before anybody is asked, so that it is there however the question ends: the
         // client may cancel the call, or kill this process.
         if let Ok(ApprovalState::Approved(approver)) = self.use_or_request(key, &request).await {
             return Ok(approver);
         }
-        if let Some(is_yes) = ask::ask(caller, &request).await {
+        if let Some(is_yes) = ask(caller, &request).await {
             // It goes even if it was approved meanwhile, since that approval would run the call a second time.
             self.records
                 .write(vec![Write::Set { shelf: APPROVALS, key: key.to_owned(), value: None }])
                 .await?;
-            let no =
-                || refusal("was not approved").with_hint("do not repeat it unless the user asks for that");
-            return is_yes.then(|| caller.approver()).ok_or_else(no);
+            return is_yes.then(|| caller.approver()).ok_or_else(|| denial(&request));
         }
         match self.use_or_request(key, &request).await? {
             ApprovalState::Approved(approver) => Ok(approver),
-            ApprovalState::Pending(id) => Err(refusal("needs a person's approval")
+            ApprovalState::Pending(id) => Err(refusal(&request, "needs a person's approval")
                 .with_remedy_in(Remedy::Approve(id), |step| {
                     format!("{step}; then make the same call again")
                 })),
@@ -162,7 +162,10 @@ impl Approvals {
                     let approver = known.pending.approved_by.clone().unwrap_or_else(|| "unknown".into());
                     (vec![known.swap(None)], ApprovalState::Approved(approver))
                 }
-                None => self.new_request(key, request).await?,
+                None => self
+                    .new_request(key, request)
+                    .await
+                    .map(|(writes, id)| (writes, ApprovalState::Pending(id)))?,
             };
             if records.try_write(writes).await? {
                 return Ok(state);
@@ -170,8 +173,8 @@ impl Approvals {
         }
     }
 
-    /// The writes that leave a request, and delete those whose time is up.
-    async fn new_request(&self, key: &str, request: &ApprovalRequest) -> Result<(Vec<Write>, ApprovalState)> {
+    /// The writes that leave a request, and delete those whose time is up; and the request's id.
+    async fn new_request(&self, key: &str, request: &ApprovalRequest) -> Result<(Vec<Write>, String)> {
         let (live, expired): (Vec<_>, Vec<_>) =
             self.stored_approvals().await?.into_iter().partition(|it| it.pending.is_live());
         let is_rival = |it: &&Stored| it.pending.request.loadout == request.loadout && it.key != key;
@@ -183,7 +186,7 @@ impl Approvals {
         request.input = self.secrets.seal(tool_of(&request.action), &request.input).await?;
         // Random, so that no input can be made to share the id of one that a person has read.
         let id = crate::secrets::random_hex()?[..ID_DIGITS].to_owned();
-        let (time, expires_at) = (Timestamp::now(), records::from_now(LIFETIME));
+        let (time, expires_at) = (Timestamp::now(), expiry(&request));
         let pending =
             PendingApproval { id: id.clone(), request, time, expires_at, approved: false, approved_by: None };
         let mut writes: Vec<_> = expired.iter().map(|old| old.swap(None)).collect();
@@ -193,7 +196,7 @@ impl Approvals {
             expected: None,
             value: Some(pending.encode()?),
         });
-        Ok((writes, ApprovalState::Pending(id)))
+        Ok((writes, id))
     }
 
     /// The writes that delete the requests and approvals for which `is_gone` holds.
@@ -226,6 +229,26 @@ impl Approvals {
             pending
         }))
     }
+}
+
+fn expiry(request: &ApprovalRequest) -> Timestamp {
+    records::from_now(if request.run.is_some() { LIFETIME_IN_A_RUN } else { LIFETIME })
+}
+
+pub(crate) fn refusal(request: &ApprovalRequest, why: &str) -> Error {
+    Error::new(ErrorCode::NotApproved, format!("`{}` {why}", request.action))
+}
+
+pub(crate) fn denial(request: &ApprovalRequest) -> Error {
+    refusal(request, "was not approved").with_hint("do not repeat it unless the user asks for that")
+}
+
+pub(crate) fn check_size(request: &ApprovalRequest) -> Result<()> {
+    if request.input.as_str().len() <= MAX_INPUT_BYTES {
+        return Ok(());
+    }
+    Err(refusal(request, "needs an approval, and its input is too large to be shown")
+        .with_hint(format!("keep it under {MAX_INPUT_BYTES} bytes")))
 }
 
 /// Whether a call has its approval.

@@ -11,7 +11,9 @@ mod retention;
 
 use std::sync::Arc;
 
-use kitbag_core::{Error, ErrorCode, Input, JsonText, LoadoutName, Result, Revision, RunOnceKey, ToolResult};
+use kitbag_core::{
+    Error, ErrorCode, Input, JsonText, LoadoutName, Result, Revision, RunId, RunOnceKey, ToolResult,
+};
 use kitbag_ports::{CallKind, CallOutcome, Caller, Timestamp, TraceContext};
 pub(crate) use log::Log;
 pub(crate) use observe::Found;
@@ -66,6 +68,9 @@ pub struct AuditRecord {
     /// Its run-once key.
     #[serde(default, skip_serializing_if = "is_default")]
     pub key: Option<RunOnceKey>,
+    /// The run of the script that made it, or that it began.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub run: Option<RunId>,
     /// It was answered from that key, and did not run.
     #[serde(default, skip_serializing_if = "is_default")]
     pub replayed: bool,
@@ -125,6 +130,7 @@ impl Entry {
             input_bytes: 0,
             output_bytes: 0,
             key: None,
+            run: None,
             replayed: false,
             input: None,
             output: None,
@@ -167,6 +173,11 @@ impl Entry {
             action.clone_into(&mut record.action);
             record.key = key.cloned();
         }
+    }
+
+    /// Names its run, unless it has one.
+    pub(crate) fn in_run(&mut self, run: &RunId) {
+        self.record.iter_mut().for_each(|record| _ = record.run.get_or_insert_with(|| run.clone()));
     }
 
     pub(crate) fn replay(&mut self) {

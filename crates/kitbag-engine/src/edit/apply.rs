@@ -182,7 +182,11 @@ impl Toolbox {
                 .with_hint("give it to the toolbox's builder"));
         }
         definition.check(self.limits())?;
-        self.0.launcher.driver(&definition.source).map_err(|error| error.under("source"))?;
+        let runnable = match definition.source.kind {
+            SourceKind::Script => self.0.script_host.engine().map(drop),
+            _ => self.0.launcher.driver(&definition.source).map(drop),
+        };
+        runnable.map_err(|error| error.under("source"))?;
         schema::check_definition(definition, self.limits())
     }
 }

@@ -4,7 +4,7 @@ use kitbag_core::{LoadoutName, Rename, Result, ToolId, Warning};
 use kitbag_ports::{Shelf, Write};
 use serde::Deserialize;
 
-use crate::{Toolbox, gate, rates::Limited, results, secrets::tool_of};
+use crate::{Toolbox, gate, rates::Limited, results, scripts, secrets::tool_of, shapes};
 
 /// The team server keeps its access tokens here, by name.
 const TOKENS: Shelf = Shelf("tokens");
@@ -24,7 +24,7 @@ enum Role {
 
 impl Toolbox {
     /// Deletes results, approvals and counts of both, the answers under the tools' run-once keys, and the loadouts'
-    /// tokens. It gives a warning for each token.
+    /// runs and tokens. It gives a warning for each token.
     pub(super) async fn delete_leftovers(
         &self,
         tools: &[ToolId],
@@ -43,6 +43,8 @@ impl Toolbox {
         });
         writes.extend(approvals.await?);
         writes.extend(gate::answer_deletions(records, tools).await?);
+        writes.extend(shapes::deletions(records, tools).await?);
+        writes.extend(scripts::deletions(self, loadouts).await?);
         let limited = tools.iter().cloned().map(Limited::Tool);
         for limited in limited.chain(loadouts.iter().map(|name| Limited::Loadout(name.to_string()))) {
             writes.extend(limited.deletion(records).await?);
@@ -63,6 +65,7 @@ impl Toolbox {
     pub(super) async fn move_records(&self, Rename { from, to, .. }: &Rename) -> Result<()> {
         let records = &self.0.records;
         let mut writes = gate::answer_transfers(records, from, to).await?;
+        writes.extend(shapes::deletions(records, std::slice::from_ref(from)).await?);
         writes.extend(Limited::Tool(from.clone()).transfer(records, &Limited::Tool(to.clone())).await?);
         if writes.is_empty() { Ok(()) } else { records.write(writes).await }
     }

@@ -98,6 +98,7 @@ impl Toolbox {
 
         check_values(definition, given)?;
         let defined_before = before.as_ref().map(|before| &**before.definition());
+        self.0.script_host.check(definition, defined_before, self.limits()).await?;
         let Bound { values, to_store, warning: set_aside } =
             self.bind_secrets(defined_before, definition, given, &mut connection).await?;
         let (mut new_secrets, mut warnings) = (Vec::from_iter(to_store), Vec::new());
@@ -141,7 +142,8 @@ impl Toolbox {
             && request.login.is_none()
             && (must_try || request.compares);
         let mut offered = None;
-        if connection.status == ConnectionStatus::Connected && (must_try || rereads) {
+        let has_driver = definition.source.kind != SourceKind::Script;
+        if connection.status == ConnectionStatus::Connected && has_driver && (must_try || rereads) {
             if definition.source.process().is_some() || definition.source.files().is_some_and(|it| it.shell) {
                 connection.search_path =
                     merge_paths(self.0.search_path.as_deref(), connection.search_path.as_deref());

@@ -3,7 +3,7 @@
 use kitbag_core::{Result, Revision};
 use kitbag_ports::sessions::SessionStore;
 
-use crate::Toolbox;
+use crate::{Toolbox, scripts};
 
 impl Toolbox {
     /// Prunes if the commit of `head` is one of those that do: one in each tenth of the limit.
@@ -21,6 +21,7 @@ impl Toolbox {
                 history.iter().find(|line| line.time <= began).map_or(Revision(0), |line| line.revision);
             oldest = sessions.iter().map(|session| session.revision).fold(newest_then, Revision::min);
         }
+        let oldest = scripts::pinned_revisions(records).await?.into_iter().fold(oldest, Revision::min);
         records.store.prune(&records.owner, oldest).await
     }
 }

@@ -76,7 +76,9 @@ impl Toolbox {
 
     /// Takes exactly the changes that [`Self::refresh`] has shown, without asking the source again.
     pub async fn accept(&self, mut compared: Refreshed) -> Result<Refreshed> {
-        if !compared.drift.is_empty() {
+        let has_new_shapes =
+            compared.seen.capture().is_some_and(|it| it.result_shapes != compared.offer.result_shapes);
+        if !compared.drift.is_empty() || has_new_shapes {
             let mut outcome = self.recapture(&compared.seen, compared.offer.clone(), "refresh").await?;
             outcome.warnings.append(&mut compared.outcome.warnings);
             compared.outcome = outcome;

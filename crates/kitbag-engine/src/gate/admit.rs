@@ -14,6 +14,7 @@ use super::{
 use crate::{
     audit::Entry,
     rates::{Limited, Turn},
+    scripts::{InnerCall, Place},
     state,
     view::Grants,
 };
@@ -55,7 +56,10 @@ pub(super) async fn approve(gated: &GateCall, entry: &mut Entry) -> Result<Arc<M
     };
     let call = Digest::of([&grants.scope(), &id, digest.as_str()]);
     let request = ApprovalRequest::new(id, effect, input, grants.name().cloned(), gated.caller.who());
-    entry.approved_by(gated.toolbox().0.approvals.obtain(&*gated.caller, request, &call).await?);
+    entry.approved_by(match &gated.inner {
+        Some(inner) => inner.approval(request, call).await?,
+        None => gated.toolbox().0.approvals.obtain(&*gated.caller, request, &call).await?,
+    });
     again(gated).await
 }
 
@@ -66,7 +70,20 @@ pub(super) async fn again(gated: &GateCall) -> Result<Arc<Manifest>> {
     Ok(newest)
 }
 
+/// Has a script's call wait for its turn in its run, and admits it again. It gives the manifest that admitted it.
+pub(super) async fn wait_in_run(gated: &GateCall, inner: &InnerCall) -> Result<(Place, Arc<Manifest>)> {
+    let place = inner.place(&gated.tool, gated.key.is_some()).await?;
+    let newest = again(gated).await?;
+    inner.admit(&newest).map(|()| (place, newest))
+}
+
 pub(super) fn does_more_than_read(gated: &GateCall) -> Error {
+    if gated.inner.is_some() {
+        let message =
+            format!("`{}` can change something, and this script's `effect` is `read`", gated.subject());
+        return Error::new(ErrorCode::Forbidden, message)
+            .with_hint("the user can correct the saved script's `effect`");
+    }
     let message =
         format!("`{}` can change something, and `{CALL_READ_TOOL}` runs only what reads", gated.subject());
     Error::new(ErrorCode::Forbidden, message).with_hint(format!("call it with `{CALL_TOOL}`"))
@@ -74,7 +91,11 @@ pub(super) fn does_more_than_read(gated: &GateCall) -> Error {
 
 /// Counts the call against the rate limits of its loadout and of its tool, if they have any.
 pub(super) async fn take_turn(gated: &GateCall) -> Result<Turn> {
-    let (of_loadout, of_tool) = (gated.loadout.rate_limit, gated.tool.definition().source.rate_limit);
+    let (mut of_loadout, of_tool) = (gated.loadout.rate_limit, gated.tool.definition().source.rate_limit);
+    if let Some(limit) = of_loadout.as_mut().filter(|_| gated.is_of_saved_script()) {
+        // It would take the place that its own calls need.
+        limit.concurrent = None;
+    }
     if of_loadout.is_none() && of_tool.is_none() {
         return Ok(None);
     }

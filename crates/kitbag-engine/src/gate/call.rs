@@ -6,11 +6,12 @@ use std::sync::{
 };
 
 use kitbag_core::{
-    Action, Effect, Error, ErrorCode, Input, JsonText, Loadout, OfferingKind, Result, RunOnceKey, Tool,
+    Action, Effect, Error, ErrorCode, Input, JsonText, Loadout, OfferingKind, Result, RunOnceKey, SourceKind,
+    Tool,
 };
 use kitbag_ports::{Caller, Manifest, Operation, Origin, TraceContext};
 
-use crate::{PreparedView, Toolbox, audit::Found, fence::Fence, results::Budget};
+use crate::{PreparedView, Toolbox, audit::Found, fence::Fence, results::Budget, scripts::InnerCall};
 
 /// A call whose action, or a request whose resource or prompt, has been found in the view.
 pub(super) struct GateCall {
@@ -23,6 +24,8 @@ pub(super) struct GateCall {
     pub(super) meta: Option<JsonText>,
     pub(super) key: Option<RunOnceKey>,
     pub(super) origin: Origin,
+    /// Its place in a run, if a script makes it.
+    pub(super) inner: Option<Arc<InnerCall>>,
     pub(super) trace: Option<TraceContext>,
     /// The loadout as it is now. Where the view has an older one, the protections of both apply.
     pub(super) loadout: Arc<Loadout>,
@@ -54,6 +57,7 @@ impl GateCall {
             meta: None,
             key: None,
             origin: Origin::default(),
+            inner: None,
             trace: None,
             loadout,
             is_sent,
@@ -76,9 +80,12 @@ impl GateCall {
         matches!(&self.work, Work::Call(action, _) if action.effect() != Effect::Read)
     }
 
+    pub(super) fn is_of_saved_script(&self) -> bool {
+        self.tool.definition().source.kind == SourceKind::Script
+    }
+
     pub(super) fn result_budget(&self) -> Option<Budget> {
-        let least = self.loadout.result_budget.into_iter().chain(self.view.loadout().result_budget).min();
-        least.map(|bytes| Budget::for_caller(bytes, &*self.caller))
+        Budget::under([&self.loadout, self.view.loadout()], &*self.caller)
     }
 
     pub(super) fn fence(&self) -> Result<Option<Fence>> {

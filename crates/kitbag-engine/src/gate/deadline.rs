@@ -24,10 +24,12 @@ pub(super) struct Deadline {
     started: Instant,
     last_sign: Mutex<Instant>,
     open_questions: AtomicUsize,
+    /// A script reports its own progress, which that of its calls must not get mixed into.
+    passes_progress_on: bool,
 }
 
 impl Deadline {
-    pub(super) fn start(source: &Source, caller: Arc<dyn Caller>) -> Arc<Self> {
+    pub(super) fn start(source: &Source, caller: Arc<dyn Caller>, passes_progress_on: bool) -> Arc<Self> {
         let started = Instant::now();
         let year = Duration::from_secs(365 * 24 * 3600);
         Arc::new(Self {
@@ -37,6 +39,7 @@ impl Deadline {
             started,
             last_sign: Mutex::new(started),
             open_questions: AtomicUsize::new(0),
+            passes_progress_on,
         })
     }
 
@@ -119,7 +122,9 @@ impl Caller for Deadline {
 
     fn progress(&self, progress: Progress) {
         *self.last_sign.lock() = Instant::now();
-        self.caller.progress(progress);
+        if self.passes_progress_on {
+            self.caller.progress(progress);
+        }
     }
 
     fn log(&self, line: ToolLog) {

@@ -12,6 +12,7 @@ mod pin;
 
 mod request;
 mod run;
+mod saved_script;
 mod stop;
 mod tidy;
 mod untrusted;
@@ -19,10 +20,11 @@ mod validate;
 
 use std::sync::Arc;
 
+use futures_util::future::BoxFuture;
 use kitbag_core::{JsonText, Result, ToolResult};
 use kitbag_ports::{CallKind, Manifest, Operation};
 
-pub(crate) use once::{answer_deletions, answer_transfers};
+pub(crate) use once::{answer_deletions, answer_transfers, key_expiries};
 pub use request::{CallRequest, OfferingRequest};
 
 use self::{call::Work, once::Found, stop::Stop};
@@ -41,6 +43,11 @@ impl PreparedView {
         call(self.clone(), self.0.toolbox.manifest().await?, request).await
     }
 
+    /// The same for a script's call, which can lead to another script.
+    pub(crate) fn call_boxed(&self, request: CallRequest) -> BoxFuture<'_, Result<ToolResult>> {
+        Box::pin(self.call(request))
+    }
+
     /// Reads a resource, gets a prompt or completes an argument, through the gate. It gives MCP's result.
     pub async fn request(&self, request: OfferingRequest) -> Result<JsonText> {
         Ok(self::request(self.clone(), self.0.toolbox.manifest().await?, request, Shape::Native).await?.0)
@@ -57,13 +64,18 @@ impl PreparedView {
 pub(crate) async fn call(
     view: PreparedView,
     manifest: Arc<Manifest>,
-    mut request: CallRequest,
+    request: CallRequest,
 ) -> Result<ToolResult> {
+    let mut request = match request.into_script() {
+        Ok(script) => return Ok(Box::pin(view.run_script(script)).await?.result),
+        Err(request) => request,
+    };
     let toolbox = view.0.toolbox.clone();
     let kept_client = request.key.is_some().then(|| toolbox.keep_client(request.caller.client()));
     let mut entry = view
         .audit_entry(&manifest, CallKind::Action, &request.name.text, &*request.caller)
         .with_input(&request.input);
+    request.inner.iter().for_each(|inner| entry.in_run(inner.run()));
     let mut stop = Stop::new(request.cancelled.take(), kept_client.as_ref().map(|_| &toolbox));
     // The refusal of an unknown action looks through the whole view for the nearest.
     let weight = toolbox
@@ -103,8 +115,10 @@ async fn pass(
     if is_reading_only && gated.can_change_something() {
         return Err(admit::does_more_than_read(&gated));
     }
-    // A keyed call takes its turn only if it is to run, so that no limit keeps a retry from its answer.
-    let _turn = if gated.key.is_none() { admit::take_turn(&gated).await? } else { None };
+    // A call that may have run before takes its turn only if it is to run now, so that no limit keeps a retry from
+    // its answer. And a script's call takes it after it has waited in its run.
+    let is_turn_now = gated.key.is_none() && gated.inner.is_none() && !gated.is_of_saved_script();
+    let _turn = if is_turn_now { admit::take_turn(&gated).await? } else { None };
 
     // 3. Invalid input never leaves the process.
     let toolbox = gated.toolbox().clone();
@@ -118,9 +132,14 @@ async fn pass(
     aside.run(weight, checking).await?;
 
     let result = loop {
+        if gated.is_of_saved_script() {
+            break stop.guard(&gated, Box::pin(saved_script::run(&gated, entry))).await;
+        }
+
         // 4. A key that is known gives the answer that it got.
         let key = once::Key::of(&gated);
-        let mut _keyed_turn = None;
+        // The turn is given back first, so that the call which gets the place finds it free.
+        let (mut _place, mut _later_turn) = (None, None);
         if let Some(key) = &key {
             match stop.guard(&gated, Box::pin(key.find(&gated))).await? {
                 Found::Answer(answer) => {
@@ -131,10 +150,12 @@ async fn pass(
                 Found::Released => manifest = admit::again(&gated).await?,
                 Found::Unused => {}
             }
-            _keyed_turn = match admit::take_turn(&gated).await {
-                Err(_) if once::is_known(&gated).await => continue,
-                turn => turn?,
-            };
+            if gated.inner.is_none() {
+                _later_turn = match admit::take_turn(&gated).await {
+                    Err(_) if once::is_known(&gated).await => continue,
+                    turn => turn?,
+                };
+            }
         }
 
         // 5. A person takes a while, in which the grant can be taken away.
@@ -144,6 +165,12 @@ async fn pass(
                 Err(_) if key.is_some() && once::is_known(&gated).await => continue,
                 approved => manifest = approved?,
             }
+        }
+
+        if let Some(inner) = &gated.inner {
+            let (place, newest) = stop.guard(&gated, Box::pin(admit::wait_in_run(&gated, inner))).await?;
+            (_place, manifest) = (Some(place), newest);
+            _later_turn = admit::take_turn(&gated).await?;
         }
 
         // 6. Credentials come before the claim, so that a wait for the keychain uses no key up.
@@ -176,11 +203,19 @@ async fn pass(
         break aside.run(weight, finishing).await;
     };
 
-    let fence = gated.fence()?;
+    // A script gets a result whole. The loadout's fence and budget apply to what that script returns.
+    let fence = if gated.inner.is_none() { gated.fence()? } else { None };
     let result = result.map_err(|error| untrusted::error(&gated, error, fence.as_ref()))?;
     let is_described = gated.tool.definition().source.mcp().is_none();
     if result.is_error() {
         entry.tool_failed(is_described.then_some(&result));
+    } else if let Work::Call(action, _) = &gated.work
+        && (gated.inner.is_some() || manifest.loadouts.values().chain([&gated.loadout]).any(|it| it.scripts))
+    {
+        gated.view.learn_shape(&gated.tool, action, &result);
+    }
+    if gated.inner.is_some() {
+        return Ok(result);
     }
     let weight = Weight::of_result(result.as_json().as_str().len());
     let presenting = async {

@@ -13,11 +13,10 @@ use serde::{Deserialize, Serialize};
 use super::call::{GateCall, Work};
 use crate::{
     Toolbox,
-    records::{self, Records},
+    records::{self, KEYS, Records},
 };
 
-const KEYS: Shelf = Shelf("keys");
-/// The keys of unfinished sessions, which do not expire, under `<session>/<key>`.
+/// The keys of unfinished sessions and runs of scripts, which do not expire, under `<session>/<key>`.
 const SESSION_KEYS: Shelf = Shelf("sessionkeys");
 /// The keys of the larger answers, in the order in which they came. Each takes as many numbers as it has bytes, so
 /// the distance between two says how much is stored from one to the other.
@@ -155,15 +154,16 @@ impl Key {
             state: State::Running { by: records.presence().await?, until },
         }
         .encode()?;
-        let index = match &gated.origin.session {
-            Some(session) => (SESSION_KEYS, format!("{}/{}", Digest::of([session]), self.slot)),
-            None => records::expiry(KEYS, &self.slot, until.saturating_add(KEPT_FOR).unwrap_or(until)),
-        };
+        let index =
+            match gated.inner.as_ref().map(|call| call.run().as_str()).or(gated.origin.session.as_deref()) {
+                Some(session) => (SESSION_KEYS, format!("{}/{}", Digest::of([session]), self.slot)),
+                None => records::expiry(KEYS, &self.slot, until.saturating_add(KEPT_FOR).unwrap_or(until)),
+            };
         let writes = vec![
             Write::Swap { shelf: KEYS, key: self.slot.clone(), expected: None, value: Some(written.clone()) },
             Write::Set { shelf: index.0, key: index.1.clone(), value: Some(().encode()?) },
         ];
-        records.prune(&[KEYS]).await?;
+        records.prune().await?;
         Ok(records.try_write(writes).await?.then_some(Claim { key: self, written, index }))
     }
 }
@@ -339,13 +339,18 @@ fn uncertain(gated: &GateCall) -> Error {
 impl Toolbox {
     /// Says that a session will make no more calls. Its run-once keys are pruned a day from now.
     pub async fn finish_session(&self, session: &str) -> Result<()> {
-        let (prefix, expires) = (format!("{}/", Digest::of([session])), records::from_now(KEPT_FOR));
-        let mut writes = Vec::new();
-        for (key, ()) in self.0.records.scan(SESSION_KEYS, &Scan::of(&prefix)).await? {
-            let (shelf, expiry) = records::expiry(KEYS, &key[prefix.len()..], expires);
-            writes.push(Write::Set { shelf, key: expiry, value: Some(().encode()?) });
-            writes.push(Write::Set { shelf: SESSION_KEYS, key, value: None });
-        }
-        self.0.records.write(writes).await
+        self.0.records.write(key_expiries(&self.0.records, session).await?).await
     }
+}
+
+/// The writes that have the keys of a session, or of a script's run, pruned a day from now.
+pub(crate) async fn key_expiries(records: &Records, session: &str) -> Result<Vec<Write>> {
+    let (prefix, expires) = (format!("{}/", Digest::of([session])), records::from_now(KEPT_FOR));
+    let mut writes = Vec::new();
+    for (key, ()) in records.scan(SESSION_KEYS, &Scan::of(&prefix)).await? {
+        let (shelf, expiry) = records::expiry(KEYS, &key[prefix.len()..], expires);
+        writes.push(Write::Set { shelf, key: expiry, value: Some(().encode()?) });
+        writes.push(Write::Set { shelf: SESSION_KEYS, key, value: None });
+    }
+    Ok(writes)
 }

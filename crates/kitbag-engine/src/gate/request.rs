@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use futures_util::{FutureExt, future::BoxFuture};
-use kitbag_core::{Input, JsonText, Result, RunOnceKey};
+use kitbag_core::{Input, JsonText, RUN_TOOL, Result, RunOnceKey};
 use kitbag_ports::{Caller, Manifest, Operation, Origin, Unattended};
 
 use super::call::{GateCall, Work};
-use crate::PreparedView;
+use crate::{PreparedView, ScriptRequest, scripts::InnerCall};
 
 /// One call, on its way to the gate.
 #[must_use]
@@ -17,10 +17,14 @@ pub struct CallRequest {
     pub(super) caller: Arc<dyn Caller>,
     meta: Option<JsonText>,
     pub(super) key: Option<RunOnceKey>,
-    origin: Origin,
+    pub(super) origin: Origin,
     pub(super) is_reading_only: bool,
     pub(super) cancelled: Option<BoxFuture<'static, ()>>,
     pub(super) held: Option<Arc<dyn Send + Sync>>,
+    /// What it is, if it is a call of `toolbox_run` and not of an action.
+    pub(super) script: Option<Box<ScriptRequest>>,
+    /// Its place in a run, if a script makes it.
+    pub(super) inner: Option<Arc<InnerCall>>,
 }
 
 /// How the caller named the action.
@@ -42,6 +46,8 @@ impl CallRequest {
             is_reading_only: false,
             cancelled: None,
             held: None,
+            script: None,
+            inner: None,
         }
     }
 
@@ -50,6 +56,23 @@ impl CallRequest {
         let mut request = Self::new(name, input);
         request.name.is_listed = true;
         request
+    }
+
+    /// A model's call of `toolbox_run`. It takes a caller, a key and the rest as any call does.
+    pub(crate) fn of_script(script: ScriptRequest) -> Self {
+        Self { script: Some(Box::new(script)), ..Self::new(RUN_TOOL, Input::default()) }
+    }
+
+    /// The script that it asks for, on its terms. It gives itself back if it is a call of an action.
+    #[allow(clippy::result_large_err, reason = "it is taken apart at once")]
+    pub(super) fn into_script(mut self) -> Result<ScriptRequest, Self> {
+        let Some(script) = self.script.take() else { return Err(self) };
+        Ok(script.for_agent(self.caller, self.key, self.origin, self.cancelled, self.held))
+    }
+
+    pub(crate) fn within(mut self, call: Arc<InnerCall>) -> Self {
+        self.inner = Some(call);
+        self
     }
 
     /// Says who is calling, and where progress, logs and questions go.
@@ -96,7 +119,7 @@ impl CallRequest {
     }
 
     pub(super) fn look_up(self, view: PreparedView, newest: &Manifest) -> Result<GateCall> {
-        let Self { name, input, caller, meta, key, origin, .. } = self;
+        let Self { name, input, caller, meta, key, origin, inner, .. } = self;
         let shown = if name.is_listed { view.find_listed(&name.text) } else { view.find(&name.text) }?;
         let (tool, action) = (
             shown.tool.clone(),
@@ -106,6 +129,7 @@ impl CallRequest {
             meta,
             key,
             origin,
+            inner,
             ..GateCall::new(view, newest, tool, name.text, Work::Call(action, input), caller)
         })
     }

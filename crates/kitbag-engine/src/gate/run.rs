@@ -125,8 +125,8 @@ fn driver_weight(source: &Source) -> Weight {
 
 async fn send(gated: &GateCall, running: &dyn RunningTool, secrets: &Resolved) -> Result<JsonText> {
     let source = &gated.tool.definition().source;
-    let deadline =
-        Deadline::start(source, permitted::caller(source, &secrets.redactor, gated.caller.clone()));
+    let permitted = permitted::caller(source, &secrets.redactor, gated.caller.clone());
+    let deadline = Deadline::start(source, permitted, gated.inner.is_none());
     let (meta, caller, credentials) = (gated.meta.clone(), deadline.clone(), secrets.credentials.clone());
     let output_so_far = OutputSoFar::default();
     let answer = async {

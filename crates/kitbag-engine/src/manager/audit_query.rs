@@ -1,6 +1,6 @@
 //! Finding records in the audit log.
 
-use kitbag_core::{LoadoutName, Pattern, Result, ToolId};
+use kitbag_core::{LoadoutName, Pattern, Result, RunId, ToolId};
 use kitbag_ports::{CallOutcome, Timestamp};
 
 use super::Manager;
@@ -21,6 +21,8 @@ pub struct AuditQuery {
     pub who: Option<Pattern>,
     /// Under this loadout.
     pub loadout: Option<LoadoutName>,
+    /// Of this run of a script.
+    pub run: Option<RunId>,
     /// With one of these outcomes.
     pub outcomes: Vec<CallOutcome>,
     /// From this time on.
@@ -37,6 +39,7 @@ impl AuditQuery {
             && self.tool.as_ref().is_none_or(|id| tool == Some(id.as_str()))
             && self.who.as_ref().is_none_or(|who| names.iter().any(|name| who.matches(name)))
             && (self.loadout.is_none() || self.loadout == record.loadout)
+            && (self.run.is_none() || self.run == record.run)
             && (self.outcomes.is_empty() || self.outcomes.contains(&record.outcome))
             && self.since.is_none_or(|since| record.time >= since)
     }

@@ -6,13 +6,14 @@ mod added;
 mod ask;
 mod manage;
 mod offerings;
+mod run;
 mod search;
 mod stored;
 
 use std::{collections::HashSet, sync::Arc};
 
 use futures_util::future::BoxFuture;
-use kitbag_core::{Error, ErrorCode, Input, OWN_TOOL_PREFIX, Result, ToolResult};
+use kitbag_core::{Effect, Error, ErrorCode, Input, OWN_TOOL_PREFIX, Result, ToolResult};
 use kitbag_ports::Caller;
 
 use self::{manage::ManageTool, offerings::OfferingTool, search::SearchTool};
@@ -26,6 +27,7 @@ const BUILT_IN: &[&dyn Row] = &[
     &SearchTool::Describe,
     &SearchTool::Call,
     &SearchTool::CallRead,
+    &run::RunTool,
     &stored::ResultTool,
     &OfferingTool::Resources,
     &OfferingTool::Read,
@@ -55,7 +57,7 @@ trait Row: Sync {
 pub enum Intent {
     /// One of the toolbox's own tools has answered it.
     Answered(ToolResult),
-    /// It is this call of an action, which is yet to pass the gate.
+    /// It is this call of an action or of a script, which is yet to pass the gate.
     Call(CallRequest),
     /// It reads a resource or gets a prompt, which is yet to pass the gate by [`PreparedView::request_as_result`].
     Request(OfferingRequest),
@@ -122,6 +124,11 @@ impl OwnTools {
     fn table(&self) -> impl Iterator<Item = &dyn Row> {
         table(&self.view.0.toolbox.0.added_tools)
     }
+}
+
+/// A client decides on approval by a tool's hints. So those of one that can call any action are the worst action's.
+fn worst_effect(view: &PreparedView) -> Effect {
+    view.actions().map(|visible| visible.action.effect()).max().unwrap_or_default()
 }
 
 fn table(added: &[OwnTool]) -> impl Iterator<Item = &dyn Row> {

@@ -3,19 +3,16 @@
 use futures_util::future::BoxFuture;
 use kitbag_core::{
     Arguments, CALL_READ_TOOL, CALL_TOOL, DESCRIBE_TOOL, Effect, ErrorCode, Input, JsonText, Limits, Result,
-    SEARCH_TOOL, SearchQuery, SearchResults, ToolResult,
+    SEARCH_TOOL, SearchResults, ToolResult,
 };
 use serde_json::{Value, json};
 
-use super::{Intent, OwnTools, Row};
-use crate::{CallRequest, OwnCall, OwnToolSpec, PreparedView};
+use super::{Intent, OwnTools, Row, worst_effect};
+use crate::{
+    CallRequest, OwnCall, OwnToolSpec, PreparedView,
+    lookup::{self, MAX_RESULTS},
+};
 
-/// Each result carries a schema, so more than this would flood a model's context.
-const MAX_RESULTS: usize = 100;
-
-const SEARCH_USAGE: &str = r#"call it like {"query": "create an issue", "limit": 5}"#;
-const DESCRIBE_USAGE: &str =
-    r#"call it like {"id": "git.log"}, or with "pointer": "/properties/count" for a part of the schema"#;
 const CALL_USAGE: &str = r#"call it like {"id": "git.log", "input": {"count": 3}}, with the id and the arguments of a search result"#;
 
 #[derive(Clone, Copy)]
@@ -38,7 +35,9 @@ impl Row for SearchTool {
 
     fn is_offered(&self, to: &OwnTools) -> bool {
         match self {
-            Self::Search | Self::Describe | Self::Call => to.view.has_searchable(),
+            Self::Search | Self::Call => to.view.has_searchable(),
+            // A script needs the shape of a listed action's result too.
+            Self::Describe => to.view.has_searchable() || to.view.offers_scripts(),
             Self::CallRead => to.view.calls_reads_apart(),
         }
     }
@@ -46,6 +45,13 @@ impl Row for SearchTool {
     fn spec(&self, view: &PreparedView) -> OwnToolSpec {
         let (description, schema, effect) = match self {
             Self::Search => (view.search_description().to_owned(), search_schema(), Effect::Read),
+            Self::Describe if view.offers_scripts() => (
+                "Gives an action's `signature` for scripts, with the shape of its result, and its whole description and \
+                 `inputSchema`. It takes the name of a listed tool too."
+                    .to_owned(),
+                describe_schema(),
+                Effect::Read,
+            ),
             Self::Describe => (
                 format!(
                     "Gives the whole description and `inputSchema` of an action that `{SEARCH_TOOL}` found."
@@ -53,11 +59,7 @@ impl Row for SearchTool {
                 describe_schema(),
                 Effect::Read,
             ),
-            Self::Call => {
-                // A client decides on approval by the hints, so they are those of the worst action behind the tool.
-                let worst = view.actions().map(|visible| visible.action.effect()).max().unwrap_or_default();
-                (format!("Runs an action that `{SEARCH_TOOL}` found."), call_schema(), worst)
-            }
+Self::Call => (format!("Runs an action that `{SEARCH_TOOL}` found."), call_schema(), worst_effect(view)),
             Self::CallRead => (
                 format!(
                     "Runs an action that `{SEARCH_TOOL}` found and marked `readOnly`. Prefer it for those."
@@ -73,9 +75,10 @@ impl Row for SearchTool {
         Box::pin(async move {
             let OwnCall { view, input, .. } = call;
             let limits = view.0.toolbox.limits();
+            let answered = |json| Intent::Answered(ToolResult::structured(&json));
             Ok(match self {
-                Self::Search => Intent::Answered(search(&view, input).await?),
-                Self::Describe => Intent::Answered(describe(&view, input)?),
+                Self::Search => answered(lookup::search(&view, input, view.offers_scripts()).await?),
+                Self::Describe => answered(lookup::describe(&view, input, view.offers_scripts()).await?),
                 Self::Call => Intent::Call(call_request(CALL_TOOL, input, limits)?),
                 Self::CallRead => Intent::Call(call_request(CALL_READ_TOOL, input, limits)?.reading_only()),
             })
@@ -128,26 +131,6 @@ fn call_schema() -> Value {
         },
         "required": ["id"],
     })
-}
-
-/// Answers `toolbox_search`.
-async fn search(view: &PreparedView, arguments: Input) -> Result<ToolResult> {
-    let mut arguments = Arguments::of(SEARCH_TOOL, SEARCH_USAGE, arguments, &["query", "tool", "limit"])?;
-    let query = arguments.text("query")?;
-    let limit = arguments.limit(SearchResults::DEFAULT_LIMIT, MAX_RESULTS)?;
-    // Some models fill in every argument, with an empty string where they mean none.
-    let tool = arguments.optional::<String>("tool")?.filter(|id| !id.trim().is_empty());
-    let tool = tool.map(|id| view.find_tool(id.trim())).transpose()?;
-    let results = SearchResults::new(view.search(SearchQuery::new(&query).in_tool(tool), limit).await);
-    let results = if view.calls_reads_apart() { results.marking_reads() } else { results };
-    Ok(ToolResult::structured(&results.to_brief_json()))
-}
-
-/// Answers `toolbox_describe`.
-fn describe(view: &PreparedView, arguments: Input) -> Result<ToolResult> {
-    let mut arguments = Arguments::of(DESCRIBE_TOOL, DESCRIBE_USAGE, arguments, &["id", "pointer"])?;
-    let (id, pointer) = (arguments.text("id")?, arguments.optional::<String>("pointer")?);
-    Ok(ToolResult::structured(&view.describe(&id, pointer.as_deref())?))
 }
 
 /// The call that `tool`, one of the two that call, stands for.

@@ -1,6 +1,6 @@
 //! How large one result may be.
 
-use kitbag_core::JsonText;
+use kitbag_core::{JsonText, Loadout};
 use kitbag_ports::Caller;
 
 /// A server adds a few members to a result, such as `resultType`.
@@ -23,6 +23,15 @@ impl Budget {
             bytes: abilities.result_bytes.map_or(bytes, |most| most.min(bytes)),
             lines: abilities.result_lines,
         }
+    }
+
+    /// The least that a view's loadout has, as it was and as it is now.
+    pub(crate) fn under(loadouts: [&Loadout; 2], caller: &dyn Caller) -> Option<Self> {
+        loadouts
+            .iter()
+            .filter_map(|loadout| loadout.result_budget)
+            .min()
+            .map(|bytes| Self::for_caller(bytes, caller))
     }
 
     pub(super) fn less(self, bytes: usize) -> Self {

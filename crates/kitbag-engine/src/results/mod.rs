@@ -8,12 +8,13 @@ mod query;
 mod shelf;
 
 pub(crate) use budget::Budget;
-use kitbag_core::{RESULT_TOOL, Result, ToolResult};
+use kitbag_core::{RESULT_TOOL, RUN_TOOL, Result, ToolResult};
 pub(crate) use note::Note;
 pub(crate) use offering::{Offered, OfferingAnswer, Shape};
+pub(crate) use query::main_text;
 pub use query::{ResultPart, ResultQuery};
 use serde_json::json;
-pub(crate) use shelf::deletions;
+pub(crate) use shelf::{SCRIPT_VALUE, deletions};
 
 use self::{page::Page, shelf::Subject};
 use crate::{PreparedView, fence::Fence};
@@ -49,11 +50,17 @@ async fn preview(
 ) -> ToolResult {
     let text = query::main_text(result);
     let page = Page { budget, fence, note: note.map(Note::text), is_error: result.is_error() };
+    let is_scriptable = view.offers_scripts() && view.get(&subject.id).is_some();
+    let or_script =
+        if is_scriptable { format!(", or filter it in a script: {RUN_TOOL}") } else { String::new() };
     match Box::pin(shelf::put(view, subject, result)).await {
         Ok(handle) => page.fill(&text, |next| {
             let notice = if next < text.len() {
                 let query = json!({ "handle": handle, "offset": next });
-                format!("[The first {next} of {} bytes follow. Read on: {RESULT_TOOL} {query}]", text.len())
+                format!(
+                    "[The first {next} of {} bytes follow. Read on: {RESULT_TOOL} {query}{or_script}]",
+                    text.len()
+                )
             } else {
                 // What did not fit is no text, but an image or structured content.
                 format!(

@@ -27,6 +27,11 @@ impl Note {
         (!lines.is_empty()).then(|| Self { text: lines.join("\n"), is_about_structure })
     }
 
+    /// One in Kitbag's own words, which no fence is put around.
+    pub(crate) fn own(text: String) -> Self {
+        Self { text, is_about_structure: true }
+    }
+
     pub(super) fn text(&self) -> &str {
         &self.text
     }

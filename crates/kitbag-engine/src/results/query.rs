@@ -114,7 +114,7 @@ async fn read(view: &PreparedView, query: &ResultQuery, caller: &dyn Caller) -> 
     }))
 }
 
-pub(super) fn main_text(result: &ToolResult) -> String {
+pub(crate) fn main_text(result: &ToolResult) -> String {
     let text = result.joined_text();
     if text.is_empty() {
         result.structured_content().as_ref().unwrap_or(result.as_json()).to_string()

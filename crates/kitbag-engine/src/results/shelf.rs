@@ -18,6 +18,8 @@ const RESULTS: Shelf = Shelf("results");
 const LABELS: Shelf = Shelf("resultlabels");
 const LIFETIME: Duration = Duration::from_secs(3600);
 const MAX_RESULTS: usize = 1_000;
+/// Stands in for an action where a result is of a script, and so of any number of tools.
+pub(crate) const SCRIPT_VALUE: &str = "toolbox.run";
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -47,7 +49,7 @@ impl Subject {
 
     fn is_in(&self, view: &PreparedView) -> bool {
         match self.offering {
-            None => view.find(&self.id).is_ok(),
+            None => self.id == SCRIPT_VALUE || view.find(&self.id).is_ok(),
             Some(kind @ OfferingKind::Prompt) => {
                 view.offerings().of_kind(kind).any(|offered| offered.tool.id().as_str() == self.id)
             }
@@ -59,7 +61,7 @@ impl Subject {
 pub(super) async fn put(view: &PreparedView, subject: Subject, result: &ToolResult) -> Result<String> {
     let (records, most) = (&view.0.toolbox.0.records, view.0.toolbox.limits().stored_result_bytes);
     let (toolbox, tool) = (&view.0.toolbox, tool_of(&subject.id));
-    if toolbox.has_removed(&tool.parse()?).await {
+    if subject.id != SCRIPT_VALUE && toolbox.has_removed(&tool.parse()?).await {
         return Err(Error::new(ErrorCode::Disconnected, "the tool has been removed"));
     }
     let bytes = result.as_json().as_str().len();

@@ -280,7 +280,7 @@ pub(crate) fn random_hex() -> Result<String> {
     Ok(format!("{:016x}", u64::from_le_bytes(random_bytes()?)))
 }
 
-fn random_bytes<const N: usize>() -> Result<[u8; N]> {
+pub(crate) fn random_bytes<const N: usize>() -> Result<[u8; N]> {
     let failed = |error| Error::new(ErrorCode::Io, format!("the system gave no random number: {error}"));
     let mut bytes = [0; N];
     getrandom::fill(&mut bytes).map(|()| bytes).map_err(failed)

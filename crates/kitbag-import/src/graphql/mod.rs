@@ -19,6 +19,7 @@ mod input;
 mod introspection;
 mod operations;
 mod progress;
+mod result_shape;
 mod selection;
 mod shape;
 mod syntax;
@@ -109,6 +110,7 @@ struct Collector<'a> {
     imported: Imported,
     bytes: usize,
     limits: &'a Limits,
+    types: &'a Valid<apollo_compiler::Schema>,
     upload_types: UploadTypes,
 }
 
@@ -117,7 +119,13 @@ impl<'a> Collector<'a> {
         let mut imported = Imported { warnings: schema.warnings.clone(), ..Imported::default() };
         let about = schema.types.schema_definition.description.as_deref().unwrap_or_default();
         imported.capture.description = clip(about, MAX_DESCRIPTION_BYTES);
-        Self { imported, bytes: 0, limits: &schema.limits, upload_types: uploads::types_in(&schema.types) }
+        Self {
+            imported,
+            bytes: 0,
+            limits: &schema.limits,
+            types: &schema.types,
+            upload_types: uploads::types_in(&schema.types),
+        }
     }
 
     fn add(&mut self, kind: OperationType, action: ActionDefinition, document: String) -> Result<()> {
@@ -133,6 +141,8 @@ impl<'a> Collector<'a> {
         if actions.len() >= self.limits.catalog_actions {
             return Err(self.limits.too_many_actions(actions.len() + 1));
         }
+        let shape = result_shape::of(self.types, &target.document);
+        self.imported.capture.result_shapes.extend(shape.map(|shape| (action.name.clone(), shape.to_json())));
         let effect = if kind.is_query() { Effect::Read } else { Effect::Write };
         actions.push(Arc::new(action.with_effect(effect).with_target(Target::Graphql(target))));
         Ok(())

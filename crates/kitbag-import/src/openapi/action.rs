@@ -52,9 +52,7 @@ impl<'a> Builder<'a> {
             operation.at.members_of("responses").filter(|(status, _)| status.starts_with('2'))
         {
             let response = self.shapes.sources.resolve(response).ok()?;
-            let json =
-                response.members_of("content").find(|(media, _)| media::is_json(media) || *media == "*/*");
-            let usage = self.shapes.usage(&[json.map_or(response, |(_, content)| content).get("schema")?]);
+            let usage = self.shapes.usage(&[media::json_schema(response)?]);
             if usage.shape.is_binary || agreed.is_some_and(|agreed| !Rc::ptr_eq(&agreed.shape, &usage.shape))
             {
                 return None;

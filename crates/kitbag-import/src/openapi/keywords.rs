@@ -73,11 +73,14 @@ impl Types {
         self.or(Self::NULL) == other.or(Self::NULL)
     }
 
+    pub(super) fn names(self) -> Vec<&'static str> {
+        let is_named = |types: Self| self.has(types) && (types != Self::INTEGER || !self.has(Self::NUMBER));
+        Self::NAMES.iter().filter(|(_, types)| is_named(*types)).map(|(name, _)| *name).collect()
+    }
+
     /// The member `"type":…`, unless any type will do.
     pub(super) fn member(self) -> Option<String> {
-        let is_named = |types: Self| self.has(types) && (types != Self::INTEGER || !self.has(Self::NUMBER));
-        let names: Vec<_> =
-            Self::NAMES.iter().filter(|(_, types)| is_named(*types)).map(|(name, _)| *name).collect();
+        let names = self.names();
         match names[..] {
             _ if self == Self::ANY => None,
             [name] => Some(format!(r#""type":"{name}""#)),

@@ -65,3 +65,9 @@ pub(super) fn content_type(media: &str, encoding: BodyEncoding) -> Option<String
         media.contains('/') && media.chars().all(|c| (' '..='~').contains(&c) && !"*,".contains(c));
     (is_sendable && !is_usual).then(|| media.to_owned())
 }
+
+/// The schema of a response's JSON.
+pub(super) fn json_schema(response: super::sources::At<'_>) -> Option<super::sources::At<'_>> {
+    let json = response.members_of("content").find(|(media, _)| is_json(media) || *media == "*/*");
+    json.map_or(response, |(_, content)| content).get("schema")
+}

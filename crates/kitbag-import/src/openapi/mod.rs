@@ -32,6 +32,7 @@ mod prose;
 mod querystring;
 mod render;
 mod response_headers;
+mod result_shape;
 mod security;
 mod servers;
 mod shape;
@@ -42,7 +43,7 @@ use kitbag_core::{
 };
 
 pub use self::security::SignIn;
-use self::{action::Builder, sources::Sources};
+use self::{action::Builder, result_shape::ResultShapes, sources::Sources};
 use crate::{
     Imported, Skipped,
     document::{Node, shown},
@@ -159,7 +160,8 @@ impl OpenApi {
         }
 
         let mut builder = Builder::new(&self.sources, secrets, options.check_output);
-        let mut actions = Vec::new();
+        let (mut actions, mut result_shapes, mut results) =
+            (Vec::new(), Vec::new(), ResultShapes::new(&self.sources));
         let mut room = self.limits.document_bytes.saturating_mul(MAX_GROWTH);
         for (operation, name) in kept {
             match builder.action(operation, &name) {
@@ -167,6 +169,7 @@ impl OpenApi {
                     let schemas = action.input_schema.iter().chain(&action.output_schema);
                     let bytes = schemas.map(|schema| schema.as_str().len()).sum();
                     room = room.checked_sub(bytes).ok_or_else(|| self.too_large())?;
+                    result_shapes.extend(results.of(operation).map(|shape| (action.name.clone(), shape)));
                     actions.push(action);
                 }
                 Err(error) => skipped
@@ -178,6 +181,7 @@ impl OpenApi {
         }
         warnings.extend(builder.into_warnings());
         let mut capture = Capture::new(actions);
+        capture.result_shapes.extend(result_shapes);
         capture.description = prose::of_api(self.sources.root().node);
         Ok(Imported { capture, warnings, skipped })
     }

@@ -9,6 +9,8 @@ mod filter;
 #[cfg(target_os = "linux")]
 mod linux;
 #[cfg(target_os = "linux")]
+mod streams;
+#[cfg(target_os = "linux")]
 mod sys;
 #[cfg(not(target_os = "linux"))]
 mod unsupported;
@@ -20,6 +22,15 @@ use kitbag_core::{Error, ErrorCode};
 pub(crate) use linux::Confinement;
 #[cfg(not(target_os = "linux"))]
 pub(crate) use unsupported::Confinement;
+
+/// From now on this process can open no file or socket, start no program and signal nobody. It keeps its standard
+/// streams. It fails, and changes nothing, on a system that cannot enforce that.
+pub fn confine_to_standard_streams() -> std::io::Result<()> {
+    #[cfg(target_os = "linux")]
+    return streams::confine();
+    #[cfg(not(target_os = "linux"))]
+    Err(std::io::ErrorKind::Unsupported.into())
+}
 
 fn unenforceable(why: impl Display) -> Error {
     Error::new(ErrorCode::StartFailed, format!("the sandbox cannot be enforced: {why}")).with_hint(

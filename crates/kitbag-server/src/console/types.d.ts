@@ -103,7 +103,7 @@ interface CallResult {
 
 interface Approval {
   id: string;
-  request: { action: string; effect: Effect; input: unknown; loadout: string | null; who: string };
+  request: { action: string; effect: Effect; input: unknown; loadout: string | null; who: string; run?: string };
   time: string;
   expiresAt: string;
   approved: boolean;

@@ -74,6 +74,7 @@ impl From<Error> for Problem {
             | Code::UnknownLoadout
             | Code::UnknownRevision
             | Code::UnknownModel
+            | Code::UnknownRun
             | Code::UnknownSession => StatusCode::NOT_FOUND,
             Code::Disconnected
             | Code::Disabled

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use kitbag_core::{
-    CALL_READ_TOOL, CALL_TOOL, Error, ErrorCode, Input, JsonText, OWN_TOOL_PREFIX, ObjectWriter, Result,
-    ToolResult,
+    CALL_READ_TOOL, CALL_TOOL, Error, ErrorCode, Input, JsonText, OWN_TOOL_PREFIX, ObjectWriter, RUN_TOOL,
+    Result, ToolResult,
 };
 use kitbag_engine::{CallRequest, Intent, LiveView, OfferingRequest, Weight};
 use kitbag_ports::{Caller, Operation};
@@ -81,7 +81,8 @@ async fn own_tool(context: &Context, name: &str, input: Input) -> Result<Result<
         Err(error) => return Ok(Err(error)),
     };
     // The others search or describe the catalog, edit it, or read a large result.
-    let weight = if [CALL_TOOL, CALL_READ_TOOL].contains(&name) { Weight::Light } else { Weight::Heavy };
+    let weight =
+        if [CALL_TOOL, CALL_READ_TOOL, RUN_TOOL].contains(&name) { Weight::Light } else { Weight::Heavy };
     let toolbox = context.live.toolbox();
     let outcome = match toolbox.aside(weight, tools.interpret(name, input, Arc::clone(&context.caller))).await
     {

@@ -10,7 +10,7 @@ use kitbag_engine::{MirrorOptions, Outcome, Toolbox};
 use kitbag_import::{Format, LockedTools, ToolboxDocument, read_lock, read_toolbox};
 use kitbag_ports::{Manifest, StateStore};
 
-use super::{Snapshot, layout::claims};
+use super::{Snapshot, files, layout::claims};
 
 /// A project's files, parsed.
 #[derive(Clone, Debug)]
@@ -35,6 +35,7 @@ impl Snapshot {
         for tool in &mut document.file.tools {
             tool.source.anchor(self.project.folder(), &Path::is_file);
         }
+        document.read_scripts(self.project.folder(), &|path| files::read(path, limits))?;
         let lock = self.lock.as_ref().map(|bytes| read_lock(&lock_name, bytes, limits)).transpose()?;
         Ok(Contents { snapshot: self, document, lockable, lock: lock.unwrap_or_default() })
     }

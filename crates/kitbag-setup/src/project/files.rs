@@ -95,7 +95,7 @@ impl Snapshot {
     }
 }
 
-fn read(path: &Path, limits: &Limits) -> Result<Vec<u8>> {
+pub(super) fn read(path: &Path, limits: &Limits) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
     let most = (limits.document_bytes as u64).saturating_add(1);
     File::open(path).and_then(|file| file.take(most).read_to_end(&mut bytes)).map_err(|error| {

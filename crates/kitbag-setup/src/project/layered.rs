@@ -9,8 +9,8 @@ use kitbag_core::{
     Change, Error, ErrorCode, JsonText, OwnerId, Remedy, Result, Revision, Tool, ToolId, Warning,
 };
 use kitbag_ports::{
-    CatalogStore, Commit, JournalId, Manifest, Presence, PresenceId, RecordStore, RevisionInfo, Scan, Shelf,
-    StateStore, Write, async_trait,
+    Bookmark, CatalogStore, Commit, JournalId, Manifest, Presence, PresenceId, RecordStore, RevisionInfo,
+    Scan, Shelf, StateStore, Write, async_trait,
 };
 
 use super::{
@@ -236,6 +236,16 @@ impl CatalogStore for LayeredStore {
         limit: usize,
     ) -> Result<Vec<RevisionInfo>> {
         self.store.history(&self.user_owner, before, limit).await
+    }
+
+    fn bookmark(&self, at: Revision) -> Bookmark {
+        let Heads { user, project } = self.seen().timeline.at(at).unwrap_or_default();
+        Bookmark { revision: user, layer: Some((self.project_owner.clone(), project)) }
+    }
+
+    fn revision_of(&self, Bookmark { revision, layer }: &Bookmark) -> Option<Revision> {
+        let (_, project) = layer.as_ref().filter(|(owner, _)| *owner == self.project_owner)?;
+        self.seen().timeline.recall(Heads { user: *revision, project: *project })
     }
 }
 

@@ -34,6 +34,20 @@ impl Timeline {
         newest
     }
 
+    /// Takes heads that were once the newest, unless they do not lie on the line that has been seen.
+    pub(super) fn recall(&mut self, past: Heads) -> Option<Revision> {
+        let is_in_line = |heads: &Heads| {
+            (heads.user <= past.user && heads.project <= past.project)
+                || (heads.user >= past.user && heads.project >= past.project)
+        };
+        self.0.iter().all(is_in_line).then(|| {
+            if let Err(place) = self.0.binary_search_by_key(&past.sum(), |heads| heads.sum()) {
+                self.0.insert(place, past);
+            }
+            past.sum()
+        })
+    }
+
     pub(super) fn at(&self, revision: Revision) -> Option<Heads> {
         self.0.binary_search_by_key(&revision, |heads| heads.sum()).ok().map(|index| self.0[index])
     }

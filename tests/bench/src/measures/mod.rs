@@ -8,6 +8,7 @@ mod journal;
 mod keyed;
 mod neighbour;
 mod requests;
+mod script;
 mod search;
 mod startup;
 
@@ -20,7 +21,7 @@ pub(crate) struct Measure {
     pub(crate) run: fn(&Options) -> Result<Vec<Row>>,
 }
 
-pub(crate) static ALL: [Measure; 16] = [
+pub(crate) static ALL: [Measure; 17] = [
     Measure { name: "echo-http", run: requests::echo_http },
     Measure { name: "echo-32", run: requests::crowd },
     Measure { name: "echo-stdio", run: requests::echo_stdio },
@@ -29,6 +30,7 @@ pub(crate) static ALL: [Measure; 16] = [
     Measure { name: "mixed", run: requests::mixed },
     Measure { name: "journal", run: journal::journal },
     Measure { name: "keyed", run: keyed::keyed },
+    Measure { name: "script", run: script::script },
     Measure { name: "neighbour", run: neighbour::neighbour },
     Measure { name: "input", run: input::input },
     Measure { name: "start", run: startup::start },

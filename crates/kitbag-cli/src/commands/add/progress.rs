@@ -34,5 +34,8 @@ pub(super) fn suggest_search(id: &ToolId, actions: usize) {
             "that is too many to show a model at once: in a loadout, make them searchable with \
              `kitbag loadout set NAME {id} --search {id}`"
         ));
+        output::hint(
+            "with `--scripts` there too, an agent can join many calls in a script, and read only what it needs",
+        );
     }
 }

@@ -40,7 +40,7 @@ impl Caller for Terminal {
             return None;
         }
         output::note(approve::described(request));
-        let _ = write!(io::stderr(), "Run it? [y/N] ");
+        let _ = write!(io::stderr(), "Run {}? [y/N] ", if request.calls().len() > 1 { "them" } else { "it" });
         let mut line = PromptLine { is_ended: false };
         let answer = tokio::task::spawn_blocking(prompt::line).await.ok().and_then(Result::ok).flatten();
         line.is_ended = answer.is_some();

@@ -26,6 +26,9 @@ pub(super) struct Args {
     /// Grant no prompts
     #[arg(long, conflicts_with = "prompts")]
     no_prompts: bool,
+    /// Let the agent run no scripts of its own
+    #[arg(long, conflicts_with = "scripts")]
+    no_scripts: bool,
     /// Take off the limit on calls in a period
     #[arg(long, conflicts_with = "rate_limit")]
     no_rate_limit: bool,
@@ -64,6 +67,7 @@ impl Args {
             edit.remove_pin.entry(entry.clone()).or_default().extend(argument.clone().filter(|_| !is_whole));
         }
         edit.read_only = edit.read_only.or(self.no_read_only.then_some(false));
+        edit.scripts = edit.scripts.or(self.no_scripts.then_some(false));
         edit.mark_untrusted = edit.mark_untrusted.or(self.no_mark_untrusted.then_some(false));
         edit.audit_content = edit.audit_content.or(self.no_audit_content.then_some(false));
         edit.resources = edit.resources.or(self.no_resources.then_some(Offer::Off));

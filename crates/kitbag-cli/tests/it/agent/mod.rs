@@ -4,6 +4,7 @@
 mod kills;
 mod pinning;
 mod running;
+mod scripts;
 #[cfg(unix)]
 mod terminal;
 

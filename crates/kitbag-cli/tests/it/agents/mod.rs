@@ -4,6 +4,7 @@
 //! and by the audit log.
 
 mod model;
+mod needs_agents_gitea_keychain;
 mod needs_agents_keychain;
 mod real;
 mod tracker;

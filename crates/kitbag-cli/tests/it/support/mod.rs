@@ -124,6 +124,15 @@ impl User {
         strings(&self.json(&[&["list"], flags].concat())["actions"], "id")
     }
 
+    /// Fails unless TypeScript's compiler accepts the JavaScript in this folder of the workspace.
+    #[track_caller]
+    pub(crate) fn check_types(&self, folder: &str) {
+        let mut command = self.program(kitbag_testkit::peers::node());
+        command.arg(kitbag_testkit::peers::node_modules().join("typescript/bin/tsc")).arg("--project");
+        command.arg(kitbag_testkit::workspace_root().join(folder));
+        Ran::of(command, "").ok();
+    }
+
     #[track_caller]
     pub(crate) fn revisions(&self) -> usize {
         self.json(&["history"])["revisions"].as_array().unwrap().len()

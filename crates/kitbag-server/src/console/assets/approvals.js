@@ -7,6 +7,9 @@ import { pretty } from "./lib/json.js";
 import { poll, region } from "./lib/region.js";
 import { actionId, badge, button, effectBadge, empty, heading, time, toast } from "./lib/widgets.js";
 
+/** The action of a request that covers several calls of a script. Its input lists them. */
+const SEVERAL_CALLS = "toolbox.run";
+
 /**
  * @param {AbortSignal} signal
  * @returns {Promise<Approval[]>}
@@ -59,9 +62,13 @@ function card({ id, request, time: asked, expiresAt, approved }, reload) {
   /** @type {(approve: boolean) => Promise<void>} */
   const decide = async (approve) => {
     await send("POST", "toolbox/approvals", { id, approve }).finally(reload);
-    toast(approve ? "Approved. The call runs when it is made again." : "Denied.");
+    const next = request.run ? "Its run can now go on." : "The call runs when it is made again.";
+    toast(approve ? `Approved. ${next}` : "Denied.");
     events.dispatchEvent(new Event("approvals"));
   };
+  const calls = request.action === SEVERAL_CALLS ? /** @type {Approval["request"][]} */ (request.input) : undefined;
+  /** @type {(input: unknown) => HTMLElement} */
+  const shown = (input) => h("pre", { class: "whole" }, visible(pretty(input)));
   const under = request.loadout && [" under ", h("code", {}, request.loadout)];
   const controls = h(
     "div",
@@ -78,7 +85,7 @@ function card({ id, request, time: asked, expiresAt, approved }, reload) {
     h(
       "div",
       {},
-      h("h2", { class: "controls" }, actionId(request.action), effectBadge(request.effect)),
+      h("h2", { class: "controls" }, calls ? `${calls.length} calls` : actionId(request.action), effectBadge(request.effect)),
       h(
         "p",
         { class: "muted" },
@@ -89,7 +96,10 @@ function card({ id, request, time: asked, expiresAt, approved }, reload) {
         time(asked),
       ),
     ),
-    h("pre", { class: "whole" }, visible(pretty(request.input))),
+    calls?.map(({ action, effect, input }) => [
+      h("h3", { class: "controls" }, actionId(action), effectBadge(effect)),
+      shown(input),
+    ]) ?? shown(request.input),
     controls,
   );
 }

@@ -1,0 +1,145 @@
+//! A run as a model is told of it.
+
+use indexmap::IndexMap;
+use kitbag_core::{ErrorCode, JsonText, ObjectWriter, RUN_TOOL, Remedy, Result, ToolResult};
+use kitbag_ports::Caller;
+use serde::Serialize;
+
+use super::{CallState, ScriptCall, ScriptRun, ScriptState, ScriptWait};
+use crate::{
+    PreparedView, Weight,
+    fence::Fence,
+    results::{self, Budget, Note, SCRIPT_VALUE},
+};
+
+/// How many calls that can change something a failed run lists one by one.
+const LISTED_CALLS: usize = 100;
+
+/// One call, or several that went alike.
+#[derive(Serialize)]
+struct Calls<'a> {
+    #[serde(flatten)]
+    call: &'a ScriptCall,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    count: Option<usize>,
+}
+
+impl ScriptRun {
+    /// What `toolbox_run` gives, before any budget: `{run, state, waits?, error?, value?, logs?}`. What a model needs in
+    /// order to go on comes first.
+    pub fn to_answer(&self) -> JsonText {
+        self.answer_with(&format!("then give `{RUN_TOOL}` only this `run`"))
+    }
+
+    fn answer_with(&self, going_on: &str) -> JsonText {
+        let wait = |wait: &ScriptWait| {
+            let members = JsonText::from_value(&serde_json::json!(wait));
+            ObjectWriter::default()
+                .with_members(&members, &[])
+                .with("hint", &format!("{}; {going_on}", step(wait)))
+                .finish()
+        };
+        let error = self.error.as_ref().map(|fault| {
+            let members = JsonText::from_value(&serde_json::json!(fault));
+            ObjectWriter::default().with_members(&members, &[]).with("calls", &in_brief(&self.calls)).finish()
+        });
+        (ObjectWriter::default().with("run", &self.id).with("state", &self.state))
+            .with_some(
+                "waits",
+                (!self.waits.is_empty()).then(|| self.waits.iter().map(wait).collect::<Vec<_>>()),
+            )
+            .with_some("error", error)
+            .with_some(
+                "value",
+                (self.state == ScriptState::Done && self.error.is_none()).then_some(&self.value),
+            )
+            .with_some("logs", (!self.logs.is_empty()).then_some(&self.logs))
+            .finish()
+    }
+
+    /// The code under which it counts as a failure.
+    fn failure(&self) -> Option<ErrorCode> {
+        let stopped = matches!(self.state, ScriptState::Cancelled | ScriptState::Abandoned);
+        self.error.as_ref().map(|fault| fault.code).or(stopped.then_some(ErrorCode::Cancelled))
+    }
+}
+
+/// What has to happen for a wait to end.
+fn step(wait: &ScriptWait) -> String {
+    match wait {
+        ScriptWait::Approval { id, .. } => format!("it needs an approval: {}", Remedy::Approve(id.clone())),
+    }
+}
+
+/// Each call that was sent and can change something, with its input. The others are counted.
+fn in_brief(calls: &[ScriptCall]) -> Vec<JsonText> {
+    let (mut groups, mut listed) = (IndexMap::new(), 0);
+    for (at, call) in calls.iter().enumerate() {
+        let is_listed = call.input.is_some()
+            && (call.outcome == CallState::Uncertain
+                || (call.outcome != CallState::NotSent && listed < LISTED_CALLS));
+        listed += usize::from(is_listed);
+        let alike = (is_listed.then_some(at), &call.action, call.outcome, call.code);
+        let shown = || ScriptCall { input: call.input.clone().filter(|_| is_listed), ..call.clone() };
+        groups.entry(alike).or_insert_with(|| (shown(), 0)).1 += 1;
+    }
+    let shown = |(call, count): &(ScriptCall, usize)| {
+        serde_json::json!(Calls { call, count: (*count > 1).then_some(*count) })
+    };
+    groups.values().map(|group| JsonText::from_value(&shown(group))).collect()
+}
+
+fn marked(answer: &JsonText, failure: Option<ErrorCode>) -> ToolResult {
+    let result = ToolResult::structured(answer);
+    let Some(code) = failure else { return result };
+    let failed = ObjectWriter::default().with_members(result.as_json(), &[]).with("isError", &true).finish();
+    ToolResult::from_json(failed).unwrap_or(result).with_meta(ToolResult::ERROR_CODE, &code)
+}
+
+pub(super) fn as_result(run: &ScriptRun) -> ToolResult {
+    marked(&run.to_answer(), run.failure())
+}
+
+/// `whole`, within the loadout's budget and fence.
+pub(super) async fn present(
+    view: &PreparedView,
+    run: &ScriptRun,
+    whole: ToolResult,
+    caller: &dyn Caller,
+) -> Result<ToolResult> {
+    let toolbox = &view.0.toolbox;
+    let newest = toolbox.0.state.known();
+    let loadouts = [&**view.loadout(), view.current_loadout(&newest)];
+    let fence =
+        loadouts.iter().any(|loadout| loadout.mark_untrusted).then(|| Fence::new(RUN_TOOL)).transpose()?;
+    // A model is told never to act on what stands within a fence.
+    let note = run.waits.first().filter(|_| fence.is_some()).map(|wait| {
+        Note::own(format!(
+            "[Run {} waits, since {}; then give `{RUN_TOOL}` only that `run`.]",
+            run.id,
+            step(wait)
+        ))
+    });
+    let weight = Weight::of_result(whole.as_json().as_str().len());
+    let budget = Budget::under(loadouts, caller);
+    toolbox.aside(weight, results::present(view, SCRIPT_VALUE, whole, note, budget, fence.as_ref())).await
+}
+
+/// The result of a saved script that is done. A string is its text, as any other action's is.
+pub(crate) fn value_as_result(run: &ScriptRun) -> ToolResult {
+    match (&run.error, &run.value) {
+        (Some(fault), _) => ToolResult::from_error(&fault.clone().into()),
+        (None, None) => ToolResult::text(""),
+        (None, Some(value)) => match serde_json::from_str::<String>(value.as_str()) {
+            Ok(text) => ToolResult::text(&text),
+            Err(_) => ToolResult::structured(value),
+        },
+    }
+}
+
+/// The result of a saved script that has no value. It is an error, so that nobody takes the run for that value.
+pub(crate) fn unfinished_as_result(run: &ScriptRun) -> ToolResult {
+    let waiting = if run.waits.is_empty() { ErrorCode::Busy } else { ErrorCode::NotApproved };
+    let answer = run.answer_with("then make the same call again, which goes on with this run");
+    marked(&answer, run.failure().or(Some(waiting)))
+}

@@ -1,0 +1,320 @@
+//! One call of a script: its way through the gate, the points at which it waits for its run, and what the script gets.
+
+use std::{
+    collections::HashMap,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, AtomicUsize, Ordering},
+    },
+};
+
+use kitbag_core::{
+    Digest, Effect, Error, ErrorCode, Exposure, Input, JsonText, Limits, Loadout, ObjectWriter, RateLimit,
+    Result, RunId, SourceKind, Tool, ToolId, ToolResult,
+};
+use kitbag_ports::{
+    ApprovalRequest, Caller, Manifest, Origin,
+    script::{Fault, Operation, Request},
+};
+use parking_lot::Mutex;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc, oneshot, watch};
+
+use super::{
+    ScriptRun, ScriptState, Warrant,
+    journal::{Beginning, Journal},
+};
+use crate::{CallRequest, PreparedView, Weight, approvals, lookup};
+
+/// What a run shares with the saved scripts that it calls.
+pub(super) struct Family {
+    pub(super) calls: AtomicUsize,
+    places: Arc<Semaphore>,
+    /// For the tools that have a limit on calls at once.
+    places_of_tools: Mutex<HashMap<ToolId, Arc<Semaphore>>>,
+    /// Held while a person is asked, so that questions come one at a time.
+    pub(super) asking: tokio::sync::Mutex<()>,
+}
+
+impl Family {
+    /// Its calls wait for each other where a limit on calls at once would refuse them.
+    pub(super) fn new(limits: &Limits, loadout: &Loadout) -> Arc<Self> {
+        let most = at_once(loadout.rate_limit).unwrap_or(usize::MAX).min(limits.script_calls_at_once);
+        let places = Arc::new(Semaphore::new(most.clamp(1, Semaphore::MAX_PERMITS)));
+        Arc::new(Self {
+            calls: AtomicUsize::new(0),
+            places,
+            places_of_tools: Mutex::default(),
+            asking: Default::default(),
+        })
+    }
+}
+
+fn at_once(limit: Option<RateLimit>) -> Option<usize> {
+    limit?.concurrent.map(|most| (most.get() as usize).min(Semaphore::MAX_PERMITS))
+}
+
+/// Why a run sends nothing more.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Stopping {
+    ToWait,
+    ForNow,
+    ForGood,
+}
+
+/// What a run's calls need of it.
+pub(super) struct Shared {
+    pub(super) id: RunId,
+    pub(super) view: PreparedView,
+    pub(super) caller: Arc<dyn Caller>,
+    pub(super) origin: Origin,
+    pub(super) beginning: Arc<Beginning>,
+    pub(super) journal: Arc<Journal>,
+    pub(super) family: Arc<Family>,
+    pub(super) depth: usize,
+    /// By a call's number.
+    pub(super) verdicts: Mutex<HashMap<u32, Decision>>,
+    pub(super) unapproved: mpsc::UnboundedSender<Unapproved>,
+    pub(super) stopping: watch::Sender<Option<Stopping>>,
+}
+
+/// The digest of what a person was shown, and who said yes to it if anybody did.
+type Decision = (Digest, Option<Arc<str>>);
+
+/// A call that waits in the gate for a person.
+pub(super) struct Unapproved {
+    pub(super) number: u32,
+    pub(super) request: ApprovalRequest,
+    pub(super) digest: Digest,
+    /// Dropping it has the call look for its verdict.
+    _decided: oneshot::Sender<()>,
+}
+
+/// Counts a call as one of those that its run has in flight.
+pub(crate) struct Place {
+    _permits: Vec<OwnedSemaphorePermit>,
+}
+
+pub(crate) struct InnerCall {
+    pub(super) shared: Arc<Shared>,
+    number: u32,
+    /// The length of the journal with the step that asked for it.
+    journal_length: usize,
+    is_withheld: AtomicBool,
+    /// The run of the saved script that it calls, if that has stopped without ending.
+    unfinished_child: Mutex<Option<ScriptRun>>,
+}
+
+/// How a call came back.
+pub(super) enum Outcome {
+    /// With something for the script.
+    Answered(Result<JsonText, Fault>),
+    /// Its run was stopping, so it was not sent.
+    Withheld,
+    /// It is of a saved script, which waits.
+    Waits(Box<ScriptRun>),
+    /// With an error that is not the script's to handle.
+    Broke(Error),
+}
+
+impl Shared {
+    /// Whether a request needs a run-once key. A saved script always does, by which its run is found again.
+    pub(super) fn is_keyed(&self, request: &Request) -> bool {
+        let Operation::Call(id) = &request.operation else { return false };
+        let visible = self.view.get(id);
+        visible.is_some_and(|it| {
+            it.action.effect() != Effect::Read || it.tool.definition().source.kind == SourceKind::Script
+        })
+    }
+
+    pub(super) async fn stopped(&self) -> Stopping {
+        let mut stopping = self.stopping.subscribe();
+        stopping.wait_for(Option::is_some).await.ok().and_then(|why| *why).unwrap_or(Stopping::ForNow)
+    }
+}
+
+impl InnerCall {
+    pub(super) async fn make(
+        shared: Arc<Shared>,
+        number: u32,
+        journal_length: usize,
+        request: Request,
+    ) -> Outcome {
+        let (is_withheld, unfinished_child) = Default::default();
+        let call = Arc::new(Self { shared, number, journal_length, is_withheld, unfinished_child });
+        let answer = if call.shared.is_keyed(&request) {
+            call.answer(&request).await
+        } else {
+            // Nobody wants what a read would give any more.
+            tokio::select! {
+                biased;
+                answer = call.answer(&request) => answer,
+                _ = call.shared.stopped() => return Outcome::Withheld,
+            }
+        };
+        let child = call.unfinished_child.lock().take();
+        match (answer, child) {
+            (_, Some(child)) if child.state == ScriptState::Waiting => Outcome::Waits(Box::new(child)),
+            (Err(_), None) if call.is_withheld.load(Ordering::SeqCst) => Outcome::Withheld,
+            (Err(error), Some(_)) => Outcome::Broke(error),
+            (Err(error), None)
+                if matches!(error.code(), ErrorCode::Store | ErrorCode::Busy | ErrorCode::KeyReused) =>
+            {
+                Outcome::Broke(error)
+            }
+            (answer, _) => Outcome::Answered(answer.map_err(Fault::from).flatten()),
+        }
+    }
+
+    /// The inner error is what the tool itself reports.
+    async fn answer(self: &Arc<Self>, request: &Request) -> Result<Result<JsonText, Fault>> {
+        let Shared { id, view, caller, origin, beginning, .. } = &*self.shared;
+        let toolbox = &view.0.toolbox;
+        let parsing = async { Input::parse(&request.input, toolbox.limits()) };
+        let input = toolbox.aside(Weight::of_input(request.input.as_str().len()), parsing).await?;
+        let action = match &request.operation {
+            Operation::Search => {
+                return toolbox.aside(Weight::Heavy, lookup::search(view, input, true)).await.map(Ok);
+            }
+            Operation::Describe => {
+                return toolbox.aside(Weight::Heavy, lookup::describe(view, input, true)).await.map(Ok);
+            }
+            Operation::Call(action) => action,
+        };
+        let mut call =
+            CallRequest::new(action, input).with_caller(caller.clone()).with_origin(origin.clone());
+        if self.shared.is_keyed(request) {
+            call = call.with_key(format!("run-{id}-{}", self.number).parse()?);
+        }
+        if beginning.is_reading_only {
+            call = call.reading_only();
+        }
+        let result = view.call_boxed(call.within(self.clone())).await?;
+        let weight = Weight::of_result(result.as_json().as_str().len());
+        Ok(toolbox.aside(weight, async { value_of(action, &result) }).await)
+    }
+
+    pub(crate) fn run(&self) -> &RunId {
+        &self.shared.id
+    }
+
+    /// Waits until a person has approved the call, together with the others that wait, and says who that was.
+    pub(crate) async fn approval(&self, mut request: ApprovalRequest, digest: Digest) -> Result<Arc<str>> {
+        approvals::check_size(&request)?;
+        request.run = Some(self.shared.id.clone());
+        loop {
+            let verdict = self.shared.verdicts.lock().get(&self.number).cloned();
+            if let Some((_, approver)) = verdict.filter(|(shown, _)| *shown == digest) {
+                return approver.ok_or_else(|| approvals::denial(&request));
+            }
+            let (decided, decision) = oneshot::channel();
+            let (number, shown, digest) = (self.number, request.clone(), digest.clone());
+            let _ =
+                self.shared.unapproved.send(Unapproved { number, request: shown, digest, _decided: decided });
+            tokio::select! {
+                biased;
+                why = self.shared.stopped() => return Err(match (why, self.withhold()) {
+                    (Stopping::ToWait, _) => approvals::refusal(&request, "waits for a person's approval"),
+                    (_, stopped) => stopped,
+                }),
+                _ = decision => {}
+            }
+        }
+    }
+
+    /// Waits until the call may be sent: until all that led to it is on the disk if it `is_keyed`, and its run has room.
+    pub(crate) async fn place(&self, tool: &Tool, is_keyed: bool) -> Result<Place> {
+        let (family, source) = (&self.shared.family, &tool.definition().source);
+        let waiting = async {
+            if is_keyed {
+                self.shared.journal.make_durable(self.journal_length).await?;
+            }
+            let of_tool = at_once(source.rate_limit).map(|most| {
+                let mut places = family.places_of_tools.lock();
+                places.entry(tool.id().clone()).or_insert_with(|| Arc::new(Semaphore::new(most))).clone()
+            });
+            let mut permits = Vec::new();
+            // A saved script would take the places that its own calls need.
+            for places in of_tool
+                .into_iter()
+                .chain([family.places.clone()])
+                .filter(|_| source.kind != SourceKind::Script)
+            {
+                permits.extend(places.acquire_owned().await);
+            }
+            Ok(Place { _permits: permits })
+        };
+        tokio::select! {
+            biased;
+            _ = self.shared.stopped() => Err(self.withhold()),
+            place = waiting => place,
+        }
+    }
+
+    fn withhold(&self) -> Error {
+        self.is_withheld.store(true, Ordering::SeqCst);
+        Error::new(ErrorCode::Cancelled, format!("run {} stopped before this call was sent", self.shared.id))
+    }
+
+    /// Refuses the call if what allowed its script to run has been taken away.
+    pub(crate) fn admit(&self, newest: &Manifest) -> Result<()> {
+        let view = &self.shared.view;
+        let loadout = view.current_loadout(newest);
+        let (is_granted, what) = match &self.shared.beginning.warrant {
+            Warrant::Owner => return Ok(()),
+            Warrant::Scripts => (loadout.scripts, "scripts".to_owned()),
+            Warrant::Action(id) => {
+                view.0.toolbox.0.state.admit(newest, id.tool())?;
+                let exposure = view.get(id.as_str()).and_then(|visible| loadout.exposure_of(&visible.action));
+                (exposure.is_some_and(|how| how != Exposure::Hidden), format!("`{id}`"))
+            }
+        };
+        is_granted.then_some(()).ok_or_else(|| {
+            Error::new(ErrorCode::Forbidden, format!("the loadout no longer grants {what}"))
+                .with_hint("ask the user to grant it again")
+        })
+    }
+
+    /// The error for a saved script that this call began, and that has not come to a value.
+    pub(crate) fn child_stopped(&self, child: ScriptRun) -> Error {
+        let name = child.action.as_ref().map(ToString::to_string).unwrap_or_default();
+        let error = match (child.error.clone(), child.state) {
+            (Some(fault), _) => Error::from(fault).context(format_args!("`{name}`")),
+            (None, ScriptState::Waiting) => Error::new(ErrorCode::NotApproved, format!("`{name}` waits")),
+            (None, state) => Error::new(ErrorCode::Cancelled, format!("the run of `{name}` is {state}")),
+        };
+        *self.unfinished_child.lock() = Some(child).filter(|child| !child.state.has_ended());
+        error
+    }
+}
+
+/// What a script gets for a result: its structured content, or else its text, or else its blocks.
+fn value_of(action: &str, result: &ToolResult) -> Result<JsonText, Fault> {
+    if result.is_error() {
+        let code = result.meta(ToolResult::ERROR_CODE).unwrap_or(ErrorCode::ToolError);
+        let error = Error::new(code, format!("`{action}` failed: {}", crate::results::main_text(result)));
+        return Err(result
+            .meta(ToolResult::HTTP_STATUS)
+            .into_iter()
+            .fold(error, Error::with_http_status)
+            .into());
+    }
+    if let Some(structured) = result.structured_content() {
+        return Ok(match result.meta::<String>(ToolResult::NOTE) {
+            Some(note) if structured.is_object() => (ObjectWriter::default()
+                .with(ToolResult::NOTE_MEMBER, &note))
+            .with_members(&structured, &[ToolResult::NOTE_MEMBER])
+            .finish(),
+            _ => structured,
+        });
+    }
+    // A script would take the part for the whole.
+    if result.is_truncated() {
+        let message = format!("`{action}` ran, and its result is longer than the tool's maxOutputBytes");
+        return Err(Error::new(ErrorCode::TooLarge, message)
+            .with_hint("ask for less, or raise that limit")
+            .into());
+    }
+    let (text, blocks) = (result.joined_text(), result.content());
+    let is_text = !text.is_empty() || blocks.iter().all(|block| block.members().contains_key("text"));
+    Ok(JsonText::from_value(&if is_text { text.into() } else { serde_json::json!(blocks) }))
+}

@@ -1,0 +1,159 @@
+//! What is kept of a run once it has stopped, and for how long.
+
+use std::{num::NonZeroU32, sync::Arc, time::Duration};
+
+use kitbag_core::{JsonText, LoadoutName, Result, Revision, RunId};
+use kitbag_ports::{Record, Scan, Shelf, Timestamp, Write};
+
+use super::{
+    journal::{self, Change, Journal, UNFINISHED},
+    record::{FoundBy, Report, RunRecord, SEALED_FOR, Stored, id_prefix},
+    runs::{self, CANCELS},
+};
+use crate::{
+    Toolbox, Weight,
+    approvals::Approvals,
+    gate,
+    records::{self, RUN_KEYS, RUN_REPORTS, RUNS, Records},
+};
+
+/// The runs that have ended, in that order. Each takes as many numbers as its report has bytes, so the distance
+/// between two says how much is stored from one to the other.
+const ENDED: Shelf = Shelf("scriptsended");
+/// About what a run's record and its marks take.
+const RECORD_BYTES: usize = 1024;
+const KEPT_FOR: Duration = Duration::from_secs(7 * 24 * 3600);
+/// A run that has not been touched for this long is cancelled, which deletes its journal.
+const GIVEN_UP_AFTER: Duration = Duration::from_secs(30 * 24 * 3600);
+const LOOKED_AT_ONCE: usize = 50;
+
+/// Saves how a run has stopped, and lets go of it. `is_attended` says that its caller learns of that.
+pub(super) async fn save_stop(
+    toolbox: &Toolbox,
+    journal: &Arc<Journal>,
+    mut stopped: RunRecord,
+    report: &Report,
+    is_attended: bool,
+) -> Result<()> {
+    let (records, id, has_ended) = (&toolbox.0.records, stopped.id.to_string(), stopped.status.has_ended());
+    let weight = Weight::of_result(report.value.as_ref().map_or(0, |value| value.as_str().len()));
+    let sealed =
+        toolbox.aside(weight, async { toolbox.0.secrets.seal(SEALED_FOR, &report.encode()?).await }).await?;
+    let count = u32::try_from(sealed.as_str().len() + RECORD_BYTES).ok().and_then(NonZeroU32::new);
+    let mut writes = vec![Write::Set { shelf: RUN_REPORTS, key: id.clone(), value: Some(sealed) }];
+    let children = stopped.children.clone();
+    if has_ended {
+        writes.push(Write::Append {
+            shelf: ENDED,
+            value: stopped.id.encode()?,
+            count: count.unwrap_or(NonZeroU32::MAX),
+        });
+        let mut expiring = vec![(RUNS, id.as_str()), (RUN_REPORTS, &id)];
+        if stopped.pages > 0 {
+            writes.extend(loose_ends(records, &stopped).await?);
+            match &stopped.found_by {
+                Some(FoundBy::SameCall(_)) if is_attended => writes.extend(answered(&stopped)),
+                found_by => expiring.extend(found_by.iter().map(|it| (RUN_KEYS, it.slot()))),
+            }
+        }
+        for (shelf, key) in expiring {
+            let (shelf, key) = records::expiry(shelf, key, records::from_now(KEPT_FOR));
+            writes.push(Write::Set { shelf, key, value: Some(().encode()?) });
+        }
+        (stopped.approval, stopped.children) = (None, Vec::new());
+    }
+    let edit = move |record: &mut RunRecord| *record = RunRecord { pages: record.pages, ..stopped };
+    journal.save(Change { writes, is_last: true, ..Change::default() }, edit).await?;
+    if !has_ended {
+        return Ok(());
+    }
+    for child in &children {
+        runs::cancel_boxed(toolbox, child).await?;
+    }
+    prune(toolbox).await
+}
+
+/// The writes after which the same call begins a new run, now that its caller has this one's end.
+pub(super) fn answered(record: &RunRecord) -> Vec<Write> {
+    let Some(FoundBy::SameCall(key)) = record.found_by.clone() else { return Vec::new() };
+    vec![Write::Set { shelf: RUN_KEYS, key, value: None }]
+}
+
+/// The writes that delete what only an unfinished run needs, apart from its journal.
+async fn loose_ends(records: &Records, record: &RunRecord) -> Result<Vec<Write>> {
+    let mut writes = gate::key_expiries(records, record.id.as_str()).await?;
+    writes.extend(record.approval.iter().flat_map(|key| Approvals::withdrawal(key)));
+    writes.push(Write::Set { shelf: CANCELS, key: record.id.to_string(), value: None });
+    Ok(writes)
+}
+
+async fn prune(toolbox: &Toolbox) -> Result<()> {
+    let records = &toolbox.0.records;
+    records.prune().await?;
+    make_room(toolbox).await?;
+    let Ok(long_ago) = Timestamp::now().checked_sub(GIVEN_UP_AFTER) else { return Ok(()) };
+    let old = Scan::default().backwards().after(Some(id_prefix(long_ago))).limit(LOOKED_AT_ONCE);
+    for (id, _) in records.scan::<Revision>(UNFINISHED, &old).await? {
+        if let Some(stored) = Stored::find(toolbox, &id.parse()?).await?
+            && stored.record.updated < long_ago
+            && !stored.has_worker(toolbox).await?
+        {
+            // Its own end prunes again, and so gives up the next.
+            return runs::cancel_boxed(toolbox, &stored.record.id).await.map(drop);
+        }
+    }
+    Ok(())
+}
+
+/// Deletes the oldest runs that have ended while they take more room than results may. One with a key keeps its
+/// record, so that it never runs again.
+async fn make_room(toolbox: &Toolbox) -> Result<()> {
+    let (records, position) = (&toolbox.0.records, |key: &str| key.parse::<usize>().unwrap_or_default());
+    let newest = records.scan::<RunId>(ENDED, &Scan::default().backwards().limit(1)).await?;
+    let Some(end) =
+        newest.first().and_then(|(key, _)| position(key).checked_sub(toolbox.limits().stored_result_bytes))
+    else {
+        return Ok(());
+    };
+    let mut writes = Vec::new();
+    let oldest = Scan::default().backwards().after(Some(format!("{end:020}"))).limit(LOOKED_AT_ONCE);
+    for (mark, id) in records.scan::<RunId>(ENDED, &oldest).await? {
+        let has_key = Stored::find(toolbox, &id)
+            .await?
+            .is_some_and(|it| matches!(it.record.found_by, Some(FoundBy::Key(_))));
+        let shelves = [RUN_REPORTS].into_iter().chain((!has_key).then_some(RUNS));
+        writes.extend(shelves.map(|shelf| Write::Set { shelf, key: id.to_string(), value: None }));
+        writes.push(Write::Set { shelf: ENDED, key: mark, value: None });
+    }
+    records.write(writes).await
+}
+
+/// The revisions that unfinished runs have pinned.
+pub(crate) async fn pinned_revisions(records: &Records) -> Result<Vec<Revision>> {
+    Ok(records.under(UNFINISHED, "").await?.into_iter().map(|(_, revision)| revision).collect())
+}
+
+/// The writes that delete the runs of loadouts that are gone, so that no later loadout of the same name gets them.
+pub(crate) async fn deletions(toolbox: &Toolbox, loadouts: &[LoadoutName]) -> Result<Vec<Write>> {
+    let (records, mut writes) = (&toolbox.0.records, Vec::new());
+    if loadouts.is_empty() {
+        return Ok(writes);
+    }
+    for (id, text) in records.under::<JsonText>(RUNS, "").await? {
+        let record = RunRecord::decode(&text)?;
+        if record.grants.name().is_some_and(|name| loadouts.contains(name)) {
+            writes.extend(journal::page_deletions(&record).into_iter().chain(answered(&record)));
+            writes.extend(loose_ends(records, &record).await?);
+            writes.extend([RUNS, RUN_REPORTS].map(|shelf| Write::Set {
+                shelf,
+                key: id.clone(),
+                value: None,
+            }));
+            if let Some(FoundBy::Key(key)) = record.found_by.as_ref().filter(|_| !record.status.has_ended()) {
+                let (shelf, key) = records::expiry(RUN_KEYS, key, records::from_now(KEPT_FOR));
+                writes.push(Write::Set { shelf, key, value: Some(().encode()?) });
+            }
+        }
+    }
+    Ok(writes)
+}

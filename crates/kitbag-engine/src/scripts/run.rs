@@ -1,0 +1,154 @@
+//! A run of a script, as it is shown.
+
+use std::{fmt, path::PathBuf, sync::Arc};
+
+use kitbag_core::{ActionId, ErrorCode, JsonText, LoadoutName, RunId};
+use kitbag_ports::{Timestamp, script::Fault};
+use serde::{Deserialize, Serialize};
+
+/// One run of a script.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct ScriptRun {
+    /// Its id.
+    #[serde(rename = "run")]
+    pub id: RunId,
+    /// Where it stands.
+    pub state: ScriptState,
+    /// What it waits for.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub waits: Vec<ScriptWait>,
+    /// Why it failed, or was stopped.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub error: Option<Fault>,
+    /// What it returned.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub value: Option<JsonText>,
+    /// What it logged.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub logs: Vec<String>,
+    /// Its calls, in the order in which it asked for them.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub calls: Vec<ScriptCall>,
+    /// The saved script that it runs.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub action: Option<ActionId>,
+    /// The run that called that.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub parent: Option<RunId>,
+    /// Who began it.
+    pub who: Arc<str>,
+    /// Under which named loadout.
+    pub loadout: Option<LoadoutName>,
+    /// When it began.
+    #[cfg_attr(feature = "schemars", schemars(with = "kitbag_core::TimeSchema"))]
+    pub started: Timestamp,
+    /// When it was last saved.
+    #[cfg_attr(feature = "schemars", schemars(with = "kitbag_core::TimeSchema"))]
+    pub updated: Timestamp,
+    /// The folder in which it began.
+    #[serde(skip)]
+    pub folder: Option<PathBuf>,
+    /// Whether it has the tools of that folder's project.
+    #[serde(skip)]
+    pub is_in_project: bool,
+}
+
+/// Where a run stands.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
+#[serde(rename_all = "lowercase")]
+pub enum ScriptState {
+    /// A process is advancing it.
+    Running,
+    /// It holds no process, and goes on once what it waits for has come.
+    Waiting,
+    /// It has returned.
+    Done,
+    /// It has thrown, or passed a limit.
+    Failed,
+    /// It was ended at a person's wish.
+    Cancelled,
+    /// Its process died or was interrupted. It can be resumed.
+    Abandoned,
+}
+
+impl ScriptState {
+    /// Whether it can never go on.
+    pub fn has_ended(self) -> bool {
+        matches!(self, Self::Done | Self::Failed | Self::Cancelled)
+    }
+}
+
+impl fmt::Display for ScriptState {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&format!("{self:?}").to_lowercase())
+    }
+}
+
+/// One thing that a run waits for.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
+#[serde(tag = "type", rename_all = "camelCase")]
+#[non_exhaustive]
+pub enum ScriptWait {
+    /// A person's approval of some calls.
+    Approval {
+        /// The id of the pending request.
+        id: String,
+        /// The actions that it covers, each once.
+        actions: Vec<String>,
+        /// How many calls it covers.
+        calls: u32,
+    },
+}
+
+/// One call of a run.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct ScriptCall {
+    /// The action, as the script named it.
+    pub action: String,
+    /// The start of its input, if it can change something.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub input: Option<String>,
+    /// What became of it.
+    pub outcome: CallState,
+    /// Why it failed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub code: Option<ErrorCode>,
+}
+
+/// What became of a script's call.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum CallState {
+    /// It succeeded.
+    Ok,
+    /// It was refused, or failed.
+    Failed,
+    /// It was sent, and its answer was lost.
+    Uncertain,
+    /// The run stopped before it was sent.
+    NotSent,
+    /// The journal has its request, and no result. The audit log may know more.
+    Open,
+}
+
+impl fmt::Display for CallState {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Ok => "ok",
+            Self::Failed => "failed",
+            Self::Uncertain => "uncertain",
+            Self::NotSent => "not sent",
+            Self::Open => "open",
+        })
+    }
+}

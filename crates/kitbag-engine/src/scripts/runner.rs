@@ -1,0 +1,333 @@
+//! Advances one run: replays its journal, then makes the script's calls and hands it their results, one at a time.
+
+use std::{
+    collections::BTreeMap,
+    sync::{Arc, atomic::Ordering},
+    time::Duration,
+};
+
+use kitbag_core::{Digest, Error, ErrorCode, JsonText, Limits};
+use kitbag_ports::{
+    Progress, Record, Timestamp,
+    script::{Delivery, Event, Fault, Request, Script},
+};
+use tokio::{sync::mpsc, task::JoinSet, time::Instant};
+
+use super::{
+    CallState, ScriptCall, ScriptRun, ScriptWait, asking,
+    inner_call::{InnerCall, Outcome, Shared, Stopping, Unapproved},
+    journal::Entry,
+    ledger::{self, Logs},
+    record::Report,
+};
+use crate::script_host::ReadyScript;
+
+/// How long a script has, past its time, to fail by itself and name its line. Some built-ins never look at the time.
+const GRACE: Duration = Duration::from_millis(250);
+
+/// Why a run stops.
+pub(super) enum Halt {
+    Done,
+    Failed(Fault),
+    Waiting(Vec<ScriptWait>),
+    Cancelled,
+    /// By its caller.
+    Paused,
+    /// By a shutdown, or a failure of the store or the engine. It can go on later.
+    Broke(Error),
+}
+
+impl From<Error> for Halt {
+    fn from(error: Error) -> Self {
+        Self::Broke(error)
+    }
+}
+
+pub(super) struct Runner {
+    shared: Arc<Shared>,
+    limits: Limits,
+    script: Option<ReadyScript>,
+    /// The requests that the script has had no result for.
+    open: BTreeMap<u32, Request>,
+    requested: u32,
+    in_flight: JoinSet<(u32, Outcome)>,
+    arrivals: mpsc::UnboundedReceiver<Unapproved>,
+    /// Those of the calls in flight that wait for a person.
+    unapproved: Vec<Unapproved>,
+    /// The runs of the saved scripts that it has called, and that wait.
+    pub(super) waiting_children: Vec<ScriptRun>,
+    computed_for: Duration,
+    journal_bytes: usize,
+    /// What the script's function has returned, once it has.
+    returned: Option<Option<JsonText>>,
+    calls: Vec<ScriptCall>,
+    logs: Logs,
+}
+
+impl Runner {
+    pub(super) fn new(
+        shared: Arc<Shared>,
+        arrivals: mpsc::UnboundedReceiver<Unapproved>,
+        journal: &[Entry],
+    ) -> Self {
+        Self {
+            limits: *shared.view.0.toolbox.limits(),
+            script: None,
+            open: BTreeMap::new(),
+            requested: 0,
+            in_flight: JoinSet::new(),
+            arrivals,
+            unapproved: Vec::new(),
+            waiting_children: Vec::new(),
+            computed_for: Duration::ZERO,
+            journal_bytes: 0,
+            returned: None,
+            calls: ledger::calls_in(journal),
+            logs: Logs::default(),
+            shared,
+        }
+    }
+
+    /// Runs until the script ends or waits. The future may be dropped; [`Self::wind_down`] has to follow either way.
+    pub(super) async fn advance(
+        &mut self,
+        started: Timestamp,
+        journal: Vec<Entry>,
+    ) -> Result<std::convert::Infallible, Halt> {
+        self.start(started).await?;
+        if self.replay(journal).await? {
+            // What they depend on has been saved.
+            self.open.clone().into_keys().for_each(|number| self.send(number, 0));
+        } else {
+            self.step(None).await?;
+        }
+        loop {
+            if self.open.is_empty() {
+                return Err(if self.returned.is_some() { Halt::Done } else { Halt::Failed(stalled()) });
+            }
+            if self.in_flight.len() == self.unapproved.len() {
+                self.ask().await?;
+                continue;
+            }
+            tokio::select! {
+                Some(call) = self.arrivals.recv() => self.unapproved.push(call),
+                Some(joined) = self.in_flight.join_next() => {
+                    let (number, outcome) = joined.map_err(|_| Error::new(ErrorCode::Io, "a script's call has panicked"))?;
+                    self.take(number, outcome).await?;
+                }
+            }
+        }
+    }
+
+    async fn start(&mut self, started: Timestamp) -> Result<(), Halt> {
+        let shared = self.shared.clone();
+        let beginning = &shared.beginning;
+        self.count_bytes(beginning.code.len() + beginning.input.as_str().len(), None)?;
+        let mut script = Script::new(beginning.code.clone());
+        (script.input, script.time, script.seed) = (beginning.input.clone(), started, beginning.seed);
+        script.limits = self.limits;
+        let ready = shared.view.0.toolbox.0.script_host.start(script, shared.depth).await?;
+        self.script = Some(ready.map_err(Halt::Failed)?);
+        Ok(())
+    }
+
+    /// It says whether the journal had any step.
+    async fn replay(&mut self, journal: Vec<Entry>) -> Result<bool, Halt> {
+        let mut steps = 0;
+        for entry in journal {
+            match entry {
+                Entry::Began(_) => {}
+                Entry::Decided { calls, approver } => asking::remember(&self.shared, calls, &approver),
+                Entry::Step { delivery, requests, .. } => {
+                    steps += 1;
+                    let (first, is_awaited) = (
+                        self.requested,
+                        delivery.as_ref().is_none_or(|it| self.open.contains_key(&it.request)),
+                    );
+                    match self.compute(delivery).await {
+                        Ok(()) if is_awaited && self.digest_from(first)? == requests => {}
+                        // It has come past this step before, so a process with higher limits can go on with it.
+                        Err(Halt::Failed(fault)) if fault.code == ErrorCode::LimitExceeded => {
+                            return Err(Halt::Broke(fault.into()));
+                        }
+                        Ok(()) | Err(Halt::Failed(_)) => {
+                            return Err(diverged(format!(
+                                "at step {steps} it did something other than before"
+                            )));
+                        }
+                        Err(halt) => return Err(halt),
+                    }
+                }
+            }
+        }
+        Ok(steps > 0)
+    }
+
+    /// Hands the script a result, journals that, and sends what it then asks for.
+    async fn step(&mut self, delivery: Option<Delivery>) -> Result<(), Halt> {
+        let first = self.requested;
+        self.compute(delivery.clone()).await?;
+        let requested =
+            self.open.range(first..).map(|(_, it)| ScriptCall::requested(it, self.shared.is_keyed(it)));
+        let calls: Vec<_> = requested.collect();
+        self.calls.extend_from_slice(&calls);
+        let length =
+            self.shared.journal.add(Entry::Step { delivery, requests: self.digest_from(first)?, calls });
+        (first..self.requested).for_each(|number| self.send(number, length));
+        Ok(())
+    }
+
+    /// Lets the script run until it is idle. If it fails, nothing that it has asked for meanwhile is sent.
+    async fn compute(&mut self, delivery: Option<Delivery>) -> Result<(), Halt> {
+        if let Some(Delivery { request, outcome, .. }) = &delivery {
+            let line = self.open.remove(request).and_then(|request| request.line);
+            self.count_bytes(
+                outcome.as_ref().map_or_else(|fault| fault.message.len(), |it| it.as_str().len()),
+                line,
+            )?;
+        }
+        let time_left = Duration::from_millis(self.limits.script_ms as u64).saturating_sub(self.computed_for);
+        let (began, out_of_time) = (Instant::now(), Halt::Failed(self.limits.script_out_of_time().into()));
+        let Some(mut ready) = self.script.take().filter(|_| !time_left.is_zero()) else {
+            return Err(out_of_time);
+        };
+        let computing = async {
+            ready.script.advance(delivery, time_left).await?;
+            loop {
+                match ready.script.next_event().await? {
+                    Event::Requested(request) => self.admit(request)?,
+                    Event::Logged(line) => self.logs.add(line),
+                    Event::Returned(value) => self.returned = Some(value),
+                    Event::Failed(fault) => return Err(Halt::Failed(fault)),
+                    Event::Idle => return Ok(()),
+                }
+            }
+        };
+        tokio::time::timeout(time_left.saturating_add(GRACE), computing).await.unwrap_or(Err(out_of_time))?;
+        self.computed_for += began.elapsed();
+        self.script = Some(ready);
+        Ok(())
+    }
+
+    fn admit(&mut self, request: Request) -> Result<(), Halt> {
+        if self.shared.family.calls.fetch_add(1, Ordering::Relaxed) >= self.limits.script_calls {
+            return Err(Halt::Failed(Fault::from(self.limits.too_many_script_calls()).at(request.line)));
+        }
+        self.count_bytes(request.encode()?.as_str().len(), request.line)?;
+        self.open.insert(self.requested, request);
+        self.requested += 1;
+        Ok(())
+    }
+
+    fn count_bytes(&mut self, bytes: usize, line: Option<u32>) -> Result<(), Halt> {
+        self.journal_bytes += bytes;
+        match self.journal_bytes <= self.limits.script_journal_bytes {
+            true => Ok(()),
+            false => Err(Halt::Failed(Fault::from(self.limits.script_journal_too_large()).at(line))),
+        }
+    }
+
+    /// Of the requests from number `first` on, without their lines, which another engine may count otherwise.
+    fn digest_from(&self, first: u32) -> kitbag_core::Result<Digest> {
+        let mut parts = Vec::new();
+        for (_, request) in self.open.range(first..) {
+            parts.extend([request.operation.encode()?, request.input.clone()]);
+        }
+        Ok(Digest::of(parts.iter().map(JsonText::as_str)))
+    }
+
+    fn send(&mut self, number: u32, journal_length: usize) {
+        let Some(request) = self.open.get(&number).cloned() else { return };
+        let call = InnerCall::make(self.shared.clone(), number, journal_length, request);
+        self.in_flight.spawn(async move { (number, call.await) });
+    }
+
+    async fn take(&mut self, number: u32, outcome: Outcome) -> Result<(), Halt> {
+        match self.note(number, outcome) {
+            Ok(Some(outcome)) => {
+                let (done, total) = (f64::from(self.requested) - self.open.len() as f64 + 1.0, None);
+                if self.shared.depth == 0 {
+                    self.shared.caller.progress(Progress::new(done, total, None));
+                }
+                self.step(Some(Delivery::new(number, outcome))).await
+            }
+            Ok(None) => Ok(()),
+            Err(error) if error.code() == ErrorCode::KeyReused => {
+                Err(diverged(format!("its call {} cannot be answered as it was: {error}", number + 1)))
+            }
+            Err(error) => Err(error.into()),
+        }
+    }
+
+    /// Notes how a call came back, and gives what the script is to get.
+    fn note(
+        &mut self,
+        number: u32,
+        outcome: Outcome,
+    ) -> kitbag_core::Result<Option<Result<JsonText, Fault>>> {
+        let call = self.calls.get_mut(number as usize);
+        match outcome {
+            Outcome::Answered(outcome) => {
+                call.into_iter().for_each(|call| call.end(&outcome));
+                return Ok(Some(outcome));
+            }
+            Outcome::Withheld => call.into_iter().for_each(|call| call.outcome = CallState::NotSent),
+            Outcome::Waits(child) => self.waiting_children.push(*child),
+            Outcome::Broke(error) => return Err(error),
+        }
+        Ok(None)
+    }
+
+    /// Nothing can go on without a person. It returns if one has decided on some of the calls.
+    async fn ask(&mut self) -> Result<(), Halt> {
+        let of_children = self.waiting_children.iter().flat_map(|child| child.waits.clone());
+        let mut waits: Vec<_> = of_children.collect();
+        if !self.unapproved.is_empty() {
+            match asking::ask(&self.shared, &mut self.unapproved).await? {
+                None => return Ok(()),
+                Some(wait) => waits.insert(0, wait),
+            }
+        }
+        Err(Halt::Waiting(waits))
+    }
+
+    /// Ends the script, sends nothing more, and waits for the calls that can change something and are under way.
+    pub(super) async fn wind_down(&mut self, halt: &Halt) -> Report {
+        self.script = None;
+        self.shared.stopping.send_replace(Some(match halt {
+            Halt::Waiting(_) => Stopping::ToWait,
+            Halt::Paused | Halt::Broke(_) => Stopping::ForNow,
+            Halt::Done | Halt::Failed(_) | Halt::Cancelled => Stopping::ForGood,
+        }));
+        while let Some(joined) = self.in_flight.join_next().await {
+            // If the run goes on, it finds these results under their keys.
+            let _ = joined.map(|(number, outcome)| self.note(number, outcome));
+        }
+        let error = match halt {
+            Halt::Failed(fault) => Some(fault.clone()),
+            Halt::Broke(error) => Some(error.clone().into()),
+            _ => None,
+        };
+        let value = self.returned.take().flatten().filter(|_| matches!(halt, Halt::Done));
+        Report {
+            value,
+            logs: std::mem::take(&mut self.logs.lines),
+            error,
+            calls: std::mem::take(&mut self.calls),
+        }
+    }
+}
+
+fn stalled() -> Fault {
+    Error::new(ErrorCode::ScriptError, "the script waits for a promise that nothing can settle")
+        .with_hint("await only calls, and promises that those settle")
+        .into()
+}
+
+fn diverged(how: String) -> Halt {
+    let error =
+        Error::new(ErrorCode::Diverged, format!("the run cannot be replayed, and was stopped: {how}"));
+    Halt::Failed(
+        error.with_hint("check what its calls have done, and write a new script for the rest").into(),
+    )
+}
