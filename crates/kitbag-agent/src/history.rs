@@ -97,6 +97,13 @@ impl History {
                 break;
             }
         }
+        // A provider's signature on its thinking holds only while all before that stays as it was.
+        let unchanged = messages.iter().zip(&self.0).take_while(|(new, old)| new == old).count();
+        for stored in &mut messages[unchanged..] {
+            if let Message::Assistant(parts) = &mut stored.message {
+                parts.retain(|part| !matches!(part, ReplyPart::Reasoning(_)));
+            }
+        }
         Some(Additions::history(messages))
     }
 }

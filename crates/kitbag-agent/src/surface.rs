@@ -1,9 +1,10 @@
 //! A view as the model meets it: its instructions, its tools, and what their answers look like.
 
-use kitbag_core::{Error, Exposure, Input, JsonText, Limits, Result, ToolResult, portable_schema};
+use kitbag_core::{Error, Exposure, Input, JsonText, Limits, Result, ToolResult, Visible, portable_schema};
 use kitbag_engine::PreparedView;
 use kitbag_ports::model::{Content, ToolCall, ToolSpec};
 use serde::Deserialize;
+use serde_json::Value;
 
 /// The kinds of picture that providers take. Any other would make them refuse the whole conversation.
 const PICTURES: [&str; 4] = ["image/png", "image/jpeg", "image/gif", "image/webp"];
@@ -45,8 +46,8 @@ struct Block {
     resource: Option<Box<Block>>,
 }
 
-/// A result's texts and pictures. Anything else is named, so that the model knows that it is there.
-pub(crate) fn content(result: &ToolResult) -> Vec<Content> {
+/// A result's texts, pictures and structured content. Anything else is named, so that the model knows that it is there.
+pub(crate) fn content(result: &ToolResult, limits: &Limits) -> Vec<Content> {
     let shown = |block: JsonText| {
         let mut block: Block = serde_json::from_str(block.as_str()).unwrap_or_default();
         let kind = std::mem::take(&mut block.r#type);
@@ -65,10 +66,48 @@ pub(crate) fn content(result: &ToolResult) -> Vec<Content> {
     };
     let mut content: Vec<_> = result.content().into_iter().map(shown).collect();
     content.retain(|content| !matches!(content, Content::Text(text) if text.is_empty()));
+    let texts: Vec<_> = content
+        .iter()
+        .filter_map(|it| if let Content::Text(text) = it { Some(&**text) } else { None })
+        .collect();
+    let unsaid = result.structured_content().filter(|structured| !is_copied_in(structured, &texts, limits));
+    content.extend(unsaid.map(|structured| Content::Text(structured.to_string())));
     if content.is_empty() {
-        let text =
-            result.structured_content().map_or_else(|| "[no output]".to_owned(), |json| json.to_string());
-        content.push(Content::Text(text));
+        content.push(Content::Text("[no output]".to_owned()));
     }
     content
+}
+
+/// Whether the texts say all that `structured` does. Servers wrap a text, or a list with a text for each item, in an
+/// object with one member.
+fn is_copied_in(structured: &JsonText, texts: &[&str], limits: &Limits) -> bool {
+    if texts.contains(&structured.as_str()) {
+        return true;
+    }
+    let Ok(mut whole) = structured.to_value(limits) else { return false };
+    // The note is a text of its own.
+    whole.as_object_mut().map(|members| members.remove(ToolResult::NOTE_MEMBER));
+    let parsed: Vec<_> =
+        texts.iter().filter_map(|text| JsonText::parse(text.trim()).ok()?.to_value(limits).ok()).collect();
+    let is_said =
+        |value: &Value| parsed.contains(value) || value.as_str().is_some_and(|text| texts.contains(&text));
+    let only =
+        whole.as_object().filter(|members| members.len() == 1).and_then(|members| members.values().next());
+    let is_listed = |items: &Vec<Value>| !items.is_empty() && (*items == parsed || items == texts);
+    is_said(&whole) || only.is_some_and(|it| is_said(it) || it.as_array().is_some_and(is_listed))
+}
+
+/// `view`, with the tools that have the most direct actions made searchable until the model can be offered the rest.
+pub(crate) fn fitted(mut view: PreparedView, max_tools: Option<usize>, may_ask: bool) -> PreparedView {
+    let direct = |actions: &[Visible]| actions.iter().filter(|it| it.exposure == Exposure::Direct).count();
+    let offered = |view: &PreparedView| {
+        view.own_tools().asking(may_ask).list().len() + view.actions_by_tool().map(direct).sum::<usize>()
+    };
+    while max_tools.is_some_and(|most| offered(&view) > most) {
+        let largest =
+            view.actions_by_tool().max_by_key(|actions| direct(actions)).filter(|it| direct(it) > 0);
+        let Some(tool) = largest.map(|actions| actions[0].tool.id().clone()) else { break };
+        view = view.with_searchable(&tool);
+    }
+    view
 }

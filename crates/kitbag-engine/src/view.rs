@@ -172,6 +172,12 @@ impl PreparedView {
         self.0.view.narrow(selectors).map(|view| self.showing(view))
     }
 
+    /// The same view, in which a model finds the actions of `tool` by searching.
+    #[must_use]
+    pub fn with_searchable(&self, tool: &ToolId) -> Self {
+        self.showing(self.0.view.with_searchable(tool))
+    }
+
     pub(crate) fn showing(&self, view: View) -> Self {
         let Prepared { toolbox, grants, validators, .. } = &*self.0;
         Self(Arc::new(Prepared {

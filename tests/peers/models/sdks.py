@@ -1,6 +1,6 @@
 """Holds one conversation with a mock through its maker's SDK, and prints what the SDK read.
 
-Usage: sdks.py openai|anthropic URL KEY SCHEMA. Whole and then streamed, it asks once, answers the reply's
+Usage: sdks.py openai|responses|anthropic URL KEY SCHEMA. Whole and then streamed, it asks once, answers the reply's
 calls, and asks again for an object. Replies are validated against the SDK's types.
 """
 
@@ -61,6 +61,45 @@ def with_openai(streamed):
     }
 
 
+def with_responses(streamed):
+    import openai
+
+    client = openai.OpenAI(**options)
+    tools = [{"type": "function", "name": "take", "description": "Takes some", "parameters": schema, "strict": False}]
+
+    def ask(items, **more):
+        more |= {"model": "m", "store": False, "instructions": "Be brief", "max_output_tokens": 100}
+        if not streamed:
+            return client.responses.create(input=items, tools=tools, **more)
+        with client.responses.stream(input=items, tools=tools, **more) as stream:
+            return stream.get_final_response()
+
+    items = [{"role": "user", "content": [{"type": "input_text", "text": "Go on"}]}]
+    reply = ask(items)
+    (thought, message, *calls), usage = reply.output, reply.usage
+    picture = {"type": "input_image", "image_url": f"data:image/png;base64,{PICTURE}", "detail": "auto"}
+    items += [
+        thought.to_dict(),
+        {"role": message.role, "content": reply.output_text, "phase": message.phase},
+        *({"type": call.type, "call_id": call.call_id, "name": call.name, "arguments": call.arguments} for call in calls),
+        {"type": "function_call_output", "call_id": calls[0].call_id, "output": [{"type": "input_text", "text": "Taken"}, picture]},
+        {"type": "function_call_output", "call_id": calls[1].call_id, "output": "Error: None left"},
+    ]
+    ask(items, tool_choice="none", text={"format": {"type": "json_schema", "name": "answer", "schema": schema, "strict": False}})
+    return {
+        "text": reply.output_text,
+        "calls": [[call.call_id, call.name, json.loads(call.arguments)] for call in calls],
+        "finish": reply.status,
+        "tokens": {
+            "input": usage.input_tokens,
+            "cacheRead": usage.input_tokens_details.cached_tokens,
+            "cacheWrite": usage.input_tokens_details.cache_write_tokens,
+            "output": usage.output_tokens,
+            "reasoning": usage.output_tokens_details.reasoning_tokens,
+        },
+    }
+
+
 def with_anthropic(streamed):
     import anthropic
 
@@ -99,7 +138,8 @@ def with_anthropic(streamed):
     }
 
 
-read = [(with_openai if api == "openai" else with_anthropic)(streamed) for streamed in (False, True)]
+converse = {"openai": with_openai, "responses": with_responses, "anthropic": with_anthropic}[api]
+read = [converse(streamed) for streamed in (False, True)]
 if api == "openai":
     import openai
 

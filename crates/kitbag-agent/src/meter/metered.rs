@@ -87,6 +87,7 @@ fn estimate(request: &GenerateRequest) -> Tokens {
 }
 
 #[async_trait]
+#[deny(clippy::missing_trait_methods)]
 impl ModelProvider for Metered {
     fn id(&self) -> &str {
         self.model.id()
@@ -94,6 +95,10 @@ impl ModelProvider for Metered {
 
     fn capabilities(&self) -> Capabilities {
         self.model.capabilities()
+    }
+
+    fn max_tools(&self) -> Option<usize> {
+        self.model.max_tools()
     }
 
     async fn generate(&self, request: GenerateRequest) -> ModelResult<Reply> {

@@ -62,7 +62,12 @@ impl Worker<'_> {
                 Err(error) if error.code() == ErrorCode::Store => return Err(error),
                 Err(error) => ToolResult::from_error(&error),
             };
-            step.additions.messages.push(open.answer(surface::content(&result), result.is_error()));
+            step.additions.messages.push(
+                open.answer(
+                    surface::content(&result, self.agent.sessions.toolbox.limits()),
+                    result.is_error(),
+                ),
+            );
             step.happenings
                 .push(Happening::Answered { tool: open.call.name.clone(), is_error: result.is_error() });
         }

@@ -15,7 +15,7 @@ use kitbag_ports::{
     sessions::{Additions, Happening, Run, RunState, Session, SessionEvent, Wait},
 };
 
-use crate::{Agent, Update, history::History, sessions::Lease};
+use crate::{Agent, Update, history::History, sessions::Lease, surface};
 
 pub(crate) struct Worker<'a> {
     agent: &'a Agent,
@@ -58,10 +58,10 @@ impl<'a> Worker<'a> {
             cancellation: agent.cancellation.child(),
             awaited: awaited.collect(),
             misfits: 0,
+            view: surface::fitted(view, agent.model.max_tools(), run.may_ask),
             agent,
             lease,
             run,
-            view,
             history,
         }
     }

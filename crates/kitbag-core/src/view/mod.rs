@@ -166,6 +166,19 @@ impl View {
         Self::of(self.revision, self.loadout.clone(), Origin::Narrowing, sections.collect())
     }
 
+    /// The same view, in which the actions of `tool` are found by searching.
+    #[must_use]
+    pub fn with_searchable(&self, tool: &ToolId) -> Self {
+        let section =
+            |it: &Arc<Section>| if it.tool.id() == tool { Arc::new(it.searchable()) } else { it.clone() };
+        Self::of(
+            self.revision,
+            self.loadout.clone(),
+            self.origin,
+            self.sections.iter().map(section).collect(),
+        )
+    }
+
     /// Whether it is only a part of what its loadout grants.
     #[doc(hidden)]
     pub fn is_narrowed(&self) -> bool {

@@ -82,6 +82,15 @@ impl Section {
         }
     }
 
+    pub(super) fn searchable(&self) -> Self {
+        let visible =
+            self.visible.iter().map(|entry| Visible { exposure: Exposure::Search, ..entry.clone() });
+        Self {
+            offers: self.offers,
+            ..Self::of(&self.tool, self.status, visible.collect(), self.offline.clone())
+        }
+    }
+
     /// The action that has this name within the tool.
     pub(super) fn action(&self, name: &str) -> Option<&Visible> {
         let action = self.tool.action(name)?;

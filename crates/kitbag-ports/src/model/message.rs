@@ -86,12 +86,15 @@ pub struct ToolCall {
     pub name: String,
     /// The input as the model wrote it, which need not be JSON.
     pub arguments: String,
+    /// What the provider has to be sent with it, unchanged, when the conversation goes on.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub opaque: Option<JsonText>,
 }
 
 impl ToolCall {
     /// A call.
     pub fn new(id: impl Into<String>, name: impl Into<String>, arguments: impl Into<String>) -> Self {
-        Self { id: id.into(), name: name.into(), arguments: arguments.into() }
+        Self { id: id.into(), name: name.into(), arguments: arguments.into(), opaque: None }
     }
 
     /// The input, if it is JSON. No text at all is the empty object.

@@ -31,6 +31,11 @@ pub trait ModelProvider: Send + Sync + 'static {
     /// What it can do. The answer never changes.
     fn capabilities(&self) -> Capabilities;
 
+    /// The most tools that one request may offer, if its API has such a limit.
+    fn max_tools(&self) -> Option<usize> {
+        None
+    }
+
     /// Writes a whole reply: text and tool calls, or an object if the request has a schema.
     ///
     /// An object that does not fit its schema is never given: the reply then finishes as

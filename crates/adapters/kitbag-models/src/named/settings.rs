@@ -62,7 +62,7 @@ impl fmt::Display for ModelName {
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum ModelApi {
-    /// OpenAI's chat completions, which Ollama, llama.cpp and vLLM also speak.
+    /// OpenAI's responses, or its chat completions, which Ollama, llama.cpp and vLLM also speak.
     OpenAi,
     /// Anthropic's messages.
     Anthropic,

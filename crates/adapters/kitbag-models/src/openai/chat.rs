@@ -29,11 +29,39 @@ struct Choice {
 
 #[derive(Deserialize)]
 struct Delta {
-    content: Option<String>,
+    content: Option<Said>,
     refusal: Option<String>,
     reasoning_content: Option<String>,
     reasoning: Option<String>,
     tool_calls: Option<Vec<Call>>,
+}
+
+/// A text or, from Mistral, a list of texts and thoughts.
+#[derive(Deserialize)]
+#[serde(untagged)]
+enum Said {
+    Text(String),
+    Chunks(Vec<Chunk>),
+}
+
+#[derive(Deserialize)]
+struct Chunk {
+    text: Option<String>,
+    thinking: Option<Said>,
+}
+
+impl Said {
+    /// Its text, and its thinking.
+    fn apart(self) -> (String, String) {
+        match self {
+            Self::Text(text) => (text, String::new()),
+            Self::Chunks(chunks) => (chunks.into_iter())
+                .map(|it| {
+                    (it.text.unwrap_or_default(), it.thinking.map(|it| it.apart().0).unwrap_or_default())
+                })
+                .unzip(),
+        }
+    }
 }
 
 #[derive(Deserialize)]
@@ -41,17 +69,23 @@ struct Call {
     index: Option<usize>,
     id: Option<String>,
     function: Option<Function>,
+    /// Gemini's signature of the thinking that led to it, without which the next request is refused.
+    extra_content: Option<JsonText>,
 }
 
 #[derive(Default, Deserialize)]
 struct Function {
     name: Option<String>,
-    /// A string that holds JSON or, from some servers, the object itself.
     arguments: Option<JsonText>,
 }
 
+/// The Responses API has other names for the same counts. Some servers give both.
 #[derive(Deserialize)]
 pub(super) struct Counts {
+    input_tokens: Option<u64>,
+    output_tokens: Option<u64>,
+    input_tokens_details: Option<Details>,
+    output_tokens_details: Option<Details>,
     prompt_tokens: Option<u64>,
     completion_tokens: Option<u64>,
     total_tokens: Option<u64>,
@@ -69,16 +103,23 @@ struct Details {
 impl Counts {
     /// No request reads nothing, so a server that counts zero has not counted.
     pub(super) fn usage(self) -> Usage {
-        let written = self.completion_tokens.unwrap_or(0);
-        let input = self.prompt_tokens.or(self.total_tokens.map(|total| total.saturating_sub(written)));
+        let written = self.completion_tokens.or(self.output_tokens).unwrap_or(0);
+        let input = self
+            .prompt_tokens
+            .or(self.input_tokens)
+            .or(self.total_tokens.map(|total| total.saturating_sub(written)));
         let Some(input) = input.filter(|input| *input > 0) else { return Usage::Unreported };
         // Some servers count thinking in the total alone.
         let mut tokens =
             Tokens::new(input, written.max(self.total_tokens.unwrap_or(0).saturating_sub(input)));
-        let read = self.prompt_tokens_details.unwrap_or_default();
+        let read = self.prompt_tokens_details.or(self.input_tokens_details).unwrap_or_default();
         tokens.cache_read = read.cached_tokens.unwrap_or(0);
         tokens.cache_write = read.cache_write_tokens.unwrap_or(0);
-        tokens.reasoning = self.completion_tokens_details.and_then(|it| it.reasoning_tokens).unwrap_or(0);
+        tokens.reasoning = self
+            .completion_tokens_details
+            .or(self.output_tokens_details)
+            .and_then(|it| it.reasoning_tokens)
+            .unwrap_or(0);
         Usage::Reported(tokens)
     }
 }
@@ -121,6 +162,14 @@ impl Dialect for Chat {
     }
 }
 
+/// The text of a call's arguments, which come as a string or, from some servers, as the object itself.
+pub(super) fn arguments_text(arguments: Option<JsonText>) -> ModelResult<String> {
+    match arguments {
+        Some(text) if text.as_str().starts_with('"') => parse(text.as_str().as_bytes()),
+        other => Ok(other.map(|object| object.as_str().to_owned()).unwrap_or_default()),
+    }
+}
+
 fn first_choice(data: &[u8], draft: &mut Draft) -> ModelResult<Option<Choice>> {
     let completion: Completion = parse(data)?;
     if let Some(error) = completion.error {
@@ -145,8 +194,13 @@ impl Chat {
             });
             draft.think(place, piece);
         }
+        let (text, thinking) = delta.content.map(Said::apart).unwrap_or_default();
+        if !thinking.is_empty() {
+            let place = *self.thought.get_or_insert_with(|| draft.begin_thought());
+            draft.think(place, thinking);
+        }
         self.has_refused |= delta.refusal.as_ref().is_some_and(|text| !text.is_empty());
-        delta.content.into_iter().chain(delta.refusal).for_each(|piece| draft.write(piece));
+        [text].into_iter().chain(delta.refusal).for_each(|piece| draft.write(piece));
         delta.tool_calls.into_iter().flatten().try_for_each(|call| self.take_call(call, draft))
     }
 
@@ -160,11 +214,8 @@ impl Chat {
         let known = self.calls.get(&call.index).copied().filter(|place| !begins_another(place));
         let place = known.unwrap_or_else(|| draft.begin_call(id));
         self.calls.insert(call.index, place);
-        let arguments = match function.arguments {
-            Some(text) if text.as_str().starts_with('"') => parse(text.as_str().as_bytes())?,
-            other => other.map(|object| object.as_str().to_owned()).unwrap_or_default(),
-        };
-        draft.extend_call(place, name, &arguments);
+        draft.extend_call(place, name, &arguments_text(function.arguments)?);
+        call.extra_content.into_iter().for_each(|extra| draft.sign_call(place, &extra));
         Ok(())
     }
 

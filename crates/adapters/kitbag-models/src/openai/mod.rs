@@ -2,9 +2,15 @@
 
 mod chat;
 mod request;
+mod responses;
 mod vectors;
 
-use kitbag_core::{JsonText, Result};
+use std::sync::{
+    Arc,
+    atomic::{AtomicBool, Ordering},
+};
+
+use kitbag_core::{ErrorCode, JsonText, Result};
 use kitbag_net::Request;
 use kitbag_ports::{
     async_trait,
@@ -14,9 +20,18 @@ use kitbag_ports::{
     },
 };
 
+use self::{chat::Chat, responses::Responses};
 use crate::Service;
 
-/// A model behind `/chat/completions`, `/embeddings` or `/rerank`.
+/// The API refuses a request with more.
+const MAX_TOOLS: usize = 128;
+const CHAT_ROUTE: &str = "/chat/completions";
+const RESPONSES_ROUTE: &str = "/responses";
+
+/// A model behind `/responses`, `/chat/completions`, `/embeddings` or `/rerank`.
+///
+/// It is asked on `/responses` at OpenAI and on Azure's `/openai/v1`, where its URL ends so, and once its server has
+/// named that route in a refusal. A URL that ends in `/chat/completions` begins on that one.
 ///
 /// ```
 /// use kitbag_models::{OpenAi, Service};
@@ -32,6 +47,7 @@ pub struct OpenAi {
     service: Service,
     id: String,
     capabilities: Capabilities,
+    uses_responses: Arc<AtomicBool>,
 }
 
 impl OpenAi {
@@ -40,7 +56,33 @@ impl OpenAi {
 
     /// A chat model. A base URL without a path is taken to end in `/v1`.
     pub fn new(service: Service) -> Self {
-        Self { id: service.id(), service, capabilities: Capabilities::CHAT }
+        let uses_responses = Arc::new(has_responses(service.host(), service.base_path()).into());
+        Self { id: service.id(), service, capabilities: Capabilities::CHAT, uses_responses }
+    }
+
+    /// Asks on the route that this model takes. A request that was refused has cost nothing, and is made on the other.
+    async fn on_its_route<T, C, R>(
+        &self,
+        request: GenerateRequest,
+        chat: impl FnOnce(GenerateRequest) -> C,
+        responses: impl FnOnce(GenerateRequest) -> R,
+    ) -> ModelResult<T>
+    where
+        C: Future<Output = ModelResult<T>>,
+        R: Future<Output = ModelResult<T>>,
+    {
+        if !self.uses_responses.load(Ordering::Relaxed) {
+            match chat(request.clone()).await {
+                Err(failure)
+                    if failure.code() == ErrorCode::HttpStatus
+                        && failure.to_string().contains("v1/responses") =>
+                {
+                    self.uses_responses.store(true, Ordering::Relaxed);
+                }
+                outcome => return outcome,
+            }
+        }
+        responses(request).await
     }
 
     /// Declares what the model does, such as embeddings alone. The API has no way to ask.
@@ -60,14 +102,22 @@ impl ModelProvider for OpenAi {
         self.capabilities
     }
 
+    fn max_tools(&self) -> Option<usize> {
+        Some(MAX_TOOLS)
+    }
+
     async fn generate(&self, request: GenerateRequest) -> ModelResult<Reply> {
         self.capabilities.require(&self.id, request.needs(false))?;
-        self.service.generate::<chat::Chat>(request).await
+        let service = &self.service;
+        self.on_its_route(request, |it| service.generate::<Chat>(it), |it| service.generate::<Responses>(it))
+            .await
     }
 
     async fn stream(&self, request: GenerateRequest) -> ModelResult<ReplyStream> {
         self.capabilities.require(&self.id, request.needs(true))?;
-        self.service.stream::<chat::Chat>(request).await
+        let service = &self.service;
+        self.on_its_route(request, |it| service.stream::<Chat>(it), |it| service.stream::<Responses>(it))
+            .await
     }
 
     async fn embed(&self, request: EmbedRequest) -> ModelResult<Embeddings> {
@@ -85,7 +135,43 @@ impl ModelProvider for OpenAi {
 fn post(service: &Service, route: &str, body: &JsonText) -> Result<Request> {
     let base = match service.base_path() {
         "" => "/v1",
-        path => path.strip_suffix("/chat/completions").unwrap_or(path),
+        path => {
+            [CHAT_ROUTE, RESPONSES_ROUTE].iter().find_map(|route| path.strip_suffix(route)).unwrap_or(path)
+        }
     };
     service.post(&format!("{base}/{route}"), body)
+}
+
+fn is_azure(host: &str) -> bool {
+    [".openai.azure.com", ".cognitiveservices.azure.com", ".services.ai.azure.com"]
+        .iter()
+        .any(|it| host.ends_with(it))
+}
+
+/// Whether OpenAI's own models are served there, by OpenAI or by Azure.
+fn is_openai(host: &str) -> bool {
+    host.ends_with(".openai.com") || is_azure(host)
+}
+
+fn has_responses(host: &str, path: &str) -> bool {
+    let is_current = if is_azure(host) { path.ends_with("/openai/v1") } else { is_openai(host) };
+    path.ends_with(RESPONSES_ROUTE) || (is_current && !path.ends_with(CHAT_ROUTE))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn openai_and_azure_are_known_by_their_hosts() {
+        let azure =
+            ["ours.openai.azure.com", "ours.cognitiveservices.azure.com", "ours.services.ai.azure.com"];
+        assert!(azure.into_iter().all(|host| is_openai(host) && has_responses(host, "/openai/v1")));
+        assert!(has_responses("api.openai.com", "/v1") && has_responses("localhost", "/v1/responses"));
+        assert!(!is_openai("notopenai.com") && !has_responses("localhost", "/v1"));
+        assert!(
+            !has_responses("api.openai.com", "/v1/chat/completions")
+                && !has_responses(azure[0], "/openai/deployments/d")
+        );
+    }
 }

@@ -11,7 +11,7 @@ use crate::remote::{Service, input_of, is_shown, left_out, object, typed, unknow
 pub(super) fn body(service: &Service, request: &GenerateRequest, is_streamed: bool) -> ModelResult<JsonText> {
     let mut body = object()
         .with("model", service.model())
-        .with("messages", &messages(request)?)
+        .with("messages", &messages(request, service.host())?)
         .with_some(cap_field(service.host()), service.output_cap(request.max_output_tokens))
         .with_some("temperature", request.temperature);
     if !request.tools.is_empty() {
@@ -48,11 +48,10 @@ pub(super) fn body(service: &Service, request: &GenerateRequest, is_streamed: bo
 
 /// OpenAI's reasoning models refuse the older name, and not every other server knows the newer.
 fn cap_field(host: &str) -> &'static str {
-    let is_openai = [".openai.com", ".openai.azure.com"].iter().any(|domain| host.ends_with(domain));
-    if is_openai { "max_completion_tokens" } else { "max_tokens" }
+    if super::is_openai(host) { "max_completion_tokens" } else { "max_tokens" }
 }
 
-fn messages(request: &GenerateRequest) -> ModelResult<Vec<JsonText>> {
+fn messages(request: &GenerateRequest, host: &str) -> ModelResult<Vec<JsonText>> {
     let system = request.system.iter().filter(|text| !text.is_empty());
     let mut messages: Vec<_> =
         system.map(|text| object().with("role", "system").with("content", text).finish()).collect();
@@ -61,7 +60,7 @@ fn messages(request: &GenerateRequest) -> ModelResult<Vec<JsonText>> {
     for (at, message) in request.messages.iter().enumerate() {
         messages.push(match message {
             Message::User(content) => user(content)?,
-            Message::Assistant(parts) => assistant(parts),
+            Message::Assistant(parts) => assistant(parts, host),
             Message::Tool(output) => tool(output, &mut pictures)?,
             _ => return Err(unknown("message")),
         });
@@ -89,16 +88,17 @@ fn user(content: &[Content]) -> ModelResult<JsonText> {
     Ok(message.with("content", &parts.collect::<ModelResult<Vec<_>>>()?).finish())
 }
 
-fn assistant(parts: &[ReplyPart]) -> JsonText {
+fn assistant(parts: &[ReplyPart], host: &str) -> JsonText {
     let (mut text, mut calls, mut thought) = (String::new(), Vec::new(), None);
     for part in parts {
         match part {
             ReplyPart::Text(piece) => text.push_str(piece),
             ReplyPart::ToolCall(call) => {
                 let function = object().with("name", &call.name).with("arguments", input_of(call).as_str());
-                calls.push(
-                    typed("function").with("id", &call.id).with("function", &function.finish()).finish(),
-                );
+                // Another server may refuse a member that it does not know.
+                let extra = call.opaque.as_ref().and_then(|by_host| by_host.members().get(host).copied());
+                let call = typed("function").with("id", &call.id).with("function", &function.finish());
+                calls.push(call.with_some("extra_content", extra).finish());
             }
             ReplyPart::Reasoning(reasoning) => {
                 let named = reasoning.opaque.as_ref().map(|opaque| opaque.as_str().trim_matches('"'));

@@ -8,6 +8,8 @@ use kitbag_ports::model::{Finish, Reasoning, Reply, ReplyPart, StreamEvent, Tool
 /// What has arrived of a reply. Its parts are known by their places.
 #[derive(Default)]
 pub(crate) struct Draft {
+    /// Of its server.
+    host: String,
     parts: Vec<ReplyPart>,
     /// How much memory the parts take.
     pub(super) bytes: usize,
@@ -19,6 +21,10 @@ pub(crate) struct Draft {
 }
 
 impl Draft {
+    pub(super) fn from_host(host: &str) -> Self {
+        Self { host: host.to_owned(), ..Self::default() }
+    }
+
     pub(crate) fn write(&mut self, piece: String) {
         if piece.is_empty() {
             return;
@@ -68,6 +74,14 @@ impl Draft {
             }
             self.bytes += arguments.len();
             call.arguments.push_str(arguments);
+        }
+    }
+
+    /// Gives a call what its server has to be sent back, under that server's host.
+    pub(crate) fn sign_call(&mut self, place: usize, signature: &JsonText) {
+        if let Some(ReplyPart::ToolCall(call)) = self.parts.get_mut(place) {
+            self.bytes +=
+                call.opaque.insert(super::object().with(&self.host, signature).finish()).as_str().len();
         }
     }
 

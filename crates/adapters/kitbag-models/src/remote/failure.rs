@@ -18,13 +18,14 @@ pub(super) const CHECK_THE_API: &str = "check the model's URL, and that the serv
 const TRY_AGAIN: &str = "try again later";
 
 /// How servers say that the input does not fit the context. They have no common code for it.
-const FULL_CONTEXT: [&str; 8] = [
+const FULL_CONTEXT: [&str; 9] = [
     "context_length_exceeded",
     "exceed_context_size",
     "maximum context length",
     "maximum model length",
     "exceeds the context",
     "exceed context limit",
+    "exceeds the maximum number of tokens",
     "prompt is too long",
     "request_too_large",
 ];
@@ -92,7 +93,9 @@ impl Refusal {
     pub(super) fn explain(self, body: &[u8]) -> ModelError {
         let text = if self.is_page { "".into() } else { String::from_utf8_lossy(body.trim_ascii()) };
         let body = serde_json::from_str(&text).unwrap_or_else(|_| Value::from(text));
-        let complaint = Complaint::of(body.get("error").unwrap_or(&body));
+        // Gemini puts its error in an array.
+        let body = body.get(0).unwrap_or(&body);
+        let complaint = Complaint::of(body.get("error").unwrap_or(body));
         let colon = if complaint.message.is_empty() { "" } else { ": " };
         let message = format!("it answered with HTTP {}{colon}{}", self.status, complaint.message);
         let error = Error::new(ErrorCode::HttpStatus, message);

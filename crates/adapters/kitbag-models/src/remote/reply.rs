@@ -63,7 +63,7 @@ impl Service {
                 .then(|| SseParser::new(self.limits.message_bytes)),
             response: Some(response),
             dialect: D::default(),
-            draft: Draft::default(),
+            draft: Draft::from_host(self.host()),
         })
     }
 }

@@ -1,8 +1,11 @@
-//! `kitbag model check`: one tiny request, which proves the URL, the key and the model's id.
+//! `kitbag model check`: one tiny request, which proves the URL, the key and the model's id, and that it takes tools.
 
 use std::time::Instant;
 
-use kitbag::{Error, ports::model::GenerateRequest};
+use kitbag::{
+    Error, JsonText,
+    ports::model::{GenerateRequest, ToolSpec},
+};
 use serde_json::json;
 
 use crate::{context::Context, failure::Failure, output};
@@ -18,7 +21,9 @@ pub(crate) struct Args {
 
 pub(super) async fn run(args: Args, context: &Context) -> Result<(), Failure> {
     let model = context.models()?.open(args.name.as_deref()).await?;
-    let mut request = GenerateRequest::prompt("Reply with the one word OK.");
+    let schema = JsonText::from_value(&json!({ "type": "object", "properties": {} }));
+    let tool = ToolSpec::new("check", "Does nothing. Do not call it.", schema);
+    let mut request = GenerateRequest::prompt("Reply with the one word OK.").with_tools(vec![tool]);
     request.max_output_tokens = Some(MAX_TOKENS);
     let start = Instant::now();
     let reply = model.provider.generate(request).await.map_err(Error::from)?;

@@ -60,7 +60,6 @@ fn a_script_has_claude_code_read_under_two_percent_of_the_bytes() {
         let with = work(&machine, vec![("toolbox_run", json!({ "code": JOB }))]);
         // The script counts too, since it stays in the context.
         assert!((with + JOB.len()) * 50 < without, "{with} bytes with a script, and {without} without");
-        eprintln!("{with} bytes with a script of {}, and {without} without", JOB.len());
 
         // The model has been told of each member that the script reads.
         let described = machine.work(

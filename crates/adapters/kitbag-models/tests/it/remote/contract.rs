@@ -75,3 +75,10 @@ kitbag_contract::text_stream_model_contract!(anthropic_text_stream: mocked(Api::
 kitbag_contract::object_model_contract!(anthropic_object: mocked(Api::Anthropic));
 kitbag_contract::object_stream_model_contract!(anthropic_object_stream: mocked(Api::Anthropic));
 kitbag_contract::tool_model_contract!(anthropic_tools: mocked(Api::Anthropic));
+
+kitbag_contract::model_contract!(responses: mocked(Api::Responses));
+kitbag_contract::text_model_contract!(responses_text: mocked(Api::Responses));
+kitbag_contract::text_stream_model_contract!(responses_text_stream: mocked(Api::Responses));
+kitbag_contract::object_model_contract!(responses_object: mocked(Api::Responses));
+kitbag_contract::object_stream_model_contract!(responses_object_stream: mocked(Api::Responses));
+kitbag_contract::tool_model_contract!(responses_tools: mocked(Api::Responses));

@@ -58,6 +58,7 @@ impl Script {
             (Api::OpenAi, "/v1/chat/completions") => self.completion(is_streamed),
             (Api::OpenAi, "/v1/embeddings") => embeddings(&body).to_string(),
             (Api::OpenAi, "/v1/rerank") => ranking(&body).to_string(),
+            (Api::Responses, "/v1/responses") => self.response(is_streamed),
             (Api::Anthropic, "/v1/messages") => self.message(is_streamed),
             _ => return Reply::status(404),
         };
@@ -177,7 +178,7 @@ impl Script {
     }
 }
 
-fn halves(text: &str) -> [&str; 2] {
+pub(super) fn halves(text: &str) -> [&str; 2] {
     text.split_at(text.len() / 2).into()
 }
 

@@ -1,8 +1,10 @@
 //! The OpenAI-compatible and Anthropic adapters, on mocks that their makers' SDKs have checked.
 
 mod contract;
+mod dialects;
 mod failures;
 mod mock;
+mod mock_responses;
 mod needs_python;
 mod replies;
 
@@ -19,6 +21,7 @@ const KEY: &str = "sk-a/b+c=0123456789";
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Api {
     OpenAi,
+    Responses,
     Anthropic,
 }
 
@@ -30,12 +33,13 @@ impl Api {
             Self::OpenAi => {
                 Arc::new(OpenAi::new(service).with_capabilities(Capability::ALL.iter().copied().collect()))
             }
+            Self::Responses => Arc::new(OpenAi::new(service)),
             Self::Anthropic => Arc::new(Anthropic::new(service)),
         }
     }
 
     fn at(self, server: &HttpServer) -> Arc<dyn ModelProvider> {
-        self.on(service(server, ""))
+        self.on(service(server, if self == Self::Responses { "/v1/responses" } else { "" }))
     }
 }
 

@@ -79,3 +79,9 @@ async fn the_openai_sdk_sends_and_reads_the_same() {
 async fn the_anthropic_sdk_sends_and_reads_the_same() {
     compare(Api::Anthropic, "anthropic", "").await;
 }
+
+#[tokio::test]
+#[ignore = "needs python"]
+async fn the_openai_sdk_sends_and_reads_the_same_responses() {
+    compare(Api::Responses, "responses", "/v1").await;
+}
