@@ -7,7 +7,9 @@ use kitbag_engine::{PreparedView, Toolbox, ViewRequest};
 use kitbag_ports::{
     Caller, Timestamp, Unattended,
     model::{Cancellation, Capabilities, Capability, Content, Message, ModelProvider},
-    sessions::{Additions, Ending, Happening, Run, RunState, Session, Wait},
+    script::ScriptWait,
+    sessions::{Additions, Ending, Happening, Run, RunState, Session, StoredMessage, Wait},
+    wake::Job,
 };
 
 use crate::{Budget, Price, Sessions, history::History, meter::unpriced, sessions::Lease, worker::Worker};
@@ -128,10 +130,21 @@ impl Agent {
     ///
     /// A failure of the model ends the run, and is in the session. An error here is the store's, or a refusal.
     pub async fn run(&self, task: Task) -> Result<Session> {
-        self.check(&task)?;
         let request = task.revision.into_iter().fold(task.loadout.clone().into(), ViewRequest::at);
-        let view = self.sessions.toolbox.prepare(request).await?;
-        let mut session = Session::new(new_id()?, &self.name, view.revision(), task.loadout.clone());
+        self.check(&task)?;
+        self.run_as(new_id()?, Vec::new(), self.sessions.toolbox.prepare(request).await?, task).await
+    }
+
+    pub(crate) async fn run_as(
+        &self,
+        id: SessionId,
+        ancestors: Vec<Job>,
+        view: PreparedView,
+        task: Task,
+    ) -> Result<Session> {
+        self.check(&task)?;
+        let mut session = Session::new(id, &self.name, view.revision(), task.loadout.clone());
+        (session.ancestors, session.workplace) = (ancestors, view.workplace());
         let title = task.text.trim().lines().next().unwrap_or_default();
         session.title = title[..title.floor_char_boundary(TITLE_BYTES)].to_owned();
         session.instructions.clone_from(&task.instructions);
@@ -160,22 +173,25 @@ impl Agent {
         let (mut lease, view, history) = self.open(id).await?;
         let Some(run) = &mut lease.session.run else { return Ok(lease.session) };
         let waits = if let RunState::Waiting(waits) = &run.state { &waits[..] } else { &[] };
-        let asked = waits
+        let is_question = |wait: &ScriptWait| matches!(wait, ScriptWait::Answer { .. });
+        let first = waits
             .iter()
-            .find_map(|wait| if let Wait::Answer { call, .. } = wait { Some(call) } else { None });
-        let asking = history.open_calls().into_iter().find(|open| Some(&open.id) == asked);
-        let answers = match (answer, asking) {
-            (Some(text), Some(open)) => {
-                vec![open.answer(vec![Content::Text(text.into())], false)]
+            .find(|wait| matches!(wait, Wait::Answer { .. }) || wait.of_run().iter().any(is_question));
+        let answers = match (answer, first) {
+            (None, _) => Vec::new(),
+            (Some(text), Some(Wait::Answer { call: asked, .. })) => {
+                answers_in(&history, waits, |call| (call == asked).then(|| text.to_owned()))
             }
-            (Some(_), None) => {
+            (Some(text), Some(Wait::Run { run, .. })) => {
+                self.sessions.toolbox.answer_run(run, None, text).await.map(|_| Vec::new())?
+            }
+            (Some(_), _) => {
                 return Err(Error::new(
                     ErrorCode::Usage,
                     format!("session {id} does not wait for an answer"),
                 )
                 .with_remedy(Remedy::GiveTask(id.clone())));
             }
-            (None, _) => Vec::new(),
         };
         if matches!(run.state, RunState::Ended(Ending::Done { .. })) {
             return Ok(lease.session);
@@ -202,6 +218,35 @@ impl Agent {
         Worker::new(self, lease, view, history).work(Happening::Resumed, Additions::default()).await.map(Some)
     }
 
+    /// Goes on with a run that has not ended, for a worker.
+    pub(crate) async fn wake(&self, id: &SessionId) -> Result<()> {
+        let (session, toolbox) = (self.sessions.get(id).await?, &self.sessions.toolbox);
+        let view = toolbox.prepare(ViewRequest::from(session.loadout).at(session.revision)).await?;
+        if let Some(folder) =
+            session.workplace.folder.as_ref().filter(|_| !view.works_as_in(&session.workplace))
+        {
+            let message = format!("session {id} can go on only where it began, in {}", folder.display());
+            return Err(Error::new(ErrorCode::Usage, message).with_remedy(Remedy::ResumeSession(id.clone())));
+        }
+        self.go_on_with(id, view, |_| None).await.map(drop)
+    }
+
+    /// Goes on with a run that has not ended, on `view`. `answer_to` gives the answer for each call that asks.
+    pub(crate) async fn go_on_with(
+        &self,
+        id: &SessionId,
+        view: PreparedView,
+        answer_to: impl Fn(&str) -> Option<String>,
+    ) -> Result<Session> {
+        let (lease, history) = (self.sessions.take(id).await?, History::load(&self.sessions, id).await?);
+        let answers = match lease.session.run.as_ref().map(|run| &run.state) {
+            Some(RunState::Waiting(waits)) => answers_in(&history, waits, answer_to),
+            Some(RunState::Running) => Vec::new(),
+            _ => return Ok(lease.session),
+        };
+        Worker::new(self, lease, view, history).work(Happening::Resumed, Additions::messages(answers)).await
+    }
+
     /// Refuses a task that could only fail, before anything is stored or spent.
     fn check(&self, task: &Task) -> Result<()> {
         if task.text.trim().is_empty() {
@@ -221,10 +266,23 @@ impl Agent {
     }
 
     async fn open(&self, id: &SessionId) -> Result<(Lease, PreparedView, History)> {
+        // Only its caller has the view that it may use.
+        if let Some(outermost) = self.sessions.get(id).await?.ancestors.first() {
+            let error = Error::new(ErrorCode::Usage, format!("session {id} is a part of {outermost}"));
+            return Err(match outermost.clone() {
+                Job::Session(id) => error.with_remedy(Remedy::ResumeSession(id)),
+                Job::Run(id) => error.with_remedy(Remedy::ResumeRun(id)),
+                Job::Schedule(_) => error,
+            });
+        }
         let mut lease = self.sessions.take(id).await?;
         lease.session.model.clone_from(&self.name);
         let pinned = ViewRequest::from(lease.session.loadout.clone()).at(lease.session.revision);
-        Ok((lease, self.sessions.toolbox.prepare(pinned).await?, History::load(&self.sessions, id).await?))
+        let view = self.sessions.toolbox.prepare(pinned).await?;
+        if lease.session.workplace == Default::default() {
+            lease.session.workplace = view.workplace();
+        }
+        Ok((lease, view, History::load(&self.sessions, id).await?))
     }
 
     async fn begin(
@@ -242,6 +300,17 @@ impl Agent {
         let opening = Additions::messages(vec![history.next(0, Message::user(task.text))]);
         Worker::new(self, lease, view, history).work(Happening::Started, opening).await
     }
+}
+
+/// The messages that answer those of the model's questions for which `answer_to` has an answer.
+fn answers_in(
+    history: &History,
+    waits: &[Wait],
+    answer_to: impl Fn(&str) -> Option<String>,
+) -> Vec<StoredMessage> {
+    let asks = |id: &str| waits.iter().any(|wait| matches!(wait, Wait::Answer { call, .. } if call == id));
+    let open = history.open_calls().into_iter().filter(|open| asks(&open.id));
+    open.filter_map(|open| Some(open.answer(vec![Content::Text(answer_to(&open.id)?)], false))).collect()
 }
 
 /// The time comes first, so that ids sort by age.

@@ -33,9 +33,11 @@ mod history;
 mod meter;
 mod notes;
 mod sessions;
+mod sub_agents;
 mod surface;
 mod worker;
 
 pub use agent::{Agent, Bounds, Task, Update};
 pub use meter::{Account, Budget, Cost, LedgerRow, Meter, Price};
 pub use sessions::Sessions;
+pub use sub_agents::{BuiltInAgents, Models};

@@ -85,7 +85,7 @@ impl Sessions {
     pub async fn sweep(&self) -> Result<Vec<Session>> {
         let mut abandoned = Vec::new();
         for session in self.toolbox.store().unfinished_sessions(self.toolbox.owner()).await? {
-            if self.is_abandoned(&session).await? {
+            if session.ancestors.is_empty() && self.is_abandoned(&session).await? {
                 abandoned.push(session);
             }
         }
@@ -130,11 +130,13 @@ impl Sessions {
         }
     }
 
+    pub(crate) async fn refuse_if_taken(&self, session: &Session) -> Result<()> {
+        if self.has_worker(session).await? { Err(busy(&session.id)) } else { Ok(()) }
+    }
+
     /// Becomes a session's one worker. A new session is first stored by the lease's first save.
     pub(crate) async fn lease(&self, mut session: Session) -> Result<Lease> {
-        if self.has_worker(&session).await? {
-            return Err(busy(&session.id));
-        }
+        self.refuse_if_taken(&session).await?;
         let presence = self.toolbox.store().announce().await?;
         session.worker = Some(presence.id());
         Ok(Lease { session, _presence: presence })
@@ -187,12 +189,9 @@ impl Sessions {
         self.toolbox.finish_session(lease.session.id.as_str()).await
     }
 
-    /// Drops a pending request, so that no later call can use it. It may be gone already. A script that waits for
-    /// it is cancelled.
+    /// Drops a pending request, so that no later call can use it. It may be gone already.
     pub(crate) async fn withdraw(&self, request: &str) {
-        if let Ok(Some(run)) = self.toolbox.decide_approval(request, false).await.map(|it| it.request.run) {
-            let _ = self.toolbox.cancel_script_run(&run).await;
-        }
+        let _ = self.toolbox.decide_approval(request, false).await;
     }
 
     /// Waits until another process asks the session's worker to stop.

@@ -111,3 +111,30 @@ pub(crate) fn fitted(mut view: PreparedView, max_tools: Option<usize>, may_ask: 
     }
     view
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn structured_content_is_shown_beside_the_text_unless_that_is_a_copy() {
+        for (texts, structured, is_added) in [
+            (vec!["found 2"], json!({ "items": ["a", "b"] }), true),
+            (vec!["2"], json!({ "count": 2, "items": ["a", "b"] }), true),
+            (vec![], json!({ "items": [] }), true),
+            (vec!["{\n  \"b\": 2, \"a\": 1\n}"], json!({ "a": 1, "b": 2 }), false),
+            (vec!["A note", "[1]"], json!({ "_kitbagNote": "A note", "result": [1] }), false),
+            (vec!["the file"], json!({ "content": "the file" }), false),
+            (vec!["{\"id\":1}", "{\"id\":2}"], json!({ "result": [{ "id": 1 }, { "id": 2 }] }), false),
+        ] {
+            let blocks: Vec<_> = texts.iter().map(|text| json!({ "type": "text", "text": text })).collect();
+            let result = JsonText::from_value(&json!({ "content": blocks, "structuredContent": structured }));
+            let expected =
+                texts.iter().map(|it| (*it).to_owned()).chain(is_added.then(|| structured.to_string()));
+            let shown = content(&ToolResult::from_json(result).unwrap(), &Limits::default());
+            assert_eq!(shown, expected.map(Content::Text).collect::<Vec<_>>());
+        }
+    }
+}

@@ -58,6 +58,11 @@ pub(crate) enum Command {
     /// Run a script that joins many calls; list, resume and cancel its runs
     #[command(subcommand)]
     Script(commands::script::Command),
+    /// Call actions at set times
+    #[command(subcommand)]
+    Schedule(commands::schedule::Command),
+    /// Advance every run, session and schedule that is due, until stopped. A team server does that too
+    Worker,
     /// Define what an agent is granted
     #[command(subcommand)]
     Loadout(loadout::Command),
@@ -150,6 +155,8 @@ impl Command {
             Self::Search(args) => search::run(args, context).await,
             Self::Call(args) => call::run(args, context).await,
             Self::Script(command) => commands::script::run(command, context).await,
+            Self::Schedule(command) => commands::schedule::run(command, context).await,
+            Self::Worker => commands::worker::run(context).await,
             Self::Loadout(command) => loadout::run(command, context).await,
             Self::Serve(args) => serve::run(args, context).await,
             Self::Status => status::run(context).await,

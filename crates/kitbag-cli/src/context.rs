@@ -105,10 +105,10 @@ impl Context {
         self.open(&self.reopened, None).await
     }
 
-    /// Makes `folder` the working folder, and says whether that could be done.
-    pub(crate) fn move_to(&self, folder: &std::path::Path) -> bool {
+    /// Makes `folder` the working folder.
+    pub(crate) fn move_to(&self, folder: &std::path::Path) -> std::io::Result<()> {
         self.file_in_full.get_or_init(|| self.file.as_ref().and_then(|file| std::path::absolute(file).ok()));
-        std::env::set_current_dir(folder).is_ok()
+        std::env::set_current_dir(folder)
     }
 
     /// The toolbox of the working folder as that is now, with or without its project's tools.
@@ -145,12 +145,14 @@ impl Context {
     }
 
     fn builder(&self, store: Arc<dyn StateStore>) -> Result<ToolboxBuilder> {
-        let builder = self.home.builder_on(store)?.credential_store(self.vault.clone());
+        let builder = owners::builder(&self.home, store, &self.vault)?;
         let builder = self.owner.iter().cloned().fold(builder, ToolboxBuilder::owner);
         let builder =
             self.left_out.get().into_iter().flatten().cloned().fold(builder, ToolboxBuilder::without);
-        let builder = std::env::current_dir().into_iter().fold(builder, ToolboxBuilder::working_folder);
-        let (builder, logger) = (builder.script_engine(crate::SCRIPT_ENGINE.clone()), self.logger()?);
+        // A tenant's tools run wherever its server does.
+        let folder = std::env::current_dir().ok().filter(|_| self.owner.is_none());
+        let (builder, logger) =
+            (folder.into_iter().fold(builder, ToolboxBuilder::working_folder), self.logger()?);
         let builder = self.traces.observer(&logger).into_iter().fold(builder, ToolboxBuilder::observer);
         Ok(builder.limits(self.limits).logger(logger).projects(project::folders()))
     }
@@ -167,7 +169,10 @@ impl Context {
             return opened.get_or_build(|| self.builder(self.store()?)?.build());
         };
         let (document, owner) = (kitbag::load_toolbox(file, &self.limits)?, kitbag::owner_of_file(file)?);
-        let toolbox = opened.get_or_build(|| self.builder(self.store()?)?.owner(owner).build())?;
+        let toolbox = opened.get_or_build(|| {
+            let builder = self.builder(self.store()?)?.owner(owner);
+            std::path::absolute(file).into_iter().fold(builder, ToolboxBuilder::mirror_of).build()
+        })?;
         let mut options = kitbag::MirrorOptions::default();
         options.only = only.cloned();
         let mirrored = toolbox.mirror(document.file.clone(), &options).await;

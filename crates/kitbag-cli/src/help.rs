@@ -12,7 +12,7 @@ use crate::cli::Cli;
 const GROUPS: &[(&str, &[&str])] = &[
     ("First steps", &["import", "add", "install", "doctor"]),
     ("Use tools", &["list", "search", "show", "call", "script", "result", "serve"]),
-    ("The built-in agent", &["run", "session"]),
+    ("The built-in agent, and runs that go on by themselves", &["run", "session", "schedule", "worker"]),
     ("Grant and watch", &["loadout", "explain", "approve", "log", "token", "ui"]),
     (
         "Look after tools",
@@ -63,10 +63,15 @@ const EXAMPLES: &[(&str, &[&str])] = &[
     ("restart", &["memory"]),
     ("restore", &["kitbag.backup", "kitbag.backup --dry-run"]),
     ("rollback", &["12"]),
+    ("schedule", &["add nudge '0 9 * * MON-FRI' flows.nudge", "list"]),
+    ("schedule add", &["nudge '0 9 * * MON-FRI' flows.nudge days=3 --loadout support --zone Europe/Berlin"]),
+    ("schedule list", &["--json"]),
+    ("schedule remove", &["nudge"]),
+    ("worker", &[""]),
     ("script", &["run overdue.js day=2030-01-31", "resume last"]),
     ("script cancel", &["last"]),
     ("script list", &["-n 5"]),
-    ("script resume", &["last"]),
+    ("script resume", &["last", "last --answer yes"]),
     (
         "script run",
         &[

@@ -89,6 +89,7 @@ async fn run(cli: Cli) -> Result<(), Failure> {
             | Command::Run(_)
             | Command::Session(_)
             | Command::Script(_)
+            | Command::Worker
     );
     context.traces.is_wanted.set(makes_calls);
     let outcome = signal::guard(Box::pin(cli.command.run(&context)), &context.on_signal).await;

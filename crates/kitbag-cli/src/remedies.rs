@@ -116,6 +116,10 @@ pub(crate) fn as_command(remedy: &Remedy) -> Option<String> {
         }
         Remedy::ListRuns => "see `kitbag script list`".into(),
         Remedy::ResumeRun(run) => format!("go on with `kitbag script resume {run}`"),
+        Remedy::AnswerRun(run) => {
+            format!("the user can answer with `kitbag script resume {run} --answer TEXT`")
+        }
+        Remedy::ListSchedules => "see `kitbag schedule list`".into(),
         Remedy::ListTokens => "see `kitbag token list`".into(),
         Remedy::GetToken => "`kitbag token create` makes one".into(),
         Remedy::ReplaceToken => "ask an admin for another, or make one with `kitbag token create`".into(),

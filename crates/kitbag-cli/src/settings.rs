@@ -50,6 +50,7 @@ pub(crate) fn limits() -> Result<Limits> {
         ("KITBAG_MAX_REVISIONS", &mut limits.revisions),
         ("KITBAG_MAX_SCRIPT_MEMORY_BYTES", &mut limits.script_memory_bytes),
         ("KITBAG_MAX_SCRIPT_MS", &mut limits.script_ms),
+        ("KITBAG_MAX_SCRIPT_WAIT_MS", &mut limits.script_wait_ms),
         ("KITBAG_MAX_SCRIPT_CALLS", &mut limits.script_calls),
         ("KITBAG_MAX_SCRIPT_CALLS_AT_ONCE", &mut limits.script_calls_at_once),
         ("KITBAG_MAX_SCRIPT_JOURNAL_BYTES", &mut limits.script_journal_bytes),

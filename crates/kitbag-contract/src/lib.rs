@@ -3,6 +3,7 @@
 //! | port | suite | it takes a | fake |
 //! | --- | --- | --- | --- |
 //! | `StateStore` | [`state_store_contract!`] | [`StoreHarness`] | [`MemoryStore`] |
+//! | `StateStore` that has `WakeUps` | [`wake_up_contract!`] too | [`StoreHarness`] | [`MemoryStore`] |
 //! | `CredentialStore` | [`credential_store_contract!`] | [`CredentialHarness`] | [`MemoryCredentials`] |
 //! | `Authorizer` | [`authorizer_contract!`] | [`AuthorizerHarness`] | [`FakeAuthorizer`] |
 //! | `Logger` | [`logger_contract!`] | [`LoggerHarness`] | [`MemoryLogger`] |

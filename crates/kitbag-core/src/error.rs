@@ -102,6 +102,8 @@ codes! {
     UnknownSession = "unknown_session", Refused;
     /// There is no such run of a script.
     UnknownRun = "unknown_run", Refused;
+    /// There is no such schedule.
+    UnknownSchedule = "unknown_schedule", Refused;
     /// Another worker is advancing the session or the run.
     Busy = "busy", Refused;
     /// A budget of tokens or of cost is spent.

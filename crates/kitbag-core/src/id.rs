@@ -105,6 +105,11 @@ checked_text! {
     RunId, check_run
 }
 
+checked_text! {
+    /// Names a schedule: 1 to 64 ASCII letters, digits, `-` and `_`.
+    ScheduleName, check_schedule
+}
+
 fn is_plain_id(text: &str) -> bool {
     (1..=64).contains(&text.len()) && text.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c))
 }
@@ -119,6 +124,14 @@ fn check_session(text: &str) -> Result<()> {
 
 fn check_run(text: &str) -> Result<()> {
     if is_plain_id(text) { Ok(()) } else { Err(malformed("run id", text).with_remedy(Remedy::ListRuns)) }
+}
+
+fn check_schedule(text: &str) -> Result<()> {
+    if is_plain_id(text) {
+        Ok(())
+    } else {
+        Err(invalid("schedule name", text, "use 1 to 64 letters, digits, `-` or `_`"))
+    }
 }
 
 fn check_key(text: &str) -> Result<()> {

@@ -6,7 +6,7 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 
 use crate::{
     ActionId, ActionName, ErrorCode, JsonText, Loadout, LoadoutName, Offer, OwnerId, Pattern, Revision,
-    RunId, RunOnceKey, SecretName, Selector, SessionId, ToolDefinition, ToolId,
+    RunId, RunOnceKey, ScheduleName, SecretName, Selector, SessionId, ToolDefinition, ToolId,
 };
 
 /// Describes a field that holds a time, in `#[schemars(with = "…")]`.
@@ -31,7 +31,7 @@ macro_rules! described_as {
 }
 
 described_as!({ "type": "string" }: ActionId, ActionName, ErrorCode, LoadoutName, OwnerId, Pattern, RunOnceKey);
-described_as!({ "type": "string" }: RunId, SecretName, Selector, SessionId, ToolId);
+described_as!({ "type": "string" }: RunId, ScheduleName, SecretName, Selector, SessionId, ToolId);
 described_as!({ "type": "integer", "minimum": 0 }: Revision);
 described_as!({ "type": "string", "format": "date-time" }: TimeSchema);
 described_as!({}: JsonText);

@@ -77,7 +77,9 @@ pub use editing::{LoadoutEdit, LoadoutLimit, Rename, ToolEdit};
 pub use error::Flattened;
 pub use error::{Error, ErrorCode, ErrorKind, ProtocolError, Result, Warning};
 pub use explain::{Explanation, Rule, Verdict};
-pub use id::{ActionId, ActionName, LoadoutName, OwnerId, RunId, RunOnceKey, SessionId, ToolId};
+pub use id::{
+    ActionId, ActionName, LoadoutName, OwnerId, RunId, RunOnceKey, ScheduleName, SessionId, ToolId,
+};
 pub use input::Input;
 pub use json::{JsonText, ObjectWriter, count_values};
 #[cfg(feature = "schemars")]

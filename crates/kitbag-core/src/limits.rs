@@ -31,6 +31,9 @@ pub struct Limits {
     pub script_memory_bytes: usize,
     /// Milliseconds for which one script may compute. Waiting for its calls does not count.
     pub script_ms: usize,
+    /// Milliseconds for which a client over MCP or REST is kept waiting for a saved script. After that it gets the run,
+    /// which goes on.
+    pub script_wait_ms: usize,
     /// Calls of one run, with those of the saved scripts that it calls.
     pub script_calls: usize,
     /// Calls that one run has in flight. Further ones wait for their turn.
@@ -56,6 +59,7 @@ impl Default for Limits {
             revisions: 10_000,
             script_memory_bytes: 64 << 20,
             script_ms: 30_000,
+            script_wait_ms: 30_000,
             script_calls: 1_000,
             script_calls_at_once: 8,
             script_journal_bytes: 64 << 20,

@@ -107,6 +107,24 @@ impl Loadout {
         self
     }
 
+    /// Itself, with the protections of `outer` too, and nothing switched on that `outer` has off. It keeps its own grants.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn under(mut self, outer: &Self) -> Self {
+        for (own, outer) in [(&mut self.resources, outer.resources), (&mut self.prompts, outer.prompts)] {
+            *own = if outer == Offer::Off { outer } else { *own };
+        }
+        for (entry, values) in &outer.pin {
+            self.pin.entry(entry.clone()).or_default().extend(values.clone());
+        }
+        self.confirm.extend(outer.confirm.iter().cloned());
+        self.result_budget = self.result_budget.into_iter().chain(outer.result_budget).min();
+        self.read_only |= outer.read_only;
+        self.mark_untrusted |= outer.mark_untrusted;
+        self.audit_content |= outer.audit_content;
+        self
+    }
+
     /// Whether it could grant an action of `tool`. Tools for which it cannot need not be loaded.
     #[doc(hidden)]
     pub fn may_grant_in(&self, tool: &ToolId) -> bool {

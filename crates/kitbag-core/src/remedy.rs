@@ -187,6 +187,10 @@ pub enum Remedy {
     ListRuns,
     /// Go on with a script's run.
     ResumeRun(RunId),
+    /// Answer the question that a run waits on.
+    AnswerRun(RunId),
+    /// Look at the schedules.
+    ListSchedules,
 
     // Serving
     /// Look at the access tokens.
@@ -329,6 +333,8 @@ impl Remedy {
             Self::GiveTask(session) => write!(f, "give session {session} another task"),
             Self::ListRuns => f.write_str("see which runs there are"),
             Self::ResumeRun(run) => write!(f, "resume run {run}"),
+            Self::AnswerRun(run) => write!(f, "the user can answer run {run}"),
+            Self::ListSchedules => f.write_str("see which schedules there are"),
             Self::ListTokens => f.write_str("see which tokens there are"),
             Self::GetToken => f.write_str("an admin can make one"),
             Self::ReplaceToken => f.write_str("ask an admin for another"),

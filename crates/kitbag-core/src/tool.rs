@@ -96,6 +96,12 @@ impl Tool {
         let definition = &stored.definition;
         let mcp = definition.source.mcp();
         let definitions: Vec<_> = match (&stored.capture, definition.is_discovered()) {
+            (_, false)
+                if definition.actions.is_empty()
+                    && matches!(definition.source.kind, crate::SourceKind::Agent(_)) =>
+            {
+                Vec::from_iter(crate::AgentSource::default_action(definition).map(Into::into))
+            }
             (_, false) => definition.actions.clone(),
             (None, true) => Vec::new(),
             (Some(capture), true) => {

@@ -9,7 +9,7 @@ use std::{
 use kitbag_core::{Error, ErrorCode, Limits, OwnerId, Result, ToolId};
 use kitbag_ports::{
     Authorizer, CallObserver, CredentialStore, Logger, SecretResolver, Silent, StateStore, ToolDriver,
-    model::ModelProvider, script::ScriptEngine,
+    model::ModelProvider, script::ScriptEngine, wake::Workplace,
 };
 
 use crate::{
@@ -51,7 +51,8 @@ pub struct ToolboxBuilder {
     left_out: Vec<ToolId>,
     private_paths: Vec<PathBuf>,
     script_engine: Option<Arc<dyn ScriptEngine>>,
-    working_folder: Option<PathBuf>,
+    agents: Option<Arc<dyn crate::Agents>>,
+    workplace: Workplace,
 }
 
 impl Toolbox {
@@ -81,7 +82,8 @@ impl ToolboxBuilder {
             left_out: Vec::new(),
             private_paths: Vec::new(),
             script_engine: None,
-            working_folder: None,
+            agents: None,
+            workplace: Workplace::default(),
         }
     }
 
@@ -127,10 +129,23 @@ impl ToolboxBuilder {
         self
     }
 
-    /// Names the folder that this process works in. A script's run that began here then goes on only here, if one of
-    /// its tools works in the caller's folder.
+    /// Lets runs have sub-agents, and workers go on with sessions.
+    pub fn agents(mut self, agents: impl crate::Agents) -> Self {
+        self.agents = Some(Arc::new(agents));
+        self
+    }
+
+    /// Sets the folder in which tools run that name none. Runs and sessions remember it, and go on only there if they
+    /// have such a tool.
     pub fn working_folder(mut self, folder: impl Into<PathBuf>) -> Self {
-        self.working_folder = Some(folder.into());
+        // A path that is not text cannot be stored.
+        self.workplace.folder = Some(folder.into()).filter(|it| it.to_str().is_some());
+        self
+    }
+
+    /// Says which toolbox file its catalog mirrors. Runs and sessions remember it, so that a worker can read it again.
+    pub fn mirror_of(mut self, file: impl Into<PathBuf>) -> Self {
+        self.workplace.file = Some(file.into()).filter(|it| it.to_str().is_some());
         self
     }
 
@@ -233,6 +248,11 @@ impl ToolboxBuilder {
         let launcher = Arc::new(Launcher {
             drivers: self.drivers,
             extra_env: self.extra_env,
+            other_folder: self
+                .workplace
+                .folder
+                .clone()
+                .filter(|it| std::env::current_dir().ok().as_ref() != Some(it)),
             private_paths: self.private_paths,
             limits,
             logger: logger.clone(),
@@ -251,7 +271,9 @@ impl ToolboxBuilder {
             approvals: Approvals::new(records.clone(), secrets.clone()),
             rates: Rates::new(records.clone()),
             links: Default::default(),
-            script_host: ScriptHost::new(self.script_engine, self.working_folder, &limits),
+            script_host: ScriptHost::new(self.script_engine, &limits),
+            agents: self.agents,
+            workplace: self.workplace,
             shape_looks: Default::default(),
             added_tools: self.added_tools,
             last_paged: Default::default(),

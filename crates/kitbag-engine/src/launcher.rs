@@ -13,6 +13,8 @@ pub(crate) struct Launcher {
     /// The first that handles a source runs it.
     pub(crate) drivers: Vec<Arc<dyn ToolDriver>>,
     pub(crate) extra_env: ExtraEnv,
+    /// Where tools run that name no folder, unless that is this process's own.
+    pub(crate) other_folder: Option<PathBuf>,
     pub(crate) private_paths: Vec<PathBuf>,
     pub(crate) limits: Limits,
     pub(crate) logger: Arc<dyn Logger>,
@@ -29,13 +31,21 @@ impl Launcher {
         })
     }
 
+    fn in_other_folder(&self, tool: &Tool) -> Option<Tool> {
+        let folder = self.other_folder.as_ref()?;
+        tool.definition().source.process().filter(|process| process.cwd.is_none())?;
+        let mut definition = (**tool.definition()).clone();
+        definition.source.process_mut()?.cwd = Some(folder.clone());
+        Tool::new(definition, tool.capture().cloned()).ok()
+    }
+
     pub(crate) fn launch(
         &self,
         tool: &Arc<Tool>,
         credentials: &Arc<Credentials>,
         search_path: Option<&String>,
     ) -> Launch {
-        let mut launch = Launch::new(tool.clone());
+        let mut launch = Launch::new(self.in_other_folder(tool).map_or_else(|| tool.clone(), Arc::new));
         launch.credentials = credentials.clone();
         launch.extra_env = (self.extra_env)(tool.id());
         launch.search_path = search_path.cloned();

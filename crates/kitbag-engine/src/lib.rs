@@ -24,6 +24,7 @@
 //! ```
 
 // These are in layers. xtask/src/layers/engine.rs has their order, and checks it.
+mod agents;
 mod approvals;
 mod aside;
 mod audit;
@@ -43,6 +44,7 @@ mod permitted;
 mod rates;
 mod records;
 mod results;
+mod schedules;
 mod schema;
 mod script_host;
 mod scripts;
@@ -57,7 +59,9 @@ mod tasks;
 mod toolbox;
 mod vectors;
 mod view;
+mod worker;
 
+pub use agents::{Agents, ChildState, ChildTask};
 pub use approvals::PendingApproval;
 pub use aside::Weight;
 pub use audit::AuditRecord;
@@ -67,6 +71,7 @@ pub use edit::{
 };
 pub use gate::{CallRequest, OfferingRequest};
 pub use kitbag_ports::CallOutcome;
+pub use kitbag_ports::script::ScriptWait;
 pub use live::LiveView;
 pub use manage_policy::ManagePolicy;
 pub use manager::{
@@ -76,7 +81,8 @@ pub use manager::{
 pub use own_tool::{OwnCall, OwnTool, OwnToolSpec};
 pub use own_tools::{Intent, OwnTools};
 pub use results::{ResultPart, ResultQuery};
-pub use scripts::{CallState, ScriptAnswer, ScriptCall, ScriptRequest, ScriptRun, ScriptState, ScriptWait};
+pub use schedules::{Schedule, Timetable};
+pub use scripts::{CallState, RunReceiver, ScriptAnswer, ScriptCall, ScriptRequest, ScriptRun, ScriptState};
 pub use semantic::IndexProgress;
 pub use subscription::Subscription;
 pub use supervisor::{
@@ -85,3 +91,4 @@ pub use supervisor::{
 pub use system::SystemTool;
 pub use toolbox::{ClientHandle, ToolReport, Toolbox};
 pub use view::{PreparedView, ViewRequest};
+pub use worker::{Toolboxes, Worker};

@@ -70,6 +70,10 @@ impl Caller for Permitted {
         None
     }
 
+    async fn ask_person(&self, _: &str) -> Option<String> {
+        None
+    }
+
     fn approver(&self) -> Arc<str> {
         self.inner.approver()
     }

@@ -12,6 +12,8 @@ const EXPIRY: Shelf = Shelf("expiry");
 /// The shelves whose records expire: run-once keys, and all that is kept of a script's run that has ended.
 const EXPIRING: [Shelf; 4] = [KEYS, RUNS, RUN_KEYS, RUN_REPORTS];
 pub(crate) const KEYS: Shelf = Shelf("keys");
+/// The team server keeps its access tokens here, by name.
+pub(crate) const TOKENS: Shelf = Shelf("tokens");
 pub(crate) const RUNS: Shelf = Shelf("scriptruns");
 pub(crate) const RUN_KEYS: Shelf = Shelf("scriptkeys");
 pub(crate) const RUN_REPORTS: Shelf = Shelf("scriptreports");

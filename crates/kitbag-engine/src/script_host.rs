@@ -1,6 +1,6 @@
-//! What scripts run on: the engine, a limit on how many it runs at once, and the folder that their calls work in.
+//! What scripts run on: the engine, and a limit on how many it runs at once.
 
-use std::{path::PathBuf, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
 use kitbag_core::{Error, ErrorCode, Limits, Result, ScriptTarget, Target, ToolDefinition};
 use kitbag_ports::script::{Event, RunningScript, Script, ScriptEngine};
@@ -8,6 +8,8 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 /// How many saved scripts may stand behind each other, with the script that calls the first.
 pub(crate) const MAX_DEPTH: usize = 5;
+/// How many sessions may stand behind each other: an agent, its sub-agent, and that one's.
+pub(crate) const MAX_AGENT_DEPTH: usize = 3;
 /// How long an engine may take to start a script and parse it.
 const START_DEADLINE: Duration = Duration::from_secs(30);
 
@@ -15,7 +17,6 @@ pub(crate) struct ScriptHost {
     engine: Option<Arc<dyn ScriptEngine>>,
     /// One for each depth, so that scripts never wait for a place that their callers hold.
     places: [Arc<Semaphore>; MAX_DEPTH],
-    pub(crate) folder: Option<PathBuf>,
 }
 
 /// A script that has parsed, and has not begun.
@@ -25,13 +26,9 @@ pub(crate) struct ReadyScript {
 }
 
 impl ScriptHost {
-    pub(crate) fn new(
-        engine: Option<Arc<dyn ScriptEngine>>,
-        folder: Option<PathBuf>,
-        limits: &Limits,
-    ) -> Self {
+    pub(crate) fn new(engine: Option<Arc<dyn ScriptEngine>>, limits: &Limits) -> Self {
         let places = || Arc::new(Semaphore::new(limits.scripts_at_once.clamp(1, Semaphore::MAX_PERMITS)));
-        Self { engine, places: std::array::from_fn(|_| places()), folder }
+        Self { engine, places: std::array::from_fn(|_| places()) }
     }
 
     pub(crate) fn engine(&self) -> Result<&Arc<dyn ScriptEngine>> {
@@ -71,6 +68,12 @@ impl ScriptHost {
         tokio::time::timeout(START_DEADLINE, starting).await.map_err(|_| failed("did not start in time"))?
     }
 
+    pub(crate) async fn check_syntax(&self, code: &Arc<str>, limits: &Limits) -> Result<()> {
+        let mut script = Script::new(code.clone());
+        script.limits = *limits;
+        Ok(self.start(script, 0).await?.map(drop)?)
+    }
+
     /// Refuses a saved script that does not parse, unless it was `before` too. The error's place is relative to the
     /// definition.
     pub(crate) async fn check(
@@ -89,11 +92,11 @@ impl ScriptHost {
                 Some(Target::Script(ScriptTarget::Code(code)))
                     if before.is_none_or(|it| !it.actions.contains(action)) =>
                 {
-                    let mut script = Script::new(code.clone());
-                    script.limits = *limits;
-                    self.start(script, 0).await?.map(drop).map_err(|fault| {
-                        let context = format!("the script of `{}`", action.name);
-                        Error::from(fault).with_code(ErrorCode::InvalidDefinition).context(context)
+                    self.check_syntax(code, limits).await.map_err(|error| match error.code() {
+                        ErrorCode::ScriptError => error
+                            .with_code(ErrorCode::InvalidDefinition)
+                            .context(format_args!("the script of `{}`", action.name)),
+                        _ => error,
                     })
                 }
                 _ => Ok(()),

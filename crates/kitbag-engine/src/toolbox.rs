@@ -46,6 +46,8 @@ pub(crate) struct Inner {
     pub(crate) rates: Arc<Rates>,
     pub(crate) links: Links,
     pub(crate) script_host: ScriptHost,
+    pub(crate) agents: Option<Arc<dyn crate::Agents>>,
+    pub(crate) workplace: kitbag_ports::wake::Workplace,
     pub(crate) shape_looks: Looks,
     /// The own tools that the program has added.
     pub(crate) added_tools: Vec<OwnTool>,

@@ -2,8 +2,10 @@
 
 use std::{collections::BTreeSet, ops::Deref, sync::Arc};
 
-use kitbag_core::{Action, Catalog, Digest, Loadout, LoadoutName, Result, Revision, Selector, ToolId, View};
-use kitbag_ports::{CallKind, Caller, Manifest};
+use kitbag_core::{
+    Action, Catalog, Digest, Effect, Loadout, LoadoutName, Result, Revision, Selector, ToolId, View, Visible,
+};
+use kitbag_ports::{CallKind, Caller, Manifest, wake::Workplace};
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -88,6 +90,9 @@ pub(crate) struct Prepared {
     pub(crate) toolbox: Toolbox,
     pub(crate) view: View,
     pub(crate) grants: Grants,
+    /// For a sub-agent: its loadout and those of its ancestors, innermost first, as its revision has them. The last is
+    /// that of `grants`. All of them hold for each call.
+    pub(crate) lineage: Vec<(Grants, Arc<Loadout>)>,
     pub(crate) validators: ToolValidators,
     pub(crate) embedded: ViewVectors,
 }
@@ -149,6 +154,7 @@ impl Toolbox {
             toolbox: self.clone(),
             view,
             grants,
+            lineage: Vec::new(),
             validators,
             embedded: Default::default(),
         })))
@@ -160,6 +166,7 @@ impl Toolbox {
             toolbox: self.clone(),
             view,
             grants,
+            lineage: Vec::new(),
             validators: ToolValidators::new(),
             embedded: Default::default(),
         }))
@@ -179,11 +186,12 @@ impl PreparedView {
     }
 
     pub(crate) fn showing(&self, view: View) -> Self {
-        let Prepared { toolbox, grants, validators, .. } = &*self.0;
+        let Prepared { toolbox, grants, lineage, validators, .. } = &*self.0;
         Self(Arc::new(Prepared {
             toolbox: toolbox.clone(),
             view,
             grants: grants.clone(),
+            lineage: lineage.clone(),
             validators: validators.clone(),
             embedded: Default::default(),
         }))
@@ -196,7 +204,101 @@ impl PreparedView {
 
     /// Its named loadout as `newest` has it, or else its own.
     pub(crate) fn current_loadout<'a>(&'a self, newest: &'a Manifest) -> &'a Arc<Loadout> {
-        self.0.grants.name().and_then(|name| newest.loadouts.get(name)).unwrap_or(self.loadout())
+        let own = self.0.lineage.last().map_or(self.loadout(), |(_, outermost)| outermost);
+        self.0.grants.name().and_then(|name| newest.loadouts.get(name)).unwrap_or(own)
+    }
+
+    /// For a sub-agent, each loadout of its lineage as it was and as it is now. Outer ones come later.
+    pub(crate) fn inherited_loadouts(&self, newest: &Manifest) -> Vec<Arc<Loadout>> {
+        let both = |(grants, then): &(Grants, Arc<Loadout>)| {
+            [Some(then.clone()), grants.name().and_then(|name| newest.loadouts.get(name)).cloned()]
+        };
+        self.0.lineage.iter().flat_map(both).flatten().collect()
+    }
+
+    /// Whether `newest` still lets its agent run scripts of its own.
+    pub(crate) fn allows_scripts(&self, newest: &Manifest) -> bool {
+        let mut names =
+            self.0.lineage.iter().map(|(grants, _)| grants).chain([&self.0.grants]).filter_map(Grants::name);
+        self.loadout().scripts && names.all(|name| newest.loadouts.get(name).is_some_and(|it| it.scripts))
+    }
+
+    /// The toolbox that it is a view of.
+    pub fn toolbox(&self) -> &Toolbox {
+        &self.0.toolbox
+    }
+
+    /// The tools of which it has an action, or would if they were connected.
+    pub(crate) fn tool_ids(&self) -> BTreeSet<ToolId> {
+        let offline = self.offline_tools().into_iter().map(|(id, _)| id.clone());
+        self.actions_by_tool().map(|actions| actions[0].tool.id().clone()).chain(offline).collect()
+    }
+
+    /// Few entries that name exactly those of its actions for which `is_kept` holds.
+    pub(crate) fn selectors(&self, is_kept: impl Fn(&Action) -> bool) -> Vec<Selector> {
+        let entries = |actions: &[Visible]| {
+            let (tool, kept) =
+                (&actions[0].tool, actions.iter().map(|it| &it.action).filter(|it| is_kept(it)));
+            match kept.clone().count() == tool.actions().len() {
+                true => vec![Selector::Tool(tool.id().clone())],
+                false => kept.map(|action| Selector::Action(action.id().clone())).collect(),
+            }
+        };
+        self.actions_by_tool().flat_map(entries).collect()
+    }
+
+    /// The view of a sub-agent: what both this view and the loadout `name` grant, under the protections of both.
+    pub(crate) async fn for_child(&self, name: Option<&LoadoutName>, is_reading_only: bool) -> Result<Self> {
+        let (toolbox, kept) =
+            (self.toolbox(), self.selectors(|it| !is_reading_only || it.effect() == Effect::Read));
+        let mut lineage = self.0.lineage.clone();
+        if lineage.is_empty() {
+            lineage.push((self.0.grants.clone(), self.loadout().clone()));
+        }
+        let part_of = |whole: &Self, lineage| {
+            let (view, grants, validators) =
+                (whole.within(&kept), self.0.grants.clone(), whole.0.validators.clone());
+            Self(Arc::new(Prepared {
+                toolbox: toolbox.clone(),
+                view,
+                grants,
+                lineage,
+                validators,
+                embedded: Default::default(),
+            }))
+        };
+        let Some(name) = name else { return Ok(part_of(self, lineage)) };
+        let manifest = toolbox.manifest_at(Some(self.revision())).await?;
+        let own = state::loadout(&manifest, name)?.clone();
+        let mut merged = (*own).clone().under(self.loadout());
+        // Whoever is granted everything has no loadout that could withhold scripts.
+        merged.scripts &=
+            lineage.iter().all(|(grants, it)| it.scripts || matches!(grants, Grants::Everything));
+        lineage.insert(0, (Grants::Named(name.clone()), own));
+        let whole = toolbox
+            .prepare_from(&manifest, Grants::Given(Arc::new(merged)), Some(&self.tool_ids()), None)
+            .await?;
+        Ok(part_of(&whole, lineage))
+    }
+
+    /// Where a job that begins on this view works.
+    pub fn workplace(&self) -> Workplace {
+        let mut workplace = self.0.toolbox.0.workplace.clone();
+        workplace.project =
+            Some(self.0.toolbox.store().bookmark(self.revision())).filter(|it| it.layer.is_some());
+        workplace
+    }
+
+    /// Whether its tools run here as they did for a job that began in `workplace`.
+    pub fn works_as_in(&self, workplace: &Workplace) -> bool {
+        let is_bound = |actions: &[Visible]| {
+            let source = &actions[0].tool.definition().source;
+            source.process().is_some_and(|process| process.cwd.is_none())
+                || source.mcp().is_some_and(|mcp| mcp.roots)
+        };
+        workplace.folder.is_none()
+            || workplace.folder == self.0.toolbox.0.workplace.folder
+            || !self.actions_by_tool().any(is_bound)
     }
 
     /// Opens the audit record of a call through this view, of whatever was `asked` for.
@@ -210,7 +312,8 @@ impl PreparedView {
         let scope = Scope {
             loadout: self.0.grants.name().cloned(),
             revision: self.revision(),
-            keeps_content: self.current_loadout(newest).audit_content,
+            keeps_content: self.current_loadout(newest).audit_content
+                || self.0.lineage.iter().any(|(_, it)| it.audit_content),
         };
         Entry::open(&self.0.toolbox.0.audit, scope, kind, asked, caller)
     }

@@ -274,6 +274,12 @@ pub trait Caller: Send + Sync + 'static {
         None
     }
 
+    /// Puts a script's question to a person, and gives their answer. With `None` the engine asks by elicitation, or else
+    /// leaves the run waiting. Tools cannot reach this.
+    async fn ask_person(&self, _question: &str) -> Option<String> {
+        None
+    }
+
     /// Whom the audit log names for a yes that was given through it.
     fn approver(&self) -> Arc<str> {
         self.who()

@@ -201,6 +201,8 @@ pub struct Origin {
     pub run: Option<String>,
     /// The agent.
     pub agent: Option<String>,
+    /// The runs and sessions that wait for it, from the outermost to the one that makes it. No tool is told of these.
+    pub ancestors: Vec<crate::wake::Job>,
 }
 
 /// What can be asked of a source beside calling an action.

@@ -34,6 +34,7 @@ pub mod sessions;
 mod store;
 mod trace;
 pub mod transfer;
+pub mod wake;
 
 pub use async_trait::async_trait;
 pub use authorizer::{Authorizer, Grant, LoginRequest, LoginStart};

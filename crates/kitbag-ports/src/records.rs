@@ -33,6 +33,11 @@ pub trait RecordStore: Send + Sync + 'static {
     /// Whether a presence is still held. It is false as soon as its process has died, however it died.
     async fn is_present(&self, id: PresenceId) -> Result<bool>;
 
+    /// What lets workers find the runs that are due. Without it, a run goes on only when it is resumed.
+    fn wake_ups(&self) -> Option<&dyn crate::wake::WakeUps> {
+        None
+    }
+
     /// Adds an entry to a journal, which it starts if there is none.
     ///
     /// The entry has to survive the death of this process, and need not survive that of the machine. Every call

@@ -40,7 +40,7 @@ pub struct Script {
     pub code: Arc<str>,
     /// Its `input`.
     pub input: JsonText,
-    /// What its clock shows.
+    /// What its clock shows until a delivery sets it.
     pub time: Timestamp,
     /// Decides its random numbers.
     pub seed: u32,
@@ -102,6 +102,12 @@ pub enum Operation {
     Search,
     /// What `toolbox_describe` gives.
     Describe,
+    /// Nothing, once the input's `ms` have passed.
+    Sleep,
+    /// A person's answer to the input's `question`.
+    Ask,
+    /// A sub-agent's answer to the input's `task`.
+    Agent,
 }
 
 /// The answer to one request.
@@ -112,12 +118,58 @@ pub struct Delivery {
     pub request: u32,
     /// What its promise is resolved with, or what it throws.
     pub outcome: Result<JsonText, Fault>,
+    /// What the script's clock shows from now on.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub time: Option<Timestamp>,
 }
 
 impl Delivery {
     /// A delivery.
     pub fn new(request: u32, outcome: Result<JsonText, Fault>) -> Self {
-        Self { request, outcome }
+        Self { request, outcome, time: None }
+    }
+}
+
+/// One thing that a run waits for.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
+#[serde(tag = "type", rename_all = "camelCase")]
+pub enum ScriptWait {
+    /// A person's approval of some calls.
+    Approval {
+        /// The id of the pending request.
+        id: String,
+        /// The actions that it covers, each once.
+        actions: Vec<String>,
+        /// How many calls it covers.
+        calls: u32,
+    },
+    /// A person's answer.
+    Answer {
+        /// Tells it from the run's other questions.
+        id: String,
+        /// What is asked. A list of runs leaves it empty.
+        question: String,
+    },
+    /// The end of a sleep.
+    Timer {
+        /// When that is.
+        #[cfg_attr(feature = "schemars", schemars(with = "kitbag_core::TimeSchema"))]
+        until: Timestamp,
+    },
+    /// Only a process: it can go on now.
+    Worker,
+}
+
+impl ScriptWait {
+    /// When a worker has to look at a run with these waits, even if no person does anything.
+    pub fn first_due<'a>(waits: impl IntoIterator<Item = &'a Self>) -> Option<Timestamp> {
+        let due = |wait: &Self| match wait {
+            Self::Timer { until } => Some(*until),
+            Self::Worker => Some(Timestamp::now()),
+            Self::Approval { .. } | Self::Answer { .. } => None,
+        };
+        waits.into_iter().filter_map(due).min()
     }
 }
 

@@ -102,7 +102,11 @@ impl Home {
         #[cfg(feature = "vault")]
         let builder = self.keys().files().fold(builder, ToolboxBuilder::private_path);
         #[cfg(feature = "vault")]
-        let builder = builder.credential_store(Arc::new(self.vault()));
+        let vault = Arc::new(self.vault());
+        #[cfg(all(feature = "vault", feature = "agent"))]
+        let builder = builder.agents(crate::agents_on_named_models(vault.clone()));
+        #[cfg(feature = "vault")]
+        let builder = builder.credential_store(vault);
         Ok(builder)
     }
 }

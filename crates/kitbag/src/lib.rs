@@ -57,6 +57,8 @@ mod file;
 mod home;
 #[cfg(feature = "vault")]
 mod keys;
+#[cfg(feature = "agent")]
+mod named_agents;
 #[cfg(feature = "command")]
 mod program;
 #[cfg(any(feature = "api", feature = "mcp"))]
@@ -78,7 +80,7 @@ pub use kitbag_api as api;
 #[cfg(feature = "backup")]
 pub use kitbag_backup::{Backup, Copied, Snapshot};
 pub use kitbag_core::{
-    Action, ActionDefinition, ActionId, ActionName, ApiRefusal, ApiSource, Argument, AuthScheme,
+    Action, ActionDefinition, ActionId, ActionName, AgentSource, ApiRefusal, ApiSource, Argument, AuthScheme,
     BodyEncoding, BodyField, CALL_READ_TOOL, CALL_TOOL, Capture, Catalog, Challenge, Change, CliSource,
     ClientAuth, CommandTarget, Connection, ConnectionStatus, CredentialRef, DESCRIBE_TOOL, Difference,
     Digest, Drift, Effect, Endpoint, Era, Error, ErrorCode, ErrorKind, Explanation, Exposure, FilesSource,
@@ -88,20 +90,20 @@ pub use kitbag_core::{
     Offering, OfferingKind, Offerings, OwnerId, Parameter, ParameterPlace, Passages, Pattern, Piece, Pins,
     Place, Process, Protection, ProtocolError, RESULT_TOOL, RUN_TOOL, RateLimit, Remedy, Rename,
     RequestSignature, Result, ResultShape, RetiredKind, RetiredSecret, Revision, Rule, RunId, RunOnceKey,
-    SEARCH_TOOL, Sandbox, ScriptTarget, SearchQuery, SearchResults, SecretKind, SecretName, SecretSlot,
-    Selector, SentField, SessionId, ShapeLevel, Sharing, Source, SourceKind, Step, Style, Subject, Target,
-    Template, Tool, ToolDefinition, ToolEdit, ToolId, ToolResult, ToolboxFile, UploadTypes, Verdict, View,
-    Visible, Warning, fill_secrets, nearest, portable_schema,
+    SEARCH_TOOL, Sandbox, ScheduleName, ScriptTarget, SearchQuery, SearchResults, SecretKind, SecretName,
+    SecretSlot, Selector, SentField, SessionId, ShapeLevel, Sharing, Source, SourceKind, Step, Style,
+    Subject, Target, Template, Tool, ToolDefinition, ToolEdit, ToolId, ToolResult, ToolboxFile, UploadTypes,
+    Verdict, View, Visible, Warning, fill_secrets, nearest, portable_schema,
 };
 pub use kitbag_engine::{
-    AuditQuery, AuditRecord, CallOutcome, CallRequest, CallState, Captured, ClientHandle, DriftEntry,
-    DriftReport, Edit, HealthSummary, IndexProgress, Intent, Item, ItemChange, LastError, LiveView,
-    LoginStep, Loss, ManagePolicy, Manager, MirrorOptions, MissingSecret, OfferingRequest, OnLoss, Outcome,
-    OwnCall, OwnTool, OwnToolSpec, OwnTools, PendingApproval, PendingTool, PreparedView, Preview,
-    RecoveryPolicy, Refreshed, ResultPart, ResultQuery, ScriptAnswer, ScriptCall, ScriptRequest, ScriptRun,
-    ScriptState, ScriptWait, SecretPlace, ServerEvent, ServerEventKind, ServerEvents, ServerState,
-    Subscription, SystemTool, ToolHealth, ToolOutline, ToolReport, ToolSummary, Toolbox, ToolboxBuilder,
-    ViewRequest, Weight,
+    Agents, AuditQuery, AuditRecord, CallOutcome, CallRequest, CallState, Captured, ChildState, ChildTask,
+    ClientHandle, DriftEntry, DriftReport, Edit, HealthSummary, IndexProgress, Intent, Item, ItemChange,
+    LastError, LiveView, LoginStep, Loss, ManagePolicy, Manager, MirrorOptions, MissingSecret,
+    OfferingRequest, OnLoss, Outcome, OwnCall, OwnTool, OwnToolSpec, OwnTools, PendingApproval, PendingTool,
+    PreparedView, Preview, RecoveryPolicy, Refreshed, ResultPart, ResultQuery, RunReceiver, Schedule,
+    ScriptAnswer, ScriptCall, ScriptRequest, ScriptRun, ScriptState, ScriptWait, SecretPlace, ServerEvent,
+    ServerEventKind, ServerEvents, ServerState, Subscription, SystemTool, Timetable, ToolHealth, ToolOutline,
+    ToolReport, ToolSummary, Toolbox, ToolboxBuilder, Toolboxes, ViewRequest, Weight, Worker,
 };
 #[cfg(feature = "import")]
 pub use kitbag_import as import;
@@ -131,6 +133,8 @@ pub use kitbag_setup as setup;
 pub use kitbag_tracing as tracing;
 #[cfg(feature = "vault")]
 pub use kitbag_vault as vault;
+#[cfg(feature = "agent")]
+pub use named_agents::agents_on_named_models;
 #[cfg(feature = "command")]
 pub use program::locate_program;
 pub use wiring::builder;

@@ -66,6 +66,8 @@ pub(crate) enum Target {
     OverTheCall(f64, f64),
     /// A third of Kitbag's own figure for the same calls in a row.
     ThirdOfSerial(f64),
+    /// So many times Kitbag's own figure with no run asleep.
+    TimesWithNone(f64, f64),
     /// At least so many times Kitbag's own rate with one call at a time.
     AtLeastTimesSerial(f64, f64),
     /// So many times Kitbag's own figure, if it has one, with a smaller catalog.
@@ -135,6 +137,9 @@ impl Row {
             }
             Target::ThirdOfSerial(serial) => {
                 (Some(serial), Some(serial / 3.0), "≤ ⅓ of those in a row".to_owned())
+            }
+            Target::TimesWithNone(times, none) => {
+                (Some(none), Some(none * times), format!("≤ {times} × that with none"))
             }
             Target::AtLeastTimesSerial(times, serial) => {
                 (Some(serial), Some(serial * times), format!("≥ {times} × one at a time"))

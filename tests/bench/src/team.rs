@@ -11,6 +11,7 @@ use crate::{
     options::Options,
     process::{Process, free_port, isolated, this_program},
     protocol::Era,
+    report::Row,
     upstream::Settings,
 };
 
@@ -27,7 +28,29 @@ pub(crate) struct Team<'a> {
 
 pub(crate) struct Server {
     pub(crate) process: Process,
-    port: u16,
+    pub(crate) port: u16,
+}
+
+/// The rows that `measure` gives for redb and for PostgreSQL. It is given the store's name, and its URL if it has one.
+pub(crate) fn on_each_store(
+    options: &Options,
+    measure: impl Fn(&str, Option<String>) -> Vec<Row>,
+) -> Vec<Row> {
+    let mut rows = measure("redb", None);
+    #[cfg(unix)]
+    if options.with_postgres {
+        // The test kit panics where it cannot start a cluster, and has then printed why.
+        rows.extend(match std::panic::catch_unwind(kitbag_testkit::TestPostgres::start_durable) {
+            Ok(cluster) => measure("PostgreSQL", Some(cluster.database())),
+            Err(_) => {
+                let error = anyhow::anyhow!("it did not start; `--without postgres` leaves it out");
+                vec![Row::alone("PostgreSQL".to_owned(), crate::report::Unit::Seconds, Err(error))]
+            }
+        });
+    }
+    #[cfg(not(unix))]
+    let _ = (options, &mut rows);
+    rows
 }
 
 impl<'a> Team<'a> {
@@ -76,7 +99,11 @@ impl<'a> Team<'a> {
         Ok(String::from_utf8(output.stdout)?.trim().to_owned())
     }
 
-    fn command(&self, args: &[&str]) -> Command {
+    pub(crate) fn worker(&self) -> Result<Process> {
+        Process::spawn(&mut self.command(&["worker"]), self.options.lifetime())
+    }
+
+    pub(crate) fn command(&self, args: &[&str]) -> Command {
         let mut command = isolated(&self.options.kitbag, self.home.path());
         command.args(args).envs(self.store.iter().map(|url| ("KITBAG_STORE", url)));
         command

@@ -28,13 +28,15 @@ const LAYERS: &[&[&str]] = &[
     &["manage_policy"],
     &["script_host"],
     // The toolbox holds the parts and the added tools. Those are called with a view, which holds the toolbox.
-    &["toolbox", "view", "own_tool", "shapes"],
+    &["toolbox", "view", "own_tool", "agents", "shapes"],
     // What is done with them.
     &["semantic"],
     &["results"],
     &["lookup"],
     // A script's calls pass the gate, and the gate runs saved scripts.
     &["gate", "scripts"],
+    &["schedules"],
+    &["worker"],
     &["edit"],
     &["live"],
     &["subscription"],

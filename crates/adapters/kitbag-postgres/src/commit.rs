@@ -3,12 +3,12 @@
 use std::sync::Arc;
 
 use kitbag_core::{JsonText, OwnerId, Result};
-use kitbag_ports::Write;
+use kitbag_ports::{Write, wake};
 
 use crate::{
     batches::Statement,
     connection::{Connection, Database, LOCK_SPACE, Scope, column, lock_numbers, unavailable},
-    schema,
+    schema, wake_ups,
 };
 
 /// A request can be a subtransaction, and PostgreSQL keeps track of only so many of those without slowing others.
@@ -106,13 +106,13 @@ async fn commit(
         Some(kept) => kept,
         None => database.checked_connection().await?,
     };
-    let (sql, format) = (
-        "SELECT kitbag.write($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12)",
-        schema::VERSION.cast_signed(),
-    );
+    let wakes = steps.iter().any(|step| step.shelf == wake::SHELF.0 && step.value.is_some());
+    let notice = if wakes { format!(", pg_notify('{}', '')", wake_ups::CHANNEL) } else { String::new() };
+    let sql = format!("SELECT kitbag.write($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12){notice}");
+    let format = schema::VERSION.cast_signed();
     let rows = connection
         .query(
-            sql,
+            &sql,
             &[
                 &format,
                 &generation,

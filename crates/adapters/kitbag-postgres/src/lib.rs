@@ -31,6 +31,7 @@ mod statements;
 mod store;
 mod tls;
 mod url;
+mod wake_ups;
 
 pub use import::PostgresImport;
 pub use snapshot::PostgresSnapshot;

@@ -79,6 +79,10 @@ impl RecordStore for PostgresStore {
         self.holds.is_held(id.0.cast_signed()).await
     }
 
+    fn wake_ups(&self) -> Option<&dyn kitbag_ports::wake::WakeUps> {
+        Some(self)
+    }
+
     async fn append_to_journal(&self, owner: &OwnerId, journal: JournalId, entry: &JsonText) -> Result<()> {
         let entry = (journal.next_record().1, entry.clone());
         self.appends.join(&self.database, Append(owner.clone()), entry).await.map(drop)

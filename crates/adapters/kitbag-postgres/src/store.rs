@@ -26,6 +26,8 @@ pub struct PostgresStore {
     pub(crate) look_ups: Batches<LookUp>,
     pub(crate) appends: Batches<Append>,
     reads: Batches<SameRead>,
+    /// Word of new wake-ups, once a worker has waited for that.
+    pub(crate) news: Arc<tokio::sync::Mutex<Option<tokio::sync::mpsc::Receiver<()>>>>,
 }
 
 /// What [`PostgresStore::status`] found.
@@ -50,6 +52,7 @@ impl PostgresStore {
             look_ups: Batches::default(),
             appends: Batches::default(),
             reads: Batches::default(),
+            news: Arc::default(),
             database,
         })
     }

@@ -73,6 +73,24 @@ pub(crate) fn scan(
         .collect()
 }
 
+/// Each owner that has records on `shelf`, with the least key there. It takes two look-ups for each owner of the store.
+pub(crate) fn least_keys(
+    transaction: &ReadTransaction,
+    shelf: Shelf,
+) -> Result<Vec<(OwnerId, String)>, Fault> {
+    let Some((table, _)) = table(transaction)? else { return Ok(Vec::new()) };
+    let (mut found, mut from) = (Vec::new(), String::new());
+    while let Some((row, _)) = table.range((&*from, "", &[][..])..)?.next().transpose()? {
+        let owner: OwnerId =
+            row.value().0.parse().map_err(|_| Fault::Damaged("a record has no owner".into()))?;
+        let least = scan(transaction, &owner, shelf.0, &Scan::default().limit(1))?.pop();
+        // No name lies between this one and the owner's.
+        from = format!("{owner}\0");
+        found.extend(least.map(|(key, _)| (owner, key)));
+    }
+    Ok(found)
+}
+
 /// Refuses a key that cannot be stored.
 pub(crate) fn check_keys(writes: &[Write]) -> Result<(), Fault> {
     let is_unfit = |write: &Write| matches!(write, Write::Set { key, .. } | Write::Swap { key, .. } if key.len() > MAX_KEY_BYTES || key.contains('\0'));

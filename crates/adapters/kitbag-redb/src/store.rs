@@ -1,11 +1,13 @@
 //! The port, on top of the file: which work runs inline, and which on a blocking thread.
 
-use std::{fmt, path::Path, sync::Arc};
+use std::{fmt, path::Path, sync::Arc, time::Duration};
 
 use kitbag_core::{Error, ErrorCode, JsonText, OwnerId, Result, Revision, Tool, ToolId};
 use kitbag_ports::{
     CatalogStore, Commit, JournalId, Manifest, Presence, PresenceId, RecordStore, RevisionInfo, Scan, Shelf,
-    Write, async_trait, transfer::Existing,
+    Write, async_trait,
+    transfer::Existing,
+    wake::{self, WakeUps},
 };
 use tokio::{runtime::Handle, sync::oneshot};
 
@@ -23,6 +25,9 @@ use crate::{
     recover::recover,
     write_lock::WriteLock,
 };
+
+/// Nothing tells one process that another has written, so a worker looks this often.
+const WAKE_UP_POLL: Duration = Duration::from_millis(400);
 
 /// A store in one redb file. Clones share their handles on it.
 #[derive(Clone)]
@@ -186,6 +191,10 @@ impl RecordStore for RedbStore {
         self.aside(move |file| presence::is_present(&file.path, id)).await
     }
 
+    fn wake_ups(&self) -> Option<&dyn WakeUps> {
+        Some(self)
+    }
+
     async fn append_to_journal(&self, owner: &OwnerId, journal: JournalId, entry: &JsonText) -> Result<()> {
         // One write that waits for no disk is quicker than the hand-over too.
         self.0.journals.append(owner, journal, entry)
@@ -203,5 +212,16 @@ impl RecordStore for RedbStore {
     async fn delete_journal(&self, owner: &OwnerId, journal: JournalId) -> Result<()> {
         let owner = owner.clone();
         self.aside(move |file| file.journals.delete(&owner, journal)).await
+    }
+}
+
+#[async_trait]
+impl WakeUps for RedbStore {
+    async fn earliest(&self) -> Result<Vec<(OwnerId, String)>> {
+        self.aside(|file| file.read(|transaction| records::least_keys(transaction, wake::SHELF))).await
+    }
+
+    async fn written(&self) {
+        tokio::time::sleep(WAKE_UP_POLL).await;
     }
 }

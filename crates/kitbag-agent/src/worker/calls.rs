@@ -11,10 +11,11 @@ use futures_util::{
     stream,
 };
 use kitbag_core::{ASK_TOOL, Error, ErrorCode, Input, JsonText, Result, ToolResult};
-use kitbag_engine::{CallRequest, Intent};
+use kitbag_engine::{CallRequest, Intent, RunReceiver, ScriptRun, ScriptState};
 use kitbag_ports::{
     Abilities, ApprovalRequest, Caller, ClientId, Origin, Progress, Question, ToolLog, async_trait,
     sessions::{Ending, Happening, RunState, Wait},
+    wake::Job,
 };
 
 use super::{Step, Worker};
@@ -25,6 +26,8 @@ const AT_ONCE: usize = 8;
 enum Outcome {
     Answer(ToolResult),
     Wait(Wait),
+    /// Its run was stopped by something that the model can do nothing about.
+    Broke(Error),
 }
 
 fn request_of(wait: &Wait) -> Option<&String> {
@@ -58,6 +61,7 @@ impl Worker<'_> {
                     requests.extend(request_of(&wait).cloned());
                     ToolResult::failure("The user cancelled the task. This call did not run.")
                 }
+                Ok(Outcome::Broke(error)) => return Err(error),
                 // The model can do nothing about the store, and the call's key lets it be asked again.
                 Err(error) if error.code() == ErrorCode::Store => return Err(error),
                 Err(error) => ToolResult::from_error(&error),
@@ -110,38 +114,47 @@ impl Worker<'_> {
             was_denied,
             unanswered: OnceLock::new(),
         });
-        let tools = self.view.own_tools().asking(self.run.may_ask);
-        let outcome =
-            match self.unless_cancelled(tools.interpret(&open.call.name, input, caller.clone())).await {
-                Ok(Intent::Ask(question)) => {
-                    return Ok(Some(Outcome::Wait(Wait::Answer { call: open.id.clone(), question })));
-                }
-                Ok(Intent::Answered(result)) => Ok(result),
-                Ok(Intent::Call(request)) => {
-                    self.view.call(self.keyed(request, open)?.with_caller(caller.clone())).await
-                }
-                Ok(Intent::Request(request)) => {
-                    self.unless_cancelled(self.view.request_as_result(request.with_caller(caller.clone())))
-                        .await
-                }
-                Err(error) => Err(error),
-            };
-        // A script that waits answers with its run, and goes on when its call is made again under the same key.
-        let is_refused = outcome.as_ref().is_err_and(|error| error.code() == ErrorCode::NotApproved);
+        let (tools, receiver) = (self.view.own_tools().asking(self.run.may_ask), RunReceiver::default());
+        let outcome = match self
+            .unless_cancelled(tools.interpret(&open.call.name, input, caller.clone()))
+            .await
+        {
+            Ok(Intent::Ask(question)) => {
+                return Ok(Some(Outcome::Wait(Wait::Answer { call: open.id.clone(), question })));
+            }
+            Ok(Intent::Answered(result)) => Ok(result),
+            Ok(Intent::Call(request)) => {
+                self.view
+                    .call(self.keyed(request, open)?.with_caller(caller.clone()).reporting_run_to(&receiver))
+                    .await
+            }
+            Ok(Intent::Request(request)) => {
+                self.unless_cancelled(self.view.request_as_result(request.with_caller(caller.clone()))).await
+            }
+            Err(error) => Err(error),
+        };
+        // A run that has not ended goes on when its call is made again under the same key.
+        match receiver.take().filter(|_| !self.cancellation.is_cancelled()) {
+            Some(run) if run.state == ScriptState::Waiting => {
+                return Ok(Some(Outcome::Wait(Wait::Run {
+                    call: open.id.clone(),
+                    run: run.id,
+                    waits: run.waits,
+                })));
+            }
+            Some(ScriptRun { state: ScriptState::Abandoned, error: Some(fault), .. }) => {
+                return Ok(Some(Outcome::Broke(fault.into())));
+            }
+            _ => {}
+        }
         match (outcome, caller.unanswered.get()) {
-            (outcome, Some(asked)) if is_refused || asked.run.is_some() => {
+            (Err(error), Some(asked)) if error.code() == ErrorCode::NotApproved => {
                 let pending = toolbox.approvals().await?.into_iter().find(|pending| {
                     let left = &pending.request;
                     (&left.action, &left.input, &left.loadout, &left.run)
                         == (&asked.action, &asked.input, &asked.loadout, &asked.run)
                 });
-                let Some(pending) = pending else {
-                    return if asked.run.is_some() && was_denied {
-                        outcome.map(Outcome::Answer).map(Some)
-                    } else {
-                        Ok(None)
-                    };
-                };
+                let Some(pending) = pending else { return Ok(None) };
                 self.agent.sessions.note_request(&self.lease.session.id, &pending).await?;
                 Ok(Some(Outcome::Wait(Wait::Approval { call: open.id.clone(), request: pending.id })))
             }
@@ -162,6 +175,8 @@ impl Worker<'_> {
         origin.session = Some(session.id.to_string());
         origin.run = Some(self.run.number.to_string());
         origin.agent = Some(session.model.clone());
+        origin.ancestors =
+            session.ancestors.iter().cloned().chain([Job::Session(session.id.clone())]).collect();
         let key = format!("{}-{}", session.id, open.id).parse()?;
         Ok(request.with_key(key).with_origin(origin).cancelled_by(self.cancellation.cancelled()))
     }
@@ -199,16 +214,17 @@ impl Caller for OnBehalf {
     }
 
     async fn approve(&self, request: &ApprovalRequest) -> Option<bool> {
-        // A script knows of its own denials, and what it asks about now may be other calls.
-        let verdict = if self.was_denied && request.run.is_none() {
-            Some(false)
-        } else {
-            self.user.approve(request).await
-        };
-        if verdict.is_none() {
+        // The requests of its scripts and its sub-agents pass through here too, and those keep their own denials.
+        let is_own = request.run.is_none() && request.who == self.who;
+        let verdict = if self.was_denied && is_own { Some(false) } else { self.user.approve(request).await };
+        if verdict.is_none() && is_own {
             self.unanswered.get_or_init(|| request.clone());
         }
         verdict
+    }
+
+    async fn ask_person(&self, question: &str) -> Option<String> {
+        self.user.ask_person(question).await
     }
 
     fn abilities(&self) -> Abilities {

@@ -13,6 +13,7 @@ use kitbag_engine::PreparedView;
 use kitbag_ports::{
     model::{Cancellation, ModelProvider},
     sessions::{Additions, Happening, Run, RunState, Session, SessionEvent, Wait},
+    wake::Job,
 };
 
 use crate::{Agent, Update, history::History, sessions::Lease, surface};
@@ -53,8 +54,12 @@ impl<'a> Worker<'a> {
             Wait::Approval { call, request } if requests.insert(request.clone()) => Some((call, request)),
             _ => None,
         });
+        // A sub-agent spends the budgets of the sessions that wait for it, and those are asked first.
+        let ancestors = lease.session.ancestors.iter().rev();
+        let accounts = ancestors.filter_map(|job| if let Job::Session(id) = job { Some(id) } else { None });
+        let metered = |model, account| agent.sessions.meter(account).wrap(model, agent.price);
         Self {
-            model: agent.sessions.meter(&lease.session.id).wrap(agent.model.clone(), agent.price),
+            model: [&lease.session.id].into_iter().chain(accounts).fold(agent.model.clone(), metered),
             cancellation: agent.cancellation.child(),
             awaited: awaited.collect(),
             misfits: 0,

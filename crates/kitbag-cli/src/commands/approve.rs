@@ -46,9 +46,8 @@ pub(crate) async fn run(Args { id, deny }: Args, context: &Context) -> Result<()
             decided.expires_at
         )),
     }
-    if let Some(run) = &decided.request.run {
-        let command = context.command_line(&format!("script resume {run}"));
-        output::hint(format_args!("the run goes on when its agent asks for that, or with `{command}`"));
+    for job in &decided.waiting {
+        super::worker::say_who_goes_on(toolbox, job, context).await;
     }
     Ok(())
 }

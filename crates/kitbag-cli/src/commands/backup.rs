@@ -63,13 +63,25 @@ pub(crate) async fn restore(
     check_whole_home(context)?;
     let backup = Backup::open(&path, &passphrase("The backup's passphrase: ").await?.into()).await?;
     let (time, contents, place) = (backup.time(), backup.contents(), context.home.store_place());
+    let mut has_unfinished_runs = false;
     if !consent.dry_run {
         replace_state(backup, consent, context).await?;
         // The record belongs in the restored log, which only a store that is opened now can write to.
         let restored = Context::new(None, None, context.json)?;
-        let recorded = manager(restored.own_toolbox().await?).record("restore", async { Ok(()) }).await;
+        let toolbox = restored.own_toolbox().await?;
+        let recorded = manager(toolbox).record("restore", async { Ok(()) }).await;
+        let found = toolbox.store_has_unfinished_runs().await;
         restored.close().await;
-        recorded?;
+        has_unfinished_runs = recorded.and(found)?;
+    }
+    if has_unfinished_runs {
+        output::warning(
+            "the backup holds runs that had not ended. A worker or a team server takes them up where they were then, \
+             and repeats any call that they have made since",
+        );
+        output::hint(
+            "before you start one, see `kitbag script list` and `session list`, and cancel those that have gone on",
+        );
     }
     if context.json {
         let data = json!({ "changed": !consent.dry_run, "store": place, "time": time });

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use kitbag::{
     ActionId, CallRequest, ErrorCode, ErrorKind, JsonText, LoadoutName, ObjectWriter, PreparedView, Result,
-    RunOnceKey, SourceKind, ToolResult, ViewRequest,
+    RunOnceKey, RunReceiver, ScriptState, ToolResult, ViewRequest,
 };
 use serde_json::Value;
 
@@ -46,23 +46,23 @@ pub(crate) struct Args {
 pub(crate) async fn run(args: Args, context: &Context) -> Result<(), Failure> {
     let view = view_with(&args.action, args.view.loadout.clone().into(), context).await?;
     let action = view.find(&args.action).ok().map(|shown| &shown.action);
-    let is_script =
-        view.get(&args.action).is_some_and(|shown| shown.tool.definition().source.kind == SourceKind::Script);
     let input = call_input::assemble(action, args.input, &args.arguments, &context.limits).await;
     // An action that the view lacks goes to the gate whatever its input, to be refused and recorded there.
     let input = if action.is_some() { input? } else { input.unwrap_or_default() };
-    let mut request = CallRequest::new(args.action, input).with_caller(Arc::new(Terminal));
+    let receiver = RunReceiver::asking_in_place();
+    let mut request =
+        CallRequest::new(args.action, input).with_caller(Arc::new(Terminal)).reporting_run_to(&receiver);
     if let Some(key) = args.key {
         request = request.with_key(key);
     }
     match view.call(request).await {
         Ok(result) => {
             let has_budget = view.loadout().result_budget.is_some();
-            if is_script && let Some(run) = script::unfinished_run(&result, context).await {
+            if let Some(run) = receiver.take().filter(|run| run.state != ScriptState::Done) {
                 if context.json {
                     print_json(&result)?;
                 }
-                return script::report(&run, context);
+                return script::report(&run, view.toolbox(), context).await;
             }
             print(&result, args.view.loadout.as_ref().filter(|_| has_budget), context)
         }
@@ -82,7 +82,7 @@ async fn view_with(action: &str, request: ViewRequest, context: &Context) -> Res
         let view =
             context.toolbox_for(id.tool()).await?.prepare(request.clone().only(id.tool().clone())).await?;
         match view.find(action) {
-            Ok(shown) if shown.tool.definition().source.kind == SourceKind::Script => {
+            Ok(shown) if shown.tool.definition().source.makes_runs() => {
                 return context.whole_toolbox().await?.prepare(request).await;
             }
             Err(error) if error.code() == ErrorCode::UnknownAction => {}

@@ -1,9 +1,9 @@
 //! `kitbag status`: the state of each tool.
 
-use kitbag::{ConnectionStatus, Source, ToolSummary};
+use kitbag::{ConnectionStatus, Source, ToolSummary, Toolbox};
 use serde_json::json;
 
-use super::edit::manager;
+use super::{edit::manager, worker};
 use crate::{context::Context, failure::Failure, output, table};
 
 pub(crate) async fn run(context: &Context) -> Result<(), Failure> {
@@ -25,12 +25,12 @@ pub(crate) async fn run(context: &Context) -> Result<(), Failure> {
             })
         };
         return output::json(
-            &json!({ "revision": toolbox.revision().await?, "tools": tools.iter().map(entry).collect::<Vec<_>>() }),
+            &json!({ "revision": toolbox.revision().await?, "worker": toolbox.has_worker().await?, "stuck": toolbox.stuck_jobs().await?, "tools": tools.iter().map(entry).collect::<Vec<_>>() }),
         );
     }
     if tools.is_empty() {
         output::note("There are no tools yet.");
-        return Ok(());
+        return warn_of_jobs(toolbox, context).await;
     }
     let rows = tools.iter().map(|ToolSummary { tool, outline, reason, health, .. }| {
         let state = match health.servers {
@@ -62,6 +62,15 @@ pub(crate) async fn run(context: &Context) -> Result<(), Failure> {
                 "a server that changes its actions only while it runs needs `follow = true` in its source",
             );
         }
+    }
+    warn_of_jobs(toolbox, context).await
+}
+
+/// Warns of the jobs that are stuck, and of those that no worker will take up.
+pub(super) async fn warn_of_jobs(toolbox: &Toolbox, context: &Context) -> Result<(), Failure> {
+    for (fault, step) in worker::troubles(toolbox, context).await? {
+        output::warning(fault);
+        output::hint(step);
     }
     Ok(())
 }

@@ -1,36 +1,115 @@
-//! The toolboxes of the store's owners.
+//! The toolboxes of the store's owners, for the team server and for workers.
 
 use std::sync::Arc;
 
 use kitbag::{
-    OwnerId, Result, Toolbox, ToolboxBuilder,
-    ports::{CallObserver, Logger, fields},
+    Error, ErrorCode, Home, Limits, MirrorOptions, OwnerId, Result, Toolbox, ToolboxBuilder, Toolboxes,
+    Worker,
+    ports::{CallObserver, Logger, StateStore, async_trait, fields, wake::Workplace},
+    setup::project::{Heads, OpenOptions, Project},
+    vault::Vault,
 };
 
 use super::Context;
 use crate::settings;
+
+/// What builds any owner's toolbox. All share one store, one vault and the observers.
+#[derive(Clone)]
+pub(crate) struct Owners {
+    home: Home,
+    store: Arc<dyn StateStore>,
+    vault: Arc<Vault>,
+    limits: Limits,
+    logger: Arc<dyn Logger>,
+    observers: Vec<Arc<dyn CallObserver>>,
+}
 
 impl Context {
     pub(crate) fn logger(&self) -> Result<Arc<dyn Logger>> {
         settings::logger(self.log_filter.get())
     }
 
-    /// What builds any owner's toolbox. All share one store, one vault and `observer`.
-    pub(crate) fn toolboxes(
-        &self,
-        observer: Arc<dyn CallObserver>,
-    ) -> Result<impl Fn(&OwnerId) -> Result<Toolbox> + Send + Sync + use<>> {
-        let (home, store, vault, limits) =
-            (self.home.clone(), self.store()?, self.vault.clone(), self.limits);
-        let logger = self.logger()?;
-        let observers: Vec<_> = self.traces.observer(&logger).into_iter().chain([observer]).collect();
+    pub(crate) fn owners(&self, observer: Option<Arc<dyn CallObserver>>) -> Result<Owners> {
+        let (home, store, vault, logger) =
+            (self.home.clone(), self.store()?, self.vault.clone(), self.logger()?);
+        let observers = self.traces.observer(&logger).into_iter().chain(observer).collect();
         // A setting that is wrong fails the start, and not each owner's first request.
         drop(home.builder_on(store.clone())?);
-        Ok(move |owner: &OwnerId| {
-            let builder = home.builder_on(store.clone())?.credential_store(vault.clone()).limits(limits);
-            let builder = observers.iter().cloned().fold(builder, ToolboxBuilder::observer);
-            let builder = builder.script_engine(crate::SCRIPT_ENGINE.clone());
-            builder.logger(logger.child(fields![owner = owner.as_str()])).owner(owner.clone()).build()
-        })
+        Ok(Owners { home, store, vault, limits: self.limits, logger, observers })
+    }
+}
+
+/// A builder with all that this program's toolboxes have in common.
+pub(super) fn builder(home: &Home, store: Arc<dyn StateStore>, vault: &Arc<Vault>) -> Result<ToolboxBuilder> {
+    let builder = home.builder_on(store)?.credential_store(vault.clone());
+    Ok(builder
+        .script_engine(crate::SCRIPT_ENGINE.clone())
+        .agents(kitbag::agents_on_named_models(vault.clone())))
+}
+
+impl Owners {
+    fn builder(&self, owner: &OwnerId, store: Arc<dyn StateStore>) -> Result<ToolboxBuilder> {
+        let builder = self
+            .observers
+            .iter()
+            .cloned()
+            .fold(builder(&self.home, store, &self.vault)?, ToolboxBuilder::observer);
+        Ok(builder
+            .limits(self.limits)
+            .logger(self.logger.child(fields![owner = owner.as_str()]))
+            .owner(owner.clone()))
+    }
+
+    pub(crate) fn toolbox(&self, owner: &OwnerId) -> Result<Toolbox> {
+        self.builder(owner, self.store.clone())?.build()
+    }
+
+    pub(crate) fn worker(&self) -> Worker {
+        Worker::new(self.store.clone(), self.clone()).with_logger(self.logger.clone())
+    }
+}
+
+#[async_trait]
+impl Toolboxes for Owners {
+    async fn open(&self, owner: &OwnerId, workplace: &Workplace) -> Result<Toolbox> {
+        // Without its folder, a job still goes on unless one of its tools ran there.
+        let folder = workplace.folder.as_ref().filter(|folder| folder.is_dir());
+        let builder = |store| {
+            let builder = self.builder(owner, store)?;
+            let in_folder = |builder: ToolboxBuilder, folder| {
+                builder.working_folder(folder).projects(kitbag::setup::clients::projects_around(folder))
+            };
+            Ok(folder.map(|it| it.as_path()).into_iter().fold(builder, in_folder))
+        };
+        if let Some(file) = &workplace.file {
+            let (document, toolbox) = (
+                kitbag::load_toolbox(file, &self.limits)?,
+                builder(self.store.clone())?.mirror_of(file).build()?,
+            );
+            toolbox
+                .mirror(document.file.clone(), &MirrorOptions::default())
+                .await
+                .map_err(|error| document.locate(error))?;
+            return Ok(toolbox);
+        }
+        let Some((user, (layer, project))) =
+            workplace.project.as_ref().and_then(|it| Some((it.revision, it.layer.as_ref()?)))
+        else {
+            return builder(self.store.clone())?.build();
+        };
+        let found = folder
+            .and_then(|folder| Project::find(folder))
+            .filter(|found| found.owner().is_ok_and(|it| it == *layer));
+        let found = found.ok_or_else(|| {
+            let message = format!(
+                "the project around {} is gone",
+                workplace.folder.clone().unwrap_or_default().display()
+            );
+            Error::new(ErrorCode::InvalidFile, message).with_hint("bring its kitbag.toml back")
+        })?;
+        let mut options = OpenOptions::default();
+        (options.limits, options.since) = (self.limits, Some(Heads { user, project: *project }));
+        let opened = found.open(self.store.clone(), self.vault.clone(), builder, &options).await?;
+        opened.left_out.map_or(Ok(opened.toolbox), Err)
     }
 }

@@ -60,14 +60,14 @@ impl Context {
             Error::new(ErrorCode::InvalidFile, format!("session {id} cannot go on: {cause}")).with_hint(hint)
         };
         if let Some(folder) = place.folder.filter(|folder| env::current_dir().ok().as_ref() != Some(folder)) {
-            env::set_current_dir(&folder).map_err(|error| {
+            self.move_to(&folder).map_err(|error| {
                 let cause = format!("its folder {} cannot be entered: {error}", folder.display());
                 stranded(cause, "bring the folder back, or begin a new session")
             })?;
             output::note(format_args!("Working in {}", folder.display()));
         }
         let Some(PinnedProject { file, user, project }) = place.project else {
-            return self.own_toolbox().await.cloned();
+            return self.toolbox_here(false).await.cloned();
         };
         let found = self.project().filter(|found| found.file() == file).ok_or_else(|| {
             let cause = format!("{} is no longer its folder's project", file.display());

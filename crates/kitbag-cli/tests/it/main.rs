@@ -23,6 +23,8 @@ mod editing;
 mod errors;
 mod file_tools;
 mod files;
+#[cfg(unix)]
+mod flows;
 #[cfg(target_os = "linux")]
 mod formats;
 mod going_on;

@@ -8,7 +8,7 @@ use kitbag_ports::{
     script::{Delivery, Event, Fault, Operation, Request, RunningScript, Script, ScriptEngine},
 };
 
-use super::samples::{CATCH, DICE, ECHO, RACE, RELAY, UNFINISHED};
+use super::samples::{CATCH, DICE, ECHO, NAP, RACE, RELAY, UNFINISHED};
 
 const AMPLE_TIME: Duration = Duration::from_secs(600);
 
@@ -133,6 +133,17 @@ pub async fn the_clock_and_random_numbers_depend_on_the_script_alone(engine: imp
         thrown.push(value.clone());
     }
     assert!(thrown[0] == thrown[1] && thrown[0] != thrown[2], "{thrown:?}");
+}
+
+/// The toolbox keeps the timers and asks the questions. Only it can say what time it is.
+pub async fn a_sleep_and_a_question_are_requests_and_a_delivery_sets_the_clock(engine: impl ScriptEngine) {
+    let asks = |operation, input, line| [Event::Requested(Request::new(operation, json(input), Some(line)))];
+    let mut started = Started::of(&engine, Script::new(NAP)).await;
+    assert_eq!(started.advance(None).await, asks(Operation::Sleep, r#"{"ms":5}"#, 1));
+    let mut woken = Delivery::new(0, Ok(json("null")));
+    woken.time = Timestamp::from_second(7).ok();
+    assert_eq!(started.advance(Some(woken)).await, asks(Operation::Ask, r#"{"question":"Why?"}"#, 2));
+    assert_eq!(started.answer(1, r#""So""#).await, [returned(r#"["So",7000]"#)]);
 }
 
 /// Otherwise it would go on with a heap that is full.

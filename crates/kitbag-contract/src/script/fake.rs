@@ -9,7 +9,7 @@ use std::{
 use futures_util::{FutureExt, future::BoxFuture};
 use kitbag_core::{Error, ErrorCode, JsonText, Result};
 use kitbag_ports::{
-    async_trait,
+    Timestamp, async_trait,
     script::{Delivery, Event, Fault, Operation, Request, RunningScript, Script, ScriptEngine},
 };
 use tokio::sync::oneshot;
@@ -31,6 +31,8 @@ pub struct FakeScript {
 #[derive(Default)]
 struct State {
     events: VecDeque<Event>,
+    /// What the last delivery that had a time set the clock to.
+    time: Option<Timestamp>,
     /// By a request's number, until it is answered.
     requests: Vec<Option<oneshot::Sender<Outcome>>>,
 }
@@ -51,6 +53,11 @@ impl FakeScript {
     /// What it was started with.
     pub fn script(&self) -> &Script {
         &self.script
+    }
+
+    /// What its clock shows.
+    pub fn now(&self) -> Timestamp {
+        self.lock().time.unwrap_or(self.script.time)
     }
 
     /// Logs a line.
@@ -106,7 +113,9 @@ impl RunningScript for Running {
         assert!(std::mem::take(&mut self.is_idle), "a script was advanced that was not idle");
         match (self.function.take(), delivery) {
             (Some(function), None) => self.work = Some(function(self.script.clone())),
-            (None, Some(Delivery { request, outcome, .. })) => {
+            (None, Some(Delivery { request, outcome, time, .. })) => {
+                let now = time.unwrap_or(self.script.now());
+                self.script.lock().time = Some(now);
                 let open = self.script.lock().requests.get_mut(request as usize).and_then(Option::take);
                 // The function may no longer wait for it.
                 let _ = open.expect("a delivery answers an open request").send(outcome);

@@ -20,6 +20,7 @@ macro_rules! script_engine_contract {
             a_failure_that_is_not_caught_keeps_its_code_and_its_line
             large_integers_keep_every_digit
             the_clock_and_random_numbers_depend_on_the_script_alone
+            a_sleep_and_a_question_are_requests_and_a_delivery_sets_the_clock
         ], $($arguments)*);
     };
 }

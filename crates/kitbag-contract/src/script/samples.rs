@@ -14,6 +14,7 @@ pub(super) const RACE: &str = "const both = [tools.call('a.first', {}), tools.ca
 pub(super) const CATCH: &str = "try { await tools.call('a.first', {}) } catch (error) { return error.code }";
 pub(super) const RELAY: &str = "const got = await tools.call('a.first', {});\n\
                                 return await tools.call('a.second', got)";
+pub(super) const NAP: &str = "await sleep(5);\nreturn [await ask('Why?'), Date.now()]";
 pub(super) const DICE: &str = "return [Date.now(), Math.random()]";
 
 fn call(action: &str) -> Operation {
@@ -46,6 +47,11 @@ impl FakeScriptEngine {
             .with(RELAY, |it| async move {
                 let got = it.request(call("first"), json(&json!({})), 1).await?;
                 it.request(call("second"), got, 2).await
+            })
+            .with(NAP, |it| async move {
+                it.request(Operation::Sleep, json(&json!({ "ms": 5 })), 1).await?;
+                let answer = it.request(Operation::Ask, json(&json!({ "question": "Why?" })), 2).await?;
+                Ok(json(&json!([answer, it.now().as_millisecond()])))
             })
             .with(DICE, |it| async move {
                 Ok(json(&json!([

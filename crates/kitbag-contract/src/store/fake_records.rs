@@ -6,7 +6,10 @@ use std::{
 };
 
 use kitbag_core::{Error, ErrorCode, JsonText, OwnerId, Result};
-use kitbag_ports::{Presence, PresenceId, RecordStore, Scan, Shelf, Write, async_trait};
+use kitbag_ports::{
+    Presence, PresenceId, RecordStore, Scan, Shelf, Write, async_trait,
+    wake::{self, WakeUps},
+};
 
 use super::MemoryStore;
 use crate::run::lock;
@@ -15,6 +18,7 @@ use crate::run::lock;
 pub(super) struct Records {
     owners: HashMap<OwnerId, HashMap<Shelf, Contents>>,
     presences: Vec<Weak<()>>,
+    news: Arc<tokio::sync::Notify>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -91,8 +95,17 @@ impl RecordStore for MemoryStore {
             let copy = || shelves.get(&shelf).cloned().unwrap_or_default();
             changed.entry(shelf).or_insert_with(copy).apply(write)?;
         }
+        let wakes = changed.contains_key(&wake::SHELF);
         shelves.extend(changed);
+        if wakes {
+            state.news.notify_waiters();
+            state.news.notify_one();
+        }
         Ok(())
+    }
+
+    fn wake_ups(&self) -> Option<&dyn WakeUps> {
+        Some(self)
     }
 
     async fn announce(&self) -> Result<Presence> {
@@ -105,5 +118,20 @@ impl RecordStore for MemoryStore {
         let index = usize::try_from(id).ok().and_then(|id| id.checked_sub(1));
         let state = lock(&self.records);
         Ok(index.and_then(|index| state.presences.get(index)).is_some_and(|guard| guard.strong_count() > 0))
+    }
+}
+
+#[async_trait]
+impl WakeUps for MemoryStore {
+    async fn earliest(&self) -> Result<Vec<(OwnerId, String)>> {
+        let state = lock(&self.records);
+        let least =
+            |owner: &OwnerId| Some((owner.clone(), state.shelf(owner, wake::SHELF)?.keys().next()?.clone()));
+        Ok(state.owners.keys().filter_map(least).collect())
+    }
+
+    async fn written(&self) {
+        let news = lock(&self.records).news.clone();
+        news.notified().await;
     }
 }

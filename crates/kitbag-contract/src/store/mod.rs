@@ -7,13 +7,14 @@ mod journals;
 mod records;
 mod samples;
 mod sessions;
+mod wake_ups;
 
 pub use fake::MemoryStore;
 use kitbag_ports::{StateStore, async_trait};
 
 /// The cases of the store suites. Each panics if the store breaks the contract.
 pub mod cases {
-    pub use super::{catalog::*, journals::*, records::*, sessions::*};
+    pub use super::{catalog::*, journals::*, records::*, sessions::*, wake_ups::*};
 }
 
 /// One store that starts empty, and can be opened many times.
@@ -78,6 +79,18 @@ macro_rules! state_store_contract {
             an_unknown_session_is_an_error
             a_duplicate_message_id_is_refused_and_changes_nothing
             a_history_is_replaced_whole_or_not_at_all
+        ], $($arguments)*);
+    };
+}
+
+/// Tests the `WakeUps` of a [`StateStore`], given a [`StoreHarness`].
+#[macro_export]
+macro_rules! wake_up_contract {
+    ($($arguments:tt)*) => {
+        $crate::__suite!(store, wake_up_contract, [
+            the_earliest_wake_up_of_each_owner_is_found_through_every_handle
+            a_wake_up_is_written_with_its_batch_or_not_at_all
+            a_waiting_worker_hears_of_each_new_wake_up
         ], $($arguments)*);
     };
 }

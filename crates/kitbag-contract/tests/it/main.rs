@@ -52,6 +52,7 @@ fn every_case_is_run_by_a_macro() {
         (include_str!("../../src/observer/cases.rs"), include_str!("../../src/observer/mod.rs")),
         (include_str!("../../src/script/cases.rs"), include_str!("../../src/script/mod.rs")),
         (include_str!("../../src/store/journals.rs"), include_str!("../../src/store/mod.rs")),
+        (include_str!("../../src/store/wake_ups.rs"), include_str!("../../src/store/mod.rs")),
         (include_str!("../../src/store/sessions.rs"), include_str!("../../src/store/mod.rs")),
         (include_str!("../../src/store/catalog.rs"), include_str!("../../src/store/mod.rs")),
         (include_str!("../../src/store/records.rs"), include_str!("../../src/store/mod.rs")),

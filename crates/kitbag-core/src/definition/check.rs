@@ -24,7 +24,10 @@ impl ToolDefinition {
                 );
             }
         }
-        if self.actions.is_empty() && !self.is_discovered() {
+        if self.actions.is_empty()
+            && !self.is_discovered()
+            && !matches!(self.source.kind, SourceKind::Agent(_))
+        {
             let hint = "add `actions`, each with a `name`, a `description` and a `target`";
             return Err(Error::definition(format!("tool `{}` has no actions", self.id), hint));
         }
@@ -88,7 +91,7 @@ impl ToolDefinition {
             (SourceKind::Api(_), Some(Target::Http(http))) => check_request(http, &schema),
             (SourceKind::Graphql(_), Some(Target::Graphql(_)))
             | (SourceKind::Script, Some(Target::Script(_)))
-            | (SourceKind::Cli(_) | SourceKind::System, None) => Ok(()),
+            | (SourceKind::Cli(_) | SourceKind::Agent(_) | SourceKind::System, None) => Ok(()),
             (_, None) => {
                 return Err(Error::definition(format!("action `{}` has no `target`", action.name), KINDS));
             }

@@ -2,16 +2,21 @@
 //!
 //! serde's tagged enums would buffer the object, which loses the place of a fault.
 
-use std::{collections::BTreeMap, num::NonZeroU64, path::PathBuf, time::Duration};
+use std::{
+    collections::BTreeMap,
+    num::{NonZeroU32, NonZeroU64},
+    path::PathBuf,
+    time::Duration,
+};
 
 use serde::{Deserialize, Serialize};
 
 use super::{
-    ApiSource, AuthScheme, CliSource, Endpoint, FilesSource, GraphqlSource, HttpUrl, ImportOptions,
-    InputMode, Location, McpSource, McpTransport, OAuth, Process, Sandbox, SecretName, Sharing, Source,
-    SourceKind, is_default,
+    AgentSource, ApiSource, AuthScheme, CliSource, Endpoint, FilesSource, GraphqlSource, HttpUrl,
+    ImportOptions, InputMode, Location, McpSource, McpTransport, OAuth, Process, Sandbox, SecretName,
+    Sharing, Source, SourceKind, is_default,
 };
-use crate::{Error, Flattened, Pattern, RateLimit, Result};
+use crate::{Error, Flattened, LoadoutName, Pattern, RateLimit, Result};
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -22,6 +27,7 @@ enum Type {
     Mcp,
     Files,
     Script,
+    Agent,
     #[serde(skip_deserializing)]
     System,
 }
@@ -93,6 +99,10 @@ optional_keys!(SourceFields {
     sampling: bool,
     roots: bool,
     follow: bool,
+    model: String,
+    instructions: String,
+    loadout: LoadoutName,
+    max_steps: NonZeroU32,
     start_timeout_ms: NonZeroU64,
     idle_timeout_ms: NonZeroU64,
     timeout_ms: NonZeroU64,
@@ -247,8 +257,11 @@ impl TryFrom<SourceFields> for Source {
 
     fn try_from(mut fields: SourceFields) -> Result<Self, Flattened> {
         let usual = Source::from(
-            match required(fields.kind.take(), "type", "`cli`, `api`, `graphql`, `mcp`, `files` or `script`")?
-            {
+            match required(
+                fields.kind.take(),
+                "type",
+                "`cli`, `api`, `graphql`, `mcp`, `files`, `script` or `agent`",
+            )? {
                 Type::Cli => SourceKind::Cli(CliSource {
                     process: fields.take_process()?,
                     input_mode: fields.input_mode.take().unwrap_or_default(),
@@ -267,12 +280,18 @@ impl TryFrom<SourceFields> for Source {
                     sandbox: fields.sandbox.take(),
                 }),
                 Type::Script => SourceKind::Script,
+                Type::Agent => SourceKind::Agent(AgentSource {
+                    model: fields.model.take(),
+                    instructions: fields.instructions.take(),
+                    loadout: fields.loadout.take(),
+                    max_steps: fields.max_steps.take(),
+                }),
                 Type::System => SourceKind::System,
             },
         );
         let bytes = |bytes: NonZeroU64| usize::try_from(bytes.get()).unwrap_or(usize::MAX);
         // Each call of a script has the timeout of its own tool.
-        let timeout_ms = fields.timeout_ms.take_if(|_| usual.kind != SourceKind::Script);
+        let timeout_ms = fields.timeout_ms.take_if(|_| !usual.makes_runs());
         let source = Source {
             timeout: timeout_ms.map_or(usual.timeout, duration),
             max_time: fields.max_time_ms.take().map_or(usual.max_time, duration),
@@ -285,7 +304,7 @@ impl TryFrom<SourceFields> for Source {
         let (what, secrets) = match source.process() {
             Some(_) => ("runs a program", Some("`secretEnv`")),
             None if source.files().is_some() => ("is a folder", None),
-            None if source.kind == SourceKind::Script => ("only calls other tools", None),
+            None if source.makes_runs() => ("only calls other tools", None),
             None => ("is reached over the network", Some("`secretHeaders` or `secretQuery`")),
         };
         let message = format!("`{key}` does not apply to this `{}` source, which {what}", source.type_name());
@@ -337,6 +356,11 @@ impl From<Source> for SourceFields {
                 Type::Files
             }
             SourceKind::Script => Type::Script,
+            SourceKind::Agent(AgentSource { model, instructions, loadout, max_steps }) => {
+                (fields.model, fields.instructions, fields.loadout, fields.max_steps) =
+                    (model, instructions, loadout, max_steps);
+                Type::Agent
+            }
             SourceKind::System => Type::System,
         });
         fields

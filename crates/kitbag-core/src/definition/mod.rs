@@ -1,6 +1,7 @@
 //! Definitions: what a user writes to describe a tool. They hold names of secrets, never values.
 
 mod action;
+mod agent;
 mod api;
 mod check;
 mod command;
@@ -21,6 +22,7 @@ mod template;
 use std::{collections::BTreeSet, path::PathBuf, sync::Arc};
 
 pub use action::{ActionDefinition, Effect};
+pub use agent::AgentSource;
 pub use api::{ApiSource, GraphqlSource, ImportOptions, Location};
 pub use command::{Argument, CommandTarget, InputMode};
 pub use endpoint::{AuthScheme, Endpoint, HttpUrl};
@@ -101,7 +103,7 @@ impl ToolDefinition {
             SourceKind::Mcp(_) | SourceKind::Files(_) => true,
             SourceKind::Api(api) => api.openapi.is_some(),
             SourceKind::Graphql(_) => self.actions.iter().all(|action| action.target.is_none()),
-            SourceKind::Cli(_) | SourceKind::Script | SourceKind::System => false,
+            SourceKind::Cli(_) | SourceKind::Script | SourceKind::Agent(_) | SourceKind::System => false,
         }
     }
 }

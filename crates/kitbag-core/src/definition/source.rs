@@ -49,6 +49,8 @@ pub enum SourceKind {
     Files(FilesSource),
     /// Scripts that call other actions.
     Script,
+    /// The built-in agent.
+    Agent(super::AgentSource),
     /// Functions of the embedding program.
     System,
 }
@@ -204,8 +206,14 @@ impl Source {
             SourceKind::Mcp(_) => "mcp",
             SourceKind::Files(_) => "files",
             SourceKind::Script => "script",
+            SourceKind::Agent(_) => "agent",
             SourceKind::System => "system",
         }
+    }
+
+    /// Whether each of its calls is a run, which calls other actions and can wait. Such a source needs no driver.
+    pub fn makes_runs(&self) -> bool {
+        matches!(self.kind, SourceKind::Script | SourceKind::Agent(_))
     }
 
     /// Its settings, if it is an MCP server.
@@ -221,6 +229,16 @@ impl Source {
     /// The program, if Kitbag starts one.
     pub fn process(&self) -> Option<&Process> {
         match &self.kind {
+            SourceKind::Cli(CliSource { process, .. })
+            | SourceKind::Mcp(McpSource { transport: McpTransport::Stdio(process), .. }) => Some(process),
+            _ => None,
+        }
+    }
+
+    /// The same, to change it.
+    #[doc(hidden)]
+    pub fn process_mut(&mut self) -> Option<&mut Process> {
+        match &mut self.kind {
             SourceKind::Cli(CliSource { process, .. })
             | SourceKind::Mcp(McpSource { transport: McpTransport::Stdio(process), .. }) => Some(process),
             _ => None,
@@ -268,9 +286,11 @@ impl Source {
             SourceKind::Files(_) => Some("reads files"),
             SourceKind::Api(api) if is_file(&api.openapi) => Some("reads a file"),
             SourceKind::Graphql(it) if is_file(&it.schema) || is_file(&it.operations) => Some("reads a file"),
-            SourceKind::Api(_) | SourceKind::Graphql(_) | SourceKind::Mcp(_) | SourceKind::Script => {
-                (!self.secret_from.is_empty()).then_some("reads environment variables")
-            }
+            SourceKind::Api(_)
+            | SourceKind::Graphql(_)
+            | SourceKind::Mcp(_)
+            | SourceKind::Script
+            | SourceKind::Agent(_) => (!self.secret_from.is_empty()).then_some("reads environment variables"),
         }
     }
 
@@ -319,7 +339,7 @@ impl Source {
                 schema.iter_mut().chain(operations).for_each(|document| document.anchor(base));
             }
             SourceKind::Files(files) => files.anchor(base),
-            SourceKind::Mcp(_) | SourceKind::Script | SourceKind::System => {}
+            SourceKind::Mcp(_) | SourceKind::Script | SourceKind::Agent(_) | SourceKind::System => {}
         }
     }
 

@@ -1,11 +1,11 @@
-//! Putting the question to a person, in the way that the caller offers.
+//! Putting a question to a person, in the way that the caller offers.
 
 use std::time::Duration;
 
 use kitbag_core::JsonText;
 use kitbag_ports::{ApprovalRequest, Caller, Question, QuestionKind};
 use serde::Deserialize;
-use serde_json::json;
+use serde_json::{Map, Value, json};
 
 /// How long a question stays open.
 const PATIENCE: Duration = Duration::from_secs(300);
@@ -13,33 +13,35 @@ const PATIENCE: Duration = Duration::from_secs(300);
 #[derive(Deserialize)]
 struct FormAnswer {
     action: String,
-    content: Form,
-}
-
-#[derive(Deserialize)]
-struct Form {
-    approve: bool,
+    content: Map<String, Value>,
 }
 
 /// The person's explicit yes or no. Any other end of the question is `None`.
 pub(crate) async fn ask(caller: &dyn Caller, request: &ApprovalRequest) -> Option<bool> {
     let asked = async {
         match caller.approve(request).await {
-            None => elicit(caller, request).await,
+            None => approve_by_form(caller, request).await,
             verdict => verdict,
         }
     };
     tokio::time::timeout(PATIENCE, asked).await.ok()?
 }
 
-/// Asks through the caller's client, if that shows forms.
-///
-/// Clients accept a form without fields unseen, and decline or cancel any form when nobody is there. So the form
-/// has one required field with no default, and only its value is an answer.
-async fn elicit(caller: &dyn Caller, request: &ApprovalRequest) -> Option<bool> {
-    let forms = caller.abilities().elicitation?;
-    let modes = forms.members();
-    (modes.is_empty() || modes.contains_key("form")).then_some(())?;
+/// The person's answer to a script's question. Any other end of the question is `None`.
+pub(crate) async fn answer(caller: &dyn Caller, question: &str) -> Option<String> {
+    let asked = async {
+        match caller.ask_person(question).await {
+            None => elicit(caller, question, ("answer", "string", "Your answer"))
+                .await?
+                .as_str()
+                .map(str::to_owned),
+            answer => answer,
+        }
+    };
+    tokio::time::timeout(PATIENCE, asked).await.ok()?.filter(|text| !text.trim().is_empty())
+}
+
+async fn approve_by_form(caller: &dyn Caller, request: &ApprovalRequest) -> Option<bool> {
     let (message, title) = match &request.calls()[..] {
         [one] => {
             (format!("Allow this call of {} ({})?\n\n{}", one.action, one.effect, one.input), "Run this call")
@@ -53,16 +55,24 @@ async fn elicit(caller: &dyn Caller, request: &ApprovalRequest) -> Option<bool> 
             )
         }
     };
-    let params = json!({
-        "message": message,
-        "requestedSchema": {
-            "type": "object",
-            "properties": { "approve": { "type": "boolean", "title": title } },
-            "required": ["approve"],
-        },
-    });
-    let answer =
-        caller.ask(Question::new(QuestionKind::Elicitation, JsonText::from_value(&params))).await.ok()?;
-    let FormAnswer { action, content } = serde_json::from_str(answer.as_str()).ok()?;
-    (action == "accept").then_some(content.approve)
+    elicit(caller, &message, ("approve", "boolean", title)).await?.as_bool()
+}
+
+/// Asks for one field through the caller's client, if that shows forms.
+///
+/// Clients accept a form without fields unseen, and decline or cancel any form when nobody is there. So the field is
+/// required and has no default, and only its value is an answer.
+async fn elicit(
+    caller: &dyn Caller,
+    message: &str,
+    (name, kind, title): (&str, &str, &str),
+) -> Option<Value> {
+    let forms = caller.abilities().elicitation?;
+    let modes = forms.members();
+    (modes.is_empty() || modes.contains_key("form")).then_some(())?;
+    let schema = json!({ "type": "object", "properties": { name: { "type": kind, "title": title } }, "required": [name] });
+    let params = JsonText::from_value(&json!({ "message": message, "requestedSchema": schema }));
+    let answer = caller.ask(Question::new(QuestionKind::Elicitation, params)).await.ok()?;
+    let FormAnswer { action, mut content } = serde_json::from_str(answer.as_str()).ok()?;
+    content.remove(name).filter(|_| action == "accept")
 }

@@ -5,9 +5,9 @@ mod of_runs;
 
 use std::{sync::Arc, time::Duration};
 
-pub(crate) use ask::ask;
+pub(crate) use ask::{answer, ask};
 use kitbag_core::{Digest, Error, ErrorCode, JsonText, Remedy, Result};
-use kitbag_ports::{ApprovalRequest, Caller, Record as _, Shelf, Timestamp, Write};
+use kitbag_ports::{ApprovalRequest, Caller, Record as _, Shelf, Timestamp, Write, wake::Job};
 pub(crate) use of_runs::Verdict;
 use serde::{Deserialize, Serialize};
 
@@ -20,7 +20,7 @@ use crate::{
 const APPROVALS: Shelf = Shelf("approvals");
 /// How long a pending request waits, and then how long its approval does.
 const LIFETIME: Duration = Duration::from_secs(3600);
-/// The same for a script's run, which can wait over a weekend. Its approval is for that run alone.
+/// The same where a script's run waits for it, which it can do over a weekend.
 const LIFETIME_IN_A_RUN: Duration = Duration::from_secs(7 * 24 * 3600);
 /// For each loadout.
 const MAX_PENDING: usize = 100;
@@ -49,11 +49,20 @@ pub struct PendingApproval {
     /// Who approved it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub approved_by: Option<Arc<str>>,
+    /// The runs and sessions that a decision wakes.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub waiting: Vec<Job>,
 }
 
 impl PendingApproval {
     fn is_live(&self) -> bool {
         self.expires_at > Timestamp::now()
+    }
+
+    fn lifetime(&self) -> Duration {
+        let is_in_run =
+            self.request.run.is_some() || self.waiting.iter().any(|job| matches!(job, Job::Run(_)));
+        if is_in_run { LIFETIME_IN_A_RUN } else { LIFETIME }
     }
 }
 
@@ -99,38 +108,44 @@ impl Approvals {
             )
             .with_remedy(Remedy::ListApprovals)
         };
-        let mut all = self.stored_approvals().await?.into_iter();
-        let stored = all.find(|it| it.pending.id == id && it.pending.is_live()).ok_or_else(unknown)?;
-        let decided = PendingApproval {
-            approved: approve,
-            approved_by: approve.then(|| person.approver()),
-            expires_at: expiry(&stored.pending.request),
-            ..stored.pending.clone()
-        };
-        let shown = match self.unsealed(decided.clone()).await {
-            Ok(Some(shown)) => shown,
-            // What cannot be shown can still be denied.
-            _ if !approve => decided.clone(),
-            other => other?.ok_or_else(unknown)?,
-        };
-        let value = approve.then(|| decided.encode()).transpose()?;
-        let writes = [stored.swap(value)].into_iter().chain(of_runs::decision(&stored, approve)?);
-        self.records.try_write(writes.collect()).await?.then_some(shown).ok_or_else(unknown)
+        // It is tried again if another caller has come to wait for the request meanwhile.
+        loop {
+            let mut all = self.stored_approvals().await?.into_iter();
+            let stored = all.find(|it| it.pending.id == id && it.pending.is_live()).ok_or_else(unknown)?;
+            let decided = PendingApproval {
+                approved: approve,
+                approved_by: approve.then(|| person.approver()),
+                expires_at: records::from_now(stored.pending.lifetime()),
+                ..stored.pending.clone()
+            };
+            let shown = match self.unsealed(decided.clone()).await {
+                Ok(Some(shown)) => shown,
+                // What cannot be shown can still be denied.
+                _ if !approve => decided.clone(),
+                other => other?.ok_or_else(unknown)?,
+            };
+            let value = approve.then(|| decided.encode()).transpose()?;
+            let writes = [stored.swap(value)].into_iter().chain(of_runs::decision(&stored, approve)?);
+            if self.records.try_write(writes.collect()).await? {
+                return Ok(shown);
+            }
+        }
     }
 
     /// Returns once a person has approved `request`, and says who that was. `call` tells its loadout, action and
-    /// input from all others.
+    /// input from all others. `waiter` is woken if the decision comes later.
     pub(crate) async fn obtain(
         &self,
         caller: &dyn Caller,
         request: ApprovalRequest,
         call: &Digest,
+        waiter: Option<&Job>,
     ) -> Result<Arc<str>> {
         check_size(&request)?;
         let key = call.as_str();
         // The request is left before anybody is asked, so that it is there however the question ends: the
         // client may cancel the call, or kill this process.
-        if let Ok(ApprovalState::Approved(approver)) = self.use_or_request(key, &request).await {
+        if let Ok(ApprovalState::Approved(approver)) = self.use_or_request(key, &request, waiter).await {
             return Ok(approver);
         }
         if let Some(is_yes) = ask(caller, &request).await {
@@ -140,7 +155,7 @@ impl Approvals {
                 .await?;
             return is_yes.then(|| caller.approver()).ok_or_else(|| denial(&request));
         }
-        match self.use_or_request(key, &request).await? {
+        match self.use_or_request(key, &request, waiter).await? {
             ApprovalState::Approved(approver) => Ok(approver),
             ApprovalState::Pending(id) => Err(refusal(&request, "needs a person's approval")
                 .with_remedy_in(Remedy::Approve(id), |step| {
@@ -150,20 +165,30 @@ impl Approvals {
     }
 
     /// Uses up the approval of this call if there is one, and otherwise sees to it that a request waits.
-    async fn use_or_request(&self, key: &str, request: &ApprovalRequest) -> Result<ApprovalState> {
+    async fn use_or_request(
+        &self,
+        key: &str,
+        request: &ApprovalRequest,
+        waiter: Option<&Job>,
+    ) -> Result<ApprovalState> {
         let records = &self.records;
         loop {
             let known = records.get(APPROVALS, key).await?.map(|text| Stored::read(key.to_owned(), text));
             let (writes, state) = match known.transpose()?.filter(|known| known.pending.is_live()) {
-                Some(Stored { pending, .. }) if !pending.approved => {
-                    return Ok(ApprovalState::Pending(pending.id));
+                Some(mut known) if !known.pending.approved => {
+                    let state = ApprovalState::Pending(known.pending.id.clone());
+                    let Some(waiter) = waiter.filter(|it| !known.pending.waiting.contains(it)) else {
+                        return Ok(state);
+                    };
+                    known.pending.waiting.push(waiter.clone());
+                    (vec![known.swap(Some(known.pending.encode()?))], state)
                 }
                 Some(known) => {
                     let approver = known.pending.approved_by.clone().unwrap_or_else(|| "unknown".into());
                     (vec![known.swap(None)], ApprovalState::Approved(approver))
                 }
                 None => self
-                    .new_request(key, request)
+                    .new_request(key, request, waiter)
                     .await
                     .map(|(writes, id)| (writes, ApprovalState::Pending(id)))?,
             };
@@ -174,7 +199,12 @@ impl Approvals {
     }
 
     /// The writes that leave a request, and delete those whose time is up; and the request's id.
-    async fn new_request(&self, key: &str, request: &ApprovalRequest) -> Result<(Vec<Write>, String)> {
+    async fn new_request(
+        &self,
+        key: &str,
+        request: &ApprovalRequest,
+        waiter: Option<&Job>,
+    ) -> Result<(Vec<Write>, String)> {
         let (live, expired): (Vec<_>, Vec<_>) =
             self.stored_approvals().await?.into_iter().partition(|it| it.pending.is_live());
         let is_rival = |it: &&Stored| it.pending.request.loadout == request.loadout && it.key != key;
@@ -186,10 +216,22 @@ impl Approvals {
         request.input = self.secrets.seal(tool_of(&request.action), &request.input).await?;
         // Random, so that no input can be made to share the id of one that a person has read.
         let id = crate::secrets::random_hex()?[..ID_DIGITS].to_owned();
-        let (time, expires_at) = (Timestamp::now(), expiry(&request));
-        let pending =
-            PendingApproval { id: id.clone(), request, time, expires_at, approved: false, approved_by: None };
+        let (time, waiting) = (Timestamp::now(), Vec::from_iter(waiter.cloned()));
+        let mut pending = PendingApproval {
+            id: id.clone(),
+            request,
+            time,
+            expires_at: time,
+            approved: false,
+            approved_by: None,
+            waiting,
+        };
+        pending.expires_at = records::from_now(pending.lifetime());
         let mut writes: Vec<_> = expired.iter().map(|old| old.swap(None)).collect();
+        // A run that nobody has decided on by then asks anew.
+        if let Some(run @ Job::Run(_)) = waiter {
+            writes.push(run.wake_at(pending.expires_at)?);
+        }
         writes.push(Write::Swap {
             shelf: APPROVALS,
             key: key.to_owned(),
@@ -208,6 +250,12 @@ impl Approvals {
     async fn stored_approvals(&self) -> Result<Vec<Stored>> {
         let all = self.records.under::<JsonText>(APPROVALS, "").await?;
         all.into_iter().map(|(key, text)| Stored::read(key, text)).collect()
+    }
+
+    /// The ids of the requests that wait for a person.
+    pub(crate) async fn undecided(&self) -> Result<Vec<String>> {
+        let all = self.stored_approvals().await?.into_iter().map(|stored| stored.pending);
+        Ok(all.filter(|it| it.is_live() && !it.approved).map(|it| it.id).collect())
     }
 
     /// Those that are `approved`, or those that are not, oldest first.
@@ -229,10 +277,6 @@ impl Approvals {
             pending
         }))
     }
-}
-
-fn expiry(request: &ApprovalRequest) -> Timestamp {
-    records::from_now(if request.run.is_some() { LIFETIME_IN_A_RUN } else { LIFETIME })
 }
 
 pub(crate) fn refusal(request: &ApprovalRequest, why: &str) -> Error {

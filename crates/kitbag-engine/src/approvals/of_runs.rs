@@ -4,7 +4,7 @@
 use std::sync::Arc;
 
 use kitbag_core::Result;
-use kitbag_ports::{ApprovalRequest, Record, Shelf, Write};
+use kitbag_ports::{ApprovalRequest, Record, Shelf, Write, wake::Job};
 
 use super::{APPROVALS, Approvals, Stored};
 
@@ -24,7 +24,12 @@ pub(crate) enum Verdict {
 pub(super) fn decision(stored: &Stored, is_yes: bool) -> Result<Vec<Write>> {
     let is_denial = stored.pending.request.run.is_some() && !is_yes;
     let value = Some(().encode()?);
-    Ok(Vec::from_iter(is_denial.then(|| Write::Set { shelf: DENIALS, key: stored.key.clone(), value })))
+    let mut writes =
+        Vec::from_iter(is_denial.then(|| Write::Set { shelf: DENIALS, key: stored.key.clone(), value }));
+    for job in &stored.pending.waiting {
+        writes.extend([job.cancel_wake_at(stored.pending.expires_at), job.wake()?]);
+    }
+    Ok(writes)
 }
 
 impl Approvals {
@@ -34,6 +39,7 @@ impl Approvals {
         &self,
         key: &str,
         request: &ApprovalRequest,
+        waiter: &Job,
     ) -> Result<(Verdict, Vec<Write>)> {
         let known = self.records.get(APPROVALS, key).await?.map(|text| Stored::read(key.to_owned(), text));
         match known.transpose()?.filter(|known| known.pending.is_live()) {
@@ -46,7 +52,10 @@ impl Approvals {
             None if self.records.get(DENIALS, key).await?.is_some() => {
                 Ok((Verdict::No, Self::withdrawal(key).into()))
             }
-            None => self.new_request(key, request).await.map(|(writes, id)| (Verdict::Pending(id), writes)),
+            None => self
+                .new_request(key, request, Some(waiter))
+                .await
+                .map(|(writes, id)| (Verdict::Pending(id), writes)),
         }
     }
 

@@ -184,6 +184,7 @@ impl Toolbox {
         definition.check(self.limits())?;
         let runnable = match definition.source.kind {
             SourceKind::Script => self.0.script_host.engine().map(drop),
+            SourceKind::Agent(_) => self.0.script_host.engine().and(self.agents()).map(drop),
             _ => self.0.launcher.driver(&definition.source).map(drop),
         };
         runnable.map_err(|error| error.under("source"))?;

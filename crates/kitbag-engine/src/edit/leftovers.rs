@@ -1,13 +1,12 @@
 //! Deletes the working records of tools and loadouts that are gone, and moves those of a renamed tool.
 
 use kitbag_core::{LoadoutName, Rename, Result, ToolId, Warning};
-use kitbag_ports::{Shelf, Write};
+use kitbag_ports::Write;
 use serde::Deserialize;
 
-use crate::{Toolbox, gate, rates::Limited, results, scripts, secrets::tool_of, shapes};
-
-/// The team server keeps its access tokens here, by name.
-const TOKENS: Shelf = Shelf("tokens");
+use crate::{
+    Toolbox, gate, rates::Limited, records::TOKENS, results, schedules, scripts, secrets::tool_of, shapes,
+};
 
 /// As much of a token as says whether it is for a loadout.
 #[derive(Deserialize)]
@@ -24,7 +23,7 @@ enum Role {
 
 impl Toolbox {
     /// Deletes results, approvals and counts of both, the answers under the tools' run-once keys, and the loadouts'
-    /// runs and tokens. It gives a warning for each token.
+    /// runs, schedules and tokens. It gives a warning for each schedule and token.
     pub(super) async fn delete_leftovers(
         &self,
         tools: &[ToolId],
@@ -45,11 +44,12 @@ impl Toolbox {
         writes.extend(gate::answer_deletions(records, tools).await?);
         writes.extend(shapes::deletions(records, tools).await?);
         writes.extend(scripts::deletions(self, loadouts).await?);
+        let (ended, mut warnings) = schedules::deletions(records, loadouts).await?;
+        writes.extend(ended);
         let limited = tools.iter().cloned().map(Limited::Tool);
         for limited in limited.chain(loadouts.iter().map(|name| Limited::Loadout(name.to_string()))) {
             writes.extend(limited.deletion(records).await?);
         }
-        let mut warnings = Vec::new();
         for (token, loadout) in self.tokens_of(loadouts).await? {
             warnings.push(Warning::new(format!("token `{token}` has ended with its loadout `{loadout}`")));
             writes.push(Write::Set { shelf: TOKENS, key: token, value: None });
@@ -65,6 +65,7 @@ impl Toolbox {
     pub(super) async fn move_records(&self, Rename { from, to, .. }: &Rename) -> Result<()> {
         let records = &self.0.records;
         let mut writes = gate::answer_transfers(records, from, to).await?;
+        writes.extend(schedules::transfers(records, from, to).await?);
         writes.extend(shapes::deletions(records, std::slice::from_ref(from)).await?);
         writes.extend(Limited::Tool(from.clone()).transfer(records, &Limited::Tool(to.clone())).await?);
         if writes.is_empty() { Ok(()) } else { records.write(writes).await }

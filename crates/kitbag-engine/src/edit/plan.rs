@@ -142,7 +142,7 @@ impl Toolbox {
             && request.login.is_none()
             && (must_try || request.compares);
         let mut offered = None;
-        let has_driver = definition.source.kind != SourceKind::Script;
+        let has_driver = !definition.source.makes_runs();
         if connection.status == ConnectionStatus::Connected && has_driver && (must_try || rereads) {
             if definition.source.process().is_some() || definition.source.files().is_some_and(|it| it.shell) {
                 connection.search_path =

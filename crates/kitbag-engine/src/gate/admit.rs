@@ -1,9 +1,10 @@
 //! Whether what its view allows is still allowed now.
 
-use std::sync::Arc;
+use std::{collections::BTreeMap, sync::Arc};
 
 use kitbag_core::{
-    CALL_READ_TOOL, CALL_TOOL, Connection, Digest, Effect, Error, ErrorCode, Exposure, Result,
+    CALL_READ_TOOL, CALL_TOOL, Connection, Digest, Effect, Error, ErrorCode, Exposure, Loadout, RateLimit,
+    Result,
 };
 use kitbag_ports::{ApprovalRequest, Manifest};
 
@@ -22,16 +23,14 @@ use crate::{
 /// Checks the loadout's current grants and the tool's current connection, and gives that connection.
 pub(super) fn admit<'a>(gated: &GateCall, newest: &'a Manifest) -> Result<&'a Connection> {
     let (view, tool) = (&gated.view, &gated.tool);
-    if let Grants::Named(name) = &view.0.grants
-        && newest.revision != view.revision()
+    let grants = |loadout: &Arc<Loadout>| match &gated.work {
+        Work::Call(action, _) => loadout.exposure_of(action).is_some_and(|how| how != Exposure::Hidden),
+        Work::Request(kind, _) => loadout.offers(tool, *kind),
+    };
+    let mut names = view.0.lineage.iter().map(|(of, _)| of).chain([&view.0.grants]).filter_map(Grants::name);
+    if newest.revision != view.revision() && !names.all(|name| newest.loadouts.get(name).is_some_and(grants))
     {
-        let is_granted = newest.loadouts.get(name).is_some_and(|loadout| match &gated.work {
-            Work::Call(action, _) => loadout.exposure_of(action).is_some_and(|how| how != Exposure::Hidden),
-            Work::Request(kind, _) => loadout.offers(tool, *kind),
-        });
-        if !is_granted {
-            return Err(gated.unknown());
-        }
+        return Err(gated.unknown());
     }
     let connection = gated.toolbox().0.state.admit(newest, tool.id())?;
     // A new tool that took the id does not bring the removed one back.
@@ -58,7 +57,14 @@ pub(super) async fn approve(gated: &GateCall, entry: &mut Entry) -> Result<Arc<M
     let request = ApprovalRequest::new(id, effect, input, grants.name().cloned(), gated.caller.who());
     entry.approved_by(match &gated.inner {
         Some(inner) => inner.approval(request, call).await?,
-        None => gated.toolbox().0.approvals.obtain(&*gated.caller, request, &call).await?,
+        None => {
+            gated
+                .toolbox()
+                .0
+                .approvals
+                .obtain(&*gated.caller, request, &call, gated.origin.ancestors.first())
+                .await?
+        }
     });
     again(gated).await
 }
@@ -72,7 +78,7 @@ pub(super) async fn again(gated: &GateCall) -> Result<Arc<Manifest>> {
 
 /// Has a script's call wait for its turn in its run, and admits it again. It gives the manifest that admitted it.
 pub(super) async fn wait_in_run(gated: &GateCall, inner: &InnerCall) -> Result<(Place, Arc<Manifest>)> {
-    let place = inner.place(&gated.tool, gated.key.is_some()).await?;
+    let place = inner.place(Some(&gated.tool), gated.key.is_some()).await?;
     let newest = again(gated).await?;
     inner.admit(&newest).map(|()| (place, newest))
 }
@@ -91,15 +97,27 @@ pub(super) fn does_more_than_read(gated: &GateCall) -> Error {
 
 /// Counts the call against the rate limits of its loadout and of its tool, if they have any.
 pub(super) async fn take_turn(gated: &GateCall) -> Result<Turn> {
-    let (mut of_loadout, of_tool) = (gated.loadout.rate_limit, gated.tool.definition().source.rate_limit);
-    if let Some(limit) = of_loadout.as_mut().filter(|_| gated.is_of_saved_script()) {
-        // It would take the place that its own calls need.
-        limit.concurrent = None;
-    }
-    if of_loadout.is_none() && of_tool.is_none() {
+    let (view, of_tool) = (&gated.view, gated.tool.definition().source.rate_limit);
+    if gated.loadout.rate_limit.is_none() && of_tool.is_none() && view.0.lineage.is_empty() {
         return Ok(None);
     }
-    let of_loadout = of_loadout.map(|limit| (Limited::Loadout(gated.view.0.grants.scope()), limit));
+    let newest = gated.toolbox().0.state.known();
+    let now = |(grants, then): &(Grants, Arc<Loadout>)| {
+        (grants.scope(), grants.name().and_then(|name| newest.loadouts.get(name)).unwrap_or(then).rate_limit)
+    };
+    // By scope, so that a loadout which a sub-agent shares with its caller counts the call once.
+    let scopes: BTreeMap<_, _> =
+        view.0.lineage.iter().map(now).chain([(view.0.grants.scope(), gated.loadout.rate_limit)]).collect();
+    let limited = |(scope, limit): (String, Option<RateLimit>)| {
+        let mut limit = limit?;
+        // A run would take the place that its own calls need.
+        limit.concurrent.take_if(|_| gated.makes_a_run());
+        Some((Limited::Loadout(scope), limit))
+    };
     let of_tool = of_tool.map(|limit| (Limited::Tool(gated.tool.id().clone()), limit));
-    gated.toolbox().0.rates.take(of_loadout.into_iter().chain(of_tool).collect()).await
+    let limits: Vec<_> = scopes.into_iter().filter_map(limited).chain(of_tool).collect();
+    if limits.is_empty() {
+        return Ok(None);
+    }
+    gated.toolbox().0.rates.take(limits).await
 }

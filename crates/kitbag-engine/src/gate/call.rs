@@ -6,12 +6,17 @@ use std::sync::{
 };
 
 use kitbag_core::{
-    Action, Effect, Error, ErrorCode, Input, JsonText, Loadout, OfferingKind, Result, RunOnceKey, SourceKind,
-    Tool,
+    Action, Effect, Error, ErrorCode, Input, JsonText, Loadout, OfferingKind, Result, RunOnceKey, Tool,
 };
 use kitbag_ports::{Caller, Manifest, Operation, Origin, TraceContext};
 
-use crate::{PreparedView, Toolbox, audit::Found, fence::Fence, results::Budget, scripts::InnerCall};
+use crate::{
+    PreparedView, Toolbox,
+    audit::Found,
+    fence::Fence,
+    results::Budget,
+    scripts::{InnerCall, RunTerms},
+};
 
 /// A call whose action, or a request whose resource or prompt, has been found in the view.
 pub(super) struct GateCall {
@@ -29,6 +34,9 @@ pub(super) struct GateCall {
     pub(super) trace: Option<TraceContext>,
     /// The loadout as it is now. Where the view has an older one, the protections of both apply.
     pub(super) loadout: Arc<Loadout>,
+    /// Those that hold for a sub-agent beside it.
+    pub(super) inherited: Vec<Arc<Loadout>>,
+    pub(super) run_terms: RunTerms,
     pub(super) is_sent: AtomicBool,
 }
 
@@ -49,6 +57,8 @@ impl GateCall {
     ) -> Self {
         let (loadout, is_sent) = (view.current_loadout(newest).clone(), AtomicBool::new(false));
         Self {
+            inherited: view.inherited_loadouts(newest),
+            run_terms: RunTerms::default(),
             view,
             tool,
             asked,
@@ -68,8 +78,13 @@ impl GateCall {
         self.is_sent.load(Ordering::Relaxed)
     }
 
+    /// Every loadout whose protections apply. Where two disagree, the later one holds.
+    pub(super) fn loadouts(&self) -> impl Iterator<Item = &Loadout> {
+        [self.view.loadout()].into_iter().chain(&self.inherited).chain([&self.loadout]).map(|it| &**it)
+    }
+
     pub(super) fn needs_approval(&self) -> bool {
-        [&self.loadout, self.view.loadout()].into_iter().any(|loadout| match &self.work {
+        self.loadouts().any(|loadout| match &self.work {
             Work::Call(action, _) => loadout.needs_approval(action),
             Work::Request(_, Operation::Unsubscribe(_)) => false,
             Work::Request(..) => loadout.needs_approval_to_read(self.tool.id()),
@@ -80,12 +95,12 @@ impl GateCall {
         matches!(&self.work, Work::Call(action, _) if action.effect() != Effect::Read)
     }
 
-    pub(super) fn is_of_saved_script(&self) -> bool {
-        self.tool.definition().source.kind == SourceKind::Script
+    pub(super) fn makes_a_run(&self) -> bool {
+        self.tool.definition().source.makes_runs()
     }
 
     pub(super) fn result_budget(&self) -> Option<Budget> {
-        Budget::under([&self.loadout, self.view.loadout()], &*self.caller)
+        Budget::under(self.loadouts(), &*self.caller)
     }
 
     pub(super) fn fence(&self) -> Result<Option<Fence>> {
@@ -94,9 +109,7 @@ impl GateCall {
         } else {
             self.tool.id().as_str()
         };
-        (self.loadout.mark_untrusted || self.view.loadout().mark_untrusted)
-            .then(|| Fence::new(origin))
-            .transpose()
+        self.loadouts().any(|it| it.mark_untrusted).then(|| Fence::new(origin)).transpose()
     }
 
     pub(super) fn toolbox(&self) -> &Toolbox {

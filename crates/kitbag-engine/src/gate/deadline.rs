@@ -104,6 +104,10 @@ impl Caller for Deadline {
         None
     }
 
+    async fn ask_person(&self, _: &str) -> Option<String> {
+        None
+    }
+
     fn approver(&self) -> Arc<str> {
         self.caller.approver()
     }

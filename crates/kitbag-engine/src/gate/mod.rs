@@ -117,7 +117,7 @@ async fn pass(
     }
     // A call that may have run before takes its turn only if it is to run now, so that no limit keeps a retry from
     // its answer. And a script's call takes it after it has waited in its run.
-    let is_turn_now = gated.key.is_none() && gated.inner.is_none() && !gated.is_of_saved_script();
+    let is_turn_now = gated.key.is_none() && gated.inner.is_none() && !gated.makes_a_run();
     let _turn = if is_turn_now { admit::take_turn(&gated).await? } else { None };
 
     // 3. Invalid input never leaves the process.
@@ -132,7 +132,7 @@ async fn pass(
     aside.run(weight, checking).await?;
 
     let result = loop {
-        if gated.is_of_saved_script() {
+        if gated.makes_a_run() {
             break stop.guard(&gated, Box::pin(saved_script::run(&gated, entry))).await;
         }
 

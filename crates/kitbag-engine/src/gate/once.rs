@@ -337,8 +337,12 @@ fn uncertain(gated: &GateCall) -> Error {
 }
 
 impl Toolbox {
-    /// Says that a session will make no more calls. Its run-once keys are pruned a day from now.
+    /// Says that a session will make no more calls. Its run-once keys are pruned a day from now, and the runs that it has
+    /// left waiting are cancelled.
     pub async fn finish_session(&self, session: &str) -> Result<()> {
+        if let Ok(id) = session.parse() {
+            crate::scripts::end_family(self, &kitbag_ports::wake::Job::Session(id)).await?;
+        }
         self.0.records.write(key_expiries(&self.0.records, session).await?).await
     }
 }

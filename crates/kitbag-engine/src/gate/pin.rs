@@ -13,5 +13,5 @@ pub(super) fn apply(gated: &mut GateCall) -> Result<()> {
 /// The pins of the view's own loadout, and of that loadout as it is now.
 pub(super) fn of(gated: &GateCall) -> Result<Pins> {
     let Work::Call(action, _) = &gated.work else { return Ok(Pins::default()) };
-    Pins::of(action, &[gated.view.loadout(), &gated.loadout], gated.toolbox().limits())
+    Pins::of(action, &gated.loadouts().collect::<Vec<_>>(), gated.toolbox().limits())
 }

@@ -7,7 +7,10 @@ use kitbag_core::{Input, JsonText, RUN_TOOL, Result, RunOnceKey};
 use kitbag_ports::{Caller, Manifest, Operation, Origin, Unattended};
 
 use super::call::{GateCall, Work};
-use crate::{PreparedView, ScriptRequest, scripts::InnerCall};
+use crate::{
+    PreparedView, ScriptRequest,
+    scripts::{InnerCall, RunReceiver, RunTerms},
+};
 
 /// One call, on its way to the gate.
 #[must_use]
@@ -25,6 +28,7 @@ pub struct CallRequest {
     pub(super) script: Option<Box<ScriptRequest>>,
     /// Its place in a run, if a script makes it.
     pub(super) inner: Option<Arc<InnerCall>>,
+    pub(super) run_terms: RunTerms,
 }
 
 /// How the caller named the action.
@@ -48,6 +52,7 @@ impl CallRequest {
             held: None,
             script: None,
             inner: None,
+            run_terms: RunTerms::default(),
         }
     }
 
@@ -67,7 +72,7 @@ impl CallRequest {
     #[allow(clippy::result_large_err, reason = "it is taken apart at once")]
     pub(super) fn into_script(mut self) -> Result<ScriptRequest, Self> {
         let Some(script) = self.script.take() else { return Err(self) };
-        Ok(script.for_agent(self.caller, self.key, self.origin, self.cancelled, self.held))
+        Ok(script.for_agent(self.caller, self.key, self.origin, self.cancelled, self.held, self.run_terms))
     }
 
     pub(crate) fn within(mut self, call: Arc<InnerCall>) -> Self {
@@ -106,6 +111,12 @@ impl CallRequest {
         self
     }
 
+    /// Has `receiver` given the run, if the call is of a script or an agent. Its caller then sees to that run's questions.
+    pub fn reporting_run_to(mut self, receiver: &RunReceiver) -> Self {
+        self.run_terms.receiver = Some(receiver.clone());
+        self
+    }
+
     /// Whether `view` has its action.
     pub(super) fn is_in(&self, view: &PreparedView) -> bool {
         let Name { text, is_listed } = &self.name;
@@ -119,7 +130,7 @@ impl CallRequest {
     }
 
     pub(super) fn look_up(self, view: PreparedView, newest: &Manifest) -> Result<GateCall> {
-        let Self { name, input, caller, meta, key, origin, inner, .. } = self;
+        let Self { name, input, caller, meta, key, origin, inner, run_terms, .. } = self;
         let shown = if name.is_listed { view.find_listed(&name.text) } else { view.find(&name.text) }?;
         let (tool, action) = (
             shown.tool.clone(),
@@ -130,6 +141,7 @@ impl CallRequest {
             key,
             origin,
             inner,
+            run_terms,
             ..GateCall::new(view, newest, tool, name.text, Work::Call(action, input), caller)
         })
     }

@@ -164,7 +164,7 @@ impl Operation<'_> {
             grants.name().cloned(),
             caller.who(),
         );
-        let _ = self.approver.set(toolbox.0.approvals.obtain(&**caller, request, &call).await?);
+        let _ = self.approver.set(toolbox.0.approvals.obtain(&**caller, request, &call, None).await?);
         Ok(())
     }
 }

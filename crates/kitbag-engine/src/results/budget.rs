@@ -26,9 +26,12 @@ impl Budget {
     }
 
     /// The least that a view's loadout has, as it was and as it is now.
-    pub(crate) fn under(loadouts: [&Loadout; 2], caller: &dyn Caller) -> Option<Self> {
+    pub(crate) fn under<'a>(
+        loadouts: impl IntoIterator<Item = &'a Loadout>,
+        caller: &dyn Caller,
+    ) -> Option<Self> {
         loadouts
-            .iter()
+            .into_iter()
             .filter_map(|loadout| loadout.result_budget)
             .min()
             .map(|bytes| Self::for_caller(bytes, caller))

@@ -28,15 +28,11 @@ impl ScriptRun {
     /// What `toolbox_run` gives, before any budget: `{run, state, waits?, error?, value?, logs?}`. What a model needs in
     /// order to go on comes first.
     pub fn to_answer(&self) -> JsonText {
-        self.answer_with(&format!("then give `{RUN_TOOL}` only this `run`"))
-    }
-
-    fn answer_with(&self, going_on: &str) -> JsonText {
         let wait = |wait: &ScriptWait| {
             let members = JsonText::from_value(&serde_json::json!(wait));
             ObjectWriter::default()
                 .with_members(&members, &[])
-                .with("hint", &format!("{}; {going_on}", step(wait)))
+                .with("hint", &format!("{}; then give `{RUN_TOOL}` only this `run`", self.step_for(wait)))
                 .finish()
         };
         let error = self.error.as_ref().map(|fault| {
@@ -48,6 +44,11 @@ impl ScriptRun {
                 "waits",
                 (!self.waits.is_empty()).then(|| self.waits.iter().map(wait).collect::<Vec<_>>()),
             )
+            .with_some(
+                "hint",
+                (self.state == ScriptState::Running)
+                    .then(|| format!("it goes on; to wait for its end, give `{RUN_TOOL}` only this `run`")),
+            )
             .with_some("error", error)
             .with_some(
                 "value",
@@ -57,17 +58,22 @@ impl ScriptRun {
             .finish()
     }
 
+    /// What has to happen for one of its waits to end, in words.
+    pub fn step_for(&self, wait: &ScriptWait) -> String {
+        match wait {
+            ScriptWait::Approval { id, .. } => {
+                format!("it needs an approval: {}", Remedy::Approve(id.clone()))
+            }
+            ScriptWait::Answer { .. } => format!("it has a question: {}", Remedy::AnswerRun(self.id.clone())),
+            ScriptWait::Timer { until } => format!("it sleeps until {until:.0}"),
+            ScriptWait::Worker => "it can go on".to_owned(),
+        }
+    }
+
     /// The code under which it counts as a failure.
     fn failure(&self) -> Option<ErrorCode> {
         let stopped = matches!(self.state, ScriptState::Cancelled | ScriptState::Abandoned);
         self.error.as_ref().map(|fault| fault.code).or(stopped.then_some(ErrorCode::Cancelled))
-    }
-}
-
-/// What has to happen for a wait to end.
-fn step(wait: &ScriptWait) -> String {
-    match wait {
-        ScriptWait::Approval { id, .. } => format!("it needs an approval: {}", Remedy::Approve(id.clone())),
     }
 }
 
@@ -117,7 +123,7 @@ pub(super) async fn present(
         Note::own(format!(
             "[Run {} waits, since {}; then give `{RUN_TOOL}` only that `run`.]",
             run.id,
-            step(wait)
+            run.step_for(wait)
         ))
     });
     let weight = Weight::of_result(whole.as_json().as_str().len());
@@ -139,7 +145,7 @@ pub(crate) fn value_as_result(run: &ScriptRun) -> ToolResult {
 
 /// The result of a saved script that has no value. It is an error, so that nobody takes the run for that value.
 pub(crate) fn unfinished_as_result(run: &ScriptRun) -> ToolResult {
-    let waiting = if run.waits.is_empty() { ErrorCode::Busy } else { ErrorCode::NotApproved };
-    let answer = run.answer_with("then make the same call again, which goes on with this run");
-    marked(&answer, run.failure().or(Some(waiting)))
+    let needs_approval = run.waits.iter().any(|wait| matches!(wait, ScriptWait::Approval { .. }));
+    let waiting = if needs_approval { ErrorCode::NotApproved } else { ErrorCode::Busy };
+    marked(&run.to_answer(), run.failure().or(Some(waiting)))
 }

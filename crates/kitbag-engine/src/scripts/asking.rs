@@ -35,7 +35,7 @@ pub(super) async fn ask(shared: &Shared, waiting: &mut Vec<Unapproved>) -> Resul
 
     let (approvals, mut has_asked) = (&shared.view.0.toolbox.0.approvals, false);
     let approver = loop {
-        let (verdict, mut writes) = approvals.verdict(&key, &request).await?;
+        let (verdict, mut writes) = approvals.verdict(&key, &request, shared.outermost()).await?;
         // A request about other calls was left before the catalog changed.
         let earlier = shared.journal.record().await.0.approval.filter(|earlier| *earlier != key);
         writes.extend(earlier.iter().flat_map(|earlier| Approvals::withdrawal(earlier)));

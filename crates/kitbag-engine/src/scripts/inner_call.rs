@@ -10,17 +10,18 @@ use std::{
 
 use kitbag_core::{
     Digest, Effect, Error, ErrorCode, Exposure, Input, JsonText, Limits, Loadout, ObjectWriter, RateLimit,
-    Result, RunId, SourceKind, Tool, ToolId, ToolResult,
+    Result, RunId, Tool, ToolId, ToolResult,
 };
 use kitbag_ports::{
     ApprovalRequest, Caller, Manifest, Origin,
     script::{Fault, Operation, Request},
+    wake::Job,
 };
 use parking_lot::Mutex;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc, oneshot, watch};
 
 use super::{
-    ScriptRun, ScriptState, Warrant,
+    ScriptRun, ScriptState, ScriptWait, Warrant,
     journal::{Beginning, Journal},
 };
 use crate::{CallRequest, PreparedView, Weight, approvals, lookup};
@@ -96,12 +97,12 @@ pub(crate) struct Place {
 
 pub(crate) struct InnerCall {
     pub(super) shared: Arc<Shared>,
-    number: u32,
+    pub(super) number: u32,
     /// The length of the journal with the step that asked for it.
     journal_length: usize,
     is_withheld: AtomicBool,
-    /// The run of the saved script that it calls, if that has stopped without ending.
-    unfinished_child: Mutex<Option<ScriptRun>>,
+    /// Set if the saved script or the agent that it calls has stopped without ending, to what that waits for.
+    unfinished_child: Mutex<Option<Vec<ScriptWait>>>,
 }
 
 /// How a call came back.
@@ -110,8 +111,8 @@ pub(super) enum Outcome {
     Answered(Result<JsonText, Fault>),
     /// Its run was stopping, so it was not sent.
     Withheld,
-    /// It is of a saved script, which waits.
-    Waits(Box<ScriptRun>),
+    /// It is of a saved script or an agent, which waits.
+    Waits(Vec<ScriptWait>),
     /// With an error that is not the script's to handle.
     Broke(Error),
 }
@@ -119,11 +120,15 @@ pub(super) enum Outcome {
 impl Shared {
     /// Whether a request needs a run-once key. A saved script always does, by which its run is found again.
     pub(super) fn is_keyed(&self, request: &Request) -> bool {
-        let Operation::Call(id) = &request.operation else { return false };
+        let Operation::Call(id) = &request.operation else { return request.operation == Operation::Agent };
         let visible = self.view.get(id);
-        visible.is_some_and(|it| {
-            it.action.effect() != Effect::Read || it.tool.definition().source.kind == SourceKind::Script
-        })
+        visible
+            .is_some_and(|it| it.action.effect() != Effect::Read || it.tool.definition().source.makes_runs())
+    }
+
+    /// The run or the session that is woken for it: the first of its ancestors, among which it counts itself.
+    pub(super) fn outermost(&self) -> &Job {
+        &self.origin.ancestors[0]
     }
 
     pub(super) async fn stopped(&self) -> Stopping {
@@ -153,7 +158,7 @@ impl InnerCall {
         };
         let child = call.unfinished_child.lock().take();
         match (answer, child) {
-            (_, Some(child)) if child.state == ScriptState::Waiting => Outcome::Waits(Box::new(child)),
+            (_, Some(waits)) if !waits.is_empty() => Outcome::Waits(waits),
             (Err(_), None) if call.is_withheld.load(Ordering::SeqCst) => Outcome::Withheld,
             (Err(error), Some(_)) => Outcome::Broke(error),
             (Err(error), None)
@@ -177,6 +182,10 @@ impl InnerCall {
             }
             Operation::Describe => {
                 return toolbox.aside(Weight::Heavy, lookup::describe(view, input, true)).await.map(Ok);
+            }
+            Operation::Agent => return Box::pin(self.give_task(&request.input)).await,
+            Operation::Sleep | Operation::Ask => {
+                return Err(Error::new(ErrorCode::Usage, "a pause is no call"));
             }
             Operation::Call(action) => action,
         };
@@ -222,24 +231,27 @@ impl InnerCall {
     }
 
     /// Waits until the call may be sent: until all that led to it is on the disk if it `is_keyed`, and its run has room.
-    pub(crate) async fn place(&self, tool: &Tool, is_keyed: bool) -> Result<Place> {
-        let (family, source) = (&self.shared.family, &tool.definition().source);
+    pub(crate) async fn place(&self, tool: Option<&Tool>, is_keyed: bool) -> Result<Place> {
+        let Shared { family, journal, beginning, view, .. } = &*self.shared;
         let waiting = async {
             if is_keyed {
-                self.shared.journal.make_durable(self.journal_length).await?;
+                journal.make_durable(self.journal_length).await?;
             }
-            let of_tool = at_once(source.rate_limit).map(|most| {
-                let mut places = family.places_of_tools.lock();
-                places.entry(tool.id().clone()).or_insert_with(|| Arc::new(Semaphore::new(most))).clone()
+            let of_tool = tool.and_then(|tool| {
+                let (most, mut places) =
+                    (at_once(tool.definition().source.rate_limit)?, family.places_of_tools.lock());
+                Some(
+                    places.entry(tool.id().clone()).or_insert_with(|| Arc::new(Semaphore::new(most))).clone(),
+                )
             });
-            let mut permits = Vec::new();
             // A saved script would take the places that its own calls need.
-            for places in of_tool
-                .into_iter()
-                .chain([family.places.clone()])
-                .filter(|_| source.kind != SourceKind::Script)
-            {
+            let needs_place = !tool.is_some_and(|tool| tool.definition().source.makes_runs());
+            let mut permits = Vec::new();
+            for places in of_tool.into_iter().chain([family.places.clone()]).filter(|_| needs_place) {
                 permits.extend(places.acquire_owned().await);
+            }
+            if let Some(token) = &beginning.token {
+                token.check(view.toolbox()).await?;
             }
             Ok(Place { _permits: permits })
         };
@@ -250,7 +262,7 @@ impl InnerCall {
         }
     }
 
-    fn withhold(&self) -> Error {
+    pub(super) fn withhold(&self) -> Error {
         self.is_withheld.store(true, Ordering::SeqCst);
         Error::new(ErrorCode::Cancelled, format!("run {} stopped before this call was sent", self.shared.id))
     }
@@ -261,7 +273,7 @@ impl InnerCall {
         let loadout = view.current_loadout(newest);
         let (is_granted, what) = match &self.shared.beginning.warrant {
             Warrant::Owner => return Ok(()),
-            Warrant::Scripts => (loadout.scripts, "scripts".to_owned()),
+            Warrant::Scripts => (view.allows_scripts(newest), "scripts".to_owned()),
             Warrant::Action(id) => {
                 view.0.toolbox.0.state.admit(newest, id.tool())?;
                 let exposure = view.get(id.as_str()).and_then(|visible| loadout.exposure_of(&visible.action));
@@ -282,7 +294,12 @@ impl InnerCall {
             (None, ScriptState::Waiting) => Error::new(ErrorCode::NotApproved, format!("`{name}` waits")),
             (None, state) => Error::new(ErrorCode::Cancelled, format!("the run of `{name}` is {state}")),
         };
-        *self.unfinished_child.lock() = Some(child).filter(|child| !child.state.has_ended());
+        if child.state.has_ended() { error } else { self.child_is_unfinished(child.waits, error) }
+    }
+
+    /// Keeps `error` from the script. With no `waits`, the run stops with it, to go on later.
+    pub(super) fn child_is_unfinished(&self, waits: Vec<ScriptWait>, error: Error) -> Error {
+        *self.unfinished_child.lock() = Some(waits);
         error
     }
 }

@@ -17,8 +17,8 @@ use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    ScriptCall,
-    record::{FoundBy, RunRecord, SEALED_FOR, Stored},
+    ScriptCall, ScriptWait, children,
+    record::{FoundBy, RunRecord, SEALED_FOR, Status, Stored, Token},
 };
 use crate::{
     Toolbox, Weight,
@@ -45,6 +45,8 @@ pub(super) enum Entry {
         requests: Digest,
         /// Those requests, in brief.
         calls: Vec<ScriptCall>,
+        /// When it made them, which is when its sleeps began.
+        time: Timestamp,
     },
     /// A person decided on these calls. Each has its number, and the digest of what was shown.
     Decided { calls: Vec<(u32, Digest)>, approver: Option<Arc<str>> },
@@ -58,6 +60,7 @@ pub(super) struct Beginning {
     pub(super) input: JsonText,
     pub(super) seed: u32,
     pub(super) warrant: Warrant,
+    pub(super) token: Option<Token>,
     pub(super) is_reading_only: bool,
     /// The tools of its view, and its actions if it was narrowed. Whoever resumes the run may be granted more.
     pub(super) tools: BTreeSet<ToolId>,
@@ -89,6 +92,8 @@ pub(super) struct Journal {
 struct State {
     stored: Stored,
     presence: Option<Presence>,
+    /// This worker has let go of the run, and saves nothing more.
+    is_released: bool,
 }
 
 /// What is saved with the entries. Nothing of it holds unless all does.
@@ -103,7 +108,13 @@ pub(super) struct Change {
 impl Journal {
     pub(super) fn new(toolbox: Toolbox, stored: Stored) -> Arc<Self> {
         let (unsaved, added, saved) = Default::default();
-        Arc::new(Self { toolbox, unsaved, added, saved, state: State { stored, presence: None }.into() })
+        Arc::new(Self {
+            toolbox,
+            unsaved,
+            added,
+            saved,
+            state: State { stored, presence: None, is_released: false }.into(),
+        })
     }
 
     /// All entries of a stored run.
@@ -171,6 +182,11 @@ impl Journal {
         edit: impl FnOnce(&mut RunRecord),
     ) -> Result<bool> {
         let (records, Change { entry, mut writes, is_last }) = (&self.toolbox.0.records, change);
+        if state.is_released {
+            return Err(busy(&state.stored.record.id));
+        }
+        let was_watched = state.stored.record.worker.is_some()
+            && state.stored.record.worker == state.presence.as_ref().map(Presence::id);
         if state.presence.is_none() && !is_last {
             state.presence = Some(records.announce().await?);
         }
@@ -178,6 +194,9 @@ impl Journal {
         edit(&mut record);
         (record.updated, record.worker) =
             (Timestamp::now(), state.presence.as_ref().filter(|_| !is_last).map(Presence::id));
+        if (is_last || !was_watched) && (state.stored.text.is_some() || !record.status.has_ended()) {
+            writes.extend(wake_ups(&mut record)?);
+        }
         let (id, mut entries) = (record.id.clone(), self.unsaved.lock().clone());
         let taken = entries.len();
         entries.extend(entry);
@@ -206,6 +225,7 @@ impl Journal {
         }
         state.stored = Stored { record, text: Some(text) };
         state.presence.take_if(|_| is_last);
+        state.is_released = is_last;
         self.unsaved.lock().drain(..taken);
         self.saved.fetch_add(taken, Ordering::SeqCst);
         Ok(true)
@@ -229,14 +249,35 @@ impl Journal {
 
     /// Lets go of the run without saving, so that it shows as abandoned.
     pub(super) async fn release(&self) {
-        self.state.lock().await.presence = None;
+        let mut state = self.state.lock().await;
+        (state.presence, state.is_released) = (None, true);
     }
+}
+
+/// The writes by which workers learn that a process has taken the run, or how that has left it.
+fn wake_ups(record: &mut RunRecord) -> Result<Vec<Write>> {
+    let job = record.job();
+    if let Some(outermost) = record.ancestors.first() {
+        // Any other end is one that its caller has waited for.
+        return Ok(Vec::from_iter(
+            (record.status == Status::Cancelled).then(|| outermost.wake()).transpose()?,
+        ));
+    }
+    if record.worker.is_some() || record.status == Status::Running {
+        return Ok(vec![job.watch(record.worker)?]);
+    }
+    let due = if let Status::Waiting(waits) = &record.status { ScriptWait::first_due(waits) } else { None };
+    let earlier = std::mem::replace(&mut record.wakes_at, due).map(|time| job.cancel_wake_at(time));
+    Ok(job.rest().into_iter().chain(earlier).chain(due.map(|time| job.wake_at(time)).transpose()?).collect())
 }
 
 /// What lets a new run be found.
 fn first_writes(record: &RunRecord) -> Result<Vec<Write>> {
     let pinned = Some(record.revision.revision.encode()?);
     let mut writes = vec![Write::Set { shelf: UNFINISHED, key: record.id.to_string(), value: pinned }];
+    writes.extend(
+        record.ancestors.last().map(|parent| children::note(parent, &record.job(), true)).transpose()?,
+    );
     let value = Some(record.id.encode()?);
     writes.extend(record.found_by.clone().map(|found_by| match found_by {
         FoundBy::Key(key) => Write::Swap { shelf: RUN_KEYS, key, expected: None, value },

@@ -1,39 +1,40 @@
-//! Begins a run or takes up a stored one, sees it to its next stop, and saves how it stopped.
+//! Begins a run, or takes up a stored one.
 
-use std::{future::pending, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
-use futures_util::{FutureExt, future::BoxFuture};
-use kitbag_core::{
-    Digest, Error, ErrorCode, Input, Remedy, Result, RunId, RunOnceKey, Selector, Tool, Visible,
-};
-use kitbag_ports::{Caller, LoggerExt, Origin, Timestamp, fields};
-use tokio::sync::{mpsc, oneshot};
+use futures_util::future::BoxFuture;
+use kitbag_core::{Digest, Error, ErrorCode, Input, Remedy, Result, RunId, RunOnceKey, Selector};
+use kitbag_ports::{Caller, Channel, Origin, Timestamp};
 
 use super::{
-    InnerCall, ScriptRun, ScriptState, Warrant,
-    inner_call::{Family, Shared, Stopping},
+    Background, InnerCall, RunTerms, ScriptRun, ScriptState, ScriptWait, Warrant,
+    attend::or_never,
     journal::{Beginning, Change, Entry, Journal},
-    record::{FoundBy, RunRecord, Status, Stored, id_prefix},
+    record::{FoundBy, RunRecord, Status, Stored, Token, id_prefix},
     retention,
-    runner::{Halt, Runner},
-    runs::{self, POLL},
+    runs::POLL,
 };
-use crate::{PreparedView, Weight, records::RUN_KEYS, secrets};
+use crate::{PreparedView, Toolbox, Weight, records::RUN_KEYS, secrets};
 
 /// For how long the same call takes up a run that lost its caller. After that, what the run has read is too old.
 const SAME_CALL_WITHIN: Duration = Duration::from_secs(3600);
 
 /// The terms on which a script is run.
+#[derive(Clone)]
 pub(crate) struct Launch {
-    view: PreparedView,
-    caller: Arc<dyn Caller>,
-    warrant: Warrant,
+    pub(super) view: PreparedView,
+    pub(super) caller: Arc<dyn Caller>,
+    pub(super) warrant: Warrant,
     pub(crate) key: Option<RunOnceKey>,
     pub(crate) origin: Origin,
     /// The call that begins it, if another script makes that.
     pub(crate) parent: Option<Arc<InnerCall>>,
     pub(crate) is_reading_only: bool,
-    pub(crate) max_time: Option<Duration>,
+    pub(crate) terms: RunTerms,
+    /// How long its caller waits. After that the run goes on unattended.
+    pub(super) patience: Option<Duration>,
+    /// It is a worker's, and no caller waits for it.
+    pub(super) is_unattended: bool,
     pub(super) interrupted: Option<futures_util::future::Shared<BoxFuture<'static, ()>>>,
     pub(super) held: Option<Arc<dyn Send + Sync>>,
 }
@@ -43,8 +44,42 @@ pub(crate) struct Begun(RunId);
 
 impl Launch {
     pub(crate) fn new(view: PreparedView, caller: Arc<dyn Caller>, warrant: Warrant) -> Self {
-        let (key, origin, parent, is_reading_only, max_time, interrupted, held) = Default::default();
-        Self { view, caller, warrant, key, origin, parent, is_reading_only, max_time, interrupted, held }
+        let (key, origin, parent, is_reading_only, terms, patience, is_unattended, interrupted, held) =
+            Default::default();
+        Self {
+            view,
+            caller,
+            warrant,
+            key,
+            origin,
+            parent,
+            is_reading_only,
+            terms,
+            patience,
+            is_unattended,
+            interrupted,
+            held,
+        }
+    }
+
+    /// Clients give a call up after a minute or so. Before then, those over MCP and REST are answered with the run.
+    pub(crate) fn answer_remote_callers_early(&mut self) {
+        let is_remote = self.caller.channel() != Channel::Local && self.origin.ancestors.is_empty();
+        self.patience =
+            is_remote.then(|| Duration::from_millis(self.view.toolbox().limits().script_wait_ms as u64));
+    }
+
+    /// Advances a run that waits or has lost its process, for up to `patience`, in the name of whoever began it. Any
+    /// other is given as it stands.
+    pub(crate) async fn wake(toolbox: &Toolbox, id: &RunId, patience: Option<Duration>) -> Result<ScriptRun> {
+        let RunRecord { status, grants, who, revision, ancestors, .. } =
+            Stored::get(toolbox, id).await?.record;
+        if status == Status::Paused || !ancestors.is_empty() {
+            return toolbox.script_run(id).await;
+        }
+        let view = toolbox.empty_view(revision.revision, grants);
+        let launch = Self::new(view, Background::caller(toolbox, who), Warrant::Owner);
+        Self { patience, is_unattended: true, ..launch }.take_up(id).await
     }
 
     fn identity(&self, code: &str, input: &Input) -> Digest {
@@ -60,10 +95,9 @@ impl Launch {
         }
         let folder = self
             .view
+            .toolbox()
             .0
-            .toolbox
-            .0
-            .script_host
+            .workplace
             .folder
             .as_ref()
             .map(|it| it.to_string_lossy())
@@ -71,7 +105,8 @@ impl Launch {
         let narrowed = narrowing_of(&self.view).into_iter().flatten().map(|selector| selector.to_string());
         let call = [scope, self.caller.who().to_string(), folder.into_owned(), identity.to_string()];
         let call = Digest::of(call.into_iter().chain(narrowed));
-        (self.warrant != Warrant::Owner).then(|| FoundBy::SameCall(format!("same/{call}")))
+        (self.warrant != Warrant::Owner && !self.terms.is_detached)
+            .then(|| FoundBy::SameCall(format!("same/{call}")))
     }
 
     /// The run that this call goes on with, if it is not to begin one.
@@ -100,7 +135,7 @@ impl Launch {
                 let is_meant = match stored.record.status {
                     Status::Waiting(_) => true,
                     // While its first caller still waits for it, the same call is a second one.
-                    Status::Running if stored.has_worker(toolbox).await? => false,
+                    Status::Running if stored.has_worker(toolbox).await? => stored.record.is_unattended,
                     Status::Cancelled => false,
                     _ => is_recent,
                 };
@@ -121,26 +156,34 @@ impl Launch {
             if let Some(Begun(id)) = begun {
                 break id;
             }
-            let (record, beginning) = self.new_run(code.clone(), &input)?;
-            let journal = Journal::new(toolbox.clone(), Stored { record, text: None });
+            let (record, beginning) =
+                self.new_run(code.clone(), &input, Token::of(&toolbox, &self.caller.who()).await?)?;
+            let (id, journal) =
+                (record.id.clone(), Journal::new(toolbox.clone(), Stored { record, text: None }));
             journal.add(Entry::Began(beginning.clone()));
+            if self.terms.is_detached {
+                let leave = |it: &mut RunRecord| {
+                    (it.status, it.is_unattended) = (Status::Waiting(vec![ScriptWait::Worker]), true)
+                };
+                if journal.save(Change { is_last: true, ..Change::default() }, leave).await? {
+                    break id;
+                }
             // A key is taken at once, so that no other call runs under it.
-            if self.key.is_none() || journal.save(Change::default(), |_| {}).await? {
-                let view = self.view.clone();
-                return self.see_to_stop(view, journal, beginning, Vec::new()).await;
+            } else if self.key.is_none() || journal.save(Change::default(), |_| {}).await? {
+                let run = self.clone().see_to_stop(self.view.clone(), journal, beginning, Vec::new()).await?;
+                return self.ask_in_place(run).await;
             }
             begun = self.find_begun(&code, &input).await?;
         };
-        // As with any key, a second caller waits for the first.
-        while Stored::get(&toolbox, &id).await?.has_worker(&toolbox).await? {
-            if tokio::time::timeout(POLL, or_never(self.interrupted.clone())).await.is_ok() {
-                return toolbox.script_run(&id).await;
-            }
-        }
-        self.go_on(&id).await
+        if self.terms.is_detached { toolbox.script_run(&id).await } else { self.go_on(&id).await }
     }
 
-    fn new_run(&self, code: Arc<str>, input: &Input) -> Result<(RunRecord, Arc<Beginning>)> {
+    fn new_run(
+        &self,
+        code: Arc<str>,
+        input: &Input,
+        token: Option<Token>,
+    ) -> Result<(RunRecord, Arc<Beginning>)> {
         let (view, now, identity) = (&self.view, Timestamp::now(), self.identity(&code, input));
         let toolbox = &view.0.toolbox;
         let record = RunRecord {
@@ -152,16 +195,16 @@ impl Launch {
             who: self.caller.who(),
             grants: view.0.grants.clone(),
             revision: toolbox.store().bookmark(view.revision()),
-            folder: toolbox.0.script_host.folder.clone(),
+            workplace: view.workplace(),
             action: if let Warrant::Action(id) = &self.warrant { Some(id.clone()) } else { None },
-            parent: self.parent.as_ref().map(|call| call.run().clone()),
+            ancestors: self.origin.ancestors.clone(),
             found_by: self.found_by(&identity),
             identity,
             pages: 0,
             approval: None,
-            children: Vec::new(),
+            is_unattended: false,
+            wakes_at: None,
         };
-        let offline = view.offline_tools().into_iter().map(|(id, _)| id.clone());
         let beginning = Beginning {
             code,
             input: input.to_json(),
@@ -169,27 +212,43 @@ impl Launch {
             warrant: self.warrant.clone(),
             is_reading_only: self.is_reading_only
                 || self.parent.as_ref().is_some_and(|it| it.shared.beginning.is_reading_only),
-            tools: view
-                .actions_by_tool()
-                .map(|actions| actions[0].tool.id().clone())
-                .chain(offline)
-                .collect(),
+            token,
+            tools: view.tool_ids(),
             narrowed_to: narrowing_of(view),
         };
         Ok((record, Arc::new(beginning)))
     }
 
-    /// Takes up a stored run. One that has ended, or that another worker has, is given as it stands.
+    /// Goes on with a stored run. If another worker has it, that is waited for first. One that has ended is given as it stands.
     pub(super) async fn go_on(self, id: &RunId) -> Result<ScriptRun> {
-        let toolbox = self.view.0.toolbox.clone();
+        let run = self.take_up(id).await?;
+        self.ask_in_place(run).await
+    }
+
+    pub(super) async fn take_up(&self, id: &RunId) -> Result<ScriptRun> {
+        let (toolbox, began) = (self.view.0.toolbox.clone(), tokio::time::Instant::now());
         loop {
             let stored = Stored::get(&toolbox, id).await?;
-            if stored.record.status.has_ended() || stored.has_worker(&toolbox).await? {
-                let run = toolbox.script_run(id).await?;
-                if run.state.has_ended() {
+            if stored.record.status.has_ended() {
+                if !self.is_unattended {
                     toolbox.0.records.write(retention::answered(&stored.record)).await?;
                 }
-                return Ok(run);
+                return toolbox.script_run(id).await;
+            }
+            if stored.has_worker(&toolbox).await? {
+                if self.is_unattended
+                    || self.patience.is_some_and(|most| began.elapsed() > most)
+                    || tokio::time::timeout(POLL, or_never(self.interrupted.clone())).await.is_ok()
+                {
+                    let run = toolbox.script_run(id).await?;
+                    // A worker must not take a run that has just stopped for one that it has advanced itself.
+                    return Ok(if self.is_unattended {
+                        ScriptRun { state: ScriptState::Running, ..run }
+                    } else {
+                        run
+                    });
+                }
+                continue;
             }
             let entries = toolbox.aside(Weight::Heavy, Journal::read(&toolbox, &stored.record)).await;
             if Stored::get(&toolbox, id).await?.text != stored.text {
@@ -204,20 +263,34 @@ impl Launch {
             };
             let view = self.view_of(&stored.record, &beginning).await?;
             let journal = Journal::new(toolbox.clone(), stored);
-            match journal.save(Change::default(), |record| record.status = Status::Running).await {
+            let is_unattended = self.is_unattended;
+            match journal
+                .save(Change::default(), move |it| {
+                    (it.status, it.is_unattended) = (Status::Running, is_unattended)
+                })
+                .await
+            {
                 Err(error) if error.code() == ErrorCode::Busy => {}
                 Err(error) => return Err(error),
-                Ok(_) => return self.see_to_stop(view, journal, beginning, entries).await,
+                Ok(_) => return self.clone().see_to_stop(view, journal, beginning, entries).await,
             }
         }
     }
 
     /// The view that a run began with, whatever this process would grant.
     async fn view_of(&self, record: &RunRecord, beginning: &Beginning) -> Result<PreparedView> {
+        // Its caller has that view, with the protections of all its ancestors.
+        if !record.ancestors.is_empty() {
+            return Ok(self.view.clone());
+        }
         let toolbox = &self.view.0.toolbox;
         let elsewhere = || {
-            let folder =
-                record.folder.as_ref().map(|it| format!(", in {}", it.display())).unwrap_or_default();
+            let folder = record
+                .workplace
+                .folder
+                .as_ref()
+                .map(|it| format!(", in {}", it.display()))
+                .unwrap_or_default();
             Error::new(ErrorCode::Usage, format!("run {} can go on only where it began{folder}", record.id))
                 .with_remedy(Remedy::ResumeRun(record.id.clone()))
         };
@@ -236,129 +309,13 @@ impl Launch {
             )
         };
         let view = toolbox.aside(Weight::Heavy, preparing).await?;
-        let has_moved = record.folder.is_some() && record.folder != toolbox.0.script_host.folder;
-        let is_bound = view.actions_by_tool().any(|actions| works_in_callers_folder(&actions[0].tool));
-        if has_moved && is_bound { Err(elsewhere()) } else { Ok(view) }
+        // Another program on the same store may have tools of its own.
+        let is_same = view.works_as_in(&record.workplace) && view.tool_ids().is_superset(&beginning.tools);
+        if is_same { Ok(view) } else { Err(elsewhere()) }
     }
-
-    /// Dropping the future pauses the run, unless that has a key.
-    async fn see_to_stop(
-        mut self,
-        view: PreparedView,
-        journal: Arc<Journal>,
-        beginning: Arc<Beginning>,
-        entries: Vec<Entry>,
-    ) -> Result<ScriptRun> {
-        let toolbox = view.0.toolbox.clone();
-        let (record, _) = journal.record().await;
-        let (unapproved, arrivals) = mpsc::unbounded_channel();
-        let parent = self.parent.as_ref().map(|call| call.shared.clone());
-        self.origin.run.get_or_insert_with(|| record.id.to_string());
-        let shared = Arc::new(Shared {
-            id: record.id.clone(),
-            family: parent
-                .as_ref()
-                .map_or_else(|| Family::new(toolbox.limits(), view.loadout()), |it| it.family.clone()),
-            depth: parent.as_ref().map_or(0, |it| it.depth + 1),
-            view,
-            caller: self.caller.clone(),
-            origin: self.origin,
-            beginning,
-            journal,
-            verdicts: Default::default(),
-            unapproved,
-            stopping: Default::default(),
-        });
-        let (_attended, caller_left) = oneshot::channel::<()>();
-        let outlives_caller = self.key.is_some() && self.warrant != Warrant::Owner && record.action.is_none();
-        let (interrupted, max_time, held) = (self.interrupted, self.max_time, self.held);
-        let (client, shutdown) =
-            (toolbox.keep_client(self.caller.client()), toolbox.0.supervisor.next_shutdown());
-        let work = async move {
-            let (_kept, toolbox) = ((client, held), shared.view.0.toolbox.clone());
-            let mut runner = Runner::new(shared.clone(), arrivals, &entries);
-            let halt = tokio::select! {
-                biased;
-                () = shutdown => Halt::Broke(Error::new(ErrorCode::Cancelled, "Kitbag shut down")),
-                () = or_never(interrupted) => Halt::Paused,
-                _ = caller_left, if !outlives_caller => Halt::Paused,
-                why = or_never(parent.as_ref().map(|it| it.stopped())) => {
-                    if why == Stopping::ForGood { Halt::Cancelled } else { Halt::Paused }
-                }
-                () = runs::cancel_requested(&toolbox, &shared.id) => Halt::Cancelled,
-                () = or_never(max_time.map(tokio::time::sleep)) => Halt::Failed(too_slow(max_time).into()),
-                Err(halt) = runner.advance(record.started, entries) => halt,
-            };
-            save_stop(&shared, runner, halt).await
-        };
-        toolbox.0.unfinished.run_to_end(work).await
-    }
-}
-
-async fn save_stop(shared: &Shared, mut runner: Runner, halt: Halt) -> Result<ScriptRun> {
-    let (toolbox, journal) = (shared.view.0.toolbox.clone(), shared.journal.clone());
-    let report = runner.wind_down(&halt).await;
-    let (mut record, is_stored) = journal.record().await;
-    let is_attended = !matches!(halt, Halt::Paused | Halt::Broke(_));
-    record.children = runner.waiting_children.iter().map(|child| child.id.clone()).collect();
-    record.status = match halt {
-        Halt::Done => Status::Done,
-        Halt::Failed(_) => Status::Failed,
-        Halt::Waiting(waits) => Status::Waiting(waits),
-        Halt::Cancelled => Status::Cancelled,
-        // It has only read, so there is nothing to go on with.
-        Halt::Paused if !is_stored => Status::Cancelled,
-        Halt::Broke(_) if !is_stored => Status::Failed,
-        // Its request for an approval has been left, and stays.
-        _ if matches!(record.status, Status::Waiting(_)) => record.status,
-        Halt::Paused => Status::Paused,
-        Halt::Broke(_) => Status::Running,
-    };
-    record.updated = Timestamp::now();
-    let run = record.shown(false, report.clone());
-    let saving = async move {
-        let saved = retention::save_stop(&toolbox, &journal, record, &report, is_attended).await;
-        journal.release().await;
-        if let Some(error) = saved.as_ref().err().filter(|error| error.code() != ErrorCode::UnknownRun) {
-            toolbox.logger().error("a run cannot be saved", fields![error = error.to_string()]);
-        }
-        saved
-    };
-    if is_stored {
-        // A run that has ended has done its work, and its caller gets its end. It would replay to the same.
-        saving.await.or_else(|error| if run.state == ScriptState::Waiting { Err(error) } else { Ok(()) })?;
-    } else {
-        shared.view.0.toolbox.0.unfinished.spawn(saving.map(drop).boxed());
-    }
-    Ok(run)
-}
-
-async fn or_never<T>(event: Option<impl Future<Output = T>>) -> T {
-    match event {
-        Some(event) => event.await,
-        None => pending().await,
-    }
-}
-
-fn too_slow(max_time: Option<Duration>) -> Error {
-    let message = format!(
-        "the script did not finish within maxTimeMs, {} ms",
-        max_time.unwrap_or_default().as_millis()
-    );
-    Error::new(ErrorCode::Timeout, message)
-        .with_hint("check what its calls have done; the user can raise that limit")
 }
 
 /// What a narrowed view shows, as few entries.
 fn narrowing_of(view: &PreparedView) -> Option<Vec<Selector>> {
-    let entries = |actions: &[Visible]| match &actions[0].tool {
-        tool if tool.actions().len() == actions.len() => vec![Selector::Tool(tool.id().clone())],
-        _ => actions.iter().map(|visible| Selector::Action(visible.action.id().clone())).collect(),
-    };
-    view.is_narrowed().then(|| view.actions_by_tool().flat_map(entries).collect())
-}
-
-fn works_in_callers_folder(tool: &Tool) -> bool {
-    let source = &tool.definition().source;
-    source.process().is_some_and(|process| process.cwd.is_none()) || source.mcp().is_some_and(|mcp| mcp.roots)
+    view.is_narrowed().then(|| view.selectors(|_| true))
 }

@@ -14,6 +14,9 @@ impl ScriptCall {
             Operation::Call(id) => clipped(id),
             Operation::Search => SEARCH_TOOL.to_owned(),
             Operation::Describe => DESCRIBE_TOOL.to_owned(),
+            Operation::Sleep => "sleep".to_owned(),
+            Operation::Ask => "ask".to_owned(),
+            Operation::Agent => "agent".to_owned(),
         };
         let input = can_change_something.then(|| clipped(request.input.as_str()));
         Self { action, input, outcome: CallState::Open, code: None }

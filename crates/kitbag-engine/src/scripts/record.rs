@@ -1,15 +1,19 @@
 //! A run as the store has it: a small record in the clear, and a sealed report of how it last stopped.
 
-use std::{path::PathBuf, sync::Arc};
+use std::sync::Arc;
 
 use kitbag_core::{ActionId, Digest, Error, ErrorCode, JsonText, Remedy, Result, RunId};
-use kitbag_ports::{Bookmark, PresenceId, Record, Timestamp, script::Fault};
+use kitbag_ports::{
+    Bookmark, PresenceId, Record, Timestamp,
+    script::Fault,
+    wake::{Job, Workplace},
+};
 use serde::{Deserialize, Serialize};
 
 use super::{ScriptCall, ScriptRun, ScriptState, ScriptWait};
 use crate::{
     Toolbox,
-    records::{RUN_REPORTS, RUNS},
+    records::{RUN_REPORTS, RUNS, Records, TOKENS},
     view::Grants,
 };
 
@@ -28,9 +32,9 @@ pub(super) struct RunRecord {
     pub(super) who: Arc<str>,
     pub(super) grants: Grants,
     pub(super) revision: Bookmark,
-    pub(super) folder: Option<PathBuf>,
+    pub(super) workplace: Workplace,
     pub(super) action: Option<ActionId>,
-    pub(super) parent: Option<RunId>,
+    pub(super) ancestors: Vec<Job>,
     /// Of its code or its action, and its input.
     pub(super) identity: Digest,
     pub(super) found_by: Option<FoundBy>,
@@ -38,8 +42,10 @@ pub(super) struct RunRecord {
     pub(super) pages: u32,
     /// The key of its request for an approval.
     pub(super) approval: Option<String>,
-    /// The runs that it has begun, and that wait.
-    pub(super) children: Vec<RunId>,
+    /// No caller waits for its end.
+    pub(super) is_unattended: bool,
+    /// The time of the wake-up that it has left.
+    pub(super) wakes_at: Option<Timestamp>,
 }
 
 #[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -48,6 +54,7 @@ pub(super) enum Status {
     Running,
     /// Its caller interrupted it, so it goes on only when that is asked for.
     Paused,
+    /// Its questions are left empty here. The report has them.
     Waiting(Vec<ScriptWait>),
     Done,
     Failed,
@@ -72,6 +79,14 @@ impl FoundBy {
 }
 
 impl Status {
+    pub(super) fn waiting(waits: &[ScriptWait]) -> Self {
+        let bare = |wait: &ScriptWait| match wait {
+            ScriptWait::Answer { id, .. } => ScriptWait::Answer { id: id.clone(), question: String::new() },
+            other => other.clone(),
+        };
+        Self::Waiting(waits.iter().map(bare).collect())
+    }
+
     pub(super) fn has_ended(&self) -> bool {
         matches!(self, Self::Done | Self::Failed | Self::Cancelled)
     }
@@ -84,6 +99,7 @@ pub(super) struct Report {
     pub(super) logs: Vec<String>,
     pub(super) error: Option<Fault>,
     pub(super) calls: Vec<ScriptCall>,
+    pub(super) waits: Vec<ScriptWait>,
 }
 
 /// A record, with the text that a change of it has to find in the store.
@@ -123,11 +139,26 @@ impl Stored {
 }
 
 impl RunRecord {
-    pub(super) fn shown(&self, has_worker: bool, Report { value, logs, error, calls }: Report) -> ScriptRun {
+    pub(super) fn job(&self) -> Job {
+        Job::Run(self.id.clone())
+    }
+
+    /// The run or the session that is woken for it.
+    pub(super) fn outermost(&self) -> Job {
+        self.ancestors.first().cloned().unwrap_or_else(|| self.job())
+    }
+
+    pub(super) fn shown(
+        &self,
+        has_worker: bool,
+        Report { value, logs, error, calls, waits }: Report,
+    ) -> ScriptRun {
         let (state, waits) = match &self.status {
             Status::Running if has_worker => (ScriptState::Running, Vec::new()),
             Status::Running | Status::Paused => (ScriptState::Abandoned, Vec::new()),
-            Status::Waiting(waits) => (ScriptState::Waiting, waits.clone()),
+            Status::Waiting(bare) => {
+                (ScriptState::Waiting, if waits.is_empty() { bare.clone() } else { waits })
+            }
             Status::Done => (ScriptState::Done, Vec::new()),
             Status::Failed => (ScriptState::Failed, Vec::new()),
             Status::Cancelled => (ScriptState::Cancelled, Vec::new()),
@@ -141,14 +172,51 @@ impl RunRecord {
             logs,
             calls,
             action: self.action.clone(),
-            parent: self.parent.clone(),
+            is_stuck: false,
+            ancestors: self.ancestors.clone(),
             who: self.who.clone(),
             loadout: self.grants.name().cloned(),
             started: self.started,
             updated: self.updated,
-            folder: self.folder.clone(),
-            is_in_project: self.revision.layer.is_some(),
+            workplace: self.workplace.clone(),
         }
+    }
+}
+
+/// Where a run began, unless it is gone or has ended.
+pub(crate) async fn workplace_of(records: &Records, id: &RunId) -> Result<Option<Workplace>> {
+    let record = records.read::<RunRecord>(RUNS, id.as_str()).await?;
+    Ok(record.filter(|it| !it.status.has_ended()).map(|it| it.workplace))
+}
+
+/// The access token with which a run was begun.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Token {
+    name: String,
+    /// Of its record, so that a later token of the same name does not pass for it.
+    digest: Digest,
+}
+
+impl Token {
+    /// The stored token of a caller, whom the team server calls `token:NAME`, or that and `/` and its client.
+    pub(super) async fn of(toolbox: &Toolbox, who: &str) -> Result<Option<Self>> {
+        let Some(name) = who.strip_prefix("token:").and_then(|rest| rest.split('/').next()) else {
+            return Ok(None);
+        };
+        let stored = toolbox.0.records.get(TOKENS, name).await?;
+        Ok(stored.map(|text| Self { name: name.to_owned(), digest: Digest::of([text.as_str()]) }))
+    }
+
+    pub(super) async fn check(&self, toolbox: &Toolbox) -> Result<()> {
+        if Self::of(toolbox, &format!("token:{}", self.name))
+            .await?
+            .is_some_and(|now| now.digest == self.digest)
+        {
+            return Ok(());
+        }
+        let message = format!("the token `{}`, which began this run, has been revoked", self.name);
+        Err(Error::new(ErrorCode::Forbidden, message)
+            .with_hint("begin a new run for the rest, with another token"))
     }
 }
 

@@ -1,16 +1,22 @@
 //! Running a script through a view, as `toolbox_run` and the command line do.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use futures_util::{FutureExt, future::BoxFuture};
-use kitbag_core::{Input, RUN_TOOL, Result, RunId, RunOnceKey, ToolResult};
-use kitbag_ports::{CallKind, Caller, Manifest, Origin, Unattended};
+use kitbag_core::{
+    ActionId, Error, ErrorCode, Input, RUN_TOOL, Remedy, Result, RunId, RunOnceKey, ToolResult,
+};
+use kitbag_ports::{CallKind, Caller, Manifest, Origin, Unattended, wake::Job};
 
 use super::{
-    Launch, ScriptRun, Warrant, answer,
-    record::{Stored, unknown_run},
+    Launch, RunTerms, ScriptRun, ScriptState, ScriptWait, Warrant, answer,
+    record::{RunRecord, Stored, unknown_run},
+    retention,
 };
 use crate::{PreparedView, audit::Found, state};
+
+/// How long a poll waits for a run that it has set going.
+const POLL_PATIENCE: Duration = Duration::from_secs(1);
 
 /// A script to run, or a run to go on with.
 #[must_use]
@@ -23,6 +29,7 @@ pub struct ScriptRequest {
     warrant: Warrant,
     interrupted: Option<BoxFuture<'static, ()>>,
     held: Option<Arc<dyn Send + Sync>>,
+    terms: RunTerms,
 }
 
 enum Work {
@@ -46,13 +53,20 @@ impl ScriptRequest {
         Self::of(Work::Code(code.into()))
     }
 
-    /// Goes on with a run that waits or is abandoned. No call is repeated. Any other run is given as it stands.
+    /// A new run that gives a task to the built-in agent, which may ask questions. Its value is the agent's answer.
+    pub fn of_task(task: &str) -> Self {
+        let mut input = Input::default();
+        input.set("task", task.into());
+        Self::new("return await agent(input.task, { mayAsk: true })").with_input(input)
+    }
+
+    /// Goes on with a run, once no other process has it. No call is repeated. One that has ended is given as it stands.
     pub fn resume(run: RunId) -> Self {
         Self::of(Work::Resume(run))
     }
 
     fn of(work: Work) -> Self {
-        let (input, key, origin, interrupted, held) = Default::default();
+        let (input, key, origin, interrupted, held, terms) = Default::default();
         Self {
             work,
             input,
@@ -62,6 +76,7 @@ impl ScriptRequest {
             warrant: Warrant::Owner,
             interrupted,
             held,
+            terms,
         }
     }
 
@@ -86,7 +101,18 @@ impl ScriptRequest {
         Self { interrupted: Some(interrupted.boxed()), ..self }
     }
 
-    /// The same request from an agent, which needs a loadout with `scripts`.
+    /// Has a new run only stored, for a [worker](crate::Worker) to begin.
+    pub fn detached(mut self) -> Self {
+        self.terms.is_detached = true;
+        self
+    }
+
+    /// Says that an agent has written it, and not the user. It then needs a loadout with `scripts`.
+    pub fn by_an_agent(self) -> Self {
+        Self { warrant: Warrant::Scripts, ..self }
+    }
+
+    /// The same request, as a model's call of `toolbox_run`.
     pub(crate) fn for_agent(
         self,
         caller: Arc<dyn Caller>,
@@ -94,8 +120,9 @@ impl ScriptRequest {
         origin: Origin,
         interrupted: Option<BoxFuture<'static, ()>>,
         held: Option<Arc<dyn Send + Sync>>,
+        terms: RunTerms,
     ) -> Self {
-        Self { caller, key, origin, warrant: Warrant::Scripts, interrupted, held, ..self }
+        Self { caller, key, origin, interrupted, held, terms, ..self.by_an_agent() }
     }
 }
 
@@ -115,7 +142,9 @@ impl PreparedView {
         entry.name(RUN_TOOL, request.key.as_ref());
         entry.begin(Found { name: Some(RUN_TOOL), ..Found::default() });
         let outcome = async {
+            let terms = request.terms.clone();
             let run = self.advance(request, &newest).await?;
+            terms.report(&run);
             entry.in_run(&run.id);
             let whole = answer::as_result(&run);
             if whole.is_error() {
@@ -129,34 +158,96 @@ impl PreparedView {
     }
 
     async fn advance(&self, request: ScriptRequest, newest: &Manifest) -> Result<ScriptRun> {
-        let ScriptRequest { work, input, caller, key, origin, warrant, interrupted, held } = request;
+        let ScriptRequest { work, input, caller, key, origin, warrant, interrupted, held, terms } = request;
         // The view is frozen, while its loadout may have been deleted or have lost `scripts` since.
         let exists = self.0.grants.name().is_none_or(|name| state::loadout(newest, name).is_ok());
-        if !exists || (warrant == Warrant::Scripts && !self.current_loadout(newest).scripts) {
+        let may_write = warrant == Warrant::Owner || self.allows_scripts(newest);
+        if !exists {
             return Err(self.unknown(RUN_TOOL));
         }
         let mut launch = Launch::new(self.clone(), caller, warrant);
-        (launch.key, launch.origin, launch.interrupted, launch.held) =
-            (key, origin, interrupted.map(FutureExt::shared), held);
+        (launch.key, launch.origin, launch.interrupted, launch.held, launch.terms) =
+            (key, origin, interrupted.map(FutureExt::shared), held, terms);
         match work {
-            Work::Code(code) => {
+            Work::Code(code) if may_write => {
+                if launch.terms.is_detached {
+                    self.0.toolbox.0.script_host.check_syntax(&code, self.0.toolbox.limits()).await?;
+                }
                 let begun = launch.find_begun(&code, &input).await?;
                 launch.begin_or_go_on(code, input, begun).await
             }
+            Work::Code(_) => Err(Error::new(ErrorCode::Forbidden, "the loadout does not grant scripts")
+                .with_hint("call your actions one by one, or ask the user to grant `scripts`")),
             Work::Resume(id) => {
-                let toolbox = &self.0.toolbox;
-                let mut stored = Stored::get(toolbox, &id).await?;
-                if stored.record.grants.scope() != self.0.grants.scope() {
-                    return Err(unknown_run(&id));
+                let record = self.reachable_run(&id, may_write).await?;
+                launch.answer_remote_callers_early();
+                match record.outermost() {
+                    Job::Run(outermost) if !record.status.has_ended() => {
+                        launch.go_on(&self.reachable_run(&outermost, may_write).await?.id).await
+                    }
+                    Job::Session(session) if !record.status.has_ended() => {
+                        Err(Error::new(ErrorCode::Usage, format!("run {id} is a part of session {session}"))
+                            .with_remedy(Remedy::ResumeSession(session)))
+                    }
+                    _ => launch.go_on(&id).await,
                 }
-                // A saved script that another has called goes on as a part of that one.
-                while let Some(parent) =
-                    stored.record.parent.clone().filter(|_| !stored.record.status.has_ended())
-                {
-                    stored = Stored::get(toolbox, &parent).await?;
-                }
-                launch.go_on(&stored.record.id).await
             }
         }
+    }
+
+    /// A run that began under this view's loadout. Whoever may not write scripts reaches only those of its actions.
+    async fn reachable_run(&self, id: &RunId, may_write: bool) -> Result<RunRecord> {
+        let record = Stored::get(&self.0.toolbox, id).await?.record;
+        let is_own = record.grants.scope() == self.0.grants.scope();
+        let is_reachable = is_own && self.reaches_as(record.action.as_ref(), &record.ancestors, may_write);
+        is_reachable.then_some(record).ok_or_else(|| unknown_run(id))
+    }
+
+    fn reaches_as(&self, action: Option<&ActionId>, ancestors: &[Job], may_write: bool) -> bool {
+        let is_granted =
+            ancestors.is_empty() && action.is_some_and(|action| self.get(action.as_str()).is_some());
+        // A sub-agent shares its caller's loadout, and must not reach what that has begun.
+        self.0.lineage.is_empty() && (may_write || is_granted)
+    }
+
+    /// Whether an agent with this view of a named loadout could have begun `run`.
+    pub fn reaches(&self, run: &ScriptRun) -> bool {
+        run.loadout.is_some()
+            && run.loadout.as_ref() == self.0.grants.name()
+            && self.reaches_as(run.action.as_ref(), &run.ancestors, self.loadout().scripts)
+    }
+
+    /// One run, if an agent with this view could have begun it.
+    pub async fn script_run(&self, id: &RunId) -> Result<ScriptRun> {
+        self.reachable_run(id, self.loadout().scripts).await?;
+        self.0.toolbox.script_run(id).await
+    }
+
+    /// Cancels a run that [`Self::script_run`] gives, and records that.
+    pub async fn cancel_run(&self, id: &RunId, caller: &dyn Caller) -> Result<ScriptRun> {
+        let name = format!("toolbox.cancel_run:{id}");
+        let entry = self.audit_entry(&*self.0.toolbox.manifest().await?, CallKind::Own, &name, caller);
+        let cancelled =
+            async { self.0.toolbox.cancel_script_run(&self.script_run(id).await?.id).await }.await;
+        entry.close(cancelled.as_ref().map(|run| run.to_answer()).as_ref().map_err(|error| *error));
+        cancelled
+    }
+
+    /// [`Self::script_run`], for a caller that polls. A run that can go on is advanced here, so that no worker is needed. Once it
+    /// has ended, the answer's result is what the call that began it would have given.
+    pub async fn poll_run(&self, id: &RunId, caller: Arc<dyn Caller>) -> Result<ScriptAnswer> {
+        let (toolbox, mut run) = (&self.0.toolbox, self.script_run(id).await?);
+        if run.waits.contains(&ScriptWait::Worker) || run.state == ScriptState::Abandoned {
+            Launch::wake(toolbox, id, Some(POLL_PATIENCE)).await?;
+            run = toolbox.script_run(id).await?;
+        }
+        if run.state.has_ended() {
+            toolbox.0.records.write(retention::answered(&Stored::get(toolbox, id).await?.record)).await?;
+        }
+        let result = match run.action.as_ref().filter(|_| run.state == ScriptState::Done) {
+            Some(action) => self.result_of(action, &run, caller).await?,
+            None => answer::present(self, &run, answer::as_result(&run), &*caller).await?,
+        };
+        Ok(ScriptAnswer { run, result })
     }
 }

@@ -6,8 +6,9 @@ use kitbag_core::{JsonText, LoadoutName, Result, Revision, RunId};
 use kitbag_ports::{Record, Scan, Shelf, Timestamp, Write};
 
 use super::{
+    ScriptWait, children,
     journal::{self, Change, Journal, UNFINISHED},
-    record::{FoundBy, Report, RunRecord, SEALED_FOR, Stored, id_prefix},
+    record::{FoundBy, Report, RunRecord, SEALED_FOR, Status, Stored, id_prefix},
     runs::{self, CANCELS},
 };
 use crate::{
@@ -23,7 +24,7 @@ const ENDED: Shelf = Shelf("scriptsended");
 /// About what a run's record and its marks take.
 const RECORD_BYTES: usize = 1024;
 const KEPT_FOR: Duration = Duration::from_secs(7 * 24 * 3600);
-/// A run that has not been touched for this long is cancelled, which deletes its journal.
+/// A run that has not been touched for this long is cancelled, which deletes its journal, unless it sleeps.
 const GIVEN_UP_AFTER: Duration = Duration::from_secs(30 * 24 * 3600);
 const LOOKED_AT_ONCE: usize = 50;
 
@@ -41,7 +42,7 @@ pub(super) async fn save_stop(
         toolbox.aside(weight, async { toolbox.0.secrets.seal(SEALED_FOR, &report.encode()?).await }).await?;
     let count = u32::try_from(sealed.as_str().len() + RECORD_BYTES).ok().and_then(NonZeroU32::new);
     let mut writes = vec![Write::Set { shelf: RUN_REPORTS, key: id.clone(), value: Some(sealed) }];
-    let children = stopped.children.clone();
+    let (job, was_stored) = (stopped.job(), stopped.pages > 0);
     if has_ended {
         writes.push(Write::Append {
             shelf: ENDED,
@@ -49,7 +50,7 @@ pub(super) async fn save_stop(
             count: count.unwrap_or(NonZeroU32::MAX),
         });
         let mut expiring = vec![(RUNS, id.as_str()), (RUN_REPORTS, &id)];
-        if stopped.pages > 0 {
+        if was_stored {
             writes.extend(loose_ends(records, &stopped).await?);
             match &stopped.found_by {
                 Some(FoundBy::SameCall(_)) if is_attended => writes.extend(answered(&stopped)),
@@ -60,15 +61,15 @@ pub(super) async fn save_stop(
             let (shelf, key) = records::expiry(shelf, key, records::from_now(KEPT_FOR));
             writes.push(Write::Set { shelf, key, value: Some(().encode()?) });
         }
-        (stopped.approval, stopped.children) = (None, Vec::new());
+        stopped.approval = None;
     }
     let edit = move |record: &mut RunRecord| *record = RunRecord { pages: record.pages, ..stopped };
     journal.save(Change { writes, is_last: true, ..Change::default() }, edit).await?;
     if !has_ended {
         return Ok(());
     }
-    for child in &children {
-        runs::cancel_boxed(toolbox, child).await?;
+    if was_stored {
+        children::end_family(toolbox, &job).await?;
     }
     prune(toolbox).await
 }
@@ -83,6 +84,9 @@ pub(super) fn answered(record: &RunRecord) -> Vec<Write> {
 async fn loose_ends(records: &Records, record: &RunRecord) -> Result<Vec<Write>> {
     let mut writes = gate::key_expiries(records, record.id.as_str()).await?;
     writes.extend(record.approval.iter().flat_map(|key| Approvals::withdrawal(key)));
+    writes.extend(
+        record.ancestors.last().map(|parent| children::note(parent, &record.job(), false)).transpose()?,
+    );
     writes.push(Write::Set { shelf: CANCELS, key: record.id.to_string(), value: None });
     Ok(writes)
 }
@@ -96,6 +100,8 @@ async fn prune(toolbox: &Toolbox) -> Result<()> {
     for (id, _) in records.scan::<Revision>(UNFINISHED, &old).await? {
         if let Some(stored) = Stored::find(toolbox, &id.parse()?).await?
             && stored.record.updated < long_ago
+            && stored.record.ancestors.is_empty()
+            && !matches!(&stored.record.status, Status::Waiting(waits) if waits.iter().any(|it| matches!(it, ScriptWait::Timer { .. })))
             && !stored.has_worker(toolbox).await?
         {
             // Its own end prunes again, and so gives up the next.
@@ -144,6 +150,16 @@ pub(crate) async fn deletions(toolbox: &Toolbox, loadouts: &[LoadoutName]) -> Re
         if record.grants.name().is_some_and(|name| loadouts.contains(name)) {
             writes.extend(journal::page_deletions(&record).into_iter().chain(answered(&record)));
             writes.extend(loose_ends(records, &record).await?);
+            writes.extend(
+                record
+                    .job()
+                    .rest()
+                    .into_iter()
+                    .chain(record.wakes_at.map(|it| record.job().cancel_wake_at(it))),
+            );
+            if !record.status.has_ended() {
+                children::end_family(toolbox, &record.job()).await?;
+            }
             writes.extend([RUNS, RUN_REPORTS].map(|shelf| Write::Set {
                 shelf,
                 key: id.clone(),

@@ -1,9 +1,13 @@
 //! A run of a script, as it is shown.
 
-use std::{fmt, path::PathBuf, sync::Arc};
+use std::{fmt, sync::Arc};
 
 use kitbag_core::{ActionId, ErrorCode, JsonText, LoadoutName, RunId};
-use kitbag_ports::{Timestamp, script::Fault};
+use kitbag_ports::{
+    Timestamp,
+    script::{Fault, ScriptWait},
+    wake::{Job, Workplace},
+};
 use serde::{Deserialize, Serialize};
 
 /// One run of a script.
@@ -20,9 +24,12 @@ pub struct ScriptRun {
     /// What it waits for.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub waits: Vec<ScriptWait>,
-    /// Why it failed, or was stopped.
+    /// Why it failed, was stopped, or cannot be advanced.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error: Option<Fault>,
+    /// Workers have failed again and again to advance it.
+    #[serde(rename = "stuck", skip_serializing_if = "std::ops::Not::not")]
+    pub is_stuck: bool,
     /// What it returned.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub value: Option<JsonText>,
@@ -32,12 +39,12 @@ pub struct ScriptRun {
     /// Its calls, in the order in which it asked for them.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub calls: Vec<ScriptCall>,
-    /// The saved script that it runs.
+    /// The saved script, or the other action, that it runs.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub action: Option<ActionId>,
-    /// The run that called that.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub parent: Option<RunId>,
+    /// The runs and sessions that have called it, outermost first. It goes on only as a part of the first.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub ancestors: Vec<Job>,
     /// Who began it.
     pub who: Arc<str>,
     /// Under which named loadout.
@@ -48,12 +55,9 @@ pub struct ScriptRun {
     /// When it was last saved.
     #[cfg_attr(feature = "schemars", schemars(with = "kitbag_core::TimeSchema"))]
     pub updated: Timestamp,
-    /// The folder in which it began.
+    /// Where it began.
     #[serde(skip)]
-    pub folder: Option<PathBuf>,
-    /// Whether it has the tools of that folder's project.
-    #[serde(skip)]
-    pub is_in_project: bool,
+    pub workplace: Workplace,
 }
 
 /// Where a run stands.
@@ -86,23 +90,6 @@ impl fmt::Display for ScriptState {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(&format!("{self:?}").to_lowercase())
     }
-}
-
-/// One thing that a run waits for.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
-#[serde(tag = "type", rename_all = "camelCase")]
-#[non_exhaustive]
-pub enum ScriptWait {
-    /// A person's approval of some calls.
-    Approval {
-        /// The id of the pending request.
-        id: String,
-        /// The actions that it covers, each once.
-        actions: Vec<String>,
-        /// How many calls it covers.
-        calls: u32,
-    },
 }
 
 /// One call of a run.

@@ -14,16 +14,21 @@ use kitbag_ports::{
 use tokio::{sync::mpsc, task::JoinSet, time::Instant};
 
 use super::{
-    CallState, ScriptCall, ScriptRun, ScriptWait, asking,
+    CallState, ScriptCall, ScriptWait, asking,
     inner_call::{InnerCall, Outcome, Shared, Stopping, Unapproved},
     journal::Entry,
     ledger::{self, Logs},
+    pauses::Pauses,
+    questions,
     record::Report,
 };
 use crate::script_host::ReadyScript;
 
 /// How long a script has, past its time, to fail by itself and name its line. Some built-ins never look at the time.
 const GRACE: Duration = Duration::from_millis(250);
+
+/// A sleep that ends within this is spent in the process. Leaving and replaying would take about as long.
+const SHORT_SLEEP: Duration = Duration::from_secs(1);
 
 /// Why a run stops.
 pub(super) enum Halt {
@@ -54,8 +59,9 @@ pub(super) struct Runner {
     arrivals: mpsc::UnboundedReceiver<Unapproved>,
     /// Those of the calls in flight that wait for a person.
     unapproved: Vec<Unapproved>,
-    /// The runs of the saved scripts that it has called, and that wait.
-    pub(super) waiting_children: Vec<ScriptRun>,
+    pauses: Pauses,
+    /// What the saved scripts and the agents that it has called wait for.
+    waits_of_children: Vec<ScriptWait>,
     computed_for: Duration,
     journal_bytes: usize,
     /// What the script's function has returned, once it has.
@@ -78,7 +84,8 @@ impl Runner {
             in_flight: JoinSet::new(),
             arrivals,
             unapproved: Vec::new(),
-            waiting_children: Vec::new(),
+            pauses: Pauses::default(),
+            waits_of_children: Vec::new(),
             computed_for: Duration::ZERO,
             journal_bytes: 0,
             returned: None,
@@ -96,20 +103,40 @@ impl Runner {
     ) -> Result<std::convert::Infallible, Halt> {
         self.start(started).await?;
         if self.replay(journal).await? {
+            if self.pauses.waits().any(|wait| matches!(wait, ScriptWait::Answer { .. })) {
+                self.pauses.answers =
+                    questions::answers(self.shared.view.toolbox(), self.shared.outermost()).await?;
+            }
             // What they depend on has been saved.
             self.open.clone().into_keys().for_each(|number| self.send(number, 0));
         } else {
             self.step(None).await?;
         }
         loop {
-            if self.open.is_empty() {
-                return Err(if self.returned.is_some() { Halt::Done } else { Halt::Failed(stalled()) });
+            // Once the script has returned, a sleep or a question is one that has lost a race.
+            if self.returned.is_some() && self.open.keys().all(|&number| self.pauses.has(number)) {
+                return Err(Halt::Done);
             }
-            if self.in_flight.len() == self.unapproved.len() {
+            if self.open.is_empty() {
+                return Err(Halt::Failed(stalled()));
+            }
+            if let Some(delivery) = self.pauses.due() {
+                self.calls
+                    .get_mut(delivery.request as usize)
+                    .into_iter()
+                    .for_each(|call| call.end(&delivery.outcome));
+                self.step(Some(delivery)).await?;
+                continue;
+            }
+            let next_timer = self.pauses.time_to_next();
+            if self.in_flight.len() == self.unapproved.len()
+                && next_timer.is_none_or(|left| left > SHORT_SLEEP)
+            {
                 self.ask().await?;
                 continue;
             }
             tokio::select! {
+                () = tokio::time::sleep(next_timer.unwrap_or_default()), if next_timer.is_some() => {}
                 Some(call) = self.arrivals.recv() => self.unapproved.push(call),
                 Some(joined) = self.in_flight.join_next() => {
                     let (number, outcome) = joined.map_err(|_| Error::new(ErrorCode::Io, "a script's call has panicked"))?;
@@ -138,14 +165,16 @@ impl Runner {
             match entry {
                 Entry::Began(_) => {}
                 Entry::Decided { calls, approver } => asking::remember(&self.shared, calls, &approver),
-                Entry::Step { delivery, requests, .. } => {
+                Entry::Step { delivery, requests, time, .. } => {
                     steps += 1;
                     let (first, is_awaited) = (
                         self.requested,
                         delivery.as_ref().is_none_or(|it| self.open.contains_key(&it.request)),
                     );
                     match self.compute(delivery).await {
-                        Ok(()) if is_awaited && self.digest_from(first)? == requests => {}
+                        Ok(()) if is_awaited && self.digest_from(first)? == requests => {
+                            self.note_pauses(first, time)
+                        }
                         // It has come past this step before, so a process with higher limits can go on with it.
                         Err(Halt::Failed(fault)) if fault.code == ErrorCode::LimitExceeded => {
                             return Err(Halt::Broke(fault.into()));
@@ -171,15 +200,23 @@ impl Runner {
             self.open.range(first..).map(|(_, it)| ScriptCall::requested(it, self.shared.is_keyed(it)));
         let calls: Vec<_> = requested.collect();
         self.calls.extend_from_slice(&calls);
-        let length =
-            self.shared.journal.add(Entry::Step { delivery, requests: self.digest_from(first)?, calls });
+        let (requests, time) = (self.digest_from(first)?, Timestamp::now());
+        self.note_pauses(first, time);
+        let length = self.shared.journal.add(Entry::Step { delivery, requests, calls, time });
         (first..self.requested).for_each(|number| self.send(number, length));
         Ok(())
+    }
+
+    fn note_pauses(&mut self, first: u32, time: Timestamp) {
+        self.open
+            .range(first..)
+            .for_each(|(&number, request)| self.pauses.add(&self.shared.id, number, request, time));
     }
 
     /// Lets the script run until it is idle. If it fails, nothing that it has asked for meanwhile is sent.
     async fn compute(&mut self, delivery: Option<Delivery>) -> Result<(), Halt> {
         if let Some(Delivery { request, outcome, .. }) = &delivery {
+            self.pauses.remove(*request);
             let line = self.open.remove(request).and_then(|request| request.line);
             self.count_bytes(
                 outcome.as_ref().map_or_else(|fault| fault.message.len(), |it| it.as_str().len()),
@@ -237,7 +274,9 @@ impl Runner {
     }
 
     fn send(&mut self, number: u32, journal_length: usize) {
-        let Some(request) = self.open.get(&number).cloned() else { return };
+        let Some(request) = self.open.get(&number).filter(|_| !self.pauses.has(number)).cloned() else {
+            return;
+        };
         let call = InnerCall::make(self.shared.clone(), number, journal_length, request);
         self.in_flight.spawn(async move { (number, call.await) });
     }
@@ -272,16 +311,16 @@ impl Runner {
                 return Ok(Some(outcome));
             }
             Outcome::Withheld => call.into_iter().for_each(|call| call.outcome = CallState::NotSent),
-            Outcome::Waits(child) => self.waiting_children.push(*child),
+            Outcome::Waits(waits) => self.waits_of_children.extend(waits),
             Outcome::Broke(error) => return Err(error),
         }
         Ok(None)
     }
 
-    /// Nothing can go on without a person. It returns if one has decided on some of the calls.
+    /// Nothing can go on for now. It returns if a person has decided on some of the calls.
     async fn ask(&mut self) -> Result<(), Halt> {
-        let of_children = self.waiting_children.iter().flat_map(|child| child.waits.clone());
-        let mut waits: Vec<_> = of_children.collect();
+        let own = self.pauses.waits().filter(|_| self.returned.is_none());
+        let mut waits: Vec<_> = own.chain(&self.waits_of_children).cloned().collect();
         if !self.unapproved.is_empty() {
             match asking::ask(&self.shared, &mut self.unapproved).await? {
                 None => return Ok(()),
@@ -314,6 +353,7 @@ impl Runner {
             logs: std::mem::take(&mut self.logs.lines),
             error,
             calls: std::mem::take(&mut self.calls),
+            waits: if let Halt::Waiting(waits) = halt { waits.clone() } else { Vec::new() },
         }
     }
 }

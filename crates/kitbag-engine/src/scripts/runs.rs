@@ -4,13 +4,16 @@ use std::time::Duration;
 
 use futures_util::future::BoxFuture;
 use kitbag_core::{Error, ErrorCode, JsonText, Result, RunId};
-use kitbag_ports::{Record, Scan, Shelf, Write};
+use kitbag_ports::{
+    Record, Scan, Shelf, Timestamp, Write,
+    wake::{self, Job, Setback},
+};
 use tokio::time::Instant;
 
 use super::{
-    ScriptRun,
+    ScriptRun, ScriptWait,
     journal::Journal,
-    ledger,
+    ledger, questions,
     record::{Report, Status, Stored},
     retention,
 };
@@ -26,17 +29,42 @@ impl Toolbox {
     /// One run of a script, with its value, its logs and its calls.
     pub async fn script_run(&self, id: &RunId) -> Result<ScriptRun> {
         let (stored, has_worker) = self.standing(Stored::get(self, id).await?).await?;
-        Ok(stored.record.shown(has_worker, self.report_of(&stored).await?))
+        self.as_it_stands(stored.record.shown(has_worker, self.report_of(&stored).await?)).await
+    }
+
+    /// A run that has not ended, with what has happened since it was saved: waits that are over, and workers' failures.
+    async fn as_it_stands(&self, mut run: ScriptRun) -> Result<ScriptRun> {
+        let (records, job) = (&self.0.records, Job::Run(run.id.clone()));
+        if run.state.has_ended() {
+            return Ok(run);
+        }
+        if let Some(setback) = records.read::<Setback>(wake::SETBACKS, &job.to_string()).await? {
+            (run.is_stuck, run.error) = (setback.is_stuck(), Some(setback.error));
+        }
+        let (mut open, count) = (Vec::new(), run.waits.len());
+        for wait in std::mem::take(&mut run.waits) {
+            let is_open = match &wait {
+                ScriptWait::Approval { id, .. } => self.0.approvals.undecided().await?.contains(id),
+                ScriptWait::Answer { id, .. } => {
+                    !questions::is_answered(records, run.ancestors.first().unwrap_or(&job), id).await?
+                }
+                ScriptWait::Timer { until } => *until > Timestamp::now(),
+                ScriptWait::Worker => false,
+            };
+            open.extend(is_open.then_some(wait));
+        }
+        run.waits = (open.len() < count).then_some(ScriptWait::Worker).into_iter().chain(open).collect();
+        Ok(run)
     }
 
     /// Up to `limit` runs, newest first, that are older than `before` if that is given. They come without their values,
-    /// errors, logs and calls.
+    /// errors, logs, calls and questions.
     pub async fn script_runs(&self, before: Option<&RunId>, limit: usize) -> Result<Vec<ScriptRun>> {
         let scan = Scan::default().backwards().after(before.map(RunId::to_string)).limit(limit);
         let mut runs = Vec::new();
         for (_, text) in self.0.records.scan::<JsonText>(RUNS, &scan).await? {
             let (stored, has_worker) = self.standing(Stored::of(text)?).await?;
-            runs.push(stored.record.shown(has_worker, Report::default()));
+            runs.push(self.as_it_stands(stored.record.shown(has_worker, Report::default())).await?);
         }
         Ok(runs)
     }
@@ -97,7 +125,8 @@ impl Toolbox {
                 entries => Ok(Report { calls: ledger::calls_in(&entries?), ..Report::default() }),
             };
         }
-        Ok(stored.report(self).await?.unwrap_or_else(|| {
+        let of_unbegun = (!stored.record.status.has_ended()).then(Report::default);
+        Ok(stored.report(self).await?.or(of_unbegun).unwrap_or_else(|| {
             let message = "the run has ended, and what it gave was deleted to make room";
             let error = Error::new(ErrorCode::KeyReused, message)
                 .with_hint("check its effect; only a new key runs it again");

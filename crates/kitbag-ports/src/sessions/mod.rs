@@ -11,7 +11,7 @@ use kitbag_core::{Error, ErrorCode, JsonText, OwnerId, Remedy, Result, SessionId
 use serde::{Serialize, de::DeserializeOwned};
 pub use types::{Ending, Happening, Run, RunState, Session, SessionEvent, StoredMessage, Wait};
 
-use crate::{RecordStore, Scan, Shelf, Timestamp, Write, records::Record};
+use crate::{RecordStore, Scan, Shelf, Timestamp, Write, records::Record, script::ScriptWait, wake::Job};
 
 const SESSIONS: Shelf = Shelf("sessions");
 /// The ids of the sessions whose last run has not ended.
@@ -101,6 +101,7 @@ pub trait SessionStore: RecordStore {
         let is_unfinished = saved.run.as_ref().is_some_and(|run| !run.state.has_ended());
         let mark = is_unfinished.then(|| ().encode()).transpose()?;
         writes.push(Write::Set { shelf: UNFINISHED, key: id.to_string(), value: mark });
+        writes.extend(wake_ups_of(&saved)?);
         (saved.updated, saved.version) = (Timestamp::now(), saved.version + 1);
         saved.stored = Some(saved.encode()?);
         let (expected, value) = (session.stored.clone(), saved.stored.clone());
@@ -170,6 +171,22 @@ pub trait SessionStore: RecordStore {
 }
 
 impl<S: RecordStore + ?Sized> SessionStore for S {}
+
+/// The writes by which workers learn how a session now stands.
+fn wake_ups_of(session: &Session) -> Result<Vec<Write>> {
+    let job = Job::Session(session.id.clone());
+    Ok(match (session.run.as_ref().map(|run| &run.state), session.ancestors.first()) {
+        (Some(RunState::Ended(Ending::Cancelled)), Some(outermost)) => vec![outermost.wake()?],
+        (None, _) | (_, Some(_)) => Vec::new(),
+        (Some(RunState::Running), None) => vec![job.watch(session.worker)?],
+        (Some(RunState::Waiting(waits)), None) => {
+            let timer =
+                ScriptWait::first_due(waits.iter().flat_map(Wait::of_run)).map(|time| job.wake_at(time));
+            job.rest().into_iter().chain(timer.transpose()?).collect()
+        }
+        (Some(RunState::Ended(_)), None) => job.rest().into(),
+    })
+}
 
 fn position(id: &SessionId, position: u64) -> String {
     format!("{id}/{position:020}")

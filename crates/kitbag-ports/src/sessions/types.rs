@@ -1,11 +1,13 @@
 //! Sessions, runs, messages and events. They are stored as they serialize.
 
-use kitbag_core::{ErrorCode, JsonText, LoadoutName, Revision, SessionId};
+use kitbag_core::{ErrorCode, JsonText, LoadoutName, Revision, RunId, SessionId};
 use serde::{Deserialize, Serialize};
 
 use crate::{
     PresenceId, Timestamp,
     model::{FinishReason, Message, Usage},
+    script::ScriptWait,
+    wake::{Job, Workplace},
 };
 
 /// A conversation of the built-in agent.
@@ -35,6 +37,13 @@ pub struct Session {
     /// The worker that last took it. It is free once that presence has ended.
     #[cfg_attr(feature = "schemars", schemars(skip))]
     pub worker: Option<PresenceId>,
+    /// For a sub-agent, the runs and sessions that wait for it, outermost first. It goes on only as a part of the first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub ancestors: Vec<Job>,
+    /// Where it works.
+    #[serde(default)]
+    #[cfg_attr(feature = "schemars", schemars(skip))]
+    pub workplace: Workplace,
     /// Its last run.
     #[cfg_attr(feature = "schemars", schemars(with = "Option<JsonText>"))]
     pub run: Option<Run>,
@@ -68,6 +77,8 @@ impl Session {
             created: now,
             updated: now,
             worker: None,
+            ancestors: Vec::new(),
+            workplace: Workplace::default(),
             run: None,
             version: 0,
             last_message: 0,
@@ -124,7 +135,7 @@ impl Run {
 pub enum RunState {
     /// A worker is advancing it, or was until it died.
     Running,
-    /// It goes on once a person has dealt with these.
+    /// It goes on once these have come.
     Waiting(Vec<Wait>),
     /// It is over.
     Ended(Ending),
@@ -156,6 +167,22 @@ pub enum Wait {
         /// What the model asks.
         question: String,
     },
+    /// The run of a script, or of an agent that is a tool.
+    Run {
+        /// The id of the message that will answer the call.
+        call: String,
+        /// That run.
+        run: RunId,
+        /// What that waits for.
+        waits: Vec<ScriptWait>,
+    },
+}
+
+impl Wait {
+    /// What its run waits for, if it is one for a run.
+    pub fn of_run(&self) -> &[ScriptWait] {
+        if let Self::Run { waits, .. } = self { waits } else { &[] }
+    }
 }
 
 /// How a run ended.

@@ -32,7 +32,8 @@ use std::{
 use axum::{Router, middleware, routing::post};
 use futures_util::future::join_all;
 use kitbag_core::{Error, ErrorCode, Result};
-use kitbag_engine::{LiveView, Toolbox};
+use kitbag_engine::{LiveView, Toolbox, Worker};
+use kitbag_ports::model::Cancellation;
 use tokio::{
     net::TcpListener,
     time::{Instant, sleep, timeout},
@@ -104,6 +105,8 @@ pub struct HttpServer {
     listener: TcpListener,
     address: SocketAddr,
     app: App,
+    /// A team's.
+    worker: Option<Worker>,
 }
 
 /// What every route can reach.
@@ -132,9 +135,10 @@ impl HttpServer {
     /// beyond loopback needs a `front` with TLS, or one that is behind a proxy.
     ///
     /// On a runtime with several threads, one owner's large requests hold up no other's. Its threads need 8 MiB of stack.
-    pub async fn for_team(team: Team, address: SocketAddr, front: Front) -> Result<Self> {
+    pub async fn for_team(mut team: Team, address: SocketAddr, front: Front) -> Result<Self> {
         front.admit(address)?;
-        Self::bind(address, Access::Tokens(Box::new(Members::new(team))), front)
+        let worker = Some(team.take_worker());
+        Ok(Self { worker, ..Self::bind(address, Access::Tokens(Box::new(Members::new(team))), front)? })
     }
 
     fn bind(address: SocketAddr, access: Access, front: Front) -> Result<Self> {
@@ -146,7 +150,7 @@ impl HttpServer {
         let address = listener.local_addr().map_err(failed)?;
         let (limits, is_stopping, readiness) = Default::default();
         let app = App { access, front, limits, is_stopping, readiness };
-        Ok(Self { listener, address, app })
+        Ok(Self { listener, address, app, worker: None })
     }
 
     /// Replaces the default limits.
@@ -175,9 +179,16 @@ impl HttpServer {
     /// lets the calls in flight finish within [`HttpLimits::drain`], and stops its clients' servers. A team's
     /// toolboxes are shut down.
     pub async fn serve(self, stop: impl Future<Output = ()>) {
-        let app = Arc::new(self.app);
+        let (app, stopping) = (Arc::new(self.app), Cancellation::default());
+        let working = async {
+            if let Some(worker) = self.worker {
+                // On a store without wake-ups, runs go on only when they are resumed.
+                let _ = worker.run(stopping.cancelled()).await;
+            }
+        };
         let stop = async {
             stop.await;
+            stopping.cancel();
             app.is_stopping.store(true, Ordering::Relaxed);
             sleep(app.limits.linger).await;
         };
@@ -194,7 +205,7 @@ impl HttpServer {
         };
         let Access::Tokens(members) = &app.access else { return serving.await };
         tokio::select! {
-            () = serving => {}
+            _ = futures_util::future::join(serving, working) => {}
             () = members.look_after(app.limits.session_idle) => {}
         }
         members.shut_down().await;

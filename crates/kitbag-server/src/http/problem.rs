@@ -75,6 +75,7 @@ impl From<Error> for Problem {
             | Code::UnknownRevision
             | Code::UnknownModel
             | Code::UnknownRun
+            | Code::UnknownSchedule
             | Code::UnknownSession => StatusCode::NOT_FOUND,
             Code::Disconnected
             | Code::Disabled

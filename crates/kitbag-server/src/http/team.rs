@@ -3,12 +3,12 @@
 use std::sync::Arc;
 
 use kitbag_core::{Error, ErrorCode, OwnerId, Remedy, Result, ToolDefinition};
-use kitbag_engine::{ManagePolicy, Toolbox};
+use kitbag_engine::{ManagePolicy, Toolbox, Worker};
 use kitbag_ports::{Logger, Silent, StateStore};
 
 use crate::Metrics;
 
-type Toolboxes = Box<dyn Fn(&OwnerId) -> Result<Toolbox> + Send + Sync>;
+type Toolboxes = Arc<dyn Fn(&OwnerId) -> Result<Toolbox> + Send + Sync>;
 
 /// The owners on one store, each served to the holders of its [`Tokens`](crate::Tokens).
 ///
@@ -20,6 +20,7 @@ pub struct Team {
     pub(super) logger: Arc<dyn Logger>,
     pub(super) metrics: Option<Arc<Metrics>>,
     pub(super) manages_over_mcp: bool,
+    worker: Option<Worker>,
     allows_local_tools: bool,
     allows_private_addresses: bool,
 }
@@ -33,9 +34,10 @@ impl Team {
     ) -> Self {
         Self {
             store,
-            toolbox_of: Box::new(toolbox_of),
+            toolbox_of: Arc::new(toolbox_of),
             logger: Arc::new(Silent),
             metrics: None,
+            worker: None,
             manages_over_mcp: false,
             allows_local_tools: false,
             allows_private_addresses: false,
@@ -50,6 +52,17 @@ impl Team {
     /// Serves these at `/metrics`, to the admins of the `local` owner. Each toolbox needs them as an observer.
     pub fn with_metrics(self, metrics: Arc<Metrics>) -> Self {
         Self { metrics: Some(metrics), ..self }
+    }
+
+    /// Sets the worker that advances runs while the server serves. By default it has toolboxes from `toolbox_of`.
+    pub fn with_worker(self, worker: Worker) -> Self {
+        Self { worker: Some(worker), ..self }
+    }
+
+    pub(super) fn take_worker(&mut self) -> Worker {
+        let toolbox_of = Arc::clone(&self.toolbox_of);
+        let worker = || Worker::new(Arc::clone(&self.store), move |owner: &OwnerId| toolbox_of(owner));
+        self.worker.take().unwrap_or_else(worker).with_logger(Arc::clone(&self.logger))
     }
 
     /// Whether admin tokens get the management tools over MCP.

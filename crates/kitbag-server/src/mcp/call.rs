@@ -6,7 +6,7 @@ use kitbag_core::{
     CALL_READ_TOOL, CALL_TOOL, Error, ErrorCode, Input, JsonText, OWN_TOOL_PREFIX, ObjectWriter, RUN_TOOL,
     Result, ToolResult,
 };
-use kitbag_engine::{CallRequest, Intent, LiveView, OfferingRequest, Weight};
+use kitbag_engine::{CallRequest, Intent, LiveView, OfferingRequest, RunReceiver, Weight};
 use kitbag_ports::{Caller, Operation};
 use kitbag_wire::{RpcError, aside, code};
 
@@ -24,6 +24,8 @@ pub(super) struct Context {
     pub(super) meta: Option<JsonText>,
     pub(super) keyed: Option<Keyed>,
     pub(super) held: Option<Held>,
+    /// Is given the call's run, if its client has tasks.
+    pub(super) task: Option<RunReceiver>,
 }
 
 impl Context {
@@ -31,6 +33,7 @@ impl Context {
         let request = request.with_caller(Arc::clone(&self.caller));
         let request = self.keyed.iter().fold(request, |request, keyed| keyed.apply(request));
         let request = self.held.iter().cloned().fold(request, CallRequest::holding);
+        let request = self.task.iter().fold(request, CallRequest::reporting_run_to);
         self.live.call(self.meta.iter().cloned().fold(request, CallRequest::with_meta)).await
     }
 
@@ -66,6 +69,10 @@ pub(super) async fn answer(
             outcome => outcome,
         }
     };
+    if let Some(run) = context.task.as_ref().and_then(RunReceiver::take).filter(|run| !run.state.has_ended())
+    {
+        return Ok(super::tasks::created(&run));
+    }
     let result = outcome.or_else(|error| match error.protocol_error() {
         Some(upstream) if FOR_THE_CLIENT.contains(&upstream.code) => Err(passed_on(upstream)),
         _ => Ok(ToolResult::from_error(&error)),

@@ -67,7 +67,12 @@ impl ServerHandler for Lifecycle {
     }
 
     async fn discover(&self, _: RequestContext<RoleServer>) -> Result<DiscoverResult, ErrorData> {
-        let config = self.get_info().with_instructions(self.instructions().await?);
+        let mut config = self.get_info().with_instructions(self.instructions().await?);
+        config
+            .capabilities
+            .extensions
+            .get_or_insert_default()
+            .insert(super::tasks::EXTENSION.to_owned(), Default::default());
         Ok(DiscoverResult::from_server_info(self.supported_protocol_versions().into_owned(), config))
     }
 

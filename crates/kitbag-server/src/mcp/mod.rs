@@ -18,6 +18,7 @@ mod parking;
 mod request;
 mod result;
 mod session;
+mod tasks;
 mod terms;
 
 pub(crate) use caller::Outlet;

@@ -16,6 +16,7 @@ use super::{
     listing::List,
     offerings, once,
     parking::{Answers, Running},
+    tasks::{self, TaskMethod},
     terms::Terms,
 };
 
@@ -30,6 +31,7 @@ pub(crate) enum RawMethod {
     Subscribe,
     Unsubscribe,
     Listen,
+    Task(TaskMethod),
 }
 
 impl RawMethod {
@@ -46,6 +48,9 @@ impl RawMethod {
             "resources/subscribe" => Self::Subscribe,
             "resources/unsubscribe" => Self::Unsubscribe,
             "subscriptions/listen" => Self::Listen,
+            "tasks/get" => Self::Task(TaskMethod::Get),
+            "tasks/update" => Self::Task(TaskMethod::Update),
+            "tasks/cancel" => Self::Task(TaskMethod::Cancel),
             _ => return None,
         })
     }
@@ -69,6 +74,7 @@ enum ParsedRequest {
     Subscribe(String),
     Unsubscribe(String),
     Listen(Filter),
+    Task { method: TaskMethod, id: String, answers: Answers },
 }
 
 /// What a request asks of a tool.
@@ -115,6 +121,7 @@ struct Params<'a> {
     argument: Option<JsonText>,
     context: Option<JsonText>,
     notifications: Option<&'a RawValue>,
+    task_id: Option<&'a RawValue>,
     request_state: Option<String>,
     #[serde(deserialize_with = "answers")]
     input_responses: Answers,
@@ -147,11 +154,17 @@ impl RawRequest {
         let terms = Terms::settle(params.meta.as_ref(), session)?;
         let name = || needed(params.name, "a `name`, as a string");
         let uri = || needed(params.uri, "a `uri`, as a string");
-        let run = |asked| ParsedRequest::Run {
-            asked,
-            state: params.request_state,
-            answers: params.input_responses,
-        };
+        let (state, answers) = (params.request_state, params.input_responses);
+        if let (RawMethod::Task(method), Era::Modern) = (method, terms.version.era()) {
+            terms.has_tasks.then_some(()).ok_or_else(tasks::undeclared)?;
+            let parsed = ParsedRequest::Task {
+                method,
+                id: needed(params.task_id, "a `taskId`, as a string")?,
+                answers,
+            };
+            return Ok(Self { terms, parsed, cancellation: Cancellation::default(), held: None });
+        }
+        let run = |asked| ParsedRequest::Run { asked, state, answers };
         let parsed = match (method, terms.version.era()) {
             (RawMethod::List(_), _) if params.cursor.is_some_and(|cursor| cursor.get() != r#""""#) => {
                 return Err(invalid("the cursor is unknown: the list is one page, so ask without a cursor"));
@@ -175,7 +188,7 @@ impl RawRequest {
                 params.notifications,
                 "`notifications`, an object that says which",
             )?),
-            (RawMethod::Subscribe | RawMethod::Unsubscribe | RawMethod::Listen, _) => {
+            (RawMethod::Subscribe | RawMethod::Unsubscribe | RawMethod::Listen | RawMethod::Task(_), _) => {
                 let message = "the method is not part of the request's revision of MCP";
                 return Err(RpcError::new(code::METHOD_NOT_FOUND, message));
             }
@@ -255,9 +268,13 @@ impl RawRequest {
         Some((name, arguments.as_ref()))
     }
 
-    /// The name of the tool or the prompt, or the URI to read.
+    /// The name of the tool or the prompt, the URI to read, or the task's id.
     pub(crate) fn subject(&self) -> Option<&str> {
-        let ParsedRequest::Run { asked, .. } = &self.parsed else { return None };
+        let asked = match &self.parsed {
+            ParsedRequest::Run { asked, .. } => asked,
+            ParsedRequest::Task { id, .. } => return Some(id),
+            _ => return None,
+        };
         match asked {
             ToolRequest::Call { name, .. }
             | ToolRequest::Offering(Operation::Read(name) | Operation::GetPrompt { name, .. }) => Some(name),
@@ -297,6 +314,15 @@ impl RawRequest {
                     .advance(&session.parking)
                     .await
             }
+            ParsedRequest::Task { method, id, answers } => {
+                let open = OpenCall::new(session, &terms, outlet);
+                Box::pin(tasks::answer(
+                    method,
+                    (&id, answers),
+                    (session.live(), open.caller(), terms.version),
+                ))
+                .await
+            }
             ParsedRequest::Subscribe(uri) => Box::pin(listen::subscribe(session, &terms.who, uri)).await,
             ParsedRequest::Unsubscribe(uri) => Ok(listen::unsubscribe(session, &uri)),
             ParsedRequest::Listen(filter) => {
@@ -328,8 +354,14 @@ fn start(
     }
     let (asked, version) = (Arc::new(asked), terms.version);
     let (tether, keyed) = terms.key.map(|key| once::tether(key, cancellation)).unzip();
-    let context =
-        call::Context { live: session.live().clone(), caller: open.caller(), meta: terms.meta, keyed, held };
+    let context = call::Context {
+        live: session.live().clone(),
+        caller: open.caller(),
+        meta: terms.meta,
+        keyed,
+        held,
+        task: terms.has_tasks.then(Default::default),
+    };
     let own = Arc::clone(&asked);
     let work = async move {
         match &*own {

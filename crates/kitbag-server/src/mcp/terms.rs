@@ -21,6 +21,8 @@ pub(super) struct Terms {
     pub(super) version: Version,
     pub(super) progress_token: Option<Id>,
     pub(super) abilities: Abilities,
+    /// Whether the client has the tasks extension.
+    pub(super) has_tasks: bool,
     pub(super) who: Arc<str>,
     pub(super) key: Option<RunOnceKey>,
     pub(super) trace: Option<TraceContext>,
@@ -67,7 +69,8 @@ impl Terms {
         let meta = rest.peek().is_some().then(|| {
             rest.fold(ObjectWriter::default(), |writer, (key, value)| writer.with(key, value)).finish()
         });
-        Ok(Self { version, progress_token: token.map(Id::from), abilities, who, key, trace, meta })
+        let has_tasks = version.era() == Era::Modern && capabilities.is_some_and(super::tasks::is_declared);
+        Ok(Self { version, has_tasks, progress_token: token.map(Id::from), abilities, who, key, trace, meta })
     }
 }
 

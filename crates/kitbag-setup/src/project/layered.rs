@@ -281,6 +281,10 @@ impl RecordStore for LayeredStore {
         self.store.is_present(id).await
     }
 
+    fn wake_ups(&self) -> Option<&dyn kitbag_ports::wake::WakeUps> {
+        self.store.wake_ups()
+    }
+
     async fn append_to_journal(&self, _: &OwnerId, journal: JournalId, entry: &JsonText) -> Result<()> {
         self.store.append_to_journal(&self.user_owner, journal, entry).await
     }

@@ -12,19 +12,11 @@ use crate::{
     load::{IN_FLIGHT, join, repeat},
     options::Options,
     report::{Row, Target, Unit},
-    team::{ECHO, Team},
+    team::{ECHO, Team, on_each_store},
 };
 
 pub(super) fn keyed(options: &Options) -> Result<Vec<Row>> {
-    let mut rows = rows("redb", rates(options, None));
-    #[cfg(unix)]
-    if options.with_postgres {
-        // The test kit panics where it cannot start a cluster, and has then printed why.
-        let cluster = std::panic::catch_unwind(kitbag_testkit::TestPostgres::start_durable)
-            .map_err(|_| anyhow::anyhow!("PostgreSQL did not start; `--without postgres` leaves it out"));
-        rows.extend(self::rows("PostgreSQL", cluster.and_then(|it| rates(options, Some(it.database())))));
-    }
-    Ok(rows)
+    Ok(on_each_store(options, |name, store| rows(name, rates(options, store))))
 }
 
 fn rows(store: &str, rates: Result<[f64; 2]>) -> Vec<Row> {

@@ -11,6 +11,7 @@ mod requests;
 mod script;
 mod search;
 mod startup;
+mod waking;
 
 use anyhow::Result;
 
@@ -21,7 +22,7 @@ pub(crate) struct Measure {
     pub(crate) run: fn(&Options) -> Result<Vec<Row>>,
 }
 
-pub(crate) static ALL: [Measure; 17] = [
+pub(crate) static ALL: [Measure; 18] = [
     Measure { name: "echo-http", run: requests::echo_http },
     Measure { name: "echo-32", run: requests::crowd },
     Measure { name: "echo-stdio", run: requests::echo_stdio },
@@ -31,6 +32,7 @@ pub(crate) static ALL: [Measure; 17] = [
     Measure { name: "journal", run: journal::journal },
     Measure { name: "keyed", run: keyed::keyed },
     Measure { name: "script", run: script::script },
+    Measure { name: "waking", run: waking::waking },
     Measure { name: "neighbour", run: neighbour::neighbour },
     Measure { name: "input", run: input::input },
     Measure { name: "start", run: startup::start },

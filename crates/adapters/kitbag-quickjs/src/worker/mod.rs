@@ -102,6 +102,9 @@ fn converse<'js>(context: &Ctx<'js>, start: &Start, limiter: &Limiter) -> Outcom
         send(&Event::Idle)?;
         let Advance { delivery, millis_left } = receive()?;
         limiter.deadline.set(Instant::now().checked_add(Duration::from_millis(millis_left)));
+        if let Some(time) = delivery.as_ref().and_then(|delivery| delivery.time) {
+            call(&controls, "setClock", (time.as_millisecond() as f64,))?;
+        }
         let advanced = match delivery {
             None => call(&controls, "begin", (main.clone(), start.input.as_str())),
             Some(delivery) => match delivery.outcome {

@@ -10,6 +10,8 @@
   "use strict";
   const MAX_LOGGED = 1 << 17;
   const MAX_MESSAGE = 4000;
+  const MAX_SLEEP_MS = 366 * 24 * 3600e3;
+  const MAX_QUESTION = 20000;
   const { parse, stringify, rawJSON } = JSON;
   /** @type {any} */
   const global = globalThis;
@@ -54,7 +56,7 @@
   /** @type {(key: string) => string} */
   const place = (key) => (key ? `the value of \`${key}\`` : "the value");
 
-  // The clock stands still and the random numbers have a seed, so that a replay does the same.
+  // The clock moves only when a delivery sets it and the random numbers have a seed, so that a replay does the same.
 
   const RealDate = Date;
   global.Date = new Proxy(RealDate, {
@@ -63,7 +65,8 @@
   });
   RealDate.now = () => time;
   RealDate.prototype.constructor = global.Date;
-  global.performance = { now: () => 0 };
+  const began = time;
+  global.performance = { now: () => time - began };
   delete global.WeakRef;
   delete global.FinalizationRegistry;
   /** A counter whose values are mixed by multiplying and shifting. */
@@ -80,6 +83,9 @@
   /** @type {Map<number, {resolve: (value: unknown) => void, reject: (error: Error) => void, error: Error}>} */
   const open = new Map();
   let requests = 0;
+  /** The open sleeps and questions, which are dropped once the script has returned. @type {Set<number>} */
+  const pauses = new Set();
+  let hasReturned = false;
 
   /** @type {(thrown: any) => number | undefined} */
   const lineOf = (thrown) => Number(/\bscript:(\d+)/.exec(String(thrown?.stack))?.[1]) || undefined;
@@ -91,6 +97,7 @@
     return new Promise((resolve, reject) => {
       const json = stringify(input, outgoingInput) ?? "{}";
       host.emit(`{"requested":{"operation":${stringify(operation, outgoing)},"input":${json},"line":${lineOf(error) ?? null}}}`);
+      if (operation === "sleep" || operation === "ask") pauses.add(requests);
       open.set(requests++, { resolve, reject, error });
     });
   };
@@ -119,11 +126,36 @@
     });
   global.tools = toolsAt([]);
 
+  global.sleep = (/** @type {unknown} */ ms) => {
+    if (typeof ms !== "number" || !(ms <= MAX_SLEEP_MS)) {
+      throw new RangeError("`sleep` takes a number of milliseconds, up to a year");
+    }
+    return request("sleep", { ms: Math.max(0, Math.ceil(ms)) });
+  };
+  global.ask = (/** @type {unknown} */ question) => {
+    if (typeof question !== "string" || !question.trim() || question.length > MAX_QUESTION) {
+      throw new TypeError(`\`ask\` takes a text of up to ${MAX_QUESTION} characters`);
+    }
+    return request("ask", { question });
+  };
+  global.agent = (/** @type {unknown} */ task, /** @type {unknown} */ options) =>
+    request("agent", named("task", task, options));
+
+  /** @type {(callback: (...values: unknown[]) => void, ms: unknown, ...values: unknown[]) => {isCleared: boolean}} */
+  const setTimeout = (callback, ms, ...values) => {
+    const timer = { isCleared: false };
+    global.sleep(Number(ms) || 0).then(() => timer.isCleared || callback(...values));
+    return timer;
+  };
+  global.setTimeout = setTimeout;
+  global.clearTimeout = (/** @type {unknown} */ timer) => void Object.assign(Object(timer), { isCleared: true });
+
   /** @type {(number: number) => {resolve: (value: unknown) => void, reject: (error: Error) => void, error: Error}} */
   const answered = (number) => {
     const found = open.get(number);
     if (!found) throw new Error(`there is no open request ${number}`);
     open.delete(number);
+    pauses.delete(number);
     return found;
   };
 
@@ -172,7 +204,7 @@
     [/\b(fetch|require|process|fs|XMLHttpRequest) is not defined|load module/, "a script reaches nothing but `tools`"],
     [/\bBuffer is not defined/, "use `atob`, `btoa`, `TextEncoder` and `TextDecoder`"],
     [/\bIntl is not defined/, "format it by hand, or with `toISOString` and `toFixed`"],
-    [/\bset(Timeout|Interval) is not defined/, "a script has no timers"],
+    [/\bsetInterval is not defined/, "use `await sleep(ms)` in a loop"],
     [/bigint/i, "an integer past 2^53 is a BigInt: mix it only with other BigInts, or convert it with `String`"],
     [
       /not a function|not iterable|of undefined|of null/,
@@ -202,10 +234,12 @@
       try {
         global.input = parseExactly(input);
         host.emit(`{"returned":${stringify(await main(), outgoing) ?? null}}`);
+        hasReturned = true;
       } catch (thrown) {
         failure = [thrown];
       }
     },
+    setClock: (/** @type {number} */ now) => void (time = now),
     /** @type {(number: number, json: string) => void} */
     resolve: (number, json) => {
       const value = parseExactly(json);
@@ -222,7 +256,7 @@
     throwIfFailed: () => {
       if (failure) throw failure[0];
       // While a request is open, the script may yet come to await a promise that has been rejected.
-      if (!open.size) for (const reason of unhandled.values()) throw reason;
+      if (open.size === (hasReturned ? pauses.size : 0)) for (const reason of unhandled.values()) throw reason;
     },
     faultOf: (/** @type {unknown} */ thrown) => faultOf(thrown),
     faultOfParsing: (/** @type {unknown} */ thrown) =>

@@ -20,6 +20,7 @@ use serde_json::json;
 use tempfile::TempDir;
 
 kitbag_contract::state_store_contract!(Home::new());
+kitbag_contract::wake_up_contract!(Home::new());
 
 struct Home(TempDir);
 

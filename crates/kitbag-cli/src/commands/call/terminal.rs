@@ -52,6 +52,16 @@ impl Caller for Terminal {
         }
     }
 
+    async fn ask_person(&self, question: &str) -> Option<String> {
+        (io::stdin().is_terminal() && io::stderr().is_terminal()).then_some(())?;
+        output::note(question);
+        let _ = write!(io::stderr(), "Answer: ");
+        let mut line = PromptLine { is_ended: false };
+        let answer = tokio::task::spawn_blocking(prompt::line).await.ok()?.ok()?;
+        line.is_ended = answer.is_some();
+        answer.filter(|text| !text.trim().is_empty())
+    }
+
     fn abilities(&self) -> Abilities {
         let mut abilities = Abilities::default();
         abilities.roots = Some(JsonText::from_value(&json!({})));

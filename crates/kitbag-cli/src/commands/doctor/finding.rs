@@ -27,6 +27,8 @@ pub(super) enum Subject {
     Store,
     Vault,
     Project,
+    /// Runs, sessions and schedules.
+    Runs,
     Tool(String),
     Loadout(String),
     Client(String),
@@ -67,6 +69,7 @@ impl fmt::Display for Subject {
             Self::Settings => f.write_str("settings"),
             Self::Store => f.write_str("store"),
             Self::Project => f.write_str("project"),
+            Self::Runs => f.write_str("runs"),
             Self::Vault => f.write_str("vault"),
             Self::Tool(id) => write!(f, "tool {id}"),
             Self::Loadout(name) => write!(f, "loadout {name}"),

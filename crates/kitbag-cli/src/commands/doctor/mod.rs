@@ -79,6 +79,7 @@ async fn examine(args: &Args, context: &Context) -> Vec<Finding> {
     if let Ok((toolbox, catalog)) = &opened {
         findings.extend(state::audit_log(toolbox).await);
         findings.extend(state::project(context).await);
+        findings.extend(state::runs(toolbox, context).await);
         if !args.offline && catalog.tools().len() > 0 && io::stderr().is_terminal() {
             output::note(format_args!("Checking {}…", output::count(catalog.tools().len(), "tool")));
         }

@@ -71,6 +71,16 @@ pub(super) async fn audit_log(toolbox: &Toolbox) -> Option<Finding> {
     toolbox.check_audit_log().await.err().map(|error| Subject::Store.failed(&error))
 }
 
+/// Only a fault is a finding.
+pub(super) async fn runs(toolbox: &Toolbox, context: &Context) -> Vec<Finding> {
+    match crate::commands::worker::troubles(toolbox, context).await {
+        Ok(troubles) => {
+            troubles.into_iter().map(|(fault, step)| Subject::Runs.warning(fault, step)).collect()
+        }
+        Err(error) => vec![Subject::Runs.failed(&error)],
+    }
+}
+
 pub(super) async fn loadouts(toolbox: &Toolbox, catalog: &Catalog) -> Vec<Finding> {
     let mut findings = Vec::new();
     for (name, loadout) in catalog.loadouts() {

@@ -4,6 +4,8 @@ mod narrator;
 mod task;
 mod work;
 
+use std::io::{self, IsTerminal};
+
 use kitbag::{
     LoadoutName,
     agent::{Bounds, Cost, Task},
@@ -13,7 +15,7 @@ pub(super) use self::work::{Start, Work, stoppage};
 use super::session;
 use crate::{
     context::Context,
-    failure::{Failure, parsed},
+    failure::{Failure, parsed, usage},
 };
 
 const EXAMPLES: &str = "\
@@ -25,8 +27,8 @@ Examples:
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(crate) struct Args {
-    /// What is to be done, or - to read it from stdin
-    task: String,
+    /// What is to be done, or - to read it from stdin. Without it, at a terminal, you type one task after another
+    task: Option<String>,
     /// Grant this loadout, and not every connected tool
     #[arg(long, value_name = "L", value_parser = parsed::<LoadoutName>, conflicts_with = "session")]
     loadout: Option<LoadoutName>,
@@ -71,12 +73,21 @@ impl Flags {
 
 pub(crate) async fn run(args: Args, context: &Context) -> Result<(), Failure> {
     let schema = args.schema.map(|schema| task::schema(&schema, &context.limits)).transpose()?;
-    let mut task = Task::new(task::text(args.task, context.limits).await?);
+    let is_conversation = args.task.is_none();
+    if is_conversation && !(io::stdin().is_terminal() && io::stderr().is_terminal()) {
+        return Err(usage(
+            "there is no task, and no terminal to type one at",
+            "give it as an argument, or as - to read it from stdin",
+        )
+        .into());
+    }
+    let mut task = Task::new(task::text(args.task.unwrap_or_default(), context.limits).await?);
     (task.loadout, task.instructions, task.schema) = (args.loadout, args.instructions, schema);
     (task.bounds, task.may_ask) = (args.flags.bounds(), true);
     let start = match args.session {
         Some(id) => Start::FollowUp(session::find(&id, context).await?, task),
         None => Start::New(task),
     };
-    Work::new(context, args.flags.model.as_deref()).carry_out(start).await
+    let work = Work::new(context, args.flags.model.as_deref());
+    if is_conversation { work.talk(start).await } else { work.carry_out(start).await }
 }

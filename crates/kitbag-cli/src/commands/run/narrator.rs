@@ -14,7 +14,7 @@ use kitbag::{
     },
 };
 
-use crate::{commands::call::Terminal, output, prompt, table};
+use crate::{commands::call::Terminal, output, table};
 
 const CALL_COLUMNS: usize = 200;
 
@@ -124,19 +124,6 @@ impl Narrator {
             Happening::Stopped(_) => state.end_reply(false),
             _ => {}
         }
-    }
-
-    /// The person's answer to the model's question, if they are there and give one.
-    pub(super) async fn answer(&self, question: &str) -> Option<String> {
-        (io::stdin().is_terminal() && io::stderr().is_terminal()).then_some(())?;
-        output::note(format_args!("The model asks: {question}"));
-        let _ = write!(io::stderr(), "Answer: ");
-        let line = tokio::task::spawn_blocking(prompt::line).await.ok()?.ok()?;
-        line.or_else(|| {
-            output::note("");
-            None
-        })
-        .filter(|line| !line.trim().is_empty())
     }
 }
 

@@ -1,11 +1,13 @@
 //! Reading a task and the schema of its answer.
 
 use std::{
-    io::{self, Read},
+    io::{self, Read, Write},
     path::Path,
 };
 
 use kitbag::{Error, ErrorCode, JsonText, Limits, Result, import::decode_text};
+
+use crate::{output, prompt};
 
 pub(super) async fn text(argument: String, limits: Limits) -> Result<String> {
     if argument != "-" {
@@ -27,6 +29,21 @@ pub(super) async fn text(argument: String, limits: Limits) -> Result<String> {
         return Err(limits.message_too_large("the task"));
     }
     Ok(decode_text(&bytes)?.trim().to_owned())
+}
+
+/// The next line that the person types and that is not blank, or `None` once they have ended their input.
+pub(super) async fn typed() -> Option<String> {
+    loop {
+        let _ = write!(io::stderr(), "You: ");
+        match tokio::task::spawn_blocking(prompt::line).await.ok()?.ok()? {
+            Some(line) if line.trim().is_empty() => {}
+            Some(line) => return Some(line),
+            None => {
+                output::note("");
+                return None;
+            }
+        }
+    }
 }
 
 /// It is compiled here, since the model is shown it only when the work has been done and paid for.

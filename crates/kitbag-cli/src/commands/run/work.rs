@@ -1,19 +1,27 @@
 //! Takes a run as far as it goes, and says how it stopped.
 
-use std::sync::Arc;
+use std::{cell::RefCell, sync::Arc};
 
 use kitbag::{
-    Error, ErrorCode, Result, SessionId,
+    Error, ErrorCode, Result, SessionId, Toolbox,
     agent::{Agent, Bounds, Task},
     ports::{
+        Caller,
         model::Cancellation,
+        script::ScriptWait,
         sessions::{Ending, RunState, Session, Wait},
+        wake::Job,
     },
 };
 
-use super::narrator::Narrator;
+use super::{narrator::Narrator, task};
 use crate::{
-    commands::{approve, session::Summary},
+    commands::{
+        approve,
+        call::Terminal,
+        session::{Awaited, Summary},
+        worker,
+    },
     context::Context,
     failure::{self, Failure},
     output,
@@ -27,16 +35,57 @@ pub(in crate::commands) enum Start {
     Recover(Session),
 }
 
+impl Start {
+    /// The model that its session has been using.
+    fn model(&self) -> Option<&str> {
+        match self {
+            Self::New(_) => None,
+            Self::FollowUp(it, _) | Self::Resume(it, ..) | Self::Recover(it) => Some(&it.model),
+        }
+    }
+}
+
 pub(in crate::commands) struct Work<'a> {
     context: &'a Context,
     model: Option<&'a str>,
     cancellation: Cancellation,
+    /// In a conversation: its toolbox, whose servers keep their state from one task to the next, and its session.
+    kept: Option<RefCell<Option<(Toolbox, Session)>>>,
 }
 
 impl<'a> Work<'a> {
     /// `model` takes the place of a session's own, or of the default.
     pub(in crate::commands) fn new(context: &'a Context, model: Option<&'a str>) -> Self {
-        Self { context, model, cancellation: Cancellation::default() }
+        Self { context, model, cancellation: Cancellation::default(), kept: None }
+    }
+
+    /// Takes one task after another from the terminal, until its input ends. `start` has all of the first but its text.
+    pub(in crate::commands) async fn talk(mut self, mut start: Start) -> Result<(), Failure> {
+        self.kept = Some(RefCell::default());
+        self.context.models()?.open(self.model.or(start.model())).await?;
+        output::note("Type a task, and Enter. Ctrl-D ends the conversation.");
+        let outcome = loop {
+            let Some(text) = task::typed().await else { break Ok(()) };
+            let (Start::New(task) | Start::FollowUp(_, task)) = &mut start else { break Ok(()) };
+            task.text = text;
+            let task = task.clone();
+            let outcome = self.carry_out(start).await;
+            let session = self.kept.as_ref().and_then(|kept| Some(kept.borrow().as_ref()?.1.clone()));
+            // A run that waits takes no further task.
+            let has_ended = |it: &Session| it.run.as_ref().is_some_and(|run| run.state.has_ended());
+            start = match (session.filter(|it| has_ended(it) && !self.is_cancelled()), outcome) {
+                (Some(session), Ok(())) => Start::FollowUp(session, task),
+                (Some(session), Err(Failure::Error(error))) => {
+                    output::error(&self.context.addressed(error));
+                    Start::FollowUp(session, task)
+                }
+                (_, outcome) => break outcome,
+            };
+        };
+        if let Some((toolbox, _)) = self.kept.and_then(RefCell::into_inner) {
+            toolbox.shutdown().await;
+        }
+        outcome
     }
 
     pub(in crate::commands) fn is_cancelled(&self) -> bool {
@@ -60,6 +109,12 @@ impl<'a> Work<'a> {
         printed?;
         if let Some(RunState::Waiting(waits)) = state {
             self.describe(waits).await?;
+            worker::say_who_goes_on(
+                self.context.own_toolbox().await?,
+                &Job::Session(session.id.clone()),
+                self.context,
+            )
+            .await;
         }
         match state.and_then(|state| stoppage(&session.id, state)) {
             // After a signal, that is the command's status, and no error is reported.
@@ -76,14 +131,11 @@ impl<'a> Work<'a> {
     }
 
     async fn advance(&self, mut start: Start, narrator: &Arc<Narrator>) -> Result<Option<Session>> {
-        let remembered = match &start {
-            Start::New(_) => None,
-            Start::FollowUp(it, _) | Start::Resume(it, ..) | Start::Recover(it) => Some(it.model.as_str()),
-        };
-        let model = self.context.models()?.open(self.model.or(remembered)).await?;
-        let toolbox = match &mut start {
-            Start::New(task) => self.context.toolbox_to_begin(task).await?,
-            Start::FollowUp(it, _) | Start::Resume(it, ..) | Start::Recover(it) => {
+        let model = self.context.models()?.open(self.model.or(start.model())).await?;
+        let toolbox = match (self.kept.as_ref().and_then(|kept| kept.borrow().clone()), &mut start) {
+            (Some((toolbox, _)), _) => toolbox,
+            (_, Start::New(task)) => self.context.toolbox_to_begin(task).await?,
+            (_, Start::FollowUp(it, _) | Start::Resume(it, ..) | Start::Recover(it)) => {
                 self.context.toolbox_to_resume(&it.id).await?
             }
         };
@@ -105,21 +157,24 @@ impl<'a> Work<'a> {
                     None => return Ok(None),
                 },
             };
-            self.converse(&agent, session, narrator).await.map(Some)
+            self.converse(&agent, session).await.map(Some)
         };
         let outcome = outcome.await;
-        toolbox.shutdown().await;
+        match (&self.kept, &outcome) {
+            (Some(kept), Ok(Some(session))) => *kept.borrow_mut() = Some((toolbox, session.clone())),
+            _ => toolbox.shutdown().await,
+        }
         self.context.on_signal.set(None);
         outcome
     }
 
     /// Passes the person's answers on, for as long as the model asks and they answer.
-    async fn converse(&self, agent: &Agent, mut session: Session, narrator: &Narrator) -> Result<Session> {
+    async fn converse(&self, agent: &Agent, mut session: Session) -> Result<Session> {
         while let Some(RunState::Waiting(waits)) = session.run.as_ref().map(|run| &run.state)
             && let Some(question) = question(waits)
         {
             let answer = tokio::select! {
-                answer = narrator.answer(question) => answer,
+                answer = async { Terminal.ask_person(&format!("The model asks: {question}")).await } => answer,
                 () = self.cancellation.cancelled() => None,
             };
             let Some(answer) = answer else { break };
@@ -132,7 +187,7 @@ impl<'a> Work<'a> {
     async fn describe(&self, waits: &[Wait]) -> Result<()> {
         let awaited = requests(waits);
         for pending in self.context.own_toolbox().await?.approvals().await? {
-            if awaited.contains(&pending.id.as_str()) {
+            if awaited.contains(&pending.id) {
                 output::note(format_args!("{}: {}", pending.id, approve::described(&pending.request)));
             }
         }
@@ -140,17 +195,18 @@ impl<'a> Work<'a> {
     }
 }
 
-fn question(waits: &[Wait]) -> Option<&str> {
+fn question(waits: &[Wait]) -> Option<String> {
     waits
         .iter()
-        .find_map(|wait| if let Wait::Answer { question, .. } = wait { Some(&**question) } else { None })
+        .flat_map(Awaited::of)
+        .find_map(|it| if let Awaited::Question(text) = it { Some(text) } else { None })
 }
 
-fn requests(waits: &[Wait]) -> Vec<&str> {
+fn requests(waits: &[Wait]) -> Vec<String> {
     let mut requests = Vec::new();
-    for wait in waits {
-        if let Wait::Approval { request, .. } = wait
-            && !requests.contains(&request.as_str())
+    for awaited in waits.iter().flat_map(Awaited::of) {
+        if let Awaited::Approval(request) = awaited
+            && !requests.contains(&request)
         {
             requests.push(request);
         }
@@ -165,10 +221,14 @@ pub(in crate::commands) fn stoppage(id: &SessionId, state: &RunState) -> Option<
         RunState::Waiting(waits) => {
             let approvals: Vec<_> =
                 requests(waits).iter().map(|it| format!("`kitbag approve {it}`")).collect();
-            let (what, flag) = match question(waits) {
-                Some(question) => (format!("your answer to: {question}"), " --answer TEXT"),
-                None => ("an approval".to_owned(), ""),
-            };
+            let (what, flag) =
+                match (question(waits), ScriptWait::first_due(waits.iter().flat_map(Wait::of_run))) {
+                    (Some(question), _) => (format!("your answer to: {question}"), " --answer TEXT"),
+                    (None, Some(time)) if approvals.is_empty() => {
+                        (format!("a run that sleeps until {time:.0}"), "")
+                    }
+                    (None, _) => ("an approval".to_owned(), ""),
+                };
             let first = match approvals.is_empty() {
                 true => String::new(),
                 false => format!("run {} (or add `--deny`), then ", approvals.join(" and ")),

@@ -7,16 +7,17 @@ use std::{env, path::PathBuf, sync::Arc};
 
 use kitbag::{
     Error, ErrorCode, Remedy, Result, RunId, RunOnceKey, ScriptRequest, ScriptRun, ScriptState, Toolbox,
-    ports::model::Cancellation,
+    ports::{model::Cancellation, wake::Job},
 };
 
-pub(super) use self::report::{report, unfinished_run};
-use super::{call::Terminal, call_input, edit::manager, list};
+pub(super) use self::report::report;
+use super::{call::Terminal, call_input, edit::manager, list, worker};
 use crate::{
     context::Context,
     failure::{Failure, parsed, usage},
     output,
     signal::OnSignal,
+    table,
 };
 
 const LAST: &str = "last";
@@ -34,7 +35,7 @@ pub(crate) enum Command {
     /// Show a run's state, calls, logs and value
     Show(Named),
     /// Go on with a run that waits or lost its process. No call is repeated
-    Resume(Named),
+    Resume(Resume),
     /// End a run for good, in whichever process has it
     Cancel(Named),
 }
@@ -53,6 +54,9 @@ pub(crate) struct Run {
     /// The same key means the same run: it goes on, or gives its value again
     #[arg(long, value_name = "K", value_parser = parsed::<RunOnceKey>)]
     key: Option<RunOnceKey>,
+    /// Only store the run, print its id, and leave it to a worker
+    #[arg(long)]
+    detach: bool,
     #[command(flatten)]
     view: list::ViewArgs,
 }
@@ -63,6 +67,18 @@ pub(crate) struct Named {
     run: String,
 }
 
+#[derive(clap::Args)]
+pub(crate) struct Resume {
+    #[command(flatten)]
+    named: Named,
+    /// Your answer to the question that it waits on
+    #[arg(long, value_name = "TEXT")]
+    answer: Option<String>,
+    /// Which of its questions that answers, by the id that `show` gives [default: the first]
+    #[arg(long, value_name = "ID", requires = "answer")]
+    question: Option<String>,
+}
+
 pub(crate) async fn run(command: Command, context: &Context) -> Result<(), Failure> {
     match command {
         Command::Run(args) => begin(args, context).await,
@@ -71,7 +87,18 @@ pub(crate) async fn run(command: Command, context: &Context) -> Result<(), Failu
             let id = find(&run, context).await?.id;
             show::one(&context.own_toolbox().await?.script_run(&id).await?, context)
         }
-        Command::Resume(Named { run }) => resume(&find(&run, context).await?, context).await,
+        Command::Resume(Resume { named, answer, question }) => {
+            let (run, toolbox) = (find(&named.run, context).await?, context.own_toolbox().await?);
+            if let Some(text) = answer {
+                let answering = toolbox.answer_run(&run.id, question.as_deref(), &text);
+                let asked = manager(toolbox).record(&format!("answer_run:{}", run.id), answering).await?;
+                output::note(format_args!(
+                    "Answered: {}",
+                    table::fit(asked.lines().next().unwrap_or_default(), Some(100))
+                ));
+            }
+            resume(&run, context).await
+        }
         Command::Cancel(Named { run }) => {
             let (id, toolbox) = (find(&run, context).await?.id, context.own_toolbox().await?);
             let run =
@@ -90,7 +117,10 @@ pub(crate) async fn run(command: Command, context: &Context) -> Result<(), Failu
     }
 }
 
-async fn begin(Run { script, arguments, input, key, view }: Run, context: &Context) -> Result<(), Failure> {
+async fn begin(
+    Run { script, arguments, input, key, detach, view }: Run,
+    context: &Context,
+) -> Result<(), Failure> {
     if script.as_os_str() == "-" && input.as_deref() == Some("-") {
         return Err(
             usage("stdin cannot hold both the script and its input", "give one of them as a file").into()
@@ -106,18 +136,29 @@ async fn begin(Run { script, arguments, input, key, view }: Run, context: &Conte
     }
     let input = call_input::assemble(None, input, &arguments, &context.limits).await?;
     let request = key.into_iter().fold(ScriptRequest::new(code).with_input(input), ScriptRequest::with_key);
-    advance(context.toolbox().await?, view.loadout, request, context).await
+    let toolbox = context.toolbox().await?;
+    if !detach {
+        return advance(toolbox, view.loadout, request, context).await;
+    }
+    let request = request.with_caller(Arc::new(Terminal)).detached();
+    let run = toolbox.prepare(view.loadout.into()).await?.run_script(request).await?.run;
+    if context.json { output::json(&run.to_answer()) } else { output::data(run.id.as_str()) }?;
+    if !run.state.has_ended() {
+        worker::say_who_goes_on(toolbox, &Job::Run(run.id), context).await;
+    }
+    Ok(())
 }
 
 async fn resume(run: &ScriptRun, context: &Context) -> Result<(), Failure> {
     // Where its folder is gone, it goes on here unless one of its tools worked there.
-    if let Some(folder) = run.folder.as_ref().filter(|it| env::current_dir().ok().as_ref() != Some(it))
+    if let Some(folder) =
+        run.workplace.folder.as_ref().filter(|it| env::current_dir().ok().as_ref() != Some(it))
         && !run.state.has_ended()
-        && context.move_to(folder)
+        && context.move_to(folder).is_ok()
     {
         output::note(format_args!("Working in {}", folder.display()));
     }
-    let toolbox = context.toolbox_here(run.is_in_project).await?;
+    let toolbox = context.toolbox_here(run.workplace.project.is_some()).await?;
     advance(toolbox, run.loadout.clone(), ScriptRequest::resume(run.id.clone()), context).await
 }
 
@@ -132,7 +173,7 @@ async fn advance(
     context.on_signal.set(Some(OnSignal::Cancel(signal.clone())));
     let answer =
         view.run_script(request.with_caller(Arc::new(Terminal)).interrupted_by(signal.cancelled())).await?;
-    report::answer(&answer, context)
+    report::answer(&answer, toolbox, context).await
 }
 
 /// The one run whose id starts with `name`, or the newest that no other has called.
@@ -144,8 +185,9 @@ async fn find(name: &str, context: &Context) -> Result<ScriptRun> {
         Ok(end) if !name.is_empty() => toolbox.script_runs(Some(&end), 2).await?,
         _ => Vec::new(),
     };
-    while let Some(parent) = found.first().and_then(|run| run.parent.clone()).filter(|_| name == LAST) {
-        found = vec![toolbox.script_run(&parent).await?];
+    let is_run = |job: &&Job| name == LAST && matches!(job, Job::Run(_));
+    if let Some(Job::Run(outermost)) = found.first().and_then(|run| run.ancestors.iter().find(is_run)) {
+        found = vec![toolbox.script_run(outermost).await?];
     }
     found.retain(|run| name == LAST || run.id.as_str().starts_with(name));
     if let [one, other] = &found[..] {

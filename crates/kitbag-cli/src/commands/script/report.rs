@@ -1,20 +1,20 @@
 //! Tells how a run has stopped: its value on stdout, and all else on stderr.
 
 use kitbag::{
-    CallState, Error, ErrorCode, JsonText, ObjectWriter, Remedy, ScriptAnswer, ScriptRun, ScriptState,
-    ScriptWait, ToolResult,
+    CallState, Error, ErrorCode, JsonText, ObjectWriter, Remedy, RunId, ScriptAnswer, ScriptRun, ScriptState,
+    ScriptWait, Toolbox, ports::wake::Job,
 };
-use serde::Deserialize;
 
 use crate::{
-    commands::{call, result::Page},
+    commands::{call, result::Page, worker},
     context::Context,
     failure::Failure,
     output,
 };
 
-pub(super) fn answer(
+pub(super) async fn answer(
     ScriptAnswer { run, result, .. }: &ScriptAnswer,
+    toolbox: &Toolbox,
     context: &Context,
 ) -> Result<(), Failure> {
     match (result.structured_content(), context.json) {
@@ -38,7 +38,7 @@ pub(super) fn answer(
         }
         (None, false) => {}
     }
-    report(run, context)
+    report(run, toolbox, context).await
 }
 
 /// A string is printed as its text.
@@ -46,29 +46,23 @@ pub(super) fn readable(value: &JsonText) -> String {
     serde_json::from_str(value.as_str()).unwrap_or_else(|_| output::indented(value.as_str()))
 }
 
-/// The run that a saved script has answered with, in place of a value.
-pub(in crate::commands) async fn unfinished_run(result: &ToolResult, context: &Context) -> Option<ScriptRun> {
-    #[derive(Deserialize)]
-    struct Answer {
-        run: kitbag::RunId,
-    }
-    let answer = result.structured_content().filter(|_| result.is_error())?;
-    let (Answer { run }, toolbox) =
-        (serde_json::from_str(answer.as_str()).ok()?, context.whole_toolbox().await.ok()?);
-    toolbox.drain().await;
-    toolbox.script_run(&run).await.ok()
-}
-
 /// Says why a run has no value, and what to do. The failure has the exit status: 3 if it waits, and else 1.
-pub(in crate::commands) fn report(run: &ScriptRun, context: &Context) -> Result<(), Failure> {
+pub(in crate::commands) async fn report(
+    run: &ScriptRun,
+    toolbox: &Toolbox,
+    context: &Context,
+) -> Result<(), Failure> {
     let (id, resume) = (&run.id, Remedy::ResumeRun(run.id.clone()));
     let error = match (run.error.clone(), run.state) {
         (None, ScriptState::Done) => return Ok(()),
         (_, ScriptState::Waiting) => {
-            let (what, steps): (Vec<_>, Vec<_>) = run.waits.iter().map(described).unzip();
+            worker::say_who_goes_on(toolbox, &Job::Run(id.clone()), context).await;
+            let (what, steps): (Vec<_>, Vec<_>) = run.waits.iter().map(|wait| described(id, wait)).unzip();
             let error =
                 Error::new(ErrorCode::NotApproved, format!("run {id} waits for {}", what.join(", and for ")));
-            return Err(error.with_hint(format!("{}, and then {resume}", steps.join(", and "))).into());
+            let steps: Vec<_> = steps.into_iter().flatten().collect();
+            let follow = format!("follow it with `kitbag script show {id}`");
+            return Err(error.with_hint(if steps.is_empty() { follow } else { steps.join("; ") }).into());
         }
         (_, ScriptState::Running) => {
             let error = Error::new(ErrorCode::Busy, format!("another process is advancing run {id}"));
@@ -98,8 +92,8 @@ pub(in crate::commands) fn report(run: &ScriptRun, context: &Context) -> Result<
     Err(Failure::Reported)
 }
 
-/// What is waited for, and what a person does about it.
-pub(super) fn described(wait: &ScriptWait) -> (String, String) {
+/// What is waited for, and what a person does about it if they have to.
+pub(super) fn described(run: &RunId, wait: &ScriptWait) -> (String, Option<String>) {
     match wait {
         ScriptWait::Approval { id, actions, calls } => (
             format!(
@@ -107,8 +101,13 @@ pub(super) fn described(wait: &ScriptWait) -> (String, String) {
                 output::count(*calls as usize, "call"),
                 actions.join("`, `")
             ),
-            format!("read it with `kitbag approve`, give it with `kitbag approve {id}`"),
+            Some(format!("read it with `kitbag approve`, and give it with `kitbag approve {id}`")),
         ),
-        _ => ("something that this Kitbag does not know".to_owned(), "upgrade Kitbag".to_owned()),
+        ScriptWait::Answer { id, question } => (
+            format!("your answer to: {question}"),
+            Some(format!("answer with `kitbag script resume {run} --question {id} --answer TEXT`")),
+        ),
+        ScriptWait::Timer { until } => (format!("the end of a sleep, at {until:.0}"), None),
+        ScriptWait::Worker => ("a process to go on with it".to_owned(), None),
     }
 }

@@ -24,26 +24,33 @@ pub(super) async fn list(limit: usize, context: &Context) -> Result<(), Failure>
         let loadout = run.loadout.as_ref().map(ToString::to_string).unwrap_or_default();
         [
             run.id.to_string(),
-            run.state.to_string(),
+            state_of(run),
             format!("{:.0}", run.updated),
             run.who.to_string(),
             loadout,
             script_of(run),
         ]
     };
-    table::print(["run", "state", "updated", "who", "loadout", "saved script"], runs.iter().map(row))?;
+    table::print(["run", "state", "updated", "who", "loadout", "action"], runs.iter().map(row))?;
     if runs.iter().any(|run| run.state == ScriptState::Abandoned) {
         output::hint(format_args!(
             "go on with an abandoned run with `{}`",
             context.command_line("script resume RUN")
         ));
     }
-    Ok(())
+    crate::commands::status::warn_of_jobs(context.own_toolbox().await?, context).await
+}
+
+fn state_of(run: &ScriptRun) -> String {
+    if run.is_stuck { "stuck".to_owned() } else { run.state.to_string() }
 }
 
 fn script_of(run: &ScriptRun) -> String {
     let action = run.action.as_ref().map(ToString::to_string).unwrap_or_default();
-    run.parent.iter().fold(action, |action, parent| format!("{action}, called by {parent}"))
+    run.ancestors
+        .last()
+        .into_iter()
+        .fold(action, |action, parent| format!("{action} in {parent}").trim_start().to_owned())
 }
 
 pub(super) fn one(run: &ScriptRun, context: &Context) -> Result<(), Failure> {
@@ -51,15 +58,16 @@ pub(super) fn one(run: &ScriptRun, context: &Context) -> Result<(), Failure> {
         return output::json(run);
     }
     let mut facts = vec![
-        ("state", run.state.to_string()),
-        ("script", script_of(run)),
+        ("state", state_of(run)),
+        ("action", script_of(run)),
         ("who", run.who.to_string()),
         ("loadout", run.loadout.as_ref().map(ToString::to_string).unwrap_or_default()),
         ("started", format!("{:.0}", run.started)),
         ("updated", format!("{:.0}", run.updated)),
     ];
-    facts
-        .extend(run.waits.iter().map(described).map(|(what, step)| ("waits", format!("for {what}: {step}"))));
+    for (what, step) in run.waits.iter().map(|wait| described(&run.id, wait)) {
+        facts.extend([("waits", format!("for {what}")), ("next", step.unwrap_or_default())]);
+    }
     facts.extend(run.error.clone().map(|fault| ("error", Error::from(fault).to_string())));
     let mut text = format!("{}\n", run.id);
     for (label, value) in facts.iter().filter(|(_, value)| !value.is_empty()) {

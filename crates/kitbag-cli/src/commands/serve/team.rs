@@ -69,7 +69,10 @@ pub(crate) async fn bind(
         ));
     }
     let (front, metrics) = (options.front(context)?, Arc::new(Metrics::default()));
-    let team = Team::new(context.store()?, context.toolboxes(metrics.clone())?)
+    let owners = context.owners(Some(metrics.clone()))?;
+    let worker = owners.worker();
+    let team = Team::new(context.store()?, move |owner| owners.toolbox(owner))
+        .with_worker(worker)
         .with_logger(context.logger()?)
         .with_metrics(metrics)
         .manage_over_mcp(manage)

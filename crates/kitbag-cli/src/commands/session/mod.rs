@@ -3,11 +3,11 @@
 mod show;
 mod summary;
 
-use kitbag::{Error, ErrorCode, Result, SessionId, ports::sessions::Session};
+use kitbag::{Error, ErrorCode, Result, SessionId, agent::Sessions, ports::sessions::Session};
 use serde_json::json;
 
 use self::summary::Standing;
-pub(super) use self::summary::Summary;
+pub(super) use self::summary::{Awaited, Summary};
 use super::{
     edit::manager,
     run::{Flags, Start, Work},
@@ -19,6 +19,8 @@ use crate::{
 };
 
 const LAST: &str = "last";
+/// How many sessions are looked through for the last.
+const RECENT: usize = 200;
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {
@@ -97,11 +99,17 @@ pub(super) async fn find(name: &str, context: &Context) -> Result<Session> {
     let sessions = context.sessions().await?;
     // `z` sorts after every character of an id.
     let mut found = match format!("{name}z").parse::<SessionId>() {
-        _ if name == LAST => sessions.list(None, 1).await?,
+        _ if name == LAST => newest(&sessions).await?,
         Ok(end) if !name.is_empty() => sessions.list(Some(&end), 2).await?,
         _ => Vec::new(),
     };
     found.retain(|session| name == LAST || session.id.as_str().starts_with(name));
+    // A sub-agent's id starts with that of its run, and can be the start of its sibling's.
+    if let Some(exact) = name.parse().ok().filter(|_| found.len() > 1)
+        && let Ok(session) = sessions.get(&exact).await
+    {
+        return Ok(session);
+    }
     if let [one, other] = &found[..] {
         let message =
             format!("`{name}` is the start of several sessions, such as {} and {}", one.id, other.id);
@@ -114,6 +122,12 @@ pub(super) async fn find(name: &str, context: &Context) -> Result<Session> {
         };
         Error::new(ErrorCode::UnknownSession, format!("there is no session {which}")).with_hint(hint)
     })
+}
+
+/// The newest session that is no sub-agent, or else the newest.
+async fn newest(sessions: &Sessions) -> Result<Vec<Session>> {
+    let recent = sessions.list(None, RECENT).await?;
+    Ok(Vec::from_iter(recent.iter().find(|it| it.ancestors.is_empty()).or(recent.first()).cloned()))
 }
 
 async fn list(limit: usize, context: &Context) -> Result<(), Failure> {

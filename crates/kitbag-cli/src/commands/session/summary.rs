@@ -5,6 +5,7 @@ use kitbag::{
     agent::{Cost, Sessions},
     ports::{
         Timestamp,
+        script::ScriptWait,
         sessions::{Ending, RunState, Session, Wait},
     },
 };
@@ -70,9 +71,27 @@ struct Fault {
 
 #[derive(Serialize)]
 #[serde(rename_all = "lowercase")]
-enum Awaited {
+pub(in crate::commands) enum Awaited {
     Approval(String),
     Question(String),
+    Timer(Timestamp),
+}
+
+impl Awaited {
+    /// What a session waits for in the end, be it itself or through a run.
+    pub(in crate::commands) fn of(wait: &Wait) -> Vec<Self> {
+        let of_run = |wait: &ScriptWait| match wait.clone() {
+            ScriptWait::Approval { id, .. } => Some(Self::Approval(id)),
+            ScriptWait::Answer { question, .. } => Some(Self::Question(question)),
+            ScriptWait::Timer { until } => Some(Self::Timer(until)),
+            ScriptWait::Worker => None,
+        };
+        match wait {
+            Wait::Approval { request, .. } => vec![Self::Approval(request.clone())],
+            Wait::Answer { question, .. } => vec![Self::Question(question.clone())],
+            _ => wait.of_run().iter().filter_map(of_run).collect(),
+        }
+    }
 }
 
 #[derive(Serialize)]
@@ -122,11 +141,7 @@ impl Summary {
         };
         match session.run.clone().map(|run| run.state) {
             Some(RunState::Waiting(waits)) => {
-                let awaited = waits.into_iter().filter_map(|wait| match wait {
-                    Wait::Approval { request, .. } => Some(Awaited::Approval(request)),
-                    Wait::Answer { question, .. } => Some(Awaited::Question(question)),
-                    _ => None,
-                });
+                let awaited = waits.iter().flat_map(Awaited::of);
                 (summary.state, summary.waits) = (Standing::Waiting, awaited.collect());
             }
             Some(RunState::Ended(Ending::Done { text, object })) => {

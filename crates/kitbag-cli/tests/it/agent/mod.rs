@@ -2,6 +2,7 @@
 
 #[cfg(unix)]
 mod kills;
+mod models;
 mod pinning;
 mod running;
 mod scripts;

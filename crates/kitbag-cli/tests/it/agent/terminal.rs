@@ -25,3 +25,18 @@ fn it_asks_one_thing_at_a_time_and_streams_the_answer_safely() {
     assert!(!screen.contains(['\u{1b}', '\u{7}']) && model.heard()[0].contains("Little"), "{screen}");
     assert!(!Terminal::start(&user, &["session", "show", "last"]).finish().1.contains('\u{1b}'));
 }
+
+#[test]
+fn without_a_task_it_is_a_conversation_in_one_session() {
+    let (user, _shop, model) = super::shopper(vec![super::says("Hello."), super::says("Goodbye.")]);
+    user.run(&["run"]).fails(2, "no terminal");
+    let mut terminal = Terminal::start(&user, &["run"]);
+    terminal.wait_for("You: ");
+    terminal.press("\nHi\n");
+    terminal.wait_for("1 request");
+    terminal.press("Bye\n");
+    assert!(terminal.wait_for("2 requests").contains("Goodbye."));
+    terminal.press("\u{4}");
+    assert_eq!(terminal.finish().0, 0);
+    assert_eq!(model.requests()[1]["messages"].as_array().unwrap().len(), 4);
+}

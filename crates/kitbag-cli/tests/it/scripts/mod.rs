@@ -6,7 +6,7 @@ mod crashes;
 mod gate;
 mod generated;
 mod language;
-mod saved;
+pub(crate) mod saved;
 mod serving;
 
 use std::sync::{
@@ -103,25 +103,25 @@ impl Drop for Till {
     }
 }
 
-fn user_with_till() -> (User, Till) {
+pub(crate) fn user_with_till() -> (User, Till) {
     let user = User::new();
     let till = Till::open(&user);
     (user, till)
 }
 
-fn run(user: &User, code: &str, flags: &[&str]) -> Ran {
+pub(crate) fn run(user: &User, code: &str, flags: &[&str]) -> Ran {
     user.feed(&[&["script", "run", "-"], flags].concat(), code)
 }
 
 /// What `toolbox_run` would give.
 #[track_caller]
-fn answer(user: &User, code: &str, flags: &[&str]) -> Value {
+pub(crate) fn answer(user: &User, code: &str, flags: &[&str]) -> Value {
     let ran = run(user, code, &[flags, &["--json"]].concat());
     serde_json::from_str(&ran.stdout).unwrap_or_else(|_| panic!("{ran:#?}"))
 }
 
 #[track_caller]
-fn value(user: &User, code: &str, flags: &[&str]) -> Value {
+pub(crate) fn value(user: &User, code: &str, flags: &[&str]) -> Value {
     let mut answer = answer(user, code, flags);
     assert_eq!(answer["state"], "done", "{answer:#}");
     answer["value"].take()
@@ -129,7 +129,7 @@ fn value(user: &User, code: &str, flags: &[&str]) -> Value {
 
 /// The id of the one request that waits for a person.
 #[track_caller]
-fn pending(user: &User) -> String {
+pub(crate) fn pending(user: &User) -> String {
     let [id] = strings(&user.json(&["approve"])["approvals"], "id").try_into().unwrap();
     id
 }

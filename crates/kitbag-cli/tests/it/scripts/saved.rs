@@ -18,7 +18,7 @@ fn flows(actions: &[Value]) -> Value {
     json!({ "tools": [{ "id": "flows", "source": { "type": "script" }, "actions": actions }] })
 }
 
-fn save(user: &User, effect: &str, scripts: &[(&str, &str)]) {
+pub(crate) fn save(user: &User, effect: &str, scripts: &[(&str, &str)]) {
     user.apply(&flows(&Vec::from_iter(
         scripts.iter().map(|(name, code)| action(name, effect, json!({ "code": code }))),
     )));
@@ -68,12 +68,10 @@ fn an_agent_without_scripts_goes_on_with_a_waiting_one_by_calling_it_again() {
     save(&user, "write", &[("all", &format!("await tools.till.orders({{ count: 1 }}); {REFUND_ALL}"))]);
     user.ok(&["loadout", "set", "plain", "flows", "till", "--confirm", "till.refund"]);
     let mut agent = Agent::serve(&user, &["--loadout", "plain"]);
-    assert!(!agent.names().contains(&"toolbox_run".to_owned()));
+    let refused = agent.call("toolbox_run", &json!({ "code": "return 1" })).to_string();
+    assert!(refused.contains("does not grant scripts"), "{refused}");
     let waiting = agent.call("flows_all", &json!({}))["result"].take();
-    assert!(
-        waiting["isError"] == true && waiting.to_string().contains("make the same call again"),
-        "{waiting}"
-    );
+    assert!(waiting["isError"] == true && waiting.to_string().contains("only this `run`"), "{waiting}");
 
     // The run keeps the code that it began with.
     save(&user, "write", &[("all", "return 'edited'")]);

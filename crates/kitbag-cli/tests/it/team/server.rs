@@ -73,7 +73,7 @@ impl Server {
     }
 
     #[track_caller]
-    pub(super) fn with(&self, token: &str, route: &str, headers: &[(&str, &str)], body: &Value) -> Answer {
+    pub(crate) fn with(&self, token: &str, route: &str, headers: &[(&str, &str)], body: &Value) -> Answer {
         let text = if body.is_null() { String::new() } else { body.to_string() };
         let answer = Answer::read(self.open(token, route, headers, &text));
         check(route, body, &answer);

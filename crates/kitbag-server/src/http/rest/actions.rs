@@ -130,7 +130,7 @@ pub(super) struct Call {
 pub(super) struct CallHeaders {
     /// Run the call at most once for this key.
     #[schemars(rename = "Idempotency-Key")]
-    key: Option<RunOnceKey>,
+    pub(super) key: Option<RunOnceKey>,
 }
 
 impl<S: Sync> FromRequestParts<S> for CallHeaders {

@@ -108,7 +108,7 @@ impl Holder {
     }
 }
 
-fn needs_admin(what: &str) -> Error {
+pub(super) fn needs_admin(what: &str) -> Error {
     Error::new(ErrorCode::Forbidden, format!("{what} needs an admin token"))
         .with_remedy(Remedy::UseAdminToken)
 }

@@ -12,6 +12,8 @@ mod logins;
 mod metrics;
 mod query;
 mod route;
+mod runs;
+mod schedules;
 mod sessions;
 mod summary;
 mod tokens;
@@ -70,6 +72,13 @@ fn table() -> Vec<Route> {
         Route::new(GET, "/toolbox/audit", "getAudit", audit::records, "Reads the audit log, newest first"),
         Route::new(GET, "/toolbox/approvals", "getApprovals", audit::approvals, "Lists the calls that wait for an approval"),
         Route::new(POST, "/toolbox/approvals", "decide", audit::decide, "Approves or denies a call"),
+        Route::new(GET, "/toolbox/runs", "getRuns", runs::get, "Lists runs, newest first, or shows or follows one"),
+        Route::new(POST, "/toolbox/runs", "startRun", runs::start, "Starts a run of a script, of an action or of a task, and does not wait for it"),
+        Route::new(POST, "/toolbox/runs/answer", "answerRun", runs::answer, "Answers a run's question"),
+        Route::new(POST, "/toolbox/runs/cancel", "cancelRun", runs::cancel, "Ends a run for good"),
+        Route::new(GET, "/toolbox/schedules", "getSchedules", schedules::list, "Lists schedules"),
+        Route::new(POST, "/toolbox/schedules", "addSchedule", schedules::add, "Has an action called at set times"),
+        Route::new(DELETE, "/toolbox/schedules", "removeSchedule", schedules::remove, "Deletes a schedule"),
         Route::new(GET, "/toolbox/sessions", "getSessions", sessions::get, "Lists sessions, newest first, or shows one"),
         Route::new(DELETE, "/toolbox/sessions", "deleteSession", sessions::delete, "Cancels and deletes a session"),
         Route::new(GET, "/toolbox/sessions/messages", "getMessages", sessions::messages, "Reads a session's history"),

@@ -14,6 +14,7 @@ use kitbag_testkit::TestPostgres;
 use kitbag_vault::{ExplicitKey, Vault};
 
 kitbag_contract::state_store_contract!(#[ignore = "needs postgres"] state: Database::new());
+kitbag_contract::wake_up_contract!(#[ignore = "needs postgres"] wake_ups: Database::new());
 kitbag_contract::credential_store_contract!(#[ignore = "needs postgres"] vault: Database::new());
 
 const SHELF: Shelf = Shelf("notes");

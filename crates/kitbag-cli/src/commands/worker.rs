@@ -1,0 +1,71 @@
+//! `kitbag worker`, and what other commands say of workers.
+
+use kitbag::{
+    Error, Toolbox,
+    ports::{
+        model::Cancellation,
+        wake::{Job, Setback},
+    },
+};
+
+use crate::{context::Context, failure::Failure, output, signal::OnSignal};
+
+pub(crate) async fn run(context: &Context) -> Result<(), Failure> {
+    context.log_filter.set("warn");
+    let (worker, stop) = (context.owners(None)?.worker(), Cancellation::default());
+    context.on_signal.set(Some(OnSignal::Stop(stop.clone())));
+    output::note(format_args!(
+        "Advancing the runs and schedules in {}. Ctrl-C ends it.",
+        context.home.store_place()
+    ));
+    Ok(worker.run(stop.cancelled()).await?)
+}
+
+const NO_WORKER: &str = "no worker is running";
+
+/// The command that goes on with a run or a session, without `kitbag`.
+pub(super) fn resumption(job: &Job) -> Option<String> {
+    match job {
+        Job::Run(id) => Some(format!("script resume {id}")),
+        Job::Session(id) => Some(format!("session resume {id}")),
+        Job::Schedule(_) => None,
+    }
+}
+
+/// Says how a job that has been left waiting will go on: by a worker, or else only by a command.
+pub(super) async fn say_who_goes_on(toolbox: &Toolbox, job: &Job, context: &Context) {
+    let command =
+        resumption(job).map(|it| format!("with `{}`, or ", context.command_line(&it))).unwrap_or_default();
+    match toolbox.has_worker().await {
+        Ok(true) => output::note(format_args!("A worker takes {job} up when it is due.")),
+        _ => output::note(format_args!(
+            "Note: {NO_WORKER}, so {job} goes on only {command}once `kitbag worker` runs."
+        )),
+    }
+}
+
+/// What keeps jobs from going on, each with the next step.
+pub(super) async fn troubles(toolbox: &Toolbox, context: &Context) -> kitbag::Result<Vec<(String, String)>> {
+    let mut troubles: Vec<_> = toolbox.stuck_jobs().await?.iter().map(|it| described(it, context)).collect();
+    if toolbox.needs_worker().await? && !toolbox.has_worker().await? {
+        troubles.push((
+            format!("runs or schedules wait, and {NO_WORKER}"),
+            "keep `kitbag worker` running".to_owned(),
+        ));
+    }
+    Ok(troubles)
+}
+
+fn described(Setback { job, failures, error, retry_at }: &Setback, context: &Context) -> (String, String) {
+    let end = match job {
+        Job::Run(id) => format!("script cancel {id}"),
+        Job::Session(id) => format!("session cancel {id}"),
+        Job::Schedule(name) => format!("schedule remove {name}"),
+    };
+    let (error, end) = (Error::from(error.clone()), context.command_line(&end));
+    let mend = error.hint().map(|hint| format!("{hint}; ")).unwrap_or_default();
+    (
+        format!("{job} is stuck, after {failures} tries: {error}"),
+        format!("{mend}a worker tries again at {retry_at:.0}, unless you run `{end}`"),
+    )
+}

@@ -1,0 +1,71 @@
+//! What the toolbox needs of an agent: to be a sub-agent of a run, and to go on with a session that is due.
+
+use std::{collections::HashMap, sync::Arc};
+
+use kitbag_core::{Error, ErrorCode, JsonText, LoadoutName, Result, SessionId};
+use kitbag_ports::{Caller, async_trait, script::ScriptWait, wake::Job};
+
+use crate::{PreparedView, Toolbox};
+
+/// Runs sessions for a toolbox. `kitbag-agent` implements it.
+#[async_trait]
+pub trait Agents: Send + Sync + 'static {
+    /// Begins the task's session or goes on with it, until it ends or waits. The future may be dropped, and the same
+    /// task given again later. An error is no end of the session.
+    async fn advance(&self, task: ChildTask) -> Result<ChildState>;
+
+    /// Goes on with a session that waits or has lost its process. Any other is left as it is.
+    async fn wake(&self, toolbox: &Toolbox, session: &SessionId, caller: Arc<dyn Caller>) -> Result<()>;
+
+    /// Ends a session's run, if there is such a session and that has not ended.
+    async fn cancel(&self, toolbox: &Toolbox, session: &SessionId) -> Result<()>;
+}
+
+/// What a run asks of a sub-agent.
+#[non_exhaustive]
+pub struct ChildTask {
+    /// The id of its session, which is the same each time that the run is resumed.
+    pub session: SessionId,
+    /// The runs and sessions that wait for it, outermost first. It spends the budget of each session among them.
+    pub ancestors: Vec<Job>,
+    /// All that it may see and call.
+    pub view: PreparedView,
+    /// The innermost named loadout of that view.
+    pub loadout: Option<LoadoutName>,
+    /// Who is asked for approvals.
+    pub caller: Arc<dyn Caller>,
+    /// The task, in words.
+    pub text: String,
+    /// The name of its model, unless that is the default.
+    pub model: Option<String>,
+    /// What the model is told beside the task.
+    pub instructions: Option<String>,
+    /// The JSON Schema that its answer has to fit.
+    pub schema: Option<JsonText>,
+    /// The most replies that it may have.
+    pub max_steps: Option<u32>,
+    /// Whether it may stop to ask a person something.
+    pub may_ask: bool,
+    /// What people have answered, by the ids of the questions.
+    pub answers: HashMap<String, String>,
+}
+
+/// Where a sub-agent has come to.
+#[derive(Clone, Debug)]
+pub enum ChildState {
+    /// Its answer: an object if it had a schema, and else a string.
+    Done(JsonText),
+    /// It has failed, or was cancelled.
+    Failed(Error),
+    /// It goes on when its task is given again, once one of these has come.
+    Waiting(Vec<ScriptWait>),
+}
+
+impl Toolbox {
+    pub(crate) fn agents(&self) -> Result<&Arc<dyn Agents>> {
+        self.0.agents.as_ref().ok_or_else(|| {
+            Error::new(ErrorCode::Unsupported, "this toolbox cannot run agents")
+                .with_hint("give its builder some")
+        })
+    }
+}

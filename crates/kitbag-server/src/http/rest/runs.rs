@@ -1,0 +1,176 @@
+//! Runs, which the server's worker advances. A loadout's token reaches those that it could have begun.
+
+use std::{sync::Arc, time::Duration};
+
+use axum::http::StatusCode;
+use kitbag_core::{Error, ErrorCode, Input, JsonText, LoadoutName, Result, RunId};
+use kitbag_engine::{CallRequest, ScriptRequest, ScriptRun, ScriptState, ScriptWait};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{
+    Problem,
+    actions::CallHeaders,
+    answer::{Answer, Created, Json, ListOrOne},
+    extract::{Admin, Body, ById, Holder, needs_admin},
+    query::{Cursor, Limit, Paging, Query},
+};
+use crate::tokens;
+
+const LONGEST_WAIT_SECONDS: u64 = 60;
+const POLL: Duration = Duration::from_millis(100);
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub(super) struct WantedRuns {
+    /// Show this run, with its value, its logs and its calls.
+    id: Option<RunId>,
+    /// With `id`: answer only once the run has ended or waits for a person, or after this many seconds, at most 60.
+    #[serde(default)]
+    wait: u64,
+    #[serde(default)]
+    limit: Limit,
+    cursor: Option<Cursor>,
+}
+
+#[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct RunPage {
+    runs: Vec<ScriptRun>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    next_cursor: Option<String>,
+}
+
+pub(super) async fn get(
+    holder: Holder,
+    Query(wanted): Query<WantedRuns>,
+) -> Answer<ListOrOne<RunPage, ScriptRun>> {
+    let paging = Paging::<RunId>::new(wanted.limit, wanted.cursor)?;
+    if let Some(id) = wanted.id {
+        let following = follow(&holder, &id, Duration::from_secs(wanted.wait.min(LONGEST_WAIT_SECONDS)));
+        let run = holder.principal.unless_revoked(following).await.ok_or_else(tokens::not_accepted)??;
+        return Ok(Json(ListOrOne::One(run.into())));
+    }
+    let (view, mut before, mut found) = (holder.live.current().await?, paging.cursor.clone(), Vec::new());
+    while found.len() <= paging.limit {
+        let page = holder.toolbox.script_runs(before.as_ref(), paging.limit + 1).await?;
+        before = page.get(paging.limit).map(|run| run.id.clone());
+        found.extend(page.into_iter().filter(|run| holder.is_admin() || view.reaches(run)));
+        if before.is_none() {
+            break;
+        }
+    }
+    let (runs, next_cursor) = paging.cut(found, |run| run.id.clone());
+    Ok(Json(ListOrOne::List(RunPage { runs, next_cursor })))
+}
+
+async fn one(holder: &Holder, id: &RunId) -> Result<ScriptRun> {
+    match holder.is_admin() {
+        true => holder.toolbox.script_run(id).await,
+        false => holder.live.current().await?.script_run(id).await,
+    }
+}
+
+async fn follow(holder: &Holder, id: &RunId, patience: Duration) -> Result<ScriptRun> {
+    let began = tokio::time::Instant::now();
+    loop {
+        let run = one(holder, id).await?;
+        let is_for_person =
+            |wait: &ScriptWait| matches!(wait, ScriptWait::Approval { .. } | ScriptWait::Answer { .. });
+        let needs_person = run.state == ScriptState::Waiting
+            && !run.waits.contains(&ScriptWait::Worker)
+            && run.waits.iter().any(is_for_person);
+        if run.state.has_ended() || run.is_stuck || needs_person || began.elapsed() >= patience {
+            return Ok(run);
+        }
+        tokio::time::sleep(POLL).await;
+    }
+}
+
+/// It has one of `code`, `id` and `task`.
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub(super) struct NewRun {
+    /// A script. A loadout's token needs `scripts` for that.
+    code: Option<String>,
+    /// An action, such as a saved script.
+    id: Option<String>,
+    /// A task for the built-in agent, on the owner's default model. For admins.
+    task: Option<String>,
+    /// The input of the script or the action.
+    #[schemars(extend("type" = ["object", "null"]))]
+    input: Option<JsonText>,
+    /// Run under this loadout. For admins.
+    loadout: Option<LoadoutName>,
+}
+
+pub(super) async fn start(
+    holder: Holder,
+    headers: CallHeaders,
+    Body(new): Body<NewRun>,
+) -> Result<Created<ScriptRun>, Problem> {
+    let (_ticket, caller) = (holder.begin_call()?, Arc::clone(&holder.caller));
+    let input = new.input.map(|text| Input::parse(&text, holder.toolbox.limits())).transpose()?;
+    let view = holder.view(new.loadout).await?.current().await?;
+    let written = |text: Option<String>| text.filter(|text| !text.trim().is_empty());
+    let request = match (written(new.code), new.id, written(new.task), input) {
+        (None, Some(id), None, input) => {
+            let request = CallRequest::new(id, input.unwrap_or_default()).with_caller(caller);
+            return Ok(Created(
+                view.start_run(headers.key.into_iter().fold(request, CallRequest::with_key)).await?,
+            ));
+        }
+        (Some(code), None, None, input) => {
+            let request = ScriptRequest::new(code).with_input(input.unwrap_or_default());
+            if holder.is_admin() { request } else { request.by_an_agent() }
+        }
+        (None, None, Some(task), None) if holder.is_admin() => ScriptRequest::of_task(&task),
+        (None, None, Some(_), None) => {
+            return Err(needs_admin("giving a task")
+                .with_hint("start an agent that is one of your tools, by its `id`")
+                .into());
+        }
+        _ => {
+            let hint = "give `code` or `id`, with `input` if it needs that, or else `task` alone";
+            return Err(Error::new(ErrorCode::Usage, "the body does not name one thing to run")
+                .with_hint(hint)
+                .into());
+        }
+    };
+    let request = headers.key.into_iter().fold(request, ScriptRequest::with_key);
+    match view.run_script(request.with_caller(caller).detached()).await {
+        Ok(begun) => Ok(Created(begun.run)),
+        // Nothing has run yet, so the script does not parse.
+        Err(error) if error.code() == ErrorCode::ScriptError => {
+            Err(Problem::new(StatusCode::BAD_REQUEST, error))
+        }
+        Err(error) => Err(error.into()),
+    }
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub(super) struct GivenAnswer {
+    /// The run.
+    id: RunId,
+    answer: String,
+    /// The id of the question, among the run's `waits`. The default is the first.
+    question: Option<String>,
+}
+
+/// As with an approval, an agent's own token must not be able to stand in for the person.
+pub(super) async fn answer(admin: Admin, Body(given): Body<GivenAnswer>) -> Answer<ScriptRun> {
+    let answering = admin.toolbox.answer_run(&given.id, given.question.as_deref(), &given.answer);
+    admin.manager().record(&format!("answer_run:{}", given.id), answering).await?;
+    Ok(Json(admin.toolbox.script_run(&given.id).await?))
+}
+
+pub(super) async fn cancel(holder: Holder, Body(ById { id }): Body<ById<RunId>>) -> Answer<ScriptRun> {
+    let view = holder.live.current().await?;
+    Ok(Json(match holder.as_admin() {
+        Some(admin) => {
+            admin.manager().record(&format!("cancel_run:{id}"), holder.toolbox.cancel_script_run(&id)).await?
+        }
+        None => view.cancel_run(&id, &*holder.caller).await?,
+    }))
+}
