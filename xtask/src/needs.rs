@@ -25,6 +25,7 @@ pub(crate) const NEEDS: &[Need] = &[
     Need { name: "gitea", provide: peers::gitea },
     Need { name: "keychain", provide: keychain },
     Need { name: "postgres", provide: postgres },
+    Need { name: "sshd", provide: sshd },
     Need { name: "chromium", provide: chromium },
 ];
 
@@ -50,6 +51,19 @@ fn postgres() -> Result<Supply> {
         (false, _) => Supply::Absent("PostgreSQL's initdb is not installed"),
         (_, false) => Supply::Absent("pgbouncer is not installed"),
     })
+}
+
+/// The tests start servers of their own, one of them with a shell that is not POSIX's.
+fn sshd() -> Result<Supply> {
+    Ok(
+        match ["/usr/sbin/sshd", "/usr/bin/ssh", "/usr/bin/tcsh"]
+            .iter()
+            .all(|it| std::path::Path::new(it).exists())
+        {
+            true => Supply::Ready,
+            false => Supply::Absent("openssh-server, openssh-client or tcsh is not installed"),
+        },
+    )
 }
 
 /// The browser that the console's tests drive. `CHROMIUM` names one that is not on `PATH`.

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use kitbag_core::{Error, ErrorCode, JsonText, LoadoutName, Remedy, Result, Revision, SessionId};
-use kitbag_engine::{PreparedView, Toolbox, ViewRequest};
+use kitbag_engine::{PreparedView, Toolbox, ViewRequest, Workspace};
 use kitbag_ports::{
     Caller, Timestamp, Unattended,
     model::{Cancellation, Capabilities, Capability, Content, Message, ModelProvider},
@@ -61,6 +61,8 @@ pub struct Task {
     pub schema: Option<JsonText>,
     /// The model may stop to ask the user something.
     pub may_ask: bool,
+    /// A new session gets a folder of its own, to which its local tools are confined.
+    pub has_workspace: bool,
     /// How far it may go.
     pub bounds: Bounds,
 }
@@ -143,6 +145,11 @@ impl Agent {
         task: Task,
     ) -> Result<Session> {
         self.check(&task)?;
+        let view = match task.has_workspace {
+            true => view.in_workspace(self.sessions.toolbox.workspace(&id)?),
+            false => view,
+        };
+        view.workspace().filter(|_| task.has_workspace).map_or(Ok(()), Workspace::create)?;
         let mut session = Session::new(id, &self.name, view.revision(), task.loadout.clone());
         (session.ancestors, session.workplace) = (ancestors, view.workplace());
         let title = task.text.trim().lines().next().unwrap_or_default();
@@ -244,6 +251,7 @@ impl Agent {
             Some(RunState::Running) => Vec::new(),
             _ => return Ok(lease.session),
         };
+        let view = confined(view, &lease.session)?;
         Worker::new(self, lease, view, history).work(Happening::Resumed, Additions::messages(answers)).await
     }
 
@@ -278,7 +286,7 @@ impl Agent {
         let mut lease = self.sessions.take(id).await?;
         lease.session.model.clone_from(&self.name);
         let pinned = ViewRequest::from(lease.session.loadout.clone()).at(lease.session.revision);
-        let view = self.sessions.toolbox.prepare(pinned).await?;
+        let view = confined(self.sessions.toolbox.prepare(pinned).await?, &lease.session)?;
         if lease.session.workplace == Default::default() {
             lease.session.workplace = view.workplace();
         }
@@ -300,6 +308,13 @@ impl Agent {
         let opening = Additions::messages(vec![history.next(0, Message::user(task.text))]);
         Worker::new(self, lease, view, history).work(Happening::Started, opening).await
     }
+}
+
+/// `view`, in the workspace that the session began with.
+fn confined(view: PreparedView, session: &Session) -> Result<PreparedView> {
+    let Some(id) = &session.workplace.workspace else { return Ok(view) };
+    let workspace = view.toolbox().workspace(id)?;
+    workspace.check().map(|()| view.in_workspace(workspace))
 }
 
 /// The messages that answer those of the model's questions for which `answer_to` has an answer.

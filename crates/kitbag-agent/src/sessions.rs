@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use kitbag_core::{Error, ErrorCode, Remedy, Result, SessionId, Subject};
-use kitbag_engine::Toolbox;
+use kitbag_engine::{Toolbox, Workspace};
 use kitbag_ports::{
     Presence, Record, Shelf, Write,
     sessions::{
@@ -115,12 +115,25 @@ impl Sessions {
         Ok(lease)
     }
 
-    /// Cancels a session's run, and deletes the session with its messages and its ledger.
+    /// Cancels a session's run, and deletes the session with its messages, its ledger and its workspace.
     pub async fn remove(&self, id: &SessionId) -> Result<()> {
         let lease = self.end(id).await?;
+        self.delete_own_workspace(&lease.session).await?;
         self.toolbox.store().delete_session(self.toolbox.owner(), lease.session.clone()).await?;
         self.delete_notes(id).await?;
         self.meter(id).delete().await
+    }
+
+    /// What a session's local tools are confined to.
+    pub fn workspace(&self, session: &Session) -> Result<Option<Workspace>> {
+        session.workplace.workspace.as_ref().map(|id| self.toolbox.workspace(id)).transpose()
+    }
+
+    async fn delete_own_workspace(&self, session: &Session) -> Result<()> {
+        match self.workspace(session)?.filter(|it| *it.session() == session.id) {
+            Some(workspace) => self.toolbox.delete_workspace(workspace).await,
+            None => Ok(()),
+        }
     }
 
     async fn has_worker(&self, session: &Session) -> Result<bool> {
@@ -186,7 +199,12 @@ impl Sessions {
                 self.withdraw(&request).await;
             }
         }
-        self.toolbox.finish_session(lease.session.id.as_str()).await
+        self.toolbox.finish_session(lease.session.id.as_str()).await?;
+        // A sub-agent takes no further task. If its folder cannot be deleted now, removing the session says why.
+        if !lease.session.ancestors.is_empty() {
+            let _ = self.delete_own_workspace(&lease.session).await;
+        }
+        Ok(())
     }
 
     /// Drops a pending request, so that no later call can use it. It may be gone already.

@@ -63,6 +63,9 @@ pub(crate) enum Command {
     Schedule(commands::schedule::Command),
     /// Advance every run, session and schedule that is due, until stopped. A team server does that too
     Worker,
+    /// Manage the process that holds shared servers. `status` shows it
+    #[command(subcommand)]
+    Broker(commands::broker::Command),
     /// Define what an agent is granted
     #[command(subcommand)]
     Loadout(loadout::Command),
@@ -156,6 +159,7 @@ impl Command {
             Self::Call(args) => call::run(args, context).await,
             Self::Script(command) => commands::script::run(command, context).await,
             Self::Schedule(command) => commands::schedule::run(command, context).await,
+            Self::Broker(command) => commands::broker::run(command, context).await,
             Self::Worker => commands::worker::run(context).await,
             Self::Loadout(command) => loadout::run(command, context).await,
             Self::Serve(args) => serve::run(args, context).await,

@@ -18,6 +18,7 @@ const GROUPS: &[(&str, &[&str])] = &[
         "Look after tools",
         &[
             "status",
+            "broker",
             "set",
             "rename",
             "connect",
@@ -68,6 +69,8 @@ const EXAMPLES: &[(&str, &[&str])] = &[
     ("schedule list", &["--json"]),
     ("schedule remove", &["nudge"]),
     ("worker", &[""]),
+    ("broker", &["stop"]),
+    ("broker stop", &[""]),
     ("script", &["run overdue.js day=2030-01-31", "resume last"]),
     ("script cancel", &["last"]),
     ("script list", &["-n 5"]),

@@ -195,11 +195,14 @@ impl ToolDefinition {
 
 impl Source {
     fn lost_in(&self, new: &Self) -> Vec<Protection> {
+        use crate::SourceKind::Agent;
         let is_read_only = |source: &Self| source.files().map(|files| files.read_only);
         let is_public_only = |source: &Self| source.endpoint().map(|endpoint| endpoint.public_only);
         let is_less_confined = match (self.confinement().flatten(), new.confinement()) {
             (Some(old), Some(new)) => new.is_none_or(|new| is_wider(old, new)),
-            _ => false,
+            _ => {
+                matches!((&self.kind, &new.kind), (Agent(old), Agent(new)) if old.workspace && !new.workspace)
+            }
         };
         let settings = [
             (is_faster(self.rate_limit, new.rate_limit), Protection::Rate),

@@ -5,7 +5,7 @@ use std::{collections::HashMap, sync::Arc};
 use kitbag_core::{Error, ErrorCode, JsonText, LoadoutName, Result, SessionId};
 use kitbag_ports::{Caller, async_trait, script::ScriptWait, wake::Job};
 
-use crate::{PreparedView, Toolbox};
+use crate::{PreparedView, Toolbox, Workspace};
 
 /// Runs sessions for a toolbox. `kitbag-agent` implements it.
 #[async_trait]
@@ -46,6 +46,8 @@ pub struct ChildTask {
     pub max_steps: Option<u32>,
     /// Whether it may stop to ask a person something.
     pub may_ask: bool,
+    /// Whether it gets a workspace of its own. Otherwise it has that of its view, if any.
+    pub has_workspace: bool,
     /// What people have answered, by the ids of the questions.
     pub answers: HashMap<String, String>,
 }
@@ -62,6 +64,23 @@ pub enum ChildState {
 }
 
 impl Toolbox {
+    /// The workspace of a session. Its folder need not exist.
+    pub fn workspace(&self, session: &SessionId) -> Result<Workspace> {
+        let all = self.0.launcher.workspaces.as_ref().ok_or_else(|| {
+            Error::new(ErrorCode::Unsupported, "this toolbox has no folder for workspaces")
+                .with_hint("give its builder one")
+        })?;
+        Ok(Workspace::within(all, self.owner(), session))
+    }
+
+    /// Stops the servers that run in a workspace, and deletes its folder.
+    pub async fn delete_workspace(&self, workspace: Workspace) -> Result<()> {
+        self.0.supervisor.stop_in(&workspace);
+        self.0.supervisor.settled().await;
+        let deleting = tokio::task::spawn_blocking(move || workspace.delete());
+        deleting.await.unwrap_or_else(|error| Err(Error::new(ErrorCode::Io, error.to_string())))
+    }
+
     pub(crate) fn agents(&self) -> Result<&Arc<dyn Agents>> {
         self.0.agents.as_ref().ok_or_else(|| {
             Error::new(ErrorCode::Unsupported, "this toolbox cannot run agents")

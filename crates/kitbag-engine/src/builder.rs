@@ -53,6 +53,7 @@ pub struct ToolboxBuilder {
     script_engine: Option<Arc<dyn ScriptEngine>>,
     agents: Option<Arc<dyn crate::Agents>>,
     workplace: Workplace,
+    workspaces: Option<PathBuf>,
 }
 
 impl Toolbox {
@@ -84,6 +85,7 @@ impl ToolboxBuilder {
             script_engine: None,
             agents: None,
             workplace: Workplace::default(),
+            workspaces: None,
         }
     }
 
@@ -227,6 +229,12 @@ impl ToolboxBuilder {
         self
     }
 
+    /// Sets the folder in which sessions get their [workspaces](crate::Workspace). It can be in a private path.
+    pub fn workspaces_in(mut self, folder: impl Into<PathBuf>) -> Self {
+        self.workspaces = Some(folder.into());
+        self
+    }
+
     /// Checks the program's tools, and makes the toolbox. Nothing is read or started yet.
     pub fn build(mut self) -> Result<Toolbox> {
         own_tools::check(&self.added_tools)?;
@@ -254,6 +262,7 @@ impl ToolboxBuilder {
                 .clone()
                 .filter(|it| std::env::current_dir().ok().as_ref() != Some(it)),
             private_paths: self.private_paths,
+            workspaces: self.workspaces,
             limits,
             logger: logger.clone(),
         });

@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, path::PathBuf, sync::Arc};
 
 use kitbag_core::{Error, ErrorCode, Limits, Result, Source, Tool, ToolId};
-use kitbag_ports::{Credentials, Launch, Logger, ToolDriver, fields};
+use kitbag_ports::{Credentials, Launch, Logger, Retired, ToolDriver, fields};
 
 use crate::{permitted, secrets::Redactor};
 
@@ -16,6 +16,8 @@ pub(crate) struct Launcher {
     /// Where tools run that name no folder, unless that is this process's own.
     pub(crate) other_folder: Option<PathBuf>,
     pub(crate) private_paths: Vec<PathBuf>,
+    /// The folder of all workspaces.
+    pub(crate) workspaces: Option<PathBuf>,
     pub(crate) limits: Limits,
     pub(crate) logger: Arc<dyn Logger>,
 }
@@ -31,9 +33,15 @@ impl Launcher {
         })
     }
 
+    pub(crate) async fn retire(&self, servers: &[Retired]) {
+        for driver in self.drivers.iter().filter(|_| !servers.is_empty()) {
+            driver.retire(servers).await;
+        }
+    }
+
     fn in_other_folder(&self, tool: &Tool) -> Option<Tool> {
         let folder = self.other_folder.as_ref()?;
-        tool.definition().source.process().filter(|process| process.cwd.is_none())?;
+        tool.definition().source.process().filter(|process| process.follows_caller())?;
         let mut definition = (**tool.definition()).clone();
         definition.source.process_mut()?.cwd = Some(folder.clone());
         Tool::new(definition, tool.capture().cloned()).ok()

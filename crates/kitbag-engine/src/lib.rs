@@ -60,6 +60,7 @@ mod toolbox;
 mod vectors;
 mod view;
 mod worker;
+mod workspace;
 
 pub use agents::{Agents, ChildState, ChildTask};
 pub use approvals::PendingApproval;
@@ -92,3 +93,4 @@ pub use system::SystemTool;
 pub use toolbox::{ClientHandle, ToolReport, Toolbox};
 pub use view::{PreparedView, ViewRequest};
 pub use worker::{Toolboxes, Worker};
+pub use workspace::Workspace;

@@ -9,7 +9,7 @@ use kitbag_core::{
     Catalog, Change, Connection, Error, ErrorCode, Loadout, LoadoutName, OwnerId, Remedy, Result, Revision,
     Subject, Tool, ToolId,
 };
-use kitbag_ports::{Commit, Manifest, RevisionInfo, StateStore};
+use kitbag_ports::{Commit, Manifest, Retired, RevisionInfo, StateStore};
 use parking_lot::Mutex;
 use tokio::sync::watch;
 
@@ -97,6 +97,16 @@ impl State {
 
     pub(crate) async fn commit(&self, commit: Commit) -> Result<Revision> {
         self.store.commit(&self.owner, commit).await
+    }
+
+    /// The shared servers of a tool that are obsolete once it has this connection, or is removed.
+    pub(crate) fn retired(&self, tool: &ToolId, connection: Option<&Connection>) -> Retired {
+        let before = connection.filter(|it| it.status.admit(tool).is_ok()).map(|it| it.generation);
+        Retired { owner: self.definer_of(tool), tool: tool.clone(), before }
+    }
+
+    pub(crate) fn definer_of(&self, tool: &ToolId) -> OwnerId {
+        self.store.definer_of(&self.owner, tool)
     }
 
     pub(crate) fn is_system(&self, id: &ToolId) -> bool {

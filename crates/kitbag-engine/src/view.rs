@@ -9,7 +9,7 @@ use kitbag_ports::{CallKind, Caller, Manifest, wake::Workplace};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Toolbox, Weight,
+    Toolbox, Weight, Workspace,
     audit::{Entry, Scope},
     schema::Validators,
     state::{self, ToolValidators},
@@ -88,11 +88,12 @@ pub struct PreparedView(pub(crate) Arc<Prepared>);
 
 pub(crate) struct Prepared {
     pub(crate) toolbox: Toolbox,
-    pub(crate) view: View,
+    pub(crate) view: Arc<View>,
     pub(crate) grants: Grants,
     /// For a sub-agent: its loadout and those of its ancestors, innermost first, as its revision has them. The last is
     /// that of `grants`. All of them hold for each call.
     pub(crate) lineage: Vec<(Grants, Arc<Loadout>)>,
+    pub(crate) workspace: Option<Arc<Workspace>>,
     pub(crate) validators: ToolValidators,
     pub(crate) embedded: ViewVectors,
 }
@@ -152,9 +153,10 @@ impl Toolbox {
         }
         Ok(PreparedView(Arc::new(Prepared {
             toolbox: self.clone(),
-            view,
+            view: view.into(),
             grants,
             lineage: Vec::new(),
+            workspace: None,
             validators,
             embedded: Default::default(),
         })))
@@ -164,9 +166,10 @@ impl Toolbox {
         let view = View::resolve(&Catalog::at(revision, []), Loadout::default());
         PreparedView(Arc::new(Prepared {
             toolbox: self.clone(),
-            view,
+            view: view.into(),
             grants,
             lineage: Vec::new(),
+            workspace: None,
             validators: ToolValidators::new(),
             embedded: Default::default(),
         }))
@@ -185,13 +188,29 @@ impl PreparedView {
         self.showing(self.0.view.with_searchable(tool))
     }
 
+    /// The same view, whose file tools, shells, programs and stdio servers are confined to `workspace`.
+    #[must_use]
+    pub fn in_workspace(&self, workspace: Workspace) -> Self {
+        self.with(self.0.view.clone(), Some(Arc::new(workspace)))
+    }
+
+    /// What its local tools are confined to.
+    pub fn workspace(&self) -> Option<&Workspace> {
+        self.0.workspace.as_deref()
+    }
+
     pub(crate) fn showing(&self, view: View) -> Self {
+        self.with(view.into(), self.0.workspace.clone())
+    }
+
+    fn with(&self, view: Arc<View>, workspace: Option<Arc<Workspace>>) -> Self {
         let Prepared { toolbox, grants, lineage, validators, .. } = &*self.0;
         Self(Arc::new(Prepared {
             toolbox: toolbox.clone(),
             view,
             grants: grants.clone(),
             lineage: lineage.clone(),
+            workspace,
             validators: validators.clone(),
             embedded: Default::default(),
         }))
@@ -257,12 +276,13 @@ impl PreparedView {
         }
         let part_of = |whole: &Self, lineage| {
             let (view, grants, validators) =
-                (whole.within(&kept), self.0.grants.clone(), whole.0.validators.clone());
+                (whole.within(&kept).into(), self.0.grants.clone(), whole.0.validators.clone());
             Self(Arc::new(Prepared {
                 toolbox: toolbox.clone(),
                 view,
                 grants,
                 lineage,
+                workspace: self.0.workspace.clone(),
                 validators,
                 embedded: Default::default(),
             }))
@@ -286,6 +306,7 @@ impl PreparedView {
         let mut workplace = self.0.toolbox.0.workplace.clone();
         workplace.project =
             Some(self.0.toolbox.store().bookmark(self.revision())).filter(|it| it.layer.is_some());
+        workplace.workspace = self.workspace().map(|it| it.session().clone());
         workplace
     }
 
@@ -293,10 +314,11 @@ impl PreparedView {
     pub fn works_as_in(&self, workplace: &Workplace) -> bool {
         let is_bound = |actions: &[Visible]| {
             let source = &actions[0].tool.definition().source;
-            source.process().is_some_and(|process| process.cwd.is_none())
+            source.process().is_some_and(kitbag_core::Process::follows_caller)
                 || source.mcp().is_some_and(|mcp| mcp.roots)
         };
         workplace.folder.is_none()
+            || workplace.workspace.is_some()
             || workplace.folder == self.0.toolbox.0.workplace.folder
             || !self.actions_by_tool().any(is_bound)
     }

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use crate::TraceContext;
 
 /// One client of one Kitbag process. Servers that hold state are kept apart by it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct ClientId(u64);
 
 impl ClientId {
@@ -39,7 +39,7 @@ pub enum Channel {
 }
 
 /// How far a call has come.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Progress {
     /// How much is done.
@@ -93,7 +93,7 @@ impl ToolLog {
 }
 
 /// What a tool can ask of its caller in the middle of a call.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum QuestionKind {
     /// An answer from the person.
@@ -105,7 +105,7 @@ pub enum QuestionKind {
 }
 
 /// A question from a tool. Its parameters and its answer have MCP's shapes, and pass through unparsed.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Question {
     /// What is asked for.
@@ -141,7 +141,7 @@ impl Question {
 
 /// What a caller can answer and wants to hear. Each kind of question holds the caller's MCP capability
 /// object, whose members say which forms it takes.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Abilities {
     /// It answers [`QuestionKind::Elicitation`].

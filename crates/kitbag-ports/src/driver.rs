@@ -8,9 +8,10 @@ use std::{
 
 use async_trait::async_trait;
 use kitbag_core::{
-    Action, Capture, Error, ErrorCode, Input, JsonText, Limits, OfferingKind, Pins, Result, RunOnceKey,
-    Source, Tool, ToolResult, Warning,
+    Action, Capture, Error, ErrorCode, Input, JsonText, Limits, OfferingKind, OwnerId, Pins, Result,
+    RunOnceKey, Source, Tool, ToolId, ToolResult, Warning,
 };
+use serde::{Deserialize, Serialize};
 
 use crate::{Abilities, Caller, Credentials, Logger, Silent, TraceContext, Unattended};
 
@@ -28,6 +29,35 @@ pub trait ToolDriver: Send + Sync + 'static {
     /// It ends within the source's start timeout. After a failure, or if the future is dropped, nothing
     /// is left running.
     async fn start(&self, launch: Launch) -> Result<Arc<dyn RunningTool>>;
+
+    /// Whether a start of this source with [`Launch::shared_as`] may join a server that other processes use. Stopping
+    /// that tool only leaves the server, which goes on until it is idle or [retired](Self::retire).
+    fn shares(&self, _source: &Source) -> bool {
+        false
+    }
+
+    /// Ends the shared servers that an edit has made obsolete, whichever process began them.
+    async fn retire(&self, _servers: &[Retired]) {}
+}
+
+/// Whose tool a shared server runs, and since which of its restarts.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct SharedAs {
+    /// Whose catalog defines the tool.
+    pub owner: OwnerId,
+    /// The generation of its connection.
+    pub generation: u64,
+}
+
+/// Shared servers of one tool that may take no further client.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Retired {
+    /// Whose catalog defines the tool.
+    pub owner: OwnerId,
+    /// The tool.
+    pub tool: ToolId,
+    /// Those of an earlier generation than this end once their calls have. Without it, all end at once.
+    pub before: Option<u64>,
 }
 
 /// One started tool. Dropping it ends whatever it runs.
@@ -53,6 +83,11 @@ pub trait RunningTool: Send + Sync + 'static {
     /// Says that the folders of the client that it was started for have changed.
     fn roots_changed(&self) {}
 
+    /// The process that serves it, if there is one on this machine that lasts from call to call.
+    fn process_id(&self) -> Option<u32> {
+        None
+    }
+
     /// Whether it can still take calls. Once false, it stays false, and the engine starts another.
     fn is_running(&self) -> bool;
 
@@ -75,6 +110,12 @@ pub struct Launch {
     pub search_path: Option<String>,
     /// Files and folders that a sandboxed tool must not be able to read, such as Kitbag's home.
     pub private_paths: Vec<std::path::PathBuf>,
+    /// The folder of a run that it is confined for. Its definition may name paths in that, although they are private.
+    pub workspace: Option<std::path::PathBuf>,
+    /// The variables of the process that it is started for, if that is not this one.
+    pub variables: Option<BTreeMap<String, String>>,
+    /// Set if other processes may use the same server.
+    pub shared_as: Option<SharedAs>,
     /// What the tool is told that it may ask for, where it is told once and not with each call.
     pub abilities: Abilities,
     /// Where logs and questions go that belong to no call. There is none if several clients share the
@@ -100,6 +141,9 @@ impl Launch {
             extra_env: BTreeMap::new(),
             search_path: None,
             private_paths: Vec::new(),
+            workspace: None,
+            variables: None,
+            shared_as: None,
             abilities: Abilities::default(),
             standing: None,
             first_caller: None,
@@ -206,7 +250,7 @@ pub struct Origin {
 }
 
 /// What can be asked of a source beside calling an action.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum Operation {
     /// Read the resource at this URI.
@@ -264,6 +308,8 @@ impl Request {
 pub enum ToolEvent {
     /// It ended without being told to. This is reported once, after `is_running` has become false.
     Ended(Error),
+    /// Another process has had it stopped, which is no fault. This stands in place of [`Self::Ended`].
+    Stopped,
     /// It says that what it offers has changed.
     Changed,
     /// The resource at this URI has changed.

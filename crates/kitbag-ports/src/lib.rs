@@ -46,8 +46,8 @@ pub use credentials::{
     CredentialLock, CredentialStore, Credentials, SecretResolver, SecretVersion, StoredSecret,
 };
 pub use driver::{
-    Call, Discovery, Launch, Operation, Origin, OutputSoFar, Request, RunningTool, ToolDriver, ToolEvent,
-    ToolEvents,
+    Call, Discovery, Launch, Operation, Origin, OutputSoFar, Request, Retired, RunningTool, SharedAs,
+    ToolDriver, ToolEvent, ToolEvents,
 };
 pub use jiff::Timestamp;
 pub use logger::{Field, FieldValue, Level, Logger, LoggerExt, Silent};

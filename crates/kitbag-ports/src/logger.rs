@@ -3,7 +3,7 @@
 use std::{borrow::Cow, sync::Arc};
 
 /// How much a record matters. Later variants matter more.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize)]
 pub enum Level {
     /// Single steps.
     Trace,

@@ -65,6 +65,11 @@ pub trait CatalogStore: Send + Sync + 'static {
         Ok(())
     }
 
+    /// Whose catalog defines one of `owner`'s tools. Only a store that shows several catalogs as one has to change this.
+    fn definer_of(&self, owner: &OwnerId, _tool: &ToolId) -> OwnerId {
+        owner.clone()
+    }
+
     /// Names a revision so that another process can find it. Only a store whose numbers are its own has to change this.
     fn bookmark(&self, at: Revision) -> Bookmark {
         Bookmark { revision: at, layer: None }

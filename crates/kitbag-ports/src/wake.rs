@@ -151,4 +151,7 @@ pub struct Workplace {
     /// Its revision, if that has the tools of the folder's project too.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub project: Option<Bookmark>,
+    /// The session to whose workspace its local tools are confined: its own, or one above it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub workspace: Option<SessionId>,
 }

@@ -1,9 +1,9 @@
 //! A started program, with all that it starts in turn.
 
-use std::{fmt, process::ExitStatus, sync::Arc, time::Duration};
+use std::{fmt, sync::Arc, time::Duration};
 
 use tokio::{
-    process::{ChildStdin, ChildStdout},
+    io::{AsyncRead, AsyncWrite},
     sync::watch,
     time::{sleep, timeout},
 };
@@ -18,14 +18,24 @@ const LINGER: Duration = Duration::from_millis(250);
 const POLL_INTERVAL: Duration = Duration::from_millis(5);
 const POLLS: usize = 100;
 
+/// A stream to a program.
+pub type Writer = Box<dyn AsyncWrite + Send + Sync + Unpin>;
+/// A stream from a program.
+pub type Reader = Box<dyn AsyncRead + Send + Sync + Unpin>;
+
 /// The standard input and output of a [`Child`]. Dropping `stdin` is the end of its input.
-#[derive(Debug)]
 #[non_exhaustive]
 pub struct Pipes {
     /// What the program reads.
-    pub stdin: ChildStdin,
+    pub stdin: Writer,
     /// What the program writes.
-    pub stdout: ChildStdout,
+    pub stdout: Reader,
+}
+
+impl fmt::Debug for Pipes {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Pipes").finish_non_exhaustive()
+    }
 }
 
 /// A started program and its descendants. Dropping it kills them all, as does the program's own exit.
@@ -49,12 +59,12 @@ impl Child {
         let (group, stderr) = (child.group.clone(), child.stderr.clone());
         let mut drain = tokio::spawn(async move { stderr.drain(stderr_pipe).await });
         tokio::spawn(async move {
-            let status = ended.await;
+            let exit = ended.await;
             group.kill();
             if timeout(LINGER, &mut drain).await.is_err() {
                 drain.abort();
             }
-            report.send_replace(Some(Exit(status)));
+            report.send_replace(Some(exit));
         });
         (child, pipes)
     }
@@ -73,7 +83,7 @@ impl Child {
     ///
     /// Dropping the future changes nothing.
     pub async fn wait(&self) -> Exit {
-        self.exit.clone().wait_for(Option::is_some).await.ok().and_then(|exit| *exit).unwrap_or(Exit(None))
+        self.exit.clone().wait_for(Option::is_some).await.ok().and_then(|exit| *exit).unwrap_or(Exit::Unknown)
     }
 
     /// Ends the tree gently, and returns when it is gone. Drop [`Pipes::stdin`] first.
@@ -122,34 +132,53 @@ impl fmt::Debug for Child {
 
 /// How a program ended. It prints as the rest of a sentence: `exited with status 3`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Exit(Option<ExitStatus>);
+#[non_exhaustive]
+pub enum Exit {
+    /// With this status.
+    Code(i32),
+    /// By this signal.
+    Signal(i32),
+    /// Something else collected it.
+    Unknown,
+    /// It provably never ran: its machine was out of reach, or could not start it. Its stderr says why.
+    NeverStarted,
+    /// The connection to its machine ended first, so it may have done anything.
+    Lost,
+}
 
 impl Exit {
     /// Whether the status is zero.
     pub fn is_success(self) -> bool {
-        self.code() == Some(0)
+        self == Self::Code(0)
     }
 
-    /// The status, unless a signal ended the program or something else collected it.
+    /// The status, if it has one.
     pub fn code(self) -> Option<i32> {
-        self.0?.code()
+        if let Self::Code(code) = self { Some(code) } else { None }
     }
 
     /// The signal that ended the program.
     pub fn signal(self) -> Option<i32> {
+        if let Self::Signal(signal) = self { Some(signal) } else { None }
+    }
+
+    pub(crate) fn of(status: Option<std::process::ExitStatus>) -> Self {
         #[cfg(unix)]
-        return std::os::unix::process::ExitStatusExt::signal(&self.0?);
-        #[cfg(not(unix))]
-        return None;
+        if let Some(signal) = status.as_ref().and_then(std::os::unix::process::ExitStatusExt::signal) {
+            return Self::Signal(signal);
+        }
+        status.and_then(|status| status.code()).map_or(Self::Unknown, Self::Code)
     }
 }
 
 impl fmt::Display for Exit {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match (self.code(), self.signal()) {
-            (Some(code), _) => write!(f, "exited with status {code}"),
-            (_, Some(signal)) => write!(f, "was ended by signal {signal}"),
-            _ => f.write_str("ended with an unknown status"),
+        match self {
+            Self::Code(code) => write!(f, "exited with status {code}"),
+            Self::Signal(signal) => write!(f, "was ended by signal {signal}"),
+            Self::Unknown => f.write_str("ended with an unknown status"),
+            Self::NeverStarted => f.write_str("could not be started on its machine"),
+            Self::Lost => f.write_str("was cut off when the connection to its machine was lost"),
         }
     }
 }

@@ -12,6 +12,7 @@ use kitbag_core::Process;
 const FALLBACK_PATH: &str = if cfg!(unix) { "/usr/local/bin:/usr/bin:/bin" } else { "" };
 
 /// The whole environment of one process. It never holds a `KITBAG_*` variable.
+#[derive(Default)]
 pub(crate) struct Environment(BTreeMap<String, OsString>);
 
 impl Environment {

@@ -3,7 +3,8 @@
 //! A [`Program`] says what to start. It runs without a shell, in a small environment. Its [`Child`] stands
 //! for the whole tree of processes, which ends when the program exits, when the child is stopped or
 //! dropped, and when this process ends in any way, `kill -9` included. If its definition has a
-//! [`Sandbox`](kitbag_core::Sandbox), the tree is confined to it, or nothing is started.
+//! [`Sandbox`](kitbag_core::Sandbox), the tree is confined to it, or nothing is started. If it has a
+//! [`RunOn`](kitbag_core::RunOn), all this holds for the program on that machine.
 //!
 //! ```
 //! use kitbag_core::Process;
@@ -26,9 +27,12 @@
 
 mod browser;
 mod child;
+mod code;
 mod environment;
 mod group;
 mod lookup;
+mod memory;
+mod place;
 mod printed;
 mod program;
 mod sandbox;
@@ -37,8 +41,9 @@ mod start;
 mod stderr;
 
 pub use browser::open_browser;
-pub use child::{Child, Exit, Pipes};
-pub use group::raise_open_files_limit;
+pub use child::{Child, Exit, Pipes, Reader, Writer};
+pub use group::{raise_open_files_limit, spawn_detached};
+pub use memory::memory_of_tree;
 pub use printed::{Excerpt, Printed};
 pub use program::Program;
 pub use sandbox::confine_to_standard_streams;

@@ -1,11 +1,6 @@
 //! What to start, and with which arguments, environment and folder.
 
-use std::{
-    collections::BTreeMap,
-    fmt, io,
-    path::{Path, PathBuf},
-    sync::Arc,
-};
+use std::{collections::BTreeMap, ffi::OsString, fmt, io, path::PathBuf, sync::Arc};
 
 use kitbag_core::{Error, ErrorCode, Process, Remedy, Result, SecretName, fill_secrets};
 
@@ -13,10 +8,7 @@ use crate::{
     Child, Pipes,
     environment::Environment,
     group::Group,
-    lookup::Lookup,
-    sandbox::Confinement,
-    script,
-    start::Start,
+    place,
     stderr::{LineHandler, Stderr},
 };
 
@@ -26,14 +18,18 @@ use crate::{
 #[derive(Clone)]
 #[must_use]
 pub struct Program {
-    process: Process,
+    pub(crate) process: Process,
     further_args: Vec<String>,
     extra_env: BTreeMap<String, String>,
     secrets: BTreeMap<SecretName, String>,
     search_path: Option<String>,
-    private_paths: Vec<PathBuf>,
+    pub(crate) private_paths: Vec<PathBuf>,
+    pub(crate) workspace: Option<PathBuf>,
+    pub(crate) linkless_paths: Vec<String>,
     on_stderr_line: Option<LineHandler>,
     inherits_env: bool,
+    /// What stands in for this process's own variables.
+    variables: Option<BTreeMap<String, String>>,
 }
 
 impl Program {
@@ -48,6 +44,9 @@ impl Program {
             private_paths: Vec::new(),
             on_stderr_line: None,
             inherits_env: true,
+            workspace: None,
+            linkless_paths: Vec::new(),
+            variables: None,
         }
     }
 
@@ -84,6 +83,40 @@ impl Program {
         self
     }
 
+    /// Starts it as another process would, which has given its [`Self::variables_in_use`]. This one's own then play no part.
+    pub fn with_variables_of_another(mut self, variables: Option<BTreeMap<String, String>>) -> Self {
+        self.variables = variables;
+        self
+    }
+
+    /// Those of this process's variables that decide how it starts, or `None` if one of them is not text. `TERM` is not
+    /// among them, since a program that serves several has no terminal of theirs.
+    pub fn variables_in_use(&self) -> Option<BTreeMap<String, String>> {
+        let Process { env, pass_env, run_on, sandbox, .. } = &self.process;
+        let is_used = |name: &str| {
+            let is_replaced =
+                env.contains_key(name) && run_on.is_none() && (name != "HOME" || sandbox.is_none());
+            (Process::inherits(name) && name != "TERM" && !is_replaced)
+                || pass_env.iter().any(|passed| passed == name)
+                || (run_on.is_some() && Process::SSH_VARIABLES.contains(&name))
+        };
+        let named = std::env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value)));
+        let used = named.filter(|(name, value)| is_used(name) && !value.is_empty());
+        used.map(|(name, value)| Some((name, value.into_string().ok()?))).collect()
+    }
+
+    /// Lets its sandbox list what is in `folder`, although that is in a private path, and lets it read its own code.
+    pub fn with_workspace(mut self, folder: Option<PathBuf>) -> Self {
+        self.workspace = folder;
+        self
+    }
+
+    /// On another machine, it does not start if any step of these paths is a link. They begin at its working folder.
+    pub fn with_linkless_paths(mut self, paths: Vec<String>) -> Self {
+        self.linkless_paths = paths;
+        self
+    }
+
     /// Sets a `PATH` that follows the live one, for finding the program and in its environment.
     pub fn with_search_path(mut self, path: Option<&str>) -> Self {
         self.search_path = path.map(str::to_owned);
@@ -106,30 +139,20 @@ impl Program {
 
     /// The file that would be started, or why it cannot be. This starts nothing, and needs no secret.
     pub fn locate(&self) -> Result<PathBuf> {
-        let file = self.locate_in(&self.environment())?;
-        self.confinement(&file)?;
-        Ok(file)
+        place::of(self.process.run_on.as_ref())?.locate(self)
     }
 
     /// Starts the program. It must be called within a tokio runtime that has I/O and time enabled.
     pub fn spawn(&self) -> Result<(Child, Pipes)> {
-        let mut environment = self.environment();
-        for name in &self.process.secret_env {
-            environment.set(name.as_str(), self.secret(name)?);
-        }
-        let file = self.locate_in(&environment)?;
-        let mut start = Start { cwd: self.process.cwd.clone(), ..Start::default() };
-        if let Some(confinement) = self.confinement(&file)? {
-            confinement.impose(&mut start);
-        }
-        for arg in &self.process.args {
-            start.args.push(fill_secrets(arg, |name| self.secret(name))?);
-        }
-        start.args.extend_from_slice(&self.further_args);
-        (start.file, start.env) = (file, environment.into_variables().collect());
+        let (start, relay) = place::of(self.process.run_on.as_ref())?.plan(self)?;
         let stderr = Stderr::new(self.secrets.values(), self.on_stderr_line.clone());
         let (leader, group) = Group::spawn(start).map_err(|error| self.explain(&error))?;
-        Ok(Child::supervise(leader, group, stderr))
+        Ok(Child::supervise(relay(leader), group, stderr))
+    }
+
+    pub(crate) fn args(&self) -> Result<Vec<String>> {
+        let own = self.process.args.iter().map(|arg| fill_secrets(arg, |name| self.secret(name)));
+        own.chain(self.further_args.iter().cloned().map(Ok)).collect()
     }
 
     fn secret(&self, name: &SecretName) -> Result<String> {
@@ -139,38 +162,39 @@ impl Program {
         })
     }
 
-    fn environment(&self) -> Environment {
-        let live = std::env::vars_os().filter(|_| self.inherits_env);
-        let mut environment = Environment::inherit(live, self.search_path.as_deref());
+    /// One variable of whoever starts it. A client that fills in an unset variable makes it empty.
+    pub(crate) fn variable(&self, name: &str) -> Option<OsString> {
+        let given = |variables: &BTreeMap<String, String>| variables.get(name).map(OsString::from);
+        self.variables
+            .as_ref()
+            .map_or_else(|| std::env::var_os(name), given)
+            .filter(|value| !value.is_empty())
+    }
+
+    /// What every program on this machine gets.
+    pub(crate) fn inherited(&self) -> Environment {
+        let live = match &self.variables {
+            _ if !self.inherits_env => Vec::new(),
+            Some(given) => given.iter().map(|(name, value)| (name.into(), value.into())).collect(),
+            None => std::env::vars_os().collect(),
+        };
+        Environment::inherit(live, self.search_path.as_deref())
+    }
+
+    pub(crate) fn add_own_variables(&self, mut environment: Environment) -> Environment {
         self.process.env.iter().for_each(|(name, value)| environment.set(name, value));
         for name in &self.process.pass_env {
-            // A client that fills in an unset variable makes it empty.
-            if let Some(value) = std::env::var_os(name).filter(|value| !value.is_empty()) {
-                environment.set(name, value);
-            }
+            self.variable(name).into_iter().for_each(|value| environment.set(name, value));
         }
         self.extra_env.iter().for_each(|(name, value)| environment.set(name, value));
         environment
     }
 
-    fn locate_in(&self, environment: &Environment) -> Result<PathBuf> {
-        let cwd = self.process.cwd.as_deref();
-        if let Some(cwd) = cwd.filter(|cwd| !cwd.is_dir()) {
-            let fault = if cwd.exists() { "is not a folder" } else { "does not exist" };
-            let message = format!("the working folder `{}` {fault}", cwd.display());
-            return Err(Error::new(ErrorCode::StartFailed, message).with_hint("create it, or correct `cwd`"));
+    pub(crate) fn add_secrets(&self, mut environment: Environment) -> Result<Environment> {
+        for name in &self.process.secret_env {
+            environment.set(name.as_str(), self.secret(name)?);
         }
-        let lookup = Lookup::new(environment, cwd.unwrap_or(Path::new("")));
-        let file = lookup.find(&self.process.command)?;
-        if cfg!(unix) {
-            script::check_interpreter(&file, &lookup)?;
-        }
-        Ok(file)
-    }
-
-    fn confinement(&self, file: &Path) -> Result<Option<Confinement>> {
-        let prepare = |sandbox| Confinement::prepare(sandbox, file, &self.private_paths);
-        self.process.sandbox.as_ref().map(prepare).transpose()
+        Ok(environment)
     }
 
     fn explain(&self, error: &io::Error) -> Error {

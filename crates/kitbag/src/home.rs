@@ -43,6 +43,28 @@ impl Home {
         self.builder_on(self.store()?)
     }
 
+    /// The brokers that hold this home's shared servers.
+    #[cfg(feature = "broker")]
+    pub fn brokers(&self) -> kitbag_broker::Brokers {
+        kitbag_broker::Brokers::in_folder(self.folder.join("brokers"))
+    }
+
+    /// A driver that runs shared stdio servers in this home's broker. `invocation` starts this program again, so that it
+    /// calls [`Self::serve_as_broker`].
+    #[cfg(feature = "broker")]
+    pub fn broker_driver(
+        &self,
+        invocation: kitbag_broker::Invocation,
+    ) -> impl kitbag_ports::ToolDriver + use<> {
+        kitbag_broker::BrokerDriver::new(self.brokers(), invocation, kitbag_mcp::McpDriver::new())
+    }
+
+    /// Is this home's broker, until that is idle or `stop` resolves.
+    #[cfg(feature = "broker")]
+    pub async fn serve_as_broker(&self, stop: impl Future<Output = ()>) -> Result<()> {
+        self.brokers().serve(kitbag_mcp::McpDriver::new(), stop).await
+    }
+
     /// Opens the home's store.
     pub fn store(&self) -> Result<Arc<dyn StateStore>> {
         #[cfg(feature = "postgres")]
@@ -96,7 +118,8 @@ impl Home {
 
     /// The same as [`Self::builder`], on a store that is open already or that wraps this home's.
     pub fn builder_on(&self, store: Arc<dyn StateStore>) -> Result<ToolboxBuilder> {
-        let builder = crate::builder(store)?.private_path(&self.folder);
+        let builder =
+            crate::builder(store)?.private_path(&self.folder).workspaces_in(self.folder.join("workspaces"));
         #[cfg(feature = "local-models")]
         let builder = self.with_search_model(builder);
         #[cfg(feature = "vault")]

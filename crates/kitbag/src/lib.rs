@@ -37,6 +37,7 @@
 //! | `oauth` | logging in with OAuth |
 //! | `models`, `local-models` | model providers and `NamedModels`; those that run in this process, and with them search by meaning |
 //! | `agent` | the built-in agent |
+//! | `broker` | a home's broker, which holds one copy of a shared server for all its processes |
 //! | `scripts` | `QuickJs`, the engine for scripts, which a program gives to its builder |
 //! | `import` | toolbox files |
 //! | `stdio-server`, `server` | serving a loadout over MCP on stdio; and over HTTP too, with REST and the console |
@@ -79,6 +80,8 @@ pub use kitbag_agent as agent;
 pub use kitbag_api as api;
 #[cfg(feature = "backup")]
 pub use kitbag_backup::{Backup, Copied, Snapshot};
+#[cfg(feature = "broker")]
+pub use kitbag_broker as broker;
 pub use kitbag_core::{
     Action, ActionDefinition, ActionId, ActionName, AgentSource, ApiRefusal, ApiSource, Argument, AuthScheme,
     BodyEncoding, BodyField, CALL_READ_TOOL, CALL_TOOL, Capture, Catalog, Challenge, Change, CliSource,
@@ -89,11 +92,11 @@ pub use kitbag_core::{
     LoadoutName, Location, MAX_EXPOSED_NAME, McpSource, McpTransport, OAuth, ObjectWriter, Offer, Offered,
     Offering, OfferingKind, Offerings, OwnerId, Parameter, ParameterPlace, Passages, Pattern, Piece, Pins,
     Place, Process, Protection, ProtocolError, RESULT_TOOL, RUN_TOOL, RateLimit, Remedy, Rename,
-    RequestSignature, Result, ResultShape, RetiredKind, RetiredSecret, Revision, Rule, RunId, RunOnceKey,
-    SEARCH_TOOL, Sandbox, ScheduleName, ScriptTarget, SearchQuery, SearchResults, SecretKind, SecretName,
-    SecretSlot, Selector, SentField, SessionId, ShapeLevel, Sharing, Source, SourceKind, Step, Style,
-    Subject, Target, Template, Tool, ToolDefinition, ToolEdit, ToolId, ToolResult, ToolboxFile, UploadTypes,
-    Verdict, View, Visible, Warning, fill_secrets, nearest, portable_schema,
+    RequestSignature, Result, ResultShape, RetiredKind, RetiredSecret, Revision, Rule, RunId, RunOn,
+    RunOnceKey, SEARCH_TOOL, Sandbox, ScheduleName, ScriptTarget, SearchQuery, SearchResults, SecretKind,
+    SecretName, SecretSlot, Selector, SentField, SessionId, ShapeLevel, Sharing, Source, SourceKind, Step,
+    Style, Subject, Target, Template, Tool, ToolDefinition, ToolEdit, ToolId, ToolResult, ToolboxFile,
+    UploadTypes, Verdict, View, Visible, Warning, fill_secrets, nearest, portable_schema,
 };
 pub use kitbag_engine::{
     Agents, AuditQuery, AuditRecord, CallOutcome, CallRequest, CallState, Captured, ChildState, ChildTask,
@@ -103,7 +106,7 @@ pub use kitbag_engine::{
     PreparedView, Preview, RecoveryPolicy, Refreshed, ResultPart, ResultQuery, RunReceiver, Schedule,
     ScriptAnswer, ScriptCall, ScriptRequest, ScriptRun, ScriptState, ScriptWait, SecretPlace, ServerEvent,
     ServerEventKind, ServerEvents, ServerState, Subscription, SystemTool, Timetable, ToolHealth, ToolOutline,
-    ToolReport, ToolSummary, Toolbox, ToolboxBuilder, Toolboxes, ViewRequest, Weight, Worker,
+    ToolReport, ToolSummary, Toolbox, ToolboxBuilder, Toolboxes, ViewRequest, Weight, Worker, Workspace,
 };
 #[cfg(feature = "import")]
 pub use kitbag_import as import;
@@ -116,6 +119,8 @@ pub use kitbag_net as net;
 pub use kitbag_ports as ports;
 #[cfg(feature = "postgres")]
 pub use kitbag_postgres as postgres;
+#[cfg(feature = "broker")]
+pub use kitbag_process::memory_of_tree;
 #[cfg(feature = "oauth")]
 pub use kitbag_process::open_browser;
 #[cfg(feature = "command")]

@@ -68,6 +68,8 @@ pub(crate) enum Target {
     ThirdOfSerial(f64),
     /// So many times Kitbag's own figure with no run asleep.
     TimesWithNone(f64, f64),
+    /// So many times Kitbag's own figure with a server for each client.
+    TimesUnshared(f64, f64),
     /// At least so many times Kitbag's own rate with one call at a time.
     AtLeastTimesSerial(f64, f64),
     /// So many times Kitbag's own figure, if it has one, with a smaller catalog.
@@ -140,6 +142,9 @@ impl Row {
             }
             Target::TimesWithNone(times, none) => {
                 (Some(none), Some(none * times), format!("≤ {times} × that with none"))
+            }
+            Target::TimesUnshared(times, own) => {
+                (Some(own), Some(own * times), format!("≤ {times} × unshared"))
             }
             Target::AtLeastTimesSerial(times, serial) => {
                 (Some(serial), Some(serial * times), format!("≥ {times} × one at a time"))

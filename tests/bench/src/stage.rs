@@ -66,6 +66,8 @@ pub(crate) struct Scene {
     back: Transport,
     pub(crate) servers: usize,
     pub(crate) upstream: Settings,
+    /// Kitbag runs the upstreams in its broker.
+    pub(crate) is_shared: bool,
 }
 
 impl Scene {
@@ -76,10 +78,11 @@ impl Scene {
             tools: 10,
             start_delay: Duration::ZERO,
             result_bytes: 0,
+            held_bytes: 0,
             is_echo_read_only: false,
             port: None,
         };
-        Self { front, back: Transport::Stdio, servers: 1, upstream }
+        Self { front, back: Transport::Stdio, servers: 1, upstream, is_shared: false }
     }
 
     pub(crate) fn with(mut self, servers: usize, tools_each: usize) -> Self {
@@ -161,6 +164,7 @@ impl<'a> Stage<'a> {
     pub(crate) fn toolbox(&self, mut tools: Vec<Value>) -> Result<Value> {
         for (id, mut source) in self.servers()? {
             source["type"] = json!("mcp");
+            source["sharing"] = json!(if self.scene.is_shared { "shared" } else { "client" });
             tools.push(json!({ "id": id, "source": source }));
         }
         let ids: Vec<_> = tools.iter().filter_map(|tool| tool["id"].as_str()).collect();

@@ -65,8 +65,15 @@ impl<'a> Team<'a> {
 
     pub(crate) fn upstream_as(id: &str, era: Era, is_echo_read_only: bool) -> Result<Value> {
         let start_delay = Duration::ZERO;
-        let settings =
-            Settings { era, tools: 2, start_delay, result_bytes: 0, is_echo_read_only, port: None };
+        let settings = Settings {
+            era,
+            tools: 2,
+            start_delay,
+            result_bytes: 0,
+            held_bytes: 0,
+            is_echo_read_only,
+            port: None,
+        };
         let args = ["upstream".to_owned(), serde_json::to_string(&settings)?];
         Ok(json!({ "id": id, "source": { "type": "mcp", "command": this_program()?, "args": args } }))
     }

@@ -27,6 +27,8 @@ pub(crate) struct Settings {
     pub(crate) tools: usize,
     pub(crate) start_delay: Duration,
     pub(crate) result_bytes: usize,
+    /// Memory that it fills and keeps, to stand for a larger server.
+    pub(crate) held_bytes: usize,
     /// Without that hint, Kitbag has to take an echo for a call that can change something.
     pub(crate) is_echo_read_only: bool,
     /// Without one, it serves on standard streams.
@@ -40,6 +42,7 @@ pub(crate) fn tool_names(tools: usize) -> impl Iterator<Item = String> {
 pub(crate) fn serve(settings: &str) -> Result<()> {
     let settings: Settings = serde_json::from_str(settings)?;
     thread::sleep(settings.start_delay);
+    let _held = std::hint::black_box(vec![1_u8; settings.held_bytes]);
     let server = Arc::new(Server { settings, list: OnceLock::new(), large: OnceLock::new() });
     let Some(port) = settings.port else { return server.stdio() };
     process::exit_with_stdin();

@@ -79,3 +79,12 @@ fn is_upstream(id: u32) -> bool {
     let words = fs::read_to_string(format!("/proc/{id}/cmdline")).unwrap_or_default();
     words.split('\0').nth(1) == Some("upstream")
 }
+
+/// The memory, as PSS, of these processes and of all their descendants, upstreams included.
+pub(crate) fn proportional_bytes_under(roots: &[u32]) -> Result<u64> {
+    let entries = fs::read_dir("/proc").context("memory is measured only on Linux")?;
+    let ids = entries.filter_map(|entry| entry.ok()?.file_name().to_str()?.parse::<u32>().ok());
+    let is_under =
+        |id: &u32| std::iter::successors(Some(*id), |id| parent(*id)).any(|id| roots.contains(&id));
+    Ok(ids.filter(is_under).filter_map(Usage::of_one).map(|usage| usage.proportional_bytes).sum())
+}

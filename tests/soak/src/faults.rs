@@ -65,9 +65,9 @@ impl Fault {
         let edit = |id| json!({ "tools": [stage.edited(id, edition)] });
         let doomed: Vec<_> = gateways.iter().filter(|gateway| gateway.fate == Fate::Doomed).collect();
         match self {
-            Self::KillServer => return server(dice).map_or(Ok(false), |server| server.signal("KILL")),
+            Self::KillServer => return server(stage, dice).map_or(Ok(false), |server| server.signal("KILL")),
             Self::FreezeServer => {
-                let Some(server) = server(dice) else { return Ok(false) };
+                let Some(server) = server(stage, dice) else { return Ok(false) };
                 let is_frozen = server.signal("STOP")?;
                 dice.pause(2_000);
                 server.signal("CONT")?;
@@ -158,8 +158,11 @@ pub(crate) fn inflict(
 }
 
 /// One of the running servers that faults are aimed at.
-fn server(dice: &mut Dice) -> Option<Process> {
-    let ours = processes::descendants(std::process::id()).into_iter().filter_map(Process::of);
+fn server(stage: &Stage, dice: &mut Dice) -> Option<Process> {
+    // The broker is no descendant of this process.
+    let status: serde_json::Value = serde_json::from_str(&stage.run(&["--json", "status"]).ok()?).ok()?;
+    let brokers = status["brokers"].as_array()?.iter().filter_map(|it| it["pid"].as_u64()?.try_into().ok());
+    let ours = brokers.chain([std::process::id()]).flat_map(processes::descendants).filter_map(Process::of);
     let mark = format!("--journal {JOURNAL}");
     let servers: Vec<_> = ours.filter(|process| process.command_line().contains(&mark)).collect();
     (!servers.is_empty()).then(|| dice.pick(&servers))

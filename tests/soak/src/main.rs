@@ -103,6 +103,7 @@ fn soak(stage: &Stage, options: &Options) -> Result<()> {
         unrecorded.len()
     );
     unrecorded.into_iter().for_each(|breach| stage.ledger.breach(breach));
+    stage.run(&["broker", "stop"])?;
     family.wait_until_gone()?;
     stage.check_records()
 }

@@ -44,6 +44,8 @@ pub mod peers;
 #[cfg(unix)]
 mod postgres;
 mod process;
+#[cfg(unix)]
+mod sshd;
 mod wait;
 
 use std::path::Path;
@@ -57,6 +59,8 @@ pub use keychain::TestKeychain;
 #[cfg(unix)]
 pub use postgres::{Pooler, TestPostgres};
 pub use process::{is_running, read_pids};
+#[cfg(unix)]
+pub use sshd::TestSshd;
 pub use wait::wait_until;
 
 /// A certificate for 127.0.0.1 of X.509 version 1, as older `openssl x509 -req` makes them, and its key.

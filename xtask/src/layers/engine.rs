@@ -24,6 +24,7 @@ const LAYERS: &[&[&str]] = &[
     &["audit"],
     &["approvals"],
     &["launcher"],
+    &["workspace"],
     &["supervisor"],
     &["manage_policy"],
     &["script_host"],

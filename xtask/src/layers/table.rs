@@ -13,6 +13,7 @@ const VAULT: Group = &["kitbag-vault"];
 const BACKUP: Group = &["kitbag-backup"];
 const ADAPTERS: Group = &[
     "kitbag-api",
+    "kitbag-broker",
     "kitbag-command",
     "kitbag-files",
     "kitbag-keychain",

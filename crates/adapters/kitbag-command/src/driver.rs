@@ -15,7 +15,7 @@ use kitbag_core::{
 use kitbag_ports::{
     Call, Discovery, ExposeSecret, Launch, RunningTool, ToolDriver, TraceContext, async_trait,
 };
-use kitbag_process::{Child, Pipes, Printed, Program};
+use kitbag_process::{Child, Exit, Pipes, Printed, Program};
 use serde_json::Value;
 
 use crate::{
@@ -54,9 +54,11 @@ impl ToolDriver for CommandDriver {
         Ok(Arc::new(CommandTool {
             program: (Program::new(&cli.process).with_env(launch.extra_env))
                 .with_private_paths(&launch.private_paths)
+                .with_workspace(launch.workspace.clone())
                 .with_search_path(launch.search_path.as_deref()),
             source: cli.clone(),
-            private: launch.private_paths,
+            // A workspace is in one of those paths, and its sandbox keeps the rest out of reach.
+            private: if launch.workspace.is_some() { Vec::new() } else { launch.private_paths },
             max_output_bytes: source.max_output_bytes,
             limits: launch.limits,
             is_stopped: AtomicBool::new(false),
@@ -82,16 +84,19 @@ impl CommandTool {
         self.children.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    async fn check_paths(&self, paths: Paths) -> Result<()> {
-        if paths.is_empty() {
-            return Ok(());
+    /// Gives the paths that are left for the program's own machine to check.
+    async fn check_paths(&self, paths: Paths) -> Result<Vec<String>> {
+        if paths.is_empty() || self.source.process.run_on.is_some() {
+            return paths.below(self.source.process.cwd.as_deref());
         }
         let folder = self.source.process.cwd.clone().unwrap_or_else(|| ".".into());
         let private = self.private.clone();
-        tokio::task::spawn_blocking(move || paths.check(&folder, &private)).await.map_err(|error| {
-            Error::new(ErrorCode::NotSent, format!("the paths could not be checked: {error}"))
-                .with_hint("call it again")
-        })?
+        tokio::task::spawn_blocking(move || paths.check(&folder, &private).map(|()| Vec::new()))
+            .await
+            .map_err(|error| {
+                Error::new(ErrorCode::NotSent, format!("the paths could not be checked: {error}"))
+                    .with_hint("call it again")
+            })?
     }
 
     /// Starts under the lock, so that a stop either sees the process or prevents it.
@@ -138,7 +143,7 @@ impl RunningTool for CommandTool {
         options::check_pins(&line, &pins)?;
         let paths = Paths::of(process, &schema, &input, &line.args);
         let args: Vec<_> = line.args.into_iter().map(|arg| arg.text).collect();
-        self.check_paths(paths).await?;
+        let remote_paths = self.check_paths(paths).await?;
         let stdin = match (stdin, self.source.input_mode) {
             (Some(template), _) => stdin::fill(template, &input, &pins, &secret)?,
             (None, InputMode::JsonStdin) => format!("{}\n", Value::from(input)),
@@ -155,7 +160,8 @@ impl RunningTool for CommandTool {
         let overflow = if action.effect() == Effect::Read { Overflow::Kill } else { Overflow::Discard };
 
         let program = self.program.clone().with_env(trace.iter().flat_map(TraceContext::variables));
-        let (child, pipes) = self.spawn(&program.with_secrets(secret)?.with_args(args))?;
+        let (child, pipes) =
+            self.spawn(&program.with_secrets(secret)?.with_args(args).with_linkless_paths(remote_paths))?;
         // Weak, so that dropping this future still ends the process.
         let (running, printed) = (Arc::downgrade(&child), stdout.clone());
         output_so_far.provide(move || {
@@ -167,7 +173,17 @@ impl RunningTool for CommandTool {
             return Err(Error::new(ErrorCode::Uncertain, "the tool was stopped during the call")
                 .with_hint("check what the call changed before repeating it"));
         }
-        Ok(output.result(&finished, &child, &stdout))
+        let (code, hint) = match finished.failure {
+            Some(Exit::NeverStarted) => (
+                ErrorCode::StartFailed,
+                "check that `ssh` reaches that machine without a prompt, and that the program and its folder are there",
+            ),
+            Some(Exit::Lost) => (ErrorCode::Uncertain, "check what the call changed before repeating it"),
+            _ => return Ok(output.result(&finished, &child, &stdout)),
+        };
+        let what =
+            format!("`{}` {}\n{}", process.command, child.wait().await, output::so_far(&child, &stdout));
+        Err(Error::new(code, what.trim_end()).with_hint(hint))
     }
 
     fn is_running(&self) -> bool {

@@ -12,6 +12,8 @@ use crate::{arguments::Arg, ready};
 
 /// As many as Linux follows.
 const MAX_LINKS: usize = 40;
+/// A longer one cannot be looked at, and so could hide a link.
+const MAX_PATH_BYTES: usize = 1000;
 
 /// The paths that one call gives, each with the name of its input.
 pub(crate) struct Paths(Vec<(String, String)>);
@@ -35,6 +37,24 @@ impl Paths {
 
     pub(crate) fn is_empty(&self) -> bool {
         self.0.is_empty()
+    }
+
+    /// For another machine: each path from `folder`, if its text stays inside. That machine then refuses any link in it.
+    pub(crate) fn below(&self, folder: Option<&Path>) -> Result<Vec<String>> {
+        let below = |(input, path): &(String, String)| {
+            let rest = folder.filter(|it| it.has_root()).and_then(|it| Path::new(path).strip_prefix(it).ok());
+            let rest = rest.and_then(Path::to_str).unwrap_or(path);
+            let steps: Vec<_> = rest.split('/').filter(|step| !matches!(*step, "" | ".")).collect();
+            if rest.starts_with(['/', '~']) || steps.contains(&"..") || rest.len() > MAX_PATH_BYTES {
+                return Err(Error::new(
+                    ErrorCode::InvalidInput,
+                    format!("a path in `{input}` may lead outside the tool's folder"),
+                )
+                .with_hint("give a path from that folder, without `..`"));
+            }
+            Ok(steps.join("/"))
+        };
+        self.0.iter().map(below).collect()
     }
 
     /// Refuses a path that leads out of `folder`, or by which the program would reach one of `private`.

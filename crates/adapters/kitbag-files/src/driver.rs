@@ -46,10 +46,12 @@ impl ToolDriver for FilesDriver {
         Ok(Arc::new(FilesTool {
             shell: (Program::new(&shell::process(files, &root)).with_env(launch.extra_env))
                 .with_private_paths(&launch.private_paths)
+                .with_workspace(launch.workspace.clone())
                 .with_search_path(launch.search_path.as_deref()),
             source: files.clone(),
             root,
-            private: launch.private_paths,
+            // A workspace is in one of those paths, and holds none.
+            private: if launch.workspace.is_some() { Vec::new() } else { launch.private_paths },
             limits: launch.limits,
             max_output_bytes: source.max_output_bytes,
             is_stopped: watch::Sender::new(false),

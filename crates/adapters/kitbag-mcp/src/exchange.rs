@@ -35,6 +35,10 @@ impl Connection {
         self.0.link.explain(error)
     }
 
+    pub(crate) fn process_id(&self) -> Option<u32> {
+        self.0.link.process_id()
+    }
+
     pub(crate) async fn close(&self) {
         self.end(Manner::Graceful);
         self.0.link.gone().await;

@@ -7,12 +7,9 @@ use kitbag_ports::{
     async_trait,
     script::{Delivery, Event, RunningScript, Script, ScriptEngine},
 };
-use kitbag_process::{Child, Pipes, Program};
+use kitbag_process::{Child, Pipes, Program, Reader, Writer};
 use serde::Serialize;
-use tokio::{
-    io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader},
-    process::{ChildStdin, ChildStdout},
-};
+use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 
 use crate::{
     protocol::{Advance, Start, WORKER_ARGUMENT},
@@ -69,8 +66,8 @@ impl ScriptEngine for QuickJs {
 
 struct Worker {
     child: Child,
-    stdin: ChildStdin,
-    stdout: BufReader<ChildStdout>,
+    stdin: Writer,
+    stdout: BufReader<Reader>,
     limits: Limits,
 }
 

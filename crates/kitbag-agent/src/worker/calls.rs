@@ -13,10 +13,13 @@ use futures_util::{
 use kitbag_core::{ASK_TOOL, Error, ErrorCode, Input, JsonText, Result, ToolResult};
 use kitbag_engine::{CallRequest, Intent, RunReceiver, ScriptRun, ScriptState};
 use kitbag_ports::{
-    Abilities, ApprovalRequest, Caller, ClientId, Origin, Progress, Question, ToolLog, async_trait,
+    Abilities, ApprovalRequest, Caller, ClientId, Origin, Progress, Question, QuestionKind, ToolLog,
+    async_trait,
     sessions::{Ending, Happening, RunState, Wait},
     wake::Job,
 };
+use serde_json::json;
+use url::Url;
 
 use super::{Step, Worker};
 use crate::{Update, history::OpenCall, surface};
@@ -112,6 +115,7 @@ impl Worker<'_> {
             user: self.agent.caller.clone(),
             who: format!("session {}", self.lease.session.id).into(),
             was_denied,
+            root: self.view.workspace().and_then(|it| Url::from_file_path(it.folder()).ok()),
             unanswered: OnceLock::new(),
         });
         let (tools, receiver) = (self.view.own_tools().asking(self.run.may_ask), RunReceiver::default());
@@ -187,6 +191,8 @@ struct OnBehalf {
     user: Arc<dyn Caller>,
     who: Arc<str>,
     was_denied: bool,
+    /// The workspace, which stands in for the user's own roots.
+    root: Option<Url>,
     unanswered: OnceLock<ApprovalRequest>,
 }
 
@@ -228,7 +234,9 @@ impl Caller for OnBehalf {
     }
 
     fn abilities(&self) -> Abilities {
-        self.user.abilities()
+        let mut abilities = self.user.abilities();
+        abilities.roots = self.root.as_ref().map(|_| JsonText::from_value(&json!({}))).or(abilities.roots);
+        abilities
     }
 
     fn is_sole(&self) -> bool {
@@ -236,7 +244,7 @@ impl Caller for OnBehalf {
     }
 
     fn standing(&self) -> Option<Arc<dyn Caller>> {
-        self.user.standing()
+        self.user.standing().filter(|_| self.root.is_none())
     }
 
     fn progress(&self, progress: Progress) {
@@ -248,6 +256,9 @@ impl Caller for OnBehalf {
     }
 
     async fn ask(&self, question: Question) -> Result<JsonText> {
-        self.user.ask(question).await
+        match self.root.as_ref().filter(|_| question.kind == QuestionKind::Roots) {
+            Some(root) => Ok(JsonText::from_value(&json!({ "roots": [{ "uri": root.as_str() }] }))),
+            None => self.user.ask(question).await,
+        }
     }
 }

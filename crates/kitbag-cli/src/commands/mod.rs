@@ -4,6 +4,7 @@ pub(crate) mod add;
 pub(crate) mod apply;
 pub(crate) mod approve;
 pub(crate) mod backup;
+pub(crate) mod broker;
 pub(crate) mod call;
 mod call_input;
 mod callback;

@@ -1,14 +1,23 @@
 //! `kitbag status`: the state of each tool.
 
-use kitbag::{ConnectionStatus, Source, ToolSummary, Toolbox};
+use kitbag::{ConnectionStatus, ServerState, Source, ToolSummary, Toolbox};
 use serde_json::json;
 
-use super::{edit::manager, worker};
+use super::{broker, edit::manager, worker};
 use crate::{context::Context, failure::Failure, output, table};
 
 pub(crate) async fn run(context: &Context) -> Result<(), Failure> {
     let toolbox = context.toolbox().await?;
-    let tools = manager(toolbox).tools().await?;
+    let (mut tools, brokers) = (manager(toolbox).tools().await?, context.home.brokers().status().await);
+    // A shared server that no process uses now is known only to its broker.
+    for ToolSummary { tool, health, .. } in &mut tools {
+        let owner = toolbox.store().definer_of(toolbox.owner(), tool.id());
+        let held =
+            brokers.iter().flat_map(|it| &it.servers).filter(|it| it.tool == *tool.id() && it.owner == owner);
+        if let servers @ 1.. = held.filter(|it| it.pid.is_some()).count() {
+            (health.state, health.servers) = (ServerState::Running, health.servers.max(servers));
+        }
+    }
     if context.json {
         let entry = |ToolSummary { outline, reason, health, .. }: &ToolSummary| {
             json!({
@@ -24,9 +33,13 @@ pub(crate) async fn run(context: &Context) -> Result<(), Failure> {
                 "changes": health.changes,
             })
         };
-        return output::json(
-            &json!({ "revision": toolbox.revision().await?, "worker": toolbox.has_worker().await?, "stuck": toolbox.stuck_jobs().await?, "tools": tools.iter().map(entry).collect::<Vec<_>>() }),
-        );
+        return output::json(&json!({
+            "revision": toolbox.revision().await?,
+            "worker": toolbox.has_worker().await?,
+            "stuck": toolbox.stuck_jobs().await?,
+            "brokers": brokers,
+            "tools": tools.iter().map(entry).collect::<Vec<_>>(),
+        }));
     }
     if tools.is_empty() {
         output::note("There are no tools yet.");
@@ -50,6 +63,7 @@ pub(crate) async fn run(context: &Context) -> Result<(), Failure> {
         ]
     });
     table::print(["tool", "type", "state", "actions", "restarts", "last error"], rows)?;
+    broker::print(&brokers)?;
     for ToolSummary { tool, health, .. } in tools.iter().filter(|summary| summary.health.drifted) {
         let refresh = context.command_line(&format!("refresh {}", tool.id()));
         output::warning(format_args!(
@@ -82,7 +96,11 @@ pub(super) fn address(source: &Source) -> String {
             let quoted = |word: &String| {
                 if word.contains(' ') || word.is_empty() { format!("{word:?}") } else { word.clone() }
             };
-            [&process.command].into_iter().chain(&process.args).map(quoted).collect::<Vec<_>>().join(" ")
+            let words = [&process.command].into_iter().chain(&process.args).map(quoted);
+            words
+                .chain(process.run_on.iter().map(|host| format!("(on {host})")))
+                .collect::<Vec<_>>()
+                .join(" ")
         }
         (_, Some(endpoint)) => endpoint.url.to_string(),
         _ => source.files().map(|files| files.root.display().to_string()).unwrap_or_default(),

@@ -43,6 +43,7 @@ impl Context {
 pub(super) fn builder(home: &Home, store: Arc<dyn StateStore>, vault: &Arc<Vault>) -> Result<ToolboxBuilder> {
     let builder = home.builder_on(store)?.credential_store(vault.clone());
     Ok(builder
+        .driver(home.broker_driver(crate::commands::broker::invocation(home)))
         .script_engine(crate::SCRIPT_ENGINE.clone())
         .agents(kitbag::agents_on_named_models(vault.clone())))
 }

@@ -42,6 +42,8 @@ mod needs_node_python;
 mod needs_postgres;
 mod network;
 mod observing;
+#[cfg(target_os = "linux")]
+mod places;
 #[cfg(unix)]
 mod printing;
 #[cfg(unix)]

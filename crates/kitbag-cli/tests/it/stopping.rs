@@ -10,7 +10,7 @@ use serde_json::json;
 
 use crate::support::{Agent, User, shop::Shop};
 
-fn signal(name: &str, pid: u32) {
+pub(crate) fn signal(name: &str, pid: u32) {
     assert!(Command::new("sh").args(["-c", &format!("kill -{name} {pid}")]).status().unwrap().success());
 }
 

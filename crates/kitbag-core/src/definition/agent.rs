@@ -19,6 +19,8 @@ pub struct AgentSource {
     pub loadout: Option<LoadoutName>,
     /// The most replies for one task.
     pub max_steps: Option<NonZeroU32>,
+    /// Each task gets a folder of its own, to which its local tools are confined.
+    pub workspace: bool,
 }
 
 impl AgentSource {

@@ -49,6 +49,14 @@ impl ToolDefinition {
 
     fn check_source(&self) -> Result<()> {
         self.source.process().map_or(Ok(()), |process| process.check())?;
+        if self.source.process().is_some_and(|process| process.run_on.is_some())
+            && self.has_secret_in_arguments()
+        {
+            let message = "a secret in the arguments would show to every user of the other machine";
+            return Err(
+                Error::definition(message, "list it in `secretEnv`, or put it in `stdin`").under("runOn")
+            );
+        }
         self.source.endpoint().map_or(Ok(()), |endpoint| endpoint.check())?;
         self.source.files().map_or(Ok(()), |files| files.check())?;
         if let SourceKind::Api(api) = &self.source.kind {

@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     AgentSource, ApiSource, AuthScheme, CliSource, Endpoint, FilesSource, GraphqlSource, HttpUrl,
-    ImportOptions, InputMode, Location, McpSource, McpTransport, OAuth, Process, Sandbox, SecretName,
+    ImportOptions, InputMode, Location, McpSource, McpTransport, OAuth, Process, RunOn, Sandbox, SecretName,
     Sharing, Source, SourceKind, is_default,
 };
 use crate::{Error, Flattened, LoadoutName, Pattern, RateLimit, Result};
@@ -74,6 +74,7 @@ optional_keys!(SourceFields {
     read_only: bool,
     shell: bool,
     sandbox: Sandbox,
+    run_on: RunOn,
     input_mode: InputMode,
     base_url: HttpUrl,
     url: HttpUrl,
@@ -103,6 +104,7 @@ optional_keys!(SourceFields {
     instructions: String,
     loadout: LoadoutName,
     max_steps: NonZeroU32,
+    workspace: bool,
     start_timeout_ms: NonZeroU64,
     idle_timeout_ms: NonZeroU64,
     timeout_ms: NonZeroU64,
@@ -140,6 +142,7 @@ impl SourceFields {
             command: required(self.command.take(), "command", "the program to run")?,
             args: self.args.take().unwrap_or_default(),
             cwd: self.cwd.take(),
+            run_on: self.run_on.take(),
             sandbox: self.sandbox.take(),
             env: self.env.take().unwrap_or_default(),
             pass_env: self.pass_env.take().unwrap_or_default(),
@@ -151,6 +154,7 @@ impl SourceFields {
         self.command = Some(process.command);
         self.args = stated(process.args);
         self.cwd = process.cwd;
+        self.run_on = process.run_on;
         self.sandbox = process.sandbox;
         self.env = stated(process.env);
         self.pass_env = stated(process.pass_env);
@@ -285,6 +289,7 @@ impl TryFrom<SourceFields> for Source {
                     instructions: fields.instructions.take(),
                     loadout: fields.loadout.take(),
                     max_steps: fields.max_steps.take(),
+                    workspace: fields.workspace.take().unwrap_or_default(),
                 }),
                 Type::System => SourceKind::System,
             },
@@ -356,7 +361,8 @@ impl From<Source> for SourceFields {
                 Type::Files
             }
             SourceKind::Script => Type::Script,
-            SourceKind::Agent(AgentSource { model, instructions, loadout, max_steps }) => {
+            SourceKind::Agent(AgentSource { model, instructions, loadout, max_steps, workspace }) => {
+                fields.workspace = stated(workspace);
                 (fields.model, fields.instructions, fields.loadout, fields.max_steps) =
                     (model, instructions, loadout, max_steps);
                 Type::Agent

@@ -12,6 +12,7 @@ mod graphql;
 mod http;
 mod oauth;
 mod process;
+mod run_on;
 mod sandbox;
 mod script;
 mod secret;
@@ -34,6 +35,7 @@ pub use http::{
 };
 pub use oauth::{ClientAuth, GrantType, OAuth};
 pub use process::Process;
+pub use run_on::RunOn;
 pub use sandbox::Sandbox;
 pub use script::ScriptTarget;
 pub use secret::{SecretKind, SecretName, SecretSlot, fill_secrets};

@@ -5,7 +5,7 @@ use std::{
     path::{Component, Path, PathBuf},
 };
 
-use super::{Sandbox, SecretName, secret::placeholders_in};
+use super::{RunOn, Sandbox, SecretName, secret::placeholders_in};
 use crate::{Error, Result};
 
 /// What programs need in order to find their files, speak the user's language and reach the network.
@@ -42,6 +42,8 @@ pub struct Process {
     pub secret_env: Vec<SecretName>,
     /// What it is confined to.
     pub sandbox: Option<Sandbox>,
+    /// The machine that it runs on, if not this one. `command`, `args` and `cwd` are then that machine's.
+    pub run_on: Option<RunOn>,
 }
 
 impl Process {
@@ -55,6 +57,7 @@ impl Process {
             pass_env: Vec::new(),
             secret_env: Vec::new(),
             sandbox: None,
+            run_on: None,
         }
     }
 
@@ -62,6 +65,14 @@ impl Process {
     pub fn inherits(name: &str) -> bool {
         let name = name.to_ascii_uppercase();
         name.starts_with("LC_") || INHERITED.contains(&name.as_str())
+    }
+
+    /// The variables that `ssh` needs beside those, in order to log in without a prompt.
+    pub const SSH_VARIABLES: [&str; 2] = ["SSH_AUTH_SOCK", "KRB5CCNAME"];
+
+    /// Whether it runs in the folder of whoever calls it.
+    pub fn follows_caller(&self) -> bool {
+        self.cwd.is_none() && self.run_on.is_none()
     }
 
     /// Whether this program gets a variable `name`, in any way.
@@ -78,6 +89,9 @@ impl Process {
     /// starts with `./` or `../`, or that looks like a file name and passes `is_file`: `node server.js`
     /// has to work wherever the agent is started. A lone `.` stays the caller's directory.
     pub(super) fn anchor(&mut self, base: &Path, is_file: &dyn Fn(&Path) -> bool) {
+        if self.run_on.is_some() {
+            return;
+        }
         let anchored = |text: &str| join(base, Path::new(text)).to_string_lossy().into_owned();
         if self.command.contains(std::path::is_separator) && Path::new(&self.command).is_relative() {
             self.command = anchored(&self.command);
@@ -149,7 +163,7 @@ impl Process {
             };
             return Err(error.under(index).under("passEnv"));
         }
-        Ok(())
+        self.run_on.as_ref().map_or(Ok(()), |place| place.check(self))
     }
 }
 

@@ -93,6 +93,19 @@ fn placeholders_in_args(args: &[Argument], names: &mut Vec<SecretName>) {
 }
 
 impl ToolDefinition {
+    /// Whether `{secret:NAME}` stands in its program's arguments, where other processes can see it.
+    pub fn has_secret_in_arguments(&self) -> bool {
+        let mut names = Vec::new();
+        for action in &self.actions {
+            if let Some(Target::Command(command)) = &action.target {
+                placeholders_in_args(&command.args, &mut names);
+            }
+        }
+        let holds_secret = |arg: &String| arg.contains("{secret:");
+        !names.is_empty()
+            || self.source.process().is_some_and(|process| process.args.iter().any(holds_secret))
+    }
+
     /// The secrets that the tool needs, in the order in which they are asked for: environment, headers,
     /// query, an OAuth client's secret, and then those that only a placeholder names.
     pub fn secret_slots(&self) -> Vec<SecretSlot> {

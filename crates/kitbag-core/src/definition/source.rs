@@ -95,7 +95,7 @@ pub enum Sharing {
     /// Each client has its own, since servers hold state.
     #[default]
     Client,
-    /// All clients of one Kitbag process use the same.
+    /// All clients use the same: those of one process, or with a broker those of all processes of a home.
     Shared,
 }
 
@@ -302,10 +302,13 @@ impl Source {
         [own].into_iter().chain(others).collect()
     }
 
-    /// What its secrets are bound to: the origins of a network tool and of its stated issuer, or the `command`, `args`, `cwd` and
-    /// `env` of a process, or a folder and whether it has a shell. When this changes, the secrets have to be given again.
+    /// What its secrets are bound to: the origins of a network tool and of its stated issuer, or the `command`, `args`, `cwd`,
+    /// `env` and machine of a process, or a folder and whether it has a shell. When this changes, the secrets have to be given again.
     pub fn destination(&self) -> Digest {
         let described = match (self.process(), self.endpoint()) {
+            (Some(Process { command, args, cwd, env, run_on: Some(place), .. }), _) => {
+                serde_json::json!([place, command, args, cwd.as_deref().map(Path::to_string_lossy), env])
+            }
             (Some(Process { command, args, cwd, env, .. }), _) => {
                 serde_json::json!(["process", command, args, cwd.as_deref().map(Path::to_string_lossy), env])
             }

@@ -333,8 +333,15 @@ impl Draft<'_> {
         for (reference, secret) in &self.new_secrets {
             inner.secrets.put(reference, secret).await?;
         }
+        let retired = changes.iter().filter_map(|change| match change {
+            Change::PutConnection(id, connection) => Some(inner.state.retired(id, Some(connection))),
+            Change::RemoveTool(id) => Some(inner.state.retired(id, None)),
+            _ => None,
+        });
+        let retired: Vec<_> = retired.filter(|it| self.base.tools.contains_key(&it.tool)).collect();
         self.outcome.revision =
             inner.state.commit(Commit::new(self.base.revision, &summary, changes)).await?;
+        inner.launcher.retire(&retired).await;
         self.outcome.changed = true;
         inner
             .logger

@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, atomic::Ordering};
 
-use kitbag_core::{Connection, ErrorCode, Hold, JsonText, Result, Source};
+use kitbag_core::{Connection, Error, ErrorCode, Hold, JsonText, Result, Source};
 use kitbag_ports::{Call, Manifest, Operation, OutputSoFar, Request, RunningTool};
 
 use super::{
@@ -12,7 +12,7 @@ use super::{
     pin,
 };
 use crate::{
-    Weight, permitted,
+    Weight, Workspace, permitted,
     secrets::{Resolved, with_remedy},
     supervisor::{Lease, Need},
 };
@@ -83,8 +83,10 @@ async fn start(
     secrets: &Arc<Resolved>,
 ) -> Result<(Lease, Arc<dyn RunningTool>)> {
     let (toolbox, tool) = (gated.toolbox(), &gated.tool);
+    let workspace =
+        gated.view.0.workspace.as_ref().filter(|_| Workspace::confines(&tool.definition().source));
     let (need, mut has_to_wait) =
-        (Need { tool, connection, secrets, caller: &gated.caller, attempt: 0 }, false);
+        (Need { tool, connection, secrets, caller: &gated.caller, workspace, attempt: 0 }, false);
     let (lease, started) = loop {
         let lease = toolbox.0.supervisor.lease(&need)?;
         let ready = lease.ready();
@@ -110,7 +112,13 @@ async fn start(
             drift.admit(action.id())?;
         }
     }
-    Ok((lease, started?))
+    let explained = |error: Error| match workspace.filter(|_| error.code() == ErrorCode::StartFailed) {
+        Some(_) => error.with_hint(
+            "in a workspace a tool can read only its own code; list what else it needs in `sandbox.read`",
+        ),
+        None => error,
+    };
+    Ok((lease, started.map_err(explained)?))
 }
 
 /// Starting a program blocks until it runs. And other drivers

@@ -38,10 +38,11 @@ fn script_for(gated: &GateCall, action: &Action, input: &Input) -> Result<(Arc<s
         Some(Value::String(text)) if whole.members().len() == 1 => text.clone(),
         _ => format!("{}\n\n{whole}", action.description()),
     };
-    let AgentSource { model, instructions, loadout, max_steps, .. } = agent;
+    let AgentSource { model, instructions, loadout, max_steps, workspace, .. } = agent;
     let (mut input, schema) = (Input::default(), &action.definition().output_schema);
     input.set("request", json!({
         "task": task, "model": model, "instructions": instructions, "loadout": loadout, "maxSteps": max_steps, "schema": schema,
+        "workspace": workspace,
     }));
     Ok((GIVE_TASK.into(), input))
 }

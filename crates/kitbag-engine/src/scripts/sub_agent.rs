@@ -20,6 +20,8 @@ struct Request {
     max_steps: Option<NonZeroU32>,
     #[serde(default)]
     may_ask: bool,
+    #[serde(default)]
+    workspace: bool,
 }
 
 impl InnerCall {
@@ -95,6 +97,7 @@ impl InnerCall {
             schema: request.schema,
             max_steps: request.max_steps.map(NonZeroU32::get),
             may_ask: request.may_ask,
+            has_workspace: request.workspace,
             answers: answers.into_iter().map(|(id, answer)| (id, answer.text)).collect(),
         })
     }

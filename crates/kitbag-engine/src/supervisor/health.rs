@@ -1,6 +1,10 @@
 //! The state of each tool's servers, which every process publishes for the others to read.
 
-use std::{collections::BTreeMap, fmt, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fmt,
+    sync::Arc,
+};
 
 use kitbag_core::{ConnectionStatus, Error, Result, Revision, Tool, ToolId};
 use kitbag_ports::{LoggerExt, Manifest, PresenceId, Record as _, Shelf, Timestamp, Write, fields};
@@ -60,6 +64,8 @@ pub struct ToolHealth {
     pub state: ServerState,
     /// How many of them run.
     pub servers: usize,
+    /// The ids of their processes, each on the machine of the Kitbag that uses it.
+    pub processes: BTreeSet<u32>,
     /// How often the running processes have started one again after it ended by itself.
     pub restarts: u64,
     /// The latest failure, which outlives the process that met it.
@@ -73,7 +79,13 @@ pub struct ToolHealth {
 #[serde(rename_all = "camelCase", default)]
 struct Entry {
     state: ServerState,
+    /// Those that no other process can be using.
     servers: usize,
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    processes: BTreeSet<u32>,
+    /// The processes of the others.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    shared: BTreeSet<u32>,
     restarts: u64,
     last_error: Option<LastError>,
     changes: usize,
@@ -169,14 +181,25 @@ impl Supervisor {
         let (id, state) = (tool.id().clone(), ServerState::Idle);
         let connection = self.state.connection(manifest, &id);
         let (status, added) = (connection.status, connection.added);
-        let mut health =
-            ToolHealth { tool, status, state, servers: 0, restarts: 0, last_error: None, changes: 0 };
+        let mut shared = BTreeSet::new();
+        let mut health = ToolHealth {
+            tool,
+            status,
+            state,
+            servers: 0,
+            processes: BTreeSet::new(),
+            restarts: 0,
+            last_error: None,
+            changes: 0,
+        };
         for (_, is_live, entry) in
             self.published(&id).await?.into_iter().filter(|(.., entry)| entry.seen_at >= added)
         {
             if is_live {
                 health.state = health.state.max(entry.state);
                 health.servers += entry.servers;
+                health.processes.extend(entry.processes);
+                shared.extend(entry.shared);
                 health.restarts += entry.restarts;
             }
             if manifest.tools.get(&id).is_some_and(|stamp| stamp.since <= entry.compared_at) {
@@ -184,6 +207,8 @@ impl Supervisor {
             }
             health.last_error = health.last_error.max(entry.last_error);
         }
+        health.servers += shared.len();
+        health.processes.extend(shared);
         Ok(health)
     }
 
@@ -243,12 +268,18 @@ impl Supervisor {
             for (id, mut entry) in due {
                 let mut slots = self.slots.lock().get(&id).cloned().unwrap_or_default();
                 slots.retain(|slot| !slot.is_spent());
-                entry.servers = slots.iter().filter_map(|slot| slot.ready()).count();
-                if entry.state == ServerState::Idle && entry.servers < slots.len() {
+                let ready: Vec<_> =
+                    slots.iter().filter_map(|slot| Some((slot, slot.ready()?.process_id()))).collect();
+                for (slot, process) in &ready {
+                    entry.servers += usize::from(!slot.is_held_elsewhere);
+                    if slot.is_held_elsewhere { &mut entry.shared } else { &mut entry.processes }
+                        .extend(process);
+                }
+                if entry.state == ServerState::Idle && ready.len() < slots.len() {
                     // A start is reported just before it can be seen, so this count is soon out of date.
                     self.health.republish(&id);
                 }
-                entry.state = if entry.servers > 0 { ServerState::Running } else { entry.state };
+                entry.state = if ready.is_empty() { entry.state } else { ServerState::Running };
                 let ended = self.published(&id).await?.into_iter().filter(|(_, is_live, _)| !is_live);
                 writes.extend(ended.map(|(key, ..)| Write::Set { shelf: HEALTH, key, value: None }));
                 writes.push(Write::Set {

@@ -27,7 +27,8 @@ pub(crate) use slot::{Lease, Need, Slot, is_same_launch};
 use tokio::sync::watch;
 
 use crate::{
-    aside::Aside, launcher::Launcher, records::Records, secrets::Secrets, state::State, tasks::Tasks,
+    Workspace, aside::Aside, launcher::Launcher, records::Records, secrets::Secrets, state::State,
+    tasks::Tasks,
 };
 
 /// How often the store is asked for edits by other processes. Calls do not wait for it: each asks itself.
@@ -133,6 +134,7 @@ impl Supervisor {
             let Ok(connection) = self.state.admit(&manifest, tool.id()) else { return true };
             let mcp = tool.definition().source.mcp();
             let is_wanted = mcp.is_some()
+                && slot.workspace.is_none()
                 && slot.client.map_or(!clients.is_empty(), |client| clients.contains_key(&client));
             let patience = mcp.and_then(|mcp| mcp.idle_timeout).or((!is_wanted).then_some(IDLE));
             slot.is_done(connection.generation, patience)
@@ -186,6 +188,10 @@ impl Supervisor {
             .for_each(|running| running.roots_changed());
     }
 
+    pub(crate) fn stop_in(&self, workspace: &Workspace) {
+        self.stop_where(|slot| slot.workspace.as_deref() == Some(workspace));
+    }
+
     pub(crate) fn stop_all(&self) {
         self.shutdowns.send_modify(|count| *count += 1);
         self.stop_where(|_| true);
@@ -205,6 +211,13 @@ impl Supervisor {
         for slot in done {
             if !slot.is_spent() {
                 self.report(&slot.tool(), ServerEventKind::Stopped);
+            }
+            // The edit may have been made on another machine, which cannot reach this one's shared servers.
+            let (manifest, id) = (self.state.known(), slot.tool().id().clone());
+            let retired = self.state.retired(&id, self.state.admit(&manifest, &id).ok());
+            if slot.is_held_elsewhere && retired.before != Some(slot.generation) {
+                let launcher = self.launcher.clone();
+                self.stopping.spawn(async move { launcher.retire(&[retired]).await }.boxed());
             }
             self.stopping.spawn(slot.stop().boxed());
         }

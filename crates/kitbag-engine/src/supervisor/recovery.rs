@@ -157,7 +157,8 @@ async fn attempt(supervisor: &Arc<Supervisor>, ending: &Ending, attempt: u32) ->
     supervisor.recoveries.0.lock().insert(ending.key(), None);
     let caller: Arc<dyn Caller> =
         Arc::new(AbsentClient(ended.client.unwrap_or(ClientId::HOST), ended.standing.clone()));
-    let lease = supervisor.lease(&Need { tool, connection, secrets, caller: &caller, attempt })?;
+    let lease =
+        supervisor.lease(&Need { tool, connection, secrets, caller: &caller, workspace: None, attempt })?;
     let running = lease.started().await?;
     lease.drift_from(supervisor, tool).await;
     Ok(if running.is_running() { Attempt::Running } else { Attempt::Failed })

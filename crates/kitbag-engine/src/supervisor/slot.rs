@@ -15,7 +15,9 @@ use futures_util::{
     future::{BoxFuture, Shared},
 };
 use kitbag_core::{Connection, Error, ErrorCode, Result, Sharing, Source, Tool};
-use kitbag_ports::{Caller, ClientId, Credentials, ExposeSecret, LoggerExt, RunningTool, ToolEvent, fields};
+use kitbag_ports::{
+    Caller, ClientId, Credentials, ExposeSecret, LoggerExt, RunningTool, SharedAs, ToolEvent, fields,
+};
 use parking_lot::Mutex;
 use tokio::{
     sync::{broadcast, oneshot},
@@ -24,7 +26,7 @@ use tokio::{
 };
 
 use super::{ServerEventKind, Supervisor, drift::DriftWatch};
-use crate::{permitted, secrets::Resolved};
+use crate::{Workspace, permitted, secrets::Resolved};
 
 /// Changes of resources that a slow subscriber may fall behind by.
 const UPDATE_BACKLOG: usize = 256;
@@ -35,19 +37,18 @@ pub(crate) struct Need<'a> {
     pub(crate) connection: &'a Connection,
     pub(crate) secrets: &'a Arc<Resolved>,
     pub(crate) caller: &'a Arc<dyn Caller>,
+    /// Set if the tool is confined to it.
+    pub(crate) workspace: Option<&'a Arc<Workspace>>,
     /// Which attempt of a recovery this is, or 0 for a call.
     pub(crate) attempt: u32,
 }
 
 impl Need<'_> {
-    /// The client that the server is started for, or `None` if all clients share one.
-    fn client(&self) -> Option<ClientId> {
-        self.tool
-            .definition()
-            .source
-            .mcp()
-            .filter(|mcp| mcp.sharing == Sharing::Client)
-            .map(|_| self.caller.client())
+    /// The client that the tool is started for, or `None` if all clients share one start.
+    fn client(&self, is_held_elsewhere: bool) -> Option<ClientId> {
+        let mcp = self.tool.definition().source.mcp()?;
+        // Which of the servers in another process is a client's depends on its roots, so each client joins by itself.
+        (mcp.sharing == Sharing::Client || (mcp.roots && is_held_elsewhere)).then(|| self.caller.client())
     }
 }
 
@@ -59,6 +60,9 @@ pub(crate) struct Slot {
     latest: Mutex<Arc<Credentials>>,
     pub(super) generation: u64,
     pub(super) client: Option<ClientId>,
+    pub(super) workspace: Option<Arc<Workspace>>,
+    /// Its driver may have joined a server that other processes use.
+    pub(super) is_held_elsewhere: bool,
     pub(super) standing: Option<Arc<dyn Caller>>,
     pub(super) attempt: u32,
     pub(super) began: Instant,
@@ -89,22 +93,31 @@ impl Slot {
     pub(super) fn start(supervisor: &Arc<Supervisor>, need: &Need<'_>) -> Result<Arc<Self>> {
         let (tool, source) = (need.tool.clone(), &need.tool.definition().source);
         let driver = supervisor.launcher.driver(source)?.clone();
-        let standing = need.client().and_then(|_| need.caller.standing());
+        let is_held_elsewhere = need.workspace.is_none() && driver.shares(source);
+        let client = need.client(is_held_elsewhere);
+        let standing = client.and_then(|_| need.caller.standing());
         let mut launch = supervisor.launcher.launch(
             &tool,
             &need.secrets.credentials,
             need.connection.search_path.as_ref(),
         );
+        if let Some(workspace) = need.workspace {
+            workspace.confine(&tool, &mut launch)?;
+        }
+        launch.shared_as = is_held_elsewhere.then(|| SharedAs {
+            owner: supervisor.state.definer_of(tool.id()),
+            generation: need.connection.generation,
+        });
         let as_permitted = |caller| permitted::caller(source, &need.secrets.redactor, caller);
         launch.standing = standing.clone().map(as_permitted);
-        launch.first_caller = (need.client().filter(|_| standing.is_none()))
+        launch.first_caller = (client.filter(|_| standing.is_none()))
             .map(|_| as_permitted(need.caller.clone()))
             .filter(|caller| caller.abilities().roots.is_some());
-        let full = launch.abilities.clone();
-        if let Some(standing) = &launch.standing {
-            launch.abilities = standing.abilities();
-        }
-        let drift = DriftWatch::new(permitted::is_less(&launch.abilities, &full));
+        let own =
+            launch.standing.as_ref().map(|standing| standing.abilities()).filter(|_| !is_held_elsewhere);
+        let drift =
+            DriftWatch::new(own.as_ref().is_some_and(|own| permitted::is_less(own, &launch.abilities)));
+        launch.abilities = own.unwrap_or(launch.abilities);
         supervisor.report(&tool, ServerEventKind::Starting);
         launch.logger.debug("starting a tool", &[]);
 
@@ -138,7 +151,9 @@ impl Slot {
                 secrets: need.secrets.clone(),
                 latest: Mutex::new(need.secrets.credentials.clone()),
                 generation: need.connection.generation,
-                client: need.client(),
+                client,
+                workspace: need.workspace.cloned(),
+                is_held_elsewhere,
                 standing,
                 attempt: need.attempt,
                 began: Instant::now(),
@@ -160,7 +175,9 @@ impl Slot {
     pub(super) fn takes(&self, need: &Need<'_>) -> bool {
         let source = &need.tool.definition().source;
         let mut tool = self.tool.lock();
-        let fits = (self.client, self.generation) == (need.client(), need.connection.generation)
+        let fits = (self.client, self.generation)
+            == (need.client(self.is_held_elsewhere), need.connection.generation)
+            && self.workspace.as_ref() == need.workspace
             && (Arc::ptr_eq(&tool, need.tool) || is_same_launch(&tool.definition().source, source));
         if !fits || self.is_spent() || self.is_replaced.load(Relaxed) {
             return false;
@@ -242,7 +259,14 @@ fn on_event(supervisor: &Weak<Supervisor>, slot: &Weak<Slot>, event: ToolEvent) 
                 fields![tool = tool.id().as_str(), error = error.to_string()],
             );
             supervisor.report(&tool, ServerEventKind::Ended(error));
-            super::recovery::begin(&supervisor, slot);
+            // One of a workspace is left to the next call, since its session may have ended.
+            if slot.workspace.is_none() {
+                super::recovery::begin(&supervisor, slot);
+            }
+        }
+        ToolEvent::Stopped => {
+            slot.updates.lock().take();
+            supervisor.report(&slot.tool(), ServerEventKind::Stopped);
         }
         ToolEvent::Changed => super::drift::on_change(supervisor, slot),
         ToolEvent::ResourceUpdated(uri) => drop(updates.send(uri)),

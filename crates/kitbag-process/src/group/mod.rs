@@ -32,3 +32,26 @@ pub(crate) fn restore_open_files_limit(command: &mut std::process::Command) {
     #[cfg(not(unix))]
     let _ = command;
 }
+
+/// Starts a program that outlives this process, and is no descendant of it. It has no streams, and only these variables.
+pub fn spawn_detached(
+    file: &std::path::Path,
+    words: &[String],
+    variables: &[(String, std::ffi::OsString)],
+) -> std::io::Result<()> {
+    #[cfg(unix)]
+    {
+        use std::{os::unix::process::CommandExt, process::Stdio};
+        let mut command = std::process::Command::new(file);
+        command.arg0("kitbag").args(words).env_clear().envs(variables.iter().cloned()).current_dir("/");
+        command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
+        [sys::leave_parent(), sys::isolate()].into_iter().for_each(|step| step.add_to(&mut command));
+        restore_open_files_limit(&mut command);
+        command.status().map(drop)
+    }
+    #[cfg(not(unix))]
+    {
+        let _ = (file, words, variables);
+        Err(std::io::ErrorKind::Unsupported.into())
+    }
+}

@@ -71,6 +71,18 @@ pub(super) fn isolate() -> BeforeExec {
     }
 }
 
+/// Goes on in a child, and ends at once. So an agent that kills all the descendants of its server spares that child.
+pub(super) fn leave_parent() -> BeforeExec {
+    // SAFETY: the closure makes system calls only, in a copy of this process that has one thread.
+    unsafe {
+        BeforeExec::new(|| match libc::fork() {
+            -1 => Err(io::Error::last_os_error()),
+            0 => Ok(()),
+            _ => libc::_exit(0),
+        })
+    }
+}
+
 /// Makes the process write `LABEL PID` to `pipe` before its program starts.
 pub(super) fn announce(label: u64, pipe: Arc<PipeWriter>) -> BeforeExec {
     let write_line = move || {

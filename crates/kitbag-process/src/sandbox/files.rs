@@ -15,6 +15,8 @@ use std::{
 use kitbag_core::{Error, ErrorCode, Result, Sandbox};
 use landlock::{ABI, Access, AccessFs, BitFlags, PathBeneath, RulesetCreated, RulesetCreatedAttr};
 
+use super::Hidden;
+
 /// What programs need in order to start. `/etc/resolv.conf` is often a link out of `/etc`.
 #[rustfmt::skip]
 const SYSTEM_READ: &[&str] = &[
@@ -31,7 +33,7 @@ pub(super) fn allow(
     abi: ABI,
     sandbox: &Sandbox,
     program: &Path,
-    private: &[PathBuf],
+    private: Hidden<'_>,
 ) -> Result<()> {
     let read = AccessFs::from_read(abi);
     let write = AccessFs::from_all(abi) & !(AccessFs::MakeChar | AccessFs::MakeBlock);
@@ -70,14 +72,15 @@ impl FileId {
 #[derive(Default)]
 struct Private {
     roots: HashSet<FileId>,
+    except: Option<FileId>,
     /// The folders on the way to a root, as written and as resolved: a process that could replace a link
     /// on that way could give Kitbag another home. A root that does not exist yet has them too.
     above: HashSet<FileId>,
 }
 
 impl Private {
-    fn find(paths: &[PathBuf]) -> Result<Self> {
-        let mut private = Self::default();
+    fn find(Hidden { paths, except }: Hidden<'_>) -> Result<Self> {
+        let mut private = Self { except: except.and_then(FileId::at), ..Self::default() };
         for path in paths {
             let path = path::absolute(path).map_err(|error| unusable(path, error))?;
             private.roots.extend(FileId::at(&path));
@@ -101,7 +104,8 @@ impl Private {
 
     /// Whether `real`, a path without links, is a root or lies under one.
     fn holds(&self, real: &Path) -> bool {
-        real.ancestors().filter_map(FileId::at).any(|id| self.roots.contains(&id))
+        let steps = real.ancestors().filter_map(FileId::at);
+        steps.take_while(|id| Some(id) != self.except.as_ref()).any(|id| self.roots.contains(&id))
     }
 }
 

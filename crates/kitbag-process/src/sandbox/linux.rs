@@ -1,10 +1,6 @@
 //! Puts a Landlock ruleset and a seccomp filter together.
 
-use std::{
-    io,
-    os::fd::OwnedFd,
-    path::{Path, PathBuf},
-};
+use std::{io, os::fd::OwnedFd, path::Path};
 
 use kitbag_core::{Result, Sandbox};
 use landlock::{
@@ -13,7 +9,7 @@ use landlock::{
 };
 use seccompiler::BpfProgram;
 
-use super::{files, filter, sys, unenforceable};
+use super::{Hidden, files, filter, sys, unenforceable};
 use crate::start::Start;
 
 /// Before this version, a process could empty any file of its user by truncating it.
@@ -29,7 +25,7 @@ pub(crate) struct Confinement {
 
 impl Confinement {
     /// The limits for the file `program`, which is to reach nothing of `private`.
-    pub(crate) fn prepare(sandbox: &Sandbox, program: &Path, private: &[PathBuf]) -> Result<Self> {
+    pub(crate) fn prepare(sandbox: &Sandbox, program: &Path, private: Hidden<'_>) -> Result<Self> {
         let abi = usable_abi(sys::landlock_version())?;
         let mut ruleset = deny_all(abi, sandbox).map_err(unenforceable)?;
         files::allow(&mut ruleset, abi, sandbox, program, private)?;

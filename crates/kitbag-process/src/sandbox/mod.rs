@@ -15,13 +15,25 @@ mod sys;
 #[cfg(not(target_os = "linux"))]
 mod unsupported;
 
-use std::fmt::Display;
+use std::{
+    fmt::Display,
+    path::{Path, PathBuf},
+};
 
 use kitbag_core::{Error, ErrorCode};
 #[cfg(target_os = "linux")]
 pub(crate) use linux::Confinement;
 #[cfg(not(target_os = "linux"))]
 pub(crate) use unsupported::Confinement;
+
+/// What no sandbox can list.
+#[derive(Clone, Copy)]
+#[cfg_attr(not(target_os = "linux"), expect(dead_code, reason = "there is no sandbox"))]
+pub(crate) struct Hidden<'a> {
+    pub(crate) paths: &'a [PathBuf],
+    /// A folder among them that it can.
+    pub(crate) except: Option<&'a Path>,
+}
 
 /// From now on this process can open no file or socket, start no program and signal nobody. It keeps its standard
 /// streams. It fails, and changes nothing, on a system that cannot enforce that.

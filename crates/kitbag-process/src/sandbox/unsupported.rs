@@ -1,6 +1,6 @@
 //! The refusal on systems without Landlock.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use kitbag_core::{Result, Sandbox};
 
@@ -10,7 +10,7 @@ use crate::start::Start;
 pub(crate) enum Confinement {}
 
 impl Confinement {
-    pub(crate) fn prepare(_: &Sandbox, _program: &Path, _private: &[PathBuf]) -> Result<Self> {
+    pub(crate) fn prepare(_: &Sandbox, _program: &Path, _: super::Hidden<'_>) -> Result<Self> {
         Err(super::unenforceable(format_args!("it needs Linux, and this is {}", std::env::consts::OS)))
     }
 

@@ -30,7 +30,6 @@ use tokio::{
 };
 
 use super::{BeforeExec, Start, Started};
-use crate::Pipes;
 
 /// The new process uses a few kilobytes of it.
 const STACK_WORDS: usize = 8 << 10;
@@ -69,11 +68,11 @@ pub(super) fn spawn(Start { file, args, env, cwd, before_exec }: Start) -> io::R
 
     let ((its_stdin, stdin), (stdout, its_stdout), (stderr, its_stderr)) =
         (io::pipe()?, io::pipe()?, io::pipe()?);
-    let pipes = Pipes {
-        stdin: ChildStdin::from_std(OwnedFd::from(stdin).into())?,
-        stdout: ChildStdout::from_std(OwnedFd::from(stdout).into())?,
-    };
-    let stderr = ChildStderr::from_std(OwnedFd::from(stderr).into())?;
+    let streams = (
+        ChildStdin::from_std(OwnedFd::from(stdin).into())?,
+        ChildStdout::from_std(OwnedFd::from(stdout).into())?,
+        ChildStderr::from_std(OwnedFd::from(stderr).into())?,
+    );
     let mut plan = Plan {
         argv: pointers(&args),
         envp: pointers(&env),
@@ -92,11 +91,10 @@ pub(super) fn spawn(Start { file, args, env, cwd, before_exec }: Start) -> io::R
     // SAFETY: it owns the descriptor, which so stays open for as long as it is registered.
     let ended = unsafe { AsyncFd::register_with_interest(descriptor, Interest::READABLE) }?;
     let id = child.0.unsigned_abs();
-    let exit = Box::pin(async move {
+    Ok(Started::new(id, streams, async move {
         let _ready = ended.readable().await.ok()?;
         child.collect()
-    });
-    Ok(Started { id, pipes, stderr, exit })
+    }))
 }
 
 /// Returns when the new process has started its program, or has ended.

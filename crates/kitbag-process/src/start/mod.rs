@@ -15,9 +15,9 @@ use std::{
 
 #[cfg(unix)]
 pub(crate) use before_exec::BeforeExec;
-use tokio::process::{Child, ChildStderr, Command};
+use tokio::process::{Child, ChildStderr, ChildStdin, ChildStdout, Command};
 
-use crate::Pipes;
+use crate::{Exit, Pipes, Reader};
 
 /// All that a new process is given.
 #[derive(Default)]
@@ -36,9 +36,21 @@ pub(crate) struct Start {
 pub(crate) struct Started {
     pub(crate) id: u32,
     pub(crate) pipes: Pipes,
-    pub(crate) stderr: ChildStderr,
-    /// Collects the process once it has ended. It gives nothing if something else has collected it.
-    pub(crate) exit: Pin<Box<dyn Future<Output = Option<ExitStatus>> + Send>>,
+    pub(crate) stderr: Reader,
+    /// Collects the process once it has ended.
+    pub(crate) exit: Pin<Box<dyn Future<Output = Exit> + Send>>,
+}
+
+impl Started {
+    /// `status` gives nothing if something else has collected the process.
+    fn new(
+        id: u32,
+        (stdin, stdout, stderr): (ChildStdin, ChildStdout, ChildStderr),
+        status: impl Future<Output = Option<ExitStatus>> + Send + 'static,
+    ) -> Self {
+        let pipes = Pipes { stdin: Box::new(stdin), stdout: Box::new(stdout) };
+        Self { id, pipes, stderr: Box::new(stderr), exit: Box::pin(async { Exit::of(status.await) }) }
+    }
 }
 
 impl Start {
@@ -73,7 +85,6 @@ impl TryFrom<Child> for Started {
         else {
             return Err(io::Error::other("its standard streams are not open"));
         };
-        let exit = Box::pin(async move { child.wait().await.ok() });
-        Ok(Self { id, pipes: Pipes { stdin, stdout }, stderr, exit })
+        Ok(Self::new(id, (stdin, stdout, stderr), async move { child.wait().await.ok() }))
     }
 }

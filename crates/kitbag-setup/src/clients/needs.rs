@@ -67,6 +67,8 @@ impl Needs {
                     .extend((!stored.is_some_and(|it| it.contains(secret))).then(|| variable.clone()));
             }
             let Some(process) = source.process() else { continue };
+            let of_ssh = Process::SSH_VARIABLES.into_iter().filter(|_| process.run_on.is_some());
+            needs.of_tools.extend(of_ssh.filter(|name| places.variable(name).is_some()).map(str::to_owned));
             for name in process.pass_env.iter().filter(|name| *name != "CLAUDE_PROJECT_DIR") {
                 needs.of_tools.insert(name.clone());
                 let is_missed = places.variable(name).is_some() && !process.env.contains_key(name);

@@ -238,6 +238,10 @@ impl CatalogStore for LayeredStore {
         self.store.history(&self.user_owner, before, limit).await
     }
 
+    fn definer_of(&self, _: &OwnerId, tool: &ToolId) -> OwnerId {
+        self.owner_of(tool.as_str()).clone()
+    }
+
     fn bookmark(&self, at: Revision) -> Bookmark {
         let Heads { user, project } = self.seen().timeline.at(at).unwrap_or_default();
         Bookmark { revision: user, layer: Some((self.project_owner.clone(), project)) }

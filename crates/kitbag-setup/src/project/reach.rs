@@ -50,7 +50,7 @@ impl Contents {
             uses.extend(process.pass_env.iter().map(|variable| VariableUse {
                 variable: variable.clone(),
                 tool: tool.id.clone(),
-                destination: process.command.clone(),
+                destination: program(process),
                 how: "as it is".to_owned(),
             }));
         }
@@ -86,9 +86,13 @@ fn granted_in(catalog: &Catalog, loadout: &Loadout) -> BTreeMap<ToolId, Vec<Acti
         .collect()
 }
 
+fn program(kitbag_core::Process { command, run_on, .. }: &kitbag_core::Process) -> String {
+    run_on.as_ref().map_or_else(|| command.clone(), |host| format!("{command} on {host}"))
+}
+
 fn destination(tool: &ToolDefinition, SecretSlot { name, kind, .. }: &SecretSlot) -> (String, String) {
     let Some(endpoint) = tool.source.endpoint() else {
-        let program = tool.source.process().map(|process| process.command.clone()).unwrap_or_default();
+        let program = tool.source.process().map(program).unwrap_or_default();
         return match kind {
             SecretKind::Env => (program, format!("as the variable {name}")),
             _ => (program, "in its arguments".to_owned()),

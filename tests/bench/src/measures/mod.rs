@@ -10,6 +10,7 @@ mod neighbour;
 mod requests;
 mod script;
 mod search;
+mod sharing;
 mod startup;
 mod waking;
 
@@ -22,7 +23,7 @@ pub(crate) struct Measure {
     pub(crate) run: fn(&Options) -> Result<Vec<Row>>,
 }
 
-pub(crate) static ALL: [Measure; 18] = [
+pub(crate) static ALL: [Measure; 19] = [
     Measure { name: "echo-http", run: requests::echo_http },
     Measure { name: "echo-32", run: requests::crowd },
     Measure { name: "echo-stdio", run: requests::echo_stdio },
@@ -38,6 +39,7 @@ pub(crate) static ALL: [Measure; 18] = [
     Measure { name: "start", run: startup::start },
     Measure { name: "idle", run: startup::idle },
     Measure { name: "call", run: command::call },
+    Measure { name: "sharing", run: sharing::sharing },
     Measure { name: "search", run: search::search },
     Measure { name: "growth", run: growth::growth },
     Measure { name: "import", run: import::import },

@@ -28,6 +28,11 @@ pub(crate) trait Link: Send + Sync + 'static {
     /// Starts to end the link. It takes no more messages.
     fn end(&self, manner: Manner);
 
+    /// The server's process, if Kitbag has started one.
+    fn process_id(&self) -> Option<u32> {
+        None
+    }
+
     /// Waits until nothing is left of the server.
     async fn gone(&self);
 }

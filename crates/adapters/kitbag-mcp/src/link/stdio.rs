@@ -27,6 +27,8 @@ impl StdioLink {
             .with_secrets(|name| Ok(launch.credentials.get(name)?.expose_secret().to_owned()))?
             .with_env(&launch.extra_env)
             .with_private_paths(&launch.private_paths)
+            .with_workspace(launch.workspace.clone())
+            .with_variables_of_another(launch.variables.clone())
             .with_search_path(launch.search_path.as_deref());
         if launch.logger.enabled(Level::Debug) && may_quote(launch) {
             let logger = Arc::clone(&launch.logger);
@@ -64,6 +66,10 @@ impl Link for StdioLink {
 
     fn explain(&self, error: Error) -> Error {
         with_stderr(error, &self.child)
+    }
+
+    fn process_id(&self) -> Option<u32> {
+        Some(self.child.id())
     }
 
     fn end(&self, manner: Manner) {

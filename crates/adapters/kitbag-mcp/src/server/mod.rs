@@ -188,6 +188,10 @@ impl RunningTool for Server {
         }
     }
 
+    fn process_id(&self) -> Option<u32> {
+        self.connection.process_id()
+    }
+
     fn is_running(&self) -> bool {
         self.connection.exchange().router.ended().is_none()
     }

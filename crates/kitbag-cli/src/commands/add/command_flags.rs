@@ -113,6 +113,12 @@ impl CommandFlags {
                 "start the command with that, or choose another id",
             ));
         }
+        if wanted.run_on != process.run_on {
+            return Err(usage(
+                format!("all actions of `{id}` run on one machine"),
+                "give the same `--ssh`, or choose another id",
+            ));
+        }
         let has_settings = wanted.cwd.as_ref().is_none_or(|cwd| process.cwd.as_ref() == Some(cwd))
             && wanted.env.iter().all(|(name, value)| process.env.get(name) == Some(value))
             && wanted.secret_env.iter().all(|name| process.secret_env.contains(name))
@@ -142,7 +148,7 @@ impl CommandFlags {
 fn arguments(args: &Args) -> Result<Vec<String>> {
     let words = args.command.get(1..).unwrap_or_default();
     let mut anchored = Source::from(CliSource::new(Process::new("", words)));
-    if let (Ok(here), None) = (std::env::current_dir(), &args.cwd) {
+    if let (Ok(here), None, None) = (std::env::current_dir(), &args.cwd, &args.ssh) {
         anchored.anchor(&here, &Path::is_file);
     }
     let anchored = anchored.process().map(|process| &process.args[..]).unwrap_or_default();

@@ -74,6 +74,9 @@ pub(crate) struct Args {
     /// Run the program in this folder, and not in the caller's
     #[arg(long, value_name = "DIR", requires = "command")]
     cwd: Option<PathBuf>,
+    /// Run the program on this machine, with your own `ssh`
+    #[arg(long, value_name = "[USER@]HOST", requires = "command")]
+    ssh: Option<String>,
     /// Send a header that is no secret
     #[arg(long, value_name = "K=V", conflicts_with = "command")]
     header: Vec<String>,
@@ -233,6 +236,7 @@ impl Args {
         let mut process = Process::new(command, args);
         process.env = self.env.iter().map(|pair| split_pair(pair, "--env", &['='])).collect::<Result<_>>()?;
         process.cwd.clone_from(&self.cwd);
+        process.run_on = self.ssh.clone().map(kitbag::RunOn::Ssh);
         process.secret_env.clone_from(&self.secrets.env);
         Ok(process)
     }

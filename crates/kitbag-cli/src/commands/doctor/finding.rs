@@ -29,6 +29,7 @@ pub(super) enum Subject {
     Project,
     /// Runs, sessions and schedules.
     Runs,
+    Broker,
     Tool(String),
     Loadout(String),
     Client(String),
@@ -69,6 +70,7 @@ impl fmt::Display for Subject {
             Self::Settings => f.write_str("settings"),
             Self::Store => f.write_str("store"),
             Self::Project => f.write_str("project"),
+            Self::Broker => f.write_str("broker"),
             Self::Runs => f.write_str("runs"),
             Self::Vault => f.write_str("vault"),
             Self::Tool(id) => write!(f, "tool {id}"),

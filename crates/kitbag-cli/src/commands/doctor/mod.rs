@@ -3,6 +3,7 @@
 mod clients;
 mod finding;
 mod plain_text;
+mod sharing;
 mod state;
 mod tools;
 
@@ -86,6 +87,7 @@ async fn examine(args: &Args, context: &Context) -> Vec<Finding> {
         findings.extend(
             tools::Examiner { toolbox, catalog, is_offline: args.offline, is_vault_open }.all().await,
         );
+        findings.extend(sharing::findings(toolbox, context).await);
         findings.extend(state::loadouts(toolbox, catalog).await);
     }
     if let Some(places) = super::import::places().ok().filter(|_| context.file.is_none()) {

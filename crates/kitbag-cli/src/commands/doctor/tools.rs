@@ -2,8 +2,8 @@
 
 use futures_util::{StreamExt, stream};
 use kitbag::{
-    Argument, Catalog, Connection, ConnectionStatus, ErrorCode, Exposure, GrantType, Loadout, Piece,
-    Refreshed, Result, Target, Tool, ToolReport, Toolbox, View,
+    Catalog, Connection, ConnectionStatus, ErrorCode, Exposure, GrantType, Loadout, Refreshed, Result, Tool,
+    ToolReport, Toolbox, View,
 };
 
 use super::finding::{Finding, Subject};
@@ -34,7 +34,7 @@ impl Examiner<'_> {
         let subject = Subject::Tool(tool.id().to_string());
         let mut findings =
             vec![self.state(tool, &subject).await.unwrap_or_else(|error| subject.failed(&error))];
-        if has_secret_in_arguments(tool) {
+        if tool.definition().has_secret_in_arguments() {
             findings.push(subject.warning(
                 "a secret stands in its arguments, where other processes can see it",
                 "list it in `secretEnv`, if the program can read it from a variable",
@@ -98,6 +98,9 @@ impl Examiner<'_> {
         let actions = count(tool.actions().len(), "action");
         if self.is_offline || !definition.is_discovered() {
             return Ok(subject.ok(match program {
+                Some(_) if let Some(host) = definition.source.process().and_then(|it| it.run_on.as_ref()) => {
+                    format!("{actions}; it runs on {host}, which was not contacted")
+                }
                 Some(program) => format!("{actions}; its program is {}", program.display()),
                 None => format!("{actions}; not contacted"),
             }));
@@ -151,18 +154,4 @@ fn not_connected(report: &ToolReport, connection: &Connection, subject: &Subject
         (false, _) => (format!("it is disconnected, and lacks {}", missing.join(", ")), "connect"),
     };
     subject.warning(message, format!("run `kitbag {command} {id}`"))
-}
-
-fn has_secret_in_arguments(tool: &Tool) -> bool {
-    fn holds_secret(argument: &Argument) -> bool {
-        match argument {
-            Argument::Template(text) => text.pieces().iter().any(|piece| matches!(piece, Piece::Secret(_))),
-            Argument::Group { args, .. } => args.iter().any(holds_secret),
-        }
-    }
-    let definition = tool.definition();
-    definition.source.process().is_some_and(|process| process.args.iter().any(|arg| arg.contains("{secret:")))
-        || definition.actions.iter().any(|action| {
-            matches!(&action.target, Some(Target::Command(command)) if command.args.iter().any(holds_secret))
-        })
 }

@@ -41,6 +41,9 @@ pub(crate) struct Args {
     /// Instructions for the whole session
     #[arg(long, value_name = "TEXT", conflicts_with = "session")]
     instructions: Option<String>,
+    /// Give the session an empty folder of its own, and confine its file tools, programs and servers to that
+    #[arg(long, conflicts_with = "session")]
+    workspace: bool,
     #[command(flatten)]
     flags: Flags,
 }
@@ -83,7 +86,7 @@ pub(crate) async fn run(args: Args, context: &Context) -> Result<(), Failure> {
     }
     let mut task = Task::new(task::text(args.task.unwrap_or_default(), context.limits).await?);
     (task.loadout, task.instructions, task.schema) = (args.loadout, args.instructions, schema);
-    (task.bounds, task.may_ask) = (args.flags.bounds(), true);
+    (task.bounds, task.may_ask, task.has_workspace) = (args.flags.bounds(), true, args.workspace);
     let start = match args.session {
         Some(id) => Start::FollowUp(session::find(&id, context).await?, task),
         None => Start::New(task),

@@ -36,7 +36,7 @@ pub(crate) enum Command {
     Resume(Resume),
     /// Stop a session's run, in whichever process has it
     Cancel(Named),
-    /// Delete a session with its transcript and ledger
+    /// Delete a session with its transcript, ledger and workspace
     Remove(Named),
 }
 

@@ -51,6 +51,8 @@ pub(in crate::commands) struct Summary {
     model: String,
     loadout: Option<LoadoutName>,
     revision: Revision,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    workspace: Option<String>,
     created: Timestamp,
     updated: Timestamp,
     /// Of its last run, as is all down to `waits`.
@@ -125,6 +127,7 @@ impl Summary {
             model: session.model.clone(),
             loadout: session.loadout.clone(),
             revision: session.revision,
+            workspace: sessions.workspace(session)?.map(|it| it.folder().display().to_string()),
             created: session.created,
             updated: session.updated,
             steps: session.run.as_ref().map_or(0, |run| run.steps),
@@ -161,7 +164,13 @@ impl Summary {
         let about = if estimated { "about " } else { "" };
         let cost = cost.map_or_else(|| "cost unknown".to_owned(), |cost| format!("{about}{cost}"));
         let requests = output::count(requests.try_into().unwrap_or(usize::MAX), "request");
-        format!("Session {}: {}, {requests}, {about}{tokens} tokens, {cost}", self.id, self.state.as_str())
+        let workspace =
+            self.workspace.as_ref().map(|folder| format!("\nIts workspace is {folder}")).unwrap_or_default();
+        format!(
+            "Session {}: {}, {requests}, {about}{tokens} tokens, {cost}{workspace}",
+            self.id,
+            self.state.as_str()
+        )
     }
 
     pub(super) fn row(&self) -> [String; 7] {

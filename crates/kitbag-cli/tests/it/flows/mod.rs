@@ -15,7 +15,7 @@ use serde_json::{Value, json};
 
 use crate::support::{User, service::Running};
 
-fn worker(user: &User) -> Running {
+pub(crate) fn worker(user: &User) -> Running {
     let running = Running::start(user, &["worker"]);
     wait_until("the worker is listed", || user.json(&["status"])["worker"] == true);
     running
@@ -50,7 +50,7 @@ fn add_model(user: &User, server: &HttpServer) {
 
 /// The user's default model. Its task is a JSON list of calls, each `[name, input]`. It makes them one after the other,
 /// and then answers with what it has heard, one a line.
-fn obedient_model(user: &User) -> HttpServer {
+pub(crate) fn obedient_model(user: &User) -> HttpServer {
     let server = HttpServer::start(|request| {
         let messages = request.json()["messages"].as_array().unwrap().clone();
         let said_by = |role: &str| {

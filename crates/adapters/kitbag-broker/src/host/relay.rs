@@ -1,0 +1,149 @@
+//! The way back to a client, and the callers that stand for its own in front of the driver.
+
+use std::{
+    collections::{HashMap, HashSet},
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering::Relaxed},
+    },
+};
+
+use futures_util::FutureExt;
+use kitbag_core::{Error, ErrorCode, JsonText, Result};
+use kitbag_ports::{Abilities, Caller, ClientId, Progress, Question, QuestionKind, ToolLog, async_trait};
+use kitbag_wire::Outbox;
+use parking_lot::Mutex;
+use serde_json::{Value, json};
+use tokio::sync::oneshot;
+
+use crate::protocol::{self, Outcome, ToClient};
+
+/// A client that is this far behind, as a suspended one soon is, gets only what it waits for.
+const BACKLOG_BYTES: usize = 32 << 20;
+
+/// One client's connection.
+pub(super) struct Line {
+    pub(super) process: Option<u32>,
+    /// The URIs of the resources that it follows.
+    pub(super) subscriptions: Mutex<HashSet<String>>,
+    outbox: Outbox,
+    last_question: AtomicU64,
+    /// There is none once the client has gone.
+    questions: Mutex<Option<HashMap<u64, oneshot::Sender<Outcome>>>>,
+}
+
+impl Line {
+    pub(super) fn new(process: Option<u32>, outbox: Outbox) -> Self {
+        let questions = Mutex::new(Some(HashMap::new()));
+        Self { process, subscriptions: Mutex::default(), outbox, last_question: 0.into(), questions }
+    }
+
+    pub(super) fn tell(&self, message: &ToClient) {
+        // The reader finds out if the client has gone.
+        let _ = protocol::line(message).map(|line| self.outbox.send(line));
+    }
+
+    /// Tells it something that it can do without.
+    pub(super) fn mention(&self, message: &ToClient) {
+        if self.outbox.drained_to(BACKLOG_BYTES).now_or_never().is_some() {
+            self.tell(message);
+        }
+    }
+
+    pub(super) fn take_answer(&self, question: u64, outcome: Outcome) {
+        let _ = self.close_question(question).map(|asker| asker.send(outcome));
+    }
+
+    fn close_question(&self, question: u64) -> Option<oneshot::Sender<Outcome>> {
+        self.questions.lock().as_mut()?.remove(&question)
+    }
+
+    pub(super) fn hang_up(&self) {
+        self.questions.lock().take();
+    }
+}
+
+/// Withdraws a question that is dropped before its answer.
+struct OpenQuestion<'a>(&'a Line, u64);
+
+impl Drop for OpenQuestion<'_> {
+    fn drop(&mut self) {
+        if self.0.close_question(self.1).is_some() {
+            self.0.tell(&ToClient::Withdraw { question: self.1 });
+        }
+    }
+}
+
+/// The caller of one request.
+pub(super) struct RemoteCaller {
+    pub(super) line: Arc<Line>,
+    pub(super) id: u64,
+    pub(super) party: ClientId,
+    pub(super) abilities: Abilities,
+    pub(super) roots: Option<FixedRoots>,
+}
+
+#[async_trait]
+impl Caller for RemoteCaller {
+    fn client(&self) -> ClientId {
+        self.party
+    }
+
+    /// A caller that is not sole has been given a party of its own.
+    fn is_sole(&self) -> bool {
+        true
+    }
+
+    fn abilities(&self) -> Abilities {
+        let mut abilities = self.abilities.clone();
+        abilities.roots = self.roots.as_ref().and_then(|roots| roots.abilities().roots);
+        abilities
+    }
+
+    fn progress(&self, progress: Progress) {
+        self.line.mention(&ToClient::Progress { id: self.id, progress });
+    }
+
+    fn log(&self, line: ToolLog) {
+        self.line.mention(&ToClient::Log { id: self.id, line });
+    }
+
+    async fn ask(&self, what: Question) -> Result<JsonText> {
+        if what.kind == QuestionKind::Roots {
+            return self.roots.as_ref().map(|roots| roots.0.clone()).ok_or_else(|| what.unanswerable());
+        }
+        let (question, (asker, answer)) = (self.line.last_question.fetch_add(1, Relaxed), oneshot::channel());
+        self.line.questions.lock().as_mut().map(move |open| open.insert(question, asker));
+        let _open = OpenQuestion(&self.line, question);
+        self.line.tell(&ToClient::Ask { id: self.id, question, what });
+        Ok(answer.await.map_err(|_| Error::new(ErrorCode::Cancelled, "the client has gone"))??)
+    }
+}
+
+/// Answers with the roots that all of a server's clients have. No client is asked again, so the server learns no others.
+pub(super) struct FixedRoots(JsonText);
+
+impl FixedRoots {
+    pub(super) fn new(uris: &[String]) -> Self {
+        Self(JsonText::from_value(
+            &json!({ "roots": uris.iter().map(|uri| json!({ "uri": uri })).collect::<Value>() }),
+        ))
+    }
+}
+
+#[async_trait]
+impl Caller for FixedRoots {
+    fn client(&self) -> ClientId {
+        ClientId::HOST
+    }
+
+    fn abilities(&self) -> Abilities {
+        let mut abilities = Abilities::default();
+        abilities.roots = Some(JsonText::from_value(&json!({})));
+        abilities
+    }
+
+    async fn ask(&self, question: Question) -> Result<JsonText> {
+        if question.kind == QuestionKind::Roots { Ok(self.0.clone()) } else { Err(question.unanswerable()) }
+    }
+}

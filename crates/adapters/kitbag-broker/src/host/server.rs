@@ -1,0 +1,240 @@
+//! One server, with the clients that use it.
+
+use std::{
+    collections::HashMap,
+    sync::{Arc, OnceLock, Weak},
+    time::Duration,
+};
+
+use futures_util::{
+    FutureExt,
+    future::{BoxFuture, Shared},
+};
+use kitbag_core::{
+    Action, ActionDefinition, Capture, Era, Error, ErrorCode, Limits, Result, Tool, ToolDefinition,
+};
+use kitbag_ports::{
+    Credentials, Field, FieldValue, Launch, Level, Logger, RunningTool, ToolDriver, ToolEvent,
+};
+use parking_lot::Mutex;
+use tokio::{task::AbortHandle, time::Instant};
+
+use super::relay::{FixedRoots, Line};
+use crate::protocol::{Identity, Join, ToClient};
+
+/// How long a server runs without a client, unless its source says otherwise.
+const IDLE: Duration = Duration::from_secs(600);
+/// How long the clients of a retired server have to leave it. They look four times a second, unless they are suspended.
+const NOTICE: Duration = Duration::from_secs(2);
+
+pub(super) struct Server {
+    pub(super) identity: Identity,
+    pub(super) limits: Limits,
+    pub(super) era: Option<Era>,
+    definition: ToolDefinition,
+    started: Shared<BoxFuture<'static, Result<Arc<dyn RunningTool>>>>,
+    starting: AbortHandle,
+    outcome: Arc<OnceLock<Option<Arc<dyn RunningTool>>>>,
+    state: Arc<Mutex<State>>,
+}
+
+struct State {
+    clients: Vec<(Weak<Line>, Option<Level>)>,
+    calls: usize,
+    last_used: Instant,
+    idle_timeout: Duration,
+    retired_at: Option<Instant>,
+    actions: HashMap<String, Action>,
+}
+
+impl State {
+    fn clients(&self) -> impl Iterator<Item = (Arc<Line>, Option<Level>)> {
+        self.clients.iter().filter_map(|(client, level)| Some((client.upgrade()?, *level)))
+    }
+}
+
+/// Counts as a use of the server for as long as it is held.
+pub(super) struct Use(Arc<Mutex<State>>);
+
+impl Drop for Use {
+    fn drop(&mut self) {
+        let mut state = self.0.lock();
+        (state.calls, state.last_used) = (state.calls - 1, Instant::now());
+    }
+}
+
+impl Server {
+    pub(super) fn start(driver: &Arc<dyn ToolDriver>, join: Join, client: &Arc<Line>) -> Result<Arc<Self>> {
+        let (identity, last_used) = (join.identity.clone(), Instant::now());
+        let state = State {
+            clients: Vec::new(),
+            calls: 0,
+            last_used,
+            idle_timeout: IDLE,
+            retired_at: None,
+            actions: HashMap::new(),
+        };
+        let (state, definition) =
+            (Arc::new(Mutex::new(state)), ToolDefinition::new(identity.tool.clone(), join.source.clone()));
+        let mut capture = Capture::default();
+        capture.era = join.era;
+        let mut launch = Launch::new(Tool::new(definition.clone(), Some(capture.into()))?.into());
+        let add_secret = |all: Credentials, (name, value): (_, String)| all.with(name, value);
+        launch.credentials =
+            identity.secrets.clone().into_iter().fold(Credentials::default(), add_secret).into();
+        (launch.variables, launch.extra_env) = (Some(identity.variables.clone()), identity.extra_env.clone());
+        (launch.search_path, launch.private_paths) =
+            (identity.search_path.clone(), identity.private_paths.clone());
+        (launch.limits.message_bytes, launch.limits.json_depth) =
+            (identity.message_bytes, identity.json_depth);
+        // The client's gate has counted the values.
+        (launch.limits.listing_pages, launch.limits.input_values) = (identity.listing_pages, usize::MAX);
+        launch.abilities = identity.abilities.clone();
+        launch.standing = identity.roots.as_deref().map(|roots| Arc::new(FixedRoots::new(roots)) as _);
+        let (audience, told) = (Arc::new(Audience(state.clone())), state.clone());
+        (launch.logger, launch.events) = (audience, Arc::new(move |event| pass_on(&told.lock(), &event)));
+
+        let (driver, limits, outcome) = (driver.clone(), launch.limits, Arc::<OnceLock<_>>::default());
+        let noted = outcome.clone();
+        // A task of its own, so that the client that began it can leave.
+        let task = tokio::spawn(async move {
+            let started = driver.start(launch).await;
+            noted.get_or_init(|| started.as_ref().ok().cloned());
+            started
+        });
+        let stopped = |_| {
+            Err(Error::new(ErrorCode::NotSent, "the server was stopped while it started")
+                .with_hint("call it again"))
+        };
+        let (starting, started) =
+            (task.abort_handle(), task.map(move |joined| joined.unwrap_or_else(stopped)).boxed().shared());
+        let server = Self { identity, limits, era: join.era, definition, started, starting, outcome, state };
+        server.add(client, &join);
+        Ok(Arc::new(server))
+    }
+
+    pub(super) fn add(&self, client: &Arc<Line>, join: &Join) {
+        let mut state = self.state.lock();
+        state.clients.retain(|(client, _)| client.strong_count() > 0);
+        state.clients.push((Arc::downgrade(client), join.log_level));
+        state.idle_timeout = join.source.mcp().and_then(|mcp| mcp.idle_timeout).unwrap_or(IDLE);
+    }
+
+    pub(super) fn remove(&self, client: &Arc<Line>) {
+        self.state.lock().clients.retain(|(other, _)| other.as_ptr() != Arc::as_ptr(client));
+    }
+
+    pub(super) fn clients(&self) -> Vec<Arc<Line>> {
+        self.state.lock().clients().map(|(client, _)| client).collect()
+    }
+
+    pub(super) fn begin_use(&self) -> Use {
+        self.state.lock().calls += 1;
+        Use(self.state.clone())
+    }
+
+    pub(super) async fn started(&self) -> Result<Arc<dyn RunningTool>> {
+        self.started.clone().await
+    }
+
+    pub(super) fn ready(&self) -> Option<&Arc<dyn RunningTool>> {
+        self.outcome.get()?.as_ref()
+    }
+
+    /// An action of this name. A stdio server's driver needs nothing else of it.
+    pub(super) fn action(&self, name: &str) -> Result<Action> {
+        if let Some(known) = self.state.lock().actions.get(name) {
+            return Ok(known.clone());
+        }
+        let capture = Capture::new([ActionDefinition::new(name.parse()?, "")]);
+        let mut definition = self.definition.clone();
+        // Without a prefix, its name could be taken for one of Kitbag's own.
+        definition.source = self.identity.program.clone();
+        let action = Tool::new(definition, Some(capture.into()))?.action(name).cloned();
+        let action = action
+            .ok_or_else(|| Error::new(ErrorCode::NotSent, format!("`{name}` is no name for an action")))?;
+        self.state.lock().actions.insert(name.to_owned(), action.clone());
+        Ok(action)
+    }
+
+    /// Whether its start has failed, or it has ended since.
+    pub(super) fn has_ended(&self) -> bool {
+        self.outcome.get().is_some_and(|started| started.as_ref().is_none_or(|running| !running.is_running()))
+    }
+
+    pub(super) fn takes_clients(&self) -> bool {
+        !self.has_ended() && self.state.lock().retired_at.is_none()
+    }
+
+    pub(super) fn retire(&self) {
+        self.state.lock().retired_at.get_or_insert_with(Instant::now);
+    }
+
+    pub(super) fn is_unwanted(&self) -> bool {
+        let (has_ended, state) = (self.has_ended(), self.state.lock());
+        let is_deserted = state.clients().next().is_none();
+        let is_over = match state.retired_at {
+            Some(time) => is_deserted || time.elapsed() > NOTICE,
+            None => is_deserted && state.last_used.elapsed() >= state.idle_timeout,
+        };
+        state.calls == 0 && (has_ended || is_over)
+    }
+
+    pub(super) async fn stop(&self) {
+        self.starting.abort();
+        if !self.has_ended() {
+            pass_on(&self.state.lock(), &ToolEvent::Stopped);
+        }
+        if let Ok(running) = self.started().await {
+            running.stop().await;
+        }
+    }
+}
+
+fn pass_on(state: &State, event: &ToolEvent) {
+    for (client, _) in state.clients() {
+        match event {
+            ToolEvent::Ended(error) => client.tell(&ToClient::Ended(error.clone().into())),
+            ToolEvent::Stopped => client.tell(&ToClient::Stopped),
+            ToolEvent::Changed => client.tell(&ToClient::Changed),
+            ToolEvent::ResourceUpdated(uri) if !client.subscriptions.lock().is_empty() => {
+                client.mention(&ToClient::Updated { uri: uri.clone() });
+            }
+            _ => {}
+        }
+    }
+}
+
+/// The broker has no log, so what the driver logs goes to those of the server's clients.
+struct Audience(Arc<Mutex<State>>);
+
+impl Audience {
+    fn of(&self, level: Level) -> Vec<Arc<Line>> {
+        let wants = |(client, least): (Arc<Line>, Option<Level>)| (least? <= level).then_some(client);
+        self.0.lock().clients().filter_map(wants).collect()
+    }
+}
+
+impl Logger for Audience {
+    fn enabled(&self, level: Level) -> bool {
+        !self.of(level).is_empty()
+    }
+
+    fn log(&self, level: Level, message: &'static str, fields: &[Field<'_>]) {
+        let shown = |(key, value): &Field<'_>| match value {
+            FieldValue::Text(text) => format!(", {key}: {text}"),
+            FieldValue::Integer(number) => format!(", {key}: {number}"),
+            FieldValue::Bool(flag) => format!(", {key}: {flag}"),
+        };
+        for client in self.of(level) {
+            client.mention(&ToClient::Remark {
+                level,
+                text: fields.iter().map(shown).fold(message.to_owned(), |all, it| all + &it),
+            });
+        }
+    }
+
+    fn child(&self, _: &[Field<'_>]) -> Arc<dyn Logger> {
+        Arc::new(Self(self.0.clone()))
+    }
+}
