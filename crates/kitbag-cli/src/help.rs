@@ -70,6 +70,7 @@ const EXAMPLES: &[(&str, &[&str])] = &[
     ("schedule remove", &["nudge"]),
     ("worker", &[""]),
     ("broker", &["stop"]),
+    ("broker serve", &[""]),
     ("broker stop", &[""]),
     ("script", &["run overdue.js day=2030-01-31", "resume last"]),
     ("script cancel", &["last"]),

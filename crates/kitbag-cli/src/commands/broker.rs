@@ -13,8 +13,7 @@ use crate::{context::Context, failure::Failure, output, signal::OnSignal, table}
 pub(crate) enum Command {
     /// Stop the broker and its servers. The next call of a shared server starts it again
     Stop,
-    /// Be the broker. The first process that needs one runs this
-    #[command(hide = true)]
+    /// Be the broker, until it holds no server. The first call of a shared server runs this by itself
     Serve,
 }
 
