@@ -53,7 +53,7 @@ impl TestSshd {
             "config",
             format!(
                 "Host *\nHostName 127.0.0.1\nPort {port}\nIdentityFile {at}/user\nIdentitiesOnly yes\nIdentityAgent none\n\
-             UserKnownHostsFile {at}/known_hosts\n"
+             UserKnownHostsFile {at}/known_hosts\nControlPath {at}/master\nRequestTTY force\n"
             ),
         );
         // `ssh` finds its config by the account, and not by `HOME`. A file that this process wrote could be busy.

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::{config, newcomer, put, read, server};
 use crate::support::{Agent, User, fixture, text};
@@ -108,7 +108,7 @@ fn a_plugins_file_has_its_entries_at_the_top_and_serves_every_project() {
         &json!({ "helper": { "command": "sh", "args": ["${CLAUDE_PLUGIN_ROOT}/start"] } }),
     );
 
-    let tool: Value = user.json(&["import", "../plugin/.mcp.json"])["tools"][0].take();
+    let tool = user.json(&["import", "../plugin/.mcp.json"])["tools"][0].take();
 
     assert_eq!((&tool["status"], &tool["secrets"]), (&json!("connected"), &json!([])));
     assert_eq!(served_in(&user, "work"), ["helper"]);

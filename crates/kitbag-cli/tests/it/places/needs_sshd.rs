@@ -1,6 +1,6 @@
 //! Programs on another machine, which is OpenSSH's own server on a loopback port.
 
-use std::fs;
+use std::{fs, process::Stdio};
 
 use kitbag_testkit::{TestSshd, read_pids, wait_until};
 use serde_json::{Value, json};
@@ -128,6 +128,15 @@ fn the_remote_processes_end_with_the_connection_and_a_lost_one_is_uncertain() {
         wait_until("it runs", || fs::read_to_string(&pids).is_ok_and(|it| it.lines().count() == 2));
         (calling, read_pids(&pids))
     };
+    // The user has a shared connection open. It ends with its input.
+    let mut master = user.program(sshd.programs().join("ssh"));
+    master
+        .args(["-M", "-T", TestSshd::HOST, "cat"])
+        .stdin(Stdio::piped())
+        .stdout(Stdio::null())
+        .stderr(Stdio::null());
+    let mut master = master.spawn().unwrap();
+    wait_until("the master is up", || sshd.programs().with_file_name("master").exists());
     let (killed, tree) = begin();
     drop(killed);
     wait_until_gone(&tree);
@@ -145,6 +154,7 @@ fn the_remote_processes_end_with_the_connection_and_a_lost_one_is_uncertain() {
 
     user.ok(&["call", "brief.run"]);
     wait_until_gone(&read_pids(&pids));
+    assert!(master.wait().unwrap().success());
 }
 
 #[test]

@@ -26,8 +26,8 @@ use crate::{
     start::{Start, Started},
 };
 
-/// These beat the user's config. An `ssh` that others share as their master could neither end with its call nor be
-/// killed, so this one uses a master that runs, and never becomes one.
+/// These beat the user's config. Each `ssh` has a connection of its own, since one that a master shares stays open when
+/// that `ssh` is killed, and the program would then live on.
 const OPTIONS: &[&str] = &[
     "BatchMode=yes",
     "RequestTTY=no",
@@ -35,7 +35,7 @@ const OPTIONS: &[&str] = &[
     "EscapeChar=none",
     "ClearAllForwardings=yes",
     "PermitLocalCommand=no",
-    "ControlMaster=no",
+    "ControlPath=none",
     "LogLevel=ERROR",
     "ConnectTimeout=20",
     "ServerAliveInterval=10",
