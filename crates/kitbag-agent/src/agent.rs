@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use kitbag_core::{Error, ErrorCode, JsonText, LoadoutName, Remedy, Result, Revision, SessionId};
-use kitbag_engine::{PreparedView, Toolbox, ViewRequest, Workspace};
+use kitbag_engine::{PreparedView, Toolbox, ViewRequest};
 use kitbag_ports::{
     Caller, Timestamp, Unattended,
     model::{Cancellation, Capabilities, Capability, Content, Message, ModelProvider},
@@ -137,19 +137,19 @@ impl Agent {
         self.run_as(new_id()?, Vec::new(), self.sessions.toolbox.prepare(request).await?, task).await
     }
 
+    /// Begins a session with a task that has passed [`Self::check`].
     pub(crate) async fn run_as(
         &self,
         id: SessionId,
         ancestors: Vec<Job>,
-        view: PreparedView,
+        mut view: PreparedView,
         task: Task,
     ) -> Result<Session> {
-        self.check(&task)?;
-        let view = match task.has_workspace {
-            true => view.in_workspace(self.sessions.toolbox.workspace(&id)?),
-            false => view,
-        };
-        view.workspace().filter(|_| task.has_workspace).map_or(Ok(()), Workspace::create)?;
+        if task.has_workspace {
+            let workspace = self.sessions.toolbox.workspace(&id)?;
+            workspace.create()?;
+            view = view.in_workspace(workspace);
+        }
         let mut session = Session::new(id, &self.name, view.revision(), task.loadout.clone());
         (session.ancestors, session.workplace) = (ancestors, view.workplace());
         let title = task.text.trim().lines().next().unwrap_or_default();
@@ -256,7 +256,7 @@ impl Agent {
     }
 
     /// Refuses a task that could only fail, before anything is stored or spent.
-    fn check(&self, task: &Task) -> Result<()> {
+    pub(crate) fn check(&self, task: &Task) -> Result<()> {
         if task.text.trim().is_empty() {
             return Err(Error::new(ErrorCode::Usage, "the task is empty").with_hint("say what is to be done"));
         }

@@ -46,6 +46,7 @@ impl<M: Models> Agents for BuiltInAgents<M> {
                 (task.schema, task.may_ask, task.bounds.steps) =
                     (child.schema.clone(), child.may_ask, child.max_steps);
                 task.has_workspace = child.has_workspace;
+                agent.check(&task)?;
                 agent.run_as(id.clone(), child.ancestors.clone(), view.clone(), task).await?
             }
         };

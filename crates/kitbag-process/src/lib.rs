@@ -43,6 +43,7 @@ mod stderr;
 pub use browser::open_browser;
 pub use child::{Child, Exit, Pipes, Reader, Writer};
 pub use group::{raise_open_files_limit, spawn_detached};
+pub use lookup::this_program;
 pub use memory::memory_of_tree;
 pub use printed::{Excerpt, Printed};
 pub use program::Program;

@@ -13,6 +13,12 @@ use crate::environment::Environment;
 /// What Windows can start directly. `PATHEXT` also lists files, such as `.js`, that only a shell opens.
 const STARTABLE: &str = ".com;.exe;.bat;.cmd";
 
+/// The file by which this program can be started again. On Linux it stays this build, even once an upgrade has replaced it.
+pub fn this_program() -> PathBuf {
+    let running = Some(PathBuf::from("/proc/self/exe")).filter(|link| link.exists());
+    running.or_else(|| env::current_exe().ok()).unwrap_or_default()
+}
+
 /// Where programs are looked for.
 pub(crate) struct Lookup<'a> {
     path: &'a OsStr,

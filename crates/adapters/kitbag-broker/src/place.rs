@@ -24,14 +24,8 @@ use crate::{
 /// gives up too early starts a second copy of a server.
 pub(crate) const PATIENCE: Duration = Duration::from_secs(3);
 
-/// The running program. On Linux this stays that, even once an upgrade has replaced its file.
-pub(crate) static PROGRAM: LazyLock<PathBuf> = LazyLock::new(|| match cfg!(target_os = "linux") {
-    true => "/proc/self/exe".into(),
-    false => std::env::current_exe().unwrap_or_default(),
-});
-
 static BUILD: LazyLock<String> = LazyLock::new(|| {
-    let file = fs::metadata(&*PROGRAM).map(|it| (it.len(), it.modified().ok())).ok();
+    let file = fs::metadata(kitbag_process::this_program()).map(|it| (it.len(), it.modified().ok())).ok();
     format!("{:.12}", Digest::of([env!("CARGO_PKG_VERSION"), &format!("{file:?}")]).as_str())
 });
 

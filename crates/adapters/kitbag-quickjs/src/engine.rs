@@ -29,9 +29,7 @@ impl QuickJs {
         if std::env::args_os().nth(1).is_some_and(|argument| argument == WORKER_ARGUMENT) {
             std::process::exit(worker::run());
         }
-        // On Linux this stays the running program, even once an upgrade has replaced its file.
-        let running = Some(PathBuf::from("/proc/self/exe")).filter(|link| link.exists());
-        Self::in_program(running.or_else(|| std::env::current_exe().ok()).unwrap_or_default())
+        Self::in_program(kitbag_process::this_program())
     }
 
     /// The engine whose workers are another program that calls [`Self::in_this_program`], such as the `kitbag` binary of

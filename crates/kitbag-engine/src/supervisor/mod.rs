@@ -202,6 +202,16 @@ impl Supervisor {
         self.stopping.done().await;
     }
 
+    /// The edit may have been made on another machine, which cannot reach this one's shared servers.
+    fn retire_if_obsolete(&self, slot: &Slot) {
+        let (manifest, tool) = (self.state.known(), slot.tool());
+        let retired = self.state.retired(tool.id(), self.state.admit(&manifest, tool.id()).ok());
+        if retired.before != Some(slot.generation) {
+            let launcher = self.launcher.clone();
+            self.stopping.spawn(async move { launcher.retire(&[retired]).await }.boxed());
+        }
+    }
+
     fn stop_where(&self, is_done: impl Fn(&Slot) -> bool) {
         let mut done = Vec::new();
         self.slots.lock().retain(|_, slots| {
@@ -212,12 +222,8 @@ impl Supervisor {
             if !slot.is_spent() {
                 self.report(&slot.tool(), ServerEventKind::Stopped);
             }
-            // The edit may have been made on another machine, which cannot reach this one's shared servers.
-            let (manifest, id) = (self.state.known(), slot.tool().id().clone());
-            let retired = self.state.retired(&id, self.state.admit(&manifest, &id).ok());
-            if slot.is_held_elsewhere && retired.before != Some(slot.generation) {
-                let launcher = self.launcher.clone();
-                self.stopping.spawn(async move { launcher.retire(&[retired]).await }.boxed());
+            if slot.is_held_elsewhere {
+                self.retire_if_obsolete(&slot);
             }
             self.stopping.spawn(slot.stop().boxed());
         }

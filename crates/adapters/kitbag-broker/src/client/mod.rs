@@ -10,7 +10,7 @@ use kitbag_ports::{
     Caller, ExposeSecret, Launch, Level, LoggerExt, Question, QuestionKind, Retired, RunningTool, ToolDriver,
     async_trait, fields,
 };
-use kitbag_process::Program;
+use kitbag_process::{Program, spawn_detached, this_program};
 use serde::Deserialize;
 use tokio::time::{Instant, sleep, timeout};
 
@@ -18,7 +18,7 @@ pub(crate) use self::connection::Connection;
 use self::joined::Joined;
 use crate::{
     Brokers,
-    place::{PATIENCE, PROGRAM},
+    place::PATIENCE,
     protocol::{self, Identity, Join, Work},
     socket::{self, Peer},
 };
@@ -86,7 +86,7 @@ impl<D: ToolDriver> BrokerDriver<D> {
                 reached => return reached,
             }
             if may_start.is_some() {
-                kitbag_process::spawn_detached(&PROGRAM, &self.invocation.args, &self.invocation.env)?;
+                spawn_detached(&this_program(), &self.invocation.args, &self.invocation.env)?;
                 starting = may_start;
             }
             sleep(RETRY).await;

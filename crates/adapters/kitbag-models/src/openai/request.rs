@@ -22,16 +22,9 @@ pub(super) fn body(service: &Service, request: &GenerateRequest, is_streamed: bo
                 .finish()
         });
         body = body.with("tools", &tools.collect::<Vec<_>>());
-        body = match &request.tool_choice {
-            ToolChoice::Auto => body,
-            ToolChoice::None => body.with("tool_choice", "none"),
-            ToolChoice::Required => body.with("tool_choice", "required"),
-            ToolChoice::Named(name) => {
-                let choice = typed("function").with("function", &object().with("name", name).finish());
-                body.with("tool_choice", &choice.finish())
-            }
-            _ => return Err(unknown("tool choice")),
-        };
+        let named =
+            |name: &str| typed("function").with("function", &object().with("name", name).finish()).finish();
+        body = body.with_some("tool_choice", tool_choice(&request.tool_choice, named)?);
     }
     if let Some(schema) = &request.schema {
         // `strict` would refuse most schemas, such as any with an optional property.
@@ -44,6 +37,21 @@ pub(super) fn body(service: &Service, request: &GenerateRequest, is_streamed: bo
             .with("stream_options", &object().with("include_usage", &true).finish());
     }
     Ok(body.finish())
+}
+
+/// The value of `tool_choice`, unless that is the default. OpenAI's two APIs differ only in how they name a tool.
+pub(super) fn tool_choice(
+    choice: &ToolChoice,
+    named: impl FnOnce(&str) -> JsonText,
+) -> ModelResult<Option<JsonText>> {
+    let word = |word: &str| Some(JsonText::from_value(&word.into()));
+    Ok(match choice {
+        ToolChoice::Auto => None,
+        ToolChoice::None => word("none"),
+        ToolChoice::Required => word("required"),
+        ToolChoice::Named(name) => Some(named(name)),
+        _ => return Err(unknown("tool choice")),
+    })
 }
 
 /// OpenAI's reasoning models refuse the older name, and not every other server knows the newer.

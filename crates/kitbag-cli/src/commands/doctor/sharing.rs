@@ -10,7 +10,7 @@ pub(super) async fn findings(toolbox: &Toolbox, context: &Context) -> Vec<Findin
     let silent =
         silent.map(|it| broker::silence(&it)).map(|(fault, step)| Subject::Broker.warning(fault, step));
     // On a database, the processes can be those of other machines.
-    let are_here = context.home.store_place() == context.home.path().display().to_string();
+    let are_here = context.home.postgres().is_none();
     let health = toolbox.health().await.unwrap_or_default();
     silent.chain(health.iter().filter_map(|it| saving(it, are_here, context))).collect()
 }

@@ -1,11 +1,12 @@
 //! The body of a request for a response. Nothing is stored at the server, so each request has the whole conversation.
 
 use kitbag_core::JsonText;
-use kitbag_ports::model::{
-    Content, GenerateRequest, Message, ModelResult, ReplyPart, ToolChoice, ToolOutput,
-};
+use kitbag_ports::model::{Content, GenerateRequest, Message, ModelResult, ReplyPart, ToolOutput};
 
-use crate::remote::{Service, input_of, is_shown, left_out, object, typed, unknown};
+use crate::{
+    openai::request::tool_choice,
+    remote::{Service, input_of, is_shown, left_out, object, typed, unknown},
+};
 
 /// The type of the thought that stands for a text's phase, and the member that has it.
 pub(super) const PHASE: &str = "phase";
@@ -35,15 +36,8 @@ pub(super) fn body(service: &Service, request: &GenerateRequest, is_streamed: bo
             named.with("parameters", &tool.input_schema).with("strict", &false).finish()
         });
         body = body.with("tools", &tools.collect::<Vec<_>>());
-        body = match &request.tool_choice {
-            ToolChoice::Auto => body,
-            ToolChoice::None => body.with("tool_choice", "none"),
-            ToolChoice::Required => body.with("tool_choice", "required"),
-            ToolChoice::Named(name) => {
-                body.with("tool_choice", &typed("function").with("name", name).finish())
-            }
-            _ => return Err(unknown("tool choice")),
-        };
+        let named = |name: &str| typed("function").with("name", name).finish();
+        body = body.with_some("tool_choice", tool_choice(&request.tool_choice, named)?);
     }
     if let Some(schema) = &request.schema {
         let format =
