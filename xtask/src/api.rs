@@ -18,7 +18,7 @@ const REAL_RUSTDOC: &str = "XTASK_REAL_RUSTDOC";
 const UNPROMISED: &[&str] = &["::Freeze", "::Unpin", "::UnsafeUnpin", "::UnwindSafe", "::RefUnwindSafe"];
 
 /// The libraries that only serve other Kitbag crates. They promise nothing, and so have no listing.
-const INTERNAL: &[&str] = &["kitbag-process", "kitbag-setup", "kitbag-wire"];
+const INTERNAL: &[&str] = &["kitbag-copy", "kitbag-process", "kitbag-setup", "kitbag-wire"];
 
 /// Listings by the names of their files.
 type Listings = BTreeMap<String, String>;

@@ -47,6 +47,7 @@ pub(crate) fn limits() -> Result<Limits> {
         ("KITBAG_MAX_AUDIT_ENTRIES", &mut limits.audit_entries),
         ("KITBAG_MAX_STORED_RESULT_BYTES", &mut limits.stored_result_bytes),
         ("KITBAG_MAX_STORED_ANSWER_BYTES", &mut limits.stored_answer_bytes),
+        ("KITBAG_MAX_STORED_RUN_BYTES", &mut limits.stored_run_bytes),
         ("KITBAG_MAX_REVISIONS", &mut limits.revisions),
         ("KITBAG_MAX_SCRIPT_MEMORY_BYTES", &mut limits.script_memory_bytes),
         ("KITBAG_MAX_SCRIPT_MS", &mut limits.script_ms),

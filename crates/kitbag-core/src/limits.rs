@@ -1,6 +1,6 @@
 //! The limits that keep one input from taking the whole process.
 
-use crate::{Error, ErrorCode};
+use crate::{Error, ErrorCode, Remedy};
 
 /// Sizes past which Kitbag refuses at once.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -25,6 +25,8 @@ pub struct Limits {
     pub stored_result_bytes: usize,
     /// Bytes of the answers that are kept for run-once keys. Past it the oldest are deleted, and their keys stay.
     pub stored_answer_bytes: usize,
+    /// Bytes that the runs which have not ended keep in the store. Past half of it no run begins, and past all of it none goes on.
+    pub stored_run_bytes: usize,
     /// Revisions of a catalog that are kept at least, with any older one that an unfinished run has pinned.
     pub revisions: usize,
     /// Bytes of memory that one script may hold.
@@ -56,6 +58,7 @@ impl Default for Limits {
             audit_entries: 0,
             stored_result_bytes: 128 << 20,
             stored_answer_bytes: 64 << 20,
+            stored_run_bytes: 1 << 30,
             revisions: 10_000,
             script_memory_bytes: 64 << 20,
             script_ms: 30_000,
@@ -137,6 +140,17 @@ impl Limits {
         let message =
             format!("the script's inputs and results are larger than its journal's limit of {most} bytes");
         exceeded(message, "SCRIPT_JOURNAL_BYTES")
+    }
+
+    /// The refusal of a run, or of its next step, when `used` bytes of [`Self::stored_run_bytes`] are taken.
+    #[doc(hidden)]
+    pub fn no_room_for_runs(&self, consequence: &str, used: u64) -> Error {
+        let most = self.stored_run_bytes;
+        let message =
+            format!("{consequence}: unfinished runs take {used} of the {most} bytes that they may store");
+        Error::new(ErrorCode::LimitExceeded, message).with_remedy_in(Remedy::ListRuns, |step| {
+            format!("{step} and cancel those that are not needed, or raise KITBAG_MAX_STORED_RUN_BYTES")
+        })
     }
 
     /// The nesting that is in force.

@@ -280,6 +280,7 @@ impl ToolboxBuilder {
             approvals: Approvals::new(records.clone(), secrets.clone()),
             rates: Rates::new(records.clone()),
             links: Default::default(),
+            room_for_runs: Default::default(),
             script_host: ScriptHost::new(self.script_engine, &limits),
             agents: self.agents,
             workplace: self.workplace,

@@ -8,24 +8,33 @@ use parking_lot::Mutex;
 
 use crate::{
     CallRequest, ManagePolicy, OfferingRequest, PreparedView, ResultQuery, Toolbox, Weight, gate,
-    results::Shape, supervisor::POLL,
+    results::Shape, supervisor::POLL, view::Grants,
 };
 
 /// The newest view of one loadout, whichever process edits the catalog.
 #[derive(Clone)]
 pub struct LiveView {
     toolbox: Toolbox,
-    newest: Arc<Mutex<PreparedView>>,
+    newest: Arc<Mutex<Newest>>,
     /// Each narrowing so far.
     within: Vec<Arc<[Selector]>>,
     /// The terms on which it may manage the catalog, if it may.
     pub(crate) policy: Option<ManagePolicy>,
 }
 
+#[derive(Clone)]
+struct Newest {
+    view: PreparedView,
+    /// What the view was made from, so that the next is made from the difference.
+    manifest: Option<Arc<Manifest>>,
+}
+
 impl Toolbox {
     /// Follows a named loadout, or else every connected tool.
     pub async fn follow(&self, loadout: Option<LoadoutName>) -> Result<LiveView> {
-        let first = self.prepare(loadout.into()).await?;
+        let (manifest, grants) = (self.manifest().await?, loadout.map(Grants::Named).unwrap_or_default());
+        let view = self.aside(Weight::Heavy, self.prepare_from(&manifest, grants, None, None)).await?;
+        let first = Newest { view, manifest: Some(manifest) };
         Ok(LiveView {
             toolbox: self.clone(),
             newest: Arc::new(Mutex::new(first)),
@@ -44,14 +53,14 @@ impl LiveView {
     /// Follows only the part of this view that `selectors` name. Naming something outside it is an error.
     /// The part does not manage.
     pub async fn narrow(&self, selectors: &[Selector]) -> Result<Self> {
-        let first = self.current().await?.narrow(selectors)?;
+        let first = Newest { view: self.current().await?.narrow(selectors)?, manifest: None };
         let within = self.within.iter().cloned().chain([selectors.into()]).collect();
         Ok(Self { toolbox: self.toolbox.clone(), newest: Arc::new(Mutex::new(first)), within, policy: None })
     }
 
     /// The view at the newest revision. It is empty while the loadout does not exist.
     pub async fn current(&self) -> Result<PreparedView> {
-        self.at(&*self.toolbox.manifest().await?).await
+        self.at(&self.toolbox.manifest().await?).await
     }
 
     /// Waits for a revision after `since`, and gives the view at it. A store that fails is asked again.
@@ -89,8 +98,8 @@ impl LiveView {
         ToolResult::from_json(gate::request(view, manifest, request, Shape::ToolResult).await?.0)
     }
 
-    pub(crate) fn grants(&self) -> crate::view::Grants {
-        self.newest.lock().0.grants.clone()
+    pub(crate) fn grants(&self) -> Grants {
+        self.newest.lock().view.0.grants.clone()
     }
 
     /// Reads a page of a result that was past the budget. The page is within the budget too.
@@ -103,8 +112,8 @@ impl LiveView {
         Ok((self.at(&manifest).await?, manifest))
     }
 
-    async fn at(&self, manifest: &Manifest) -> Result<PreparedView> {
-        let known = self.newest.lock().clone();
+    async fn at(&self, manifest: &Arc<Manifest>) -> Result<PreparedView> {
+        let known = self.newest.lock().view.clone();
         if known.revision() >= manifest.revision {
             return Ok(known);
         }
@@ -112,14 +121,16 @@ impl LiveView {
         self.toolbox.aside(Weight::Heavy, Box::pin(self.advance_to(manifest))).await
     }
 
-    async fn advance_to(&self, manifest: &Manifest) -> Result<PreparedView> {
+    async fn advance_to(&self, manifest: &Arc<Manifest>) -> Result<PreparedView> {
         // Another caller may have done it while this one waited for its turn.
-        let known = self.newest.lock().clone();
+        let Newest { view: known, manifest: its_manifest } = self.newest.lock().clone();
         if known.revision() >= manifest.revision {
             return Ok(known);
         }
-        let grants = &known.0.grants;
-        let view = match self.toolbox.prepare_from(manifest, grants.clone(), None, Some(&known)).await {
+        let (grants, mut earlier) = (&known.0.grants, its_manifest.as_deref().map(|it| (&known, it)));
+        // The empty view of a loadout that did not exist is no start for another.
+        earlier.take_if(|(_, its)| grants.name().is_some_and(|name| !its.loadouts.contains_key(name)));
+        let view = match self.toolbox.prepare_from(manifest, grants.clone(), None, earlier).await {
             Err(error) if error.code() == ErrorCode::UnknownLoadout => {
                 self.toolbox.empty_view(manifest.revision, grants.clone())
             }
@@ -127,10 +138,10 @@ impl LiveView {
         };
         let view = self.within.iter().fold(view, |view, selectors| view.showing(view.within(selectors)));
         let mut newest = self.newest.lock();
-        if view.revision() > newest.revision() {
+        if view.revision() > newest.view.revision() {
             view.index_in_background();
-            *newest = view;
+            *newest = Newest { view, manifest: Some(manifest.clone()) };
         }
-        Ok(newest.clone())
+        Ok(newest.view.clone())
     }
 }

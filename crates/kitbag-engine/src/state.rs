@@ -61,7 +61,7 @@ impl State {
         if known.revision >= head {
             return Ok(known);
         }
-        let manifest = Arc::new(self.store.manifest(&self.owner, head).await?);
+        let manifest = Arc::new(self.store.manifest_after(&self.owner, &known, head).await?);
         let is_new = self.newest.send_if_modified(|known| {
             let is_newer = manifest.revision > known.revision;
             if is_newer {

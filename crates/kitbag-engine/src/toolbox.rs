@@ -45,6 +45,7 @@ pub(crate) struct Inner {
     pub(crate) supervisor: Arc<Supervisor>,
     pub(crate) rates: Arc<Rates>,
     pub(crate) links: Links,
+    pub(crate) room_for_runs: crate::scripts::Room,
     pub(crate) script_host: ScriptHost,
     pub(crate) agents: Option<Arc<dyn crate::Agents>>,
     pub(crate) workplace: kitbag_ports::wake::Workplace,

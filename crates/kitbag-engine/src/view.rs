@@ -112,13 +112,13 @@ impl Toolbox {
         self.aside(Weight::Heavy, preparing).await
     }
 
-    /// What has not changed since an `earlier` view is shared with it.
+    /// What has not changed since an `earlier` view, of the manifest beside it, is shared with it.
     pub(crate) async fn prepare_from(
         &self,
         manifest: &Manifest,
         grants: Grants,
         only: Option<&BTreeSet<ToolId>>,
-        earlier: Option<&View>,
+        earlier: Option<(&PreparedView, &Manifest)>,
     ) -> Result<PreparedView> {
         let loadout = match &grants {
             Grants::Everything => None,
@@ -130,12 +130,15 @@ impl Toolbox {
                 |name| manifest.connections.get(id).is_some_and(|it| it.former_ids.contains(name));
             self.0.left_out.iter().any(|name| name == id || was_named(name))
         };
+        let earlier = earlier.filter(|(view, _)| view.is_of(loadout.as_deref()));
+        let earlier = earlier.map(|(view, its_manifest)| (view, manifest.tools_changed_since(its_manifest)));
         let wanted = |id: &ToolId| {
-            only.is_none_or(|only| only.contains(id))
+            earlier.as_ref().is_none_or(|(_, changed)| changed.contains(id))
+                && only.is_none_or(|only| only.contains(id))
                 && !is_left_out(id)
                 && loadout.as_ref().is_none_or(|loadout| loadout.may_grant_in(id))
         };
-        let (mut catalog, validators) = self.0.state.catalog(manifest, wanted).await?;
+        let (mut catalog, mut validators) = self.0.state.catalog(manifest, wanted).await?;
         if let (Some(projects), None) = (&self.0.projects, only) {
             let applies =
                 |id: &ToolId| catalog.tool(id).is_some_and(|tool| tool.definition().applies_in(projects));
@@ -144,7 +147,12 @@ impl Toolbox {
             }
         }
         let view = match (earlier, loadout) {
-            (Some(earlier), loadout) => earlier.successor(&catalog, loadout),
+            (Some((earlier, changed)), _) => {
+                let renewed = std::mem::replace(&mut validators, earlier.0.validators.clone());
+                changed.iter().for_each(|id| drop(validators.remove(id)));
+                validators.extend(renewed);
+                earlier.successor(&catalog, &changed)
+            }
             (None, Some(loadout)) => View::resolve(&catalog, loadout),
             (None, None) => View::of_everything(&catalog),
         };

@@ -1,6 +1,9 @@
 //! Where catalogs are kept.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use async_trait::async_trait;
 use jiff::Timestamp;
@@ -46,6 +49,13 @@ pub trait CatalogStore: Send + Sync + 'static {
 
     /// All of a revision but the tools themselves, which can be large.
     async fn manifest(&self, owner: &OwnerId, at: Revision) -> Result<Manifest>;
+
+    /// The same as [`Self::manifest`], for a caller that has an earlier one of this owner's. Every process asks for this after
+    /// each edit, so a store that can read only what has changed should do so.
+    async fn manifest_after(&self, owner: &OwnerId, known: &Manifest, at: Revision) -> Result<Manifest> {
+        let _ = known;
+        self.manifest(owner, at).await
+    }
 
     /// One tool as it was at a revision.
     async fn tool(&self, owner: &OwnerId, id: &ToolId, at: Revision) -> Result<Option<Arc<Tool>>>;
@@ -150,6 +160,34 @@ pub struct Manifest {
     pub connections: BTreeMap<ToolId, Connection>,
     /// The loadouts.
     pub loadouts: BTreeMap<LoadoutName, Arc<Loadout>>,
+}
+
+impl Manifest {
+    /// The tools that were put or removed since `earlier`, or whose connections differ.
+    pub fn tools_changed_since(&self, earlier: &Self) -> BTreeSet<ToolId> {
+        let mut changed = BTreeSet::new();
+        add_differences(&self.tools, &earlier.tools, &mut changed);
+        add_differences(&self.connections, &earlier.connections, &mut changed);
+        changed
+    }
+}
+
+/// Walks both maps in step, which costs far less than a look-up for each key.
+fn add_differences<V: PartialEq>(
+    one: &BTreeMap<ToolId, V>,
+    other: &BTreeMap<ToolId, V>,
+    to: &mut BTreeSet<ToolId>,
+) {
+    let mut other = other.iter().peekable();
+    for entry @ (id, _) in one {
+        to.extend(
+            std::iter::from_fn(|| other.next_if(|(earlier, _)| *earlier < id)).map(|(id, _)| id.clone()),
+        );
+        if other.next_if(|(same, _)| *same == id) != Some(entry) {
+            to.insert(id.clone());
+        }
+    }
+    to.extend(other.map(|(id, _)| id.clone()));
 }
 
 /// What is known of a tool without loading it.

@@ -23,7 +23,7 @@ impl Home {
     /// Keeps state and secrets in the database at a `postgres://` URL, in place of the folder. Its stores,
     /// vaults and clones share one pool of connections.
     pub fn with_store(mut self, url: &str) -> Result<Self> {
-        self.postgres = Some(open_postgres(url)?);
+        self.postgres = Some(open_postgres(url)?.with_copy_in(&self.path().join("postgres.copy")));
         Ok(self)
     }
 

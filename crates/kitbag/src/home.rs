@@ -98,8 +98,12 @@ impl Home {
         self.open_state_file()?.check().await
     }
 
-    /// Makes the folder's store anew if it is damaged or missing, as [`RedbStore::recover`] does. The vault stays.
-    pub fn recover_store(&self) -> Result<Recovered> {
+    /// Makes the store anew from the copy of its catalogs, if it is damaged or missing. The vault stays.
+    pub async fn recover_store(&self) -> Result<Recovered> {
+        #[cfg(feature = "postgres")]
+        if let Some(postgres) = &self.postgres {
+            return postgres.recover().await;
+        }
         RedbStore::recover(self.state_file())
     }
 

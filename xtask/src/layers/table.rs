@@ -10,6 +10,7 @@ const ABOVE_ENGINE: Group = &["kitbag-agent", "kitbag-setup"];
 const SYSTEM: Group = &["kitbag-process", "kitbag-net"];
 const WIRE: Group = &["kitbag-wire"];
 const VAULT: Group = &["kitbag-vault"];
+const COPY: Group = &["kitbag-copy"];
 const BACKUP: Group = &["kitbag-backup"];
 const ADAPTERS: Group = &[
     "kitbag-api",
@@ -45,8 +46,9 @@ const LAYERS: &[(Group, &[Group])] = &[
     (SYSTEM, &[CORE]),
     (WIRE, &[CORE]),
     (VAULT, &[CORE, PORTS]),
+    (COPY, &[CORE, PORTS]),
     (BACKUP, &[CORE, PORTS, VAULT]),
-    (ADAPTERS, &[CORE, IMPORT, PORTS, SYSTEM, WIRE, VAULT]),
+    (ADAPTERS, &[CORE, IMPORT, PORTS, SYSTEM, WIRE, VAULT, COPY]),
     (SERVER, &[CORE, IMPORT, PORTS, ENGINE, ABOVE_ENGINE, WIRE]),
     (&["kitbag-contract"], &[CORE, PORTS]),
     (

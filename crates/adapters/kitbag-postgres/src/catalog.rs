@@ -92,6 +92,18 @@ pub(crate) async fn write(
     Ok(base.next())
 }
 
+/// `row` has an entry's kind, name and value.
+fn put_entry(manifest: &mut Manifest, row: &Row) -> Result<()> {
+    let name: &str = column(row, 1)?;
+    match column::<&str>(row, 0)? {
+        STAMP => _ = manifest.tools.insert(name.parse().map_err(damaged)?, decode(row, 2)?),
+        CONNECTION => _ = manifest.connections.insert(name.parse().map_err(damaged)?, decode(row, 2)?),
+        LOADOUT => _ = manifest.loadouts.insert(name.parse().map_err(damaged)?, decode(row, 2)?),
+        kind => return Err(damaged(format_args!("an entry has the unknown kind {kind:?}"))),
+    }
+    Ok(())
+}
+
 impl PostgresStore {
     /// Runs a query of the owner's entries at a revision. A revision never changes, so that needs no transaction.
     async fn read_at(
@@ -134,7 +146,10 @@ impl CatalogStore for PostgresStore {
     async fn commit(&self, owner: &OwnerId, commit: Commit) -> Result<Revision> {
         let mut transaction = self.database.begin_on_catalog(owner.as_str()).await?;
         let outcome = write(&mut transaction, owner, &commit, Start::AtTheFirst).await;
-        transaction.end(outcome).await
+        let revision = transaction.end(outcome).await?;
+        // The commit stands even if its copy cannot be written.
+        _ = self.update_copy(owner).await;
+        Ok(revision)
     }
 
     async fn prune(&self, owner: &OwnerId, oldest: Revision) -> Result<()> {
@@ -153,14 +168,32 @@ impl CatalogStore for PostgresStore {
         let mut manifest = Manifest::default();
         manifest.revision = at;
         for row in self.read_at(owner, at, sql, &[&owner.as_str(), &bigint(at.0), &TOOL]).await? {
+            put_entry(&mut manifest, &row)?;
+        }
+        Ok(manifest)
+    }
+
+    async fn manifest_after(&self, owner: &OwnerId, known: &Manifest, at: Revision) -> Result<Manifest> {
+        // The entries that have ended come first, without values. The last row says that some may have been pruned.
+        let sql = "SELECT kind, name, CASE WHEN until > $3 THEN kitbag.checked(value, checksum) END AS value
+                FROM kitbag.entries WHERE owner = $1 AND kind <> $4
+                AND (since <= $2 AND until > $2 AND until <= $3 OR since > $2 AND since <= $3 AND until > $3)
+            UNION ALL SELECT '', '', NULL WHERE NOT EXISTS (SELECT FROM kitbag.revisions WHERE owner = $1 AND revision = $2)
+            ORDER BY value NULLS FIRST";
+        if known.revision == Revision(0) || known.revision > at {
+            return self.manifest(owner, at).await;
+        }
+        let mut manifest = known.clone();
+        manifest.revision = at;
+        let parameters: Parameters<'_> = &[&owner.as_str(), &bigint(known.revision.0), &bigint(at.0), &TOOL];
+        for row in self.read_at(owner, at, sql, parameters).await? {
             let name: &str = column(&row, 1)?;
-            match column::<&str>(&row, 0)? {
-                STAMP => _ = manifest.tools.insert(name.parse().map_err(damaged)?, decode(&row, 2)?),
-                CONNECTION => {
-                    _ = manifest.connections.insert(name.parse().map_err(damaged)?, decode(&row, 2)?)
-                }
-                LOADOUT => _ = manifest.loadouts.insert(name.parse().map_err(damaged)?, decode(&row, 2)?),
-                kind => return Err(damaged(format_args!("an entry has the unknown kind {kind:?}"))),
+            match (column(&row, 0)?, column::<Option<&str>>(&row, 2)?) {
+                (_, Some(_)) => put_entry(&mut manifest, &row)?,
+                (STAMP, None) => _ = manifest.tools.remove(name),
+                (CONNECTION, None) => _ = manifest.connections.remove(name),
+                (LOADOUT, None) => _ = manifest.loadouts.remove(name),
+                _ => return self.manifest(owner, at).await,
             }
         }
         Ok(manifest)

@@ -334,6 +334,10 @@ fn explain(url: &PostgresUrl, error: &tokio_postgres::Error) -> Error {
         Some(SqlState::DUPLICATE_PSTATEMENT | SqlState::INVALID_SQL_STATEMENT_NAME) => USE_SESSIONS,
         None if cause.contains("TLS") => "check the URL's host, sslmode and sslrootcert against the server",
         None if cause.contains("password") => "put the password in the URL, or in PGPASSWORD",
+        Some(SqlState::DATA_CORRUPTED) if cause.contains("checksum") => {
+            return Error::new(ErrorCode::Store, format!("the store at {url} is damaged: {cause}"))
+                .with_remedy(kitbag_core::Remedy::RecoverStore);
+        }
         Some(SqlState::DATA_CORRUPTED | SqlState::INDEX_CORRUPTED) => return damaged(cause),
         _ if is_outage(error) => return unavailable(url, cause),
         Some(SqlState::INVALID_PASSWORD | SqlState::INVALID_AUTHORIZATION_SPECIFICATION) => {

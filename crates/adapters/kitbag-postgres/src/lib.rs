@@ -25,6 +25,7 @@ mod connection;
 mod holds;
 mod import;
 mod records;
+mod recovery;
 mod schema;
 mod snapshot;
 mod statements;

@@ -26,6 +26,7 @@ pub struct PostgresStore {
     pub(crate) look_ups: Batches<LookUp>,
     pub(crate) appends: Batches<Append>,
     reads: Batches<SameRead>,
+    pub(crate) copies: Option<kitbag_copy::Copies>,
     /// Word of new wake-ups, once a worker has waited for that.
     pub(crate) news: Arc<tokio::sync::Mutex<Option<tokio::sync::mpsc::Receiver<()>>>>,
 }
@@ -52,6 +53,7 @@ impl PostgresStore {
             look_ups: Batches::default(),
             appends: Batches::default(),
             reads: Batches::default(),
+            copies: None,
             news: Arc::default(),
             database,
         })
@@ -69,16 +71,6 @@ impl PostgresStore {
     /// Where it is.
     pub fn url(&self) -> &PostgresUrl {
         &self.database.url
-    }
-
-    /// Has the server read every value, and fails if any is damaged.
-    pub async fn check(&self) -> Result<()> {
-        for table in ["entries", "records"] {
-            self.database
-                .read(&format!("SELECT count(kitbag.checked(value, checksum)) FROM kitbag.{table}"), &[])
-                .await?;
-        }
-        Ok(())
     }
 
     /// Asks the server about itself.

@@ -5,6 +5,7 @@ use std::{collections::BTreeMap, path::Path, sync::Arc};
 use kitbag_core::{Change, OwnerId, Revision, Tool, ToolId};
 use kitbag_ports::{Commit, Manifest, RevisionInfo, ToolStamp};
 use redb::{AccessGuard, ReadTransaction, ReadableTable, Table, WriteTransaction};
+use serde::{Deserialize, Serialize};
 use serde_json::{from_slice, to_vec};
 
 use crate::{
@@ -18,6 +19,25 @@ use crate::{
 pub(crate) const STAMP: u8 = 0;
 pub(crate) const CONNECTION: u8 = 1;
 pub(crate) const LOADOUT: u8 = 2;
+
+/// With more changes than this in a revision, or more revisions to catch up on, a manifest is read whole.
+const LISTED_CHANGES: usize = 64;
+
+/// A line of history as it is stored.
+#[derive(Serialize)]
+struct Line {
+    #[serde(flatten)]
+    info: RevisionInfo,
+    #[serde(flatten)]
+    changes: Changes,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Changes {
+    /// The kind and the name of each entry that the revision changed, and whether it was put. A line may lack them.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    changed: Option<Vec<(u8, String, bool)>>,
+}
 
 /// A record, or nothing for a removal.
 type Record = Option<Vec<u8>>;
@@ -50,7 +70,10 @@ impl Rows {
             };
             entries.insert((kind, name.to_owned()), record);
         }
-        Ok(Self { base: commit.base, info: to_vec(&commit.info())?, tools, entries })
+        let changed = entries.iter().map(|((kind, name), record)| (*kind, name.clone(), record.is_some()));
+        let changed = (entries.len() <= LISTED_CHANGES).then(|| changed.collect());
+        let info = to_vec(&Line { info: commit.info(), changes: Changes { changed } })?;
+        Ok(Self { base: commit.base, info, tools, entries })
     }
 
     /// The kind, the name and the record of each change. A tool's record is the tool itself.
@@ -169,15 +192,57 @@ pub(crate) fn manifest(
     let mut manifest = Manifest::default();
     manifest.revision = at;
     lifetimes::visit(transaction, owner.as_str(), at, |kind, name, record| {
-        match kind {
-            STAMP => _ = manifest.tools.insert(parse(name)?, from_slice(record)?),
-            CONNECTION => _ = manifest.connections.insert(parse(name)?, from_slice(record)?),
-            LOADOUT => _ = manifest.loadouts.insert(parse(name)?, from_slice(record)?),
-            _ => return Err(Fault::Damaged(format!("an entry has the unknown kind {kind}"))),
-        }
-        Ok(())
+        set_entry(&mut manifest, kind, name, Some(record))
     })?;
     Ok(manifest)
+}
+
+/// The manifest at `at`, from an earlier one and the changes that the history lists.
+pub(crate) fn manifest_after(
+    transaction: &ReadTransaction,
+    owner: &OwnerId,
+    mut known: Manifest,
+    at: Revision,
+) -> Result<Manifest, Fault> {
+    check_known(transaction, owner, at)?;
+    let (history, entries) = (transaction.open_table(HISTORY)?, transaction.open_table(ENTRIES)?);
+    let format = format::of(transaction)?;
+    if at.0.checked_sub(known.revision.0).is_none_or(|behind| behind > LISTED_CHANGES as u64) {
+        return manifest(transaction, owner, at);
+    }
+    while known.revision < at {
+        known.revision = known.revision.next();
+        let key = (owner.as_str(), known.revision.0);
+        let line = history.get(key)?;
+        let line = line.as_ref().map(|line| Row::History(key).open(line.value(), format)).transpose()?;
+        let Some(Changes { changed: Some(changed) }) = line.map(from_slice).transpose()? else {
+            return manifest(transaction, owner, at);
+        };
+        for (kind, name, is_put) in changed {
+            let key = (owner.as_str(), kind, &*name, known.revision.0);
+            match entries.get(key)? {
+                Some(row) => {
+                    set_entry(&mut known, kind, &name, Some(Row::Entry(key).open(row.value(), format)?))?
+                }
+                None if is_put => return Err(lifetimes::incomplete()),
+                None => set_entry(&mut known, kind, &name, None)?,
+            }
+        }
+    }
+    Ok(known)
+}
+
+/// Puts an entry, or without a record removes it.
+fn set_entry(manifest: &mut Manifest, kind: u8, name: &str, record: Option<&[u8]>) -> Result<(), Fault> {
+    match (kind, record) {
+        (STAMP, Some(record)) => _ = manifest.tools.insert(parse(name)?, from_slice(record)?),
+        (STAMP, None) => _ = manifest.tools.remove(name),
+        (CONNECTION, Some(record)) => _ = manifest.connections.insert(parse(name)?, from_slice(record)?),
+        (LOADOUT, Some(record)) => _ = manifest.loadouts.insert(parse(name)?, from_slice(record)?),
+        (LOADOUT, None) => _ = manifest.loadouts.remove(name),
+        _ => return Err(Fault::Damaged(format!("an entry has the unknown kind {kind}"))),
+    }
+    Ok(())
 }
 
 pub(crate) fn tool(

@@ -16,8 +16,6 @@ pub(crate) enum Row<'a> {
     Entry((&'a str, u8, &'a str, u64)),
     /// By owner, shelf and key.
     Record((&'a str, &'a str, &'a [u8])),
-    /// A file of the copy beside the store.
-    Copy,
 }
 
 impl Row<'_> {
@@ -38,7 +36,6 @@ impl Row<'_> {
                 of(&[owner.as_bytes(), &[kind], name.as_bytes(), &at.to_le_bytes()])
             }
             Self::Record((owner, shelf, key)) => of(&[owner.as_bytes(), shelf.as_bytes(), key]),
-            Self::Copy => of(&[]),
         }
     }
 
@@ -68,7 +65,6 @@ impl Row<'_> {
             Self::History((_, at)) => format!("the history of revision {at} fails its checksum"),
             Self::Tool((_, name, _)) | Self::Entry((_, _, name, _)) => format!("{name:?} fails its checksum"),
             Self::Record((_, shelf, _)) => format!("a record among {shelf:?} fails its checksum"),
-            Self::Copy => "its copy fails a checksum".to_owned(),
         }))
     }
 

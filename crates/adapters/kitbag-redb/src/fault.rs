@@ -102,7 +102,7 @@ impl Fault {
     }
 
     pub(crate) fn explain(self, path: &Path) -> Error {
-        let has_copy = || copy::folder(path).is_dir();
+        let has_copy = || copy::beside(path).folder().is_dir();
         let file = path.display();
         let store = |message: String, hint: &str| Error::new(ErrorCode::Store, message).with_hint(hint);
         match self {

@@ -70,7 +70,7 @@ impl RedbImport {
         let Self { file, lock: _lock, writer, transaction, .. } = self;
         contain(|| Ok(transaction.commit()?)).map_err(|fault| fault.explain(&file.path))?;
         // The import is durable now, so a failure to tidy up is not its failure.
-        _ = std::fs::remove_dir_all(copy::folder(&file.path));
+        _ = std::fs::remove_dir_all(copy::beside(&file.path).folder());
         _ = contain(|| copy::renew_all(&file.path, &writer.begin_read()?));
         _ = contain(|| Ok(writer.close()?));
         _ = file.journals.clear();

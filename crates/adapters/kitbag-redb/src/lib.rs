@@ -46,7 +46,7 @@ mod upgrade;
 mod write_lock;
 
 pub use import::RedbImport;
-pub use recover::Recovered;
+pub use kitbag_copy::Recovered;
 pub use snapshot::RedbSnapshot;
 pub use store::RedbStore;
 pub use write_lock::{between_writes, hurry_writes};

@@ -64,7 +64,7 @@ pub(crate) fn set<'a>(
     Ok(())
 }
 
-fn incomplete() -> Fault {
+pub(crate) fn incomplete() -> Fault {
     Fault::Damaged("an entry of the catalog is missing".into())
 }
 

@@ -1,13 +1,8 @@
 //! Replaces a damaged store with one made of the copy beside it, and of the records that can still be read.
 
-use std::{
-    collections::HashMap,
-    fs, io,
-    path::{Path, PathBuf},
-    time::SystemTime,
-};
+use std::{collections::HashMap, fs, io, path::Path, time::SystemTime};
 
-use kitbag_core::Change;
+use kitbag_copy::Recovered;
 use redb::{ReadTransaction, ReadableDatabase, ReadableTable, WriteTransaction};
 
 use crate::{
@@ -21,24 +16,8 @@ use crate::{
     write_lock::WriteLock,
 };
 
-/// What a recovery brought back, of all owners.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Recovered {
-    /// Tools, each with its connection and so with its secrets and its login.
-    pub tools: usize,
-    /// Loadouts.
-    pub loadouts: usize,
-    /// Records: tokens, run-once keys, approvals, sessions, audit entries and the like.
-    pub records: usize,
-    /// Whether those are all the records that there were.
-    pub has_all_records: bool,
-    /// Where the file that was replaced is now.
-    pub set_aside: PathBuf,
-}
-
 pub(crate) fn recover(path: &Path) -> Result<Recovered, Fault> {
-    if !copy::folder(path).is_dir() {
+    if !copy::beside(path).folder().is_dir() {
         return Err(Fault::NoCopy);
     }
     // Opening repairs what a crash has left, and makes an empty store where there is none.
@@ -57,13 +36,14 @@ pub(crate) fn recover(path: &Path) -> Result<Recovered, Fault> {
     if identity(path) != was {
         return Err(Fault::NotDamaged);
     }
-    let (generation, catalogs) =
-        copy::read_all(path).map_err(|fault| if fault.is_damage() { Fault::NoCopy } else { fault })?;
+    let catalogs = copy::beside(path).read_all().map_err(|error| match error.kind() {
+        io::ErrorKind::InvalidData => Fault::NoCopy,
+        _ => error.into(),
+    })?;
+    let generation = catalogs.iter().map(|(label, _)| label.generation).max().unwrap_or_default();
     let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
-    let mut recovered = Recovered {
-        set_aside: path.with_added_extension(format!("damaged-{}", now.as_millis())),
-        ..Recovered::default()
-    };
+    let (set_aside, mut recovered) =
+        (path.with_added_extension(format!("damaged-{}", now.as_millis())), Recovered::default());
 
     let draft = tempfile::Builder::new().prefix(".recovering-").tempfile_in(path.parent().unwrap_or(path))?;
     let database = file::builder().create(draft.path())?;
@@ -74,10 +54,9 @@ pub(crate) fn recover(path: &Path) -> Result<Recovered, Fault> {
     // The count of commits must never repeat, and the old one may be lost.
     meta.insert(COMMITS, u64::try_from(now.as_micros()).unwrap_or_default())?;
     drop(meta);
-    for (owner, commit) in &catalogs {
-        Rows::encode(commit)?.write(&transaction, owner, path, Start::Anywhere)?;
-        recovered.tools += commit.changes.iter().filter(|it| matches!(it, Change::PutTool(_))).count();
-        recovered.loadouts += commit.changes.iter().filter(|it| matches!(it, Change::PutLoadout(..))).count();
+    for (label, commit) in &catalogs {
+        Rows::encode(commit)?.write(&transaction, &label.owner, path, Start::Anywhere)?;
+        recovered.count(commit);
     }
     salvage(path, &transaction, &mut recovered)?;
     transaction.commit()?;
@@ -86,7 +65,8 @@ pub(crate) fn recover(path: &Path) -> Result<Recovered, Fault> {
     drop(reading);
     database.close()?;
 
-    fs::rename(path, &recovered.set_aside)?;
+    fs::rename(path, &set_aside)?;
+    recovered.set_aside = Some(set_aside);
     draft.persist(path).map_err(io::Error::from)?;
     create::sync(path.parent().unwrap_or(path))?;
     Ok(recovered)

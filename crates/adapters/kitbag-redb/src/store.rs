@@ -138,6 +138,14 @@ impl CatalogStore for RedbStore {
         self.aside(move |file| file.read(|transaction| catalog::manifest(transaction, &owner, at))).await
     }
 
+    async fn manifest_after(&self, owner: &OwnerId, known: &Manifest, at: Revision) -> Result<Manifest> {
+        let (owner, known) = (owner.clone(), known.clone());
+        self.aside(move |file| {
+            file.read(|transaction| catalog::manifest_after(transaction, &owner, known, at))
+        })
+        .await
+    }
+
     async fn tool(&self, owner: &OwnerId, id: &ToolId, at: Revision) -> Result<Option<Arc<Tool>>> {
         let (owner, id) = (owner.clone(), id.clone());
         self.aside(move |file| file.read(|transaction| catalog::tool(transaction, &owner, &id, at))).await

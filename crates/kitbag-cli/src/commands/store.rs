@@ -29,7 +29,7 @@ pub(crate) async fn run(command: Command, context: &Context) -> Result<(), Failu
     match command {
         Command::Status => status(context).await,
         Command::Check => check(context).await,
-        Command::Recover => recover(context),
+        Command::Recover => recover(context).await,
         Command::Copy { url } => copy(url.as_deref(), context).await,
     }
 }
@@ -62,31 +62,27 @@ async fn check(context: &Context) -> Result<(), Failure> {
     }
 }
 
-fn recover(context: &Context) -> Result<(), Failure> {
-    if context.home.postgres().is_some() {
-        let hint = "use the database's own backups, or `kitbag restore FILE --yes`";
-        return Err(usage("only a store in a home has a copy to recover from", hint).into());
-    }
+async fn recover(context: &Context) -> Result<(), Failure> {
     let Recovered { tools, loadouts, records, has_all_records, set_aside, .. } =
-        context.home.recover_store()?;
-    let set_aside = set_aside.display().to_string();
+        context.home.recover_store().await?;
+    let set_aside = set_aside.map(|file| file.display().to_string());
     if context.json {
         return output::json(&json!({
             "tools": tools, "loadouts": loadouts, "records": records, "hasAllRecords": has_all_records, "setAside": set_aside,
         }));
     }
     let counts = [count(tools, "tool"), count(loadouts, "loadout"), count(records, "record")];
-    output::note(format_args!(
-        "Recovered {}. The history starts here, and the old file is {set_aside}",
-        counts.join(", ")
-    ));
+    let old_file = set_aside.as_ref().map(|file| format!(", and the old file is {file}")).unwrap_or_default();
+    output::note(format_args!("Recovered {}. The history starts here{old_file}", counts.join(", ")));
     if !has_all_records {
         output::warning(
             "some records may be lost: access tokens, named models, trust in projects, sessions, audit entries, and \
              run-once keys, whose calls would run again",
         );
     }
-    output::hint("restart the agents that were running Kitbag");
+    if set_aside.is_some() {
+        output::hint("restart the agents that were running Kitbag");
+    }
     Ok(())
 }
 

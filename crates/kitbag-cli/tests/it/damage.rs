@@ -11,7 +11,11 @@ const STORE: &str = "home/state.redb";
 
 /// A user with the tool `api`, which has a secret, the disabled tool `off`, a loadout and a token.
 fn settled() -> (User, HttpServer) {
-    let (user, api) = (User::new(), HttpServer::start(|_| Reply::json(200, json!({}))));
+    settled_as(User::new())
+}
+
+fn settled_as(user: User) -> (User, HttpServer) {
+    let api = HttpServer::start(|_| Reply::json(200, json!({})));
     let source = json!({ "type": "api", "baseUrl": api.url(""), "secretHeaders": ["X-Key"] });
     let actions = json!([{ "name": "get", "target": { "method": "GET", "path": "/the-right-path" } }]);
     let tools = [
@@ -144,6 +148,36 @@ fn old_revisions_of_a_home_are_pruned() {
 #[cfg(unix)]
 mod needs_postgres {
     use super::*;
+
+    #[test]
+    #[ignore = "needs postgres"]
+    fn a_database_is_recovered_from_the_copy_of_its_newest_catalog_and_from_no_older_one() {
+        let cluster = kitbag_testkit::TestPostgres::shared();
+        let url = cluster.database();
+        let [user, behind] = [(); 2].map(|()| User::new().with_env("KITBAG_STORE", Some(&url)));
+        let (user, api) = settled_as(user);
+        behind.ok(&["store", "check"]);
+        user.ok(&["loadout", "edit", "l", "--add", "off"]);
+        let catalog = user.ok(&["export"]);
+        user.run(&["store", "recover"]).fails(2, "is not damaged");
+
+        cluster.sql(&url, "UPDATE kitbag.entries SET value = replace(value, 'right-path', 'wrong-path')");
+        user.run(&["call", "api.get"]).fails(1, "kitbag store recover");
+        behind.run(&["store", "recover"]).fails(1, "the machine that made its last edit");
+        assert_recovers(&user, &api, &catalog);
+        assert_eq!(strings(&user.json(&["token", "list"])["tokens"], "name"), ["ci"]);
+
+        cluster.sql(&url, "UPDATE kitbag.records SET value = value || ' ' WHERE shelf = 'tokens'");
+        assert_eq!(user.json(&["store", "recover"])["hasAllRecords"], false);
+        for loss in
+            ["DELETE FROM kitbag.entries WHERE kind = 'loadout'", "TRUNCATE kitbag.entries, kitbag.revisions"]
+        {
+            cluster.sql(&url, loss);
+            user.ok(&["store", "recover"]);
+            assert_eq!(user.ok(&["export"]), catalog);
+        }
+        behind.ok(&["call", "api.get", "--loadout", "l"]);
+    }
 
     #[test]
     #[ignore = "needs postgres"]

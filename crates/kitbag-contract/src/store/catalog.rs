@@ -154,6 +154,23 @@ pub async fn every_revision_stays_as_it_was(harness: impl StoreHarness) {
     }
 }
 
+/// It does not matter how far behind the manifest is that a caller has, or whether that revision has been pruned.
+pub async fn a_manifest_that_follows_another_is_the_one_that_is_read_whole(harness: impl StoreHarness) {
+    let (store, mut manifests) = (harness.open().await, Vec::new());
+    for model in commit_mixed_changes(&store).await {
+        manifests.push(store.manifest(&local(), model.revision()).await.expect("the revision is known"));
+    }
+    for oldest in [0, 30] {
+        store.prune(&local(), Revision(oldest as u64)).await.expect("pruning works");
+        for (at, later) in manifests.iter().enumerate().skip(oldest) {
+            for known in [0, 1, 2, 7, 29].into_iter().filter_map(|behind| at.checked_sub(behind)) {
+                let followed = store.manifest_after(&local(), &manifests[known], later.revision).await;
+                assert_eq!(followed.as_ref(), Ok(later), "from revision {known} to {at}");
+            }
+        }
+    }
+}
+
 /// A store need not prune. A revision that it has pruned is unknown, and every other is whole.
 pub async fn pruning_leaves_later_revisions_and_other_owners_whole(harness: impl StoreHarness) {
     let (store, other) = (harness.open().await, id::<OwnerId>("local2"));

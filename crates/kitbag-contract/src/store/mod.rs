@@ -54,6 +54,7 @@ macro_rules! state_store_contract {
             a_connection_outlives_its_tool
             a_stamp_names_the_revision_that_last_put_the_tool
             every_revision_stays_as_it_was
+            a_manifest_that_follows_another_is_the_one_that_is_read_whole
             pruning_leaves_later_revisions_and_other_owners_whole
             history_pages_from_the_newest
             owners_share_nothing

@@ -6,7 +6,7 @@ mod sections;
 use std::fmt::Write;
 
 use self::sections::Section;
-use crate::{CALL_READ_TOOL, CALL_TOOL, Effect, Exposure, RUN_TOOL, SEARCH_TOOL, View, Visible};
+use crate::{CALL_READ_TOOL, CALL_TOOL, Exposure, RUN_TOOL, SEARCH_TOOL, View, Visible};
 
 /// Tools past this many are counted and not named, so that the text stays small for any catalog.
 const NAMED_TOOLS: usize = 100;
@@ -52,19 +52,10 @@ impl View {
         sections::join(own, &sections)
     }
 
-    /// Whether it has a tool that calls only the actions which read. An agent decides by a tool's hints whether to
-    /// ask its user, and those of the one that calls all are the worst action's.
-    #[doc(hidden)]
-    pub fn calls_reads_apart(&self) -> bool {
-        let reads = |entry: &Visible| entry.action.effect() == Effect::Read;
-        self.actions().any(|entry| entry.exposure == Exposure::Search && reads(entry))
-            && !self.actions().all(reads)
-    }
-
     /// Describes the search tool, naming the tools behind it.
     #[doc(hidden)]
     pub fn search_description(&self) -> String {
-        let tools = self.actions_by_tool().filter(|actions| count_searchable(actions) > 0);
+        let tools = self.tools_with_searchable_actions();
         format!(
             "Finds actions that are not in your tool list. Describe one capability in a few words, such as \
              \"list open orders\". Each result has an `id` and an `inputSchema`, to use with `{CALL_TOOL}`. The tools behind it:\n{}",

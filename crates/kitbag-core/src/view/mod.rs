@@ -4,15 +4,19 @@ mod actions;
 mod section;
 
 use std::{
+    collections::{BTreeMap, BTreeSet},
     ops::Range,
     sync::{Arc, OnceLock},
 };
 
 pub use self::actions::Visible;
-use self::{actions::VisibleActions, section::Section};
+use self::{
+    actions::VisibleActions,
+    section::{Section, Summary},
+};
 use crate::{
-    Action, Catalog, ConnectionStatus, Error, ErrorCode, Exposure, Loadout, Offer, OfferingKind, Offerings,
-    Result, Revision, Selector, Tool, ToolId,
+    Action, Catalog, ConnectionStatus, Effect, Error, ErrorCode, Exposure, Loadout, Offer, OfferingKind,
+    Offerings, Result, Revision, Selector, Tool, ToolId,
     search::{Index, SearchQuery},
     suggest,
 };
@@ -34,7 +38,7 @@ pub struct View {
     ends: Vec<usize>,
     /// The sections whose exposed names do not say which tool they belong to.
     unprefixed: Vec<Arc<Section>>,
-    has_searchable: bool,
+    summary: Summary,
     offerings: OnceLock<Offerings>,
     index: Arc<OnceLock<Index>>,
 }
@@ -50,50 +54,67 @@ enum Origin {
 impl View {
     /// What `loadout` grants of the connected tools of `catalog`.
     pub fn resolve(catalog: &Catalog, loadout: impl Into<Arc<Loadout>>) -> Self {
-        Self::resolve_sharing(catalog, loadout.into(), Origin::Loadout, None)
+        Self::resolve_as(catalog, loadout.into(), Origin::Loadout)
     }
 
     /// Every connected tool, with its resources and prompts: direct, or searchable if it has more than 50 actions.
     pub fn of_everything(catalog: &Catalog) -> Self {
-        Self::resolve_sharing(catalog, everything_in(catalog), Origin::Everything, None)
+        Self::resolve_as(catalog, everything_in(catalog.tools()), Origin::Everything)
     }
 
-    /// The view that [`Self::resolve`] gives, or [`Self::of_everything`] if there is no loadout.
-    ///
-    /// While the loadout stays the same, only the tools that have changed since this view are resolved again.
+    fn resolve_as(catalog: &Catalog, loadout: Arc<Loadout>, origin: Origin) -> Self {
+        let sections = sections_of(catalog, &loadout).collect();
+        Self::of(catalog.revision(), loadout, origin, sections)
+    }
+
+    /// Whether it is all that `loadout` grants, or all that is connected if there is none.
+    #[doc(hidden)]
+    pub fn is_of(&self, loadout: Option<&Loadout>) -> bool {
+        match loadout {
+            None => self.origin == Origin::Everything,
+            // Equality does not see the order of pins, which decides between two patterns.
+            Some(loadout) => {
+                self.origin == Origin::Loadout
+                    && *loadout == *self.loadout
+                    && loadout.pin.keys().eq(self.loadout.pin.keys())
+            }
+        }
+    }
+
+    /// The view of the same loadout at a later revision, at the cost of what has `changed`. `catalog` needs only those
+    /// tools, and one that it lacks is left out.
     #[must_use]
     #[doc(hidden)]
-    pub fn successor(&self, catalog: &Catalog, loadout: Option<Arc<Loadout>>) -> Self {
-        let (loadout, origin, is_alike) = match loadout {
-            None => (everything_in(catalog), Origin::Everything, true),
-            Some(loadout) => {
-                // Equality does not see the order of pins, which decides between two patterns.
-                let is_alike = loadout == self.loadout && loadout.pin.keys().eq(self.loadout.pin.keys());
-                (loadout, Origin::Loadout, is_alike)
-            }
-        };
-        Self::resolve_sharing(catalog, loadout, origin, (is_alike && origin == self.origin).then_some(self))
-    }
-
-    fn resolve_sharing(
-        catalog: &Catalog,
-        loadout: Arc<Loadout>,
-        origin: Origin,
-        alike: Option<&Self>,
-    ) -> Self {
-        let rules = loadout.rules();
-        let section = |tool: &Arc<Tool>| {
-            let status = catalog.status(tool.id());
-            (alike.and_then(|view| view.section(tool.id().as_str())))
-                .filter(|known| Arc::ptr_eq(&known.tool, tool) && known.status == status)
-                .map_or_else(|| Arc::new(Section::resolve(tool, status, &loadout, &rules)), Arc::clone)
-        };
-        let sections = catalog.tools().map(section).collect();
-        let mut view = Self::of(catalog.revision(), loadout, origin, sections);
-        if let Some(alike) = alike.filter(|alike| alike.addresses().eq(view.addresses())) {
-            view.index = alike.index.clone();
+    pub fn successor(&self, catalog: &Catalog, changed: &BTreeSet<ToolId>) -> Self {
+        let mut sections = self.sections.clone();
+        let own =
+            if self.origin == Origin::Everything { &everything_in(catalog.tools()) } else { &self.loadout };
+        let mut renewed: BTreeMap<_, _> =
+            sections_of(catalog, own).map(|it| (it.tool.id().clone(), it)).collect();
+        let (mut has_changed, mut has_other_default) = (false, false);
+        for id in changed {
+            let (before, after) =
+                match (sections.binary_search_by(|it| it.tool.id().cmp(id)), renewed.remove(id)) {
+                    (Ok(at), Some(new)) => {
+                        (Some(std::mem::replace(&mut sections[at], new.clone())), Some(new))
+                    }
+                    (Ok(at), None) => (Some(sections.remove(at)), None),
+                    (Err(at), Some(new)) => {
+                        sections.insert(at, new.clone());
+                        (None, Some(new))
+                    }
+                    (Err(_), None) => continue,
+                };
+            let default =
+                |section: Option<Arc<Section>>| section.map(|it| is_searchable_by_default(&it.tool));
+            (has_changed, has_other_default) = (true, has_other_default || default(before) != default(after));
         }
-        view
+        let loadout = match self.origin == Origin::Everything && has_other_default {
+            true => everything_in(sections.iter().map(|section| &section.tool)),
+            false => self.loadout.clone(),
+        };
+        let view = Self::of(catalog.revision(), loadout, self.origin, sections);
+        if has_changed { view } else { Self { index: self.index.clone(), ..view } }
     }
 
     fn of(revision: Revision, loadout: Arc<Loadout>, origin: Origin, sections: Vec<Arc<Section>>) -> Self {
@@ -107,15 +128,11 @@ impl View {
             origin,
             ends: ends.collect(),
             unprefixed: sections.iter().filter(|section| !section.tool.is_prefixed()).cloned().collect(),
-            has_searchable: sections.iter().any(|section| section.has_searchable),
+            summary: sections.iter().map(|section| section.summary).fold(Summary::default(), Summary::and),
             sections,
             offerings: OnceLock::new(),
             index: Arc::default(),
         }
-    }
-
-    fn addresses(&self) -> impl Iterator<Item = *const Section> {
-        self.sections.iter().map(Arc::as_ptr)
     }
 
     fn section(&self, tool: &str) -> Option<&Arc<Section>> {
@@ -245,7 +262,31 @@ impl View {
 
     /// Whether any action is reached by searching.
     pub fn has_searchable(&self) -> bool {
-        self.has_searchable
+        self.summary.has_searchable
+    }
+
+    /// The most that any of its actions can do.
+    #[doc(hidden)]
+    pub fn worst_effect(&self) -> Effect {
+        self.summary.worst_effect.unwrap_or_default()
+    }
+
+    /// Whether it has a tool that calls only the actions which read. An agent decides by a tool's hints whether to
+    /// ask its user, and those of the one that calls all are the worst action's.
+    #[doc(hidden)]
+    pub fn calls_reads_apart(&self) -> bool {
+        self.summary.has_searchable_read && self.worst_effect() != Effect::Read
+    }
+
+    /// The slices of [`Self::actions_by_tool`] that have a direct action.
+    #[doc(hidden)]
+    pub fn tools_with_direct_actions(&self) -> impl Iterator<Item = &[Visible]> {
+        self.sections.iter().filter(|it| it.summary.has_direct).map(|it| it.visible.as_slice())
+    }
+
+    /// Those that have a searchable action.
+    pub(crate) fn tools_with_searchable_actions(&self) -> impl Iterator<Item = &[Visible]> {
+        self.sections.iter().filter(|it| it.summary.has_searchable).map(|it| it.visible.as_slice())
     }
 
     /// Looks an action up by its id, or else by its exposed name.
@@ -334,12 +375,23 @@ impl View {
     }
 }
 
+fn sections_of<'a>(catalog: &'a Catalog, loadout: &'a Loadout) -> impl Iterator<Item = Arc<Section>> {
+    let rules = loadout.rules();
+    catalog
+        .tools()
+        .map(move |tool| Arc::new(Section::resolve(tool, catalog.status(tool.id()), loadout, &rules)))
+}
+
+fn is_searchable_by_default(tool: &Tool) -> bool {
+    tool.actions().len() > DEFAULT_DIRECT_ACTIONS
+}
+
 /// The default loadout. What it says of a tool depends on that tool alone.
-fn everything_in(catalog: &Catalog) -> Arc<Loadout> {
+fn everything_in<'a>(tools: impl Iterator<Item = &'a Arc<Tool>>) -> Arc<Loadout> {
     let offering = Loadout { resources: Offer::On, prompts: Offer::On, ..Loadout::default() };
-    Arc::new(catalog.tools().fold(offering, |loadout, tool| {
+    Arc::new(tools.fold(offering, |loadout, tool| {
         let selector = Selector::Tool(tool.id().clone());
-        match tool.actions().len() > DEFAULT_DIRECT_ACTIONS {
+        match is_searchable_by_default(tool) {
             true => loadout.grant(selector.clone()).expose(selector, Exposure::Search),
             false => loadout.grant(selector),
         }

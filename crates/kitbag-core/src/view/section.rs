@@ -7,7 +7,7 @@ use std::{
 
 use super::Visible;
 use crate::{
-    Action, ConnectionStatus, Exposure, Loadout, OfferingKind, Selector, Tool, loadout::Rules, shown,
+    Action, ConnectionStatus, Effect, Exposure, Loadout, OfferingKind, Selector, Tool, loadout::Rules, shown,
 };
 
 /// It depends on nothing but the tool, its status and the loadout, so views that agree on those share it.
@@ -22,8 +22,38 @@ pub(super) struct Section {
     pub(super) is_uncaptured: bool,
     /// Whether its resources or its prompts are granted.
     pub(super) offers: bool,
-    pub(super) has_searchable: bool,
+    pub(super) summary: Summary,
     by_exposed_name: OnceLock<HashMap<Arc<str>, usize>>,
+}
+
+/// What a listing has to know of many actions, so that it need not look at each.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Summary {
+    pub(super) has_direct: bool,
+    pub(super) has_searchable: bool,
+    pub(super) has_searchable_read: bool,
+    pub(super) worst_effect: Option<Effect>,
+}
+
+impl Summary {
+    fn of(entry: &Visible) -> Self {
+        let (has_searchable, effect) = (entry.exposure == Exposure::Search, entry.action.effect());
+        Self {
+            has_direct: !has_searchable,
+            has_searchable,
+            has_searchable_read: has_searchable && effect == Effect::Read,
+            worst_effect: Some(effect),
+        }
+    }
+
+    pub(super) fn and(self, other: Self) -> Self {
+        Self {
+            has_direct: self.has_direct || other.has_direct,
+            has_searchable: self.has_searchable || other.has_searchable,
+            has_searchable_read: self.has_searchable_read || other.has_searchable_read,
+            worst_effect: self.worst_effect.max(other.worst_effect),
+        }
+    }
 }
 
 impl Section {
@@ -62,7 +92,7 @@ impl Section {
         Self {
             tool: tool.clone(),
             status,
-            has_searchable: visible.iter().any(|entry| entry.exposure == Exposure::Search),
+            summary: visible.iter().map(Summary::of).fold(Summary::default(), Summary::and),
             visible,
             offline,
             is_uncaptured: false,

@@ -219,16 +219,15 @@ proptest! {
                 .chain(removed.iter().map(|id| Change::RemoveTool(id.parse().unwrap()))),
         );
 
-        let granted = View::resolve(&first, model.loadout());
-        let narrowed = granted.within(&["*one".parse().unwrap()]);
-        for earlier in [granted, narrowed, View::of_everything(&first)] {
+        let changed = [edited, disabled, removed].concat().into_iter().map(|id| id.parse().unwrap()).collect();
+        let (granted, everything) = (View::resolve(&first, model.loadout()), View::of_everything(&first));
+        prop_assert!(granted.is_of(Some(&model.loadout())) && everything.is_of(None) && !granted.is_of(None));
+        prop_assert!(!granted.within(&["*one".parse().unwrap()]).is_of(Some(&model.loadout())));
+        for (earlier, afresh) in [(granted, View::resolve(&second, model.loadout())), (everything, View::of_everything(&second))] {
             // It builds the search index, which a successor may share.
             earlier.search("read", 1);
-            prop_assert_eq!(answers(&earlier.successor(&second, None)), answers(&View::of_everything(&second)));
-            for loadout in [model.loadout(), other.loadout()] {
-                let successor = earlier.successor(&second, Some(loadout.clone().into()));
-                prop_assert_eq!(answers(&successor), answers(&View::resolve(&second, loadout)));
-            }
+            let successor = earlier.successor(&second, &changed);
+            prop_assert_eq!((answers(&successor), successor.loadout()), (answers(&afresh), afresh.loadout()));
         }
     }
 
@@ -237,7 +236,7 @@ proptest! {
         let first = catalog(build(&tools));
         let second = first.commit([Change::PutTool(crate::tool("zip", &["pack"]).into())]);
         let earlier = View::of_everything(&first);
-        let later = earlier.successor(&second, None);
+        let later = earlier.successor(&second, &["zip".parse().unwrap()].into());
         prop_assert_eq!(later.actions().len(), earlier.actions().len() + 1);
         prop_assert!(earlier.actions().zip(later.actions()).all(|(one, other)| std::ptr::eq(one, other)));
     }

@@ -13,7 +13,7 @@ mod stored;
 use std::{collections::HashSet, sync::Arc};
 
 use futures_util::future::BoxFuture;
-use kitbag_core::{Effect, Error, ErrorCode, Input, OWN_TOOL_PREFIX, Result, ToolResult};
+use kitbag_core::{Error, ErrorCode, Input, OWN_TOOL_PREFIX, Result, ToolResult};
 use kitbag_ports::Caller;
 
 use self::{manage::ManageTool, offerings::OfferingTool, search::SearchTool};
@@ -124,11 +124,6 @@ impl OwnTools {
     fn table(&self) -> impl Iterator<Item = &dyn Row> {
         table(&self.view.0.toolbox.0.added_tools)
     }
-}
-
-/// A client decides on approval by a tool's hints. So those of one that can call any action are the worst action's.
-fn worst_effect(view: &PreparedView) -> Effect {
-    view.actions().map(|visible| visible.action.effect()).max().unwrap_or_default()
 }
 
 fn table(added: &[OwnTool]) -> impl Iterator<Item = &dyn Row> {

@@ -4,7 +4,7 @@ use futures_util::future::BoxFuture;
 use kitbag_core::{Arguments, DESCRIBE_TOOL, Effect, RUN_TOOL, Result};
 use serde_json::json;
 
-use super::{Intent, OwnTools, Row, worst_effect};
+use super::{Intent, OwnTools, Row};
 use crate::{CallRequest, OwnCall, OwnToolSpec, PreparedView, ScriptRequest};
 
 const USAGE: &str =
@@ -54,7 +54,7 @@ impl Row for RunTool {
                 "run": { "type": "string", "description": "In place of `code`: the run to go on with" },
             },
         });
-        OwnToolSpec::new(RUN_TOOL, description, &schema, worst_effect(view))
+        OwnToolSpec::new(RUN_TOOL, description, &schema, view.worst_effect())
     }
 
     fn interpret<'a>(&'a self, _: &'a OwnTools, call: OwnCall) -> BoxFuture<'a, Result<Intent>> {

@@ -7,7 +7,7 @@ use kitbag_core::{
 };
 use serde_json::{Value, json};
 
-use super::{Intent, OwnTools, Row, worst_effect};
+use super::{Intent, OwnTools, Row};
 use crate::{
     CallRequest, OwnCall, OwnToolSpec, PreparedView,
     lookup::{self, MAX_RESULTS},
@@ -59,7 +59,7 @@ impl Row for SearchTool {
                 describe_schema(),
                 Effect::Read,
             ),
-Self::Call => (format!("Runs an action that `{SEARCH_TOOL}` found."), call_schema(), worst_effect(view)),
+Self::Call => (format!("Runs an action that `{SEARCH_TOOL}` found."), call_schema(), view.worst_effect()),
             Self::CallRead => (
                 format!(
                     "Runs an action that `{SEARCH_TOOL}` found and marked `readOnly`. Prefer it for those."

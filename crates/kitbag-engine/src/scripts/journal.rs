@@ -18,7 +18,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     ScriptCall, ScriptWait, children,
-    record::{FoundBy, RunRecord, SEALED_FOR, Status, Stored, Token},
+    record::{FoundBy, RECORD_BYTES, RunRecord, SEALED_FOR, Size, Status, Stored, Token},
 };
 use crate::{
     Toolbox, Weight,
@@ -202,9 +202,11 @@ impl Journal {
         entries.extend(entry);
         if record.status.has_ended() {
             writes.extend(page_deletions(&record));
-            record.pages = 0;
+            (record.pages, record.size) = (0, Size::default());
         } else {
+            record.size.rest = record.size.rest.max(RECORD_BYTES as u64);
             for page in self.toolbox.aside(weight_of(&entries), self.sealed_pages(&entries)).await? {
+                record.size.journal += page.as_str().len() as u64;
                 writes.push(Write::Set { shelf: PAGES, key: page_key(&id, record.pages), value: Some(page) });
                 record.pages += 1;
             }
@@ -212,6 +214,9 @@ impl Journal {
                 writes.extend(first_writes(&record)?);
             }
         }
+        writes.extend(
+            self.toolbox.0.room_for_runs.change(state.stored.record.size.total(), record.size.total())?,
+        );
         let (expected, text) = (state.stored.text.clone(), record.encode()?);
         writes
             .insert(0, Write::Swap { shelf: RUNS, key: id.to_string(), expected, value: Some(text.clone()) });

@@ -10,7 +10,7 @@ use super::{
     Background, InnerCall, RunTerms, ScriptRun, ScriptState, ScriptWait, Warrant,
     attend::or_never,
     journal::{Beginning, Change, Entry, Journal},
-    record::{FoundBy, RunRecord, Status, Stored, Token, id_prefix},
+    record::{FoundBy, RunRecord, Size, Status, Stored, Token, id_prefix},
     retention,
     runs::POLL,
 };
@@ -156,6 +156,10 @@ impl Launch {
             if let Some(Begun(id)) = begun {
                 break id;
             }
+            // A child is a step of a run that has begun.
+            if self.parent.is_none() {
+                toolbox.0.room_for_runs.check_for_new_run(&toolbox.0.records, toolbox.limits()).await?;
+            }
             let (record, beginning) =
                 self.new_run(code.clone(), &input, Token::of(&toolbox, &self.caller.who()).await?)?;
             let (id, journal) =
@@ -201,6 +205,7 @@ impl Launch {
             found_by: self.found_by(&identity),
             identity,
             pages: 0,
+            size: Size::default(),
             approval: None,
             is_unattended: false,
             wakes_at: None,

@@ -19,6 +19,8 @@ use crate::{
 
 /// What a run leaves is of many tools, so it is sealed with the toolbox's own key.
 pub(super) const SEALED_FOR: &str = "toolbox";
+/// About what a run's record and its marks take.
+pub(super) const RECORD_BYTES: usize = 1024;
 
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -40,12 +42,29 @@ pub(super) struct RunRecord {
     pub(super) found_by: Option<FoundBy>,
     /// How many records its journal has.
     pub(super) pages: u32,
+    /// What it counts for against the [room](super::room) of unfinished runs.
+    #[serde(default)]
+    pub(super) size: Size,
     /// The key of its request for an approval.
     pub(super) approval: Option<String>,
     /// No caller waits for its end.
     pub(super) is_unattended: bool,
     /// The time of the wake-up that it has left.
     pub(super) wakes_at: Option<Timestamp>,
+}
+
+/// The bytes that an unfinished run has in the store.
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+pub(super) struct Size {
+    pub(super) journal: u64,
+    /// Its record, its marks, and the report of how it last stopped.
+    pub(super) rest: u64,
+}
+
+impl Size {
+    pub(super) fn total(self) -> u64 {
+        self.journal + self.rest
+    }
 }
 
 #[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]

@@ -8,7 +8,7 @@ use kitbag_ports::{Record, Scan, Shelf, Timestamp, Write};
 use super::{
     ScriptWait, children,
     journal::{self, Change, Journal, UNFINISHED},
-    record::{FoundBy, Report, RunRecord, SEALED_FOR, Status, Stored, id_prefix},
+    record::{FoundBy, RECORD_BYTES, Report, RunRecord, SEALED_FOR, Size, Status, Stored, id_prefix},
     runs::{self, CANCELS},
 };
 use crate::{
@@ -21,8 +21,6 @@ use crate::{
 /// The runs that have ended, in that order. Each takes as many numbers as its report has bytes, so the distance
 /// between two says how much is stored from one to the other.
 const ENDED: Shelf = Shelf("scriptsended");
-/// About what a run's record and its marks take.
-const RECORD_BYTES: usize = 1024;
 const KEPT_FOR: Duration = Duration::from_secs(7 * 24 * 3600);
 /// A run that has not been touched for this long is cancelled, which deletes its journal, unless it sleeps.
 const GIVEN_UP_AFTER: Duration = Duration::from_secs(30 * 24 * 3600);
@@ -40,7 +38,8 @@ pub(super) async fn save_stop(
     let weight = Weight::of_result(report.value.as_ref().map_or(0, |value| value.as_str().len()));
     let sealed =
         toolbox.aside(weight, async { toolbox.0.secrets.seal(SEALED_FOR, &report.encode()?).await }).await?;
-    let count = u32::try_from(sealed.as_str().len() + RECORD_BYTES).ok().and_then(NonZeroU32::new);
+    let bytes = sealed.as_str().len() + RECORD_BYTES;
+    let count = u32::try_from(bytes).ok().and_then(NonZeroU32::new);
     let mut writes = vec![Write::Set { shelf: RUN_REPORTS, key: id.clone(), value: Some(sealed) }];
     let (job, was_stored) = (stopped.job(), stopped.pages > 0);
     if has_ended {
@@ -63,7 +62,10 @@ pub(super) async fn save_stop(
         }
         stopped.approval = None;
     }
-    let edit = move |record: &mut RunRecord| *record = RunRecord { pages: record.pages, ..stopped };
+    let edit = move |record: &mut RunRecord| {
+        *record =
+            RunRecord { pages: record.pages, size: Size { rest: bytes as u64, ..record.size }, ..stopped };
+    };
     journal.save(Change { writes, is_last: true, ..Change::default() }, edit).await?;
     if !has_ended {
         return Ok(());
@@ -150,6 +152,7 @@ pub(crate) async fn deletions(toolbox: &Toolbox, loadouts: &[LoadoutName]) -> Re
         if record.grants.name().is_some_and(|name| loadouts.contains(name)) {
             writes.extend(journal::page_deletions(&record).into_iter().chain(answered(&record)));
             writes.extend(loose_ends(records, &record).await?);
+            writes.extend(toolbox.0.room_for_runs.change(record.size.total(), 0)?);
             writes.extend(
                 record
                     .job()

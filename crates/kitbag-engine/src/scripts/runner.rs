@@ -194,6 +194,9 @@ impl Runner {
 
     /// Hands the script a result, journals that, and sends what it then asks for.
     async fn step(&mut self, delivery: Option<Delivery>) -> Result<(), Halt> {
+        // Without room the run stops before this step, so it loses nothing and can be resumed.
+        let crate::Toolbox(toolbox) = self.shared.view.toolbox();
+        toolbox.room_for_runs.check_for_next_step(&toolbox.records, &self.limits).await?;
         let first = self.requested;
         self.compute(delivery.clone()).await?;
         let requested =

@@ -117,7 +117,9 @@ impl Listing {
         let (member, entries): (_, Vec<_>) = match list {
             List::Tools => {
                 let mut tools: Vec<_> = self.own_tools.list().into_iter().map(entry::of_own).collect();
-                tools.extend(self.view.actions_by_tool().flat_map(|actions| entry::of_tool(actions, era)));
+                tools.extend(
+                    self.view.tools_with_direct_actions().flat_map(|actions| entry::of_tool(actions, era)),
+                );
                 ("tools", tools)
             }
             List::Resources => ("resources", offered(OfferingKind::Resource)),

@@ -122,7 +122,11 @@ impl LayeredStore {
             Error::new(ErrorCode::UnknownRevision, format!("there is no revision {at} within this project"))
                 .with_hint("use the newest, or work outside the project's folder")
         })?;
-        let user = self.store.manifest(&self.user_owner, heads.user).await?;
+        let known = self.seen().newest.clone().filter(|newest| newest.heads.user < heads.user);
+        let user = match known {
+            Some(known) => self.store.manifest_after(&self.user_owner, &known.user, heads.user).await?,
+            None => self.store.manifest(&self.user_owner, heads.user).await?,
+        };
         let approval = Approval::read(&*self.store, &self.project_owner).await?;
         let mut project = match approval.is_some() && approval != self.outdated {
             true => self.store.manifest(&self.project_owner, heads.project).await?,

@@ -7,7 +7,7 @@ use serde_json::json;
 
 use super::{obedient_model, run_when, value_when_done, worker};
 use crate::{
-    scripts::{pending, run, saved::save, user_with_till, value},
+    scripts::{Till, pending, run, saved::save, user_with_till, value},
     support::{Agent, Ran, User, command_tool, service::*, strings, terminal::Terminal},
 };
 
@@ -293,4 +293,33 @@ fn a_backup_keeps_a_sleeping_run_and_its_restore_says_that_a_worker_will_take_th
 
     let _worker = worker(&user);
     assert_eq!((value_when_done(&user), till.refunded()), (json!(true), vec![1, 2]));
+}
+
+#[test]
+fn unfinished_runs_have_limited_room_and_lose_nothing_when_it_is_used_up() {
+    let user = User::new().with_env("KITBAG_MAX_STORED_RUN_BYTES", Some("40000"));
+    let till = Till::open(&user);
+    let park = |orders: u32| {
+        let code = format!(
+            "await ask('first?'); await tools.till.orders({{count: {orders}}}); await ask('second?'); \
+             await tools.till.refund({{order: {orders}}}); return 1"
+        );
+        crate::scripts::answer(&user, &code, &[])["run"].as_str().unwrap().to_owned()
+    };
+    let resume = |run: &str| user.run(&["script", "resume", run, "--answer", "yes"]);
+    let (small, large) = (park(1), park(2000));
+    assert_eq!((resume(&small).status, resume(&large).status), (3, 3));
+
+    crate::scripts::run(&user, "return 1", &[])
+        .fails(2, "no run can begin")
+        .fails(2, "KITBAG_MAX_STORED_RUN_BYTES");
+    assert!(resume(&small).stderr.contains("the run cannot go on"));
+    assert_eq!(till.refunded(), [0; 0]);
+
+    user.ok(&["script", "cancel", &large]);
+    user.ok(&["script", "resume", &small]);
+    assert_eq!(till.refunded(), [1]);
+    // All that they took has been given back.
+    let user = user.with_env("KITBAG_MAX_STORED_RUN_BYTES", Some("2"));
+    crate::scripts::run(&user, "return 1", &[]).ok();
 }
