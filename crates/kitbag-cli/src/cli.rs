@@ -104,6 +104,12 @@ pub(crate) enum Command {
     /// Make, list and revoke the access tokens of the team server
     #[command(subcommand)]
     Token(commands::token::Command),
+    /// Say who may sign in to the team server, and with which loadout
+    #[command(subcommand)]
+    Grant(commands::grant::GrantCommand),
+    /// List the people who have signed in to the team server, or remove one
+    #[command(subcommand)]
+    Person(commands::grant::PersonCommand),
     /// Open the web console, signed in
     Ui(commands::ui::Args),
     /// Show the audit log
@@ -168,6 +174,8 @@ impl Command {
             Self::Login(args) => login::run(args, context).await,
             Self::Approve(args) => commands::approve::run(args, context).await,
             Self::Token(command) => commands::token::run(command, context).await,
+            Self::Grant(command) => commands::grant::grant(command, context).await,
+            Self::Person(command) => commands::grant::person(command, context).await,
             Self::Ui(args) => commands::ui::run(args, context).await,
             Self::Log(args) => commands::log::run(args, context).await,
             Self::Result(args) => commands::result::run(args, context).await,

@@ -13,7 +13,7 @@ const GROUPS: &[(&str, &[&str])] = &[
     ("First steps", &["import", "add", "install", "doctor"]),
     ("Use tools", &["list", "search", "show", "call", "script", "result", "serve"]),
     ("The built-in agent, and runs that go on by themselves", &["run", "session", "schedule", "worker"]),
-    ("Grant and watch", &["loadout", "explain", "approve", "log", "token", "ui"]),
+    ("Grant and watch", &["loadout", "explain", "approve", "log", "token", "grant", "person", "ui"]),
     (
         "Look after tools",
         &[
@@ -103,6 +103,14 @@ const EXAMPLES: &[(&str, &[&str])] = &[
     ("token create", &["ci --loadout review --expires 30d", "alice --admin --owner acme"]),
     ("token list", &["--json"]),
     ("token revoke", &["ci"]),
+    ("grant", &["add group:engineering --loadout review", "list"]),
+    ("grant add", &["group:engineering --loadout review", "user:ada@example.com --admin"]),
+    ("grant list", &["--json"]),
+    ("grant remove", &["group:engineering --loadout review", "user:ada@example.com"]),
+    ("person", &["list", "remove ada@example.com"]),
+    ("person list", &["--json"]),
+    ("person remove", &["ada@example.com"]),
+    ("person restore", &["ada@example.com"]),
     ("vault", &["status", "init --key-file ~/.kitbag.key"]),
     ("vault init", &["--key-file ~/.kitbag.key", "--keychain"]),
     ("vault keygen", &["> ~/.kitbag.key"]),

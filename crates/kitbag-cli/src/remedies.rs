@@ -83,6 +83,9 @@ pub(crate) fn as_command(remedy: &Remedy) -> Option<String> {
         Remedy::TrustProject => "run `kitbag trust`".into(),
         Remedy::UpdateLock => "take what its source offers now with `kitbag lock`".into(),
         Remedy::RemakeLock => "run `kitbag trust` and `kitbag lock`".into(),
+        Remedy::GivePublicUrl => "add `--public-url https://HOST`".into(),
+        Remedy::ListGrants => "see `kitbag grant list`".into(),
+        Remedy::ListPeople => "see `kitbag person list`".into(),
         Remedy::RecoverStore => {
             "run `kitbag store recover`, which brings back every tool, loadout and login".into()
         }

@@ -11,7 +11,7 @@ use kitbag::{Home, Limits, Result, ports::Logger, tracing::TracingLogger};
 
 use crate::failure::usage;
 
-fn variable(name: &str) -> Option<String> {
+pub(crate) fn variable(name: &str) -> Option<String> {
     env::var(name).ok().filter(|value| !value.is_empty())
 }
 

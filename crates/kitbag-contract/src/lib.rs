@@ -6,6 +6,7 @@
 //! | `StateStore` that has `WakeUps` | [`wake_up_contract!`] too | [`StoreHarness`] | [`MemoryStore`] |
 //! | `CredentialStore` | [`credential_store_contract!`] | [`CredentialHarness`] | [`MemoryCredentials`] |
 //! | `Authorizer` | [`authorizer_contract!`] | [`AuthorizerHarness`] | [`FakeAuthorizer`] |
+//! | `IdentityProvider` | [`identity_provider_contract!`] | [`IdentityHarness`] | [`FakeIdentityProvider`] |
 //! | `Logger` | [`logger_contract!`] | [`LoggerHarness`] | [`MemoryLogger`] |
 //! | `CallObserver` | [`call_observer_contract!`] | [`ObserverHarness`] | [`MemoryObserver`] |
 //! | `CallObserver` that makes spans | [`span_observer_contract!`] too | [`ObserverHarness`] | |
@@ -36,6 +37,7 @@ pub mod authorizer;
 pub mod caller;
 pub mod credentials;
 pub mod driver;
+pub mod identity;
 pub mod logger;
 pub mod model;
 pub mod observer;
@@ -47,6 +49,7 @@ pub use authorizer::{AuthorizerHarness, FakeAuthorizer};
 pub use caller::{AttendedHarness, CallerHarness, Heard, RecordingCaller};
 pub use credentials::{CredentialHarness, MemoryCredentials};
 pub use driver::{Behaviour, DriverHarness, FakeDriver, FakeDriverHarness, Probe, ProgressHarness};
+pub use identity::{FakeIdentityProvider, IdentityHarness};
 pub use kitbag_ports::async_trait;
 pub use logger::{LogRecord, LoggerHarness, MemoryLogger, MemoryLoggerHarness};
 pub use model::{FakeModel, ModelHarness};

@@ -106,6 +106,9 @@ pub struct Connection {
     /// Where the tokens of its OAuth login are kept.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub login: Option<CredentialRef>,
+    /// What the references of people's own accounts for it begin with.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub accounts: Option<CredentialRef>,
     /// The [destination](crate::Source::destination) that those secrets were given for.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub destination: Option<Digest>,

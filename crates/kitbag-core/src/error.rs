@@ -112,6 +112,12 @@ codes! {
     UnknownToken = "unknown_token", Refused;
     /// The caller's token, or the server's operator, does not allow it.
     Forbidden = "forbidden", Refused;
+    /// The tool acts as each person, and the caller is none or has not connected an account that works.
+    NoAccount = "no_account", Refused;
+    /// There is no such grant, or no such person has signed in.
+    UnknownGrant = "unknown_grant", Refused;
+    /// The identity provider could not be asked whether a person still has access. Nothing ran.
+    Unconfirmed = "unconfirmed", Failed;
 
     /// The tool's program could not be found or started. Nothing was sent.
     StartFailed = "start_failed", Failed;

@@ -5,8 +5,9 @@ use std::borrow::Cow;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 
 use crate::{
-    ActionId, ActionName, ErrorCode, JsonText, Loadout, LoadoutName, Offer, OwnerId, Pattern, Revision,
-    RunId, RunOnceKey, ScheduleName, SecretName, Selector, SessionId, ToolDefinition, ToolId,
+    ActionId, ActionName, ErrorCode, Grantee, JsonText, Loadout, LoadoutName, Offer, OwnerId, Pattern,
+    PersonId, Revision, RunId, RunOnceKey, ScheduleName, SecretName, Selector, SessionId, ToolDefinition,
+    ToolId,
 };
 
 /// Describes a field that holds a time, in `#[schemars(with = "…")]`.
@@ -31,7 +32,7 @@ macro_rules! described_as {
 }
 
 described_as!({ "type": "string" }: ActionId, ActionName, ErrorCode, LoadoutName, OwnerId, Pattern, RunOnceKey);
-described_as!({ "type": "string" }: RunId, ScheduleName, SecretName, Selector, SessionId, ToolId);
+described_as!({ "type": "string" }: Grantee, PersonId, RunId, ScheduleName, SecretName, Selector, SessionId, ToolId);
 described_as!({ "type": "integer", "minimum": 0 }: Revision);
 described_as!({ "type": "string", "format": "date-time" }: TimeSchema);
 described_as!({}: JsonText);

@@ -44,6 +44,7 @@ mod limits;
 mod loadout;
 mod names;
 mod offering;
+mod people;
 mod pins;
 mod place;
 mod policy;
@@ -91,6 +92,7 @@ pub use names::{
     RUN_TOOL, SEARCH_TOOL,
 };
 pub use offering::{Offer, Offered, Offering, OfferingKind, Offerings};
+pub use people::{Grantee, PersonId, Role};
 pub use pins::{Pins, SentField};
 pub use place::{Place, Step};
 pub use policy::RateLimit;

@@ -6,8 +6,8 @@ use indexmap::{IndexMap, IndexSet};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Action, ActionId, Effect, JsonText, Offer, OfferingKind, Pattern, RateLimit, Selector, Tool, ToolId,
-    definition::is_default,
+    Action, ActionId, Effect, Grantee, JsonText, Offer, OfferingKind, Pattern, RateLimit, Selector, Tool,
+    ToolId, definition::is_default,
 };
 
 /// How a granted action is shown. Later variants show less.
@@ -62,6 +62,9 @@ pub struct Loadout {
     /// What a person has to approve: tools, actions and patterns, or the effects `read`, `write` and `destructive`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub confirm: IndexSet<Selector>,
+    /// Who may give those approvals on a team server. Without any, the caller and the admins may.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub approvers: IndexSet<Grantee>,
     /// Arguments that have a fixed value, and leave the schema.
     #[serde(default, skip_serializing_if = "is_default")]
     pub pin: IndexMap<Selector, IndexMap<String, JsonText>>,

@@ -13,6 +13,10 @@ use crate::{
 pub enum Protection {
     /// These calls need an approval.
     Confirm(Selector),
+    /// Only certain people approve calls.
+    Approvers,
+    /// Each person calls with their own account.
+    OwnAccounts,
     /// This argument of these actions has a fixed value.
     Pin(Selector, String),
     /// These actions are hidden.
@@ -47,6 +51,8 @@ impl fmt::Display for Protection {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Confirm(entry) => write!(f, "`confirm` for `{entry}`"),
+            Self::Approvers => f.write_str("its `approvers`, or a part of whom those keep from approving"),
+            Self::OwnAccounts => f.write_str("`credentials: user`, so everybody would call with one account"),
             Self::Pin(entry, argument) => write!(f, "the pin of `{argument}` for `{entry}`"),
             Self::Hidden(entry) => write!(f, "`hidden` for `{entry}`"),
             Self::ReadOnly => f.write_str("`readOnly`"),
@@ -165,7 +171,9 @@ impl Loadout {
         }
         let is_shown = |entry: &&Selector| is_granted(entry) && !new.hidden().any(|kept| kept.covers(entry));
         lost.extend(self.hidden().filter(is_shown).cloned().map(Protection::Hidden));
+        let has_no_more_approvers = !new.approvers.is_empty() && new.approvers.is_subset(&self.approvers);
         let settings = [
+            (!self.approvers.is_empty() && !has_no_more_approvers, Protection::Approvers),
             (self.read_only && !new.read_only, Protection::ReadOnly),
             (is_faster(self.rate_limit, new.rate_limit), Protection::Rate),
             (self.mark_untrusted && !new.mark_untrusted, Protection::MarkUntrusted),
@@ -207,6 +215,7 @@ impl Source {
         let settings = [
             (is_faster(self.rate_limit, new.rate_limit), Protection::Rate),
             (is_less_confined, Protection::Sandbox),
+            (self.is_personal() && !new.is_personal(), Protection::OwnAccounts),
             ((is_read_only(self), is_read_only(new)) == (Some(true), Some(false)), Protection::ReadOnly),
             (
                 (is_public_only(self), is_public_only(new)) == (Some(true), Some(false)),

@@ -142,6 +142,14 @@ pub enum Remedy {
     /// Make a project's lock file anew.
     RemakeLock,
 
+    // People
+    /// Tell a team server under which URL it is reached.
+    GivePublicUrl,
+    /// Look at who is granted what.
+    ListGrants,
+    /// Look at the people who have signed in.
+    ListPeople,
+
     // The store and the vault
     /// Make a damaged store anew, from the copy of its catalog.
     RecoverStore,
@@ -309,6 +317,9 @@ impl Remedy {
             Self::TrustProject => f.write_str("trust the project again"),
             Self::UpdateLock => f.write_str("lock the project again, to take what its source offers now"),
             Self::RemakeLock => f.write_str("trust and lock the project again"),
+            Self::GivePublicUrl => f.write_str("name the URL under which people reach it"),
+            Self::ListGrants => f.write_str("see which grants there are"),
+            Self::ListPeople => f.write_str("see who has signed in"),
             Self::RecoverStore => {
                 f.write_str("recover it from the copy of its catalog, with every tool, loadout and login")
             }

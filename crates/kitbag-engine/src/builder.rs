@@ -19,6 +19,7 @@ use crate::{
     audit,
     launcher::{ExtraEnv, Launcher},
     own_tools,
+    people::{People, Provider},
     rates::Rates,
     records::Records,
     script_host::ScriptHost,
@@ -54,6 +55,7 @@ pub struct ToolboxBuilder {
     agents: Option<Arc<dyn crate::Agents>>,
     workplace: Workplace,
     workspaces: Option<PathBuf>,
+    identity_provider: Option<Provider>,
 }
 
 impl Toolbox {
@@ -67,6 +69,7 @@ impl ToolboxBuilder {
     fn new(store: Arc<dyn StateStore>) -> Self {
         Self {
             store,
+            identity_provider: None,
             secrets: SecretPorts::default(),
             drivers: Vec::new(),
             system_tools: Vec::new(),
@@ -235,6 +238,17 @@ impl ToolboxBuilder {
         self
     }
 
+    /// Lets people sign in with `provider`. While a person's agents or runs make calls, it is asked about them again
+    /// every `recheck_every`.
+    pub fn identity_provider(
+        mut self,
+        provider: Arc<dyn kitbag_ports::IdentityProvider>,
+        recheck_every: std::time::Duration,
+    ) -> Self {
+        self.identity_provider = Some(Provider { port: provider, recheck_every });
+        self
+    }
+
     /// Checks the program's tools, and makes the toolbox. Nothing is read or started yet.
     pub fn build(mut self) -> Result<Toolbox> {
         own_tools::check(&self.added_tools)?;
@@ -252,6 +266,9 @@ impl ToolboxBuilder {
         let records = Arc::new(Records::new(self.store.clone(), self.owner.clone()));
         let state = Arc::new(State::new(self.store, self.owner, system_tools));
         let (unfinished, aside) = (Arc::<Tasks>::default(), Arc::<Aside>::default());
+        let vault = self.secrets.store.clone();
+        let people =
+            People::new(records.clone(), vault, self.identity_provider, unfinished.clone(), logger.clone());
         let secrets = Secrets::new(self.secrets, state.clone(), unfinished.clone(), logger.clone());
         let launcher = Arc::new(Launcher {
             drivers: self.drivers,
@@ -276,8 +293,9 @@ impl ToolboxBuilder {
                 self.recovery,
                 recapture_in(toolbox.clone()),
             ),
+            approvals: Approvals::new(records.clone(), secrets.clone(), self.observers.clone()),
             audit: audit::Log::new(records.clone(), logger.clone(), self.observers, limits.audit_entries),
-            approvals: Approvals::new(records.clone(), secrets.clone()),
+            people,
             rates: Rates::new(records.clone()),
             links: Default::default(),
             room_for_runs: Default::default(),

@@ -40,6 +40,7 @@ mod manage_policy;
 mod manager;
 mod own_tool;
 mod own_tools;
+mod people;
 mod permitted;
 mod rates;
 mod records;
@@ -51,6 +52,7 @@ mod scripts;
 mod secrets;
 mod semantic;
 mod shapes;
+mod sign_in;
 mod state;
 mod subscription;
 mod supervisor;
@@ -76,11 +78,12 @@ pub use kitbag_ports::script::ScriptWait;
 pub use live::LiveView;
 pub use manage_policy::ManagePolicy;
 pub use manager::{
-    AuditQuery, Captured, DriftEntry, DriftReport, HealthSummary, Manager, MissingSecret, OnLoss,
-    SecretPlace, ToolOutline, ToolSummary,
+    Account, AuditQuery, Captured, DriftEntry, DriftReport, HealthSummary, Manager, MissingSecret, OnLoss,
+    SecretPlace, SelfService, ToolOutline, ToolSummary,
 };
 pub use own_tool::{OwnCall, OwnTool, OwnToolSpec};
 pub use own_tools::{Intent, OwnTools};
+pub use people::{AccessGrant, Person};
 pub use results::{ResultPart, ResultQuery};
 pub use schedules::{Schedule, Timetable};
 pub use scripts::{CallState, RunReceiver, ScriptAnswer, ScriptCall, ScriptRequest, ScriptRun, ScriptState};

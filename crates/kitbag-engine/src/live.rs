@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use kitbag_core::{ErrorCode, JsonText, LoadoutName, Result, Revision, Selector, ToolResult};
+use kitbag_core::{ErrorCode, JsonText, LoadoutName, PersonId, Result, Revision, Selector, ToolResult};
 use kitbag_ports::{Caller, LoggerExt, Manifest, fields};
 use parking_lot::Mutex;
 
@@ -48,6 +48,22 @@ impl LiveView {
     /// Its toolbox.
     pub fn toolbox(&self) -> &Toolbox {
         &self.toolbox
+    }
+
+    /// The same loadout for a person who has signed in. Its calls use their own accounts, and its keys, approvals, results and
+    /// runs are theirs. Whoever serves it has to check [the person](Toolbox::person) at each request. The gate checks them
+    /// again after a call has waited, and at each call of their scripts and sub-agents.
+    #[must_use]
+    pub fn acting_for(self, person: PersonId) -> Self {
+        let Newest { view, manifest } = self.newest.lock().clone();
+        Self {
+            newest: Arc::new(Mutex::new(Newest { view: view.acting_for(Some(person)), manifest })),
+            ..self
+        }
+    }
+
+    pub(crate) fn person(&self) -> Option<PersonId> {
+        self.newest.lock().view.0.person.clone()
     }
 
     /// Follows only the part of this view that `selectors` name. Naming something outside it is an error.
@@ -136,6 +152,7 @@ impl LiveView {
             }
             prepared => prepared?,
         };
+        let view = view.acting_for(known.0.person.clone());
         let view = self.within.iter().fold(view, |view, selectors| view.showing(view.within(selectors)));
         let mut newest = self.newest.lock();
         if view.revision() > newest.view.revision() {

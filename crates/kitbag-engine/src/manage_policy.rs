@@ -13,6 +13,7 @@ type Rule = Arc<dyn Fn(&ToolDefinition) -> Result<()> + Send + Sync>;
 pub struct ManagePolicy {
     rule: Option<Rule>,
     pub(crate) is_trusted: bool,
+    pub(crate) is_bound_by_approvers: bool,
     is_public_only: bool,
 }
 
@@ -36,6 +37,12 @@ impl ManagePolicy {
     /// Asks for no approval, since the callers are the people who would give it. It is not for agents.
     pub fn without_approval(mut self) -> Self {
         self.is_trusted = true;
+        self
+    }
+
+    /// Lets the callers approve no call whose loadout names its `approvers`, since nothing shows that they are among those.
+    pub fn bound_by_approvers(mut self) -> Self {
+        self.is_bound_by_approvers = true;
         self
     }
 

@@ -25,7 +25,7 @@ impl PreparedView {
         if let declared @ Some(_) = tool.result_shape(action.id().name()) {
             return declared;
         }
-        let stored = self.0.toolbox.0.records.get(SHAPES, &self.shape_key(action)).await.ok()??;
+        let stored = self.0.toolbox.0.records.get(SHAPES, &self.shape_key(tool, action)).await.ok()??;
         Some(match ResultShape::from_json(&stored) {
             ResultShape::Object(members) if members.first().is_some_and(|(name, _)| name == TEXT_OF_JSON) => {
                 ResultShape::Named(format!("string, of which JSON.parse gives {}", members[0].1.within(600)))
@@ -34,11 +34,12 @@ impl PreparedView {
         })
     }
 
-    /// The keys of a map can pass for names. So a loadout that is kept from some answers learns only from its own.
-    fn shape_key(&self, action: &Action) -> String {
-        let is_restricted =
-            self.loadout().needs_approval(action) || !self.loadout().pins_of(action).is_empty();
-        let scope = if is_restricted { self.0.grants.scope() } else { String::new() };
+    /// The keys of a map can pass for names. So a loadout or a person that is kept from some answers learns only from its own.
+    fn shape_key(&self, tool: &kitbag_core::Tool, action: &Action) -> String {
+        let is_restricted = self.loadout().needs_approval(action)
+            || !self.loadout().pins_of(action).is_empty()
+            || tool.definition().source.is_personal();
+        let scope = if is_restricted { self.scope() } else { String::new() };
         format!("{}/{}", action.id().tool(), kitbag_core::Digest::of([action.id().name(), &scope]))
     }
 
@@ -49,7 +50,7 @@ impl PreparedView {
         action: &Action,
         result: &ToolResult,
     ) {
-        let (toolbox, key) = (self.0.toolbox.clone(), self.shape_key(action));
+        let (toolbox, key) = (self.0.toolbox.clone(), self.shape_key(tool, action));
         match toolbox.0.shape_looks.0.lock().entry(key.clone()).or_default() {
             &mut LOOKS => return,
             looks => *looks += 1,

@@ -6,7 +6,7 @@ use kitbag_core::{
     Catalog, ConnectionStatus, Error, ErrorCode, Limits, Loadout, LoadoutName, Remedy, Result, Revision,
     SecretSlot, Tool, ToolId, ToolboxFile,
 };
-use kitbag_ports::{Caller, ClientId, Logger, Manifest, RevisionInfo, StateStore, Unattended};
+use kitbag_ports::{ClientId, Logger, Manifest, RevisionInfo, StateStore, Unattended};
 use parking_lot::Mutex;
 
 use crate::{
@@ -41,6 +41,7 @@ pub(crate) struct Inner {
     pub(crate) secrets: Arc<Secrets>,
     pub(crate) audit: Arc<audit::Log>,
     pub(crate) approvals: Approvals,
+    pub(crate) people: Arc<crate::people::People>,
     pub(crate) launcher: Arc<Launcher>,
     pub(crate) supervisor: Arc<Supervisor>,
     pub(crate) rates: Arc<Rates>,
@@ -182,17 +183,7 @@ impl Toolbox {
     /// Lets the call of a pending request run once when it is made again. With `approve` false, it drops the
     /// request, or withdraws an approval that has not been used.
     pub async fn decide_approval(&self, id: &str, approve: bool) -> Result<PendingApproval> {
-        self.decide_approval_as(id, approve, &Unattended).await
-    }
-
-    /// The same as [`Self::decide_approval`], with `person` in the call's record.
-    pub(crate) async fn decide_approval_as(
-        &self,
-        id: &str,
-        approve: bool,
-        person: &dyn Caller,
-    ) -> Result<PendingApproval> {
-        self.0.approvals.decide(id, approve, person).await
+        self.0.approvals.decide(id, approve, &Unattended, |_| Ok(())).await
     }
 
     /// Up to `limit` audit records whose numbers are past `after`, oldest first.

@@ -3,7 +3,8 @@
 use std::{collections::BTreeSet, ops::Deref, sync::Arc};
 
 use kitbag_core::{
-    Action, Catalog, Digest, Effect, Loadout, LoadoutName, Result, Revision, Selector, ToolId, View, Visible,
+    Action, Catalog, Digest, Effect, Loadout, LoadoutName, PersonId, Result, Revision, Selector, ToolId,
+    View, Visible,
 };
 use kitbag_ports::{CallKind, Caller, Manifest, wake::Workplace};
 use serde::{Deserialize, Serialize};
@@ -32,7 +33,12 @@ impl Grants {
         if let Self::Named(name) = self { Some(name) } else { None }
     }
 
-    /// What keys, approvals, handles and rates belong to.
+    /// What keys, approvals, handles and runs belong to: the loadout, or one person's use of it.
+    pub(crate) fn scope_of(&self, person: Option<&PersonId>) -> String {
+        person.map_or_else(|| self.scope(), |person| format!("{}@{person}", self.scope()))
+    }
+
+    /// What rates belong to.
     pub(crate) fn scope(&self) -> String {
         match self {
             Self::Everything => "*".to_owned(),
@@ -90,6 +96,7 @@ pub(crate) struct Prepared {
     pub(crate) toolbox: Toolbox,
     pub(crate) view: Arc<View>,
     pub(crate) grants: Grants,
+    pub(crate) person: Option<PersonId>,
     /// For a sub-agent: its loadout and those of its ancestors, innermost first, as its revision has them. The last is
     /// that of `grants`. All of them hold for each call.
     pub(crate) lineage: Vec<(Grants, Arc<Loadout>)>,
@@ -163,6 +170,7 @@ impl Toolbox {
             toolbox: self.clone(),
             view: view.into(),
             grants,
+            person: None,
             lineage: Vec::new(),
             workspace: None,
             validators,
@@ -176,6 +184,7 @@ impl Toolbox {
             toolbox: self.clone(),
             view: view.into(),
             grants,
+            person: None,
             lineage: Vec::new(),
             workspace: None,
             validators: ToolValidators::new(),
@@ -199,7 +208,25 @@ impl PreparedView {
     /// The same view, whose file tools, shells, programs and stdio servers are confined to `workspace`.
     #[must_use]
     pub fn in_workspace(&self, workspace: Workspace) -> Self {
-        self.with(self.0.view.clone(), Some(Arc::new(workspace)))
+        self.with(|it| it.workspace = Some(Arc::new(workspace)))
+    }
+
+    /// The same view, for a person who has signed in. Its calls use their own accounts, and its keys, approvals, results and
+    /// runs are theirs.
+    #[must_use]
+    pub(crate) fn acting_for(&self, person: Option<PersonId>) -> Self {
+        if self.0.person == person { self.clone() } else { self.with(|it| it.person = person) }
+    }
+
+    /// What its keys, approvals, handles and runs belong to.
+    pub(crate) fn scope(&self) -> String {
+        self.0.grants.scope_of(self.0.person.as_ref())
+    }
+
+    /// Refuses unless its person, if it has one, is still granted its loadout.
+    pub(crate) async fn check_person(&self) -> Result<()> {
+        let Some(person) = &self.0.person else { return Ok(()) };
+        self.0.toolbox.0.people.confirm(person).await?.require(&self.0.grants.name().cloned().into())
     }
 
     /// What its local tools are confined to.
@@ -208,20 +235,23 @@ impl PreparedView {
     }
 
     pub(crate) fn showing(&self, view: View) -> Self {
-        self.with(view.into(), self.0.workspace.clone())
+        self.with(|it| it.view = view.into())
     }
 
-    fn with(&self, view: Arc<View>, workspace: Option<Arc<Workspace>>) -> Self {
-        let Prepared { toolbox, grants, lineage, validators, .. } = &*self.0;
-        Self(Arc::new(Prepared {
+    fn with(&self, change: impl FnOnce(&mut Prepared)) -> Self {
+        let Prepared { toolbox, view, grants, person, lineage, workspace, validators, .. } = &*self.0;
+        let mut prepared = Prepared {
             toolbox: toolbox.clone(),
-            view,
+            view: view.clone(),
             grants: grants.clone(),
+            person: person.clone(),
             lineage: lineage.clone(),
-            workspace,
+            workspace: workspace.clone(),
             validators: validators.clone(),
             embedded: Default::default(),
-        }))
+        };
+        change(&mut prepared);
+        Self(Arc::new(prepared))
     }
 
     /// Whether its agent may run scripts of its own.
@@ -289,6 +319,7 @@ impl PreparedView {
                 toolbox: toolbox.clone(),
                 view,
                 grants,
+                person: self.0.person.clone(),
                 lineage,
                 workspace: self.0.workspace.clone(),
                 validators,

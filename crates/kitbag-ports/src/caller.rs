@@ -6,7 +6,7 @@ use std::sync::{
 };
 
 use async_trait::async_trait;
-use kitbag_core::{Effect, Error, ErrorCode, JsonText, LoadoutName, Result, RunId};
+use kitbag_core::{Effect, Error, ErrorCode, Grantee, JsonText, LoadoutName, PersonId, Result, RunId};
 use serde::{Deserialize, Serialize};
 
 use crate::TraceContext;
@@ -187,6 +187,12 @@ pub struct ApprovalRequest {
     /// The run of a script that waits for it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub run: Option<RunId>,
+    /// The person whose call it is.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub person: Option<PersonId>,
+    /// The `approvers` of each loadout that holds for the call and has any. Whoever approves has to be among all of them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub approvers: Vec<Vec<Grantee>>,
 }
 
 /// One of the calls that an [`ApprovalRequest`] covers.
@@ -210,7 +216,7 @@ impl ApprovalRequest {
         loadout: Option<LoadoutName>,
         who: Arc<str>,
     ) -> Self {
-        Self { action, effect, input, loadout, who, run: None }
+        Self { action, effect, input, loadout, who, run: None, person: None, approvers: Vec::new() }
     }
 
     /// One request that covers this one and `others`, which are all of one run.

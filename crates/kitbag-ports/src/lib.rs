@@ -25,6 +25,7 @@ mod authorizer;
 mod caller;
 mod credentials;
 mod driver;
+mod identity;
 mod logger;
 pub mod model;
 mod observer;
@@ -49,6 +50,7 @@ pub use driver::{
     Call, Discovery, Launch, Operation, Origin, OutputSoFar, Request, Retired, RunningTool, SharedAs,
     ToolDriver, ToolEvent, ToolEvents,
 };
+pub use identity::{Identity, IdentityProvider, SignInStart};
 pub use jiff::Timestamp;
 pub use logger::{Field, FieldValue, Level, Logger, LoggerExt, Silent};
 pub use observer::{CallEnd, CallKind, CallObserver, CallOutcome, CallStart, Observation};

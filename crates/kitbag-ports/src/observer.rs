@@ -14,6 +14,9 @@ use crate::{Channel, TraceContext};
 pub trait CallObserver: Send + Sync + 'static {
     /// A call has been looked up in its view, with or without success.
     fn begin(&self, call: &CallStart<'_>) -> Box<dyn Observation>;
+
+    /// A request has been left under `id`, since nobody decided on it in place. Making the same call again does not repeat this.
+    fn approval_waits(&self, _owner: &OwnerId, _id: &str, _request: &crate::ApprovalRequest) {}
 }
 
 /// One call under way, as one observer follows it.

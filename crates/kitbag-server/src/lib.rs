@@ -43,9 +43,11 @@ mod values;
 #[cfg(feature = "http")]
 pub use console::SignInLinks;
 #[cfg(feature = "http")]
-pub use http::{Front, HttpLimits, HttpServer, Team};
+pub use http::{ClientDocuments, Front, HttpLimits, HttpServer, SignInTerms, Team};
+#[cfg(feature = "http")]
+pub use kitbag_core::Role;
 #[cfg(feature = "http")]
 pub use metrics::Metrics;
 pub use stream::{serve_stdio, serve_stream};
 #[cfg(feature = "http")]
-pub use tokens::{Role, Token, TokenName, Tokens, tenant};
+pub use tokens::{Token, TokenName, Tokens, tenant};

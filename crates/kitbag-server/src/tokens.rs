@@ -2,7 +2,7 @@
 
 use std::{fmt, hint::black_box, str::FromStr, sync::Arc, time::Duration};
 
-use kitbag_core::{Digest, Error, ErrorCode, LoadoutName, OwnerId, Remedy, Result};
+use kitbag_core::{Digest, Error, ErrorCode, LoadoutName, OwnerId, Remedy, Result, Role};
 use kitbag_engine::{Manager, Toolbox};
 use kitbag_ports::{Record, Scan, SecretString, Shelf, StateStore, Timestamp, Unattended, Write};
 use schemars::JsonSchema;
@@ -64,24 +64,6 @@ pub fn tenant(name: &str) -> Result<OwnerId> {
         );
     }
     name.parse()
-}
-
-/// What a token lets its holder do.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-#[non_exhaustive]
-pub enum Role {
-    /// Manage and call all that its owner has.
-    Admin,
-    /// See and call what this loadout grants.
-    Loadout(LoadoutName),
-}
-
-impl Role {
-    /// Its loadout, unless it is an admin's.
-    pub fn loadout(&self) -> Option<&LoadoutName> {
-        if let Self::Loadout(name) = self { Some(name) } else { None }
-    }
 }
 
 /// All that is known of a token. It serializes as `{name, admin, loadout, created, expires}`.
@@ -278,7 +260,7 @@ fn claim(text: &str) -> Option<(OwnerId, TokenName)> {
 }
 
 /// Takes as long wherever the two differ.
-fn is_same(one: &Digest, other: &Digest) -> bool {
+pub(crate) fn is_same(one: &Digest, other: &Digest) -> bool {
     let (one, other) = (one.as_str().as_bytes(), other.as_str().as_bytes());
     one.len() == other.len() && one.iter().zip(other).fold(0, |bits, (a, b)| black_box(bits | (a ^ b))) == 0
 }

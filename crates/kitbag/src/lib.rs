@@ -66,6 +66,8 @@ mod program;
 mod public_only;
 #[cfg(feature = "local-models")]
 mod search_model;
+#[cfg(all(feature = "server", feature = "net"))]
+mod team;
 mod wiring;
 
 #[cfg(feature = "postgres")]
@@ -85,28 +87,29 @@ pub use kitbag_broker as broker;
 pub use kitbag_core::{
     Action, ActionDefinition, ActionId, ActionName, AgentSource, ApiRefusal, ApiSource, Argument, AuthScheme,
     BodyEncoding, BodyField, CALL_READ_TOOL, CALL_TOOL, Capture, Catalog, Challenge, Change, CliSource,
-    ClientAuth, CommandTarget, Connection, ConnectionStatus, CredentialRef, DESCRIBE_TOOL, Difference,
-    Digest, Drift, Effect, Endpoint, Era, Error, ErrorCode, ErrorKind, Explanation, Exposure, FilesSource,
-    GrantType, GraphqlSource, GraphqlTarget, Hold, HttpBody, HttpMethod, HttpParameter, HttpTarget, HttpUrl,
-    ImportOptions, Input, InputMode, JsonText, JsonType, Limits, Loadout, LoadoutEdit, LoadoutLimit,
-    LoadoutName, Location, MAX_EXPOSED_NAME, McpSource, McpTransport, OAuth, ObjectWriter, Offer, Offered,
-    Offering, OfferingKind, Offerings, OwnerId, Parameter, ParameterPlace, Passages, Pattern, Piece, Pins,
-    Place, Process, Protection, ProtocolError, RESULT_TOOL, RUN_TOOL, RateLimit, Remedy, Rename,
-    RequestSignature, Result, ResultShape, RetiredKind, RetiredSecret, Revision, Rule, RunId, RunOn,
-    RunOnceKey, SEARCH_TOOL, Sandbox, ScheduleName, ScriptTarget, SearchQuery, SearchResults, SecretKind,
-    SecretName, SecretSlot, Selector, SentField, SessionId, ShapeLevel, Sharing, Source, SourceKind, Step,
-    Style, Subject, Target, Template, Tool, ToolDefinition, ToolEdit, ToolId, ToolResult, ToolboxFile,
-    UploadTypes, Verdict, View, Visible, Warning, fill_secrets, nearest, portable_schema,
+    ClientAuth, CommandTarget, Connection, ConnectionStatus, CredentialRef, CredentialScope, DESCRIBE_TOOL,
+    Difference, Digest, Drift, Effect, Endpoint, Era, Error, ErrorCode, ErrorKind, Explanation, Exposure,
+    FilesSource, GrantType, Grantee, GraphqlSource, GraphqlTarget, Hold, HttpBody, HttpMethod, HttpParameter,
+    HttpTarget, HttpUrl, ImportOptions, Input, InputMode, JsonText, JsonType, Limits, Loadout, LoadoutEdit,
+    LoadoutLimit, LoadoutName, Location, MAX_EXPOSED_NAME, McpSource, McpTransport, OAuth, ObjectWriter,
+    Offer, Offered, Offering, OfferingKind, Offerings, OwnerId, Parameter, ParameterPlace, Passages, Pattern,
+    PersonId, Piece, Pins, Place, Process, Protection, ProtocolError, RESULT_TOOL, RUN_TOOL, RateLimit,
+    Remedy, Rename, RequestSignature, Result, ResultShape, RetiredKind, RetiredSecret, Revision, Role, Rule,
+    RunId, RunOn, RunOnceKey, SEARCH_TOOL, Sandbox, ScheduleName, ScriptTarget, SearchQuery, SearchResults,
+    SecretKind, SecretName, SecretSlot, Selector, SentField, SessionId, ShapeLevel, Sharing, Source,
+    SourceKind, Step, Style, Subject, Target, Template, Tool, ToolDefinition, ToolEdit, ToolId, ToolResult,
+    ToolboxFile, UploadTypes, Verdict, View, Visible, Warning, fill_secrets, nearest, portable_schema,
 };
 pub use kitbag_engine::{
-    Agents, AuditQuery, AuditRecord, CallOutcome, CallRequest, CallState, Captured, ChildState, ChildTask,
-    ClientHandle, DriftEntry, DriftReport, Edit, HealthSummary, IndexProgress, Intent, Item, ItemChange,
-    LastError, LiveView, LoginStep, Loss, ManagePolicy, Manager, MirrorOptions, MissingSecret,
-    OfferingRequest, OnLoss, Outcome, OwnCall, OwnTool, OwnToolSpec, OwnTools, PendingApproval, PendingTool,
-    PreparedView, Preview, RecoveryPolicy, Refreshed, ResultPart, ResultQuery, RunReceiver, Schedule,
-    ScriptAnswer, ScriptCall, ScriptRequest, ScriptRun, ScriptState, ScriptWait, SecretPlace, ServerEvent,
-    ServerEventKind, ServerEvents, ServerState, Subscription, SystemTool, Timetable, ToolHealth, ToolOutline,
-    ToolReport, ToolSummary, Toolbox, ToolboxBuilder, Toolboxes, ViewRequest, Weight, Worker, Workspace,
+    AccessGrant, Account, Agents, AuditQuery, AuditRecord, CallOutcome, CallRequest, CallState, Captured,
+    ChildState, ChildTask, ClientHandle, DriftEntry, DriftReport, Edit, HealthSummary, IndexProgress, Intent,
+    Item, ItemChange, LastError, LiveView, LoginStep, Loss, ManagePolicy, Manager, MirrorOptions,
+    MissingSecret, OfferingRequest, OnLoss, Outcome, OwnCall, OwnTool, OwnToolSpec, OwnTools,
+    PendingApproval, PendingTool, Person, PreparedView, Preview, RecoveryPolicy, Refreshed, ResultPart,
+    ResultQuery, RunReceiver, Schedule, ScriptAnswer, ScriptCall, ScriptRequest, ScriptRun, ScriptState,
+    ScriptWait, SecretPlace, SelfService, ServerEvent, ServerEventKind, ServerEvents, ServerState,
+    Subscription, SystemTool, Timetable, ToolHealth, ToolOutline, ToolReport, ToolSummary, Toolbox,
+    ToolboxBuilder, Toolboxes, ViewRequest, Weight, Worker, Workspace,
 };
 #[cfg(feature = "import")]
 pub use kitbag_import as import;
@@ -116,6 +119,8 @@ pub use kitbag_models as models;
 pub use kitbag_models::NamedModels;
 #[cfg(feature = "net")]
 pub use kitbag_net as net;
+#[cfg(feature = "oauth")]
+pub use kitbag_oauth::{OpenIdProvider, OpenIdSettings};
 pub use kitbag_ports as ports;
 #[cfg(feature = "postgres")]
 pub use kitbag_postgres as postgres;
@@ -142,6 +147,8 @@ pub use kitbag_vault as vault;
 pub use named_agents::agents_on_named_models;
 #[cfg(feature = "command")]
 pub use program::locate_program;
+#[cfg(all(feature = "server", feature = "net"))]
+pub use team::{ApprovalWebhook, DocumentFetcher};
 pub use wiring::builder;
 #[cfg(feature = "net")]
 pub use wiring::with_net;

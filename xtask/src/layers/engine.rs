@@ -19,6 +19,7 @@ const LAYERS: &[&[&str]] = &[
     &["system"],
     &["state"],
     &["secrets"],
+    &["people"],
     &["permitted"],
     &["fence"],
     &["audit"],
@@ -31,6 +32,7 @@ const LAYERS: &[&[&str]] = &[
     // The toolbox holds the parts and the added tools. Those are called with a view, which holds the toolbox.
     &["toolbox", "view", "own_tool", "agents", "shapes"],
     // What is done with them.
+    &["sign_in"],
     &["semantic"],
     &["results"],
     &["lookup"],

@@ -59,6 +59,15 @@ impl Http {
         Reply::read(response).await
     }
 
+    /// Fetches what `token` gives access to, and follows no redirect.
+    pub(crate) async fn get_with_token(&self, url: &str, token: &str) -> Result<Reply> {
+        let request = request(Method::GET, confidential("the URL", url)?)?;
+        Reply::read(
+            self.0.send(request.with_secret_header("authorization", &format!("Bearer {token}"))?).await?,
+        )
+        .await
+    }
+
     /// Sends `body` once, and follows no redirect.
     pub(crate) async fn post(&self, url: &Url, body: Body, authorization: Option<&str>) -> Result<Reply> {
         let request = request(Method::POST, url.clone())?;

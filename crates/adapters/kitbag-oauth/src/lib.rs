@@ -2,6 +2,7 @@
 //!
 //! [`OAuthAuthorizer`] finds a tool's issuer, registers a client, runs the authorization code grant with
 //! PKCE or the client credentials grant, and refreshes tokens. It stores nothing and opens no browser.
+//! [`OpenIdProvider`] signs the people of a team in with their own provider.
 //!
 //! ```
 //! use kitbag_core::{Endpoint, OAuth};
@@ -32,9 +33,11 @@ mod client;
 mod discovery;
 mod http;
 mod issuer;
+mod openid;
 mod record;
 mod refusal;
 mod scopes;
 mod token;
 
 pub use authorizer::OAuthAuthorizer;
+pub use openid::{OpenIdProvider, OpenIdSettings};

@@ -138,6 +138,6 @@ pub(crate) fn decode<T: Login>(text: &SecretString) -> Result<T> {
     Ok(login)
 }
 
-fn damaged() -> Error {
+pub(crate) fn damaged() -> Error {
     Error::new(ErrorCode::Unauthorized, "the record of the login cannot be read").with_hint("log in again")
 }

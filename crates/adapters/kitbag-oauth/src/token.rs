@@ -29,42 +29,66 @@ pub(crate) enum Proof<'a> {
     Client,
 }
 
-/// Asks once. `replaces` is the grant that is being refreshed.
+/// What a token endpoint has issued.
+pub(crate) struct Issued {
+    pub(crate) access_token: Secret,
+    pub(crate) id_token: Option<Secret>,
+    /// The new one, or else the one that was shown.
+    pub(crate) refresh_token: Option<Secret>,
+    scopes: Option<Vec<String>>,
+    expires_at: Option<Timestamp>,
+}
+
+/// Asks once for a login's grant. `replaces` is the one that is being refreshed.
 pub(crate) async fn request(
     http: &Http,
     terms: Terms,
     proof: Proof<'_>,
     replaces: Option<&Grant>,
 ) -> Result<Grant> {
+    let Issued { access_token, refresh_token, scopes, expires_at, .. } =
+        exchange(http, &terms, proof, replaces).await?;
+    let scopes = scopes.unwrap_or_else(|| replaces.map_or(&terms.scopes, |grant| &grant.scopes).clone());
+    Ok(Grant::new(
+        access_token.expose().into(),
+        expires_at,
+        scopes,
+        record::encode(Renewal { terms, refresh_token })?,
+    ))
+}
+
+pub(crate) async fn exchange(
+    http: &Http,
+    terms: &Terms,
+    proof: Proof<'_>,
+    replaces: Option<&Grant>,
+) -> Result<Issued> {
     let url = confidential("the token endpoint", &terms.token_url)?;
-    let mut form = Form::new(&terms, proof)?;
+    let mut form = Form::new(terms, proof)?;
     form.secrets.extend(replaces.map(|grant| grant.access_token.expose_secret().to_owned()));
     // A lifetime counts from before the request, so that it is never overestimated.
     let asked_at = Timestamp::now();
     let reply = http.post(&url, Body::Form(form.pairs.join("&")), form.authorization.as_deref()).await?;
 
-    let answer = Answer::parse(&reply.body);
+    let (answer, shown) =
+        (Answer::parse(&reply.body), if let Proof::RefreshToken(it) = proof { Some(it) } else { None });
     let Some(access_token) = answer.text("access_token").filter(|_| reply.is_success()) else {
         let issued = ["access_token", "refresh_token", "id_token"].map(|name| answer.text(name));
         form.secrets.extend(issued.into_iter().flatten().map(str::to_owned));
-        return Err(failure(&terms, &reply, &answer, &form.secrets, replaces.is_some()));
+        return Err(failure(terms, &reply, &answer, &form.secrets, replaces.is_some() || shown.is_some()));
     };
     let is_bound = answer.text("token_type").is_some_and(|kind| kind.eq_ignore_ascii_case("dpop"));
     if is_bound || !access_token.bytes().all(|byte| byte.is_ascii_graphic()) {
         return Err(Error::new(ErrorCode::Upstream, "the issuer's token cannot be sent as a bearer token")
             .with_hint("have the issuer give this client bearer tokens"));
     }
-
-    let scopes = match answer.text("scope") {
-        Some(granted) => scopes::split(granted),
-        None => replaces.map_or(&terms.scopes, |grant| &grant.scopes).clone(),
-    };
-    let refresh_token = answer.text("refresh_token").map(Secret::new).or(match proof {
-        Proof::RefreshToken(kept) => Some(kept.clone()),
-        _ => None,
-    });
-    let expires_at = answer.lifetime().and_then(|lifetime| asked_at.checked_add(lifetime).ok());
-    Ok(Grant::new(access_token.into(), expires_at, scopes, record::encode(Renewal { terms, refresh_token })?))
+    Ok(Issued {
+        access_token: Secret::new(access_token),
+        id_token: answer.text("id_token").map(Secret::new),
+        refresh_token: answer.text("refresh_token").map(Secret::new).or(shown.cloned()),
+        scopes: answer.text("scope").map(scopes::split),
+        expires_at: answer.lifetime().and_then(|lifetime| asked_at.checked_add(lifetime).ok()),
+    })
 }
 
 fn failure(terms: &Terms, reply: &Reply, answer: &Answer, secrets: &[String], is_refresh: bool) -> Error {

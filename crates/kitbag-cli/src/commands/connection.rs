@@ -33,8 +33,8 @@ pub(crate) async fn connect(
 ) -> Result<(), Failure> {
     let toolbox = context.toolbox_for(&id).await?;
     let tool = toolbox.tool(&id).await?;
-    let slots = if again { tool.tool.secret_slots() } else { &tool.missing };
-    let given = prompt::slots(&id, slots).await?;
+    let slots = if again { tool.tool.definition().own_slots() } else { tool.missing };
+    let given = prompt::slots(&id, &slots).await?;
     let connected = manager(toolbox).connect(&id, given).await?;
     report_connected(id, &connected, context).await
 }

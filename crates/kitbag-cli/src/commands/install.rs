@@ -7,7 +7,7 @@ use std::{
 };
 
 use kitbag::{
-    Error, ErrorCode, LoadoutName, Result, Toolbox,
+    Catalog, Error, ErrorCode, HttpUrl, LoadoutName, Result, Toolbox,
     setup::clients::{
         Backup, CarriedRule, Client, ConfigEdit, Decision, Entry, InstallState, Installation, Needs,
         OwnEntry, Places, Replace,
@@ -30,6 +30,7 @@ Examples:
   kitbag install cursor
   kitbag install claude-code --loadout review
   kitbag install codex --replace --dry-run
+  kitbag install cursor --url https://kitbag.example.com
   kitbag install vscode --print
   kitbag install acp";
 
@@ -53,6 +54,9 @@ pub(crate) struct Args {
     /// Give it this loadout, and not every tool
     #[arg(long, value_name = "NAME", value_parser = parsed::<LoadoutName>)]
     loadout: Option<LoadoutName>,
+    /// Point it at a team server, where it signs in, and not at this machine's tools
+    #[arg(long, value_parser = parsed::<HttpUrl>, conflicts_with_all = ["loadout", "replace"])]
+    url: Option<HttpUrl>,
     /// Also take out its entries that were imported and are connected; `uninstall` puts them back
     #[arg(long)]
     replace: bool,
@@ -68,14 +72,20 @@ pub(crate) struct Args {
 
 pub(crate) async fn run(args: Args, context: &Context) -> Result<(), Failure> {
     let places = places()?;
-    let mut entry = entry(args.loadout.as_ref(), &places, context)?;
-    let toolbox = context.toolbox().await?;
-    let catalog = toolbox.catalog(None).await?;
-    let loadout = match &args.loadout {
-        Some(name) => Some(toolbox.loadout(name).await?),
-        None => None,
+    let (entry, served) = match args.url {
+        Some(url) => (Entry::at(url)?, None),
+        None => {
+            let mut entry = entry(args.loadout.as_ref(), &places, context)?;
+            let toolbox = context.toolbox().await?;
+            let catalog = toolbox.catalog(None).await?;
+            let loadout = match &args.loadout {
+                Some(name) => Some(toolbox.loadout(name).await?),
+                None => None,
+            };
+            entry.needs = Needs::new(&catalog, loadout.as_deref(), &places);
+            (entry, Some((toolbox, catalog, loadout)))
+        }
     };
-    entry.needs = Needs::new(&catalog, loadout.as_deref(), &places);
     let client = match args.client {
         Target::Acp if args.replace => {
             return Err(usage("`acp` has no config to take entries out of", "leave `--replace` out").into());
@@ -90,6 +100,12 @@ pub(crate) async fn run(args: Args, context: &Context) -> Result<(), Failure> {
 
     let mut edit = ConfigEdit::open(client, &places, &context.limits)?;
     let written = if edit.install(&entry)? { Some(entry.to_config(client)?) } else { None };
+    let Some((toolbox, catalog, loadout)) = served else {
+        let lifted = edit.lifted(context.home.path(), &Catalog::default())?;
+        Change { entry: written, lifted, ..Change::default() }.make(&edit, args.consent, context).await?;
+        report(client, &edit, args.consent, "restart it, and sign in when it asks");
+        return Ok(());
+    };
     let replace = match (args.replace, args.project) {
         (false, _) => Replace::Nothing,
         (true, false) => Replace::UserFiles,
@@ -115,13 +131,7 @@ pub(crate) async fn run(args: Args, context: &Context) -> Result<(), Failure> {
             output::count(change.removed.len(), "server")
         ));
     }
-    match (edit.is_changed(), args.consent.dry_run) {
-        (false, _) => output::note(format_args!("Kitbag is installed in {client} (no change)")),
-        (true, false) => {
-            output::note(format_args!("Installed Kitbag in {client}; restart it to see the tools"))
-        }
-        (true, true) => {}
-    }
+    report(client, &edit, args.consent, "restart it to see the tools");
     if !change.kept.is_empty() {
         output::hint(format_args!("`kitbag import {client} --dry-run` shows how each server stands"));
     }
@@ -141,6 +151,14 @@ pub(crate) async fn run(args: Args, context: &Context) -> Result<(), Failure> {
     Ok(())
 }
 
+fn report(client: Client, edit: &ConfigEdit, consent: Consent, next_step: &str) {
+    match (edit.is_changed(), consent.dry_run) {
+        (false, _) => output::note(format_args!("Kitbag is installed in {client} (no change)")),
+        (true, false) => output::note(format_args!("Installed Kitbag in {client}; {next_step}")),
+        (true, true) => {}
+    }
+}
+
 /// Where the entries that `--replace` takes out of `client`'s config are kept.
 pub(super) fn backup(client: Client, places: &Places, context: &Context) -> Result<Backup> {
     Backup::new(client, places, Arc::new(context.home.vault()), context.store()?)
@@ -148,6 +166,9 @@ pub(super) fn backup(client: Client, places: &Places, context: &Context) -> Resu
 
 /// The toolbox that `entry` serves, if it is not the one that this command works on.
 pub(super) fn other_toolbox(entry: &OwnEntry, context: &Context) -> Option<String> {
+    if let Some(url) = &entry.url {
+        return Some(format!("the team server {url}"));
+    }
     if entry.args.iter().any(|arg| arg == "--file" || arg.starts_with("--file=")) {
         return Some("a toolbox file".to_owned());
     }

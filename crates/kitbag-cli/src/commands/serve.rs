@@ -1,5 +1,6 @@
 //! `kitbag serve`: a loadout over MCP, or the team server.
 
+mod sign_in;
 pub(crate) mod team;
 
 use std::{
@@ -44,6 +45,8 @@ pub(crate) struct Args {
     manage: bool,
     #[command(flatten)]
     team: team::Options,
+    #[command(flatten)]
+    sign_in: sign_in::Options,
     #[command(flatten)]
     times: Times,
     #[command(flatten)]
@@ -113,10 +116,16 @@ pub(crate) async fn run(args: Args, context: &Context) -> Result<(), Failure> {
             let hint = "leave `--loadout` and `--owner` out, or serve that alone with `--no-auth`";
             return Err(usage("over HTTP, each token names its own owner and loadout", hint).into());
         }
-        let server = team::bind(address, &args.team, args.manage, context).await?.with_limits(limits);
+        let server =
+            team::bind(address, &args.team, &args.sign_in, args.manage, context).await?.with_limits(limits);
         output::note(format!("Serving MCP at {}", server.url()));
         output::note(format!("REST is at {0}/toolbox, and the console at {0}/", server.origin()));
-        output::note("Each needs a token from `kitbag token create`");
+        output::note(match server.redirect_uri() {
+            Some(uri) => {
+                format!("People with a `kitbag grant` sign in; the provider has to allow the redirect {uri}")
+            }
+            None => "Each needs a token from `kitbag token create`".to_owned(),
+        });
         until_signal(server, context).await;
         return Ok(());
     }

@@ -94,10 +94,9 @@ fn list(tokens: &[Token], context: &Context) -> Result<(), Failure> {
         return Ok(());
     }
     let cells = |token: &Token| {
-        let role = token.role.loadout().map_or_else(|| "admin".to_owned(), |name| format!("loadout {name}"));
         let remark = if token.has_expired() { " (expired)" } else { "" };
         let expires = token.expires.map_or_else(|| "never".to_owned(), |time| format!("{time:.0}{remark}"));
-        [token.name.to_string(), role, format!("{:.0}", token.created), expires]
+        [token.name.to_string(), token.role.to_string(), format!("{:.0}", token.created), expires]
     };
     table::print(["name", "role", "created", "expires"], tokens.iter().map(cells))
 }

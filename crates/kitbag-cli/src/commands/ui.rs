@@ -41,7 +41,7 @@ pub(crate) async fn run(Args { no_open, port }: Args, context: &Context) -> Resu
     }
     context.log_filter.set("warn");
     let address = (Ipv4Addr::LOCALHOST, port.unwrap_or(0)).into();
-    let server = team::bind(address, &team::Options::trusting(), false, context).await?;
+    let server = team::bind(address, &team::Options::trusting(), &Default::default(), false, context).await?;
     let links = server.sign_in_links(context.owner.clone().unwrap_or_else(OwnerId::local))?;
     let opens =
         !no_open && (std::env::var_os("SSH_CONNECTION").is_none() || std::env::var_os("BROWSER").is_some());

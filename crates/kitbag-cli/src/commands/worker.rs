@@ -12,7 +12,7 @@ use crate::{context::Context, failure::Failure, output, signal::OnSignal};
 
 pub(crate) async fn run(context: &Context) -> Result<(), Failure> {
     context.log_filter.set("warn");
-    let (worker, stop) = (context.owners(None)?.worker(), Cancellation::default());
+    let (worker, stop) = (context.owners(None, None)?.worker(), Cancellation::default());
     context.on_signal.set(Some(OnSignal::Stop(stop.clone())));
     output::note(format_args!(
         "Advancing the runs and schedules in {}. Ctrl-C ends it.",

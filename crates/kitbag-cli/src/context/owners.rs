@@ -1,11 +1,12 @@
 //! The toolboxes of the store's owners, for the team server and for workers.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use kitbag::{
-    Error, ErrorCode, Home, Limits, MirrorOptions, OwnerId, Result, Toolbox, ToolboxBuilder, Toolboxes,
-    Worker,
-    ports::{CallObserver, Logger, StateStore, async_trait, fields, wake::Workplace},
+    ApprovalWebhook, Error, ErrorCode, Home, Limits, MirrorOptions, OwnerId, Result, Toolbox, ToolboxBuilder,
+    Toolboxes, Worker,
+    net::{Net, NetConfig},
+    ports::{CallObserver, IdentityProvider, Logger, StateStore, async_trait, fields, wake::Workplace},
     setup::project::{Heads, OpenOptions, Project},
     vault::Vault,
 };
@@ -22,6 +23,8 @@ pub(crate) struct Owners {
     limits: Limits,
     logger: Arc<dyn Logger>,
     observers: Vec<Arc<dyn CallObserver>>,
+    /// With how often it is asked again.
+    pub(crate) identity_provider: Option<(Arc<dyn IdentityProvider>, Duration)>,
 }
 
 impl Context {
@@ -29,13 +32,23 @@ impl Context {
         settings::logger(self.log_filter.get())
     }
 
-    pub(crate) fn owners(&self, observer: Option<Arc<dyn CallObserver>>) -> Result<Owners> {
+    /// `console` is the origin that the webhook links to.
+    pub(crate) fn owners(
+        &self,
+        observer: Option<Arc<dyn CallObserver>>,
+        console: Option<String>,
+    ) -> Result<Owners> {
         let (home, store, vault, logger) =
             (self.home.clone(), self.store()?, self.vault.clone(), self.logger()?);
-        let observers = self.traces.observer(&logger).into_iter().chain(observer).collect();
+        let mut observers: Vec<_> = self.traces.observer(&logger).into_iter().chain(observer).collect();
+        if let Some(url) = settings::variable("KITBAG_APPROVAL_WEBHOOK") {
+            let webhook =
+                ApprovalWebhook::new(&url, console, Net::new(NetConfig::from_env()?), logger.clone());
+            observers.push(Arc::new(webhook.map_err(|error| error.context("KITBAG_APPROVAL_WEBHOOK"))?));
+        }
         // A setting that is wrong fails the start, and not each owner's first request.
         drop(home.builder_on(store.clone())?);
-        Ok(Owners { home, store, vault, limits: self.limits, logger, observers })
+        Ok(Owners { home, store, vault, limits: self.limits, logger, observers, identity_provider: None })
     }
 }
 
@@ -55,7 +68,13 @@ impl Owners {
             .iter()
             .cloned()
             .fold(builder(&self.home, store, &self.vault)?, ToolboxBuilder::observer);
-        Ok(builder
+        let with_provider =
+            |builder: ToolboxBuilder, (provider, every)| builder.identity_provider(provider, every);
+        Ok(self
+            .identity_provider
+            .clone()
+            .into_iter()
+            .fold(builder, with_provider)
             .limits(self.limits)
             .logger(self.logger.child(fields![owner = owner.as_str()]))
             .owner(owner.clone()))

@@ -10,6 +10,7 @@ use kitbag_ports::{Caller, Unattended};
 
 kitbag_contract::state_store_contract!(SharedStore(MemoryStore::default()));
 kitbag_contract::wake_up_contract!(SharedStore(MemoryStore::default()));
+kitbag_contract::identity_provider_contract!(kitbag_contract::FakeIdentityProvider::default());
 kitbag_contract::logger_contract!(MemoryLoggerHarness::default());
 kitbag_contract::call_observer_contract!(kitbag_contract::MemoryObserver::default());
 kitbag_contract::span_observer_contract!(kitbag_contract::MemoryObserver::default());

@@ -62,6 +62,7 @@ impl ToolDefinition {
         if let SourceKind::Api(api) = &self.source.kind {
             api.check()?;
         }
+        self.check_accounts()?;
         let slots = self.secret_slots();
         for (name, variable) in &self.source.secret_from {
             let error = if !slots.iter().any(|slot| slot.name == *name) {

@@ -12,9 +12,9 @@ use std::{
 use serde::{Deserialize, Serialize};
 
 use super::{
-    AgentSource, ApiSource, AuthScheme, CliSource, Endpoint, FilesSource, GraphqlSource, HttpUrl,
-    ImportOptions, InputMode, Location, McpSource, McpTransport, OAuth, Process, RunOn, Sandbox, SecretName,
-    Sharing, Source, SourceKind, is_default,
+    AgentSource, ApiSource, AuthScheme, CliSource, CredentialScope, Endpoint, FilesSource, GraphqlSource,
+    HttpUrl, ImportOptions, InputMode, Location, McpSource, McpTransport, OAuth, Process, RunOn, Sandbox,
+    SecretName, Sharing, Source, SourceKind, is_default,
 };
 use crate::{Error, Flattened, LoadoutName, Pattern, RateLimit, Result};
 
@@ -92,6 +92,7 @@ optional_keys!(SourceFields {
     public_only: bool,
     oauth: OAuth,
     secret_from: BTreeMap<SecretName, String>,
+    credentials: CredentialScope,
     allow: Vec<Pattern>,
     deny: Vec<Pattern>,
     sharing: Sharing,
@@ -297,7 +298,9 @@ impl TryFrom<SourceFields> for Source {
         let bytes = |bytes: NonZeroU64| usize::try_from(bytes.get()).unwrap_or(usize::MAX);
         // Each call of a script has the timeout of its own tool.
         let timeout_ms = fields.timeout_ms.take_if(|_| !usual.makes_runs());
+        let can_sign_in = usual.process().is_some() || usual.endpoint().is_some();
         let source = Source {
+            credentials: fields.credentials.take_if(|_| can_sign_in).unwrap_or_default(),
             timeout: timeout_ms.map_or(usual.timeout, duration),
             max_time: fields.max_time_ms.take().map_or(usual.max_time, duration),
             max_output_bytes: fields.max_output_bytes.take().map_or(usual.max_output_bytes, bytes),
@@ -331,6 +334,7 @@ impl From<Source> for SourceFields {
                 .and_then(|bytes| NonZeroU64::new(bytes as u64)),
             rate_limit: source.rate_limit,
             secret_from: stated(source.secret_from),
+            credentials: stated(source.credentials),
             ..Self::default()
         };
         fields.kind = Some(match usual.kind {

@@ -1,5 +1,6 @@
 //! Definitions: what a user writes to describe a tool. They hold names of secrets, never values.
 
+mod accounts;
 mod action;
 mod agent;
 mod api;
@@ -40,7 +41,7 @@ pub use sandbox::Sandbox;
 pub use script::ScriptTarget;
 pub use secret::{SecretKind, SecretName, SecretSlot, fill_secrets};
 use serde::{Deserialize, Serialize};
-pub use source::{CliSource, McpSource, McpTransport, Sharing, Source, SourceKind};
+pub use source::{CliSource, CredentialScope, McpSource, McpTransport, Sharing, Source, SourceKind};
 pub use target::Target;
 pub use template::{Piece, Template};
 

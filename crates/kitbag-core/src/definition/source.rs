@@ -31,6 +31,20 @@ pub struct Source {
     pub rate_limit: Option<RateLimit>,
     /// Secrets that are read from an environment variable at each use, and never stored.
     pub secret_from: BTreeMap<SecretName, String>,
+    /// Whose credentials its calls run with.
+    pub credentials: CredentialScope,
+}
+
+/// Whose credentials a tool's calls run with.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum CredentialScope {
+    /// Those that the tool was connected with, whoever calls.
+    #[default]
+    Shared,
+    /// Those of the caller's own account. The tool's own serve only to capture what it offers.
+    User,
 }
 
 /// The kinds of source.
@@ -161,6 +175,7 @@ impl From<SourceKind> for Source {
             },
             secret_from: BTreeMap::new(),
             rate_limit: None,
+            credentials: CredentialScope::Shared,
             kind,
         }
     }
@@ -214,6 +229,11 @@ impl Source {
     /// Whether each of its calls is a run, which calls other actions and can wait. Such a source needs no driver.
     pub fn makes_runs(&self) -> bool {
         matches!(self.kind, SourceKind::Script | SourceKind::Agent(_))
+    }
+
+    /// Whether each person calls it with their own account.
+    pub fn is_personal(&self) -> bool {
+        self.credentials == CredentialScope::User
     }
 
     /// Its settings, if it is an MCP server.

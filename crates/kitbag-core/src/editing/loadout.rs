@@ -4,8 +4,8 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Error, Exposure, JsonText, Loadout, LoadoutName, Offer, Protection, RateLimit, Result, Selector, Warning,
-    definition::is_default, policy::effect_named, suggest,
+    Error, Exposure, Grantee, JsonText, Loadout, LoadoutName, Offer, Protection, RateLimit, Result, Selector,
+    Warning, definition::is_default, policy::effect_named, suggest,
 };
 
 /// Changes to a loadout. What it does not name stays as it is. Removals are made first.
@@ -37,6 +37,12 @@ pub struct LoadoutEdit {
     /// Entries to take out of `confirm`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub remove_confirm: Vec<Selector>,
+    /// Entries to put into `approvers`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub approvers: Vec<Grantee>,
+    /// Entries to take out of `approvers`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub remove_approvers: Vec<Grantee>,
     /// Arguments to pin, beside those that are pinned.
     #[serde(default, skip_serializing_if = "is_default")]
     pub pin: IndexMap<Selector, IndexMap<String, JsonText>>,
@@ -109,6 +115,8 @@ impl LoadoutEdit {
             remove_exposure: Vec::new(),
             confirm: stated.confirm.into_iter().collect(),
             remove_confirm: Vec::new(),
+            approvers: stated.approvers.into_iter().collect(),
+            remove_approvers: Vec::new(),
             pin: stated.pin,
             remove_pin: IndexMap::new(),
             read_only: stated.read_only.then_some(true),
@@ -132,6 +140,7 @@ impl LoadoutEdit {
         let warnings = self.change_grants(&mut loadout)?;
         loadout.exposure.extend(self.exposure.clone());
         loadout.confirm.extend(self.confirm.iter().cloned());
+        loadout.approvers.extend(self.approvers.iter().cloned());
         for (entry, pins) in &self.pin {
             loadout.pin.entry(entry.clone()).or_default().extend(pins.clone());
         }
@@ -165,7 +174,10 @@ impl LoadoutEdit {
             }
             Protection::ReadOnly | Protection::ReadOnlyFor(_) => self.read_only == Some(false),
             // These change only where the edit has a value for them.
-            Protection::Rate | Protection::MarkUntrusted | Protection::AuditContent => true,
+            Protection::Rate
+            | Protection::Approvers
+            | Protection::MarkUntrusted
+            | Protection::AuditContent => true,
             _ => false,
         }
     }
@@ -188,6 +200,12 @@ impl LoadoutEdit {
                     loadout.confirm.iter().map(Selector::as_str),
                 ));
             }
+        }
+        if let Some(entry) =
+            self.remove_approvers.iter().find(|entry| !loadout.approvers.shift_remove(*entry))
+        {
+            let known: Vec<_> = loadout.approvers.iter().map(Grantee::to_string).collect();
+            return Err(self.lacks("approvers", &entry.to_string(), known.iter().map(String::as_str)));
         }
         for (entry, arguments) in &self.remove_pin {
             let Some(pins) = loadout.pin.get_mut(entry) else {

@@ -20,7 +20,8 @@ struct FormAnswer {
 pub(crate) async fn ask(caller: &dyn Caller, request: &ApprovalRequest) -> Option<bool> {
     let asked = async {
         match caller.approve(request).await {
-            None => approve_by_form(caller, request).await,
+            // A form is answered through the agent's own client, so nothing shows who has filled it in.
+            None if request.approvers.is_empty() => approve_by_form(caller, request).await,
             verdict => verdict,
         }
     };

@@ -6,8 +6,8 @@ mod of_runs;
 use std::{sync::Arc, time::Duration};
 
 pub(crate) use ask::{answer, ask};
-use kitbag_core::{Digest, Error, ErrorCode, JsonText, Remedy, Result};
-use kitbag_ports::{ApprovalRequest, Caller, Record as _, Shelf, Timestamp, Write, wake::Job};
+use kitbag_core::{Digest, Error, ErrorCode, Grantee, JsonText, Remedy, Result};
+use kitbag_ports::{ApprovalRequest, CallObserver, Caller, Record as _, Shelf, Timestamp, Write, wake::Job};
 pub(crate) use of_runs::Verdict;
 use serde::{Deserialize, Serialize};
 
@@ -22,7 +22,7 @@ const APPROVALS: Shelf = Shelf("approvals");
 const LIFETIME: Duration = Duration::from_secs(3600);
 /// The same where a script's run waits for it, which it can do over a weekend.
 const LIFETIME_IN_A_RUN: Duration = Duration::from_secs(7 * 24 * 3600);
-/// For each loadout.
+/// For each loadout and person.
 const MAX_PENDING: usize = 100;
 /// Nobody can check more than this, and it has to be stored.
 pub(crate) const MAX_INPUT_BYTES: usize = 256 << 10;
@@ -88,30 +88,37 @@ impl Stored {
 pub(crate) struct Approvals {
     records: Arc<Records>,
     secrets: Arc<Secrets>,
+    observers: Vec<Arc<dyn CallObserver>>,
 }
 
 impl Approvals {
-    pub(crate) fn new(records: Arc<Records>, secrets: Arc<Secrets>) -> Self {
-        Self { records, secrets }
+    pub(crate) fn new(
+        records: Arc<Records>,
+        secrets: Arc<Secrets>,
+        observers: Vec<Arc<dyn CallObserver>>,
+    ) -> Self {
+        Self { records, secrets, observers }
     }
 
+    /// Tells the observers of a new request on which nobody has decided in place.
+    pub(crate) fn announce(&self, id: &str, request: &ApprovalRequest) {
+        self.observers.iter().for_each(|it| it.approval_waits(&self.records.owner, id, request));
+    }
+
+    /// `check` refuses a request that is not for `person` to decide on.
     pub(crate) async fn decide(
         &self,
         id: &str,
         approve: bool,
         person: &dyn Caller,
+        check: impl Fn(&ApprovalRequest) -> Result<()>,
     ) -> Result<PendingApproval> {
-        let unknown = || {
-            Error::new(
-                ErrorCode::UnknownApproval,
-                format!("there is no pending request `{}`", id[..id.floor_char_boundary(100)].escape_debug()),
-            )
-            .with_remedy(Remedy::ListApprovals)
-        };
+        let unknown = || unknown(id);
         // It is tried again if another caller has come to wait for the request meanwhile.
         loop {
             let mut all = self.stored_approvals().await?.into_iter();
             let stored = all.find(|it| it.pending.id == id && it.pending.is_live()).ok_or_else(unknown)?;
+            check(&stored.pending.request)?;
             let decided = PendingApproval {
                 approved: approve,
                 approved_by: approve.then(|| person.approver()),
@@ -145,7 +152,8 @@ impl Approvals {
         let key = call.as_str();
         // The request is left before anybody is asked, so that it is there however the question ends: the
         // client may cancel the call, or kill this process.
-        if let Ok(ApprovalState::Approved(approver)) = self.use_or_request(key, &request, waiter).await {
+        let first = self.use_or_request(key, &request, waiter).await;
+        if let Ok(ApprovalState::Approved(approver)) = first {
             return Ok(approver);
         }
         if let Some(is_yes) = ask(caller, &request).await {
@@ -157,10 +165,18 @@ impl Approvals {
         }
         match self.use_or_request(key, &request, waiter).await? {
             ApprovalState::Approved(approver) => Ok(approver),
-            ApprovalState::Pending(id) => Err(refusal(&request, "needs a person's approval")
-                .with_remedy_in(Remedy::Approve(id), |step| {
+            ApprovalState::Pending { id, is_new } => {
+                if is_new || matches!(first, Ok(ApprovalState::Pending { is_new: true, .. })) {
+                    self.announce(&id, &request);
+                }
+                let why = match request.approvers.is_empty() {
+                    true => "needs a person's approval".to_owned(),
+                    false => format!("needs the approval of {}", approvers_in_words(&request)),
+                };
+                Err(refusal(&request, &why).with_remedy_in(Remedy::Approve(id), |step| {
                     format!("{step}; then make the same call again")
-                })),
+                }))
+            }
         }
     }
 
@@ -176,7 +192,7 @@ impl Approvals {
             let known = records.get(APPROVALS, key).await?.map(|text| Stored::read(key.to_owned(), text));
             let (writes, state) = match known.transpose()?.filter(|known| known.pending.is_live()) {
                 Some(mut known) if !known.pending.approved => {
-                    let state = ApprovalState::Pending(known.pending.id.clone());
+                    let state = ApprovalState::Pending { id: known.pending.id.clone(), is_new: false };
                     let Some(waiter) = waiter.filter(|it| !known.pending.waiting.contains(it)) else {
                         return Ok(state);
                     };
@@ -190,7 +206,7 @@ impl Approvals {
                 None => self
                     .new_request(key, request, waiter)
                     .await
-                    .map(|(writes, id)| (writes, ApprovalState::Pending(id)))?,
+                    .map(|(writes, id)| (writes, ApprovalState::Pending { id, is_new: true }))?,
             };
             if records.try_write(writes).await? {
                 return Ok(state);
@@ -207,7 +223,10 @@ impl Approvals {
     ) -> Result<(Vec<Write>, String)> {
         let (live, expired): (Vec<_>, Vec<_>) =
             self.stored_approvals().await?.into_iter().partition(|it| it.pending.is_live());
-        let is_rival = |it: &&Stored| it.pending.request.loadout == request.loadout && it.key != key;
+        let is_rival = |Stored { key: its_key, pending, .. }: &&Stored| {
+            (&pending.request.loadout, &pending.request.person) == (&request.loadout, &request.person)
+                && its_key != key
+        };
         if live.iter().filter(is_rival).count() >= MAX_PENDING {
             let message = format!("{MAX_PENDING} requests of this loadout already wait for an approval");
             return Err(Error::new(ErrorCode::NotApproved, message).with_remedy(Remedy::SettleApprovals));
@@ -283,6 +302,22 @@ pub(crate) fn refusal(request: &ApprovalRequest, why: &str) -> Error {
     Error::new(ErrorCode::NotApproved, format!("`{}` {why}", request.action))
 }
 
+pub(crate) fn unknown(id: &str) -> Error {
+    let id = id[..id.floor_char_boundary(100)].escape_debug();
+    Error::new(ErrorCode::UnknownApproval, format!("there is no pending request `{id}`"))
+        .with_remedy(Remedy::ListApprovals)
+}
+
+fn approvers_in_words(request: &ApprovalRequest) -> String {
+    let any_of = |named: &Vec<Grantee>| named.iter().map(Grantee::to_string).collect::<Vec<_>>().join(" or ");
+    request.approvers.iter().map(any_of).collect::<Vec<_>>().join(", who is also ")
+}
+
+pub(crate) fn not_an_approver(request: &ApprovalRequest) -> Error {
+    let message = format!("only {} may approve this call", approvers_in_words(request));
+    Error::new(ErrorCode::Forbidden, message).with_hint("ask one of them to sign in to the console")
+}
+
 pub(crate) fn denial(request: &ApprovalRequest) -> Error {
     refusal(request, "was not approved").with_hint("do not repeat it unless the user asks for that")
 }
@@ -299,6 +334,6 @@ pub(crate) fn check_size(request: &ApprovalRequest) -> Result<()> {
 enum ApprovalState {
     /// By this person. The approval is used up.
     Approved(Arc<str>),
-    /// Under this id.
-    Pending(String),
+    /// Under this id, which may have been left just now.
+    Pending { id: String, is_new: bool },
 }

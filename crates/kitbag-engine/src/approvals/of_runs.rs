@@ -16,8 +16,11 @@ pub(crate) enum Verdict {
     /// From this person.
     Yes(Arc<str>),
     No,
-    /// Under this id.
-    Pending(String),
+    /// Under this id, which the writes leave if it is new.
+    Pending {
+        id: String,
+        is_new: bool,
+    },
 }
 
 /// What else is written when a person decides on a request.
@@ -45,9 +48,10 @@ impl Approvals {
         match known.transpose()?.filter(|known| known.pending.is_live()) {
             Some(known) => Ok(match known.pending.approved_by.clone() {
                 Some(approver) => (Verdict::Yes(approver), vec![known.swap(None)]),
-                None => {
-                    (Verdict::Pending(known.pending.id.clone()), vec![known.swap(Some(known.text.clone()))])
-                }
+                None => (
+                    Verdict::Pending { id: known.pending.id.clone(), is_new: false },
+                    vec![known.swap(Some(known.text.clone()))],
+                ),
             }),
             None if self.records.get(DENIALS, key).await?.is_some() => {
                 Ok((Verdict::No, Self::withdrawal(key).into()))
@@ -55,7 +59,7 @@ impl Approvals {
             None => self
                 .new_request(key, request, Some(waiter))
                 .await
-                .map(|(writes, id)| (Verdict::Pending(id), writes)),
+                .map(|(writes, id)| (Verdict::Pending { id, is_new: true }, writes)),
         }
     }
 

@@ -41,6 +41,9 @@ impl Toolbox {
         let is_needed = |name: &SecretName| slots.iter().any(|slot| slot.name == *name);
         connection.retired.retain(|retired| !secrets::has_expired(retired));
         let retired_before = connection.retired.clone();
+        if definition.source.is_personal() && connection.accounts.is_none() {
+            connection.accounts = Some(secrets::new_accounts()?);
+        }
 
         let has_moved = connection.destination.as_ref() != Some(&destination);
         // A login is of one client, with one secret and one set of scopes.
@@ -116,8 +119,9 @@ pub(super) fn retire(connection: &mut Connection, definition: &ToolDefinition) -
     has_any.then(|| set_aside(&definition.id))
 }
 
-/// Drops all its secrets, retired ones too.
+/// Drops all its secrets, with the retired ones and people's accounts.
 pub(super) fn disconnect(connection: &mut Connection) {
+    connection.accounts = None;
     (connection.credential, connection.login, connection.destination) = (None, None, None);
     connection.secrets.clear();
     connection.retired.clear();

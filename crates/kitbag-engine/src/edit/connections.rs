@@ -123,7 +123,8 @@ impl Toolbox {
     pub async fn remove(&self, id: &ToolId) -> Result<Outcome> {
         loop {
             let mut draft = self.draft().await?;
-            if draft.connection(id).retired.is_empty() {
+            let left = draft.connection(id);
+            if left.retired.is_empty() && left.accounts.is_none() {
                 draft.user_tool(id).await?;
             }
             draft.remove_tool(id);

@@ -86,7 +86,10 @@ impl Draft<'_> {
     /// Deletes a tool and its secrets.
     pub(super) fn remove_tool(&mut self, id: &ToolId) {
         let mut connection = self.connection(id);
-        if connection.references().next().is_some() || !connection.retired.is_empty() {
+        if connection.references().next().is_some()
+            || !connection.retired.is_empty()
+            || connection.accounts.is_some()
+        {
             binding::disconnect(&mut connection);
         }
         self.take_out(id, connection);
@@ -285,9 +288,13 @@ impl Draft<'_> {
         }
         let gone: Vec<_> =
             self.tools.iter().filter(|(_, tool)| tool.is_none()).map(|(id, _)| id.clone()).collect();
+        let drops_accounts = self.drops_accounts();
         let tidied = async {
             for rename in &self.renames {
                 self.toolbox.move_records(rename).await?;
+            }
+            if drops_accounts && inner.secrets.has_store() {
+                inner.secrets.sweep_accounts(&inner.records).await?;
             }
             self.toolbox.delete_leftovers(&gone, &removed).await
         };
@@ -304,6 +311,18 @@ impl Draft<'_> {
                 .push(Warning::new(format!("records of what was removed are still stored: {error}"))),
         }
         Ok(Some(self.outcome))
+    }
+
+    fn drops_accounts(&self) -> bool {
+        let had_others = |id, now: &Connection| {
+            self.base
+                .connections
+                .get(id)
+                .is_some_and(|it| it.accounts.is_some() && it.accounts != now.accounts)
+        };
+        self.others
+            .iter()
+            .any(|change| matches!(change, Change::PutConnection(id, now) if had_others(id, now)))
     }
 
     fn added_and_removed_loadouts(&self) -> (Vec<LoadoutName>, Vec<LoadoutName>) {

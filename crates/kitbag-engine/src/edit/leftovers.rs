@@ -1,11 +1,12 @@
 //! Deletes the working records of tools and loadouts that are gone, and moves those of a renamed tool.
 
-use kitbag_core::{LoadoutName, Rename, Result, ToolId, Warning};
+use kitbag_core::{LoadoutName, Rename, Result, Role, ToolId, Warning};
 use kitbag_ports::Write;
 use serde::Deserialize;
 
 use crate::{
-    Toolbox, gate, rates::Limited, records::TOKENS, results, schedules, scripts, secrets::tool_of, shapes,
+    AccessGrant, Toolbox, gate, people::Access, rates::Limited, records::TOKENS, results, schedules, scripts,
+    secrets::tool_of, shapes,
 };
 
 /// As much of a token as says whether it is for a loadout.
@@ -14,16 +15,9 @@ struct Token {
     role: Role,
 }
 
-#[derive(Deserialize)]
-#[serde(rename_all = "lowercase")]
-enum Role {
-    Admin,
-    Loadout(LoadoutName),
-}
-
 impl Toolbox {
     /// Deletes results, approvals and counts of both, the answers under the tools' run-once keys, and the loadouts'
-    /// runs, schedules and tokens. It gives a warning for each schedule and token.
+    /// runs, schedules, tokens and grants. It gives a warning for each of the last three.
     pub(super) async fn delete_leftovers(
         &self,
         tools: &[ToolId],
@@ -54,10 +48,18 @@ impl Toolbox {
             warnings.push(Warning::new(format!("token `{token}` has ended with its loadout `{loadout}`")));
             writes.push(Write::Set { shelf: TOKENS, key: token, value: None });
         }
-        if !writes.is_empty() {
-            records.write(writes).await?;
+        let is_ended =
+            |grant: &AccessGrant| grant.loadout.as_ref().is_some_and(|name| loadouts.contains(name));
+        for grant in
+            Access::edit(records, |access| Ok(Vec::from_iter(access.grants.extract_if(.., is_ended)))).await?
+        {
+            warnings.push(Warning::new(format!(
+                "the grant to `{}` has ended with its {}",
+                grant.to,
+                grant.role()
+            )));
         }
-        Ok(warnings)
+        records.write(writes).await.map(|()| warnings)
     }
 
     /// Gives the new id the answers under run-once keys, and what has been used of the rate. Approvals were for

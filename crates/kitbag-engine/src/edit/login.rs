@@ -1,8 +1,8 @@
 //! Logging a tool in with OAuth.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
-use kitbag_core::{Digest, Error, ErrorCode, GrantType, Result, Tool, ToolDefinition, ToolId};
+use kitbag_core::{CredentialRef, Digest, Error, ErrorCode, GrantType, Result, Tool, ToolDefinition, ToolId};
 use kitbag_ports::{ExposeSecret, Grant, LoginStart, SecretString, Timestamp};
 use serde::{Deserialize, Serialize};
 
@@ -50,32 +50,14 @@ impl Toolbox {
     ) -> Result<LoginStep> {
         let draft = self.draft().await?;
         let (tool, connection) = (draft.user_tool(id).await?, draft.connection(id));
-        let definition = tool.definition();
-        let credentials =
-            self.0.secrets.complete(&tool, self.0.secrets.stored(definition, &connection).await?).await?;
-        let mut request = secrets::login_request(definition, &credentials)?;
-        request.extra_scopes = scopes;
-        request.redirect_uri = Some(redirect_uri.to_owned());
-        if let Some(reference) = &connection.login {
-            request.previous =
-                self.0.secrets.read_login(id, reference).await.ok().map(|login| login.grant.clone());
-        }
-        if definition.source.mcp().is_some() {
-            let unauthorized = self.discover(&tool, &credentials.into(), None).await.err();
-            request.challenge = unauthorized.and_then(|error| error.challenge().cloned());
-        }
-        match self.0.secrets.authorizer()?.begin(request).await? {
+        let (values, waiting) =
+            (self.0.secrets.stored(tool.definition(), &connection).await?, secrets::waiting_login(id)?);
+        match self
+            .start_login(&tool, values, connection.login.as_ref(), redirect_uri, scopes, &waiting)
+            .await?
+        {
             LoginStart::Done(grant) => self.connect_with(&tool, grant).await.map(LoginStep::Done),
-            LoginStart::Browser { url, pending } => {
-                let pending = pending.expose_secret().to_owned();
-                let waiting = Waiting {
-                    destination: definition.source.destination(),
-                    began_at: Timestamp::now(),
-                    pending,
-                };
-                self.0.secrets.put(&secrets::waiting_login(id)?, &secrets::encode(&waiting)?).await?;
-                Ok(LoginStep::Browser(url))
-            }
+            LoginStart::Browser { url, .. } => Ok(LoginStep::Browser(url)),
             _ => {
                 Err(Error::new(ErrorCode::Usage, format!("`{id}` has a kind of login that is not supported"))
                     .with_hint("upgrade Kitbag"))
@@ -83,21 +65,63 @@ impl Toolbox {
         }
     }
 
+    /// Asks the issuer, with the secrets in `values`. A login that needs a browser is left under `waiting`.
+    pub(super) async fn start_login(
+        &self,
+        tool: &Arc<Tool>,
+        values: Values,
+        earlier: Option<&CredentialRef>,
+        redirect_uri: &str,
+        scopes: Vec<String>,
+        waiting: &CredentialRef,
+    ) -> Result<LoginStart> {
+        let (definition, credentials) = (tool.definition(), self.0.secrets.complete(tool, values).await?);
+        let mut request = secrets::login_request(definition, &credentials)?;
+        request.extra_scopes = scopes;
+        request.redirect_uri = Some(redirect_uri.to_owned());
+        if let Some(reference) = earlier {
+            request.previous =
+                self.0.secrets.read_login(tool.id(), reference).await.ok().map(|login| login.grant.clone());
+        }
+        if definition.source.mcp().is_some() {
+            let unauthorized = self.discover(tool, &credentials.into(), None).await.err();
+            request.challenge = unauthorized.and_then(|error| error.challenge().cloned());
+        }
+        let start = self.0.secrets.authorizer()?.begin(request).await?;
+        if let LoginStart::Browser { pending, .. } = &start {
+            let (destination, pending) =
+                (definition.source.destination(), pending.expose_secret().to_owned());
+            let record = Waiting { destination, began_at: Timestamp::now(), pending };
+            self.0.secrets.put(waiting, &secrets::encode(&record)?).await?;
+        }
+        Ok(start)
+    }
+
     /// Finishes a login with the URL that the browser was redirected to, and connects the tool.
     ///
     /// A URL that is not of this login is `ErrorCode::InvalidInput`, and the login goes on waiting.
     pub async fn finish_login(&self, id: &ToolId, redirected_to: &SecretString) -> Result<Outcome> {
         let tool = self.draft().await?.user_tool(id).await?;
-        let stored = self.0.secrets.waiting(id).await?;
-        let Waiting { destination, began_at, pending } = secrets::decode(&stored, id)?;
+        let grant = self.take_grant(&tool, &self.0.secrets.waiting(id).await?, redirected_to).await?;
+        self.connect_with(&tool, grant).await
+    }
+
+    /// Trades the code in `redirected_to` for a grant, if it is of the login that is `waiting`.
+    pub(super) async fn take_grant(
+        &self,
+        tool: &Tool,
+        waiting: &SecretString,
+        redirected_to: &SecretString,
+    ) -> Result<Grant> {
+        let id = tool.id();
+        let Waiting { destination, began_at, pending } = secrets::decode(waiting, id)?;
         if destination != tool.definition().source.destination() {
             return Err(secrets::log_in_again(id, "began for another destination"));
         }
         if began_at.duration_until(Timestamp::now()).unsigned_abs() > PATIENCE {
             return Err(secrets::log_in_again(id, "began more than 15 minutes ago"));
         }
-        let grant = self.0.secrets.authorizer()?.finish(&pending.into(), redirected_to).await?;
-        self.connect_with(&tool, grant).await
+        self.0.secrets.authorizer()?.finish(&pending.into(), redirected_to).await
     }
 
     async fn connect_with(&self, tool: &Tool, grant: Grant) -> Result<Outcome> {

@@ -4,6 +4,7 @@
 //! otherwise it is planned again. So edits from any number of processes take effect in one order, and
 //! none is lost.
 
+mod accounts;
 mod apply;
 mod binding;
 mod connections;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use kitbag_core::{
     Capture, Connection, ConnectionStatus, CredentialRef, Drift, Error, ErrorCode, GrantType, Remedy, Result,
-    SecretKind, SourceKind, Tool, ToolDefinition, Warning,
+    SecretKind, SecretSlot, SourceKind, Tool, ToolDefinition, ToolId, Warning,
 };
 use kitbag_ports::{Discovery, ExposeSecret, Grant, Manifest, SecretString};
 use tokio::sync::OnceCell;
@@ -94,9 +94,10 @@ impl Toolbox {
         if let Some(stored) = base.connections.get(id) {
             connection.generation = stored.generation;
             connection.retired.clone_from(&stored.retired);
+            connection.accounts.clone_from(&stored.accounts);
         }
 
-        check_values(definition, given)?;
+        check_values(id, &definition.secret_slots(), given)?;
         let defined_before = before.as_ref().map(|before| &**before.definition());
         self.0.script_host.check(definition, defined_before, self.limits()).await?;
         let Bound { values, to_store, warning: set_aside } =
@@ -239,8 +240,7 @@ impl Toolbox {
     }
 }
 
-fn check_values(definition: &ToolDefinition, given: &Values) -> Result<()> {
-    let slots = definition.secret_slots();
+pub(super) fn check_values(id: &ToolId, slots: &[SecretSlot], given: &Values) -> Result<()> {
     for (name, value) in given {
         let value = value.expose_secret();
         let (fault, hint) = match slots.iter().find(|slot| slot.name == *name) {
@@ -255,7 +255,7 @@ fn check_values(definition: &ToolDefinition, given: &Values) -> Result<()> {
             }
             Some(_) => continue,
         };
-        let message = format!("the secret `{name}` of `{}` {fault}", definition.id);
+        let message = format!("the secret `{name}` of `{id}` {fault}");
         return Err(Error::new(ErrorCode::InvalidInput, message).with_hint(hint));
     }
     Ok(())
@@ -263,7 +263,9 @@ fn check_values(definition: &ToolDefinition, given: &Values) -> Result<()> {
 
 /// Whether the definition asks for a person's login, and the connection has none.
 pub(super) fn lacks_login(definition: &ToolDefinition, connection: &Connection) -> bool {
-    connection.login.is_none() && secrets::grant_type(definition) == Some(GrantType::AuthorizationCode)
+    connection.login.is_none()
+        && !definition.needs_no_own_account()
+        && secrets::grant_type(definition) == Some(GrantType::AuthorizationCode)
 }
 
 pub(super) fn await_connection(connection: &mut Connection) {

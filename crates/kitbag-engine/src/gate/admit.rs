@@ -1,6 +1,9 @@
 //! Whether what its view allows is still allowed now.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use kitbag_core::{
     CALL_READ_TOOL, CALL_TOOL, Connection, Digest, Effect, Error, ErrorCode, Exposure, Loadout, RateLimit,
@@ -10,7 +13,7 @@ use kitbag_ports::{ApprovalRequest, Manifest};
 
 use super::{
     call::{GateCall, Work},
-    offering,
+    offering, personal,
 };
 use crate::{
     audit::Entry,
@@ -53,19 +56,30 @@ pub(super) async fn approve(gated: &GateCall, entry: &mut Entry) -> Result<Arc<M
             (format!("{}.{verb}", gated.tool.id()), Effect::Read, input, digest)
         }
     };
-    let call = Digest::of([&grants.scope(), &id, digest.as_str()]);
-    let request = ApprovalRequest::new(id, effect, input, grants.name().cloned(), gated.caller.who());
-    entry.approved_by(match &gated.inner {
-        Some(inner) => inner.approval(request, call).await?,
+    let mut request = ApprovalRequest::new(id, effect, input, grants.name().cloned(), gated.caller.who());
+    let approvers = gated.loadouts().map(|it| BTreeSet::from_iter(it.approvers.iter().cloned()));
+    let approvers: BTreeSet<_> = approvers.filter(|named| !named.is_empty()).collect();
+    (request.person, request.approvers) =
+        (gated.view.0.person.clone(), approvers.into_iter().map(Vec::from_iter).collect());
+    // An approval does not outlive a change of who may give it.
+    let named = request.approvers.iter().map(|named| named.iter().map(|it| format!("{it}\n")).collect());
+    let call =
+        Digest::of([gated.view.scope(), request.action.clone(), digest.to_string()].into_iter().chain(named));
+    let approved = match &gated.inner {
+        Some(inner) => inner.approval(request, call).await,
         None => {
             gated
                 .toolbox()
                 .0
                 .approvals
                 .obtain(&*gated.caller, request, &call, gated.origin.ancestors.first())
-                .await?
+                .await
         }
-    });
+    };
+    match approved {
+        Ok(approver) => entry.approved_by(approver),
+        Err(error) => return Err(personal::with_link_to_approvals(gated, error).await),
+    }
     again(gated).await
 }
 
@@ -73,6 +87,7 @@ pub(super) async fn approve(gated: &GateCall, entry: &mut Entry) -> Result<Arc<M
 pub(super) async fn again(gated: &GateCall) -> Result<Arc<Manifest>> {
     let newest = gated.toolbox().manifest().await?;
     admit(gated, &newest)?;
+    gated.view.check_person().await?;
     Ok(newest)
 }
 

@@ -8,8 +8,8 @@ mod invalid;
 mod offering;
 mod once;
 mod output;
+mod personal;
 mod pin;
-
 mod request;
 mod run;
 mod saved_script;
@@ -112,6 +112,10 @@ async fn pass(
 
     // 2. The view is frozen, and revocation is not.
     admit::admit(&gated, &manifest)?;
+    if !gated.view.0.lineage.is_empty() && gated.inner.is_none() {
+        // No server has checked the person for a call of their sub-agent.
+        gated.view.check_person().await?;
+    }
     if is_reading_only && gated.can_change_something() {
         return Err(admit::does_more_than_read(&gated));
     }
@@ -174,7 +178,7 @@ async fn pass(
         }
 
         // 6. Credentials come before the claim, so that a wait for the keychain uses no key up.
-        let secrets = stop.guard(&gated, run::credentials(&gated, &manifest)).await?;
+        let secrets = stop.guard(&gated, run::credentials(&gated, &mut manifest)).await?;
 
         // 7. The note in the audit log and the claim of the key are stored before anything is sent.
         if gated.can_change_something() {
@@ -245,7 +249,8 @@ pub(crate) async fn request(
             manifest = Box::pin(admit::approve(&gated, &mut entry)).await?;
         }
         let fence = gated.fence()?;
-        let answer = run::run(&gated, &manifest, run::credentials(&gated, &manifest).await?).await;
+        let secrets = run::credentials(&gated, &mut manifest).await?;
+        let answer = run::run(&gated, &manifest, secrets).await;
         let (answer, lease) = answer.map_err(|error| untrusted::error(&gated, error, fence.as_ref()))?;
         offering::check_size(&gated, &answer)?;
         gated.remember_links(&answer);

@@ -101,7 +101,7 @@ async fn was_made_before_rename(gated: &GateCall, call: &Digest) -> Result<bool>
 impl Key {
     pub(super) fn of(gated: &GateCall) -> Option<Self> {
         let (Some(key), Work::Call(action, input)) = (&gated.key, &gated.work) else { return None };
-        let slot = Digest::of([&gated.view.0.grants.scope(), key.as_str()]).to_string();
+        let slot = Digest::of([&gated.view.scope(), key.as_str()]).to_string();
         Some(Self { slot, call: Digest::of([action.id().as_str(), input.digest().as_str()]) })
     }
 

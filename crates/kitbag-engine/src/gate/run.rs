@@ -9,7 +9,7 @@ use super::{
     admit::admit,
     call::{GateCall, Work},
     deadline::Deadline,
-    pin,
+    personal, pin,
 };
 use crate::{
     Weight, Workspace, permitted,
@@ -27,8 +27,12 @@ const NOT_RUN: [ErrorCode; 6] = [
     ErrorCode::Held,
 ];
 
-pub(super) async fn credentials(gated: &GateCall, manifest: &Manifest) -> Result<Arc<Resolved>> {
+/// If the call has to wait for its person's account, `manifest` becomes the one that admits it afterwards.
+pub(super) async fn credentials(gated: &GateCall, manifest: &mut Arc<Manifest>) -> Result<Arc<Resolved>> {
     let (toolbox, tool) = (gated.toolbox(), &gated.tool);
+    if personal::applies(gated, manifest).await? {
+        return Box::pin(personal::credentials(gated, manifest)).await;
+    }
     toolbox.0.secrets.credentials(tool, toolbox.0.state.admit(manifest, tool.id())?).await
 }
 
@@ -42,6 +46,13 @@ pub(super) async fn run(
     let connection = toolbox.0.state.admit(manifest, tool.id())?;
     let outcome = match deliver(gated, connection, &secrets).await {
         // A refused call did not run, so sending it with a new token is no repeat.
+        Err(refusal) if refusal.code() == ErrorCode::Unauthorized && secrets.account.is_some() => {
+            secrets = Box::pin(personal::renewed(gated, connection, &secrets, refusal)).await?;
+            match Box::pin(deliver(gated, connection, &secrets)).await {
+                Err(error) => Err(Box::pin(personal::with_link_to_account(gated, error)).await),
+                outcome => outcome,
+            }
+        }
         Err(refusal) if refusal.code() == ErrorCode::Unauthorized => {
             secrets = Box::pin(toolbox.0.secrets.renewed(tool, connection, &secrets, refusal)).await?;
             Box::pin(deliver(gated, connection, &secrets)).await.map_err(|error| with_remedy(error, tool))

@@ -1,10 +1,10 @@
 //! The changes that replace no definition: connections, logins, captures, removals and decisions.
 
 use kitbag_core::{ConnectionStatus, LoadoutName, ObjectWriter, Result, SecretSlot, ToolDefinition, ToolId};
-use kitbag_ports::{Credentials, SecretString};
+use kitbag_ports::{ApprovalRequest, Credentials, SecretString};
 
 use super::{Manager, OnLoss, Operation};
-use crate::{LoginStep, Outcome, PendingApproval, Refreshed, ToolReport, secrets};
+use crate::{LoginStep, Outcome, PendingApproval, Refreshed, ToolReport, approvals, secrets};
 
 impl Manager {
     /// Connects a tool, with the secrets in `given` and those that it holds.
@@ -95,13 +95,29 @@ impl Manager {
         self.run(&self.operation(&format!("finish_login:{id}")), finishing).await
     }
 
+    /// The requests that wait, each with whether the caller may approve it. With `approved`, it gives the unused approvals instead.
+    pub async fn approvals(&self, approved: bool) -> Result<Vec<(PendingApproval, bool)>> {
+        let all = self.report("approvals", self.toolbox.0.approvals.list(approved)).await?;
+        Ok(all.into_iter().map(|it| (self.may_approve(&it.request), it)).map(|(may, it)| (it, may)).collect())
+    }
+
+    fn may_approve(&self, request: &ApprovalRequest) -> bool {
+        self.policy
+            .as_ref()
+            .is_some_and(|it| it.is_trusted && (request.approvers.is_empty() || !it.is_bound_by_approvers))
+    }
+
     /// Lets the call of a pending request run once. With `approve` false, it drops the request, or withdraws an
     /// approval that has not been used.
     pub async fn decide(&self, id: &str, approve: bool) -> Result<PendingApproval> {
         let operation = self.operation(&format!("{}:{id}", if approve { "approve" } else { "deny" }));
         let deciding = async {
             self.require_person("decide on a request")?;
-            self.toolbox.decide_approval_as(id, approve, &*self.caller).await
+            let check = |request: &ApprovalRequest| match approve && !self.may_approve(request) {
+                true => Err(approvals::not_an_approver(request)),
+                false => Ok(()),
+            };
+            self.toolbox.0.approvals.decide(id, approve, &*self.caller, check).await
         };
         self.run(&operation, deciding).await
     }

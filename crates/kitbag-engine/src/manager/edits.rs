@@ -47,7 +47,7 @@ impl Manager {
             }
             match &preview.edit {
                 Edit::Add(tool)
-                    if given.secrets.is_empty() && tool.secret_slots().iter().any(|slot| !slot.optional) =>
+                    if given.secrets.is_empty() && tool.own_slots().iter().any(|slot| !slot.optional) =>
                 {
                     self.allow(&operation, &preview, on_loss).await?;
                     let storing = Edit::Apply(ToolboxFile::default().with_tool((**tool).clone()));

@@ -7,7 +7,8 @@ mod audit_query;
 mod changes;
 mod drift_report;
 mod edits;
-
+mod people;
+mod self_service;
 mod summary;
 
 use std::sync::{Arc, OnceLock};
@@ -15,9 +16,9 @@ use std::sync::{Arc, OnceLock};
 pub use audit_query::AuditQuery;
 pub use drift_report::{Captured, DriftEntry, DriftReport};
 pub use edits::OnLoss;
-use kitbag_core::{Digest, Effect, Error, ErrorCode, JsonText, ObjectWriter, Remedy, Result};
+use kitbag_core::{Digest, Effect, Error, ErrorCode, JsonText, ObjectWriter, PersonId, Remedy, Result};
 use kitbag_ports::{ApprovalRequest, CallKind, Caller};
-
+pub use self_service::{Account, SelfService};
 pub use summary::{HealthSummary, MissingSecret, SecretPlace, ToolOutline, ToolSummary};
 
 use crate::{LiveView, ManagePolicy, PreparedView, Toolbox, audit::Found, view::Grants};
@@ -29,6 +30,8 @@ pub struct Manager {
     caller: Arc<dyn Caller>,
     /// The loadout that the caller is served, which its records and its requests for approval name.
     grants: Grants,
+    /// The person whom the caller acts for.
+    person: Option<PersonId>,
     /// Without one, the caller may not manage, and each attempt is recorded as refused.
     policy: Option<ManagePolicy>,
 }
@@ -37,7 +40,7 @@ impl Toolbox {
     /// The manager for `person`, who owns the catalog and so needs nobody's approval.
     pub fn manage(&self, person: Arc<dyn Caller>) -> Manager {
         let policy = Some(ManagePolicy::default().without_approval());
-        Manager { toolbox: self.clone(), caller: person, grants: Grants::Everything, policy }
+        Manager { toolbox: self.clone(), caller: person, grants: Grants::Everything, person: None, policy }
     }
 }
 
@@ -60,6 +63,7 @@ impl LiveView {
             toolbox: self.toolbox().clone(),
             caller,
             grants: self.grants(),
+            person: self.person(),
             policy: self.policy.clone(),
         }
     }
@@ -68,7 +72,13 @@ impl LiveView {
 impl PreparedView {
     /// The manager for a `caller` that is served this view.
     pub(crate) fn manage(&self, policy: Option<ManagePolicy>, caller: Arc<dyn Caller>) -> Manager {
-        Manager { toolbox: self.0.toolbox.clone(), caller, grants: self.0.grants.clone(), policy }
+        Manager {
+            toolbox: self.0.toolbox.clone(),
+            caller,
+            grants: self.0.grants.clone(),
+            person: self.0.person.clone(),
+            policy,
+        }
     }
 }
 
@@ -152,18 +162,19 @@ impl Operation<'_> {
     /// Gets a person's yes, unless the caller is one. The approval holds for `shown`, and only while `bound_to` is
     /// the same.
     async fn approve(&self, shown: JsonText, bound_to: &str) -> Result<()> {
-        let Manager { toolbox, caller, grants, .. } = self.manager;
+        let Manager { toolbox, caller, grants, person, .. } = self.manager;
         if self.manager.is_trusted() {
             return Ok(());
         }
-        let call = Digest::of([&grants.scope(), &self.label, shown.as_str(), bound_to]);
-        let request = ApprovalRequest::new(
+        let call = Digest::of([&grants.scope_of(person.as_ref()), &self.label, shown.as_str(), bound_to]);
+        let mut request = ApprovalRequest::new(
             self.label.clone(),
             Effect::Write,
             shown,
             grants.name().cloned(),
             caller.who(),
         );
+        request.person.clone_from(person);
         let _ = self.approver.set(toolbox.0.approvals.obtain(&**caller, request, &call, None).await?);
         Ok(())
     }

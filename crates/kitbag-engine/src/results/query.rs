@@ -60,7 +60,12 @@ impl PreparedView {
         let manifest = self.0.toolbox.manifest().await?;
         // What a loadout has lost since this view was prepared cannot be read through it either.
         let newest = match self.revision() < manifest.revision {
-            true => &self.0.toolbox.prepare_from(&manifest, self.0.grants.clone(), None, None).await?,
+            true => &self
+                .0
+                .toolbox
+                .prepare_from(&manifest, self.0.grants.clone(), None, None)
+                .await?
+                .acting_for(self.0.person.clone()),
             false => self,
         };
         let mut entry = self.audit_entry(&manifest, kitbag_ports::CallKind::Own, RESULT_TOOL, caller);

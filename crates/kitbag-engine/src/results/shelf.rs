@@ -82,8 +82,7 @@ pub(super) async fn put(view: &PreparedView, subject: Subject, result: &ToolResu
     }
     let (handle, sealed) =
         (format!("r{}", random_hex()?), toolbox.0.secrets.seal(tool, result.as_json()).await?);
-    let label =
-        Label { scope: view.0.grants.scope(), subject, bytes, expires_at: records::from_now(LIFETIME) };
+    let label = Label { scope: view.scope(), subject, bytes, expires_at: records::from_now(LIFETIME) };
     writes.push(Write::Set { shelf: LABELS, key: handle.clone(), value: Some(label.encode()?) });
     writes.push(Write::Set { shelf: RESULTS, key: handle.clone(), value: Some(sealed) });
     records.write(writes).await.map(|()| handle)
@@ -94,7 +93,7 @@ pub(super) async fn label(view: &PreparedView, handle: &str) -> Result<Label> {
     let is_handle = handle.len() <= 64 && handle.chars().all(|c| c.is_ascii_alphanumeric());
     let stored = if is_handle { view.0.toolbox.0.records.get(LABELS, handle).await? } else { None };
     let label = stored.as_ref().map(Label::decode).transpose()?;
-    let is_own = |label: &Label| label.scope == view.0.grants.scope() && label.subject.is_in(view);
+    let is_own = |label: &Label| label.scope == view.scope() && label.subject.is_in(view);
     label.filter(|label| is_own(label) && label.expires_at > Timestamp::now()).ok_or_else(unknown)
 }
 
@@ -107,7 +106,8 @@ pub(super) async fn get(view: &PreparedView, handle: &str, label: &Label) -> Res
 /// The writes that delete the results for whose tool and loadout's scope `is_gone` holds.
 pub(crate) async fn deletions(records: &Records, is_gone: impl Fn(&str, &str) -> bool) -> Result<Vec<Write>> {
     let labels = records.under::<Label>(LABELS, "").await?;
-    let gone = labels.iter().filter(|(_, label)| is_gone(tool_of(&label.subject.id), &label.scope));
+    let loadout_of = |label: &Label| label.scope.split('@').next().unwrap_or_default().to_owned();
+    let gone = labels.iter().filter(|(_, label)| is_gone(tool_of(&label.subject.id), &loadout_of(label)));
     Ok(gone.flat_map(|(handle, _)| deletion(handle)).collect())
 }
 

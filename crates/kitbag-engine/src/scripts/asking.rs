@@ -42,9 +42,9 @@ pub(super) async fn ask(shared: &Shared, waiting: &mut Vec<Unapproved>) -> Resul
         let approver = match verdict {
             Verdict::Yes(approver) => Some(approver),
             Verdict::No => None,
-            Verdict::Pending(id) => {
+            Verdict::Pending { id, is_new } => {
                 let wait = ScriptWait::Approval {
-                    id,
+                    id: id.clone(),
                     actions: Vec::from_iter(actions.clone()),
                     calls: calls.len() as u32,
                 };
@@ -63,7 +63,12 @@ pub(super) async fn ask(shared: &Shared, waiting: &mut Vec<Unapproved>) -> Resul
                 }
                 let _turn = shared.family.asking.lock().await;
                 has_asked = true;
-                let Some(is_yes) = approvals::ask(&*shared.caller, &request).await else { continue };
+                let Some(is_yes) = approvals::ask(&*shared.caller, &request).await else {
+                    if is_new {
+                        approvals.announce(&id, &request);
+                    }
+                    continue;
+                };
                 writes = Approvals::withdrawal(&key).into();
                 is_yes.then(|| shared.caller.approver())
             }

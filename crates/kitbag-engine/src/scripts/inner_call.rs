@@ -162,7 +162,10 @@ impl InnerCall {
             (Err(_), None) if call.is_withheld.load(Ordering::SeqCst) => Outcome::Withheld,
             (Err(error), Some(_)) => Outcome::Broke(error),
             (Err(error), None)
-                if matches!(error.code(), ErrorCode::Store | ErrorCode::Busy | ErrorCode::KeyReused) =>
+                if matches!(
+                    error.code(),
+                    ErrorCode::Store | ErrorCode::Busy | ErrorCode::KeyReused | ErrorCode::Unconfirmed
+                ) =>
             {
                 Outcome::Broke(error)
             }

@@ -89,7 +89,7 @@ impl Launch {
     }
 
     fn found_by(&self, identity: &Digest) -> Option<FoundBy> {
-        let scope = self.view.0.grants.scope();
+        let scope = self.view.scope();
         if let Some(key) = &self.key {
             return Some(FoundBy::Key(Digest::of([&scope, key.as_str()]).to_string()));
         }
@@ -198,6 +198,7 @@ impl Launch {
             updated: now,
             who: self.caller.who(),
             grants: view.0.grants.clone(),
+            person: view.0.person.clone(),
             revision: toolbox.store().bookmark(view.revision()),
             workplace: view.workplace(),
             action: if let Warrant::Action(id) = &self.warrant { Some(id.clone()) } else { None },
@@ -306,6 +307,7 @@ impl Launch {
         let preparing = async {
             let view =
                 toolbox.prepare_from(&manifest, record.grants.clone(), Some(&beginning.tools), None).await?;
+            let view = view.acting_for(record.person.clone());
             Ok::<_, Error>(
                 beginning
                     .narrowed_to

@@ -34,7 +34,7 @@ pub(crate) use inner_call::{InnerCall, Place};
 pub(crate) use journal::Warrant;
 use kitbag_ports::script::ScriptWait;
 pub(crate) use launch::Launch;
-pub(crate) use record::workplace_of;
+pub(crate) use record::{unknown_run, workplace_of};
 pub use request::{ScriptAnswer, ScriptRequest};
 pub(crate) use retention::{deletions, pinned_revisions};
 pub(crate) use room::Room;

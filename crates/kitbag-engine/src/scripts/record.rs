@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use kitbag_core::{ActionId, Digest, Error, ErrorCode, JsonText, Remedy, Result, RunId};
+use kitbag_core::{ActionId, Digest, Error, ErrorCode, JsonText, PersonId, Remedy, Result, RunId};
 use kitbag_ports::{
     Bookmark, PresenceId, Record, Timestamp,
     script::Fault,
@@ -33,6 +33,8 @@ pub(super) struct RunRecord {
     pub(super) updated: Timestamp,
     pub(super) who: Arc<str>,
     pub(super) grants: Grants,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) person: Option<PersonId>,
     pub(super) revision: Bookmark,
     pub(super) workplace: Workplace,
     pub(super) action: Option<ActionId>,
@@ -194,6 +196,7 @@ impl RunRecord {
             is_stuck: false,
             ancestors: self.ancestors.clone(),
             who: self.who.clone(),
+            person: self.person.clone(),
             loadout: self.grants.name().cloned(),
             started: self.started,
             updated: self.updated,
@@ -239,7 +242,7 @@ impl Token {
     }
 }
 
-pub(super) fn unknown_run(id: &RunId) -> Error {
+pub(crate) fn unknown_run(id: &RunId) -> Error {
     Error::new(ErrorCode::UnknownRun, format!("there is no run `{id}`")).with_remedy(Remedy::ListRuns)
 }
 

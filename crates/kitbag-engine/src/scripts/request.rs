@@ -198,7 +198,7 @@ impl PreparedView {
     /// A run that began under this view's loadout. Whoever may not write scripts reaches only those of its actions.
     async fn reachable_run(&self, id: &RunId, may_write: bool) -> Result<RunRecord> {
         let record = Stored::get(&self.0.toolbox, id).await?.record;
-        let is_own = record.grants.scope() == self.0.grants.scope();
+        let is_own = record.grants.scope_of(record.person.as_ref()) == self.scope();
         let is_reachable = is_own && self.reaches_as(record.action.as_ref(), &record.ancestors, may_write);
         is_reachable.then_some(record).ok_or_else(|| unknown_run(id))
     }
@@ -213,7 +213,7 @@ impl PreparedView {
     /// Whether an agent with this view of a named loadout could have begun `run`.
     pub fn reaches(&self, run: &ScriptRun) -> bool {
         run.loadout.is_some()
-            && run.loadout.as_ref() == self.0.grants.name()
+            && (run.loadout.as_ref(), &run.person) == (self.0.grants.name(), &self.0.person)
             && self.reaches_as(run.action.as_ref(), &run.ancestors, self.loadout().scripts)
     }
 

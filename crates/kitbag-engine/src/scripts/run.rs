@@ -47,6 +47,9 @@ pub struct ScriptRun {
     pub ancestors: Vec<Job>,
     /// Who began it.
     pub who: Arc<str>,
+    /// The person whose it is, if one who has signed in began it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub person: Option<kitbag_core::PersonId>,
     /// Under which named loadout.
     pub loadout: Option<LoadoutName>,
     /// When it began.
@@ -77,6 +80,24 @@ pub enum ScriptState {
     Cancelled,
     /// Its process died or was interrupted. It can be resumed.
     Abandoned,
+}
+
+impl ScriptRun {
+    /// The run without anything that its input or its tools' answers could have gone into.
+    #[must_use]
+    pub fn without_content(mut self) -> Self {
+        (self.value, self.logs) = (None, Vec::new());
+        self.error = self.error.map(|fault| {
+            kitbag_core::Error::new(fault.code, "only the person whose run it is can read why").into()
+        });
+        self.calls.iter_mut().for_each(|call| call.input = None);
+        for wait in &mut self.waits {
+            if let ScriptWait::Answer { question, .. } = wait {
+                question.clear();
+            }
+        }
+        self
+    }
 }
 
 impl ScriptState {

@@ -31,6 +31,7 @@ impl InnerCall {
         let (toolbox, task) = (view.toolbox(), self.task_of(input).await?);
         let (agents, _place) = (toolbox.agents()?, self.place(None, true).await?);
         self.admit(&*toolbox.manifest().await?)?;
+        view.check_person().await?;
         let noted = children::note(&Job::Run(id.clone()), &Job::Session(task.session.clone()), true)?;
         journal.save(Change { writes: vec![noted], ..Change::default() }, |_| {}).await?;
         let state = tokio::select! {

@@ -3,6 +3,7 @@
 //! The values of one connection are stored together under a reference of their own, `<tool>/<random>`,
 //! and never change. New values get a new reference, so the revision that names it switches all at once.
 
+mod accounts;
 mod matcher;
 mod moving;
 mod redact;
@@ -15,10 +16,11 @@ use std::{
     sync::Arc,
 };
 
+pub(crate) use accounts::{AccountKey, AccountPart, UsedAccount, find_account, new_accounts, no_account};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use kitbag_core::{
     AuthScheme, Connection, CredentialRef, Digest, Error, ErrorCode, OwnerId, Remedy, Result, RetiredSecret,
-    SecretName, SecretSlot, Subject, Tool, ToolDefinition, ToolId,
+    SecretKind, SecretName, SecretSlot, Subject, Tool, ToolDefinition, ToolId,
 };
 use kitbag_ports::{
     Authorizer, CredentialLock, CredentialStore, Credentials, ExposeSecret, Logger, Manifest, SecretResolver,
@@ -107,7 +109,7 @@ impl Secrets {
         let is_bound =
             connection.destination.as_ref().is_some_and(|bound| *bound == definition.source.destination());
         let mut missing = Vec::new();
-        for slot in definition.secret_slots() {
+        for slot in definition.own_slots() {
             let is_held = is_bound && connection.secrets.contains(&slot.name);
             if !is_held && self.referenced(definition, &slot.name).await?.is_none() {
                 missing.push(slot);
@@ -158,14 +160,15 @@ impl Secrets {
         let definition = tool.definition();
         let mut credentials = Credentials::default();
         let scheme = definition.source.endpoint().and_then(|endpoint| endpoint.auth_scheme);
-        for SecretSlot { name, optional, .. } in tool.secret_slots() {
+        for SecretSlot { name, optional, kind, .. } in tool.secret_slots() {
+            let is_left_to_people = definition.needs_no_own_account() && *kind != SecretKind::ClientSecret;
             let value =
                 match (self.referenced(definition, name).await?.or_else(|| stored.remove(name)), scheme) {
                     (Some(value), Some(scheme)) if name.as_str().eq_ignore_ascii_case("authorization") => {
                         authorization(value, scheme)
                     }
                     (Some(value), _) => value,
-                    (None, _) if *optional => continue,
+                    (None, _) if *optional || is_left_to_people => continue,
                     (None, _) if definition.source.secret_from.contains_key(name) => {
                         return Err(lacks(definition, name));
                     }
@@ -198,9 +201,8 @@ impl Secrets {
 
     /// The login of `tool` that waits for its browser.
     pub(crate) async fn waiting(&self, tool: &ToolId) -> Result<SecretString> {
-        let stored = self.store()?.get(&self.owner, &waiting_login(tool)?).await?;
-        stored
-            .map(|stored| stored.secret)
+        self.read(&waiting_login(tool)?)
+            .await?
             .ok_or_else(|| log_in_again(tool, "was not begun, or has been called off"))
     }
 
@@ -228,11 +230,13 @@ impl Secrets {
         kept.extend(
             newest.tools.contains_key(tool).then(|| CredentialRef::record_key(tool.as_str())).transpose()?,
         );
+        self.delete_under(&format!("{tool}/"), |reference| !kept.contains(reference)).await
+    }
+
+    async fn delete_under(&self, prefix: &str, is_stale: impl Fn(&CredentialRef) -> bool) -> Result<()> {
         let store = self.store()?;
-        for reference in store.list(&self.owner, &format!("{tool}/")).await? {
-            if !kept.contains(&reference) {
-                store.delete(&self.owner, &reference).await?;
-            }
+        for reference in store.list(&self.owner, prefix).await?.iter().filter(|it| is_stale(it)) {
+            store.delete(&self.owner, reference).await?;
         }
         Ok(())
     }

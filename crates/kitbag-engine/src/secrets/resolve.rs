@@ -5,7 +5,7 @@ use std::sync::{Arc, LazyLock};
 use kitbag_core::{Connection, Error, ErrorCode, Remedy, Result, Tool};
 use kitbag_ports::{Credentials, ExposeSecret};
 
-use super::{Redactor, Secrets, Values, tokens::Login};
+use super::{Redactor, Secrets, UsedAccount, Values, tokens::Login};
 
 /// The credentials of one call, and what keeps them out of its outcome.
 #[derive(Default)]
@@ -13,11 +13,18 @@ pub(crate) struct Resolved {
     pub(crate) credentials: Arc<Credentials>,
     pub(crate) redactor: Redactor,
     login: Option<Arc<Login>>,
+    /// Whose they are, if they are a person's own.
+    pub(crate) account: Option<UsedAccount>,
 }
 
 impl From<Credentials> for Resolved {
     fn from(credentials: Credentials) -> Self {
-        Self { redactor: Redactor::new(&credentials), credentials: Arc::new(credentials), login: None }
+        Self {
+            redactor: Redactor::new(&credentials),
+            credentials: Arc::new(credentials),
+            login: None,
+            account: None,
+        }
     }
 }
 
@@ -59,7 +66,7 @@ impl Secrets {
     ) -> Result<Arc<Resolved>> {
         let attempt = async |connection: &Connection, refused: Option<&Login>| {
             let stored = self.stored(tool.definition(), connection).await?;
-            self.resolve_with(tool, connection, stored, refused).await
+            self.resolve_with(tool, connection, stored, refused).await.map(Arc::new)
         };
         let first = attempt(connection, refused).await;
         if !first
@@ -84,11 +91,11 @@ impl Secrets {
         connection: &Connection,
         values: Values,
         refused: Option<&Login>,
-    ) -> Result<Arc<Resolved>> {
+    ) -> Result<Resolved> {
         let mut credentials = self.complete(tool, values).await?;
         let login = self.login(tool.definition(), connection, &credentials, refused).await?;
         credentials.access_token = login.as_ref().map(|login| login.grant.access_token.clone());
-        Ok(Arc::new(Resolved { login, ..credentials.into() }))
+        Ok(Resolved { login, ..credentials.into() })
     }
 }
 

@@ -5,7 +5,7 @@
 
 use std::time::Duration;
 
-use base64::prelude::{BASE64_STANDARD, Engine};
+use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD, Engine};
 use chacha20poly1305::{KeyInit, XChaCha20Poly1305, aead::Aead};
 use kitbag_core::{CredentialRef, Error, ErrorCode, JsonText, Result, Revision};
 use kitbag_ports::{ExposeSecret, SecretString};
@@ -15,6 +15,8 @@ use super::{Secrets, random_bytes};
 
 /// A sealed record is a JSON string that starts so. No record that is kept in the clear is a string.
 const MARK: &str = "\"sealed:";
+/// Stands in for a tool, whose id it cannot be.
+const FOR_OUTSIDE: &str = "people.browsers";
 const KEY_BYTES: usize = 32;
 const NONCE_BYTES: usize = 24;
 /// How long a vault that failed is left alone. A keychain that hangs would otherwise hold up each call.
@@ -53,23 +55,30 @@ impl Secrets {
             cipher => cipher?,
         };
         let Some(cipher) = cipher else { return Ok(text.clone()) };
-        let nonce = random_bytes::<NONCE_BYTES>()?;
-        let ciphertext = cipher.encrypt((&nonce).into(), text.as_str().as_bytes());
-        let ciphertext =
-            ciphertext.map_err(|_| Error::new(ErrorCode::Vault, "a record cannot be encrypted"))?;
-        JsonText::parse(format!("{MARK}{}\"", BASE64_STANDARD.encode([&nonce[..], &ciphertext].concat())))
+        JsonText::parse(format!("{MARK}{}\"", BASE64_STANDARD.encode(encrypt(&cipher, text)?)))
     }
 
     /// What was given to [`Self::seal`], or `None` if its key has been deleted with the tool.
     pub(crate) async fn unseal(&self, tool: &str, stored: &JsonText) -> Result<Option<JsonText>> {
         let Some(encoded) = stored.as_str().strip_prefix(MARK) else { return Ok(Some(stored.clone())) };
         let Some(cipher) = self.cipher(tool).await? else { return Ok(None) };
-        let open = || {
-            let bytes = BASE64_STANDARD.decode(encoded.trim_end_matches('"')).ok()?;
-            let (nonce, ciphertext) = bytes.split_first_chunk::<NONCE_BYTES>()?;
-            JsonText::parse(String::from_utf8(cipher.decrypt(nonce.into(), ciphertext).ok()?).ok()?).ok()
-        };
-        Ok(open())
+        Ok(BASE64_STANDARD
+            .decode(encoded.trim_end_matches('"'))
+            .ok()
+            .and_then(|bytes| decrypt(&cipher, &bytes)))
+    }
+
+    /// `text` in a form that is safe in a URL, and that nobody outside can read or alter. It never stays in the clear.
+    pub(crate) async fn seal_for_outside(&self, text: &JsonText) -> Result<String> {
+        let cipher = self.cipher_or_new(FOR_OUTSIDE, true).await?;
+        let cipher = cipher.ok_or_else(|| Error::new(ErrorCode::Vault, "the vault has no key"))?;
+        Ok(BASE64_URL_SAFE_NO_PAD.encode(encrypt(&cipher, text)?))
+    }
+
+    /// What was given to [`Self::seal_for_outside`], or `None` if `sealed` is anything else.
+    pub(crate) async fn unseal_from_outside(&self, sealed: &str) -> Result<Option<JsonText>> {
+        let Ok(bytes) = BASE64_URL_SAFE_NO_PAD.decode(sealed) else { return Ok(None) };
+        Ok(self.cipher(FOR_OUTSIDE).await?.and_then(|cipher| decrypt(&cipher, &bytes)))
     }
 
     async fn recent_cipher(&self, tool: &str) -> Result<Option<XChaCha20Poly1305>> {
@@ -78,7 +87,7 @@ impl Secrets {
         if let Some(key) = self.recent_keys.lock().get(tool).filter(|key| is_fresh(key)) {
             return Ok(key.cipher.clone());
         }
-        let cipher = self.cipher_or_new(tool).await?;
+        let cipher = self.cipher_or_new(tool, false).await?;
         let mut keys = self.recent_keys.lock();
         keys.retain(|_, key| is_fresh(key));
         keys.insert(tool.to_owned(), RecentKey { cipher: cipher.clone(), revision, read_at });
@@ -96,11 +105,11 @@ impl Secrets {
         })
     }
 
-    /// There is none where no vault has been set up.
-    async fn cipher_or_new(&self, tool: &str) -> Result<Option<XChaCha20Poly1305>> {
+    /// There is none where no vault has been set up, unless this `sets_up` one.
+    async fn cipher_or_new(&self, tool: &str, sets_up: bool) -> Result<Option<XChaCha20Poly1305>> {
         loop {
             let known = self.cipher(tool).await?;
-            if known.is_some() || !self.store()?.is_set_up().await {
+            if known.is_some() || !(sets_up || self.store()?.is_set_up().await) {
                 return Ok(known);
             }
             let key = SecretString::from(BASE64_STANDARD.encode(random_bytes::<KEY_BYTES>()?));
@@ -114,4 +123,16 @@ impl Secrets {
             }
         }
     }
+}
+
+fn encrypt(cipher: &XChaCha20Poly1305, text: &JsonText) -> Result<Vec<u8>> {
+    let nonce = random_bytes::<NONCE_BYTES>()?;
+    let ciphertext = cipher.encrypt((&nonce).into(), text.as_str().as_bytes());
+    let ciphertext = ciphertext.map_err(|_| Error::new(ErrorCode::Vault, "a record cannot be encrypted"))?;
+    Ok([&nonce[..], &ciphertext].concat())
+}
+
+fn decrypt(cipher: &XChaCha20Poly1305, bytes: &[u8]) -> Option<JsonText> {
+    let (nonce, ciphertext) = bytes.split_first_chunk::<NONCE_BYTES>()?;
+    JsonText::parse(String::from_utf8(cipher.decrypt(nonce.into(), ciphertext).ok()?).ok()?).ok()
 }

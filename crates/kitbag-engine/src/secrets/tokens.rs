@@ -37,7 +37,7 @@ pub(crate) struct Login {
     pub(crate) grant: Grant,
     destination: Digest,
     version: SecretVersion,
-    rejected: bool,
+    pub(crate) rejected: bool,
 }
 
 impl Login {
@@ -115,6 +115,7 @@ impl Secrets {
         let Some(reference) = &connection.login else {
             return match grant_type(definition) {
                 None => Ok(None),
+                Some(_) if definition.needs_no_own_account() => Ok(None),
                 Some(GrantType::ClientCredentials) => {
                     let mut logins = self.tokens.unstored.lock().await;
                     let key = (id.clone(), connection.generation);

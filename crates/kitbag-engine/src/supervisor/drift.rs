@@ -172,7 +172,8 @@ impl Slot {
                 None
             }
         };
-        if let Some(offer) = &offer {
+        // A server may offer each person something else, which is no change of the tool.
+        if let Some(offer) = offer.as_ref().filter(|_| self.secrets.account.is_none()) {
             self.report_drift(supervisor, offer).await;
         }
         let mut known = self.drift.known.lock();

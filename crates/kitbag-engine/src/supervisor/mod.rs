@@ -33,6 +33,8 @@ use crate::{
 
 /// How often the store is asked for edits by other processes. Calls do not wait for it: each asks itself.
 pub(crate) const POLL: Duration = Duration::from_millis(250);
+/// Every so many polls, the accounts that people's servers run with are looked up.
+const POLLS_BETWEEN_ACCOUNTS: u32 = 20;
 /// How long a tool runs unused when no connected client depends on its state.
 const IDLE: Duration = Duration::from_secs(600);
 
@@ -141,6 +143,16 @@ impl Supervisor {
         });
     }
 
+    /// Stops the servers that run with an account which any process has replaced or deleted.
+    async fn review_accounts(&self) {
+        let slots: Vec<_> = self.slots.lock().values().flatten().cloned().collect();
+        for used in slots.iter().filter_map(|slot| slot.secrets.account.as_ref()) {
+            if used.has_ended(&self.records).await {
+                self.stop_where(|slot| slot.secrets.account.as_ref() == Some(used));
+            }
+        }
+    }
+
     pub(crate) fn keep_client(&self, client: ClientId) {
         if client != ClientId::HOST {
             *self.clients.lock().entry(client).or_default() += 1;
@@ -232,12 +244,15 @@ impl Supervisor {
 
 /// Reviews the running tools for as long as the supervisor exists.
 async fn keep_reviewing(supervisor: Weak<Supervisor>) {
-    loop {
+    for round in (0..POLLS_BETWEEN_ACCOUNTS).cycle() {
         tokio::time::sleep(POLL).await;
         let Some(supervisor) = supervisor.upgrade() else { return };
         let is_busy = !supervisor.slots.lock().is_empty();
         if is_busy && supervisor.sync().await.is_ok() {
             supervisor.review();
+        }
+        if round == 0 {
+            supervisor.review_accounts().await;
         }
         supervisor.publish_health(health::Urgency::All).await;
     }

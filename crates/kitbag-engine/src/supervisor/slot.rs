@@ -178,6 +178,7 @@ impl Slot {
         let fits = (self.client, self.generation)
             == (need.client(self.is_held_elsewhere), need.connection.generation)
             && self.workspace.as_ref() == need.workspace
+            && self.secrets.account == need.secrets.account
             && (Arc::ptr_eq(&tool, need.tool) || is_same_launch(&tool.definition().source, source));
         if !fits || self.is_spent() || self.is_replaced.load(Relaxed) {
             return false;
@@ -259,8 +260,8 @@ fn on_event(supervisor: &Weak<Supervisor>, slot: &Weak<Slot>, event: ToolEvent) 
                 fields![tool = tool.id().as_str(), error = error.to_string()],
             );
             supervisor.report(&tool, ServerEventKind::Ended(error));
-            // One of a workspace is left to the next call, since its session may have ended.
-            if slot.workspace.is_none() {
+            // One of a workspace or of a person is left to the next call, since its session or their access may have ended.
+            if slot.workspace.is_none() && slot.secrets.account.is_none() {
                 super::recovery::begin(&supervisor, slot);
             }
         }

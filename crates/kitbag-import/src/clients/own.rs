@@ -16,7 +16,9 @@ use crate::{
 /// The name of the entry that Kitbag writes.
 pub const OWN_NAME: &str = "kitbag";
 
-/// An entry that starts Kitbag.
+const URL_KEYS: [&str; 3] = ["httpUrl", "serverUrl", "url"];
+
+/// An entry that starts Kitbag, or that reaches a team server under Kitbag's name.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct OwnEntry {
@@ -24,6 +26,8 @@ pub struct OwnEntry {
     pub name: String,
     /// The keys that lead to it.
     pub keys: Vec<String>,
+    /// The team server's URL. An entry with one has no program, arguments or variables.
+    pub url: Option<String>,
     /// The program.
     pub command: String,
     /// Its arguments.
@@ -32,7 +36,7 @@ pub struct OwnEntry {
     pub env: BTreeMap<String, String>,
     /// The names of all the variables that it sets.
     pub variables: BTreeSet<String>,
-    /// The names of those whose value is a secret, written out.
+    /// The names of the variables and headers whose value is a secret, written out.
     pub secrets: Vec<String>,
     /// The variables that it has Codex pass on.
     pub passed: Vec<String>,
@@ -64,19 +68,31 @@ impl OwnEntry {
     /// Whether another program starts Kitbag for it, such as a sandbox.
     #[doc(hidden)]
     pub fn is_wrapped(&self) -> bool {
-        !is_kitbag(&self.command)
+        self.url.is_none() && !is_kitbag(&self.command)
     }
 
     pub(super) fn of(keys: &[String], node: &Node) -> Option<Self> {
         let name = keys.last().map_or("", String::as_str);
         let is_zeds = keys.first().is_some_and(|section| section == Client::Zed.section());
         let words = command_line(node);
-        let (command, args) = words.split_first()?;
+        let url = URL_KEYS
+            .iter()
+            .find_map(|key| node.text_of(key))
+            .filter(|_| words.is_empty() && name == OWN_NAME);
+        let (command, args) = words.split_first().unwrap_or((&"", &[]));
+        let starts_kitbag = (name == OWN_NAME || is_kitbag(command)) && args.contains(&"serve");
         let env = environment(node).filter(|(name, _)| Self::VARIABLES.contains(name));
-        let is_written_out = |value: &str| !value.starts_with(['$', '{']);
+        let is_written_out =
+            |value: &str| !value.starts_with(['$', '{']) && !value.contains("${") && !value.contains("{env:");
+        let headers = ["headers", "http_headers"]
+            .into_iter()
+            .filter_map(|key| node.get(key))
+            .flat_map(Node::object_members);
         let secrets = environment(node)
+            .chain(headers.filter_map(|(name, value)| Some((name, value.as_text()?))))
             .filter(|(name, value)| is_written_out(value) && suspect::is_secret(name, value));
-        ((name == OWN_NAME || is_kitbag(command)) && args.contains(&"serve")).then(|| Self {
+        (starts_kitbag || url.is_some()).then(|| Self {
+            url: url.map(str::to_owned),
             name: name.to_owned(),
             keys: keys.to_vec(),
             command: (*command).to_owned(),

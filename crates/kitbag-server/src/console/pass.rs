@@ -18,7 +18,7 @@ pub(crate) struct Pass {
     token: Token,
     text: String,
     /// Secrets are compared by their hashes, so the time that it takes tells nothing.
-    pub(crate) hash: Digest,
+    hash: Digest,
     /// The newest link's code, and when it stops working.
     code: Mutex<Option<(Digest, Instant)>>,
 }

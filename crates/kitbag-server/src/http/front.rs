@@ -89,6 +89,18 @@ impl Front {
         Err(Error::new(ErrorCode::Usage, format!("{address} is not on loopback, so serving there needs TLS"))
             .with_remedy(Remedy::ProvideTls))
     }
+
+    /// Browsers are sent back to the server's own URL, which a request's headers must not choose.
+    pub(super) fn admit_sign_in(&self, address: SocketAddr) -> Result<()> {
+        let is_known = match self.origins.first() {
+            Some(origin) => origin.parse().is_ok_and(|url: kitbag_core::HttpUrl| url.is_confidential()),
+            None => address.ip().is_loopback() && !self.is_proxied,
+        };
+        is_known.then_some(()).ok_or_else(|| {
+            Error::new(ErrorCode::Usage, "signing people in needs the server's public URL, with HTTPS")
+                .with_remedy(Remedy::GivePublicUrl)
+        })
+    }
 }
 
 #[cfg(test)]

@@ -66,7 +66,7 @@ fn check(front: &Front, headers: &HeaderMap) -> Result<(), (&'static str, &'stat
 }
 
 /// The port is not compared, since a tunnel changes it.
-fn is_loopback(host: &str) -> bool {
+pub(super) fn is_loopback(host: &str) -> bool {
     !host.contains('@')
         && host.parse::<Authority>().is_ok_and(|authority| {
             let name = authority.host();

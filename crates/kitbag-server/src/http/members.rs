@@ -1,4 +1,4 @@
-//! The tokens that are in use, and their owners' toolboxes. Both come with a request, and go when idle.
+//! The tokens and sign-ins that are in use, and their owners' toolboxes. All come with a request, and go when idle.
 
 use std::{
     collections::{HashMap, HashSet},
@@ -7,10 +7,10 @@ use std::{
 };
 
 use axum::http::{HeaderMap, header, request::Parts};
-use futures_util::{FutureExt, future::join_all};
+use futures_util::{FutureExt, StreamExt, future::join_all, stream::FuturesUnordered};
 use kitbag_core::{Digest, Error, ErrorCode, OwnerId, Remedy, Result};
-use kitbag_engine::{LiveView, Toolbox, Weight};
-use kitbag_ports::{LoggerExt, fields};
+use kitbag_engine::{LiveView, Person, Toolbox, Weight};
+use kitbag_ports::{IdentityProvider, LoggerExt, fields};
 use parking_lot::Mutex;
 use tokio::{
     task::JoinSet,
@@ -20,6 +20,7 @@ use tokio::{
 use super::{
     HttpLimits, Team,
     headers::single,
+    oauth::sign_ins::{self, Address, Audience, SignIn},
     principal::Principal,
     problem::Problem,
     share::{Seat, Share},
@@ -53,9 +54,18 @@ struct Tenant {
     share: Arc<Share>,
 }
 
-/// The holders of one token.
+/// What a request has shown.
+pub(super) enum Credential {
+    Token(Token),
+    /// The token that `kitbag ui` hands to the operator.
+    Pass,
+    SignIn(Address),
+}
+
+/// The holders of one token, or of the tokens of one sign-in.
 pub(super) struct Member {
-    pub(super) token: Token,
+    pub(super) credential: Credential,
+    pub(super) role: Role,
     pub(super) principal: Arc<Principal>,
     /// Its view for REST. An admin's manages, and needs no approval.
     pub(super) live: LiveView,
@@ -65,51 +75,106 @@ pub(super) struct Member {
     last_used: Mutex<Instant>,
 }
 
+/// A request that has been let in, and what its member is made of if it has none yet.
+struct Admission {
+    owner: OwnerId,
+    /// Tells its member from all others.
+    hash: Digest,
+    credential: Credential,
+    role: Role,
+    who: Arc<str>,
+}
+
+impl Admission {
+    fn of_token(Issued { owner, hash, token }: Issued) -> Self {
+        Self {
+            owner,
+            hash,
+            role: token.role.clone(),
+            who: format!("token:{}", token.name).into(),
+            credential: Credential::Token(token),
+        }
+    }
+
+    /// Its member outlasts a refresh, and with it the client's sessions and servers.
+    fn of_sign_in(SignIn { address, stored, .. }: SignIn, person: &Person) -> Self {
+        let (owner, hash) = (
+            address.owner.clone(),
+            Digest::of([address.owner.as_str(), address.person.as_str(), &address.id]),
+        );
+        Self {
+            owner,
+            hash,
+            role: stored.role,
+            who: sign_ins::who(person),
+            credential: Credential::SignIn(address),
+        }
+    }
+}
+
 impl Members {
     pub(super) fn new(team: Team) -> Self {
         let (pass, probe, by_hash, tenants, closing) = Default::default();
         Self { team, pass, probe, by_hash, tenants, closing }
     }
 
-    /// The member whose token a request carries. The store is asked every time, so revocation is immediate.
-    pub(super) async fn admit(&self, request: &Parts, limits: &HttpLimits) -> Result<Arc<Member>, Problem> {
+    /// The member whose token a request carries, and the person if it is of a sign-in. The store is asked every time, so
+    /// revocation is immediate.
+    pub(super) async fn admit(
+        &self,
+        request: &Parts,
+        limits: &HttpLimits,
+        audience: Audience,
+    ) -> Result<(Arc<Member>, Option<Person>), Problem> {
         let text = bearer(&request.headers)?;
-        let issued = match self.pass.get().and_then(|pass| pass.verify(text)) {
-            Some(issued) => issued,
-            None => tokens::verify(&*self.team.store, text).await?,
+        let (admitted, person) = match self.pass.get().and_then(|pass| pass.verify(text)) {
+            Some(issued) => (Admission { credential: Credential::Pass, ..Admission::of_token(issued) }, None),
+            None if self.team.sign_in.is_some() && sign_ins::is_of_a_sign_in(text) => {
+                let verifying = async {
+                    let sign_in = SignIn::verify(&*self.team.store, text, audience).await?;
+                    let person = sign_in.person(&*self.toolbox(&sign_in.address.owner)?).await?;
+                    Ok::<_, Error>((Admission::of_sign_in(sign_in, &person), Some(person)))
+                };
+                Box::pin(verifying).await?
+            }
+            None => (Admission::of_token(tokens::verify(&*self.team.store, text).await?), None),
         };
-        let known = self.by_hash.lock().get(&issued.hash).cloned();
+        let known = self.by_hash.lock().get(&admitted.hash).cloned();
         let member = match known {
             Some(member) => member,
-            None => Box::pin(self.join(issued)).await?,
+            None => Box::pin(self.join(admitted)).await?,
         };
         *member.last_used.lock() = Instant::now();
         if let Some(seat) = request.extensions.get::<Arc<Seat>>() {
             seat.give_to(&member.principal.share, limits)
                 .map_err(|error| Problem::overloaded(error).closing())?;
         }
-        Ok(member)
+        Ok((member, person))
     }
 
-    async fn join(&self, Issued { owner, hash, token }: Issued) -> Result<Arc<Member>> {
+    async fn join(&self, Admission { owner, hash, credential, role, who }: Admission) -> Result<Arc<Member>> {
         let Tenant { toolbox, share } = self.tenant(owner)?;
-        let live =
-            toolbox.follow(token.role.loadout().cloned()).await.map_err(|error| match error.code() {
-                ErrorCode::UnknownLoadout => {
-                    Error::new(ErrorCode::Forbidden, "the token's loadout has been deleted")
-                        .with_hint("ask an admin for another token")
-                }
-                _ => error,
-            })?;
-        let (is_admin, policy) = (token.role == Role::Admin, self.team.policy());
+        let mut live = toolbox.follow(role.loadout().cloned()).await.map_err(|error| match error.code() {
+            ErrorCode::UnknownLoadout => {
+                Error::new(ErrorCode::Forbidden, "the token's loadout has been deleted")
+                    .with_hint("ask an admin for another token")
+            }
+            _ => error,
+        })?;
+        if let Credential::SignIn(address) = &credential {
+            live = live.acting_for(address.person.clone());
+        }
+        let (is_admin, policy) = (role == Role::Admin, self.team.policy());
+        let policy =
+            if matches!(credential, Credential::Pass) { policy } else { policy.bound_by_approvers() };
         let over_mcp = match is_admin && self.team.manages_over_mcp {
             true => live.clone().managing(policy.clone()),
             false => live.clone(),
         };
         let live = if is_admin { live.managing(policy.without_approval()) } else { live };
-        let who: Arc<str> = format!("token:{}", token.name).into();
         let principal = Principal::new(over_mcp, Some(Arc::clone(&who)), share).await?;
-        let member = Member { token, principal, live, who, toolbox, last_used: Mutex::new(Instant::now()) };
+        let member =
+            Member { credential, role, principal, live, who, toolbox, last_used: Mutex::new(Instant::now()) };
         Ok(Arc::clone(self.by_hash.lock().entry(hash).or_insert(Arc::new(member))))
     }
 
@@ -122,6 +187,23 @@ impl Members {
         toolbox.run_heavy_work_aside();
         self.team.logger.debug("an owner is loaded", fields![owner = owner.as_str()]);
         Ok(tenants.entry(owner).or_insert(Tenant { toolbox, share: Arc::default() }).clone())
+    }
+
+    /// An owner's toolbox, which is loaded if it was not.
+    pub(super) fn toolbox(&self, owner: &OwnerId) -> Result<Arc<Toolbox>> {
+        Ok(self.tenant(owner.clone())?.toolbox)
+    }
+
+    pub(super) fn provider(&self) -> Result<&Arc<dyn IdentityProvider>> {
+        self.probe()?.identity_provider().ok_or_else(|| {
+            Error::new(ErrorCode::Unsupported, "the team's toolboxes have no identity provider")
+                .with_hint("give their builder one")
+        })
+    }
+
+    /// Tells the operator why a stranger was turned away.
+    pub(super) fn log_refusal(&self, what: &'static str, error: &Error) {
+        self.team.logger.warn(what, fields![error = error.to_string()]);
     }
 
     pub(super) fn probe(&self) -> Result<&Toolbox> {
@@ -159,23 +241,31 @@ impl Members {
     /// their streams, and their requests are refused.
     pub(super) async fn review(&self, owner: &OwnerId) {
         // One that joins during the scan may have a token that the scan has not seen.
-        let is_owners = |member: &Member| member.toolbox.owner() == owner;
-        let mut doubtful: HashSet<_> = self
-            .by_hash
-            .lock()
-            .iter()
-            .filter(|(_, it)| is_owners(it))
-            .map(|(hash, _)| hash.clone())
-            .collect();
+        let (mut doubtful, mut checks) = (HashSet::new(), Vec::new());
+        for (hash, member) in self.by_hash.lock().iter().filter(|(_, it)| it.toolbox.owner() == owner) {
+            match &member.credential {
+                Credential::Token(_) => _ = doubtful.insert(hash.clone()),
+                Credential::Pass => {}
+                Credential::SignIn(address) => {
+                    let (hash, address, toolbox) =
+                        (hash.clone(), address.clone(), Toolbox::clone(&member.toolbox));
+                    checks.push(async move {
+                        let checked =
+                            async { address.read(&**toolbox.store()).await?.person(&toolbox).await }.await;
+                        checked.is_err_and(|error| error.code() == ErrorCode::UnknownToken).then_some(hash)
+                    });
+                }
+            }
+        }
         let Ok(all) = tokens::issued_by(&self.team.store, owner).await else { return };
         for issued in all.iter().filter(|issued| !issued.token.has_expired()) {
             doubtful.remove(&issued.hash);
         }
-        if let Some(pass) = self.pass.get() {
-            doubtful.remove(&pass.hash);
-        }
-        if !doubtful.is_empty() {
-            self.dismiss(|hash, _| doubtful.contains(hash));
+        self.dismiss(|hash, _| doubtful.contains(hash));
+        // A slow provider, asked about one person, holds up no other's revocation.
+        let mut checks = FuturesUnordered::from_iter(checks);
+        while let Some(ended) = checks.next().await {
+            ended.iter().for_each(|ended| self.dismiss(|hash, _| hash == ended));
         }
     }
 

@@ -11,6 +11,7 @@ mod health;
 mod lifecycle;
 mod listener;
 mod members;
+mod oauth;
 mod principal;
 mod problem;
 mod reply;
@@ -39,7 +40,11 @@ use tokio::{
     time::{Instant, sleep, timeout},
 };
 
-pub use self::{front::Front, team::Team};
+pub use self::{
+    front::Front,
+    oauth::{ClientDocuments, SignInTerms},
+    team::Team,
+};
 use self::{
     members::Members,
     principal::{Access, Principal},
@@ -113,9 +118,17 @@ pub struct HttpServer {
 struct App {
     access: Access,
     front: Front,
+    /// Its first public URL, or else its address.
+    origin: String,
     limits: HttpLimits,
     is_stopping: AtomicBool,
     readiness: health::Readiness,
+}
+
+impl App {
+    fn signs_people_in(&self) -> bool {
+        matches!(&self.access, Access::Tokens(members) if members.team.sign_in.is_some())
+    }
 }
 
 impl HttpServer {
@@ -138,7 +151,14 @@ impl HttpServer {
     pub async fn for_team(mut team: Team, address: SocketAddr, front: Front) -> Result<Self> {
         front.admit(address)?;
         let worker = Some(team.take_worker());
-        Ok(Self { worker, ..Self::bind(address, Access::Tokens(Box::new(Members::new(team))), front)? })
+        let members = Members::new(team);
+        if members.team.sign_in.is_some() {
+            front.admit_sign_in(address)?;
+            members.provider()?;
+            // A vault that cannot be used fails the start, and not each sign-in.
+            members.probe()?.seal_for_outside(&kitbag_core::JsonText::parse("0")?).await?;
+        }
+        Ok(Self { worker, ..Self::bind(address, Access::Tokens(Box::new(members)), front)? })
     }
 
     fn bind(address: SocketAddr, access: Access, front: Front) -> Result<Self> {
@@ -149,7 +169,9 @@ impl HttpServer {
         let listener = listener::bind(address).map_err(failed)?;
         let address = listener.local_addr().map_err(failed)?;
         let (limits, is_stopping, readiness) = Default::default();
-        let app = App { access, front, limits, is_stopping, readiness };
+        let origin =
+            front.origins.first().cloned().unwrap_or_else(|| format!("{}://{address}", front.scheme()));
+        let app = App { access, front, origin, limits, is_stopping, readiness };
         Ok(Self { listener, address, app, worker: None })
     }
 
@@ -168,6 +190,11 @@ impl HttpServer {
     /// Its scheme and its address, as a URL.
     pub fn origin(&self) -> String {
         format!("{}://{}", self.app.front.scheme(), self.address)
+    }
+
+    /// Where the identity provider has to send browsers back to, if it signs people in.
+    pub fn redirect_uri(&self) -> Option<String> {
+        self.app.signs_people_in().then(|| format!("{}{}", self.app.origin, oauth::CALLBACK_PATH))
     }
 
     /// Where MCP clients connect.
@@ -220,7 +247,10 @@ fn routes(app: &Arc<App>) -> Router {
         // Probes name the server by whatever address they have for it.
         Access::Tokens(_) => {
             let site = mcp.merge(rest::routes(app)).merge(crate::console::routes()).merge(sign_in::routes());
-            site.fallback(rest::no_route).layer(guard).merge(rest::router(health::table()))
+            site.merge(oauth::routes())
+                .fallback(rest::no_route)
+                .layer(guard)
+                .merge(rest::router(health::table()))
         }
     };
     all.with_state(Arc::clone(app))

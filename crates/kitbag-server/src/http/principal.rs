@@ -7,7 +7,14 @@ use kitbag_core::Result;
 use kitbag_engine::{LiveView, Toolbox};
 use tokio::sync::watch;
 
-use super::{App, members::Members, problem::Problem, sessions::Sessions, share::Share};
+use super::{
+    App,
+    members::Members,
+    oauth::{self, sign_ins::Audience},
+    problem::Problem,
+    sessions::Sessions,
+    share::Share,
+};
 use crate::mcp::{Listings, Session};
 
 /// One loadout of one toolbox, with the clients that use it. Nothing of one principal is reachable from another.
@@ -82,7 +89,7 @@ impl Principal {
 pub(super) enum Access {
     /// Everybody is the same one.
     Open(Arc<Principal>),
-    /// Each token is one.
+    /// Each token and each sign-in is one.
     Tokens(Box<Members>),
 }
 
@@ -111,7 +118,10 @@ impl FromRequestParts<Arc<App>> for Admitted {
     async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Result<Self, Problem> {
         Ok(Self(match &app.access {
             Access::Open(principal) => Arc::clone(principal),
-            Access::Tokens(members) => Arc::clone(&members.admit(parts, &app.limits).await?.principal),
+            Access::Tokens(members) => match members.admit(parts, &app.limits, Audience::Mcp).await {
+                Ok((member, _)) => Arc::clone(&member.principal),
+                Err(problem) => return Err(problem.challenging(oauth::challenge(app, &parts.headers))),
+            },
         }))
     }
 }

@@ -22,6 +22,8 @@ pub(crate) struct Problem {
     /// Whether the same request may well succeed in a moment.
     is_passing: bool,
     closes_connection: bool,
+    /// The `WWW-Authenticate` of a 401, if it says more than `Bearer`.
+    challenge: Option<Box<HeaderValue>>,
 }
 
 /// A refusal or a failure, as RFC 9457 has it.
@@ -41,7 +43,13 @@ pub(super) struct ProblemDetails<'a> {
 
 impl Problem {
     pub(super) fn new(status: StatusCode, error: Error) -> Self {
-        Self { status, error, is_passing: status == StatusCode::TOO_MANY_REQUESTS, closes_connection: false }
+        Self {
+            status,
+            error,
+            is_passing: status == StatusCode::TOO_MANY_REQUESTS,
+            closes_connection: false,
+            challenge: None,
+        }
     }
 
     /// The refusal of an owner who is at one of its limits.
@@ -52,6 +60,10 @@ impl Problem {
     /// Has the connection closed after it.
     pub(super) fn closing(self) -> Self {
         Self { closes_connection: true, ..self }
+    }
+
+    pub(super) fn challenging(self, challenge: Option<HeaderValue>) -> Self {
+        Self { challenge: challenge.map(Box::new), ..self }
     }
 
     /// A fault in the form of a request.
@@ -76,8 +88,10 @@ impl From<Error> for Problem {
             | Code::UnknownModel
             | Code::UnknownRun
             | Code::UnknownSchedule
+            | Code::UnknownGrant
             | Code::UnknownSession => StatusCode::NOT_FOUND,
             Code::Disconnected
+            | Code::NoAccount
             | Code::Disabled
             | Code::Held
             | Code::Busy
@@ -87,7 +101,9 @@ impl From<Error> for Problem {
             Code::AddressRefused => StatusCode::FORBIDDEN,
             Code::RateLimited => StatusCode::TOO_MANY_REQUESTS,
             Code::Timeout => StatusCode::GATEWAY_TIMEOUT,
-            Code::Store | Code::NewerFormat | Code::Vault => StatusCode::SERVICE_UNAVAILABLE,
+            Code::Store | Code::NewerFormat | Code::Vault | Code::Unconfirmed => {
+                StatusCode::SERVICE_UNAVAILABLE
+            }
             Code::Io => StatusCode::INTERNAL_SERVER_ERROR,
             code => match code.kind() {
                 ErrorKind::Invalid => StatusCode::BAD_REQUEST,
@@ -106,7 +122,7 @@ struct Withheld(Error);
 
 impl IntoResponse for Problem {
     fn into_response(self) -> Response {
-        let Self { status, mut error, is_passing, closes_connection } = self;
+        let Self { status, mut error, is_passing, closes_connection, challenge } = self;
         // On a server, the address policy is the one for tools that members add.
         if error.remedy() == Some(&Remedy::AllowAddress) {
             error = error.with_remedy(Remedy::AllowPrivateAddresses);
@@ -132,7 +148,10 @@ impl IntoResponse for Problem {
         let content_type = [(header::CONTENT_TYPE, "application/problem+json")];
         let mut response = (status, content_type, serde_json::json!(body).to_string()).into_response();
         if status == StatusCode::UNAUTHORIZED {
-            response.headers_mut().insert(header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
+            response.headers_mut().insert(
+                header::WWW_AUTHENTICATE,
+                challenge.map_or(HeaderValue::from_static("Bearer"), |it| *it),
+            );
         }
         if is_passing {
             response.headers_mut().insert(header::RETRY_AFTER, 1.into());

@@ -31,7 +31,14 @@ impl HttpServer {
 }
 
 pub(super) fn routes() -> Router<Arc<App>> {
-    Router::new().route("/console/sign-in", post(redeem))
+    Router::new().route("/console/sign-in", post(redeem).get(ways))
+}
+
+/// Tells the console's first page whether people can sign in with a provider, and at which origin.
+async fn ways(State(app): State<Arc<App>>) -> impl IntoResponse {
+    let answer =
+        ObjectWriter::default().with("issuer", &app.signs_people_in().then_some(&app.origin)).finish();
+    ([(header::CONTENT_TYPE, JSON), (header::CACHE_CONTROL, "no-store")], answer.to_string())
 }
 
 #[derive(Default, Deserialize)]

@@ -6,7 +6,7 @@ use kitbag_core::{Error, ErrorCode, OwnerId, Remedy, Result, ToolDefinition};
 use kitbag_engine::{ManagePolicy, Toolbox, Worker};
 use kitbag_ports::{Logger, Silent, StateStore};
 
-use crate::Metrics;
+use crate::{Metrics, SignInTerms};
 
 type Toolboxes = Arc<dyn Fn(&OwnerId) -> Result<Toolbox> + Send + Sync>;
 
@@ -20,6 +20,7 @@ pub struct Team {
     pub(super) logger: Arc<dyn Logger>,
     pub(super) metrics: Option<Arc<Metrics>>,
     pub(super) manages_over_mcp: bool,
+    pub(super) sign_in: Option<SignInTerms>,
     worker: Option<Worker>,
     allows_local_tools: bool,
     allows_private_addresses: bool,
@@ -37,6 +38,7 @@ impl Team {
             toolbox_of: Arc::new(toolbox_of),
             logger: Arc::new(Silent),
             metrics: None,
+            sign_in: None,
             worker: None,
             manages_over_mcp: false,
             allows_local_tools: false,
@@ -52,6 +54,11 @@ impl Team {
     /// Serves these at `/metrics`, to the admins of the `local` owner. Each toolbox needs them as an observer.
     pub fn with_metrics(self, metrics: Arc<Metrics>) -> Self {
         Self { metrics: Some(metrics), ..self }
+    }
+
+    /// Lets people sign in, with the identity provider that its toolboxes are built with.
+    pub fn with_sign_in(self, terms: SignInTerms) -> Self {
+        Self { sign_in: Some(terms), ..self }
     }
 
     /// Sets the worker that advances runs while the server serves. By default it has toolboxes from `toolbox_of`.

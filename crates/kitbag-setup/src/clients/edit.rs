@@ -100,11 +100,19 @@ impl ConfigEdit {
                 );
             }
             let mut entry = entry.clone();
-            entry
-                .args
-                .extend(own.iter().flat_map(|own| &own.args).filter(|arg| arg.starts_with(WITHOUT)).cloned());
-            if !own.is_some_and(|own| entry.is(&own)) {
-                file.syntax.put(&keys, &entry.fields(client));
+            let args = own.iter().filter(|_| entry.url.is_none()).flat_map(|own| &own.args);
+            entry.args.extend(args.filter(|arg| arg.starts_with(WITHOUT)).cloned());
+            if !own.as_ref().is_some_and(|own| entry.is(own)) {
+                if entry.url.is_some() && keys.last().is_some_and(|name| name != OWN_NAME) {
+                    let message =
+                        format!("{} starts Kitbag under another name than `{OWN_NAME}`", file.path.display());
+                    return Err(Error::new(ErrorCode::NameClash, message)
+                        .with_hint(format!("run `kitbag uninstall {client}` first")));
+                }
+                for key in own.iter().flat_map(|own| entry.stale_keys(own)) {
+                    file.syntax.remove(&[&keys[..], &[(*key).to_owned()]].concat());
+                }
+                file.syntax.put(&keys, &entry.fields(client)?);
                 (file.own_after, file.is_changed, is_changed) = (file.own_after.max(1), true, true);
             }
             for own in updated(&file.written()?.1).into_iter() {

@@ -14,6 +14,21 @@ pub(super) fn between(before: &OwnEntry, after: &OwnEntry, home: &Path, catalog:
     if !before.enabled {
         lifted.push("the entry is switched off, and would be switched on".to_owned());
     }
+    if before.url != after.url {
+        let serves = |entry: &OwnEntry| match (&entry.url, entry.loadout()) {
+            (Some(url), _) => format!("the team server {url}"),
+            (None, Some(name)) => format!("this machine's loadout `{name}`"),
+            (None, None) => "this machine's tools".to_owned(),
+        };
+        lifted.push(format!("the entry serves {}, and would serve {}", serves(before), serves(after)));
+        lifted.extend(
+            before
+                .secrets
+                .iter()
+                .map(|name| format!("the entry holds the value of {name}, which is kept nowhere else")),
+        );
+        return lifted;
+    }
     if before.is_wrapped() && before.command != after.command {
         lifted.push(format!(
             "the entry starts Kitbag through `{}`, and would start it directly",

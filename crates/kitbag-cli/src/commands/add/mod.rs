@@ -82,6 +82,9 @@ pub(crate) struct Args {
     header: Vec<String>,
     #[command(flatten)]
     secrets: SecretFlags,
+    /// With `user`, each person of a team server connects their own account
+    #[arg(long, value_name = "WHOSE", value_parser = ["shared", "user"])]
+    credentials: Option<String>,
     /// How long a call may go without an answer or progress [default: 60s]
     #[arg(long, value_name = "TIME", value_parser = mcp_flags::timeout)]
     timeout: Option<Duration>,
@@ -111,6 +114,9 @@ pub(crate) async fn run(args: Args, context: &Context) -> Result<(), Failure> {
             (source.map_or_else(|| args.mcp_source(), Ok)?, false)
         }
     };
+    if args.credentials.as_deref() == Some("user") {
+        source.credentials = kitbag::CredentialScope::User;
+    }
     source.timeout = args.timeout.unwrap_or(source.timeout);
     source.max_time = source.max_time.max(source.timeout);
     if let Ok(here) = std::env::current_dir() {
@@ -197,7 +203,7 @@ impl Args {
         held: &BTreeSet<SecretName>,
     ) -> Result<Credentials> {
         let (optional, required): (Vec<_>, Vec<_>) =
-            definition.secret_slots().into_iter().partition(|slot| slot.optional);
+            definition.own_slots().into_iter().partition(|slot| slot.optional);
         let mut names: Vec<_> = required.into_iter().map(|slot| slot.name).collect();
         names
             .sort_by_key(|name| self.secrets.in_order.iter().position(|it| it == name).unwrap_or(usize::MAX));

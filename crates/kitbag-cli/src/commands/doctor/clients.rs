@@ -120,7 +120,7 @@ impl Installed<'_> {
     fn program(&self) -> Option<Finding> {
         let command = &self.entry.command;
         // Only the client knows what its variables stand for.
-        if command.contains("${") || command.contains("{env:") {
+        if self.entry.url.is_some() || command.contains("${") || command.contains("{env:") {
             return None;
         }
         match kitbag::locate_program(&Process::new(command, &self.entry.args), None) {

@@ -5,7 +5,7 @@ use std::{
     time::Duration,
 };
 
-use kitbag::{JsonText, Loadout, RateLimit, Result, Selector, Toolbox, ViewRequest};
+use kitbag::{Grantee, JsonText, Loadout, RateLimit, Result, Selector, Toolbox, ViewRequest};
 
 use crate::{
     commands::{call_input, log},
@@ -19,6 +19,9 @@ pub(super) struct Args {
     /// Ask a person before these run: an id, a pattern, or the effect read, write or destructive
     #[arg(long, value_name = "ID|EFFECT", value_parser = parsed::<Selector>)]
     confirm: Vec<Selector>,
+    /// On a team server, let only these approve: group:NAME or user:ADDRESS
+    #[arg(long, value_name = "WHO", value_parser = parsed::<Grantee>)]
+    approver: Vec<Grantee>,
     /// Fix an argument, which then leaves the schema. ID:ARG:=V takes V as JSON
     #[arg(long, value_name = "ID:ARG=V", value_parser = pin)]
     pin: Vec<Pin>,
@@ -93,6 +96,7 @@ fn rate(text: &str) -> Result<RateLimit> {
 impl Args {
     pub(super) async fn apply(self, loadout: &mut Loadout, toolbox: &Toolbox) -> Result<()> {
         loadout.confirm.extend(self.confirm);
+        loadout.approvers.extend(self.approver);
         loadout.rate_limit = self.rate_limit;
         if self.max_concurrent.is_some() {
             loadout.rate_limit.get_or_insert_default().concurrent = self.max_concurrent;
@@ -147,6 +151,7 @@ impl Rule {
 /// The rules that the flags of this module stand for.
 pub(super) fn stated(loadout: &Loadout) -> Vec<Rule> {
     let mut rules: Vec<_> = loadout.confirm.iter().map(|entry| Rule::new("confirm", entry, "")).collect();
+    rules.extend(loadout.approvers.iter().map(|entry| Rule::new("approver", entry, "")));
     for (selector, pins) in &loadout.pin {
         let rule = |(name, value)| Rule::new("pin", format!("{selector}:{name}"), format!(":={value}"));
         rules.extend(pins.iter().map(rule));

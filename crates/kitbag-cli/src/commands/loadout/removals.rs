@@ -1,6 +1,6 @@
 //! The flags of `loadout edit` that take something out.
 
-use kitbag::{LoadoutEdit, LoadoutLimit, Offer, Result, Selector};
+use kitbag::{Grantee, LoadoutEdit, LoadoutLimit, Offer, Result, Selector};
 
 use crate::failure::parsed;
 
@@ -14,6 +14,9 @@ pub(super) struct Args {
     /// Take out an entry of --confirm
     #[arg(long, value_name = "ID|EFFECT", value_parser = parsed::<Selector>)]
     no_confirm: Vec<Selector>,
+    /// Take out an entry of --approver
+    #[arg(long, value_name = "WHO", value_parser = parsed::<Grantee>)]
+    no_approver: Vec<Grantee>,
     /// Take out the pin of one argument, or all pins of an entry
     #[arg(long, value_name = "ID[:ARG]", value_parser = pin)]
     no_pin: Vec<(Selector, Option<String>)>,
@@ -62,6 +65,7 @@ fn pin(text: &str) -> Result<(Selector, Option<String>)> {
 impl Args {
     pub(super) fn add_to(self, edit: &mut LoadoutEdit) {
         (edit.remove_exposure, edit.remove_confirm) = (self.no_exposure, self.no_confirm);
+        edit.remove_approvers = self.no_approver;
         for (entry, argument) in &self.no_pin {
             let is_whole = self.no_pin.contains(&(entry.clone(), None));
             edit.remove_pin.entry(entry.clone()).or_default().extend(argument.clone().filter(|_| !is_whole));

@@ -8,6 +8,7 @@ use std::{
 
 use kitbag::{
     Result,
+    net::{Net, NetConfig},
     server::{Front, HttpServer, Metrics, Team},
 };
 
@@ -59,6 +60,7 @@ impl Options {
 pub(crate) async fn bind(
     address: SocketAddr,
     options: &Options,
+    sign_in: &super::sign_in::Options,
     manage: bool,
     context: &Context,
 ) -> Result<HttpServer> {
@@ -69,7 +71,14 @@ pub(crate) async fn bind(
         ));
     }
     let (front, metrics) = (options.front(context)?, Arc::new(Metrics::default()));
-    let owners = context.owners(Some(metrics.clone()))?;
+    let net = Net::new(NetConfig::from_env()?);
+    let strangers_net = if options.allow_private_addresses { net.clone() } else { net.public_only() };
+    let console = options.public_url.first().map(|url| url.trim_end_matches('/').to_owned());
+    let (mut owners, mut terms) = (context.owners(Some(metrics.clone()), console)?, None);
+    if let Some(sign_in) = sign_in.set_up(&net, strangers_net).await? {
+        (owners.identity_provider, terms) =
+            (Some((sign_in.provider, sign_in.recheck_every)), Some(sign_in.terms));
+    }
     let worker = owners.worker();
     let team = Team::new(context.store()?, move |owner| owners.toolbox(owner))
         .with_worker(worker)
@@ -78,5 +87,5 @@ pub(crate) async fn bind(
         .manage_over_mcp(manage)
         .allow_local_tools(options.allow_local_tools)
         .allow_private_addresses(options.allow_private_addresses);
-    HttpServer::for_team(team, address, front).await
+    HttpServer::for_team(terms.into_iter().fold(team, Team::with_sign_in), address, front).await
 }

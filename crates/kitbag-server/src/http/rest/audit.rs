@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::{
     Problem,
     answer::{Answer, Json},
-    extract::{Admin, Body},
+    extract::{Admin, Body, Decider},
     query::{Cursor, Limit, Paging, Query},
 };
 
@@ -73,20 +73,33 @@ pub(super) struct WantedApprovals {
 #[derive(Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub(super) struct ApprovalPage {
-    approvals: Vec<PendingApproval>,
+    approvals: Vec<Approval>,
     #[serde(skip_serializing_if = "Option::is_none")]
     next_cursor: Option<String>,
 }
 
-pub(super) async fn approvals(admin: Admin, Query(wanted): Query<WantedApprovals>) -> Answer<ApprovalPage> {
+#[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+struct Approval {
+    #[serde(flatten)]
+    pending: PendingApproval,
+    /// Whether the reader may approve it. Whoever can read it may deny it.
+    may_approve: bool,
+}
+
+pub(super) async fn approvals(
+    decider: Decider,
+    Query(wanted): Query<WantedApprovals>,
+) -> Answer<ApprovalPage> {
     let paging = Paging::<usize>::new(wanted.limit, wanted.cursor)?;
-    let all = if wanted.approved {
-        admin.toolbox.unused_approvals().await
-    } else {
-        admin.toolbox.approvals().await
+    let all = match decider {
+        Decider::Person(me) => me.own.approvals(wanted.approved).await?,
+        Decider::Token(admin) => admin.manager().approvals(wanted.approved).await?,
     };
-    let (page, next_cursor) = paging.of((1..).zip(all?), |&(position, _)| position);
-    Ok(Json(ApprovalPage { approvals: page.into_iter().map(|(_, pending)| pending).collect(), next_cursor }))
+    let (page, next_cursor) = paging.of((1..).zip(all), |&(position, _)| position);
+    let approvals =
+        page.into_iter().map(|(_, (pending, may_approve))| Approval { pending, may_approve }).collect();
+    Ok(Json(ApprovalPage { approvals, next_cursor }))
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -98,8 +111,11 @@ pub(super) struct Decision {
 }
 
 pub(super) async fn decide(
-    admin: Admin,
+    decider: Decider,
     Body(Decision { id, approve }): Body<Decision>,
 ) -> Answer<PendingApproval> {
-    Ok(Json(admin.manager().decide(&id, approve).await?))
+    Ok(Json(match decider {
+        Decider::Person(me) => me.own.decide(&id, approve).await?,
+        Decider::Token(admin) => admin.manager().decide(&id, approve).await?,
+    }))
 }

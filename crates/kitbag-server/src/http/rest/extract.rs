@@ -7,8 +7,8 @@ use axum::{
     http::{Method, StatusCode, request::Parts},
 };
 use kitbag_core::{Error, ErrorCode, LoadoutName, Remedy, Result, nearest};
-use kitbag_engine::{Edit, LiveView, Manager, OnLoss, Outcome};
-use kitbag_ports::{Caller, Channel, ClientId, Credentials, TraceContext};
+use kitbag_engine::{Edit, LiveView, Manager, OnLoss, Outcome, Person, SelfService};
+use kitbag_ports::{Caller, Channel, ClientId, Credentials, Timestamp, TraceContext};
 use parking_lot::Mutex;
 use schemars::JsonSchema;
 use serde::{Deserialize, de::DeserializeOwned};
@@ -19,7 +19,14 @@ use super::{
 };
 use crate::{
     Role,
-    http::{body, headers::trace_of, members::Member, principal::Access, share::Ticket},
+    http::{
+        body,
+        headers::trace_of,
+        members::{Credential, Member},
+        oauth::sign_ins::Audience,
+        principal::Access,
+        share::Ticket,
+    },
     tokens, values,
 };
 
@@ -28,6 +35,8 @@ use crate::{
 pub(super) struct Holder {
     member: Arc<Member>,
     pub(super) caller: Arc<dyn Caller>,
+    /// Who they are, if they have signed in to the console.
+    pub(super) person: Option<Arc<Person>>,
     /// What its request's body takes of the owner's share, once that is read.
     ticket: Arc<Mutex<Option<Ticket>>>,
 }
@@ -37,6 +46,11 @@ struct RestCaller {
     client: ClientId,
     who: Arc<str>,
     trace: Option<TraceContext>,
+}
+
+/// A caller who only makes changes, and so needs no servers.
+pub(in crate::http) fn caller_named(who: Arc<str>) -> Arc<dyn Caller> {
+    Arc::new(RestCaller { client: ClientId::HOST, who, trace: None })
 }
 
 impl Caller for RestCaller {
@@ -78,10 +92,10 @@ impl Holder {
     /// Asks the store who sent a request. Its handler finds the answer among the request's extensions.
     pub(super) async fn admit(parts: &Parts, app: &App) -> Result<Self, Problem> {
         let Access::Tokens(members) = &app.access else { return Err(tokens::not_accepted().into()) };
-        let member = members.admit(parts, &app.limits).await?;
+        let (member, person) = members.admit(parts, &app.limits, Audience::Rest).await?;
         let (client, who) = (member.principal.modern.client(), Arc::clone(&member.who));
         let caller = Arc::new(RestCaller { client, who, trace: trace_of(&parts.headers) });
-        Ok(Self { member, caller, ticket: Arc::default() })
+        Ok(Self { member, caller, person: person.map(Arc::new), ticket: Arc::default() })
     }
 
     /// Counts the request as one of its owner's calls, until what this gives is dropped.
@@ -91,20 +105,98 @@ impl Holder {
     }
 
     pub(super) fn is_admin(&self) -> bool {
-        self.token.role == Role::Admin
+        self.role == Role::Admin
+    }
+
+    /// When its token ends, if it is a machine's and does.
+    pub(super) fn expires(&self) -> Option<Timestamp> {
+        if let Credential::Token(token) = &self.credential { token.expires } else { None }
+    }
+
+    pub(super) fn self_service(&self) -> Option<SelfService> {
+        self.person
+            .as_ref()
+            .map(|person| self.toolbox.self_service(person.id.clone(), Arc::clone(&self.caller)))
     }
 
     pub(super) fn as_admin(&self) -> Option<Admin> {
         self.is_admin().then(|| Admin(self.clone()))
     }
 
-    /// Its own view, or that of the loadout which an admin names.
+    /// Its own view, or that of another loadout which it may use.
     pub(super) async fn view(&self, loadout: Option<LoadoutName>) -> Result<LiveView> {
-        match loadout {
-            Some(name) if self.is_admin() => self.toolbox.follow(Some(name)).await,
-            Some(name) if self.token.role.loadout() != Some(&name) => Err(needs_admin("naming a loadout")),
-            _ => Ok(self.live.clone()),
+        let role = Role::from(loadout.clone());
+        if loadout.is_none() || role == self.role {
+            return Ok(self.live.clone());
         }
+        match &self.person {
+            Some(person) => {
+                person.require(&role)?;
+                Ok(self.toolbox.follow(loadout).await?.acting_for(person.id.clone()))
+            }
+            None if self.is_admin() => self.toolbox.follow(loadout).await,
+            None => Err(needs_admin("naming a loadout")),
+        }
+    }
+}
+
+/// A person who has signed in to the console. No agent's or machine's token is one.
+pub(super) struct InPerson {
+    pub(super) holder: Holder,
+    pub(super) person: Arc<Person>,
+    pub(super) own: SelfService,
+}
+
+impl FromRequestParts<Arc<App>> for InPerson {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Result<Self, Problem> {
+        let holder = Holder::from_request_parts(parts, app).await?;
+        let (person, own) = holder.person.clone().zip(holder.self_service()).ok_or_else(|| {
+            Error::new(ErrorCode::Forbidden, "this route is for people, and the token is a machine's")
+                .with_hint("sign in to the console with your team's provider")
+        })?;
+        Ok(Self { holder, person, own })
+    }
+}
+
+impl Described for InPerson {
+    fn describe(operation: &mut Operation<'_>) {
+        operation.needs_token(&["person"]);
+    }
+}
+
+/// Who may decide on a request or answer a question. An agent's own token must not be able to stand in for them.
+pub(super) enum Decider {
+    Person(InPerson),
+    /// An admin's token.
+    Token(Admin),
+}
+
+impl FromRequestParts<Arc<App>> for Decider {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Result<Self, Problem> {
+        match InPerson::from_request_parts(parts, app).await {
+            Ok(person) => Ok(Self::Person(person)),
+            Err(_) => Admin::from_request_parts(parts, app).await.map(Self::Token),
+        }
+    }
+}
+
+impl Decider {
+    pub(super) fn holder(&self) -> &Holder {
+        match self {
+            Self::Person(person) => &person.holder,
+            Self::Token(admin) => admin,
+        }
+    }
+}
+
+impl Described for Decider {
+    fn describe(operation: &mut Operation<'_>) {
+        operation.needs_token(&["admin"]);
+        operation.also_takes_token(&["person"]);
     }
 }
 

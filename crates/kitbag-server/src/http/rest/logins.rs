@@ -46,9 +46,9 @@ pub(super) async fn begin(admin: Admin, Body(body): Body<LoginStart>) -> Answer<
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub(super) struct LoginEnd {
-    id: String,
+    pub(super) id: String,
     /// The whole URL that the browser was sent to.
-    url: String,
+    pub(super) url: String,
 }
 
 pub(super) async fn finish(admin: Admin, Body(LoginEnd { id, url }): Body<LoginEnd>) -> Answer<ToolSummary> {

@@ -1,6 +1,7 @@
 //! The REST routes under `/toolbox`. A handler parses its request, calls the manager or the gate, and gives a typed
 //! answer. The OpenAPI document is [generated](route) from those types, and their doc comments are its descriptions.
 
+mod accounts;
 mod actions;
 mod answer;
 mod audit;
@@ -10,6 +11,7 @@ mod extract;
 mod loadouts;
 mod logins;
 mod metrics;
+mod people;
 mod query;
 mod route;
 mod runs;
@@ -36,8 +38,8 @@ use axum::{
 use kitbag_core::JsonText;
 use kitbag_engine::Weight;
 
-pub(super) use self::route::Route;
 use self::{answer::Json, extract::Holder};
+pub(super) use self::{extract::caller_named, route::Route};
 use super::{App, health, problem::Problem};
 
 /// Each handler takes a [`Holder`] or an [`Admin`](extract::Admin) first, which is what closes its route.
@@ -87,6 +89,17 @@ fn table() -> Vec<Route> {
         Route::new(GET, "/toolbox/tokens", "getTokens", tokens::list, "Lists tokens"),
         Route::new(POST, "/toolbox/tokens", "createToken", tokens::create, "Makes a token, and gives it once"),
         Route::new(DELETE, "/toolbox/tokens", "revokeToken", tokens::revoke, "Revokes a token"),
+        Route::new(GET, "/toolbox/grants", "getGrants", people::grants, "Lists who is granted what"),
+        Route::new(POST, "/toolbox/grants", "addGrant", people::add_grant, "Gives a group or a person a loadout, or makes them admins"),
+        Route::new(DELETE, "/toolbox/grants", "removeGrant", people::remove_grant, "Takes a grant away"),
+        Route::new(GET, "/toolbox/people", "getPeople", people::list, "Lists the people who have signed in"),
+        Route::new(PATCH, "/toolbox/people", "setPersonRemoved", people::set_removed, "Shuts a person out, or lets them in again"),
+        Route::new(GET, "/toolbox/accounts", "getAccounts", accounts::list, "Lists a person's own accounts, and the clients that they have let in"),
+        Route::new(PUT, "/toolbox/accounts", "connectAccount", accounts::connect, "Gives the secrets of a person's own account"),
+        Route::new(DELETE, "/toolbox/accounts", "disconnectAccount", accounts::disconnect, "Deletes a person's own account"),
+        Route::new(POST, "/toolbox/accounts/authorize", "beginAccountLogin", accounts::begin_login, "Starts a login to a person's own account"),
+        Route::new(POST, "/toolbox/accounts/callback", "finishAccountLogin", accounts::finish_login, "Finishes that login"),
+        Route::new(DELETE, "/toolbox/sign-ins", "endSignIn", accounts::end_sign_in, "Signs one of a person's own clients out"),
     ]
 }
 

@@ -58,7 +58,7 @@ pub(super) fn document(routes: Vec<Route>) -> Value {
     let problem =
         json!({ "application/problem+json": { "schema": written.subschema_for::<ProblemDetails<'_>>() } });
     let about = "One owner's catalog, as a token sees it. MCP is served at `/mcp`, with the same tokens.";
-    let token = "An access token. The role `admin` needs an admin's.";
+    let token = "An access token. The role `admin` needs an admin's, and `person` that of somebody who has signed in to the console.";
     json!({
         "openapi": "3.1.0",
         "info": { "title": "Kitbag", "version": "1", "description": about },
@@ -82,6 +82,10 @@ pub(in crate::http) struct Operation<'a> {
 impl Operation<'_> {
     pub(super) fn needs_token(&mut self, roles: &[&str]) {
         self.entry["security"] = json!([{ "token": roles }]);
+    }
+
+    pub(super) fn also_takes_token(&mut self, roles: &[&str]) {
+        self.entry["security"].as_array_mut().into_iter().for_each(|all| all.push(json!({ "token": roles })));
     }
 
     pub(super) fn takes_body<T: JsonSchema>(&mut self) {

@@ -12,7 +12,7 @@ use super::{
     Problem,
     actions::CallHeaders,
     answer::{Answer, Created, Json, ListOrOne},
-    extract::{Admin, Body, ById, Holder, needs_admin},
+    extract::{Body, ById, Decider, Holder, needs_admin},
     query::{Cursor, Limit, Paging, Query},
 };
 use crate::tokens;
@@ -55,7 +55,10 @@ pub(super) async fn get(
     while found.len() <= paging.limit {
         let page = holder.toolbox.script_runs(before.as_ref(), paging.limit + 1).await?;
         before = page.get(paging.limit).map(|run| run.id.clone());
-        found.extend(page.into_iter().filter(|run| holder.is_admin() || view.reaches(run)));
+        let is_theirs =
+            |run: &ScriptRun| holder.person.as_ref().is_some_and(|it| run.person.as_ref() == Some(&it.id));
+        let reached = page.into_iter().filter(|run| holder.is_admin() || is_theirs(run) || view.reaches(run));
+        found.extend(reached.map(|run| shown_to(&holder, run)));
         if before.is_none() {
             break;
         }
@@ -65,9 +68,19 @@ pub(super) async fn get(
 }
 
 async fn one(holder: &Holder, id: &RunId) -> Result<ScriptRun> {
-    match holder.is_admin() {
-        true => holder.toolbox.script_run(id).await,
-        false => holder.live.current().await?.script_run(id).await,
+    match (holder.is_admin(), holder.self_service()) {
+        (true, _) => Ok(shown_to(holder, holder.toolbox.script_run(id).await?)),
+        (false, Some(own)) => own.run(id).await,
+        (false, None) => holder.live.current().await?.script_run(id).await,
+    }
+}
+
+/// An admin sees that another person's run exists and how it stands, and nothing that its tools have said.
+fn shown_to(holder: &Holder, run: ScriptRun) -> ScriptRun {
+    if run.person.is_none() || run.person.as_ref() == holder.person.as_ref().map(|it| &it.id) {
+        run
+    } else {
+        run.without_content()
     }
 }
 
@@ -158,19 +171,40 @@ pub(super) struct GivenAnswer {
     question: Option<String>,
 }
 
-/// As with an approval, an agent's own token must not be able to stand in for the person.
-pub(super) async fn answer(admin: Admin, Body(given): Body<GivenAnswer>) -> Answer<ScriptRun> {
-    let answering = admin.toolbox.answer_run(&given.id, given.question.as_deref(), &given.answer);
-    admin.manager().record(&format!("answer_run:{}", given.id), answering).await?;
-    Ok(Json(admin.toolbox.script_run(&given.id).await?))
+/// A run of a person takes answers from that person alone.
+pub(super) async fn answer(
+    decider: Decider,
+    Body(GivenAnswer { id, answer, question }): Body<GivenAnswer>,
+) -> Answer<ScriptRun> {
+    let (holder, question) = (decider.holder(), question.as_deref());
+    let is_nobodys = holder.is_admin() && holder.toolbox.script_run(&id).await?.person.is_none();
+    match (holder.as_admin().filter(|_| is_nobodys), holder.self_service()) {
+        (Some(admin), _) => {
+            admin
+                .manager()
+                .record(&format!("answer_run:{id}"), admin.toolbox.answer_run(&id, question, &answer))
+                .await?
+        }
+        (None, Some(own)) => own.answer_run(&id, question, &answer).await?,
+        (None, None) => {
+            let error = Error::new(ErrorCode::Forbidden, format!("run {id} is a person's own"));
+            return Err(error.with_hint("they can answer it in the console").into());
+        }
+    };
+    Ok(Json(one(holder, &id).await?))
 }
 
 pub(super) async fn cancel(holder: Holder, Body(ById { id }): Body<ById<RunId>>) -> Answer<ScriptRun> {
     let view = holder.live.current().await?;
-    Ok(Json(match holder.as_admin() {
-        Some(admin) => {
-            admin.manager().record(&format!("cancel_run:{id}"), holder.toolbox.cancel_script_run(&id)).await?
+    Ok(Json(match (holder.as_admin(), holder.self_service()) {
+        (Some(admin), _) => {
+            let cancelled = admin
+                .manager()
+                .record(&format!("cancel_run:{id}"), holder.toolbox.cancel_script_run(&id))
+                .await?;
+            shown_to(&holder, cancelled)
         }
-        None => view.cancel_run(&id, &*holder.caller).await?,
+        (None, Some(own)) => own.cancel_run(&id).await?,
+        (None, None) => view.cancel_run(&id, &*holder.caller).await?,
     }))
 }

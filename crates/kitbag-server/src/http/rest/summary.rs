@@ -16,7 +16,6 @@ use super::{
     extract::Holder,
     query::{Cursor, Limit, Paging, Query},
 };
-use crate::TokenName;
 
 /// An admin gets the summary, and any other token the outline.
 #[derive(Serialize, JsonSchema)]
@@ -68,22 +67,28 @@ pub(super) struct Overview {
 #[derive(Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 struct OwnToken {
-    name: TokenName,
+    /// That of the token, or of the person who has signed in.
+    name: String,
     admin: bool,
     loadout: Option<LoadoutName>,
+    /// Who has signed in, unless it is a machine's token.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    person: Option<kitbag_core::PersonId>,
 }
 
 pub(super) async fn overview(holder: Holder, Query(wanted): Query<WantedOverview>) -> Answer<Overview> {
     let (paging, is_narrowed) = (Paging::new(wanted.limit, wanted.cursor)?, wanted.loadout.is_some());
     let view = holder.view(wanted.loadout).await?.current().await?;
-    let loadout = holder.token.role.loadout().cloned();
-    let loadouts = match &loadout {
-        Some(name) => vec![name.clone()],
-        None => holder.toolbox.loadouts().await?.into_keys().collect(),
+    let (loadout, person) = (holder.role.loadout().cloned(), holder.person.as_ref());
+    let loadouts = match (&loadout, person) {
+        (None, _) => holder.toolbox.loadouts().await?.into_keys().collect(),
+        (_, Some(person)) => person.roles.iter().filter_map(|role| role.loadout().cloned()).collect(),
+        (Some(name), None) => vec![name.clone()],
     };
+    let name = holder.who.split_once(':').unwrap_or_default().1.to_owned();
     Ok(Json(Overview {
         owner: holder.toolbox.owner().clone(),
-        token: OwnToken { name: holder.token.name.clone(), admin: holder.is_admin(), loadout },
+        token: OwnToken { name, admin: holder.is_admin(), loadout, person: person.map(|it| it.id.clone()) },
         revision: view.revision(),
         loadouts,
         tools: page(&holder, &view, is_narrowed, &paging).await?,

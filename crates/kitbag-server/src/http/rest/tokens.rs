@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::{
     App, Problem,
     answer::{Answer, Created, Done, Json},
-    extract::{Admin, Body, ByName},
+    extract::{Admin, Body, ByName, Holder},
     query::{Cursor, Limit, Paging, Query},
 };
 use crate::{Role, Token, TokenName, Tokens, http::principal::Access};
@@ -61,20 +61,21 @@ pub(super) struct TokenText {
     token: String,
 }
 
+pub(super) fn role_of(is_admin: bool, loadout: Option<LoadoutName>) -> Result<Role, Problem> {
+    let hint = r#"give either `loadout` or `"admin": true`"#;
+    match is_admin == loadout.is_none() {
+        true => Ok(loadout.into()),
+        false => Err(Problem::usage(StatusCode::BAD_REQUEST, "the role is not clear", hint)),
+    }
+}
+
 pub(super) async fn create(
     admin: Admin,
     Body(wanted): Body<NewToken>,
 ) -> Result<Created<TokenText>, Problem> {
-    let role = match (wanted.admin, wanted.loadout) {
-        (true, None) => Role::Admin,
-        (false, Some(loadout)) => Role::Loadout(loadout),
-        _ => {
-            let hint = r#"give either `loadout` or `"admin": true`"#;
-            return Err(Problem::usage(StatusCode::BAD_REQUEST, "the token's role is not clear", hint));
-        }
-    };
+    let role = role_of(wanted.admin, wanted.loadout)?;
     // An admin token that expires could otherwise renew itself for ever.
-    let left = admin.token.expires.filter(|_| role == Role::Admin);
+    let left = admin.expires().filter(|_| role == Role::Admin);
     let left = left.map(|end| Timestamp::now().duration_until(end).try_into().unwrap_or_default());
     let lifetime = wanted.expires_in.map(Duration::from_secs).into_iter().chain(left).min();
     let token = Tokens::managed_by(admin.manager()).create(&wanted.name, role, lifetime).await?;
@@ -91,8 +92,13 @@ pub(super) async fn revoke(
         ErrorCode::UnknownToken => Problem::new(StatusCode::NOT_FOUND, error),
         _ => error.into(),
     })?;
+    cut_off_revoked(&app, &admin).await
+}
+
+/// Ends at once, in this process, the streams and calls of whoever has just lost access.
+pub(super) async fn cut_off_revoked(app: &App, holder: &Holder) -> Answer<Done> {
     if let Access::Tokens(members) = &app.access {
-        members.review(admin.toolbox.owner()).await;
+        members.review(holder.toolbox.owner()).await;
     }
     Ok(Json(Done {}))
 }
