@@ -9,7 +9,18 @@ from typing import Any
 
 import httpx2
 from mcp import Client, MCPError, StdioServerParameters
+from mcp.client.oauth import BrowserAuth
 from mcp.client.streamable_http import streamable_http_client
+from mcp.types import ElicitResult
+
+
+async def open_page(url: str) -> None:
+    print(json.dumps({"open": url}), flush=True)
+
+
+async def elicit(context: Any, params: Any) -> ElicitResult:
+    await open_page(params.url)
+    return ElicitResult(action="accept")
 
 
 class Steps:
@@ -42,10 +53,16 @@ class Steps:
 
 async def main() -> None:
     server: Any = StdioServerParameters(command=sys.argv[1], args=sys.argv[2:], env=dict(os.environ))
+    options: dict[str, Any] = {}
     if sys.argv[1].startswith("http://"):
-        http = httpx2.AsyncClient(headers={"Authorization": f"Bearer {os.environ['BEARER']}"}, timeout=60, trust_env=False)
+        http = httpx2.AsyncClient(timeout=60, trust_env=False)
+        if token := os.environ.get("BEARER"):
+            http.headers["Authorization"] = f"Bearer {token}"
+        else:
+            http.auth = BrowserAuth("python-peer", open_url=open_page)
+            options["elicitation_callback"] = elicit
         server = streamable_http_client(sys.argv[1], http_client=http)
-    async with Client(server) as client, AsyncExitStack() as stack:
+    async with Client(server, **options) as client, AsyncExitStack() as stack:
         steps = Steps(client, stack)
         while line := await asyncio.to_thread(sys.stdin.readline):
             step = json.loads(line)

@@ -28,12 +28,28 @@ const state = { lifetime: 3600, failures: 0 };
 const grants = new Set();
 /** @type {{ destroy(): Promise<void> }[]} */
 const accessTokens = [];
+/** @type {Map<string, string[]>} */
+const groups = new Map();
+/** @type {Set<string>} */
+const disabled = new Set();
+
+/**
+ * Each person has the address NAME@example.test. Mallory has typed in Alice's, and nobody has verified that.
+ * @param {unknown} _
+ * @param {string} sub
+ * @returns {object | undefined}
+ */
+function findAccount(_, sub) {
+  if (disabled.has(sub)) return undefined;
+  const address = { email: `${sub === "mallory" ? "alice" : sub}@example.test`, email_verified: sub !== "mallory" };
+  return { accountId: sub, claims: () => ({ sub, ...address, groups: groups.get(sub) ?? [] }) };
+}
 
 /** @returns {object[]} a client for each way to authenticate */
 function clients() {
   const common = {
     application_type: "native",
-    redirect_uris: ["http://127.0.0.1/callback"],
+    redirect_uris: ["http://127.0.0.1/callback", "http://127.0.0.1/oauth/callback"],
     grant_types: ["authorization_code", "refresh_token", "client_credentials"],
   };
   const withSecret = ["basic", "post"].map((id) => ({
@@ -61,6 +77,8 @@ async function makeProvider(issuer, resource) {
     clients: clients(),
     cookies: { keys: [randomUUID()] },
     scopes: ["openid", "offline_access", "read", "write"],
+    claims: { email: ["email", "email_verified"], groups: ["groups"] },
+    findAccount,
     rotateRefreshToken: true,
     ttl: { AccessToken: () => state.lifetime, ClientCredentials: () => state.lifetime },
     interactions: { url: (/** @type {unknown} */ _, /** @type {{ uid: string }} */ { uid }) => `/interaction/${uid}` },
@@ -125,8 +143,10 @@ async function interact(provider, request, response) {
  * @returns {Promise<object>}
  */
 async function control(provider, path) {
-  const [, , command, argument] = path.split("/");
+  const [, , command, argument = "", ...more] = path.split("/");
   if (command === "lifetime") state.lifetime = Number(argument);
+  if (command === "groups") groups.set(argument, more.filter(Boolean).map(decodeURIComponent));
+  if (command === "disable") disabled.add(argument);
   if (command === "fail") state.failures += 1;
   if (command === "expire" || command === "revoke") await Promise.all(accessTokens.splice(0).map((token) => token.destroy()));
   if (command === "revoke") for (const id of grants) await (await provider.Grant.find(id))?.destroy();

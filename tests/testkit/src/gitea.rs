@@ -1,17 +1,17 @@
-//! A real Gitea of the test's own, on a free loopback port, with one user.
+//! A real Gitea of the test's own, on a free loopback port, with the users `ada` and `bea`.
 
 use std::{
-    collections::BTreeMap,
     fs,
     net::{SocketAddr, TcpListener, TcpStream},
     process::{Child, Command, Stdio},
+    time::Duration,
 };
 
 use serde_json::Value;
 use tempfile::TempDir;
 
 use crate::{
-    oauth::{Page, send},
+    browser::{Browser, send},
     peers, wait_until,
 };
 
@@ -28,8 +28,8 @@ pub struct TestGitea {
     _folder: TempDir,
 }
 
-fn settings(address: SocketAddr) -> String {
-    let port = address.port();
+fn settings(address: SocketAddr, lifetime: Duration) -> String {
+    let (port, seconds) = (address.port(), lifetime.as_secs());
     format!(
         "I_AM_BEING_UNSAFE_RUNNING_AS_ROOT = true
         [server]
@@ -44,6 +44,7 @@ fn settings(address: SocketAddr) -> String {
         INSTALL_LOCK = true
         [oauth2]
         JWT_SIGNING_ALGORITHM = ES256
+        ACCESS_TOKEN_EXPIRATION_TIME = {seconds}
         [cron.update_checker]
         ENABLED = false
         [log]
@@ -53,15 +54,21 @@ fn settings(address: SocketAddr) -> String {
 }
 
 impl TestGitea {
-    /// The name of its user.
+    /// The name of the user whose token it gives.
     pub const USER: &str = "ada";
 
     /// Makes the database and the user, starts the server, and waits until it listens.
     pub fn start() -> Self {
+        Self::with_logins_that_last(Duration::from_hours(1))
+    }
+
+    /// The same, with access tokens of OAuth that last so long.
+    pub fn with_logins_that_last(lifetime: Duration) -> Self {
         let folder = TempDir::new().expect("there is a scratch folder");
         let address =
             TcpListener::bind("127.0.0.1:0").and_then(|it| it.local_addr()).expect("a port is free");
-        fs::write(folder.path().join("app.ini"), settings(address)).expect("the folder is writable");
+        fs::write(folder.path().join("app.ini"), settings(address, lifetime))
+            .expect("the folder is writable");
         let shell = |script: &str| {
             let mut command = Command::new("/bin/sh");
             command.args(["-c", script]).current_dir(&folder).env_clear();
@@ -74,6 +81,8 @@ impl TestGitea {
             "gitea migrate --config app.ini >&2 &&
             gitea admin user create --config app.ini --username {user} --password {PASSWORD} \
                 --email {user}@example.test --must-change-password=false >&2 &&
+            gitea admin user create --config app.ini --username bea --password {PASSWORD} \
+                --email bea@example.test --must-change-password=false >&2 &&
             gitea admin user generate-access-token --config app.ini --username {user} --scopes all --raw"
         ))
         .output()
@@ -106,29 +115,12 @@ impl TestGitea {
         serde_json::from_str(&page.body).expect("the answer is JSON")
     }
 
-    /// Logs in as the user on a login's page and consents. The URL that it ends on is returned, not fetched.
-    pub fn approve(&self, page: &str) -> String {
-        let mut cookies = BTreeMap::<String, String>::new();
-        let mut browse = |method, url: &str, form: &str| -> Page {
-            let jar: Vec<_> = cookies.iter().map(|(name, value)| format!("{name}={value}")).collect();
-            let headers =
-                format!("cookie: {}\r\ncontent-type: application/x-www-form-urlencoded\r\n", jar.join("; "));
-            let page = send(method, url, &headers, form);
-            let set =
-                page.headers("set-cookie").filter_map(|cookie| cookie.split(';').next()?.split_once('='));
-            cookies.extend(set.map(|(name, value)| (name.to_owned(), value.to_owned())));
-            page
-        };
-        browse("POST", &self.url("/user/login"), &format!("user_name={}&password={PASSWORD}", Self::USER));
-        let consent = browse("GET", page, "");
-        let fields = consent.body.split(r#"<input type="hidden" name=""#).skip(1).filter_map(|field| {
-            let (name, rest) = field.split_once(r#"" value=""#)?;
-            Some(format!("&{name}={}", rest.split('"').next()?))
-        });
-        let form = format!("granted=true{}", fields.collect::<String>());
-        let granted = browse("POST", &self.url("/login/oauth/grant"), &form);
-        let next = granted.headers("location").next();
-        next.unwrap_or_else(|| panic!("the consent led nowhere: {consent:?}, then {granted:?}")).to_owned()
+    /// Logs in as `user` on a login's page and consents. The URL that it ends on is returned, not fetched.
+    pub fn approve(&self, user: &str, page: &str) -> String {
+        let mut browser = Browser::default();
+        browser.send("POST", &self.url("/user/login"), &format!("user_name={user}&password={PASSWORD}"));
+        let form = format!("granted=true{}", browser.send("GET", page, "").hidden_fields());
+        browser.send("POST", &self.url("/login/oauth/grant"), &form).next()
     }
 }
 

@@ -32,6 +32,7 @@
 
 #![allow(clippy::disallowed_methods, reason = "tests start programs without going through the product")]
 
+pub mod browser;
 mod fixture;
 mod git;
 #[cfg(unix)]

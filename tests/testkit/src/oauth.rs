@@ -10,19 +10,21 @@
 //! | `basic`, `post` | `client_secret_basic`, `client_secret_post` |
 //! | `es256`, `rs256` | `private_key_jwt` |
 //!
-//! Each may come back to `http://127.0.0.1/callback` on any port. All but `public` may use client credentials.
+//! Each may come back to `/callback` or `/oauth/callback` on any port of 127.0.0.1. All but `public`
+//! may use client credentials. A person has the verified address `NAME@example.test`, but `mallory` has Alice's, unverified.
 
 use std::{
-    collections::BTreeMap,
-    io::{BufRead, BufReader, Read, Write},
-    net::{SocketAddr, TcpStream},
+    io::{BufRead, BufReader},
     process::{Child, Command, Stdio},
     time::Duration,
 };
 
 use serde_json::Value;
 
-use crate::{peers, workspace_root};
+use crate::{
+    browser::{Browser, Page, send},
+    peers, workspace_root,
+};
 
 /// What the issuer has been asked so far, refused requests included.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -81,12 +83,12 @@ impl Issuer {
 
     /// As [`approve`](Self::approve), for a `user` whose name is letters and digits.
     pub fn approve_as(&self, user: &str, page: &str) -> String {
-        self.browse(page, BTreeMap::from([("person".to_owned(), user.to_owned())]))
+        self.browse(page, Browser::of(user))
     }
 
     /// Refuses on a login's page. The URL that it ends on is returned, not fetched.
     pub fn deny(&self, page: &str) -> String {
-        self.browse(page, BTreeMap::new())
+        self.browse(page, Browser::default())
     }
 
     /// Whether the MCP server takes this access token now.
@@ -125,30 +127,25 @@ impl Issuer {
         self.control("fail");
     }
 
+    /// Puts a person in exactly these groups.
+    pub fn set_groups(&self, user: &str, groups: &[&str]) {
+        self.control(&format!("groups/{user}/{}", groups.join("/").replace(' ', "%20")));
+    }
+
+    /// Ends a person's account.
+    pub fn disable(&self, user: &str) {
+        self.control(&format!("disable/{user}"));
+    }
+
     fn control(&self, command: &str) -> Value {
         let page = get(&format!("{}/control/{command}", self.url()), "");
         serde_json::from_str(&page.body).expect("the issuer answers with its counts")
     }
 
-    fn browse(&self, page: &str, mut cookies: BTreeMap<String, String>) -> String {
+    fn browse(&self, page: &str, mut browser: Browser) -> String {
         let own = format!("{}/", self.url());
         assert!(page.starts_with(&own), "{page} is not a page of {own}");
-        let mut url = page.to_owned();
-        for _ in 0..20 {
-            let jar: Vec<_> = cookies.iter().map(|(name, value)| format!("{name}={value}")).collect();
-            let page = get(&url, &format!("cookie: {}\r\n", jar.join("; ")));
-            let set =
-                page.headers("set-cookie").filter_map(|cookie| cookie.split(';').next()?.split_once('='));
-            cookies.extend(set.map(|(name, value)| (name.to_owned(), value.to_owned())));
-            let Some(next) = page.headers("location").next() else {
-                panic!("{url} answered {} and led nowhere: {}", page.status, page.body);
-            };
-            url = next.strip_prefix('/').map_or_else(|| next.to_owned(), |path| format!("{own}{path}"));
-            if !url.starts_with(&own) {
-                return url;
-            }
-        }
-        panic!("the issuer's redirects do not end");
+        browser.follow(page, |next| next.starts_with(&own)).next()
     }
 }
 
@@ -160,23 +157,6 @@ impl Drop for Issuer {
     }
 }
 
-/// An answer to the browser.
-#[derive(Debug)]
-pub struct Page {
-    /// Its status.
-    pub status: u16,
-    /// Its body.
-    pub body: String,
-    head: String,
-}
-
-impl Page {
-    pub(crate) fn headers<'a>(&'a self, name: &'a str) -> impl Iterator<Item = &'a str> {
-        let headers = self.head.lines().filter_map(|line| line.split_once(':'));
-        headers.filter(move |(own, _)| own.eq_ignore_ascii_case(name)).map(|(_, value)| value.trim())
-    }
-}
-
 /// Opens a loopback URL as a browser would, such as the one that [`Issuer::approve`] returns.
 pub fn visit(url: &str) -> Page {
     get(url, "")
@@ -184,24 +164,4 @@ pub fn visit(url: &str) -> Page {
 
 fn get(url: &str, headers: &str) -> Page {
     send("GET", url, headers, "")
-}
-
-// HTTP/1.0, so that no answer comes in chunks.
-pub(crate) fn send(method: &str, url: &str, headers: &str, body: &str) -> Page {
-    let (host, path) =
-        url.strip_prefix("http://").and_then(|rest| rest.split_once('/')).expect("an http URL");
-    let address: SocketAddr = host.replace("localhost", "127.0.0.1").parse().expect("an address and a port");
-    assert!(address.ip().is_loopback(), "{url} is not on loopback");
-    let mut stream = TcpStream::connect(address).expect("the server listens");
-    let request = format!(
-        "{method} /{path} HTTP/1.0\r\nhost: {host}\r\ncontent-length: {}\r\n{headers}\r\n{body}",
-        body.len()
-    );
-    stream.write_all(request.as_bytes()).expect("the request is sent");
-    let mut answer = String::new();
-    stream.read_to_string(&mut answer).expect("the answer is text");
-    let (head, body) = answer.split_once("\r\n\r\n").expect("the answer has a head");
-    let status =
-        head.split(' ').nth(1).and_then(|status| status.parse().ok()).expect("the answer has a status");
-    Page { status, body: body.to_owned(), head: head.to_owned() }
 }

@@ -15,10 +15,7 @@ async fn sign_in(harness: &impl IdentityHarness, name: &str) -> (Identity, Optio
     let start = begin(harness).await;
     let url = harness.visit(&start.url, Some(name));
     assert!(url.contains(&format!("state={}", start.state)), "the browser comes back with the state");
-    let finished =
-        harness.open().finish(&start.pending, &url.clone().into()).await.expect("the sign-in finishes");
-    assert_eq!(code(harness.open().finish(&start.pending, &url.into()).await), Some(ErrorCode::Unauthorized));
-    finished
+    harness.open().finish(&start.pending, &url.into()).await.expect("the sign-in finishes")
 }
 
 fn code<T>(outcome: Result<T>) -> Option<ErrorCode> {
@@ -32,7 +29,11 @@ pub async fn a_sign_in_finishes_once_in_any_process_and_says_who_it_is(harness: 
     assert_eq!(ada.verified_email.as_deref(), Some("ada@example.test"));
     assert_eq!(Vec::from_iter(&ada.groups), ["eng", "on call"]);
     assert_eq!(again.id, ada.id);
-    assert_ne!(sign_in(&harness, "bob").await.0.id, ada.id);
+
+    let start = begin(&harness).await;
+    let url = harness.visit(&start.url, Some("bob")).into();
+    assert_ne!(harness.open().finish(&start.pending, &url).await.expect("the sign-in finishes").0.id, ada.id);
+    assert_eq!(code(harness.open().finish(&start.pending, &url).await), Some(ErrorCode::Unauthorized));
 }
 
 /// Otherwise somebody could have another person's browser signed in as themselves.

@@ -61,6 +61,15 @@ impl ScriptRun {
     /// What has to happen for one of its waits to end, in words.
     pub fn step_for(&self, wait: &ScriptWait) -> String {
         match wait {
+            // A person has no command line on the server.
+            ScriptWait::Approval { id, .. } if self.person.is_some() => {
+                format!(
+                    "it needs an approval: tell the user that request {id} waits in Kitbag's console, under Approvals"
+                )
+            }
+            ScriptWait::Answer { .. } if self.person.is_some() => {
+                "it has a question: tell the user that it waits in Kitbag's console, under Runs".to_owned()
+            }
             ScriptWait::Approval { id, .. } => {
                 format!("it needs an approval: {}", Remedy::Approve(id.clone()))
             }

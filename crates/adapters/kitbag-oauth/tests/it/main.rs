@@ -6,6 +6,7 @@ mod clients;
 mod contract;
 mod discovery;
 mod needs_node;
+mod openid;
 mod site;
 mod tokens;
 

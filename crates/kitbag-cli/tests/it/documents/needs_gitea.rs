@@ -103,7 +103,7 @@ fn a_user_logs_in_by_oauth_with_only_a_client_id() {
     user.ok(&["add", "gitea", "--openapi", &document, "--client-id", id]);
 
     let mut login = Running::start(&user, &["login", "gitea", "--no-browser"]);
-    assert_eq!(visit(&gitea.approve(&login.page())).status, 200);
+    assert_eq!(visit(&gitea.approve(TestGitea::USER, &login.page())).status, 200);
     login.end().ok();
     assert_eq!(user.json(&["call", "gitea.userGetCurrent"])["structuredContent"]["login"], TestGitea::USER);
 }

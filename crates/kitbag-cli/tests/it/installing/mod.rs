@@ -4,6 +4,7 @@ mod needs;
 mod protections;
 mod restoring;
 mod rules;
+mod team_server;
 #[cfg(target_os = "linux")]
 mod whole_path;
 

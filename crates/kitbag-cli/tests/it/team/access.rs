@@ -32,8 +32,11 @@ fn every_route_is_as_closed_as_the_document_says() {
         for token in &wrong {
             assert_eq!(send(token).fails(401, "unknown_token").header("www-authenticate"), Some("Bearer"));
         }
-        assert_eq!(send(&reader).status == 403, security[0]["token"] == json!(["admin"]), "{route}");
-        assert!(matches!(send(&root).status, 200 | 400), "{route}");
+        assert_eq!(send(&reader).status == 403, security[0]["token"] != json!([]), "{route}");
+        match security[0]["token"] == json!(["person"]) {
+            true => drop(send(&root).fails(403, "forbidden")),
+            false => assert!(matches!(send(&root).status, 200 | 400), "{route}"),
+        }
     }
     for method in ["GET", "POST", "DELETE"] {
         wrong.iter().for_each(|token| {

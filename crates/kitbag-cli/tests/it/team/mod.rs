@@ -7,6 +7,7 @@ mod mcp;
 mod needs_node_python;
 mod needs_postgres;
 mod operating;
+pub(crate) mod people;
 mod routes;
 pub(crate) mod server;
 mod tenants;

@@ -20,7 +20,7 @@ pub(super) static DOCUMENT: LazyLock<Value> = LazyLock::new(|| {
 
 pub(crate) struct Server {
     pub(super) child: Child,
-    pub(super) address: String,
+    pub(crate) address: String,
     log: Arc<Mutex<String>>,
 }
 

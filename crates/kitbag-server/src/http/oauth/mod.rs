@@ -36,8 +36,9 @@ const CONSENT_PATH: &str = "/oauth/consent";
 const TOKEN_PATH: &str = "/oauth/token";
 const REVOKE_PATH: &str = "/oauth/revoke";
 const REGISTER_PATH: &str = "/oauth/register";
-/// Where a browser comes back to the console, from a sign-in or from a tool's login.
-pub(super) const RETURN_PATH: &str = "/oauth/return";
+/// Where a browser comes back to the console, from a sign-in or from a tool's login. The command line's logins have
+/// the same path, so a client that is registered for loopback works with both.
+pub(super) const RETURN_PATH: &str = "/callback";
 const MAX_BODY_BYTES: usize = 16 << 10;
 /// Anybody can have a document fetched, so only this many are at once.
 const FETCHES_AT_ONCE: usize = 16;

@@ -56,10 +56,10 @@ pub(super) fn consent(wanted: &Wanted, person: &str, choices: &[Choice], consent
         form.stack method="post" action=(CONSENT_PATH) {
             p.muted { "You are signed in as " strong { (person) } "." }
             @if !is_console { (about_client(wanted)) }
-            fieldset.choices {
+            fieldset.options {
                 legend { @if is_console { "Team" } @else { "What it may use" } }
                 @for choice in choices {
-                    label.choice {
+                    label.option {
                         input type="radio" name="choice" value=(choice.value()) required checked[choices.len() == 1];
                         span {
                             strong { @match choice.role.loadout() {
@@ -126,5 +126,5 @@ fn sentence(text: &str) -> Markup {
 
 /// Hands a redirect's parameters to the console. In the fragment, they are sent to nobody.
 pub(super) async fn return_to_console(uri: Uri) -> Redirect {
-    Redirect::to(&format!("/#/return?{}", uri.query().unwrap_or_default()))
+    Redirect::to(&format!("./#/return?{}", uri.query().unwrap_or_default()))
 }

@@ -107,7 +107,7 @@ pub(super) async fn disconnect(me: InPerson, Body(ById { id }): Body<ById<String
 #[derive(Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub(super) struct LoginPage {
-    /// The page that the person has to open. It leads back to `/oauth/return`.
+    /// The page that the person has to open. It leads back to `/callback`.
     authorization_url: String,
 }
 
