@@ -148,6 +148,19 @@ impl Catalog {
         }
     }
 
+    /// The entries of `loadout` that match nothing here, each once.
+    pub fn dead_entries<'a>(&self, loadout: &'a Loadout) -> Vec<&'a Selector> {
+        let confirmed = loadout.confirm.iter().filter(|entry| effect_named(entry).is_none());
+        let all: indexmap::IndexSet<_> = loadout
+            .tool_ids
+            .iter()
+            .chain(loadout.exposure.keys())
+            .chain(loadout.pin.keys())
+            .chain(confirmed)
+            .collect();
+        all.into_iter().filter(|entry| !self.knows(entry)).collect()
+    }
+
     /// Refuses a loadout with an entry that matches nothing: a misspelt `hidden` entry would hide nothing.
     ///
     /// The error's place is relative to the loadout.

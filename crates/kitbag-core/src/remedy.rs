@@ -249,6 +249,11 @@ impl Remedy {
         RENDERER.set(renderer).is_ok()
     }
 
+    /// It without any program's commands or flags, whichever renderer is set.
+    pub fn in_plain_words(&self) -> String {
+        fmt::from_fn(|f| self.write_neutral(f)).to_string()
+    }
+
     fn write_neutral(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::AddTool => f.write_str("define the tool by hand"),

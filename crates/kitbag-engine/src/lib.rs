@@ -78,8 +78,8 @@ pub use kitbag_ports::script::ScriptWait;
 pub use live::LiveView;
 pub use manage_policy::ManagePolicy;
 pub use manager::{
-    Account, AuditQuery, Captured, DriftEntry, DriftReport, HealthSummary, Manager, MissingSecret, OnLoss,
-    SecretPlace, SelfService, ToolOutline, ToolSummary,
+    Account, AuditQuery, AuditTotals, CallTotals, Captured, DriftEntry, DriftReport, HealthSummary, Manager,
+    MissingSecret, OnLoss, SecretPlace, SelfService, ToolOutline, ToolSummary,
 };
 pub use own_tool::{OwnCall, OwnTool, OwnToolSpec};
 pub use own_tools::{Intent, OwnTools};

@@ -41,7 +41,7 @@ mod tokens;
 mod values;
 
 #[cfg(feature = "http")]
-pub use console::SignInLinks;
+pub use console::{AgentChange, AgentConfig, AgentConfigs, AgentReport, ApiDocuments, SignInLinks};
 #[cfg(feature = "http")]
 pub use http::{ClientDocuments, Front, HttpLimits, HttpServer, SignInTerms, Team};
 #[cfg(feature = "http")]

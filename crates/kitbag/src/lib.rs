@@ -101,10 +101,10 @@ pub use kitbag_core::{
     ToolboxFile, UploadTypes, Verdict, View, Visible, Warning, fill_secrets, nearest, portable_schema,
 };
 pub use kitbag_engine::{
-    AccessGrant, Account, Agents, AuditQuery, AuditRecord, CallOutcome, CallRequest, CallState, Captured,
-    ChildState, ChildTask, ClientHandle, DriftEntry, DriftReport, Edit, HealthSummary, IndexProgress, Intent,
-    Item, ItemChange, LastError, LiveView, LoginStep, Loss, ManagePolicy, Manager, MirrorOptions,
-    MissingSecret, OfferingRequest, OnLoss, Outcome, OwnCall, OwnTool, OwnToolSpec, OwnTools,
+    AccessGrant, Account, Agents, AuditQuery, AuditRecord, AuditTotals, CallOutcome, CallRequest, CallState,
+    CallTotals, Captured, ChildState, ChildTask, ClientHandle, DriftEntry, DriftReport, Edit, HealthSummary,
+    IndexProgress, Intent, Item, ItemChange, LastError, LiveView, LoginStep, Loss, ManagePolicy, Manager,
+    MirrorOptions, MissingSecret, OfferingRequest, OnLoss, Outcome, OwnCall, OwnTool, OwnToolSpec, OwnTools,
     PendingApproval, PendingTool, Person, PreparedView, Preview, RecoveryPolicy, Refreshed, ResultPart,
     ResultQuery, RunReceiver, Schedule, ScriptAnswer, ScriptCall, ScriptRequest, ScriptRun, ScriptState,
     ScriptWait, SecretPlace, SelfService, ServerEvent, ServerEventKind, ServerEvents, ServerState,

@@ -13,7 +13,8 @@ use kitbag::{
     setup::clients::{Client, Found, ImportPlan, Imported, Intent, Places, Planned},
 };
 
-use self::report::{Row, detail, print};
+pub(super) use self::report::Row;
+use self::report::{detail, print};
 use crate::{
     context::Context,
     failure::{Failure, usage},
@@ -88,12 +89,9 @@ pub(crate) async fn run(args: Args, context: &Context) -> Result<(), Failure> {
         let projects: Vec<_> = only_in.iter().map(|project| project.display().to_string()).collect();
         output::note(format_args!("`{id}` is offered only in {}", projects.join(" and ")));
     }
-    if let withheld @ [(variable, tool), ..] = &plan.withheld(&found, &places)[..] {
-        let names: Vec<_> = withheld.iter().map(|(name, _)| *name).collect();
-        output::warning(format_args!(
-            "programs get only some of your variables from Kitbag, and not {}",
-            names.join(", ")
-        ));
+    let withheld = plan.withheld(&found, &places);
+    withheld_warning(&withheld).into_iter().for_each(output::warning);
+    if let Some((variable, tool)) = withheld.first() {
         let from = args.from.as_ref().map(|from| format!("{from} ")).unwrap_or_default();
         output::hint(format_args!(
             "pass on any that one needs before you replace its entry, as in `kitbag import {from}--pass-env {tool}:{variable}`"
@@ -123,6 +121,13 @@ pub(crate) async fn run(args: Args, context: &Context) -> Result<(), Failure> {
         });
     }
     Ok(())
+}
+
+pub(super) fn withheld_warning<T>(withheld: &[(&str, T)]) -> Option<String> {
+    let names: Vec<_> = withheld.iter().map(|(name, _)| *name).collect();
+    (!names.is_empty()).then(|| {
+        format!("programs get only some of your variables from Kitbag, and not {}", names.join(", "))
+    })
 }
 
 /// This user's folders and environment.

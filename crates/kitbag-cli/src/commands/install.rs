@@ -72,58 +72,35 @@ pub(crate) struct Args {
 
 pub(crate) async fn run(args: Args, context: &Context) -> Result<(), Failure> {
     let places = places()?;
-    let (entry, served) = match args.url {
-        Some(url) => (Entry::at(url)?, None),
-        None => {
-            let mut entry = entry(args.loadout.as_ref(), &places, context)?;
-            let toolbox = context.toolbox().await?;
-            let catalog = toolbox.catalog(None).await?;
-            let loadout = match &args.loadout {
-                Some(name) => Some(toolbox.loadout(name).await?),
-                None => None,
-            };
-            entry.needs = Needs::new(&catalog, loadout.as_deref(), &places);
-            (entry, Some((toolbox, catalog, loadout)))
-        }
+    let shown = match &args.url {
+        Some(url) => Entry::at(url.clone())?,
+        None => entry(args.loadout.as_ref(), context.toolbox().await?, &places, context).await?,
     };
     let client = match args.client {
         Target::Acp if args.replace => {
             return Err(usage("`acp` has no config to take entries out of", "leave `--replace` out").into());
         }
-        Target::Acp => return output::json(&entry.to_acp()),
+        Target::Acp => return output::json(&shown.to_acp()),
         Target::Client(client) if args.print && context.json && client == Client::Codex => {
-            return output::json(&json!({ "toml": entry.to_config(client)? }));
+            return output::json(&json!({ "toml": shown.to_config(client)? }));
         }
-        Target::Client(client) if args.print => return output::data(&entry.to_config(client)?),
+        Target::Client(client) if args.print => return output::data(&shown.to_config(client)?),
         Target::Client(client) => client,
     };
-
-    let mut edit = ConfigEdit::open(client, &places, &context.limits)?;
-    let written = if edit.install(&entry)? { Some(entry.to_config(client)?) } else { None };
-    let Some((toolbox, catalog, loadout)) = served else {
-        let lifted = edit.lifted(context.home.path(), &Catalog::default())?;
-        Change { entry: written, lifted, ..Change::default() }.make(&edit, args.consent, context).await?;
+    if args.url.is_some() {
+        let (edit, change) = put(client, &shown, &Catalog::default(), &places, context)?;
+        change.make(&edit, args.consent, context).await?;
         report(client, &edit, args.consent, "restart it, and sign in when it asks");
         return Ok(());
-    };
+    }
+
     let replace = match (args.replace, args.project) {
         (false, _) => Replace::Nothing,
         (true, false) => Replace::UserFiles,
         (true, true) => Replace::ProjectFiles,
     };
-    let moved = edit.move_in(toolbox, loadout.as_deref(), replace, backup(client, &places, context)?).await?;
-    moved
-        .unreadable
-        .iter()
-        .for_each(|error| output::warning(format_args!("some rules are unknown: {error}")));
-    moved.barred.iter().for_each(output::warning);
-    let mut lifted = edit.lifted(context.home.path(), &catalog)?;
-    match moved.is_new {
-        true => lifted.extend(moved.unprotected),
-        false => moved.unprotected.iter().for_each(output::warning),
-    }
-    let (removed, kept, rules) = (moved.removed, moved.kept, moved.rules);
-    let change = Change { entry: written, removed, kept, rules, lifted, ..Change::default() };
+    let (edit, change) =
+        prepare(client, args.loadout.as_ref(), replace, context.toolbox().await?, context).await?;
     change.make(&edit, args.consent, context).await?;
     if !change.removed.is_empty() && !args.consent.dry_run {
         output::note(format_args!(
@@ -149,6 +126,41 @@ pub(crate) async fn run(args: Args, context: &Context) -> Result<(), Failure> {
         }
     }
     Ok(())
+}
+
+/// Works out the install of this machine's tools, and writes nothing.
+pub(super) async fn prepare(
+    client: Client,
+    loadout: Option<&LoadoutName>,
+    replace: Replace,
+    toolbox: &Toolbox,
+    context: &Context,
+) -> Result<(ConfigEdit, Change)> {
+    let (places, catalog) = (places()?, toolbox.catalog(None).await?);
+    let (mut edit, mut change) =
+        put(client, &entry(loadout, toolbox, &places, context).await?, &catalog, &places, context)?;
+    let loadout = loadout.and_then(|name| catalog.loadouts().get(name));
+    let moved =
+        edit.move_in(toolbox, loadout.map(Arc::as_ref), replace, backup(client, &places, context)?).await?;
+    change.remarks.extend(moved.unreadable.iter().map(|error| format!("some rules are unknown: {error}")));
+    change.remarks.extend(moved.barred);
+    if moved.is_new { &mut change.lifted } else { &mut change.remarks }.extend(moved.unprotected);
+    (change.removed, change.kept, change.rules) = (moved.removed, moved.kept, moved.rules);
+    Ok((edit, change))
+}
+
+/// Puts `entry`, which serves `catalog`, in place of the one that `client` has.
+fn put(
+    client: Client,
+    entry: &Entry,
+    catalog: &Catalog,
+    places: &Places,
+    context: &Context,
+) -> Result<(ConfigEdit, Change)> {
+    let mut edit = ConfigEdit::open(client, places, &context.limits)?;
+    let entry = edit.install(entry)?.then(|| entry.to_config(client)).transpose()?;
+    let lifted = edit.lifted(context.home.path(), catalog)?;
+    Ok((edit, Change { entry, lifted, ..Change::default() }))
 }
 
 fn report(client: Client, edit: &ConfigEdit, consent: Consent, next_step: &str) {
@@ -181,17 +193,18 @@ pub(super) fn other_toolbox(entry: &OwnEntry, context: &Context) -> Option<Strin
 }
 
 /// Repeats `client`'s rules if it already gets `toolbox` from Kitbag, and would run a tool that it should ask for or deny.
+/// It warns of the rules that cannot be repeated, and gives those warnings.
 pub(super) async fn keep_rules_in_force(
     client: Client,
     toolbox: &Toolbox,
     places: &Places,
     context: &Context,
-) -> Result<()> {
+) -> Result<Vec<String>> {
     let InstallState::Installed(entry) = Installation::of(client, places, &context.limits).state else {
-        return Ok(());
+        return Ok(Vec::new());
     };
     if other_toolbox(&entry, context).is_some() || context.owner.is_some() {
-        return Ok(());
+        return Ok(Vec::new());
     }
     let loadout = match entry.loadout() {
         Some(name) => toolbox.loadouts().await?.remove(name),
@@ -208,7 +221,7 @@ pub(super) async fn keep_rules_in_force(
             preview(&moved.rules)
         ));
     }
-    Ok(())
+    Ok(moved.unprotected)
 }
 
 /// The copies of rules under their files, each line after a line break.
@@ -233,9 +246,28 @@ pub(super) struct Change {
     pub(super) rules: Vec<CarriedRule>,
     /// The protections that it lifts and the secrets that it loses, which need a yes.
     pub(super) lifted: Vec<String>,
+    /// What else the user should know.
+    pub(super) remarks: Vec<String>,
 }
 
 impl Change {
+    /// The file, and what it gains and loses. There are none if it stays as it is.
+    pub(super) fn lines(&self, edit: &ConfigEdit) -> Vec<String> {
+        let added =
+            self.entry.iter().flat_map(|entry| entry.lines()).chain(self.restored.iter().map(String::as_str));
+        let mut lines = vec![edit.path().display().to_string()];
+        lines.extend(
+            added.map(|line| format!("+ {line}")).chain(self.removed.iter().map(|name| format!("- {name}"))),
+        );
+        lines.extend(preview(&self.rules).lines().skip(1).map(str::to_owned));
+        if edit.is_changed() { lines } else { Vec::new() }
+    }
+
+    pub(super) fn warnings(&self) -> Vec<String> {
+        let kept = self.kept.iter().map(|(name, reason)| format!("`{name}` stays: {reason}"));
+        self.remarks.iter().cloned().chain(kept).chain(self.lifted.iter().cloned()).collect()
+    }
+
     /// Shows the change, and saves it unless this is a dry run or a yes is lacking.
     pub(super) async fn make(
         &self,
@@ -243,19 +275,13 @@ impl Change {
         consent: Consent,
         context: &Context,
     ) -> Result<(), Failure> {
-        let Self { entry, removed, restored, kept, rules, lifted } = self;
+        let Self { entry, removed, restored, kept, rules, lifted, .. } = self;
         let path = edit.path().display().to_string();
         if edit.is_changed() && !context.json {
-            let added =
-                entry.iter().flat_map(|entry| entry.lines()).chain(restored.iter().map(String::as_str));
-            let added = added.map(|line| format!("\n+ {line}"));
-            let removed = removed.iter().map(|name| format!("\n- {name}"));
-            let lines: String = added.chain(removed).collect();
             // That nobody reads the preview is no reason to leave the work undone.
-            let _ = output::data(&format!("{path}{lines}{}", preview(rules)));
+            let _ = output::data(&self.lines(edit).join("\n"));
         }
-        kept.iter().for_each(|(name, reason)| output::warning(format_args!("`{name}` stays: {reason}")));
-        lifted.iter().for_each(output::warning);
+        self.warnings().iter().for_each(output::warning);
         if !consent.dry_run {
             if !lifted.is_empty() {
                 consent.obtain("Change it all the same?", &format!("{path} is left as it is")).await?;
@@ -279,7 +305,12 @@ impl Change {
 }
 
 /// What starts this very Kitbag on this very state, whatever the client's folder and environment are.
-fn entry(loadout: Option<&LoadoutName>, places: &Places, context: &Context) -> Result<Entry> {
+async fn entry(
+    loadout: Option<&LoadoutName>,
+    toolbox: &Toolbox,
+    places: &Places,
+    context: &Context,
+) -> Result<Entry> {
     let absolute = |path: &Path| {
         let path: PathBuf = places.working().join(path).components().collect();
         path.into_os_string().into_string().map_err(|path| {
@@ -304,6 +335,11 @@ fn entry(loadout: Option<&LoadoutName>, places: &Places, context: &Context) -> R
     if let Some(file) = places.variable("KITBAG_VAULT_KEY_FILE") {
         entry.env.insert("KITBAG_VAULT_KEY_FILE".to_owned(), absolute(Path::new(file))?);
     }
+    let loadout = match loadout {
+        Some(name) => Some(toolbox.loadout(name).await?),
+        None => None,
+    };
+    entry.needs = Needs::new(&toolbox.catalog(None).await?, loadout.as_deref(), places);
     Ok(entry)
 }
 

@@ -67,7 +67,7 @@ pub(crate) async fn run(Args { old, new, consent }: Args, context: &Context) -> 
 }
 
 /// The rules that guard the tool less under its new id, of each client that gets it from this toolbox.
-fn lifted_rules(tools: [&Tool; 2], context: &Context) -> Vec<(Client, String)> {
+pub(super) fn lifted_rules(tools: [&Tool; 2], context: &Context) -> Vec<(Client, String)> {
     let (Ok(places), mut lifted) = (places(), Vec::new()) else { return Vec::new() };
     for &client in Client::ALL {
         if let InstallState::Installed(entry) = Installation::of(client, &places, &context.limits).state

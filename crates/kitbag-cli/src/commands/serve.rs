@@ -117,7 +117,9 @@ pub(crate) async fn run(args: Args, context: &Context) -> Result<(), Failure> {
             return Err(usage("over HTTP, each token names its own owner and loadout", hint).into());
         }
         let server =
-            team::bind(address, &args.team, &args.sign_in, args.manage, context).await?.with_limits(limits);
+            team::bind(address, &args.team, &args.sign_in, |team| team.manage_over_mcp(args.manage), context)
+                .await?
+                .with_limits(limits);
         output::note(format!("Serving MCP at {}", server.url()));
         output::note(format!("REST is at {0}/toolbox, and the console at {0}/", server.origin()));
         output::note(match server.redirect_uri() {

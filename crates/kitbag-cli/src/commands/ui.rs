@@ -1,5 +1,7 @@
 //! `kitbag ui`: the console, on loopback and signed in.
 
+mod agents;
+
 use std::{
     io::{self, IsTerminal},
     net::Ipv4Addr,
@@ -41,7 +43,10 @@ pub(crate) async fn run(Args { no_open, port }: Args, context: &Context) -> Resu
     }
     context.log_filter.set("warn");
     let address = (Ipv4Addr::LOCALHOST, port.unwrap_or(0)).into();
-    let server = team::bind(address, &team::Options::trusting(), &Default::default(), false, context).await?;
+    let (configs, jobs) = agents::channel();
+    let with_agents = |team: kitbag::server::Team| team.with_agent_configs(configs);
+    let server =
+        team::bind(address, &team::Options::trusting(), &Default::default(), with_agents, context).await?;
     let links = server.sign_in_links(context.owner.clone().unwrap_or_else(OwnerId::local))?;
     let opens =
         !no_open && (std::env::var_os("SSH_CONNECTION").is_none() || std::env::var_os("BROWSER").is_some());
@@ -54,7 +59,10 @@ pub(crate) async fn run(Args { no_open, port }: Args, context: &Context) -> Resu
             while matches!(prompt::line(), Ok(Some(_))) && offer(&links, opens, as_json).is_ok() {}
         });
     }
-    serve::until_signal(server, context).await;
+    tokio::select! {
+        () = serve::until_signal(server, context) => {}
+        never = jobs.work(context) => match never {},
+    }
     Ok(())
 }
 

@@ -1,6 +1,9 @@
 //! `kitbag uninstall`: Kitbag's entry, out of an agent's config.
 
-use kitbag::setup::clients::{Client, ConfigEdit};
+use kitbag::{
+    Result,
+    setup::clients::{Client, ConfigEdit},
+};
 
 use super::{
     import::places,
@@ -36,24 +39,7 @@ pub(crate) async fn run(
     Args { client, no_restore, consent }: Args,
     context: &Context,
 ) -> Result<(), Failure> {
-    let places = places()?;
-    let mut edit = ConfigEdit::open(client, &places, &context.limits)?;
-    let mut change = Change::default();
-    for own in edit.uninstall() {
-        let lost =
-            |name| format!("the entry `{}` holds the value of {name}, which is kept nowhere else", own.name);
-        change.lifted.extend(own.secrets.iter().map(lost));
-        change.removed.push(own.name);
-    }
-    let mut displaced = Vec::new();
-    if !no_restore {
-        let restoring = async { edit.restore(backup(client, &places, context)?).await };
-        (change.restored, displaced) = restoring.await.map_err(|error| {
-            let first = error.hint().map(|hint| format!("{hint}; or ")).unwrap_or_default();
-            let hint = format!("{first}add `--no-restore` to leave them out for now");
-            error.context("the replaced entries cannot be read").with_hint(hint)
-        })?;
-    }
+    let (edit, change) = prepare(client, !no_restore, context).await?;
     change.make(&edit, consent, context).await?;
     if !edit.is_changed() {
         output::note(format_args!("Kitbag is not installed in {client} (no change)"));
@@ -66,11 +52,37 @@ pub(crate) async fn run(
             output::note(format_args!("Put {servers} back as written, with any tokens"));
         }
     }
-    for name in displaced {
-        output::warning(format_args!(
-            "`{name}` stays in the backup: {client} has another `{name}` now, or its file is gone"
-        ));
+    if !change.remarks.is_empty() {
         output::hint(format_args!("to get it back, make room for it and run `kitbag uninstall {client}`"));
     }
     Ok(())
+}
+
+/// Works out the uninstall, and writes nothing.
+pub(super) async fn prepare(
+    client: Client,
+    restores: bool,
+    context: &Context,
+) -> Result<(ConfigEdit, Change)> {
+    let places = places()?;
+    let (mut edit, mut change) = (ConfigEdit::open(client, &places, &context.limits)?, Change::default());
+    for own in edit.uninstall() {
+        let lost =
+            |name| format!("the entry `{}` holds the value of {name}, which is kept nowhere else", own.name);
+        change.lifted.extend(own.secrets.iter().map(lost));
+        change.removed.push(own.name);
+    }
+    if restores {
+        let restoring = async { edit.restore(backup(client, &places, context)?).await };
+        let (restored, displaced) = restoring.await.map_err(|error| {
+            let first = error.hint().map(|hint| format!("{hint}; or ")).unwrap_or_default();
+            let hint = format!("{first}add `--no-restore` to leave them out for now");
+            error.context("the replaced entries cannot be read").with_hint(hint)
+        })?;
+        let stays = |name| {
+            format!("`{name}` stays in the backup: {client} has another `{name}` now, or its file is gone")
+        };
+        (change.restored, change.remarks) = (restored, displaced.iter().map(stays).collect());
+    }
+    Ok((edit, change))
 }

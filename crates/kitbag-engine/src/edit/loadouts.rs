@@ -21,36 +21,36 @@ impl Draft<'_> {
 impl Toolbox {
     /// Adds or replaces a loadout. An entry that matches nothing in the catalog is an error.
     pub async fn set_loadout(&self, name: &LoadoutName, loadout: Loadout) -> Result<Outcome> {
-        self.set_loadout_if(name, loadout, |_| true, None).await
+        self.set_loadout_if(name, loadout, None, None).await
     }
 
-    /// Sets a loadout, unless it has been edited since it was `before`.
+    /// Sets a loadout, unless it has been edited since it was `before`. It may keep entries of that which match nothing.
     pub(crate) async fn swap_loadout(
         &self,
         name: &LoadoutName,
         before: Option<Arc<Loadout>>,
         loadout: Loadout,
     ) -> Result<Outcome> {
-        self.set_loadout_if(name, loadout, |now| now == before.as_ref(), None).await
+        self.set_loadout_if(name, loadout, Some(before.as_ref()), None).await
     }
 
     pub(super) async fn set_loadout_if(
         &self,
         name: &LoadoutName,
         loadout: Loadout,
-        is_expected: impl Fn(Option<&Arc<Loadout>>) -> bool,
+        expected: Option<Option<&Arc<Loadout>>>,
         agreed: Option<&Preview>,
     ) -> Result<Outcome> {
         let loadout = Arc::new(loadout);
         loop {
             let mut draft = self.draft_as(agreed).await?;
-            if !is_expected(draft.base.loadouts.get(name)) {
+            if expected.is_some_and(|before| before != draft.base.loadouts.get(name)) {
                 let message = format!("loadout `{name}` was edited meanwhile");
                 return Err(
                     Error::new(ErrorCode::Conflict, message).with_hint("read it again, and repeat the edit")
                 );
             }
-            draft.check_loadout(&loadout).await?;
+            draft.check_edited_loadout(&expected.flatten().cloned().unwrap_or_default(), &loadout).await?;
             draft.put_loadout(name, loadout.clone());
             if let Some(outcome) = draft.commit(format!("set loadout {name}")).await? {
                 return Ok(outcome);

@@ -167,7 +167,7 @@ impl Toolbox {
                 self.put(Request::new(*definition, given.secrets, Connecting::Required), agreed).await
             }
             Edit::Apply(file) => self.apply_file(file, Mode::Merge, agreed).await,
-            Edit::SetLoadout(name, loadout) => self.set_loadout_if(&name, *loadout, |_| true, agreed).await,
+            Edit::SetLoadout(name, loadout) => self.set_loadout_if(&name, *loadout, None, agreed).await,
             Edit::Rollback(to) => self.rollback_as(to, agreed).await,
             Edit::Set(edit) => self.set_keys(&edit, agreed).await,
             Edit::Rename(rename) => self.rename(&rename, agreed).await,

@@ -27,6 +27,8 @@ pub struct AuditQuery {
     pub outcomes: Vec<CallOutcome>,
     /// From this time on.
     pub since: Option<Timestamp>,
+    /// Before this time.
+    pub until: Option<Timestamp>,
 }
 
 impl AuditQuery {
@@ -42,6 +44,7 @@ impl AuditQuery {
             && (self.run.is_none() || self.run == record.run)
             && (self.outcomes.is_empty() || self.outcomes.contains(&record.outcome))
             && self.since.is_none_or(|since| record.time >= since)
+            && self.until.is_none_or(|until| record.time < until)
     }
 }
 
@@ -50,16 +53,29 @@ impl Manager {
     pub async fn audit(
         &self,
         query: &AuditQuery,
-        mut before: Option<u64>,
+        before: Option<u64>,
         limit: usize,
     ) -> Result<Vec<AuditRecord>> {
+        self.audit_as(query, before, limit, |record| record).await
+    }
+
+    /// The same, with only what `keep` makes of each record.
+    pub(super) async fn audit_as<T>(
+        &self,
+        query: &AuditQuery,
+        mut before: Option<u64>,
+        limit: usize,
+        keep: impl Fn(AuditRecord) -> T,
+    ) -> Result<Vec<T>> {
         self.require_person("read the audit log")?;
         let mut found = Vec::new();
         while found.len() < limit {
             let batch = self.toolbox.audit_before(before, BATCH).await?;
             let Some(oldest) = batch.last() else { break };
             before = Some(oldest.number);
-            found.extend(batch.into_iter().filter(|record| query.matches(record)).take(limit - found.len()));
+            found.extend(
+                batch.into_iter().filter(|record| query.matches(record)).take(limit - found.len()).map(&keep),
+            );
             // A query that matches little reads the whole log, and other callers are served meanwhile.
             tokio::task::yield_now().await;
         }

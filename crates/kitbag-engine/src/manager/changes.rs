@@ -122,6 +122,11 @@ impl Manager {
         self.run(&operation, deciding).await
     }
 
+    /// Refuses a tool that the operator's rule keeps the caller from adding, editing, connecting or refreshing.
+    pub fn check_may_set_up(&self, definition: &ToolDefinition) -> Result<()> {
+        self.policy()?.check_source(definition)
+    }
+
     /// Runs a change that starts or contacts the source of the stored tool `id`.
     async fn using_source<T>(
         &self,

@@ -4,6 +4,7 @@
 //! audit record. [`Manager::run`] is where that happens.
 
 mod audit_query;
+mod audit_totals;
 mod changes;
 mod drift_report;
 mod edits;
@@ -14,6 +15,7 @@ mod summary;
 use std::sync::{Arc, OnceLock};
 
 pub use audit_query::AuditQuery;
+pub use audit_totals::{AuditTotals, CallTotals};
 pub use drift_report::{Captured, DriftEntry, DriftReport};
 pub use edits::OnLoss;
 use kitbag_core::{Digest, Effect, Error, ErrorCode, JsonText, ObjectWriter, PersonId, Remedy, Result};

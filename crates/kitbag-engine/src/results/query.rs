@@ -46,6 +46,9 @@ pub struct ResultQuery {
     pub pointer: Option<String>,
     /// Text to find, in any case. The matches are given with their offsets, in place of the text.
     pub search: Option<String>,
+    /// Gives all that follows the offset, with no budget and no fence. It is for a person, so no model can ask for it.
+    #[serde(skip)]
+    pub whole: bool,
 }
 
 impl ResultQuery {
@@ -77,7 +80,7 @@ impl PreparedView {
 }
 
 async fn read(view: &PreparedView, query: &ResultQuery, caller: &dyn Caller) -> Result<ToolResult> {
-    let ResultQuery { handle, offset, part, pointer, search } = query;
+    let ResultQuery { handle, offset, part, pointer, search, whole } = query;
     let label = shelf::label(view, handle).await?;
     let (cache, asked) = (&view.0.toolbox.0.last_paged, format!("{handle} {part:?} {pointer:?} {search:?}"));
     let cached = cache.lock().as_ref().filter(|(known, _)| *known == asked).map(|(_, text)| text.clone());
@@ -101,9 +104,11 @@ async fn read(view: &PreparedView, query: &ResultQuery, caller: &dyn Caller) -> 
     }
 
     let start = text.floor_char_boundary(*offset);
-    let fence = view.loadout().mark_untrusted.then(|| Fence::new(&label.subject.id)).transpose()?;
+    let fence =
+        (view.loadout().mark_untrusted && !whole).then(|| Fence::new(&label.subject.id)).transpose()?;
+    let bytes = if *whole { usize::MAX } else { view.loadout().result_budget.unwrap_or(DEFAULT_BUDGET) };
     let page = Page {
-        budget: Budget::for_caller(view.loadout().result_budget.unwrap_or(DEFAULT_BUDGET), caller),
+        budget: Budget::for_caller(bytes, caller),
         note: None,
         fence: fence.as_ref(),
         is_error: false,

@@ -1,6 +1,7 @@
 //! The web console: static files that use the REST routes, as any other client does.
 
 mod files;
+mod host;
 mod pass;
 
 use axum::{
@@ -12,7 +13,10 @@ use axum::{
 };
 
 pub(crate) use self::pass::Pass;
-pub use self::pass::SignInLinks;
+pub use self::{
+    host::{AgentChange, AgentConfig, AgentConfigs, AgentReport, ApiDocuments},
+    pass::SignInLinks,
+};
 
 /// Nothing loads but the console's own files. With no Trusted Types policy, no string can become markup.
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; \

@@ -39,6 +39,15 @@ pub(super) struct ProblemDetails<'a> {
     code: ErrorCode,
     /// What to do next.
     hint: Option<&'a str>,
+    /// The same without a command or a request, for a page to show, where that differs.
+    #[serde(rename = "plainHint", skip_serializing_if = "Option::is_none")]
+    plain_hint: Option<String>,
+}
+
+fn plain_hint(hint: &str, remedy: &Remedy) -> Option<String> {
+    let (rendered, plain) = (remedy.to_string(), remedy.in_plain_words());
+    Some(if hint.contains(&rendered) { hint.replace(&rendered, &plain) } else { plain })
+        .filter(|plain| plain != hint)
 }
 
 impl Problem {
@@ -144,6 +153,10 @@ impl IntoResponse for Problem {
             detail: &detail,
             code: error.code(),
             hint,
+            plain_hint: hint
+                .zip(error.remedy())
+                .filter(|_| withheld.is_none())
+                .and_then(|(hint, remedy)| plain_hint(hint, remedy)),
         };
         let content_type = [(header::CONTENT_TYPE, "application/problem+json")];
         let mut response = (status, content_type, serde_json::json!(body).to_string()).into_response();

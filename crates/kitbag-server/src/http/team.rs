@@ -6,7 +6,8 @@ use kitbag_core::{Error, ErrorCode, OwnerId, Remedy, Result, ToolDefinition};
 use kitbag_engine::{ManagePolicy, Toolbox, Worker};
 use kitbag_ports::{Logger, Silent, StateStore};
 
-use crate::{Metrics, SignInTerms};
+use super::{App, principal::Access};
+use crate::{AgentConfigs, ApiDocuments, Metrics, SignInTerms};
 
 type Toolboxes = Arc<dyn Fn(&OwnerId) -> Result<Toolbox> + Send + Sync>;
 
@@ -21,8 +22,10 @@ pub struct Team {
     pub(super) metrics: Option<Arc<Metrics>>,
     pub(super) manages_over_mcp: bool,
     pub(super) sign_in: Option<SignInTerms>,
+    pub(super) api_documents: Option<Arc<dyn ApiDocuments>>,
+    pub(super) agent_configs: Option<Arc<dyn AgentConfigs>>,
     worker: Option<Worker>,
-    allows_local_tools: bool,
+    pub(super) allows_local_tools: bool,
     allows_private_addresses: bool,
 }
 
@@ -39,6 +42,8 @@ impl Team {
             logger: Arc::new(Silent),
             metrics: None,
             sign_in: None,
+            api_documents: None,
+            agent_configs: None,
             worker: None,
             manages_over_mcp: false,
             allows_local_tools: false,
@@ -59,6 +64,16 @@ impl Team {
     /// Lets people sign in, with the identity provider that its toolboxes are built with.
     pub fn with_sign_in(self, terms: SignInTerms) -> Self {
         Self { sign_in: Some(terms), ..self }
+    }
+
+    /// Lets admins have a tool's source worked out from an OpenAPI document.
+    pub fn with_api_documents(self, documents: Arc<dyn ApiDocuments>) -> Self {
+        Self { api_documents: Some(documents), ..self }
+    }
+
+    /// Lets whoever has come by a [sign-in link](crate::HttpServer::sign_in_links) import from and install into agents.
+    pub fn with_agent_configs(self, configs: Arc<dyn AgentConfigs>) -> Self {
+        Self { agent_configs: Some(configs), ..self }
     }
 
     /// Sets the worker that advances runs while the server serves. By default it has toolboxes from `toolbox_of`.
@@ -92,6 +107,13 @@ impl Team {
         let policy = ManagePolicy::default();
         let policy = if self.allows_local_tools { policy } else { policy.registering(network_only) };
         if self.allows_private_addresses { policy } else { policy.public_only() }
+    }
+}
+
+impl App {
+    /// Its team, unless it serves without tokens.
+    pub(super) fn team(&self) -> Option<&Team> {
+        if let Access::Tokens(members) = &self.access { Some(&members.team) } else { None }
     }
 }
 

@@ -2,7 +2,7 @@
 
 use kitbag::{
     ApiSource, ErrorCode, GraphqlSource, HttpMethod, HttpUrl, Limits, Location, Pattern, Result, Source,
-    import::openapi::{SignIn, Suggestion},
+    import::openapi::Suggestion,
     net::{Net, NetConfig, parse_url},
 };
 
@@ -129,19 +129,8 @@ impl ApiFlags {
         let ways = &suggestion.sign_ins;
         let has_login = ways.iter().any(|way| way.oauth.is_some() && way.operations > 0);
         let offers_login = has_login && !signs_in && self.auth.is_none() && !endpoint.has_own_authorization();
-        let chosen = sign_in::choose(ways, self.auth.as_deref(), endpoint.oauth.is_some())?;
-        match (&mut endpoint.oauth, chosen) {
-            (Some(flags), Some(SignIn { oauth: Some(document), .. })) => {
-                sign_in::complete_login(flags, document)
-            }
-            (None, Some(way)) if !signs_in => {
-                sign_in::adopt_secrets(&mut endpoint, way)?;
-                if self.auth.is_none() {
-                    sign_in::tell_of_others(way, ways);
-                }
-            }
-            _ => {}
-        }
+        let chosen = sign_in::adopt(&mut endpoint, ways, self.auth.as_deref(), signs_in)?;
+        chosen.filter(|_| self.auth.is_none()).into_iter().for_each(|way| sign_in::tell_of_others(way, ways));
         let mut source = ApiSource::new(endpoint);
         source.other_origins.clone_from(&self.other_origin);
         source.openapi = Some(location);

@@ -3,6 +3,7 @@
 mod api_flags;
 mod command_flags;
 mod files_flags;
+mod for_console;
 mod mcp_flags;
 mod oauth_flags;
 mod progress;
@@ -21,6 +22,7 @@ use kitbag::{
     ToolDefinition, ToolId, import::clients::plain_secrets, ports::Credentials,
 };
 
+pub(super) use self::for_console::DocumentReader;
 use self::{
     api_flags::{ApiFlags, Described},
     command_flags::CommandFlags,

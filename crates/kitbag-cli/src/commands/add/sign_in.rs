@@ -7,12 +7,23 @@ use crate::{failure::usage, output};
 /// More ways than this are counted, and not named.
 const NAMED: usize = 10;
 
-/// The way that the user has `named`, or else the best one: a login if the flags are those of one.
-pub(super) fn choose<'a>(
+/// Has `endpoint` sign in as its document says, unless it `has_own_way` already. It gives the way whose secrets it took.
+pub(super) fn adopt<'a>(
+    endpoint: &mut Endpoint,
     all: &'a [SignIn],
     named: Option<&str>,
-    wants_login: bool,
+    has_own_way: bool,
 ) -> Result<Option<&'a SignIn>> {
+    match (choose(all, named, endpoint.oauth.is_some())?, &mut endpoint.oauth) {
+        (Some(SignIn { oauth: Some(document), .. }), Some(flags)) => complete_login(flags, document),
+        (Some(way), None) if !has_own_way => return adopt_secrets(endpoint, way).map(|()| Some(way)),
+        _ => {}
+    }
+    Ok(None)
+}
+
+/// The way that the user has `named`, or else the best one: a login if the flags are those of one.
+fn choose<'a>(all: &'a [SignIn], named: Option<&str>, wants_login: bool) -> Result<Option<&'a SignIn>> {
     let Some(name) = named else {
         return Ok(all.iter().find(|it| if wants_login { it.oauth.is_some() } else { it.operations > 0 }));
     };
@@ -59,7 +70,7 @@ fn described(way: &SignIn) -> String {
 }
 
 /// Fills in what the flags leave open.
-pub(super) fn complete_login(flags: &mut OAuth, document: &OAuth) {
+fn complete_login(flags: &mut OAuth, document: &OAuth) {
     if flags.scopes.is_empty() {
         flags.scopes.clone_from(&document.scopes);
     }
@@ -75,7 +86,7 @@ pub(super) fn complete_login(flags: &mut OAuth, document: &OAuth) {
 }
 
 /// Makes optional secrets of the document's security scheme. A login becomes a token to paste.
-pub(super) fn adopt_secrets(endpoint: &mut Endpoint, way: &SignIn) -> Result<()> {
+fn adopt_secrets(endpoint: &mut Endpoint, way: &SignIn) -> Result<()> {
     let mut headers = way.secret_headers.clone();
     let mut scheme = way.auth_scheme;
     if way.oauth.is_some() {

@@ -12,7 +12,7 @@ use crate::{context::Context, failure::Failure, output, table};
 
 /// One server of the report.
 #[derive(Serialize)]
-pub(super) struct Row<'a> {
+pub(crate) struct Row<'a> {
     pub(super) id: &'a ToolId,
     from: &'a [String],
     /// Whether the import changes the catalog for it.
@@ -41,7 +41,12 @@ pub(super) fn detail(report: &ToolReport) -> String {
 }
 
 impl<'a> Row<'a> {
-    pub(super) fn new(planned: &'a Planned, result: Option<&Result<Imported>>) -> Self {
+    /// What the import does with it, if it changes the catalog.
+    pub(crate) fn line(&self) -> Option<String> {
+        self.changed.then(|| format!("+ {}: {}", self.id, self.detail))
+    }
+
+    pub(crate) fn new(planned: &'a Planned, result: Option<&Result<Imported>>) -> Self {
         let Planned { definition, labels, intent, .. } = planned;
         let (changed, status, detail) = match (intent, result) {
             (Intent::Keep(report), _) => (false, Some(report.status), "already in the catalog".to_owned()),

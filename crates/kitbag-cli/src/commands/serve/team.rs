@@ -12,7 +12,7 @@ use kitbag::{
     server::{Front, HttpServer, Metrics, Team},
 };
 
-use crate::{context::Context, failure::usage};
+use crate::{commands::add::DocumentReader, context::Context, failure::usage};
 
 /// The terms of a team server. The default is plain HTTP on loopback, where admins get nothing of the machine.
 #[derive(clap::Args, Default)]
@@ -56,12 +56,12 @@ impl Options {
     }
 }
 
-/// Binds `address`. With `manage`, admin tokens get the management tools over MCP.
+/// Binds `address`. `terms_of_use` sets what only one command offers.
 pub(crate) async fn bind(
     address: SocketAddr,
     options: &Options,
     sign_in: &super::sign_in::Options,
-    manage: bool,
+    terms_of_use: impl FnOnce(Team) -> Team,
     context: &Context,
 ) -> Result<HttpServer> {
     if context.file.is_some() {
@@ -75,7 +75,7 @@ pub(crate) async fn bind(
     let strangers_net = if options.allow_private_addresses { net.clone() } else { net.public_only() };
     let console = options.public_url.first().map(|url| url.trim_end_matches('/').to_owned());
     let (mut owners, mut terms) = (context.owners(Some(metrics.clone()), console)?, None);
-    if let Some(sign_in) = sign_in.set_up(&net, strangers_net).await? {
+    if let Some(sign_in) = sign_in.set_up(&net, strangers_net.clone()).await? {
         (owners.identity_provider, terms) =
             (Some((sign_in.provider, sign_in.recheck_every)), Some(sign_in.terms));
     }
@@ -84,8 +84,8 @@ pub(crate) async fn bind(
         .with_worker(worker)
         .with_logger(context.logger()?)
         .with_metrics(metrics)
-        .manage_over_mcp(manage)
+        .with_api_documents(Arc::new(DocumentReader { net: strangers_net, limits: context.limits }))
         .allow_local_tools(options.allow_local_tools)
         .allow_private_addresses(options.allow_private_addresses);
-    HttpServer::for_team(terms.into_iter().fold(team, Team::with_sign_in), address, front).await
+    HttpServer::for_team(terms.into_iter().fold(terms_of_use(team), Team::with_sign_in), address, front).await
 }

@@ -1,19 +1,31 @@
-//! The console in headless Chromium. Each test sets a catalog up, and runs a scenario of `scenarios.mjs` on it.
+//! The console in headless Chromium. Each test sets a catalog up, and runs one of the `scenarios` on it.
 
-use kitbag_testkit::{peers, workspace_root};
+use kitbag_testkit::{
+    http::{HttpServer, Reply},
+    oauth::Issuer,
+    peers, workspace_root,
+};
 use serde_json::{Value, json};
 
 use super::Ui;
-use crate::support::{KITBAG, Ran, User, fixture};
+use crate::{
+    support::{KITBAG, Ran, User, fixture},
+    team::people::{CALLBACK, Team, personal_notes},
+};
 
 const MARKUP: &str = "<img src=x onerror=alert(1)><b>bold</b>";
 
 #[track_caller]
 fn play(user: &User, scenario: &str) {
-    let ui = Ui::start(user);
+    play_at(&Ui::start(user).link, user, scenario, &json!({ "fixture": fixture() }));
+}
+
+#[track_caller]
+fn play_at(link: &str, user: &User, scenario: &str, facts: &Value) {
     let mut command = user.program(peers::node());
     command.arg(workspace_root().join("crates/kitbag-cli/tests/it/console/browser.mjs"));
-    command.args([scenario, &ui.link, KITBAG]).env("NODE_PATH", peers::node_modules());
+    command.args([scenario, link, KITBAG, &facts.to_string()]).env("NODE_PATH", peers::node_modules());
+    command.envs(std::env::vars().filter(|(name, _)| name == "CHROMIUM" || name.starts_with("CONSOLE_")));
     let ran = Ran::of(command, "");
     assert_eq!(ran.status, 0, "{}{}", ran.stdout, ran.stderr);
 }
@@ -98,4 +110,116 @@ fn markup_from_tools_stays_text() {
 #[ignore = "needs node and chromium"]
 fn the_keyboard_alone_edits_a_loadout_and_makes_a_call_and_a_phone_needs_no_sideways_scrolling() {
     play(&with_fixture(), "keyboard");
+}
+
+fn with_repository() -> User {
+    let user = with_fixture();
+    let hinted = |(name, is_read): (&str, bool)| {
+        let hints = json!({ "readOnlyHint": is_read, "destructiveHint": !is_read });
+        json!({ "name": name, "inputSchema": { "type": "object" }, "annotations": hints })
+    };
+    let tools = [("list", true), ("delete_branch", false), ("issueDeleteLabel", false), ("purge", false)];
+    add_listing(&user, "repo", &tools.map(hinted).into_iter().collect());
+    user
+}
+
+#[test]
+#[ignore = "needs node and chromium"]
+fn an_empty_catalog_leads_to_tools_of_every_kind_and_a_missing_token_is_named() {
+    play(&User::new(), "adding");
+}
+
+#[test]
+#[ignore = "needs node and chromium"]
+fn a_tool_is_edited_renamed_followed_and_removed() {
+    play(&with_fixture(), "editing");
+}
+
+#[test]
+#[ignore = "needs node and chromium"]
+fn all_that_accept_takes_is_shown() {
+    play(&User::new(), "drift");
+}
+
+#[test]
+#[ignore = "needs node and chromium"]
+fn cancel_while_connecting_connects_nothing() {
+    play(&User::new(), "cancelling");
+}
+
+#[test]
+#[ignore = "needs node and chromium"]
+fn an_agent_is_imported_from_and_installed_into_and_its_rules_follow_a_rename() {
+    play(&crate::importing::newcomer(), "agents");
+}
+
+#[test]
+#[ignore = "needs node and chromium"]
+fn a_row_shows_what_the_gate_will_do_and_changes_nothing_unseen() {
+    play(&with_repository(), "rows");
+}
+
+#[test]
+#[ignore = "needs node and chromium"]
+fn every_key_of_a_loadout_is_edited_past_a_dead_entry_and_a_slow_save() {
+    play(&with_repository(), "rules");
+}
+
+#[test]
+#[ignore = "needs node and chromium"]
+fn one_input_is_kept_and_sent_once_and_a_large_result_is_read_whole() {
+    play(&with_fixture(), "forms");
+}
+
+#[test]
+#[ignore = "needs node and chromium"]
+fn only_the_request_that_was_read_is_approved_and_the_frame_tells_of_requests_and_outages() {
+    play(&with_fixture(), "approvals");
+}
+
+#[test]
+#[ignore = "needs node and chromium"]
+fn the_log_counts_every_record_in_the_words_of_its_filter() {
+    play(&with_fixture(), "audit");
+}
+
+#[test]
+#[ignore = "needs node and chromium"]
+fn runs_are_answered_and_cancelled_and_schedules_begin_them() {
+    play(&with_fixture(), "runs");
+}
+
+#[test]
+#[ignore = "needs node and chromium"]
+fn a_token_is_shown_once_and_revoked() {
+    play(&with_fixture(), "access");
+}
+
+#[test]
+#[ignore = "needs node and chromium"]
+fn a_draft_outlives_a_revocation_but_never_reaches_another_owner() {
+    play(&User::new(), "owners");
+}
+
+#[test]
+#[ignore = "needs node and chromium"]
+fn a_tool_is_logged_in_to_by_oauth() {
+    let (user, issuer) = (User::new(), Issuer::start());
+    play_at(
+        &Ui::start(&user).link,
+        &user,
+        "login",
+        &json!({ "issuer": issuer.url(), "mcp": issuer.mcp_url() }),
+    );
+}
+
+#[test]
+#[ignore = "needs node and chromium"]
+fn people_sign_in_with_their_provider_and_connect_their_own_accounts() {
+    let api = HttpServer::start(|request| Reply::json(200, json!({ "path": request.path() })));
+    let team = Team::start(personal_notes(with_fixture(), &api), &[]);
+    team.user.ok(&["grant", "add", "user:alice@example.test", "--admin"]);
+    let facts = json!({ "issuer": team.issuer.url(), "client": CALLBACK, "authorization": team.authorization(&team.register()) });
+    play_at(&team.url("/"), &team.user, "team", &facts);
+    assert_eq!(api.requests().iter().map(|it| it.header("x-key")).collect::<Vec<_>>(), [Some("his-5f3a")]);
 }

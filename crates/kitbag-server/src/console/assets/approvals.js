@@ -1,105 +1,176 @@
-// The calls that wait for a person.
+// The calls that wait for a person. While the page is open, no card moves or leaves, and new ones go to the end.
+// So a click always lands on the request that was read.
 
-import { events, list, send } from "./lib/api.js";
-import { h } from "./lib/dom.js";
+import { events, hasCode, list, send } from "./lib/api.js";
+import { fill, h, href } from "./lib/dom.js";
 import { visible } from "./lib/format.js";
-import { pretty } from "./lib/json.js";
-import { poll, region } from "./lib/region.js";
-import { actionId, badge, button, effectBadge, empty, heading, time, toast } from "./lib/widgets.js";
+import { pretty, stringify } from "./lib/json.js";
+import { poll } from "./lib/region.js";
+import {
+  actionId,
+  badge,
+  button,
+  effectBadge,
+  empty,
+  failure,
+  heading,
+  isAbort,
+  time,
+} from "./lib/widgets.js";
 
 /** The action of a request that covers several calls of a script. Its input lists them. */
 const SEVERAL_CALLS = "toolbox.run";
 
-/**
- * @param {AbortSignal} signal
- * @returns {Promise<Approval[]>}
- */
-async function load(signal) {
-  return (await list("toolbox/approvals", "approvals", {}, signal)).items;
-}
-
-/**
- * @param {AbortSignal} signal
- * @returns {HTMLElement} how many wait, kept up to date
- */
-export function waitingCount(signal) {
-  const element = h("span", { class: "count" });
-  /** @returns {Promise<void>} */
-  const update = async () => {
-    const waiting = (await load(signal).catch(() => [])).filter((each) => !each.approved);
-    element.textContent = waiting.length ? String(waiting.length) : "";
-  };
-  events.addEventListener("approvals", update, { signal });
-  poll(signal, update);
-  void update();
-  return element;
-}
+/** @typedef {"waiting" | "approved" | "denied" | "withdrawn" | "gone"} State */
+/** @typedef {{element: HTMLElement, follow: (now: Approval | undefined) => void}} Card */
 
 /**
  * @param {Visit} visit
  * @returns {Child}
  */
 export function approvalsPage({ signal }) {
-  const none = "A call lands here when its loadout has `confirm`, and the caller cannot ask a person itself.";
-  const { element, reload } = region(
-    () => load(signal),
-    // Oldest first: a new request must not slide under the pointer in place of the one that was read.
-    (all, again) =>
-      all.length
-        ? all.toSorted((a, b) => Date.parse(a.time) - Date.parse(b.time)).map((each) => card(each, again))
-        : empty("No call waits for an approval", none),
-  );
+  const [body, errors] = [h("div", { class: "stack" }), h("div")];
+  const why =
+    "A call lands here when its loadout asks for an approval, and the caller cannot ask a person itself.";
+  const none = empty("No call waits for an approval", why);
+  /** @type {Map<string, Card>} */
+  const cards = new Map();
+  let latest = 0;
+
+  /** @returns {Promise<void>} */
+  async function reload() {
+    const turn = (latest += 1);
+    /** @type {Approval[]} */
+    let all;
+    try {
+      // In this order, one that is approved meanwhile is not missed.
+      all = await list("toolbox/approvals", "approvals", {}, signal);
+      all.push(...(await list("toolbox/approvals", "approvals", { approved: "true" }, signal)));
+    } catch (error) {
+      if (!isAbort(error)) fill(errors, failure(error));
+      return;
+    }
+    if (turn !== latest) return;
+    all.sort((a, b) => Date.parse(a.time) - Date.parse(b.time));
+    const now = new Map(all.map((each) => [each.id + stringify(each.request), each]));
+    for (const [key, approval] of now) {
+      if (cards.has(key)) continue;
+      const added = card(approval, reload);
+      cards.set(key, added);
+      body.append(added.element);
+    }
+    cards.forEach((each, key) => each.follow(now.get(key)));
+    if (cards.size) none.remove();
+    else body.append(none);
+    fill(errors);
+  }
+
+  void reload();
   poll(signal, reload);
-  return [heading("Approvals", "An approval lets the same call, with the same input, run once."), element];
+  const canNotify = globalThis.Notification?.permission === "default";
+  const notifier = button("Notify me", () => Notification.requestPermission().then(() => notifier.remove()));
+  const about = "An approval lets the same call, with the same input, run once.";
+  return [heading("Approvals", about, canNotify && notifier), body, errors];
 }
 
 /**
  * @param {Approval} approval
  * @param {() => Promise<void>} reload
- * @returns {HTMLElement}
+ * @returns {Card}
  */
-function card({ id, request, time: asked, expiresAt, approved }, reload) {
-  /** @type {(approve: boolean) => Promise<void>} */
-  const decide = async (approve) => {
-    await send("POST", "toolbox/approvals", { id, approve }).finally(reload);
-    const next = request.run ? "Its run can now go on." : "The call runs when it is made again.";
-    toast(approve ? `Approved. ${next}` : "Denied.");
-    events.dispatchEvent(new Event("approvals"));
+function card(approval, reload) {
+  const { id, request } = approval;
+  const [status, controls] = [
+    h("p", { class: "muted small clamp", role: "status" }),
+    h("div", { class: "controls verdict" }),
+  ];
+  /** @type {State | undefined} */
+  let state;
+  let isDeciding = false;
+
+  /** @type {(outcome: State) => Promise<void>} */
+  const decide = async (outcome) => {
+    if (isDeciding) return;
+    isDeciding = true;
+    try {
+      approval = {
+        ...approval,
+        ...(await send("POST", "toolbox/approvals", { id, approve: outcome === "approved" })),
+      };
+      show(outcome);
+    } catch (error) {
+      if (!hasCode(error, "unknown_approval")) throw error;
+      show("gone");
+    } finally {
+      isDeciding = false;
+      void reload();
+      events.dispatchEvent(new Event("approvals"));
+    }
   };
-  const calls = request.action === SEVERAL_CALLS ? /** @type {Approval["request"][]} */ (request.input) : undefined;
+
+  /**
+   * @param {State} now
+   * @returns {void}
+   */
+  function show(now) {
+    if (now === state) return;
+    const gone =
+      state === "approved"
+        ? "It was used, has expired or was withdrawn."
+        : "It was settled elsewhere, or has expired.";
+    const next = request.run ? "Its run can now go on." : "The call runs when it is made again.";
+    const approvers = `Only ${request.approvers?.join(" or ")} can approve it.`;
+    /** @type {Record<State, [Child, Child]>} */
+    const views = {
+      waiting: [
+        approval.mayApprove ? ["Expires ", time(approval.expiresAt)] : approvers,
+        [
+          button("Deny", () => decide("denied")),
+          approval.mayApprove && button("Approve", () => decide("approved"), { class: "primary" }),
+        ],
+      ],
+      // Withdraw stands away from where Approve was.
+      approved: [
+        next,
+        [button("Withdraw", () => decide("withdrawn"), { class: "apart" }), badge("approved", "good")],
+      ],
+      denied: ["The call will not run.", badge("denied", "bad")],
+      withdrawn: ["The call will not run.", badge("withdrawn", "bad")],
+      gone: [gone, badge("no longer waits")],
+    };
+    state = now;
+    fill(status, views[now][0]);
+    fill(controls, views[now][1]);
+  }
+
+  const calls =
+    request.action === SEVERAL_CALLS ? /** @type {Approval["request"][]} */ (request.input) : undefined;
   /** @type {(input: unknown) => HTMLElement} */
   const shown = (input) => h("pre", { class: "whole" }, visible(pretty(input)));
-  const under = request.loadout && [" under ", h("code", {}, request.loadout)];
-  const controls = h(
-    "div",
-    { class: "controls end" },
-    h("span", { class: "muted small grow" }, "Expires ", time(expiresAt)),
-    button("Deny", () => decide(false), { "data-key": `deny ${id}` }),
-    approved
-      ? badge("approved", "good")
-      : button("Approve", () => decide(true), { class: "primary", "data-key": `approve ${id}` }),
-  );
-  return h(
+  const origin = [
+    ["Asked by ", h("code", {}, visible(request.who))],
+    request.loadout && [" under ", h("code", {}, request.loadout)],
+    request.run && [" in ", h("a", { href: href("runs", { id: request.run }) }, "a run")],
+    [" on ", time(approval.time)],
+  ];
+  const title = [calls ? `${calls.length} calls` : actionId(request.action), effectBadge(request.effect)];
+  const element = h(
     "article",
     { class: "card padded stack", "aria-label": `Request ${id}` },
-    h(
-      "div",
-      {},
-      h("h2", { class: "controls" }, calls ? `${calls.length} calls` : actionId(request.action), effectBadge(request.effect)),
-      h(
-        "p",
-        { class: "muted" },
-        "Asked by ",
-        h("code", {}, visible(request.who)),
-        under,
-        " on ",
-        time(asked),
-      ),
-    ),
+    h("div", {}, h("h2", { class: "controls" }, title), h("p", { class: "muted" }, origin)),
     calls?.map(({ action, effect, input }) => [
       h("h3", { class: "controls" }, actionId(action), effectBadge(effect)),
       shown(input),
     ]) ?? shown(request.input),
-    controls,
+    h("div", {}, status, controls),
   );
+  return {
+    element,
+    follow(now) {
+      if (isDeciding) return;
+      approval = now ?? approval;
+      if (now) show(now.approved ? "approved" : "waiting");
+      else if (state === "waiting" || state === "approved") show("gone");
+    },
+  };
 }

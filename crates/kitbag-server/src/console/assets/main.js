@@ -1,7 +1,10 @@
 // Starts the console: signs in, and then shows it.
 
-import { events, get, hasToken, Problem, send, setToken } from "./lib/api.js";
+import { events, hasToken, overview, Problem, revokeToken, send, setToken } from "./lib/api.js";
 import { fill } from "./lib/dom.js";
+import { keepFor } from "./lib/kept.js";
+import { ignoreRepeatedPresses, toast, toasts } from "./lib/widgets.js";
+import { comeBack } from "./redirects.js";
 import { shell } from "./shell.js";
 import { signIn } from "./sign-in.js";
 
@@ -13,11 +16,11 @@ let session = new AbortController();
  */
 async function enter(token) {
   if (token) setToken(token);
-  /** @type {Overview} */
-  const overview = await get("toolbox", { limit: 1 });
+  const who = await overview();
+  keepFor(who);
   session = new AbortController();
   events.addEventListener("expired", expire, { signal: session.signal });
-  shell(overview, session.signal, signOut);
+  shell(who, session.signal, (next) => signOut(who, next));
 }
 
 /**
@@ -27,6 +30,7 @@ async function enter(token) {
 function showSignIn(why) {
   session.abort();
   document.title = "Sign in · Kitbag";
+  fill(toasts);
   fill(document.body, signIn(enter, why));
   document.querySelector("input")?.focus();
 }
@@ -39,11 +43,17 @@ function expire() {
 
 /**
  * Loads the page anew, so that nothing of this owner stays in memory.
- * @returns {void}
+ * @param {Overview} who
+ * @param {string} next the address to open after the next sign-in
+ * @returns {Promise<void>}
  */
-function signOut() {
+async function signOut({ token }, next) {
+  session.abort();
+  // The tab forgets the token even if the server cannot be told.
+  if (token.person) await revokeToken().catch(() => {});
   setToken(null);
-  location.replace(location.pathname);
+  history.replaceState(null, "", location.pathname + next);
+  location.reload();
 }
 
 /**
@@ -62,8 +72,10 @@ async function start() {
       if (!hasToken()) throw error;
     }
   }
+  await comeBack().catch((error) => (hasToken() ? toast(error) : Promise.reject(error)));
   return hasToken() ? enter() : showSignIn();
 }
 
+ignoreRepeatedPresses();
 addEventListener("hashchange", () => location.hash.startsWith("#code=") && location.reload());
 start().catch(showSignIn);

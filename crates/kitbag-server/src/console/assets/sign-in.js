@@ -1,8 +1,10 @@
-// The page that asks for a token.
+// The page on which a person signs in with the team's provider, or with a token.
 
-import { Problem, setToken } from "./lib/api.js";
+import { get, Problem, setToken } from "./lib/api.js";
 import { fill, h } from "./lib/dom.js";
-import { busy, failure, field, prose } from "./lib/widgets.js";
+import { field } from "./lib/forms.js";
+import { busy, button, failure, prose } from "./lib/widgets.js";
+import { signInWithProvider } from "./redirects.js";
 
 /**
  * @param {(token: string) => Promise<void>} enter
@@ -21,15 +23,30 @@ export function signIn(enter, why) {
     await enter(text);
   }
 
+  const provider = h("div", { class: "stack" });
   const form = h(
     "form",
     { class: "card padded stack" },
     h("img", { src: "console/icon.svg", alt: "", width: 40, height: 40 }),
     h("h1", {}, "Sign in to Kitbag"),
-    field("Access token", token, "It is kept in this tab only."),
     errors,
+    provider,
+    field("Access token", token, "It is kept in this tab only."),
     submit,
   );
+
+  /** @type {(ways: {issuer: string | null}) => void} */
+  const offerProvider = ({ issuer }) => {
+    if (!issuer) return;
+    // The provider leads back to one origin, and only a tab there can finish what it has begun.
+    const begin = () =>
+      issuer === location.origin ? signInWithProvider() : location.assign(`${issuer}/${location.hash}`);
+    const starter = button("Sign in with your team's provider", begin, { class: "primary" });
+    fill(provider, starter, h("p", { class: "muted small divider" }, "or"));
+    submit.className = "";
+    if (!token.value) starter.focus();
+  };
+  get("console/sign-in").then(offerProvider, () => {});
   form.addEventListener("submit", (event) => {
     event.preventDefault();
     busy(submit, attempt).catch((error) => {
@@ -38,6 +55,6 @@ export function signIn(enter, why) {
     });
   });
   const help =
-    "Get one with `kitbag token create NAME --admin`. On your own machine, `kitbag ui` signs you in.";
+    "Get a token with `kitbag token create NAME --admin`. On your own machine, `kitbag ui` signs you in.";
   return h("main", { class: "sign-in" }, form, h("p", { class: "muted small" }, prose(help)));
 }

@@ -17,7 +17,7 @@ use serde::{Deserialize, Serialize};
 use super::{
     Problem,
     answer::{Answer, Json, ListOrOne},
-    extract::{Body, Holder},
+    extract::{Body, Holder, needs_admin},
     query::{Cursor, Limit, Paging, Query},
     route::{Described, Operation},
 };
@@ -197,12 +197,19 @@ pub(super) struct WantedPart {
     /// Its text, or all of it.
     #[serde(default)]
     part: ResultPart,
+    /// Give all of it at once, and without a fence. For admins and people.
+    #[serde(default)]
+    whole: bool,
     /// Use this loadout's view. For admins.
     loadout: Option<LoadoutName>,
 }
 
 pub(super) async fn result(holder: Holder, Query(wanted): Query<WantedPart>) -> Answer<CallResult> {
+    if wanted.whole && !holder.is_admin() && holder.person.is_none() {
+        return Err(needs_admin("reading past the loadout's budget").into());
+    }
     let mut query = ResultQuery::new(wanted.handle);
+    query.whole = wanted.whole;
     (query.offset, query.search, query.pointer, query.part) =
         (wanted.offset, wanted.search, wanted.pointer, wanted.part);
     Ok(holder.view(wanted.loadout).await?.read_result(&query, &*holder.caller).await?.into())

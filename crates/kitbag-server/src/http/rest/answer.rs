@@ -71,7 +71,7 @@ pub(super) struct Edited {
     revision: Revision,
     /// What was repaired, left out or looks wrong.
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    warnings: Vec<String>,
+    pub(super) warnings: Vec<String>,
 }
 
 impl From<Outcome> for Json<Edited> {

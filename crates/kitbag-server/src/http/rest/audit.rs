@@ -2,7 +2,7 @@
 
 use axum::http::StatusCode;
 use kitbag_core::{LoadoutName, Pattern, ToolId};
-use kitbag_engine::{AuditQuery, AuditRecord, PendingApproval};
+use kitbag_engine::{AuditQuery, AuditRecord, AuditTotals, PendingApproval};
 use kitbag_ports::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -30,6 +30,9 @@ pub(super) struct WantedRecords {
     /// The earliest time.
     #[schemars(with = "Option<kitbag_core::TimeSchema>")]
     since: Option<Timestamp>,
+    /// The time before which they end.
+    #[schemars(with = "Option<kitbag_core::TimeSchema>")]
+    until: Option<Timestamp>,
     #[serde(default)]
     limit: Limit,
     cursor: Option<Cursor>,
@@ -43,17 +46,30 @@ pub(super) struct AuditPage {
     next_cursor: Option<String>,
 }
 
-pub(super) async fn records(admin: Admin, Query(wanted): Query<WantedRecords>) -> Answer<AuditPage> {
-    let mut query = AuditQuery::default();
-    let outcomes = wanted.outcome.iter().flat_map(|list| list.split(','));
-    query.outcomes =
-        outcomes.map(|name| serde_json::from_value(name.into())).collect::<Result<_, _>>().map_err(|_| {
+impl WantedRecords {
+    fn parse(self) -> Result<(AuditQuery, Paging<u64>), Problem> {
+        let mut query = AuditQuery::default();
+        let outcomes = self.outcome.iter().flat_map(|list| list.split(','));
+        query.outcomes = outcomes
+            .map(|name| serde_json::from_value(name.into()))
+            .collect::<Result<_, _>>()
+            .map_err(|_| {
             let hint = "use ok, error, refused, failed or cancelled, with commas between them";
             Problem::usage(StatusCode::BAD_REQUEST, "there is no such `outcome`", hint)
         })?;
-    (query.action, query.tool, query.who) = (wanted.action, wanted.tool, wanted.who);
-    (query.loadout, query.since) = (wanted.loadout, wanted.since);
-    let paging = Paging::new(wanted.limit, wanted.cursor)?;
+        (query.action, query.tool, query.who) = (self.action, self.tool, self.who);
+        (query.loadout, query.since, query.until) = (self.loadout, self.since, self.until);
+        Ok((query, Paging::new(self.limit, self.cursor)?))
+    }
+}
+
+/// They are of all pages.
+pub(super) async fn totals(admin: Admin, Query(wanted): Query<WantedRecords>) -> Answer<AuditTotals> {
+    Ok(Json(admin.manager().audit_totals(&wanted.parse()?.0).await?))
+}
+
+pub(super) async fn records(admin: Admin, Query(wanted): Query<WantedRecords>) -> Answer<AuditPage> {
+    let (query, paging) = wanted.parse()?;
     let found = admin.manager().audit(&query, paging.cursor, paging.limit + 1).await?;
     let (records, next_cursor) = paging.cut(found, |record| record.number);
     Ok(Json(AuditPage { records, next_cursor }))

@@ -18,7 +18,7 @@ use super::{
     route::{Described, Operation},
 };
 use crate::{
-    Role,
+    AgentConfigs, Role,
     http::{
         body,
         headers::trace_of,
@@ -230,6 +230,11 @@ impl Admin {
         self.live.manage(Arc::clone(&self.caller))
     }
 
+    /// The configs of this machine's agents, if the admin is the user of this machine.
+    pub(super) fn agent_configs<'a>(&self, app: &'a App) -> Option<&'a dyn AgentConfigs> {
+        app.team()?.agent_configs.as_deref().filter(|_| matches!(self.credential, Credential::Pass))
+    }
+
     /// Makes an edit, which may take a protection away only with `yes`.
     pub(super) async fn edit(&self, edit: Edit, given: Credentials, yes: Yes) -> Result<Outcome> {
         self.manager().edit(edit, given, yes.into()).await.map_err(Yes::ask_for)
@@ -257,15 +262,15 @@ impl<T: JsonSchema> Described for Body<T> {
 /// Go ahead even if this takes a protection away.
 #[derive(Clone, Copy, Default, Deserialize, JsonSchema)]
 #[schemars(inline)]
-pub(super) struct Yes(bool);
+pub(super) struct Yes(pub(super) bool);
 
 impl Yes {
     /// Says how a request confirms a change that was refused for what it takes away.
     pub(super) fn ask_for(error: Error) -> Error {
         match error.code() {
-            ErrorCode::NotApproved => {
-                error.with_hint(r#"keep what should stay, or add `"yes": true` to the body"#)
-            }
+            ErrorCode::NotApproved => error.with_remedy_in(Remedy::AgreeToLosses, |_| {
+                r#"keep what should stay, or add `"yes": true` to the body"#.to_owned()
+            }),
             _ => error,
         }
     }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use kitbag_core::{Catalog, Loadout, LoadoutEdit, LoadoutName, View};
-use kitbag_engine::Edit;
+use kitbag_engine::{Edit, ViewRequest};
 use kitbag_ports::Credentials;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -85,6 +85,32 @@ pub(super) async fn get(
     let details =
         LoadoutDetails { entry: LoadoutEntry::of(&catalog, &name, &loadout), actions: actions.collect() };
     Ok(Json(ListOrOne::One(details.into())))
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct LoadoutDraft {
+    loadout: Box<Loadout>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub(super) struct LoadoutPreview {
+    /// About how many tokens its listing would cost a model.
+    tokens: usize,
+    /// Its entries that match nothing in the catalog.
+    dead: Vec<String>,
+}
+
+pub(super) async fn preview(
+    admin: Admin,
+    Body(LoadoutDraft { loadout }): Body<LoadoutDraft>,
+) -> Answer<LoadoutPreview> {
+    let dead =
+        admin.toolbox.catalog(None).await?.dead_entries(&loadout).iter().map(ToString::to_string).collect();
+    Ok(Json(LoadoutPreview {
+        tokens: admin.toolbox.prepare(ViewRequest::given(*loadout)).await?.estimated_tokens(),
+        dead,
+    }))
 }
 
 #[derive(Deserialize, JsonSchema)]

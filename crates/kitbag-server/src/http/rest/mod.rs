@@ -3,6 +3,7 @@
 
 mod accounts;
 mod actions;
+mod agents;
 mod answer;
 mod audit;
 mod credentials;
@@ -58,6 +59,7 @@ fn table() -> Vec<Route> {
         Route::new(POST, TOOLS_PATH, "addTool", tools::add, "Adds or replaces a tool"),
         Route::new(PATCH, "/toolbox/tools", "setToolStatus", tools::set_status, "Connects, disables or disconnects a tool"),
         Route::new(DELETE, "/toolbox/tools", "removeTool", tools::remove, "Deletes a tool and its secrets"),
+        Route::new(POST, "/toolbox/tools/suggest", "suggestSource", tools::suggest, "Works out a tool's source from an OpenAPI document, and stores nothing"),
         Route::new(POST, "/toolbox/tools/set", "setToolKeys", tools::set, "Changes some keys of a tool"),
         Route::new(POST, "/toolbox/tools/rename", "renameTool", tools::rename, "Gives a tool another id, with its secrets and its entries in loadouts"),
         Route::new(POST, "/toolbox/tools/restart", "restartTool", tools::restart, "Replaces a tool's running servers"),
@@ -71,6 +73,8 @@ fn table() -> Vec<Route> {
         Route::new(PUT, "/toolbox/loadouts", "setLoadout", loadouts::put, "Adds or replaces a loadout"),
         Route::new(PATCH, "/toolbox/loadouts", "editLoadout", loadouts::edit, "Changes some entries of a loadout"),
         Route::new(DELETE, "/toolbox/loadouts", "removeLoadout", loadouts::remove, "Deletes a loadout"),
+        Route::new(POST, "/toolbox/loadouts/preview", "previewLoadout", loadouts::preview, "Says what a loadout would cost, and stores nothing"),
+        Route::new(GET, "/toolbox/audit/totals", "getAuditTotals", audit::totals, "Adds up the audit log's records, as a whole and over time"),
         Route::new(GET, "/toolbox/audit", "getAudit", audit::records, "Reads the audit log, newest first"),
         Route::new(GET, "/toolbox/approvals", "getApprovals", audit::approvals, "Lists the calls that wait for an approval"),
         Route::new(POST, "/toolbox/approvals", "decide", audit::decide, "Approves or denies a call"),
@@ -100,6 +104,8 @@ fn table() -> Vec<Route> {
         Route::new(POST, "/toolbox/accounts/authorize", "beginAccountLogin", accounts::begin_login, "Starts a login to a person's own account"),
         Route::new(POST, "/toolbox/accounts/callback", "finishAccountLogin", accounts::finish_login, "Finishes that login"),
         Route::new(DELETE, "/toolbox/sign-ins", "endSignIn", accounts::end_sign_in, "Signs one of a person's own clients out"),
+        Route::new(GET, "/toolbox/agents", "getAgents", agents::list, "Lists the configs of this machine's agents, for its own user"),
+        Route::new(POST, "/toolbox/agents", "changeAgent", agents::change, "Previews or makes an import from an agent's config, or an install into it"),
     ]
 }
 

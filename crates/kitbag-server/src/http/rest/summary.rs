@@ -2,15 +2,17 @@
 
 use std::sync::Arc;
 
+use axum::extract::State;
 use kitbag_core::{
-    ConnectionStatus, Error, ErrorCode, LoadoutName, OwnerId, Result, Revision, ToolDefinition, ToolId, View,
-    Visible,
+    ConnectionStatus, Error, ErrorCode, LoadoutName, OwnerId, Remedy, Result, Revision, ToolDefinition,
+    ToolId, View, Visible,
 };
-use kitbag_engine::{ToolOutline, ToolSummary};
+use kitbag_engine::{Manager, MissingSecret, ToolOutline, ToolSummary};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
+    App,
     actions::ActionEntry,
     answer::{Answer, Json, ListOrOne},
     extract::Holder,
@@ -23,11 +25,42 @@ use super::{
 #[serde(untagged)]
 #[schemars(rename = "Tool")]
 enum ToolEntry {
-    Summary(Box<ToolSummary>),
+    Managed(Box<ManagedTool>),
     Outline(ToolOutline),
 }
 
+#[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+struct ManagedTool {
+    #[serde(flatten)]
+    summary: ToolSummary,
+    /// Every secret that it can be given.
+    secrets: Vec<MissingSecret>,
+    /// Whether it can be logged in to by OAuth.
+    login: bool,
+    /// Whether each person connects their own account.
+    personal: bool,
+    /// Only the server's operator can edit, connect, refresh or switch it on.
+    operator_only: bool,
+}
+
 impl ToolEntry {
+    fn as_managed(manager: &Manager, summary: ToolSummary) -> Self {
+        let definition = Arc::clone(summary.tool.definition());
+        let (source, mut slots) = (&definition.source, definition.own_slots());
+        let may_log_in = source
+            .endpoint()
+            .is_some_and(|it| it.oauth.is_some() || (source.mcp().is_some() && slots.is_empty()));
+        slots.retain(|slot| !source.secret_from.contains_key(&slot.name));
+        Self::Managed(Box::new(ManagedTool {
+            summary,
+            secrets: slots.into_iter().map(Into::into).collect(),
+            login: may_log_in && !definition.needs_no_own_account(),
+            personal: source.is_personal(),
+            operator_only: manager.check_may_set_up(&definition).is_err(),
+        }))
+    }
+
     /// `actions` are one slice of [`View::actions_by_tool`], which is never empty.
     fn as_shown(actions: &[Visible]) -> Self {
         Self::Outline(ToolOutline::of(&actions[0].tool, ConnectionStatus::Connected, actions.len()))
@@ -60,8 +93,21 @@ pub(super) struct Overview {
     revision: Revision,
     /// The loadouts that the token may use.
     loadouts: Vec<LoadoutName>,
+    features: Features,
     #[serde(flatten)]
     tools: ToolPage,
+}
+
+/// What the server offers to this token.
+#[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+struct Features {
+    /// Adding tools that run a program or read files on the server.
+    local_tools: bool,
+    /// The configs of this machine's agents.
+    agents: bool,
+    /// People can sign in, so grants count.
+    sign_in: bool,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -76,7 +122,11 @@ struct OwnToken {
     person: Option<kitbag_core::PersonId>,
 }
 
-pub(super) async fn overview(holder: Holder, Query(wanted): Query<WantedOverview>) -> Answer<Overview> {
+pub(super) async fn overview(
+    holder: Holder,
+    State(app): State<Arc<App>>,
+    Query(wanted): Query<WantedOverview>,
+) -> Answer<Overview> {
     let (paging, is_narrowed) = (Paging::new(wanted.limit, wanted.cursor)?, wanted.loadout.is_some());
     let view = holder.view(wanted.loadout).await?.current().await?;
     let (loadout, person) = (holder.role.loadout().cloned(), holder.person.as_ref());
@@ -91,6 +141,11 @@ pub(super) async fn overview(holder: Holder, Query(wanted): Query<WantedOverview
         token: OwnToken { name, admin: holder.is_admin(), loadout, person: person.map(|it| it.id.clone()) },
         revision: view.revision(),
         loadouts,
+        features: Features {
+            local_tools: holder.is_admin() && app.team().is_some_and(|team| team.allows_local_tools),
+            agents: holder.as_admin().is_some_and(|admin| admin.agent_configs(&app).is_some()),
+            sign_in: app.signs_people_in(),
+        },
         tools: page(&holder, &view, is_narrowed, &paging).await?,
     }))
 }
@@ -130,7 +185,7 @@ pub(super) async fn tools(
         let actions =
             summary.tool.actions().map(|it| ActionEntry::of(it, view.loadout().exposure_of(it))).collect();
         let definition = Some(Arc::clone(summary.tool.definition()));
-        ToolDetails { tool: ToolEntry::Summary(summary.into()), definition, actions }
+        ToolDetails { tool: ToolEntry::as_managed(&admin.manager(), summary), definition, actions }
     } else {
         let shown = view.actions_by_tool().find(|actions| *actions[0].tool.id() == id);
         let shown = shown.ok_or_else(|| unknown(id.as_str()))?;
@@ -148,7 +203,7 @@ pub(super) fn tool_id(text: &str) -> Result<ToolId> {
 fn unknown(id: &str) -> Error {
     let id = id[..id.floor_char_boundary(100)].escape_debug();
     Error::new(ErrorCode::UnknownTool, format!("there is no tool `{id}`"))
-        .with_hint("list them with GET /toolbox/tools")
+        .with_remedy_in(Remedy::ListTools, |_| "list them with GET /toolbox/tools".to_owned())
 }
 
 async fn page(holder: &Holder, view: &View, is_narrowed: bool, paging: &Paging<ToolId>) -> Result<ToolPage> {
@@ -164,7 +219,7 @@ async fn page(holder: &Holder, view: &View, is_narrowed: bool, paging: &Paging<T
     }
     let (page, next_cursor) = paging.of(all, |summary| summary.outline.id.clone());
     Ok(ToolPage {
-        tools: page.into_iter().map(|summary| ToolEntry::Summary(summary.into())).collect(),
+        tools: page.into_iter().map(|summary| ToolEntry::as_managed(&admin.manager(), summary)).collect(),
         next_cursor,
     })
 }

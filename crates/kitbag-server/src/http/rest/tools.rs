@@ -1,13 +1,19 @@
 //! Editing tools.
 
-use kitbag_core::{Error, ErrorCode, JsonText, Rename, Revision, ToolDefinition, ToolEdit};
+use std::sync::Arc;
+
+use axum::extract::State;
+use kitbag_core::{
+    ApiSource, Endpoint, Error, ErrorCode, JsonText, Location, OAuth, Rename, Revision, Tool, ToolDefinition,
+    ToolEdit, ToolId,
+};
 use kitbag_engine::{Edit, ToolSummary};
 use kitbag_ports::Credentials;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Problem,
+    App, Problem,
     answer::{Answer, Created, Edited, Json},
     credentials::{self, Given},
     extract::{Admin, Body, ById, Yes},
@@ -94,8 +100,77 @@ pub(super) async fn set(admin: Admin, Body(KeyChanges { edit, yes }): Body<KeyCh
     Ok(admin.edit(Edit::Set(edit), Credentials::default(), yes).await?.into())
 }
 
-pub(super) async fn rename(admin: Admin, Body(rename): Body<Rename>) -> Answer<Edited> {
-    Ok(admin.edit(Edit::Rename(rename), Credentials::default(), Yes::default()).await?.into())
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct NewId {
+    from: ToolId,
+    to: ToolId,
+    #[serde(default)]
+    yes: Yes,
+}
+
+/// The rules in the configs of this machine's agents go by a tool's name.
+pub(super) async fn rename(
+    admin: Admin,
+    State(app): State<Arc<App>>,
+    Body(NewId { from, to, yes }): Body<NewId>,
+) -> Answer<Edited> {
+    let (rename, configs) = (Rename::new(from, to), admin.agent_configs(&app));
+    if let Some(configs) = configs.filter(|_| !yes.0) {
+        let before = admin.toolbox.tool(&rename.from).await?.tool;
+        let lifted = configs.rules_lifted_by_rename(Tool::clone(&before), rename.tool(&before)?).await?;
+        if !lifted.is_empty() {
+            let message = format!("nothing was changed, since {}", lifted.join("; "));
+            return Err(Yes::ask_for(Error::new(ErrorCode::NotApproved, message)).into());
+        }
+    }
+    let Json(mut edited) = admin.edit(Edit::Rename(rename), Credentials::default(), yes).await?.into();
+    if let Some(configs) = configs {
+        edited.warnings.extend(configs.repeat_rules().await?);
+    }
+    Ok(Json(edited))
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub(super) struct ApiDocument {
+    /// The id that the tool is to have.
+    id: ToolId,
+    /// The document's URL or path.
+    openapi: String,
+    /// Call the API here, and not at the document's server.
+    base_url: Option<String>,
+    /// Log in by OAuth as this client, in place of a token.
+    client_id: Option<String>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub(super) struct Suggested {
+    definition: ToolDefinition,
+}
+
+pub(super) async fn suggest(
+    admin: Admin,
+    State(app): State<Arc<App>>,
+    Body(document): Body<ApiDocument>,
+) -> Answer<Suggested> {
+    let ApiDocument { id, openapi, base_url, client_id } = document;
+    let documents = app.team().and_then(|team| team.api_documents.as_ref()).ok_or_else(|| {
+        Error::new(ErrorCode::Unsupported, "this server suggests no sources")
+            .with_hint("give the tool's whole definition")
+    })?;
+    // Where the API is does not matter to the rule about reading the server's files.
+    let (location, mut stand_in): (Location, _) =
+        (openapi.parse()?, ApiSource::new(Endpoint::new("https://api.invalid".parse()?)));
+    stand_in.openapi = Some(location.clone());
+    admin.manager().check_may_set_up(&ToolDefinition::new(id.clone(), stand_in))?;
+    let login = client_id.map(|id| {
+        let mut login = OAuth::default();
+        login.client_id = Some(id);
+        login
+    });
+    let source = documents.source(location, base_url.as_deref().map(str::parse).transpose()?, login).await?;
+    Ok(Json(Suggested { definition: ToolDefinition::new(id, source) }))
 }
 
 pub(super) async fn remove(admin: Admin, Body(ById { id }): Body<ById<String>>) -> Answer<Edited> {

@@ -14,7 +14,7 @@ use super::*;
 /// The example of RFC 7636.
 const VERIFIER: &str = "dBjftJeZ4CVP-mB92K27uhbUJU1p1r_wW1gFWFOEjXk";
 const CHALLENGE: &str = "E9Melhoa2OwvFrEMTJguCHaoeK1t8URWbuGJSstw-cM";
-const CALLBACK: &str = "http://127.0.0.1:9/callback";
+pub(crate) const CALLBACK: &str = "http://127.0.0.1:9/callback";
 
 /// A server whose provider has Alice and Bob in the group `eng`.
 pub(crate) struct Team {
@@ -52,7 +52,7 @@ impl Team {
         Self { server: serve(&user, &issuer, flags), issuer, user }
     }
 
-    fn url(&self, path: &str) -> String {
+    pub(crate) fn url(&self, path: &str) -> String {
         format!("http://{}{path}", self.server.address)
     }
 
@@ -61,14 +61,14 @@ impl Team {
     }
 
     /// Registers a client, and gives its id.
-    fn register(&self) -> String {
+    pub(crate) fn register(&self) -> String {
         let metadata = json!({ "client_name": "<b>Editor</b>", "redirect_uris": [CALLBACK] }).to_string();
         let answer = Answer::read(self.server.open("", "POST /oauth/register", &[], &metadata));
         answer.ok()["client_id"].as_str().unwrap().to_owned()
     }
 
     /// The page that a client sends its person to.
-    fn authorization(&self, client: &str) -> String {
+    pub(crate) fn authorization(&self, client: &str) -> String {
         self.url(&format!("/oauth/authorize?response_type=code&client_id={client}&code_challenge={CHALLENGE}&code_challenge_method=S256&state=s"))
     }
 

@@ -2,79 +2,55 @@
 
 import { h } from "../lib/dom.js";
 import { count, duration, moment, number } from "../lib/format.js";
-
-const MOST_BARS = 40;
-const FEWEST_BARS = 20;
-const STEPS_MS = [1, 2, 5, 15, 30, 60, 120, 300, 900, 1800, 3600, 10_800, 21_600, 43_200, 86_400].map(
-  (seconds) => seconds * 1000,
-);
+import { OUTCOMES } from "./outcomes.js";
 
 /** @typedef {{parts: number[], about: string}} Bar its parts from the bottom up */
 
 /**
- * @param {AuditRecord[]} records at least one
+ * @param {AuditTotals} totals of at least one record
  * @returns {HTMLElement}
  */
-export function charts(records) {
-  const times = records.map((record) => Date.parse(record.time));
-  const [first, last] = [Math.min(...times), Math.max(...times)];
-  const least = (last - first) / MOST_BARS;
-  const step = STEPS_MS.find((each) => each >= least) ?? least;
-  const end = Math.floor(last / step) + 1;
-  const start = Math.min(Math.floor(first / step), end - FEWEST_BARS);
-  /** @type {AuditRecord[][]} */
-  const buckets = Array.from({ length: end - start }, () => []);
-  records.forEach((record, at) => buckets[Math.floor(times[at] / step) - start].push(record));
-  const span = [moment(start * step), moment(end * step)];
-
-  const calls = buckets.map((bucket, at) => {
-    const parts = outcomes(bucket);
-    return {
-      parts,
-      about: `${moment((start + at) * step)}: ${parts[0]} ok, ${parts[1]} refused or cancelled, ${parts[2]} failed`,
-    };
-  });
-  const latencies = buckets.map((bucket, at) => {
-    const [median, slow] = percentiles(bucket);
-    return {
-      parts: [median, slow - median],
-      about: `${moment((start + at) * step)}: median ${duration(median)}, p95 ${duration(slow)}`,
-    };
-  });
-  const [[ok, refused, failed], [median, slow]] = [outcomes(records), percentiles(records)];
+export function charts({ all, start, stepSeconds, intervals }) {
+  /** @type {(at: number) => string} */
+  const begins = (at) => moment(Date.parse(start) + at * stepSeconds * 1000);
+  const [span, outcomes] = [
+    [begins(0), begins(intervals.length)],
+    /** @type {Outcome[]} */ (Object.keys(OUTCOMES)),
+  ];
+  /** @type {(totals: CallTotals) => string[]} */
+  const counted = (totals) => outcomes.map((name) => `${number(totals.outcomes[name])} ${name}`);
+  /** @type {(totals: CallTotals) => string[]} */
+  const timed = ({ medianMs, p95Ms }) => [
+    `median ${duration(Number(medianMs))}`,
+    `p95 ${duration(Number(p95Ms))}`,
+  ];
+  const calls = intervals.map((each, at) => ({
+    parts: outcomes.map((name) => each.outcomes[name]),
+    about: `${begins(at)}: ${counted(each).join(", ")}`,
+  }));
+  const latencies = intervals.map((each, at) => ({
+    parts: [Number(each.medianMs), Number(each.p95Ms) - Number(each.medianMs)],
+    about: `${begins(at)}: ${timed(each).join(", ")}`,
+  }));
+  const total = outcomes.reduce((sum, name) => sum + all.outcomes[name], 0);
   return h(
     "div",
     { class: "charts" },
-    chart(count(records.length, "call"), calls, span, number, [
-      ["good", `${number(ok)} ok`],
-      ["warn", `${number(refused)} refused or cancelled`],
-      ["bad", `${number(failed)} failed`],
-    ]),
-    chart("Latency", latencies, span, duration, [
-      ["info", `median ${duration(median)}`],
-      ["faint", `p95 ${duration(slow)}`],
-    ]),
+    chart(
+      count(total, "call"),
+      calls,
+      span,
+      number,
+      counted(all).map((label, at) => [OUTCOMES[outcomes[at]].tone, label]),
+    ),
+    chart(
+      "Latency",
+      latencies,
+      span,
+      duration,
+      timed(all).map((label, at) => [["info", "faint"][at], label]),
+    ),
   );
-}
-
-/**
- * @param {AuditRecord[]} records
- * @returns {number[]} how many went well, were stopped, and failed
- */
-function outcomes(records) {
-  const ok = records.filter(({ outcome }) => outcome === "ok").length;
-  const stopped = records.filter(({ outcome }) => outcome === "refused" || outcome === "cancelled").length;
-  return [ok, stopped, records.length - ok - stopped];
-}
-
-/**
- * @param {AuditRecord[]} records
- * @returns {number[]} the median and the 95th percentile, of the calls that ran
- */
-function percentiles(records) {
-  const ran = records.filter(({ outcome, replayed }) => outcome !== "refused" && !replayed);
-  const sorted = Float64Array.from(ran, ({ durationMs }) => Number(durationMs)).sort();
-  return [0.5, 0.95].map((share) => sorted[Math.ceil(share * sorted.length) - 1] ?? 0);
 }
 
 /**

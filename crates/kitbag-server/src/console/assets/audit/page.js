@@ -1,93 +1,89 @@
 // The audit log: its filters, its charts and its records.
 
-import { list } from "../lib/api.js";
+import { get } from "../lib/api.js";
 import { tell } from "../lib/dialog.js";
-import { h, href } from "../lib/dom.js";
+import { fill, h, href } from "../lib/dom.js";
 import { duration, number, visible } from "../lib/format.js";
+import { field, line, select } from "../lib/forms.js";
 import { pretty } from "../lib/json.js";
-import { region } from "../lib/region.js";
-import {
-  actionId,
-  badge,
-  block,
-  busy,
-  button,
-  empty,
-  field,
-  heading,
-  paged,
-  select,
-  table,
-  time,
-} from "../lib/widgets.js";
+import { newestFirst, region } from "../lib/region.js";
+import { actionId, badge, block, button, empty, heading, table, time } from "../lib/widgets.js";
 import { charts } from "./charts.js";
+import { OUTCOMES, reason } from "./outcomes.js";
 
-const MOST_RECORDS = 2000;
 const HOUR_MS = 3_600_000;
-/** @type {Record<string, Tone>} */
-const TONES = { ok: "good", error: "bad", failed: "bad", refused: "warn", cancelled: "neutral" };
+/** @type {[hours: string, label: string][]} */
+const PERIODS = [
+  ["", "All time"],
+  ["1", "Last hour"],
+  ["24", "Last 24 hours"],
+  ["168", "Last 7 days"],
+  ["720", "Last 30 days"],
+  ["range", "From … to …"],
+];
 
 /**
  * @param {Visit} visit
  * @returns {Child}
  */
 export function auditPage({ params, signal }) {
-  /** @type {(name: string, placeholder: string) => HTMLInputElement} */
-  const text = (name, placeholder) =>
-    h("input", { value: params.get(name), placeholder, spellcheck: "false" });
-  const outcomes = Object.keys(TONES).map((name) => /** @type {[string, string]} */ ([name, name]));
+  /** @type {(name: string, attributes: Record<string, string>) => HTMLInputElement} */
+  const text = (name, attributes) => line({ value: params.get(name), ...attributes });
+  /** @type {[string, string][]} */
+  const outcomes = Object.keys(OUTCOMES).map((name) => [name, name]);
   const filters = {
-    action: text("action", "git.*"),
-    who: text("who", "Anyone"),
-    loadout: text("loadout", "Any"),
+    action: text("action", { placeholder: "git.*" }),
+    who: text("who", { placeholder: "Anyone" }),
+    loadout: text("loadout", { placeholder: "Any" }),
     outcome: select([["", "Any"], ...outcomes], params.get("outcome")),
-    hours: select(
-      [
-        ["", "All time"],
-        ["1", "Last hour"],
-        ["24", "Last 24 hours"],
-        ["168", "Last 7 days"],
-      ],
-      params.get("hours"),
-    ),
+    hours: select(PERIODS, params.get("hours")),
+    from: text("from", { type: "datetime-local" }),
+    to: text("to", { type: "datetime-local" }),
   };
-  /** @returns {Record<string, string>} */
-  const chosen = () =>
-    Object.fromEntries(Object.entries(filters).map(([name, control]) => [name, control.value.trim()]));
+  const [range, body] = [
+    [field("From", filters.from), field("To", filters.to)],
+    h("div", { class: "stack" }),
+  ];
+  const none = empty(
+    "No call was found",
+    "Each call is recorded here, whoever makes it. Make one, or loosen the filters.",
+  );
 
-  /** @returns {Promise<{items: AuditRecord[], isWhole: boolean}>} */
-  function load() {
-    const { hours, ...query } = chosen();
-    const since = hours && new Date(Date.now() - Number(hours) * HOUR_MS).toISOString();
-    history.replaceState(null, "", href("audit", chosen()));
-    return list("toolbox/audit", "records", { ...query, since }, signal, MOST_RECORDS);
+  /** @returns {void} */
+  function show() {
+    const chosen = Object.fromEntries(
+      Object.entries(filters).map(([name, control]) => [name, control.value.trim()]),
+    );
+    history.replaceState(null, "", href("audit", chosen));
+    const { hours, from, to, ...rest } = chosen;
+    range.forEach((element) => (element.hidden = hours !== "range"));
+    const ends = hours === "range" ? [from, to] : [Number(hours) > 0 && Date.now() - Number(hours) * HOUR_MS];
+    const [since, until] = ends.map((end) => (end ? new Date(end).toISOString() : undefined));
+    const query = { ...rest, since, until };
+    /** @returns {Promise<AuditTotals>} */
+    const loadTotals = () => get("toolbox/audit/totals", query, signal);
+    const totals = region(loadTotals, (all) => all.intervals.length > 0 && charts(all));
+    const pages = newestFirst({ path: "toolbox/audit", member: "records", query, signal }, records, none);
+    fill(body, totals.element, pages.element);
   }
 
-  const { element, reload } = region(load, ({ items, isWhole }) => {
-    if (!items.length)
-      return empty(
-        "No call was found",
-        "Each call is recorded here, whoever makes it. Make one, or loosen the filters.",
-      );
-    const cut = `These are the newest ${number(items.length)} calls. Narrow the filters to see earlier ones.`;
-    return [charts(items), !isWhole && h("p", { class: "muted" }, cut), paged(items, records)];
-  });
-  const submit = h("button", {}, "Refresh");
   const form = h(
     "form",
-    { class: "filters", role: "search", change: reload },
+    { class: "filters", role: "search", change: show },
     field("Action", filters.action),
     field("Caller", filters.who),
     field("Loadout", filters.loadout),
     field("Outcome", filters.outcome),
     field("Period", filters.hours),
-    submit,
+    range,
+    h("button", {}, "Refresh"),
   );
   form.addEventListener("submit", (event) => {
     event.preventDefault();
-    void busy(submit, reload);
+    show();
   });
-  return [heading("Audit log", "Who called or changed what, and how it ended."), form, element];
+  show();
+  return [heading("Audit log", "Who called or changed what, and how it ended."), form, body];
 }
 
 /**
@@ -96,16 +92,21 @@ export function auditPage({ params, signal }) {
  */
 function records(shown) {
   const rows = shown.map((record) => {
-    const { action, who, loadout, outcome, code, replayed, durationMs } = record;
-    const remark = replayed ? "replayed" : code !== outcome && code;
+    const { action, who, loadout, outcome, replayed, count, durationMs } = record;
+    const { tone, meaning } = OUTCOMES[outcome];
+    const remark = [count && `${number(count)} times`, replayed && "replayed from its key", reason(record)]
+      .filter(Boolean)
+      .join(", ");
+    const open = () => tell("Record", [h("p", {}, meaning), block(visible(pretty(record)), "The record")]);
     return [
       time(record.time),
-      button(actionId(action), () => tell("Record", block(visible(pretty(record)), "The record")), {
-        class: "link",
-      }),
+      button(actionId(action), open, { class: "link" }),
       visible(who),
       loadout ?? "–",
-      [badge(outcome, TONES[outcome]), remark && h("span", { class: "muted small wide" }, ` ${remark}`)],
+      [
+        h("span", { title: meaning }, badge(outcome, tone)),
+        remark && h("p", { class: "muted small" }, remark),
+      ],
       duration(Number(durationMs)),
     ];
   });

@@ -1,47 +1,83 @@
-// A call's input: a form, or JSON for whatever a form cannot say.
+// One input in two views: a form, and JSON for whatever a form cannot say. Each is made from the other when it is opened.
 
-import { fill, h, newId } from "../lib/dom.js";
-import { pretty } from "../lib/json.js";
-import { field } from "../lib/widgets.js";
-import { jsonOf, members } from "./fields.js";
+import { Problem } from "../lib/api.js";
+import { fill, h } from "../lib/dom.js";
+import { field, viewPicker } from "../lib/forms.js";
+import { parse, pretty } from "../lib/json.js";
+import { failure } from "../lib/widgets.js";
+import { jsonOf, members, typeOf } from "./fields.js";
+import { resolved } from "./schema.js";
 
 /**
- * @param {Schema} schema
- * @returns {{element: HTMLElement, read: () => unknown}} `read` throws what is wrong with the input
+ * `read` throws what is wrong with the input, and `draft` gives it as it last was while nothing was.
+ * @typedef {{element: HTMLElement, read: () => unknown, draft: () => Record<string, unknown>}} InputEditor
  */
-export function inputEditor(schema) {
-  const form = members(schema, "", 0);
-  const text = h("textarea", { class: "code", rows: 6, spellcheck: "false" }, "{}");
-  const [name, body, asJson] = [newId(), h("div"), field("Input as JSON", text)];
-  const hasFields = Object.keys(schema.properties ?? {}).length > 0;
-  const [formMode, jsonMode] = [true, false].map((isForm) =>
-    h("input", { type: "radio", name, checked: isForm === hasFields, change: show }),
-  );
-  let isFormNewer = false;
-  form.element.addEventListener("input", () => (isFormNewer = true));
 
-  /** @returns {void} */
-  function show() {
-    if (jsonMode.checked && isFormNewer) {
-      try {
-        text.value = pretty(form.read(false) ?? {});
-        isFormNewer = false;
-      } catch {
-        // A field that is not valid has no JSON. It keeps its text, and says so when the form is sent.
-      }
-    }
-    fill(body, jsonMode.checked ? asJson : form.element);
+/**
+ * @param {Schema} root
+ * @param {Record<string, unknown>} value what it starts with
+ * @param {{label: string, usesTitles?: boolean}} options
+ * @returns {InputEditor}
+ */
+export function inputEditor(root, value, { label, usesTitles }) {
+  const [schema, body, errors] = [resolved(root, root), h("div"), h("div")];
+  const hasFields = Object.keys(schema.properties ?? {}).length > 0;
+  /** @type {(isFinal: boolean) => unknown} */
+  let readView = () => value;
+
+  /**
+   * @param {boolean} isFinal
+   * @returns {Record<string, unknown>}
+   */
+  function read(isFinal) {
+    const typed = readView(isFinal);
+    if (typeOf(typed) !== "object")
+      throw new Problem("The JSON is not an object.", "Write it between { and }.");
+    return /** @type {Record<string, unknown>} */ (typed);
   }
 
-  show();
-  const modes = h(
-    "div",
-    { class: "segments", role: "radiogroup", "aria-label": "Input" },
-    h("label", {}, formMode, "Form"),
-    h("label", {}, jsonMode, "JSON"),
-  );
+  /**
+   * @param {string} view
+   * @returns {boolean} whether what the other view holds could be taken over
+   */
+  function show(view) {
+    try {
+      value = read(false);
+    } catch (error) {
+      fill(errors, failure(error));
+      return false;
+    }
+    fill(errors);
+    if (view === "JSON") {
+      const text = h("textarea", { class: "code", rows: 6, spellcheck: "false" }, pretty(value));
+      readView = () => parse(jsonOf(text.value.trim() || "{}", "The input").text);
+      fill(body, field(`${label} as JSON`, text));
+    } else {
+      const form = members(schema, value, { root, path: "", depth: 0, usesTitles }, true);
+      readView = form.read;
+      fill(body, form.element);
+    }
+    return true;
+  }
+
+  body.addEventListener("input", () => {
+    try {
+      value = read(false);
+      fill(errors);
+    } catch {
+      // It is still being typed. The fault is named when the input is sent or the view changes.
+    }
+  });
+  show(hasFields ? "Form" : "JSON");
   return {
-    element: h("div", { class: "stack" }, hasFields && h("div", {}, modes), body),
-    read: () => (jsonMode.checked ? jsonOf(text.value.trim() || "{}", "The input") : form.read(true)),
+    element: h(
+      "div",
+      { class: "stack" },
+      hasFields && viewPicker(label, ["Form", "JSON"], "Form", show),
+      errors,
+      body,
+    ),
+    read: () => read(true),
+    draft: () => value,
   };
 }

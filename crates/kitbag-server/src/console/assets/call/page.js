@@ -1,21 +1,12 @@
 // Finding an action, and calling it.
 
-import { events, get, send } from "../lib/api.js";
+import { events, get, hasCode, overview, Problem, send } from "../lib/api.js";
 import { fill, h, href } from "../lib/dom.js";
-import { pretty } from "../lib/json.js";
+import { field, loadoutSelect } from "../lib/forms.js";
+import { pretty, stringify } from "../lib/json.js";
+import { keptMap } from "../lib/kept.js";
 import { region } from "../lib/region.js";
-import {
-  actionId,
-  block,
-  busy,
-  button,
-  effectBadge,
-  empty,
-  failure,
-  field,
-  heading,
-  select,
-} from "../lib/widgets.js";
+import { actionId, block, busy, button, effectBadge, empty, failure, heading } from "../lib/widgets.js";
 import { inputEditor } from "./input.js";
 import { result } from "./result.js";
 
@@ -23,11 +14,22 @@ const MOST_LISTED = 50;
 const TYPING_MS = 150;
 
 /**
+ * What was typed for each action, and what its last call gave. `submit` is busy while that call is under way.
+ * @type {Map<string, {schema: string, input: import("./input.js").InputEditor, outcome: HTMLElement, submit: HTMLElement}>}
+ */
+const forms = keptMap();
+/** The action and the loadout that were chosen last. @type {Map<string, string>} */
+const chosenLast = keptMap();
+
+/**
  * @param {Visit} visit
  * @returns {Child}
  */
-export function callPage({ params, signal, admin }) {
-  let [id, loadout] = [params.get("id"), params.get("loadout") ?? ""];
+export function callPage({ params, signal, who: { token, loadouts } }) {
+  const start = params.size ? params : chosenLast;
+  let [id, loadout] = [start.get("id") ?? "", start.get("loadout") ?? token.loadout ?? ""];
+  /** @type {(() => Promise<void>) | undefined} */
+  let reloadAction;
   const panel = h("section", { class: "stack", tabindex: -1, "aria-label": "The call" });
   const query = h("input", { type: "search", placeholder: "What should it do?" });
   const found = region(
@@ -80,24 +82,22 @@ export function callPage({ params, signal, admin }) {
   /** @returns {void} */
   function open() {
     history.replaceState(null, "", href("call", { id, loadout }));
+    chosenLast.set("id", id).set("loadout", loadout);
     if (!id) return fill(panel, empty("Choose an action", "Its form is made from its schema."));
     /** @returns {Promise<Action & {inputSchema: Schema}>} */
     const load = () => get("toolbox/actions", { id, loadout }, signal);
-    fill(panel, region(load, (action) => caller(action, loadout)).element);
+    const { element, reload } = region(load, (action) => caller(action, loadout, token));
+    reloadAction = reload;
+    fill(panel, element);
   }
 
   /**
-   * @param {Overview} overview
+   * @param {string[]} names
    * @returns {HTMLElement}
    */
-  function loadoutPicker({ loadouts }) {
-    const picker = select(
-      [
-        ["", "None: every connected tool"],
-        ...loadouts.map((name) => /** @type {[string, string]} */ ([name, name])),
-      ],
-      loadout,
-    );
+  function loadoutPicker(names) {
+    const all = loadout && !names.includes(loadout) ? [...names, loadout] : names;
+    const picker = loadoutSelect(all, token.admin ? "None: every connected tool" : "", loadout);
     picker.addEventListener("change", () => {
       loadout = picker.value;
       void found.reload();
@@ -107,13 +107,24 @@ export function callPage({ params, signal, admin }) {
   }
 
   open();
-  const scope = admin && region(() => get("toolbox", { limit: 1 }, signal), loadoutPicker).element;
+  const scope = region(async () => (await overview(signal)).loadouts, loadoutPicker);
+  events.addEventListener(
+    "revision",
+    () => [scope.reload, found.reload, reloadAction].forEach((reload) => reload?.()),
+    { signal },
+  );
   return [
     heading("Try a call", "A real call, through the same gate as an agent's."),
     h(
       "div",
       { class: "split" },
-      h("div", { class: "stack" }, scope, field("Find an action", query), found.element),
+      h(
+        "div",
+        { class: "stack" },
+        (token.admin || loadouts.length > 1) && scope.element,
+        field("Find an action", query),
+        found.element,
+      ),
       panel,
     ),
   ];
@@ -122,11 +133,20 @@ export function callPage({ params, signal, admin }) {
 /**
  * @param {Action & {inputSchema: Schema}} action
  * @param {string} loadout
+ * @param {Overview["token"]} token
  * @returns {Child}
  */
-function caller({ id, description, effect, inputSchema }, loadout) {
-  const [input, outcome] = [inputEditor(inputSchema), h("div", { class: "stack", "aria-live": "polite" })];
-  const submit = h("button", { class: effect === "destructive" ? "danger" : "primary" }, "Call");
+function caller({ id, description, effect, inputSchema }, loadout, token) {
+  const [kept, schema] = [forms.get(id), stringify(inputSchema)];
+  const input =
+    kept?.schema === schema
+      ? kept.input
+      : inputEditor(inputSchema, kept?.input.draft() ?? {}, { label: "Input" });
+  const outcome = kept?.outcome ?? h("div", { class: "stack", "aria-live": "polite" });
+  const submit = kept?.submit ?? h("button", {}, "Call");
+  submit.className = effect === "destructive" ? "danger" : "primary";
+  forms.set(id, { schema, input, outcome, submit });
+  const isPerson = token.admin || token.person !== undefined;
 
   /** @returns {Promise<void>} */
   async function call() {
@@ -134,7 +154,23 @@ function caller({ id, description, effect, inputSchema }, loadout) {
     fill(outcome);
     /** @type {CallResult} */
     const answer = await send("POST", "toolbox/actions/call", body);
-    fill(outcome, result(answer, performance.now() - start));
+    fill(outcome, result(answer, performance.now() - start, { id, loadout, mayReadAtOnce: isPerson }));
+  }
+
+  /**
+   * The gate's own next steps are worded for an agent.
+   * @param {unknown} error
+   * @returns {HTMLElement}
+   */
+  function refusal(error) {
+    /** @type {(hint: string, page: string, label: string) => HTMLElement} */
+    const leading = (hint, page, label) =>
+      failure(new Problem(Object(error).message, hint), h("a", { href: href(page) }, label));
+    if (isPerson && hasCode(error, "not_approved"))
+      return leading("Call again once it is approved.", "approvals", "See the request");
+    if (token.person && hasCode(error, "no_account"))
+      return leading("Connect it, and call again.", "accounts", "My accounts");
+    return failure(error);
   }
 
   const form = h(
@@ -155,12 +191,13 @@ function caller({ id, description, effect, inputSchema }, loadout) {
     event.preventDefault();
     form.requestSubmit();
   });
-  form.addEventListener("submit", (event) => {
+  form.addEventListener("submit", async (event) => {
     event.preventDefault();
-    busy(submit, call).catch((error) => {
-      fill(outcome, failure(error));
+    await busy(submit, call).catch((error) => {
+      fill(outcome, refusal(error));
       events.dispatchEvent(new Event("approvals"));
     });
+    outcome.scrollIntoView({ block: "nearest" });
   });
   return [form, outcome];
 }

@@ -11,16 +11,28 @@ export class Problem extends Error {
   /**
    * @param {string} message
    * @param {string} [hint]
-   * @param {number} [status] 0 if the server did not answer
+   * @param {string} [code] Kitbag's own, `unreachable`, or `warning` for something that was done all the same
    */
-  constructor(message, hint = "", status = 0) {
+  constructor(message, hint = "", code = "") {
     super(message);
     this.hint = hint;
-    this.status = status;
+    this.code = code;
   }
 }
 
-/** Sends `expired` when the server stops taking the token, and `approvals` when those may have changed. */
+/**
+ * @param {unknown} error
+ * @param {string} code
+ * @returns {error is Problem}
+ */
+export function hasCode(error, code) {
+  return error instanceof Problem && error.code === code;
+}
+
+/**
+ * Sends `expired` when the server stops taking the token, `reachable` or `unreachable` after each request,
+ * `approvals` when those may have changed, and `revision` when the catalog has.
+ */
 export const events = new EventTarget();
 
 /** @returns {boolean} */
@@ -60,18 +72,41 @@ export async function send(method, path, body, signal) {
     });
     text = await response.text();
   } catch (error) {
-    if (signal?.aborted) throw error;
-    throw new Problem("The server does not answer.", "Check that Kitbag is still running.");
+    throw signal?.aborted ? error : unreachable(method);
   }
+  // A proxy answers in its own way when the server behind it is down.
+  if (!response.ok && !response.headers.get("content-type")?.includes("problem+json"))
+    throw unreachable(method);
+  events.dispatchEvent(new Event("reachable"));
   if (response.ok) return /** @type {T} */ (parse(text));
-  if (response.status === 401) events.dispatchEvent(new Event("expired"));
-  const isProblem = response.headers.get("content-type")?.includes("problem+json");
-  const { detail, hint } = isProblem ? JSON.parse(text) : { detail: "", hint: "" };
-  throw new Problem(
-    detail || `The server answered with status ${response.status}.`,
-    hint ?? "",
-    response.status,
+  if (response.status === 401 && token === sessionStorage.getItem(TOKEN))
+    events.dispatchEvent(new Event("expired"));
+  /** @type {{detail: string, code: string, hint: string | null, plainHint?: string}} */
+  const { detail, code, hint, plainHint } = JSON.parse(text);
+  throw new Problem(detail, plainHint ?? hint ?? "", code);
+}
+
+/**
+ * @param {string} method
+ * @returns {Problem}
+ */
+function unreachable(method) {
+  events.dispatchEvent(new Event("unreachable"));
+  const doubt = method === "GET" ? "" : " The request may have arrived, so look before you repeat it.";
+  return new Problem(
+    "Cannot reach the server.",
+    `Check that Kitbag is still running.${doubt}`,
+    "unreachable",
   );
+}
+
+/**
+ * Ends the sign-in that the tab's token is of.
+ * @returns {Promise<void>}
+ */
+export async function revokeToken() {
+  const body = new URLSearchParams({ token: sessionStorage.getItem(TOKEN) ?? "" });
+  await fetch("oauth/revoke", { method: "POST", body });
 }
 
 /**
@@ -86,25 +121,32 @@ export function get(path, query = {}, signal) {
 }
 
 /**
- * Reads a list page by page, to its end or until it has `most` items.
+ * Reads a list page by page, to its end.
  * @template T
  * @param {string} path
  * @param {string} member the list's name in each page
  * @param {Query} query
  * @param {AbortSignal} [signal]
- * @param {number} [most]
- * @returns {Promise<{items: T[], isWhole: boolean}>}
+ * @returns {Promise<T[]>}
  */
-export async function list(path, member, query, signal, most = Infinity) {
+export async function list(path, member, query, signal) {
   /** @type {T[]} */
   let items = [];
   /** @type {string | undefined} */
   let cursor;
   do {
     /** @type {Record<string, T[]> & {nextCursor?: string}} */
-    const page = await get(path, { ...query, limit: Math.min(PAGE, most - items.length), cursor }, signal);
+    const page = await get(path, { ...query, limit: PAGE, cursor }, signal);
     items = items.concat(page[member]);
     cursor = page.nextCursor;
-  } while (cursor && items.length < most);
-  return { items, isWhole: !cursor };
+  } while (cursor);
+  return items;
+}
+
+/**
+ * @param {AbortSignal} [signal]
+ * @returns {Promise<Overview>}
+ */
+export function overview(signal) {
+  return get("toolbox", { limit: 1 }, signal);
 }

@@ -1,10 +1,12 @@
 // A part of a page that is loaded: it shows that it waits, then its content or why there is none.
 
+import { get, hasCode } from "./api.js";
 import { fill, h } from "./dom.js";
 import { stringify } from "./json.js";
 import { button, failure } from "./widgets.js";
 
-const POLL_MS = 4000;
+export const POLL_MS = 4000;
+const ROWS = 100;
 
 /**
  * Repeats `work` while the tab is in view, until `signal` aborts.
@@ -44,7 +46,9 @@ export function region(load, render) {
       const data = await load();
       if (turn === latest) show(stringify(data), () => render(data, reload));
     } catch (error) {
-      if (turn === latest) show(String(error), () => failure(error, button("Try again", reload)));
+      // What is shown may hold what a person has typed, and the frame says that the server is out of reach.
+      if (turn !== latest || (shown && hasCode(error, "unreachable"))) return;
+      show(String(error), () => failure(error, button("Try again", reload)));
     }
   }
 
@@ -60,4 +64,37 @@ export function region(load, render) {
 
   void reload();
   return { element, reload };
+}
+
+/**
+ * A list that the server gives a page at a time, newest first.
+ * @template T
+ * @param {{path: string, member: string, query: Query, signal: AbortSignal}} source
+ * @param {(items: T[]) => Child} render
+ * @param {Child} none what is shown in place of an empty list
+ * @returns {{element: HTMLElement, reload: () => Promise<void>}}
+ */
+export function newestFirst({ path, member, query, signal }, render, none) {
+  /** @type {string[]} */
+  const cursors = [];
+  /** @returns {Promise<Record<string, T[]> & {nextCursor?: string}>} */
+  const load = () => get(path, { ...query, limit: ROWS, cursor: cursors.at(-1) }, signal);
+  return region(load, ({ [member]: items, nextCursor }, reload) => {
+    if (!items.length && !cursors.length) return none;
+    /** @type {(label: string, isPossible: boolean, turn: () => unknown) => HTMLElement} */
+    const step = (label, isPossible, turn) =>
+      button(label, () => (turn(), reload()), {
+        disabled: !isPossible,
+        "data-key": label,
+        "data-repeats": true,
+      });
+    const pager = h(
+      "div",
+      { class: "pager" },
+      h("span", { class: "muted" }, `Page ${cursors.length + 1}`),
+      step("Newer", cursors.length > 0, () => cursors.pop()),
+      step("Older", Boolean(nextCursor), () => cursors.push(nextCursor ?? "")),
+    );
+    return h("div", { class: "card" }, (nextCursor || cursors.length > 0) && pager, render(items));
+  });
 }

@@ -1,7 +1,7 @@
 // The parts that pages are made of.
 
-import { Problem } from "./api.js";
-import { fill, h, newId } from "./dom.js";
+import { hasCode, Problem } from "./api.js";
+import { fill, h } from "./dom.js";
 import { count, moment, number, visible } from "./format.js";
 
 /**
@@ -52,10 +52,41 @@ export function prose(sentence) {
 /**
  * @param {string} title
  * @param {string} next what to do about it
+ * @param {Child[]} controls
  * @returns {HTMLElement}
  */
-export function empty(title, next) {
-  return h("div", { class: "empty" }, h("strong", {}, title), h("p", {}, prose(next)));
+export function empty(title, next, ...controls) {
+  const words = [h("strong", {}, title), h("p", {}, prose(next))];
+  return h("div", { class: "empty" }, words, h("div", { class: "controls" }, controls));
+}
+
+/**
+ * @param {Tone} tone
+ * @param {string} sentence
+ * @param {Child[]} controls
+ * @returns {HTMLElement}
+ */
+export function notice(tone, sentence, ...controls) {
+  return h("div", { class: `notice ${tone}` }, h("div", {}, prose(sentence)), controls);
+}
+
+/**
+ * @param {string} title
+ * @param {Child} controls
+ * @param {Child[]} content
+ * @returns {HTMLElement}
+ */
+export function section(title, controls, ...content) {
+  const head = h("div", { class: "controls" }, h("h2", { class: "grow" }, title), controls);
+  return h("section", { class: "stack", "aria-label": title }, head, content);
+}
+
+/**
+ * @param {unknown} error
+ * @returns {boolean} whether it only says that the person has left or declined
+ */
+export function isAbort(error) {
+  return error instanceof DOMException && error.name === "AbortError";
 }
 
 /**
@@ -66,7 +97,8 @@ export function empty(title, next) {
 export function failure(error, remedy) {
   const hint = error instanceof Problem && error.hint && h("p", {}, prose(error.hint));
   const cause = h("strong", {}, prose(error instanceof Error ? error.message : String(error)));
-  return h("div", { class: "notice bad", role: "alert" }, h("div", {}, cause, hint), remedy);
+  const tone = hasCode(error, "warning") ? "warn" : "bad";
+  return h("div", { class: `notice ${tone}`, role: "alert" }, h("div", {}, cause, hint), remedy);
 }
 
 const MOST_SHOWN = 200_000;
@@ -112,6 +144,31 @@ export function button(label, work, attributes = {}) {
 }
 
 /**
+ * Has a double click or a held key press a button once. The second press would repeat a call, or land on whatever
+ * the first has put there. A button with `data-repeats` takes them all.
+ * @returns {void}
+ */
+export function ignoreRepeatedPresses() {
+  /** @type {(event: Event) => void} */
+  const ignore = (event) => {
+    if (event.target instanceof Element && event.target.closest("[data-repeats]")) return;
+    event.preventDefault();
+    event.stopPropagation();
+  };
+  /** @type {(event: Event, selector: string) => boolean} */
+  const isOn = ({ target }, selector) => target instanceof Element && target.closest(selector) !== null;
+  addEventListener("click", (event) => event.detail > 1 && isOn(event, "button") && ignore(event), true);
+  addEventListener(
+    "keydown",
+    (event) => {
+      const isLineBreak = isOn(event, "textarea") && !event.ctrlKey && !event.metaKey;
+      if (event.repeat && event.key === "Enter" && !isLineBreak) ignore(event);
+    },
+    true,
+  );
+}
+
+/**
  * Marks a control as busy during `work`. It is not disabled, since that would drop the focus.
  * @param {HTMLElement} control
  * @param {() => unknown} work
@@ -135,7 +192,7 @@ export const toasts = h("div", { class: "toasts", role: "status" });
  * @returns {void}
  */
 export function toast(news) {
-  if (news instanceof DOMException && news.name === "AbortError") return;
+  if (isAbort(news)) return;
   if (typeof news !== "string")
     return fill(
       toasts,
@@ -144,35 +201,9 @@ export function toast(news) {
         button("Dismiss", () => fill(toasts)),
       ),
     );
-  const note = h("div", { class: "notice" }, h("div", {}, prose(news)));
+  const note = notice("neutral", news);
   fill(toasts, note);
   setTimeout(() => note.remove(), 5000);
-}
-
-/**
- * @param {Child} label
- * @param {HTMLElement} control
- * @param {Child} [help]
- * @returns {HTMLElement}
- */
-export function field(label, control, help) {
-  control.id = newId();
-  if (help) control.setAttribute("aria-describedby", `${control.id}-help`);
-  const note = help && h("p", { id: `${control.id}-help`, class: "muted small" }, help);
-  return h("div", { class: "field" }, h("label", { for: control.id }, label), control, note);
-}
-
-/**
- * @param {[value: string, label: string][]} choices
- * @param {string | null} [chosen]
- * @returns {HTMLSelectElement}
- */
-export function select(choices, chosen) {
-  return h(
-    "select",
-    {},
-    choices.map(([value, label]) => h("option", { value, selected: value === chosen }, label)),
-  );
 }
 
 /**
@@ -220,8 +251,13 @@ export function paged(items, render, place = { first: 0 }) {
       button("Previous", () => show(place.first - ROWS), {
         disabled: place.first === 0,
         "data-key": "previous",
+        "data-repeats": true,
       }),
-      button("Next", () => show(end), { disabled: end === items.length, "data-key": "next" }),
+      button("Next", () => show(end), {
+        disabled: end === items.length,
+        "data-key": "next",
+        "data-repeats": true,
+      }),
     );
     fill(card, items.length > ROWS && pager, render(items.slice(place.first, end)));
   };

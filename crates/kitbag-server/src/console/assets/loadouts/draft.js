@@ -1,50 +1,29 @@
 // A loadout being edited. It resolves entries as the server does, and changes as few of them as it can.
 
+import { stringify } from "../lib/json.js";
+import { covers, isPattern, names, toolOf } from "./patterns.js";
+
 /** @type {Exposure[]} among patterns, the later wins */
 const RANK = ["direct", "search", "hidden"];
-
-/**
- * @param {string} id of an action
- * @returns {string}
- */
-export function toolOf(id) {
-  return id.slice(0, id.indexOf("."));
-}
-
-/**
- * @param {string} pattern with at least one `*`, which stands for any run of characters
- * @param {string} text
- * @returns {boolean}
- */
-export function fits(pattern, text) {
-  const [first, ...pieces] = pattern.split("*");
-  const last = pieces.pop() ?? "";
-  if (!text.startsWith(first) || !text.endsWith(last)) return false;
-  let at = first.length;
-  for (const piece of pieces) {
-    const found = text.indexOf(piece, at);
-    if (found < 0) return false;
-    at = found + piece.length;
-  }
-  return at <= text.length - last.length;
-}
-
-/**
- * @param {string} entry
- * @returns {boolean}
- */
-function isPattern(entry) {
-  return entry.includes("*");
-}
+/** @type {Effect[]} */
+export const EFFECTS = ["read", "write", "destructive"];
 
 export class Draft {
   /** @param {Loadout} stored */
   constructor(stored) {
+    const { toolIds, exposure = {}, ...rules } = stored;
     this.stored = stored;
-    this.grants = new Set(stored.toolIds);
-    this.exposure = new Map(Object.entries(stored.exposure ?? {}));
-    this.readOnly = stored.readOnly ?? false;
-    this.grantPatterns = stored.toolIds.filter(isPattern);
+    this.grants = new Set(toolIds);
+    this.exposure = new Map(Object.entries(exposure));
+    /** @type {Rules} each is replaced whole, and is `undefined` for its default */
+    this.rules = rules;
+    this.grantPatterns = toolIds.filter(isPattern);
+    this.exposurePatterns = [...this.exposure].filter(([entry]) => isPattern(entry));
+  }
+
+  /** @returns {void} */
+  #findPatterns() {
+    this.grantPatterns = [...this.grants].filter(isPattern);
     this.exposurePatterns = [...this.exposure].filter(([entry]) => isPattern(entry));
   }
 
@@ -53,7 +32,17 @@ export class Draft {
    * @returns {string | undefined} the tool or the pattern that grants it along with others
    */
   broadGrant({ id }) {
-    return this.grants.has(toolOf(id)) ? toolOf(id) : this.grantPatterns.find((pattern) => fits(pattern, id));
+    return this.grants.has(toolOf(id))
+      ? toolOf(id)
+      : this.grantPatterns.find((pattern) => names(pattern, id));
+  }
+
+  /**
+   * @param {Action} action
+   * @returns {boolean} whether being read-only keeps the loadout from granting it
+   */
+  excludes({ effect }) {
+    return this.rules.readOnly === true && effect !== "read";
   }
 
   /**
@@ -61,8 +50,7 @@ export class Draft {
    * @returns {Setting}
    */
   settingOf(action) {
-    if (!this.grants.has(action.id) && !this.broadGrant(action)) return "off";
-    if (this.readOnly && action.effect !== "read") return "off";
+    if (this.excludes(action) || (!this.grants.has(action.id) && !this.broadGrant(action))) return "off";
     return this.exposure.get(action.id) ?? this.#inherited(action);
   }
 
@@ -72,9 +60,18 @@ export class Draft {
    */
   #inherited({ id }) {
     const ranks = this.exposurePatterns
-      .filter(([pattern]) => fits(pattern, id))
+      .filter(([pattern]) => names(pattern, id))
       .map(([, how]) => RANK.indexOf(how));
     return RANK[Math.max(...ranks)] ?? this.exposure.get(toolOf(id)) ?? "direct";
+  }
+
+  /**
+   * @param {Action} action
+   * @returns {boolean} an effect covers the more harmful ones too
+   */
+  needsApproval({ id, effect }) {
+    const effects = /** @type {string[]} */ (EFFECTS.slice(0, EFFECTS.indexOf(effect) + 1));
+    return (this.rules.confirm ?? []).some((entry) => effects.includes(entry) || names(entry, id));
   }
 
   /**
@@ -83,8 +80,7 @@ export class Draft {
    * @returns {string | undefined} why the action cannot be given that setting
    */
   obstacle(action, setting) {
-    if (this.readOnly && action.effect !== "read")
-      return setting === "off" ? undefined : "The loadout is read-only";
+    if (this.excludes(action)) return setting === "off" ? undefined : "The loadout is read-only";
     if (isPattern(action.id)) return "Its name has a *, so an entry for it would be a pattern";
     const grant = setting === "off" && this.broadGrant(action);
     return grant ? `It is granted through ${grant}. Hide it, or remove that grant` : undefined;
@@ -110,57 +106,138 @@ export class Draft {
 
   /**
    * @param {string} tool
-   * @returns {Exposure | undefined} its exposure, if it is granted whole
+   * @param {Action[]} actions all of the tool's
+   * @returns {string | undefined} the pattern that would still grant some of them if the tool were set to off
    */
-  settingOfTool(tool) {
-    return this.grants.has(tool) ? (this.exposure.get(tool) ?? "direct") : undefined;
+  outerGrant(tool, actions) {
+    const outer = this.grantPatterns.filter((pattern) => !pattern.startsWith(`${tool}.`));
+    return outer.find((pattern) => actions.some(({ id }) => names(pattern, id)));
   }
 
   /**
-   * Grants a tool whole, or drops every grant that names it alone. What was hidden stays hidden.
-   * @param {string} tool
-   * @param {Setting} setting
-   * @returns {void}
+   * @param {Action} action
+   * @returns {boolean} whether its setting was chosen for it, and not for its whole tool
    */
-  setTool(tool, setting) {
-    /** @type {(entry: string) => boolean} */
-    const isInside = (entry) => entry.startsWith(`${tool}.`);
-    for (const [entry, how] of this.exposure) {
-      if (isInside(entry) && !isPattern(entry) && how !== "hidden") this.exposure.delete(entry);
-    }
-    if (setting === "off") {
-      this.revoke([tool, ...[...this.grants].filter(isInside)]);
-      return;
-    }
-    this.grants.add(tool);
-    if (setting === "direct" && this.stored.exposure?.[tool] !== setting) this.exposure.delete(tool);
-    else this.exposure.set(tool, setting);
-  }
-
-  /**
-   * @param {string[]} entries of `toolIds`
-   * @returns {void}
-   */
-  revoke(entries) {
-    entries.forEach((entry) => this.grants.delete(entry));
-    this.grantPatterns = this.grantPatterns.filter((pattern) => this.grants.has(pattern));
-  }
-
-  /** @returns {boolean} */
-  isChanged() {
-    const stored = new Draft(this.stored);
+  hasOwnSetting(action) {
+    const { id } = action;
+    const isSingledOut = this.exposurePatterns.some(
+      ([pattern]) => names(pattern, id) && !covers(pattern, toolOf(id)),
+    );
     return (
-      this.readOnly !== stored.readOnly ||
-      this.grants.size !== stored.grants.size ||
-      this.exposure.size !== stored.exposure.size ||
-      [...this.grants].some((entry) => !stored.grants.has(entry)) ||
-      [...this.exposure].some(([entry, how]) => stored.exposure.get(entry) !== how)
+      this.settingOf(action) !== "off" && (this.exposure.has(id) || !this.broadGrant(action) || isSingledOut)
     );
   }
 
-  /** @returns {Loadout} with every key that is not edited here as it was stored */
+  /**
+   * Gives a whole tool a setting, the actions that it gets later included.
+   * @param {string} tool
+   * @param {Setting} setting
+   * @param {Action[]} actions all of the tool's
+   * @param {Action[]} spared those of them that stay as they are
+   * @returns {void}
+   */
+  setTool(tool, setting, actions, spared) {
+    const before = new Map(spared.map((action) => [action, this.settingOf(action)]));
+    this.exposure.delete(`${tool}.*`);
+    // An entry that hides an action stays if the action is not to be shown anyway, so that it holds again later.
+    for (const { id } of actions) {
+      if (this.exposure.get(id) !== "hidden" || setting === "direct" || setting === "search")
+        this.exposure.delete(id);
+    }
+    if (setting === "off") {
+      [...this.grants]
+        .filter((entry) => entry === tool || entry.startsWith(`${tool}.`))
+        .forEach((entry) => this.grants.delete(entry));
+      this.exposure.delete(tool);
+      return this.#findPatterns();
+    }
+    if (!this.grantPatterns.some((pattern) => covers(pattern, tool))) this.grants.add(tool);
+    this.#findPatterns();
+    if (setting === "direct" && this.stored.exposure?.[tool] !== setting) this.exposure.delete(tool);
+    else this.exposure.set(tool, setting);
+    // A pattern outranks a tool's entry, and only another pattern can outrank that for later actions too.
+    const isOutranked = this.exposurePatterns.some(
+      ([pattern, how]) =>
+        RANK.indexOf(how) < RANK.indexOf(setting) && actions.some(({ id }) => names(pattern, id)),
+    );
+    if (isOutranked) this.expose(`${tool}.*`, setting, []);
+    actions.forEach((action) => this.set(action, before.get(action) ?? setting));
+  }
+
+  /**
+   * @param {string} pattern
+   * @returns {void}
+   */
+  grant(pattern) {
+    this.grants.add(pattern);
+    this.#findPatterns();
+  }
+
+  /**
+   * @param {string} pattern
+   * @param {Exposure} how
+   * @param {Action[]} actions those whose own entries give way to it, where it names them
+   * @returns {void}
+   */
+  expose(pattern, how, actions) {
+    actions
+      .filter(({ id }) => names(pattern, id) && this.exposure.get(id) !== "hidden")
+      .forEach(({ id }) => this.exposure.delete(id));
+    this.exposure.set(pattern, how);
+    this.#findPatterns();
+  }
+
+  /**
+   * @param {string} entry
+   * @param {"grant" | "exposure" | "everywhere"} where
+   * @returns {void}
+   */
+  drop(entry, where) {
+    if (where !== "exposure") this.grants.delete(entry);
+    if (where !== "grant") this.exposure.delete(entry);
+    if (where === "everywhere") {
+      this.setRule(
+        "confirm",
+        this.rules.confirm?.filter((other) => other !== entry),
+      );
+      this.setRule(
+        "pin",
+        Object.fromEntries(Object.entries(this.rules.pin ?? {}).filter(([other]) => other !== entry)),
+      );
+    }
+    this.#findPatterns();
+  }
+
+  /**
+   * @template {keyof Rules} Key
+   * @param {Key} key
+   * @param {Rules[Key]} value
+   * @returns {void}
+   */
+  setRule(key, value) {
+    const isDefault = ["null", "false", '""', "[]", "{}"].includes(stringify(value));
+    this.rules = { ...this.rules, [key]: isDefault ? undefined : value };
+  }
+
+  /**
+   * @param {Loadout} [other]
+   * @returns {boolean} whether it differs from that, or else from what is stored
+   */
+  isChanged(other = this.stored) {
+    const { grants, exposure, rules } = new Draft(other);
+    const keys = /** @type {(keyof Rules)[]} */ (Object.keys({ ...rules, ...this.rules }));
+    return (
+      this.grants.size !== grants.size ||
+      this.exposure.size !== exposure.size ||
+      [...this.grants].some((entry) => !grants.has(entry)) ||
+      [...this.exposure].some(([entry, how]) => exposure.get(entry) !== how) ||
+      keys.some((key) => stringify(this.rules[key]) !== stringify(rules[key]))
+    );
+  }
+
+  /** @returns {Loadout} */
   loadout() {
     const exposure = this.exposure.size ? Object.fromEntries(this.exposure) : undefined;
-    return { ...this.stored, toolIds: [...this.grants], exposure, readOnly: this.readOnly || undefined };
+    return { description: undefined, toolIds: [...this.grants], exposure, ...this.rules };
   }
 }

@@ -1,11 +1,15 @@
 // Every action of the catalog, by tool, each with its setting. Only one page of rows exists at a time.
 
+import { ask } from "../lib/dialog.js";
 import { fill, h, icon, newId } from "../lib/dom.js";
 import { count, number, visible } from "../lib/format.js";
-import { actionId, badge, button, effectBadge, empty, paged, toast } from "../lib/widgets.js";
-import { fits, toolOf } from "./draft.js";
+import { checkbox } from "../lib/forms.js";
+import { actionId, badge, button, effectBadge, empty, notice, paged, toast } from "../lib/widgets.js";
+import { Draft } from "./draft.js";
+import { covers, isPattern, spelledFor, toolOf } from "./patterns.js";
 
-/** @typedef {{filter: string, first: number, toggled: Set<string>}} GridView what is in view; it outlives a save */
+/** @typedef {{filter: string, first: number, toggled: Set<string>}} GridView what is in view */
+/** @typedef {{actions: PricedAction[], offline: Set<string>}} Catalog `offline` has the tools that are not connected */
 
 /** @type {[Setting, string][]} */
 const SETTINGS = [
@@ -18,27 +22,29 @@ const SETTINGS = [
 const MOST_UNFOLDED = 100;
 
 /**
- * @param {PricedAction[]} actions
- * @param {Set<string>} offline
- * @param {import("./draft.js").Draft} draft
+ * @param {Catalog} catalog
+ * @param {Draft} draft
  * @param {GridView} view
  * @param {() => void} onChange
  * @returns {{element: HTMLElement, sync: () => void}} `sync` shows a change of the draft
  */
-export function grid(actions, offline, draft, view, onChange) {
-  const everyTool = byTool(actions);
-  const [bulk, body] = [h("div", { class: "controls" }), h("div")];
+export function grid({ actions, offline }, draft, view, onChange) {
+  const [bulk, missed, body] = [h("div", { class: "controls" }), h("div"), h("div")];
+  /** The actions that fit the filter, by tool. */
+  let [shown, stored] = [byTool(actions), new Draft(draft.stored)];
   const filter = h("input", {
     type: "search",
     value: view.filter,
     placeholder: "Filter by words, or by a pattern with *",
     "aria-label": "Filter actions",
+    "data-key": "filter",
   });
   /** One for each row in view. @type {(() => void)[]} */
   let painters = [];
 
   /** @returns {void} */
   function sync() {
+    stored = new Draft(draft.stored);
     painters.forEach((paint) => paint());
     onChange();
   }
@@ -49,10 +55,18 @@ export function grid(actions, offline, draft, view, onChange) {
    */
   function actionRow(action) {
     const picker = settingPicker(visible(action.id), (setting) => draft.set(action, setting), sync);
+    const asks = badge("asks first", "info");
     const row = h(
       "tr",
       {},
-      h("td", { class: "lead" }, actionId(action.id), h("p", { class: "muted clamp" }, action.description)),
+      h(
+        "td",
+        { class: "lead" },
+        actionId(action.id),
+        " ",
+        asks,
+        h("p", { class: "muted clamp" }, action.description),
+      ),
       h("td", { class: "wide" }, effectBadge(action.effect)),
       h("td", { class: "wide numeric cost" }, number(action.tokens)),
       h("td", { class: "manage" }, picker.element),
@@ -60,31 +74,64 @@ export function grid(actions, offline, draft, view, onChange) {
     painters.push(() => {
       const setting = draft.settingOf(action);
       picker.show(setting, (other) => draft.obstacle(action, other));
-      row.className = setting === (action.exposure ?? "off") ? setting : `${setting} edited`;
+      asks.hidden = setting === "off" || setting === "hidden" || !draft.needsApproval(action);
+      row.className = setting === stored.settingOf(action) ? setting : `${setting} edited`;
     });
     return row;
   }
 
   /**
+   * @param {PricedAction[]} chosen
+   * @param {Setting} setting
+   * @returns {void}
+   */
+  function setEach(chosen, setting) {
+    const stuck = chosen.filter((action) => !draft.set(action, setting));
+    if (stuck.length)
+      toast(`${count(stuck.length, "action")} stayed as before. ${draft.obstacle(stuck[0], setting)}.`);
+  }
+
+  /**
+   * @param {string} tool
+   * @param {PricedAction[]} own
+   * @param {Setting} setting
+   * @returns {Promise<void>}
+   */
+  async function setWholeTool(tool, own, setting) {
+    const apart = own.filter((action) => draft.hasOwnSetting(action) && draft.settingOf(action) !== setting);
+    if (setting === "off" || !apart.length) return draft.setTool(tool, setting, own, []);
+    const { element, box } = checkbox(
+      `Set ${apart.length > 1 ? "them" : "it"} to ${setting} too`,
+      setting === "hidden",
+    );
+    const listed = apart
+      .slice(0, 5)
+      .map((action) => h("li", {}, actionId(action.id), ` is ${draft.settingOf(action)}`));
+    const body = [
+      h("p", {}, `${count(apart.length, "action")} had a setting chosen apart from the rest.`),
+      h("ul", {}, listed),
+      element,
+    ];
+    await ask({ title: `Set ${tool} to ${setting}`, body, verb: "Set" }, async () =>
+      draft.setTool(tool, setting, own, box.checked ? [] : apart),
+    );
+  }
+
+  /**
+   * Under a filter it stands for the actions that fit, and otherwise for the whole tool.
    * @param {string} tool
    * @returns {HTMLElement}
    */
   function toolRow(tool) {
-    const own = everyTool.get(tool) ?? [];
-    /** @returns {number} */
-    const granted = () => own.filter((action) => draft.settingOf(action) !== "off").length;
-    /** @type {(setting: Setting) => void} */
-    const choose = (setting) => {
-      draft.setTool(tool, setting);
-      if (setting === "off" && granted())
-        toast(`A pattern still grants ${count(granted(), "action")} of \`${tool}\`.`);
-    };
+    const [own, isWhole] = [shown.get(tool) ?? [], view.filter === ""];
+    /** @type {(setting: Setting) => unknown} */
+    const choose = (setting) => (isWhole ? setWholeTool(tool, own, setting) : setEach(own, setting));
     /** @returns {void} */
     const fold = () => {
       if (!view.toggled.delete(tool)) view.toggled.add(tool);
       render();
     };
-    const picker = settingPicker(`The whole of ${tool}`, choose, sync);
+    const picker = settingPicker(`${isWhole ? "The whole of" : "The matches in"} ${tool}`, choose, sync);
     const [note, cost] = [h("span", { class: "muted" }), h("td", { class: "wide numeric" })];
     const folder = button([icon("M9 6l6 6-6 6"), tool], fold, {
       class: "fold",
@@ -92,12 +139,26 @@ export function grid(actions, offline, draft, view, onChange) {
       "data-key": tool,
     });
     painters.push(() => {
-      const amount = granted();
-      picker.show(draft.settingOfTool(tool) ?? (amount ? undefined : "off"), () => undefined);
-      note.textContent = `${number(amount)} of ${number(own.length)} granted`;
-      cost.textContent = number(
-        own.reduce((sum, action) => sum + (draft.settingOf(action) === "direct" ? action.tokens : 0), 0),
-      );
+      const settings = own
+        .filter((action) => !draft.excludes(action))
+        .map((action) => draft.settingOf(action));
+      const [distinct, granted] = [new Set(settings), settings.filter((setting) => setting !== "off").length];
+      const outer = isWhole && draft.outerGrant(tool, own);
+      picker.show(distinct.size > 1 ? undefined : (settings[0] ?? "off"), (other) => {
+        if (other !== "off") return settings.length ? undefined : "The loadout is read-only";
+        return outer ? `It is granted through ${outer}. Hide it, or remove that grant` : undefined;
+      });
+      const isOpenEnded =
+        isWhole &&
+        [tool, ...draft.grantPatterns].some((entry) => draft.grants.has(entry) && covers(entry, tool));
+      const facts = [
+        `${number(granted)} of ${number(own.length)}${isWhole ? "" : " shown"} granted`,
+        isOpenEnded && "later ones too",
+        distinct.size > 1 && "mixed",
+      ];
+      note.textContent = facts.filter(Boolean).join(" · ");
+      const listed = offline.has(tool) ? [] : own.filter((action) => draft.settingOf(action) === "direct");
+      cost.textContent = number(listed.reduce((sum, action) => sum + action.tokens, 0));
     });
     const title = h(
       "div",
@@ -151,17 +212,57 @@ export function grid(actions, offline, draft, view, onChange) {
     );
   }
 
+  /**
+   * Saves the filter itself, in each spelling that the catalog has, so that later actions are hidden too.
+   * @param {PricedAction[]} found
+   * @returns {void}
+   */
+  function hideByPattern(found) {
+    const spellings = [...new Set(found.flatMap(({ id }) => spelledFor(view.filter, id) ?? []))];
+    spellings.forEach((pattern) => draft.expose(pattern, "hidden", found));
+    const open = actions.filter(
+      (action) => action.effect === "destructive" && ["direct", "search"].includes(draft.settingOf(action)),
+    );
+    const saved = `Hidden by ${spellings.map((pattern) => `\`${pattern}\``).join(" and ")}, which holds for later actions too.`;
+    const examples = open
+      .slice(0, 3)
+      .map(({ id }) => `\`${visible(id)}\``)
+      .join(", ");
+    const shower = button("Show them", () => setFilter((filter.value = "destructive")));
+    fill(
+      missed,
+      open.length
+        ? notice(
+            "warn",
+            `${saved} It misses ${count(open.length, "destructive action")}, such as ${examples}.`,
+            shower,
+          )
+        : notice("good", saved),
+    );
+  }
+
+  /**
+   * @param {string} text
+   * @returns {void}
+   */
+  function setFilter(text) {
+    Object.assign(view, { filter: text.trim(), first: 0, toggled: new Set() });
+    render();
+  }
+
   /** @returns {void} */
   function render() {
     const found = matching(actions, view.filter);
-    const rows = [...byTool(found)].flatMap(([tool, own]) => [tool, ...(isOpen(tool) ? own : [])]);
+    shown = byTool(found);
+    const rows = [...shown].flatMap(([tool, own]) => [tool, ...(isOpen(tool) ? own : [])]);
     /** @type {(setting: Setting) => void} */
     const setAll = (setting) => {
-      const stuck = found.filter((action) => !draft.set(action, setting));
-      if (stuck.length)
-        toast(`${count(stuck.length, "action")} stayed as before. ${draft.obstacle(stuck[0], setting)}.`);
+      fill(missed);
+      if (setting === "hidden" && isPattern(view.filter)) hideByPattern(found);
+      else setEach(found, setting);
       sync();
     };
+    fill(missed);
     const setters = SETTINGS.map(([setting, label]) =>
       button(label, () => setAll(setting), { "aria-label": `Set all that match to ${setting}` }),
     );
@@ -176,13 +277,16 @@ export function grid(actions, offline, draft, view, onChange) {
     fill(body, found.length ? paged(rows, page, view) : empty("No action fits", "Try fewer words."));
   }
 
-  filter.addEventListener("input", () => {
-    Object.assign(view, { filter: filter.value.trim(), first: 0, toggled: new Set() });
-    render();
-  });
+  filter.addEventListener("input", () => setFilter(filter.value));
   render();
   return {
-    element: h("div", { class: "stack" }, h("div", { class: "controls toolbar" }, filter, bulk), body),
+    element: h(
+      "div",
+      { class: "stack" },
+      h("div", { class: "controls toolbar" }, filter, bulk),
+      missed,
+      body,
+    ),
     sync,
   };
 }
@@ -207,7 +311,7 @@ function byTool(actions) {
  * @returns {PricedAction[]}
  */
 function matching(actions, filter) {
-  if (filter.includes("*")) return actions.filter(({ id }) => fits(filter, id));
+  if (isPattern(filter)) return actions.filter(({ id }) => spelledFor(filter, id));
   const words = filter.toLowerCase().split(/\s+/);
   return actions.filter(({ id, description, effect }) => {
     const text = `${id} ${effect} ${description}`.toLowerCase();
@@ -224,12 +328,17 @@ function matching(actions, filter) {
  */
 function settingPicker(label, choose, chosen) {
   const name = newId();
+  /** @type {(setting: Setting) => Promise<void>} */
+  const pick = async (setting) => {
+    await choose(setting);
+    chosen();
+  };
   const radios = SETTINGS.map(([value]) =>
-    h("input", { type: "radio", name, value, change: () => void choose(value) }),
+    h("input", { type: "radio", name, value, "data-key": `${label} ${value}`, change: () => pick(value) }),
   );
   const labels = SETTINGS.map(([value, text], at) => h("label", { class: value }, radios[at], text));
   return {
-    element: h("div", { class: "segments", role: "radiogroup", "aria-label": label, change: chosen }, labels),
+    element: h("div", { class: "segments", role: "radiogroup", "aria-label": label }, labels),
     show(now, obstacle) {
       SETTINGS.forEach(([setting], at) => {
         labels[at].title = obstacle(setting) ?? "";

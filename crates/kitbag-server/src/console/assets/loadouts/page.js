@@ -1,25 +1,26 @@
 // The loadouts, and making a new one.
 
-import { get, list, Problem, send } from "../lib/api.js";
+import { events, list, overview, Problem, send } from "../lib/api.js";
 import { ask } from "../lib/dialog.js";
 import { h, href } from "../lib/dom.js";
 import { number } from "../lib/format.js";
+import { field, line } from "../lib/forms.js";
 import { region } from "../lib/region.js";
-import { badge, button, empty, field, heading, paged, table } from "../lib/widgets.js";
+import { badge, button, empty, heading, paged, table } from "../lib/widgets.js";
 import { editor, isUnsaved } from "./editor.js";
 
 /**
  * @param {Visit} visit
  * @returns {Child}
  */
-export function loadoutsPage({ params, signal }) {
+export function loadoutsPage(visit) {
+  const { params, signal } = visit;
   const name = params.get("name");
-  if (name)
-    return [h("a", { class: "back", href: href("loadouts") }, "← All loadouts"), editor(name, signal)];
-  const { element } = region(
-    /** @returns {Promise<{items: Omit<LoadoutDetail, "actions">[]}>} */
+  if (name) return [h("a", { class: "back", href: href("loadouts") }, "← All loadouts"), editor(name, visit)];
+  const { element, reload } = region(
+    /** @returns {Promise<Omit<LoadoutDetail, "actions">[]>} */
     () => list("toolbox/loadouts", "loadouts", {}, signal),
-    ({ items }) =>
+    (items) =>
       items.length
         ? paged(items, (shown) =>
             table(
@@ -37,6 +38,7 @@ export function loadoutsPage({ params, signal }) {
             "Without one, an agent gets every connected tool. Make one to grant less.",
           ),
   );
+  events.addEventListener("revision", reload, { signal });
   return [
     heading(
       "Loadouts",
@@ -71,16 +73,11 @@ function row({ name, loadout, tokens }) {
 
 /** @returns {Promise<void>} */
 async function create() {
-  const [input, about] = [
-    h("input", { required: true, autocomplete: "off", spellcheck: "false" }),
-    h("input"),
-  ];
+  const [input, about] = [line({ required: true }), h("input")];
   const body = [field("Name", input, "It starts out granting nothing."), field("Description", about)];
   const isDone = await ask({ title: "New loadout", body, verb: "Create" }, async () => {
     const name = input.value.trim();
-    /** @type {Overview} */
-    const { loadouts } = await get("toolbox", { limit: 1 });
-    if (loadouts.includes(name))
+    if ((await overview()).loadouts.includes(name))
       throw new Problem(`There is a loadout \`${name}\` already.`, "Choose another name.");
     await send("PUT", "toolbox/loadouts", {
       name,

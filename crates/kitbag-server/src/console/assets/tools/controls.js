@@ -1,82 +1,105 @@
 // Connecting, switching off and restarting a tool.
 
-import { send } from "../lib/api.js";
-import { ask } from "../lib/dialog.js";
-import { h } from "../lib/dom.js";
-import { button, field, toast } from "../lib/widgets.js";
-
-const KINDS = {
-  env: { member: "env", about: "An environment variable" },
-  header: { member: "headers", about: "A header's whole value, with any prefix such as Bearer" },
-  query: { member: "query", about: "A query parameter" },
-  oauth: { member: "oauth", about: "The OAuth client's secret" },
-};
+import { Problem, send } from "../lib/api.js";
+import { confirmLoss } from "../lib/dialog.js";
+import { button, toast } from "../lib/widgets.js";
+import { logIn } from "../redirects.js";
+import { edit, remove, rename } from "./edit.js";
+import { askForSecrets } from "./secrets.js";
 
 /**
  * @param {Tool} tool
  * @param {() => Promise<void>} reload
- * @returns {Child}
+ * @returns {Child} those that it needs now, and with its definition all others too
  */
 export function controls(tool, reload) {
-  const { id, status } = tool;
+  const { id, status, definition, operatorOnly, secrets = [], missingSecrets = [] } = tool;
   if (tool.system) return null;
-  /** @type {(label: string, key: string, work: () => Promise<unknown>) => HTMLElement} */
-  const control = (label, key, work) =>
-    button(label, () => work().finally(reload), {
+  /** @type {(label: string, work: (tool: Tool) => Promise<unknown>, key?: string) => HTMLElement} */
+  const control = (label, work, key = label) =>
+    button(label, () => work(tool).finally(reload), {
       "aria-label": `${label} ${id}`,
       "data-key": `${key} ${id}`,
     });
-  if (status !== "connected")
-    return control(status === "disabled" ? "Switch on" : "Connect", "power", () => connect(tool));
-  const restart = control("Restart", "restart", async () => {
-    await send("POST", "toolbox/tools/restart", { id });
-    toast(`The next call of \`${id}\` starts a new server.`);
-  });
-  const switchOff = control("Switch off", "power", async () => {
-    await send("PATCH", "toolbox/tools", { id, status: "disabled" });
-    toast(`Switched \`${id}\` off. Its secrets are kept.`);
-  });
-  return [tool.type.startsWith("mcp") && restart, switchOff];
+  const [isOn, isLacking, maySetUp] = [status === "connected", missingSecrets.length > 0, !operatorOnly];
+  const waitsForLogin = tool.login && status === "disconnected" && !isLacking;
+  return [
+    maySetUp && isLacking && control("Connect", giveSecrets, "secrets"),
+    maySetUp &&
+      definition &&
+      !isLacking &&
+      secrets.length > 0 &&
+      control("Replace secrets", giveSecrets, "secrets"),
+    maySetUp && tool.login && (waitsForLogin || definition) && control("Log in", () => logIn("tool", id)),
+    maySetUp &&
+      !isOn &&
+      !isLacking &&
+      !waitsForLogin &&
+      control(status === "disabled" ? "Switch on" : "Connect", switchOn, "power"),
+    isOn && tool.type.startsWith("mcp") && control("Restart", restart),
+    isOn && control("Switch off", switchOff, "power"),
+    definition && [maySetUp && [control("Edit", edit), control("Rename", rename)], control("Remove", remove)],
+  ];
 }
 
 /**
- * Asks for the secrets that the tool lacks, if there are any.
+ * @param {string} id
+ * @param {object} [credentials]
+ * @param {AbortSignal} [signal]
+ * @returns {Promise<void>}
+ */
+async function connect(id, credentials, signal) {
+  /** @type {Tool} */
+  const now = await send("PATCH", "toolbox/tools", { id, status: "connected", credentials }, signal);
+  if (now.status === "connected") toast(`Connected \`${id}\`.`);
+  else if (now.login) toast(`\`${id}\` now waits for a login.`);
+  else throw new Problem(now.reason ?? `\`${id}\` is ${now.status}.`);
+}
+
+/**
  * @param {Tool} tool
  * @returns {Promise<void>}
  */
-async function connect({ id, missingSecrets = [] }) {
-  const inputs = missingSecrets.map(() =>
-    h("input", { type: "password", autocomplete: "off", required: true }),
-  );
+function switchOn({ id }) {
+  return connect(id);
+}
 
+/**
+ * @param {Tool} tool
+ * @returns {Promise<boolean>}
+ */
+function giveSecrets({ id, status, secrets = [], missingSecrets = [] }) {
+  const about = "The tool is tried with them first.";
+  const question = {
+    title: `Connect ${id}`,
+    about,
+    secrets,
+    missing: missingSecrets,
+    mayBeEmpty: status !== "connected",
+  };
+  return askForSecrets(question, (credentials, signal) => connect(id, credentials, signal));
+}
+
+/**
+ * @param {Tool} tool
+ * @returns {Promise<void>}
+ */
+async function restart({ id }) {
+  await send("POST", "toolbox/tools/restart", { id });
+  toast(`The next call of \`${id}\` starts a new server.`);
+}
+
+/**
+ * @param {Tool} tool
+ * @returns {Promise<void>}
+ */
+async function switchOff({ id, operatorOnly }) {
   /** @returns {Promise<void>} */
-  async function work() {
-    /** @type {Record<string, Record<string, string>>} */
-    const credentials = {};
-    missingSecrets.forEach(({ kind, name }, at) => {
-      const { member } = KINDS[kind];
-      credentials[member] = {
-        ...credentials[member],
-        [kind === "oauth" ? "clientSecret" : name]: inputs[at].value,
-      };
-    });
-    /** @type {Tool} */
-    const now = await send("PATCH", "toolbox/tools", {
-      id,
-      status: "connected",
-      credentials: inputs.length ? credentials : undefined,
-    });
-    toast(
-      now.status === "connected"
-        ? `Connected \`${id}\`.`
-        : new Error(now.reason ?? `\`${id}\` is ${now.status}.`),
-    );
-  }
-
-  if (!inputs.length) return work();
-  const body = [
-    h("p", { class: "muted" }, "Secrets are stored encrypted, and are never shown again."),
-    missingSecrets.map(({ kind, name }, at) => field(name, inputs[at], KINDS[kind].about)),
-  ];
-  await ask({ title: `Connect ${id}`, body, verb: "Connect" }, work);
+  const work = async () => {
+    await send("PATCH", "toolbox/tools", { id, status: "disabled" });
+    toast(`Switched \`${id}\` off. Its secrets are kept.`);
+  };
+  const consequence =
+    "You cannot switch it on again. It uses the server's own machine, so only the operator can.";
+  await (operatorOnly ? confirmLoss("Switch off", id, consequence, work) : work());
 }

@@ -1,0 +1,26 @@
+// What a person has typed and not sent. It outlives a visit to another page, but never passes to another person.
+
+/** @type {Map<unknown, unknown>[]} */
+const all = [];
+let keeper = "";
+
+/**
+ * @template T
+ * @returns {Map<string, T>}
+ */
+export function keptMap() {
+  const map = new Map();
+  all.push(map);
+  return map;
+}
+
+/**
+ * Forgets everything, unless the one who has signed in is the one who typed it.
+ * @param {Overview} who
+ * @returns {void}
+ */
+export function keepFor({ owner, token }) {
+  const now = JSON.stringify([owner, token]);
+  if (now !== keeper) all.forEach((map) => map.clear());
+  keeper = now;
+}
