@@ -63,6 +63,7 @@ jobs:
           persist-credentials: false
           # `cargo install --git` cannot fetch from a shallow clone.
           fetch-depth: 0
+      - uses: mamba-org/setup-micromamba@v2
       - name: Install the toolchain of rust-toolchain.toml
         run: rustup toolchain install
       - run: cargo xtask package

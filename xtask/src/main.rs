@@ -1,4 +1,4 @@
-//! Housekeeping for the workspace: `cargo xtask ci`, `package`, `cross`, `api`, `peers`, `apis`, `search` and `bench`.
+//! Housekeeping for the workspace: `cargo xtask ci`, `dist`, `package`, `cross`, `api`, `peers`, `apis`, `search` and `bench`.
 
 #![allow(clippy::disallowed_methods, reason = "running the toolchain is this program's job")]
 #![allow(clippy::print_stdout, clippy::print_stderr, reason = "it reports to a terminal")]
@@ -9,6 +9,7 @@ mod checks;
 mod ci;
 mod cross;
 mod deny;
+mod dist;
 mod layers;
 mod members;
 mod needs;
@@ -47,6 +48,7 @@ fn run(args: &[&str]) -> Result<()> {
         }
         ["ci", steps @ ..] => ci::run(ci::STEPS, steps),
         ["package", steps @ ..] => ci::run(package::STEPS, steps),
+        ["dist"] => dist::build().map(drop),
         ["cross", targets @ ..] => cross::run(targets),
         ["soak", options @ ..] => soak::run(options),
         ["api"] => api::write(),
@@ -60,6 +62,7 @@ fn run(args: &[&str]) -> Result<()> {
 fn usage() -> String {
     format!(
         "cargo xtask ci [STEP...]  run every check, or only those named\n\
+         cargo xtask dist          make this platform's archive and npm packages in target/dist\n\
          cargo xtask package       build and install what others get; it takes steps too\n\
          cargo xtask cross         type-check and lint the code for Windows and macOS\n\
          cargo xtask api           write the listings of the public API under tests/api\n\

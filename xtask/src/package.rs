@@ -1,4 +1,4 @@
-//! `cargo xtask package`: checks what others get, as packages, from git and with each feature.
+//! `cargo xtask package`: checks what others get, as an archive, from npm, as crates, from git and with each feature.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -7,10 +7,17 @@ use std::process::Command;
 use anyhow::{Context, Result, ensure};
 
 use crate::ci::Step;
+use crate::dist::{self, Dist};
 use crate::members::{Member, Workspace};
 use crate::programs::{self, cargo};
 
 pub(crate) const STEPS: &[(&str, Step)] = &[
+    (
+        "dist",
+        Step::Check(|| {
+            dist::build().and_then(|it| install_archive(&it).and_then(|()| install_from_npm(&it))).into()
+        }),
+    ),
     ("install", Step::Check(|| install_from_packages().into())),
     ("git", Step::Check(|| install_from_git().into())),
     ("features", Step::Check(|| features().into())),
@@ -22,6 +29,49 @@ fn package(workspace: &Workspace) -> Command {
     let mut command = cargo("package --locked --allow-dirty");
     command.args(workspace.published().flat_map(|member| ["-p", &member.name]));
     command
+}
+
+fn install_archive(Dist { archive, .. }: &Dist) -> Result<()> {
+    let (scratch, folder) = (Scratch::new()?, archive.parent().context("the archive is in no folder")?);
+    let checksum = format!("{}.sha256", archive.display());
+    let check: &[&str] =
+        if cfg!(target_os = "macos") { &["shasum", "-a", "256", "-c"] } else { &["sha256sum", "-c"] };
+    programs::run(programs::command(check[0]).args(&check[1..]).arg(checksum).current_dir(folder))?;
+    programs::run(
+        programs::command("tar").arg("-xzf").arg("-").stdin(fs::File::open(archive)?).current_dir(&scratch.0),
+    )?;
+    let mut words = if cfg!(target_os = "linux") { dist::old_linux::loader()? } else { Vec::new() };
+    words.push(scratch.0.join("kitbag/kitbag"));
+    scratch.run_main_job(&words)
+}
+
+/// Offline and without scripts, since a package must download nothing.
+fn install_from_npm(Dist { npm_packages, .. }: &Dist) -> Result<()> {
+    let scratch = Scratch::new()?;
+    let (prefix, cache) = (scratch.0.join("npm"), scratch.0.join("cache"));
+    let mut install = dist::npm();
+    install
+        .args([
+            "install",
+            "--offline",
+            "--ignore-scripts",
+            "--no-audit",
+            "--no-fund",
+            "--no-update-notifier",
+            "--prefix",
+        ])
+        .arg(&prefix);
+    programs::run(install.arg("--cache").arg(cache).args(npm_packages).current_dir(&scratch.0))?;
+    let kitbag = prefix.join("node_modules/.bin").join(if cfg!(windows) { "kitbag.cmd" } else { "kitbag" });
+    scratch.run_main_job(std::slice::from_ref(&kitbag))?;
+
+    let entry: serde_json::Value =
+        serde_json::from_str(&programs::read(&mut scratch.command(&[kitbag], "install acp"))?)?;
+    programs::remove_folder(&prefix)?;
+    let started = PathBuf::from(entry["command"].as_str().context("the entry has no command")?);
+    let listed = programs::read(&mut scratch.command(&[started], "list --loadout review"))?;
+    ensure!(listed.contains("git.log"), "without npm's files, the agent's entry listed {listed:?}");
+    Ok(())
 }
 
 fn install_from_packages() -> Result<()> {
@@ -39,7 +89,7 @@ fn install_from_packages() -> Result<()> {
         }
     }
     programs::run(&mut install)?;
-    scratch.run_main_job()
+    scratch.run_main_job(&[scratch.0.join("bin/kitbag")])
 }
 
 fn unpack(workspace: &Workspace, member: &Member, into: &Path) -> Result<PathBuf> {
@@ -63,7 +113,7 @@ fn install_from_git() -> Result<()> {
     let url = format!("file:///{}", path.trim_start_matches('/'));
     // In a shared folder, cargo would take what it built from the working tree for that commit's.
     programs::run(scratch.install(&scratch.0.join("target")).args(["--git", &url, "kitbag-cli"]))?;
-    scratch.run_main_job()
+    scratch.run_main_job(&[scratch.0.join("bin/kitbag")])
 }
 
 fn features() -> Result<()> {
@@ -95,24 +145,30 @@ impl Scratch {
         install
     }
 
+    /// The program that `words` start, with `args` and a home of its own.
+    fn command(&self, words: &[PathBuf], args: &str) -> Command {
+        let mut command = programs::command(&words[0]);
+        command
+            .args(&words[1..])
+            .args(args.split(' '))
+            .current_dir(&self.0)
+            .env("KITBAG_HOME", self.0.join("home"));
+        command
+    }
+
     /// Applies a toolbox file to a new home, and calls git through its loadout.
-    fn run_main_job(&self) -> Result<()> {
-        let here = |program: &Path, args: &str| {
-            let mut command = programs::command(program);
-            command.args(args.split(' ')).current_dir(&self.0).env("KITBAG_HOME", self.0.join("home"));
-            command
-        };
-        let (git, kitbag) = (Path::new("git"), self.0.join("bin/kitbag"));
+    fn run_main_job(&self, kitbag: &[PathBuf]) -> Result<()> {
+        let (here, git) = (|words, args| self.command(words, args), &[PathBuf::from("git")][..]);
         let commit = "-c user.name=test -c user.email=test@example.com -c commit.gpgsign=false \
                       commit --quiet --allow-empty --message packed";
         programs::run(&mut here(git, "init --quiet"))?;
         programs::run(&mut here(git, commit))?;
         fs::copy(programs::root().join("docs/examples/review.toml"), self.0.join("review.toml"))?;
 
-        programs::run(&mut here(&kitbag, "apply review.toml"))?;
-        let log = programs::read(&mut here(&kitbag, "call git.log count=1 --loadout review"))?;
+        programs::run(&mut here(kitbag, "apply review.toml"))?;
+        let log = programs::read(&mut here(kitbag, "call git.log count=1 --loadout review"))?;
         ensure!(log.contains("packed"), "git.log answered {log:?}");
-        let hidden = here(&kitbag, "call git.clean --loadout review").output()?;
+        let hidden = here(kitbag, "call git.clean --loadout review").output()?;
         let complaint = String::from_utf8_lossy(&hidden.stderr);
         ensure!(!hidden.status.success() && complaint.contains("git.clean"), "git.clean was not refused");
         Ok(())

@@ -144,7 +144,7 @@ fn recent_node(program: &Path) -> Option<PathBuf> {
 }
 
 /// Fills `folder` afresh, unless an installation from the same `pins` ran to its end there.
-fn install_once(folder: &Path, pins: &str, install: impl FnOnce() -> Result<()>) -> Result<()> {
+pub(crate) fn install_once(folder: &Path, pins: &str, install: impl FnOnce() -> Result<()>) -> Result<()> {
     let stamp = folder.join(".stamp");
     if holds(&stamp, pins) {
         return Ok(());
@@ -180,6 +180,6 @@ fn pinned(file: &str) -> PathBuf {
     root().join("tests/peers").join(file)
 }
 
-fn installed(path: &str) -> PathBuf {
+pub(crate) fn installed(path: &str) -> PathBuf {
     root().join("target/peers").join(path)
 }

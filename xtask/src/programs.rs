@@ -55,14 +55,14 @@ pub(crate) fn has_micromamba() -> bool {
     ask("micromamba", &["--version"]).is_some()
 }
 
-/// Installs a conda-forge package into a new `prefix`.
+/// Installs conda-forge packages, with spaces between them, into a new `prefix`.
 pub(crate) fn conda_install(package: &str, prefix: &Path) -> Result<()> {
     println!("installing {package} from conda-forge into {}", prefix.display());
     remove_folder(prefix)?;
     run(command("micromamba")
         .args(["create", "--quiet", "--yes", "--override-channels", "--channel", "conda-forge", "--prefix"])
         .arg(prefix)
-        .arg(package))
+        .args(package.split(' ')))
 }
 
 /// Removes `folder`, if it exists.

@@ -19,6 +19,7 @@ pub(crate) enum StoredPart {
 /// Tools and loadouts are parsed apart from the message, so that they may nest as deeply as in a store.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
+#[allow(clippy::large_enum_variant, reason = "it mirrors `Change`, and one revision is held at a time")]
 pub(crate) enum StoredChange {
     PutTool(JsonText),
     RemoveTool(ToolId),

@@ -45,6 +45,8 @@ pub(crate) struct Cli {
 pub(crate) enum Command {
     /// Connect an MCP server, an HTTP API, a GraphQL endpoint, a command line or a folder
     Add(Box<add::Args>),
+    /// Search the registry of MCP servers
+    Find(commands::find::Args),
     /// Add or update a toolbox file's tools and loadouts, as one revision
     Apply(apply::Args),
     /// List the actions that an agent would see
@@ -157,6 +159,7 @@ pub(crate) enum Command {
 impl Command {
     pub(crate) async fn run(self, context: &Context) -> Result<(), Failure> {
         match self {
+            Self::Find(args) => commands::find::run(args, context).await,
             Self::Add(args) => add::run(*args, context).await,
             Self::Apply(args) => apply::run(args, context).await,
             Self::List(args) => list::run(args, context).await,

@@ -10,7 +10,7 @@ use clap::{Command, CommandFactory};
 use crate::cli::Cli;
 
 const GROUPS: &[(&str, &[&str])] = &[
-    ("First steps", &["import", "add", "install", "doctor"]),
+    ("First steps", &["import", "find", "add", "install", "doctor"]),
     ("Use tools", &["list", "search", "show", "call", "script", "result", "serve"]),
     ("The built-in agent, and runs that go on by themselves", &["run", "session", "schedule", "worker"]),
     ("Grant and watch", &["loadout", "explain", "approve", "log", "token", "grant", "person", "ui"]),

@@ -8,6 +8,7 @@ mod context;
 mod failure;
 mod help;
 mod output;
+mod own_program;
 mod prompt;
 mod remedies;
 mod settings;
@@ -81,6 +82,9 @@ fn runtime_for(command: &Command) -> io::Result<Runtime> {
 
 async fn run(cli: Cli) -> Result<(), Failure> {
     let context = Context::new(cli.file, cli.owner, cli.json)?;
+    if let Err(error) = own_program::follow_upgrade(context.home.path()) {
+        output::warning(format_args!("agents go on starting an earlier Kitbag, since {error}"));
+    }
     let makes_calls = matches!(
         cli.command,
         Command::Call(_)

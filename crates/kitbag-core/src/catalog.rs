@@ -30,6 +30,7 @@ impl fmt::Display for Revision {
 
 /// One edit of a catalog.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[allow(clippy::large_enum_variant, reason = "an edit has few, and boxing would change a public variant")]
 pub enum Change {
     /// Adds or replaces a tool.
     PutTool(Arc<Tool>),

@@ -24,6 +24,7 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod apps;
 mod arguments;
 mod capture;
 mod catalog;
@@ -64,6 +65,7 @@ mod tool;
 mod uri_template;
 mod view;
 
+pub use apps::{APPS_EXTENSION, AppRole, exposed_page};
 #[doc(hidden)]
 pub use arguments::Arguments;
 pub use capture::{Capture, Era};

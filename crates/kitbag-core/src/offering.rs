@@ -156,7 +156,19 @@ impl Offerings {
             _ if is_taken => format!("{}{own}", alias(tool)),
             _ => own.clone(),
         };
-        if let std::collections::hash_map::Entry::Vacant(free) = self.by_key.entry((kind, exposed.clone())) {
+        self.add_as(exposed, tool, offering, is_untrusted);
+    }
+
+    pub(crate) fn add_as(
+        &mut self,
+        exposed: String,
+        tool: &Arc<Tool>,
+        offering: &Arc<Offering>,
+        is_untrusted: bool,
+    ) {
+        if let std::collections::hash_map::Entry::Vacant(free) =
+            self.by_key.entry((offering.kind, exposed.clone()))
+        {
             free.insert(self.all.len());
             self.all.push(Offered { tool: tool.clone(), offering: offering.clone(), exposed, is_untrusted });
         }
@@ -174,11 +186,12 @@ impl Offerings {
     }
 
     /// The tool that lists `uri` or a template that it fits, with the URI as that tool knows it.
-    pub fn locate<'a>(&self, uri: &'a str) -> Option<(&Arc<Tool>, &'a str)> {
+    pub fn locate<'a>(&'a self, uri: &'a str) -> Option<(&'a Arc<Tool>, &'a str)> {
+        if let Some(listed) = self.find(OfferingKind::Resource, uri) {
+            return Some((&listed.tool, &listed.offering.key));
+        }
         let fits = |template: &&Offered| uri_template::matches(&template.exposed, uri);
-        let offered = self
-            .find(OfferingKind::Resource, uri)
-            .or_else(|| self.of_kind(OfferingKind::Template).find(fits))?;
+        let offered = self.of_kind(OfferingKind::Template).find(fits)?;
         let own = uri.strip_prefix(&alias(&offered.tool)).filter(|_| offered.exposed != offered.offering.key);
         Some((&offered.tool, own.unwrap_or(uri)))
     }

@@ -45,6 +45,7 @@ mod permitted;
 mod rates;
 mod records;
 mod results;
+mod run_room;
 mod schedules;
 mod schema;
 mod script_host;

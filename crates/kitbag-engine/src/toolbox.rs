@@ -46,7 +46,7 @@ pub(crate) struct Inner {
     pub(crate) supervisor: Arc<Supervisor>,
     pub(crate) rates: Arc<Rates>,
     pub(crate) links: Links,
-    pub(crate) room_for_runs: crate::scripts::Room,
+    pub(crate) room_for_runs: crate::run_room::Room,
     pub(crate) script_host: ScriptHost,
     pub(crate) agents: Option<Arc<dyn crate::Agents>>,
     pub(crate) workplace: kitbag_ports::wake::Workplace,

@@ -33,6 +33,7 @@ pub mod graphql;
 mod imported;
 mod lock;
 pub mod openapi;
+pub mod registry;
 mod toolbox;
 
 pub use encoding::decode_text;

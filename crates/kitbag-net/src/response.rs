@@ -158,7 +158,8 @@ impl Response {
             return Ok(self);
         }
         let response = self.unauthorized().map_or_else(|| self.refuse_redirect(), Err)?;
-        let mut message = format!("{} answered with HTTP {}", origin(response.url()), response.status());
+        let status = response.status();
+        let mut message = format!("{} answered with HTTP {status}", origin(response.url()));
         // A body is quoted whole or not at all, since redaction cannot find half a secret.
         if response.media_type() != "text/html"
             && let Ok(body) = response.bytes(QUOTED_BYTES).await
@@ -166,7 +167,9 @@ impl Response {
         {
             message = format!("{message}: {}", String::from_utf8_lossy(body.trim_ascii()));
         }
-        Err(Error::new(ErrorCode::HttpStatus, message).with_hint("check the URL, or try again later"))
+        Err(Error::new(ErrorCode::HttpStatus, message)
+            .with_http_status(status.as_u16())
+            .with_hint("check the URL, or try again later"))
     }
 
     /// The next piece of the body, or `None` at its end.

@@ -150,6 +150,9 @@ pub struct Abilities {
     pub sampling: Option<JsonText>,
     /// It answers [`QuestionKind::Roots`].
     pub roots: Option<JsonText>,
+    /// It shows the pages of MCP Apps, and keeps the actions that are only for those from its model.
+    #[serde(default)]
+    pub shows_apps: bool,
     /// The least severe [`ToolLog`] that it wants, if it wants any.
     pub log_level: Option<LogLevel>,
     /// The most bytes of one result that it shows its model uncut. Previews and pages keep to that.

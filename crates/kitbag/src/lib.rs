@@ -64,6 +64,8 @@ mod named_agents;
 mod program;
 #[cfg(any(feature = "api", feature = "mcp"))]
 mod public_only;
+#[cfg(feature = "registry")]
+mod registry;
 #[cfg(feature = "local-models")]
 mod search_model;
 #[cfg(all(feature = "server", feature = "net"))]
@@ -147,6 +149,8 @@ pub use kitbag_vault as vault;
 pub use named_agents::agents_on_named_models;
 #[cfg(feature = "command")]
 pub use program::locate_program;
+#[cfg(feature = "registry")]
+pub use registry::{Listed, Registry};
 #[cfg(all(feature = "server", feature = "net"))]
 pub use team::{ApprovalWebhook, DocumentFetcher};
 pub use wiring::builder;

@@ -13,7 +13,7 @@ const LAYERS: &[&[&str]] = &[
     &["aside"],
     &["schema"],
     &["records"],
-    &["rates"],
+    &["rates", "run_room"],
     &["links"],
     &["vectors"],
     &["system"],

@@ -1,6 +1,6 @@
 //! What a server may ask of a client, in MCP's terms.
 
-use kitbag_core::{JsonText, ObjectWriter, Result};
+use kitbag_core::{APPS_EXTENSION, JsonText, ObjectWriter, Result};
 use kitbag_ports::{Abilities, Caller, Question, QuestionKind};
 
 const METHODS: [(&str, QuestionKind); 3] = [
@@ -20,9 +20,28 @@ pub(crate) fn kinds(abilities: &Abilities) -> impl Iterator<Item = QuestionKind>
     METHODS.into_iter().map(|(_, kind)| kind).filter(|kind| abilities.answers(*kind))
 }
 
+/// The extensions that a server is told of.
+#[derive(Clone, Copy)]
+pub(crate) struct Extensions {
+    pub(crate) apps: bool,
+    pub(crate) tasks: bool,
+}
+
+impl Extensions {
+    /// Some servers list their apps only to a client that shows them, and one list has to serve every client.
+    pub(crate) const FOR_LISTING: Self = Self { apps: true, tasks: false };
+}
+
 /// MCP's object of a client's capabilities.
-pub(crate) fn capabilities(abilities: &Abilities) -> JsonText {
+pub(crate) fn capabilities(abilities: &Abilities, Extensions { apps, tasks }: Extensions) -> JsonText {
+    let extensions = ObjectWriter::default()
+        .with_some(
+            APPS_EXTENSION,
+            apps.then(|| serde_json::json!({ "mimeTypes": ["text/html;profile=mcp-app"] })),
+        )
+        .with_some(rmcp::model::TASKS_EXTENSION_ID, tasks.then(|| ObjectWriter::default().finish()));
     ObjectWriter::default()
+        .with_some("extensions", (apps || tasks).then(|| extensions.finish()))
         .with_some("elicitation", abilities.elicitation.as_ref())
         .with_some("sampling", abilities.sampling.as_ref())
         .with_some("roots", abilities.roots.as_ref())

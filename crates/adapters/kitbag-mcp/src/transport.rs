@@ -48,7 +48,8 @@ impl RmcpTransport {
         let mut params = params.map_or_else(|| JsonText::from_value(&json!({})), JsonText::from);
         if method == "initialize" {
             // rmcp's types would drop the members of a capability that it does not know.
-            let capabilities = question::capabilities(&self.exchange.router.told);
+            let capabilities =
+                question::capabilities(&self.exchange.router.told, question::Extensions::FOR_LISTING);
             let rest = ObjectWriter::default().with_members(&params, &["capabilities"]);
             params = rest.with("capabilities", &capabilities).finish();
         }

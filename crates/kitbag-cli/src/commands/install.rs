@@ -1,13 +1,12 @@
 //! `kitbag install`: Kitbag's entry, into an agent's config.
 
 use std::{
-    env,
     path::{Path, PathBuf},
     sync::Arc,
 };
 
 use kitbag::{
-    Catalog, Error, ErrorCode, HttpUrl, LoadoutName, Result, Toolbox,
+    Catalog, HttpUrl, LoadoutName, Result, Toolbox,
     setup::clients::{
         Backup, CarriedRule, Client, ConfigEdit, Decision, Entry, InstallState, Installation, Needs,
         OwnEntry, Places, Replace,
@@ -20,7 +19,7 @@ use crate::{
     consent::Consent,
     context::Context,
     failure::{Failure, parsed, usage},
-    output,
+    output, own_program,
 };
 
 const EXAMPLES: &str = "\
@@ -76,6 +75,9 @@ pub(crate) async fn run(args: Args, context: &Context) -> Result<(), Failure> {
         Some(url) => Entry::at(url.clone())?,
         None => entry(args.loadout.as_ref(), context.toolbox().await?, &places, context).await?,
     };
+    if args.url.is_none() && !args.consent.dry_run {
+        own_program::provide(context.home.path())?;
+    }
     let client = match args.client {
         Target::Acp if args.replace => {
             return Err(usage("`acp` has no config to take entries out of", "leave `--replace` out").into());
@@ -328,7 +330,7 @@ async fn entry(
     args.extend(context.owner.iter().flat_map(|owner| ["--owner".to_owned(), owner.to_string()]));
     args.push("serve".to_owned());
     args.extend(loadout.into_iter().flat_map(|name| ["--loadout".to_owned(), name.to_string()]));
-    let mut entry = Entry::new(absolute(&program()?)?, args);
+    let mut entry = Entry::new(absolute(&own_program::path(context.home.path())?)?, args);
     if ["KITBAG_HOME", "XDG_DATA_HOME"].into_iter().any(|name| places.variable(name).is_some()) {
         entry.env.insert("KITBAG_HOME".to_owned(), absolute(context.home.path())?);
     }
@@ -341,18 +343,4 @@ async fn entry(
     };
     entry.needs = Needs::new(&toolbox.catalog(None).await?, loadout.as_deref(), places);
     Ok(entry)
-}
-
-/// This program, by its link on `PATH` if it has one: a package manager's link outlives an upgrade.
-fn program() -> Result<PathBuf> {
-    let this = env::current_exe().map_err(|error| {
-        Error::new(ErrorCode::Io, format!("this program's path is unknown: {error}"))
-            .with_hint("add an entry that runs `kitbag serve` by hand")
-    })?;
-    let (name, path) =
-        (format!("kitbag{}", env::consts::EXE_SUFFIX), env::var_os("PATH").unwrap_or_default());
-    let real = this.canonicalize().ok();
-    let mut links =
-        env::split_paths(&path).filter(|folder| folder.is_absolute()).map(|folder| folder.join(&name));
-    Ok(links.find(|link| real.is_some() && link.canonicalize().ok() == real).unwrap_or(this))
 }

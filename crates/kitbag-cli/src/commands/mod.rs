@@ -13,6 +13,7 @@ pub(crate) mod connection;
 pub(crate) mod doctor;
 mod edit;
 pub(crate) mod explain;
+pub(crate) mod find;
 pub(crate) mod grant;
 pub(crate) mod import;
 pub(crate) mod install;

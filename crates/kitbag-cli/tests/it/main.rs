@@ -21,6 +21,7 @@ mod doctor;
 mod documents;
 mod editing;
 mod errors;
+mod extensions;
 mod file_tools;
 mod files;
 #[cfg(unix)]
@@ -49,6 +50,7 @@ mod printing;
 #[cfg(unix)]
 mod processes;
 mod projects;
+mod registry;
 mod run_once;
 mod safety;
 mod sandbox;

@@ -93,6 +93,7 @@ optional_keys!(SourceFields {
     oauth: OAuth,
     secret_from: BTreeMap<SecretName, String>,
     credentials: CredentialScope,
+    registry: HttpUrl,
     allow: Vec<Pattern>,
     deny: Vec<Pattern>,
     sharing: Sharing,
@@ -301,6 +302,7 @@ impl TryFrom<SourceFields> for Source {
         let can_sign_in = usual.process().is_some() || usual.endpoint().is_some();
         let source = Source {
             credentials: fields.credentials.take_if(|_| can_sign_in).unwrap_or_default(),
+            registry: fields.registry.take(),
             timeout: timeout_ms.map_or(usual.timeout, duration),
             max_time: fields.max_time_ms.take().map_or(usual.max_time, duration),
             max_output_bytes: fields.max_output_bytes.take().map_or(usual.max_output_bytes, bytes),
@@ -335,6 +337,7 @@ impl From<Source> for SourceFields {
             rate_limit: source.rate_limit,
             secret_from: stated(source.secret_from),
             credentials: stated(source.credentials),
+            registry: source.registry.clone(),
             ..Self::default()
         };
         fields.kind = Some(match usual.kind {

@@ -33,6 +33,8 @@ pub struct Source {
     pub secret_from: BTreeMap<SecretName, String>,
     /// Whose credentials its calls run with.
     pub credentials: CredentialScope,
+    /// The version of an MCP registry's entry that it was made from.
+    pub registry: Option<HttpUrl>,
 }
 
 /// Whose credentials a tool's calls run with.
@@ -176,6 +178,7 @@ impl From<SourceKind> for Source {
             secret_from: BTreeMap::new(),
             rate_limit: None,
             credentials: CredentialScope::Shared,
+            registry: None,
             kind,
         }
     }

@@ -1,6 +1,7 @@
 //! A loadout resolved against one revision.
 
 mod actions;
+mod apps;
 mod section;
 
 use std::{
@@ -232,10 +233,17 @@ impl View {
     pub fn offerings(&self) -> &Offerings {
         self.offerings.get_or_init(|| {
             let mut offerings = Offerings::default();
+            self.sections.iter().for_each(|section| section.add_pages_to(&mut offerings));
             for tool in self.sections.iter().filter(|section| section.offers).map(|section| &section.tool) {
                 let [resources, prompts] = [OfferingKind::Resource, OfferingKind::Prompt]
                     .map(|kind| self.loadout.offers(tool, kind));
-                let captured = tool.capture().into_iter().flat_map(|capture| &capture.offerings);
+                // A page goes with its action, and not with the resources.
+                let pages: BTreeSet<_> = tool.actions().filter_map(|action| action.app_role().page).collect();
+                let captured = tool
+                    .capture()
+                    .into_iter()
+                    .flat_map(|capture| &capture.offerings)
+                    .filter(|it| !pages.contains(&it.key));
                 let granted =
                     captured.filter(
                         |offering| if offering.kind == OfferingKind::Prompt { prompts } else { resources },

@@ -1,7 +1,7 @@
 //! What a view shows of one tool.
 
 use std::{
-    collections::HashMap,
+    collections::{BTreeSet, HashMap},
     sync::{Arc, OnceLock},
 };
 
@@ -16,6 +16,10 @@ pub(super) struct Section {
     pub(super) tool: Arc<Tool>,
     pub(super) status: ConnectionStatus,
     pub(super) visible: Vec<Visible>,
+    /// The URIs of the pages of its granted actions, as its server knows them.
+    pub(super) pages: BTreeSet<String>,
+    /// The granted actions that those pages may call. Those that are only for an app are not among the visible ones.
+    pub(super) for_apps: Vec<Visible>,
     /// The granted actions, if the tool could not run. They are kept only to say why.
     pub(super) offline: Vec<Action>,
     /// Whether the tool is granted whole, and could neither run nor be captured.
@@ -88,12 +92,25 @@ impl Section {
         }
     }
 
-    fn of(tool: &Arc<Tool>, status: ConnectionStatus, visible: Vec<Visible>, offline: Vec<Action>) -> Self {
+    fn of(
+        tool: &Arc<Tool>,
+        status: ConnectionStatus,
+        mut visible: Vec<Visible>,
+        offline: Vec<Action>,
+    ) -> Self {
+        let roles: Vec<_> = visible.iter().map(|entry| entry.action.app_role()).collect();
+        let pages: BTreeSet<_> = roles.iter().filter_map(|role| role.page.clone()).collect();
+        let for_apps = visible.iter().zip(&roles).filter(|(_, role)| role.is_for_app && !pages.is_empty());
+        let for_apps = for_apps.map(|(entry, _)| entry.clone()).collect();
+        let mut is_for_model = roles.iter().map(|role| role.is_for_model);
+        visible.retain(|_| is_for_model.next() == Some(true));
         Self {
             tool: tool.clone(),
             status,
             summary: visible.iter().map(Summary::of).fold(Summary::default(), Summary::and),
             visible,
+            pages,
+            for_apps,
             offline,
             is_uncaptured: false,
             offers: false,

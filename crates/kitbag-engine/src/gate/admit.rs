@@ -28,7 +28,9 @@ pub(super) fn admit<'a>(gated: &GateCall, newest: &'a Manifest) -> Result<&'a Co
     let (view, tool) = (&gated.view, &gated.tool);
     let grants = |loadout: &Arc<Loadout>| match &gated.work {
         Work::Call(action, _) => loadout.exposure_of(action).is_some_and(|how| how != Exposure::Hidden),
-        Work::Request(kind, _) => loadout.offers(tool, *kind),
+        Work::Request(kind, _) => {
+            gated.page().map_or_else(|| loadout.offers(tool, *kind), |uri| loadout.grants_page(tool, uri))
+        }
     };
     let mut names = view.0.lineage.iter().map(|(of, _)| of).chain([&view.0.grants]).filter_map(Grants::name);
     if newest.revision != view.revision() && !names.all(|name| newest.loadouts.get(name).is_some_and(grants))

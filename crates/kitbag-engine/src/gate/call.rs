@@ -37,6 +37,8 @@ pub(super) struct GateCall {
     /// Those that hold for a sub-agent beside it.
     pub(super) inherited: Vec<Arc<Loadout>>,
     pub(super) run_terms: RunTerms,
+    /// Its answer goes to an app's page and to no model, and would be of no use cut or fenced.
+    pub(super) is_for_page: bool,
     pub(super) is_sent: AtomicBool,
 }
 
@@ -70,6 +72,7 @@ impl GateCall {
             inner: None,
             trace: None,
             loadout,
+            is_for_page: false,
             is_sent,
         }
     }
@@ -87,8 +90,16 @@ impl GateCall {
         self.loadouts().any(|loadout| match &self.work {
             Work::Call(action, _) => loadout.needs_approval(action),
             Work::Request(_, Operation::Unsubscribe(_)) => false,
+            // The call whose result it shows is what gets approved.
+            Work::Request(..) if self.page().is_some() => false,
             Work::Request(..) => loadout.needs_approval_to_read(self.tool.id()),
         })
+    }
+
+    /// The URI of the app's page that it reads, if it does, as the tool knows it.
+    pub(super) fn page(&self) -> Option<&str> {
+        let Work::Request(_, Operation::Read(uri)) = &self.work else { return None };
+        (self.asked == kitbag_core::exposed_page(self.tool.id(), uri)).then_some(uri)
     }
 
     pub(super) fn can_change_something(&self) -> bool {
@@ -100,7 +111,7 @@ impl GateCall {
     }
 
     pub(super) fn result_budget(&self) -> Option<Budget> {
-        Budget::under(self.loadouts(), &*self.caller)
+        Budget::under(self.loadouts(), &*self.caller).filter(|_| !self.is_for_page)
     }
 
     pub(super) fn fence(&self) -> Result<Option<Fence>> {
@@ -109,7 +120,9 @@ impl GateCall {
         } else {
             self.tool.id().as_str()
         };
-        self.loadouts().any(|it| it.mark_untrusted).then(|| Fence::new(origin)).transpose()
+        (self.loadouts().any(|it| it.mark_untrusted) && !self.is_for_page)
+            .then(|| Fence::new(origin))
+            .transpose()
     }
 
     pub(super) fn toolbox(&self) -> &Toolbox {

@@ -242,6 +242,8 @@ pub(crate) async fn request(
     let mut entry = view.audit_entry(&manifest, kind, &label, &*request.caller);
     let outcome = async {
         let mut gated = offering::look_up(view, &manifest, request)?;
+        gated.is_for_page =
+            gated.page().is_some() && shape == Shape::Native && gated.caller.abilities().shows_apps;
         gated.trace = entry.begin(gated.found());
         admit::admit(&gated, &manifest)?;
         let _turn = admit::take_turn(&gated).await?;
@@ -253,6 +255,9 @@ pub(crate) async fn request(
         let answer = run::run(&gated, &manifest, secrets).await;
         let (answer, lease) = answer.map_err(|error| untrusted::error(&gated, error, fence.as_ref()))?;
         offering::check_size(&gated, &answer)?;
+        if let Some(own) = gated.page().filter(|_| gated.is_for_page) {
+            return Ok((offering::renamed(&answer, own, &gated.asked), lease));
+        }
         gated.remember_links(&answer);
         let answer = untrusted::offering(&gated, answer, fence.as_ref());
         let of = match &gated.work {

@@ -68,6 +68,26 @@ pub(super) fn for_approval(operation: &Operation) -> (&'static str, JsonText) {
     (method, input.finish())
 }
 
+/// The answer to a read, in which the contents at the URI `own` are at `exposed`.
+pub(super) fn renamed(answer: &JsonText, own: &str, exposed: &str) -> JsonText {
+    let contents = answer
+        .members()
+        .get("contents")
+        .and_then(|all| serde_json::from_str::<Vec<JsonText>>(all.get()).ok());
+    let rename = |item: &JsonText| match item
+        .members()
+        .get("uri")
+        .and_then(|uri| serde_json::from_str::<String>(uri.get()).ok())
+    {
+        Some(uri) if uri == own => {
+            ObjectWriter::default().with("uri", exposed).with_members(item, &["uri"]).finish()
+        }
+        _ => item.clone(),
+    };
+    let contents: Vec<_> = contents.iter().flatten().map(rename).collect();
+    ObjectWriter::default().with("contents", &contents).with_members(answer, &["contents"]).finish()
+}
+
 /// A resource that is cut would be taken for the whole, so one past the bound is refused.
 pub(super) fn check_size(gated: &GateCall, answer: &JsonText) -> Result<()> {
     let most = gated.tool.definition().source.max_output_bytes;

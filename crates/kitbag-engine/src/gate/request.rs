@@ -120,7 +120,8 @@ impl CallRequest {
     /// Whether `view` has its action.
     pub(super) fn is_in(&self, view: &PreparedView) -> bool {
         let Name { text, is_listed } = &self.name;
-        if *is_listed { view.get_listed(text) } else { view.get(text) }.is_some()
+        if *is_listed { view.get_listed(text).or_else(|| view.get_for_app(text)) } else { view.get(text) }
+            .is_some()
     }
 
     /// Has it refused unless its action only reads.
@@ -131,12 +132,19 @@ impl CallRequest {
 
     pub(super) fn look_up(self, view: PreparedView, newest: &Manifest) -> Result<GateCall> {
         let Self { name, input, caller, meta, key, origin, inner, run_terms, .. } = self;
-        let shown = if name.is_listed { view.find_listed(&name.text) } else { view.find(&name.text) }?;
+        let for_app = || view.get_for_app(&name.text).filter(|_| caller.abilities().shows_apps);
+        let shown = match name.is_listed {
+            true => {
+                view.get_listed(&name.text).or_else(for_app).map_or_else(|| view.find_listed(&name.text), Ok)
+            }
+            false => view.find(&name.text),
+        }?;
         let (tool, action) = (
             shown.tool.clone(),
             shown.tool.action(shown.action.id().name()).unwrap_or(&shown.action).clone(),
         );
         Ok(GateCall {
+            is_for_page: name.is_listed && view.get_listed(&name.text).is_none(),
             meta,
             key,
             origin,

@@ -11,15 +11,17 @@ use serde_json::json;
 
 const READ_ONLY: &str = "readOnlyHint";
 const DESTRUCTIVE: &str = "destructiveHint";
-/// The members that come from the definition, whatever its `listing` holds.
-const OWN_MEMBERS: &[&str] = &["name", "description", "inputSchema", "outputSchema", "annotations"];
+/// The members that come from the definition, whatever its `listing` holds. `execution` says that a server wants a task,
+/// which Kitbag sees to.
+const OWN_MEMBERS: &[&str] =
+    &["name", "description", "inputSchema", "outputSchema", "annotations", "execution"];
 
 /// The entries for the direct actions among `actions`, which are all of one tool.
 pub(super) fn of_tool(actions: &[Visible], era: Era) -> impl Iterator<Item = JsonText> {
     let written = actions.first().into_iter().flat_map(|first| &first.tool.definition().actions);
     let stated: HashSet<_> = written.filter(|own| own.effect.is_some()).map(|own| &own.name).collect();
     let direct = actions.iter().filter(|visible| visible.exposure == Exposure::Direct);
-    direct.map(move |Visible { action, tool, .. }| {
+    direct.map(move |visible @ Visible { action, tool, .. }| {
         // No hints mean `destructive` from an MCP server, and `write` in any other definition.
         let unsaid = if tool.capture().is_some_and(|capture| capture.era.is_some()) {
             Effect::Destructive
@@ -27,8 +29,17 @@ pub(super) fn of_tool(actions: &[Visible], era: Era) -> impl Iterator<Item = Jso
             Effect::Write
         };
         let is_unsaid = action.effect() == unsaid && !stated.contains(&action.definition().name);
-        entry(action, is_unsaid, tool.definition().source.mcp().is_none(), era)
+        let is_foreign = tool.definition().source.mcp().is_none();
+        super::apps::with_exposed_page(
+            entry(action.exposed_name(), action, is_unsaid, is_foreign, era),
+            visible,
+        )
     })
+}
+
+/// The entry of a server's action under the name that the server has for it.
+pub(super) fn under_own_name(Visible { action, .. }: &Visible, era: Era) -> JsonText {
+    entry(action.id().name(), action, false, false, era)
 }
 
 /// The entry for one of Kitbag's own tools.
@@ -39,7 +50,7 @@ pub(super) fn of_own(tool: OwnToolSpec) -> JsonText {
         .finish()
 }
 
-fn entry(action: &Action, is_effect_unsaid: bool, may_have_note: bool, era: Era) -> JsonText {
+fn entry(name: &str, action: &Action, is_effect_unsaid: bool, may_have_note: bool, era: Era) -> JsonText {
     let definition = action.definition();
     let listing = definition.listing.as_ref().map(JsonText::members).unwrap_or_default();
     let claimed = listing.get("annotations").map(|&raw| JsonText::from(raw)).filter(JsonText::is_object);
@@ -50,7 +61,7 @@ fn entry(action: &Action, is_effect_unsaid: bool, may_have_note: bool, era: Era)
     });
     let output_schema =
         output_schema.map(|schema| if may_have_note { allowing_note(schema) } else { schema.clone() });
-    let writer = (ObjectWriter::default().with("name", action.exposed_name()))
+    let writer = (ObjectWriter::default().with("name", name))
         .with_some("description", Some(action.description()).filter(|text| !text.is_empty()))
         .with("inputSchema", &portable_schema(action.input_schema()))
         .with_some("outputSchema", output_schema)

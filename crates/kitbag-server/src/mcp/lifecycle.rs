@@ -68,11 +68,9 @@ impl ServerHandler for Lifecycle {
 
     async fn discover(&self, _: RequestContext<RoleServer>) -> Result<DiscoverResult, ErrorData> {
         let mut config = self.get_info().with_instructions(self.instructions().await?);
-        config
-            .capabilities
-            .extensions
-            .get_or_insert_default()
-            .insert(super::tasks::EXTENSION.to_owned(), Default::default());
+        let extensions = [super::tasks::EXTENSION, kitbag_core::APPS_EXTENSION]
+            .map(|id| (id.to_owned(), Default::default()));
+        config.capabilities.extensions.get_or_insert_default().extend(extensions);
         Ok(DiscoverResult::from_server_info(self.supported_protocol_versions().into_owned(), config))
     }
 

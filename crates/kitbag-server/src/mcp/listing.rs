@@ -7,7 +7,7 @@ use kitbag_engine::{LiveView, OwnTools, PreparedView, Toolbox, Weight};
 use kitbag_wire::aside;
 use tokio::sync::OnceCell;
 
-use super::{entry, result::uncached};
+use super::{apps, entry, result::uncached};
 
 /// About what one action adds to a listing.
 const ENTRY_BYTES: usize = 500;
@@ -75,6 +75,7 @@ impl Listings {
                     view,
                     legacy: Default::default(),
                     modern: Default::default(),
+                    with_apps: Default::default(),
                 };
                 Arc::clone(newest.insert(Arc::new(listing)))
             }
@@ -89,30 +90,36 @@ pub(super) struct Listing {
     own_tools: OwnTools,
     legacy: [OnceCell<JsonText>; List::ALL.len()],
     modern: [OnceCell<JsonText>; List::ALL.len()],
+    /// The tools for a client that shows apps, in each era.
+    with_apps: [OnceCell<JsonText>; 2],
 }
 
 impl Listing {
     /// A long list is rendered on another thread, so that calls go on meanwhile.
-    pub(super) async fn result(self: &Arc<Self>, list: List, era: Era) -> JsonText {
-        let listing = Arc::clone(self);
+    pub(super) async fn result_for(self: &Arc<Self>, list: List, era: Era, shows_apps: bool) -> JsonText {
+        let (listing, with_apps) =
+            (Arc::clone(self), shows_apps && list == List::Tools && self.view.has_apps());
         let render = move || match era {
-            Era::Legacy => listing.render(list, era).finish(),
-            Era::Modern => uncached(listing.render(list, era).with("resultType", "complete")).finish(),
+            Era::Legacy => listing.render(list, era, with_apps).finish(),
+            Era::Modern => {
+                uncached(listing.render(list, era, with_apps).with("resultType", "complete")).finish()
+            }
         };
         // A short list can still have large schemas.
         let rendering =
             || self.toolbox.aside(Weight::Heavy, aside(self.view.actions().len() * ENTRY_BYTES, render));
-        self.slot(list, era).get_or_init(rendering).await.clone()
+        self.slot(list, era, with_apps).get_or_init(rendering).await.clone()
     }
 
-    fn slot(&self, list: List, era: Era) -> &OnceCell<JsonText> {
+    fn slot(&self, list: List, era: Era, with_apps: bool) -> &OnceCell<JsonText> {
         match era {
+            _ if with_apps => &self.with_apps[usize::from(era == Era::Modern)],
             Era::Legacy => &self.legacy[list as usize],
             Era::Modern => &self.modern[list as usize],
         }
     }
 
-    fn render(&self, list: List, era: Era) -> ObjectWriter {
+    fn render(&self, list: List, era: Era, with_apps: bool) -> ObjectWriter {
         let offered = |kind| self.view.offerings().of_kind(kind).map(Offered::listing).collect();
         let (member, entries): (_, Vec<_>) = match list {
             List::Tools => {
@@ -120,7 +127,7 @@ impl Listing {
                 tools.extend(
                     self.view.tools_with_direct_actions().flat_map(|actions| entry::of_tool(actions, era)),
                 );
-                ("tools", tools)
+                ("tools", if with_apps { apps::tools(&self.view, &tools, era) } else { tools })
             }
             List::Resources => ("resources", offered(OfferingKind::Resource)),
             List::Templates => ("resourceTemplates", offered(OfferingKind::Template)),
@@ -158,7 +165,10 @@ impl Changes {
     async fn move_to(&mut self, newest: &Arc<Listing>, lists: &[List], era: Era) -> Vec<&'static str> {
         let mut announcements = Vec::new();
         for &list in lists {
-            if self.seen[list as usize].result(list, era).await != newest.result(list, era).await {
+            // The list with apps has all that the other has.
+            if self.seen[list as usize].result_for(list, era, true).await
+                != newest.result_for(list, era, true).await
+            {
                 announcements.push(list.announcement());
             }
         }

@@ -3,6 +3,7 @@
 //! rmcp runs the lifecycle, through [`Lifecycle`]. Requests that carry a tool's own JSON are a
 //! [`RawRequest`] instead: rmcp's types would drop unknown fields, reorder keys and round numbers.
 
+mod apps;
 mod call;
 mod caller;
 mod clients;

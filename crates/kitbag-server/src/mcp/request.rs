@@ -294,7 +294,7 @@ impl RawRequest {
             ParsedRequest::List(list) => {
                 let listing =
                     session.show(list).await.map_err(|error| refusal(code::INTERNAL_ERROR, &error))?;
-                Ok(listing.result(list, terms.version.era()).await)
+                Ok(listing.result_for(list, terms.version.era(), terms.abilities.shows_apps).await)
             }
             ParsedRequest::Run { asked, state: Some(state), answers }
                 if terms.version.era() == Era::Modern =>

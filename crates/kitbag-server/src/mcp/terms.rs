@@ -81,12 +81,15 @@ pub(super) fn abilities(capabilities: &str) -> Abilities {
         elicitation: Option<JsonText>,
         sampling: Option<JsonText>,
         roots: Option<JsonText>,
+        extensions: Option<JsonText>,
     }
     let declared: Declared = serde_json::from_str(capabilities).unwrap_or_default();
     let mut abilities = Abilities::default();
     abilities.elicitation = declared.elicitation.filter(JsonText::is_object);
     abilities.sampling = declared.sampling.filter(JsonText::is_object);
     abilities.roots = declared.roots.filter(JsonText::is_object);
+    abilities.shows_apps =
+        declared.extensions.is_some_and(|all| all.members().contains_key(kitbag_core::APPS_EXTENSION));
     abilities
 }
 

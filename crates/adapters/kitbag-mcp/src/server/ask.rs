@@ -12,7 +12,7 @@ use super::Server;
 use crate::{
     exchange::Pending,
     link::Origin,
-    question,
+    question::{self, Extensions},
     router::{Listener, Router},
     switches::Switch,
     turns::Party,
@@ -26,11 +26,14 @@ const QUESTIONS: usize = 256;
 const POLL_STEP: Duration = Duration::from_millis(25);
 
 /// A request, apart from its own parameters.
+#[derive(Clone, Copy)]
 pub(super) struct Ask<'a> {
     pub(super) method: &'a str,
     pub(super) caller: &'a Arc<dyn Caller>,
     pub(super) meta: Option<&'a JsonText>,
     pub(super) origin: Origin<'a>,
+    /// Whether a modern server is told that it may answer with a task.
+    pub(super) takes_task: bool,
 }
 
 /// The parameters, written straight into the message.
@@ -46,9 +49,9 @@ struct Params<'a, P> {
 
 #[derive(Default, Serialize)]
 #[serde(rename_all = "camelCase")]
-struct Continuation {
+pub(super) struct Continuation {
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
-    input_responses: BTreeMap<String, JsonText>,
+    pub(super) input_responses: BTreeMap<String, JsonText>,
     #[serde(skip_serializing_if = "Option::is_none")]
     request_state: Option<JsonText>,
 }
@@ -71,6 +74,7 @@ struct Meta<'a> {
     trace: Option<&'a TraceContext>,
     /// Only the modern era has this.
     context: Option<(&'a Context, &'a Abilities)>,
+    takes_task: bool,
     progress_token: u64,
 }
 
@@ -90,7 +94,13 @@ impl Serialize for Meta<'_> {
         if let Some((context, abilities)) = self.context {
             map.serialize_entry(meta::PROTOCOL_VERSION, &context.version)?;
             map.serialize_entry(meta::CLIENT_INFO, &context.client)?;
-            map.serialize_entry(meta::CLIENT_CAPABILITIES, &question::capabilities(abilities))?;
+            map.serialize_entry(
+                meta::CLIENT_CAPABILITIES,
+                &question::capabilities(
+                    abilities,
+                    Extensions { apps: abilities.shows_apps, tasks: self.takes_task },
+                ),
+            )?;
             if let Some(level) = abilities.log_level {
                 map.serialize_entry(meta::LOG_LEVEL, &level)?;
             }
@@ -109,10 +119,14 @@ pub(super) struct Context {
 impl Context {
     /// The `_meta` of a request that no caller can answer questions for.
     pub(super) fn unattended(&self) -> JsonText {
+        self.declaring(Extensions::FOR_LISTING)
+    }
+
+    pub(super) fn declaring(&self, extensions: Extensions) -> JsonText {
         ObjectWriter::default()
             .with(meta::PROTOCOL_VERSION, &self.version)
             .with(meta::CLIENT_INFO, &self.client)
-            .with(meta::CLIENT_CAPABILITIES, &question::capabilities(&Abilities::default()))
+            .with(meta::CLIENT_CAPABILITIES, &question::capabilities(&Abilities::default(), extensions))
             .finish()
     }
 }
@@ -128,7 +142,13 @@ impl Server {
             exchange.request(ask.method, listener, Some(ask.origin), |progress_token| Params {
                 own,
                 continuation,
-                meta: Meta { callers_own: ask.meta, trace: ask.origin.trace, context, progress_token },
+                meta: Meta {
+                    callers_own: ask.meta,
+                    trace: ask.origin.trace,
+                    context,
+                    takes_task: ask.takes_task,
+                    progress_token,
+                },
             })
         };
         if self.session.era == Era::Legacy {
@@ -171,7 +191,7 @@ impl Server {
 }
 
 /// Asks all questions of one round side by side, so that a modern client gets them in one round too.
-async fn answer(
+pub(super) async fn answer(
     result: &JsonText,
     caller: &dyn Caller,
     abilities: &Abilities,
@@ -214,7 +234,7 @@ async fn answer(
 }
 
 /// The server has seen the request by now, so no error may promise that nothing ran.
-fn after_first_round(error: Error) -> Error {
+pub(super) fn after_first_round(error: Error) -> Error {
     use ErrorCode::{InvalidInput, NotSent, StartFailed, Unauthorized, Uncertain};
     match error.code() {
         NotSent | StartFailed | InvalidInput | Unauthorized => {

@@ -5,6 +5,7 @@ mod listen;
 mod offerings;
 mod operations;
 mod roots;
+mod tasks;
 
 use std::{
     collections::HashMap,
@@ -61,6 +62,9 @@ pub(crate) struct Server {
 struct CallParams<'a> {
     name: &'a str,
     arguments: &'a Input,
+    /// Asks a legacy server for a task.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    task: Option<JsonText>,
 }
 
 impl Server {
@@ -168,9 +172,22 @@ impl RunningTool for Server {
     async fn call(&self, call: Call) -> Result<ToolResult> {
         let (subject, trace) = (Some(Subject::Call(&call)), call.trace.as_ref());
         let origin = Origin { credentials: &call.credentials, subject, trace };
-        let ask = Ask { method: "tools/call", caller: &call.caller, meta: call.meta.as_ref(), origin };
-        let params = CallParams { name: call.action.id().name(), arguments: &call.input };
-        let outcome = self.ask(ask, &params).await.and_then(ToolResult::from_json);
+        let ask = Ask {
+            method: "tools/call",
+            caller: &call.caller,
+            meta: call.meta.as_ref(),
+            origin,
+            takes_task: false,
+        };
+        let params = CallParams { name: call.action.id().name(), arguments: &call.input, task: None };
+        let outcome = match self.session.era == Era::Legacy && tasks::is_required_by(&call.action) {
+            true => Box::pin(self.call_as_task(ask, params)).await,
+            false => match self.ask(ask, &params).await {
+                Err(error) if tasks::is_missed_by(&error) => Box::pin(self.call_as_task(ask, params)).await,
+                outcome => outcome,
+            },
+        };
+        let outcome = outcome.and_then(ToolResult::from_json);
         let switches = &self.connection.exchange().router.switches;
         switches.iter().fold(outcome, |outcome, switch| switch.explain(outcome))
     }

@@ -65,7 +65,11 @@ impl Server {
         let origin = Origin { credentials: &request.credentials, subject, trace };
         let params = params.finish();
         let members: BTreeMap<_, _> = params.members().into_iter().collect();
-        self.ask(Ask { method, caller: &request.caller, meta: request.meta.as_ref(), origin }, &members).await
+        self.ask(
+            Ask { method, caller: &request.caller, meta: request.meta.as_ref(), origin, takes_task: false },
+            &members,
+        )
+        .await
     }
 
     async fn complete(&self, request: &Request, params: ObjectWriter) -> Result<JsonText> {

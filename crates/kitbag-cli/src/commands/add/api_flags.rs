@@ -80,6 +80,10 @@ pub(super) struct Described {
 }
 
 impl ApiFlags {
+    pub(super) fn is_given(&self) -> bool {
+        self.openapi.is_some() || self.graphql.is_some()
+    }
+
     /// The source that these flags describe, if they describe one.
     pub(super) async fn source(&self, args: &Args, limits: &Limits) -> Result<Option<Described>> {
         if let Some(location) = &self.openapi {

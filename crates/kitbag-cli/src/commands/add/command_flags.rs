@@ -95,7 +95,7 @@ impl CommandFlags {
         stated: &ToolDefinition,
         toolbox: &Toolbox,
     ) -> Result<Option<Edit>> {
-        let (id, Some(name), Some(wanted)) = (&args.id, &self.action, stated.source.process()) else {
+        let (id, Some(name), Some(wanted)) = (&stated.id, &self.action, stated.source.process()) else {
             return Ok(None);
         };
         let tool = match toolbox.tool(id).await {

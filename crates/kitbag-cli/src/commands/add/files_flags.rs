@@ -42,6 +42,10 @@ pub(super) struct FilesFlags {
 }
 
 impl FilesFlags {
+    pub(super) fn is_given(&self) -> bool {
+        self.files.is_some()
+    }
+
     /// The source that these flags describe, if they describe one.
     pub(super) fn source(&self, args: &Args) -> Result<Option<Source>> {
         let Some(root) = &self.files else { return Ok(None) };

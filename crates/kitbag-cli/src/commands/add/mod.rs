@@ -7,6 +7,7 @@ mod for_console;
 mod mcp_flags;
 mod oauth_flags;
 mod progress;
+mod registry;
 mod secret_flags;
 mod sign_in;
 
@@ -24,11 +25,12 @@ use kitbag::{
 
 pub(super) use self::for_console::DocumentReader;
 use self::{
-    api_flags::{ApiFlags, Described},
+    api_flags::ApiFlags,
     command_flags::CommandFlags,
     files_flags::FilesFlags,
     mcp_flags::McpFlags,
     oauth_flags::OAuthFlags,
+    registry::{Chosen, Named, RegistryFlags},
     secret_flags::SecretFlags,
 };
 use super::{
@@ -39,12 +41,14 @@ use super::{
 use crate::{
     consent::Consent,
     context::Context,
-    failure::{Failure, parsed, usage},
+    failure::{Failure, usage},
     output, prompt,
 };
 
 const EXAMPLES: &str = "\
 Examples:
+  kitbag add io.github.example/weather
+  kitbag add forecast ./server.json --from npm --input UNITS=metric
   kitbag add memory -- npx -y @modelcontextprotocol/server-memory
   kitbag add git -- uvx mcp-server-git --repository ./project
   kitbag add tracker https://mcp.example.com/mcp
@@ -58,10 +62,10 @@ Examples:
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(crate) struct Args {
-    /// The tool's id: lower-case letters, digits and `-`
-    #[arg(value_parser = parsed::<ToolId>)]
-    id: ToolId,
-    /// The URL of an MCP server
+    /// The tool's id: lower-case letters, digits and `-`. Or a registry's entry, after which it is then named
+    #[arg(value_name = "ID", value_parser = Named::parse)]
+    named: Named,
+    /// The URL of an MCP server, the name of a registry's entry with an optional @VERSION, or a server.json
     #[arg(conflicts_with = "command")]
     url: Option<String>,
     /// The command that starts an MCP server, or with --cli, that each call runs
@@ -105,15 +109,33 @@ pub(crate) struct Args {
     oauth: OAuthFlags,
     #[command(flatten)]
     files: FilesFlags,
+    #[command(flatten)]
+    registry: RegistryFlags,
 }
 
 pub(crate) async fn run(args: Args, context: &Context) -> Result<(), Failure> {
-    let id = &args.id;
-    let (mut source, offers_login) = match args.api.source(&args, &context.limits).await? {
-        Some(Described { source, offers_login }) => (source, offers_login),
-        None => {
+    let (id, chosen) = args.id_and_entry(context).await?;
+    let (id, mut typed, mut offers_login) = (&id, Credentials::default(), false);
+    let mut source = match (&chosen, args.api.source(&args, &context.limits).await?) {
+        (Some(chosen), _) => {
+            let (source, secrets) = args.registry.source(id, chosen, !args.consent.dry_run).await?;
+            typed = secrets;
+            source.mcp().map_or_else(
+                || source.clone(),
+                |mcp| {
+                    let mut flagged = Source::from(args.mcp.source(mcp.transport.clone()));
+                    flagged.registry.clone_from(&source.registry);
+                    flagged
+                },
+            )
+        }
+        (None, Some(described)) => {
+            offers_login = described.offers_login;
+            described.source
+        }
+        (None, None) => {
             let source = args.files.source(&args)?.or(args.command_line.source(&args)?);
-            (source.map_or_else(|| args.mcp_source(), Ok)?, false)
+            source.map_or_else(|| args.mcp_source(id), Ok)?
         }
     };
     if args.credentials.as_deref() == Some("user") {
@@ -121,12 +143,13 @@ pub(crate) async fn run(args: Args, context: &Context) -> Result<(), Failure> {
     }
     source.timeout = args.timeout.unwrap_or(source.timeout);
     source.max_time = source.max_time.max(source.timeout);
-    if let Ok(here) = std::env::current_dir() {
+    if let (Ok(here), None) = (std::env::current_dir(), &chosen) {
         source.anchor(&here, &Path::is_file);
     }
     warn_of_plain_secrets(&source, None);
     let mut definition = ToolDefinition::new(id.clone(), source)
         .with_description(args.description.clone().unwrap_or_default());
+    chosen.iter().for_each(|_| registry::show(&definition));
     definition.actions.extend(args.command_line.action(&args, 0)?.map(Into::into));
     definition.check(&context.limits).map_err(|error| error.with_place(Default::default()))?;
     let toolbox = context.editable_toolbox().await?;
@@ -160,7 +183,12 @@ pub(crate) async fn run(args: Args, context: &Context) -> Result<(), Failure> {
 
     let edit = Edit::Add(definition.clone().into());
     let Some(preview) = agree(edit, args.consent, locate, context).await? else { return Ok(()) };
-    let given = args.secret_values(&definition, &toolbox.held_secrets(&definition).await?).await?;
+    if chosen.is_some() {
+        args.consent
+            .obtain("Add it?", "nothing was added, since an entry's command or URL needs a yes")
+            .await?;
+    }
+    let given = args.secret_values(&definition, &toolbox.held_secrets(&definition).await?, typed).await?;
     let is_imported = definition.source.mcp().is_none() && definition.source.endpoint().is_some();
     let manager = manager(toolbox);
     let adding = manager.commit(&preview, given);
@@ -199,35 +227,70 @@ pub(super) fn warn_of_plain_secrets(source: &Source, before: Option<&Source>) {
 }
 
 impl Args {
+    async fn id_and_entry(&self, context: &Context) -> Result<(ToolId, Option<Chosen>)> {
+        let (id, entry) = match (&self.named, self.url.as_deref()) {
+            (Named::Tool(id), url) => (Some(id.clone()), url.filter(|it| registry::is_entry(it))),
+            (Named::Entry(entry), None) => (None, Some(entry.as_str())),
+            (Named::Entry(_), Some(_)) => {
+                return Err(usage("the entry comes before another argument", "use `kitbag add ID ENTRY`"));
+            }
+        };
+        let has_own_source = !self.command.is_empty() || self.api.is_given() || self.files.is_given();
+        let has_own_settings =
+            !self.header.is_empty() || !self.secrets.in_order.is_empty() || self.oauth.settings().is_some();
+        match (id, entry) {
+            (_, Some(_)) if has_own_source || has_own_settings => Err(usage(
+                "an entry says itself how its server is reached, and with which secrets",
+                "give its inputs with `--input`, and change the tool afterwards with `kitbag set`",
+            )),
+            (id, Some(entry)) => {
+                let chosen = Chosen::read(entry, context).await?;
+                Ok((id.map_or_else(|| chosen.id(), Ok)?, Some(chosen)))
+            }
+            (Some(id), None) if !self.registry.are_given() => Ok((id, None)),
+            _ => {
+                Err(usage("`--from` and `--input` are for a registry's entry", "name one, or leave them out"))
+            }
+        }
+    }
+
+    /// `typed` are those that have been asked for already.
     async fn secret_values(
         &self,
         definition: &ToolDefinition,
         held: &BTreeSet<SecretName>,
+        typed: Credentials,
     ) -> Result<Credentials> {
         let (optional, required): (Vec<_>, Vec<_>) =
             definition.own_slots().into_iter().partition(|slot| slot.optional);
-        let mut names: Vec<_> = required.into_iter().map(|slot| slot.name).collect();
+        let mut names: Vec<_> = required
+            .into_iter()
+            .map(|slot| slot.name)
+            .filter(|name| !typed.secrets.contains_key(name))
+            .collect();
         names
             .sort_by_key(|name| self.secrets.in_order.iter().position(|it| it == name).unwrap_or(usize::MAX));
-        let mut given = prompt::secrets(&self.id, names, held).await?;
+        let mut given = prompt::secrets(&definition.id, names, held).await?;
+        given.secrets.extend(typed.secrets);
         // A script cannot know what a document asks for, so its stdin is not taken for that.
         if io::stdin().is_terminal() {
-            given.secrets.extend(prompt::slots(&self.id, &optional).await?.secrets);
+            given.secrets.extend(prompt::slots(&definition.id, &optional).await?.secrets);
         }
         Ok(given)
     }
 
-    fn mcp_source(&self) -> Result<Source> {
+    fn mcp_source(&self, id: &ToolId) -> Result<Source> {
         let transport = match (&self.url, self.command.split_first()) {
             (Some(url), _) if url.contains("://") => McpTransport::Http(self.endpoint(url.parse()?)?),
             (Some(_), _) => {
-                let hint =
-                    format!("put `--` before a command, as in `kitbag add {} -- COMMAND ARG…`", self.id);
+                let hint = format!("put `--` before a command, as in `kitbag add {id} -- COMMAND ARG…`");
                 return Err(usage("the argument after the id is not a URL", hint));
             }
             (None, Some((command, args))) => McpTransport::Stdio(self.process(command, args)?),
             (None, None) => {
-                let hint = format!("use `kitbag add {0} -- COMMAND ARG…` or `kitbag add {0} URL`", self.id);
+                let hint = format!(
+                    "use `kitbag add {id} -- COMMAND ARG…` or `kitbag add {id} URL`, or see `kitbag find {id}`"
+                );
                 return Err(usage("there is nothing to connect", hint));
             }
         };

@@ -20,6 +20,7 @@ use crate::{
         install, rename, uninstall,
     },
     context::Context,
+    own_program,
 };
 
 type Job = Box<dyn for<'a> FnOnce(&'a Context) -> LocalBoxFuture<'a, ()> + Send>;
@@ -75,6 +76,7 @@ impl AgentConfigs for Requests {
             let (edit, change) = match change {
                 AgentChange::Import => return import_from(client, &manager, agreed, context).await,
                 AgentChange::Install { loadout, replace } => {
+                    agreed.iter().try_for_each(|_| own_program::provide(context.home.path()))?;
                     let replace = if replace { Replace::UserFiles } else { Replace::Nothing };
                     install::prepare(client, loadout.as_ref(), replace, manager.toolbox(), context).await?
                 }

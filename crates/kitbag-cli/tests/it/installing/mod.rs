@@ -125,3 +125,32 @@ fn the_entry_serves_an_imported_script_under_a_desktop_apps_environment() {
         Agent::on(command, &json!({})).text("mine_env", &json!({ "name": "TOKEN" })).contains("redacted")
     );
 }
+
+#[test]
+fn a_kitbag_from_npm_is_started_from_a_copy_that_outlasts_the_cache_and_follows_upgrades() {
+    let user = newcomer();
+    let name = std::path::Path::new(KITBAG).file_name().unwrap();
+    let (cached, copy) =
+        (user.path("cache/node_modules").join(name), user.path("home").join("bin").join(name));
+    fs::create_dir_all(cached.parent().unwrap()).unwrap();
+    fs::copy(KITBAG, &cached).unwrap();
+    // Another test's child can hold the new file open for a moment, and it cannot be run meanwhile.
+    let run = |args: &[&str]| {
+        kitbag_testkit::wait_until("it runs", || {
+            user.program(&cached).args(args).output().is_ok_and(|it| it.status.success())
+        })
+    };
+
+    run(&["install", "cursor", "--dry-run"]);
+    assert!(!copy.exists());
+    run(&["install", "cursor"]);
+    assert_eq!(servers(&user)["kitbag"]["command"], json!(copy));
+    for (version, is_replaced) in [("999.0.0", false), ("0.0.1", true)] {
+        fs::write(&copy, "another version").unwrap();
+        fs::write(copy.with_file_name("version"), version).unwrap();
+        run(&["list"]);
+        assert_eq!(fs::metadata(&copy).unwrap().len() > 100, is_replaced);
+    }
+    fs::remove_dir_all(user.path("cache")).unwrap();
+    assert!(user.program(&copy).arg("list").output().unwrap().status.success());
+}

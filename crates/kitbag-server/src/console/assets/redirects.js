@@ -4,12 +4,12 @@ import { Problem, send, setToken } from "./lib/api.js";
 import { queryString } from "./lib/dom.js";
 import { toast } from "./lib/widgets.js";
 
-const ERRAND = "kitbag.errand";
+const PENDING = "kitbag.login";
 const CLIENT = "console";
 
 /**
  * What the tab has left for.
- * @typedef {{kind: "sign-in", state: string, verifier: string} | {kind: "tool" | "account", id: string}} Errand
+ * @typedef {{kind: "sign-in", state: string, verifier: string} | {kind: "tool" | "account", id: string}} PendingLogin
  */
 
 const ROUTES = { tool: "toolbox/oauth", account: "toolbox/accounts" };
@@ -20,12 +20,12 @@ export function redirectUri() {
 }
 
 /**
- * @param {Errand} errand
+ * @param {PendingLogin} pending
  * @param {string} url
  * @returns {void}
  */
-function leave(errand, url) {
-  sessionStorage.setItem(ERRAND, JSON.stringify({ errand, from: location.hash }));
+function leave(pending, url) {
+  sessionStorage.setItem(PENDING, JSON.stringify({ pending, from: location.hash }));
   location.assign(url);
 }
 
@@ -73,29 +73,29 @@ export async function logIn(kind, id) {
 }
 
 /**
- * Finishes the tab's errand, if the browser has just come back from it.
+ * Finishes the login that the tab has left for, if the browser has just come back from it.
  * @returns {Promise<void>}
  */
 export async function comeBack() {
   const query = /^#\/return\?(.*)$/s.exec(location.hash)?.[1];
   if (query === undefined) return;
-  /** @type {{errand?: Errand, from?: string}} */
-  const { errand, from = "" } = JSON.parse(sessionStorage.getItem(ERRAND) ?? "{}");
-  sessionStorage.removeItem(ERRAND);
+  /** @type {{pending?: PendingLogin, from?: string}} */
+  const { pending, from = "" } = JSON.parse(sessionStorage.getItem(PENDING) ?? "{}");
+  sessionStorage.removeItem(PENDING);
   history.replaceState(null, "", location.pathname + from);
   const answer = new URLSearchParams(query);
-  if (!errand || (errand.kind === "sign-in" && answer.get("state") !== errand.state))
+  if (!pending || (pending.kind === "sign-in" && answer.get("state") !== pending.state))
     throw new Problem("This login was not begun in this tab.", "Start it again from here.");
-  if (errand.kind !== "sign-in") {
-    await send("POST", `${ROUTES[errand.kind]}/callback`, {
-      id: errand.id,
+  if (pending.kind !== "sign-in") {
+    await send("POST", `${ROUTES[pending.kind]}/callback`, {
+      id: pending.id,
       url: `${redirectUri()}?${query}`,
     });
-    return toast(`Logged in to \`${errand.id}\`.`);
+    return toast(`Logged in to \`${pending.id}\`.`);
   }
   const code = answer.get("code");
   if (!code) throw new Problem("You have not signed in.");
-  const form = { grant_type: "authorization_code", client_id: CLIENT, code, code_verifier: errand.verifier };
+  const form = { grant_type: "authorization_code", client_id: CLIENT, code, code_verifier: pending.verifier };
   /** @type {{access_token?: string, error_description?: string}} */
   const issued = await (
     await fetch("oauth/token", { method: "POST", body: new URLSearchParams(form) })

@@ -91,21 +91,22 @@ fn each_person_logs_in_to_a_server_as_themselves_also_after_a_refresh() {
 #[ignore = "needs node"]
 fn each_person_has_a_process_of_their_own() {
     let user = User::new();
-    let journal = user.path("journal");
-    let args = json!(["mcp", "--journal", journal]);
-    let source = json!({ "type": "mcp", "transport": "stdio", "command": fixture(), "args": args, "credentials": "user" });
-    user.apply(&json!({ "tools": [{ "id": "fix", "source": source }], "loadouts": { "work": { "toolIds": ["fix"] } } }));
-    let (team, before) = (Team::start(user, &[]), crate::support::starts(&journal).len());
+    user.feed(
+        &["add", "fix", "--credentials", "user", "--secret-env", "KEY", "--", &fixture(), "mcp"],
+        "the-operators\n",
+    )
+    .ok();
+    user.ok(&["loadout", "set", "work", "fix"]);
+    let team = Team::start(user, &[]);
     team.grant("group:eng", &["--loadout", "work"]);
-    for person in ["alice", "bob"] {
-        let answer = team.server.mcp(
-            &team.agent(person, "work"),
-            "tools/call",
-            json!({ "name": "fix_echo", "arguments": { "text": person } }),
-        );
-        assert!(said(&answer).contains(person), "{answer:#?}");
-    }
-    assert_eq!(crate::support::starts(&journal).len(), before + 2);
+    let agents = ["alice", "bob"].map(|person| {
+        let account = json!({ "id": "fix", "credentials": { "env": { "KEY": "the-same-5f3a" } } });
+        team.server.send(&team.console(person), "PUT /toolbox/accounts", account).ok();
+        team.agent(person, "work")
+    });
+    let pids = || agents.each_ref().map(|agent| said(&team.call(agent, "fix_pid")).parse::<u32>().unwrap());
+    let first = pids();
+    assert!(first[0] != first[1] && pids() == first, "{first:?}");
 }
 
 #[test]

@@ -32,11 +32,11 @@ struct Counts {
 
 impl Room {
     /// A run begins only while half of the room is free, so that those which have begun can end.
-    pub(super) async fn check_for_new_run(&self, records: &Records, limits: &Limits) -> Result<()> {
+    pub(crate) async fn check_for_new_run(&self, records: &Records, limits: &Limits) -> Result<()> {
         self.check(records, limits, limits.stored_run_bytes / 2, "no run can begin").await
     }
 
-    pub(super) async fn check_for_next_step(&self, records: &Records, limits: &Limits) -> Result<()> {
+    pub(crate) async fn check_for_next_step(&self, records: &Records, limits: &Limits) -> Result<()> {
         self.check(records, limits, limits.stored_run_bytes, "the run cannot go on").await
     }
 
@@ -56,7 +56,7 @@ impl Room {
     }
 
     /// The writes that count a run which took `before` bytes as taking `after`.
-    pub(super) fn change(&self, before: u64, after: u64) -> Result<Vec<Write>> {
+    pub(crate) fn change(&self, before: u64, after: u64) -> Result<Vec<Write>> {
         let Some(count) = NonZeroU32::new(u32::try_from(before.abs_diff(after)).unwrap_or(u32::MAX)) else {
             return Ok(Vec::new());
         };
