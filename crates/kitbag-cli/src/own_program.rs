@@ -57,7 +57,11 @@ fn copy_unless_older(this: &Path, folder: &Path) -> io::Result<()> {
     if copy.exists() && (copied == own || numbers(&copied) > numbers(own)) {
         return Ok(());
     }
-    fs::create_dir_all(folder)?;
+    let mut folders = fs::DirBuilder::new();
+    // This can be what makes the home, which only its owner may read.
+    #[cfg(unix)]
+    std::os::unix::fs::DirBuilderExt::mode(&mut folders, 0o700);
+    folders.recursive(true).create(folder)?;
     let [fresh, old] =
         [format!("new-{}", std::process::id()), "old".to_owned()].map(|name| folder.join(name));
     fs::copy(this, &fresh)?;

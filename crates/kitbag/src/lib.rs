@@ -38,6 +38,7 @@
 //! | `models`, `local-models` | model providers and `NamedModels`; those that run in this process, and with them search by meaning |
 //! | `agent` | the built-in agent |
 //! | `broker` | a home's broker, which holds one copy of a shared server for all its processes |
+//! | `registry` | `Registry`, which searches a registry of MCP servers |
 //! | `scripts` | `QuickJs`, the engine for scripts, which a program gives to its builder |
 //! | `import` | toolbox files |
 //! | `stdio-server`, `server` | serving a loadout over MCP on stdio; and over HTTP too, with REST and the console |

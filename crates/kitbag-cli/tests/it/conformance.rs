@@ -1,3 +1,3 @@
-//! The official MCP conformance suite, run against the built binary. `docs/conformance.md` has the results.
+//! The official MCP conformance suite, run against the built binary. `docs/testing.md` has the results.
 
 mod needs_node;

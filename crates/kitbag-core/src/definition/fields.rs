@@ -299,10 +299,11 @@ impl TryFrom<SourceFields> for Source {
         let bytes = |bytes: NonZeroU64| usize::try_from(bytes.get()).unwrap_or(usize::MAX);
         // Each call of a script has the timeout of its own tool.
         let timeout_ms = fields.timeout_ms.take_if(|_| !usual.makes_runs());
+        let is_server = usual.mcp().is_some();
         let can_sign_in = usual.process().is_some() || usual.endpoint().is_some();
         let source = Source {
             credentials: fields.credentials.take_if(|_| can_sign_in).unwrap_or_default(),
-            registry: fields.registry.take(),
+            registry: fields.registry.take_if(|_| is_server),
             timeout: timeout_ms.map_or(usual.timeout, duration),
             max_time: fields.max_time_ms.take().map_or(usual.max_time, duration),
             max_output_bytes: fields.max_output_bytes.take().map_or(usual.max_output_bytes, bytes),

@@ -127,7 +127,7 @@ fn an_entry_is_updated_under_its_own_name_and_keeps_its_users_keys() {
 
 #[test]
 fn a_strangers_entry_and_a_change_made_meanwhile_are_not_overwritten() {
-    let scratch = Scratch::new(Client::Cursor, r#"{"mcpServers": {"kitbag": {"url": "https://h.test"}}}"#);
+    let scratch = Scratch::new(Client::Cursor, r#"{"mcpServers": {"kitbag": {"command": "another"}}}"#);
     assert_eq!(scratch.edit().install(&entry()).unwrap_err().code(), ErrorCode::NameClash);
 
     let scratch = Scratch::new(Client::Cursor, JSON);

@@ -83,7 +83,7 @@ fn passes(client: Era, fixture: Era, count: usize, excepted: &[(&str, &str)]) {
     let names: Vec<_> = missed.iter().map(|(scenario, miss)| (*scenario, miss.check.as_str())).collect();
     assert_eq!(names, excepted, "{missed:#?}");
 
-    let docs = std::fs::read_to_string(workspace_root().join("docs/conformance.md")).unwrap();
+    let docs = std::fs::read_to_string(workspace_root().join("docs/testing.md")).unwrap();
     for (scenario, check) in excepted {
         assert!(docs.contains(&format!("| `{scenario}` | `{check}` |")), "the docs lack `{check}`");
     }
