@@ -126,6 +126,10 @@ impl Needs {
 
     /// What `own` lacks of these.
     pub(super) fn additions(&self, client: Client, own: &OwnEntry) -> Vec<Addition> {
+        // A team server needs nothing of the client, and Codex refuses a config in which a URL has `env_vars`.
+        if own.url.is_some() {
+            return Vec::new();
+        }
         let under = |keys: &[&str]| {
             own.keys.iter().map(String::as_str).chain(keys.iter().copied()).map(str::to_owned).collect()
         };

@@ -34,6 +34,9 @@ pub(crate) struct Options {
     /// How long an agent's access token lasts before it is refreshed [default: 15m]
     #[arg(long, value_name = "TIME", value_parser = interval)]
     oidc_token_lifetime: Option<Duration>,
+    /// Have every client register, for a server that cannot fetch clients' documents from the internet
+    #[arg(long)]
+    oidc_register_only: bool,
 }
 
 fn interval(text: &str) -> Result<Duration, String> {
@@ -75,7 +78,10 @@ impl Options {
             }
             Ok(()) => {}
         }
-        let terms = SignInTerms::default().with_client_documents(Arc::new(DocumentFetcher(strangers_net)));
+        let terms = match self.oidc_register_only {
+            true => SignInTerms::default(),
+            false => SignInTerms::default().with_client_documents(Arc::new(DocumentFetcher(strangers_net))),
+        };
         Ok(Some(SignIn {
             provider: Arc::new(provider),
             recheck_every: self.oidc_recheck.unwrap_or(RECHECK_EVERY),

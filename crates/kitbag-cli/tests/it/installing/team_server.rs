@@ -19,6 +19,8 @@ fn each_client_gets_the_url_in_its_own_shape() {
         let printed = user.json(&["install", client, "--url", "https://tools.example/", "--print"]);
         assert_eq!(printed.as_object().unwrap().values().next().unwrap()["kitbag"], entry, "{client}");
     }
+    let codex = user.ok(&["install", "codex", "--url", URL, "--print"]);
+    assert_eq!(codex.trim(), format!("[mcp_servers.kitbag]\nurl = \"{URL}\""));
     for client in ["codex", "gemini", "opencode"] {
         let changed = || user.json(&["install", client, "--url", URL])["changed"].take();
         assert_eq!([changed(), changed()], [true, false], "{client}");

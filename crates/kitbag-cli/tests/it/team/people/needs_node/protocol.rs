@@ -99,6 +99,16 @@ fn a_request_that_is_not_the_clients_own_is_shown_and_sent_nowhere() {
 
 #[test]
 #[ignore = "needs node"]
+fn a_server_without_the_internet_offers_only_registration() {
+    let team = readers(&api(), &["--oidc-register-only"]);
+    let metadata =
+        Answer::read(team.server.open("", "GET /.well-known/oauth-authorization-server", &[], "")).ok();
+    assert_eq!(metadata["client_id_metadata_document_supported"], false);
+    team.call(&team.agent("alice", "reader"), "notes_get").ok();
+}
+
+#[test]
+#[ignore = "needs node"]
 fn consent_is_asked_for_each_client_in_the_browser_that_began_and_can_be_refused() {
     let team = readers(&api(), &[]);
     let mut alice = Browser::of("alice");
