@@ -42,6 +42,8 @@ pub(super) fn link_for(build: &mut Command, target: &str) -> Result<()> {
 /// The words that run a program with the old glibc in place of this machine's.
 pub(crate) fn loader() -> Result<Vec<PathBuf>> {
     let (folder, triple) = toolchain()?;
-    let libraries = folder.join(triple).join("sysroot/lib64");
-    Ok(vec![libraries.join("ld-2.17.so"), "--library-path".into(), libraries])
+    let glibc = folder.join(triple).join("sysroot/lib64");
+    // This machine's libgcc needs this machine's glibc, so the toolchain's stands in for an old distribution's own.
+    let libraries = format!("{}:{}", glibc.display(), folder.join("lib").display());
+    Ok(vec![glibc.join("ld-2.17.so"), "--library-path".into(), libraries.into()])
 }
