@@ -46,11 +46,11 @@ export async function calls({ page, kitbag, run, allow, go, see, press }) {
   assert.deepEqual(JSON.parse(kitbag("approve", "--json")).approvals, []);
 
   await go("audit?who=cli*&action=fix.*");
-  await see("2 calls");
+  await see("2 events");
   await see("1 refused");
   assert.equal(await page.getByRole("figure").getByRole("img").count(), 2);
   await page.getByLabel("Outcome").selectOption("ok");
-  await page.getByRole("heading", { name: "1 call", exact: true }).waitFor();
+  await page.getByRole("heading", { name: "1 event", exact: true }).waitFor();
   await press("fix.arguments");
   await see('"loadout": "careful"');
 }
@@ -199,19 +199,19 @@ export async function audit({ page, kitbag, go, see, press, shoot }) {
   await calls(2100, "fix.pid");
 
   await go("audit?who=token:ui");
-  await see("2,293 calls");
+  await see("2,293 events");
   for (const words of ["2,100 ok", "37 error", "150 refused", "6 failed"])
     await see(words, page.getByRole("figure").first());
   await press("Older");
   await see("Page 2");
   await page.getByLabel("Outcome").selectOption("failed");
-  await page.getByRole("heading", { name: "6 calls" }).waitFor();
+  await page.getByRole("heading", { name: "6 events" }).waitFor();
   await see("protocol error", page.getByRole("table"));
   assert.equal(await page.locator("tbody tr").count(), 6);
   await page.getByLabel("Outcome").selectOption("");
   await page.getByLabel("Period").selectOption("range");
   await page.getByLabel("From", { exact: true }).fill("2020-01-01T00:00");
-  await see("2,293 calls");
+  await see("2,293 events");
   await shoot("audit");
   await page.getByLabel("To", { exact: true }).fill("2020-01-02T00:00");
   await see("No call was found");

@@ -37,7 +37,7 @@ export function charts({ all, start, stepSeconds, intervals }) {
     "div",
     { class: "charts" },
     chart(
-      count(total, "call"),
+      count(total, "event"),
       calls,
       span,
       number,

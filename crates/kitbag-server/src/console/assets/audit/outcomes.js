@@ -12,10 +12,10 @@ export const OUTCOMES = {
 /** The codes that do not say enough by themselves. @type {Record<string, string>} */
 const REASONS = {
   unknown_action: "unknown, hidden or not granted",
-  invalid_input: "the input does not fit the schema",
+  invalid_input: "the input was not accepted",
   held: "its source has changed it",
   not_approved: "no approval",
-  rate_limited: "past the loadout's rate",
+  rate_limited: "past a rate limit",
   key_reused: "its key was used for another call",
   disconnected: "the tool is disconnected",
   disabled: "the tool is switched off",
