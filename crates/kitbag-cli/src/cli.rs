@@ -72,7 +72,7 @@ pub(crate) enum Command {
     #[command(subcommand)]
     Loadout(loadout::Command),
     /// Serve a loadout over MCP
-    Serve(serve::Args),
+    Serve(Box<serve::Args>),
     /// Show the state of each tool
     Status,
     /// Give a tool the secrets that it lacks, and enable it
@@ -171,7 +171,7 @@ impl Command {
             Self::Broker(command) => commands::broker::run(command, context).await,
             Self::Worker => commands::worker::run(context).await,
             Self::Loadout(command) => loadout::run(command, context).await,
-            Self::Serve(args) => serve::run(args, context).await,
+            Self::Serve(args) => serve::run(*args, context).await,
             Self::Status => status::run(context).await,
             Self::Connect(args) => connection::connect(args, context).await,
             Self::Login(args) => login::run(args, context).await,

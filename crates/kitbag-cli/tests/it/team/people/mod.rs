@@ -1,6 +1,7 @@
 //! People who sign in, with the real `oidc-provider` as their team's provider.
 
 mod needs_node;
+#[cfg(unix)]
 mod needs_node_gitea;
 mod needs_node_python_postgres;
 
