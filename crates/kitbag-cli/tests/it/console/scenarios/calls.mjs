@@ -196,11 +196,11 @@ export async function audit({ page, kitbag, go, see, press, shoot }) {
   await calls(6, "fix.fail");
   await calls(37, "fix.raw", { result: JSON.stringify({ isError: true, content: [] }) });
   await calls(150, "fix.echo", {});
-  await calls(2100, "fix.pid");
+  await calls(4807, "fix.pid");
 
   await go("audit?who=token:ui");
-  await see("2,293 events");
-  for (const words of ["2,100 ok", "37 error", "150 refused", "6 failed"])
+  await see("5,000 events");
+  for (const words of ["4,807 ok", "37 error", "150 refused", "6 failed"])
     await see(words, page.getByRole("figure").first());
   await press("Older");
   await see("Page 2");
@@ -211,7 +211,7 @@ export async function audit({ page, kitbag, go, see, press, shoot }) {
   await page.getByLabel("Outcome").selectOption("");
   await page.getByLabel("Period").selectOption("range");
   await page.getByLabel("From", { exact: true }).fill("2020-01-01T00:00");
-  await see("2,293 events");
+  await see("5,000 events");
   await shoot("audit");
   await page.getByLabel("To", { exact: true }).fill("2020-01-02T00:00");
   await see("No call was found");
