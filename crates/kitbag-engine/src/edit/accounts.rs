@@ -71,7 +71,9 @@ impl Toolbox {
             Error::new(ErrorCode::Usage, format!("`{}` has no login for people", definition.id))
                 .with_hint("give its secrets instead")
         };
-        definition.account_needs_login().then_some(()).ok_or_else(unsupported)?;
+        if !definition.account_needs_login() {
+            return Err(unsupported());
+        }
         let account = find_account(&self.0.records, &key, definition).await?;
         let values = self.0.secrets.account_values(definition, &connection, account.as_ref()).await?;
         let earlier = account.and_then(|it| it.login);

@@ -21,10 +21,9 @@ const WAIT_FOR_ACCOUNT: Duration = Duration::from_secs(45);
 /// Whether the call needs its person's own account. It does too if its view is from before the tool was made so.
 pub(super) async fn applies(gated: &GateCall, newest: &Manifest) -> Result<bool> {
     let (state, tool) = (&gated.toolbox().0.state, &gated.tool);
-    if tool.definition().source.is_personal() || state.connection(newest, tool.id()).accounts.is_none() {
-        return Ok(tool.definition().source.is_personal());
-    }
-    Ok(state.known_tool(newest, tool.id()).await?.definition().source.is_personal())
+    Ok(tool.definition().source.is_personal()
+        || (state.connection(newest, tool.id()).accounts.is_some()
+            && state.known_tool(newest, tool.id()).await?.definition().source.is_personal()))
 }
 
 /// The credentials of the caller's own account. If there is none, their client is asked to open the page that connects it.
@@ -106,9 +105,10 @@ pub(super) async fn with_link_to_account(gated: &GateCall, error: Error) -> Erro
     if !matches!(error.code(), ErrorCode::NoAccount | ErrorCode::Unauthorized) {
         return error;
     }
-    let hint =
-        |link| format!("ask the user to connect their account at {link} and then make the same call again");
-    link_to_account(gated).await.map(hint).into_iter().fold(error, Error::with_hint)
+    let Some(link) = link_to_account(gated).await else { return error };
+    error.with_hint(format!(
+        "ask the user to connect their account at {link} and then make the same call again"
+    ))
 }
 
 /// A person has no command line on the server, so their requests are decided in the console.

@@ -62,16 +62,16 @@ impl Manager {
     async fn people_named(&self, name: &str) -> Result<Vec<Person>> {
         let (all, wanted) = (self.toolbox.0.people.all().await?, name.strip_prefix("user:").unwrap_or(name));
         let is_meant = |it: &&Person| it.id.as_str() == wanted || it.name.eq_ignore_ascii_case(wanted);
-        Some(Vec::from_iter(all.iter().filter(is_meant).cloned()))
-            .filter(|found| !found.is_empty())
-            .ok_or_else(|| {
-                Error::new(
-                    ErrorCode::UnknownGrant,
-                    format!("nobody has signed in as `{:.100}`", wanted.escape_debug().to_string()),
-                )
-                .with_remedy(Remedy::ListPeople)
-                .or_did_you_mean(wanted, all.iter().map(|it| it.name.as_str()))
-            })
+        let found: Vec<_> = all.iter().filter(is_meant).cloned().collect();
+        if found.is_empty() {
+            return Err(Error::new(
+                ErrorCode::UnknownGrant,
+                format!("nobody has signed in as `{:.100}`", wanted.escape_debug().to_string()),
+            )
+            .with_remedy(Remedy::ListPeople)
+            .or_did_you_mean(wanted, all.iter().map(|it| it.name.as_str())));
+        }
+        Ok(found)
     }
 
     /// Shuts a person out whatever they are granted, ends their sign-ins, and deletes their accounts.

@@ -76,7 +76,9 @@ impl AgentConfigs for Requests {
             let (edit, change) = match change {
                 AgentChange::Import => return import_from(client, &manager, agreed, context).await,
                 AgentChange::Install { loadout, replace } => {
-                    agreed.iter().try_for_each(|_| own_program::provide(context.home.path()))?;
+                    if agreed.is_some() {
+                        own_program::provide(context.home.path())?;
+                    }
                     let replace = if replace { Replace::UserFiles } else { Replace::Nothing };
                     install::prepare(client, loadout.as_ref(), replace, manager.toolbox(), context).await?
                 }

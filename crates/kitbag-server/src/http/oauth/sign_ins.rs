@@ -255,7 +255,8 @@ impl SignIn {
     }
 
     pub(super) fn has_used(&self, text: &str) -> bool {
-        self.stored.used.iter().any(|own| is_same(own, &Digest::of([text])))
+        let hash = Digest::of([text]);
+        self.stored.used.iter().any(|own| is_same(own, &hash))
     }
 
     /// What `text` is, if it gets the next tokens.
