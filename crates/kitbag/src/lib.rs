@@ -151,7 +151,7 @@ pub use named_agents::agents_on_named_models;
 #[cfg(feature = "command")]
 pub use program::locate_program;
 #[cfg(feature = "registry")]
-pub use registry::{Listed, Registry};
+pub use registry::{EntryStatus, FoundServers, Listed, Registry};
 #[cfg(all(feature = "server", feature = "net"))]
 pub use team::{ApprovalWebhook, DocumentFetcher};
 pub use wiring::builder;

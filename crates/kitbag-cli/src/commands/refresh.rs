@@ -2,10 +2,7 @@
 
 use std::{fmt::Write, time::Duration};
 
-use kitbag::{
-    Captured, Drift, DriftEntry, Listed, OnLoss, Refreshed, Registry, ToolId,
-    net::{Net, NetConfig},
-};
+use kitbag::{Captured, Drift, DriftEntry, OnLoss, Refreshed, ToolId};
 use similar::TextDiff;
 
 use super::edit;
@@ -31,7 +28,7 @@ pub(crate) struct Args {
 
 pub(crate) async fn run(Args { id, accept, yes }: Args, context: &Context) -> Result<(), Failure> {
     let toolbox = context.toolbox_for(&id).await?;
-    tell_of_newer_version(toolbox.tool(&id).await?.tool.definition(), context).await;
+    super::find::recheck(toolbox.tool(&id).await?.tool.definition(), context).await;
     let mut refreshed = edit::manager(toolbox).compare(&id).await?;
     if !context.json {
         output::data(&output::printable(&readable(&id, &refreshed.drift)))?;
@@ -67,27 +64,6 @@ pub(crate) async fn run(Args { id, accept, yes }: Args, context: &Context) -> Re
         ));
     }
     Ok(())
-}
-
-/// A pinned version never changes by itself, so only its registry can tell.
-async fn tell_of_newer_version(definition: &kitbag::ToolDefinition, context: &Context) {
-    let (id, Some(url)) = (&definition.id, &definition.source.registry) else { return };
-    let asking = async {
-        let net = Net::new(NetConfig::from_env()?);
-        let is_public_only = definition.source.endpoint().is_some_and(|endpoint| endpoint.public_only);
-        Registry::newer_than(url, if is_public_only { net.public_only() } else { net }, context.limits).await
-    };
-    match asking.await {
-        Ok(None) => {}
-        Ok(Some(Listed { entry, .. })) => {
-            output::note(format_args!("The registry now lists {} at version {}", entry.name, entry.version));
-            output::hint(format_args!(
-                "take it with `{}`",
-                context.command_line(&format!("add {id} {} --replace", entry.name))
-            ));
-        }
-        Err(error) => output::warning(format_args!("whether `{id}` has a newer version is unknown: {error}")),
-    }
 }
 
 /// The remedy for changes that no new start of a server shows.

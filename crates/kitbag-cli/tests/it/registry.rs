@@ -21,18 +21,25 @@ fn package(kind: &str, identifier: &str, mut rest: Value) -> Value {
     json!({ "packages": [rest] })
 }
 
-/// It gives two entries a page, and the last version of an entry is its latest.
+/// As the API's document has it: names and versions are percent-encoded, a search matches only names, and deleted versions are
+/// hidden unless asked for. A page has two entries, and the last version of an entry is its latest.
 fn registry(entries: &Entries) -> (HttpServer, User) {
     let entries = Arc::clone(entries);
     let server = HttpServer::start(move |request| {
         let entries = entries.lock().unwrap();
-        let shown = |(server, status): &(Value, &str)| json!({ "server": server, "_meta": { "io.modelcontextprotocol.registry/official": { "status": status } } });
+        let shown = |(server, status): &(Value, &str)| {
+            let official = json!({ "status": status, "statusMessage": (*status != "active").then_some("it leaks keys") });
+            json!({ "server": server, "_meta": { "io.modelcontextprotocol.registry/official": official } })
+        };
+        let shows_deleted = request.target.contains("include_deleted=true");
+        let entries: Vec<_> =
+            entries.iter().filter(|(_, status)| shows_deleted || *status != "deleted").cloned().collect();
         if let Some((name, version)) =
             request.path().strip_prefix("/v0.1/servers/").and_then(|rest| rest.split_once("/versions/"))
         {
             let is_it = |(it, _): &&(Value, &str)| {
                 it["name"].as_str().unwrap().replace('/', "%2F") == name
-                    && (version == "latest" || it["version"] == version)
+                    && (version == "latest" || it["version"].as_str().unwrap().replace('+', "%2B") == version)
             };
             return entries.iter().rfind(is_it).map_or_else(
                 || Reply::json(404, json!({ "error": "Server not found" })),
@@ -79,7 +86,8 @@ fn find_reads_every_page_and_leaves_out_what_is_withdrawn_or_unreadable() {
     let ran = user.run(&["find", "weather", "--limit", "1"]);
     assert!(ran.stderr.contains("1 of 4") && ran.stdout.contains("Rain and sun"), "{ran:?}");
     assert!(user.run(&["find", "tides"]).stderr.contains("No server fits"));
-    user.run(&["add", "com.example/weather-gone", "--yes"]).fails(3, "withdrawn");
+    user.run(&["add", "com.example/weather-gone", "--yes"])
+        .fails(3, "withdrawn `com.example/weather-gone` 1.0.0: it leaks keys");
     user.run(&["add", "com.example/tides"]).fails(3, "kitbag find");
     user.run(&["add", "com.weather/maps"]).fails(2, "cannot start");
 }
@@ -110,14 +118,17 @@ fn a_remote_entry_gets_its_inputs_and_its_secret_and_refresh_tells_of_a_newer_ve
         { "name": "Authorization", "value": "Bearer {token}", "variables": { "token": { "isSecret": true, "isRequired": true } } },
         { "name": "X-Region", "default": "eu", "choices": ["eu", "us"] },
     ]);
-    let remote = json!({ "type": "streamable-http", "url": service.url("/{team}/mcp"), "variables": { "team": {} }, "headers": headers });
+    let remote = json!({ "type": "streamable-http", "url": service.url("/{team}/mcp?apiKey={key}&v=2"), "variables": { "team": {}, "key": { "isSecret": true, "isRequired": true } }, "headers": headers });
     let version = |version| (entry("com.acme/mcp", version, json!({ "remotes": [remote] })), "active");
-    let entries = Entries::new(Mutex::new(vec![version("1.0.0")]));
+    let entries = Entries::new(Mutex::new(vec![version("1.0.0+7")]));
     let (_server, user) = registry(&entries);
 
     user.run(&["add", "com.acme/mcp"]).fails(2, "--input team=VALUE");
     let add = |more: &[&str]| {
-        user.feed(&[&["add", "com.acme/mcp", "--input", "team=blue"], more].concat(), "Bearer made-up-5f3a\n")
+        user.feed(
+            &[&["add", "com.acme/mcp", "--input", "team=blue"], more].concat(),
+            "Bearer made-up-5f3a\nquery-5f3a\n",
+        )
     };
     add(&["--input", "X-Region=mars"]).fails(2, "choose among eu, us");
     add(&["--input", "Authorization=x"]).fails(2, "is a secret");
@@ -133,7 +144,17 @@ fn a_remote_entry_gets_its_inputs_and_its_secret_and_refresh_tells_of_a_newer_ve
         ("/blue/mcp", Some("Bearer made-up-5f3a"), Some("eu"))
     );
 
+    assert!(sent.target.ends_with("?v=2&apiKey=query-5f3a"), "{}", sent.target);
+
     assert!(!user.run(&["refresh", "acme"]).stderr.contains("registry"));
+    entries.lock().unwrap()[0].1 = "deleted";
+    let ran = user.run(&["refresh", "acme"]);
+    assert!(
+        ran.stderr.contains("withdrawn `com.acme/mcp` 1.0.0+7: it leaks keys")
+            && !ran.stderr.contains("--replace"),
+        "{ran:?}"
+    );
+    entries.lock().unwrap()[0].1 = "active";
     entries.lock().unwrap().push(version("1.1.0"));
     let ran = user.run(&["refresh", "acme"]);
     assert!(
@@ -141,7 +162,7 @@ fn a_remote_entry_gets_its_inputs_and_its_secret_and_refresh_tells_of_a_newer_ve
         "{ran:?}"
     );
     assert!(
-        user.run(&["add", "older", "com.acme/mcp@1.0.0", "--input", "team=x", "--dry-run"])
+        user.run(&["add", "older", "com.acme/mcp@1.0.0+7", "--input", "team=x", "--dry-run"])
             .stderr
             .contains("com.acme/mcp 1.0.0")
     );
@@ -158,7 +179,7 @@ fn each_kind_of_package_is_pinned_and_a_strangers_text_runs_nothing_else() {
         json!([{ "name": "KEY", "isSecret": true, "isRequired": true }, { "name": "LEVEL", "default": "info" }]),
         json!([
             { "type": "positional", "value": "run" },
-            { "type": "named", "name": "--mount", "value": "src={from},dst={kept}", "variables": { "from": { "default": "/a b" } } },
+            { "type": "named", "name": "--mount", "isRepeated": true, "value": "src={from},dst={kept}", "variables": { "from": { "default": "/a b" } } },
         ]),
     );
     let folders = json!([{ "type": "positional", "valueHint": "dir", "isRepeated": true }, { "type": "named", "name": "--port" }]);
@@ -191,6 +212,11 @@ fn each_kind_of_package_is_pinned_and_a_strangers_text_runs_nothing_else() {
             &[],
             r#"LEVEL=info docker run -i --rm -e KEY -e LEVEL --mount "src=/a b,dst={kept}" images.example/notes:1.0"#,
         ),
+        (
+            package("oci", "notes:1.0", json!({ "runtimeArguments": mount })),
+            &["--input=from=/a", "--input=from=/b"],
+            "docker run -i --rm --mount src=/a,dst={kept} --mount src=/b,dst={kept} notes:1.0",
+        ),
     ] {
         let ran = add(rest, flags);
         assert!(ran.status == 0 && ran.stderr.contains(&format!("\n  {command}\n")), "{ran:?}");
@@ -206,6 +232,7 @@ fn each_kind_of_package_is_pinned_and_a_strangers_text_runs_nothing_else() {
     {
         add(package(kind, identifier, json!({ "version": version })), &[]).fails(2, "not one version");
     }
+    add(package("npm", "a", json!({ "fileSha256": "0".repeat(64) })), &[]).fails(2, "`npx` cannot check");
     user.run(&["add", &user.write("other.json", "{}")]).fails(2, "not a registry's entry");
 }
 

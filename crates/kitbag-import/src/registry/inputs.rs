@@ -17,7 +17,7 @@ pub struct Wanted {
     pub name: String,
     /// What the entry says of it.
     pub description: String,
-    /// Whether there is no tool without it.
+    /// Whether the user has to give it: it is required, and has no default.
     pub is_needed: bool,
     /// Whether its value belongs in the vault.
     pub is_secret: bool,
@@ -25,14 +25,21 @@ pub struct Wanted {
     pub is_path: bool,
 }
 
-/// What an input comes to.
+/// The value that an input ends up with.
 pub(super) enum Value {
     Text(String),
-    /// All of it is the secret of this name.
+    /// The whole value is the secret of this name.
     Secret(SecretName),
 }
 
 impl Value {
+    pub(super) fn into_secret(self) -> Option<SecretName> {
+        match self {
+            Self::Text(_) => None,
+            Self::Secret(name) => Some(name),
+        }
+    }
+
     pub(super) fn into_text(self) -> String {
         match self {
             Self::Text(text) => text,
@@ -41,9 +48,9 @@ impl Value {
     }
 }
 
+/// Fills in inputs from the user's answers, and lists the inputs that it comes across.
 pub(super) struct Filler<'a> {
     answers: &'a Answers,
-    /// Every input that it has met and that a user can give.
     pub(super) wanted: Vec<Wanted>,
     met: BTreeSet<String>,
 }
@@ -53,56 +60,59 @@ impl<'a> Filler<'a> {
         Self { answers, wanted: Vec::new(), met: BTreeSet::new() }
     }
 
-    /// None if it is left out, and several if it is repeated.
+    /// The values of `input`: none if it is left out, and several if it is repeated.
     pub(super) fn values(&mut self, input: &Input) -> Result<Vec<Value>> {
-        let Some(template) = &input.value else {
-            let name = input.name.as_deref().or(input.value_hint.as_deref()).unwrap_or("argument");
-            return self.given(name.trim_start_matches('-'), input, input.is_required, input.is_secret);
-        };
-        Ok(self
-            .fill(template, &input.variables, input.is_required, input.is_secret)?
-            .map(Value::Text)
-            .into_iter()
-            .collect())
+        match &input.value {
+            Some(template) => Ok(self.fill(template, input)?.into_iter().map(Value::Text).collect()),
+            None => {
+                let name = input.name.as_deref().or(input.value_hint.as_deref()).unwrap_or("argument");
+                self.given(name.trim_start_matches('-'), input)
+            }
+        }
     }
 
-    /// `template` with its `variables` in it, or nothing if one of those has no value. Other braces stay.
-    pub(super) fn fill(
-        &mut self,
-        template: &str,
-        variables: &BTreeMap<String, Input>,
-        is_required: bool,
-        is_secret: bool,
-    ) -> Result<Option<String>> {
-        let (mut filled, mut is_whole) = (String::new(), true);
-        for (at, piece) in template.split('{').enumerate() {
-            let known = piece
-                .split_once('}')
-                .filter(|_| at > 0)
-                .and_then(|(name, rest)| Some((name, variables.get(name)?, rest)));
-            let Some((name, variable, rest)) = known else {
-                filled.extend([if at > 0 { "{" } else { "" }, piece]);
+    /// `template` with the variables of `input` filled in, once for each time that they are repeated, and not at all if one
+    /// has no value. Braces that name no variable stay as they are.
+    fn fill(&mut self, template: &str, input: &Input) -> Result<Vec<String>> {
+        // Each part has one text for all repeats, or a text for each.
+        let mut parts = Vec::new();
+        let mut pieces = template.split('{');
+        parts.extend(pieces.next().map(|first| vec![first.to_owned()]));
+        for piece in pieces {
+            let placeholder =
+                piece.split_once('}').and_then(|(name, rest)| Some((name, input.variables.get(name)?, rest)));
+            let Some((name, variable, rest)) = placeholder else {
+                parts.push(vec![format!("{{{piece}")]);
                 continue;
             };
-            let value = match &variable.value {
-                Some(fixed) => Some(fixed.clone()),
-                None => self
-                    .given(
-                        name,
-                        variable,
-                        is_required || variable.is_required,
-                        is_secret || variable.is_secret,
-                    )?
-                    .pop()
-                    .map(Value::into_text),
+            let variable = Input {
+                is_required: input.is_required || variable.is_required,
+                is_secret: input.is_secret || variable.is_secret,
+                is_repeated: input.is_repeated,
+                ..variable.clone()
             };
-            is_whole &= value.is_some();
-            filled.extend([value.as_deref().unwrap_or_default(), rest]);
+            parts.push(match &variable.value {
+                Some(fixed) => vec![fixed.clone()],
+                None => self.given(name, &variable)?.into_iter().map(Value::into_text).collect(),
+            });
+            parts.push(vec![rest.to_owned()]);
         }
-        Ok(is_whole.then_some(filled))
+        if parts.iter().any(Vec::is_empty) {
+            return Ok(Vec::new());
+        }
+        let repeats = parts.iter().map(Vec::len).max().unwrap_or(1);
+        if parts.iter().any(|part| part.len() != 1 && part.len() != repeats) {
+            return Err(unfit(
+                format!("the inputs of `{template}` are given a different number of times"),
+                "give each of them once, or all equally often",
+            ));
+        }
+        Ok((0..repeats).map(|at| parts.iter().map(|part| part[at % part.len()].as_str()).collect()).collect())
     }
 
-    fn given(&mut self, name: &str, input: &Input, is_required: bool, is_secret: bool) -> Result<Vec<Value>> {
+    /// The user's values for the input called `name`, or else its default.
+    fn given(&mut self, name: &str, input: &Input) -> Result<Vec<Value>> {
+        let Input { is_required, is_secret, .. } = *input;
         let answers = self.answers.get(name);
         if self.met.insert(name.to_owned()) {
             let is_path = input.format.as_deref() == Some("filepath");
@@ -116,10 +126,8 @@ impl<'a> Filler<'a> {
             });
         }
         if is_secret {
-            return (is_required || answers.is_some())
-                .then(|| name.parse().map(Value::Secret))
-                .into_iter()
-                .collect();
+            let is_used = is_required || answers.is_some();
+            return Ok(if is_used { vec![Value::Secret(name.parse()?)] } else { Vec::new() });
         }
         let values = answers.cloned().unwrap_or_else(|| input.default.iter().cloned().collect());
         if values.len() > 1 && !input.is_repeated {

@@ -39,6 +39,7 @@ struct Package {
     registry_base_url: Option<String>,
     identifier: String,
     version: Option<String>,
+    file_sha256: Option<String>,
     transport: Transport,
     runtime_arguments: Option<Vec<Input>>,
     package_arguments: Option<Vec<Input>>,
@@ -99,12 +100,24 @@ impl Way {
 
     /// The `registryType` of its packages, or `remote`.
     pub fn as_str(self) -> &'static str {
-        ["npm", "pypi", "nuget", "oci", "remote"][self as usize]
+        match self {
+            Self::Npm => "npm",
+            Self::Pypi => "pypi",
+            Self::Nuget => "nuget",
+            Self::Oci => "oci",
+            Self::Remote => "remote",
+        }
     }
 
     /// The program that fetches and runs its packages.
     pub fn program(self) -> Option<&'static str> {
-        ["npx", "uvx", "dnx", "docker"].get(self as usize).copied()
+        match self {
+            Self::Npm => Some("npx"),
+            Self::Pypi => Some("uvx"),
+            Self::Nuget => Some("dnx"),
+            Self::Oci => Some("docker"),
+            Self::Remote => None,
+        }
     }
 }
 
@@ -118,22 +131,21 @@ impl ServerEntry {
     /// Reads a `server.json`, which messages call `name`.
     pub fn read(name: &str, bytes: &[u8], limits: &Limits) -> Result<Self> {
         let document = Document::read(name, bytes, Some(crate::Format::Json), limits)?;
-        let entry = serde_json::from_str(&document.root().to_json()?).and_then(|entry: Self| {
-            // People copy it into commands.
-            let is_plain = entry.name.chars().all(|c| c.is_ascii_alphanumeric() || "._-/".contains(c));
-            is_plain
-                .then_some(entry)
-                .ok_or_else(|| serde::de::Error::custom("its `name` has other characters than a name may"))
-        });
-        entry.map_err(|error| {
-            let cause = error.to_string();
-            let cause = cause.split(" at line ").next().unwrap_or_default();
+        let invalid = |cause: &str| {
             Error::new(ErrorCode::InvalidFile, format!("{name} is not a registry's entry: {cause:.200}"))
                 .with_hint("give a `server.json` that fits the schema of 2025-09-29 or a later one")
-        })
+        };
+        // The position in serde's message would be in the rewritten text, not in the user's file.
+        let entry: Self = serde_json::from_str(&document.root().to_json()?)
+            .map_err(|error| invalid(error.to_string().split(" at line ").next().unwrap_or_default()))?;
+        // People copy the name into commands.
+        if !entry.name.chars().all(|c| c.is_ascii_alphanumeric() || "._-/".contains(c)) {
+            return Err(invalid("its `name` may hold only letters, digits and `._-/`"));
+        }
+        Ok(entry)
     }
 
-    /// The ways that it offers, best first. Bundles, and packages that serve HTTP, are none.
+    /// The ways to get it that Kitbag can use, best first. Bundles and packages that serve HTTP are left out.
     pub fn ways(&self) -> Vec<Way> {
         Way::ALL
             .into_iter()

@@ -9,11 +9,11 @@ use super::{
 };
 
 const ASK_MAKERS: &str = "tell the server's makers, or give its command or URL yourself";
-/// Where each program looks by itself.
+/// The hosts that the programs use by default, so that no flag need name them.
 const USUAL_REGISTRIES: [&str; 4] = ["registry.npmjs.org", "pypi.org", "api.nuget.org", "docker.io"];
 
 impl ServerEntry {
-    /// What a user can give for this way. [`Self::source`] needs an answer for each that is needed and no secret.
+    /// The inputs that a user can give for this way. [`Self::source`] needs an answer for each required one that is not a secret.
     pub fn inputs(&self, way: Way) -> Result<Vec<Wanted>> {
         let none = Answers::new();
         let mut filler = Filler::new(&none);
@@ -50,28 +50,33 @@ impl ServerEntry {
     }
 }
 
+/// `None` if the URL lacks an input.
 fn endpoint(remote: &Remote, filler: &mut Filler<'_>) -> Result<Option<McpTransport>> {
-    let url = filler.fill(&remote.url, &remote.variables, true, false)?;
-    let mut headers = Vec::new();
-    for header in remote.headers.iter().flatten() {
-        let name = header.name.clone().unwrap_or_default();
-        // Only a whole header can be a secret, so the user gives `Bearer {token}` with its prefix.
-        let is_secret = header.is_secret || header.variables.values().any(|it| it.is_secret);
-        let whole = Input {
-            value: None,
-            is_secret,
-            is_required: header.is_required || header.variables.values().any(|it| it.is_required),
-            description: [header.value.as_deref().unwrap_or_default(), &header.description]
-                .join(" ")
-                .trim()
-                .to_owned(),
-            ..header.clone()
-        };
-        headers
-            .extend(filler.values(if is_secret { &whole } else { header })?.pop().map(|value| (name, value)));
+    let (path, query) = remote.url.split_once('?').unwrap_or((&remote.url, ""));
+    let (mut template, mut secret_query) = (path.to_owned(), Vec::new());
+    for pair in query.split('&').filter(|pair| !pair.is_empty()) {
+        let secret = pair.split_once('=').and_then(|(name, value)| {
+            let variable = remote.variables.get(value.strip_prefix('{')?.strip_suffix('}')?)?;
+            variable.is_secret.then(|| Input { name: Some(name.to_owned()), ..variable.clone() })
+        });
+        match secret {
+            Some(input) => {
+                secret_query.extend(filler.values(&input)?.into_iter().filter_map(Value::into_secret))
+            }
+            None => template.extend([if template.contains('?') { "&" } else { "?" }, pair]),
+        }
     }
+    let url = Input {
+        value: Some(template),
+        variables: remote.variables.clone(),
+        is_required: true,
+        ..Input::default()
+    };
+    let url = filler.values(&url)?.pop();
+    let headers = pairs(remote.headers.as_deref(), filler)?;
     let Some(url) = url else { return Ok(None) };
-    let mut endpoint = Endpoint::new(url.parse()?);
+    let mut endpoint = Endpoint::new(url.into_text().parse()?);
+    endpoint.secret_query = secret_query;
     for (name, value) in headers {
         match value {
             Value::Secret(secret) => endpoint.secret_headers.push(secret),
@@ -81,6 +86,27 @@ fn endpoint(remote: &Remote, filler: &mut Filler<'_>) -> Result<Option<McpTransp
     Ok(Some(if remote.r#type == "sse" { McpTransport::Sse(endpoint) } else { McpTransport::Http(endpoint) }))
 }
 
+/// The headers or environment variables that have a value, with their names.
+///
+/// Neither can hold a placeholder, so one with a secret in it is a secret as a whole: the user types `Bearer {token}` with its prefix.
+fn pairs(inputs: Option<&[Input]>, filler: &mut Filler<'_>) -> Result<Vec<(String, Value)>> {
+    let mut pairs = Vec::new();
+    for input in inputs.into_iter().flatten() {
+        let mut input = input.clone();
+        // A fixed value is public already, even if the entry calls it a secret.
+        let is_fixed = input.value.as_deref().is_some_and(|value| !value.contains('{'));
+        if !is_fixed && (input.is_secret || input.variables.values().any(|it| it.is_secret)) {
+            input.is_secret = true;
+            input.is_required |= input.variables.values().any(|it| it.is_required);
+            if let Some(template) = input.value.take() {
+                input.description = format!("{template} {}", input.description).trim().to_owned();
+            }
+        }
+        pairs.extend(filler.values(&input)?.pop().map(|value| (input.name.unwrap_or_default(), value)));
+    }
+    Ok(pairs)
+}
+
 fn process(
     program: &str,
     way: Way,
@@ -88,23 +114,19 @@ fn process(
     entry_version: &str,
     filler: &mut Filler<'_>,
 ) -> Result<Process> {
+    // The schema obliges a client to check the hash before it runs the package, and `program` does the download.
+    if package.file_sha256.is_some() {
+        return Err(unfit(
+            format!("the entry has a `fileSha256` for its package, which `{program}` cannot check"),
+            ASK_MAKERS,
+        ));
+    }
     let mut process = Process::new(program, [""; 0]);
     let mut passed = Vec::new();
-    for variable in package.environment_variables.iter().flatten() {
-        let name = variable.name.clone().unwrap_or_default();
-        // A variable takes no placeholder, so one with a secret in it is a secret as a whole.
-        let has_secret = variable.variables.values().any(|it| it.is_secret)
-            || (variable.is_secret && !variable.variables.is_empty());
-        let whole = Input {
-            value: None,
-            is_secret: true,
-            is_required: variable.is_required || variable.variables.values().any(|it| it.is_required),
-            ..variable.clone()
-        };
-        match filler.values(if has_secret { &whole } else { variable })?.pop() {
-            Some(Value::Secret(secret)) => process.secret_env.push(secret),
-            Some(Value::Text(text)) => drop(process.env.insert(name.clone(), text)),
-            None => continue,
+    for (name, value) in pairs(package.environment_variables.as_deref(), filler)? {
+        match value {
+            Value::Secret(secret) => process.secret_env.push(secret),
+            Value::Text(text) => drop(process.env.insert(name.clone(), text)),
         }
         passed.extend(["-e".to_owned(), name]);
     }
@@ -117,20 +139,20 @@ fn process(
         _ => (&["run", "-i", "--rm"], ""),
     };
     process.args.extend(opening.iter().map(|&word| word.to_owned()));
-    match way {
-        Way::Oci => process.args.extend(passed),
-        _ => process
-            .args
-            .extend(registry.into_iter().flat_map(|url| [registry_flag.to_owned(), url.to_owned()])),
+    if way == Way::Oci {
+        process.args.extend(passed);
+    } else if let Some(url) = registry {
+        process.args.extend([registry_flag.to_owned(), url.to_owned()]);
     }
     let runtime = words(package.runtime_arguments.as_deref(), filler)?;
     // Many entries repeat the program's own first words.
     process.args.extend(runtime.into_iter().skip_while(|word| opening.contains(&word.as_str())));
     process.args.push(pinned(way, package, entry_version, registry)?);
     let own = words(package.package_arguments.as_deref(), filler)?;
-    process
-        .args
-        .extend((way == Way::Nuget && !own.is_empty()).then(|| "--".to_owned()).into_iter().chain(own));
+    if way == Way::Nuget && !own.is_empty() {
+        process.args.push("--".to_owned());
+    }
+    process.args.extend(own);
     Ok(process)
 }
 

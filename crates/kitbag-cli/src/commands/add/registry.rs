@@ -6,7 +6,7 @@ use std::{
 };
 
 use kitbag::{
-    Error, ErrorCode, HttpUrl, Listed, Process, Result, SecretName, Source, ToolDefinition, ToolId,
+    EntryStatus, Error, ErrorCode, HttpUrl, Process, Result, SecretName, Source, ToolDefinition, ToolId,
     import::{
         clients::ids_for,
         registry::{Answers, ServerEntry, Wanted, Way},
@@ -19,7 +19,7 @@ use crate::{commands::find, context::Context, failure::usage, output, prompt};
 #[derive(clap::Args)]
 #[command(next_help_heading = "Servers from a registry")]
 pub(super) struct RegistryFlags {
-    /// Get it this way [default: the first of these that it offers and this machine can run]
+    /// The kind of package to use, or its URL [default: the first that the entry offers and this machine can run]
     #[arg(long, value_name = "WAY", value_parser = Way::ALL.map(Way::as_str))]
     from: Option<String>,
     /// Give one of the entry's inputs. An optional secret is named alone, and then asked for
@@ -31,7 +31,7 @@ pub(super) struct RegistryFlags {
 #[derive(Clone)]
 pub(super) enum Named {
     Tool(ToolId),
-    /// The tool is named after it.
+    /// A registry's entry or a `server.json`, which also gives the tool its id.
     Entry(String),
 }
 
@@ -74,23 +74,22 @@ impl Chosen {
         }
         let (name, version) =
             text.split_once('@').map_or((text, None), |(name, version)| (name, Some(version)));
-        let Listed { entry, status, url, .. } =
+        let listed =
             find::registry(context)?.entry(name, version).await.map_err(|error| match error.code() {
                 ErrorCode::UnknownTool => error.with_hint("see `kitbag find WORDS` for the names"),
                 _ => error,
             })?;
-        match status.as_str() {
-            "deleted" => {
-                return Err(Error::new(ErrorCode::Forbidden, format!("the registry has withdrawn `{name}`"))
-                    .with_hint("choose another server"));
+        match find::status_notice(&listed) {
+            Some(notice) if listed.status == EntryStatus::Deleted => {
+                return Err(Error::new(ErrorCode::Forbidden, notice).with_hint("choose another server"));
             }
-            "active" => {}
-            other => output::warning(format_args!("the registry lists `{name}` as {other}")),
+            Some(notice) => output::warning(notice),
+            None => {}
         }
-        Ok(Self { entry, url: Some(url) })
+        Ok(Self { entry: listed.entry, url: Some(listed.url) })
     }
 
-    /// The entry's own name. Where that says nothing, as `mcp` does not, it is its maker's.
+    /// The tool's default id: the entry's name without `mcp` and `server`, or its publisher's if nothing else is left.
     pub(super) fn id(&self) -> Result<ToolId> {
         let (maker, own) = self.entry.name.split_once('/').unwrap_or(("", &self.entry.name));
         let words: Vec<_> = own
@@ -158,14 +157,13 @@ impl RegistryFlags {
         if !left_out.is_empty() {
             output::hint(format_args!("`--input` also takes {}", left_out.join(", ")));
         }
-        for values in answers
-            .iter_mut()
-            .filter(|(name, _)| wanted.iter().any(|it| it.is_path && it.name == **name))
-            .map(|(_, values)| values)
-        {
-            values.iter_mut().for_each(|value| {
-                *value = path::absolute(&*value).map_or_else(|_| value.clone(), |it| it.display().to_string())
-            });
+        // The tool will later start in other folders, where a relative path would mean something else.
+        for input in wanted.iter().filter(|it| it.is_path) {
+            for value in answers.get_mut(&input.name).into_iter().flatten() {
+                if let Ok(absolute) = path::absolute(&*value) {
+                    *value = absolute.display().to_string();
+                }
+            }
         }
         let mut source = entry.source(way, &answers)?;
         source.registry.clone_from(url);
@@ -234,7 +232,7 @@ impl RegistryFlags {
     }
 }
 
-/// Says all that decides what a stranger's entry runs or reaches.
+/// Shows the command or the URL in full, so that the user can judge a stranger's entry before agreeing to it.
 pub(super) fn show(definition: &ToolDefinition) {
     let quoted =
         |word: &String| match word.contains(|c: char| c.is_whitespace() || c == '"') || word.is_empty() {
