@@ -1,4 +1,4 @@
-// Who gets in: grants and people, where people sign in, and tokens.
+// The Access page: tokens, and also grants and people if the server has sign-in.
 
 import { get, list, overview, send } from "./lib/api.js";
 import { ask, confirmLoss, tell } from "./lib/dialog.js";

@@ -11,6 +11,7 @@ import {
   empty,
   failure,
   heading,
+  itemButton,
   notice,
   section,
   table,
@@ -77,11 +78,7 @@ function accountRow({ tool: id, description, origins, secrets, login, connected 
     if (await askForSecrets(question, store)) toast(`Connected your account for \`${id}\`.`);
   };
   /** @type {(label: string, work: () => Promise<unknown>) => HTMLElement} */
-  const control = (label, work) =>
-    button(label, () => work().finally(reload), {
-      "aria-label": `${label} ${id}`,
-      "data-key": `${label} ${id}`,
-    });
+  const control = (label, work) => itemButton(label, id, work, reload);
   const consequence =
     "Your token or login is deleted, and your agents cannot call the tool until you connect it again.";
   const controls = [

@@ -6,7 +6,7 @@ import { fill, h } from "./lib/dom.js";
 import { count, visible } from "./lib/format.js";
 import { checkbox, field, loadoutSelect } from "./lib/forms.js";
 import { poll, region } from "./lib/region.js";
-import { badge, block, button, failure, heading, notice, prose, table, toast } from "./lib/widgets.js";
+import { badge, block, failure, heading, itemButton, notice, prose, table, toast } from "./lib/widgets.js";
 
 /**
  * @param {Visit} visit
@@ -47,11 +47,7 @@ export function agentsPage({ signal }) {
  */
 function row({ client, path, exists, servers, installed, error }, reload) {
   /** @type {(label: string, work: (client: string) => Promise<unknown>) => HTMLElement} */
-  const control = (label, work) =>
-    button(label, () => work(client).finally(reload), {
-      "aria-label": `${label} ${client}`,
-      "data-key": `${label} ${client}`,
-    });
+  const control = (label, work) => itemButton(label, client, () => work(client), reload);
   const own = servers.length
     ? `${count(servers.length, "server")}: ${visible(servers.join(", "))}`
     : exists
@@ -85,7 +81,7 @@ function shown({ lines, warnings }) {
 }
 
 /**
- * Shows what a change would do, anew whenever an option changes. The server makes it only if it is still that.
+ * Previews a change, and again whenever an option changes. The server makes the change only if it still matches the preview.
  * @param {{title: string, verb: string, options: Child}} question
  * @param {string} client
  * @param {() => object} change

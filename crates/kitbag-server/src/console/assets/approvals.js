@@ -43,7 +43,7 @@ export function approvalsPage({ signal }) {
     /** @type {Approval[]} */
     let all;
     try {
-      // In this order, one that is approved meanwhile is not missed.
+      // Read the waiting requests first, so that one which is approved between the two reads is not missed.
       all = await list("toolbox/approvals", "approvals", {}, signal);
       all.push(...(await list("toolbox/approvals", "approvals", { approved: "true" }, signal)));
     } catch (error) {
@@ -129,7 +129,7 @@ function card(approval, reload) {
           approval.mayApprove && button("Approve", () => decide("approved"), { class: "primary" }),
         ],
       ],
-      // Withdraw stands away from where Approve was.
+      // Withdraw is placed away from where Approve was, so that a second click does not land on it.
       approved: [
         next,
         [button("Withdraw", () => decide("withdrawn"), { class: "apart" }), badge("approved", "good")],

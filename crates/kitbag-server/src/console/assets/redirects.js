@@ -8,7 +8,7 @@ const PENDING = "kitbag.login";
 const CLIENT = "console";
 
 /**
- * What the tab has left for.
+ * The login that the tab has left the console for.
  * @typedef {{kind: "sign-in", state: string, verifier: string} | {kind: "tool" | "account", id: string}} PendingLogin
  */
 
@@ -73,7 +73,7 @@ export async function logIn(kind, id) {
 }
 
 /**
- * Finishes the login that the tab has left for, if the browser has just come back from it.
+ * Finishes the pending login, if the browser has just come back from it.
  * @returns {Promise<void>}
  */
 export async function comeBack() {

@@ -38,7 +38,7 @@ export function signIn(enter, why) {
   /** @type {(ways: {issuer: string | null}) => void} */
   const offerProvider = ({ issuer }) => {
     if (!issuer) return;
-    // The provider leads back to one origin, and only a tab there can finish what it has begun.
+    // The provider redirects to the issuer's origin, and only a tab that began there can finish the sign-in.
     const begin = () =>
       issuer === location.origin ? signInWithProvider() : location.assign(`${issuer}/${location.hash}`);
     const starter = button("Sign in with your team's provider", begin, { class: "primary" });

@@ -1,4 +1,4 @@
-// Keeps asking the server how things stand, also while the tab is in the background, and tells the person.
+// Polls for waiting approvals and new revisions, even while the tab is in the background, and tells the person.
 
 import { events, list, overview } from "./lib/api.js";
 import { fill, h, href } from "./lib/dom.js";

@@ -1,5 +1,6 @@
-// The controls for a JSON Schema, filled from a value. The server validates; these only turn what was typed into JSON.
-// Whatever a person has not touched is read back exactly as it was, and what no field can show gets a box for JSON.
+// Form controls for a JSON Schema, filled from a value. They only turn what was typed into JSON, and the server
+// validates it. Whatever a person has not touched is read back exactly as it was. A value that no field can show gets a
+// box for JSON.
 
 import { Problem } from "../lib/api.js";
 import { fill, h } from "../lib/dom.js";
@@ -9,15 +10,15 @@ import { button } from "../lib/widgets.js";
 import { resolved } from "./schema.js";
 
 /**
- * `read` gives `undefined` for what was left empty. If it `isFinal`, a required member that was left empty is an error.
+ * `read` gives `undefined` for a field that was left empty. With `isFinal`, an empty required member is an error.
  * @typedef {{element: HTMLElement, read: (isFinal: boolean) => unknown}} Field
  */
 /**
- * Where a field stands. `path` has the names of the objects around it, each with a dot.
+ * A field's place in the schema. `path` has the names of the objects around it, each followed by a dot.
  * @typedef {{root: Schema, path: string, depth: number, usesTitles?: boolean}} Place
  */
 
-/** An object gets its fields only after a click if it lies deeper than this, which ends a schema that refers to itself. */
+/** An object that lies deeper than this shows its fields only after a click, so a recursive schema does not expand forever. */
 const OPEN_DEPTH = { optional: 1, required: 3 };
 const MOST_ITEMS = 100;
 
@@ -48,7 +49,7 @@ export function typeOf(value) {
  * @param {Schema} schema of an object, resolved
  * @param {Record<string, unknown> | undefined} value
  * @param {Place} place
- * @param {boolean} isNeeded whether it is there even if all its members are empty
+ * @param {boolean} isNeeded whether the object is sent even if all its members are empty
  * @returns {Field}
  */
 export function members(schema, value, place, isNeeded) {
@@ -165,7 +166,7 @@ function listOf(name, schema, value, place) {
    */
   function add(item) {
     made += 1;
-    // An item is there because it was asked for, so its own fields are open.
+    // The person asked for this item, so its own fields start out open.
     const added = member(`item ${made}`, schema, item, true, { ...place, depth: 0 });
     /** @returns {void} */
     const remove = () => {
@@ -225,7 +226,7 @@ function control(schema, kind, value, what) {
       { rows: 1, placeholder, spellcheck: "false" },
       typeof value === "string" && value,
     );
-    // A text box changes line endings.
+    // A text box normalizes line endings, so untouched text is read back from the original value.
     const untouched = element.value;
     return { element, read: () => (element.value === untouched ? value : element.value || undefined) };
   }

@@ -9,7 +9,7 @@ import { jsonOf, members, typeOf } from "./fields.js";
 import { resolved } from "./schema.js";
 
 /**
- * `read` throws what is wrong with the input, and `draft` gives it as it last was while nothing was.
+ * `read` throws if the input is invalid. `draft` gives the input as it was when it was last valid.
  * @typedef {{element: HTMLElement, read: () => unknown, draft: () => Record<string, unknown>}} InputEditor
  */
 
@@ -38,7 +38,7 @@ export function inputEditor(root, value, { label, usesTitles }) {
 
   /**
    * @param {string} view
-   * @returns {boolean} whether what the other view holds could be taken over
+   * @returns {boolean} whether the other view's content was valid, and so could be carried over
    */
   function show(view) {
     try {
@@ -65,7 +65,7 @@ export function inputEditor(root, value, { label, usesTitles }) {
       value = read(false);
       fill(errors);
     } catch {
-      // It is still being typed. The fault is named when the input is sent or the view changes.
+      // The input is still being typed. The error is shown when it is sent or the view changes.
     }
   });
   show(hasFields ? "Form" : "JSON");

@@ -158,7 +158,7 @@ function caller({ id, description, effect, inputSchema }, loadout, token) {
   }
 
   /**
-   * The gate's own next steps are worded for an agent.
+   * Shows why a call failed. The gate's hints are worded for an agent, so some are replaced with hints for a person.
    * @param {unknown} error
    * @returns {HTMLElement}
    */

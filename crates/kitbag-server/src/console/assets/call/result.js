@@ -1,4 +1,4 @@
-// What a call gave. Nothing in it is rendered as markup, or followed as a link.
+// Shows a call's result. Nothing in it is rendered as markup, or followed as a link.
 
 import { get } from "../lib/api.js";
 import { fill, h } from "../lib/dom.js";
@@ -8,7 +8,7 @@ import { badge, block, button, notice } from "../lib/widgets.js";
 
 const POSITION = "dev.kitbag/result";
 
-/** @typedef {{id: string, loadout: string, mayReadAtOnce: boolean}} Origin the call, and whether its reader is past budgets */
+/** @typedef {{id: string, loadout: string, mayReadAtOnce: boolean}} Origin the call, and whether budgets do not bind its reader */
 
 /**
  * @param {CallResult} answer
@@ -25,7 +25,11 @@ export function result(answer, ms, origin) {
   const whole = async () => {
     if (!position) return answer;
     reading ??= readWhole(position.handle, origin);
-    return reading.catch((error) => ((reading = undefined), Promise.reject(error)));
+    return reading.catch((error) => {
+      // Let the next click try again.
+      reading = undefined;
+      throw error;
+    });
   };
   if (position) {
     const reader = button("Read all of it", async () => fill(body, content(await whole())));

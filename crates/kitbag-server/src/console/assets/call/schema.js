@@ -34,12 +34,9 @@ export function resolved(schema, root, steps = { left: MOST_STEPS }) {
   merged.required = parts.flatMap((part) => (Array.isArray(part.required) ? part.required : []));
   if ("const" in merged) merged.enum = [merged.const];
   const types = [merged.type ?? []].flat().filter((type, _, all) => type !== "null" || all.length === 1);
-  merged.type =
-    types.length === 1
-      ? types[0]
-      : !types.length && Object.keys(merged.properties).length
-        ? "object"
-        : undefined;
+  if (types.length === 1) merged.type = types[0];
+  else if (!types.length && Object.keys(merged.properties).length) merged.type = "object";
+  else merged.type = undefined;
   return merged;
 }
 

@@ -1,4 +1,4 @@
-// The REST routes, and the token that opens them. It lives as long as the tab.
+// Requests to the REST routes, and their token, which is kept for as long as the tab is open.
 
 import { queryString } from "./dom.js";
 import { parse, stringify } from "./json.js";
@@ -101,7 +101,7 @@ function unreachable(method) {
 }
 
 /**
- * Ends the sign-in that the tab's token is of.
+ * Ends the sign-in that the tab's token belongs to.
  * @returns {Promise<void>}
  */
 export async function revokeToken() {

@@ -1,12 +1,12 @@
-// Modal dialogs. The browser holds the focus in one, and gives it back.
+// Modal dialogs. The browser keeps the focus inside an open dialog, and restores it afterwards.
 
 import { hasCode } from "./api.js";
 import { fill, h, newId } from "./dom.js";
 import { busy, button, failure, isAbort, notice } from "./widgets.js";
 
 /**
- * Stays open, with what was typed, if `work` fails. While it works, Cancel stops it if it `canAbort`, and is
- * otherwise switched off.
+ * Opens a dialog that runs `work` when it is submitted. If `work` fails, the dialog stays open with what was typed.
+ * While `work` runs, Cancel aborts it if `canAbort` is set, and is disabled otherwise.
  * @param {{title: string, body: Child, verb: string, isHarmful?: boolean, isWide?: boolean, canAbort?: boolean}} question
  * @param {(signal: AbortSignal) => Promise<unknown>} work
  * @returns {Promise<boolean>} whether the work was done

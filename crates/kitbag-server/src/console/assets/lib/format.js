@@ -44,7 +44,7 @@ export function moment(time) {
 }
 
 /**
- * Writes what has no glyph, or turns the direction of the text, as JSON escapes it.
+ * Escapes, as JSON does, the characters that are invisible or that change the direction of the text.
  * @param {string} text
  * @returns {string}
  */

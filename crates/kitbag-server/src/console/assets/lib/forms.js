@@ -63,7 +63,7 @@ export function checkbox(label, checked, help) {
  * @param {string} label
  * @param {string[]} views
  * @param {string} shown
- * @param {(view: string) => boolean} show says whether it could
+ * @param {(view: string) => boolean} show returns whether it could show that view
  * @returns {HTMLElement}
  */
 export function viewPicker(label, views, shown, show) {

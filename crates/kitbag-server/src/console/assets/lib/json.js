@@ -13,7 +13,7 @@ export class Literal {
   }
 }
 
-/** The text of each object and array that `parse` made. They must not be changed. @type {WeakMap<object, string>} */
+/** The source of each object and array that `parse` made. Never mutate those. @type {WeakMap<object, string>} */
 const sources = new WeakMap();
 
 /**

@@ -15,7 +15,7 @@ export function keptMap() {
 }
 
 /**
- * Forgets everything, unless the one who has signed in is the one who typed it.
+ * Forgets everything that was typed, unless the same person has signed in again.
  * @param {Overview} who
  * @returns {void}
  */

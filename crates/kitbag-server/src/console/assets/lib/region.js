@@ -1,4 +1,4 @@
-// A part of a page that is loaded: it shows that it waits, then its content or why there is none.
+// A part of a page that loads its data. It shows a placeholder, and then its content or the error.
 
 import { get, hasCode } from "./api.js";
 import { fill, h } from "./dom.js";
@@ -46,7 +46,7 @@ export function region(load, render) {
       const data = await load();
       if (turn === latest) show(stringify(data), () => render(data, reload));
     } catch (error) {
-      // What is shown may hold what a person has typed, and the frame says that the server is out of reach.
+      // If the server is unreachable, keep what is shown. It may hold typed input, and the page's frame reports the outage.
       if (turn !== latest || (shown && hasCode(error, "unreachable"))) return;
       show(String(error), () => failure(error, button("Try again", reload)));
     }

@@ -104,7 +104,7 @@ export function failure(error, remedy) {
 const MOST_SHOWN = 200_000;
 
 /**
- * Text from outside. Laying out megabytes takes seconds, so the rest of a long one waits for a click.
+ * Shows untrusted text. Laying out megabytes takes seconds, so the rest of a long text waits for a click.
  * @param {string} text
  * @param {string} label
  * @returns {HTMLElement}
@@ -144,8 +144,24 @@ export function button(label, work, attributes = {}) {
 }
 
 /**
- * Has a double click or a held key press a button once. The second press would repeat a call, or land on whatever
- * the first has put there. A button with `data-repeats` takes them all.
+ * A button that acts on one item of a list, and then reloads the list.
+ * @param {string} label
+ * @param {string} name of the item
+ * @param {() => Promise<unknown>} work
+ * @param {() => Promise<void>} reload
+ * @param {string} [key] buttons with the same key and name hand the focus on to each other
+ * @returns {HTMLButtonElement}
+ */
+export function itemButton(label, name, work, reload, key = label) {
+  return button(label, () => work().finally(reload), {
+    "aria-label": `${label} ${name}`,
+    "data-key": `${key} ${name}`,
+  });
+}
+
+/**
+ * Makes a double click or a held key press a button only once. The second press would repeat a call, or land on
+ * whatever the first has put there. A button with `data-repeats` takes every press.
  * @returns {void}
  */
 export function ignoreRepeatedPresses() {
@@ -187,7 +203,7 @@ export async function busy(control, work) {
 export const toasts = h("div", { class: "toasts", role: "status" });
 
 /**
- * Says what was done, for a moment, or what failed, until it is dismissed.
+ * Shows a message for a moment, or an error until it is dismissed.
  * @param {unknown} news a sentence, or an error
  * @returns {void}
  */
@@ -213,11 +229,6 @@ export function toast(news) {
  * @returns {HTMLElement}
  */
 export function table(label, columns, rows) {
-  const head = h(
-    "tr",
-    {},
-    columns.map(([title, style]) => h("th", { scope: "col", class: style }, title)),
-  );
   const body = rows.map((cells) =>
     h(
       "tr",
@@ -225,7 +236,16 @@ export function table(label, columns, rows) {
       cells.map((cell, at) => h("td", { class: columns[at][1] }, cell)),
     ),
   );
-  return h("table", { "aria-label": label }, h("thead", {}, head), h("tbody", {}, body));
+  return h("table", { "aria-label": label }, tableHead(columns), h("tbody", {}, body));
+}
+
+/**
+ * @param {[title: string, style?: string][]} columns
+ * @returns {HTMLElement}
+ */
+export function tableHead(columns) {
+  const cells = columns.map(([title, style]) => h("th", { scope: "col", class: style }, title));
+  return h("thead", {}, h("tr", {}, cells));
 }
 
 const ROWS = 100;

@@ -3,7 +3,7 @@
 import { stringify } from "../lib/json.js";
 import { covers, isPattern, names, toolOf } from "./patterns.js";
 
-/** @type {Exposure[]} among patterns, the later wins */
+/** @type {Exposure[]} where several patterns match, the exposure that is later here wins */
 const RANK = ["direct", "search", "hidden"];
 /** @type {Effect[]} */
 export const EFFECTS = ["read", "write", "destructive"];
@@ -67,7 +67,7 @@ export class Draft {
 
   /**
    * @param {Action} action
-   * @returns {boolean} an effect covers the more harmful ones too
+   * @returns {boolean} whether a call asks first; an effect in `confirm` covers the more harmful ones too
    */
   needsApproval({ id, effect }) {
     const effects = /** @type {string[]} */ (EFFECTS.slice(0, EFFECTS.indexOf(effect) + 1));
@@ -139,7 +139,8 @@ export class Draft {
   setTool(tool, setting, actions, spared) {
     const before = new Map(spared.map((action) => [action, this.settingOf(action)]));
     this.exposure.delete(`${tool}.*`);
-    // An entry that hides an action stays if the action is not to be shown anyway, so that it holds again later.
+    // An entry that hides an action stays unless the tool is to be shown, so that it applies again if the tool is
+    // granted later.
     for (const { id } of actions) {
       if (this.exposure.get(id) !== "hidden" || setting === "direct" || setting === "search")
         this.exposure.delete(id);
@@ -155,7 +156,7 @@ export class Draft {
     this.#findPatterns();
     if (setting === "direct" && this.stored.exposure?.[tool] !== setting) this.exposure.delete(tool);
     else this.exposure.set(tool, setting);
-    // A pattern outranks a tool's entry, and only another pattern can outrank that for later actions too.
+    // A pattern outranks a tool's entry. Only another pattern can override it for actions that the tool gets later too.
     const isOutranked = this.exposurePatterns.some(
       ([pattern, how]) =>
         RANK.indexOf(how) < RANK.indexOf(setting) && actions.some(({ id }) => names(pattern, id)),
@@ -176,7 +177,7 @@ export class Draft {
   /**
    * @param {string} pattern
    * @param {Exposure} how
-   * @param {Action[]} actions those whose own entries give way to it, where it names them
+   * @param {Action[]} actions of these, each that the pattern matches loses its own entry, unless that hides it
    * @returns {void}
    */
   expose(pattern, how, actions) {
@@ -221,7 +222,7 @@ export class Draft {
 
   /**
    * @param {Loadout} [other]
-   * @returns {boolean} whether it differs from that, or else from what is stored
+   * @returns {boolean} whether the draft differs from `other`, which by default is the stored loadout
    */
   isChanged(other = this.stored) {
     const { grants, exposure, rules } = new Draft(other);

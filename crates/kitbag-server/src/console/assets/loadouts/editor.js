@@ -52,14 +52,14 @@ export function editor(name, visit) {
       get("toolbox/loadouts", { name }, visit.signal),
       list("toolbox/tools", "tools", {}, visit.signal),
     ]);
-    // Another's edit is taken over, unless that would lose this person's, or this answer is from before their Save.
+    // Adopt somebody else's edit, unless that would lose this person's changes, or this response predates their last Save.
     const draft = drafts.get(name);
     if (!draft || (!draft.isChanged() && draft.stored === storedBefore && draft.isChanged(loadout))) {
       drafts.set(name, new Draft(loadout));
       generation += 1;
     }
     const offline = tools.filter((tool) => tool.status !== "connected").map((tool) => tool.id);
-    // With their stored exposure, a Save would count as news, and the page would be made anew under the person's hands.
+    // Leave out the stored exposure. Otherwise a Save would change the data, and the page would be rebuilt while it is in use.
     return { actions: actions.map((action) => ({ ...action, exposure: null })), offline, generation };
   }
 
@@ -115,7 +115,7 @@ function form(name, draft, catalog, view, { signal, who }, startOver) {
   let [typing, latest] = [0, 0];
 
   /**
-   * The server works the cost out, so that it is what an agent's listing will take.
+   * The server computes the cost, so that it matches what an agent's listing will take.
    * @param {number} turn
    * @returns {Promise<void>}
    */
@@ -149,7 +149,7 @@ function form(name, draft, catalog, view, { signal, who }, startOver) {
     } catch {
       storedPreview = undefined;
       if (turn !== latest) return;
-      // Save names the fault.
+      // The error is shown when the person saves.
       fill(cost, "Unknown");
     }
     cost.removeAttribute("aria-busy");
@@ -230,7 +230,7 @@ function form(name, draft, catalog, view, { signal, who }, startOver) {
   }
 
   /**
-   * Edits go on while it is under way, and count against what it has stored.
+   * The person can keep editing during a save. Those edits count as unsaved changes to what was stored.
    * @returns {Promise<void>}
    */
   async function save() {

@@ -4,7 +4,17 @@ import { ask } from "../lib/dialog.js";
 import { fill, h, icon, newId } from "../lib/dom.js";
 import { count, number, visible } from "../lib/format.js";
 import { checkbox } from "../lib/forms.js";
-import { actionId, badge, button, effectBadge, empty, notice, paged, toast } from "../lib/widgets.js";
+import {
+  actionId,
+  badge,
+  button,
+  effectBadge,
+  empty,
+  notice,
+  paged,
+  tableHead,
+  toast,
+} from "../lib/widgets.js";
 import { Draft } from "./draft.js";
 import { covers, isPattern, spelledFor, toolOf } from "./patterns.js";
 
@@ -118,7 +128,7 @@ export function grid({ actions, offline }, draft, view, onChange) {
   }
 
   /**
-   * Under a filter it stands for the actions that fit, and otherwise for the whole tool.
+   * A tool's row. Under a filter its setting applies to the matching actions, and otherwise to the whole tool.
    * @param {string} tool
    * @returns {HTMLElement}
    */
@@ -191,29 +201,25 @@ export function grid({ actions, offline }, draft, view, onChange) {
    */
   function page(rows) {
     painters = [];
+    /** @type {[string, string][]} */
     const columns = [
       ["Action", "lead"],
       ["Effect", "wide"],
       ["Tokens", "wide numeric"],
       ["Exposure", "manage"],
     ];
-    const head = h(
-      "tr",
-      {},
-      columns.map(([title, style]) => h("th", { scope: "col", class: style }, title)),
-    );
     const elements = rows.map((row) => (typeof row === "string" ? toolRow(row) : actionRow(row)));
     painters.forEach((paint) => paint());
     return h(
       "table",
       { class: "grid", "aria-label": "Actions" },
-      h("thead", {}, head),
+      tableHead(columns),
       h("tbody", {}, elements),
     );
   }
 
   /**
-   * Saves the filter itself, in each spelling that the catalog has, so that later actions are hidden too.
+   * Hides by storing the filter as a pattern, in each letter case that the catalog uses, so that later actions are hidden too.
    * @param {PricedAction[]} found
    * @returns {void}
    */

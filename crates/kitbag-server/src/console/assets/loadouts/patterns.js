@@ -54,7 +54,7 @@ export function covers(entry, tool) {
 }
 
 /**
- * The gate tells `delete` from `Delete`, and a person who filters does not.
+ * The gate matches patterns case-sensitively, but the filter does not.
  * @param {string} pattern
  * @param {string} id
  * @returns {string | undefined} the pattern in the case that makes it fit `id`, if any does

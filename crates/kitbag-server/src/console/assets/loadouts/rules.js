@@ -37,7 +37,7 @@ const RATES = [
 ];
 
 /**
- * A number's field keeps what was typed even if that is no number, so nothing is dropped in silence.
+ * Throws if a number's field holds something else. Such a field keeps what was typed, so that nothing is dropped in silence.
  * @param {Rules} rules
  * @returns {void}
  */
@@ -169,7 +169,7 @@ function numberField(label, help, value, set) {
 }
 
 /**
- * An entry counts from when its field is left too, so that one that was typed is not lost on the way to Save.
+ * A list of entries. Leaving the field adds its entry too, so that one which was typed is not lost on the way to Save.
  * @param {string} label
  * @param {string} help
  * @param {() => string[]} entries

@@ -2,7 +2,7 @@
 
 import { Problem, send } from "../lib/api.js";
 import { confirmLoss } from "../lib/dialog.js";
-import { button, toast } from "../lib/widgets.js";
+import { itemButton, toast } from "../lib/widgets.js";
 import { logIn } from "../redirects.js";
 import { edit, remove, rename } from "./edit.js";
 import { askForSecrets } from "./secrets.js";
@@ -10,17 +10,13 @@ import { askForSecrets } from "./secrets.js";
 /**
  * @param {Tool} tool
  * @param {() => Promise<void>} reload
- * @returns {Child} those that it needs now, and with its definition all others too
+ * @returns {Child} the buttons that the tool needs now, and all the others too if it comes with its definition
  */
 export function controls(tool, reload) {
   const { id, status, definition, operatorOnly, secrets = [], missingSecrets = [] } = tool;
   if (tool.system) return null;
   /** @type {(label: string, work: (tool: Tool) => Promise<unknown>, key?: string) => HTMLElement} */
-  const control = (label, work, key = label) =>
-    button(label, () => work(tool).finally(reload), {
-      "aria-label": `${label} ${id}`,
-      "data-key": `${key} ${id}`,
-    });
+  const control = (label, work, key) => itemButton(label, id, () => work(tool), reload, key);
   const [isOn, isLacking, maySetUp] = [status === "connected", missingSecrets.length > 0, !operatorOnly];
   const waitsForLogin = tool.login && status === "disconnected" && !isLacking;
   return [

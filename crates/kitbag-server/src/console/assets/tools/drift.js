@@ -11,7 +11,7 @@ import { diff } from "./diff.js";
 const TONES = { added: "good", removed: "bad", changed: "info" };
 
 /**
- * Checking contacts the source, so it waits for a click unless a server has been seen to change.
+ * A check contacts the source, so it waits for a click unless the server is already known to have changed.
  * @param {string} id
  * @param {() => Promise<void>} reloadTool
  * @returns {(hasDrifted: boolean) => HTMLElement} gives the same section each time
@@ -87,12 +87,10 @@ export function driftSection(id, reloadTool) {
 function change({ of, name, kind, held, before, after }) {
   // Commas are left out, or a line would differ only because another now follows it.
   /** @type {(side: unknown) => string[]} */
-  const lines = (side) =>
-    side == null
-      ? []
-      : typeof side === "string"
-        ? visible(side).split("\n")
-        : visible(pretty(side)).split(/,?\n/);
+  const lines = (side) => {
+    if (side == null) return [];
+    return typeof side === "string" ? visible(side).split("\n") : visible(pretty(side)).split(/,?\n/);
+  };
   const rows = diff(lines(before), lines(after)).map(([sign, line]) =>
     h(sign === "+" ? "ins" : sign === "-" ? "del" : "span", {}, `${sign} ${line}`),
   );
