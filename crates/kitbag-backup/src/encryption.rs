@@ -19,7 +19,7 @@ use kitbag_ports::{ExposeSecret, SecretString};
 use zeroize::Zeroizing;
 
 const MAGIC: &[u8; 14] = b"kitbag backup\n";
-/// Raised by any change to this layer or to the messages that an earlier Kitbag would misread.
+/// The format's version. Raise it for any change to this layer or to the messages that an earlier Kitbag would misread.
 pub(crate) const FORMAT: u32 = 1;
 const SALT_BYTES: usize = 32;
 const HEADER_BYTES: usize = MAGIC.len() + size_of::<u32>() + SALT_BYTES;

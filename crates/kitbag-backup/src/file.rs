@@ -22,7 +22,7 @@ use crate::{
     messages::{Ending, StoredPart},
 };
 
-/// A backup file that has been read to its end, and found whole.
+/// A backup file that has been read to its end, and found intact.
 pub struct Backup {
     parts: Parts,
     secrets: Secrets,
@@ -31,15 +31,15 @@ pub struct Backup {
 }
 
 impl Backup {
-    /// Writes `snapshot` to `path`, with mode 0600. The path holds what it held before or the whole backup, whatever
-    /// happens. It replaces an earlier backup or an empty file, and nothing else.
+    /// Writes `snapshot` to `path`, with mode 0600. The write is atomic: the path holds either its old content or the
+    /// whole backup. Only an earlier backup or an empty file is replaced.
     pub async fn write(mut snapshot: Snapshot, path: &Path, passphrase: &SecretString) -> Result<Copied> {
         if passphrase.expose_secret().is_empty() {
             return Err(Error::new(ErrorCode::Usage, "the passphrase is empty")
                 .with_hint("give one: it is all that protects the secrets in the backup"));
         }
         let (time, failed) = (Timestamp::now(), |error| write_failed(path, &error));
-        // A link stays a link.
+        // Write to the target of a symbolic link, so that the link is not replaced.
         let target = fs::canonicalize(path).or_else(|_| std::path::absolute(path)).map_err(failed)?;
         if !is_replaceable(&target).map_err(failed)? {
             let message = format!("`{}` exists, and is not a Kitbag backup", path.display());
@@ -56,7 +56,7 @@ impl Backup {
         let mut draft = Draft { writer, path };
         let copied = snapshot.copy_into(&mut draft).await?;
         draft.finish(&Ending::new(time, snapshot.secrets()), &target).map_err(failed)?;
-        // Windows opens no folder as a file.
+        // Flush the rename. Windows cannot open a folder as a file to do that.
         if cfg!(unix) {
             File::open(folder).and_then(|folder| folder.sync_all()).map_err(failed)?;
         }
@@ -82,17 +82,17 @@ impl Backup {
         Ok(Self { parts, secrets, time: ending.time, contents })
     }
 
-    /// When it was made.
+    /// When the backup was made.
     pub fn time(&self) -> Timestamp {
         self.time
     }
 
-    /// How much it holds.
+    /// How much the backup holds.
     pub fn contents(&self) -> Copied {
         self.contents
     }
 
-    /// What it holds, to be copied into a store.
+    /// The backup's contents, to be copied into a store.
     pub fn into_snapshot(self) -> Snapshot {
         Snapshot::new(self.parts, self.secrets)
     }
@@ -142,7 +142,7 @@ enum Message {
 impl Parts {
     fn read(&mut self) -> Result<Message> {
         let (message, is_last) = self.reader.read().map_err(|error| read_failed(&self.path, error))?;
-        // The parser's own words could quote a secret.
+        // The parser's error is dropped, since it could quote a secret.
         let unreadable = |_| {
             let message =
                 format!("the backup `{}` holds something that this Kitbag cannot read", self.path.display());

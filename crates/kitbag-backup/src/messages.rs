@@ -6,7 +6,7 @@ use kitbag_core::{
 use kitbag_ports::{Commit, ExposeSecret, Record, SecretVersion, StoredSecret, Timestamp, transfer::Part};
 use kitbag_vault::{Address, Secrets};
 use serde::{Deserialize, Serialize};
-use zeroize::Zeroizing;
+use zeroize::Zeroize;
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -113,6 +113,6 @@ impl Ending {
 
 impl Drop for PlainSecret {
     fn drop(&mut self) {
-        drop(Zeroizing::new(std::mem::take(&mut self.value)));
+        self.value.zeroize();
     }
 }

@@ -3,7 +3,7 @@
 //! Each tool, connection and loadout is one file, so a commit rewrites only what it changed. Nothing is flushed: a copy
 //! that has fallen behind is written anew by the next commit, or by a check of the store. The store orders the writers.
 //!
-//! It is internal to Kitbag's stores. A file that is damaged gives an error of the kind `InvalidData`.
+//! This crate is internal to Kitbag's stores. A file that is damaged gives an error of the kind `InvalidData`.
 
 use std::{
     collections::HashSet,
@@ -17,25 +17,26 @@ use kitbag_ports::Commit;
 use serde::{Deserialize, Serialize};
 use serde_json::to_vec;
 
-/// The file that says which revision an owner's other files are of. It is written last.
+/// The file that says which revision an owner's other files belong to. It is written last.
 const LABEL: &str = "revision";
 /// A `#`, and eight hex digits.
 const TRAILER_BYTES: usize = 9;
 
-/// Which revision of which store a copy is of.
+/// Identifies the store and the revision that a copy was made from.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Label {
     /// Whose catalog it is.
     pub owner: OwnerId,
     /// The revision.
     pub revision: Revision,
-    /// How many times all of the store had been replaced.
+    /// The store's generation, which rises each time that all of the store is replaced.
     pub generation: u64,
-    /// The [`checksum`] of that revision's line of history, which tells it from that of another store in this place.
+    /// The [`checksum`] of that revision's line of history, which tells it from the same revision of another store at
+    /// this location.
     pub history: u32,
 }
 
-/// What an entry is. The numbers are in the files.
+/// The kind of an entry. The numbers are written in the files, so they must not change.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[allow(missing_docs, reason = "the names say it")]
 pub enum Kind {
@@ -71,7 +72,7 @@ impl Copies {
         read_label(&self.folder_of(&label.owner)).is_ok_and(|stored| stored == *label)
     }
 
-    /// Makes one revision's `changes` in a copy that [is at](Self::is_at) the revision before.
+    /// Applies one revision's `changes` to a copy that [is at](Self::is_at) the revision before.
     pub fn follow<'a>(&self, label: &Label, mut changes: impl Iterator<Item = Entry<'a>>) -> io::Result<()> {
         let folder = self.folder_of(&label.owner);
         changes.try_for_each(|change| put(&folder, change).map(drop))?;
@@ -97,7 +98,7 @@ impl Copies {
         write(&folder.join(LABEL), &to_vec(label)?)
     }
 
-    /// For each owner, its label and a commit that makes its catalog again, after the revision that it had.
+    /// For each owner, its label and a commit that recreates its catalog. The commit's base is the label's revision.
     pub fn read_all(&self) -> io::Result<Vec<(Label, Commit)>> {
         let mut catalogs = Vec::new();
         for folder in fs::read_dir(&self.0)? {
@@ -130,7 +131,7 @@ pub struct Recovered {
     pub loadouts: usize,
     /// Records: tokens, run-once keys, approvals, sessions, audit entries and the like.
     pub records: usize,
-    /// Whether those are all the records that there were.
+    /// Whether every record of the damaged store was recovered.
     pub has_all_records: bool,
     /// Where the file that was replaced is now, if the store is a file.
     pub set_aside: Option<PathBuf>,
@@ -150,7 +151,7 @@ pub fn checksum(bytes: &[u8]) -> u32 {
     crc32fast::hash(bytes)
 }
 
-/// A name that any file system takes, and keeps apart from others.
+/// A file name that is valid, and distinct from the others, on any file system.
 fn file_name(parts: [&str; 2]) -> String {
     Digest::of(parts).as_str()[..32].to_owned()
 }

@@ -16,8 +16,8 @@ pub struct Arguments {
 }
 
 impl Arguments {
-    /// The input of `tool`, with `usage` as the hint of each error. An unknown argument is refused:
-    /// ignoring it could run an action without what was meant for it.
+    /// Wraps the input of `tool`, with `usage` as the hint of each error. An unknown argument is refused: ignoring it
+    /// could run an action without what was meant for it.
     pub fn of(
         tool: &'static str,
         usage: impl Into<Cow<'static, str>>,
@@ -36,7 +36,7 @@ impl Arguments {
         }
     }
 
-    /// Takes an argument out. One that is absent is `null`.
+    /// Removes the argument `name` and returns it, or `null` if it is absent.
     pub fn take(&mut self, name: &str) -> Value {
         self.given.remove(name).unwrap_or_default()
     }
@@ -54,14 +54,14 @@ impl Arguments {
         let value = self.take(name);
         // Models write `7.0` for 7. Up to 2^53 a float is exact.
         let whole = value.as_f64().filter(|it| it.fract() == 0.0 && it.abs() < 2_f64.powi(53));
-        serde_json::from_str(&whole.map_or_else(|| value.to_string(), |whole| whole.to_string())).map_err(
-            |error| {
-                let (error, place) =
-                    (error.to_string(), format!(" at line {} column {}", error.line(), error.column()));
-                let error = error.trim_end_matches(&place);
-                self.wrong(format!("cannot take this `{name}`: {}", &error[..error.floor_char_boundary(600)]))
-            },
-        )
+        let text = whole.map_or_else(|| value.to_string(), |whole| whole.to_string());
+        serde_json::from_str(&text).map_err(|error| {
+            // A position in text that the model never saw would only mislead it.
+            let position = format!(" at line {} column {}", error.line(), error.column());
+            let error = error.to_string();
+            let cause = error.trim_end_matches(&position);
+            self.wrong(format!("cannot take this `{name}`: {}", &cause[..cause.floor_char_boundary(600)]))
+        })
     }
 
     /// Takes `limit`, a whole number from 1 to `most`.
@@ -77,7 +77,7 @@ impl Arguments {
         }
     }
 
-    /// The error that the tool, which is its subject, makes this complaint.
+    /// An `InvalidInput` error whose message is the tool's name followed by `complaint`, with the usage as its hint.
     pub fn wrong(&self, complaint: impl std::fmt::Display) -> Error {
         Error::new(ErrorCode::InvalidInput, format!("`{}` {complaint}", self.tool)).with_hint(&*self.usage)
     }

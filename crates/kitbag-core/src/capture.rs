@@ -1,4 +1,4 @@
-//! What a source said of itself when it was connected.
+//! Captures: the actions, offerings and instructions that a source reported when it was connected.
 
 use std::{collections::BTreeMap, sync::Arc};
 
@@ -26,7 +26,7 @@ pub struct Capture {
     /// The resources, resource templates and prompts, each kind in the source's order.
     #[serde(skip_serializing_if = "is_default")]
     pub offerings: Vec<Arc<Offering>>,
-    /// What the source calls itself, or says that it is.
+    /// The source's own title or description.
     #[serde(skip_serializing_if = "is_default")]
     pub description: String,
     /// The source's advice to a model.
@@ -35,14 +35,15 @@ pub struct Capture {
     /// The era that an MCP server spoke. Probing for it can cost seconds at each start.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub era: Option<Era>,
-    /// What a document says of the actions' results, each as [`ResultShape::to_json`](crate::ResultShape::to_json)
-    /// writes it. Nothing is checked against these, so a change in them is no drift.
+    /// The shapes of the actions' results according to the source's API document, each as
+    /// [`ResultShape::to_json`](crate::ResultShape::to_json) writes it. Results are not validated against them, so a
+    /// change in them does not count as drift.
     #[serde(skip_serializing_if = "is_default")]
     pub result_shapes: BTreeMap<ActionName, JsonText>,
 }
 
 impl Capture {
-    /// A capture of nothing but actions.
+    /// A capture that has these actions and nothing else.
     pub fn new(actions: impl IntoIterator<Item = ActionDefinition>) -> Self {
         Self { actions: actions.into_iter().map(Arc::new).collect(), ..Self::default() }
     }
@@ -68,8 +69,9 @@ impl From<Stored> for Capture {
     fn from(
         Stored { mut actions, offerings, description, instructions, era, result_shapes }: Stored,
     ) -> Self {
-        // An MCP tool that claims nothing was once captured as `write`. Its annotations were kept, so they are
-        // read again here, before anything can compare the capture with its server and see a change.
+        // A stored capture may have `write` for an MCP tool that has no annotations, although MCP makes such a tool
+        // destructive. Work the effect out again from the stored annotations, so that a comparison with the server
+        // does not report drift.
         for action in actions.iter_mut().filter(|it| era.is_some() && it.effect == Some(Effect::Write)) {
             let listing = action.listing.as_ref().map(JsonText::members).unwrap_or_default();
             let claimed = Effect::of_annotations(listing.get("annotations").copied());

@@ -104,7 +104,7 @@ impl Catalog {
         next
     }
 
-    /// Its number.
+    /// The catalog's revision.
     pub fn revision(&self) -> Revision {
         self.revision
     }
@@ -114,7 +114,7 @@ impl Catalog {
         self.tools.values()
     }
 
-    /// One tool.
+    /// The tool with this id.
     pub fn tool(&self, id: &ToolId) -> Option<&Arc<Tool>> {
         self.tools.get(id)
     }
@@ -124,7 +124,7 @@ impl Catalog {
         &self.connections
     }
 
-    /// Whether a tool may run. One that was never given a connection may.
+    /// Whether a tool may run. A tool that has no connection record counts as connected.
     pub fn status(&self, id: &ToolId) -> ConnectionStatus {
         self.connections.get(id).map(|connection| connection.status).unwrap_or_default()
     }
@@ -134,7 +134,7 @@ impl Catalog {
         &self.loadouts
     }
 
-    /// Whether `selector` names something here, or may once a tool is captured.
+    /// Whether `selector` matches something in the catalog, or could once a tool's actions have been discovered.
     pub(crate) fn knows(&self, selector: &Selector) -> bool {
         match selector {
             Selector::Tool(id) => self.tools.contains_key(id),
@@ -151,13 +151,12 @@ impl Catalog {
 
     /// The entries of `loadout` that match nothing here, each once.
     pub fn dead_entries<'a>(&self, loadout: &'a Loadout) -> Vec<&'a Selector> {
-        let confirmed = loadout.confirm.iter().filter(|entry| effect_named(entry).is_none());
         let all: indexmap::IndexSet<_> = loadout
             .tool_ids
             .iter()
             .chain(loadout.exposure.keys())
             .chain(loadout.pin.keys())
-            .chain(confirmed)
+            .chain(loadout.confirmed_selectors())
             .collect();
         all.into_iter().filter(|entry| !self.knows(entry)).collect()
     }
@@ -179,11 +178,11 @@ impl Catalog {
         {
             return Err(unknown(selector).under(index).under("toolIds"));
         }
-        for (key, mut entries) in
-            [("exposure", loadout.exposure.keys().collect::<Vec<_>>()), ("pin", loadout.pin.keys().collect())]
-        {
-            entries.retain(|entry| !self.knows(entry));
-            entries.first().map_or(Ok(()), |entry| Err(unknown(entry).under(entry.as_str()).under(key)))?;
+        if let Some(entry) = loadout.exposure.keys().find(|entry| !self.knows(entry)) {
+            return Err(unknown(entry).under(entry.as_str()).under("exposure"));
+        }
+        if let Some(entry) = loadout.pin.keys().find(|entry| !self.knows(entry)) {
+            return Err(unknown(entry).under(entry.as_str()).under("pin"));
         }
         if let Some(index) =
             loadout.confirm.iter().position(|entry| effect_named(entry).is_none() && !self.knows(entry))
@@ -191,9 +190,9 @@ impl Catalog {
             return Err(unknown(&loadout.confirm[index]).under(index).under("confirm"));
         }
         for (entry, pins) in &loadout.pin {
-            pins.keys().try_for_each(|name| {
-                self.check_pin(entry, name).map_err(|error| error.under(entry.as_str()).under("pin"))
-            })?;
+            for name in pins.keys() {
+                self.check_pin(entry, name).map_err(|error| error.under(entry.as_str()).under("pin"))?;
+            }
         }
         if loadout.result_budget.is_some_and(|budget| budget < Loadout::MIN_RESULT_BUDGET) {
             let hint = format!("allow at least {} bytes", Loadout::MIN_RESULT_BUDGET);
@@ -207,8 +206,8 @@ impl Catalog {
         }
     }
 
-    /// Checks `loadout`, which was `before`, but for the entries that it kept and that match nothing by now.
-    /// A tool that has been removed must not stand in the way of every edit.
+    /// Checks `loadout`, which is an edited copy of `before`. Old entries that no longer match anything are ignored,
+    /// since otherwise a removed tool would block every edit of the loadout.
     #[doc(hidden)]
     pub fn check_edited_loadout(&self, before: &Loadout, loadout: &Loadout) -> Result<()> {
         let mut loadout = loadout.clone();
@@ -223,7 +222,7 @@ impl Catalog {
         self.check_loadout(&loadout)
     }
 
-    /// A misspelt pin would leave the real argument free.
+    /// Refuses a pin of an argument that no matching action has, since a misspelt pin would leave the real argument free.
     fn check_pin(&self, entry: &Selector, name: &str) -> Result<()> {
         let tools: Vec<_> = self.tools().filter(|tool| entry.may_match_in(tool.id())).collect();
         let actions =

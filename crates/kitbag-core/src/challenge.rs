@@ -13,7 +13,7 @@ pub struct Challenge {
 }
 
 impl Challenge {
-    /// The `Bearer` challenge among those of a header. Join repeated headers with commas first.
+    /// Finds the `Bearer` challenge in the value of a `WWW-Authenticate` header. Join repeated headers with commas first.
     pub fn parse(header: &str) -> Option<Self> {
         let mut challenge = None;
         let mut rest = header;
@@ -42,7 +42,7 @@ impl Challenge {
         }
     }
 
-    /// Whether the token is good, and only its scopes are too few. Refreshing it would not help.
+    /// Whether the token is valid but lacks a scope, in which case refreshing it would not help.
     pub fn wants_more_scope(&self) -> bool {
         self.error.as_deref() == Some("insufficient_scope")
     }

@@ -24,7 +24,7 @@ pub enum ConnectionStatus {
 }
 
 impl ConnectionStatus {
-    /// Refuses unless the tool may run.
+    /// Returns an error that names `tool` unless the status is `Connected`.
     pub fn admit(self, tool: &ToolId) -> Result<()> {
         let (code, remedy) = match self {
             Self::Connected => return Ok(()),
@@ -55,12 +55,12 @@ checked_text! {
 const RECORD_KEY: &str = "/records";
 
 impl CredentialRef {
-    /// Where the key is kept that seals the stored results of `tool`.
+    /// The reference of the key that encrypts the stored results of `tool`.
     pub fn record_key(tool: &str) -> Result<Self> {
         format!("{tool}{RECORD_KEY}").parse()
     }
 
-    /// Whether it names such a key, which Kitbag made, and not one of the user's secrets.
+    /// Whether this is a [record key](Self::record_key), which Kitbag generates, and not one of the user's secrets.
     pub fn is_record_key(&self) -> bool {
         self.as_str().ends_with(RECORD_KEY)
     }
@@ -74,21 +74,22 @@ fn check_reference(text: &str) -> Result<()> {
     Ok(())
 }
 
-/// The state of one tool on one installation. It is in no export, and a rollback leaves it alone.
+/// The state of one tool on one installation. Exports do not include it, and a rollback does not change it.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Connection {
     /// Whether the tool may run.
     pub status: ConnectionStatus,
-    /// It is disconnected only because something was missing, so it connects once that is there. What a
-    /// user disconnects stays so.
+    /// Whether the tool is disconnected only because something was missing. Such a tool connects once that is
+    /// supplied, whereas a tool that a user disconnected stays disconnected.
     #[serde(default, skip_serializing_if = "is_default")]
     pub incomplete: bool,
-    /// Why it was stored as disabled, if that was not by the `disable` command.
+    /// Why the tool is disabled, unless a user simply disabled it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub reason: Option<String>,
-    /// The revision that brought the tool into the catalog. A view from before it is of another tool.
+    /// The revision that brought the tool into the catalog. A view of an earlier revision refers to a different tool
+    /// that had the same id.
     #[serde(default, skip_serializing_if = "is_default")]
     pub added: Revision,
     /// The ids that the tool had before it was renamed, oldest first.
@@ -97,16 +98,16 @@ pub struct Connection {
     /// Goes up whenever the tool's running servers, in any process, have to be replaced.
     #[serde(default, skip_serializing_if = "is_default")]
     pub generation: u64,
-    /// The names of the secrets that it holds.
+    /// The names of the secrets that are stored for the tool.
     #[serde(default, skip_serializing_if = "is_default")]
     pub secrets: BTreeSet<SecretName>,
-    /// Where those are kept.
+    /// Where the values of those secrets are kept.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub credential: Option<CredentialRef>,
     /// Where the tokens of its OAuth login are kept.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub login: Option<CredentialRef>,
-    /// What the references of people's own accounts for it begin with.
+    /// The prefix of the references under which people's own accounts for the tool are kept.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub accounts: Option<CredentialRef>,
     /// The [destination](crate::Source::destination) that those secrets were given for.
@@ -115,7 +116,7 @@ pub struct Connection {
     /// Secrets that edits have set aside, oldest first.
     #[serde(default, skip_serializing_if = "is_default")]
     pub retired: Vec<RetiredSecret>,
-    /// The `PATH` under which it was connected. A desktop app starts Kitbag with a much shorter one.
+    /// The `PATH` under which the tool was connected. A desktop app starts Kitbag with a much shorter one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub search_path: Option<String>,
 }
@@ -126,24 +127,24 @@ impl Connection {
         Self { status, ..Self::default() }
     }
 
-    /// Where the secrets that it runs with are kept.
+    /// The references of the secrets and the login that the tool runs with.
     pub fn references(&self) -> impl Iterator<Item = &CredentialRef> {
         self.credential.iter().chain(&self.login)
     }
 }
 
-/// Secrets that a tool's definition no longer calls for. They stay sealed for a while, and undoing the edit
+/// Secrets that a tool's definition no longer calls for. They are kept, encrypted, for a while, and undoing the edit
 /// brings them back.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct RetiredSecret {
-    /// Where they are kept.
+    /// Where the secrets are kept.
     pub reference: CredentialRef,
-    /// What they are.
+    /// Whether they are plain values or a login.
     pub kind: RetiredKind,
     /// The [destination](crate::Source::destination) that they were given for, and the only one that gets them.
     pub destination: Digest,
-    /// When they are given up, in seconds since 1970.
+    /// When they expire, in seconds since 1970.
     pub expires_at: i64,
 }
 

@@ -10,7 +10,7 @@ use sha2::{Digest as _, Sha256};
 pub struct Digest(String);
 
 impl Digest {
-    /// Hashes a sequence of parts. Where one part ends and the next begins counts.
+    /// Hashes a sequence of parts. The boundaries count, so `["ab", "c"]` and `["a", "bc"]` differ.
     pub fn of<P: AsRef<[u8]>>(parts: impl IntoIterator<Item = P>) -> Self {
         let mut hasher = Sha256::new();
         for part in parts {
@@ -23,7 +23,7 @@ impl Digest {
         }))
     }
 
-    /// The 64 digits.
+    /// The hash as 64 hexadecimal digits.
     pub fn as_str(&self) -> &str {
         &self.0
     }

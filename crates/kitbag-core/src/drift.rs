@@ -8,14 +8,13 @@ use std::{
 
 use indexmap::IndexMap;
 use serde::Serialize;
-use serde_json::Value;
 
 use crate::{
     ActionDefinition, ActionId, ActionName, Capture, Effect, Error, ErrorCode, Limits, Offering, Remedy,
-    Result, Subject, Tool,
+    Result, Subject, Tool, subschemas::required_names,
 };
 
-/// One thing before and after. At least one of the two is there.
+/// An item as it was captured and as it is now. At least one of the two is present.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Difference<T> {
@@ -29,11 +28,11 @@ pub struct Difference<T> {
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Hold {
-    /// The source no longer offers it.
+    /// The source no longer offers the action.
     Gone,
-    /// It requires an input that it did not.
+    /// The action now requires this input, which it did not before.
     NeedsInput(String),
-    /// It claims an effect that can do more harm.
+    /// The action now claims this effect, which can do more harm than the captured one.
     MoreHarmful(Effect),
 }
 
@@ -53,7 +52,7 @@ impl fmt::Display for Hold {
 pub struct Drift {
     /// The actions that are new, gone or changed.
     pub actions: IndexMap<ActionName, Difference<Arc<ActionDefinition>>>,
-    /// Those of them that cannot be called. Any other that changed works as it was captured.
+    /// The changed actions that cannot be called, each with the reason. Any other changed action works as it was captured.
     pub held: HashMap<ActionName, Hold>,
     /// The resources, templates and prompts that are new, gone or changed.
     pub offerings: Vec<Difference<Arc<Offering>>>,
@@ -67,9 +66,7 @@ impl Drift {
         let nothing = Capture::default();
         let then = tool.capture().map_or(&nothing, |capture| capture);
         let definition = tool.definition();
-        let is_kept = |action: &&Arc<ActionDefinition>| {
-            definition.source.mcp().is_none_or(|mcp| mcp.keeps(action.name.as_str()))
-        };
+        let is_kept = |action: &&Arc<ActionDefinition>| definition.source.keeps(action.name.as_str());
         let actions =
             differences(then.actions.iter().filter(is_kept), now.actions.iter().filter(is_kept), |action| {
                 action.name.clone()
@@ -124,7 +121,7 @@ fn differences<'a, T: PartialEq + Serialize + 'a, K: std::hash::Hash + Eq>(
     all
 }
 
-/// Spacing, escapes and the order of keys are no change: a lock file lays a capture out anew.
+/// Compares as JSON values. Spacing, escapes and key order must not count as drift, since a lock file reformats a capture.
 fn is_same_json<T: Serialize>(one: &T, other: &T) -> bool {
     matches!((serde_json::to_value(one), serde_json::to_value(other)), (Ok(one), Ok(other)) if one == other)
 }
@@ -140,5 +137,5 @@ fn hold(change: &Difference<Arc<ActionDefinition>>, has_own_effect: bool) -> Opt
 
 fn required(action: &ActionDefinition) -> BTreeSet<String> {
     let schema = action.schema().to_value(&Limits::default()).unwrap_or_default();
-    schema["required"].as_array().into_iter().flatten().filter_map(Value::as_str).map(str::to_owned).collect()
+    required_names(&schema).map(str::to_owned).collect()
 }

@@ -38,7 +38,7 @@ macro_rules! codes {
                 match self { $(Self::$variant => $text,)* }
             }
 
-            /// The class of the code.
+            /// Whether the code means a failure, an invalid request or a refusal.
             pub fn kind(self) -> ErrorKind {
                 match self { $(Self::$variant => ErrorKind::$kind,)* }
             }
@@ -63,7 +63,7 @@ codes! {
     NameClash = "name_clash", Invalid;
     /// A stated limit was passed.
     LimitExceeded = "limit_exceeded", Invalid;
-    /// Nothing in this toolbox can do what was asked.
+    /// No driver or other part of this toolbox can do what was asked.
     Unsupported = "unsupported", Invalid;
 
     /// The action is unknown, hidden or not granted; the three are not told apart.
@@ -112,7 +112,7 @@ codes! {
     UnknownToken = "unknown_token", Refused;
     /// The caller's token, or the server's operator, does not allow it.
     Forbidden = "forbidden", Refused;
-    /// The tool acts as each person, and the caller is none or has not connected an account that works.
+    /// The tool acts as each person, and the caller is not a person or has not connected an account that works.
     NoAccount = "no_account", Refused;
     /// There is no such grant, or no such person has signed in.
     UnknownGrant = "unknown_grant", Refused;
@@ -193,16 +193,16 @@ struct Inner {
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct ProtocolError {
-    /// Its code.
+    /// The JSON-RPC error code.
     pub code: i64,
-    /// Its message.
+    /// The error's message.
     pub message: String,
-    /// Its data.
+    /// The error's `data` member.
     pub data: Option<JsonText>,
 }
 
 impl ProtocolError {
-    /// An error.
+    /// An error with these members.
     pub fn new(code: i64, message: impl Into<String>, data: Option<JsonText>) -> Self {
         Self { code, message: message.into(), data }
     }
@@ -224,7 +224,7 @@ impl Error {
         }))
     }
 
-    /// Sets the next step, in words that suit every program. It replaces any remedy.
+    /// Sets the hint: the next step, in words that suit any program that embeds Kitbag. It replaces any remedy.
     #[must_use]
     pub fn with_hint(mut self, hint: impl Into<String>) -> Self {
         self.0.hint = Some(hint.into());
@@ -232,13 +232,13 @@ impl Error {
         self
     }
 
-    /// Sets the next step, and words it as the hint.
+    /// Sets the remedy, and uses its wording as the hint.
     #[must_use]
     pub fn with_remedy(self, remedy: Remedy) -> Self {
         self.with_remedy_in(remedy, Remedy::to_string)
     }
 
-    /// Sets the next step, for a hint that says more than the remedy does. `hint` puts the remedy in its sentence.
+    /// Sets the remedy, with a hint that says more than the remedy does. `hint` builds that sentence around the remedy.
     #[must_use]
     pub fn with_remedy_in(mut self, remedy: Remedy, hint: impl FnOnce(&Remedy) -> String) -> Self {
         self.0.hint = Some(hint(&remedy));
@@ -246,7 +246,7 @@ impl Error {
         self
     }
 
-    /// Takes over the hint and the remedy of the error that this one reports.
+    /// Copies the hint and the remedy of `cause`.
     #[must_use]
     pub fn with_hint_of(mut self, cause: &Self) -> Self {
         self.0.hint.clone_from(&cause.0.hint);
@@ -254,7 +254,7 @@ impl Error {
         self
     }
 
-    /// Suggests the name among `known` that `asked` is likely a slip for. If none is close, the hint stays.
+    /// Replaces the hint with "did you mean", if a name in `known` is close to `asked`.
     #[must_use]
     pub fn or_did_you_mean<'a>(self, asked: &str, known: impl IntoIterator<Item = &'a str>) -> Self {
         match nearest(asked, known) {
@@ -263,7 +263,7 @@ impl Error {
         }
     }
 
-    /// Says what the error is about.
+    /// Sets the [`Subject`].
     #[must_use]
     pub fn about(mut self, subject: Subject) -> Self {
         self.0.subject = Some(subject);
@@ -313,14 +313,14 @@ impl Error {
         self.0.challenge.as_ref()
     }
 
-    /// Replaces the place.
+    /// Sets where in a file or a definition the fault lies.
     #[must_use]
     pub fn with_place(mut self, place: Place) -> Self {
         self.0.place = place;
         self
     }
 
-    /// Says that the fault lies under this key or index. Call it from the innermost step outwards.
+    /// Prepends a key or an index to the error's path. Call it for the innermost step first.
     #[must_use]
     pub fn under(mut self, step: impl Into<crate::Step>) -> Self {
         self.0.place.prepend(step.into());
@@ -339,7 +339,7 @@ impl Error {
         self
     }
 
-    /// Puts what was being done before the cause: `context: cause`.
+    /// Prefixes the message with what was being done: `context: cause`.
     #[must_use]
     pub fn context(mut self, context: impl fmt::Display) -> Self {
         self.0.message = format!("{context}: {}", self.0.message);
@@ -351,7 +351,7 @@ impl Error {
         self.0.code
     }
 
-    /// The class of the code.
+    /// The [kind](ErrorCode::kind) of the error's code.
     pub fn kind(&self) -> ErrorKind {
         self.0.code.kind()
     }
@@ -361,7 +361,7 @@ impl Error {
         &self.0.message
     }
 
-    /// The next step.
+    /// The next step, in words.
     pub fn hint(&self) -> Option<&str> {
         self.0.hint.as_deref()
     }
@@ -456,7 +456,7 @@ impl Warning {
         Self { message: message.into(), place: Place::default() }
     }
 
-    /// Replaces the place.
+    /// Sets where in a file or a definition the warning applies.
     #[must_use]
     pub fn with_place(mut self, place: Place) -> Self {
         self.place = place;

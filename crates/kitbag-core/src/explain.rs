@@ -6,7 +6,8 @@ use serde::Serialize;
 
 use crate::{
     Action, ActionId, Catalog, ConnectionStatus, Effect, Error, ErrorCode, Exposure, JsonText, Loadout,
-    Pattern, RateLimit, Remedy, Result, Selector, Tool, ToolId, View, policy::effect_named,
+    Pattern, RateLimit, Remedy, Result, Selector, Tool, ToolId, View, policy::confirm_entry_covers,
+    view::DEFAULT_DIRECT_ACTIONS,
 };
 
 /// What an agent can do with an action.
@@ -14,17 +15,17 @@ use crate::{
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub enum Verdict {
-    /// It is listed.
+    /// The action is in the agent's list of tools.
     Direct,
-    /// It is found by searching.
+    /// The agent finds the action by searching.
     Search,
-    /// It is granted, and then hidden.
+    /// The loadout grants the action, but hides it.
     Hidden,
-    /// The loadout does not grant it.
+    /// The loadout does not grant the action.
     NotGranted,
-    /// Its tool's `allow` or `deny` keeps it out of the catalog.
+    /// The tool's `allow` or `deny` keeps the action out of the catalog.
     Filtered,
-    /// Its tool may not run now.
+    /// The action's tool is disabled or disconnected.
     Offline,
 }
 
@@ -34,27 +35,27 @@ pub enum Verdict {
 #[non_exhaustive]
 #[allow(missing_docs, reason = "each variant says what its fields are")]
 pub enum Rule {
-    /// These `patterns` of the tool's `deny` fit it.
+    /// These `patterns` of the tool's `deny` match the action.
     #[non_exhaustive]
     Denied { patterns: Vec<Pattern> },
-    /// None of the `patterns` of the tool's `allow` fits it.
+    /// None of the `patterns` of the tool's `allow` matches the action.
     #[non_exhaustive]
     NotAllowed { patterns: Vec<Pattern> },
-    /// No loadout is given, and its tool has this many `actions`, which decides the `exposure`.
+    /// No loadout is given, and the action's tool has this many `actions`, which decides the `exposure`.
     #[non_exhaustive]
     DefaultLoadout { actions: usize, exposure: Exposure },
-    /// These `entries` of `toolIds` name it. There may be none.
+    /// These `entries` of `toolIds` name the action. There may be none.
     #[non_exhaustive]
     ToolIds { entries: Vec<Selector> },
-    /// The loadout is `readOnly`, and this is its `effect`.
+    /// The loadout is `readOnly`, and the action has this `effect`.
     #[non_exhaustive]
     ReadOnly { effect: Effect },
-    /// This `entry` sets its `exposure`, and `beats` the others that name it.
+    /// This `entry` sets the action's `exposure`. `beats` has the other entries that name the action, which it overrides.
     #[non_exhaustive]
     Exposure { entry: Selector, exposure: Exposure, beats: Vec<(Selector, Exposure)> },
-    /// No entry of `exposure` names it.
+    /// No entry of `exposure` names the action.
     DefaultExposure,
-    /// Its `tool` has this `status`, for this `reason`.
+    /// The action's `tool` has this `status`, for this `reason`.
     #[non_exhaustive]
     Connection { tool: ToolId, status: ConnectionStatus, reason: Option<String> },
     /// These `entries` of `confirm` ask for an approval.
@@ -63,10 +64,10 @@ pub enum Rule {
     /// This `argument` has a fixed `value`.
     #[non_exhaustive]
     Pin { argument: String, value: JsonText },
-    /// The loadout's `limit`.
+    /// The loadout's rate `limit`.
     #[non_exhaustive]
     LoadoutRateLimit { limit: RateLimit },
-    /// Its tool's `limit`.
+    /// The rate `limit` of the action's tool.
     #[non_exhaustive]
     ToolRateLimit { limit: RateLimit },
     /// A result may have this many `bytes`.
@@ -135,7 +136,8 @@ impl Catalog {
         shown
     }
 
-    /// An action that the source has, or may have, and the catalog has not.
+    /// Explains an action that is not in the catalog, because `allow` or `deny` filters it out or because its tool is
+    /// offline and has not been captured yet.
     fn explain_absent(&self, action: ActionId) -> Option<Explanation> {
         let tool = self.tool(action.tool())?;
         if tool.awaits_capture() {
@@ -147,9 +149,10 @@ impl Catalog {
         tool.capture()?.actions.iter().find(|captured| captured.name.as_str() == action.name())?;
         let denied: Vec<_> =
             mcp.deny.iter().filter(|pattern| pattern.matches(action.name())).cloned().collect();
-        let rule = match denied.is_empty() {
-            true => Rule::NotAllowed { patterns: mcp.allow.clone() },
-            false => Rule::Denied { patterns: denied },
+        let rule = if denied.is_empty() {
+            Rule::NotAllowed { patterns: mcp.allow.clone() }
+        } else {
+            Rule::Denied { patterns: denied }
         };
         Some(Explanation { action, verdict: Verdict::Filtered, rules: vec![rule] })
     }
@@ -173,9 +176,7 @@ fn grant(loadout: &Loadout, action: &Action, rules: &mut Vec<Rule>) -> Option<Ex
     }
     let naming = loadout.exposure.iter().filter(|(entry, _)| entry.matches(action.id()));
     let mut beats: Vec<_> = naming.map(|(entry, how)| (entry.clone(), *how)).collect();
-    beats.sort_by_key(|(entry, how)| {
-        (matches!(entry, Selector::Action(_)), matches!(entry, Selector::Pattern(_)), *how)
-    });
+    beats.sort_by_key(|(entry, how)| (entry.precedence(), *how));
     let Some((entry, exposure)) = beats.pop() else {
         rules.push(Rule::DefaultExposure);
         return Some(Exposure::Direct);
@@ -187,18 +188,18 @@ fn grant(loadout: &Loadout, action: &Action, rules: &mut Vec<Rule>) -> Option<Ex
 
 /// What `loadout` asks of each call of an action that it shows.
 fn conditions(loadout: &Loadout, action: &Action) -> Vec<Rule> {
-    let covers = |entry: &&Selector| {
-        entry.matches(action.id()) || effect_named(entry).is_some_and(|effect| action.effect() >= effect)
-    };
-    let entries: Vec<_> = loadout.confirm.iter().filter(covers).cloned().collect();
-    let pins = loadout.pins_of(action).into_iter();
-    ((!entries.is_empty()).then_some(Rule::Confirm { entries }).into_iter())
-        .chain(
-            pins.map(|(argument, value)| Rule::Pin { argument: argument.to_owned(), value: value.clone() }),
-        )
-        .chain(loadout.result_budget.map(|bytes| Rule::ResultBudget { bytes }))
-        .chain(loadout.rate_limit.map(|limit| Rule::LoadoutRateLimit { limit }))
-        .collect()
+    let mut rules = Vec::new();
+    let entries: Vec<_> =
+        loadout.confirm.iter().filter(|entry| confirm_entry_covers(entry, action)).cloned().collect();
+    if !entries.is_empty() {
+        rules.push(Rule::Confirm { entries });
+    }
+    for (argument, value) in loadout.pins_of(action) {
+        rules.push(Rule::Pin { argument: argument.to_owned(), value: value.clone() });
+    }
+    rules.extend(loadout.result_budget.map(|bytes| Rule::ResultBudget { bytes }));
+    rules.extend(loadout.rate_limit.map(|limit| Rule::LoadoutRateLimit { limit }));
+    rules
 }
 
 impl fmt::Display for Rule {
@@ -210,8 +211,8 @@ impl fmt::Display for Rule {
             Self::NotAllowed { patterns } => write!(f, "its tool's `allow` keeps only {}", quoted(patterns)),
             Self::DefaultLoadout { actions, exposure } => write!(
                 f,
-                "without a loadout every tool is granted, and searchable if it has more than 50 actions; \
-                 this one has {actions}, so it is {exposure}"
+                "without a loadout every tool is granted, and searchable if it has more than \
+                 {DEFAULT_DIRECT_ACTIONS} actions; this one has {actions}, so it is {exposure}"
             ),
             Self::ToolIds { entries } if entries.is_empty() => f.write_str("no entry of `toolIds` names it"),
             Self::ToolIds { entries } => write!(f, "`toolIds` grants it, by {}", quoted(entries)),

@@ -1,4 +1,4 @@
-//! Ids and names. One that exists is valid.
+//! Ids and names. Each is validated when it is parsed, so any value of these types is valid.
 
 use std::{borrow::Borrow, str::FromStr, sync::Arc};
 
@@ -76,7 +76,8 @@ checked_text! {
 }
 
 checked_text! {
-    /// An action's name within its tool. It is exactly the source's, so nearly anything goes.
+    /// An action's name within its tool. It is kept exactly as the source gave it, so it may be any 1 to 512 bytes
+    /// without control characters.
     ActionName, check_action_name
 }
 

@@ -23,7 +23,7 @@ impl Input {
         text.to_value(limits)?.try_into()
     }
 
-    /// One argument.
+    /// The value of the argument `name`.
     pub fn get(&self, name: &str) -> Option<&Value> {
         self.0.get(name)
     }
@@ -38,7 +38,7 @@ impl Input {
         JsonText::trusted(serde_json::to_string(&self.0).unwrap_or_default())
     }
 
-    /// The length of that text, which is not built.
+    /// The length of [`Self::to_json`]'s text, counted without building it.
     #[doc(hidden)]
     pub fn text_len(&self) -> usize {
         struct Counter(usize);

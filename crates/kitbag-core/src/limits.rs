@@ -18,23 +18,25 @@ pub struct Limits {
     pub catalog_actions: usize,
     /// Pages of one listing.
     pub listing_pages: usize,
-    /// Records that the audit log keeps. Past it, the oldest are deleted. The store remembers the number for
-    /// every process, and the default of 0 leaves it as it is there: 100,000 at first.
+    /// Records that the audit log keeps. Past it, the oldest are deleted. The number is saved in the store and
+    /// applies to every process. The default of 0 keeps the saved number, which starts at 100,000.
     pub audit_entries: usize,
     /// Bytes of the results that are kept behind handles. Past it, the oldest are deleted.
     pub stored_result_bytes: usize,
     /// Bytes of the answers that are kept for run-once keys. Past it the oldest are deleted, and their keys stay.
     pub stored_answer_bytes: usize,
-    /// Bytes that the runs which have not ended keep in the store. Past half of it no run begins, and past all of it none goes on.
+    /// Bytes that unfinished runs keep in the store. Past half of this limit no new run begins, and past all of it no
+    /// run goes on.
     pub stored_run_bytes: usize,
-    /// Revisions of a catalog that are kept at least, with any older one that an unfinished run has pinned.
+    /// The least number of a catalog's revisions that are kept. An older one is kept too while an unfinished run has
+    /// it pinned.
     pub revisions: usize,
     /// Bytes of memory that one script may hold.
     pub script_memory_bytes: usize,
     /// Milliseconds for which one script may compute. Waiting for its calls does not count.
     pub script_ms: usize,
-    /// Milliseconds for which a client over MCP or REST is kept waiting for a saved script. After that it gets the run,
-    /// which goes on.
+    /// Milliseconds for which a client over MCP or REST is kept waiting for a saved script. After that the client is
+    /// told of the run, which goes on.
     pub script_wait_ms: usize,
     /// Calls of one run, with those of the saved scripts that it calls.
     pub script_calls: usize,
@@ -153,7 +155,7 @@ impl Limits {
         })
     }
 
-    /// The nesting that is in force.
+    /// The nesting limit in force: [`Self::json_depth`], capped at [`Self::MAX_JSON_DEPTH`].
     pub fn depth(&self) -> usize {
         self.json_depth.min(Self::MAX_JSON_DEPTH)
     }

@@ -39,10 +39,10 @@ impl fmt::Display for Exposure {
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Loadout {
-    /// What it is for.
+    /// What the loadout is for.
     #[serde(default, skip_serializing_if = "is_default")]
     pub description: String,
-    /// What is granted.
+    /// The tools, actions and patterns that are granted.
     pub tool_ids: IndexSet<Selector>,
     /// How granted actions are shown. An entry here never grants.
     #[serde(default, skip_serializing_if = "is_default")]
@@ -56,7 +56,7 @@ pub struct Loadout {
     /// Grant the prompts of the tools that it grants.
     #[serde(default, skip_serializing_if = "is_default")]
     pub prompts: Offer,
-    /// Let the agent run scripts of its own, which can call all that it is granted.
+    /// Let the agent run scripts of its own, which can call every granted action.
     #[serde(default, skip_serializing_if = "is_default")]
     pub scripts: bool,
     /// What a person has to approve: tools, actions and patterns, or the effects `read`, `write` and `destructive`.
@@ -65,10 +65,10 @@ pub struct Loadout {
     /// Who may give those approvals on a team server. Without any, the caller and the admins may.
     #[serde(default, skip_serializing_if = "is_default")]
     pub approvers: IndexSet<Grantee>,
-    /// Arguments that have a fixed value, and leave the schema.
+    /// Arguments that have a fixed value. They are removed from the schemas that the agent sees.
     #[serde(default, skip_serializing_if = "is_default")]
     pub pin: IndexMap<Selector, IndexMap<String, JsonText>>,
-    /// How often it may call.
+    /// How often calls may be made through the loadout.
     #[serde(default, skip_serializing_if = "is_default")]
     pub rate_limit: Option<RateLimit>,
     /// The most bytes of a whole result. A larger one becomes a preview and a handle.
@@ -80,7 +80,7 @@ pub struct Loadout {
     /// The most bytes of the direct actions' schemas.
     #[serde(default, skip_serializing_if = "is_default")]
     pub max_schema_bytes: Option<usize>,
-    /// Fence all that tools say, as text that must not be obeyed.
+    /// Wrap all that tools return in `untrusted` tags, which mark it as text that must not be obeyed.
     #[serde(default, skip_serializing_if = "is_default")]
     pub mark_untrusted: bool,
     /// Keep inputs and outputs in the audit log.
@@ -110,7 +110,9 @@ impl Loadout {
         self
     }
 
-    /// Itself, with the protections of `outer` too, and nothing switched on that `outer` has off. It keeps its own grants.
+    /// Restricts this loadout by `outer`: it gains `outer`'s pins, approvals, result budget, `read_only`,
+    /// `mark_untrusted` and `audit_content`, and loses resources and prompts if `outer` has them off. Its grants and
+    /// `scripts` stay as they are.
     #[doc(hidden)]
     #[must_use]
     pub fn under(mut self, outer: &Self) -> Self {
@@ -128,7 +130,7 @@ impl Loadout {
         self
     }
 
-    /// Whether it could grant an action of `tool`. Tools for which it cannot need not be loaded.
+    /// Whether the loadout could grant an action of `tool`. If not, the tool need not be loaded.
     #[doc(hidden)]
     pub fn may_grant_in(&self, tool: &ToolId) -> bool {
         self.tool_ids.contains(&Selector::Tool(tool.clone()))
@@ -152,8 +154,8 @@ impl Loadout {
         self.rules().exposure_of(action.id(), action.effect())
     }
 
-    /// Whether it grants `tool`'s offerings of this kind: they are turned on, and one of the tool's actions
-    /// is shown, or the tool has none and is granted whole.
+    /// Whether the loadout grants `tool`'s offerings of this kind. The kind must be turned on, and either one of the
+    /// tool's actions is shown, or the tool has none and is granted whole.
     pub fn offers(&self, tool: &Tool, kind: OfferingKind) -> bool {
         if (if kind == OfferingKind::Prompt { self.prompts } else { self.resources }) == Offer::Off {
             return false;
@@ -162,7 +164,7 @@ impl Loadout {
         let is_shown =
             |id: &ActionId, effect| rules.exposure_of(id, effect).is_some_and(|how| how != Exposure::Hidden);
         match tool.actions().len() {
-            // Only the tool's id, or a pattern for all of it, matches an action of this name.
+            // Try a made-up action called `*`, which only the tool's id or a pattern for the whole tool matches.
             0 => "*".parse().is_ok_and(|any| is_shown(&ActionId::new(tool.id(), &any), Effect::Read)),
             _ => tool.actions().any(|action| is_shown(action.id(), action.effect())),
         }

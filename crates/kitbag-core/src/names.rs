@@ -10,7 +10,7 @@ pub const SEARCH_TOOL: &str = "toolbox_search";
 pub const DESCRIBE_TOOL: &str = "toolbox_describe";
 /// The tool through which an agent calls searchable actions.
 pub const CALL_TOOL: &str = "toolbox_call";
-/// The same for actions that only read, which an agent can run without asking its user.
+/// Like [`CALL_TOOL`], but only for actions that read, which an agent can run without asking its user.
 pub const CALL_READ_TOOL: &str = "toolbox_call_read";
 /// The tool through which an agent reads a result that was past its budget.
 pub const RESULT_TOOL: &str = "toolbox_result";
@@ -20,14 +20,15 @@ pub const RUN_TOOL: &str = "toolbox_run";
 /// The tool through which the built-in agent asks its user something.
 pub const ASK_TOOL: &str = "toolbox_ask";
 
-/// What the names of a toolbox's own tools start with, and no action's may.
+/// The prefix of the names of Kitbag's own tools. No action's exposed name may start with it.
 pub const OWN_TOOL_PREFIX: &str = "toolbox_";
 const HASH_DIGITS: usize = 10;
 
-/// `<tool>_<name>`, made legal. It depends on the id alone.
+/// The exposed name `<tool>_<name>`, with only the characters and the length that clients accept. It depends on the
+/// id alone.
 ///
-/// A tool id has no `_`, so the names of two tools never meet. A name that had to change ends in a hash
-/// of its id, which keeps it apart from the others that changed in the same way.
+/// A tool id has no `_`, so the names of two tools never collide. A name that had to change ends in a hash of its id,
+/// which keeps it apart from the others that changed in the same way.
 pub(crate) fn prefixed(id: &ActionId) -> String {
     let plain = format!("{}_{}", id.tool(), id.name());
     let mut legal = String::with_capacity(plain.len());

@@ -22,7 +22,7 @@ pub enum OfferingKind {
 }
 
 impl OfferingKind {
-    /// The member of an MCP listing that identifies one.
+    /// The member of an MCP listing that identifies an offering of this kind.
     pub fn key_member(self) -> &'static str {
         ["uri", "uriTemplate", "name"][self as usize]
     }
@@ -38,7 +38,7 @@ impl fmt::Display for OfferingKind {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Offering {
-    /// What it is.
+    /// Whether it is a resource, a template or a prompt.
     pub kind: OfferingKind,
     /// Its URI, URI template or name.
     pub key: String,
@@ -47,10 +47,10 @@ pub struct Offering {
 }
 
 impl Offering {
-    /// The most of each kind that are captured from one server.
+    /// The most offerings of each kind that are captured from one server.
     pub const MAX_OF_A_KIND: usize = 5_000;
 
-    /// Takes an entry of an MCP listing, unless it lacks what identifies it.
+    /// Reads an entry of an MCP listing. It is `None` if the entry lacks its [key](OfferingKind::key_member).
     pub fn from_listing(kind: OfferingKind, listing: JsonText) -> Option<Self> {
         let key: String = serde_json::from_str(listing.members().get(kind.key_member())?.get()).ok()?;
         (!key.is_empty()).then_some(Self { kind, key, listing })
@@ -60,12 +60,12 @@ impl Offering {
 /// Whether a loadout grants its tools' resources, or their prompts. It is written `false`, `true` or `"tools"`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Offer {
-    /// It does not.
+    /// They are not granted.
     #[default]
     Off,
-    /// It does.
+    /// They are granted.
     On,
-    /// It does, and through tools too, for clients that know nothing else.
+    /// They are granted, and can also be reached through tools, for clients that support only tools.
     AsTools,
 }
 
@@ -108,7 +108,7 @@ impl<'de> Deserialize<'de> for Offer {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Offered {
-    /// Its tool.
+    /// The tool that offers it.
     pub tool: Arc<Tool>,
     /// The offering, as its server knows it.
     pub offering: Arc<Offering>,
@@ -174,13 +174,13 @@ impl Offerings {
         }
     }
 
-    /// Those of one kind: by tool id, and then in their server's order.
+    /// The offerings of one kind, ordered by tool id, and then in their server's order.
     #[doc(hidden)]
     pub fn of_kind(&self, kind: OfferingKind) -> impl Iterator<Item = &Offered> {
         self.all.iter().filter(move |offered| offered.offering.kind == kind)
     }
 
-    /// The one that an agent knows as `exposed`.
+    /// The offering that an agent knows as `exposed`.
     pub fn find(&self, kind: OfferingKind, exposed: &str) -> Option<&Offered> {
         self.by_key.get(&(kind, exposed.to_owned())).map(|&at| &self.all[at])
     }

@@ -10,8 +10,8 @@ const ID_DIGITS: usize = 32;
 const MAX_GRANTEE_BYTES: usize = 320;
 
 checked_text! {
-    /// One person of one identity provider. It stays the same when their address changes, and whoever gets their address
-    /// later has another.
+    /// Identifies one person at one identity provider. The id stays the same when their address changes, and someone
+    /// who later gets that address has a different id.
     PersonId, check_person_id
 }
 
@@ -42,7 +42,8 @@ pub enum Grantee {
 }
 
 impl Grantee {
-    /// The holder of `address`. Only ASCII is folded, since other letters can fold to those of somebody else's address.
+    /// The holder of `address`. Only ASCII is put in lower case, since doing that to other letters could produce
+    /// somebody else's address.
     pub fn user(address: &str) -> Self {
         Self::User(address.to_ascii_lowercase())
     }
@@ -106,13 +107,13 @@ pub enum Role {
 }
 
 impl Role {
-    /// Its loadout, unless it is an admin's.
+    /// The role's loadout, or `None` for an admin.
     pub fn loadout(&self) -> Option<&LoadoutName> {
         if let Self::Loadout(name) = self { Some(name) } else { None }
     }
 }
 
-/// No loadout stands for an admin, who is served every tool.
+/// `None` stands for an admin, who is served every tool.
 impl From<Option<LoadoutName>> for Role {
     fn from(loadout: Option<LoadoutName>) -> Self {
         loadout.map_or(Self::Admin, Self::Loadout)

@@ -40,7 +40,7 @@ impl Place {
         self.path.insert(0, step);
     }
 
-    /// Whether it says nothing.
+    /// Whether the place has no file, line or path.
     pub fn is_empty(&self) -> bool {
         self.file.is_none() && self.line.is_none() && self.path.is_empty()
     }

@@ -1,4 +1,4 @@
-//! What a loadout or a tool asks of a call beyond its being granted.
+//! Conditions on granted calls: rate limits, approvals, pins, and budgets for what is listed.
 
 use std::{
     num::{NonZeroU32, NonZeroU64},
@@ -9,6 +9,8 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
 use crate::{Action, Effect, Error, Exposure, JsonText, Loadout, Result, Selector, ToolId, View};
+
+const BYTES_PER_TOKEN: usize = 4;
 
 /// How often, and how many at once. It is counted across all processes that share a store.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -28,7 +30,7 @@ pub struct RateLimit {
 }
 
 impl RateLimit {
-    /// The period.
+    /// The period over which `calls` is counted.
     pub fn period(&self) -> Duration {
         Duration::from_millis(self.per_ms.map_or(60_000, NonZeroU64::get))
     }
@@ -44,15 +46,30 @@ pub(crate) fn effect_named(entry: &Selector) -> Option<Effect> {
     }
 }
 
+/// Whether an entry of `confirm` applies to `action`. An entry that names an effect covers the more harmful ones too.
+pub(crate) fn confirm_entry_covers(entry: &Selector, action: &Action) -> bool {
+    entry.matches(action.id()) || effect_named(entry).is_some_and(|effect| action.effect() >= effect)
+}
+
 impl Loadout {
     /// The least `resultBudget`: a preview has to hold its handle and say how to use it.
     pub(crate) const MIN_RESULT_BUDGET: usize = 500;
 
     /// Whether a person has to approve a call of `action`. An effect covers the more harmful ones too.
     pub fn needs_approval(&self, action: &Action) -> bool {
-        self.confirm.iter().any(|entry| {
-            entry.matches(action.id()) || effect_named(entry).is_some_and(|effect| action.effect() >= effect)
-        })
+        self.confirm.iter().any(|entry| confirm_entry_covers(entry, action))
+    }
+
+    /// The entries of `confirm` that name tools or actions, and not an effect.
+    pub(crate) fn confirmed_selectors(&self) -> impl Iterator<Item = &Selector> {
+        self.confirm.iter().filter(|entry| effect_named(entry).is_none())
+    }
+
+    /// The entries of `pin` that name `action`, from the weakest to the strongest.
+    pub(crate) fn pin_entries_for(&self, action: &Action) -> Vec<(&Selector, &IndexMap<String, JsonText>)> {
+        let mut entries: Vec<_> = self.pin.iter().filter(|(entry, _)| entry.matches(action.id())).collect();
+        entries.sort_by_key(|(entry, _)| entry.precedence());
+        entries
     }
 
     /// Whether a person has to approve a request for a resource or a prompt of `tool`, which counts as a read.
@@ -62,27 +79,27 @@ impl Loadout {
         self.confirm.iter().any(|entry| entry.covers(&whole) || effect_named(entry) == Some(Effect::Read))
     }
 
-    /// The arguments of `action` that have a fixed value. An action's entry beats a pattern's, and that a tool's.
+    /// The arguments of `action` that have a fixed value. An action's entry overrides a pattern's, which overrides a
+    /// tool's.
     pub fn pins_of(&self, action: &Action) -> IndexMap<&str, &JsonText> {
-        let mut entries: Vec<_> = self.pin.iter().filter(|(entry, _)| entry.matches(action.id())).collect();
+        let mut pinned = IndexMap::new();
+        let entries = self.pin_entries_for(action);
         if entries.is_empty() {
-            return IndexMap::new();
+            return pinned;
         }
-        entries.sort_by_key(|(entry, _)| {
-            (matches!(entry, Selector::Action(_)), matches!(entry, Selector::Pattern(_)))
-        });
         let parameters = action.parameters();
-        let pins = entries.into_iter().flat_map(|(entry, pins)| {
+        for (entry, pins) in entries {
             let is_exact = matches!(entry, Selector::Action(_));
-            let parameters = &parameters;
-            pins.iter().filter(move |(name, _)| {
-                is_exact || parameters.iter().any(|parameter| parameter.name == **name)
-            })
-        });
-        pins.map(|(name, value)| (name.as_str(), value)).collect()
+            for (name, value) in pins {
+                if is_exact || parameters.iter().any(|parameter| parameter.name == *name) {
+                    pinned.insert(name.as_str(), value);
+                }
+            }
+        }
+        pinned
     }
 
-    /// Whether it caps what is listed.
+    /// Whether the loadout limits the number of direct actions or the size of their schemas.
     #[doc(hidden)]
     pub fn has_listing_budget(&self) -> bool {
         self.max_direct_actions.is_some() || self.max_schema_bytes.is_some()
@@ -90,22 +107,19 @@ impl Loadout {
 }
 
 impl Action {
-    /// About how many tokens listing it directly costs a model.
+    /// About how many tokens listing the action directly costs a model.
     pub fn estimated_tokens(&self) -> usize {
-        (self.exposed_name().len() + self.description().len() + schema_bytes(self)).div_ceil(4)
+        listed_bytes(self).div_ceil(BYTES_PER_TOKEN)
     }
 }
 
 impl View {
-    /// About how many tokens its direct actions and its prompt text cost a model, at four bytes each.
+    /// About how many tokens the view's direct actions and its prompt text cost a model, at four bytes each.
     pub fn estimated_tokens(&self) -> usize {
-        let direct =
-            self.actions().filter(|entry| entry.exposure == Exposure::Direct).map(|entry| &entry.action);
-        let listed: usize = direct
-            .map(|action| action.exposed_name().len() + action.description().len() + schema_bytes(action))
-            .sum();
+        let direct = self.actions().filter(|entry| entry.exposure == Exposure::Direct);
+        let listed: usize = direct.map(|entry| listed_bytes(&entry.action)).sum();
         let search = if self.has_searchable() { self.search_description().len() } else { 0 };
-        (listed + search + self.prompt_text().len()).div_ceil(4)
+        (listed + search + self.prompt_text().len()).div_ceil(BYTES_PER_TOKEN)
     }
 
     /// Refuses a view that lists more than its loadout allows. The error's place is relative to the loadout.
@@ -138,6 +152,10 @@ impl View {
         }
         Ok(())
     }
+}
+
+fn listed_bytes(action: &Action) -> usize {
+    action.exposed_name().len() + action.description().len() + schema_bytes(action)
 }
 
 fn schema_bytes(action: &Action) -> usize {

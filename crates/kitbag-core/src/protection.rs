@@ -4,10 +4,12 @@ use std::{fmt, path::PathBuf};
 
 use crate::{
     Action, ActionId, Effect, Exposure, Loadout, Pattern, RateLimit, Sandbox, Selector, Source,
-    ToolDefinition, policy::effect_named,
+    ToolDefinition,
+    policy::{confirm_entry_covers, effect_named},
 };
 
-/// Something that keeps an agent or a tool from doing harm. It displays as what a loadout or a tool can lose.
+/// Something that keeps an agent or a tool from doing harm. Its `Display` is a phrase that names what a loadout or a
+/// tool would lose.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Protection {
@@ -27,7 +29,7 @@ pub enum Protection {
     ReadOnlyFor(ActionId),
     /// Calls are limited to a rate, or to a number at once.
     Rate,
-    /// What tools say is fenced.
+    /// What tools return is marked as untrusted.
     MarkUntrusted,
     /// Inputs and outputs are recorded.
     AuditContent,
@@ -41,9 +43,9 @@ pub enum Protection {
     PublicOnly,
     /// The value of this `secretFrom` variable goes to one destination.
     Destination(String),
-    /// It is offered only in some projects.
+    /// The tool is offered only in some projects.
     OnlyIn,
-    /// It is not offered in this project.
+    /// The tool is not offered in this project.
     NotIn(PathBuf),
 }
 
@@ -72,13 +74,10 @@ impl fmt::Display for Protection {
 }
 
 impl Protection {
-    /// Whether losing this one explains the loss of `other`, which is about the single `action`.
+    /// Whether losing this protection already explains the loss of `other`, which is about the single `action`.
     fn explains(&self, other: &Self, action: &Action) -> bool {
         match (self, other) {
-            (Self::Confirm(entry), Self::Confirm(_)) => {
-                entry.matches(action.id())
-                    || effect_named(entry).is_some_and(|least| action.effect() >= least)
-            }
+            (Self::Confirm(entry), Self::Confirm(_)) => confirm_entry_covers(entry, action),
             (Self::Pin(entry, name), Self::Pin(_, other)) => name == other && entry.matches(action.id()),
             (Self::Hidden(entry), Self::Hidden(_)) => entry.matches(action.id()),
             (Self::ReadOnly, Self::ReadOnlyFor(_)) => true,
@@ -88,10 +87,12 @@ impl Protection {
 }
 
 impl Loadout {
-    /// The protections that it has and `new` lacks. One for something that `new` does not grant is no loss.
+    /// The protections that this loadout has and `new` lacks. A protection of something that `new` does not grant is
+    /// not counted.
     ///
-    /// `actions` pairs each action as it is with what the same edit makes of it. An action can lose a protection
-    /// whose entry stays: to an entry that outranks it, or by claiming a milder effect.
+    /// `actions` pairs each action before the edit with the same action after it. An action can lose a protection
+    /// although its entry stays, because another entry now overrides that one or because the action claims a milder
+    /// effect.
     #[doc(hidden)]
     pub fn lost_in<'a>(
         &self,
@@ -99,8 +100,9 @@ impl Loadout {
         actions: impl IntoIterator<Item = (&'a Action, &'a Action)>,
     ) -> Vec<Protection> {
         let mut lost = self.entries_lost_in(new);
-        let entries = lost.len();
-        let (mut last, mut first) = (None, entries);
+        let entry_losses = lost.len();
+        // The action that was looked at last, and where its losses start in `lost`.
+        let (mut last_action, mut its_first_loss) = (None, entry_losses);
         let (rules_before, rules_after) = (self.rules(), new.rules());
         for (before, after) in actions {
             if rules_after.exposure_of(after.id(), after.effect()).is_none_or(|how| how == Exposure::Hidden) {
@@ -123,12 +125,12 @@ impl Loadout {
             let unpinned =
                 self.pins_of(before).into_iter().filter(|(name, value)| pins_after.get(name) != Some(value));
             losses.extend(unpinned.map(|(name, _)| Protection::Pin(entry(), name.to_owned())));
-            losses.retain(|loss| !lost[..entries].iter().any(|wider| wider.explains(loss, before)));
-            // An action that may have become any of several loses each protection once.
-            if last.replace(id) != Some(id) {
-                first = lost.len();
+            losses.retain(|loss| !lost[..entry_losses].iter().any(|wider| wider.explains(loss, before)));
+            // One old action can be paired with several new ones, and each of its losses is reported only once.
+            if last_action.replace(id) != Some(id) {
+                its_first_loss = lost.len();
             }
-            losses.retain(|loss| !lost[first..].contains(loss));
+            losses.retain(|loss| !lost[its_first_loss..].contains(loss));
             lost.extend(losses);
         }
         lost
@@ -183,13 +185,14 @@ impl Loadout {
         lost
     }
 
-    fn hidden(&self) -> impl Iterator<Item = &Selector> {
+    /// The entries of `exposure` that hide actions.
+    pub(crate) fn hidden(&self) -> impl Iterator<Item = &Selector> {
         self.exposure.iter().filter(|(_, how)| **how == Exposure::Hidden).map(|(entry, _)| entry)
     }
 }
 
 impl ToolDefinition {
-    /// The protections that it has and `new` lacks.
+    /// The protections that this tool has and `new` lacks.
     #[doc(hidden)]
     pub fn lost_in(&self, new: &Self) -> Vec<Protection> {
         let mut lost = self.source.lost_in(&new.source);
@@ -238,7 +241,7 @@ impl Source {
         lost
     }
 
-    /// `None` if it runs no process, and otherwise the sandbox that the process has.
+    /// `None` if the source runs no process. Otherwise the process's sandbox, if it has one.
     fn confinement(&self) -> Option<Option<&Sandbox>> {
         let of_shell = || self.files().filter(|files| files.shell).map(|files| files.sandbox.as_ref());
         self.process().map(|process| process.sandbox.as_ref()).or_else(of_shell)

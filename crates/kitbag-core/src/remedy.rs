@@ -83,7 +83,7 @@ pub enum Remedy {
     AllowAddress,
     /// Give a GraphQL schema as a file, in place of introspection.
     GiveSchemaFile,
-    /// The same, for a user who may not know which formats are read.
+    /// Give a GraphQL schema as a file. The wording also names the formats that are accepted.
     GiveSchemaInAnyFormat,
     /// Give this file as the GraphQL schema.
     MoveToSchema,
@@ -133,7 +133,7 @@ pub enum Remedy {
     InstallByHand(String),
     /// Look at what a project would run, and trust it.
     ReviewProject,
-    /// Ask for servers to be taken out of a project's own config too.
+    /// Ask explicitly for servers to be removed from a project's own client config too.
     ReplaceInProject,
     /// Trust a project again after an edit.
     TrustProject,
@@ -226,9 +226,9 @@ static RENDERER: OnceLock<Renderer> = OnceLock::new();
 impl Remedy {
     /// Has `renderer` word every remedy from now on. Where it gives `None`, the neutral words are used.
     ///
-    /// It holds for the whole process, since remedies also come from parsers, stores and the vault, which
-    /// belong to no toolbox, and end up inside warnings, logs and tools' results. So it is for a program to
-    /// call, at its start, and not for a library. Only the first call counts, and returns `true`.
+    /// The renderer applies to the whole process, since remedies also come from parsers, stores and the vault, which
+    /// belong to no toolbox, and end up inside warnings, logs and tools' results. So it is for a program to call, at
+    /// its start, and not for a library. Only the first call counts, and returns `true`.
     ///
     /// ```
     /// use kitbag_core::{ConnectionStatus, Remedy};
@@ -249,7 +249,7 @@ impl Remedy {
         RENDERER.set(renderer).is_ok()
     }
 
-    /// It without any program's commands or flags, whichever renderer is set.
+    /// The remedy in neutral words, without any program's commands or flags, even if a renderer is set.
     pub fn in_plain_words(&self) -> String {
         fmt::from_fn(|f| self.write_neutral(f)).to_string()
     }

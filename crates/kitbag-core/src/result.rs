@@ -38,10 +38,10 @@ impl ToolResult {
     pub const NOTE: &str = "dev.kitbag/note";
     /// The member of the structured content that gets the note.
     pub const NOTE_MEMBER: &str = "_kitbagNote";
-    /// The `_meta` key that holds the HTTP status of such a result, if it has one.
+    /// The `_meta` key that holds the HTTP status of a result made by [`Self::from_error`], if the error has one.
     pub const HTTP_STATUS: &str = "dev.kitbag/status";
 
-    /// Takes a result as its source sent it.
+    /// Wraps a result as its source sent it. It has to be a JSON object.
     pub fn from_json(json: JsonText) -> Result<Self> {
         if json.is_object() {
             return Ok(Self(json));
@@ -50,7 +50,7 @@ impl ToolResult {
             .with_hint("report this to the tool's maker"))
     }
 
-    /// A result of one text.
+    /// A result with one text block.
     pub fn text(text: &str) -> Self {
         Self(with_text(text).finish())
     }
@@ -58,13 +58,12 @@ impl ToolResult {
     /// A structured result with a text copy. MCP wants an object there, so any other value is put under
     /// the key `result`.
     pub fn structured(value: &JsonText) -> Self {
-        let writer = with_text(value.as_str());
-        Self(match value.is_object() {
-            true => writer.with("structuredContent", value).finish(),
-            false => writer
-                .with("structuredContent", &ObjectWriter::default().with("result", value).finish())
-                .finish(),
-        })
+        let object = if value.is_object() {
+            value.clone()
+        } else {
+            ObjectWriter::default().with("result", value).finish()
+        };
+        Self(with_text(value.as_str()).with("structuredContent", &object).finish())
     }
 
     /// A failure in the tool's own words.
@@ -92,7 +91,7 @@ impl ToolResult {
         Self(ObjectWriter::default().with_members(&self.0, &["_meta"]).with("_meta", &meta).finish())
     }
 
-    /// Whether it was cut at its tool's `maxOutputBytes`. Its last block then says so.
+    /// Whether the result was cut at its tool's `maxOutputBytes`. Its last block then says so.
     pub fn is_truncated(&self) -> bool {
         self.0.as_str().contains(Self::TRUNCATED) && self.meta(Self::TRUNCATED) == Some(true)
     }
@@ -134,7 +133,8 @@ impl ToolResult {
         serde_json::from_str(self.0.as_str()).unwrap_or_default()
     }
 
-    /// Says, as [`Self::bounded`] does, that a part of the content was left out to keep to `max_bytes`.
+    /// Adds the notice that [`Self::bounded`] would, which says that a part of the content was left out to keep to
+    /// `max_bytes`.
     #[must_use]
     pub fn marked_as_cut(self, max_bytes: usize) -> Self {
         let mut content = self.content();
@@ -157,7 +157,7 @@ impl ToolResult {
         let mut is_cut = structured.is_some() != parts.structured_content.is_some();
         let mut blocks = parts.content.unwrap_or_default();
         let notice = cut_notice(max_bytes);
-        // Bounding twice is bounding once.
+        // Drop the notice of an earlier cut, so that bounding a result twice gives the same as bounding it once.
         blocks.pop_if(|last| last.get().len() < notice.len() * 2 && text_of(last).as_ref() == Some(&notice));
         let only_copy = parts.structured_content.filter(|_| is_cut && blocks.is_empty());
         let only_copy = only_copy.map(|value| text_block(value.get()));

@@ -26,7 +26,7 @@ fn check_pattern(text: &str) -> Result<()> {
 }
 
 impl Pattern {
-    /// Whether the whole of `text` fits.
+    /// Whether the pattern matches the whole of `text`.
     pub fn matches(&self, text: &str) -> bool {
         let Some((first, rest)) = self.0.split_once('*') else { return *self.0 == *text };
         let (middle, last) = rest.rsplit_once('*').unwrap_or(("", rest));
@@ -61,7 +61,7 @@ pub enum Selector {
 }
 
 impl Selector {
-    /// Whether it names `action`.
+    /// Whether the selector matches `action`.
     pub fn matches(&self, action: &ActionId) -> bool {
         match self {
             Self::Tool(tool) => tool == action.tool(),
@@ -70,7 +70,7 @@ impl Selector {
         }
     }
 
-    /// Whether it could name an action of `tool`.
+    /// Whether the selector could match an action of `tool`.
     pub fn may_match_in(&self, tool: &ToolId) -> bool {
         match self {
             Self::Tool(id) => id == tool,
@@ -79,7 +79,7 @@ impl Selector {
         }
     }
 
-    /// Whether it names every action that `other` could, whatever the catalog comes to hold.
+    /// Whether the selector matches every action that `other` could, whatever the catalog comes to hold.
     pub(crate) fn covers(&self, other: &Self) -> bool {
         let as_pattern = |selector: &Self| match selector {
             Self::Tool(id) => format!("{id}.*"),
@@ -88,7 +88,7 @@ impl Selector {
         Pattern(as_pattern(self).into()).matches(&as_pattern(other))
     }
 
-    /// Whether some action could be named by both. In doubt, it could.
+    /// Whether some action could match both selectors. Two patterns are always assumed to overlap.
     pub(crate) fn may_overlap(&self, other: &Self) -> bool {
         match (self, other) {
             (Self::Action(id), other) | (other, Self::Action(id)) => other.matches(id),
@@ -97,7 +97,17 @@ impl Selector {
         }
     }
 
-    /// The text.
+    /// Decides between entries that name the same action. The highest wins: an action's id beats a pattern, and a
+    /// pattern beats a tool's id.
+    pub(crate) fn precedence(&self) -> u8 {
+        match self {
+            Self::Tool(_) => 0,
+            Self::Pattern(_) => 1,
+            Self::Action(_) => 2,
+        }
+    }
+
+    /// The selector as it is written.
     pub fn as_str(&self) -> &str {
         match self {
             Self::Tool(id) => id.as_str(),

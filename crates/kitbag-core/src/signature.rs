@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use crate::{Action, Limits, ListedNames, ResultShape, Subschemas};
+use crate::{Action, Limits, ListedNames, ResultShape, Subschemas, subschemas::required_names};
 
 const SHOWN_PARAMETERS: usize = 12;
 
@@ -25,7 +25,7 @@ impl JsonType {
     pub(crate) const ALL: [Self; 7] =
         [Self::String, Self::Integer, Self::Number, Self::Boolean, Self::Array, Self::Object, Self::Null];
 
-    /// Its name in a schema.
+    /// The type's name in a schema.
     pub fn as_str(self) -> &'static str {
         ["string", "integer", "number", "boolean", "array", "object", "null"][self as usize]
     }
@@ -46,13 +46,13 @@ impl JsonType {
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Parameter {
-    /// Its name.
+    /// The name in the action's schema.
     pub name: String,
     /// The name under which models see it, which differs if their APIs would refuse its own. Both work in a call.
     pub listed_name: String,
     /// Whether a call has to give it.
     pub required: bool,
-    /// The types that it may have. None means any.
+    /// The types that the value may have. An empty set means any.
     pub types: BTreeSet<JsonType>,
     /// The types that its items may have, if it is an array.
     pub item_types: BTreeSet<JsonType>,
@@ -73,11 +73,10 @@ impl Parameter {
 }
 
 impl Action {
-    /// Its parameters, the required ones first.
+    /// The action's parameters, the required ones first.
     pub fn parameters(&self) -> Vec<Parameter> {
         let root = self.input_schema().to_value(&Limits::default()).unwrap_or_default();
-        let required: BTreeSet<_> =
-            root["required"].as_array().into_iter().flatten().filter_map(Value::as_str).collect();
+        let required: BTreeSet<_> = required_names(&root).collect();
         let (whole, names) = (Subschemas::of(&root), ListedNames::of(&root));
         let mut seen = BTreeSet::new();
         let mut parameters: Vec<_> = (whole.properties().filter(|(name, _)| seen.insert(*name)))
@@ -101,23 +100,28 @@ impl Action {
         parameters
     }
 
-    /// Reads like `git.log(path: string, count?: integer)`.
+    /// The action's id and parameters, such as `git.log(path: string, count?: integer)`.
     pub fn signature(&self) -> String {
         format!("{}({})", self.id(), self.parameter_list())
     }
 
-    /// How a script calls it, and what that gives if it is known: `tools.git.log({count?: integer}) => string`.
+    /// How a script calls the action, with the shape of the result if that is known:
+    /// `tools.git.log({count?: integer}) => string`.
     pub fn script_signature(&self, result: Option<&ResultShape>) -> String {
         let is_word = |text: &str| {
             text.starts_with(|c: char| !c.is_ascii_digit())
                 && text.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
         };
         let (id, input) = (self.id(), self.parameter_list());
-        let call = match id.as_str().split('.').all(is_word) {
-            true => format!("tools.{id}({{{input}}})"),
-            false => format!("tools.call({}, {{{input}}})", Value::from(id.as_str())),
+        let call = if id.as_str().split('.').all(is_word) {
+            format!("tools.{id}({{{input}}})")
+        } else {
+            format!("tools.call({}, {{{input}}})", Value::from(id.as_str()))
         };
-        result.into_iter().fold(call, |call, shape| format!("{call} => {shape}"))
+        match result {
+            Some(shape) => format!("{call} => {shape}"),
+            None => call,
+        }
     }
 
     fn parameter_list(&self) -> String {
@@ -135,6 +139,7 @@ impl Action {
     }
 }
 
+/// The types that `schema` itself allows, by its `type`, or else by the values of its `enum` or `const`.
 pub(crate) fn types(schema: &Value) -> Vec<JsonType> {
     let listed = |value: &'_ Value, kind: JsonType| match value {
         Value::Array(names) => names.iter().any(|name| name == kind.as_str()),

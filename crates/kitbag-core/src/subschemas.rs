@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 /// How many subschemas are followed for one place, which bounds both cycles and fan-out.
-const MOST: usize = 256;
+const MAX_SUBSCHEMAS: usize = 256;
 
 /// The subschemas that can apply to one place in a value: those written there, and all that they refer to
 /// or combine. Alternatives are all included, whichever of them the value fits.
@@ -15,7 +15,7 @@ pub struct Subschemas<'a> {
 }
 
 impl<'a> Subschemas<'a> {
-    /// Those of the whole value.
+    /// The subschemas that apply to the whole value.
     pub fn of(root: &'a Value) -> Self {
         Self::following(root, [root])
     }
@@ -25,10 +25,8 @@ impl<'a> Subschemas<'a> {
         all.add(written);
         let mut at = 0;
         while let Some(&schema) = all.found.get(at) {
-            if let Some(reference) = schema["$ref"].as_str() {
-                let target = reference.strip_prefix('#').and_then(|pointer| {
-                    root.pointer(&percent_encoding::percent_decode_str(pointer).decode_utf8_lossy())
-                });
+            if schema["$ref"].is_string() {
+                let target = target_of(root, schema);
                 all.is_complete &= target.is_some();
                 all.add(target);
             }
@@ -42,7 +40,7 @@ impl<'a> Subschemas<'a> {
 
     fn add(&mut self, schemas: impl IntoIterator<Item = &'a Value>) {
         for schema in schemas {
-            if self.found.len() == MOST {
+            if self.found.len() == MAX_SUBSCHEMAS {
                 self.is_complete = false;
                 return;
             }
@@ -52,7 +50,7 @@ impl<'a> Subschemas<'a> {
         }
     }
 
-    /// Each of them, the outermost first.
+    /// The subschemas, the outermost first.
     pub fn iter(&self) -> impl Iterator<Item = &'a Value> + '_ {
         self.found.iter().copied()
     }
@@ -73,7 +71,7 @@ impl<'a> Subschemas<'a> {
         self.iter().filter_map(|schema| schema["properties"].as_object()).flatten()
     }
 
-    /// Those of the member `name` of an object here.
+    /// The subschemas of the member `name` of an object here.
     pub fn member(&self, name: &str) -> Self {
         let own = |schema: &'a Value| {
             (schema["properties"].get(name))
@@ -82,7 +80,7 @@ impl<'a> Subschemas<'a> {
         self.inner(self.iter().filter_map(own))
     }
 
-    /// Those of the items of an array here, at any position.
+    /// The subschemas of the items of an array here, at any position.
     pub fn items(&self) -> Self {
         let written =
             self.iter().flat_map(|schema| [schema.get("items"), schema.get("prefixItems")]).flatten();
@@ -95,4 +93,20 @@ impl<'a> Subschemas<'a> {
         let inner = Self::following(self.root, written);
         Self { is_complete: inner.is_complete && self.is_complete, ..inner }
     }
+}
+
+/// The part of `root` that a local `$ref` in `schema` points to.
+pub(crate) fn target_of<'a>(root: &'a Value, schema: &Value) -> Option<&'a Value> {
+    let pointer = schema["$ref"].as_str()?.strip_prefix('#')?;
+    root.pointer(&percent_encoding::percent_decode_str(pointer).decode_utf8_lossy())
+}
+
+/// The key that one step of a JSON pointer stands for.
+pub(crate) fn unescaped(step: &str) -> String {
+    step.replace("~1", "/").replace("~0", "~")
+}
+
+/// The names in the `required` list of `schema`.
+pub(crate) fn required_names(schema: &Value) -> impl Iterator<Item = &str> {
+    schema["required"].as_array().into_iter().flatten().filter_map(Value::as_str)
 }

@@ -1,11 +1,11 @@
-//! "Did you mean".
+//! Finds the name that a mistyped word was meant to be, for "did you mean" hints.
 
 use crate::pins::folded;
 
 /// Longer words are not compared, since the distance is quadratic and nobody mistypes them.
 const MAX_WORD: usize = 200;
 
-/// The candidate that `word` is most likely a slip for, if any is close.
+/// The candidate that `word` is most likely a typo of, if any is close.
 pub fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     if word.len() > MAX_WORD {
         return None;
@@ -21,8 +21,9 @@ pub fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) ->
         .map(|(_, candidate)| candidate)
 }
 
-/// The name that `word` is almost surely a slip for: one that differs only in case and separators, or by one
-/// letter while it is not `is_given` as well. It is stricter than [`nearest`], as it is grounds for refusing.
+/// The name that `word` is almost surely a typo of: one that differs only in case and separators, or one that differs
+/// by one letter and for which `is_given` is false. This is stricter than [`nearest`], since a match makes a call
+/// fail.
 pub fn slip_for<'a>(
     word: &str,
     names: impl IntoIterator<Item = &'a str>,
@@ -50,7 +51,7 @@ pub fn slip_for<'a>(
     distances.min().map(|(_, name)| name)
 }
 
-/// Asks after the nearest candidate, or else gives `otherwise`.
+/// A "did you mean" hint for the nearest candidate, or `otherwise` if none is close.
 pub(crate) fn hint<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>, otherwise: &str) -> String {
     nearest(word, candidates).map_or_else(|| otherwise.to_owned(), |near| format!("did you mean `{near}`?"))
 }

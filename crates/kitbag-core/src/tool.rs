@@ -28,17 +28,17 @@ impl Action {
         &self.id
     }
 
-    /// The name under which an agent sees it.
+    /// The name under which an agent sees the action.
     pub fn exposed_name(&self) -> &str {
         &self.exposed_name
     }
 
-    /// What it does.
+    /// What the action does, worded for a model.
     pub fn description(&self) -> &str {
         &self.definition.description
     }
 
-    /// What calling it can do.
+    /// Whether a call reads, writes or can destroy something.
     pub fn effect(&self) -> Effect {
         self.effect
     }
@@ -48,7 +48,7 @@ impl Action {
         self.definition.schema()
     }
 
-    /// Its definition, with the user's overrides.
+    /// The action's definition, with the user's overrides.
     pub fn definition(&self) -> &ActionDefinition {
         &self.definition
     }
@@ -94,7 +94,6 @@ impl Tool {
 
     fn resolve(stored: Stored) -> Self {
         let definition = &stored.definition;
-        let mcp = definition.source.mcp();
         let definitions: Vec<_> = match (&stored.capture, definition.is_discovered()) {
             (_, false)
                 if definition.actions.is_empty()
@@ -108,14 +107,14 @@ impl Tool {
                 let overrides: HashMap<_, _> =
                     definition.actions.iter().map(|own| (&own.name, own)).collect();
                 (capture.actions.iter())
-                    .filter(|action| mcp.is_none_or(|mcp| mcp.keeps(action.name.as_str())))
+                    .filter(|action| definition.source.keeps(action.name.as_str()))
                     .map(|action| {
                         overrides.get(&action.name).map_or_else(|| action.clone(), |own| merge(action, own))
                     })
                     .collect()
             }
         };
-        let is_prefixed = mcp.is_none_or(|mcp| mcp.prefix);
+        let is_prefixed = definition.source.is_prefixed();
         let actions = definitions.into_iter().map(|action| {
             let id = ActionId::new(&definition.id, &action.name);
             let exposed_name = if is_prefixed { names::prefixed(&id).into() } else { id.name().into() };
@@ -148,17 +147,17 @@ impl Tool {
         Ok(())
     }
 
-    /// The id.
+    /// The tool's id.
     pub fn id(&self) -> &ToolId {
         &self.stored.definition.id
     }
 
-    /// What the user wrote.
+    /// The definition that the user wrote.
     pub fn definition(&self) -> &Arc<ToolDefinition> {
         &self.stored.definition
     }
 
-    /// What the source said.
+    /// What was discovered from the source, if anything has been.
     pub fn capture(&self) -> Option<&Arc<Capture>> {
         self.stored.capture.as_ref()
     }
@@ -168,14 +167,14 @@ impl Tool {
         &self.secret_slots
     }
 
-    /// Whether its actions have yet to be discovered.
+    /// Whether the tool's actions have yet to be discovered.
     pub fn awaits_capture(&self) -> bool {
         self.stored.capture.is_none() && self.stored.definition.is_discovered()
     }
 
-    /// Whether its exposed names start with its id.
+    /// Whether the exposed names of the tool's actions start with its id.
     pub fn is_prefixed(&self) -> bool {
-        self.stored.definition.source.mcp().is_none_or(|mcp| mcp.prefix)
+        self.stored.definition.source.is_prefixed()
     }
 
     /// The user's description, or else the source's.
@@ -186,7 +185,7 @@ impl Tool {
         }
     }
 
-    /// Its actions, in the order of their source.
+    /// The tool's actions, in the order of their source.
     pub fn actions(&self) -> impl ExactSizeIterator<Item = &Action> {
         self.actions.values()
     }

@@ -5,17 +5,17 @@ use jiff::Timestamp;
 use kitbag_core::{Challenge, Endpoint, Result};
 use secrecy::SecretString;
 
-/// Speaks OAuth to issuers.
+/// An OAuth client, which logs tools in to their issuers.
 ///
-/// It stores nothing, opens no browser and listens on no port. What it has to remember, it returns as
-/// opaque secrets. When to refresh, and doing so once across processes, is the engine's. No error holds
-/// a secret, a code or a token.
+/// An authorizer stores nothing, opens no browser and listens on no port. It returns any state that it needs later as
+/// opaque secrets. The engine decides when to refresh, and makes sure that only one process does. No error may
+/// contain a secret, an authorization code or a token.
 ///
-/// A login that begins for an endpoint with `public_only` reaches no loopback or private address, at that step or
-/// a later one. That is `ErrorCode::AddressRefused`.
+/// If the endpoint has `public_only`, no step of the login may reach a loopback or private address. An attempt fails
+/// with `ErrorCode::AddressRefused`.
 #[async_trait]
 pub trait Authorizer: Send + Sync + 'static {
-    /// Whether a source that answered with `challenge` offers a login. It registers nothing.
+    /// Whether a source that answered with `challenge` offers a login. This must not register a client.
     async fn is_offered(&self, _endpoint: &Endpoint, challenge: Option<&Challenge>) -> bool {
         challenge.is_some_and(|challenge| challenge.resource_metadata.is_some())
     }
@@ -25,19 +25,19 @@ pub trait Authorizer: Send + Sync + 'static {
 
     /// Finishes a login with the URL that the browser was redirected to.
     ///
-    /// A URL that is not of this login, by its `state` or its `iss`, is `ErrorCode::InvalidInput`, and
-    /// nothing is sent. A refusal by the person or the issuer is `ErrorCode::Unauthorized`.
+    /// A URL whose `state` or `iss` does not match this login is `ErrorCode::InvalidInput`, and nothing is sent. A
+    /// refusal by the person or the issuer is `ErrorCode::Unauthorized`.
     async fn finish(&self, pending: &SecretString, redirected_to: &SecretString) -> Result<Grant>;
 
     /// Gets a new access token, with one request that is never repeated. What the answer leaves out, such
     /// as a new refresh token, is kept from `grant`.
     ///
-    /// It is `ErrorCode::Unauthorized` only if the grant is dead and the user has to log in again. After
-    /// any other error, `grant` is still the one to keep.
+    /// The error is `ErrorCode::Unauthorized` only if the grant is no longer valid and the user has to log in again.
+    /// After any other error, `grant` is still the one to keep.
     async fn refresh(&self, grant: &Grant) -> Result<Grant>;
 }
 
-/// What a login is for.
+/// The input of [`Authorizer::begin`].
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct LoginRequest {
@@ -45,7 +45,7 @@ pub struct LoginRequest {
     pub endpoint: Endpoint,
     /// The secret of the client that those settings name.
     pub client_secret: Option<SecretString>,
-    /// What the source said when it was called without a token.
+    /// The challenge that the source sent when it was called without a token.
     pub challenge: Option<Challenge>,
     /// Scopes to ask for on top of the usual ones.
     pub extra_scopes: Vec<String>,
@@ -69,41 +69,41 @@ impl LoginRequest {
     }
 }
 
-/// How a login goes on.
+/// What has to happen after [`Authorizer::begin`].
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub enum LoginStart {
     /// A person has to open a page.
     Browser {
-        /// The page.
+        /// The URL of the issuer's login page.
         url: String,
-        /// What [`Authorizer::finish`] needs.
+        /// The state to pass to [`Authorizer::finish`].
         pending: SecretString,
     },
-    /// It needed nobody.
+    /// The login is complete, since it needed no person.
     Done(Grant),
 }
 
-/// A login.
+/// The tokens of a completed login.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Grant {
     /// The token that requests carry.
     pub access_token: SecretString,
-    /// When that expires, if the issuer said.
+    /// When the access token expires, if the issuer said.
     pub expires_at: Option<Timestamp>,
     /// The scopes that were granted.
     pub scopes: Vec<String>,
     /// What [`Authorizer::refresh`] needs, such as the refresh token and the client. It is stored, so every
     /// later release of the authorizer has to read it.
     pub renewal: SecretString,
-    /// Its refresh may reach only public addresses, however the login began. The engine sets this from the tool's
-    /// definition before each refresh.
+    /// Whether a refresh may reach only public addresses, however the login began. The engine sets this from the
+    /// tool's definition before each refresh.
     pub public_only: bool,
 }
 
 impl Grant {
-    /// A grant.
+    /// A grant that is not `public_only`.
     pub fn new(
         access_token: SecretString,
         expires_at: Option<Timestamp>,

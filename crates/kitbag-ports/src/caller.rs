@@ -1,4 +1,4 @@
-//! Who is calling, and the way back to them.
+//! Who makes a call, and how progress, logs, questions and approvals get back to them.
 
 use std::sync::{
     Arc,
@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::TraceContext;
 
-/// One client of one Kitbag process. Servers that hold state are kept apart by it.
+/// One client of one Kitbag process. Each client gets its own copy of a server that holds state.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct ClientId(u64);
 
@@ -76,7 +76,7 @@ pub enum LogLevel {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct ToolLog {
-    /// How much it matters.
+    /// The line's severity.
     pub level: LogLevel,
     /// The part of the tool that logged it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -112,17 +112,17 @@ pub struct Question {
     pub kind: QuestionKind,
     /// The parameters: a JSON object.
     pub params: JsonText,
-    /// The tool's own name for it, among the questions of one call.
+    /// The key by which the tool tells this question from its others in the same call.
     pub key: Option<String>,
 }
 
 impl Question {
-    /// A question.
+    /// A question without a key.
     pub fn new(kind: QuestionKind, params: JsonText) -> Self {
         Self { kind, params, key: None }
     }
 
-    /// Gives it the tool's own name.
+    /// Sets [`Self::key`].
     #[must_use]
     pub fn with_key(self, key: impl Into<String>) -> Self {
         Self { key: Some(key.into()), ..self }
@@ -139,30 +139,30 @@ impl Question {
     }
 }
 
-/// What a caller can answer and wants to hear. Each kind of question holds the caller's MCP capability
-/// object, whose members say which forms it takes.
+/// Which questions a caller can answer, and how it wants logs and results. For each kind of question that it answers,
+/// the field holds its MCP capability object, whose members say which forms it supports.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Abilities {
-    /// It answers [`QuestionKind::Elicitation`].
+    /// Set if the caller answers [`QuestionKind::Elicitation`].
     pub elicitation: Option<JsonText>,
-    /// It answers [`QuestionKind::Sampling`].
+    /// Set if the caller answers [`QuestionKind::Sampling`].
     pub sampling: Option<JsonText>,
-    /// It answers [`QuestionKind::Roots`].
+    /// Set if the caller answers [`QuestionKind::Roots`].
     pub roots: Option<JsonText>,
-    /// It shows the pages of MCP Apps, and keeps the actions that are only for those from its model.
+    /// Whether the caller shows the pages of MCP Apps, and hides app-only actions from its model.
     #[serde(default)]
     pub shows_apps: bool,
-    /// The least severe [`ToolLog`] that it wants, if it wants any.
+    /// The least severe [`ToolLog`] that the caller wants, if it wants any.
     pub log_level: Option<LogLevel>,
-    /// The most bytes of one result that it shows its model uncut. Previews and pages keep to that.
+    /// The most bytes of one result that the caller shows its model uncut. Previews and pages keep to that.
     pub result_bytes: Option<usize>,
-    /// The most lines, likewise.
+    /// The most lines of one result that the caller shows its model uncut.
     pub result_lines: Option<usize>,
 }
 
 impl Abilities {
-    /// Whether it answers questions of this kind.
+    /// Whether the caller answers questions of this kind.
     pub fn answers(&self, kind: QuestionKind) -> bool {
         match kind {
             QuestionKind::Elicitation => self.elicitation.is_some(),
@@ -211,7 +211,7 @@ pub struct CallToApprove {
 }
 
 impl ApprovalRequest {
-    /// A request.
+    /// A request for one call, without a run, a person or approvers.
     pub fn new(
         action: String,
         effect: Effect,
@@ -239,17 +239,14 @@ impl ApprovalRequest {
     /// The `action` of a request that covers several calls.
     pub const SEVERAL_CALLS: &str = "toolbox.run";
 
-    /// Each call that a yes lets run.
+    /// The calls that may run once this request is approved.
     pub fn calls(&self) -> Vec<CallToApprove> {
-        let several =
-            (self.action == Self::SEVERAL_CALLS).then(|| serde_json::from_str(self.input.as_str()).ok());
-        several.flatten().unwrap_or_else(|| {
-            vec![CallToApprove {
-                action: self.action.clone(),
-                effect: self.effect,
-                input: self.input.clone(),
-            }]
-        })
+        if self.action == Self::SEVERAL_CALLS
+            && let Ok(calls) = serde_json::from_str(self.input.as_str())
+        {
+            return calls;
+        }
+        vec![CallToApprove { action: self.action.clone(), effect: self.effect, input: self.input.clone() }]
     }
 }
 
@@ -259,20 +256,20 @@ impl ApprovalRequest {
 /// before the call's result.
 #[async_trait]
 pub trait Caller: Send + Sync + 'static {
-    /// Which client it is. The answer never changes.
+    /// The client that makes the call. The answer never changes.
     fn client(&self) -> ClientId;
 
-    /// Who it is, for the audit log.
+    /// The caller's name in the audit log.
     fn who(&self) -> Arc<str> {
         "host".into()
     }
 
-    /// How its call reaches Kitbag.
+    /// How the call reaches Kitbag.
     fn channel(&self) -> Channel {
         Channel::Local
     }
 
-    /// The trace that its call is a part of. The gate reads it, and gives drivers [`Call::trace`](crate::Call::trace).
+    /// The trace that the call is a part of. The gate reads it, and gives drivers [`Call::trace`](crate::Call::trace).
     fn trace(&self) -> Option<TraceContext> {
         None
     }
@@ -289,25 +286,25 @@ pub trait Caller: Send + Sync + 'static {
         None
     }
 
-    /// Whom the audit log names for a yes that was given through it.
+    /// The name that the audit log records for an approval given through this caller.
     fn approver(&self) -> Arc<str> {
         self.who()
     }
 
-    /// What it can answer and wants to hear.
+    /// Which questions the caller can answer, and how it wants logs and results.
     fn abilities(&self) -> Abilities {
         Abilities::default()
     }
 
-    /// The way back to the same client outside any call, if it has one whose abilities never change. A
-    /// server that is started for this client alone is told those abilities, and sends its logs and
-    /// questions there when they belong to no call.
+    /// A caller that reaches the same client between calls, if there is one whose abilities never change. A server
+    /// that is started for this client alone is told those abilities, and sends it the logs and questions that belong
+    /// to no call.
     fn standing(&self) -> Option<Arc<dyn Caller>> {
         None
     }
 
-    /// Whether one person or agent stands behind all of its client's calls, so that a question which names
-    /// no call may go to any of them.
+    /// Whether all of this client's calls come from one person or agent. If so, a question that names no call may be
+    /// sent to the caller of any of them.
     fn is_sole(&self) -> bool {
         self.standing().is_some()
     }
@@ -318,14 +315,15 @@ pub trait Caller: Send + Sync + 'static {
     /// Passes on a line of the tool's log.
     fn log(&self, _line: ToolLog) {}
 
-    /// Asks, and waits for the answer. A kind that is not among its abilities is refused at once with
-    /// [`Question::unanswerable`], and a caller that has gone away gives an error, never silence.
+    /// Puts a tool's question to the caller, and waits for the answer. A kind that is not among the caller's
+    /// abilities is refused at once with [`Question::unanswerable`], and a caller that has gone away gives an error,
+    /// never silence.
     async fn ask(&self, question: Question) -> Result<JsonText> {
         Err(question.unanswerable())
     }
 }
 
-/// The host, with nobody listening.
+/// The caller [`ClientId::HOST`], which answers no questions and ignores progress and logs.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Unattended;
 

@@ -6,7 +6,7 @@ use async_trait::async_trait;
 use kitbag_core::{CredentialRef, Error, ErrorCode, OwnerId, Remedy, Result, SecretName, ToolId};
 use secrecy::SecretString;
 
-/// The values of a tool's secrets. Printing it shows none of them.
+/// The values of a tool's secrets. Its `Debug` output does not show them.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Credentials {
@@ -35,8 +35,8 @@ impl Credentials {
 
 /// Keeps each owner's secrets by reference. Several processes use one store at once.
 ///
-/// Owners share nothing. A write is whole and durable when it returns, and the next read of every other
-/// handle sees it. No error holds a secret.
+/// Owners share nothing. A write is atomic and durable when it returns, and the next read of every other handle sees
+/// it. No error holds a secret.
 #[async_trait]
 pub trait CredentialStore: Send + Sync + 'static {
     /// The secret under `reference`.
@@ -50,8 +50,8 @@ pub trait CredentialStore: Send + Sync + 'static {
         secret: &SecretString,
     ) -> Result<SecretVersion>;
 
-    /// Stores a secret only if the one that is there has the version `expected`, or if that is `None` and
-    /// none is there. Otherwise it is `ErrorCode::Conflict`, and nothing changes.
+    /// Stores a secret only if the current one has the version `expected`, or if `expected` is `None` and there is no
+    /// current one. Otherwise it fails with `ErrorCode::Conflict`, and nothing changes.
     async fn compare_and_swap(
         &self,
         owner: &OwnerId,
@@ -63,23 +63,24 @@ pub trait CredentialStore: Send + Sync + 'static {
     /// Removes a secret. Removing what is absent is no error.
     async fn delete(&self, owner: &OwnerId, reference: &CredentialRef) -> Result<()>;
 
-    /// The references that start with `prefix`, in order. It is how what a crash left behind is found.
+    /// The references that start with `prefix`, in order. The engine uses this to find the secrets that a crash left
+    /// behind.
     async fn list(&self, owner: &OwnerId, prefix: &str) -> Result<Vec<CredentialRef>>;
 
     /// Waits for the lock on `reference`, which need not hold a secret.
     ///
-    /// The lock keeps out other lockers, in this process and in others, and never a read or a write. It
-    /// ends when it is dropped or its process dies. A wait that is dropped leaves no lock behind.
+    /// The lock is advisory: it blocks other calls of `lock`, in this process and in others, but never a read or a
+    /// write. It ends when it is dropped or its process dies. A wait that is dropped leaves no lock behind.
     async fn lock(&self, owner: &OwnerId, reference: &CredentialRef) -> Result<CredentialLock>;
 
-    /// Whether it is ready to keep secrets. One that would first have to make a key, or ask a person for one,
-    /// is not. Results and approvals are sealed only where this holds.
+    /// Whether the store is ready to keep secrets. It is not if it would first have to generate a key or ask a person
+    /// for one. Stored results and approvals are encrypted only if it is ready.
     async fn is_set_up(&self) -> bool {
         true
     }
 }
 
-/// Tells one write of a reference from every other, also from those before a deletion.
+/// Identifies one write to a reference. A version is never used again for that reference, even after a deletion.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct SecretVersion(pub u64);
 
@@ -100,7 +101,7 @@ impl StoredSecret {
     }
 }
 
-/// A held lock. Dropping it lets the next one in.
+/// A held lock. Dropping it releases the lock.
 #[must_use = "the lock ends when this is dropped"]
 pub struct CredentialLock {
     _guard: Box<dyn Send + Sync>,

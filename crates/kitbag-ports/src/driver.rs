@@ -17,35 +17,36 @@ use crate::{Abilities, Caller, Credentials, Logger, Silent, TraceContext, Unatte
 
 /// Starts tools of one type.
 ///
-/// A driver holds no policy. When to start and stop a tool, who shares it, grants, validation, deadlines
-/// and redaction are the engine's.
+/// A driver holds no policy. The engine decides when a tool starts and stops and who shares it, and it handles
+/// grants, validation, deadlines and redaction.
 #[async_trait]
 pub trait ToolDriver: Send + Sync + 'static {
-    /// Whether it runs this kind of source.
+    /// Whether the driver runs this kind of source.
     fn handles(&self, source: &Source) -> bool;
 
     /// Makes a tool ready for calls: starts its server, or does nothing where there is none.
     ///
-    /// It ends within the source's start timeout. After a failure, or if the future is dropped, nothing
-    /// is left running.
+    /// This must return within the source's start timeout. After a failure, or if the future is dropped, nothing is
+    /// left running.
     async fn start(&self, launch: Launch) -> Result<Arc<dyn RunningTool>>;
 
     /// Whether a start of this source with [`Launch::shared_as`] may join a server that other processes use. Stopping
-    /// that tool only leaves the server, which goes on until it is idle or [retired](Self::retire).
+    /// such a tool only disconnects from the server, which runs on until it is idle or [retired](Self::retire).
     fn shares(&self, _source: &Source) -> bool {
         false
     }
 
-    /// Ends the shared servers that an edit has made obsolete, whichever process began them.
+    /// Ends the shared servers that an edit has made obsolete, whichever process started them.
     async fn retire(&self, _servers: &[Retired]) {}
 }
 
-/// Whose tool a shared server runs, and since which of its restarts.
+/// Identifies which shared server of a tool a launch may join.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct SharedAs {
     /// Whose catalog defines the tool.
     pub owner: OwnerId,
-    /// The generation of its connection.
+    /// The [generation](kitbag_core::Connection::generation) of the tool's connection, which rises when its servers
+    /// have to be replaced.
     pub generation: u64,
 }
 
@@ -56,7 +57,7 @@ pub struct Retired {
     pub owner: OwnerId,
     /// The tool.
     pub tool: ToolId,
-    /// Those of an earlier generation than this end once their calls have. Without it, all end at once.
+    /// Servers of an earlier generation than this end once their calls have finished. With `None`, all end at once.
     pub before: Option<u64>,
 }
 
@@ -73,25 +74,25 @@ pub trait RunningTool: Send + Sync + 'static {
     /// whose answer was lost is `ErrorCode::Uncertain`.
     async fn call(&self, call: Call) -> Result<ToolResult>;
 
-    /// Does something other than calling an action, and gives the source's MCP result. It is cancelled, and
-    /// fails, as [`Self::call`] is and does.
+    /// Performs an [`Operation`], such as reading a resource, and returns the source's MCP result. Cancellation and
+    /// errors work as for [`Self::call`].
     async fn request(&self, _request: Request) -> Result<JsonText> {
         Err(Error::new(ErrorCode::Unsupported, "the tool has nothing but actions")
             .with_hint("call one of those"))
     }
 
-    /// Says that the folders of the client that it was started for have changed.
+    /// Tells the tool that the roots (working folders) of the client that it was started for have changed.
     fn roots_changed(&self) {}
 
-    /// The process that serves it, if there is one on this machine that lasts from call to call.
+    /// The id of the process that serves the tool, if there is one on this machine that lasts from call to call.
     fn process_id(&self) -> Option<u32> {
         None
     }
 
-    /// Whether it can still take calls. Once false, it stays false, and the engine starts another.
+    /// Whether the tool can still take calls. Once false, this stays false, and the engine starts the tool again.
     fn is_running(&self) -> bool;
 
-    /// Ends it, and returns when its processes are gone. Calls in flight fail, and later ones are
+    /// Stops the tool, and returns when its processes are gone. Calls in flight fail, and later ones are
     /// `ErrorCode::NotSent`. Stopping twice is harmless, and a stop is never reported as an event.
     async fn stop(&self);
 }
@@ -102,7 +103,7 @@ pub trait RunningTool: Send + Sync + 'static {
 pub struct Launch {
     /// The tool, with its capture if it has one.
     pub tool: Arc<Tool>,
-    /// Its secrets at this moment.
+    /// The tool's secrets at the time of the launch.
     pub credentials: Arc<Credentials>,
     /// Variables from the embedding program. They win over the definition's `env`.
     pub extra_env: BTreeMap<String, String>,
@@ -110,13 +111,14 @@ pub struct Launch {
     pub search_path: Option<String>,
     /// Files and folders that a sandboxed tool must not be able to read, such as Kitbag's home.
     pub private_paths: Vec<std::path::PathBuf>,
-    /// The folder of a run that it is confined for. Its definition may name paths in that, although they are private.
+    /// The workspace folder of the run that the tool is confined to. The definition may name paths in this folder,
+    /// although it lies within `private_paths`.
     pub workspace: Option<std::path::PathBuf>,
-    /// The variables of the process that it is started for, if that is not this one.
+    /// The environment of the process on whose behalf the tool is started, if that is not this process.
     pub variables: Option<BTreeMap<String, String>>,
     /// Set if other processes may use the same server.
     pub shared_as: Option<SharedAs>,
-    /// What the tool is told that it may ask for, where it is told once and not with each call.
+    /// The abilities to announce to a tool that is told them once, at its start, and not with each call.
     pub abilities: Abilities,
     /// Where logs and questions go that belong to no call. There is none if several clients share the
     /// tool, or if its client cannot be reached between calls.
@@ -128,7 +130,7 @@ pub struct Launch {
     pub limits: Limits,
     /// A logger that is bound to the tool.
     pub logger: Arc<dyn Logger>,
-    /// Where it reports what happens outside any call.
+    /// Where the tool reports what happens outside any call.
     pub events: Arc<dyn ToolEvents>,
 }
 
@@ -154,18 +156,19 @@ impl Launch {
     }
 }
 
-/// What a source offers.
+/// The result of [`RunningTool::discover`].
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Discovery {
-    /// Its actions, under distinct names. `None` if they are written in the definition.
+    /// What the source offers. The actions' names must be distinct. It is `None` if the actions are written in the
+    /// definition.
     pub capture: Option<Capture>,
     /// What was repaired, left out or looks wrong.
     pub warnings: Vec<Warning>,
 }
 
 impl Discovery {
-    /// A discovery.
+    /// A discovery with this capture and these warnings.
     pub fn new(capture: Option<Capture>, warnings: Vec<Warning>) -> Self {
         Self { capture, warnings }
     }
@@ -177,26 +180,26 @@ impl Discovery {
 pub struct Call {
     /// The action.
     pub action: Action,
-    /// Its input, which is valid. Defaults are not filled in.
+    /// The input, which has been validated. Defaults are not filled in.
     pub input: Input,
-    /// What the loadout has fixed. The input keeps to it; a driver that renames or flattens the input has to
-    /// pass what it will send to [`Pins::check_sent`].
+    /// The values that the loadout has pinned. The input already agrees with them, but a driver that renames or
+    /// flattens the input has to pass what it will send to [`Pins::check_sent`].
     pub pins: Pins,
-    /// The caller's `_meta` object, without what belongs to its own connection.
+    /// The caller's `_meta` object, without the keys that belong to the caller's connection.
     pub meta: Option<JsonText>,
     /// Who is calling.
     pub caller: Arc<dyn Caller>,
     /// The tool's secrets at this moment. A token can be newer than the one at launch.
     pub credentials: Arc<Credentials>,
-    /// Its run-once key, which an HTTP tool sends as `Idempotency-Key`.
+    /// The call's run-once key, which an HTTP tool sends as `Idempotency-Key`.
     pub key: Option<RunOnceKey>,
-    /// What it is a part of.
+    /// The session, run and agent that the call belongs to.
     pub origin: Origin,
     /// The trace context to pass on to the tool.
     pub trace: Option<TraceContext>,
     /// When the engine gives up, unless progress is reported. A driver needs it only to plan retries.
     pub deadline: Instant,
-    /// Where a driver can tell of the output so far, for when the call times out.
+    /// Lets a driver expose the call's partial output, which is reported if the call times out.
     pub output_so_far: OutputSoFar,
 }
 
@@ -205,7 +208,7 @@ pub struct Call {
 pub struct OutputSoFar(Arc<OnceLock<Box<dyn Fn() -> String + Send + Sync>>>);
 
 impl OutputSoFar {
-    /// Has `read` give the output, in a few kilobytes. The first one that is given stays.
+    /// Registers `read`, which returns a few kilobytes of the output so far. Only the first registration counts.
     pub fn provide(&self, read: impl Fn() -> String + Send + Sync + 'static) {
         let _ = self.0.set(Box::new(read));
     }
@@ -235,17 +238,17 @@ impl Call {
     }
 }
 
-/// What a call is a part of. A tool whose source has `originHeaders` is told.
+/// The session, run and agent that a call belongs to. A tool whose source has `originHeaders` is sent them.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Origin {
     /// The session.
     pub session: Option<String>,
-    /// The run within it.
+    /// The run within the session.
     pub run: Option<String>,
     /// The agent.
     pub agent: Option<String>,
-    /// The runs and sessions that wait for it, from the outermost to the one that makes it. No tool is told of these.
+    /// The runs and sessions that wait for the call, from the outermost to the one that makes it. No tool is told of these.
     pub ancestors: Vec<crate::wake::Job>,
 }
 
@@ -255,13 +258,14 @@ pub struct Origin {
 pub enum Operation {
     /// Read the resource at this URI.
     Read(String),
-    /// Report changes of the resource at this URI, as [`ToolEvent::ResourceUpdated`]. Asking twice is once.
+    /// Report changes of the resource at this URI, as [`ToolEvent::ResourceUpdated`]. Subscribing again has no
+    /// further effect.
     Subscribe(String),
-    /// Stop that.
+    /// Stop reporting changes of the resource at this URI.
     Unsubscribe(String),
     /// Fill a prompt in.
     GetPrompt {
-        /// Its name.
+        /// The prompt's name.
         name: String,
         /// A JSON object of strings.
         arguments: Option<JsonText>,
@@ -285,7 +289,7 @@ pub enum Operation {
 pub struct Request {
     /// What is asked, in the source's own names.
     pub operation: Operation,
-    /// The caller's `_meta` object, without what belongs to its own connection.
+    /// The caller's `_meta` object, without the keys that belong to the caller's connection.
     pub meta: Option<JsonText>,
     /// Who is asking.
     pub caller: Arc<dyn Caller>,
@@ -306,11 +310,11 @@ impl Request {
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum ToolEvent {
-    /// It ended without being told to. This is reported once, after `is_running` has become false.
+    /// The tool ended without being told to. This is reported once, after `is_running` has become false.
     Ended(Error),
-    /// Another process has had it stopped, which is no fault. This stands in place of [`Self::Ended`].
+    /// Another process had the tool stopped, which is not a failure. This is reported in place of [`Self::Ended`].
     Stopped,
-    /// It says that what it offers has changed.
+    /// The tool says that what it offers has changed.
     Changed,
     /// The resource at this URI has changed.
     ResourceUpdated(String),

@@ -8,27 +8,28 @@ use secrecy::SecretString;
 
 /// Signs people in, and later says whether they still are who they were.
 ///
-/// It stores nothing, so a sign-in can begin in one process and finish in another. What it has to remember, it returns
-/// as opaque secrets. No error holds a secret, a code or a token.
+/// A provider stores nothing, so a sign-in can begin in one process and finish in another. It returns any state that
+/// it needs later as opaque secrets. No error holds a secret, a code or a token.
 #[async_trait]
 pub trait IdentityProvider: Send + Sync + 'static {
     /// Starts a sign-in, whose browser will be sent back to `redirect_uri`.
     async fn begin(&self, redirect_uri: &str) -> Result<SignInStart>;
 
-    /// Finishes a sign-in with the URL that the browser was sent back to. That works once.
+    /// Finishes a sign-in with the URL that the browser was sent back to. That works only once. It returns the
+    /// identity and, if there is one, the renewal secret for [`Self::recheck`].
     ///
-    /// A URL that is not of this sign-in is `ErrorCode::InvalidInput`. A refusal by the person or the provider, and an
-    /// answer that does not prove who they are, is `ErrorCode::Unauthorized`.
+    /// A URL that does not belong to this sign-in is `ErrorCode::InvalidInput`. A refusal by the person or the
+    /// provider, and an answer that does not prove who they are, is `ErrorCode::Unauthorized`.
     async fn finish(
         &self,
         pending: &SecretString,
         redirected_to: &SecretString,
     ) -> Result<(Identity, Option<SecretString>)>;
 
-    /// Asks again who the person is, with what [`Self::finish`] gave beside their identity.
+    /// Asks again who the person is, with the renewal secret from [`Self::finish`].
     ///
-    /// It replaces `renewal` as soon as the provider has issued another, so the caller has to keep that after an error too.
-    /// It is `ErrorCode::Unauthorized` only if the provider no longer vouches for the person.
+    /// `renewal` is replaced as soon as the provider has issued a new one, so the caller has to store it even after
+    /// an error. The error is `ErrorCode::Unauthorized` only if the provider no longer vouches for the person.
     async fn recheck(&self, renewal: &mut SecretString) -> Result<Identity>;
 }
 
@@ -36,7 +37,7 @@ pub trait IdentityProvider: Send + Sync + 'static {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct SignInStart {
-    /// The provider's page.
+    /// The URL of the provider's sign-in page.
     pub url: String,
     /// The `state` that the browser comes back with: letters, digits, `-` and `_`.
     pub state: String,
@@ -45,7 +46,7 @@ pub struct SignInStart {
 }
 
 impl SignInStart {
-    /// A sign-in.
+    /// A sign-in with these parts.
     pub fn new(url: String, state: String, pending: SecretString) -> Self {
         Self { url, state, pending }
     }
@@ -55,7 +56,7 @@ impl SignInStart {
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Identity {
-    /// Who they are.
+    /// The person's stable id.
     pub id: PersonId,
     /// Their address, if the provider has verified that it is theirs.
     pub verified_email: Option<String>,
@@ -63,7 +64,7 @@ pub struct Identity {
     pub username: Option<String>,
     /// Their groups.
     pub groups: BTreeSet<String>,
-    /// They are in so many groups that the provider has left those out.
+    /// Whether the person is in so many groups that the provider left them out.
     pub has_unlisted_groups: bool,
 }
 

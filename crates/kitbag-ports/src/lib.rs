@@ -5,6 +5,7 @@
 //! | [`StateStore`] | keeps catalogs, for many processes at once |
 //! | [`CredentialStore`] | keeps secrets, for many processes at once |
 //! | [`Authorizer`] | logs in with OAuth, and refreshes tokens |
+//! | [`IdentityProvider`] | signs people in to a team server |
 //! | [`ToolDriver`] | runs the actions of one type of tool |
 //! | [`Caller`] | is the way back to whoever made a call |
 //! | [`ModelProvider`](model::ModelProvider) | writes replies, embeds or reranks |

@@ -29,7 +29,7 @@ pub enum FieldValue<'a> {
 }
 
 impl FieldValue<'_> {
-    /// The same value, borrowing nothing.
+    /// An owned copy of the value.
     pub fn to_static(&self) -> FieldValue<'static> {
         match self {
             Self::Text(text) => FieldValue::Text(text.to_string().into()),
@@ -91,7 +91,8 @@ pub trait Logger: Send + Sync + 'static {
     /// Writes a record, if its level is enabled. Its fields shadow bindings of the same key.
     fn log(&self, level: Level, message: &'static str, fields: &[Field<'_>]);
 
-    /// A logger that adds `bindings` to each record. They shadow this one's, which stays as it is.
+    /// A logger that adds `bindings` to each record. They shadow this logger's bindings of the same key. This logger
+    /// does not change.
     fn child(&self, bindings: &[Field<'_>]) -> Arc<dyn Logger>;
 }
 

@@ -7,15 +7,16 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Channel, TraceContext};
 
-/// Is told of every call that the audit log records. It sees no input, output or secret, and no name that
-/// the view lacks.
+/// Observes every call that the audit log records. An observer sees no input, output or secret, and no name that is
+/// missing from the caller's view.
 ///
-/// It runs on the call's own path, so it never blocks, fails or panics.
+/// Its methods run on the call's own path, so they must not block, fail or panic.
 pub trait CallObserver: Send + Sync + 'static {
-    /// A call has been looked up in its view, with or without success.
+    /// Called when a call has been looked up in its view, whether or not it was found.
     fn begin(&self, call: &CallStart<'_>) -> Box<dyn Observation>;
 
-    /// A request has been left under `id`, since nobody decided on it in place. Making the same call again does not repeat this.
+    /// Called when a request for approval has been stored under `id`, because nobody decided on it during the call.
+    /// Repeating the same call does not trigger this again.
     fn approval_waits(&self, _owner: &OwnerId, _id: &str, _request: &crate::ApprovalRequest) {}
 }
 
@@ -27,7 +28,7 @@ pub trait Observation: Send + Sync {
         None
     }
 
-    /// The call has ended. This comes exactly once, for a cancelled call too, and on any thread.
+    /// Called when the call has ended. This happens exactly once, for a cancelled call too, and on any thread.
     fn end(self: Box<Self>, end: &CallEnd);
 }
 
@@ -55,30 +56,30 @@ pub enum CallKind {
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 pub struct CallStart<'a> {
-    /// Whose catalog it runs on.
+    /// The owner of the catalog that the call runs on.
     pub owner: &'a OwnerId,
-    /// What it asks for.
+    /// What the call asks for.
     pub kind: CallKind,
-    /// Who makes it. A client can choose this itself.
+    /// The caller's name. A client may have chosen it itself.
     pub who: &'a str,
-    /// How it arrived.
+    /// How the call arrived.
     pub channel: Channel,
-    /// Under which named loadout.
+    /// The name of the call's loadout, if it has one.
     pub loadout: Option<&'a LoadoutName>,
     /// The revision of its view.
     pub revision: Revision,
     /// The tool, if the view has what was asked for.
     pub tool: Option<&'a Tool>,
-    /// The action's id or the prompt's name, likewise. A resource has none, since its URI is input.
+    /// The action's id or the prompt's name, if the view has it. A resource has none, since its URI is input.
     pub name: Option<&'a str>,
-    /// The session that it is a part of.
+    /// The session that the call belongs to.
     pub session: Option<&'a str>,
     /// The caller's trace context.
     pub parent: Option<&'a TraceContext>,
 }
 
 impl<'a> CallStart<'a> {
-    /// The host's call of something that its view lacks.
+    /// A local call by the host, without a loadout, a tool or a name.
     pub fn new(owner: &'a OwnerId, kind: CallKind) -> Self {
         Self {
             owner,
@@ -99,17 +100,17 @@ impl<'a> CallStart<'a> {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct CallEnd {
-    /// How it ended.
+    /// How the call ended.
     pub outcome: CallOutcome,
-    /// Why it was refused, or failed.
+    /// Why the call was refused, or failed.
     pub code: Option<ErrorCode>,
-    /// How long it took.
+    /// How long the call took.
     pub duration: Duration,
     /// The size of its input.
     pub input_bytes: usize,
     /// The size of its result.
     pub output_bytes: usize,
-    /// It was answered from its run-once key, and did not run.
+    /// Whether the call was answered from the stored result of its run-once key, and so did not run.
     pub replayed: bool,
 }
 
@@ -142,7 +143,7 @@ impl CallOutcome {
     /// Every outcome.
     pub const ALL: &[Self] = &[Self::Ok, Self::Error, Self::Refused, Self::Failed, Self::Cancelled];
 
-    /// Its name in the log.
+    /// The outcome's name in the audit log.
     pub fn as_str(self) -> &'static str {
         ["ok", "error", "refused", "failed", "cancelled"][self as usize]
     }

@@ -24,7 +24,7 @@ pub trait RecordStore: Send + Sync + 'static {
 
     /// Makes all the writes, in order, durably and as one, or none of them.
     ///
-    /// It is `ErrorCode::Conflict` if a [`Write::Swap`] finds something other than what it expects.
+    /// It fails with `ErrorCode::Conflict` if a [`Write::Swap`] finds something other than what it expects.
     async fn write(&self, owner: &OwnerId, writes: Vec<Write>) -> Result<()>;
 
     /// Announces this process to the others, for as long as the presence is held and the process lives.
@@ -33,26 +33,27 @@ pub trait RecordStore: Send + Sync + 'static {
     /// Whether a presence is still held. It is false as soon as its process has died, however it died.
     async fn is_present(&self, id: PresenceId) -> Result<bool>;
 
-    /// What lets workers find the runs that are due. Without it, a run goes on only when it is resumed.
+    /// The store's [`WakeUps`](crate::wake::WakeUps), through which workers find the runs that are due. Without them,
+    /// a run goes on only when it is resumed.
     fn wake_ups(&self) -> Option<&dyn crate::wake::WakeUps> {
         None
     }
 
-    /// Adds an entry to a journal, which it starts if there is none.
+    /// Appends an entry to a journal, and creates the journal if it does not exist.
     ///
-    /// The entry has to survive the death of this process, and need not survive that of the machine. Every call
-    /// that can change something waits for this, so a store that can append without a flush should do so.
-    /// By default the four journal methods keep each entry as a record.
+    /// The entry has to survive a crash of this process, but need not survive a crash of the machine. Every call that
+    /// can change something waits for this, so a store that can append without a flush should do so. By default the
+    /// four journal methods keep each entry as a record.
     async fn append_to_journal(&self, owner: &OwnerId, journal: JournalId, entry: &JsonText) -> Result<()> {
         let (shelf, key) = journal.next_record();
         self.write(owner, vec![Write::Set { shelf, key, value: Some(entry.clone()) }]).await
     }
 
-    /// The journals that there are, in order.
+    /// The ids of the owner's journals, in order.
     async fn journals(&self, owner: &OwnerId) -> Result<Vec<JournalId>> {
         let (mut journals, mut after) = (Vec::new(), None);
         while let Some((key, _)) =
-            self.records(owner, JOURNALS, &Scan::default().after(after).limit(1)).await?.pop()
+            self.records(owner, JournalId::SHELF, &Scan::default().after(after).limit(1)).await?.pop()
         {
             let name = key.split('/').next().unwrap_or_default();
             journals.extend(JournalId::named(name));
@@ -63,32 +64,31 @@ pub trait RecordStore: Send + Sync + 'static {
 
     /// The entries of a journal, oldest first. One that was cut off while it was written is left out.
     async fn read_journal(&self, owner: &OwnerId, journal: JournalId) -> Result<Vec<JsonText>> {
-        let entries = self.records(owner, JOURNALS, &Scan::of(format!("{journal}/"))).await?;
+        let entries = self.records(owner, JournalId::SHELF, &Scan::of(format!("{journal}/"))).await?;
         Ok(entries.into_iter().map(|(_, entry)| entry).collect())
     }
 
     /// Deletes a journal. Deleting what is absent is no error.
     async fn delete_journal(&self, owner: &OwnerId, journal: JournalId) -> Result<()> {
-        let entries = self.records(owner, JOURNALS, &Scan::of(format!("{journal}/"))).await?;
-        let deletions = entries.into_iter().map(|(key, _)| Write::Set { shelf: JOURNALS, key, value: None });
+        let entries = self.records(owner, JournalId::SHELF, &Scan::of(format!("{journal}/"))).await?;
+        let deletions =
+            entries.into_iter().map(|(key, _)| Write::Set { shelf: JournalId::SHELF, key, value: None });
         self.write(owner, deletions.collect()).await
     }
 }
-
-const JOURNALS: Shelf = Shelf("journals");
 
 /// Names a journal: entries that one process appends, and that others read if it dies.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct JournalId {
     /// The only process that appends to it.
     pub writer: PresenceId,
-    /// Its place among that process's journals.
+    /// The journal's sequence number among that process's journals.
     pub number: u64,
 }
 
 impl JournalId {
     /// Where the default journal methods keep entries.
-    pub const SHELF: Shelf = JOURNALS;
+    pub const SHELF: Shelf = Shelf("journals");
 
     /// The journal that displays as `name`.
     pub fn named(name: &str) -> Option<Self> {
@@ -96,10 +96,11 @@ impl JournalId {
         Some(Self { writer: PresenceId(writer.parse().ok()?), number: number.parse().ok()? })
     }
 
-    /// Where the default journal methods look for its next entry, for a store that replaces only the append.
+    /// The shelf and key for the journal's next entry. A store that overrides only [`RecordStore::append_to_journal`]
+    /// writes there, so that the other default methods find the entry.
     pub fn next_record(self) -> (Shelf, String) {
         static ENTRIES: AtomicU64 = AtomicU64::new(0);
-        (JOURNALS, self.record_key(ENTRIES.fetch_add(1, Ordering::Relaxed)))
+        (Self::SHELF, self.record_key(ENTRIES.fetch_add(1, Ordering::Relaxed)))
     }
 
     /// The key of an entry on [`Self::SHELF`]. Later entries have higher numbers.
@@ -119,15 +120,15 @@ impl fmt::Display for JournalId {
     }
 }
 
-/// A value as a record. Every type that serializes both ways is one.
+/// Converts a value to and from the JSON of a record. Every type that is `Serialize` and `DeserializeOwned` has this trait.
 pub trait Record: Serialize + DeserializeOwned {
-    /// Its text.
+    /// The value as JSON text.
     fn encode(&self) -> Result<JsonText> {
         let text = serde_json::value::to_raw_value(self).map(JsonText::from);
         text.map_err(|error| Error::new(ErrorCode::Store, format!("a record cannot be encoded: {error}")))
     }
 
-    /// The value of a text that was stored.
+    /// Parses the text of a stored record.
     fn decode(text: &JsonText) -> Result<Self> {
         serde_json::from_str(text.as_str()).map_err(|error| {
             Error::new(ErrorCode::Store, format!("a stored record cannot be read: {error}"))
@@ -162,7 +163,7 @@ impl Scan {
         Self { prefix: prefix.into(), ..Self::default() }
     }
 
-    /// Goes on after a key.
+    /// Starts after `key`, if there is one.
     #[must_use]
     pub fn after(self, key: Option<String>) -> Self {
         Self { after: key, ..self }
@@ -187,7 +188,7 @@ impl Scan {
 pub enum Write {
     /// Puts `value` under `key`, or with `None` deletes what is there.
     Set { shelf: Shelf, key: String, value: Option<JsonText> },
-    /// The same, but only if the record is `expected`, to the byte, or is absent if that is `None`.
+    /// Like `Set`, but only if the record is `expected`, to the byte, or is absent if that is `None`.
     Swap { shelf: Shelf, key: String, expected: Option<JsonText>, value: Option<JsonText> },
     /// Takes the shelf's next `count` numbers, and puts `value` under the last, written as 20 digits. Numbers
     /// start at 1, rise in the order in which writes take effect, and are not used again after a deletion.
@@ -196,11 +197,11 @@ pub enum Write {
     DeleteBefore { shelf: Shelf, key: String },
 }
 
-/// Names one [`Presence`]. No two of a store ever have the same.
+/// Names one [`Presence`]. A store never gives the same id to two presences.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct PresenceId(pub u64);
 
-/// A process's sign of life. Dropping it ends it.
+/// Tells other processes that this one is alive, until it is dropped.
 #[must_use = "the presence ends when this is dropped"]
 pub struct Presence {
     id: PresenceId,
@@ -213,7 +214,7 @@ impl Presence {
         Self { id, _guard: Box::new(guard) }
     }
 
-    /// What other processes ask after.
+    /// The id that other processes pass to [`RecordStore::is_present`].
     pub fn id(&self) -> PresenceId {
         self.id
     }

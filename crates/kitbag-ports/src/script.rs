@@ -1,6 +1,6 @@
 //! What runs the code of a script.
 //!
-//! An engine only computes. Calls, the journal, approvals and the limit on time are the toolbox's.
+//! A script engine only computes. The toolbox handles calls, the journal, approvals and the time limit.
 
 use std::{sync::Arc, time::Duration};
 
@@ -9,7 +9,7 @@ use jiff::Timestamp;
 use kitbag_core::{Error, ErrorCode, JsonText, Limits, Result};
 use serde::{Deserialize, Serialize};
 
-/// Runs JavaScript, with no way out of it but its [`Event`]s.
+/// Runs JavaScript in isolation: a script can affect the outside only through its [`Event`]s.
 ///
 /// A run is resumed by replaying it. So the same [`Script`] and the same deliveries, in the same order, have to give
 /// the same events, on any machine and at any time.
@@ -25,10 +25,12 @@ pub trait ScriptEngine: Send + Sync + 'static {
 pub trait RunningScript: Send + 'static {
     /// Lets a script that is idle go on, until it is idle again or has failed. The first time there is no delivery.
     ///
-    /// `time_left` lets it fail by itself, and so name its line. It is dropped if it takes much longer.
+    /// `time_left` lets the engine stop the script itself, and so report the line that it was on. If the script takes
+    /// much longer, the toolbox drops it.
     async fn advance(&mut self, delivery: Option<Delivery>, time_left: Duration) -> Result<()>;
 
-    /// Waits for its next event, without holding up the thread. An error is the engine's own, and ends the script.
+    /// Waits for the script's next event, without blocking the thread. An error means that the engine itself failed,
+    /// and ends the script.
     async fn next_event(&mut self) -> Result<Event>;
 }
 
@@ -38,13 +40,13 @@ pub trait RunningScript: Send + 'static {
 pub struct Script {
     /// The body of an async function.
     pub code: Arc<str>,
-    /// Its `input`.
+    /// The value of the script's variable `input`.
     pub input: JsonText,
-    /// What its clock shows until a delivery sets it.
+    /// What the script's clock shows until a delivery sets it.
     pub time: Timestamp,
-    /// Decides its random numbers.
+    /// The seed of the script's random numbers.
     pub seed: u32,
-    /// The limits on its memory, and on the size of one event.
+    /// The limits on the script's memory, and on the size of one event.
     pub limits: Limits,
 }
 
@@ -60,16 +62,16 @@ impl Script {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum Event {
-    /// It asks for something. Its requests are numbered in this order, from 0.
+    /// The script asks for something. Its requests are numbered in this order, from 0.
     Requested(Request),
-    /// It has logged a line.
+    /// The script has logged a line.
     Logged(String),
-    /// Its function has returned this value, or none. Work that it did not wait for goes on.
+    /// The script's function has returned this value, or none. Work that it did not wait for goes on.
     Returned(Option<JsonText>),
-    /// It can do nothing more until the next delivery.
+    /// The script can do nothing more until the next delivery.
     Idle,
-    /// Its function has thrown, a limit was passed, or a promise was rejected and nothing is left that could handle
-    /// that. It is the last event.
+    /// The script's function has thrown, a limit was passed, or a promise was rejected and nothing is left that could
+    /// handle that. It is the last event.
     Failed(Fault),
 }
 
@@ -86,7 +88,7 @@ pub struct Request {
 }
 
 impl Request {
-    /// A request.
+    /// A request that was made on `line` of the script.
     pub fn new(operation: Operation, input: JsonText, line: Option<u32>) -> Self {
         Self { operation, input, line }
     }
@@ -98,11 +100,11 @@ impl Request {
 pub enum Operation {
     /// A call of the action with this id.
     Call(String),
-    /// What `toolbox_search` gives.
+    /// A search, as by `toolbox_search`.
     Search,
-    /// What `toolbox_describe` gives.
+    /// An action's description, as from `toolbox_describe`.
     Describe,
-    /// Nothing, once the input's `ms` have passed.
+    /// A pause of the input's `ms` milliseconds.
     Sleep,
     /// A person's answer to the input's `question`.
     Ask,
@@ -116,7 +118,7 @@ pub enum Operation {
 pub struct Delivery {
     /// The request's number.
     pub request: u32,
-    /// What its promise is resolved with, or what it throws.
+    /// The value that the request's promise resolves to, or the error that rejects it.
     pub outcome: Result<JsonText, Fault>,
     /// What the script's clock shows from now on.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -124,7 +126,7 @@ pub struct Delivery {
 }
 
 impl Delivery {
-    /// A delivery.
+    /// A delivery that leaves the script's clock as it is.
     pub fn new(request: u32, outcome: Result<JsonText, Fault>) -> Self {
         Self { request, outcome, time: None }
     }
@@ -194,7 +196,7 @@ pub struct Fault {
 }
 
 impl Fault {
-    /// The same, on a line.
+    /// Sets the line.
     #[must_use]
     pub fn at(self, line: Option<u32>) -> Self {
         Self { line, ..self }
@@ -210,8 +212,16 @@ impl From<Error> for Fault {
 
 impl From<Fault> for Error {
     fn from(Fault { code, message, line, status, hint }: Fault) -> Self {
-        let error = hint.into_iter().fold(Self::new(code, message), Self::with_hint);
-        let error = status.into_iter().fold(error, Self::with_http_status);
-        line.into_iter().fold(error, |error, line| error.context(format_args!("line {line}")))
+        let mut error = Self::new(code, message);
+        if let Some(hint) = hint {
+            error = error.with_hint(hint);
+        }
+        if let Some(status) = status {
+            error = error.with_http_status(status);
+        }
+        if let Some(line) = line {
+            error = error.context(format_args!("line {line}"));
+        }
+        error
     }
 }

@@ -20,7 +20,8 @@ pub trait StateStore: CatalogStore + RecordStore {}
 
 impl<S: CatalogStore + RecordStore> StateStore for S {}
 
-/// One owner's share of a store. A toolbox is one, so an adapter can keep records beside it without knowing the engine.
+/// One owner's part of a store. A toolbox implements this, so an adapter can keep records beside it without knowing
+/// the engine.
 pub trait OwnerState {
     /// The store.
     fn store(&self) -> &Arc<dyn StateStore>;
@@ -32,7 +33,7 @@ pub trait OwnerState {
     fn limits(&self) -> &Limits;
 }
 
-/// Each owner's catalog, as a line of immutable revisions.
+/// Each owner's catalog, as a sequence of immutable revisions.
 ///
 /// Owners share nothing. What one handle has committed, the next read of every other handle sees. Reading
 /// at a revision past the head is `ErrorCode::UnknownRevision`; revision 0 is the empty catalog.
@@ -41,17 +42,17 @@ pub trait CatalogStore: Send + Sync + 'static {
     /// The newest revision. It is read before every call, so it has to be cheap.
     async fn head(&self, owner: &OwnerId) -> Result<Revision>;
 
-    /// Makes the revision after `commit.base`, whole and durably, or changes nothing.
+    /// Creates the revision after `commit.base`, atomically and durably.
     ///
-    /// It is `ErrorCode::Conflict` if `commit.base` is not the head. Changes apply in order, and removing
+    /// It fails with `ErrorCode::Conflict` if `commit.base` is not the head. Changes apply in order, and removing
     /// what is absent is no error.
     async fn commit(&self, owner: &OwnerId, commit: Commit) -> Result<Revision>;
 
     /// All of a revision but the tools themselves, which can be large.
     async fn manifest(&self, owner: &OwnerId, at: Revision) -> Result<Manifest>;
 
-    /// The same as [`Self::manifest`], for a caller that has an earlier one of this owner's. Every process asks for this after
-    /// each edit, so a store that can read only what has changed should do so.
+    /// Like [`Self::manifest`], for a caller that already has `known`, an earlier manifest of this owner. Every
+    /// process asks for this after each edit, so a store that can read only what has changed should do so.
     async fn manifest_after(&self, owner: &OwnerId, known: &Manifest, at: Revision) -> Result<Manifest> {
         let _ = known;
         self.manifest(owner, at).await
@@ -75,17 +76,19 @@ pub trait CatalogStore: Send + Sync + 'static {
         Ok(())
     }
 
-    /// Whose catalog defines one of `owner`'s tools. Only a store that shows several catalogs as one has to change this.
+    /// Whose catalog defines one of `owner`'s tools. Only a store that presents several catalogs as one has to
+    /// override this.
     fn definer_of(&self, owner: &OwnerId, _tool: &ToolId) -> OwnerId {
         owner.clone()
     }
 
-    /// Names a revision so that another process can find it. Only a store whose numbers are its own has to change this.
+    /// Names a revision so that another process can find it. Only a store whose revision numbers are private to one
+    /// process has to override this.
     fn bookmark(&self, at: Revision) -> Bookmark {
         Bookmark { revision: at, layer: None }
     }
 
-    /// The revision that a [bookmark](Self::bookmark) names, unless that is of another catalog.
+    /// The revision that a [bookmark](Self::bookmark) names, or `None` if the bookmark belongs to another catalog.
     fn revision_of(&self, bookmark: &Bookmark) -> Option<Revision> {
         bookmark.layer.is_none().then_some(bookmark.revision)
     }
@@ -130,7 +133,7 @@ impl Commit {
         Self { base, time: Timestamp::now(), summary: summary.into(), changes }
     }
 
-    /// Its line of history.
+    /// The commit's entry in the catalog's history.
     pub fn info(&self) -> RevisionInfo {
         RevisionInfo { revision: self.base.next(), time: self.time, summary: self.summary.clone() }
     }
@@ -154,7 +157,7 @@ pub struct RevisionInfo {
 pub struct Manifest {
     /// The revision.
     pub revision: Revision,
-    /// The tools that it has.
+    /// The tools in the revision.
     pub tools: BTreeMap<ToolId, ToolStamp>,
     /// The connections, those of removed tools too.
     pub connections: BTreeMap<ToolId, Connection>,
@@ -194,9 +197,9 @@ fn add_differences<V: PartialEq>(
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct ToolStamp {
-    /// The revision that last put it.
+    /// The revision that last added or replaced the tool.
     pub since: Revision,
-    /// How many actions it has.
+    /// How many actions the tool has.
     pub actions: usize,
     /// Whether its exposed names start with its id.
     pub prefixed: bool,

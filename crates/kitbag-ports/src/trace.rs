@@ -33,10 +33,10 @@ struct Parts {
 impl TraceContext {
     /// The name of the header and of the `_meta` member that holds [`Self::traceparent`].
     pub const PARENT: &str = "traceparent";
-    /// The same for [`Self::tracestate`].
+    /// The name of the header and of the `_meta` member that holds [`Self::tracestate`].
     pub const STATE: &str = "tracestate";
 
-    /// `None` if `traceparent` is not valid. A `tracestate` that is not is left out.
+    /// Parses the two headers. The result is `None` if `traceparent` is invalid. An invalid `tracestate` is only left out.
     pub fn parse(traceparent: &str, tracestate: Option<&str>) -> Option<Self> {
         let parent = traceparent.trim_matches([' ', '\t']);
         let (known, later) = parent.split_at_checked(PARENT_BYTES)?;
@@ -69,7 +69,7 @@ impl TraceContext {
         Self::parse(&format!("00-{trace_id:032x}-{span_id:016x}-{flags:02x}"), tracestate)
     }
 
-    /// The trace.
+    /// The id of the trace.
     pub fn trace_id(&self) -> u128 {
         self.0.trace_id
     }
@@ -94,12 +94,12 @@ impl TraceContext {
         self.0.state.as_deref()
     }
 
-    /// Its headers, which are its members of MCP's `_meta` too.
+    /// The context as HTTP headers. The same pairs go in MCP's `_meta`.
     pub fn headers(&self) -> impl Iterator<Item = (&'static str, &str)> {
         self.named(Self::PARENT, Self::STATE)
     }
 
-    /// Its environment variables.
+    /// The context as environment variables.
     pub fn variables(&self) -> impl Iterator<Item = (&'static str, &str)> {
         self.named("TRACEPARENT", "TRACESTATE")
     }

@@ -17,7 +17,7 @@ pub enum Part {
     /// Some records of one shelf, with their keys. The entries of journals are records of
     /// [`JournalId::SHELF`](crate::JournalId::SHELF), however the store keeps them.
     Records { owner: OwnerId, shelf: String, records: Vec<(String, JsonText)> },
-    /// The last number that a shelf was appended under.
+    /// The last `number` that [`Write::Append`](crate::Write::Append) used on a shelf.
     Appended { owner: OwnerId, shelf: String, number: u64 },
 }
 
@@ -38,9 +38,9 @@ pub trait Import: Send {
 /// What an import does if the store already holds something.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Existing {
-    /// It fails with `ErrorCode::Conflict`.
+    /// The import fails with `ErrorCode::Conflict`.
     Refuse,
-    /// It replaces all of it. Handles that were in use before then refuse further work, since what their
-    /// processes remember of the store is no longer true.
+    /// The import replaces all that the store holds. Handles that were in use before then refuse further work, since
+    /// what their processes remember of the store is no longer true.
     Replace,
 }

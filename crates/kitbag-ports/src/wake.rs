@@ -18,7 +18,7 @@ pub const SHELF: Shelf = Shelf("wakeups");
 /// Where each job's [`Setback`] is kept, under the job.
 pub const SETBACKS: Shelf = Shelf("setbacks");
 
-/// What a worker needs of a store beyond its records: a view across owners, and word of news.
+/// What a worker needs from a store beyond its records: a query across all owners, and notice of new wake-ups.
 #[async_trait]
 pub trait WakeUps: Send + Sync {
     /// Each owner that has a record on [`SHELF`], with the least key there.
@@ -57,12 +57,13 @@ impl fmt::Display for Job {
 pub struct WakeUp {
     /// What is to be advanced.
     pub job: Job,
-    /// It is not due while this presence lasts.
+    /// The process that has claimed the wake-up, which is not due while that presence lasts.
     pub holder: Option<PresenceId>,
 }
 
 impl WakeUp {
-    /// The time of those that watch for the death of a job's process.
+    /// The time under which a [watch](Job::watch) is stored. It lies in the past, so the watch is due as soon as its
+    /// holder is gone.
     pub const WATCH: Timestamp = Timestamp::UNIX_EPOCH;
 
     /// The time that a key on [`SHELF`] starts with.
@@ -72,12 +73,12 @@ impl WakeUp {
 }
 
 impl Job {
-    /// The write that has it advanced at `time`.
+    /// The write that schedules the job for `time`.
     pub fn wake_at(&self, time: Timestamp) -> Result<Write> {
         self.put(time, None)
     }
 
-    /// The write that has it advanced as soon as a worker can.
+    /// The write that schedules the job for now.
     pub fn wake(&self) -> Result<Write> {
         self.wake_at(Timestamp::now())
     }
@@ -87,12 +88,12 @@ impl Job {
         Write::Set { shelf: SHELF, key: self.key_at(time), value: None }
     }
 
-    /// The write that has it advanced once `holder`, who is advancing it now, is gone.
+    /// The write that makes the job due if `holder`, the process that is advancing it now, dies.
     pub fn watch(&self, holder: Option<PresenceId>) -> Result<Write> {
         self.put(WakeUp::WATCH, holder)
     }
 
-    /// The writes for a job that has come to wait or to its end. They take back its watch, and forget its failures.
+    /// The writes for a job that has begun to wait or has ended. They delete its [watch](Self::watch) and its [`Setback`].
     pub fn rest(&self) -> [Write; 2] {
         [
             self.cancel_wake_at(WakeUp::WATCH),
@@ -100,7 +101,7 @@ impl Job {
         ]
     }
 
-    /// The id of the question that it asks in the call `call`.
+    /// The id of the question that the job asks in the call `call`.
     pub fn question_id(&self, call: &str) -> String {
         format!("{:.10}", kitbag_core::Digest::of([&self.to_string(), call]).as_str())
     }
@@ -132,7 +133,7 @@ pub struct Setback {
 }
 
 impl Setback {
-    /// Whether it has failed so often that a person should look.
+    /// Whether the job has failed so often that a person should look.
     pub fn is_stuck(&self) -> bool {
         self.failures >= 3
     }
@@ -148,10 +149,10 @@ pub struct Workplace {
     /// The toolbox file that its catalog mirrors.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub file: Option<PathBuf>,
-    /// Its revision, if that has the tools of the folder's project too.
+    /// The job's revision, if its catalog includes the tools of the folder's project.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub project: Option<Bookmark>,
-    /// The session to whose workspace its local tools are confined: its own, or one above it.
+    /// The session to whose workspace its local tools are confined: the job's own, or an ancestor's.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub workspace: Option<SessionId>,
 }

@@ -23,7 +23,8 @@ pub fn result(id: impl Serialize, result: impl Serialize) -> Vec<u8> {
     Line::new().with("id", id).with("result", result).finish()
 }
 
-/// What stands before and after the result in the answer to request `id`, for sending it without a copy.
+/// The bytes before and after the result in the answer to request `id`, so that the result can be sent without being
+/// copied.
 pub fn around_result(id: impl Serialize) -> (Vec<u8>, &'static [u8]) {
     let mut before = Line::new().with("id", id).0;
     before.extend_from_slice(br#","result":"#);

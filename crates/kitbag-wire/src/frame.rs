@@ -14,13 +14,13 @@ const IDLE_BYTES: usize = 256 << 10;
 /// One line of a stream.
 #[derive(Debug, PartialEq, Eq)]
 pub enum Frame<'a> {
-    /// Its bytes, without a byte order mark or surrounding whitespace. It is never empty.
+    /// The line's bytes, without a byte order mark or surrounding whitespace. It is never empty.
     Line(&'a [u8]),
-    /// It was past the limit, and is gone.
+    /// The line was longer than the limit, and has been discarded.
     Oversized(Oversized),
 }
 
-/// A line that has left its [`FrameReader`].
+/// A line that owns its bytes, from [`FrameReader::take_line`].
 #[derive(Debug)]
 pub struct TakenLine {
     bytes: Vec<u8>,
@@ -28,7 +28,7 @@ pub struct TakenLine {
 }
 
 impl TakenLine {
-    /// Its bytes, as [`Frame::Line`] had them.
+    /// The line's bytes, as [`Frame::Line`] had them.
     pub fn as_bytes(&self) -> &[u8] {
         trimmed(&self.bytes[self.line.clone()])
     }
@@ -38,9 +38,9 @@ impl TakenLine {
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Oversized {
-    /// Its length.
+    /// The line's length.
     pub bytes: usize,
-    /// Its id, wherever in the message that stood.
+    /// The message's id, which is found even if it came after the limit.
     pub id: Option<Id>,
     /// Whether it was a request, which waits for an answer.
     pub is_request: bool,
@@ -79,7 +79,7 @@ pub struct FrameReader<R> {
     start: usize,
     /// No newline lies between `start` and here, so no byte is searched twice.
     searched: usize,
-    /// The line that was given last.
+    /// The line that `next` returned last.
     given: Range<usize>,
     discarded: Option<Discarded>,
     has_ended: bool,
@@ -129,7 +129,7 @@ impl<R: AsyncRead + Unpin> FrameReader<R> {
         }
     }
 
-    /// Takes the line that [`Self::next`] has just given, with its memory, in place of a copy.
+    /// Takes ownership of the line that [`Self::next`] has just returned. The buffer is moved, so the line is not copied.
     pub fn take_line(&mut self) -> TakenLine {
         let rest = self.buffer.split_off(std::mem::take(&mut self.start));
         self.searched = 0;

@@ -8,7 +8,7 @@ pub fn is_large(bytes: usize) -> bool {
     bytes >= LARGE_BYTES
 }
 
-/// Does `work` on a message of `bytes`: at once if that is small, and otherwise on a thread of its own.
+/// Runs `work` on a message of `bytes`: inline if the message is small, and otherwise on a blocking thread.
 pub async fn aside<T: Send + 'static>(bytes: usize, work: impl FnOnce() -> T + Send + 'static) -> T {
     if !is_large(bytes) {
         return work();

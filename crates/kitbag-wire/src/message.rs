@@ -11,7 +11,7 @@ use crate::{code, outline::Outline};
 /// One JSON-RPC message, borrowed from its text.
 #[derive(Clone, Debug)]
 pub enum Message<'a> {
-    /// It wants an answer.
+    /// A request, which expects an answer.
     Request {
         /// A string or a number, as it was written.
         id: &'a RawValue,
@@ -20,7 +20,7 @@ pub enum Message<'a> {
         /// The parameters, unless absent or `null`.
         params: Option<&'a RawValue>,
     },
-    /// It wants none.
+    /// A notification, which expects no answer.
     Notification {
         /// The method.
         method: Cow<'a, str>,
@@ -60,6 +60,7 @@ struct Envelope<'a> {
 #[derive(Deserialize)]
 struct Method<'a>(#[serde(borrow)] Cow<'a, str>);
 
+/// Keeps `"result": null` apart from an absent `result`, which serde's `Option` would not.
 fn even_null<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<&'de RawValue>, D::Error> {
     <&RawValue>::deserialize(deserializer).map(Some)
 }
@@ -93,7 +94,8 @@ impl<'a> Message<'a> {
     }
 }
 
-/// The id of an answer whose content is not JSON, as with Python's `NaN`, so that its request need not wait.
+/// Recovers the id of a response that is not valid JSON, such as one with Python's `NaN`, so that its request can
+/// fail at once.
 fn answered_id(bytes: &[u8]) -> Option<Id> {
     let mut outline = Outline::default();
     outline.feed(bytes);
@@ -109,9 +111,9 @@ fn is_id(value: &RawValue) -> bool {
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Malformed {
-    /// Its id, if it has one.
+    /// The message's id, if it could be read.
     pub id: Option<Id>,
-    /// What a server answers to it.
+    /// The error that a server answers with.
     pub error: RpcError,
 }
 
@@ -129,9 +131,10 @@ impl Malformed {
     }
 
     fn from_serde(error: serde_json::Error) -> Self {
-        match error.is_data() {
-            true => Self::invalid(None, &error.to_string()),
-            false => Self::unparsed(error.to_string()),
+        if error.is_data() {
+            Self::invalid(None, &error.to_string())
+        } else {
+            Self::unparsed(error.to_string())
         }
     }
 }
@@ -207,7 +210,7 @@ impl RpcError {
         self
     }
 
-    /// Reads a peer's error. One of another shape becomes an internal error whose message is its text.
+    /// Reads a peer's error. A malformed one becomes an internal error whose message is its text.
     pub fn parse(error: &RawValue) -> Self {
         let text = JsonText::from(error);
         serde_json::from_str(text.as_str()).unwrap_or_else(|_| Self::new(code::INTERNAL_ERROR, text.as_str()))

@@ -1,4 +1,4 @@
-//! A queue in front of a stream, so that sending never waits and never reorders.
+//! A queue in front of a stream, so that sending never waits and messages stay in order.
 
 use std::{
     collections::VecDeque,
@@ -23,11 +23,11 @@ const BATCH_BYTES: usize = 64 << 10;
 #[derive(Clone, Debug)]
 pub struct Outbox(Arc<Sender>);
 
-/// The place of one message in an [`Outbox`].
+/// The position of one message in an [`Outbox`], for [`Outbox::has_left`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Receipt(u64);
 
-/// The outbox takes no more messages. This one was not sent.
+/// The error for a message that was not sent, since the outbox is closed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Closed;
 
@@ -199,7 +199,8 @@ impl Drop for Sender {
 struct Pump(Arc<Shared>);
 
 impl Pump {
-    /// Writes under the lock, which never blocks, so that the count of written bytes is never behind.
+    /// Holds the lock while it writes, which is safe since a write never blocks, so that the count of written bytes
+    /// is never behind.
     fn poll(&self, mut writer: Pin<&mut impl AsyncWrite>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
         let mut queue = self.0.lock();
         queue.pump = Some(cx.waker().clone());

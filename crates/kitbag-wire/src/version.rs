@@ -30,7 +30,7 @@ impl Version {
         Self::ALL.into_iter().find(|version| version.as_str() == name)
     }
 
-    /// Its name in messages.
+    /// The revision's name in messages.
     pub fn as_str(self) -> &'static str {
         match self {
             Self::V2024_11_05 => "2024-11-05",
@@ -41,7 +41,7 @@ impl Version {
         }
     }
 
-    /// Whether it begins with `initialize`, or has no handshake.
+    /// The revision's era: legacy ones begin with `initialize`, and modern ones have no handshake.
     pub fn era(self) -> Era {
         if self <= Self::NEWEST_LEGACY { Era::Legacy } else { Era::Modern }
     }

@@ -1,10 +1,11 @@
-//! What a tool with `credentials: user` needs of each person, and what it still needs itself.
+//! Tools with `credentials: user`: which secrets each person supplies, and which the tool itself still needs.
 
 use super::{GrantType, SecretKind, SecretSlot, Sharing, SourceKind, ToolDefinition};
 use crate::{Error, Result};
 
 impl ToolDefinition {
-    /// The secrets that each person gives for their own account. An OAuth client's secret is the tool's.
+    /// The secrets that each person gives for their own account. An OAuth client's secret is not among them, since it
+    /// belongs to the tool.
     pub fn account_slots(&self) -> Vec<SecretSlot> {
         let mut slots = self.secret_slots();
         slots.retain(|slot| self.source.is_personal() && slot.kind != SecretKind::ClientSecret);
@@ -19,7 +20,8 @@ impl ToolDefinition {
         self.source.is_personal() && self.source.endpoint().is_some_and(offers_login)
     }
 
-    /// Whether it needs no account of its own, since people bring theirs and its actions are known without one.
+    /// Whether the tool can be connected without credentials of its own. That is so if each person brings an account
+    /// and the actions can be listed without contacting the source.
     #[doc(hidden)]
     pub fn needs_no_own_account(&self) -> bool {
         let is_asked = match &self.source.kind {

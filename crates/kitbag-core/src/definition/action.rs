@@ -23,7 +23,8 @@ pub enum Effect {
 }
 
 impl Effect {
-    /// What an MCP tool's `annotations` claim. As MCP has it, a tool is destructive unless it says otherwise.
+    /// The effect that an MCP tool's `annotations` claim. MCP specifies that a tool is destructive unless it says
+    /// otherwise.
     pub fn of_annotations(annotations: Option<&RawValue>) -> Self {
         let annotations = annotations.map(JsonText::from);
         let hints = annotations.as_ref().map(JsonText::members).unwrap_or_default();
@@ -53,13 +54,13 @@ impl fmt::Display for Effect {
 pub struct ActionDefinition {
     /// The name within its tool.
     pub name: ActionName,
-    /// What it does, for a model.
+    /// What the action does, worded for a model.
     #[serde(default, skip_serializing_if = "is_default")]
     pub description: String,
-    /// Queries for which a search is to find it. No model is shown them.
+    /// Search queries that should find the action. They are never shown to a model.
     #[serde(default, skip_serializing_if = "is_default")]
     pub example_queries: Vec<String>,
-    /// What it can do, if that is stated.
+    /// The action's effect, if the definition or the source states one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub effect: Option<Effect>,
     /// The JSON Schema of its input. Without one, it takes any object.
@@ -118,7 +119,7 @@ impl ActionDefinition {
         self.effect.or_else(|| self.target.as_ref()?.effect()).unwrap_or_default()
     }
 
-    /// The schema of the input, or that of any object.
+    /// The input schema, or a schema that accepts any object if there is none.
     pub fn schema(&self) -> &JsonText {
         static ANY_OBJECT: LazyLock<JsonText> =
             LazyLock::new(|| JsonText::trusted(r#"{"type":"object","properties":{}}"#.to_owned()));

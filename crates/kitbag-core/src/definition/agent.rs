@@ -7,27 +7,27 @@ use serde_json::json;
 use super::{ActionDefinition, ToolDefinition};
 use crate::LoadoutName;
 
-/// An agent that is given a task by each call.
+/// The settings of a tool whose calls each give the built-in agent a task.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct AgentSource {
     /// One of the user's named models. Without it, the default is used.
     pub model: Option<String>,
-    /// What the model is told beside each task.
+    /// Instructions that the model gets with each task.
     pub instructions: Option<String>,
-    /// Narrows what its caller is granted. Without it, the agent has all of that.
+    /// Narrows the caller's grants for the agent. Without a loadout, the agent may call all that its caller may.
     pub loadout: Option<LoadoutName>,
-    /// The most replies for one task.
+    /// The most model replies that one task may take.
     pub max_steps: Option<NonZeroU32>,
     /// Each task gets a folder of its own, to which its local tools are confined.
     pub workspace: bool,
 }
 
 impl AgentSource {
-    /// The argument of an action that is the task in words.
+    /// The name of the argument that holds the task's text.
     pub const TASK: &str = "task";
 
-    /// The one action of an agent for which none is written.
+    /// The action `ask`, which an agent tool has if its definition lists no actions.
     pub(crate) fn default_action(tool: &ToolDefinition) -> Option<ActionDefinition> {
         let about = "What is to be done, with all that the agent has to know: it sees nothing else";
         let task = json!({ "type": "string", "minLength": 1, "description": about });

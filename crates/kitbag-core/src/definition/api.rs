@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::{Endpoint, HttpMethod, HttpUrl, is_default, process::join};
 use crate::{Error, Pattern, Result, id::text_impls};
 
-/// Where a document is.
+/// Where an API's document is, such as an OpenAPI description or a GraphQL schema.
 #[derive(Clone, PartialEq, Eq, Deserialize)]
 #[serde(try_from = "String")]
 pub enum Location {
@@ -67,10 +67,10 @@ pub struct ImportOptions {
     /// Keep the operations with one of these methods.
     #[serde(skip_serializing_if = "is_default")]
     pub methods: Vec<HttpMethod>,
-    /// Take response schemas too, so that an answer which breaks its schema is an error.
+    /// Import response schemas too, so that an answer which breaks its schema is an error.
     #[serde(skip_serializing_if = "is_default")]
     pub check_output: bool,
-    /// Fetch the documents that references name on the network.
+    /// Follow references to other documents on the network.
     #[serde(skip_serializing_if = "is_default")]
     pub remote_refs: bool,
 }
@@ -81,12 +81,12 @@ pub struct ImportOptions {
 pub struct ApiSource {
     /// The base URL, under which every request stays unless its action has servers of its own.
     pub endpoint: Endpoint,
-    /// Further origins on which an action's own server may be. They get the tool's headers and secrets, so they are
+    /// Further origins that an action's own `servers` may be on. They get the tool's headers and secrets, so they are
     /// a part of its [destination](super::Source::destination).
     pub other_origins: Vec<HttpUrl>,
     /// The OpenAPI or Swagger document that its actions are imported from.
     pub openapi: Option<Location>,
-    /// How they are imported.
+    /// How the document's operations are imported.
     pub import: ImportOptions,
 }
 
@@ -97,7 +97,7 @@ impl ApiSource {
     }
 
     pub(super) fn check(&self) -> Result<()> {
-        // A path would look like a limit on where requests go, and be none.
+        // A path here would look as if it limited where requests go, although only the origin is checked.
         let has_path = |url: &HttpUrl| {
             let rest = url.as_str().split_once("://").unwrap_or_default().1;
             rest.trim_end_matches('/').contains(['/', '?', '#'])
@@ -114,14 +114,14 @@ impl ApiSource {
 pub struct GraphqlSource {
     /// The endpoint.
     pub endpoint: Endpoint,
-    /// Its schema, as SDL or as the result of introspection. Without one, the endpoint is asked.
+    /// Its schema, as SDL or as the result of introspection. Without one, the endpoint is introspected.
     pub schema: Option<Location>,
     /// Operations that become the actions, in place of one for each query and mutation field.
     pub operations: Option<Location>,
 }
 
 impl GraphqlSource {
-    /// An endpoint that is asked for its schema.
+    /// A source that gets its schema by introspecting `endpoint`.
     pub fn new(endpoint: Endpoint) -> Self {
         Self { endpoint, schema: None, operations: None }
     }

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::{
     ActionDefinition, Argument, BodyEncoding, CommandTarget, HttpTarget, InputMode, ParameterPlace,
-    SourceKind, Target, ToolDefinition, endpoint::check_header, target::KINDS,
+    SourceKind, Target, ToolDefinition, endpoint::check_header, process::refuse_own_variable, target::KINDS,
 };
 use crate::{Error, ErrorCode, Limits, Result, suggest};
 
@@ -48,17 +48,20 @@ impl ToolDefinition {
     }
 
     fn check_source(&self) -> Result<()> {
-        self.source.process().map_or(Ok(()), |process| process.check())?;
-        if self.source.process().is_some_and(|process| process.run_on.is_some())
-            && self.has_secret_in_arguments()
-        {
-            let message = "a secret in the arguments would show to every user of the other machine";
-            return Err(
-                Error::definition(message, "list it in `secretEnv`, or put it in `stdin`").under("runOn")
-            );
+        if let Some(process) = self.source.process() {
+            process.check()?;
+            if process.run_on.is_some() && self.has_secret_in_arguments() {
+                let message = "a secret in the arguments would show to every user of the other machine";
+                let hint = "list it in `secretEnv`, or put it in `stdin`";
+                return Err(Error::definition(message, hint).under("runOn"));
+            }
         }
-        self.source.endpoint().map_or(Ok(()), |endpoint| endpoint.check())?;
-        self.source.files().map_or(Ok(()), |files| files.check())?;
+        if let Some(endpoint) = self.source.endpoint() {
+            endpoint.check()?;
+        }
+        if let Some(files) = self.source.files() {
+            files.check()?;
+        }
         if let SourceKind::Api(api) = &self.source.kind {
             api.check()?;
         }
@@ -76,8 +79,8 @@ impl ToolDefinition {
                     format!("`{name}` is not mapped to the name of an environment variable"),
                     hint,
                 )
-            } else if variable.to_uppercase().starts_with("KITBAG_") {
-                Error::definition("no tool is given a `KITBAG_*` variable", "use a variable of another name")
+            } else if let Err(error) = refuse_own_variable(variable) {
+                error
             } else {
                 continue;
             };
@@ -132,10 +135,9 @@ fn check_override(action: &ActionDefinition) -> Result<()> {
 
 fn check_example_queries(action: &ActionDefinition) -> Result<()> {
     let wordless = action.example_queries.iter().position(|query| !query.contains(char::is_alphanumeric));
-    wordless.map_or(Ok(()), |index| {
-        let hint = "write what an agent would search for, such as `close an issue`";
-        Err(Error::definition("an example query has no words", hint).under(index).under("exampleQueries"))
-    })
+    let Some(index) = wordless else { return Ok(()) };
+    let hint = "write what an agent would search for, such as `close an issue`";
+    Err(Error::definition("an example query has no words", hint).under(index).under("exampleQueries"))
 }
 
 fn object_schema(action: &ActionDefinition, limits: &Limits) -> Result<Value> {

@@ -35,7 +35,7 @@ pub struct CommandTarget {
 }
 
 impl CommandTarget {
-    /// A target of these arguments.
+    /// A target with these arguments, no standard input, and only 0 as success.
     pub fn new(args: Vec<Argument>) -> Self {
         Self { args, stdin: None, success_codes: Vec::new() }
     }
@@ -45,18 +45,18 @@ impl CommandTarget {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[serde(untagged)]
 pub enum Argument {
-    /// One argument, or one for each item of an array whose placeholder stands alone.
+    /// One argument. A template that is only the placeholder of an array gives one argument for each item.
     Template(Template),
     /// Arguments that are left out while an input is absent, `null`, `false` or an empty array.
     Group {
-        /// The input that decides.
+        /// The name of the input that the group depends on.
         when: String,
         /// The arguments.
         args: Vec<Argument>,
     },
 }
 
-// Written out, since the derived form of an untagged enum reports neither the cause nor its place.
+// Implemented by hand, since the error of a derived untagged enum has neither the cause nor its location.
 impl<'de> Deserialize<'de> for Argument {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         deserializer.deserialize_any(ArgumentVisitor)

@@ -12,13 +12,22 @@ checked_text! {
     HttpUrl, check_url
 }
 
+/// The scheme, the authority, and all that follows the authority.
 fn split(url: &str) -> Option<(&str, &str, &str)> {
     let (scheme, rest) = url.split_once("://")?;
     let (authority, rest) = rest.split_at(rest.find(['/', '?', '#']).unwrap_or(rest.len()));
     Some((scheme, authority, rest))
 }
 
-// The text is in no message, since a rejected URL may hold a password.
+/// The host and, if there is one, the port. The colons within an IPv6 address's brackets start no port.
+fn split_port(authority: &str) -> (&str, Option<&str>) {
+    match authority.rsplit_once(':') {
+        Some((host, port)) if !port.ends_with(']') => (host, Some(port)),
+        _ => (authority, None),
+    }
+}
+
+// No error quotes the URL, since a rejected URL may hold a password.
 fn check_url(url: &str) -> Result<()> {
     let is_http = |scheme: &str| ["http", "https"].iter().any(|known| scheme.eq_ignore_ascii_case(known));
     let Some((_, authority, rest)) = split(url).filter(|(scheme, ..)| is_http(scheme)) else {
@@ -31,9 +40,9 @@ fn check_url(url: &str) -> Result<()> {
         let hint = "take it out, and list `Authorization` in `secretHeaders`";
         return Err(Error::definition("the URL holds a user name or a password", hint));
     }
-    // Anything odder in a host is where URL parsers disagree, and secrets are bound to the host.
+    // URL parsers disagree about other characters in a host. That matters here, since secrets are bound to the host.
     let is_plain = |c: char| c.is_alphanumeric() || ".-_:[]".contains(c);
-    let port = authority.rsplit_once(':').map(|(_, port)| port).filter(|port| !port.ends_with(']'));
+    let (_, port) = split_port(authority);
     if authority.is_empty()
         || authority.starts_with(':')
         || !authority.chars().all(is_plain)
@@ -55,13 +64,10 @@ fn check_url(url: &str) -> Result<()> {
 }
 
 impl HttpUrl {
-    /// Whether nobody on the way can read what is sent to it: it is HTTPS, or on loopback.
+    /// Whether traffic to this URL is safe from eavesdropping, because it uses HTTPS or stays on loopback.
     pub fn is_confidential(&self) -> bool {
         let (scheme, authority, _) = split(&self.0).unwrap_or_default();
-        let host = authority
-            .rsplit_once(':')
-            .filter(|(_, port)| !port.ends_with(']'))
-            .map_or(authority, |(host, _)| host);
+        let (host, _) = split_port(authority);
         let address = host.trim_matches(['[', ']']).parse::<std::net::IpAddr>();
         scheme.eq_ignore_ascii_case("https")
             || host.eq_ignore_ascii_case("localhost")
@@ -77,7 +83,7 @@ impl HttpUrl {
     }
 }
 
-/// What Kitbag makes of the value that the user gives for the secret header `Authorization`.
+/// How the value that the user gives for the secret header `Authorization` becomes the header.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
@@ -96,7 +102,7 @@ pub enum AuthScheme {
 pub struct Endpoint {
     /// The URL.
     pub url: HttpUrl,
-    /// Headers that are no secret.
+    /// Headers whose values are not secret.
     pub headers: BTreeMap<String, String>,
     /// Headers whose values are secrets.
     pub secret_headers: Vec<SecretName>,
@@ -104,18 +110,19 @@ pub struct Endpoint {
     pub secret_query: Vec<SecretName>,
     /// How to log in. An MCP server that describes its own login needs none of this.
     pub oauth: Option<OAuth>,
-    /// What is made of the secret header `Authorization`. Without it, the value is sent as it was given.
+    /// How the value of the secret header `Authorization` is formatted. Without it, the value is sent as it was given.
     pub auth_scheme: Option<AuthScheme>,
-    /// The tool is connected even while it lacks its secret headers and parameters, and calls go without.
+    /// Whether the secret headers and query parameters are optional. If so, the tool connects without them, and its
+    /// requests leave them out.
     pub auth_optional: bool,
-    /// Calls carry headers that name their session, run and agent.
+    /// Whether calls carry headers that name their session, run and agent.
     pub origin_headers: bool,
-    /// Nothing of the tool, its documents or its login is fetched from a loopback or private address.
+    /// Whether loopback and private addresses are refused, for the tool's calls, its documents and its login alike.
     pub public_only: bool,
 }
 
 impl Endpoint {
-    /// `url`, and nothing else.
+    /// An endpoint at `url`, without headers, secrets or a login.
     pub fn new(url: HttpUrl) -> Self {
         Self {
             url,

@@ -1,6 +1,6 @@
 //! A source as it is written: one flat object, whose `type` says which keys apply.
 //!
-//! serde's tagged enums would buffer the object, which loses the place of a fault.
+//! serde's tagged enums would buffer the object, and an error would then lose its location.
 
 use std::{
     collections::BTreeMap,
@@ -52,7 +52,7 @@ macro_rules! optional_keys {
         }
 
         impl $name {
-            /// A key that was written and that nothing has taken.
+            /// A key that is still set after all that apply have been taken, and so does not belong to this type of source.
             fn leftover(&self) -> Option<String> {
                 serde_json::to_value(self).ok()?.as_object()?.keys().next().cloned()
             }
@@ -121,7 +121,7 @@ fn required<T>(value: Option<T>, key: &str, example: &str) -> Result<T> {
     })
 }
 
-/// A year stands for "never", and can be added to any instant without overflow.
+/// Caps the duration at a year, which is as good as "never" and can be added to any instant without overflow.
 fn duration(millis: NonZeroU64) -> Duration {
     Duration::from_millis(millis.get()).min(Duration::from_secs(365 * 24 * 3600))
 }
@@ -130,10 +130,12 @@ fn millis(duration: Duration) -> Option<NonZeroU64> {
     NonZeroU64::new(u64::try_from(duration.as_millis()).unwrap_or(u64::MAX).max(1))
 }
 
+/// `value`, unless it equals `default` and so need not be written.
 fn unless<T: PartialEq>(value: T, default: &T) -> Option<T> {
     (value != *default).then_some(value)
 }
 
+/// `value`, unless it is its type's default and so need not be written.
 fn stated<T: Default + PartialEq>(value: T) -> Option<T> {
     (!is_default(&value)).then_some(value)
 }
@@ -204,7 +206,7 @@ impl SourceFields {
     fn take_mcp(&mut self) -> Result<McpSource> {
         let implied =
             if self.url.is_some() && self.command.is_none() { Transport::Http } else { Transport::Stdio };
-        let usual = McpSource::new(match self.transport.take().unwrap_or(implied) {
+        let defaults = McpSource::new(match self.transport.take().unwrap_or(implied) {
             Transport::Stdio => McpTransport::Stdio(self.take_process()?),
             Transport::Http => McpTransport::Http(self.take_endpoint()?),
             Transport::Sse => McpTransport::Sse(self.take_endpoint()?),
@@ -215,30 +217,30 @@ impl SourceFields {
             )?),
         });
         Ok(McpSource {
-            start_timeout: self.start_timeout_ms.take().map_or(usual.start_timeout, duration),
+            start_timeout: self.start_timeout_ms.take().map_or(defaults.start_timeout, duration),
             idle_timeout: self.idle_timeout_ms.take().map(duration),
             allow: self.allow.take().unwrap_or_default(),
             deny: self.deny.take().unwrap_or_default(),
-            sharing: self.sharing.take().unwrap_or(usual.sharing),
-            prefix: self.prefix.take().unwrap_or(usual.prefix),
+            sharing: self.sharing.take().unwrap_or(defaults.sharing),
+            prefix: self.prefix.take().unwrap_or(defaults.prefix),
             sampling: self.sampling.take().unwrap_or_default(),
             roots: self.roots.take().unwrap_or_default(),
             follow: self.follow.take().unwrap_or_default(),
-            ..usual
+            ..defaults
         })
     }
 
     fn put_mcp(&mut self, mcp: McpSource) {
-        let usual = McpSource::new(mcp.transport);
-        self.start_timeout_ms = unless(mcp.start_timeout, &usual.start_timeout).and_then(millis);
+        let defaults = McpSource::new(mcp.transport);
+        self.start_timeout_ms = unless(mcp.start_timeout, &defaults.start_timeout).and_then(millis);
         self.idle_timeout_ms = mcp.idle_timeout.and_then(millis);
         self.allow = stated(mcp.allow);
         self.deny = stated(mcp.deny);
         self.sharing = stated(mcp.sharing);
-        self.prefix = unless(mcp.prefix, &usual.prefix);
+        self.prefix = unless(mcp.prefix, &defaults.prefix);
         (self.sampling, self.roots, self.follow) =
             (stated(mcp.sampling), stated(mcp.roots), stated(mcp.follow));
-        match usual.transport {
+        match defaults.transport {
             McpTransport::InProcess(server) => {
                 (self.transport, self.server) = (Some(Transport::InProcess), Some(server))
             }
@@ -262,7 +264,7 @@ impl TryFrom<SourceFields> for Source {
     type Error = Flattened;
 
     fn try_from(mut fields: SourceFields) -> Result<Self, Flattened> {
-        let usual = Source::from(
+        let defaults = Source::from(
             match required(
                 fields.kind.take(),
                 "type",
@@ -297,19 +299,20 @@ impl TryFrom<SourceFields> for Source {
             },
         );
         let bytes = |bytes: NonZeroU64| usize::try_from(bytes.get()).unwrap_or(usize::MAX);
-        // Each call of a script has the timeout of its own tool.
-        let timeout_ms = fields.timeout_ms.take_if(|_| !usual.makes_runs());
-        let is_server = usual.mcp().is_some();
-        let can_sign_in = usual.process().is_some() || usual.endpoint().is_some();
+        // `timeoutMs` does not apply to a script or an agent: each call that it makes has the timeout of the tool
+        // that it calls.
+        let timeout_ms = fields.timeout_ms.take_if(|_| !defaults.makes_runs());
+        let is_server = defaults.mcp().is_some();
+        let can_sign_in = defaults.process().is_some() || defaults.endpoint().is_some();
         let source = Source {
             credentials: fields.credentials.take_if(|_| can_sign_in).unwrap_or_default(),
             registry: fields.registry.take_if(|_| is_server),
-            timeout: timeout_ms.map_or(usual.timeout, duration),
-            max_time: fields.max_time_ms.take().map_or(usual.max_time, duration),
-            max_output_bytes: fields.max_output_bytes.take().map_or(usual.max_output_bytes, bytes),
+            timeout: timeout_ms.map_or(defaults.timeout, duration),
+            max_time: fields.max_time_ms.take().map_or(defaults.max_time, duration),
+            max_output_bytes: fields.max_output_bytes.take().map_or(defaults.max_output_bytes, bytes),
             rate_limit: fields.rate_limit.take(),
             secret_from: fields.secret_from.take().unwrap_or_default(),
-            ..usual
+            ..defaults
         };
         let Some(key) = fields.leftover() else { return Ok(source) };
         let (what, secrets) = match source.process() {
@@ -329,11 +332,11 @@ impl TryFrom<SourceFields> for Source {
 
 impl From<Source> for SourceFields {
     fn from(source: Source) -> Self {
-        let usual = Source::from(source.kind);
+        let defaults = Source::from(source.kind);
         let mut fields = Self {
-            timeout_ms: unless(source.timeout, &usual.timeout).and_then(millis),
-            max_time_ms: unless(source.max_time, &usual.max_time).and_then(millis),
-            max_output_bytes: unless(source.max_output_bytes, &usual.max_output_bytes)
+            timeout_ms: unless(source.timeout, &defaults.timeout).and_then(millis),
+            max_time_ms: unless(source.max_time, &defaults.max_time).and_then(millis),
+            max_output_bytes: unless(source.max_output_bytes, &defaults.max_output_bytes)
                 .and_then(|bytes| NonZeroU64::new(bytes as u64)),
             rate_limit: source.rate_limit,
             secret_from: stated(source.secret_from),
@@ -341,7 +344,7 @@ impl From<Source> for SourceFields {
             registry: source.registry.clone(),
             ..Self::default()
         };
-        fields.kind = Some(match usual.kind {
+        fields.kind = Some(match defaults.kind {
             SourceKind::Cli(cli) => {
                 fields.put_process(cli.process);
                 fields.input_mode = stated(cli.input_mode);

@@ -9,11 +9,11 @@ use crate::{Error, Result};
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct FilesSource {
-    /// The folder. A first step of `~` is the user's home.
+    /// The folder. A leading `~` stands for the user's home folder.
     pub root: PathBuf,
-    /// It has no action that changes a file.
+    /// Whether the actions that change files are left out.
     pub read_only: bool,
-    /// It has an action that runs shell commands, which only `sandbox` confines.
+    /// Whether there is an action that runs shell commands, which only `sandbox` confines.
     pub shell: bool,
     /// What the shell may touch beside the folder.
     pub sandbox: Option<Sandbox>,

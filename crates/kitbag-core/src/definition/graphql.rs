@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use super::Effect;
 
-/// Input types that can hold a file. Each has the fields that lead to one, with the name of the field's type.
+/// The GraphQL input types that can contain a file. Each type's name maps to the fields that lead to a file, and each
+/// field to the name of its own type.
 pub type UploadTypes = BTreeMap<String, BTreeMap<String, String>>;
 
 /// One operation of a `graphql` tool. A call's input becomes its variables.

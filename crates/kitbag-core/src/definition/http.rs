@@ -47,7 +47,7 @@ impl HttpMethod {
         Self::Query,
     ];
 
-    /// Its name, in upper case.
+    /// The method's name, in upper case.
     pub fn as_str(self) -> &'static str {
         ["GET", "HEAD", "OPTIONS", "TRACE", "POST", "PUT", "PATCH", "DELETE", "QUERY"][self as usize]
     }
@@ -57,7 +57,7 @@ impl HttpMethod {
         Self::ALL.iter().copied().find(|method| method.as_str().eq_ignore_ascii_case(name))
     }
 
-    /// What a request with it can do.
+    /// The effect that a request with this method has.
     pub fn effect(self) -> Effect {
         match self {
             Self::Get | Self::Head | Self::Options | Self::Trace | Self::Query => Effect::Read,
@@ -84,8 +84,9 @@ pub struct HttpTarget {
     pub method: HttpMethod,
     /// What follows the base URL. Its placeholders name inputs. It may end in a constant query.
     pub path: Template,
-    /// Where it is served, if not at the base URL: whole URLs, or references that are relative to the base URL.
-    /// One on the base URL's origin is used, or else the first on one of the source's `other_origins`.
+    /// Where the operation is served, if not at the base URL: whole URLs, or references that are relative to the base
+    /// URL. A server on the base URL's origin is preferred. Otherwise the first that is on one of the source's
+    /// `other_origins` is used.
     pub servers: Vec<String>,
     /// The inputs that go to the path in a special style, to the query, to a header or to a cookie.
     pub parameters: Vec<HttpParameter>,
@@ -95,7 +96,7 @@ pub struct HttpTarget {
     pub body: Option<HttpBody>,
     /// How the body is signed, as a webhook's is.
     pub sign: Option<RequestSignature>,
-    /// The headers of the answer that a caller is shown, beside the common ones for paging.
+    /// The response headers that a caller is shown, beside the common ones for paging.
     pub response_headers: Vec<String>,
 }
 
@@ -143,7 +144,7 @@ pub enum Style {
     PipeDelimited,
     TabDelimited,
     DeepObject,
-    /// As steps of a path: a string keeps its slashes, and the items of an array are joined by them.
+    /// As path segments: a string keeps its slashes, and the items of an array are joined by them.
     Segments,
     /// As JSON text.
     Json,
@@ -159,7 +160,7 @@ pub struct HttpParameter {
     /// The part of the request.
     #[serde(rename = "in")]
     pub place: ParameterPlace,
-    /// The input, if that has another name.
+    /// The name of the input, if it differs from `name`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub from: Option<String>,
     /// Its style. The default is `form` in a query or a cookie, and `simple` elsewhere.
@@ -168,7 +169,8 @@ pub struct HttpParameter {
     /// Whether each item is written on its own. The default is yes for `form`, and no otherwise.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub explode: Option<bool>,
-    /// In the path or the query, characters such as `/` and `:`, and escapes such as `%20`, are sent as they are.
+    /// Whether reserved characters such as `/` and `:`, and escapes such as `%20`, are sent unencoded in the path or
+    /// the query.
     #[serde(default, skip_serializing_if = "is_default")]
     pub allow_reserved: bool,
 }
@@ -215,10 +217,10 @@ pub struct HttpBody {
     /// The input that is the whole body. Without it, the body is an object of the unmapped inputs.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub from: Option<String>,
-    /// Leave the body out, and not send an empty object, if no input goes to it.
+    /// Whether to send no body, in place of an empty object, when no input goes to it.
     #[serde(skip_serializing_if = "is_default")]
     pub optional: bool,
-    /// The members that need more than their name.
+    /// Settings for the members that are renamed, are files, or are encoded in a special way.
     #[serde(skip_serializing_if = "is_default")]
     pub fields: Vec<BodyField>,
 }
@@ -230,10 +232,11 @@ pub struct HttpBody {
 pub struct BodyField {
     /// Its name in the body.
     pub name: String,
-    /// The input, if that has another name.
+    /// The name of the input, if it differs from `name`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub from: Option<String>,
-    /// In a multipart body, it is a file: a string as it is, or the bytes of a `data:` URL in base64.
+    /// Whether the member is a file in a multipart body. Its content is then a string as it is, or the bytes of a
+    /// `data:` URL in base64.
     #[serde(default, skip_serializing_if = "is_default")]
     pub file: bool,
     /// In a multipart body, the part's media type.
@@ -263,10 +266,10 @@ pub struct RequestSignature {
     pub secret: SecretName,
     /// The header.
     pub header: String,
-    /// What stands before the digits, such as `sha256=`.
+    /// The text before the signature in the header, such as `sha256=`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub prefix: String,
-    /// Write it in base64, and not in hexadecimal.
+    /// Whether the signature is written in base64. The default is hexadecimal.
     #[serde(default, skip_serializing_if = "is_default")]
     pub base64: bool,
 }

@@ -52,15 +52,15 @@ use crate::ToolId;
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 #[non_exhaustive]
 pub struct ToolDefinition {
-    /// The id.
+    /// The tool's id.
     pub id: ToolId,
-    /// What it is, for people and models.
+    /// What the tool is, for people and models.
     #[serde(default, skip_serializing_if = "is_default")]
     pub description: String,
-    /// If not empty, it is offered only to agents that work in one of these project folders.
+    /// If not empty, the tool is offered only to agents that work in one of these project folders.
     #[serde(default, skip_serializing_if = "is_default")]
     pub only_in: BTreeSet<PathBuf>,
-    /// It is not offered to agents that work in one of these project folders.
+    /// The tool is not offered to agents that work in one of these project folders.
     #[serde(default, skip_serializing_if = "is_default")]
     pub not_in: BTreeSet<PathBuf>,
     /// Where its actions run.
@@ -92,7 +92,8 @@ impl ToolDefinition {
         self
     }
 
-    /// Whether it is offered to an agent whose project any of these folders stands for.
+    /// Whether `only_in` and `not_in` let an agent have the tool. `projects` are the folders that stand for the
+    /// agent's project, and a match with any of them counts.
     #[doc(hidden)]
     pub fn applies_in(&self, projects: &[PathBuf]) -> bool {
         let names_one =
@@ -100,7 +101,7 @@ impl ToolDefinition {
         (self.only_in.is_empty() || names_one(&self.only_in)) && !names_one(&self.not_in)
     }
 
-    /// Whether its actions come from the source, and not from the definition.
+    /// Whether the tool's actions come from the source, and not from the definition.
     pub fn is_discovered(&self) -> bool {
         match &self.source.kind {
             SourceKind::Mcp(_) | SourceKind::Files(_) => true,

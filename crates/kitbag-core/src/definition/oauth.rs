@@ -19,22 +19,22 @@ pub enum GrantType {
     ClientCredentials,
 }
 
-/// How the client proves itself to the token endpoint.
+/// How the client authenticates to the token endpoint.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum ClientAuth {
-    /// It is a public client.
+    /// The client is public, and has no secret.
     None,
-    /// Its secret goes in the `Authorization` header.
+    /// The client's secret goes in the `Authorization` header.
     ClientSecretBasic,
-    /// Its secret goes in the body.
+    /// The client's secret goes in the request's body.
     ClientSecretPost,
-    /// It signs an assertion. Its secret is a private key in PEM.
+    /// The client signs a JWT assertion. Its secret is a private key in PEM.
     PrivateKeyJwt,
 }
 
-/// The settings of an OAuth login. All can be left out for a source that describes its own.
+/// The settings of an OAuth login. All are optional for a source that publishes its own OAuth metadata.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields, default)]
 #[non_exhaustive]
@@ -48,7 +48,7 @@ pub struct OAuth {
     /// The URL of a client ID metadata document, for issuers that take one as the client's id.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub client_id_document: Option<HttpUrl>,
-    /// How that client proves itself. Anything but `none` makes `clientSecret` one of the tool's secrets.
+    /// How the client authenticates. Anything but `none` makes `clientSecret` one of the tool's secrets.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub client_auth: Option<ClientAuth>,
     /// The scopes to ask for, in place of those that the source suggests.

@@ -32,22 +32,22 @@ pub struct Process {
     pub command: String,
     /// The first arguments. `{secret:NAME}` may stand in them.
     pub args: Vec<String>,
-    /// Where it runs. Without one, that is the caller's directory.
+    /// The working directory. The default is the caller's.
     pub cwd: Option<PathBuf>,
     /// Variables on top of the few that every process inherits.
     pub env: BTreeMap<String, String>,
-    /// Variables that it gets from Kitbag's own environment, where they are set. They beat those of `env`.
+    /// The names of variables that are passed on from Kitbag's own environment, if they are set there. They override `env`.
     pub pass_env: Vec<String>,
     /// Variables whose values are secrets.
     pub secret_env: Vec<SecretName>,
-    /// What it is confined to.
+    /// The sandbox that confines the process.
     pub sandbox: Option<Sandbox>,
     /// The machine that it runs on, if not this one. `command`, `args` and `cwd` are then that machine's.
     pub run_on: Option<RunOn>,
 }
 
 impl Process {
-    /// `command` with `args`, and nothing else.
+    /// A process that runs `command` with `args`, and has no other settings.
     pub fn new(command: impl Into<String>, args: impl IntoIterator<Item = impl Into<String>>) -> Self {
         Self {
             command: command.into(),
@@ -67,10 +67,10 @@ impl Process {
         name.starts_with("LC_") || INHERITED.contains(&name.as_str())
     }
 
-    /// The variables that `ssh` needs beside those, in order to log in without a prompt.
+    /// The variables that `ssh` needs beside the [inherited](Self::inherits) ones, in order to log in without a prompt.
     pub const SSH_VARIABLES: [&str; 2] = ["SSH_AUTH_SOCK", "KRB5CCNAME"];
 
-    /// Whether it runs in the folder of whoever calls it.
+    /// Whether the process runs in its caller's working directory.
     pub fn follows_caller(&self) -> bool {
         self.cwd.is_none() && self.run_on.is_none()
     }
@@ -80,14 +80,18 @@ impl Process {
         Self::inherits(name)
             || self.env.contains_key(name)
             || self.pass_env.iter().any(|passed| passed == name)
-            || self.secret_env.iter().any(|secret| secret.as_str() == name)
+            || self.is_secret(name)
+    }
+
+    fn is_secret(&self, variable: &str) -> bool {
+        self.secret_env.iter().any(|secret| secret.as_str() == variable)
     }
 
     /// Makes relative paths absolute against `base`, the folder in which they were written.
     ///
-    /// That is `cwd`, the paths of its sandbox, and a `command` with a folder in it. Without a `cwd`, it is also each argument that
-    /// starts with `./` or `../`, or that looks like a file name and passes `is_file`: `node server.js`
-    /// has to work wherever the agent is started. A lone `.` stays the caller's directory.
+    /// This applies to `cwd`, the sandbox's paths, and a `command` with a folder in it. Without a `cwd`, it also
+    /// applies to each argument that starts with `./` or `../`, or that looks like a file name and passes `is_file`:
+    /// `node server.js` has to work wherever the agent is started. A lone `.` stays the caller's directory.
     pub(super) fn anchor(&mut self, base: &Path, is_file: &dyn Fn(&Path) -> bool) {
         if self.run_on.is_some() {
             return;
@@ -117,9 +121,10 @@ impl Process {
                 .under("command"));
         }
         for (index, arg) in self.args.iter().enumerate() {
-            let checked = match arg.contains('\0') {
-                true => Err(Error::definition("an argument holds a NUL character", "remove it")),
-                false => placeholders_in(arg),
+            let checked = if arg.contains('\0') {
+                Err(Error::definition("an argument holds a NUL character", "remove it"))
+            } else {
+                placeholders_in(arg)
             };
             checked.map_err(|error| error.under(index).under("args"))?;
         }
@@ -129,7 +134,7 @@ impl Process {
                     format!("`{}` cannot be set in an environment", name.escape_debug()),
                     "use a name without `=`, and no NUL character",
                 )
-            } else if self.secret_env.iter().any(|secret| secret.as_str() == name) {
+            } else if self.is_secret(name) {
                 Error::definition(
                     format!("`{name}` is in both `env` and `secretEnv`"),
                     "take it out of `env`",
@@ -145,15 +150,15 @@ impl Process {
             return Err(error.under(name.as_str()).under("env"));
         }
         for (index, name) in self.pass_env.iter().enumerate() {
-            // The text is not repeated, since the usual slip is to write the value beside the name.
+            // The error does not quote the text, since a common mistake is to write the value beside the name.
             let error = if name.is_empty() || name.contains(['=', '$', '%', '*', ' ', '\0']) {
                 Error::definition(
                     "this is not the name of a variable",
                     "give one whole name, without `$` or a value",
                 )
-            } else if name.to_uppercase().starts_with("KITBAG_") {
-                Error::definition("no tool is given a `KITBAG_*` variable", "use a variable of another name")
-            } else if self.secret_env.iter().any(|secret| secret.as_str() == name) {
+            } else if let Err(error) = refuse_own_variable(name) {
+                error
+            } else if self.is_secret(name) {
                 Error::definition(
                     format!("`{name}` is in both `passEnv` and `secretEnv`"),
                     "take it out of `passEnv`; `secretFrom` reads a secret from a variable",
@@ -167,7 +172,18 @@ impl Process {
     }
 }
 
-/// `base` and `path` as one path, without the `.` steps.
+/// Refuses to give a tool one of Kitbag's own variables, which can hold the vault's key.
+pub(super) fn refuse_own_variable(name: &str) -> Result<()> {
+    if name.to_uppercase().starts_with("KITBAG_") {
+        return Err(Error::definition(
+            "no tool is given a `KITBAG_*` variable",
+            "use a variable of another name",
+        ));
+    }
+    Ok(())
+}
+
+/// `base` and `path` as one path, without any `.` component.
 pub(super) fn join(base: &Path, path: &Path) -> PathBuf {
     base.join(path).components().filter(|step| *step != Component::CurDir).collect()
 }

@@ -42,10 +42,10 @@ impl fmt::Display for RunOn {
 }
 
 impl RunOn {
-    /// Refuses what cannot be done for `process` there.
+    /// Refuses a malformed host, and the settings of `process` that cannot work on another machine.
     pub(super) fn check(&self, process: &Process) -> Result<()> {
         let Self::Ssh(host) = self;
-        // A `ProxyCommand` gives the name to a shell.
+        // Only plain characters are allowed, since an SSH `ProxyCommand` passes the host's name to a shell.
         let is_plain = |c: char| c.is_ascii_alphanumeric() || "._-@:/%[]".contains(c);
         if host.is_empty() || host.starts_with('-') || host.contains("@-") || !host.chars().all(is_plain) {
             let hint = "give `host`, `user@host` or `ssh://user@host:port`, and put options in ~/.ssh/config";

@@ -12,13 +12,13 @@ use super::{is_default, process::join};
 #[serde(deny_unknown_fields, default)]
 #[non_exhaustive]
 pub struct Sandbox {
-    /// Files and folders that it may read and run.
+    /// Files and folders that the process may read and execute.
     #[serde(skip_serializing_if = "is_default")]
     pub read: Vec<PathBuf>,
-    /// Files and folders that it may change too.
+    /// Files and folders that the process may also change.
     #[serde(skip_serializing_if = "is_default")]
     pub write: Vec<PathBuf>,
-    /// It may open and accept TCP connections.
+    /// Whether the process may open and accept TCP connections.
     #[serde(skip_serializing_if = "is_default")]
     pub tcp: bool,
 }

@@ -18,7 +18,7 @@ pub enum ScriptTarget {
 }
 
 impl ToolDefinition {
-    /// Puts the code of each script's `file` in that file's place. A relative path starts at `base`.
+    /// Replaces each [`ScriptTarget::File`] with the code that `read` gives for it. A relative path starts at `base`.
     ///
     /// The error's place is relative to the definition.
     pub fn read_scripts(&mut self, base: &Path, read: &dyn Fn(&Path) -> Result<String>) -> Result<()> {

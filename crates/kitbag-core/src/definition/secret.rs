@@ -21,7 +21,7 @@ fn check_name(text: &str) -> Result<()> {
     {
         return Ok(());
     }
-    // The text is not repeated, since the usual slip is to write the value beside the name.
+    // The error does not quote the text, since a common mistake is to write the value beside the name.
     Err(Error::new(ErrorCode::InvalidId, "a secret's name may hold only letters, digits, `_`, `-` and `.`")
         .with_hint("give the name alone; Kitbag asks for the value when the tool is connected"))
 }
@@ -93,7 +93,7 @@ fn placeholders_in_args(args: &[Argument], names: &mut Vec<SecretName>) {
 }
 
 impl ToolDefinition {
-    /// Whether `{secret:NAME}` stands in its program's arguments, where other processes can see it.
+    /// Whether `{secret:NAME}` appears in the program's arguments, where other processes can see it.
     pub fn has_secret_in_arguments(&self) -> bool {
         let mut names = Vec::new();
         for action in &self.actions {

@@ -19,21 +19,21 @@ use crate::{Digest, Pattern, RateLimit};
 #[serde(try_from = "SourceFields", into = "SourceFields")]
 #[non_exhaustive]
 pub struct Source {
-    /// What kind of source it is, with the settings of that kind.
+    /// The kind of source, with the settings of that kind.
     pub kind: SourceKind,
     /// How long a call may go without an answer or progress.
     pub timeout: Duration,
     /// How long a call may take, whatever progress it reports.
     pub max_time: Duration,
-    /// Output past this is cut.
+    /// The most bytes of a call's output. The rest is cut off.
     pub max_output_bytes: usize,
-    /// How often it may be called, through all loadouts together.
+    /// How often the tool may be called, through all loadouts together.
     pub rate_limit: Option<RateLimit>,
     /// Secrets that are read from an environment variable at each use, and never stored.
     pub secret_from: BTreeMap<SecretName, String>,
     /// Whose credentials its calls run with.
     pub credentials: CredentialScope,
-    /// The version of an MCP registry's entry that it was made from.
+    /// The URL of the MCP registry entry, at one version, that the tool was made from.
     pub registry: Option<HttpUrl>,
 }
 
@@ -42,10 +42,10 @@ pub struct Source {
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum CredentialScope {
-    /// Those that the tool was connected with, whoever calls.
+    /// The credentials that the tool was connected with, whoever calls.
     #[default]
     Shared,
-    /// Those of the caller's own account. The tool's own serve only to capture what it offers.
+    /// The credentials of the caller's own account. The tool's credentials are used only to discover what it offers.
     User,
 }
 
@@ -77,7 +77,7 @@ pub enum SourceKind {
 pub struct CliSource {
     /// The program.
     pub process: Process,
-    /// How it receives input.
+    /// How the program receives a call's input.
     pub input_mode: InputMode,
 }
 
@@ -93,13 +93,13 @@ impl CliSource {
 #[non_exhaustive]
 #[allow(clippy::large_enum_variant, reason = "there is one for each tool, behind an `Arc`")]
 pub enum McpTransport {
-    /// Kitbag starts it, and talks over its standard streams.
+    /// Kitbag starts the server, and talks over its standard streams.
     Stdio(Process),
     /// Streamable HTTP.
     Http(Endpoint),
     /// The HTTP+SSE transport of 2024-11-05.
     Sse(Endpoint),
-    /// A server of the embedding program, by the name under which its driver was given it.
+    /// A server of the embedding program, by the name under which it was registered with the driver.
     InProcess(String),
 }
 
@@ -108,10 +108,10 @@ pub enum McpTransport {
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Sharing {
-    /// Each client has its own, since servers hold state.
+    /// Each client has its own server, since servers hold state.
     #[default]
     Client,
-    /// All clients use the same: those of one process, or with a broker those of all processes of a home.
+    /// All clients of one process use the same server. With a broker, all processes of a home do.
     Shared,
 }
 
@@ -119,12 +119,12 @@ pub enum Sharing {
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct McpSource {
-    /// How it is reached.
+    /// How the server is reached.
     pub transport: McpTransport,
-    /// How long it may take to start and answer its first request.
+    /// How long the server may take to start and answer its first request.
     pub start_timeout: Duration,
-    /// How long it may run unused. Without one, it runs while a client that used it is connected, and
-    /// for ten minutes otherwise.
+    /// How long the server may run unused. By default it runs while a client that used it is connected, and for ten
+    /// minutes otherwise.
     pub idle_timeout: Option<Duration>,
     /// If not empty, only the server's tools that fit one of these become actions.
     pub allow: Vec<Pattern>,
@@ -134,11 +134,11 @@ pub struct McpSource {
     pub sharing: Sharing,
     /// Whether exposed names start with the tool's id.
     pub prefix: bool,
-    /// It may ask the caller's model for completions.
+    /// Whether the server may ask the caller's model for completions.
     pub sampling: bool,
-    /// It may ask for the folders that the caller works in.
+    /// Whether the server may ask for the folders that the caller works in.
     pub roots: bool,
-    /// Its changes are taken as they come, without `refresh --accept`.
+    /// Whether changes in what the server offers are accepted automatically, without `refresh --accept`.
     pub follow: bool,
 }
 
@@ -157,11 +157,6 @@ impl McpSource {
             roots: false,
             follow: false,
         }
-    }
-
-    pub(crate) fn keeps(&self, name: &str) -> bool {
-        let fits = |patterns: &[Pattern]| patterns.iter().any(|pattern| pattern.matches(name));
-        (self.allow.is_empty() || fits(&self.allow)) && !fits(&self.deny)
     }
 }
 
@@ -184,35 +179,18 @@ impl From<SourceKind> for Source {
     }
 }
 
-impl From<CliSource> for Source {
-    fn from(source: CliSource) -> Self {
-        SourceKind::Cli(source).into()
-    }
+/// Lets the settings of each kind convert to a [`Source`] with the default bounds.
+macro_rules! source_from {
+    ($($variant:ident($settings:ty)),*) => {$(
+        impl From<$settings> for Source {
+            fn from(source: $settings) -> Self {
+                SourceKind::$variant(source).into()
+            }
+        }
+    )*};
 }
 
-impl From<ApiSource> for Source {
-    fn from(source: ApiSource) -> Self {
-        SourceKind::Api(source).into()
-    }
-}
-
-impl From<GraphqlSource> for Source {
-    fn from(source: GraphqlSource) -> Self {
-        SourceKind::Graphql(source).into()
-    }
-}
-
-impl From<McpSource> for Source {
-    fn from(source: McpSource) -> Self {
-        SourceKind::Mcp(source).into()
-    }
-}
-
-impl From<FilesSource> for Source {
-    fn from(source: FilesSource) -> Self {
-        SourceKind::Files(source).into()
-    }
-}
+source_from!(Cli(CliSource), Api(ApiSource), Graphql(GraphqlSource), Mcp(McpSource), Files(FilesSource));
 
 impl Source {
     /// The value of `type` in a toolbox file.
@@ -229,22 +207,35 @@ impl Source {
         }
     }
 
-    /// Whether each of its calls is a run, which calls other actions and can wait. Such a source needs no driver.
+    /// Whether each call starts a run, as that of a script or an agent does. A run calls other actions and can wait.
+    /// Such a source needs no driver.
     pub fn makes_runs(&self) -> bool {
         matches!(self.kind, SourceKind::Script | SourceKind::Agent(_))
     }
 
-    /// Whether each person calls it with their own account.
+    /// Whether each person calls the tool with their own account.
     pub fn is_personal(&self) -> bool {
         self.credentials == CredentialScope::User
     }
 
-    /// Its settings, if it is an MCP server.
+    /// Whether the exposed names of its actions start with the tool's id.
+    pub(crate) fn is_prefixed(&self) -> bool {
+        self.mcp().is_none_or(|mcp| mcp.prefix)
+    }
+
+    /// Whether the source's action `name` passes `allow` and `deny`, which only an MCP server has.
+    pub(crate) fn keeps(&self, name: &str) -> bool {
+        let Some(mcp) = self.mcp() else { return true };
+        let fits = |patterns: &[Pattern]| patterns.iter().any(|pattern| pattern.matches(name));
+        (mcp.allow.is_empty() || fits(&mcp.allow)) && !fits(&mcp.deny)
+    }
+
+    /// The MCP settings, if the source is an MCP server.
     pub fn mcp(&self) -> Option<&McpSource> {
         if let SourceKind::Mcp(mcp) = &self.kind { Some(mcp) } else { None }
     }
 
-    /// Its settings, if it is a folder.
+    /// The folder's settings, if the source is a folder.
     pub fn files(&self) -> Option<&FilesSource> {
         if let SourceKind::Files(files) = &self.kind { Some(files) } else { None }
     }
@@ -258,7 +249,7 @@ impl Source {
         }
     }
 
-    /// The same, to change it.
+    /// The mutable form of [`Self::process`].
     #[doc(hidden)]
     pub fn process_mut(&mut self) -> Option<&mut Process> {
         match &mut self.kind {
@@ -268,7 +259,7 @@ impl Source {
         }
     }
 
-    /// The address, if it is reached over the network.
+    /// The endpoint, if the source is reached over the network.
     pub fn endpoint(&self) -> Option<&Endpoint> {
         match &self.kind {
             SourceKind::Api(ApiSource { endpoint, .. })
@@ -281,7 +272,7 @@ impl Source {
         }
     }
 
-    /// The same, to change it.
+    /// The mutable form of [`Self::endpoint`].
     #[doc(hidden)]
     pub fn endpoint_mut(&mut self) -> Option<&mut Endpoint> {
         match &mut self.kind {
@@ -295,7 +286,8 @@ impl Source {
         }
     }
 
-    /// How it uses the machine that Kitbag runs on, in words, or `None` if it uses only the network.
+    /// A phrase for how the source uses the machine that Kitbag runs on, such as "runs a program", or `None` if it
+    /// uses only the network.
     #[doc(hidden)]
     pub fn local_use(&self) -> Option<&'static str> {
         let is_file = |document: &Option<Location>| matches!(document, Some(Location::File(_)));
@@ -325,15 +317,16 @@ impl Source {
         [own].into_iter().chain(others).collect()
     }
 
-    /// What its secrets are bound to: the origins of a network tool and of its stated issuer, or the `command`, `args`, `cwd`,
-    /// `env` and machine of a process, or a folder and whether it has a shell. When this changes, the secrets have to be given again.
+    /// A digest of what the tool's secrets are bound to. When it changes, the secrets have to be given again.
+    ///
+    /// For a network tool it covers the tool's origins and those of its stated OAuth issuer. For a process it covers
+    /// `command`, `args`, `cwd`, `env` and the machine. For a folder it covers the path and whether there is a shell.
     pub fn destination(&self) -> Digest {
         let described = match (self.process(), self.endpoint()) {
-            (Some(Process { command, args, cwd, env, run_on: Some(place), .. }), _) => {
-                serde_json::json!([place, command, args, cwd.as_deref().map(Path::to_string_lossy), env])
-            }
-            (Some(Process { command, args, cwd, env, .. }), _) => {
-                serde_json::json!(["process", command, args, cwd.as_deref().map(Path::to_string_lossy), env])
+            (Some(Process { command, args, cwd, env, run_on, .. }), _) => {
+                let machine =
+                    run_on.as_ref().map_or_else(|| "process".into(), |place| serde_json::json!(place));
+                serde_json::json!([machine, command, args, cwd.as_deref().map(Path::to_string_lossy), env])
             }
             (_, Some(Endpoint { oauth: Some(oauth), .. }))
                 if oauth.issuer.is_some() || oauth.token_url.is_some() =>
@@ -352,8 +345,9 @@ impl Source {
 
     /// Makes its relative paths absolute against `base`, the folder in which they were written.
     ///
-    /// An argument counts as a path if it starts with `./` or `../`, or if it looks like a file name and
-    /// `is_file` finds it under `base`. The arguments of a process that has a `cwd` are left to that.
+    /// An argument counts as a path if it starts with `./` or `../`, or if it looks like a file name and `is_file`
+    /// finds it under `base`. If the process has a `cwd`, its arguments are not changed, since they are relative to
+    /// that.
     pub fn anchor(&mut self, base: &Path, is_file: &dyn Fn(&Path) -> bool) {
         match &mut self.kind {
             SourceKind::Cli(CliSource { process, .. })
@@ -369,7 +363,7 @@ impl Source {
         }
     }
 
-    /// Whether what was captured from `other` stands for this source too.
+    /// Whether a capture of `other` is valid for this source too, so that it need not be discovered again.
     #[doc(hidden)]
     pub fn offers_the_same_as(&self, other: &Self) -> bool {
         match (&self.kind, &other.kind) {

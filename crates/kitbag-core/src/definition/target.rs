@@ -8,7 +8,7 @@ use super::{
     Argument, CommandTarget, Effect, GraphqlTarget, HttpBody, HttpMethod, HttpParameter, HttpTarget,
     RequestSignature, ScriptTarget, Template, UploadTypes, is_default,
 };
-use crate::{Error, Flattened};
+use crate::{Error, Flattened, Result};
 
 /// How a call becomes a command or a request.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -74,74 +74,78 @@ struct TargetFields {
     file: Option<PathBuf>,
 }
 
+impl TargetFields {
+    fn has_command_keys(&self) -> bool {
+        self.args.is_some() || self.stdin.is_some() || !self.success_codes.is_empty()
+    }
+
+    fn has_http_keys(&self) -> bool {
+        self.method.is_some()
+            || self.path.is_some()
+            || !self.servers.is_empty()
+            || self.body.is_some()
+            || self.sign.is_some()
+            || !self.response_headers.is_empty()
+            || !self.parameters.is_empty()
+            || !self.headers.is_empty()
+    }
+
+    fn has_graphql_keys(&self) -> bool {
+        self.document.is_some() || self.operation_name.is_some() || !self.upload_types.is_empty()
+    }
+
+    fn into_http(self) -> Result<HttpTarget> {
+        let no_method = || Error::definition("the target has no `method`", "add one, such as `GET`");
+        Ok(HttpTarget {
+            method: self.method.ok_or_else(no_method)?,
+            path: self.path.map_or_else(|| "".parse(), Ok)?.into_path(),
+            servers: self.servers,
+            parameters: self.parameters,
+            headers: self.headers,
+            body: self.body,
+            sign: self.sign,
+            response_headers: self.response_headers,
+        })
+    }
+}
+
 impl TryFrom<TargetFields> for Target {
     type Error = Flattened;
 
     fn try_from(fields: TargetFields) -> Result<Self, Flattened> {
-        let TargetFields {
-            args,
-            stdin,
-            success_codes,
-            method,
-            path,
-            servers,
-            parameters,
-            headers,
-            body,
-            sign,
-            response_headers,
-            document,
-            operation_name,
-            upload_types,
-            code,
-            file,
-        } = fields;
-        let is_http = method.is_some()
-            || path.is_some()
-            || !servers.is_empty()
-            || body.is_some()
-            || sign.is_some()
-            || !response_headers.is_empty()
-            || !parameters.is_empty()
-            || !headers.is_empty();
-        let is_command = args.is_some() || stdin.is_some() || !success_codes.is_empty();
-        let is_graphql = document.is_some() || operation_name.is_some() || !upload_types.is_empty();
-        let mixed = || Err(Error::definition("the target is not of one kind", KINDS).into());
-        match (code, file) {
-            (None, None) => {}
-            _ if is_command || is_http || is_graphql => return mixed(),
-            (Some(code), None) => return Ok(Self::Script(ScriptTarget::Code(code))),
-            (None, Some(file)) => return Ok(Self::Script(ScriptTarget::File(file))),
-            _ => return Err(Error::definition("the target has both `code` and `file`", "keep one").into()),
+        let mixed = || Error::definition("the target is not of one kind", KINDS);
+        let (is_http, is_graphql) = (fields.has_http_keys(), fields.has_graphql_keys());
+        let is_script = fields.code.is_some() || fields.file.is_some();
+        if [fields.has_command_keys(), is_http, is_graphql, is_script].into_iter().filter(|&is| is).count()
+            > 1
+        {
+            return Err(mixed().into());
         }
-        match (is_command, is_http, document, operation_name) {
-            (_, false, None, None) if upload_types.is_empty() => {
-                Ok(Self::Command(CommandTarget { args: args.unwrap_or_default(), stdin, success_codes }))
+        if is_http {
+            return Ok(Self::Http(Box::new(fields.into_http()?)));
+        }
+        if is_graphql {
+            let TargetFields { document, operation_name, upload_types, .. } = fields;
+            let document = document.ok_or_else(mixed)?;
+            return Ok(Self::Graphql(GraphqlTarget { document, operation_name, upload_types }));
+        }
+        match (fields.code, fields.file) {
+            (Some(code), None) => Ok(Self::Script(ScriptTarget::Code(code))),
+            (None, Some(file)) => Ok(Self::Script(ScriptTarget::File(file))),
+            (Some(_), Some(_)) => {
+                Err(Error::definition("the target has both `code` and `file`", "keep one").into())
             }
-            (false, false, Some(document), operation_name) => {
-                Ok(Self::Graphql(GraphqlTarget { document, operation_name, upload_types }))
-            }
-            (false, true, None, None) if upload_types.is_empty() => {
-                let method = method.ok_or_else(|| {
-                    Error::definition("the target has no `method`", "add one, such as `GET`")
-                })?;
-                let path = path.map_or_else(|| "".parse(), Ok)?.into_path();
-                Ok(Self::Http(Box::new(HttpTarget {
-                    method,
-                    path,
-                    servers,
-                    parameters,
-                    headers,
-                    body,
-                    sign,
-                    response_headers,
-                })))
-            }
-            _ => mixed(),
+            // A target without any key is a command without arguments.
+            (None, None) => Ok(Self::Command(CommandTarget {
+                args: fields.args.unwrap_or_default(),
+                stdin: fields.stdin,
+                success_codes: fields.success_codes,
+            })),
         }
     }
 }
 
+/// The hint for a target whose keys do not fit its source, or each other.
 pub(super) const KINDS: &str = "a `cli` target has `args`, an `api` one `method` and `path`, a `graphql` one `document`, \
      and a `script` one `code` or `file`";
 

@@ -10,7 +10,7 @@ use crate::{Error, Result, id::text_impls};
 /// A part of a [`Template`].
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Piece {
-    /// Text that stands as it is.
+    /// Literal text.
     Text(String),
     /// `{name}`: the input of that name.
     Input(String),
@@ -20,8 +20,8 @@ pub enum Piece {
 
 /// Text with placeholders for inputs and secrets.
 ///
-/// Only a name in braces is a placeholder, so `{}`, `{"a": 1}` and `{.items[*]}` stand as they are.
-/// Doubling the braces around a name, as in `{{name}}`, gives the literal `{name}`.
+/// Only a name in braces is a placeholder, so `{}`, `{"a": 1}` and `{.items[*]}` are literal text. Doubling the
+/// braces around a name, as in `{{name}}`, gives the literal `{name}`.
 #[derive(Clone, PartialEq, Eq, Deserialize)]
 #[serde(try_from = "String")]
 pub struct Template {
@@ -42,7 +42,7 @@ impl Template {
             .filter_map(|piece| if let Piece::Input(name) = piece { Some(&**name) } else { None })
     }
 
-    /// Whether it has `{+input}`, which in a request's path keeps reserved characters such as `/`.
+    /// Whether the template has `{+input}`, which in a request's path keeps reserved characters such as `/`.
     pub fn keeps_reserved(&self, input: &str) -> bool {
         self.text.split("{+").skip(1).filter_map(placeholder).any(|(name, _)| name == input)
     }

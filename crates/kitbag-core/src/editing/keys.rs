@@ -28,7 +28,7 @@ pub(super) enum ValueType {
     Object,
 }
 
-/// A key, as the steps that lead to its value.
+/// A key of a definition: the path to its value, and the type of that value.
 pub(super) struct Key {
     pub(super) path: Vec<String>,
     pub(super) value_type: ValueType,
@@ -66,7 +66,7 @@ impl Key {
         }
     }
 
-    /// `given` as this key's type. Text is read as that type, and other JSON has to be of it.
+    /// Converts `given` to this key's type. A string is parsed as that type, and any other JSON must have it already.
     pub(super) fn read(&self, given: &Value) -> Result<Value> {
         const FREE_TEXT: [&str; 6] = ["args", "read", "write", "onlyIn", "notIn", "exampleQueries"];
         let has_free_text = self.path.last().is_some_and(|it| FREE_TEXT.contains(&&**it));
@@ -75,7 +75,8 @@ impl Key {
 }
 
 impl ValueType {
-    /// With `splits`, commas in a list's text part its items. Arguments and paths may hold commas themselves.
+    /// With `splits`, the text of a list is split at its commas. That is off for arguments and paths, which may
+    /// contain commas.
     fn read(&self, given: &Value, splits: bool) -> Result<Value> {
         let text = match given {
             Value::String(text) => Some(text.clone()),
@@ -131,7 +132,8 @@ impl ValueType {
     }
 }
 
-/// A deserializer that has no data. It walks down these steps, and stops with what is asked of it there.
+/// A deserializer without data. It follows the steps of a key into a type's `Deserialize`, and fails with a
+/// [`Probed`] that says which type of value was requested there.
 struct Probe<'a>(&'a [&'a str]);
 
 /// What a [`Probe`] found. It travels as serde's error, which is what stops the walk.
@@ -173,7 +175,7 @@ impl<'de> Deserializer<'de> for Probe<'_> {
         visitor.visit_some(self)
     }
 
-    /// Only JSON that is kept as it is, such as a schema, is read this way.
+    /// In a definition, only raw JSON such as a schema is deserialized as a newtype.
     fn deserialize_newtype_struct<V: Visitor<'de>>(self, _: &str, _: V) -> Result<V::Value, Probed> {
         self.ends_at(ValueType::Object)
     }

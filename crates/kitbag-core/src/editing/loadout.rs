@@ -103,7 +103,7 @@ pub enum LoadoutLimit {
 }
 
 impl LoadoutEdit {
-    /// An edit of the loadout `name` that adds all that `stated` has, and turns nothing off.
+    /// An edit of the loadout `name` that adds every entry and setting of `stated`, and turns nothing off.
     pub fn adding(name: LoadoutName, stated: Loadout) -> Self {
         let offered = |offer| (offer != Offer::Off).then_some(offer);
         Self {
@@ -133,7 +133,7 @@ impl LoadoutEdit {
         }
     }
 
-    /// What `loadout` becomes, and what a person should know about that. It is an error to remove what is not there.
+    /// Returns the edited copy of `loadout`, with warnings for the user. Removing an entry that is not there is an error.
     pub fn apply_to(&self, loadout: &Loadout) -> Result<(Loadout, Vec<Warning>)> {
         let mut loadout = loadout.clone();
         self.remove_entries(&mut loadout)?;
@@ -155,7 +155,7 @@ impl LoadoutEdit {
         Ok((loadout, warnings))
     }
 
-    /// Whether it says in so many words that `protection` of its loadout is to go or to be loosened.
+    /// Whether the edit explicitly removes or loosens `protection`, so that the loss is no side effect.
     pub fn names(&self, protection: &Protection) -> bool {
         match protection {
             Protection::Confirm(entry) => self
@@ -173,7 +173,7 @@ impl LoadoutEdit {
                 self.exposure.contains_key(entry) || self.remove_exposure.iter().any(|it| it.covers(entry))
             }
             Protection::ReadOnly | Protection::ReadOnlyFor(_) => self.read_only == Some(false),
-            // These change only where the edit has a value for them.
+            // An edit can change these only by setting them explicitly.
             Protection::Rate
             | Protection::Approvers
             | Protection::MarkUntrusted
@@ -201,11 +201,11 @@ impl LoadoutEdit {
                 ));
             }
         }
-        if let Some(entry) =
-            self.remove_approvers.iter().find(|entry| !loadout.approvers.shift_remove(*entry))
-        {
-            let known: Vec<_> = loadout.approvers.iter().map(Grantee::to_string).collect();
-            return Err(self.lacks("approvers", &entry.to_string(), known.iter().map(String::as_str)));
+        for entry in &self.remove_approvers {
+            if !loadout.approvers.shift_remove(entry) {
+                let known: Vec<_> = loadout.approvers.iter().map(Grantee::to_string).collect();
+                return Err(self.lacks("approvers", &entry.to_string(), known.iter().map(String::as_str)));
+            }
         }
         for (entry, arguments) in &self.remove_pin {
             let Some(pins) = loadout.pin.get_mut(entry) else {
@@ -243,7 +243,8 @@ impl LoadoutEdit {
             let is_granted = loadout.tool_ids.iter().any(|entry| entry != added && entry.covers(added));
             let hiding = hiding_entry(added)?;
             if is_granted && loadout.exposure.get(&hiding) == Some(&Exposure::Hidden) {
-                // This undoes a removal. It lifts `hidden` without naming it, so it needs a yes.
+                // Adding the entry undoes an earlier removal. That lifts `hidden` as a side effect, so the user is
+                // asked to agree.
                 loadout.exposure.shift_remove(&hiding);
             } else {
                 loadout.tool_ids.insert(added.clone());
@@ -275,16 +276,18 @@ impl LoadoutEdit {
 
     fn lacks<'a>(&self, key: &str, entry: &str, known: impl Iterator<Item = &'a str>) -> Error {
         let known: Vec<_> = known.collect();
-        let listed = match known.is_empty() {
-            true => "it has none there".to_owned(),
-            false => format!("it has `{}`", known.join("`, `")),
+        let listed = if known.is_empty() {
+            "it has none there".to_owned()
+        } else {
+            format!("it has `{}`", known.join("`, `"))
         };
         let message = format!("loadout `{}` has no `{entry}` in `{key}`", self.name);
         Error::definition(message, suggest::hint(entry, known, &listed))
     }
 }
 
-/// The `exposure` entry that hides all of `selector`. A tool's own entry would lose against any pattern.
+/// The `exposure` entry that hides all of `selector`. For a tool that is `<tool>.*`, since any pattern would override
+/// an entry with just its id.
 fn hiding_entry(selector: &Selector) -> Result<Selector> {
     match selector {
         Selector::Tool(id) => format!("{id}.*").parse(),

@@ -22,7 +22,7 @@ pub struct Rename {
 }
 
 impl Rename {
-    /// A rename.
+    /// A rename of the tool `from` to `to`.
     pub fn new(from: ToolId, to: ToolId) -> Self {
         Self { from, to }
     }
@@ -33,8 +33,8 @@ impl Rename {
         Tool::new(definition, tool.capture().cloned())
     }
 
-    /// What `loadout` becomes when the tool `before` becomes `after`: it grants no more of the tool than it did,
-    /// and each of its protections still holds. The warnings are about entries that fit only the new id.
+    /// Rewrites `loadout` for the rename of the tool `before` to `after`. The result grants no more of the tool than
+    /// it did, and each of its protections still holds. The warnings are about entries that fit only the new id.
     pub fn loadout(&self, loadout: &Loadout, before: &Tool, after: &Tool) -> Result<(Loadout, Vec<Warning>)> {
         let mut warnings = Vec::new();
         let mut renamed = self.carry_entries(loadout, &mut warnings)?;
@@ -65,12 +65,12 @@ impl Rename {
     fn carry_entries(&self, loadout: &Loadout, warnings: &mut Vec<Warning>) -> Result<Loadout> {
         let (tool_ids, exposure, confirm, pin) = Default::default();
         let mut new = Loadout { tool_ids, exposure, confirm, pin, ..loadout.clone() };
-        // An entry for the new id is left from a tool that was removed. What it granted is not for this one.
+        // An entry that already names the new id is left over from a removed tool, and must not grant the renamed one.
         for entry in &loadout.tool_ids {
-            match is_only_about(entry, &self.to) {
-                true => warnings
-                    .push(Warning::new(format!("`{entry}` was for an earlier tool, and is taken out"))),
-                false => new.tool_ids.extend(self.successors(entry)?),
+            if is_only_about(entry, &self.to) {
+                warnings.push(Warning::new(format!("`{entry}` was for an earlier tool, and is taken out")));
+            } else {
+                new.tool_ids.extend(self.successors(entry)?);
             }
         }
         for (entry, &how) in &loadout.exposure {
@@ -94,9 +94,9 @@ impl Rename {
                 held.extend(pins.clone());
             }
         }
-        let hidden = loadout.exposure.iter().filter(|(_, how)| **how == Exposure::Hidden).map(|(it, _)| it);
-        let confirmed = loadout.confirm.iter().filter(|entry| effect_named(entry).is_none());
-        for entry in hidden.chain(confirmed).chain(loadout.pin.keys()).collect::<IndexSet<_>>() {
+        let restricted: IndexSet<_> =
+            loadout.hidden().chain(loadout.confirmed_selectors()).chain(loadout.pin.keys()).collect();
+        for entry in restricted {
             if !uncovered(entry, &self.to, &action_patterns(entry, &self.from)).is_empty() {
                 warnings
                     .push(Warning::new(format!("its restrictions for `{entry}` now hold for `{}`", self.to)));
@@ -105,7 +105,7 @@ impl Rename {
         Ok(new)
     }
 
-    /// The entries that together say of the new id what `entry` says of the old one.
+    /// The entries that replace `entry`: together they match the same actions under the new id as it did under the old one.
     fn successors(&self, entry: &Selector) -> Result<Vec<Selector>> {
         if is_only_about(entry, &self.from) {
             return Ok(vec![format!("{}{}", self.to, &entry.as_str()[self.from.as_str().len()..]).parse()?]);
@@ -114,8 +114,8 @@ impl Rename {
         [Ok(entry.clone())].into_iter().chain(lost.into_iter().map(|it| self.under_new_id(it))).collect()
     }
 
-    /// A pattern that fits only the new id stays for the other tools, so what it would show of this one is hidden.
-    /// That holds for actions that the tool gains later too.
+    /// Hides the actions that a pattern would newly show because it matches the new id, including actions that the
+    /// tool gains later. The pattern itself stays, since it applies to other tools too.
     fn hide_new_matches(&self, old: &Loadout, new: &mut Loadout, warnings: &mut Vec<Warning>) -> Result<()> {
         let is_shared = |entry: &&Selector| !is_only_about(entry, &self.to);
         let granted: Vec<_> = old.tool_ids.iter().flat_map(|it| action_patterns(it, &self.from)).collect();
@@ -150,13 +150,13 @@ fn is_only_about(entry: &Selector, tool: &ToolId) -> bool {
     entry.as_str().split('.').next() == Some(tool.as_str())
 }
 
-/// Patterns of action names: `entry` names an action of `tool` exactly if its name fits one of them.
-/// For the tool `git`, `g*.log*` gives `*.log*` and `log*`.
+/// What `entry` matches within `tool`, as patterns of action names: it matches an action exactly if the name fits one
+/// of them. For the tool `git`, `g*.log*` gives `*.log*` and `log*`.
 fn action_patterns<'a>(entry: &'a Selector, tool: &ToolId) -> Vec<&'a str> {
     if let Selector::Tool(id) = entry {
         return Vec::from_iter((id == tool).then_some("*"));
     }
-    // Each is what is left of the entry, for one way in which it can match the characters so far.
+    // The remainder of the entry, for each way in which it can match the characters read so far.
     let mut rests = BTreeSet::from([entry.as_str()]);
     for character in tool.as_str().chars().chain(['.']) {
         let after = |rest: &'a str| {
@@ -169,7 +169,7 @@ fn action_patterns<'a>(entry: &'a Selector, tool: &ToolId) -> Vec<&'a str> {
     rests.iter().copied().filter(|rest| !is_needless(rest)).collect()
 }
 
-/// The [`action_patterns`] of `entry` that fit a name which none of `others` does.
+/// The [`action_patterns`] of `entry` that no pattern of `others` covers.
 fn uncovered<'a>(entry: &'a Selector, tool: &ToolId, others: &[&str]) -> Vec<&'a str> {
     let covers = |other: &str, pattern| other.parse::<crate::Pattern>().is_ok_and(|it| it.matches(pattern));
     let mut patterns = action_patterns(entry, tool);

@@ -70,18 +70,18 @@ impl ToolEdit {
         Self { id, set, add, remove, unset, keep_secrets: false, written_in: None }
     }
 
-    /// Has relative paths among the new values read against `folder`, as [`Source::anchor`] does.
+    /// Resolves relative paths in the new values against `folder`, as [`Source::anchor`] does.
     #[must_use]
     pub fn written_in(mut self, folder: PathBuf, is_file: fn(&Path) -> bool) -> Self {
         self.written_in = Some(Folder { path: folder, is_file });
         self
     }
 
-    /// What `definition` becomes. The result has yet to be [checked](ToolDefinition::check).
+    /// Returns the edited copy of `definition`. The result has yet to be [checked](ToolDefinition::check).
     pub fn apply_to(&self, definition: &ToolDefinition) -> Result<ToolDefinition> {
         let mut actions = definition.actions.clone();
         let mut tool = encode(&ToolDefinition { actions: Vec::new(), ..definition.clone() })?;
-        // Both follow from `command` or `url`, so that one edit can swap a command for a URL.
+        // These two transports are implied by `command` and `url`. Dropping the key lets one edit swap a command for a URL.
         if matches!(tool["source"]["transport"].as_str(), Some("stdio" | "http")) {
             tool["source"].as_object_mut().map(|source| source.remove("transport"));
         }
@@ -109,9 +109,9 @@ impl ToolEdit {
         Ok(edited)
     }
 
-    /// Whether it says in so many words that `protection` of its tool is to go or to be loosened.
+    /// Whether the edit explicitly removes or loosens `protection`, so that the loss is no side effect.
     pub fn names(&self, protection: &Protection) -> bool {
-        // A whole new object or `deny` list drops what the old one had without naming it.
+        // Setting a whole new object or `deny` list is not explicit: it drops what the old value had without naming it.
         let (name, is_replaced_unseen) = match protection {
             Protection::Destination(_) => return self.keep_secrets,
             Protection::Sandbox => ("sandbox", true),
@@ -210,8 +210,8 @@ impl Operation<'_> {
     }
 }
 
-/// `key` is an action's name, with one of its keys after a dot or with none. Where the actions are discovered,
-/// setting a key adds the entry that overrides it.
+/// Applies `operation` to one action. `key` is the action's name, optionally followed by a dot and one of its keys.
+/// If the tool's actions are discovered, setting a key adds an entry that overrides the discovered action.
 fn edit_action(
     actions: &mut Vec<Arc<ActionDefinition>>,
     key: &str,

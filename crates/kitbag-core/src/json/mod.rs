@@ -15,16 +15,15 @@ use crate::{Error, ErrorCode, Limits, Result};
 
 /// One valid JSON value, as its source wrote it: key order, unknown fields and every digit are kept.
 ///
-/// Two things are mended on the way in. Text of several lines is put on one, so that it can be framed
-/// by lines. An escape for half a surrogate pair, which most parsers reject, becomes U+FFFD.
+/// Two things are repaired when it is created. Multi-line text is put on one line, so that it can be framed by lines.
+/// An escape for half a surrogate pair, which most parsers reject, becomes U+FFFD.
 #[derive(Clone)]
 pub struct JsonText(Arc<Box<RawValue>>);
 
 impl JsonText {
     /// Checks that `text` is JSON.
     pub fn parse(text: impl Into<String>) -> Result<Self> {
-        let invalid = |error| Error::new(ErrorCode::InvalidInput, format!("invalid JSON: {error}"));
-        RawValue::from_string(text.into()).map(Self::from).map_err(invalid)
+        RawValue::from_string(text.into()).map(Self::from).map_err(invalid_json)
     }
 
     /// The text of a value.
@@ -32,7 +31,7 @@ impl JsonText {
         Self::trusted(value.to_string())
     }
 
-    /// Wraps what this crate wrote itself.
+    /// Wraps JSON that this crate wrote itself, which needs no repair.
     pub(crate) fn trusted(text: String) -> Self {
         Self(Arc::new(RawValue::from_string(text).unwrap_or_default()))
     }
@@ -57,16 +56,19 @@ impl JsonText {
         serde_json::from_str(self.as_str()).unwrap_or_default()
     }
 
-    /// Parses the text, unless it is nested past `limits`.
+    /// Parses the text. Nesting deeper than `limits` allow is an error.
     pub fn to_value(&self, limits: &Limits) -> Result<Value> {
         if scan::is_deeper_than(self.as_str(), limits.depth()) {
             return Err(limits.too_deep("the JSON"));
         }
         let mut parser = serde_json::Deserializer::from_str(self.as_str());
         parser.disable_recursion_limit();
-        Value::deserialize(&mut parser)
-            .map_err(|error| Error::new(ErrorCode::InvalidInput, format!("invalid JSON: {error}")))
+        Value::deserialize(&mut parser).map_err(invalid_json)
     }
+}
+
+fn invalid_json(error: serde_json::Error) -> Error {
+    Error::new(ErrorCode::InvalidInput, format!("invalid JSON: {error}"))
 }
 
 impl From<Box<RawValue>> for JsonText {

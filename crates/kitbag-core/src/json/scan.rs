@@ -30,17 +30,17 @@ pub(super) fn is_deeper_than(json: &str, limit: usize) -> bool {
     false
 }
 
-/// How many values some JSON text has at any depth, with the names of members. Nothing is parsed, so this tells
-/// what parsing would cost: each takes some hundred bytes, however short its text is.
+/// Counts the values and member names in JSON text, at any depth, without parsing it. That estimates the memory that
+/// parsing would take: some hundred bytes for each, however short its text is.
 pub fn count_values(json: &[u8]) -> usize {
-    let (mut at, mut count, mut is_due) = (0, 0, true);
+    let (mut at, mut count, mut expects_value) = (0, 0, true);
     while let Some(byte) = json.get(at) {
         match byte {
-            b',' | b':' => is_due = true,
+            b',' | b':' => expects_value = true,
             b']' | b'}' | b' ' | b'\t' | b'\n' | b'\r' => {}
             _ => {
-                count += usize::from(is_due);
-                is_due = matches!(byte, b'[' | b'{');
+                count += usize::from(expects_value);
+                expects_value = matches!(byte, b'[' | b'{');
                 if *byte == b'"' {
                     at = closing_quote(json, at);
                 }

@@ -15,7 +15,7 @@ impl ObjectWriter {
         Self(Vec::with_capacity(bytes))
     }
 
-    /// Adds a member. One whose value cannot be written as JSON is left out.
+    /// Adds a member. It is left out if its value cannot be serialized.
     pub fn with(mut self, key: &str, value: &(impl Serialize + ?Sized)) -> Self {
         let start = self.0.len();
         self.0.push(if start == 0 { b'{' } else { b',' });
@@ -43,7 +43,7 @@ impl ObjectWriter {
         members.fold(self, |writer, (key, value)| writer.with(&key, value))
     }
 
-    /// The object.
+    /// Closes the object and returns its text.
     pub fn finish(mut self) -> JsonText {
         self.0.extend_from_slice(if self.0.is_empty() { b"{}" } else { b"}" });
         JsonText::trusted(String::from_utf8(self.0).unwrap_or_default())

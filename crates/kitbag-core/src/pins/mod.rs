@@ -20,10 +20,11 @@ struct Pin {
     name: String,
     loose: LooseName,
     value: Value,
-    /// The action has this argument, so the pin fills it in. Otherwise it only keeps other values out.
+    /// Whether the action has this argument, in which case the pin fills it in. Otherwise the pin only keeps other
+    /// values out.
     is_argument: bool,
-    /// It is a tool's or a pattern's, and so is about a name wherever that occurs. An action's own pin is
-    /// about one argument, and leaves a nested member such as `category.id` free.
+    /// Whether the pin applies to its name wherever that occurs in the input, as the pin of a tool or a pattern does.
+    /// An action's own pin applies to one argument, and leaves a nested member such as `category.id` free.
     holds_at_any_depth: bool,
 }
 
@@ -37,12 +38,12 @@ pub struct SentField {
     pub name: String,
     /// Its value as text, or `None` if no value under this name can be allowed.
     pub value: Option<String>,
-    /// The receiver may take the name as the start of a longer one, as option parsers do.
+    /// Whether the receiver may take the name as the start of a longer one, as option parsers do.
     pub may_be_abbreviated: bool,
 }
 
 impl SentField {
-    /// A field whose name is read whole.
+    /// A field whose name the receiver does not treat as an abbreviation.
     pub fn new(input: &str, name: &str, value: Option<&str>) -> Self {
         let (input, name) = (input.to_owned(), name.to_owned());
         Self { input, name, value: value.map(str::to_owned), may_be_abbreviated: false }
@@ -55,14 +56,7 @@ impl Pins {
         let mut pins = Vec::<Pin>::new();
         for loadout in loadouts {
             let arguments = loadout.pins_of(action);
-            let mut entries: Vec<_> =
-                loadout.pin.iter().filter(|(entry, _)| entry.matches(action.id())).collect();
-            entries.sort_by_key(|(entry, _)| match entry {
-                Selector::Action(_) => 2,
-                Selector::Pattern(_) => 1,
-                _ => 0,
-            });
-            for (entry, values) in entries {
+            for (entry, values) in loadout.pin_entries_for(action) {
                 for (name, value) in values {
                     pins.retain(|pin| pin.name != *name);
                     pins.push(Pin {
@@ -88,7 +82,7 @@ impl Pins {
         self.0.iter().any(|pin| pin.is_argument && pin.name == name)
     }
 
-    /// Adds the pinned arguments to `input`, unless it gives a pinned name another value.
+    /// Adds the pinned arguments to `input`. It is an error if `input` gives a pinned name another value.
     pub fn apply(&self, input: &mut Input) -> Result<()> {
         for pin in self.0.iter().filter(|pin| pin.is_argument) {
             match input.get(&pin.name) {
@@ -124,7 +118,7 @@ impl Pins {
         }
     }
 
-    /// The same for a value that is sent under `name` somewhere inside a structure.
+    /// Like [`Self::check_within`], for a value that is itself sent under `name` somewhere inside a structure.
     pub fn check_nested(&self, input: &str, name: &str, value: &Value) -> Result<()> {
         match contradicted(self.0.iter().filter(|pin| pin.holds_at_any_depth), name, value) {
             Some(pin) => Err(refusal(input, &pin.name)),
@@ -177,12 +171,13 @@ fn contradicted<'a>(mut pins: impl Iterator<Item = &'a Pin>, name: &str, value: 
 fn refusal(input: &str, pinned: &str) -> Error {
     let [input, pinned] =
         [input, pinned].map(|name| name[..name.floor_char_boundary(100)].escape_debug().to_string());
-    let (message, hint) = match input == pinned {
-        true => (format!("the argument `{input}` is fixed by the loadout"), "leave it out".to_owned()),
-        false => (
+    let (message, hint) = if input == pinned {
+        (format!("the argument `{input}` is fixed by the loadout"), "leave it out".to_owned())
+    } else {
+        (
             format!("the argument `{input}` would set `{pinned}`, which is fixed by the loadout"),
             format!("leave out whatever sets `{pinned}`"),
-        ),
+        )
     };
     Error::new(ErrorCode::InvalidInput, message).with_hint(hint)
 }

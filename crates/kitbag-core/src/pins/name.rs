@@ -1,4 +1,4 @@
-//! Names as a lenient receiver reads them.
+//! Compares names as loosely as a server or a program might, so that another spelling cannot get round a pin.
 
 /// A name without what servers and programs overlook: case, `_`, `-` and spaces. Brackets and dots divide
 /// it into steps, so `Filter[repo_owner]` is `filter` and then `repoowner`.
@@ -7,14 +7,14 @@ pub(super) struct LooseName {
     steps: Vec<String>,
 }
 
-/// How one name stands to a pinned one.
+/// How a name relates to a pinned name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Overlap {
-    /// It names something else.
+    /// The two name different things.
     None,
-    /// It names the same thing, so the values can be compared.
+    /// The two name the same thing, so their values can be compared.
     Same,
-    /// It names a part of it, as `owner[$ne]` does, so no value is safe.
+    /// The name refers to a part of the pinned value, as `owner[$ne]` does, so no value is safe.
     Part,
 }
 
@@ -45,7 +45,7 @@ impl LooseName {
         self.steps.len() < pinned.steps.len() && pinned.steps.starts_with(&self.steps)
     }
 
-    /// Whether an option parser could take it as short for `pinned`.
+    /// Whether an option parser could take this name as short for `pinned`.
     pub(super) fn abbreviates(&self, pinned: &Self) -> bool {
         pinned.steps.concat().starts_with(&self.steps.concat())
     }

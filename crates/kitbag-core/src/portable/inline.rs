@@ -49,7 +49,7 @@ const NOTES: &[&str] = &[
 /// What must be in a schema only once, and so is left out of copies.
 const UNIQUE: &[&str] = &["$anchor", "$dynamicAnchor", "$schema", "$defs", "definitions"];
 
-/// The mended schema, or `None` if it needs nothing.
+/// The schema with up to `budget` bytes of references inlined and its faults repaired, or `None` if nothing changes.
 pub(super) fn mended(schema: &JsonText, budget: usize) -> Option<JsonText> {
     let text = schema.as_str();
     if !text.contains(r#""$ref""#) && !text.contains(r#""array""#) {
@@ -64,7 +64,7 @@ pub(super) fn mended(schema: &JsonText, budget: usize) -> Option<JsonText> {
 struct Walk<'a> {
     pointers: Pointers<'a>,
     budget: usize,
-    /// A nested `$id` changes what references mean, so then they are left alone.
+    /// Whether the schema has a nested `$id`. That changes what references mean, so they are then left alone.
     has_bases: bool,
     /// The references whose targets are being copied.
     open: Vec<String>,

@@ -9,16 +9,19 @@ mod pointer;
 mod refusals;
 mod root;
 
+use serde::{Deserialize, de::IgnoredAny};
+
 pub use self::{names::ListedNames, refusals::ApiRefusal};
 use crate::{JsonText, ObjectWriter};
-use serde::{Deserialize, de::IgnoredAny};
 
 /// Past this depth a schema is left as it is.
 const MAX_DEPTH: usize = 64;
 
-/// A schema with an object root that has `properties`, with `items` for each array, and with references
-/// inlined where they can be. It accepts all that `schema` does, but lists an argument whose name a model's API
-/// would refuse under another, which the gate takes too. A schema that needs none of this is not changed.
+/// Rewrites an input schema into a form that every client accepts.
+///
+/// The result has an object root with `properties`, `items` for each array, and references inlined where they can be.
+/// It accepts every input that `schema` does. An argument whose name a model's API would refuse is listed under
+/// another name, which the gate accepts too. A schema that needs none of this is not changed.
 pub fn portable_schema(schema: &JsonText) -> JsonText {
     let shaped = shaped(schema);
     match names::renamed(schema, &shaped) {
@@ -31,14 +34,18 @@ pub fn portable_schema(schema: &JsonText) -> JsonText {
 /// `schema` with its arguments under the names that [`portable_schema`] lists, and otherwise as it is.
 #[doc(hidden)]
 pub fn with_listed_names(schema: &JsonText) -> JsonText {
-    let inlined = || inline::mended(schema, inline::BUDGET).unwrap_or_else(|| schema.clone());
     names::renamed(schema, schema)
-        .and_then(|_| names::renamed(schema, &inlined()))
+        .and_then(|_| names::renamed(schema, &inlined(schema)))
         .unwrap_or_else(|| schema.clone())
 }
 
+fn inlined(schema: &JsonText) -> JsonText {
+    inline::mended(schema, inline::BUDGET).unwrap_or_else(|| schema.clone())
+}
+
+/// `schema` with its references inlined and an object at its root, but with its arguments' own names.
 fn shaped(schema: &JsonText) -> JsonText {
-    let mended = inline::mended(schema, inline::BUDGET).unwrap_or_else(|| schema.clone());
+    let mended = inlined(schema);
     if has_object_root(&mended) {
         return mended;
     }
@@ -61,6 +68,7 @@ fn has_object_root(schema: &JsonText) -> bool {
             .is_ok_and(|root: Root| root.r#type == "object" && root.reference.is_none())
 }
 
+/// The schema `{}`, which accepts every value.
 fn anything() -> JsonText {
     ObjectWriter::default().finish()
 }

@@ -1,4 +1,4 @@
-//! Names for the arguments whose own a model's API would refuse, such as `page[size]` or `$filter`.
+//! Substitute names for arguments whose own names a model's API would refuse, such as `page[size]` or `$filter`.
 //!
 //! Anthropic's API refuses a whole request for one such name among the top-level `properties` of any tool.
 
@@ -27,12 +27,12 @@ fn is_safe_char(c: char) -> bool {
 #[doc(hidden)]
 #[derive(Debug, Default)]
 pub struct ListedNames {
-    /// The listed name of each, by its own.
+    /// Maps each such argument's own name to its listed name.
     by_own: BTreeMap<String, String>,
 }
 
 impl ListedNames {
-    /// The names depend on which arguments there are, and not on their order.
+    /// Chooses the listed names for `schema`. They depend on which arguments there are, and not on their order.
     pub fn of(schema: &Value) -> Self {
         let whole = Subschemas::of(schema);
         let (safe, others): (BTreeSet<_>, BTreeSet<_>) =
@@ -129,7 +129,8 @@ pub(super) fn renamed(original: &JsonText, shown: &JsonText) -> Option<JsonText>
     (!names.is_empty()).then(|| names.rename(shown.as_raw(), 0))
 }
 
-/// `Sent<` as `Sent_lt`, and `page[size]` as `page_size`. It can be empty or too long.
+/// A readable name of safe characters: `Sent<` gives `Sent_lt`, and `page[size]` gives `page_size`. The result can be
+/// empty or too long.
 fn readable(name: &str) -> String {
     let spelt = [("<=", "<lte"), (">=", "<gte"), ("!=", "<ne"), ("<", "<lt"), (">", "<gt")];
     let name = match spelt.iter().find(|(sign, _)| name.contains(sign)) {

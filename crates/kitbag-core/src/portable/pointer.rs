@@ -2,8 +2,9 @@
 
 use std::collections::HashMap;
 
-use crate::JsonText;
 use serde_json::value::RawValue;
+
+use crate::{JsonText, subschemas::unescaped};
 
 /// Resolves JSON pointers in one schema. Each object on the way is read once, however many go through it.
 pub(super) struct Pointers<'a> {
@@ -26,7 +27,7 @@ impl<'a> Pointers<'a> {
         for step in steps {
             let children =
                 self.children.entry(pointer[..walked].to_owned()).or_insert_with(|| children(value));
-            value = children.get(&step.replace("~1", "/").replace("~0", "~"))?;
+            value = children.get(&unescaped(step))?;
             walked += 1 + step.len();
         }
         Some(value)

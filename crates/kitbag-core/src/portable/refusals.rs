@@ -11,13 +11,15 @@ use super::{names, portable_schema};
 use crate::{Action, JsonType, Limits};
 
 const MAX_TOOL_NAME: usize = 64;
-const ALL: &[&str] = &["Anthropic", "OpenAI", "Gemini"];
+const ANTHROPIC: &str = "Anthropic";
+const OPENAI: &str = "OpenAI";
+const GEMINI: &str = "Gemini";
 
 /// One reason for which some models' APIs refuse an action.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct ApiRefusal {
-    /// The makers whose APIs refuse it.
+    /// The vendors whose APIs refuse the action.
     pub apis: &'static [&'static str],
     /// What they refuse.
     pub reason: String,
@@ -30,34 +32,38 @@ impl fmt::Display for ApiRefusal {
 }
 
 impl Action {
-    /// What a model's API would refuse in its name or its input schema, as they are listed.
+    /// What a model's API would refuse in the action's name or input schema, as they are listed.
     pub fn api_refusals(&self) -> Vec<ApiRefusal> {
         let mut found = Vec::new();
-        let mut refuse = |apis, reason: String| found.push(ApiRefusal { apis, reason });
+        let mut refuse =
+            |apis: &'static [&'static str], reason: String| found.push(ApiRefusal { apis, reason });
         let name = self.exposed_name();
         if !name.chars().all(|c| c.is_ascii_alphanumeric() || matches!(c, '_' | '-')) {
-            refuse(&ALL[..2], "its name has a character other than a letter, a digit, `_` or `-`".to_owned());
+            refuse(
+                &[ANTHROPIC, OPENAI],
+                "its name has a character other than a letter, a digit, `_` or `-`".to_owned(),
+            );
         }
         if name.len() > MAX_TOOL_NAME {
-            refuse(&ALL[1..], format!("its name is longer than {MAX_TOOL_NAME} characters"));
+            refuse(&[OPENAI, GEMINI], format!("its name is longer than {MAX_TOOL_NAME} characters"));
         }
         if !name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_') {
-            refuse(&ALL[2..], "its name does not start with a letter or `_`".to_owned());
+            refuse(&[GEMINI], "its name does not start with a letter or `_`".to_owned());
         }
         let schema = portable_schema(self.input_schema()).to_value(&Limits::default()).unwrap_or_default();
         for keyword in
             ["allOf", "anyOf", "oneOf", "enum", "not"].into_iter().filter(|it| schema.get(it).is_some())
         {
-            let apis = if keyword.ends_with("Of") { &ALL[..2] } else { &ALL[1..2] };
+            let apis: &[&str] = if keyword.ends_with("Of") { &[ANTHROPIC, OPENAI] } else { &[OPENAI] };
             refuse(apis, format!("its schema has `{keyword}` at the top"));
         }
         let mut arguments = schema["properties"].as_object().into_iter().flat_map(|all| all.keys());
         if arguments.any(|name| !names::is_safe(name)) {
-            refuse(&ALL[..1], "the name of an argument is not within `[A-Za-z0-9_.-]{1,64}`".to_owned());
+            refuse(&[ANTHROPIC], "the name of an argument is not within `[A-Za-z0-9_.-]{1,64}`".to_owned());
         }
         if let Some(keyword) = malformed(&schema) {
             refuse(
-                &ALL[..2],
+                &[ANTHROPIC, OPENAI],
                 format!("its schema has a `{keyword}` that is not valid in JSON Schema 2020-12"),
             );
         }
@@ -65,7 +71,7 @@ impl Action {
     }
 }
 
-/// A keyword, at any depth, in one of the wrong forms that servers and older drafts have.
+/// Finds a keyword, at any depth, whose value has one of the invalid forms that some servers and older drafts use.
 fn malformed(schema: &Value) -> Option<&str> {
     let is_type = |name: &Value| JsonType::ALL.iter().any(|kind| name == kind.as_str());
     schema.as_object()?.iter().find_map(|(keyword, value)| {

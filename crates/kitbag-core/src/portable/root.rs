@@ -1,4 +1,5 @@
-//! Turns a root of alternatives, parts or a reference into one object that accepts at least as much.
+//! Flattens a schema whose root is an `anyOf`, `oneOf`, `allOf` or `$ref` into one object schema that accepts at
+//! least as much.
 
 use std::collections::HashSet;
 
@@ -10,7 +11,7 @@ use super::{MAX_DEPTH, anything, pointer::Pointers};
 
 /// The most bytes that are read through references, which can share their targets.
 const BUDGET: usize = 1 << 20;
-/// What the new root replaces, or what would mean something else beside it.
+/// The keywords that the new root replaces, or that would change their meaning beside it.
 const REPLACED: &[&str] =
     &["type", "properties", "required", "anyOf", "oneOf", "allOf", "$ref", "unevaluatedProperties"];
 
@@ -28,12 +29,12 @@ pub(super) fn flattened(schema: &JsonText) -> JsonText {
 struct Shape {
     properties: IndexMap<String, JsonText>,
     required: IndexSet<String>,
-    /// It has no members but `properties`.
+    /// Whether no members beyond `properties` are allowed.
     is_closed: bool,
 }
 
 impl Shape {
-    /// Both hold, so either's schema for a property is wide enough.
+    /// Combines two shapes that both apply. For a property that both describe, either schema accepts every valid value.
     fn and(&mut self, other: Self) {
         for (name, schema) in other.properties {
             self.properties.entry(name).or_insert(schema);

@@ -7,8 +7,8 @@ use crate::Visible;
 
 const INSTRUCTION_BYTES: usize = 8 << 10;
 
-/// The advice of the server whose visible actions these are. It names them, so it is passed on only if all that the
-/// server has are listed.
+/// The instructions of the server that `actions` belong to. They may mention any of its actions, so they are passed
+/// on only if all of those are listed directly.
 pub(super) fn of_server(actions: &[Visible]) -> Option<Section> {
     let tool = &actions.first()?.tool;
     let capture = tool.capture().filter(|capture| {
@@ -23,7 +23,8 @@ pub(super) fn of_server(actions: &[Visible]) -> Option<Section> {
     Some(Section::new(format!("The `{}` server{prefix} says", tool.id()), text))
 }
 
-/// A name that is also an ordinary word, such as `search`, is replaced only where it is quoted, called, or called a tool.
+/// Replaces the server's names for its actions with the listed ones. A name that is also an ordinary word, such as
+/// `search`, is replaced only where it is quoted, or followed by `(` or by "tool".
 fn renamed(text: &str, listed: &HashMap<&str, &str>) -> String {
     let is_in_name = |c: char| c.is_alphanumeric() || "_-./".contains(c);
     let (mut out, mut rest) = (String::with_capacity(text.len()), text);

@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 /// Claude Code reads this many characters of a server's instructions. Counting bytes is on the safe side of that.
-const READ_BY_ALL: usize = 2048;
+const BYTES_READ_BY_ALL: usize = 2048;
 /// A colon and three line breaks.
 const PUNCTUATION: usize = ":\n\n\n".len();
 
@@ -22,12 +22,12 @@ impl Section {
     }
 }
 
-/// `own` and then the sections. If that is more than every agent reads, each section's start comes first, and the
-/// rest of each follows for the agents that read on.
+/// Joins Kitbag's `own` text and the sections. If the whole is longer than every agent reads, the start of each
+/// section comes first, and the remainders follow for the agents that read on.
 pub(super) fn join(own: String, sections: &[Section]) -> String {
     let mut by_size: Vec<_> = sections.iter().enumerate().collect();
     by_size.sort_by_key(|(_, section)| section.frame_bytes() + section.text.len());
-    let (mut room, mut starts) = (READ_BY_ALL.saturating_sub(own.len()), vec![""; sections.len()]);
+    let (mut room, mut starts) = (BYTES_READ_BY_ALL.saturating_sub(own.len()), vec![""; sections.len()]);
     // What a short section does not need goes to the longer ones.
     for (done, (index, section)) in by_size.into_iter().enumerate() {
         let share = room / (sections.len() - done);
@@ -48,7 +48,7 @@ pub(super) fn join(own: String, sections: &[Section]) -> String {
     text
 }
 
-/// As much as fits, up to the end of a line, a sentence or a word if there is one in its second half.
+/// The first `bytes` of `text`, cut back to the end of a line, a sentence or a word if one lies in the second half.
 fn start_of(text: &str, bytes: usize) -> &str {
     let most = &text[..text.floor_char_boundary(bytes)];
     let end_after =

@@ -1,4 +1,4 @@
-//! The shape that answers have had. It holds names and types, and never a value.
+//! Infers a shape from an actual result. The shape holds names and types, and never a value.
 
 use indexmap::{IndexMap, IndexSet};
 use serde_json::value::RawValue;
@@ -19,7 +19,7 @@ impl ResultShape {
         of(value.as_raw(), 2 * MAX_DEPTH).within(Self::KEPT_BYTES)
     }
 
-    /// The shape that covers both.
+    /// A shape that covers the values of both `self` and `other`.
     #[must_use]
     pub fn merged(self, other: Self) -> Self {
         match (self, other) {
@@ -54,7 +54,7 @@ fn of(value: &RawValue, depth: usize) -> ResultShape {
                     members.iter().map(|(name, it)| (name.clone(), of(it, depth - 1))).collect();
                 return match &shapes[..] {
                     [] => named("object"),
-                    // Records under the names of people or things.
+                    // Three or more objects of one shape are probably a map whose keys are data, such as user names.
                     [(_, first @ ResultShape::Object(_)), _, _, ..]
                         if shapes.iter().all(|(_, it)| it == first) =>
                     {

@@ -25,7 +25,7 @@ const LABELS: [&str; 9] = ["id", "number", "name", "login", "title", "key", "typ
 pub enum ResultShape {
     /// A type in words, such as `string`, `number|null` or `any`.
     Named(String),
-    /// An array of these.
+    /// An array whose items have this shape.
     List(Box<Self>),
     /// An object. The name of a member that can be `null` or absent may end in `?`.
     Object(Vec<(String, Self)>),
@@ -35,15 +35,15 @@ pub enum ResultShape {
 pub enum ShapeLevel<T> {
     /// A type in words.
     Named(String),
-    /// An array of this.
+    /// An array whose items have this type.
     List(T),
     /// An object with these members.
     Object(Vec<(String, T)>),
-    /// An object whose keys are data, and whose values are this.
+    /// An object whose keys are data, and whose values have this type.
     Map(T),
 }
 
-/// A type with its lists taken off.
+/// A type inside `lists` levels of array. It has no `members` unless it is an object.
 struct Peeled<T> {
     lists: usize,
     name: String,
@@ -67,7 +67,7 @@ impl<T> Peeled<T> {
         Self { lists: 1, name: "any".to_owned(), members: Vec::new() }
     }
 
-    /// Its shape, with as many members as `room` has bytes for. Those are taken from `room`.
+    /// Builds the shape with as many members as fit in `room` bytes, and subtracts what they use from `room`.
     fn shape(
         self,
         room: &mut usize,
@@ -75,14 +75,16 @@ impl<T> Peeled<T> {
         expand: &mut impl FnMut(T) -> ShapeLevel<T>,
     ) -> ResultShape {
         let Self { lists, name, members } = self;
-        let inner = match members.is_empty() || *room < LEAST_BYTES || depth == MAX_DEPTH {
-            true => ResultShape::Named(name),
-            false => ResultShape::Object(Self::fit(members, room, depth, expand)),
+        let inner = if members.is_empty() || *room < LEAST_BYTES || depth == MAX_DEPTH {
+            ResultShape::Named(name)
+        } else {
+            ResultShape::Object(Self::fit(members, room, depth, expand))
         };
         (0..lists).fold(inner, |item, _| ResultShape::List(Box::new(item)))
     }
 
-    /// An object's own members come first. What they leave is shared among the objects within them.
+    /// Fits an object's members into `room`. Its own members come first, and the bytes left are shared among nested
+    /// objects.
     fn fit(
         members: Vec<(String, T)>,
         room: &mut usize,
@@ -116,10 +118,11 @@ impl<T> Peeled<T> {
 }
 
 impl ResultShape {
-    /// About the most bytes of a shape that is kept.
+    /// The approximate size limit, in bytes, of a shape that is stored.
     pub const KEPT_BYTES: usize = 2_000;
 
-    /// The shape of any description of a type, which may be endless, in about `bytes` of text.
+    /// Builds a shape of about `bytes` of text from any description of a type, which may be recursive. `expand` gives
+    /// one level of the description at a time.
     pub fn unfold<T>(root: T, mut bytes: usize, mut expand: impl FnMut(T) -> ShapeLevel<T>) -> Self {
         Peeled::of(root, &mut expand).shape(&mut bytes, 0, &mut expand)
     }
@@ -136,7 +139,7 @@ impl ResultShape {
         })
     }
 
-    /// Its shape as structured content, where what is not an object travels under `result`.
+    /// The shape of the same result as MCP's structured content, which wraps anything but an object in a `result` member.
     #[must_use]
     pub fn as_structured_content(self) -> Self {
         match &self {
@@ -146,12 +149,12 @@ impl ResultShape {
         }
     }
 
-    /// Whether it tells nothing that a script could use.
+    /// Whether the shape tells nothing that a script could use.
     pub fn is_vague(&self) -> bool {
         matches!(self, Self::Named(name) if name.contains("any") || name.contains("object"))
     }
 
-    /// The form in which it is stored: JSON of the same shape, with the names of types for values.
+    /// The stored form: JSON of the same shape, with the names of types for values.
     pub fn to_json(&self) -> JsonText {
         JsonText::trusted(serde_json::to_string(self).unwrap_or_default())
     }

@@ -4,17 +4,19 @@ use std::collections::HashSet;
 
 use serde_json::{Map, Value};
 
-use super::outline::{Detail, outline, shortened, target_of};
+use super::outline::{Detail, outline, shortened};
 use crate::{
     Action, Effect, Error, ErrorCode, JsonText, Limits, ListedNames, ObjectWriter, Result, Subschemas, View,
-    portable_schema, suggest,
+    portable_schema,
+    subschemas::{target_of, unescaped},
+    suggest,
 };
 
 /// The most bytes of definitions that come along with a part which refers to them.
 const DEFINITIONS_BYTES: usize = 4 << 10;
-/// The most bytes of the part that an input broke.
+/// The most bytes that an error quotes of the part of a schema that an input violated.
 const BROKEN_PART_BYTES: usize = 800;
-/// The most bytes of the steps that a wrong pointer is offered.
+/// The most bytes of the list of valid steps in the hint for a wrong pointer.
 const STEPS_BYTES: usize = 600;
 
 impl View {
@@ -50,7 +52,8 @@ impl View {
 impl Action {
     /// What the schema asks of the value at `pointer` in an input, in a few hundred bytes, for an error to quote.
     ///
-    /// It comes with the place under its listed name. There is none if the schema does not describe the place.
+    /// The first value is the path, with the argument under its listed name. The result is `None` if the schema does
+    /// not describe that path.
     #[doc(hidden)]
     pub fn schema_for(&self, pointer: &str, with_descriptions: bool) -> Option<(String, JsonText)> {
         let limits = Limits::default();
@@ -76,16 +79,12 @@ impl Action {
     }
 }
 
-/// Models also write a pointer as a reference, or without its first slash.
+/// The steps of a JSON pointer. A leading `#` and a missing first slash are tolerated, since models write both.
 fn steps(pointer: &str) -> impl Iterator<Item = String> {
     pointer.trim().trim_start_matches('#').split('/').filter(|step| !step.is_empty()).map(unescaped)
 }
 
-fn unescaped(step: &str) -> String {
-    step.replace("~1", "/").replace("~0", "~")
-}
-
-/// A member of `part` itself or, since an outline shows them as one, of what it refers to or combines.
+/// Looks `step` up in `part`, and in the schemas that it refers to or combines, since an outline shows all of those as one.
 fn keyword_in<'a>(root: &'a Value, part: &'a Value, step: &str) -> Option<&'a Value> {
     match part {
         Value::Array(items) => items.get(step.parse::<usize>().ok()?),
@@ -111,9 +110,10 @@ fn no_such_step(action: &Action, root: &Value, part: &Value, step: &str) -> Erro
     let members = schemas.properties().map(|(name, _)| name);
     let own = part.as_object().into_iter().flat_map(Map::keys);
     let known: Vec<_> = members.chain(own).map(String::as_str).collect();
-    let otherwise = match known.is_empty() {
-        true => "end the pointer before that step".to_owned(),
-        false => format!("the steps there are {}", shortened(&known.join(", "), STEPS_BYTES)),
+    let otherwise = if known.is_empty() {
+        "end the pointer before that step".to_owned()
+    } else {
+        format!("the steps there are {}", shortened(&known.join(", "), STEPS_BYTES))
     };
     let step = shortened(step, 100);
     Error::new(
@@ -126,7 +126,7 @@ fn no_such_step(action: &Action, root: &Value, part: &Value, step: &str) -> Erro
 /// `part` with the definitions that it refers to, the nearest first, and whether all of them had room.
 fn with_definitions(root: &Value, part: &Value) -> (Value, bool) {
     let mut shown = part.clone();
-    // A part that is a reference is asked for to see its target.
+    // Whoever asks for a part that is a reference wants to see its target, so inline that.
     if let (Some(Value::Object(target)), Some(own)) = (target_of(root, part), shown.as_object_mut()) {
         own.retain(|keyword, _| keyword != "$ref");
         for (keyword, value) in target {

@@ -14,9 +14,9 @@ const TOOL_BYTES: usize = 640;
 /// No HTML tag that formats prose has a longer name.
 const TAG_BYTES: usize = 10;
 
-/// What an action says of itself, taken apart.
+/// An action's name, description and path, split into the fields that are indexed.
 pub(super) struct Texts {
-    /// In lower case.
+    /// The words of the action's name, in lower case.
     pub(super) name_words: Vec<String>,
     /// The description without markup, and without what an import added to it.
     pub(super) description: String,
@@ -30,9 +30,9 @@ pub(super) struct Texts {
 #[derive(Default)]
 pub(super) struct Path {
     pub(super) words: Vec<String>,
-    /// Those of the last fixed segment, which names what the request is about.
+    /// The words of the last fixed segment, which names what the request is about.
     pub(super) last_words: Vec<String>,
-    /// Whether an input ends it, as in `/users/{id}`.
+    /// Whether the path ends in a placeholder, as in `/users/{id}`.
     pub(super) ends_in_input: bool,
 }
 
@@ -44,7 +44,7 @@ impl Texts {
         let (mut description, mut tags, mut path) = (whole, "", Path::default());
         if let Some(Target::Http(http)) = &entry.action.definition().target {
             (description, tags) = whole.rsplit_once("Tags: ").unwrap_or((whole, ""));
-            // An operation without a description was given its method and path for one.
+            // The importer gives an operation without a description its method and path as one. Strip those.
             if let Some(rest) = description.strip_prefix(&format!("{} /", http.method)) {
                 description = rest.split_once(' ').map_or("", |(_, rest)| rest);
             }
@@ -99,7 +99,7 @@ fn first_sentence(text: &str) -> &str {
     line.split(". ").next().unwrap_or(line)
 }
 
-/// Whether a sentence or a bracket opens with the word. "Lists deprecated versions" does not count.
+/// Whether a sentence or a bracket opens with the word "deprecated". "Lists deprecated versions" does not count.
 fn says_deprecated(description: &str) -> bool {
     let text = description.to_ascii_lowercase();
     text.match_indices("deprecated").any(|(at, _)| {

@@ -10,9 +10,9 @@ use super::{
 };
 use crate::Visible;
 
-/// How soon a repeated term stops adding to the score.
+/// BM25's `k1`: how soon a repeated term stops adding to the score.
 const K1: f32 = 1.2;
-/// How much a long field is held against its terms.
+/// BM25's `b`: how much the length of a field lowers the score of its terms.
 const B: f32 = 0.5;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -36,14 +36,15 @@ const FIELDS: [(Field, f32); 7] = [
     (Field::ParameterDetails, 0.5),
 ];
 
-/// The short texts that say what an action is: its name, its first sentence, and the subject of its path.
+/// The number of an action's titles, which are the short texts that say what it is: its name, its first sentence, and
+/// the subject of its path.
 pub(super) const TITLES: usize = 3;
 
 /// For each term, the documents that have it and what it adds to their score. A search is then a sum.
 #[derive(Debug)]
 pub(crate) struct Index {
     pub(super) vocabulary: Vocabulary,
-    /// By term.
+    /// Indexed by [`Term`].
     pub(super) terms: Vec<TermEntry>,
     /// One for each action, in the view's order, and then one for each example query.
     pub(super) documents: Vec<Document>,
@@ -55,11 +56,11 @@ pub(crate) struct Index {
 #[derive(Clone, Debug, Default)]
 pub(super) struct TermEntry {
     pub(super) postings: Vec<Posting>,
-    /// Its inverse document frequency.
+    /// The term's inverse document frequency.
     pub(super) rarity: f32,
-    /// Whether some name, path or tag has it.
+    /// Whether the term occurs in some name, path or tag.
     pub(super) is_in_a_name: bool,
-    /// The share of its documents that have it from their tool. Near 1, the term stands for a tool.
+    /// The share of the term's documents in which it comes from the tool's text. Near 1, the term stands for a tool.
     pub(super) tool_share: f32,
 }
 
@@ -69,7 +70,7 @@ pub(super) struct Posting {
     pub(super) score: f32,
     /// What share of each of the [`TITLES`] the term is.
     pub(super) title_shares: [f32; TITLES],
-    /// Whether it is anywhere but in the details or the parameters.
+    /// Whether the term occurs outside the details or the parameters.
     pub(super) is_prominent: bool,
     pub(super) is_from_tool: bool,
 }
@@ -184,7 +185,7 @@ impl Draft {
     }
 }
 
-/// The distinct terms that say what a title is about, which its verb, `id` and a version such as `v1` do not.
+/// The distinct terms that say what a title is about. Plain verbs, `id`, `api` and versions such as `v1` are left out.
 fn title(words: &[String], learner: &mut Learner) -> Vec<Term> {
     let is_version = |word: &str| word.strip_prefix('v').is_some_and(|it| it.starts_with(char::is_numeric));
     let is_filler = |word: &str| word == "id" || word == "api" || is_version(word);
@@ -197,7 +198,8 @@ fn title(words: &[String], learner: &mut Learner) -> Vec<Term> {
 
 /// The postings of each of `count` terms, with their BM25F scores.
 fn weigh(drafts: &[Draft], count: usize) -> Vec<TermEntry> {
-    // Most kinds of action have no path, and many no details. Those do not make the others' look long.
+    // Empty fields are left out of the mean. Most actions have no path and many no details, which would otherwise
+    // make those fields look long wherever they exist.
     let mean_lengths = FIELDS.map(|(field, _)| {
         let lengths = || drafts.iter().map(|it| it.fields[field as usize].len()).filter(|length| *length > 0);
         lengths().sum::<usize>() as f32 / lengths().count().max(1) as f32

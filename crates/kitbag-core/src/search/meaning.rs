@@ -1,4 +1,5 @@
-//! Search by meaning, short of the model: what is embedded, and how nearness joins the lexical score.
+//! The parts of search by meaning that need no model: which texts are embedded, and how their similarity to a query
+//! ("nearness") is combined with the lexical score.
 
 use super::{
     fields::{Parameters, Texts},
@@ -8,15 +9,16 @@ use crate::{Digest, Target, Visible};
 
 /// Past this a text is mostly detail, and costs more to embed than it adds.
 const MAX_TEXT_BYTES: usize = 640;
-/// The same for an operation of an API, whose description soon turns to scopes and limits.
+/// The limit for an operation of an API, whose description soon turns to scopes and limits.
 const MAX_OPERATION_BYTES: usize = 320;
-/// The whole action, its first sentence, and its name.
+/// The weights of the whole action, its first sentence, and its name.
 const ACTION_WEIGHTS: [f32; 3] = [1.0, 0.7, 0.4];
-/// Any two queries are worded alike, and so are nearer than a query and a description that mean as much the same.
+/// Scales down the nearness of example queries. Queries are worded alike, so two of them are nearer to each other
+/// than a query is to a description with the same meaning.
 const EXAMPLE_SCALE: f32 = 0.8;
 /// The lexical score's share of the whole.
 const LEXICAL_SHARE: f32 = 0.25;
-/// What is added to that for a query of a few words, each of which was chosen.
+/// Added to the lexical share for a short query, in which every word was chosen deliberately.
 const FOCUSED_SHARE: f32 = 0.2;
 /// Makes a word or two in common count for little beside a full match.
 const LEXICAL_POWER: f32 = 1.5;
@@ -34,7 +36,7 @@ pub struct Passages {
 }
 
 impl Passages {
-    /// Those of an action, as its view shows it.
+    /// The passages of an action, as its view shows it.
     pub fn of_action(entry: &Visible) -> Self {
         let (name, texts) = (terms::spaced(entry.action.id().name(), |_| true), Texts::of(entry));
         let description = &texts.description;
@@ -50,8 +52,8 @@ impl Passages {
         Self::new([whole, summary, name].into_iter().zip(ACTION_WEIGHTS))
     }
 
-    /// Those of an action, and then those of each of its example queries. The action is as near to a query as the
-    /// nearest of them.
+    /// The passages of an action, and then those of each of its example queries. The action is as near to a query as
+    /// the nearest of them.
     #[doc(hidden)]
     pub fn of_action_and_examples(entry: &Visible) -> impl Iterator<Item = Self> {
         let examples = entry.action.definition().example_queries.iter();
@@ -59,7 +61,7 @@ impl Passages {
             .chain(examples.map(|example| Self { is_example: true, ..Self::of_query(example) }))
     }
 
-    /// Those of a query: itself, and its words without the ones that say nothing of a capability.
+    /// The passages of a query: its whole text, and the same without stop words.
     #[doc(hidden)]
     pub fn of_query(query: &str) -> Self {
         let keywords = terms::spaced(cut(query), |word| !terms::is_stop_word(&word.to_lowercase()));
@@ -83,14 +85,14 @@ impl Passages {
         self.weighted.iter().map(|(text, _)| text.as_str())
     }
 
-    /// Names the blend: under one model, the same digest means the same vector.
+    /// A cache key for the blended vector: under one model, the same digest means the same vector.
     pub fn digest(&self) -> Digest {
         let texts = self.weighted.iter().map(|(text, weight)| format!("{weight} {text}"));
         Digest::of(texts.chain(self.is_example.then(|| format!("example {EXAMPLE_SCALE}"))))
     }
 
-    /// One vector from those of the [texts](Self::texts). There is none unless each text has one, of finite
-    /// numbers and as long as the others.
+    /// Blends the embeddings of the [texts](Self::texts) into one vector. It is `None` unless there is one embedding
+    /// for each text, and all have the same length and only finite numbers.
     pub fn blend(&self, vectors: &[Vec<f32>]) -> Option<Vec<f32>> {
         let width = vectors.first()?.len();
         if width == 0
@@ -115,7 +117,7 @@ fn cut(text: &str) -> &str {
     &text[..text.floor_char_boundary(MAX_TEXT_BYTES)]
 }
 
-/// Scales both kinds of score to the best of this search, and adds them in `scores`.
+/// Normalizes the lexical `scores` and `nearness` to the best of this search, and writes their weighted sum to `scores`.
 pub(super) fn fuse(scores: &mut [f32], nearness: &[f32], focus: f32) {
     let best = scores.iter().copied().fold(f32::EPSILON, f32::max);
     let least = nearness.iter().copied().fold(f32::MAX, f32::min) - 1e-6;

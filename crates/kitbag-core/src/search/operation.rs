@@ -1,6 +1,6 @@
 //! What an action does to its subject, which is what tells apart the actions on one subject.
 //!
-//! It is read from what a catalog stores anyway, so an action that was imported long ago has it too.
+//! The operation is derived from the action's name, description and target, so the catalog stores nothing extra for it.
 
 use super::{
     fields::{Path, Texts},
@@ -33,9 +33,9 @@ pub(super) enum Operation {
     Create,
     Update,
     Delete,
-    /// It is known to be none of those, as `POST /jobs/{id}/retry` is.
+    /// The action is known to be none of the above, as `POST /jobs/{id}/retry` is.
     Other,
-    /// Nothing says which it is.
+    /// Nothing says which operation the action is.
     Unknown,
 }
 
@@ -45,7 +45,7 @@ impl Operation {
         VERBS.iter().find(|(_, verbs)| verbs.contains(&word)).map(|(operation, _)| *operation)
     }
 
-    /// The same for a word that may be in the third person, as in "Creates a file".
+    /// Like [`Self::of_verb`], for a word that may be in the third person, as in "Creates a file".
     pub(super) fn of_inflected(word: &str) -> Option<Self> {
         ["", "s", "es"].iter().find_map(|ending| Self::of_verb(word.strip_suffix(ending)?))
     }
@@ -80,7 +80,8 @@ impl Operation {
         }
     }
 
-    /// `said` is what the name or the description calls it. Many APIs use POST for everything.
+    /// The operation of an HTTP request. `said` is the one that the action's name or description suggests, which
+    /// matters since many APIs use POST for everything.
     fn of_request(method: HttpMethod, path: &Path, said: Option<Self>, says_many: bool) -> Self {
         let is_collection = !path.ends_in_input && path.last_words.last().is_some_and(|it| is_plural(it));
         match (method, said) {

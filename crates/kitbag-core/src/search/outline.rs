@@ -6,7 +6,7 @@ use std::collections::HashSet;
 
 use serde_json::{Map, Value, json};
 
-use crate::JsonText;
+use crate::{JsonText, subschemas::target_of};
 
 /// How deep an outline goes, in objects, arrays and alternatives.
 const MAX_DEPTH: usize = 8;
@@ -48,11 +48,12 @@ pub(super) struct Detail {
     pub(super) optional_notes: usize,
     /// How many optional objects, one within the other, show their members.
     pub(super) optional_depth: usize,
-    /// An optional object whose outline is longer does not show them, so that it leaves room for the others.
+    /// The most bytes of an optional object's outline. A longer one leaves out its members, so that it leaves room
+    /// for the others.
     pub(super) optional_bytes: usize,
-    /// The optional members of one object.
+    /// The most optional members that one object shows.
     pub(super) optional_members: usize,
-    /// The values of one `enum`, or the alternatives of one `anyOf`.
+    /// The most values of one `enum`, or alternatives of one `anyOf`, that are shown.
     pub(super) choices: usize,
 }
 
@@ -92,13 +93,8 @@ pub(super) fn outline(root: &Value, part: &Value, detail: Detail, max_bytes: usi
     Some(JsonText::from_value(&outline.into())).filter(|text| text.as_str().len() <= max_bytes)
 }
 
-/// What a local `$ref` in `schema` points to.
-pub(super) fn target_of<'a>(root: &'a Value, schema: &Value) -> Option<&'a Value> {
-    let pointer = schema["$ref"].as_str()?.strip_prefix('#')?;
-    root.pointer(&percent_encoding::percent_decode_str(pointer).decode_utf8_lossy())
-}
-
-/// `text` in `bytes` and an ellipsis, cut after a sentence or else a word.
+/// `text`, or if it is longer than `bytes`, its start and an ellipsis. The cut is made after a sentence or a word if
+/// possible.
 pub(super) fn shortened(text: &str, bytes: usize) -> String {
     if text.len() <= bytes {
         return text.to_owned();
@@ -111,7 +107,7 @@ pub(super) fn shortened(text: &str, bytes: usize) -> String {
 struct Outliner<'a> {
     root: &'a Value,
     detail: Detail,
-    /// References can multiply without end, so each schema and name that is visited takes from this.
+    /// The remaining budget of work. References can expand without end, so each schema and name that is visited uses some.
     work: usize,
 }
 
@@ -162,7 +158,7 @@ impl<'a> Outliner<'a> {
         self.spend(2)?;
         let (parts, mut outline) = (Parts::of(self.root, schema), Map::new());
         let types = match parts.get("type").and_then(Value::as_array).map(Vec::as_slice) {
-            // Leaving a member out does as well as `null`.
+            // An optional member need not show `null` as a type, since leaving it out has the same effect.
             Some([null, only] | [only, null]) if null == "null" && !place.is_required => Some(only),
             _ => parts.get("type"),
         };
@@ -199,7 +195,7 @@ impl<'a> Outliner<'a> {
         Some(outline)
     }
 
-    /// A part of an `enum` would deny the other values, so it is given as `examples`.
+    /// Writes `values` as an `enum`, or as `examples` if not all fit, since a partial `enum` would rule out valid values.
     fn choices(&self, values: impl ExactSizeIterator<Item = &'a Value>, outline: &mut Map<String, Value>) {
         let count = values.len();
         let mut shown: Vec<_> = values.take(self.detail.choices).filter_map(short).collect();
@@ -240,7 +236,7 @@ impl<'a> Outliner<'a> {
         Some(())
     }
 
-    /// An optional member with its own members if they have room, if need be without their descriptions.
+    /// Outlines an optional member. Its own members are shown if they fit, if need be without their descriptions.
     fn optional(&mut self, schema: &'a Value, place: Place) -> Option<Map<String, Value>> {
         let room = self.detail.optional_bytes;
         let plain = Detail { optional_notes: 0, optional_depth: place.optional_steps, ..self.detail };
@@ -281,13 +277,15 @@ impl<'a> Outliner<'a> {
                 distinct.push(alternative);
             }
         }
-        // This one stands for those that are left out.
+        // An empty schema stands for the alternatives that are left out.
         distinct.extend((all.len() > most).then(Map::new));
         match distinct.as_mut_slice() {
             [] => {}
-            [only] => std::mem::take(only).into_iter().for_each(|(keyword, value)| {
-                outline.entry(keyword).or_insert(value);
-            }),
+            [only] => {
+                for (keyword, value) in std::mem::take(only) {
+                    outline.entry(keyword).or_insert(value);
+                }
+            }
             several => drop(outline.insert("anyOf".to_owned(), json!(several))),
         }
         Some(())

@@ -10,17 +10,17 @@ use crate::ToolId;
 const FOCUSED_TERMS: f32 = 3.0;
 
 const QUESTIONS: &[&str] = &["who", "what", "which", "when", "where", "how"];
-/// What follows a verb and opens its object.
+/// Words that follow a verb and open its object.
 const DETERMINERS: &[&str] = &["a", "an", "the", "my", "this", "one", "our", "some", "someone", "me"];
-/// What belongs to the verb before it, as in "look up".
+/// Words that belong to the verb before them, as in "look up".
 const PARTICLES: &[&str] = &["up", "back", "down", "off"];
-/// What ends the object of a verb. `s` is what is left of a possessive.
+/// Words that end the object of a verb. `s` is what is left of a possessive.
 const OBJECT_ENDS: &[&str] = &[
     "of", "in", "on", "to", "for", "from", "by", "with", "into", "at", "as", "that", "which", "and", "or",
     "about", "s", "am", "is", "are", "was", "were", "do", "does", "did", "has", "have",
 ];
 
-/// What to search for, and where. Any text converts to one.
+/// What to search for, and where. Any string converts into a query.
 #[derive(Clone, Copy, Debug)]
 pub struct SearchQuery<'a> {
     pub(crate) text: &'a str,
@@ -64,7 +64,7 @@ pub(super) enum Intent {
     GetMany,
     /// "recent orders"
     Things,
-    /// "disk usage", and whatever else has no verb that can be told
+    /// "disk usage", and any other query without a recognizable verb
     Thing,
     Create,
     Update,
@@ -74,7 +74,7 @@ pub(super) enum Intent {
 }
 
 impl Intent {
-    /// How well an action of this kind serves it, from 0 to 1.
+    /// How well an action of this kind serves the intent, from 0 to 1.
     pub(super) fn fit(self, operation: Operation) -> f32 {
         let [list, get, create, update, delete, other] = match self {
             Self::List => [1.0, 0.3, 0.0, 0.0, 0.0, 0.0],
@@ -99,7 +99,7 @@ impl Intent {
         }
     }
 
-    /// The kind of action that it asks for, if it says.
+    /// The kind of action that the intent asks for, if it implies one.
     pub(super) fn operation(self) -> Option<Operation> {
         match self {
             Self::List | Self::Find | Self::GetMany | Self::Things => Some(Operation::List),
@@ -145,12 +145,12 @@ fn names_many(words: &[String]) -> bool {
 
 /// A query, or an example of one, taken apart.
 pub(super) struct ParsedQuery {
-    /// In lower case, with the stop words.
+    /// The words in lower case, stop words included.
     pub(super) words: Vec<String>,
     pub(super) intent: Intent,
-    /// Whether it speaks of the user who is logged in.
+    /// Whether the query speaks of the user who is logged in.
     pub(super) is_about_caller: bool,
-    /// Whether it asks who that is.
+    /// Whether the query asks who that user is.
     pub(super) asks_for_caller: bool,
 }
 
@@ -182,7 +182,7 @@ pub(super) fn names_the_caller(words: &[String]) -> bool {
 
 /// How far a query of this many terms can be taken to name one capability, from 0 to 1.
 ///
-/// The first verb of a long query says little, and it covers short names by chance.
+/// In a long query the first verb says little, and the words match short names by chance.
 pub(super) fn focus(terms: usize) -> f32 {
     (FOCUSED_TERMS / terms.max(1) as f32).min(1.0).powi(2)
 }

@@ -1,7 +1,7 @@
 //! From a query to an order of actions.
 //!
-//! BM25F finds the actions on the right subject. Among such near twins the gains below decide. Each is an exponent:
-//! a gain of 0.7 doubles a score.
+//! BM25F finds the actions on the right subject. The gains below then decide among those similar actions. Each is an
+//! exponent: a gain of 0.7 doubles a score.
 
 use std::{collections::HashSet, ops::Range};
 
@@ -13,13 +13,13 @@ use super::{
     terms::{Term, Vocabulary, is_stop_word, term_of},
 };
 
-/// For a kind of action that is what the query's verb asks for.
+/// For an action whose operation is what the query's verb asks for.
 const FIT_GAIN: Gain = Gain { by_words: 0.9, with_meaning: 0.15 };
 /// For an action of a tool that the query names.
 const TOOL_GAIN: Gain = Gain { by_words: 0.7, with_meaning: 0.2 };
 const DEPRECATED_GAIN: Gain = Gain { by_words: -0.7, with_meaning: -0.15 };
-/// For a query that has all of the name, of the first sentence, and of the path's subject. Among many actions about
-/// uploading files, that is what finds the one that is called "Upload file".
+/// For a query that contains the whole of an action's name, first sentence or path subject, respectively. Among many
+/// actions about uploading files, that is what finds the one that is called "Upload file".
 const TITLE_GAINS: [f32; TITLES] = [0.3, 0.3, 0.4];
 /// For an action that has all of the query outside its details and parameters.
 const COVERAGE_GAIN: f32 = 0.5;
@@ -28,14 +28,16 @@ const COVERAGE_GAIN: f32 = 0.5;
 const REPEATS: f32 = 0.7;
 /// The weight of "my", against that of a word.
 const CALLER_WEIGHT: f32 = 0.7;
-/// That of "who am I", which no action about other users answers.
+/// The weight of "who am I", which no action about other users answers.
 const IDENTITY_WEIGHT: f32 = 2.0;
-/// The weight of a part of a word that a name has alone, as `repo` of "repository" and `hook` of "webhook".
+/// The weight of a part of a query's word that some name uses as a whole word, such as `repo` of "repository" and
+/// `hook` of "webhook".
 const PART_WEIGHT: f32 = 0.5;
 /// The rarity of a word that is known only by a part.
 const PART_RARITY: f32 = 3.0;
 
-/// The score by words is part of the score with meaning, so a gain needs to add less to that.
+/// A gain for the lexical score, and one for the score that is combined with meaning. The second is smaller, since
+/// the combined score already includes the first.
 #[derive(Clone, Copy)]
 struct Gain {
     by_words: f32,
@@ -45,9 +47,9 @@ struct Gain {
 /// One word of the query, and the terms that count as a match for it, each with its weight.
 struct Sought {
     forms: Vec<(Term, f32)>,
-    /// Its weight in the share of the query that an action covers.
+    /// The word's weight in the share of the query that an action covers.
     importance: f32,
-    /// What it asks for, if it is the query's verb and a plain one.
+    /// The query's intent, if this word is its verb and is one of the plain verbs.
     intent: Option<Intent>,
 }
 
@@ -56,11 +58,11 @@ struct Sought {
 struct Overlap {
     score: f32,
     title_shares: [f32; TITLES],
-    /// The importance of the query's words that it has prominently.
+    /// The importance of the query's words that the document has outside its details and parameters.
     covered: f32,
     /// The number, from 1, of the last word that was added to `covered`.
     last_covered: u32,
-    /// How surely the query names its tool.
+    /// How surely the query names the document's tool.
     tool: f32,
 }
 
@@ -174,7 +176,7 @@ impl Index {
     }
 }
 
-/// The starts and the ends of a stem that are long enough to be a word, and short enough not to be the same one.
+/// The prefixes and suffixes of a stem that are long enough to be a word, and short enough to be a different word.
 fn parts_of(stem: &str) -> impl Iterator<Item = &str> {
     let length = if stem.is_ascii() { stem.len() } else { 0 };
     let starts = (3..length.saturating_sub(1)).map(|end| &stem[..end]);

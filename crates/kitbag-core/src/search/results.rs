@@ -8,12 +8,12 @@ use crate::{
     portable_schema, shown,
 };
 
-/// What a model's answer keeps within, at the default limit, unless that would cost a leading result the names of
-/// its arguments.
+/// The target size of an answer to a model, at the default limit. It is exceeded if a leading result would otherwise
+/// lose the names of its arguments.
 const USUAL_BYTES: usize = 4_800;
-/// What it never passes, at the default limit.
+/// The size that an answer never exceeds, at the default limit.
 const MAX_BYTES: usize = 8_000;
-/// The results that may take an answer past its usual size.
+/// How many of the first results may take an answer past its usual size.
 const LEADING: usize = 3;
 /// A result that is no larger is not worth shortening.
 const SMALL_BYTES: usize = 700;
@@ -55,7 +55,7 @@ impl Form {
         Self::Bare,
     ];
 
-    /// The bytes of its description, and the detail of its outline.
+    /// The most bytes of the description in this form, and the detail of its schema's outline.
     fn sizes(self) -> (usize, Option<Detail>) {
         match self {
             Self::Whole => (MAX_BYTES, None),
@@ -101,7 +101,7 @@ struct Hit<'a> {
     input_schema: JsonText,
     #[serde(skip_serializing_if = "Option::is_none")]
     read_only: Option<bool>,
-    /// How a script calls it, with the whole shape of its result.
+    /// How a script calls the action, with the whole shape of its result.
     #[serde(skip_serializing_if = "Option::is_none")]
     signature: Option<String>,
     #[serde(skip)]
@@ -129,7 +129,7 @@ impl<'a> SearchResults<'a> {
         Self { results: results.collect() }
     }
 
-    /// Adds `"readOnly": true` to those that only read.
+    /// Adds `"readOnly": true` to the results whose actions only read.
     #[must_use]
     pub fn marking_reads(mut self) -> Self {
         self.results
@@ -138,7 +138,7 @@ impl<'a> SearchResults<'a> {
         self
     }
 
-    /// Adds a `signature` to each, for scripts. `shapes` has the shape of each one's result, where that is known.
+    /// Adds a `signature` to each result, for scripts. `shapes` has the shape of each one's result, where that is known.
     #[must_use]
     pub fn with_signatures(mut self, shapes: impl IntoIterator<Item = Option<ResultShape>>) -> Self {
         for (hit, shape) in self.results.iter_mut().zip(shapes) {
@@ -152,7 +152,7 @@ impl<'a> SearchResults<'a> {
         ObjectWriter::default().with("results", &self.results).finish()
     }
 
-    /// The same for a model: within 8 KiB for up to five results, and that much more for each five more.
+    /// The results as JSON text for a model: within 8 KiB for up to five results, and that much more for each five more.
     ///
     /// Where the whole is too large, descriptions are cut and schemas become outlines, the last results' first. Such a
     /// schema is marked with `"outline": true`, and the answer then starts with a `note`.
@@ -193,9 +193,9 @@ impl<'a> SearchResults<'a> {
     }
 }
 
-/// An answer whose results are being given their forms.
+/// An answer under construction, while a form is chosen for each result.
 struct Answer {
-    /// Its bytes without any result.
+    /// The size of the answer without any result.
     frame_bytes: usize,
     results: Vec<Forms>,
 }

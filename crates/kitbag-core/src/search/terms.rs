@@ -46,7 +46,7 @@ pub(super) struct Learner {
 }
 
 impl Learner {
-    /// There is none for a stop word.
+    /// The term for `word`, which is added if it is new. A stop word has none.
     pub(super) fn term(&mut self, word: &str) -> Option<Term> {
         self.seen.get(word).copied().unwrap_or_else(|| {
             let next = self.vocabulary.len() as Term;

@@ -9,9 +9,9 @@ use crate::{Action, Exposure, Tool};
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Visible {
-    /// The action as the loadout shows it. Its tool has it as it is defined.
+    /// The action as the loadout shows it. [`Tool::action`] gives it as it is defined.
     pub action: Action,
-    /// Its tool.
+    /// The action's tool.
     pub tool: Arc<Tool>,
     /// `Direct` or `Search`.
     pub exposure: Exposure,

@@ -23,7 +23,7 @@ use crate::{
 };
 
 /// Past this many actions, a tool is searchable in the default loadout.
-const DEFAULT_DIRECT_ACTIONS: usize = 50;
+pub(crate) const DEFAULT_DIRECT_ACTIONS: usize = 50;
 
 /// All that one agent may see and call. It never changes.
 ///
@@ -44,7 +44,7 @@ pub struct View {
     index: Arc<OnceLock<Index>>,
 }
 
-/// What a view's sections were made by.
+/// How a view was made: from a given loadout, from the default loadout, or by narrowing another view.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Origin {
     Loadout,
@@ -68,7 +68,7 @@ impl View {
         Self::of(catalog.revision(), loadout, origin, sections)
     }
 
-    /// Whether it is all that `loadout` grants, or all that is connected if there is none.
+    /// Whether this is the whole view of `loadout`, or of the default loadout for `None`.
     #[doc(hidden)]
     pub fn is_of(&self, loadout: Option<&Loadout>) -> bool {
         match loadout {
@@ -82,8 +82,8 @@ impl View {
         }
     }
 
-    /// The view of the same loadout at a later revision, at the cost of what has `changed`. `catalog` needs only those
-    /// tools, and one that it lacks is left out.
+    /// The view of the same loadout at a later revision. Only the tools in `changed` are resolved again, so `catalog`
+    /// needs to hold only those. A changed tool that it lacks is left out of the view.
     #[must_use]
     #[doc(hidden)]
     pub fn successor(&self, catalog: &Catalog, changed: &BTreeSet<ToolId>) -> Self {
@@ -108,11 +108,13 @@ impl View {
                 };
             let default =
                 |section: Option<Arc<Section>>| section.map(|it| is_searchable_by_default(&it.tool));
-            (has_changed, has_other_default) = (true, has_other_default || default(before) != default(after));
+            has_changed = true;
+            has_other_default |= default(before) != default(after);
         }
-        let loadout = match self.origin == Origin::Everything && has_other_default {
-            true => everything_in(sections.iter().map(|section| &section.tool)),
-            false => self.loadout.clone(),
+        let loadout = if self.origin == Origin::Everything && has_other_default {
+            everything_in(sections.iter().map(|section| &section.tool))
+        } else {
+            self.loadout.clone()
         };
         let view = Self::of(catalog.revision(), loadout, self.origin, sections);
         if has_changed { view } else { Self { index: self.index.clone(), ..view } }
@@ -154,7 +156,8 @@ impl View {
         at.map_or(0..0, |at| self.ends[at] - self.sections[at].visible.len()..self.ends[at])
     }
 
-    /// The id of a tool of which it shows an action. One whose actions are all hidden is unknown.
+    /// Looks up a tool of which the view shows at least one action. A tool whose actions are all hidden is reported
+    /// as unknown.
     pub fn find_tool(&self, id: &str) -> Result<&ToolId> {
         let shown = || self.actions_by_tool().map(|actions| actions[0].tool.id());
         shown().find(|known| known.as_str() == id).ok_or_else(|| {
@@ -177,14 +180,14 @@ impl View {
         }
     }
 
-    /// The same, where a selector that names nothing is passed over.
+    /// Like [`Self::narrow`], but a selector that names nothing is ignored.
     #[must_use]
     pub fn within(&self, selectors: &[Selector]) -> Self {
         let sections = self.sections.iter().map(|section| Arc::new(section.within(selectors)));
         Self::of(self.revision, self.loadout.clone(), Origin::Narrowing, sections.collect())
     }
 
-    /// The same view, in which the actions of `tool` are found by searching.
+    /// A copy of the view in which all actions of `tool` are searchable, and none is direct.
     #[must_use]
     pub fn with_searchable(&self, tool: &ToolId) -> Self {
         let section =
@@ -197,18 +200,18 @@ impl View {
         )
     }
 
-    /// Whether it is only a part of what its loadout grants.
+    /// Whether the view is only a part of what its loadout grants.
     #[doc(hidden)]
     pub fn is_narrowed(&self) -> bool {
         self.origin == Origin::Narrowing
     }
 
-    /// The revision that it was resolved against.
+    /// The revision that the view was resolved against.
     pub fn revision(&self) -> Revision {
         self.revision
     }
 
-    /// The loadout as it was then.
+    /// The loadout that the view was resolved with.
     pub fn loadout(&self) -> &Arc<Loadout> {
         &self.loadout
     }
@@ -218,18 +221,18 @@ impl View {
         VisibleActions::new(&self.sections, self.ends.last().copied().unwrap_or_default())
     }
 
-    /// The same, in one slice for each tool that has any.
+    /// [`Self::actions`], in one slice for each tool that has any.
     #[doc(hidden)]
     pub fn actions_by_tool(&self) -> impl Iterator<Item = &[Visible]> {
         self.sections.iter().map(|section| section.visible.as_slice()).filter(|actions| !actions.is_empty())
     }
 
-    /// Whether it shows no action.
+    /// Whether the view shows no action.
     pub fn is_empty(&self) -> bool {
         self.actions().len() == 0
     }
 
-    /// The resources, templates and prompts that it grants.
+    /// The resources, templates and prompts that the view grants.
     pub fn offerings(&self) -> &Offerings {
         self.offerings.get_or_init(|| {
             let mut offerings = Offerings::default();
@@ -237,18 +240,14 @@ impl View {
             for tool in self.sections.iter().filter(|section| section.offers).map(|section| &section.tool) {
                 let [resources, prompts] = [OfferingKind::Resource, OfferingKind::Prompt]
                     .map(|kind| self.loadout.offers(tool, kind));
-                // A page goes with its action, and not with the resources.
+                // An MCP App's page is granted with its action, and not by the loadout's `resources`.
                 let pages: BTreeSet<_> = tool.actions().filter_map(|action| action.app_role().page).collect();
-                let captured = tool
-                    .capture()
-                    .into_iter()
-                    .flat_map(|capture| &capture.offerings)
-                    .filter(|it| !pages.contains(&it.key));
-                let granted =
-                    captured.filter(
-                        |offering| if offering.kind == OfferingKind::Prompt { prompts } else { resources },
-                    );
-                granted.for_each(|offering| offerings.add(tool, offering, self.loadout.mark_untrusted));
+                for offering in tool.capture().into_iter().flat_map(|capture| &capture.offerings) {
+                    let is_granted = if offering.kind == OfferingKind::Prompt { prompts } else { resources };
+                    if is_granted && !pages.contains(&offering.key) {
+                        offerings.add(tool, offering, self.loadout.mark_untrusted);
+                    }
+                }
             }
             offerings
         })
@@ -273,14 +272,15 @@ impl View {
         self.summary.has_searchable
     }
 
-    /// The most that any of its actions can do.
+    /// The most harmful effect among the view's actions.
     #[doc(hidden)]
     pub fn worst_effect(&self) -> Effect {
         self.summary.worst_effect.unwrap_or_default()
     }
 
-    /// Whether it has a tool that calls only the actions which read. An agent decides by a tool's hints whether to
-    /// ask its user, and those of the one that calls all are the worst action's.
+    /// Whether the view offers `toolbox_call_read` beside `toolbox_call`. An agent decides from a tool's annotations
+    /// whether to ask its user, and `toolbox_call` has those of the most harmful action, so reads through it would
+    /// need asking too.
     #[doc(hidden)]
     pub fn calls_reads_apart(&self) -> bool {
         self.summary.has_searchable_read && self.worst_effect() != Effect::Read
@@ -292,7 +292,7 @@ impl View {
         self.sections.iter().filter(|it| it.summary.has_direct).map(|it| it.visible.as_slice())
     }
 
-    /// Those that have a searchable action.
+    /// The slices of [`Self::actions_by_tool`] that have a searchable action.
     pub(crate) fn tools_with_searchable_actions(&self) -> impl Iterator<Item = &[Visible]> {
         self.sections.iter().filter(|it| it.summary.has_searchable).map(|it| it.visible.as_slice())
     }
@@ -304,7 +304,7 @@ impl View {
         self.get(id_or_name).ok_or_else(|| self.refusal(id_or_name))
     }
 
-    /// The same without the error, whose suggestion takes a look at every action.
+    /// Like [`Self::find`], but without the error, whose "did you mean" hint has to look at every action.
     pub fn get(&self, id_or_name: &str) -> Option<&Visible> {
         let by_id = id_or_name.split_once('.').and_then(|(tool, name)| self.section(tool)?.action(name));
         by_id.or_else(|| self.named(id_or_name))
@@ -315,7 +315,7 @@ impl View {
         self.get_listed(name).ok_or_else(|| self.refusal(name))
     }
 
-    /// The same without the error.
+    /// Like [`Self::find_listed`], but without the error.
     #[doc(hidden)]
     pub fn get_listed(&self, name: &str) -> Option<&Visible> {
         self.named(name).filter(|entry| entry.exposure == Exposure::Direct)
@@ -335,7 +335,7 @@ impl View {
         off.unwrap_or_else(|| self.unknown(asked))
     }
 
-    /// The one answer for an action that is hidden, not granted or unknown.
+    /// The error for an action that is hidden, not granted or unknown.
     pub fn unknown(&self, asked: &str) -> Error {
         let ids = self.actions().map(|entry| entry.action.id().as_str());
         let names = self
@@ -343,9 +343,10 @@ impl View {
             .filter(|entry| entry.exposure == Exposure::Direct)
             .map(|entry| entry.action.exposed_name());
         let otherwise = "list or search the actions to see which there are";
-        let hint = match asked.contains('.') {
-            true => suggest::hint(asked, ids.filter(|id| *id != asked), otherwise),
-            false => suggest::hint(asked, names.filter(|name| *name != asked), otherwise),
+        let hint = if asked.contains('.') {
+            suggest::hint(asked, ids.filter(|id| *id != asked), otherwise)
+        } else {
+            suggest::hint(asked, names.filter(|name| *name != asked), otherwise)
         };
         let shown = &asked[..asked.floor_char_boundary(200)];
         Error::new(ErrorCode::UnknownAction, format!("there is no action `{}`", shown.escape_debug()))
@@ -357,7 +358,7 @@ impl View {
         self.search_with(query, &[], limit)
     }
 
-    /// The same, joined with how near each of [`Self::actions`] is to the query in meaning: see
+    /// Like [`Self::search`], but also ranks by how near each of [`Self::actions`] is to the query in meaning: see
     /// [`Passages`](crate::Passages). `nearness` counts only if it has one number for each action.
     pub fn search_with<'q>(
         &self,
@@ -396,12 +397,13 @@ fn is_searchable_by_default(tool: &Tool) -> bool {
 
 /// The default loadout. What it says of a tool depends on that tool alone.
 fn everything_in<'a>(tools: impl Iterator<Item = &'a Arc<Tool>>) -> Arc<Loadout> {
-    let offering = Loadout { resources: Offer::On, prompts: Offer::On, ..Loadout::default() };
-    Arc::new(tools.fold(offering, |loadout, tool| {
+    let mut loadout = Loadout { resources: Offer::On, prompts: Offer::On, ..Loadout::default() };
+    for tool in tools {
         let selector = Selector::Tool(tool.id().clone());
-        match is_searchable_by_default(tool) {
-            true => loadout.grant(selector.clone()).expose(selector, Exposure::Search),
-            false => loadout.grant(selector),
+        if is_searchable_by_default(tool) {
+            loadout.exposure.insert(selector.clone(), Exposure::Search);
         }
-    }))
+        loadout.tool_ids.insert(selector);
+    }
+    Arc::new(loadout)
 }

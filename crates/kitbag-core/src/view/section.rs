@@ -10,13 +10,14 @@ use crate::{
     Action, ConnectionStatus, Effect, Exposure, Loadout, OfferingKind, Selector, Tool, loadout::Rules, shown,
 };
 
-/// It depends on nothing but the tool, its status and the loadout, so views that agree on those share it.
+/// One tool's part of a view. It depends only on the tool, its status and the loadout, so views that agree on those
+/// share it.
 #[derive(Debug)]
 pub(super) struct Section {
     pub(super) tool: Arc<Tool>,
     pub(super) status: ConnectionStatus,
     pub(super) visible: Vec<Visible>,
-    /// The URIs of the pages of its granted actions, as its server knows them.
+    /// The URIs of the MCP App pages of the granted actions, as the tool's server knows them.
     pub(super) pages: BTreeSet<String>,
     /// The granted actions that those pages may call. Those that are only for an app are not among the visible ones.
     pub(super) for_apps: Vec<Visible>,
@@ -30,7 +31,7 @@ pub(super) struct Section {
     by_exposed_name: OnceLock<HashMap<Arc<str>, usize>>,
 }
 
-/// What a listing has to know of many actions, so that it need not look at each.
+/// Facts about a set of actions, kept so that a listing need not look at each action.
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Summary {
     pub(super) has_direct: bool,
@@ -118,7 +119,7 @@ impl Section {
         }
     }
 
-    /// The part of it that `selectors` name.
+    /// The part of the section that `selectors` name.
     pub(super) fn within(&self, selectors: &[Selector]) -> Self {
         let is_named = |action: &Action| selectors.iter().any(|selector| selector.matches(action.id()));
         let visible: Vec<_> = self.visible.iter().filter(|entry| is_named(&entry.action)).cloned().collect();

@@ -12,11 +12,12 @@ pub type ModelResult<T> = Result<T, ModelError>;
 /// Whether the same request is worth making again.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Retry {
-    /// At once: a connection broke.
+    /// Retry at once, since a connection broke.
     Now,
-    /// After a wait, as long as this if the provider named one: it is busy or limits the rate.
+    /// Retry after a wait, since the provider is busy or limits the rate. The duration is the one that it asked for,
+    /// if any.
     Later(Option<Duration>),
-    /// Not unless something changes: the request, the key or the account.
+    /// Do not retry unless something changes: the request, the key or the account.
     Never,
 }
 
@@ -31,7 +32,7 @@ pub struct ModelError {
 }
 
 impl ModelError {
-    /// A failure.
+    /// A failure with this cause and this advice on retrying.
     pub fn new(error: Error, retry: Retry) -> Self {
         Self { error, retry }
     }

@@ -1,5 +1,5 @@
-//! The messages of a conversation, in a form that no one provider owns. Sessions store them as they
-//! serialize, so that form is a stored format.
+//! The messages of a conversation, in a form that is the same for every provider. Sessions store them as they
+//! serialize, so changing that changes a stored format.
 
 use kitbag_core::{JsonText, Result};
 use serde::{Deserialize, Serialize};
@@ -52,7 +52,7 @@ pub enum Content {
 pub enum ReplyPart {
     /// A text. An object is written as its JSON text.
     Text(String),
-    /// Its thinking.
+    /// The model's thinking.
     Reasoning(Reasoning),
     /// A call of a tool.
     ToolCall(ToolCall),
@@ -62,7 +62,7 @@ pub enum ReplyPart {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Reasoning {
-    /// As much of it as the provider shows.
+    /// As much of the thinking as the provider shows.
     pub text: String,
     /// What the provider has to be sent, unchanged, when the conversation goes on.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -70,7 +70,7 @@ pub struct Reasoning {
 }
 
 impl Reasoning {
-    /// Thinking.
+    /// Thinking with this visible text and this opaque data.
     pub fn new(text: impl Into<String>, opaque: Option<JsonText>) -> Self {
         Self { text: text.into(), opaque }
     }
@@ -80,24 +80,24 @@ impl Reasoning {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct ToolCall {
-    /// Tells it from the other calls of its reply. Providers may repeat an id in a later reply.
+    /// Distinguishes the call from the others of its reply. Providers may repeat an id in a later reply.
     pub id: String,
     /// The name that the model gave, which need not be one that it was offered.
     pub name: String,
     /// The input as the model wrote it, which need not be JSON.
     pub arguments: String,
-    /// What the provider has to be sent with it, unchanged, when the conversation goes on.
+    /// What the provider has to be sent with the call, unchanged, when the conversation goes on.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub opaque: Option<JsonText>,
 }
 
 impl ToolCall {
-    /// A call.
+    /// A call without opaque data.
     pub fn new(id: impl Into<String>, name: impl Into<String>, arguments: impl Into<String>) -> Self {
         Self { id: id.into(), name: name.into(), arguments: arguments.into(), opaque: None }
     }
 
-    /// The input, if it is JSON. No text at all is the empty object.
+    /// The arguments as JSON, or an error if they are not. Empty arguments count as the empty object.
     pub fn input(&self) -> Result<JsonText> {
         JsonText::parse(Some(self.arguments.trim()).filter(|text| !text.is_empty()).unwrap_or("{}"))
     }
@@ -117,7 +117,7 @@ pub struct ToolOutput {
 }
 
 impl ToolOutput {
-    /// An answer.
+    /// The answer to the call `call_id`.
     pub fn new(call_id: impl Into<String>, content: Vec<Content>, is_error: bool) -> Self {
         Self { call_id: call_id.into(), content, is_error }
     }

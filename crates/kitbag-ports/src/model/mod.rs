@@ -28,7 +28,7 @@ pub trait ModelProvider: Send + Sync + 'static {
     /// Names the model, the same in every process. Embeddings of one id can be compared and cached.
     fn id(&self) -> &str;
 
-    /// What it can do. The answer never changes.
+    /// What the model can do. The answer never changes.
     fn capabilities(&self) -> Capabilities;
 
     /// The most tools that one request may offer, if its API has such a limit.
@@ -38,8 +38,8 @@ pub trait ModelProvider: Send + Sync + 'static {
 
     /// Writes a whole reply: text and tool calls, or an object if the request has a schema.
     ///
-    /// An object that does not fit its schema is never given: the reply then finishes as
-    /// [`FinishReason::Malformed`], and still says what it used.
+    /// An object that does not fit its schema is never returned. The reply then finishes as
+    /// [`FinishReason::Malformed`], and still reports its usage.
     async fn generate(&self, request: GenerateRequest) -> ModelResult<Reply> {
         Err(ModelError::unsupported(self.id(), request.needs(false).first().unwrap_or(Capability::Text)))
     }
@@ -71,7 +71,7 @@ pub enum Capability {
     TextStream,
     /// A whole object that fits a JSON Schema.
     Object,
-    /// Such an object, streamed.
+    /// An object that fits a JSON Schema, streamed.
     ObjectStream,
     /// Calls of tools, within a reply.
     ToolCalls,
@@ -93,7 +93,7 @@ impl Capability {
         Self::Rerank,
     ];
 
-    /// Its name, for people.
+    /// The capability's name in messages.
     pub fn as_str(self) -> &'static str {
         match self {
             Self::Text => "text",
@@ -124,27 +124,28 @@ impl Capabilities {
         Self(1 << capability as u32)
     }
 
-    /// These and one more.
+    /// This set with `capability` added.
     #[must_use]
     pub const fn with(self, capability: Capability) -> Self {
         Self(self.0 | Self::of(capability).0)
     }
 
-    /// Whether `capability` is among them.
+    /// Whether the set has `capability`.
     pub const fn has(self, capability: Capability) -> bool {
         self.0 & Self::of(capability).0 != 0
     }
 
-    /// Each of them.
+    /// The capabilities in the set.
     pub fn iter(self) -> impl Iterator<Item = Capability> {
         Capability::ALL.iter().copied().filter(move |capability| self.has(*capability))
     }
 
-    /// Refuses unless all of `needed` are among them. `model` is the id that the error names.
+    /// Returns an error unless the set has all of `needed`. `model` is the id that the error names.
     pub fn require(self, model: &str, needed: Self) -> ModelResult<()> {
-        Self(needed.0 & !self.0)
-            .first()
-            .map_or(Ok(()), |lacking| Err(ModelError::unsupported(model, lacking)))
+        match Self(needed.0 & !self.0).first() {
+            Some(lacking) => Err(ModelError::unsupported(model, lacking)),
+            None => Ok(()),
+        }
     }
 
     fn first(self) -> Option<Capability> {

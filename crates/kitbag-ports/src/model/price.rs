@@ -47,18 +47,18 @@ impl fmt::Display for Cost {
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Price {
-    /// Of input.
+    /// The price of input tokens.
     pub input: Cost,
-    /// Of output.
+    /// The price of output tokens.
     pub output: Cost,
-    /// Of input from the provider's cache.
+    /// The price of input tokens that are read from the provider's cache.
     pub cache_read: Cost,
-    /// Of input into that cache.
+    /// The price of input tokens that are written to the provider's cache.
     pub cache_write: Cost,
 }
 
 impl Price {
-    /// A price at which cached input costs as much as any.
+    /// A price at which cached input costs as much as other input.
     pub fn new(input: Cost, output: Cost) -> Self {
         Self { input, output, cache_read: input, cache_write: input }
     }

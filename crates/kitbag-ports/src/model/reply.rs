@@ -13,9 +13,9 @@ pub struct Reply {
     pub parts: Vec<ReplyPart>,
     /// The object, if the request had a schema and the reply finished as [`FinishReason::Stop`].
     pub object: Option<JsonText>,
-    /// Why it ended.
+    /// Why the reply ended.
     pub finish: Finish,
-    /// What it used.
+    /// The tokens that the request used.
     pub usage: Usage,
 }
 
@@ -25,7 +25,7 @@ impl Reply {
         Self { parts, object: None, finish: finish.into(), usage }
     }
 
-    /// Its texts, joined.
+    /// The reply's text parts, joined.
     pub fn text(&self) -> String {
         let texts = self.parts.iter().filter_map(|part| match part {
             ReplyPart::Text(text) => Some(text.as_str()),
@@ -34,7 +34,7 @@ impl Reply {
         texts.collect()
     }
 
-    /// Its calls of tools.
+    /// The reply's tool calls.
     pub fn tool_calls(&self) -> impl Iterator<Item = &ToolCall> {
         self.parts
             .iter()
@@ -52,7 +52,7 @@ pub enum StreamEvent {
     Reasoning(String),
     /// A call of a tool, once it is whole.
     ToolCall(ToolCall),
-    /// The end, with all that came before it put together.
+    /// The end of the stream, with the whole reply.
     Finish(Box<Reply>),
 }
 
@@ -99,19 +99,19 @@ impl From<ModelError> for Finish {
 pub enum FinishReason {
     /// The model was done.
     Stop,
-    /// It reached the most tokens that it may write.
+    /// The model reached the most tokens that it may write.
     Length,
     /// The conversation filled its context.
     ContextLimit,
-    /// It waits for the answers to its calls.
+    /// The model waits for the results of its tool calls.
     ToolCalls,
-    /// The provider's filter stopped it.
+    /// The provider's content filter stopped the reply.
     ContentFilter,
-    /// It declined.
+    /// The model declined to answer.
     Refusal,
-    /// The provider paused it. It goes on if it is sent back as it is.
+    /// The provider paused the reply. The model continues if the reply is sent back unchanged.
     Pause,
-    /// It is not what was asked for, such as an object that does not fit its schema.
+    /// The reply is not what was asked for, such as an object that does not fit its schema.
     Malformed,
     /// The request was cancelled.
     Cancelled,
@@ -119,7 +119,7 @@ pub enum FinishReason {
     Error,
 }
 
-/// What a request used. A provider that says nothing is not taken to have used nothing.
+/// The tokens that a request used. Usage that was not reported is kept apart from a usage of zero.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum Usage {
@@ -177,7 +177,7 @@ pub struct Embeddings {
 }
 
 impl Embeddings {
-    /// Vectors.
+    /// Embeddings with these vectors and this usage.
     pub fn new(vectors: Vec<Vec<f32>>, usage: Usage) -> Self {
         Self { vectors, usage }
     }
@@ -206,8 +206,8 @@ impl Ranking {
 /// One document's score.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Ranked {
-    /// Its position in the request.
+    /// The document's position in the request.
     pub index: usize,
-    /// How well it fits. Only scores of one request can be compared.
+    /// How well the document fits the query. Only scores of one request can be compared.
     pub score: f32,
 }

@@ -10,33 +10,34 @@ use tokio_util::sync::CancellationToken;
 
 use super::{Capabilities, Capability, Message, ModelError, ModelResult};
 
-/// A switch that ends requests. Its clones are the same switch.
+/// A token that cancels requests to a model. Its clones share one state.
 #[derive(Clone, Debug, Default)]
 pub struct Cancellation(CancellationToken);
 
 impl Cancellation {
-    /// Ends the requests that have it, now and later.
+    /// Cancels every request that has this token, including those that start later.
     pub fn cancel(&self) {
         self.0.cancel();
     }
 
-    /// A switch that this one throws, and that leaves this one alone.
+    /// A token that is cancelled whenever this one is. Cancelling the child does not cancel this one.
     #[must_use]
     pub fn child(&self) -> Self {
         Self(self.0.child_token())
     }
 
-    /// Whether it has been thrown.
+    /// Whether the token has been cancelled.
     pub fn is_cancelled(&self) -> bool {
         self.0.is_cancelled()
     }
 
-    /// Waits until it is thrown.
+    /// Waits until the token is cancelled.
     pub fn cancelled(&self) -> impl Future<Output = ()> + Send + 'static + use<> {
         self.0.clone().cancelled_owned()
     }
 
-    /// Runs `work` until it is thrown. Work that is cancelled already does not begin.
+    /// Runs `work`, and fails with [`ModelError::cancelled`] as soon as the token is cancelled. If it already is,
+    /// `work` is never polled.
     pub async fn guard<T>(&self, work: impl Future<Output = ModelResult<T>>) -> ModelResult<T> {
         let (mut cancelled, mut work) = (pin!(self.0.cancelled()), pin!(work));
         std::future::poll_fn(|context: &mut Context<'_>| match cancelled.as_mut().poll(context) {
@@ -55,17 +56,17 @@ pub struct GenerateRequest {
     pub system: Option<String>,
     /// The conversation so far.
     pub messages: Vec<Message>,
-    /// The tools that it may call.
+    /// The tools that the model may call.
     pub tools: Vec<ToolSpec>,
-    /// Whether it has to call one.
+    /// Whether the model has to call a tool.
     pub tool_choice: ToolChoice,
     /// The JSON Schema that a reply without tool calls has to fit.
     pub schema: Option<JsonText>,
-    /// The most tokens that it may write.
+    /// The most tokens that the model may write.
     pub max_output_tokens: Option<u32>,
-    /// How freely it chooses its words, from 0.
+    /// The sampling temperature, from 0.
     pub temperature: Option<f32>,
-    /// Ends the request.
+    /// Cancels the request.
     pub cancellation: Cancellation,
 }
 
@@ -92,13 +93,13 @@ impl GenerateRequest {
         Self { schema: Some(schema), ..self }
     }
 
-    /// Gives it a switch that ends it.
+    /// Sets the token that cancels the request.
     #[must_use]
     pub fn with_cancellation(self, cancellation: Cancellation) -> Self {
         Self { cancellation, ..self }
     }
 
-    /// What a model has to be able to do, to answer it whole or as a stream.
+    /// The capabilities that a model needs in order to answer this request, whole or as a stream.
     pub fn needs(&self, streamed: bool) -> Capabilities {
         let needed = Capabilities::of(match (self.schema.is_some(), streamed) {
             (false, false) => Capability::Text,
@@ -110,20 +111,20 @@ impl GenerateRequest {
     }
 }
 
-/// A tool as a model is told of it.
+/// The description of a tool that a model is given.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct ToolSpec {
     /// The name to call it by.
     pub name: String,
-    /// What it does.
+    /// What the tool does.
     pub description: String,
     /// The JSON Schema of its input.
     pub input_schema: JsonText,
 }
 
 impl ToolSpec {
-    /// A tool.
+    /// A tool with this name, description and schema.
     pub fn new(name: impl Into<String>, description: impl Into<String>, input_schema: JsonText) -> Self {
         Self { name: name.into(), description: description.into(), input_schema }
     }
@@ -133,14 +134,14 @@ impl ToolSpec {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum ToolChoice {
-    /// It decides.
+    /// The model decides.
     #[default]
     Auto,
-    /// It calls none.
+    /// The model calls no tool.
     None,
-    /// It calls at least one.
+    /// The model calls at least one tool.
     Required,
-    /// It calls the tool of this name.
+    /// The model calls the tool of this name.
     Named(String),
 }
 
@@ -150,7 +151,7 @@ pub enum ToolChoice {
 pub struct EmbedRequest {
     /// The texts. One that is longer than the model reads may be cut.
     pub inputs: Vec<String>,
-    /// Ends the request.
+    /// Cancels the request.
     pub cancellation: Cancellation,
 }
 
@@ -160,7 +161,7 @@ impl EmbedRequest {
         Self { inputs: inputs.into_iter().map(Into::into).collect(), ..Self::default() }
     }
 
-    /// Gives it a switch that ends it.
+    /// Sets the token that cancels the request.
     #[must_use]
     pub fn with_cancellation(self, cancellation: Cancellation) -> Self {
         Self { cancellation, ..self }
@@ -171,13 +172,13 @@ impl EmbedRequest {
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct RerankRequest {
-    /// What is looked for.
+    /// The query.
     pub query: String,
-    /// What is looked through.
+    /// The documents to score.
     pub documents: Vec<String>,
     /// At most this many of the best are given.
     pub limit: Option<usize>,
-    /// Ends the request.
+    /// Cancels the request.
     pub cancellation: Cancellation,
 }
 
@@ -197,7 +198,7 @@ impl RerankRequest {
         Self { limit: Some(limit), ..self }
     }
 
-    /// Gives it a switch that ends it.
+    /// Sets the token that cancels the request.
     #[must_use]
     pub fn with_cancellation(self, cancellation: Cancellation) -> Self {
         Self { cancellation, ..self }

@@ -1,6 +1,6 @@
 //! The built-in agent's conversations, as every [`StateStore`](crate::StateStore) keeps them.
 //!
-//! [`SessionStore`] is written once, on [`RecordStore`], so an adapter has nothing to add for it.
+//! [`SessionStore`] is implemented for every [`RecordStore`], so an adapter has nothing to add for it.
 
 mod types;
 
@@ -8,7 +8,6 @@ use std::collections::HashSet;
 
 use async_trait::async_trait;
 use kitbag_core::{Error, ErrorCode, JsonText, OwnerId, Remedy, Result, SessionId, Subject};
-use serde::{Serialize, de::DeserializeOwned};
 pub use types::{Ending, Happening, Run, RunState, Session, SessionEvent, StoredMessage, Wait};
 
 use crate::{RecordStore, Scan, Shelf, Timestamp, Write, records::Record, script::ScriptWait, wake::Job};
@@ -43,21 +42,21 @@ impl Page {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Additions {
-    /// Messages that follow its history. No two of a history have one id.
+    /// Messages to append to the session's history. Their ids must be unique within that history.
     pub messages: Vec<StoredMessage>,
-    /// The messages take the place of its history.
+    /// Whether the messages replace the history, and are not appended to it.
     pub replaces_history: bool,
-    /// Events that follow its others.
+    /// Events to append to the session's events.
     pub events: Vec<SessionEvent>,
 }
 
 impl Additions {
-    /// Further messages.
+    /// Additions that append `messages` to the history.
     pub fn messages(messages: Vec<StoredMessage>) -> Self {
         Self { messages, ..Self::default() }
     }
 
-    /// Another history.
+    /// Additions that replace the history with `messages`.
     pub fn history(messages: Vec<StoredMessage>) -> Self {
         Self { messages, replaces_history: true, ..Self::default() }
     }
@@ -68,8 +67,8 @@ impl Additions {
 pub trait SessionStore: RecordStore {
     /// Saves a session, its last run and the additions as one, or changes nothing.
     ///
-    /// It is `ErrorCode::Conflict` if the stored session is no longer the one that `session` was read or
-    /// saved as, so a worker that has lost its session cannot write to it.
+    /// It fails with `ErrorCode::Conflict` if the stored session has changed since `session` was read or last saved,
+    /// so a worker that has lost its session cannot write to it.
     async fn save_session(&self, owner: &OwnerId, session: &mut Session, additions: Additions) -> Result<()> {
         let (id, mut saved, mut writes) = (&session.id, session.clone(), Vec::new());
         if additions.replaces_history {
@@ -81,7 +80,8 @@ pub trait SessionStore: RecordStore {
             let is_stored =
                 !additions.replaces_history && self.record(owner, MESSAGE_IDS, &key).await?.is_some();
             if is_stored || !added.insert(&message.id) {
-                // A stale worker is told that it is stale, and not that it repeats its successor.
+                // A worker that has lost the session may repeat a message that the next worker saved. Report that as
+                // a conflict, and not as a duplicate id.
                 let is_stale = self.record(owner, SESSIONS, id.as_str()).await? != session.stored;
                 let code = if is_stale { ErrorCode::Conflict } else { ErrorCode::InvalidInput };
                 let message = format!("session {id} has a message `{}` already", message.id.escape_debug());
@@ -111,7 +111,7 @@ pub trait SessionStore: RecordStore {
         Ok(())
     }
 
-    /// One session.
+    /// The session with this id.
     async fn session(&self, owner: &OwnerId, id: &SessionId) -> Result<Session> {
         read(self.record(owner, SESSIONS, id.as_str()).await?.ok_or_else(|| {
             Error::new(ErrorCode::UnknownSession, format!("there is no session `{id}`"))
@@ -172,7 +172,7 @@ pub trait SessionStore: RecordStore {
 
 impl<S: RecordStore + ?Sized> SessionStore for S {}
 
-/// The writes by which workers learn how a session now stands.
+/// The writes that bring the session's wake-ups in line with the state of its last run.
 fn wake_ups_of(session: &Session) -> Result<Vec<Write>> {
     let job = Job::Session(session.id.clone());
     Ok(match (session.run.as_ref().map(|run| &run.state), session.ancestors.first()) {
@@ -192,7 +192,7 @@ fn position(id: &SessionId, position: u64) -> String {
     format!("{id}/{position:020}")
 }
 
-fn put(shelf: Shelf, key: String, value: &(impl Serialize + DeserializeOwned)) -> Result<Write> {
+fn put(shelf: Shelf, key: String, value: &impl Record) -> Result<Write> {
     Ok(Write::Set { shelf, key, value: Some(value.encode()?) })
 }
 

@@ -95,17 +95,17 @@ impl Session {
 pub struct Run {
     /// Its number within its session, from 1.
     pub number: u64,
-    /// Where it stands.
+    /// The run's state.
     pub state: RunState,
-    /// The replies that it has had.
+    /// How many model replies the run has had.
     pub steps: u32,
-    /// The step after which it stops.
+    /// The step after which the run stops.
     pub max_steps: u32,
     /// The JSON Schema that its answer has to fit.
     pub schema: Option<JsonText>,
-    /// The work is done, and the model has been asked for the answer that fits the schema.
+    /// Whether the work is done, and the model has been asked for the answer that fits the schema.
     pub is_concluding: bool,
-    /// The model may stop to ask the user something.
+    /// Whether the model may stop to ask the user something.
     pub may_ask: bool,
     /// When it began.
     pub started: Timestamp,
@@ -133,16 +133,16 @@ impl Run {
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub enum RunState {
-    /// A worker is advancing it, or was until it died.
+    /// A worker is advancing the run, or was until that worker died.
     Running,
-    /// It goes on once these have come.
+    /// The run goes on once these waits are over.
     Waiting(Vec<Wait>),
-    /// It is over.
+    /// The run has ended.
     Ended(Ending),
 }
 
 impl RunState {
-    /// Whether it is over.
+    /// Whether the run has ended.
     pub fn has_ended(&self) -> bool {
         matches!(self, Self::Ended(_))
     }
@@ -171,15 +171,15 @@ pub enum Wait {
     Run {
         /// The id of the message that will answer the call.
         call: String,
-        /// That run.
+        /// The id of that run.
         run: RunId,
-        /// What that waits for.
+        /// What that run waits for.
         waits: Vec<ScriptWait>,
     },
 }
 
 impl Wait {
-    /// What its run waits for, if it is one for a run.
+    /// What the child run waits for, if this is a [`Wait::Run`]. Otherwise it is empty.
     pub fn of_run(&self) -> &[ScriptWait] {
         if let Self::Run { waits, .. } = self { waits } else { &[] }
     }
@@ -201,7 +201,7 @@ pub enum Ending {
     Failed {
         /// The error's code.
         code: ErrorCode,
-        /// Its cause.
+        /// The error's message.
         message: String,
         /// The next step.
         hint: Option<String>,
@@ -214,14 +214,14 @@ pub enum Ending {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct StoredMessage {
-    /// Tells it from the others of its history: at most 512 bytes, without NUL.
+    /// An id that is unique within the history: at most 512 bytes, without NUL.
     pub id: String,
     /// The message.
     pub message: Message,
 }
 
 impl StoredMessage {
-    /// A message.
+    /// A message with this id.
     pub fn new(id: impl Into<String>, message: Message) -> Self {
         Self { id: id.into(), message }
     }
@@ -231,11 +231,11 @@ impl StoredMessage {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct SessionEvent {
-    /// When.
+    /// When it happened.
     pub time: Timestamp,
     /// The run's number.
     pub run: u64,
-    /// What.
+    /// What happened.
     pub what: Happening,
 }
 
@@ -251,18 +251,18 @@ impl SessionEvent {
 #[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
 #[non_exhaustive]
 pub enum Happening {
-    /// It began.
+    /// The run began.
     Started,
-    /// A worker took it up again.
+    /// A worker resumed the run.
     Resumed,
     /// The model replied.
     Replied {
         /// Why the reply ended.
         finish: FinishReason,
-        /// What it used.
+        /// The tokens that the reply used.
         usage: Usage,
     },
-    /// A request to the model failed, and is made again. What it had written is void.
+    /// A request to the model failed, and is made again. Any partial reply is discarded.
     Retrying {
         /// The failure.
         cause: String,
@@ -276,6 +276,6 @@ pub enum Happening {
     },
     /// Tools' answers were cut from the history, which had filled the model's context.
     Shortened,
-    /// It stopped, to wait or for good.
+    /// The run stopped, to wait or because it has ended.
     Stopped(RunState),
 }
