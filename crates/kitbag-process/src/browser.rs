@@ -1,8 +1,8 @@
-//! Opens a page in the person's browser, which unlike a tool outlives Kitbag.
+//! Opens a page in the user's browser. Unlike a tool, the browser outlives Kitbag.
 
 use std::process::{Command, Stdio};
 
-/// Opens an `http` or `https` URL with `BROWSER`, or else the system's opener. It says whether that started.
+/// Opens an `http` or `https` URL with `BROWSER`, or else the system's opener. Returns whether the opener started.
 pub fn open_browser(url: &str) -> bool {
     if !url.starts_with("https://") && !url.starts_with("http://") {
         return false;
@@ -22,6 +22,6 @@ pub fn open_browser(url: &str) -> bool {
         command.env_remove(name);
     }
     crate::group::restore_open_files_limit(&mut command);
-    // The thread reaps it, so that a long-lived host keeps no zombie.
+    // The thread reaps the opener, so that a long-lived host keeps no zombie.
     command.spawn().map(|mut child| std::thread::spawn(move || child.wait())).is_ok()
 }

@@ -1,4 +1,4 @@
-//! A started program, with all that it starts in turn.
+//! A started program, with all the processes that it starts in turn.
 
 use std::{fmt, sync::Arc, time::Duration};
 
@@ -12,9 +12,10 @@ use crate::{group::Group, start::Started, stderr::Stderr};
 
 /// How long a program has to act on the end of its input, and then on SIGTERM.
 const GRACE: Duration = Duration::from_secs(1);
-/// How long stderr is awaited after the group has ended. Only a detached process still holds it then.
+/// How long to keep reading stderr after the group has ended. By then only a detached process can hold it open.
 const LINGER: Duration = Duration::from_millis(250);
-/// Processes that are not our children can only be polled, and their zombies may never be collected.
+/// How often to check that a killed group is gone. Processes that are not our children can only be polled. The number
+/// of polls is bounded, since their zombies may never be reaped.
 const POLL_INTERVAL: Duration = Duration::from_millis(5);
 const POLLS: usize = 100;
 
@@ -23,7 +24,7 @@ pub type Writer = Box<dyn AsyncWrite + Send + Sync + Unpin>;
 /// A stream from a program.
 pub type Reader = Box<dyn AsyncRead + Send + Sync + Unpin>;
 
-/// The standard input and output of a [`Child`]. Dropping `stdin` is the end of its input.
+/// The standard input and output of a [`Child`]. Dropping `stdin` closes the program's input.
 #[non_exhaustive]
 pub struct Pipes {
     /// What the program reads.
@@ -111,8 +112,8 @@ impl Child {
         exit
     }
 
-    /// What it has written to stderr so far, not redacted. Past `max_bytes`, or past [`Self::STDERR_BYTES`], the middle
-    /// is left out.
+    /// What the program has written to stderr so far, not redacted. If that is longer than `max_bytes` or
+    /// [`Self::STDERR_BYTES`], the middle is left out.
     pub fn stderr(&self, max_bytes: usize) -> String {
         self.stderr.printed.ends(max_bytes.min(Self::STDERR_BYTES)).text.trim_end().to_owned()
     }
@@ -134,11 +135,11 @@ impl fmt::Debug for Child {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Exit {
-    /// With this status.
+    /// It exited with this status.
     Code(i32),
-    /// By this signal.
+    /// It was ended by this signal.
     Signal(i32),
-    /// Something else collected it.
+    /// Other code reaped the process, so its status is lost.
     Unknown,
     /// It provably never ran: its machine was out of reach, or could not start it. Its stderr says why.
     NeverStarted,
@@ -152,7 +153,7 @@ impl Exit {
         self == Self::Code(0)
     }
 
-    /// The status, if it has one.
+    /// The exit status, if the program exited by itself.
     pub fn code(self) -> Option<i32> {
         if let Self::Code(code) = self { Some(code) } else { None }
     }

@@ -1,23 +1,32 @@
-//! Finds a program's own code, which it has to read even where it may read nothing else.
+//! Finds a program's own code, which its sandbox must let it read even if the rest of the disk is closed to it.
 
 use std::path::{Path, PathBuf};
 
 use kitbag_core::Process;
 
-/// The parts of an installation, beside its `bin`. Not all of it, since that folder can be a home.
+/// What a runtime needs under its installation prefix. The whole prefix is not granted, since it can be a home folder.
 const RUNTIME: [&str; 5] = ["bin", "lib", "pyvenv.cfg", "ssl/openssl.cnf", "ssl/cert.pem"];
 const SCRIPTS: &[&str] = &["js", "mjs", "cjs", "ts", "py", "rb", "php", "pl", "sh", "jar"];
 
-/// The script that `process` names, and the runtime and packages that are installed around that and around `file`.
+/// The script in the arguments of `process`, and the runtimes and packages installed around that script and around the
+/// executable `file`.
 pub(crate) fn of(file: &Path, process: &Process) -> Vec<PathBuf> {
     let is_script =
         |path: &PathBuf| path.extension().is_some_and(|it| SCRIPTS.iter().any(|known| it == *known));
     let paths = process.args.iter().map(PathBuf::from);
     let script = paths.filter(|path| path.is_absolute()).find(is_script);
-    // The Python of a virtual environment is a link to the one that made it.
-    let files = [file.to_owned(), file.with_file_name("python")].into_iter().chain(script.clone());
-    let files = files.flat_map(|file| file.canonicalize().map(|real| [real, file])).flatten();
-    files.flat_map(|file| installed_around(&file)).chain(script).filter(|path| path.exists()).collect()
+    // In a virtual environment, `python` is a link to the installation that created the environment.
+    let starts = [file.to_owned(), file.with_file_name("python")].into_iter().chain(script.clone());
+    let mut paths = Vec::new();
+    for start in starts {
+        if let Ok(real) = start.canonicalize() {
+            paths.extend(installed_around(&real));
+            paths.extend(installed_around(&start));
+        }
+    }
+    paths.extend(script);
+    paths.retain(|path| path.exists());
+    paths
 }
 
 fn installed_around(file: &Path) -> Vec<PathBuf> {

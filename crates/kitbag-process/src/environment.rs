@@ -16,14 +16,14 @@ const FALLBACK_PATH: &str = if cfg!(unix) { "/usr/local/bin:/usr/bin:/bin" } els
 pub(crate) struct Environment(BTreeMap<String, OsString>);
 
 impl Environment {
-    /// Takes the allowed variables of `live`, and puts `remembered` at the end of its `PATH`.
+    /// Takes the variables of `live` that tools may inherit, and appends the search path `remembered` to `PATH`.
     pub(crate) fn inherit(
         live: impl IntoIterator<Item = (OsString, OsString)>,
         remembered: Option<&str>,
     ) -> Self {
         let mut environment = Self(BTreeMap::new());
         for (name, value) in live {
-            // A client that fills in an unset variable makes it empty.
+            // Empty counts as unset, since that is what a client passes when it expands an unset variable.
             if let Some(name) = name.to_str().filter(|name| Process::inherits(name) && !value.is_empty()) {
                 environment.set(name, value);
             }

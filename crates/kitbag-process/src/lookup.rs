@@ -13,7 +13,8 @@ use crate::environment::Environment;
 /// What Windows can start directly. `PATHEXT` also lists files, such as `.js`, that only a shell opens.
 const STARTABLE: &str = ".com;.exe;.bat;.cmd";
 
-/// The file by which this program can be started again. On Linux it stays this build, even once an upgrade has replaced it.
+/// The path by which this program can start itself again. On Linux the path leads to the running build, even after an
+/// upgrade has replaced the file.
 pub fn this_program() -> PathBuf {
     let running = Some(PathBuf::from("/proc/self/exe")).filter(|link| link.exists());
     running.or_else(|| env::current_exe().ok()).unwrap_or_default()

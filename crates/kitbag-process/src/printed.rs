@@ -10,9 +10,9 @@ use std::{
 use regex::bytes::Regex;
 use tokio::io::{AsyncRead, AsyncReadExt};
 
-/// The most bytes that the mark of a gap takes.
+/// The most bytes that the `[cut: …]` marker takes.
 const MARK_BYTES: usize = 56;
-/// How far a cut moves in order to fall between lines or words.
+/// How many bytes a cut may move in order to fall between lines or words.
 const REACH: usize = 512;
 
 /// One output stream of a program. It can be read while the program still writes.
@@ -21,6 +21,8 @@ pub struct Printed {
     /// How many bytes are kept of each end: enough past any cut to see a secret that lies across it.
     half: usize,
     secrets: Vec<String>,
+    /// The length of the longest secret.
+    longest_secret: usize,
     kept: Mutex<Kept>,
 }
 
@@ -32,13 +34,14 @@ struct Kept {
 }
 
 impl Printed {
-    /// For a text of at most `max_bytes`, in which the program may print `secrets`.
+    /// A buffer for excerpts of at most `max_bytes`, from a program that may print `secrets`.
     pub fn new(max_bytes: usize, secrets: impl IntoIterator<Item = String>) -> Self {
         let secrets: Vec<_> = secrets.into_iter().filter(|secret| !secret.is_empty()).collect();
-        let longest = secrets.iter().map(String::len).max().unwrap_or(0);
+        let longest_secret = secrets.iter().map(String::len).max().unwrap_or(0);
         Self {
-            half: (max_bytes / 2).saturating_add(longest + char::MAX_LEN_UTF8),
+            half: (max_bytes / 2).saturating_add(longest_secret + char::MAX_LEN_UTF8),
             secrets,
+            longest_secret,
             kept: Mutex::default(),
         }
     }
@@ -51,7 +54,7 @@ impl Printed {
         }
     }
 
-    /// Reads as much of `pipe` as is kept without a gap. It gives whether that was all.
+    /// Reads `pipe` until it ends or the buffer is full. Returns whether it ended first.
     pub async fn read_start(&self, pipe: impl AsyncRead + Unpin) -> bool {
         let mut start = pipe.take((self.half as u64).saturating_mul(2));
         self.read_all(&mut start).await;
@@ -68,13 +71,13 @@ impl Printed {
         kept.dropped += excess as u64;
     }
 
-    /// All of it, if that is valid UTF-8 and nothing was dropped.
+    /// The whole output, if it is valid UTF-8 and nothing was dropped.
     pub fn whole(&self) -> Option<String> {
         let (bytes, dropped) = self.joined();
         String::from_utf8(without_escapes(&bytes)).ok().filter(|_| dropped == 0)
     }
 
-    /// At most its first `max_bytes`, where more follows.
+    /// At most the first `max_bytes` of the output, marked as incomplete.
     pub fn start(&self, max_bytes: usize) -> Excerpt {
         let (bytes, dropped) = self.joined();
         let text = plain(if dropped == 0 { &bytes } else { &bytes[..self.half] });
@@ -82,7 +85,7 @@ impl Printed {
         Excerpt { text: text[..cut].to_owned(), is_whole: false }
     }
 
-    /// All of it if that fits in `max_bytes`, and otherwise its start and its end with a mark between them.
+    /// The whole output if it fits in `max_bytes`, and otherwise its start and its end with a marker between them.
     pub fn ends(&self, max_bytes: usize) -> Excerpt {
         let (bytes, dropped) = self.joined();
         let (head, tail) = match dropped {
@@ -107,7 +110,7 @@ impl Printed {
 
     /// How much of a kept `part` to show. What lies next to the gap is never shown, since it may be half of a secret.
     fn share_of(&self, part: &str, most: usize) -> usize {
-        most.min(part.len().saturating_sub(self.secrets.iter().map(String::len).max().unwrap_or(0)))
+        most.min(part.len().saturating_sub(self.longest_secret))
     }
 
     fn kept(&self) -> MutexGuard<'_, Kept> {
@@ -120,7 +123,7 @@ impl Printed {
         ([&kept.start, front, back].concat(), kept.dropped)
     }
 
-    /// Where to cut `text` at or before `at`. A cut between words also spares a secret in Base64 or hex.
+    /// Where to cut `text` at or before `at`. Cutting between words also avoids splitting a secret in Base64 or hex.
     fn cut_before(&self, text: &str, at: usize, between_words: bool) -> usize {
         let mut at = text.floor_char_boundary(at);
         if at < text.len() && between_words {
@@ -134,7 +137,7 @@ impl Printed {
         at
     }
 
-    /// The same, at or after `at`.
+    /// Where to cut `text` at or after `at`: between lines or words if possible, and never inside a secret.
     fn cut_after(&self, text: &str, at: usize) -> usize {
         let from = text.ceil_char_boundary(at);
         let near = text[from..text.floor_char_boundary(from + REACH)].trim_end();

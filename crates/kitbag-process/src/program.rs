@@ -27,8 +27,9 @@ pub struct Program {
     pub(crate) workspace: Option<PathBuf>,
     pub(crate) linkless_paths: Vec<String>,
     on_stderr_line: Option<LineHandler>,
+    /// Whether the program gets the variables that every tool inherits. `passEnv` is passed either way.
     inherits_env: bool,
-    /// What stands in for this process's own variables.
+    /// The environment of the process that the program is started for, if that is not this process.
     variables: Option<BTreeMap<String, String>>,
 }
 
@@ -77,20 +78,21 @@ impl Program {
         self
     }
 
-    /// Gives it none of the variables that every tool gets, such as `HOME` and the proxies.
+    /// Gives the program none of the variables that every tool inherits, such as `HOME` and the proxies.
     pub fn without_inherited_env(mut self) -> Self {
         self.inherits_env = false;
         self
     }
 
-    /// Starts it as another process would, which has given its [`Self::variables_in_use`]. This one's own then play no part.
+    /// Starts the program on behalf of another process, with that process's [`Self::variables_in_use`] in place of this
+    /// process's environment. With `None`, this process's environment is used.
     pub fn with_variables_of_another(mut self, variables: Option<BTreeMap<String, String>>) -> Self {
         self.variables = variables;
         self
     }
 
-    /// Those of this process's variables that decide how it starts, or `None` if one of them is not text. `TERM` is not
-    /// among them, since a program that serves several has no terminal of theirs.
+    /// The variables of this process that affect how the program starts, or `None` if a value is not UTF-8. `TERM` is
+    /// left out, since a shared server is attached to no client's terminal.
     pub fn variables_in_use(&self) -> Option<BTreeMap<String, String>> {
         let Process { env, pass_env, run_on, sandbox, .. } = &self.process;
         let is_used = |name: &str| {
@@ -105,25 +107,27 @@ impl Program {
         used.map(|(name, value)| Some((name, value.into_string().ok()?))).collect()
     }
 
-    /// Lets its sandbox list what is in `folder`, although that is in a private path, and lets it read its own code.
+    /// Lets the sandbox grant paths in `folder` even though that is under a private path, and lets the program read its
+    /// own code.
     pub fn with_workspace(mut self, folder: Option<PathBuf>) -> Self {
         self.workspace = folder;
         self
     }
 
-    /// On another machine, it does not start if any step of these paths is a link. They begin at its working folder.
+    /// On another machine, the program is not started if any component of these paths is a symbolic link. The paths are
+    /// relative to its working folder.
     pub fn with_linkless_paths(mut self, paths: Vec<String>) -> Self {
         self.linkless_paths = paths;
         self
     }
 
-    /// Sets a `PATH` that follows the live one, for finding the program and in its environment.
+    /// Appends `path` to the inherited `PATH`, both for finding the program and in its environment.
     pub fn with_search_path(mut self, path: Option<&str>) -> Self {
         self.search_path = path.map(str::to_owned);
         self
     }
 
-    /// Adds files and folders that the program cannot reach if it has a sandbox, whatever that lists.
+    /// Adds files and folders that a sandboxed program cannot reach, whatever its sandbox lists.
     pub fn with_private_paths(mut self, paths: impl IntoIterator<Item = impl Into<PathBuf>>) -> Self {
         self.private_paths.extend(paths.into_iter().map(Into::into));
         self
@@ -131,7 +135,7 @@ impl Program {
 
     /// Passes each line of stderr that is not blank to `handler`, which must not block.
     ///
-    /// Lines are not redacted. A very long one is cut between words.
+    /// Lines are not redacted. A very long line is cut between words.
     pub fn on_stderr_line(mut self, handler: impl Fn(&str) + Send + Sync + 'static) -> Self {
         self.on_stderr_line = Some(Arc::new(handler));
         self
@@ -145,7 +149,7 @@ impl Program {
     /// Starts the program. It must be called within a tokio runtime that has I/O and time enabled.
     pub fn spawn(&self) -> Result<(Child, Pipes)> {
         let (start, relay) = place::of(self.process.run_on.as_ref())?.plan(self)?;
-        let stderr = Stderr::new(self.secrets.values(), self.on_stderr_line.clone());
+        let stderr = Stderr::new(self.secrets.values().cloned().collect(), self.on_stderr_line.clone());
         let (leader, group) = Group::spawn(start).map_err(|error| self.explain(&error))?;
         Ok(Child::supervise(relay(leader), group, stderr))
     }
@@ -162,16 +166,17 @@ impl Program {
         })
     }
 
-    /// One variable of whoever starts it. A client that fills in an unset variable makes it empty.
+    /// A variable of the process that the program is started for. Empty counts as unset, since that is what a client
+    /// passes when it expands an unset variable.
     pub(crate) fn variable(&self, name: &str) -> Option<OsString> {
-        let given = |variables: &BTreeMap<String, String>| variables.get(name).map(OsString::from);
-        self.variables
-            .as_ref()
-            .map_or_else(|| std::env::var_os(name), given)
-            .filter(|value| !value.is_empty())
+        let value = match &self.variables {
+            Some(given) => given.get(name).map(OsString::from),
+            None => std::env::var_os(name),
+        };
+        value.filter(|value| !value.is_empty())
     }
 
-    /// What every program on this machine gets.
+    /// The environment that every program on this machine inherits.
     pub(crate) fn inherited(&self) -> Environment {
         let live = match &self.variables {
             _ if !self.inherits_env => Vec::new(),
@@ -184,7 +189,9 @@ impl Program {
     pub(crate) fn add_own_variables(&self, mut environment: Environment) -> Environment {
         self.process.env.iter().for_each(|(name, value)| environment.set(name, value));
         for name in &self.process.pass_env {
-            self.variable(name).into_iter().for_each(|value| environment.set(name, value));
+            if let Some(value) = self.variable(name) {
+                environment.set(name, value);
+            }
         }
         self.extra_env.iter().for_each(|(name, value)| environment.set(name, value));
         environment

@@ -1,4 +1,4 @@
-//! Checks a script's `#!` line, whose faults the system reports as if the script itself were missing.
+//! Checks a script's `#!` line, since the system reports a missing interpreter as if the script itself were missing.
 
 use std::{fs::File, io::Read, path::Path};
 
@@ -18,7 +18,7 @@ pub(crate) fn check_interpreter(file: &Path, lookup: &Lookup<'_>) -> Result<()> 
         Err(Error::new(ErrorCode::StartFailed, format!("`{}` {fault}", file.display())).with_hint(hint))
     };
     let Some(rest) = head.strip_prefix(b"#!") else {
-        // The C library would hand such a text to a shell.
+        // The C library would run a text file without `#!` through a shell.
         return match head.contains(&0) || str::from_utf8(&head).is_err() {
             true => Ok(()),
             false => refuse("has no `#!` line".into(), "add one, or give its interpreter as `command`"),

@@ -1,7 +1,7 @@
 //! Reads a process's stderr: keeps its start and its end, and reports its lines.
 //!
-//! Redaction happens later, and finds only whole secrets. So no line is cut inside a word, or shows a part of a secret
-//! that has several.
+//! Redaction happens later, and finds only whole secrets. So no line is cut inside a word, and a line that holds only a
+//! part of a secret with white space in it is withheld.
 
 use std::sync::Arc;
 
@@ -26,11 +26,9 @@ pub(crate) struct Stderr {
 }
 
 impl Stderr {
-    pub(crate) fn new<'a>(secrets: impl Iterator<Item = &'a String>, on_line: Option<LineHandler>) -> Self {
-        let secrets: Vec<_> = secrets.collect();
-        let printed = Printed::new(Child::STDERR_BYTES, secrets.iter().copied().cloned());
-        let phrases = secrets.into_iter().filter(|secret| secret.contains(is_gap)).cloned().collect();
-        Self { printed, phrases, on_line }
+    pub(crate) fn new(secrets: Vec<String>, on_line: Option<LineHandler>) -> Self {
+        let phrases = secrets.iter().filter(|secret| secret.contains(is_gap)).cloned().collect();
+        Self { printed: Printed::new(Child::STDERR_BYTES, secrets), phrases, on_line }
     }
 
     /// Reads `pipe` to its end.
@@ -87,7 +85,7 @@ mod tests {
         let secret = "first-half\nsecond-half".to_owned();
         let handler: LineHandler = Arc::new(move |line| seen.lock().unwrap().push(line.to_owned()));
         let text = format!("one\r\n\nlong {}\n{secret}\nlast", "x".repeat(20_000));
-        Stderr::new([&secret].into_iter(), Some(handler)).drain(text.as_bytes()).await;
+        Stderr::new(vec![secret], Some(handler)).drain(text.as_bytes()).await;
         assert_eq!(*lines.lock().unwrap(), ["one", "long […]", "[…]", "[…]", "last"]);
     }
 }

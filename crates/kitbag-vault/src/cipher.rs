@@ -40,7 +40,7 @@ pub(crate) fn open(key: &VaultKey, address: &Address, sealed: &Sealed) -> Result
     Ok(str::from_utf8(&plain).map_err(|_| damaged())?.into())
 }
 
-/// Ties an entry to its place, so that it opens nowhere else.
+/// The associated data, which binds an entry to its address and version, so that a copy elsewhere does not decrypt.
 fn associated(address: &Address, version: SecretVersion) -> Vec<u8> {
     [b"kitbag vault 1\0", &version.0.to_be_bytes()[..], &address.to_bytes()].concat()
 }

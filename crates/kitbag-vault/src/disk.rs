@@ -9,9 +9,9 @@ use std::{
 
 use kitbag_core::{Error, ErrorCode, Result};
 
-const LONGEST_PAUSE: Duration = Duration::from_millis(25);
+const MAX_POLL_INTERVAL: Duration = Duration::from_millis(25);
 
-/// Runs file work off the async thread. It goes on to its end if the caller gives up.
+/// Runs file work off the async thread. The work finishes even if the future is dropped.
 pub(crate) async fn blocking<T: Send + 'static>(
     work: impl FnOnce() -> Result<T> + Send + 'static,
 ) -> Result<T> {
@@ -33,18 +33,19 @@ pub(crate) fn with_suffix(path: &Path, suffix: &str) -> PathBuf {
     name.into()
 }
 
-/// Writes a file that only its owner can read, and fails if there is one.
+/// Creates a file that only its owner can read. Fails if the file exists.
 pub(crate) fn create(path: &Path, bytes: &[u8]) -> io::Result<()> {
     write_new(path, bytes)?;
     sync_folder_of(path)
 }
 
-/// Puts a file in place of another, so that a reader or a crash sees one of the two. One writer at a time.
+/// Replaces a file atomically, so that a reader or a crash sees either the old or the new contents. The caller must
+/// keep other writers out.
 pub(crate) fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    // A link stays a link, or its target would be left with the old contents.
+    // Write through a symbolic link. Replacing the link would leave its target with the old contents.
     let path = fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
     let draft = with_suffix(&path, ".kitbag-draft");
-    // A crash may have left one. If it cannot be removed, the next step says so.
+    // A crash may have left a draft. If it cannot be removed, creating the new one fails below.
     let _ = fs::remove_file(&draft);
     write_new(&draft, bytes)?;
     fs::rename(&draft, &path).inspect_err(|_| drop(fs::remove_file(&draft)))?;
@@ -63,7 +64,7 @@ pub(crate) fn create_folder(path: &Path) -> io::Result<()> {
     sync_folder_of(path)
 }
 
-pub(crate) fn unless_absent(outcome: io::Result<()>) -> io::Result<()> {
+pub(crate) fn ignore_not_found(outcome: io::Result<()>) -> io::Result<()> {
     outcome.or_else(|error| if error.kind() == io::ErrorKind::NotFound { Ok(()) } else { Err(error) })
 }
 
@@ -92,15 +93,15 @@ fn folder_of(path: &Path) -> &Path {
 }
 
 fn sync_folder_of(path: &Path) -> io::Result<()> {
-    // Windows opens no folder as a file.
+    // Windows cannot open a folder as a file.
     if cfg!(unix) { File::open(folder_of(path))?.sync_all() } else { Ok(()) }
 }
 
-/// An exclusive lock on a file. The system ends it with its process.
+/// An exclusive lock on a file. The system releases it when the process ends.
 pub(crate) struct FileLock(File);
 
 impl FileLock {
-    /// Waits by polling, because a thread that blocks on a lock cannot be called back.
+    /// Waits by polling, because a thread that blocks on a lock cannot be cancelled.
     ///
     /// The file is never removed: two processes could then lock two files of one name.
     pub(crate) async fn acquire(path: PathBuf) -> Result<Self> {
@@ -114,7 +115,7 @@ impl FileLock {
                 Err(TryLockError::WouldBlock) => tokio::time::sleep(pause).await,
                 Err(TryLockError::Error(error)) => return Err(failure("lock", &shown, &error)),
             }
-            pause = (pause * 2).min(LONGEST_PAUSE);
+            pause = (pause * 2).min(MAX_POLL_INTERVAL);
         }
     }
 

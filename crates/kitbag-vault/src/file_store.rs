@@ -17,7 +17,8 @@ use crate::{
     format,
 };
 
-/// An edit takes milliseconds, so one that lasts this long is in a process that is stopped.
+/// How long to wait for the edit lock. An edit takes milliseconds, so a process that holds the lock this long is
+/// suspended.
 const EDIT_DEADLINE: Duration = Duration::from_secs(60);
 
 /// Keeps a vault in one file with mode 0600, which each write replaces whole.
@@ -39,8 +40,9 @@ impl FileStore {
         &self.path
     }
 
-    /// Prepares a replacement of the whole vault under `number`, or with `None` discards what is there. Nothing
-    /// changes before [`Self::adopt_staged`]. This lets a commit to another file decide whether the vault is replaced.
+    /// Stages a replacement of the whole vault under `number`, or with `None` discards the one that is staged there.
+    /// The vault does not change before [`Self::adopt_staged`]. This lets a commit to another file decide whether the
+    /// vault is replaced.
     pub fn stage(&self, number: u64, contents: Option<Contents>) -> Result<()> {
         let staged = self.staging_folder().join(number.to_string());
         let written = match contents {
@@ -48,7 +50,7 @@ impl FileStore {
                 let bytes = format::encode(contents)?;
                 disk::create_folder(&self.staging_folder()).and_then(|()| disk::replace(&staged, &bytes))
             }
-            None => disk::unless_absent(fs::remove_file(&staged)),
+            None => disk::ignore_not_found(fs::remove_file(&staged)),
         };
         written.map_err(|error| disk::failure("write", &staged, &error))
     }
@@ -64,9 +66,9 @@ impl FileStore {
     #[doc(hidden)]
     pub fn adopt_staged(&self, number: u64) -> Result<()> {
         let folder = self.staging_folder();
-        disk::unless_absent(disk::rename(&folder.join(number.to_string()), &self.path))
+        disk::ignore_not_found(disk::rename(&folder.join(number.to_string()), &self.path))
             .map_err(|error| disk::failure("write", &self.path, &error))?;
-        // It stays if it holds a replacement for another number.
+        // This fails harmlessly if the folder holds a replacement under another number.
         _ = fs::remove_dir(folder);
         Ok(())
     }
@@ -136,7 +138,7 @@ impl Edit for FileEdit {
     async fn commit(self: Box<Self>, key: KeyId, changes: Vec<Change>) -> Result<()> {
         let Self { store, lock } = *self;
         disk::blocking(move || {
-            // The lock goes with the write, which can outlive its caller.
+            // The lock moves into this task, since the write can outlive its caller.
             let _lock = lock;
             let mut entries = store.load()?.map_or_else(BTreeMap::new, |contents| contents.entries);
             for change in changes {

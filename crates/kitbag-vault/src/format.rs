@@ -11,7 +11,7 @@ use crate::{Address, Contents, KeyId, Sealed};
 
 const FORMAT: u64 = 1;
 
-/// All that every format has in common.
+/// The one field that every version of the format has.
 #[derive(Deserialize)]
 struct Preamble {
     format: u64,

@@ -1,4 +1,4 @@
-//! The vault's key, its text and its public name.
+//! The vault's key, its form as text, and its id.
 
 use std::{fmt, str::FromStr};
 
@@ -14,7 +14,7 @@ const KEY_DIGITS: usize = 2 * KEY_BYTES;
 #[derive(Clone)]
 pub struct VaultKey(Box<Zeroizing<[u8; KEY_BYTES]>>);
 
-/// Names a key without giving it away.
+/// Identifies a key without revealing it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct KeyId(pub [u8; 16]);
 
@@ -31,7 +31,7 @@ impl VaultKey {
         base16ct::lower::encode_string(self.bytes()).into()
     }
 
-    /// The name by which a vault says that it is sealed with this key.
+    /// The id that a vault stores to say that it is sealed with this key.
     pub fn id(&self) -> KeyId {
         let digest = Sha256::new_with_prefix("kitbag vault key id").chain_update(self.bytes()).finalize();
         KeyId(std::array::from_fn(|index| digest[index]))

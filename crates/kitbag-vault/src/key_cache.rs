@@ -24,7 +24,7 @@ impl KeyCache {
         Self { source: Box::new(source), state: Mutex::default(), failures: AtomicU64::new(0) }
     }
 
-    /// The key named `id`. The source is read only if it is not known. `vault` is for messages.
+    /// The key with this `id`. The source is read only if the key is not cached. `vault` names the vault in errors.
     pub(crate) async fn find(&self, id: KeyId, vault: &str) -> Result<VaultKey> {
         let failures = self.failures.load(Ordering::Relaxed);
         let mut state = self.state.lock().await;
@@ -44,7 +44,7 @@ impl KeyCache {
         self.choose(&state.keys, id, vault)
     }
 
-    /// The key named `id` among those that the source gave.
+    /// The key with this `id` among the `keys` that the source returned.
     pub(crate) fn choose(&self, keys: &[VaultKey], id: KeyId, vault: &str) -> Result<VaultKey> {
         keys.iter().find(|key| key.id() == id).cloned().ok_or_else(|| {
             let source = self.source.describe();
@@ -59,7 +59,7 @@ impl KeyCache {
         })
     }
 
-    /// The source's newest key, which is made if there is none. Call it with the key's lock held.
+    /// The source's newest key, which is generated if there is none. The caller must hold the key lock.
     pub(crate) async fn newest_or_new(&self) -> Result<VaultKey> {
         let mut state = self.state.lock().await;
         state.keys = self.source.read().await?;

@@ -9,16 +9,16 @@ use crate::VaultKey;
 
 /// Keeps the key of one vault. During a rotation it keeps several, the newest first.
 ///
-/// No error holds a key. The vault lets one write happen at a time, across processes.
+/// An implementation must never put a key in an error. The vault makes only one write at a time, across processes.
 #[async_trait]
 pub trait KeySource: Send + Sync + 'static {
-    /// What messages call it, such as "the OS keychain".
+    /// The name of this source in messages, such as "the OS keychain".
     fn describe(&self) -> String;
 
-    /// The keys. It is empty only if there certainly is none: a source that cannot tell gives an error.
+    /// The keys. The list is empty only if there certainly is no key: a source that cannot tell returns an error.
     async fn read(&self) -> Result<Vec<VaultKey>>;
 
-    /// Whether reading it can put a prompt before a person. Such a source is left alone until a secret is stored.
+    /// Whether reading the source can show the user a prompt. Such a source is not read until a secret is stored.
     fn may_prompt(&self) -> bool {
         false
     }
@@ -29,7 +29,8 @@ pub trait KeySource: Send + Sync + 'static {
             .with_remedy(Remedy::MoveVaultToNewKey))
     }
 
-    /// Stores a key where `read` found none. A source that can, refuses to replace one that came since.
+    /// Stores a key after `read` found none. If the source can detect a key that was stored since, it refuses to
+    /// replace it.
     async fn write_first(&self, key: &VaultKey) -> Result<()> {
         self.write(slice::from_ref(key)).await
     }
@@ -72,7 +73,7 @@ impl ExplicitKey {
         Self { key, name: "the explicit key".to_owned() }
     }
 
-    /// Sets what messages call it, such as the name of its variable.
+    /// Sets the name of this source in messages, such as the name of its variable.
     #[must_use]
     pub fn named(self, name: impl Into<String>) -> Self {
         Self { name: name.into(), ..self }

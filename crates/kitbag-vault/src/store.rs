@@ -10,9 +10,9 @@ use crate::KeyId;
 /// Where one secret is.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Address {
-    /// Whose it is.
+    /// The secret's owner.
     pub owner: OwnerId,
-    /// Which of theirs it is.
+    /// Which of the owner's secrets it is.
     pub reference: CredentialRef,
 }
 
@@ -22,7 +22,7 @@ impl Address {
         Self { owner: owner.clone(), reference: reference.clone() }
     }
 
-    /// Bytes that no other address has: neither part can hold a NUL.
+    /// A unique encoding of the address. Neither part can hold a NUL, so the separator is unambiguous.
     pub(crate) fn to_bytes(&self) -> Vec<u8> {
         format!("{}\0{}", self.owner, self.reference).into_bytes()
     }
@@ -31,7 +31,7 @@ impl Address {
 /// One secret, encrypted.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Sealed {
-    /// The write that stored it.
+    /// The version, which identifies the write that stored this secret.
     pub version: SecretVersion,
     /// The nonce, the ciphertext and the tag.
     pub bytes: Vec<u8>,
@@ -56,13 +56,13 @@ impl Contents {
 /// Which entries to read.
 #[derive(Clone, Copy, Debug)]
 pub enum Selection<'a> {
-    /// None: only whether the vault exists, and its key's name.
+    /// No entries. Only whether the vault exists and the id of its key are read.
     Nothing,
-    /// The one at this address.
+    /// The entry at this address.
     One(&'a Address),
-    /// Those of this owner whose references start with this text.
+    /// The entries of this owner whose references start with this text.
     Prefix(&'a OwnerId, &'a str),
-    /// Those of every owner.
+    /// All entries of every owner.
     All,
 }
 
@@ -94,16 +94,17 @@ pub enum Change {
 pub enum LockScope<'a> {
     /// Making or changing the vault's key.
     Key,
-    /// One reference, on behalf of the vault's user.
+    /// One reference, locked for a caller of `CredentialStore::lock`.
     Reference(&'a Address),
 }
 
 /// Keeps one vault's ciphertext for many processes. It never sees a key or a secret.
 ///
-/// What it cannot read is `ErrorCode::Vault` or `ErrorCode::NewerFormat`, and is never written over.
+/// Stored data that cannot be read is reported as `ErrorCode::Vault` or `ErrorCode::NewerFormat`, and is never
+/// overwritten.
 #[async_trait]
 pub trait CiphertextStore: Send + Sync + 'static {
-    /// What messages call it, such as its path in backticks.
+    /// The name of this store in messages, such as its path in backticks.
     fn describe(&self) -> String;
 
     /// The last commit, or `None` before the first. It waits for no edit, and creates nothing.
@@ -116,7 +117,7 @@ pub trait CiphertextStore: Send + Sync + 'static {
     async fn lock(&self, scope: LockScope<'_>) -> Result<CredentialLock>;
 }
 
-/// The sole right to change a store, like a transaction. Dropping it changes nothing.
+/// The exclusive right to change a store, like a transaction. Dropping it without a commit changes nothing.
 #[async_trait]
 pub trait Edit: Send {
     /// The last commit, or `None` before the first.

@@ -1,4 +1,4 @@
-//! Changes a vault's key, moves its secrets to another, and reports on its health.
+//! Rotates a vault's key, moves its secrets to another key source, and reports on its health.
 
 use std::{collections::BTreeMap, slice, sync::Arc};
 
@@ -21,7 +21,7 @@ pub struct Health {
     pub exists: bool,
     /// How many secrets it holds, of all owners.
     pub entries: usize,
-    /// Why not all of them open: a key that is wrong, missing or out of reach, or a damaged entry.
+    /// Why some secret cannot be opened: a key that is wrong, missing or out of reach, or a damaged entry.
     pub problem: Option<Error>,
 }
 
@@ -41,15 +41,15 @@ impl Vault {
         }
     }
 
-    /// Seals every secret with a new key, which takes the old one's place in the source. It gives the
-    /// number of secrets. Their versions stay, and other processes go on working.
+    /// Seals every secret with a new key, which replaces the old key in the source. Returns the number of secrets.
+    /// Their versions do not change, and other processes keep working.
     ///
-    /// The source holds both keys until the vault names the new one, so a crash at any step loses nothing.
-    /// After one, rotate again to retire the old key.
+    /// The source holds both keys until the vault names the new one, so a crash at any step loses nothing. After a
+    /// crash, rotate again to retire the old key.
     pub async fn rotate(&self) -> Result<usize> {
         let vault = self.clone();
-        self.changing_key(async move {
-            let id = vault.sealed_with().await?.ok_or_else(|| vault.absent())?;
+        self.with_key_lock(async move {
+            let id = vault.sealed_with().await?.ok_or_else(|| vault.no_vault())?;
             let source = &vault.keys.source;
             let old = vault.keys.choose(&source.read().await?, id, &vault.store.describe())?;
             let new = VaultKey::generate()?;
@@ -62,14 +62,14 @@ impl Vault {
         .await
     }
 
-    /// Seals every secret with the key of `keys`, which gets a new one if it has none, and gives the vault
+    /// Seals every secret with the key of the source `keys`, generating one if that source is empty. Returns the vault
     /// to use from then on. The old source is left as it is.
     ///
     /// After a crash one of the two sources opens the vault, and the same call finishes the move. Without
     /// a vault there is nothing to move, and no key is made.
     pub async fn rekey(&self, keys: impl KeySource) -> Result<Self> {
         let (from, to) = (self.clone(), Self { keys: Arc::new(KeyCache::new(keys)), ..self.clone() });
-        self.changing_key(async move {
+        self.with_key_lock(async move {
             let Some(id) = from.sealed_with().await? else { return Ok(to) };
             let name = from.store.describe();
             match from.keys.find(id, &name).await {
@@ -96,8 +96,8 @@ impl Vault {
         contents.entries.iter().map(open).collect()
     }
 
-    /// Seals `secrets` with this vault's newest key, which is made if there is none, and stores nothing. The key
-    /// cannot be rotated while the lock is held, so hold it until the contents are in place.
+    /// Seals `secrets` with this vault's newest key, which is generated if there is none, and stores no secret. The key
+    /// cannot be rotated while the returned lock is held, so hold it until the contents are in place.
     #[doc(hidden)]
     pub async fn seal_all(&self, secrets: &Secrets) -> Result<(Contents, CredentialLock)> {
         let lock = self.store.lock(LockScope::Key).await?;
@@ -110,7 +110,7 @@ impl Vault {
 
     async fn reseal(&self, old: &VaultKey, new: &VaultKey) -> Result<usize> {
         let mut edit = self.store.edit().await?;
-        let contents = edit.read(Selection::All).await?.ok_or_else(|| self.absent())?;
+        let contents = edit.read(Selection::All).await?.ok_or_else(|| self.no_vault())?;
         let count = contents.secrets();
         let changes = contents.entries.into_iter().map(|(address, sealed)| {
             let sealed = cipher::seal(new, &address, sealed.version, &cipher::open(old, &address, &sealed)?)?;
@@ -119,7 +119,7 @@ impl Vault {
         edit.commit(new.id(), changes.collect::<Result<_>>()?).await.map(|()| count)
     }
 
-    fn absent(&self) -> Error {
+    fn no_vault(&self) -> Error {
         Error::new(ErrorCode::Vault, format!("there is no vault at {} yet", self.store.describe()))
             .with_remedy(Remedy::CreateVault)
     }

@@ -15,7 +15,7 @@ use crate::{
 /// The longest secret that a vault takes.
 pub const MAX_SECRET_BYTES: usize = 1 << 20;
 
-/// A [`CredentialStore`] that encrypts. Its clones share one reading of the key.
+/// A [`CredentialStore`] that encrypts. Its clones share one cached key.
 ///
 /// The key is read when a secret is first opened or stored, and again only if the vault has since been
 /// sealed with another. Listing, locking and deleting never need it.
@@ -38,12 +38,12 @@ impl Vault {
         Self { keys: Arc::new(KeyCache::new(keys)), store: Arc::new(store) }
     }
 
-    /// The name of the key that the vault is sealed with, if it exists.
+    /// The id of the key that the vault is sealed with, or `None` if there is no vault yet.
     pub(crate) async fn sealed_with(&self) -> Result<Option<KeyId>> {
         Ok(self.store.read(Selection::Nothing).await?.map(|contents| contents.key))
     }
 
-    /// The key named `id`. It is `None` if a rotation has retired it since: read the vault again.
+    /// The key with this `id`. `None` means that a rotation has retired it, and the caller should read the vault again.
     pub(crate) async fn key(&self, id: KeyId) -> Result<Option<VaultKey>> {
         match self.keys.find(id, &self.store.describe()).await {
             Ok(key) => Ok(Some(key)),
@@ -52,9 +52,9 @@ impl Vault {
         }
     }
 
-    /// Runs `work` under the key's lock, and to its end even if the caller gives up. Otherwise a write to
-    /// the key source could land after the lock had passed on.
-    pub(crate) async fn changing_key<T: Send + 'static>(
+    /// Runs `work` under the key lock, and finishes it even if the future is dropped. Otherwise a write to the key
+    /// source could land after another process had taken the lock.
+    pub(crate) async fn with_key_lock<T: Send + 'static>(
         &self,
         work: impl Future<Output = Result<T>> + Send + 'static,
     ) -> Result<T> {
@@ -90,7 +90,7 @@ impl Vault {
             Error::new(ErrorCode::Conflict, format!("the secret `{reference}` has changed"))
                 .with_hint("try again")
         };
-        // Random, so that none repeats even after the vault is deleted or restored.
+        // Versions are random, so that none repeats even after the vault is deleted or restored.
         let mut version = [0; 8];
         fill_random(&mut version)?;
         let version = SecretVersion(u64::from_be_bytes(version));
@@ -99,10 +99,10 @@ impl Vault {
                 if matches!(when, Condition::Version(Some(_))) {
                     return Err(conflict());
                 }
-                self.changing_key(self.clone().create()).await?;
+                self.with_key_lock(self.clone().create()).await?;
                 continue;
             };
-            // The key comes before the edit, so that a keychain that hangs holds up no deletion.
+            // The key is read before the edit lock is taken, so that a keychain that hangs does not block deletions.
             let Some(key) = self.key(id).await? else { continue };
             let sealed = cipher::seal(&key, &address, version, secret)?;
             let mut edit = self.store.edit().await?;

@@ -14,10 +14,10 @@ pub(crate) use unix::Group;
 #[cfg(windows)]
 pub(crate) use windows::Group;
 
-/// Lets this process hold many more files and connections than the usual 1,024, if the system allows that. The
-/// programs that it starts get the limit as it was.
+/// Lets this process hold many more files and connections than the usual 1,024, if the system allows that. The programs
+/// that it starts still get the original limit.
 ///
-/// It gives the limit that then holds, if there is one.
+/// Returns the limit now in force, if there is one.
 pub fn raise_open_files_limit() -> Option<usize> {
     #[cfg(unix)]
     return sys::raise_open_files(1 << 16).and_then(|limit| limit.try_into().ok());

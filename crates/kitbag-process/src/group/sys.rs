@@ -23,7 +23,7 @@ pub(super) fn signal_group(id: u32, signal: libc::c_int) -> bool {
 /// The limit on open files as it was before it was raised.
 static INHERITED_FILES: OnceLock<libc::rlimit> = OnceLock::new();
 
-/// Raises the soft limit on open files toward `wanted`, and gives the limit that then holds.
+/// Raises the soft limit on open files toward `wanted`, and returns the limit now in force.
 pub(super) fn raise_open_files(wanted: libc::rlim_t) -> Option<libc::rlim_t> {
     let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
     // SAFETY: it writes only to `limit`.
@@ -31,7 +31,7 @@ pub(super) fn raise_open_files(wanted: libc::rlim_t) -> Option<libc::rlim_t> {
         return None;
     }
     INHERITED_FILES.get_or_init(|| limit);
-    // macOS can refuse less than its hard limit, and does not say how much it would give.
+    // macOS can refuse a value below its hard limit, and does not say what it would accept, so halve until one works.
     let tries = std::iter::successors(Some(wanted.min(limit.rlim_max)), |most| Some(most / 2));
     let raised = tries.take_while(|most| *most > limit.rlim_cur).find(|most| {
         // SAFETY: it only reads the value that it is given.
@@ -40,8 +40,8 @@ pub(super) fn raise_open_files(wanted: libc::rlim_t) -> Option<libc::rlim_t> {
     Some(raised.unwrap_or(limit.rlim_cur))
 }
 
-/// Gives the process the limit on open files that this one was started with. A program that uses `select`
-/// breaks on a descriptor past 1,023, and one that closes every possible descriptor gets slow.
+/// Gives the new process the limit on open files that Kitbag was started with. A program that uses `select` breaks on a
+/// descriptor past 1,023, and a program that closes every possible descriptor gets slow.
 ///
 /// This has to be the last step before `exec`, since the others may open a descriptor past that limit.
 pub(super) fn restore_open_files() -> Option<BeforeExec> {
@@ -71,7 +71,8 @@ pub(super) fn isolate() -> BeforeExec {
     }
 }
 
-/// Goes on in a child, and ends at once. So an agent that kills all the descendants of its server spares that child.
+/// Forks again and exits the parent, which orphans the new process. An agent that kills all the descendants of its MCP
+/// server then misses it.
 pub(super) fn leave_parent() -> BeforeExec {
     // SAFETY: the closure makes system calls only, in a copy of this process that has one thread.
     unsafe {
@@ -94,7 +95,8 @@ pub(super) fn announce(label: u64, pipe: Arc<PipeWriter>) -> BeforeExec {
     unsafe { BeforeExec::new(write_line) }
 }
 
-/// Rust opens its own files this way, but not those that this process inherited or that C code opened.
+/// Marks every descriptor but the standard streams as close-on-exec. Rust does that for the files that it opens, but
+/// not for those that this process inherited or that C code opened.
 fn close_others_on_exec() {
     #[cfg(target_os = "linux")]
     // SAFETY: `close_range` takes no pointers, and with this flag it closes nothing yet.

@@ -1,4 +1,4 @@
-//! A process group, which the watchdog knows of for as long as it lives.
+//! A Unix process group, which is registered with the watchdog until it is killed.
 
 use std::{
     io,
@@ -10,7 +10,7 @@ use crate::start::{Start, Started};
 
 pub(crate) struct Group {
     id: u32,
-    /// `None` once it has been killed: its id may then come to mean another group.
+    /// `None` once the group has been killed, since the system may then reuse its id for another group.
     ticket: Mutex<Option<watchdog::Ticket>>,
 }
 

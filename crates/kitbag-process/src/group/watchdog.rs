@@ -1,8 +1,8 @@
 //! One small process that kills every tool's group when this process ends, however it ends.
 //!
-//! It reads a pipe that only this process can write to, so the end of its input is the end of this
-//! process. It is a shell, because a library can neither run its host's binary again nor stay in a fork
-//! that holds the host's memory. The script is constant, and reads nothing but numbers.
+//! The watchdog reads a pipe that only this process can write to, so the end of its input means that this process has
+//! ended. The watchdog is a shell, because a library can neither run its host's binary again nor stay in a fork that
+//! holds the host's memory. Its script is constant, and reads nothing but numbers.
 
 use std::{
     collections::BTreeMap,
@@ -42,20 +42,20 @@ for entry in $watched; do kill -9 "-${entry#*:}"; done"#;
 /// Keeps a watchdog that dies at once from being restarted in a tight loop.
 const RESTART_INTERVAL: Duration = Duration::from_millis(100);
 
-static STATE: Mutex<State> = Mutex::new(State { line: None, groups: BTreeMap::new(), last_ticket: 0 });
+static STATE: Mutex<State> = Mutex::new(State { channel: None, groups: BTreeMap::new(), last_ticket: 0 });
 
-/// Names a watched group. A process id could not: a start that fails never reveals its own.
+/// Identifies a watched group. A process id would not do, since a failed start does not return one.
 pub(super) struct Ticket(u64);
 
 struct State {
-    line: Option<Line>,
-    /// The watched groups by ticket, to tell a new watchdog.
+    channel: Option<Channel>,
+    /// The watched groups by ticket, kept so that a replacement watchdog can be told of them.
     groups: BTreeMap<u64, u32>,
     last_ticket: u64,
 }
 
 /// The pipe to the current watchdog.
-struct Line {
+struct Channel {
     writer: Arc<PipeWriter>,
     /// Held so that writing to a watchdog that has just died raises no SIGPIPE.
     _reader: PipeReader,
@@ -63,7 +63,7 @@ struct Line {
 
 /// Starts the leader of a new group.
 ///
-/// The new process announces itself before its program starts, and holds the pipe open until then. So
+/// The new process registers itself with the watchdog before its program starts, and holds the pipe open until then. So
 /// there is no moment at which it runs unwatched.
 pub(super) fn spawn(mut start: Start) -> io::Result<(Started, Ticket)> {
     let mut state = lock();
@@ -80,7 +80,7 @@ pub(super) fn spawn(mut start: Start) -> io::Result<(Started, Ticket)> {
     let id = leader.id;
     let mut state = lock();
     state.groups.insert(ticket, id);
-    // A watchdog that has taken over meanwhile has not heard of it.
+    // If the watchdog was replaced meanwhile, the replacement does not know of this group yet.
     if let Some(newer) = state.pipe().ok().filter(|newest| !Arc::ptr_eq(newest, &pipe)) {
         let _ = (&*newer).write_all(format!("{ticket} {id}\n").as_bytes());
     }
@@ -99,19 +99,20 @@ fn lock() -> MutexGuard<'static, State> {
 impl State {
     fn forget(&mut self, ticket: u64) {
         self.groups.remove(&ticket);
-        if let Some(line) = &self.line {
+        if let Some(channel) = &self.channel {
             // The pipe has a reader, so this cannot fail.
-            let _ = (&*line.writer).write_all(format!("{ticket}\n").as_bytes());
+            let _ = (&*channel.writer).write_all(format!("{ticket}\n").as_bytes());
         }
     }
 
     /// The pipe to the watchdog, which is started if there is none.
     fn pipe(&mut self) -> io::Result<Arc<PipeWriter>> {
-        if let Some(line) = &self.line {
-            return Ok(line.writer.clone());
+        if let Some(channel) = &self.channel {
+            return Ok(channel.writer.clone());
         }
         let (reader, mut writer) = io::pipe()?;
-        // Told before it starts, so that it is never there without knowing. Any pipe holds this many.
+        // The first groups are written before the watchdog starts, so that it never runs without them. Nobody reads the
+        // pipe yet, so only as many are written as fit in any pipe's buffer.
         let mut known = self.groups.iter().map(|(ticket, id)| format!("{ticket} {id}\n"));
         known.by_ref().take(100).try_for_each(|entry| writer.write_all(entry.as_bytes()))?;
         let mut command = Command::new("/bin/sh");
@@ -122,8 +123,8 @@ impl State {
         thread::Builder::new().name("kitbag-watchdog".into()).spawn(move || replace_when_dead(watchdog))?;
 
         known.try_for_each(|entry| writer.write_all(entry.as_bytes()))?;
-        let line = self.line.insert(Line { writer: Arc::new(writer), _reader: reader });
-        Ok(line.writer.clone())
+        let channel = self.channel.insert(Channel { writer: Arc::new(writer), _reader: reader });
+        Ok(channel.writer.clone())
     }
 }
 
@@ -132,7 +133,7 @@ fn replace_when_dead(mut watchdog: std::process::Child) {
     let _ = watchdog.wait();
     thread::sleep(RESTART_INTERVAL.saturating_sub(started.elapsed()));
     let mut state = lock();
-    state.line = None;
+    state.channel = None;
     if !state.groups.is_empty() {
         // After a failure, the next start of a tool tries again and reports it.
         let _ = state.pipe();

@@ -1,4 +1,4 @@
-//! This machine.
+//! Runs a program on this machine.
 
 use std::path::{Path, PathBuf};
 
@@ -9,7 +9,7 @@ use crate::{
     Program, code,
     environment::Environment,
     lookup::Lookup,
-    sandbox::{Confinement, Hidden},
+    sandbox::{Confinement, PrivatePaths},
     script,
     start::Start,
 };
@@ -51,16 +51,23 @@ fn find(Program { process, .. }: &Program, environment: &Environment) -> Result<
 
 fn confinement(program: &Program, file: &Path) -> Result<Option<Confinement>> {
     let Some(mut sandbox) = program.process.sandbox.clone() else { return Ok(None) };
-    if let Some(home) = program.variable("HOME") {
-        for path in sandbox.read.iter_mut().chain(&mut sandbox.write) {
-            if let Ok(rest) = path.strip_prefix("~") {
-                *path = Path::new(&home).join(rest);
-            }
-        }
+    for path in sandbox.read.iter_mut().chain(&mut sandbox.write) {
+        *path = expand_home(path, program)?;
     }
     if program.workspace.is_some() {
         sandbox.read.extend(code::of(file, &program.process));
     }
-    let hidden = Hidden { paths: &program.private_paths, except: program.workspace.as_deref() };
-    Confinement::prepare(&sandbox, file, hidden).map(Some)
+    let private = PrivatePaths { paths: &program.private_paths, except: program.workspace.as_deref() };
+    Confinement::prepare(&sandbox, file, private).map(Some)
+}
+
+/// Replaces a leading `~` with the home folder of the process that the program is started for.
+fn expand_home(path: &Path, program: &Program) -> Result<PathBuf> {
+    let Ok(rest) = path.strip_prefix("~") else { return Ok(path.to_owned()) };
+    let Some(home) = program.variable("HOME").map(PathBuf::from).or_else(std::env::home_dir) else {
+        let message =
+            format!("the sandbox's path `{}` starts with `~`, and this user has no home", path.display());
+        return Err(Error::new(ErrorCode::StartFailed, message).with_hint("write the path in full"));
+    };
+    Ok(home.join(rest))
 }

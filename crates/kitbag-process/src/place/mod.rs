@@ -16,10 +16,11 @@ pub(crate) trait Place {
     /// The file on this machine that would be started, or why it cannot be.
     fn locate(&self, program: &Program) -> Result<PathBuf>;
 
-    /// What to start on this machine, and what makes the streams and the exit of that the program's own.
+    /// The process to start on this machine, and the [`Relay`] to put around it.
     fn plan(&self, program: &Program) -> Result<(Start, Relay)>;
 }
 
+/// Turns the local process into one whose streams and exit are those of the program itself.
 pub(crate) type Relay = Box<dyn FnOnce(Started) -> Started>;
 
 pub(crate) fn of(run_on: Option<&RunOn>) -> Result<Box<dyn Place + '_>> {

@@ -1,21 +1,21 @@
 //! Turns a sandbox's paths into Landlock rules that leave the private paths out.
 //!
-//! A rule covers all that lies under its folder, and none can take a part away. So a folder on the way to
-//! a private path gets no rule, and its other entries each get one.
+//! A Landlock rule covers everything under its folder, and no other rule can exclude a part. So an ancestor of a
+//! private path gets no rule, and each of its other entries gets its own.
 
 use std::{
     collections::HashSet,
-    env, fmt,
+    fmt,
     fs::{self, Metadata, OpenOptions},
     io,
     os::unix::fs::{MetadataExt, OpenOptionsExt},
-    path::{self, Path, PathBuf},
+    path::{self, Path},
 };
 
 use kitbag_core::{Error, ErrorCode, Result, Sandbox};
 use landlock::{ABI, Access, AccessFs, BitFlags, PathBeneath, RulesetCreated, RulesetCreatedAttr};
 
-use super::Hidden;
+use super::PrivatePaths;
 
 /// What programs need in order to start. `/etc/resolv.conf` is often a link out of `/etc`.
 #[rustfmt::skip]
@@ -27,32 +27,33 @@ const SYSTEM_READ: &[&str] = &[
 ];
 const SYSTEM_WRITE: &[&str] = &["/dev/null", "/dev/zero", "/dev/full"];
 
-/// Adds a rule for all that the process may touch.
+/// Adds a rule for everything that the process may touch. Any `~` in the paths of `sandbox` must already be expanded.
 pub(super) fn allow(
     ruleset: &mut RulesetCreated,
     abi: ABI,
     sandbox: &Sandbox,
     program: &Path,
-    private: Hidden<'_>,
+    private: PrivatePaths<'_>,
 ) -> Result<()> {
     let read = AccessFs::from_read(abi);
     let write = AccessFs::from_all(abi) & !(AccessFs::MakeChar | AccessFs::MakeBlock);
-    let mut rules = Rules { ruleset, abi, private: Private::find(private)? };
+    let mut rules = Rules { ruleset, abi, private: PrivateFiles::find(private)? };
     for (paths, access) in [(SYSTEM_READ, read), (SYSTEM_WRITE, write)] {
         for path in paths.iter().filter_map(|path| fs::canonicalize(path).ok()) {
-            if !rules.private.holds(&path) {
+            if !rules.private.contains(&path) {
                 rules.grant(&path, access).map_err(|error| unusable(&path, error))?;
             }
         }
     }
     rules.grant_named(program, read)?;
     for (paths, access) in [(&sandbox.read, read), (&sandbox.write, write)] {
-        paths.iter().try_for_each(|path| rules.grant_named(&expand(path)?, access))?;
+        paths.iter().try_for_each(|path| rules.grant_named(path, access))?;
     }
     Ok(())
 }
 
-/// A rule belongs to a file and not to a name, and links and mounts give a file many names.
+/// The identity of a file. Paths cannot be compared instead: a rule attaches to the file, and links and mounts give one
+/// file many paths.
 #[derive(PartialEq, Eq, Hash)]
 struct FileId {
     device: u64,
@@ -70,40 +71,40 @@ impl FileId {
 }
 
 #[derive(Default)]
-struct Private {
+struct PrivateFiles {
     roots: HashSet<FileId>,
     except: Option<FileId>,
-    /// The folders on the way to a root, as written and as resolved: a process that could replace a link
-    /// on that way could give Kitbag another home. A root that does not exist yet has them too.
-    above: HashSet<FileId>,
+    /// The ancestors of each root, both as written and with links resolved. A process that could replace a link among
+    /// them could point Kitbag at another home. A root that does not exist yet has its ancestors listed too.
+    ancestors: HashSet<FileId>,
 }
 
-impl Private {
-    fn find(Hidden { paths, except }: Hidden<'_>) -> Result<Self> {
+impl PrivateFiles {
+    fn find(PrivatePaths { paths, except }: PrivatePaths<'_>) -> Result<Self> {
         let mut private = Self { except: except.and_then(FileId::at), ..Self::default() };
         for path in paths {
             let path = path::absolute(path).map_err(|error| unusable(path, error))?;
             private.roots.extend(FileId::at(&path));
-            private.mark_way(&path, &mut HashSet::new());
+            private.add_ancestors(&path, &mut HashSet::new());
         }
         Ok(private)
     }
 
-    fn mark_way(&mut self, path: &Path, followed: &mut HashSet<FileId>) {
+    fn add_ancestors(&mut self, path: &Path, followed: &mut HashSet<FileId>) {
         for step in path.ancestors() {
             if let Ok(real) = step.canonicalize() {
-                self.above.extend(real.ancestors().filter_map(FileId::at));
+                self.ancestors.extend(real.ancestors().filter_map(FileId::at));
             }
             if let (Ok(target), Ok(link)) = (step.read_link(), step.symlink_metadata())
                 && followed.insert(FileId::of(&link))
             {
-                self.mark_way(&step.with_file_name(target), followed);
+                self.add_ancestors(&step.with_file_name(target), followed);
             }
         }
     }
 
     /// Whether `real`, a path without links, is a root or lies under one.
-    fn holds(&self, real: &Path) -> bool {
+    fn contains(&self, real: &Path) -> bool {
         let steps = real.ancestors().filter_map(FileId::at);
         steps.take_while(|id| Some(id) != self.except.as_ref()).any(|id| self.roots.contains(&id))
     }
@@ -112,7 +113,7 @@ impl Private {
 struct Rules<'a> {
     ruleset: &'a mut RulesetCreated,
     abi: ABI,
-    private: Private,
+    private: PrivateFiles,
 }
 
 impl Rules<'_> {
@@ -124,7 +125,7 @@ impl Rules<'_> {
             }
             _ => unusable(path, error),
         })?;
-        if self.private.holds(&real) {
+        if self.private.contains(&real) {
             return Err(refusal(path, "is among Kitbag's own files, which no sandboxed tool may read")
                 .with_hint("keep what the tool needs in another folder"));
         }
@@ -132,7 +133,7 @@ impl Rules<'_> {
     }
 
     fn grant(&mut self, path: &Path, access: BitFlags<AccessFs>) -> io::Result<()> {
-        // What is checked is the open file, so nothing can be swapped in between the check and the rule.
+        // The check is made on the open file, so nothing can be swapped in between the check and the rule.
         let file = OpenOptions::new().read(true).custom_flags(libc::O_PATH | libc::O_NOFOLLOW).open(path)?;
         let metadata = file.metadata()?;
         let id = FileId::of(&metadata);
@@ -140,7 +141,7 @@ impl Rules<'_> {
         if metadata.is_symlink() || self.private.roots.contains(&id) {
             return Ok(());
         }
-        if self.private.above.contains(&id) {
+        if self.private.ancestors.contains(&id) {
             return self.grant_entries(path, access);
         }
         let access = if metadata.is_dir() { access } else { access & AccessFs::from_file(self.abi) };
@@ -154,13 +155,6 @@ impl Rules<'_> {
         }
         Ok(())
     }
-}
-
-fn expand(path: &Path) -> Result<PathBuf> {
-    let Ok(rest) = path.strip_prefix("~") else { return Ok(path.to_owned()) };
-    env::home_dir().map(|home| home.join(rest)).ok_or_else(|| {
-        refusal(path, "starts with `~`, and this user has no home").with_hint("write the path in full")
-    })
 }
 
 fn unusable(path: &Path, error: io::Error) -> Error {

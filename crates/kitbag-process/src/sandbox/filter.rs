@@ -35,7 +35,8 @@ pub(super) fn build(sandbox: &Sandbox) -> Result<BpfProgram, BackendError> {
     }
     denied.insert(libc::SYS_socket, sockets);
 
-    // Runtimes talk to their children over pairs of streams. Half of a datagram pair can send anywhere.
+    // Stream socket pairs stay allowed, since runtimes talk to their children over them. One end of a datagram pair
+    // could send to any socket.
     let pairs = [libc::SOCK_DGRAM, libc::SOCK_RAW]
         .into_iter()
         .map(|kind| SeccompRule::new(vec![argument(1, SeccompCmpOp::MaskedEq(TYPE_MASK), kind)?]));

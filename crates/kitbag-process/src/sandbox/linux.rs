@@ -9,13 +9,14 @@ use landlock::{
 };
 use seccompiler::BpfProgram;
 
-use super::{Hidden, files, filter, sys, unenforceable};
+use super::{PrivatePaths, files, filter, sys, unenforceable};
 use crate::start::Start;
 
-/// Before this version, a process could empty any file of its user by truncating it.
-const OLDEST: i32 = 3;
-/// Later rights concern sockets, which the filter covers alike on every kernel.
-const NEWEST: i32 = 6;
+/// The oldest Landlock ABI that is accepted. Before it, a process could truncate any file of its user.
+const OLDEST_ABI: i32 = 3;
+/// The newest Landlock ABI that is used. Later ones add rights for sockets, which the seccomp filter covers on every
+/// kernel.
+const NEWEST_ABI: i32 = 6;
 
 /// The limits of one process, ready to be imposed.
 pub(crate) struct Confinement {
@@ -24,8 +25,8 @@ pub(crate) struct Confinement {
 }
 
 impl Confinement {
-    /// The limits for the file `program`, which is to reach nothing of `private`.
-    pub(crate) fn prepare(sandbox: &Sandbox, program: &Path, private: Hidden<'_>) -> Result<Self> {
+    /// The limits for the executable `program`, which must reach none of the `private` paths.
+    pub(crate) fn prepare(sandbox: &Sandbox, program: &Path, private: PrivatePaths<'_>) -> Result<Self> {
         let abi = usable_abi(sys::landlock_version())?;
         let mut ruleset = deny_all(abi, sandbox).map_err(unenforceable)?;
         files::allow(&mut ruleset, abi, sandbox, program, private)?;
@@ -41,8 +42,8 @@ impl Confinement {
 
 fn usable_abi(version: io::Result<i32>) -> Result<ABI> {
     let why = match version {
-        Ok(version @ OLDEST..) => return Ok(ABI::from(version.min(NEWEST))),
-        Ok(version) => format!("this kernel has version {version} of Landlock, and {OLDEST} is needed"),
+        Ok(version @ OLDEST_ABI..) => return Ok(ABI::from(version.min(NEWEST_ABI))),
+        Ok(version) => format!("this kernel has version {version} of Landlock, and {OLDEST_ABI} is needed"),
         Err(error) => match error.raw_os_error() {
             Some(libc::ENOSYS) => "this kernel has no Landlock, or a container hides it".to_owned(),
             Some(libc::EOPNOTSUPP) => "Landlock is not in this kernel's `lsm=` boot setting".to_owned(),

@@ -1,6 +1,7 @@
 //! Confines a process to its [`Sandbox`](kitbag_core::Sandbox), or says why that cannot be done.
 //!
-//! All that can be refused is worked out before the process is made, where an error can still be a sentence.
+//! Everything that can be refused is checked before the fork, since after it a failure can be reported only as an
+//! errno.
 
 #[cfg(target_os = "linux")]
 mod files;
@@ -26,17 +27,17 @@ pub(crate) use linux::Confinement;
 #[cfg(not(target_os = "linux"))]
 pub(crate) use unsupported::Confinement;
 
-/// What no sandbox can list.
+/// The paths that no sandbox can grant.
 #[derive(Clone, Copy)]
 #[cfg_attr(not(target_os = "linux"), expect(dead_code, reason = "there is no sandbox"))]
-pub(crate) struct Hidden<'a> {
+pub(crate) struct PrivatePaths<'a> {
     pub(crate) paths: &'a [PathBuf],
-    /// A folder among them that it can.
+    /// A folder under `paths` that a sandbox can grant all the same.
     pub(crate) except: Option<&'a Path>,
 }
 
-/// From now on this process can open no file or socket, start no program and signal nobody. It keeps its standard
-/// streams. It fails, and changes nothing, on a system that cannot enforce that.
+/// Confines this process for good: it keeps its standard streams, but can open no file or socket, start no program and
+/// send no signal. On a system that cannot enforce that, this fails and changes nothing.
 pub fn confine_to_standard_streams() -> std::io::Result<()> {
     #[cfg(target_os = "linux")]
     return streams::confine();

@@ -35,7 +35,7 @@ pub(super) fn confine(ruleset: OwnedFd, filter: BpfProgram) -> BeforeExec {
     unsafe { BeforeExec::new(enter) }
 }
 
-/// Root's capabilities reach past Landlock, for one to other processes' environments in `/proc`.
+/// Root's capabilities bypass Landlock. For example, they allow reading other processes' environments in `/proc`.
 fn drop_capabilities() -> io::Result<()> {
     let (mut header, sets) = ([CAPABILITY_VERSION_3, 0], [0_u32; 6]);
     // SAFETY: the arrays have the layouts of the header and of the two sets that this version takes.

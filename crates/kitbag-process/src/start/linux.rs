@@ -1,9 +1,9 @@
 //! Starts a process without copying this one.
 //!
-//! The standard library has to `fork` when code runs before `exec`. That copies the page tables, and then has every
-//! thread fault on each page that it writes. In a server with thousands of calls in flight, one start took 30 ms and
-//! held up all other callers. Here, as in `posix_spawn`, the new process borrows our memory until its program starts,
-//! and only the calling thread waits for that.
+//! The standard library has to `fork` when code runs before `exec`. That copies the page tables, and then makes every
+//! thread fault on each page that it writes. In a server with thousands of calls in flight, such a start takes 30 ms
+//! and holds up all other callers. Here, as in `posix_spawn`, the new process borrows our memory until its program
+//! starts, and only the calling thread waits for that.
 
 #![allow(unsafe_code, reason = "`clone` and what follows it have no safe form")]
 
@@ -31,10 +31,10 @@ use tokio::{
 
 use super::{BeforeExec, Start, Started};
 
-/// The new process uses a few kilobytes of it.
+/// The size of the new process's stack, of which it uses a few kilobytes.
 const STACK_WORDS: usize = 8 << 10;
 
-/// Whether the kernel gives descriptors by which a process can be awaited, as Linux does from 5.3.
+/// Whether the kernel has pidfds, by which a process can be awaited. Linux has them from 5.3.
 pub(super) fn is_supported() -> bool {
     static IS_SUPPORTED: LazyLock<bool> = LazyLock::new(|| {
         // SAFETY: neither call takes a pointer, and the descriptor that is closed is the one that was just opened.
@@ -48,7 +48,7 @@ pub(super) fn is_supported() -> bool {
 
 /// What the new process reads from our memory, and where it leaves the cause of a failure.
 struct Plan<'a> {
-    /// Each ends in a null pointer. The first argument is the file.
+    /// This list and `envp` each end in a null pointer. The first argument is the executable.
     argv: Vec<*const c_char>,
     envp: Vec<*const c_char>,
     cwd: Option<CString>,
@@ -85,20 +85,20 @@ pub(super) fn spawn(Start { file, args, env, cwd, before_exec }: Start) -> io::R
     };
     let (child, descriptor) = clone(&mut plan)?;
     if let errno @ 1.. = plan.errno.into_inner() {
-        child.collect();
+        child.reap();
         return Err(io::Error::from_raw_os_error(errno));
     }
-    // SAFETY: it owns the descriptor, which so stays open for as long as it is registered.
+    // SAFETY: the `AsyncFd` owns the descriptor, so it stays open for as long as it is registered.
     let ended = unsafe { AsyncFd::register_with_interest(descriptor, Interest::READABLE) }?;
     let id = child.0.unsigned_abs();
     Ok(Started::new(id, streams, async move {
         let _ready = ended.readable().await.ok()?;
-        child.collect()
+        child.reap()
     }))
 }
 
 /// Returns when the new process has started its program, or has ended.
-fn clone(plan: &mut Plan<'_>) -> io::Result<(Uncollected, OwnedFd)> {
+fn clone(plan: &mut Plan<'_>) -> io::Result<(Unreaped, OwnedFd)> {
     const FLAGS: c_int = libc::CLONE_VM | libc::CLONE_VFORK | libc::CLONE_PIDFD | libc::SIGCHLD;
     let (mut stack, mut descriptor) = (Box::<[u128]>::new_uninit_slice(STACK_WORDS), -1);
     let mut all_signals = MaybeUninit::uninit();
@@ -110,11 +110,11 @@ fn clone(plan: &mut Plan<'_>) -> io::Result<(Uncollected, OwnedFd)> {
         let top = stack.as_mut_ptr_range().end.cast();
         let id = checked(libc::clone(run, top, FLAGS, ptr::from_mut(plan).cast(), &raw mut descriptor));
         libc::pthread_sigmask(libc::SIG_SETMASK, &raw const plan.signal_mask, ptr::null_mut());
-        Ok((Uncollected(id?), OwnedFd::from_raw_fd(descriptor)))
+        Ok((Unreaped(id?), OwnedFd::from_raw_fd(descriptor)))
     }
 }
 
-/// The whole life of the new process, unless its program starts.
+/// The entry point of the new process. It returns only if the program could not be started.
 extern "C" fn run(plan: *mut c_void) -> c_int {
     // SAFETY: `clone` passes its plan, which nothing else touches meanwhile.
     let plan = unsafe { &*plan.cast::<Plan<'_>>() };
@@ -151,17 +151,17 @@ fn checked(result: c_int) -> io::Result<c_int> {
     if result < 0 { Err(io::Error::last_os_error()) } else { Ok(result) }
 }
 
-/// A child whose id stays taken until it is collected. Dropping it kills and collects it.
-struct Uncollected(libc::pid_t);
+/// A child that has not been reaped, so its id cannot be reused. Dropping this kills and reaps it.
+struct Unreaped(libc::pid_t);
 
-impl Uncollected {
-    /// It blocks unless the process has ended.
-    fn collect(self) -> Option<ExitStatus> {
+impl Unreaped {
+    /// Waits for the process to end, blocking the thread if it is still running.
+    fn reap(self) -> Option<ExitStatus> {
         wait(std::mem::ManuallyDrop::new(self).0)
     }
 }
 
-impl Drop for Uncollected {
+impl Drop for Unreaped {
     fn drop(&mut self) {
         let id = self.0;
         // SAFETY: `kill` takes no pointers.

@@ -32,17 +32,17 @@ pub(crate) struct Start {
     pub(crate) before_exec: Vec<BeforeExec>,
 }
 
-/// A process that runs.
+/// A running process.
 pub(crate) struct Started {
     pub(crate) id: u32,
     pub(crate) pipes: Pipes,
     pub(crate) stderr: Reader,
-    /// Collects the process once it has ended.
+    /// Reaps the process once it has ended.
     pub(crate) exit: Pin<Box<dyn Future<Output = Exit> + Send>>,
 }
 
 impl Started {
-    /// `status` gives nothing if something else has collected the process.
+    /// `status` resolves to `None` if other code has reaped the process.
     fn new(
         id: u32,
         (stdin, stdout, stderr): (ChildStdin, ChildStdout, ChildStderr),

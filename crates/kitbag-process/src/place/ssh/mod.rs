@@ -1,8 +1,8 @@
-//! Another machine, through the user's own `ssh`.
+//! Runs a program on another machine, through the user's own `ssh`.
 //!
-//! The command that `ssh` is given is constant, so no login shell reads an argument, and no command line holds a secret.
-//! It starts `/bin/sh`, which reads a [script](script) from its input. A shell may read ahead, so each further part of
-//! that input is sent only once the shell has acted on the last.
+//! The command that `ssh` is given is constant, so no login shell reads an argument, and no command line holds a
+//! secret. That command starts `/bin/sh`, which reads a [script](script) from its input. A shell may read ahead, so
+//! each further part of that input is sent only once the shell has acted on the part before.
 
 mod script;
 
@@ -26,8 +26,8 @@ use crate::{
     start::{Start, Started},
 };
 
-/// These beat the user's config. Each `ssh` has a connection of its own, since one that a master shares stays open when
-/// that `ssh` is killed, and the program would then live on.
+/// These options override the user's config. Each `ssh` gets a connection of its own: a connection shared through a
+/// control master stays open when `ssh` is killed, and the remote program would then live on.
 const OPTIONS: &[&str] = &[
     "BatchMode=yes",
     "RequestTTY=no",
@@ -41,7 +41,7 @@ const OPTIONS: &[&str] = &[
     "ServerAliveInterval=10",
 ];
 const BUFFER_BYTES: usize = 64 << 10;
-/// How long the last words of the other machine are awaited, after `ssh` has ended.
+/// How long to wait for the rest of the remote output and the exit status, after `ssh` has ended.
 const LINGER: Duration = Duration::from_secs(1);
 
 pub(super) struct Ssh<'a> {
@@ -57,7 +57,9 @@ impl Place for Ssh<'_> {
     fn plan(&self, program: &Program) -> Result<(Start, Relay)> {
         let mut own = program.inherited();
         for name in Process::SSH_VARIABLES {
-            program.variable(name).into_iter().for_each(|value| own.set(name, value));
+            if let Some(value) = program.variable(name) {
+                own.set(name, value);
+            }
         }
         let options = OPTIONS.iter().flat_map(|option| ["-o", option]);
         let args = options.chain(["--", self.host, "exec /bin/sh"]).map(str::to_owned).collect();
@@ -73,12 +75,14 @@ impl Place for Ssh<'_> {
     }
 }
 
-/// How far the other machine has come.
+/// How far the start on the other machine has come.
 #[derive(Clone, Copy)]
 enum Stage {
+    /// The shell has not answered, so nothing can have run.
     Unreached,
-    /// It may have the script.
+    /// The shell has answered, and may have received the script.
     Instructed,
+    /// The script has reported that it is starting the program.
     Running,
 }
 
@@ -99,7 +103,7 @@ fn relay(ssh: Started, script: String) -> Started {
     Started { id: ssh.id, pipes, stderr: Box::new(stderr), exit: Box::pin(exit) }
 }
 
-/// Has the program started, and then passes its input and output on.
+/// Makes the remote shell start the program, and then relays the program's input and output.
 async fn converse(
     Pipes { mut stdin, stdout }: Pipes,
     script: String,
@@ -121,11 +125,11 @@ async fn converse(
     let feeding = tokio::spawn(async move { io::copy(&mut input, &mut stdin).await });
     let _ = io::copy_buf(&mut stdout, &mut output).await;
     drop(output);
-    // A program can close its output and read on, so its input ends only when either side has closed that.
+    // A program can close its output and keep reading, so its input is relayed until either side closes it.
     let _ = feeding.await;
 }
 
-/// Passes over whatever a login script has printed before the line `mark`.
+/// Skips whatever a login script prints before the line `mark`. Returns whether that line came.
 async fn skip_to(mark: &str, stdout: &mut BufReader<Reader>) -> bool {
     let mut line = Vec::new();
     while let Ok(1..) = (&mut *stdout).take(BUFFER_BYTES as u64).read_until(b'\n', &mut line).await {
@@ -137,7 +141,8 @@ async fn skip_to(mark: &str, stdout: &mut BufReader<Reader>) -> bool {
     false
 }
 
-/// Passes on what the program writes, or else why `ssh` has failed, and gives the program's status.
+/// Relays the program's stderr, or the error of `ssh` if no session began, and returns the program's exit status. What
+/// the login prints before the script's first NUL is dropped.
 async fn read_stderr(stderr: Reader, mut errors: DuplexStream) -> Option<i32> {
     let (mut stderr, mut part, mut is_login) = (BufReader::new(stderr), Vec::new(), true);
     while let Ok(1..) = (&mut stderr).take(BUFFER_BYTES as u64).read_until(0, &mut part).await {

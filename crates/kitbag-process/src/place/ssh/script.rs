@@ -1,8 +1,8 @@
-//! What `/bin/sh` does on the other machine. It needs nothing beyond POSIX.
+//! Builds the script that `/bin/sh` runs on the other machine. It needs nothing beyond POSIX.
 //!
-//! Without a terminal, `sshd` signals nobody when a connection ends. So a watcher writes a NUL to stderr each second, and
-//! ends the session's process group once that fails. The status goes the same way, since `ssh` gives 255 for its own
-//! failures too.
+//! Without a terminal, `sshd` signals nobody when a connection ends. So a watcher writes a NUL to stderr each second,
+//! and kills the session's process group once that write fails. The exit status is sent on stderr too, since `ssh`
+//! exits with 255 for its own failures, and a program might do the same.
 
 use std::path::Path;
 
@@ -10,10 +10,10 @@ use kitbag_core::{Error, ErrorCode, Result};
 
 use crate::{Program, environment::Environment};
 
-/// The lines on stdout that say that the shell is there, and that the program is next.
+/// The marker lines on stdout: the first says that the shell is reading, the second that the program is about to start.
 pub(super) const CONNECTED: &str = "kitbag-connected";
 pub(super) const RUNNING: &str = "kitbag-running";
-/// The status follows this, between two NULs on stderr.
+/// The prefix of the exit status, which is written between two NULs on stderr.
 pub(super) const EXITED: &str = "kitbag-exited ";
 
 const WATCHER: &str = r"(trap '' PIPE TERM
@@ -26,7 +26,7 @@ if [ -L "./$kitbag_path" ]; then printf 'the path %s is a link\n' "$kitbag_path"
 case $kitbag_path in */*) kitbag_path=${kitbag_path%/*};; *) break;; esac
 done; done"#;
 
-/// It is one compound command, so none of it runs unless all of it arrives.
+/// The script that starts `program`. It is one compound command, so none of it runs unless all of it arrives.
 pub(super) fn of(program: &Program, variables: Environment) -> Result<String> {
     let (command, mut steps) = (quoted(&in_home(Path::new(&program.process.command))), Vec::new());
     if let Some(cwd) = &program.process.cwd {
@@ -35,7 +35,7 @@ pub(super) fn of(program: &Program, variables: Environment) -> Result<String> {
         steps.push(format!("cd {from_home}{} || exit", quoted(&cwd)));
     }
     steps.push(format!("set -- {}\n{REFUSE_LINKS}", words(&program.linkless_paths)));
-    // `export` is a part of the shell, so the values are on no command line.
+    // `export` is a shell builtin, so the values appear on no command line.
     steps.extend(
         variables.into_variables().map(|(name, value)| {
             format!("export {}", quoted(&format!("{name}={}", value.to_string_lossy())))
@@ -50,7 +50,7 @@ pub(super) fn of(program: &Program, variables: Environment) -> Result<String> {
         "command -v -- {command} >/dev/null || {{ printf 'the program %s was not found\\n' {command} >&2; exit 127; }}"
     ));
     steps.push(format!("echo {RUNNING}; exec {command} {}", words(&program.args()?)));
-    // A shell would drop it in silence.
+    // A shell would silently drop a NUL.
     if steps.iter().any(|step| step.contains('\0')) {
         return Err(Error::new(ErrorCode::StartFailed, "an argument or a variable holds a NUL character")
             .with_hint("take it out"));
@@ -61,7 +61,7 @@ pub(super) fn of(program: &Program, variables: Environment) -> Result<String> {
     ))
 }
 
-/// A session begins in the home folder, so a first step of `~` is simply left out.
+/// An SSH session begins in the home folder, so a leading `~` can simply be dropped.
 fn in_home(path: &Path) -> String {
     path.strip_prefix("~").unwrap_or(path).to_string_lossy().into_owned()
 }
