@@ -12,11 +12,17 @@ use kitbag_ports::{
     wake::Job,
 };
 
-use crate::{Budget, Price, Sessions, history::History, meter::unpriced, sessions::Lease, worker::Worker};
+use crate::{
+    Budget, Price, Sessions,
+    history::History,
+    meter::unpriced,
+    sessions::{Lease, is_running, is_unfinished},
+    worker::Worker,
+};
 
 const TITLE_BYTES: usize = 120;
 
-/// A model at work on a toolbox.
+/// A model that works on tasks with the tools of a toolbox.
 #[derive(Clone)]
 #[must_use]
 pub struct Agent {
@@ -35,7 +41,7 @@ pub struct Agent {
 pub enum Update<'a> {
     /// The model wrote more text.
     Text(&'a str),
-    /// The model thought more.
+    /// The model wrote more of its reasoning.
     Reasoning(&'a str),
     /// A call begins.
     Calling(&'a kitbag_ports::model::ToolCall),
@@ -53,7 +59,7 @@ pub struct Task {
     pub loadout: Option<LoadoutName>,
     /// The revision of a new session. The default is the newest.
     pub revision: Option<Revision>,
-    /// Whatever the program wants kept with a new session. [`Sessions::attachment`] gives it back.
+    /// Any data that the embedding program wants stored with a new session. [`Sessions::attachment`] returns it.
     pub attachment: Option<JsonText>,
     /// Instructions for the whole of a new session.
     pub instructions: Option<String>,
@@ -63,7 +69,7 @@ pub struct Task {
     pub may_ask: bool,
     /// A new session gets a folder of its own, to which its local tools are confined.
     pub has_workspace: bool,
-    /// How far it may go.
+    /// The limits on the run.
     pub bounds: Bounds,
 }
 
@@ -74,11 +80,11 @@ impl Task {
     }
 }
 
-/// How far a run may go.
+/// The limits on a run.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Bounds {
-    /// The replies that it may have from now on. The default is [`Bounds::STEPS`].
+    /// How many more replies the model may give. The default is [`Bounds::STEPS`].
     pub steps: Option<u32>,
     /// What the whole session may use. A bound that is not given stays as it is.
     pub budget: Budget,
@@ -90,7 +96,7 @@ impl Bounds {
 }
 
 impl Agent {
-    /// `model` on the tools of `toolbox`.
+    /// An agent that runs `model` with the tools of `toolbox`.
     pub fn new(toolbox: &Toolbox, model: Arc<dyn ModelProvider>) -> Self {
         Self {
             sessions: Sessions::of(toolbox),
@@ -113,26 +119,31 @@ impl Agent {
         Self { price, ..self }
     }
 
-    /// Sets who is asked for approvals, and hears the tools. Without one, a run waits for its approvals.
+    /// Sets the caller that is asked for approvals, and that receives the tools' progress and logs. Without one, a run
+    /// stops and waits when it needs an approval.
     pub fn with_caller(self, caller: Arc<dyn Caller>) -> Self {
         Self { caller, ..self }
     }
 
-    /// Shows `observer` each update.
+    /// Calls `observer` with each update.
     pub fn with_observer(self, observer: impl Fn(Update<'_>) + Send + Sync + 'static) -> Self {
         Self { observer: Arc::new(observer), ..self }
     }
 
-    /// Sets a switch that cancels its runs. A run whose future is dropped instead can be resumed.
+    /// Sets the token that cancels this agent's runs. A run whose future is dropped instead can be resumed.
     pub fn with_cancellation(self, cancellation: Cancellation) -> Self {
         Self { cancellation, ..self }
     }
 
     /// Begins a session, and works until its run ends or waits.
     ///
-    /// A failure of the model ends the run, and is in the session. An error here is the store's, or a refusal.
+    /// A failure of the model ends the run, and is recorded in the returned session. An `Err` means that the store
+    /// failed or the task was refused.
     pub async fn run(&self, task: Task) -> Result<Session> {
-        let request = task.revision.into_iter().fold(task.loadout.clone().into(), ViewRequest::at);
+        let mut request = ViewRequest::from(task.loadout.clone());
+        if let Some(revision) = task.revision {
+            request = request.at(revision);
+        }
         self.check(&task)?;
         self.run_as(new_id()?, Vec::new(), self.sessions.toolbox.prepare(request).await?, task).await
     }
@@ -161,20 +172,20 @@ impl Agent {
         self.begin(self.sessions.lease(session).await?, view, History::default(), task).await
     }
 
-    /// Gives a session whose run has ended another task. It keeps its revision, loadout and instructions.
+    /// Starts another task in a session whose run has ended. The session keeps its revision, loadout and instructions.
     pub async fn follow_up(&self, id: &SessionId, task: Task) -> Result<Session> {
         self.check(&task)?;
         let (lease, view, history) = self.open(id).await?;
-        if lease.session.run.as_ref().is_some_and(|run| !run.state.has_ended()) {
+        if is_unfinished(&lease.session) {
             return Err(Error::new(ErrorCode::Usage, format!("session {id} has a run that has not ended"))
                 .with_remedy(Remedy::EndRun(id.clone())));
         }
         self.begin(lease, view, history, task).await
     }
 
-    /// Goes on with a run that waits, failed, was cancelled or lost its worker. No call is repeated.
+    /// Resumes a run that is waiting, has failed, was cancelled or lost its worker. No call is repeated.
     ///
-    /// `answer` is for the first question that it waits on. A run that is done is left as it is.
+    /// `answer` answers the first question that the run is waiting on. A run that is done is left as it is.
     pub async fn resume(&self, id: &SessionId, answer: Option<&str>, bounds: Bounds) -> Result<Session> {
         self.check_price(bounds)?;
         let (mut lease, view, history) = self.open(id).await?;
@@ -190,7 +201,8 @@ impl Agent {
                 answers_in(&history, waits, |call| (call == asked).then(|| text.to_owned()))
             }
             (Some(text), Some(Wait::Run { run, .. })) => {
-                self.sessions.toolbox.answer_run(run, None, text).await.map(|_| Vec::new())?
+                self.sessions.toolbox.answer_run(run, None, text).await?;
+                Vec::new()
             }
             (Some(_), _) => {
                 return Err(Error::new(
@@ -211,7 +223,7 @@ impl Agent {
         Worker::new(self, lease, view, history).work(Happening::Resumed, Additions::messages(answers)).await
     }
 
-    /// Goes on with a run whose worker died. It gives `None`, and does nothing, if another has seen to it.
+    /// Resumes a run whose worker died. Returns `None`, and does nothing, if another process has already taken it over.
     pub async fn recover(&self, id: &SessionId) -> Result<Option<Session>> {
         let (lease, view, history) = match self.open(id).await {
             Err(error) if matches!(error.code(), ErrorCode::Busy | ErrorCode::UnknownSession) => {
@@ -219,27 +231,28 @@ impl Agent {
             }
             opened => opened?,
         };
-        if lease.session.run.as_ref().is_none_or(|run| run.state != RunState::Running) {
+        if !is_running(&lease.session) {
             return Ok(None);
         }
         Worker::new(self, lease, view, history).work(Happening::Resumed, Additions::default()).await.map(Some)
     }
 
-    /// Goes on with a run that has not ended, for a worker.
+    /// Resumes an unfinished run when a background worker wakes it.
     pub(crate) async fn wake(&self, id: &SessionId) -> Result<()> {
-        let (session, toolbox) = (self.sessions.get(id).await?, &self.sessions.toolbox);
-        let view = toolbox.prepare(ViewRequest::from(session.loadout).at(session.revision)).await?;
-        if let Some(folder) =
-            session.workplace.folder.as_ref().filter(|_| !view.works_as_in(&session.workplace))
+        let session = self.sessions.get(id).await?;
+        let view = self.view_of(&session).await?;
+        if let Some(folder) = &session.workplace.folder
+            && !view.works_as_in(&session.workplace)
         {
             let message = format!("session {id} can go on only where it began, in {}", folder.display());
             return Err(Error::new(ErrorCode::Usage, message).with_remedy(Remedy::ResumeSession(id.clone())));
         }
-        self.go_on_with(id, view, |_| None).await.map(drop)
+        self.resume_on(id, view, |_| None).await.map(drop)
     }
 
-    /// Goes on with a run that has not ended, on `view`. `answer_to` gives the answer for each call that asks.
-    pub(crate) async fn go_on_with(
+    /// Resumes an unfinished run on `view`. `answer_to` looks up the answer to a pending question by the id of its
+    /// call.
+    pub(crate) async fn resume_on(
         &self,
         id: &SessionId,
         view: PreparedView,
@@ -273,8 +286,13 @@ impl Agent {
         }
     }
 
+    /// The session's loadout, at the revision that the session began with.
+    async fn view_of(&self, session: &Session) -> Result<PreparedView> {
+        self.sessions.toolbox.prepare(ViewRequest::from(session.loadout.clone()).at(session.revision)).await
+    }
+
     async fn open(&self, id: &SessionId) -> Result<(Lease, PreparedView, History)> {
-        // Only its caller has the view that it may use.
+        // A sub-agent cannot be opened directly, since only its parent has the view that it may use.
         if let Some(outermost) = self.sessions.get(id).await?.ancestors.first() {
             let error = Error::new(ErrorCode::Usage, format!("session {id} is a part of {outermost}"));
             return Err(match outermost.clone() {
@@ -285,8 +303,7 @@ impl Agent {
         }
         let mut lease = self.sessions.take(id).await?;
         lease.session.model.clone_from(&self.name);
-        let pinned = ViewRequest::from(lease.session.loadout.clone()).at(lease.session.revision);
-        let view = confined(self.sessions.toolbox.prepare(pinned).await?, &lease.session)?;
+        let view = confined(self.view_of(&lease.session).await?, &lease.session)?;
         if lease.session.workplace == Default::default() {
             lease.session.workplace = view.workplace();
         }

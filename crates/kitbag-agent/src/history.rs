@@ -1,4 +1,4 @@
-//! A session's messages. What a run has to do next is read from them, so any worker can go on with it.
+//! A session's messages. A run's next step is derived from them, so any worker can resume it.
 
 use kitbag_core::{Result, SessionId};
 use kitbag_ports::{
@@ -8,7 +8,7 @@ use kitbag_ports::{
 
 use crate::Sessions;
 
-/// What is left of a tool's answer when the history has to be shortened.
+/// How much of a tool's answer is kept when the history has to be shortened.
 const KEPT_BYTES: usize = 400;
 const CUT: &str = "\n[The rest of this answer was dropped to fit the context. Call again for less of it.]";
 
@@ -35,7 +35,7 @@ impl History {
         ))
     }
 
-    /// Takes in what has been saved.
+    /// Applies additions that have been saved to the store.
     pub(crate) fn add(&mut self, additions: Additions) {
         if additions.replaces_history {
             self.0.clear();
@@ -43,7 +43,7 @@ impl History {
         self.0.extend(additions.messages);
     }
 
-    /// The next message, under an id that no earlier one has.
+    /// Gives `message` an id that no earlier message has. `ahead` counts the messages before it that are not saved yet.
     pub(crate) fn next(&self, ahead: usize, message: Message) -> StoredMessage {
         StoredMessage::new(format!("m{}", self.0.len() + ahead + 1), message)
     }
@@ -67,14 +67,15 @@ impl History {
         calls.filter(|open| answers.iter().all(|answer| answer.id != open.id)).collect()
     }
 
-    /// Answers for the open calls of a run that is cancelled, since no model takes a history without them.
+    /// Error answers for the open calls of a cancelled run, since providers reject a history with unanswered calls.
     pub(crate) fn abandon_calls(&self) -> Additions {
         let notice = "The user cancelled the task before this call was answered. It may have run.";
         let answer = |open: &OpenCall| open.answer(vec![Content::Text(notice.to_owned())], true);
         Additions::messages(self.open_calls().iter().map(answer).collect())
     }
 
-    /// The history with the older half of what tools answered cut down, if there is anything left to cut.
+    /// The history with long tool answers truncated, oldest first, until half of their bytes are covered. Returns
+    /// `None` if there is nothing left to truncate.
     pub(crate) fn shortened(&self) -> Option<Additions> {
         let mut messages = self.0.clone();
         let outputs = messages.iter_mut().filter_map(|stored| match &mut stored.message {
@@ -97,7 +98,7 @@ impl History {
                 break;
             }
         }
-        // A provider's signature on its thinking holds only while all before that stays as it was.
+        // A provider's signature on its reasoning is valid only while every earlier message is unchanged.
         let unchanged = messages.iter().zip(&self.0).take_while(|(new, old)| new == old).count();
         for stored in &mut messages[unchanged..] {
             if let Message::Assistant(parts) = &mut stored.message {

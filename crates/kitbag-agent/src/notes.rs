@@ -6,7 +6,8 @@ use kitbag_ports::{Record, Scan, Shelf, Timestamp, Write};
 
 use crate::Sessions;
 
-/// Under `<session>/attachment`, and `<session>/<request>` for when a pending request expires.
+/// The key `<session>/attachment` holds the attachment, and `<session>/<request>` holds when an approval request
+/// expires.
 const NOTES: Shelf = Shelf("sessionnotes");
 const ATTACHMENT: &str = "attachment";
 
@@ -24,8 +25,8 @@ impl Sessions {
         self.set_note(id, &pending.id, pending.expires_at.encode()?).await
     }
 
-    /// Whether a request that a session waited for has been decided. One that is gone and past its time may
-    /// never have been seen.
+    /// Whether an approval request that the session waited for has been decided. A request that is gone but past its
+    /// expiry counts as undecided, since it may have expired unseen.
     pub(crate) async fn is_decided(&self, id: &SessionId, request: &str) -> Result<bool> {
         let expiry = self.note(id, request).await?.as_ref().map(Timestamp::decode).transpose()?;
         Ok(expiry.is_some_and(|expiry| expiry > Timestamp::now())

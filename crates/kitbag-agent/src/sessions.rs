@@ -14,11 +14,11 @@ use kitbag_ports::{
 
 use crate::{Meter, history::History};
 
-/// A mark under a session's id asks its worker to stop.
+/// A record under a session's id asks that session's worker to stop.
 const CANCELS: Shelf = Shelf("cancels");
 const POLL: Duration = Duration::from_millis(200);
 /// A worker that has not stopped this long after it was asked to is hung or suspended.
-const PATIENCE: Duration = Duration::from_secs(15);
+const STOP_TIMEOUT: Duration = Duration::from_secs(15);
 
 /// The sessions of one toolbox's owner.
 #[derive(Clone)]
@@ -41,6 +41,14 @@ impl Sessions {
     /// One session.
     pub async fn get(&self, id: &SessionId) -> Result<Session> {
         self.toolbox.store().session(self.toolbox.owner(), id).await
+    }
+
+    /// One session, or `None` if there is no such session.
+    pub(crate) async fn find(&self, id: &SessionId) -> Result<Option<Session>> {
+        match self.get(id).await {
+            Err(error) if error.code() == ErrorCode::UnknownSession => Ok(None),
+            session => session.map(Some),
+        }
     }
 
     /// Up to `limit` sessions, newest first, that are older than `before` if that is given.
@@ -68,20 +76,16 @@ impl Sessions {
         Meter::new(&self.toolbox, id.clone())
     }
 
-    /// Whether a session's worker died in the middle of a run.
+    /// Whether a session's worker died in the middle of a run, leaving it marked as running.
     pub async fn is_abandoned(&self, session: &Session) -> Result<bool> {
-        let is_running = session.run.as_ref().is_some_and(|run| run.state == RunState::Running);
-        if !is_running || self.has_worker(session).await? {
+        if !is_running(session) || self.has_worker(session).await? {
             return Ok(false);
         }
-        // A worker saves its last state before it lets go, so what was read before may be stale by now.
-        match self.get(&session.id).await {
-            Err(error) if error.code() == ErrorCode::UnknownSession => Ok(false),
-            stored => Ok(stored? == *session),
-        }
+        // A worker saves its final state before it releases its lease, so `session` may be stale. Read it again.
+        Ok(self.find(&session.id).await?.as_ref() == Some(session))
     }
 
-    /// Finds the sessions whose worker died. [`Agent::recover`](crate::Agent::recover) takes each up.
+    /// Finds the sessions whose worker died. [`Agent::recover`](crate::Agent::recover) resumes such a session.
     pub async fn sweep(&self) -> Result<Vec<Session>> {
         let mut abandoned = Vec::new();
         for session in self.toolbox.store().unfinished_sessions(self.toolbox.owner()).await? {
@@ -98,7 +102,7 @@ impl Sessions {
     }
 
     async fn end(&self, id: &SessionId) -> Result<Lease> {
-        let deadline = tokio::time::Instant::now() + PATIENCE;
+        let deadline = tokio::time::Instant::now() + STOP_TIMEOUT;
         let mut lease = loop {
             match self.take(id).await {
                 Err(error) if error.code() == ErrorCode::Busy && tokio::time::Instant::now() < deadline => {
@@ -108,7 +112,7 @@ impl Sessions {
                 taken => break taken?,
             }
         };
-        if lease.session.run.as_ref().is_some_and(|run| !run.state.has_ended()) {
+        if is_unfinished(&lease.session) {
             let history = History::load(self, id).await?;
             self.stop(&mut lease, RunState::Ended(Ending::Cancelled), history.abandon_calls()).await?;
         }
@@ -147,7 +151,7 @@ impl Sessions {
         if self.has_worker(session).await? { Err(busy(&session.id)) } else { Ok(()) }
     }
 
-    /// Becomes a session's one worker. A new session is first stored by the lease's first save.
+    /// Makes the caller the session's only worker. Nothing is stored until the lease is first saved.
     pub(crate) async fn lease(&self, mut session: Session) -> Result<Lease> {
         self.refuse_if_taken(&session).await?;
         let presence = self.toolbox.store().announce().await?;
@@ -155,17 +159,17 @@ impl Sessions {
         Ok(Lease { session, _presence: presence })
     }
 
-    /// Becomes a stored session's one worker.
+    /// Loads a stored session, and records the caller as its only worker.
     pub(crate) async fn take(&self, id: &SessionId) -> Result<Lease> {
         let lease = loop {
             let mut lease = self.lease(self.get(id).await?).await?;
-            // A conflict can come from a worker that has saved its last and gone, so it is looked at again.
+            // The conflict may come from the final save of a worker that has since left, so try again.
             match self.save(&mut lease, Additions::default()).await {
                 Err(error) if error.code() == ErrorCode::Busy => {}
                 saved => break saved.map(|()| lease)?,
             }
         };
-        // The mark was for an earlier worker.
+        // A cancellation that is still pending was meant for an earlier worker.
         if self.is_marked_cancelled(&lease.session.id).await {
             self.mark_cancelled(&lease.session.id, false).await?;
         }
@@ -194,9 +198,9 @@ impl Sessions {
         if !state.has_ended() {
             return Ok(());
         }
-        for wait in if let RunState::Waiting(waits) = before { waits } else { Vec::new() } {
-            if let Wait::Approval { request, .. } = wait {
-                self.withdraw(&request).await;
+        if let RunState::Waiting(waits) = &before {
+            for request in waits.iter().filter_map(approval_request) {
+                self.withdraw(request).await;
             }
         }
         self.toolbox.finish_session(lease.session.id.as_str()).await?;
@@ -207,7 +211,7 @@ impl Sessions {
         Ok(())
     }
 
-    /// Drops a pending request, so that no later call can use it. It may be gone already.
+    /// Denies a pending approval request, so that no later call can use it. The request may be gone already.
     pub(crate) async fn withdraw(&self, request: &str) {
         let _ = self.toolbox.decide_approval(request, false).await;
     }
@@ -229,6 +233,21 @@ impl Sessions {
         let mark = Write::Set { shelf: CANCELS, key: id.to_string(), value };
         self.toolbox.store().write(self.toolbox.owner(), vec![mark]).await
     }
+}
+
+/// Whether the session's run is running or waiting.
+pub(crate) fn is_unfinished(session: &Session) -> bool {
+    session.run.as_ref().is_some_and(|run| !run.state.has_ended())
+}
+
+/// Whether the session's run is stored as running. Its worker may have died since.
+pub(crate) fn is_running(session: &Session) -> bool {
+    session.run.as_ref().is_some_and(|run| run.state == RunState::Running)
+}
+
+/// The id of the approval request, if that is what `wait` is for.
+pub(crate) fn approval_request(wait: &Wait) -> Option<&String> {
+    if let Wait::Approval { request, .. } = wait { Some(request) } else { None }
 }
 
 fn busy(id: &SessionId) -> Error {

@@ -1,4 +1,4 @@
-//! The agent at the toolbox's service: as a sub-agent of a run, and under a worker.
+//! Lets the engine drive the agent: as a sub-agent of a run, and when a worker wakes a session.
 
 use std::sync::Arc;
 
@@ -11,7 +11,7 @@ use kitbag_ports::{
     wake::Job,
 };
 
-use crate::{Agent, Sessions, Task};
+use crate::{Agent, Sessions, Task, sessions::is_unfinished};
 
 /// Finds models by name.
 #[async_trait]
@@ -20,7 +20,7 @@ pub trait Models: Send + Sync + 'static {
     async fn agent(&self, toolbox: &Toolbox, model: Option<&str>) -> Result<Agent>;
 }
 
-/// What a toolbox's builder takes as its `agents`.
+/// The built-in agent as the engine's [`Agents`], to pass to a toolbox's builder.
 pub struct BuiltInAgents<M>(pub M);
 
 #[async_trait]
@@ -28,7 +28,7 @@ impl<M: Models> Agents for BuiltInAgents<M> {
     async fn advance(&self, child: ChildTask) -> Result<ChildState> {
         let ChildTask { session: id, view, answers, .. } = &child;
         let toolbox = view.toolbox();
-        let begun = find(toolbox, id).await?;
+        let begun = Sessions::of(toolbox).find(id).await?;
         if let Some(ended) = begun.as_ref().filter(|it| !is_unfinished(it)) {
             return state_of(toolbox, ended).await;
         }
@@ -38,7 +38,7 @@ impl<M: Models> Agents for BuiltInAgents<M> {
             Some(session) => {
                 let answer_to =
                     |call: &str| answers.get(&Job::Session(id.clone()).question_id(call)).cloned();
-                agent.go_on_with(&session.id, view.clone(), answer_to).await?
+                agent.resume_on(&session.id, view.clone(), answer_to).await?
             }
             None => {
                 let mut task = Task::new(&child.text);
@@ -54,28 +54,19 @@ impl<M: Models> Agents for BuiltInAgents<M> {
     }
 
     async fn wake(&self, toolbox: &Toolbox, id: &SessionId, caller: Arc<dyn Caller>) -> Result<()> {
-        let Some(session) = find(toolbox, id).await?.filter(is_unfinished) else { return Ok(()) };
+        let Some(session) = Sessions::of(toolbox).find(id).await?.filter(is_unfinished) else {
+            return Ok(());
+        };
         Sessions::of(toolbox).refuse_if_taken(&session).await?;
         self.0.agent(toolbox, Some(&session.model)).await?.with_caller(caller).wake(id).await
     }
 
     async fn cancel(&self, toolbox: &Toolbox, id: &SessionId) -> Result<()> {
-        match find(toolbox, id).await?.filter(is_unfinished) {
+        match Sessions::of(toolbox).find(id).await?.filter(is_unfinished) {
             Some(_) => Sessions::of(toolbox).cancel(id).await.map(drop),
             None => Ok(()),
         }
     }
-}
-
-async fn find(toolbox: &Toolbox, id: &SessionId) -> Result<Option<Session>> {
-    match Sessions::of(toolbox).get(id).await {
-        Err(error) if error.code() == ErrorCode::UnknownSession => Ok(None),
-        session => session.map(Some),
-    }
-}
-
-fn is_unfinished(session: &Session) -> bool {
-    session.run.as_ref().is_some_and(|run| !run.state.has_ended())
 }
 
 async fn state_of(toolbox: &Toolbox, session: &Session) -> Result<ChildState> {
@@ -84,7 +75,7 @@ async fn state_of(toolbox: &Toolbox, session: &Session) -> Result<ChildState> {
         Some(RunState::Ended(Ending::Done { text, object })) => {
             return Ok(ChildState::Done(object.unwrap_or_else(|| JsonText::from_value(&text.into()))));
         }
-        // Its own hint is to resume it, which cannot be done once its caller has the failure.
+        // The stored hint says to resume the session, which is impossible once the parent has received the failure.
         Some(RunState::Ended(Ending::Failed { code, message, .. })) => {
             return Ok(ChildState::Failed(
                 Error::new(code, message).with_hint(format!("session {} has what it did", session.id)),

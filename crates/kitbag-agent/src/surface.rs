@@ -1,4 +1,4 @@
-//! A view as the model meets it: its instructions, its tools, and what their answers look like.
+//! Presents a view to the model: its instructions, its tools, and their results.
 
 use kitbag_core::{Error, Exposure, Input, JsonText, Limits, Result, ToolResult, Visible, portable_schema};
 use kitbag_engine::PreparedView;
@@ -6,13 +6,13 @@ use kitbag_ports::model::{Content, ToolCall, ToolSpec};
 use serde::Deserialize;
 use serde_json::Value;
 
-/// The kinds of picture that providers take. Any other would make them refuse the whole conversation.
-const PICTURES: [&str; 4] = ["image/png", "image/jpeg", "image/gif", "image/webp"];
+/// The image types that providers accept. Any other type would make them reject the whole conversation.
+const IMAGE_TYPES: [&str; 4] = ["image/png", "image/jpeg", "image/gif", "image/webp"];
 
-pub(crate) fn instructions(view: &PreparedView, users: Option<&str>) -> String {
+pub(crate) fn instructions(view: &PreparedView, user_instructions: Option<&str>) -> String {
     let role = "Do the user's task, with the tools where they help. Calls that do not depend on each other can be \
                 made together. When the task is done, reply with the answer and call no tool.";
-    [Some(role), Some(view.prompt_text().trim_end()), users]
+    [Some(role), Some(view.prompt_text().trim_end()), user_instructions]
         .into_iter()
         .flatten()
         .collect::<Vec<_>>()
@@ -54,7 +54,7 @@ pub(crate) fn content(result: &ToolResult, limits: &Limits) -> Vec<Content> {
         match block.resource.take().map_or(block, |resource| *resource) {
             Block { text: Some(text), .. } => Content::Text(text),
             Block { data: Some(data), mime_type: Some(media_type), .. }
-                if PICTURES.contains(&&*media_type) =>
+                if IMAGE_TYPES.contains(&&*media_type) =>
             {
                 Content::Image { media_type, data }
             }
@@ -78,14 +78,14 @@ pub(crate) fn content(result: &ToolResult, limits: &Limits) -> Vec<Content> {
     content
 }
 
-/// Whether the texts say all that `structured` does. Servers wrap a text, or a list with a text for each item, in an
-/// object with one member.
+/// Whether `texts` already contain everything in `structured`. Servers often wrap a text, or a list with one text for
+/// each item, in an object with a single member, and that counts as a copy too.
 fn is_copied_in(structured: &JsonText, texts: &[&str], limits: &Limits) -> bool {
     if texts.contains(&structured.as_str()) {
         return true;
     }
     let Ok(mut whole) = structured.to_value(limits) else { return false };
-    // The note is a text of its own.
+    // Kitbag's note is ignored here, since the result also carries it as a text block.
     whole.as_object_mut().map(|members| members.remove(ToolResult::NOTE_MEMBER));
     let parsed: Vec<_> =
         texts.iter().filter_map(|text| JsonText::parse(text.trim()).ok()?.to_value(limits).ok()).collect();
@@ -97,7 +97,8 @@ fn is_copied_in(structured: &JsonText, texts: &[&str], limits: &Limits) -> bool 
     is_said(&whole) || only.is_some_and(|it| is_said(it) || it.as_array().is_some_and(is_listed))
 }
 
-/// `view`, with the tools that have the most direct actions made searchable until the model can be offered the rest.
+/// Fits `view` to a model that accepts at most `max_tools`, by making whole tools searchable. The tool with the most
+/// direct actions goes first.
 pub(crate) fn fitted(mut view: PreparedView, max_tools: Option<usize>, may_ask: bool) -> PreparedView {
     let direct = |actions: &[Visible]| actions.iter().filter(|it| it.exposure == Exposure::Direct).count();
     let offered = |view: &PreparedView| {

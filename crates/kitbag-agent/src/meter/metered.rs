@@ -1,4 +1,4 @@
-//! A model whose requests pass a meter.
+//! A wrapper that counts a model's requests on a meter.
 
 use std::sync::Arc;
 
@@ -16,7 +16,7 @@ use kitbag_ports::{
 use super::{Charge, Meter, Price};
 
 const BYTES_PER_TOKEN: usize = 4;
-/// What a reply is taken to write, if its request sets no bound.
+/// The estimated length of a reply whose request sets no limit.
 const OUTPUT_TOKENS: u32 = 1024;
 /// Providers scale a picture down to about this many tokens.
 const IMAGE_TOKENS: usize = 1600;
@@ -45,12 +45,14 @@ impl Metered {
     }
 }
 
-/// The answer has been paid for, so it is given even if the store fails. Its row then stays at its estimate.
+/// Records what a request used. A failure of the store is ignored, since the answer has been paid for and should still
+/// be returned. The ledger's row then keeps its estimate.
 async fn settle(meter: &Meter, charge: Charge, finish: FinishReason, usage: Usage) {
     let _ = meter.settle(charge, finish, usage.tokens()).await;
 }
 
-/// A request that was not sent, or that was turned away, has used nothing. Any other may have.
+/// The finish reason and usage of a failed request. One that was not sent or was rejected has used nothing, and any
+/// other may have used tokens.
 fn of_failure(error: &ModelError) -> (FinishReason, Usage) {
     use ErrorCode::{Cancelled, InvalidJson, InvalidOutput, Timeout, TooLarge, Uncertain, Upstream};
     let may_have_run = matches!(

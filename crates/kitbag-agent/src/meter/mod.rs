@@ -1,7 +1,7 @@
-//! Counts what models use: one row of a ledger for each request, and budgets that refuse the next.
+//! Counts what models use, with one ledger row for each request, and refuses requests once a budget is spent.
 //!
-//! A request is charged an estimate before it is sent, and that is corrected when the provider reports.
-//! So requests in flight count, in every process, and so does one whose end nobody saw.
+//! A request is charged an estimate before it is sent, which is corrected when the provider reports its usage. So
+//! requests in flight in any process count, and so does a request whose process died.
 
 mod metered;
 
@@ -20,7 +20,7 @@ const ACCOUNTS: Shelf = Shelf("accounts");
 /// Rows under `<account>/<number>`.
 const LEDGER: Shelf = Shelf("ledger");
 
-/// What an account may use. The request that passes a bound is the last.
+/// What an account may use. The request that crosses a limit still runs, and the next is refused.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Budget {
@@ -30,13 +30,13 @@ pub struct Budget {
     pub cost: Option<Cost>,
 }
 
-/// The sums of a ledger, with estimates for the rows that are not known.
+/// The totals of a ledger. A request whose usage is not known counts with its estimate.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Account {
-    /// What it may use.
+    /// The account's limits.
     pub budget: Budget,
-    /// The number of its rows.
+    /// The number of requests, which is the number of ledger rows.
     pub requests: u64,
     /// The tokens that count against the budget.
     pub tokens: u64,
@@ -52,7 +52,7 @@ pub struct LedgerRow {
     pub time: Timestamp,
     /// The model's id.
     pub model: String,
-    /// How it ended. It is `None` while it is in flight, and if its process died.
+    /// How the request ended. This is `None` while it is in flight, and stays so if its process died.
     pub finish: Option<FinishReason>,
     /// What it used, if that is known.
     pub tokens: Option<Tokens>,
@@ -77,12 +77,13 @@ struct Charge {
 }
 
 impl Meter {
-    /// The meter of an account. A session's is named by its id, and any other name opens a new one.
+    /// The meter of an account. A session's account is named by the session's id, and any other name opens a new
+    /// account.
     pub fn new(toolbox: &Toolbox, account: SessionId) -> Self {
         Self { store: toolbox.store().clone(), owner: toolbox.owner().clone(), account }
     }
 
-    /// `model`, with each of its requests counted here. Wrap a model once, or they count twice.
+    /// Wraps `model` so that this meter counts its requests. Wrap a model only once, or they count twice.
     pub fn wrap(&self, model: Arc<dyn ModelProvider>, price: Option<Price>) -> Arc<dyn ModelProvider> {
         Arc::new(metered::Metered { meter: self.clone(), model, price })
     }
@@ -97,7 +98,7 @@ impl Meter {
         self.rows().await?.iter().map(|(_, text)| LedgerRow::decode(text)).collect()
     }
 
-    /// Sets the bounds that `budget` has, and leaves the others.
+    /// Sets the limits that `budget` specifies, and leaves the others unchanged.
     pub async fn limit(&self, budget: Budget) -> Result<()> {
         if budget == Budget::default() {
             return Ok(());
@@ -127,7 +128,7 @@ impl Meter {
         Ok((text.as_ref().map(Account::decode).transpose()?.unwrap_or_default(), text))
     }
 
-    /// Changes the account, together with the write that `edit` gives.
+    /// Applies `edit` to the account, in one commit with the write that `edit` returns. Retries on a conflict.
     async fn change(&self, edit: impl Fn(&mut Account) -> Result<Option<Write>>) -> Result<Account> {
         loop {
             let (mut account, expected) = self.read().await?;

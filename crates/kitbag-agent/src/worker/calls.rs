@@ -1,4 +1,4 @@
-//! One step of the tools: the open calls, in parallel, each through the gate under a run-once key.
+//! The tool step of a run: makes the open calls in parallel, each through the gate under a run-once key.
 
 use std::{
     pin::pin,
@@ -22,32 +22,29 @@ use serde_json::json;
 use url::Url;
 
 use super::{Step, Worker};
-use crate::{Update, history::OpenCall, surface};
+use crate::{Update, history::OpenCall, sessions::approval_request, surface};
 
-const AT_ONCE: usize = 8;
+const PARALLEL_CALLS: usize = 8;
 
 enum Outcome {
     Answer(ToolResult),
     Wait(Wait),
-    /// Its run was stopped by something that the model can do nothing about.
-    Broke(Error),
-}
-
-fn request_of(wait: &Wait) -> Option<&String> {
-    if let Wait::Approval { request, .. } = wait { Some(request) } else { None }
+    /// The call's script was abandoned for a reason that the model can do nothing about.
+    Fatal(Error),
 }
 
 impl Worker<'_> {
-    /// Nothing is saved until all have come back. After a crash, their keys give the same answers again.
+    /// Makes the open calls. Nothing is saved until all have returned; after a crash, their keys replay the same
+    /// answers.
     pub(super) async fn answer(&mut self, open: Vec<OpenCall>) -> Result<Step> {
-        // Calls that were waited for go first, so that an equal call cannot take the approval of one.
+        // Calls that waited for approval go first, so that an identical new call cannot use up their approval.
         let (awaited, others): (Vec<_>, Vec<_>) =
             open.iter().partition(|open| self.awaited.contains_key(&open.id));
         let mut outcomes = Vec::new();
         for group in [awaited, others] {
             let calls: Vec<_> = group.iter().map(|open| self.call(open)).collect();
             outcomes.extend(
-                group.into_iter().zip(stream::iter(calls).buffered(AT_ONCE).collect::<Vec<_>>().await),
+                group.into_iter().zip(stream::iter(calls).buffered(PARALLEL_CALLS).collect::<Vec<_>>().await),
             );
         }
         let (mut step, mut waits) = (Step::default(), Vec::new());
@@ -61,11 +58,11 @@ impl Worker<'_> {
                     continue;
                 }
                 Ok(Outcome::Wait(wait)) => {
-                    requests.extend(request_of(&wait).cloned());
+                    requests.extend(approval_request(&wait).cloned());
                     ToolResult::failure("The user cancelled the task. This call did not run.")
                 }
-                Ok(Outcome::Broke(error)) => return Err(error),
-                // The model can do nothing about the store, and the call's key lets it be asked again.
+                Ok(Outcome::Fatal(error)) => return Err(error),
+                // The model cannot fix a store failure, and the run-once key makes it safe to retry the call on resume.
                 Err(error) if error.code() == ErrorCode::Store => return Err(error),
                 Err(error) => ToolResult::from_error(&error),
             };
@@ -78,13 +75,16 @@ impl Worker<'_> {
             step.happenings
                 .push(Happening::Answered { tool: open.call.name.clone(), is_error: result.is_error() });
         }
-        for request in requests.iter().filter(|it| waits.iter().all(|wait| request_of(wait) != Some(it))) {
+        for request in
+            requests.iter().filter(|it| waits.iter().all(|wait| approval_request(wait) != Some(it)))
+        {
             self.agent.sessions.withdraw(request).await;
         }
-        step.stop = match is_cancelled {
-            true => Some(RunState::Ended(Ending::Cancelled)),
-            false => (!waits.is_empty()).then_some(RunState::Waiting(waits)),
-        };
+        if is_cancelled {
+            step.stop = Some(RunState::Ended(Ending::Cancelled));
+        } else if !waits.is_empty() {
+            step.stop = Some(RunState::Waiting(waits));
+        }
         Ok(step)
     }
 
@@ -95,23 +95,30 @@ impl Worker<'_> {
         if !(self.run.may_ask && open.call.name == ASK_TOOL) {
             self.show(Update::Calling(&open.call));
         }
-        // The gate spends an approval before it asks, so it asks about a decided request only after a no.
+        // The gate uses an existing approval before it asks. So if it asks again about a decided request, the decision
+        // was no.
         let was_denied = match self.awaited.get(&open.id) {
             Some(request) => self.agent.sessions.is_decided(&self.lease.session.id, request).await?,
             None => false,
         };
-        match self.pass(open, input.clone(), was_denied).await? {
+        match self.send_through_gate(open, input.clone(), was_denied).await? {
             Some(outcome) => Ok(outcome),
-            None => self.pass(open, input, true).await?.ok_or_else(|| {
+            None => self.send_through_gate(open, input, true).await?.ok_or_else(|| {
                 Error::new(ErrorCode::NotApproved, format!("`{}` was not approved", open.call.name))
             }),
         }
     }
 
-    /// Sends a call through the gate. It gives `None` if its request was decided before it could be read.
-    async fn pass(&self, open: &OpenCall, input: Input, was_denied: bool) -> Result<Option<Outcome>> {
+    /// Sends a call through the gate. Returns `None` if the call's approval request was decided before it could be read
+    /// back.
+    async fn send_through_gate(
+        &self,
+        open: &OpenCall,
+        input: Input,
+        was_denied: bool,
+    ) -> Result<Option<Outcome>> {
         let toolbox = &self.agent.sessions.toolbox;
-        let caller = Arc::new(OnBehalf {
+        let caller = Arc::new(SessionCaller {
             user: self.agent.caller.clone(),
             who: format!("session {}", self.lease.session.id).into(),
             was_denied,
@@ -137,7 +144,7 @@ impl Worker<'_> {
             }
             Err(error) => Err(error),
         };
-        // A run that has not ended goes on when its call is made again under the same key.
+        // An unfinished script run resumes when its call is repeated under the same key.
         match receiver.take().filter(|_| !self.cancellation.is_cancelled()) {
             Some(run) if run.state == ScriptState::Waiting => {
                 return Ok(Some(Outcome::Wait(Wait::Run {
@@ -147,7 +154,7 @@ impl Worker<'_> {
                 })));
             }
             Some(ScriptRun { state: ScriptState::Abandoned, error: Some(fault), .. }) => {
-                return Ok(Some(Outcome::Broke(fault.into())));
+                return Ok(Some(Outcome::Fatal(fault.into())));
             }
             _ => {}
         }
@@ -166,7 +173,8 @@ impl Worker<'_> {
         }
     }
 
-    /// Drops `work` if the task is cancelled first. A keyed call must not be dropped, so the gate cancels those.
+    /// Drops `work` if the task is cancelled first. Not for calls with a run-once key, which must not be dropped: the
+    /// gate cancels those.
     async fn unless_cancelled<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
         match select(pin!(work), pin!(self.cancellation.cancelled())).await {
             Either::Left((outcome, _)) => outcome,
@@ -186,8 +194,8 @@ impl Worker<'_> {
     }
 }
 
-/// The user's caller, under the session's name. It notes an approval that nobody was there to give.
-struct OnBehalf {
+/// Forwards to the user's caller under the session's name, and remembers an approval request that nobody answered.
+struct SessionCaller {
     user: Arc<dyn Caller>,
     who: Arc<str>,
     was_denied: bool,
@@ -198,7 +206,7 @@ struct OnBehalf {
 
 #[async_trait]
 #[deny(clippy::missing_trait_methods)]
-impl Caller for OnBehalf {
+impl Caller for SessionCaller {
     fn client(&self) -> ClientId {
         self.user.client()
     }
@@ -220,7 +228,7 @@ impl Caller for OnBehalf {
     }
 
     async fn approve(&self, request: &ApprovalRequest) -> Option<bool> {
-        // The requests of its scripts and its sub-agents pass through here too, and those keep their own denials.
+        // Requests from the session's scripts and sub-agents pass through here too, but those track their own denials.
         let is_own = request.run.is_none() && request.who == self.who;
         let verdict = if self.was_denied && is_own { Some(false) } else { self.user.approve(request).await };
         if verdict.is_none() && is_own {

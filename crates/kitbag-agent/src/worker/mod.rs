@@ -27,13 +27,13 @@ pub(crate) struct Worker<'a> {
     history: History,
     model: Arc<dyn ModelProvider>,
     cancellation: Cancellation,
-    /// The pending requests that the run has waited for, by call.
+    /// The ids of the approval requests that the run has waited for, by call id.
     awaited: HashMap<String, String>,
-    /// The replies in a row that could not be used.
-    misfits: u32,
+    /// How many malformed replies have come in a row.
+    malformed_replies: u32,
 }
 
-/// What one step has done, and the state in which the run stops after it, if it does.
+/// What one step added to the session. If `stop` is set, the run stops in that state.
 #[derive(Default)]
 struct Step {
     additions: Additions,
@@ -48,13 +48,14 @@ impl<'a> Worker<'a> {
             RunState::Waiting(waits) => waits,
             _ => Vec::new(),
         };
-        // Equal calls share a request, and its verdict is the first one's. The others then ask anew.
+        // Identical calls share one approval request, whose verdict applies to the first call. The others then ask
+        // again.
         let mut requests = HashSet::new();
         let awaited = waits.into_iter().filter_map(|wait| match wait {
             Wait::Approval { call, request } if requests.insert(request.clone()) => Some((call, request)),
             _ => None,
         });
-        // A sub-agent spends the budgets of the sessions that wait for it, and those are asked first.
+        // A sub-agent also spends the budgets of its ancestor sessions, and theirs are checked first.
         let ancestors = lease.session.ancestors.iter().rev();
         let accounts = ancestors.filter_map(|job| if let Job::Session(id) = job { Some(id) } else { None });
         let metered = |model, account| agent.sessions.meter(account).wrap(model, agent.price);
@@ -62,7 +63,7 @@ impl<'a> Worker<'a> {
             model: [&lease.session.id].into_iter().chain(accounts).fold(agent.model.clone(), metered),
             cancellation: agent.cancellation.child(),
             awaited: awaited.collect(),
-            misfits: 0,
+            malformed_replies: 0,
             view: surface::fitted(view, agent.model.max_tools(), run.may_ask),
             agent,
             lease,
@@ -71,7 +72,7 @@ impl<'a> Worker<'a> {
         }
     }
 
-    /// Saves how the work begins, and works until the run ends or waits.
+    /// Saves the opening event and messages, and then works until the run ends or waits.
     pub(crate) async fn work(mut self, opening: Happening, additions: Additions) -> Result<Session> {
         let (sessions, id, cancellation) =
             (&self.agent.sessions, self.lease.session.id.clone(), self.cancellation.clone());

@@ -1,4 +1,4 @@
-//! One step of the model: the request, its retries, and what the reply means for the run.
+//! The model step of a run: the request, its retries, and what the reply means for the run.
 
 use std::time::Duration;
 
@@ -17,14 +17,14 @@ use crate::{Update, surface};
 
 const ATTEMPTS: u32 = 5;
 /// A model that gives this many unusable replies in a row is not asked again.
-const MISFITS: u32 = 3;
+const MAX_MALFORMED_REPLIES: u32 = 3;
 const FIRST_WAIT: Duration = Duration::from_secs(1);
-/// A provider that asks for a longer wait is not waited for. The run can be resumed.
+/// If a provider asks for a longer wait, the run fails instead, and can be resumed later.
 const LONGEST_WAIT: Duration = Duration::from_secs(60);
 
 impl Worker<'_> {
     pub(super) async fn reply(&mut self) -> Result<Step> {
-        // Work that was done within the limit gets one more step, to put its answer in the schema's form.
+        // A run that finished its work within the limit gets one extra step, to restate its answer in the schema.
         let most = self.run.max_steps.saturating_add(self.run.is_concluding.into());
         if self.run.steps >= most && !self.cancellation.is_cancelled() {
             let message = format!("the run has reached its limit of {} steps", self.run.max_steps);
@@ -33,7 +33,7 @@ impl Worker<'_> {
         let mut attempt = 1;
         loop {
             let failure = match self.ask().await {
-                Ok(reply) => return Ok(self.take(reply)),
+                Ok(reply) => return Ok(self.step_for(reply)),
                 Err(failure) => failure,
             };
             let backoff = FIRST_WAIT * 2_u32.pow(attempt - 1);
@@ -67,7 +67,8 @@ impl Worker<'_> {
             .with_tools(surface::tools(&self.view, self.run.may_ask))
             .with_cancellation(self.cancellation.clone());
         request.system = Some(surface::instructions(&self.view, self.lease.session.instructions.as_deref()));
-        // Many servers cannot hold a model to a schema and let it call tools at once, so the answer comes last.
+        // Many servers cannot enforce a schema and allow tool calls at once, so the schema applies only to a final
+        // request.
         if self.run.is_concluding {
             (request.schema, request.tool_choice) = (self.run.schema.clone(), ToolChoice::None);
         }
@@ -82,9 +83,11 @@ impl Worker<'_> {
                 StreamEvent::Text(text) => self.show(Update::Text(&text)),
                 StreamEvent::Reasoning(text) => self.show(Update::Reasoning(&text)),
                 StreamEvent::Finish(reply) => {
-                    let failure =
-                        reply.finish.error.clone().filter(|_| reply.finish.reason != FinishReason::Malformed);
-                    return failure.map_or(Ok(*reply), Err);
+                    // A malformed reply is not a failed request: the model is told of it, and tries again.
+                    return match &reply.finish.error {
+                        Some(error) if reply.finish.reason != FinishReason::Malformed => Err(error.clone()),
+                        _ => Ok(*reply),
+                    };
                 }
                 _ => {}
             }
@@ -92,12 +95,14 @@ impl Worker<'_> {
         Err(ModelError::new(Error::new(ErrorCode::Upstream, "the model's reply had no end"), Retry::Now))
     }
 
-    fn take(&mut self, reply: Reply) -> Step {
+    /// Decides what `reply` means for the run, and what is added to the history.
+    fn step_for(&mut self, reply: Reply) -> Step {
         let (text, reason) = (reply.text(), reply.finish.reason);
         let calls_tools = reply.tool_calls().next().is_some() && !self.run.is_concluding;
         let (mut step, mut prompt) = (Step::default(), None);
         let (mut goes_on_to_calls, mut is_kept) = (false, true);
-        self.misfits = if reason == FinishReason::Malformed { self.misfits + 1 } else { 0 };
+        self.malformed_replies =
+            if reason == FinishReason::Malformed { self.malformed_replies + 1 } else { 0 };
         match reason {
             // Some servers say that they stopped when they have called tools.
             FinishReason::Stop | FinishReason::ToolCalls if calls_tools => goes_on_to_calls = true,
@@ -118,8 +123,9 @@ impl Worker<'_> {
                     .error
                     .map_or_else(|| "it was malformed".to_owned(), |error| error.to_string());
                 prompt = Some(format!("That could not be used: {cause}. Try again."));
-                if self.misfits == MISFITS {
-                    let message = format!("{MISFITS} replies in a row could not be used: {cause}");
+                if self.malformed_replies == MAX_MALFORMED_REPLIES {
+                    let message =
+                        format!("{MAX_MALFORMED_REPLIES} replies in a row could not be used: {cause}");
                     step = failed(&self.resumable(ErrorCode::InvalidOutput, &message));
                 }
             }
