@@ -15,4 +15,5 @@
 //! ```
 
 pub mod clients;
+mod files;
 pub mod project;

@@ -13,26 +13,22 @@ use super::{
     backup::{KnownAs, Moves},
     copies::{Renaming, RuleCopy},
     edit::Installed,
-    rulebook::{Rulebook, uncopied},
+    rulebook::{Rulebook, cannot_copy},
     sameness,
 };
 
 /// A name that a tool has or had in the client.
 pub(super) struct Alias<'a> {
     pub(super) known_as: KnownAs,
-    /// If the tool only resembles the server of that name, no rule that allows is carried over.
-    is_certain: bool,
-    /// The entry, while there is one.
+    /// `false` if the tool only resembles the server of that name. Then no allow rule is carried over.
+    pub(super) is_certain: bool,
+    /// The client's entry for the server, with its config and its import plan, unless the entry has been removed.
     pub(super) entry: Option<(&'a Found, &'a Server, &'a Planned)>,
 }
 
 impl Alias<'_> {
-    /// Whether the client itself had the tool, and not only something like it.
-    pub(super) fn is_certain(&self) -> bool {
-        self.is_certain
-    }
-
-    /// The copies that the rules for this name need, those that win first, and what cannot be carried over.
+    /// Returns the copies that the rules for this name need, highest precedence first, and the obstacles to carrying
+    /// over the rest.
     pub(super) fn carry(
         &self,
         tool: &Tool,
@@ -41,11 +37,12 @@ impl Alias<'_> {
         installed: &[Installed],
     ) -> (Vec<RuleCopy>, Vec<Obstacle>) {
         let KnownAs { server, project, rules, .. } = &self.known_as;
-        // An entry's rules go into Kitbag's own entry, where what one project allows would be allowed in all.
+        // An entry's rules are copied into Kitbag's own entry, which applies in every project. So an allow rule of one
+        // project's entry is copied only if the tool is confined to that project.
         let is_confined = project.is_none() || tool.definition().only_in.iter().eq(project);
         let (of_entry, too_wide): (Vec<_>, Vec<_>) =
             rules.iter().partition(|rule| is_confined || rule.decision != Decision::Allow);
-        let mut obstacles: Vec<_> = too_wide.into_iter().map(|rule| uncopied(rule, None)).collect();
+        let mut obstacles: Vec<_> = too_wide.into_iter().map(|rule| cannot_copy(rule, None)).collect();
 
         let files = rulebook.files.iter().filter(|file| file.concerns(project.as_deref()));
         let of_files = files.flat_map(|file| file.rules().iter().map(|rule| (rule, Some(&*file.path))));
@@ -68,7 +65,7 @@ impl Alias<'_> {
     }
 }
 
-/// The id of the tool that was known as `id`, which may have been renamed since.
+/// The current id of the tool that was known as `id`, which may have been renamed since.
 pub(super) fn present_id<'a>(id: &'a ToolId, catalog: &'a Catalog) -> &'a ToolId {
     let mut renamed =
         catalog.connections().iter().filter(|(_, it)| it.former_ids.contains(id)).map(|(now, _)| now);
@@ -114,7 +111,8 @@ pub(super) fn aliases<'a>(
     for tool in catalog.tools().filter(is_unknown) {
         let id = tool.id();
         let servers = alike.get(&sameness::reach(&tool.definition().source)).into_iter().flatten();
-        // An earlier version took entries out without remembering them, and named each tool after its entry.
+        // An entry may have been removed without a record of it. Tools are named after their entries, so guess from the
+        // id.
         let named = [id.to_string(), id.as_str().replace('-', "_")].map(|server| KnownAs {
             server,
             project: None,

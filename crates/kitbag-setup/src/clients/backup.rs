@@ -26,7 +26,7 @@ pub(super) struct RemovedEntry {
 /// What is remembered of a client's move behind Kitbag. It holds no secret.
 #[derive(Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) struct Moves {
-    /// The tools whose entries are gone, so that rules which still name those can be carried over later.
+    /// The tools whose entries were removed, so that rules which still name those entries can be carried over later.
     pub(super) tools: Vec<KnownAs>,
     /// The copies of rules, by file.
     pub(super) additions: Vec<(PathBuf, Addition)>,
@@ -38,13 +38,14 @@ pub(super) struct KnownAs {
     pub(super) server: String,
     pub(super) project: Option<PathBuf>,
     pub(super) tool: ToolId,
-    /// The rules that stood in it.
+    /// The rules that were written in the entry.
     pub(super) rules: Vec<Rule>,
 }
 
 /// What has been taken out of one client's config.
 ///
-/// It is sealed in the vault. On a machine where the vault has no key, entries without secrets go to the store.
+/// The backup is sealed in the vault. If the vault has no key on this machine, and no entry holds a secret, the backup
+/// goes to the state store instead.
 #[derive(Clone)]
 pub struct Backup {
     vault: Arc<dyn CredentialStore>,
@@ -76,7 +77,7 @@ impl Backup {
         text.as_ref().map_or(Ok(Vec::new()), Record::decode)
     }
 
-    /// Changes the entries, while no other process does.
+    /// Changes the entries, under a lock that keeps other processes out.
     pub(super) async fn update(&self, change: impl FnOnce(&mut Vec<RemovedEntry>)) -> Result<()> {
         let owner = OwnerId::local();
         let _lock = self.vault.lock(&owner, &self.reference).await?;

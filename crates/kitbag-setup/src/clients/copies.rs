@@ -1,6 +1,6 @@
 //! Repeats a client's rules for the names that a server's tools have through Kitbag.
 //!
-//! A copy stands beside its original, so the client weighs the two alike.
+//! A copy is written next to its original, so the client gives both the same precedence.
 
 use std::path::{Path, PathBuf};
 
@@ -10,10 +10,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{
-    Client,
+    Client, OwnEntry,
     edit::Installed,
     policy,
-    rulebook::{placed, uncopied},
+    rulebook::{cannot_copy, rule_label},
 };
 
 /// Something that is written into a client's file.
@@ -27,30 +27,36 @@ pub(super) enum Addition {
     Policy(String),
 }
 
+/// The keys that lead to `inner` within the entry `own`, from the top of its config.
+pub(super) fn keys_in(own: &OwnEntry, inner: &[&str]) -> Vec<String> {
+    own.keys.iter().cloned().chain(inner.iter().map(|&key| key.to_owned())).collect()
+}
+
 /// A rule, repeated for one name.
 pub(super) struct RuleCopy {
-    /// What messages call the original.
+    /// How messages refer to the original rule.
     pub(super) original: String,
     pub(super) decision: Decision,
-    /// The name that it is for.
+    /// The tool name or pattern that the copy applies to.
     pub(super) name: String,
     pub(super) file: PathBuf,
     pub(super) addition: Addition,
 }
 
-/// One tool, as a client knew it and as it gets it through Kitbag.
+/// The renaming of one tool: from the names that the client knew to those that it gets through Kitbag.
 pub(super) struct Renaming<'a> {
     pub(super) client: Client,
-    /// The name of the entry that it had.
+    /// The name of the tool's original entry in the client's config.
     pub(super) server: &'a str,
     pub(super) tool: &'a Tool,
-    /// What is served.
+    /// The loadout that Kitbag's entry serves.
     pub(super) loadout: &'a Loadout,
     pub(super) own: &'a Installed,
 }
 
 impl Renaming<'_> {
-    /// The copies that `rule` needs, and what of it no copy can say. A rule without a `file` is an entry's.
+    /// Returns the copies that `rule` needs, and an obstacle if copies cannot express all of it. `file` is `None` for a
+    /// rule that is written in the server's entry.
     pub(super) fn carry(&self, rule: &Rule, file: Option<&Path>) -> (Vec<RuleCopy>, Option<Obstacle>) {
         let covers = |name: &str| rule.matches(self.client, &self.own.entry.name, name);
         let is_about = |action: &&Action| rule.matches(self.client, self.server, action.id().name());
@@ -61,33 +67,36 @@ impl Renaming<'_> {
             let exposure = self.loadout.exposure_of(action).unwrap_or(Exposure::Hidden);
             if !covers(action.exposed_name()) {
                 is_needed |= exposure == Exposure::Direct;
-                names.extend(is_enumerated.then(|| action.exposed_name().to_owned()));
+                if is_enumerated {
+                    names.push(action.exposed_name().to_owned());
+                }
             }
             if exposure != Exposure::Search || covers(CALL_TOOL) {
                 continue;
             }
-            // The client sees one tool for all searchable actions. To ask for it is safe, and to allow or deny it is not.
+            // The client reaches all searchable actions through one tool. An ask rule can safely cover that whole tool,
+            // but an allow or deny rule would affect other actions too.
             if rule.decision == Decision::Ask && rule.limit != Some(RuleLimit::Arguments) {
                 is_needed = true;
-                let through = [CALL_TOOL]
-                    .into_iter()
-                    .chain((action.effect() == Effect::Read).then_some(CALL_READ_TOOL));
-                names.extend(through.map(str::to_owned));
+                names.push(CALL_TOOL.to_owned());
+                if action.effect() == Effect::Read {
+                    names.push(CALL_READ_TOOL.to_owned());
+                }
             } else if obstacle.is_none() {
                 let reason = format!(
                     "{} cannot single out `{}`, which is searchable and not listed",
-                    placed(rule, file),
+                    rule_label(rule, file),
                     action.id()
                 );
                 obstacle = Some(Obstacle::new(reason, rule.decision != Decision::Allow));
             }
         }
         let copies: Option<Vec<_>> = names.into_iter().map(|name| self.copy(rule, file, name)).collect();
-        let lacking = (copies.is_none() && is_needed).then(|| uncopied(rule, file));
+        let lacking = (copies.is_none() && is_needed).then(|| cannot_copy(rule, file));
         (copies.unwrap_or_default(), lacking.or(obstacle))
     }
 
-    /// One name or pattern that says all that `rule` does, and so covers the actions that are not known yet too.
+    /// A single name or pattern that is equivalent to `rule`, and so also covers actions that are not known yet.
     fn pattern(&self, rule: &Rule) -> Option<String> {
         let within = rule.pattern_within(self.client, self.server).filter(|_| self.tool.is_prefixed())?;
         let takes_patterns = matches!(self.client, Client::ClaudeCode | Client::OpenCode);
@@ -111,9 +120,6 @@ impl Renaming<'_> {
 
     fn copy(&self, rule: &Rule, file: Option<&Path>, name: String) -> Option<RuleCopy> {
         let (own, own_file) = (&self.own.entry, &*self.own.file);
-        let in_entry = |keys: &[&str]| {
-            own.keys.iter().map(String::as_str).chain(keys.iter().copied()).map(str::to_owned).collect()
-        };
         let listed = self.client.listed_name(&own.name, "") + &name;
         let (file, addition) = match &rule.form {
             RuleForm::Item { keys, condition } => {
@@ -128,19 +134,19 @@ impl Renaming<'_> {
             }
             RuleForm::Filter => (
                 own_file,
-                Addition::Item { keys: in_entry(&[self.client.filter_key()?]), text: name.clone() },
+                Addition::Item { keys: keys_in(own, &[self.client.filter_key()?]), text: name.clone() },
             ),
             RuleForm::ApprovalMode(mode) => {
-                let (keys, value) =
-                    (in_entry(&["tools", &name, "approval_mode"]), Value::from(mode.as_str()).to_string());
+                let (keys, value) = (
+                    keys_in(own, &["tools", &name, "approval_mode"]),
+                    Value::from(mode.as_str()).to_string(),
+                );
                 (own_file, Addition::Member { keys, value, after: None })
             }
             RuleForm::Fixed => return None,
         };
-        let original = placed(
-            rule,
-            Some(file).filter(|_| matches!(rule.form, RuleForm::Item { .. } | RuleForm::Member { .. })),
-        );
+        let is_beside_original = matches!(rule.form, RuleForm::Item { .. } | RuleForm::Member { .. });
+        let original = rule_label(rule, is_beside_original.then_some(file));
         Some(RuleCopy { original, decision: rule.decision, name, file: file.to_owned(), addition })
     }
 }

@@ -9,11 +9,12 @@ use std::{
 use kitbag_core::{Error, ErrorCode, Limits, Result};
 use tempfile::NamedTempFile;
 
-use super::installation::read;
+use crate::files::read_if_present;
 
 const MAX_LINKS: usize = 40;
 
-/// Puts `after` in place of `before`, behind any symbolic links.
+/// Replaces the content `before` with `after`, writing through any symbolic links. Fails if the file no longer holds
+/// `before`.
 pub(super) fn replace(path: &Path, before: Option<&[u8]>, after: &[u8], limits: &Limits) -> Result<()> {
     let unwritable = |error: io::Error| {
         Error::new(ErrorCode::Io, format!("{} cannot be written: {}", path.display(), error.kind()))
@@ -25,7 +26,7 @@ pub(super) fn replace(path: &Path, before: Option<&[u8]>, after: &[u8], limits: 
         copy_access(&target, new.as_file()).map_err(unwritable)?;
     }
     // Clients rewrite their configs as they run, and take no lock.
-    if read(path, limits)?.as_deref() != before {
+    if read_if_present(path, limits)?.as_deref() != before {
         let message = format!("{} was changed by another program meanwhile", path.display());
         return Err(Error::new(ErrorCode::Conflict, message).with_hint("try again"));
     }
@@ -46,7 +47,7 @@ fn behind_links(path: &Path) -> PathBuf {
     std::iter::successors(Some(path.to_owned()), next).take(MAX_LINKS).last().unwrap_or_default()
 }
 
-/// A file beside `path` that only its owner can read, and that is on the disk.
+/// A temporary file beside `path` that only its owner can read, with `content` flushed to disk.
 fn staged(path: &Path, content: &[u8]) -> io::Result<NamedTempFile> {
     let folder = path.parent().unwrap_or(Path::new("."));
     fs::create_dir_all(folder)?;

@@ -15,10 +15,10 @@ use super::{
     copies::Addition,
     disk,
     file::ConfigFile,
-    installation::read,
     lifted, policy,
     switched_off::WITHOUT,
 };
+use crate::files::read_if_present;
 
 /// A change of one client's files. Nothing is written until it is [saved](Self::save).
 pub struct ConfigEdit {
@@ -30,14 +30,14 @@ pub struct ConfigEdit {
     user_files: usize,
     /// The servers of the user's configs.
     pub(super) found: Vec<Found>,
-    /// What Kitbag's file of policies is to hold, if that changes. An empty one is deleted.
+    /// The new content of Kitbag's policy file, if it changes. Empty content deletes the file.
     pub(super) policies: Option<String>,
     pub(super) backup: Option<Backup>,
-    /// What is to be remembered of the move, if that changes.
+    /// The new record of moved tools and copied rules, if it changes.
     pub(super) moves: Option<Moves>,
     /// The entries that go into the backup.
     pub(super) removed: Vec<RemovedEntry>,
-    /// The entries that leave it.
+    /// The entries that leave the backup.
     restored: Vec<RemovedEntry>,
 }
 
@@ -45,12 +45,12 @@ pub struct ConfigEdit {
 pub(super) struct Installed {
     pub(super) entry: OwnEntry,
     pub(super) file: PathBuf,
-    /// Whether the client gets anything through it that it did not before.
+    /// Whether the entry is new or its arguments changed, so that the client may get tools that it did not have.
     pub(super) is_new: bool,
 }
 
 impl ConfigEdit {
-    /// Reads `client`'s user files. One that does not parse is refused.
+    /// Reads `client`'s user files. Fails if one does not parse.
     pub fn open(client: Client, places: &Places, limits: &Limits) -> Result<Self> {
         let (main, mut paths) = (places.user_file(client), places.user_files(client));
         paths.retain(|path| *path != main);
@@ -83,12 +83,12 @@ impl ConfigEdit {
         self.policies.is_some() || self.files.iter().any(|file| file.is_changed)
     }
 
-    /// Adds the entry, or brings the one that is there up to date. It gives whether that is a change.
+    /// Adds Kitbag's entry, or updates the existing one. Returns whether anything changed.
     pub fn install(&mut self, entry: &Entry) -> Result<bool> {
         let (client, mut is_changed) = (self.client, false);
         for index in self.entry_files() {
             let file = &mut self.files[index];
-            let own = updated(&file.own).cloned();
+            let own = entry_to_update(&file.own).cloned();
             let keys = own.as_ref().map_or_else(|| new_keys(client, file), |own| own.keys.clone());
             if own.is_none() && file.syntax.has(&keys) {
                 let message = format!(
@@ -115,9 +115,9 @@ impl ConfigEdit {
                 file.syntax.put(&keys, &entry.fields(client)?);
                 (file.own_after, file.is_changed, is_changed) = (file.own_after.max(1), true, true);
             }
-            for own in updated(&file.written()?.1).into_iter() {
+            if let Some(own) = entry_to_update(&file.written()?.1) {
                 for addition in entry.needs.additions(client, own) {
-                    is_changed |= file.syntax.overwrite(&addition).ok_or_else(|| file.unfit())?;
+                    is_changed |= file.syntax.overwrite(&addition).ok_or_else(|| file.cannot_edit())?;
                 }
             }
             file.is_changed |= is_changed;
@@ -125,7 +125,8 @@ impl ConfigEdit {
         Ok(is_changed)
     }
 
-    /// The files that are to hold Kitbag's entry. Each of Windsurf's is read by another of its agents.
+    /// The indexes of the files that should hold Kitbag's entry. Windsurf needs it in all its files, since each is read
+    /// by a different agent.
     fn entry_files(&self) -> Vec<usize> {
         let holds = |index: &usize| self.client == Client::Windsurf || !self.files[*index].own.is_empty();
         let holding: Vec<_> = (0..self.user_files).filter(holds).collect();
@@ -135,8 +136,8 @@ impl ConfigEdit {
     pub(super) fn installed(&self) -> Result<Vec<Installed>> {
         let mut installed = Vec::new();
         for file in self.entry_files().into_iter().map(|index| &self.files[index]) {
-            let Some(after) = updated(&file.written()?.1).cloned() else { continue };
-            let is_new = updated(&file.own).is_none_or(|before| before.args != after.args);
+            let Some(after) = entry_to_update(&file.written()?.1).cloned() else { continue };
+            let is_new = entry_to_update(&file.own).is_none_or(|before| before.args != after.args);
             installed.push(Installed { entry: after, file: file.path.clone(), is_new });
         }
         Ok(installed)
@@ -148,14 +149,16 @@ impl ConfigEdit {
     pub fn lifted(&self, home: &Path, catalog: &Catalog) -> Result<Vec<String>> {
         let mut lifted = Vec::new();
         for file in self.files.iter().take(self.user_files).filter(|file| file.is_changed) {
-            if let (Some(before), Some(after)) = (updated(&file.own), updated(&file.written()?.1)) {
+            if let (Some(before), Some(after)) =
+                (entry_to_update(&file.own), entry_to_update(&file.written()?.1))
+            {
                 lifted.extend(lifted::between(before, after, home, catalog));
             }
         }
         Ok(lifted)
     }
 
-    /// Takes out the entries that start Kitbag, and gives them.
+    /// Removes the entries that start Kitbag, and returns them.
     pub fn uninstall(&mut self) -> Vec<OwnEntry> {
         let mut removed = Vec::new();
         for file in &mut self.files[..self.user_files] {
@@ -168,19 +171,19 @@ impl ConfigEdit {
         removed
     }
 
-    /// Puts back the entries that `backup` holds, and takes out the copies of rules. It gives the names of
-    /// those entries, and of the ones that stay in the backup because another has taken their place.
+    /// Puts back the entries that `backup` holds, and removes the copied rules. Returns the names of the restored
+    /// entries, and of those that stay in the backup because another entry has taken their place.
     pub async fn restore(&mut self, backup: Backup) -> Result<(Vec<String>, Vec<String>)> {
         let (mut restored, mut displaced) = (Vec::new(), Vec::new());
-        // In the opposite order, each finds its neighbours as it left them.
+        // Restoring in reverse order of removal puts each entry back at its original index.
         for entry in backup.entries().await?.into_iter().rev() {
             let name = entry.cut.keys.last().cloned();
-            // A project that has been deleted or moved is not made again.
+            // The file of a project that was deleted or moved is not recreated.
             let is_there = entry.file.exists() || entry.file == self.path();
             let file = is_there.then(|| self.file(&entry.file)).transpose()?;
             match file.filter(|file| !file.syntax.has(&entry.cut.keys)) {
                 Some(file) => {
-                    file.syntax.restore(&entry.cut).ok_or_else(|| file.unfit())?;
+                    file.syntax.restore(&entry.cut).ok_or_else(|| file.cannot_edit())?;
                     file.is_changed = true;
                     self.restored.push(entry);
                     restored.extend(name);
@@ -190,7 +193,7 @@ impl ConfigEdit {
         }
         let moves = backup.moves().await?;
         for (path, addition) in &moves.additions {
-            // A copy that stays behind matches nothing, so a file that is gone or broken stops nothing.
+            // A leftover copy matches no tool, so a missing or broken file is no reason to fail.
             if let Ok(file) = self.file(path) {
                 file.is_changed |= file.syntax.withdraw(addition);
             }
@@ -211,10 +214,10 @@ impl ConfigEdit {
         Ok(&mut self.files[index])
     }
 
-    /// Adds to the file at `path`, unless that has it. It gives whether that is a change.
+    /// Adds `addition` to the file at `path`, unless it is already there. Returns whether the file changed.
     pub(super) fn add(&mut self, path: &Path, addition: &Addition) -> Result<bool> {
         let file = self.file(path)?;
-        let is_added = file.syntax.add(addition).ok_or_else(|| file.unfit())?;
+        let is_added = file.syntax.add(addition).ok_or_else(|| file.cannot_edit())?;
         file.is_changed |= is_added;
         Ok(is_added)
     }
@@ -222,7 +225,7 @@ impl ConfigEdit {
     /// The copies in Kitbag's file of policies, as it is on the disk.
     pub(super) fn stored_policies(&self) -> Result<String> {
         let path = policy::file(&self.places);
-        let bytes = if self.client == Client::Gemini { read(&path, &self.limits)? } else { None };
+        let bytes = if self.client == Client::Gemini { read_if_present(&path, &self.limits)? } else { None };
         let text = kitbag_import::decode_text(bytes.as_deref().unwrap_or_default())?.into_owned();
         Ok(text.strip_prefix(policy::HEADER).unwrap_or_default().to_owned())
     }
@@ -232,8 +235,8 @@ impl ConfigEdit {
         Ok(())
     }
 
-    /// Writes each file at once or not at all. At every moment, each entry is in its file or in the backup,
-    /// and the rules for Kitbag's tools are in place before those tools are.
+    /// Writes each file atomically. At every moment, each entry is in its file or in the backup, and the rules for
+    /// Kitbag's tools are in place before those tools are.
     pub async fn save(&self) -> Result<()> {
         let changed: Vec<_> = self.files.iter().filter(|file| file.is_changed).collect();
         changed.iter().try_for_each(|file| file.written().map(drop))?;
@@ -258,7 +261,7 @@ impl ConfigEdit {
         }
         self.save_policies()?;
         if !is_leaving {
-            // A project's entries go only once Kitbag's is there.
+            // A project's entries are removed only after Kitbag's entry has been written.
             let (emptied, others): (Vec<_>, Vec<_>) =
                 (self.files.iter().enumerate().rev()).filter(|(_, file)| file.is_changed).partition(
                     |(index, file)| *index > 0 && self.removed.iter().any(|entry| entry.file == file.path),
@@ -273,25 +276,20 @@ impl ConfigEdit {
 
     fn save_policies(&self) -> Result<()> {
         let (Some(copies), path) = (&self.policies, policy::file(&self.places)) else { return Ok(()) };
-        let before = read(&path, &self.limits)?;
+        let before = read_if_present(&path, &self.limits)?;
         if before.as_ref().is_some_and(|before| !before.starts_with(policy::HEADER.as_bytes())) {
             let message = format!("{} was not written by Kitbag, which needs that name", path.display());
             return Err(Error::new(ErrorCode::NameClash, message).with_hint("rename that file"));
         }
-        match copies.is_empty() {
-            true => disk::remove(&path),
-            false => disk::replace(
-                &path,
-                before.as_deref(),
-                [policy::HEADER, copies].concat().as_bytes(),
-                &self.limits,
-            ),
+        if copies.is_empty() {
+            return disk::remove(&path);
         }
+        disk::replace(&path, before.as_deref(), [policy::HEADER, copies].concat().as_bytes(), &self.limits)
     }
 }
 
 /// The entry that an install updates.
-fn updated(own: &[OwnEntry]) -> Option<&OwnEntry> {
+fn entry_to_update(own: &[OwnEntry]) -> Option<&OwnEntry> {
     own.iter().find(|own| own.name == OWN_NAME).or(own.first())
 }
 
@@ -299,13 +297,14 @@ fn updated(own: &[OwnEntry]) -> Option<&OwnEntry> {
 fn new_keys(client: Client, file: &ConfigFile) -> Vec<String> {
     let keys = |keys: &[&str]| keys.iter().map(|&key| key.to_owned()).collect::<Vec<_>>();
     let has = |path: &[&str]| file.syntax.has(&keys(path));
-    match client == Client::OpenCode && has(&["mcp", "servers"]) && !has(&["mcp", "servers", "type"]) {
-        true => keys(&["mcp", "servers", OWN_NAME]),
-        false => keys(&[client.section(), OWN_NAME]),
+    if client == Client::OpenCode && has(&["mcp", "servers"]) && !has(&["mcp", "servers", "type"]) {
+        keys(&["mcp", "servers", OWN_NAME])
+    } else {
+        keys(&[client.section(), OWN_NAME])
     }
 }
 
-// The content holds secrets.
+// Written by hand, since the files' contents hold secrets.
 impl fmt::Debug for ConfigEdit {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("ConfigEdit").field("path", &self.path()).finish_non_exhaustive()

@@ -10,7 +10,7 @@ use super::{Client, Needs, OwnEntry, syntax};
 
 /// The keys of an entry that starts a program, in any client's shape.
 const PROGRAM_KEYS: &[&str] = &["type", "command", "args", "env", "environment", "env_vars", "cwd"];
-/// The keys of an entry that reaches a server. A token among them is for that one server.
+/// The keys of an entry that connects to a URL. Some hold a token that is meant for that URL alone.
 const SERVER_KEYS: &[&str] = &[
     "type",
     "url",
@@ -33,9 +33,9 @@ pub struct Entry {
     pub command: String,
     /// Its arguments.
     pub args: Vec<String>,
-    /// Variables that say where its state is.
+    /// The variables that tell Kitbag where its state is.
     pub env: BTreeMap<String, String>,
-    /// What the client has to give it, where the client does not by itself.
+    /// The variables and timeouts that Kitbag needs, which some clients give only if the entry asks.
     pub needs: Needs,
 }
 
@@ -63,7 +63,7 @@ impl Entry {
         Ok(Self { url: Some(url), ..Self::new("", Vec::new()) })
     }
 
-    /// A config of `client` that holds nothing else.
+    /// A config for `client` that holds only this entry.
     pub fn to_config(&self, client: Client) -> Result<String> {
         let mut config = syntax::parse(client, "")?;
         config.put(&[client.section(), OWN_NAME].map(Into::into), &self.fields(client)?);
@@ -89,7 +89,7 @@ impl Entry {
             && (&own.command, &own.args, &own.env) == (&self.command, &self.args, &self.env)
     }
 
-    /// The keys that have to leave `own` for it to become this entry. Its rules and its timeout stay.
+    /// The keys to remove from `own` to turn it into this entry. Its rules and its timeout are kept.
     pub(super) fn stale_keys(&self, own: &OwnEntry) -> &'static [&'static str] {
         match &own.url {
             url if url.as_deref() == self.url.as_ref().map(HttpUrl::as_str) => &[],

@@ -8,16 +8,17 @@ use std::{
 use kitbag_core::{Error, ErrorCode, Limits, Result, Warning};
 use kitbag_import::clients::{Config, Obstacle, Origin, Surroundings, read_config};
 
-use super::{Client, Places, installation::read, places::real, rulebook::Rulebook, sameness};
+use super::{Client, Places, rulebook::Rulebook, sameness};
+use crate::files::{read_if_present, real};
 
 /// The most that is read of a file that a config refers to.
 const MAX_REFERENCED_BYTES: usize = 1 << 20;
 
-/// One config, read.
+/// A config that has been read.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Found {
-    /// A short name for it: its client's, or its file's.
+    /// A short name for the config: the name of its client or of its file.
     pub label: String,
     /// The client whose user file it is.
     pub client: Option<Client>,
@@ -32,7 +33,7 @@ impl Found {
     pub fn of_client(client: Client, places: &Places, limits: &Limits) -> Result<Vec<Self>> {
         let mut files = Vec::new();
         for path in places.user_files(client) {
-            files.extend(read(&path, limits)?.map(|bytes| (path, bytes)));
+            files.extend(read_if_present(&path, limits)?.map(|bytes| (path, bytes)));
         }
         Self::of_user_files(client, files, places, limits)
     }
@@ -51,14 +52,15 @@ impl Found {
         for (path, bytes) in files {
             let config = read_config(&bytes, &origin(&path, Some(client), None), places, limits)?;
             let mut found = Self { label: client.to_string(), client: Some(client), path, config };
-            found.give_way_to(&projects, client);
-            all.push(found.under(&rulebook, false));
+            found.exclude_shadowed(&projects, client);
+            all.push(found.with_rules(&rulebook, false));
         }
         Ok(all)
     }
 
-    /// In a project whose file has another server of the same name, the client does without the user's.
-    fn give_way_to(&mut self, projects: &[Self], client: Client) {
+    /// Excludes each of the user's servers from the projects that define a different server of the same name, as the
+    /// client does.
+    fn exclude_shadowed(&mut self, projects: &[Self], client: Client) {
         let mut by_name = BTreeMap::<_, Vec<_>>::new();
         for (found, server) in
             projects.iter().flat_map(|it| it.config.servers.iter().map(move |server| (it, server)))
@@ -71,7 +73,7 @@ impl Found {
                     continue;
                 }
                 server.not_in.extend(theirs.project.clone());
-                // These two lay a project's entry over the user's, key by key.
+                // These two clients merge a project's entry over the user's, key by key.
                 if matches!(client, Client::Codex | Client::OpenCode) {
                     let reason = format!("the entry of that name in {} builds on it", path.display());
                     server.obstacles.push(Obstacle::new(reason, false));
@@ -80,7 +82,7 @@ impl Found {
         }
     }
 
-    /// The files that can be read in the project here, and in the others that `client` remembers.
+    /// The readable project configs of `client`: in the current project, and in the others that the client remembers.
     pub fn of_known_projects(client: Client, places: &Places, limits: &Limits) -> Vec<Self> {
         Self::of_projects(&Rulebook { client, files: Vec::new() }, &[], places, limits)
             .into_iter()
@@ -98,7 +100,7 @@ impl Found {
         let (client, mut all) = (rulebook.client, Vec::new());
         for project in places.projects(client, limits).iter().chain(more).collect::<BTreeSet<_>>() {
             for path in places.project_files(client, project).into_iter().filter(|path| path.is_file()) {
-                let found = read(&path, limits).and_then(|bytes| {
+                let found = read_if_present(&path, limits).and_then(|bytes| {
                     Self::of_bytes(
                         &path,
                         &path,
@@ -108,21 +110,21 @@ impl Found {
                         limits,
                     )
                 });
-                all.push(found.map(|found| found.under(rulebook, true)));
+                all.push(found.map(|found| found.with_rules(rulebook, true)));
             }
         }
         all
     }
 
-    /// Any file. Its place says whose it is, or else its shape does.
+    /// Reads any config file. Its location decides which client it belongs to, or failing that its shape.
     pub fn of_file(named: &Path, places: &Places, limits: &Limits) -> Result<Self> {
         let path = places.working().join(named);
-        // The file itself may be a link into a folder of dotfiles.
+        // Only the folder is resolved, since the file itself may be a link into a folder of dotfiles.
         let path = path
             .parent()
             .zip(path.file_name())
             .map_or(path.clone(), |(folder, name)| real(folder).join(name));
-        let bytes = read(&path, limits)?.ok_or_else(|| {
+        let bytes = read_if_present(&path, limits)?.ok_or_else(|| {
             Error::new(ErrorCode::InvalidFile, format!("{} does not exist", named.display()))
                 .with_hint("check the path")
         })?;
@@ -141,9 +143,9 @@ impl Found {
         let found = Self::of_bytes(named, &path, &bytes, known, places, limits)?;
         Ok(match known {
             Some((client, project)) => {
-                found.under(&Rulebook::read(client, &[project.to_owned()], places, limits), true)
+                found.with_rules(&Rulebook::read(client, &[project.to_owned()], places, limits), true)
             }
-            None => found.under_own_rules(&bytes, limits),
+            None => found.with_own_rules(&bytes, limits),
         })
     }
 
@@ -152,10 +154,10 @@ impl Found {
         let origin = origin(Path::new("stdin"), None, Some(places.working()));
         let config = read_config(bytes, &origin, places, limits)?;
         Ok(Self { path: origin.name.clone().into(), label: origin.name, client: None, config }
-            .under_own_rules(bytes, limits))
+            .with_own_rules(bytes, limits))
     }
 
-    /// `known` is the client and the project whose file it is.
+    /// Parses a config that is not a user file. `known` is its client and project, if its location shows them.
     fn of_bytes(
         named: &Path,
         path: &Path,
@@ -167,7 +169,7 @@ impl Found {
         let (client, project) = known.unzip();
         let mut origin = origin(path, client, project.or(path.parent()));
         origin.name = named.display().to_string();
-        // A plugin has a file of the same name as a project, and its servers are for every project.
+        // A plugin's file has the same name as a project's, but its servers apply in every project.
         let is_plugin = path.with_file_name(".claude-plugin").is_dir()
             || kitbag_import::decode_text(bytes).is_ok_and(|text| text.contains("${CLAUDE_PLUGIN_ROOT}"));
         origin.is_project_file = known.is_some() && !is_plugin;
@@ -175,14 +177,15 @@ impl Found {
         Ok(Self { label: origin.name, client: None, path: path.to_owned(), config })
     }
 
-    fn under_own_rules(self, bytes: &[u8], limits: &Limits) -> Self {
-        // A config with `mcpServers` and no other mark has settings only if it is Gemini's.
+    fn with_own_rules(self, bytes: &[u8], limits: &Limits) -> Self {
+        // Of the clients whose configs have only `mcpServers` to go by, only Gemini keeps rules in the same file.
         let rulebook =
             Rulebook::of_config(self.config.client.unwrap_or(Client::Gemini), &self.path, bytes, limits);
-        self.under(&rulebook, false)
+        self.with_rules(&rulebook, false)
     }
 
-    fn under(mut self, rulebook: &Rulebook, is_project_file: bool) -> Self {
+    /// Applies the client's rules to each server, and refuses the servers of projects that no longer exist.
+    fn with_rules(mut self, rulebook: &Rulebook, is_project_file: bool) -> Self {
         let Config { servers, refused, warnings, .. } = &mut self.config;
         servers.retain_mut(|server| {
             if let Some(gone) = server.project.as_ref().filter(|project| !project.is_dir()) {
@@ -205,8 +208,8 @@ impl Found {
         self
     }
 
-    /// Has the program of each server, or of the one named `server`, get a variable as it did from its client.
-    /// It gives whether there is such a program.
+    /// Passes `variable` to the program of every server, or only of the one named `server`, as its client did. Returns
+    /// whether there is such a program.
     pub fn pass_on(&mut self, server: Option<&str>, variable: &str, places: &Places) -> Result<bool> {
         let mut is_passed = false;
         for entry in self.config.servers.iter_mut().filter(|entry| entry.source.process().is_some()) {
@@ -253,6 +256,6 @@ impl Surroundings for Places {
     fn read(&self, path: &Path) -> Option<Vec<u8>> {
         let mut limits = Limits::default();
         limits.document_bytes = MAX_REFERENCED_BYTES;
-        path.is_file().then(|| read(path, &limits).ok()?)?
+        if path.is_file() { read_if_present(path, &limits).ok().flatten() } else { None }
     }
 }

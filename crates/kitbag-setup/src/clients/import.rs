@@ -6,7 +6,7 @@ use kitbag_engine::{Manager, Outcome, ToolReport, Toolbox};
 
 use super::{ImportPlan, Intent, Planned, plan::provenance};
 
-/// Servers that are started side by side.
+/// How many servers are started at once.
 const PARALLEL: usize = 16;
 
 /// What became of one server.
@@ -17,17 +17,17 @@ pub struct Imported {
     pub report: ToolReport,
     /// Whether the catalog changed.
     pub changed: bool,
-    /// Why it did not connect, if it was tried.
+    /// Why the server did not connect, if that was tried.
     pub failure: Option<Error>,
-    /// What looks wrong about it.
+    /// Warnings about the tool.
     pub warnings: Vec<Warning>,
 }
 
 impl ImportPlan {
-    /// Stores each tool as a revision of its own, which the audit log ascribes to `caller`, and tells
-    /// `progress` of each as it is done.
+    /// Stores each tool in a revision of its own, which `manager` records in the audit log, and calls `progress` as
+    /// each tool is done.
     ///
-    /// The results are in the order of the plan. An error is of a tool that could not be stored at all.
+    /// The results are in the order of the plan. An `Err` means that the tool could not be stored at all.
     pub async fn carry_out(
         &self,
         manager: &Manager,
@@ -54,7 +54,7 @@ impl ImportPlan {
 }
 
 impl Planned {
-    /// Tries the older transport second, where the client would. If both fail, the error is the first one's.
+    /// Connects, falling back to the older SSE transport if the client would. If both fail, returns the first error.
     async fn connect(&self, toolbox: &Toolbox) -> Result<Outcome> {
         let first = toolbox.add(self.definition.clone(), self.given.clone()).await;
         let is_wrong_transport =

@@ -6,7 +6,7 @@ use kitbag_core::{Action, Catalog, Exposure, Loadout};
 
 use super::OwnEntry;
 
-/// What holds an agent back under `before` and would not under `after`, each as a sentence.
+/// One sentence for each protection that the entry `before` has and `after` lacks.
 ///
 /// `after` serves `catalog`, from `home`.
 pub(super) fn between(before: &OwnEntry, after: &OwnEntry, home: &Path, catalog: &Catalog) -> Vec<String> {

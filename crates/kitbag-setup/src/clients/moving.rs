@@ -18,18 +18,18 @@ use super::{
     backup::{Moves, RemovedEntry},
     copies::{Addition, RuleCopy},
     policy,
-    rulebook::{Rulebook, placed},
+    rulebook::{Rulebook, rule_label},
     sameness, switched_off,
 };
 
 /// Which entries Kitbag takes the place of.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Replace {
-    /// None.
+    /// No entries.
     Nothing,
-    /// Those of the user's own files.
+    /// The entries in the user's own files.
     UserFiles,
-    /// Those of the files of the project around the working folder too, which teammates may share.
+    /// The entries in the user's own files and in the current project's files, which teammates may share.
     ProjectFiles,
 }
 
@@ -45,15 +45,15 @@ pub struct Moved {
     pub rules: Vec<CarriedRule>,
     /// The protections that do not hold for what Kitbag serves, each as a sentence.
     pub unprotected: Vec<String>,
-    /// Whether the client gets those tools only by this edit.
+    /// Whether this edit is what gives the client the unprotected tools.
     pub is_new: bool,
-    /// The rules that ask for or deny one of Kitbag's tools, and match none.
+    /// The ask and deny rules that are written for Kitbag's tools, but match none of them.
     pub stale_rules: Vec<String>,
-    /// Whether Kitbag is added to a list of the only servers that the client starts.
+    /// Whether Kitbag is added to the client's allowlist of servers.
     pub admits: bool,
-    /// Why the client will not start Kitbag, if a list of its servers leaves Kitbag out.
+    /// Why the client will not start Kitbag, if an allowlist that cannot be edited leaves Kitbag out.
     pub barred: Option<String>,
-    /// Why each file with rules that cannot be read cannot.
+    /// The error of each file of rules that cannot be read.
     pub unreadable: Vec<Error>,
 }
 
@@ -61,9 +61,9 @@ pub struct Moved {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct CarriedRule {
-    /// The original, as messages call it.
+    /// How messages refer to the original rule.
     pub original: String,
-    /// What it says.
+    /// What the rule decides.
     pub decision: Decision,
     /// The name or the pattern that the copy is for.
     pub name: String,
@@ -72,8 +72,8 @@ pub struct CarriedRule {
 }
 
 impl ConfigEdit {
-    /// Has the client treat each tool through Kitbag as it treats that tool's own server, and takes out
-    /// the entries for which Kitbag then stands in fully. It follows [`Self::install`].
+    /// Copies the client's rules so that each tool is treated through Kitbag as it was through its own server, and
+    /// removes the entries that Kitbag then fully replaces. Call [`Self::install`] first.
     ///
     /// Kitbag's entry serves `loadout` of `toolbox`, or else all of it. Saving keeps the removed entries in `backup`.
     pub async fn move_in(
@@ -98,12 +98,14 @@ impl ConfigEdit {
                 Err(error) => moved.unreadable.push(error),
             }
         }
-        // Each project's file is planned alone, since what nobody has imported must not count for the rest.
+        // Each project's file is planned separately, so that servers which were never imported do not affect the other
+        // plans.
         let (of_user, of_projects) = found.split_at(self.found.len());
         let mut plans = Vec::new();
         for configs in [of_user].into_iter().chain(of_projects.chunks(1)) {
             match ImportPlan::new(toolbox, configs).await {
-                // With a vault that does not open, every tool that resembles a server still gets its protections.
+                // Planning fails if the vault does not open. Tools that resemble a server then still get its
+                // protections.
                 Err(_) if replace == Replace::Nothing => {}
                 plan => plans.push((plan?, configs)),
             }
@@ -115,7 +117,7 @@ impl ConfigEdit {
         let mut verdicts = BTreeMap::new();
         for (alias, obstacle) in aliases.iter().zip(obstacles) {
             let Some((config, server, planned)) = alias.entry else { continue };
-            let reason = (unfit(planned, server, loadout).or(obstacle).or(moved.barred.clone()))
+            let reason = (why_not_equivalent(planned, server, loadout).or(obstacle).or(moved.barred.clone()))
                 .or_else(|| unknown_rules(&rulebook, server));
             verdicts.insert((&config.path, &server.keys), reason.map_or(Ok(&alias.known_as), Err));
         }
@@ -152,7 +154,7 @@ impl ConfigEdit {
         Ok(moved)
     }
 
-    /// Writes the copies of rules. For each alias, it gives the first thing that cannot be carried over.
+    /// Writes the copies of rules. For each alias, returns the first thing that cannot be carried over, if any.
     fn carry_rules(
         &mut self,
         aliases: &[Alias<'_>],
@@ -170,7 +172,7 @@ impl ConfigEdit {
         let is_left_out =
             |id: &ToolId| switches.contains_key(id) || left_out.iter().any(|ids| ids.contains_key(id));
         let is_served = |id: &ToolId| is_granted(id) && !is_left_out(id);
-        let (mut copies, mut firsts, mut seen) = (Vec::new(), Vec::new(), HashSet::new());
+        let (mut copies, mut first_obstacles, mut seen) = (Vec::new(), Vec::new(), HashSet::new());
         for alias in aliases {
             let id = &alias.known_as.tool;
             let (more, obstacles) = catalog
@@ -182,31 +184,29 @@ impl ConfigEdit {
             let lost = lost.map(|obstacle| format!("Kitbag serves `{id}`, and {}", obstacle.reason));
             moved.unprotected.extend(lost.filter(|sentence| seen.insert(sentence.clone())));
             let absent = is_left_out(id).then(|| format!("Kitbag's entry leaves `{id}` out"));
-            firsts.push(absent.or(obstacles.into_iter().next().map(|obstacle| obstacle.reason)));
+            first_obstacles.push(absent.or(obstacles.into_iter().next().map(|obstacle| obstacle.reason)));
         }
         if let Some(own) = installed.first().map(|installed| &installed.entry) {
             let (admissions, barred) = admissions(rulebook, own);
             let known: HashSet<_> =
-                aliases.iter().filter(|it| it.is_certain()).map(|it| &it.known_as.tool).collect();
-            let stranger =
+                aliases.iter().filter(|it| it.is_certain).map(|it| &it.known_as.tool).collect();
+            let new_to_client =
                 catalog.tools().map(|tool| tool.id()).find(|id| is_served(id) && !known.contains(id));
-            moved.unprotected.extend(admissions.first().zip(stranger).map(
-                |(RuleCopy { original, .. }, id)| {
-                    format!(
-                        "Kitbag has to join {original}, and then all of its tools run unasked, such as `{id}`"
-                    )
-                },
-            ));
+            if let (Some(RuleCopy { original, .. }), Some(id)) = (admissions.first(), new_to_client) {
+                moved.unprotected.push(format!(
+                    "Kitbag has to join {original}, and then all of its tools run unasked, such as `{id}`"
+                ));
+            }
             moved.admits = !admissions.is_empty();
             copies.extend(admissions);
             (moved.barred, moved.stale_rules) = (barred, stale_rules(rulebook, own, catalog));
         }
         moved.is_new = installed.iter().any(|installed| installed.is_new);
         moved.rules = self.write_copies(switches.into_values().flatten().chain(copies), moves)?;
-        Ok(firsts)
+        Ok(first_obstacles)
     }
 
-    /// Of two copies for one key, the first stays.
+    /// Adds the copies to their files, and returns those that are new. If two copies set the same key, the first wins.
     fn write_copies(
         &mut self,
         copies: impl Iterator<Item = RuleCopy>,
@@ -224,10 +224,14 @@ impl ConfigEdit {
                 !stored.contains(text)
             } else {
                 let is_new = self.add(&file, &addition)?;
-                moves.additions.extend(is_new.then(|| (file.clone(), addition)));
+                if is_new {
+                    moves.additions.push((file.clone(), addition));
+                }
                 is_new
             };
-            carried.extend(is_new.then_some(CarriedRule { original, decision, name, file }));
+            if is_new {
+                carried.push(CarriedRule { original, decision, name, file });
+            }
         }
         self.set_policies(policies)?;
         carried.sort_by(|one, other| (&one.file, &one.name).cmp(&(&other.file, &other.name)));
@@ -236,7 +240,7 @@ impl ConfigEdit {
 
     fn take_out(&mut self, config: &Found, server: &Server) -> Result<()> {
         let file = self.file(&config.path)?;
-        let cut = file.syntax.remove(&server.keys).ok_or_else(|| file.unfit())?;
+        let cut = file.syntax.remove(&server.keys).ok_or_else(|| file.cannot_edit())?;
         file.is_changed = true;
         self.removed.push(RemovedEntry { file: config.path.clone(), cut });
         Ok(())
@@ -244,7 +248,7 @@ impl ConfigEdit {
 }
 
 /// Why the catalog's tool would not work as the entry does.
-fn unfit(planned: &Planned, server: &Server, loadout: &Loadout) -> Option<String> {
+fn why_not_equivalent(planned: &Planned, server: &Server, loadout: &Loadout) -> Option<String> {
     let id = &planned.definition.id;
     let Intent::Keep(report) = &planned.intent else {
         return Some(format!("it has settings that `{id}` lacks until the next import"));
@@ -275,7 +279,8 @@ fn unknown_rules(rulebook: &Rulebook, server: &Server) -> Option<String> {
     Some(format!("its rules in {} cannot be read", file.path.display()))
 }
 
-/// Where a client starts only the servers of a list: Kitbag's place on each, or why it can have none.
+/// For a client with allowlists of servers: the additions that put Kitbag on each list, and the reason if a list cannot
+/// be edited.
 fn admissions(rulebook: &Rulebook, own: &OwnEntry) -> (Vec<RuleCopy>, Option<String>) {
     let (mut copies, mut barred) = (Vec::new(), None);
     for file in &rulebook.files {
@@ -306,7 +311,7 @@ fn stale_rules(rulebook: &Rulebook, own: &OwnEntry, catalog: &Catalog) -> Vec<St
                 false => tool.actions().any(|action| rule.matches(client, &own.name, action.exposed_name())),
             };
             if pattern != "*" && !pattern.starts_with("toolbox_") && !catalog.tools().any(is_matched) {
-                stale.push(placed(rule, Some(&file.path)));
+                stale.push(rule_label(rule, Some(&file.path)));
             }
         }
     }

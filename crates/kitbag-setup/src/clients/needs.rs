@@ -8,18 +8,22 @@ use std::{
 use kitbag_core::{Catalog, Loadout, McpSource, Process, Source};
 use serde_json::json;
 
-use super::{Client, OwnEntry, Places, copies::Addition};
+use super::{
+    Client, OwnEntry, Places,
+    copies::{Addition, keys_in},
+};
 
 /// Settings that hold no secret, and without which Kitbag would trust or reach other hosts.
 const NETWORK: [&str; 2] = ["KITBAG_CA_FILE", "KITBAG_NET_DENY"];
-/// The Linux keychain is reached through the first two.
+/// Variables for the keychain and for proxies. The first two are how the Linux keychain is reached.
 #[rustfmt::skip]
-const USUAL: [&str; 10] = [
+const KEYCHAIN_AND_PROXIES: [&str; 10] = [
     "DBUS_SESSION_BUS_ADDRESS", "XDG_RUNTIME_DIR",
     "HTTPS_PROXY", "HTTP_PROXY", "ALL_PROXY", "NO_PROXY", "https_proxy", "http_proxy", "all_proxy", "no_proxy",
 ];
 
-/// Gemini strips a variable for a word in its name, or for a value that holds a password, as the last four may.
+/// Gemini strips a variable whose name contains one of these words. The last four are listed because Gemini also strips
+/// a value that contains a password, as theirs may.
 #[rustfmt::skip]
 const GEMINI_STRIPS: [&str; 21] = [
     "TOKEN", "SECRET", "PASSW", "KEY", "AUTH", "CRED", "PRIVATE", "CERT", "CLIENT_ID", "TENANT_ID", "PROJECT", "ACCOUNT",
@@ -32,13 +36,13 @@ const GEMINI_STRIPS: [&str; 21] = [
 pub struct Needs {
     /// The variables that tools read.
     of_tools: BTreeSet<String>,
-    /// Those of them that hold secrets.
+    /// The variables in `of_tools` that hold secrets.
     secret: BTreeSet<String>,
-    /// Those of them for which no value is stored.
-    irreplaceable: BTreeSet<String>,
+    /// The variables in `of_tools` that have no stored value to fall back on.
+    without_fallback: BTreeSet<String>,
     /// The variables that Kitbag itself reads or hands to every program, and that are set.
     own: BTreeSet<String>,
-    /// The values of those in [`NETWORK`].
+    /// The values of the variables in [`NETWORK`].
     network: BTreeMap<String, String>,
     /// The longest that a call may go without progress.
     timeout: Duration,
@@ -47,7 +51,7 @@ pub struct Needs {
 }
 
 impl Needs {
-    /// For what `loadout` grants of `catalog`, or for all of it, in the environment of `places`.
+    /// The needs of the tools that `loadout` grants, or of the whole `catalog`, in the environment of `places`.
     pub fn new(catalog: &Catalog, loadout: Option<&Loadout>, places: &Places) -> Self {
         // Tools that are added later get the defaults.
         let usual = Source::from(McpSource::new(kitbag_core::McpTransport::Stdio(Process::new("", [""; 0]))));
@@ -62,24 +66,25 @@ impl Needs {
             for (secret, variable) in &source.secret_from {
                 needs.of_tools.insert(variable.clone());
                 needs.secret.insert(variable.clone());
-                needs
-                    .irreplaceable
-                    .extend((!stored.is_some_and(|it| it.contains(secret))).then(|| variable.clone()));
+                if !stored.is_some_and(|it| it.contains(secret)) {
+                    needs.without_fallback.insert(variable.clone());
+                }
             }
             let Some(process) = source.process() else { continue };
             let of_ssh = Process::SSH_VARIABLES.into_iter().filter(|_| process.run_on.is_some());
             needs.of_tools.extend(of_ssh.filter(|name| places.variable(name).is_some()).map(str::to_owned));
             for name in process.pass_env.iter().filter(|name| *name != "CLAUDE_PROJECT_DIR") {
                 needs.of_tools.insert(name.clone());
-                let is_missed = places.variable(name).is_some() && !process.env.contains_key(name);
-                needs.irreplaceable.extend(is_missed.then(|| name.clone()));
+                if places.variable(name).is_some() && !process.env.contains_key(name) {
+                    needs.without_fallback.insert(name.clone());
+                }
             }
         }
         let is_own = |name: &&str| {
             let is_setting = name.starts_with("KITBAG_") || name.starts_with("OTEL_");
             (is_setting && !OwnEntry::VARIABLES.contains(name) && *name != "KITBAG_LOG")
                 || (*name == "PGPASSWORD" && places.variable("KITBAG_STORE").is_some())
-                || USUAL.contains(name)
+                || KEYCHAIN_AND_PROXIES.contains(name)
                 || (name.starts_with("XDG_") && Process::inherits(name))
                 || *name == "SSL_CERT_FILE"
         };
@@ -106,14 +111,14 @@ impl Needs {
                 };
                 self.of_tools.union(&self.own).filter(is_suspect).collect()
             }
-            Client::ClaudeDesktop => self.irreplaceable.iter().chain(self.network.keys()).collect(),
+            Client::ClaudeDesktop => self.without_fallback.iter().chain(self.network.keys()).collect(),
             _ => Vec::new(),
         };
         let is_stripped = |name: &&String| !own.variables.contains(*name) && !own.passed.contains(name);
         needed.into_iter().filter(is_stripped).map(String::as_str).collect()
     }
 
-    /// The timeout that a tool has, if `client` would give up on its calls sooner under `own`.
+    /// The longest timeout of any tool, if `client` would give up on a call sooner with the entry `own`.
     pub fn cut_short_by(&self, client: Client, own: &OwnEntry) -> Option<Duration> {
         let usual = match client {
             Client::Codex | Client::OpenCode | Client::Zed => Duration::from_secs(60),
@@ -124,26 +129,23 @@ impl Needs {
         (own.timeout.unwrap_or(usual) < self.timeout).then_some(self.timeout)
     }
 
-    /// What `own` lacks of these.
+    /// The settings to add to the entry `own` so that it meets these needs.
     pub(super) fn additions(&self, client: Client, own: &OwnEntry) -> Vec<Addition> {
         // A team server needs nothing of the client, and Codex refuses a config in which a URL has `env_vars`.
         if own.url.is_some() {
             return Vec::new();
         }
-        let under = |keys: &[&str]| {
-            own.keys.iter().map(String::as_str).chain(keys.iter().copied()).map(str::to_owned).collect()
-        };
         let member = |keys: &[&str], value: serde_json::Value| Addition::Member {
-            keys: under(keys),
+            keys: keys_in(own, keys),
             value: value.to_string(),
             after: None,
         };
         let stripped = self.stripped_by(client, own).into_iter();
         let mut additions: Vec<_> = match client {
-            // It skips a listed variable that is not set, so those that may be set later are listed too.
-            Client::Codex => (USUAL.into_iter().chain(NETWORK).chain(stripped))
+            // Codex skips a listed variable that is not set, so it is safe to list those that may be set later.
+            Client::Codex => (KEYCHAIN_AND_PROXIES.into_iter().chain(NETWORK).chain(stripped))
                 .filter(|name| !own.passed.iter().any(|passed| passed == name))
-                .map(|name| Addition::Item { keys: under(&["env_vars"]), text: name.to_owned() })
+                .map(|name| Addition::Item { keys: keys_in(own, &["env_vars"]), text: name.to_owned() })
                 .collect(),
             Client::Gemini => {
                 stripped.map(|name| member(&["env", name], json!(format!("${{{name}:-}}")))).collect()

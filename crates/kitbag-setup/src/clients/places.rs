@@ -9,7 +9,8 @@ use std::{
 use kitbag_core::Limits;
 use kitbag_import::clients::known_projects;
 
-use super::{Client, installation::read};
+use super::Client;
+use crate::files::{read_if_present, real};
 
 /// A user's folders and environment. Nothing in this module reads them from the process.
 #[derive(Clone)]
@@ -94,20 +95,15 @@ impl Places {
     /// The config that `client` reads in every project, and that gets Kitbag's entry. It need not exist.
     pub fn user_file(&self, client: Client) -> PathBuf {
         let folder = self.settings_folder(client);
-        let other = |file: PathBuf, is_used: bool, usual| if is_used { file } else { folder.join(usual) };
         match client {
             Client::ClaudeDesktop => folder.join("claude_desktop_config.json"),
             Client::ClaudeCode => self.folder("CLAUDE_CONFIG_DIR", "").join(".claude.json"),
             Client::Codex => folder.join("config.toml"),
             Client::Gemini | Client::Zed => folder.join("settings.json"),
-            Client::Windsurf => other(
-                self.devin_file(),
-                self.devin_file().parent().is_some_and(Path::is_dir),
-                "mcp_config.json",
-            ),
-            Client::OpenCode => {
-                other(folder.join("opencode.jsonc"), folder.join("opencode.jsonc").exists(), "opencode.json")
-            }
+            Client::Windsurf if self.devin_file().parent().is_some_and(Path::is_dir) => self.devin_file(),
+            Client::Windsurf => folder.join("mcp_config.json"),
+            Client::OpenCode if folder.join("opencode.jsonc").exists() => folder.join("opencode.jsonc"),
+            Client::OpenCode => folder.join("opencode.json"),
             _ => folder.join("mcp.json"),
         }
     }
@@ -118,7 +114,7 @@ impl Places {
         folder.join("devin/mcp_config.json")
     }
 
-    /// All of `client`'s user configs that exist. Of two that say different things, the later counts.
+    /// All of `client`'s user configs that exist. Where two disagree, the later one wins.
     pub fn user_files(&self, client: Client) -> Vec<PathBuf> {
         let folder = self.settings_folder(client);
         let mut files = match client {
@@ -165,14 +161,14 @@ impl Places {
         projects_around(&self.working)
     }
 
-    /// Those, and the projects that `client` remembers and that still exist.
+    /// The current project's folders, and the projects that `client` remembers and that still exist.
     pub fn projects(&self, client: Client, limits: &Limits) -> Vec<PathBuf> {
         let list = match client {
             Client::ClaudeCode | Client::Codex => Some(self.user_file(client)),
             Client::Gemini => Some(self.settings_folder(client).join("projects.json")),
             _ => None,
         };
-        let bytes = list.and_then(|list| read(&list, limits).ok()?).unwrap_or_default();
+        let bytes = list.and_then(|list| read_if_present(&list, limits).ok()?).unwrap_or_default();
         let mut projects = self.projects_here();
         projects.extend(
             known_projects(&bytes, limits).iter().filter(|folder| folder.is_dir()).map(|folder| real(folder)),
@@ -183,7 +179,7 @@ impl Places {
     }
 }
 
-/// The folders that count as the project of an agent in `folder`: it and those above it, up to the top of its
+/// The folders that count as the project of an agent in `folder`: that folder and its ancestors, up to the top of its
 /// repository. A linked worktree also belongs to the repository that it was made from.
 pub fn projects_around(folder: &Path) -> Vec<PathBuf> {
     let mut projects = Vec::new();
@@ -200,13 +196,7 @@ pub fn projects_around(folder: &Path) -> Vec<PathBuf> {
     projects
 }
 
-/// `path` without links, as a program that is started there sees it.
-pub(super) fn real(path: &Path) -> PathBuf {
-    // Windows would give a `\\?\` path, which many programs refuse.
-    path.canonicalize().ok().filter(|_| !cfg!(windows)).unwrap_or_else(|| path.to_owned())
-}
-
-// The environment holds secrets.
+// Written by hand, since the environment holds secrets.
 impl fmt::Debug for Places {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Places")

@@ -11,13 +11,13 @@ use kitbag_ports::{Credentials, ExposeSecret};
 
 use super::{Found, sameness};
 
-/// The tools that some configs come to, with duplicates merged.
+/// The tools that importing some configs would produce, with duplicates merged.
 #[derive(Debug, Default)]
 #[non_exhaustive]
 pub struct ImportPlan {
     /// The tools, in the order of the configs.
     pub tools: Vec<Planned>,
-    /// Where merging had to choose.
+    /// Warnings about conflicts that merging had to resolve.
     pub warnings: Vec<Warning>,
 }
 
@@ -29,10 +29,10 @@ pub struct Planned {
     pub definition: ToolDefinition,
     /// The labels of the configs that have it.
     pub labels: Vec<String>,
-    /// What becomes of it.
+    /// What the import does with this tool.
     pub intent: Intent,
     pub(super) given: Credentials,
-    /// Its entries, each as the index of a config and of a server in that.
+    /// The entries that define this tool, each as the index of a config and the index of a server in that config.
     pub(super) entries: Vec<(usize, usize)>,
     pub(super) is_in_catalog: bool,
     pub(super) may_be_sse: bool,
@@ -43,7 +43,8 @@ pub struct Planned {
 pub enum Intent {
     /// Nothing, since the catalog has it as this tool.
     Keep(ToolReport),
-    /// The catalog's tool gets the projects, the time, the roots or the variables that an entry has and it lacks.
+    /// The catalog's tool is extended with the projects, timeouts, roots or variables that an entry has and the tool
+    /// lacks.
     Extend,
     /// It is started, and connected if it answers.
     Connect,
@@ -53,10 +54,10 @@ pub enum Intent {
     Await(Vec<SecretName>),
 }
 
-/// The entries that are one server.
+/// The entries that describe the same server, merged.
 struct Merged {
     name: String,
-    /// Why none of them may be started, if none may.
+    /// Why the server must stay disabled, if every one of its entries is held back.
     held_back: Option<String>,
     planned: Planned,
 }
@@ -81,7 +82,7 @@ impl ImportPlan {
             matches.push(same.and_then(|id| unclaimed.remove(&id)));
         }
 
-        // Each name goes on counting where it stopped, so that many servers of one name cost no more.
+        // Each name's numbering resumes where it stopped, so that many servers of one name do not take quadratic time.
         let mut numbered = HashMap::new();
         for (Merged { name, held_back, mut planned }, same) in merged.into_iter().zip(matches) {
             let lacking = planned.lacking();
@@ -94,8 +95,8 @@ impl ImportPlan {
             let wanted = planned.definition.id.clone();
             if let Some(same) = same {
                 let held = catalog.connections().get(same.tool.id()).map(|connection| &connection.secrets);
-                plan.warnings.extend(planned.meet(same, held, is_ready));
-            // An entry that never worked may have been corrected since.
+                plan.warnings.extend(planned.reconcile_with(same, held, is_ready));
+            // A tool from an earlier import that never connected is replaced, since its entry may have been corrected.
             } else if unclaimed.get(&wanted).is_some_and(|tool| is_leftover_of(tool, &planned)) {
                 unclaimed.remove(&wanted);
             } else {
@@ -121,7 +122,7 @@ impl ImportPlan {
                 let Some(next) = Merged::new(server, label, (config_index, server_index)) else { continue };
                 let alike = places.entry(identity(server)).or_default();
                 let Some(&index) =
-                    alike.iter().find(|&&index| merged[index].planned.is_one_with(&next.planned))
+                    alike.iter().find(|&&index| merged[index].planned.is_same_server(&next.planned))
                 else {
                     alike.push(merged.len());
                     merged.push(next);
@@ -161,7 +162,7 @@ impl Merged {
 
     fn join(&mut self, Self { name, held_back, planned: other }: Self) -> Option<Warning> {
         let first = &mut self.planned;
-        // An entry that is switched off brings the server to no further project.
+        // An entry that is switched off does not add its project to the server.
         if self.held_back.is_some() && held_back.is_none() {
             first.definition.only_in.clone_from(&other.definition.only_in);
         }
@@ -171,22 +172,27 @@ impl Merged {
             first.definition.not_in.retain(|project| !own_projects.contains(project));
             first.given.secrets.extend(other.given.secrets);
         }
-        self.held_back = self.held_back.take().filter(|_| held_back.is_some());
+        if held_back.is_none() {
+            self.held_back = None;
+        }
         first.entries.extend(other.entries);
         let label = other.labels.into_iter().next()?;
-        first.labels.extend((!first.labels.contains(&label)).then(|| label.clone()));
+        if !first.labels.contains(&label) {
+            first.labels.push(label.clone());
+        }
         let (SourceKind::Mcp(kept), Some(other)) =
             (&mut first.definition.source.kind, other.definition.source.mcp())
         else {
             return None;
         };
-        ((&kept.allow, &kept.deny) != (&other.allow, &other.deny)).then(|| {
-            sameness::narrow(kept, other);
-            let first = &first.labels[0];
-            Warning::new(format!(
-                "`{name}` has other tool filters in {label} than in {first}, so it keeps what passes both"
-            ))
-        })
+        if (&kept.allow, &kept.deny) == (&other.allow, &other.deny) {
+            return None;
+        }
+        sameness::narrow(kept, other);
+        let first = &first.labels[0];
+        Some(Warning::new(format!(
+            "`{name}` has other tool filters in {label} than in {first}, so it keeps what passes both"
+        )))
     }
 }
 
@@ -196,26 +202,25 @@ impl Planned {
         names.filter(|name| !self.given.secrets.contains_key(name)).collect()
     }
 
-    /// Whether it is one server with `other`, which has the same [`identity`].
-    fn is_one_with(&self, other: &Self) -> bool {
-        sameness::want_the_same(&self.definition.source, &other.definition.source)
+    /// Whether this is the same server as `other`, given that both have the same [`identity`].
+    fn is_same_server(&self, other: &Self) -> bool {
+        sameness::need_same_secrets(&self.definition.source, &other.definition.source)
             && !sameness::differ(&self.given.secrets, &other.given.secrets)
     }
 
-    /// Becomes the plan for the catalog's tool that is the `same` server, and that `held` these secrets.
-    fn meet(
+    /// Adjusts the plan for a server that the catalog already has as the tool `same`, with the secrets `held`.
+    fn reconcile_with(
         &mut self,
         same: ToolReport,
         held: Option<&BTreeSet<SecretName>>,
         is_ready: bool,
     ) -> Option<Warning> {
         let (id, stored) = (same.tool.id().clone(), same.tool.definition().clone());
-        let mut actions = same.tool.actions();
-        let warning =
-            actions.any(|action| !sameness::offers(&self.definition.source, action.id().name())).then(|| {
-                Warning::new(format!("`{id}` stays as it is, without the tool filter of {}", self.labels[0]))
-            });
-        drop(actions);
+        let is_unfiltered =
+            same.tool.actions().any(|action| !sameness::offers(&self.definition.source, action.id().name()));
+        let warning = is_unfiltered.then(|| {
+            Warning::new(format!("`{id}` stays as it is, without the tool filter of {}", self.labels[0]))
+        });
         let mut extended = ToolDefinition::clone(&stored);
         if is_ready {
             sameness::absorb(&mut extended, &self.definition);
@@ -233,7 +238,7 @@ impl Planned {
     }
 }
 
-/// How the reason for disabling an imported tool starts.
+/// The prefix of the reason that is recorded when an imported tool is disabled.
 pub(super) fn provenance(label: &str) -> String {
     format!("imported from {label}, ")
 }
@@ -246,7 +251,8 @@ fn is_leftover_of(tool: &ToolReport, Planned { labels, definition, .. }: &Planne
         && !labels.contains(&"stdin".into())
 }
 
-/// What two entries of one server have in common: how it is reached, and the secrets that are no variables.
+/// What two entries of one server have in common: how it is reached, and the secrets that are not environment
+/// variables.
 fn identity(server: &Server) -> Digest {
     let reach = sameness::reach(&server.source);
     let is_argument =
@@ -256,7 +262,7 @@ fn identity(server: &Server) -> Digest {
     Digest::of([reach.as_str()].into_iter().chain(values))
 }
 
-/// The one of the tools that are reached `alike` that is this server, by preference the one of its name.
+/// Finds this server among `alike`, the tools that are reached the same way. The tool with the same id is preferred.
 async fn find_same(
     toolbox: &Toolbox,
     planned: &Planned,
@@ -266,12 +272,14 @@ async fn find_same(
     let ours = &planned.definition.source;
     for tool in alike.into_iter().map(|report| &report.tool) {
         let theirs = &tool.definition().source;
-        // A variable may change its value, and is still the same secret.
+        // A secret that both read from a variable is the same secret, even if the variable's value has changed.
         let mut given = planned.given.clone();
         given.secrets.retain(|name, _| {
             !(ours.secret_from.contains_key(name) && theirs.secret_from.contains_key(name))
         });
-        if sameness::want_the_same(ours, theirs) && !toolbox.holds_other_secrets(tool.id(), &given).await? {
+        if sameness::need_same_secrets(ours, theirs)
+            && !toolbox.holds_other_secrets(tool.id(), &given).await?
+        {
             return Ok(Some(tool.id().clone()));
         }
     }

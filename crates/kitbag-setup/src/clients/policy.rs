@@ -14,7 +14,7 @@ pub(super) fn file(places: &Places) -> PathBuf {
     places.settings_folder(Client::Gemini).join("policies/kitbag.toml")
 }
 
-/// The text of a policy that says of the `tool` of `server` what `policy`, in JSON, says of others.
+/// The TOML of a copy of `policy`, which is given as JSON, that applies to the `tool` of `server`.
 pub(super) fn copy(policy: &str, server: &str, tool: &str) -> String {
     let members: Map<String, Value> = serde_json::from_str(policy).unwrap_or_default();
     let mut table = Table::from_iter([("mcpName", server), ("toolName", tool)]);

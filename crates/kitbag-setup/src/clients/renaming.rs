@@ -7,11 +7,11 @@ use kitbag_import::clients::{Decision, Rule};
 
 use super::{
     Client, OwnEntry, Places,
-    rulebook::{Rulebook, placed},
+    rulebook::{Rulebook, rule_label},
 };
 
-/// A sentence for each rule by which `client` would guard a tool less as `after` than as `before`: one that asks
-/// or denies under the old name only, or that allows under the new name only. `own` is Kitbag's entry.
+/// One sentence for each rule of `client` that would protect a tool less once it is renamed from `before` to `after`: a
+/// rule that asks or denies under the old name only, or that allows under the new name only. `own` is Kitbag's entry.
 pub fn rules_lifted_by_rename(
     client: Client,
     own: &OwnEntry,
@@ -30,7 +30,7 @@ pub fn rules_lifted_by_rename(
     let fits = |rule: &Rule, action: &Action| rule.matches(client, &own.name, action.exposed_name());
     let mut lifted = BTreeSet::new();
     for &(rule, file) in &all {
-        // Another rule of its file may say the same of the other name, as a copy does.
+        // Another rule in the same file, such as a copy, may already cover the other name.
         let has_twin = |action| {
             all.iter().any(|(it, of)| {
                 (it.decision, it.limit, *of) == (rule.decision, rule.limit, file) && fits(it, action)
@@ -42,7 +42,9 @@ pub fn rules_lifted_by_rename(
         });
         let verb = if rule.decision == Decision::Allow { "allows" } else { "does not match" };
         lifted.extend(
-            found.map(|(_, new)| format!("{client}: {} {verb} `{}`", placed(rule, file), new.exposed_name())),
+            found.map(|(_, new)| {
+                format!("{client}: {} {verb} `{}`", rule_label(rule, file), new.exposed_name())
+            }),
         );
     }
     lifted

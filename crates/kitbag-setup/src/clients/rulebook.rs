@@ -9,21 +9,22 @@ use std::{
 use kitbag_core::{Error, Limits, SourceKind};
 use kitbag_import::clients::{Decision, Obstacle, Rule, RuleForm, Rules, Server, read_rules};
 
-use super::{Client, Places, installation::read, policy};
+use super::{Client, Places, policy};
+use crate::files::read_if_present;
 
 /// One file with rules.
 #[derive(Clone, Debug)]
 pub(super) struct RuleFile {
     pub(super) path: PathBuf,
-    /// The project in which it counts, unless it counts everywhere.
+    /// The project in which the file applies, or `None` if it applies everywhere.
     pub(super) project: Option<PathBuf>,
-    /// Whether it is an administrator's, or is read-only.
+    /// Whether Kitbag cannot edit the file, because it is an administrator's or is read-only.
     pub(super) is_fixed: bool,
-    /// What it says, or why it cannot be read.
+    /// The file's rules, or why they cannot be read.
     pub(super) content: Result<Rules, Error>,
 }
 
-/// A client's rules, from the file that counts least to the one that counts most.
+/// A client's files of rules, from the lowest precedence to the highest.
 #[derive(Clone, Debug)]
 pub(super) struct Rulebook {
     pub(super) client: Client,
@@ -35,12 +36,12 @@ impl RuleFile {
         self.content.as_ref().map_or(&[], |content| &content.rules)
     }
 
-    /// Whether it counts anywhere that a server of `project`, or of every project, runs.
+    /// Whether the file applies in any place where a server of `project` runs. `None` means a server of every project.
     pub(super) fn concerns(&self, project: Option<&Path>) -> bool {
         self.project.as_deref().zip(project).is_none_or(|(own, other)| own.starts_with(other))
     }
 
-    /// Whether it counts everywhere that such a server runs.
+    /// Whether the file applies in every place where a server of `project` runs.
     fn governs(&self, project: Option<&Path>) -> bool {
         self.project.is_none() || self.project.as_deref() == project
     }
@@ -64,9 +65,10 @@ impl Rulebook {
             }
             let parse =
                 |bytes: Option<Vec<u8>>| read_rules(client, &path, &bytes.unwrap_or_default(), limits);
-            let mut content = read(&path, limits).and_then(parse);
+            let mut content = read_if_present(&path, limits).and_then(parse);
             let is_fixed = is_managed || metadata.permissions().readonly();
-            // The copies of a user's policies go to a file of Kitbag's own.
+            // A user's policy can be copied even from a read-only file, since the copy goes to Kitbag's own policy
+            // file.
             let needs_file = |rule: &&mut Rule| is_managed || !matches!(rule.form, RuleForm::Policy(_));
             let rules = content.iter_mut().flat_map(|content| &mut content.rules);
             rules.filter(|rule| is_fixed && needs_file(rule)).for_each(|rule| rule.form = RuleForm::Fixed);
@@ -83,7 +85,7 @@ impl Rulebook {
         Self { client, files: read_rules(client, name, bytes, limits).map(file).into_iter().collect() }
     }
 
-    /// Switches `server` off where the client has, and filters out the tools that it always denies.
+    /// Switches `server` off wherever the client does, and filters out the tools that the client always denies.
     pub(super) fn apply_to(&self, server: &mut Server, is_in_project_file: bool) {
         let project = server.project.clone();
         let files = || self.files.iter().filter(|file| file.concerns(project.as_deref()));
@@ -112,7 +114,7 @@ impl Rulebook {
                     && other.may_concern(self.client, &server.name)
                     && other.may_overlap(rule)
             };
-            // In OpenCode a later rule beats one that denies, and in Gemini one with a higher priority can.
+            // A deny rule can be overridden: in OpenCode by a later rule, and in Gemini by a rule of higher priority.
             let is_undone = || match (self.client, &rule.form) {
                 (Client::OpenCode, _) => rules[index + 1..].iter().any(|(_, later)| undoes(later)),
                 (_, RuleForm::Policy(_)) => {
@@ -126,23 +128,28 @@ impl Rulebook {
             match (&mut server.source.kind, pattern.parse()) {
                 _ if is_final && pattern == "*" => server.enabled = false,
                 (SourceKind::Mcp(mcp), Ok(filter)) if is_final && !pattern.contains('?') => {
-                    mcp.deny.extend((!mcp.deny.contains(&filter)).then_some(filter));
+                    let is_new = !mcp.deny.contains(&filter);
+                    if is_new {
+                        mcp.deny.push(filter);
+                    }
                 }
-                _ if rule.form == RuleForm::Fixed => server.obstacles.push(uncopied(rule, Some(&file.path))),
+                _ if rule.form == RuleForm::Fixed => {
+                    server.obstacles.push(cannot_copy(rule, Some(&file.path)))
+                }
                 _ => {}
             }
         }
     }
 }
 
-/// That `rule` cannot be written again for the names that tools have through Kitbag.
-pub(super) fn uncopied(rule: &Rule, file: Option<&Path>) -> Obstacle {
-    let reason = format!("{} cannot be carried over", placed(rule, file));
+/// The obstacle that `rule` cannot be copied for the names that tools have through Kitbag.
+pub(super) fn cannot_copy(rule: &Rule, file: Option<&Path>) -> Obstacle {
+    let reason = format!("{} cannot be carried over", rule_label(rule, file));
     Obstacle::new(reason, rule.decision != Decision::Allow)
 }
 
-/// What messages call a rule of `file`, or of an entry.
-pub(super) fn placed(rule: &Rule, file: Option<&Path>) -> String {
+/// How messages refer to a rule of `file`, or with `None` to a rule in a server's entry.
+pub(super) fn rule_label(rule: &Rule, file: Option<&Path>) -> String {
     file.map_or_else(|| rule.label.clone(), |file| format!("{} in {}", rule.label, file.display()))
 }
 
@@ -212,7 +219,7 @@ fn opencode_agents(folder: &Path) -> Vec<PathBuf> {
     ["agent", "agents"].into_iter().flat_map(|name| files_under(&folder.join(name), "md", 1)).collect()
 }
 
-/// The files with `extension` in `folder` and down to `depth` folders below it, by name.
+/// The files with `extension` in `folder` and down to `depth` folders below it, sorted by path.
 fn files_under(folder: &Path, extension: &str, depth: usize) -> Vec<PathBuf> {
     let mut files = Vec::new();
     for path in fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()) {

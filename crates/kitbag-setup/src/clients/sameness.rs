@@ -1,4 +1,4 @@
-//! When two definitions are one server, and how one takes on what the other needs.
+//! Decides whether two definitions are the same server, and merges what they need.
 
 use std::collections::BTreeMap;
 
@@ -6,8 +6,8 @@ use kitbag_core::{Digest, McpSource, McpTransport, Pattern, SecretName, Source, 
 use kitbag_import::clients::Server;
 use kitbag_ports::{ExposeSecret, SecretString};
 
-/// How a server is reached. What it only inherits from a client is left out, since that differs between
-/// clients and shells: passed variables, and which of the two HTTP transports answered.
+/// A digest of how a server is reached. It leaves out what differs between clients and shells: the variables that are
+/// passed on, and which of the two HTTP transports answered.
 pub(super) fn reach(source: &Source) -> Digest {
     let reached = source.mcp().map(|mcp| match mcp.transport.clone() {
         McpTransport::Sse(endpoint) => McpTransport::Http(endpoint),
@@ -27,7 +27,7 @@ fn is_passed(source: &Source, name: &SecretName) -> bool {
 }
 
 /// Whether two sources that are [reached](reach) alike want the same secrets, from the same variables.
-pub(super) fn want_the_same(one: &Source, other: &Source) -> bool {
+pub(super) fn need_same_secrets(one: &Source, other: &Source) -> bool {
     let has_all = |from: &Source, to: &Source| {
         let has = |name| to.process().is_some_and(|process| process.secret_env.contains(name));
         from.process()
@@ -50,7 +50,7 @@ pub(super) fn differ(
 
 pub(super) fn is_same_entry(one: &Server, other: &Server) -> bool {
     reach(&one.source) == reach(&other.source)
-        && want_the_same(&one.source, &other.source)
+        && need_same_secrets(&one.source, &other.source)
         && !differ(&one.secrets, &other.secrets)
 }
 
@@ -60,7 +60,8 @@ pub(super) fn offers(source: &Source, name: &str) -> bool {
     source.mcp().is_none_or(|mcp| (mcp.allow.is_empty() || fits(&mcp.allow)) && !fits(&mcp.deny))
 }
 
-/// Gives `kept` what `other`, the same server, needs in order to work as it did: projects, time, roots and variables.
+/// Extends `kept` with what `other`, a definition of the same server, needs in order to work as it did: projects,
+/// timeouts, roots and variables.
 pub(super) fn absorb(kept: &mut ToolDefinition, other: &ToolDefinition) {
     if other.only_in.is_empty() {
         kept.only_in.clear();
@@ -100,7 +101,7 @@ pub(super) fn absorb(kept: &mut ToolDefinition, other: &ToolDefinition) {
     }
 }
 
-/// Leaves `kept` the tools that pass the filters of both.
+/// Narrows the filters of `kept` to the tools that pass the filters of both.
 pub(super) fn narrow(kept: &mut McpSource, other: &McpSource) {
     let more: Vec<_> = other.deny.iter().filter(|pattern| !kept.deny.contains(pattern)).cloned().collect();
     kept.deny.extend(more);

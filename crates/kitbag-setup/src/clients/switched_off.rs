@@ -9,10 +9,10 @@ use super::{
     Client, ConfigEdit, OwnEntry,
     aliases::{Alias, present_id},
     backup::Moves,
-    copies::{Addition, RuleCopy},
+    copies::{Addition, RuleCopy, keys_in},
 };
 
-/// The start of the argument of Kitbag's entry that leaves one tool out.
+/// The prefix of the argument with which Kitbag's entry leaves one tool out.
 pub(super) const WITHOUT: &str = "--without=";
 
 /// The tools that `own` leaves out, under their present ids, each with the argument that says so.
@@ -22,8 +22,8 @@ pub(super) fn left_out<'a>(own: &'a OwnEntry, catalog: &Catalog) -> BTreeMap<Too
 }
 
 impl ConfigEdit {
-    /// Gives the arguments that leave out each served tool whose every entry is switched off. It takes back those
-    /// that an earlier move wrote, where that is no longer so.
+    /// Returns the `--without` arguments to add for each served tool whose entries are all switched off. Also removes
+    /// those that an earlier move wrote, for tools that are no longer switched off.
     pub(super) fn follow_switches(
         &mut self,
         aliases: &[Alias<'_>],
@@ -32,7 +32,7 @@ impl ConfigEdit {
         moves: &mut Moves,
     ) -> Result<BTreeMap<ToolId, Vec<RuleCopy>>> {
         let is_off = |alias: &&Alias<'_>| alias.entry.is_some_and(|(_, server, _)| !server.enabled);
-        let (off, on): (Vec<_>, Vec<_>) = aliases.iter().filter(|alias| alias.is_certain()).partition(is_off);
+        let (off, on): (Vec<_>, Vec<_>) = aliases.iter().filter(|alias| alias.is_certain).partition(is_off);
         let on: HashSet<_> = on.iter().map(|alias| &alias.known_as.tool).collect();
         let off = off.iter().map(|alias| (&alias.known_as.tool, &alias.known_as.server));
         let off: BTreeMap<_, _> = off.filter(|(id, _)| !on.contains(id)).collect();
@@ -40,7 +40,7 @@ impl ConfigEdit {
         let mut copies = BTreeMap::<_, Vec<_>>::new();
         for installed in self.installed()? {
             let list = if self.client == Client::OpenCode { "command" } else { "args" };
-            let keys: Vec<_> = installed.entry.keys.iter().cloned().chain([list.to_owned()]).collect();
+            let keys = keys_in(&installed.entry, &[list]);
             let argument = |text: String| Addition::Item { keys: keys.clone(), text };
             let left_out = left_out(&installed.entry, catalog);
             for (_, text) in left_out.iter().filter(|(id, _)| !off.contains_key(id)) {

@@ -4,7 +4,7 @@ use kitbag_core::ToolId;
 
 use super::{Found, ImportPlan, Intent, Places};
 
-/// The starts of the names of variables that only shells, terminals, desktops and agents read.
+/// The prefixes of variables that only shells, terminals, desktops and agents read.
 #[rustfmt::skip]
 const NOT_FOR_SERVERS: &[&str] = &[
     "KITBAG_", "_", "PWD", "OLDPWD", "SHLVL", "HOSTNAME", "MAIL", "PS1", "HIST", "BASH", "ZSH", "LESS", "PAGER", "EDITOR", "VISUAL",

@@ -3,14 +3,15 @@
 use std::{collections::BTreeMap, path::Path, sync::Arc};
 
 use kitbag_core::{
-    Capture, Catalog, Change, Limits, Loadout, OwnerId, Result, Selector, Source, ToolId, ToolboxFile,
+    Capture, Catalog, Change, Limits, Loadout, OwnerId, Result, Selector, Source, Step, ToolId, ToolboxFile,
     Warning,
 };
 use kitbag_engine::{MirrorOptions, Outcome, Toolbox};
 use kitbag_import::{Format, LockedTools, ToolboxDocument, read_lock, read_toolbox};
 use kitbag_ports::{Manifest, StateStore};
 
-use super::{Snapshot, files, layout::claims};
+use super::{Snapshot, layout::claims};
+use crate::files;
 
 /// A project's files, parsed.
 #[derive(Clone, Debug)]
@@ -42,7 +43,7 @@ impl Snapshot {
 }
 
 impl Contents {
-    /// The files that it came from.
+    /// The files that these contents were parsed from.
     pub fn snapshot(&self) -> &Snapshot {
         &self.snapshot
     }
@@ -68,19 +69,20 @@ impl Contents {
         self.lockable.keys().filter(|id| self.locked(id).is_none())
     }
 
-    /// Makes the project's own toolbox hold what trusted files say. Sources that are neither locked nor
-    /// captured are contacted, or with `only`, that one alone.
+    /// Updates the project's own toolbox to match the trusted files. Sources that are neither locked nor captured are
+    /// contacted; with `only`, just that tool's source is.
     ///
     /// A new tool whose id the `user` has taken is left out, since it could not be used.
     pub async fn mirror(&self, own: &Toolbox, user: &Manifest, only: Option<&ToolId>) -> Result<Outcome> {
         let mut file = self.file().clone();
-        let mut left_out = Vec::new();
-        for (index, tool) in file.tools.iter().enumerate() {
-            if claims(user, &tool.id) && own.tool(&tool.id).await.is_err() {
-                left_out.push(index);
+        // The index in the project's file of each tool that is kept.
+        let mut kept = Vec::new();
+        for (index, tool) in std::mem::take(&mut file.tools).into_iter().enumerate() {
+            if !claims(user, &tool.id) || own.tool(&tool.id).await.is_ok() {
+                kept.push(index);
+                file.tools.push(tool);
             }
         }
-        left_out.iter().rev().for_each(|index| drop(file.tools.remove(*index)));
         let mut options = MirrorOptions::default();
         options.only = only.cloned();
         options.unchecked_loadouts = true;
@@ -88,16 +90,16 @@ impl Contents {
             self.lockable.keys().filter_map(|id| Some((id.clone(), self.locked(id)?.clone()))).collect();
         own.mirror(file, &options).await.map_err(|error| {
             let mut place = error.place().clone();
-            if let Some(step) = place.path.get_mut(1) {
-                let kept = (0..self.file().tools.len()).filter(|index| !left_out.contains(index));
-                let found = kept.enumerate().find(|(position, _)| *step == (*position).into());
-                found.into_iter().for_each(|(_, index)| *step = index.into());
+            if let Some(Step::Index(position)) = place.path.get_mut(1)
+                && let Some(index) = kept.get(*position)
+            {
+                *position = *index;
             }
             self.document.locate(error.with_place(place))
         })
     }
 
-    /// Trusts the files, and has them take effect in every process. If they prove wrong, they stay untrusted.
+    /// Trusts the files, which makes them take effect in every process. If they prove invalid, they stay untrusted.
     ///
     /// `own` is the project's own toolbox on `store`, and `user` the user's catalog.
     pub async fn trust(&self, store: &dyn StateStore, own: &Toolbox, user: &Catalog) -> Result<Outcome> {
@@ -107,7 +109,7 @@ impl Contents {
         for (name, loadout) in &self.file().loadouts {
             let (present, absent) = without_absent_tools(loadout, &both);
             if let Err(error) = both.check_loadout(&present) {
-                // It is stored by now, and no server that runs on earlier trust may use it.
+                // The loadout is already stored, so trust is withdrawn to keep running servers from using it.
                 self.snapshot.project.distrust(store).await?;
                 return Err(self.document.locate(error.under(name.as_str()).under("loadouts")));
             }
@@ -122,7 +124,8 @@ impl Contents {
     }
 }
 
-/// A loadout may name a tool of the user's own, which a teammate or a pipeline does not have.
+/// Splits off the entries of `loadout` that name no tool of `catalog`. These are no error: a loadout may name one
+/// user's own tool, which a teammate or a pipeline does not have.
 fn without_absent_tools(loadout: &Loadout, catalog: &Catalog) -> (Loadout, Vec<Selector>) {
     let is_present = |entry: &Selector| catalog.tools().any(|tool| entry.may_match_in(tool.id()));
     let mut present = loadout.clone();

@@ -14,7 +14,7 @@ impl LayeredStore {
     }
 }
 
-/// It goes by references, which start with their tool's id.
+/// Routes each secret to its tool's owner, by the tool id with which its reference starts.
 struct LayeredCredentials {
     layers: Arc<LayeredStore>,
     store: Arc<dyn CredentialStore>,

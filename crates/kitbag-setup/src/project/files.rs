@@ -1,12 +1,13 @@
 //! Finding a project, and reading and writing its two files.
 
 use std::{
-    fs::File,
-    io::{self, Read, Write},
+    io::{self, Write},
     path::{Path, PathBuf},
 };
 
 use kitbag_core::{Digest, Error, ErrorCode, Limits, OwnerId, Result};
+
+use crate::files::{read, real};
 
 /// A folder that holds a `kitbag.toml`.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -19,9 +20,7 @@ impl Project {
     pub fn find(folder: &Path) -> Option<Self> {
         let mut candidates = folder.ancestors().map(|folder| Self { folder: folder.to_owned() });
         let found = candidates.find(|project| project.file().is_file())?;
-        // Windows would give a `\\?\` path, which many programs refuse.
-        let resolved = found.folder.canonicalize().ok().filter(|_| !cfg!(windows));
-        Some(resolved.map_or(found, |folder| Self { folder }))
+        Some(Self { folder: real(&found.folder) })
     }
 
     /// The folder.
@@ -41,13 +40,13 @@ impl Project {
 
     /// The owner of its captures, secrets and trust.
     ///
-    /// A link to another project's file gets nothing of that project's. Nor is this the owner that the
-    /// file has when it is used alone, since that takes no trust.
+    /// The id comes from the path, so a link to another project's file gets none of that project's secrets or trust. It
+    /// also differs from the owner that the file has under `--file`, since that needs no trust.
     pub fn owner(&self) -> Result<OwnerId> {
         format!("project:{}", Digest::of([self.file().as_os_str().as_encoded_bytes()])).parse()
     }
 
-    /// Reads both files. What is trusted, shown and run all comes from one such reading.
+    /// Reads both files. What is trusted, shown and run must all come from the same snapshot.
     pub fn read(&self, limits: &Limits) -> Result<Snapshot> {
         let lock_file = self.lock_file();
         let lock = lock_file.is_file().then(|| read(&lock_file, limits)).transpose()?;
@@ -64,17 +63,18 @@ pub struct Snapshot {
 }
 
 impl Snapshot {
-    /// Whose files they are.
+    /// The project that the files belong to.
     pub fn project(&self) -> &Project {
         &self.project
     }
 
-    /// The lock counts, since it decides which actions there are, what they claim and where they go.
+    /// A digest of both files. The lock is included, since it decides which actions exist, what they claim and where
+    /// they go.
     pub(super) fn digest(&self) -> Digest {
         Digest::of([&self.file].into_iter().chain(&self.lock))
     }
 
-    /// Replaces the lock file as a whole, and gives the files as they then are.
+    /// Replaces the lock file atomically, and returns the updated snapshot.
     pub(super) fn with_lock(&self, text: String) -> Result<Self> {
         let path = self.project.lock_file();
         let write = || -> io::Result<()> {
@@ -93,17 +93,4 @@ impl Snapshot {
         })?;
         Ok(Self { project: self.project.clone(), file: self.file.clone(), lock: Some(text.into_bytes()) })
     }
-}
-
-pub(super) fn read(path: &Path, limits: &Limits) -> Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    let most = (limits.document_bytes as u64).saturating_add(1);
-    File::open(path).and_then(|file| file.take(most).read_to_end(&mut bytes)).map_err(|error| {
-        Error::new(ErrorCode::InvalidFile, format!("{} cannot be read: {error}", path.display()))
-            .with_hint("check its permissions")
-    })?;
-    if bytes.len() > limits.document_bytes {
-        return Err(limits.document_too_large(&path.display().to_string()));
-    }
-    Ok(bytes)
 }

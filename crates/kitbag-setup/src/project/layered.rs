@@ -1,4 +1,4 @@
-//! A store that shows a project's catalog beside the user's, while each keeps its own.
+//! A store that shows a project's catalog and the user's as one, while each is stored separately.
 
 use std::{
     collections::BTreeSet,
@@ -15,25 +15,25 @@ use kitbag_ports::{
 
 use super::{
     Contents, Project,
-    layout::{Layout, Taken, names},
+    layout::{Layout, UserNames, names_tool},
     timeline::{Heads, Timeline},
     trust::Approval,
 };
 
-/// The one shelf whose records are of a tool, by keys that start with its id. The others, such as the
-/// audit log, approvals and run-once keys, are the user's in every folder.
+/// The only shelf whose records belong to a tool, under keys that start with the tool's id. All others, such as the
+/// audit log, approvals and run-once keys, belong to the user in every folder.
 const HEALTH: Shelf = Shelf("health");
 
 /// The [local](OwnerId::local) user's store, with a project's tools and loadouts added.
 ///
-/// It reads no file: the project's side changes only by trusting, in any process. Its revisions are
-/// numbered for this process alone, and its history is the user's.
+/// This store reads no file: the project's side changes only when some process trusts the project. Revision numbers are
+/// valid in this process alone, and the history is the user's.
 pub struct LayeredStore {
     store: Arc<dyn StateStore>,
     project: Project,
     user_owner: OwnerId,
     project_owner: OwnerId,
-    /// Trust that was given to other files than those that were found.
+    /// The stored approval, if it was given for other files than those that were found.
     outdated: Option<Approval>,
     locked: BTreeSet<ToolId>,
     seen: Mutex<Seen>,
@@ -42,7 +42,7 @@ pub struct LayeredStore {
 #[derive(Default)]
 struct Seen {
     timeline: Timeline,
-    taken: Taken,
+    user_names: UserNames,
     newest: Option<Arc<Layout>>,
 }
 
@@ -72,7 +72,7 @@ impl LayeredStore {
         Ok(self.seen().timeline.see(Heads { user, project }))
     }
 
-    /// Makes `heads`, which another process saw, a revision here too. It has to come before any other use.
+    /// Makes `heads`, which another process saw, a revision here too. Call this before any other use of the store.
     #[must_use]
     pub fn since(self, heads: Heads) -> Self {
         self.seen().timeline.see(heads);
@@ -97,7 +97,7 @@ impl LayeredStore {
         self.seen.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Whose a tool is now, by a name that starts with its id and maybe a slash.
+    /// The current owner of a tool. `name` is the tool's id, optionally followed by a slash and more.
     pub(super) fn owner_of(&self, name: &str) -> &OwnerId {
         let id = name.split('/').next().unwrap_or_default();
         match &self.seen().newest {
@@ -132,7 +132,7 @@ impl LayeredStore {
             true => self.store.manifest(&self.project_owner, heads.project).await?,
             false => Manifest::default(),
         };
-        self.seen().taken.withhold(&user, &mut project);
+        self.seen().user_names.withhold(&user, &mut project);
         let mut layout = Layout { heads, user, project };
         layout.drop_clashes(&*self.store, &self.project_owner).await?;
         let Manifest { tools, connections, .. } = &mut layout.project;
@@ -145,8 +145,9 @@ impl LayeredStore {
         Ok(layout)
     }
 
-    /// Whether a change is one of the project's side. What the project's files say cannot be changed.
-    async fn is_projects(&self, change: &Change, project: &Manifest) -> Result<bool> {
+    /// Whether `change` belongs to the project's catalog. A change to anything that the project's files define is an
+    /// error.
+    async fn belongs_to_project(&self, change: &Change, project: &Manifest) -> Result<bool> {
         let written_in_file = |what: String| {
             Err(Error::new(ErrorCode::Usage, format!("{what} belongs to the project"))
                 .with_remedy_in(Remedy::TrustProject, |step| {
@@ -176,7 +177,11 @@ impl LayeredStore {
                 written_in_file(format!("loadout `{name}`"))
             }
             Change::PutLoadout(_, loadout) => {
-                match project.tools.keys().find(|id| loadout.tool_ids.iter().any(|entry| names(entry, id))) {
+                match project
+                    .tools
+                    .keys()
+                    .find(|id| loadout.tool_ids.iter().any(|entry| names_tool(entry, id)))
+                {
                     Some(id) => written_in_file(format!("a loadout that grants `{id}`")),
                     None => Ok(false),
                 }
@@ -192,7 +197,7 @@ impl CatalogStore for LayeredStore {
         Ok(self.heads().await?.sum())
     }
 
-    /// It gives the revision of the side that changed, which is the one that the user's history shows.
+    /// Returns the revision of the side that changed, since the user's history shows that number and not the sum.
     async fn commit(&self, owner: &OwnerId, mut commit: Commit) -> Result<Revision> {
         if self.head(owner).await? != commit.base {
             return Err(Error::new(ErrorCode::Conflict, "the catalog has changed").with_hint("try again"));
@@ -200,7 +205,7 @@ impl CatalogStore for LayeredStore {
         let layout = self.layout(commit.base).await?;
         let mut sides = BTreeSet::new();
         for change in &commit.changes {
-            sides.insert(self.is_projects(change, &layout.project).await?);
+            sides.insert(self.belongs_to_project(change, &layout.project).await?);
         }
         let (owner, side) = match (sides.contains(&true), sides.contains(&false)) {
             (false, _) => (&self.user_owner, &layout.user),

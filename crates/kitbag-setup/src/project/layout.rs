@@ -12,18 +12,19 @@ use super::timeline::{Heads, Timeline};
 pub(super) struct Layout {
     pub(super) heads: Heads,
     pub(super) user: Manifest,
-    /// Only what shows.
+    /// Only the tools and loadouts that are not displaced by the user's.
     pub(super) project: Manifest,
 }
 
-/// What has been the user's in this process. Removing it revokes it, and must not bring out the project's.
+/// The ids and names that the user's catalog has held at any time in this process. Removing the user's tool revokes it,
+/// and must not reveal a project tool with the same id.
 #[derive(Default)]
-pub(super) struct Taken {
+pub(super) struct UserNames {
     tools: BTreeSet<ToolId>,
     loadouts: BTreeSet<LoadoutName>,
 }
 
-impl Taken {
+impl UserNames {
     pub(super) fn withhold(&mut self, user: &Manifest, project: &mut Manifest) {
         self.tools.extend(user.tools.keys().cloned());
         self.tools.extend(project.tools.keys().filter(|id| claims(user, id)).cloned());
@@ -33,13 +34,13 @@ impl Taken {
     }
 }
 
-/// Whether the id is the user's: that of a tool, or of a removed one that a loadout would still grant.
+/// Whether the user's catalog claims `id`: it has such a tool, or a loadout that still names a removed one.
 pub(super) fn claims(user: &Manifest, id: &ToolId) -> bool {
     user.tools.contains_key(id)
-        || user.loadouts.values().any(|loadout| loadout.tool_ids.iter().any(|entry| names(entry, id)))
+        || user.loadouts.values().any(|loadout| loadout.tool_ids.iter().any(|entry| names_tool(entry, id)))
 }
 
-pub(super) fn names(entry: &Selector, id: &ToolId) -> bool {
+pub(super) fn names_tool(entry: &Selector, id: &ToolId) -> bool {
     entry.as_str().split('.').next() == Some(id.as_str())
 }
 
@@ -62,7 +63,7 @@ impl Layout {
         Ok(())
     }
 
-    /// Both as one, numbered as the whole is.
+    /// Both catalogs as one manifest, with revisions renumbered on the combined timeline.
     pub(super) fn merged(&self, timeline: &Timeline) -> Manifest {
         let mut merged = Manifest::default();
         merged.revision = self.heads.sum();
@@ -85,7 +86,7 @@ impl Layout {
     }
 }
 
-/// The tools without a prefix, or `all`.
+/// Loads the manifest's unprefixed tools, or with `all` every tool.
 async fn load(store: &dyn StateStore, owner: &OwnerId, of: &Manifest, all: bool) -> Result<Vec<Arc<Tool>>> {
     let mut tools = Vec::new();
     for (id, _) in of.tools.iter().filter(|(_, stamp)| all || !stamp.prefixed) {

@@ -8,15 +8,15 @@ use kitbag_ports::{Manifest, StateStore};
 
 use super::Contents;
 
-/// Sources that are asked side by side.
+/// How many sources are asked at once.
 const PARALLEL_DISCOVERIES: usize = 16;
 
 /// How one tool differs from the lock.
 #[derive(Clone, Debug)]
 pub enum Mismatch {
-    /// The lock lacks it, or has it with another source.
+    /// The lock lacks the tool, or has it with another source.
     Unlocked,
-    /// The lock has it, and it does not belong there any more.
+    /// The lock has the tool, which no longer belongs there.
     Dropped,
     /// Its source offers something else.
     Drifted(Drift),
@@ -46,8 +46,8 @@ impl Contents {
 
     /// Locks what the sources of a trusted project offer now. The project stays trusted.
     ///
-    /// A locked tool that is disconnected or disabled here keeps its entry. If any other source cannot be
-    /// asked, nothing is written. Nor is it if `agree` fails, which sees the differences before they take effect.
+    /// A locked tool that is disconnected or disabled here keeps its entry. If any other source cannot be asked,
+    /// nothing is written. `agree` sees the differences before they take effect, and nothing is written if it fails.
     pub async fn write_lock(
         &self,
         store: &dyn StateStore,
@@ -81,7 +81,7 @@ impl Contents {
     }
 
     async fn compare(&self, own: &Toolbox) -> Result<(LockReport, Vec<Refreshed>)> {
-        // The lock is the team's, so it has the tools that this user's own displace, too.
+        // The lock is shared by the team, so it also covers project tools that this user's own tools displace.
         let warnings = self.mirror(own, &Manifest::default(), None).await?.warnings;
         let mut report = LockReport { warnings, ..LockReport::default() };
         let asking: Vec<_> =

@@ -14,7 +14,7 @@ use super::{Contents, Heads, LayeredStore, Project};
 pub struct OpenOptions {
     /// The limits on reading its files.
     pub limits: Limits,
-    /// If this is set, no other tool's server is started to list its actions.
+    /// If set, only this tool's server may be started to list its actions.
     pub only: Option<ToolId>,
     /// Earlier revisions that must be viewable too, such as those that a session began with.
     pub since: Option<Heads>,
@@ -23,9 +23,9 @@ pub struct OpenOptions {
 /// A project's toolbox, and what its user should be told.
 #[non_exhaustive]
 pub struct OpenProject {
-    /// The user's tools and loadouts, with the project's unless it was left out.
+    /// The user's tools and loadouts, with the project's unless the project was left out.
     pub toolbox: Toolbox,
-    /// The newest revisions of the user's catalog and the project's, unless it was left out.
+    /// The newest revisions of the user's catalog and the project's, or `None` if the project was left out.
     pub heads: Option<Heads>,
     /// Why the project was left out: it is not trusted, or its files cannot be read.
     pub left_out: Option<Error>,
@@ -61,11 +61,16 @@ impl Project {
             let mirrored = mirror(contents, &own, &*store, options.only.as_ref()).await;
             own.shutdown().await;
             warnings = mirrored?;
-            outdated.extend(contents.unlocked().filter(|_| contents.has_lock()).cloned());
+            if contents.has_lock() {
+                outdated.extend(contents.unlocked().cloned());
+            }
         }
 
-        let layers = LayeredStore::new(store, self, contents.as_ref()).await?;
-        let layers = Arc::new(options.since.into_iter().fold(layers, LayeredStore::since));
+        let mut layers = LayeredStore::new(store, self, contents.as_ref()).await?;
+        if let Some(heads) = options.since {
+            layers = layers.since(heads);
+        }
+        let layers = Arc::new(layers);
         let heads = Some(layers.heads().await?).filter(|_| contents.is_some());
         if let Some(contents) = &contents {
             warnings.extend(layers.displaced(contents).await?);

@@ -1,4 +1,4 @@
-//! What of the user's own a project's files would reach: variables and tools.
+//! Reports which of the user's own variables and tools a project's files would use.
 
 use std::collections::BTreeMap;
 

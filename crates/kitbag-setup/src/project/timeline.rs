@@ -1,4 +1,4 @@
-//! One line of revisions for two catalogs.
+//! Merges the revisions of two catalogs into one sequence.
 
 use kitbag_core::Revision;
 
@@ -12,7 +12,7 @@ pub struct Heads {
 }
 
 impl Heads {
-    /// The revision of the whole, which rises whenever either does.
+    /// The combined revision, which rises whenever either catalog's does.
     pub fn sum(self) -> Revision {
         Revision(self.user.0.saturating_add(self.project.0))
     }
@@ -23,7 +23,7 @@ impl Heads {
 pub(super) struct Timeline(Vec<Heads>);
 
 impl Timeline {
-    /// Takes heads that were just read, and gives the newest. Readings can arrive out of order.
+    /// Records heads that were just read, and returns the newest known. Reads can finish out of order.
     pub(super) fn see(&mut self, read: Heads) -> Heads {
         let last = self.0.last().copied();
         let known = last.unwrap_or_default();
@@ -34,26 +34,28 @@ impl Timeline {
         newest
     }
 
-    /// Takes heads that were once the newest, unless they do not lie on the line that has been seen.
+    /// Inserts heads that were the newest at some earlier time, and returns their combined revision. Returns `None` if
+    /// they cannot be ordered with the heads already seen.
     pub(super) fn recall(&mut self, past: Heads) -> Option<Revision> {
         let is_in_line = |heads: &Heads| {
             (heads.user <= past.user && heads.project <= past.project)
                 || (heads.user >= past.user && heads.project >= past.project)
         };
-        self.0.iter().all(is_in_line).then(|| {
-            if let Err(place) = self.0.binary_search_by_key(&past.sum(), |heads| heads.sum()) {
-                self.0.insert(place, past);
-            }
-            past.sum()
-        })
+        if !self.0.iter().all(is_in_line) {
+            return None;
+        }
+        if let Err(place) = self.0.binary_search_by_key(&past.sum(), |heads| heads.sum()) {
+            self.0.insert(place, past);
+        }
+        Some(past.sum())
     }
 
     pub(super) fn at(&self, revision: Revision) -> Option<Heads> {
         self.0.binary_search_by_key(&revision, |heads| heads.sum()).ok().map(|index| self.0[index])
     }
 
-    /// The first revision of the whole that holds `revision` of one side. One from before this process
-    /// keeps its number, which is no later than any view here.
+    /// The first combined revision that includes `revision` of one side. A revision from before this process started
+    /// keeps its number, which is no later than that of any view here.
     pub(super) fn first_with(&self, revision: Revision, side: fn(&Heads) -> Revision) -> Revision {
         match self.0.partition_point(|heads| side(heads) < revision) {
             0 => revision,

@@ -12,7 +12,7 @@ const KEY: &str = "files";
 /// Whether a project's files may take effect.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Trust {
-    /// They are as they were when they were trusted.
+    /// The files are unchanged since they were trusted.
     Trusted,
     /// They were trusted, and one has changed since.
     Changed,
@@ -33,11 +33,11 @@ impl Trust {
     }
 }
 
-/// One act of trusting.
+/// The record that the user trusted one version of the files.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) struct Approval {
     pub(super) files: Digest,
-    /// Tells it from an earlier one for the same files.
+    /// Distinguishes this approval from an earlier one for the same files.
     at: Revision,
 }
 
@@ -72,11 +72,11 @@ impl Project {
     }
 }
 
-/// Running servers watch revisions alone, so an empty one follows the record.
+/// Writes or clears the approval, and then commits an empty revision, since running servers watch only revisions.
 async fn publish(store: &dyn StateStore, owner: &OwnerId, value: Option<JsonText>) -> Result<()> {
     store.write(owner, vec![Write::Set { shelf: TRUST, key: KEY.to_owned(), value }]).await?;
     match store.commit(owner, Commit::new(store.head(owner).await?, "change trust", Vec::new())).await {
-        // The revision that came first does as well.
+        // Another process committed a revision first, which wakes the servers just as well.
         Err(error) if error.code() == ErrorCode::Conflict => Ok(()),
         committed => committed.map(drop),
     }

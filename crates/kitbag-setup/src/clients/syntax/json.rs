@@ -1,4 +1,4 @@
-//! JSON with comments.
+//! Edits a config in JSON with comments.
 
 use jsonc_parser::{
     ParseOptions,
@@ -20,7 +20,7 @@ impl Json {
         parents.iter().try_fold(self.0.object_value()?, |object, key| object.object_value(key))?.get(name)
     }
 
-    /// The object that holds the last of `keys`, which is made if it is not there, and that key.
+    /// The object that holds the last of `keys`, and that key. Missing objects on the way are created.
     fn parent<'k>(&self, keys: &'k [String]) -> Option<(CstObject, &'k str)> {
         let (name, parents) = keys.split_last()?;
         let root = self.0.object_value_or_create()?;
@@ -35,7 +35,7 @@ fn set(object: &CstObject, key: &str, value: CstInputValue) {
     }
 }
 
-/// A number is the one value that the library writes exactly as it is given.
+/// Raw JSON, passed off as a number, since that is the only kind of value that the library writes unchanged.
 fn verbatim(json: &str) -> CstInputValue {
     CstInputValue::Number(json.to_owned())
 }
@@ -106,7 +106,11 @@ impl Syntax for Json {
     fn push(&mut self, keys: &[String], item: &str) -> Option<bool> {
         let (object, name) = self.parent(keys)?;
         let list = object.array_value_or_create(name)?;
-        Some(find(&list, item).is_none().then(|| list.append(item.into())).is_some())
+        let is_new = find(&list, item).is_none();
+        if is_new {
+            list.append(item.into());
+        }
+        Some(is_new)
     }
 
     fn pull(&mut self, keys: &[String], item: &str) -> bool {

@@ -5,7 +5,6 @@ mod toml;
 
 use kitbag_core::{Error, ErrorCode, Result};
 use kitbag_import::Format;
-
 use serde::{Deserialize, Serialize};
 
 use super::{Client, copies::Addition, entry::Field};
@@ -13,33 +12,33 @@ use super::{Client, copies::Addition, entry::Field};
 /// The keys with which clients switch an entry off.
 const SWITCHES: [&str; 2] = ["disabled", "enabled"];
 
-/// An entry as it was written, and where.
+/// An entry that was cut out of a config: its text, and where it was.
 #[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) struct Cut {
     /// The keys that led to it.
     pub(super) keys: Vec<String>,
-    /// Its place among its neighbours.
+    /// The entry's index among its siblings.
     pub(super) index: usize,
     pub(super) text: String,
 }
 
-/// An edit gives `None` if something of another type stands in its way.
+/// A parsed config that can be edited. An edit returns `None` if a value of the wrong type is in its way.
 pub(super) trait Syntax {
     fn has(&self, keys: &[String]) -> bool;
-    /// Sets these fields of an entry and switches it on. Its other keys, and its user's variables, stay.
+    /// Sets these fields of an entry and switches it on. Other keys, and variables that the user added, are kept.
     fn put(&mut self, keys: &[String], fields: &[(&str, Field)]);
     fn remove(&mut self, keys: &[String]) -> Option<Cut>;
     /// Puts an entry back where it was.
     fn restore(&mut self, entry: &Cut) -> Option<()>;
     /// Sets what `keys` lead to. `value` is JSON, and a new key goes right behind its neighbour `after`.
     fn set(&mut self, keys: &[String], value: &str, after: Option<&str>) -> Option<()>;
-    /// Appends to a list, unless that has the item. It gives whether that is a change.
+    /// Appends `item` to a list, unless it is already there. Returns whether the list changed.
     fn push(&mut self, keys: &[String], item: &str) -> Option<bool>;
-    /// Takes an item out of a list. It gives whether that is a change.
+    /// Removes `item` from a list. Returns whether the list changed.
     fn pull(&mut self, keys: &[String], item: &str) -> bool;
     fn text(&self) -> String;
 
-    /// Writes `addition`, also over another value. It gives whether that is a change.
+    /// Writes `addition`, replacing any existing value. Returns whether the config changed.
     fn overwrite(&mut self, addition: &Addition) -> Option<bool> {
         match addition {
             Addition::Item { keys, text } => self.push(keys, text),
@@ -48,7 +47,7 @@ pub(super) trait Syntax {
         }
     }
 
-    /// The same, but a value that the file has for that key stays.
+    /// Like [`Self::overwrite`], but keeps an existing value.
     fn add(&mut self, addition: &Addition) -> Option<bool> {
         match addition {
             Addition::Member { keys, .. } if self.has(keys) => Some(false),
@@ -56,7 +55,7 @@ pub(super) trait Syntax {
         }
     }
 
-    /// Takes out what was added. It gives whether that is a change.
+    /// Removes `addition`. Returns whether the config changed.
     fn withdraw(&mut self, addition: &Addition) -> bool {
         match addition {
             Addition::Item { keys, text } => self.pull(keys, text),

@@ -1,11 +1,11 @@
-//! TOML.
+//! Edits a config in TOML.
 
 use toml_edit::{Array, DocumentMut, InlineTable, Item, RawString, Table, TableLike, Value};
 
 use super::{Cut, Field, SWITCHES, Syntax};
 use crate::clients::OwnEntry;
 
-/// The key of a removed entry, in the document that holds it alone.
+/// A removed entry is stored as a TOML document of its own, under this key.
 const ALONE: &str = "entry";
 
 pub(super) struct Toml(DocumentMut);
@@ -15,7 +15,7 @@ impl Toml {
         text.parse().ok().map(Self)
     }
 
-    /// The table that holds the last of `keys`, which is made if it is not there, and that key.
+    /// The table that holds the last of `keys`, and that key. Missing tables on the way are created.
     fn parent<'k>(&mut self, keys: &'k [String]) -> Option<(&mut dyn TableLike, &'k str)> {
         let (name, parents) = keys.split_last()?;
         let mut table: &mut dyn TableLike = self.0.as_table_mut();
@@ -149,7 +149,7 @@ impl Syntax for Toml {
 
     fn restore(&mut self, Cut { keys, text, .. }: &Cut) -> Option<()> {
         let mut alone = Self::parse(text)?.0;
-        // A table without a position follows its last neighbour.
+        // Without a position, a table is written after its last sibling.
         each_table(&mut alone, &mut |table| table.set_position(None));
         let (section, name) = self.parent(keys)?;
         section.insert(name, alone.remove(ALONE)?);
@@ -166,12 +166,19 @@ impl Syntax for Toml {
         let (table, name) = self.parent(keys)?;
         let list = table.entry(name).or_insert(Item::Value(Array::new().into())).as_array_mut()?;
         let is_new = !list.iter().any(|value| value.as_str() == Some(item));
-        Some(is_new.then(|| list.push(item)).is_some())
+        if is_new {
+            list.push(item);
+        }
+        Some(is_new)
     }
 
     fn pull(&mut self, keys: &[String], item: &str) -> bool {
-        let list = self.has(keys).then(|| self.parent(keys)).flatten();
-        let Some(list) = list.and_then(|(table, name)| table.get_mut(name)?.as_array_mut()) else {
+        // `parent` would create the missing tables.
+        if !self.has(keys) {
+            return false;
+        }
+        let Some(list) = self.parent(keys).and_then(|(table, name)| table.get_mut(name)?.as_array_mut())
+        else {
             return false;
         };
         let index = list.iter().position(|value| value.as_str() == Some(item));

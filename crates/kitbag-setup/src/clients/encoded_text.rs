@@ -3,21 +3,21 @@
 use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
 use kitbag_core::{Error, ErrorCode, Result};
 
-pub(super) struct Saved {
+pub(super) struct EncodedText {
     original: String,
     encoding: &'static Encoding,
     /// Whether it starts with a byte-order mark.
-    is_marked: bool,
+    has_bom: bool,
 }
 
-impl Saved {
+impl EncodedText {
     pub(super) fn read(bytes: &[u8]) -> Result<Self> {
         let (text, encoding, is_malformed) = UTF_8.decode(bytes);
         if is_malformed {
             return Err(Error::new(ErrorCode::InvalidFile, format!("it is not valid {}", encoding.name()))
                 .with_hint("save it as UTF-8"));
         }
-        Ok(Self { original: text.into_owned(), encoding, is_marked: Encoding::for_bom(bytes).is_some() })
+        Ok(Self { original: text.into_owned(), encoding, has_bom: Encoding::for_bom(bytes).is_some() })
     }
 
     /// The text, with `\n` as its line end.
@@ -29,7 +29,7 @@ impl Saved {
         self.original.contains('\r') && !self.original.contains('\n')
     }
 
-    /// `edited`, saved in the same way. The lines before and after the edit keep their own ends.
+    /// Encodes `edited` the way that the original was. The lines before and after the edit keep their own line endings.
     pub(super) fn write(&self, edited: &str) -> Vec<u8> {
         if self.ends_lines_in_cr() {
             return self.encode(&edited.replace('\n', "\r"));
@@ -45,7 +45,7 @@ impl Saved {
     }
 
     fn encode(&self, text: &str) -> Vec<u8> {
-        let text = format!("{}{text}", if self.is_marked { "\u{feff}" } else { "" });
+        let text = format!("{}{text}", if self.has_bom { "\u{feff}" } else { "" });
         match self.encoding {
             encoding if encoding == UTF_16LE => text.encode_utf16().flat_map(u16::to_le_bytes).collect(),
             encoding if encoding == UTF_16BE => text.encode_utf16().flat_map(u16::to_be_bytes).collect(),
