@@ -25,7 +25,7 @@ impl Format {
         }
     }
 
-    /// Judges by the first line that is neither blank nor a `#` comment.
+    /// Guesses the format from the first line that is neither blank nor a `#` comment.
     pub(crate) fn sniff(text: &str) -> Self {
         let mut lines = text.lines().map(str::trim);
         let first = lines.find(|line| !line.is_empty() && !line.starts_with('#')).unwrap_or_default();

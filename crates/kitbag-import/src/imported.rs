@@ -24,6 +24,6 @@ pub struct Imported {
 pub struct Skipped {
     /// Its method and path, or in GraphQL its type and name, such as `subscription noteAdded`.
     pub operation: String,
-    /// Why.
+    /// Why the operation was skipped.
     pub reason: String,
 }

@@ -28,6 +28,7 @@
 pub mod clients;
 mod document;
 mod encoding;
+mod errors;
 mod format;
 pub mod graphql;
 mod imported;

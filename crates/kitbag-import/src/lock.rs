@@ -22,7 +22,7 @@ pub type LockedTools = BTreeMap<ToolId, LockedTool>;
 pub struct LockedTool {
     /// The source as the project's file has it, with its paths still relative.
     pub source: Source,
-    /// What it offered.
+    /// What the source offered.
     pub capture: Arc<Capture>,
 }
 
@@ -61,9 +61,5 @@ pub fn read_lock(name: &str, bytes: &[u8], limits: &Limits) -> Result<LockedTool
 
 /// Writes a lock file. The same tools always give the same text.
 pub fn write_lock(tools: &LockedTools) -> Result<String> {
-    let json = serde_json::to_string(&LockFile { version: VERSION, tools }).map_err(|error| {
-        Error::new(ErrorCode::InvalidDefinition, format!("the lock cannot be written as text: {error}"))
-            .with_hint("use only paths that are valid Unicode")
-    })?;
-    document::write(&json, Format::Json)
+    document::write(&LockFile { version: VERSION, tools }, "the lock", Format::Json)
 }

@@ -73,11 +73,7 @@ pub fn read_toolbox(
 ///
 /// TOML has no `null` and no integer past 64 bits, so a schema that holds one is an error there.
 pub fn write_toolbox(file: &ToolboxFile, format: Format) -> Result<String> {
-    let json = serde_json::to_string(file).map_err(|error| {
-        Error::new(ErrorCode::InvalidDefinition, format!("the toolbox cannot be written as text: {error}"))
-            .with_hint("use only paths that are valid Unicode")
-    })?;
-    document::write(&json, format)
+    document::write(file, "the toolbox", format)
 }
 
 fn toolbox_of(document: &Document, limits: &Limits) -> Result<ToolboxFile> {

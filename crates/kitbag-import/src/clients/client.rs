@@ -75,7 +75,7 @@ impl Client {
         }
     }
 
-    /// The name by which its rules know the `tool` of the entry `server`.
+    /// The name by which this client's rules refer to the `tool` of the entry `server`.
     pub fn listed_name(self, server: &str, tool: &str) -> String {
         let legal = |text: &str, also: &str| -> String {
             text.chars()
@@ -117,7 +117,8 @@ impl Client {
         }
     }
 
-    /// The longest name that it takes for a tool of the entry `kitbag`, after its own prefix is set aside.
+    /// The longest name that this client accepts for a tool of the entry `kitbag`, not counting the prefix that the
+    /// client adds.
     pub fn max_name_length(self) -> usize {
         let (whole, prefix) = match self {
             Self::ClaudeCode | Self::Codex => (64, "mcp__kitbag__"),

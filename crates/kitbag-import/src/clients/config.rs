@@ -1,4 +1,4 @@
-//! A whole config: whose shape it has, and the servers in it.
+//! Reads a whole config: which client's shape it has, and the servers in it.
 
 use std::{
     collections::BTreeMap,
@@ -20,7 +20,7 @@ use crate::{
     document::{Document, Node, Value},
 };
 
-/// What the references in a config are filled in from.
+/// The environment and file system from which a config's references are resolved.
 pub trait Surroundings {
     /// The value of an environment variable, unless it is unset or empty.
     fn variable(&self, name: &str) -> Option<&str>;
@@ -38,13 +38,13 @@ pub trait Surroundings {
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Origin {
-    /// What messages call it.
+    /// The config's name in messages.
     pub name: String,
-    /// Whose it is. Without one, its shape decides.
+    /// The client that the config belongs to. If this is `None`, the config's shape decides.
     pub client: Option<Client>,
     /// The folder that holds it.
     pub folder: Option<PathBuf>,
-    /// What its relative paths start from. A user's config has none: they start wherever the agent works.
+    /// The folder that relative paths start from. A user's config has none: its paths start wherever the agent works.
     pub project: Option<PathBuf>,
     /// Whether a client reads it only in that project.
     pub is_project_file: bool,
@@ -54,21 +54,21 @@ pub struct Origin {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Server {
-    /// Its name there.
+    /// The server's name in the config.
     pub name: String,
     /// The keys that lead to its entry.
     pub keys: Vec<String>,
-    /// How it is reached. It holds no secret.
+    /// How the server is reached. This holds no secret values.
     pub source: Source,
-    /// What the config says that it is.
+    /// The server's description in the config.
     pub description: String,
     /// The values of those of its secrets that are known.
     pub secrets: BTreeMap<SecretName, SecretString>,
     /// Whether the client starts it.
     pub enabled: bool,
-    /// The one project in which the client has it, unless it has it everywhere.
+    /// The only project in which the client has the server, or `None` if it has it everywhere.
     pub project: Option<PathBuf>,
-    /// The projects in which the client does without it.
+    /// The projects in which the client leaves the server out.
     pub not_in: Vec<PathBuf>,
     /// The rules in its entry. Of two that fit one tool, the later wins.
     pub rules: Vec<Rule>,
@@ -84,7 +84,7 @@ pub struct Server {
 pub struct Obstacle {
     /// What it is, as a sentence.
     pub reason: String,
-    /// Whether it holds the server back, so that serving the server without it lifts a protection.
+    /// Whether it restricts the server, so that serving the server without it would remove a protection.
     pub is_protection: bool,
 }
 
@@ -99,17 +99,17 @@ impl Obstacle {
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Config {
-    /// Whose it is, if its origin or its shape says so.
+    /// The client that the config belongs to, if its origin or its shape shows that.
     pub client: Option<Client>,
-    /// Those that can be imported.
+    /// The servers that can be imported.
     pub servers: Vec<Server>,
-    /// Why each of the others cannot.
+    /// An error for each server that cannot be imported.
     pub refused: Vec<Error>,
-    /// What was lost of those that can.
+    /// Warnings about the settings that the imported servers lose.
     pub warnings: Vec<Warning>,
 }
 
-/// Reads a client's config, or a piece of one as a README shows it. One faulty entry spoils no other.
+/// Reads a client's config, or a fragment of one as a README shows it. A faulty entry does not affect the others.
 pub fn read_config(
     bytes: &[u8],
     origin: &Origin,
@@ -117,10 +117,11 @@ pub fn read_config(
     limits: &Limits,
 ) -> Result<Config> {
     let mut config = Config::default();
-    let read = read_document(&origin.name, bytes, origin.client.map(Client::format), limits);
-    let braced =
-        with_braces(bytes).filter(|_| origin.client.is_none() && bytes.len() <= limits.document_bytes);
-    let read = braced.map_or(read, |text| read_document(&origin.name, text.as_bytes(), None, limits));
+    let may_be_fragment = origin.client.is_none() && bytes.len() <= limits.document_bytes;
+    let read = match with_braces(bytes).filter(|_| may_be_fragment) {
+        Some(text) => read_document(&origin.name, text.as_bytes(), None, limits),
+        None => read_document(&origin.name, bytes, origin.client.map(Client::format), limits),
+    };
     let Some(document) = read? else { return Ok(config) };
     let root = document.root();
     if !matches!(root.value, Value::Object(_)) {
@@ -163,7 +164,8 @@ pub fn read_config(
     Ok(config)
 }
 
-/// The folders that a client has worked in, from the `projects` of one of its files. One that does not parse has none.
+/// The folders that a client has worked in, from the `projects` key of one of its files. A file that does not parse
+/// gives none.
 pub fn known_projects(bytes: &[u8], limits: &Limits) -> Vec<PathBuf> {
     let Ok(Some(document)) = read_document("", bytes, None, limits) else { return Vec::new() };
     let projects = document.root().get("projects").into_iter().flat_map(Node::object_members);
@@ -188,14 +190,14 @@ fn no_servers() -> Error {
         })
 }
 
-/// `"name": {…},`, as it is copied out of the middle of a file, made whole.
+/// Wraps a fragment such as `"name": {…},`, copied from the middle of a file, in braces.
 fn with_braces(bytes: &[u8]) -> Option<String> {
     let text = decode_text(bytes).ok()?;
     let (_, after) = text.trim_start().strip_prefix('"')?.split_once('"')?;
     after.trim_start().starts_with(':').then(|| format!("{{{text}\n}}"))
 }
 
-/// The client that alone has this shape.
+/// The client whose config has this shape, if only one client's does.
 fn recognise(root: &Node) -> Option<Client> {
     let has = |key| root.get(key).is_some();
     let entries = || root.get("mcpServers").into_iter().flat_map(Node::object_members);
@@ -249,7 +251,7 @@ impl Reader<'_> {
             return;
         }
         let checked = entry::read(keys.clone(), node, scope).and_then(|(server, remarks)| {
-            for id in ids_for(&server.name).take(1) {
+            if let Some(id) = ids_for(&server.name).next() {
                 let checked = ToolDefinition::new(id, server.source.clone()).check(self.limits);
                 checked.map_err(|error| error.with_place(Place::default()))?;
             }

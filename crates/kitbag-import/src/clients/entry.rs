@@ -12,20 +12,23 @@ use kitbag_core::{
 
 use super::{
     Client, Obstacle, Server,
-    lift::Lifted,
+    lift::ExtractedSecrets,
     own::{command_line, is_enabled},
     rules, suspect,
-    variables::{Hidden, Part, Scope, dotenv, joined},
+    variables::{Hidden, Part, Scope, dotenv, is_kitbag_variable, joined},
 };
-use crate::document::{Node, Value, shown};
+use crate::{
+    document::{Node, Value, shown},
+    errors::invalid,
+};
 
-const URL_KEYS: [&str; 3] = ["httpUrl", "serverUrl", "url"];
+pub(super) const URL_KEYS: [&str; 3] = ["httpUrl", "serverUrl", "url"];
 const TIMEOUTS: [&str; 4] = ["timeout", "startup_timeout_sec", "startup_timeout_ms", "tool_timeout_sec"];
 /// Settings of a login, which `kitbag login` makes anew.
 const LOGINS: [&str; 2] = ["oauth", "auth"];
-/// Settings without a counterpart here that decide whom a server takes its caller for.
+/// Settings that decide how a client authenticates to a server, and that Kitbag has no counterpart for.
 const IDENTITIES: [&str; 3] = ["authProviderType", "headersHelper", "http_headers_helper"];
-/// Settings without a counterpart here that confine a server.
+/// Settings that confine a server, and that Kitbag has no counterpart for.
 const CONFINEMENTS: [&str; 4] = ["sandbox", "sandboxEnabled", "environment_id", "omit_tools_from"];
 
 /// Whether `node` says how to reach a server.
@@ -48,9 +51,9 @@ pub(super) fn read_filters(node: &Node, mcp: &mut McpSource) -> Result<()> {
     Ok(())
 }
 
-/// The server of one entry, and remarks on what was lost of it.
+/// Reads one entry. Returns its server, and remarks on the settings that are not imported.
 pub(super) fn read(keys: Vec<String>, node: &Node, scope: Scope<'_>) -> Result<(Server, Vec<String>)> {
-    let mut reader = Reader { node, scope, lifted: Lifted::default(), remarks: Vec::new() };
+    let mut reader = Reader { node, scope, extracted: ExtractedSecrets::default(), remarks: Vec::new() };
     let mut mcp = McpSource::new(reader.transport()?);
     read_filters(node, &mut mcp)?;
     let name = keys.last().map_or("", String::as_str);
@@ -72,7 +75,7 @@ pub(super) fn read(keys: Vec<String>, node: &Node, scope: Scope<'_>) -> Result<(
     if let Some(project) = scope.project {
         source.anchor(project, &|path| scope.around.is_file(path));
     }
-    let Reader { lifted, mut remarks, .. } = reader;
+    let Reader { extracted, mut remarks, .. } = reader;
     let is_set = |key: &&str| {
         node.get(key).is_some() && node.flag(key) != Some(false) && node.text_of(key) != Some("local")
     };
@@ -89,7 +92,7 @@ pub(super) fn read(keys: Vec<String>, node: &Node, scope: Scope<'_>) -> Result<(
             .map(|key| format!("`{key}` is not a number above 0, and is not imported")),
     );
     let secrets;
-    (secrets, source.secret_from) = lifted.finish();
+    (secrets, source.secret_from) = extracted.finish();
     let description = node.text_of("description").unwrap_or_default().to_owned();
     let name = keys.last().cloned().unwrap_or_else(|| super::id::guess_name(&source));
     let mut server = Server {
@@ -112,7 +115,7 @@ pub(super) fn read(keys: Vec<String>, node: &Node, scope: Scope<'_>) -> Result<(
 /// How long the client waits for the server to start, and for a call. Clients differ in what `timeout` means.
 fn timeouts(node: &Node, scope: Scope<'_>) -> (Option<Duration>, Option<Duration>) {
     let start = duration(node, "startup_timeout_sec", 1.0).or(duration(node, "startup_timeout_ms", 0.001));
-    let patience = scope.client.and_then(Client::patience);
+    let default_timeout = scope.client.and_then(Client::default_timeout);
     match scope.client {
         Some(Client::OpenCode) => {
             let for_all = scope.root.get("mcp");
@@ -121,15 +124,15 @@ fn timeouts(node: &Node, scope: Scope<'_>) -> (Option<Duration>, Option<Duration
             let start = duration(node, "timeout", 0.001).or(startup(node)).or(for_all.and_then(startup));
             (start, call_timeout(node).or(for_all.and_then(call_timeout)).or_else(older))
         }
-        // Claude Code takes a `timeout` of less than a second for a slip.
+        // Claude Code ignores a `timeout` of less than a second.
         Some(Client::ClaudeCode) => {
-            (start, call_timeout(node).filter(|time| time.as_secs() > 0).or(patience))
+            (start, call_timeout(node).filter(|time| time.as_secs() > 0).or(default_timeout))
         }
         Some(Client::Zed) => {
             (start, zed_timeout(node).or(duration(scope.root, "context_server_timeout", 1.0)))
         }
-        Some(Client::Gemini) => (start, call_timeout(node).or(patience)),
-        _ => (start, duration(node, "tool_timeout_sec", 1.0).or(patience)),
+        Some(Client::Gemini) => (start, call_timeout(node).or(default_timeout)),
+        _ => (start, duration(node, "tool_timeout_sec", 1.0).or(default_timeout)),
     }
 }
 
@@ -139,7 +142,7 @@ pub(super) fn call_timeout(node: &Node) -> Option<Duration> {
     duration(node, "tool_timeout_sec", 1.0).or(duration(node, "timeout", 0.001)).or_else(nested)
 }
 
-/// The same for Zed, which counts in seconds.
+/// The timeout of a call in an entry for Zed, which counts in seconds.
 pub(super) fn zed_timeout(node: &Node) -> Option<Duration> {
     duration(node, "timeout", 1.0)
 }
@@ -153,7 +156,7 @@ pub(super) fn listed_variables(node: &Node) -> impl Iterator<Item = &str> {
 struct Reader<'a> {
     node: &'a Node,
     scope: Scope<'a>,
-    lifted: Lifted,
+    extracted: ExtractedSecrets,
     remarks: Vec<String>,
 }
 
@@ -221,7 +224,7 @@ impl Reader<'_> {
             return Err(mismatch("env_vars", list, "a list").under("env_vars"));
         }
         let mut passed = BTreeSet::new();
-        for name in listed_variables(node).filter(|name| !name.to_uppercase().starts_with("KITBAG_")) {
+        for name in listed_variables(node).filter(|name| !is_kitbag_variable(name)) {
             match scope.variable(name, None) {
                 Part::Hidden(hidden) if hidden.value.is_some() || suspect::is_secret_name(name) => {
                     env.insert(name.to_owned(), vec![Part::Hidden(hidden)]);
@@ -231,22 +234,24 @@ impl Reader<'_> {
         }
         for (name, value) in [table(nested, "env")?, table(node, "environment")?].concat() {
             let parts = scope.expand(value);
-            // A variable that is handed on under its own name goes on following the environment.
+            // A variable that only refers to itself, as in `NAME: ${NAME}`, is passed on at each start instead of being
+            // stored.
             let is_filled =
                 matches!(&parts[..], [Part::Text(text)] if text != value && !suspect::is_secret(name, text));
-            match is_filled && is_reference_to(name, value) {
-                true => passed.insert(name),
-                false => passed.remove(name),
-            };
+            if is_filled && is_reference_to(name, value) {
+                passed.insert(name);
+            } else {
+                passed.remove(name);
+            }
             env.insert(name.to_owned(), parts);
         }
         for (name, parts) in &env {
-            self.lifted.variable(&mut process, name, parts).map_err(|error| error.under("env"))?;
+            self.extracted.variable(&mut process, name, parts).map_err(|error| error.under("env"))?;
         }
         process.pass_env.extend(passed.into_iter().map(str::to_owned));
         let (mut previous, scope) = ("", Scope { arguments_of: Some(nested), ..scope });
         for arg in args {
-            process.args.push(self.lifted.argument(previous, scope.expand(arg))?);
+            process.args.push(self.extracted.argument(previous, scope.expand(arg))?);
             previous = arg;
         }
         Ok(process)
@@ -254,7 +259,7 @@ impl Reader<'_> {
 
     fn endpoint(&mut self, url: &str) -> Result<Endpoint> {
         let (node, scope) = (self.node, self.scope);
-        let mut endpoint = self.lifted.url(&scope.expand(url))?;
+        let mut endpoint = self.extracted.url(&scope.expand(url))?;
         let mut headers = BTreeMap::new();
         for (name, value) in [table(node, "headers")?, table(node, "http_headers")?].concat() {
             headers.insert(name, scope.expand(value));
@@ -278,12 +283,13 @@ impl Reader<'_> {
             return Err(invalid("it has both a user in its URL and an `Authorization` header", "keep one"));
         }
         for (name, parts) in &headers {
-            self.lifted.header(&mut endpoint, name, parts)?;
+            self.extracted.header(&mut endpoint, name, parts)?;
         }
         Ok(endpoint)
     }
 
-    /// A variable that the client hands on if it is set. An unset one is waited for only if it is a secret.
+    /// A variable that the client passes on if it is set. An unset variable is dropped, unless its name suggests a
+    /// secret, which the tool then waits for.
     fn passed_on(&mut self, variable: &str) -> Option<Part> {
         let part = self.scope.variable(variable, None);
         if matches!(part, Part::Hidden(Hidden { value: None, .. })) && !suspect::is_secret_name(variable) {
@@ -307,13 +313,7 @@ fn is_reference_to(name: &str, text: &str) -> bool {
     let text = text.strip_prefix('$').unwrap_or(text);
     let inside = text.strip_prefix('{').and_then(|rest| rest.strip_suffix('}')).unwrap_or(text);
     let inside = inside.strip_prefix("env:").unwrap_or(inside);
-    !inside.contains('}')
-        && inside.split(":-").next() == Some(name)
-        && !name.to_uppercase().starts_with("KITBAG_")
-}
-
-fn invalid(message: impl Into<String>, hint: &str) -> Error {
-    Error::new(ErrorCode::InvalidFile, message).with_hint(hint)
+    !inside.contains('}') && inside.split(":-").next() == Some(name) && !is_kitbag_variable(name)
 }
 
 pub(super) fn unset(name: &str) -> Error {

@@ -4,7 +4,7 @@ use kitbag_core::{Source, ToolId};
 
 const MAX_ID: usize = 24;
 
-/// The valid ids for a server of this name, best first, without end.
+/// An endless sequence of valid ids for a server of this name, best first.
 pub fn ids_for(name: &str) -> impl Iterator<Item = ToolId> + use<> {
     let slug = |name: &str| {
         let words = name.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty());

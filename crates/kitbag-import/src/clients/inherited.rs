@@ -1,10 +1,13 @@
-//! What a server had from its client, without its entry saying so: variables, roots and time.
+//! What a server inherits from its client without its entry saying so: variables, roots and timeouts.
 
 use std::time::Duration;
 
 use kitbag_core::{McpSource, McpTransport, Process, Result, SecretName, SourceKind};
 
-use super::{Client, Server, Surroundings, suspect, variables::is_name};
+use super::{
+    Client, Server, Surroundings, suspect,
+    variables::{is_kitbag_variable, is_name, is_name_character},
+};
 
 /// Variables that common programs read to find a display, a daemon, an account or a runtime. None holds a secret.
 #[rustfmt::skip]
@@ -18,7 +21,7 @@ const WELL_KNOWN: &[&str] = &[
 ];
 
 impl Client {
-    /// Whether its servers get its whole environment, or nearly so.
+    /// Whether this client passes its whole environment, or nearly all of it, to its servers.
     #[doc(hidden)]
     pub fn shares_environment(self) -> bool {
         !matches!(self, Self::Codex | Self::ClaudeDesktop)
@@ -28,8 +31,8 @@ impl Client {
         matches!(self, Self::ClaudeCode | Self::Gemini | Self::OpenCode | Self::VsCode | Self::Cursor)
     }
 
-    /// How long it waits for a call unless an entry says otherwise, where that is longer than Kitbag does.
-    pub(super) fn patience(self) -> Option<Duration> {
+    /// This client's default timeout for a call, if that is longer than Kitbag's.
+    pub(super) fn default_timeout(self) -> Option<Duration> {
         match self {
             Self::ClaudeCode | Self::VsCode => Some(Duration::from_secs(3600)),
             Self::Gemini => Some(Duration::from_secs(600)),
@@ -40,9 +43,10 @@ impl Client {
 }
 
 impl Server {
-    /// Has its program get the variable `name`: as a secret if `value` looks like one, and otherwise as it is.
+    /// Passes the variable `name` to the server's program: as a secret if `value` looks like one, and otherwise as a
+    /// plain variable.
     ///
-    /// Nothing changes if it has no program, or if the program has that variable already.
+    /// Nothing changes if the server has no program, or if the program has that variable already.
     pub fn pass_on(&mut self, name: &str, value: Option<&str>) -> Result<()> {
         let SourceKind::Mcp(McpSource { transport: McpTransport::Stdio(process), .. }) =
             &mut self.source.kind
@@ -64,7 +68,7 @@ impl Server {
         Ok(())
     }
 
-    /// Gives it what it had from `client`, or would have from most clients. The result is remarks for the user.
+    /// Adds what the server inherited from `client`, or would from most clients. Returns remarks for the user.
     pub(super) fn inherit(
         &mut self,
         client: Option<Client>,
@@ -76,7 +80,7 @@ impl Server {
         }
         let shares = client.is_none_or(Client::shares_environment);
         let Some(process) = self.source.process().filter(|_| shares).cloned() else { return Ok(Vec::new()) };
-        let can_pass = |name: &&str| is_name(name) && !name.to_uppercase().starts_with("KITBAG_");
+        let can_pass = |name: &&str| is_name(name) && !is_kitbag_variable(name);
         let mut remarks = Vec::new();
         for name in container_variables(&process).filter(can_pass).filter(|name| !process.gets(name)) {
             self.pass_on(name, around.variable(name))?;
@@ -114,10 +118,8 @@ fn container_variables(process: &Process) -> impl Iterator<Item = &str> {
     })
 }
 
-/// The names after `$` that are left in its arguments, for a shell or a bridge to fill in.
+/// The `$NAME` references that are left in the arguments, for a shell or a bridge to expand.
 fn referenced_variables(process: &Process) -> impl Iterator<Item = &str> {
     let references = process.args.iter().flat_map(|arg| arg.split('$').skip(1));
-    references.filter_map(|rest| {
-        rest.trim_start_matches('{').split(|c: char| !c.is_ascii_alphanumeric() && c != '_').next()
-    })
+    references.filter_map(|rest| rest.trim_start_matches('{').split(|c| !is_name_character(c)).next())
 }

@@ -13,15 +13,15 @@ use super::{
 
 /// The secrets of one server.
 #[derive(Default)]
-pub(super) struct Lifted {
-    /// `None` is a value that has to be asked for.
+pub(super) struct ExtractedSecrets {
+    /// `None` means that the user has to be asked for the value.
     values: BTreeMap<SecretName, Option<String>>,
     variables: BTreeMap<SecretName, String>,
-    /// Where to go on counting, for each name that several secrets want.
+    /// The last suffix used for each base name, for when several secrets want the same name.
     counts: BTreeMap<String, usize>,
 }
 
-impl Lifted {
+impl ExtractedSecrets {
     /// The known values, and the variables that secrets are read from.
     pub(super) fn finish(self) -> (BTreeMap<SecretName, SecretString>, BTreeMap<SecretName, String>) {
         let known = self.values.into_iter().filter_map(|(name, value)| Some((name, value?.into())));
@@ -35,7 +35,7 @@ impl Lifted {
         self.values.insert(name.clone(), joined(parts).ok().filter(|value| !value.is_empty()));
     }
 
-    /// Keeps a secret under a free name like `wanted`, and gives what stands in its place.
+    /// Stores a secret under an unused name derived from `wanted`, and returns its `{secret:NAME}` placeholder.
     fn placeholder(&mut self, wanted: &str, part: Part) -> Result<String> {
         let letter = |c: char| if c.is_ascii_alphanumeric() { c.to_ascii_uppercase() } else { '_' };
         let base: String = wanted.chars().take(64).map(letter).collect();
@@ -52,8 +52,13 @@ impl Lifted {
         Ok(format!("{{secret:{name}}}"))
     }
 
-    /// Keeps a named value if it is a secret, and gives it back if not.
-    fn sort(&mut self, name: &str, parts: &[Part], names: &mut Vec<SecretName>) -> Result<Option<String>> {
+    /// If a named value is a secret, stores it and adds its name to `names`. Otherwise returns the value.
+    fn keep_if_secret(
+        &mut self,
+        name: &str,
+        parts: &[Part],
+        names: &mut Vec<SecretName>,
+    ) -> Result<Option<String>> {
         match parts {
             [] => return Ok(Some(String::new())),
             [Part::Text(text)] if !suspect::is_secret(name, text) => return Ok(Some(text.clone())),
@@ -66,20 +71,20 @@ impl Lifted {
     }
 
     pub(super) fn variable(&mut self, process: &mut Process, name: &str, parts: &[Part]) -> Result<()> {
-        let plain = self.sort(name, parts, &mut process.secret_env)?;
+        let plain = self.keep_if_secret(name, parts, &mut process.secret_env)?;
         process.env.extend(plain.map(|value| (name.to_owned(), value)));
         Ok(())
     }
 
     pub(super) fn header(&mut self, endpoint: &mut Endpoint, name: &str, mut parts: &[Part]) -> Result<()> {
-        // The variable, or the person who is asked, has the bare token.
+        // Only the bare token is the secret, since that is what the variable holds or the user would enter.
         if let [Part::Text(scheme), Part::Hidden(_)] = parts
             && scheme.eq_ignore_ascii_case("bearer ")
             && name.eq_ignore_ascii_case("authorization")
         {
             (endpoint.auth_scheme, parts) = (Some(AuthScheme::Bearer), &parts[1..]);
         }
-        let plain = self.sort(name, parts, &mut endpoint.secret_headers)?;
+        let plain = self.keep_if_secret(name, parts, &mut endpoint.secret_headers)?;
         endpoint.headers.extend(plain.map(|value| (name.to_owned(), value)));
         Ok(())
     }
@@ -111,7 +116,8 @@ impl Lifted {
     }
 
     pub(super) fn url(&mut self, parts: &[Part]) -> Result<Endpoint> {
-        // A reference can span pieces of the URL, so it is filled in first. What is lacking gets a mark.
+        // A reference can span several parts of the URL, so references are expanded before it is split. One without a
+        // value is replaced by a marker.
         let (mut url, mut marks) = (String::new(), Marks::default());
         parts.iter().for_each(|part| url += &marks.written(part));
         let url = url.trim().split('#').next().unwrap_or_default();
@@ -133,7 +139,7 @@ impl Lifted {
         let (mut secret_query, mut separator) = (Vec::new(), "?");
         for pair in query.split('&').filter(|pair| !pair.is_empty()) {
             let (name, value) = pair.split_once('=').unwrap_or((pair, ""));
-            if self.sort(&decoded(name), &[marks.read(value)], &mut secret_query)?.is_some() {
+            if self.keep_if_secret(&decoded(name), &[marks.read(value)], &mut secret_query)?.is_some() {
                 clean.extend([std::mem::replace(&mut separator, "&"), pair]);
             }
         }
@@ -148,7 +154,7 @@ impl Lifted {
     }
 }
 
-/// The references of a URL, by what stands for each in its text.
+/// The references in a URL, keyed by the text that replaced each: its value or a marker.
 #[derive(Default)]
 struct Marks(BTreeMap<String, Hidden>);
 

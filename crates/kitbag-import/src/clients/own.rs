@@ -16,8 +16,6 @@ use crate::{
 /// The name of the entry that Kitbag writes.
 pub const OWN_NAME: &str = "kitbag";
 
-const URL_KEYS: [&str; 3] = ["httpUrl", "serverUrl", "url"];
-
 /// An entry that starts Kitbag, or that reaches a team server under Kitbag's name.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -38,9 +36,9 @@ pub struct OwnEntry {
     pub variables: BTreeSet<String>,
     /// The names of the variables and headers whose value is a secret, written out.
     pub secrets: Vec<String>,
-    /// The variables that it has Codex pass on.
+    /// The variables that the entry tells Codex to pass on.
     pub passed: Vec<String>,
-    /// How long it has the client wait for a call.
+    /// How long the entry tells the client to wait for a call.
     pub timeout: Option<Duration>,
     /// Whether the client starts it.
     pub enabled: bool,
@@ -65,7 +63,7 @@ impl OwnEntry {
         })
     }
 
-    /// Whether another program starts Kitbag for it, such as a sandbox.
+    /// Whether the entry starts Kitbag through another program, such as a sandbox.
     #[doc(hidden)]
     pub fn is_wrapped(&self) -> bool {
         self.url.is_none() && !is_kitbag(&self.command)
@@ -75,7 +73,7 @@ impl OwnEntry {
         let name = keys.last().map_or("", String::as_str);
         let is_zeds = keys.first().is_some_and(|section| section == Client::Zed.section());
         let words = command_line(node);
-        let url = URL_KEYS
+        let url = entry::URL_KEYS
             .iter()
             .find_map(|key| node.text_of(key))
             .filter(|_| words.is_empty() && name == OWN_NAME);
@@ -110,7 +108,7 @@ impl OwnEntry {
 
 fn own_rules(name: &str, node: &Node) -> Vec<Rule> {
     let mut filters = McpSource::new(McpTransport::InProcess(name.to_owned()));
-    // A list that cannot be read holds no rule, and must not hide the entry.
+    // A malformed filter list yields no rule, and must not keep the entry from being recognised.
     let _ = entry::read_filters(node, &mut filters);
     rules::of_entry(name, node, &filters)
 }
@@ -136,7 +134,8 @@ pub fn own_entries(name: &str, bytes: &[u8], client: Client, limits: &Limits) ->
 /// Entries by name, and the keys of the object that holds them.
 pub(super) type Section<'a> = (Vec<&'a str>, Vec<(&'a str, &'a Node)>);
 
-/// Where `client` lists servers. OpenCode has two such places, one inside the other and beside a setting.
+/// The sections in which `client` lists servers. OpenCode has two, `mcp` and `mcp.servers`, and `mcp` also holds the
+/// setting `timeout`.
 pub(super) fn sections(client: Client, root: &Node) -> Vec<Section<'_>> {
     let outer = client.section();
     let mut entries: Vec<_> = root.get(outer).into_iter().flat_map(Node::object_members).collect();
@@ -150,14 +149,7 @@ pub(super) fn sections(client: Client, root: &Node) -> Vec<Section<'_>> {
     [(vec![outer], entries)].into_iter().chain(inner).collect()
 }
 
-impl Node {
-    /// The value that `keys` lead to.
-    pub(super) fn at(&self, keys: &[&str]) -> Option<&Self> {
-        keys.iter().try_fold(self, |node, key| node.get(key))
-    }
-}
-
-/// `None` for a file without a value, which clients create and accept.
+/// Parses a config. Returns `None` for a file that is empty or only comments, which clients create and accept.
 pub(super) fn read_document(
     name: &str,
     bytes: &[u8],

@@ -30,7 +30,7 @@ const WORDS: [&str; 12] = [
     "jwt",
     "sig",
 ];
-/// A name that ends so says something about a secret, and holds none.
+/// A name that ends in one of these words, such as `TOKEN_FILE`, describes a secret and does not hold one.
 const ABOUT: [&str; 15] = [
     "file", "path", "dir", "url", "uri", "endpoint", "type", "mode", "method", "name", "env", "limit",
     "port", "host", "stdin",
@@ -85,7 +85,7 @@ fn is_path(text: &str) -> bool {
         || matches!(text.get(1..3), Some(":\\" | ":/"))
 }
 
-/// Whether `value` is no secret under any name. Hiding `true` from every result would do harm.
+/// Whether `value` is never a secret, whatever its name. Redacting `true` from every result would do harm.
 fn is_plain(value: &str) -> bool {
     let is_switch = ["", "true", "false", "0", "1", "yes", "no", "on", "off", "none", "oauth"];
     is_switch.iter().any(|word| value.eq_ignore_ascii_case(word)) || is_path(value)
@@ -133,7 +133,7 @@ fn has_known_prefix(word: &str) -> bool {
     PREFIXES.iter().any(|prefix| word.starts_with(prefix) && word.len() >= prefix.len() + 12)
 }
 
-/// Whether one step of a URL's path is a key. Hosted servers often have one in place of a header.
+/// Whether one segment of a URL's path is a key. Hosted servers often put the key there instead of in a header.
 pub(super) fn is_secret_step(step: &str) -> bool {
     let is_uuid = step.split('-').map(str::len).eq([8, 4, 4, 4, 12])
         && step.chars().all(|c| c == '-' || c.is_ascii_hexdigit());
@@ -150,7 +150,7 @@ pub(super) fn spans(text: &str) -> Vec<(Range<usize>, &str)> {
         let (before, word) = (&text[..start], &text[start..end]);
         let is_scheme = text[end..].starts_with("://");
         in_url = is_scheme || (in_url && !text[at..start].contains(' '));
-        // A digest or a commit pins a version.
+        // A digest or a commit hash looks random, but only pins a version.
         let is_pin = before.ends_with(['@', '#']) || before.ends_with("sha256:");
         let is_step = before.ends_with(['/', '\\']);
         let looks_random = if is_step { in_url && is_secret_step(word) } else { is_random(word) };
@@ -164,7 +164,7 @@ pub(super) fn spans(text: &str) -> Vec<(Range<usize>, &str)> {
             None
         };
         at = span.as_ref().map_or(end, |(range, _)| range.end);
-        // A shell fills in `$NAME`, and so does a bridge such as mcp-remote.
+        // `$NAME` is a reference and no secret: a shell expands it, and so does a bridge such as mcp-remote.
         let is_text = |value: &str| !is_scheme && (is_plain(value) || value.starts_with('$'));
         found.extend(span.filter(|(range, _)| !is_text(&text[range.clone()])));
     }

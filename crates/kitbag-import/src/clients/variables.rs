@@ -21,7 +21,7 @@ pub(super) struct Hidden {
     pub(super) is_variable: bool,
 }
 
-/// The whole text, or else the name of what it lacks.
+/// The parts joined into one text, or else the name of the first reference that has no value.
 pub(super) fn joined(parts: &[Part]) -> Result<String, &str> {
     parts
         .iter()
@@ -32,16 +32,17 @@ pub(super) fn joined(parts: &[Part]) -> Result<String, &str> {
         .collect()
 }
 
-/// What the references of one config mean.
+/// The context in which one config's references are expanded.
 #[derive(Clone, Copy)]
 pub(super) struct Scope<'a> {
-    /// Without one, every spelling in braces counts.
+    /// With no known client, the brace syntax of every client is recognised.
     pub(super) client: Option<Client>,
     pub(super) origin: &'a Origin,
     pub(super) project: Option<&'a Path>,
-    /// Whether its servers are that project's alone, and run there.
+    /// Whether the config's servers belong to that project alone, and run there.
     pub(super) is_scoped: bool,
-    /// The entry whose arguments are being read. Its variables are for its own program to fill in.
+    /// The entry whose arguments are being read. References to variables that it sets are left for its program to
+    /// expand.
     pub(super) arguments_of: Option<&'a Node>,
     pub(super) root: &'a Node,
     pub(super) inputs: &'a [Node],
@@ -94,7 +95,7 @@ impl Scope<'_> {
             }
             (_, Some(("input", id))) if is_editor => self.input(id),
             ("userHome", _) if is_editor => path(self.around.home().components().as_path()),
-            // In a user's config it is wherever the agent works, which is where Kitbag runs a process.
+            // In a user's config the workspace is wherever the agent works, which is also where Kitbag runs a process.
             ("workspaceFolder" | "workspaceRoot", _) if is_editor => {
                 path(self.project.unwrap_or(Path::new(".")))
             }
@@ -133,7 +134,7 @@ impl Scope<'_> {
 
     pub(super) fn variable(&self, name: &str, default: Option<&str>) -> Part {
         // No tool may be handed the vault's key.
-        let is_variable = is_name(name) && !name.to_uppercase().starts_with("KITBAG_");
+        let is_variable = is_name(name) && !is_kitbag_variable(name);
         match is_variable.then(|| self.around.variable(name)).flatten().or(default) {
             Some(value) if !suspect::is_secret(name, value) => Part::Text(value.to_owned()),
             value => {
@@ -163,7 +164,12 @@ impl Scope<'_> {
     }
 }
 
-fn is_name_character(c: char) -> bool {
+/// Whether a variable is one of Kitbag's own settings, which no tool is given.
+pub(super) fn is_kitbag_variable(name: &str) -> bool {
+    name.to_uppercase().starts_with("KITBAG_")
+}
+
+pub(super) fn is_name_character(c: char) -> bool {
     c.is_ascii_alphanumeric() || c == '_'
 }
 

@@ -11,10 +11,10 @@ use super::{
 };
 use crate::document::{Node, Value};
 
-/// No variable is set and no file exists, so a secret that has a value has it from the config itself.
-struct Bare;
+/// Surroundings in which no variable is set and no file exists, so any secret's value must come from the config itself.
+struct EmptySurroundings;
 
-impl Surroundings for Bare {
+impl Surroundings for EmptySurroundings {
     fn variable(&self, _: &str) -> Option<&str> {
         None
     }
@@ -36,11 +36,11 @@ impl Surroundings for Bare {
     }
 }
 
-/// The name of each entry and of each secret that it holds in plain text, also where it cannot be imported.
-/// Kitbag's own entry [names its own](OwnEntry::secrets).
+/// Lists the secrets that a config holds in plain text, as pairs of an entry's name and a secret's name. Entries that
+/// cannot be imported are searched too. Kitbag's own entry is not: see [`OwnEntry::secrets`].
 pub fn secrets_in(bytes: &[u8], client: Client, limits: &Limits) -> Result<Vec<(String, String)>> {
     let origin = Origin { client: Some(client), project: Some("/".into()), ..Origin::default() };
-    let servers = read_config(bytes, &origin, &Bare, limits)?.servers;
+    let servers = read_config(bytes, &origin, &EmptySurroundings, limits)?.servers;
     let mut found = Vec::new();
     for server in &servers {
         found.extend(server.secrets.keys().map(|secret| (server.name.clone(), secret.to_string())));
@@ -57,11 +57,11 @@ pub fn secrets_in(bytes: &[u8], client: Client, limits: &Limits) -> Result<Vec<(
     let imported: HashSet<_> = servers.iter().map(|server| server.name.as_str()).collect();
     for (name, entry) in entries.filter(|(name, entry)| OwnEntry::of(&[(*name).to_owned()], entry).is_none())
     {
-        // An import reads all of an entry but the settings of its login.
+        // `read_config` has already covered an imported entry, except for its `oauth` settings.
         let unread = if imported.contains(name) { entry.get("oauth") } else { Some(entry) };
-        unread.into_iter().for_each(|node| {
-            search("", node, &mut |secret| found.push((name.to_owned(), secret.to_owned())))
-        });
+        if let Some(node) = unread {
+            search("", node, &mut |secret| found.push((name.to_owned(), secret.to_owned())));
+        }
     }
     Ok(found)
 }

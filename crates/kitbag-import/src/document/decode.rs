@@ -57,7 +57,7 @@ impl<'a> Decoder<'a> {
         })
     }
 
-    /// The number as JSON. One that was put in quotes counts.
+    /// The number as JSON text. A number in quotes is accepted too.
     fn number(self) -> Option<String> {
         match self.value {
             Value::Number(text) => number::to_json(text).ok(),
@@ -69,7 +69,7 @@ impl<'a> Decoder<'a> {
     fn whole_number(self) -> Option<i128> {
         let text = self.number()?;
         let is_exact = |float: &f64| float.fract() == 0.0 && float.abs() < 2_f64.powi(53);
-        // In quotes, `5.000` may as well be five thousand.
+        // A fraction is accepted only without quotes, since `"5.000"` may mean five thousand.
         let float =
             text.parse().ok().filter(|float| matches!(self.value, Value::Number(_)) && is_exact(float));
         text.parse().ok().or(float.map(|float| float as i128))
@@ -95,7 +95,7 @@ impl<'de> Deserializer<'de> for Decoder<'_> {
     type Error = Mismatch;
 
     fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Decoded<V::Value> {
-        // A type that takes "a string, or…" can say so only in its description.
+        // The only way to learn that a type accepts "a string, or…" is from its visitor's `expecting` text.
         let takes_text = (&visitor as &dyn Expected).to_string().starts_with("a string");
         if takes_text {
             self.refuse_unquoted_placeholder()?;

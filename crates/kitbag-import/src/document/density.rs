@@ -1,14 +1,14 @@
-//! Refuses a text of tiny values before it is parsed, since each takes some 150 bytes in a tree.
+//! Refuses a text with very many tiny values before it is parsed, since each value takes some 150 bytes in the tree.
 
 use kitbag_core::{Error, ErrorCode, Limits, Result};
 
 /// Real documents have 25 bytes or more for each value, even without their white space.
 const BYTES_PER_VALUE: usize = 12;
-/// A lower limit on bytes does not lower that on values below this.
-const LEAST_VALUES: usize = 1_000_000;
+/// The limit on values never drops below this, however low the limit on bytes is set.
+const MIN_VALUE_LIMIT: usize = 1_000_000;
 
 pub(super) fn check(text: &str, limits: &Limits) -> Result<()> {
-    let most = (limits.document_bytes / BYTES_PER_VALUE).max(LEAST_VALUES);
+    let most = (limits.document_bytes / BYTES_PER_VALUE).max(MIN_VALUE_LIMIT);
     if text.len() <= most || values(text) <= most {
         return Ok(());
     }
@@ -40,8 +40,8 @@ mod tests {
         let mut limits = Limits::default();
         limits.document_bytes = 4 << 20;
         let list = |items: usize| format!("[\n{}]", "0,\n".repeat(items));
-        assert_eq!(check(&list(LEAST_VALUES - 1), &limits), Ok(()));
-        let refusal = check(&list(LEAST_VALUES), &limits).map_err(|error| error.code());
+        assert_eq!(check(&list(MIN_VALUE_LIMIT - 1), &limits), Ok(()));
+        let refusal = check(&list(MIN_VALUE_LIMIT), &limits).map_err(|error| error.code());
         assert_eq!(refusal, Err(ErrorCode::LimitExceeded));
     }
 }

@@ -5,24 +5,24 @@ use std::sync::Arc;
 use jsonc_parser::{Scanner, ScannerOptions, tokens::Token};
 use kitbag_core::{Error, Limits, Result};
 
-use super::{Members, Node, Slips, Value, duplicate, malformed, too_deep, under};
+use super::{Leniency, Members, Node, Value, duplicate, malformed, too_deep, under};
 use crate::Format;
 
 const QUOTE_IT: &str = "put keys and strings in straight double quotes";
 
-/// `None` if there is no value.
-pub(super) fn parse(text: &str, limits: &Limits, slips: &mut Slips) -> Result<Option<Node>> {
+/// Parses `text`. Returns `None` if it holds no value.
+pub(super) fn parse(text: &str, limits: &Limits, leniency: &mut Leniency) -> Result<Option<Node>> {
     let options = ScannerOptions {
         allow_single_quoted_strings: false,
         allow_hexadecimal_numbers: false,
         allow_unary_plus_numbers: false,
         allow_bare_decimal_point_numbers: false,
         // Python writes `Infinity` and `NaN` into the documents that it generates.
-        allow_non_finite_numbers: matches!(slips, Slips::Tolerated(_)),
+        allow_non_finite_numbers: matches!(leniency, Leniency::Lenient(_)),
         allow_extended_string_escapes: false,
     };
     let mut reader =
-        Reader { scanner: Scanner::new(text, &options), text, limits, slips, line: 1, counted: 0 };
+        Reader { scanner: Scanner::new(text, &options), text, limits, leniency, line: 1, counted: 0 };
     let Some(first) = reader.next()? else { return Ok(None) };
     let root = reader.node(first, 0)?;
     match reader.next()? {
@@ -38,7 +38,7 @@ struct Reader<'a> {
     scanner: Scanner<'a>,
     text: &'a str,
     limits: &'a Limits,
-    slips: &'a mut Slips,
+    leniency: &'a mut Leniency,
     /// The line of the latest token, which starts at the byte `counted`.
     line: usize,
     counted: usize,
@@ -131,7 +131,7 @@ impl<'a> Reader<'a> {
             let line = self.line;
             let key = self.key(token, opened)?;
             if let Some(first) = members.get(&key) {
-                self.slips.note(duplicate(&key, first.line, line), "the last one counts")?;
+                self.leniency.note(duplicate(&key, first.line, line), "the last one counts")?;
             }
             let first = self.inside(opened)?;
             let Node { value, .. } = self.node(first, depth).map_err(|error| under(error, &*key))?;

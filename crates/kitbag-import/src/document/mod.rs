@@ -5,22 +5,24 @@
 mod decode;
 mod density;
 mod json;
+mod leniency;
 mod mismatch;
 mod node;
 mod number;
-mod slips;
 mod toml;
 mod write;
 mod yaml;
 
-use std::borrow::Cow;
-
 use kitbag_core::{Error, ErrorCode, Limits, Place, Result, Warning};
+use leniency::Leniency;
 pub(crate) use node::{Members, Node, Value};
-use slips::Slips;
 pub(crate) use write::write;
 
-use crate::{Format, decode_text};
+use crate::{
+    Format,
+    encoding::decode_document,
+    errors::{in_file, invalid, on_line},
+};
 
 /// The tree of one file.
 #[derive(Clone, Debug)]
@@ -33,14 +35,14 @@ pub(crate) struct Document {
 impl Document {
     /// Reads `bytes`, which errors call `name`. Without a `format`, the content decides.
     pub(crate) fn read(name: &str, bytes: &[u8], format: Option<Format>, limits: &Limits) -> Result<Self> {
-        Self::read_with(name, bytes, format, limits, &mut Slips::Refused)
+        Self::read_with(name, bytes, format, limits, &mut Leniency::Strict)
     }
 
-    /// Reads a document that the user did not write and cannot mend, with a warning for each slip in it.
+    /// Reads a document that the user did not write and cannot fix. Minor faults become warnings.
     pub(crate) fn read_foreign(name: &str, bytes: &[u8], limits: &Limits) -> Result<(Self, Vec<Warning>)> {
-        let mut slips = Slips::Tolerated(Vec::new());
-        let document = Self::read_with(name, bytes, None, limits, &mut slips)?;
-        Ok((document, slips.into_warnings(name)))
+        let mut leniency = Leniency::Lenient(Vec::new());
+        let document = Self::read_with(name, bytes, None, limits, &mut leniency)?;
+        Ok((document, leniency.into_warnings(name)))
     }
 
     fn read_with(
@@ -48,13 +50,9 @@ impl Document {
         bytes: &[u8],
         format: Option<Format>,
         limits: &Limits,
-        slips: &mut Slips,
+        leniency: &mut Leniency,
     ) -> Result<Self> {
-        let (format, root) = parse(bytes, format, limits, slips).map_err(|error| {
-            let mut place = error.place().clone();
-            place.file = Some(name.to_owned());
-            error.with_place(place)
-        })?;
+        let (format, root) = parse(bytes, format, limits, leniency).map_err(|error| in_file(error, name))?;
         Ok(Self { name: name.to_owned(), format, root })
     }
 
@@ -80,23 +78,22 @@ impl Document {
     }
 }
 
-fn parse(bytes: &[u8], format: Option<Format>, limits: &Limits, slips: &mut Slips) -> Result<(Format, Node)> {
-    if bytes.len() > limits.document_bytes {
-        return Err(limits.document_too_large("the file"));
-    }
-    let mut text = decode_text(bytes)?;
-    if text.contains('\r') {
-        text = Cow::Owned(text.replace("\r\n", "\n").replace('\r', "\n"));
-    }
+fn parse(
+    bytes: &[u8],
+    format: Option<Format>,
+    limits: &Limits,
+    leniency: &mut Leniency,
+) -> Result<(Format, Node)> {
+    let text = decode_document(bytes, limits)?;
     // A program that keeps a byte-order mark as text writes a second one. DOS ends a file with Ctrl-Z.
     let text = text.trim_start_matches('\u{feff}').trim_end_matches('\u{1a}');
     let text = without_fence(text);
-    let text = &*slips.mend_characters(text);
+    let text = &*leniency.repair_characters(text);
     density::check(text, limits)?;
     let format = format.unwrap_or_else(|| Format::sniff(text));
     let root = match format {
-        Format::Json => json::parse(text, limits, slips),
-        Format::Yaml => yaml::parse(text, limits, slips),
+        Format::Json => json::parse(text, limits, leniency),
+        Format::Yaml => yaml::parse(text, limits, leniency),
         Format::Toml => toml::parse(text, limits),
     };
     let root = root.map_err(|error| blame_lookalike(error, text))?;
@@ -137,30 +134,24 @@ fn blame_lookalike(error: Error, text: &str) -> Error {
     }
 }
 
-fn on_line(error: Error, line: usize) -> Error {
-    let mut place = error.place().clone();
-    place.line = Some(line);
-    error.with_place(place)
-}
-
 /// Text that breaks the rules of its format. `cause` may be in a parser's own style.
 fn malformed(format: Format, line: usize, cause: &str, hint: &str) -> Error {
     let mut rest = cause.trim().trim_end_matches('.').chars();
     let first = rest.next().unwrap_or(' ').to_ascii_lowercase();
     let message = format!("invalid {format}: {first}{}", rest.as_str().replace('\n', ", "));
-    on_line(Error::new(ErrorCode::InvalidFile, message).with_hint(hint), line)
+    on_line(invalid(message, hint), line)
 }
 
 fn duplicate(key: &str, first: usize, second: usize) -> Error {
     let message = format!("the key `{}` is written twice, on lines {first} and {second}", shown(key));
-    on_line(Error::new(ErrorCode::InvalidFile, message).with_hint("keep one of them").under(key), second)
+    on_line(invalid(message, "keep one of them").under(key), second)
 }
 
 fn too_deep(limits: &Limits, line: usize) -> Error {
     on_line(limits.too_deep("the file"), line)
 }
 
-/// Says that a fault lies under `step`, unless it is one of nesting, whose path would fill the screen.
+/// Prepends `step` to the error's path, except for an exceeded limit, where the path could fill the screen.
 fn under(error: Error, step: impl Into<kitbag_core::Step>) -> Error {
     if error.code() == ErrorCode::LimitExceeded { error } else { error.under(step) }
 }

@@ -1,4 +1,4 @@
-//! The tree.
+//! The tree that JSON, YAML and TOML are all parsed into.
 
 use std::sync::Arc;
 
@@ -13,7 +13,7 @@ pub(crate) type Members = IndexMap<Arc<str>, Node>;
 /// A value and its line. Clones share their content, so a YAML alias costs nothing until it is written out.
 #[derive(Clone, Debug)]
 pub(crate) struct Node {
-    /// From 1. For a member of an object, it is the line of the key.
+    /// The line, counted from 1. For a member of an object, it is the line of the key.
     pub(crate) line: usize,
     pub(crate) value: Value,
 }
@@ -30,7 +30,7 @@ pub(crate) enum Value {
 }
 
 impl Value {
-    /// What it is, in a user's words. The value itself is in no message, since it may be a secret.
+    /// The value's type, in a user's words. Messages never show the value itself, since it may be a secret.
     pub(crate) fn kind(&self) -> &'static str {
         match self {
             Self::Null => "null",
@@ -55,6 +55,11 @@ impl Node {
     /// The member `key`, if this is an object that has it.
     pub(crate) fn get(&self, key: &str) -> Option<&Self> {
         if let Value::Object(members) = &self.value { members.get(key) } else { None }
+    }
+
+    /// The value that `keys` lead to.
+    pub(crate) fn at(&self, keys: &[&str]) -> Option<&Self> {
+        keys.iter().try_fold(self, |node, key| node.get(key))
     }
 
     /// The text of the member `key`, if it is a scalar other than null.

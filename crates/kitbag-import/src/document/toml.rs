@@ -11,7 +11,7 @@ use crate::Format;
 /// How deep the parser lets brackets or dotted keys nest.
 pub(super) const MAX_DEPTH: usize = 80;
 
-/// `None` if there is no key.
+/// Parses `text`. Returns `None` if it holds no key.
 pub(super) fn parse(text: &str, limits: &Limits) -> Result<Option<Node>> {
     let reader = Reader::new(text, limits);
     let document = Document::parse(text).map_err(|error| reader.explain(&error))?;
@@ -108,7 +108,8 @@ impl<'a> Reader<'a> {
         malformed(Format::Toml, line, cause, hint)
     }
 
-    /// The parser tells only where a key is repeated. With that one renamed, the first is its sibling.
+    /// An error with the lines of both copies of a duplicate key. The parser reports only the second, so that one is
+    /// renamed and the text is parsed again to find the first beside it.
     fn both_lines(&self, span: Range<usize>, line: usize) -> Option<Error> {
         const STAND_IN: &str = "kitbag-repeated-key";
         let key = Key::parse(self.text.get(span.clone())?).ok()?.pop()?;

@@ -3,6 +3,7 @@
 use std::fmt::Write;
 
 use kitbag_core::{Error, ErrorCode, Limits, Place, Result};
+use serde::Serialize;
 
 use super::{Members, Node, Value, json, shown, toml};
 use crate::Format;
@@ -12,12 +13,16 @@ const WIDTH: usize = 80;
 /// YAML readers look only 1,024 characters ahead for a key's colon.
 const LONGEST_YAML_KEY: usize = 1000;
 
-/// `json`, which is an object, in `format`.
-pub(crate) fn write(json: &str, format: Format) -> Result<String> {
+/// Pretty-prints `value`, which serializes as an object, in `format`. `what` names the value in errors.
+pub(crate) fn write(value: &impl Serialize, what: &str, format: Format) -> Result<String> {
+    let json = serde_json::to_string(value).map_err(|error| {
+        Error::new(ErrorCode::InvalidDefinition, format!("{what} cannot be written as text: {error}"))
+            .with_hint("use only paths that are valid Unicode")
+    })?;
     let mut limits = Limits::default();
     limits.json_depth = Limits::MAX_JSON_DEPTH;
-    let root = json::parse(json, &limits, &mut super::Slips::Refused).map_err(|error| {
-        // The line would be one of a text that the user never sees.
+    let root = json::parse(&json, &limits, &mut super::Leniency::Strict).map_err(|error| {
+        // Drop the line number, which refers to intermediate JSON that the user never sees.
         let mut place = Place::default();
         place.path.clone_from(&error.place().path);
         error.with_place(place)
@@ -90,7 +95,7 @@ fn push_json(value: &Value, indent: &str, out: &mut String) {
     out.extend(["\n", indent, close]);
 }
 
-/// Without quotes if every YAML reader, of version 1.1 too, takes it for this string.
+/// `text` as a YAML scalar. It is left unquoted only if every reader, of YAML 1.1 too, would read it as this string.
 fn yaml_string(text: &str) -> String {
     const WORDS: [&str; 9] = ["true", "false", "null", "yes", "no", "on", "off", "y", "n"];
     let is_plain = text.starts_with(|c: char| c.is_alphabetic())
@@ -162,7 +167,7 @@ fn toml_items(items: &[Node], depth: usize) -> Result<Vec<String>> {
     items.iter().enumerate().map(item).collect()
 }
 
-/// The tables that a value would be under headers: itself, or the items of a list of nothing else.
+/// The tables to write under headers for `value`: itself if it is an object, or its items if it is a list of objects.
 fn toml_tables(value: &Value) -> Option<Vec<&Members>> {
     let values = match value {
         Value::List(items) => items.iter().map(|item| &item.value).collect(),
@@ -175,8 +180,9 @@ fn toml_tables(value: &Value) -> Option<Vec<&Members>> {
     tables.collect::<Option<Vec<_>>>().filter(|tables| !tables.is_empty())
 }
 
-/// Key order counts in a schema, and a header ends the plain keys of its table. So only the last members
-/// get headers, from the first long one on; the top level, whose order is free, gives one to every table.
+/// Writes a table's members. Key order matters in a schema, and no plain key can follow a header. So only the trailing
+/// tables get headers, starting at the first long one. At the top level the order is free, and every table gets a
+/// header.
 fn push_toml_table(members: &Members, path: &str, depth: usize, out: &mut String) -> Result<()> {
     let mut rows = Vec::new();
     for (key, member) in members {

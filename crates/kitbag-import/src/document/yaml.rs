@@ -5,15 +5,16 @@ use std::{collections::HashMap, sync::Arc};
 use granit_parser::{ErrorKind, Event, Parser, ScalarStyle, ScanError, StrInput, Tag};
 use kitbag_core::{Error, Limits, Result};
 
-use super::{Members, Node, Slips, Value, duplicate, malformed, number, on_line, shown, too_deep, under};
+use super::{Leniency, Members, Node, Value, duplicate, malformed, number, on_line, shown, too_deep, under};
 use crate::Format;
 
-/// What each value counts for beside its text when aliases are weighed, so that empty ones are not free.
+/// The size that each value adds to its text when aliases are measured, so that empty values are not free.
 const NODE_BYTES: usize = 8;
 
-/// `None` if there is no value.
-pub(super) fn parse(text: &str, limits: &Limits, slips: &mut Slips) -> Result<Option<Node>> {
-    // The scanner looks ahead, so it needs bounds of its own. They lie past the one that is checked here.
+/// Parses `text`. Returns `None` if it holds no value.
+pub(super) fn parse(text: &str, limits: &Limits, leniency: &mut Leniency) -> Result<Option<Node>> {
+    // The scanner looks ahead, so it needs nesting limits of its own. They are one higher than ours, so that ours is
+    // hit first.
     let options = granit_parser::options! {
         flow_nesting_limit: limits.depth() + 1,
         block_nesting_limit: limits.depth() + 1,
@@ -21,7 +22,7 @@ pub(super) fn parse(text: &str, limits: &Limits, slips: &mut Slips) -> Result<Op
     };
     let parser = Parser::new_from_str_with_options(text, options);
     let mut reader =
-        Reader { parser, text, limits, slips, line: 1, anchors: HashMap::new(), aliased_bytes: 0 };
+        Reader { parser, text, limits, leniency, line: 1, anchors: HashMap::new(), aliased_bytes: 0 };
     let mut root = None;
     loop {
         match reader.next()? {
@@ -59,7 +60,7 @@ struct Reader<'a> {
     parser: Parser<'a, StrInput<'a>>,
     text: &'a str,
     limits: &'a Limits,
-    slips: &'a mut Slips,
+    leniency: &'a mut Leniency,
     /// The line of the latest event.
     line: usize,
     anchors: HashMap<usize, (Value, Extent)>,
@@ -85,7 +86,7 @@ impl<'a> Reader<'a> {
     fn explain(&self, error: &ScanError) -> Error {
         let mut line = error.marker().line();
         if matches!(error.kind(), ErrorKind::TabInPlainScalar) {
-            // The mark is on the value before the tab, which the scanner took to go on.
+            // The error points at the value before the tab, which the scanner read as continuing on the next lines.
             let mut below = self.text.lines().skip(line);
             line += below.position(|text| text.contains('\t')).map_or(0, |lines| lines + 1);
         }
@@ -108,7 +109,7 @@ impl<'a> Reader<'a> {
         let line = self.line;
         if let Some(tag) = first.tag().filter(|tag| !tag.is_yaml_core_schema() && tag.original() != "!") {
             let cause = format!("the tag `{}` is not known", shown(&tag.original()));
-            self.slips
+            self.leniency
                 .note(self.fault(&cause, "put a value that starts with `!` in quotes"), "it is ignored")?;
         }
         let anchor = first.anchor_id();
@@ -163,7 +164,7 @@ impl<'a> Reader<'a> {
 
     fn object(&mut self, depth: usize) -> Result<(Value, Extent)> {
         let (mut members, mut extent) = (Members::new(), Extent::EMPTY_COLLECTION);
-        // The keys that were written here, as opposed to merged in, are the ones that may not repeat.
+        // A key that came from a merge may be overridden. Only a key that is written here twice is a duplicate.
         let mut merged = std::collections::HashSet::new();
         loop {
             let event = self.next()?;
@@ -182,7 +183,7 @@ impl<'a> Reader<'a> {
             } else if let Some(first) = members.insert(key.clone(), Node { line, value })
                 && !merged.remove(&key)
             {
-                self.slips.note(duplicate(&key, first.line, line), "the last one counts")?;
+                self.leniency.note(duplicate(&key, first.line, line), "the last one counts")?;
             }
         }
     }

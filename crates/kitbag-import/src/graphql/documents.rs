@@ -4,13 +4,14 @@ use apollo_compiler::ast::{Definition, Document, Field, Selection, Value};
 
 use super::words;
 
-/// Starts a generated document that [`may_run_several_changes`] would doubt, and that its schema has cleared.
+/// The first line of a generated document that [`may_run_several_changes`] would flag, but that the schema shows to run
+/// only one change.
 pub(super) const ONE_CHANGE: &str = "# One change.\n";
 
 /// Whether a generated mutation looks as if its selection ran changes, as `post(id: $id) { like delete }` does.
 ///
-/// Captures that were made before groups of changes were told from results hold such documents. Importing
-/// the schema again replaces them, or marks them as harmless.
+/// A stored capture can hold such documents if its import took a group of changes for a result type. Importing the
+/// schema again replaces them, or marks them as harmless.
 pub fn may_run_several_changes(document: &str) -> bool {
     if !document.starts_with("mutation") {
         return false;
@@ -20,18 +21,18 @@ pub fn may_run_several_changes(document: &str) -> bool {
     roots.any(|root| {
         let fields: Vec<_> = root.selection_set.iter().flat_map(fields_in).collect();
         let has_report = fields.iter().any(|field| words::is_report(&field.name));
-        let has_order = fields.iter().any(|field| words::starts_with_verb(&field.name));
-        let is_thing = !words::names_a_change(&root.name) && !fields.is_empty();
-        fields.iter().any(|field| words::is_verb(&field.name) || has_only_orders(field))
-            || (!has_report && (has_order || is_thing))
+        let has_imperative = fields.iter().any(|field| words::starts_with_verb(&field.name));
+        let is_noun = !words::names_a_change(&root.name) && !fields.is_empty();
+        fields.iter().any(|field| words::is_verb(&field.name) || has_only_imperatives(field))
+            || (!has_report && (has_imperative || is_noun))
     })
 }
 
-/// Whether `field`, or one under it, selects several fields that all read as orders.
-fn has_only_orders(field: &Field) -> bool {
+/// Whether `field`, or a field under it, selects several fields whose names are all imperatives.
+fn has_only_imperatives(field: &Field) -> bool {
     let fields: Vec<_> = field.selection_set.iter().flat_map(fields_in).collect();
     (fields.len() > 1 && fields.iter().all(|field| words::starts_with_verb(&field.name)))
-        || fields.into_iter().any(has_only_orders)
+        || fields.into_iter().any(has_only_imperatives)
 }
 
 /// Each variable that the document passes on, with the argument or input field that receives it.
@@ -54,7 +55,7 @@ pub fn variable_uses(document: &str) -> Vec<(String, String)> {
     uses
 }
 
-/// As much as can be read. The server refuses a document with a fault.
+/// Parses as much of `document` as possible. Faults are left for the server to refuse.
 pub(super) fn parse(document: &str) -> Document {
     Document::parse(document, "document").unwrap_or_else(|faulty| faulty.partial)
 }

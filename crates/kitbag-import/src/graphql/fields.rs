@@ -177,7 +177,8 @@ fn description(kind: OperationType, path: &[&FieldDefinition], field: &FieldDefi
             clip(&field.ty.to_string(), 200)
         );
     }
-    // The document does not show it, and search tells a list from one thing by the name or else by this.
+    // Search tells a list from a single item by a plural name or else by this sentence, since the document does not
+    // show it.
     if kind.is_query()
         && field.ty.is_list()
         && !field.name.ends_with('s')

@@ -35,11 +35,11 @@ pub(super) fn find(schema: &Schema) -> HashSet<&str> {
     while let Some(group) = waiting.pop() {
         for field in fields_of(schema, group).filter(|field| !words::names_a_change(&field.name)) {
             let ty = field.ty.inner_named_type().as_str();
-            let has_order = fields_of(schema, ty).any(|field| words::starts_with_verb(&field.name));
+            let has_imperative = fields_of(schema, ty).any(|field| words::starts_with_verb(&field.name));
             let is_data = data.contains(ty)
                 || words::names_an_answer(ty)
                 || fields_of(schema, ty).next().is_none()
-                || (!has_order && fields_of(schema, ty).any(|field| is_value(schema, field)));
+                || (!has_imperative && fields_of(schema, ty).any(|field| is_value(schema, field)));
             if !is_data && groups.insert(ty) {
                 waiting.push(ty);
             }
@@ -62,7 +62,7 @@ pub(super) fn fields_of<'a>(
     fields.filter(|field| !field.name.starts_with("__")).map(|field| -> &FieldDefinition { field })
 }
 
-/// Whether a field is named as an order, and has the arguments or the answer of one.
+/// Whether a field's name is an imperative, and the field has the arguments or the return type of a change.
 fn is_change(field: &FieldDefinition) -> bool {
     let returned = field.ty.inner_named_type().as_str();
     words::starts_with_verb(&field.name)

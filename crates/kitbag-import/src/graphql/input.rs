@@ -1,7 +1,8 @@
 //! Describes arguments or variables as one JSON Schema of bounded size.
 //!
-//! Input types go to `$defs`, nearest first, until the budget is spent; what is left buys their descriptions.
-//! The other types stay open, so a cut schema only accepts more, and the server judges what it no longer can.
+//! Input types are written to `$defs`, nearest first, until the byte budget is spent. Any remainder goes to their
+//! descriptions. Types that do not fit stay unconstrained, so a truncated schema only accepts more, and the server
+//! validates the rest.
 
 use std::collections::VecDeque;
 
@@ -26,7 +27,7 @@ const MAX_INLINE_VALUES: usize = 12;
 /// The least that a field or a value takes: a letter, its quotes and a comma.
 const MIN_MEMBER_BYTES: usize = 4;
 /// After this many types that did not fit, the search for one that does is given up.
-const MAX_MISFITS: usize = 16;
+const MAX_OVERSIZED_TYPES: usize = 16;
 
 /// An argument, a variable, or a field of an input type.
 #[derive(Clone, Copy)]
@@ -98,21 +99,21 @@ pub(super) fn schema<'a>(types: &'a Schema, inputs: &[Input<'a>]) -> Result<Valu
 
 struct Writer<'a> {
     types: &'a Schema,
-    /// Each allows `null`, which a reference in a non-null position rules out with a `type` of its own.
+    /// The `$defs`. Each allows `null`, which a reference in a non-null position rules out with a `type` of its own.
     defs: Map<String, Value>,
-    /// The types that are still open in `defs`.
+    /// The types whose entry in `defs` is still an unconstrained placeholder.
     waiting: VecDeque<&'a ExtendedType>,
     left: usize,
 }
 
 impl<'a> Writer<'a> {
     fn define_waiting(&mut self) {
-        let (mut defined, mut misfits) = (Vec::new(), 0);
-        while let Some(ty) = self.waiting.pop_front().filter(|_| misfits < MAX_MISFITS) {
+        let (mut defined, mut oversized) = (Vec::new(), 0);
+        while let Some(ty) = self.waiting.pop_front().filter(|_| oversized < MAX_OVERSIZED_TYPES) {
             if self.define(ty, Detail::Typed) {
                 defined.push(ty);
             } else {
-                misfits += 1;
+                oversized += 1;
             }
         }
         for ty in defined {
@@ -152,7 +153,8 @@ impl<'a> Writer<'a> {
         true
     }
 
-    /// Pays for `schema` and for an open definition of each new type that it uses, if the budget allows.
+    /// Deducts the size of `schema`, and of a placeholder for each new type that it uses, from the budget. Returns
+    /// `false`, and changes nothing, if they do not fit.
     fn afford(&mut self, schema: &Value, used: &[&'a ExtendedType]) -> bool {
         let open = |ty| json!({ "type": type_of(json_type(ty), true) });
         let mut new: indexmap::IndexMap<&str, _> = (used.iter().map(|ty| (ty.name().as_str(), *ty)))
@@ -164,7 +166,8 @@ impl<'a> Writer<'a> {
             return false;
         }
         self.left -= cost;
-        // The arguments keep their order. Below them, small types such as comparisons say most for their size.
+        // The arguments' own types keep their order. Deeper down, small types such as comparisons go first, since they
+        // say the most for their size.
         if !self.defs.is_empty() {
             new.sort_by_cached_key(|_, ty| width(ty));
         }
@@ -175,7 +178,7 @@ impl<'a> Writer<'a> {
         true
     }
 
-    /// `None` as soon as it is plain that the object cannot fit.
+    /// The schema of an object of `inputs`, or `None` as soon as it is clear that it cannot fit.
     fn object(
         &self,
         inputs: impl Iterator<Item = Input<'a>>,

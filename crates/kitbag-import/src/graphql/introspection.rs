@@ -6,10 +6,11 @@ use apollo_compiler::{
     name,
     parser::Parser,
 };
-use kitbag_core::{Error, ErrorCode, Limits, Place, Remedy, Result};
+use kitbag_core::{Error, ErrorCode, Limits, Remedy, Result};
 use serde::Deserialize;
 
 use super::syntax::one_line;
+use crate::errors::on_line;
 
 macro_rules! introspection_query {
     ($with_deprecated:literal, $deprecation:literal) => {
@@ -118,11 +119,9 @@ struct WireDirective {
 
 pub(super) fn read(text: &str, limits: &Limits) -> Result<Document> {
     let answer: Answer = serde_json::from_str(text).map_err(|error| {
-        let mut place = Place::default();
-        place.line = Some(error.line());
         let cause = error.to_string();
         let cause = cause.rsplit_once(" at line ").map_or(cause.as_str(), |(cause, _)| cause);
-        malformed(&one_line(cause)).with_place(place)
+        on_line(malformed(&one_line(cause)), error.line())
     })?;
     match answer.schema.or_else(|| answer.data?.schema) {
         Some(schema) => schema.into_document(limits),
@@ -147,7 +146,7 @@ fn refused(errors: &serde_json::Value) -> Error {
         })
 }
 
-/// Names go into documents, so each has to be one.
+/// Validates a name, since names are written into generated documents.
 fn checked(name: &str) -> Result<Name> {
     Name::new(name).map_err(|_| malformed(&format!("`{}` is not a GraphQL name", one_line(name))))
 }
@@ -245,7 +244,7 @@ impl WireDirective {
             description: None,
             name: checked(&self.name)?,
             arguments: each(self.args, |argument| argument.into_input(limits))?,
-            // Old servers cannot be asked, so a repeat is left for the server to judge.
+            // Old servers cannot be asked whether a directive is repeatable, so allow it and let the server decide.
             repeatable: true,
             locations: in_operations.into_iter().filter(|at| stated.iter().any(|s| s == at.name())).collect(),
         }))
@@ -315,7 +314,7 @@ impl Reference {
     }
 }
 
-/// A default. One that its server printed badly becomes `null`, which still makes the argument optional.
+/// Parses a default value. One that the server printed badly becomes `null`, which still makes the argument optional.
 fn literal(written: &serde_json::Value, limits: &Limits) -> Node<Value> {
     let text = written.as_str().map_or_else(|| written.to_string(), str::to_owned);
     let parsed =

@@ -39,7 +39,7 @@ use kitbag_core::{
 pub use progress::Progress;
 pub use uploads::files_in;
 
-use crate::{Imported, Skipped};
+use crate::{Imported, Skipped, errors::in_file};
 
 const MAX_DESCRIPTION_BYTES: usize = 2_000;
 const MAX_WARNINGS: usize = 20;
@@ -58,17 +58,17 @@ pub struct Schema {
 impl Schema {
     /// Reads SDL or the JSON answer to [`INTROSPECTION_QUERY`], which errors call `name`.
     pub fn read(name: &str, bytes: &[u8], limits: &Limits) -> Result<Self> {
-        Self::build(name, bytes, limits).map_err(|error| syntax::in_file(error, name))
+        Self::build(name, bytes, limits).map_err(|error| in_file(error, name))
     }
 
     /// One action for each query field, and for each change that the mutation type leads to.
     pub fn import(&self) -> Result<Imported> {
-        fields::import(self).map_err(|error| syntax::in_file(error, &self.name))
+        fields::import(self).map_err(|error| in_file(error, &self.name))
     }
 
     /// One action for each named query and mutation of a document, which errors call `name`.
     pub fn import_operations(&self, name: &str, bytes: &[u8]) -> Result<Imported> {
-        operations::import(self, name, bytes).map_err(|error| syntax::in_file(error, name))
+        operations::import(self, name, bytes).map_err(|error| in_file(error, name))
     }
 
     fn build(name: &str, bytes: &[u8], limits: &Limits) -> Result<Self> {
@@ -105,7 +105,8 @@ impl fmt::Debug for Schema {
     }
 }
 
-/// An import under way. It refuses to outgrow the limits, since many actions can repeat one large type.
+/// Collects the actions of an import. It enforces the size limits as it goes, since many actions can repeat one large
+/// type.
 struct Collector<'a> {
     imported: Imported,
     bytes: usize,

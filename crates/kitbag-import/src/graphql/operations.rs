@@ -7,20 +7,21 @@ use apollo_compiler::{
     ast::{Definition, Document, FragmentDefinition, OperationDefinition, Selection},
     parser::SourceSpan,
 };
-use kitbag_core::{ActionDefinition, Error, ErrorCode, Place, Remedy, Result};
+use kitbag_core::{ActionDefinition, Error, Place, Remedy, Result};
 
 use super::{
     Collector, Imported, MAX_DESCRIPTION_BYTES, NO_SUBSCRIPTIONS, Schema, clip,
     input::{self, Input},
     syntax,
 };
+use crate::errors::invalid;
 
 type Fragments<'a> = HashMap<&'a str, &'a Node<FragmentDefinition>>;
 
 pub(super) fn import(schema: &Schema, file: &str, bytes: &[u8]) -> Result<Imported> {
     let text = syntax::decode(bytes, &schema.limits)?;
     let whole = syntax::parse(file, &text, &schema.limits)?;
-    let (operations, fragments) = sort(&whole, &text)?;
+    let (operations, fragments) = split_definitions(&whole, &text)?;
     let mut collector = Collector::new(schema);
     for (name, operation) in operations {
         let kind = operation.operation_type;
@@ -29,7 +30,8 @@ pub(super) fn import(schema: &Schema, file: &str, bytes: &[u8]) -> Result<Import
             continue;
         }
         let document = standalone(&whole, operation, &fragments);
-        // Unknown fields come first: validation would blame the selections that are empty without them.
+        // Unknown fields are reported first. Validation would drop them, and complain of the selections that they leave
+        // empty.
         let built = document.to_executable(&schema.types).map_err(|invalid| invalid.errors);
         let checked = built.and_then(|built| built.validate(&schema.types).map_err(|invalid| invalid.errors));
         checked.map_err(|errors| {
@@ -55,7 +57,7 @@ pub(super) fn import(schema: &Schema, file: &str, bytes: &[u8]) -> Result<Import
 
 type Operations<'a> = Vec<(&'a str, &'a Node<OperationDefinition>)>;
 
-fn sort<'a>(whole: &'a Document, text: &str) -> Result<(Operations<'a>, Fragments<'a>)> {
+fn split_definitions<'a>(whole: &'a Document, text: &str) -> Result<(Operations<'a>, Fragments<'a>)> {
     let (mut operations, mut names, mut fragments) = (Vec::new(), HashSet::new(), Fragments::new());
     for definition in &whole.definitions {
         let refuse = |message: &str, hint| Err(at(invalid(message, hint), text, definition.location()));
@@ -132,10 +134,6 @@ fn fallback(schema: &Schema, name: &str, operation: &OperationDefinition) -> Str
         Some(clip(description, MAX_DESCRIPTION_BYTES))
     };
     described().unwrap_or_else(|| format!("The {name} {}.", operation.operation_type.name()))
-}
-
-fn invalid(message: impl Into<String>, hint: &str) -> Error {
-    Error::new(ErrorCode::InvalidFile, message).with_hint(hint)
 }
 
 fn at(error: Error, text: &str, span: Option<SourceSpan>) -> Error {

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::{documents, words};
 
-/// How far a mutation got whose response has errors.
+/// How far a mutation got, when its response has errors.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Progress {
     /// The request was refused before anything ran.
@@ -41,7 +41,7 @@ impl Progress {
                 // Without the schema, a field such as `delete` under the root may be the change itself.
                 && (is_generated || !path[change.len()..].iter().any(|name| words::starts_with_verb(name)))
         };
-        // An error in a field that cannot be null takes the objects above it along, as far up as `data` itself.
+        // An error in a non-null field makes its parents null too, as far up as `data` itself.
         let has_run = |change: &Vec<&str>| {
             let is_answered = !change.iter().fold(data, |value, name| &value[name]).is_null();
             let was_reached = data.is_null() || data.get(change[0]).is_some();
@@ -56,7 +56,7 @@ impl Progress {
     }
 }
 
-/// The fields that lead to the one change of a generated operation. Its name is theirs, joined by `_`.
+/// The path of fields to the one change of a generated operation. The operation's name is that path, joined by `_`.
 fn generated_change(operation: &OperationDefinition) -> Vec<Vec<&str>> {
     let (mut path, mut selections) = (Vec::new(), &operation.selection_set);
     while let [Selection::Field(field)] = selections.as_slice() {

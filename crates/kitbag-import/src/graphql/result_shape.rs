@@ -16,7 +16,7 @@ const MAX_FRAGMENTS: usize = 64;
 enum Part<'a> {
     Response,
     Data,
-    /// A field, as far as this part of its type goes.
+    /// A field, and the part of its type that is still to be unwrapped.
     Field(&'a Field, &'a Type),
 }
 

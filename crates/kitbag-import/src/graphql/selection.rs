@@ -6,14 +6,15 @@ use apollo_compiler::ast::{FieldDefinition, Type};
 
 use super::shape::{Page, Shape, Shapes};
 
-/// Fields in one selection. A connection's own count and cursors come on top.
-const FIELDS: usize = 120;
-/// Levels of objects. A connection and its edges do not count.
-const DEPTH: usize = 3;
-/// The least that a nested object or a fragment is given: enough to say which one it is.
-const BRIEF: usize = 4;
-/// With less than this, an object that does not fit is given by its labels alone.
-const AMPLE: usize = 16;
+/// The most fields in one selection. A connection's own count and cursors come on top.
+const MAX_FIELDS: usize = 120;
+/// The most levels of nested objects. A connection and its edges do not count.
+const MAX_DEPTH: usize = 3;
+/// The smallest budget of fields for a nested object or a fragment: enough to identify it.
+const MIN_SHARE: usize = 4;
+/// With a smaller budget than this, an object whose fields do not all fit gets only its labels, such as `id` and
+/// `name`.
+const LABELS_ONLY_BELOW: usize = 16;
 
 /// Selections by the type that they are made on.
 pub(super) struct Selector<'a> {
@@ -47,7 +48,7 @@ impl<'a> Selector<'a> {
             let Some(shape) = shapes.get(ty) else { return String::new() };
             match shape.page {
                 Some(page) => connection(shapes, shape, page).text(),
-                None => select(shapes, shape, DEPTH, FIELDS).text(),
+                None => select(shapes, shape, MAX_DEPTH, MAX_FIELDS).text(),
             }
         })
     }
@@ -56,7 +57,8 @@ impl<'a> Selector<'a> {
 fn connection<'a>(shapes: &Shapes<'a>, shape: &Shape<'a>, page: Page<'a>) -> Set<'a> {
     let of = |field: &FieldDefinition| shapes.get(field.ty.inner_named_type());
     // Every item of a page repeats its selection, so it goes one level less deep.
-    let item = |field| of(field).map(|shape| select(shapes, shape, DEPTH - 1, FIELDS)).unwrap_or_default();
+    let item =
+        |field| of(field).map(|shape| select(shapes, shape, MAX_DEPTH - 1, MAX_FIELDS)).unwrap_or_default();
     let flat =
         |shape: Option<&Shape<'a>>| Set::of_leaves(shape.iter().flat_map(|shape| &shape.leaves).take(8));
     let edge = of(page.items).filter(|_| page.items.name == "edges");
@@ -78,7 +80,7 @@ fn select<'a>(shapes: &Shapes<'a>, shape: &Shape<'a>, depth: usize, budget: usiz
     if !shape.is_abstract {
         return fields(shapes, shape, depth, budget, &HashSet::new());
     }
-    let own = if shape.variants.is_empty() || budget < AMPLE { budget } else { budget / 2 };
+    let own = if shape.variants.is_empty() || budget < LABELS_ONLY_BELOW { budget } else { budget / 2 };
     let mut set = fields(shapes, shape, depth, own.saturating_sub(1), &HashSet::new());
     let common = set.items.iter().filter_map(Item::name).collect();
     set.items.insert(0, Item::Other("__typename".to_owned()));
@@ -101,7 +103,7 @@ fn select<'a>(shapes: &Shapes<'a>, shape: &Shape<'a>, depth: usize, budget: usiz
     set
 }
 
-/// The leaves of a type and then its branches, which share what the leaves leave.
+/// Selects a type's leaves, and then divides the rest of the budget among its branches.
 fn fields<'a>(
     shapes: &Shapes<'a>,
     shape: &Shape<'a>,
@@ -111,10 +113,10 @@ fn fields<'a>(
 ) -> Set<'a> {
     let is_new = |field: &&&FieldDefinition| !except.contains(field.name.as_str());
     let has_label = shape.leaves[..shape.labels].iter().any(|field| is_new(&field));
-    let brief = budget < AMPLE && shape.leaves.len() > budget && has_label;
+    let brief = budget < LABELS_ONLY_BELOW && shape.leaves.len() > budget && has_label;
     let leaves = if brief { &shape.leaves[..shape.labels] } else { &shape.leaves };
     let nests = depth > 1 && !brief && !shape.branches.is_empty();
-    let for_leaves = if nests && budget >= AMPLE { budget * 2 / 3 } else { budget };
+    let for_leaves = if nests && budget >= LABELS_ONLY_BELOW { budget * 2 / 3 } else { budget };
     let mut set = Set::of_leaves(leaves.iter().filter(is_new).take(for_leaves));
     if !nests {
         return set;
@@ -137,10 +139,11 @@ fn fields<'a>(
 /// The part of a budget for the next of `claimants`, if enough is left.
 fn share(budget: usize, spent: usize, claimants: usize) -> Option<usize> {
     let left = budget.checked_sub(spent).filter(|left| *left >= 2)?;
-    Some((left / claimants).max(BRIEF).min(left))
+    Some((left / claimants).max(MIN_SHARE).min(left))
 }
 
-/// What each key of an answer holds. Fragments may share a key only if it holds the same in all of them.
+/// The type and selection behind each response key. Fragments may share a key only if these are the same in all of
+/// them.
 #[derive(Default)]
 struct ResponseKeys<'a>(HashMap<String, (&'a Type, String)>);
 

@@ -37,7 +37,8 @@ pub(super) struct Page<'a> {
 pub(super) struct Shapes<'a>(HashMap<&'a str, Shape<'a>>);
 
 impl<'a> Shapes<'a> {
-    /// No shape leads to one of `groups`, whose fields are changes.
+    /// The shapes of all output types. Fields that lead to one of `groups` are left out, since selecting in a group
+    /// runs changes.
     pub(super) fn new(schema: &'a Schema, groups: &HashSet<&'a str>) -> Self {
         let mut shapes: HashMap<_, _> = schema
             .types

@@ -11,18 +11,15 @@ use apollo_compiler::{
 use kitbag_core::{Error, ErrorCode, Limits, Place, Result};
 
 use super::clip;
-use crate::decode_text;
+use crate::encoding::decode_document;
 
 pub(super) fn decode<'a>(bytes: &'a [u8], limits: &Limits) -> Result<Cow<'a, str>> {
-    if bytes.len() > limits.document_bytes {
-        return Err(limits.document_too_large("the file"));
-    }
-    let text = decode_text(bytes)?;
+    let text = decode_document(bytes, limits)?;
     if text.trim().is_empty() {
         return Err(Error::new(ErrorCode::InvalidFile, "the file is empty")
             .with_hint("check that it is the right file, and that it was saved"));
     }
-    Ok(if text.contains('\r') { Cow::Owned(text.replace("\r\n", "\n").replace('\r', "\n")) } else { text })
+    Ok(text)
 }
 
 pub(super) fn parse(name: &str, text: &str, limits: &Limits) -> Result<Document> {
@@ -60,10 +57,4 @@ pub(super) fn line_at(text: &str, offset: usize) -> usize {
 
 pub(super) fn one_line(text: &str) -> String {
     clip(text, 400).trim_end_matches('.').replace(char::is_control, " ")
-}
-
-pub(super) fn in_file(error: Error, name: &str) -> Error {
-    let mut place = error.place().clone();
-    place.file = Some(name.to_owned());
-    error.with_place(place)
 }

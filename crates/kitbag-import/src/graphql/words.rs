@@ -22,8 +22,10 @@ fn words(name: &str) -> Vec<String> {
     for c in name.chars() {
         if c != '_' {
             let is_start = previous == '_' || (c.is_ascii_uppercase() && !previous.is_ascii_uppercase());
-            words.extend(is_start.then(String::new));
-            words.last_mut().into_iter().for_each(|word| word.push(c.to_ascii_lowercase()));
+            match words.last_mut() {
+                Some(word) if !is_start => word.push(c.to_ascii_lowercase()),
+                _ => words.push(c.to_ascii_lowercase().to_string()),
+            }
         }
         previous = c;
     }
@@ -34,12 +36,12 @@ fn is_among(list: &str, word: Option<&String>) -> bool {
     word.is_some_and(|word| list.split(' ').any(|known| known == word))
 }
 
-/// Whether it is just a verb, as `delete` is.
+/// Whether a field's name is just a verb, as `delete` is.
 pub(super) fn is_verb(field: &str) -> bool {
     matches!(&words(field)[..], [only] if is_among(VERBS, Some(only)))
 }
 
-/// Whether it reads as an order, as `markRead` does. `likeCount` and `startDate` do not.
+/// Whether a field's name is an imperative, as `markRead` is. `likeCount` and `startDate` are not.
 pub(super) fn starts_with_verb(field: &str) -> bool {
     let words = words(field);
     is_among(VERBS, words.first())

@@ -48,9 +48,7 @@ impl<'a> Builder<'a> {
     /// The JSON that every successful response has, if they agree on one schema.
     fn answer(&mut self, operation: &Operation<'a>) -> Option<Usage<'a>> {
         let mut agreed: Option<Usage<'a>> = None;
-        for (_, response) in
-            operation.at.members_of("responses").filter(|(status, _)| status.starts_with('2'))
-        {
+        for response in operation.successes() {
             let response = self.shapes.sources.resolve(response).ok()?;
             let usage = self.shapes.usage(&[media::json_schema(response)?]);
             if usage.shape.is_binary || agreed.is_some_and(|agreed| !Rc::ptr_eq(&agreed.shape, &usage.shape))

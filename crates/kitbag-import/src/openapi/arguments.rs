@@ -25,7 +25,7 @@ pub(super) struct Arguments<'a> {
 }
 
 impl<'a> Arguments<'a> {
-    /// Adds it as `name`, or with `place` in front if that is taken, and returns the name that it got.
+    /// Adds `argument` as `name`, or with `place` in front if that name is taken. Returns the name that it got.
     ///
     /// A changed name also avoids those that `is_reserved` for arguments which are still to come.
     pub(super) fn add(

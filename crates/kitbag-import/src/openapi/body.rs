@@ -108,18 +108,17 @@ fn add_declared<'a>(
     let mut whole = Argument::new(declared.usage.clone(), declared.is_required);
     if body.encoding == BodyEncoding::Binary {
         whole.usage = Usage { description: whole.usage.description, ..Usage::of(Types::STRING) };
-        whole.note =
-            prose::sentences([&*format!("Sent as {}", prose::brief(declared.media, 80)), BYTES_NOTE]);
-        if declared.media.is_empty() {
-            BYTES_NOTE.clone_into(&mut whole.note);
-        }
+        whole.note = match declared.media {
+            "" => BYTES_NOTE.to_owned(),
+            media => prose::sentences([&*format!("Sent as {}", prose::brief(media, 80)), BYTES_NOTE]),
+        };
     } else if let Some(members) = members(shapes, &declared, body.encoding) {
         if let Others::Allowed(parts) = &shape.others {
             arguments.others = Some(shapes.usage(parts));
         }
         return with_members(body, members, arguments);
     } else if body.encoding == BodyEncoding::Multipart && !shape.types.has(Types::OBJECT) {
-        // A multipart body needs a part, and documents that name none mean this one.
+        // A multipart body needs at least one part. A document that names none is taken to mean a single `file`.
         let mut field = BodyField::new("file");
         field.file = as_file(shapes, &mut whole);
         return with_members(body, vec![(field, whole)], arguments);
@@ -186,7 +185,7 @@ pub(super) fn members<'a>(
     Some(properties.into_iter().filter(|(_, usage)| !usage.is_read_only).map(member).collect())
 }
 
-/// If the argument is a file or a list of files, tells the caller how to give one.
+/// Returns whether the argument is a file or a list of files, and if so adds a note on how to give one.
 fn as_file<'a>(shapes: &mut Shapes<'a>, argument: &mut Argument<'a>) -> bool {
     let shape = argument.usage.shape.clone();
     let choices: Vec<_> = shape.choices.iter().map(|choice| shapes.branch(*choice).shape).collect();

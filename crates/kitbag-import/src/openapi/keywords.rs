@@ -59,7 +59,7 @@ impl Types {
         Self(self.0 | other.0)
     }
 
-    /// The types of both. A contradiction is a slip, so it allows either.
+    /// The intersection of two sets. An empty intersection is a mistake in the document, so then both sets are allowed.
     pub(super) fn and(self, other: Self) -> Self {
         if self.0 & other.0 == 0 { self.or(other) } else { Self(self.0 & other.0) }
     }
@@ -68,7 +68,7 @@ impl Types {
         self.0 & other.0 == other.0
     }
 
-    /// Whether it is `other`, null aside.
+    /// Whether this set equals `other`, ignoring null.
     pub(super) fn is(self, other: Self) -> bool {
         self.or(Self::NULL) == other.or(Self::NULL)
     }

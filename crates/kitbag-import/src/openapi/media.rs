@@ -2,6 +2,8 @@
 
 use kitbag_core::BodyEncoding;
 
+use super::sources::At;
+
 /// The type without its parameters, in lower case.
 pub(super) fn essence(media: &str) -> String {
     media.split(';').next().unwrap_or_default().trim().to_lowercase()
@@ -22,34 +24,20 @@ pub(super) fn encoding(media: &str) -> BodyEncoding {
     }
 }
 
-/// The lowest is chosen. A JSON Patch is a list, so it suits only a body that is declared as one.
+/// The preference for a media type, where lower is better. A JSON Patch is a list, so it suits only a body that is
+/// declared as one.
 pub(super) fn rank(media: &str, is_list: bool) -> u8 {
     match (&*essence(media), encoding(media)) {
         ("application/json", _) => 0,
-        ("application/json-patch+json", _) => {
-            if is_list {
-                1
-            } else {
-                5
-            }
-        }
+        ("application/json-patch+json", _) if is_list => 1,
+        ("application/json-patch+json", _) => 5,
         ("application/merge-patch+json", _) => 2,
-        (essence, BodyEncoding::Json) => {
-            if essence.contains('*') {
-                4
-            } else {
-                3
-            }
-        }
+        (essence, BodyEncoding::Json) if essence.contains('*') => 4,
+        (_, BodyEncoding::Json) => 3,
         (_, BodyEncoding::Form) => 6,
         (_, BodyEncoding::Multipart) => 7,
-        (essence, _) => {
-            if essence.contains('*') {
-                9
-            } else {
-                8
-            }
-        }
+        (essence, _) if essence.contains('*') => 9,
+        _ => 8,
     }
 }
 
@@ -67,7 +55,7 @@ pub(super) fn content_type(media: &str, encoding: BodyEncoding) -> Option<String
 }
 
 /// The schema of a response's JSON.
-pub(super) fn json_schema(response: super::sources::At<'_>) -> Option<super::sources::At<'_>> {
+pub(super) fn json_schema(response: At<'_>) -> Option<At<'_>> {
     let json = response.members_of("content").find(|(media, _)| is_json(media) || *media == "*/*");
     json.map_or(response, |(_, content)| content).get("schema")
 }

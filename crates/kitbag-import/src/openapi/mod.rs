@@ -66,7 +66,7 @@ impl Version {
                 ErrorCode::InvalidFile,
                 "this is not an OpenAPI document: it has no `openapi` or `swagger` key",
             )
-            .with_hint(FIND_IT));
+            .with_hint(FIND_DOCUMENT_HINT));
         };
         match stated.trim().split('.').collect::<Vec<_>>()[..] {
             ["2", ..] => Ok(Self::Swagger),
@@ -84,7 +84,8 @@ impl Version {
 /// Each action has its own copy of the components that it uses, so all schemas together may take this many
 /// times the limit on a document.
 const MAX_GROWTH: usize = 4;
-const FIND_IT: &str = "give the document itself, which is often at `/openapi.json` or `/swagger.json`";
+const FIND_DOCUMENT_HINT: &str =
+    "give the document itself, which is often at `/openapi.json` or `/swagger.json`";
 
 /// An OpenAPI document, with the documents that it refers to as far as they have been supplied.
 #[derive(Clone, Debug)]

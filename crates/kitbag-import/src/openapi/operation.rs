@@ -18,9 +18,9 @@ const MAX_LISTED: usize = 30;
 
 pub(super) struct Operation<'a> {
     pub(super) method: HttpMethod,
-    /// As it is written, with any query or fragment.
+    /// The path as it is written, with any query or fragment.
     pub(super) path: &'a str,
-    /// It is under `x-ms-paths`, where a path's query tells operations apart.
+    /// Whether the operation is under `x-ms-paths`, where a path's query tells operations apart.
     pub(super) is_overload: bool,
     /// What the operations of this path share.
     pub(super) item: At<'a>,
@@ -37,6 +37,12 @@ impl<'a> Operation<'a> {
     pub(super) fn tags(&self) -> impl Iterator<Item = &'a str> + use<'a> {
         let tags = self.at.node.get("tags");
         tags.into_iter().chain(tags.map_or(&[][..], Node::list_items)).filter_map(Node::as_text)
+    }
+
+    /// The responses with a 2xx status, whose references are not resolved yet.
+    pub(super) fn successes(&self) -> impl Iterator<Item = At<'a>> + use<'a> {
+        let responses = self.at.members_of("responses");
+        responses.filter(|(status, _)| status.starts_with('2')).map(|(_, response)| response)
     }
 
     pub(super) fn is_kept(&self, options: &ImportOptions) -> bool {
@@ -108,7 +114,8 @@ pub(super) fn list(sources: &Sources) -> (Vec<Operation<'_>>, Vec<Skipped>) {
     (operations, skipped)
 }
 
-/// A name for each operation. All that would share one get a suffix, so their order does not count.
+/// A unique name for each operation. If several would share a name, all of them get a suffix, so that names do not
+/// depend on the document's order.
 pub(super) fn names(operations: &[Operation<'_>]) -> Vec<String> {
     let plain: Vec<_> = operations.iter().map(Operation::plain_name).collect();
     let mut uses = HashMap::<&str, usize>::new();

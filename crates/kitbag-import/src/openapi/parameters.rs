@@ -62,7 +62,7 @@ pub(super) fn list<'a>(sources: &'a Sources, operation: &Operation<'a>) -> Resul
 }
 
 impl<'a> Parameter<'a> {
-    /// Its media type and what is said of that, if it has one in place of a style.
+    /// The parameter's media type and its `content` entry, if it has those in place of a style.
     pub(super) fn content(&self, sources: &'a Sources) -> Option<(&'a str, At<'a>)> {
         let (media, content) = self.at.members_of("content").next()?;
         Some((media, sources.resolve(content).unwrap_or(content)))
@@ -77,7 +77,7 @@ impl<'a> Parameter<'a> {
         Argument::new(usage, self.place == "path" || self.at.node.flag("required") == Some(true))
     }
 
-    /// Its style and whether it explodes, where they differ from the defaults of its place.
+    /// The parameter's `style` and `explode`, where they differ from the defaults for its location.
     pub(super) fn style(&self, version: Version) -> (Option<Style>, Option<bool>) {
         let node = self.at.node;
         if self.at.members_of("content").next().is_some_and(|(media, _)| media::is_json(media)) {
@@ -105,7 +105,7 @@ impl<'a> Parameter<'a> {
         parameter
     }
 
-    /// Whether its value is several steps of the path. gRPC gateways say so only by a pattern like `shelves/[^/]+`.
+    /// Whether the value spans several path segments. gRPC gateways say so only by a pattern like `shelves/[^/]+`.
     fn spans_steps(&self) -> bool {
         let node = self.at.node;
         let pattern = node.get("schema").unwrap_or(node).text_of("pattern").unwrap_or_default();

@@ -7,7 +7,7 @@ use super::{operation::Operation, parameters::Parameter, unusable};
 /// What stands between braces in a path.
 pub(super) struct Placeholder<'a> {
     written: &'a str,
-    /// Without the signs and patterns that say how it expands.
+    /// The name, without the signs and patterns that say how it expands.
     pub(super) name: &'a str,
 }
 
@@ -31,7 +31,8 @@ impl<'a> Placeholder<'a> {
         self.written.starts_with('+')
     }
 
-    /// Whether it takes several steps of the path, as `{proxy+}`, `{*rest}`, `{path:.*}` and `{name=shelves/*}` do.
+    /// Whether the placeholder spans several path segments, as `{proxy+}`, `{*rest}`, `{path:.*}` and
+    /// `{name=shelves/*}` do.
     pub(super) fn spans_steps(&self) -> bool {
         match (self.written.split_once('='), self.written.split_once(':')) {
             (Some((_, pattern)), _) => pattern.contains('/') || pattern.contains("**"),

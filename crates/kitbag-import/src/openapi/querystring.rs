@@ -11,8 +11,8 @@ use super::{
     shape::{Others, Shapes},
 };
 
-/// A form whose fields are all named gives an argument for each, as separate parameters would. Anything else is one
-/// argument. `is_given` tells the fields that the definition fills.
+/// Adds the arguments for a `querystring` parameter. A form whose fields are all named gives an argument for each, as
+/// separate parameters would. Anything else is one argument. `is_given` says which fields the definition already fills.
 pub(super) fn add<'a>(
     shapes: &mut Shapes<'a>,
     parameter: &Parameter<'a>,

@@ -20,7 +20,7 @@ const MAX_DEPTH: usize = 20;
 const ARGUMENT_DESCRIPTION_BYTES: usize = 400;
 const INNER_DESCRIPTION_BYTES: usize = 120;
 const MAX_DEFAULT_BYTES: usize = 200;
-/// Facts that are shorter than this are repeated, and not referred to.
+/// A shape whose constraints take fewer bytes than this is written out again, and not shared through `$defs`.
 const SHARED_FACTS_BYTES: usize = 160;
 /// The keys and brackets around the schemas that one shape holds.
 const FRAME_BYTES: usize = 48;
@@ -48,7 +48,7 @@ enum State {
         children: Vec<usize>,
         required: Vec<String>,
     },
-    /// It has the shape that is written at this slot.
+    /// The slot has the same shape as the slot with this index.
     Repeats(usize),
 }
 
@@ -57,7 +57,7 @@ struct Slot<'a> {
     role: Role<'a>,
     parent: Option<usize>,
     shape: Rc<Shape<'a>>,
-    /// The members that it has even when it is cut.
+    /// The members that are written even when the slot is cut, such as `type` and `description`.
     head: Vec<String>,
     state: State,
 }
@@ -114,7 +114,7 @@ impl<'a, 's> Tree<'a, 's> {
         }
     }
 
-    /// Adds a slot that stays whatever it costs.
+    /// Adds a top-level slot, which is kept even if it exceeds the budget.
     fn add_root(&mut self, usage: &Usage<'a>, description_bytes: usize, note: &str, name_bytes: usize) {
         let head = head(usage, description_bytes, note);
         self.left = self.left.saturating_sub(bytes(&head) + 2 * name_bytes + 8);
@@ -184,7 +184,7 @@ impl<'a, 's> Tree<'a, 's> {
         Some(State::Repeats(first))
     }
 
-    /// Gives the slot its facts and one more level, without descriptions if those do not fit.
+    /// Expands a slot with its constraints and its children. The children get no descriptions if those do not fit.
     fn write(&mut self, index: usize, shape: &Shape<'a>) -> Option<State> {
         let is_closed = matches!(shape.others, Others::Refused);
         let frame =
@@ -197,7 +197,11 @@ impl<'a, 's> Tree<'a, 's> {
         let mut inner = Vec::new();
         for (name, parts) in &shape.properties {
             let usage = self.shapes.usage(parts);
-            if if self.direction == Direction::Request { usage.is_read_only } else { usage.is_write_only } {
+            let is_left_out = match self.direction {
+                Direction::Request => usage.is_read_only,
+                Direction::Response => usage.is_write_only,
+            };
+            if is_left_out {
                 required.shift_remove(name);
             } else {
                 inner.push((Role::Property(name), usage));
@@ -289,14 +293,18 @@ fn head(usage: &Usage<'_>, description_bytes: usize, note: &str) -> Vec<String> 
     let mut head = Vec::from_iter(types.member());
     let description =
         prose::sentences([&*prose::brief(usage.description.unwrap_or_default(), description_bytes), note]);
-    head.extend((!description.is_empty()).then(|| format!(r#""description":{}"#, quoted(&description))));
-    let default = usage.default.and_then(|default| types.literal(default));
-    head.extend(
-        default
-            .filter(|json| json.len() <= MAX_DEFAULT_BYTES && json != "null")
-            .map(|json| format!(r#""default":{json}"#)),
-    );
-    head.extend(usage.is_deprecated.then(|| r#""deprecated":true"#.to_owned()));
+    if !description.is_empty() {
+        head.push(format!(r#""description":{}"#, quoted(&description)));
+    }
+    if let Some(json) = usage.default.and_then(|default| types.literal(default))
+        && json.len() <= MAX_DEFAULT_BYTES
+        && json != "null"
+    {
+        head.push(format!(r#""default":{json}"#));
+    }
+    if usage.is_deprecated {
+        head.push(r#""deprecated":true"#.to_owned());
+    }
     head
 }
 

@@ -3,7 +3,7 @@
 use super::{operation::Operation, sources::Sources};
 
 /// Headers that are about the transfer or meant for a browser, and so tell a caller nothing.
-const UNTOLD: [&str; 12] = [
+const IGNORED: [&str; 12] = [
     "cache-control",
     "connection",
     "content-encoding",
@@ -19,12 +19,14 @@ const UNTOLD: [&str; 12] = [
 ];
 const MAX_HEADERS: usize = 64;
 
-/// Their names, each once, for every status together.
+/// The names of the headers that any response of `operation` declares, without repeats.
 pub(super) fn names<'a>(sources: &'a Sources, operation: &Operation<'a>) -> Vec<String> {
     let responses = operation.at.members_of("responses").filter_map(|(_, it)| sources.resolve(it).ok());
     let mut names = Vec::<String>::new();
     for (name, _) in responses.flat_map(|response| response.members_of("headers")) {
-        if names.len() < MAX_HEADERS && is_told(name) && !names.iter().any(|it| it.eq_ignore_ascii_case(name))
+        if names.len() < MAX_HEADERS
+            && is_informative(name)
+            && !names.iter().any(|it| it.eq_ignore_ascii_case(name))
         {
             names.push(name.to_owned());
         }
@@ -32,10 +34,10 @@ pub(super) fn names<'a>(sources: &'a Sources, operation: &Operation<'a>) -> Vec<
     names
 }
 
-fn is_told(name: &str) -> bool {
+fn is_informative(name: &str) -> bool {
     let name = name.to_ascii_lowercase();
     name.starts_with(|c: char| c.is_ascii_alphanumeric())
         && name.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
         && !name.starts_with("access-control-")
-        && !UNTOLD.contains(&name.as_str())
+        && !IGNORED.contains(&name.as_str())
 }

@@ -12,7 +12,8 @@ use super::{
     sources::Sources,
 };
 
-/// It has shapes of its own, since a fault in a response's schema refuses no call and so needs no warning.
+/// Builds result shapes. It has a `Shapes` of its own, whose warnings are dropped, since a fault in a response's schema
+/// never makes a call fail.
 pub(super) struct ResultShapes<'a> {
     shapes: Shapes<'a>,
     made: HashMap<*const Shape<'a>, Option<JsonText>>,
@@ -23,13 +24,12 @@ impl<'a> ResultShapes<'a> {
         Self { shapes: Shapes::new(sources), made: HashMap::new() }
     }
 
-    /// That of the first successful response that is JSON.
+    /// The shape of the first successful response that is JSON.
     pub(super) fn of(&mut self, operation: &Operation<'a>) -> Option<JsonText> {
         let Self { shapes, made } = self;
-        let mut successes =
-            operation.at.members_of("responses").filter(|(status, _)| status.starts_with('2'));
-        let schema =
-            successes.find_map(|(_, response)| media::json_schema(shapes.sources.resolve(response).ok()?))?;
+        let schema = operation
+            .successes()
+            .find_map(|response| media::json_schema(shapes.sources.resolve(response).ok()?))?;
         let answer = shapes.usage(&[schema]);
         let shape = made.entry(Rc::as_ptr(&answer.shape)).or_insert_with(|| {
             let shape = ResultShape::unfold(answer, ResultShape::KEPT_BYTES, |usage| level(shapes, usage));

@@ -23,7 +23,7 @@ pub struct SignIn {
     pub secret_headers: Vec<SecretName>,
     /// Query parameters that carry a key.
     pub secret_query: Vec<SecretName>,
-    /// What is made of the secret header `Authorization`.
+    /// The scheme to put before the secret in the `Authorization` header.
     pub auth_scheme: Option<AuthScheme>,
     /// The login, without a client id.
     pub oauth: Option<OAuth>,
@@ -134,7 +134,7 @@ pub(super) fn sign_ins(
     }
     demands.sort_by_cached_key(|names, demand| {
         let ranks = || names.iter().map(|name| known[name].0);
-        // An id that goes with a key does not make the pair less of a key.
+        // An id that accompanies a key does not lower the pair's rank.
         let rank = ranks().filter(|rank| *rank != Rank::NoKey).max().unwrap_or(Rank::NoKey);
         (Reverse(demand.operations), rank == Rank::NoKey, names.len(), rank)
     });

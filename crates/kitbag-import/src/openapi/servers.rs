@@ -54,11 +54,13 @@ fn candidates(sources: &Sources, operations: &[Operation<'_>]) -> Vec<String> {
     }
     let path = root.node.text_of("basePath").unwrap_or_default().trim_matches('/');
     let offers = |scheme| root.items("schemes").any(|offered| offered.node.as_text() == Some(scheme));
-    let scheme = [("https", "https:"), ("http", "http:")]
-        .into_iter()
-        .find(|(name, _)| offers(*name))
-        .unwrap_or_default()
-        .1;
+    let scheme = if offers("https") {
+        "https:"
+    } else if offers("http") {
+        "http:"
+    } else {
+        ""
+    };
     // AutoRest's template stands in place of `host`, and only the user knows its variables.
     let template = root.node.get("x-ms-parameterized-host").and_then(|it| it.text_of("hostTemplate"));
     vec![match template.or(root.node.text_of("host")).map(|host| host.trim_end_matches('/')) {

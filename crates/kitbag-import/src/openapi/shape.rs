@@ -35,7 +35,7 @@ pub(super) struct Shape<'a> {
     /// The name of the component, if it is one.
     pub(super) name: &'a str,
     pub(super) types: Types,
-    /// Members such as `"minimum":1`, as JSON.
+    /// Constraints such as `"minimum":1`, each as a member in JSON.
     pub(super) facts: Vec<String>,
     pub(super) properties: IndexMap<&'a str, Parts<'a>>,
     pub(super) required: IndexSet<&'a str>,
@@ -75,7 +75,7 @@ impl<'a> Shape<'a> {
     }
 }
 
-/// A shape, with what is said of it at one place.
+/// A shape, with the annotations that it has at one place where it is used.
 #[derive(Clone)]
 pub(super) struct Usage<'a> {
     pub(super) shape: Rc<Shape<'a>>,
@@ -108,12 +108,12 @@ pub(super) struct Shapes<'a> {
     pub(super) unresolved: IndexSet<&'a str>,
 }
 
-/// The schemas that some parts stand for.
+/// The schemas that a list of parts expands to, once references and `allOf` are followed.
 #[derive(Default)]
 struct Flat<'a> {
     schemas: Vec<At<'a>>,
     name: &'a str,
-    /// Some are missing, so the properties that are known may not be all.
+    /// Whether some schemas could not be followed, so that there may be more properties than are known.
     is_partial: bool,
 }
 
@@ -184,7 +184,9 @@ impl<'a> Shapes<'a> {
             }
             flat.schemas.push(schema);
             unseen.extend(schema.items("allOf").rev());
-            unseen.extend(Some(choices(schema)).filter(|choices| choices.len() == 1).into_iter().flatten());
+            if let [only] = choices(schema)[..] {
+                unseen.push(only);
+            }
             let Some(reference) = schema.reference() else { continue };
             if flat.name.is_empty() {
                 flat.name = reference.rsplit('/').next().unwrap_or_default();
@@ -231,16 +233,16 @@ fn merge<'a>(schemas: &[At<'a>], is_nullable: bool, patterns: &mut Patterns) -> 
         values.extend(is_nullable.then(|| "null".to_owned()));
         facts.insert("enum", format!("[{}]", Vec::from_iter(values).join(",")));
     }
-    // The properties of a branch, and those that fit a pattern, would count as others.
+    // `additionalProperties` is relaxed where it would wrongly apply to the properties of a branch or of a pattern.
     if schemas.iter().any(|schema| schema.get("patternProperties").is_some()) {
         shape.others = Others::Allowed(Vec::new());
     } else if !shape.choices.is_empty() {
         shape.others = Others::Unstated;
     } else if schemas.first().is_some_and(|schema| schema.get("discriminator").is_some()) {
-        // It stands for the schemas that extend it, which have more properties.
+        // A schema with a discriminator stands for the schemas that extend it, which have more properties.
         shape.others = Others::Allowed(Vec::new());
     }
-    // A property that is left out for being read-only would have counted.
+    // Read-only properties are left out of requests, so `minProperties` might become impossible to meet.
     if !shape.properties.is_empty() && facts.get("minProperties").is_some_and(|count| count != "1") {
         facts.shift_remove("minProperties");
     }

@@ -8,12 +8,15 @@ use std::{
 };
 
 use indexmap::IndexMap;
-use kitbag_core::{Error, ErrorCode, Limits, Location, Place, Result, Warning};
+use kitbag_core::{Error, ErrorCode, Limits, Location, Result, Warning};
 use percent_encoding::percent_decode_str;
 use url::Url;
 
-use super::{FIND_IT, Version, unusable};
-use crate::document::{Document, Members, Node, Value, shown};
+use super::{FIND_DOCUMENT_HINT, Version, unusable};
+use crate::{
+    document::{Document, Members, Node, Value, shown},
+    errors::in_file,
+};
 
 /// A longer chain of references is taken for a loop.
 const MAX_HOPS: usize = 32;
@@ -67,7 +70,7 @@ impl<'a> At<'a> {
     }
 }
 
-/// The main document comes first.
+/// The documents of one API. The main document comes first.
 #[derive(Clone, Debug)]
 pub(super) struct Sources {
     documents: IndexMap<String, (Location, Document)>,
@@ -90,7 +93,7 @@ impl Sources {
         if bytes.trim_ascii_start().starts_with(b"<") {
             let error =
                 Error::new(ErrorCode::InvalidFile, "this is a web page or XML, and not an OpenAPI document");
-            return Err(in_file(error.with_hint(FIND_IT), location));
+            return Err(in_file(error.with_hint(FIND_DOCUMENT_HINT), label(location)));
         }
         let (document, warnings) = Document::read_foreign(label(location), bytes, limits)?;
         let location = normalized(location);
@@ -109,7 +112,7 @@ impl Sources {
 
     /// Names the main document in `error`.
     pub(super) fn blame(&self, error: Error) -> Error {
-        in_file(error, self.location())
+        in_file(error, label(self.location()))
     }
 
     /// What the `$ref` of `at` names.
@@ -135,7 +138,7 @@ impl Sources {
         Some(At { source, node })
     }
 
-    /// Follows references to the first node that is none.
+    /// Follows references until it reaches a node that is not a reference.
     pub(super) fn resolve<'a>(&'a self, mut at: At<'a>) -> Result<At<'a>> {
         for _ in 0..MAX_HOPS {
             let Some(reference) = at.reference() else { return Ok(at) };
@@ -144,7 +147,8 @@ impl Sources {
         Err(unusable("its references form a loop"))
     }
 
-    /// Looks only at what operations and security schemes can reach.
+    /// The documents that are referred to but not loaded. Only references that operations and security schemes reach
+    /// count.
     pub(super) fn missing(&self) -> Vec<Location> {
         let root = self.root();
         let schemes = root.get("components").and_then(|components| components.get("securitySchemes"));
@@ -187,17 +191,11 @@ fn label(location: &Location) -> &str {
     }
 }
 
-fn in_file(error: Error, location: &Location) -> Error {
-    let mut place = Place::default();
-    place.file = Some(label(location).to_owned());
-    error.with_place(place)
-}
-
 fn split(reference: &str) -> (&str, &str) {
     reference.split_once('#').unwrap_or((reference, ""))
 }
 
-/// Where `relative` leads from `base`. Only HTTP leaves the disk, and nothing leads from a URL to a file.
+/// Resolves `relative` against `base`. A file may refer to an HTTP URL, but a URL never leads to a file.
 fn join(base: &Location, relative: &str) -> Option<Location> {
     let url = match base {
         Location::Url(base) => Url::parse(base.as_str()).ok()?.join(relative).ok()?,

@@ -5,7 +5,7 @@ use kitbag_core::McpSource;
 use super::{Decision, Rule, RuleForm, Subject};
 use crate::document::Node;
 
-/// What Gemini makes of `trust: true`, as a policy.
+/// The policy that `trust: true` is equivalent to in Gemini.
 const TRUSTED: &str = r#"{"decision":"allow","priority":200,"modes":["default","autoEdit","yolo"]}"#;
 
 /// The rules of the entry `server`, whose filters are in `mcp`. Of two that fit one tool, the later wins.

@@ -19,7 +19,7 @@ use crate::{
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Rules {
-    /// Its rules, in the order in which the client weighs them.
+    /// The file's rules, in the order in which the client evaluates them.
     pub rules: Vec<Rule>,
     /// The servers that it keeps from starting.
     pub switched_off: Vec<SwitchedOff>,
@@ -35,11 +35,11 @@ pub struct SwitchedOff {
     pub server: String,
     /// The project in which it is off, where the file names one.
     pub project: Option<PathBuf>,
-    /// Whether this is only about the entries of a project's own file.
+    /// Whether this applies only to servers that are defined in a project's own file.
     pub is_for_project_files: bool,
 }
 
-/// Reads the file at `path`, whose name says what kind it is.
+/// Reads the rules in `bytes`. The name in `path` says what kind of file it is.
 pub fn read_rules(client: Client, path: &Path, bytes: &[u8], limits: &Limits) -> Result<Rules> {
     let (mut found, name) = (Rules::default(), path.display().to_string());
     let format = match path.extension().and_then(|extension| extension.to_str()) {
@@ -107,7 +107,7 @@ impl Rules {
         self.rules.push(Rule::new(label, decision, RuleForm::Fixed, subject));
     }
 
-    /// A rule of one agent or profile. What that may not do, another still may.
+    /// Adds a rule that binds only one agent or profile, so other agents may still do what it denies.
     fn for_an_agent(&mut self, label: String, decision: Decision, subject: Subject) {
         self.rules
             .push(Rule::new(label, decision, RuleForm::Fixed, subject).limited(Some(RuleLimit::Agents)));
@@ -121,7 +121,7 @@ impl Rules {
         });
     }
 
-    /// A list of tools' names, each perhaps with a condition in brackets.
+    /// Adds a rule for each item of the list at `keys`: a tool's name, perhaps followed by a condition in parentheses.
     fn list(&mut self, root: &Node, keys: &[&str], decision: Decision, subject: impl Fn(&str) -> Subject) {
         for text in texts(root, keys) {
             let (name, condition) = text.split_at(text.find('(').unwrap_or(text.len()));
@@ -131,7 +131,7 @@ impl Rules {
         }
     }
 
-    /// A hook's script reads the tool's name, so a copy of the hook would not do what it did.
+    /// Adds a rule for each hook. These cannot be copied, since a hook's script reads the tool's name, which changes.
     fn hooks(&mut self, root: &Node) {
         for (event, hooks) in members(root, &["hooks"]) {
             let can_refuse = ["PreToolUse", "PermissionRequest", "BeforeTool"].contains(&event);
@@ -200,8 +200,13 @@ impl Rules {
     fn policies(&mut self, root: &Node) -> Result<()> {
         for policy in root.get("rule").map(Node::list_items).unwrap_or_default() {
             let has = |keys: &[&str]| keys.iter().any(|key| policy.get(key).is_some());
-            let limit = (has(&["argsPattern", "toolAnnotations"]).then_some(RuleLimit::Arguments))
-                .or(has(&["modes", "subagent", "interactive"]).then_some(RuleLimit::Agents));
+            let limit = if has(&["argsPattern", "toolAnnotations"]) {
+                Some(RuleLimit::Arguments)
+            } else if has(&["modes", "subagent", "interactive"]) {
+                Some(RuleLimit::Agents)
+            } else {
+                None
+            };
             let decision = decision(policy.text_of("decision"));
             for tool in policy.text_of("toolName").into_iter().chain(texts(policy, &["toolName"])) {
                 let (label, subject) = match policy.text_of("mcpName") {
@@ -236,7 +241,7 @@ impl Rules {
             };
             for keys in [under("tools"), under("permission")] {
                 for (name, value) in members(root, &keys) {
-                    // An object holds patterns for a call's arguments, and a server's tool is weighed by `*` alone.
+                    // An object holds patterns for a call's arguments, of which only `*` applies to a server's tool.
                     let word = value.as_text().or(value.text_of("*"));
                     add(
                         name,
@@ -250,9 +255,9 @@ impl Rules {
                 }
             }
             for rule in root.at(&under("permissions")).map(Node::list_items).unwrap_or_default() {
-                rule.text_of("action")
-                    .into_iter()
-                    .for_each(|name| add(name, rule.text_of("effect"), RuleForm::Fixed));
+                if let Some(name) = rule.text_of("action") {
+                    add(name, rule.text_of("effect"), RuleForm::Fixed);
+                }
             }
         }
         Ok(())
@@ -265,7 +270,8 @@ impl Rules {
             if !is_enabled(overlay) {
                 self.switch_off(server);
             }
-            // Even one that only switches a server is an error to the client once that server's entry is gone.
+            // The client rejects even an overlay that only switches a server on or off, once that server's entry is
+            // gone.
             let is_switch = overlay.object_members().all(|(key, _)| key == "enabled" || key == "disabled");
             let decision = if is_switch { Decision::Allow } else { Decision::Ask };
             if client == Client::Codex || !is_switch {
@@ -306,9 +312,9 @@ impl Rules {
         }
     }
 
-    /// The tools that the head of an agent's, a skill's or a command's Markdown file names.
+    /// Adds the rules in the front matter of an agent's, a skill's or a command's Markdown file.
     ///
-    /// It is read line by line, since clients take heads that are not valid YAML.
+    /// The front matter is read line by line, since clients accept some that is not valid YAML.
     fn front_matter(&mut self, client: Client, text: &str) {
         let mut lines = text.split(['\n', '\r']).map(str::trim_end);
         let is_name = |c: char| c.is_ascii_alphanumeric() || "_-*?".contains(c);

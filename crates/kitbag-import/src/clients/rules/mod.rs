@@ -15,11 +15,11 @@ pub use files::{Rules, SwitchedOff, read_rules};
 /// What a rule says of a call. Later variants allow less.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Decision {
-    /// It runs without a question.
+    /// The call runs without a question.
     Allow,
-    /// It runs only after a person or a hook has agreed.
+    /// The call runs only after a person or a hook has agreed.
     Ask,
-    /// It never runs.
+    /// The call never runs.
     Deny,
 }
 
@@ -37,13 +37,13 @@ impl fmt::Display for Decision {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Rule {
-    /// What messages call it.
+    /// How messages refer to the rule.
     pub label: String,
-    /// What it says.
+    /// What the rule decides.
     pub decision: Decision,
-    /// What it is limited to, unless it holds for every call of the tools that it names.
+    /// What the rule is limited to, or `None` if it applies to every call of the tools that it names.
     pub limit: Option<RuleLimit>,
-    /// How it is written, and so how a copy of it has to be.
+    /// How the rule is written, which decides how a copy of it is written.
     pub form: RuleForm,
     subject: Subject,
 }
@@ -71,18 +71,18 @@ pub enum RuleForm {
     Filter,
     /// An `approval_mode` in a server's entry for Codex.
     ApprovalMode(String),
-    /// One that Kitbag cannot write again, such as a hook or an administrator's rule.
+    /// A rule that Kitbag cannot copy, such as a hook or an administrator's rule.
     Fixed,
 }
 
 /// The tools that a rule is about. In each pattern, `*` is any text and `?` any character.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 enum Subject {
-    /// Those whose name in the client fits.
+    /// The tools whose full name in the client matches the pattern.
     Listed(String),
-    /// Those of `server`, or of any server, whose own name fits.
+    /// The tools of `server`, or of any server, whose own name matches `pattern`.
     Named { server: Option<String>, pattern: String },
-    /// Those of `server` that fit none of these.
+    /// The tools of `server` that match none of `patterns`.
     Except { server: String, patterns: Vec<String> },
 }
 
@@ -103,7 +103,7 @@ impl Rule {
         Self { limit, ..self }
     }
 
-    /// Whether it could match a tool of the entry `server`. Most of a client's rules are about other things.
+    /// Whether the rule could match a tool of the entry `server`. Most of a client's rules are about other things.
     #[doc(hidden)]
     pub fn may_concern(&self, client: Client, server: &str) -> bool {
         match &self.subject {
@@ -136,7 +136,7 @@ impl Rule {
         }
     }
 
-    /// Its pattern for tools' own names, if it spells out the name of `server`.
+    /// The part of the rule's pattern that matches a tool's own name, if the rule names `server` explicitly.
     #[doc(hidden)]
     pub fn pattern_within(&self, client: Client, server: &str) -> Option<&str> {
         match &self.subject {
@@ -149,7 +149,7 @@ impl Rule {
         }
     }
 
-    /// Whether some tool could fit both rules. When in doubt, it could.
+    /// Whether some tool could match both rules. When in doubt, this returns `true`.
     pub fn may_overlap(&self, other: &Self) -> bool {
         let (Subject::Listed(one), Subject::Listed(other)) = (&self.subject, &other.subject) else {
             return true;

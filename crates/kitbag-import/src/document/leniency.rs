@@ -1,4 +1,4 @@
-//! Faults that a reader can get past: refused in the user's own file, tolerated in a published one.
+//! Minor faults that a parser can get past. They are errors in the user's own file, and warnings in a published one.
 
 use std::borrow::Cow;
 
@@ -7,26 +7,27 @@ use kitbag_core::{Error, Place, Result, Warning};
 /// Past this many, further warnings tell nothing new.
 const MAX_WARNINGS: usize = 20;
 
-pub(super) enum Slips {
-    Refused,
-    Tolerated(Vec<Warning>),
+pub(super) enum Leniency {
+    Strict,
+    /// Holds the warnings so far.
+    Lenient(Vec<Warning>),
 }
 
-impl Slips {
-    /// Fails with `slip`, or keeps it as a warning that ends in `outcome`.
-    pub(super) fn note(&mut self, slip: Error, outcome: &str) -> Result<()> {
-        let Self::Tolerated(warnings) = self else { return Err(slip) };
+impl Leniency {
+    /// Fails with `fault` if strict. Otherwise keeps it as a warning that ends in `outcome`.
+    pub(super) fn note(&mut self, fault: Error, outcome: &str) -> Result<()> {
+        let Self::Lenient(warnings) = self else { return Err(fault) };
         if warnings.len() < MAX_WARNINGS {
             let mut place = Place::default();
-            place.line = slip.place().line;
-            warnings.push(Warning::new(format!("{}; {outcome}", slip.message())).with_place(place));
+            place.line = fault.place().line;
+            warnings.push(Warning::new(format!("{}; {outcome}", fault.message())).with_place(place));
         }
         Ok(())
     }
 
     /// Replaces control characters, and escapes of half a surrogate pair, which no parser takes.
-    pub(super) fn mend_characters<'a>(&mut self, text: &'a str) -> Cow<'a, str> {
-        let Self::Tolerated(warnings) = self else { return Cow::Borrowed(text) };
+    pub(super) fn repair_characters<'a>(&mut self, text: &'a str) -> Cow<'a, str> {
+        let Self::Lenient(warnings) = self else { return Cow::Borrowed(text) };
         let (mut mended, mut copied, mut read) = (String::new(), 0, 0);
         let is_suspect = |c: char| c == '\\' || (c.is_control() && c != '\n' && c != '\t');
         for (at, found) in text.match_indices(is_suspect) {
@@ -54,7 +55,7 @@ impl Slips {
     }
 
     pub(super) fn into_warnings(self, file: &str) -> Vec<Warning> {
-        let Self::Tolerated(warnings) = self else { return Vec::new() };
+        let Self::Lenient(warnings) = self else { return Vec::new() };
         let in_file = |warning: Warning| {
             let mut place = warning.place().clone();
             place.file = Some(file.to_owned());
