@@ -1,6 +1,6 @@
-//! Lets callers share statements: what is asked while one runs goes together in the next.
+//! Batches statements: the requests that arrive while one statement runs are sent together in the next.
 //!
-//! Nobody gets the answer of a statement that was sent before they asked, so each sees all that was committed by then.
+//! No caller gets the result of a statement that was sent before it asked, so each sees all that was committed by then.
 
 use std::{
     collections::{HashMap, VecDeque},
@@ -13,16 +13,16 @@ use tokio::sync::oneshot;
 
 use crate::connection::{Database, unavailable};
 
-/// A statement that can serve many callers at once. Those who give equal ones share it.
+/// A statement that can serve many callers at once. Callers whose statements compare equal share a batch.
 pub(crate) trait Statement: Eq + Hash + Send + Sync + 'static {
-    /// What each caller adds to it.
+    /// What each caller adds to the batch.
     type Item: Send + 'static;
-    /// What all of its callers get.
+    /// The result, which all callers of a batch share.
     type Answer: Clone + Send + 'static;
-    /// What one batch leaves for the next, if that follows at once.
+    /// State that one batch passes to the next, if the next follows at once.
     type Kept: Default + Send;
 
-    /// How many of the `waiting` go in the next batch. It has to be at least one.
+    /// How many of the `waiting` items go in the next batch. This must be at least one.
     fn batch_length<'a>(waiting: impl Iterator<Item = &'a Self::Item>) -> usize {
         waiting.count()
     }
@@ -35,11 +35,11 @@ pub(crate) trait Statement: Eq + Hash + Send + Sync + 'static {
     ) -> impl Future<Output = Result<Self::Answer>> + Send;
 }
 
-/// An item, and the way to give its caller its place in the batch and the batch's answer.
+/// An item, and the channel on which its caller gets the item's index in the batch and the batch's result.
 type Waiter<S> = (<S as Statement>::Item, oneshot::Sender<Result<(usize, <S as Statement>::Answer)>>);
 type Waiting<S> = HashMap<Arc<S>, VecDeque<Waiter<S>>>;
 
-/// Each statement that has a [`Runner`] at work, with those who wait for its next batch.
+/// The statements that have an active [`Runner`], each with the callers that wait for its next batch.
 pub(crate) struct Batches<S: Statement>(Arc<Mutex<Waiting<S>>>);
 
 impl<S: Statement> Default for Batches<S> {
@@ -55,7 +55,7 @@ impl<S: Statement> Clone for Batches<S> {
 }
 
 impl<S: Statement> Batches<S> {
-    /// Adds `item` to the next batch of `statement`. It gives the item's place there, and that batch's answer.
+    /// Adds `item` to the next batch of `statement`. Returns the item's index in that batch, and the batch's result.
     pub(crate) async fn join(
         &self,
         database: &Database,
@@ -70,7 +70,7 @@ impl<S: Statement> Batches<S> {
             is_first
         };
         if is_first {
-            // A task of its own goes on even if this caller is dropped, or is not polled.
+            // The runner is a separate task, so that it goes on even if this caller is dropped or is not polled.
             tokio::spawn(Runner { batches: self.clone(), statement, is_done: false }.run(database.clone()));
         }
         answered.await.map_err(|_| unavailable(&database.url, "the statement was cut off"))?
@@ -81,7 +81,7 @@ impl<S: Statement> Batches<S> {
     }
 }
 
-/// The duty to answer all who wait for one statement.
+/// Runs batches of one statement until no caller is left waiting.
 struct Runner<S: Statement> {
     batches: Batches<S>,
     statement: Arc<S>,
@@ -95,7 +95,7 @@ impl<S: Statement> Runner<S> {
             let (items, mut callers): (Vec<_>, Vec<_>) = batch.into_iter().unzip();
             let outcome = self.statement.run(&database, items, &mut kept).await;
             if outcome.is_err() {
-                // These have waited for that failure, and would otherwise wait for one of their own.
+                // Fail the queued callers too. They have waited through this failure, and would otherwise wait for a second.
                 let others = self.batches.waiting().get_mut(&self.statement).map(std::mem::take);
                 callers.extend(others.into_iter().flatten().map(|(_, caller)| caller));
             }
@@ -105,7 +105,7 @@ impl<S: Statement> Runner<S> {
         }
     }
 
-    /// If nobody waits, the runner's work is over.
+    /// Takes the next batch from the queue. If the queue is empty, marks the runner as done.
     fn next_batch(&mut self) -> Option<Vec<Waiter<S>>> {
         let mut waiting = self.batches.waiting();
         let Some(queue) = waiting.get_mut(&self.statement).filter(|queue| !queue.is_empty()) else {
@@ -119,7 +119,7 @@ impl<S: Statement> Runner<S> {
 }
 
 impl<S: Statement> Drop for Runner<S> {
-    /// A runtime that shuts down drops its tasks. Those who wait then fail, and later ones start anew.
+    /// A runtime that shuts down drops its tasks. The waiting callers then fail, and a later caller starts a new runner.
     fn drop(&mut self) {
         if !self.is_done {
             self.batches.waiting().remove(&self.statement);

@@ -1,4 +1,4 @@
-//! Catalogs as rows. Each entry knows the revisions in which it holds.
+//! Stores catalogs. Each entry's row has the range of revisions, `since` to `until`, in which it is valid.
 
 use std::{
     collections::BTreeMap,
@@ -14,7 +14,7 @@ use tokio_postgres::Row;
 
 use crate::{
     PostgresStore,
-    connection::{Connection, GENERATION, Parameters, bigint, column, damaged},
+    connection::{Connection, GENERATION, Parameters, bigint, column, damaged, parsed, unsigned},
     schema,
 };
 
@@ -33,20 +33,25 @@ pub(crate) fn decode<T: DeserializeOwned>(row: &Row, index: usize) -> Result<T> 
     serde_json::from_str(column(row, index)?).map_err(damaged)
 }
 
+pub(crate) fn unknown_kind(kind: &str) -> Error {
+    damaged(format_args!("an entry has the unknown kind {kind:?}"))
+}
+
+/// The head and the schema's format, from the rows of [`HEAD`].
 fn head_in(rows: &[Row]) -> Result<(Revision, Option<u32>)> {
     let Some(row) = rows.first() else { return Ok((Revision(0), None)) };
-    Ok((Revision(column::<i64>(row, 0)?.cast_unsigned()), column::<i32>(row, 1)?.try_into().ok()))
+    Ok((Revision(unsigned(row, 0)?), column::<i32>(row, 1)?.try_into().ok()))
 }
 
 /// Where an owner's history may begin.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Start {
     AtTheFirst,
-    /// As that of a store which has been pruned does.
+    /// At any revision, as the history of a pruned store does when it is imported.
     Anywhere,
 }
 
-/// Makes the revision after `commit.base`, in a transaction that has the owner's catalog to itself.
+/// Writes the revision after `commit.base`. `transaction` must have exclusive access to the owner's catalog.
 pub(crate) async fn write(
     transaction: &mut Connection,
     owner: &OwnerId,
@@ -92,14 +97,13 @@ pub(crate) async fn write(
     Ok(base.next())
 }
 
-/// `row` has an entry's kind, name and value.
+/// Adds the entry in `row`, whose columns are kind, name and value, to `manifest`.
 fn put_entry(manifest: &mut Manifest, row: &Row) -> Result<()> {
-    let name: &str = column(row, 1)?;
     match column::<&str>(row, 0)? {
-        STAMP => _ = manifest.tools.insert(name.parse().map_err(damaged)?, decode(row, 2)?),
-        CONNECTION => _ = manifest.connections.insert(name.parse().map_err(damaged)?, decode(row, 2)?),
-        LOADOUT => _ = manifest.loadouts.insert(name.parse().map_err(damaged)?, decode(row, 2)?),
-        kind => return Err(damaged(format_args!("an entry has the unknown kind {kind:?}"))),
+        STAMP => _ = manifest.tools.insert(parsed(row, 1)?, decode(row, 2)?),
+        CONNECTION => _ = manifest.connections.insert(parsed(row, 1)?, decode(row, 2)?),
+        LOADOUT => _ = manifest.loadouts.insert(parsed(row, 1)?, decode(row, 2)?),
+        kind => return Err(unknown_kind(kind)),
     }
     Ok(())
 }
@@ -114,23 +118,23 @@ impl PostgresStore {
         parameters: Parameters<'_>,
     ) -> Result<Vec<Row>> {
         let head = self.head(owner).await?;
-        if at <= head {
-            let rows = self.database.read(sql, parameters).await?;
-            // It is asked afterwards, since the revision could be pruned while it is read.
-            if at < head && at > Revision(0) {
-                let sql = "SELECT min(revision) FROM kitbag.revisions WHERE owner = $1";
-                for row in self.database.read(sql, &[&owner.as_str()]).await? {
-                    let oldest = Revision(column::<i64>(&row, 0)?.cast_unsigned());
-                    if at < oldest {
-                        return Err(pruned_revision(at, oldest));
-                    }
+        if at > head {
+            let message = format!("the catalog has no revision {at}; its newest is {head}");
+            return Err(Error::new(ErrorCode::UnknownRevision, message)
+                .with_remedy_in(Remedy::ListRevisions, |step| format!("{step} for the revisions")));
+        }
+        let rows = self.database.read(sql, parameters).await?;
+        // Check for pruning after the read, since the revision could be pruned during it.
+        if at < head && at > Revision(0) {
+            let sql = "SELECT min(revision) FROM kitbag.revisions WHERE owner = $1";
+            for row in self.database.read(sql, &[&owner.as_str()]).await? {
+                let oldest = Revision(unsigned(&row, 0)?);
+                if at < oldest {
+                    return Err(pruned_revision(at, oldest));
                 }
             }
-            return Ok(rows);
         }
-        let message = format!("the catalog has no revision {at}; its newest is {head}");
-        Err(Error::new(ErrorCode::UnknownRevision, message)
-            .with_remedy_in(Remedy::ListRevisions, |step| format!("{step} for the revisions")))
+        Ok(rows)
     }
 }
 
@@ -140,7 +144,10 @@ impl CatalogStore for PostgresStore {
         let rows = self.read_shared(&HEAD, &[owner.as_str()]).await?;
         let (head, version) = head_in(&rows)?;
         schema::check(&self.database.url, version)?;
-        rows.iter().try_for_each(|row| self.database.check_generation(column(row, 2)?)).map(|()| head)
+        if let Some(row) = rows.first() {
+            self.database.check_generation(column(row, 2)?)?;
+        }
+        Ok(head)
     }
 
     async fn commit(&self, owner: &OwnerId, commit: Commit) -> Result<Revision> {
@@ -174,7 +181,8 @@ impl CatalogStore for PostgresStore {
     }
 
     async fn manifest_after(&self, owner: &OwnerId, known: &Manifest, at: Revision) -> Result<Manifest> {
-        // The entries that have ended come first, without values. The last row says that some may have been pruned.
+        // Entries that have ended come first, without values. The `UNION` adds a row with an empty kind if the known
+        // revision has been pruned. Some changes may then be missing, so the whole manifest is read instead.
         let sql = "SELECT kind, name, CASE WHEN until > $3 THEN kitbag.checked(value, checksum) END AS value
                 FROM kitbag.entries WHERE owner = $1 AND kind <> $4
                 AND (since <= $2 AND until > $2 AND until <= $3 OR since > $2 AND since <= $3 AND until > $3)

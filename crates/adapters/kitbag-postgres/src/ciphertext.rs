@@ -1,4 +1,4 @@
-//! The vault's ciphertext as rows.
+//! Stores the vault's ciphertext.
 
 use std::collections::BTreeMap;
 
@@ -9,10 +9,10 @@ use tokio_postgres::{Row, types::ToSql};
 
 use crate::{
     PostgresStore,
-    connection::{Connection, Scope, column, damaged},
+    connection::{Connection, Scope, column, damaged, parsed, unsigned},
 };
 
-/// One statement, so that the key's name and the entries are of one moment.
+/// The query for `selection`, and its parameters. A single statement reads the key's id and the entries from one snapshot.
 fn select(selection: Selection<'_>) -> (String, Vec<&str>) {
     let (filter, texts) = match selection {
         Selection::Nothing => ("false", Vec::new()),
@@ -37,8 +37,8 @@ fn contents(rows: &[Row]) -> Result<Option<Contents>> {
         let mut entries = BTreeMap::new();
         for row in rows {
             let Some(owner) = column::<Option<&str>>(row, 1)? else { continue };
-            let reference = column::<&str>(row, 2)?.parse().map_err(damaged)?;
-            let version = SecretVersion(column::<i64>(row, 3)?.cast_unsigned());
+            let reference = parsed(row, 2)?;
+            let version = SecretVersion(unsigned(row, 3)?);
             let address = Address { owner: owner.parse().map_err(damaged)?, reference };
             entries.insert(address, Sealed { version, bytes: column(row, 4)? });
         }
@@ -99,7 +99,7 @@ impl CiphertextStore for PostgresStore {
     async fn lock(&self, scope: LockScope<'_>) -> Result<CredentialLock> {
         let name = match scope {
             LockScope::Key => "key".to_owned(),
-            // An owner holds no control character.
+            // An owner's name has no control characters, so a tab is a safe separator.
             LockScope::Reference(Address { owner, reference }) => format!("{owner}\t{reference}"),
         };
         self.holds.take(Some(&name)).await.map(CredentialLock::new)

@@ -1,4 +1,4 @@
-//! Lets writes of records share commits: those that arrive during one go together in the next.
+//! Group commit for records: the writes that arrive during one commit go together in the next.
 
 use std::sync::Arc;
 
@@ -11,7 +11,7 @@ use crate::{
     schema, wake_ups,
 };
 
-/// A request can be a subtransaction, and PostgreSQL keeps track of only so many of those without slowing others.
+/// Each request may become a subtransaction, and PostgreSQL tracks only so many of those before it slows other sessions.
 const REQUESTS_AT_ONCE: usize = 60;
 /// A batch ends once it has this many bytes of values.
 const BYTES_AT_ONCE: usize = 4 << 20;
@@ -21,25 +21,27 @@ pub(crate) struct Request {
     pub(crate) writes: Vec<Write>,
 }
 
-/// Makes each request whole or not at all. Its answer has the places of those that conflict.
+/// Applies each request atomically. The result has the indexes of the requests that conflict.
 #[derive(PartialEq, Eq, Hash)]
 pub(crate) struct Commit;
 
 impl Statement for Commit {
     type Item = Request;
     type Answer = Arc<[usize]>;
-    /// The connection that has just answered, with the generation of the contents.
+    /// The last batch's connection, which is known to be alive, with the store's generation.
     type Kept = Option<(Connection, i64)>;
 
     fn batch_length<'a>(waiting: impl Iterator<Item = &'a Request>) -> usize {
-        let mut bytes = 0;
-        let has_room = |request: &&Request| {
-            let has_room = bytes < BYTES_AT_ONCE;
+        let (mut length, mut bytes) = (0, 0);
+        for request in waiting.take(REQUESTS_AT_ONCE) {
+            length += 1;
             bytes +=
                 request.writes.iter().map(|write| Step::of(write).value.map_or(0, str::len)).sum::<usize>();
-            has_room
-        };
-        waiting.take(REQUESTS_AT_ONCE).take_while(has_room).count()
+            if bytes >= BYTES_AT_ONCE {
+                break;
+            }
+        }
+        length
     }
 
     async fn run(
@@ -79,8 +81,8 @@ impl<'a> Step<'a> {
     }
 }
 
-/// Gives the numbers of the requests that conflict. A batch locks its shelves, so appended numbers follow the order
-/// of commits.
+/// Writes a batch, and returns the indexes of the requests that conflict. The batch locks its shelves, so appended
+/// numbers follow the order of commits.
 async fn commit(
     database: &Database,
     batch: &[Request],
@@ -101,7 +103,8 @@ async fn commit(
     let (expected, values, counts): (Vec<_>, Vec<_>, Vec<_>) =
         steps.iter().map(|it| (it.expected, it.value, it.count)).collect();
 
-    // This also finds a connection that has ended in the pool. Once the write is sent, it cannot be repeated.
+    // Checking the connection also detects one that died in the pool. That has to happen now, since a write that has
+    // been sent cannot be retried.
     let (mut connection, generation) = match kept.take() {
         Some(kept) => kept,
         None => database.checked_connection().await?,
@@ -135,8 +138,10 @@ async fn commit(
             Ok(conflicts)
         }
         None => {
+            // The format or the generation has changed. Checking again gives the error that says which.
             drop(connection);
-            database.checked_connection().await.and(Err(unavailable(&database.url, "it is being replaced")))
+            database.checked_connection().await?;
+            Err(unavailable(&database.url, "it is being replaced"))
         }
     }
 }

@@ -1,14 +1,16 @@
 //! The pool, and statements on its connections: their deadlines, their transactions and their errors.
 
 use std::{
+    collections::BTreeSet,
     error::Error as _,
     fmt::Display,
+    str::FromStr,
     sync::{Arc, OnceLock},
     time::Duration,
 };
 
 use deadpool_postgres::{Manager, Object, Pool, PoolError, QueueMode};
-use kitbag_core::{Error, ErrorCode, Result};
+use kitbag_core::{Error, ErrorCode, Remedy, Result};
 use tokio::{sync::OnceCell, time::timeout};
 use tokio_postgres::{
     Row, SimpleQueryMessage,
@@ -18,12 +20,13 @@ use tokio_postgres::{
 
 use crate::{PostgresUrl, schema, tls};
 
-/// How much longer than the server this side waits, so that the server's own word comes first.
+/// How much longer than the server's timeout the client waits, so that the server's own error arrives first.
 const MARGIN: Duration = Duration::from_secs(2);
 const USE_SESSIONS: &str = "connect to PostgreSQL directly, or through a pooler in session mode, such as PgBouncer with `pool_mode = session`";
 const CHECK_SERVER: &str = "check that the server is running and can be reached, and try again";
 
-/// How many times an import has replaced all contents. It is kept as a counter of the empty owner, who cannot exist.
+/// The store's generation: how many times an import has replaced all contents. It is kept as a counter of the empty
+/// owner, which no real owner can be.
 pub(crate) const GENERATION: &str = "(SELECT coalesce(max(number), 0) FROM kitbag.appended WHERE owner = '')";
 
 pub(crate) type Parameters<'a> = &'a [&'a (dyn ToSql + Sync)];
@@ -32,13 +35,13 @@ pub(crate) type Parameters<'a> = &'a [&'a (dyn ToSql + Sync)];
 pub(crate) struct Database {
     pub(crate) url: Arc<PostgresUrl>,
     pool: Pool,
-    /// The generation of the contents when they were first used.
+    /// The store's generation when this process first used it.
     generation: Arc<OnceLock<i64>>,
     /// Set once each connection is known to keep its own session on the server.
     has_sessions: Arc<OnceCell<()>>,
 }
 
-/// What a transaction keeps every other from changing.
+/// What a transaction locks, so that no other transaction can change it.
 #[derive(Clone, Copy)]
 pub(crate) enum Scope<'a> {
     Schema,
@@ -48,7 +51,7 @@ pub(crate) enum Scope<'a> {
 }
 
 impl Scope<'_> {
-    /// The number of its advisory lock, by FNV-1a. Two scopes with one number only wait for each other.
+    /// The key of the scope's advisory lock: an FNV-1a hash. A collision only makes two scopes wait for each other.
     fn number(self) -> i32 {
         let parts = match self {
             Self::Schema => ["schema", "", ""],
@@ -64,9 +67,9 @@ impl Scope<'_> {
 /// The first key of each of Kitbag's advisory locks.
 pub(crate) const LOCK_SPACE: i32 = i32::from_be_bytes(*b"kitb");
 
-/// The second keys of the locks of `scopes`. All lock in this order, so none deadlock.
+/// The second keys of the locks of `scopes`, sorted. Every transaction locks in this order, so none can deadlock.
 pub(crate) fn lock_numbers(scopes: &[Scope<'_>]) -> Vec<i32> {
-    scopes.iter().map(|scope| scope.number()).collect::<std::collections::BTreeSet<_>>().into_iter().collect()
+    scopes.iter().map(|scope| scope.number()).collect::<BTreeSet<_>>().into_iter().collect()
 }
 
 /// Statements that begin a transaction and lock `scopes`.
@@ -78,9 +81,9 @@ pub(crate) fn beginning(scopes: &[Scope<'_>]) -> String {
 impl Database {
     pub(crate) fn new(url: PostgresUrl) -> Result<Self> {
         let manager = Manager::new(url.config.clone(), tls::connector(&url.trust)?);
-        // The one more is for presences and locks.
+        // The extra connection is for presences and locks.
         let pool = Pool::builder(manager).max_size(url.pool_size + 1);
-        // The server process that worked last has its plans and its caches at hand.
+        // The most recently used server process has the warmest plans and caches.
         let pool = pool.queue_mode(QueueMode::Lifo).build();
         let pool = pool.map_err(|cause| Error::new(ErrorCode::Store, cause.to_string()))?;
         Ok(Self { url: Arc::new(url), pool, generation: Arc::default(), has_sessions: Arc::default() })
@@ -91,14 +94,15 @@ impl Database {
         self.take_from_pool().await
     }
 
-    /// Such a pooler gives one connection several server processes in turn, or two connections the same one. Locks and
-    /// prepared statements belong to that process, so they would be lost or shared.
+    /// Fails if a pooler in transaction mode is in front of the server. Such a pooler gives one connection several
+    /// server processes in turn, or two connections the same process. Locks and prepared statements belong to a server
+    /// process, so they would be lost or shared.
     async fn refuse_pooling_by_transaction(&self) -> Result<()> {
         const PROCESS: &str = "SELECT pg_backend_pid()";
         let (mut one, mut other) = match tokio::join!(self.take_from_pool(), self.take_from_pool()) {
             (Ok(one), Ok(other)) => (one, other),
             (Err(error), Err(_)) => return Err(error),
-            // The server has room for no more, which shows when that room is needed.
+            // The server allows no second connection. That error is reported when a second one is really needed.
             _ => return Ok(()),
         };
         let (first, second) = (one.script(PROCESS).await?, one.script(PROCESS).await?);
@@ -124,16 +128,16 @@ impl Database {
             is_reused,
             is_answered: true,
             is_lost: false,
-            is_plain: is_reused,
+            is_poolable: is_reused,
         };
         if !is_reused {
             schema::prepare(&mut connection).await?;
-            connection.is_plain = true;
+            connection.is_poolable = true;
         }
         Ok(connection)
     }
 
-    /// Runs one statement that may be repeated. On a connection that has run it before, that is one round trip.
+    /// Runs one statement that is safe to retry. On a connection that has prepared it before, this takes one round trip.
     pub(crate) async fn read(&self, sql: &str, parameters: Parameters<'_>) -> Result<Vec<Row>> {
         loop {
             let mut connection = self.connect().await?;
@@ -144,7 +148,7 @@ impl Database {
         }
     }
 
-    /// Begins a transaction that has `scopes` to itself. Dropping it changes nothing.
+    /// Begins a transaction that locks `scopes`. Dropping the connection rolls the transaction back.
     pub(crate) async fn begin(&self, scopes: &[Scope<'_>]) -> Result<Connection> {
         self.begin_with(&beginning(scopes)).await
     }
@@ -156,7 +160,8 @@ impl Database {
         self.begin_with(&format!("{beginning} SET LOCAL idle_in_transaction_session_timeout = '8s';")).await
     }
 
-    /// A connection that has just answered, with the generation of the contents, which are as this process knows them.
+    /// Takes a live connection, and checks that the store's format and generation have not changed. Returns the
+    /// connection and the generation.
     pub(crate) async fn checked_connection(&self) -> Result<(Connection, i64)> {
         let sql = format!("SELECT version, {GENERATION} FROM kitbag.format");
         loop {
@@ -168,26 +173,26 @@ impl Database {
             let row = rows.first().ok_or_else(|| damaged("its format is missing"))?;
             schema::check(&self.url, column::<i32>(row, 0)?.try_into().ok())?;
             let generation = column(row, 1)?;
-            return self.check_generation(generation).map(|()| (connection, generation));
+            self.check_generation(generation)?;
+            return Ok((connection, generation));
         }
     }
 
     /// Begins a transaction with the statements in `beginning`.
     pub(crate) async fn begin_with(&self, beginning: &str) -> Result<Connection> {
-        // Since the connection was made, a newer Kitbag may have upgraded the schema, or an import replaced all.
+        // Since the connection was made, a newer Kitbag may have upgraded the schema, or an import replaced the contents.
         let sql = format!("{beginning} SELECT version || ' ' || {GENERATION} FROM kitbag.format");
         loop {
             let mut connection = self.connect().await?;
             connection.withhold();
-            match connection.script(&sql).await {
-                Err(_) if connection.was_stale() => {}
-                found => {
-                    let found = found?.unwrap_or_default();
-                    let (version, generation) = found.split_once(' ').unwrap_or_default();
-                    schema::check(&self.url, version.parse().ok())?;
-                    return self.check_generation(generation.parse().map_err(damaged)?).map(|()| connection);
-                }
-            }
+            let found = match connection.script(&sql).await {
+                Err(_) if connection.was_stale() => continue,
+                found => found?.unwrap_or_default(),
+            };
+            let (version, generation) = found.split_once(' ').unwrap_or_default();
+            schema::check(&self.url, version.parse().ok())?;
+            self.check_generation(generation.parse().map_err(damaged)?)?;
+            return Ok(connection);
         }
     }
 
@@ -203,29 +208,32 @@ impl Database {
     }
 }
 
-/// A connection out of the pool. One that is dropped amid a statement or a transaction is closed.
+/// A connection taken from the pool. If it is dropped during a statement or a transaction, it is closed and not returned.
 pub(crate) struct Connection {
-    /// It is taken only by `drop`.
+    /// This is `None` only during `drop`.
     client: Option<Object>,
     pub(crate) url: Arc<PostgresUrl>,
+    /// The connection came from the pool, and was not newly made.
     is_reused: bool,
+    /// The last statement got its answer, and was not cut off by a timeout or a dropped future.
     is_answered: bool,
+    /// The last statement failed because the connection or the server is down.
     is_lost: bool,
-    /// It is set up, and holds no transaction or lock.
-    is_plain: bool,
+    /// The connection is set up and holds no transaction or lock, so it may go back to the pool.
+    is_poolable: bool,
 }
 
 impl Connection {
-    /// Keeps it from going back to the pool, until a transaction ends on it.
+    /// Keeps the connection from going back to the pool, until a transaction ends on it.
     pub(crate) fn withhold(&mut self) {
-        self.is_plain = false;
+        self.is_poolable = false;
     }
 
     pub(crate) fn is_open(&self) -> bool {
         self.is_answered && !self.is_lost && self.client.as_ref().is_some_and(|client| !client.is_closed())
     }
 
-    /// Whether it had ended while it lay in the pool, so that another may do better.
+    /// Whether the connection had died while it was in the pool, so that a retry on another may succeed.
     fn was_stale(&self) -> bool {
         self.is_reused && self.is_lost
     }
@@ -253,9 +261,9 @@ impl Connection {
     pub(crate) async fn end<T>(mut self, outcome: Result<T>) -> Result<T> {
         if outcome.is_ok() {
             self.script("COMMIT").await?;
-            self.is_plain = true;
+            self.is_poolable = true;
         } else if self.is_open() {
-            self.is_plain = self.script("ROLLBACK").await.is_ok();
+            self.is_poolable = self.script("ROLLBACK").await.is_ok();
         }
         outcome
     }
@@ -280,7 +288,7 @@ impl Connection {
 
 impl Drop for Connection {
     fn drop(&mut self) {
-        if !(self.is_plain && self.is_open()) {
+        if !(self.is_poolable && self.is_open()) {
             drop(self.client.take().map(Object::take));
         }
     }
@@ -290,7 +298,22 @@ pub(crate) fn column<'a, T: FromSql<'a>>(row: &'a Row, index: usize) -> Result<T
     row.try_get(index).map_err(damaged)
 }
 
-/// A number as PostgreSQL holds it. One that is too large for that is past all that is stored.
+/// A text column, parsed as an id or a name.
+pub(crate) fn parsed<T: FromStr<Err: Display>>(row: &Row, index: usize) -> Result<T> {
+    column::<&str>(row, index)?.parse().map_err(damaged)
+}
+
+/// A `bigint` column that holds a `u64`.
+pub(crate) fn unsigned(row: &Row, index: usize) -> Result<u64> {
+    column(row, index).map(i64::cast_unsigned)
+}
+
+/// A record's key, which is stored as bytes so that keys sort bytewise.
+pub(crate) fn record_key(row: &Row, index: usize) -> Result<String> {
+    String::from_utf8(column(row, index)?).map_err(damaged)
+}
+
+/// Converts a number to a `bigint`. It saturates, since the maximum is still greater than any stored number.
 pub(crate) fn bigint(number: impl TryInto<i64>) -> i64 {
     number.try_into().unwrap_or(i64::MAX)
 }
@@ -305,7 +328,7 @@ pub(crate) fn unavailable(url: &PostgresUrl, cause: impl Display) -> Error {
         .with_hint(CHECK_SERVER)
 }
 
-/// The driver's own text names only the step that failed.
+/// Describes `error` with its cause. The driver's own text names only the step that failed.
 pub(crate) fn causes(error: &tokio_postgres::Error) -> String {
     match (error.as_db_error(), error.source()) {
         (Some(refusal), _) => refusal.message().to_owned(),
@@ -330,13 +353,13 @@ fn explain(url: &PostgresUrl, error: &tokio_postgres::Error) -> Error {
             cause = "its certificate is of X.509 version 1, and TLS here needs version 3".to_owned();
             "issue the server's certificate again with an extension, such as a subjectAltName, which makes it version 3"
         }
-        // A busy pooler can pass the check at the start by chance.
+        // A busy pooler in transaction mode can pass the check at the start by chance.
         Some(SqlState::DUPLICATE_PSTATEMENT | SqlState::INVALID_SQL_STATEMENT_NAME) => USE_SESSIONS,
         None if cause.contains("TLS") => "check the URL's host, sslmode and sslrootcert against the server",
         None if cause.contains("password") => "put the password in the URL, or in PGPASSWORD",
         Some(SqlState::DATA_CORRUPTED) if cause.contains("checksum") => {
             return Error::new(ErrorCode::Store, format!("the store at {url} is damaged: {cause}"))
-                .with_remedy(kitbag_core::Remedy::RecoverStore);
+                .with_remedy(Remedy::RecoverStore);
         }
         Some(SqlState::DATA_CORRUPTED | SqlState::INDEX_CORRUPTED) => return damaged(cause),
         _ if is_outage(error) => return unavailable(url, cause),

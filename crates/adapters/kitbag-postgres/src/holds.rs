@@ -1,9 +1,9 @@
-//! Presences and locks: rows that count for as long as their process's connection lives.
+//! Presences and locks, both called holds: rows that are valid for as long as their process's connection lives.
 //!
-//! One task, the keeper, has one connection for all the holds of a store, and on it one advisory lock,
-//! which the server frees as soon as the process dies. Each row names that lock. When the connection is
-//! lost the keeper makes another, and enters its rows again. A restart of the server frees every lock at
-//! once, so rows from before it still count for a short grace, in which their keepers come back.
+//! One task, the keeper, has one connection for all the holds of a store. On it the keeper takes an advisory lock,
+//! which the server frees as soon as the process dies. Each row names that lock. When the connection is lost, the
+//! keeper reconnects and writes its rows again. A restart of the server frees every lock at once, so rows from before
+//! the restart stay valid for a short grace period, in which their keepers can reconnect.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -21,13 +21,15 @@ use tokio::{
 
 use crate::connection::{Connection, Database, column, unavailable};
 
+/// How long a row from before a restart of the server stays valid, once its holder is found missing.
 const GRACE: Duration = Duration::from_secs(10);
-/// How often a keeper that has rows looks at its connection, or tries to make one.
-const WATCH: Duration = Duration::from_millis(250);
+/// How often a keeper that has rows checks its connection, or tries to reconnect.
+const CHECK_INTERVAL: Duration = Duration::from_millis(250);
+/// The shortest and the longest pause between tries for a name that is taken.
 const POLLS: Range<Duration> = Duration::from_millis(5)..Duration::from_millis(200);
 
-/// The holds that this process has dropped, and whose rows are not yet deleted. A drop cannot wait for
-/// the server, and still has to count at once for what the process does next, through any handle.
+/// The holds that this process has dropped, and whose rows are not yet deleted. `Drop` cannot wait for the server, but
+/// the process must see the hold as released at once, through any handle on the store.
 static DROPPED: Mutex<BTreeSet<i64>> = Mutex::new(BTreeSet::new());
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -39,9 +41,9 @@ fn random() -> i64 {
     RandomState::new().hash_one((std::process::id(), SystemTime::now())).cast_signed()
 }
 
-/// A statement that deletes those rows of `filter` whose holders are gone, and says whether any is left.
-/// `$1` is the asking connection's own lock, which would look free to it.
-fn reaping(filter: &str) -> String {
+/// A statement that deletes the rows matching `filter` whose holders are gone, and says whether any matching row is
+/// left. `$1` is the calling connection's own advisory lock, which would look free to that connection.
+fn reap_statement(filter: &str) -> String {
     format!(
         "WITH lost AS MATERIALIZED (
             SELECT id, keeper, missed,
@@ -60,7 +62,7 @@ fn reaping(filter: &str) -> String {
 }
 
 enum Order {
-    /// The answer is whether it was free.
+    /// Takes a hold. The answer is whether its name was free.
     Take {
         id: i64,
         name: Option<String>,
@@ -69,7 +71,7 @@ enum Order {
     Release(i64),
 }
 
-/// A row of this process. Dropping it ends it.
+/// A hold of this process. Dropping it releases it.
 pub(crate) struct Hold {
     pub(crate) id: i64,
     orders: mpsc::UnboundedSender<Order>,
@@ -94,16 +96,17 @@ impl Holds {
         Self { database, orders: Mutex::default() }
     }
 
-    /// Takes a hold. With a name, it waits until no other has that name.
+    /// Takes a hold. A named hold is exclusive, so this waits until no other hold has that name.
     pub(crate) async fn take(&self, name: Option<&str>) -> Result<Hold> {
-        // It is made first, so that a caller who gives up releases whatever the keeper goes on to take.
+        // The `Hold` is made first, so that a caller who gives up releases whatever the keeper goes on to take.
         let hold = Hold { id: random(), orders: self.orders() };
         let (url, mut pause) = (&self.database.url, POLLS.start);
         loop {
             let (answer, answered) = oneshot::channel();
             _ = hold.orders.send(Order::Take { id: hold.id, name: name.map(str::to_owned), answer });
             let answer = timeout(url.connect_deadline.saturating_add(url.statement_deadline), answered).await;
-            if answer.ok().and_then(Result::ok).ok_or_else(|| unavailable(url, "no answer in time"))?? {
+            let Ok(Ok(is_taken)) = answer else { return Err(unavailable(url, "no answer in time")) };
+            if is_taken? {
                 return Ok(hold);
             }
             sleep(pause).await;
@@ -115,11 +118,11 @@ impl Holds {
         if lock(&DROPPED).contains(&id) {
             return Ok(false);
         }
-        let rows = self.database.read(&reaping("id = $2"), &[&None::<i64>, &id]).await?;
+        let rows = self.database.read(&reap_statement("id = $2"), &[&None::<i64>, &id]).await?;
         rows.first().map_or(Ok(false), |row| column(row, 0))
     }
 
-    /// The way to the keeper, which is started when it is first needed.
+    /// The channel to the keeper, which is started when it is first needed.
     fn orders(&self) -> mpsc::UnboundedSender<Order> {
         let mut slot = lock(&self.orders);
         if let Some(orders) = slot.as_ref().filter(|orders| !orders.is_closed()) {
@@ -136,7 +139,8 @@ impl Holds {
 
 struct Session {
     connection: Connection,
-    /// Its advisory lock. Each has a new one, since the server may not yet know that the last is gone.
+    /// The key of the session's advisory lock. Each session has a new key, since the server may not yet know that the
+    /// previous session is gone.
     keeper: i64,
 }
 
@@ -144,7 +148,7 @@ struct Keeper {
     database: Database,
     session: Option<Session>,
     held: BTreeMap<i64, Option<String>>,
-    /// Their rows are yet to be deleted.
+    /// Released holds whose rows are yet to be deleted.
     released: Vec<i64>,
 }
 
@@ -152,7 +156,8 @@ impl Keeper {
     async fn run(mut self, mut inbox: mpsc::UnboundedReceiver<Order>) {
         loop {
             let has_rows = !self.held.is_empty() || !self.released.is_empty();
-            let order = if has_rows { timeout(WATCH, inbox.recv()).await } else { Ok(inbox.recv().await) };
+            let order =
+                if has_rows { timeout(CHECK_INTERVAL, inbox.recv()).await } else { Ok(inbox.recv().await) };
             match order {
                 Ok(None) => return,
                 Ok(Some(Order::Take { answer, .. })) if answer.is_closed() => {}
@@ -172,7 +177,7 @@ impl Keeper {
     async fn take(&mut self, id: i64, name: Option<String>) -> Result<bool> {
         let Session { connection, keeper } = self.catch_up().await?;
         if name.is_some() {
-            connection.query(&reaping("name = $2"), &[&*keeper, &name]).await?;
+            connection.query(&reap_statement("name = $2"), &[&*keeper, &name]).await?;
         }
         let sql = "INSERT INTO kitbag.holds (id, name, keeper) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING RETURNING id";
         let is_taken = !connection.query(sql, &[&id, &name, &*keeper]).await?.is_empty();
@@ -208,13 +213,13 @@ impl Keeper {
             let renew =
                 "UPDATE kitbag.holds SET keeper = $1, epoch = DEFAULT, missed = NULL WHERE id = ANY ($2)";
             connection.query(renew, &[&keeper, &ids]).await?;
-            // What was taken for dead meanwhile lives again, but for a name that another has now.
+            // Restore the rows that others deleted as dead meanwhile, unless another holder has the name now.
             let restore = "INSERT INTO kitbag.holds (keeper, id, name)
                 SELECT $1, * FROM unnest($2::bigint[], $3::text[]) ON CONFLICT DO NOTHING";
             connection.query(restore, &[&keeper, &ids, &names]).await?;
         }
         // This only clears up after processes that have ended, so it may fail.
-        _ = connection.query(&reaping("true"), &[&keeper]).await;
+        _ = connection.query(&reap_statement("true"), &[&keeper]).await;
         Ok(Session { connection, keeper })
     }
 }

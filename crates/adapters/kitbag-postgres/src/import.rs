@@ -22,7 +22,7 @@ const LOCK_AND_FIND_ANY: &str = "
     SELECT 1 WHERE EXISTS (SELECT FROM kitbag.revisions) OR EXISTS (SELECT FROM kitbag.records)
         OR EXISTS (SELECT FROM kitbag.appended WHERE owner <> '') OR EXISTS (SELECT FROM kitbag.secrets)";
 
-/// Every transaction reads `kitbag.format` first, so with that lock none is under way. The last statement
+/// Every transaction reads `kitbag.format` first, so locking that table waits for all of them. The last statement
 /// raises the generation.
 const LOCK_AND_CLEAR: &str = "
     LOCK TABLE kitbag.format;
@@ -31,7 +31,7 @@ const LOCK_AND_CLEAR: &str = "
     INSERT INTO kitbag.appended AS a VALUES ('', 'generation', 1)
         ON CONFLICT (owner, shelf) DO UPDATE SET number = a.number + 1";
 
-/// Contents on their way into a database. No one sees any of them before [`finish`](Self::finish).
+/// An import in progress. Nobody sees any of its contents before [`finish`](Self::finish).
 #[must_use = "nothing is stored before `finish`"]
 pub struct PostgresImport(Connection);
 
@@ -51,7 +51,7 @@ impl PostgresStore {
 }
 
 impl PostgresImport {
-    /// Stores it all, together with a whole vault.
+    /// Commits the import, together with the contents of a vault.
     pub async fn finish(mut self, vault: Option<Contents>) -> Result<()> {
         if let Some(Contents { key, entries }) = vault {
             let changes: Vec<_> = entries.into_iter().map(|(at, sealed)| Change::Put(at, sealed)).collect();

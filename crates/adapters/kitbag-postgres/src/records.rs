@@ -1,4 +1,4 @@
-//! Records as rows.
+//! Implements `RecordStore`.
 
 use kitbag_core::{Error, ErrorCode, JsonText, OwnerId, Result};
 use kitbag_ports::{JournalId, Presence, PresenceId, RecordStore, Scan, Shelf, Write, async_trait};
@@ -7,7 +7,7 @@ use tokio_postgres::Row;
 use crate::{
     PostgresStore,
     commit::{Commit, Request},
-    connection::{bigint, column, damaged},
+    connection::{bigint, column, damaged, record_key},
     statements::{Append, LookUp},
 };
 
@@ -44,9 +44,7 @@ impl RecordStore for PostgresStore {
         );
         let limit = scan.limit.map(bigint);
         let rows = self.database.read(&sql, &[&owner.as_str(), &shelf.0, &from, &until, &limit]).await?;
-        rows.iter()
-            .map(|row| Ok((String::from_utf8(column(row, 1)?).map_err(damaged)?, value_in(row)?)))
-            .collect()
+        rows.iter().map(|row| Ok((record_key(row, 1)?, value_in(row)?))).collect()
     }
 
     async fn write(&self, owner: &OwnerId, writes: Vec<Write>) -> Result<()> {

@@ -11,8 +11,8 @@ use tokio_postgres::Row;
 
 use crate::{
     PostgresStore,
-    catalog::{self, CONNECTION, LOADOUT, STAMP, Start, TOOL},
-    connection::{Connection, GENERATION, bigint, column, damaged},
+    catalog::{self, CONNECTION, LOADOUT, STAMP, Start, TOOL, unknown_kind},
+    connection::{Connection, GENERATION, bigint, column, parsed, unsigned},
 };
 
 const FAILS_CHECKSUM: &str = "checksum <> kitbag.checksum(value)";
@@ -41,21 +41,22 @@ impl PostgresStore {
             self.database.read(&sql, &[]).await?;
         }
         for owner in self.owners().await? {
-            // A folder that cannot be written is no damage to the store.
-            self.update_copy(&owner)
-                .await
-                .or_else(|it| if it.code() == ErrorCode::Io { Ok(()) } else { Err(it) })?;
+            match self.update_copy(&owner).await {
+                // A folder that cannot be written is no damage to the store.
+                Err(error) if error.code() == ErrorCode::Io => {}
+                outcome => outcome?,
+            }
         }
         Ok(())
     }
 
     async fn owners(&self) -> Result<Vec<OwnerId>> {
         let rows = self.database.read("SELECT DISTINCT owner FROM kitbag.revisions", &[]).await?;
-        rows.iter().map(|row| column::<&str>(row, 0)?.parse().map_err(damaged)).collect()
+        rows.iter().map(|row| parsed(row, 0)).collect()
     }
 
-    /// Makes each damaged or missing catalog anew from its copy, and deletes the records that are damaged. Other
-    /// processes go on with what it has made.
+    /// Rebuilds each damaged or missing catalog from its copy, and deletes the damaged records. Other processes need no
+    /// restart.
     pub async fn recover(&self) -> Result<Recovered> {
         let catalogs = match self.copies.as_ref().filter(|copies| copies.folder().is_dir()) {
             Some(copies) => copies.read_all().map_err(unusable)?,
@@ -100,10 +101,11 @@ impl PostgresStore {
             (recovered.records, recovered.has_all_records) = ((all - lost) as usize, lost == 0 && all > 0);
             has_mended |= lost > 0;
         }
-        has_mended.then_some(recovered).ok_or_else(|| {
-            Error::new(ErrorCode::Usage, format!("the store at {} is not damaged", self.url()))
-                .with_hint("nothing has to be recovered")
-        })
+        if !has_mended {
+            return Err(Error::new(ErrorCode::Usage, format!("the store at {} is not damaged", self.url()))
+                .with_hint("nothing has to be recovered"));
+        }
+        Ok(recovered)
     }
 }
 
@@ -120,15 +122,16 @@ async fn newest_labels(transaction: &mut Connection, owner: &OwnerId) -> Result<
     let label = |row: &Row| {
         Ok(Label {
             owner: owner.clone(),
-            revision: Revision(column::<i64>(row, 0)?.cast_unsigned()),
+            revision: Revision(unsigned(row, 0)?),
             history: checksum(column::<&str>(row, 1)?.as_bytes()),
-            generation: column::<i64>(row, 2)?.cast_unsigned(),
+            generation: unsigned(row, 2)?,
         })
     };
     transaction.query(&sql, &[&owner.as_str()]).await?.iter().map(label).collect()
 }
 
-/// Whether the owner's catalog is missing, or is that of a copy of `entries` entries and is damaged.
+/// Whether `copy`, which has `entries` entries, should replace the owner's catalog. It should if the catalog is
+/// missing, or is at the copy's revision and is damaged.
 async fn can_mend(transaction: &mut Connection, copy: &Label, entries: usize) -> Result<bool> {
     let Some(newest) = newest_labels(transaction, &copy.owner).await?.into_iter().next() else {
         return Ok(true);
@@ -139,14 +142,17 @@ async fn can_mend(transaction: &mut Connection, copy: &Label, entries: usize) ->
     );
     let rows =
         transaction.query(&sql, &[&copy.owner.as_str(), &bigint(copy.revision.0), &bigint(entries)]).await?;
-    Ok(newest == *copy && rows.first().map(|row| column(row, 0)).transpose()?.flatten() == Some(true))
+    match rows.first() {
+        Some(row) if newest == *copy => Ok(column::<Option<bool>>(row, 0)? == Some(true)),
+        _ => Ok(false),
+    }
 }
 
 async fn update(transaction: &mut Connection, copies: Copies, owner: &OwnerId) -> Result<()> {
     let labels = newest_labels(transaction, owner).await?;
     let Some(newest) = labels.first().filter(|newest| !copies.is_at(newest)).cloned() else { return Ok(()) };
     let is_one_behind = labels.get(1).is_some_and(|before| copies.is_at(before));
-    // What the revision has ended comes first, without values.
+    // The entries that the revision ended come first, without values.
     let sql = format!(
         "SELECT kind, name, CASE WHEN until > $2 THEN kitbag.checked(value, checksum) END FROM kitbag.entries
         WHERE owner = $1 AND kind <> '{STAMP}' AND (until > $2 AND (since = $2 OR NOT $3) OR until = $2 AND $3)
@@ -161,7 +167,7 @@ async fn update(transaction: &mut Connection, copies: Copies, owner: &OwnerId) -
                 TOOL => Kind::Tool,
                 CONNECTION => Kind::Connection,
                 LOADOUT => Kind::Loadout,
-                kind => return Err(damaged(format_args!("an entry has the unknown kind {kind:?}"))),
+                kind => return Err(unknown_kind(kind)),
             };
             entries.push((kind, column(row, 1)?, column::<Option<&str>>(row, 2)?.map(str::as_bytes)));
         }

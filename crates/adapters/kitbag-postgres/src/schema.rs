@@ -7,12 +7,12 @@ use crate::{
     connection::{Connection, Scope, beginning},
 };
 
-/// Each makes the format of its number from the one before. One that is released never changes.
+/// Migration N makes format N from the format before. A released migration never changes.
 const MIGRATIONS: &[&str] = &[include_str!("migrations/1.sql"), include_str!("migrations/2.sql")];
 pub(crate) const VERSION: u32 = MIGRATIONS.len() as u32;
 
 pub(crate) async fn prepare(connection: &mut Connection) -> Result<()> {
-    // The server has to notice a client that has vanished or is stopped, or its locks would stay.
+    // The server has to notice a client that has vanished or is stopped, or that client's locks would never be freed.
     let settings = format!(
         "SET statement_timeout = {};
          SET default_transaction_isolation = 'read committed';
@@ -35,7 +35,7 @@ pub(crate) async fn prepare(connection: &mut Connection) -> Result<()> {
     check(&connection.url, found)
 }
 
-/// It is 0 where there is no schema yet, and `None` if the table is not Kitbag's.
+/// The schema's format: 0 if there is no schema yet, and `None` if the table is not Kitbag's.
 async fn version(connection: &mut Connection) -> Result<Option<u32>> {
     // A look-up by name could be answered from a cache that predates another process's migration.
     let table = "SELECT 1 FROM pg_tables WHERE schemaname = 'kitbag' AND tablename = 'format'";
@@ -45,16 +45,16 @@ async fn version(connection: &mut Connection) -> Result<Option<u32>> {
     Ok(connection.script("SELECT version FROM kitbag.format").await?.and_then(|text| text.parse().ok()))
 }
 
-/// Of processes that start together, one migrates, and the others find it done.
+/// Migrates under a lock. If several processes start together, one migrates and the others find the work done.
 async fn migrate(connection: &mut Connection) -> Result<Option<u32>> {
     connection.script(&beginning(&[Scope::Schema])).await?;
     let mut found = version(connection).await?;
     if let Some(from) = found.filter(|&found| found < VERSION) {
         if from > 0 {
-            // Every writer reads this table first, so none is under way.
+            // Every writer reads this table first, so locking it waits for all of them.
             connection.script("LOCK TABLE kitbag.format").await?;
         } else if connection.script("SELECT 1 FROM pg_namespace WHERE nspname = 'kitbag'").await?.is_none() {
-            // `IF NOT EXISTS` would need the right to create it even where it exists.
+            // `IF NOT EXISTS` would need the right to create the schema even where it exists.
             connection.script("CREATE SCHEMA kitbag").await?;
         }
         for migration in &MIGRATIONS[from as usize..] {
@@ -63,7 +63,8 @@ async fn migrate(connection: &mut Connection) -> Result<Option<u32>> {
         connection.script(&format!("UPDATE kitbag.format SET version = {VERSION}")).await?;
         found = Some(VERSION);
     }
-    connection.script("COMMIT").await.map(|_| found)
+    connection.script("COMMIT").await?;
+    Ok(found)
 }
 
 pub(crate) fn check(url: &PostgresUrl, found: Option<u32>) -> Result<()> {

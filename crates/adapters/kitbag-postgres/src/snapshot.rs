@@ -12,13 +12,13 @@ use tokio_postgres::Row;
 
 use crate::{
     PostgresStore,
-    catalog::{CONNECTION, LOADOUT, STAMP, TOOL, decode},
+    catalog::{CONNECTION, LOADOUT, STAMP, TOOL, decode, unknown_kind},
     ciphertext,
-    connection::{Connection, bigint, column, damaged},
+    connection::{Connection, bigint, column, parsed, record_key, unsigned},
     records::value_in,
 };
 
-/// The lock waits for an import that replaces all contents, and only then is the moment chosen.
+/// The lock waits for any import that replaces all contents, and the snapshot is taken only after that.
 const BEGIN: &str =
     "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; LOCK TABLE kitbag.format IN ACCESS SHARE MODE;";
 
@@ -43,15 +43,15 @@ pub struct PostgresSnapshot {
 }
 
 enum Stage {
-    /// With the changes so far of a revision whose rows have not all been read.
+    /// Reading revisions. Holds the changes read so far of the revision whose rows are not all read yet.
     Revisions(Vec<Change>),
-    /// With the owner, shelf and key of the last record that was read.
+    /// Reading records. Holds the owner, shelf and key of the last record that was read.
     Records(String, String, Vec<u8>),
     Done,
 }
 
 impl PostgresStore {
-    /// All that it holds now, of every owner, and the vault of the same moment.
+    /// Takes a snapshot of every owner's data, and of the vault at the same moment.
     pub async fn snapshot(&self) -> Result<(PostgresSnapshot, Option<Contents>)> {
         let mut transaction = self.database.begin_with(BEGIN).await?;
         let vault = ciphertext::read(&mut transaction, Selection::All).await?;
@@ -123,11 +123,7 @@ impl fmt::Debug for PostgresSnapshot {
     }
 }
 
-fn parsed<T: std::str::FromStr<Err: fmt::Display>>(row: &Row, index: usize) -> Result<T> {
-    column::<&str>(row, index)?.parse().map_err(damaged)
-}
-
-/// An entry that was replaced gives a removal and then a put, of which the put counts.
+/// The change in one row. A replaced entry gives a removal and then a put, and the put wins.
 fn change(row: &Row, step: i32) -> Result<Change> {
     Ok(match (step, column::<&str>(row, 3)?) {
         (ENDED, TOOL) => Change::RemoveTool(parsed(row, 4)?),
@@ -135,7 +131,7 @@ fn change(row: &Row, step: i32) -> Result<Change> {
         (_, TOOL) => Change::PutTool(decode(row, 5)?),
         (_, LOADOUT) => Change::PutLoadout(parsed(row, 4)?, decode(row, 5)?),
         (_, CONNECTION) => Change::PutConnection(parsed(row, 4)?, decode(row, 5)?),
-        (_, kind) => return Err(damaged(format_args!("an entry has the unknown kind {kind:?}"))),
+        (_, kind) => return Err(unknown_kind(kind)),
     })
 }
 
@@ -150,14 +146,14 @@ fn shelf_of(row: &Row) -> Result<(&str, &str)> {
     Ok((column(row, 1)?, column(row, 2)?))
 }
 
-/// `rows` are of one shelf, and there is at least one.
+/// Makes one part of `rows`, which must all be of one shelf and must not be empty.
 fn records(rows: &[Row]) -> Result<Part> {
-    let record = |row| Ok((String::from_utf8(column(row, 3)?).map_err(damaged)?, value_in(row)?));
+    let record = |row| Ok((record_key(row, 3)?, value_in(row)?));
     let records = rows.iter().map(record).collect::<Result<_>>()?;
     Ok(Part::Records { owner: parsed(&rows[0], 1)?, shelf: column(&rows[0], 2)?, records })
 }
 
 fn appended(row: &Row) -> Result<Part> {
-    let number = column::<i64>(row, 2)?.cast_unsigned();
+    let number = unsigned(row, 2)?;
     Ok(Part::Appended { owner: parsed(row, 0)?, shelf: column(row, 1)?, number })
 }

@@ -1,4 +1,4 @@
-//! The reads and the notes that every call makes, as statements that calls in flight can share.
+//! The reads and journal appends that every call makes, as statements that concurrent calls can share.
 
 use std::sync::Arc;
 
@@ -8,7 +8,7 @@ use tokio_postgres::{Row, types::ToSql};
 
 use crate::{batches::Statement, connection::Database};
 
-/// One read that many ask for alike, such as of the newest revision.
+/// A read that many callers make with the same parameters, such as that of the newest revision.
 #[derive(PartialEq, Eq, Hash)]
 pub(crate) struct SameRead {
     pub(crate) sql: String,
@@ -41,7 +41,7 @@ impl Statement for LookUp {
     }
 
     async fn run(&self, database: &Database, keys: Vec<Vec<u8>>, (): &mut ()) -> Result<Arc<[Row]>> {
-        // `OFFSET 0` keeps it one look-up in the index for each key, whatever the planner believes of a shelf's size.
+        // `OFFSET 0` forces one index look-up for each key, whatever size the planner estimates for the shelf.
         let sql = "SELECT value, k, (checksum <> kitbag.checksum(value)) IS TRUE
             FROM unnest((SELECT $3::bytea[])) AS k, LATERAL (
                 SELECT value, checksum FROM kitbag.records WHERE owner = $1 AND shelf = $2 AND key = k OFFSET 0

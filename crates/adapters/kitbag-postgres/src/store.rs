@@ -1,4 +1,4 @@
-//! The handle on a database, and its report on itself.
+//! The handle on a database, and its status.
 
 use std::{fmt, sync::Arc};
 
@@ -27,8 +27,8 @@ pub struct PostgresStore {
     pub(crate) appends: Batches<Append>,
     reads: Batches<SameRead>,
     pub(crate) copies: Option<kitbag_copy::Copies>,
-    /// Word of new wake-ups, once a worker has waited for that.
-    pub(crate) news: Arc<tokio::sync::Mutex<Option<tokio::sync::mpsc::Receiver<()>>>>,
+    /// Notifications of new wake-ups. This is set up when a worker first waits for one.
+    pub(crate) notifications: Arc<tokio::sync::Mutex<Option<tokio::sync::mpsc::Receiver<()>>>>,
 }
 
 /// What [`PostgresStore::status`] found.
@@ -54,7 +54,7 @@ impl PostgresStore {
             appends: Batches::default(),
             reads: Batches::default(),
             copies: None,
-            news: Arc::default(),
+            notifications: Arc::default(),
             database,
         })
     }
@@ -68,12 +68,12 @@ impl PostgresStore {
         Ok(self.reads.join(&self.database, read, ()).await?.1)
     }
 
-    /// Where it is.
+    /// The database's URL.
     pub fn url(&self) -> &PostgresUrl {
         &self.database.url
     }
 
-    /// Asks the server about itself.
+    /// Asks the server for its version, the connection's encryption and the schema's format.
     pub async fn status(&self) -> Result<Status> {
         let sql = "SELECT current_setting('server_version'),
             EXISTS (SELECT FROM pg_stat_ssl WHERE pid = pg_backend_pid() AND ssl), version FROM kitbag.format";

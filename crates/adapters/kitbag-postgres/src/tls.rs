@@ -1,4 +1,4 @@
-//! Which servers' certificates are accepted.
+//! Sets up TLS, and decides which server certificates are accepted.
 
 use std::{
     fmt::Display,
@@ -21,11 +21,11 @@ use tokio_postgres_rustls::MakeRustlsConnect;
 
 #[derive(Clone, Debug)]
 pub(crate) enum Trust {
-    /// The traffic is encrypted, and who is at the other end is not checked.
+    /// Trusts any certificate: the traffic is encrypted, but the server's identity is not checked.
     Anyone,
-    /// The authorities in a PEM file.
+    /// Trusts the authorities in a PEM file.
     File { path: PathBuf, checks_name: bool },
-    /// The machine's authorities, for the host's name.
+    /// Trusts the machine's authorities, and checks the host's name.
     System,
 }
 
@@ -67,7 +67,7 @@ fn read_roots(path: &Path) -> Result<RootCertStore> {
     if roots.is_empty() { Err(unusable(&"it holds no certificate")) } else { Ok(roots) }
 }
 
-/// rustls's own verifier always checks both the chain and the name, which only `verify-full` does.
+/// A verifier for the weaker modes. rustls's own always checks both the chain and the name, which only `verify-full` asks for.
 #[derive(Debug)]
 struct Verifier {
     roots: Option<RootCertStore>,

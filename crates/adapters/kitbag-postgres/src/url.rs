@@ -58,7 +58,7 @@ impl FromStr for PostgresUrl {
         if !text.starts_with("postgres://") && !text.starts_with("postgresql://") {
             return Err(invalid("does not start with postgres://", FORM));
         }
-        // The rest of such a password would be taken for the host, and shown.
+        // If a password held a bare `@`, the rest of it would be taken for the host, and shown in messages.
         if text.matches('@').count() > 1 {
             return Err(invalid("has more than one `@`", "in a user or a password, write `@` as %40"));
         }

@@ -11,7 +11,7 @@ use tokio::sync::mpsc;
 
 use crate::{
     PostgresStore, PostgresUrl,
-    connection::{column, damaged},
+    connection::{column, record_key},
     tls,
 };
 
@@ -32,53 +32,49 @@ impl WakeUps for PostgresStore {
                 SELECT r.key FROM kitbag.records r WHERE r.owner = o.owner AND r.shelf = $1 ORDER BY r.key LIMIT 1
             ) AS first";
         let rows = self.database.read(sql, &[&wake::SHELF.0]).await?;
-        rows.iter()
-            .map(|row| {
-                Ok((column::<&str>(row, 0)?.parse()?, String::from_utf8(column(row, 1)?).map_err(damaged)?))
-            })
-            .collect()
+        rows.iter().map(|row| Ok((column::<&str>(row, 0)?.parse()?, record_key(row, 1)?))).collect()
     }
 
     async fn written(&self) {
-        let mut slot = self.news.lock().await;
-        let news = slot.get_or_insert_with(|| {
-            let (sender, news) = mpsc::channel(1);
+        let mut slot = self.notifications.lock().await;
+        let notifications = slot.get_or_insert_with(|| {
+            let (sender, notifications) = mpsc::channel(1);
             tokio::spawn(keep_listening(self.database.url.clone(), sender));
-            news
+            notifications
         });
         // The listener ends only with its runtime.
-        if news.recv().await.is_none() {
+        if notifications.recv().await.is_none() {
             *slot = None;
         }
     }
 }
 
-/// Listens until the store is dropped. While it cannot, it reports news after each pause, so that workers poll.
-async fn keep_listening(url: Arc<PostgresUrl>, news: mpsc::Sender<()>) {
+/// Listens until the store is dropped. While the connection is down, it notifies after each pause, so that workers poll.
+async fn keep_listening(url: Arc<PostgresUrl>, notifications: mpsc::Sender<()>) {
     let listening = async {
         loop {
-            listen(&url, &news).await;
+            listen(&url, &notifications).await;
             tokio::time::sleep(RECONNECT_PAUSE).await;
-            let _ = news.try_send(());
+            let _ = notifications.try_send(());
         }
     };
-    tokio::select! { () = news.closed() => {}, () = listening => {} }
+    tokio::select! { () = notifications.closed() => {}, () = listening => {} }
 }
 
-/// Returns when its connection cannot be made, or is lost. That is apart from the pool, which drops notifications.
-async fn listen(url: &PostgresUrl, news: &mpsc::Sender<()>) -> Option<()> {
+/// Listens on one connection, and returns when that fails. The connection is not from the pool, which drops notifications.
+async fn listen(url: &PostgresUrl, notifications: &mpsc::Sender<()>) -> Option<()> {
     let connecting = url.config.connect(tls::connector(&url.trust).ok()?);
     let (client, mut connection) = tokio::time::timeout(url.connect_deadline, connecting).await.ok()?.ok()?;
     let subscribing = async {
         client.batch_execute(&format!("SET idle_session_timeout = 0; LISTEN {CHANNEL}")).await.ok()?;
-        // What was written before now has not been heard of.
-        let _ = news.try_send(());
+        // Wake-ups that were written before `LISTEN` took effect sent us no notification.
+        let _ = notifications.try_send(());
         std::future::pending().await
     };
     let hearing = async {
         loop {
             poll_fn(|context| connection.poll_message(context)).await?.ok()?;
-            let _ = news.try_send(());
+            let _ = notifications.try_send(());
         }
     };
     tokio::select! { lost = subscribing => lost, lost = hearing => lost }

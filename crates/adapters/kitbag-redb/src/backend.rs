@@ -1,6 +1,6 @@
-//! The store's file as redb uses it, with a limit on each wait for one of redb's own locks.
+//! redb's file backend, with a time limit on each wait for one of redb's own locks.
 //!
-//! Even a reader holds one of those for a moment, and can be stopped just then.
+//! Even a reader holds such a lock for a moment, and its process can be stopped just then.
 
 use std::{
     fs::OpenOptions,

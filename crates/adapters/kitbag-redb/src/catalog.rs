@@ -1,4 +1,4 @@
-//! Catalogs as rows: what a commit writes, and what a read puts together.
+//! Writes commits to the catalog's tables, and reads manifests, tools and history from them.
 
 use std::{collections::BTreeMap, path::Path, sync::Arc};
 
@@ -34,16 +34,17 @@ struct Line {
 
 #[derive(Serialize, Deserialize)]
 struct Changes {
-    /// The kind and the name of each entry that the revision changed, and whether it was put. A line may lack them.
+    /// The kind and the name of each entry that the revision changed, and whether it was put. A line may lack this
+    /// list, as it does if the revision has more than [`LISTED_CHANGES`] changes.
     #[serde(skip_serializing_if = "Option::is_none")]
     changed: Option<Vec<(u8, String, bool)>>,
 }
 
-/// A record, or nothing for a removal.
+/// An encoded value, or `None` for a removal.
 type Record = Option<Vec<u8>>;
 
-/// A commit that is encoded ahead, so that other processes do not wait for that. Of several changes to one
-/// thing it keeps the last.
+/// A commit, encoded before the write lock is taken, so that other processes do not wait for the encoding. Of several
+/// changes to one thing, the last counts.
 pub(crate) struct Rows {
     base: Revision,
     info: Vec<u8>,
@@ -116,11 +117,11 @@ impl Rows {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Start {
     AtTheFirst,
-    /// As that of a store which has been pruned does.
+    /// At any revision, as the history of a pruned store does when it is imported.
     Anywhere,
 }
 
-/// Makes every process read its heads again.
+/// Raises the count of commits, which makes every process drop its cached [heads].
 pub(crate) fn count_commit(meta: &mut Table<'_, MetaKey, u64>, store: &Path) -> Result<(), Fault> {
     let commits = commits_in(meta)? + 1;
     heads::give_notice(store, commits)?;
@@ -132,7 +133,7 @@ fn head_in(meta: &impl ReadableTable<MetaKey, u64>, owner: &OwnerId) -> Result<R
     Ok(Revision(meta.get(format::head_key(owner.as_str()))?.map_or(0, |head| head.value())))
 }
 
-/// The head, if the history ends there too. A number that had changed could bring an old revision back.
+/// The owner's head, checked against the end of the history. A damaged head could bring an old revision back.
 fn checked_head(
     meta: &impl ReadableTable<MetaKey, u64>,
     history: &impl ReadableTable<(&'static str, u64), &'static [u8]>,
@@ -140,10 +141,10 @@ fn checked_head(
 ) -> Result<Revision, Fault> {
     let last = history.range((owner.as_str(), 0)..=(owner.as_str(), u64::MAX))?.next_back().transpose()?;
     let head = head_in(meta, owner)?;
-    match last.map_or(0, |(key, _)| key.value().1) == head.0 {
-        true => Ok(head),
-        false => Err(Fault::Damaged("the history does not end at the newest revision".into())),
+    if last.map_or(0, |(key, _)| key.value().1) != head.0 {
+        return Err(Fault::Damaged("the history does not end at the newest revision".into()));
     }
+    Ok(head)
 }
 
 fn head(transaction: &ReadTransaction, owner: &OwnerId) -> Result<Revision, Fault> {
@@ -232,7 +233,7 @@ pub(crate) fn manifest_after(
     Ok(known)
 }
 
-/// Puts an entry, or without a record removes it.
+/// Puts an entry, or removes it if `record` is `None`.
 fn set_entry(manifest: &mut Manifest, kind: u8, name: &str, record: Option<&[u8]>) -> Result<(), Fault> {
     match (kind, record) {
         (STAMP, Some(record)) => _ = manifest.tools.insert(parse(name)?, from_slice(record)?),
@@ -255,7 +256,7 @@ pub(crate) fn tool(
     Ok(tool_record(transaction, owner.as_str(), id.as_str(), at)?.as_deref().map(from_slice).transpose()?)
 }
 
-/// A tool as JSON.
+/// The JSON of a tool at a revision.
 pub(crate) fn tool_record(
     transaction: &ReadTransaction,
     owner: &str,
@@ -267,7 +268,7 @@ pub(crate) fn tool_record(
     let stamp = entries.range((owner, STAMP, id, 0)..=(owner, STAMP, id, at))?.next_back().transpose()?;
     let (changed, stamped) =
         (row.as_ref().map(|(key, _)| key.value().2), stamp.map(|(key, _)| key.value().3));
-    // Each version has a stamp, so one that cannot be found does not let an earlier one pass for it.
+    // Each version has a stamp. Comparing with it detects a lost version, which an earlier one would otherwise replace.
     match row.as_ref().and_then(|(key, record)| Some((key.value(), record.value()?))) {
         Some((key, record)) if changed == stamped => {
             Ok(Some(Row::Tool(key).open(record, format::of(transaction)?)?.to_vec()))

@@ -1,4 +1,4 @@
-//! Reads all of a store, to find damage before it is met.
+//! Reads a whole store, to find damage before a call runs into it.
 
 use std::path::Path;
 
@@ -14,16 +14,14 @@ use crate::{
     records,
 };
 
-/// Checks redb's checksum of every page, and ours of every row. A row that was damaged before its page was last
-/// written passes the first.
+/// Checks redb's checksum of every page, and ours of every row. Only ours detects a row that was damaged before its
+/// page was last written.
 pub(crate) fn check(path: &Path) -> Result<(), Fault> {
     contain(|| {
-        check_rows(
-            &file::builder()
-                .set_check_integrity_on_open(true)
-                .open_read_only_with_backend(Backend::to_read(path)?)?
-                .begin_read()?,
-        )
+        let backend = Backend::to_read(path)?;
+        let database =
+            file::builder().set_check_integrity_on_open(true).open_read_only_with_backend(backend)?;
+        check_rows(&database.begin_read()?)
     })
 }
 
@@ -45,7 +43,9 @@ fn check_rows(transaction: &ReadTransaction) -> Result<(), Fault> {
     }
     for row in transaction.open_table(TOOLS)?.iter()? {
         let (key, tool) = row?;
-        tool.value().map(|tool| Row::Tool(key.value()).open(tool, format)).transpose()?;
+        if let Some(tool) = tool.value() {
+            Row::Tool(key.value()).open(tool, format)?;
+        }
     }
     let Some(table) = format::optional(transaction.open_table(RECORDS))? else { return Ok(()) };
     for row in table.iter()? {

@@ -5,7 +5,7 @@ use crate::{fault::Fault, format::Format};
 /// A `#`, and eight hex digits.
 const TRAILER_BYTES: usize = 9;
 
-/// Where a value is stored. That is a part of its checksum, so a value that is found under another key is damaged too.
+/// The key of a stored value. The checksum covers the key, so a value that turns up under another key counts as damaged.
 #[derive(Clone, Copy)]
 pub(crate) enum Row<'a> {
     /// By owner and revision.
@@ -43,7 +43,7 @@ impl Row<'_> {
         format!("#{:08x}", self.checksum(value))
     }
 
-    /// `value` as it is stored.
+    /// Appends the checksum to `value`, for storing.
     pub(crate) fn seal(self, value: &[u8]) -> Vec<u8> {
         [value, self.trailer(value).as_bytes()].concat()
     }
@@ -52,7 +52,7 @@ impl Row<'_> {
         [value, &self.trailer(value.as_bytes())].concat()
     }
 
-    /// The value in `stored`, if that is as it was written.
+    /// Verifies the checksum of `stored`, and returns the value without it.
     pub(crate) fn open(self, stored: &[u8], format: Format) -> Result<&[u8], Fault> {
         if format == Format::WithoutChecksums {
             return Ok(stored);

@@ -30,12 +30,13 @@ fn kind_in_copy(kind: u8) -> Kind {
     }
 }
 
-/// Follows the commit of `rows`, which made revision `head`.
+/// Updates the copy after the commit of `rows`, which made revision `head`.
 pub(crate) fn follow(
     store: &Path,
     transaction: &ReadTransaction,
     owner: &OwnerId,
-    (rows, head): (&Rows, Revision),
+    rows: &Rows,
+    head: Revision,
 ) -> Result<(), Fault> {
     if !beside(store).is_at(&label(transaction, owner, Revision(head.0 - 1))?) {
         return renew(store, transaction, owner, head);
@@ -51,7 +52,7 @@ pub(crate) fn renew_all(store: &Path, transaction: &ReadTransaction) -> Result<(
 }
 
 fn renew(store: &Path, transaction: &ReadTransaction, owner: &OwnerId, head: Revision) -> Result<(), Fault> {
-    // Damage must be met before the copy is touched.
+    // Read everything first, so that damage in the store is found before the copy is touched.
     let mut entries = Vec::new();
     lifetimes::visit(transaction, owner.as_str(), head, |kind, name, entry| {
         let record = match kind {

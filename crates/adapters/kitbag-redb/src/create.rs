@@ -1,8 +1,8 @@
-//! Makes a new store, so that its path holds either nothing or the whole of it.
+//! Creates a store atomically: its path holds either nothing or a complete store.
 
 use std::{
     ffi::OsString,
-    fs::{self, DirBuilder},
+    fs::{self, DirBuilder, OpenOptions},
     io,
     path::Path,
 };
@@ -17,7 +17,7 @@ pub(crate) fn create(path: &Path) -> Result<(), Fault> {
     prefix.push(".draft-");
 
     let outcome = publish(path, folder, &prefix);
-    // Whoever lost the race has a store all the same, even if the winner swept its draft away.
+    // A process that lost the race still has a store, even if it failed because the winner deleted its draft.
     if !path.exists() {
         return outcome.map_err(|fault| match fault {
             Fault::Redb(redb::Error::Io(cause)) => Fault::Uncreatable(cause),
@@ -28,6 +28,16 @@ pub(crate) fn create(path: &Path) -> Result<(), Fault> {
     Ok(sync(folder)?)
 }
 
+/// Options that create a file for this user alone.
+pub(crate) fn private_file() -> OpenOptions {
+    #[cfg_attr(not(unix), allow(unused_mut, reason = "only Unix has modes"))]
+    let mut options = OpenOptions::new();
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+    options
+}
+
+/// Creates a folder and its parents, for this user alone.
 pub(crate) fn private_folder(folder: &Path) -> io::Result<()> {
     let mut folders = DirBuilder::new();
     #[cfg(unix)]
@@ -47,7 +57,7 @@ fn publish(path: &Path, folder: &Path, prefix: &OsString) -> Result<(), Fault> {
     Ok(draft.into_temp_path().persist_noclobber(path).map_err(io::Error::from)?)
 }
 
-/// Removes the drafts of processes that were killed. One that stays does no harm.
+/// Removes the drafts of processes that were killed. A draft that cannot be removed does no harm.
 fn sweep(folder: &Path, prefix: &OsString) {
     for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
         if entry.file_name().as_encoded_bytes().starts_with(prefix.as_encoded_bytes()) {
@@ -56,7 +66,7 @@ fn sweep(folder: &Path, prefix: &OsString) {
     }
 }
 
-/// Without this, a loss of power could take the file's name, and every commit with it.
+/// Flushes a folder. Without this, a power cut could lose a new file's name, and every commit with it.
 pub(crate) fn sync(folder: &Path) -> io::Result<()> {
     if cfg!(unix) { fs::File::open(folder)?.sync_all() } else { Ok(()) }
 }

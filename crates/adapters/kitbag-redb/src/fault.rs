@@ -1,4 +1,4 @@
-//! What can go wrong with the file, and how it is put to the user.
+//! What can go wrong with the file, and how each fault is explained to the user.
 
 use std::{
     io,
@@ -87,8 +87,8 @@ impl From<serde_json::Error> for Fault {
     }
 }
 
-/// Runs `work`, and takes a panic for damage. redb trusts the pages that it reads, and the only other way,
-/// checking the whole file at each open, would make every command as slow as the history is long.
+/// Runs `work`, and reports a panic as damage. redb trusts the pages that it reads, so a damaged page can make it
+/// panic. Checking the whole file at each open instead would slow every command down as the history grows.
 pub(crate) fn contain<T>(work: impl FnOnce() -> Result<T, Fault>) -> Result<T, Fault> {
     catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|_| Err(Fault::Damaged("a page is not valid".into())))
 }

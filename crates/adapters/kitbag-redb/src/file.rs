@@ -1,4 +1,4 @@
-//! The two handles on the file: one that reads from the start, and one that writes once it is needed.
+//! The two handles on the file: a reader, which is opened at once, and a writer, which is opened at the first write.
 
 use std::{
     fs,
@@ -43,11 +43,11 @@ pub(crate) struct StoreFile {
     pub(crate) heads: Heads,
     pub(crate) journals: Journals,
     pub(crate) queue: Queue,
-    /// Of the file that was opened.
+    /// The [`identity`] of the file that was opened.
     identity: Option<u64>,
-    /// It follows the last whole commit, and so needs no repair when a writer is killed.
+    /// The reader sees the last complete commit, and so needs no repair when a writer is killed.
     reader: ReadOnlyDatabase,
-    /// Opening it writes to the disk and waits for other writers, which most processes never need to.
+    /// Opened lazily: opening a writer writes to the disk and waits for other writers, and most processes never write.
     writer: Mutex<Option<Database>>,
 }
 
@@ -92,7 +92,8 @@ impl StoreFile {
         self.check_in_place()?;
         let transaction = writer.begin_write()?;
         let meta = transaction.open_table(format::META)?;
-        format::check(&meta).and_then(|_| format::check_generation(&meta, self.generation))?;
+        format::check(&meta)?;
+        format::check_generation(&meta, self.generation)?;
         drop(meta);
         Ok(transaction)
     }
@@ -102,7 +103,7 @@ impl StoreFile {
         self.write_and_copy(write, |_, _| Ok(()))
     }
 
-    /// The same, and before anyone else can write, has `copy` bring the [copy](copy) up to date.
+    /// Like [`write`](Self::write), but then calls `copy` to update the [copy](copy) before anyone else can write.
     pub(crate) fn write_and_copy<T>(
         &self,
         write: impl FnOnce(&WriteTransaction) -> Result<T, Fault>,
@@ -111,7 +112,10 @@ impl StoreFile {
         let mut slot = self.writer.lock().unwrap_or_else(PoisonError::into_inner);
         let attempt = || {
             let lock = WriteLock::take(&self.path)?;
-            let writer = slot.take().map_or_else(|| self.open_writer(&lock), Ok)?;
+            let writer = match slot.take() {
+                Some(writer) => writer,
+                None => self.open_writer(&lock)?,
+            };
             let transaction = self.begin_write(&writer)?;
             let is_upgraded = upgrade(&transaction)?;
             let outcome = write(&transaction);
@@ -140,7 +144,7 @@ impl Drop for StoreFile {
         let Some(writer) = self.writer.get_mut().unwrap_or_else(PoisonError::into_inner).take() else {
             return;
         };
-        // Closing writes pages. If it fails or is left undone, every commit is safe and the next open repairs.
+        // Closing writes pages. If it fails or is skipped, every commit is still safe, and the next open repairs the file.
         match WriteLock::take(&self.path) {
             Err(Fault::Stuck { .. }) => std::mem::forget(writer),
             _lock => _ = contain(|| Ok(writer.close()?)),
@@ -168,20 +172,21 @@ pub(crate) fn open_reader(path: &Path) -> Result<ReadOnlyDatabase, Fault> {
         }
         opened => opened?,
     };
-    check_format(&reader).map(|()| reader)
+    check_format(&reader)?;
+    Ok(reader)
 }
 
-/// The file as a repair would leave it. The file itself stays as it is.
+/// Opens the file as a repair would leave it, without changing the file.
 pub(crate) fn repaired_view(path: &Path) -> Result<Database, Fault> {
     Ok(Builder::new().set_cache_size(CACHE_BYTES).create_with_backend(Overlay::on(path)?)?)
 }
 
-/// A file whose writer was killed cannot be read before it is repaired, and one that is not this Kitbag's
-/// must not be written to.
+/// Checks the format of a file that needs repair. Such a file cannot be read as it is, but a foreign or newer one must
+/// not be written to, so the check runs on a repaired view.
 fn check_format_after_repair(path: &Path) -> Result<(), Fault> {
     match contain(|| check_format(&repaired_view(path)?)) {
         Err(fault @ (Fault::NewerFormat(_) | Fault::Foreign)) => Err(fault),
-        // Damage is the file's own to show.
+        // Any damage is reported when the file itself is opened.
         _ => Ok(()),
     }
 }

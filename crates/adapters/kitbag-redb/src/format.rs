@@ -20,8 +20,8 @@ pub(crate) enum Format {
 
 pub(crate) type MetaKey = (&'static str, &'static str);
 
-/// The format and each owner's head. They share a table so that `head` checks the format at almost no
-/// cost. Its name, its types and the format's key stay the same in every format.
+/// The format and each owner's head. They share a table so that `head` checks the format at almost no cost. The table's
+/// name and types, and the format's key, stay the same in every format.
 pub(crate) const META: TableDefinition<MetaKey, u64> = TableDefinition::new("kitbag");
 pub(crate) const FORMAT: MetaKey = ("format", "");
 /// How many commits the catalogs of all owners have had.
@@ -29,32 +29,32 @@ pub(crate) const COMMITS: MetaKey = ("commits", "");
 /// How many times all contents have been replaced by an import.
 pub(crate) const GENERATION: MetaKey = ("generation", "");
 
-/// Owner and revision, to the line of history.
+/// Maps owner and revision to the line of history.
 pub(crate) const HISTORY: TableDefinition<(&str, u64), &[u8]> = TableDefinition::new("history");
 
-/// Owner, tool and the revision that changed it, to the tool, or to nothing if it was removed.
+/// Maps owner, tool id and the revision that changed the tool to the tool, or to `None` if it was removed.
 pub(crate) const TOOLS: TableDefinition<(&str, &str, u64), Option<&[u8]>> = TableDefinition::new("tools");
 
-/// Owner, kind, name and the revision that put it, to one entry of a manifest.
+/// Maps owner, kind, name and the revision that put an entry of a manifest to that entry.
 pub(crate) const ENTRIES: TableDefinition<(&str, u8, &str, u64), &[u8]> = TableDefinition::new("entries");
 
-/// Owner, kind and name, to the revision that put the entry which holds now.
+/// Maps owner, kind and name to the revision that put the current entry.
 pub(crate) const CURRENT: TableDefinition<(&str, u8, &str), u64> = TableDefinition::new("current");
 
-/// Owner, a block's level and number, kind and name, to the revision that put the entry which held
-/// throughout that block.
+/// Maps owner, a [block](crate::lifetimes)'s level and number, kind and name to the revision that put the entry which
+/// was valid throughout that block.
 pub(crate) const PAST: TableDefinition<(&str, u8, u64, u8, &str), u64> = TableDefinition::new("past");
 
-/// Owner and revision, to the sum of the checksums of its entries' keys, which shows an entry that is missing or
-/// out of date. The revisions before an upgrade have none.
+/// Maps owner and revision to the sum of the checksums of its entries' keys. The sum reveals an entry that is missing
+/// or out of date. The revisions from before an upgrade have no sum.
 pub(crate) const SUMS: TableDefinition<(&str, u64), u64> = TableDefinition::new("sums");
 
 pub(crate) type RecordKey = (&'static str, &'static str, &'static [u8]);
 
-/// Owner, shelf and key, to the record. It may be absent.
+/// Maps owner, shelf and key to the record. The table is absent until its first write.
 pub(crate) const RECORDS: TableDefinition<RecordKey, &str> = TableDefinition::new("records");
 
-/// Owner and shelf, to the last number that was appended under. It may be absent.
+/// Maps owner and shelf to the number of the last appended record. The table is absent until its first write.
 pub(crate) const APPENDED: TableDefinition<(&str, &str), u64> = TableDefinition::new("appended");
 
 pub(crate) fn head_key(owner: &str) -> (&str, &str) {
@@ -72,7 +72,7 @@ pub(crate) fn initialize(transaction: &WriteTransaction) -> Result<(), Fault> {
     Ok(())
 }
 
-/// Every transaction checks, since a newer Kitbag may upgrade the file while this one holds it open.
+/// Checks the file's format. Every transaction does this, since a newer Kitbag may upgrade the file while it is open here.
 pub(crate) fn check(meta: &impl ReadableTable<MetaKey, u64>) -> Result<Format, Fault> {
     match meta.get(FORMAT)?.map(|version| version.value()) {
         Some(1) => Ok(Format::WithoutChecksums),
@@ -124,7 +124,7 @@ pub(crate) fn parse<T: FromStr>(name: &str) -> Result<T, Fault> {
     name.parse().map_err(|_| Fault::Damaged(format!("the name {name:?} is not valid")))
 }
 
-/// A table that the first write makes.
+/// Turns the absence of a table into `None`, for the tables that their first write creates.
 pub(crate) fn optional<T>(table: Result<T, TableError>) -> Result<Option<T>, Fault> {
     match table {
         Err(TableError::TableDoesNotExist(_)) => Ok(None),

@@ -1,12 +1,12 @@
-//! Spares most reads of a head their transaction, which takes file locks and ten times as long.
+//! Caches each owner's head, so that most reads need no transaction, which takes file locks and ten times as long.
 //!
-//! The store counts its commits to catalogs. Before each, its writer puts the coming count in a small file
-//! beside the store. So while that file holds the count at which heads were read, no commit has begun
-//! since. A writer that dies leaves a count that the store never reached, which only costs time.
+//! The store counts its commits to catalogs. Before each commit, the writer puts the coming count in a small file
+//! beside the store. So while that file holds the count at which the heads were read, no commit has begun since. A
+//! writer that dies leaves a count that the store never reached, which only costs cache misses.
 
 use std::{
     collections::HashMap,
-    fs::{File, OpenOptions},
+    fs::File,
     io::{self, Write},
     path::{Path, PathBuf},
     sync::{Mutex, PoisonError},
@@ -15,13 +15,15 @@ use std::{
 
 use kitbag_core::{OwnerId, Result, Revision};
 
-/// Nothing is remembered for longer, in case the small file has been deleted or the store upgraded.
+use crate::create::private_file;
+
+/// How long the cache is trusted at most, in case the small file has been deleted or the store upgraded.
 const TRUSTED_FOR: Duration = Duration::from_millis(100);
 
 #[derive(Default)]
-pub(crate) struct Heads(Mutex<Option<Known>>);
+pub(crate) struct Heads(Mutex<Option<Cache>>);
 
-struct Known {
+struct Cache {
     notice: File,
     commits: u64,
     since: Instant,
@@ -34,14 +36,11 @@ fn notice_path(store: &Path) -> PathBuf {
 
 /// Says that commit number `commits` is about to be made. The caller holds the store's write lock.
 pub(crate) fn give_notice(store: &Path, commits: u64) -> io::Result<()> {
-    let mut options = OpenOptions::new();
-    #[cfg(unix)]
-    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
-    options.write(true).create(true).open(notice_path(store))?.write_all(&commits.to_le_bytes())
+    private_file().write(true).create(true).open(notice_path(store))?.write_all(&commits.to_le_bytes())
 }
 
-impl Known {
-    fn holds(&self) -> bool {
+impl Cache {
+    fn is_fresh(&self) -> bool {
         let mut noticed = [0; 8];
         #[cfg(unix)]
         let read = std::os::unix::fs::FileExt::read_at(&self.notice, &mut noticed, 0);
@@ -52,7 +51,7 @@ impl Known {
 }
 
 impl Heads {
-    /// The owner's head. `read` gives it and the count of commits, from one transaction.
+    /// The owner's head. On a cache miss, `read` returns the head and the count of commits, from one transaction.
     pub(crate) fn get(
         &self,
         store: &Path,
@@ -60,18 +59,18 @@ impl Heads {
         read: impl FnOnce() -> Result<(Revision, u64)>,
     ) -> Result<Revision> {
         let mut slot = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        slot.take_if(|known| !known.holds());
-        if let Some(head) = slot.as_ref().and_then(|known| known.heads.get(owner)) {
+        slot.take_if(|cache| !cache.is_fresh());
+        if let Some(head) = slot.as_ref().and_then(|cache| cache.heads.get(owner)) {
             return Ok(*head);
         }
         let (head, commits) = read()?;
-        if slot.as_ref().is_none_or(|known| known.commits != commits) {
+        if slot.as_ref().is_none_or(|cache| cache.commits != commits) {
             let notice = File::open(notice_path(store)).ok();
             *slot =
-                notice.map(|notice| Known { notice, commits, since: Instant::now(), heads: HashMap::new() });
+                notice.map(|notice| Cache { notice, commits, since: Instant::now(), heads: HashMap::new() });
         }
-        if let Some(known) = &mut *slot {
-            known.heads.insert(owner.clone(), head);
+        if let Some(cache) = &mut *slot {
+            cache.heads.insert(owner.clone(), head);
         }
         Ok(head)
     }

@@ -20,7 +20,7 @@ use crate::{
     write_lock::WriteLock,
 };
 
-/// Contents on their way into a store. No one sees any of them before [`finish`](Self::finish).
+/// An import in progress. Nobody sees any of its contents before [`finish`](Self::finish).
 #[must_use = "nothing is stored before `finish`"]
 pub struct RedbImport {
     // The transaction comes first, so that it is dropped before its database, and that before the lock.
@@ -55,8 +55,9 @@ impl RedbImport {
             })
         };
         let import = contain(begin).map_err(|fault| fault.explain(&file.path))?;
-        // An import that did not finish may have left some.
-        import.journals.clear().map(|()| import)
+        // An import that did not finish may have left journals of this generation.
+        import.journals.clear()?;
+        Ok(import)
     }
 
     /// The store's [generation](crate::RedbStore::generation) once this import has finished.
@@ -64,12 +65,12 @@ impl RedbImport {
         self.file.generation + 1
     }
 
-    /// Stores it all. Handles that were opened before refuse further work.
+    /// Commits the import. Handles that were opened before it refuse further work.
     pub fn finish(self) -> Result<()> {
-        // The file comes first, so that it is dropped after the lock, which closing it takes again.
+        // The file comes first so that it is dropped after the lock, since closing the file takes that lock again.
         let Self { file, lock: _lock, writer, transaction, .. } = self;
         contain(|| Ok(transaction.commit()?)).map_err(|fault| fault.explain(&file.path))?;
-        // The import is durable now, so a failure to tidy up is not its failure.
+        // The import is durable now, so a failure to tidy up does not fail it.
         _ = std::fs::remove_dir_all(copy::beside(&file.path).folder());
         _ = contain(|| copy::renew_all(&file.path, &writer.begin_read()?));
         _ = contain(|| Ok(writer.close()?));
@@ -128,7 +129,7 @@ fn is_empty(transaction: &WriteTransaction) -> Result<bool, Fault> {
     Ok(transaction.open_table(HISTORY)?.is_empty()? && transaction.open_table(RECORDS)?.is_empty()?)
 }
 
-/// Leaves a new store, but for the count of commits, which must never repeat.
+/// Resets the store to a new one, except for the count of commits, which must never repeat.
 fn clear(transaction: &WriteTransaction) -> Result<(), Fault> {
     let mut meta = transaction.open_table(META)?;
     meta.retain(|key, _| key == COMMITS)?;

@@ -1,11 +1,11 @@
 //! Journals: one file of lines for each, in a folder beside the store.
 //!
-//! An append is one `write` to a file that is kept open. The system has the bytes from then on, whatever becomes
-//! of the process, and nothing waits for the disk.
+//! An append is one `write` to a file that is kept open. The operating system then has the bytes even if the process
+//! dies, and nothing waits for the disk.
 
 use std::{
     collections::{HashMap, hash_map::Entry},
-    fs::{self, File, OpenOptions},
+    fs::{self, File},
     io::{self, Write},
     path::{Path, PathBuf},
     sync::{Mutex, MutexGuard, PoisonError},
@@ -14,7 +14,7 @@ use std::{
 use kitbag_core::{Digest, Error, ErrorCode, JsonText, OwnerId, Result};
 use kitbag_ports::JournalId;
 
-use crate::create::private_folder;
+use crate::create::{private_file, private_folder};
 
 pub(crate) struct Journals {
     folder: PathBuf,
@@ -22,10 +22,12 @@ pub(crate) struct Journals {
 }
 
 impl Journals {
-    /// Each import starts a subfolder, so that the journals change with its commit and at no other moment.
+    /// The journals of one generation. Each import has its own subfolder, so the journals switch exactly when it commits.
     pub(crate) fn beside(store: &Path, generation: u64) -> Self {
         let mut folder = store.with_added_extension("journals");
-        folder.extend((generation > 0).then(|| generation.to_string()));
+        if generation > 0 {
+            folder.push(generation.to_string());
+        }
         Self { folder, open: Mutex::default() }
     }
 
@@ -80,10 +82,7 @@ impl Journals {
 
     fn create(&self, owner: &OwnerId, journal: JournalId) -> io::Result<File> {
         private_folder(&self.folder)?;
-        let mut options = OpenOptions::new();
-        #[cfg(unix)]
-        std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
-        options.append(true).create(true).open(self.path(owner, journal))
+        private_file().append(true).create(true).open(self.path(owner, journal))
     }
 
     fn path(&self, owner: &OwnerId, journal: JournalId) -> PathBuf {
@@ -105,7 +104,7 @@ impl Journals {
     }
 }
 
-/// An owner's name can hold characters that a file's cannot.
+/// The start of the names of an owner's journals. It is a hash, since an owner's name can hold characters that a file's cannot.
 fn prefix(owner: &OwnerId) -> String {
     format!("{:.16}-", Digest::of([owner.as_str()]).as_str())
 }

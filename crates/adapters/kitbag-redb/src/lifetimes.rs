@@ -1,8 +1,9 @@
 //! Finds the entries of any revision without reading the history before or after it.
 //!
-//! An entry that holds now is listed once. When it is replaced, the revisions that it lived through are cut
-//! into aligned blocks of 1, 2, 4 and so on, at most two of each size, and it is listed under each. A
-//! revision lies in one block of each size, so a look-up reads those and meets nothing but its answer.
+//! A current entry is listed once, in `CURRENT`. When it is replaced, the range of revisions in which it was valid is
+//! cut into aligned blocks of 1, 2, 4 and so on, at most two of each size, and the entry is listed in `PAST` under each
+//! block. A revision lies in exactly one block of each size, so a look-up reads those blocks, and every entry in them
+//! belongs to the revision.
 
 use std::ops::Range;
 
@@ -26,12 +27,13 @@ fn blocks(mut revisions: Range<u64>) -> impl Iterator<Item = (u8, u64)> {
     })
 }
 
-/// What an entry adds to the sum of a revision that holds it.
+/// What an entry adds to the [sum](SUMS) of each revision that has it.
 pub(crate) fn term(key: (&str, u8, &str, u64)) -> u64 {
     Row::Entry(key).checksum(&[]).into()
 }
 
-/// Puts or removes entries, each a kind, a name and a record. None may be named twice. `head` is the revision before.
+/// Applies the `changes` of revision `now`, each a kind, a name and a record or `None` for a removal. No entry may be
+/// named twice. `head` is the revision before.
 pub(crate) fn set<'a>(
     transaction: &WriteTransaction,
     owner: &str,
@@ -68,8 +70,8 @@ pub(crate) fn incomplete() -> Fault {
     Fault::Damaged("an entry of the catalog is missing".into())
 }
 
-/// Visits the kind, the name and the record of each entry that held at a revision. Only its success says that those
-/// were all.
+/// Visits the kind, the name and the record of each entry of a revision. A missing entry is detected only at the end,
+/// so the caller must discard what it has seen if this fails.
 pub(crate) fn visit(
     transaction: &ReadTransaction,
     owner: &str,
@@ -81,7 +83,7 @@ pub(crate) fn visit(
     let mut onward = entries.range((owner, 0, "", 0)..)?;
     let mut load = |kind, name: &str, since| {
         let wanted = (owner, kind, name, since);
-        // Most entries were put once, so the next row is the one, and a step costs less than a look-up.
+        // Most entries were put only once, so the wanted row is usually the next, and a step costs less than a look-up.
         let mut row = onward.next().transpose()?.filter(|(key, _)| key.value() == wanted);
         if row.is_none() {
             onward = entries.range(wanted..)?;
@@ -99,7 +101,7 @@ pub(crate) fn visit(
         }
     }
     let past = transaction.open_table(PAST)?;
-    // No entry held at revision 0, so none is listed under a block numbered 0.
+    // Revision 0 has no entries, so nothing is listed under a block numbered 0.
     for (level, number) in (0..64).map(|level| (level, at >> level)).take_while(|&(_, number)| number > 0) {
         for row in past.range((owner, level, number, 0, "")..(owner, level, number, u8::MAX, ""))? {
             let (key, since) = row?;

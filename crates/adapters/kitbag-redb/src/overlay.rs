@@ -21,7 +21,7 @@ struct Pages {
     /// How much of the file still shows. Past that are zeros.
     shown: u64,
     len: u64,
-    /// By their offsets.
+    /// The pages that have been written, by offset.
     written: BTreeMap<u64, Vec<u8>>,
 }
 
@@ -48,7 +48,8 @@ impl Pages {
         Ok(page)
     }
 
-    /// Gives `visit` each page that `len` bytes from `offset` touch, with their place in it and among those bytes.
+    /// Calls `visit` for each page that the `len` bytes from `offset` touch. It gets the page's offset, the range of
+    /// the page that is touched, and where that range starts among the `len` bytes.
     fn visit(
         &mut self,
         offset: u64,

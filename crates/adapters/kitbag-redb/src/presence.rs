@@ -1,10 +1,10 @@
-//! Signs of life: one locked file for each, in a folder beside the store.
+//! Presences, which show that a process is alive. Each is a locked file in a folder beside the store.
 //!
 //! The system frees a lock when its process dies, so no clock is needed and no process id can be mistaken.
 //! The standard library opens files so that the programs which a process starts do not inherit them.
 
 use std::{
-    fs::{self, File, OpenOptions, TryLockError},
+    fs::{self, File, TryLockError},
     hash::{BuildHasher, RandomState},
     io,
     path::{Path, PathBuf},
@@ -14,7 +14,7 @@ use std::{
 use kitbag_core::{Error, ErrorCode, Result};
 use kitbag_ports::{Presence, PresenceId};
 
-use crate::create::private_folder;
+use crate::create::{private_file, private_folder};
 
 struct Held {
     path: PathBuf,
@@ -50,35 +50,32 @@ pub(crate) fn is_present(store: &Path, id: PresenceId) -> Result<bool> {
 
 fn hold(folder: &Path) -> io::Result<Presence> {
     private_folder(folder)?;
+    // Probing removes the files that dead processes have left.
     for entry in fs::read_dir(folder)?.flatten() {
         if entry.file_name().to_str().is_some_and(|name| name.parse::<u64>().is_ok()) {
             _ = probe(&entry.path());
         }
     }
-    let mut options = OpenOptions::new();
-    #[cfg(unix)]
-    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
-    options.write(true).create_new(true);
     loop {
         // The hasher's keys are random, so ids need no counter that processes share.
         let id = RandomState::new().hash_one((std::process::id(), SystemTime::now()));
         let path = folder.join(id.to_string());
-        let held = Held { file: options.open(&path)?, path };
+        let held = Held { file: private_file().write(true).create_new(true).open(&path)?, path };
         held.file.lock()?;
-        // Until it was locked, another process could take it for stale and remove it.
+        // Until the file was locked, another process could take it for stale and remove it.
         if held.path.try_exists()? {
             return Ok(Presence::new(PresenceId(id), held));
         }
     }
 }
 
-/// Whether the file is held. One that is not is removed.
+/// Whether a process holds the file's lock. If none does, the file is removed.
 fn probe(path: &Path) -> io::Result<bool> {
     let file = match File::open(path) {
         Err(cause) if cause.kind() == io::ErrorKind::NotFound => return Ok(false),
         opened => opened?,
     };
-    // The lock is shared so that two who ask at once do not take each other for the holder.
+    // The lock is shared so that two processes that probe at once do not take each other for the holder.
     match file.try_lock_shared() {
         Ok(()) => {
             _ = fs::remove_file(path);

@@ -1,4 +1,4 @@
-//! Deletes an owner's old revisions, and keeps what later ones still hold of them.
+//! Deletes an owner's old revisions, but keeps the entries and tools that later revisions still use.
 
 use std::collections::HashSet;
 
@@ -16,7 +16,7 @@ pub(crate) fn prune(
     owner: &OwnerId,
     Revision(oldest): Revision,
 ) -> Result<(), Fault> {
-    // An owner holds no NUL, so this is the least that comes after it.
+    // An owner's name holds no NUL, so `next` is the smallest name that sorts after it.
     let (owner, next) = (owner.as_str(), &*format!("{owner}\0"));
     let mut history = transaction.open_table(HISTORY)?;
     if history.get((owner, oldest))?.is_none() {
@@ -33,7 +33,9 @@ pub(crate) fn prune(
     let blocks = (owner, 0, 0, 0, "")..(next, 0, 0, 0, "");
     transaction.open_table(PAST)?.retain_in(blocks, |(_, level, number, kind, name), since| {
         let is_kept = (number + 1) << level > oldest;
-        held.extend(is_kept.then(|| (kind, name.to_owned(), since)));
+        if is_kept {
+            held.insert((kind, name.to_owned(), since));
+        }
         is_kept
     })?;
     let is_kept = |kind, name: &str, since| since > oldest || held.contains(&(kind, name.to_owned(), since));

@@ -1,4 +1,4 @@
-//! Lets writes of records share commits: those that arrive during one go together in the next.
+//! Group commit for records: the writes that arrive during one commit go together in the next.
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
@@ -14,7 +14,7 @@ pub(crate) struct Request {
     pub(crate) answer: oneshot::Sender<Result<()>>,
 }
 
-/// The requests that wait. It is `None` unless a [`Committer`] is at work.
+/// The waiting requests. This is `None` unless a [`Committer`] is at work.
 #[derive(Default)]
 pub(crate) struct Queue(Mutex<Option<Vec<Request>>>);
 
@@ -32,7 +32,7 @@ impl Queue {
     }
 }
 
-/// The duty to commit what waits.
+/// Commits batches of the waiting requests. At most one exists for a file at a time.
 #[must_use = "nothing is written until it runs"]
 pub(crate) struct Committer(Option<Arc<StoreFile>>);
 
@@ -45,25 +45,30 @@ pub(crate) fn push(file: &Arc<StoreFile>, request: Request) -> Option<Committer>
 }
 
 impl Committer {
-    /// It blocks until the queue is empty.
+    /// Blocks until the queue is empty.
     pub(crate) fn run(mut self) {
         let mut next = self.0.as_ref().and_then(|file| file.queue.take());
         while let (Some(file), Some(batch)) = (&self.0, next) {
             let outcomes = commit(file, &batch);
             next = file.queue.take();
             if next.is_none() {
-                // The last who is answered may end the process, and has to be the one who closes the file.
+                // Let go of the file before answering. The last caller may then end the process, so the file has to be
+                // closed by that caller and not by this thread.
                 self.0 = None;
             }
-            batch.into_iter().zip(outcomes).for_each(|(request, outcome)| _ = request.answer.send(outcome));
+            for (request, outcome) in batch.into_iter().zip(outcomes) {
+                _ = request.answer.send(outcome);
+            }
         }
     }
 }
 
 impl Drop for Committer {
-    /// A runtime that shuts down drops work that has not begun. The requests then fail, and later ones start anew.
+    /// A runtime that shuts down drops work that has not begun. The requests then fail, and a later one starts a new committer.
     fn drop(&mut self) {
-        self.0.iter().for_each(|file| *file.queue.waiting() = None);
+        if let Some(file) = &self.0 {
+            *file.queue.waiting() = None;
+        }
     }
 }
 

@@ -1,4 +1,4 @@
-//! Records as rows. Their tables are made by the first write, so a file without them has no records.
+//! Reads and writes records. Their tables are made by the first write, so a file without them has no records.
 
 use std::ops::Bound;
 
@@ -84,20 +84,25 @@ pub(crate) fn least_keys(
         let owner: OwnerId =
             row.value().0.parse().map_err(|_| Fault::Damaged("a record has no owner".into()))?;
         let least = scan(transaction, &owner, shelf.0, &Scan::default().limit(1))?.pop();
-        // No name lies between this one and the owner's.
+        // This is the smallest name that sorts after the owner's.
         from = format!("{owner}\0");
-        found.extend(least.map(|(key, _)| (owner, key)));
+        if let Some((key, _)) = least {
+            found.push((owner, key));
+        }
     }
     Ok(found)
 }
 
 /// Refuses a key that cannot be stored.
 pub(crate) fn check_keys(writes: &[Write]) -> Result<(), Fault> {
-    let is_unfit = |write: &Write| matches!(write, Write::Set { key, .. } | Write::Swap { key, .. } if key.len() > MAX_KEY_BYTES || key.contains('\0'));
+    let is_unfit = |write: &Write| match write {
+        Write::Set { key, .. } | Write::Swap { key, .. } => key.len() > MAX_KEY_BYTES || key.contains('\0'),
+        Write::Append { .. } | Write::DeleteBefore { .. } => false,
+    };
     if writes.iter().any(is_unfit) { Err(Fault::UnfitKey) } else { Ok(()) }
 }
 
-/// For each request, makes all of its writes, or none if a swap finds something else. It gives which.
+/// For each request, makes all of its writes, or none if a swap conflicts. Returns whether each request was applied.
 pub(crate) fn write_each<'a>(
     transaction: &WriteTransaction,
     requests: impl Iterator<Item = (&'a OwnerId, &'a [Write])>,
@@ -108,8 +113,11 @@ pub(crate) fn write_each<'a>(
         let mut batch = Batch { owner: owner.as_str(), records, appended, undo: Vec::new() };
         let last_swap = writes.iter().rposition(|write| matches!(write, Write::Swap { .. }));
         for (index, write) in writes.iter().enumerate() {
-            if !batch.apply(write, Some(index) < last_swap)? {
-                return batch.undo().map(|()| false);
+            // Only a swap can conflict, so only the writes before the last swap may have to be undone.
+            let may_be_undone = last_swap.is_some_and(|swap| index < swap);
+            if !batch.apply(write, may_be_undone)? {
+                batch.undo()?;
+                return Ok(false);
             }
         }
         Ok(true)
@@ -131,6 +139,7 @@ enum Undo {
 }
 
 impl Batch<'_, '_> {
+    /// Makes one write. Returns `false`, and writes nothing, if it is a swap that conflicts.
     fn apply(&mut self, write: &Write, may_be_undone: bool) -> Result<bool, Fault> {
         let owner = self.owner;
         match write {
@@ -150,15 +159,17 @@ impl Batch<'_, '_> {
                 let last = self.appended.get((owner, shelf.0))?.map_or(0, |last| last.value());
                 let number = last + u64::from(count.get());
                 self.appended.insert((owner, shelf.0), number)?;
-                self.undo.extend(may_be_undone.then_some(Undo::Number(*shelf, last)));
+                if may_be_undone {
+                    self.undo.push(Undo::Number(*shelf, last));
+                }
                 self.put(*shelf, &format!("{number:020}"), Some(value), may_be_undone)?;
             }
             Write::DeleteBefore { shelf, key } if !key.is_empty() => {
                 let before = (owner, shelf.0, &[][..])..(owner, shelf.0, key.as_bytes());
                 self.records.retain_in(before, |(.., key), stored| {
-                    self.undo.extend(
-                        may_be_undone.then(|| Undo::Record(*shelf, key.to_vec(), Some(stored.to_owned()))),
-                    );
+                    if may_be_undone {
+                        self.undo.push(Undo::Record(*shelf, key.to_vec(), Some(stored.to_owned())));
+                    }
                     false
                 })?;
             }
@@ -179,8 +190,9 @@ impl Batch<'_, '_> {
             Some(value) => self.records.insert(row, &*Row::Record(row).seal_text(value.as_str()))?,
             None => self.records.remove(row)?,
         };
-        let undo = || Undo::Record(shelf, key.into(), replaced.map(|stored| stored.value().to_owned()));
-        self.undo.extend(may_be_undone.then(undo));
+        if may_be_undone {
+            self.undo.push(Undo::Record(shelf, key.into(), replaced.map(|stored| stored.value().to_owned())));
+        }
         Ok(())
     }
 

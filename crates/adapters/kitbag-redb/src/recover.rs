@@ -33,6 +33,7 @@ pub(crate) fn recover(path: &Path) -> Result<Recovered, Fault> {
         _ => {}
     }
     let _lock = WriteLock::take(path)?;
+    // Another process may have recovered the store while this one waited for the lock.
     if identity(path) != was {
         return Err(Fault::NotDamaged);
     }
@@ -72,7 +73,7 @@ pub(crate) fn recover(path: &Path) -> Result<Recovered, Fault> {
     Ok(recovered)
 }
 
-/// What tells the file at `path` from another that takes its place. On Windows an open file keeps its place.
+/// A number that tells the file at `path` from another that takes its place. On Windows an open file cannot be replaced.
 pub(crate) fn identity(path: &Path) -> Option<u64> {
     #[cfg(unix)]
     return fs::metadata(path).ok().map(|file| std::os::unix::fs::MetadataExt::ino(&file));
@@ -98,9 +99,7 @@ fn salvage(path: &Path, transaction: &WriteTransaction, recovered: &mut Recovere
                 Err(error) => failure = Some(error),
             }
             // Appending has to go on after the last number that is in use.
-            if let Some(number) =
-                str::from_utf8(key).ok().filter(|key| key.len() == 20).and_then(|key| key.parse::<u64>().ok())
-            {
+            if let Some(number) = appended_number(key) {
                 let last = numbers.entry((owner.to_owned(), shelf.to_owned())).or_insert(0);
                 *last = number.max(*last);
             }
@@ -113,13 +112,26 @@ fn salvage(path: &Path, transaction: &WriteTransaction, recovered: &mut Recovere
             Err(_) => copy_from(&file::repaired_view(path)?.begin_read()?, backwards),
         })
     };
-    // A damaged page ends a walk, so what lies behind it is read from the other end.
-    let is_read_whole = read(false).inspect_err(|_| drop(read(true))).is_ok();
-    failure.map_or(Ok(()), Err)?;
+    // A damaged page ends the scan, so the rows after that page are read from the other end.
+    let is_read_whole = read(false).is_ok();
+    if !is_read_whole {
+        _ = read(true);
+    }
+    if let Some(error) = failure {
+        return Err(error.into());
+    }
     recovered.has_all_records = is_read_whole && !has_bad_rows && recovered.records > 0;
     let mut appended = transaction.open_table(APPENDED)?;
     for ((owner, shelf), number) in numbers {
         appended.insert((&*owner, &*shelf), number)?;
     }
     Ok(())
+}
+
+/// The number in the key of an appended record, which is 20 digits.
+fn appended_number(key: &[u8]) -> Option<u64> {
+    if key.len() != 20 {
+        return None;
+    }
+    str::from_utf8(key).ok()?.parse().ok()
 }

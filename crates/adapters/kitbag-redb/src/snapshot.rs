@@ -21,7 +21,7 @@ use crate::{
     fault::{Fault, contain},
     file::StoreFile,
     format::{self, APPENDED, ENTRIES, PAST, RECORDS, TOOLS, optional, parse},
-    records,
+    lifetimes, records,
 };
 
 /// A store at one moment. Later writes neither wait for it nor show in it.
@@ -30,10 +30,10 @@ pub struct RedbSnapshot {
     path: PathBuf,
     /// The catalogs that are still to be read, each with its newest revision.
     heads: BTreeMap<OwnerId, Revision>,
-    /// The last revision that was read of the first of those, and what each later one changed.
+    /// The last revision that was read of the first catalog in `heads`, and what each later revision changed.
     revision: u64,
     changed: BTreeMap<u64, Changed>,
-    /// The shelves that are still to be read, and the last key that was read of the first.
+    /// The shelves that are still to be read, and the last key that was read from the first of them.
     shelves: VecDeque<(OwnerId, String)>,
     last_key: Option<String>,
     /// Parts that are small, and were read at the start.
@@ -69,9 +69,10 @@ impl RedbSnapshot {
 
     fn open(file: &StoreFile) -> Result<Self, Fault> {
         let transaction = file.begin_read()?;
-        format::check_generation(&format::checked_meta(&transaction)?, file.generation)?;
+        let meta = format::checked_meta(&transaction)?;
+        format::check_generation(&meta, file.generation)?;
         Ok(Self {
-            heads: format::heads(&format::checked_meta(&transaction)?)?,
+            heads: format::heads(&meta)?,
             revision: 0,
             changed: BTreeMap::new(),
             shelves: shelves(&transaction)?,
@@ -156,7 +157,7 @@ impl fmt::Debug for RedbSnapshot {
     }
 }
 
-/// No UTF-8 holds this byte.
+/// Sorts after every key, since no UTF-8 holds this byte.
 const PAST_ALL_KEYS: &[u8] = &[0xFF];
 
 /// Every shelf that has records.
@@ -187,10 +188,10 @@ fn owned((owner, shelf, _): (&str, &str, &[u8])) -> (String, String) {
     (owner.to_owned(), shelf.to_owned())
 }
 
-/// What the revisions before `oldest` have left counts as changed by that one.
+/// The names of what each revision changed. What is left of the pruned revisions counts as changed by `oldest`.
 fn changes(transaction: &ReadTransaction, owner: &str, oldest: u64) -> Result<BTreeMap<u64, Changed>, Fault> {
     let mut changes = BTreeMap::<u64, Changed>::new();
-    // An owner holds no NUL, so this is the least that comes after it.
+    // An owner's name holds no NUL, so `next` is the smallest name that sorts after it.
     let next = format!("{owner}\0");
     let next = next.as_str();
     for row in transaction.open_table(TOOLS)?.range((owner, "", 0)..(next, "", 0))? {
@@ -198,7 +199,8 @@ fn changes(transaction: &ReadTransaction, owner: &str, oldest: u64) -> Result<BT
         let (_, id, revision) = key.value();
         changes.entry(revision.max(oldest)).or_default().tools.push(parse(id)?);
     }
-    // A loadout's removal has no row: it is where its last block ends. If it was replaced, the put follows.
+    // A loadout's removal has no row, so it is found as the end of the loadout's last block. A replacement shows as a
+    // removal and then a put.
     let mut ends = BTreeMap::new();
     for row in transaction.open_table(PAST)?.range((owner, 0, 0, 0, "")..(next, 0, 0, 0, ""))? {
         let (key, since) = row?;
@@ -238,7 +240,7 @@ fn commit(
     for (kind, name, since) in changed.entries {
         let key = (owner.as_str(), kind, name.as_str(), since);
         let record = entries.get(key)?;
-        let record = record.ok_or_else(|| Fault::Damaged("an entry of the catalog is missing".into()))?;
+        let record = record.ok_or_else(lifetimes::incomplete)?;
         let record = Row::Entry(key).open(record.value(), format::of(transaction)?)?;
         commit.changes.push(match kind {
             CONNECTION => Change::PutConnection(parse(&name)?, from_slice(record)?),

@@ -1,4 +1,4 @@
-//! The port, on top of the file: which work runs inline, and which on a blocking thread.
+//! Implements the store's ports on the file, and decides which work runs inline and which on a blocking thread.
 
 use std::{fmt, path::Path, sync::Arc, time::Duration};
 
@@ -42,22 +42,23 @@ impl RedbStore {
         StoreFile::open(path.as_ref()).map(|file| Self(Arc::new(file)))
     }
 
-    /// Puts a new store in the place of the damaged or missing one at `path`. It has each owner's newest catalog, from
-    /// the copy beside the store, and the records that can still be read. Handles from before refuse further work.
+    /// Replaces the damaged or missing store at `path` with a new one. The new store has each owner's newest catalog,
+    /// from the copy beside the store, and the records that can still be read. Handles that were opened before refuse
+    /// further work.
     pub fn recover(path: impl AsRef<Path>) -> Result<Recovered> {
         let path = path.as_ref();
         contain(|| recover(&std::path::absolute(path)?)).map_err(|fault| fault.explain(path))
     }
 
-    /// Reads everything, and fails if any of it is damaged, or if another process keeps all from writing. It also
-    /// brings the copy of the catalogs up to date.
+    /// Reads everything, and fails if any of it is damaged, or if a stuck process holds the write lock. It also brings
+    /// the copy of the catalogs up to date.
     pub async fn check(&self) -> Result<()> {
         self.aside(|file| {
             let checking = || {
                 check(&file.path)?;
                 match WriteLock::take(&file.path) {
                     Ok(_lock) => copy::renew_all(&file.path, &file.begin_read()?),
-                    // A store that can only be read is not damaged by that.
+                    // A read-only store cannot be locked, but that is not damage.
                     Err(Fault::Redb(_)) => Ok(()),
                     Err(fault) => Err(fault),
                 }
@@ -67,7 +68,7 @@ impl RedbStore {
         .await
     }
 
-    /// All that it holds now, of every owner.
+    /// Takes a snapshot of every owner's data.
     pub fn snapshot(&self) -> Result<RedbSnapshot> {
         RedbSnapshot::take(&self.0)
     }
@@ -82,7 +83,7 @@ impl RedbStore {
         self.0.generation
     }
 
-    /// Runs `work` where it holds up no other task. Outside tokio there is no such place.
+    /// Runs `work` on a blocking thread, or inline if there is no tokio runtime.
     async fn aside<T: Send + 'static>(
         &self,
         work: impl FnOnce(&StoreFile) -> Result<T> + Send + 'static,
@@ -106,7 +107,7 @@ impl fmt::Debug for RedbStore {
 #[async_trait]
 impl CatalogStore for RedbStore {
     async fn head(&self, owner: &OwnerId) -> Result<Revision> {
-        // It is quicker than the hand-over to another thread would be.
+        // This runs inline, since the read is quicker than a hand-over to another thread.
         let read = || {
             self.0.read(|transaction| {
                 self.0.check_in_place()?;
@@ -122,7 +123,7 @@ impl CatalogStore for RedbStore {
             let rows = Rows::encode(&commit).map_err(|fault| fault.explain(&file.path))?;
             file.write_and_copy(
                 |transaction| rows.write(transaction, &owner, &file.path, Start::AtTheFirst),
-                |newest, head| copy::follow(&file.path, newest, &owner, (&rows, *head)),
+                |newest, head| copy::follow(&file.path, newest, &owner, &rows, *head),
             )
         })
         .await
@@ -166,7 +167,7 @@ impl CatalogStore for RedbStore {
 #[async_trait]
 impl RecordStore for RedbStore {
     async fn record(&self, owner: &OwnerId, shelf: Shelf, key: &str) -> Result<Option<JsonText>> {
-        // As with `head`, one look-up is quicker than the hand-over.
+        // This runs inline, since one look-up is quicker than a hand-over to another thread.
         self.0.read(|transaction| records::get(transaction, owner, shelf, key))
     }
 
@@ -204,7 +205,7 @@ impl RecordStore for RedbStore {
     }
 
     async fn append_to_journal(&self, owner: &OwnerId, journal: JournalId, entry: &JsonText) -> Result<()> {
-        // One write that waits for no disk is quicker than the hand-over too.
+        // This runs inline, since one write without a flush is quicker than a hand-over to another thread.
         self.0.journals.append(owner, journal, entry)
     }
 

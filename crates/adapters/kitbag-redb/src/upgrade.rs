@@ -9,7 +9,7 @@ use crate::{
     lifetimes,
 };
 
-/// It gives whether there was anything to do.
+/// Upgrades the store if it has the old format, and returns whether it did.
 pub(crate) fn upgrade(transaction: &WriteTransaction) -> Result<bool, Fault> {
     let mut meta = transaction.open_table(META)?;
     if format::check(&meta)? == Format::Current {
@@ -42,7 +42,7 @@ pub(crate) fn upgrade(transaction: &WriteTransaction) -> Result<bool, Fault> {
     Ok(true)
 }
 
-/// Has `put` store each row of `table` anew. No table is held in memory.
+/// Rewrites `table` by calling `put` on each row, without holding the table in memory.
 fn rewrite<K: Key + 'static, V: Value + 'static>(
     transaction: &WriteTransaction,
     table: TableDefinition<'static, K, V>,

@@ -1,10 +1,10 @@
-//! Takes turns to write, with a limit on the wait. redb's own lock would not say who holds it.
+//! The lock that orders writers, with a limit on the wait. redb's own lock would not say who holds it.
 //!
-//! The holder locks one small file, and notes in it who it is and since when. The next in line holds another, so that
-//! a busy process cannot take one turn after another while others wait.
+//! The holder locks one small file, and writes its process id and the time there. The next process in line locks a
+//! second file, so that a busy process cannot take one turn after another while others wait.
 
 use std::{
-    fs::{self, File, OpenOptions, TryLockError},
+    fs::{self, File, TryLockError},
     io::{self, Write},
     path::Path,
     sync::{
@@ -15,7 +15,7 @@ use std::{
     time::{Duration, Instant, SystemTime},
 };
 
-use crate::fault::Fault;
+use crate::{create::private_file, fault::Fault};
 
 /// How long one turn of another process may last before a writer gives up.
 const PATIENCE: Duration = Duration::from_secs(8);
@@ -30,7 +30,7 @@ static IS_IN_A_HURRY: AtomicBool = AtomicBool::new(false);
 static WRITES: Mutex<Writes> = Mutex::new(Writes { under_way: 0, is_paused: false });
 static WRITES_CHANGED: Condvar = Condvar::new();
 
-/// Those of this process, to any store.
+/// The writes of this process, to any store.
 struct Writes {
     under_way: usize,
     is_paused: bool,
@@ -51,7 +51,7 @@ pub fn between_writes(work: impl FnOnce()) {
     WRITES_CHANGED.notify_all();
 }
 
-/// Has this process give up sooner on a writer that is stuck. It is for a program that has been told to end.
+/// Makes this process give up sooner on a writer that is stuck. A program calls this when it has been told to end.
 pub fn hurry_writes() {
     IS_IN_A_HURRY.store(true, Ordering::Relaxed);
 }
@@ -60,7 +60,7 @@ pub(crate) fn patience() -> Duration {
     if IS_IN_A_HURRY.load(Ordering::Relaxed) { PATIENCE_IN_A_HURRY } else { PATIENCE }
 }
 
-/// Counts as a write until it is dropped.
+/// A guard that counts as one write under way until it is dropped.
 struct UnderWay;
 
 impl UnderWay {
@@ -84,10 +84,12 @@ struct LockFile(File);
 
 impl LockFile {
     fn open(store: &Path, extension: &str) -> io::Result<Self> {
-        let mut options = OpenOptions::new();
-        #[cfg(unix)]
-        std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
-        options.write(true).create(true).truncate(false).open(store.with_added_extension(extension)).map(Self)
+        private_file()
+            .write(true)
+            .create(true)
+            .truncate(false)
+            .open(store.with_added_extension(extension))
+            .map(Self)
     }
 
     fn try_lock(&self) -> io::Result<bool> {
@@ -113,32 +115,31 @@ pub(crate) struct WriteLock {
 }
 
 impl WriteLock {
-    /// It blocks while other processes write, and fails once one turn has lasted too long.
+    /// Takes the lock. Blocks while other processes write, and fails once a single holder has kept it too long.
     pub(crate) fn take(store: &Path) -> Result<Self, Fault> {
         let (line, mut file) = (LockFile::open(store, "next")?, LockFile::open(store, "writer")?);
         let (began, mut pause, mut is_next) = (Instant::now(), POLLS.start, false);
-        let mut seen = (None, began);
+        let (mut last_holder, mut seen_since) = (None, began);
         loop {
             is_next = is_next || line.try_lock()?;
             if is_next || began.elapsed() > RIGHT_OF_WAY {
                 let under_way = UnderWay::begin();
                 if file.try_lock()? {
-                    // A full disk costs only the holder's name.
+                    // If the disk is full, waiters only miss the holder's process id.
                     _ = file.0.write_all(&Holder::note());
                     return Ok(Self { _file: file, _under_way: under_way });
                 }
             }
             if began.elapsed() > LEAST_WAIT {
                 let holder = Holder::read(store);
-                if holder != seen.0 {
-                    seen = (holder, Instant::now());
+                if holder != last_holder {
+                    (last_holder, seen_since) = (holder, Instant::now());
                 }
-                let watched = seen.1.elapsed();
-                let held_for = holder
-                    .and_then(Holder::age)
-                    .filter(|_| watched > LEAST_WAIT)
-                    .unwrap_or_default()
-                    .max(watched);
+                let watched = seen_since.elapsed();
+                let held_for = match holder.and_then(Holder::age) {
+                    Some(age) if watched > LEAST_WAIT => age.max(watched),
+                    _ => watched,
+                };
                 if held_for > patience() {
                     return Err(Fault::Stuck { process: holder.map(|holder| holder.process), held_for });
                 }
@@ -149,7 +150,7 @@ impl WriteLock {
     }
 }
 
-/// What the holder has noted of one turn.
+/// What the holder wrote in the lock file when it took the lock.
 #[derive(Clone, Copy, PartialEq, Eq)]
 struct Holder {
     process: u32,
@@ -162,7 +163,7 @@ impl Holder {
         format!("{:10} {now:20}\n", std::process::id()).into_bytes()
     }
 
-    /// Windows lets nobody else read a file that is locked.
+    /// Reads the holder's note. This gives `None` on Windows, which lets nobody else read a locked file.
     fn read(store: &Path) -> Option<Self> {
         let note = fs::read_to_string(store.with_added_extension("writer")).ok()?;
         let mut numbers = note.split_whitespace();
