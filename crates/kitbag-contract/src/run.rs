@@ -37,7 +37,7 @@ impl std::error::Error for Failure {}
 
 /// Runs one case on a runtime with one thread, as the `kitbag` binary has.
 ///
-/// The deadline is kept from another thread, so it also catches an adapter that blocks the runtime.
+/// Another thread watches the deadline, so it also catches an adapter that blocks the runtime.
 pub fn run_case<F: Future<Output = ()>>(
     deadline: Duration,
     case: impl FnOnce() -> F + Send + 'static,
@@ -85,7 +85,7 @@ macro_rules! __suite {
     };
 }
 
-/// Waits for something that happens outside this process, and so sends no event.
+/// Polls until `holds` is true, for things that happen outside this process and so send no event.
 pub(crate) async fn until(mut holds: impl AsyncFnMut() -> bool) {
     while !holds().await {
         tokio::time::sleep(Duration::from_millis(5)).await;
@@ -95,6 +95,11 @@ pub(crate) async fn until(mut holds: impl AsyncFnMut() -> bool) {
 /// Locks a fake's state. One failed assertion must not hide behind a poisoned lock.
 pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// The code of the error in `outcome`, or `None` if it succeeded.
+pub(crate) fn code<T>(outcome: kitbag_core::Result<T>) -> Option<kitbag_core::ErrorCode> {
+    outcome.err().map(|error| error.code())
 }
 
 /// Parses an id that a test spells out.

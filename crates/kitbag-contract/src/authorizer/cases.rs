@@ -37,7 +37,7 @@ pub async fn an_approved_login_gives_a_token_that_works(harness: impl Authorizer
     assert!(grant.expires_at.is_some_and(|expiry| expiry > before), "{:?}", grant.expires_at);
 }
 
-/// Two logins at once do not mix, and a wrong URL spoils neither.
+/// Two concurrent logins do not mix, and a redirect from the wrong one does not spoil the right one.
 pub async fn a_redirect_of_another_login_is_invalid_and_sends_nothing(harness: impl AuthorizerHarness) {
     let (page, pending) = begin(&harness, harness.browser_login()).await;
     let (other_page, _) = begin(&harness, harness.browser_login()).await;
@@ -102,7 +102,7 @@ pub async fn a_passing_failure_is_not_repeated_and_keeps_the_grant(harness: impl
     assert!(harness.accepts(&next.access_token).await);
 }
 
-/// A dead grant is told apart from a passing failure.
+/// A revoked grant is told apart from a temporary failure.
 pub async fn a_revoked_login_is_unauthorized(harness: impl AuthorizerHarness) {
     let grant = log_in(&harness, harness.browser_login()).await;
     harness.revoke().await;
@@ -135,7 +135,7 @@ pub async fn a_service_logs_in_and_refreshes_without_a_browser(harness: impl Aut
     assert!(harness.accepts(&next.access_token).await);
 }
 
-/// The refusal may come when the login begins or when it finishes, whichever first sends something.
+/// The issuer's private address is refused when the login begins or when it finishes, whichever first sends a request.
 pub async fn a_public_only_login_reaches_no_private_issuer(harness: impl AuthorizerHarness) {
     for mut request in [harness.browser_login(), harness.service_login()] {
         request.endpoint.public_only = true;

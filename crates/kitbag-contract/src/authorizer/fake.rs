@@ -81,17 +81,17 @@ pub struct HeldRefresh {
 }
 
 impl HeldRefresh {
-    /// Waits, once, until the issuer has rotated the token and only its answer is outstanding.
+    /// Waits until the issuer has rotated the token and only its answer is outstanding. Call this only once.
     pub async fn arrived(&mut self) {
         (&mut self.arrived).await.expect("the hold was not replaced by another");
     }
 
-    /// Lets the answer go.
+    /// Lets the refresh return its answer.
     pub fn release(self) {}
 }
 
 impl FakeAuthorizer {
-    /// Sets the stated lifetime of later tokens. It starts as an hour; `None` states none.
+    /// Sets the lifetime that later tokens state. The default is an hour, and `None` states no lifetime.
     pub fn set_lifetime(&self, lifetime: Option<Duration>) {
         lock(&self.0).lifetime = lifetime;
     }
@@ -263,7 +263,7 @@ impl Authorizer for FakeAuthorizer {
                 let _ = arrive.send(());
                 let _ = released.await;
             }
-            // A real refresh lets other tasks run, and races need that to show.
+            // A real refresh lets other tasks run, and races show only if this one does too.
             None => tokio::task::yield_now().await,
         }
         outcome

@@ -14,7 +14,7 @@ use kitbag_ports::{Authorizer, LoginRequest, SecretString, async_trait};
 /// tokens. Using one twice revokes its login. It is on a loopback or private address.
 #[async_trait]
 pub trait AuthorizerHarness: Send + Sync + 'static {
-    /// An authorizer. Each may be a new one, as in another process.
+    /// An authorizer. Each call may return a new one, as another process would have.
     fn authorizer(&self) -> Arc<dyn Authorizer>;
 
     /// A login by browser that works, with its `redirect_uri`.

@@ -24,7 +24,7 @@ fn value(text: &JsonText) -> Value {
     serde_json::from_str(text.as_str()).expect("JSON text parses")
 }
 
-/// Servers that hold state are kept apart by the client's id.
+/// The client's id has to be stable, since servers that hold state are kept apart by it.
 pub async fn the_client_never_changes(harness: impl CallerHarness) {
     let caller = harness.caller().await;
     let client = caller.client();
@@ -46,7 +46,7 @@ pub async fn a_question_beyond_its_abilities_is_refused(harness: impl CallerHarn
     }
 }
 
-/// A burst returns although nothing else gets to run on the runtime meanwhile.
+/// A burst of progress and log lines returns, although nothing else gets to run on the runtime meanwhile.
 pub async fn reports_do_not_wait_for_a_listener(harness: impl CallerHarness) {
     let caller = harness.caller().await;
     for number in 1..=5000 {
@@ -66,7 +66,7 @@ pub async fn reports_after_a_hang_up_are_harmless(harness: impl CallerHarness) {
     }
 }
 
-/// Nothing is lost, changed or overtaken.
+/// No report is lost, changed or reordered.
 pub async fn progress_and_logs_arrive_in_order_before_the_result(harness: impl AttendedHarness) {
     let caller = harness.caller().await;
     let mut sent = Vec::new();

@@ -11,7 +11,7 @@ use super::{AttendedHarness, CallerHarness, Heard};
 
 /// A caller for tests, and its own harness. Clones are the same client, and share their record.
 ///
-/// By default it is a client of its own that wants every log line and answers no question.
+/// By default it has a unique client id, wants every log line and answers no question.
 #[derive(Clone, Debug)]
 pub struct RecordingCaller {
     client: ClientId,
@@ -43,13 +43,13 @@ impl RecordingCaller {
         caller
     }
 
-    /// Sets which client it is.
+    /// Sets the client's id.
     #[must_use]
     pub fn with_client(self, client: ClientId) -> Self {
         Self { client, ..self }
     }
 
-    /// Sets what it answers and hears.
+    /// Sets which questions the caller answers, and which log lines it wants.
     #[must_use]
     pub fn with_abilities(self, abilities: Abilities) -> Self {
         Self { abilities, ..self }
@@ -61,7 +61,7 @@ impl RecordingCaller {
         self
     }
 
-    /// Goes away: it hears nothing more, and open and later questions fail.
+    /// Disconnects the caller: it hears nothing more, and open and later questions fail.
     pub fn leave(&self) {
         self.state.send_modify(|state| state.has_gone = true);
     }
@@ -97,7 +97,11 @@ impl RecordingCaller {
     }
 
     fn hear(&self, heard: Heard) {
-        self.state.send_modify(|state| state.heard.extend((!state.has_gone).then_some(heard)));
+        self.state.send_modify(|state| {
+            if !state.has_gone {
+                state.heard.push(heard);
+            }
+        });
     }
 
     fn take_answer(&self) -> Option<Result<JsonText>> {

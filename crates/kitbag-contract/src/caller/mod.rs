@@ -27,7 +27,7 @@ pub trait CallerHarness: Send + Sync + 'static {
     /// The caller under test. The suite asks for it once.
     async fn caller(&self) -> Arc<dyn Caller>;
 
-    /// Has the far end go away, if there is one.
+    /// Disconnects the far end, if there is one.
     async fn hang_up(&self);
 }
 

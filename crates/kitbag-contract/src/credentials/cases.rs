@@ -9,7 +9,8 @@ use tokio::{task::JoinSet, time::timeout};
 use super::CredentialHarness;
 use crate::run::id;
 
-/// How long a lock has to stay out of reach. A slow machine can hide a flaw, but fails no sound store.
+/// How long a case waits for a held lock before it concludes that the lock blocks. A slow machine can hide a flaw, but
+/// cannot fail a correct store.
 const PATIENCE: Duration = Duration::from_millis(100);
 
 fn local() -> OwnerId {
@@ -34,7 +35,7 @@ async fn list(store: &impl CredentialStore, prefix: &str) -> Vec<String> {
     references.iter().map(ToString::to_string).collect()
 }
 
-/// Swaps the secret `a`. It is `None` on a conflict.
+/// Swaps the secret `a`. Returns its new version, or `None` on a conflict.
 async fn swap(
     store: &impl CredentialStore,
     expected: Option<SecretVersion>,
@@ -75,7 +76,7 @@ pub async fn a_held_handle_sees_the_writes_of_another(harness: impl CredentialHa
     assert_eq!(get(&reader, "a").await, None);
 }
 
-/// A deletion takes one secret, and not those whose references start alike.
+/// A deletion removes one secret, and not the others whose references start with its own.
 pub async fn a_deletion_leaves_the_others(harness: impl CredentialHarness) {
     let store = harness.open().await;
     set(&store, "git", "gone").await;
@@ -98,7 +99,7 @@ pub async fn a_list_has_the_references_with_the_prefix_in_order(harness: impl Cr
     }
 }
 
-/// Neither secrets nor locks reach from one owner to another.
+/// Owners share neither secrets nor locks.
 pub async fn owners_share_nothing(harness: impl CredentialHarness) {
     let store = harness.open().await;
     let (other, reference) = (id("local2"), id("a"));
@@ -126,7 +127,7 @@ pub async fn a_swap_needs_the_stored_version(harness: impl CredentialHarness) {
     assert_eq!(get(&store, "a").await, None);
 }
 
-/// Each write has a version of its own, also of the same value and after a deletion.
+/// Each write gets a new version, even for the same value or after a deletion.
 pub async fn no_version_comes_twice(harness: impl CredentialHarness) {
     let mut seen = HashSet::new();
     for _ in 0..3 {
@@ -137,7 +138,7 @@ pub async fn no_version_comes_twice(harness: impl CredentialHarness) {
     }
 }
 
-/// Handles that count by compare-and-swap lose no step.
+/// Handles that increment a counter by compare-and-swap lose no update.
 pub async fn racing_swaps_lose_nothing(harness: impl CredentialHarness) {
     let mut racers = JoinSet::new();
     for _ in 0..4 {
@@ -155,7 +156,7 @@ pub async fn racing_swaps_lose_nothing(harness: impl CredentialHarness) {
     assert_eq!(get(&harness.open().await, "a").await.map(|(value, _)| value.len()), Some(12));
 }
 
-/// Tasks that count under the lock lose no step, whether or not they share a handle.
+/// Tasks that increment a counter under the lock lose no update, whether or not they share a handle.
 pub async fn a_lock_keeps_out_other_lockers(harness: impl CredentialHarness) {
     let handles = [Arc::new(harness.open().await), Arc::new(harness.open().await)];
     let mut racers = JoinSet::new();

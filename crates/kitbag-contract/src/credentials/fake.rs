@@ -13,8 +13,8 @@ use crate::run::lock;
 
 /// A [`CredentialStore`] in memory. Its clones are handles on one store.
 ///
-/// Every operation lets other tasks run first, as real I/O would, and versions do not count upwards, so
-/// code that leans on either fails here.
+/// Every operation lets other tasks run first, as real I/O would, and versions are not in ascending order. So code that
+/// assumes atomic steps or ordered versions fails here.
 #[derive(Clone, Debug, Default)]
 pub struct MemoryCredentials(Arc<Mutex<State>>);
 

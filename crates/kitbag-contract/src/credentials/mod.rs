@@ -32,7 +32,7 @@ impl CredentialHarness for MemoryCredentials {
 #[macro_export]
 macro_rules! credential_store_contract {
     ($($arguments:tt)*) => {
-        $crate::__credential_suite!([
+        $crate::__suite!(credentials, credential_store_contract, [
             a_new_store_is_empty
             what_is_stored_reads_back_exactly
             a_held_handle_sees_the_writes_of_another
@@ -46,30 +46,5 @@ macro_rules! credential_store_contract {
             a_lock_stops_nothing_else
             a_dropped_wait_leaves_no_lock
         ], $($arguments)*);
-    };
-}
-
-/// Makes the suite's module, with an attribute on each test if one is given.
-#[doc(hidden)]
-#[macro_export]
-macro_rules! __credential_suite {
-    ([$($case:ident)*], #[$mark:meta] $module:ident: $harness:expr $(,)?) => {
-        mod $module {
-            #[allow(unused_imports, reason = "the harness may be named by its whole path")]
-            use super::*;
-            $(
-                #[test]
-                #[$mark]
-                fn $case() {
-                    let case = || async { $crate::credentials::cases::$case($harness).await };
-                    if let ::core::result::Result::Err(failure) = $crate::run_case($crate::DEADLINE, case) {
-                        ::core::panic!("{failure}");
-                    }
-                }
-            )*
-        }
-    };
-    ($cases:tt, $($arguments:tt)*) => {
-        $crate::__suite!(credentials, credential_store_contract, $cases, $($arguments)*);
     };
 }

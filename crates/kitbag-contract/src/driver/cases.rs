@@ -11,8 +11,8 @@ use super::{
 };
 use crate::{RecordingCaller, run::until};
 
-/// The engine picks a driver by `handles`, which looks at the kind of source alone. One that claims another
-/// kind takes those tools away from their own driver.
+/// The engine picks a driver by `handles`, which looks at the kind of source alone. A driver that claims another kind
+/// takes those tools away from their own driver.
 pub async fn handles_its_own_tools(harness: impl DriverHarness) {
     assert!(harness.driver().handles(&harness.tool().source));
     assert!(harness.driver().handles(&harness.unreachable_tool().source));
@@ -39,7 +39,7 @@ pub async fn handles_its_own_tools(harness: impl DriverHarness) {
     }
 }
 
-/// A discovered tool has a capture and any other has none. Asking again gives the same.
+/// Only a tool whose actions are discovered has a capture, and a second discovery gives the same one.
 pub async fn discovery_is_stable_and_has_distinct_names(harness: impl DriverHarness) {
     let rig = Rig::start(&harness).await;
     let capture = rig.running.discover().await.expect("a second discovery succeeds").capture;
@@ -84,7 +84,7 @@ pub async fn a_failure_of_the_tool_is_a_result(harness: impl DriverHarness) {
     rig.assert_echoes("after a failure").await;
 }
 
-/// Calls run side by side.
+/// Calls run concurrently, so one that hangs does not block the next.
 pub async fn a_hanging_call_blocks_no_other(harness: impl DriverHarness) {
     let rig = Rig::start(&harness).await;
     let hanging = rig.hang().await;
@@ -93,7 +93,7 @@ pub async fn a_hanging_call_blocks_no_other(harness: impl DriverHarness) {
     rig.running.stop().await;
 }
 
-/// The tool hears of the cancellation, which touches no other call.
+/// The tool is told of the cancellation, and other calls go on.
 pub async fn dropping_a_call_cancels_it(harness: impl DriverHarness) {
     let rig = Rig::start(&harness).await;
     let (dropped, kept) = (rig.hang().await, rig.hang().await);
@@ -154,7 +154,7 @@ pub async fn stopping_twice_is_harmless_and_silent(harness: impl DriverHarness) 
     let rig = Rig::start(&harness).await;
     tokio::join!(rig.running.stop(), rig.running.stop());
     rig.running.stop().await;
-    // A report from a background task gets a whole start and call to arrive in.
+    // Another start and call give a report from a background task time to arrive.
     Rig::start(&harness).await.assert_echoes("after a stop").await;
     assert_eq!(rig.endings(), 0, "a stop is no event");
 }
@@ -167,7 +167,7 @@ pub async fn two_starts_are_independent(harness: impl DriverHarness) {
     other.assert_echoes("from the other").await;
 }
 
-/// Nothing is left at work when a call and the last handle are dropped together, without a stop.
+/// No work goes on after a call and the tool's last handle are dropped together, without a stop.
 pub async fn dropping_a_tool_ends_its_work(harness: impl DriverHarness) {
     let rig = Rig::start(&harness).await;
     let call = rig.hang().await;
@@ -176,7 +176,7 @@ pub async fn dropping_a_tool_ends_its_work(harness: impl DriverHarness) {
     until(async || harness.hanging().await == 0).await;
 }
 
-/// A server that cannot be started is found out by `start`, and not by the first call.
+/// A server that cannot be started fails `start`, and not the first call.
 pub async fn an_unreachable_server_fails_the_start(harness: impl DriverHarness) {
     let started = harness.driver().start(Launch::new(uncaptured(harness.unreachable_tool()))).await;
     assert_eq!(started.err().map(|error| error.code()), Some(ErrorCode::StartFailed));

@@ -25,7 +25,7 @@ pub enum Behaviour {
     Answer(ToolResult),
     /// Answers with `isError` and this text.
     Fail(String),
-    /// Gives this error, and runs on.
+    /// Returns this error. The tool keeps running.
     Error(Error),
     /// Waits for [`FakeDriver::release`], and then echoes.
     Hang,
@@ -107,7 +107,7 @@ impl FakeDriver {
         self.edit(|state| state.holds_starts = true)
     }
 
-    /// Lets held starts and the calls that hang now go on.
+    /// Releases the held starts, and the calls that are hanging now.
     pub fn release(&self) -> &Self {
         self.edit(|state| {
             state.holds_starts = false;
@@ -115,17 +115,17 @@ impl FakeDriver {
         })
     }
 
-    /// Ends every running start of `tool` as a crash does. It panics if there is none.
+    /// Ends every running instance of `tool`, as a crash does. Panics if there is none.
     pub fn end(&self, tool: &str) {
         self.instances(tool).iter().for_each(|instance| instance.die(self));
     }
 
-    /// Has every running start of `tool` say that it has changed. It panics if there is none.
+    /// Makes every running instance of `tool` report that the tool has changed. Panics if there is none.
     pub fn change(&self, tool: &str) {
         self.instances(tool).iter().for_each(|instance| instance.launch.events.report(ToolEvent::Changed));
     }
 
-    /// Has every running start of `tool` say that a resource has changed. It panics if there is none.
+    /// Makes every running instance of `tool` report that a resource has changed. Panics if there is none.
     pub fn update(&self, tool: &str, uri: &str) {
         for instance in self.instances(tool) {
             instance.launch.events.report(ToolEvent::ResourceUpdated(uri.to_owned()));
@@ -157,7 +157,7 @@ impl FakeDriver {
         self.0.borrow().in_flight
     }
 
-    /// The tool of every start that was stopped or dropped while it ran.
+    /// The tool of every instance that was stopped or dropped while it ran.
     pub fn stops(&self) -> Vec<ToolId> {
         self.0.borrow().stops.clone()
     }
@@ -167,7 +167,7 @@ impl FakeDriver {
         self.0.borrow().cancellations.clone()
     }
 
-    /// The tool of every start that runs now.
+    /// The tool of every instance that is running now.
     pub fn running(&self) -> Vec<ToolId> {
         self.0.borrow().instances.iter().map(|instance| instance.launch.tool.id().clone()).collect()
     }
@@ -199,7 +199,7 @@ impl ToolDriver for FakeDriver {
 
     async fn start(&self, launch: Launch) -> Result<Arc<dyn RunningTool>> {
         self.edit(|state| state.starts.push(launch.clone()));
-        // A real start always waits, and whoever starts has to bear being overtaken meanwhile.
+        // A real start always yields, so the caller has to cope with other tasks running meanwhile.
         tokio::task::yield_now().await;
         self.until(|driver| !driver.0.borrow().holds_starts).await;
         let error = self.0.borrow().start_errors.get(launch.tool.id()).cloned();

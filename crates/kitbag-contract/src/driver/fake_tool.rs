@@ -1,4 +1,4 @@
-//! One start of a tool by the fake driver.
+//! One running instance of a tool of the fake driver.
 
 use std::sync::{
     Arc,
@@ -134,7 +134,7 @@ impl RunningTool for FakeTool {
             () = self.driver.until(|_| !self.is_running()) => Err(self.lost()),
             outcome = self.behave(behaviour, call, releases) => outcome,
         };
-        running_call.unfinished.take();
+        running_call.unfinished = None;
         outcome
     }
 
@@ -150,7 +150,7 @@ impl RunningTool for FakeTool {
             _ => json!({}),
         };
         self.driver.edit(|state| state.requests.push((tool.clone(), request)));
-        // What the tool does right after its answer can overtake that answer.
+        // Yield, since an event that a real tool sends right after its answer can overtake that answer.
         tokio::task::yield_now().await;
         let scripted = self.driver.0.borrow().replies.get(tool).cloned();
         scripted.unwrap_or_else(|| Ok(JsonText::from_value(&usual)))

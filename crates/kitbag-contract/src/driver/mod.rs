@@ -44,7 +44,7 @@ pub trait DriverHarness: Send + Sync + 'static {
         false
     }
 
-    /// The name and the input of the action that does this. It is asked once for each call.
+    /// The name and the input of the action that performs `probe`. The suite asks once for each call.
     fn probe(&self, probe: Probe<'_>) -> (&'static str, Value);
 
     /// How many [`Probe::Hang`] and [`Probe::Die`] calls have reached the tool, by its own account.

@@ -11,7 +11,7 @@ use super::{DriverHarness, Probe};
 use crate::run::{lock, until};
 
 /// The codes that promise that the action did not run.
-pub(super) const NOT_RUN: [ErrorCode; 4] =
+const NOT_RUN: [ErrorCode; 4] =
     [ErrorCode::NotSent, ErrorCode::StartFailed, ErrorCode::InvalidInput, ErrorCode::Unauthorized];
 
 pub(super) struct Rig<'a, H> {

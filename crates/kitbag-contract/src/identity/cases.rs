@@ -1,9 +1,10 @@
 //! The cases of the identity provider suite. Each panics if the provider breaks the contract.
 
-use kitbag_core::{ErrorCode, Result};
+use kitbag_core::ErrorCode;
 use kitbag_ports::{ExposeSecret, Identity, SecretString, SignInStart};
 
 use super::{IdentityHarness, REDIRECT_URI};
+use crate::run::code;
 
 async fn begin(harness: &impl IdentityHarness) -> SignInStart {
     let start = harness.open().begin(REDIRECT_URI).await.expect("a sign-in begins");
@@ -18,11 +19,7 @@ async fn sign_in(harness: &impl IdentityHarness, name: &str) -> (Identity, Optio
     harness.open().finish(&start.pending, &url.into()).await.expect("the sign-in finishes")
 }
 
-fn code<T>(outcome: Result<T>) -> Option<ErrorCode> {
-    outcome.err().map(|error| error.code())
-}
-
-/// A person's id is the same at each sign-in, and nobody else's.
+/// A person's id is the same at each sign-in, and differs from everyone else's.
 pub async fn a_sign_in_finishes_once_in_any_process_and_says_who_it_is(harness: impl IdentityHarness) {
     harness.set_groups("ada", &["eng", "on call"]);
     let ((ada, _), (again, _)) = (sign_in(&harness, "ada").await, sign_in(&harness, "ada").await);
@@ -36,7 +33,8 @@ pub async fn a_sign_in_finishes_once_in_any_process_and_says_who_it_is(harness: 
     assert_eq!(code(harness.open().finish(&start.pending, &url).await), Some(ErrorCode::Unauthorized));
 }
 
-/// Otherwise somebody could have another person's browser signed in as themselves.
+/// A refusal gives no identity, and neither does the redirect of another sign-in, which would let somebody sign another
+/// person's browser in as themselves.
 pub async fn a_refusal_and_the_end_of_another_sign_in_give_no_identity(harness: impl IdentityHarness) {
     let (own, other) = (begin(&harness).await, begin(&harness).await);
     let others = harness.visit(&other.url, Some("bob"));
@@ -51,7 +49,7 @@ pub async fn a_refusal_and_the_end_of_another_sign_in_give_no_identity(harness: 
     );
 }
 
-/// It works any number of times, with the renewal that the last one has left.
+/// A recheck works any number of times, each with the renewal that the one before left.
 pub async fn a_recheck_sees_new_groups_and_the_end_of_an_account(harness: impl IdentityHarness) {
     let (ada, renewal) = sign_in(&harness, "ada").await;
     let mut renewal = renewal.expect("the provider can be asked again");

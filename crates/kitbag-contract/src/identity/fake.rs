@@ -11,7 +11,7 @@ use kitbag_ports::{ExposeSecret, Identity, IdentityProvider, SecretString, SignI
 use super::IdentityHarness;
 use crate::run::lock;
 
-/// Clones are the same provider, and it is its own harness.
+/// An [`IdentityProvider`] for tests, and its own [`IdentityHarness`]. Clones share their state.
 #[derive(Clone, Debug, Default)]
 pub struct FakeIdentityProvider(Arc<Mutex<State>>);
 

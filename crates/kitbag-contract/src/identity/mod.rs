@@ -13,10 +13,10 @@ pub const REDIRECT_URI: &str = "http://127.0.0.1/callback";
 
 /// A provider whose people the suite controls. Each has the verified address `NAME@example.test`.
 pub trait IdentityHarness: Send + Sync + 'static {
-    /// A handle, as another process would have it. The provider has to let it ask about people again.
+    /// Opens a handle on the provider, as another process would. The provider has to allow rechecks.
     fn open(&self) -> Arc<dyn IdentityProvider>;
 
-    /// Opens `page` as the person `name`, or with `None` refuses there. It gives the URL that the browser is sent back to.
+    /// Signs in on `page` as the person `name`, or refuses if that is `None`. Returns the URL that the browser is sent back to.
     fn visit(&self, page: &str, name: Option<&str>) -> String;
 
     /// Puts a person in exactly these groups.

@@ -82,7 +82,7 @@ pub async fn awkward_text_stays_one_value(harness: impl LoggerHarness) {
     assert_fields(&harness, &[fields]);
 }
 
-/// Any key is allowed.
+/// Any key is allowed for a field, even `level`, `time` or `message`.
 pub async fn fields_do_not_replace_the_level_time_or_message(harness: impl LoggerHarness) {
     let fields = fields![level = "none", time = "never", message = "other"];
     harness.logger(Level::Info).warn("message", fields);
@@ -92,14 +92,14 @@ pub async fn fields_do_not_replace_the_level_time_or_message(harness: impl Logge
     assert_ne!(record.time, "never");
 }
 
-/// A record has the bindings of all its logger's ancestors, and of two with one key the nearer.
+/// A record has the bindings of all its logger's ancestors. Where two have the same key, the nearer ancestor's wins.
 pub async fn a_child_merges_and_shadows_bindings(harness: impl LoggerHarness) {
     let child = harness.logger(Level::Info).child(fields![tool = "git", attempt = 1]);
     child.child(fields![attempt = 2, action = "log"]).info("message", fields![pid = 7]);
     assert_fields(&harness, &[fields![tool = "git", attempt = 2, action = "log", pid = 7]]);
 }
 
-/// The binding is back in the next record.
+/// A field hides a binding with the same key, and the binding is back in the next record.
 pub async fn fields_shadow_bindings_for_one_record(harness: impl LoggerHarness) {
     let child = harness.logger(Level::Info).child(fields![tool = "git"]);
     child.info("message", fields![tool = "jj"]);
@@ -119,7 +119,7 @@ pub async fn a_child_leaves_its_parent_and_siblings_alone(harness: impl LoggerHa
     assert_fields(&harness, &expected);
 }
 
-/// A child needs nothing else to be kept alive.
+/// A child logger has its parent's level, and works after the parent is dropped.
 pub async fn a_child_keeps_the_level_and_outlives_its_parent(harness: impl LoggerHarness) {
     let child = harness.logger(Level::Warn).child(fields![tool = "git"]);
     for level in LEVELS {

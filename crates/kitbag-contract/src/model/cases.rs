@@ -54,32 +54,33 @@ async fn streamed(model: &dyn ModelProvider, request: GenerateRequest) -> ModelR
     Ok(Recording::of(model.stream(request).await?).await.reply)
 }
 
-/// Uses one capability, with much work if it is to stall, and gives the error however it arrives.
+/// Makes a request that uses one capability, and returns its error, whether that comes from the call or in the reply's
+/// finish. Embeddings and rankings get large inputs, so that a local model is still busy when it is cancelled.
 async fn attempt(
     model: &dyn ModelProvider,
     capability: Capability,
-    switch: &Cancellation,
+    cancellation: &Cancellation,
 ) -> ModelResult<()> {
     let texts = || vec![DOCUMENTS.join(". "); 2000];
     let request = match capability {
         Capability::Embeddings => {
-            return model.embed(EmbedRequest::new(texts()).with_cancellation(switch.clone())).await.map(drop);
+            return model
+                .embed(EmbedRequest::new(texts()).with_cancellation(cancellation.clone()))
+                .await
+                .map(drop);
         }
         Capability::Rerank => {
-            let request = RerankRequest::new("bread", texts()).with_cancellation(switch.clone());
+            let request = RerankRequest::new("bread", texts()).with_cancellation(cancellation.clone());
             return model.rerank(request).await.map(drop);
         }
         Capability::Object | Capability::ObjectStream => prompt().with_schema(schema()),
         Capability::ToolCalls => with_tool(),
         _ => prompt(),
     };
-    let request = request.with_cancellation(switch.clone());
+    let request = request.with_cancellation(cancellation.clone());
     let only_streams = capability == Capability::ToolCalls && !model.capabilities().has(Capability::Text);
-    let reply = match only_streams || matches!(capability, Capability::TextStream | Capability::ObjectStream)
-    {
-        true => streamed(model, request).await?,
-        false => model.generate(request).await?,
-    };
+    let streams = only_streams || matches!(capability, Capability::TextStream | Capability::ObjectStream);
+    let reply = if streams { streamed(model, request).await? } else { model.generate(request).await? };
     reply.finish.error.map_or(Ok(()), Err)
 }
 
@@ -88,7 +89,7 @@ fn assert_fails(outcome: ModelResult<()>, code: ErrorCode, capability: Capabilit
     assert_eq!(failure, Err((code, Retry::Never)), "{capability:?}");
 }
 
-/// Cached vectors and ledgers are kept by the id.
+/// The id has to be stable, since cached vectors and ledgers are keyed by it.
 pub async fn the_id_and_the_capabilities_never_change(harness: impl ModelHarness) {
     let (one, other) = (harness.model(say(&PIECES)).await, harness.model(say(&PIECES)).await);
     assert!(!one.id().is_empty());
@@ -96,7 +97,7 @@ pub async fn the_id_and_the_capabilities_never_change(harness: impl ModelHarness
     assert_ne!(one.capabilities().iter().count(), 0, "a model has to declare something");
 }
 
-/// The refusal says never to retry.
+/// A request for an undeclared capability is `unsupported`, and says never to retry.
 pub async fn what_is_not_declared_is_unsupported(harness: impl ModelHarness) {
     let model = harness.model(say(&PIECES)).await;
     for &capability in Capability::ALL.iter().filter(|capability| !model.capabilities().has(**capability)) {
@@ -105,25 +106,25 @@ pub async fn what_is_not_declared_is_unsupported(harness: impl ModelHarness) {
     }
 }
 
-/// With each declared capability.
+/// Every declared capability refuses a request that was cancelled before it began.
 pub async fn a_request_that_is_cancelled_already_fails_as_cancelled(harness: impl ModelHarness) {
-    let (model, switch) = (harness.model(say(&PIECES)).await, Cancellation::default());
-    switch.cancel();
+    let (model, cancellation) = (harness.model(say(&PIECES)).await, Cancellation::default());
+    cancellation.cancel();
     for capability in model.capabilities().iter() {
-        assert_fails(attempt(&*model, capability, &switch).await, ErrorCode::Cancelled, capability);
+        assert_fails(attempt(&*model, capability, &cancellation).await, ErrorCode::Cancelled, capability);
     }
 }
 
-/// With each declared capability.
+/// Every declared capability gives up on a request that is cancelled while it runs.
 pub async fn a_request_that_is_cancelled_underway_fails_as_cancelled(harness: impl ModelHarness) {
     for capability in harness.model(Cue::Stall).await.capabilities().iter() {
-        let (model, switch) = (harness.model(Cue::Stall).await, Cancellation::default());
+        let (model, cancellation) = (harness.model(Cue::Stall).await, Cancellation::default());
         let cancel = async {
             tokio::task::yield_now().await;
             harness.underway().await;
-            switch.cancel();
+            cancellation.cancel();
         };
-        let (outcome, ()) = tokio::join!(attempt(&*model, capability, &switch), cancel);
+        let (outcome, ()) = tokio::join!(attempt(&*model, capability, &cancellation), cancel);
         assert_fails(outcome, ErrorCode::Cancelled, capability);
     }
 }
@@ -146,13 +147,13 @@ pub async fn a_reply_that_breaks_off_is_an_error_worth_retrying(harness: impl Mo
     assert_ne!(model.generate(prompt()).await.expect_err("an error").retry, Retry::Never);
 }
 
-/// The finish is last, and holds what the events held.
+/// The finish is the last event, and repeats what the events before it held.
 pub async fn a_stream_ends_with_one_finish_that_sums_it_up(harness: impl ModelHarness) {
     let model = declaring(&harness, Capability::TextStream, say(&PIECES)).await;
     assert_says_the_pieces(&streamed(&*model, prompt()).await.expect("a stream"));
 }
 
-/// What was written before is kept.
+/// A stream that breaks off finishes as an error, and keeps the text that came before.
 pub async fn a_stream_that_breaks_off_finishes_as_an_error(harness: impl ModelHarness) {
     let model = declaring(&harness, Capability::TextStream, Cue::BreakOff).await;
     let reply = streamed(&*model, prompt()).await.expect("a stream");
@@ -161,14 +162,14 @@ pub async fn a_stream_that_breaks_off_finishes_as_an_error(harness: impl ModelHa
     assert_ne!(reply.finish.error.expect("the finish holds the error").retry, Retry::Never);
 }
 
-/// It is cancelled once its first text has arrived.
+/// A stream that is cancelled after its first text has arrived finishes as cancelled.
 pub async fn a_stream_that_is_cancelled_finishes_as_cancelled(harness: impl ModelHarness) {
-    let (model, switch) =
+    let (model, cancellation) =
         (declaring(&harness, Capability::TextStream, Cue::Stall).await, Cancellation::default());
-    let stream = model.stream(prompt().with_cancellation(switch.clone())).await.expect("a stream");
+    let stream = model.stream(prompt().with_cancellation(cancellation.clone())).await.expect("a stream");
     let cancel = |event: &StreamEvent| {
         if matches!(event, StreamEvent::Text(_)) {
-            switch.cancel();
+            cancellation.cancel();
         }
     };
     assert_eq!(Recording::watching(stream, cancel).await.reply.finish.reason, FinishReason::Cancelled);
@@ -192,17 +193,17 @@ async fn check_objects(harness: impl ModelHarness, capability: Capability) {
     }
 }
 
-/// A misfit finishes as malformed, and still says what it used.
+/// A reply that does not fit the schema finishes as malformed, and still reports its usage.
 pub async fn an_object_is_given_only_if_it_fits_its_schema(harness: impl ModelHarness) {
     check_objects(harness, Capability::Object).await;
 }
 
-/// The same, for a stream.
+/// A streamed reply that does not fit the schema finishes as malformed, and still reports its usage.
 pub async fn a_streamed_object_is_given_only_if_it_fits_its_schema(harness: impl ModelHarness) {
     check_objects(harness, Capability::ObjectStream).await;
 }
 
-/// Whole and streamed, as far as each is declared. Every digit of an input is kept.
+/// Checks whole and streamed replies, where the model declares each. Every digit of a call's input is kept.
 pub async fn parallel_calls_arrive_whole_and_in_order(harness: impl ModelHarness) {
     let inputs = [r#"{"count":1}"#, r#"{"count":18446744073709551617}"#];
     let cue = Cue::Call("take".to_owned(), inputs.map(str::to_owned).into());
@@ -240,7 +241,7 @@ pub async fn there_is_one_embedding_for_each_input_in_order(harness: impl ModelH
     }
 }
 
-/// It is no error.
+/// An empty batch is no error.
 pub async fn no_input_gives_no_embedding(harness: impl ModelHarness) {
     let model = declaring(&harness, Capability::Embeddings, say(&[])).await;
     assert_eq!(model.embed(EmbedRequest::default()).await.expect("embeddings").vectors.len(), 0);
@@ -257,7 +258,7 @@ pub async fn a_ranking_descends_and_names_each_document_once(harness: impl Model
     assert_eq!(named, [0, 1, 2, 3]);
 }
 
-/// They are the first of the whole ranking.
+/// A limited ranking is the start of the whole ranking.
 pub async fn a_limit_keeps_the_best_documents(harness: impl ModelHarness) {
     let model = declaring(&harness, Capability::Rerank, say(&[])).await;
     let order = async |request| {

@@ -28,7 +28,7 @@ const DIMENSIONS: usize = 256;
 #[must_use]
 pub struct Turn {
     parts: Vec<ReplyPart>,
-    /// `None` never finishes.
+    /// With `None`, the turn never finishes.
     finish: Option<Finish>,
     usage: Usage,
 }
@@ -52,7 +52,10 @@ impl Turn {
 
     /// Writes one more piece of text.
     pub fn and_text(mut self, text: impl Into<String>) -> Self {
-        self.parts.extend(Some(text.into()).filter(|text| !text.is_empty()).map(ReplyPart::Text));
+        let text = text.into();
+        if !text.is_empty() {
+            self.parts.push(ReplyPart::Text(text));
+        }
         self
     }
 
@@ -91,7 +94,9 @@ impl Turn {
         let finish = finish.await.unwrap_or_else(Finish::from);
         let usage = if finish.error.is_some() { Usage::Unreported } else { self.usage };
         let mut reply = Reply::new(self.parts, finish, usage);
-        if let Some(schema) = schema.filter(|_| reply.finish.reason == FinishReason::Stop) {
+        if let Some(schema) = schema
+            && reply.finish.reason == FinishReason::Stop
+        {
             reply.object = JsonText::parse(reply.text()).ok().filter(|object| fits(object, &schema));
             if reply.object.is_none() {
                 let misfit =
@@ -112,14 +117,14 @@ type Script = Box<dyn FnMut(&GenerateRequest) -> Turn + Send>;
 
 /// A model for tests, with every capability. Clones are the same model.
 ///
-/// Its embeddings count words, so texts that share words are near, and it reranks by those.
+/// Its embeddings count words, so texts that share words are near each other. It reranks by those embeddings too.
 #[derive(Clone)]
 pub struct FakeModel {
     capabilities: Capabilities,
     script: Arc<Mutex<Script>>,
     requests: Arc<Mutex<Vec<GenerateRequest>>>,
     embedded: Arc<Mutex<Vec<String>>>,
-    /// While it is true, embeddings and rankings wait.
+    /// While this is true, embeddings and rankings wait.
     held: watch::Sender<bool>,
 }
 
@@ -179,8 +184,10 @@ impl FakeModel {
         check_conversation(&request.messages).map_err(|fault| Error::new(ErrorCode::InvalidInput, fault))?;
         lock(&self.requests).push(request.clone());
         let turn = lock(&self.script)(request);
-        let error = turn.finish.as_ref().and_then(|finish| finish.error.clone());
-        error.filter(|_| turn.parts.is_empty()).map_or(Ok(turn), Err)
+        match turn.finish.as_ref().and_then(|finish| finish.error.clone()) {
+            Some(error) if turn.parts.is_empty() => Err(error),
+            _ => Ok(turn),
+        }
     }
 
     async fn admit(&self, capability: Capability, cancellation: &Cancellation) -> ModelResult<()> {
@@ -237,8 +244,10 @@ impl ModelProvider for FakeModel {
 
     async fn generate(&self, request: GenerateRequest) -> ModelResult<Reply> {
         let reply = self.turn(&request, false)?.reply(request.schema, request.cancellation).await;
-        let failure = reply.finish.error.clone().filter(|_| reply.finish.reason != FinishReason::Malformed);
-        failure.map_or(Ok(reply), Err)
+        match &reply.finish.error {
+            Some(error) if reply.finish.reason != FinishReason::Malformed => Err(error.clone()),
+            _ => Ok(reply),
+        }
     }
 
     async fn stream(&self, request: GenerateRequest) -> ModelResult<ReplyStream> {

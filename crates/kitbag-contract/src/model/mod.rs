@@ -34,7 +34,7 @@ pub trait ModelHarness: Send + Sync + 'static {
     /// The model under test, which does what `cue` says with each request.
     async fn model(&self, cue: Cue) -> Arc<dyn ModelProvider>;
 
-    /// Waits until the model has a request in hand. It need not for a model in this process.
+    /// Waits until the model has received a request. For a model in this process, it need not wait.
     async fn underway(&self) {}
 }
 

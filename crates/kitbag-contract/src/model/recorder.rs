@@ -1,4 +1,4 @@
-//! Reads a streamed reply to its end, and holds it to the rules of streams.
+//! Reads a streamed reply to its end, and checks that it follows the rules of streams.
 
 use futures_util::StreamExt;
 use kitbag_ports::model::{Reply, ReplyStream, StreamEvent};
@@ -22,7 +22,7 @@ impl Recording {
         Self::watching(stream, |_| {}).await
     }
 
-    /// The same, and shows `watch` each event as it comes.
+    /// Like [`of`](Self::of), and passes each event to `watch` as it comes.
     pub async fn watching(stream: ReplyStream, watch: impl FnMut(&StreamEvent)) -> Self {
         let mut events: Vec<_> = stream.inspect(watch).collect().await;
         let reply = match events.pop() {

@@ -47,7 +47,7 @@ pub async fn a_call_is_reported_only_when_it_has_ended(harness: impl ObserverHar
     end(running, CallOutcome::Cancelled);
 }
 
-/// An observation does not lean on its thread, on a runtime, or on the order of other calls.
+/// An observation does not depend on its thread, on a runtime, or on the order of other calls.
 pub async fn overlapping_calls_end_in_any_order_on_any_thread(harness: impl ObserverHarness) {
     let observer = harness.observer();
     let calls = [("a", CallOutcome::Ok), ("b", CallOutcome::Failed)].repeat(8);
@@ -73,7 +73,7 @@ pub async fn its_own_span_stays_in_the_callers_trace(harness: impl ObserverHarne
     assert_reported(&harness, &[("a", CallOutcome::Ok)]);
 }
 
-/// Without the span, what the tool reports would hang from the caller's span and not from the call's.
+/// Without a span for the call, the tool's own spans would become children of the caller's span.
 pub async fn a_call_in_a_trace_has_a_span_until_it_ends(harness: impl ObserverHarness) {
     let parent = TraceContext::new(7, 9, 1, None).expect("the ids are not 0");
     let observation = begin(&*harness.observer(), "a", Some(&parent));

@@ -1,7 +1,7 @@
-//! An observer that remembers, and panics if a call is dropped without its end.
+//! An observer that records calls, and panics if one is dropped without being ended.
 
 use std::{
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    sync::{Arc, Mutex},
     thread,
 };
 
@@ -9,6 +9,7 @@ use kitbag_core::{OwnerId, ToolId};
 use kitbag_ports::{CallEnd, CallKind, CallObserver, CallOutcome, CallStart, Observation, TraceContext};
 
 use super::ObserverHarness;
+use crate::run::lock;
 
 /// One call, as a [`MemoryObserver`] was told of it.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -20,7 +21,7 @@ pub struct Observed {
     pub kind: CallKind,
     /// Its tool, if the view had it.
     pub tool: Option<ToolId>,
-    /// Its name, likewise.
+    /// The name that it asked for, if the view had that.
     pub name: Option<String>,
     /// The caller's trace context.
     pub parent: Option<TraceContext>,
@@ -37,17 +38,13 @@ pub struct MemoryObserver(Arc<Mutex<Vec<Observed>>>);
 impl MemoryObserver {
     /// The calls, in the order in which they began.
     pub fn calls(&self) -> Vec<Observed> {
-        self.lock().clone()
-    }
-
-    fn lock(&self) -> MutexGuard<'_, Vec<Observed>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.0).clone()
     }
 }
 
 impl CallObserver for MemoryObserver {
     fn begin(&self, call: &CallStart<'_>) -> Box<dyn Observation> {
-        let mut calls = self.lock();
+        let mut calls = lock(&self.0);
         calls.push(Observed {
             owner: call.owner.clone(),
             kind: call.kind,
@@ -66,7 +63,7 @@ impl ObserverHarness for MemoryObserver {
     }
 
     fn reported(&self) -> Vec<(String, CallOutcome)> {
-        self.lock().iter().filter_map(|call| Some((call.owner.to_string(), call.end?.outcome))).collect()
+        lock(&self.0).iter().filter_map(|call| Some((call.owner.to_string(), call.end?.outcome))).collect()
     }
 }
 
@@ -77,18 +74,18 @@ struct Running {
 
 impl Observation for Running {
     fn trace(&self) -> Option<TraceContext> {
-        let parent = self.observer.lock()[self.index].parent.clone()?;
+        let parent = lock(&self.observer.0)[self.index].parent.clone()?;
         TraceContext::new(parent.trace_id(), !parent.span_id(), parent.flags(), parent.tracestate())
     }
 
     fn end(self: Box<Self>, end: &CallEnd) {
-        self.observer.lock()[self.index].end = Some(*end);
+        lock(&self.observer.0)[self.index].end = Some(*end);
     }
 }
 
 impl Drop for Running {
     fn drop(&mut self) {
-        let has_ended = self.observer.lock()[self.index].end.is_some();
+        let has_ended = lock(&self.observer.0)[self.index].end.is_some();
         assert!(has_ended || thread::panicking(), "a call was dropped, and its observer was not told");
     }
 }

@@ -13,7 +13,8 @@ pub trait ObserverHarness: Send + Sync + 'static {
     /// The observer. The suite asks for it once in each case.
     fn observer(&self) -> Arc<dyn CallObserver>;
 
-    /// The owner and the outcome of each call that it has reported, in any order. It is asked last.
+    /// The owner and the outcome of each call that the observer has reported, in any order. The suite asks once, after
+    /// the calls that it checks.
     fn reported(&self) -> Vec<(String, CallOutcome)>;
 }
 

@@ -21,7 +21,7 @@ impl Started {
         started
     }
 
-    /// The events until it is idle, or up to its failure.
+    /// The events until the script is idle, or up to its failure.
     async fn events(&mut self) -> Vec<Event> {
         let mut events = Vec::new();
         while !matches!(events.last(), Some(Event::Failed(_))) {
@@ -68,7 +68,7 @@ fn failure(events: &[Event]) -> (ErrorCode, Option<u32>) {
     (*code, *line)
 }
 
-/// The toolbox starts a script only to see whether it parses.
+/// Starting must run nothing, since the toolbox may start a script only to see whether it parses.
 pub async fn nothing_runs_before_the_first_advance(engine: impl ScriptEngine) {
     let mut script = Script::new(ECHO);
     script.input = json(r#"{"day":"é"}"#);
@@ -76,13 +76,14 @@ pub async fn nothing_runs_before_the_first_advance(engine: impl ScriptEngine) {
     assert_eq!(events, [Event::Logged("began".to_owned()), returned(r#"{"day":"é"}"#)]);
 }
 
-/// It is the script's failure, with its line, and not the engine's.
+/// A syntax error is reported as the script's failure, with its line, and not as the engine's.
 pub async fn code_that_does_not_parse_fails_at_once(engine: impl ScriptEngine) {
     let mut started = Started(engine.start(Script::new(UNFINISHED)).await.expect("the engine starts"));
     assert_eq!(failure(&started.events().await), (ErrorCode::ScriptError, Some(2)));
 }
 
-/// So a race has the same winner in a replay. The loser is still answered after the script has returned.
+/// The order of deliveries decides a race, so a replay has the same winner. The loser can still be answered after the
+/// script has returned.
 pub async fn answers_arrive_in_the_order_of_their_deliveries(engine: impl ScriptEngine) {
     for winner in [0, 1] {
         let mut started = Started::of(&engine, Script::new(RACE)).await;
@@ -95,14 +96,14 @@ pub async fn answers_arrive_in_the_order_of_their_deliveries(engine: impl Script
     }
 }
 
-/// What is caught has Kitbag's code.
+/// The error that a script catches has Kitbag's error code.
 pub async fn a_failed_request_can_be_caught(engine: impl ScriptEngine) {
     let mut started = Started::of(&engine, Script::new(CATCH)).await;
     started.advance(None).await;
     assert_eq!(started.refuse(0).await, [returned(r#""rate_limited""#)]);
 }
 
-/// The line is that of the call.
+/// An uncaught failure has the line of the call that failed.
 pub async fn a_failure_that_is_not_caught_keeps_its_code_and_its_line(engine: impl ScriptEngine) {
     let mut started = Started::of(&engine, Script::new(RELAY)).await;
     started.advance(None).await;
@@ -110,7 +111,7 @@ pub async fn a_failure_that_is_not_caught_keeps_its_code_and_its_line(engine: im
     assert_eq!(failure(&started.refuse(1).await), (ErrorCode::RateLimited, Some(2)));
 }
 
-/// An id that passes through a script still names the same thing.
+/// Large integers stay exact, so that an id which passes through a script still names the same thing.
 pub async fn large_integers_keep_every_digit(engine: impl ScriptEngine) {
     let ids = r#"{"ids":[9007199254740993,-18446744073709551617]}"#;
     let mut started = Started::of(&engine, Script::new(RELAY)).await;
@@ -119,7 +120,7 @@ pub async fn large_integers_keep_every_digit(engine: impl ScriptEngine) {
     assert_eq!(started.answer(1, ids).await, [returned(ids)]);
 }
 
-/// A replay can come days later.
+/// The clock and the random numbers depend only on the script's time and seed, since a replay can come days later.
 pub async fn the_clock_and_random_numbers_depend_on_the_script_alone(engine: impl ScriptEngine) {
     let mut thrown = Vec::new();
     for seed in [1, 1, 2] {
@@ -135,7 +136,7 @@ pub async fn the_clock_and_random_numbers_depend_on_the_script_alone(engine: imp
     assert!(thrown[0] == thrown[1] && thrown[0] != thrown[2], "{thrown:?}");
 }
 
-/// The toolbox keeps the timers and asks the questions. Only it can say what time it is.
+/// The toolbox keeps the timers and asks the questions, and only its deliveries move the script's clock.
 pub async fn a_sleep_and_a_question_are_requests_and_a_delivery_sets_the_clock(engine: impl ScriptEngine) {
     let asks = |operation, input, line| [Event::Requested(Request::new(operation, json(input), Some(line)))];
     let mut started = Started::of(&engine, Script::new(NAP)).await;
@@ -146,7 +147,7 @@ pub async fn a_sleep_and_a_question_are_requests_and_a_delivery_sets_the_clock(e
     assert_eq!(started.answer(1, r#""So""#).await, [returned(r#"["So",7000]"#)]);
 }
 
-/// Otherwise it would go on with a heap that is full.
+/// A script that could catch the memory limit would go on with a full heap.
 pub async fn a_script_cannot_catch_the_limit_on_its_memory(engine: impl ScriptEngine) {
     let mut script =
         Script::new("try { for (const all = []; ; ) all.push([all.length]) } catch { } return 1");

@@ -2,7 +2,7 @@
 
 use std::{
     collections::{HashMap, VecDeque},
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    sync::{Arc, Mutex},
     time::Duration,
 };
 
@@ -14,10 +14,12 @@ use kitbag_ports::{
 };
 use tokio::sync::oneshot;
 
+use crate::run::lock;
+
 type Outcome = Result<JsonText, Fault>;
 type Function = Arc<dyn Fn(FakeScript) -> BoxFuture<'static, Outcome> + Send + Sync>;
 
-/// Runs a Rust function in place of each code that it has been given one for. Any other code does not parse.
+/// A script engine that runs the Rust function registered for a script's code. Any other code fails to parse.
 #[derive(Clone, Default)]
 pub struct FakeScriptEngine(HashMap<String, Function>);
 
@@ -31,14 +33,14 @@ pub struct FakeScript {
 #[derive(Default)]
 struct State {
     events: VecDeque<Event>,
-    /// What the last delivery that had a time set the clock to.
+    /// The script's clock, as the last delivery set it.
     time: Option<Timestamp>,
-    /// By a request's number, until it is answered.
+    /// The channel for each request's answer, by the request's number. It is `None` once the request is answered.
     requests: Vec<Option<oneshot::Sender<Outcome>>>,
 }
 
 impl FakeScriptEngine {
-    /// Has `function` stand for `code`.
+    /// Registers `function` to run in place of `code`.
     #[must_use]
     pub fn with<F>(mut self, code: &str, function: impl Fn(FakeScript) -> F + Send + Sync + 'static) -> Self
     where
@@ -50,34 +52,30 @@ impl FakeScriptEngine {
 }
 
 impl FakeScript {
-    /// What it was started with.
+    /// The script that was started.
     pub fn script(&self) -> &Script {
         &self.script
     }
 
-    /// What its clock shows.
+    /// The time on the script's clock.
     pub fn now(&self) -> Timestamp {
-        self.lock().time.unwrap_or(self.script.time)
+        lock(&self.state).time.unwrap_or(self.script.time)
     }
 
     /// Logs a line.
     pub fn log(&self, line: &str) {
-        self.lock().events.push_back(Event::Logged(line.to_owned()));
+        lock(&self.state).events.push_back(Event::Logged(line.to_owned()));
     }
 
     /// Makes a request at once, as if on `line`, and gives a future of its answer.
     pub fn request(&self, operation: Operation, input: JsonText, line: u32) -> BoxFuture<'static, Outcome> {
-        let ((answer, answered), mut state) = (oneshot::channel(), self.lock());
+        let ((answer, answered), mut state) = (oneshot::channel(), lock(&self.state));
         state.events.push_back(Event::Requested(Request::new(operation, input, Some(line))));
         state.requests.push(Some(answer));
         async move {
             answered.await.expect("a script ends before its requests do").map_err(|it| it.at(Some(line)))
         }
         .boxed()
-    }
-
-    fn lock(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
@@ -93,16 +91,16 @@ impl ScriptEngine for FakeScriptEngine {
         } else {
             Event::Failed(Fault::from(unknown()).at(last_line))
         };
-        script.lock().events.push_back(first);
+        lock(&script.state).events.push_back(first);
         Ok(Box::new(Running { script, function, work: None, is_idle: false }))
     }
 }
 
 struct Running {
     script: FakeScript,
-    /// Until the first advance.
+    /// The function to run, until the first advance.
     function: Option<Function>,
-    /// From then on, until it has ended.
+    /// The function's future, from the first advance until it ends.
     work: Option<BoxFuture<'static, Outcome>>,
     is_idle: bool,
 }
@@ -115,16 +113,18 @@ impl RunningScript for Running {
             (Some(function), None) => self.work = Some(function(self.script.clone())),
             (None, Some(Delivery { request, outcome, time, .. })) => {
                 let now = time.unwrap_or(self.script.now());
-                self.script.lock().time = Some(now);
-                let open = self.script.lock().requests.get_mut(request as usize).and_then(Option::take);
-                // The function may no longer wait for it.
+                lock(&self.script.state).time = Some(now);
+                let open = lock(&self.script.state).requests.get_mut(request as usize).and_then(Option::take);
+                // The function may have stopped waiting for this answer.
                 let _ = open.expect("a delivery answers an open request").send(outcome);
             }
             _ => panic!("each advance has a delivery, but for the first"),
         }
         let outcome = self.work.as_mut().and_then(|work| tokio::task::unconstrained(work).now_or_never());
-        self.work.take_if(|_| outcome.is_some());
-        self.script.lock().events.extend(match outcome {
+        if outcome.is_some() {
+            self.work = None;
+        }
+        lock(&self.script.state).events.extend(match outcome {
             None => vec![Event::Idle],
             Some(Ok(value)) => vec![Event::Returned(Some(value)), Event::Idle],
             Some(Err(fault)) => vec![Event::Failed(fault)],
@@ -133,8 +133,10 @@ impl RunningScript for Running {
     }
 
     async fn next_event(&mut self) -> Result<Event> {
-        let event =
-            self.script.lock().events.pop_front().expect("a script that is idle or has failed has no events");
+        let event = lock(&self.script.state)
+            .events
+            .pop_front()
+            .expect("a script that is idle or has failed has no events");
         self.is_idle = event == Event::Idle;
         Ok(event)
     }

@@ -28,7 +28,7 @@ fn json(value: &Value) -> JsonText {
 impl FakeScriptEngine {
     /// A fake that knows the scripts of [`script_engine_contract!`](crate::script_engine_contract).
     pub fn for_the_suite() -> Self {
-        (Self::default())
+        Self::default()
             .with(ECHO, |it| async move {
                 it.log("began");
                 Ok(it.script().input.clone())

@@ -1,25 +1,21 @@
-//! What a `CatalogStore` has to do. Core's `Catalog` is the model that it is held against.
+//! What a `CatalogStore` has to do. The cases compare it with a model, which is core's `Catalog`.
 
 use std::sync::Arc;
 
-use kitbag_core::{Catalog, Change, ErrorCode, OwnerId, Result, Revision, ToolId};
+use kitbag_core::{Catalog, Change, ErrorCode, OwnerId, Revision, ToolId};
 use kitbag_ports::{CatalogStore, Commit, Manifest, ToolStamp};
 
 use super::{
     StoreHarness,
     samples::{put_connection, put_loadout, put_tool, tool},
 };
-use crate::run::id;
+use crate::run::{code, id};
 
 /// Some are prefixes of others, which trips a store that joins the parts of its keys carelessly.
 const NAMES: [&str; 4] = ["git", "git-a", "git2", "zip"];
 
 fn local() -> OwnerId {
     OwnerId::local()
-}
-
-fn code<T>(outcome: Result<T>) -> Option<ErrorCode> {
-    outcome.err().map(|error| error.code())
 }
 
 /// Commits on top of `model`, and gives the next model.
@@ -89,7 +85,7 @@ pub async fn a_commit_off_the_head_conflicts_and_changes_nothing(harness: impl S
     assert_head(&store, &local(), &commit(&store, &local(), &model, &[]).await).await;
 }
 
-/// It is not answered with the head.
+/// Reading a revision past the head is an error, and does not fall back to the head.
 pub async fn a_revision_past_the_head_is_unknown(harness: impl StoreHarness) {
     let store = harness.open().await;
     assert_eq!(code(store.manifest(&local(), Revision(1)).await), Some(ErrorCode::UnknownRevision));
@@ -116,7 +112,7 @@ pub async fn changes_apply_in_order(harness: impl StoreHarness) {
     }
 }
 
-/// Such a commit is a revision like any other.
+/// A commit that removes only absent things still makes a revision.
 pub async fn removing_what_is_absent_is_no_error(harness: impl StoreHarness) {
     let store = harness.open().await;
     let model =
@@ -154,7 +150,7 @@ pub async fn every_revision_stays_as_it_was(harness: impl StoreHarness) {
     }
 }
 
-/// It does not matter how far behind the manifest is that a caller has, or whether that revision has been pruned.
+/// `manifest_after` equals `manifest`, however far behind the known manifest is, and even if its revision has been pruned.
 pub async fn a_manifest_that_follows_another_is_the_one_that_is_read_whole(harness: impl StoreHarness) {
     let (store, mut manifests) = (harness.open().await, Vec::new());
     for model in commit_mixed_changes(&store).await {
@@ -275,7 +271,7 @@ pub async fn commits_outlive_their_handle(harness: impl StoreHarness) {
     assert_head(&store, &local(), &commit(&store, &local(), &model, &one_of_each(2)).await).await;
 }
 
-/// The check of the base and the write are one step.
+/// Checking the base and writing are one atomic step.
 pub async fn one_of_the_commits_on_one_base_wins(harness: impl StoreHarness) {
     let store = Arc::new(harness.open().await);
     let racers: Vec<_> = (0..8)

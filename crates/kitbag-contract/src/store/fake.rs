@@ -19,7 +19,7 @@ use crate::run::lock;
 #[derive(Clone, Debug, Default)]
 pub struct MemoryStore {
     catalogs: Arc<Mutex<HashMap<OwnerId, Vec<Arc<Snapshot>>>>>,
-    /// The oldest revision of each catalog that has been pruned.
+    /// For each catalog that has been pruned, the oldest revision that is left.
     oldest: Arc<Mutex<HashMap<OwnerId, Revision>>>,
     pub(super) records: Arc<Mutex<Records>>,
 }
@@ -98,7 +98,9 @@ impl CatalogStore for MemoryStore {
         let info = commit.info();
         let mut next = line.last().map(|head| Snapshot::clone(head)).unwrap_or_default();
         next.info = encode(&info)?;
-        commit.changes.into_iter().try_for_each(|change| next.apply(change, info.revision))?;
+        for change in commit.changes {
+            next.apply(change, info.revision)?;
+        }
         line.push(Arc::new(next));
         Ok(info.revision)
     }

@@ -10,7 +10,7 @@ use super::StoreHarness;
 use crate::run::id;
 
 const SHELF: Shelf = Shelf("log");
-/// It starts with the other's name, which trips a store that joins the parts of its keys carelessly.
+/// This name starts with [`SHELF`]'s, which trips a store that joins the parts of its keys carelessly.
 const OTHER: Shelf = Shelf("logs");
 
 fn json(text: impl ToString) -> JsonText {
@@ -62,7 +62,7 @@ pub async fn a_new_store_has_no_records(harness: impl StoreHarness) {
     assert_eq!(all(&store).await, []);
 }
 
-/// Key order, spaces and numbers stay, every handle sees it, and no revision is made.
+/// A record keeps its key order, spaces and numbers. Every handle sees it, and writing it makes no revision.
 pub async fn a_record_reads_back_exactly_through_every_handle(harness: impl StoreHarness) {
     let held = harness.open().await;
     assert_eq!(get(&held, "é/🧰").await, None);
@@ -77,7 +77,7 @@ pub async fn a_record_reads_back_exactly_through_every_handle(harness: impl Stor
     assert_eq!(held.head(&OwnerId::local()).await, Ok(Revision(0)));
 }
 
-/// Every mix of prefix, starting point, direction and limit is held against a sorted list.
+/// Every combination of prefix, starting point, direction and limit is compared with a sorted list.
 pub async fn a_scan_selects_by_prefix_start_direction_and_limit(harness: impl StoreHarness) {
     const KEYS: [&str; 10] = ["", "B", "a", "a/", "a/1", "a/2", "a/\u{ffff}", "a/\u{10ffff}", "a0", "é"];
     let store = harness.open().await;
@@ -152,7 +152,7 @@ pub async fn a_failed_batch_undoes_only_itself_among_others(harness: impl StoreH
     assert_eq!(all(&*store).await, expected);
 }
 
-/// Not even when the shelf has been emptied, or when one record took several.
+/// No number is used again, even after the shelf has been emptied, or after one record took several numbers.
 pub async fn appended_numbers_are_never_used_again(harness: impl StoreHarness) {
     let store = harness.open().await;
     let delete_before = |key| Write::DeleteBefore { shelf: SHELF, key };
@@ -166,7 +166,7 @@ pub async fn appended_numbers_are_never_used_again(harness: impl StoreHarness) {
     assert_eq!(all(&store).await[1..], [(numbered(8), json(10)), (numbered(9), json(11))]);
 }
 
-/// Neither records, nor numbers, nor deletions.
+/// Records, appended numbers and deletions each belong to one shelf of one owner.
 pub async fn shelves_and_owners_share_no_records(harness: impl StoreHarness) {
     let store = harness.open().await;
     let places = [(OwnerId::local(), SHELF), (OwnerId::local(), OTHER), (id("local2"), SHELF)];
@@ -205,7 +205,7 @@ pub async fn racing_swaps_and_appends_lose_nothing(harness: impl StoreHarness) {
     assert_eq!(all(&harness.open().await).await, expected.collect::<Vec<_>>());
 }
 
-/// Every handle sees it, asking does not end it, and its id is not given again.
+/// Every handle sees a presence, checking for it does not end it, and its id is not used again.
 pub async fn a_presence_lasts_until_it_is_dropped(harness: impl StoreHarness) {
     let (store, other) = (harness.open().await, harness.open().await);
     assert_eq!(other.is_present(PresenceId(u64::MAX)).await, Ok(false));

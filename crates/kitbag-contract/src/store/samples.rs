@@ -10,11 +10,11 @@ use serde_json::json;
 
 use crate::run::id;
 
-/// A schema that a store changes if it parses and prints it: in key order, and in its numbers.
+/// A schema whose key order and numbers would change if a store parsed and printed it.
 const SCHEMA: &str =
     r#"{"type":"object","properties":{"z":{"maximum":123456789012345678901234567890},"a":{"const":1.10}}}"#;
 
-/// A captured server. `version` tells one put of it from another.
+/// An MCP tool with a capture. `version` makes one put of the tool differ from another.
 pub(super) fn tool(name: &str, version: usize) -> Arc<Tool> {
     let source = json!({ "type": "mcp", "command": "server", "prefix": version.is_multiple_of(2) });
     let definition = json!({ "id": name, "description": format!("v{version} é \0 🧰"), "source": source });

@@ -1,6 +1,6 @@
 //! What the sessions that are kept on a store have to do.
 
-use kitbag_core::{ErrorCode, OwnerId, Result, Revision, SessionId};
+use kitbag_core::{ErrorCode, OwnerId, Revision, SessionId};
 use kitbag_ports::{
     model::Message,
     sessions::{
@@ -9,7 +9,7 @@ use kitbag_ports::{
 };
 
 use super::StoreHarness;
-use crate::run::id;
+use crate::run::{code, id};
 
 fn fresh(name: &str) -> Session {
     Session::new(id(name), "fake", Revision::default(), None)
@@ -18,10 +18,6 @@ fn fresh(name: &str) -> Session {
 fn messages<T: ToString>(ids: impl IntoIterator<Item = T>) -> Vec<StoredMessage> {
     let message = |id: String| StoredMessage::new(&id, Message::user(format!("\"{id}\" \0 \u{e9}")));
     ids.into_iter().map(|id| message(id.to_string())).collect()
-}
-
-fn code<T>(outcome: Result<T>) -> Option<ErrorCode> {
-    outcome.err().map(|error| error.code())
 }
 
 async fn attempt(
@@ -83,7 +79,7 @@ pub async fn runs_and_events_keep_their_order_and_page_by_cursor(harness: impl S
     assert_eq!(store.events(&owner, &session.id, page).await, Ok(events[1..5].to_vec()));
 }
 
-/// Ids are made to grow with time, so that is newest first.
+/// Sessions are listed from the greatest id. Ids grow with time, so that is newest first.
 pub async fn sessions_page_from_the_greatest_id(harness: impl StoreHarness) {
     let (store, owner) = (harness.open().await, OwnerId::local());
     let (b, c) = (saved(&store, "b", vec![]).await, saved(&store, "c", vec![]).await);
@@ -92,7 +88,7 @@ pub async fn sessions_page_from_the_greatest_id(harness: impl StoreHarness) {
     assert_eq!(store.sessions(&owner, Some(&b.id), 2).await, Ok(vec![a]));
 }
 
-/// So is a deleted one, and another owner's.
+/// Reading a session that never existed, was deleted, or is another owner's is an error.
 pub async fn an_unknown_session_is_an_error(harness: impl StoreHarness) {
     let (store, local) = (harness.open().await, OwnerId::local());
     saved(&store, "kept", messages([1])).await;
@@ -112,7 +108,7 @@ pub async fn an_unknown_session_is_an_error(harness: impl StoreHarness) {
     assert_eq!(history(&store, &again.id, Page::default()).await.1, []);
 }
 
-/// Whether its twin is stored or comes with it.
+/// A duplicate is refused whether the other message is already stored or is in the same batch.
 pub async fn a_duplicate_message_id_is_refused_and_changes_nothing(harness: impl StoreHarness) {
     let store = harness.open().await;
     let mut session = saved(&store, "a", messages([1])).await;
