@@ -1,5 +1,5 @@
-//! The step `api`, which holds each library to its listing under `tests/api`, and `cargo xtask api`, which
-//! writes those.
+//! The step `api`, which checks each library against its listing under `tests/api`, and `cargo xtask api`, which writes
+//! the listings.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
@@ -11,10 +11,10 @@ use anyhow::{Context, Result, ensure};
 use crate::members::Workspace;
 use crate::programs::{self, cargo};
 
-/// Set, to the real rustdoc, while cargo runs this program in its place.
+/// The variable that names the real rustdoc, while cargo runs this program in its place.
 const REAL_RUSTDOC: &str = "XTASK_REAL_RUSTDOC";
 
-/// The auto traits that nobody is promised. `Send` and `Sync` are.
+/// The auto traits that are left out of the listings. Only `Send` and `Sync` are promised to users.
 const UNPROMISED: &[&str] = &["::Freeze", "::Unpin", "::UnsafeUnpin", "::UnwindSafe", "::RefUnwindSafe"];
 
 /// The libraries that only serve other Kitbag crates. They promise nothing, and so have no listing.
@@ -25,7 +25,9 @@ type Listings = BTreeMap<String, String>;
 
 pub(crate) fn check() -> Result<()> {
     let differences = differences(&stored()?, &current()?);
-    differences.iter().for_each(|line| println!("{line}"));
+    for line in &differences {
+        println!("{line}");
+    }
     ensure!(
         differences.is_empty(),
         "the public API is not as listed. A `-` line may break users; if all is meant, run `cargo xtask api`"
@@ -53,10 +55,7 @@ pub(crate) fn write() -> Result<()> {
 pub(crate) fn stand_in_for_rustdoc() -> Option<ExitCode> {
     let mut rustdoc = Command::new(std::env::var_os(REAL_RUSTDOC)?);
     let ran = programs::run(rustdoc.args(std::env::args_os().skip(1)).env("RUSTC_BOOTSTRAP", "1"));
-    Some(
-        ran.inspect_err(|error| eprintln!("error: {error:#}"))
-            .map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS),
-    )
+    Some(crate::exit_code(ran))
 }
 
 fn folder() -> PathBuf {
@@ -75,7 +74,7 @@ fn stored() -> Result<Listings> {
 }
 
 fn current() -> Result<Listings> {
-    // The selection of the step `docs`, so that the dependencies are checked once.
+    // This selects the same targets as the step `docs`, so that the dependencies are checked only once.
     programs::run(
         cargo("doc --locked --workspace --lib --no-deps")
             .env(REAL_RUSTDOC, std::env::var_os("RUSTDOC").unwrap_or_else(|| "rustdoc".into()))

@@ -18,7 +18,7 @@ pub(crate) fn run(args: &[&str]) -> Result<()> {
         !has(&["--without-peers", "--hold", "--help", "-h"])
             && !args.windows(2).any(|two| two == ["--without", peer])
     };
-    // Apart, since together the benchmark's features would reach the binary.
+    // The two are built separately, since in one build the benchmark's features would reach the binary.
     programs::run(&mut cargo("build --locked --release --target-dir target -p kitbag-bench"))?;
     if !has(&["--kitbag", "--help", "-h"]) {
         programs::run(&mut cargo("build --locked --release --target-dir target -p kitbag-cli"))?;
@@ -35,7 +35,7 @@ pub(crate) fn run(args: &[&str]) -> Result<()> {
     programs::run(command(bench).args(args).current_dir(std::env::current_dir()?))
 }
 
-/// Without the default features, which add exporters and memory, and nothing that the benchmark uses.
+/// Installs mcp-proxy without its default features. They add exporters and use memory, and the benchmark needs none of them.
 fn install_mcp_proxy(folder: &Path) -> Result<()> {
     let prefix = folder.join("mcp-proxy");
     let installed = std::fs::read_to_string(prefix.join(".crates.toml")).unwrap_or_default();
@@ -53,7 +53,7 @@ fn install_mcp_proxy(folder: &Path) -> Result<()> {
 
 fn install_fastmcp(folder: &Path) -> Result<()> {
     let venv = folder.join("fastmcp");
-    let python = venv.join(if cfg!(windows) { "Scripts/python" } else { "bin/python" });
+    let python = programs::python_in(&venv);
     let installed =
         ask(&python, &["-c", "from importlib.metadata import version; print(version('fastmcp'))"]);
     if installed.as_deref() == Some(FASTMCP) {

@@ -1,4 +1,4 @@
-//! Runs `kitbag-checks`, which builds on the product so that xtask need not.
+//! Runs `kitbag-checks`. That crate depends on the product, so that xtask does not have to.
 
 use anyhow::{Result, bail};
 

@@ -19,7 +19,7 @@ pub(crate) struct Member {
     pub(crate) name: String,
     pub(crate) version: String,
     pub(crate) features: BTreeMap<String, Vec<String>>,
-    /// The registries that it may go to. `None` is any.
+    /// The registries that the crate may be published to. `None` allows any.
     publish: Option<Vec<String>>,
     targets: Vec<Target>,
 }

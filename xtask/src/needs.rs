@@ -55,15 +55,12 @@ fn postgres() -> Result<Supply> {
 
 /// The tests start servers of their own, one of them with a shell that is not POSIX's.
 fn sshd() -> Result<Supply> {
-    Ok(
-        match ["/usr/sbin/sshd", "/usr/bin/ssh", "/usr/bin/tcsh"]
-            .iter()
-            .all(|it| std::path::Path::new(it).exists())
-        {
-            true => Supply::Ready,
-            false => Supply::Absent("openssh-server, openssh-client or tcsh is not installed"),
-        },
-    )
+    let programs = ["/usr/sbin/sshd", "/usr/bin/ssh", "/usr/bin/tcsh"];
+    Ok(if programs.iter().all(|program| std::path::Path::new(program).exists()) {
+        Supply::Ready
+    } else {
+        Supply::Absent("openssh-server, openssh-client or tcsh is not installed")
+    })
 }
 
 /// The browser that the console's tests drive. `CHROMIUM` names one that is not on `PATH`.

@@ -1,4 +1,4 @@
-//! `cargo xtask package`: checks what others get, as an archive, from npm, as crates, from git and with each feature.
+//! `cargo xtask package`: checks each way to get Kitbag: the archive, npm, the crates, git, and each feature alone.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -12,12 +12,7 @@ use crate::members::{Member, Workspace};
 use crate::programs::{self, cargo};
 
 pub(crate) const STEPS: &[(&str, Step)] = &[
-    (
-        "dist",
-        Step::Check(|| {
-            dist::build().and_then(|it| install_archive(&it).and_then(|()| install_from_npm(&it))).into()
-        }),
-    ),
+    ("dist", Step::Check(|| install_from_dist().into())),
     ("install", Step::Check(|| install_from_packages().into())),
     ("git", Step::Check(|| install_from_git().into())),
     ("features", Step::Check(|| features().into())),
@@ -29,6 +24,12 @@ fn package(workspace: &Workspace) -> Command {
     let mut command = cargo("package --locked --allow-dirty");
     command.args(workspace.published().flat_map(|member| ["-p", &member.name]));
     command
+}
+
+fn install_from_dist() -> Result<()> {
+    let dist = dist::build()?;
+    install_archive(&dist)?;
+    install_from_npm(&dist)
 }
 
 fn install_archive(Dist { archive, .. }: &Dist) -> Result<()> {
@@ -49,7 +50,7 @@ fn install_archive(Dist { archive, .. }: &Dist) -> Result<()> {
 fn install_from_npm(Dist { npm_packages, .. }: &Dist) -> Result<()> {
     let scratch = Scratch::new()?;
     let (prefix, cache) = (scratch.0.join("npm"), scratch.0.join("cache"));
-    let mut install = dist::npm();
+    let mut install = programs::npm();
     install
         .args([
             "install",
@@ -81,7 +82,7 @@ fn install_from_packages() -> Result<()> {
     for member in workspace.published() {
         let folder = unpack(&workspace, member, &scratch.0)?;
         if member.name == "kitbag-cli" {
-            // Its lock file has the others as a registry's, so only the versions of the rest carry over.
+            // The package's lock file lists the other Kitbag crates as a registry's, so only third-party versions carry over.
             install.arg("--path").arg(folder);
         } else if member.name != "kitbag-contract" {
             let path = serde_json::to_string(&folder)?;
@@ -95,7 +96,7 @@ fn install_from_packages() -> Result<()> {
 fn unpack(workspace: &Workspace, member: &Member, into: &Path) -> Result<PathBuf> {
     let name = format!("{}-{}", member.name, member.version);
     let archive = workspace.target_directory.join("package").join(format!("{name}.crate"));
-    // With the archive's fixed times, cargo could take changed sources for built ones.
+    // `-m` gives the files today's time. With the archive's fixed times, cargo could take changed sources for built ones.
     programs::run(programs::command("tar").arg("-xmzf").arg(archive).current_dir(into))?;
     let folder = into.join(&name);
     // The licences are links, which a checkout on Windows turns into files that hold a path.
@@ -111,7 +112,7 @@ fn install_from_git() -> Result<()> {
     let scratch = Scratch::new()?;
     let path = programs::root().to_string_lossy().replace('\\', "/");
     let url = format!("file:///{}", path.trim_start_matches('/'));
-    // In a shared folder, cargo would take what it built from the working tree for that commit's.
+    // Use a new target folder. In the shared one, cargo would mistake what it built from the working tree for that commit's.
     programs::run(scratch.install(&scratch.0.join("target")).args(["--git", &url, "kitbag-cli"]))?;
     scratch.run_main_job(&[scratch.0.join("bin/kitbag")])
 }

@@ -14,13 +14,13 @@ const NPM_FILES: [&str; 2] = ["package.json", "package-lock.json"];
 
 pub(crate) const EMBEDDER: &str = "sentence-transformers/all-MiniLM-L6-v2";
 const MODEL_FILES: [&str; 3] = ["config.json", "tokenizer.json", "model.safetensors"];
-/// Each model, with the files that it has beyond those.
+/// Each model, with the files that it has besides [`MODEL_FILES`].
 const MODELS: [(&str, &[&str]); 2] = [
     (EMBEDDER, &["1_Pooling/config.json", "sentence_bert_config.json"]),
     ("cross-encoder/ms-marco-MiniLM-L6-v2", &[]),
 ];
 
-/// Prints its version if this Python will do. Debian ships `ensurepip` apart, in python3-venv.
+/// Prints Python's version if it is new enough and has `ensurepip`, which Debian ships separately, in python3-venv.
 const PYTHON_PROBE: &str = "import sys, ensurepip; assert sys.version_info >= (3, 11); print(sys.version)";
 
 pub(crate) fn node() -> Result<Supply> {
@@ -53,7 +53,7 @@ fn npm_packages(source: &Path, folder: &Path) -> Result<Supply> {
         let inherited = std::env::var_os("PATH").unwrap_or_default();
         let path = node.parent().map(Path::to_owned).into_iter().chain(std::env::split_paths(&inherited));
         programs::run(
-            command(if cfg!(windows) { "npm.cmd" } else { "npm" })
+            programs::npm()
                 .args(["ci", "--ignore-scripts", "--no-audit", "--no-fund", "--no-update-notifier"])
                 .env("PATH", std::env::join_paths(path)?)
                 .current_dir(folder),
@@ -76,7 +76,7 @@ pub(crate) fn python() -> Result<Supply> {
     install_once(&folder, &pins, || {
         programs::run(command(python).args(["-m", "venv"]).arg(&folder))?;
         programs::run(
-            command(folder.join(if cfg!(windows) { "Scripts/python" } else { "bin/python" }))
+            command(programs::python_in(&folder))
                 .args(["-m", "pip", "install", "--quiet", "--disable-pip-version-check", "--requirement"])
                 .arg(&requirements),
         )
@@ -156,7 +156,7 @@ pub(crate) fn install_once(folder: &Path, pins: &str, install: impl FnOnce() -> 
     Ok(fs::write(stamp, pins)?)
 }
 
-/// Tests in another terminal may be reading the file.
+/// Leaves the file alone if it already holds `text`, since tests in another terminal may be reading it.
 fn write_if_changed(file: &Path, text: &str) -> Result<()> {
     if !holds(file, text) {
         fs::write(file, text)?;

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
+use serde_json::Value;
 
 /// The folder that holds the workspace's `Cargo.toml`.
 pub(crate) fn root() -> &'static Path {
@@ -30,7 +31,26 @@ pub(crate) fn cargo(args: &str) -> Command {
     cargo
 }
 
-/// Runs the command with its output on ours.
+pub(crate) fn npm() -> Command {
+    command(if cfg!(windows) { "npm.cmd" } else { "npm" })
+}
+
+/// The interpreter of the Python virtual environment in `venv`.
+pub(crate) fn python_in(venv: &Path) -> PathBuf {
+    venv.join(if cfg!(windows) { "Scripts/python" } else { "bin/python" })
+}
+
+/// Runs a build by cargo that prints JSON messages, and returns the path of the program `name` that it built.
+pub(crate) fn built_program(build: &mut Command, name: &str) -> Result<String> {
+    read(build)?
+        .lines()
+        .filter_map(|line| serde_json::from_str::<Value>(line).ok())
+        .filter(|message| message["target"]["name"] == name && message["profile"]["test"] == false)
+        .find_map(|message| message["executable"].as_str().map(str::to_owned))
+        .with_context(|| format!("cargo did not build {name}"))
+}
+
+/// Runs the command, and lets it write to our stdout and stderr.
 pub(crate) fn run(command: &mut Command) -> Result<()> {
     let status = command.status().with_context(|| format!("cannot start {}", describe(command)))?;
     ensure!(status.success(), "{} ended with {status}", describe(command));

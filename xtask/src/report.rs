@@ -8,15 +8,18 @@ use anyhow::Result;
 pub(crate) enum Outcome {
     Passed,
     Failed(String),
-    /// Not run, for want of a program. A pipeline must install it.
+    /// Not run, because a program is missing. A CI pipeline must install it.
     Lacking(String),
-    /// Not run, for want of the internet, which a pipeline may rightly be without.
+    /// Not run, because the internet is out of reach, which is allowed even in a CI pipeline.
     Offline(String),
 }
 
 impl From<Result<()>> for Outcome {
     fn from(result: Result<()>) -> Self {
-        result.map_or_else(|error| Self::Failed(format!("{error:#}")), |()| Self::Passed)
+        match result {
+            Ok(()) => Self::Passed,
+            Err(error) => Self::Failed(format!("{error:#}")),
+        }
     }
 }
 

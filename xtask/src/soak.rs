@@ -1,7 +1,6 @@
 //! `cargo xtask soak`: builds the soak and the programs that it uses, and runs it.
 
-use anyhow::{Context, Result};
-use serde_json::Value;
+use anyhow::Result;
 
 use crate::programs::{self, cargo, command};
 use crate::report::Outcome;
@@ -10,7 +9,7 @@ pub(crate) fn run(args: &[&str]) -> Result<()> {
     build_and_run("-p kitbag-soak -p kitbag-testkit -p kitbag-cli", args)
 }
 
-/// Twenty seconds, with the programs as the tests' build leaves them.
+/// Runs the soak for twenty seconds, with the programs that the tests' build has already made.
 pub(crate) fn short() -> Outcome {
     if !cfg!(target_os = "linux") {
         return Outcome::Lacking("needs Linux".to_owned());
@@ -20,11 +19,6 @@ pub(crate) fn short() -> Outcome {
 
 fn build_and_run(selection: &str, args: &[&str]) -> Result<()> {
     let build = format!("build --locked --message-format=json-render-diagnostics {selection}");
-    let soak = programs::read(&mut cargo(&build))?
-        .lines()
-        .filter_map(|line| serde_json::from_str::<Value>(line).ok())
-        .filter(|message| message["target"]["name"] == "kitbag-soak" && message["profile"]["test"] == false)
-        .find_map(|message| message["executable"].as_str().map(str::to_owned))
-        .context("cargo did not build kitbag-soak")?;
+    let soak = programs::built_program(&mut cargo(&build), "kitbag-soak")?;
     programs::run(command(soak).args(args).current_dir(std::env::current_dir()?))
 }

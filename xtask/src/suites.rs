@@ -3,8 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::process::Command;
 
-use anyhow::{Context, Result, bail};
-use serde_json::Value;
+use anyhow::{Result, bail};
 
 use crate::needs::{NEEDS, Supply};
 use crate::programs::{self, cargo};
@@ -48,14 +47,11 @@ fn cargo_test(fixture: &str) -> Command {
 
 /// Builds every test, and returns the path of the fixture, which is built along with them.
 fn build() -> Result<String> {
-    programs::read(cargo(TEST).args(["--no-run", "--message-format=json-render-diagnostics"]))?
-        .lines()
-        .filter_map(|line| serde_json::from_str::<Value>(line).ok())
-        .filter(|message| {
-            message["target"]["name"] == "kitbag-fixture" && message["profile"]["test"] == false
-        })
-        .find_map(|message| message["executable"].as_str().map(str::to_owned))
-        .context("cargo did not build kitbag-fixture")
+    let mut build = cargo(TEST);
+    programs::built_program(
+        build.args(["--no-run", "--message-format=json-render-diagnostics"]),
+        "kitbag-fixture",
+    )
 }
 
 fn provide(names: &BTreeSet<&str>) -> Result<Supply> {

@@ -1,4 +1,4 @@
-//! The step `users`: runs the projects under `tests/users`, which take Kitbag as its users do.
+//! The step `users`: runs the projects under `tests/users`, which depend on Kitbag as its users do.
 
 use std::fs;
 

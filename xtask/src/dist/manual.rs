@@ -1,4 +1,4 @@
-//! The man page. It is made of the reference of commands, which a test keeps equal to their help.
+//! Makes the man page from the reference of commands, which a test keeps equal to their help.
 
 /// `reference` is Markdown, in which each command has a heading, sentences, a block with its usage, and tables of two columns.
 pub(super) fn page(reference: &str, version: &str) -> String {
@@ -30,7 +30,7 @@ pub(super) fn page(reference: &str, version: &str) -> String {
     page
 }
 
-/// One line that roff takes for text alone.
+/// Escapes `line`, so that roff treats all of it as text.
 fn text(line: &str) -> String {
     let escaped = line.chars().map(|c| match c {
         '\\' => "\\e".to_owned(),

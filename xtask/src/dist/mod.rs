@@ -14,7 +14,7 @@ use sha2::{Digest, Sha256};
 
 use crate::{
     members::Workspace,
-    programs::{self, cargo, command},
+    programs::{self, cargo, command, npm},
 };
 
 /// Each target that is released, with npm's names for its system and its processor.
@@ -25,20 +25,16 @@ const PLATFORMS: [(&str, &str, &str); 5] = [
     ("aarch64-apple-darwin", "darwin", "arm64"),
     ("x86_64-pc-windows-msvc", "win32", "x64"),
 ];
-const PAPERS: [&str; 3] = ["README.md", "LICENSE-APACHE", "LICENSE-MIT"];
+const DOCUMENTS: [&str; 3] = ["README.md", "LICENSE-APACHE", "LICENSE-MIT"];
 const COMPLETIONS: [(&str, &str); 4] =
     [("bash", "kitbag.bash"), ("zsh", "_kitbag"), ("fish", "kitbag.fish"), ("powershell", "_kitbag.ps1")];
 
 /// What was made, under `target/dist`.
 pub(crate) struct Dist {
-    /// Its checksum is beside it, with `.sha256` added.
+    /// The archive. Its checksum is beside it, with `.sha256` added to the name.
     pub(crate) archive: PathBuf,
     /// The package `kitbag`, and the one with this platform's binary.
     pub(crate) npm_packages: [PathBuf; 2],
-}
-
-pub(crate) fn npm() -> std::process::Command {
-    command(if cfg!(windows) { "npm.cmd" } else { "npm" })
 }
 
 pub(crate) fn build() -> Result<Dist> {
@@ -64,8 +60,8 @@ pub(crate) fn build() -> Result<Dist> {
     programs::remove_folder(&out)?;
     let staging = out.join("staging");
 
-    // The folder has no version in its name, so that an agent's entry still holds when the next is unpacked over it.
-    let folder = with_papers(&staging.join("kitbag"), &["completions", "man"])?;
+    // The folder has no version in its name, so that an agent's entry still works when the next release is unpacked over it.
+    let folder = with_documents(&staging.join("kitbag"), &["completions", "man"])?;
     fs::copy(&binary, folder.join(&name))?;
     fs::write(
         folder.join("man/kitbag.1"),
@@ -84,7 +80,7 @@ pub(crate) fn build() -> Result<Dist> {
     fs::write(out.join(format!("{file}.sha256")), format!("{checksum}  {file}\n"))?;
 
     let pack = |package: &str, program: (&Path, &str), mut manifest: Value| -> Result<PathBuf> {
-        let folder = with_papers(&staging.join("npm").join(package), &["bin"])?;
+        let folder = with_documents(&staging.join("npm").join(package), &["bin"])?;
         fs::copy(program.0, folder.join("bin").join(program.1))?;
         (manifest["name"], manifest["version"], manifest["license"]) =
             (json!(package), json!(version), json!("MIT OR Apache-2.0"));
@@ -102,7 +98,12 @@ pub(crate) fn build() -> Result<Dist> {
         "engines": { "node": ">=18" },
         "optionalDependencies": platforms,
     });
-    let mut native = json!({ "description": format!("Kitbag's binary for {target}"), "os": [system], "cpu": [processor], "preferUnplugged": true });
+    let mut native = json!({
+        "description": format!("Kitbag's binary for {target}"),
+        "os": [system],
+        "cpu": [processor],
+        "preferUnplugged": true,
+    });
     if system == "linux" {
         native["libc"] = json!(["glibc"]);
     }
@@ -116,8 +117,12 @@ pub(crate) fn build() -> Result<Dist> {
 }
 
 /// Makes `folder` with the README, the licences and these folders in it.
-fn with_papers(folder: &Path, inner: &[&str]) -> Result<PathBuf> {
-    inner.iter().try_for_each(|name| fs::create_dir_all(folder.join(name)))?;
-    PAPERS.iter().try_for_each(|name| fs::copy(programs::root().join(name), folder.join(name)).map(drop))?;
+fn with_documents(folder: &Path, inner: &[&str]) -> Result<PathBuf> {
+    for name in inner {
+        fs::create_dir_all(folder.join(name))?;
+    }
+    for name in DOCUMENTS {
+        fs::copy(programs::root().join(name), folder.join(name))?;
+    }
     Ok(folder.to_owned())
 }

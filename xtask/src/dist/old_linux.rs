@@ -39,7 +39,7 @@ pub(super) fn link_for(build: &mut Command, target: &str) -> Result<()> {
     Ok(())
 }
 
-/// The words that run a program with the old glibc in place of this machine's.
+/// The command prefix that runs a program with the old glibc in place of this machine's.
 pub(crate) fn loader() -> Result<Vec<PathBuf>> {
     let (folder, triple) = toolchain()?;
     let glibc = folder.join(triple).join("sysroot/lib64");

@@ -29,9 +29,10 @@ const LAYERS: &[&[&str]] = &[
     &["supervisor"],
     &["manage_policy"],
     &["script_host"],
-    // The toolbox holds the parts and the added tools. Those are called with a view, which holds the toolbox.
+    // These share a layer: the toolbox holds the parts and the added tools, a tool is called with a view, and a view
+    // holds the toolbox.
     &["toolbox", "view", "own_tool", "agents", "shapes"],
-    // What is done with them.
+    // The operations on a toolbox and its views.
     &["sign_in"],
     &["semantic"],
     &["results"],

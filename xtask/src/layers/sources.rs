@@ -1,12 +1,14 @@
 //! Reads the product's source files, for the checks that the crate graph cannot make.
 
-use std::{fs, path::Path};
+use std::fs;
 
 use anyhow::{Context, Result};
 
+use crate::programs;
+
 /// A Rust file.
 pub(super) struct Source {
-    /// From the folder that was read, with `/` between its steps.
+    /// The path from the folder that was read, with `/` as its separator.
     pub(super) path: String,
     pub(super) text: String,
 }
@@ -20,7 +22,7 @@ impl Source {
 
 /// Every Rust file under a folder of the workspace.
 pub(super) fn under(folder: &str) -> Result<Vec<Source>> {
-    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("..").join(folder);
+    let root = programs::root().join(folder);
     let (mut folders, mut sources) = (vec![root.clone()], Vec::new());
     while let Some(folder) = folders.pop() {
         for entry in fs::read_dir(&folder).with_context(|| format!("cannot read {}", folder.display()))? {

@@ -1,4 +1,4 @@
-//! Which crate may depend on which, including crates that are yet to be written.
+//! Which crate may depend on which.
 
 type Group = &'static [&'static str];
 
