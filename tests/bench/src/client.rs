@@ -20,7 +20,7 @@ const PATIENCE: Duration = Duration::from_secs(20);
 const BUFFER_BYTES: usize = 64 * 1024;
 const IDENTITY: &str = r#"{"name":"bench","version":"1"}"#;
 
-/// Connections share a session, in which no id may come twice.
+/// The next request id. It is global because connections share a session, in which no id may come twice.
 static NEXT_ID: AtomicU64 = AtomicU64::new(1);
 
 pub(crate) struct Client {
@@ -60,7 +60,7 @@ impl Client {
         Self { era, wire: Wire::Http(http) }.greet()
     }
 
-    /// Has each call from now on carry a run-once key of its own.
+    /// Makes each later call carry a new run-once key.
     pub(crate) fn keyed(mut self) -> Result<Self> {
         let Wire::Http(http) = &mut self.wire else { bail!("the key is sent as a header") };
         http.is_keyed = true;
@@ -115,7 +115,8 @@ impl Client {
         Ok(())
     }
 
-    /// Reads every page, and expects each of the names. Returns the time spent waiting, and when that ended.
+    /// Reads every page of the listing, and expects each of the names. Returns the time spent waiting, and when the
+    /// last page came.
     pub(crate) fn list(&mut self, expected: &[String]) -> Result<(Duration, Instant)> {
         let (mut total, mut names, mut params) = (Duration::ZERO, HashSet::new(), String::new());
         for _ in 0..1000 {

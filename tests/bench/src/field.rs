@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use crate::{report::Figure, stage::Contender};
 
-/// Each contender's state, or the error that put it out.
+/// Each contender's state, or the error that ended its part in the measure.
 pub(crate) struct Field<T>(Vec<(Contender, Result<T>)>);
 
 impl<T> Field<T> {
@@ -17,7 +17,7 @@ impl<T> Field<T> {
         Self(contenders.into_iter().map(|who| (who, enter(who))).collect())
     }
 
-    /// Each round starts with another contender.
+    /// Gives every contender a turn in each round. The order rotates, so that no contender is always first.
     pub(crate) fn rounds(&mut self, rounds: usize, mut turn: impl FnMut(&mut T) -> Result<()>) {
         let count = self.0.len();
         for at in (0..rounds).flat_map(|round| (0..count).map(move |place| (round + place) % count)) {
@@ -42,7 +42,7 @@ impl<T> Field<T> {
 pub(crate) struct Samples(pub(crate) Vec<Duration>);
 
 impl Samples {
-    /// In seconds, by nearest rank.
+    /// The percentile in seconds, by nearest rank.
     pub(crate) fn percentile(&self, percent: usize) -> Result<f64> {
         anyhow::ensure!(!self.0.is_empty(), "nothing was measured");
         let rank = (self.0.len() * percent).div_ceil(100).max(1);

@@ -68,7 +68,7 @@ pub(crate) struct Loaded<'a> {
     large: String,
     pub(crate) samples: Samples,
     pub(crate) busy: Duration,
-    /// `None` where the system does not tell.
+    /// The processor time at the last reset, or `None` where the system does not report it.
     processor_before: Option<Duration>,
 }
 
@@ -108,7 +108,8 @@ impl<'a> Loaded<'a> {
         self.processor_before = self.running.usage().ok().map(|usage| usage.processor);
     }
 
-    /// In seconds. It includes what the contender did between its turns, such as writing its log.
+    /// The processor time for each request, in seconds. It includes what the contender did between its turns, such as
+    /// writing its log.
     pub(crate) fn processor_per_request(&self) -> Result<f64> {
         let used = self.running.usage()?.processor.saturating_sub(self.processor_before.unwrap_or_default());
         Ok(used.as_secs_f64() / self.samples.0.len() as f64)

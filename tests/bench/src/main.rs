@@ -61,9 +61,10 @@ fn run(options: &Options) -> Result<()> {
         report.add(measure.name, (measure.run)(options));
         eprintln!("took {:.1?}", began.elapsed());
     }
-    match options.json {
-        true => println!("{}", serde_json::to_string_pretty(&report)?),
-        false => print!("{report}"),
+    if options.json {
+        println!("{}", serde_json::to_string_pretty(&report)?);
+    } else {
+        print!("{report}");
     }
     ensure!(!report.has_failed(), "Kitbag could not be measured in every row; the report has the causes");
     Ok(())

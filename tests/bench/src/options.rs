@@ -55,9 +55,7 @@ pub(crate) struct Options {
 
 impl Options {
     pub(crate) fn parse(args: &[&str]) -> Result<Self> {
-        let target =
-            PathBuf::from(env!("CARGO_MANIFEST_DIR")).ancestors().nth(2).map(|root| root.join("target"));
-        let target = target.context("the benchmark is not inside its workspace")?;
+        let target = kitbag_testkit::workspace_root().join("target");
         let mut options = Self {
             kitbag: target.join(format!("release/kitbag{}", std::env::consts::EXE_SUFFIX)),
             installed: target.join("bench"),
@@ -126,7 +124,7 @@ impl Options {
         Ok(options)
     }
 
-    /// Those who can serve a client over this transport.
+    /// The contenders that can serve a client over this transport.
     pub(crate) fn contenders(&self, front: Transport) -> impl Iterator<Item = Contender> {
         let all =
             [Contender::Direct, Contender::Relay, Contender::Kitbag].into_iter().chain(self.peers.clone());
@@ -155,12 +153,12 @@ impl Options {
         if self.quick { 3 } else { 10 }
     }
 
-    /// The rounds of what takes a second or more each time.
+    /// The number of rounds for measures whose turn takes a second or more.
     pub(crate) fn slow_rounds(&self) -> usize {
         if self.quick { 1 } else { 3 }
     }
 
-    /// No process that a measure starts lives longer.
+    /// The longest that any process of a measure may live.
     pub(crate) fn lifetime(&self) -> Duration {
         Duration::from_secs(180) + self.hold.map_or(Duration::ZERO, |_| self.hold_time)
     }

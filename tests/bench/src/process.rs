@@ -57,7 +57,7 @@ pub(crate) struct Process {
 }
 
 impl Process {
-    /// After `lifetime` it is killed, which also ends any wait for its output.
+    /// Starts a process that is killed after `lifetime`, which also ends any wait for its output.
     pub(crate) fn spawn(command: &mut Command, lifetime: Duration) -> Result<Self> {
         let stderr = NamedTempFile::new()?;
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(File::create(stderr.path())?);
@@ -109,7 +109,7 @@ impl Process {
 }
 
 impl Drop for Process {
-    /// Asks first: a Kitbag that was killed would have to repair its store at the next start.
+    /// Sends `SIGTERM` before it kills, since a Kitbag that was killed would have to repair its store at the next start.
     fn drop(&mut self) {
         let (mut child, began) = (self.child(), Instant::now());
         drop(child.stdin.take());

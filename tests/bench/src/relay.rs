@@ -1,4 +1,4 @@
-//! The floor: a process in the path that copies bytes, and reads none of them.
+//! The relay, which shows the least that any gateway can cost: a process in the path that copies bytes without parsing them.
 
 use std::{
     io::{self, Read, Write},
@@ -32,7 +32,7 @@ pub(crate) fn tcp(from_port: &str, to_port: &str) -> Result<()> {
     Ok(())
 }
 
-/// Not `io::copy`, which may leave the work to the kernel, as no gateway can.
+/// Copies through a buffer. `io::copy` may leave the work to the kernel, which no real gateway can do.
 fn copy(mut from: impl Read, mut to: impl Write) -> io::Result<()> {
     let mut buffer = vec![0; 64 * 1024];
     loop {

@@ -52,7 +52,7 @@ impl Unit {
     }
 }
 
-/// The bound on Kitbag's figure. All but one are the most that it may be.
+/// The bound on Kitbag's figure. Each is an upper bound, except for `AtLeastTimesSerial`.
 #[derive(Clone, Copy)]
 pub(crate) enum Target {
     /// So many times a contender's figure.

@@ -1,11 +1,6 @@
 //! Puts a contender in front of upstream servers, and connects a client to it.
 
-use std::{
-    fs,
-    path::Path,
-    process::Command,
-    time::{Duration, Instant},
-};
+use std::{fs, path::Path, process::Command, time::Instant};
 
 use anyhow::{Context, Result, bail};
 use serde::Serialize;
@@ -51,7 +46,8 @@ impl Contender {
         }
     }
 
-    /// A floor reaches one upstream, under its own names and over the client's transport.
+    /// Whether this is a baseline and not a gateway. A baseline reaches one upstream, over the client's transport, and
+    /// does not rename its tools.
     pub(crate) fn is_floor(self) -> bool {
         matches!(self, Self::Direct | Self::Relay)
     }
@@ -73,15 +69,7 @@ pub(crate) struct Scene {
 impl Scene {
     /// One upstream on stdio, with ten tools.
     pub(crate) fn new(era: Era, front: Transport) -> Self {
-        let upstream = Settings {
-            era,
-            tools: 10,
-            start_delay: Duration::ZERO,
-            result_bytes: 0,
-            held_bytes: 0,
-            is_echo_read_only: false,
-            port: None,
-        };
+        let upstream = Settings::new(era, 10);
         Self { front, back: Transport::Stdio, servers: 1, upstream, is_shared: false }
     }
 
@@ -103,7 +91,7 @@ pub(crate) struct Stage<'a> {
 
 /// A contender that runs.
 pub(crate) struct Running {
-    // Before the process, so that its connection is closed first.
+    // The client comes before the process, so that its connection is closed first.
     pub(crate) client: Client,
     pub(crate) process: Process,
     pub(crate) spawned: Instant,
@@ -124,7 +112,7 @@ impl<'a> Stage<'a> {
         Ok(stage)
     }
 
-    /// The same, with nothing in Kitbag's catalog.
+    /// Like [`prepare`](Self::prepare), but with nothing in Kitbag's catalog.
     pub(crate) fn empty(options: &'a Options, who: Contender, mut scene: Scene) -> Result<Self> {
         scene.back = options.upstream.unwrap_or(scene.back);
         if who.is_floor() {

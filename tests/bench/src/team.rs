@@ -1,6 +1,6 @@
 //! Kitbag's team server, in a scratch home.
 
-use std::{fs, process::Command, time::Duration};
+use std::{fs, process::Command};
 
 use anyhow::{Result, ensure};
 use serde_json::{Value, json};
@@ -64,16 +64,7 @@ impl<'a> Team<'a> {
     }
 
     pub(crate) fn upstream_as(id: &str, era: Era, is_echo_read_only: bool) -> Result<Value> {
-        let start_delay = Duration::ZERO;
-        let settings = Settings {
-            era,
-            tools: 2,
-            start_delay,
-            result_bytes: 0,
-            held_bytes: 0,
-            is_echo_read_only,
-            port: None,
-        };
+        let settings = Settings { is_echo_read_only, ..Settings::new(era, 2) };
         let args = ["upstream".to_owned(), serde_json::to_string(&settings)?];
         Ok(json!({ "id": id, "source": { "type": "mcp", "command": this_program()?, "args": args } }))
     }

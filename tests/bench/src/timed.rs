@@ -1,6 +1,6 @@
 //! The time and peak memory of a command that runs to its end.
 //!
-//! A small process stands between, because Linux starts a child's peak at that of its parent.
+//! A small process runs the command for us, because Linux starts a child's peak memory at its parent's.
 
 use std::{
     ffi::OsStr,

@@ -29,10 +29,25 @@ pub(crate) struct Settings {
     pub(crate) result_bytes: usize,
     /// Memory that it fills and keeps, to stand for a larger server.
     pub(crate) held_bytes: usize,
-    /// Without that hint, Kitbag has to take an echo for a call that can change something.
+    /// Whether `echo` has `readOnlyHint`. Without that hint, Kitbag has to take an echo for a call that can change something.
     pub(crate) is_echo_read_only: bool,
-    /// Without one, it serves on standard streams.
+    /// The port for HTTP. Without one, the server uses its standard streams.
     pub(crate) port: Option<u16>,
+}
+
+impl Settings {
+    /// A server on standard streams that starts at once, holds no memory and has an empty large result.
+    pub(crate) fn new(era: Era, tools: usize) -> Self {
+        Self {
+            era,
+            tools,
+            start_delay: Duration::ZERO,
+            result_bytes: 0,
+            held_bytes: 0,
+            is_echo_read_only: false,
+            port: None,
+        }
+    }
 }
 
 pub(crate) fn tool_names(tools: usize) -> impl Iterator<Item = String> {
@@ -108,12 +123,11 @@ impl Server {
         loop {
             request.read(&mut input)?;
             answer.clear();
-            let status = match request.first_line().starts_with("POST ") {
-                true => {
-                    self.answer(&request.body, &mut answer)?;
-                    if answer.is_empty() { "202 Accepted" } else { "200 OK" }
-                }
-                false => "405 Method Not Allowed",
+            let status = if request.first_line().starts_with("POST ") {
+                self.answer(&request.body, &mut answer)?;
+                if answer.is_empty() { "202 Accepted" } else { "200 OK" }
+            } else {
+                "405 Method Not Allowed"
             };
             let head = format!(
                 "HTTP/1.1 {status}\r\ncontent-type: application/json\r\ncontent-length: {}\r\n\r\n",

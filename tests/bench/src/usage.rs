@@ -18,9 +18,7 @@ pub(crate) struct Usage {
 
 impl Usage {
     pub(crate) fn of(gateway: u32) -> Result<Self> {
-        let entries =
-            fs::read_dir("/proc").context("processor time and memory are measured only on Linux")?;
-        let ids = entries.filter_map(|entry| entry.ok()?.file_name().to_str()?.parse::<u32>().ok());
+        let ids = process_ids()?;
         let helpers = ids.filter(|&id| parent(id) == Some(gateway) && !is_upstream(id));
         let mut total = Self::of_one(gateway).context("the gateway has ended")?;
         for helper in helpers.filter_map(Self::of_one) {
@@ -70,6 +68,11 @@ fn processor_time(_: u32) -> Option<Duration> {
     None
 }
 
+fn process_ids() -> Result<impl Iterator<Item = u32>> {
+    let entries = fs::read_dir("/proc").context("processor time and memory are measured only on Linux")?;
+    Ok(entries.filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok()))
+}
+
 fn parent(id: u32) -> Option<u32> {
     let stat = fs::read_to_string(format!("/proc/{id}/stat")).ok()?;
     stat.rsplit_once(") ")?.1.split(' ').nth(1)?.parse().ok()
@@ -82,8 +85,7 @@ fn is_upstream(id: u32) -> bool {
 
 /// The memory, as PSS, of these processes and of all their descendants, upstreams included.
 pub(crate) fn proportional_bytes_under(roots: &[u32]) -> Result<u64> {
-    let entries = fs::read_dir("/proc").context("memory is measured only on Linux")?;
-    let ids = entries.filter_map(|entry| entry.ok()?.file_name().to_str()?.parse::<u32>().ok());
+    let ids = process_ids()?;
     let is_under =
         |id: &u32| std::iter::successors(Some(*id), |id| parent(*id)).any(|id| roots.contains(&id));
     Ok(ids.filter(is_under).filter_map(Usage::of_one).map(|usage| usage.proportional_bytes).sum())

@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 
 use crate::{PATIENCE, stage::Stage};
 
-/// How often each action, without its tool, got each input.
+/// How often each action, named without its tool, got each input.
 type Calls = BTreeMap<(String, String), u32>;
 
 /// `kitbag log --follow`, which sees each record before the log's retention deletes it.
@@ -34,7 +34,7 @@ impl Follower {
         Ok(Self { child, records })
     }
 
-    /// Once every other process has ended, it gives the number of calls in `journal` and those that lack a record.
+    /// Returns the number of calls in `journal`, and those that lack a record. Call this once every other process has ended.
     pub(crate) fn unrecorded(self, stage: &Stage, journal: &str) -> Result<(u32, Vec<String>)> {
         let newest: Value = serde_json::from_str(&stage.run(&["log", "--json", "-n", "1"])?)?;
         let mut records = Vec::new();

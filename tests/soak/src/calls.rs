@@ -13,7 +13,7 @@ use crate::{
     stage::{Stage, TARGETS},
 };
 
-/// With sixteen callers, this leaves a debug build well under one core.
+/// The longest pause between a caller's turns. With sixteen callers, this keeps a debug build well under one core.
 const MAX_PAUSE_MS: u64 = 1_000;
 /// What a call may fail with when a fault is aimed at its server. Other tools may not fail at all.
 const EXCUSES: [&str; 4] = ["uncertain", "disabled", "start_failed", "not_sent"];
@@ -95,7 +95,7 @@ impl<'a> Caller<'a> {
         }
     }
 
-    /// Once the faults have stopped, every server answers again.
+    /// Checks that every server answers again, once the faults have stopped.
     pub(crate) fn check_recovery(self) -> Result<()> {
         let mut client = Client::connect(self.gateway.life(), self.era)?;
         for tool in TARGETS {
@@ -178,7 +178,7 @@ fn call(name: &str, arguments: Value) -> Value {
     json!({ "name": name, "arguments": arguments })
 }
 
-/// The one call that a key stands for, and its answer. It is slow enough for kills and repeats to meet it.
+/// The call that a key stands for, and its expected answer. The call is slow enough for kills and repeats to overlap it.
 fn keyed(key: Key) -> (Value, String) {
     let (mut params, text) = match TARGETS.get(key.0 as usize % (TARGETS.len() + 1)) {
         Some(tool) => {
@@ -191,10 +191,9 @@ fn keyed(key: Key) -> (Value, String) {
     (params, text)
 }
 
-/// The call's own answer, or an error that says what happened and has one of these codes.
+/// Accepts the call's own answer, or an error that has a message and one of the codes in `excuses`.
 fn expect(Answer { result, .. }: &Answer, own: &str, excuses: &[&str]) -> Result<Ending> {
     let text = result["content"][0]["text"].as_str().unwrap_or_default();
-
     match result["_meta"]["dev.kitbag/error"].as_str() {
         None if result["isError"] != true && text == own => Ok(Ending::AsExpected),
         Some(code) if result["isError"] == true && !text.is_empty() && excuses.contains(&code) => {

@@ -60,7 +60,7 @@ impl Client {
         Self { life, era, session: None }
     }
 
-    /// Standard streams were greeted when their process started.
+    /// Connects, and does the handshake on HTTP. On standard streams, that was done when the process started.
     pub(crate) fn connect(life: Arc<Life>, era: Era) -> Result<Self> {
         let mut client = Self::new(life, era);
         if matches!(client.life.door, Door::Address(_)) {
@@ -142,7 +142,7 @@ impl Client {
 
     pub(crate) fn cancel(&self, pending: Pending) -> Result<()> {
         match (self.era, pending.channel) {
-            // Closing the response is how it is done.
+            // A modern HTTP client cancels by closing the response.
             (Era::Modern, Channel::Http(_)) => Ok(()),
             _ => self.notify("notifications/cancelled", &json!({ "requestId": pending.id })),
         }

@@ -1,4 +1,4 @@
-//! Seeded choices. Each thread has its own, so a seed fixes what it does, though not when.
+//! Seeded random choices. Each thread has its own dice, so a seed fixes what each thread does, though not when.
 
 use std::{
     hash::{DefaultHasher, Hash, Hasher},

@@ -25,7 +25,7 @@ pub(crate) fn run_with_own_mounts() -> Result<Option<ExitStatus>> {
     again.env(IS_INSIDE, "1").status().map(Some).context("a small disk needs `unshare`")
 }
 
-/// It is unmounted when dropped.
+/// The small file system. It is unmounted when this is dropped.
 pub(crate) struct Disk(PathBuf);
 
 impl Disk {
@@ -48,7 +48,7 @@ impl Disk {
         outcome
     }
 
-    /// What is on it would be gone with the namespace.
+    /// Copies the disk's files to `folder`, since they would vanish with the mount namespace.
     pub(crate) fn copy_to(&self, folder: &Path) {
         let _ = Command::new("cp").arg("-a").arg(&self.0).arg(folder).status();
     }

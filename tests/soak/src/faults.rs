@@ -23,9 +23,9 @@ pub(crate) enum Fault {
     AddAndRemove,
     KillKitbag,
     KillEditor,
-    /// At any moment, which is seldom inside a write.
+    /// Stops a server process of Kitbag's at any moment, which is seldom inside a write.
     StopKitbag,
-    /// Inside a write.
+    /// Stops an editing process inside its write.
     StopEditor,
     FillDisk,
 }
@@ -46,11 +46,17 @@ impl Fault {
     pub(crate) fn for_run(options: &Options) -> Vec<Self> {
         // Waiting for a stopped editor would take half of a shorter run.
         let stops_editors = options.store != Store::Postgres && options.length >= Duration::from_secs(60);
-        let others = [(Self::StopEditor, stops_editors), (Self::FillDisk, options.store == Store::SmallDisk)];
-        Self::ALWAYS.into_iter().chain(others.into_iter().filter(|it| it.1).map(|it| it.0)).collect()
+        let mut faults = Self::ALWAYS.to_vec();
+        if stops_editors {
+            faults.push(Self::StopEditor);
+        }
+        if options.store == Store::SmallDisk {
+            faults.push(Self::FillDisk);
+        }
+        faults
     }
 
-    /// At most how many revisions it makes.
+    /// The most revisions that this fault makes.
     pub(crate) fn revisions(self) -> u64 {
         match self {
             Self::KillServer | Self::FreezeServer | Self::KillKitbag => 0,
@@ -59,7 +65,7 @@ impl Fault {
         }
     }
 
-    /// Says whether it found something to hit.
+    /// Inflicts the fault, and returns whether it found something to hit.
     fn strike(self, stage: &Stage, gateways: &[Gateway], dice: &mut Dice) -> Result<bool> {
         let (target, edition) = (dice.pick(&TARGETS), dice.below(1 << 32));
         let edit = |id| json!({ "tools": [stage.edited(id, edition)] });
@@ -116,7 +122,8 @@ impl Fault {
     }
 }
 
-/// Says whether the editor was caught inside its write. Then another has to give up, and this one to finish.
+/// Stops an editor, and returns whether it was caught inside its write. If so, a second editor has to give up, and the
+/// first has to finish once it is continued.
 fn stop_an_editor(stage: &Stage, edition: u64) -> Result<bool> {
     let edit = |edition| json!({ "tools": [stage.edited("extra", edition)] });
     std::fs::write(stage.folder().join("stopped.json"), edit(edition).to_string())?;

@@ -82,7 +82,7 @@ impl Gateway {
         Ok(())
     }
 
-    /// A steady process is asked to end, and has to.
+    /// Ends the process. A doomed one is killed, while a steady one is asked to end and has to.
     pub(crate) fn end(&self) -> Result<()> {
         let life = self.life();
         match (self.fate, &life.door) {
@@ -98,7 +98,7 @@ impl Gateway {
     }
 }
 
-/// One process.
+/// One process of a gateway, from its start until it is killed or ends.
 pub(crate) struct Life {
     pub(crate) id: u32,
     pub(crate) door: Door,

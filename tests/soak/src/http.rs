@@ -35,7 +35,7 @@ impl Exchange {
 
     pub(crate) fn finish(self) -> Result<Response> {
         let (began, mut bytes) = (Instant::now(), Vec::new());
-        // In pieces, since a stream that is only kept alive would never time out.
+        // Read in pieces and check the time, since a stream of keep-alives would never hit the read timeout.
         let mut piece = vec![0; 64 << 10];
         while let count @ 1.. = (&self.0).read(&mut piece).context("no answer came")? {
             ensure!(began.elapsed() < PATIENCE, "no answer came");

@@ -11,7 +11,7 @@ use crate::{calls::Kind, faults::Fault};
 pub(crate) const KEY_PREFIX: &str = "once-";
 const BREACHES_SHOWN: usize = 20;
 
-/// How a call ended, if it ended as it may.
+/// An acceptable way for a call to end.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Ending {
     AsExpected,
@@ -38,7 +38,7 @@ pub(crate) struct Ledger(Mutex<Entries>);
 struct Entries {
     calls: BTreeMap<Kind, BTreeMap<Ending, u64>>,
     faults: BTreeMap<Fault, u64>,
-    /// Goes up as the store begins to be in trouble and as that ends, so it is odd meanwhile.
+    /// Goes up when a fault of the store begins, and again when it ends, so it is odd during a fault.
     troubles: u64,
     keys: u64,
     answered_keys: BTreeSet<Key>,
@@ -100,7 +100,7 @@ impl Ledger {
         entries.keys + entries.faults.iter().map(|(fault, count)| fault.revisions() * count).sum::<u64>()
     }
 
-    /// The kinds of call and of fault that have yet to go through once.
+    /// The kinds of call and of fault that have not yet succeeded once.
     pub(crate) fn missing(&self, faults: &[Fault]) -> Vec<String> {
         let entries = self.entries();
         let has_worked =
@@ -111,7 +111,7 @@ impl Ledger {
         calls.chain(faults.map(|fault| format!("{fault:?}"))).collect()
     }
 
-    /// The tools' journal has a line for each call that reached one.
+    /// Checks that no key ran twice, and that each answered key ran. `journal` has a line for each call that reached a tool.
     pub(crate) fn check_keys(&self, journal: &str) {
         let mut runs = BTreeMap::<Key, u32>::new();
         for (_, rest) in journal.lines().filter_map(|line| line.split_once(KEY_PREFIX)) {

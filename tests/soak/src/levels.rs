@@ -1,4 +1,4 @@
-//! Whether what the steady processes hold, and the store, level off.
+//! Checks that the steady processes' resources, and the store's size, level off.
 
 use std::{collections::BTreeMap, fmt, fs, time::Duration};
 

@@ -143,7 +143,7 @@ fn storm(stage: &Stage, gateways: &[Gateway], family: &mut Family, options: &Opt
     levels
 }
 
-/// Polls until `condition` holds, and says whether it came to that.
+/// Polls until `condition` holds or [`PATIENCE`] runs out, and returns whether it held.
 fn eventually(mut condition: impl FnMut() -> Result<bool>) -> Result<bool> {
     let began = Instant::now();
     while !condition()? {

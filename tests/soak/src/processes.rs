@@ -15,7 +15,7 @@ use crate::{PATIENCE, eventually};
 
 const WRITE_LOCK: &str = "state.redb.writer";
 
-/// A process. Its start tells it from a later one with the same id.
+/// A process. Its start time tells it from a later one with the same id.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Process {
     id: u32,
@@ -53,8 +53,8 @@ impl Process {
         stat.rsplit_once(") ").is_some_and(|(_, fields)| fields.starts_with('T'))
     }
 
-    /// Stops it as soon as `is_time` holds, unless it ends first. The shell is started ahead, since that takes longer
-    /// than a write does.
+    /// Stops the process as soon as `is_time` holds, unless it ends first. The shell that sends the signal is started
+    /// ahead, since starting it takes longer than a write does.
     pub(crate) fn stop_when(self, is_time: impl Fn(Self) -> bool) -> Result<()> {
         let mut kill = Command::new("sh");
         kill.args(["-c", r#"read -r _ && kill -s STOP "$0""#, &self.id.to_string()]).stderr(Stdio::null());
@@ -70,7 +70,7 @@ impl Process {
         eventually(|| Ok(self.is_stopped() || !self.is_running())).map(drop)
     }
 
-    /// Says whether it was there to get the signal.
+    /// Sends a signal, and returns whether the process was there to get it.
     pub(crate) fn signal(self, name: &str) -> Result<bool> {
         let mut kill = Command::new("sh");
         kill.args(["-c", r#"kill -s "$0" "$1""#, name, &self.id.to_string()]).stderr(Stdio::null());
@@ -78,7 +78,7 @@ impl Process {
     }
 }
 
-/// The ids of a process's children, their children and so on. Those that were never waited for count.
+/// The ids of a process's children, their children and so on, zombies included.
 pub(crate) fn descendants(id: u32) -> Vec<u32> {
     let parent = |id: u32| {
         let stat = fs::read_to_string(format!("/proc/{id}/stat")).ok()?;

@@ -34,7 +34,7 @@ const AUDIT_EXCESS: usize = AUDIT_ENTRIES + AUDIT_ENTRIES / 50;
 const WRITERS_PATIENCE: Duration = Duration::from_secs(15);
 
 pub(crate) struct Stage {
-    // Before the scratch folder, which cannot be deleted while this is mounted in it.
+    // The disk comes before the scratch folder, which cannot be deleted while the disk is mounted in it.
     pub(crate) disk: Option<Disk>,
     /// The URL of the database, if the store is one.
     database: Option<String>,
@@ -160,7 +160,8 @@ impl Stage {
         self.run(&["apply", "edit.json"]).map(drop)
     }
 
-    /// Makes an edit while the store may be in trouble. It has to be done or refused in time, and says which.
+    /// Makes an edit while the store may be in trouble. The edit has to succeed or be refused in time. Returns whether
+    /// it succeeded.
     pub(crate) fn try_to_apply(&self, file: &Value) -> Result<bool> {
         fs::write(self.folder.join("edit.json"), file.to_string())?;
         let mut command = self.kitbag(&["apply", "edit.json"])?;

@@ -6,14 +6,14 @@ use std::{
     net::{SocketAddr, TcpStream},
 };
 
-/// Keeps cookies. As a real one does, it sends them to every port of the host.
+/// A browser that keeps cookies. As a real one does, it sends them to every port of the host.
 #[derive(Clone, Debug, Default)]
 pub struct Browser {
     cookies: BTreeMap<String, String>,
 }
 
 impl Browser {
-    /// One in which the [issuer](crate::oauth::Issuer) takes its user for `person`.
+    /// A browser whose user the [issuer](crate::oauth::Issuer) takes for `person`.
     pub fn of(person: &str) -> Self {
         Self { cookies: BTreeMap::from([("person".to_owned(), person.to_owned())]) }
     }
@@ -66,7 +66,7 @@ impl Page {
         Some(if next.starts_with('/') { format!("http://{}{next}", self.host) } else { next.to_owned() })
     }
 
-    /// The same, for a page that has to redirect.
+    /// Like [`location`](Self::location), but panics if the page does not redirect.
     #[track_caller]
     pub fn next(&self) -> String {
         self.location().unwrap_or_else(|| panic!("the page leads nowhere: {self:#?}"))

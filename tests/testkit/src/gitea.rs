@@ -2,7 +2,7 @@
 
 use std::{
     fs,
-    net::{SocketAddr, TcpListener, TcpStream},
+    net::{SocketAddr, TcpStream},
     process::{Child, Command, Stdio},
     time::Duration,
 };
@@ -54,7 +54,7 @@ fn settings(address: SocketAddr, lifetime: Duration) -> String {
 }
 
 impl TestGitea {
-    /// The name of the user whose token it gives.
+    /// The name of the user whom [`token`](Self::token) belongs to.
     pub const USER: &str = "ada";
 
     /// Makes the database and the user, starts the server, and waits until it listens.
@@ -62,11 +62,10 @@ impl TestGitea {
         Self::with_logins_that_last(Duration::from_hours(1))
     }
 
-    /// The same, with access tokens of OAuth that last so long.
+    /// Like [`start`](Self::start), with OAuth access tokens that last for `lifetime`.
     pub fn with_logins_that_last(lifetime: Duration) -> Self {
         let folder = TempDir::new().expect("there is a scratch folder");
-        let address =
-            TcpListener::bind("127.0.0.1:0").and_then(|it| it.local_addr()).expect("a port is free");
+        let address = crate::free_address();
         fs::write(folder.path().join("app.ini"), settings(address, lifetime))
             .expect("the folder is writable");
         let shell = |script: &str| {

@@ -127,7 +127,7 @@ impl HttpServer {
         Self::on(TcpListener::bind("127.0.0.1:0").expect("loopback has a free port"), answer)
     }
 
-    /// The same, on a port of the test's choosing.
+    /// Like [`start`](Self::start), on a port of the test's choosing.
     pub fn on(listener: TcpListener, answer: impl Fn(&Received) -> Reply + Send + Sync + 'static) -> Self {
         let address = listener.local_addr().expect("a listener has an address");
         let shared = Arc::new(Shared {

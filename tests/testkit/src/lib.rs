@@ -71,3 +71,10 @@ pub const VERSION_1_PEM: &str = include_str!("version-1.pem");
 pub fn workspace_root() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().nth(2).expect("this crate is in tests/testkit")
 }
+
+/// A loopback address whose port was free a moment ago, for a server that cannot pick one itself.
+#[cfg(unix)]
+fn free_address() -> std::net::SocketAddr {
+    let listener = std::net::TcpListener::bind("127.0.0.1:0");
+    listener.and_then(|listener| listener.local_addr()).expect("a loopback port is free")
+}

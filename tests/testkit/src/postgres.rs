@@ -2,7 +2,7 @@
 
 use std::{
     fs,
-    net::{TcpListener, TcpStream},
+    net::TcpStream,
     os::unix::{
         fs::{MetadataExt, PermissionsExt, chown},
         process::CommandExt,
@@ -15,7 +15,7 @@ use std::{
     },
 };
 
-/// Waits for the end of its input, which comes however the test ends, and then clears up.
+/// A script that waits for the end of its input, which comes however the test ends, and then stops and deletes the cluster.
 const JANITOR: &str = r#"read -r _; "$0" stop -D "$1/data" -m immediate; rm -rf "$1""#;
 
 /// A cluster in a scratch folder. It ends when this is dropped, or else with the process. Its tests belong
@@ -108,8 +108,7 @@ impl TestPostgres {
 
     /// Puts PgBouncer before the database at `url`, with these lines of settings. It gives the URL to use instead.
     pub fn pooled(&self, url: &str, settings: &str) -> (Pooler, String) {
-        let free = TcpListener::bind("127.0.0.1:0").and_then(|listener| listener.local_addr());
-        let port = free.expect("a loopback port is free").port();
+        let port = crate::free_address().port();
         let file = format!("pooler-{port}.ini");
         self.write("pooler-users", &format!(r#""kitbag" "{}""#, Self::PASSWORD));
         self.write(
@@ -163,10 +162,9 @@ impl TestPostgres {
         }
         cluster.write("data/postgresql.auto.conf", &settings);
 
-        // Another test can take the port between the look and the start.
+        // Another test can take the free port before the server binds it, so try several.
         let is_started = (0..5).any(|_| {
-            let free = TcpListener::bind("127.0.0.1:0").and_then(|listener| listener.local_addr());
-            cluster.port = free.expect("a loopback port is free").port();
+            cluster.port = crate::free_address().port();
             cluster.launch()
         });
         assert!(is_started, "PostgreSQL did not start: {}", cluster.log());
@@ -221,7 +219,7 @@ impl TestPostgres {
 
 impl Drop for TestPostgres {
     fn drop(&mut self) {
-        // Waiting closes its input first.
+        // Waiting first closes the janitor's input, which makes it clean up.
         let _ = self.janitor.as_mut().map(Child::wait);
     }
 }

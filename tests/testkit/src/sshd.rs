@@ -2,7 +2,7 @@
 
 use std::{
     fs,
-    net::{TcpListener, TcpStream},
+    net::TcpStream,
     os::unix::fs::symlink,
     path::PathBuf,
     process::{Child, Command, Stdio},
@@ -37,8 +37,7 @@ impl TestSshd {
             keygen.env_clear().args(["-q", "-t", "ed25519", "-N", "", "-f"]).arg(folder.path().join(key));
             assert!(keygen.status().expect("ssh-keygen is installed").success());
         }
-        let port =
-            TcpListener::bind("127.0.0.1:0").and_then(|it| it.local_addr()).expect("a free port").port();
+        let port = crate::free_address().port();
         write(
             "sshd_config",
             format!(
@@ -56,11 +55,12 @@ impl TestSshd {
              UserKnownHostsFile {at}/known_hosts\nControlPath {at}/master\nRequestTTY force\n"
             ),
         );
-        // `ssh` finds its config by the account, and not by `HOME`. A file that this process wrote could be busy.
+        // `ssh` finds its config by the account, and not by `HOME`, so a wrapper names ours. The wrapper is a link,
+        // since a script that this process wrote could fail to start with "text file busy".
         fs::create_dir(folder.path().join("bin")).expect("the scratch folder is writable");
         let wrapper = crate::workspace_root().join("tests/testkit/src/ssh.sh");
         symlink(wrapper, folder.path().join("bin/ssh")).expect("the scratch folder takes a link");
-        // Under root it insists on this folder, which only its service would make.
+        // Under root, `sshd` insists on this folder, which only its service would make.
         let _ = fs::create_dir("/run/sshd");
         let mut server = Command::new("/usr/sbin/sshd");
         server

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-/// Far beyond what a loaded machine needs: reaching it means never, not slowly.
+/// Far beyond what a loaded machine needs, so reaching it means that the condition will never hold.
 const DEADLINE: Duration = Duration::from_secs(60);
 const INTERVAL: Duration = Duration::from_millis(10);
 

@@ -19,7 +19,7 @@ use crate::{
 
 const SIZES: [(usize, &str); 3] = [(1000, "1,000"), (10_000, "10,000"), (100_000, "100,000")];
 
-/// What a cost may do when the catalog grows. Each bound leaves room for noise.
+/// How a cost may grow with the catalog. Each bound leaves room for noise.
 #[derive(Clone, Copy)]
 enum Growth {
     /// At most 12 times that of a tenth of the actions.

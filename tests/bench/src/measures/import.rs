@@ -45,9 +45,10 @@ pub(super) fn import(options: &Options) -> Result<Vec<Row>> {
         let (mut field, mut verb) = (Field::new([Kitbag], |_| Ok((Samples::default(), 0))), "importing");
         field.rounds(options.slow_rounds(), |(samples, peak)| {
             let mut run = add(options, file, &url)?;
-            match *may_refuse && run.status == Some(REFUSED) {
-                true => verb = "refusing",
-                false => run = run.succeeded()?,
+            if *may_refuse && run.status == Some(REFUSED) {
+                verb = "refusing";
+            } else {
+                run = run.succeeded()?;
             }
             samples.0.push(run.time);
             *peak = run.peak_bytes.max(*peak);
@@ -80,10 +81,8 @@ fn has_extension(file: &Path, any: &[&str]) -> bool {
 
 fn add(options: &Options, file: &Path, url: &str) -> Result<Run> {
     let (home, path) = (tempfile::tempdir()?, file.to_str().context("the document's path is not UTF-8")?);
-    let [address, document] = match has_extension(file, &SDL) {
-        true => ["--graphql", "--schema"],
-        false => ["--base-url", "--openapi"],
-    };
+    let [address, document] =
+        if has_extension(file, &SDL) { ["--graphql", "--schema"] } else { ["--base-url", "--openapi"] };
     Run::of(&options.kitbag, &["add", "api", address, url, document, path], home.path())
 }
 

@@ -17,7 +17,7 @@ pub(super) fn input(options: &Options) -> Result<Vec<Row>> {
     let (team, era) = (Team::new(options, None)?, options.eras[0]);
     team.give("local", &[Team::upstream(era)?])?;
     let token = team.token("local", "bench")?;
-    // Each of these takes 50 bytes with its comma, or 200.
+    // With its comma, each string takes 50 bytes and each record 200.
     let strings: Vec<_> = (0..BYTES / 50).map(|number| format!("{number:047}")).collect();
     let records: Vec<_> =
         (0..BYTES / 200).map(|id| json!({ "id": 100_000 + id, "text": "x".repeat(176) })).collect();
@@ -32,7 +32,7 @@ pub(super) fn input(options: &Options) -> Result<Vec<Row>> {
         ),
     ];
     let row = |(title, arguments, refusal): (&str, String, Option<&str>)| {
-        // A server of its own, since a peak cannot be reset.
+        // Each row gets a new server, since a process's peak memory cannot be reset.
         let peak = team.start().and_then(|server| {
             let mut client = server.connect(era, &token)?.keyed()?;
             match refusal {

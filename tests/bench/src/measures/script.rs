@@ -26,7 +26,8 @@ pub(super) fn script(options: &Options) -> Result<Vec<Row>> {
          return (await Promise.all(Array.from({{ length: {WRITES} }}, write))).length + ' written'"
     );
 
-    // The four take turns on one server. The first round starts the upstreams, and does not count.
+    // The four measurements take turns on one server. The first sample of each is dropped, since it includes the
+    // upstream's start.
     let mut times = [const { Vec::new() }; 4];
     for _ in 0..=options.rounds() * 3 {
         let mut round = || {

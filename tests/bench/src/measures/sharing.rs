@@ -19,7 +19,7 @@ use crate::{
     usage,
 };
 
-/// What one of MCP's reference servers takes on Node.
+/// The memory that one of MCP's reference servers takes on Node.
 const SERVER_BYTES: usize = 44 << 20;
 
 pub(super) fn sharing(options: &Options) -> Result<Vec<Row>> {
@@ -81,7 +81,7 @@ fn second_call(options: &Options) -> Result<f64> {
     Samples(times[1..].to_vec()).percentile(50)
 }
 
-/// The relay over no gateway, and Kitbag with the broker over Kitbag without. All four take turns.
+/// What the relay adds to a direct echo, and what the broker adds to an echo through Kitbag. All four set-ups take turns.
 fn added_to_an_echo(options: &Options, era: Era) -> Result<[f64; 2]> {
     let mut all = Vec::new();
     for (who, is_shared) in [(Direct, false), (Relay, false), (Kitbag, false), (Kitbag, true)] {

@@ -22,7 +22,7 @@ use crate::{
     usage::Usage,
 };
 
-/// It is long enough for a run to leave its process.
+/// A sleep that is long enough for a run to be stored and leave its process.
 const NAP_MS: u64 = 1500;
 const PATIENCE: Duration = Duration::from_secs(170);
 
@@ -104,7 +104,7 @@ fn rows(options: &Options, name: &str, store: Option<String>) -> Result<Vec<Row>
 /// The resident memory of a new worker once it has fired some timers, and how late the latest was.
 fn idle_worker(team: &Team<'_>, clock: &Clock) -> Result<(f64, f64)> {
     let worker = team.worker()?;
-    // It first takes up what an earlier process has left.
+    // A new worker first takes up what an earlier process has left.
     thread::sleep(Duration::from_secs(2));
     nap(team, 20)?;
     let lateness =
