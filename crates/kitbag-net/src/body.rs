@@ -1,4 +1,4 @@
-//! An answer's body, decoded as it is read, so that a reader's limit bounds the work and the memory.
+//! A response body, decompressed as it is read, so that the reader's size limit also bounds the work and the memory.
 
 use std::{io, pin::Pin};
 
@@ -27,7 +27,8 @@ pub(crate) enum Body {
     Decoded(Pin<Box<dyn Stream<Item = io::Result<Bytes>> + Send + Sync>>),
 }
 
-/// Asks unless that would change the answer: a HEAD's length, what a range counts, or when events arrive.
+/// Adds `Accept-Encoding`, except where compression would change a HEAD's length, the offsets of a range, or when
+/// events arrive.
 pub(crate) fn ask_for_compression(request: &mut Request) {
     let accept = request.headers.get(header::ACCEPT).and_then(|value| value.to_str().ok());
     let takes_events = accept.is_some_and(|accept| accept.contains("text/event-stream"));
@@ -57,7 +58,7 @@ impl Body {
         ))
     }
 
-    /// Its length, if that is known before it is read.
+    /// The body's length, if that is known before it is read.
     pub(crate) fn length(&self) -> Option<u64> {
         match self {
             Self::Plain(response) => response.content_length(),
@@ -69,7 +70,7 @@ impl Body {
         match self {
             Self::Plain(response) => response.chunk().await.map_err(|error| explain(error, url, false)),
             Self::Decoded(chunks) => {
-                // A few bytes can decode to a great many, and other calls must not wait for that.
+                // A few bytes can decompress to a great many, so yield to keep other calls from waiting on this one.
                 tokio::task::yield_now().await;
                 chunks.try_next().await.map_err(|error| match error.downcast::<reqwest::Error>() {
                     Ok(error) => explain(error, url, false),
@@ -84,7 +85,7 @@ async fn decoder(
     coding: String,
     mut coded: impl AsyncBufRead + Unpin + Send + Sync + 'static,
 ) -> io::Result<Decoder> {
-    // The answer to a HEAD, and a 204 or 304, names a coding and has no body.
+    // A response to a HEAD, a 204 or a 304 can name a coding and have no body.
     let Some(&first) = coded.fill_buf().await?.first() else { return Ok(Box::pin(coded)) };
     Ok(match coding.as_str() {
         "gzip" | "x-gzip" => {
@@ -92,7 +93,7 @@ async fn decoder(
             gzip.multiple_members(true);
             Box::pin(gzip)
         }
-        // Servers use this name with zlib's header and without (RFC 9110, 8.4.1.2).
+        // Servers send `deflate` both with and without the zlib header (RFC 9110, 8.4.1.2).
         "deflate" if first & 0x0f == 8 => Box::pin(ZlibDecoder::new(coded)),
         "deflate" => Box::pin(DeflateDecoder::new(coded)),
         // The large-window variant is no part of HTTP, and would have the decoder allocate up to 1 GiB.

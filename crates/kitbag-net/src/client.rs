@@ -1,4 +1,4 @@
-//! Builds the reqwest client for one way out.
+//! Builds a reqwest client, with or without a proxy and TLS.
 
 #![allow(clippy::disallowed_methods, reason = "this is the one home of HTTP clients")]
 
@@ -20,10 +20,11 @@ use url::Url;
 
 use crate::{AddressPolicy, NetConfig, config::is_localhost};
 
-/// Node and uvicorn close an idle connection after 5 s. A request that crosses that close would be
-/// uncertain, so connections are given up sooner.
-const IDLE: Duration = Duration::from_secs(4);
-/// The default of 16 KiB is far less than HTTP/1.1 takes, and some servers send more.
+/// Node and uvicorn close an idle connection after 5 s. If a request races with that close, we cannot tell whether it
+/// ran, so we drop idle connections sooner.
+const IDLE_TIMEOUT: Duration = Duration::from_secs(4);
+/// The limit on HTTP/2 response headers. The default of 16 KiB is far below the limit for HTTP/1.1, and some servers
+/// send more.
 const HEADER_BYTES: u32 = 256 << 10;
 
 pub(crate) fn build(config: &NetConfig, proxy: Option<Url>, is_https: bool) -> Result<reqwest::Client> {
@@ -38,7 +39,7 @@ pub(crate) fn build(config: &NetConfig, proxy: Option<Url>, is_https: bool) -> R
         .user_agent(concat!("kitbag/", env!("CARGO_PKG_VERSION")))
         .redirect(reqwest::redirect::Policy::none())
         .connect_timeout(config.connect_timeout)
-        .pool_idle_timeout(IDLE)
+        .pool_idle_timeout(IDLE_TIMEOUT)
         .http2_max_header_list_size(HEADER_BYTES)
         // Another crate in the program can turn these features on. `Body` does the decoding.
         .no_gzip()
@@ -47,7 +48,7 @@ pub(crate) fn build(config: &NetConfig, proxy: Option<Url>, is_https: bool) -> R
         .no_deflate()
         .no_proxy();
     let builder = match proxy {
-        // Such a client dials nothing but the proxy, which the operator chose.
+        // No address policy applies here: this client connects only to the proxy, which the operator chose.
         Some(proxy) => builder.proxy(reqwest::Proxy::all(proxy).map_err(|it| unusable(it.without_url()))?),
         None => builder.dns_resolver(Resolver(config.policy.clone())),
     };
@@ -65,7 +66,7 @@ fn tls(config: &NetConfig, needs_roots: bool) -> Result<ClientConfig> {
     }
     let extra = config.ca_files.iter().map(|file| authorities(file)).collect::<Result<Vec<_>>>()?;
     let verifier = Verifier::new_with_extra_roots(extra.concat(), provider).map_err(unusable)?;
-    // rustls calls every verifier but its own dangerous. This one makes the operating system's checks.
+    // rustls calls every verifier but its own dangerous. This verifier runs the operating system's usual checks.
     Ok(builder.dangerous().with_custom_certificate_verifier(Arc::new(verifier)).with_no_client_auth())
 }
 
@@ -84,7 +85,7 @@ fn unusable(cause: impl std::fmt::Display) -> Error {
         .with_hint("install the system's CA certificates, or set `KITBAG_CA_FILE` to a PEM file")
 }
 
-/// Gives the connector only allowed addresses, so the one that was checked is the one that is dialled.
+/// A DNS resolver that returns only allowed addresses, so the address that was checked is the one that is dialled.
 struct Resolver(AddressPolicy);
 
 impl Resolve for Resolver {

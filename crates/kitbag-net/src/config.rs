@@ -96,7 +96,7 @@ impl NetConfig {
         self
     }
 
-    /// The proxy that a request to `url` goes through. Loopback never has one.
+    /// The proxy that a request to `url` goes through. Requests to loopback are never proxied.
     pub fn proxy_for(&self, url: &Url) -> Result<Option<Url>> {
         let proxy = if url.scheme() == "https" { &self.https_proxy } else { &self.http_proxy };
         let Some(proxy) = proxy.as_deref().filter(|_| !self.is_direct(url)).map(str::trim) else {
@@ -111,7 +111,7 @@ impl NetConfig {
     }
 
     fn is_direct(&self, url: &Url) -> bool {
-        let is_loopback = literal(url).is_some_and(|it| AddressClass::of(it) == AddressClass::Loopback);
+        let is_loopback = ip_literal(url).is_some_and(|it| AddressClass::of(it) == AddressClass::Loopback);
         if is_loopback || url.domain().is_some_and(is_localhost) || self.no_proxy.trim() == "*" {
             return true;
         }
@@ -121,8 +121,8 @@ impl NetConfig {
     }
 }
 
-/// The address, if the URL's host is one. Parsing has already turned forms such as `0x7f.1` into one.
-pub(crate) fn literal(url: &Url) -> Option<IpAddr> {
+/// The URL's host, if it is an IP address. The URL parser has already normalised forms such as `0x7f.1`.
+pub(crate) fn ip_literal(url: &Url) -> Option<IpAddr> {
     match url.host()? {
         Host::Ipv4(address) => Some(address.into()),
         Host::Ipv6(address) => Some(address.into()),
@@ -130,7 +130,7 @@ pub(crate) fn literal(url: &Url) -> Option<IpAddr> {
     }
 }
 
-/// These names mean loopback whatever DNS says (RFC 6761).
+/// `localhost` and its subdomains mean loopback, whatever DNS says (RFC 6761).
 pub(crate) fn is_localhost(name: &str) -> bool {
     name.trim_end_matches('.').rsplit('.').next() == Some("localhost")
 }

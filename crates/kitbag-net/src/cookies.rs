@@ -9,14 +9,15 @@ use cookie_store::CookieStore;
 use http::{HeaderMap, HeaderValue, header};
 use url::{Origin, Url};
 
-/// What RFC 6265 asks a client to keep at least.
-const MOST_COOKIES: usize = 50;
-const LONGEST_COOKIE: usize = 4096;
-const MOST_ORIGINS: usize = 16;
+/// This count and the length below are the minimums that RFC 6265 asks a client to support.
+const MAX_COOKIES: usize = 50;
+const MAX_COOKIE_BYTES: usize = 4096;
+const MAX_ORIGINS: usize = 16;
 
 /// The cookies of one session, in memory. Clones share them.
 ///
-/// A browser also sends a cookie to other ports and to subdomains. This keeps a store for each origin instead.
+/// A browser also sends a cookie to other ports and to subdomains. This jar keeps a separate store for each origin
+/// instead.
 #[derive(Clone, Default)]
 pub struct CookieJar(Arc<Mutex<HashMap<Origin, CookieStore>>>);
 
@@ -31,7 +32,7 @@ impl CookieJar {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Adds its cookies for `url` to a request's headers. One that the request has already is left as it is.
+    /// Adds the jar's cookies for `url` to a request's headers. A cookie that the request already has keeps its value.
     pub(crate) fn add_to(&self, headers: &mut HeaderMap, url: &Url) {
         let stores = self.stores();
         let Some(store) = stores.get(&url.origin()) else { return };
@@ -52,17 +53,17 @@ impl CookieJar {
     /// Keeps the cookies that an answer from `url` sets.
     pub(crate) fn take_from(&self, headers: &HeaderMap, url: &Url) {
         let cookies = headers.get_all(header::SET_COOKIE).iter().filter_map(|value| value.to_str().ok());
-        for cookie in cookies.filter(|cookie| cookie.len() <= LONGEST_COOKIE) {
+        for cookie in cookies.filter(|cookie| cookie.len() <= MAX_COOKIE_BYTES) {
             let mut stores = self.stores();
-            if stores.len() == MOST_ORIGINS && !stores.contains_key(&url.origin()) {
+            if stores.len() == MAX_ORIGINS && !stores.contains_key(&url.origin()) {
                 return;
             }
             let store = stores.entry(url.origin()).or_default();
             // A cookie that is malformed, or meant for another domain, is ignored.
             let _ = store.parse(cookie, url);
-            if store.iter_any().count() > MOST_COOKIES {
+            if store.iter_any().count() > MAX_COOKIES {
                 let kept =
-                    store.iter_unexpired().take(MOST_COOKIES).cloned().map(Ok::<_, std::convert::Infallible>);
+                    store.iter_unexpired().take(MAX_COOKIES).cloned().map(Ok::<_, std::convert::Infallible>);
                 let Ok(smaller) = CookieStore::from_cookies(kept, false);
                 *store = smaller;
             }

@@ -1,4 +1,4 @@
-//! Words a failed request by what is known to have been sent.
+//! Turns a transport failure into an error whose code says whether the request may have been sent.
 
 use std::{error::Error as StdError, io, iter::successors};
 
@@ -6,8 +6,9 @@ use kitbag_core::{Error, ErrorCode};
 use url::Url;
 
 pub(crate) const MAY_HAVE_RUN: &str = "it may have run: check its effect before you try again";
+pub(crate) const USE_THE_TARGET: &str = "if you trust that address, use it as the URL";
 
-/// All of a URL that an error may show: the path and the query can hold secrets.
+/// The only part of a URL that an error may show, since the path and the query can hold secrets.
 pub(crate) fn origin(url: &Url) -> String {
     url.origin().ascii_serialization()
 }
@@ -21,7 +22,7 @@ pub(crate) fn explain(error: reqwest::Error, url: &Url, is_proxied: bool) -> Err
     if error.is_connect() || error.is_builder() {
         let tls = causes(&error).find_map(|cause| cause.downcast_ref::<rustls::Error>());
         let hint = match tls {
-            // rustls passes this one on only as an error of the crate beneath it.
+            // rustls has no variant for this case. It only wraps webpki's error, so match on the text.
             Some(rustls::Error::InvalidCertificate(_)) if cause.contains("UnsupportedCertVersion") => {
                 cause = "its certificate is of X.509 version 1, which cannot be checked".to_owned();
                 "have the certificate issued again as version 3, with a subjectAltName"
@@ -45,7 +46,7 @@ pub(crate) fn explain(error: reqwest::Error, url: &Url, is_proxied: bool) -> Err
     .with_hint(MAY_HAVE_RUN)
 }
 
-/// `io::Error::source` skips the error that it wraps.
+/// The error and its chain of causes. `io::Error` needs its own case, since its `source` skips the error that it wraps.
 fn causes<'a>(error: &'a (dyn StdError + 'static)) -> impl Iterator<Item = &'a (dyn StdError + 'static)> {
     successors(Some(error), |&error| match error.downcast_ref::<io::Error>() {
         Some(error) => error.get_ref().map(|inner| inner as &(dyn StdError + 'static)),

@@ -11,22 +11,22 @@ use tokio::sync::OnceCell;
 
 use crate::{
     AddressClass, NetConfig, Request, Response, client,
-    config::{is_localhost, literal},
+    config::{ip_literal, is_localhost},
     failure,
 };
 
-/// The way to the network. Clones share their connections.
+/// An HTTP client. Clones share their connections.
 ///
-/// Making one costs nothing, and certificates are loaded at the first request that needs TLS.
+/// Creating a client is cheap: certificates are loaded at the first request that needs TLS.
 #[derive(Clone, Default)]
 pub struct Net(Arc<Inner>);
 
 #[derive(Default)]
 struct Inner {
     config: NetConfig,
-    /// By whether a request is proxied, and then by whether it is HTTPS.
+    /// Indexed by whether a request is proxied, and then by whether it is HTTPS.
     clients: [[OnceCell<reqwest::Client>; 2]; 2],
-    /// For where a server on the internet redirects.
+    /// Used when a server on the internet redirects to another origin, so that it cannot reach a private address.
     public_only: OnceLock<Net>,
 }
 
@@ -51,10 +51,11 @@ impl Net {
         Self::new(config.with_policy(policy))
     }
 
-    /// Refuses a URL whose host the policy is known to deny without a look-up. Each dial is checked anyway.
+    /// Refuses a URL early if its host is an address, or `localhost`, that the policy denies. This does no DNS look-up;
+    /// every connection is checked again when it is made.
     pub fn check_host(&self, url: &url::Url) -> Result<()> {
         let named = url.domain().is_some_and(is_localhost).then_some(Ipv4Addr::LOCALHOST.into());
-        literal(url).or(named).map_or(Ok(()), |address| self.0.config.policy.check(address))
+        ip_literal(url).or(named).map_or(Ok(()), |address| self.0.config.policy.check(address))
     }
 
     /// Sends a request once, and gives the answer whatever its status. Dropping the future, or the
@@ -67,7 +68,7 @@ impl Net {
         let is_confined = request.is_from_the_internet && has_left_origin;
         let Inner { config, clients, .. } =
             if is_confined { &*self.0.public_only.get_or_init(|| self.public_only()).0 } else { &*self.0 };
-        if let Some(address) = literal(&url) {
+        if let Some(address) = ip_literal(&url) {
             config.policy.check(address)?;
         }
         let proxy = config.proxy_for(&url)?;

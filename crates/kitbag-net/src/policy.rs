@@ -9,7 +9,7 @@ use std::{
 use ipnet::IpNet;
 use kitbag_core::{Error, ErrorCode, Remedy, Result};
 
-/// Where clouds serve a machine's own credentials, outside the link-local ranges.
+/// The cloud metadata addresses that are outside the link-local ranges. They serve a machine's own credentials.
 const METADATA: [IpAddr; 6] = [
     IpAddr::V4(Ipv4Addr::new(100, 100, 100, 200)),
     IpAddr::V4(Ipv4Addr::new(168, 63, 129, 16)),
@@ -34,9 +34,9 @@ pub enum AddressClass {
 }
 
 impl AddressClass {
-    /// The class of `address`. An IPv6 address that wraps an IPv4 one has the class of that one.
+    /// The class of `address`. An IPv6 address that embeds an IPv4 address has the class of the embedded address.
     pub fn of(address: IpAddr) -> Self {
-        match unwrapped(address) {
+        match embedded_ipv4(address) {
             address if METADATA.contains(&address) => Self::Special,
             IpAddr::V4(address) => match address.octets() {
                 [127, ..] => Self::Loopback,
@@ -66,8 +66,9 @@ impl fmt::Display for AddressClass {
     }
 }
 
-/// The IPv4 address inside a mapped, compatible, translated, NAT64, 6to4 or Teredo one.
-fn unwrapped(address: IpAddr) -> IpAddr {
+/// The IPv4 address embedded in a mapped, compatible, translated, NAT64, 6to4 or Teredo address. Any other address is
+/// returned unchanged.
+fn embedded_ipv4(address: IpAddr) -> IpAddr {
     let IpAddr::V6(v6) = address else { return address };
     let (high, low) = match v6.segments() {
         [0, 0, 0, 0, 0, 0, 0, 1] => return address,
@@ -101,8 +102,11 @@ impl AddressPolicy {
     /// Whether `address` may be dialled.
     pub fn allows(&self, address: IpAddr) -> bool {
         let class = AddressClass::of(address);
-        let holds_it = |range: &IpNet| range.contains(&address) || range.contains(&unwrapped(address));
-        class != AddressClass::Special && !self.classes.contains(&class) && !self.ranges.iter().any(holds_it)
+        let contains_address =
+            |range: &IpNet| range.contains(&address) || range.contains(&embedded_ipv4(address));
+        class != AddressClass::Special
+            && !self.classes.contains(&class)
+            && !self.ranges.iter().any(contains_address)
     }
 
     pub(crate) fn check(&self, address: IpAddr) -> Result<()> {

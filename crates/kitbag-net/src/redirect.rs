@@ -7,10 +7,14 @@ use kitbag_core::{Error, ErrorCode, Result};
 use percent_encoding::percent_decode;
 use url::Url;
 
-use crate::{Net, Request, Response, body, failure::origin};
+use crate::{
+    Net, Request, Response, body,
+    failure::{USE_THE_TARGET, origin},
+};
 
-const MOST_REDIRECTS: usize = 10;
-/// The headers that go along to another origin. Any other can be a key that the user did not mark as one.
+const MAX_REDIRECTS: usize = 10;
+/// The headers that follow a redirect to another origin. Any other header could be a key that the user did not mark as
+/// secret.
 const PORTABLE: [HeaderName; 8] = [
     header::ACCEPT,
     header::ACCEPT_ENCODING,
@@ -21,19 +25,18 @@ const PORTABLE: [HeaderName; 8] = [
     header::IF_NONE_MATCH,
     header::RANGE,
 ];
-/// A secret with fewer bytes turns up by chance, so it counts only as a whole word.
-const TELLING_BYTES: usize = 8;
-const USE_THE_TARGET: &str = "if you trust that address, use it as the URL";
+/// A secret shorter than this can appear in a text by chance, so it matches only as a whole word.
+const SHORT_SECRET_BYTES: usize = 8;
 
 /// The redirect by which a server answered a request that may have changed something.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Referral {
-    /// 303, by which the server says that it has taken the request, or 302, which leaves that open.
+    /// 303, which says that the server accepted the request, or 302, which does not say whether it did.
     pub status: StatusCode,
     /// The redirect's headers.
     pub headers: HeaderMap,
-    /// Why the result that it names could not be fetched. The response is then the redirect itself.
+    /// Why the redirect's target could not be fetched. The response is then the redirect itself.
     pub failure: Option<Error>,
 }
 
@@ -49,14 +52,15 @@ enum Step {
 impl Net {
     /// Sends a request, asks for a compressed answer, and follows up to ten redirects under the address policy.
     ///
-    /// Each hop is made by [`Request::moved_to`]. A request that may change something is sent again only after a
-    /// 307 or 308. After a 302 or 303 its result is fetched with a GET, and the response has a [`Referral`]. No
-    /// failure of that GET is an error, since an error's code could say that nothing has run.
+    /// Each hop is made by [`Request::moved_to`]. A request that may change something is sent again only after a 307 or
+    /// 308. After a 302 or 303 its result is fetched with a GET, and the response has a [`Referral`]. If that GET
+    /// fails, the failure goes in the `Referral` and is not returned as an error, since the error's code could wrongly
+    /// say that nothing has run.
     pub async fn follow(&self, request: Request) -> Result<Response> {
         self.follow_if(request, |_| Ok(())).await
     }
 
-    /// The same, and `admit` can refuse the URL of each hop.
+    /// Like [`follow`](Self::follow), but `admit` can refuse the URL of each hop.
     pub async fn follow_if(
         &self,
         mut request: Request,
@@ -64,7 +68,7 @@ impl Net {
     ) -> Result<Response> {
         body::ask_for_compression(&mut request);
         let deadline = request.timeout.and_then(|timeout| Instant::now().checked_add(timeout));
-        let mut chain = Chain { net: self, admit: &admit, deadline, left: MOST_REDIRECTS };
+        let mut chain = Chain { net: self, admit: &admit, deadline, left: MAX_REDIRECTS };
         let (request, response) = chain.walk(request).await?;
         let Some(target) = response.redirect() else { return Ok(response) };
         let referral =
@@ -80,6 +84,7 @@ impl Net {
     }
 }
 
+/// The state of one chain of redirects.
 struct Chain<'a> {
     net: &'a Net,
     admit: &'a (dyn Fn(&Url) -> Result<()> + Sync),
@@ -88,13 +93,14 @@ struct Chain<'a> {
 }
 
 impl Chain<'_> {
-    /// Goes on to an answer, or to the redirect after which the request may have run.
+    /// Follows redirects until a final response, or until a redirect after which a request that changes something may
+    /// have run.
     async fn walk(&mut self, mut request: Request) -> Result<(Request, Response)> {
         loop {
             let response = self.net.send(request.clone()).await?;
             request.is_from_the_internet |= response.is_from_the_internet;
             let Some(target) = response.redirect() else {
-                // Its challenge is not the tool's, and a new token would not reach it.
+                // This challenge comes from another origin, so a new token for the tool would never be sent there.
                 if request.has_left_origin && response.unauthorized().is_some() {
                     let message = format!(
                         "the request was redirected to {}, which wants credentials (HTTP {}), and none go to another origin",
@@ -115,7 +121,7 @@ impl Chain<'_> {
 
     fn next(&mut self, mut request: Request, step: Step, target: Url) -> Result<Request> {
         self.left = self.left.checked_sub(1).ok_or_else(|| {
-            refused(&request, &target, &format!("it comes after {MOST_REDIRECTS} others"))
+            refused(&request, &target, &format!("it comes after {MAX_REDIRECTS} others"))
                 .with_hint("check the URL and its credentials: the redirects may form a loop")
         })?;
         if step == Step::Fetch {
@@ -129,13 +135,15 @@ impl Chain<'_> {
 }
 
 fn step(request: &Request, status: StatusCode, target: &Url) -> Result<Step> {
-    let [from, to] = [&request.url, target].map(|url| (url.origin(), url.path()));
-    let is_respelt = from != to && from.1.trim_end_matches('/') == to.1.trim_end_matches('/');
+    let (from, to) = (request.url.path(), target.path());
+    // The same path on another origin, or with a trailing slash added or removed.
+    let is_same_resource = (request.url.origin() != target.origin() || from != to)
+        && from.trim_end_matches('/') == to.trim_end_matches('/');
     match status {
         StatusCode::SEE_OTHER => Ok(Step::Fetch),
         StatusCode::TEMPORARY_REDIRECT | StatusCode::PERMANENT_REDIRECT => Ok(Step::Repeat),
         _ if request.is_repeatable() => Ok(Step::Repeat),
-        StatusCode::FOUND if !is_respelt => Ok(Step::Fetch),
+        StatusCode::FOUND if !is_same_resource => Ok(Step::Fetch),
         // The resource has moved. A GET of it would pass for the result of a change that was never made.
         _ => {
             let why = format!("HTTP {} does not say whether the {} ran", status.as_u16(), request.method);
@@ -145,11 +153,11 @@ fn step(request: &Request, status: StatusCode, target: &Url) -> Result<Step> {
 }
 
 impl Request {
-    /// This request for a URL that its server has named.
+    /// Points this request at a URL that its server has named.
     ///
-    /// On the same origin it keeps its headers and its secret query. On another it keeps only headers such as
-    /// `Accept`, loses each query parameter that repeats a secret, and gets nothing back if it returns. It is
-    /// refused if a secret would still go along, and from HTTPS to HTTP.
+    /// On the same origin the request keeps its headers and its secret query parameters. On another origin it keeps
+    /// only headers such as `Accept`, and loses each query parameter that holds a secret. A later redirect back does
+    /// not restore them. The move is refused if a secret would still be sent, or if it goes from HTTPS to HTTP.
     pub fn moved_to(mut self, mut target: Url) -> Result<Self> {
         if target.scheme() != "https" && target.scheme() != self.url.scheme() {
             return Err(refused(&self, &target, "it is not HTTPS"));
@@ -177,7 +185,7 @@ impl Request {
             self.kept_query.clear();
             self.has_left_origin = true;
         }
-        // A signed link has to stay as it is, byte for byte.
+        // Rewrite the query only if it changed, since a signed link has to stay the same byte for byte.
         if !query.iter().copied().eq(pairs(&target)) {
             let query = query.join("&");
             target.set_query(Some(query.as_str()).filter(|query| !query.is_empty()));
@@ -186,16 +194,17 @@ impl Request {
         Ok(self)
     }
 
-    /// Drops the body, and the headers that were about it or about the change.
+    /// Turns the request into a GET, unless it is a HEAD. Drops the body, and the content, precondition and idempotency
+    /// headers.
     fn become_get(&mut self) {
         if self.method != Method::HEAD {
             self.method = Method::GET;
         }
         self.body = None;
-        let is_about_it = |name: &&HeaderName| {
+        let is_dropped = |name: &&HeaderName| {
             ["content-", "if-", "idempotency-"].iter().any(|start| name.as_str().starts_with(start))
         };
-        for name in self.headers.keys().filter(is_about_it).cloned().collect::<Vec<_>>() {
+        for name in self.headers.keys().filter(is_dropped).cloned().collect::<Vec<_>>() {
             self.headers.remove(name);
         }
     }
@@ -210,8 +219,8 @@ fn name_of(pair: &str) -> String {
     url::form_urlencoded::parse(pair.as_bytes()).next().map(|(name, _)| name.into_owned()).unwrap_or_default()
 }
 
-/// A URL can be a parameter of another, so a secret can be percent-encoded more than once. A host's name loses
-/// its case.
+/// Whether `text` holds any of `secrets`. It decodes several times, since a URL inside another URL is percent-encoded
+/// again. It ignores case, since host names are lower-cased.
 fn holds_secret(text: &[u8], secrets: &[String]) -> bool {
     let mut text = text.to_ascii_lowercase();
     for _ in 0..4 {
@@ -226,7 +235,8 @@ fn holds_secret(text: &[u8], secrets: &[String]) -> bool {
 fn holds(text: &[u8], secret: &[u8]) -> bool {
     let is_edge = |byte: Option<&u8>| !byte.is_some_and(u8::is_ascii_alphanumeric);
     memchr::memmem::find_iter(text, secret).any(|at| {
-        secret.len() >= TELLING_BYTES || (is_edge(text[..at].last()) && is_edge(text.get(at + secret.len())))
+        secret.len() >= SHORT_SECRET_BYTES
+            || (is_edge(text[..at].last()) && is_edge(text.get(at + secret.len())))
     })
 }
 

@@ -11,7 +11,7 @@ use url::Url;
 use crate::{CookieJar, failure::origin};
 
 const QUERY: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
-/// Some tokens hold a `:` that their service wants to see as it is.
+/// `:` stays unescaped in a path, since some services require that in their tokens.
 const SEGMENT: &AsciiSet = &QUERY.remove(b':');
 
 /// Parses an `http` or `https` URL. The error does not repeat it.
@@ -37,17 +37,18 @@ pub struct Request {
     pub headers: HeaderMap,
     /// The body.
     pub body: Option<Bytes>,
-    /// How long it may take, to the end of the answer's body.
+    /// How long the request may take, up to the end of the response body.
     pub timeout: Option<Duration>,
     pub(crate) cookies: Option<CookieJar>,
-    /// What no redirect may take to another origin, wherever it stands.
+    /// Values that no redirect may send to another origin, in any part of the request.
     pub(crate) secrets: Vec<String>,
     /// The query parameters that a redirect within the origin does not drop.
     pub(crate) kept_query: Vec<String>,
-    /// The headers that go along to another origin, beside the usual ones.
+    /// Further headers that follow a redirect to another origin, beside the standard ones.
     pub(crate) portable_headers: Vec<HeaderName>,
     pub(crate) has_left_origin: bool,
-    /// A server on the internet has named its URL, which may then lead to no loopback or private address.
+    /// A server on the internet has redirected this request, so on another origin it may reach no loopback or private
+    /// address.
     pub(crate) is_from_the_internet: bool,
     changes_nothing: bool,
 }
@@ -93,7 +94,7 @@ impl Request {
     ) -> Result<Self> {
         let in_path = RefCell::new(Vec::new());
         let url = fill_secrets(endpoint.url.as_str(), |name| match secret(name)? {
-            "." | ".." => Err(unfit(name.as_str(), "a URL's path")),
+            "." | ".." => Err(invalid_value(name.as_str(), "a URL's path")),
             value => {
                 in_path.borrow_mut().push(value);
                 Ok(utf8_percent_encode(value, SEGMENT).to_string())
@@ -120,7 +121,7 @@ impl Request {
         }
     }
 
-    /// Sets a header that is no secret.
+    /// Sets a header that is not a secret.
     pub fn with_header(mut self, name: &str, value: &str) -> Result<Self> {
         let (name, value) = parse_header(name, value)?;
         self.headers.insert(name, value);
@@ -146,7 +147,7 @@ impl Request {
     /// Names a text that no redirect may take to another origin, in a URL or in the body.
     #[must_use]
     pub fn with_secret(mut self, secret: &str) -> Self {
-        // Of `Bearer TOKEN`, the token alone is the secret.
+        // In `Bearer TOKEN`, only the token is the secret.
         self.secrets.extend(secret.split_whitespace().next_back().map(str::to_owned));
         self
     }
@@ -165,7 +166,7 @@ impl Request {
         self
     }
 
-    /// Says that it changes nothing though it is a POST, as of a GraphQL query. A 301 or 302 then sends it again.
+    /// Marks a POST that changes nothing, such as a GraphQL query, so that it is sent again after a 301 or 302.
     #[must_use]
     pub fn repeatable(mut self) -> Self {
         self.changes_nothing = true;
@@ -194,10 +195,10 @@ impl Request {
 
 fn parse_header(name: &str, value: &str) -> Result<(HeaderName, HeaderValue)> {
     let parsed = HeaderName::try_from(name).ok().zip(HeaderValue::try_from(value.trim()).ok());
-    parsed.ok_or_else(|| unfit(name, "a header"))
+    parsed.ok_or_else(|| invalid_value(name, "a header"))
 }
 
-fn unfit(name: &str, place: &str) -> Error {
+fn invalid_value(name: &str, place: &str) -> Error {
     Error::new(ErrorCode::NotSent, format!("the value of `{}` cannot stand in {place}", name.escape_debug()))
         .with_hint("give it again, on one line and without control characters")
 }

@@ -1,6 +1,9 @@
-//! An answer, whose body is read only within a bound.
+//! A response, whose body is read only up to a size limit.
 
-use std::fmt;
+use std::{
+    fmt,
+    time::{Duration, SystemTime},
+};
 
 use bytes::Bytes;
 use http::{HeaderMap, Method, StatusCode, header};
@@ -10,7 +13,7 @@ use url::Url;
 use crate::{
     Referral,
     body::Body,
-    failure::{MAY_HAVE_RUN, origin},
+    failure::{MAY_HAVE_RUN, USE_THE_TARGET, origin},
 };
 
 /// The longest body that an error quotes.
@@ -24,7 +27,7 @@ pub struct Response {
     headers: HeaderMap,
     body: Body,
     has_left_origin: bool,
-    /// It came straight from a public address.
+    /// The response came from a public address, and not through a proxy.
     pub(crate) is_from_the_internet: bool,
     referral: Option<Box<Referral>>,
 }
@@ -59,7 +62,7 @@ impl Response {
         Self { referral: Some(Box::new(referral)), ..self }
     }
 
-    /// How the server answered the request itself, if it pointed to a result that a GET had to fetch.
+    /// The redirect that answered the original request, if its result had to be fetched with a separate GET.
     pub fn referral(&self) -> Option<&Referral> {
         self.referral.as_deref()
     }
@@ -100,6 +103,18 @@ impl Response {
         value.unwrap_or_default().trim().to_ascii_lowercase()
     }
 
+    /// The wait that the `Retry-After` header asks for, as a number of seconds or as a date. A past date gives zero.
+    #[doc(hidden)]
+    pub fn retry_after(&self) -> Option<Duration> {
+        let value = self.header("retry-after")?.trim();
+        // HTTP allows only whole seconds, but some servers send a fraction.
+        if let Ok(seconds) = value.parse() {
+            return Duration::try_from_secs_f64(seconds).ok();
+        }
+        let date = httpdate::parse_http_date(value).ok()?;
+        Some(date.duration_since(SystemTime::now()).unwrap_or_default())
+    }
+
     /// The `Bearer` challenge among the `WWW-Authenticate` headers.
     pub fn challenge(&self) -> Option<Challenge> {
         let values = self.headers().get_all(header::WWW_AUTHENTICATE).iter();
@@ -128,8 +143,8 @@ impl Response {
         self.url.join(&String::from_utf8_lossy(location.as_bytes())).ok()
     }
 
-    /// Turns a redirect into `RedirectRefused`, which names its target without the query. A path that
-    /// can repeat a secret of the request is left out too.
+    /// Turns a redirect into `RedirectRefused`. The error names the target without its query, and without any part of
+    /// its path that could repeat a secret of the request.
     pub fn refuse_redirect(self) -> Result<Self> {
         let Some(target) = self.redirect() else { return Ok(self) };
         if let Some(failure) = self.referral().and_then(|referral| referral.failure.as_ref()) {
@@ -139,15 +154,15 @@ impl Response {
             );
             return Err(Error::new(ErrorCode::RedirectRefused, message).with_hint(MAY_HAVE_RUN));
         }
-        // Nothing here knows which segment is a secret, but none is as short as `v1` or `mcp`.
+        // We cannot tell which parts of the request's URL are secrets, so hide all but the short ones, such as `v1` or
+        // `mcp`.
         let sent =
             self.url().path().split('/').chain(self.url().query().unwrap_or_default().split(['&', '=']));
         let path = (sent.filter(|part| part.len() >= 8))
             .fold(target.path().to_owned(), |path, part| path.replace(part, "…"));
         let (from, to) = (origin(self.url()), origin(&target));
         let message = format!("{from} redirects to {to}{path}, and the redirect was not followed");
-        Err(Error::new(ErrorCode::RedirectRefused, message)
-            .with_hint("if you trust that address, use it as the URL"))
+        Err(Error::new(ErrorCode::RedirectRefused, message).with_hint(USE_THE_TARGET))
     }
 
     /// Turns a status other than 2xx into `Unauthorized`, `RedirectRefused` or `HttpStatus`.
@@ -157,10 +172,13 @@ impl Response {
         if self.status().is_success() {
             return Ok(self);
         }
-        let response = self.unauthorized().map_or_else(|| self.refuse_redirect(), Err)?;
+        if let Some(error) = self.unauthorized() {
+            return Err(error);
+        }
+        let response = self.refuse_redirect()?;
         let status = response.status();
         let mut message = format!("{} answered with HTTP {status}", origin(response.url()));
-        // A body is quoted whole or not at all, since redaction cannot find half a secret.
+        // A body is quoted whole or not at all, since redaction cannot find a secret that was cut in half.
         if response.media_type() != "text/html"
             && let Ok(body) = response.bytes(QUOTED_BYTES).await
             && !body.trim_ascii().is_empty()
@@ -177,7 +195,7 @@ impl Response {
         self.body.chunk(&self.url).await
     }
 
-    /// The whole body, decoded. One of more than `limit` bytes is `TooLarge`, and is not read to its end.
+    /// The whole body, decompressed. A body of more than `limit` bytes is `TooLarge`, and is not read to its end.
     pub async fn bytes(mut self, limit: usize) -> Result<Vec<u8>> {
         if self.body.length().is_none_or(|length| length <= limit as u64)
             && let (body, false) = self.read(limit).await?

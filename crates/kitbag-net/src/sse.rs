@@ -9,9 +9,9 @@ const FIELD_BYTES: usize = 16;
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct SseEvent {
-    /// Its type, which is `message` unless stated.
+    /// The event's type, which is `message` unless stated.
     pub name: String,
-    /// Its data, which need not be valid UTF-8. `None` if it was larger than the limit.
+    /// The event's data, which need not be valid UTF-8. `None` if it was larger than the limit.
     pub data: Option<Vec<u8>>,
 }
 
@@ -71,7 +71,7 @@ impl SseParser {
         self.retry
     }
 
-    /// Drops what a broken stream left half done, and keeps the id and the delay for the next one.
+    /// Discards a partly received event, and keeps the last id and the retry delay for the next stream.
     pub fn restart(&mut self) {
         let (last_id, retry) = (self.last_id.take(), self.retry);
         *self = Self { last_id, retry, ..Self::new(self.limit) };
@@ -106,9 +106,12 @@ impl SseParser {
     fn end_event(&mut self) -> Option<SseEvent> {
         self.last_id = self.next_id.take().or(self.last_id.take());
         let (name, mut data) = (self.name.take(), take(&mut self.data));
-        let data = match take(&mut self.is_too_large) {
-            true => None,
-            false => data.pop().map(|_| Some(data))?,
+        let data = if take(&mut self.is_too_large) {
+            None
+        } else {
+            // This drops the last line feed. An event with no `data` line is not reported.
+            data.pop()?;
+            Some(data)
         };
         Some(SseEvent { name: name.unwrap_or_else(|| "message".to_owned()), data })
     }

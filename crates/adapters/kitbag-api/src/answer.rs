@@ -9,10 +9,10 @@ use kitbag_net::{HeaderMap, Response, StatusCode};
 use kitbag_ports::Credentials;
 use serde_json::{Value, json};
 
-use crate::excerpt::without_half_a_secret;
+use crate::excerpt::without_partial_secret;
 
-/// What HEAD and OPTIONS are asked for. Cookies and the like stay out of a result.
-const TELLING_HEADERS: [&str; 9] = [
+/// The headers that the result of a HEAD or OPTIONS shows. Cookies and the like are left out.
+const METADATA_HEADERS: [&str; 9] = [
     "content-type",
     "content-length",
     "content-disposition",
@@ -34,16 +34,16 @@ pub(crate) struct Answer {
     media_type: String,
     pub(crate) body: Vec<u8>,
     pub(crate) is_cut: bool,
-    /// What only the headers say, and a model needs for its next call.
+    /// Lines made from the headers that a model needs for its next call, such as the next page.
     notes: Vec<String>,
 }
 
 /// What a result depends on beside the answer.
-pub(crate) struct Reading<'a> {
+pub(crate) struct ResultContext<'a> {
     pub(crate) action: &'a ActionId,
     pub(crate) credentials: &'a Credentials,
     pub(crate) max_bytes: usize,
-    /// Whether the request was one for headers.
+    /// Whether the request was a HEAD or OPTIONS, whose answer is in its headers.
     pub(crate) wants_headers: bool,
 }
 
@@ -96,23 +96,24 @@ impl Answer {
             .contains(|c: char| c == char::REPLACEMENT_CHARACTER || (c.is_control() && !c.is_whitespace()))
     }
 
-    pub(crate) fn into_result(self, reading: &Reading) -> Result<ToolResult> {
+    pub(crate) fn into_result(self, context: &ResultContext) -> Result<ToolResult> {
         let notes = &self.notes;
         let is_empty = self.body.trim_ascii().is_empty() && (self.body.is_empty() || self.is_json());
         // A redirect's body is a page for browsers.
         if (is_empty && !self.is_cut) || self.status.is_redirection() {
-            let lines = [self.summary(reading.wants_headers)].into_iter().chain(notes.iter().cloned());
+            let lines = [self.summary(context.wants_headers)].into_iter().chain(notes.iter().cloned());
             return Ok(ToolResult::text(&lines.collect::<Vec<_>>().join("\n")));
         }
         let result = if !self.is_text() {
-            self.binary(reading)?
+            self.binary(context)?
         } else if self.is_cut {
-            self.truncated(reading)?
+            self.truncated(context)?
         } else if self.is_json() {
-            // JSON lines and `NaN` are often called JSON. The request has run, so its answer must not be lost.
+            // Servers often label JSON Lines, or text with `NaN`, as JSON. The request has run, so pass its answer on
+            // anyway.
             match self.json() {
                 Ok(json) => ToolResult::structured(&json),
-                Err(_) if self.text().contains('\0') => self.binary(reading)?,
+                Err(_) if self.text().contains('\0') => self.binary(context)?,
                 Err(_) => ToolResult::text(&self.text()),
             }
         } else {
@@ -124,7 +125,7 @@ impl Answer {
     pub(crate) fn json(&self) -> Result<JsonText> {
         JsonText::parse(self.text().trim()).map_err(|error| {
             let mut message = format!("the answer (HTTP {}, {}) is {}", self.status, self.media_type, error.message());
-            // It is quoted whole or not at all, since redaction cannot find half a secret.
+            // The body is quoted whole or not at all, since redaction cannot find a secret that was cut in half.
             if !self.is_cut && (1..=QUOTED_BYTES).contains(&self.body.len()) && self.media_type != "text/html" {
                 message = format!("{message}: {}", self.text().trim());
             }
@@ -139,40 +140,40 @@ impl Answer {
                 .iter()
                 .any(|note| note.split(':').next().is_some_and(|it| it.eq_ignore_ascii_case(name)))
         };
-        let headers = TELLING_HEADERS.iter().filter(|name| wants_headers && !is_noted(name));
+        let headers = METADATA_HEADERS.iter().filter(|name| wants_headers && !is_noted(name));
         let headers = headers.filter_map(|name| Some(format!("\n{name}: {}", self.header(name)?)));
         format!("HTTP {}{}", self.status, headers.collect::<String>())
     }
 
-    fn truncated(&self, reading: &Reading) -> Result<ToolResult> {
+    fn truncated(&self, context: &ResultContext) -> Result<ToolResult> {
         let text = self.text();
         let text =
-            without_half_a_secret(&text[..text.floor_char_boundary(reading.max_bytes)], reading.credentials);
+            without_partial_secret(&text[..text.floor_char_boundary(context.max_bytes)], context.credentials);
         let notice =
-            format!("[truncated: the output is longer than maxOutputBytes, {} bytes]", reading.max_bytes);
+            format!("[truncated: the output is longer than maxOutputBytes, {} bytes]", context.max_bytes);
         ToolResult::from_json(JsonText::from_value(&json!({
             "content": [text_block(text), text_block(&notice)],
             "_meta": { ToolResult::TRUNCATED: true },
         })))
     }
 
-    fn binary(&self, reading: &Reading) -> Result<ToolResult> {
+    fn binary(&self, context: &ResultContext) -> Result<ToolResult> {
         let data = BASE64_STANDARD.encode(&self.body);
         let media_type =
             if self.media_type.is_empty() { "application/octet-stream" } else { &self.media_type };
         let block = JsonText::from_value(&match media_type.split('/').next() {
             Some(kind @ ("image" | "audio")) => json!({ "type": kind, "data": data, "mimeType": media_type }),
             _ => {
-                // The request's own URL can hold secrets.
-                let action = reading.action.to_string();
+                // The URI names the action, since the request's URL can hold secrets.
+                let action = context.action.to_string();
                 let uri = format!("kitbag://answer/{}", crate::request::encoded(&action));
                 json!({ "type": "resource", "resource": { "uri": uri, "mimeType": media_type, "blob": data } })
             }
         });
-        if self.is_cut || block.as_str().len() > reading.max_bytes {
+        if self.is_cut || block.as_str().len() > context.max_bytes {
             let message = format!(
                 "the answer, of type {media_type}, is larger in base64 than maxOutputBytes, {} bytes",
-                reading.max_bytes
+                context.max_bytes
             );
             return Err(Error::new(ErrorCode::TooLarge, message)
                 .with_hint("the request ran; ask for less, or raise the source's `maxOutputBytes`"));

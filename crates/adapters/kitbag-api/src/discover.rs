@@ -24,11 +24,11 @@ use crate::{
 
 const INSPECTION_TIME: Duration = Duration::from_secs(60);
 /// How many warnings of one kind are spelled out.
-const SHOWN: usize = 10;
+const SHOWN_WARNINGS: usize = 10;
 
 /// What an OpenAPI document says about reaching its API: the base URL, and how to sign in.
 ///
-/// It is read without credentials, and with no reference followed to another origin.
+/// The document is read without credentials, and no reference to another origin is followed.
 pub async fn inspect(location: &Location, net: &Net, limits: &Limits) -> Result<Suggestion> {
     let reader = Reader { net, limits: *limits, tool: None };
     let (api, _) = within(INSPECTION_TIME, reader.openapi(location, false)).await?;
@@ -66,8 +66,12 @@ async fn openapi(
     })?;
     let skips = imported.skipped.iter().map(|it| (&*it.operation, &*it.reason));
     let held = held_elsewhere(launch.tool.definition(), source, &imported.capture)?;
-    let warnings =
-        [few(unread, "documents were not read"), few(imported.warnings, "warnings"), skipped(skips), held];
+    let warnings = [
+        first_few(unread, "documents were not read"),
+        first_few(imported.warnings, "warnings"),
+        skipped(skips),
+        held,
+    ];
     Ok(Discovery::new(Some(imported.capture), warnings.concat()))
 }
 
@@ -92,7 +96,7 @@ fn held_elsewhere(tool: &ToolDefinition, source: &ApiSource, capture: &Capture) 
         let remedy = Remedy::AllowOrigin { tool: tool.id.clone(), origin: origin.clone() };
         Warning::new(format!("{which} served at {origin}, and held; {remedy}"))
     });
-    Ok(few(warnings.collect(), "origins serve actions that are held"))
+    Ok(first_few(warnings.collect(), "origins serve actions that are held"))
 }
 
 async fn graphql(reader: &Reader<'_>, launch: &Launch, source: &GraphqlSource) -> Result<Discovery> {
@@ -105,7 +109,7 @@ async fn graphql(reader: &Reader<'_>, launch: &Launch, source: &GraphqlSource) -
                 off_thread(move || Schema::read(&name, &bytes, &limits)).await?
             }
             None => match introspect(reader.net, launch, source, INTROSPECTION_QUERY).await {
-                // A server that knows no deprecated inputs refuses the whole query.
+                // A server that does not support deprecated inputs rejects the whole query, so try a simpler one.
                 Err(error) if matches!(error.code(), ErrorCode::HttpStatus | ErrorCode::Upstream) => {
                     introspect(reader.net, launch, source, BASIC_INTROSPECTION_QUERY).await?
                 }
@@ -123,7 +127,10 @@ async fn graphql(reader: &Reader<'_>, launch: &Launch, source: &GraphqlSource) -
     });
     let imported = imported.await?;
     let skips = imported.skipped.iter().map(|it| (&*it.operation, &*it.reason));
-    Ok(Discovery::new(Some(imported.capture), [few(imported.warnings, "warnings"), skipped(skips)].concat()))
+    Ok(Discovery::new(
+        Some(imported.capture),
+        [first_few(imported.warnings, "warnings"), skipped(skips)].concat(),
+    ))
 }
 
 fn suggest_a_file(error: Error) -> Error {
@@ -155,13 +162,13 @@ async fn introspect(net: &Net, launch: &Launch, source: &GraphqlSource, query: &
 fn skipped<'a>(skips: impl Iterator<Item = (&'a str, &'a str)>) -> Vec<Warning> {
     let warnings =
         skips.map(|(operation, reason)| Warning::new(format!("`{operation}` was skipped: {reason}")));
-    few(warnings.collect(), "operations were skipped")
+    first_few(warnings.collect(), "operations were skipped")
 }
 
-/// The first few, and a count of the rest.
-fn few(mut warnings: Vec<Warning>, rest: &str) -> Vec<Warning> {
-    if warnings.len() > SHOWN + 1 {
-        let more = warnings.split_off(SHOWN).len();
+/// Keeps the first few warnings, and replaces the others with their count.
+fn first_few(mut warnings: Vec<Warning>, rest: &str) -> Vec<Warning> {
+    if warnings.len() > SHOWN_WARNINGS + 1 {
+        let more = warnings.split_off(SHOWN_WARNINGS).len();
         warnings.push(Warning::new(format!("{more} more {rest}")));
     }
     warnings

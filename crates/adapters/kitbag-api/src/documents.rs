@@ -9,11 +9,11 @@ use kitbag_ports::Credentials;
 
 use crate::request::authorized;
 
-/// The terms on which documents are read.
+/// Reads documents within the limits in force.
 pub(crate) struct Reader<'a> {
     pub(crate) net: &'a Net,
     pub(crate) limits: Limits,
-    /// The tool, whose credentials go along to its own origin and nowhere else.
+    /// The tool's endpoint and credentials. The credentials are sent only to the endpoint's origin.
     pub(crate) tool: Option<(&'a Endpoint, &'a Credentials)>,
 }
 
@@ -42,7 +42,7 @@ impl Reader<'_> {
         self.net.get(Request::get(parse_url(url.as_str())?), limit).await
     }
 
-    /// An OpenAPI document with those that it refers to, and a warning for each that was not read.
+    /// Reads an OpenAPI document and the documents that it refers to. Each one that was not read gets a warning.
     pub(crate) async fn openapi(
         &self,
         main: &Location,
@@ -58,20 +58,21 @@ impl Reader<'_> {
                 return Ok((api, warnings));
             }
             for location in wanted {
-                if !remote_refs && !is_neighbour(main, &location) {
+                if !remote_refs && !is_same_source(main, &location) {
                     let advice = Remedy::AllowRemoteRefs;
                     warnings.push(Warning::new(format!("{location} was not fetched; {advice}")));
                     continue;
                 }
-                let outcome;
-                match self.bytes(&location).await {
-                    Err(error) => outcome = Err(error),
+                let outcome = match self.bytes(&location).await {
+                    Err(error) => Err(error),
                     Ok(bytes) => {
                         let location = location.clone();
-                        let supply = move || Ok((api.supply(&location, &bytes), api));
-                        (outcome, api) = off_thread(supply).await?;
+                        let (outcome, extended) =
+                            off_thread(move || Ok((api.supply(&location, &bytes), api))).await?;
+                        api = extended;
+                        outcome
                     }
-                }
+                };
                 match outcome {
                     Err(error) if error.code() == ErrorCode::LimitExceeded => return Err(error),
                     Err(error) => warnings.push(Warning::new(format!("{location} was left out: {error}"))),
@@ -82,7 +83,7 @@ impl Reader<'_> {
     }
 }
 
-fn is_neighbour(main: &Location, other: &Location) -> bool {
+fn is_same_source(main: &Location, other: &Location) -> bool {
     match (main, other) {
         (Location::File(_), Location::File(_)) => true,
         (Location::Url(main), Location::Url(other)) => main.origin() == other.origin(),

@@ -12,7 +12,7 @@ use kitbag_ports::{Call, Discovery, Launch, RunningTool, ToolDriver, async_trait
 use tokio::sync::watch;
 
 use crate::{
-    answer::Reading,
+    answer::ResultContext,
     discover::discover,
     exchange::Exchange,
     graphql_answer::{Mutation, is_generated},
@@ -55,7 +55,8 @@ impl ApiTool {
         check_is_one_change(tool, &call.action)?;
         let request = build_pinned(tool, action, &call.input, &call.credentials, &call.pins)?;
         let request = with_call_headers(request, call, &tool.source)?;
-        // An action's stated effect is a label that anyone can set, so it never decides on a repeat.
+        // Anyone can set an action's declared effect, so only the method or the GraphQL operation decides whether to
+        // retry.
         let (method, is_repeatable) = match &action.target {
             Some(Target::Http(http)) => {
                 (Some(http.method), matches!(http.method, HttpMethod::Get | HttpMethod::Head))
@@ -67,20 +68,20 @@ impl ApiTool {
         let exchange =
             Exchange { net: &self.net, credentials, is_repeatable, deadline: call.deadline, max_bytes };
         let answer = match exchange.run_call(request, call, &self.launch.tool).await {
-            // This one is the tool's own verdict on the call.
+            // A failing status is the tool's own answer to the call, so it becomes an error result.
             Err(error) if error.code() == ErrorCode::HttpStatus => return Ok(ToolResult::from_error(&error)),
             answer => answer?,
         };
         let wants_headers = matches!(method, Some(HttpMethod::Head | HttpMethod::Options));
-        let reading = Reading { action: call.action.id(), credentials, max_bytes, wants_headers };
+        let context = ResultContext { action: call.action.id(), credentials, max_bytes, wants_headers };
         match method {
-            Some(_) => answer.into_result(&reading),
-            None => answer.into_graphql_result(&reading, Mutation::of(tool, &call.action)),
+            Some(_) => answer.into_result(&context),
+            None => answer.into_graphql_result(&context, Mutation::of(tool, &call.action)),
         }
     }
 }
 
-/// Holds a generated mutation that may run more than its name says. What a user wrote is theirs to judge.
+/// Refuses a generated mutation that may run several changes at once. A mutation that the user wrote is not checked.
 fn check_is_one_change(tool: &ToolDefinition, action: &Action) -> Result<()> {
     match &action.definition().target {
         Some(Target::Graphql(target)) if is_generated(tool) && may_run_several_changes(&target.document) => {

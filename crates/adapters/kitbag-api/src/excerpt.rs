@@ -1,16 +1,16 @@
-//! The start of a text that is too long to pass on whole.
+//! Cuts a text short without leaving part of a secret at its end.
 
 use kitbag_ports::{Credentials, ExposeSecret};
 
-/// Less than this of a secret's start tells nothing, and ends too many innocent texts.
-const TELLING_BYTES: usize = 4;
+/// A shorter prefix of a secret reveals nothing, and would match the end of too many harmless texts.
+const MIN_PREFIX_BYTES: usize = 4;
 
-/// `text`, which was cut, without an end that begins a secret: redaction cannot find half of one.
-pub(crate) fn without_half_a_secret<'a>(text: &'a str, credentials: &Credentials) -> &'a str {
+/// Removes the start of a secret from the end of a truncated `text`, since redaction finds only whole secrets.
+pub(crate) fn without_partial_secret<'a>(text: &'a str, credentials: &Credentials) -> &'a str {
     let secrets = credentials.secrets.values().chain(&credentials.access_token);
     let words = secrets.flat_map(|secret| secret.expose_secret().split_whitespace());
     let begun = words.filter_map(|word| {
-        (TELLING_BYTES..word.len())
+        (MIN_PREFIX_BYTES..word.len())
             .rev()
             .find(|&length| word.get(..length).is_some_and(|it| text.ends_with(it)))
     });

@@ -1,14 +1,14 @@
-//! Sends a request, again where that is safe, and words a status that means failure.
+//! Sends a request, retries it where that is safe, and turns a failing status into an error.
 
 use std::time::{Duration, Instant};
 
 use kitbag_core::{Error, ErrorCode, Result, Tool};
-use kitbag_net::{Net, Request, StatusCode, Url};
-use kitbag_ports::{Call, Credentials, ExposeSecret, Timestamp};
+use kitbag_net::{Net, Request, Response, StatusCode, Url};
+use kitbag_ports::{Call, Credentials, ExposeSecret};
 
 use crate::{
     answer::Answer,
-    excerpt::without_half_a_secret,
+    excerpt::without_partial_secret,
     graphql_answer::Mutation,
     pinned_redirects::PinnedRedirects,
     shown_headers::{ShownHeaders, http_target},
@@ -19,7 +19,7 @@ const PAUSES: [Duration; 3] =
     [Duration::from_millis(200), Duration::from_millis(600), Duration::from_millis(1800)];
 const QUOTED_CHARACTERS: usize = 2000;
 
-/// The terms on which one request is sent.
+/// The settings for sending one request.
 pub(crate) struct Exchange<'a> {
     pub(crate) net: &'a Net,
     pub(crate) credentials: &'a Credentials,
@@ -29,35 +29,36 @@ pub(crate) struct Exchange<'a> {
     pub(crate) max_bytes: usize,
 }
 
-/// What a call adds to those terms.
+/// The further settings for a request that belongs to a call.
 #[derive(Default)]
 struct CallTerms<'a> {
     pins: Option<PinnedRedirects<'a>>,
-    /// An HTTP action has these, and a GraphQL one does not.
+    /// `None` for a GraphQL action.
     headers: Option<ShownHeaders<'a>>,
     mutation: Option<Mutation<'a>>,
 }
 
 /// A failed attempt.
-struct Setback {
+struct FailedAttempt {
     error: Error,
-    is_passing: bool,
+    is_transient: bool,
     retry_after: Option<Duration>,
 }
 
-impl From<Error> for Setback {
+impl From<Error> for FailedAttempt {
     fn from(error: Error) -> Self {
-        Self { is_passing: error.code() == ErrorCode::Uncertain, error, retry_after: None }
+        Self { is_transient: error.code() == ErrorCode::Uncertain, error, retry_after: None }
     }
 }
 
 impl Exchange<'_> {
-    /// The answer to a request that belongs to no call, if its status is 2xx.
+    /// Sends a request that belongs to no call. A status other than 2xx is an error.
     pub(crate) async fn run(&self, request: Request) -> Result<Answer> {
         self.run_on(request, &CallTerms::default()).await
     }
 
-    /// The answer to a call, under its pins and with the headers that its action shows.
+    /// Sends a call's request. Redirects are checked against its pins, and the answer keeps the headers that its action
+    /// shows.
     pub(crate) async fn run_call(&self, request: Request, call: &Call, tool: &Tool) -> Result<Answer> {
         let http = http_target(&call.action);
         let pins = PinnedRedirects::of(&request.url, call, http);
@@ -75,14 +76,14 @@ impl Exchange<'_> {
         let request = if self.is_repeatable { request.repeatable() } else { request };
         let mut pauses = PAUSES.into_iter();
         loop {
-            let Setback { error, is_passing, retry_after } = match self.attempt(request.clone(), terms).await
-            {
-                Ok(answer) => return Ok(answer),
-                Err(setback) => setback,
-            };
+            let FailedAttempt { error, is_transient, retry_after } =
+                match self.attempt(request.clone(), terms).await {
+                    Ok(answer) => return Ok(answer),
+                    Err(failed) => failed,
+                };
             let left = self.deadline.saturating_duration_since(Instant::now());
             match pauses.next().map(|usual| retry_after.unwrap_or(usual)) {
-                Some(pause) if self.is_repeatable && is_passing && pause < left => {
+                Some(pause) if self.is_repeatable && is_transient && pause < left => {
                     tokio::time::sleep(pause).await
                 }
                 _ if self.is_repeatable && error.code() == ErrorCode::Uncertain => {
@@ -93,34 +94,27 @@ impl Exchange<'_> {
         }
     }
 
-    async fn attempt(&self, request: Request, terms: &CallTerms<'_>) -> Result<Answer, Setback> {
+    async fn attempt(&self, request: Request, terms: &CallTerms<'_>) -> Result<Answer, FailedAttempt> {
         let admit = |url: &Url| terms.pins.as_ref().map_or(Ok(()), |pins| pins.admit(url));
         let response = self.net.follow_if(request, admit).await?;
         let status = response.status();
-        // After a 303 the request has run, even if its result cannot be had.
-        let is_taken = status == StatusCode::SEE_OTHER && response.referral().is_some();
+        // After a 303 the request has run, even if its result cannot be fetched.
+        let is_accepted = status == StatusCode::SEE_OTHER && response.referral().is_some();
         if status.is_success()
-            || (terms.headers.is_some() && (is_taken || status == StatusCode::NOT_MODIFIED))
+            || (terms.headers.is_some() && (is_accepted || status == StatusCode::NOT_MODIFIED))
         {
             let notes = terms.headers.as_ref().map(|headers| headers.notes(&response)).unwrap_or_default();
             return Ok(Answer::read(response, self.max_bytes).await?.with_notes(notes));
         }
         let response = response.refuse_redirect()?;
-        let retry_after = response.header("retry-after").and_then(|value| wait_of(value, Timestamp::now()));
-        let error = response.unauthorized().unwrap_or_else(|| {
-            let origin = response.url().origin().ascii_serialization();
-            let declared = terms.headers.as_ref().map(|it| it.declared(response.headers()).join("; "));
-            let declared = declared.filter(|it| !it.is_empty()).map(|it| format!(" ({it})")).unwrap_or_default();
-            let advice = match status.as_u16() {
-                403 | 404 if response.has_left_origin() => "the tool's server redirected there, and no credential goes to another origin; if the API has moved, change the tool's URL".to_owned(),
-                _ => self.advice(status, retry_after),
-            };
-            Error::new(ErrorCode::HttpStatus, format!("{origin} answered with HTTP {status}{declared}")).with_hint(advice)
-        });
+        let retry_after = response.retry_after();
+        let error =
+            response.unauthorized().unwrap_or_else(|| self.status_error(&response, retry_after, terms));
         let quoted_bytes = QUOTED_CHARACTERS * char::MAX.len_utf8();
         let most = if terms.mutation.is_some() { self.max_bytes.max(quoted_bytes) } else { quoted_bytes };
         let answer = match (Answer::read(response, most).await.ok(), &terms.mutation) {
-            // A server can take the status from one forbidden field, and after a 401 the call would be sent again.
+            // A GraphQL server may fail the status over one forbidden field, though the mutation ran. Treat that as an
+            // answer: after a 401 error the call would be sent again.
             (Some(answer), Some(mutation)) if mutation.has_run(&answer) => return Ok(answer),
             (answer, _) => answer,
         };
@@ -131,7 +125,29 @@ impl Exchange<'_> {
             None => error,
         };
         let error = error.with_http_status(status.as_u16());
-        Err(Setback { error, is_passing: matches!(status.as_u16(), 429 | 502..=504), retry_after })
+        Err(FailedAttempt { error, is_transient: matches!(status.as_u16(), 429 | 502..=504), retry_after })
+    }
+
+    fn status_error(
+        &self,
+        response: &Response,
+        retry_after: Option<Duration>,
+        terms: &CallTerms<'_>,
+    ) -> Error {
+        let (origin, status) = (response.url().origin().ascii_serialization(), response.status());
+        let mut message = format!("{origin} answered with HTTP {status}");
+        let declared = terms.headers.as_ref().map(|it| it.declared(response.headers())).unwrap_or_default();
+        if !declared.is_empty() {
+            message = format!("{message} ({})", declared.join("; "));
+        }
+        let error = Error::new(ErrorCode::HttpStatus, message);
+        if matches!(status.as_u16(), 403 | 404) && response.has_left_origin() {
+            return error.with_hint(
+                "the tool's server redirected there, and no credential goes to another origin; if the API has \
+                 moved, change the tool's URL",
+            );
+        }
+        error.with_hint(self.advice(status, retry_after))
     }
 
     fn advice(&self, status: StatusCode, retry_after: Option<Duration>) -> String {
@@ -157,17 +173,8 @@ impl Exchange<'_> {
         let text = Some(text.trim()).filter(|text| !text.is_empty() && !text.contains('\0'))?;
         let end = text.char_indices().nth(QUOTED_CHARACTERS).map(|(at, _)| at);
         Some(match end.or(answer.is_cut.then_some(text.len())) {
-            Some(end) => format!("{}…", without_half_a_secret(&text[..end], self.credentials)),
+            Some(end) => format!("{}…", without_partial_secret(&text[..end], self.credentials)),
             None => text.to_owned(),
         })
     }
-}
-
-/// The wait that a `Retry-After` asks for, in seconds or until a date.
-fn wait_of(value: &str, now: Timestamp) -> Option<Duration> {
-    if let Ok(seconds) = value.trim().parse() {
-        return Some(Duration::from_secs(seconds));
-    }
-    let date = jiff::fmt::rfc2822::DateTimeParser::new().parse_timestamp(value.trim()).ok()?;
-    Some(date.duration_since(now).try_into().unwrap_or_default())
 }

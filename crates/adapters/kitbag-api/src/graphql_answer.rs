@@ -6,7 +6,7 @@ use kitbag_core::{
 };
 use kitbag_import::graphql::Progress;
 
-use crate::answer::{Answer, Reading};
+use crate::answer::{Answer, ResultContext};
 
 const RAN: &str = "The mutation ran, so do not repeat it. The `errors` are only about fields of its result \
     that could not be read.";
@@ -45,16 +45,16 @@ impl<'a> Mutation<'a> {
 }
 
 impl Answer {
-    /// A GraphQL response, whole. One that lists errors is an error that keeps its data, unless it is of a mutation
-    /// that ran: a caller repeats what it is told has failed.
+    /// Turns a whole GraphQL response into a result. A response with `errors` becomes an error result that keeps its
+    /// data. The exception is a mutation that ran, since a caller would repeat it if told that it failed.
     pub(crate) fn into_graphql_result(
         self,
-        reading: &Reading,
+        context: &ResultContext,
         mutation: Option<Mutation>,
     ) -> Result<ToolResult> {
         if self.is_cut {
-            let message = format!("the answer is larger than maxOutputBytes, {} bytes", reading.max_bytes);
-            // Its `errors` may lie past the cut, so a part of it cannot be called a success.
+            let message = format!("the answer is larger than maxOutputBytes, {} bytes", context.max_bytes);
+            // The `errors` may be in the part that was cut off, so a truncated response cannot count as a success.
             return Err(Error::new(ErrorCode::TooLarge, message).with_hint(
                 "the operation ran; ask for fewer items, or raise the source's `maxOutputBytes`",
             ));

@@ -1,4 +1,4 @@
-//! Holds the redirects of a call to its loadout's pins, since a server can name any URL.
+//! Checks a call's redirects against its loadout's pins, since a server can redirect to any URL.
 
 use std::collections::HashSet;
 
@@ -7,7 +7,7 @@ use kitbag_net::Url;
 use kitbag_ports::Call;
 use percent_encoding::percent_decode_str;
 
-/// Stands for the input of a field that a redirect has added. No argument has this name.
+/// The input name recorded for a query field that a redirect added. No real input can have this name.
 const REDIRECT: &str = "\0redirect";
 
 /// The pinned values in the URL that a call was first sent to.
@@ -18,7 +18,7 @@ pub(crate) struct PinnedRedirects<'a> {
     in_path: Vec<PinnedStep>,
 }
 
-/// Steps of the path that a pin has filled, with the step before them, as in `repos/acme`.
+/// The path segments that a pin filled, with the segment before them, as in `repos/acme`.
 struct PinnedStep {
     input: String,
     steps: Vec<String>,
@@ -62,7 +62,7 @@ impl<'a> PinnedRedirects<'a> {
         if self.pins.check_sent(&fields).is_err() {
             return Err(refused("a query parameter"));
         }
-        // The paths of another origin, such as a store for downloads, have another meaning.
+        // The path is checked only on the first origin. On another, such as a download store, it means something else.
         let path = if url.origin() == self.first.origin() { steps(url) } else { Vec::new() };
         match self.in_path.iter().find(|pinned| pinned.is_replaced_in(&path)) {
             Some(pinned) => Err(refused(&format!("`{}`", pinned.input))),
@@ -83,7 +83,7 @@ impl PinnedStep {
     }
 }
 
-/// The steps of the path, after an empty one for its root.
+/// The decoded segments of the path. The first is empty, and stands for the root.
 fn steps(url: &Url) -> Vec<String> {
     percent_decode_str(url.path()).decode_utf8_lossy().split('/').map(str::to_owned).collect()
 }

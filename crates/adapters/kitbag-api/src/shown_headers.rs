@@ -1,4 +1,4 @@
-//! Chooses the headers of an answer that a caller needs in order to go on, and words them.
+//! Chooses the response headers that a caller needs for its next call, and writes them as lines of the result.
 
 use kitbag_core::{Action, HttpTarget, ParameterPlace, Target, Tool};
 use kitbag_net::{HeaderMap, Referral, Response, StatusCode, header};
@@ -27,9 +27,9 @@ const COMMON_ENDINGS: [&str; 21] = [
     "totalresults",
     "xnext",
 ];
-/// What others have anywhere in their names.
+/// Words that mark a paging header anywhere in its name.
 const COMMON_WORDS: [&str; 2] = ["continuation", "pagination"];
-/// How much of a result its headers may take. None is cut, since half a cursor is of no use.
+/// The most bytes of headers in a result. A header is shown whole or not at all, since half a cursor is useless.
 const MAX_BYTES: usize = 8 << 10;
 
 /// The headers that the results of one action show.
@@ -47,7 +47,7 @@ impl<'a> ShownHeaders<'a> {
     pub(crate) fn notes(&self, response: &Response) -> Vec<String> {
         let mut lines = Vec::new();
         if let Some(referral) = response.referral() {
-            lines.push(referred(referral));
+            lines.push(referral_note(referral));
             lines.extend(self.lines(&referral.headers));
         }
         for line in self.lines(response.headers()) {
@@ -73,7 +73,7 @@ impl<'a> ShownHeaders<'a> {
     }
 
     fn is_common(&self, name: &str) -> bool {
-        // Most servers put one on every answer, and it is of use only where an action takes it back.
+        // Most servers send an `ETag` with every response, but it is useful only if some action of the tool accepts it.
         if name == header::ETAG {
             return self.tool.actions().filter_map(http_target).any(takes_etag);
         }
@@ -111,7 +111,7 @@ fn next_page(headers: &HeaderMap) -> Option<&str> {
     })
 }
 
-fn referred(Referral { status, failure, .. }: &Referral) -> String {
+fn referral_note(Referral { status, failure, .. }: &Referral) -> String {
     match failure {
         Some(failure) => {
             format!(
@@ -129,7 +129,13 @@ fn referred(Referral { status, failure, .. }: &Referral) -> String {
 
 fn bounded(mut lines: Vec<String>) -> Vec<String> {
     let (mut room, all) = (MAX_BYTES, lines.len());
-    lines.retain(|line| room.checked_sub(line.len()).inspect(|left| room = *left).is_some());
+    lines.retain(|line| {
+        let fits = line.len() <= room;
+        if fits {
+            room -= line.len();
+        }
+        fits
+    });
     if lines.len() < all {
         lines.push(format!("Headers that are too long to show: {}", all - lines.len()));
     }

@@ -84,3 +84,19 @@ async fn a_challenge_is_found_among_several_headers() {
     let error = Net::default().get(get(&server.url("/403")), 9).await.unwrap_err();
     assert!(error.code() == ErrorCode::HttpStatus && error.message().ends_with("403 Forbidden: not yours"));
 }
+
+#[tokio::test]
+async fn retry_after_is_read_as_seconds_or_as_a_date() {
+    for (value, millis) in [
+        ("7", Some(7000)),
+        ("1.5", Some(1500)),
+        ("Sun, 06 Nov 1994 08:49:37 GMT", Some(0)),
+        ("Sunday, 06-Nov-94 08:49:37 GMT", Some(0)),
+        ("-1", None),
+        ("soon", None),
+    ] {
+        let server = HttpServer::start(move |_| Reply::status(429).header("retry-after", value));
+        let response = Net::default().send(get(&server.url("/"))).await.unwrap();
+        assert_eq!(response.retry_after(), millis.map(Duration::from_millis), "{value}");
+    }
+}

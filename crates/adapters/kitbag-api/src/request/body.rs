@@ -37,7 +37,7 @@ impl<'a> Plan<'a> {
             return if expects_body { request.with_header("content-length", "0") } else { Ok(request) };
         };
         request.body = Some(bytes.into());
-        // The type of a multipart body names its boundary, so no other can stand for it.
+        // A multipart body's `Content-Type` names its boundary, so it replaces any that is already set.
         if !request.headers.contains_key(header::CONTENT_TYPE) || body.encoding == BodyEncoding::Multipart {
             request = request.with_header("content-type", &media_type)?;
         }
@@ -97,7 +97,7 @@ impl<'a> Plan<'a> {
 
 const FORM: &str = "application/x-www-form-urlencoded";
 
-/// Whether it is one media type, and not a range or a list of them.
+/// Whether this is a single media type, and not a range or a list.
 pub(super) fn is_concrete(media_type: &str) -> bool {
     media_type.contains('/') && !media_type.contains(|c: char| c == '*' || c == ',' || c.is_control())
 }
@@ -110,7 +110,7 @@ fn json(members: &Members, sent: &Sent) -> Result<String> {
     let mut seen = std::collections::HashSet::new();
     let mut writer = ObjectWriter::default();
     for &Member { input, name, value } in members {
-        // Otherwise an input that no schema checked could stand in for one that was.
+        // With a duplicate name, an input that no schema checked could override one that was checked.
         if !seen.insert(name) {
             return Err(refused(format!("two inputs give the body's `{name}`"), "leave one out"));
         }
@@ -130,7 +130,7 @@ fn form(body: &HttpBody, members: &Members, sent: &Sent) -> String {
     pairs.map(|(name, value)| format!("{}={value}", encoded(&name))).collect::<Vec<_>>().join("&")
 }
 
-/// What a string stands for: itself, or what its `data:` URL holds.
+/// The bytes of a file input: the string itself, or the content of its `data:` URL.
 pub(super) struct Content<'a> {
     pub(super) bytes: Cow<'a, [u8]>,
     pub(super) media_type: Option<&'a str>,

@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::{authorized, body::Content, multipart};
 
-/// A browser can send a form to any site, so Apollo Server and Hot Chocolate take one only with such a header.
+/// Apollo Server and Hot Chocolate accept a multipart form only with such a header, to prevent cross-site requests.
 const PREFLIGHT_HEADERS: [(&str, &str); 2] =
     [("apollo-require-preflight", "true"), ("graphql-preflight", "1")];
 
@@ -33,7 +33,9 @@ pub(crate) fn graphql(
     let mut variables = Value::Object(variables.as_map().clone());
     let (mut map, mut parts) = (ObjectWriter::default(), Vec::new());
     for (index, (path, value)) in files.iter().enumerate() {
-        variables.pointer_mut(&format!("/{}", path.replace('.', "/"))).map(Value::take);
+        if let Some(file) = variables.pointer_mut(&format!("/{}", path.replace('.', "/"))) {
+            *file = Value::Null;
+        }
         map = map.with(&index.to_string(), &[format!("variables.{path}")]);
         let mut content = Content::of(path, value)?;
         content.file_name.get_or_insert(path.into());
@@ -49,13 +51,18 @@ pub(crate) fn graphql(
     request.with_header("content-type", &media_type)
 }
 
-/// A document can pass a variable on under another name, as `repos(owner: $who)` does.
+/// Checks pins against the arguments that variables are passed to, since the names can differ, as in `repos(owner:
+/// $who)`.
 pub(super) fn check_variables(target: &GraphqlTarget, variables: &Input, pins: &Pins) -> Result<()> {
     if pins.is_empty() {
         return Ok(());
     }
-    let uses = variable_uses(&target.document);
-    uses.iter().filter(|(variable, _)| !pins.fills(variable)).try_for_each(|(variable, argument)| {
-        variables.get(variable).map_or(Ok(()), |value| pins.check_nested(variable, argument, value))
-    })
+    for (variable, argument) in &variable_uses(&target.document) {
+        if !pins.fills(variable)
+            && let Some(value) = variables.get(variable)
+        {
+            pins.check_nested(variable, argument, value)?;
+        }
+    }
+    Ok(())
 }

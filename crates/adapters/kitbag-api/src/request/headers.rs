@@ -32,7 +32,7 @@ const NOT_IN_COOKIE: &AsciiSet = &CONTROLS.add(b' ').add(b'"').add(b',').add(b';
 
 const NOT_IN_ORIGIN: &AsciiSet = &CONTROLS.add(b'%');
 
-/// Adds the headers that belong to the call and not to its action. They beat any that the input has set.
+/// Adds the headers that belong to the call and not to its action. They replace any that the input has set.
 pub(crate) fn with_call_headers(mut request: Request, call: &Call, source: &Source) -> Result<Request> {
     if let Some(key) = &call.key {
         request = request.with_header("idempotency-key", key.as_str())?;
@@ -68,7 +68,8 @@ impl Plan<'_> {
                 || request.headers.contains_key(name.as_str())
                 || NEVER_FROM_INPUT.iter().any(|known| known.eq_ignore_ascii_case(name))
             {
-                // A document may require what the definition supplies, and the action has to stay callable.
+                // An OpenAPI document may require a header that the definition already sets. Ignore the input, so that
+                // the action can still be called.
                 if self.is_imported {
                     continue;
                 }

@@ -25,8 +25,8 @@ pub(crate) use self::{graphql::graphql, headers::with_call_headers, style::encod
 
 /// The request that a call of `action` sends. `input` is taken to fit the action's schema.
 ///
-/// A written action gets every top-level default of its schema. An imported one gets only those that its
-/// path needs, since the server knows its own. A secret that is optional and absent is left out.
+/// An action that the user wrote gets every top-level default of its schema. An imported action gets only the defaults
+/// that its path needs, since the server applies the rest. A secret that is optional and absent is left out.
 pub fn build_request(
     tool: &ToolDefinition,
     action: &ActionDefinition,
@@ -36,7 +36,7 @@ pub fn build_request(
     build_pinned(tool, action, input, credentials, &Pins::default())
 }
 
-/// The same, unless the request would go against `pins`.
+/// Like [`build_request`], but refuses a request that would violate `pins`.
 pub(crate) fn build_pinned(
     tool: &ToolDefinition,
     action: &ActionDefinition,
@@ -46,7 +46,7 @@ pub(crate) fn build_pinned(
 ) -> Result<Request> {
     let is_imported = tool.is_discovered();
     let input = with_defaults(action, input, is_imported)?;
-    // A default can hold a pinned name too.
+    // Check the pins again, since a default can set a pinned name too.
     pins.check(&input)?;
     match (tool.source.endpoint(), &action.target) {
         (Some(endpoint), Some(Target::Http(target))) => Plan {
@@ -80,7 +80,7 @@ fn with_defaults<'a>(
     if (is_imported && absent.is_empty()) || !action.schema().as_str().contains("\"default\"") {
         return Ok(Cow::Borrowed(input));
     }
-    // The engine has held the schema to the limit in force.
+    // The engine has already checked the schema's depth against the configured limit.
     let mut limits = Limits::default();
     limits.json_depth = Limits::MAX_JSON_DEPTH;
     let mut schema = action.schema().to_value(&limits)?;
@@ -90,7 +90,7 @@ fn with_defaults<'a>(
     Ok(Cow::Owned(input.clone().with_defaults(&schema)))
 }
 
-/// A request to `endpoint` itself, with the secrets that there are.
+/// A request to the endpoint's own URL, with its secrets and the login's token.
 pub(crate) fn authorized(method: Method, endpoint: &Endpoint, credentials: &Credentials) -> Result<Request> {
     let bearer = credentials.access_token.as_ref().map(ExposeSecret::expose_secret);
     Request::to_endpoint(method, endpoint, |name| Ok(credentials.get(name)?.expose_secret()), bearer)
@@ -99,9 +99,9 @@ pub(crate) fn authorized(method: Method, endpoint: &Endpoint, credentials: &Cred
 /// A value that goes to the query or the body.
 #[derive(Clone, Copy)]
 struct Member<'a> {
-    /// The input that it is, or is a part of.
+    /// The name of the input that the value comes from.
     input: &'a str,
-    /// Its name in the request.
+    /// The value's name in the request.
     name: &'a str,
     value: &'a Value,
 }
@@ -138,11 +138,13 @@ impl<'a> Plan<'a> {
         self.signed(request)
     }
 
-    /// An input that is given. Outside a JSON body there is no way to write null but to leave it out.
+    /// The value of an input, unless it is absent or null. Outside a JSON body, null can only be sent by leaving it
+    /// out.
     fn given(&self, name: &str) -> Option<&'a Value> {
         self.input.get(name).filter(|value| !value.is_null())
     }
 
+    /// The inputs that no path placeholder, parameter or body field takes.
     fn unmapped(&self) -> Members<'a> {
         let HttpTarget { path, parameters, body, .. } = self.target;
         let mut mapped: HashSet<_> = path.inputs().chain(parameters.iter().map(|it| it.input())).collect();
@@ -159,7 +161,7 @@ fn refused(message: String, hint: &str) -> Error {
     Error::new(ErrorCode::InvalidInput, message).with_hint(hint)
 }
 
-/// The refusal of an input that would set what is the definition's to set.
+/// The error for an input that would set something that only the definition may set.
 fn reserved(input: &str, what: &str) -> Error {
     refused(
         format!("the input `{}` would set {what}, which a call cannot choose", input.escape_debug()),

@@ -17,7 +17,7 @@ pub(super) fn write(body: &HttpBody, members: &Members, sent: &Sent) -> Result<(
     let plain = BodyField::default();
     let mut members: Vec<_> =
         members.iter().map(|&member| (member, field(body, member.name).unwrap_or(&plain))).collect();
-    // Servers that stream an upload want its description first.
+    // Files go last, since servers that stream an upload want the other fields first.
     members.sort_by_key(|(.., field)| field.file);
     let mut parts = Vec::new();
     for (Member { input, name, value }, field) in members {

@@ -1,4 +1,4 @@
-//! The part of the query that inputs give.
+//! Builds the query parameters that come from inputs.
 
 use kitbag_core::{HttpParameter, ParameterPlace, Result, Style};
 use percent_encoding::percent_decode_str;
@@ -13,7 +13,7 @@ use super::{
 type Pairs = Vec<(String, String)>;
 
 impl Plan<'_> {
-    /// The pieces that follow those which are `fixed`. None may repeat a name that the definition sets.
+    /// The `name=value` pairs to append to the `fixed` ones. None may repeat a name that the definition sets.
     pub(super) fn query(&self, fixed: &[String], unmapped: &Members) -> Result<Vec<String>> {
         let fixed = fixed.iter().map(|pair| pair.split('=').next().unwrap_or_default());
         let fixed: Vec<_> = (fixed.map(|name| percent_decode_str(name).decode_utf8_lossy()))
@@ -30,7 +30,8 @@ impl Plan<'_> {
             let input = parameter.input();
             let Some(value) = self.given(input) else { continue };
             match (place, *style) {
-                // A document may require what the definition supplies, and the action has to stay callable.
+                // An OpenAPI document may require a parameter that the definition already sets. Ignore the input, so
+                // that the action can still be called.
                 (ParameterPlace::Query, _) if self.is_imported && is_fixed(name) => {}
                 (ParameterPlace::Query, style) => {
                     let escape: Escape = if *allow_reserved { reserved_in_query } else { encoded };
@@ -61,7 +62,8 @@ impl Plan<'_> {
         Ok(query)
     }
 
-    /// JSON or text that is the query. Pins are checked on what a server finds once it has decoded that.
+    /// Writes JSON or text as the whole query string. Pins are checked on the fields that a server finds after decoding
+    /// it.
     fn whole_query(&self, input: &str, value: &Value, style: Style) -> String {
         match value {
             Value::String(text) => self.sent.note_pairs(input, text),

@@ -27,14 +27,14 @@ impl<'a> Sent<'a> {
         }
     }
 
-    /// The same for a value that is percent-encoded already.
+    /// Like [`Self::note`], for a value that is already percent-encoded.
     pub(super) fn note_encoded(&self, input: &str, name: &str, value: &str) {
         if !self.pins.is_empty() {
             self.note(input, name, &percent_decode_str(value).decode_utf8_lossy());
         }
     }
 
-    /// The same for each pair of text such as `a=1&b=2`, or `a=1; b=2`.
+    /// Notes each pair in text such as `a=1&b=2`, or `a=1; b=2`.
     pub(super) fn note_pairs(&self, input: &str, pairs: &str) {
         if self.pins.is_empty() {
             return;
@@ -46,15 +46,16 @@ impl<'a> Sent<'a> {
         }
     }
 
-    /// The same for a member of a JSON body.
+    /// Notes a member of a JSON body.
     pub(super) fn note_member(&self, input: &str, name: &str, value: &Value) {
         if !self.pins.is_empty() {
             self.note(input, name, &super::style::text(value));
         }
     }
 
-    /// Reads the body as its `Content-Type` tells the server to, unless that is how it was `written`, in which
-    /// case its fields are noted already. An input can be a whole body as text, and can choose the type.
+    /// Notes the fields that a server will find when it parses the body by its `Content-Type`. This matters because an
+    /// input can supply a whole body as text, and can choose the type. If the type matches how the body was `written`,
+    /// its fields are already noted.
     pub(super) fn note_body(&self, input: &str, written: BodyEncoding, request: &Request) -> Result<()> {
         let Some(body) = request.body.as_deref().filter(|_| !self.pins.is_empty() && !self.pins.fills(input))
         else {

@@ -4,11 +4,11 @@
 use kitbag_core::{Error, ErrorCode, HttpUrl, Remedy, Result, ToolDefinition};
 use kitbag_net::{Url, parse_url};
 
-/// The URL that stands in place of `base` for an action with these `servers`. It keeps the query of `base`.
+/// The URL to use instead of `base` for an action with these `servers`. It keeps the query of `base`.
 pub(crate) fn choose(tool: &ToolDefinition, base: &Url, servers: &[String]) -> Result<Url> {
     let mut folder = base.clone();
     folder.set_path(&format!("{}/", base.path().trim_end_matches('/')));
-    // An origin ends up in a command that the user may paste, so it has to pass as a definition's URL would.
+    // The origin may appear in a command that the user pastes, so it must pass the same checks as a definition's URL.
     let is_plain = |url: &Url| {
         url.username().is_empty()
             && url.password().is_none()

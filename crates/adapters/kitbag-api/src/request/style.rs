@@ -20,12 +20,13 @@ pub(super) fn reserved_in_path(text: &str) -> String {
     encoded_except(text, ":/@!$&'()*+,;=")
 }
 
-/// The same for a value in a query. What a server takes for the end of the value, or for a space, is still encoded.
+/// RFC 6570's reserved expansion for a query value. Characters that would end the value, or read as a space, are still
+/// encoded.
 pub(super) fn reserved_in_query(text: &str) -> String {
     encoded_except(text, ":/?@!$()*,=")
 }
 
-/// Keeps these characters, and the escapes that `text` has already.
+/// Percent-encodes `text`, except for the characters in `kept` and the escapes that it already has.
 fn encoded_except(text: &str, kept: &str) -> String {
     let mut written = String::new();
     for (at, c) in text.char_indices() {
@@ -124,7 +125,7 @@ pub(super) fn pairs(
     }
 }
 
-/// A field of a form as pairs. Without a style, OpenAPI has an object written as JSON.
+/// A form field as pairs. If no style is given, OpenAPI says to write an object as JSON.
 pub(super) fn form_pairs(
     name: &str,
     value: &Value,

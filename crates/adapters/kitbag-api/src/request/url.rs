@@ -10,7 +10,7 @@ use super::{
     style::{Escape, encoded, inline, reserved_in_path, reserved_in_query},
 };
 
-const STAY: &str = "give a value that names one thing";
+const PATH_HINT: &str = "give a value that names one thing";
 
 impl Plan<'_> {
     pub(super) fn extend_url(&self, url: &mut Url, unmapped: &Members) -> Result<()> {
@@ -19,7 +19,7 @@ impl Plan<'_> {
             .split(['/', '\\'])
             .any(|step| matches!(&*percent_decode_str(step).decode_utf8_lossy(), "." | ".."))
         {
-            return Err(refused("the path would hold the step `.` or `..`".to_owned(), STAY));
+            return Err(refused("the path would hold the step `.` or `..`".to_owned(), PATH_HINT));
         }
         if !path.is_empty() {
             let base = url.path().trim_end_matches('/');
@@ -64,7 +64,7 @@ impl Plan<'_> {
             };
             filled.push_str(&text);
         }
-        // Documents tell operations on one path apart by a fragment, which is never sent.
+        // Some OpenAPI documents use a fragment to tell apart operations on one path. The fragment is never sent.
         let filled = filled.split('#').next().unwrap_or_default();
         let (path, query) = filled.split_once('?').unwrap_or((filled, ""));
         for (input, at) in in_query {
@@ -87,13 +87,13 @@ impl Plan<'_> {
         let text = inline(name, value, style, parameter.and_then(|it| it.explode).unwrap_or(false), escape);
         // Slashes alone would name the collection above, as an empty value would.
         if text.trim_matches('/').is_empty() && style != Style::Matrix {
-            return Err(refused(format!("the input `{input}` is empty, and stands in the path"), STAY));
+            return Err(refused(format!("the input `{input}` is empty, and stands in the path"), PATH_HINT));
         }
         // Some servers and proxies decode a slash before they resolve the path.
         if percent_decode_str(&text).decode_utf8_lossy().split(['/', '\\', ';']).any(|step| step == "..") {
             return Err(refused(
                 format!("the input `{input}` holds the step `..`, and stands in the path"),
-                STAY,
+                PATH_HINT,
             ));
         }
         if style != Style::Matrix {

@@ -8,7 +8,7 @@ use kitbag_ports::model::{Finish, FinishReason, GenerateRequest, ModelResult, To
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::remote::{Complaint, Dialect, Draft, Progress, Service, parse, typed, unusable};
+use crate::remote::{Dialect, Draft, Progress, ServerError, Service, parse, typed, unusable};
 
 #[derive(Deserialize)]
 struct Message {
@@ -18,7 +18,8 @@ struct Message {
     error: Option<Value>,
 }
 
-/// A block, or a change of one or of the message. Serde's tagged enums cannot hold unparsed JSON.
+/// A content block, or a delta to a block or to the message. It is one struct because serde's tagged enums cannot hold
+/// unparsed JSON.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Block {
@@ -48,7 +49,7 @@ struct Event {
     error: Value,
 }
 
-/// Each count is the whole so far, and a later event leaves out those that have not changed.
+/// Token counts. Each is a running total, and a later event leaves out those that have not changed.
 #[derive(Clone, Copy, Default, Deserialize)]
 struct Counts {
     input_tokens: Option<u64>,
@@ -80,9 +81,9 @@ impl Counts {
 
 #[derive(Default)]
 pub(super) struct Messages {
-    /// The place in the draft of each thought and call, by its block's index.
-    places: HashMap<usize, usize>,
-    /// The counts at the start. They are not the reply's, if it breaks off.
+    /// Maps the index of each thinking or tool block to its position in the draft.
+    positions: HashMap<usize, usize>,
+    /// The counts from `message_start`. They are incomplete, so they are not reported for a reply that breaks off.
     opening: Counts,
 }
 
@@ -94,7 +95,7 @@ impl Dialect for Messages {
     fn whole(&mut self, body: &[u8], draft: &mut Draft) -> ModelResult<()> {
         let message: Message = parse(body)?;
         if let Some(error) = message.error {
-            return Err(Complaint::of(&error).underway());
+            return Err(ServerError::of(&error).into_failure());
         }
         for block in message.content.ok_or_else(|| unusable("has no content"))? {
             begin(block, draft);
@@ -109,15 +110,17 @@ impl Dialect for Messages {
         match kind.as_str() {
             "message_start" => self.opening = message.and_then(|message| message.usage).unwrap_or_default(),
             "content_block_start" => {
-                // An input that is yet to come is announced as the empty object.
+                // A streamed tool call starts with `{}` as a placeholder, and its real input follows in deltas.
                 content_block.input.take_if(|input| input.members().is_empty());
-                self.places.extend(begin(content_block, draft).map(|place| (index, place)));
+                self.positions.extend(begin(content_block, draft).map(|position| (index, position)));
             }
-            "content_block_delta" => match (delta.kind.as_str(), self.places.get(&index).copied()) {
+            "content_block_delta" => match (delta.kind.as_str(), self.positions.get(&index).copied()) {
                 ("text_delta", _) => draft.write(delta.text),
-                ("thinking_delta", Some(place)) => draft.think(place, delta.thinking),
-                ("signature_delta", Some(place)) => sign(place, &delta.signature, draft),
-                ("input_json_delta", Some(place)) => draft.extend_call(place, None, &delta.partial_json),
+                ("thinking_delta", Some(position)) => draft.think(position, delta.thinking),
+                ("signature_delta", Some(position)) => sign(position, &delta.signature, draft),
+                ("input_json_delta", Some(position)) => {
+                    draft.extend_call(position, None, &delta.partial_json)
+                }
                 _ => {}
             },
             "message_delta" => {
@@ -125,14 +128,14 @@ impl Dialect for Messages {
                 draft.finish = delta.stop_reason.map(finish).or(draft.finish.take());
             }
             "message_stop" => return Ok(Progress::Done),
-            "error" => return Err(Complaint::of(&error).underway()),
+            "error" => return Err(ServerError::of(&error).into_failure()),
             _ => {}
         }
         Ok(Progress::Open)
     }
 }
 
-/// Adds a block, and gives its place if it is a thought or a call.
+/// Adds a block to the draft, and returns its position if it is a thought or a tool call.
 fn begin(block: Block, draft: &mut Draft) -> Option<usize> {
     match block.kind.as_str() {
         "text" => {
@@ -140,28 +143,28 @@ fn begin(block: Block, draft: &mut Draft) -> Option<usize> {
             None
         }
         "thinking" => {
-            let place = draft.begin_thought();
-            draft.think(place, block.thinking);
-            sign(place, &block.signature, draft);
-            Some(place)
+            let position = draft.begin_thought();
+            draft.think(position, block.thinking);
+            sign(position, &block.signature, draft);
+            Some(position)
         }
         "redacted_thinking" => {
-            let place = draft.begin_thought();
-            draft.seal(place, |_| typed("redacted_thinking").with("data", &block.data).finish());
-            Some(place)
+            let position = draft.begin_thought();
+            draft.seal(position, |_| typed("redacted_thinking").with("data", &block.data).finish());
+            Some(position)
         }
         "tool_use" => {
-            let place = draft.begin_call(block.id);
-            draft.extend_call(place, block.name, block.input.as_ref().map_or("", JsonText::as_str));
-            Some(place)
+            let position = draft.begin_call(block.id);
+            draft.extend_call(position, block.name, block.input.as_ref().map_or("", JsonText::as_str));
+            Some(position)
         }
         _ => None,
     }
 }
 
-fn sign(place: usize, signature: &str, draft: &mut Draft) {
+fn sign(position: usize, signature: &str, draft: &mut Draft) {
     if !signature.is_empty() {
-        draft.seal(place, |text| {
+        draft.seal(position, |text| {
             typed("thinking").with("thinking", text).with("signature", signature).finish()
         });
     }

@@ -6,10 +6,10 @@ use kitbag_core::{JsonText, Limits};
 use kitbag_net::Request;
 use kitbag_ports::model::{Content, GenerateRequest, Message, ModelResult, ReplyPart, ToolChoice};
 
-use crate::remote::{Service, input_of, is_shown, left_out, object, typed, unknown};
+use crate::remote::{Service, image_placeholder, input_of, is_supported_image, object, typed, unknown};
 
 const VERSION: &str = "2026-10-21";
-/// The API demands a cap.
+/// The API requires `max_tokens`.
 const DEFAULT_MAX_TOKENS: u32 = 8192;
 
 pub(super) fn build(service: &Service, request: &GenerateRequest, is_streamed: bool) -> ModelResult<Request> {
@@ -31,19 +31,19 @@ pub(super) fn build(service: &Service, request: &GenerateRequest, is_streamed: b
             ToolChoice::Named(name) => Some(typed("tool").with("name", name)),
             _ => return Err(unknown("tool choice")),
         };
-        // A conversation with tools is sent again after each call, and nothing is cached unless asked.
+        // Ask for prompt caching, which is off by default: a conversation with tools is sent again after each call.
         body = (body.with("tools", &tools.collect::<Vec<_>>()))
             .with_some("tool_choice", choice.map(|choice| choice.finish()))
             .with("cache_control", &typed("ephemeral").finish());
     }
     if let Some(schema) = &request.schema {
         let mut limits = Limits::default();
-        // The schema has been compiled under the limits in force.
+        // The schema has already passed the configured depth limit, when it was compiled.
         limits.json_depth = Limits::MAX_JSON_DEPTH;
         let format = typed("json_schema").with("schema", &super::schema::narrowed(schema.to_value(&limits)?));
         body = body.with("output_config", &object().with("format", &format.finish()).finish());
     }
-    // People also give the base with its version, or the whole URL.
+    // Users may give the base URL with `/v1`, or the whole URL of the endpoint.
     let path = service.base_path();
     let base = ["/v1/messages", "/v1"].into_iter().find_map(|end| path.strip_suffix(end)).unwrap_or(path);
     Ok(service
@@ -51,19 +51,23 @@ pub(super) fn build(service: &Service, request: &GenerateRequest, is_streamed: b
         .with_header("anthropic-version", VERSION)?)
 }
 
-/// Neighbours of one role become one turn, since all the answers to a reply's calls have to be in the next.
+/// Merges consecutive messages of one role, since the API wants all the results of a reply's tool calls in the next
+/// turn.
 fn turns(messages: &[Message]) -> ModelResult<Vec<JsonText>> {
     let (mut turns, mut ids) = (Vec::<(&str, Vec<JsonText>)>::new(), CallIds::default());
     for message in messages {
         let (role, blocks) = match message {
-            Message::User(content) => ("user", shown(content)?),
+            Message::User(content) => ("user", content_parts(content)?),
             Message::Assistant(parts) => {
-                ("assistant", parts.iter().filter_map(|it| said(it, &mut ids)).collect())
+                ("assistant", parts.iter().filter_map(|it| reply_part(it, &mut ids)).collect())
             }
             Message::Tool(output) => {
                 let result = typed("tool_result")
                     .with("tool_use_id", ids.latest.get(output.call_id.as_str()).unwrap_or(&output.call_id))
-                    .with_some("content", Some(shown(&output.content)?).filter(|blocks| !blocks.is_empty()))
+                    .with_some(
+                        "content",
+                        Some(content_parts(&output.content)?).filter(|blocks| !blocks.is_empty()),
+                    )
                     .with_some("is_error", output.is_error.then_some(true));
                 ("user", vec![result.finish()])
             }
@@ -81,25 +85,25 @@ fn turns(messages: &[Message]) -> ModelResult<Vec<JsonText>> {
         .collect())
 }
 
-/// The API refuses a blank text.
+/// A text block, unless the text is blank, which the API refuses.
 fn text(text: &str) -> Option<JsonText> {
     (!text.trim().is_empty()).then(|| typed("text").with("text", text).finish())
 }
 
-fn shown(content: &[Content]) -> ModelResult<Vec<JsonText>> {
+fn content_parts(content: &[Content]) -> ModelResult<Vec<JsonText>> {
     let blocks = content.iter().filter_map(|part| match part {
         Content::Text(words) => text(words).map(Ok),
-        Content::Image { media_type, data } if is_shown(media_type) => {
+        Content::Image { media_type, data } if is_supported_image(media_type) => {
             let source = typed("base64").with("media_type", media_type).with("data", data);
             Some(Ok(typed("image").with("source", &source.finish()).finish()))
         }
-        Content::Image { media_type, .. } => text(&left_out(media_type)).map(Ok),
+        Content::Image { media_type, .. } => text(&image_placeholder(media_type)).map(Ok),
         _ => Some(Err(unknown("content"))),
     });
     blocks.collect()
 }
 
-fn said<'a>(part: &'a ReplyPart, ids: &mut CallIds<'a>) -> Option<JsonText> {
+fn reply_part<'a>(part: &'a ReplyPart, ids: &mut CallIds<'a>) -> Option<JsonText> {
     match part {
         ReplyPart::Text(words) => text(words),
         // Thinking that is not signed, or that another provider wrote, would be refused.
@@ -115,7 +119,8 @@ fn said<'a>(part: &'a ReplyPart, ids: &mut CallIds<'a>) -> Option<JsonText> {
     }
 }
 
-/// The API wants ids that are plain, and unique in the conversation. Another model's need not be.
+/// Rewrites tool call ids. The API wants them unique in the conversation and limited to a few characters, and ids from
+/// another model may be neither.
 #[derive(Default)]
 struct CallIds<'a> {
     used: HashSet<String>,

@@ -1,12 +1,12 @@
-//! Fits a JSON Schema to the subset that Anthropic can hold a model to.
+//! Reduces a JSON Schema to the subset that Anthropic's structured output can enforce.
 
 use serde_json::{Map, Value};
 
 const FORMATS: [&str; 10] =
     ["date", "date-time", "duration", "email", "hostname", "ipv4", "ipv6", "time", "uri", "uuid"];
 
-/// Objects are closed, and rules outside the subset move into the description, where the model can still
-/// read them. The answer is checked against the original.
+/// Forbids additional properties, and moves unsupported rules into the description, where the model can still read
+/// them. The answer is later checked against the original schema.
 pub(super) fn narrowed(schema: Value) -> Value {
     let Value::Object(keywords) = schema else { return schema };
     let kind = keywords.get("type").cloned().unwrap_or_default();

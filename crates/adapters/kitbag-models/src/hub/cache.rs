@@ -1,4 +1,4 @@
-//! One model's place in Hugging Face's cache: `snapshots/<commit>/`, and the newest commit in `refs/main`.
+//! One model's folder in Hugging Face's cache: `snapshots/<commit>/`, and the newest commit in `refs/main`.
 
 use std::{
     collections::HashMap,
@@ -52,7 +52,7 @@ impl Repository {
         self.0.join("snapshots").join(commit.as_str())
     }
 
-    /// The folder of the last pull, if it is whole.
+    /// The folder of the last pull, if its files are complete.
     pub(super) fn current(&self) -> Option<PathBuf> {
         let folder =
             self.snapshot(&Commit::parse(fs::read_to_string(self.0.join("refs/main")).ok()?.trim())?);
@@ -60,12 +60,12 @@ impl Repository {
     }
 
     pub(super) fn set_current(&self, commit: &Commit) -> Result<()> {
-        let mut draft = Draft::create(&self.0.join("refs/main"))?;
-        draft.write(commit.as_str().as_bytes())?;
-        draft.keep()
+        let mut partial = PartialFile::create(&self.0.join("refs/main"))?;
+        partial.write(commit.as_str().as_bytes())?;
+        partial.keep()
     }
 
-    /// Keeps other pulls of this model waiting until the file is dropped.
+    /// Takes a lock that makes other pulls of this model wait until the returned file is dropped.
     pub(super) async fn lock(&self) -> Result<File> {
         let path = self.0.join("kitbag.lock");
         let file = create(&path)?;
@@ -79,14 +79,15 @@ impl Repository {
     }
 }
 
-/// A file that gets its name only once it is whole. The next draft replaces one that a crash has left.
-pub(super) struct Draft {
+/// A file that is renamed into place only once it is complete. If a crash leaves one behind, the next download
+/// overwrites it.
+pub(super) struct PartialFile {
     file: File,
     pub(super) path: PathBuf,
     target: PathBuf,
 }
 
-impl Draft {
+impl PartialFile {
     pub(super) fn create(target: &Path) -> Result<Self> {
         let path = target.with_added_extension("incomplete");
         Ok(Self { file: create(&path)?, path, target: target.to_owned() })
@@ -102,13 +103,13 @@ impl Draft {
     }
 }
 
-impl Drop for Draft {
+impl Drop for PartialFile {
     fn drop(&mut self) {
         let _ = fs::remove_file(&self.path);
     }
 }
 
-/// Whether `path` holds all of a model's file of this name, as far as its own format tells.
+/// Whether the model file `name` at `path` is complete, as far as its format can tell.
 pub(super) fn is_whole(path: &Path, name: &str) -> bool {
     match name {
         WEIGHTS => has_all_tensors(path).unwrap_or(false),

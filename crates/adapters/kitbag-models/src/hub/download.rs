@@ -9,13 +9,13 @@ use sha2::{Digest, Sha256};
 
 use super::{
     Downloaded, Hub, Progress,
-    cache::{self, Commit, Draft},
+    cache::{self, Commit, PartialFile},
 };
 use crate::local::CONFIG;
 
 const REDIRECTS: usize = 5;
 /// How long the hub may send nothing.
-const SILENCE: Duration = Duration::from_secs(120);
+const IDLE_TIMEOUT: Duration = Duration::from_secs(120);
 /// Several times the largest BERT.
 const MAX_FILE_BYTES: u64 = 4 << 30;
 
@@ -23,7 +23,7 @@ fn pull_again(step: &Remedy) -> String {
     format!("{step} again; the files that are whole are kept")
 }
 
-/// The last answer to a request, with what the hub said of the file before any redirect.
+/// The final response to a request, with the commit and digest that the hub stated before any redirect.
 struct Answer {
     response: Response,
     commit: Option<Commit>,
@@ -48,15 +48,15 @@ impl Hub {
     ) -> Result<()> {
         let Answer { mut response, sha256, .. } = self.ask(Method::GET, name, commit.as_str(), file).await?;
         let total = response.header("content-length").and_then(|length| length.parse().ok());
-        let (mut draft, mut hasher, mut bytes) = (Draft::create(path)?, Sha256::new(), 0);
+        let (mut partial, mut hasher, mut bytes) = (PartialFile::create(path)?, Sha256::new(), 0);
         let broke_off = |error: Error| {
             error
                 .context(format!("the download of {file} broke off"))
                 .with_remedy_in(Remedy::PullModel, pull_again)
         };
-        while let Some(chunk) = self.patiently(response.chunk()).await.map_err(broke_off)? {
+        while let Some(chunk) = self.with_idle_timeout(response.chunk()).await.map_err(broke_off)? {
             bytes += chunk.len() as u64;
-            if total.unwrap_or(bytes) > MAX_FILE_BYTES {
+            if bytes.max(total.unwrap_or(0)) > MAX_FILE_BYTES {
                 return Err(Error::new(
                     ErrorCode::TooLarge,
                     format!("{file} of `{name}` is larger than 4 GiB"),
@@ -64,20 +64,21 @@ impl Hub {
                 .with_hint("choose a smaller model"));
             }
             hasher.update(&chunk);
-            draft.write(&chunk)?;
+            partial.write(&chunk)?;
             progress(Downloaded { file, bytes, total });
         }
         let digest: String = hasher.finalize().iter().map(|byte| format!("{byte:02x}")).collect();
         if sha256.is_some_and(|stated| !stated.eq_ignore_ascii_case(&digest))
-            || !cache::is_whole(&draft.path, file)
+            || !cache::is_whole(&partial.path, file)
         {
             return Err(Error::new(ErrorCode::Upstream, format!("{file} of `{name}` arrived damaged"))
                 .with_remedy_in(Remedy::PullModel, pull_again));
         }
-        draft.keep()
+        partial.keep()
     }
 
-    /// Follows redirects itself, since large files lie on another origin, which must not get the token.
+    /// Requests a file. It follows redirects itself, since large files are on another origin, which must not get the
+    /// token.
     async fn ask(&self, method: Method, name: &str, revision: &str, file: &str) -> Result<Answer> {
         let mut url = self.endpoint.clone();
         url.set_path(&format!("{}/{name}/resolve/{revision}/{file}", url.path().trim_end_matches('/')));
@@ -89,7 +90,7 @@ impl Hub {
                 request = request
                     .with_secret_header("Authorization", &format!("Bearer {}", token.expose_secret()))?;
             }
-            let response = self.patiently(self.net.send(request)).await?;
+            let response = self.with_idle_timeout(self.net.send(request)).await?;
             commit = commit.or_else(|| Commit::parse(response.header("x-repo-commit")?));
             // Another origin's `ETag` need not be the file's digest.
             let is_file = is_hub && response.status().is_success();
@@ -122,9 +123,9 @@ impl Hub {
         .with_hint(hint)
     }
 
-    async fn patiently<T>(&self, step: impl Future<Output = Result<T>>) -> Result<T> {
-        tokio::time::timeout(SILENCE, step).await.unwrap_or_else(|_| {
-            let message = format!("{} sent nothing for {} s", self.origin(), SILENCE.as_secs());
+    async fn with_idle_timeout<T>(&self, step: impl Future<Output = Result<T>>) -> Result<T> {
+        tokio::time::timeout(IDLE_TIMEOUT, step).await.unwrap_or_else(|_| {
+            let message = format!("{} sent nothing for {} s", self.origin(), IDLE_TIMEOUT.as_secs());
             Err(Error::new(ErrorCode::Timeout, message).with_remedy_in(Remedy::PullModel, pull_again))
         })
     }

@@ -24,7 +24,7 @@ pub struct Hub {
     is_offline: bool,
 }
 
-/// How far the download of one file is.
+/// The progress of one file's download.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Downloaded {
@@ -32,7 +32,7 @@ pub struct Downloaded {
     pub file: &'static str,
     /// The bytes so far.
     pub bytes: u64,
-    /// Its size, if the hub has said.
+    /// The file's size, if the hub has stated it.
     pub total: Option<u64>,
 }
 
@@ -76,8 +76,8 @@ impl Hub {
     /// Brings the newest files of the model `OWNER/NAME` into the cache, and gives their folder, for
     /// [`LocalModel::open`](crate::LocalModel::open).
     ///
-    /// A kind of model that cannot run here is refused before its weights are fetched.
-    /// Whole files are not fetched again. Offline, or if the hub is out of reach, a cached model is given.
+    /// A kind of model that cannot run here is refused before its weights are fetched. Complete files are not fetched
+    /// again. When offline, or if the hub cannot be reached, the cached model is returned.
     pub async fn pull(&self, name: &str, mut progress: impl FnMut(Downloaded) + Send) -> Result<PathBuf> {
         let repository = Repository::new(&self.cache, name)?;
         if self.is_offline {

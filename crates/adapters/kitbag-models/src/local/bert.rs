@@ -74,7 +74,7 @@ impl Bert {
         })
     }
 
-    /// For each text, a row for each of its tokens. It gives up between layers if it is cancelled.
+    /// Returns a tensor for each text, with a row for each token. Cancellation is checked between layers.
     pub(super) fn encode(&self, texts: &[Encoding], cancellation: &Cancellation) -> Result<Vec<Tensor>> {
         let look_up = |table: &Embedding, ids: fn(&Encoding) -> Vec<u32>| {
             table.forward(&Tensor::from_iter(texts.iter().flat_map(ids), &Device::Cpu)?)
@@ -127,7 +127,7 @@ fn add(one: &Tensor, other: &Tensor) -> Result<Tensor> {
     in_pieces(one, |start, piece| other.narrow(0, start, piece.dim(0)?)? + piece)
 }
 
-/// Maps a few rows at a time. `map` is also told where they start.
+/// Applies `map` to a few rows at a time, to stay within [`PIECE`]. `map` also gets the index of the first row.
 fn in_pieces(rows: &Tensor, map: impl Fn(usize, Tensor) -> Result<Tensor>) -> Result<Tensor> {
     let (height, width) = rows.dims2()?;
     let step = (PIECE / width.max(1)).max(1);

@@ -1,4 +1,4 @@
-//! What a model's folder says of it, short of loading it.
+//! Reads a model's settings from its folder, without loading its weights.
 
 use std::{
     fmt::Display,
@@ -19,7 +19,8 @@ const POOLING: &str = "1_Pooling/config.json";
 const SENTENCES: &str = "sentence_bert_config.json";
 pub(crate) const OPTIONAL_FILES: [&str; 2] = [POOLING, SENTENCES];
 
-/// Training changes weights throughout, so samples tell two models apart as well as reading all would.
+/// A model's id hashes this many samples of each file. Training changes weights throughout, so samples tell two models
+/// apart as well as the whole file would.
 const SAMPLES: u64 = 64;
 const SAMPLE_BYTES: u64 = 1024;
 

@@ -27,8 +27,7 @@ use self::{
 /// A BERT model in a folder, as Hugging Face has them: `config.json`, `tokenizer.json` and
 /// `model.safetensors`. A sentence-transformers model embeds, and a cross-encoder reranks.
 ///
-/// Its weights are read at the first request. Requests run on Tokio's blocking threads. Clones are the same
-/// model.
+/// The weights are read at the first request. Requests run on Tokio's blocking threads. Clones share one model.
 #[derive(Clone)]
 pub struct LocalModel(Arc<Inner>);
 
@@ -38,12 +37,13 @@ struct Inner {
 }
 
 impl LocalModel {
-    /// Checks the folder, without loading the model. Its id comes from the files, wherever they lie.
+    /// Checks the folder, without loading the model. The model's id depends on the files' content, and not on their
+    /// path.
     pub fn open(folder: impl AsRef<Path>) -> Result<Self> {
         Ok(Self(Arc::new(Inner { folder: Folder::read(folder.as_ref())?, network: Mutex::default() })))
     }
 
-    /// Runs each text, after `query` if there is one.
+    /// Runs the model on each text, paired with `query` if there is one.
     async fn run(
         &self,
         capability: Capability,
@@ -81,7 +81,7 @@ impl Inner {
     }
 }
 
-/// A blocking task outlives the future that waits for it, unless it is told to stop.
+/// Cancels the blocking task when the future that waits for it is dropped. Otherwise the task would run on.
 struct StopOnDrop(Cancellation);
 
 impl Drop for StopOnDrop {

@@ -1,4 +1,4 @@
-//! A loaded model: from texts to vectors or scores. All of it blocks.
+//! A loaded model, which turns texts into vectors or scores. Every function here blocks.
 
 use std::{fmt::Display, path::PathBuf};
 
@@ -16,7 +16,7 @@ use super::{
 /// Tokens that go through the model together: enough to pay for reading the weights, and few enough for the
 /// processor's cache.
 const BATCH_TOKENS: usize = 256;
-/// A text is cut before it is split into tokens, where no token is likely to be this long.
+/// Before tokenizing, a text is cut to this many bytes for each allowed token. Hardly any token is this long.
 const BYTES_PER_TOKEN: usize = 32;
 /// Room for the special tokens of a pair, and something of each text.
 const FEWEST_TOKENS: usize = 8;
@@ -47,7 +47,7 @@ impl Network {
         let path = &folder.path;
         let tokenizer = load_tokenizer(folder).map_err(|cause| unreadable(path, TOKENIZER, cause))?;
         let (bert, output) =
-            load_weights(folder).map_err(|cause| unreadable(path, WEIGHTS, plain(&cause)))?;
+            load_weights(folder).map_err(|cause| unreadable(path, WEIGHTS, without_backtrace(&cause)))?;
         let max_bytes = folder.max_tokens.saturating_mul(BYTES_PER_TOKEN);
         Ok(Self { folder: path.clone(), tokenizer, max_bytes, bert, output })
     }
@@ -69,14 +69,14 @@ impl Network {
             if tokens < BATCH_TOKENS && at + 1 < texts.len() {
                 continue;
             }
-            // From within the pool, no step of the model waits for another thread to wake.
+            // Run inside candle's thread pool, so that no step of the model waits for another thread to wake.
             let rows = with_threadpool(|| self.bert.encode(&batch, cancellation)).and_then(|texts| {
                 texts.iter().map(|states| self.pool(states)).collect::<Result<Vec<_>, _>>()
             });
             if cancellation.is_cancelled() {
                 return Err(ModelError::cancelled());
             }
-            outputs.rows.extend(rows.map_err(|cause| self.failed(plain(&cause)))?);
+            outputs.rows.extend(rows.map_err(|cause| self.failed(without_backtrace(&cause)))?);
             outputs.tokens += tokens as u64;
             batch.clear();
         }
@@ -118,7 +118,7 @@ fn load_tokenizer(folder: &Folder) -> tokenizers::Result<Tokenizer> {
 }
 
 fn load_weights(folder: &Folder) -> candle_core::Result<(Bert, Output)> {
-    // Read, and not mapped: a file that is replaced under a mapping would end the process.
+    // The file is read and not memory-mapped, since replacing a mapped file would crash the process.
     let bytes = std::fs::read(folder.path.join(WEIGHTS))?;
     let all = VarBuilder::from_slice_safetensors(&bytes, DType::F32, &Device::Cpu)?;
     let has_prefix = all.contains_tensor("bert.embeddings.word_embeddings.weight");
@@ -134,7 +134,7 @@ fn load_weights(folder: &Folder) -> candle_core::Result<(Bert, Output)> {
     Ok((Bert::load(&folder.config, &weights)?, output))
 }
 
-/// Without the backtrace that candle may add.
-fn plain(error: &candle_core::Error) -> String {
+/// The error's message, without the backtrace that candle may add.
+fn without_backtrace(error: &candle_core::Error) -> String {
     error.to_string().lines().next().unwrap_or_default().to_owned()
 }

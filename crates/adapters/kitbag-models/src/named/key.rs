@@ -17,7 +17,7 @@ impl NamedModels {
         let key = match &settings.key {
             ModelKey::None => return Ok(None),
             ModelKey::Env(variable) => {
-                // Pipelines give an empty value for a secret that is not set.
+                // CI systems set the variable to an empty value when the secret is missing.
                 let value = std::env::var(variable).ok().filter(|value| !value.trim().is_empty());
                 value.map(SecretString::from).ok_or_else(|| {
                     missing(format!("{variable} is not set")).with_hint(format!("set {variable}"))
@@ -36,7 +36,8 @@ impl NamedModels {
         key.map(Some)
     }
 
-    /// The origin is sealed with the key, so that an edit of the store cannot send the key elsewhere.
+    /// Stores the key together with its origin, so that editing the model's URL in the store cannot send the key
+    /// elsewhere.
     pub(super) async fn store_key(
         &self,
         name: &ModelName,
@@ -60,7 +61,7 @@ impl NamedModels {
     }
 }
 
-/// No tool's id has a colon, so no tool's references begin like this.
+/// The key's name in the vault. It cannot clash with a tool's secrets, since no tool id has a colon.
 fn reference(name: &ModelName) -> Result<CredentialRef> {
     format!("model:{name}").parse()
 }

@@ -33,9 +33,9 @@ pub struct NamedModels {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct ModelList {
-    /// The one that is used when none is named.
+    /// The model that is used when none is named.
     pub default: Option<ModelName>,
-    /// Each of them.
+    /// The settings of each model, by name.
     pub models: BTreeMap<ModelName, ModelSettings>,
 }
 
@@ -90,8 +90,8 @@ impl NamedModels {
         Ok(OpenModel { name: name.to_string(), provider, price: settings.price })
     }
 
-    /// Adds a model, and gives the one of that name that it replaces. It becomes the default if there is
-    /// none. `key` is for [`ModelKey::Vault`], which always needs it.
+    /// Adds a model, and returns the settings of any model of that name that it replaces. The model becomes the default
+    /// if there is none. `key` must be given with [`ModelKey::Vault`], and only then.
     pub async fn add(
         &self,
         name: &ModelName,

@@ -83,7 +83,7 @@ impl ModelApi {
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum ModelKey {
-    /// It needs none.
+    /// The model needs no key.
     None,
     /// The vault, where it is bound to the server's origin.
     Vault,
@@ -121,8 +121,8 @@ impl ModelSettings {
         Self { api, url, model, key: ModelKey::Vault, price: None, max_output_tokens: None }
     }
 
-    /// Refuses what [`NamedModels::add`](crate::NamedModels::add) would, so that a key is not asked for in vain. No
-    /// error repeats the URL or the variable, since a key may have been put there.
+    /// Runs the checks of [`NamedModels::add`](crate::NamedModels::add), so that a caller can fail before it asks for a
+    /// key. No error repeats the URL or the variable's name, since the user may have put a key there by mistake.
     pub fn check(&self) -> Result<()> {
         let invalid = |message, hint| Err(Error::new(ErrorCode::InvalidDefinition, message).with_hint(hint));
         let url = self.base()?;

@@ -8,9 +8,9 @@ use kitbag_ports::model::{Finish, FinishReason, GenerateRequest, ModelResult, To
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::remote::{Complaint, Dialect, Draft, Progress, Service, parse, unusable};
+use crate::remote::{Dialect, Draft, Progress, ServerError, Service, abandoned, parse, unusable};
 
-/// OpenAI shows no thinking. Other servers put it in one of these.
+/// The fields in which compatible servers send the model's thinking. OpenAI itself sends none.
 pub(super) const THOUGHT_FIELDS: [&str; 2] = ["reasoning_content", "reasoning"];
 
 #[derive(Deserialize)]
@@ -29,7 +29,7 @@ struct Choice {
 
 #[derive(Deserialize)]
 struct Delta {
-    content: Option<Said>,
+    content: Option<MessageContent>,
     refusal: Option<String>,
     reasoning_content: Option<String>,
     reasoning: Option<String>,
@@ -39,7 +39,7 @@ struct Delta {
 /// A text or, from Mistral, a list of texts and thoughts.
 #[derive(Deserialize)]
 #[serde(untagged)]
-enum Said {
+enum MessageContent {
     Text(String),
     Chunks(Vec<Chunk>),
 }
@@ -47,17 +47,17 @@ enum Said {
 #[derive(Deserialize)]
 struct Chunk {
     text: Option<String>,
-    thinking: Option<Said>,
+    thinking: Option<MessageContent>,
 }
 
-impl Said {
-    /// Its text, and its thinking.
-    fn apart(self) -> (String, String) {
+impl MessageContent {
+    /// Splits the content into its text and its thinking.
+    fn split(self) -> (String, String) {
         match self {
             Self::Text(text) => (text, String::new()),
             Self::Chunks(chunks) => (chunks.into_iter())
                 .map(|it| {
-                    (it.text.unwrap_or_default(), it.thinking.map(|it| it.apart().0).unwrap_or_default())
+                    (it.text.unwrap_or_default(), it.thinking.map(|it| it.split().0).unwrap_or_default())
                 })
                 .unzip(),
         }
@@ -69,7 +69,8 @@ struct Call {
     index: Option<usize>,
     id: Option<String>,
     function: Option<Function>,
-    /// Gemini's signature of the thinking that led to it, without which the next request is refused.
+    /// Gemini's signature of the thinking that led to this call. Gemini refuses the next request unless it is sent
+    /// back.
     extra_content: Option<JsonText>,
 }
 
@@ -79,7 +80,7 @@ struct Function {
     arguments: Option<JsonText>,
 }
 
-/// The Responses API has other names for the same counts. Some servers give both.
+/// Token counts, under the names of both Chat Completions and the Responses API. Some servers send both.
 #[derive(Deserialize)]
 pub(super) struct Counts {
     input_tokens: Option<u64>,
@@ -101,7 +102,7 @@ struct Details {
 }
 
 impl Counts {
-    /// No request reads nothing, so a server that counts zero has not counted.
+    /// Every request has input tokens, so a count of zero means that the server did not count.
     pub(super) fn usage(self) -> Usage {
         let written = self.completion_tokens.or(self.output_tokens).unwrap_or(0);
         let input = self
@@ -126,7 +127,7 @@ impl Counts {
 
 #[derive(Default)]
 pub(super) struct Chat {
-    /// The place in the draft of the latest call with each index.
+    /// Maps each tool call index to the position in the draft of the latest call with that index.
     calls: HashMap<Option<usize>, usize>,
     thought: Option<usize>,
     has_refused: bool,
@@ -153,7 +154,9 @@ impl Dialect for Chat {
             return Ok(Progress::Done);
         }
         if let Some(choice) = first_choice(data, draft)? {
-            choice.delta.map_or(Ok(()), |delta| self.take(delta, draft))?;
+            if let Some(delta) = choice.delta {
+                self.take(delta, draft)?;
+            }
             if let Some(reason) = choice.finish_reason.filter(|reason| !reason.is_empty()) {
                 draft.finish = Some(self.finish(reason));
             }
@@ -173,7 +176,7 @@ pub(super) fn arguments_text(arguments: Option<JsonText>) -> ModelResult<String>
 fn first_choice(data: &[u8], draft: &mut Draft) -> ModelResult<Option<Choice>> {
     let completion: Completion = parse(data)?;
     if let Some(error) = completion.error {
-        return Err(Complaint::of(&error).underway());
+        return Err(ServerError::of(&error).into_failure());
     }
     if let Some(usage @ Usage::Reported(_)) = completion.usage.map(Counts::usage) {
         draft.usage = usage;
@@ -187,20 +190,21 @@ impl Chat {
         if let Some((field, piece)) =
             thoughts.find_map(|(field, it)| Some((field, it.filter(|it| !it.is_empty())?)))
         {
-            let place = *self.thought.get_or_insert_with(|| {
-                let place = draft.begin_thought();
-                draft.seal(place, |_| JsonText::from_value(&field.into()));
-                place
+            let position = *self.thought.get_or_insert_with(|| {
+                let position = draft.begin_thought();
+                draft.seal(position, |_| JsonText::from_value(&field.into()));
+                position
             });
-            draft.think(place, piece);
+            draft.think(position, piece);
         }
-        let (text, thinking) = delta.content.map(Said::apart).unwrap_or_default();
+        let (text, thinking) = delta.content.map(MessageContent::split).unwrap_or_default();
         if !thinking.is_empty() {
-            let place = *self.thought.get_or_insert_with(|| draft.begin_thought());
-            draft.think(place, thinking);
+            let position = *self.thought.get_or_insert_with(|| draft.begin_thought());
+            draft.think(position, thinking);
         }
         self.has_refused |= delta.refusal.as_ref().is_some_and(|text| !text.is_empty());
-        [text].into_iter().chain(delta.refusal).for_each(|piece| draft.write(piece));
+        draft.write(text);
+        draft.write(delta.refusal.unwrap_or_default());
         delta.tool_calls.into_iter().flatten().try_for_each(|call| self.take_call(call, draft))
     }
 
@@ -208,14 +212,16 @@ impl Chat {
         let (id, function) = (call.id.unwrap_or_default(), call.function.unwrap_or_default());
         let name = function.name.filter(|name| !name.is_empty());
         // Some servers give every call the index 0, or none, and tell them apart by their ids.
-        let begins_another = |place: &usize| {
-            name.is_some() && !id.is_empty() && draft.call(*place).is_some_and(|known| known.id != id)
+        let begins_another = |position: &usize| {
+            name.is_some() && !id.is_empty() && draft.call(*position).is_some_and(|known| known.id != id)
         };
-        let known = self.calls.get(&call.index).copied().filter(|place| !begins_another(place));
-        let place = known.unwrap_or_else(|| draft.begin_call(id));
-        self.calls.insert(call.index, place);
-        draft.extend_call(place, name, &arguments_text(function.arguments)?);
-        call.extra_content.into_iter().for_each(|extra| draft.sign_call(place, &extra));
+        let known = self.calls.get(&call.index).copied().filter(|position| !begins_another(position));
+        let position = known.unwrap_or_else(|| draft.begin_call(id));
+        self.calls.insert(call.index, position);
+        draft.extend_call(position, name, &arguments_text(function.arguments)?);
+        if let Some(signature) = &call.extra_content {
+            draft.sign_call(position, signature);
+        }
         Ok(())
     }
 
@@ -231,8 +237,7 @@ impl Chat {
             _ => FinishReason::Stop,
         };
         let mut finish = Finish::new(reason, word);
-        finish.error =
-            (reason == FinishReason::Error).then(|| Complaint::of(&"it gave up the reply".into()).underway());
+        finish.error = (reason == FinishReason::Error).then(abandoned);
         finish
     }
 }

@@ -30,8 +30,9 @@ const RESPONSES_ROUTE: &str = "/responses";
 
 /// A model behind `/responses`, `/chat/completions`, `/embeddings` or `/rerank`.
 ///
-/// It is asked on `/responses` at OpenAI and on Azure's `/openai/v1`, where its URL ends so, and once its server has
-/// named that route in a refusal. A URL that ends in `/chat/completions` begins on that one.
+/// `/responses` is used at OpenAI, on Azure's `/openai/v1`, for a URL that ends in `/responses`, and once the server
+/// has named that route in an error. Otherwise, and for a URL that ends in `/chat/completions`, the model starts on
+/// `/chat/completions`.
 ///
 /// ```
 /// use kitbag_models::{OpenAi, Service};
@@ -60,7 +61,8 @@ impl OpenAi {
         Self { id: service.id(), service, capabilities: Capabilities::CHAT, uses_responses }
     }
 
-    /// Asks on the route that this model takes. A request that was refused has cost nothing, and is made on the other.
+    /// Sends a request on the model's current route. If chat completions refuse it and point to `/responses`, it is
+    /// sent again there, which is safe because a refused request is not billed.
     async fn on_its_route<T, C, R>(
         &self,
         request: GenerateRequest,
@@ -131,7 +133,7 @@ impl ModelProvider for OpenAi {
     }
 }
 
-/// People also give a server's bare address, or the whole URL of its completions.
+/// A POST to `route`. The base URL may also be a server's bare address, or the whole URL of a route.
 fn post(service: &Service, route: &str, body: &JsonText) -> Result<Request> {
     let base = match service.base_path() {
         "" => "/v1",

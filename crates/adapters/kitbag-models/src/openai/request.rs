@@ -6,7 +6,7 @@ use kitbag_ports::model::{
 };
 
 use super::chat::THOUGHT_FIELDS;
-use crate::remote::{Service, input_of, is_shown, left_out, object, typed, unknown};
+use crate::remote::{Service, image_placeholder, input_of, is_supported_image, object, typed, unknown};
 
 pub(super) fn body(service: &Service, request: &GenerateRequest, is_streamed: bool) -> ModelResult<JsonText> {
     let mut body = object()
@@ -54,7 +54,8 @@ pub(super) fn tool_choice(
     })
 }
 
-/// OpenAI's reasoning models refuse the older name, and not every other server knows the newer.
+/// The name of the output token limit. OpenAI's reasoning models refuse `max_tokens`, and some other servers know only
+/// that.
 fn cap_field(host: &str) -> &'static str {
     if super::is_openai(host) { "max_completion_tokens" } else { "max_tokens" }
 }
@@ -63,7 +64,7 @@ fn messages(request: &GenerateRequest, host: &str) -> ModelResult<Vec<JsonText>>
     let system = request.system.iter().filter(|text| !text.is_empty());
     let mut messages: Vec<_> =
         system.map(|text| object().with("role", "system").with("content", text).finish()).collect();
-    // A tool's message holds text alone, so pictures follow the last answer, as the user's.
+    // A tool message can hold only text, so pictures are sent in a user message after the last tool result.
     let mut pictures = Vec::new();
     for (at, message) in request.messages.iter().enumerate() {
         messages.push(match message {
@@ -86,11 +87,13 @@ fn user(content: &[Content]) -> ModelResult<JsonText> {
     }
     let parts = content.iter().map(|part| match part {
         Content::Text(text) => Ok(typed("text").with("text", text).finish()),
-        Content::Image { media_type, data } if is_shown(media_type) => {
+        Content::Image { media_type, data } if is_supported_image(media_type) => {
             let url = object().with("url", &format!("data:{media_type};base64,{data}"));
             Ok(typed("image_url").with("image_url", &url.finish()).finish())
         }
-        Content::Image { media_type, .. } => Ok(typed("text").with("text", &left_out(media_type)).finish()),
+        Content::Image { media_type, .. } => {
+            Ok(typed("text").with("text", &image_placeholder(media_type)).finish())
+        }
         _ => Err(unknown("content")),
     });
     Ok(message.with("content", &parts.collect::<ModelResult<Vec<_>>>()?).finish())
@@ -103,7 +106,8 @@ fn assistant(parts: &[ReplyPart], host: &str) -> JsonText {
             ReplyPart::Text(piece) => text.push_str(piece),
             ReplyPart::ToolCall(call) => {
                 let function = object().with("name", &call.name).with("arguments", input_of(call).as_str());
-                // Another server may refuse a member that it does not know.
+                // Send the signature only to the host that issued it, since another server may refuse an unknown
+                // member.
                 let extra = call.opaque.as_ref().and_then(|by_host| by_host.members().get(host).copied());
                 let call = typed("function").with("id", &call.id).with("function", &function.finish());
                 calls.push(call.with_some("extra_content", extra).finish());
@@ -120,18 +124,21 @@ fn assistant(parts: &[ReplyPart], host: &str) -> JsonText {
         return message.with("content", &text).finish();
     }
     // The thinking that led to calls goes back in the field that it came in. Some models need it to go on.
-    let message = thought.into_iter().fold(message, |message, (field, text)| message.with(field, text));
+    let message = match thought {
+        Some((field, text)) => message.with(field, text),
+        None => message,
+    };
     message.with("content", &Some(text).filter(|text| !text.is_empty())).with("tool_calls", &calls).finish()
 }
 
 fn tool(output: &ToolOutput, pictures: &mut Vec<Content>) -> ModelResult<JsonText> {
     let texts = output.content.iter().map(|part| match part {
         Content::Text(text) => Ok(text.clone()),
-        Content::Image { media_type, .. } if is_shown(media_type) => {
+        Content::Image { media_type, .. } if is_supported_image(media_type) => {
             pictures.extend([Content::Text(format!("From the call {}:", output.call_id)), part.clone()]);
             Ok("[a picture, which follows]".to_owned())
         }
-        Content::Image { media_type, .. } => Ok(left_out(media_type)),
+        Content::Image { media_type, .. } => Ok(image_placeholder(media_type)),
         _ => Err(unknown("content")),
     });
     let text = texts.collect::<ModelResult<Vec<_>>>()?.join("\n");

@@ -8,7 +8,7 @@ use serde::Deserialize;
 use super::{chat::Counts, post};
 use crate::remote::{Service, object, unusable};
 
-/// The inputs of one request. Their longest vectors stay well within the limit of a message.
+/// The most inputs in one request. Even the longest vectors for this many stay well within the message size limit.
 const BATCH: usize = 64;
 
 #[derive(Deserialize)]
@@ -48,16 +48,18 @@ pub(super) async fn embed(service: &Service, inputs: &[String]) -> ModelResult<E
             service.fetch(post(service, "embeddings", &body.finish())?).await?;
         data.sort_by_key(|vector| vector.index);
         if !data.iter().map(|vector| vector.index).eq(0..batch.len()) {
-            return Err(service.told(unusable("does not have one vector for each input")));
+            return Err(service.for_caller(unusable("does not have one vector for each input")));
         }
         vectors.extend(data.into_iter().map(|vector| vector.embedding));
         let counted = usage.and_then(|counts| counts.usage().tokens());
         read = read.zip(counted).map(|(sum, tokens)| sum.saturating_add(tokens.input));
     }
-    let is_sound =
+    let is_valid =
         |it: &Vec<f32>| !it.is_empty() && it.len() == vectors[0].len() && it.iter().all(|x| x.is_finite());
-    if !vectors.iter().all(is_sound) {
-        return Err(service.told(unusable("has vectors that are empty, not finite or of different lengths")));
+    if !vectors.iter().all(is_valid) {
+        return Err(
+            service.for_caller(unusable("has vectors that are empty, not finite or of different lengths"))
+        );
     }
     Ok(Embeddings::new(vectors, read.map_or(Usage::Unreported, |read| Usage::Reported(Tokens::new(read, 0)))))
 }
@@ -71,11 +73,11 @@ pub(super) async fn rerank(service: &Service, request: &RerankRequest) -> ModelR
     let body = body.with("documents", &request.documents).with("top_n", &wanted).finish();
     let Reranked { results, usage } = service.fetch(post(service, "rerank", &body)?).await?;
     let mut seen = HashSet::new();
-    let is_sound = |it: &Score| {
+    let is_valid = |it: &Score| {
         it.index < request.documents.len() && it.relevance_score.is_finite() && seen.insert(it.index)
     };
-    if results.len() < wanted || !results.iter().all(is_sound) {
-        return Err(service.told(unusable("does not score each document once")));
+    if results.len() < wanted || !results.iter().all(is_valid) {
+        return Err(service.for_caller(unusable("does not score each document once")));
     }
     let scored = results.into_iter().map(|it| Ranked { index: it.index, score: it.relevance_score });
     Ok(Ranking::new(scored, request.limit, usage.map(Counts::usage).unwrap_or_default()))

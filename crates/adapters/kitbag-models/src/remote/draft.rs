@@ -5,15 +5,15 @@ use std::collections::{HashSet, VecDeque};
 use kitbag_core::JsonText;
 use kitbag_ports::model::{Finish, Reasoning, Reply, ReplyPart, StreamEvent, ToolCall, Usage};
 
-/// What has arrived of a reply. Its parts are known by their places.
+/// The parts of a reply that have arrived so far. A part is identified by its position.
 #[derive(Default)]
 pub(crate) struct Draft {
-    /// Of its server.
+    /// The host of the server that sends the reply.
     host: String,
     parts: Vec<ReplyPart>,
     /// How much memory the parts take.
     pub(super) bytes: usize,
-    /// What a stream has yet to give.
+    /// The events that the caller's stream has not yet yielded.
     pub(super) events: VecDeque<StreamEvent>,
     /// Why the reply ended, once the server has said so.
     pub(crate) finish: Option<Finish>,
@@ -41,17 +41,20 @@ impl Draft {
         self.add(ReplyPart::Reasoning(Reasoning::new("", None)))
     }
 
-    pub(crate) fn think(&mut self, place: usize, piece: String) {
-        if let Some(ReplyPart::Reasoning(thought)) = self.parts.get_mut(place).filter(|_| !piece.is_empty()) {
+    pub(crate) fn think(&mut self, position: usize, piece: String) {
+        if let Some(ReplyPart::Reasoning(thought)) =
+            self.parts.get_mut(position).filter(|_| !piece.is_empty())
+        {
             self.bytes += piece.len();
             thought.text.push_str(&piece);
             self.events.push_back(StreamEvent::Reasoning(piece));
         }
     }
 
-    /// Gives a thought what its provider has to be sent back, which is made from its text.
-    pub(crate) fn seal(&mut self, place: usize, opaque: impl FnOnce(&str) -> JsonText) {
-        if let Some(ReplyPart::Reasoning(thought)) = self.parts.get_mut(place) {
+    /// Attaches the opaque data that must be sent back to the provider with this thought. `opaque` gets the thought's
+    /// text.
+    pub(crate) fn seal(&mut self, position: usize, opaque: impl FnOnce(&str) -> JsonText) {
+        if let Some(ReplyPart::Reasoning(thought)) = self.parts.get_mut(position) {
             self.bytes += thought.opaque.insert(opaque(&thought.text)).as_str().len();
         }
     }
@@ -61,13 +64,13 @@ impl Draft {
         self.add(ReplyPart::ToolCall(ToolCall::new(id, "", "")))
     }
 
-    pub(crate) fn call(&self, place: usize) -> Option<&ToolCall> {
-        if let ReplyPart::ToolCall(call) = self.parts.get(place)? { Some(call) } else { None }
+    pub(crate) fn call(&self, position: usize) -> Option<&ToolCall> {
+        if let ReplyPart::ToolCall(call) = self.parts.get(position)? { Some(call) } else { None }
     }
 
-    /// A name comes whole, and some servers repeat it with each piece of the arguments.
-    pub(crate) fn extend_call(&mut self, place: usize, name: Option<String>, arguments: &str) {
-        if let Some(ReplyPart::ToolCall(call)) = self.parts.get_mut(place) {
+    /// Appends to a call's arguments. Only the first name counts, since some servers repeat it with each piece.
+    pub(crate) fn extend_call(&mut self, position: usize, name: Option<String>, arguments: &str) {
+        if let Some(ReplyPart::ToolCall(call)) = self.parts.get_mut(position) {
             if let Some(name) = name.filter(|_| call.name.is_empty()) {
                 self.bytes += name.len();
                 call.name = name;
@@ -77,9 +80,9 @@ impl Draft {
         }
     }
 
-    /// Gives a call what its server has to be sent back, under that server's host.
-    pub(crate) fn sign_call(&mut self, place: usize, signature: &JsonText) {
-        if let Some(ReplyPart::ToolCall(call)) = self.parts.get_mut(place) {
+    /// Attaches a signature that must be sent back with this call. It is stored under the server's host.
+    pub(crate) fn sign_call(&mut self, position: usize, signature: &JsonText) {
+        if let Some(ReplyPart::ToolCall(call)) = self.parts.get_mut(position) {
             self.bytes +=
                 call.opaque.insert(super::object().with(&self.host, signature).finish()).as_str().len();
         }
@@ -91,16 +94,16 @@ impl Draft {
         self.parts.len() - 1
     }
 
-    /// The reply. One that failed has no calls, since they may be cut short.
+    /// Finishes the reply. A failed reply loses its tool calls, since they may be cut short.
     pub(super) fn end(&mut self, finish: Finish) -> Reply {
         let mut parts = std::mem::take(&mut self.parts);
         parts.retain(|part| finish.error.is_none() || !matches!(part, ReplyPart::ToolCall(_)));
         let mut ids = HashSet::new();
-        for (place, part) in parts.iter_mut().enumerate() {
+        for (position, part) in parts.iter_mut().enumerate() {
             let ReplyPart::ToolCall(call) = part else { continue };
-            // Some servers give no ids, or the same to all.
+            // Some servers send no call ids, or the same id for every call.
             while call.id.is_empty() || !ids.insert(call.id.clone()) {
-                call.id.push_str(&format!("call_{place}"));
+                call.id.push_str(&format!("call_{position}"));
             }
         }
         Reply::new(parts, finish, self.usage)

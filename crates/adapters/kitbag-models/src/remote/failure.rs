@@ -1,16 +1,17 @@
 //! What a server's failure means: its code, its next step, and whether to ask again.
 //!
-//! `Uncertain`, `Timeout`, `Upstream` and `InvalidJson` are kept for requests that may have been billed,
-//! and `LimitExceeded` for a full context.
+//! `Uncertain`, `Timeout`, `Upstream` and `InvalidJson` are used only for requests that may have been billed, and
+//! `LimitExceeded` only for a full context window.
 
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use kitbag_core::{Error, ErrorCode, Remedy};
 use kitbag_net::Response;
 use kitbag_ports::model::{ModelError, Retry};
 use serde_json::Value;
 
-/// The longest body of an error that is read. A longer one is not quoted, since half a key is not found.
+/// The longest error body that is read. A longer one is not quoted at all, since redaction cannot find a key that was
+/// cut in half.
 pub(super) const MAX_BYTES: usize = 64 << 10;
 const MAX_SHOWN_CHARS: usize = 600;
 
@@ -30,16 +31,17 @@ const FULL_CONTEXT: [&str; 9] = [
     "request_too_large",
 ];
 const NO_CREDIT: [&str; 3] = ["insufficient_quota", "billing_error", "credit balance"];
-const LASTING: [&str; 4] = ["invalid_request", "authentication", "permission", "not_found"];
+/// Marks of an error that a retry will not fix.
+const PERMANENT: [&str; 4] = ["invalid_request", "authentication", "permission", "not_found"];
 
-/// What a server said of its failure.
-pub(crate) struct Complaint {
+/// The error that a server sent.
+pub(crate) struct ServerError {
     message: String,
     /// The message, its type and its code, in lower case.
     words: String,
 }
 
-impl Complaint {
+impl ServerError {
     /// Reads the `error` of a body or of an event.
     pub(crate) fn of(error: &Value) -> Self {
         let texts = [error, &error["message"], &error["detail"]];
@@ -54,38 +56,36 @@ impl Complaint {
     }
 
     /// The failure of a request that the server had accepted.
-    pub(crate) fn underway(self) -> ModelError {
+    pub(crate) fn into_failure(self) -> ModelError {
         let error = Error::new(ErrorCode::Upstream, format!("it failed: {}", self.message));
-        match () {
-            () if self.says(&FULL_CONTEXT) => full(error),
-            () if self.says(&NO_CREDIT) => no_credit(error),
-            () if self.says(&LASTING) => error.with_hint("check the model's settings").into(),
-            () => ModelError::new(error.with_hint(TRY_AGAIN), Retry::Later(None)),
+        if self.says(&FULL_CONTEXT) {
+            context_full(error)
+        } else if self.says(&NO_CREDIT) {
+            no_credit(error)
+        } else if self.says(&PERMANENT) {
+            error.with_hint("check the model's settings").into()
+        } else {
+            ModelError::new(error.with_hint(TRY_AGAIN), Retry::Later(None))
         }
     }
 }
 
-/// The head of an answer whose status means failure.
-pub(super) struct Refusal {
+/// The status and headers of a failed response.
+pub(super) struct FailedResponse {
     status: u16,
     is_page: bool,
     wait: Option<Duration>,
     should_retry: Option<bool>,
 }
 
-impl Refusal {
+impl FailedResponse {
     pub(super) fn of(response: &Response) -> Self {
-        let number = |name, unit: f64| {
-            Duration::try_from_secs_f64(response.header(name)?.trim().parse::<f64>().ok()? * unit).ok()
-        };
-        let until_date = || {
-            let date = httpdate::parse_http_date(response.header("retry-after")?.trim()).ok()?;
-            Some(date.duration_since(SystemTime::now()).unwrap_or_default())
-        };
+        let millis = response.header("retry-after-ms").and_then(|value| value.trim().parse::<f64>().ok());
+        let exact_wait = millis.and_then(|millis| Duration::try_from_secs_f64(millis / 1000.0).ok());
         Self {
             status: response.status().as_u16(),
             is_page: response.media_type() == "text/html",
-            wait: number("retry-after-ms", 0.001).or_else(|| number("retry-after", 1.0)).or_else(until_date),
+            wait: exact_wait.or_else(|| response.retry_after()),
             should_retry: response.header("x-should-retry").and_then(|value| value.parse().ok()),
         }
     }
@@ -95,9 +95,9 @@ impl Refusal {
         let body = serde_json::from_str(&text).unwrap_or_else(|_| Value::from(text));
         // Gemini puts its error in an array.
         let body = body.get(0).unwrap_or(&body);
-        let complaint = Complaint::of(body.get("error").unwrap_or(body));
-        let colon = if complaint.message.is_empty() { "" } else { ": " };
-        let message = format!("it answered with HTTP {}{colon}{}", self.status, complaint.message);
+        let server_error = ServerError::of(body.get("error").unwrap_or(body));
+        let colon = if server_error.message.is_empty() { "" } else { ": " };
+        let message = format!("it answered with HTTP {}{colon}{}", self.status, server_error.message);
         let error = Error::new(ErrorCode::HttpStatus, message);
         let later = |error: Error| ModelError::new(error.with_hint(TRY_AGAIN), Retry::Later(self.wait));
         let mut failure = match self.status {
@@ -106,9 +106,9 @@ impl Refusal {
                     format!("check that its key is valid, and may use this model; {step}")
                 })
                 .into(),
-            status if status == 402 || complaint.says(&NO_CREDIT) => return no_credit(error),
+            status if status == 402 || server_error.says(&NO_CREDIT) => return no_credit(error),
             429 => later(error.with_code(ErrorCode::RateLimited)),
-            status if status == 413 || complaint.says(&FULL_CONTEXT) => return full(error),
+            status if status == 413 || server_error.says(&FULL_CONTEXT) => return context_full(error),
             404 | 405 | 501 => error.with_hint("check the model's URL and its id").into(),
             // A gateway gave up, and the model behind it may have gone on.
             504 => later(error.with_code(ErrorCode::Timeout)),
@@ -124,7 +124,7 @@ impl Refusal {
     }
 }
 
-fn full(error: Error) -> ModelError {
+fn context_full(error: Error) -> ModelError {
     error
         .with_code(ErrorCode::LimitExceeded)
         .with_hint("send less, or choose a model with a larger context")
@@ -144,17 +144,23 @@ pub(super) fn of_transport(error: Error) -> ModelError {
     }
 }
 
+/// The failure of a reply that the server abandoned without giving a reason.
+pub(crate) fn abandoned() -> ModelError {
+    ServerError::of(&"it gave up the reply".into()).into_failure()
+}
+
 pub(super) fn broke_off() -> ModelError {
     of_transport(Error::new(ErrorCode::Uncertain, "its reply broke off"))
 }
 
-/// The failure of an answer that parses, and is not what the API promises.
+/// The failure of an answer that is valid JSON, but not what the API promises.
 pub(crate) fn unusable(cause: &str) -> ModelError {
     Error::new(ErrorCode::Upstream, format!("its answer {cause}")).with_hint(CHECK_THE_API).into()
 }
 
-/// A server's words without the key, plain, URL-encoded or JSON-escaped, and only then cut short.
-pub(super) fn presentable(text: &str, key: Option<&str>) -> String {
+/// Redacts the key from a server's text, whether plain, URL-encoded or JSON-escaped. The text is shortened only
+/// afterwards, so that no part of the key is left.
+pub(super) fn redacted(text: &str, key: Option<&str>) -> String {
     let forms = key.into_iter().flat_map(|key| {
         let encoded = |escape: fn(u8) -> String| {
             let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"-._~".contains(&byte);

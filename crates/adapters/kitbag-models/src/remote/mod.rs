@@ -2,13 +2,13 @@
 
 mod draft;
 mod failure;
+mod output_schema;
 mod reply;
-mod shape;
 
 use std::time::Duration;
 
 pub(crate) use draft::Draft;
-pub(crate) use failure::{Complaint, unusable};
+pub(crate) use failure::{ServerError, abandoned, unusable};
 use kitbag_core::{Error, ErrorCode, JsonText, Limits, ObjectWriter, Result};
 use kitbag_net::{Method, Net, Request, Response, Url};
 use kitbag_ports::{
@@ -18,8 +18,8 @@ use kitbag_ports::{
 pub(crate) use reply::{Dialect, Progress};
 use serde::de::DeserializeOwned;
 
-/// A stream that is never silent still ends after this many timeouts.
-const TIMEOUTS_IN_ALL: u32 = 6;
+/// A whole request may take this many times the timeout, so that even a stream that never pauses has an end.
+const TOTAL_TIMEOUT_FACTOR: u32 = 6;
 
 /// Where a model is served, and how it is asked. Printing it does not show the key.
 #[derive(Clone, Debug)]
@@ -72,7 +72,7 @@ impl Service {
         self.url.host_str().unwrap_or_default()
     }
 
-    /// Two servers can mean different models by one name.
+    /// The model's name with its host and port, since two servers can use one name for different models.
     pub(crate) fn id(&self) -> String {
         let port = self.url.port().map(|port| format!(":{port}")).unwrap_or_default();
         format!("{}@{}{port}", self.model, self.host())
@@ -92,7 +92,7 @@ impl Service {
         url.set_path(path);
         let request = Request::new(Method::POST, url)
             .with_body("application/json", body.as_str().to_owned())
-            .with_timeout(self.timeout.saturating_mul(TIMEOUTS_IN_ALL));
+            .with_timeout(self.timeout.saturating_mul(TOTAL_TIMEOUT_FACTOR));
         match self.key() {
             Some(key) => request.with_secret_header("Authorization", &format!("Bearer {key}")),
             None => Ok(request),
@@ -102,7 +102,7 @@ impl Service {
     /// Sends a request, and reads its answer as JSON.
     pub(crate) async fn fetch<T: DeserializeOwned>(&self, request: Request) -> ModelResult<T> {
         let read = async { parse(&self.body(self.send(request).await?).await?) };
-        read.await.map_err(|failure| self.told(failure))
+        read.await.map_err(|failure| self.for_caller(failure))
     }
 
     fn key(&self) -> Option<&str> {
@@ -110,18 +110,18 @@ impl Service {
     }
 
     async fn send(&self, request: Request) -> ModelResult<Response> {
-        let response = self.patiently(self.net.send(request)).await?.refuse_redirect()?;
+        let response = self.with_idle_timeout(self.net.send(request)).await?.refuse_redirect()?;
         if response.status().is_success() {
             return Ok(response);
         }
-        let refusal = failure::Refusal::of(&response);
-        let body = self.patiently(response.bytes(failure::MAX_BYTES)).await.unwrap_or_default();
+        let refusal = failure::FailedResponse::of(&response);
+        let body = self.with_idle_timeout(response.bytes(failure::MAX_BYTES)).await.unwrap_or_default();
         Err(refusal.explain(&body))
     }
 
     async fn body(&self, mut response: Response) -> ModelResult<Vec<u8>> {
         let mut body = Vec::new();
-        while let Some(chunk) = self.patiently(response.chunk()).await? {
+        while let Some(chunk) = self.with_idle_timeout(response.chunk()).await? {
             if body.len() + chunk.len() > self.limits.message_bytes {
                 return Err(self.too_large());
             }
@@ -130,23 +130,23 @@ impl Service {
         Ok(body)
     }
 
-    async fn patiently<T>(&self, step: impl Future<Output = Result<T>>) -> ModelResult<T> {
+    async fn with_idle_timeout<T>(&self, step: impl Future<Output = Result<T>>) -> ModelResult<T> {
         let silence =
             |_| Err(Error::new(ErrorCode::Timeout, format!("it was silent for {:?}", self.timeout)));
         tokio::time::timeout(self.timeout, step).await.unwrap_or_else(silence).map_err(failure::of_transport)
     }
 
-    /// It is not `LimitExceeded`, which from a model means that its context is full.
+    /// The code is not `LimitExceeded`, which from a model means that its context is full.
     fn too_large(&self) -> ModelError {
         self.limits.message_too_large("the reply").with_code(ErrorCode::Upstream).into()
     }
 
-    /// Every failure leaves through here, to be named for its model and cleared of the key.
-    pub(crate) fn told(&self, failure: ModelError) -> ModelError {
+    /// Adds the model's id to a failure, and redacts the key from it. Every failure must pass through here.
+    pub(crate) fn for_caller(&self, failure: ModelError) -> ModelError {
         if failure.code() == ErrorCode::Cancelled {
             return failure;
         }
-        let error = failure.error.map_text(|text| failure::presentable(text, self.key()));
+        let error = failure.error.map_text(|text| failure::redacted(text, self.key()));
         ModelError::new(error.context(format_args!("the model `{}`", self.id())), failure.retry)
     }
 }
@@ -158,7 +158,7 @@ pub(crate) fn parse<T: DeserializeOwned>(bytes: &[u8]) -> ModelResult<T> {
         Error::new(ErrorCode::InvalidJson, message).with_hint(failure::CHECK_THE_API)
     };
     serde_json::from_slice(bytes).or_else(|first| {
-        // An answer that merely stops short was cut off on its way.
+        // JSON that ends early was cut off in transit, so a retry can help.
         let retry = if first.is_eof() { Retry::Now } else { Retry::Never };
         let mended = JsonText::parse(String::from_utf8_lossy(bytes).trim_start_matches('\u{feff}'));
         let mended = mended.map_err(|_| ModelError::new(invalid(&first), retry))?;
@@ -166,7 +166,7 @@ pub(crate) fn parse<T: DeserializeOwned>(bytes: &[u8]) -> ModelResult<T> {
     })
 }
 
-/// A call's input as it can be sent back. Servers refuse a conversation in which one is not an object.
+/// A tool call's input to send back, or `{}` if it is not an object, since servers refuse any other value.
 pub(crate) fn input_of(call: &ToolCall) -> JsonText {
     call.input().ok().filter(JsonText::is_object).unwrap_or_else(|| object().finish())
 }
@@ -182,16 +182,16 @@ pub(crate) fn typed(kind: &str) -> ObjectWriter {
 }
 
 /// Whether both APIs take pictures of this media type.
-pub(crate) fn is_shown(media_type: &str) -> bool {
+pub(crate) fn is_supported_image(media_type: &str) -> bool {
     matches!(media_type, "image/png" | "image/jpeg" | "image/gif" | "image/webp")
 }
 
 /// What a model is told in place of a picture that its API would refuse.
-pub(crate) fn left_out(media_type: &str) -> String {
+pub(crate) fn image_placeholder(media_type: &str) -> String {
     format!("[a picture of the type {media_type}, which cannot be shown]")
 }
 
-/// The refusal of a kind of message or of choice that the port has gained since this adapter was written.
+/// The error for a kind of message, content or tool choice that is newer than this adapter.
 pub(crate) fn unknown(what: &str) -> ModelError {
     Error::new(ErrorCode::Unsupported, format!("this kind of {what} cannot be sent to the model"))
         .with_hint("upgrade kitbag-models")

@@ -6,9 +6,9 @@ use kitbag_ports::model::{
     Cancellation, Finish, FinishReason, GenerateRequest, ModelResult, Reply, ReplyStream, StreamEvent,
 };
 
-use super::{Draft, Service, failure, shape::Shape};
+use super::{Draft, Service, failure, output_schema::OutputSchema};
 
-/// One API's way to ask for a reply and to send it. A value reads one reply.
+/// How one API encodes a request and its reply. Each value of the type parses one reply.
 pub(crate) trait Dialect: Default + Send + 'static {
     fn request(service: &Service, request: &GenerateRequest, is_streamed: bool) -> ModelResult<Request>;
 
@@ -28,21 +28,20 @@ pub(crate) enum Progress {
 
 impl Service {
     pub(crate) async fn generate<D: Dialect>(&self, request: GenerateRequest) -> ModelResult<Reply> {
-        let mut reading = self.begin::<D>(request, false).await?;
+        let mut reader = self.begin::<D>(request, false).await?;
         loop {
-            match reading.advance().await {
-                Ok(Progress::Open) => reading.draft.events.clear(),
-                Ok(Progress::Done) => return reading.finish().map(|finish| reading.end(finish)),
-                Err(failure) => return Err(failure),
+            match reader.advance().await? {
+                Progress::Open => reader.draft.events.clear(),
+                Progress::Done => return reader.finish().map(|finish| reader.end(finish)),
             }
         }
     }
 
     pub(crate) async fn stream<D: Dialect>(&self, request: GenerateRequest) -> ModelResult<ReplyStream> {
-        let reading = self.begin::<D>(request, true).await?;
-        Ok(Box::pin(stream::unfold(reading, |mut reading| async {
-            let event = reading.next_event().await?;
-            Some((event, reading))
+        let reader = self.begin::<D>(request, true).await?;
+        Ok(Box::pin(stream::unfold(reader, |mut reader| async {
+            let event = reader.next_event().await?;
+            Some((event, reader))
         })))
     }
 
@@ -50,14 +49,16 @@ impl Service {
         &self,
         request: GenerateRequest,
         is_streamed: bool,
-    ) -> ModelResult<Reading<D>> {
-        let shape = request.schema.as_ref().map(|schema| Shape::compile(schema, self.limits)).transpose()?;
+    ) -> ModelResult<ReplyReader<D>> {
+        let output_schema =
+            request.schema.as_ref().map(|schema| OutputSchema::compile(schema, self.limits)).transpose()?;
         let outgoing = D::request(self, &request, is_streamed)?;
-        let response = request.cancellation.guard(self.send(outgoing)).await.map_err(|it| self.told(it))?;
-        Ok(Reading {
+        let response =
+            request.cancellation.guard(self.send(outgoing)).await.map_err(|it| self.for_caller(it))?;
+        Ok(ReplyReader {
             service: self.clone(),
             cancellation: request.cancellation,
-            shape,
+            output_schema,
             // Some servers stream when they are not asked to, and some never do.
             parser: (response.media_type() == "text/event-stream")
                 .then(|| SseParser::new(self.limits.message_bytes)),
@@ -68,18 +69,18 @@ impl Service {
     }
 }
 
-struct Reading<D> {
+struct ReplyReader<D> {
     service: Service,
     cancellation: Cancellation,
-    shape: Option<Shape>,
+    output_schema: Option<OutputSchema>,
     parser: Option<SseParser>,
-    /// Gone once the reply has ended, which closes the connection.
+    /// Dropped when the reply ends, which closes the connection.
     response: Option<Response>,
     dialect: D,
     draft: Draft,
 }
 
-impl<D: Dialect> Reading<D> {
+impl<D: Dialect> ReplyReader<D> {
     async fn next_event(&mut self) -> Option<StreamEvent> {
         while self.draft.events.is_empty() && self.response.is_some() {
             let finish = match self.advance().await {
@@ -96,7 +97,7 @@ impl<D: Dialect> Reading<D> {
 
     async fn advance(&mut self) -> ModelResult<Progress> {
         let outcome = self.cancellation.clone().guard(self.read()).await;
-        outcome.map_err(|failure| self.service.told(failure))
+        outcome.map_err(|failure| self.service.for_caller(failure))
     }
 
     async fn read(&mut self) -> ModelResult<Progress> {
@@ -106,7 +107,7 @@ impl<D: Dialect> Reading<D> {
             }
             return Ok(Progress::Done);
         };
-        let chunk = match self.service.patiently(response.chunk()).await {
+        let chunk = match self.service.with_idle_timeout(response.chunk()).await {
             Ok(chunk) => chunk,
             // The reply is whole, and at most its usage is lost.
             Err(_) if self.draft.finish.is_some() => None,
@@ -126,25 +127,27 @@ impl<D: Dialect> Reading<D> {
         Ok(Progress::Open)
     }
 
-    /// A reply is whole only if the server has said why it ended.
+    /// Why the reply ended. If the server never said why, the reply broke off.
     fn finish(&mut self) -> ModelResult<Finish> {
-        let mut finish = self.draft.finish.take().ok_or_else(|| self.service.told(failure::broke_off()))?;
-        finish.provider_reason =
-            finish.provider_reason.map(|it| failure::presentable(&it, self.service.key()));
-        finish.error = finish.error.map(|failure| self.service.told(failure));
+        let mut finish =
+            self.draft.finish.take().ok_or_else(|| self.service.for_caller(failure::broke_off()))?;
+        finish.provider_reason = finish.provider_reason.map(|it| failure::redacted(&it, self.service.key()));
+        finish.error = finish.error.map(|failure| self.service.for_caller(failure));
         Ok(finish)
     }
 
     fn end(&mut self, finish: Finish) -> Reply {
         self.response = None;
         let mut reply = self.draft.end(finish);
-        // Some servers say that they stopped when they have called tools.
+        // Some servers report a plain stop even when the model has called tools.
         if reply.finish.reason == FinishReason::Stop && reply.tool_calls().next().is_some() {
             reply.finish.reason = FinishReason::ToolCalls;
         }
-        if let Some(Err(misfit)) = self.shape.as_ref().map(|shape| shape.apply(&mut reply)) {
+        if let Some(Err(misfit)) =
+            self.output_schema.as_ref().map(|output_schema| output_schema.apply(&mut reply))
+        {
             reply.finish.reason = FinishReason::Malformed;
-            reply.finish.error = Some(self.service.told(misfit.into()));
+            reply.finish.error = Some(self.service.for_caller(misfit.into()));
         }
         reply
     }

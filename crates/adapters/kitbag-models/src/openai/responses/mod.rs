@@ -1,5 +1,5 @@
-//! OpenAI's Responses API, which is the only one on which its current models take tools. This reads a response, whole
-//! or in events.
+//! Reads a response of OpenAI's Responses API, whole or as events. OpenAI's current models take tools only through this
+//! API.
 
 mod request;
 
@@ -12,7 +12,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::chat::Counts;
-use crate::remote::{Complaint, Dialect, Draft, Progress, Service, parse, typed, unusable};
+use crate::remote::{Dialect, Draft, Progress, ServerError, Service, abandoned, parse, typed, unusable};
 
 #[derive(Deserialize)]
 struct Response {
@@ -33,7 +33,7 @@ struct Event {
     r#type: String,
     #[serde(default)]
     output_index: usize,
-    /// Text in the events that are read here, and anything in others.
+    /// A string in the events that are handled here, but any JSON in others.
     delta: Option<Value>,
     item: Option<JsonText>,
     response: Option<Response>,
@@ -58,10 +58,11 @@ struct Part {
 
 #[derive(Default)]
 pub(super) struct Responses {
-    /// The items, by index, whose text has come in pieces; and those that are complete.
+    /// The indexes of the items whose text has arrived in deltas.
     streamed: HashSet<usize>,
+    /// The indexes of the items that are complete.
     done: HashSet<usize>,
-    /// The place in the draft of the thought that is being streamed.
+    /// The position in the draft of the thought that is being streamed.
     thought: Option<usize>,
     has_refused: bool,
 }
@@ -91,8 +92,8 @@ impl Dialect for Responses {
             }
             ("reasoning_summary_text.delta" | "reasoning_text.delta", ..) => {
                 self.streamed.insert(index);
-                let place = *self.thought.get_or_insert_with(|| draft.begin_thought());
-                draft.think(place, piece);
+                let position = *self.thought.get_or_insert_with(|| draft.begin_thought());
+                draft.think(position, piece);
             }
             ("output_item.done", Some(item), _) => self.take(index, item, draft)?,
             ("completed" | "incomplete" | "failed", _, Some(response)) => {
@@ -100,7 +101,7 @@ impl Dialect for Responses {
             }
             ("error", ..) => {
                 let event: Value = parse(data)?;
-                return Err(Complaint::of(event.get("error").unwrap_or(&event)).underway());
+                return Err(ServerError::of(event.get("error").unwrap_or(&event)).into_failure());
             }
             _ => {}
         }
@@ -116,27 +117,28 @@ impl Responses {
         let item: Item = parse(whole.as_str().as_bytes())?;
         let parts: Vec<_> = item.summary.into_iter().chain(item.content).flatten().collect();
         self.has_refused |= parts.iter().any(|part| part.refusal.is_some());
-        let unsaid = parts
+        let not_streamed = parts
             .into_iter()
             .filter_map(|it| it.text.or(it.refusal))
             .filter(|_| !self.streamed.contains(&index));
         match item.r#type.as_str() {
             "message" => {
-                unsaid.for_each(|piece| draft.write(piece));
-                // The phase has to go back with its text, so it follows that as a thought without words.
+                not_streamed.for_each(|piece| draft.write(piece));
+                // The phase must be sent back with its text in the next request, so store it as an empty thought after
+                // that text.
                 if let Some(phase) = item.phase {
-                    let place = draft.begin_thought();
-                    draft.seal(place, |_| typed(request::PHASE).with(request::PHASE, &phase).finish());
+                    let position = draft.begin_thought();
+                    draft.seal(position, |_| typed(request::PHASE).with(request::PHASE, &phase).finish());
                 }
             }
             "reasoning" => {
-                let place = self.thought.take().unwrap_or_else(|| draft.begin_thought());
-                unsaid.for_each(|piece| draft.think(place, piece));
-                draft.seal(place, |_| whole);
+                let position = self.thought.take().unwrap_or_else(|| draft.begin_thought());
+                not_streamed.for_each(|piece| draft.think(position, piece));
+                draft.seal(position, |_| whole);
             }
             "function_call" => {
-                let place = draft.begin_call(item.call_id.unwrap_or_default());
-                draft.extend_call(place, item.name, &super::chat::arguments_text(item.arguments)?);
+                let position = draft.begin_call(item.call_id.unwrap_or_default());
+                draft.extend_call(position, item.name, &super::chat::arguments_text(item.arguments)?);
             }
             _ => {}
         }
@@ -146,7 +148,7 @@ impl Responses {
     fn end(&mut self, response: Response, draft: &mut Draft) -> ModelResult<()> {
         draft.usage = response.usage.map(Counts::usage).unwrap_or_default();
         if let Some(error) = response.error {
-            return Err(Complaint::of(&error).underway());
+            return Err(ServerError::of(&error).into_failure());
         }
         for (index, item) in response.output.into_iter().flatten().enumerate() {
             self.take(index, item, draft)?;
@@ -157,7 +159,7 @@ impl Responses {
             _ if self.has_refused => FinishReason::Refusal,
             "completed" => FinishReason::Stop,
             "content_filter" => FinishReason::ContentFilter,
-            "failed" | "cancelled" => return Err(Complaint::of(&"it gave up the reply".into()).underway()),
+            "failed" | "cancelled" => return Err(abandoned()),
             // Every other end has cut the reply short, so none of its calls may run.
             _ => FinishReason::Length,
         };

@@ -5,10 +5,10 @@ use kitbag_ports::model::{Content, GenerateRequest, Message, ModelResult, ReplyP
 
 use crate::{
     openai::request::tool_choice,
-    remote::{Service, input_of, is_shown, left_out, object, typed, unknown},
+    remote::{Service, image_placeholder, input_of, is_supported_image, object, typed, unknown},
 };
 
-/// The type of the thought that stands for a text's phase, and the member that has it.
+/// The `type` of the empty thought that stores a text's phase, and also the member that holds the phase.
 pub(super) const PHASE: &str = "phase";
 
 pub(super) fn body(service: &Service, request: &GenerateRequest, is_streamed: bool) -> ModelResult<JsonText> {
@@ -16,10 +16,12 @@ pub(super) fn body(service: &Service, request: &GenerateRequest, is_streamed: bo
     for message in &request.messages {
         match message {
             Message::User(content) => {
-                items.push(object().with("role", "user").with("content", &shown(content)?).finish())
+                items.push(object().with("role", "user").with("content", &content_parts(content)?).finish())
             }
-            Message::Assistant(parts) => items.extend((0..parts.len()).filter_map(|at| said(&parts[at..]))),
-            Message::Tool(output) => items.push(answered(output)?),
+            Message::Assistant(parts) => {
+                items.extend((0..parts.len()).filter_map(|at| reply_part(&parts[at..])))
+            }
+            Message::Tool(output) => items.push(tool_result(output)?),
             _ => return Err(unknown("message")),
         }
     }
@@ -47,20 +49,22 @@ pub(super) fn body(service: &Service, request: &GenerateRequest, is_streamed: bo
     Ok(body.finish())
 }
 
-fn shown(content: &[Content]) -> ModelResult<Vec<JsonText>> {
+fn content_parts(content: &[Content]) -> ModelResult<Vec<JsonText>> {
     let parts = content.iter().map(|part| match part {
         Content::Text(text) => Ok(typed("input_text").with("text", text)),
-        Content::Image { media_type, data } if is_shown(media_type) => Ok(typed("input_image")
+        Content::Image { media_type, data } if is_supported_image(media_type) => Ok(typed("input_image")
             .with("image_url", &format!("data:{media_type};base64,{data}"))
             .with("detail", "auto")),
-        Content::Image { media_type, .. } => Ok(typed("input_text").with("text", &left_out(media_type))),
+        Content::Image { media_type, .. } => {
+            Ok(typed("input_text").with("text", &image_placeholder(media_type)))
+        }
         _ => Err(unknown("content")),
     });
     parts.map(|part| part.map(|part| part.finish())).collect()
 }
 
-/// The item for the first of `parts`, which are the rest of one reply.
-fn said(parts: &[ReplyPart]) -> Option<JsonText> {
+/// The input item for `parts[0]`. The other parts are what follows it in the same reply.
+fn reply_part(parts: &[ReplyPart]) -> Option<JsonText> {
     let (part, later) = parts.split_first()?;
     match part {
         ReplyPart::Text(text) => {
@@ -74,7 +78,8 @@ fn said(parts: &[ReplyPart]) -> Option<JsonText> {
             let named = typed("function_call").with("call_id", &call.id).with("name", &call.name);
             Some(named.with("arguments", input_of(call).as_str()).finish())
         }
-        // The API refuses reasoning that leads to nothing, and an id that it would have to look up.
+        // The API refuses reasoning that no text or call follows, and reasoning with only an id, since nothing is
+        // stored there.
         _ => thought(part, "reasoning").cloned().filter(|item| {
             let has = |name| item.members().get(name).is_some_and(|it| !["null", "[]"].contains(&it.get()));
             (has("encrypted_content") || has("content"))
@@ -83,7 +88,7 @@ fn said(parts: &[ReplyPart]) -> Option<JsonText> {
     }
 }
 
-/// What a thought has for this API, if that is of the type `kind`.
+/// The opaque data of a reasoning part, if its `type` is `kind`.
 fn thought<'a>(part: &'a ReplyPart, kind: &str) -> Option<&'a JsonText> {
     let ReplyPart::Reasoning(reasoning) = part else { return None };
     reasoning
@@ -92,7 +97,7 @@ fn thought<'a>(part: &'a ReplyPart, kind: &str) -> Option<&'a JsonText> {
         .filter(|it| it.members().get("type").is_some_and(|it| it.get().trim_matches('"') == kind))
 }
 
-fn answered(output: &ToolOutput) -> ModelResult<JsonText> {
+fn tool_result(output: &ToolOutput) -> ModelResult<JsonText> {
     let (item, mut content) =
         (typed("function_call_output").with("call_id", &output.call_id), output.content.clone());
     match content.first_mut().filter(|_| output.is_error) {
@@ -102,6 +107,6 @@ fn answered(output: &ToolOutput) -> ModelResult<JsonText> {
     }
     Ok(match &content[..] {
         [Content::Text(text)] => item.with("output", text).finish(),
-        _ => item.with("output", &shown(&content)?).finish(),
+        _ => item.with("output", &content_parts(&content)?).finish(),
     })
 }

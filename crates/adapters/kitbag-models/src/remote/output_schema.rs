@@ -1,15 +1,15 @@
-//! Holds a reply to its schema, whatever the server promised.
+//! Validates a reply against the requested schema, since not every server enforces it.
 
 use jsonschema::Validator;
 use kitbag_core::{Error, ErrorCode, JsonText, Limits, Result};
 use kitbag_ports::model::{FinishReason, Reply};
 
-pub(super) struct Shape {
+pub(super) struct OutputSchema {
     validator: Validator,
     limits: Limits,
 }
 
-impl Shape {
+impl OutputSchema {
     pub(super) fn compile(schema: &JsonText, limits: Limits) -> Result<Self> {
         let invalid = |cause: &dyn std::fmt::Display| {
             Error::new(ErrorCode::InvalidSchema, format!("the schema of the answer is not valid: {cause}"))
@@ -19,7 +19,7 @@ impl Shape {
         Ok(Self { validator: jsonschema::validator_for(&schema).map_err(|error| invalid(&error))?, limits })
     }
 
-    /// Gives a finished reply its object, or says why it has none.
+    /// Parses and validates the text of a finished reply, and stores it as the reply's `object`.
     pub(super) fn apply(&self, reply: &mut Reply) -> Result<()> {
         if reply.finish.reason == FinishReason::Stop {
             let misfit = |cause| {
