@@ -4,8 +4,9 @@
 //! first process that needs it starts it, and it ends when it holds nothing. [`BrokerDriver`] is the other end: a
 //! [`ToolDriver`](kitbag_ports::ToolDriver) whose running tools are connections to the broker.
 //!
-//! The broker has no store, vault or policy. Each client sends all that a start depends on, its secrets and variables too,
-//! and gets the server of whoever has sent the same. So nothing of one client's surroundings reaches another's server.
+//! The broker has no store, vault or policy. Each client sends everything that a start depends on, including its
+//! secrets and variables, and shares a server only with clients that sent the same. So one client's environment never
+//! reaches another client's server.
 
 mod client;
 mod host;

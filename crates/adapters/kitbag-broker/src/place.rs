@@ -1,4 +1,4 @@
-//! The folder in which a home's brokers listen, and what can be asked of all of them.
+//! The folder in which a home's brokers listen, and the requests that go to all of them.
 
 use std::{
     fs::{self, File},
@@ -20,10 +20,11 @@ use crate::{
     socket,
 };
 
-/// How long a broker has to answer what needs no server. A busy machine can take more than a second, and a client that
-/// gives up too early starts a second copy of a server.
-pub(crate) const PATIENCE: Duration = Duration::from_secs(3);
+/// How long a broker has to answer a request that involves no server. A busy machine can take more than a second, and a
+/// client that gives up too early starts a second copy of a server.
+pub(crate) const ANSWER_TIMEOUT: Duration = Duration::from_secs(3);
 
+/// Identifies this build of the program, by its version and by its file's size and modification time.
 static BUILD: LazyLock<String> = LazyLock::new(|| {
     let file = fs::metadata(kitbag_process::this_program()).map(|it| (it.len(), it.modified().ok())).ok();
     format!("{:.12}", Digest::of([env!("CARGO_PKG_VERSION"), &format!("{file:?}")]).as_str())
@@ -36,17 +37,19 @@ pub struct Brokers {
 }
 
 impl Brokers {
-    /// Those that listen in `folder`. It is made, for its owner alone, when the first one starts.
+    /// The brokers that listen in `folder`. The folder is created, accessible only to its owner, when the first broker
+    /// starts.
     pub fn in_folder(folder: impl Into<PathBuf>) -> Self {
         Self { folder: folder.into() }
     }
 
-    /// Each one that runs.
+    /// The status of each running broker.
     pub async fn status(&self) -> Vec<BrokerStatus> {
         self.ask_all(|| Work::Status).await
     }
 
-    /// Ends each one with its servers, and gives them as they were. One that does not answer is left as it is.
+    /// Stops each broker and its servers, and returns their status from before the stop. A broker that does not answer
+    /// is left running.
     pub async fn stop(&self) -> Vec<BrokerStatus> {
         self.ask_all(|| Work::Stop).await
     }
@@ -60,10 +63,11 @@ impl Brokers {
             let peer = socket::connect(&path).await.ok()?;
             let (pid, connection) =
                 (peer.process, Connection::open(peer, Arc::new(|_| {}), Arc::new(Silent)));
-            let answer: Option<JsonText> = match timeout(PATIENCE, connection.request(work(), None)).await {
-                Ok(answer) => Some(answer.ok()?),
-                Err(_) => None,
-            };
+            let answer: Option<JsonText> =
+                match timeout(ANSWER_TIMEOUT, connection.request(work(), None)).await {
+                    Ok(answer) => Some(answer.ok()?),
+                    Err(_) => None,
+                };
             Some(BrokerStatus {
                 pid,
                 ..answer.and_then(|it| protocol::from_json(&it).ok()).unwrap_or_default()
@@ -78,7 +82,8 @@ impl Brokers {
         self.folder.join(format!("{}.sock", *BUILD))
     }
 
-    /// This build's lock of the given purpose, unless another process holds it. It ends with the file or the process.
+    /// Takes this build's lock for `purpose`, unless another process holds it. The lock is released when the file is
+    /// dropped or the process ends.
     pub(crate) fn try_lock(&self, purpose: &str) -> io::Result<Option<File>> {
         socket::make_private_folder(&self.folder)?;
         let file = File::create(self.folder.join(Path::new(&*BUILD).with_extension(purpose)))?;

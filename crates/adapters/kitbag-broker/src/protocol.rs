@@ -1,7 +1,7 @@
 //! What a client and its broker send each other: one JSON message a line.
 //!
-//! Both ends are one build, except for [`Work::Status`], [`Work::Retire`] and [`Work::Stop`]. Those go to the brokers of
-//! every build, so their form must not change.
+//! Both ends are the same build, except for [`Work::Status`], [`Work::Retire`] and [`Work::Stop`]. Those go to the
+//! brokers of every build, so their format must not change.
 
 use std::{collections::BTreeMap, path::PathBuf};
 
@@ -28,7 +28,7 @@ pub(crate) enum ToBroker {
         question: u64,
         outcome: Outcome,
     },
-    /// It asks for any sign of life.
+    /// Checks that the broker is alive. Any message counts as the answer.
     Ping,
 }
 
@@ -37,7 +37,7 @@ pub(crate) enum Work {
     Status,
     Retire(Vec<Retired>),
     Stop,
-    /// It is answered at once. No secret is sent before that.
+    /// Checks that the broker responds, before the client sends it any secret. It is answered at once.
     Greet,
     /// Makes the connection a client of one server. The answer is the id of that server's process.
     Join(Box<Join>),
@@ -57,10 +57,10 @@ pub(crate) enum Work {
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Join {
     pub(crate) identity: Identity,
-    /// With the times that the server has for its start and for being idle.
+    /// The full source, which includes the start and idle timeouts.
     pub(crate) source: Source,
     pub(crate) era: Option<Era>,
-    /// The most talkative level of the client's own log.
+    /// The most verbose level that the client's own log takes.
     pub(crate) log_level: Option<Level>,
 }
 
@@ -69,7 +69,7 @@ pub(crate) struct Join {
 pub(crate) struct Identity {
     pub(crate) tool: ToolId,
     pub(crate) shared_as: SharedAs,
-    /// Only its transport counts, which has the folder that the client would run it in.
+    /// A source with only the transport, which includes the folder that the client would run the server in.
     pub(crate) program: Source,
     pub(crate) variables: BTreeMap<String, String>,
     pub(crate) extra_env: BTreeMap<String, String>,
@@ -87,7 +87,7 @@ pub(crate) struct Identity {
 /// The caller of one request.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Asker {
-    /// Its client, if one person or agent stands behind all the calls of that.
+    /// The caller's client id, if one person or agent makes all of that client's calls.
     pub(crate) party: Option<ClientId>,
     pub(crate) abilities: Abilities,
     pub(crate) meta: Option<JsonText>,
@@ -97,7 +97,7 @@ pub(crate) struct Asker {
 
 #[derive(Serialize, Deserialize)]
 pub(crate) enum ToClient {
-    /// With `has_ended`, the server takes no further call.
+    /// The outcome of a request. If `has_ended`, the server takes no further call.
     Reply {
         id: u64,
         outcome: Outcome,
@@ -152,8 +152,11 @@ impl From<Error> for Failure {
 
 impl From<Failure> for Error {
     fn from(Failure { fault, of_server }: Failure) -> Self {
-        let of_server = of_server.map(|(code, message, data)| ProtocolError::new(code, message, data));
-        of_server.into_iter().fold((*fault).into(), Self::with_protocol_error)
+        let error: Self = (*fault).into();
+        match of_server {
+            Some((code, message, data)) => error.with_protocol_error(ProtocolError::new(code, message, data)),
+            None => error,
+        }
     }
 }
 
@@ -168,11 +171,11 @@ pub(crate) struct Listing {
 #[serde(rename_all = "camelCase", default)]
 #[non_exhaustive]
 pub struct BrokerStatus {
-    /// The id of its process.
+    /// The id of the broker's process.
     pub pid: Option<u32>,
-    /// Its version of Kitbag. There is none if it does not answer.
+    /// The broker's version of Kitbag, or `None` if it did not answer.
     pub version: Option<String>,
-    /// What it holds.
+    /// The servers that the broker holds.
     pub servers: Vec<ServerStatus>,
 }
 
@@ -181,35 +184,36 @@ pub struct BrokerStatus {
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct ServerStatus {
-    /// Whose catalog defines its tool.
+    /// The owner whose catalog defines the tool.
     pub owner: OwnerId,
-    /// Its tool.
+    /// The tool that the server runs.
     pub tool: ToolId,
-    /// The id of its process, once that has started.
+    /// The id of the server's process, once that has started.
     pub pid: Option<u32>,
-    /// Where it runs.
+    /// The folder that the server runs in.
     pub folder: Option<PathBuf>,
     /// The ids of the processes that use it now.
     pub clients: Vec<u32>,
-    /// What keeps it apart from its tool's first server: `folder`, `roots`, the names of variables, or `settings`.
+    /// Why this server is separate from its tool's first server: `folder`, `roots`, the names of variables, or
+    /// `settings`.
     pub differs_in: Vec<String>,
 }
 
 pub(crate) fn json(value: &impl Serialize) -> Result<JsonText> {
-    serde_json::value::to_raw_value(value).map(Into::into).map_err(garbled)
+    serde_json::value::to_raw_value(value).map(Into::into).map_err(malformed)
 }
 
 pub(crate) fn from_json<T: DeserializeOwned>(text: &JsonText) -> Result<T> {
-    serde_json::from_str(text.as_str()).map_err(garbled)
+    serde_json::from_str(text.as_str()).map_err(malformed)
 }
 
-fn garbled(error: serde_json::Error) -> Error {
+fn malformed(error: serde_json::Error) -> Error {
     Error::new(ErrorCode::Io, format!("a message of the broker is not understood: {error}"))
         .with_hint("stop the broker; the next call starts another")
 }
 
 pub(crate) fn line(message: &impl Serialize) -> Result<Vec<u8>> {
-    let (mut line, mut searched) = (serde_json::to_vec(message).map_err(garbled)?, 0);
+    let (mut line, mut searched) = (serde_json::to_vec(message).map_err(malformed)?, 0);
     // JSON that passes through unparsed can have line breaks, though only between its tokens.
     while let Some(found) = memchr::memchr(b'\n', &line[searched..]) {
         searched += found;
@@ -222,12 +226,12 @@ pub(crate) fn line(message: &impl Serialize) -> Result<Vec<u8>> {
 pub(crate) struct Inbox(FrameReader<Reader>);
 
 impl Inbox {
-    /// Each end has applied its limits to what it passes on, so a line has none.
+    /// Lines have no size limit here, since each end has already applied its limits to what it sends.
     pub(crate) fn new(reader: Reader) -> Self {
         Self(FrameReader::new(reader, usize::MAX / 2))
     }
 
-    /// The next message. There is none once the connection has ended, or has carried something else.
+    /// The next message, or `None` once the connection has ended or has carried something that is not a message.
     pub(crate) async fn next<T: DeserializeOwned + Send + 'static>(&mut self) -> Option<T> {
         match self.0.next().await.ok()?? {
             Frame::Line(line) if is_large(line.len()) => {

@@ -29,7 +29,8 @@ mod unix {
         DirBuilder::new().recursive(true).mode(0o700).create(folder)
     }
 
-    /// A socket's path can have about a hundred bytes. Linux names any folder in fewer, for as long as it is open.
+    /// A socket's path is limited to about a hundred bytes. On Linux this returns a short path through `/proc/self/fd`,
+    /// which is valid while the returned folder stays open.
     fn short(path: &Path) -> io::Result<(PathBuf, Option<File>)> {
         let (Some(folder), Some(name), true) = (path.parent(), path.file_name(), cfg!(target_os = "linux"))
         else {

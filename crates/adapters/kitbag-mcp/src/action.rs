@@ -3,7 +3,7 @@
 use kitbag_core::{ActionDefinition, ActionName, Effect, Era, JsonText, ObjectWriter, Warning};
 use serde_json::value::RawValue;
 
-/// The members of a listing whose type clients check: the first character of that type, and its name.
+/// The members of a listed tool whose JSON type clients check, each with the type's first character and its name.
 const TYPED_MEMBERS: [(&str, char, &str); 5] = [
     ("description", '"', "a string"),
     ("title", '"', "a string"),
@@ -12,7 +12,7 @@ const TYPED_MEMBERS: [(&str, char, &str); 5] = [
     ("icons", '[', "an array"),
 ];
 
-/// The action and what was repaired in it, or why it is left out.
+/// Returns the action with a warning for each repair, or a warning that says why the tool is left out.
 pub(crate) fn read(tool: &JsonText, era: Era) -> Result<(ActionDefinition, Vec<Warning>), Warning> {
     let mut members = tool.members();
     let name = members.shift_remove("name").and_then(string);
@@ -49,39 +49,39 @@ pub(crate) fn read(tool: &JsonText, era: Era) -> Result<(ActionDefinition, Vec<W
     Ok((action, warnings))
 }
 
-/// `None` takes any object.
+/// The repaired input schema. `None` means that the action takes any object.
 fn input_schema(schema: Option<JsonText>, warn: &mut impl FnMut(&str)) -> Option<JsonText> {
     let Some(schema) = schema.filter(JsonText::is_object) else {
         warn("has no usable `inputSchema`, so it takes any object");
         return None;
     };
-    if is_of_objects(&schema) {
+    if has_object_type(&schema) {
         return Some(schema);
     }
     warn("has an `inputSchema` whose type is not `object`, so that type was set");
-    Some(of_objects(&schema))
+    Some(with_object_type(&schema))
 }
 
 fn output_schema(schema: JsonText, era: Era, warn: &mut impl FnMut(&str)) -> Option<JsonText> {
     let members = schema.members();
     let has_type = members.contains_key("type");
-    // Only a modern result may be structured as something other than an object.
-    if is_of_objects(&schema) || (has_type && era == Era::Modern) {
+    // Only the modern era allows structured content that is not an object.
+    if has_object_type(&schema) || (has_type && era == Era::Modern) {
         return Some(schema.clone());
     }
     if !has_type && members.contains_key("properties") {
         warn("has an `outputSchema` without a type, so the type `object` was set");
-        return Some(of_objects(&schema));
+        return Some(with_object_type(&schema));
     }
     warn("has an `outputSchema` whose type is not `object`, which is left out");
     None
 }
 
-fn is_of_objects(schema: &JsonText) -> bool {
+fn has_object_type(schema: &JsonText) -> bool {
     schema.members().get("type").is_some_and(|kind| kind.get() == r#""object""#)
 }
 
-fn of_objects(schema: &JsonText) -> JsonText {
+fn with_object_type(schema: &JsonText) -> JsonText {
     ObjectWriter::default().with("type", "object").with_members(schema, &["type"]).finish()
 }
 

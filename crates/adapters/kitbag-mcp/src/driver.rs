@@ -1,4 +1,4 @@
-//! Starts a server, within its time.
+//! The driver: starts a server and completes its handshake within the start timeout.
 
 use std::sync::Arc;
 
@@ -36,7 +36,7 @@ impl McpDriver {
         self
     }
 
-    /// Gives it the server that [`McpTransport::InProcess`] knows as `name`.
+    /// Registers the server that [`McpTransport::InProcess`] knows as `name`.
     ///
     /// At each start `factory` gets one end of a stream in memory, which carries one JSON-RPC message a line,
     /// as stdio does. Its future is spawned. At a stop the stream is closed, and the future is dropped if it
@@ -77,7 +77,7 @@ impl ToolDriver for McpDriver {
     fn handles(&self, source: &Source) -> bool {
         source.mcp().is_some_and(|mcp| match &mcp.transport {
             McpTransport::Stdio(_) | McpTransport::Http(_) | McpTransport::Sse(_) => true,
-            // Another driver may have been given it.
+            // A server of this name may be registered with another driver.
             McpTransport::InProcess(name) => self.transports.servers.contains_key(name),
             _ => false,
         })
@@ -107,7 +107,7 @@ impl ToolDriver for McpDriver {
                     return Err(error);
                 }
             };
-            // Some servers exit on an opening of the other era, so one that exits gets a second start.
+            // Some servers exit when they get the other era's handshake, so a server that exits is started once more.
             (opening, failure) = match refusal {
                 Refusal::Ended(error) => (this.after_exit().filter(|_| !is_remote(source)), Some(error)),
                 Refusal::Answered(error) => (None, Some(connection.explain(error))),

@@ -10,10 +10,12 @@ use serde_json::json;
 use tokio::sync::oneshot;
 
 use crate::{
-    link::{self, InFlightRequest, Link, Manner, Origin, Outgoing, Transports},
+    link::{self, EndMode, InFlightRequest, Link, Origin, Outgoing, Transports},
     router::{Listener, Reply, Router},
     turns::Turn,
 };
+
+pub(crate) const MAY_HAVE_RUN: &str = "it may have run: check its effect before you try again";
 
 /// Owns a link: dropping it ends the server, whoever still holds the [`Exchange`].
 pub(crate) struct Connection(Arc<Exchange>);
@@ -40,24 +42,24 @@ impl Connection {
     }
 
     pub(crate) async fn close(&self) {
-        self.end(Manner::Graceful);
+        self.end(EndMode::Graceful);
         self.0.link.gone().await;
     }
 
     pub(crate) async fn kill(self) {
-        self.end(Manner::Abrupt);
+        self.end(EndMode::Abrupt);
         self.0.link.gone().await;
     }
 
-    fn end(&self, manner: Manner) {
+    fn end(&self, mode: EndMode) {
         self.0.router.stop();
-        self.0.link.end(manner);
+        self.0.link.end(mode);
     }
 }
 
 impl Drop for Connection {
     fn drop(&mut self) {
-        self.end(Manner::Abrupt);
+        self.end(EndMode::Abrupt);
     }
 }
 
@@ -66,7 +68,7 @@ impl Drop for Connection {
 pub(crate) enum Failure {
     /// The server answered with an error.
     Refused(RpcError),
-    /// It gave no answer that can be used. The code says whether the request may have reached it.
+    /// The server gave no usable answer. The error's code says whether the request may have reached it.
     Unanswered(Error),
 }
 
@@ -96,7 +98,12 @@ impl From<Failure> for Error {
     }
 }
 
-/// Details are shown whole or not at all, since redaction cannot find half a secret.
+/// The error for a server that breaks the protocol.
+pub(crate) fn server_bug(message: String) -> Error {
+    Error::new(ErrorCode::Upstream, message).with_hint("report this to the server's maker")
+}
+
+/// Details are shown whole or not at all, since redaction cannot find a secret that was cut in half.
 fn excerpt(details: &str) -> &str {
     if details.len() <= 2048 { details } else { "details left out" }
 }
@@ -116,10 +123,10 @@ impl Exchange {
         params: impl FnOnce(u64) -> P,
     ) -> Result<Pending> {
         let (id, reply) = self.router.expect(listener).map_err(not_sent)?;
-        // A link that refuses is about to be reported as lost, with a better reason than is known here.
+        // Ignore a closed link here. It is about to report the server as lost, with a better reason than we have.
         let message = encode::request(id, method, params(id));
-        let flight = self.link.request(Outgoing { id, method, message, origin }).ok();
-        Ok(Pending { exchange: Arc::clone(self), id, flight, reply, is_cancellable: true, turn: None })
+        let in_flight = self.link.request(Outgoing { id, method, message, origin }).ok();
+        Ok(Pending { exchange: Arc::clone(self), id, in_flight, reply, is_cancellable: true, turn: None })
     }
 
     /// Sends a message that has no reply.
@@ -132,20 +139,20 @@ impl Exchange {
 pub(crate) struct Pending {
     exchange: Arc<Exchange>,
     id: u64,
-    flight: Option<Box<dyn InFlightRequest>>,
+    in_flight: Option<Box<dyn InFlightRequest>>,
     reply: oneshot::Receiver<Reply>,
     is_cancellable: bool,
     turn: Option<Turn>,
 }
 
 impl Pending {
-    /// Makes dropping it silent, for a request that must not be cancelled.
+    /// Sends no cancellation when the request is dropped.
     pub(crate) fn without_cancelling(mut self) -> Self {
         self.is_cancellable = false;
         self
     }
 
-    /// Keeps a turn until the server is done with the request.
+    /// Holds `turn` until the server is done with the request.
     pub(crate) fn holding(mut self, turn: Option<Turn>) -> Self {
         self.turn = turn;
         self
@@ -165,9 +172,9 @@ impl Pending {
             Ok(Reply::Lost(cause)) => cause,
             Err(_) => Error::new(ErrorCode::Upstream, "the connection to the server ended"),
         };
-        Err(Failure::Unanswered(match self.flight.as_ref().is_some_and(|it| !it.withdraw()) {
+        Err(Failure::Unanswered(match self.in_flight.as_ref().is_some_and(|it| !it.withdraw()) {
             true => (cause.with_code(ErrorCode::Uncertain).context("the request got no answer"))
-                .with_hint("it may have run: check its effect before you try again"),
+                .with_hint(MAY_HAVE_RUN),
             false => not_sent(cause),
         }))
     }
@@ -177,7 +184,7 @@ impl Drop for Pending {
     fn drop(&mut self) {
         if self.exchange.router.forget(self.id)
             && self.is_cancellable
-            && self.flight.as_ref().is_some_and(|it| it.abandon())
+            && self.in_flight.as_ref().is_some_and(|it| it.abandon())
         {
             if let Some(turn) = self.turn.take() {
                 self.exchange.router.wind_down(self.id, turn);

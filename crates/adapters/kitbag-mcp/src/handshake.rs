@@ -1,4 +1,4 @@
-//! Finds the era that a server speaks, and opens the conversation in it.
+//! The handshake: finds out which era of MCP a server speaks, and opens a session in that era.
 
 use std::{pin::pin, sync::Arc, time::Duration};
 
@@ -19,11 +19,11 @@ use tokio::{sync::mpsc, time::timeout};
 
 use crate::{exchange::Exchange, link::is_remote, router, transport::RmcpTransport};
 
-/// How long a server of unknown era has for the probe before `initialize` is sent as well. A slow server
-/// loses nothing by it: its answer to the probe still counts.
-const PATIENCE: Duration = Duration::from_secs(1);
+/// How long a server of unknown era has to answer the probe, `server/discover`, before `initialize` is sent as well. A
+/// later answer to the probe still counts.
+const PROBE_WAIT: Duration = Duration::from_secs(1);
 
-/// What is said first to a server that has just started.
+/// Which handshake to try first on a server that has just started.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Opening {
     first: Greeting,
@@ -44,9 +44,10 @@ impl Opening {
             _ if matches!(source.transport, McpTransport::Sse(_)) => Greeting::Initialize,
             Some(Era::Legacy) => Greeting::Initialize,
             Some(Era::Modern) => Greeting::Probe { patience: start_timeout / 3 },
-            // Over HTTP even a server that does not know the probe answers it, with a status.
+            // Over HTTP there is no need for a short wait: even a server that does not know the probe answers with a
+            // status.
             None if is_remote(source) => Greeting::Probe { patience: start_timeout / 3 },
-            None => Greeting::Probe { patience: PATIENCE.min(start_timeout / 3) },
+            None => Greeting::Probe { patience: PROBE_WAIT.min(start_timeout / 3) },
         };
         Self { first, is_second_start: false }
     }
@@ -54,14 +55,14 @@ impl Opening {
     /// The opening to try if the server exited on this one.
     pub(crate) fn after_exit(self) -> Option<Self> {
         let first = match self.first {
-            Greeting::Initialize => Greeting::Probe { patience: PATIENCE },
+            Greeting::Initialize => Greeting::Probe { patience: PROBE_WAIT },
             Greeting::Probe { .. } => Greeting::Initialize,
         };
         (!self.is_second_start).then_some(Self { first, is_second_start: true })
     }
 }
 
-/// An open conversation.
+/// A completed handshake.
 pub(crate) struct Session {
     pub(crate) era: Era,
     pub(crate) server: Arc<ServerPeerInfo>,
@@ -75,11 +76,11 @@ pub(crate) struct Session {
 pub(crate) enum Refusal {
     /// The server is gone.
     Ended(Error),
-    /// It is there, and accepts neither era.
+    /// The server is running, and accepts neither era's handshake.
     Answered(Error),
 }
 
-/// The error of a start that failed for this cause.
+/// Turns the cause of a failed handshake into the error of the start, with a hint for the transport.
 pub(crate) fn failed(cause: Error, source: &McpSource) -> Error {
     if matches!(
         cause.code(),
@@ -178,7 +179,7 @@ fn neither(legacy: &ClientInitializeError, modern: &ClientInitializeError) -> Er
     Error::new(ErrorCode::StartFailed, message)
 }
 
-/// Answers `ping`, and refuses every other request that is no question.
+/// Answers `ping`, and refuses any other request. Questions never get here, since the router handles them.
 struct LifecycleHandler;
 
 impl Service<RoleClient> for LifecycleHandler {

@@ -1,8 +1,8 @@
 //! Kitbag's driver for MCP servers, in both eras of the protocol: over stdio, streamable HTTP and HTTP+SSE,
 //! and inside the embedding program.
 //!
-//! rmcp opens the conversation and answers pings. Listings, calls and questions share its link as raw
-//! JSON, so a result keeps its unknown fields, its key order and every digit.
+//! rmcp runs the handshake and answers pings. Listings, calls and questions use the same link as raw JSON, so a result
+//! keeps its unknown fields, its key order and every digit.
 //!
 //! ```
 //! use kitbag_core::{McpSource, McpTransport, Process};
@@ -14,6 +14,7 @@
 //! ```
 
 mod action;
+mod backoff;
 mod driver;
 mod exchange;
 mod handshake;

@@ -2,12 +2,10 @@
 
 use std::collections::HashSet;
 
-use kitbag_core::{
-    ActionDefinition, ActionName, Capture, Digest, Era, Error, ErrorCode, JsonText, Limits, Result, Warning,
-};
+use kitbag_core::{ActionDefinition, ActionName, Capture, Digest, Era, JsonText, Limits, Result, Warning};
 use serde::Deserialize;
 
-use crate::{action, mirror};
+use crate::{action, exchange::server_bug, mirror};
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -45,12 +43,10 @@ impl Listing {
         }
     }
 
-    /// Takes one result, and gives the cursor of the next if there is one to read.
+    /// Adds one page, and returns the cursor of the next page if there is one to read.
     pub(crate) fn add_page(&mut self, result: &JsonText) -> Result<Option<String>> {
-        let Page { tools, next_cursor } = serde_json::from_str(result.as_str()).map_err(|error| {
-            Error::new(ErrorCode::Upstream, format!("the server's list of tools is malformed: {error}"))
-                .with_hint("report this to the server's maker")
-        })?;
+        let Page { tools, next_cursor } = serde_json::from_str(result.as_str())
+            .map_err(|error| server_bug(format!("the server's list of tools is malformed: {error}")))?;
         let tools = tools.unwrap_or_default();
         self.listed += tools.len();
         if self.listed > self.limits.catalog_actions {

@@ -13,7 +13,7 @@ const KEYWORD: &str = "x-mcp-header";
 /// An argument that its schema marks with `x-mcp-header`.
 pub(crate) struct Mark {
     header: String,
-    /// The keys that lead to it.
+    /// The keys that lead to the argument in the input.
     path: Vec<String>,
 }
 
@@ -31,7 +31,8 @@ pub(crate) fn marks(schema: &JsonText) -> Result<Vec<Mark>, String> {
     }
 }
 
-/// `path` is `None` once anything but `properties` has led here.
+/// Collects the marks in `schema`. `path` is `None` below any keyword other than `properties`, where a mark is not
+/// allowed.
 fn gather(schema: &Value, path: Option<&[&str]>, marks: &mut Vec<Mark>) -> Result<(), String> {
     if let Value::Array(schemas) = schema {
         return schemas.iter().try_for_each(|schema| gather(schema, None, marks));
@@ -94,7 +95,7 @@ pub(crate) fn name(name: &str) -> (String, String) {
     ("Mcp-Name".to_owned(), encode(name))
 }
 
-/// Wraps text that a header would change, or that looks wrapped already.
+/// Encodes text as `=?base64?…?=` if a header cannot carry it unchanged, or if it already looks encoded.
 fn encode(text: &str) -> String {
     let is_plain = text.bytes().all(|byte| (b' '..=b'~').contains(&byte))
         && text.trim() == text

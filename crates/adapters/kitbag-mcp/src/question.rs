@@ -9,7 +9,7 @@ const METHODS: [(&str, QuestionKind); 3] = [
     ("roots/list", QuestionKind::Roots),
 ];
 
-/// The question that a request of a server is, if it is one.
+/// Parses a server's request as a question, if its method is one of the three.
 pub(crate) fn read(method: &str, params: Option<JsonText>) -> Option<Question> {
     let (_, kind) = METHODS.into_iter().find(|(name, _)| *name == method)?;
     Some(Question::new(kind, params.unwrap_or_else(|| ObjectWriter::default().finish())))
@@ -60,7 +60,8 @@ fn member(object: &JsonText, name: &str) -> Option<JsonText> {
     object.members().get(name).map(|&value| value.into())
 }
 
-/// `None` if there is nothing to add, so that such an answer keeps every byte.
+/// The answer with the form's defaults filled in. `None` if there is nothing to add, so that the original is passed on
+/// unchanged.
 fn with_defaults(form: &JsonText, answer: &JsonText) -> Option<JsonText> {
     member(answer, "action").filter(|action| action.as_str() == r#""accept""#)?;
     let fields = member(&member(form, "requestedSchema")?, "properties")?;

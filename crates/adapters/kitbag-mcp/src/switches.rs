@@ -1,4 +1,4 @@
-//! What a server may ask only if its user has allowed it, and how the user is told of the switch.
+//! The settings that allow a server to ask for sampling or roots, and the errors that tell the user to turn them on.
 
 use kitbag_core::{Error, ErrorCode, JsonText, McpSource, ObjectWriter, Remedy, Result, ToolResult};
 use kitbag_ports::QuestionKind;
@@ -23,7 +23,7 @@ impl Switch {
         Remedy::AllowQuestion(self.name)
     }
 
-    /// The refusal of a question that it keeps out.
+    /// The error for a question that this setting blocks.
     pub(crate) fn refusal(self) -> Error {
         Error::new(
             ErrorCode::Unsupported,
@@ -32,24 +32,24 @@ impl Switch {
         .with_remedy(self.remedy())
     }
 
-    /// The same in one sentence, for a server or a log.
+    /// The refusal and its remedy as one sentence, for a server or a log.
     pub(crate) fn complaint(self) -> String {
         format!("{}; {}", self.refusal().message(), self.remedy())
     }
 
-    /// Names the switch in a failure that blames the client for lacking it. A server that looks at its client's
-    /// capabilities fails without ever asking.
+    /// Adds the remedy to a failure that blames the client for lacking this capability. A server that checks its
+    /// client's capabilities fails without ever asking, so there is no question to refuse.
     pub(crate) fn explain(self, outcome: Result<ToolResult>) -> Result<ToolResult> {
         // A server may quote our own refusal, which has the remedy already.
-        let is_about_it = |text: &str| {
+        let blames_client = |text: &str| {
             let lower = text.to_lowercase();
             lower.contains(self.name)
                 && lower.contains("client")
                 && !text.contains(&self.remedy().to_string())
         };
         match outcome {
-            Err(error) if is_about_it(error.message()) => Err(error.with_remedy(self.remedy())),
-            Ok(result) if result.is_error() && is_about_it(&result.joined_text()) => {
+            Err(error) if blames_client(error.message()) => Err(error.with_remedy(self.remedy())),
+            Ok(result) if result.is_error() && blames_client(&result.joined_text()) => {
                 let hint = serde_json::json!({ "type": "text", "text": format!("hint: {}", self.remedy()) });
                 let content = [result.content(), vec![JsonText::from_value(&hint)]].concat();
                 let rest = ObjectWriter::default().with("content", &content);

@@ -1,6 +1,6 @@
 //! rmcp's view of an [`Exchange`].
 //!
-//! Its requests take their ids from the exchange like all others, so two handshakes can share one link.
+//! rmcp's requests take their ids from the exchange like all others, so two handshakes can share one link.
 
 use std::{future::ready, sync::Arc};
 
@@ -49,7 +49,7 @@ impl RmcpTransport {
         if method == "initialize" {
             // rmcp's types would drop the members of a capability that it does not know.
             let capabilities =
-                question::capabilities(&self.exchange.router.told, question::Extensions::FOR_LISTING);
+                question::capabilities(&self.exchange.router.declared, question::Extensions::FOR_LISTING);
             let rest = ObjectWriter::default().with_members(&params, &["capabilities"]);
             params = rest.with("capabilities", &capabilities).finish();
         }
@@ -81,7 +81,7 @@ impl RmcpTransport {
     }
 }
 
-/// rmcp makes a tree of what it is given, which for millions of values would take gigabytes.
+/// rmcp parses a message into a tree, which for millions of values would take gigabytes.
 fn has_too_many_values(json: &JsonText) -> bool {
     count_values(json.as_str().as_bytes()) > Limits::default().input_values
 }

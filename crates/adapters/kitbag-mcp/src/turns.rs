@@ -1,4 +1,5 @@
-//! Keeps apart the calls of different clients, on a link where a server's question names no call.
+//! Makes the calls of different clients take turns, on a link where a server's question does not say which call it is
+//! for.
 
 use std::{
     collections::{BTreeMap, HashMap},
@@ -10,7 +11,7 @@ use kitbag_ports::{Caller, ClientId};
 use tokio::sync::{Notify, oneshot};
 
 /// How long an unanswered question may keep another party waiting. That leaves most of a call's usual timeout.
-const PATIENCE: Duration = Duration::from_secs(20);
+const QUESTION_TIMEOUT: Duration = Duration::from_secs(20);
 
 /// Callers that may see each other's questions and logs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -63,7 +64,7 @@ pub(crate) struct Turns {
 }
 
 impl Turns {
-    /// Waits until a question could reach nobody whose call did not cause it.
+    /// Waits until the call can run with no risk that a question reaches a party whose call did not cause it.
     pub(crate) async fn take(&self, party: Party, can_answer: bool) -> Turn {
         let (claim, (admit, admitted)) = (Claim { party, can_answer }, oneshot::channel());
         let turn = {
@@ -79,10 +80,10 @@ impl Turns {
         turn
     }
 
-    /// Resolves when a question that is asked now has had its time, and another party waits behind it.
-    /// Nobody can tell a slow person from a client that has gone, so only a queue ends the wait.
+    /// Resolves once [`QUESTION_TIMEOUT`] has passed and another party is waiting in the queue. A slow person cannot be told
+    /// from a client that has gone, so a question times out only if it holds somebody up.
     pub(crate) async fn overdue(&self) {
-        tokio::time::sleep(PATIENCE).await;
+        tokio::time::sleep(QUESTION_TIMEOUT).await;
         loop {
             let queued = self.queued.notified();
             if !self.lock().queue.is_empty() {

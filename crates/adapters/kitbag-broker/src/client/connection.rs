@@ -21,11 +21,11 @@ use crate::{
     socket::Peer,
 };
 
-/// While a request waits, the broker is asked for a sign of life this often.
-const PULSE: Duration = Duration::from_secs(1);
-/// It counts as lost after this many pulses without one. They are counted, and not timed, since this process can be
-/// the one that was suspended.
-const SILENT_PULSES: u32 = 8;
+/// While a request waits, the broker is pinged this often.
+const PING_INTERVAL: Duration = Duration::from_secs(1);
+/// The broker counts as lost after this many pings with no message from it. We count pings and do not measure time,
+/// since this process may be the one that was suspended.
+const MAX_UNANSWERED_PINGS: u32 = 8;
 
 /// Dropping it closes the connection, which cancels its requests.
 pub(crate) struct Connection {
@@ -46,10 +46,10 @@ struct State {
     last_id: u64,
     waiting: HashMap<u64, Waiting>,
     questions: HashMap<u64, AbortHandle>,
-    /// Its server takes no further call from it.
+    /// The server takes no further call on this connection.
     has_ended: bool,
     is_lost: bool,
-    /// It has joined a server, and has yet to report an end.
+    /// The connection has joined a server, and has not yet reported that server's end.
     reports_end: bool,
 }
 
@@ -64,7 +64,7 @@ struct InFlight<'a>(&'a Shared, u64);
 impl Drop for InFlight<'_> {
     fn drop(&mut self) {
         if self.0.state.lock().waiting.remove(&self.1).is_some() {
-            self.0.tell(&ToBroker::Cancel { id: self.1 });
+            self.0.send(&ToBroker::Cancel { id: self.1 });
         }
     }
 }
@@ -105,10 +105,10 @@ impl Connection {
         let _in_flight = InFlight(shared, id);
         let receipt =
             shared.outbox.send(protocol::line(&ToBroker::Request { id, work })?).map_err(|_| not_sent())?;
-        let (mut replied, mut heard, mut silent_pulses) =
+        let (mut replied, mut heard, mut unanswered_pings) =
             (pin!(replied), shared.messages_heard.load(Relaxed), 0);
         loop {
-            match timeout(PULSE, &mut replied).await {
+            match timeout(PING_INTERVAL, &mut replied).await {
                 Ok(Ok(outcome)) => return outcome,
                 Ok(Err(_)) if shared.outbox.has_left(receipt) => {
                     let message =
@@ -117,11 +117,11 @@ impl Connection {
                         .with_hint("check what it changed before you repeat it"));
                 }
                 Ok(Err(_)) => return Err(not_sent()),
-                Err(_) => shared.tell(&ToBroker::Ping),
+                Err(_) => shared.send(&ToBroker::Ping),
             }
             let before = std::mem::replace(&mut heard, shared.messages_heard.load(Relaxed));
-            silent_pulses = if heard == before { silent_pulses + 1 } else { 0 };
-            if silent_pulses == SILENT_PULSES {
+            unanswered_pings = if heard == before { unanswered_pings + 1 } else { 0 };
+            if unanswered_pings == MAX_UNANSWERED_PINGS {
                 self.reader.abort();
                 shared.lose("the broker that holds the server does not answer");
             }
@@ -158,8 +158,8 @@ impl Drop for Connection {
 }
 
 impl Shared {
-    fn tell(&self, message: &ToBroker) {
-        // The reader finds out if the connection has ended.
+    fn send(&self, message: &ToBroker) {
+        // A failure is ignored, since the reader task notices when the connection has ended.
         let _ = protocol::line(message).map(|line| self.outbox.send(line));
     }
 
@@ -174,11 +174,21 @@ impl Shared {
                     let _ = waiting.reply.send(outcome.map_err(Error::from));
                 }
             }
-            ToClient::Progress { id, progress } => drop(caller(id).map(|caller| caller.progress(progress))),
-            ToClient::Log { id, line } => drop(caller(id).map(|caller| caller.log(line))),
+            ToClient::Progress { id, progress } => {
+                if let Some(caller) = caller(id) {
+                    caller.progress(progress);
+                }
+            }
+            ToClient::Log { id, line } => {
+                if let Some(caller) = caller(id) {
+                    caller.log(line);
+                }
+            }
             ToClient::Ask { id, question, what } => self.put(question, what, caller(id)),
             ToClient::Withdraw { question } => {
-                self.state.lock().questions.remove(&question).iter().for_each(AbortHandle::abort);
+                if let Some(asking) = self.state.lock().questions.remove(&question) {
+                    asking.abort();
+                }
             }
             ToClient::Ended(failure) => self.end(ToolEvent::Ended(failure.into())),
             ToClient::Stopped => self.end(ToolEvent::Stopped),
@@ -199,7 +209,7 @@ impl Shared {
                 None => Err(Error::new(ErrorCode::Cancelled, "the call that asked has ended")),
             };
             shared.state.lock().questions.remove(&question);
-            shared.tell(&ToBroker::Answer { question, outcome: outcome.map_err(Into::into) });
+            shared.send(&ToBroker::Answer { question, outcome: outcome.map_err(Into::into) });
         });
         state.questions.insert(question, asking.abort_handle());
     }

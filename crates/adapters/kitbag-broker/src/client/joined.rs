@@ -50,7 +50,7 @@ impl RunningTool for Joined {
             .await
     }
 
-    /// The next call joins the server of the new roots.
+    /// Leaves this server, so that the next call joins the one for the new roots.
     fn roots_changed(&self) {
         self.connection.leave_after_calls();
     }

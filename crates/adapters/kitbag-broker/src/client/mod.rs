@@ -18,23 +18,23 @@ pub(crate) use self::connection::Connection;
 use self::joined::Joined;
 use crate::{
     Brokers,
-    place::PATIENCE,
+    place::ANSWER_TIMEOUT,
     protocol::{self, Identity, Join, Work},
     socket::{self, Peer},
 };
 
 const RETRY: Duration = Duration::from_millis(5);
-/// A broker that is just leaving takes a connection and drops it.
+/// How many times to try joining. A broker that is about to exit can accept a connection and then drop it.
 const ATTEMPTS: usize = 3;
 /// How long a client has to name its roots.
-const ROOTS_PATIENCE: Duration = Duration::from_secs(5);
+const ROOTS_TIMEOUT: Duration = Duration::from_secs(5);
 
-/// What makes this program call [`Brokers::serve`], when it is started again.
+/// How to start this program again so that it calls [`Brokers::serve`].
 #[derive(Clone, Debug, Default)]
 pub struct Invocation {
-    /// Its arguments.
+    /// The program's arguments.
     pub args: Vec<String>,
-    /// Its whole environment. No server sees that.
+    /// The broker's whole environment. No server inherits it.
     pub env: Vec<(String, OsString)>,
 }
 
@@ -46,12 +46,13 @@ pub struct BrokerDriver<D> {
 }
 
 impl<D: ToolDriver> BrokerDriver<D> {
-    /// `local` starts a server in this process: for a trial of it, and where no broker can be had.
+    /// `local` starts a server in this process. It is used for a trial start, and when no broker can be reached.
     pub fn new(brokers: Brokers, invocation: Invocation, local: D) -> Self {
         Self { brokers, invocation, local }
     }
 
-    /// The inner error is that of the server's start.
+    /// Joins the tool's server. The outer error means that no broker could be reached, and the inner one that the
+    /// server failed to start.
     async fn join(&self, launch: &Launch) -> io::Result<Result<Arc<dyn RunningTool>>> {
         let roots = roots_of(launch.standing.as_ref().or(launch.first_caller.as_ref())).await;
         for _ in 0..ATTEMPTS {
@@ -59,7 +60,7 @@ impl<D: ToolDriver> BrokerDriver<D> {
                 .ok_or_else(|| io::Error::other("its folder or a variable is not text"))?;
             let connection =
                 Connection::open(self.reach().await?, launch.events.clone(), launch.logger.clone());
-            timeout(PATIENCE, connection.request(Work::Greet, None)).await.map_err(|_| silent())?.ok();
+            timeout(ANSWER_TIMEOUT, connection.request(Work::Greet, None)).await.map_err(|_| silent())?.ok();
             match connection.request(Work::Join(Box::new(join)), None).await {
                 Ok(process) => {
                     return Ok(Ok(Arc::new(Joined::new(
@@ -74,9 +75,9 @@ impl<D: ToolDriver> BrokerDriver<D> {
         Err(io::Error::other("the broker ends again and again"))
     }
 
-    /// Of the processes that find no broker, the one that gets the lock starts it.
+    /// Connects to the broker. If several processes find none running, the one that gets the lock starts it.
     async fn reach(&self) -> io::Result<Peer> {
-        let (deadline, mut starting) = (Instant::now() + PATIENCE, None);
+        let (deadline, mut starting) = (Instant::now() + ANSWER_TIMEOUT, None);
         while Instant::now() < deadline {
             let may_start = if starting.is_none() { self.brokers.try_lock("starting")? } else { None };
             match socket::connect(&self.brokers.socket()).await {
@@ -129,7 +130,8 @@ impl<D: ToolDriver> ToolDriver for BrokerDriver<D> {
     }
 }
 
-/// A server may keep the roots that it is told, so only clients with the same roots can share it.
+/// Asks the client for its roots. A server may keep the roots that it is given, so only clients with the same roots can
+/// share it.
 async fn roots_of(client: Option<&Arc<dyn Caller>>) -> Option<Vec<String>> {
     #[derive(Deserialize)]
     struct Roots {
@@ -141,7 +143,7 @@ async fn roots_of(client: Option<&Arc<dyn Caller>>) -> Option<Vec<String>> {
     }
     let question = Question::new(QuestionKind::Roots, JsonText::from_value(&serde_json::json!({})));
     let asking = client.filter(|it| it.abilities().answers(QuestionKind::Roots))?.ask(question);
-    let Roots { roots } = protocol::from_json(&timeout(ROOTS_PATIENCE, asking).await.ok()?.ok()?).ok()?;
+    let Roots { roots } = protocol::from_json(&timeout(ROOTS_TIMEOUT, asking).await.ok()?.ok()?).ok()?;
     Some(roots.into_iter().map(|root| root.uri).collect())
 }
 
@@ -152,7 +154,7 @@ fn request_for(launch: &Launch, roots: Option<Vec<String>>) -> Option<Join> {
         process.cwd = Some(std::env::current_dir().ok().filter(|it| it.to_str().is_some())?);
     }
     let variables = Program::new(&process).variables_in_use()?;
-    // Which actions count is each client's own matter.
+    // Each client filters the actions itself, so `allow` and `deny` are not sent.
     (mcp.transport, mcp.allow, mcp.deny) = (McpTransport::Stdio(process), Vec::new(), Vec::new());
     let secrets = launch
         .credentials

@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use tokio::{task::AbortHandle, time::timeout};
 
 use super::{
-    relay::{FixedRoots, Line, RemoteCaller},
+    relay::{ClientLink, FixedRoots, RemoteCaller},
     server::Server,
     servers::Servers,
 };
@@ -19,11 +19,11 @@ use crate::{
     socket::Peer,
 };
 
-/// How long a server has to take note that nobody follows a resource any more.
-const UNSUBSCRIBING: Duration = Duration::from_secs(10);
+/// How long a server has to answer the unsubscribe that is sent for a client that has left.
+const UNSUBSCRIBE_TIMEOUT: Duration = Duration::from_secs(10);
 
 struct Client {
-    line: Arc<Line>,
+    line: Arc<ClientLink>,
     servers: Arc<Servers>,
     server: Option<Arc<Server>>,
     requests: Arc<Mutex<HashMap<u64, InFlight>>>,
@@ -31,14 +31,14 @@ struct Client {
 
 struct InFlight {
     task: AbortHandle,
-    /// Its party, as its client's process knows that and as this one does.
+    /// The request's party: its id in the client's process, and its id in the broker.
     party: Option<(ClientId, ClientId)>,
 }
 
 pub(super) async fn serve(peer: Peer, servers: Arc<Servers>) {
     let ((outbox, pump), mut inbox) = (Outbox::new(peer.writer), Inbox::new(peer.reader));
     let mut client = Client {
-        line: Arc::new(Line::new(peer.process, outbox)),
+        line: Arc::new(ClientLink::new(peer.process, outbox)),
         servers,
         server: None,
         requests: Arc::default(),
@@ -48,10 +48,12 @@ pub(super) async fn serve(peer: Peer, servers: Arc<Servers>) {
             match message {
                 ToBroker::Request { id, work } => client.begin(id, work),
                 ToBroker::Cancel { id } => {
-                    client.requests.lock().remove(&id).iter().for_each(|it| it.task.abort())
+                    if let Some(request) = client.requests.lock().remove(&id) {
+                        request.task.abort();
+                    }
                 }
                 ToBroker::Answer { question, outcome } => client.line.take_answer(question, outcome),
-                ToBroker::Ping => client.line.tell(&ToClient::Pong),
+                ToBroker::Ping => client.line.send(&ToClient::Pong),
             }
         }
     };
@@ -76,12 +78,13 @@ impl Client {
             let (outcome, _in_use) = (doing.await.map_err(Into::into), in_use);
             requests.lock().remove(&id);
             let has_ended = server.is_some_and(|server| server.has_ended());
-            line.tell(&ToClient::Reply { id, outcome, has_ended });
+            line.send(&ToClient::Reply { id, outcome, has_ended });
         });
         in_flight.insert(id, InFlight { task: task.abort_handle(), party });
     }
 
-    /// A party matters only while it has calls in flight, so it is not remembered for longer.
+    /// The broker's id for a party of the client. A party matters only while it has calls in flight, so it is not
+    /// remembered for longer.
     fn party_of(&self, theirs: ClientId) -> ClientId {
         let known =
             self.requests.lock().values().find_map(|it| it.party.filter(|(other, _)| *other == theirs));
@@ -99,12 +102,20 @@ impl Client {
             Work::Status => async move { protocol::json(&servers.status()) }.boxed(),
             Work::Retire(retired) => {
                 servers.retire(&retired);
-                async move { protocol::json(&servers.settled().map(|()| servers.status()).await) }.boxed()
+                async move {
+                    servers.settled().await;
+                    protocol::json(&servers.status())
+                }
+                .boxed()
             }
             Work::Stop => {
                 let before = servers.status();
                 servers.told_to_stop.notify_one();
-                async move { protocol::json(&servers.stop_all().map(|()| before).await) }.boxed()
+                async move {
+                    servers.stop_all().await;
+                    protocol::json(&before)
+                }
+                .boxed()
             }
             Work::Join(join) => {
                 let server = self.server.insert(servers.join(*join, &line)?).clone();
@@ -140,7 +151,7 @@ impl Client {
         for uri in self.line.subscriptions.lock().clone() {
             let ending =
                 operate(server.clone(), self.line.clone(), Request::new(Operation::Unsubscribe(uri)));
-            tokio::spawn(timeout(UNSUBSCRIBING, ending));
+            tokio::spawn(timeout(UNSUBSCRIBE_TIMEOUT, ending));
         }
         self.servers.stop_unwanted();
     }
@@ -148,11 +159,12 @@ impl Client {
 
 fn caller_for(
     server: &Server,
-    line: Arc<Line>,
+    line: Arc<ClientLink>,
     (id, party): (u64, ClientId),
     asker: &Asker,
 ) -> Arc<dyn Caller> {
-    // A legacy server gets its roots outside any call. Calls that could be asked for them would have to take turns.
+    // A legacy server gets its roots outside any call. If its calls could be asked for roots too, they would have to
+    // take turns.
     let roots =
         server.identity.roots.as_deref().filter(|_| server.era != Some(Era::Legacy)).map(FixedRoots::new);
     Arc::new(RemoteCaller { line, id, party, abilities: asker.abilities.clone(), roots })
@@ -170,8 +182,9 @@ async fn discover(server: Arc<Server>) -> Result<JsonText> {
     })
 }
 
-/// The server stops reporting a resource only once no client follows that.
-async fn operate(server: Arc<Server>, line: Arc<Line>, request: Request) -> Result<JsonText> {
+/// Runs a request other than a call. An unsubscribe reaches the server only once no client is subscribed to the
+/// resource.
+async fn operate(server: Arc<Server>, line: Arc<ClientLink>, request: Request) -> Result<JsonText> {
     match &request.operation {
         Operation::Subscribe(uri) => drop(line.subscriptions.lock().insert(uri.clone())),
         Operation::Unsubscribe(uri) => {

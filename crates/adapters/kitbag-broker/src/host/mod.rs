@@ -1,4 +1,4 @@
-//! The broker's own process: it takes connections, and leaves when it has neither those nor servers.
+//! The broker's own process: it accepts connections, and exits when it has no clients and no servers.
 
 mod client;
 mod relay;
@@ -15,16 +15,16 @@ use tokio::{
 };
 
 use self::servers::Servers;
-use crate::{Brokers, place::PATIENCE, socket::Listener};
+use crate::{Brokers, place::ANSWER_TIMEOUT, socket::Listener};
 
-/// How often it looks for servers that are idle, and whether its home is still there.
+/// How often the broker looks for idle servers, and checks that its socket is still there.
 const TICK: Duration = Duration::from_millis(500);
-/// How long it stays with nothing to do.
+/// How long the broker keeps running with nothing to do.
 const LINGER: Duration = Duration::from_secs(2);
 
 impl Brokers {
-    /// Is this build's broker, with `driver` to start the servers. It returns, with all of them stopped, when it is idle or
-    /// told to stop, when its folder is deleted, or when `stop` resolves.
+    /// Runs the broker for this build, with `driver` to start the servers. It stops all servers and returns when it is
+    /// idle or told to stop, when its folder is deleted, or when `stop` resolves.
     pub async fn serve(&self, driver: impl ToolDriver, stop: impl Future<Output = ()>) -> Result<()> {
         let failed = |error: io::Error| {
             Error::new(
@@ -36,15 +36,15 @@ impl Brokers {
         let (lock, listener) = self.listen().await.map_err(failed)?;
         let (servers, mut clients) = (Servers::new(Arc::new(driver)), JoinSet::new());
         let (mut stop, mut ticks, mut busy_at) = (pin!(stop), interval(TICK), Instant::now());
-        let made = || fs::metadata(self.socket()).and_then(|it| it.modified()).ok();
-        let own = made();
+        let socket_modified_at = || fs::metadata(self.socket()).and_then(|it| it.modified()).ok();
+        let own_socket = socket_modified_at();
         loop {
             tokio::select! {
                 () = &mut stop => break,
                 () = servers.told_to_stop.notified() => break,
                 peer = listener.accept() => match peer {
                     Ok(peer) => drop(clients.spawn(client::serve(peer, servers.clone()))),
-                    // Such as when it has too many open files.
+                    // For example, the process has too many open files.
                     Err(_) => sleep(TICK / 10).await,
                 },
                 Some(_) = clients.join_next() => busy_at = Instant::now(),
@@ -53,13 +53,13 @@ impl Brokers {
                     if !clients.is_empty() || !servers.is_empty() {
                         busy_at = Instant::now();
                     }
-                    if busy_at.elapsed() > LINGER || made() != own {
+                    if busy_at.elapsed() > LINGER || socket_modified_at() != own_socket {
                         break;
                     }
                 }
             }
         }
-        if made() == own {
+        if socket_modified_at() == own_socket {
             let _ = fs::remove_file(self.socket());
         }
         drop((listener, lock));
@@ -70,7 +70,7 @@ impl Brokers {
     }
 
     async fn listen(&self) -> io::Result<(fs::File, Listener)> {
-        let deadline = Instant::now() + PATIENCE;
+        let deadline = Instant::now() + ANSWER_TIMEOUT;
         let lock = loop {
             match self.try_lock("running")? {
                 Some(lock) => break lock,
@@ -78,7 +78,7 @@ impl Brokers {
                 None => return Err(io::ErrorKind::AddrInUse.into()),
             }
         };
-        // Whatever is there was left by one that has died.
+        // We hold the lock, so any existing socket was left by a broker that died.
         let _ = fs::remove_file(self.socket());
         Ok((lock, Listener::bind(&self.socket())?))
     }

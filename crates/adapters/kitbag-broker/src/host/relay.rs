@@ -1,4 +1,4 @@
-//! The way back to a client, and the callers that stand for its own in front of the driver.
+//! The broker's connection to a client, and the `Caller`s that represent that client to the driver.
 
 use std::{
     collections::{HashMap, HashSet},
@@ -18,40 +18,42 @@ use tokio::sync::oneshot;
 
 use crate::protocol::{self, Outcome, ToClient};
 
-/// A client that is this far behind, as a suspended one soon is, gets only what it waits for.
+/// A client with this many unread bytes, such as a suspended one, is sent no more progress, logs or resource updates.
 const BACKLOG_BYTES: usize = 32 << 20;
 
 /// One client's connection.
-pub(super) struct Line {
+pub(super) struct ClientLink {
     pub(super) process: Option<u32>,
-    /// The URIs of the resources that it follows.
+    /// The URIs of the resources that the client is subscribed to.
     pub(super) subscriptions: Mutex<HashSet<String>>,
     outbox: Outbox,
     last_question: AtomicU64,
-    /// There is none once the client has gone.
+    /// The questions that wait for the client's answer. `None` once the client has gone.
     questions: Mutex<Option<HashMap<u64, oneshot::Sender<Outcome>>>>,
 }
 
-impl Line {
+impl ClientLink {
     pub(super) fn new(process: Option<u32>, outbox: Outbox) -> Self {
         let questions = Mutex::new(Some(HashMap::new()));
         Self { process, subscriptions: Mutex::default(), outbox, last_question: 0.into(), questions }
     }
 
-    pub(super) fn tell(&self, message: &ToClient) {
-        // The reader finds out if the client has gone.
+    pub(super) fn send(&self, message: &ToClient) {
+        // A failure is ignored, since the reading loop notices when the client has gone.
         let _ = protocol::line(message).map(|line| self.outbox.send(line));
     }
 
-    /// Tells it something that it can do without.
-    pub(super) fn mention(&self, message: &ToClient) {
+    /// Sends a message that the client can do without, unless the client is too far behind.
+    pub(super) fn send_unless_behind(&self, message: &ToClient) {
         if self.outbox.drained_to(BACKLOG_BYTES).now_or_never().is_some() {
-            self.tell(message);
+            self.send(message);
         }
     }
 
     pub(super) fn take_answer(&self, question: u64, outcome: Outcome) {
-        let _ = self.close_question(question).map(|asker| asker.send(outcome));
+        if let Some(asker) = self.close_question(question) {
+            let _ = asker.send(outcome);
+        }
     }
 
     fn close_question(&self, question: u64) -> Option<oneshot::Sender<Outcome>> {
@@ -64,19 +66,19 @@ impl Line {
 }
 
 /// Withdraws a question that is dropped before its answer.
-struct OpenQuestion<'a>(&'a Line, u64);
+struct OpenQuestion<'a>(&'a ClientLink, u64);
 
 impl Drop for OpenQuestion<'_> {
     fn drop(&mut self) {
         if self.0.close_question(self.1).is_some() {
-            self.0.tell(&ToClient::Withdraw { question: self.1 });
+            self.0.send(&ToClient::Withdraw { question: self.1 });
         }
     }
 }
 
 /// The caller of one request.
 pub(super) struct RemoteCaller {
-    pub(super) line: Arc<Line>,
+    pub(super) line: Arc<ClientLink>,
     pub(super) id: u64,
     pub(super) party: ClientId,
     pub(super) abilities: Abilities,
@@ -89,7 +91,7 @@ impl Caller for RemoteCaller {
         self.party
     }
 
-    /// A caller that is not sole has been given a party of its own.
+    /// Always true: the broker has already given each call of a caller that is not sole a party of its own.
     fn is_sole(&self) -> bool {
         true
     }
@@ -101,11 +103,11 @@ impl Caller for RemoteCaller {
     }
 
     fn progress(&self, progress: Progress) {
-        self.line.mention(&ToClient::Progress { id: self.id, progress });
+        self.line.send_unless_behind(&ToClient::Progress { id: self.id, progress });
     }
 
     fn log(&self, line: ToolLog) {
-        self.line.mention(&ToClient::Log { id: self.id, line });
+        self.line.send_unless_behind(&ToClient::Log { id: self.id, line });
     }
 
     async fn ask(&self, what: Question) -> Result<JsonText> {
@@ -113,9 +115,13 @@ impl Caller for RemoteCaller {
             return self.roots.as_ref().map(|roots| roots.0.clone()).ok_or_else(|| what.unanswerable());
         }
         let (question, (asker, answer)) = (self.line.last_question.fetch_add(1, Relaxed), oneshot::channel());
-        self.line.questions.lock().as_mut().map(move |open| open.insert(question, asker));
+        match self.line.questions.lock().as_mut() {
+            Some(open) => drop(open.insert(question, asker)),
+            // The client has gone. Dropping the sender fails the wait below.
+            None => drop(asker),
+        }
         let _open = OpenQuestion(&self.line, question);
-        self.line.tell(&ToClient::Ask { id: self.id, question, what });
+        self.line.send(&ToClient::Ask { id: self.id, question, what });
         Ok(answer.await.map_err(|_| Error::new(ErrorCode::Cancelled, "the client has gone"))??)
     }
 }

@@ -19,13 +19,14 @@ use kitbag_ports::{
 use parking_lot::Mutex;
 use tokio::{task::AbortHandle, time::Instant};
 
-use super::relay::{FixedRoots, Line};
+use super::relay::{ClientLink, FixedRoots};
 use crate::protocol::{Identity, Join, ToClient};
 
 /// How long a server runs without a client, unless its source says otherwise.
 const IDLE: Duration = Duration::from_secs(600);
-/// How long the clients of a retired server have to leave it. They look four times a second, unless they are suspended.
-const NOTICE: Duration = Duration::from_secs(2);
+/// How long the clients of a retired server have to leave it. They check for changes four times a second, unless they
+/// are suspended.
+const RETIREMENT_GRACE: Duration = Duration::from_secs(2);
 
 pub(super) struct Server {
     pub(super) identity: Identity,
@@ -39,7 +40,7 @@ pub(super) struct Server {
 }
 
 struct State {
-    clients: Vec<(Weak<Line>, Option<Level>)>,
+    clients: Vec<(Weak<ClientLink>, Option<Level>)>,
     calls: usize,
     last_used: Instant,
     idle_timeout: Duration,
@@ -48,7 +49,7 @@ struct State {
 }
 
 impl State {
-    fn clients(&self) -> impl Iterator<Item = (Arc<Line>, Option<Level>)> {
+    fn clients(&self) -> impl Iterator<Item = (Arc<ClientLink>, Option<Level>)> {
         self.clients.iter().filter_map(|(client, level)| Some((client.upgrade()?, *level)))
     }
 }
@@ -64,7 +65,11 @@ impl Drop for Use {
 }
 
 impl Server {
-    pub(super) fn start(driver: &Arc<dyn ToolDriver>, join: Join, client: &Arc<Line>) -> Result<Arc<Self>> {
+    pub(super) fn start(
+        driver: &Arc<dyn ToolDriver>,
+        join: Join,
+        client: &Arc<ClientLink>,
+    ) -> Result<Arc<Self>> {
         let (identity, last_used) = (join.identity.clone(), Instant::now());
         let state = State {
             clients: Vec::new(),
@@ -82,21 +87,24 @@ impl Server {
         let add_secret = |all: Credentials, (name, value): (_, String)| all.with(name, value);
         launch.credentials =
             identity.secrets.clone().into_iter().fold(Credentials::default(), add_secret).into();
-        (launch.variables, launch.extra_env) = (Some(identity.variables.clone()), identity.extra_env.clone());
-        (launch.search_path, launch.private_paths) =
-            (identity.search_path.clone(), identity.private_paths.clone());
-        (launch.limits.message_bytes, launch.limits.json_depth) =
-            (identity.message_bytes, identity.json_depth);
-        // The client's gate has counted the values.
-        (launch.limits.listing_pages, launch.limits.input_values) = (identity.listing_pages, usize::MAX);
+        launch.variables = Some(identity.variables.clone());
+        launch.extra_env = identity.extra_env.clone();
+        launch.search_path = identity.search_path.clone();
+        launch.private_paths = identity.private_paths.clone();
+        launch.limits.message_bytes = identity.message_bytes;
+        launch.limits.json_depth = identity.json_depth;
+        launch.limits.listing_pages = identity.listing_pages;
+        // The client's gate has already checked the number of values in each input.
+        launch.limits.input_values = usize::MAX;
         launch.abilities = identity.abilities.clone();
         launch.standing = identity.roots.as_deref().map(|roots| Arc::new(FixedRoots::new(roots)) as _);
-        let (audience, told) = (Arc::new(Audience(state.clone())), state.clone());
-        (launch.logger, launch.events) = (audience, Arc::new(move |event| pass_on(&told.lock(), &event)));
+        launch.logger = Arc::new(ClientLogger(state.clone()));
+        let shared_state = state.clone();
+        launch.events = Arc::new(move |event| broadcast(&shared_state.lock(), &event));
 
         let (driver, limits, outcome) = (driver.clone(), launch.limits, Arc::<OnceLock<_>>::default());
         let noted = outcome.clone();
-        // A task of its own, so that the client that began it can leave.
+        // The start runs in its own task, so that it goes on if the client that asked for it leaves.
         let task = tokio::spawn(async move {
             let started = driver.start(launch).await;
             noted.get_or_init(|| started.as_ref().ok().cloned());
@@ -113,18 +121,18 @@ impl Server {
         Ok(Arc::new(server))
     }
 
-    pub(super) fn add(&self, client: &Arc<Line>, join: &Join) {
+    pub(super) fn add(&self, client: &Arc<ClientLink>, join: &Join) {
         let mut state = self.state.lock();
         state.clients.retain(|(client, _)| client.strong_count() > 0);
         state.clients.push((Arc::downgrade(client), join.log_level));
         state.idle_timeout = join.source.mcp().and_then(|mcp| mcp.idle_timeout).unwrap_or(IDLE);
     }
 
-    pub(super) fn remove(&self, client: &Arc<Line>) {
+    pub(super) fn remove(&self, client: &Arc<ClientLink>) {
         self.state.lock().clients.retain(|(other, _)| other.as_ptr() != Arc::as_ptr(client));
     }
 
-    pub(super) fn clients(&self) -> Vec<Arc<Line>> {
+    pub(super) fn clients(&self) -> Vec<Arc<ClientLink>> {
         self.state.lock().clients().map(|(client, _)| client).collect()
     }
 
@@ -141,14 +149,15 @@ impl Server {
         self.outcome.get()?.as_ref()
     }
 
-    /// An action of this name. A stdio server's driver needs nothing else of it.
+    /// A placeholder action of this name. The driver of a stdio server needs only the name.
     pub(super) fn action(&self, name: &str) -> Result<Action> {
         if let Some(known) = self.state.lock().actions.get(name) {
             return Ok(known.clone());
         }
         let capture = Capture::new([ActionDefinition::new(name.parse()?, "")]);
         let mut definition = self.definition.clone();
-        // Without a prefix, its name could be taken for one of Kitbag's own.
+        // Use the bare source, whose actions have a prefix. Without one, the name could clash with one of Kitbag's own
+        // tools.
         definition.source = self.identity.program.clone();
         let action = Tool::new(definition, Some(capture.into()))?.action(name).cloned();
         let action = action
@@ -157,7 +166,7 @@ impl Server {
         Ok(action)
     }
 
-    /// Whether its start has failed, or it has ended since.
+    /// Whether the server failed to start, or has ended since.
     pub(super) fn has_ended(&self) -> bool {
         self.outcome.get().is_some_and(|started| started.as_ref().is_none_or(|running| !running.is_running()))
     }
@@ -172,10 +181,10 @@ impl Server {
 
     pub(super) fn is_unwanted(&self) -> bool {
         let (has_ended, state) = (self.has_ended(), self.state.lock());
-        let is_deserted = state.clients().next().is_none();
+        let has_no_clients = state.clients().next().is_none();
         let is_over = match state.retired_at {
-            Some(time) => is_deserted || time.elapsed() > NOTICE,
-            None => is_deserted && state.last_used.elapsed() >= state.idle_timeout,
+            Some(time) => has_no_clients || time.elapsed() > RETIREMENT_GRACE,
+            None => has_no_clients && state.last_used.elapsed() >= state.idle_timeout,
         };
         state.calls == 0 && (has_ended || is_over)
     }
@@ -183,7 +192,7 @@ impl Server {
     pub(super) async fn stop(&self) {
         self.starting.abort();
         if !self.has_ended() {
-            pass_on(&self.state.lock(), &ToolEvent::Stopped);
+            broadcast(&self.state.lock(), &ToolEvent::Stopped);
         }
         if let Ok(running) = self.started().await {
             running.stop().await;
@@ -191,31 +200,31 @@ impl Server {
     }
 }
 
-fn pass_on(state: &State, event: &ToolEvent) {
+fn broadcast(state: &State, event: &ToolEvent) {
     for (client, _) in state.clients() {
         match event {
-            ToolEvent::Ended(error) => client.tell(&ToClient::Ended(error.clone().into())),
-            ToolEvent::Stopped => client.tell(&ToClient::Stopped),
-            ToolEvent::Changed => client.tell(&ToClient::Changed),
+            ToolEvent::Ended(error) => client.send(&ToClient::Ended(error.clone().into())),
+            ToolEvent::Stopped => client.send(&ToClient::Stopped),
+            ToolEvent::Changed => client.send(&ToClient::Changed),
             ToolEvent::ResourceUpdated(uri) if !client.subscriptions.lock().is_empty() => {
-                client.mention(&ToClient::Updated { uri: uri.clone() });
+                client.send_unless_behind(&ToClient::Updated { uri: uri.clone() });
             }
             _ => {}
         }
     }
 }
 
-/// The broker has no log, so what the driver logs goes to those of the server's clients.
-struct Audience(Arc<Mutex<State>>);
+/// A logger that forwards to the server's clients, since the broker has no log of its own.
+struct ClientLogger(Arc<Mutex<State>>);
 
-impl Audience {
-    fn of(&self, level: Level) -> Vec<Arc<Line>> {
-        let wants = |(client, least): (Arc<Line>, Option<Level>)| (least? <= level).then_some(client);
+impl ClientLogger {
+    fn of(&self, level: Level) -> Vec<Arc<ClientLink>> {
+        let wants = |(client, least): (Arc<ClientLink>, Option<Level>)| (least? <= level).then_some(client);
         self.0.lock().clients().filter_map(wants).collect()
     }
 }
 
-impl Logger for Audience {
+impl Logger for ClientLogger {
     fn enabled(&self, level: Level) -> bool {
         !self.of(level).is_empty()
     }
@@ -227,7 +236,7 @@ impl Logger for Audience {
             FieldValue::Bool(flag) => format!(", {key}: {flag}"),
         };
         for client in self.of(level) {
-            client.mention(&ToClient::Remark {
+            client.send_unless_behind(&ToClient::Remark {
                 level,
                 text: fields.iter().map(shown).fold(message.to_owned(), |all, it| all + &it),
             });

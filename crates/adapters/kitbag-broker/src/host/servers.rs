@@ -7,13 +7,13 @@ use kitbag_ports::{Retired, ToolDriver};
 use parking_lot::Mutex;
 use tokio::sync::{Notify, RwLock};
 
-use super::{relay::Line, server::Server};
+use super::{relay::ClientLink, server::Server};
 use crate::protocol::{BrokerStatus, Identity, Join, ServerStatus};
 
 pub(super) struct Servers {
     driver: Arc<dyn ToolDriver>,
     all: Mutex<Vec<Arc<Server>>>,
-    /// Each stop that is under way holds it for reading.
+    /// Each stop in progress holds a read lock, so a write lock can be taken only when all have finished.
     stopping: Arc<RwLock<()>>,
     pub(super) told_to_stop: Notify,
 }
@@ -32,8 +32,8 @@ impl Servers {
         self.all.lock().is_empty()
     }
 
-    /// Makes `client` one of the server that it asks for, which begins to start if there is none.
-    pub(super) fn join(&self, join: Join, client: &Arc<Line>) -> Result<Arc<Server>> {
+    /// Adds `client` to the server that it asks for, and starts that server if it is not running.
+    pub(super) fn join(&self, join: Join, client: &Arc<ClientLink>) -> Result<Arc<Server>> {
         let Identity { tool, shared_as, .. } = &join.identity;
         self.retire(&[Retired {
             owner: shared_as.owner.clone(),
@@ -73,7 +73,7 @@ impl Servers {
         self.settled().await;
     }
 
-    /// Waits until those that were told to stop are gone.
+    /// Waits until every server that was told to stop is gone.
     pub(super) async fn settled(&self) {
         while self.stopping.try_write().is_err() {
             tokio::time::sleep(std::time::Duration::from_millis(5)).await;
@@ -118,8 +118,14 @@ fn differences(one: &Identity, other: &Identity) -> Vec<String> {
     names.retain(|name| one.variables.get(name) != other.variables.get(name));
     names.sort();
     names.dedup();
-    let parts = [(folder(one) != folder(other), "folder"), (one.roots != other.roots, "roots")];
-    names.splice(..0, parts.into_iter().filter(|(differs, _)| *differs).map(|(_, part)| part.to_owned()));
-    names.extend((names.is_empty() && one != other).then(|| "settings".to_owned()));
+    if one.roots != other.roots {
+        names.insert(0, "roots".to_owned());
+    }
+    if folder(one) != folder(other) {
+        names.insert(0, "folder".to_owned());
+    }
+    if names.is_empty() && one != other {
+        names.push("settings".to_owned());
+    }
     names
 }

@@ -13,7 +13,7 @@ use tokio::{
 };
 
 use super::{
-    InFlightRequest, Inbox, Link, Manner, Outgoing,
+    EndMode, InFlightRequest, Inbox, Link, Outgoing,
     stdio::{Queued, read},
 };
 
@@ -26,8 +26,8 @@ pub(crate) type Factory = Arc<dyn Fn(DuplexStream) -> Pin<Box<dyn Future<Output 
 
 pub(super) struct MemoryLink {
     outbox: Outbox,
-    /// Its receiver is dropped when the server's task is gone.
-    ending: watch::Sender<Option<Manner>>,
+    /// Tells the link's task to end. The channel closes when the server's task is gone.
+    ending: watch::Sender<Option<EndMode>>,
 }
 
 impl MemoryLink {
@@ -42,9 +42,9 @@ impl MemoryLink {
         let (ending, mut is_ending) = watch::channel(None);
         let queue = outbox.clone();
         tokio::spawn(async move {
-            let manner = tokio::select! {
+            let mode = tokio::select! {
                 biased;
-                manner = is_ending.wait_for(Option::is_some) => manner.ok().and_then(|manner| *manner),
+                mode = is_ending.wait_for(Option::is_some) => mode.ok().and_then(|mode| *mode),
                 () = read(frames, Arc::clone(&inbox)) => {
                     queue.abort();
                     let cause = Error::new(ErrorCode::Upstream, "the server closed its stream");
@@ -52,7 +52,7 @@ impl MemoryLink {
                     None
                 }
             };
-            if manner == Some(Manner::Graceful) {
+            if mode == Some(EndMode::Graceful) {
                 let _ = timeout(GRACE, server.join_next()).await;
             }
             server.shutdown().await;
@@ -69,15 +69,11 @@ impl Link for MemoryLink {
     }
 
     fn request(&self, request: Outgoing<'_>) -> Result<Box<dyn InFlightRequest>, Closed> {
-        Ok(Box::new(Queued { receipt: self.outbox.send(request.message)?, outbox: self.outbox.clone() }))
+        Queued::send(&self.outbox, request)
     }
 
-    fn explain(&self, error: Error) -> Error {
-        error
-    }
-
-    fn end(&self, manner: Manner) {
-        self.ending.send_modify(|ending| *ending = Some(manner).max(*ending));
+    fn end(&self, mode: EndMode) {
+        mode.signal(&self.ending);
         self.outbox.close();
     }
 

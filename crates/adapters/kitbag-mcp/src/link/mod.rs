@@ -1,4 +1,4 @@
-//! The seam between the protocol and whatever carries its bytes.
+//! The interface between the protocol and its transports: stdio, HTTP and memory.
 
 mod http;
 mod memory;
@@ -10,10 +10,11 @@ use kitbag_core::{Error, ErrorCode, McpSource, McpTransport, Result};
 use kitbag_net::Net;
 use kitbag_ports::{Call, Credentials, Launch, async_trait};
 use kitbag_wire::{Closed, Frame};
+use tokio::sync::watch;
 
 use crate::exchange::Failure;
 
-/// The way to one server.
+/// The transport to one server.
 #[async_trait]
 pub(crate) trait Link: Send + Sync + 'static {
     /// Queues a message that has no reply, without waiting.
@@ -22,11 +23,13 @@ pub(crate) trait Link: Send + Sync + 'static {
     /// Queues a request, without waiting.
     fn request(&self, request: Outgoing<'_>) -> Result<Box<dyn InFlightRequest>, Closed>;
 
-    /// Adds to an error what the link knows of the server's trouble.
-    fn explain(&self, error: Error) -> Error;
+    /// Adds what the link knows about the server's failure, such as its stderr, to an error.
+    fn explain(&self, error: Error) -> Error {
+        error
+    }
 
     /// Starts to end the link. It takes no more messages.
-    fn end(&self, manner: Manner);
+    fn end(&self, mode: EndMode);
 
     /// The server's process, if Kitbag has started one.
     fn process_id(&self) -> Option<u32> {
@@ -37,7 +40,7 @@ pub(crate) trait Link: Send + Sync + 'static {
     async fn gone(&self);
 }
 
-/// A request, with what a link may have to say about it outside its text.
+/// A request, with the details that an HTTP link puts in headers.
 pub(crate) struct Outgoing<'a> {
     pub(crate) id: u64,
     pub(crate) method: &'a str,
@@ -76,28 +79,36 @@ impl fmt::Debug for Transports {
 
 /// A request that a link has taken. Dropping it changes nothing.
 pub(crate) trait InFlightRequest: Send + Sync {
-    /// On a link that is ending, keeps it from being sent. `false` if the server may have seen it.
+    /// Keeps the request from being sent, on a link that is ending. Returns `false` if the server may already have seen
+    /// it.
     fn withdraw(&self) -> bool;
 
-    /// Gives it up, and says whether the server needs a notification to learn of that.
+    /// Gives up the request, and returns whether the server needs a cancellation notification.
     fn abandon(&self) -> bool;
 }
 
 /// How a link is ended. A later variant overrides an earlier one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Manner {
+pub(crate) enum EndMode {
     /// The server gets time to clean up.
     Graceful,
-    /// It does not.
+    /// The server gets no time to clean up.
     Abrupt,
+}
+
+impl EndMode {
+    /// Tells a link's tasks to end this way, unless they have been told to end more abruptly.
+    fn signal(self, ending: &watch::Sender<Option<Self>>) {
+        ending.send_modify(|current| *current = Some(self).max(*current));
+    }
 }
 
 /// Where a link puts what it receives, one thing at a time and in order.
 pub(crate) trait Inbox: Send + Sync + 'static {
-    /// Takes one message, or what stood in its place.
+    /// Takes one message, or the notice of a message that was too large.
     fn receive(&self, frame: Frame<'_>);
 
-    /// Takes a message that came on the own stream of the request `id`.
+    /// Takes a message that came on the response stream of the request `id`.
     fn receive_for(&self, id: u64, message: &[u8]);
 
     /// Whether the request `id` still waits for its reply.
@@ -123,7 +134,8 @@ pub(crate) fn open(
     match &source.transport {
         McpTransport::Stdio(process) => Ok(Box::new(stdio::StdioLink::open(process, launch, inbox)?)),
         McpTransport::Http(endpoint) | McpTransport::Sse(endpoint) => {
-            Ok(Box::new(http::HttpLink::open(endpoint, source, launch, &transports.net, inbox)))
+            let remote = http::Remote::new(endpoint, source, launch, &transports.net, inbox);
+            Ok(Box::new(http::HttpLink::open(remote)))
         }
         McpTransport::InProcess(name) => match transports.servers.get(name) {
             Some(factory) => Ok(Box::new(memory::MemoryLink::open(factory, launch, inbox))),
@@ -137,8 +149,8 @@ pub(crate) fn open(
     }
 }
 
-/// Whether a server's own words may go to Kitbag's log. One that was given secrets may print them, and
-/// one on the network can be given a token at any call.
+/// Whether a server's output may be quoted in Kitbag's log. A server that was given secrets may print them, and a
+/// server on the network can be given a token with any call.
 pub(crate) fn may_quote(launch: &Launch) -> bool {
     launch.credentials.secrets.is_empty()
         && launch.credentials.access_token.is_none()

@@ -8,17 +8,17 @@ use kitbag_process::{Child, Program};
 use kitbag_wire::{Closed, Frame, FrameReader, Outbox, Receipt, aside, is_large};
 use tokio::{io::AsyncRead, sync::watch, task::JoinHandle, time::timeout};
 
-use super::{InFlightRequest, Inbox, Link, Manner, Outgoing, may_quote};
+use super::{EndMode, InFlightRequest, Inbox, Link, Outgoing, may_quote};
 
-/// How long the exit and the end of the output wait for each other. They come together, unless the server
-/// closed a stream and lives on, or a detached process holds the pipe.
+/// How long to wait for the process's exit after its output ends, and the other way round. They come together, unless
+/// the server closed a stream and keeps running, or a detached process holds the pipe.
 const LINGER: Duration = Duration::from_millis(500);
 
 pub(super) struct StdioLink {
     outbox: Outbox,
     child: Arc<Child>,
-    /// Its receiver is dropped when the processes are gone.
-    ending: watch::Sender<Option<Manner>>,
+    /// Tells the supervisor to end the server. The channel closes when the server's processes are gone.
+    ending: watch::Sender<Option<EndMode>>,
 }
 
 impl StdioLink {
@@ -61,7 +61,7 @@ impl Link for StdioLink {
     }
 
     fn request(&self, request: Outgoing<'_>) -> Result<Box<dyn InFlightRequest>, Closed> {
-        Ok(Box::new(Queued { receipt: self.outbox.send(request.message)?, outbox: self.outbox.clone() }))
+        Queued::send(&self.outbox, request)
     }
 
     fn explain(&self, error: Error) -> Error {
@@ -72,8 +72,8 @@ impl Link for StdioLink {
         Some(self.child.id())
     }
 
-    fn end(&self, manner: Manner) {
-        self.ending.send_modify(|ending| *ending = Some(manner).max(*ending));
+    fn end(&self, mode: EndMode) {
+        mode.signal(&self.ending);
         self.outbox.close();
     }
 
@@ -82,9 +82,16 @@ impl Link for StdioLink {
     }
 }
 
+/// A request in the outbox of a byte stream.
 pub(super) struct Queued {
-    pub(super) outbox: Outbox,
-    pub(super) receipt: Receipt,
+    outbox: Outbox,
+    receipt: Receipt,
+}
+
+impl Queued {
+    pub(super) fn send(outbox: &Outbox, request: Outgoing<'_>) -> Result<Box<dyn InFlightRequest>, Closed> {
+        Ok(Box::new(Self { receipt: outbox.send(request.message)?, outbox: outbox.clone() }))
+    }
 }
 
 impl InFlightRequest for Queued {
@@ -112,14 +119,14 @@ pub(super) async fn read(mut frames: FrameReader<impl AsyncRead + Unpin>, inbox:
     }
 }
 
-/// Waits for the first sign of the end, and then ends the rest.
+/// Waits until the link is ended, the process exits or a stream closes, and then shuts down everything else.
 struct Supervisor {
     child: Arc<Child>,
     outbox: Outbox,
     writer: JoinHandle<io::Result<()>>,
     reader: JoinHandle<()>,
     inbox: Arc<dyn Inbox>,
-    is_ending: watch::Receiver<Option<Manner>>,
+    is_ending: watch::Receiver<Option<EndMode>>,
 }
 
 impl Supervisor {
@@ -136,7 +143,7 @@ impl Supervisor {
         } else {
             tokio::select! {
                 biased;
-                _ = self.is_ending.wait_for(|ending| *ending == Some(Manner::Abrupt)) => {}
+                _ = self.is_ending.wait_for(|ending| *ending == Some(EndMode::Abrupt)) => {}
                 _ = self.child.stop() => {}
             }
         }
@@ -151,7 +158,7 @@ impl Supervisor {
             Ok(exit) => exit.to_string(),
             Err(_) => "closed its standard input or output".to_owned(),
         };
-        // Answers that it wrote before it ended still count.
+        // Replies that the server wrote before it ended are still delivered.
         if !self.reader.is_finished() {
             let _ = timeout(LINGER, &mut self.reader).await;
         }

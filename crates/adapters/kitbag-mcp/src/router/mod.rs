@@ -22,18 +22,18 @@ use tokio::{
 use self::roots::Roots;
 pub(crate) use self::roots::Stage;
 use crate::{
-    exchange::{Exchange, Failure},
+    exchange::{Exchange, Failure, server_bug},
     link::{Inbox, may_quote},
     question,
     switches::Switch,
     turns::{Party, Turn, Turns},
 };
 
-/// How long a cancelled call keeps its turn, unless the server answers it. What the server still says for
-/// that call must not reach the next client.
+/// How long a cancelled call keeps its turn, unless the server answers it sooner. Anything that the server still sends
+/// for that call must not reach the next client.
 const WIND_DOWN: Duration = Duration::from_secs(2);
-/// How much of a line of noise is logged.
-const NOISE_BYTES: usize = 200;
+/// How many bytes of a server's output are quoted in the log.
+const QUOTED_BYTES: usize = 200;
 
 /// What became of a request.
 #[derive(Debug)]
@@ -54,11 +54,11 @@ pub(crate) struct ServerRequest {
     pub(crate) text: Option<JsonText>,
 }
 
-/// Who hears what a server says about a request before its reply.
+/// Who receives the notifications and questions that a server sends about a request before its reply.
 pub(crate) enum Listener {
     Nobody,
     Caller(Arc<dyn Caller>, Party),
-    /// It takes the parameters of each acknowledgement.
+    /// A subscription, which receives the parameters of each acknowledgement.
     Subscription(watch::Sender<Option<JsonText>>),
 }
 
@@ -73,9 +73,9 @@ struct Waiter {
     listener: Listener,
 }
 
-/// Whose a question or a log line is.
+/// Who a question or a log line is for.
 enum Audience {
-    /// It belongs to one of these calls, oldest first, which are all one party's.
+    /// One of these calls, listed oldest first. All of them belong to one party.
     Calls(Vec<(u64, Arc<dyn Caller>)>),
     /// No call is in flight, or those of several parties are.
     Unknown,
@@ -90,7 +90,7 @@ struct State {
     questions: HashMap<Id, questions::Open>,
     /// The turns of cancelled calls, by request id.
     winding_down: HashMap<u64, Turn>,
-    /// The switches that have kept a question out.
+    /// The settings that have caused a question to be refused.
     refused_by: Vec<Switch>,
     is_modern: bool,
     has_started: bool,
@@ -108,14 +108,14 @@ impl State {
 pub(crate) struct Router {
     state: Mutex<State>,
     /// What a legacy server is told that it may ask for.
-    pub(crate) told: Abilities,
-    /// It stays empty if the server's questions name their calls.
+    pub(crate) declared: Abilities,
+    /// The queue of calls. It stays empty if the server's questions say which call they belong to.
     pub(crate) turns: Turns,
     pub(crate) roots: Roots,
-    /// The settings that keep questions out.
+    /// The source's settings that are off, each of which blocks one kind of question.
     pub(crate) switches: Vec<Switch>,
     standing: Option<Arc<dyn Caller>>,
-    /// The way back to the server.
+    /// The exchange through which answers go back to the server.
     exchange: Arc<OnceLock<Weak<Exchange>>>,
     /// A call can be dropped on a thread that has no runtime.
     runtime: Handle,
@@ -129,7 +129,7 @@ impl Router {
     pub(crate) fn new(launch: &Launch) -> Self {
         Self {
             state: Mutex::default(),
-            told: launch.abilities.clone(),
+            declared: launch.abilities.clone(),
             turns: Turns::default(),
             roots: Roots::new(launch.first_caller.clone()),
             switches: launch.tool.definition().source.mcp().into_iter().flat_map(Switch::off_in).collect(),
@@ -143,12 +143,13 @@ impl Router {
         }
     }
 
-    /// Gives it the way back to the server.
+    /// Gives the router the exchange through which it answers the server.
     pub(crate) fn attach(&self, exchange: &Arc<Exchange>) {
         let _ = self.exchange.set(Arc::downgrade(exchange));
     }
 
-    /// A new request id, and where its reply will come. The error says why the connection has ended.
+    /// Registers a request, and returns its id and the channel for its reply. Fails with the cause if the connection
+    /// has ended.
     pub(crate) fn expect(&self, listener: Listener) -> Result<(u64, oneshot::Receiver<Reply>)> {
         let mut state = self.running()?;
         let (reply, receiver) = oneshot::channel();
@@ -199,7 +200,8 @@ impl Router {
         self.end(&stopped, |_| {});
     }
 
-    /// Only the first end counts. `announce` runs before any waiter hears of it.
+    /// Ends the connection, unless it has already ended. `announce` runs before any waiting request is failed, and is
+    /// told whether the server had started.
     fn end(&self, cause: &Error, announce: impl FnOnce(bool)) {
         let Ok(mut state) = self.running() else { return };
         state.ended = Some(cause.clone());
@@ -223,10 +225,11 @@ impl Router {
         state.ended.clone().map_or(Ok(state), Err)
     }
 
-    /// `owner` is the request on whose own stream it came.
+    /// Handles one line from the server. `owner` is the request on whose response stream it came, if any.
     fn line(&self, line: &[u8], owner: Option<u64>) {
         let Err(fault) = self.message(line, owner) else { return };
-        // One bad byte in a reply must not leave its call waiting, and 2025-03-26 allows batches.
+        // Try it as a batch, which 2025-03-26 allows, and with invalid UTF-8 replaced, so that one bad byte does not
+        // leave a call waiting.
         let text = String::from_utf8_lossy(line);
         let batch = serde_json::from_str::<Vec<&RawValue>>(&text).unwrap_or_default();
         let in_batch =
@@ -235,9 +238,7 @@ impl Router {
             return;
         }
         if let Some(id) = fault.id.as_ref().filter(|_| text.contains(r#""jsonrpc""#)) {
-            let error = Error::new(ErrorCode::Upstream, fault.to_string())
-                .context("the server's answer is unusable")
-                .with_hint("report this to the server's maker");
+            let error = server_bug(format!("the server's answer is unusable: {fault}"));
             self.settle(id.as_raw(), || Reply::Unusable(error));
         }
         let fields = fields![bytes = line.len(), text = self.quote(&text)];
@@ -283,7 +284,8 @@ impl Router {
         }
     }
 
-    /// A reply that nobody waits for, such as that of a cancelled call, is not even copied.
+    /// Delivers a reply. `reply` is a closure so that a reply that nobody waits for, as after a cancellation, is never
+    /// copied.
     fn settle(&self, id: &RawValue, reply: impl FnOnce() -> Reply) {
         if let Some(waiter) = own_id(id).and_then(|id| self.lock().remove(id)) {
             let _ = waiter.reply.send(reply());
@@ -297,7 +299,8 @@ impl Router {
         }
     }
 
-    /// `owner` is the request on whose own stream a message came. Without one, any call may have caused it.
+    /// Who a message is for. `owner` is the request on whose response stream it came; without one, any call may have
+    /// caused it.
     fn audience(&self, owner: Option<u64>) -> Audience {
         let state = self.lock();
         let (mut calls, mut party) = (Vec::new(), None);
@@ -312,7 +315,7 @@ impl Router {
     }
 
     fn quote<'a>(&self, text: &'a str) -> &'a str {
-        if self.may_quote { &text[..text.floor_char_boundary(NOISE_BYTES)] } else { "[withheld]" }
+        if self.may_quote { &text[..text.floor_char_boundary(QUOTED_BYTES)] } else { "[withheld]" }
     }
 }
 
@@ -353,7 +356,7 @@ impl Inbox for Router {
     }
 }
 
-/// Some servers hand a number back as a string.
+/// Parses the id of one of our requests. Some servers return the number as a string.
 fn own_id(id: &RawValue) -> Option<u64> {
     id.get().trim_matches('"').parse().ok()
 }

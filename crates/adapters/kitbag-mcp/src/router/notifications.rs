@@ -1,4 +1,4 @@
-//! What a server says without wanting an answer.
+//! Handles a server's notifications.
 
 use std::sync::Arc;
 
@@ -74,7 +74,7 @@ impl Router {
         }
     }
 
-    /// A legacy server withdraws a question this way, and a modern one ends a subscription.
+    /// With `notifications/cancelled`, a legacy server withdraws a question, and a modern server ends a subscription.
     fn cancelled(&self, params: &JsonText) {
         let Some(&id) = params.members().get("requestId") else { return };
         let mut state = self.lock();

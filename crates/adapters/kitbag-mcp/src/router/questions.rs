@@ -8,17 +8,18 @@ use kitbag_wire::{Id, RpcError, code, encode};
 use tokio::sync::oneshot;
 
 use super::{Audience, Router, State};
-use crate::{question, switches::Switch};
+use crate::{link::Inbox, question, switches::Switch};
 
 /// Questions of one server that may wait for an answer at once.
-const OPEN_QUESTIONS: usize = 256;
+const MAX_OPEN_QUESTIONS: usize = 256;
 
-/// All of one party.
+/// Callers that all belong to one party.
 type Callers = Vec<Arc<dyn Caller>>;
 
-/// A question that waits for its answer. Dropping it withdraws the question, in silence.
+/// A question that waits for its answer. Dropping it withdraws the question, and sends the server nothing.
 pub(super) struct Open {
-    /// The calls that may have caused it. It is given up with the last, unless there never was one.
+    /// The calls that may have caused the question. It is given up when the last of them ends. A question that began
+    /// with no call stays open.
     calls: Vec<u64>,
     give_up: oneshot::Sender<()>,
 }
@@ -38,11 +39,10 @@ impl State {
 }
 
 impl Router {
-    /// `owner` is the request on whose own stream it came.
+    /// Handles a question of the server. `owner` is the request on whose response stream it came, if any.
     pub(super) fn question(&self, id: Id, question: Question, owner: Option<u64>) {
-        let is_for_own_roots = question.kind == QuestionKind::Roots
-            && self.told.roots.is_some()
-            && !self.lock().waiters.values().any(|waiter| waiter.listener.caller().is_some());
+        let is_for_own_roots =
+            question.kind == QuestionKind::Roots && self.declared.roots.is_some() && !self.has_calls();
         let (callers, calls) = match self.addressee(&question, owner) {
             Ok(addressee) => addressee,
             Err(refusal) => {
@@ -53,9 +53,9 @@ impl Router {
             }
         };
         let Ok(mut state) = self.running() else { return };
-        if state.questions.len() >= OPEN_QUESTIONS {
+        if state.questions.len() >= MAX_OPEN_QUESTIONS {
             drop(state);
-            let message = format!("{OPEN_QUESTIONS} questions already wait for an answer");
+            let message = format!("{MAX_OPEN_QUESTIONS} questions already wait for an answer");
             return self.answer(&id, Err(RpcError::new(code::INTERNAL_ERROR, message)));
         }
         let (give_up, mut given_up) = oneshot::channel();
@@ -87,10 +87,10 @@ impl Router {
         });
     }
 
-    /// Who is asked, in order, and the calls that the question ends with.
+    /// The callers to ask, in order, and the calls whose end also ends the question.
     fn addressee(&self, question: &Question, owner: Option<u64>) -> Result<(Callers, Vec<u64>), RpcError> {
         let not_offered = || rpc_error(&question.unanswerable());
-        if !self.told.answers(question.kind) || self.lock().is_modern {
+        if !self.declared.answers(question.kind) || self.lock().is_modern {
             return Err(match self.refuse(question.kind) {
                 Some(switch) => RpcError::new(code::METHOD_NOT_FOUND, switch.complaint()),
                 None => not_offered(),
@@ -100,13 +100,15 @@ impl Router {
             return Err(RpcError::new(code::INVALID_PARAMS, "the parameters are not an object"));
         }
         let can_answer = |caller: &Arc<dyn Caller>| caller.abilities().answers(question.kind);
-        // A server of one client may ask at any time, so a call that happens to be in flight proves nothing.
+        // A server that has only one client may ask at any time, so a call that is in flight need not be the cause.
         let may_be_unprompted = owner.is_none() && self.standing.is_some();
         match self.audience(owner) {
             Audience::Calls(calls) if !(may_be_unprompted && question.kind == QuestionKind::Roots) => {
                 let callers: Callers =
                     calls.iter().rev().map(|(_, it)| Arc::clone(it)).filter(can_answer).collect();
-                callers.first().ok_or_else(not_offered)?;
+                if callers.is_empty() {
+                    return Err(not_offered());
+                }
                 let ids = calls.iter().map(|(id, _)| *id).filter(|_| !may_be_unprompted);
                 Ok((callers, ids.collect()))
             }
@@ -122,7 +124,7 @@ impl Router {
         }
     }
 
-    /// The switch that keeps this kind of question out, if one does. The user hears of it once.
+    /// The setting that blocks this kind of question, if there is one. A warning is logged the first time.
     pub(crate) fn refuse(&self, kind: QuestionKind) -> Option<Switch> {
         let switch = *self.switches.iter().find(|switch| switch.kind == kind)?;
         let mut state = self.lock();
@@ -134,7 +136,7 @@ impl Router {
         Some(switch)
     }
 
-    /// A warning for each switch that has kept a question out.
+    /// A warning for each setting that has blocked a question.
     pub(crate) fn refusals(&self) -> Vec<Warning> {
         self.lock().refused_by.iter().map(|switch| Warning::new(switch.complaint())).collect()
     }
@@ -151,7 +153,8 @@ impl Router {
     }
 }
 
-/// The call that is asked through may not be the one that caused the question, and may end before that does.
+/// Asks each caller in turn, for as long as the question is cancelled. The call that we ask through may not be the one
+/// that caused the question, and may end first.
 async fn put_to_any(callers: &Callers, question: Question) -> Result<JsonText, Error> {
     let mut answer = Err(question.unanswerable());
     for caller in callers {
@@ -166,7 +169,11 @@ async fn put_to_any(callers: &Callers, question: Question) -> Result<JsonText, E
 fn rpc_error(error: &Error) -> RpcError {
     match (error.protocol_error(), error.code()) {
         (Some(own), _) => {
-            own.data.clone().into_iter().fold(RpcError::new(own.code, &own.message), RpcError::with_data)
+            let error = RpcError::new(own.code, &own.message);
+            match &own.data {
+                Some(data) => error.with_data(data.clone()),
+                None => error,
+            }
         }
         (None, ErrorCode::Unsupported) => RpcError::new(code::METHOD_NOT_FOUND, error.message()),
         (None, _) => RpcError::new(code::INTERNAL_ERROR, error.message()),

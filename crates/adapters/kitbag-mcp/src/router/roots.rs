@@ -1,7 +1,7 @@
 //! A legacy server that asks for roots by itself, outside any call.
 //!
-//! Such a server asks right after its handshake, and refuses calls until it has taken the answer in. So
-//! calls wait for that, and a client that can be reached only during a call is asked during one.
+//! Such a server asks right after its handshake, and refuses calls until it has processed the answer. So calls wait for
+//! that. A client that can be reached only during a call is asked during one.
 
 use std::{
     sync::{Arc, Mutex, PoisonError},
@@ -16,19 +16,19 @@ use tokio::{
 
 /// How long calls wait for the client's answer.
 const ANSWER_TIME: Duration = Duration::from_secs(5);
-/// How long they wait for a server to ask again, once it is told that its roots have changed.
+/// How long calls wait for a server to ask again, after it is told that its roots have changed.
 const ASKING_TIME: Duration = Duration::from_secs(1);
 
 /// How far a server has come with its roots.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Stage {
-    /// It has not asked outside a call.
+    /// The server has not asked outside a call.
     Unwanted,
-    /// Its question or the answer is on the way. Calls wait until then at the latest.
+    /// The question or its answer is on the way. Calls wait for it until this deadline.
     Awaited(Instant),
-    /// It asked, and nobody could answer.
+    /// The server asked, and nobody could answer.
     Unanswered,
-    /// It was sent the answer at this time.
+    /// The server was sent the answer at this time.
     Answered(Instant),
     /// Calls have nothing to wait for.
     Settled,
@@ -36,7 +36,7 @@ pub(crate) enum Stage {
 
 pub(crate) struct Roots {
     stage: watch::Sender<Stage>,
-    /// Whose call the question is put to, if the client cannot be reached otherwise.
+    /// The caller to ask, if the client can be reached only through a call.
     caller: Mutex<Option<Arc<dyn Caller>>>,
 }
 
@@ -61,19 +61,25 @@ impl Roots {
         self.stage.send_replace(if has_roots { Stage::Answered(Instant::now()) } else { Stage::Unanswered });
     }
 
-    /// A server that has asked before will ask again.
+    /// Notes that the roots have changed. A server that has asked before will ask again, so calls wait for that.
     pub(crate) fn note_change(&self) {
         if *self.stage.borrow() != Stage::Unwanted {
             self.stage.send_replace(Stage::Awaited(Instant::now() + ASKING_TIME));
         }
     }
 
-    /// Ends the wait for `stage`, unless another has begun.
+    /// Moves to `Settled`, unless the stage has changed from `stage` meanwhile.
     pub(crate) fn settle(&self, stage: Stage) {
-        self.stage.send_if_modified(|now| *now == stage && std::mem::replace(now, Stage::Settled) == stage);
+        self.stage.send_if_modified(|current| {
+            let is_same = *current == stage;
+            if is_same {
+                *current = Stage::Settled;
+            }
+            is_same
+        });
     }
 
-    /// The stage, once nothing is awaited.
+    /// Waits until the stage is no longer `Awaited`, and returns it.
     pub(crate) async fn wait(&self) -> Stage {
         loop {
             let stage = *self.stage.borrow();

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize, Serializer, ser::SerializeMap};
 
 use super::Server;
 use crate::{
-    exchange::Pending,
+    exchange::{Pending, server_bug},
     link::Origin,
     question::{self, Extensions},
     router::{Listener, Router},
@@ -19,9 +19,9 @@ use crate::{
 };
 
 /// How many times a modern server may answer one request with `input_required`.
-const ROUNDS: u32 = 64;
+const MAX_ROUNDS: u32 = 64;
 /// How many questions one round may hold.
-const QUESTIONS: usize = 256;
+const MAX_QUESTIONS: usize = 256;
 /// The wait after a round without questions grows by this, so that a server that polls is not hammered.
 const POLL_STEP: Duration = Duration::from_millis(25);
 
@@ -132,7 +132,8 @@ impl Context {
 }
 
 impl Server {
-    /// Gives the final result. `own` is a struct or a map of the method's own parameters.
+    /// Sends a request, answers the server's questions, and returns the final result. `own` is a struct or a map of the
+    /// method's own parameters.
     pub(super) async fn ask(&self, ask: Ask<'_>, own: &(impl Serialize + Sync)) -> Result<JsonText> {
         let (abilities, party) = (ask.caller.abilities(), Party::of(ask.caller.as_ref()));
         let exchange = self.connection.exchange();
@@ -152,7 +153,8 @@ impl Server {
             })
         };
         if self.session.era == Era::Legacy {
-            let can_answer = || question::kinds(&exchange.router.told).any(|kind| abilities.answers(kind));
+            let can_answer =
+                || question::kinds(&exchange.router.declared).any(|kind| abilities.answers(kind));
             let turn = match &self.turns {
                 Some(turns) => Some(turns.take(party, can_answer()).await),
                 None => None,
@@ -175,7 +177,8 @@ impl Server {
         Ok(result)
     }
 
-    /// Makes a legacy server at least as talkative as `wanted`. Each caller's own level filters the lines.
+    /// Lowers a legacy server's log level to `wanted`, if it is higher. The lines are later filtered by each caller's
+    /// own level.
     pub(super) fn ask_for_logs(&self, wanted: Option<LogLevel>) {
         let is_settable =
             self.session.era == Era::Legacy && self.session.server.capabilities.logging.is_some();
@@ -198,12 +201,9 @@ pub(super) async fn answer(
     router: &Router,
     round: u32,
 ) -> Result<Continuation> {
-    let faulty = |fault: String| {
-        Error::new(ErrorCode::Upstream, format!("the server {fault}"))
-            .with_hint("report this to the server's maker")
-    };
-    if round > ROUNDS {
-        return Err(faulty(format!("still needs input after {ROUNDS} rounds")));
+    let faulty = |fault: String| server_bug(format!("the server {fault}"));
+    if round > MAX_ROUNDS {
+        return Err(faulty(format!("still needs input after {MAX_ROUNDS} rounds")));
     }
     let InputRequired { input_requests, request_state } = serde_json::from_str(result.as_str())
         .map_err(|error| faulty(format!("asked for input in a malformed way: {error}")))?;
@@ -211,12 +211,12 @@ pub(super) async fn answer(
     match requests.len() {
         0 if request_state.is_none() => return Err(faulty("needs input, and does not say which".into())),
         0 => tokio::time::sleep(POLL_STEP * (round - 1)).await,
-        1..=QUESTIONS => {}
+        1..=MAX_QUESTIONS => {}
         count => {
-            return Err(faulty(format!("asked {count} questions at once, and the limit is {QUESTIONS}")));
+            return Err(faulty(format!("asked {count} questions at once, and the limit is {MAX_QUESTIONS}")));
         }
     }
-    // Nobody is troubled with a question if another of the round cannot be answered.
+    // Check all the questions before asking any, so that nobody is asked in a round that cannot be completed.
     let mut questions = Vec::new();
     for (key, InputRequest { method, params }) in requests {
         let question = question::read(&method, params).filter(|it| it.params.is_object());
@@ -245,7 +245,7 @@ pub(super) fn after_first_round(error: Error) -> Error {
     }
 }
 
-/// The search spares nearly every result a second parse.
+/// Whether a result is `input_required`. The substring search comes first, so that most results are never parsed.
 fn wants_input(result: &JsonText) -> bool {
     const INPUT_REQUIRED: &str = r#""input_required""#;
     result.as_str().contains(INPUT_REQUIRED)

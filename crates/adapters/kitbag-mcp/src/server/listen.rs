@@ -6,21 +6,15 @@ use kitbag_core::{Error, ErrorCode, JsonText, ObjectWriter, Result};
 use kitbag_ports::ToolEvent;
 use kitbag_wire::code;
 use serde::{Deserialize, Serialize};
-use tokio::{
-    sync::watch,
-    task::JoinSet,
-    time::{Instant, sleep},
-};
+use tokio::{sync::watch, task::JoinSet};
 
 use super::ask::Context;
 use crate::{
+    backoff::Backoff,
     exchange::{Exchange, Failure, Pending},
     link::Origin,
     router::Listener,
 };
-
-const FIRST_PAUSE: Duration = Duration::from_millis(100);
-const LONGEST_PAUSE: Duration = Duration::from_secs(30);
 
 /// What a subscription asks for, or is granted.
 #[derive(Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -46,7 +40,7 @@ pub(super) struct Subscription {
     _task: JoinSet<()>,
 }
 
-/// What it takes to open one.
+/// What is needed to open a subscription, and to open it again.
 pub(super) struct Listen {
     exchange: Arc<Exchange>,
     params: JsonText,
@@ -70,7 +64,7 @@ impl Listen {
         Ok(self.keep(pending, Some(ToolEvent::Changed)))
     }
 
-    /// Subscribes to one resource. It gives `None` if the server acknowledges, and leaves the resource out.
+    /// Subscribes to one resource. Returns `None` if the server's acknowledgement leaves the resource out.
     pub(super) async fn for_resource(self, origin: Origin<'_>) -> Result<Option<Subscription>> {
         let mut acknowledgements = self.acknowledgements.subscribe();
         let mut pending = self.send(Some(origin))?;
@@ -100,16 +94,19 @@ impl Listen {
         Subscription { _task: task }
     }
 
-    /// `after_gap` is reported when the server acknowledges anew, since changes may have been missed.
+    /// Reopens the subscription whenever it ends. `after_gap` is reported at the next acknowledgement, since changes
+    /// may have been missed.
     async fn run(self, mut pending: Pending, after_gap: Option<ToolEvent>) {
-        let (mut pause, mut since, mut had_gap) = (FIRST_PAUSE, Instant::now(), false);
+        let (mut backoff, mut had_gap) = (Backoff::new(), false);
         let mut acknowledgements = self.acknowledgements.subscribe();
         loop {
             let outcome = tokio::select! {
                 biased;
                 _ = acknowledgements.changed(), if had_gap => {
                     had_gap = false;
-                    after_gap.iter().for_each(|event| self.exchange.router.report(event.clone()));
+                    if let Some(event) = &after_gap {
+                        self.exchange.router.report(event.clone());
+                    }
                     continue;
                 }
                 outcome = pending.wait() => outcome,
@@ -118,12 +115,10 @@ impl Listen {
             {
                 return;
             }
-            if since.elapsed() > LONGEST_PAUSE {
-                pause = FIRST_PAUSE;
-            }
-            sleep(pause).await;
+            backoff.reset_if_stable();
+            backoff.wait(Duration::ZERO).await;
             acknowledgements.mark_unchanged();
-            (pause, since, had_gap) = ((pause * 2).min(LONGEST_PAUSE), Instant::now(), true);
+            had_gap = true;
             let Ok(next) = self.send(None) else { return };
             pending = next;
         }

@@ -40,19 +40,21 @@ use crate::{
 pub(crate) struct Server {
     connection: Connection,
     session: Session,
-    /// There is none in the legacy era.
+    /// What each modern request says about the client. `None` in the legacy era.
     context: Option<Context>,
-    /// They are taken where the server may ask questions, and nothing says for which call.
+    /// Calls take turns only if the server may ask questions, and the transport does not say which call a question is
+    /// for.
     turns: Option<Turns>,
-    /// The most talkative level that a legacy server has been set to.
+    /// The most verbose log level that a legacy server has been set to.
     log_level: Mutex<Option<LogLevel>>,
-    /// A modern server's news of its lists. A legacy one sends them unasked.
+    /// The subscription to changes of a modern server's lists. A legacy server sends these without one.
     _changes: Option<Subscription>,
-    /// The resources that are subscribed to, by URI. A legacy server needs nothing held open.
+    /// The resources that are subscribed to, by URI. The value is `None` for a legacy server, which needs no open
+    /// request.
     subscriptions: Mutex<HashMap<String, Option<Subscription>>>,
     listing_timeout: Duration,
     limits: Limits,
-    /// Whether several clients use it.
+    /// Whether several clients use the server.
     is_shared: bool,
     /// Whether arguments are repeated in headers, as the modern era does over HTTP.
     mirrors_arguments: bool,
@@ -199,7 +201,7 @@ impl RunningTool for Server {
     /// A modern server keeps no roots: it asks in the request that needs them.
     fn roots_changed(&self) {
         let exchange = self.connection.exchange();
-        if self.session.era == Era::Legacy && exchange.router.told.roots.is_some() {
+        if self.session.era == Era::Legacy && exchange.router.declared.roots.is_some() {
             exchange.router.roots.note_change();
             let _ = exchange.send(encode::notification("notifications/roots/list_changed", json!({})));
         }

@@ -9,17 +9,17 @@ use kitbag_wire::code;
 
 use super::Server;
 
-/// What one list gave.
+/// The result of reading one list.
 #[derive(Default)]
 pub(super) struct Found {
     pub(super) offerings: Vec<Arc<Offering>>,
     pub(super) warnings: Vec<Warning>,
-    /// Entries without a key, or with one that is taken.
+    /// How many entries had no key, or the same key as an earlier entry.
     unusable: usize,
 }
 
 impl Server {
-    /// It never fails: whatever goes wrong is a warning, and keeps what was read before it.
+    /// Lists one kind of offering. A failure becomes a warning, and the entries that were read before it are kept.
     pub(super) async fn offerings(&self, kind: OfferingKind) -> Found {
         let (mut found, capabilities) = (Found::default(), &self.session.server.capabilities);
         let is_offered = match kind {
@@ -29,7 +29,7 @@ impl Server {
         if !is_offered {
             return found;
         }
-        // The tools wait for this, and must still be in time.
+        // Use only half the timeout, since discovery waits for this list and must still return the tools in time.
         let patience = self.listing_timeout / 2;
         let fault = match tokio::time::timeout(patience, self.read_list(kind, &mut found)).await {
             Ok(Ok(())) => None,

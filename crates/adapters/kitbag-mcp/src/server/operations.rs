@@ -1,4 +1,4 @@
-//! What is asked of a server beside calling a tool.
+//! Requests other than tool calls: resources, subscriptions, prompts and completion.
 
 use std::collections::BTreeMap;
 
@@ -16,7 +16,7 @@ use super::{
 use crate::link::{Origin, Subject};
 
 /// How many resources of one modern server can be subscribed to. Over HTTP each takes a stream.
-const SUBSCRIPTIONS: usize = 256;
+const MAX_SUBSCRIPTIONS: usize = 256;
 
 impl Server {
     pub(super) async fn operate(&self, request: &Request) -> Result<JsonText> {
@@ -74,7 +74,7 @@ impl Server {
 
     async fn complete(&self, request: &Request, params: ObjectWriter) -> Result<JsonText> {
         let server = &self.session.server;
-        // The first revision has completion, and no capability for it.
+        // Revision 2024-11-05 supports completion, but has no capability to announce it.
         if server.capabilities.completions.is_some() || server.protocol_version.as_str() == "2024-11-05" {
             match self.relay(request, "completion/complete", None, params).await {
                 Err(error) if error.protocol_error().is_some_and(|it| it.code == code::METHOD_NOT_FOUND) => {}
@@ -102,9 +102,10 @@ impl Server {
             None => {
                 (self.relay(request, "resources/subscribe", Some(uri), params.with("uri", uri)).await?, None)
             }
-            Some(_) if lock(&self.subscriptions).len() >= SUBSCRIPTIONS => {
-                let message =
-                    format!("{SUBSCRIPTIONS} resources of the server are subscribed to, which is the limit");
+            Some(_) if lock(&self.subscriptions).len() >= MAX_SUBSCRIPTIONS => {
+                let message = format!(
+                    "{MAX_SUBSCRIPTIONS} resources of the server are subscribed to, which is the limit"
+                );
                 return Err(
                     Error::new(ErrorCode::LimitExceeded, message).with_hint("unsubscribe from one first")
                 );

@@ -9,17 +9,18 @@ use tokio::time::{sleep, timeout};
 use super::Server;
 use crate::router::Stage;
 
-/// An answer that is older than this has been taken in.
+/// The server is assumed to have processed an answer that is older than this.
 const RECENT: Duration = Duration::from_secs(2);
-/// What a server is given to act on an answer that it has read, such as to look at each folder. MCP has no
-/// message by which it could say that it is done.
+/// How long a server gets to act on an answer that it has read, for example to look at each folder. MCP has no message
+/// by which it could say that it is done.
 const GRACE: Duration = Duration::from_millis(100);
 
 impl Server {
     pub(super) async fn await_roots(&self, caller: &Arc<dyn Caller>) {
         let roots = &self.connection.exchange().router.roots;
         let mut stage = roots.wait().await;
-        // A restarted server asked when there was no call. A shared one must not keep one client's roots.
+        // A restarted server may have asked when no call was in flight, so have it ask again. Skip this for a shared
+        // server, which must not keep one client's roots.
         if stage == Stage::Unanswered && !self.is_shared && caller.abilities().answers(QuestionKind::Roots) {
             roots.ask_through(caller);
             self.roots_changed();

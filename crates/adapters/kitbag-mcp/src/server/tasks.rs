@@ -1,6 +1,6 @@
 //! Runs a tool that its server offers only as a task, so that its caller gets a result as from any other.
 //!
-//! Each look at a task that is under way counts as progress, so the call lasts as long as the task does, up to `maxTimeMs`.
+//! Each poll of a running task counts as progress, so the call lasts as long as the task does, up to `maxTimeMs`.
 
 use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
@@ -16,14 +16,14 @@ use super::{
     ask::{self, Ask},
 };
 use crate::{
-    exchange::{Failure, Pending},
+    exchange::{Failure, Pending, server_bug},
     link::{Origin, Subject},
     question::Extensions,
     router::Listener,
     turns::Party,
 };
 
-/// A task is looked at as often as its server asks, within these bounds.
+/// A task is polled as often as its server asks, within these bounds.
 const POLL_MS: std::ops::Range<f64> = 50.0..5000.0;
 const USUAL_POLL_MS: f64 = 500.0;
 const RELATED_TASK: &str = "io.modelcontextprotocol/related-task";
@@ -70,21 +70,18 @@ pub(super) fn is_required_by(action: &Action) -> bool {
         .is_some_and(|it| it["execution"]["taskSupport"] == "required")
 }
 
-/// Whether a modern server has refused a call, unrun, because the client did not offer to take a task.
+/// Whether a modern server has refused a call without running it, because the client did not offer to take a task.
 pub(super) fn is_missed_by(error: &Error) -> bool {
     let refusal = error.protocol_error().filter(|it| it.code == code::MISSING_CLIENT_CAPABILITY);
     refusal.and_then(|it| it.data.as_ref()).is_some_and(|data| data.as_str().contains(TASKS_EXTENSION_ID))
 }
 
 fn read(task: &str) -> Result<Task> {
-    serde_json::from_str(task).map_err(|error| {
-        Error::new(ErrorCode::Upstream, format!("the server's task is malformed: {error}"))
-            .with_hint("report this to the server's maker")
-    })
+    serde_json::from_str(task).map_err(|error| server_bug(format!("the server's task is malformed: {error}")))
 }
 
 /// A task that is under way. If its call is given up, the server is told to cancel it.
-struct Followed<'a> {
+struct RunningTask<'a> {
     server: &'a Server,
     ask: Ask<'a>,
     id: &'a str,
@@ -107,20 +104,20 @@ impl Server {
         let task = read(created)?;
         let id = task.task_id.clone();
         let origin = Origin { subject: Some(Subject::Named(&id)), ..ask.origin };
-        let mut followed = Followed {
+        let mut running = RunningTask {
             server: self,
             ask: Ask { origin, meta: None, takes_task: true, ..ask },
             id: &id,
             has_ended: false,
         };
         let outcome =
-            if is_legacy { followed.legacy_result(task).await } else { followed.modern_result(task).await };
-        followed.has_ended = outcome.is_ok();
+            if is_legacy { running.legacy_result(task).await } else { running.modern_result(task).await };
+        running.has_ended = outcome.is_ok();
         outcome.map(|result| without_mention_of_task(&result)).map_err(ask::after_first_round)
     }
 }
 
-impl Followed<'_> {
+impl RunningTask<'_> {
     fn send(&self, method: &str, params: ObjectWriter, listener: Listener) -> Result<Pending> {
         let meta =
             self.server.context.as_ref().map(|it| it.declaring(Extensions { apps: false, tasks: true }));
@@ -131,7 +128,7 @@ impl Followed<'_> {
             .request(method, listener, Some(self.ask.origin), |_| params.finish())
     }
 
-    /// Waits as long as `task` asks, and gives it as it is then.
+    /// Waits for the task's poll interval, and returns its new state.
     async fn next(&self, task: &Task, round: u32) -> Result<Task> {
         self.ask.caller.progress(Progress::new(round.into(), None, task.status_message.clone()));
         let pause = task.poll_interval_ms.unwrap_or(USUAL_POLL_MS).clamp(POLL_MS.start, POLL_MS.end);
@@ -210,20 +207,20 @@ impl Followed<'_> {
     }
 }
 
-impl Drop for Followed<'_> {
+impl Drop for RunningTask<'_> {
     fn drop(&mut self) {
         if !self.has_ended
             && let Ok(pending) = self.send("tasks/cancel", ObjectWriter::default(), Listener::Nobody)
             && let Ok(runtime) = tokio::runtime::Handle::try_current()
         {
-            // Over HTTP, a request that is dropped may never leave.
+            // Keep the request alive for a while, since over HTTP a dropped request may never be sent.
             runtime
                 .spawn(tokio::time::timeout(Duration::from_secs(10), pending.without_cancelling().reply()));
         }
     }
 }
 
-/// The caller never knew of the task.
+/// Removes the task's id from the result's `_meta`, since the caller never asked for a task.
 fn without_mention_of_task(result: &JsonText) -> JsonText {
     let meta = result
         .members()

@@ -11,27 +11,30 @@ use super::{
     remote::{EVENTS, JSON, Remote},
     session::Session,
 };
-use crate::exchange::Failure;
+use crate::{
+    backoff::MIN_PAUSE,
+    exchange::{Failure, MAY_HAVE_RUN},
+};
 
 const REJECTION_BYTES: usize = 64 * 1024;
-/// The longest body that an error quotes. Half of one is never quoted: redaction cannot find half a secret.
+/// The longest body that an error quotes. A longer one is left out whole, since redaction cannot find a secret that was
+/// cut in half.
 const QUOTED_BYTES: usize = 2000;
 /// How many times in a row resuming a stream may fail.
-const RESUMPTIONS: usize = 3;
-/// The least wait before reconnecting, whatever a server asks for.
-pub(super) const PAUSE: Duration = Duration::from_millis(100);
+const MAX_RESUMPTIONS: usize = 3;
 /// How long a stream gets to end after its reply, which frees its connection for the next request.
 const LINGER: Duration = Duration::from_secs(1);
-/// How older Python SDKs, and the TypeScript SDK's examples, reject an unknown session. It is in lower case.
-const FORGOTTEN: &str = "bad request: no valid session id provided";
-const MAY_HAVE_RUN: &str = "it may have run: check its effect before you try again";
+/// The message, in lower case, with which older Python SDKs and the TypeScript SDK's examples reject an unknown
+/// session.
+const UNKNOWN_SESSION_MESSAGE: &str = "bad request: no valid session id provided";
 
 /// Why a server did not take a request.
 pub(super) enum Rejection {
-    /// It no longer knows the session, and so ran nothing.
+    /// The server no longer knows the session, and so ran nothing.
     UnknownSession,
-    /// It may no longer know the session. The protocol has 404 for that, which many servers do not use.
-    Doubtful {
+    /// The server may have forgotten the session. The protocol prescribes 404 for that, but many servers use another
+    /// status.
+    MaybeUnknownSession {
         failure: Failure,
         blames_session: bool,
     },
@@ -47,7 +50,7 @@ impl From<Error> for Rejection {
 impl From<Rejection> for Failure {
     fn from(rejection: Rejection) -> Self {
         match rejection {
-            Rejection::Other(failure) | Rejection::Doubtful { failure, .. } => failure,
+            Rejection::Other(failure) | Rejection::MaybeUnknownSession { failure, .. } => failure,
             Rejection::UnknownSession => {
                 Error::new(ErrorCode::NotSent, "the server forgets each new session")
                     .with_hint("if it runs as several instances, have them share their sessions")
@@ -57,7 +60,7 @@ impl From<Rejection> for Failure {
     }
 }
 
-/// Passes an answer whose status is 2xx.
+/// Returns a response whose status is 2xx, and classifies any other.
 pub(super) async fn accepted(response: Response, session: Option<&Session>) -> Result<Response, Rejection> {
     let status = response.status();
     if status.is_success() {
@@ -79,10 +82,10 @@ pub(super) async fn accepted(response: Response, session: Option<&Session>) -> R
     Err(match status.as_u16() {
         _ if !has_session || is_about_method => Rejection::Other(failure),
         404 => Rejection::UnknownSession,
-        400 if words == FORGOTTEN => Rejection::UnknownSession,
+        400 if words == UNKNOWN_SESSION_MESSAGE => Rejection::UnknownSession,
         400 | 410 | 422 => {
             let blames_session = ["session", "not initialized"].iter().any(|it| words.contains(it));
-            Rejection::Doubtful { failure, blames_session }
+            Rejection::MaybeUnknownSession { failure, blames_session }
         }
         _ => Rejection::Other(failure),
     })
@@ -112,7 +115,7 @@ pub(super) fn reply_in(message: &[u8]) -> Option<Result<JsonText, RpcError>> {
 }
 
 impl Remote {
-    /// Gives each message to `take`, until that says that it was the reply.
+    /// Passes each message of the response to `take`, until `take` returns true to say that it got the reply.
     pub(super) async fn read<F: Future<Output = bool>>(
         &self,
         response: Response,
@@ -170,11 +173,12 @@ impl Remote {
         }
     }
 
-    /// Why it failed is dropped: the request has arrived, so a 401 or a 404 here must not cause a retry.
+    /// Reopens a broken stream after its last event. The cause of a failure is dropped on purpose: the request has
+    /// already arrived, so a 401 or a 404 here must not cause it to be sent again.
     async fn resume(&self, session: Option<&Session>, parser: &SseParser) -> Option<Response> {
         let (session, after) = (session?, parser.last_id()?);
-        for _ in 0..RESUMPTIONS {
-            sleep(parser.retry().unwrap_or_default().max(PAUSE)).await;
+        for _ in 0..MAX_RESUMPTIONS {
+            sleep(parser.retry().unwrap_or_default().max(MIN_PAUSE)).await;
             match self.events(session, Some(after)).await {
                 Ok(response) if response.status().is_success() => {
                     return (response.media_type() == EVENTS).then_some(response);

@@ -1,4 +1,4 @@
-//! Keeps open the stream on which a server speaks outside any call.
+//! Keeps open the stream on which a server sends messages that belong to no call.
 
 use std::time::Duration;
 
@@ -6,30 +6,26 @@ use kitbag_core::{Error, ErrorCode, Result};
 use kitbag_net::{SseParser, StatusCode};
 use kitbag_ports::LoggerExt;
 use kitbag_wire::Frame;
-use tokio::time::{Instant, sleep};
 
 use super::{
-    answer::PAUSE,
     post::Post,
     remote::{EVENTS, Remote},
     session::Session,
 };
-use crate::exchange::Failure;
+use crate::{backoff::Backoff, exchange::Failure};
 
-const LONGEST_PAUSE: Duration = Duration::from_secs(30);
 /// After this many failures to connect in a row, which take three seconds, the server counts as gone.
-const MISSES: u32 = 5;
+const MAX_MISSES: u32 = 5;
 
-/// Paces the attempts to open a stream.
-struct Backoff {
-    pause: Duration,
+/// Paces the attempts to open a stream, and counts those in a row that could not connect.
+struct Reconnector {
+    backoff: Backoff,
     misses: u32,
-    since: Instant,
 }
 
-impl Backoff {
+impl Reconnector {
     fn new() -> Self {
-        Self { pause: PAUSE, misses: 0, since: Instant::now() }
+        Self { backoff: Backoff::new(), misses: 0 }
     }
 
     /// Waits for the next attempt, or reports the server as lost and gives `false`.
@@ -37,28 +33,27 @@ impl Backoff {
         let code = failure.as_ref().map(Error::code);
         self.misses = if code == Some(ErrorCode::NotSent) { self.misses + 1 } else { 0 };
         // A call in flight can still get its answer on the connection that it has.
-        if let Some(cause) = failure.filter(|_| self.misses >= MISSES && !remote.inbox.has_calls()) {
+        if let Some(cause) = failure.filter(|_| self.misses >= MAX_MISSES && !remote.inbox.has_calls()) {
             remote.inbox.lost(cause);
             return false;
         }
-        if self.misses == 0 && self.since.elapsed() > LONGEST_PAUSE {
-            self.pause = PAUSE;
+        if self.misses == 0 {
+            self.backoff.reset_if_stable();
         }
-        sleep(self.pause.max(asked.unwrap_or_default())).await;
-        (self.pause, self.since) = ((self.pause * 2).min(LONGEST_PAUSE), Instant::now());
+        self.backoff.wait(asked.unwrap_or_default()).await;
         true
     }
 }
 
 /// How a legacy server's stream came to an end.
-enum Silence {
+enum StreamEnd {
     Closed,
-    /// There is none for this session.
+    /// The server offers no stream for this session.
     Refused,
 }
 
 impl Remote {
-    /// The GET stream of a legacy server, for each session in turn.
+    /// Keeps a legacy server's GET stream open, and moves to each new session.
     pub(super) async fn listen(&self) {
         let mut sessions = self.session.subscribe();
         loop {
@@ -71,25 +66,26 @@ impl Remote {
     }
 
     async fn listen_to(&self, session: &Session) {
-        let (mut parser, mut backoff) = (SseParser::new(self.limits.message_bytes), Backoff::new());
+        let (mut parser, mut reconnector) = (SseParser::new(self.limits.message_bytes), Reconnector::new());
         loop {
             let mut credentials = self.credentials.subscribe();
-            let failure = match self.hear(session, &mut parser).await {
-                Ok(Silence::Refused) => return,
-                Ok(Silence::Closed) => None,
-                // Only a call brings a newer token.
+            let failure = match self.read_stream(session, &mut parser).await {
+                Ok(StreamEnd::Refused) => return,
+                Ok(StreamEnd::Closed) => None,
+                // Wait for a newer token, which only arrives with a call.
                 Err(error) if error.code() == ErrorCode::Unauthorized => {
-                    credentials.changed().await.ok().and(None)
+                    let _ = credentials.changed().await;
+                    None
                 }
                 Err(error) => Some(error),
             };
-            if !backoff.wait(self, failure, parser.retry()).await {
+            if !reconnector.wait(self, failure, parser.retry()).await {
                 return;
             }
         }
     }
 
-    async fn hear(&self, session: &Session, parser: &mut SseParser) -> Result<Silence> {
+    async fn read_stream(&self, session: &Session, parser: &mut SseParser) -> Result<StreamEnd> {
         parser.restart();
         let response = self.events(session, parser.last_id()).await;
         session.set_ready();
@@ -101,10 +97,10 @@ impl Remote {
         // A conflict means that the server has not yet noticed the end of the previous stream.
         if status.is_server_error() || matches!(status, StatusCode::CONFLICT | StatusCode::TOO_MANY_REQUESTS)
         {
-            return Ok(Silence::Closed);
+            return Ok(StreamEnd::Closed);
         }
         if !status.is_success() || response.media_type() != EVENTS {
-            return Ok(Silence::Refused);
+            return Ok(StreamEnd::Refused);
         }
         while let Some(chunk) = response.chunk().await? {
             for event in parser.feed(&chunk).into_iter().filter(|event| event.name == "message") {
@@ -115,24 +111,26 @@ impl Remote {
                 }
             }
         }
-        Ok(Silence::Closed)
+        Ok(StreamEnd::Closed)
     }
 
-    /// The `subscriptions/listen` of a modern server. It has no effect, so it is sent again when it breaks.
+    /// Runs a modern server's `subscriptions/listen`. The request changes nothing, so it is sent again when its stream
+    /// breaks.
     pub(super) async fn subscribe(&self, post: &Post) -> Result<(), Failure> {
-        let mut backoff = Backoff::new();
+        let mut reconnector = Reconnector::new();
         loop {
             let mut credentials = self.credentials.subscribe();
             let failure = match self.exchange(post).await {
-                // A caller brought these credentials, and can bring newer ones.
+                // These credentials came from a caller, who can retry with newer ones, so report the failure.
                 Err(failure) if post.credentials.is_some() => return Err(failure),
                 Err(Failure::Unanswered(error)) if error.code() == ErrorCode::Unauthorized => {
-                    credentials.changed().await.ok().and(None)
+                    let _ = credentials.changed().await;
+                    None
                 }
                 Err(Failure::Unanswered(error)) => Some(error),
                 answered => return answered,
             };
-            if !backoff.wait(self, failure, None).await {
+            if !reconnector.wait(self, failure, None).await {
                 return Ok(());
             }
         }

@@ -10,55 +10,45 @@ mod sse;
 
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
-use kitbag_core::{Endpoint, Error, McpSource, Result};
-use kitbag_net::Net;
-use kitbag_ports::{Launch, async_trait};
+use kitbag_ports::async_trait;
 use kitbag_wire::{Closed, Message};
 use tokio::{runtime::Handle, sync::watch, task::AbortHandle, time::timeout};
 
-use self::{
-    post::{Kind, Post},
-    remote::Remote,
-};
-use super::{InFlightRequest, Inbox, Link, Manner, Outgoing};
+use self::post::{Kind, Post};
+pub(super) use self::remote::Remote;
+use super::{EndMode, InFlightRequest, Link, Outgoing};
 
 pub(super) struct HttpLink {
     remote: Arc<Remote>,
     /// A call can be dropped, and so cancelled, on a thread that has no runtime.
     runtime: Handle,
-    /// Each task holds a receiver.
-    ending: watch::Sender<Option<Manner>>,
-    /// POSTs overtake each other. This closes when the last one that must not be overtaken is done.
+    /// Tells the link's tasks to end. Each holds a receiver, so the channel closes when all of them are gone.
+    ending: watch::Sender<Option<EndMode>>,
+    /// POSTs can arrive out of order. This channel closes when the latest POST that must arrive first is done.
     barrier: Mutex<watch::Receiver<()>>,
 }
 
 impl HttpLink {
-    pub(super) fn open(
-        endpoint: &Endpoint,
-        source: &McpSource,
-        launch: &Launch,
-        net: &Net,
-        inbox: Arc<dyn Inbox>,
-    ) -> Self {
-        let remote = Arc::new(Remote::new(endpoint, source, launch, net, inbox));
+    pub(super) fn open(remote: Remote) -> Self {
+        let remote = Arc::new(remote);
         let (ending, mut is_ending) = watch::channel(None);
         let leaving = Arc::clone(&remote);
         tokio::spawn(async move {
-            let manner = is_ending.wait_for(Option::is_some).await.ok().and_then(|manner| *manner);
+            let mode = is_ending.wait_for(Option::is_some).await.ok().and_then(|mode| *mode);
             // The session is ended either way, but only a graceful end waits for that.
-            let _awaited = (manner == Some(Manner::Graceful)).then_some(is_ending);
+            let _awaited = (mode == Some(EndMode::Graceful)).then_some(is_ending);
             leaving.end_session().await;
         });
         let link =
             Self { remote, runtime: Handle::current(), ending, barrier: Mutex::new(watch::channel(()).1) };
         if link.remote.is_sse {
             let remote = Arc::clone(&link.remote);
-            let _ = link.spawn(false, async move { remote.hear_sse().await });
+            let _ = link.spawn(false, async move { remote.listen_sse().await });
         }
         link
     }
 
-    /// Runs `work` until the link ends. If it `is_barrier`, later work waits for it, within a bound.
+    /// Runs `work` until the link ends. If `is_barrier`, later work waits for it, for at most the start timeout.
     fn spawn(
         &self,
         is_barrier: bool,
@@ -70,7 +60,8 @@ impl HttpLink {
         }
         let mut barrier = self.barrier.lock().unwrap_or_else(PoisonError::into_inner);
         let (mut earlier, patience) = (barrier.clone(), self.remote.patience);
-        let held = is_barrier.then(|| watch::channel(())).map(|(held, next)| {
+        let held = is_barrier.then(|| {
+            let (held, next) = watch::channel(());
             *barrier = next;
             held
         });
@@ -116,12 +107,8 @@ impl Link for HttpLink {
         Ok(Box::new(Posted { task, has_left, is_legacy }))
     }
 
-    fn explain(&self, error: Error) -> Error {
-        error
-    }
-
-    fn end(&self, manner: Manner) {
-        self.ending.send_modify(|ending| *ending = Some(manner).max(*ending));
+    fn end(&self, mode: EndMode) {
+        mode.signal(&self.ending);
     }
 
     async fn gone(&self) {
@@ -131,7 +118,7 @@ impl Link for HttpLink {
 
 struct Posted {
     task: AbortHandle,
-    /// Whoever sets it first decides: the task that sends, or a withdrawal.
+    /// Whether the request was sent. The sending task and a withdrawal race to set it, and the first one wins.
     has_left: Arc<OnceLock<bool>>,
     is_legacy: bool,
 }
@@ -142,7 +129,7 @@ impl InFlightRequest for Posted {
         !self.has_left.get_or_init(|| false)
     }
 
-    /// To a modern server the closed stream is the cancellation. To a legacy one it means nothing.
+    /// A modern server takes the closed stream as a cancellation. A legacy server needs a notification.
     fn abandon(&self) -> bool {
         !self.withdraw() && self.is_legacy
     }

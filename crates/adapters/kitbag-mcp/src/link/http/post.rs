@@ -11,7 +11,7 @@ use serde_json::Value;
 use super::{
     answer::{Rejection, accepted, reply_in},
     remote::{Remote, VERSION_HEADER},
-    session::{Session, Standing},
+    session::{Session, SessionStatus},
 };
 use crate::{
     exchange::Failure,
@@ -23,7 +23,7 @@ use crate::{
 pub(super) enum Kind {
     Initialize,
     Probe,
-    /// It changes how later requests are served.
+    /// A request that changes how later requests are served, and so must not be overtaken.
     Setting,
     Subscription,
     Other,
@@ -33,7 +33,7 @@ pub(super) struct Post {
     pub(super) id: u64,
     pub(super) kind: Kind,
     pub(super) message: Bytes,
-    /// The modern revision that it is written in. `None` in the legacy era.
+    /// The modern protocol revision of the request. `None` in the legacy era.
     pub(super) version: Option<String>,
     headers: Vec<(String, String)>,
     pub(super) credentials: Option<Arc<Credentials>>,
@@ -49,25 +49,27 @@ impl Post {
             "subscriptions/listen" => Kind::Subscription,
             _ => Kind::Other,
         };
-        let (message, mut said) = (Bytes::from(message), remote.said());
+        let (message, mut sent_settings) = (Bytes::from(message), remote.sent_settings());
         if kind == Kind::Probe {
             let probe: Value = serde_json::from_slice(&message).unwrap_or_default();
-            said.modern_version =
+            sent_settings.modern_version =
                 probe["params"]["_meta"][meta::PROTOCOL_VERSION].as_str().map(str::to_owned);
         } else if kind == Kind::Setting {
-            said.log_level = Some(message.clone());
+            sent_settings.log_level = Some(message.clone());
         }
         let subject = origin.and_then(|origin| origin.subject);
         match (method, subject) {
             ("resources/subscribe", Some(Subject::Named(uri))) => {
-                said.subscriptions.insert(uri.to_owned(), message.clone());
+                sent_settings.subscriptions.insert(uri.to_owned(), message.clone());
             }
-            ("resources/unsubscribe", Some(Subject::Named(uri))) => drop(said.subscriptions.remove(uri)),
+            ("resources/unsubscribe", Some(Subject::Named(uri))) => {
+                drop(sent_settings.subscriptions.remove(uri))
+            }
             _ => {}
         }
         let is_modern = kind != Kind::Initialize && remote.current_session().is_none();
-        let version = said.modern_version.clone().filter(|_| is_modern && !remote.is_sse);
-        drop(said);
+        let version = sent_settings.modern_version.clone().filter(|_| is_modern && !remote.is_sse);
+        drop(sent_settings);
         let mut headers = Vec::new();
         if let Some(version) = &version {
             headers.push((VERSION_HEADER.to_owned(), version.clone()));
@@ -87,7 +89,8 @@ impl Post {
 }
 
 impl Remote {
-    /// When this returns, the request has had its reply or its failure, or an SSE server has taken it.
+    /// Sends a request. When this returns, its reply or failure has been delivered, or an HTTP+SSE server has accepted
+    /// it.
     pub(super) async fn run(&self, post: Post) {
         let outcome = match post.kind {
             _ if self.is_sse => self.offer_sse(&post).await,
@@ -117,9 +120,9 @@ impl Remote {
         let credentials = post.credentials.clone().unwrap_or_else(|| self.latest_credentials());
         let mut answer = self.offer(post, &credentials, session.as_deref()).await;
         if let (Err(rejection), Some(old)) = (&answer, &session) {
-            match self.standing(rejection, old, &credentials).await {
-                Standing::Known => {}
-                Standing::LostBeforeTheRequest => {
+            match self.session_status(rejection, old, &credentials).await {
+                SessionStatus::Known => {}
+                SessionStatus::LostBeforeTheRequest => {
                     let renewed = self.renew_session(old, &credentials).await;
                     let renewed = renewed.inspect_err(|error| self.give_up(post.id, error))?;
                     renewed.until_ready().await;
@@ -127,7 +130,7 @@ impl Remote {
                     answer = self.offer(post, &credentials, session.as_deref()).await;
                 }
                 // This request keeps its own failure. If no new session opens, the next one tries again.
-                Standing::Lost => drop(self.renew_session(old, &credentials).await),
+                SessionStatus::Lost => drop(self.renew_session(old, &credentials).await),
             }
         }
         let take = |message: Vec<u8>| {
@@ -144,7 +147,8 @@ impl Remote {
         Ok(self.read(answer?, session.as_deref(), take).await?)
     }
 
-    /// A server that opens no new session may have changed its era, which only a new start finds out.
+    /// Fails a request whose session could not be renewed. If no other call is in flight, the server is reported as
+    /// lost: it may have changed its era, which only a new handshake can find out.
     fn give_up(&self, id: u64, error: &Error) {
         // Failing the request first keeps it from counting as lost in flight.
         self.inbox.fail(id, error.clone().into());
@@ -193,7 +197,7 @@ impl Remote {
     }
 }
 
-/// Whether the opening of the other era would meet the same.
+/// Whether the other era's handshake would fail in the same way, and so is not worth trying.
 fn ends_handshake(error: &Error) -> bool {
     use ErrorCode::{
         AddressRefused, Disconnected, InvalidDefinition, NotSent, RedirectRefused, Unauthorized,

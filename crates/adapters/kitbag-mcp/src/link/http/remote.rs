@@ -18,31 +18,31 @@ pub(super) const JSON: &str = "application/json";
 pub(super) const EVENTS: &str = "text/event-stream";
 pub(super) const VERSION_HEADER: &str = "MCP-Protocol-Version";
 
-pub(super) struct Remote {
+pub(in crate::link) struct Remote {
     pub(super) net: Net,
     pub(super) endpoint: Endpoint,
-    /// Whether it speaks HTTP+SSE.
+    /// Whether the server speaks the older HTTP+SSE transport.
     pub(super) is_sse: bool,
-    /// Where such a server takes messages, once it has said so.
+    /// The URL to which an HTTP+SSE server wants messages posted, once it has named one.
     pub(super) post_url: watch::Sender<Option<Url>>,
-    /// For what belongs to no legacy session, which has a route of its own.
+    /// The route of requests outside a legacy session. Each session has a route of its own.
     pub(super) route: Route,
     /// How long a message that no caller waits for may take.
     pub(super) patience: Duration,
     pub(super) limits: Limits,
     pub(super) inbox: Arc<dyn Inbox>,
     pub(super) logger: Arc<dyn Logger>,
-    /// Those of the latest call, for what belongs to no call.
+    /// The credentials of the latest call, which are used for requests that belong to no call.
     pub(super) credentials: watch::Sender<Arc<Credentials>>,
-    /// It is there once a legacy server has accepted `initialize`.
+    /// The current session, once a legacy server has accepted `initialize`.
     pub(super) session: watch::Sender<Option<Arc<Session>>>,
     pub(super) renewal: tokio::sync::Mutex<()>,
-    said: Mutex<Said>,
+    sent_settings: Mutex<SentSettings>,
 }
 
-/// What later requests, or a new session, have to repeat.
+/// What we have told the server, and have to repeat in later requests or in a new session.
 #[derive(Default)]
-pub(super) struct Said {
+pub(super) struct SentSettings {
     pub(super) modern_version: Option<String>,
     pub(super) log_level: Option<Bytes>,
     /// Each `resources/subscribe` that is in force, by URI.
@@ -50,7 +50,7 @@ pub(super) struct Said {
 }
 
 impl Remote {
-    pub(super) fn new(
+    pub(in crate::link) fn new(
         endpoint: &Endpoint,
         source: &McpSource,
         launch: &Launch,
@@ -70,12 +70,12 @@ impl Remote {
             credentials: watch::Sender::new(Arc::clone(&launch.credentials)),
             session: watch::Sender::new(None),
             renewal: tokio::sync::Mutex::default(),
-            said: Mutex::default(),
+            sent_settings: Mutex::default(),
         }
     }
 
-    pub(super) fn said(&self) -> MutexGuard<'_, Said> {
-        self.said.lock().unwrap_or_else(PoisonError::into_inner)
+    pub(super) fn sent_settings(&self) -> MutexGuard<'_, SentSettings> {
+        self.sent_settings.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     pub(super) fn origin(&self) -> String {
@@ -126,14 +126,16 @@ impl Remote {
 
     /// A GET for the session's events, from after the one with the id `after`.
     pub(super) async fn events(&self, session: &Session, after: Option<&str>) -> Result<Response> {
-        let request = self.request(Method::GET, &self.latest_credentials(), Some(session))?;
-        let request = after.into_iter().try_fold(request, |it, id| it.with_header("Last-Event-ID", id))?;
+        let mut request = self.request(Method::GET, &self.latest_credentials(), Some(session))?;
+        if let Some(id) = after {
+            request = request.with_header("Last-Event-ID", id)?;
+        }
         self.send(request.with_header("Accept", EVENTS)?).await
     }
 
     pub(super) async fn send(&self, request: Request) -> Result<Response> {
         let response = self.net.follow(request).await?.refuse_redirect()?;
-        // A GET of an endpoint that has moved opens a stream on which the reply never comes.
+        // If the endpoint itself has moved, the GET after a 302 opens an event stream on which the reply never comes.
         if response.referral().is_some_and(|it| it.status == StatusCode::FOUND)
             && response.media_type() != JSON
         {
@@ -145,7 +147,8 @@ impl Remote {
         Ok(response)
     }
 
-    /// Sends the request that opens `route`. It changes nothing, so it follows every kind of redirect.
+    /// Sends a handshake request, and records in `route` where it was answered. The request changes nothing, so it
+    /// follows every kind of redirect.
     pub(super) async fn send_opening(&self, request: Request, route: &Route) -> Result<Response> {
         let asked = request.url.clone();
         let response = self.send(request.repeatable()).await?;

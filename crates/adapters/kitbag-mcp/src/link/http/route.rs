@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 use kitbag_core::Result;
 use kitbag_net::{CookieJar, Method, Request, Response, Url};
 
-/// Where the handshake was answered, and the cookies of a balancer on the way there.
+/// The URL that answered the handshake, and any cookies that a load balancer set.
 #[derive(Default)]
 pub(super) struct Route {
     moved_to: OnceLock<Url>,
@@ -13,7 +13,7 @@ pub(super) struct Route {
 }
 
 impl Route {
-    /// Takes a request for the tool's own URL.
+    /// Adds the cookies to a request for the tool's own URL, and points it at the URL that answered the handshake.
     pub(super) fn direct(&self, request: Request) -> Result<Request> {
         let request = request.with_cookies(&self.cookies);
         match self.moved_to.get() {
@@ -22,7 +22,7 @@ impl Route {
         }
     }
 
-    /// Has later requests go straight to where the handshake, which was sent to `asked`, was answered.
+    /// If the handshake was redirected away from `asked`, sends later requests straight to the URL that answered it.
     pub(super) fn settle(&self, asked: &Url, response: &Response) {
         // Another origin must not choose where on the tool's own origin the credentials go.
         let has_come_back = response.has_left_origin() && response.url().origin() == asked.origin();

@@ -9,7 +9,7 @@ use std::{
 };
 
 use kitbag_core::{Error, ErrorCode, Remedy, Result};
-use kitbag_net::{Bytes, Method};
+use kitbag_net::{Bytes, Method, Response};
 use kitbag_ports::{Credentials, LoggerExt};
 use kitbag_wire::encode;
 use serde::Deserialize;
@@ -25,19 +25,19 @@ use super::{
 use crate::exchange::Failure;
 
 pub(super) const INITIALIZED: &str = "notifications/initialized";
-/// How long a stop waits for the server to take the end of the session.
-const FAREWELL: Duration = Duration::from_secs(2);
+/// How long a stop waits for the server to answer the DELETE that ends the session.
+const END_SESSION_TIMEOUT: Duration = Duration::from_secs(2);
 /// How long requests wait for the GET stream. Some servers and proxies send no headers before its first event.
 const HEAD_START: Duration = Duration::from_millis(500);
 
 pub(super) struct Session {
-    /// A stateless server gives none.
+    /// `None` for a stateless server.
     pub(super) id: Option<String>,
     pub(super) version: String,
     pub(super) route: Route,
-    /// The `initialize` that opened it.
+    /// The `initialize` request that opened the session, which is sent again to renew it.
     greeting: Bytes,
-    /// Set once the GET stream has been answered in any way, or has had its head start.
+    /// Set once the server has answered the request for the GET stream in any way, or [`HEAD_START`] has passed.
     ready: SetOnce<()>,
 }
 
@@ -46,7 +46,8 @@ impl Session {
         let _ = self.ready.set(());
     }
 
-    /// A server may put a call's questions on the GET stream, and drops them if that is not open yet.
+    /// Waits for the GET stream to open. A server may send a call's questions on it, and drops them if it is not open
+    /// yet.
     pub(super) async fn until_ready(&self) {
         if !self.ready.initialized() && timeout(HEAD_START, self.ready.wait()).await.is_err() {
             self.set_ready();
@@ -55,30 +56,30 @@ impl Session {
 }
 
 /// What a rejected request says of its session.
-pub(super) enum Standing {
+pub(super) enum SessionStatus {
     Known,
-    /// The server rejected the request for that reason, and so ran nothing.
+    /// The server rejected the request because it had forgotten the session, and so ran nothing.
     LostBeforeTheRequest,
-    /// The server no longer knows it, and may have rejected the request for another reason.
+    /// The server has forgotten the session, but may have rejected the request for another reason.
     Lost,
 }
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Agreement {
+struct InitializeResult {
     protocol_version: String,
 }
 
 impl Remote {
     pub(super) async fn open_session(&self, post: &Post) -> Result<(), Failure> {
-        let (session, reply) = self.greet(&post.message, &self.latest_credentials()).await?;
+        let (session, reply) = self.initialize(&post.message, &self.latest_credentials()).await?;
         self.session.send_replace(Some(session));
         self.inbox.receive_for(post.id, &reply);
         Ok(())
     }
 
-    /// Gives the session and the server's whole reply.
-    async fn greet(
+    /// Sends `initialize`, and returns the new session and the server's whole reply.
+    async fn initialize(
         &self,
         greeting: &Bytes,
         credentials: &Credentials,
@@ -98,22 +99,23 @@ impl Remote {
             || Error::new(ErrorCode::Upstream, "the reply to `initialize` names no protocol version");
         let (outcome, reply) = found.ok_or_else(malformed)?;
         let result = outcome.map_err(Failure::Refused)?;
-        let agreement: Agreement = serde_json::from_str(result.as_str()).map_err(|_| malformed())?;
+        let agreement: InitializeResult = serde_json::from_str(result.as_str()).map_err(|_| malformed())?;
         let (version, greeting) = (agreement.protocol_version, greeting.clone());
         Ok((Arc::new(Session { id, version, route, greeting, ready: SetOnce::new() }), reply))
     }
 
-    /// Servers word a forgotten session in many ways, so a doubtful rejection is tested with a ping.
-    pub(super) async fn standing(
+    /// Finds out whether the server still knows the session. Servers report a forgotten one in many ways, so an unclear
+    /// rejection is tested with a ping.
+    pub(super) async fn session_status(
         &self,
         rejection: &Rejection,
         session: &Session,
         credentials: &Credentials,
-    ) -> Standing {
+    ) -> SessionStatus {
         let blames_session = match rejection {
-            Rejection::UnknownSession => return Standing::LostBeforeTheRequest,
-            Rejection::Doubtful { blames_session, .. } => *blames_session,
-            Rejection::Other(_) => return Standing::Known,
+            Rejection::UnknownSession => return SessionStatus::LostBeforeTheRequest,
+            Rejection::MaybeUnknownSession { blames_session, .. } => *blames_session,
+            Rejection::Other(_) => return SessionStatus::Known,
         };
         // Pings can overlap, and each needs an id of its own.
         static PINGS: AtomicU64 = AtomicU64::new(0);
@@ -126,16 +128,16 @@ impl Remote {
         match answer.await {
             Ok(response) => {
                 // Some servers fail if the stream of a reply is closed before they have written to it.
-                let _ = self.read(response, None, |it| std::future::ready(reply_in(&it).is_some())).await;
-                Standing::Known
+                self.discard_reply(response).await;
+                SessionStatus::Known
             }
-            Err(Rejection::Other(_)) => Standing::Known,
-            Err(_) if blames_session => Standing::LostBeforeTheRequest,
-            Err(_) => Standing::Lost,
+            Err(Rejection::Other(_)) => SessionStatus::Known,
+            Err(_) if blames_session => SessionStatus::LostBeforeTheRequest,
+            Err(_) => SessionStatus::Lost,
         }
     }
 
-    /// Replaces `lost`, once for all who find it lost.
+    /// Opens a session in place of `lost`. Concurrent requests that find it lost share one new session.
     pub(super) async fn renew_session(
         &self,
         lost: &Arc<Session>,
@@ -145,7 +147,7 @@ impl Remote {
         if let Some(newer) = self.current_session().filter(|current| !Arc::ptr_eq(current, lost)) {
             return Ok(newer);
         }
-        let error = match self.greet_again(lost, credentials).await {
+        let error = match self.initialize_again(lost, credentials).await {
             Ok(session) => {
                 self.logger.debug("an MCP server forgot its session, and a new one was opened", &[]);
                 self.session.send_replace(Some(Arc::clone(&session)));
@@ -162,29 +164,32 @@ impl Remote {
         }))
     }
 
-    async fn greet_again(&self, lost: &Session, credentials: &Credentials) -> Result<Arc<Session>> {
-        let (session, _) = self.greet(&lost.greeting, credentials).await?;
+    async fn initialize_again(&self, lost: &Session, credentials: &Credentials) -> Result<Arc<Session>> {
+        let (session, _) = self.initialize(&lost.greeting, credentials).await?;
         self.tell(&encode::notification(INITIALIZED, json!({})).into(), credentials, Some(&session)).await?;
         let settings: Vec<_> = {
-            let said = self.said();
-            said.log_level.iter().chain(said.subscriptions.values()).cloned().collect()
+            let sent_settings = self.sent_settings();
+            sent_settings.log_level.iter().chain(sent_settings.subscriptions.values()).cloned().collect()
         };
         for setting in settings {
             // Calls go ahead whatever the answer is.
             if let Ok(response) = self.tell(&setting, credentials, Some(&session)).await {
-                let _ = self
-                    .read(response, None, |message| std::future::ready(reply_in(&message).is_some()))
-                    .await;
+                self.discard_reply(response).await;
             }
         }
         Ok(session)
+    }
+
+    /// Reads a response up to its reply, and ignores both the reply and any failure.
+    async fn discard_reply(&self, response: Response) {
+        let _ = self.read(response, None, |message| std::future::ready(reply_in(&message).is_some())).await;
     }
 
     pub(super) async fn end_session(&self) {
         if let Some(session) = self.current_session().filter(|session| session.id.is_some())
             && let Ok(request) = self.request(Method::DELETE, &self.latest_credentials(), Some(&session))
         {
-            let _ = self.send(request.with_timeout(FAREWELL)).await;
+            let _ = self.send(request.with_timeout(END_SESSION_TIMEOUT)).await;
         }
     }
 }

@@ -18,8 +18,9 @@ const OTHER_TRANSPORT: &str =
     "check the URL; if the server speaks streamable HTTP, set `transport` to `http`";
 
 impl Remote {
-    /// The session lives as long as this stream, so its end is the server's.
-    pub(super) async fn hear_sse(&self) {
+    /// Reads the server's event stream. The session lasts only as long as this stream, so when it ends the server is
+    /// lost.
+    pub(super) async fn listen_sse(&self) {
         let Err(cause) = self.read_sse().await;
         self.inbox.lost(cause);
     }
@@ -43,7 +44,8 @@ impl Remote {
                         drop(self.post_url.send_replace(Some(post_url(&response, &data)?)))
                     }
                     ("message", Some(data)) if !data.is_empty() => self.inbox.receive(Frame::Line(&data)),
-                    // Its id went with it, and the call that waits for it must not wait for ever.
+                    // The id of an oversized message is unknown, so end the link. Otherwise its call would wait for
+                    // ever.
                     ("message", None) => {
                         return Err(self.limits.message_too_large("a message of the server"));
                     }
@@ -58,7 +60,7 @@ impl Remote {
         Err(Error::new(ErrorCode::Upstream, format!("the stream from {origin} ended")).with_hint(hint))
     }
 
-    /// Hands a request over. Its reply comes on the stream.
+    /// Posts a request. Its reply comes on the event stream.
     pub(super) async fn offer_sse(&self, post: &Post) -> Result<(), Failure> {
         if !post.has_left.get_or_init(|| true) {
             return Ok(());
