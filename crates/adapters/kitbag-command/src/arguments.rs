@@ -27,7 +27,8 @@ pub(crate) fn fill<'a>(
         choices: HashMap::new(),
         line: Line::default(),
         conditions: Vec::new(),
-        // One further back is a wrapper's, as in `uv run -- git`, and the program after it takes options.
+        // Only a final `--` counts. An earlier one belongs to a wrapper, as in `uv run -- git`, and the program after
+        // it still takes options.
         options_have_ended: source_args.last().is_some_and(|arg| arg == END_OF_OPTIONS),
         follows_option: source_args.last().is_some_and(|arg| may_take_value(arg)),
         gap: None,
@@ -40,7 +41,7 @@ pub(crate) fn fill<'a>(
 #[derive(Default)]
 pub(crate) struct Line<'a> {
     pub(crate) args: Vec<Arg<'a>>,
-    /// The templates of the `when` groups that were left out, each with the input that decided.
+    /// The templates in the `when` groups that were left out, each after the name of the input that is its condition.
     pub(crate) left_out: Vec<(&'a str, &'a str)>,
 }
 
@@ -48,11 +49,12 @@ pub(crate) struct Line<'a> {
 #[derive(Clone)]
 pub(crate) struct Arg<'a> {
     pub(crate) text: String,
-    /// The start of `text` that the definition wrote.
+    /// The start of `text` that comes from the definition, before any input.
     pub(crate) lead: &'a str,
-    /// The inputs in it. For constant text, it is the input whose `when` group it stands in, if any.
+    /// The inputs that the argument holds. For constant text, this is the condition of its `when` group, if it is in
+    /// one.
     pub(crate) inputs: Vec<&'a str>,
-    /// It has an input and something else.
+    /// The argument joins an input with other text, as `--author={author}` does.
     pub(crate) is_joined: bool,
 }
 
@@ -69,7 +71,7 @@ struct Filler<'a> {
     options_have_ended: bool,
     /// Whether the last argument is an option that may take the next as its value.
     follows_option: bool,
-    /// An absent input after such an option. Any further argument would slip into its place.
+    /// An absent input that followed such an option. Any further argument would wrongly become the option's value.
     gap: Option<&'a str>,
 }
 
@@ -111,7 +113,7 @@ impl<'a> Filler<'a> {
         }
         for value in values {
             let text = text_of(name, value)?;
-            if text.starts_with('-') && !self.may_lead(name, value) {
+            if text.starts_with('-') && !self.may_start_with_dash(name, value) {
                 return Err(self.looks_like_option(name, &format!("{{{name}}}")));
             }
             let is_option = value.is_string() && may_take_value(&text);
@@ -126,10 +128,11 @@ impl<'a> Filler<'a> {
     fn add_joined(&mut self, template: &'a Template) -> Result<()> {
         let is_option = template.as_str().starts_with('-');
         if let Some(name) = template.inputs().find(|name| self.value(name).is_none()) {
-            // `--author={author}` can go as a whole. `build/{name}` without the name is another path.
-            return if is_option && !self.options_have_ended { Ok(()) } else { Err(needed(name)) };
+            // `--author={author}` can be left out whole, but `build/{name}` without the name would be a different path.
+            return if is_option && !self.options_have_ended { Ok(()) } else { Err(missing_input(name)) };
         }
-        // In a sentence, a filter or JSON, an array stands for itself.
+        // An array repeats a one-word argument for each item. In a sentence, a filter or JSON, it is written once, as
+        // JSON.
         let is_one_word = !template.pieces().iter().any(|piece| {
             matches!(piece, Piece::Text(text) if text.contains(|c: char| c.is_whitespace() || matches!(c, '"' | '{')))
         });
@@ -146,7 +149,7 @@ impl<'a> Filler<'a> {
         if items.is_empty() && self.follows_option && !is_option {
             self.gap.get_or_insert(name);
         }
-        // `--field`, `key={values}` needs its option before each item.
+        // For the two arguments `--field` and `key={values}`, the option is repeated before each item.
         let option =
             self.line.args.last().filter(|it| self.follows_option && !is_option && !it.is_joined).cloned();
         for (index, item) in items.iter().enumerate() {
@@ -161,23 +164,24 @@ impl<'a> Filler<'a> {
     /// Adds one argument. `item` stands in for the array of that name.
     fn add_filled(&mut self, template: &'a Template, item: Option<(&str, &'a Value)>) -> Result<()> {
         let mut arg = String::new();
-        // An input that decides how the argument starts. An empty one does, by exposing what follows it.
-        let mut unlisted_lead = None;
+        // The input that starts the argument, unless its value may start with `-`. An empty value counts too, since the
+        // text after it then comes first.
+        let mut leading_input = None;
         for piece in template.pieces() {
             match piece {
                 Piece::Text(text) => arg.push_str(text),
                 Piece::Secret(name) => arg.push_str(&(self.secret)(name)?),
                 Piece::Input(name) => {
                     let item = item.filter(|(array, _)| array == name).map(|(_, item)| item);
-                    let value = item.or_else(|| self.value(name)).ok_or_else(|| needed(name))?;
-                    if arg.is_empty() && !self.may_lead(name, value) {
-                        unlisted_lead = Some(name);
+                    let value = item.or_else(|| self.value(name)).ok_or_else(|| missing_input(name))?;
+                    if arg.is_empty() && !self.may_start_with_dash(name, value) {
+                        leading_input = Some(name);
                     }
                     arg.push_str(&text_of(name, value)?);
                 }
             }
         }
-        if let Some(name) = unlisted_lead.filter(|_| arg.starts_with('-')) {
+        if let Some(name) = leading_input.filter(|_| arg.starts_with('-')) {
             return Err(self.looks_like_option(name, template.as_str()));
         }
         // `-n{count}` has its value already.
@@ -193,12 +197,12 @@ impl<'a> Filler<'a> {
     }
 
     /// Whether `value` may make an argument start with `-`.
-    fn may_lead(&mut self, name: &'a str, value: &Value) -> bool {
+    fn may_start_with_dash(&mut self, name: &'a str, value: &Value) -> bool {
         let Some(text) = value.as_str().filter(|_| !self.options_have_ended) else { return true };
         self.choices.entry(name).or_insert_with(|| choices::listed(self.schema, name)).contains(text)
     }
 
-    /// `entry` is the template that has the input `name`.
+    /// The error for an input that would be read as an option. `entry` is the template that holds the input `name`.
     fn looks_like_option(&self, name: &str, entry: &str) -> Error {
         let message =
             format!("`{name}` would make an argument start with `-`, which a program reads as an option");
@@ -220,7 +224,7 @@ impl<'a> Filler<'a> {
 
     fn push(&mut self, arg: Arg<'a>, is_open_option: bool) -> Result<()> {
         if let Some(name) = self.gap {
-            return Err(needed(name));
+            return Err(missing_input(name));
         }
         self.follows_option = is_open_option && !self.options_have_ended;
         self.line.args.push(arg);
@@ -249,7 +253,7 @@ fn text_of<'v>(name: &str, value: &'v Value) -> Result<Cow<'v, str>> {
     }
 }
 
-fn needed(name: &str) -> Error {
+fn missing_input(name: &str) -> Error {
     Error::new(ErrorCode::InvalidInput, format!("`{name}` has no value, and the command line needs one"))
         .with_hint(format!(
             "give `{name}`; or, in the definition, give it a `default` or put its arguments in a `when` group"

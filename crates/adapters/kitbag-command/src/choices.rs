@@ -1,4 +1,4 @@
-//! The strings that a schema's author wrote out, which are therefore not the caller's invention.
+//! Finds the values that a schema lists for an input. They come from the schema's author, so they may start with `-`.
 
 use std::collections::HashSet;
 

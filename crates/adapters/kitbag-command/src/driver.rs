@@ -27,6 +27,8 @@ use crate::{
     stdin,
 };
 
+const CHECK_ITS_EFFECT: &str = "check what the call changed before repeating it";
+
 /// Runs the actions of `cli` tools.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
@@ -57,7 +59,7 @@ impl ToolDriver for CommandDriver {
                 .with_workspace(launch.workspace.clone())
                 .with_search_path(launch.search_path.as_deref()),
             source: cli.clone(),
-            // A workspace is in one of those paths, and its sandbox keeps the rest out of reach.
+            // A workspace is itself inside a private path, and its sandbox already keeps the rest out of reach.
             private: if launch.workspace.is_some() { Vec::new() } else { launch.private_paths },
             max_output_bytes: source.max_output_bytes,
             limits: launch.limits,
@@ -73,7 +75,7 @@ struct CommandTool {
     private: Vec<PathBuf>,
     max_output_bytes: usize,
     limits: Limits,
-    /// Apart from the lock, since every call asks for it and a start holds the lock for milliseconds.
+    /// Kept outside the lock, since every call reads it and starting a process holds the lock for milliseconds.
     is_stopped: AtomicBool,
     /// Weak, so that dropping a call's future ends its process.
     children: Mutex<Vec<Weak<Child>>>,
@@ -84,7 +86,7 @@ impl CommandTool {
         self.children.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Gives the paths that are left for the program's own machine to check.
+    /// Checks the call's paths. For a program on another machine, returns the paths that must be checked there.
     async fn check_paths(&self, paths: Paths) -> Result<Vec<String>> {
         if paths.is_empty() || self.source.process.run_on.is_some() {
             return paths.below(self.source.process.cwd.as_deref());
@@ -99,7 +101,7 @@ impl CommandTool {
             })?
     }
 
-    /// Starts under the lock, so that a stop either sees the process or prevents it.
+    /// Starts the process under the lock, so that a stop either sees the process or prevents it.
     fn spawn(&self, program: &Program) -> Result<(Arc<Child>, Pipes)> {
         let mut children = self.children();
         if !self.is_running() {
@@ -138,7 +140,7 @@ impl RunningTool for CommandTool {
         };
         let process = &self.source.process;
         let line = arguments::fill(&process.args, template, &input, &schema, &secret)?;
-        // A default can hold a pinned name too.
+        // Check the pins again, since a default can set a pinned name too.
         pins.check(&input)?;
         options::check_pins(&line, &pins)?;
         let paths = Paths::of(process, &schema, &input, &line.args);
@@ -171,14 +173,14 @@ impl RunningTool for CommandTool {
         finished.failure.take_if(|exit| exit.code().is_some_and(|code| success_codes.contains(&code)));
         if !self.is_running() {
             return Err(Error::new(ErrorCode::Uncertain, "the tool was stopped during the call")
-                .with_hint("check what the call changed before repeating it"));
+                .with_hint(CHECK_ITS_EFFECT));
         }
         let (code, hint) = match finished.failure {
             Some(Exit::NeverStarted) => (
                 ErrorCode::StartFailed,
                 "check that `ssh` reaches that machine without a prompt, and that the program and its folder are there",
             ),
-            Some(Exit::Lost) => (ErrorCode::Uncertain, "check what the call changed before repeating it"),
+            Some(Exit::Lost) => (ErrorCode::Uncertain, CHECK_ITS_EFFECT),
             _ => return Ok(output.result(&finished, &child, &stdout)),
         };
         let what =

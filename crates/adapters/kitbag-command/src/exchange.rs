@@ -5,21 +5,22 @@ use std::{pin::pin, time::Duration};
 use kitbag_process::{Child, Exit, Pipes, Printed};
 use tokio::{io::AsyncWriteExt, time::timeout};
 
-/// How long stdout is awaited after the tree has ended. Only a detached process still holds it then.
+/// How long to wait for stdout to close after the process tree has ended. By then only a detached process can hold it
+/// open.
 const LINGER: Duration = Duration::from_millis(250);
 
 /// What happens when a program writes more than is kept.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Overflow {
-    /// It runs to its end, and the middle of its output is thrown away.
+    /// The program runs to its end, and the middle of its output is thrown away.
     Discard,
-    /// It is killed.
+    /// The program is killed.
     Kill,
 }
 
-/// What a process left.
+/// How a process ended.
 pub(crate) struct Finished {
-    /// How it ended, if that was a failure of its own.
+    /// The exit, if the process failed for any reason other than our killing it.
     pub(crate) failure: Option<Exit>,
     /// Whether its stdout was read to the end.
     pub(crate) is_read_whole: bool,

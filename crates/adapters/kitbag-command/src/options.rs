@@ -38,7 +38,7 @@ fn read_option(arg: &Arg<'_>, next: Option<&Arg<'_>>, fields: &mut Vec<SentField
     };
     let separate = next.filter(|next| attached.is_none() && !is_option(&next.text) && next.text != "--");
     let value = attached.or(separate.map(|next| next.text.as_str())).unwrap_or_default();
-    // What the definition has written of the value, as `owner=` in `--field=owner={owner}`.
+    // The start of the value that comes from the definition, such as `owner=` in `--field=owner={owner}`.
     let written = match separate {
         Some(next) => next.lead,
         None => arg.lead.get(arg.text.len() - value.len()..).unwrap_or_default(),
@@ -51,7 +51,8 @@ fn read_option(arg: &Arg<'_>, next: Option<&Arg<'_>>, fields: &mut Vec<SentField
             field.may_be_abbreviated = is_callers_name && name.starts_with("--");
             fields.push(field);
         };
-        // An option such as `--field` is repeated for each key, so there the key is what a pin holds for.
+        // An option such as `--field` is repeated for each key, so a pin applies to the key and not to the whole
+        // option.
         let pair = value.split_once('=');
         if let Some((key, value)) = pair {
             add(&format!("{}:{key}", name.trim_start_matches('-')), Some(value));

@@ -1,16 +1,16 @@
-//! Turns what a process left into a result.
+//! Turns a process's exit and output into a result.
 
 use kitbag_core::{JsonText, Limits, ToolResult};
 use kitbag_process::{Child, Excerpt, Printed};
 
 use crate::exchange::Finished;
 
-/// The most of stderr that stands before the output of a program that succeeded.
+/// The most bytes of stderr that are shown before the output of a program that succeeded.
 const NOTE_BYTES: usize = 2048;
-/// The most of each stream in the error of a timeout.
+/// The most bytes of each stream that a timeout's error shows.
 const SO_FAR_BYTES: usize = 4096;
 
-/// How one call's output is bounded and worded.
+/// The limits on one call's output, and the command that its errors name.
 pub(crate) struct Output<'a> {
     pub(crate) command: &'a str,
     pub(crate) max_bytes: usize,
@@ -42,18 +42,22 @@ impl Output<'_> {
                 shown => marked(ToolResult::text(&shown.text), &shown),
             },
         };
-        // It can say that the output is incomplete, as in "showing 2 of 900".
+        // Keep stderr as a note, since it can say that the output is incomplete, as in "showing 2 of 900".
         match child.stderr(NOTE_BYTES).trim_start() {
             "" => result,
             stderr => result.with_meta(ToolResult::NOTE, &format!("[stderr: {stderr}]")),
         }
     }
 
-    /// A lone number or word stays text, since a program that prints one rarely means JSON.
+    /// The output as JSON, if it is an object or an array. A lone number or word stays text, since it is rarely meant
+    /// as JSON.
     fn structured(&self, stdout: &Printed) -> Option<JsonText> {
         let text = stdout.whole().filter(|text| text.len() <= self.max_bytes)?;
         let text = text.trim_start_matches('\u{feff}').trim();
-        let json = JsonText::parse(Some(text).filter(|text| text.starts_with(['{', '[']))?).ok()?;
+        if !text.starts_with(['{', '[']) {
+            return None;
+        }
+        let json = JsonText::parse(text).ok()?;
         let may_be_too_deep = text.matches(['{', '[']).nth(self.limits.depth()).is_some();
         (!may_be_too_deep || json.to_value(self.limits).is_ok()).then_some(json)
     }

@@ -10,9 +10,9 @@ use serde_json::Value;
 
 use crate::{arguments::Arg, ready};
 
-/// As many as Linux follows.
+/// The most symbolic links that one path may go through, as on Linux.
 const MAX_LINKS: usize = 40;
-/// A longer one cannot be looked at, and so could hide a link.
+/// A longer path cannot be inspected on the other machine, and so could hide a link.
 const MAX_PATH_BYTES: usize = 1000;
 
 /// The paths that one call gives, each with the name of its input.
@@ -27,7 +27,7 @@ impl Paths {
             if found.is_empty() {
                 continue;
             }
-            // In `docs/{name}.md`, the link that leads out is one that only the whole argument names.
+            // Check the whole argument too: in `docs/{name}.md`, only the full path may name a link that leads out.
             let joined = args.iter().filter(|arg| arg.is_joined && arg.inputs.contains(&name.as_str()));
             found.extend(joined.map(operand));
             paths.extend(found.into_iter().map(|path| (name.clone(), path.to_owned())));
@@ -39,7 +39,8 @@ impl Paths {
         self.0.is_empty()
     }
 
-    /// For another machine: each path from `folder`, if its text stays inside. That machine then refuses any link in it.
+    /// For a program on another machine: makes each path relative to `folder`, and refuses one whose text leads
+    /// outside. That machine then refuses any link in the path.
     pub(crate) fn below(&self, folder: Option<&Path>) -> Result<Vec<String>> {
         let below = |(input, path): &(String, String)| {
             let rest = folder.filter(|it| it.has_root()).and_then(|it| Path::new(path).strip_prefix(it).ok());
@@ -78,7 +79,8 @@ impl Paths {
             {
                 return Err(outside());
             }
-            // The system resolves `link/..` from the link's target, and programs such as git from the link.
+            // Check both readings of `link/..`: the system goes up from the link's target, and programs such as git
+            // from the link.
             let whole = folder.join(path);
             for reading in [without_parents(&whole), whole] {
                 let place = without_links(&reading)
@@ -133,8 +135,8 @@ fn without_parents(path: &Path) -> PathBuf {
     plain
 }
 
-/// Where an absolute path leads. Unlike `canonicalize`, it takes a path that does not exist yet, and follows a
-/// link whose target does not: a program can create either.
+/// Resolves the links in an absolute path. Unlike `canonicalize`, it accepts a path that does not exist yet, and
+/// follows a dangling link, since a program can create a file through either.
 fn without_links(path: &Path) -> io::Result<PathBuf> {
     let steps_of =
         |path: &Path| path.components().rev().map(|step| step.as_os_str().into()).collect::<Vec<PathBuf>>();
@@ -154,7 +156,8 @@ fn without_links(path: &Path) -> io::Result<PathBuf> {
                 steps.extend(steps_of(&place.read_link()?));
                 place.pop();
             }
-            // A path too long to look at can still be walked step by step, and could hide a link.
+            // A path that is too long for us to inspect could hide a link, which the program could still reach step by
+            // step.
             Err(error) if error.kind() == io::ErrorKind::InvalidFilename && cfg!(unix) => return Err(error),
             _ => {}
         }

@@ -1,7 +1,7 @@
-//! Recognises the tools of the ready files `git.toml` and `rg.toml`.
+//! Recognises the tools of the ready-made toolbox files `git.toml` and `rg.toml`.
 //!
-//! Their first release did not mark its paths, and its copies live on in homes and projects. A loadout
-//! that is meant to read one folder could read any file through them.
+//! Homes and projects can hold copies of these files whose path inputs lack `"format": "path"`. Unless those inputs are
+//! checked all the same, a loadout that is meant to read one folder could read any file through them.
 
 use kitbag_core::Process;
 
@@ -9,7 +9,7 @@ const GIT_ARGS: [&str; 6] =
     ["--no-pager", "--no-optional-locks", "-c", "color.ui=never", "-c", "core.quotePath=false"];
 const RG_ARGS: [&str; 3] = ["--no-config", "--color=never", "--sort=path"];
 
-/// Whether `process` is one of the two, and reads `input` as a path whatever its schema says.
+/// Whether `process` is one of those two tools, and reads `input` as a path whatever its schema says.
 pub(crate) fn takes_path(process: &Process, input: &str) -> bool {
     let has = |args: &[&str]| args.iter().all(|arg| process.args.iter().any(|own| own == arg));
     match input {

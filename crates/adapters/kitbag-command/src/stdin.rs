@@ -23,7 +23,7 @@ pub(crate) fn fill(
                     Some(Value::String(text)) => text.into(),
                     Some(other) => other.to_string().into(),
                     None if template.pieces().len() == 1 => continue,
-                    None => return Err(needed(name)),
+                    None => return Err(missing_input(name)),
                 };
                 if !pins.is_empty() && !pins.fills(name) {
                     check_pins(name, &text, pins, has_pin)?;
@@ -35,8 +35,8 @@ pub(crate) fn fill(
     Ok(filled)
 }
 
-/// Refuses text from the caller that is JSON with another value under a pinned name. If it goes into one stream
-/// with a pinned value, it must not hold a second `name=` or `name:` for that either.
+/// Refuses caller text that is JSON with another value under a pinned name. If the text shares stdin with a pinned
+/// value, it must not hold `name=` or `name:` for a pinned name either.
 fn check_pins(input: &str, text: &str, pins: &Pins, is_beside_pin: bool) -> Result<()> {
     for value in serde_json::Deserializer::from_str(text).into_iter::<Value>().map_while(Result::ok) {
         pins.check_within(input, &value)?;
@@ -58,7 +58,7 @@ fn check_pins(input: &str, text: &str, pins: &Pins, is_beside_pin: bool) -> Resu
     pins.check_sent(&fields)
 }
 
-fn needed(name: &str) -> Error {
+fn missing_input(name: &str) -> Error {
     Error::new(ErrorCode::InvalidInput, format!("`{name}` has no value, and the program's input needs one"))
         .with_hint(format!("give `{name}`; or, in the definition, give it a `default`"))
 }

@@ -50,7 +50,7 @@ impl ToolDriver for FilesDriver {
                 .with_search_path(launch.search_path.as_deref()),
             source: files.clone(),
             root,
-            // A workspace is in one of those paths, and holds none.
+            // A workspace is itself inside a private path, and holds no private file.
             private: if launch.workspace.is_some() { Vec::new() } else { launch.private_paths },
             limits: launch.limits,
             max_output_bytes: source.max_output_bytes,
@@ -89,8 +89,8 @@ impl FilesTool {
     async fn in_folder<T: Send + 'static>(&self, work: impl FnOnce(&Job) -> T + Send + 'static) -> Result<T> {
         let (root, private) = (self.root.clone(), self.private.clone());
         let (limits, max_output_bytes) = (self.limits, self.max_output_bytes);
-        blocking(move |wanted| {
-            Ok(work(&Job { folder: Folder::open(&root, &private)?, wanted, limits, max_output_bytes }))
+        blocking(move |cancellation| {
+            Ok(work(&Job { folder: Folder::open(&root, &private)?, cancellation, limits, max_output_bytes }))
         })
         .await
     }
@@ -105,8 +105,9 @@ impl FilesTool {
     async fn run_shell(&self, Call { input, trace, output_so_far, .. }: Call) -> Result<ToolResult> {
         let program = self.shell.clone().with_args([shell::command_line(input)?]);
         let program = program.with_env(trace.iter().flat_map(TraceContext::variables));
+        // Fail here, with the usual error, if the root is missing or private.
         self.in_folder(|_| ()).await?;
-        // It starts under the lock, so that a stop either sees the process or prevents it.
+        // Start the process under the lock, so that a stop either sees the process or prevents it.
         let (child, pipes) = {
             let mut children = self.children();
             self.check_running()?;
@@ -140,7 +141,7 @@ impl RunningTool for FilesTool {
         });
         let actions = actions::of(&self.source).map(|(description, _)| description.definition());
         let mut capture = Capture::new(actions.collect::<Result<Vec<_>>>()?);
-        // No path goes in, so that a capture is the same on every machine.
+        // The description names no path, so that a capture is the same on every machine.
         capture.description = match self.source.read_only {
             true => "Reads and searches the files of one folder",
             false => "Reads, searches and changes the files of one folder",
@@ -151,7 +152,7 @@ impl RunningTool for FilesTool {
 
     async fn call(&self, call: Call) -> Result<ToolResult> {
         self.check_running()?;
-        // The source decides, and not the capture, which can come from a lock file.
+        // Look the action up in the source, since the capture can come from a lock file and list other actions.
         let name = call.action.id().name();
         let Some((_, work)) = actions::of(&self.source).find(|(description, _)| description.name == name)
         else {

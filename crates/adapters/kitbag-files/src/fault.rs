@@ -1,4 +1,4 @@
-//! Words what went wrong so that a model can correct its call.
+//! Errors that tell a model how to correct its call.
 
 use std::{io, path::Path};
 

@@ -1,4 +1,4 @@
-//! The only way to a file: from the root's handle, one name at a time.
+//! All access to files goes through here: from the root's handle, one name at a time.
 //!
 //! The system is never asked to follow a link or a `..`. Both are worked out here, and each step opens
 //! one name in a folder that is open already, so nothing can be swapped between a check and its use.
@@ -21,9 +21,9 @@ use crate::{
     private::Private,
 };
 
-/// As many as Linux follows.
+/// The most symbolic links that one path may go through, as on Linux.
 const MAX_LINKS: usize = 40;
-/// Each folder on the way holds a descriptor.
+/// The deepest path allowed, since each folder on the way holds a file descriptor.
 pub(crate) const MAX_DEPTH: usize = 64;
 
 /// The root, opened for one call.
@@ -38,9 +38,9 @@ pub(crate) struct Folder {
 /// Where a path leads, with no link left in it.
 pub(crate) struct Place<'a> {
     folder: &'a Folder,
-    /// The folders on the way that exist, the root aside.
+    /// The folders along the path that exist, not counting the root.
     way: Vec<(OsString, Dir)>,
-    /// What follows them: nothing, something that is no folder, or names that do not exist.
+    /// The rest of the path: nothing, one entry that is not a folder, or names that do not exist.
     rest: Vec<OsString>,
 }
 
@@ -159,8 +159,8 @@ impl Folder {
     /// Opens the regular file `name` in `parent`, for reading. `path` is what errors call it.
     pub(crate) fn open_file(&self, parent: &Dir, name: &OsStr, path: &Path) -> Result<(File, Metadata)> {
         let explain = |error| failed(path, &error);
-        // Opening a device can have effects, so it is looked at first. A FIFO that takes the file's place
-        // after that does not block, and fails the second check.
+        // Opening a device can have side effects, so check the type first. If a FIFO then replaces the file, the open
+        // does not block, and the second check refuses it.
         self.check_file(&parent.symlink_metadata(name).map_err(explain)?, path)?;
         let mut options = OpenOptions::new();
         options.read(true).follow(FollowSymlinks::No).nonblock(true);
@@ -219,14 +219,14 @@ impl Place<'_> {
     /// Opens the regular file that is there, for reading.
     pub(crate) fn open_file(&self) -> Result<(File, Metadata)> {
         match &self.rest[..] {
-            [] => Err(self.is_no_file()),
+            [] => Err(self.not_a_file()),
             [name] => self.folder.open_file(self.dir(), name, &self.path()),
             _ => Err(failed(&self.path(), &io::ErrorKind::NotFound.into())),
         }
     }
 
     /// Creates the folders that are missing on the way to a file, and gives its name in [`Self::dir`].
-    pub(crate) fn make_way(&mut self) -> Result<OsString> {
+    pub(crate) fn create_parents(&mut self) -> Result<OsString> {
         let path = self.path();
         while self.rest.len() > 1 {
             let name = self.rest.remove(0);
@@ -239,10 +239,10 @@ impl Place<'_> {
             let dir = self.folder.enter(self.dir(), &name, &path)?;
             self.way.push((name, dir));
         }
-        self.rest.first().cloned().ok_or_else(|| self.is_no_file())
+        self.rest.first().cloned().ok_or_else(|| self.not_a_file())
     }
 
-    fn is_no_file(&self) -> Error {
+    fn not_a_file(&self) -> Error {
         invalid(format!("`{}` is a folder", shown(&self.path())), "give a file's path; `list` shows them")
     }
 }

@@ -1,4 +1,4 @@
-//! Blocking work: off the runtime's thread, and no longer than somebody waits for it.
+//! Runs blocking work off the runtime's thread, and tells the work when its call has been dropped.
 
 use std::sync::{
     Arc,
@@ -12,18 +12,18 @@ use crate::folder::Folder;
 /// What an action works with.
 pub(crate) struct Job {
     pub(crate) folder: Folder,
-    pub(crate) wanted: Wanted,
+    pub(crate) cancellation: Cancellation,
     pub(crate) limits: Limits,
     pub(crate) max_output_bytes: usize,
 }
 
-/// Whether the call that started some work is still there.
+/// Tells blocking work whether its call has been dropped.
 #[derive(Clone, Default)]
-pub(crate) struct Wanted {
+pub(crate) struct Cancellation {
     is_dropped: Arc<AtomicBool>,
 }
 
-impl Wanted {
+impl Cancellation {
     pub(crate) fn check(&self) -> Result<()> {
         match self.is_dropped.load(Relaxed) {
             true => {
@@ -34,21 +34,22 @@ impl Wanted {
     }
 }
 
-struct Waiting(Wanted);
+/// Cancels the work when it is dropped.
+struct CancelOnDrop(Cancellation);
 
-impl Drop for Waiting {
+impl Drop for CancelOnDrop {
     fn drop(&mut self) {
         self.0.is_dropped.store(true, Relaxed);
     }
 }
 
-/// Runs `work` on another thread. Once the future is dropped, [`Wanted::check`] fails.
+/// Runs `work` on another thread. Once the future is dropped, [`Cancellation::check`] fails.
 pub(crate) async fn blocking<T: Send + 'static>(
-    work: impl FnOnce(Wanted) -> Result<T> + Send + 'static,
+    work: impl FnOnce(Cancellation) -> Result<T> + Send + 'static,
 ) -> Result<T> {
-    let waiting = Waiting(Wanted::default());
-    let wanted = waiting.0.clone();
-    tokio::task::spawn_blocking(move || work(wanted)).await.map_err(|error| {
+    let guard = CancelOnDrop(Cancellation::default());
+    let cancellation = guard.0.clone();
+    tokio::task::spawn_blocking(move || work(cancellation)).await.map_err(|error| {
         Error::new(ErrorCode::Uncertain, format!("the call ended without an answer: {error}"))
             .with_hint("check what it changed before repeating it")
     })?
@@ -63,12 +64,12 @@ mod tests {
     #[tokio::test]
     async fn work_runs_beside_the_runtime_and_hears_of_a_dropped_call() {
         let ((start, started), (end, ended)) = (oneshot::channel(), oneshot::channel());
-        let call = tokio::spawn(blocking(|wanted| {
+        let call = tokio::spawn(blocking(|cancellation| {
             start.send(()).unwrap();
-            while wanted.check().is_ok() {
+            while cancellation.check().is_ok() {
                 std::thread::yield_now();
             }
-            end.send(wanted.check().unwrap_err().code()).unwrap();
+            end.send(cancellation.check().unwrap_err().code()).unwrap();
             Ok(())
         }));
         started.await.unwrap();

@@ -4,7 +4,7 @@ use kitbag_core::ToolResult;
 
 /// The most text in one answer, whatever `maxOutputBytes` allows for images.
 const MAX_TEXT_BYTES: usize = 256 << 10;
-/// What is left free for notes.
+/// The bytes that are reserved for notes.
 const NOTE_BYTES: usize = 512;
 
 /// How many bytes of text one answer holds.

@@ -1,4 +1,4 @@
-//! The files and folders that stay out of reach, also under the root.
+//! Kitbag's own files and folders, which stay out of reach even if they are under the root.
 
 use std::path::{self, Path, PathBuf};
 
@@ -8,8 +8,8 @@ use cap_std::{
     fs::{Dir, Metadata},
 };
 
-/// Each is known by its path, since it may not exist yet, and by its identity, since mounts and file
-/// systems that ignore case give it other paths.
+/// Each private file is recognised by its path, since it may not exist yet. It is also recognised by its device and
+/// inode, since mounts and case-insensitive file systems give it other paths.
 pub(crate) struct Private {
     paths: Vec<PathBuf>,
     identities: Vec<(u64, u64)>,
@@ -25,12 +25,12 @@ impl Private {
         Self { identities: paths.iter().filter_map(identify).collect(), paths }
     }
 
-    /// Whether `real`, an absolute path without links, is one of them or lies under one.
+    /// Whether `real`, an absolute path without links, is a private path or lies under one.
     pub(crate) fn holds(&self, real: &Path) -> bool {
         self.paths.iter().any(|path| real.starts_with(path))
     }
 
-    /// Whether this is one of them.
+    /// Whether this is the metadata of a private file or folder.
     pub(crate) fn is(&self, metadata: &Metadata) -> bool {
         self.identities.contains(&identity(metadata))
     }

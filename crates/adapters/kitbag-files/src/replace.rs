@@ -1,4 +1,4 @@
-//! Gives a file its new content in one step.
+//! Replaces a file's content atomically.
 
 use std::{
     hash::{BuildHasher, RandomState},
@@ -18,17 +18,18 @@ use crate::{
 pub(crate) fn replace(job: &Job, mut place: Place<'_>, old: Option<&Metadata>, content: &[u8]) -> Result<()> {
     let path = place.path();
     let explain = |error| failed(&path, &error);
-    // Renaming needs no permission on the file itself.
+    // A rename would succeed on a read-only file, so check that here.
     if old.is_some_and(|old| old.permissions().readonly()) {
         return Err(invalid(format!("`{}` is read-only", shown(&path)), "ask the user to make it writable"));
     }
-    job.wanted.check()?;
-    let name = place.make_way()?;
+    job.cancellation.check()?;
+    let name = place.create_parents()?;
     let dir = place.dir();
     let mut options = OpenOptions::new();
     #[cfg(unix)]
     if old.is_some() {
-        // Others may be barred from the old file, and must not get to open the new one first.
+        // Create the new file as private, so that users who cannot read the old one cannot open it before its mode is
+        // set.
         cap_std::fs::OpenOptionsExt::mode(&mut options, 0o600);
         if let Err(error) = dir.open_with(&name, &for_writing()) {
             return Err(explain(error));
@@ -37,7 +38,7 @@ pub(crate) fn replace(job: &Job, mut place: Place<'_>, old: Option<&Metadata>, c
     let temporary = format!(".kitbag-{:016x}.tmp", RandomState::new().hash_one(&name));
     let file = dir.open_with(&temporary, options.write(true).create_new(true)).map_err(explain)?;
     let outcome = (fill(file, old, content).map_err(explain))
-        .and_then(|()| job.wanted.check())
+        .and_then(|()| job.cancellation.check())
         .and_then(|()| dir.rename(&temporary, dir, &name).map_err(explain));
     if outcome.is_err() {
         let _ = dir.remove_file(&temporary);
@@ -45,7 +46,7 @@ pub(crate) fn replace(job: &Job, mut place: Place<'_>, old: Option<&Metadata>, c
     outcome
 }
 
-/// Opens a file to learn whether this user may write to it, and changes nothing.
+/// Options that open a file only to learn whether this user may write to it.
 #[cfg(unix)]
 fn for_writing() -> OpenOptions {
     use cap_fs_ext::{FollowSymlinks, OpenOptionsFollowExt, OpenOptionsSyncExt};
@@ -62,7 +63,7 @@ fn fill(mut file: File, old: Option<&Metadata>, content: &[u8]) -> io::Result<()
             use std::os::unix::fs::fchown;
 
             use cap_std::fs::MetadataExt;
-            // Only root can give a file away, while any member can give it to a group.
+            // Only root can change a file's owner, so fall back to the group, which any member of that group can set.
             let _ = fchown(&file, Some(old.uid()), Some(old.gid()))
                 .or_else(|_| fchown(&file, None, Some(old.gid())));
         }

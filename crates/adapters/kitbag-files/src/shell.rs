@@ -14,9 +14,10 @@ use crate::{
     fault::invalid,
 };
 
-/// How long output is awaited after the tree has ended. Only a detached process still holds it then.
+/// How long to wait for the output to close after the process tree has ended. By then only a detached process can hold
+/// it open.
 const LINGER: Duration = Duration::from_millis(250);
-/// The most output in the error of a timeout.
+/// The most bytes of output that a timeout's error shows.
 const SO_FAR_BYTES: usize = 8192;
 
 pub(crate) const DESCRIPTION: Description = Description {
@@ -43,7 +44,8 @@ pub(crate) fn process(source: &FilesSource, root: &Path) -> Process {
     process.cwd = Some(root.to_owned());
     process.sandbox.clone_from(&source.sandbox);
     if let Some(sandbox) = &mut process.sandbox {
-        if source.read_only { &mut sandbox.read } else { &mut sandbox.write }.push(root.to_owned());
+        let allowed = if source.read_only { &mut sandbox.read } else { &mut sandbox.write };
+        allowed.push(root.to_owned());
     }
     process
 }

@@ -1,4 +1,4 @@
-//! Tells text from other content, and reads it as people save it.
+//! Tells text from images and binary files, and reads it in the encodings that editors save.
 
 use std::{
     io::{BufRead, BufReader, Cursor, Read},
@@ -14,7 +14,7 @@ use crate::{
     job::Job,
 };
 
-/// How much of a file decides what it is. Git looks at as much.
+/// How many bytes at the start of a file decide its type. Git looks at the same number.
 const HEAD_BYTES: u64 = 8000;
 /// How much is read between two checks that the call is still wanted.
 const CHUNK_BYTES: u64 = 1 << 20;
@@ -22,7 +22,7 @@ const CHUNK_BYTES: u64 = 1 << 20;
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Content {
     Text(Encoding),
-    /// With its media type.
+    /// An image, with its media type.
     Image(&'static str),
     Binary,
 }
@@ -43,7 +43,8 @@ impl Content {
             [0xff, 0xd8, 0xff, ..] => Self::Image("image/jpeg"),
             [b'G', b'I', b'F', b'8', b'7' | b'9', b'a', ..] => Self::Image("image/gif"),
             [b'R', b'I', b'F', b'F', _, _, _, _, b'W', b'E', b'B', b'P', ..] => Self::Image("image/webp"),
-            // The first is UTF-32. A PDF can go a long way without a NUL.
+            // The first pattern is UTF-32's byte order mark. A PDF is listed because it can go a long way without a
+            // NUL.
             [0xff, 0xfe, 0, 0, ..] | [b'%', b'P', b'D', b'F', b'-', ..] => Self::Binary,
             [0xff, 0xfe, ..] => Self::Text(Encoding::Utf16Little),
             [0xfe, 0xff, ..] => Self::Text(Encoding::Utf16Big),
@@ -64,11 +65,11 @@ impl Encoding {
         }
     }
 
-    /// A whole file without its mark, and UTF-16 as UTF-8.
+    /// Strips a whole file's byte order mark, and converts UTF-16 to UTF-8.
     pub(crate) fn decode(self, file: &[u8]) -> Vec<u8> {
         match self {
             Self::Plain | Self::Utf8Marked => file.strip_prefix(self.mark()).unwrap_or(file).to_vec(),
-            // The mark says which byte order it has.
+            // `decode` takes the real byte order from the mark.
             Self::Utf16Little | Self::Utf16Big => UTF_16LE.decode(file).0.into_owned().into_bytes(),
         }
     }
@@ -106,11 +107,11 @@ impl<'a> Opened<'a> {
         Content::of(&self.head)
     }
 
-    /// All of it, within the limit on documents.
+    /// The whole file, within the size limit for documents.
     pub(crate) fn bytes(mut self) -> Result<Vec<u8>> {
         let limits = &self.job.limits;
         loop {
-            self.job.wanted.check()?;
+            self.job.cancellation.check()?;
             if self.size.max(self.head.len() as u64) > limits.document_bytes as u64 {
                 return Err(limits.document_too_large(&format!("`{}`", shown(self.path))));
             }
@@ -121,7 +122,7 @@ impl<'a> Opened<'a> {
         }
     }
 
-    /// Its lines. Only UTF-16 is held in memory whole.
+    /// The file's lines. They are streamed, except that a UTF-16 file is read into memory whole.
     pub(crate) fn lines(mut self, encoding: Encoding) -> Result<Lines<'a>> {
         let (job, path) = (self.job, self.path);
         let reader: Box<dyn BufRead> = match encoding {
@@ -149,7 +150,7 @@ impl Lines<'_> {
     pub(crate) fn next(&mut self) -> Result<Option<&[u8]>> {
         self.line.clear();
         while !self.line.ends_with(b"\n") {
-            self.job.wanted.check()?;
+            self.job.cancellation.check()?;
             if self.line.len() > self.job.limits.document_bytes {
                 return Err(self.job.limits.document_too_large(&format!("a line of `{}`", shown(self.path))));
             }

@@ -15,7 +15,7 @@ use crate::{fault::failed, folder::Place, job::Job};
 
 const RETRY: Duration = Duration::from_millis(2);
 
-/// The right to change the files of one folder. It ends when this is dropped, or the process dies.
+/// The lock for changing the files of one folder. It is released when this is dropped, or when the process dies.
 pub(crate) struct Turn {
     _lock: File,
 }
@@ -28,20 +28,20 @@ pub(crate) fn take(job: &Job, place: &Place<'_>) -> Result<Turn> {
         match lock.try_lock() {
             Ok(()) => return Ok(Turn { _lock: lock }),
             Err(TryLockError::Error(error)) => return Err(explain(error)),
-            // A wait in the system could not be cancelled, and the holder may have been stopped.
-            Err(TryLockError::WouldBlock) => job.wanted.check()?,
+            // Poll, since a blocking lock could not be cancelled, and the process that holds it may be suspended.
+            Err(TryLockError::WouldBlock) => job.cancellation.check()?,
         }
         std::thread::sleep(RETRY);
     }
 }
 
-/// The folder itself: a file is replaced by each change, and a lock file would litter the user's folder.
+/// Locks the folder itself, since each change replaces the file, and a lock file would litter the user's folder.
 #[cfg(unix)]
 fn lockable(dir: &Dir) -> io::Result<File> {
     dir.open(".").map(cap_std::fs::File::into_std)
 }
 
-/// Windows locks no folders, so one file stands for all of this user's.
+/// Windows cannot lock a folder, so one lock file covers all of this user's folders.
 #[cfg(not(unix))]
 fn lockable(_: &Dir) -> io::Result<File> {
     File::options().append(true).read(true).create(true).open(std::env::temp_dir().join("kitbag-files.lock"))

@@ -19,17 +19,17 @@ use crate::{
     text::{Content, Opened},
 };
 
-/// Compiling a glob recurses into its braces.
-pub(crate) const MAX_GLOB_CHARS: usize = 1000;
+/// Globs are limited in length, since compiling one recurses into its braces.
+const MAX_GLOB_CHARS: usize = 1000;
 
-/// Something in a tree that is no folder.
+/// An entry of the tree that is not a folder.
 pub(crate) struct Entry<'a> {
     pub(crate) dir: &'a Dir,
     pub(crate) name: &'a OsStr,
     pub(crate) kind: FileType,
-    /// From the root.
+    /// The path from the root.
     pub(crate) path: &'a Path,
-    /// From where the walk started.
+    /// The path from where the walk started.
     pub(crate) below: &'a Path,
 }
 
@@ -66,7 +66,7 @@ impl<'a> Walk<'a> {
         self.descend(start.dir(), &start.path(), entries, 1, visit).map(drop)
     }
 
-    /// Says what was passed over. What is ignored matters only if nothing was found.
+    /// Adds notes on what was skipped. Ignored files are mentioned only if nothing was found.
     pub(crate) fn explain(&self, page: &mut Page) {
         if self.unreadable > 0 {
             page.note(format!(
@@ -90,7 +90,7 @@ impl<'a> Walk<'a> {
         visit: &mut Visit<'_>,
     ) -> Result<ControlFlow<()>> {
         for (name, kind) in listed {
-            self.job.wanted.check()?;
+            self.job.cancellation.check()?;
             let path = path.join(&name);
             let flow = if self.is_ignored(&path, kind.is_dir()) {
                 self.ignored += 1;
@@ -126,7 +126,7 @@ impl<'a> Walk<'a> {
         }
     }
 
-    /// The nearest rule that fits decides.
+    /// The matching rule in the nearest `.gitignore` decides.
     fn is_ignored(&self, path: &Path, is_dir: bool) -> bool {
         let verdict = |(base, rules): &(PathBuf, Gitignore)| {
             let verdict = rules.matched(path.strip_prefix(base).ok()?, is_dir);
@@ -146,7 +146,7 @@ fn read_rules(job: &Job, dir: &Dir) -> Option<Gitignore> {
     let mut rules = GitignoreBuilder::new(".");
     while let Some(line) = lines.next().ok()? {
         if line.len() <= MAX_GLOB_CHARS {
-            // Git too passes over a line that is no pattern.
+            // Git also skips a line that is not a valid pattern.
             let _ = rules.add_line(None, &String::from_utf8_lossy(line));
         }
     }
@@ -157,7 +157,7 @@ fn read_rules(job: &Job, dir: &Dir) -> Option<Gitignore> {
 pub(crate) fn entries(job: &Job, dir: &Dir, path: &Path) -> Result<Vec<(OsString, FileType)>> {
     let mut entries = Vec::new();
     for entry in dir.entries().map_err(|error| failed(path, &error))? {
-        job.wanted.check()?;
+        job.cancellation.check()?;
         let entry = entry.map_err(|error| failed(path, &error))?;
         let name = entry.file_name();
         // Some file systems list no types. An entry can also be gone by now.

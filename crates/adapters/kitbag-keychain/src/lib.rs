@@ -33,17 +33,17 @@ pub struct Keychain {
 }
 
 /// Why the keychain did not do as asked.
-enum Trouble {
-    /// The machine or the session has none.
+enum KeychainError {
+    /// The machine or the session has no keychain.
     #[cfg_attr(any(target_os = "macos", windows), expect(dead_code, reason = "these always have one"))]
     Absent,
-    /// It is locked, or the user said no.
+    /// The keychain is locked, or the user dismissed its prompt.
     Locked,
     Other(String),
 }
 
 impl Keychain {
-    /// The entry of `account`, which is something stable that tells one home from the others.
+    /// The entry of `account`, a stable name that tells one home from the others.
     pub fn new(account: &str) -> Self {
         Self { entry: platform::Entry::new(account), deadline: DEFAULT_DEADLINE }
     }
@@ -61,11 +61,11 @@ impl Keychain {
         Self { entry: self.entry.on_bus(address), ..self }
     }
 
-    /// Runs `work` on a thread of its own: a runtime waits for its blocking pool at exit, and this may
-    /// never end. `work` can ask whether anybody still waits for it.
+    /// Runs `work` on its own thread. It may never end, so it cannot use the blocking pool, which a runtime waits for
+    /// at exit. `work` gets a function that says whether its result is still awaited.
     async fn ask<T: Send + 'static>(
         &self,
-        work: impl FnOnce(&platform::Entry, &dyn Fn() -> bool) -> Result<T, Trouble> + Send + 'static,
+        work: impl FnOnce(&platform::Entry, &dyn Fn() -> bool) -> Result<T, KeychainError> + Send + 'static,
     ) -> Result<T> {
         let (sender, receiver) = oneshot::channel();
         let entry = self.entry.clone();
@@ -73,14 +73,14 @@ impl Keychain {
             let outcome = work(&entry, &|| !sender.is_closed());
             let _ = sender.send(outcome);
         });
-        worker.map_err(|error| Trouble::Other(error.to_string()))?;
+        worker.map_err(|error| KeychainError::Other(error.to_string()))?;
         let answer = tokio::time::timeout(self.deadline, receiver).await.map_err(|_| {
             Error::new(ErrorCode::Vault, format!("the OS keychain did not answer in {:?}", self.deadline))
                 .with_remedy_in(Remedy::UseKeyFile, |step| {
                     format!("unlock it or answer its prompt; to do without it, {step}")
                 })
         })?;
-        Ok(answer.map_err(|_| Trouble::Other("its client gave no answer".to_owned()))??)
+        Ok(answer.map_err(|_| KeychainError::Other("its client gave no answer".to_owned()))??)
     }
 }
 
@@ -109,12 +109,14 @@ impl KeySource for Keychain {
     }
 }
 
-impl From<Trouble> for Error {
-    fn from(trouble: Trouble) -> Self {
-        let (message, first_try) = match trouble {
-            Trouble::Absent => ("there is no OS keychain to keep the vault's key".to_owned(), None),
-            Trouble::Locked => ("the OS keychain is locked".to_owned(), Some("unlock it and try again")),
-            Trouble::Other(cause) => {
+impl From<KeychainError> for Error {
+    fn from(error: KeychainError) -> Self {
+        let (message, first_try) = match error {
+            KeychainError::Absent => ("there is no OS keychain to keep the vault's key".to_owned(), None),
+            KeychainError::Locked => {
+                ("the OS keychain is locked".to_owned(), Some("unlock it and try again"))
+            }
+            KeychainError::Other(cause) => {
                 (format!("the OS keychain failed: {cause}"), Some("check that it runs and is unlocked"))
             }
         };

@@ -7,7 +7,7 @@ use keyring_core::{Error, api::CredentialStoreApi};
 use windows_native_keyring_store::Store;
 use zeroize::Zeroizing;
 
-use crate::{SERVICE, Trouble};
+use crate::{KeychainError, SERVICE};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Entry {
@@ -19,7 +19,7 @@ impl Entry {
         Self { account: account.to_owned() }
     }
 
-    pub(crate) fn read(&self) -> Result<Option<Zeroizing<Vec<u8>>>, Trouble> {
+    pub(crate) fn read(&self) -> Result<Option<Zeroizing<Vec<u8>>>, KeychainError> {
         match self.open()?.get_secret() {
             Ok(bytes) => Ok(Some(Zeroizing::new(bytes))),
             Err(Error::NoEntry) => Ok(None),
@@ -27,11 +27,12 @@ impl Entry {
         }
     }
 
-    pub(crate) fn write(&self, bytes: &[u8], is_awaited: &dyn Fn() -> bool) -> Result<(), Trouble> {
-        // Reading brings up any prompt. A write after the deadline could replace a newer key.
+    pub(crate) fn write(&self, bytes: &[u8], is_awaited: &dyn Fn() -> bool) -> Result<(), KeychainError> {
+        // Read first, so that any prompt appears now. Then give up if the deadline has passed, since a late write could
+        // replace a newer key.
         self.read()?;
         if !is_awaited() {
-            return Err(Trouble::Locked);
+            return Err(KeychainError::Locked);
         }
         Ok(self.open()?.set_secret(bytes)?)
     }
@@ -41,7 +42,7 @@ impl Entry {
     }
 }
 
-impl From<Error> for Trouble {
+impl From<Error> for KeychainError {
     fn from(error: Error) -> Self {
         match error {
             Error::NoStorageAccess(_) => Self::Locked,

@@ -9,7 +9,7 @@ use secret_service::{
 use zbus::{connection::Builder, fdo};
 use zeroize::Zeroizing;
 
-use crate::{SERVICE, Trouble};
+use crate::{KeychainError, SERVICE};
 
 const CONTENT_TYPE: &str = "text/plain";
 
@@ -28,22 +28,22 @@ impl Entry {
         Self { bus: Some(address.to_owned()), ..self }
     }
 
-    pub(crate) fn read(&self) -> Result<Option<Zeroizing<Vec<u8>>>, Trouble> {
+    pub(crate) fn read(&self) -> Result<Option<Zeroizing<Vec<u8>>>, KeychainError> {
         let service = self.connect()?;
         Ok(self.find(&service)?.map(|item| item.get_secret()).transpose()?.map(Zeroizing::new))
     }
 
-    pub(crate) fn write(&self, bytes: &[u8], is_awaited: &dyn Fn() -> bool) -> Result<(), Trouble> {
+    pub(crate) fn write(&self, bytes: &[u8], is_awaited: &dyn Fn() -> bool) -> Result<(), KeychainError> {
         // A prompt can be answered after the deadline, and a write that late could replace a newer key.
-        let in_time = || if is_awaited() { Ok(()) } else { Err(Trouble::Locked) };
+        let in_time = || if is_awaited() { Ok(()) } else { Err(KeychainError::Locked) };
         let service = self.connect()?;
         if let Some(item) = self.find(&service)? {
             in_time()?;
             return Ok(item.set_secret(bytes, CONTENT_TYPE)?);
         }
-        // Never another collection: the one that is always there is lost at logout.
+        // Use only the default collection. The session collection always exists, but it is lost at logout.
         let collection = service.get_default_collection().map_err(|error| match error {
-            Error::NoResult => Trouble::Absent,
+            Error::NoResult => KeychainError::Absent,
             error => error.into(),
         })?;
         if collection.is_locked()? {
@@ -55,19 +55,22 @@ impl Entry {
         Ok(())
     }
 
-    fn connect(&self) -> Result<SecretService<'static>, Trouble> {
+    fn connect(&self) -> Result<SecretService<'static>, KeychainError> {
         let builder = self.bus.as_deref().map_or_else(Builder::session, Builder::address);
-        let bus = zbus::block_on(builder.build()).map_err(|_| Trouble::Absent)?;
+        let bus = zbus::block_on(builder.build()).map_err(|_| KeychainError::Absent)?;
         Ok(SecretService::connect_with_existing(EncryptionType::Dh, bus)?)
     }
 
     /// The item, unlocked.
-    fn find<'a>(&self, service: &'a SecretService<'a>) -> Result<Option<Item<'a>>, Trouble> {
+    fn find<'a>(&self, service: &'a SecretService<'a>) -> Result<Option<Item<'a>>, KeychainError> {
         let found = service.search_items(self.attributes())?;
         let mut items = found.unlocked.into_iter().chain(found.locked);
         let Some(item) = items.next() else { return Ok(None) };
         if items.next().is_some() {
-            return Err(Trouble::Other(format!("it has several `{SERVICE}` entries for `{}`", self.account)));
+            return Err(KeychainError::Other(format!(
+                "it has several `{SERVICE}` entries for `{}`",
+                self.account
+            )));
         }
         if item.is_locked()? {
             item.unlock()?;
@@ -80,7 +83,7 @@ impl Entry {
     }
 }
 
-impl From<Error> for Trouble {
+impl From<Error> for KeychainError {
     fn from(error: Error) -> Self {
         match error {
             Error::Unavailable => Self::Absent,

@@ -12,7 +12,7 @@ use serde_json::json;
 
 use crate::{browser::nonce, record::Secret};
 
-/// Long enough for clocks that differ, and within what issuers allow.
+/// Long enough to allow for clock skew, and short enough for issuers to accept.
 const LIFETIME_SECONDS: i64 = 300;
 
 pub(crate) enum SigningKey {

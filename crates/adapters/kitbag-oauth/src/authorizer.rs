@@ -1,4 +1,4 @@
-//! The three steps of the port, each read from top to bottom.
+//! The steps of a login: begin, finish and refresh.
 
 use kitbag_core::{Challenge, Endpoint, Error, ErrorCode, GrantType, Result};
 use kitbag_net::Net;
@@ -46,7 +46,7 @@ impl Authorizer for OAuthAuthorizer {
     async fn begin(&self, request: LoginRequest) -> Result<LoginStart> {
         let settings = request.endpoint.oauth.clone().unwrap_or_default();
         let http = self.http(request.endpoint.public_only);
-        // A new login is the cure for a record that cannot be read, so that is no error here.
+        // An unreadable record is ignored, since this new login replaces it.
         let previous =
             request.previous.as_ref().and_then(|grant| record::decode::<Renewal>(&grant.renewal).ok());
         let previous = previous.as_ref().map(|renewal| &renewal.terms);

@@ -1,4 +1,4 @@
-//! The page that a person opens, and the URL that they come back with.
+//! The browser's part of a login: builds the authorization URL, and checks the redirect that comes back.
 
 use std::collections::BTreeMap;
 
@@ -27,7 +27,7 @@ pub(crate) fn nonce() -> Result<Secret> {
     Ok(Secret::new(BASE64_URL_SAFE_NO_PAD.encode(bytes)))
 }
 
-/// The page's URL, and what is needed to check the way back.
+/// Returns the authorization URL, and the state that is needed to check the redirect.
 pub(crate) fn start(
     mut page: Url,
     issuer: &Issuer,
@@ -62,42 +62,45 @@ pub(crate) fn start(
     Ok((page.into(), Pending { terms, redirect_uri, state, verifier, expects_iss: issuer.sends_iss }))
 }
 
-/// What else asks this issuer for a refresh token. An issuer has to ignore a parameter that it does not know.
+/// Further parameters that make this issuer give a refresh token. They are safe to send, since an issuer must ignore
+/// unknown parameters.
 fn offline_parameters(page: &Url, issuer: &Issuer, scopes: &[String]) -> Vec<(&'static str, &'static str)> {
     let asks_by_scope = scopes.iter().any(|scope| scope == OFFLINE);
-    // Google and others have no such scope, and give one hour without `access_type`.
+    // Google and others have no `offline_access` scope, and without `access_type` their logins last only an hour.
     let needs_access_type = !asks_by_scope && !issuer.scopes.includes(OFFLINE);
-    // OpenID Connect gives a refresh token only when the person is asked. So does Google, after the first login.
+    // OpenID Connect gives a refresh token only if the person is asked for consent. So does Google, after the first
+    // login.
     let needs_consent = (issuer.is_openid && (asks_by_scope || needs_access_type))
         || page.host_str() == Some("accounts.google.com");
     let access_type = needs_access_type.then_some(("access_type", "offline"));
     access_type.into_iter().chain(needs_consent.then_some(("prompt", "consent"))).collect()
 }
 
-/// The authorization code, if the URL is of this login and holds one.
+/// The authorization code, if the redirect belongs to this login and holds one.
 pub(crate) fn code(pending: &Pending, redirected_to: &SecretString) -> Result<Secret> {
-    let url = Url::parse(redirected_to.expose_secret().trim()).map_err(|_| foreign("it is not a URL"))?;
+    let url =
+        Url::parse(redirected_to.expose_secret().trim()).map_err(|_| bad_redirect("it is not a URL"))?;
     let parameter = |name: &str| {
         let mut values =
             url.query_pairs().filter(|(own, _)| own == name).map(|(_, value)| value.into_owned());
         match (values.next(), values.next()) {
             (value, None) => Ok(value),
-            _ => Err(foreign(&format!("it has `{name}` twice"))),
+            _ => Err(bad_redirect(&format!("it has `{name}` twice"))),
         }
     };
     // Digests are compared, so that the time taken says nothing about the state.
     let hash = |state: &str| digest(&SHA256, state.as_bytes());
     if parameter("state")?.is_none_or(|state| hash(&state).as_ref() != hash(pending.state.expose()).as_ref())
     {
-        return Err(foreign("its `state` is missing or of another login"));
+        return Err(bad_redirect("its `state` is missing or of another login"));
     }
-    // RFC 9207. This comes before `error`, whose text would otherwise be a stranger's.
+    // RFC 9207. Check this before `error`, so that we never show an error text from another issuer.
     match (parameter("iss")?, &pending.terms.issuer) {
         (Some(iss), Some(issuer)) if !is_named_by(issuer, &iss) => {
-            return Err(foreign("its `iss` names another issuer"));
+            return Err(bad_redirect("its `iss` names another issuer"));
         }
         (None, _) if pending.expects_iss => {
-            return Err(foreign("it lacks the `iss` that the issuer promises"));
+            return Err(bad_redirect("it lacks the `iss` that the issuer promises"));
         }
         _ => {}
     }
@@ -107,10 +110,10 @@ pub(crate) fn code(pending: &Pending, redirected_to: &SecretString) -> Result<Se
         let message = format!("the login was refused: {}", refusal.text(code.as_slice()));
         return Err(Error::new(ErrorCode::Unauthorized, message).with_hint(refusal.hint()));
     }
-    code.map(Secret::new).ok_or_else(|| foreign("it has no `code`"))
+    code.map(Secret::new).ok_or_else(|| bad_redirect("it has no `code`"))
 }
 
-fn foreign(why: &str) -> Error {
+fn bad_redirect(why: &str) -> Error {
     Error::new(ErrorCode::InvalidInput, format!("the redirect is not of this login: {why}"))
         .with_hint("use the whole address that the browser ends on after this login's page")
 }

@@ -21,7 +21,8 @@ pub(crate) fn configured(
     previous: Option<&Terms>,
 ) -> Result<Option<Client>> {
     let Some(id) = &settings.client_id else { return Ok(None) };
-    // The source chooses the issuer unless the settings do, and must not redirect a client elsewhere.
+    // Unless the settings name the issuer, the source does, and it must not be able to send a client's secret to
+    // another one.
     let is_discovered = settings.issuer.is_none() && settings.token_url.is_none();
     if let Some(earlier) =
         previous.filter(|terms| terms.client.id == *id).and_then(|terms| terms.issuer.as_ref())
@@ -35,8 +36,11 @@ pub(crate) fn configured(
     }
 
     let has_secret = secret.is_some() || settings.needs_client_secret();
-    let auth =
-        settings.client_auth.unwrap_or(if has_secret { with_secret(issuer) } else { ClientAuth::None });
+    let auth = settings.client_auth.unwrap_or(if has_secret {
+        secret_auth_method(issuer)
+    } else {
+        ClientAuth::None
+    });
     let secret = match secret {
         _ if auth == ClientAuth::None => None,
         Some(secret) => Some(Secret::new(secret.clone())),
@@ -57,8 +61,8 @@ pub(crate) fn missing() -> Error {
         .with_hint("register one there, and give its id as `oauth.clientId`")
 }
 
-/// How to send a secret. Basic is the default of RFC 8414.
-fn with_secret(issuer: &Issuer) -> ClientAuth {
+/// How to send a client secret to this issuer. Basic is the default of RFC 8414.
+fn secret_auth_method(issuer: &Issuer) -> ClientAuth {
     let offered = &issuer.auth_methods;
     if offered.includes("client_secret_post") && !offered.includes("client_secret_basic") {
         ClientAuth::ClientSecretPost
@@ -67,7 +71,7 @@ fn with_secret(issuer: &Issuer) -> ClientAuth {
     }
 }
 
-/// What a client is needed for, when the settings name none.
+/// Finds or registers a client, when the settings name none.
 pub(crate) struct Registration<'a> {
     pub(crate) issuer: &'a Issuer,
     pub(crate) redirect_uri: &'a str,
@@ -75,7 +79,7 @@ pub(crate) struct Registration<'a> {
 }
 
 #[derive(Serialize)]
-struct Application<'a> {
+struct RegistrationRequest<'a> {
     client_name: &'a str,
     application_type: &'a str,
     redirect_uris: [&'a str; 1],
@@ -87,7 +91,7 @@ struct Application<'a> {
 }
 
 #[derive(Deserialize)]
-struct Admission {
+struct RegistrationResponse {
     client_id: String,
     client_secret: Option<Secret>,
     client_secret_expires_at: Option<i64>,
@@ -118,7 +122,8 @@ impl Registration<'_> {
         }
     }
 
-    /// The port counts too: many issuers compare it, though RFC 8252 tells them not to.
+    /// Whether the client of an earlier login can be used again. The redirect URI's port must match too, since many
+    /// issuers compare it, though RFC 8252 tells them not to.
     fn fits(&self, terms: &Terms) -> bool {
         let Some(registered) = &terms.client.registered else { return false };
         terms.issuer == self.issuer.id
@@ -130,7 +135,7 @@ impl Registration<'_> {
                 .is_none_or(|own| self.scopes.iter().all(|scope| own.contains(scope)))
     }
 
-    fn application(&self) -> Application<'_> {
+    fn application(&self) -> RegistrationRequest<'_> {
         let issuer = self.issuer;
         let mut grant_types = vec!["authorization_code"];
         if issuer.grants.may_include("refresh_token") || issuer.scopes.includes(scopes::OFFLINE) {
@@ -141,13 +146,13 @@ impl Registration<'_> {
             !self.scopes.is_empty() && self.scopes.iter().all(|scope| issuer.scopes.may_include(scope));
         let is_loopback_or_app = !self.redirect_uri.starts_with("https://");
         let is_public = issuer.auth_methods.may_include("none");
-        Application {
+        RegistrationRequest {
             client_name: "Kitbag",
             application_type: if is_loopback_or_app { "native" } else { "web" },
             redirect_uris: [self.redirect_uri],
             response_types: ["code"],
             grant_types,
-            token_endpoint_auth_method: if is_public { ClientAuth::None } else { with_secret(issuer) },
+            token_endpoint_auth_method: if is_public { ClientAuth::None } else { secret_auth_method(issuer) },
             scope: names_scopes.then(|| self.scopes.join(" ")),
         }
     }
@@ -165,9 +170,8 @@ impl Registration<'_> {
         let body = serde_json::to_string(&application)
             .map_err(|error| failed(ErrorCode::Usage, &error.to_string()))?;
         let reply = http.post(&url, Body::Json(body), None).await?;
-        let admission = serde_json::from_slice::<Admission>(&reply.body).ok();
-        let Some(admission) =
-            admission.filter(|admission| reply.is_success() && !admission.client_id.is_empty())
+        let response = serde_json::from_slice::<RegistrationResponse>(&reply.body).ok();
+        let Some(response) = response.filter(|response| reply.is_success() && !response.client_id.is_empty())
         else {
             return Err(match (serde_json::from_slice::<Refusal>(&reply.body), &self.issuer.guessed) {
                 (_, Some(not_found)) => not_found.clone(),
@@ -179,18 +183,18 @@ impl Registration<'_> {
             });
         };
 
-        let secret = admission.client_secret.filter(|secret| !secret.expose().is_empty());
-        let auth = match (admission.token_endpoint_auth_method, &secret) {
+        let secret = response.client_secret.filter(|secret| !secret.expose().is_empty());
+        let auth = match (response.token_endpoint_auth_method, &secret) {
             (_, None) => ClientAuth::None,
             (Some(auth), _) => auth,
             (None, _) if self.issuer.auth_methods.includes("none") => ClientAuth::None,
-            (None, _) => with_secret(self.issuer),
+            (None, _) => secret_auth_method(self.issuer),
         };
         let registered = Registered {
             redirect_uri: self.redirect_uri.to_owned(),
-            scopes: admission.scope.or(application.scope).as_deref().map(scopes::split),
-            expires_at: admission.client_secret_expires_at.filter(|&end| end > 0),
+            scopes: response.scope.or(application.scope).as_deref().map(scopes::split),
+            expires_at: response.client_secret_expires_at.filter(|&end| end > 0),
         };
-        Ok(Client { id: admission.client_id, auth, secret, registered: Some(registered) })
+        Ok(Client { id: response.client_id, auth, secret, registered: Some(registered) })
     }
 }

@@ -1,4 +1,4 @@
-//! From a tool's URL to its resource (RFC 9728) and its issuer.
+//! Discovers a tool's protected resource (RFC 9728) and its issuer, starting from the tool's URL.
 
 use kitbag_core::{Endpoint, Error, ErrorCode, OAuth, Result};
 use kitbag_ports::LoginRequest;
@@ -16,7 +16,7 @@ const RESOURCE: &str = "/.well-known/oauth-protected-resource";
 const OAUTH: &str = "/.well-known/oauth-authorization-server";
 const OPENID: &str = "/.well-known/openid-configuration";
 /// How many of a source's issuers are tried.
-const MOST_ISSUERS: usize = 4;
+const MAX_ISSUERS: usize = 4;
 
 /// What a token is asked for.
 #[derive(Debug)]
@@ -49,7 +49,7 @@ pub(crate) async fn discover(
 
     let tool = public_part(request.endpoint.url.as_str())?;
     let named = request.challenge.as_ref().and_then(|challenge| challenge.resource_metadata.as_deref());
-    let mut search = Search { http, tried: Vec::new(), failure: None };
+    let mut search = Search::new(http);
     let mut issuers = Vec::new();
     match search.resource(&tool, named).await {
         Some(found) if resource.id.is_some() || covers(&found.resource, &tool) => {
@@ -71,7 +71,7 @@ pub(crate) async fn discover(
     // The earlier issuer goes first, since the client is registered there.
     let earlier = previous.and_then(|terms| terms.issuer.as_deref()).map(|id| id.trim_end_matches('/'));
     issuers.sort_by_key(|id| Some(id.trim_end_matches('/')) != earlier);
-    for id in issuers.iter().take(MOST_ISSUERS) {
+    for id in issuers.iter().take(MAX_ISSUERS) {
         if let Some(metadata) = search.issuer(id, settings.issuer.is_some()).await {
             let issuer = Issuer::described(metadata)?;
             if issuer.refuses_resource {
@@ -86,7 +86,7 @@ pub(crate) async fn discover(
 /// Whether the tool's origin has a well-known document on how to log in.
 pub(crate) async fn is_described(http: &Http, endpoint: &Endpoint) -> bool {
     let Ok(tool) = public_part(endpoint.url.as_str()) else { return false };
-    let mut search = Search { http, tried: Vec::new(), failure: None };
+    let mut search = Search::new(http);
     search.resource(&tool, None).await.is_some() || search.own_issuer(&tool, false).await.is_ok()
 }
 
@@ -98,7 +98,11 @@ struct Search<'a> {
     failure: Option<ErrorCode>,
 }
 
-impl Search<'_> {
+impl<'a> Search<'a> {
+    fn new(http: &'a Http) -> Self {
+        Self { http, tried: Vec::new(), failure: None }
+    }
+
     async fn resource(&mut self, tool: &Url, named: Option<&str>) -> Option<ResourceMetadata> {
         let (origin, path) = origin_and_path(tool);
         let mut urls: Vec<_> = named.map(str::to_owned).into_iter().collect();
@@ -122,11 +126,11 @@ impl Search<'_> {
         ];
         for url in distinct(own.into_iter().chain(root.clone())) {
             let Some(metadata) = self.fetch::<Metadata>(&url).await else { continue };
-            // Some sources name a path of an issuer that lives at the root. The root's document is then
-            // checked against the identifier that its own URL is made from.
+            // Some sources name an issuer with a path, though its metadata is at the root. The root's document is then
+            // checked against the origin.
             let is_root = !is_pinned && !path.is_empty() && root.contains(&url) && self.failure.is_none();
-            // A host of many tenants answers for `common`, or for a tenant's name, with the tenant's id. It may do
-            // so only for its own origin, so that the secrets of the issuer that it names go nowhere else.
+            // A multi-tenant host answers for `common`, or for a tenant's name, with the tenant's id. Accept that only
+            // if all its endpoints stay on its own origin, so that the named issuer's secrets go nowhere else.
             let is_alias = !path.is_empty() && !root.contains(&url) && metadata.stays_on(&origin);
             if metadata.is_of(id) || is_alias || (is_root && metadata.is_of(&origin)) {
                 return Some(metadata);
@@ -159,7 +163,7 @@ impl Search<'_> {
     async fn fetch<T: DeserializeOwned>(&mut self, url: &str) -> Option<T> {
         let reply = self.http.get(url).await.map_err(|error| self.fail(url, &error)).ok()?;
         if !reply.is_success() {
-            self.failure = self.failure.or(reply.is_passing_failure().then_some(ErrorCode::HttpStatus));
+            self.failure = self.failure.or(reply.is_transient_failure().then_some(ErrorCode::HttpStatus));
             self.note(url, &format!("status {}", reply.status));
             return None;
         }

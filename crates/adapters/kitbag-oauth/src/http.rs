@@ -1,4 +1,4 @@
-//! The two requests that an issuer gets: for a public document, and with a body.
+//! The HTTP requests to an issuer, with their limits on time, size and redirects.
 
 use std::time::Duration;
 
@@ -9,7 +9,7 @@ use url::Url;
 use crate::refusal::one_line;
 
 const DEADLINE: Duration = Duration::from_secs(30);
-const LARGEST_ANSWER: usize = 1 << 20;
+const MAX_ANSWER_BYTES: usize = 1 << 20;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Http(Net);
@@ -27,10 +27,10 @@ pub(crate) struct Reply {
 impl Reply {
     async fn read(response: Response) -> Result<Self> {
         let (status, origin) = (response.status(), response.url().origin().ascii_serialization());
-        let (body, is_cut) = response.cut(LARGEST_ANSWER).await?;
-        // A long error page still says all that matters with its status.
+        let (body, is_cut) = response.cut(MAX_ANSWER_BYTES).await?;
+        // A long error page is fine, since only its status matters.
         if is_cut && status.is_success() {
-            let message = format!("the answer of {origin} is larger than {LARGEST_ANSWER} bytes");
+            let message = format!("the answer of {origin} is larger than {MAX_ANSWER_BYTES} bytes");
             return Err(
                 Error::new(ErrorCode::TooLarge, message).with_hint("check that the URL is the issuer's")
             );
@@ -42,7 +42,7 @@ impl Reply {
         (200..300).contains(&self.status)
     }
 
-    pub(crate) fn is_passing_failure(&self) -> bool {
+    pub(crate) fn is_transient_failure(&self) -> bool {
         matches!(self.status, 408 | 429 | 500..)
     }
 }
@@ -84,7 +84,7 @@ impl Http {
             _ => error,
         })?;
         if response.status().is_redirection() {
-            // Its target is not named, since it can quote the request.
+            // The target is not shown, since it can quote the request.
             let message = format!("{} answered with a redirect, which is not followed", shown(url.as_str()));
             return Err(Error::new(ErrorCode::RedirectRefused, message)
                 .with_hint("give the final addresses as `oauth.authorizationUrl` and `oauth.tokenUrl`"));
@@ -97,7 +97,7 @@ fn request(method: Method, url: Url) -> Result<Request> {
     Request::new(method, url).with_timeout(DEADLINE).with_header("accept", "application/json")
 }
 
-/// Parses a URL that nobody on the way can read or change traffic to.
+/// Parses a URL, and refuses it unless it is HTTPS or on loopback. `what` names the URL in the error.
 pub(crate) fn confidential(what: &str, text: &str) -> Result<Url> {
     let is_safe = |url: &Url| url.as_str().parse().is_ok_and(|url: HttpUrl| url.is_confidential());
     Url::parse(text).ok().filter(is_safe).ok_or_else(|| {

@@ -26,11 +26,11 @@ pub(crate) struct Metadata {
     cloud_instance_name: Option<String>,
 }
 
-/// What stands for the tenant in the identifier of an issuer that serves many.
+/// The placeholder for the tenant in a multi-tenant issuer's identifier.
 const ANY_TENANT: &str = "{tenantid}";
 
 impl Metadata {
-    /// Whether it is of the issuer `id`, with or without a last slash.
+    /// Whether this document describes the issuer `id`, ignoring a trailing slash.
     pub(crate) fn is_of(&self, id: &str) -> bool {
         self.issuer.trim_end_matches('/') == id.trim_end_matches('/')
     }
@@ -51,7 +51,7 @@ pub(crate) fn is_named_by(issuer: &str, iss: &str) -> bool {
             .is_some_and(|it| !it.is_empty() && it.chars().all(|c| c.is_ascii_alphanumeric() || c == '-'))
 }
 
-/// Whether `issuer` stands for many, and so is no audience for an assertion.
+/// Whether `issuer` has the tenant placeholder, and so cannot be the audience of an assertion.
 pub(crate) fn is_template(issuer: &str) -> bool {
     issuer.contains(ANY_TENANT)
 }
@@ -61,12 +61,12 @@ pub(crate) fn is_template(issuer: &str) -> bool {
 pub(crate) struct Offered(Option<Vec<String>>);
 
 impl Offered {
-    /// It says so.
+    /// Whether the issuer lists `item`.
     pub(crate) fn includes(&self, item: &str) -> bool {
         self.0.iter().flatten().any(|own| own == item)
     }
 
-    /// It says so, or says nothing.
+    /// Whether the issuer lists `item`, or has no such list.
     pub(crate) fn may_include(&self, item: &str) -> bool {
         self.0.is_none() || self.includes(item)
     }
@@ -84,11 +84,11 @@ pub(crate) struct Issuer {
     pub(crate) is_openid: bool,
     pub(crate) sends_iss: bool,
     pub(crate) takes_client_documents: bool,
-    /// If the endpoints are only the customary ones, why: no metadata was found.
+    /// Set if no metadata was found and the endpoints are guessed. It is the error of that search.
     pub(crate) guessed: Option<Error>,
-    /// It takes the audience from the scopes, and fails a login that has a `resource`.
+    /// The issuer takes the audience from the scopes, and fails a login that has a `resource`.
     pub(crate) refuses_resource: bool,
-    /// Many support it without saying so, and it is sent to all.
+    /// False only if the issuer lists its PKCE methods without S256. Many issuers support it without saying so.
     has_pkce: bool,
 }
 

@@ -7,9 +7,10 @@ use kitbag_core::{ClientAuth, Error, ErrorCode, GrantType, Result};
 use kitbag_ports::{ExposeSecret, SecretString};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de::DeserializeOwned};
 
-/// Version 2 adds `public_only`. Only a login that has it is written so, since a reader of version 1 would ignore it.
+/// Version 2 adds `public_only`. Only a login with that flag is written as version 2, so that a reader of version 1
+/// refuses it and does not ignore the flag.
 const VERSION: u32 = 2;
-/// Version 1 has this before the JSON of a login that is kept to public addresses.
+/// In version 1, this prefix before the JSON marks a login that is limited to public addresses.
 const PUBLIC_ONLY_PREFIX: &str = "public-only:";
 
 /// Text that is written to a record, and never to a log.
@@ -38,7 +39,7 @@ impl<'de> Deserialize<'de> for Secret {
     }
 }
 
-/// Who Kitbag is to one issuer.
+/// The OAuth client that Kitbag uses with one issuer.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Client {
     pub(crate) id: String,
@@ -54,14 +55,14 @@ pub(crate) struct Registered {
     pub(crate) redirect_uri: String,
     /// The scopes that it may ask for, if they are limited.
     pub(crate) scopes: Option<Vec<String>>,
-    /// When its secret ends, in Unix seconds.
+    /// When the client's secret expires, in Unix seconds.
     pub(crate) expires_at: Option<i64>,
 }
 
 /// What every token request of one login has in common.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Terms {
-    /// It is unknown when only the endpoints were given.
+    /// `None` if only the endpoints were given.
     pub(crate) issuer: Option<String>,
     pub(crate) token_url: String,
     pub(crate) grant: GrantType,
@@ -69,7 +70,7 @@ pub(crate) struct Terms {
     pub(crate) resource: Option<String>,
     /// The scopes that were asked for.
     pub(crate) scopes: Vec<String>,
-    /// Its requests may reach no loopback or private address.
+    /// The login's requests may reach no loopback or private address.
     #[serde(default)]
     pub(crate) public_only: bool,
 }
@@ -117,10 +118,9 @@ impl Login for Renewal {
 
 pub(crate) fn encode(mut login: impl Login) -> Result<SecretString> {
     let version = if login.terms().public_only { VERSION } else { 1 };
-    serde_json::to_string(&Versioned { version, login }).map(Into::into).map_err(|_| damaged())
+    to_json(&Versioned { version, login })
 }
 
-// Serde's errors are dropped, since they quote the text.
 pub(crate) fn decode<T: Login>(text: &SecretString) -> Result<T> {
     #[derive(Deserialize)]
     struct Header {
@@ -128,16 +128,25 @@ pub(crate) fn decode<T: Login>(text: &SecretString) -> Result<T> {
     }
     let after_prefix = text.expose_secret().strip_prefix(PUBLIC_ONLY_PREFIX);
     let json = after_prefix.unwrap_or(text.expose_secret());
-    let Header { version } = serde_json::from_str(json).map_err(|_| damaged())?;
+    let Header { version } = from_json(json)?;
     if version > VERSION {
         let message = format!("the login has format {version}, and this Kitbag reads up to {VERSION}");
         return Err(Error::new(ErrorCode::NewerFormat, message).with_hint("upgrade Kitbag, or log in again"));
     }
-    let Versioned::<T> { mut login, .. } = serde_json::from_str(json).map_err(|_| damaged())?;
+    let Versioned::<T> { mut login, .. } = from_json(json)?;
     login.terms().public_only |= after_prefix.is_some();
     Ok(login)
 }
 
-pub(crate) fn damaged() -> Error {
+pub(crate) fn to_json(record: &impl Serialize) -> Result<SecretString> {
+    serde_json::to_string(record).map(Into::into).map_err(|_| damaged())
+}
+
+/// Serde's error is dropped, since it can quote the text, which holds secrets.
+pub(crate) fn from_json<T: DeserializeOwned>(json: &str) -> Result<T> {
+    serde_json::from_str(json).map_err(|_| damaged())
+}
+
+fn damaged() -> Error {
     Error::new(ErrorCode::Unauthorized, "the record of the login cannot be read").with_hint("log in again")
 }

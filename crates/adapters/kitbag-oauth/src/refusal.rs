@@ -1,11 +1,11 @@
-//! An issuer's own words, made safe to show.
+//! An issuer's error responses, made safe to show.
 
 use serde::Deserialize;
 
 /// How much of an issuer's text is shown, in characters.
-const LONGEST: usize = 300;
+const MAX_SHOWN_CHARS: usize = 300;
 /// Text that shares this many bytes in a row with a secret is taken to quote it.
-const ECHO: usize = 8;
+const QUOTE_BYTES: usize = 8;
 /// The errors after which a login cannot be refreshed: the standard's, and then GitHub's.
 const DEAD_GRANT: [&str; 6] = [
     "access_denied",
@@ -15,7 +15,7 @@ const DEAD_GRANT: [&str; 6] = [
     "bad_refresh_token",
     "incorrect_client_credentials",
 ];
-/// What other errors say of a token that is dead.
+/// Words with which other errors describe a token that no longer works.
 const DEAD_WORDS: [&str; 7] =
     ["already", "expired", "incorrect", "invalid", "not found", "revoked", "unknown"];
 
@@ -45,14 +45,14 @@ impl Refusal {
 
     /// Whether the same refresh can never work again.
     pub(crate) fn ends_the_grant(&self) -> bool {
-        // Issuers have words of their own for it, such as `invalid_refresh_token` and `token_revoked`.
+        // Issuers also use error codes of their own for this, such as `invalid_refresh_token` and `token_revoked`.
         let words = format!("{} {}", self.error, self.error_description.as_deref().unwrap_or_default());
         let words = words.to_lowercase().replace("invalid_request", "");
         let has_any = |known: &[&str]| known.iter().any(|word| words.contains(word));
         DEAD_GRANT.contains(&&*self.error) || (has_any(&["token", "grant"]) && has_any(&DEAD_WORDS))
     }
 
-    pub(crate) fn is_passing(&self) -> bool {
+    pub(crate) fn is_transient(&self) -> bool {
         matches!(&*self.error, "server_error" | "temporarily_unavailable" | "slow_down")
     }
 
@@ -63,18 +63,18 @@ impl Refusal {
             }
             "invalid_scope" => "set `oauth.scopes` to scopes that the issuer knows, and log in again",
             "invalid_target" => "set `oauth.resource` to one that the issuer knows, and log in again",
-            _ if self.is_passing() => "try again later",
+            _ if self.is_transient() => "try again later",
             _ => "log in again",
         }
     }
 }
 
-/// The start of a stranger's text, without the characters that would steer a terminal.
+/// The start of an untrusted text, with control characters replaced so that it cannot affect a terminal.
 pub(crate) fn one_line(text: &str) -> String {
-    text.chars().take(LONGEST).map(|c| if c.is_control() { ' ' } else { c }).collect()
+    text.chars().take(MAX_SHOWN_CHARS).map(|c| if c.is_control() { ' ' } else { c }).collect()
 }
 
 fn shares_a_run(line: &str, secret: &str) -> bool {
-    let runs: std::collections::HashSet<_> = line.as_bytes().windows(ECHO).collect();
-    secret.as_bytes().windows(ECHO).any(|run| runs.contains(run))
+    let runs: std::collections::HashSet<_> = line.as_bytes().windows(QUOTE_BYTES).collect();
+    secret.as_bytes().windows(QUOTE_BYTES).any(|run| runs.contains(run))
 }

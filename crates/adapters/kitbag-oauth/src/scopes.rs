@@ -7,7 +7,7 @@ use kitbag_ports::LoginRequest;
 
 use crate::{discovery::Resource, issuer::Issuer, record::Terms};
 
-/// Asks for a refresh token. It is the issuer's scope, not the source's.
+/// The scope that asks for a refresh token. It belongs to the issuer, and not to the source.
 pub(crate) const OFFLINE: &str = "offline_access";
 
 pub(crate) fn select(
@@ -31,7 +31,7 @@ pub(crate) fn select(
     let mut scopes: Vec<&str> =
         settings.scopes.iter().chain(inherited).chain(&request.extra_scopes).map(String::as_str).collect();
 
-    // On its own it would replace the scopes that the issuer grants when none are named.
+    // Never ask for `offline_access` alone, since that would replace the issuer's default scopes.
     if settings.grant == GrantType::AuthorizationCode && !scopes.is_empty() && issuer.scopes.includes(OFFLINE)
     {
         scopes.push(OFFLINE);

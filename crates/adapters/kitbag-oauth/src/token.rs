@@ -33,13 +33,13 @@ pub(crate) enum Proof<'a> {
 pub(crate) struct Issued {
     pub(crate) access_token: Secret,
     pub(crate) id_token: Option<Secret>,
-    /// The new one, or else the one that was shown.
+    /// The new refresh token, or else the one that was sent.
     pub(crate) refresh_token: Option<Secret>,
     scopes: Option<Vec<String>>,
     expires_at: Option<Timestamp>,
 }
 
-/// Asks once for a login's grant. `replaces` is the one that is being refreshed.
+/// Requests a grant, with no retry. `replaces` is the grant that is being refreshed.
 pub(crate) async fn request(
     http: &Http,
     terms: Terms,
@@ -70,12 +70,13 @@ pub(crate) async fn exchange(
     let asked_at = Timestamp::now();
     let reply = http.post(&url, Body::Form(form.pairs.join("&")), form.authorization.as_deref()).await?;
 
-    let (answer, shown) =
-        (Answer::parse(&reply.body), if let Proof::RefreshToken(it) = proof { Some(it) } else { None });
+    let answer = Answer::parse(&reply.body);
+    let sent_refresh_token = if let Proof::RefreshToken(token) = proof { Some(token) } else { None };
     let Some(access_token) = answer.text("access_token").filter(|_| reply.is_success()) else {
         let issued = ["access_token", "refresh_token", "id_token"].map(|name| answer.text(name));
         form.secrets.extend(issued.into_iter().flatten().map(str::to_owned));
-        return Err(failure(terms, &reply, &answer, &form.secrets, replaces.is_some() || shown.is_some()));
+        let is_refresh = replaces.is_some() || sent_refresh_token.is_some();
+        return Err(failure(terms, &reply, &answer, &form.secrets, is_refresh));
     };
     let is_bound = answer.text("token_type").is_some_and(|kind| kind.eq_ignore_ascii_case("dpop"));
     if is_bound || !access_token.bytes().all(|byte| byte.is_ascii_graphic()) {
@@ -85,7 +86,7 @@ pub(crate) async fn exchange(
     Ok(Issued {
         access_token: Secret::new(access_token),
         id_token: answer.text("id_token").map(Secret::new),
-        refresh_token: answer.text("refresh_token").map(Secret::new).or(shown.cloned()),
+        refresh_token: answer.text("refresh_token").map(Secret::new).or(sent_refresh_token.cloned()),
         scopes: answer.text("scope").map(scopes::split),
         expires_at: answer.lifetime().and_then(|lifetime| asked_at.checked_add(lifetime).ok()),
     })
@@ -99,7 +100,7 @@ fn failure(terms: &Terms, reply: &Reply, answer: &Answer, secrets: &[String], is
             .with_hint("try again later; if it goes on, log in again");
     };
     let text = refusal.text(secrets);
-    if reply.is_passing_failure() || refusal.is_passing() {
+    if reply.is_transient_failure() || refusal.is_transient() {
         return Error::new(ErrorCode::HttpStatus, format!("{url} answered with status {status}: {text}"))
             .with_hint("try again later");
     }
@@ -183,12 +184,12 @@ fn encode(text: &str) -> String {
 
 /// The members of a token response.
 ///
-/// Each is read on its own, because a refresh cannot be repeated: one odd member must not cost the rotated
-/// token beside it.
+/// Each member is read separately, because a refresh cannot be repeated: one malformed member must not lose the rotated
+/// refresh token.
 struct Answer(Map<String, Value>);
 
 impl Answer {
-    /// Reads JSON or, as some issuers send whatever is asked for, a form.
+    /// Parses JSON, or else a form, which some issuers send whatever `Accept` says.
     fn parse(body: &[u8]) -> Self {
         Self(serde_json::from_slice(body).unwrap_or_else(|_| {
             let pairs = form_urlencoded::parse(body.trim_ascii()).into_owned();

@@ -46,7 +46,8 @@ impl ScriptEngine for QuickJs {
         Script { code, input, time, seed, limits, .. }: Script,
     ) -> Result<Box<dyn RunningScript>> {
         let mut process = Process::new(self.program.to_string_lossy(), [WORKER_ARGUMENT]);
-        // A replay may be in another time zone. The rest is what a program can need in order to load.
+        // Fix the time zone, since a replay may run in another one. The other variables are those that a program may
+        // need in order to load.
         process.env.insert("TZ".to_owned(), "UTC0".to_owned());
         process.pass_env =
             ["LD_LIBRARY_PATH", "DYLD_FALLBACK_LIBRARY_PATH", "SystemRoot"].map(String::from).into();
@@ -92,11 +93,11 @@ impl RunningScript for Worker {
     }
 
     async fn next_event(&mut self) -> Result<Event> {
-        let (mut line, most) = (Vec::new(), self.limits.message_bytes);
-        (&mut self.stdout).take(most as u64).read_until(b'\n', &mut line).await.map_err(broken)?;
+        let (mut line, max_bytes) = (Vec::new(), self.limits.message_bytes);
+        (&mut self.stdout).take(max_bytes as u64).read_until(b'\n', &mut line).await.map_err(broken)?;
         match line.last() {
             Some(b'\n') => serde_json::from_slice(&line).map_err(broken),
-            _ if line.len() == most => Ok(Event::Failed(
+            _ if line.len() == max_bytes => Ok(Event::Failed(
                 self.limits.message_too_large("the script's value, or a call's input,").into(),
             )),
             _ => Err(self.ended().await),

@@ -1,8 +1,8 @@
 //! Runs Kitbag's scripts on QuickJS, each in a process of its own.
 //!
-//! That process has a pipe to its parent and nothing else: no variables, and on Linux no system call that could reach a
-//! file, the network or another process. It is the embedding program itself, started again. So that program calls
-//! [`QuickJs::in_this_program`] first of all:
+//! That process has a pipe to its parent and nothing else: no environment variables, and on Linux no system call that
+//! could reach a file, the network or another process. It is the embedding program itself, started again, so that
+//! program must call [`QuickJs::in_this_program`] before anything else:
 //!
 //! ```
 //! // At the start of `main`. In a script's process, this does not return.

@@ -18,7 +18,7 @@ pub(crate) struct Start {
     pub(crate) time: i64,
     pub(crate) seed: u32,
     pub(crate) memory_bytes: usize,
-    /// What it fails with at each limit.
+    /// The errors that the script fails with when it passes each limit.
     pub(crate) out_of_memory: Fault,
     pub(crate) out_of_time: Fault,
 }

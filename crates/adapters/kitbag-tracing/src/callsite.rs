@@ -1,7 +1,7 @@
 //! Callsites for fields whose keys are known only at run time.
 //!
-//! `tracing` wants an event's keys in metadata that lives for ever. Keys are constants of the program, so
-//! there are few lists of them, and each is made once and kept.
+//! `tracing` needs an event's keys in `'static` metadata. Keys are constants of the program, so there are few distinct
+//! lists of them, and the metadata for each list is created once and leaked.
 
 use std::{
     collections::BTreeMap,
@@ -22,13 +22,14 @@ pub(crate) const TARGET: &str = "kitbag";
 /// The field that `tracing` keeps the message in.
 pub(crate) const MESSAGE: &str = "message";
 
-/// What a field that is itself called `message` travels as.
+/// The name under which a field that is itself called `message` is sent.
 pub(crate) const MESSAGE_FIELD: &str = "field.message";
 
 struct Site(OnceLock<Metadata<'static>>);
 
 impl Callsite for Site {
-    // Interest is pooled over all the dispatchers of a process, and a logger asks its own each time.
+    // Ignored: interest is combined over all the dispatchers of a process, and a logger asks its own dispatcher each
+    // time.
     fn set_interest(&self, _: Interest) {}
 
     fn metadata(&self) -> &Metadata<'_> {
@@ -61,7 +62,7 @@ pub(crate) fn with_keys(level: Level, keys: Vec<&'static str>) -> &'static Metad
         let level = tracing_level(level);
         site.0.get_or_init(|| Metadata::new("event", TARGET, level, None, None, None, fields, Kind::EVENT))
     });
-    // Registering runs subscribers, which may log.
+    // Release the lock first, since registering runs subscribers, which may log.
     drop(known);
     if let Some(site) = new {
         tracing::callsite::register(site);

@@ -6,7 +6,7 @@ use tracing_subscriber::filter::Targets;
 
 const LEVELS: [&str; 6] = ["off", "error", "warn", "info", "debug", "trace"];
 
-/// `Targets` has a parser, but it takes almost any mistake for the name of a target, and then logs nothing.
+/// `Targets` has its own parser, but that takes almost any mistake for the name of a target, and then logs nothing.
 pub(crate) fn parse(filter: &str) -> Result<Targets> {
     let mut directives =
         filter.split(',').map(str::trim).filter(|directive| !directive.is_empty()).peekable();

@@ -1,4 +1,4 @@
-//! Writes an event as one line, in which no value can steer a terminal or forge a field.
+//! Writes an event as one line, escaped so that no value can control a terminal or forge a field.
 
 use std::fmt::{self, Write};
 

@@ -1,4 +1,4 @@
-//! The port, on top of a dispatcher.
+//! The `Logger` port, implemented on a `tracing` dispatcher.
 
 use std::{
     io::{self, Write},
@@ -48,12 +48,12 @@ impl TracingLogger {
         })))
     }
 
-    /// Its dispatcher. A program that makes it the default gets its libraries' events in the same log.
+    /// The logger's dispatcher. A program that makes it the default gets its libraries' events in the same log.
     pub fn dispatch(&self) -> &Dispatch {
         &self.dispatch
     }
 
-    /// The bindings and then `fields`, with the last value of each key in the place of its first.
+    /// The bindings and then `fields`. A repeated key keeps its first position and takes its last value.
     fn merged<'a>(&'a self, fields: &'a [Field<'a>]) -> Vec<&'a Field<'a>> {
         let mut merged: Vec<&Field<'_>> = self.bindings.iter().collect();
         for field in fields {

@@ -14,8 +14,8 @@ use crate::{
     turn,
 };
 
-/// How many matches an error locates.
-const LOCATED: usize = 5;
+/// How many matches an error gives the line numbers of.
+const SHOWN_MATCHES: usize = 5;
 
 pub(super) const DESCRIPTION: Description = Description {
     name: "edit",
@@ -74,7 +74,7 @@ pub(super) fn run(job: &Job, input: Input) -> Result<ToolResult> {
     Ok(ToolResult::text(&format!("edited `{}` at line {line}", shown(&path))))
 }
 
-/// The new text, and the line of the change. `old` and `new` end their lines with LF, which fits CRLF too.
+/// Returns the new text and the line of the change. `old` and `new` use LF, which also matches CRLF in `text`.
 fn edited(text: &[u8], old: &str, new: &str) -> Result<(Vec<u8>, usize)> {
     let flat = without_returns(text);
     let found = only_match(&flat, old)?;
@@ -110,14 +110,14 @@ fn only_match(text: &[u8], old: &str) -> Result<usize> {
     let finder = memmem::Finder::new(old);
     // Matches that overlap are just as ambiguous.
     let next = |at: &usize| finder.find(&text[at + 1..]).map(|further| at + 1 + further);
-    let matches: Vec<_> = std::iter::successors(finder.find(text), next).take(LOCATED + 1).collect();
+    let matches: Vec<_> = std::iter::successors(finder.find(text), next).take(SHOWN_MATCHES + 1).collect();
     match matches[..] {
         [only] => Ok(only),
         [] => Err(invalid("`oldText` does not occur in it", advice(text, old))),
         _ => {
             let lines: Vec<_> =
-                matches.iter().take(LOCATED).map(|at| line_at(text, *at).to_string()).collect();
-            let more = if matches.len() > LOCATED { " and more" } else { "" };
+                matches.iter().take(SHOWN_MATCHES).map(|at| line_at(text, *at).to_string()).collect();
+            let more = if matches.len() > SHOWN_MATCHES { " and more" } else { "" };
             Err(invalid(
                 format!("`oldText` occurs more than once, at lines {}{more}", lines.join(", ")),
                 "add the lines around the one that you mean to both texts",
@@ -126,7 +126,7 @@ fn only_match(text: &[u8], old: &str) -> Result<usize> {
     }
 }
 
-/// Why `old` may have been missed.
+/// A hint on why `old` was not found.
 fn advice(text: &[u8], old: &str) -> String {
     let is_numbered =
         |line: &str| line.split_once('\t').is_some_and(|(start, _)| start.parse::<u64>().is_ok());

@@ -20,7 +20,7 @@ const DEFAULT_LIMIT: usize = 200;
 /// How much of one line is shown, and how much of that may come before the match.
 const EXCERPT_BYTES: usize = 400;
 const LEAD_BYTES: usize = 100;
-/// A search costs the text's length times the pattern's size, at worst.
+/// Patterns are limited, since a search can take time in proportion to the text's length times the pattern's size.
 const MAX_PATTERN_BYTES: usize = 4096;
 const MAX_COMPILED_BYTES: usize = 2 << 20;
 

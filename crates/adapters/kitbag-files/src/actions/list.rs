@@ -41,7 +41,7 @@ pub(super) fn run(job: &Job, input: Input) -> Result<ToolResult> {
     let entries = entries(job, place.dir(), &place.path())?;
     let mut page = Page::new(Count::or(limit, DEFAULT_LIMIT), job.max_output_bytes);
     for (number, (name, kind)) in (1..).zip(&entries).skip(Count::or(offset, 1) - 1) {
-        job.wanted.check()?;
+        job.cancellation.check()?;
         let mark = if kind.is_dir() {
             "/".to_owned()
         } else if kind.is_symlink() {

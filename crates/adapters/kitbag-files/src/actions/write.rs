@@ -40,7 +40,7 @@ pub(super) fn run(job: &Job, input: Input) -> Result<ToolResult> {
         return Err(invalid("the path names a folder", "end it with the name of a file"));
     }
     let mut place = job.folder.resolve(&path)?;
-    place.make_way()?;
+    place.create_parents()?;
     let _turn = turn::take(job, &place)?;
     let old = if place.exists() { Some(place.open_file()?.1) } else { None };
     let (verb, path) = (if old.is_some() { "replaced" } else { "created" }, shown(&place.path()));

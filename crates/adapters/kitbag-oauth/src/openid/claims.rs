@@ -1,4 +1,5 @@
-//! What a provider's claims say of a person. Providers differ in their names and types, so each is read by itself.
+//! Reads a person's identity from a provider's claims. Providers differ in the claims' names and types, so each is read
+//! separately.
 
 use kitbag_core::{PersonId, Result};
 use kitbag_ports::Identity;
@@ -7,7 +8,8 @@ use serde_json::{Map, Value};
 
 use super::id_token::refused;
 
-/// The standard's, and Entra's word that the address's domain belongs to the person's own tenant.
+/// The claims that mark an email address as verified: the standard one, and Entra's, which says that the address's
+/// domain belongs to the person's own tenant.
 const VERIFIED: [&str; 2] = ["email_verified", "xms_edov"];
 /// The usual claim, Entra's application roles, and the domain of a Google Workspace.
 const GROUPS: [&str; 3] = ["groups", "roles", "hd"];
@@ -20,7 +22,7 @@ impl Claims {
         self.0.get(name)?.as_str()
     }
 
-    /// The texts of a claim that is one, or a list of them.
+    /// The values of a claim that is a string or a list of strings.
     pub(super) fn texts(&self, name: &str) -> impl Iterator<Item = &str> + use<'_> {
         let values = self.0.get(name).map(|it| it.as_array().map_or(std::slice::from_ref(it), Vec::as_slice));
         values.into_iter().flatten().filter_map(Value::as_str)
@@ -34,12 +36,12 @@ impl Claims {
         ["email", groups_claim.unwrap_or("groups")].iter().all(|name| self.0.contains_key(*name))
     }
 
-    /// Takes what it lacks from `more`, which has to be of the same person.
+    /// Adds the missing claims from `more`, which must be about the same person.
     pub(super) fn add(&mut self, subject: &str, mut more: Self) -> Result<()> {
         if more.subject()? != subject {
             return Err(refused("is of another person than the provider's other answer"));
         }
-        // A word on an address holds only for the address beside it.
+        // A claim that an address is verified counts only for the address that came with it.
         if self.text("email").is_some_and(|own| more.text("email") != Some(own)) {
             more.0.retain(|name, _| !VERIFIED.contains(&name.as_str()));
         } else if self.text("email").is_none() {
@@ -51,7 +53,7 @@ impl Claims {
     }
 
     pub(super) fn identity(&self, issuer: &str, subject: &str, groups_claim: Option<&str>) -> Identity {
-        // Google and Cognito have written this as text.
+        // Google and Cognito can send this boolean as a string.
         let is_true = |value: &Value| *value == true || *value == "true";
         let is_verified = VERIFIED.iter().find_map(|name| self.0.get(*name)).is_some_and(is_true);
         let mut identity = Identity::new(PersonId::of(issuer, subject));

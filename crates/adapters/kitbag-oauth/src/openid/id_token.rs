@@ -1,11 +1,11 @@
-//! Checks an ID token, as OpenID Connect Core 3.1.3.7 has it.
+//! Validates an ID token, following OpenID Connect Core 3.1.3.7.
 
 use jsonwebtoken::{Algorithm, DecodingKey, Validation, errors::ErrorKind, jwk::Jwk};
 use kitbag_core::{Error, ErrorCode, Result};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Described, claims::Claims, signatures};
+use super::{ProviderConfig, claims::Claims, signatures};
 use crate::record::Secret;
 
 /// A provider's keys. Each is parsed by itself, so that one of an unknown kind does not hide the others.
@@ -19,7 +19,7 @@ pub(super) fn refused(why: &str) -> Error {
         .with_hint("sign in again; if this goes on, the operator has to check the issuer and the client's id")
 }
 
-pub(super) fn verify(token: &Secret, keys: &Keys, provider: &Described) -> Result<Claims> {
+pub(super) fn verify(token: &Secret, keys: &Keys, provider: &ProviderConfig) -> Result<Claims> {
     signatures::install();
     let unsigned = || refused("is not signed with an algorithm that the provider names and Kitbag takes");
     let header = jsonwebtoken::decode_header(token.expose()).map_err(|_| unsigned())?;
@@ -64,7 +64,7 @@ pub(super) fn verify(token: &Secret, keys: &Keys, provider: &Described) -> Resul
             Err(ErrorKind::MissingRequiredClaim(name)) => return Err(refused(&format!("has no `{name}`"))),
             Err(_) => return Err(refused("is malformed")),
         };
-        // The library is content if any one of several audiences or issuers fits.
+        // The library accepts a token if any one of several audiences or issuers matches, so check more strictly here.
         let is_ours = claims
             .text("azp")
             .map_or_else(|| claims.texts("aud").all(|it| it == client), |party| party == client);

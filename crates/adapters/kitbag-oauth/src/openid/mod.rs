@@ -20,14 +20,14 @@ use crate::{
     browser, client,
     http::{Http, Reply, confidential, shown},
     issuer::{Issuer, Metadata, is_template},
-    record::{Pending, Secret, Terms, damaged},
+    record::{Pending, Secret, Terms, from_json, to_json},
     refusal::one_line,
     scopes::OFFLINE,
     token::{self, Issued, Proof},
 };
 
-/// How long the provider's description of itself is kept.
-const DESCRIBED_FOR: Duration = Duration::from_hours(1);
+/// How long the provider's discovery document is cached.
+const DISCOVERY_TTL: Duration = Duration::from_hours(1);
 
 /// A team's provider, and who Kitbag is there.
 #[derive(Clone, Debug)]
@@ -37,7 +37,7 @@ pub struct OpenIdSettings {
     pub issuer: String,
     /// The client's id.
     pub client_id: String,
-    /// Its secret, unless it is a public client.
+    /// The client's secret, unless it is a public client.
     pub client_secret: Option<SecretString>,
     /// The scopes to ask for beside `openid`. The default is those of `email`, `profile`, `groups` and `offline_access`
     /// that the provider has.
@@ -64,12 +64,12 @@ impl OpenIdSettings {
 pub struct OpenIdProvider {
     http: Http,
     settings: OpenIdSettings,
-    described: Mutex<Option<(Instant, Arc<Described>)>>,
+    described: Mutex<Option<(Instant, Arc<ProviderConfig>)>>,
 }
 
-/// What follows from the settings and the provider's discovery document.
+/// The configuration that results from the settings and the provider's discovery document.
 #[derive(Debug)]
-struct Described {
+struct ProviderConfig {
     id: String,
     issuer: Issuer,
     terms: Terms,
@@ -80,14 +80,14 @@ struct Described {
 
 /// A sign-in that waits for the browser.
 #[derive(Serialize, Deserialize)]
-struct Waiting {
+struct PendingSignIn {
     redirect_uri: String,
     state: Secret,
     verifier: Secret,
     nonce: Secret,
 }
 
-/// It is stored. A field may be added with a default.
+/// What is needed to check a person again. This record is stored, so a new field needs a default.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct Renewal {
@@ -103,21 +103,21 @@ impl OpenIdProvider {
         Ok(Self { http: Http::new(net), settings, described: Mutex::default() })
     }
 
-    /// Reads the provider's discovery document. It is `ErrorCode::Usage` if the settings cannot be right.
+    /// Reads the provider's discovery document. Fails with `ErrorCode::Usage` if the settings cannot be right.
     pub async fn check(&self) -> Result<()> {
         self.describe().await.map(drop)
     }
 
-    async fn describe(&self) -> Result<Arc<Described>> {
+    async fn describe(&self) -> Result<Arc<ProviderConfig>> {
         let known = || self.described.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some((_, described)) =
-            known().as_ref().filter(|(read_at, _)| read_at.elapsed() < DESCRIBED_FOR)
+            known().as_ref().filter(|(read_at, _)| read_at.elapsed() < DISCOVERY_TTL)
         {
             return Ok(described.clone());
         }
         let url = format!("{}/.well-known/openid-configuration", self.settings.issuer.trim_end_matches('/'));
         let reply = self.http.get(&url).await?;
-        let metadata = parse(&url, &reply).map_err(|error| match reply.is_passing_failure() {
+        let metadata = parse(&url, &reply).map_err(|error| match reply.is_transient_failure() {
             true => error,
             false => {
                 error.with_code(ErrorCode::Usage).with_hint("give the issuer's URL, without `/.well-known`")
@@ -128,15 +128,17 @@ impl OpenIdProvider {
         Ok(described)
     }
 
-    /// They are read for each token, which is seldom, so a key that is withdrawn counts no longer.
-    async fn keys(&self, described: &Described) -> Result<Keys> {
+    /// Fetches the provider's signing keys. They are not cached, so a withdrawn key stops working at once, and tokens
+    /// are checked seldom.
+    async fn keys(&self, described: &ProviderConfig) -> Result<Keys> {
         parse(&described.keys_url, &self.http.get(&described.keys_url).await?)
     }
 
-    /// Many providers keep groups and addresses out of the ID token, and some give none with a refresh.
+    /// Builds the identity, with missing claims from the userinfo endpoint. Many providers keep groups and addresses
+    /// out of the ID token, and some give no ID token with a refresh.
     async fn complete(
         &self,
-        described: &Described,
+        described: &ProviderConfig,
         issued: &Issued,
         subject: &str,
         mut claims: Claims,
@@ -144,8 +146,9 @@ impl OpenIdProvider {
         let groups_claim = self.settings.groups_claim.as_deref();
         if let Some(url) = described.userinfo_url.as_ref().filter(|_| !claims.is_complete(groups_claim)) {
             let reply = self.http.get_with_token(url, issued.access_token.expose()).await?;
-            // The access token need not be one for this endpoint. Without its answer, a person has less and never more.
-            if reply.is_success() || reply.is_passing_failure() {
+            // The access token may not be valid for this endpoint. Ignoring a refusal is safe, since fewer claims never
+            // give more access.
+            if reply.is_success() || reply.is_transient_failure() {
                 claims.add(subject, parse(url, &reply)?)?;
             }
         }
@@ -154,7 +157,7 @@ impl OpenIdProvider {
 }
 
 impl OpenIdSettings {
-    fn apply_to(&self, mut metadata: Metadata) -> Result<Described> {
+    fn apply_to(&self, mut metadata: Metadata) -> Result<ProviderConfig> {
         let (id, unfit) = (metadata.issuer.clone(), |message: String| Error::new(ErrorCode::Usage, message));
         if is_template(&id) {
             return Err(unfit(
@@ -194,7 +197,7 @@ impl OpenIdSettings {
             scopes,
             public_only: false,
         };
-        Ok(Described { id, issuer, terms, keys_url, userinfo_url, algorithms })
+        Ok(ProviderConfig { id, issuer, terms, keys_url, userinfo_url, algorithms })
     }
 }
 
@@ -202,10 +205,11 @@ impl OpenIdSettings {
 impl IdentityProvider for OpenIdProvider {
     async fn begin(&self, redirect_uri: &str) -> Result<SignInStart> {
         let (described, nonce) = (self.describe().await?, browser::nonce()?);
-        let Described { issuer, terms, .. } = &*described;
+        let ProviderConfig { issuer, terms, .. } = &*described;
         let mut extra = BTreeMap::from([("nonce".to_owned(), nonce.expose().to_owned())]);
         if issuer.refuses_resource {
-            // Entra gives a refresh token without asking, and turns away whoever is asked but may not consent.
+            // Send no `prompt`: Entra gives a refresh token without one, and rejects a person who is prompted but may
+            // not consent.
             extra.insert("prompt".to_owned(), String::new());
         }
         let (url, Pending { redirect_uri, state, verifier, .. }) =
@@ -213,7 +217,7 @@ impl IdentityProvider for OpenIdProvider {
         Ok(SignInStart::new(
             url,
             state.expose().to_owned(),
-            encode(&Waiting { redirect_uri, state, verifier, nonce })?,
+            to_json(&PendingSignIn { redirect_uri, state, verifier, nonce })?,
         ))
     }
 
@@ -222,8 +226,8 @@ impl IdentityProvider for OpenIdProvider {
         pending: &SecretString,
         redirected_to: &SecretString,
     ) -> Result<(Identity, Option<SecretString>)> {
-        let (Waiting { redirect_uri, state, verifier, nonce }, described) =
-            (decode(pending)?, self.describe().await?);
+        let (PendingSignIn { redirect_uri, state, verifier, nonce }, described) =
+            (from_json(pending.expose_secret())?, self.describe().await?);
         let pending = Pending {
             terms: described.terms.clone(),
             redirect_uri,
@@ -247,11 +251,12 @@ impl IdentityProvider for OpenIdProvider {
             subject,
             refresh_token,
         });
-        Ok((identity, renewal.as_ref().map(encode).transpose()?))
+        Ok((identity, renewal.as_ref().map(to_json).transpose()?))
     }
 
     async fn recheck(&self, stored: &mut SecretString) -> Result<Identity> {
-        let (mut renewal, described) = (decode::<Renewal>(stored)?, self.describe().await?);
+        let (mut renewal, described) =
+            (from_json::<Renewal>(stored.expose_secret())?, self.describe().await?);
         if renewal.issuer != described.id {
             return Err(Error::new(ErrorCode::Unauthorized, "the person signed in with another provider")
                 .with_hint("sign in again"));
@@ -261,7 +266,7 @@ impl IdentityProvider for OpenIdProvider {
             token::exchange(&self.http, &described.terms, Proof::RefreshToken(&renewal.refresh_token), None)
                 .await?;
         renewal.refresh_token = issued.refresh_token.clone().unwrap_or(renewal.refresh_token);
-        *stored = encode(&renewal)?;
+        *stored = to_json(&renewal)?;
         let mut claims = Claims::default();
         if let Some(id_token) = &issued.id_token {
             claims.add(&renewal.subject, id_token::verify(id_token, &keys, &described)?)?;
@@ -280,12 +285,4 @@ fn parse<T: DeserializeOwned>(url: &str, reply: &Reply) -> Result<T> {
         );
         Error::new(ErrorCode::HttpStatus, message).with_hint("try again later")
     })
-}
-
-fn encode(record: &impl Serialize) -> Result<SecretString> {
-    serde_json::to_string(record).map(Into::into).map_err(|_| damaged())
-}
-
-fn decode<T: DeserializeOwned>(text: &SecretString) -> Result<T> {
-    serde_json::from_str(text.expose_secret()).map_err(|_| damaged())
 }

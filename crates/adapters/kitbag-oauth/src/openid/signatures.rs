@@ -1,4 +1,5 @@
-//! Has `jsonwebtoken` check signatures with `ring`, which TLS uses already. Its own choices would each add a second library.
+//! Makes `jsonwebtoken` verify signatures with `ring`, which TLS already uses. Its built-in backends would each add a
+//! second crypto library.
 
 use jsonwebtoken::{
     Algorithm, DecodingKey, DecodingKeyKind,
@@ -8,7 +9,7 @@ use jsonwebtoken::{
 };
 use ring::signature::{self as ring_signature, RsaPublicKeyComponents, UnparsedPublicKey};
 
-/// Each needs the provider's private key. With a shared secret, whoever has that could be anybody.
+/// Only asymmetric algorithms are accepted. With a shared secret, anyone who has it could sign in as anybody.
 pub(super) const ALGORITHMS: [Algorithm; 7] = [
     Algorithm::RS256,
     Algorithm::RS384,
@@ -25,7 +26,7 @@ static RING: CryptoProvider = CryptoProvider {
     key_utils: KeyUtils::new_unimplemented(),
 };
 
-/// A program that has chosen a library for `jsonwebtoken` keeps that.
+/// Installs this backend, unless the embedding program has already chosen one.
 pub(super) fn install() {
     if CryptoProvider::try_get_default().is_none() {
         _ = RING.install_default();

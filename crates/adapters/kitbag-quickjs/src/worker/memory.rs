@@ -1,7 +1,7 @@
-//! Holds a script to its memory.
+//! An allocator that enforces a script's memory limit.
 //!
 //! QuickJS's own limit throws an error that a script can catch, or `null`, or nothing at all inside a promise's
-//! callback. This one is remembered, so the run always fails by its name.
+//! callback. This allocator records that the limit was passed, so the run always fails with the right error.
 
 #![allow(unsafe_code, reason = "QuickJS takes its memory through raw pointers")]
 
@@ -9,24 +9,25 @@ use std::{cell::Cell, ptr, rc::Rc};
 
 use rquickjs::allocator::{Allocator, RustAllocator};
 
-/// Allowed once the limit has been passed, so that the error can be made and its line read.
+/// Extra memory that is allowed once the limit has been passed, so that the error can be built and its line number
+/// read.
 const RESERVE_BYTES: usize = 1 << 20;
 
 pub(super) struct LimitedMemory {
     used: usize,
-    most: usize,
+    max_bytes: usize,
     is_exhausted: Rc<Cell<bool>>,
 }
 
 impl LimitedMemory {
-    pub(super) fn new(most: usize, is_exhausted: Rc<Cell<bool>>) -> Self {
-        Self { used: 0, most, is_exhausted }
+    pub(super) fn new(max_bytes: usize, is_exhausted: Rc<Cell<bool>>) -> Self {
+        Self { used: 0, max_bytes, is_exhausted }
     }
 
     /// Runs `allocate` if `bytes` in place of `replaced` keep within the limit.
     fn take(&mut self, bytes: usize, replaced: usize, allocate: impl FnOnce() -> *mut u8) -> *mut u8 {
         let reserve = if self.is_exhausted.get() { RESERVE_BYTES } else { 0 };
-        if (self.used - replaced).saturating_add(bytes) > self.most.saturating_add(reserve) {
+        if (self.used - replaced).saturating_add(bytes) > self.max_bytes.saturating_add(reserve) {
             self.is_exhausted.set(true);
             return ptr::null_mut();
         }
@@ -58,12 +59,12 @@ unsafe impl Allocator for LimitedMemory {
     }
 
     unsafe fn realloc(&mut self, block: *mut u8, size: usize) -> *mut u8 {
-        // SAFETY: the same.
+        // SAFETY: the caller passes a block of this allocator.
         unsafe { self.take(size, Self::usable_size(block), || RustAllocator.realloc(block, size)) }
     }
 
     unsafe fn usable_size(block: *mut u8) -> usize {
-        // SAFETY: the same, or a null pointer, which has no size.
+        // SAFETY: the caller passes a block of this allocator, or a null pointer, which has no size.
         if block.is_null() { 0 } else { unsafe { RustAllocator::usable_size(block) } }
     }
 }

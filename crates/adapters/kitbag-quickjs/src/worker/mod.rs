@@ -27,21 +27,21 @@ type Outcome<T> = Result<T, Box<dyn Error>>;
 /// Runs the script that comes on stdin, and gives the exit status.
 pub(crate) fn run() -> i32 {
     let thread = std::thread::Builder::new().stack_size(4 * SCRIPT_STACK_BYTES).spawn(|| {
-        // Where the system has no such sandbox, a script still has nothing to call but the functions below.
+        // If the system has no such sandbox, the script can still call nothing but the functions below.
         let _ = kitbag_process::confine_to_standard_streams();
-        // Tearing the runtime down would only take time.
+        // Exit at once, since tearing the runtime down would only take time.
         std::process::exit(i32::from(work().is_err()))
     });
     thread.ok().and_then(|thread| thread.join().ok()).unwrap_or(1)
 }
 
-/// The limits that a script has passed, which it cannot catch.
+/// Records which limits a script has passed. The script cannot catch these failures.
 #[derive(Default)]
 struct Limiter {
     is_out_of_memory: Rc<Cell<bool>>,
     deadline: Cell<Option<Instant>>,
     is_out_of_time: Cell<bool>,
-    /// Set once the script has failed, so that the failure can be described.
+    /// Set once the script has failed, so that the code that describes the failure is not interrupted.
     is_lifted: Cell<bool>,
 }
 
@@ -68,7 +68,7 @@ fn work() -> Outcome<()> {
         let watched = limiter.clone();
         runtime.set_interrupt_handler(Some(Box::new(move || watched.must_interrupt())));
         runtime.set_host_promise_rejection_tracker(Some(Box::new(|context, promise, reason, is_handled| {
-            // The prelude makes this global one that a script cannot replace.
+            // The prelude defines this global so that a script cannot replace it.
             if let Ok(track) = context.globals().get::<_, Function<'_>>("__trackRejection") {
                 let _ = track.call::<_, ()>((promise, reason, is_handled));
             }
@@ -93,7 +93,7 @@ fn converse<'js>(context: &Ctx<'js>, start: &Start, limiter: &Limiter) -> Outcom
     web::add_to(context, &host)?;
     let prelude: Function<'_> = evaluate(context, "prelude", include_str!("prelude.js"))?;
     let controls: Object<'_> = prelude.call((host, start.time as f64, start.seed))?;
-    // The code starts on the first line, so that errors give its own numbers.
+    // The code starts on the wrapper's first line, so that errors have the script's own line numbers.
     let code =
         start.code.strip_prefix("#!").map_or_else(|| start.code.to_string(), |rest| format!("//{rest}"));
     let main = evaluate::<Value<'_>>(context, SCRIPT_FILE, &format!("(async function () {{{code}\n}})"));

@@ -42,7 +42,7 @@
     return value instanceof Error ? { ...value, message: value.message } : value;
   };
   /**
-   * The same for an input, where a number that has gone wrong would reach a tool as another number, or as none.
+   * Like `outgoing`, for a tool's input. It also refuses a number that would reach the tool rounded, or as null.
    * @type {(key: string, value: any) => unknown}
    */
   const outgoingInput = (key, value) => {
@@ -92,7 +92,7 @@
 
   /** @type {(operation: unknown, input: unknown) => Promise<unknown>} */
   const request = (operation, input) => {
-    // It is made now, so that a failure has the line of its call.
+    // Create the error now, so that a failure has the line number of its call.
     const error = new Error();
     return new Promise((resolve, reject) => {
       const json = stringify(input, outgoingInput) ?? "{}";
@@ -188,7 +188,7 @@
 
   // Failures
 
-  /** What the script has thrown, in a box since anything can be. @type {[unknown] | undefined} */
+  /** What the script has thrown, wrapped in an array since even `undefined` can be thrown. @type {[unknown] | undefined} */
   let failure;
   /** @type {Map<object, unknown>} */
   const unhandled = new Map();

@@ -1,4 +1,4 @@
-//! The native half of `web.js`, which has the web's utilities that scripts reach for.
+//! The native half of `web.js`, which provides web APIs such as `URL` and `TextEncoder`.
 
 use rquickjs::{Ctx, Function, Object, Value, function::Opt};
 use url::{Url, form_urlencoded};

@@ -17,7 +17,7 @@ use tokio::runtime::Runtime;
 
 const MAX_ANSWER_BYTES: usize = 64 << 10;
 
-/// How the latest batch fared.
+/// Whether the latest batch was delivered.
 pub(super) struct Delivery {
     logger: Arc<dyn Logger>,
     failure: Mutex<Option<Error>>,
@@ -60,10 +60,11 @@ impl Delivery {
     }
 }
 
-/// The SDK's thread polls an export without a runtime, so the client brings one, and connections of its own.
+/// The exporter's HTTP client. The SDK's thread has no async runtime, so the client has its own, and its own
+/// connections.
 #[derive(Debug)]
 pub(super) struct ExportClient {
-    /// There is one until it is dropped.
+    /// `None` only while the client is being dropped.
     runtime: Option<Runtime>,
     net: Net,
     timeout: Duration,
@@ -113,8 +114,10 @@ impl HttpClient for ExportClient {
 }
 
 impl Drop for ExportClient {
-    /// A runtime that is dropped in the usual way blocks, and panics within another.
+    /// Dropping a runtime in the usual way blocks, and panics inside another runtime.
     fn drop(&mut self) {
-        self.runtime.take().into_iter().for_each(Runtime::shutdown_background);
+        if let Some(runtime) = self.runtime.take() {
+            runtime.shutdown_background();
+        }
     }
 }

@@ -32,7 +32,7 @@ pub struct OtlpTraces {
     provider: SdkTracerProvider,
     tracer: SdkTracer,
     delivery: Arc<Delivery>,
-    patience: Duration,
+    close_timeout: Duration,
 }
 
 impl OtlpTraces {
@@ -45,7 +45,7 @@ impl OtlpTraces {
     /// An exporter that posts to `url`, which usually ends in `/v1/traces`, and takes at most `timeout` for
     /// each batch and for closing.
     pub fn new(url: Url, timeout: Duration, net: NetConfig, logger: Arc<dyn Logger>) -> Result<Self> {
-        Self::start(Settings { url, timeout, patience: timeout }, net, logger)
+        Self::start(Settings { url, timeout, close_timeout: timeout }, net, logger)
     }
 
     fn start(settings: Settings, net: NetConfig, logger: Arc<dyn Logger>) -> Result<Self> {
@@ -55,7 +55,7 @@ impl OtlpTraces {
             .with_endpoint(settings.url.as_str())
             .with_timeout(settings.timeout)
             .build()
-            // Its message would repeat the URL, which can hold a secret.
+            // The cause is dropped, since it would repeat the URL, which can hold a secret.
             .map_err(|_| {
                 Error::new(ErrorCode::Usage, "the OTLP exporter cannot be set up")
                     .with_hint("check the `OTEL_EXPORTER_OTLP_*` variables")
@@ -64,17 +64,17 @@ impl OtlpTraces {
             SdkTracerProvider::builder().with_resource(resource()).with_batch_exporter(exporter).build();
         let tracer =
             provider.tracer_with_scope(InstrumentationScope::builder("kitbag").with_version(VERSION).build());
-        Ok(Self { provider, tracer, delivery, patience: settings.patience })
+        Ok(Self { provider, tracer, delivery, close_timeout: settings.close_timeout })
     }
 
     /// Sends the spans that are left, and ends the exporter. It blocks for at most 2 s, or for the timeout
     /// if one was set. An error says why the last spans were lost.
     pub fn close(&self) -> Result<()> {
         self.delivery.stop_retrying();
-        let closed = self.provider.shutdown_with_timeout(self.patience);
+        let closed = self.provider.shutdown_with_timeout(self.close_timeout);
         self.delivery.last()?;
         closed.map_err(|_| {
-            let waited = self.patience.as_millis();
+            let waited = self.close_timeout.as_millis();
             Error::new(ErrorCode::Timeout, format!("the collector did not answer within {waited} ms"))
                 .with_hint("check the collector, or raise `OTEL_EXPORTER_OTLP_TIMEOUT`")
         })
@@ -87,7 +87,7 @@ impl CallObserver for OtlpTraces {
     }
 }
 
-/// What the environment says of this service, over Kitbag's own name and version.
+/// The resource attributes from the environment, with Kitbag's name and version as defaults.
 fn resource() -> Resource {
     let given = Resource::builder().build();
     let is_set =

@@ -1,4 +1,4 @@
-//! Whether the standard variables turn traces on, and where those go.
+//! Reads the standard `OTEL_*` variables: whether traces are on, and where they go.
 
 use std::time::Duration;
 
@@ -7,15 +7,15 @@ use kitbag_net::{Url, parse_url};
 
 /// OTLP's default for one batch.
 const TIMEOUT: Duration = Duration::from_secs(10);
-/// A person may be waiting for the command to exit.
-const PATIENCE: Duration = Duration::from_secs(2);
+/// The default time for closing. It is short, since a person may be waiting for the command to exit.
+const CLOSE_TIMEOUT: Duration = Duration::from_secs(2);
 
 #[derive(Debug, PartialEq, Eq)]
 pub(super) struct Settings {
     pub(super) url: Url,
     pub(super) timeout: Duration,
     /// How long closing may take.
-    pub(super) patience: Duration,
+    pub(super) close_timeout: Duration,
 }
 
 impl Settings {
@@ -48,7 +48,11 @@ impl Settings {
             millis.map(|millis| Duration::from_millis(millis.into())).ok_or_else(refusal)
         });
         let timeout = timeout.transpose()?;
-        Ok(Some(Self { url, timeout: timeout.unwrap_or(TIMEOUT), patience: timeout.unwrap_or(PATIENCE) }))
+        Ok(Some(Self {
+            url,
+            timeout: timeout.unwrap_or(TIMEOUT),
+            close_timeout: timeout.unwrap_or(CLOSE_TIMEOUT),
+        }))
     }
 }
 

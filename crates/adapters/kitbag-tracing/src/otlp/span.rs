@@ -12,7 +12,7 @@ const EXECUTE_TOOL: &str = "execute_tool";
 
 pub(super) struct CallSpan {
     span: Span,
-    /// Kept for its `tracestate`, which goes on as it came.
+    /// Kept for its `tracestate`, which is passed on unchanged.
     parent: Option<TraceContext>,
 }
 
@@ -64,7 +64,7 @@ impl Observation for CallSpan {
             let uncoded = if end.outcome == CallOutcome::Error { "tool_error" } else { end.outcome.as_str() };
             let kind = end.code.map_or(uncoded, ErrorCode::as_str);
             self.span.set_attribute(KeyValue::new("error.type", kind));
-            // An error's message can quote input or output.
+            // Use only the error's kind, since its message can quote input or output.
             self.span.set_status(Status::error(kind));
         }
         self.span.end();
@@ -87,7 +87,7 @@ fn number(key: &'static str, value: impl TryInto<i64>) -> KeyValue {
 }
 
 fn remote(parent: &TraceContext) -> Context {
-    /// Sampled and random. W3C has a new span clear the flags that it does not know.
+    /// The sampled and random flags. W3C Trace Context says that a new span must clear any flag that it does not know.
     const KNOWN_FLAGS: u8 = 0b11;
     let state = parent.tracestate().and_then(|state| state.parse().ok()).unwrap_or_default();
     let flags = TraceFlags::new(parent.flags() & KNOWN_FLAGS);
