@@ -26,8 +26,9 @@ impl Home {
 
     /// Puts all of `snapshot` in this home, or nothing. Its secrets are sealed with this home's key.
     ///
-    /// Afterwards, make a new `Home` and new toolboxes. Those from before refuse further work, in every process.
-    /// Where `existing` refuses, the error is `ErrorCode::Conflict`, and `snapshot` can be used again.
+    /// Afterwards, make a new `Home` and new toolboxes. The old ones refuse further work, in every process. If
+    /// `existing` is `Refuse` and the home is not empty, the error is `ErrorCode::Conflict`, and `snapshot` can be
+    /// used again.
     pub async fn restore(&self, snapshot: &mut Snapshot, existing: Existing) -> Result<Copied> {
         #[cfg(feature = "postgres")]
         if let Some(postgres) = &self.postgres {
@@ -43,8 +44,8 @@ impl Home {
         self.restore_folder(snapshot, existing).await
     }
 
-    /// The store and the vault are two files. If the vault is the same before and after the store is read, every
-    /// revision finds the secrets that it names.
+    /// Reads the folder's store and vault consistently, although they are two files. If the vault is the same before
+    /// and after the store is read, every revision finds the secrets that it names.
     pub(crate) async fn snapshot_folder(&self) -> Result<(RedbSnapshot, Option<Contents>)> {
         if !self.state_file().exists() {
             let message = format!("the home {} has no state to copy", self.path().display());
@@ -60,8 +61,9 @@ impl Home {
         Err(Error::new(ErrorCode::Busy, "the home's secrets keep changing").with_hint("try again"))
     }
 
-    /// The store's commit decides for both files. The new vault is staged before it, under the store's next
-    /// generation, and whoever opens a store of that generation first puts it in place.
+    /// Replaces the folder's store and vault, with the store's commit as the single point of no return. The new vault
+    /// is staged before that commit, under the store's next generation. Whoever first opens a store of that
+    /// generation moves it into place.
     async fn restore_folder(&self, snapshot: &mut Snapshot, existing: Existing) -> Result<Copied> {
         let (store, vault) = (self.open_state_file()?, self.vault_file());
         let sealed = match snapshot.secrets() {

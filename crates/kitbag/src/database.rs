@@ -32,8 +32,8 @@ impl Home {
         self.postgres.as_ref()
     }
 
-    /// Copies all that the folder holds of every owner into an empty database, or nothing. The folder is
-    /// left as it is. Secrets are sealed with the key in `KITBAG_VAULT_KEY` or `KITBAG_VAULT_KEY_FILE`.
+    /// Copies every owner's state and secrets from the folder into an empty database, atomically. The folder is left
+    /// as it is. Secrets are sealed with the key in `KITBAG_VAULT_KEY` or `KITBAG_VAULT_KEY_FILE`.
     pub async fn copy_to(&self, database: &PostgresStore) -> Result<Copied> {
         let (state, ciphertext) = self.snapshot_folder().await?;
         let mut secrets = open_all(&Vault::new(self.keys(), self.vault_file()), ciphertext.as_ref()).await;

@@ -14,7 +14,8 @@ pub fn load_toolbox(path: &Path, limits: &Limits) -> Result<ToolboxDocument> {
     let bytes = read_document(path, limits)?;
     let mut document = read_toolbox(&path.display().to_string(), &bytes, Format::of_path(path), limits)?;
     let file = std::path::absolute(path).map_err(|error| unreadable(path, &error))?;
-    // Every spelling of the file's path has to give the same definitions, or secrets would come unbound.
+    // Every spelling of the file's path has to give the same definitions, or the tools' destinations would differ and
+    // their secrets would no longer apply.
     let folder = file.parent().unwrap_or(&file);
     let folder = if cfg!(windows) {
         folder.to_owned()
@@ -37,7 +38,7 @@ pub fn owner_of_file(path: &Path) -> Result<OwnerId> {
     format!("file:{}", Digest::of([file.as_os_str().as_encoded_bytes()])).parse()
 }
 
-/// Reads a file, unless it is past the limit for documents.
+/// Reads a file. One that is larger than [`Limits::document_bytes`] is an error.
 pub fn read_document(path: &Path, limits: &Limits) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
     let most = (limits.document_bytes as u64).saturating_add(1);

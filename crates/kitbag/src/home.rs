@@ -24,7 +24,7 @@ pub struct Home {
 }
 
 impl Home {
-    /// The home in `folder`. It is created, for its owner alone, when it is first needed.
+    /// The home in `folder`. The folder is created, accessible only to its owner, when it is first needed.
     pub fn new(folder: impl Into<PathBuf>) -> Self {
         Self {
             folder: folder.into(),
@@ -59,7 +59,7 @@ impl Home {
         kitbag_broker::BrokerDriver::new(self.brokers(), invocation, kitbag_mcp::McpDriver::new())
     }
 
-    /// Is this home's broker, until that is idle or `stop` resolves.
+    /// Runs this home's broker, until it is idle or `stop` resolves.
     #[cfg(feature = "broker")]
     pub async fn serve_as_broker(&self, stop: impl Future<Output = ()>) -> Result<()> {
         self.brokers().serve(kitbag_mcp::McpDriver::new(), stop).await
@@ -69,7 +69,7 @@ impl Home {
     pub fn store(&self) -> Result<Arc<dyn StateStore>> {
         #[cfg(feature = "postgres")]
         if let Some(postgres) = &self.postgres {
-            // The folder holds only what is this machine's own, so one that cannot be made stops nothing.
+            // With a database the folder holds only files local to this machine, so a failure to create it is ignored.
             let mut folder = std::fs::DirBuilder::new();
             #[cfg(unix)]
             std::os::unix::fs::DirBuilderExt::mode(&mut folder, 0o700);
@@ -89,7 +89,7 @@ impl Home {
         Ok(store)
     }
 
-    /// Reads all of the store, and fails if any of it is damaged, or if a process that is stopped keeps all from writing.
+    /// Reads all of the store, and fails if any of it is damaged, or if a suspended process blocks every other writer.
     pub async fn check_store(&self) -> Result<()> {
         #[cfg(feature = "postgres")]
         if let Some(postgres) = &self.postgres {
@@ -98,7 +98,7 @@ impl Home {
         self.open_state_file()?.check().await
     }
 
-    /// Makes the store anew from the copy of its catalogs, if it is damaged or missing. The vault stays.
+    /// Rebuilds the store from the copy of its catalogs, if it is damaged or missing. The vault stays.
     pub async fn recover_store(&self) -> Result<Recovered> {
         #[cfg(feature = "postgres")]
         if let Some(postgres) = &self.postgres {
@@ -149,7 +149,7 @@ impl Home {
             return Vault::new(self.keys(), postgres.clone());
         }
         if self.vault_file().has_staged() {
-            // Whatever needs the store reports why it does not open.
+            // Opening the store moves the staged vault into place. If that fails, the next use of the store reports why.
             _ = self.open_state_file();
         }
         Vault::new(self.keys(), self.vault_file())
@@ -172,13 +172,13 @@ impl Home {
         self.keys().describe()
     }
 
-    /// Fails if the place of the vault's key is out of reach. It need not hold a key yet.
+    /// Fails if the source of the vault's key cannot be read. It need not hold a key yet.
     pub async fn check_key_place(&self) -> Result<()> {
         self.keys().read().await.map(drop)
     }
 
-    /// Keeps the vault's key in `file` from now on, or else in the OS keychain, and says where that is. A
-    /// file that does not exist gets a new key. Secrets that are stored already move to the new key.
+    /// Keeps the vault's key in `file` from now on, or else in the OS keychain, and returns a description of that
+    /// place. A file that does not exist gets a new key. Secrets that are stored already move to the new key.
     pub async fn keep_key_in(&self, file: Option<&Path>) -> Result<String> {
         if self.keys().is_shared {
             return Err(keys::needs_explicit_key());
@@ -192,7 +192,19 @@ impl Home {
         };
         source.read().await?;
         self.vault().rekey(source.clone()).await?;
-        keys::point(&self.folder, file)?;
+        keys::record_key_file(&self.folder, file)?;
         Ok(source.describe())
     }
+}
+
+/// Atomically replaces the file `name` in `home` with one line that holds the path `target`.
+#[cfg(any(feature = "vault", feature = "local-models"))]
+pub(crate) fn write_pointer(home: &Path, name: &str, target: &Path) -> std::io::Result<()> {
+    use std::io::Write;
+
+    let mut draft = tempfile::NamedTempFile::new_in(home)?;
+    writeln!(draft, "{}", target.display())?;
+    draft.as_file().sync_all()?;
+    draft.persist(home.join(name))?;
+    Ok(())
 }

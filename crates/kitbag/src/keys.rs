@@ -1,6 +1,7 @@
 //! Where the key of a home's vault comes from.
 
 use std::{
+    ffi::OsString,
     fs, io,
     path::{Path, PathBuf},
 };
@@ -9,28 +10,29 @@ use kitbag_core::{Error, ErrorCode, Remedy, Result};
 use kitbag_ports::async_trait;
 use kitbag_vault::{ExplicitKey, KeyFile, KeySource, VaultKey};
 
+use crate::home::write_pointer;
+
 /// The file in a home that holds the path of its key file.
 const POINTER: &str = "vault-key-path";
 const KEY_FILE: &str = "KITBAG_VAULT_KEY_FILE";
 
-/// The first of `KITBAG_VAULT_KEY`, `KITBAG_VAULT_KEY_FILE`, the key file that the home was told of, and
-/// the OS keychain. One that is chosen and fails is an error: the next is never tried in its place.
+/// A key source that uses the first that is set of `KITBAG_VAULT_KEY`, `KITBAG_VAULT_KEY_FILE`, the key file that is
+/// recorded in the home, and the OS keychain. If the chosen source fails, that is an error: the next is never tried.
 ///
 /// The choice is made when a secret is needed, so commands without one work whatever is set.
 pub(crate) struct HomeKeys {
     pub(crate) home: PathBuf,
-    /// The vault is in a database that several machines use, so only the variables count.
+    /// Whether the vault is in a database that several machines use, so only the variables count.
     pub(crate) is_shared: bool,
 }
 
 impl HomeKeys {
     /// The files that may hold the key, which no confined tool is to read.
     pub(crate) fn files(&self) -> impl Iterator<Item = PathBuf> + use<> {
-        let named = std::env::var_os(KEY_FILE).filter(|value| !value.is_empty()).map(PathBuf::from);
-        named.into_iter().chain(self.pointed().ok())
+        variable(KEY_FILE).map(PathBuf::from).into_iter().chain(self.recorded_key_file().ok())
     }
 
-    fn pointed(&self) -> io::Result<PathBuf> {
+    fn recorded_key_file(&self) -> io::Result<PathBuf> {
         Ok(fs::read_to_string(self.home.join(POINTER))?.trim_end_matches(['\r', '\n']).into())
     }
 
@@ -42,9 +44,9 @@ impl HomeKeys {
         }
     }
 
-    /// The home's own place for its key, whatever the environment says.
+    /// The key file that is recorded in the home, or else the OS keychain. The environment is ignored.
     pub(crate) fn kept(&self) -> Result<Box<dyn KeySource>> {
-        match self.pointed() {
+        match self.recorded_key_file() {
             Ok(file) => Ok(Box::new(KeyFile::new(file))),
             Err(error) if error.kind() == io::ErrorKind::NotFound => keychain(&self.home),
             Err(error) => Err(pointer_failed(&self.home, &error)),
@@ -52,9 +54,13 @@ impl HomeKeys {
     }
 }
 
-/// The key that the environment gives.
+/// The value of an environment variable. An empty one counts as unset.
+fn variable(name: &str) -> Option<OsString> {
+    std::env::var_os(name).filter(|value| !value.is_empty())
+}
+
+/// The key that `KITBAG_VAULT_KEY` or `KITBAG_VAULT_KEY_FILE` gives, if either is set.
 pub(crate) fn explicit() -> Result<Option<Box<dyn KeySource>>> {
-    let variable = |name| std::env::var_os(name).filter(|value| !value.is_empty());
     if let Some(key) = variable("KITBAG_VAULT_KEY") {
         let key: VaultKey =
             key.to_string_lossy().trim().parse().map_err(|error: Error| error.context("KITBAG_VAULT_KEY"))?;
@@ -106,15 +112,11 @@ pub(crate) fn keychain(_: &Path) -> Result<Box<dyn KeySource>> {
         .with_hint("set KITBAG_VAULT_KEY or KITBAG_VAULT_KEY_FILE"))
 }
 
-/// Tells `home` of its key file, or that it has none.
-pub(crate) fn point(home: &Path, file: Option<&Path>) -> Result<()> {
+/// Records the path of the key file in `home`, or with `None` removes that record.
+pub(crate) fn record_key_file(home: &Path, file: Option<&Path>) -> Result<()> {
     let pointer = home.join(POINTER);
     let written = match file {
-        Some(file) => tempfile::NamedTempFile::new_in(home).and_then(|mut draft| {
-            io::Write::write_all(&mut draft, format!("{}\n", file.display()).as_bytes())?;
-            draft.as_file().sync_all()?;
-            draft.persist(&pointer).map(drop).map_err(|failure| failure.error)
-        }),
+        Some(file) => write_pointer(home, POINTER, file),
         None => fs::remove_file(&pointer).or_else(|error| if pointer.exists() { Err(error) } else { Ok(()) }),
     };
     written.map_err(|error| pointer_failed(home, &error))

@@ -8,14 +8,15 @@ use kitbag_engine::{Agents, Toolbox};
 use kitbag_models::NamedModels;
 use kitbag_ports::{CredentialStore, OwnerState, StateStore, async_trait};
 
-/// What a toolbox's builder takes as its `agents`, with the models' keys in `vault`. A home's builder has it already.
+/// The built-in agent on the user's named models, for the `agents` of a toolbox's builder. The models' keys are read
+/// from `vault`. A home's builder has this already.
 pub fn agents_on_named_models(vault: Arc<dyn CredentialStore>) -> impl Agents {
     BuiltInAgents(Named(vault))
 }
 
 struct Named(Arc<dyn CredentialStore>);
 
-/// Whose models a toolbox uses.
+/// A toolbox's store and limits, with the owner whose models it uses.
 struct ModelOwner<'a>(&'a Toolbox, OwnerId);
 
 impl OwnerState for ModelOwner<'_> {
@@ -35,7 +36,7 @@ impl OwnerState for ModelOwner<'_> {
 #[async_trait]
 impl Models for Named {
     async fn agent(&self, toolbox: &Toolbox, model: Option<&str>) -> Result<Agent> {
-        // A toolbox file has no models of its own, and uses those of whoever named it.
+        // A toolbox file has no models of its own, and uses the local user's.
         let is_file = toolbox.owner().as_str().starts_with("file:");
         let owner = ModelOwner(toolbox, if is_file { OwnerId::local() } else { toolbox.owner().clone() });
         let model = NamedModels::of(&owner, self.0.clone())?.open(model).await?;

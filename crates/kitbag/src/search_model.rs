@@ -1,8 +1,7 @@
 //! The local model that a home searches with.
 
 use std::{
-    fs,
-    io::{self, Write},
+    fs, io,
     path::{Path, PathBuf},
     sync::{Arc, Mutex, PoisonError},
 };
@@ -12,9 +11,10 @@ use kitbag_engine::ToolboxBuilder;
 use kitbag_models::LocalModel;
 use kitbag_ports::model::{EmbedRequest, ModelProvider};
 
-use crate::Home;
+use crate::{Home, home::write_pointer};
 
-/// Holds the path of the model's folder. It is no part of the store, which other machines may share.
+/// The file in a home that holds the path of the model's folder. The path is not kept in the store, which other
+/// machines may share.
 const POINTER: &str = "search-model";
 
 impl Home {
@@ -31,8 +31,8 @@ impl Home {
         }
     }
 
-    /// Searches with the model in `folder` from now on, in every process on this home, once it has been
-    /// seen to embed. The folder is not copied. [`Toolbox::index`](crate::Toolbox::index) comes next.
+    /// Makes every process on this home search with the model in `folder`, after checking that it can embed a text.
+    /// The folder is not copied. Call [`Toolbox::index`](crate::Toolbox::index) next.
     pub async fn set_search_model(&self, folder: &Path) -> Result<()> {
         let folder = std::path::absolute(folder).map_err(|cause| unusable(folder, &cause))?;
         let line = folder.to_str().filter(|text| !text.contains(['\n', '\r'])).ok_or_else(|| {
@@ -47,16 +47,10 @@ impl Home {
             }
             _ => failure.into(),
         })?;
-        // Opening the store makes the home, for its owner alone.
+        // Opening the store creates the home's folder, with the right permissions.
         self.store()?;
-        let pointer = self.path().join(POINTER);
-        let write = || {
-            let mut draft = tempfile::NamedTempFile::new_in(self.path())?;
-            writeln!(draft, "{line}")?;
-            draft.as_file().sync_all()?;
-            Ok(draft.persist(&pointer).map(drop)?)
-        };
-        write().map_err(|cause: io::Error| unusable(&pointer, &cause))
+        write_pointer(self.path(), POINTER, &folder)
+            .map_err(|cause| unusable(&self.path().join(POINTER), &cause))
     }
 
     /// Searches by words alone from now on, and says whether there was a model. Its files stay.
@@ -68,7 +62,8 @@ impl Home {
         }
     }
 
-    /// The pointer is read at each search, so that a running server takes up a model that is pulled later.
+    /// Gives `builder` the home's search model. The pointer file is read at each search, so that a running server
+    /// takes up a model that is pulled later.
     pub(crate) fn with_search_model(&self, builder: ToolboxBuilder) -> ToolboxBuilder {
         let (home, opened) = (self.clone(), Mutex::new(None::<(PathBuf, Arc<dyn ModelProvider>)>));
         builder.search_model_from(move || {

@@ -1,8 +1,9 @@
-//! What a team server fetches from and sends to the network by itself: clients' documents, and word of approvals.
+//! The requests that a team server makes itself: it fetches OAuth clients' metadata documents, and posts notices of
+//! approvals.
 
 use std::{sync::Arc, time::Duration};
 
-use kitbag_core::{Error, ErrorCode, HttpUrl, OwnerId, Result};
+use kitbag_core::{Error, ErrorCode, HttpUrl, ObjectWriter, OwnerId, Result};
 use kitbag_net::{Method, Net, Request, Url, parse_url};
 use kitbag_ports::{
     ApprovalRequest, CallEnd, CallObserver, CallStart, Logger, LoggerExt, Observation, async_trait, fields,
@@ -11,7 +12,7 @@ use kitbag_server::ClientDocuments;
 
 const DEADLINE: Duration = Duration::from_secs(10);
 const MAX_DOCUMENT_BYTES: usize = 64 << 10;
-/// The pauses before a webhook is sent again that was not taken.
+/// The pauses before each retry of a webhook that failed.
 const RETRY_PAUSES: [Duration; 2] = [Duration::from_secs(2), Duration::from_secs(20)];
 
 /// Fetches clients' metadata documents. Strangers choose the URLs, so give it a [public](Net::public_only) `Net`.
@@ -70,9 +71,9 @@ impl ApprovalWebhook {
     async fn deliver(self, body: String) {
         let mut pauses = RETRY_PAUSES.into_iter();
         while let Err(error) = self.post(&body).await {
-            let may_pass =
+            let is_transient =
                 error.code() == ErrorCode::NotSent || matches!(error.http_status(), Some(429 | 500..));
-            match pauses.next().filter(|_| may_pass) {
+            match pauses.next().filter(|_| is_transient) {
                 Some(pause) => tokio::time::sleep(pause).await,
                 None => {
                     return self
@@ -84,7 +85,7 @@ impl ApprovalWebhook {
     }
 }
 
-/// A name that a tool or a client has chosen, as code that no chat reads as a link or a mention.
+/// Formats a name that a tool or a client has chosen as inline code, so that no chat reads it as a link or a mention.
 fn quoted(name: &str) -> String {
     let plain = |c: char| if c.is_ascii_alphanumeric() || ".:@-_+~".contains(c) { c } else { '_' };
     format!("`{}`", name.chars().take(100).map(plain).collect::<String>())
@@ -106,15 +107,21 @@ impl CallObserver for ApprovalWebhook {
         };
         let who = quoted(request.who.split('/').next().unwrap_or_default());
         let mut text = format!("{who} waits for approval {id} of {what} ({})", request.effect);
-        text.extend(request.loadout.iter().map(|name| format!(" under {}", quoted(name.as_str()))));
-        text.extend((*owner != OwnerId::local()).then(|| format!(" in {}", quoted(owner.as_str()))));
+        if let Some(loadout) = &request.loadout {
+            text += &format!(" under {}", quoted(loadout.as_str()));
+        }
+        if *owner != OwnerId::local() {
+            text += &format!(" in {}", quoted(owner.as_str()));
+        }
         let approvers: Vec<_> =
             request.approvers.iter().flatten().map(|it| quoted(&it.to_string())).collect();
-        text.extend((!approvers.is_empty()).then(|| format!(", from {}", approvers.join(" or "))));
-        text.extend(self.console.iter().map(|origin| format!(": {origin}/#/approvals?owner={owner}")));
-        tokio::spawn(
-            self.clone()
-                .deliver(kitbag_core::ObjectWriter::default().with("text", &text).finish().to_string()),
-        );
+        if !approvers.is_empty() {
+            text += &format!(", from {}", approvers.join(" or "));
+        }
+        if let Some(origin) = &self.console {
+            text += &format!(": {origin}/#/approvals?owner={owner}");
+        }
+        let body = ObjectWriter::default().with("text", &text).finish().to_string();
+        tokio::spawn(self.clone().deliver(body));
     }
 }

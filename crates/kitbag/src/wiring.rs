@@ -32,13 +32,13 @@ pub fn with_net(builder: ToolboxBuilder, net: &kitbag_net::Net) -> ToolboxBuilde
     let public = net.public_only();
     #[cfg(feature = "api")]
     let builder =
-        builder.driver(kitbag_api::ApiDriver::new(net.clone())).driver(crate::public_only::Driver {
+        builder.driver(kitbag_api::ApiDriver::new(net.clone())).driver(crate::public_only::PublicOnly {
             driver: kitbag_api::ApiDriver::new(public.clone()),
             net: public.clone(),
         });
     #[cfg(feature = "mcp")]
     let builder = builder.driver(kitbag_mcp::McpDriver::new().with_net(net.clone())).driver(
-        crate::public_only::Driver {
+        crate::public_only::PublicOnly {
             driver: kitbag_mcp::McpDriver::new().with_net(public.clone()),
             net: public.clone(),
         },
