@@ -1,4 +1,4 @@
-//! What the toolbox needs of an agent: to be a sub-agent of a run, and to go on with a session that is due.
+//! The interface by which the toolbox runs an agent: as a sub-agent of a run, or to resume a session that is due.
 
 use std::{collections::HashMap, sync::Arc};
 
@@ -10,25 +10,26 @@ use crate::{PreparedView, Toolbox, Workspace};
 /// Runs sessions for a toolbox. `kitbag-agent` implements it.
 #[async_trait]
 pub trait Agents: Send + Sync + 'static {
-    /// Begins the task's session or goes on with it, until it ends or waits. The future may be dropped, and the same
-    /// task given again later. An error is no end of the session.
+    /// Starts or resumes the task's session, and runs it until it ends or waits. The future may be dropped, and the
+    /// same task given again later. An error does not end the session.
     async fn advance(&self, task: ChildTask) -> Result<ChildState>;
 
-    /// Goes on with a session that waits or has lost its process. Any other is left as it is.
+    /// Resumes a session that waits or has lost its process. A session in any other state is left as it is.
     async fn wake(&self, toolbox: &Toolbox, session: &SessionId, caller: Arc<dyn Caller>) -> Result<()>;
 
-    /// Ends a session's run, if there is such a session and that has not ended.
+    /// Cancels a session's run. It does nothing if the session does not exist or the run has ended.
     async fn cancel(&self, toolbox: &Toolbox, session: &SessionId) -> Result<()>;
 }
 
 /// What a run asks of a sub-agent.
 #[non_exhaustive]
 pub struct ChildTask {
-    /// The id of its session, which is the same each time that the run is resumed.
+    /// The id of the sub-agent's session, which is the same each time that the run is resumed.
     pub session: SessionId,
-    /// The runs and sessions that wait for it, outermost first. It spends the budget of each session among them.
+    /// The runs and sessions that wait for the sub-agent, outermost first. Its spending counts against the budget of
+    /// each of those sessions.
     pub ancestors: Vec<Job>,
-    /// All that it may see and call.
+    /// Everything that the sub-agent may see and call.
     pub view: PreparedView,
     /// The innermost named loadout of that view.
     pub loadout: Option<LoadoutName>,
@@ -46,20 +47,20 @@ pub struct ChildTask {
     pub max_steps: Option<u32>,
     /// Whether it may stop to ask a person something.
     pub may_ask: bool,
-    /// Whether it gets a workspace of its own. Otherwise it has that of its view, if any.
+    /// Whether the sub-agent gets a new workspace. Otherwise it uses its view's workspace, if there is one.
     pub has_workspace: bool,
     /// What people have answered, by the ids of the questions.
     pub answers: HashMap<String, String>,
 }
 
-/// Where a sub-agent has come to.
+/// The state in which a sub-agent has stopped.
 #[derive(Clone, Debug)]
 pub enum ChildState {
-    /// Its answer: an object if it had a schema, and else a string.
+    /// It has answered: with an object if the task had a schema, and with a string otherwise.
     Done(JsonText),
     /// It has failed, or was cancelled.
     Failed(Error),
-    /// It goes on when its task is given again, once one of these has come.
+    /// It waits. Once one of these waits is over, giving it the same task resumes it.
     Waiting(Vec<ScriptWait>),
 }
 

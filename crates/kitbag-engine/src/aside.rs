@@ -1,7 +1,7 @@
 //! Keeps one owner's long computations from holding up the other callers of a process.
 //!
-//! More worker threads alone would not do: a few large requests fill them all, and a single busy worker can be
-//! the one that should be watching the sockets. So heavy work first hands its worker's duties to another thread.
+//! More worker threads alone would not be enough: a few large requests fill them all, and a single busy worker can be
+//! the one that should be watching the sockets. So heavy work first hands its worker's other tasks to another thread.
 
 use std::{
     cell::Cell,
@@ -23,24 +23,24 @@ use tokio::{
 /// Checking an input can cost a thousand times more for each byte than passing a result on does.
 const HEAVY_INPUT_BYTES: usize = 4 << 10;
 const HEAVY_RESULT_BYTES: usize = 128 << 10;
-/// A wake-up can go to work that nobody polls, as when its client reads slowly. The others then look again,
-/// though seldom, since there can be thousands.
-const LOOK_AGAIN: Duration = Duration::from_secs(2);
+/// How often waiting work checks for a free thread without being notified. A notification can be lost to a future that
+/// nobody polls, as when its client reads slowly. The interval is long, since thousands may wait.
+const RECHECK_AFTER: Duration = Duration::from_secs(2);
 
 /// Whether some work may compute for long enough that others would notice.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Weight {
-    /// It takes microseconds.
+    /// Work that takes microseconds.
     Light,
-    /// It grows with a catalog or a result.
+    /// Work that grows with a catalog or a result.
     Heavy,
-    /// It parses a value or checks it against a schema, which its sender can make as slow as they like. That has
+    /// Parsing a value or checking it against a schema, which the sender can make as slow as they like. This work has
     /// threads of its own, so that it keeps nobody from listing, editing or revoking.
     Checking,
 }
 
 impl Weight {
-    /// That of parsing and checking an input of this size.
+    /// The weight of parsing and checking an input of this size.
     pub fn of_input(bytes: usize) -> Self {
         Self::checking_if(bytes >= HEAVY_INPUT_BYTES)
     }
@@ -63,7 +63,7 @@ thread_local! {
     static IS_ASIDE: Cell<bool> = const { Cell::new(false) };
 }
 
-/// Where one owner's heavy work runs. Until it is enabled, that is wherever the work is polled.
+/// Runs one owner's heavy work. Until it is enabled, work runs on whichever thread polls it.
 #[derive(Default)]
 pub(crate) struct Aside(OnceLock<Pools>);
 
@@ -88,7 +88,7 @@ impl Aside {
         }
     }
 
-    /// Asks `weight` only where the answer matters.
+    /// Computes `weight` only if heavy work is run aside. Otherwise the weight makes no difference.
     pub(crate) fn weigh(&self, weight: impl FnOnce() -> Weight) -> Weight {
         self.0.get().map_or(Weight::Light, |_| weight())
     }
@@ -111,11 +111,11 @@ impl Aside {
 }
 
 impl Threads {
-    /// A thread is taken for each poll, and not while the work waits.
+    /// Takes a thread for each poll of `work`, and holds none while the work waits.
     async fn run<F: Future>(self: Arc<Self>, work: F) -> F::Output {
         let mut work = pin!(work);
         loop {
-            // As a part of other heavy work, it has a thread already.
+            // Work that is nested in other heavy work has a thread already.
             let mut step = Some(if IS_ASIDE.get() { None } else { Some(self.turn().await) });
             let polled = poll_fn(|context| match step.take() {
                 Some(Some(turn)) => block_in_place(|| turn.during(|| work.as_mut().poll(context))).map(Some),
@@ -129,13 +129,14 @@ impl Threads {
         }
     }
 
-    /// Nobody waits on the semaphore itself, which would give a thread to work that may not be polled for long.
+    /// Waits for a free thread. It does not queue on the semaphore, which would hand its permit to a future that may
+    /// not be polled for a long time.
     async fn turn(&self) -> Turn<'_> {
         loop {
             if let Ok(permit) = self.free.try_acquire() {
                 return Turn { permit: Some(permit), freed: &self.freed };
             }
-            let _ = timeout(LOOK_AGAIN, self.freed.notified()).await;
+            let _ = timeout(RECHECK_AFTER, self.freed.notified()).await;
         }
     }
 }
@@ -171,12 +172,15 @@ mod tests {
 
     #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
     async fn light_work_goes_on_beside_any_amount_of_heavy_work_which_gets_a_thread_for_each_core() {
-        let (aside, computing) = (Arc::new(Aside::default()), Arc::new(AtomicUsize::new(0)));
+        let aside = Arc::new(Aside::default());
+        let computing = Arc::new(AtomicUsize::new(0));
         aside.enable();
         let (began, mut beginnings) = tokio::sync::mpsc::unbounded_channel();
         let heavy: Vec<_> = (0..8)
             .map(|_| {
-                let (inner, computing, began) = (aside.clone(), computing.clone(), began.clone());
+                let inner = aside.clone();
+                let computing = computing.clone();
+                let began = began.clone();
                 let step = async move {
                     tokio::task::yield_now().await;
                     let (finish, finished) = mpsc::channel::<()>();

@@ -92,7 +92,7 @@ impl ToolboxBuilder {
         }
     }
 
-    /// Adds a driver. Of those that handle a source, the one added last runs it.
+    /// Adds a driver. If several handle a source, the one that was added last runs it.
     pub fn driver(mut self, driver: impl ToolDriver) -> Self {
         self.drivers.insert(0, Arc::new(driver));
         self
@@ -104,7 +104,7 @@ impl ToolboxBuilder {
         self
     }
 
-    /// Adds a tool to the toolbox's own, such as `toolbox_search`. It is no part of the catalog.
+    /// Adds a tool that is offered beside the built-in ones, such as `toolbox_search`. It is not part of the catalog.
     pub fn own_tool(mut self, tool: OwnTool) -> Self {
         self.added_tools.push(tool);
         self
@@ -116,32 +116,32 @@ impl ToolboxBuilder {
         self
     }
 
-    /// Sets what looks up the references in `secretFrom`. Without it, none has a value.
+    /// Sets the resolver of the references in `secretFrom`. Without one, no reference has a value.
     pub fn secret_resolver(mut self, resolver: Arc<dyn SecretResolver>) -> Self {
         self.secrets.resolver = Some(resolver);
         self
     }
 
-    /// Sets what logs in with OAuth. Without it, no tool can.
+    /// Sets the OAuth client. Without one, no tool can log in.
     pub fn authorizer(mut self, authorizer: Arc<dyn Authorizer>) -> Self {
         self.secrets.authorizer = Some(authorizer);
         self
     }
 
-    /// Sets what runs scripts. Without it, no agent is offered them, and none can be saved.
+    /// Sets the script engine. Without one, agents are not offered scripts, and no script can be saved.
     pub fn script_engine(mut self, engine: impl ScriptEngine) -> Self {
         self.script_engine = Some(Arc::new(engine));
         self
     }
 
-    /// Lets runs have sub-agents, and workers go on with sessions.
+    /// Lets runs start sub-agents, and lets workers resume sessions.
     pub fn agents(mut self, agents: impl crate::Agents) -> Self {
         self.agents = Some(Arc::new(agents));
         self
     }
 
-    /// Sets the folder in which tools run that name none. Runs and sessions remember it, and go on only there if they
-    /// have such a tool.
+    /// Sets the working folder of tools that do not name one. Runs and sessions remember it, and if they have such a
+    /// tool, they can be resumed only in that folder.
     pub fn working_folder(mut self, folder: impl Into<PathBuf>) -> Self {
         // A path that is not text cannot be stored.
         self.workplace.folder = Some(folder.into()).filter(|it| it.to_str().is_some());
@@ -187,18 +187,19 @@ impl ToolboxBuilder {
         self
     }
 
-    /// Sets how each tool's server is started again after it ends by itself. It is asked at every step.
+    /// Sets how each tool's server is restarted after it ends by itself. `policy` is called again before every attempt.
     pub fn recovery(mut self, policy: impl Fn(&ToolId) -> RecoveryPolicy + Send + Sync + 'static) -> Self {
         self.recovery = Box::new(policy);
         self
     }
 
-    /// Sets the model whose embeddings let search go by meaning too. Only searching and indexing use it.
+    /// Sets the embedding model for search by meaning. Only searching and indexing use it.
     pub fn search_model(self, model: Arc<dyn ModelProvider>) -> Self {
         self.search_model_from(move || Ok(Some(model.clone())))
     }
 
-    /// The same for a model that can come, change and go. `source` is asked at each search.
+    /// Like [`Self::search_model`], for a model that can be added, replaced or removed later. `source` is called at
+    /// each search.
     pub fn search_model_from(
         mut self,
         source: impl Fn() -> Result<Option<Arc<dyn ModelProvider>>> + Send + Sync + 'static,
@@ -232,14 +233,14 @@ impl ToolboxBuilder {
         self
     }
 
-    /// Sets the folder in which sessions get their [workspaces](crate::Workspace). It can be in a private path.
+    /// Sets the folder that holds sessions' [workspaces](crate::Workspace). It may be inside a private path.
     pub fn workspaces_in(mut self, folder: impl Into<PathBuf>) -> Self {
         self.workspaces = Some(folder.into());
         self
     }
 
-    /// Lets people sign in with `provider`. While a person's agents or runs make calls, it is asked about them again
-    /// every `recheck_every`.
+    /// Lets people sign in with `provider`. While a person's agents or runs make calls, the provider is asked about
+    /// that person again every `recheck_every`.
     pub fn identity_provider(
         mut self,
         provider: Arc<dyn kitbag_ports::IdentityProvider>,
@@ -302,7 +303,7 @@ impl ToolboxBuilder {
             script_host: ScriptHost::new(self.script_engine, &limits),
             agents: self.agents,
             workplace: self.workplace,
-            shape_looks: Default::default(),
+            shape_samples: Default::default(),
             added_tools: self.added_tools,
             last_paged: Default::default(),
             aside,

@@ -1,7 +1,6 @@
 //! Marks what a tool says as data, for a loadout with `markUntrusted`.
 
 use kitbag_core::{JsonText, Limits, ObjectWriter, Result, ToolResult};
-
 use serde_json::{Value, json, value::RawValue};
 
 use crate::secrets::random_hex;
@@ -10,8 +9,8 @@ const MAX_DEPTH: usize = 32;
 const MAX_BLOCKS: usize = 100;
 const MAX_URI_BYTES: usize = 2_000;
 
-/// Tags around a tool's text. They hold a number that is drawn after the text was written, so the text
-/// cannot close them.
+/// Tags around a tool's text. They contain a random number that is drawn after the text was written, so the text cannot
+/// forge the closing tag.
 pub(crate) struct Fence {
     origin: String,
     nonce: String,
@@ -35,16 +34,15 @@ impl Fence {
     pub(crate) fn within(&self, text: &str, room: &mut usize) -> String {
         let kept = &text[..text.floor_char_boundary(*room)];
         *room = room.saturating_sub(text.len());
-        self.around(kept)
-            + if kept.len() < text.len() {
-                "\n[truncated: the rest is past the bound for untrusted text]"
-            } else {
-                ""
-            }
+        let mut fenced = self.around(kept);
+        if kept.len() < text.len() {
+            fenced.push_str("\n[truncated: the rest is past the bound for untrusted text]");
+        }
+        fenced
     }
 
-    /// A result of nothing but fenced text. Clients show structured content to a model as it is, so that
-    /// becomes text too. It also says whether the result reached the bound.
+    /// Rebuilds `result` from fenced text alone, and says whether it reached the size limit. Structured content becomes
+    /// text too, since clients show it to a model unfenced.
     pub(crate) fn result(&self, result: &ToolResult) -> (ToolResult, bool) {
         let mut room = Self::MAX_TEXT_BYTES;
         let blocks = result.content();
@@ -73,7 +71,7 @@ impl Fence {
         (marked, room == 0 || blocks.len() > MAX_BLOCKS)
     }
 
-    /// The contents of the resource at `asked`.
+    /// Fences the contents of the resource whose URI is `asked`.
     pub(crate) fn contents(&self, answer: &JsonText, asked: &str) -> Value {
         let mut room = Self::MAX_TEXT_BYTES;
         let plain = |uri: &str, text: Value| json!({ "uri": uri, "mimeType": "text/plain", "text": text });
@@ -90,7 +88,7 @@ impl Fence {
         json!({ "contents": marked.chain(rest.map(|note| plain(asked, note.into()))).collect::<Vec<_>>() })
     }
 
-    /// The messages of a prompt.
+    /// Fences the messages of a prompt.
     pub(crate) fn messages(&self, answer: &JsonText) -> Value {
         let mut room = Self::MAX_TEXT_BYTES;
         let (items, rest) = items(answer, "messages");
@@ -139,6 +137,7 @@ fn parsed(json: &JsonText) -> Value {
     json.to_value(&limits).unwrap_or_default()
 }
 
-fn text_block(text: String) -> Value {
-    json!({ "type": "text", "text": text })
+/// A block of text in the content of an MCP result.
+pub(crate) fn text_block(text: impl AsRef<str>) -> Value {
+    json!({ "type": "text", "text": text.as_ref() })
 }

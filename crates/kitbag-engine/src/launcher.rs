@@ -10,10 +10,10 @@ use crate::{permitted, secrets::Redactor};
 pub(crate) type ExtraEnv = Box<dyn Fn(&ToolId) -> BTreeMap<String, String> + Send + Sync>;
 
 pub(crate) struct Launcher {
-    /// The first that handles a source runs it.
+    /// The first driver that handles a source runs it.
     pub(crate) drivers: Vec<Arc<dyn ToolDriver>>,
     pub(crate) extra_env: ExtraEnv,
-    /// Where tools run that name no folder, unless that is this process's own.
+    /// The working folder of tools that name none, if it differs from this process's own.
     pub(crate) other_folder: Option<PathBuf>,
     pub(crate) private_paths: Vec<PathBuf>,
     /// The folder of all workspaces.
@@ -34,14 +34,19 @@ impl Launcher {
     }
 
     pub(crate) async fn retire(&self, servers: &[Retired]) {
-        for driver in self.drivers.iter().filter(|_| !servers.is_empty()) {
+        if servers.is_empty() {
+            return;
+        }
+        for driver in &self.drivers {
             driver.retire(servers).await;
         }
     }
 
     fn in_other_folder(&self, tool: &Tool) -> Option<Tool> {
         let folder = self.other_folder.as_ref()?;
-        tool.definition().source.process().filter(|process| process.follows_caller())?;
+        if !tool.definition().source.process()?.follows_caller() {
+            return None;
+        }
         let mut definition = (**tool.definition()).clone();
         definition.source.process_mut()?.cwd = Some(folder.clone());
         Tool::new(definition, tool.capture().cloned()).ok()

@@ -7,7 +7,7 @@ use kitbag_ports::ClientId;
 use parking_lot::Mutex;
 use serde::Deserialize;
 
-/// For each client. The oldest are forgotten first.
+/// The most links that are remembered for one client. The oldest are forgotten first.
 const MAX_LINKS: usize = 10_000;
 const MAX_URI_BYTES: usize = 4 << 10;
 
@@ -43,8 +43,10 @@ impl Links {
             if linked.tools.insert(uri.clone(), tool.clone()).is_none() {
                 linked.order.push_back(uri);
             }
-            if linked.order.len() > MAX_LINKS {
-                linked.order.pop_front().inspect(|oldest| drop(linked.tools.remove(oldest)));
+            if linked.order.len() > MAX_LINKS
+                && let Some(oldest) = linked.order.pop_front()
+            {
+                linked.tools.remove(&oldest);
             }
         }
     }

@@ -16,9 +16,9 @@ use crate::{
 pub struct LiveView {
     toolbox: Toolbox,
     newest: Arc<Mutex<Newest>>,
-    /// Each narrowing so far.
+    /// The selectors of each call of [`Self::narrow`] that led to this view.
     within: Vec<Arc<[Selector]>>,
-    /// The terms on which it may manage the catalog, if it may.
+    /// The terms on which its callers may manage the catalog, if they may.
     pub(crate) policy: Option<ManagePolicy>,
 }
 
@@ -32,7 +32,7 @@ struct Newest {
 impl Toolbox {
     /// Follows a named loadout, or else every connected tool.
     pub async fn follow(&self, loadout: Option<LoadoutName>) -> Result<LiveView> {
-        let (manifest, grants) = (self.manifest().await?, loadout.map(Grants::Named).unwrap_or_default());
+        let (manifest, grants) = (self.manifest().await?, Grants::of(loadout));
         let view = self.aside(Weight::Heavy, self.prepare_from(&manifest, grants, None, None)).await?;
         let first = Newest { view, manifest: Some(manifest) };
         Ok(LiveView {
@@ -91,7 +91,7 @@ impl LiveView {
                     .logger()
                     .warn("the catalog cannot be read", fields![error = error.to_string()]),
             }
-            // An edit by this process wakes it at once; one by another is found at the next poll.
+            // An edit by this process ends the wait at once. An edit by another process is found at the next poll.
             let _ = tokio::time::timeout(POLL, found.changed()).await;
         }
     }
@@ -143,8 +143,9 @@ impl LiveView {
         if known.revision() >= manifest.revision {
             return Ok(known);
         }
-        let (grants, mut earlier) = (&known.0.grants, its_manifest.as_deref().map(|it| (&known, it)));
-        // The empty view of a loadout that did not exist is no start for another.
+        let grants = &known.0.grants;
+        let mut earlier = its_manifest.as_deref().map(|it| (&known, it));
+        // If the loadout did not exist, the earlier view is only a placeholder, and the new one cannot be derived from it.
         earlier.take_if(|(_, its)| grants.name().is_some_and(|name| !its.loadouts.contains_key(name)));
         let view = match self.toolbox.prepare_from(manifest, grants.clone(), None, earlier).await {
             Err(error) if error.code() == ErrorCode::UnknownLoadout => {

@@ -13,7 +13,7 @@ const SEARCH_USAGE: &str = r#"call it like {"query": "create an issue", "limit":
 const DESCRIBE_USAGE: &str =
     r#"call it like {"id": "git.log"}, or with "pointer": "/properties/count" for a part of the schema"#;
 
-/// `is_for_scripts` adds how a script calls each action.
+/// Answers `toolbox_search`. `is_for_scripts` adds each action's signature for scripts.
 pub(crate) async fn search(view: &PreparedView, arguments: Input, is_for_scripts: bool) -> Result<JsonText> {
     let mut arguments = Arguments::of(SEARCH_TOOL, SEARCH_USAGE, arguments, &["query", "tool", "limit"])?;
     let query = arguments.text("query")?;
@@ -21,27 +21,32 @@ pub(crate) async fn search(view: &PreparedView, arguments: Input, is_for_scripts
     // Some models fill in every argument, with an empty string where they mean none.
     let tool = arguments.optional::<String>("tool")?.filter(|id| !id.trim().is_empty());
     let tool = tool.map(|id| view.find_tool(id.trim())).transpose()?;
-    let (hits, mut shapes) = (view.search(SearchQuery::new(&query).in_tool(tool), limit).await, Vec::new());
-    for hit in hits.iter().filter(|_| is_for_scripts) {
-        shapes.push(view.result_shape(hit).await);
+    let hits = view.search(SearchQuery::new(&query).in_tool(tool), limit).await;
+    let mut shapes = Vec::new();
+    if is_for_scripts {
+        for hit in &hits {
+            shapes.push(view.result_shape(hit).await);
+        }
     }
     let results = SearchResults::new(hits).with_signatures(shapes);
     Ok(if view.calls_reads_apart() { results.marking_reads() } else { results }.to_brief_json())
 }
 
-/// `is_for_scripts` adds how a script calls the action.
+/// Answers `toolbox_describe`. `is_for_scripts` adds the action's signature for scripts.
 pub(crate) async fn describe(
     view: &PreparedView,
     arguments: Input,
     is_for_scripts: bool,
 ) -> Result<JsonText> {
     let mut arguments = Arguments::of(DESCRIBE_TOOL, DESCRIBE_USAGE, arguments, &["id", "pointer"])?;
-    let (id, pointer) = (arguments.text("id")?, arguments.optional::<String>("pointer")?);
-    let (described, visible) = (view.describe(&id, pointer.as_deref())?, view.find(&id)?);
+    let id = arguments.text("id")?;
+    let pointer = arguments.optional::<String>("pointer")?;
+    let described = view.describe(&id, pointer.as_deref())?;
+    let visible = view.find(&id)?;
     if !is_for_scripts || described.members().contains_key("pointer") {
         return Ok(described);
     }
-    // It stands before the schema, which can be long enough for an agent to cut the answer.
+    // The signature comes before the schema, which can be so long that an agent cuts the answer.
     let signature = visible.action.script_signature(view.result_shape(visible).await.as_ref());
     let start = ObjectWriter::default().with("id", visible.action.id()).with("signature", &signature);
     Ok(start.with_members(&described, &["id"]).finish())

@@ -40,13 +40,14 @@ impl ManagePolicy {
         self
     }
 
-    /// Lets the callers approve no call whose loadout names its `approvers`, since nothing shows that they are among those.
+    /// Keeps the callers from approving any call whose loadout names `approvers`, since nothing shows that a caller is
+    /// one of them.
     pub fn bound_by_approvers(mut self) -> Self {
         self.is_bound_by_approvers = true;
         self
     }
 
-    /// Makes a definition that is about to be added keep to these terms, where that takes no refusal.
+    /// Adjusts a definition that is about to be added so that it meets these terms, as far as a setting can do that.
     pub(crate) fn restrict(&self, definition: &mut ToolDefinition) {
         if let Some(endpoint) = definition.source.endpoint_mut() {
             endpoint.public_only |= self.is_public_only;
@@ -71,7 +72,7 @@ impl ManagePolicy {
     }
 }
 
-/// Whether `new` allows no more than `old`, whatever the catalog comes to hold. In doubt, it does not.
+/// Whether `new` allows no more than `old`, whatever tools the catalog gets later. In doubt, the answer is no.
 pub(crate) fn is_within(new: &Loadout, old: &Loadout) -> bool {
     let hides =
         |loadout: &Loadout, entry: &Selector| loadout.exposure.get(entry).map(|how| *how == Exposure::Hidden);

@@ -85,7 +85,7 @@ impl OwnTool {
         self
     }
 
-    /// Refuses what would make a client throw its whole list of tools away, or would hide an action.
+    /// Refuses a name or a schema that would make a client reject its whole list of tools, or that could hide an action.
     pub(crate) fn check(&self) -> Result<()> {
         let OwnToolSpec { name, input_schema, .. } = &self.spec;
         let is_legal = |c: char| c.is_ascii_alphanumeric() || "_-".contains(c);

@@ -1,5 +1,5 @@
-//! What a server may ask of its caller. Anything may ask the person, while the caller's model and folders
-//! are only for the tools that the user has allowed them.
+//! What a server may ask of its caller. Any server may ask the person a question. Only tools that the user has allowed
+//! may use the caller's model (sampling) or list its folders (roots).
 
 use std::sync::Arc;
 
@@ -12,7 +12,7 @@ use serde_json::json;
 
 use crate::secrets::Redactor;
 
-/// All that `source` may ask. A server is told this where it is not for one client of known abilities.
+/// Everything that `source` may ask. A server is told these abilities unless it is started for one client whose own are known.
 pub(crate) fn all(source: &Source) -> Abilities {
     let mut abilities = Abilities::default();
     if let Some(mcp) = source.mcp() {
@@ -25,15 +25,17 @@ pub(crate) fn all(source: &Source) -> Abilities {
 
 /// Whether `some` lacks a kind of question, or the URL form of elicitation, that `all` has.
 pub(crate) fn is_less(some: &Abilities, all: &Abilities) -> bool {
-    let opens_urls = |abilities: &Abilities| {
-        abilities.elicitation.as_ref().is_some_and(|forms| forms.members().contains_key("url"))
-    };
     let kinds = [QuestionKind::Elicitation, QuestionKind::Sampling, QuestionKind::Roots];
     kinds.into_iter().any(|kind| all.answers(kind) && !some.answers(kind))
         || (opens_urls(all) && !opens_urls(some))
 }
 
-/// `inner`, as far as `source` may ask it. What the tool says to it is cleared of secrets.
+/// Whether a client has URL elicitation, by which it offers its user a link to open.
+pub(crate) fn opens_urls(abilities: &Abilities) -> bool {
+    abilities.elicitation.as_ref().is_some_and(|modes| modes.members().contains_key("url"))
+}
+
+/// Wraps `inner` so that it answers only what `source` may ask, and so that secrets are redacted from what the tool sends it.
 pub(crate) fn caller(source: &Source, redactor: &Redactor, inner: Arc<dyn Caller>) -> Arc<dyn Caller> {
     let (sampling, roots) = source.mcp().map_or((true, true), |mcp| (mcp.sampling, mcp.roots));
     Arc::new(Permitted { inner, redactor: redactor.clone(), sampling, roots })

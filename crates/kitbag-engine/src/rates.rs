@@ -17,12 +17,12 @@ use tokio::sync::oneshot;
 use crate::records::Records;
 
 const RATES: Shelf = Shelf("rates");
-/// Calls within this fraction of a period are counted as if all had come with the last, which bounds the record.
+/// Calls within one such step of a period are counted as if all came with the last of them, which bounds the record's size.
 const STEPS_PER_PERIOD: i64 = 100;
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Limited {
-    /// By its scope.
+    /// A loadout, named by its scope.
     Loadout(String),
     Tool(ToolId),
 }
@@ -35,13 +35,13 @@ impl Limited {
         }
     }
 
-    /// The write that forgets what it has used, if it has used anything.
+    /// The write that deletes the stored usage, if there is any.
     pub(crate) async fn deletion(&self, records: &Records) -> Result<Option<Write>> {
         let key = self.key();
         Ok(records.get(RATES, &key).await?.map(|_| Write::Set { shelf: RATES, key, value: None }))
     }
 
-    /// The write that counts what it has used against `successor`.
+    /// The write that copies the stored usage to `successor`, if there is any.
     pub(crate) async fn transfer(&self, records: &Records, successor: &Self) -> Result<Option<Write>> {
         let used = records.get(RATES, &self.key()).await?;
         Ok(used.map(|used| Write::Set { shelf: RATES, key: successor.key(), value: Some(used) }))
@@ -59,19 +59,20 @@ impl Limited {
 
 #[derive(Default, Serialize, Deserialize)]
 struct Usage {
-    /// The calls of the last period, oldest first: a time in milliseconds, and how many had begun by then.
+    /// The calls of the last period, oldest first. Each item has a time in milliseconds, and how many calls began in
+    /// the step that ends then.
     recent: VecDeque<(i64, u32)>,
     /// The calls that may still run. Each has a presence, which ends with the call or its process.
     running: Vec<PresenceId>,
 }
 
 /// Counts a call as running until it is dropped.
-pub(crate) type Turn = Option<Presence>;
+pub(crate) type RatePermit = Option<Presence>;
 type Limits = Vec<(Limited, RateLimit)>;
 
 pub(crate) struct Rates {
     records: Arc<Records>,
-    waiting: Mutex<Vec<(Limits, oneshot::Sender<Result<Turn>>)>>,
+    waiting: Mutex<Vec<(Limits, oneshot::Sender<Result<RatePermit>>)>>,
     counting: tokio::sync::Mutex<()>,
 }
 
@@ -81,10 +82,10 @@ impl Rates {
     }
 
     /// Counts one call against `limits`, or refuses it.
-    pub(crate) async fn take(self: &Arc<Self>, limits: Limits) -> Result<Turn> {
+    pub(crate) async fn take(self: &Arc<Self>, limits: Limits) -> Result<RatePermit> {
         let (answer, answered) = oneshot::channel();
         self.waiting.lock().push((limits, answer));
-        // In a task of its own, since it may count other calls, which must not fail if this one is cancelled.
+        // Counting runs in a task of its own, since it may count other calls too, which must not fail if this one is cancelled.
         tokio::spawn(self.clone().count_waiting());
         answered
             .await
@@ -105,9 +106,9 @@ impl Rates {
         answers.into_iter().zip(verdicts).for_each(|(answer, verdict)| drop(answer.send(verdict)));
     }
 
-    /// A verdict for each call, or `None` if another process counted first. A call that one limit refuses uses
-    /// nothing of the other.
-    async fn try_counting(&self, calls: &[Limits]) -> Result<Option<Vec<Result<Turn>>>> {
+    /// Gives a verdict for each call, or `None` if another process counted first. A call that one limit refuses is not
+    /// counted against its other limits.
+    async fn try_counting(&self, calls: &[Limits]) -> Result<Option<Vec<Result<RatePermit>>>> {
         let mut usages = BTreeMap::<&Limited, (Option<JsonText>, Usage)>::new();
         let mut verdicts = Vec::new();
         'calls: for limits in calls {
@@ -122,14 +123,14 @@ impl Rates {
                     continue 'calls;
                 }
             }
-            let turn = match limits.iter().any(|(_, limit)| limit.concurrent.is_some()) {
+            let permit = match limits.iter().any(|(_, limit)| limit.concurrent.is_some()) {
                 true => Some(self.records.announce().await?),
                 false => None,
             };
             for (limited, limit) in limits {
-                usages.entry(limited).and_modify(|(_, usage)| usage.add(limit, now, turn.as_ref()));
+                usages.entry(limited).and_modify(|(_, usage)| usage.add(limit, now, permit.as_ref()));
             }
-            verdicts.push(Ok(turn));
+            verdicts.push(Ok(permit));
         }
         if verdicts.iter().all(Result::is_err) {
             return Ok(Some(verdicts));
@@ -140,7 +141,7 @@ impl Rates {
         Ok(self.records.try_write(writes.collect::<Result<_>>()?).await?.then_some(verdicts))
     }
 
-    /// The record, and the usage without the calls that have ended.
+    /// Gives the stored record, and the usage in it without the calls that have ended.
     async fn read(&self, limited: &Limited, limit: &RateLimit) -> Result<(Option<JsonText>, Usage)> {
         let stored = self.records.get(RATES, &limited.key()).await?;
         let mut usage = stored.as_ref().map(Usage::decode).transpose()?.unwrap_or_default();
@@ -160,7 +161,7 @@ fn period_in_ms(limit: &RateLimit) -> i64 {
 impl Usage {
     fn check(&mut self, limited: &Limited, limit: &RateLimit, now: i64) -> Result<()> {
         let period = period_in_ms(limit);
-        // A time far ahead comes from a clock that was wrong, and must not keep calls out until then.
+        // A time far in the future comes from a clock that was wrong, and must not block calls until then.
         self.recent.retain(|(time, _)| (now - time).abs() < period);
         if let Some(calls) = limit.calls {
             let mut counted = 0;
@@ -183,13 +184,13 @@ impl Usage {
         }
     }
 
-    fn add(&mut self, limit: &RateLimit, now: i64, turn: Option<&Presence>) {
+    fn add(&mut self, limit: &RateLimit, now: i64, permit: Option<&Presence>) {
         let step = (period_in_ms(limit) / STEPS_PER_PERIOD).max(1);
         if limit.calls.is_some() {
             let (time, earlier) =
                 self.recent.pop_back_if(|(time, _)| *time / step >= now / step).unwrap_or((now, 0));
             self.recent.push_back((time.max(now), earlier.saturating_add(1)));
         }
-        self.running.extend(turn.filter(|_| limit.concurrent.is_some()).map(Presence::id));
+        self.running.extend(permit.filter(|_| limit.concurrent.is_some()).map(Presence::id));
     }
 }

@@ -17,9 +17,9 @@ pub(crate) const TOKENS: Shelf = Shelf("tokens");
 pub(crate) const RUNS: Shelf = Shelf("scriptruns");
 pub(crate) const RUN_KEYS: Shelf = Shelf("scriptkeys");
 pub(crate) const RUN_REPORTS: Shelf = Shelf("scriptreports");
-/// Expired records that one pruning deletes. Each new record prunes while more are due, so this keeps ahead.
+/// The most expired records that one pruning deletes. While more are due, each new record prunes again, so pruning keeps up.
 const PRUNED_AT_ONCE: usize = 100;
-/// How long pruning rests once nothing is due.
+/// The pause between prunings once nothing more is due.
 const PRUNING_PAUSE: Duration = Duration::from_secs(1);
 
 pub(crate) struct Records {
@@ -27,7 +27,8 @@ pub(crate) struct Records {
     pub(crate) owner: OwnerId,
     presence: OnceCell<Presence>,
     next_pruning: Mutex<Option<Instant>>,
-    /// The bytes of keyed answers that this process has stored since it last dropped old ones, if it has done that.
+    /// The bytes of keyed answers that this process has stored since it last checked their total. It is `None` before
+    /// the first check.
     pub(crate) answered_bytes: Mutex<Option<usize>>,
 }
 
@@ -61,11 +62,17 @@ impl Records {
         self.get(shelf, key).await?.as_ref().map(T::decode).transpose()
     }
 
+    /// The number of the last record that was appended to `shelf`, or 0 if the shelf is empty.
+    pub(crate) async fn last_number(&self, shelf: Shelf) -> Result<u64> {
+        let last = self.store.records(&self.owner, shelf, &Scan::default().backwards().limit(1)).await?;
+        Ok(last.first().and_then(|(key, _)| key.parse().ok()).unwrap_or_default())
+    }
+
     pub(crate) async fn write(&self, writes: Vec<Write>) -> Result<()> {
         if writes.is_empty() { Ok(()) } else { self.store.write(&self.owner, writes).await }
     }
 
-    /// Writes, and says whether that took. It does not if another writer came first.
+    /// Writes, and says whether that succeeded. It gives false if another writer came first.
     pub(crate) async fn try_write(&self, writes: Vec<Write>) -> Result<bool> {
         match self.write(writes).await {
             Err(error) if error.code() == ErrorCode::Conflict => Ok(false),
@@ -96,16 +103,19 @@ impl Records {
         }
         let is_full = writes.len() == 2 * PRUNED_AT_ONCE;
         self.try_write(writes).await?;
-        self.next_pruning.lock().take_if(|_| is_full);
+        if is_full {
+            // More may be due, so the next call prunes without a pause.
+            *self.next_pruning.lock() = None;
+        }
         Ok(())
     }
 
-    /// This toolbox's sign of life. It is announced when it is first needed.
+    /// The id of the presence that shows other processes that this toolbox is alive. It is announced on first use.
     pub(crate) async fn presence(&self) -> Result<PresenceId> {
         self.presence.get_or_try_init(|| self.store.announce()).await.map(Presence::id)
     }
 
-    /// A sign of life for one piece of work, which ends when it is dropped.
+    /// A new presence for one piece of work. It ends when it is dropped.
     pub(crate) async fn announce(&self) -> Result<Presence> {
         self.store.announce().await
     }
@@ -120,7 +130,14 @@ pub(crate) fn expiry(shelf: Shelf, key: &str, time: Timestamp) -> (Shelf, String
     (EXPIRY, format!("{}/{}/{key}", expiry_time(time), shelf.0))
 }
 
-/// It is this exact so that new marks follow each other, and a commit of many writes one page of them.
+/// The write that has a record pruned after `time`.
+pub(crate) fn expire_at(shelf: Shelf, key: &str, time: Timestamp) -> Result<Write> {
+    let (shelf, key) = expiry(shelf, key, time);
+    Ok(Write::Set { shelf, key, value: Some(().encode()?) })
+}
+
+/// A time as part of a key. With microseconds, new marks sort next to each other, so a commit of many touches one page
+/// of the store.
 fn expiry_time(time: Timestamp) -> String {
     format!("{:020}.{:06}", time.as_second(), time.subsec_microsecond())
 }

@@ -6,7 +6,7 @@
 use std::{num::NonZeroU32, time::Duration};
 
 use kitbag_core::{Limits, Result};
-use kitbag_ports::{Record, Scan, Shelf, Write};
+use kitbag_ports::{Record, Shelf, Write};
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
@@ -14,7 +14,7 @@ use crate::records::Records;
 
 const STORED: Shelf = Shelf("scriptsstored");
 const FREED: Shelf = Shelf("scriptsfreed");
-/// For how long a count that leaves room is trusted. Other processes may store more meanwhile.
+/// How long a count that is under the limit is reused. Other processes may store more meanwhile.
 const TRUSTED_FOR: Duration = Duration::from_secs(1);
 
 /// What this process last knew of the two counts.
@@ -31,7 +31,7 @@ struct Counts {
 }
 
 impl Room {
-    /// A run begins only while half of the room is free, so that those which have begun can end.
+    /// Refuses a new run unless half of the room is free, which leaves the runs that have begun room to finish.
     pub(crate) async fn check_for_new_run(&self, records: &Records, limits: &Limits) -> Result<()> {
         self.check(records, limits, limits.stored_run_bytes / 2, "no run can begin").await
     }
@@ -45,7 +45,7 @@ impl Room {
         if self.0.lock().is_some_and(|it| it.read_at.elapsed() < TRUSTED_FOR && used(it) < most as u64) {
             return Ok(());
         }
-        let (freed, stored) = tokio::try_join!(count(records, FREED), count(records, STORED))?;
+        let (freed, stored) = tokio::try_join!(records.last_number(FREED), records.last_number(STORED))?;
         let counts = Counts { read_at: Instant::now(), stored, freed, added: 0 };
         *self.0.lock() = Some(counts);
         if used(counts) < most as u64 {
@@ -55,7 +55,7 @@ impl Room {
         }
     }
 
-    /// The writes that count a run which took `before` bytes as taking `after`.
+    /// The writes that record that a run's size has changed from `before` to `after` bytes.
     pub(crate) fn change(&self, before: u64, after: u64) -> Result<Vec<Write>> {
         let Some(count) = NonZeroU32::new(u32::try_from(before.abs_diff(after)).unwrap_or(u32::MAX)) else {
             return Ok(Vec::new());
@@ -70,9 +70,4 @@ impl Room {
         }
         Ok(writes)
     }
-}
-
-async fn count(records: &Records, shelf: Shelf) -> Result<u64> {
-    let last = records.scan::<()>(shelf, &Scan::default().backwards().limit(1)).await?;
-    Ok(last.first().and_then(|(number, ())| number.parse().ok()).unwrap_or_default())
 }

@@ -6,16 +6,16 @@ use kitbag_core::{Error, ErrorCode, Limits, Result, ScriptTarget, Target, ToolDe
 use kitbag_ports::script::{Event, RunningScript, Script, ScriptEngine};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
-/// How many saved scripts may stand behind each other, with the script that calls the first.
+/// How deeply scripts may nest, counting the outermost.
 pub(crate) const MAX_DEPTH: usize = 5;
-/// How many sessions may stand behind each other: an agent, its sub-agent, and that one's.
+/// How deeply sessions may nest: an agent, its sub-agent, and that one's sub-agent.
 pub(crate) const MAX_AGENT_DEPTH: usize = 3;
 /// How long an engine may take to start a script and parse it.
 const START_DEADLINE: Duration = Duration::from_secs(30);
 
 pub(crate) struct ScriptHost {
     engine: Option<Arc<dyn ScriptEngine>>,
-    /// One for each depth, so that scripts never wait for a place that their callers hold.
+    /// One semaphore for each depth, so that a script never waits for a permit that its callers hold.
     places: [Arc<Semaphore>; MAX_DEPTH],
 }
 
@@ -38,7 +38,7 @@ impl ScriptHost {
         })
     }
 
-    /// Waits for a place, and starts `script`. The inner error is the script's own.
+    /// Waits for a permit, and starts `script`. The inner error is the script's own fault.
     pub(crate) async fn start(
         &self,
         script: Script,
@@ -74,8 +74,8 @@ impl ScriptHost {
         Ok(self.start(script, 0).await?.map(drop)?)
     }
 
-    /// Refuses a saved script that does not parse, unless it was `before` too. The error's place is relative to the
-    /// definition.
+    /// Refuses a saved script that does not parse. A script that `before` has unchanged is not checked again. The
+    /// error's place is relative to the definition.
     pub(crate) async fn check(
         &self,
         definition: &ToolDefinition,

@@ -8,16 +8,16 @@ use parking_lot::Mutex;
 
 use crate::{PreparedView, Weight, records::Records};
 
-/// Under `<tool>/<digest>`.
+/// Learnt shapes, keyed by `<tool>/<digest>`.
 const SHAPES: Shelf = Shelf("resultshapes");
 /// How many answers of one action a process looks at.
-const LOOKS: u8 = 3;
-/// Starts the shape of a text that is JSON, which a script has to parse.
+const MAX_SAMPLES: u8 = 3;
+/// The member name that marks the shape of a text which contains JSON, and which a script has to parse.
 const TEXT_OF_JSON: &str = "(JSON.parse it)";
 
 /// How many answers this process has looked at, by the key of their shape.
 #[derive(Default)]
-pub(crate) struct Looks(Mutex<HashMap<String, u8>>);
+pub(crate) struct SampleCounts(Mutex<HashMap<String, u8>>);
 
 impl PreparedView {
     /// The shape of what a script gets from an action, if that is declared or has been seen.
@@ -34,7 +34,8 @@ impl PreparedView {
         })
     }
 
-    /// The keys of a map can pass for names. So a loadout or a person that is kept from some answers learns only from its own.
+    /// The key under which an action's shape is stored. A shape can leak data, since the keys of a map look like member
+    /// names. So a loadout or a person that may not see every answer learns only from its own answers.
     fn shape_key(&self, tool: &kitbag_core::Tool, action: &Action) -> String {
         let is_restricted = self.loadout().needs_approval(action)
             || !self.loadout().pins_of(action).is_empty()
@@ -51,15 +52,15 @@ impl PreparedView {
         result: &ToolResult,
     ) {
         let (toolbox, key) = (self.0.toolbox.clone(), self.shape_key(tool, action));
-        match toolbox.0.shape_looks.0.lock().entry(key.clone()).or_default() {
-            &mut LOOKS => return,
-            looks => *looks += 1,
+        match toolbox.0.shape_samples.0.lock().entry(key.clone()).or_default() {
+            &mut MAX_SAMPLES => return,
+            samples => *samples += 1,
         }
         let (tool, action, result) = (tool.clone(), action.clone(), result.clone());
         let learning =
             toolbox.clone().aside(Weight::of_result(result.as_json().as_str().len()), async move {
                 if tool.result_shape(action.id().name()).is_none() && !result.is_truncated() {
-                    // A shape that is not stored is learnt another time.
+                    // If the shape cannot be stored, a later answer teaches it again.
                     let _ = store(&toolbox.0.records, key, shape_of(&result)).await;
                 }
             });
@@ -83,10 +84,11 @@ fn shape_of(result: &ToolResult) -> ResultShape {
 async fn store(records: &Records, key: String, seen: ResultShape) -> Result<()> {
     loop {
         let expected = records.get(SHAPES, &key).await?;
-        let known = expected.as_ref().map(ResultShape::from_json).into_iter();
-        let shape =
-            known.fold(seen.clone(), |seen, known| known.merged(seen)).within(ResultShape::KEPT_BYTES);
-        let value = Some(shape.to_json());
+        let shape = match &expected {
+            Some(known) => ResultShape::from_json(known).merged(seen.clone()),
+            None => seen.clone(),
+        };
+        let value = Some(shape.within(ResultShape::KEPT_BYTES).to_json());
         if value == expected
             || records
                 .try_write(vec![Write::Swap { shelf: SHAPES, key: key.clone(), expected, value }])

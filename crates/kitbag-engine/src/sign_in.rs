@@ -13,13 +13,13 @@ impl Toolbox {
     #[doc(hidden)]
     pub const SIGN_INS: Shelf = people::SIGN_INS;
 
-    /// The provider that it was built with.
+    /// The identity provider that the toolbox was built with.
     pub fn identity_provider(&self) -> Option<&Arc<dyn IdentityProvider>> {
         self.0.people.provider().map(|provider| &provider.port)
     }
 
-    /// Takes what the provider has just said of a person, at the server with this `origin`. It gives each owner on the
-    /// store that grants them something.
+    /// Stores what the provider has just said of a person, who signed in at the server with this `origin`. It gives
+    /// each owner on the store that grants them something.
     pub async fn record_sign_in(
         &self,
         identity: &Identity,
@@ -31,13 +31,14 @@ impl Toolbox {
 
     /// A person who has signed in, with what they are granted now. The provider is asked again if that is due.
     ///
-    /// It is `ErrorCode::Forbidden` if they have to sign in again, and `ErrorCode::Unconfirmed` if the provider has been out of
-    /// reach for too long.
+    /// It fails with `ErrorCode::Forbidden` if they have to sign in again, and with `ErrorCode::Unconfirmed` if the
+    /// provider has been unreachable for too long.
     pub async fn person(&self, id: &PersonId) -> Result<Person> {
         self.0.people.confirm(id).await
     }
 
-    /// `text` for a browser or a client to carry, which can neither read nor alter it. Every process of this owner opens it.
+    /// Encrypts `text` for a browser or a client to carry, which can neither read nor alter it. Every process of this
+    /// owner can decrypt it.
     #[doc(hidden)]
     pub async fn seal_for_outside(&self, text: &JsonText) -> Result<String> {
         self.0.secrets.seal_for_outside(text).await

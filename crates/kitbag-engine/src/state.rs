@@ -99,7 +99,7 @@ impl State {
         self.store.commit(&self.owner, commit).await
     }
 
-    /// The shared servers of a tool that are obsolete once it has this connection, or is removed.
+    /// Says which shared servers of a tool are obsolete once it has `connection`, or with `None` once it is removed.
     pub(crate) fn retired(&self, tool: &ToolId, connection: Option<&Connection>) -> Retired {
         let before = connection.filter(|it| it.status.admit(tool).is_ok()).map(|it| it.generation);
         Retired { owner: self.definer_of(tool), tool: tool.clone(), before }

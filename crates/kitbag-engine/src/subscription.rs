@@ -1,4 +1,4 @@
-//! Hearing of a resource's changes, across restarts of its server.
+//! Subscriptions to a resource's changes, which last across restarts of its server.
 
 use std::sync::Arc;
 
@@ -8,15 +8,15 @@ use tokio::sync::broadcast::{Receiver, error::RecvError};
 
 use crate::{LiveView, OfferingRequest, RecoveryPolicy, gate, results::Shape, supervisor::Slot};
 
-/// One client's interest in one resource. Dropping it ends that.
+/// One client's subscription to one resource. Dropping it unsubscribes.
 pub struct Subscription {
     live: LiveView,
     uri: String,
     caller: Arc<dyn Caller>,
     attached: Option<Attached>,
-    /// Servers that have ended since an update last came.
+    /// How often it has tried to subscribe again since the last update. The pause before the next try grows with this.
     losses: u32,
-    /// How many shutdowns there had been when it began. The next one ends it.
+    /// How many shutdowns there had been when the subscription began. The next shutdown ends it.
     shutdowns: u64,
 }
 
@@ -129,7 +129,7 @@ impl Drop for Attached {
             let mut request = Request::new(Operation::Unsubscribe(uri));
             request.credentials = slot.credentials();
             if !is_wanted_again {
-                // It is a courtesy: updates that nobody wants are dropped anyway.
+                // A failure does not matter, since updates without a subscriber are dropped anyway.
                 let _ =
                     tokio::time::timeout(slot.tool().definition().source.timeout, running.request(request))
                         .await;

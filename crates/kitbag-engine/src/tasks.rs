@@ -8,12 +8,14 @@ use kitbag_core::{Error, ErrorCode, Result};
 use parking_lot::Mutex;
 use tokio::{runtime::Handle, task::AbortHandle};
 
-/// Only the runtime holds the work itself. Work can hold the toolbox, which would otherwise outlive its runtime.
+/// Keeps only handles, while the runtime owns the work itself. Work can hold the toolbox, which would otherwise outlive
+/// its runtime.
 #[derive(Default)]
 pub(crate) struct Tasks(Mutex<Vec<(AbortHandle, Shared<BoxFuture<'static, ()>>)>>);
 
 impl Tasks {
-    /// Outside a runtime `work` is dropped. That still ends a tool, only less gently.
+    /// Spawns `work`. Outside a runtime it is dropped instead, which still ends a tool that was to be stopped, only
+    /// less gently.
     pub(crate) fn spawn(&self, work: BoxFuture<'static, ()>) {
         let Ok(runtime) = Handle::try_current() else { return };
         let task = runtime.spawn(work);

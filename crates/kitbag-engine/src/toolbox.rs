@@ -1,4 +1,4 @@
-//! The running whole, and what can be read from it.
+//! The [`Toolbox`] type, which holds all the parts, and its methods for reading and for shutting down.
 
 use std::{collections::BTreeMap, path::PathBuf, sync::Arc};
 
@@ -20,7 +20,7 @@ use crate::{
     records::Records,
     script_host::ScriptHost,
     secrets::Secrets,
-    shapes::Looks,
+    shapes::SampleCounts,
     state::State,
     supervisor::{ServerEvents, Supervisor, ToolHealth},
     tasks::Tasks,
@@ -33,7 +33,7 @@ use crate::{
 #[derive(Clone)]
 pub struct Toolbox(pub(crate) Arc<Inner>);
 
-/// The parts. None of them knows the toolbox: each is given those below it that it needs.
+/// The toolbox's parts. None of them knows the toolbox: each is given the lower parts that it needs.
 pub(crate) struct Inner {
     pub(crate) aside: Arc<Aside>,
     pub(crate) state: Arc<State>,
@@ -50,12 +50,12 @@ pub(crate) struct Inner {
     pub(crate) script_host: ScriptHost,
     pub(crate) agents: Option<Arc<dyn crate::Agents>>,
     pub(crate) workplace: kitbag_ports::wake::Workplace,
-    pub(crate) shape_looks: Looks,
+    pub(crate) shape_samples: SampleCounts,
     /// The own tools that the program has added.
     pub(crate) added_tools: Vec<OwnTool>,
-    /// Work that has to reach its end before the process does.
+    /// Work that has to finish before the process exits.
     pub(crate) unfinished: Arc<Tasks>,
-    /// The stored result that was read last, and the query that chose its text. The next page is cut from it.
+    /// The last query of a stored result, and the text that it selected. The next page is cut from that text.
     pub(crate) last_paged: Mutex<Option<(String, Arc<str>)>>,
     pub(crate) logger: Arc<dyn Logger>,
     pub(crate) limits: Limits,
@@ -109,7 +109,7 @@ impl Toolbox {
         self.0.aside.enable();
     }
 
-    /// Does a way in's own `work` for this owner, and if that is heavy, does it [aside](Self::run_heavy_work_aside).
+    /// Runs the caller's own `work` for this owner, and runs it [aside](Self::run_heavy_work_aside) if `weight` is not light.
     pub fn aside<'a, F: Future + Send + 'a>(
         &self,
         weight: Weight,
@@ -232,12 +232,12 @@ impl Toolbox {
         audit.flush().await;
     }
 
-    /// The newest manifest. Whatever it no longer allows to run is stopped.
+    /// Reads the newest manifest, and stops the tools that it no longer allows to run.
     pub(crate) fn manifest(&self) -> impl Future<Output = Result<Arc<Manifest>>> {
         self.0.supervisor.sync()
     }
 
-    /// Whether a tool is known to be gone, so that nothing more may be stored for a call of it that still ran.
+    /// Whether a tool is known to have been removed. A call of it that was still running may then store nothing more.
     pub(crate) async fn has_removed(&self, id: &ToolId) -> bool {
         !self.0.state.is_system(id)
             && self.manifest().await.is_ok_and(|newest| !newest.tools.contains_key(id))

@@ -15,7 +15,7 @@ use tokio::task::AbortHandle;
 use crate::records::Records;
 
 const VECTORS: Shelf = Shelf("vectors");
-/// Records that are held at once while pruning.
+/// How many records pruning reads at a time.
 const PAGE: usize = 2000;
 
 pub(crate) type Model = Arc<dyn ModelProvider>;
@@ -26,7 +26,7 @@ pub(crate) type ModelSource = Box<dyn Fn() -> Result<Option<Model>> + Send + Syn
 pub(crate) struct ViewVectors {
     /// A model's id, and its vectors for each action.
     pub(crate) ready: Mutex<Option<(String, Arc<[ActionVectors]>)>>,
-    /// The task that embeds those that have none yet.
+    /// The task that embeds the actions that have no vector yet.
     pub(crate) background: Mutex<Option<AbortHandle>>,
 }
 
@@ -40,13 +40,13 @@ impl ViewVectors {
 pub(crate) struct ActionVectors(pub(crate) Vec<Vector>);
 
 impl ActionVectors {
-    /// That of the nearest. There is none if a length differs from the query's.
+    /// The highest similarity of `query` to any of the vectors, or `None` if their lengths differ.
     pub(crate) fn nearness(&self, query: &[f32]) -> Option<f32> {
         self.0.iter().try_fold(f32::MIN, |nearest, vector| Some(nearest.max(vector.dot(query)?)))
     }
 }
 
-/// A byte for each dimension, which ranks as well as four do.
+/// An embedding with one byte for each dimension, which ranks as well as four bytes do.
 #[derive(Clone)]
 pub(crate) struct Vector {
     scale: f32,
@@ -66,7 +66,7 @@ impl Vector {
         Self { scale, steps: numbers.iter().map(|x| ((x / scale).round() as i8).cast_unsigned()).collect() }
     }
 
-    /// There is none if the lengths differ.
+    /// The dot product, or `None` if the lengths differ.
     fn dot(&self, other: &[f32]) -> Option<f32> {
         let products = self.steps.iter().zip(other).map(|(step, x)| f32::from(step.cast_signed()) * x);
         (self.steps.len() == other.len()).then(|| self.scale * products.sum::<f32>())
@@ -109,9 +109,8 @@ pub(crate) async fn prune(records: &Records, kept: &HashSet<String>) -> Result<(
         let Some((last, _)) = page.last() else { return Ok(()) };
         after = Some(last.clone());
         let stale = page.into_iter().filter(|(key, _)| !kept.contains(key));
-        let writes: Vec<_> = stale.map(|(key, _)| Write::Set { shelf: VECTORS, key, value: None }).collect();
-        if !writes.is_empty() {
-            records.write(writes).await?;
-        }
+        records
+            .write(stale.map(|(key, _)| Write::Set { shelf: VECTORS, key, value: None }).collect())
+            .await?;
     }
 }

@@ -29,16 +29,21 @@ pub(crate) enum Grants {
 }
 
 impl Grants {
+    /// The grants of a named loadout, or of everything if there is no name.
+    pub(crate) fn of(loadout: Option<LoadoutName>) -> Self {
+        loadout.map_or(Self::Everything, Self::Named)
+    }
+
     pub(crate) fn name(&self) -> Option<&LoadoutName> {
         if let Self::Named(name) = self { Some(name) } else { None }
     }
 
-    /// What keys, approvals, handles and runs belong to: the loadout, or one person's use of it.
+    /// The scope that keys, approvals, handles and runs belong to: the loadout, or one person's use of it.
     pub(crate) fn scope_of(&self, person: Option<&PersonId>) -> String {
         person.map_or_else(|| self.scope(), |person| format!("{}@{person}", self.scope()))
     }
 
-    /// What rates belong to.
+    /// The scope that rate limits are counted in, which all people of a loadout share.
     pub(crate) fn scope(&self) -> String {
         match self {
             Self::Everything => "*".to_owned(),
@@ -97,8 +102,8 @@ pub(crate) struct Prepared {
     pub(crate) view: Arc<View>,
     pub(crate) grants: Grants,
     pub(crate) person: Option<PersonId>,
-    /// For a sub-agent: its loadout and those of its ancestors, innermost first, as its revision has them. The last is
-    /// that of `grants`. All of them hold for each call.
+    /// For a sub-agent: its loadout and those of its ancestors, innermost first, as the view's revision has them. The
+    /// last is that of `grants`. All of them apply to each call.
     pub(crate) lineage: Vec<(Grants, Arc<Loadout>)>,
     pub(crate) workspace: Option<Arc<Workspace>>,
     pub(crate) validators: ToolValidators,
@@ -119,7 +124,8 @@ impl Toolbox {
         self.aside(Weight::Heavy, preparing).await
     }
 
-    /// What has not changed since an `earlier` view, of the manifest beside it, is shared with it.
+    /// Prepares a view of `manifest`. `earlier` is a previous view with its manifest, from which the unchanged tools
+    /// are reused.
     pub(crate) async fn prepare_from(
         &self,
         manifest: &Manifest,
@@ -156,7 +162,9 @@ impl Toolbox {
         let view = match (earlier, loadout) {
             (Some((earlier, changed)), _) => {
                 let renewed = std::mem::replace(&mut validators, earlier.0.validators.clone());
-                changed.iter().for_each(|id| drop(validators.remove(id)));
+                for id in &changed {
+                    validators.remove(id);
+                }
                 validators.extend(renewed);
                 earlier.successor(&catalog, &changed)
             }
@@ -166,20 +174,15 @@ impl Toolbox {
         if let Grants::Given(_) = grants {
             view.check_listing_budget()?;
         }
-        Ok(PreparedView(Arc::new(Prepared {
-            toolbox: self.clone(),
-            view: view.into(),
-            grants,
-            person: None,
-            lineage: Vec::new(),
-            workspace: None,
-            validators,
-            embedded: Default::default(),
-        })))
+        Ok(self.prepared(view, grants, validators))
     }
 
     pub(crate) fn empty_view(&self, revision: Revision, grants: Grants) -> PreparedView {
         let view = View::resolve(&Catalog::at(revision, []), Loadout::default());
+        self.prepared(view, grants, ToolValidators::new())
+    }
+
+    fn prepared(&self, view: View, grants: Grants, validators: ToolValidators) -> PreparedView {
         PreparedView(Arc::new(Prepared {
             toolbox: self.clone(),
             view: view.into(),
@@ -187,7 +190,7 @@ impl Toolbox {
             person: None,
             lineage: Vec::new(),
             workspace: None,
-            validators: ToolValidators::new(),
+            validators,
             embedded: Default::default(),
         }))
     }
@@ -218,18 +221,18 @@ impl PreparedView {
         if self.0.person == person { self.clone() } else { self.with(|it| it.person = person) }
     }
 
-    /// What its keys, approvals, handles and runs belong to.
+    /// The scope that the view's keys, approvals, handles and runs belong to.
     pub(crate) fn scope(&self) -> String {
         self.0.grants.scope_of(self.0.person.as_ref())
     }
 
-    /// Refuses unless its person, if it has one, is still granted its loadout.
+    /// Fails if the view acts for a person who is no longer granted its loadout.
     pub(crate) async fn check_person(&self) -> Result<()> {
         let Some(person) = &self.0.person else { return Ok(()) };
         self.0.toolbox.0.people.confirm(person).await?.require(&self.0.grants.name().cloned().into())
     }
 
-    /// What its local tools are confined to.
+    /// The workspace that the view's local tools are confined to.
     pub fn workspace(&self) -> Option<&Workspace> {
         self.0.workspace.as_deref()
     }
@@ -259,7 +262,7 @@ impl PreparedView {
         self.loadout().scripts && self.0.toolbox.0.script_host.engine().is_ok()
     }
 
-    /// Its named loadout as `newest` has it, or else its own.
+    /// The view's named loadout as `newest` has it. If there is none, it is the loadout that the view was made from.
     pub(crate) fn current_loadout<'a>(&'a self, newest: &'a Manifest) -> &'a Arc<Loadout> {
         let own = self.0.lineage.last().map_or(self.loadout(), |(_, outermost)| outermost);
         self.0.grants.name().and_then(|name| newest.loadouts.get(name)).unwrap_or(own)
@@ -275,9 +278,13 @@ impl PreparedView {
 
     /// Whether `newest` still lets its agent run scripts of its own.
     pub(crate) fn allows_scripts(&self, newest: &Manifest) -> bool {
-        let mut names =
-            self.0.lineage.iter().map(|(grants, _)| grants).chain([&self.0.grants]).filter_map(Grants::name);
-        self.loadout().scripts && names.all(|name| newest.loadouts.get(name).is_some_and(|it| it.scripts))
+        self.loadout().scripts && self.all_named_loadouts(newest, |loadout| loadout.scripts)
+    }
+
+    /// Whether every named loadout behind this view still exists in `newest`, and passes `check` there.
+    pub(crate) fn all_named_loadouts(&self, newest: &Manifest, check: impl Fn(&Loadout) -> bool) -> bool {
+        let all = self.0.lineage.iter().map(|(grants, _)| grants).chain([&self.0.grants]);
+        all.filter_map(Grants::name).all(|name| newest.loadouts.get(name).is_some_and(|it| check(it)))
     }
 
     /// The toolbox that it is a view of.
@@ -291,11 +298,11 @@ impl PreparedView {
         self.actions_by_tool().map(|actions| actions[0].tool.id().clone()).chain(offline).collect()
     }
 
-    /// Few entries that name exactly those of its actions for which `is_kept` holds.
+    /// A short list of selectors that name exactly the view's actions for which `is_kept` holds.
     pub(crate) fn selectors(&self, is_kept: impl Fn(&Action) -> bool) -> Vec<Selector> {
         let entries = |actions: &[Visible]| {
-            let (tool, kept) =
-                (&actions[0].tool, actions.iter().map(|it| &it.action).filter(|it| is_kept(it)));
+            let tool = &actions[0].tool;
+            let kept = actions.iter().map(|it| &it.action).filter(|it| is_kept(it));
             match kept.clone().count() == tool.actions().len() {
                 true => vec![Selector::Tool(tool.id().clone())],
                 false => kept.map(|action| Selector::Action(action.id().clone())).collect(),
@@ -306,25 +313,18 @@ impl PreparedView {
 
     /// The view of a sub-agent: what both this view and the loadout `name` grant, under the protections of both.
     pub(crate) async fn for_child(&self, name: Option<&LoadoutName>, is_reading_only: bool) -> Result<Self> {
-        let (toolbox, kept) =
-            (self.toolbox(), self.selectors(|it| !is_reading_only || it.effect() == Effect::Read));
+        let toolbox = self.toolbox();
+        let kept = self.selectors(|it| !is_reading_only || it.effect() == Effect::Read);
         let mut lineage = self.0.lineage.clone();
         if lineage.is_empty() {
             lineage.push((self.0.grants.clone(), self.loadout().clone()));
         }
         let part_of = |whole: &Self, lineage| {
-            let (view, grants, validators) =
-                (whole.within(&kept).into(), self.0.grants.clone(), whole.0.validators.clone());
-            Self(Arc::new(Prepared {
-                toolbox: toolbox.clone(),
-                view,
-                grants,
-                person: self.0.person.clone(),
-                lineage,
-                workspace: self.0.workspace.clone(),
-                validators,
-                embedded: Default::default(),
-            }))
+            self.with(|child| {
+                child.view = whole.within(&kept).into();
+                child.validators.clone_from(&whole.0.validators);
+                child.lineage = lineage;
+            })
         };
         let Some(name) = name else { return Ok(part_of(self, lineage)) };
         let manifest = toolbox.manifest_at(Some(self.revision())).await?;
@@ -340,7 +340,7 @@ impl PreparedView {
         Ok(part_of(&whole, lineage))
     }
 
-    /// Where a job that begins on this view works.
+    /// The workplace that a job which begins on this view has to remember.
     pub fn workplace(&self) -> Workplace {
         let mut workplace = self.0.toolbox.0.workplace.clone();
         workplace.project =
@@ -349,7 +349,7 @@ impl PreparedView {
         workplace
     }
 
-    /// Whether its tools run here as they did for a job that began in `workplace`.
+    /// Whether the view's tools run here as they did for a job that began in `workplace`.
     pub fn works_as_in(&self, workplace: &Workplace) -> bool {
         let is_bound = |actions: &[Visible]| {
             let source = &actions[0].tool.definition().source;

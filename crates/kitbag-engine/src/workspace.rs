@@ -65,15 +65,16 @@ impl Workspace {
         source.files().is_some() || source.process().is_some_and(|process| process.run_on.is_none())
     }
 
-    /// Changes the launch of `tool` so that it can write here alone, and read little else.
+    /// Changes the launch of `tool` so that it can write only in this workspace, and read little else.
     pub(crate) fn confine(&self, tool: &Tool, launch: &mut Launch) -> Result<()> {
-        let (mut definition, home) =
-            ((**tool.definition()).clone(), self.root.join("homes").join(tool.id().as_str()));
+        let mut definition = (**tool.definition()).clone();
+        let home = self.root.join("homes").join(tool.id().as_str());
         self.check()?;
         fs::create_dir_all(&home).map_err(|error| self.fault("made", &error))?;
         // A tool that has no sandbox keeps its network.
         let confined = |own: Option<Sandbox>, writable: &[PathBuf]| {
-            let (tcp, mut sandbox) = (own.as_ref().is_none_or(|it| it.tcp), own.unwrap_or_default());
+            let tcp = own.as_ref().is_none_or(|it| it.tcp);
+            let mut sandbox = own.unwrap_or_default();
             (sandbox.tcp, sandbox.write) = (tcp, writable.to_vec());
             Some(sandbox)
         };
@@ -83,13 +84,14 @@ impl Workspace {
             files.sandbox =
                 confined(files.sandbox.take(), std::slice::from_ref(&home)).filter(|_| files.shell);
         }
-        // Its arguments may name files in the folder that it is taken out of.
+        // The tool's arguments may name files in its own folder, so make those paths absolute before it leaves that folder.
         let own_folder = source.process_mut().and_then(|process| process.cwd.take());
         if let Some(folder) = &own_folder {
             source.anchor(folder, &Path::is_file);
         }
         if let Some(process) = source.process_mut() {
-            // Secrets are given for a folder, since what lies there can decide which code runs.
+            // A tool with secrets keeps its own folder. Secrets are bound to the folder, since the files there can
+            // decide which code runs.
             process.cwd =
                 own_folder.filter(|_| !tool.secret_slots().is_empty()).or_else(|| Some(self.folder()));
             process.sandbox = confined(process.sandbox.take(), &[self.folder(), home.clone()]);

@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 /// How long a question stays open.
-const PATIENCE: Duration = Duration::from_secs(300);
+const QUESTION_TIMEOUT: Duration = Duration::from_secs(300);
 
 #[derive(Deserialize)]
 struct FormAnswer {
@@ -16,7 +16,7 @@ struct FormAnswer {
     content: Map<String, Value>,
 }
 
-/// The person's explicit yes or no. Any other end of the question is `None`.
+/// Asks a person to approve `request`. Anything but an explicit yes or no, such as a timeout, gives `None`.
 pub(crate) async fn ask(caller: &dyn Caller, request: &ApprovalRequest) -> Option<bool> {
     let asked = async {
         match caller.approve(request).await {
@@ -25,10 +25,10 @@ pub(crate) async fn ask(caller: &dyn Caller, request: &ApprovalRequest) -> Optio
             verdict => verdict,
         }
     };
-    tokio::time::timeout(PATIENCE, asked).await.ok()?
+    tokio::time::timeout(QUESTION_TIMEOUT, asked).await.ok()?
 }
 
-/// The person's answer to a script's question. Any other end of the question is `None`.
+/// Asks a person a script's question. It gives `None` if no answer comes in time, or the answer is blank.
 pub(crate) async fn answer(caller: &dyn Caller, question: &str) -> Option<String> {
     let asked = async {
         match caller.ask_person(question).await {
@@ -39,7 +39,7 @@ pub(crate) async fn answer(caller: &dyn Caller, question: &str) -> Option<String
             answer => answer,
         }
     };
-    tokio::time::timeout(PATIENCE, asked).await.ok()?.filter(|text| !text.trim().is_empty())
+    tokio::time::timeout(QUESTION_TIMEOUT, asked).await.ok()?.filter(|text| !text.trim().is_empty())
 }
 
 async fn approve_by_form(caller: &dyn Caller, request: &ApprovalRequest) -> Option<bool> {
@@ -59,10 +59,10 @@ async fn approve_by_form(caller: &dyn Caller, request: &ApprovalRequest) -> Opti
     elicit(caller, &message, ("approve", "boolean", title)).await?.as_bool()
 }
 
-/// Asks for one field through the caller's client, if that shows forms.
+/// Asks for one field through the caller's client, if the client can show forms.
 ///
-/// Clients accept a form without fields unseen, and decline or cancel any form when nobody is there. So the field is
-/// required and has no default, and only its value is an answer.
+/// Some clients accept a form without fields and never show it, and decline or cancel any form when nobody is there. So
+/// the field is required and has no default, and only its value counts as an answer.
 async fn elicit(
     caller: &dyn Caller,
     message: &str,
@@ -70,10 +70,12 @@ async fn elicit(
 ) -> Option<Value> {
     let forms = caller.abilities().elicitation?;
     let modes = forms.members();
-    (modes.is_empty() || modes.contains_key("form")).then_some(())?;
+    if !modes.is_empty() && !modes.contains_key("form") {
+        return None;
+    }
     let schema = json!({ "type": "object", "properties": { name: { "type": kind, "title": title } }, "required": [name] });
     let params = JsonText::from_value(&json!({ "message": message, "requestedSchema": schema }));
     let answer = caller.ask(Question::new(QuestionKind::Elicitation, params)).await.ok()?;
     let FormAnswer { action, mut content } = serde_json::from_str(answer.as_str()).ok()?;
-    content.remove(name).filter(|_| action == "accept")
+    if action == "accept" { content.remove(name) } else { None }
 }

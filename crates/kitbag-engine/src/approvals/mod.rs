@@ -16,15 +16,15 @@ use crate::{
     secrets::{Secrets, tool_of},
 };
 
-/// By the digest of the call. The input of each is sealed.
+/// Requests and approvals, keyed by the digest of their call. The input in each is sealed.
 const APPROVALS: Shelf = Shelf("approvals");
-/// How long a pending request waits, and then how long its approval does.
+/// How long a request waits for a decision. An approval then waits as long for its call.
 const LIFETIME: Duration = Duration::from_secs(3600);
-/// The same where a script's run waits for it, which it can do over a weekend.
+/// The lifetime when a script's run waits for the decision, which may take a weekend.
 const LIFETIME_IN_A_RUN: Duration = Duration::from_secs(7 * 24 * 3600);
-/// For each loadout and person.
+/// The most requests that may be stored for one loadout and person.
 const MAX_PENDING: usize = 100;
-/// Nobody can check more than this, and it has to be stored.
+/// The largest input that can be approved. A person cannot review more, and the input has to be stored.
 pub(crate) const MAX_INPUT_BYTES: usize = 256 << 10;
 const ID_DIGITS: usize = 10;
 
@@ -78,7 +78,7 @@ impl Stored {
         Ok(Self { pending: PendingApproval::decode(&text)?, key, text })
     }
 
-    /// The write that replaces or deletes it, unless somebody else has done so.
+    /// The write that replaces or deletes the request. It conflicts if the request has changed since it was read.
     fn swap(&self, value: Option<JsonText>) -> Write {
         Write::Swap { shelf: APPROVALS, key: self.key.clone(), expected: Some(self.text.clone()), value }
     }
@@ -100,12 +100,12 @@ impl Approvals {
         Self { records, secrets, observers }
     }
 
-    /// Tells the observers of a new request on which nobody has decided in place.
+    /// Tells the observers of a new request that its caller's user did not decide at once.
     pub(crate) fn announce(&self, id: &str, request: &ApprovalRequest) {
         self.observers.iter().for_each(|it| it.approval_waits(&self.records.owner, id, request));
     }
 
-    /// `check` refuses a request that is not for `person` to decide on.
+    /// Approves or denies the request `id`. `check` refuses a request that `person` may not decide.
     pub(crate) async fn decide(
         &self,
         id: &str,
@@ -114,7 +114,7 @@ impl Approvals {
         check: impl Fn(&ApprovalRequest) -> Result<()>,
     ) -> Result<PendingApproval> {
         let unknown = || unknown(id);
-        // It is tried again if another caller has come to wait for the request meanwhile.
+        // The write conflicts, and is tried again, if another caller has begun to wait for the request meanwhile.
         loop {
             let mut all = self.stored_approvals().await?.into_iter();
             let stored = all.find(|it| it.pending.id == id && it.pending.is_live()).ok_or_else(unknown)?;
@@ -127,7 +127,7 @@ impl Approvals {
             };
             let shown = match self.unsealed(decided.clone()).await {
                 Ok(Some(shown)) => shown,
-                // What cannot be shown can still be denied.
+                // A request whose input cannot be unsealed can still be denied.
                 _ if !approve => decided.clone(),
                 other => other?.ok_or_else(unknown)?,
             };
@@ -139,8 +139,8 @@ impl Approvals {
         }
     }
 
-    /// Returns once a person has approved `request`, and says who that was. `call` tells its loadout, action and
-    /// input from all others. `waiter` is woken if the decision comes later.
+    /// Gets a person's approval of `request`, and says who gave it. `call` identifies the loadout, action and input. If
+    /// nobody decides now, this fails and leaves the request pending, and a later decision wakes `waiter`.
     pub(crate) async fn obtain(
         &self,
         caller: &dyn Caller,
@@ -150,18 +150,19 @@ impl Approvals {
     ) -> Result<Arc<str>> {
         check_size(&request)?;
         let key = call.as_str();
-        // The request is left before anybody is asked, so that it is there however the question ends: the
-        // client may cancel the call, or kill this process.
+        // The request is stored before anybody is asked, so that it survives if the client cancels the call or kills
+        // this process.
         let first = self.use_or_request(key, &request, waiter).await;
         if let Ok(ApprovalState::Approved(approver)) = first {
             return Ok(approver);
         }
         if let Some(is_yes) = ask(caller, &request).await {
-            // It goes even if it was approved meanwhile, since that approval would run the call a second time.
+            // Delete the request even if somebody else approved it meanwhile, since that approval would run the call a
+            // second time.
             self.records
                 .write(vec![Write::Set { shelf: APPROVALS, key: key.to_owned(), value: None }])
                 .await?;
-            return is_yes.then(|| caller.approver()).ok_or_else(|| denial(&request));
+            return if is_yes { Ok(caller.approver()) } else { Err(denial(&request)) };
         }
         match self.use_or_request(key, &request, waiter).await? {
             ApprovalState::Approved(approver) => Ok(approver),
@@ -180,17 +181,15 @@ impl Approvals {
         }
     }
 
-    /// Uses up the approval of this call if there is one, and otherwise sees to it that a request waits.
+    /// Consumes this call's approval if there is one. Otherwise it makes sure that a pending request is stored.
     async fn use_or_request(
         &self,
         key: &str,
         request: &ApprovalRequest,
         waiter: Option<&Job>,
     ) -> Result<ApprovalState> {
-        let records = &self.records;
         loop {
-            let known = records.get(APPROVALS, key).await?.map(|text| Stored::read(key.to_owned(), text));
-            let (writes, state) = match known.transpose()?.filter(|known| known.pending.is_live()) {
+            let (writes, state) = match self.find_live(key).await? {
                 Some(mut known) if !known.pending.approved => {
                     let state = ApprovalState::Pending { id: known.pending.id.clone(), is_new: false };
                     let Some(waiter) = waiter.filter(|it| !known.pending.waiting.contains(it)) else {
@@ -203,18 +202,18 @@ impl Approvals {
                     let approver = known.pending.approved_by.clone().unwrap_or_else(|| "unknown".into());
                     (vec![known.swap(None)], ApprovalState::Approved(approver))
                 }
-                None => self
-                    .new_request(key, request, waiter)
-                    .await
-                    .map(|(writes, id)| (writes, ApprovalState::Pending { id, is_new: true }))?,
+                None => {
+                    let (writes, id) = self.new_request(key, request, waiter).await?;
+                    (writes, ApprovalState::Pending { id, is_new: true })
+                }
             };
-            if records.try_write(writes).await? {
+            if self.records.try_write(writes).await? {
                 return Ok(state);
             }
         }
     }
 
-    /// The writes that leave a request, and delete those whose time is up; and the request's id.
+    /// Gives the writes that store a new request and delete the expired ones, and the new request's id.
     async fn new_request(
         &self,
         key: &str,
@@ -223,17 +222,17 @@ impl Approvals {
     ) -> Result<(Vec<Write>, String)> {
         let (live, expired): (Vec<_>, Vec<_>) =
             self.stored_approvals().await?.into_iter().partition(|it| it.pending.is_live());
-        let is_rival = |Stored { key: its_key, pending, .. }: &&Stored| {
+        let counts_against_limit = |Stored { key: its_key, pending, .. }: &&Stored| {
             (&pending.request.loadout, &pending.request.person) == (&request.loadout, &request.person)
                 && its_key != key
         };
-        if live.iter().filter(is_rival).count() >= MAX_PENDING {
+        if live.iter().filter(counts_against_limit).count() >= MAX_PENDING {
             let message = format!("{MAX_PENDING} requests of this loadout already wait for an approval");
             return Err(Error::new(ErrorCode::NotApproved, message).with_remedy(Remedy::SettleApprovals));
         }
         let mut request = request.clone();
         request.input = self.secrets.seal(tool_of(&request.action), &request.input).await?;
-        // Random, so that no input can be made to share the id of one that a person has read.
+        // The id is random, so that nobody can craft an input that gets the id of a request which a person has reviewed.
         let id = crate::secrets::random_hex()?[..ID_DIGITS].to_owned();
         let (time, waiting) = (Timestamp::now(), Vec::from_iter(waiter.cloned()));
         let mut pending = PendingApproval {
@@ -247,7 +246,7 @@ impl Approvals {
         };
         pending.expires_at = records::from_now(pending.lifetime());
         let mut writes: Vec<_> = expired.iter().map(|old| old.swap(None)).collect();
-        // A run that nobody has decided on by then asks anew.
+        // Wake the run when its request expires, so that it asks again.
         if let Some(run @ Job::Run(_)) = waiter {
             writes.push(run.wake_at(pending.expires_at)?);
         }
@@ -266,6 +265,13 @@ impl Approvals {
         Ok(gone.map(|it| Write::Set { shelf: APPROVALS, key: it.key, value: None }).collect())
     }
 
+    /// The request or approval under `key`, unless it has expired.
+    async fn find_live(&self, key: &str) -> Result<Option<Stored>> {
+        let Some(text) = self.records.get(APPROVALS, key).await? else { return Ok(None) };
+        let stored = Stored::read(key.to_owned(), text)?;
+        Ok(stored.pending.is_live().then_some(stored))
+    }
+
     async fn stored_approvals(&self) -> Result<Vec<Stored>> {
         let all = self.records.under::<JsonText>(APPROVALS, "").await?;
         all.into_iter().map(|(key, text)| Stored::read(key, text)).collect()
@@ -277,7 +283,7 @@ impl Approvals {
         Ok(all.filter(|it| it.is_live() && !it.approved).map(|it| it.id).collect())
     }
 
-    /// Those that are `approved`, or those that are not, oldest first.
+    /// Lists the unused approvals if `approved` is true, and otherwise the pending requests, oldest first.
     pub(crate) async fn list(&self, approved: bool) -> Result<Vec<PendingApproval>> {
         let mut found = Vec::new();
         for Stored { pending, .. } in self.stored_approvals().await? {
@@ -291,10 +297,9 @@ impl Approvals {
 
     async fn unsealed(&self, mut pending: PendingApproval) -> Result<Option<PendingApproval>> {
         let input = self.secrets.unseal(tool_of(&pending.request.action), &pending.request.input).await?;
-        Ok(input.map(|input| {
-            pending.request.input = input;
-            pending
-        }))
+        let Some(input) = input else { return Ok(None) };
+        pending.request.input = input;
+        Ok(Some(pending))
     }
 }
 
@@ -332,8 +337,8 @@ pub(crate) fn check_size(request: &ApprovalRequest) -> Result<()> {
 
 /// Whether a call has its approval.
 enum ApprovalState {
-    /// By this person. The approval is used up.
+    /// This person approved the call, and the approval has now been consumed.
     Approved(Arc<str>),
-    /// Under this id, which may have been left just now.
+    /// The request waits under this id. `is_new` says that it has just been stored.
     Pending { id: String, is_new: bool },
 }

@@ -1,5 +1,5 @@
-//! The requests of scripts' runs. A run takes a verdict in the same commit in which its journal records that, so a
-//! crash can neither lose a yes nor let it be used twice.
+//! Approval requests of scripts' runs. A run consumes a verdict in the same commit that adds it to the run's journal,
+//! so a crash can neither lose a yes nor let it be used twice.
 
 use std::sync::Arc;
 
@@ -8,27 +8,27 @@ use kitbag_ports::{ApprovalRequest, Record, Shelf, Write, wake::Job};
 
 use super::{APPROVALS, Approvals, Stored};
 
-/// The keys of the requests that were denied, until their runs have seen that.
+/// The keys of denied requests. Each is kept until its run has seen the denial.
 const DENIALS: Shelf = Shelf("denials");
 
-/// How a request stands.
+/// The state of a run's request.
 pub(crate) enum Verdict {
-    /// From this person.
+    /// This person approved it.
     Yes(Arc<str>),
     No,
-    /// Under this id, which the writes leave if it is new.
+    /// It waits under this id. If `is_new`, the writes that come with the verdict store it.
     Pending {
         id: String,
         is_new: bool,
     },
 }
 
-/// What else is written when a person decides on a request.
+/// The further writes of a decision: they record a run's denial, and wake the jobs that wait.
 pub(super) fn decision(stored: &Stored, is_yes: bool) -> Result<Vec<Write>> {
-    let is_denial = stored.pending.request.run.is_some() && !is_yes;
-    let value = Some(().encode()?);
-    let mut writes =
-        Vec::from_iter(is_denial.then(|| Write::Set { shelf: DENIALS, key: stored.key.clone(), value }));
+    let mut writes = Vec::new();
+    if stored.pending.request.run.is_some() && !is_yes {
+        writes.push(Write::Set { shelf: DENIALS, key: stored.key.clone(), value: Some(().encode()?) });
+    }
     for job in &stored.pending.waiting {
         writes.extend([job.cancel_wake_at(stored.pending.expires_at), job.wake()?]);
     }
@@ -36,16 +36,15 @@ pub(super) fn decision(stored: &Stored, is_yes: bool) -> Result<Vec<Write>> {
 }
 
 impl Approvals {
-    /// How the request under `key` stands, and the writes that take its verdict, or that leave the request if it is new.
-    /// They conflict if that has changed since.
+    /// Gives the state of the request under `key`, and the writes that consume its verdict or store it as a new
+    /// request. The writes conflict if the request has changed since.
     pub(crate) async fn verdict(
         &self,
         key: &str,
         request: &ApprovalRequest,
         waiter: &Job,
     ) -> Result<(Verdict, Vec<Write>)> {
-        let known = self.records.get(APPROVALS, key).await?.map(|text| Stored::read(key.to_owned(), text));
-        match known.transpose()?.filter(|known| known.pending.is_live()) {
+        match self.find_live(key).await? {
             Some(known) => Ok(match known.pending.approved_by.clone() {
                 Some(approver) => (Verdict::Yes(approver), vec![known.swap(None)]),
                 None => (
@@ -56,10 +55,10 @@ impl Approvals {
             None if self.records.get(DENIALS, key).await?.is_some() => {
                 Ok((Verdict::No, Self::withdrawal(key).into()))
             }
-            None => self
-                .new_request(key, request, Some(waiter))
-                .await
-                .map(|(writes, id)| (Verdict::Pending { id, is_new: true }, writes)),
+            None => {
+                let (writes, id) = self.new_request(key, request, Some(waiter)).await?;
+                Ok((Verdict::Pending { id, is_new: true }, writes))
+            }
         }
     }
 

@@ -1,6 +1,6 @@
 //! The records that wait to be written, as pages, with repeated refusals folded into counts.
 //!
-//! A page is a JSON array of records. A row for each record would cost a busy gateway more than its calls do.
+//! A page is a JSON array of records. Storing a row for each record would cost a busy gateway more than its calls do.
 
 use std::{collections::BTreeMap, num::NonZeroU32};
 
@@ -10,18 +10,19 @@ use kitbag_ports::CallOutcome;
 use super::AuditRecord;
 
 pub(super) const PAGE_RECORDS: u32 = 256;
-/// A page ends with the record that takes it past this.
+/// A page is closed once it reaches this size.
 const PAGE_BYTES: usize = 31 << 10;
-/// A local caller chooses its own name, so only this many are told apart under one loadout.
+/// The most callers whose refusals are counted separately under one loadout. A local caller chooses its own name, so
+/// there could be any number.
 pub(super) const CALLERS_PER_LOADOUT: usize = 32;
 /// A caller's first refusals in a batch are recorded one by one. The rest are folded by action and code.
 const UNFOLDED: usize = 5;
 /// Past this many folded records of one caller, its refusals are folded by code alone.
 const FOLDED_BY_ACTION: usize = 20;
-/// Stands for names that differ.
+/// Replaces the caller or the action in a record that covers several.
 pub(super) const VARIOUS: &str = "*";
 
-/// Whose share of the log a page counts against. A page never mixes two.
+/// The quota of the log that a page counts against. All records of a page have the same one.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Share {
     /// All calls that passed the gate.
@@ -55,7 +56,7 @@ pub(super) struct Batch {
 }
 
 impl Batch {
-    /// `page_records` is the most records that a page may have.
+    /// Adds a record. `page_records` is the most records that a page may have.
     pub(super) fn add(&mut self, record: &AuditRecord, page_records: u32) {
         if record.outcome != CallOutcome::Refused {
             return self.write(record, Share::Admitted, page_records);
@@ -79,7 +80,7 @@ impl Batch {
         self.pages.len()
     }
 
-    /// Takes all that it holds.
+    /// Empties the batch, and gives its pages.
     pub(super) fn take(&mut self, page_records: u32) -> Vec<Page> {
         for (loadout, callers) in std::mem::take(&mut self.refusals) {
             for (caller, Refusals { folded, .. }) in callers {
@@ -91,7 +92,7 @@ impl Batch {
         std::mem::take(&mut self.pages)
     }
 
-    /// Puts back what was taken and could not be written.
+    /// Puts back pages that were taken and could not be written.
     pub(super) fn put_back(&mut self, pages: Vec<Page>) {
         self.pages.splice(..0, pages);
     }

@@ -13,17 +13,17 @@ use serde::{Deserialize, Serialize};
 use super::AuditRecord;
 use crate::records::Records;
 
-/// By the presence of their process.
+/// Checkpoints, keyed by the presence id of their process.
 const CHECKPOINTS: Shelf = Shelf("auditcheckpoints");
 
-/// One entry of a journal: records, each with the number of its call. A call's last record holds.
+/// One entry of a journal: records, each with the number of its call. A later record of a call replaces an earlier one.
 pub(super) type Notes = Vec<(u64, AuditRecord)>;
 
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Checkpoint {
     /// The first journal that the log does not cover.
     journal: u64,
-    /// The notes, from earlier journals, of the calls that still ran.
+    /// The notes from earlier journals whose calls were still running.
     running: Vec<JsonText>,
 }
 
@@ -33,7 +33,7 @@ impl Checkpoint {
     }
 }
 
-/// What this process has noted.
+/// The state of this process's journals.
 #[derive(Default)]
 pub(super) struct Noted {
     /// The number of the journal that is appended to.
@@ -41,14 +41,14 @@ pub(super) struct Noted {
     /// The journals that have been appended to, and not deleted.
     used: BTreeSet<JournalId>,
     running: BTreeMap<u64, JsonText>,
-    /// How calls have ended since the last append, where the log does not have that yet.
+    /// The records of the calls that have ended since the last append, and that the log does not have yet.
     ended: Notes,
-    /// The stored checkpoint names calls that ran.
+    /// Whether the stored checkpoint lists running calls. If so, the next batch has to replace it.
     has_stored_running: bool,
 }
 
 impl Noted {
-    /// Takes in a call that is about to be sent, and gives the journal that `note` has to be appended to.
+    /// Registers a call that is about to be sent, and gives the journal that `note` has to be appended to.
     pub(super) fn begin(&mut self, writer: PresenceId, call: u64, note: JsonText) -> JournalId {
         self.running.insert(call, note);
         self.journal(writer)
@@ -58,19 +58,22 @@ impl Noted {
         self.running.contains_key(&call)
     }
 
-    /// Takes in how a call ended. It says whether that is the first ending which waits to be appended.
+    /// Registers how a call ended. It returns true if this is the first ending that waits to be appended, so that the
+    /// caller schedules the append.
     pub(super) fn end(&mut self, call: u64, record: AuditRecord) -> bool {
-        let was_noted = self.running.remove(&call).is_some();
-        self.ended.extend(was_noted.then_some((call, record)));
-        was_noted && self.ended.len() == 1
+        if self.running.remove(&call).is_none() {
+            return false;
+        }
+        self.ended.push((call, record));
+        self.ended.len() == 1
     }
 
-    /// The endings that wait, and the journal that they have to be appended to.
+    /// Takes the endings that wait, and gives them with the journal that they have to be appended to.
     pub(super) fn take_ended(&mut self, writer: PresenceId) -> Option<(JournalId, Notes)> {
         (!self.ended.is_empty()).then(|| (self.journal(writer), std::mem::take(&mut self.ended)))
     }
 
-    /// Starts the next journal. It gives what to store with a batch that holds every call that has ended.
+    /// Starts the next journal, and gives the checkpoint. Store that with a batch which holds every call that has ended.
     pub(super) fn checkpoint(&mut self) -> Option<Checkpoint> {
         if self.used.is_empty() && !self.has_stored_running {
             return None;
@@ -93,14 +96,14 @@ impl Noted {
     }
 }
 
-/// What dead processes have left.
+/// What was found in the journals of dead processes.
 #[derive(Default)]
 pub(super) struct Recovered {
     /// The calls that the log lacks.
     pub(super) records: Vec<AuditRecord>,
-    /// To be written with those, so that nobody adds them again.
+    /// Updates of checkpoints. They are committed with `records`, so that no other process adds those again.
     pub(super) writes: Vec<Write>,
-    /// To be deleted afterwards.
+    /// The journals to delete after that commit.
     pub(super) journals: Vec<JournalId>,
 }
 
@@ -115,7 +118,7 @@ pub(super) async fn recover(records: &Records) -> Result<Recovered> {
         if records.is_present(writer).await? {
             continue;
         }
-        // Both are read again, since the writer may have gone on until a moment ago.
+        // Read the checkpoint and the journals again, since the writer may have been alive when they were first listed.
         let key = writer.0.to_string();
         let checkpoint = records.get(CHECKPOINTS, &key).await?;
         let Checkpoint { journal: first, running: mut entries } =

@@ -24,15 +24,16 @@ use crate::records::Records;
 
 pub(super) const AUDIT: Shelf = Shelf("audit");
 pub(super) const PAGES_READ_AT_ONCE: usize = 64;
-/// How long a record waits for others to be written with. A crash loses those of reads and refusals from this time.
+/// How long a record waits for its batch. A crash loses the records of reads and refusals from this time.
 const BATCH_DELAY: Duration = Duration::from_secs(1);
-/// How long the ending of a noted call waits to be appended. After a crash within it, the call reads as uncertain.
+/// How long the ending of a noted call waits to be appended to the journal. After a crash within this time, the call is
+/// recorded as uncertain.
 const ENDING_DELAY: Duration = Duration::from_millis(50);
 const RETRY_DELAY: Duration = Duration::from_secs(5);
-/// Pages are deleted whole, so one holds at most this share of what is retained.
+/// Pages are deleted whole, so they are kept small enough that the retained records fill at least this many.
 const PAGES_RETAINED: u64 = 100;
-/// Pages that are held while the store fails. Past it, calls that can change something are refused, and the
-/// records of others are lost and counted.
+/// The most pages that are kept in memory while the store fails. Past this, calls that can change something are
+/// refused, and the records of other calls are dropped and counted.
 const MAX_UNWRITTEN: usize = 2_000;
 
 #[derive(Default)]
@@ -46,11 +47,10 @@ struct Unwritten {
 
 impl Unwritten {
     fn check_room(&self) -> Result<()> {
-        self.failure
-            .as_ref()
-            .filter(|_| self.batch.page_count() >= MAX_UNWRITTEN)
-            .cloned()
-            .map_or(Ok(()), Err)
+        match &self.failure {
+            Some(failure) if self.batch.page_count() >= MAX_UNWRITTEN => Err(failure.clone()),
+            _ => Ok(()),
+        }
     }
 }
 
@@ -58,19 +58,19 @@ pub(crate) struct Log {
     records: Arc<Records>,
     logger: Arc<dyn Logger>,
     pub(super) observers: Vec<Arc<dyn CallObserver>>,
-    /// The retention that this process sets, if it sets one.
+    /// How many records to retain, if this process is configured with a number.
     wanted: Option<u64>,
-    /// The retention as it was last seen.
+    /// How many records the log retained at this process's last write.
     retained: AtomicU64,
     notes: AtomicU64,
     unwritten: Mutex<Unwritten>,
     is_scheduled: AtomicBool,
-    /// Held while a batch is written. It says whether this process has looked for the journals of dead ones.
+    /// Held while a batch is written. The value says whether this process has recovered the journals of dead processes yet.
     writing: tokio::sync::Mutex<bool>,
 }
 
 impl Log {
-    /// With a `retained` of 0, the store's own number holds.
+    /// `retained` is how many records to keep. With 0, the number that the store has is used.
     pub(crate) fn new(
         records: Arc<Records>,
         logger: Arc<dyn Logger>,
@@ -79,17 +79,16 @@ impl Log {
     ) -> Arc<Self> {
         let wanted = Some(retained as u64).filter(|&retained| retained > 0);
         let retained = wanted.unwrap_or(DEFAULT_RETAINED).into();
-        let (notes, unwritten, is_scheduled, writing) = Default::default();
         Arc::new(Self {
             records,
             logger,
             observers,
             wanted,
             retained,
-            notes,
-            unwritten,
-            is_scheduled,
-            writing,
+            notes: Default::default(),
+            unwritten: Default::default(),
+            is_scheduled: Default::default(),
+            writing: Default::default(),
         })
     }
 
@@ -102,7 +101,8 @@ impl Log {
     }
 
     pub(super) async fn note(&self, call: u64, record: AuditRecord) -> Result<()> {
-        let (writer, note) = (self.records.presence().await?, [(call, record)].encode()?);
+        let writer = self.records.presence().await?;
+        let note = [(call, record)].encode()?;
         let journal = {
             let mut unwritten = self.unwritten.lock();
             unwritten.check_room()?;
@@ -114,9 +114,10 @@ impl Log {
     pub(super) fn add(self: &Arc<Self>, record: AuditRecord, noted_as: Option<u64>) {
         let mut unwritten = self.unwritten.lock();
         let was_noted = noted_as.is_some_and(|call| unwritten.noted.is_running(call));
-        match was_noted || unwritten.check_room().is_ok() {
-            true => unwritten.batch.add(&record, self.page_records()),
-            false => unwritten.lost += 1,
+        if was_noted || unwritten.check_room().is_ok() {
+            unwritten.batch.add(&record, self.page_records());
+        } else {
+            unwritten.lost += 1;
         }
         let is_first_ending = noted_as.is_some_and(|call| unwritten.noted.end(call, record));
         drop(unwritten);
@@ -126,7 +127,7 @@ impl Log {
         self.flush_in(BATCH_DELAY);
     }
 
-    /// If this fails, the notes of the calls' beginnings still stand.
+    /// Appends the endings of noted calls to the journal. If that fails, the notes of their beginnings remain.
     async fn append_endings(self: Arc<Self>) -> Result<()> {
         tokio::time::sleep(ENDING_DELAY).await;
         let _turn = self.writing.lock().await;
@@ -153,17 +154,17 @@ impl Log {
         }
     }
 
-    /// Writes what has not been. What cannot be is kept, and tried again while its toolbox exists.
+    /// Writes the waiting records. If that fails they are kept, and retried for as long as the toolbox exists.
     pub(crate) async fn flush(self: &Arc<Self>) {
         self.write_batch_to_its_end(false).await;
     }
 
-    /// In a task of its own, since a batch that was dropped halfway would be lost.
+    /// Writes a batch in a task of its own, since the batch would be lost if the write were cancelled halfway.
     async fn write_batch_to_its_end(self: &Arc<Self>, is_for_reading: bool) {
         let _ = tokio::spawn(self.clone().write_batch(is_for_reading)).await;
     }
 
-    /// The journals of dead processes are looked for with the first batch, and before each read.
+    /// Writes the waiting records. The first batch, and the one before each read, also recover the journals of dead processes.
     async fn write_batch(self: Arc<Self>, is_for_reading: bool) {
         let mut has_recovered = self.writing.lock().await;
         let (pages, checkpoint) = {
@@ -184,7 +185,7 @@ impl Log {
                     finished.extend(checkpoint.iter().flat_map(|it| unwritten.noted.stored(it)));
                 }
                 for journal in finished {
-                    // One that is left is covered by its checkpoint, and goes with the next recovery.
+                    // A journal that cannot be deleted is covered by its checkpoint, and the next recovery deletes it.
                     let _ = self.records.store.delete_journal(&self.records.owner, journal).await;
                 }
             }
@@ -204,7 +205,8 @@ impl Log {
         }
     }
 
-    /// It gives the journals of dead processes that the log covers now.
+    /// Commits `pages`, with the recovered calls if `recovers`. It gives the journals of dead processes that can now be
+    /// deleted.
     async fn write(
         &self,
         pages: &[Page],
@@ -253,7 +255,9 @@ impl Log {
             let pages = self.pages(&scan).await?;
             for (last, text) in &pages {
                 let mut records = Vec::<AuditRecord>::decode(text)?;
-                records.iter_mut().rev().zip((0..=*last).rev()).for_each(|(record, at)| record.number = at);
+                for (record, number) in records.iter_mut().rev().zip((0..=*last).rev()) {
+                    record.number = number;
+                }
                 records.retain(|record| wanted(record.number));
                 if scan.backwards {
                     records.reverse();
@@ -285,7 +289,7 @@ impl Log {
         before: Option<u64>,
         limit: usize,
     ) -> Result<Vec<AuditRecord>> {
-        // The page of the first that is wanted can end a whole page later.
+        // A page is keyed by its last record, which can come up to a page after the first record that is wanted.
         let start = before.map(|before| key_of(before.saturating_add(PAGE_RECORDS.into())));
         let wanted = |number| before.is_none_or(|before| number < before);
         self.read(Scan::default().backwards().after(start), limit, wanted).await

@@ -86,7 +86,7 @@ fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }
 
-/// The record of a call that is under way. If it is dropped unclosed, the call was cancelled.
+/// The record of a call that is under way. Dropping it without [`Self::close`] records the call as cancelled.
 pub(crate) struct Entry {
     log: Arc<Log>,
     began: Instant,
@@ -147,7 +147,7 @@ impl Entry {
         }
     }
 
-    /// Tells the observers what the view had for it. It gives the trace context that goes on to the tool.
+    /// Tells the observers that the call begins. It gives the trace context to pass on to the tool.
     pub(crate) fn begin(&mut self, found: Found<'_>) -> Option<TraceContext> {
         let watched = self.watch.as_mut().zip(self.record.as_ref());
         let own =
@@ -175,13 +175,17 @@ impl Entry {
         }
     }
 
-    /// Names its run, unless it has one.
+    /// Sets the run that the call belongs to, unless that is set already.
     pub(crate) fn in_run(&mut self, run: &RunId) {
-        self.record.iter_mut().for_each(|record| _ = record.run.get_or_insert_with(|| run.clone()));
+        if let Some(record) = &mut self.record {
+            record.run.get_or_insert_with(|| run.clone());
+        }
     }
 
     pub(crate) fn replay(&mut self) {
-        self.record.iter_mut().for_each(|record| record.replayed = true);
+        if let Some(record) = &mut self.record {
+            record.replayed = true;
+        }
     }
 
     pub(crate) fn approved_by(&mut self, approver: Arc<str>) {
@@ -190,7 +194,7 @@ impl Entry {
         }
     }
 
-    /// Leaves the record that the call is to have if this process dies. If that fails, the call must not be sent.
+    /// Journals the record that the call gets if this process dies. If this fails, the call must not be sent.
     pub(crate) async fn note(&mut self) -> Result<()> {
         let (Some(record), None) = (&self.record, self.noted_as) else { return Ok(()) };
         let unfinished =
@@ -201,7 +205,8 @@ impl Entry {
         })
     }
 
-    /// Says that the tool reported a failure. `described` is its result, if Kitbag's own driver wrote the `_meta`.
+    /// Records that the tool reported a failure. Pass the result as `described` if Kitbag's own driver wrote its
+    /// `_meta`, which then supplies the error code and the HTTP status.
     pub(crate) fn tool_failed(&mut self, described: Option<&ToolResult>) {
         let Some(record) = &mut self.record else { return };
         let code = described.and_then(|result| result.meta(ToolResult::ERROR_CODE));

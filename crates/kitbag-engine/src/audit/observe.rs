@@ -24,13 +24,13 @@ pub(super) struct Observed {
 }
 
 impl Observed {
-    /// There is none without an observer, so that such a call pays nothing.
+    /// Gives `None` if the toolbox has no observers, so that its calls pay nothing for them.
     pub(super) fn of(log: &Log, kind: CallKind, caller: &dyn Caller) -> Option<Box<Self>> {
         let watch = || Self { kind, channel: caller.channel(), observations: Vec::new() };
         (!log.observers.is_empty()).then(|| Box::new(watch()))
     }
 
-    /// Gives the context of an observer's own span, if one has.
+    /// Tells the observers that the call begins. It gives the trace context of the first that has opened a span.
     pub(super) fn begin(
         &mut self,
         log: &Log,
@@ -46,7 +46,7 @@ impl Observed {
         self.observations.iter().find_map(|observation| observation.trace())
     }
 
-    /// A call of something that the view lacks begins only here.
+    /// Tells the observers that the call has ended. A call of an unknown action was never begun, so it is begun here first.
     pub(super) fn end(
         mut self,
         log: &Log,
@@ -58,7 +58,7 @@ impl Observed {
             self.begin(log, record, Found::default(), parent);
         }
         let mut end = CallEnd::new(record.outcome, duration);
-        // A failure that the tool reports is no error of the call.
+        // Observers get a code only for Kitbag's own errors, and not for a failure that the tool reports.
         end.code = record.code.filter(|_| record.outcome != CallOutcome::Error);
         end.replayed = record.replayed;
         (end.input_bytes, end.output_bytes) = (record.input_bytes, record.output_bytes);

@@ -1,7 +1,8 @@
 //! How many records the log keeps, and which pages go when it has more.
 //!
-//! Admitted calls and refusals are kept apart: each may have the whole number of records. When refusals have too
-//! many, the loadout and the caller with the most lose their oldest. So a flood pushes out only its own records.
+//! Admitted calls and refusals have separate quotas, each as large as the whole limit. When there are too many
+//! refusals, the caller with the most, under the loadout with the most, loses its oldest. So a flood pushes out only
+//! its own records.
 
 use std::collections::{BTreeMap, VecDeque, btree_map::Entry};
 
@@ -15,12 +16,12 @@ use super::{
 };
 use crate::records::Records;
 
-/// Has the [`Tally`], and under `<share>/<number>` how many records each page holds.
+/// Holds the [`Tally`], and each page's count of records under `<share>/<number>`.
 const INDEX: Shelf = Shelf("auditindex");
 const TALLY: &str = "tally";
 pub(super) const DEFAULT_RETAINED: u64 = 100_000;
 
-/// What the log holds. Every write swaps it, so the writer knows which numbers its pages get.
+/// The log's counts. Every write swaps the tally, so the writer knows which numbers its pages get.
 #[derive(Default, Serialize, Deserialize)]
 struct Tally {
     retained: u64,
@@ -51,7 +52,7 @@ impl<'a> Update<'a> {
         Ok(Self { records, stored, tally, added: BTreeMap::new(), writes: Vec::new() })
     }
 
-    /// Gives the writes, and the retention that holds from then on: `wanted`, or else the store's.
+    /// Gives the writes, and how many records the log retains from then on: `wanted`, or else the number in the store.
     pub(super) async fn finish(
         mut self,
         pages: impl Iterator<Item = &Page>,
@@ -60,7 +61,7 @@ impl<'a> Update<'a> {
         self.index_uncounted_pages().await?;
         self.tally.retained = wanted.unwrap_or(match self.stored {
             Some(_) => self.tally.retained,
-            // A log that is longer already was kept so on purpose.
+            // A log that is longer than the default already must have been configured so, and is not cut.
             None => DEFAULT_RETAINED.max(self.tally.admitted),
         });
         for Page { share, records, text } in pages {
@@ -75,7 +76,7 @@ impl<'a> Update<'a> {
         Ok((self.writes, self.tally.retained))
     }
 
-    /// A store of the first format has pages and no index.
+    /// Adds to the index the pages that it lacks. A store of format 1 has pages and no index.
     async fn index_uncounted_pages(&mut self) -> Result<()> {
         loop {
             let scan = Scan::default().after(Some(key_of(self.tally.last))).limit(PAGES_READ_AT_ONCE);
@@ -111,7 +112,7 @@ impl<'a> Update<'a> {
         Ok(())
     }
 
-    /// `fullest` gives the share that is to lose its oldest page, and the total that has to come down.
+    /// Deletes old pages while a total is over the limit. `fullest` gives that total, and the share that loses a page next.
     async fn prune(&mut self, fullest: impl Fn(&Tally) -> Option<(Share, u64)>) -> Result<()> {
         let mut oldest = BTreeMap::new();
         while let Some((share, total)) =
@@ -135,9 +136,10 @@ impl<'a> Update<'a> {
         Ok(())
     }
 
-    /// Enough of a share's oldest pages to delete `records` from.
+    /// A share's oldest pages: enough of them to hold `records` records, if it has that many.
     async fn oldest_pages(&self, share: &Share, records: u64) -> Result<VecDeque<Indexed>> {
-        let (prefix, limit) = (prefix(share), usize::try_from(records).unwrap_or(usize::MAX));
+        let prefix = prefix(share);
+        let limit = usize::try_from(records).unwrap_or(usize::MAX);
         let stored = self.records.scan::<u64>(INDEX, &Scan::of(&prefix).limit(limit)).await?;
         let added = self.added.get(share).filter(|_| stored.len() < limit).into_iter().flatten().copied();
         let stored =

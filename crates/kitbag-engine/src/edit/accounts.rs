@@ -34,7 +34,8 @@ impl Toolbox {
         }
     }
 
-    /// A server is tried with the secrets first, and if it refuses them, nothing changes.
+    /// Stores the secrets of a person's account. An MCP server is tried with them first, and if it refuses them,
+    /// nothing changes.
     pub(crate) async fn give_account_secrets(
         &self,
         tool: &Arc<Tool>,
@@ -42,7 +43,8 @@ impl Toolbox {
         given: Credentials,
     ) -> Result<()> {
         let (definition, values) = (tool.definition(), given.secrets);
-        let (slots, (key, connection)) = (definition.account_slots(), self.account_key(tool, person).await?);
+        let slots = definition.account_slots();
+        let (key, connection) = self.account_key(tool, person).await?;
         check_values(&definition.id, &slots, &values)?;
         if let Some(slot) =
             slots.iter().find(|slot| values.is_empty() || !(slot.optional || values.contains_key(&slot.name)))
@@ -66,7 +68,8 @@ impl Toolbox {
         person: &PersonId,
         redirect_uri: &str,
     ) -> Result<String> {
-        let (definition, (key, connection)) = (tool.definition(), self.account_key(tool, person).await?);
+        let definition = tool.definition();
+        let (key, connection) = self.account_key(tool, person).await?;
         let unsupported = || {
             Error::new(ErrorCode::Usage, format!("`{}` has no login for people", definition.id))
                 .with_hint("give its secrets instead")
@@ -92,7 +95,8 @@ impl Toolbox {
         person: &PersonId,
         redirected_to: &SecretString,
     ) -> Result<()> {
-        let (definition, (key, _)) = (tool.definition(), self.account_key(tool, person).await?);
+        let definition = tool.definition();
+        let (key, _) = self.account_key(tool, person).await?;
         let again = "connect the account again";
         let waiting = self.0.secrets.read(&key.waiting_login()?).await?.ok_or_else(|| {
             Error::new(ErrorCode::Forbidden, format!("you have not begun a login to `{}`", definition.id))

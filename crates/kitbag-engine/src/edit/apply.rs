@@ -18,10 +18,10 @@ use super::{
 };
 use crate::{
     Toolbox, schema,
-    secrets::{Redactor, Values},
+    secrets::{Redactor, Values, tool_of},
 };
 
-/// Servers that are started side by side to be captured.
+/// How many servers are started at once to be captured.
 const PARALLEL_DISCOVERIES: usize = 16;
 const NAMED_IN_SUMMARY: usize = 6;
 
@@ -29,20 +29,21 @@ const NAMED_IN_SUMMARY: usize = 6;
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct MirrorOptions {
-    /// No other tool's source is contacted.
+    /// If set, only this tool's source is contacted.
     pub only: Option<ToolId>,
     /// Captures to use, as a lock file has them. The sources of these tools are not contacted.
     pub captures: BTreeMap<ToolId, Arc<Capture>>,
-    /// The loadouts may name tools of another catalog, so the caller checks them.
+    /// Skips the check of the file's loadouts. It is for loadouts that may name tools of another catalog, which the
+    /// caller checks.
     pub unchecked_loadouts: bool,
 }
 
-/// How a file meets the catalog.
+/// How a file is applied to the catalog.
 #[derive(Clone, Copy)]
 pub(super) enum Mode<'a> {
-    /// It adds and updates, all or nothing.
+    /// The file's tools and loadouts are added or updated, all or nothing.
     Merge,
-    /// It replaces all.
+    /// The file replaces the whole catalog.
     Mirror(&'a MirrorOptions),
 }
 
@@ -53,8 +54,8 @@ impl Toolbox {
         self.put(Request::new(definition, given.secrets, Connecting::Required), None).await
     }
 
-    /// Adds or replaces one tool as disabled, with its secrets and why. Its source is not contacted until
-    /// it is enabled.
+    /// Adds or replaces one tool as disabled, with its secrets and the `reason`. Its source is not contacted until it
+    /// is enabled.
     pub async fn add_disabled(
         &self,
         definition: ToolDefinition,
@@ -109,7 +110,8 @@ impl Toolbox {
                 );
                 return Err(at_tool(index)(error.with_hint("rename one").under("id")));
             }
-            // What is stored was checked then, and a mirrored file is read at each start.
+            // An unchanged definition was checked when it was stored. Skipping it saves time, since a mirrored file is
+            // read at each start.
             let stored = self.0.state.tool(&known, &definition.id).await?;
             if self.0.state.is_system(&definition.id)
                 || stored.is_none_or(|stored| **stored.definition() != *definition)
@@ -150,7 +152,9 @@ impl Toolbox {
                     (Some(plan), _) => plan,
                 };
                 let plan = plan.map_err(at_tool(index))?;
-                stale.extend(plan.is_stale.then_some(&request.definition.id));
+                if plan.is_stale {
+                    stale.push(&request.definition.id);
+                }
                 plan.add_to(&mut draft).await?;
             }
             if let Mode::Mirror(_) = mode {
@@ -196,10 +200,11 @@ pub(super) fn at_tool(index: usize) -> impl Fn(Error) -> Error {
     move |error| error.under(index).under("tools")
 }
 
-/// An entry that matches nothing may be for an action that only the changed source of a `stale` tool has.
+/// Suggests accepting the drift if `error` is about a loadout's entry for a `stale` tool. The entry may name an action
+/// that only the changed source has.
 fn blame_stale(error: Error, stale: &[&ToolId]) -> Error {
     let Some(Subject::Selector(entry)) = error.subject() else { return error };
-    match stale.iter().find(|id| entry.as_str().split('.').next() == Some(id.as_str())) {
+    match stale.iter().find(|id| tool_of(entry.as_str()) == id.as_str()) {
         Some(&id) => error.with_remedy(Remedy::AcceptDrift(id.clone())),
         None => error,
     }
@@ -209,7 +214,8 @@ fn request_for(definition: ToolDefinition, mode: Mode<'_>) -> Request {
     let mut request = Request::new(definition, Values::new(), Connecting::IfPossible);
     request.compares = matches!(mode, Mode::Merge);
     let Mode::Mirror(options) = mode else { return request };
-    let (id, is_discovered) = (&request.definition.id, request.definition.is_discovered());
+    let id = &request.definition.id;
+    let is_discovered = request.definition.is_discovered();
     request.capture = options.captures.get(id).filter(|_| is_discovered).cloned();
     if is_discovered && options.only.as_ref().is_some_and(|only| only != id) {
         let _ = request.trial.set(Err(Error::new(ErrorCode::Cancelled, "its source was not needed")));

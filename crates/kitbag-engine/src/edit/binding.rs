@@ -18,18 +18,18 @@ use crate::{
 
 const RETIRED_DAYS: u64 = 30;
 
-/// What binding has to store and to say.
+/// The result of [`Toolbox::bind_secrets`].
 #[derive(Default)]
 pub(super) struct Bound {
-    /// The values that the connection names, if they are new, and how they are to be stored.
+    /// The values that the connection now names, if they are new. `to_store` has them encoded for the vault.
     pub(super) values: Option<Values>,
     pub(super) to_store: Option<(CredentialRef, SecretString)>,
     pub(super) warning: Option<Warning>,
 }
 
 impl Toolbox {
-    /// Makes `connection` name the secrets that are meant for `definition`, and no others. `before` is the
-    /// definition that it has gone with so far.
+    /// Makes `connection` name the secrets that are meant for `definition`, and no others. `before` is the tool's
+    /// definition before this edit.
     pub(super) async fn bind_secrets(
         &self,
         before: Option<&ToolDefinition>,
@@ -37,7 +37,8 @@ impl Toolbox {
         given: &Values,
         connection: &mut Connection,
     ) -> Result<Bound> {
-        let (destination, slots) = (definition.source.destination(), definition.secret_slots());
+        let destination = definition.source.destination();
+        let slots = definition.secret_slots();
         let is_needed = |name: &SecretName| slots.iter().any(|slot| slot.name == *name);
         connection.retired.retain(|retired| !secrets::has_expired(retired));
         let retired_before = connection.retired.clone();
@@ -46,7 +47,7 @@ impl Toolbox {
         }
 
         let has_moved = connection.destination.as_ref() != Some(&destination);
-        // A login is of one client, with one secret and one set of scopes.
+        // A login belongs to one OAuth client, with one secret and one set of scopes.
         if has_moved || before.is_some_and(|before| login_kind(before) != login_kind(definition)) {
             retire_login(connection, before.unwrap_or(definition));
         }
@@ -59,9 +60,11 @@ impl Toolbox {
         connection.login =
             connection.login.take().or(revived).filter(|_| !given.contains_key(&OAuth::secret_name()));
 
-        // Where the values are that it needs: in its own bundle, or else in the newest retired one that has them.
+        // Find each value that is needed and not given: in the connection's own bundle, or else in the newest retired
+        // bundle that has it.
         let own = connection.credential.iter().map(|reference| (reference, &connection.secrets));
-        let (mut held, mut bundles) = (given.keys().cloned().collect::<BTreeSet<_>>(), Vec::new());
+        let mut held = given.keys().cloned().collect::<BTreeSet<_>>();
+        let mut bundles = Vec::new();
         for (reference, names) in own.chain(retired_values(connection, &destination).rev()) {
             let useful: Vec<_> =
                 names.iter().filter(|name| is_needed(name) && held.insert((*name).clone())).collect();
@@ -102,7 +105,8 @@ impl Toolbox {
 
     /// The secrets of `definition` that need not be given, since they are held or retired for its destination.
     pub async fn held_secrets(&self, definition: &ToolDefinition) -> Result<BTreeSet<SecretName>> {
-        let (manifest, destination) = (self.manifest().await?, definition.source.destination());
+        let manifest = self.manifest().await?;
+        let destination = definition.source.destination();
         let Some(connection) = manifest.connections.get(&definition.id) else { return Ok(BTreeSet::new()) };
         let own = Some(&connection.secrets).filter(|_| connection.destination.as_ref() == Some(&destination));
         let retired = retired_values(connection, &destination).map(|(_, names)| names);
@@ -110,7 +114,7 @@ impl Toolbox {
     }
 }
 
-/// Sets all the secrets of a tool aside, since an edit takes the tool out of the catalog.
+/// Retires all the secrets of a tool that an edit takes out of the catalog.
 pub(super) fn retire(connection: &mut Connection, definition: &ToolDefinition) -> Option<Warning> {
     let has_any = connection.references().next().is_some();
     retire_login(connection, definition);
@@ -119,7 +123,7 @@ pub(super) fn retire(connection: &mut Connection, definition: &ToolDefinition) -
     has_any.then(|| set_aside(&definition.id))
 }
 
-/// Drops all its secrets, with the retired ones and people's accounts.
+/// Drops all of a connection's secrets, including the retired ones and people's accounts.
 pub(super) fn disconnect(connection: &mut Connection) {
     connection.accounts = None;
     (connection.credential, connection.login, connection.destination) = (None, None, None);
@@ -141,7 +145,8 @@ fn retired_values<'a>(
 }
 
 fn retire_values(connection: &mut Connection) {
-    let (reference, names) = (connection.credential.take(), std::mem::take(&mut connection.secrets));
+    let reference = connection.credential.take();
+    let names = std::mem::take(&mut connection.secrets);
     keep_retired(connection, reference, RetiredKind::Values(names));
 }
 

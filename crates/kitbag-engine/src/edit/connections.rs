@@ -9,7 +9,7 @@ use super::{
     Outcome, binding,
     plan::{Connecting, Request},
 };
-use crate::Toolbox;
+use crate::{Toolbox, secrets::tool_of};
 
 impl Toolbox {
     /// Connects a tool, with the secrets in `given` and those that it holds. Its source is tried first,
@@ -18,7 +18,7 @@ impl Toolbox {
         self.connect_as(id, given, "connect").await
     }
 
-    /// Connects a tool, unless it is no longer defined like this.
+    /// Connects a tool, unless its stored definition is no longer `definition`.
     pub(crate) async fn connect_defined(
         &self,
         definition: ToolDefinition,
@@ -29,7 +29,7 @@ impl Toolbox {
     }
 
     async fn connect_as(&self, id: &ToolId, given: Credentials, verb: &str) -> Result<Outcome> {
-        // The secrets were given for this definition, so it is the one that is connected, or none is.
+        // The secrets were given for the definition as it is now, so connecting fails if that is edited meanwhile.
         let definition = ToolDefinition::clone(self.draft().await?.user_tool(id).await?.definition());
         let request = Request::new(definition, given.secrets, Connecting::Required);
         self.connect_request(&request, verb, false).await
@@ -108,7 +108,7 @@ impl Toolbox {
         .await
     }
 
-    /// Has every process replace its running servers of a tool. Calls in flight finish on the old ones.
+    /// Makes every process replace its running servers of a tool. Calls in flight finish on the old servers.
     pub async fn restart(&self, id: &ToolId) -> Result<Outcome> {
         self.transition(id, "restart", |connection| {
             connection.generation += 1;
@@ -117,7 +117,8 @@ impl Toolbox {
         .await
     }
 
-    /// Deletes a tool, with its secrets and what its calls have left. Loadouts that name it stay as they are.
+    /// Deletes a tool, with its secrets and the stored results and approvals of its calls. Loadouts that name it stay
+    /// as they are.
     ///
     /// It also deletes the retired secrets of a tool that a rollback has taken out.
     pub async fn remove(&self, id: &ToolId) -> Result<Outcome> {
@@ -128,7 +129,7 @@ impl Toolbox {
                 draft.user_tool(id).await?;
             }
             draft.remove_tool(id);
-            let names_it = |entry: &Selector| entry.as_str().split('.').next() == Some(id.as_str());
+            let names_it = |entry: &Selector| tool_of(entry.as_str()) == id.as_str();
             for (name, _) in
                 draft.base.loadouts.iter().filter(|(_, loadout)| loadout.tool_ids.iter().any(names_it))
             {

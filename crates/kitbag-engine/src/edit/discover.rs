@@ -1,4 +1,4 @@
-//! Asks a source what it offers, in a run of its own that is stopped afterwards.
+//! Asks a source what it offers. The tool is started just for that, and stopped afterwards.
 
 use std::sync::Arc;
 
@@ -40,8 +40,8 @@ impl Toolbox {
         Ok(Discovery::new(capture, warnings))
     }
 
-    /// Reads the document of an imported tool again. The tool works without it, so a failure is only a warning.
-    /// With `must_try`, its credentials are then tried as they would have been.
+    /// Reads the document of an imported tool again. The tool works without that, so a failure is only a warning. After
+    /// a failure, `must_try` still has the tool's credentials checked.
     pub(super) async fn reread(
         &self,
         request: &Request,

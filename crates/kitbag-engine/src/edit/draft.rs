@@ -1,4 +1,4 @@
-//! A revision in the making.
+//! Collects the changes of one edit, checks them, and commits them as a revision.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -11,7 +11,7 @@ use kitbag_core::{
 };
 use kitbag_ports::{Commit, CredentialLock, LoggerExt, Manifest, SecretString, fields};
 
-use super::{Outcome, Preview, binding, losses::Wanted};
+use super::{Outcome, Preview, binding, losses::PlannedChanges};
 use crate::{
     Toolbox,
     secrets::{has_expired, kept_references},
@@ -27,7 +27,7 @@ pub(super) struct Draft<'a> {
     tools: BTreeMap<ToolId, Option<Arc<Tool>>>,
     others: Vec<Change>,
     new_secrets: Vec<(CredentialRef, SecretString)>,
-    /// The tool whose waiting login this finishes. A disconnect meanwhile calls that off.
+    /// The tool whose pending login this edit finishes. The commit fails if a disconnect has cancelled that login.
     pub(super) finishes_login: Option<ToolId>,
     /// The tools that get another id, and whose records follow them.
     pub(super) renames: Vec<Rename>,
@@ -95,7 +95,7 @@ impl Draft<'_> {
         self.take_out(id, connection);
     }
 
-    /// Takes a tool out since an earlier revision or a file lacks it. Its secrets are retired.
+    /// Takes out a tool that the target of a rollback, or a mirrored file, lacks. Its secrets are retired, and not deleted.
     pub(super) async fn leave_out_tool(&mut self, id: &ToolId) -> Result<()> {
         let mut connection = self.connection(id);
         if let Some(tool) = self.toolbox.0.state.tool(&self.base, id).await? {
@@ -124,14 +124,14 @@ impl Draft<'_> {
         }
     }
 
-    /// Has a secret stored before the revision that names it is committed.
+    /// Queues a secret, to be stored just before the revision that names it is committed.
     pub(super) fn put_secret(&mut self, reference: CredentialRef, secret: SecretString) {
-        // A record key can be all that is stored for a tool, and no connection names that.
+        // A record key may be the tool's only secret. No connection names it, so `put_connection` would not notice.
         self.with_secrets.extend(reference.as_str().split('/').next().and_then(|id| id.parse().ok()));
         self.new_secrets.push((reference, secret));
     }
 
-    /// Has the tool's secrets swept even if its connection stays as it is.
+    /// Makes the commit sweep the tool's unused secrets, even if its connection stays as it is.
     pub(super) fn drop_stale_secrets(&mut self, id: &ToolId) {
         if self.toolbox.0.secrets.has_store() {
             self.with_secrets.insert(id.clone());
@@ -171,19 +171,22 @@ impl Draft<'_> {
         self.check_edited_loadout(&Loadout::default(), loadout).await
     }
 
-    /// The same, for the entries that `before` did not have.
+    /// Like [`Self::check_loadout`], but only for the entries that `before` did not have.
     pub(super) async fn check_edited_loadout(&self, before: &Loadout, loadout: &Loadout) -> Result<()> {
         match self.catalog(|id| loadout.may_name(id)).await?.check_edited_loadout(before, loadout) {
             Ok(()) => Ok(()),
-            // The whole catalog gives the better suggestion.
+            // Check again with the whole catalog, from which the error gets a better suggestion.
             Err(_) => self.catalog(|_| true).await?.check_edited_loadout(before, loadout),
         }
     }
 
-    /// A tool must not grow past what a loadout that stays as it is may list.
+    /// Refuses a change of tools that takes an unedited loadout past its listing budget.
     async fn check_listing_budgets(&self) -> Result<()> {
         let is_edited = |name| {
-            self.others.iter().any(|change| matches!(change, Change::PutLoadout(other, _) | Change::RemoveLoadout(other) if other == name))
+            self.others.iter().any(|change| match change {
+                Change::PutLoadout(other, _) | Change::RemoveLoadout(other) => other == name,
+                _ => false,
+            })
         };
         for (name, loadout) in self
             .base
@@ -221,7 +224,7 @@ impl Draft<'_> {
         Tool::check_names_among(catalog.tools().map(|tool| &**tool))
     }
 
-    /// A preview contacts no source, so it cannot know what a new capture takes away.
+    /// Refuses new captures that take away more than was agreed. The preview could not know, since it contacts no source.
     async fn check_captures(&self) -> Result<()> {
         let is_captured = self.tools.values().flatten().any(|tool| tool.capture().is_some());
         let Some(agreed) = self.agreed.filter(|_| is_captured) else { return Ok(()) };
@@ -230,8 +233,11 @@ impl Draft<'_> {
             Change::RemoveLoadout(name) => Some((name.clone(), None)),
             _ => None,
         });
-        let stored =
-            Wanted { tools: self.tools.clone(), loadouts: loadouts.collect(), renames: self.renames.clone() };
+        let stored = PlannedChanges {
+            tools: self.tools.clone(),
+            loadouts: loadouts.collect(),
+            renames: self.renames.clone(),
+        };
         self.toolbox.check_captures(agreed, &stored, &self.base).await
     }
 
@@ -244,7 +250,7 @@ impl Draft<'_> {
         self.check_captures().await?;
         let Toolbox(inner) = self.toolbox;
         let (added, removed) = self.added_and_removed_loadouts();
-        // Whatever an earlier loadout of the same name left must not pass to this one.
+        // A new loadout must not inherit the tokens or records of an earlier loadout of the same name.
         self.toolbox.delete_leftovers(&[], &added).await?;
         let edited = self.with_secrets.clone();
         for (id, connection) in &self.base.clone().connections {
@@ -263,7 +269,7 @@ impl Draft<'_> {
         }
         let committed = self.write(summary.into()).await;
 
-        // Whether or not the write took, what the newest revision does not name is stale.
+        // Whether or not the write succeeded, a secret that the newest revision does not name is stale.
         let newest = self.toolbox.manifest().await;
         for (id, _lock) in &locks {
             let swept = match &newest {

@@ -9,15 +9,16 @@ use crate::{
     secrets::tool_of, shapes,
 };
 
-/// As much of a token as says whether it is for a loadout.
+/// The part of a stored token that says which loadout it is for.
 #[derive(Deserialize)]
 struct Token {
     role: Role,
 }
 
 impl Toolbox {
-    /// Deletes results, approvals and counts of both, the answers under the tools' run-once keys, and the loadouts'
-    /// runs, schedules, tokens and grants. It gives a warning for each of the last three.
+    /// Deletes the results, approvals and rate counts of these tools and loadouts. For tools it also deletes keyed
+    /// answers and learnt result shapes, and for loadouts their runs, schedules, tokens and grants. It gives a warning
+    /// for each schedule, token and grant.
     pub(super) async fn delete_leftovers(
         &self,
         tools: &[ToolId],
@@ -62,15 +63,15 @@ impl Toolbox {
         records.write(writes).await.map(|()| warnings)
     }
 
-    /// Gives the new id the answers under run-once keys, and what has been used of the rate. Approvals were for
-    /// calls of the old id, and end with it.
+    /// Moves a renamed tool's keyed answers, schedules and rate counts to its new id. Approvals were for calls of the
+    /// old id, and are not moved.
     pub(super) async fn move_records(&self, Rename { from, to, .. }: &Rename) -> Result<()> {
         let records = &self.0.records;
         let mut writes = gate::answer_transfers(records, from, to).await?;
         writes.extend(schedules::transfers(records, from, to).await?);
         writes.extend(shapes::deletions(records, std::slice::from_ref(from)).await?);
         writes.extend(Limited::Tool(from.clone()).transfer(records, &Limited::Tool(to.clone())).await?);
-        if writes.is_empty() { Ok(()) } else { records.write(writes).await }
+        records.write(writes).await
     }
 
     /// The names of the tokens for these loadouts, each with its loadout.

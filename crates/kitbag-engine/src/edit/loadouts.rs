@@ -24,7 +24,8 @@ impl Toolbox {
         self.set_loadout_if(name, loadout, None, None).await
     }
 
-    /// Sets a loadout, unless it has been edited since it was `before`. It may keep entries of that which match nothing.
+    /// Sets a loadout, unless the stored one is no longer `before`. Entries that `before` had may stay even if they
+    /// match nothing.
     pub(crate) async fn swap_loadout(
         &self,
         name: &LoadoutName,

@@ -16,15 +16,15 @@ use crate::{
 };
 
 /// How long a person has to finish a login.
-const PATIENCE: Duration = Duration::from_secs(15 * 60);
+const LOGIN_TIMEOUT: Duration = Duration::from_secs(15 * 60);
 
-/// How a login goes on.
+/// The next step of a login.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub enum LoginStep {
     /// A person has to open this page. [`Toolbox::finish_login`] takes the URL that it leads back to.
     Browser(String),
-    /// It needed nobody, and the tool is connected.
+    /// The login needed no person, and the tool is connected.
     Done(Outcome),
 }
 
@@ -50,8 +50,8 @@ impl Toolbox {
     ) -> Result<LoginStep> {
         let draft = self.draft().await?;
         let (tool, connection) = (draft.user_tool(id).await?, draft.connection(id));
-        let (values, waiting) =
-            (self.0.secrets.stored(tool.definition(), &connection).await?, secrets::waiting_login(id)?);
+        let values = self.0.secrets.stored(tool.definition(), &connection).await?;
+        let waiting = secrets::waiting_login(id)?;
         match self
             .start_login(&tool, values, connection.login.as_ref(), redirect_uri, scopes, &waiting)
             .await?
@@ -65,7 +65,7 @@ impl Toolbox {
         }
     }
 
-    /// Asks the issuer, with the secrets in `values`. A login that needs a browser is left under `waiting`.
+    /// Starts a login at the issuer, with the secrets in `values`. If it needs a browser, its state is stored under `waiting`.
     pub(super) async fn start_login(
         &self,
         tool: &Arc<Tool>,
@@ -75,7 +75,8 @@ impl Toolbox {
         scopes: Vec<String>,
         waiting: &CredentialRef,
     ) -> Result<LoginStart> {
-        let (definition, credentials) = (tool.definition(), self.0.secrets.complete(tool, values).await?);
+        let definition = tool.definition();
+        let credentials = self.0.secrets.complete(tool, values).await?;
         let mut request = secrets::login_request(definition, &credentials)?;
         request.extra_scopes = scopes;
         request.redirect_uri = Some(redirect_uri.to_owned());
@@ -89,8 +90,8 @@ impl Toolbox {
         }
         let start = self.0.secrets.authorizer()?.begin(request).await?;
         if let LoginStart::Browser { pending, .. } = &start {
-            let (destination, pending) =
-                (definition.source.destination(), pending.expose_secret().to_owned());
+            let destination = definition.source.destination();
+            let pending = pending.expose_secret().to_owned();
             let record = Waiting { destination, began_at: Timestamp::now(), pending };
             self.0.secrets.put(waiting, &secrets::encode(&record)?).await?;
         }
@@ -99,14 +100,14 @@ impl Toolbox {
 
     /// Finishes a login with the URL that the browser was redirected to, and connects the tool.
     ///
-    /// A URL that is not of this login is `ErrorCode::InvalidInput`, and the login goes on waiting.
+    /// A URL that does not belong to this login gives `ErrorCode::InvalidInput`, and the login stays pending.
     pub async fn finish_login(&self, id: &ToolId, redirected_to: &SecretString) -> Result<Outcome> {
         let tool = self.draft().await?.user_tool(id).await?;
         let grant = self.take_grant(&tool, &self.0.secrets.waiting(id).await?, redirected_to).await?;
         self.connect_with(&tool, grant).await
     }
 
-    /// Trades the code in `redirected_to` for a grant, if it is of the login that is `waiting`.
+    /// Exchanges the code in `redirected_to` for a grant, if it belongs to the login stored in `waiting`.
     pub(super) async fn take_grant(
         &self,
         tool: &Tool,
@@ -118,7 +119,7 @@ impl Toolbox {
         if destination != tool.definition().source.destination() {
             return Err(secrets::log_in_again(id, "began for another destination"));
         }
-        if began_at.duration_until(Timestamp::now()).unsigned_abs() > PATIENCE {
+        if began_at.duration_until(Timestamp::now()).unsigned_abs() > LOGIN_TIMEOUT {
             return Err(secrets::log_in_again(id, "began more than 15 minutes ago"));
         }
         self.0.secrets.authorizer()?.finish(&pending.into(), redirected_to).await

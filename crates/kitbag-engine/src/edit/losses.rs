@@ -29,9 +29,9 @@ impl fmt::Display for Loss {
     }
 }
 
-/// The tools and loadouts that an edit would put, or with `None` take out. Those that it leaves alone are absent.
+/// The tools and loadouts that an edit would store, or with `None` remove. Those that it leaves alone are absent.
 #[derive(Debug, Default)]
-pub(super) struct Wanted {
+pub(super) struct PlannedChanges {
     /// In a preview, a tool that would be captured anew has its old capture, which is the best guess at the new one.
     pub(super) tools: BTreeMap<ToolId, Option<Arc<Tool>>>,
     pub(super) loadouts: BTreeMap<LoadoutName, Option<Arc<Loadout>>>,
@@ -40,8 +40,8 @@ pub(super) struct Wanted {
 }
 
 impl Toolbox {
-    /// What `base` loses by becoming as `wanted`.
-    pub(super) async fn losses_by(&self, wanted: &Wanted, base: &Manifest) -> Result<Vec<Loss>> {
+    /// The protections and tokens of `base` that the `wanted` changes take away.
+    pub(super) async fn losses_by(&self, wanted: &PlannedChanges, base: &Manifest) -> Result<Vec<Loss>> {
         let (state, mut losses) = (&self.0.state, Vec::new());
         let mut renamed = BTreeMap::new();
         for rename in &wanted.renames {
@@ -81,8 +81,8 @@ impl Toolbox {
     }
 }
 
-/// Pairs each action of `before` with what it becomes in `after`. One that an entry of `loadout` names and that is
-/// gone may have been renamed, so it is paired with each new action.
+/// Pairs each action of `before` with what it becomes in `after`. If an action that `loadout` names is gone, it may
+/// have been renamed, so it is paired with every new action.
 fn successors<'a>(loadout: &Loadout, before: &'a Tool, after: &'a Tool) -> Vec<(&'a Action, &'a Action)> {
     let entries = || loadout.exposure.keys().chain(&loadout.confirm).chain(loadout.pin.keys());
     let is_named =

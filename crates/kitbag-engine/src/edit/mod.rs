@@ -36,9 +36,9 @@ pub use refresh::Refreshed;
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Outcome {
-    /// The newest revision after it.
+    /// The newest revision after the edit.
     pub revision: Revision,
-    /// Whether it made that revision. An edit that changes nothing makes none.
+    /// Whether the edit made that revision. An edit that changes nothing makes none.
     pub changed: bool,
     /// What was repaired, left out or looks wrong.
     pub warnings: Vec<Warning>,

@@ -21,9 +21,9 @@ use crate::{
 pub(super) enum Connecting {
     /// A new tool connects if it can. One that its user switched off stays off.
     IfPossible,
-    /// It connects, after its source has been tried, or the edit fails.
+    /// The tool's source is tried and the tool is connected, or else the edit fails.
     Required,
-    /// It is stored as disabled, with its secrets, and its source is left alone.
+    /// The tool is stored as disabled, with its secrets, and its source is not contacted.
     Never,
 }
 
@@ -33,14 +33,14 @@ pub(super) struct Request {
     pub(super) definition: ToolDefinition,
     pub(super) given: Values,
     pub(super) connecting: Connecting,
-    /// Whether a document that was imported is read again, to say if it has changed. An edit that has to connect
-    /// does that anyway.
+    /// Whether to read an imported document again, in order to warn if it has changed. An edit that has to connect the
+    /// tool always does.
     pub(super) compares: bool,
     /// A login that has just been made.
     pub(super) login: Option<Grant>,
-    /// A capture to use in place of the stored one, and of asking the source.
+    /// A capture that replaces the stored one. With it, the source is not contacted.
     pub(super) capture: Option<Arc<Capture>>,
-    /// Why it is to be disabled.
+    /// Why the tool is to be disabled.
     pub(super) reason: Option<String>,
     pub(super) trial: OnceCell<Result<Trial>>,
 }
@@ -63,11 +63,11 @@ impl Request {
 pub(super) struct Plan {
     tool: Arc<Tool>,
     connection: Connection,
-    /// What `connection` names and is not stored yet.
+    /// The secrets that `connection` names and that are not stored yet.
     new_secrets: Vec<(CredentialRef, SecretString)>,
-    /// Says that secrets are retired.
+    /// The warning that the edit retires secrets, if it does.
     pub(super) set_aside: Option<Warning>,
-    /// Its source was seen to differ from the capture that it keeps.
+    /// Whether the source was seen to differ from the capture that the tool keeps.
     pub(super) is_stale: bool,
     warnings: Vec<Warning>,
     pending: Option<PendingTool>,
@@ -120,10 +120,7 @@ impl Toolbox {
             || connection.status == ConnectionStatus::Connected
             || connection.incomplete
         {
-            match !needs_login && (missing.is_empty() || lacks_only_here) {
-                true => (connection.status, connection.incomplete) = (ConnectionStatus::Connected, false),
-                false => await_connection(&mut connection),
-            }
+            set_readiness(&mut connection, !needs_login && (missing.is_empty() || lacks_only_here));
         }
 
         match (connecting, connection.status) {
@@ -168,7 +165,7 @@ impl Toolbox {
                     await_connection(&mut connection);
                 }
                 Trial::Passed(discovery, login) => {
-                    // What a source has added since its capture widens no grant just because it was connected again.
+                    // Keep the old capture. Connecting a tool again must not grant what its source has added since.
                     match (&capture, discovery.capture) {
                         (Some(_), Some(now)) => offered = Some(now),
                         (_, now) => {
@@ -216,8 +213,8 @@ impl Toolbox {
         Ok(Plan { tool: Arc::new(tool), connection, new_secrets, set_aside, is_stale, warnings, pending })
     }
 
-    /// The plan for a tool whose source could not be reached: it is to be tried again, unless its user has
-    /// switched it off. What was captured stays.
+    /// The plan for a tool whose source could not be reached. The tool keeps its capture, and a later edit tries it
+    /// again, unless its user has switched it off.
     pub(super) async fn plan_without_source(&self, base: &Manifest, request: &Request) -> Result<Plan> {
         let definition = &request.definition;
         let before = self.0.state.tool(base, &definition.id).await?;
@@ -268,12 +265,22 @@ pub(super) fn lacks_login(definition: &ToolDefinition, connection: &Connection) 
         && secrets::grant_type(definition) == Some(GrantType::AuthorizationCode)
 }
 
-pub(super) fn await_connection(connection: &mut Connection) {
+/// Connects a tool that has all that it needs. Otherwise the tool waits for what it lacks.
+pub(super) fn set_readiness(connection: &mut Connection, is_ready: bool) {
+    if is_ready {
+        (connection.status, connection.incomplete) = (ConnectionStatus::Connected, false);
+    } else {
+        await_connection(connection);
+    }
+}
+
+/// Disconnects a tool in such a way that a later edit connects it, once it has all that it needs.
+fn await_connection(connection: &mut Connection) {
     (connection.status, connection.incomplete) = (ConnectionStatus::Disconnected, true);
 }
 
-/// The live `PATH`, then what only the remembered one has: connecting again from a desktop app must not
-/// forget what the shell knew.
+/// Joins this process's `PATH` and the remembered one, in that order. Connecting again from a desktop app must not lose
+/// the folders that the shell had.
 fn merge_paths(live: Option<&str>, remembered: Option<&str>) -> Option<String> {
     let mut seen = std::collections::HashSet::new();
     let folders = live.into_iter().chain(remembered).flat_map(std::env::split_paths);

@@ -12,7 +12,7 @@ use super::{
     Outcome,
     apply::{Mode, at_tool},
     draft::Draft,
-    losses::{Loss, Wanted},
+    losses::{Loss, PlannedChanges},
     plan::{Connecting, Request},
     rename::{Renamed, renames_towards},
 };
@@ -39,7 +39,7 @@ pub enum Edit {
 }
 
 impl Edit {
-    /// Whether it asks for `loss` by name, so that nobody has to agree to that again.
+    /// Whether the edit explicitly asks for `loss`, so that nobody has to agree to it again.
     fn names(&self, loss: &Loss) -> bool {
         match (self, loss) {
             (Self::Set(edit), Loss::Protection(Item::Tool(_), protection)) => edit.names(protection),
@@ -76,17 +76,17 @@ pub enum ItemChange {
 pub struct Preview {
     /// The tools and loadouts that would not stay as they are.
     pub changes: Vec<(Item, ItemChange)>,
-    /// What it would take away without naming it.
+    /// The protections and tokens that the edit would take away without explicitly asking to.
     pub losses: Vec<Loss>,
     pub(crate) edit: Edit,
     base: Revision,
-    wanted: Arc<Wanted>,
+    wanted: Arc<PlannedChanges>,
     accepts_more: bool,
 }
 
 impl Preview {
-    /// Agrees also to the losses that show only when a source is asked what it offers now, such as a confirmed
-    /// action that has another name. Without this, the edit fails and names them.
+    /// Also agrees to losses that show only once a source is contacted, such as an action under `confirm` that has been
+    /// renamed. Without this, the edit fails and lists them.
     #[must_use]
     pub fn accepting_further_losses(self) -> Self {
         Self { accepts_more: true, ..self }
@@ -102,7 +102,7 @@ impl Preview {
         &self.wanted.loadouts
     }
 
-    /// The preview of another edit, which stores the same definitions.
+    /// This preview with another `edit`, which has to store the same definitions.
     pub(crate) fn with_edit(&self, edit: Edit) -> Self {
         Self { edit, ..self.clone() }
     }
@@ -124,7 +124,8 @@ impl Toolbox {
         let loadouts = wanted.loadouts.iter().map(|(name, it)| {
             (Item::Loadout(name.clone()), change(base.loadouts.contains_key(name), it.is_some()))
         });
-        let (changes, losses) = (tools.chain(loadouts).collect(), self.losses(&edit, &wanted, &base).await?);
+        let changes = tools.chain(loadouts).collect();
+        let losses = self.losses(&edit, &wanted, &base).await?;
         Ok(Preview { changes, losses, edit, base: base.revision, wanted: wanted.into(), accepts_more: false })
     }
 
@@ -158,8 +159,8 @@ impl Toolbox {
         Ok(())
     }
 
-    /// Makes the edit, unless it would by now take away more than `preview` says. `given` has the secrets of a tool
-    /// that is added.
+    /// Makes the edit, unless it would now take away more than `preview` lists. `given` has the secrets of a tool that
+    /// is added.
     pub async fn commit(&self, preview: &Preview, given: Credentials) -> Result<Outcome> {
         let agreed = Some(preview);
         match preview.edit.clone() {
@@ -175,7 +176,8 @@ impl Toolbox {
         }
     }
 
-    /// A draft on the newest revision, if the edit takes no more from that than was `agreed`.
+    /// A draft on the newest revision. It fails if the catalog has changed so that the edit would take away more than
+    /// was `agreed`.
     pub(super) async fn draft_as<'a>(&'a self, agreed: Option<&'a Preview>) -> Result<Draft<'a>> {
         let mut draft = self.draft().await?;
         draft.agreed = agreed;
@@ -194,8 +196,8 @@ impl Toolbox {
         Ok(draft)
     }
 
-    async fn wanted(&self, edit: &Edit, base: &Manifest) -> Result<Wanted> {
-        let (state, mut wanted) = (&self.0.state, Wanted::default());
+    async fn wanted(&self, edit: &Edit, base: &Manifest) -> Result<PlannedChanges> {
+        let (state, mut wanted) = (&self.0.state, PlannedChanges::default());
         let edited;
         let mut definitions = Vec::new();
         match edit {
@@ -203,11 +205,11 @@ impl Toolbox {
                 edited = self.edited_definition(edit, base).await?;
                 let before = state.known_tool(base, &edit.id).await?;
                 if before.definition().source.offers_the_same_as(&edited.source) {
-                    // The capture stays, so an entry that fits none of its actions is known to be wrong already.
+                    // The capture stays, so a definition that names an action which the capture lacks can be refused now.
                     Tool::new(edited.clone(), before.capture().cloned())?;
                 }
                 if edit.keep_secrets || before.awaits_capture() {
-                    // It may be connected even if its definition stays as it is.
+                    // The edit may connect the tool even if its definition stays as it is.
                     wanted.tools.insert(edit.id.clone(), Some(before));
                 }
                 definitions.push(&edited);
@@ -229,7 +231,7 @@ impl Toolbox {
                     .extend(file.loadouts.iter().map(|(name, it)| (name.clone(), Some(it.clone().into()))));
             }
             Edit::SetLoadout(name, loadout) => {
-                drop(wanted.loadouts.insert(name.clone(), Some(loadout.clone().into())))
+                wanted.loadouts.insert(name.clone(), Some(loadout.clone().into()));
             }
             Edit::Rollback(to) => {
                 let target = self.manifest_at(Some(*to)).await?;
@@ -260,9 +262,9 @@ impl Toolbox {
         Ok(wanted)
     }
 
-    async fn losses(&self, edit: &Edit, wanted: &Wanted, base: &Manifest) -> Result<Vec<Loss>> {
+    async fn losses(&self, edit: &Edit, wanted: &PlannedChanges, base: &Manifest) -> Result<Vec<Loss>> {
         if let Edit::Rename(_) = edit {
-            // It carries every protection over, or it fails.
+            // A rename carries every protection over, or it fails.
             return Ok(Vec::new());
         }
         let mut losses = self.losses_by(wanted, base).await?;
@@ -270,11 +272,11 @@ impl Toolbox {
         Ok(losses)
     }
 
-    /// Refuses what an edit has come to store, if the new captures in it take away more than was `agreed`.
+    /// Refuses the changes that an edit is about to commit, if their new captures take away more than was `agreed`.
     pub(super) async fn check_captures(
         &self,
         agreed: &Preview,
-        stored: &Wanted,
+        stored: &PlannedChanges,
         base: &Manifest,
     ) -> Result<()> {
         if agreed.accepts_more {
@@ -303,6 +305,10 @@ impl fmt::Display for Item {
 
 impl fmt::Display for ItemChange {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(["added", "changed", "removed"][*self as usize])
+        f.pad(match self {
+            Self::Added => "added",
+            Self::Changed => "changed",
+            Self::Removed => "removed",
+        })
     }
 }

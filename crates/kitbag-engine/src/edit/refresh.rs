@@ -6,7 +6,7 @@ use kitbag_core::{Capture, Drift, Error, ErrorCode, Result, Tool, ToolDefinition
 
 use super::{
     Outcome,
-    losses::{Loss, Wanted},
+    losses::{Loss, PlannedChanges},
     plan::{Connecting, Request},
     trial::Trial,
 };
@@ -15,18 +15,18 @@ use crate::{
     secrets::{self, Values},
 };
 
-/// What a source has changed, and what became of that.
+/// The result of comparing a source with its capture.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Refreshed {
-    /// How it differs from the capture that there was.
+    /// How the source differs from the capture that the tool had.
     pub drift: Drift,
-    /// The revision that took it, if it was to be accepted, and the warnings of the discovery.
+    /// The revision that accepted the changes, if they were accepted, and the warnings from reading the source.
     pub outcome: Outcome,
-    /// The protections that loadouts lose by accepting it.
+    /// The protections that loadouts lose if the changes are accepted.
     pub losses: Vec<Loss>,
-    /// If nothing differs, how many changes a server was seen to make while it ran. A new start does not show
-    /// those, so only `follow` can take them.
+    /// If nothing differs, how many changes a running server was seen to make. A newly started server does not show
+    /// those, so only `follow` can accept them.
     pub changes_while_running: usize,
     seen: Arc<Tool>,
     offer: Arc<Capture>,
@@ -60,10 +60,13 @@ impl Toolbox {
         let drift = Drift::between(&tool, &offer);
         let changes_while_running =
             if drift.is_empty() { self.0.supervisor.forget_changes(id).await? } else { 0 };
-        // An offer that the definition does not fit is refused when it is accepted.
+        // If the definition does not fit the new capture, accepting it fails later, so there are no losses to show.
         let losses = match Tool::new(ToolDefinition::clone(tool.definition()), Some(offer.clone())) {
             Ok(after) if !drift.is_empty() => {
-                let wanted = Wanted { tools: [(id.clone(), Some(after.into()))].into(), ..Wanted::default() };
+                let wanted = PlannedChanges {
+                    tools: [(id.clone(), Some(after.into()))].into(),
+                    ..PlannedChanges::default()
+                };
                 self.losses_by(&wanted, &draft.base).await?
             }
             _ => Vec::new(),
@@ -74,7 +77,7 @@ impl Toolbox {
         if accept { self.accept(compared).await } else { Ok(compared) }
     }
 
-    /// Takes exactly the changes that [`Self::refresh`] has shown, without asking the source again.
+    /// Accepts exactly the changes that [`Self::refresh`] has shown, without asking the source again.
     pub async fn accept(&self, mut compared: Refreshed) -> Result<Refreshed> {
         let has_new_shapes =
             compared.seen.capture().is_some_and(|it| it.result_shapes != compared.offer.result_shapes);
@@ -86,7 +89,7 @@ impl Toolbox {
         Ok(compared)
     }
 
-    /// Gives the tool that was `seen` a new capture. Its running servers stay.
+    /// Stores a new capture for the tool, unless its source has been edited since `seen` was read. Its servers keep running.
     pub(crate) async fn recapture(&self, seen: &Tool, capture: Arc<Capture>, verb: &str) -> Result<Outcome> {
         let id = seen.id();
         loop {

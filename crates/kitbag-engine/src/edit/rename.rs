@@ -18,7 +18,7 @@ pub(super) struct Renamed {
 }
 
 impl Toolbox {
-    /// What `rename` makes of `base`.
+    /// The tool and the loadouts of `base` as they are after `rename`.
     pub(super) async fn renamed(&self, rename: &Rename, base: &Manifest) -> Result<Renamed> {
         self.refuse_system_tool(&rename.from)?;
         let before = self.0.state.known_tool(base, &rename.from).await?;
@@ -34,7 +34,9 @@ impl Toolbox {
             let (new, notes) =
                 rename.loadout(old, &before, &tool).map_err(|error| error.context(&subject))?;
             warnings.extend(notes.iter().map(|note| Warning::new(format!("{subject}: {note}"))));
-            loadouts.extend((new != **old).then(|| (name.clone(), new.into())));
+            if new != **old {
+                loadouts.push((name.clone(), new.into()));
+            }
         }
         Ok(Renamed { tool, loadouts, warnings })
     }
@@ -54,8 +56,8 @@ impl Toolbox {
         }
     }
 
-    /// Takes the old id out of `draft`, and has its secrets copied. It gives `connection` for the new id.
-    /// The originals are deleted only after the commit, so a crash leaves one whole tool under one of the ids.
+    /// Removes the old id from `draft`, copies its secrets to the new id, and gives the connection that names the
+    /// copies. The originals are deleted only after the commit, so a crash leaves one whole tool under one of the ids.
     pub(super) async fn move_connection(
         &self,
         rename: &Rename,
@@ -70,7 +72,7 @@ impl Toolbox {
         let retired = connection.retired.iter_mut().map(|retired| &mut retired.reference);
         for reference in connection.credential.iter_mut().chain(&mut connection.login).chain(retired) {
             if !reference.as_str().starts_with(&format!("{from}/")) {
-                // This edit has just made it, for the new id.
+                // This edit has just made the secret, under the new id already.
                 continue;
             }
             let copy = secrets::new_reference(to)?;

@@ -63,18 +63,22 @@ impl Toolbox {
         let defined_now = now.as_ref().map(|now| &**now.definition());
         let Bound { to_store, warning, .. } =
             self.bind_secrets(defined_now, tool.definition(), &Values::new(), &mut connection).await?;
-        to_store.into_iter().for_each(|(reference, secret)| draft.put_secret(reference, secret));
+        if let Some((reference, secret)) = to_store {
+            draft.put_secret(reference, secret);
+        }
         draft.outcome.warnings.extend(warning);
         let is_rebound = !draft.connection(id_now).references().eq(connection.references());
-        connection.generation += u64::from(same.is_none() || is_rebound);
+        if same.is_none() || is_rebound {
+            connection.generation += 1;
+        }
         let needs_login = plan::lacks_login(tool.definition(), &connection);
         let mut missing = self.0.secrets.missing(tool.definition(), &connection).await?;
         missing.retain(|slot| !slot.optional);
         if connection.status == ConnectionStatus::Connected || connection.incomplete {
-            match tool.awaits_capture() || needs_login || !missing.is_empty() {
-                true => plan::await_connection(&mut connection),
-                false => (connection.status, connection.incomplete) = (ConnectionStatus::Connected, false),
-            }
+            plan::set_readiness(
+                &mut connection,
+                !tool.awaits_capture() && !needs_login && missing.is_empty(),
+            );
         }
         if connection.status == ConnectionStatus::Disconnected {
             draft.outcome.pending.push(PendingTool { tool: id.clone(), missing, needs_login });

@@ -1,4 +1,4 @@
-//! Finds the actions that a server offers only to a client with sampling, which would be missed in silence.
+//! Warns of actions that a server offers only to a client with sampling, which the user would otherwise never learn of.
 
 use std::{collections::HashSet, sync::Arc};
 
@@ -7,8 +7,8 @@ use kitbag_core::{Capture, Remedy, SourceKind, Tool, ToolDefinition, Warning};
 use crate::{Toolbox, secrets::Resolved};
 
 impl Toolbox {
-    /// Only a second start can show them, so it is kept for servers that speak of sampling. Nobody answers a
-    /// question in that run.
+    /// Starts the server again with sampling allowed, and warns if it then offers more. A second start is costly, so
+    /// this is done only if the server's texts mention sampling. Its questions go unanswered.
     pub(super) async fn lacking_without_sampling(
         &self,
         tool: &Tool,
@@ -18,8 +18,11 @@ impl Toolbox {
     ) -> Option<Warning> {
         let descriptions = capture.actions.iter().map(|action| &action.description);
         let mut texts = [&capture.instructions, &capture.description].into_iter().chain(descriptions);
-        tool.definition().source.mcp().filter(|mcp| !mcp.sampling)?;
-        texts.find(|text| text.to_lowercase().contains("sampling"))?;
+        if tool.definition().source.mcp()?.sampling
+            || !texts.any(|text| text.to_lowercase().contains("sampling"))
+        {
+            return None;
+        }
 
         let mut definition = ToolDefinition::clone(tool.definition());
         if let SourceKind::Mcp(mcp) = &mut definition.source.kind {

@@ -13,7 +13,7 @@ use crate::{
 };
 
 impl Toolbox {
-    /// What `edit` makes of its tool in `base`.
+    /// The definition of the tool in `base` once `edit` is applied to it.
     pub(super) async fn edited_definition(&self, edit: &ToolEdit, base: &Manifest) -> Result<ToolDefinition> {
         self.refuse_system_tool(&edit.id)?;
         let definition = edit.apply_to(self.0.state.known_tool(base, &edit.id).await?.definition())?;
@@ -21,12 +21,12 @@ impl Toolbox {
     }
 
     pub(super) async fn set_keys(&self, edit: &ToolEdit, agreed: Option<&Preview>) -> Result<Outcome> {
-        // After a lost race, the source is tried again only if the other edit was of this tool.
+        // If another edit commits first, the source is contacted again only if that edit changed this tool.
         let mut earlier: Option<(Request, Connection)> = None;
         loop {
             let mut draft = self.draft_as(agreed).await?;
-            let (definition, connection) =
-                (self.edited_definition(edit, &draft.base).await?, draft.connection(&edit.id));
+            let definition = self.edited_definition(edit, &draft.base).await?;
+            let connection = draft.connection(&edit.id);
             let request = match earlier.filter(|it| it.0.definition == definition && it.1 == connection) {
                 Some((request, _)) => request,
                 None if edit.keep_secrets => {
@@ -49,8 +49,8 @@ impl Toolbox {
         }
     }
 
-    /// The values that the tool runs with and that `definition` would lack. If it runs with none, they are those
-    /// that were retired last, so that an edit can be repeated with `keep_secrets`.
+    /// The secret values that `keep_secrets` carries over to `definition`. They come from those in use or, if there are
+    /// none, from those retired last, so that an edit which retired them can be repeated with `keep_secrets`.
     async fn secrets_to_keep(&self, definition: &ToolDefinition, connection: &Connection) -> Result<Values> {
         let in_use = connection.credential.as_ref().zip(connection.destination.as_ref());
         let mut retired = connection.retired.iter().filter(|it| !has_expired(it));
@@ -61,7 +61,8 @@ impl Toolbox {
             return Ok(Values::new());
         };
         // A value that was once given for the new destination is the right one there, and must not be overwritten.
-        let (held, slots) = (self.held_secrets(definition).await?, definition.secret_slots());
+        let held = self.held_secrets(definition).await?;
+        let slots = definition.secret_slots();
         let mut values = self.0.secrets.values_for(&definition.id, reference, destination).await?;
         values.retain(|name, _| !held.contains(name) && slots.iter().any(|slot| slot.name == *name));
         Ok(values)

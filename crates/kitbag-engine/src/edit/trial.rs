@@ -15,14 +15,14 @@ use crate::{
 #[derive(Clone)]
 #[allow(clippy::large_enum_variant, reason = "there is one for each tool of an edit")]
 pub(super) enum Trial {
-    /// With its offer. The grant is a new login, which has to be stored with the connection.
+    /// The source accepted the credentials, and offers this. The grant is a new login, to be stored with the connection.
     Passed(Discovery, Option<Grant>),
-    /// It wants a person to log in first.
+    /// The source wants a person to log in first.
     WantsLogin,
 }
 
 impl Toolbox {
-    /// `values` are new secrets that `connection` names, and that are not stored yet.
+    /// Tries the tool's source. `values` are new secrets that `connection` names, and that are not stored yet.
     pub(super) async fn try_source(
         &self,
         request: &Request,
@@ -37,7 +37,7 @@ impl Toolbox {
             None => self.0.secrets.stored(definition, connection).await?,
         };
         let path = connection.search_path.as_ref();
-        // A server shows whether it takes the credentials. A document that was imported shows nothing new.
+        // Starting an MCP server tests the credentials. Reading an imported document again would not, so that is skipped.
         let discover = async |secrets: &Resolved| match is_captured && definition.source.mcp().is_none() {
             true => Ok(Discovery::default()),
             false => self.discover(&tool, secrets, path).await,
@@ -72,7 +72,8 @@ impl Toolbox {
         Ok(Trial::Passed(discovery, None))
     }
 
-    /// An MCP server that offers a login is kept until the user has logged in. Any other refusal stands.
+    /// Handles a source that refuses a tool without a login. An MCP server that offers OAuth waits for the user to log
+    /// in. Any other refusal is an error.
     async fn without_login(&self, tool: &Tool, refusal: Error) -> Result<Trial> {
         let source = &tool.definition().source;
         let endpoint =

@@ -1,4 +1,4 @@
-//! Whether what its view allows is still allowed now.
+//! Admission: checks that a call which its view allows is still allowed now, and gets its approval and its rate permit.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -17,8 +17,8 @@ use super::{
 };
 use crate::{
     audit::Entry,
-    rates::{Limited, Turn},
-    scripts::{InnerCall, Place},
+    rates::{Limited, RatePermit},
+    scripts::{CallPermit, InnerCall},
     state,
     view::Grants,
 };
@@ -26,15 +26,13 @@ use crate::{
 /// Checks the loadout's current grants and the tool's current connection, and gives that connection.
 pub(super) fn admit<'a>(gated: &GateCall, newest: &'a Manifest) -> Result<&'a Connection> {
     let (view, tool) = (&gated.view, &gated.tool);
-    let grants = |loadout: &Arc<Loadout>| match &gated.work {
+    let grants = |loadout: &Loadout| match &gated.work {
         Work::Call(action, _) => loadout.exposure_of(action).is_some_and(|how| how != Exposure::Hidden),
         Work::Request(kind, _) => {
             gated.page().map_or_else(|| loadout.offers(tool, *kind), |uri| loadout.grants_page(tool, uri))
         }
     };
-    let mut names = view.0.lineage.iter().map(|(of, _)| of).chain([&view.0.grants]).filter_map(Grants::name);
-    if newest.revision != view.revision() && !names.all(|name| newest.loadouts.get(name).is_some_and(grants))
-    {
+    if newest.revision != view.revision() && !view.all_named_loadouts(newest, grants) {
         return Err(gated.unknown());
     }
     let connection = gated.toolbox().0.state.admit(newest, tool.id())?;
@@ -93,8 +91,8 @@ pub(super) async fn again(gated: &GateCall) -> Result<Arc<Manifest>> {
     Ok(newest)
 }
 
-/// Has a script's call wait for its turn in its run, and admits it again. It gives the manifest that admitted it.
-pub(super) async fn wait_in_run(gated: &GateCall, inner: &InnerCall) -> Result<(Place, Arc<Manifest>)> {
+/// Makes a script's call wait until its run has room for it, and then admits it again. It gives the manifest that admitted it.
+pub(super) async fn wait_in_run(gated: &GateCall, inner: &InnerCall) -> Result<(CallPermit, Arc<Manifest>)> {
     let place = inner.place(Some(&gated.tool), gated.key.is_some()).await?;
     let newest = again(gated).await?;
     inner.admit(&newest).map(|()| (place, newest))
@@ -113,7 +111,7 @@ pub(super) fn does_more_than_read(gated: &GateCall) -> Error {
 }
 
 /// Counts the call against the rate limits of its loadout and of its tool, if they have any.
-pub(super) async fn take_turn(gated: &GateCall) -> Result<Turn> {
+pub(super) async fn take_rate_permit(gated: &GateCall) -> Result<RatePermit> {
     let (view, of_tool) = (&gated.view, gated.tool.definition().source.rate_limit);
     if gated.loadout.rate_limit.is_none() && of_tool.is_none() && view.0.lineage.is_empty() {
         return Ok(None);
@@ -122,13 +120,15 @@ pub(super) async fn take_turn(gated: &GateCall) -> Result<Turn> {
     let now = |(grants, then): &(Grants, Arc<Loadout>)| {
         (grants.scope(), grants.name().and_then(|name| newest.loadouts.get(name)).unwrap_or(then).rate_limit)
     };
-    // By scope, so that a loadout which a sub-agent shares with its caller counts the call once.
+    // The limits are keyed by scope, so that a loadout which a sub-agent shares with its caller counts the call once.
     let scopes: BTreeMap<_, _> =
         view.0.lineage.iter().map(now).chain([(view.0.grants.scope(), gated.loadout.rate_limit)]).collect();
     let limited = |(scope, limit): (String, Option<RateLimit>)| {
         let mut limit = limit?;
-        // A run would take the place that its own calls need.
-        limit.concurrent.take_if(|_| gated.makes_a_run());
+        // A run does not count against `concurrent`, or it would hold a permit that its own calls need.
+        if gated.makes_a_run() {
+            limit.concurrent = None;
+        }
         Some((Limited::Loadout(scope), limit))
     };
     let of_tool = of_tool.map(|limit| (Limited::Tool(gated.tool.id().clone()), limit));

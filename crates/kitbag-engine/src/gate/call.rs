@@ -29,15 +29,15 @@ pub(super) struct GateCall {
     pub(super) meta: Option<JsonText>,
     pub(super) key: Option<RunOnceKey>,
     pub(super) origin: Origin,
-    /// Its place in a run, if a script makes it.
+    /// The call's link to its run, if a script makes it.
     pub(super) inner: Option<Arc<InnerCall>>,
     pub(super) trace: Option<TraceContext>,
     /// The loadout as it is now. Where the view has an older one, the protections of both apply.
     pub(super) loadout: Arc<Loadout>,
-    /// Those that hold for a sub-agent beside it.
+    /// For a sub-agent's call, the loadouts of its lineage, whose protections also apply.
     pub(super) inherited: Vec<Arc<Loadout>>,
     pub(super) run_terms: RunTerms,
-    /// Its answer goes to an app's page and to no model, and would be of no use cut or fenced.
+    /// Whether the answer goes to an app's page and not to a model. Such an answer would be useless if cut or fenced.
     pub(super) is_for_page: bool,
     pub(super) is_sent: AtomicBool,
 }
@@ -57,7 +57,8 @@ impl GateCall {
         work: Work,
         caller: Arc<dyn Caller>,
     ) -> Self {
-        let (loadout, is_sent) = (view.current_loadout(newest).clone(), AtomicBool::new(false));
+        let loadout = view.current_loadout(newest).clone();
+        let is_sent = AtomicBool::new(false);
         Self {
             inherited: view.inherited_loadouts(newest),
             run_terms: RunTerms::default(),
@@ -90,13 +91,13 @@ impl GateCall {
         self.loadouts().any(|loadout| match &self.work {
             Work::Call(action, _) => loadout.needs_approval(action),
             Work::Request(_, Operation::Unsubscribe(_)) => false,
-            // The call whose result it shows is what gets approved.
+            // Reading an app's page needs no approval. The call whose result the page shows is what gets approved.
             Work::Request(..) if self.page().is_some() => false,
             Work::Request(..) => loadout.needs_approval_to_read(self.tool.id()),
         })
     }
 
-    /// The URI of the app's page that it reads, if it does, as the tool knows it.
+    /// If this reads an app's page, that page's URI as the tool knows it.
     pub(super) fn page(&self) -> Option<&str> {
         let Work::Request(_, Operation::Read(uri)) = &self.work else { return None };
         (self.asked == kitbag_core::exposed_page(self.tool.id(), uri)).then_some(uri)
@@ -120,9 +121,10 @@ impl GateCall {
         } else {
             self.tool.id().as_str()
         };
-        (self.loadouts().any(|it| it.mark_untrusted) && !self.is_for_page)
-            .then(|| Fence::new(origin))
-            .transpose()
+        if self.is_for_page || !self.loadouts().any(|it| it.mark_untrusted) {
+            return Ok(None);
+        }
+        Fence::new(origin).map(Some)
     }
 
     pub(super) fn toolbox(&self) -> &Toolbox {
@@ -144,14 +146,15 @@ impl GateCall {
         }
     }
 
-    /// What observers may know of it.
+    /// What observers are told about the call.
     pub(super) fn found(&self) -> Found<'_> {
         let is_named = matches!(self.work, Work::Call(..) | Work::Request(OfferingKind::Prompt, _));
-        let (name, session) = (is_named.then(|| self.subject()), self.origin.session.as_deref());
+        let name = is_named.then(|| self.subject());
+        let session = self.origin.session.as_deref();
         Found { tool: Some(&self.tool), name, session }
     }
 
-    /// The answer that it would have got if the view had never had it.
+    /// The error that the call would get if the view did not have its action, resource or prompt.
     pub(super) fn unknown(&self) -> Error {
         match &self.work {
             Work::Call(..) => self.view.unknown(&self.asked),

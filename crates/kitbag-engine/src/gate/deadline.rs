@@ -16,7 +16,7 @@ use kitbag_ports::{
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
-/// Stands between a driver and the caller, to see the signs of life that pass.
+/// Wraps the caller that a driver gets, in order to see progress and questions, which extend the deadline.
 pub(super) struct Deadline {
     caller: Arc<dyn Caller>,
     timeout: Duration,
@@ -24,7 +24,7 @@ pub(super) struct Deadline {
     started: Instant,
     last_sign: Mutex<Instant>,
     open_questions: AtomicUsize,
-    /// A script reports its own progress, which that of its calls must not get mixed into.
+    /// False for a script's calls, whose progress must not be mixed into the script's own.
     passes_progress_on: bool,
 }
 
@@ -43,8 +43,7 @@ impl Deadline {
         })
     }
 
-    /// When the call is given up, unless there is a sign of life before then. A person who is being asked
-    /// something counts as one.
+    /// When the call times out, unless it shows progress before then. An open question to a person counts as progress.
     pub(super) fn next(&self) -> Instant {
         let is_asking = self.open_questions.load(Ordering::Relaxed) > 0;
         let since = if is_asking { Instant::now() } else { *self.last_sign.lock() };

@@ -1,4 +1,4 @@
-//! Words the refusal of an input, with the parts of the schema that it broke.
+//! Builds the error for an invalid input, with the parts of the schema that it broke.
 
 use std::fmt::Write;
 
@@ -13,7 +13,7 @@ const SHOWN_FAULTS: usize = 3;
 /// The action as its caller sees it, and so without its pinned arguments.
 pub(super) struct Shown<'a> {
     pub(super) action: &'a Action,
-    /// An error is not fenced, so it passes on no prose from a source that the loadout distrusts.
+    /// False under `markUntrusted`. An error is not fenced, so it must not quote the source's descriptions.
     pub(super) with_descriptions: bool,
 }
 
@@ -21,7 +21,7 @@ impl Shown<'_> {
     pub(super) fn unknown_argument(&self, member: &Unknown<'_>) -> Error {
         let action = self.action;
         let message = format!("`{}` has no argument `{}`", action.id(), member.path());
-        // A pinned argument is not the caller's to give.
+        // Never suggest a pinned argument, which the caller may not give.
         let offered = |name: &str| match member.is_nested() {
             true => Some(name.to_owned()),
             false => action.parameters().into_iter().find(|it| it.name == name).map(|it| it.listed_name),
@@ -70,7 +70,8 @@ impl Shown<'_> {
     }
 }
 
-/// If only one alternative is of the value's type, as in an object or `null`, the fault lies within that one.
+/// Finds the most specific fault. If only one alternative has the value's type, as in "an object or `null`", the fault
+/// lies within that alternative.
 fn innermost<'a>(fault: &'a ValidationError<'a>) -> &'a ValidationError<'a> {
     let (Fault::AnyOf { context } | Fault::OneOfNotValid { context }) = fault.kind() else { return fault };
     let is_other_type = |inner: &ValidationError<'_>| {

@@ -1,9 +1,8 @@
 //! The one path that every call takes, from the library, the command line and MCP alike.
 
 mod admit;
-mod deadline;
-
 mod call;
+mod deadline;
 mod invalid;
 mod offering;
 mod once;
@@ -43,7 +42,7 @@ impl PreparedView {
         call(self.clone(), self.0.toolbox.manifest().await?, request).await
     }
 
-    /// The same for a script's call, which can lead to another script.
+    /// [`Self::call`] as a boxed future, for a script's calls. They can run another script, which makes the future recursive.
     pub(crate) fn call_boxed(&self, request: CallRequest) -> BoxFuture<'_, Result<ToolResult>> {
         Box::pin(self.call(request))
     }
@@ -75,9 +74,11 @@ pub(crate) async fn call(
     let mut entry = view
         .audit_entry(&manifest, CallKind::Action, &request.name.text, &*request.caller)
         .with_input(&request.input);
-    request.inner.iter().for_each(|inner| entry.in_run(inner.run()));
+    if let Some(inner) = &request.inner {
+        entry.in_run(inner.run());
+    }
     let mut stop = Stop::new(request.cancelled.take(), kept_client.as_ref().map(|_| &toolbox));
-    // The refusal of an unknown action looks through the whole view for the nearest.
+    // An unknown action is heavy too, since its error searches the whole view for a similar name.
     let weight = toolbox
         .0
         .aside
@@ -110,19 +111,19 @@ async fn pass(
     entry.name(gated.subject(), gated.key.as_ref());
     gated.trace = entry.begin(gated.found());
 
-    // 2. The view is frozen, and revocation is not.
+    // 2. The view is frozen, so check the newest revision for anything that has been revoked since.
     admit::admit(&gated, &manifest)?;
     if !gated.view.0.lineage.is_empty() && gated.inner.is_none() {
-        // No server has checked the person for a call of their sub-agent.
+        // A sub-agent's call does not come through a server, so nothing has checked yet that its person still has access.
         gated.view.check_person().await?;
     }
     if is_reading_only && gated.can_change_something() {
         return Err(admit::does_more_than_read(&gated));
     }
-    // A call that may have run before takes its turn only if it is to run now, so that no limit keeps a retry from
-    // its answer. And a script's call takes it after it has waited in its run.
-    let is_turn_now = gated.key.is_none() && gated.inner.is_none() && !gated.makes_a_run();
-    let _turn = if is_turn_now { admit::take_turn(&gated).await? } else { None };
+    // Some calls are counted against the rate limits later. A keyed call is counted only if it has to run, so that no
+    // limit keeps a retry from its stored answer. A script's call is counted after it has waited in its run.
+    let takes_permit_now = gated.key.is_none() && gated.inner.is_none() && !gated.makes_a_run();
+    let _rate_permit = if takes_permit_now { admit::take_rate_permit(&gated).await? } else { None };
 
     // 3. Invalid input never leaves the process.
     let toolbox = gated.toolbox().clone();
@@ -140,10 +141,10 @@ async fn pass(
             break stop.guard(&gated, Box::pin(saved_script::run(&gated, entry))).await;
         }
 
-        // 4. A key that is known gives the answer that it got.
+        // 4. A run-once key that has been used gives its stored answer.
         let key = once::Key::of(&gated);
-        // The turn is given back first, so that the call which gets the place finds it free.
-        let (mut _place, mut _later_turn) = (None, None);
+        // The rate permit is dropped first, so that the run's next call, which gets the call permit, finds it free.
+        let (mut _call_permit, mut _later_rate_permit) = (None, None);
         if let Some(key) = &key {
             match stop.guard(&gated, Box::pin(key.find(&gated))).await? {
                 Found::Answer(answer) => {
@@ -155,14 +156,14 @@ async fn pass(
                 Found::Unused => {}
             }
             if gated.inner.is_none() {
-                _later_turn = match admit::take_turn(&gated).await {
+                _later_rate_permit = match admit::take_rate_permit(&gated).await {
                     Err(_) if once::is_known(&gated).await => continue,
                     turn => turn?,
                 };
             }
         }
 
-        // 5. A person takes a while, in which the grant can be taken away.
+        // 5. Get the approval. A person takes a while, so the call is admitted again afterwards.
         if gated.needs_approval() {
             match stop.guard(&gated, Box::pin(admit::approve(&gated, entry))).await {
                 // The approval went to another call with this key, whose answer this one can have.
@@ -173,8 +174,8 @@ async fn pass(
 
         if let Some(inner) = &gated.inner {
             let (place, newest) = stop.guard(&gated, Box::pin(admit::wait_in_run(&gated, inner))).await?;
-            (_place, manifest) = (Some(place), newest);
-            _later_turn = admit::take_turn(&gated).await?;
+            (_call_permit, manifest) = (Some(place), newest);
+            _later_rate_permit = admit::take_rate_permit(&gated).await?;
         }
 
         // 6. Credentials come before the claim, so that a wait for the keychain uses no key up.
@@ -207,12 +208,12 @@ async fn pass(
         break aside.run(weight, finishing).await;
     };
 
-    // A script gets a result whole. The loadout's fence and budget apply to what that script returns.
+    // A script gets its calls' results uncut and unfenced. The loadout's fence and budget apply to what the script returns.
     let fence = if gated.inner.is_none() { gated.fence()? } else { None };
     let result = result.map_err(|error| untrusted::error(&gated, error, fence.as_ref()))?;
-    let is_described = gated.tool.definition().source.mcp().is_none();
+    let has_trusted_meta = gated.tool.definition().source.mcp().is_none();
     if result.is_error() {
-        entry.tool_failed(is_described.then_some(&result));
+        entry.tool_failed(has_trusted_meta.then_some(&result));
     } else if let Work::Call(action, _) = &gated.work
         && (gated.inner.is_some() || manifest.loadouts.values().chain([&gated.loadout]).any(|it| it.scripts))
     {
@@ -223,7 +224,7 @@ async fn pass(
     }
     let weight = Weight::of_result(result.as_json().as_str().len());
     let presenting = async {
-        let note = Note::of(&result, is_described, fence.as_ref());
+        let note = Note::of(&result, has_trusted_meta, fence.as_ref());
         gated.remember_links(result.as_json());
         results::present(&gated.view, gated.subject(), result, note, gated.result_budget(), fence.as_ref())
             .await
@@ -231,7 +232,7 @@ async fn pass(
     aside.run(weight, presenting).await
 }
 
-/// Reads a resource, gets a prompt, or the like. It gives the answer in this shape, and the server that gave it.
+/// Reads a resource, gets a prompt, or the like. It gives the answer in `shape`, and a lease on the server that answered.
 pub(crate) async fn request(
     view: PreparedView,
     mut manifest: Arc<Manifest>,
@@ -246,7 +247,7 @@ pub(crate) async fn request(
             gated.page().is_some() && shape == Shape::Native && gated.caller.abilities().shows_apps;
         gated.trace = entry.begin(gated.found());
         admit::admit(&gated, &manifest)?;
-        let _turn = admit::take_turn(&gated).await?;
+        let _rate_permit = admit::take_rate_permit(&gated).await?;
         if gated.needs_approval() {
             manifest = Box::pin(admit::approve(&gated, &mut entry)).await?;
         }
@@ -273,7 +274,7 @@ pub(crate) async fn request(
     outcome
 }
 
-/// Whether `request` would be admitted now. It gives what the tool would be asked.
+/// Checks that `request` would be admitted now, and gives the operation in the tool's own names.
 pub(crate) fn admits(view: PreparedView, manifest: &Manifest, request: OfferingRequest) -> Result<Operation> {
     let gated = offering::look_up(view, manifest, request)?;
     admit::admit(&gated, manifest)?;

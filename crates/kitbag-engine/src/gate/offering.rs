@@ -9,7 +9,8 @@ use super::{
 };
 use crate::PreparedView;
 
-/// A resource has to be listed, to fit a listed template, or to have been linked in a result to this client.
+/// Finds the resource or prompt in the view. A resource has to be listed, to fit a listed template, or to have been
+/// linked in a result to this client.
 pub(super) fn look_up(view: PreparedView, newest: &Manifest, request: OfferingRequest) -> Result<GateCall> {
     let OfferingRequest { mut operation, caller, meta } = request;
     let (kind, name, is_uri) = match &mut operation {
@@ -68,7 +69,7 @@ pub(super) fn for_approval(operation: &Operation) -> (&'static str, JsonText) {
     (method, input.finish())
 }
 
-/// The answer to a read, in which the contents at the URI `own` are at `exposed`.
+/// Rewrites the answer to a read, so that contents with the URI `own` have the URI `exposed`.
 pub(super) fn renamed(answer: &JsonText, own: &str, exposed: &str) -> JsonText {
     let contents = answer
         .members()
@@ -88,7 +89,7 @@ pub(super) fn renamed(answer: &JsonText, own: &str, exposed: &str) -> JsonText {
     ObjectWriter::default().with("contents", &contents).with_members(answer, &["contents"]).finish()
 }
 
-/// A resource that is cut would be taken for the whole, so one past the bound is refused.
+/// Refuses an answer past `maxOutputBytes`. It is not cut, since a part of a resource would be mistaken for the whole.
 pub(super) fn check_size(gated: &GateCall, answer: &JsonText) -> Result<()> {
     let most = gated.tool.definition().source.max_output_bytes;
     if answer.as_str().len() <= most {

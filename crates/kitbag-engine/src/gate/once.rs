@@ -18,24 +18,24 @@ use crate::{
 
 /// The keys of unfinished sessions and runs of scripts, which do not expire, under `<session>/<key>`.
 const SESSION_KEYS: Shelf = Shelf("sessionkeys");
-/// The keys of the larger answers, in the order in which they came. Each takes as many numbers as it has bytes, so
-/// the distance between two says how much is stored from one to the other.
+/// The keys of the larger answers, in the order in which those were stored. Each append takes as many numbers as its
+/// answer has bytes, so the difference of two numbers is the bytes stored between them.
 const ANSWERS: Shelf = Shelf("answers");
-/// An answer of at most this many bytes takes about the room of its key, and stays as long.
+/// An answer of at most this size takes about as much room as its key, and is kept as long as the key.
 const SMALL_ANSWER_BYTES: usize = 1024;
 const KEPT_FOR: Duration = Duration::from_secs(24 * 3600);
-/// Allowed for starting a server and the like, on top of the call's own time.
+/// Added to a call's own time limit before its claim counts as abandoned, to allow for starting a server and the like.
 const SLACK: Duration = Duration::from_secs(600);
 const POLLS: std::ops::Range<Duration> = Duration::from_millis(5)..Duration::from_millis(100);
-/// Answers can be large, so only this many are in memory while all are gone through.
+/// The page size of scans over stored answers, which can be large.
 const READ_AT_ONCE: usize = 32;
 const SETTLE_RETRY: Duration = Duration::from_secs(1);
 
 #[derive(Serialize, Deserialize)]
 struct Record {
-    /// Of the action and its input.
+    /// The digest of the action and its input.
     call: Digest,
-    /// Whose answer it has, if it has one.
+    /// The tool that answered, if an answer is stored.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     tool: Option<ToolId>,
     state: State,
@@ -55,9 +55,9 @@ enum State {
         hint: Option<String>,
     },
     Uncertain,
-    /// One of the two states that have an answer, as it is stored.
+    /// `Answered` or `Failed`, encrypted for the store.
     Sealed(JsonText),
-    /// It ran, and its answer was deleted with its tool, or to make room.
+    /// The call ran, and its answer was deleted with its tool, or to make room.
     Deleted,
 }
 
@@ -71,17 +71,17 @@ pub(super) struct Key {
 pub(super) struct Claim {
     key: Key,
     written: JsonText,
-    /// What marks it for pruning.
+    /// The record that later has the key pruned.
     index: (Shelf, String),
 }
 
 /// What was found under a key.
 pub(super) enum Found {
-    /// What its call answered.
+    /// The outcome of the call that used the key.
     Answer(Result<ToolResult>),
-    /// It has not been used.
+    /// The key has not been used.
     Unused,
-    /// Another call held it, and gave it up without being sent.
+    /// Another call held the key, and released it without being sent.
     Released,
 }
 
@@ -108,7 +108,9 @@ impl Key {
     /// Looks the key up, and waits for its call if that still runs.
     pub(super) async fn find(&self, gated: &GateCall) -> Result<Found> {
         let records = &gated.toolbox().0.records;
-        let (mut pause, mut is_abandoned, mut absent) = (POLLS.start, false, Found::Unused);
+        let mut pause = POLLS.start;
+        let mut is_abandoned = false;
+        let mut absent = Found::Unused;
         loop {
             let Some(text) = records.get(KEYS, &self.slot).await? else { return Ok(absent) };
             absent = Found::Released;
@@ -127,11 +129,12 @@ impl Key {
             return Ok(Found::Answer(match state {
                 State::Sealed(_) | State::Deleted => Err(deleted(gated)),
                 State::Answered(result) => ToolResult::from_json(result),
-                State::Failed { code, message, hint } => {
-                    Err(hint.into_iter().fold(Error::new(code, message), Error::with_hint))
+                State::Failed { code, message, hint: None } => Err(Error::new(code, message)),
+                State::Failed { code, message, hint: Some(hint) } => {
+                    Err(Error::new(code, message).with_hint(hint))
                 }
                 State::Running { by, until } if !is_abandoned => {
-                    // Its holder may settle it and exit just now, so the record is read once more.
+                    // The holder may have stored its answer just before it exited, so the record is read once more.
                     is_abandoned = Timestamp::now() > until || !records.is_present(by).await?;
                     if !is_abandoned {
                         tokio::time::sleep(pause).await;
@@ -169,7 +172,7 @@ impl Key {
 }
 
 impl Claim {
-    /// Stores the outcome, or frees the key if the call provably was not sent.
+    /// Stores the outcome, or frees the key if the call is known not to have been sent.
     pub(super) async fn settle(self, gated: &GateCall, outcome: &Result<ToolResult>) {
         let state = match outcome {
             Ok(result) => Some(State::Answered(result.as_json().clone())),
@@ -213,7 +216,7 @@ impl Claim {
                 None => Ok(()),
             }
         };
-        // The claim stays, so the key cannot run again, and the caller still gets its result.
+        // If settling fails, the claim stays, so the key cannot run again. The caller still gets its result.
         if let Err(error) = settled.await {
             toolbox.logger().error("a run-once key cannot be settled", fields![error = error.to_string()]);
         }
@@ -230,31 +233,29 @@ impl Record {
         }
         let tool = gated.tool.id();
         let sealed = async { gated.toolbox().0.secrets.seal(tool.as_str(), &state.encode()?).await };
-        // Only a store that is out of reach keeps it from being sealed, and the answer must outlast that.
+        // Sealing fails only if the store is unreachable. The answer must not be lost then, so it stays unsealed.
         let state = sealed.await.map_or(state, State::Sealed);
         Self { call, tool: Some(tool.clone()), state }
     }
 }
 
-/// Deletes the oldest answers while more than `most` bytes are stored, now that `added` have come. Their keys stay, so
-/// that none of those calls runs again.
+/// Deletes the oldest answers while more than `most` bytes are stored. `added` is the size of the answer just stored.
+/// The keys stay, so that none of those calls runs again.
 async fn make_room(records: &Records, added: usize, most: usize) -> Result<()> {
     {
         let mut since = records.answered_bytes.lock();
-        // Looking costs two reads, so a busy process lets a sixteenth of the limit come together first.
+        // The check costs two reads, so a process repeats it only after it has stored a sixteenth of the limit.
         *since = since.map(|bytes| bytes.saturating_add(added)).filter(|bytes| *bytes < most / 16);
         if since.is_some() {
             return Ok(());
         }
         *since = Some(0);
     }
-    let position = |key: &str| key.parse::<usize>().unwrap_or_default();
-    let newest = records.scan::<String>(ANSWERS, &Scan::default().backwards().limit(1)).await?;
-    let end = newest.first().map_or(0, |(key, _)| position(key)).saturating_sub(most);
+    let end = records.last_number(ANSWERS).await?.saturating_sub(most as u64);
     loop {
         let mut writes = Vec::new();
         for (mark, slot) in records.scan::<String>(ANSWERS, &Scan::default().limit(READ_AT_ONCE)).await? {
-            if position(&mark) > end {
+            if mark.parse::<u64>().unwrap_or_default() > end {
                 break;
             }
             // A key that has expired since may be in use again, by a call that still runs.
@@ -308,7 +309,8 @@ async fn rewrite_answers(
     }
 }
 
-/// Others wait on a claim for as long as its process lives, so that process has to see it settled.
+/// Retries the writes that settle a claim. Other callers wait on a claim for as long as its process lives, so that
+/// process must not give up.
 async fn keep_trying(records: Weak<Records>, writes: Vec<Write>) {
     loop {
         tokio::time::sleep(SETTLE_RETRY).await;
@@ -349,11 +351,11 @@ impl Toolbox {
 
 /// The writes that have the keys of a session, or of a script's run, pruned a day from now.
 pub(crate) async fn key_expiries(records: &Records, session: &str) -> Result<Vec<Write>> {
-    let (prefix, expires) = (format!("{}/", Digest::of([session])), records::from_now(KEPT_FOR));
+    let prefix = format!("{}/", Digest::of([session]));
+    let expires = records::from_now(KEPT_FOR);
     let mut writes = Vec::new();
     for (key, ()) in records.scan(SESSION_KEYS, &Scan::of(&prefix)).await? {
-        let (shelf, expiry) = records::expiry(KEYS, &key[prefix.len()..], expires);
-        writes.push(Write::Set { shelf, key: expiry, value: Some(().encode()?) });
+        writes.push(records::expire_at(KEYS, &key[prefix.len()..], expires)?);
         writes.push(Write::Set { shelf: SESSION_KEYS, key, value: None });
     }
     Ok(writes)

@@ -5,7 +5,7 @@ use kitbag_core::{Error, ErrorCode, JsonText, Result, ToolResult};
 use super::call::{GateCall, Work};
 use crate::{Weight, schema};
 
-/// Checking an answer against a schema can be slow whatever its size.
+/// The weight of finishing `answer`. Checking it against a schema can be slow whatever its size.
 pub(super) fn weight(gated: &GateCall, answer: &JsonText) -> Weight {
     let is_checked = gated.tool.definition().source.mcp().is_none()
         && matches!(&gated.work, Work::Call(action, _) if action.definition().output_schema.is_some());
@@ -20,7 +20,7 @@ pub(super) fn finish(gated: &GateCall, answer: JsonText) -> Result<ToolResult> {
     Ok(result.bounded(gated.tool.definition().source.max_output_bytes))
 }
 
-/// An MCP server's results are its own affair, and its clients check them.
+/// Checks `result` against its action's output schema. An MCP server's results are left for its clients to check.
 fn check(gated: &GateCall, result: &ToolResult) -> Result<()> {
     let Work::Call(action, _) = &gated.work else { return Ok(()) };
     let (view, limits) = (&gated.view.0, gated.toolbox().limits());
@@ -29,9 +29,9 @@ fn check(gated: &GateCall, result: &ToolResult) -> Result<()> {
     let Some(declared) = declared.filter(|_| !result.is_error()) else { return Ok(()) };
     let validator = view.validators_of(action).of(action.id(), schema::Side::Output, declared, limits)?;
     let fault = match result.structured_content().map(|structured| structured.to_value(limits)).transpose()? {
-        // The call has run, so what it said must not be lost. Its secrets are out of it already.
+        // The call has run, so the error quotes its output, which has been redacted already.
         None => format!("it is not JSON, and begins: {:.QUOTED_CHARACTERS$}", result.joined_text()),
-        // What is not an object travels under `result`.
+        // A value that is not an object is wrapped as `{"result": value}`.
         Some(value) => {
             let unwrapped = value
                 .get("result")

@@ -1,4 +1,4 @@
-//! The steps of a call that is a person's own: their account, and the links that they have to open.
+//! The gate's steps for a person's call: finding their account, and linking to the console when they have to act.
 
 use std::{sync::Arc, time::Duration};
 
@@ -9,16 +9,17 @@ use tokio::time::{Instant, sleep, timeout};
 
 use super::{admit, call::GateCall};
 use crate::{
+    permitted,
     secrets::{self, AccountKey, Resolved, no_account},
     supervisor::POLL,
 };
 
 /// How long a client may take to say whether its person opens the link.
-const PATIENCE: Duration = Duration::from_secs(300);
+const LINK_PROMPT_TIMEOUT: Duration = Duration::from_secs(300);
 /// How long the call then waits for the account. Clients give a call up after about a minute.
 const WAIT_FOR_ACCOUNT: Duration = Duration::from_secs(45);
 
-/// Whether the call needs its person's own account. It does too if its view is from before the tool was made so.
+/// Whether the call needs its person's own account. It also does if the tool got `credentials: user` after the view was made.
 pub(super) async fn applies(gated: &GateCall, newest: &Manifest) -> Result<bool> {
     let (state, tool) = (&gated.toolbox().0.state, &gated.tool);
     Ok(tool.definition().source.is_personal()
@@ -89,7 +90,7 @@ pub(super) async fn renewed(
     }
 }
 
-/// A page of the console for the call's person, if it has one.
+/// The URL of a console page for the call's person, if the call has a person.
 async fn link(gated: &GateCall, page: &str) -> Option<String> {
     let person = gated.toolbox().0.people.confirm(gated.view.0.person.as_ref()?).await.ok()?;
     Some(person.link(page))
@@ -124,13 +125,14 @@ pub(super) async fn with_link_to_approvals(gated: &GateCall, error: Error) -> Er
     })
 }
 
-/// Asks by URL elicitation, where the client has that, and says whether the person has agreed to open the link.
+/// Offers the person the link that connects their account, if their client has URL elicitation. It says whether they
+/// agreed to open it.
 async fn opens_link(gated: &GateCall) -> bool {
-    let takes_urls =
-        gated.caller.abilities().elicitation.is_some_and(|modes| modes.members().contains_key("url"));
+    // A script's calls are sent together, and each would ask, so they never do.
+    if gated.inner.is_some() || !permitted::opens_urls(&gated.caller.abilities()) {
+        return false;
+    }
     let asked = async {
-        // A script's calls go out together, and each would ask.
-        (takes_urls && gated.inner.is_none()).then_some(())?;
         let params = json!({
             "mode": "url",
             "message": format!("Connect your own account for {}.", gated.tool.id()),
@@ -144,5 +146,5 @@ async fn opens_link(gated: &GateCall) -> bool {
             .ok()?;
         Some(answer.members().get("action")?.get() == r#""accept""#)
     };
-    timeout(PATIENCE, asked).await == Ok(Some(true))
+    timeout(LINK_PROMPT_TIMEOUT, asked).await == Ok(Some(true))
 }

@@ -24,9 +24,9 @@ pub struct CallRequest {
     pub(super) is_reading_only: bool,
     pub(super) cancelled: Option<BoxFuture<'static, ()>>,
     pub(super) held: Option<Arc<dyn Send + Sync>>,
-    /// What it is, if it is a call of `toolbox_run` and not of an action.
+    /// The script, if this is a call of `toolbox_run` and not of an action.
     pub(super) script: Option<Box<ScriptRequest>>,
-    /// Its place in a run, if a script makes it.
+    /// The call's link to its run, if a script makes it.
     pub(super) inner: Option<Arc<InnerCall>>,
     pub(super) run_terms: RunTerms,
 }
@@ -68,7 +68,7 @@ impl CallRequest {
         Self { script: Some(Box::new(script)), ..Self::new(RUN_TOOL, Input::default()) }
     }
 
-    /// The script that it asks for, on its terms. It gives itself back if it is a call of an action.
+    /// Turns a call of `toolbox_run` into its script's request. A call of an action is given back as the error.
     #[allow(clippy::result_large_err, reason = "it is taken apart at once")]
     pub(super) fn into_script(mut self) -> Result<ScriptRequest, Self> {
         let Some(script) = self.script.take() else { return Err(self) };
@@ -86,20 +86,21 @@ impl CallRequest {
         self
     }
 
-    /// Makes it run at most once for this key within its loadout. The same key and input gets the same
-    /// answer, from any process, for a day. Dropping the future no longer cancels it.
+    /// Makes the call run at most once for this key within its loadout. The same key and input get the same answer,
+    /// from any process, for a day. Dropping the future no longer cancels the call.
     pub fn with_key(mut self, key: RunOnceKey) -> Self {
         self.key = Some(key);
         self
     }
 
-    /// Says what it is a part of. The keys of a session are kept until [`finish_session`](crate::Toolbox::finish_session).
+    /// Says which session or run the call belongs to. A session's keys are kept until
+    /// [`finish_session`](crate::Toolbox::finish_session).
     pub fn with_origin(mut self, origin: Origin) -> Self {
         self.origin = origin;
         self
     }
 
-    /// Cancels it when `cancelled` is ready, even if it has a key.
+    /// Cancels the call when `cancelled` is ready, even if the call has a key.
     pub fn cancelled_by(mut self, cancelled: impl Future<Output = ()> + Send + 'static) -> Self {
         self.cancelled = Some(cancelled.boxed());
         self
@@ -111,20 +112,24 @@ impl CallRequest {
         self
     }
 
-    /// Has `receiver` given the run, if the call is of a script or an agent. Its caller then sees to that run's questions.
+    /// Hands the run to `receiver`, if the call is of a script or an agent. The caller then has to deal with that run's
+    /// questions.
     pub fn reporting_run_to(mut self, receiver: &RunReceiver) -> Self {
         self.run_terms.receiver = Some(receiver.clone());
         self
     }
 
-    /// Whether `view` has its action.
+    /// Whether `view` has the call's action.
     pub(super) fn is_in(&self, view: &PreparedView) -> bool {
         let Name { text, is_listed } = &self.name;
-        if *is_listed { view.get_listed(text).or_else(|| view.get_for_app(text)) } else { view.get(text) }
-            .is_some()
+        if *is_listed {
+            view.get_listed(text).is_some() || view.get_for_app(text).is_some()
+        } else {
+            view.get(text).is_some()
+        }
     }
 
-    /// Has it refused unless its action only reads.
+    /// Makes the gate refuse the call unless its action only reads.
     pub(crate) fn reading_only(mut self) -> Self {
         self.is_reading_only = true;
         self
@@ -139,10 +144,8 @@ impl CallRequest {
             }
             false => view.find(&name.text),
         }?;
-        let (tool, action) = (
-            shown.tool.clone(),
-            shown.tool.action(shown.action.id().name()).unwrap_or(&shown.action).clone(),
-        );
+        let tool = shown.tool.clone();
+        let action = shown.tool.action(shown.action.id().name()).unwrap_or(&shown.action).clone();
         Ok(GateCall {
             is_for_page: name.is_listed && view.get_listed(&name.text).is_none(),
             meta,

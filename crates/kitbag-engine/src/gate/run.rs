@@ -1,4 +1,4 @@
-//! Hands what has been admitted to its running tool.
+//! Sends an admitted call to its running tool.
 
 use std::sync::{Arc, atomic::Ordering};
 
@@ -17,7 +17,7 @@ use crate::{
     supervisor::{Lease, Need},
 };
 
-/// The codes by which a driver says that the action provably did not run.
+/// The error codes by which a driver says that the action certainly did not run.
 const NOT_RUN: [ErrorCode; 6] = [
     ErrorCode::NotSent,
     ErrorCode::StartFailed,
@@ -27,7 +27,8 @@ const NOT_RUN: [ErrorCode; 6] = [
     ErrorCode::Held,
 ];
 
-/// If the call has to wait for its person's account, `manifest` becomes the one that admits it afterwards.
+/// Gets the call's credentials. If the call has to wait for its person's account, it is admitted again, and `manifest`
+/// is updated.
 pub(super) async fn credentials(gated: &GateCall, manifest: &mut Arc<Manifest>) -> Result<Arc<Resolved>> {
     let (toolbox, tool) = (gated.toolbox(), &gated.tool);
     if personal::applies(gated, manifest).await? {
@@ -36,7 +37,7 @@ pub(super) async fn credentials(gated: &GateCall, manifest: &mut Arc<Manifest>) 
     toolbox.0.secrets.credentials(tool, toolbox.0.state.admit(manifest, tool.id())?).await
 }
 
-/// The tool's answer without its secrets, and the running tool that gave it.
+/// Sends the call. It gives the tool's answer with secrets redacted, and a lease on the running tool.
 pub(super) async fn run(
     gated: &GateCall,
     manifest: &Manifest,
@@ -79,7 +80,7 @@ async fn deliver(
             lease.listen();
         }
         match send(gated, &*running, secrets).await {
-            // The server had ended just before. The call provably did not run, so a new server gets it.
+            // The server had ended just before. The call certainly did not run, so it is sent once to a new server.
             Err(error) if error.code() == ErrorCode::NotSent && !running.is_running() && !is_second => {
                 is_second = true
             }
@@ -96,8 +97,8 @@ async fn start(
     let (toolbox, tool) = (gated.toolbox(), &gated.tool);
     let workspace =
         gated.view.0.workspace.as_ref().filter(|_| Workspace::confines(&tool.definition().source));
-    let (need, mut has_to_wait) =
-        (Need { tool, connection, secrets, caller: &gated.caller, workspace, attempt: 0 }, false);
+    let need = Need { tool, connection, secrets, caller: &gated.caller, workspace, attempt: 0 };
+    let mut has_to_wait = false;
     let (lease, started) = loop {
         let lease = toolbox.0.supervisor.lease(&need)?;
         let ready = lease.ready();
@@ -106,7 +107,7 @@ async fn start(
             Some(running) => Ok(running),
             None => lease.started().await,
         };
-        // A start that another call began may have had an older token, whose refusal says nothing of ours.
+        // If another call began this start with an older token, its refusal says nothing about our token, so start again.
         let is_refused = started.as_ref().is_err_and(|error| error.code() == ErrorCode::Unauthorized);
         if !is_refused || lease.secrets.has_the_token_of(secrets) {
             break (lease, started);
@@ -117,7 +118,7 @@ async fn start(
     let newest = if has_to_wait { toolbox.manifest().await? } else { toolbox.0.state.known() };
     admit(gated, &newest)?;
     if let (Some(drift), Work::Call(action, _)) = (drift, &gated.work) {
-        // A tool that follows its server leaves it to the server, unless this view was granted less harm.
+        // With `follow`, the server decides about a changed action, unless that has become more harmful than this view granted.
         let follows = tool.definition().source.mcp().is_some_and(|mcp| mcp.follow);
         if !follows || matches!(drift.held.get(action.id().name()), Some(Hold::MoreHarmful(_))) {
             drift.admit(action.id())?;
@@ -132,8 +133,8 @@ async fn start(
     Ok((lease, started.map_err(explained)?))
 }
 
-/// Starting a program blocks until it runs. And other drivers
-/// than MCP's read an answer where they are polled.
+/// The weight of a driver's call. Starting a program blocks the thread until it runs, and every driver but MCP's
+/// processes its answer on the thread that polls it.
 fn driver_weight(source: &Source) -> Weight {
     const SMALL_ANSWER_BYTES: usize = 1 << 20;
     Weight::heavy_if(
@@ -146,7 +147,9 @@ async fn send(gated: &GateCall, running: &dyn RunningTool, secrets: &Resolved) -
     let source = &gated.tool.definition().source;
     let permitted = permitted::caller(source, &secrets.redactor, gated.caller.clone());
     let deadline = Deadline::start(source, permitted, gated.inner.is_none());
-    let (meta, caller, credentials) = (gated.meta.clone(), deadline.clone(), secrets.credentials.clone());
+    let meta = gated.meta.clone();
+    let caller = deadline.clone();
+    let credentials = secrets.credentials.clone();
     let output_so_far = OutputSoFar::default();
     let answer = async {
         match &gated.work {

@@ -21,7 +21,8 @@ use crate::{
     scripts::{self, Launch, Warrant},
 };
 
-/// The run of an agent that is a tool, and that of any other action which has to wait for a worker.
+/// The scripts that wrap an action in a run: `GIVE_TASK` for an agent that is a tool, and `MAKE_CALL` for any other
+/// action that is left to a worker.
 const GIVE_TASK: &str = "return await agent(input.request)";
 const MAKE_CALL: &str = "return await tools.call(input.id, input.input)";
 
@@ -57,17 +58,17 @@ pub(super) async fn run(gated: &GateCall, entry: &mut Entry) -> Result<ToolResul
     (launch.is_reading_only, launch.terms) = (action.effect() == Effect::Read, gated.run_terms.clone());
     launch.answer_remote_callers_early();
 
-    // A run that goes on has had its approval and its turn.
+    // A run that is resumed was approved and counted against the rate limits when it began.
     let begun = launch.find_begun(&code, &input).await?;
-    let mut _turns = (None, None);
+    let mut _permits = (None, None);
     if begun.is_none() {
         if gated.needs_approval() {
             admit::approve(gated, entry).await?;
         }
         if let Some(inner) = &gated.inner {
-            _turns.0 = Some(admit::wait_in_run(gated, inner).await?);
+            _permits.0 = Some(admit::wait_in_run(gated, inner).await?);
         }
-        _turns.1 = admit::take_turn(gated).await?;
+        _permits.1 = admit::take_rate_permit(gated).await?;
     }
     if gated.can_change_something() {
         entry.note().await?;
@@ -84,8 +85,8 @@ pub(super) async fn run(gated: &GateCall, entry: &mut Entry) -> Result<ToolResul
 }
 
 impl PreparedView {
-    /// Stores a run that makes this call, and leaves that to a [worker](crate::Worker). The call is checked now, and
-    /// approved when its turn comes. The same key gives the same run.
+    /// Stores a run that makes this call, and leaves it to a [worker](crate::Worker). The call is checked now, and any
+    /// approval is asked for when it runs. The same key gives the same run.
     pub async fn start_run(&self, mut request: CallRequest) -> Result<ScriptRun> {
         let gated = self.check_call(&request.name.text, request.input.clone()).await?;
         let receiver = RunReceiver::default();
@@ -127,7 +128,8 @@ impl PreparedView {
         let request = CallRequest::new(action.as_str(), Input::default()).with_caller(caller);
         let gated = request.look_up(self.clone(), &*self.toolbox().manifest().await?)?;
         let result = output::finish(&gated, scripts::value_as_result(run).as_json().clone());
-        let (result, fence) = (result.unwrap_or_else(|error| ToolResult::from_error(&error)), gated.fence()?);
+        let result = result.unwrap_or_else(|error| ToolResult::from_error(&error));
+        let fence = gated.fence()?;
         results::present(self, gated.subject(), result, None, gated.result_budget(), fence.as_ref()).await
     }
 }

@@ -9,7 +9,7 @@ use crate::Toolbox;
 pub(super) struct Stop(Option<BoxFuture<'static, ()>>);
 
 impl Stop {
-    /// A call that outlives its caller also stops at the shutdown of `toolbox`.
+    /// Stops when `cancelled` is ready. A call that outlives its caller passes `toolbox`, and also stops when that shuts down.
     pub(super) fn new(cancelled: Option<BoxFuture<'static, ()>>, toolbox: Option<&Toolbox>) -> Self {
         Self(match (cancelled, toolbox.map(|toolbox| toolbox.0.supervisor.next_shutdown().boxed())) {
             (Some(one), Some(other)) => Some(futures_util::future::select(one, other).map(drop).boxed()),

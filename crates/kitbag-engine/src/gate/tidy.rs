@@ -27,15 +27,15 @@ pub(super) fn apply(gated: &mut GateCall) -> Result<()> {
     restored
 }
 
-/// Gives each argument that came under its listed name its own.
+/// Renames each argument that came under its listed name to the name in the action's schema.
 fn restore_names(
     arguments: &mut Map<String, Value>,
     compiled: &Compiled,
     shown: &Action,
     limits: &Limits,
 ) -> Result<()> {
-    // The listing has no pinned arguments, which can change the names of the rest. A pinned one is still
-    // known by the name that it would have, so that its pin refuses it.
+    // The listing leaves out pinned arguments, which can change the listed names of the others. A pinned argument is
+    // still recognized by the listed name that it would have, so that its pin can refuse it.
     let listed = ListedNames::of(&shown.input_schema().to_value(limits)?);
     let own_names: HashMap<_, _> =
         compiled.names.iter().chain(listed.iter()).map(|(own, listed)| (listed, own)).collect();

@@ -6,7 +6,7 @@ use kitbag_ports::Operation;
 use super::call::{GateCall, Work};
 use crate::fence::Fence;
 
-/// The answer to reading a resource or getting a prompt. It is built anew, so nothing of it passes unfenced.
+/// Fences the answer to reading a resource or getting a prompt. The answer is rebuilt, so that no part of it passes unfenced.
 pub(super) fn offering(gated: &GateCall, answer: JsonText, fence: Option<&Fence>) -> JsonText {
     JsonText::from_value(&match (fence, &gated.work) {
         (Some(fence), Work::Request(_, Operation::Read(_))) => fence.contents(&answer, &gated.asked),
@@ -15,7 +15,7 @@ pub(super) fn offering(gated: &GateCall, answer: JsonText, fence: Option<&Fence>
     })
 }
 
-/// A failure's message can quote the tool. So can a hold, and any refusal that the tool made itself.
+/// Fences the message of an error that may quote the tool: a failure, a held action, or any error after the call was sent.
 pub(super) fn error(gated: &GateCall, error: Error, fence: Option<&Fence>) -> Error {
     let may_quote = error.kind() == ErrorKind::Failed || error.code() == ErrorCode::Held;
     let Some(fence) = fence.filter(|_| may_quote || gated.may_have_run()) else { return error };

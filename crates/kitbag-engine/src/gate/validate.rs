@@ -26,7 +26,7 @@ pub(super) fn weight(gated: &GateCall) -> Weight {
     Weight::checking_if(!is_quick || input.as_map().values().any(has_extreme_number))
 }
 
-/// The six bytes of `1e9999` are checked as ten thousand digits.
+/// Whether `value` has a number that is slow to check. The six bytes of `1e9999` are checked as ten thousand digits.
 fn has_extreme_number(value: &Value) -> bool {
     match value {
         Value::Number(number) if number.is_i64() => false,
@@ -64,7 +64,7 @@ pub(super) fn validate(gated: &mut GateCall) -> Result<()> {
     };
     *input = value.try_into()?;
     checked?;
-    // What was text when the pins were checked can have members now.
+    // A decoded string now has members that the pins have not seen, so apply them again.
     if is_decoded { pin::apply(gated) } else { Ok(()) }
 }
 

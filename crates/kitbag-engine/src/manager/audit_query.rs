@@ -13,11 +13,12 @@ const BATCH: usize = 1000;
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct AuditQuery {
-    /// Of the actions that fit this.
+    /// Calls of the actions that match this pattern.
     pub action: Option<Pattern>,
-    /// Of this tool's actions.
+    /// Calls of this tool's actions.
     pub tool: Option<ToolId>,
-    /// By the callers that fit this, whole (`token:ci/mcp:zed`), by who signed in (`token:ci`) or by kind (`token`).
+    /// Calls by the callers that match this pattern: by the whole name (`token:ci/mcp:zed`), by who signed in
+    /// (`token:ci`) or by kind (`token`).
     pub who: Option<Pattern>,
     /// Under this loadout.
     pub loadout: Option<LoadoutName>,
@@ -59,7 +60,7 @@ impl Manager {
         self.audit_as(query, before, limit, |record| record).await
     }
 
-    /// The same, with only what `keep` makes of each record.
+    /// Like [`Self::audit`], but it keeps only what `keep` makes of each record.
     pub(super) async fn audit_as<T>(
         &self,
         query: &AuditQuery,
@@ -76,7 +77,7 @@ impl Manager {
             found.extend(
                 batch.into_iter().filter(|record| query.matches(record)).take(limit - found.len()).map(&keep),
             );
-            // A query that matches little reads the whole log, and other callers are served meanwhile.
+            // A query that matches little reads the whole log, so let other callers be served meanwhile.
             tokio::task::yield_now().await;
         }
         Ok(found)

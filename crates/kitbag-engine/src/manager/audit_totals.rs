@@ -11,7 +11,7 @@ use crate::AuditRecord;
 
 const MOST_INTERVALS: i64 = 40;
 const FEWEST_INTERVALS: i64 = 20;
-/// The lengths, in seconds, that people are used to. Longer ones are whole days.
+/// The lengths that an interval may have, in seconds. Longer intervals are whole days.
 const STEPS: [i64; 14] = [1, 2, 5, 15, 30, 60, 120, 300, 900, 1800, 3600, 10_800, 21_600, 43_200];
 const DAY: i64 = 86_400;
 
@@ -46,7 +46,7 @@ pub struct AuditTotals {
     pub intervals: Vec<CallTotals>,
 }
 
-/// What counts of a record.
+/// The parts of a record that the totals need.
 struct Sample {
     second: i64,
     outcome: CallOutcome,

@@ -61,7 +61,7 @@ impl Manager {
         self.using_source("compare", id, self.toolbox.refresh(id, false)).await
     }
 
-    /// Takes exactly the changes that [`Self::compare`] has shown.
+    /// Accepts exactly the changes that [`Self::compare`] has shown.
     pub async fn accept(&self, compared: Refreshed, on_loss: OnLoss) -> Result<Refreshed> {
         if compared.drift.is_empty() {
             return Ok(compared);
@@ -98,7 +98,7 @@ impl Manager {
     /// The requests that wait, each with whether the caller may approve it. With `approved`, it gives the unused approvals instead.
     pub async fn approvals(&self, approved: bool) -> Result<Vec<(PendingApproval, bool)>> {
         let all = self.report("approvals", self.toolbox.0.approvals.list(approved)).await?;
-        Ok(all.into_iter().map(|it| (self.may_approve(&it.request), it)).map(|(may, it)| (it, may)).collect())
+        Ok(with_permission(all, |request| self.may_approve(request)))
     }
 
     fn may_approve(&self, request: &ApprovalRequest) -> bool {
@@ -110,12 +110,14 @@ impl Manager {
     /// Lets the call of a pending request run once. With `approve` false, it drops the request, or withdraws an
     /// approval that has not been used.
     pub async fn decide(&self, id: &str, approve: bool) -> Result<PendingApproval> {
-        let operation = self.operation(&format!("{}:{id}", if approve { "approve" } else { "deny" }));
+        let operation = self.operation(&decision_name(id, approve));
         let deciding = async {
             self.require_person("decide on a request")?;
-            let check = |request: &ApprovalRequest| match approve && !self.may_approve(request) {
-                true => Err(approvals::not_an_approver(request)),
-                false => Ok(()),
+            let check = |request: &ApprovalRequest| {
+                if approve && !self.may_approve(request) {
+                    return Err(approvals::not_an_approver(request));
+                }
+                Ok(())
             };
             self.toolbox.0.approvals.decide(id, approve, &*self.caller, check).await
         };
@@ -142,7 +144,7 @@ impl Manager {
         self.run(&operation, allowed).await
     }
 
-    /// Passes the rule and the approval for using a stored tool's source.
+    /// Checks the operator's rule, and gets the approval, for using a stored tool's source.
     async fn allow_use(&self, operation: &Operation<'_>, definition: &ToolDefinition) -> Result<()> {
         self.policy()?.check_source(definition)?;
         let bound_to = ObjectWriter::default().with("definition", definition).finish();
@@ -150,4 +152,21 @@ impl Manager {
             .approve(ObjectWriter::default().with("id", &definition.id).finish(), bound_to.as_str())
             .await
     }
+}
+
+/// Pairs each request with whether the reader may approve it.
+pub(super) fn with_permission(
+    requests: impl IntoIterator<Item = PendingApproval>,
+    may_approve: impl Fn(&ApprovalRequest) -> bool,
+) -> Vec<(PendingApproval, bool)> {
+    let pair = |pending: PendingApproval| {
+        let is_allowed = may_approve(&pending.request);
+        (pending, is_allowed)
+    };
+    requests.into_iter().map(pair).collect()
+}
+
+/// What the audit log calls a decision on the request `id`.
+pub(super) fn decision_name(id: &str, approve: bool) -> String {
+    format!("{}:{id}", if approve { "approve" } else { "deny" })
 }

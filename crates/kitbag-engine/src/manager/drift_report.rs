@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use crate::{ItemChange, Loss, Refreshed};
 
-/// What a source has changed, and whether that was taken.
+/// What a source has changed, and whether that was accepted.
 #[derive(Clone, Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
@@ -79,7 +79,8 @@ impl DriftEntry {
         difference: &Difference<T>,
         wrap: fn(T) -> Captured,
     ) -> Self {
-        let (before, after) = (difference.before.clone().map(wrap), difference.after.clone().map(wrap));
+        let before = difference.before.clone().map(wrap);
+        let after = difference.after.clone().map(wrap);
         let change = match (&before, &after) {
             (None, _) => ItemChange::Added,
             (_, None) => ItemChange::Removed,
@@ -90,7 +91,7 @@ impl DriftEntry {
 }
 
 impl Refreshed {
-    /// It as people and programs are shown it.
+    /// The comparison as a report for people and programs.
     pub fn report(&self) -> DriftReport {
         DriftReport {
             changes: DriftEntry::all_of(self.tool(), &self.drift),

@@ -8,8 +8,8 @@ use kitbag_ports::Credentials;
 use super::{Manager, Operation};
 use crate::{Edit, Loss, Outcome, Preview, manage_policy::is_within};
 
-/// What is to happen if a change would take a protection away. An agent's answer does not count: its user is shown
-/// the losses, and decides.
+/// What to do if a change would take a protection away. An agent's choice is ignored: its user is shown the losses, and
+/// decides.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum OnLoss {
     /// Nothing is changed, and the error names each loss.
@@ -24,12 +24,12 @@ impl Manager {
         self.report("preview", self.checked_preview(edit)).await
     }
 
-    /// Makes an edit whose preview a person has agreed to, unless it would by now take away more. `given` has the
-    /// secrets of a tool that is added.
+    /// Makes an edit whose preview a person has agreed to, unless it would now take away more. `given` has the secrets
+    /// of a tool that is added.
     pub async fn commit(&self, preview: &Preview, given: Credentials) -> Result<Outcome> {
         let operation = self.operation(&name_of(&preview.edit));
         let committing = async {
-            // The preview may have been made under other terms.
+            // The preview may have been made under another policy.
             self.check_rule(preview)?;
             self.make(&operation, preview, given, OnLoss::Proceed).await
         };
@@ -59,7 +59,8 @@ impl Manager {
         self.run(&operation, editing).await
     }
 
-    /// Replaces a loadout, but only if it is as `expected` now. Whoever knows that knows what the new one lacks.
+    /// Replaces a loadout, but only if the stored one equals `expected`. A caller who knows the old loadout knows what
+    /// the new one takes away, so losses are not refused.
     pub async fn swap_loadout(
         &self,
         name: &LoadoutName,
@@ -113,7 +114,7 @@ impl Manager {
         self.toolbox.commit(preview, given).await
     }
 
-    /// An agent may narrow a loadout unasked. That is judged against `before`, so the loadout must still be that.
+    /// Replaces a loadout if it is still `before`. An agent needs no approval for a loadout that only narrows `before`.
     async fn replace_loadout(
         &self,
         operation: &Operation<'_>,
@@ -128,7 +129,7 @@ impl Manager {
         self.toolbox.swap_loadout(name, before, loadout.clone()).await
     }
 
-    /// Gets the yes that the edit needs.
+    /// Gets the agreement that the edit needs, if it needs any.
     async fn allow(&self, operation: &Operation<'_>, preview: &Preview, on_loss: OnLoss) -> Result<()> {
         if self.is_trusted() && (preview.losses.is_empty() || on_loss == OnLoss::Proceed) {
             return Ok(());
@@ -155,7 +156,8 @@ impl Manager {
         self.agree(operation, shown, &preview.losses, on_loss).await
     }
 
-    /// Gets the yes for a change with these `losses`: the caller's own `on_loss`, or else a person's approval of `shown`.
+    /// Gets the agreement to a change with these `losses`. A person gives it by `on_loss`. An agent needs its user's
+    /// approval of `shown`.
     pub(super) async fn agree(
         &self,
         operation: &Operation<'_>,

@@ -34,7 +34,7 @@ pub struct Manager {
     grants: Grants,
     /// The person whom the caller acts for.
     person: Option<PersonId>,
-    /// Without one, the caller may not manage, and each attempt is recorded as refused.
+    /// Without a policy, the caller may not manage, and each attempt is recorded as refused.
     policy: Option<ManagePolicy>,
 }
 
@@ -54,7 +54,7 @@ impl LiveView {
         self
     }
 
-    /// Whether it may manage.
+    /// Whether this view's callers may manage the catalog.
     pub fn manages(&self) -> bool {
         self.policy.is_some()
     }
@@ -118,7 +118,9 @@ impl Manager {
             }
             Err(refusal) => Err(refusal),
         };
-        operation.approver.get().into_iter().for_each(|approver| entry.approved_by(approver.clone()));
+        if let Some(approver) = operation.approver.get() {
+            entry.approved_by(approver.clone());
+        }
         let nothing = ObjectWriter::default().finish();
         entry.close(outcome.as_ref().map(|_| &nothing));
         outcome
@@ -141,13 +143,13 @@ impl Manager {
         self.policy.as_ref().is_some_and(|policy| policy.is_trusted)
     }
 
-    /// Refuses an agent what only a person may do.
+    /// Fails if the caller is an agent. `what` names the thing that only a person may do.
     fn require_person(&self, what: &str) -> Result<()> {
-        match self.is_trusted() {
-            true => Ok(()),
-            false => Err(Error::new(ErrorCode::Forbidden, format!("only a person may {what}"))
-                .with_remedy(Remedy::AskUserToManage)),
+        if self.is_trusted() {
+            return Ok(());
         }
+        Err(Error::new(ErrorCode::Forbidden, format!("only a person may {what}"))
+            .with_remedy(Remedy::AskUserToManage))
     }
 }
 
@@ -161,8 +163,8 @@ struct Operation<'a> {
 }
 
 impl Operation<'_> {
-    /// Gets a person's yes, unless the caller is one. The approval holds for `shown`, and only while `bound_to` is
-    /// the same.
+    /// Gets a person's approval, unless the caller is a person. The approval is valid for `shown`, and only while
+    /// `bound_to` stays the same.
     async fn approve(&self, shown: JsonText, bound_to: &str) -> Result<()> {
         let Manager { toolbox, caller, grants, person, .. } = self.manager;
         if self.manager.is_trusted() {

@@ -12,7 +12,7 @@ use crate::{
 const MAX_GRANTS: usize = 1000;
 
 impl Manager {
-    /// All grants, by whom they name.
+    /// All grants, sorted by grantee.
     pub async fn grants(&self) -> Result<Vec<AccessGrant>> {
         self.report("grants", async {
             Ok(Vec::from_iter(Access::read(&self.toolbox.0.records).await?.grants))
@@ -41,26 +41,28 @@ impl Manager {
         self.run(&self.operation(&format!("grant:{} to {}", grant.role(), grant.to)), adding).await
     }
 
-    /// Takes a grant away. Every process refuses the next call that rested on it.
+    /// Takes a grant away. Every process refuses the next call that depended on it.
     pub async fn remove_grant(&self, grant: &AccessGrant) -> Result<()> {
         let remove = |access: &mut Access| {
-            access.grants.remove(grant).then_some(()).ok_or_else(|| {
-                let message = format!("`{}` has no grant of {}", grant.to, grant.role());
-                Error::new(ErrorCode::UnknownGrant, message).with_remedy(Remedy::ListGrants)
-            })
+            if access.grants.remove(grant) {
+                return Ok(());
+            }
+            let message = format!("`{}` has no grant of {}", grant.to, grant.role());
+            Err(Error::new(ErrorCode::UnknownGrant, message).with_remedy(Remedy::ListGrants))
         };
         let operation = self.operation(&format!("revoke_grant:{} from {}", grant.role(), grant.to));
         self.run(&operation, Access::edit(&self.toolbox.0.records, remove)).await
     }
 
-    /// All who have signed in, by name.
+    /// Everybody who has signed in, sorted by name.
     pub async fn people(&self) -> Result<Vec<Person>> {
         self.report("people", self.toolbox.0.people.all()).await
     }
 
-    /// The people who have this id or name. An address that has passed to somebody else names both.
+    /// The people who have this id or name. An address that has been reassigned matches both its old and its new owner.
     async fn people_named(&self, name: &str) -> Result<Vec<Person>> {
-        let (all, wanted) = (self.toolbox.0.people.all().await?, name.strip_prefix("user:").unwrap_or(name));
+        let all = self.toolbox.0.people.all().await?;
+        let wanted = name.strip_prefix("user:").unwrap_or(name);
         let is_meant = |it: &&Person| it.id.as_str() == wanted || it.name.eq_ignore_ascii_case(wanted);
         let found: Vec<_> = all.iter().filter(is_meant).cloned().collect();
         if found.is_empty() {
@@ -76,8 +78,8 @@ impl Manager {
 
     /// Shuts a person out whatever they are granted, ends their sign-ins, and deletes their accounts.
     pub async fn remove_person(&self, name: &str) -> Result<()> {
-        let (records, operation) =
-            (&self.toolbox.0.records, self.operation(&format!("remove_person:{name}")));
+        let records = &self.toolbox.0.records;
+        let operation = self.operation(&format!("remove_person:{name}"));
         let removing = async {
             for Person { id, .. } in self.people_named(name).await? {
                 Access::edit(records, |access| Ok(access.removed.insert(id.clone()))).await?;

@@ -1,13 +1,19 @@
 //! What a person does for themselves, in person and never through an agent: accounts, approvals and answers.
 
-use std::sync::Arc;
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use kitbag_core::{Error, ErrorCode, PersonId, Result, Role, RunId, Tool, ToolId};
 use kitbag_ports::{ApprovalRequest, Caller, Credentials, SecretString};
 use serde::Serialize;
 
-use super::{Manager, MissingSecret};
-use crate::{PendingApproval, Person, ScriptRun, Toolbox, ViewRequest, approvals, scripts};
+use super::{
+    Manager, MissingSecret,
+    changes::{decision_name, with_permission},
+};
+use crate::{PendingApproval, Person, ScriptRun, Toolbox, Weight, approvals, scripts, view::Grants};
 
 /// Acts for one person who has signed in. The audit log has each change under its caller.
 #[derive(Clone)]
@@ -48,18 +54,28 @@ impl SelfService {
         &self.manager.toolbox
     }
 
-    /// The tools with `credentials: user` of which they can call something.
+    /// The tools with `credentials: user` of which the person can call some action.
     async fn tools(&self) -> Result<Vec<Arc<Tool>>> {
-        let Person { roles, .. } = self.toolbox().person(&self.person).await?;
-        let mut tools = Vec::new();
+        let toolbox = self.toolbox();
+        let Person { roles, .. } = toolbox.person(&self.person).await?;
+        let manifest = toolbox.manifest().await?;
+        // Each role needs a view of its own. The views load only the tools with accounts, which are usually few.
+        let with_accounts = manifest.connections.iter().filter(|(_, it)| it.accounts.is_some());
+        let with_accounts: BTreeSet<_> = with_accounts.map(|(id, _)| id.clone()).collect();
+        let projects = toolbox.0.projects.as_ref();
+        let mut tools = BTreeMap::new();
         for role in &roles {
-            let view = self.toolbox().prepare(ViewRequest::from(role.loadout().cloned())).await?;
-            let shown = view.actions_by_tool().map(|actions| &actions[0].tool);
-            tools.extend(shown.filter(|tool| tool.definition().source.is_personal()).cloned());
+            let grants = Grants::of(role.loadout().cloned());
+            let preparing = toolbox.prepare_from(&manifest, grants, Some(&with_accounts), None);
+            let view = toolbox.aside(Weight::Heavy, preparing).await?;
+            for tool in view.actions_by_tool().map(|actions| &actions[0].tool) {
+                let definition = tool.definition();
+                if definition.source.is_personal() && projects.is_none_or(|it| definition.applies_in(it)) {
+                    tools.insert(tool.id().clone(), tool.clone());
+                }
+            }
         }
-        tools.sort_by(|one, other| one.id().cmp(other.id()));
-        tools.dedup_by(|one, other| one.id() == other.id());
-        Ok(tools)
+        Ok(tools.into_values().collect())
     }
 
     async fn tool(&self, id: &ToolId) -> Result<Arc<Tool>> {
@@ -72,7 +88,7 @@ impl SelfService {
         })
     }
 
-    /// Their accounts, connected or not, by tool.
+    /// The person's accounts, connected or not, sorted by tool.
     pub async fn accounts(&self) -> Result<Vec<Account>> {
         let mut accounts = Vec::new();
         for tool in self.tools().await? {
@@ -124,21 +140,25 @@ impl SelfService {
         let person = self.toolbox().person(&self.person).await?;
         let all = self.toolbox().0.approvals.list(approved).await?.into_iter();
         let theirs = all.filter(|it| may_see(&person, &it.request));
-        Ok(theirs.map(|it| (may_approve(&person, &it.request), it)).map(|(may, it)| (it, may)).collect())
+        Ok(with_permission(theirs, |request| may_approve(&person, request)))
     }
 
-    /// Approves or denies one of [those](Self::approvals).
+    /// Approves or denies one of the requests that [`Self::approvals`] lists.
     pub async fn decide(&self, id: &str, approve: bool) -> Result<PendingApproval> {
         let deciding = async {
             let person = self.toolbox().person(&self.person).await?;
-            let check = |request: &ApprovalRequest| match may_see(&person, request) {
-                false => Err(approvals::unknown(id)),
-                true if approve && !may_approve(&person, request) => Err(approvals::not_an_approver(request)),
-                true => Ok(()),
+            let check = |request: &ApprovalRequest| {
+                if !may_see(&person, request) {
+                    return Err(approvals::unknown(id));
+                }
+                if approve && !may_approve(&person, request) {
+                    return Err(approvals::not_an_approver(request));
+                }
+                Ok(())
             };
             self.toolbox().0.approvals.decide(id, approve, &*self.manager.caller, check).await
         };
-        self.manager.record(&format!("{}:{id}", if approve { "approve" } else { "deny" }), deciding).await
+        self.manager.record(&decision_name(id, approve), deciding).await
     }
 
     /// One of their runs, under whichever loadout it began.

@@ -1,4 +1,4 @@
-//! The rows of the tools that an embedding program has added.
+//! Makes the tools that an embedding program has added rows of the table of own tools.
 
 use futures_util::future::BoxFuture;
 use kitbag_core::{Effect, Result, ToolResult};

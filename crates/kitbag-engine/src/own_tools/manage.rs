@@ -126,7 +126,8 @@ impl ManageTool {
             }),
             Self::Disconnect => edited(manager.disconnect(&arguments.text("id")?.parse()?).await?),
             Self::SetLoadout => {
-                let (name, loadout) = (arguments.text("name")?.parse()?, arguments.optional("loadout")?);
+                let name = arguments.text("name")?.parse()?;
+                let loadout = arguments.optional("loadout")?;
                 let edit = Edit::SetLoadout(name, loadout.ok_or_else(|| arguments.wrong("needs `loadout`"))?);
                 edited(manager.edit(edit, none, OnLoss::Refuse).await?)
             }
@@ -136,7 +137,8 @@ impl ManageTool {
     }
 }
 
-/// A relative path would mean another program to each agent, and the person approves only one.
+/// Makes the definition's paths absolute. A relative path would name a different program for each agent, and the person
+/// approves only one.
 fn anchored(mut definition: Box<ToolDefinition>) -> Box<ToolDefinition> {
     if let Ok(here) = std::env::current_dir() {
         definition.source.anchor(&here, &Path::is_file);
@@ -151,7 +153,7 @@ fn edited(Outcome { revision, changed, warnings, pending, .. }: Outcome) -> Obje
     writer.with("warnings", &warnings).with("nextSteps", &steps)
 }
 
-/// An agent is not told a tool's errors, which can quote its source.
+/// A tool's summary for an agent. It leaves out the tool's errors, which can quote its source.
 fn outline(summary: &ToolSummary) -> ObjectWriter {
     let missing: Vec<_> = summary.missing_secrets.iter().map(|secret| &secret.name).collect();
     let outline = JsonText::from_value(&json!(summary.outline));

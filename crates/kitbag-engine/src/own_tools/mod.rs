@@ -21,7 +21,7 @@ use crate::{
     CallRequest, LiveView, ManagePolicy, OfferingRequest, OwnCall, OwnTool, OwnToolSpec, PreparedView,
 };
 
-/// In the order in which they are listed. Those that a program adds come after them.
+/// The built-in tools, in the order in which they are listed. The tools that a program adds come after them.
 const BUILT_IN: &[&dyn Row] = &[
     &SearchTool::Search,
     &SearchTool::Describe,
@@ -52,16 +52,16 @@ trait Row: Sync {
     fn interpret<'a>(&'a self, tools: &'a OwnTools, call: OwnCall) -> BoxFuture<'a, Result<Intent>>;
 }
 
-/// What a model's call of a listed name comes to.
+/// What a model's call of a listed name turns out to be.
 #[allow(clippy::large_enum_variant, reason = "it is taken apart at once")]
 pub enum Intent {
     /// One of the toolbox's own tools has answered it.
     Answered(ToolResult),
-    /// It is this call of an action or of a script, which is yet to pass the gate.
+    /// A call of an action or of a script, which has yet to pass the gate.
     Call(CallRequest),
-    /// It reads a resource or gets a prompt, which is yet to pass the gate by [`PreparedView::request_as_result`].
+    /// A request for a resource or a prompt, which has yet to pass the gate by [`PreparedView::request_as_result`].
     Request(OfferingRequest),
-    /// It asks the user this question. Only [`OwnTools::asking`] leads to it.
+    /// A question for the user. It occurs only after [`OwnTools::asking`].
     Ask(String),
 }
 
@@ -96,7 +96,7 @@ impl OwnTools {
         self
     }
 
-    /// Those that are offered.
+    /// The tools that are offered.
     pub fn list(&self) -> Vec<OwnToolSpec> {
         self.table().filter(|row| row.is_offered(self)).map(|row| row.spec(&self.view)).collect()
     }
@@ -106,7 +106,7 @@ impl OwnTools {
         self.find(name).is_some()
     }
 
-    /// Reads a model's call of `name`. Any name that is not an offered tool's is taken for a direct action's.
+    /// Interprets a model's call of `name`. A name that is not an offered tool's is treated as that of a direct action.
     pub async fn interpret(&self, name: &str, input: Input, caller: Arc<dyn Caller>) -> Result<Intent> {
         match self.find(name) {
             Some(row) => row.interpret(self, OwnCall { view: self.view.clone(), input, caller }).await,
@@ -134,8 +134,11 @@ fn table(added: &[OwnTool]) -> impl Iterator<Item = &dyn Row> {
 pub(crate) fn check(added: &[OwnTool]) -> Result<()> {
     added.iter().try_for_each(OwnTool::check)?;
     let mut names = HashSet::new();
-    table(added).map(Row::name).find(|name| !names.insert(*name)).map_or(Ok(()), |name| {
-        let message = format!("the toolbox has a tool `{name}` already");
-        Err(Error::new(ErrorCode::InvalidDefinition, message).with_hint("choose another name"))
-    })
+    for name in table(added).map(Row::name) {
+        if !names.insert(name) {
+            let message = format!("the toolbox has a tool `{name}` already");
+            return Err(Error::new(ErrorCode::InvalidDefinition, message).with_hint("choose another name"));
+        }
+    }
+    Ok(())
 }

@@ -30,7 +30,12 @@ impl Row for OfferingTool {
     }
 
     fn name(&self) -> &'static str {
-        ["toolbox_resources", "toolbox_read", "toolbox_prompts", "toolbox_prompt"][*self as usize]
+        match self {
+            Self::Resources => "toolbox_resources",
+            Self::Read => "toolbox_read",
+            Self::Prompts => "toolbox_prompts",
+            Self::Prompt => "toolbox_prompt",
+        }
     }
 
     fn spec(&self, _: &PreparedView) -> OwnToolSpec {
@@ -84,7 +89,8 @@ impl OfferingTool {
             Self::Prompt => {
                 let usage = r#"call it like {"name": "git_review", "arguments": {"branch": "main"}}"#;
                 let mut given = Arguments::of(self.name(), usage, input, &["name", "arguments"])?;
-                let (name, arguments) = (given.text("name")?, prompt_arguments(&mut given)?);
+                let name = given.text("name")?;
+                let arguments = prompt_arguments(&mut given)?;
                 Ok(Intent::Request(OfferingRequest::new(Operation::GetPrompt { name, arguments })))
             }
         }

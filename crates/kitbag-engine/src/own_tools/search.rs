@@ -59,7 +59,9 @@ impl Row for SearchTool {
                 describe_schema(),
                 Effect::Read,
             ),
-Self::Call => (format!("Runs an action that `{SEARCH_TOOL}` found."), call_schema(), view.worst_effect()),
+            Self::Call => {
+                (format!("Runs an action that `{SEARCH_TOOL}` found."), call_schema(), view.worst_effect())
+            }
             Self::CallRead => (
                 format!(
                     "Runs an action that `{SEARCH_TOOL}` found and marked `readOnly`. Prefer it for those."
@@ -133,7 +135,7 @@ fn call_schema() -> Value {
     })
 }
 
-/// The call that `tool`, one of the two that call, stands for.
+/// Parses the arguments of `toolbox_call` or `toolbox_call_read`, whichever `tool` is, into a call of an action.
 fn call_request(tool: &'static str, arguments: Input, limits: &Limits) -> Result<CallRequest> {
     let mut arguments = Arguments::of(tool, CALL_USAGE, arguments, &["id", "input"])?;
     let id = arguments.text("id")?;

@@ -1,4 +1,4 @@
-//! `toolbox_result`, which reads on in a result that was past the loadout's budget.
+//! `toolbox_result`, which reads more of a result that was past the loadout's budget.
 
 use futures_util::future::BoxFuture;
 use kitbag_core::{Arguments, Effect, Input, RESULT_TOOL, Result};

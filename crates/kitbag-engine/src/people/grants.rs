@@ -9,10 +9,10 @@ use serde::{Deserialize, Serialize, Serializer};
 use super::People;
 use crate::records::Records;
 
-/// Each owner has one record, so that a request reads all that decides on it at once.
+/// Each owner's grants and removals are one record, so that a request needs only one read to check its person.
 const ACCESS: Shelf = Shelf("access");
 const KEY: &str = "people";
-/// Under `local`, the owners that have ever granted something.
+/// The owners that have ever made a grant. The list is stored under the owner `local`.
 const GRANTING_OWNERS: Shelf = Shelf("grantingowners");
 /// The team server keeps its sign-ins here, under `<person>/<id>`.
 pub(crate) const SIGN_INS: Shelf = Shelf("signins");
@@ -51,7 +51,7 @@ impl Access {
         Ok(records.read(ACCESS, KEY).await?.unwrap_or_default())
     }
 
-    /// Stores what `change` makes of the owner's record, and gives what that returns.
+    /// Applies `change` to the owner's record and stores it, retrying after a conflict. It gives what `change` returns.
     pub(crate) async fn edit<T>(records: &Records, change: impl Fn(&mut Self) -> Result<T>) -> Result<T> {
         loop {
             let expected = records.get(ACCESS, KEY).await?;
@@ -72,7 +72,7 @@ impl Access {
 }
 
 impl People {
-    /// Lets a sign-in find this owner's grants.
+    /// Lists this owner among those with grants, so that a sign-in looks at them.
     pub(crate) async fn announce_grants(&self) -> Result<()> {
         let key = self.own.owner.to_string();
         self.common.write(vec![Write::Set { shelf: GRANTING_OWNERS, key, value: Some(().encode()?) }]).await

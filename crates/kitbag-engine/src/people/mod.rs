@@ -18,9 +18,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::{records::Records, tasks::Tasks};
 
-/// By id.
+/// The people who have signed in, keyed by id.
 const PEOPLE: Shelf = Shelf("people");
-/// In each owner's share, the ids of the people who have signed in there.
+/// For each owner, the ids of the people who have signed in to it.
 const MEMBERS: Shelf = Shelf("members");
 const MAX_NAME_CHARS: usize = 100;
 
@@ -38,7 +38,7 @@ struct Stored {
     matches: BTreeSet<Grantee>,
     /// When the provider last vouched for them, unless it has stopped doing so.
     confirmed: Option<Timestamp>,
-    /// Until when that holds, and until when it still does while the provider cannot be asked.
+    /// When the provider has to be asked again. While it cannot be reached, the person keeps access until `usable_until`.
     fresh_until: Timestamp,
     usable_until: Timestamp,
     /// Since when the provider has vouched for them without a break.
@@ -83,23 +83,22 @@ impl Person {
 
     /// Refuses unless they may act in `role`.
     pub fn require(&self, role: &Role) -> Result<()> {
-        let why = match self.removed {
-            _ if self.has(role) => return Ok(()),
-            true => "has been removed".to_owned(),
-            false => format!("is not granted {role}"),
-        };
+        if self.has(role) {
+            return Ok(());
+        }
+        let why = if self.removed { "has been removed".to_owned() } else { format!("is not granted {role}") };
         Err(Error::new(ErrorCode::Forbidden, format!("{} {why}", self.name))
             .with_hint("ask an admin for access, and sign in again"))
     }
 
-    /// The address of a page of the console, such as `accounts`, where they signed in.
+    /// The URL of a console page, such as `accounts`, on the server where they signed in.
     pub(crate) fn link(&self, page: &str) -> String {
         format!("{}/#/{page}", self.origin)
     }
 }
 
 pub(crate) struct People {
-    /// The toolbox's own, and those of all owners.
+    /// The records of this toolbox's owner. `common` has those that all owners share.
     own: Arc<Records>,
     common: Records,
     vault: Option<Arc<dyn CredentialStore>>,
@@ -124,8 +123,8 @@ impl People {
         self.provider.as_ref()
     }
 
-    /// Takes what the provider has just said, and gives the person as each owner that grants them something sees them.
-    /// Nothing is kept of a stranger.
+    /// Stores what the provider has just said, and gives the person as seen by each owner that grants them something.
+    /// Nothing is stored about an unknown person who has no grant.
     pub(crate) async fn sign_in(
         &self,
         identity: &Identity,
@@ -154,7 +153,7 @@ impl People {
         Ok(seen)
     }
 
-    /// A person as they stand now. The provider is asked again if that is due.
+    /// A person with their current access. The provider is asked again if that is due.
     pub(crate) async fn confirm(self: &Arc<Self>, id: &PersonId) -> Result<Person> {
         let (stored, access) =
             tokio::try_join!(self.common.read(PEOPLE, id.as_str()), Access::read(&self.own))?;
@@ -175,7 +174,7 @@ impl People {
         Ok(stored.seen_through(id, &access))
     }
 
-    /// All who have signed in to this owner, by name, as the provider last described them.
+    /// Everybody who has signed in to this owner, sorted by name, as the provider last described them.
     pub(crate) async fn all(&self) -> Result<Vec<Person>> {
         let (access, mut people) = (Access::read(&self.own).await?, Vec::new());
         for (id, ()) in self.own.under(MEMBERS, "").await? {
@@ -195,19 +194,21 @@ impl Stored {
 
     fn seen_through(self, id: &PersonId, access: &Access) -> Person {
         let Self { name, matches, confirmed, since, origin, .. } = self;
-        let (roles, removed) = (access.roles_of(id, &matches), access.removed.contains(id));
+        let roles = access.roles_of(id, &matches);
+        let removed = access.removed.contains(id);
         Person { id: id.clone(), name, matches, roles, removed, confirmed, since, origin }
     }
 }
 
 fn matches_of(identity: &Identity) -> BTreeSet<Grantee> {
     let groups = identity.groups.iter().cloned().map(Grantee::Group);
-    // What no grant could spell is left out, so that the record can be read again.
+    // A name that does not parse as a grantee is left out, or the stored record could not be read back.
     let all = groups.chain(identity.verified_email.as_deref().map(Grantee::user));
     all.filter(|it| it.to_string().parse::<Grantee>().is_ok()).collect()
 }
 
-/// A name that the person may have chosen must not pass for somebody's address in the audit log.
+/// The person's verified address, or else their username with `~` and the start of their id. A name that they may have
+/// chosen must not pass for somebody's address in the audit log.
 fn name_of(identity: &Identity) -> String {
     let is_plain = |c: char| c.is_ascii_alphanumeric() || "@.+-_'".contains(c);
     match identity.verified_email.as_deref().filter(|address| address.chars().all(is_plain)) {

@@ -10,14 +10,14 @@ use kitbag_ports::{
 use super::{PEOPLE, People, Provider, Stored, matches_of, name_of};
 use crate::records::from_now;
 
-/// While the provider cannot be asked, its last answer holds for this many intervals.
+/// While the provider cannot be reached, its last answer stays valid for this many recheck intervals.
 const INTERVALS_OF_GRACE: u32 = 12;
-/// The pause before it is asked again after a failure.
+/// The pause before the provider is asked again after a failure.
 const RETRY_PAUSE: Duration = Duration::from_secs(30);
 /// How long a sign-in lasts if the provider gives no way to ask again.
 const WITHOUT_RENEWAL: Duration = Duration::from_hours(8);
 
-/// No tool's id has a dot, so no tool's secrets are among these.
+/// Where the vault keeps a person's refresh token. No tool's id has a dot, so this cannot clash with a tool's secrets.
 fn renewal_of(id: &PersonId) -> Result<CredentialRef> {
     format!("people.provider/{id}").parse()
 }
@@ -55,16 +55,18 @@ impl People {
         self.save(id, confirmed(identity, provider, since, origin.to_owned())).await
     }
 
-    /// A process without the provider goes by what another has stored.
+    /// Asks the provider about a person again. A process without a provider relies on what another process has stored.
     pub(super) async fn recheck(self: &Arc<Self>, id: &PersonId, known: Stored) -> Result<Stored> {
         let Some(provider) = self.provider.clone() else { return Ok(known) };
-        // A task of its own: once the provider has rotated its token, a cancelled caller must not lose that.
+        // This runs in a task of its own, so that a cancelled caller cannot lose a token that the provider has just rotated.
         let (people, id) = (self.clone(), id.clone());
         self.unfinished.run_to_end(async move { people.ask(&provider, &id, known).await }).await
     }
 
     async fn ask(&self, provider: &Provider, id: &PersonId, known: Stored) -> Result<Stored> {
-        let (owner, vault, reference) = (&self.common.owner, self.vault()?, renewal_of(id)?);
+        let owner = &self.common.owner;
+        let vault = self.vault()?;
+        let reference = renewal_of(id)?;
         let _lock = vault.lock(owner, &reference).await?;
         let stored = self.common.read(PEOPLE, id.as_str()).await?.unwrap_or(known);
         if !stored.is_due() {
@@ -96,7 +98,7 @@ impl People {
     }
 }
 
-/// `provider` is given if it can be asked again.
+/// The record of a person whom the provider has just confirmed. `provider` is `None` if it cannot be asked again.
 fn confirmed(identity: &Identity, provider: Option<&Provider>, since: Timestamp, origin: String) -> Stored {
     let (fresh_for, usable_for) = match provider {
         Some(Provider { recheck_every, .. }) => {

@@ -3,20 +3,20 @@
 use kitbag_core::{JsonText, Loadout};
 use kitbag_ports::Caller;
 
-/// A server adds a few members to a result, such as `resultType`.
+/// Bytes that are reserved for the members that a server adds to a result, such as `resultType`.
 const RESERVE: usize = 32;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Budget {
-    /// Of the whole result, as JSON.
+    /// The most bytes of the whole result, as JSON.
     pub(super) bytes: usize,
-    /// Of its text.
+    /// The most lines of its text.
     pub(super) lines: Option<usize>,
 }
 
 impl Budget {
-    /// A loadout's budget, or less if the caller would cut a result of that size. A page that it cut would lose
-    /// text which no later page has.
+    /// A loadout's budget, or less if the caller would cut a result of that size. Text that the caller cut from a page
+    /// would be in no later page.
     pub(crate) fn for_caller(bytes: usize, caller: &dyn Caller) -> Self {
         let abilities = caller.abilities();
         Self {
@@ -25,7 +25,7 @@ impl Budget {
         }
     }
 
-    /// The least that a view's loadout has, as it was and as it is now.
+    /// The smallest budget among `loadouts`, or `None` if none of them has one.
     pub(crate) fn under<'a>(
         loadouts: impl IntoIterator<Item = &'a Loadout>,
         caller: &dyn Caller,

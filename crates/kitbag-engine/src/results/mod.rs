@@ -1,4 +1,4 @@
-//! Results that are past their loadout's budget: the agent gets a preview and a handle, and reads on by that.
+//! Results that are past their loadout's budget: the agent gets a preview, and a handle by which it can read the rest.
 
 mod budget;
 mod note;
@@ -9,7 +9,7 @@ mod shelf;
 
 pub(crate) use budget::Budget;
 use kitbag_core::{RESULT_TOOL, RUN_TOOL, Result, ToolResult};
-pub(crate) use note::Note;
+pub(crate) use note::{Note, with_note_first};
 pub(crate) use offering::{Offered, OfferingAnswer, Shape};
 pub(crate) use query::main_text;
 pub use query::{ResultPart, ResultQuery};
@@ -22,7 +22,7 @@ use crate::{PreparedView, fence::Fence};
 /// The `_meta` key under which a preview or a page has its `handle`, its `bytes` and the `nextOffset`.
 const META: &str = "dev.kitbag/result";
 
-/// `result` as its loadout shows it: fenced if it is untrusted, after its note, and within the budget.
+/// Prepares `result` for its caller: fenced if it is untrusted, with its note first, and within the budget.
 pub(crate) async fn present(
     view: &PreparedView,
     action: &str,
@@ -62,7 +62,7 @@ async fn preview(
                     text.len()
                 )
             } else {
-                // What did not fit is no text, but an image or structured content.
+                // All the text fits, so what did not is an image or structured content.
                 format!(
                     "[There is more than text: {RESULT_TOOL} {}]",
                     json!({ "handle": handle, "part": "result" })
@@ -70,7 +70,7 @@ async fn preview(
             };
             (Some(notice), json!({ "handle": handle, "bytes": text.len(), "nextOffset": next }))
         }),
-        // The call has run, so its caller gets what there is.
+        // The result cannot be stored. The call has run, so its caller still gets the start.
         Err(error) => page.fill(&text, |next| {
             let (bytes, code) = (text.len(), error.code());
             let notice =

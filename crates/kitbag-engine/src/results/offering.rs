@@ -5,9 +5,12 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{Budget, preview, shelf::Subject};
-use crate::{PreparedView, fence::Fence};
+use crate::{
+    PreparedView,
+    fence::{Fence, text_block},
+};
 
-/// A modern server adds a few more members to a resource than to a tool's result.
+/// Bytes that are reserved for the cache members, which newer MCP revisions add to a resource and not to a tool's result.
 const CACHE_MEMBERS_BYTES: usize = 48;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -20,12 +23,12 @@ pub(crate) enum Shape {
 
 #[derive(Clone, Copy)]
 pub(crate) enum Offered<'a> {
-    /// By the URI that was asked for.
+    /// A resource, with the URI that was asked for.
     Resource(&'a str),
     Prompt,
 }
 
-/// What a server answered, fenced already if that is asked for.
+/// A server's answer, already fenced if the loadout asks for that.
 pub(crate) struct OfferingAnswer<'a> {
     pub(crate) view: &'a PreparedView,
     pub(crate) tool: &'a ToolId,
@@ -67,7 +70,7 @@ impl OfferingAnswer<'_> {
         }
     }
 
-    /// The notice and the text of a preview as one text, which takes no more room than its two blocks did.
+    /// Puts a preview into MCP's shape for a resource or a prompt. Its two blocks become one text, which takes no more room.
     fn as_native(&self, preview: &ToolResult) -> JsonText {
         let (text, writer) = (preview.joined_text(), ObjectWriter::default());
         let writer = match self.of {
@@ -82,11 +85,7 @@ impl OfferingAnswer<'_> {
     }
 }
 
-fn text_block(text: &str) -> Value {
-    json!({ "type": "text", "text": text })
-}
-
-/// Text and images become the blocks that every client shows to its model.
+/// Turns a resource's contents into a tool's result. Text and images become the blocks that every client shows to its model.
 fn contents(read: &JsonText) -> Result<ToolResult> {
     #[derive(Deserialize)]
     struct Read {
@@ -106,7 +105,7 @@ fn contents(read: &JsonText) -> Result<ToolResult> {
         .finish()
     };
     let Read { contents } = serde_json::from_str(read.as_str()).map_err(malformed)?;
-    with_content(contents.iter().map(block))
+    with_content(&contents.iter().map(block).collect::<Vec<_>>())
 }
 
 fn messages(prompt: &JsonText) -> Result<ToolResult> {
@@ -121,16 +120,18 @@ fn messages(prompt: &JsonText) -> Result<ToolResult> {
     }
     let Prompt { messages } = serde_json::from_str(prompt.as_str()).map_err(malformed)?;
     let is_dialogue = messages.iter().any(|message| message.role != "user");
-    with_content(messages.into_iter().flat_map(|Message { role, content }| {
-        is_dialogue
-            .then(|| JsonText::from_value(&text_block(&format!("[{role}]"))))
-            .into_iter()
-            .chain([content])
-    }))
+    let mut blocks = Vec::new();
+    for Message { role, content } in messages {
+        if is_dialogue {
+            blocks.push(JsonText::from_value(&text_block(format!("[{role}]"))));
+        }
+        blocks.push(content);
+    }
+    with_content(&blocks)
 }
 
-fn with_content(blocks: impl Iterator<Item = JsonText>) -> Result<ToolResult> {
-    ToolResult::from_json(ObjectWriter::default().with("content", &blocks.collect::<Vec<_>>()).finish())
+fn with_content(blocks: &[JsonText]) -> Result<ToolResult> {
+    ToolResult::from_json(ObjectWriter::default().with("content", &blocks).finish())
 }
 
 fn malformed(error: serde_json::Error) -> Error {

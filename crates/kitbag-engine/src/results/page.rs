@@ -1,35 +1,33 @@
 //! Fills a result with text, up to its budget.
 
 use kitbag_core::{ObjectWriter, ToolResult};
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::{Budget, META};
-use crate::fence::Fence;
+use crate::fence::{Fence, text_block};
 
 pub(super) struct Page<'a> {
     pub(super) budget: Budget,
     pub(super) fence: Option<&'a Fence>,
-    /// What the whole result's note says.
+    /// The text of the whole result's note, if it has one.
     pub(super) note: Option<&'a str>,
     pub(super) is_error: bool,
 }
 
 impl Page<'_> {
-    /// A notice, unless `text` needs none, and then a start of `text` that fits. The notice comes first, since agents
-    /// cut long results. `describe` gives the notice and the `_meta` for that start's length. At least one character
-    /// is taken, so that paging always ends.
+    /// Builds a result from as much of the start of `text` as fits. `describe` gets that length, and gives the `_meta`
+    /// and any notice. The notice comes first, since agents cut long results. At least one character is taken, so that
+    /// paging always ends.
     pub(super) fn fill(&self, text: &str, describe: impl Fn(usize) -> (Option<String>, Value)) -> ToolResult {
         let build = |length: usize| {
             let (notice, meta) = describe(length);
             let shown =
                 self.fence.map_or_else(|| text[..length].to_owned(), |fence| fence.around(&text[..length]));
-            let notice =
-                notice.map(|notice| self.note.iter().fold(notice, |notice, note| notice + "\n" + note));
-            let content: Vec<_> = notice
-                .into_iter()
-                .chain([shown])
-                .map(|text| json!({ "type": "text", "text": text }))
-                .collect();
+            let notice = notice.map(|notice| match self.note {
+                Some(note) => format!("{notice}\n{note}"),
+                None => notice,
+            });
+            let content: Vec<_> = notice.into_iter().chain([shown]).map(text_block).collect();
             let writer = ObjectWriter::default()
                 .with("content", &content)
                 .with_some("isError", self.is_error.then_some(true));
@@ -42,7 +40,8 @@ impl Page<'_> {
         let most = last_line.map_or(most, |(at, _)| at + 1);
         let least = text.ceil_char_boundary(1);
         let mut length = most.max(least);
-        // Escapes make the size of a text in JSON unknown until it is written, so it shrinks by its excess.
+        // Because of escapes, the page's size is known only once it is written. So shrink the text in proportion until
+        // the page fits.
         loop {
             let page = build(length);
             let size = Budget::size_of(&page);

@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde_json::{json, value::RawValue};
 
 use super::{Budget, page::Page, shelf};
-use crate::{PreparedView, audit::Found, fence::Fence};
+use crate::{PreparedView, audit::Found, fence::Fence, schema};
 
 /// The size of a page under a loadout that no longer has a budget.
 const DEFAULT_BUDGET: usize = 50_000;
@@ -61,7 +61,7 @@ impl ResultQuery {
 impl PreparedView {
     pub(crate) async fn read_result(&self, query: &ResultQuery, caller: &dyn Caller) -> Result<ToolResult> {
         let manifest = self.0.toolbox.manifest().await?;
-        // What a loadout has lost since this view was prepared cannot be read through it either.
+        // Check against the newest revision, so that a stored result cannot be read once the loadout has lost its action.
         let newest = match self.revision() < manifest.revision {
             true => &self
                 .0
@@ -82,7 +82,8 @@ impl PreparedView {
 async fn read(view: &PreparedView, query: &ResultQuery, caller: &dyn Caller) -> Result<ToolResult> {
     let ResultQuery { handle, offset, part, pointer, search, whole } = query;
     let label = shelf::label(view, handle).await?;
-    let (cache, asked) = (&view.0.toolbox.0.last_paged, format!("{handle} {part:?} {pointer:?} {search:?}"));
+    let cache = &view.0.toolbox.0.last_paged;
+    let asked = format!("{handle} {part:?} {pointer:?} {search:?}");
     let cached = cache.lock().as_ref().filter(|(known, _)| *known == asked).map(|(_, text)| text.clone());
     let text: Arc<str> = match cached {
         Some(text) => text,
@@ -140,11 +141,13 @@ fn select(result: &ToolResult, part: ResultPart, pointer: Option<&str>) -> Resul
     let path = pointer.strip_prefix('/').ok_or_else(|| {
         invalid("the pointer does not start with `/`".to_owned(), "write it as /items/0/name")
     })?;
-    let own = (part == ResultPart::Text)
-        .then(|| [result.structured_content(), JsonText::parse(result.joined_text()).ok()]);
-    let roots: Vec<_> = own.into_iter().flatten().flatten().chain([result.as_json().clone()]).collect();
-    let steps: Vec<_> =
-        path.split('/').take(128).map(|step| step.replace("~1", "/").replace("~0", "~")).collect();
+    let mut roots = Vec::new();
+    if part == ResultPart::Text {
+        roots.extend(result.structured_content());
+        roots.extend(JsonText::parse(result.joined_text()).ok());
+    }
+    roots.push(result.as_json().clone());
+    let steps: Vec<_> = path.split('/').take(128).map(schema::unescape).collect();
     let found =
         roots.iter().find_map(|root| steps.iter().try_fold(root.clone(), |value, step| child(&value, step)));
     let found = found.ok_or_else(|| {
@@ -162,7 +165,7 @@ fn child(value: &JsonText, step: &str) -> Option<JsonText> {
 
 /// One line for each match: its offset, and the text around it.
 fn matches(text: &str, wanted: &str) -> String {
-    // Only letters that keep their length are folded, so that offsets stay true.
+    // Only letters whose lower case has the same length in bytes are folded, so that offsets stay right.
     let fold = |text: &str| -> String {
         text.chars()
             .map(|c| c.to_lowercase().next().filter(|lower| lower.len_utf8() == c.len_utf8()).unwrap_or(c))

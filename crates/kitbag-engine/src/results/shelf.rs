@@ -1,10 +1,9 @@
-//! Where results wait behind their handles: for an hour, up to a total size, and for their own loadout.
+//! Stores results under their handles: for an hour, up to a total size, and readable only by their own loadout.
 
 use std::time::Duration;
 
 use kitbag_core::{Error, ErrorCode, JsonText, OfferingKind, Result, ToolId, ToolResult};
 use kitbag_ports::{Record as _, Shelf, Timestamp, Write};
-
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -14,11 +13,11 @@ use crate::{
 };
 
 const RESULTS: Shelf = Shelf("results");
-/// What is known of each result without reading it.
+/// Each result's [`Label`], which can be read without loading the result.
 const LABELS: Shelf = Shelf("resultlabels");
 const LIFETIME: Duration = Duration::from_secs(3600);
 const MAX_RESULTS: usize = 1_000;
-/// Stands in for an action where a result is of a script, and so of any number of tools.
+/// Takes the place of an action's id for a script's result, which can come from any number of tools.
 pub(crate) const SCRIPT_VALUE: &str = "toolbox.run";
 
 #[derive(Serialize, Deserialize)]
@@ -59,7 +58,8 @@ impl Subject {
 }
 
 pub(super) async fn put(view: &PreparedView, subject: Subject, result: &ToolResult) -> Result<String> {
-    let (records, most) = (&view.0.toolbox.0.records, view.0.toolbox.limits().stored_result_bytes);
+    let records = &view.0.toolbox.0.records;
+    let most = view.0.toolbox.limits().stored_result_bytes;
     let (toolbox, tool) = (&view.0.toolbox, tool_of(&subject.id));
     if subject.id != SCRIPT_VALUE && toolbox.has_removed(&tool.parse()?).await {
         return Err(Error::new(ErrorCode::Disconnected, "the tool has been removed"));
@@ -80,15 +80,15 @@ pub(super) async fn put(view: &PreparedView, subject: Subject, result: &ToolResu
             None => writes.extend(deletion(&handle)),
         }
     }
-    let (handle, sealed) =
-        (format!("r{}", random_hex()?), toolbox.0.secrets.seal(tool, result.as_json()).await?);
+    let handle = format!("r{}", random_hex()?);
+    let sealed = toolbox.0.secrets.seal(tool, result.as_json()).await?;
     let label = Label { scope: view.scope(), subject, bytes, expires_at: records::from_now(LIFETIME) };
     writes.push(Write::Set { shelf: LABELS, key: handle.clone(), value: Some(label.encode()?) });
     writes.push(Write::Set { shelf: RESULTS, key: handle.clone(), value: Some(sealed) });
     records.write(writes).await.map(|()| handle)
 }
 
-/// A handle works for its own loadout, while that still grants what gave the result.
+/// The label of `handle`. A handle works only for its own loadout, and only while that still grants what gave the result.
 pub(super) async fn label(view: &PreparedView, handle: &str) -> Result<Label> {
     let is_handle = handle.len() <= 64 && handle.chars().all(|c| c.is_ascii_alphanumeric());
     let stored = if is_handle { view.0.toolbox.0.records.get(LABELS, handle).await? } else { None };
@@ -103,7 +103,7 @@ pub(super) async fn get(view: &PreparedView, handle: &str, label: &Label) -> Res
     toolbox.secrets.unseal(tool_of(&label.subject.id), &stored).await?.ok_or_else(unknown)
 }
 
-/// The writes that delete the results for whose tool and loadout's scope `is_gone` holds.
+/// The writes that delete each result for which `is_gone(tool, loadout)` holds.
 pub(crate) async fn deletions(records: &Records, is_gone: impl Fn(&str, &str) -> bool) -> Result<Vec<Write>> {
     let labels = records.under::<Label>(LABELS, "").await?;
     let loadout_of = |label: &Label| label.scope.split('@').next().unwrap_or_default().to_owned();

@@ -1,7 +1,7 @@
 //! Schedules: an action that is called at set times, once across all workers.
 //!
-//! A time is taken by starting a run under a key made of that time, and only then moving the schedule on. So a worker
-//! that dies between the two, or a second worker, finds the same run.
+//! When a time comes, a worker starts a run under a key made from that time, and only then moves the schedule to its
+//! next time. So a second worker, or the successor of one that died between those steps, finds the same run.
 
 mod timetable;
 
@@ -20,7 +20,7 @@ pub use timetable::Timetable;
 
 use crate::{CallRequest, Toolbox, records::Records, scripts::Background};
 
-/// By name.
+/// Schedules, keyed by name.
 const SCHEDULES: Shelf = Shelf("schedules");
 
 /// An action that is called at set times.
@@ -54,7 +54,7 @@ impl Schedule {
         Job::Schedule(self.name.clone())
     }
 
-    /// The writes that store it in place of `expected`, with its wake-up.
+    /// The writes that store the schedule and its wake-up, if the stored record is still `expected`.
     fn saving(&self, expected: Option<JsonText>) -> Result<Vec<Write>> {
         let swap = Write::Swap {
             shelf: SCHEDULES,
@@ -67,15 +67,15 @@ impl Schedule {
     }
 
     fn deletion(&self) -> impl Iterator<Item = Write> + use<> {
-        let (job, record) =
-            (self.job(), Write::Set { shelf: SCHEDULES, key: self.name.to_string(), value: None });
+        let job = self.job();
+        let record = Write::Set { shelf: SCHEDULES, key: self.name.to_string(), value: None };
         job.rest().into_iter().chain(self.next.map(|time| job.cancel_wake_at(time))).chain([record])
     }
 }
 
 impl Toolbox {
-    /// Has [workers](crate::Worker) call an action at the times of `when`. Each call is a run, on the catalog as it is then.
-    /// Times that pass while no worker runs lead to one run in all, as soon as one does.
+    /// Has [workers](crate::Worker) call an action at the times of `when`. Each call is a run, on the catalog as it is
+    /// then. Times that are missed while no worker runs lead to a single run, as soon as a worker starts.
     pub async fn add_schedule(
         &self,
         name: ScheduleName,
@@ -85,7 +85,8 @@ impl Toolbox {
         loadout: Option<LoadoutName>,
     ) -> Result<Schedule> {
         let view = self.prepare(loadout.clone().into()).await?;
-        let (action, next) = (view.check(action, input.clone()).await?, when.next_after(Timestamp::now())?);
+        let action = view.check(action, input.clone()).await?;
+        let next = when.next_after(Timestamp::now())?;
         let (input, workplace) = (input.to_json(), view.workplace());
         let schedule = Schedule { name, when, action, input, loadout, next, last_run: None, workplace };
         if !self.0.records.try_write(schedule.saving(None)?).await? {
@@ -111,7 +112,7 @@ impl Toolbox {
     }
 
     /// Starts a schedule's run, if its time has come.
-    pub(crate) async fn keep_schedule(&self, name: &ScheduleName) -> Result<()> {
+    pub(crate) async fn start_scheduled_run(&self, name: &ScheduleName) -> Result<()> {
         let Some(text) = self.0.records.get(SCHEDULES, name.as_str()).await? else { return Ok(()) };
         let (mut schedule, now) = (Schedule::decode(&text)?, Timestamp::now());
         let Some(due) = schedule.next.filter(|time| *time <= now) else { return Ok(()) };
@@ -132,7 +133,7 @@ impl Toolbox {
         (schedule.next, schedule.last_run) =
             (schedule.when.next_after(now)?, Some(view.start_run(request).await?.id));
         let writes = schedule.saving(Some(text))?.into_iter().chain([schedule.job().cancel_wake_at(due)]);
-        // After a conflict, it has been removed or renamed, or another worker has moved it on.
+        // A conflict means that the schedule was removed, its tool was renamed, or another worker has moved it on.
         self.0.records.try_write(writes.collect()).await.map(drop)
     }
 }

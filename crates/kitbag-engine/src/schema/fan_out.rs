@@ -1,4 +1,4 @@
-//! Finds schemas whose references multiply, which a few kilobytes can make take years to check.
+//! Finds schemas whose references multiply. A few kilobytes of such a schema can take years to check an input against.
 
 use std::collections::HashMap;
 

@@ -17,7 +17,7 @@ use serde_json::Value;
 
 pub(crate) use self::tidy::tidy;
 
-/// Faulty keywords that are taken out of one schema before it is given up on.
+/// The most faulty keywords that are removed from one schema before it is given up on.
 const REPAIRS: usize = 16;
 const SHOWN_BYTES: usize = 300;
 const LARGE_BYTES: usize = 16 << 10;
@@ -73,8 +73,8 @@ impl Validators {
     }
 }
 
-/// Schemas default to 2020-12, where `format` is a note. It is one in the older dialects here too, since
-/// sources are not careful with it. No `$ref` is ever fetched.
+/// Schemas default to 2020-12, where `format` is not enforced. It is not enforced in older dialects either, since
+/// sources are careless with it. No `$ref` is ever fetched.
 fn compile(schema: &Value) -> Result<Validator, ValidationError<'static>> {
     jsonschema::options()
         .should_validate_formats(false)
@@ -202,7 +202,8 @@ fn drop_bad_references(schema: &mut Value) -> bool {
     *schema != before
 }
 
-/// The faults of `value`. Each takes more memory than the value that it is about, so a large one gets only its first.
+/// The faults of `value`. A fault takes more memory than the value that it is about, so a large value gets only its
+/// first fault.
 pub(crate) fn faults<'a>(validator: &'a Validator, value: &'a Value) -> Vec<ValidationError<'a>> {
     const SEARCHED_VALUES: usize = 50_000;
     match values_in(value) <= SEARCHED_VALUES {
@@ -211,7 +212,7 @@ pub(crate) fn faults<'a>(validator: &'a Validator, value: &'a Value) -> Vec<Vali
     }
 }
 
-/// What [`count_values`](kitbag_core::count_values) gives for the value's text.
+/// Counts the values and member names in a parsed value, as [`count_values`](kitbag_core::count_values) does in JSON text.
 pub(crate) fn values_in(value: &Value) -> usize {
     1 + match value {
         Value::Array(items) => items.iter().map(values_in).sum(),
@@ -225,8 +226,17 @@ pub(crate) fn escape(name: &str) -> String {
     name.replace('~', "~0").replace('/', "~1")
 }
 
-fn unescape(step: &str) -> String {
+/// The name that one step of a JSON pointer stands for.
+pub(crate) fn unescape(step: &str) -> String {
     step.replace("~1", "/").replace("~0", "~")
+}
+
+/// Splits the text of a JSON number into its sign, whole digits, fraction digits and exponent. A missing exponent is `0`.
+fn split_number(text: &str) -> (&str, &str, &str, &str) {
+    let (sign, unsigned) = text.strip_prefix('-').map_or(("", text), |rest| ("-", rest));
+    let (mantissa, exponent) = unsigned.split_once(['e', 'E']).unwrap_or((unsigned, "0"));
+    let (whole, fraction) = mantissa.split_once('.').unwrap_or((mantissa, ""));
+    (sign, whole, fraction, exponent)
 }
 
 /// A fault in a value, with where in it that is.
@@ -237,7 +247,7 @@ pub(crate) fn describe_at(fault: &ValidationError<'_>) -> String {
     }
 }
 
-/// The fault in words. A large value is left out of them.
+/// The fault's message. If that is long, the value is left out of it.
 fn describe(fault: &ValidationError<'_>) -> String {
     let mut text = fault.to_string();
     if text.len() > SHOWN_BYTES {

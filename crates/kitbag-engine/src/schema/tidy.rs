@@ -1,5 +1,5 @@
-//! Takes out of an input what models write by habit, where the schema shows what they meant: `null` for an
-//! argument that they leave out, and `7.0` for an integer.
+//! Corrects two habits of models in an input, where the schema shows what they meant: `null` for an argument that they
+//! leave out, and `7.0` for an integer.
 
 use kitbag_core::Subschemas;
 use serde_json::{Number, Value};
@@ -8,17 +8,17 @@ use serde_json::{Number, Value};
 const MAX_DIGITS: usize = 64;
 
 pub(crate) fn tidy(schema: &Value, input: &mut Value) {
-    if may_need_it(input) {
+    if needs_tidying(input) {
         within(&Subschemas::of(schema), input);
     }
 }
 
-fn may_need_it(value: &Value) -> bool {
+fn needs_tidying(value: &Value) -> bool {
     match value {
         Value::Null => true,
         Value::Number(number) => !number.is_i64() && !number.is_u64(),
-        Value::Array(items) => items.iter().any(may_need_it),
-        Value::Object(members) => members.values().any(may_need_it),
+        Value::Array(items) => items.iter().any(needs_tidying),
+        Value::Object(members) => members.values().any(needs_tidying),
         _ => false,
     }
 }
@@ -48,7 +48,7 @@ fn within(schemas: &Subschemas<'_>, value: &mut Value) {
     }
 }
 
-/// What only one alternative requires is optional.
+/// Whether the schema itself requires `name`. A member that only one alternative requires counts as optional.
 fn is_required(schemas: &Subschemas<'_>, name: &str) -> bool {
     let own = schemas.iter().next().and_then(|own| own["required"].as_array());
     own.is_some_and(|names| names.iter().any(|required| required == name))
@@ -75,11 +75,10 @@ fn takes_null(schemas: &Subschemas<'_>) -> bool {
         || schemas.iter().any(|schema| lists_null(schema) || is_anything(schema))
 }
 
-/// The integer that a number with a fraction or an exponent is. It works on the digits, which a float would round.
+/// The integer that a number with a fraction or an exponent equals, if it is one. This works on the digits, which a
+/// float would round.
 fn as_integer(text: &str) -> Option<Number> {
-    let (sign, unsigned) = text.strip_prefix('-').map_or(("", text), |rest| ("-", rest));
-    let (mantissa, exponent) = unsigned.split_once(['e', 'E']).unwrap_or((unsigned, "0"));
-    let (whole, fraction) = mantissa.split_once('.').unwrap_or((mantissa, ""));
+    let (sign, whole, fraction, exponent) = super::split_number(text);
     let digits = format!("{whole}{fraction}");
     if digits.bytes().all(|digit| digit == b'0') {
         return Some(0.into());
@@ -88,7 +87,8 @@ fn as_integer(text: &str) -> Option<Number> {
         whole.len().checked_add_signed(exponent.parse().ok()?).filter(|length| *length <= MAX_DIGITS)?;
     let digits = format!("{digits:0<length$}");
     let (whole, rest) = digits.split_at(length);
-    rest.bytes()
-        .all(|digit| digit == b'0')
-        .then(|| format!("{sign}{}", whole.trim_start_matches('0')).parse().ok())?
+    if rest.bytes().any(|digit| digit != b'0') {
+        return None;
+    }
+    format!("{sign}{}", whole.trim_start_matches('0')).parse().ok()
 }

@@ -43,7 +43,7 @@ impl<'i> Keyword<'i> for UniqueItems {
     }
 }
 
-/// A text that two values share just if JSON Schema takes them for equal.
+/// Writes a text that is the same for two values exactly when JSON Schema considers them equal.
 fn write_canonical(value: &Value, out: &mut String) {
     match value {
         Value::Number(number) => write_number(&number.to_string(), out),
@@ -72,11 +72,9 @@ fn write_string(text: &str, out: &mut String) {
     let _ = write!(out, "s{}:{text}", text.len());
 }
 
-/// The digits without the zeros around them, and the power of ten. It works on the text, which a float would round.
+/// Writes a number's significant digits and its power of ten. This works on the text, which a float would round.
 fn write_number(text: &str, out: &mut String) {
-    let (sign, unsigned) = text.strip_prefix('-').map_or(("", text), |rest| ("-", rest));
-    let (mantissa, exponent) = unsigned.split_once(['e', 'E']).unwrap_or((unsigned, "0"));
-    let (whole, fraction) = mantissa.split_once('.').unwrap_or((mantissa, ""));
+    let (sign, whole, fraction, exponent) = super::split_number(text);
     let all = [whole, fraction].concat();
     let up_to_zeros = all.trim_end_matches('0');
     let shift = up_to_zeros.len() as i128 - whole.len() as i128;

@@ -1,4 +1,4 @@
-//! Finds a member of an input that its schema does not declare, and that must not pass in silence.
+//! Finds a member of an input that its schema does not declare, and that should be refused.
 //!
 //! JSON Schema lets any such member through by default. A tool that ignores a misspelt `dry_run` then does
 //! the real thing.
@@ -6,12 +6,12 @@
 use kitbag_core::{Subschemas, nearest, slip_for};
 use serde_json::{Map, Value};
 
-/// Who wrote a schema, which decides what its silence about other members means.
+/// Who wrote a schema. That decides whether undeclared members are allowed when the schema does not say.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Author {
     /// An object with `properties` takes no others, unless it says so.
     User,
-    /// Others pass, since servers take more than they declare, unless they look like a slip.
+    /// Undeclared members pass, since servers take more than they declare, unless they look like a typo of a declared one.
     Source,
 }
 
@@ -24,7 +24,7 @@ pub(crate) struct Unknown<'a> {
 }
 
 impl Unknown<'_> {
-    /// Reads like `options/dryRun`.
+    /// The member's path, such as `options/dryRun`.
     pub(crate) fn path(&self) -> String {
         let path = self.steps.iter().rev().map(String::as_str).collect::<Vec<_>>().join("/");
         path[..path.floor_char_boundary(200)].escape_debug().to_string()
@@ -80,7 +80,9 @@ fn among<'a>(
         })
     };
     let mut undeclared = members.keys().filter(|name| !is_declared(name)).peekable();
-    undeclared.peek().filter(|_| schemas.is_complete())?;
+    if undeclared.peek().is_none() || !schemas.is_complete() {
+        return None;
+    }
     let declared: Vec<_> = schemas.properties().map(|(name, _)| name.as_str()).collect();
     let is_closed = is_closed(schemas, author, is_root);
     undeclared.find_map(|name| {
@@ -107,7 +109,7 @@ fn is_closed(schemas: &Subschemas<'_>, author: Author, is_root: bool) -> bool {
     match author {
         _ if schemas.iter().any(takes_others) => false,
         Author::User => schemas.iter().any(declares),
-        // The validator would refuse the member too, but without naming the nearest.
+        // The validator would refuse the member too, but would not suggest the nearest name.
         Author::Source => schemas.iter().next().is_some_and(|own| own["additionalProperties"] == false),
     }
 }

@@ -1,4 +1,4 @@
-//! A run as a model is told of it.
+//! Turns a run into the result that a model gets.
 
 use indexmap::IndexMap;
 use kitbag_core::{ErrorCode, JsonText, ObjectWriter, RUN_TOOL, Remedy, Result, ToolResult};
@@ -15,7 +15,7 @@ use crate::{
 /// How many calls that can change something a failed run lists one by one.
 const LISTED_CALLS: usize = 100;
 
-/// One call, or several that went alike.
+/// One call, or several calls of one action with the same outcome.
 #[derive(Serialize)]
 struct Calls<'a> {
     #[serde(flatten)]
@@ -79,14 +79,15 @@ impl ScriptRun {
         }
     }
 
-    /// The code under which it counts as a failure.
+    /// The run's error code, if it counts as a failure.
     fn failure(&self) -> Option<ErrorCode> {
         let stopped = matches!(self.state, ScriptState::Cancelled | ScriptState::Abandoned);
         self.error.as_ref().map(|fault| fault.code).or(stopped.then_some(ErrorCode::Cancelled))
     }
 }
 
-/// Each call that was sent and can change something, with its input. The others are counted.
+/// Summarizes a failed run's calls. A call that was sent and can change something is listed with its input, and the
+/// others are only counted.
 fn in_brief(calls: &[ScriptCall]) -> Vec<JsonText> {
     let (mut groups, mut listed) = (IndexMap::new(), 0);
     for (at, call) in calls.iter().enumerate() {
@@ -115,7 +116,7 @@ pub(super) fn as_result(run: &ScriptRun) -> ToolResult {
     marked(&run.to_answer(), run.failure())
 }
 
-/// `whole`, within the loadout's budget and fence.
+/// Applies the loadout's budget and fence to a run's result.
 pub(super) async fn present(
     view: &PreparedView,
     run: &ScriptRun,
@@ -127,7 +128,7 @@ pub(super) async fn present(
     let loadouts = [&**view.loadout(), view.current_loadout(&newest)];
     let fence =
         loadouts.iter().any(|loadout| loadout.mark_untrusted).then(|| Fence::new(RUN_TOOL)).transpose()?;
-    // A model is told never to act on what stands within a fence.
+    // A model is told never to act on fenced text, so the step that ends the wait is repeated outside the fence.
     let note = run.waits.first().filter(|_| fence.is_some()).map(|wait| {
         Note::own(format!(
             "[Run {} waits, since {}; then give `{RUN_TOOL}` only that `run`.]",
@@ -152,7 +153,7 @@ pub(crate) fn value_as_result(run: &ScriptRun) -> ToolResult {
     }
 }
 
-/// The result of a saved script that has no value. It is an error, so that nobody takes the run for that value.
+/// The result of a saved script that has not returned. It is an error, so that nobody mistakes the run's state for its value.
 pub(crate) fn unfinished_as_result(run: &ScriptRun) -> ToolResult {
     let needs_approval = run.waits.iter().any(|wait| matches!(wait, ScriptWait::Approval { .. }));
     let waiting = if needs_approval { ErrorCode::NotApproved } else { ErrorCode::Busy };

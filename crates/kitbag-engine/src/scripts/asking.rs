@@ -7,15 +7,15 @@ use kitbag_core::{Digest, Result};
 
 use super::{
     ScriptWait,
-    inner_call::{Shared, Unapproved},
+    inner_call::{RunContext, Unapproved},
     journal::{Change, Entry},
     record::Status,
 };
 use crate::approvals::{self, Approvals, MAX_INPUT_BYTES, Verdict};
 
-/// Gets a verdict on as many of `waiting` as one request can show, and takes those out. If nobody gives one now, it
-/// leaves the request and gives what the run waits for.
-pub(super) async fn ask(shared: &Shared, waiting: &mut Vec<Unapproved>) -> Result<Option<ScriptWait>> {
+/// Gets a verdict on as many calls of `waiting` as one request can show, and removes them from the list. If nobody
+/// decides now, it leaves the request pending and gives what the run waits for.
+pub(super) async fn ask(context: &RunContext, waiting: &mut Vec<Unapproved>) -> Result<Option<ScriptWait>> {
     waiting.sort_by_key(|call| call.number);
     let mut bytes = 0;
     let fits = |call: &&Unapproved| {
@@ -29,15 +29,15 @@ pub(super) async fn ask(shared: &Shared, waiting: &mut Vec<Unapproved>) -> Resul
     let actions: IndexSet<_> = shown.iter().map(|call| call.request.action.clone()).collect();
     let key = format!(
         "{}/{}",
-        shared.id,
+        context.id,
         Digest::of(calls.iter().map(|(number, digest)| format!("{number} {digest}")))
     );
 
-    let (approvals, mut has_asked) = (&shared.view.0.toolbox.0.approvals, false);
+    let (approvals, mut has_asked) = (&context.view.0.toolbox.0.approvals, false);
     let approver = loop {
-        let (verdict, mut writes) = approvals.verdict(&key, &request, shared.outermost()).await?;
-        // A request about other calls was left before the catalog changed.
-        let earlier = shared.journal.record().await.0.approval.filter(|earlier| *earlier != key);
+        let (verdict, mut writes) = approvals.verdict(&key, &request, context.outermost()).await?;
+        // Withdraw any earlier request of this run about other calls, which a change of the catalog can leave behind.
+        let earlier = context.journal.record().await.0.approval.filter(|earlier| *earlier != key);
         writes.extend(earlier.iter().flat_map(|earlier| Approvals::withdrawal(earlier)));
         let approver = match verdict {
             Verdict::Yes(approver) => Some(approver),
@@ -51,31 +51,32 @@ pub(super) async fn ask(shared: &Shared, waiting: &mut Vec<Unapproved>) -> Resul
                 if has_asked {
                     return Ok(Some(wait));
                 }
-                // The request is left before anybody is asked, so that it is there however the question ends.
-                let (status, approval) = (Status::Waiting(vec![wait]), Some(key.clone()));
+                // The request is stored before anybody is asked, so that it survives however the question ends.
+                let status = Status::Waiting(vec![wait]);
+                let approval = Some(key.clone());
                 let change = Change { writes, ..Change::default() };
-                if !shared
+                if !context
                     .journal
                     .save(change, |record| (record.status, record.approval) = (status, approval))
                     .await?
                 {
                     continue;
                 }
-                let _turn = shared.family.asking.lock().await;
+                let _turn = context.family.asking.lock().await;
                 has_asked = true;
-                let Some(is_yes) = approvals::ask(&*shared.caller, &request).await else {
+                let Some(is_yes) = approvals::ask(&*context.caller, &request).await else {
                     if is_new {
                         approvals.announce(&id, &request);
                     }
                     continue;
                 };
                 writes = Approvals::withdrawal(&key).into();
-                is_yes.then(|| shared.caller.approver())
+                is_yes.then(|| context.caller.approver())
             }
         };
         let entry = Some(Entry::Decided { calls: calls.clone(), approver: approver.clone() });
         let change = Change { entry, writes, ..Change::default() };
-        if shared
+        if context
             .journal
             .save(change, |record| (record.status, record.approval) = (Status::Running, None))
             .await?
@@ -84,12 +85,12 @@ pub(super) async fn ask(shared: &Shared, waiting: &mut Vec<Unapproved>) -> Resul
         }
     };
     let decided = calls.len();
-    remember(shared, calls, &approver);
+    remember(context, calls, &approver);
     waiting.drain(..decided);
     Ok(None)
 }
 
-pub(super) fn remember(shared: &Shared, calls: Vec<(u32, Digest)>, approver: &Option<Arc<str>>) {
+pub(super) fn remember(context: &RunContext, calls: Vec<(u32, Digest)>, approver: &Option<Arc<str>>) {
     let verdicts = calls.into_iter().map(|(number, digest)| (number, (digest, approver.clone())));
-    shared.verdicts.lock().extend(verdicts);
+    context.verdicts.lock().extend(verdicts);
 }

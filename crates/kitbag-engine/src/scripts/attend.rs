@@ -1,4 +1,4 @@
-//! Sees a run to its next stop, and saves how it stopped.
+//! Drives a run until it next stops, and saves how it stopped.
 
 use std::{future::pending, sync::Arc, time::Duration};
 
@@ -9,7 +9,7 @@ use tokio::sync::{mpsc, oneshot};
 
 use super::{
     Launch, ScriptRun, ScriptState, ScriptWait, Warrant,
-    inner_call::{Family, Shared, Stopping},
+    inner_call::{Family, RunContext, Stopping},
     journal::{Beginning, Change, Entry, Journal},
     record::{Report, RunRecord, Status},
     retention,
@@ -19,8 +19,9 @@ use super::{
 use crate::{PreparedView, approvals};
 
 impl Launch {
-    /// Dropping the future pauses the run, unless that has a key.
-    pub(super) async fn see_to_stop(
+    /// Advances the run until it ends, waits or is stopped. Dropping the future pauses the run, unless it is an agent's
+    /// script with a key.
+    pub(super) async fn run_until_stopped(
         mut self,
         view: PreparedView,
         journal: Arc<Journal>,
@@ -30,7 +31,7 @@ impl Launch {
         let toolbox = view.0.toolbox.clone();
         let (record, _) = journal.record().await;
         let (unapproved, arrivals) = mpsc::unbounded_channel();
-        let parent = self.parent.as_ref().map(|call| call.shared.clone());
+        let parent = self.parent.as_ref().map(|call| call.context.clone());
         let source = record
             .action
             .as_ref()
@@ -39,7 +40,7 @@ impl Launch {
         let max_time = source.filter(|source| source.makes_runs()).map(|source| source.max_time);
         self.origin.run.get_or_insert_with(|| record.id.to_string());
         self.origin.ancestors = record.ancestors.iter().cloned().chain([record.job()]).collect();
-        let shared = Arc::new(Shared {
+        let context = Arc::new(RunContext {
             id: record.id.clone(),
             family: parent
                 .as_ref()
@@ -56,12 +57,14 @@ impl Launch {
         });
         let (let_go, caller_left) = oneshot::channel::<()>();
         let outlives_caller = self.key.is_some() && self.warrant != Warrant::Owner && record.action.is_none();
-        let (interrupted, held, attended) = (self.interrupted, self.held, shared.clone());
-        let (client, shutdown) =
-            (toolbox.keep_client(self.caller.client()), toolbox.0.supervisor.next_shutdown());
+        let interrupted = self.interrupted;
+        let held = self.held;
+        let attended = context.clone();
+        let client = toolbox.keep_client(self.caller.client());
+        let shutdown = toolbox.0.supervisor.next_shutdown();
         let work = async move {
-            let (_kept, toolbox) = ((client, held), shared.view.0.toolbox.clone());
-            let mut runner = Runner::new(shared.clone(), arrivals, &entries);
+            let (_kept, toolbox) = ((client, held), context.view.0.toolbox.clone());
+            let mut runner = Runner::new(context.clone(), arrivals, &entries);
             let halt = tokio::select! {
                 biased;
                 () = shutdown => Halt::Broke(Error::new(ErrorCode::Cancelled, "Kitbag shut down")),
@@ -70,22 +73,22 @@ impl Launch {
                 why = or_never(parent.as_ref().map(|it| it.stopped())) => {
                     if why == Stopping::ForGood { Halt::Cancelled } else { Halt::Paused }
                 }
-                () = runs::cancel_requested(&toolbox, &shared.id) => Halt::Cancelled,
+                () = runs::cancel_requested(&toolbox, &context.id) => Halt::Cancelled,
                 () = or_never(max_time.map(tokio::time::sleep)) => Halt::Failed(too_slow(max_time).into()),
                 Err(halt) = runner.advance(record.started, entries) => halt,
             };
-            save_stop(&shared, runner, halt).await
+            save_stop(&context, runner, halt).await
         };
         tokio::select! {
             stopped = toolbox.0.unfinished.run_to_end(work) => stopped,
-            running = or_never(self.patience.map(|patience| leave_after(patience, &attended))) => {
+            running = or_never(self.max_wait.map(|max_wait| detach_after(max_wait, &attended))) => {
                 let _ = let_go.send(());
                 Ok(running)
             }
         }
     }
 
-    /// Puts the questions of a run that waits to its caller's person, and goes on for as long as they answer.
+    /// Asks the caller's user the questions of a waiting run, and resumes it for as long as they answer.
     pub(super) async fn ask_in_place(&self, mut run: ScriptRun) -> Result<ScriptRun> {
         while self.terms.receiver.as_ref().is_none_or(|it| it.is_asked_in_place)
             && run.ancestors.is_empty()
@@ -103,22 +106,22 @@ impl Launch {
             {
                 return Err(error);
             }
-            run = self.take_up(&run.id).await?;
+            run = self.resume(&run.id).await?;
         }
         Ok(run)
     }
 }
 
-/// Stores that nobody waits for the run any more, and gives it as it is running. That is put off while a person is
+/// After `max_wait`, marks the run as unattended and gives its current state. That is put off while a person is being
 /// asked, and never happens once the run is stopping.
-async fn leave_after(patience: Duration, shared: &Arc<Shared>) -> ScriptRun {
-    tokio::time::sleep(patience).await;
+async fn detach_after(max_wait: Duration, context: &Arc<RunContext>) -> ScriptRun {
+    tokio::time::sleep(max_wait).await;
     loop {
-        let (own, (record, _)) = (shared.clone(), shared.journal.record().await);
-        if record.status == Status::Running && shared.family.asking.try_lock().is_ok() {
+        let (own, (record, _)) = (context.clone(), context.journal.record().await);
+        if record.status == Status::Running && context.family.asking.try_lock().is_ok() {
             let leave = move |it: &mut RunRecord| it.is_unattended |= own.stopping.borrow().is_none();
-            let is_saved = shared.journal.save(Change::default(), leave).await.is_ok();
-            let (record, _) = shared.journal.record().await;
+            let is_saved = context.journal.save(Change::default(), leave).await.is_ok();
+            let (record, _) = context.journal.record().await;
             if is_saved && record.is_unattended && record.status == Status::Running {
                 return record.shown(true, Report::default());
             }
@@ -127,8 +130,8 @@ async fn leave_after(patience: Duration, shared: &Arc<Shared>) -> ScriptRun {
     }
 }
 
-async fn save_stop(shared: &Shared, mut runner: Runner, halt: Halt) -> Result<ScriptRun> {
-    let (toolbox, journal) = (shared.view.0.toolbox.clone(), shared.journal.clone());
+async fn save_stop(context: &RunContext, mut runner: Runner, halt: Halt) -> Result<ScriptRun> {
+    let (toolbox, journal) = (context.view.0.toolbox.clone(), context.journal.clone());
     let report = runner.wind_down(&halt).await;
     let (mut record, is_stored) = journal.record().await;
     let is_attended = !matches!(halt, Halt::Paused | Halt::Broke(_)) && !record.is_unattended;
@@ -137,12 +140,12 @@ async fn save_stop(shared: &Shared, mut runner: Runner, halt: Halt) -> Result<Sc
         Halt::Failed(_) => Status::Failed,
         Halt::Waiting(waits) => Status::waiting(&waits),
         Halt::Cancelled => Status::Cancelled,
-        // It has only read, so there is nothing to go on with.
+        // A run that was never stored has only read, so there is nothing to resume.
         Halt::Paused if !is_stored => Status::Cancelled,
         Halt::Broke(_) if !is_stored => Status::Failed,
-        // Its worker is stopping, and the next one takes it up.
+        // The run's worker is shutting down, and the next worker resumes it.
         Halt::Paused if record.is_unattended => Status::Waiting(vec![ScriptWait::Worker]),
-        // Its request for an approval has been left, and stays.
+        // The run has stored a request for an approval, and keeps waiting for it.
         _ if matches!(record.status, Status::Waiting(_)) => record.status,
         Halt::Paused => Status::Paused,
         Halt::Broke(_) => Status::Running,
@@ -158,10 +161,14 @@ async fn save_stop(shared: &Shared, mut runner: Runner, halt: Halt) -> Result<Sc
         saved
     };
     if is_stored || !run.state.has_ended() {
-        // A run that has ended has done its work, and its caller gets its end. It would replay to the same.
-        saving.await.or_else(|error| if run.state == ScriptState::Waiting { Err(error) } else { Ok(()) })?;
+        // Only a waiting run fails if it cannot be saved. A run that has ended has done its work, and a replay would
+        // give the same outcome.
+        let saved = saving.await;
+        if run.state == ScriptState::Waiting {
+            saved?;
+        }
     } else {
-        shared.view.0.toolbox.0.unfinished.spawn(saving.map(drop).boxed());
+        context.view.0.toolbox.0.unfinished.spawn(saving.map(drop).boxed());
     }
     Ok(run)
 }

@@ -7,13 +7,17 @@ use kitbag_ports::{Record, Shelf, Write, wake::Job};
 use super::questions;
 use crate::Toolbox;
 
-/// Under `<parent>/<child>`.
+/// Unfinished children, keyed by `<parent>/<child>`.
 const CHILDREN: Shelf = Shelf("children");
 
-/// The write that notes `child`, or that forgets it once it has ended.
-pub(super) fn note(parent: &Job, child: &Job, is_unfinished: bool) -> Result<Write> {
-    let value = is_unfinished.then(|| child.encode()).transpose()?;
-    Ok(Write::Set { shelf: CHILDREN, key: format!("{parent}/{child}"), value })
+/// The write that lists `child` among the unfinished children of `parent`.
+pub(super) fn note(parent: &Job, child: &Job) -> Result<Write> {
+    Ok(Write::Set { shelf: CHILDREN, key: format!("{parent}/{child}"), value: Some(child.encode()?) })
+}
+
+/// The write that takes `child` off that list.
+pub(super) fn forget(parent: &Job, child: &Job) -> Write {
+    Write::Set { shelf: CHILDREN, key: format!("{parent}/{child}"), value: None }
 }
 
 /// Cancels the children of a job that has ended, and deletes the answers that were left for it.
@@ -27,9 +31,10 @@ pub(crate) fn end_family<'a>(toolbox: &'a Toolbox, parent: &'a Job) -> BoxFuture
                 (Job::Session(id), Some(agents)) => agents.cancel(toolbox, id).await,
                 _ => Ok(()),
             };
-            cancelled
-                .or_else(|error| if error.code() == ErrorCode::UnknownRun { Ok(()) } else { Err(error) })?;
-            writes.push(note(parent, &child, false)?);
+            match cancelled {
+                Err(error) if error.code() != ErrorCode::UnknownRun => return Err(error),
+                _ => writes.push(forget(parent, &child)),
+            }
         }
         records.write(writes).await
     })

@@ -9,8 +9,8 @@ use std::{
 };
 
 use kitbag_core::{
-    Digest, Effect, Error, ErrorCode, Exposure, Input, JsonText, Limits, Loadout, ObjectWriter, RateLimit,
-    Result, RunId, Tool, ToolId, ToolResult,
+    Digest, Effect, Error, ErrorCode, Exposure, Input, JsonText, Limits, Loadout, RateLimit, Result, RunId,
+    Tool, ToolId, ToolResult,
 };
 use kitbag_ports::{
     ApprovalRequest, Caller, Manifest, Origin,
@@ -24,20 +24,20 @@ use super::{
     ScriptRun, ScriptState, ScriptWait, Warrant,
     journal::{Beginning, Journal},
 };
-use crate::{CallRequest, PreparedView, Weight, approvals, lookup};
+use crate::{CallRequest, PreparedView, Weight, approvals, lookup, results};
 
 /// What a run shares with the saved scripts that it calls.
 pub(super) struct Family {
     pub(super) calls: AtomicUsize,
     places: Arc<Semaphore>,
-    /// For the tools that have a limit on calls at once.
+    /// A semaphore for each tool that limits its concurrent calls.
     places_of_tools: Mutex<HashMap<ToolId, Arc<Semaphore>>>,
     /// Held while a person is asked, so that questions come one at a time.
     pub(super) asking: tokio::sync::Mutex<()>,
 }
 
 impl Family {
-    /// Its calls wait for each other where a limit on calls at once would refuse them.
+    /// The run's calls queue for a permit, where the loadout's limit on concurrent calls would otherwise refuse them.
     pub(super) fn new(limits: &Limits, loadout: &Loadout) -> Arc<Self> {
         let most = at_once(loadout.rate_limit).unwrap_or(usize::MAX).min(limits.script_calls_at_once);
         let places = Arc::new(Semaphore::new(most.clamp(1, Semaphore::MAX_PERMITS)));
@@ -62,8 +62,8 @@ pub(super) enum Stopping {
     ForGood,
 }
 
-/// What a run's calls need of it.
-pub(super) struct Shared {
+/// The state that a run shares with its calls.
+pub(super) struct RunContext {
     pub(super) id: RunId,
     pub(super) view: PreparedView,
     pub(super) caller: Arc<dyn Caller>,
@@ -72,7 +72,7 @@ pub(super) struct Shared {
     pub(super) journal: Arc<Journal>,
     pub(super) family: Arc<Family>,
     pub(super) depth: usize,
-    /// By a call's number.
+    /// People's decisions, keyed by the number of the call.
     pub(super) verdicts: Mutex<HashMap<u32, Decision>>,
     pub(super) unapproved: mpsc::UnboundedSender<Unapproved>,
     pub(super) stopping: watch::Sender<Option<Stopping>>,
@@ -86,39 +86,40 @@ pub(super) struct Unapproved {
     pub(super) number: u32,
     pub(super) request: ApprovalRequest,
     pub(super) digest: Digest,
-    /// Dropping it has the call look for its verdict.
+    /// Dropping this wakes the call, which then looks for its verdict.
     _decided: oneshot::Sender<()>,
 }
 
 /// Counts a call as one of those that its run has in flight.
-pub(crate) struct Place {
+pub(crate) struct CallPermit {
     _permits: Vec<OwnedSemaphorePermit>,
 }
 
 pub(crate) struct InnerCall {
-    pub(super) shared: Arc<Shared>,
+    pub(super) context: Arc<RunContext>,
     pub(super) number: u32,
-    /// The length of the journal with the step that asked for it.
+    /// The length of the journal up to and including the step that asked for this call.
     journal_length: usize,
     is_withheld: AtomicBool,
-    /// Set if the saved script or the agent that it calls has stopped without ending, to what that waits for.
+    /// If the saved script or agent that this calls has stopped without ending, what that child waits for.
     unfinished_child: Mutex<Option<Vec<ScriptWait>>>,
 }
 
 /// How a call came back.
 pub(super) enum Outcome {
-    /// With something for the script.
+    /// The script gets this value or error.
     Answered(Result<JsonText, Fault>),
-    /// Its run was stopping, so it was not sent.
+    /// The run was stopping, so the call was not sent.
     Withheld,
-    /// It is of a saved script or an agent, which waits.
+    /// The call is of a saved script or an agent, which now waits.
     Waits(Vec<ScriptWait>),
-    /// With an error that is not the script's to handle.
+    /// The call met an error that the script must not handle, such as a failure of the store.
     Broke(Error),
 }
 
-impl Shared {
-    /// Whether a request needs a run-once key. A saved script always does, by which its run is found again.
+impl RunContext {
+    /// Whether a request needs a run-once key. A call of a saved script always does, since the key is how its run is
+    /// found again.
     pub(super) fn is_keyed(&self, request: &Request) -> bool {
         let Operation::Call(id) = &request.operation else { return request.operation == Operation::Agent };
         let visible = self.view.get(id);
@@ -126,7 +127,7 @@ impl Shared {
             .is_some_and(|it| it.action.effect() != Effect::Read || it.tool.definition().source.makes_runs())
     }
 
-    /// The run or the session that is woken for it: the first of its ancestors, among which it counts itself.
+    /// The run or session to wake for this run: its outermost ancestor, or the run itself if it has none.
     pub(super) fn outermost(&self) -> &Job {
         &self.origin.ancestors[0]
     }
@@ -139,21 +140,21 @@ impl Shared {
 
 impl InnerCall {
     pub(super) async fn make(
-        shared: Arc<Shared>,
+        context: Arc<RunContext>,
         number: u32,
         journal_length: usize,
         request: Request,
     ) -> Outcome {
         let (is_withheld, unfinished_child) = Default::default();
-        let call = Arc::new(Self { shared, number, journal_length, is_withheld, unfinished_child });
-        let answer = if call.shared.is_keyed(&request) {
+        let call = Arc::new(Self { context, number, journal_length, is_withheld, unfinished_child });
+        let answer = if call.context.is_keyed(&request) {
             call.answer(&request).await
         } else {
-            // Nobody wants what a read would give any more.
+            // A read is abandoned when the run stops, since nothing will use its result.
             tokio::select! {
                 biased;
                 answer = call.answer(&request) => answer,
-                _ = call.shared.stopped() => return Outcome::Withheld,
+                _ = call.context.stopped() => return Outcome::Withheld,
             }
         };
         let child = call.unfinished_child.lock().take();
@@ -173,9 +174,9 @@ impl InnerCall {
         }
     }
 
-    /// The inner error is what the tool itself reports.
+    /// Makes the call. The inner error is a failure that the tool itself reports.
     async fn answer(self: &Arc<Self>, request: &Request) -> Result<Result<JsonText, Fault>> {
-        let Shared { id, view, caller, origin, beginning, .. } = &*self.shared;
+        let RunContext { id, view, caller, origin, beginning, .. } = &*self.context;
         let toolbox = &view.0.toolbox;
         let parsing = async { Input::parse(&request.input, toolbox.limits()) };
         let input = toolbox.aside(Weight::of_input(request.input.as_str().len()), parsing).await?;
@@ -194,7 +195,7 @@ impl InnerCall {
         };
         let mut call =
             CallRequest::new(action, input).with_caller(caller.clone()).with_origin(origin.clone());
-        if self.shared.is_keyed(request) {
+        if self.context.is_keyed(request) {
             call = call.with_key(format!("run-{id}-{}", self.number).parse()?);
         }
         if beginning.is_reading_only {
@@ -206,25 +207,31 @@ impl InnerCall {
     }
 
     pub(crate) fn run(&self) -> &RunId {
-        &self.shared.id
+        &self.context.id
     }
 
     /// Waits until a person has approved the call, together with the others that wait, and says who that was.
     pub(crate) async fn approval(&self, mut request: ApprovalRequest, digest: Digest) -> Result<Arc<str>> {
         approvals::check_size(&request)?;
-        request.run = Some(self.shared.id.clone());
+        request.run = Some(self.context.id.clone());
         loop {
-            let verdict = self.shared.verdicts.lock().get(&self.number).cloned();
+            let verdict = self.context.verdicts.lock().get(&self.number).cloned();
             if let Some((_, approver)) = verdict.filter(|(shown, _)| *shown == digest) {
                 return approver.ok_or_else(|| approvals::denial(&request));
             }
             let (decided, decision) = oneshot::channel();
-            let (number, shown, digest) = (self.number, request.clone(), digest.clone());
-            let _ =
-                self.shared.unapproved.send(Unapproved { number, request: shown, digest, _decided: decided });
+            let number = self.number;
+            let shown = request.clone();
+            let digest = digest.clone();
+            let _ = self.context.unapproved.send(Unapproved {
+                number,
+                request: shown,
+                digest,
+                _decided: decided,
+            });
             tokio::select! {
                 biased;
-                why = self.shared.stopped() => return Err(match (why, self.withhold()) {
+                why = self.context.stopped() => return Err(match (why, self.withhold()) {
                     (Stopping::ToWait, _) => approvals::refusal(&request, "waits for a person's approval"),
                     (_, stopped) => stopped,
                 }),
@@ -233,9 +240,10 @@ impl InnerCall {
         }
     }
 
-    /// Waits until the call may be sent: until all that led to it is on the disk if it `is_keyed`, and its run has room.
-    pub(crate) async fn place(&self, tool: Option<&Tool>, is_keyed: bool) -> Result<Place> {
-        let Shared { family, journal, beginning, view, .. } = &*self.shared;
+    /// Waits until the call may be sent: its run has room for another call, and if it `is_keyed`, the journal up to its
+    /// request is on the disk.
+    pub(crate) async fn place(&self, tool: Option<&Tool>, is_keyed: bool) -> Result<CallPermit> {
+        let RunContext { family, journal, beginning, view, .. } = &*self.context;
         let waiting = async {
             if is_keyed {
                 journal.make_durable(self.journal_length).await?;
@@ -247,7 +255,7 @@ impl InnerCall {
                     places.entry(tool.id().clone()).or_insert_with(|| Arc::new(Semaphore::new(most))).clone(),
                 )
             });
-            // A saved script would take the places that its own calls need.
+            // A saved script takes no permit, since its own calls need them.
             let needs_place = !tool.is_some_and(|tool| tool.definition().source.makes_runs());
             let mut permits = Vec::new();
             for places in of_tool.into_iter().chain([family.places.clone()]).filter(|_| needs_place) {
@@ -256,25 +264,25 @@ impl InnerCall {
             if let Some(token) = &beginning.token {
                 token.check(view.toolbox()).await?;
             }
-            Ok(Place { _permits: permits })
+            Ok(CallPermit { _permits: permits })
         };
         tokio::select! {
             biased;
-            _ = self.shared.stopped() => Err(self.withhold()),
+            _ = self.context.stopped() => Err(self.withhold()),
             place = waiting => place,
         }
     }
 
     pub(super) fn withhold(&self) -> Error {
         self.is_withheld.store(true, Ordering::SeqCst);
-        Error::new(ErrorCode::Cancelled, format!("run {} stopped before this call was sent", self.shared.id))
+        Error::new(ErrorCode::Cancelled, format!("run {} stopped before this call was sent", self.context.id))
     }
 
     /// Refuses the call if what allowed its script to run has been taken away.
     pub(crate) fn admit(&self, newest: &Manifest) -> Result<()> {
-        let view = &self.shared.view;
+        let view = &self.context.view;
         let loadout = view.current_loadout(newest);
-        let (is_granted, what) = match &self.shared.beginning.warrant {
+        let (is_granted, what) = match &self.context.beginning.warrant {
             Warrant::Owner => return Ok(()),
             Warrant::Scripts => (view.allows_scripts(newest), "scripts".to_owned()),
             Warrant::Action(id) => {
@@ -283,13 +291,14 @@ impl InnerCall {
                 (exposure.is_some_and(|how| how != Exposure::Hidden), format!("`{id}`"))
             }
         };
-        is_granted.then_some(()).ok_or_else(|| {
-            Error::new(ErrorCode::Forbidden, format!("the loadout no longer grants {what}"))
-                .with_hint("ask the user to grant it again")
-        })
+        if is_granted {
+            return Ok(());
+        }
+        Err(Error::new(ErrorCode::Forbidden, format!("the loadout no longer grants {what}"))
+            .with_hint("ask the user to grant it again"))
     }
 
-    /// The error for a saved script that this call began, and that has not come to a value.
+    /// The error for a saved script that this call began, and that has not returned a value.
     pub(crate) fn child_stopped(&self, child: ScriptRun) -> Error {
         let name = child.action.as_ref().map(ToString::to_string).unwrap_or_default();
         let error = match (child.error.clone(), child.state) {
@@ -300,7 +309,8 @@ impl InnerCall {
         if child.state.has_ended() { error } else { self.child_is_unfinished(child.waits, error) }
     }
 
-    /// Keeps `error` from the script. With no `waits`, the run stops with it, to go on later.
+    /// Marks the child as unfinished, so that the script never sees `error`. If `waits` is empty, the run stops with
+    /// that error and can be resumed later.
     pub(super) fn child_is_unfinished(&self, waits: Vec<ScriptWait>, error: Error) -> Error {
         *self.unfinished_child.lock() = Some(waits);
         error
@@ -311,23 +321,19 @@ impl InnerCall {
 fn value_of(action: &str, result: &ToolResult) -> Result<JsonText, Fault> {
     if result.is_error() {
         let code = result.meta(ToolResult::ERROR_CODE).unwrap_or(ErrorCode::ToolError);
-        let error = Error::new(code, format!("`{action}` failed: {}", crate::results::main_text(result)));
-        return Err(result
-            .meta(ToolResult::HTTP_STATUS)
-            .into_iter()
-            .fold(error, Error::with_http_status)
-            .into());
+        let mut error = Error::new(code, format!("`{action}` failed: {}", results::main_text(result)));
+        if let Some(status) = result.meta(ToolResult::HTTP_STATUS) {
+            error = error.with_http_status(status);
+        }
+        return Err(error.into());
     }
     if let Some(structured) = result.structured_content() {
         return Ok(match result.meta::<String>(ToolResult::NOTE) {
-            Some(note) if structured.is_object() => (ObjectWriter::default()
-                .with(ToolResult::NOTE_MEMBER, &note))
-            .with_members(&structured, &[ToolResult::NOTE_MEMBER])
-            .finish(),
+            Some(note) if structured.is_object() => results::with_note_first(&structured, &note),
             _ => structured,
         });
     }
-    // A script would take the part for the whole.
+    // A script would mistake a truncated result for the whole.
     if result.is_truncated() {
         let message = format!("`{action}` ran, and its result is longer than the tool's maxOutputBytes");
         return Err(Error::new(ErrorCode::TooLarge, message)

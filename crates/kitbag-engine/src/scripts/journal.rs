@@ -1,4 +1,4 @@
-//! What a run has been given, in order, and saving that together with the run's record.
+//! A run's journal: the results that its script has been given, in order. It is saved together with the run's record.
 //!
 //! Entries stay in memory until something depends on them. Each save swaps the record, so a worker that has lost its
 //! run can store nothing more, and so send nothing more.
@@ -25,7 +25,7 @@ use crate::{
     records::{RUN_KEYS, RUNS},
 };
 
-/// Under `<run>/<page>`. Each is a sealed list of entries.
+/// The journals' pages, keyed by `<run>/<page>`. Each is a sealed list of entries.
 const PAGES: Shelf = Shelf("scriptjournals");
 /// The ids of the runs that have not ended, each with the revision that it has pinned.
 pub(super) const UNFINISHED: Shelf = Shelf("scriptsunfinished");
@@ -39,13 +39,13 @@ pub(super) enum Entry {
     Began(Arc<Beginning>),
     /// The script ran until it was idle.
     Step {
-        /// What it was given. The first step has nothing.
+        /// The result that the script was given. The first step has none.
         delivery: Option<Delivery>,
-        /// Of all that it then asked for, which a replay has to repeat.
+        /// The digest of all that the script then asked for, which a replay has to repeat.
         requests: Digest,
         /// Those requests, in brief.
         calls: Vec<ScriptCall>,
-        /// When it made them, which is when its sleeps began.
+        /// When the script made those requests, which is when its sleeps began.
         time: Timestamp,
     },
     /// A person decided on these calls. Each has its number, and the digest of what was shown.
@@ -67,7 +67,7 @@ pub(super) struct Beginning {
     pub(super) narrowed_to: Option<Vec<Selector>>,
 }
 
-/// What allows a script to run. Once that is taken away, it can make no more calls.
+/// What authorizes a script to run. Once that is revoked, the script can make no more calls.
 #[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(crate) enum Warrant {
@@ -96,23 +96,22 @@ struct State {
     is_released: bool,
 }
 
-/// What is saved with the entries. Nothing of it holds unless all does.
+/// What to save along with the journal's entries, all or nothing.
 #[derive(Default)]
 pub(super) struct Change {
     pub(super) entry: Option<Entry>,
     pub(super) writes: Vec<Write>,
-    /// The worker lets go of the run.
+    /// Whether the worker releases the run with this save.
     pub(super) is_last: bool,
 }
 
 impl Journal {
     pub(super) fn new(toolbox: Toolbox, stored: Stored) -> Arc<Self> {
-        let (unsaved, added, saved) = Default::default();
         Arc::new(Self {
             toolbox,
-            unsaved,
-            added,
-            saved,
+            unsaved: Default::default(),
+            added: Default::default(),
+            saved: Default::default(),
             state: State { stored, presence: None, is_released: false }.into(),
         })
     }
@@ -137,7 +136,7 @@ impl Journal {
         Ok(entries)
     }
 
-    /// Adds an entry, and gives the length that the journal has with it.
+    /// Adds an entry, and gives the journal's new length.
     pub(super) fn add(&self, entry: Entry) -> usize {
         let mut unsaved = self.unsaved.lock();
         unsaved.push(entry);
@@ -165,7 +164,7 @@ impl Journal {
         .await
     }
 
-    /// Saves the entries, the record as `edit` leaves it, and `change`. It is false if a write of `change` conflicts.
+    /// Saves the entries, the record as `edit` leaves it, and `change`. It gives false if a write of `change` conflicts.
     pub(super) async fn save(
         self: &Arc<Self>,
         change: Change,
@@ -181,7 +180,8 @@ impl Journal {
         change: Change,
         edit: impl FnOnce(&mut RunRecord),
     ) -> Result<bool> {
-        let (records, Change { entry, mut writes, is_last }) = (&self.toolbox.0.records, change);
+        let records = &self.toolbox.0.records;
+        let Change { entry, mut writes, is_last } = change;
         if state.is_released {
             return Err(busy(&state.stored.record.id));
         }
@@ -223,13 +223,15 @@ impl Journal {
         if !records.try_write(writes).await? {
             return match records.get(RUNS, id.as_str()).await? {
                 now if now == state.stored.text => Ok(false),
-                // It has been deleted with its loadout.
+                // The run has been deleted with its loadout.
                 None => Err(super::record::unknown_run(&id)),
                 Some(_) => Err(busy(&id)),
             };
         }
         state.stored = Stored { record, text: Some(text) };
-        state.presence.take_if(|_| is_last);
+        if is_last {
+            state.presence = None;
+        }
         state.is_released = is_last;
         self.unsaved.lock().drain(..taken);
         self.saved.fetch_add(taken, Ordering::SeqCst);
@@ -259,14 +261,12 @@ impl Journal {
     }
 }
 
-/// The writes by which workers learn that a process has taken the run, or how that has left it.
+/// The writes that update the run's wake-ups, when a process takes the run or releases it.
 fn wake_ups(record: &mut RunRecord) -> Result<Vec<Write>> {
     let job = record.job();
     if let Some(outermost) = record.ancestors.first() {
-        // Any other end is one that its caller has waited for.
-        return Ok(Vec::from_iter(
-            (record.status == Status::Cancelled).then(|| outermost.wake()).transpose()?,
-        ));
+        // Only a cancelled child has to wake its outermost ancestor. The parent was waiting for any other ending itself.
+        return Ok(if record.status == Status::Cancelled { vec![outermost.wake()?] } else { Vec::new() });
     }
     if record.worker.is_some() || record.status == Status::Running {
         return Ok(vec![job.watch(record.worker)?]);
@@ -276,13 +276,13 @@ fn wake_ups(record: &mut RunRecord) -> Result<Vec<Write>> {
     Ok(job.rest().into_iter().chain(earlier).chain(due.map(|time| job.wake_at(time)).transpose()?).collect())
 }
 
-/// What lets a new run be found.
+/// The writes that add a new run to the indexes by which it is found.
 fn first_writes(record: &RunRecord) -> Result<Vec<Write>> {
     let pinned = Some(record.revision.revision.encode()?);
     let mut writes = vec![Write::Set { shelf: UNFINISHED, key: record.id.to_string(), value: pinned }];
-    writes.extend(
-        record.ancestors.last().map(|parent| children::note(parent, &record.job(), true)).transpose()?,
-    );
+    if let Some(parent) = record.ancestors.last() {
+        writes.push(children::note(parent, &record.job())?);
+    }
     let value = Some(record.id.encode()?);
     writes.extend(record.found_by.clone().map(|found_by| match found_by {
         FoundBy::Key(key) => Write::Swap { shelf: RUN_KEYS, key, expected: None, value },
@@ -311,7 +311,7 @@ fn weight_of(entries: &[Entry]) -> Weight {
     Weight::of_result(entries.iter().map(bytes).sum())
 }
 
-/// A save that was dropped halfway would leave this process unsure of what the store has.
+/// Runs a save in a task of its own. If it were cancelled halfway, this process would not know what the store has.
 async fn to_its_end<T: Send + 'static>(work: impl Future<Output = Result<T>> + Send + 'static) -> Result<T> {
     tokio::spawn(work).await.map_err(|_| Error::new(ErrorCode::Cancelled, "Kitbag is shutting down"))?
 }

@@ -1,4 +1,4 @@
-//! Begins a run, or takes up a stored one.
+//! Begins a run, or resumes a stored one.
 
 use std::{sync::Arc, time::Duration};
 
@@ -16,7 +16,7 @@ use super::{
 };
 use crate::{PreparedView, Toolbox, Weight, records::RUN_KEYS, secrets};
 
-/// For how long the same call takes up a run that lost its caller. After that, what the run has read is too old.
+/// For how long repeating a call resumes the run that lost its caller. After that, what the run has read is too old.
 const SAME_CALL_WITHIN: Duration = Duration::from_secs(3600);
 
 /// The terms on which a script is run.
@@ -27,13 +27,13 @@ pub(crate) struct Launch {
     pub(super) warrant: Warrant,
     pub(crate) key: Option<RunOnceKey>,
     pub(crate) origin: Origin,
-    /// The call that begins it, if another script makes that.
+    /// The call that begins the run, if another script makes that call.
     pub(crate) parent: Option<Arc<InnerCall>>,
     pub(crate) is_reading_only: bool,
     pub(crate) terms: RunTerms,
-    /// How long its caller waits. After that the run goes on unattended.
-    pub(super) patience: Option<Duration>,
-    /// It is a worker's, and no caller waits for it.
+    /// How long the caller waits. After that the run continues unattended.
+    pub(super) max_wait: Option<Duration>,
+    /// Whether a worker runs it, so that no caller waits for it.
     pub(super) is_unattended: bool,
     pub(super) interrupted: Option<futures_util::future::Shared<BoxFuture<'static, ()>>>,
     pub(super) held: Option<Arc<dyn Send + Sync>>,
@@ -44,34 +44,33 @@ pub(crate) struct Begun(RunId);
 
 impl Launch {
     pub(crate) fn new(view: PreparedView, caller: Arc<dyn Caller>, warrant: Warrant) -> Self {
-        let (key, origin, parent, is_reading_only, terms, patience, is_unattended, interrupted, held) =
-            Default::default();
         Self {
             view,
             caller,
             warrant,
-            key,
-            origin,
-            parent,
-            is_reading_only,
-            terms,
-            patience,
-            is_unattended,
-            interrupted,
-            held,
+            key: Default::default(),
+            origin: Default::default(),
+            parent: Default::default(),
+            is_reading_only: Default::default(),
+            terms: Default::default(),
+            max_wait: Default::default(),
+            is_unattended: Default::default(),
+            interrupted: Default::default(),
+            held: Default::default(),
         }
     }
 
-    /// Clients give a call up after a minute or so. Before then, those over MCP and REST are answered with the run.
+    /// Limits how long a caller over MCP or REST waits, since clients give up on a call after about a minute. The
+    /// caller then gets the run's current state.
     pub(crate) fn answer_remote_callers_early(&mut self) {
         let is_remote = self.caller.channel() != Channel::Local && self.origin.ancestors.is_empty();
-        self.patience =
+        self.max_wait =
             is_remote.then(|| Duration::from_millis(self.view.toolbox().limits().script_wait_ms as u64));
     }
 
-    /// Advances a run that waits or has lost its process, for up to `patience`, in the name of whoever began it. Any
-    /// other is given as it stands.
-    pub(crate) async fn wake(toolbox: &Toolbox, id: &RunId, patience: Option<Duration>) -> Result<ScriptRun> {
+    /// Advances a run that waits or has lost its process, for up to `max_wait`, in the name of whoever began it. A run
+    /// in any other state is returned as it is.
+    pub(crate) async fn wake(toolbox: &Toolbox, id: &RunId, max_wait: Option<Duration>) -> Result<ScriptRun> {
         let RunRecord { status, grants, who, revision, ancestors, .. } =
             Stored::get(toolbox, id).await?.record;
         if status == Status::Paused || !ancestors.is_empty() {
@@ -79,7 +78,7 @@ impl Launch {
         }
         let view = toolbox.empty_view(revision.revision, grants);
         let launch = Self::new(view, Background::caller(toolbox, who), Warrant::Owner);
-        Self { patience, is_unattended: true, ..launch }.take_up(id).await
+        Self { max_wait, is_unattended: true, ..launch }.resume(id).await
     }
 
     fn identity(&self, code: &str, input: &Input) -> Digest {
@@ -93,23 +92,18 @@ impl Launch {
         if let Some(key) = &self.key {
             return Some(FoundBy::Key(Digest::of([&scope, key.as_str()]).to_string()));
         }
-        let folder = self
-            .view
-            .toolbox()
-            .0
-            .workplace
-            .folder
-            .as_ref()
-            .map(|it| it.to_string_lossy())
-            .unwrap_or_default();
+        if self.warrant == Warrant::Owner || self.terms.is_detached {
+            return None;
+        }
+        let folder = self.view.toolbox().0.workplace.folder.as_ref();
+        let folder = folder.map(|it| it.to_string_lossy()).unwrap_or_default();
         let narrowed = narrowing_of(&self.view).into_iter().flatten().map(|selector| selector.to_string());
         let call = [scope, self.caller.who().to_string(), folder.into_owned(), identity.to_string()];
         let call = Digest::of(call.into_iter().chain(narrowed));
-        (self.warrant != Warrant::Owner && !self.terms.is_detached)
-            .then(|| FoundBy::SameCall(format!("same/{call}")))
+        Some(FoundBy::SameCall(format!("same/{call}")))
     }
 
-    /// The run that this call goes on with, if it is not to begin one.
+    /// The existing run that this call should resume, or `None` if it should begin a new one.
     pub(crate) async fn find_begun(&self, code: &str, input: &Input) -> Result<Option<Begun>> {
         let (toolbox, identity) = (&self.view.0.toolbox, self.identity(code, input));
         let Some(found_by) = self.found_by(&identity) else { return Ok(None) };
@@ -134,7 +128,7 @@ impl Launch {
                     .is_ok_and(|end| end > Timestamp::now());
                 let is_meant = match stored.record.status {
                     Status::Waiting(_) => true,
-                    // While its first caller still waits for it, the same call is a second one.
+                    // While the first caller still waits for the run, an identical call begins a second run.
                     Status::Running if stored.has_worker(toolbox).await? => stored.record.is_unattended,
                     Status::Cancelled => false,
                     _ => is_recent,
@@ -156,14 +150,14 @@ impl Launch {
             if let Some(Begun(id)) = begun {
                 break id;
             }
-            // A child is a step of a run that has begun.
+            // A child is not refused for lack of room, since it is a step of a run that has begun.
             if self.parent.is_none() {
                 toolbox.0.room_for_runs.check_for_new_run(&toolbox.0.records, toolbox.limits()).await?;
             }
             let (record, beginning) =
                 self.new_run(code.clone(), &input, Token::of(&toolbox, &self.caller.who()).await?)?;
-            let (id, journal) =
-                (record.id.clone(), Journal::new(toolbox.clone(), Stored { record, text: None }));
+            let id = record.id.clone();
+            let journal = Journal::new(toolbox.clone(), Stored { record, text: None });
             journal.add(Entry::Began(beginning.clone()));
             if self.terms.is_detached {
                 let leave = |it: &mut RunRecord| {
@@ -172,9 +166,10 @@ impl Launch {
                 if journal.save(Change { is_last: true, ..Change::default() }, leave).await? {
                     break id;
                 }
-            // A key is taken at once, so that no other call runs under it.
+            // A keyed run is saved at once, so that no other call can run under its key.
             } else if self.key.is_none() || journal.save(Change::default(), |_| {}).await? {
-                let run = self.clone().see_to_stop(self.view.clone(), journal, beginning, Vec::new()).await?;
+                let run =
+                    self.clone().run_until_stopped(self.view.clone(), journal, beginning, Vec::new()).await?;
                 return self.ask_in_place(run).await;
             }
             begun = self.find_begun(&code, &input).await?;
@@ -188,7 +183,9 @@ impl Launch {
         input: &Input,
         token: Option<Token>,
     ) -> Result<(RunRecord, Arc<Beginning>)> {
-        let (view, now, identity) = (&self.view, Timestamp::now(), self.identity(&code, input));
+        let view = &self.view;
+        let now = Timestamp::now();
+        let identity = self.identity(&code, input);
         let toolbox = &view.0.toolbox;
         let record = RunRecord {
             id: format!("{}{}", id_prefix(now), &secrets::random_hex()?[..13]).parse()?,
@@ -217,7 +214,7 @@ impl Launch {
             seed: u32::from_le_bytes(secrets::random_bytes()?),
             warrant: self.warrant.clone(),
             is_reading_only: self.is_reading_only
-                || self.parent.as_ref().is_some_and(|it| it.shared.beginning.is_reading_only),
+                || self.parent.as_ref().is_some_and(|it| it.context.beginning.is_reading_only),
             token,
             tools: view.tool_ids(),
             narrowed_to: narrowing_of(view),
@@ -225,29 +222,32 @@ impl Launch {
         Ok((record, Arc::new(beginning)))
     }
 
-    /// Goes on with a stored run. If another worker has it, that is waited for first. One that has ended is given as it stands.
+    /// Resumes a stored run, and asks the caller's user its questions. If another worker has the run, this waits for
+    /// that worker first. A run that has ended is returned as it is.
     pub(super) async fn go_on(self, id: &RunId) -> Result<ScriptRun> {
-        let run = self.take_up(id).await?;
+        let run = self.resume(id).await?;
         self.ask_in_place(run).await
     }
 
-    pub(super) async fn take_up(&self, id: &RunId) -> Result<ScriptRun> {
-        let (toolbox, began) = (self.view.0.toolbox.clone(), tokio::time::Instant::now());
+    pub(super) async fn resume(&self, id: &RunId) -> Result<ScriptRun> {
+        let toolbox = self.view.0.toolbox.clone();
+        let began = tokio::time::Instant::now();
         loop {
             let stored = Stored::get(&toolbox, id).await?;
             if stored.record.status.has_ended() {
                 if !self.is_unattended {
-                    toolbox.0.records.write(retention::answered(&stored.record)).await?;
+                    toolbox.0.records.write(retention::forget_same_call(&stored.record)).await?;
                 }
                 return toolbox.script_run(id).await;
             }
             if stored.has_worker(&toolbox).await? {
                 if self.is_unattended
-                    || self.patience.is_some_and(|most| began.elapsed() > most)
+                    || self.max_wait.is_some_and(|most| began.elapsed() > most)
                     || tokio::time::timeout(POLL, or_never(self.interrupted.clone())).await.is_ok()
                 {
                     let run = toolbox.script_run(id).await?;
-                    // A worker must not take a run that has just stopped for one that it has advanced itself.
+                    // The other process may have just stopped the run. Report it as running, so that the worker does
+                    // not think that it advanced the run itself.
                     return Ok(if self.is_unattended {
                         ScriptRun { state: ScriptState::Running, ..run }
                     } else {
@@ -278,14 +278,14 @@ impl Launch {
             {
                 Err(error) if error.code() == ErrorCode::Busy => {}
                 Err(error) => return Err(error),
-                Ok(_) => return self.clone().see_to_stop(view, journal, beginning, entries).await,
+                Ok(_) => return self.clone().run_until_stopped(view, journal, beginning, entries).await,
             }
         }
     }
 
     /// The view that a run began with, whatever this process would grant.
     async fn view_of(&self, record: &RunRecord, beginning: &Beginning) -> Result<PreparedView> {
-        // Its caller has that view, with the protections of all its ancestors.
+        // A child uses its caller's view, which has the protections of all its ancestors.
         if !record.ancestors.is_empty() {
             return Ok(self.view.clone());
         }
@@ -308,12 +308,10 @@ impl Launch {
             let view =
                 toolbox.prepare_from(&manifest, record.grants.clone(), Some(&beginning.tools), None).await?;
             let view = view.acting_for(record.person.clone());
-            Ok::<_, Error>(
-                beginning
-                    .narrowed_to
-                    .iter()
-                    .fold(view, |view, selectors| view.showing(view.within(selectors))),
-            )
+            Ok::<_, Error>(match &beginning.narrowed_to {
+                Some(selectors) => view.showing(view.within(selectors)),
+                None => view,
+            })
         };
         let view = toolbox.aside(Weight::Heavy, preparing).await?;
         // Another program on the same store may have tools of its own.
@@ -322,7 +320,7 @@ impl Launch {
     }
 }
 
-/// What a narrowed view shows, as few entries.
+/// If `view` is narrowed, a short list of selectors for what it shows.
 fn narrowing_of(view: &PreparedView) -> Option<Vec<Selector>> {
     view.is_narrowed().then(|| view.selectors(|_| true))
 }

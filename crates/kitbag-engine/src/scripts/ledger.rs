@@ -32,7 +32,7 @@ impl ScriptCall {
     }
 }
 
-/// The calls that a journal tells of.
+/// The calls that a journal records, with their outcomes.
 pub(super) fn calls_in(entries: &[Entry]) -> Vec<ScriptCall> {
     let mut all = Vec::<ScriptCall>::new();
     for entry in entries {

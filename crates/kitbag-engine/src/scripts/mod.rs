@@ -29,7 +29,7 @@ mod terms;
 
 pub(crate) use answer::{unfinished_as_result, value_as_result};
 pub(crate) use children::end_family;
-pub(crate) use inner_call::{InnerCall, Place};
+pub(crate) use inner_call::{CallPermit, InnerCall};
 pub(crate) use journal::Warrant;
 use kitbag_ports::script::ScriptWait;
 pub(crate) use launch::Launch;

@@ -20,7 +20,7 @@ const MAX_QUESTION_BYTES: usize = 64 << 10;
 
 #[derive(Default)]
 pub(super) struct Pauses {
-    /// By the number of their request.
+    /// The open sleeps and questions, keyed by the number of their request.
     open: BTreeMap<u32, ScriptWait>,
     pub(super) answers: HashMap<String, Answer>,
 }
@@ -33,7 +33,7 @@ struct Arguments {
 }
 
 impl Pauses {
-    /// Takes a request of `run` that was made at `time`, if that is a sleep or a question.
+    /// Adds a request that `run` made at `time`, if it is a sleep or a question.
     pub(super) fn add(&mut self, run: &RunId, number: u32, request: &Request, time: Timestamp) {
         let arguments = || serde_json::from_str::<Arguments>(request.input.as_str()).unwrap_or_default();
         let wait = match request.operation {
@@ -63,7 +63,7 @@ impl Pauses {
         self.open.values()
     }
 
-    /// The delivery for the one that came due first, if any has. It sets the script's clock.
+    /// The delivery for the sleep or question that came due first, if any has. It sets the script's clock.
     pub(super) fn due(&self) -> Option<Delivery> {
         let now = Timestamp::now();
         let due = self.open.iter().filter_map(|(&number, wait)| match wait {

@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{Toolbox, records::Records};
 
-/// Under `<outermost job>/<question>`, sealed.
+/// Sealed answers, keyed by `<outermost job>/<question>`.
 const ANSWERS: Shelf = Shelf("questionanswers");
 const MAX_ANSWER_BYTES: usize = 256 << 10;
 
@@ -23,14 +23,15 @@ pub(super) struct Answer {
 }
 
 impl Toolbox {
-    /// Answers the question of a run that has the id `question`, or else the first that it waits on, and gives that
-    /// question. The run goes on when it is resumed, or by a worker.
+    /// Answers the run's question that has the id `question`, or else its first open question, and gives that
+    /// question's text. The run continues when it is resumed, or when a worker finds it.
     pub async fn answer_run(&self, id: &RunId, question: Option<&str>, text: &str) -> Result<String> {
         if text.trim().is_empty() || text.len() > MAX_ANSWER_BYTES {
             let hint = format!("give it in words, and in at most {MAX_ANSWER_BYTES} bytes");
             return Err(Error::new(ErrorCode::Usage, "the answer is empty or too long").with_hint(hint));
         }
-        let (outermost, run) = (Stored::get(self, id).await?.record.outermost(), self.script_run(id).await?);
+        let outermost = Stored::get(self, id).await?.record.outermost();
+        let run = self.script_run(id).await?;
         let not_asked = || {
             let which = question
                 .map_or("an answer".to_owned(), |it| format!("an answer to `{:.40}`", it.escape_debug()));
@@ -48,7 +49,7 @@ impl Toolbox {
         let answer = Answer { text: text.to_owned(), time: Timestamp::now() }.encode()?;
         let value = Some(self.0.secrets.seal(SEALED_FOR, &answer).await?);
         let writes = vec![Write::Swap { shelf: ANSWERS, key, expected: None, value }, outermost.wake()?];
-        self.0.records.try_write(writes).await?.then_some(asked).ok_or_else(not_asked)
+        if self.0.records.try_write(writes).await? { Ok(asked) } else { Err(not_asked()) }
     }
 }
 

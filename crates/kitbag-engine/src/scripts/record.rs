@@ -17,9 +17,9 @@ use crate::{
     view::Grants,
 };
 
-/// What a run leaves is of many tools, so it is sealed with the toolbox's own key.
+/// A run's data comes from many tools, so it is sealed with the toolbox's own key.
 pub(super) const SEALED_FOR: &str = "toolbox";
-/// About what a run's record and its marks take.
+/// Roughly how many bytes a run's record and its index entries take.
 pub(super) const RECORD_BYTES: usize = 1024;
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -27,7 +27,7 @@ pub(super) const RECORD_BYTES: usize = 1024;
 pub(super) struct RunRecord {
     pub(super) id: RunId,
     pub(super) status: Status,
-    /// The worker that has it, for as long as that presence lasts.
+    /// The worker that holds the run, for as long as that presence lasts.
     pub(super) worker: Option<PresenceId>,
     pub(super) started: Timestamp,
     pub(super) updated: Timestamp,
@@ -39,19 +39,19 @@ pub(super) struct RunRecord {
     pub(super) workplace: Workplace,
     pub(super) action: Option<ActionId>,
     pub(super) ancestors: Vec<Job>,
-    /// Of its code or its action, and its input.
+    /// The digest of the run's code or action, and its input.
     pub(super) identity: Digest,
     pub(super) found_by: Option<FoundBy>,
     /// How many records its journal has.
     pub(super) pages: u32,
-    /// What it counts for against the [room](super::room) of unfinished runs.
+    /// What the run counts for against the [limit](crate::run_room) on unfinished runs.
     #[serde(default)]
     pub(super) size: Size,
     /// The key of its request for an approval.
     pub(super) approval: Option<String>,
-    /// No caller waits for its end.
+    /// Whether no caller waits for the run to end.
     pub(super) is_unattended: bool,
-    /// The time of the wake-up that it has left.
+    /// The time of the run's stored wake-up, if it has one.
     pub(super) wakes_at: Option<Timestamp>,
 }
 
@@ -59,7 +59,7 @@ pub(super) struct RunRecord {
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub(super) struct Size {
     pub(super) journal: u64,
-    /// Its record, its marks, and the report of how it last stopped.
+    /// Its record, its index entries, and the report of how it last stopped.
     pub(super) rest: u64,
 }
 
@@ -73,9 +73,9 @@ impl Size {
 #[serde(rename_all = "camelCase")]
 pub(super) enum Status {
     Running,
-    /// Its caller interrupted it, so it goes on only when that is asked for.
+    /// The caller interrupted the run, so it continues only when somebody resumes it.
     Paused,
-    /// Its questions are left empty here. The report has them.
+    /// The texts of questions are empty here, since the record is not sealed. The report has them.
     Waiting(Vec<ScriptWait>),
     Done,
     Failed,
@@ -88,7 +88,7 @@ pub(super) enum Status {
 pub(super) enum FoundBy {
     /// The caller's run-once key.
     Key(String),
-    /// The call itself. An agent that never got a run's end makes the same call again, which must not begin it anew.
+    /// A digest of the call. An agent that never got a run's outcome repeats the call, which must not begin a second run.
     SameCall(String),
 }
 
@@ -113,7 +113,7 @@ impl Status {
     }
 }
 
-/// All of a run that can hold what tools said.
+/// The parts of a run that can contain tools' output, and are therefore sealed.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(super) struct Report {
     pub(super) value: Option<JsonText>,
@@ -123,7 +123,7 @@ pub(super) struct Report {
     pub(super) waits: Vec<ScriptWait>,
 }
 
-/// A record, with the text that a change of it has to find in the store.
+/// A record with its stored text, which a swap has to match. The text is `None` until the run is first saved.
 #[derive(Clone)]
 pub(super) struct Stored {
     pub(super) record: RunRecord,
@@ -164,7 +164,7 @@ impl RunRecord {
         Job::Run(self.id.clone())
     }
 
-    /// The run or the session that is woken for it.
+    /// The run or session to wake for this run: its outermost ancestor, or the run itself if it has none.
     pub(super) fn outermost(&self) -> Job {
         self.ancestors.first().cloned().unwrap_or_else(|| self.job())
     }
@@ -215,12 +215,13 @@ pub(crate) async fn workplace_of(records: &Records, id: &RunId) -> Result<Option
 #[derive(Serialize, Deserialize)]
 pub(super) struct Token {
     name: String,
-    /// Of its record, so that a later token of the same name does not pass for it.
+    /// The digest of the token's record, so that a later token of the same name does not pass for it.
     digest: Digest,
 }
 
 impl Token {
-    /// The stored token of a caller, whom the team server calls `token:NAME`, or that and `/` and its client.
+    /// The stored token of the caller `who`, if it has one. The team server names such a caller `token:NAME` or
+    /// `token:NAME/CLIENT`.
     pub(super) async fn of(toolbox: &Toolbox, who: &str) -> Result<Option<Self>> {
         let Some(name) = who.strip_prefix("token:").and_then(|rest| rest.split('/').next()) else {
             return Ok(None);
@@ -246,7 +247,7 @@ pub(crate) fn unknown_run(id: &RunId) -> Error {
     Error::new(ErrorCode::UnknownRun, format!("there is no run `{id}`")).with_remedy(Remedy::ListRuns)
 }
 
-/// The start of the ids of the runs that begin at `time`. So ids sort by age.
+/// The prefix of the ids of runs that begin at `time`, which makes ids sort by age.
 pub(super) fn id_prefix(time: Timestamp) -> String {
     format!("{:011x}", time.as_millisecond())
 }

@@ -15,10 +15,10 @@ use super::{
 };
 use crate::{PreparedView, audit::Found, state};
 
-/// How long a poll waits for a run that it has set going.
-const POLL_PATIENCE: Duration = Duration::from_secs(1);
+/// How long a poll waits for a run that it has resumed.
+const POLL_WAIT: Duration = Duration::from_secs(1);
 
-/// A script to run, or a run to go on with.
+/// A script to run, or a run to resume.
 #[must_use]
 pub struct ScriptRequest {
     work: Work,
@@ -37,7 +37,7 @@ enum Work {
     Resume(RunId),
 }
 
-/// Where a run has come to.
+/// The state in which a run has stopped.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct ScriptAnswer {
@@ -60,23 +60,22 @@ impl ScriptRequest {
         Self::new("return await agent(input.task, { mayAsk: true })").with_input(input)
     }
 
-    /// Goes on with a run, once no other process has it. No call is repeated. One that has ended is given as it stands.
+    /// Resumes a run, once no other process has it. No call is repeated. A run that has ended is returned as it is.
     pub fn resume(run: RunId) -> Self {
         Self::of(Work::Resume(run))
     }
 
     fn of(work: Work) -> Self {
-        let (input, key, origin, interrupted, held, terms) = Default::default();
         Self {
             work,
-            input,
+            input: Default::default(),
             caller: Arc::new(Unattended),
-            key,
-            origin,
+            key: Default::default(),
+            origin: Default::default(),
             warrant: Warrant::Owner,
-            interrupted,
-            held,
-            terms,
+            interrupted: Default::default(),
+            held: Default::default(),
+            terms: Default::default(),
         }
     }
 
@@ -90,24 +89,24 @@ impl ScriptRequest {
         Self { caller, ..self }
     }
 
-    /// Makes it the one run of this key within its loadout: the same key goes on with that run, or gives its end.
+    /// Makes this the only run of `key` within its loadout. A later request with that key resumes the run, or gets its outcome.
     pub fn with_key(self, key: RunOnceKey) -> Self {
         Self { key: Some(key), ..self }
     }
 
-    /// Has it stop when `interrupted` is ready, once its calls under way have ended. It can be resumed. Dropping the
-    /// future that runs it does the same.
+    /// Stops the run when `interrupted` is ready, once its calls under way have ended. The run can be resumed. Dropping
+    /// the future that runs it does the same.
     pub fn interrupted_by(self, interrupted: impl Future<Output = ()> + Send + 'static) -> Self {
         Self { interrupted: Some(interrupted.boxed()), ..self }
     }
 
-    /// Has a new run only stored, for a [worker](crate::Worker) to begin.
+    /// Only stores a new run, for a [worker](crate::Worker) to begin.
     pub fn detached(mut self) -> Self {
         self.terms.is_detached = true;
         self
     }
 
-    /// Says that an agent has written it, and not the user. It then needs a loadout with `scripts`.
+    /// Says that an agent wrote the script, and not the user. It then needs a loadout with `scripts`.
     pub fn by_an_agent(self) -> Self {
         Self { warrant: Warrant::Scripts, ..self }
     }
@@ -129,10 +128,11 @@ impl ScriptRequest {
 impl PreparedView {
     /// Runs a script until it ends or waits. Each of its calls passes the gate, on this view.
     ///
-    /// A script that fails is an answer. Only a run that began under the same loadout can be resumed, and that keeps
-    /// the view which it began with.
+    /// A script that fails is reported in the answer, and is not an error. Only a run that began under the same loadout
+    /// can be resumed, and it keeps the view that it began with.
     pub async fn run_script(&self, request: ScriptRequest) -> Result<ScriptAnswer> {
-        let (newest, caller) = (self.0.toolbox.manifest().await?, request.caller.clone());
+        let newest = self.0.toolbox.manifest().await?;
+        let caller = request.caller.clone();
         let mut shown = request.input.clone();
         match &request.work {
             Work::Code(code) => shown.set("code", (**code).into()),
@@ -195,18 +195,19 @@ impl PreparedView {
         }
     }
 
-    /// A run that began under this view's loadout. Whoever may not write scripts reaches only those of its actions.
+    /// The record of a run that began under this view's loadout. A caller who may not write scripts reaches only the
+    /// runs of actions that the view has.
     async fn reachable_run(&self, id: &RunId, may_write: bool) -> Result<RunRecord> {
         let record = Stored::get(&self.0.toolbox, id).await?.record;
         let is_own = record.grants.scope_of(record.person.as_ref()) == self.scope();
         let is_reachable = is_own && self.reaches_as(record.action.as_ref(), &record.ancestors, may_write);
-        is_reachable.then_some(record).ok_or_else(|| unknown_run(id))
+        if is_reachable { Ok(record) } else { Err(unknown_run(id)) }
     }
 
     fn reaches_as(&self, action: Option<&ActionId>, ancestors: &[Job], may_write: bool) -> bool {
         let is_granted =
             ancestors.is_empty() && action.is_some_and(|action| self.get(action.as_str()).is_some());
-        // A sub-agent shares its caller's loadout, and must not reach what that has begun.
+        // A sub-agent shares its caller's loadout, and must not reach its caller's runs.
         self.0.lineage.is_empty() && (may_write || is_granted)
     }
 
@@ -238,11 +239,15 @@ impl PreparedView {
     pub async fn poll_run(&self, id: &RunId, caller: Arc<dyn Caller>) -> Result<ScriptAnswer> {
         let (toolbox, mut run) = (&self.0.toolbox, self.script_run(id).await?);
         if run.waits.contains(&ScriptWait::Worker) || run.state == ScriptState::Abandoned {
-            Launch::wake(toolbox, id, Some(POLL_PATIENCE)).await?;
+            Launch::wake(toolbox, id, Some(POLL_WAIT)).await?;
             run = toolbox.script_run(id).await?;
         }
         if run.state.has_ended() {
-            toolbox.0.records.write(retention::answered(&Stored::get(toolbox, id).await?.record)).await?;
+            toolbox
+                .0
+                .records
+                .write(retention::forget_same_call(&Stored::get(toolbox, id).await?.record))
+                .await?;
         }
         let result = match run.action.as_ref().filter(|_| run.state == ScriptState::Done) {
             Some(action) => self.result_of(action, &run, caller).await?,

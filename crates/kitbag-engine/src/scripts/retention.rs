@@ -18,15 +18,15 @@ use crate::{
     records::{self, RUN_KEYS, RUN_REPORTS, RUNS, Records},
 };
 
-/// The runs that have ended, in that order. Each takes as many numbers as its report has bytes, so the distance
-/// between two says how much is stored from one to the other.
+/// The runs that have ended, in that order. Each append takes as many numbers as its run has bytes, so the difference
+/// of two numbers is the bytes stored between them.
 const ENDED: Shelf = Shelf("scriptsended");
 const KEPT_FOR: Duration = Duration::from_secs(7 * 24 * 3600);
-/// A run that has not been touched for this long is cancelled, which deletes its journal, unless it sleeps.
+/// A run that has not been saved for this long is cancelled, which deletes its journal. A sleeping run is spared.
 const GIVEN_UP_AFTER: Duration = Duration::from_secs(30 * 24 * 3600);
 const LOOKED_AT_ONCE: usize = 50;
 
-/// Saves how a run has stopped, and lets go of it. `is_attended` says that its caller learns of that.
+/// Saves how a run has stopped, and releases it. `is_attended` says that its caller gets the outcome.
 pub(super) async fn save_stop(
     toolbox: &Toolbox,
     journal: &Arc<Journal>,
@@ -34,7 +34,9 @@ pub(super) async fn save_stop(
     report: &Report,
     is_attended: bool,
 ) -> Result<()> {
-    let (records, id, has_ended) = (&toolbox.0.records, stopped.id.to_string(), stopped.status.has_ended());
+    let records = &toolbox.0.records;
+    let id = stopped.id.to_string();
+    let has_ended = stopped.status.has_ended();
     let weight = Weight::of_result(report.value.as_ref().map_or(0, |value| value.as_str().len()));
     let sealed =
         toolbox.aside(weight, async { toolbox.0.secrets.seal(SEALED_FOR, &report.encode()?).await }).await?;
@@ -50,15 +52,14 @@ pub(super) async fn save_stop(
         });
         let mut expiring = vec![(RUNS, id.as_str()), (RUN_REPORTS, &id)];
         if was_stored {
-            writes.extend(loose_ends(records, &stopped).await?);
+            writes.extend(cleanup_writes(records, &stopped).await?);
             match &stopped.found_by {
-                Some(FoundBy::SameCall(_)) if is_attended => writes.extend(answered(&stopped)),
+                Some(FoundBy::SameCall(_)) if is_attended => writes.extend(forget_same_call(&stopped)),
                 found_by => expiring.extend(found_by.iter().map(|it| (RUN_KEYS, it.slot()))),
             }
         }
         for (shelf, key) in expiring {
-            let (shelf, key) = records::expiry(shelf, key, records::from_now(KEPT_FOR));
-            writes.push(Write::Set { shelf, key, value: Some(().encode()?) });
+            writes.push(records::expire_at(shelf, key, records::from_now(KEPT_FOR))?);
         }
         stopped.approval = None;
     }
@@ -76,19 +77,19 @@ pub(super) async fn save_stop(
     prune(toolbox).await
 }
 
-/// The writes after which the same call begins a new run, now that its caller has this one's end.
-pub(super) fn answered(record: &RunRecord) -> Vec<Write> {
+/// The writes that make an identical call begin a new run, now that the caller has this run's outcome.
+pub(super) fn forget_same_call(record: &RunRecord) -> Vec<Write> {
     let Some(FoundBy::SameCall(key)) = record.found_by.clone() else { return Vec::new() };
     vec![Write::Set { shelf: RUN_KEYS, key, value: None }]
 }
 
 /// The writes that delete what only an unfinished run needs, apart from its journal.
-async fn loose_ends(records: &Records, record: &RunRecord) -> Result<Vec<Write>> {
+async fn cleanup_writes(records: &Records, record: &RunRecord) -> Result<Vec<Write>> {
     let mut writes = gate::key_expiries(records, record.id.as_str()).await?;
     writes.extend(record.approval.iter().flat_map(|key| Approvals::withdrawal(key)));
-    writes.extend(
-        record.ancestors.last().map(|parent| children::note(parent, &record.job(), false)).transpose()?,
-    );
+    if let Some(parent) = record.ancestors.last() {
+        writes.push(children::forget(parent, &record.job()));
+    }
     writes.push(Write::Set { shelf: CANCELS, key: record.id.to_string(), value: None });
     Ok(writes)
 }
@@ -103,26 +104,27 @@ async fn prune(toolbox: &Toolbox) -> Result<()> {
         if let Some(stored) = Stored::find(toolbox, &id.parse()?).await?
             && stored.record.updated < long_ago
             && stored.record.ancestors.is_empty()
-            && !matches!(&stored.record.status, Status::Waiting(waits) if waits.iter().any(|it| matches!(it, ScriptWait::Timer { .. })))
+            && !is_sleeping(&stored.record.status)
             && !stored.has_worker(toolbox).await?
         {
-            // Its own end prunes again, and so gives up the next.
+            // Ending this run prunes again, which cancels the next abandoned run.
             return runs::cancel_boxed(toolbox, &stored.record.id).await.map(drop);
         }
     }
     Ok(())
 }
 
-/// Deletes the oldest runs that have ended while they take more room than results may. One with a key keeps its
-/// record, so that it never runs again.
+fn is_sleeping(status: &Status) -> bool {
+    let Status::Waiting(waits) = status else { return false };
+    waits.iter().any(|wait| matches!(wait, ScriptWait::Timer { .. }))
+}
+
+/// Deletes the oldest ended runs while they take more than `stored_result_bytes`. A run with a key keeps its record, so
+/// that it never runs again.
 async fn make_room(toolbox: &Toolbox) -> Result<()> {
-    let (records, position) = (&toolbox.0.records, |key: &str| key.parse::<usize>().unwrap_or_default());
-    let newest = records.scan::<RunId>(ENDED, &Scan::default().backwards().limit(1)).await?;
-    let Some(end) =
-        newest.first().and_then(|(key, _)| position(key).checked_sub(toolbox.limits().stored_result_bytes))
-    else {
-        return Ok(());
-    };
+    let records = &toolbox.0.records;
+    let most = toolbox.limits().stored_result_bytes as u64;
+    let Some(end) = records.last_number(ENDED).await?.checked_sub(most) else { return Ok(()) };
     let mut writes = Vec::new();
     let oldest = Scan::default().backwards().after(Some(format!("{end:020}"))).limit(LOOKED_AT_ONCE);
     for (mark, id) in records.scan::<RunId>(ENDED, &oldest).await? {
@@ -150,18 +152,14 @@ pub(crate) async fn deletions(toolbox: &Toolbox, loadouts: &[LoadoutName]) -> Re
     for (id, text) in records.under::<JsonText>(RUNS, "").await? {
         let record = RunRecord::decode(&text)?;
         if record.grants.name().is_some_and(|name| loadouts.contains(name)) {
-            writes.extend(journal::page_deletions(&record).into_iter().chain(answered(&record)));
-            writes.extend(loose_ends(records, &record).await?);
+            writes.extend(journal::page_deletions(&record).into_iter().chain(forget_same_call(&record)));
+            writes.extend(cleanup_writes(records, &record).await?);
             writes.extend(toolbox.0.room_for_runs.change(record.size.total(), 0)?);
-            writes.extend(
-                record
-                    .job()
-                    .rest()
-                    .into_iter()
-                    .chain(record.wakes_at.map(|it| record.job().cancel_wake_at(it))),
-            );
+            let job = record.job();
+            writes.extend(job.rest());
+            writes.extend(record.wakes_at.map(|time| job.cancel_wake_at(time)));
             if !record.status.has_ended() {
-                children::end_family(toolbox, &record.job()).await?;
+                children::end_family(toolbox, &job).await?;
             }
             writes.extend([RUNS, RUN_REPORTS].map(|shelf| Write::Set {
                 shelf,
@@ -169,8 +167,7 @@ pub(crate) async fn deletions(toolbox: &Toolbox, loadouts: &[LoadoutName]) -> Re
                 value: None,
             }));
             if let Some(FoundBy::Key(key)) = record.found_by.as_ref().filter(|_| !record.status.has_ended()) {
-                let (shelf, key) = records::expiry(RUN_KEYS, key, records::from_now(KEPT_FOR));
-                writes.push(Write::Set { shelf, key, value: Some(().encode()?) });
+                writes.push(records::expire_at(RUN_KEYS, key, records::from_now(KEPT_FOR))?);
             }
         }
     }

@@ -83,7 +83,7 @@ pub enum ScriptState {
 }
 
 impl ScriptRun {
-    /// The run without anything that its input or its tools' answers could have gone into.
+    /// The run without any field that could contain its input or its tools' answers.
     #[must_use]
     pub fn without_content(mut self) -> Self {
         (self.value, self.logs) = (None, Vec::new());
@@ -101,7 +101,7 @@ impl ScriptRun {
 }
 
 impl ScriptState {
-    /// Whether it can never go on.
+    /// Whether the run is over and cannot be resumed.
     pub fn has_ended(self) -> bool {
         matches!(self, Self::Done | Self::Failed | Self::Cancelled)
     }

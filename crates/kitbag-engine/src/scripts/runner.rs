@@ -15,7 +15,7 @@ use tokio::{sync::mpsc, task::JoinSet, time::Instant};
 
 use super::{
     CallState, ScriptCall, ScriptWait, asking,
-    inner_call::{InnerCall, Outcome, Shared, Stopping, Unapproved},
+    inner_call::{InnerCall, Outcome, RunContext, Stopping, Unapproved},
     journal::Entry,
     ledger::{self, Logs},
     pauses::Pauses,
@@ -24,10 +24,11 @@ use super::{
 };
 use crate::script_host::ReadyScript;
 
-/// How long a script has, past its time, to fail by itself and name its line. Some built-ins never look at the time.
+/// Extra time in which a script that is over its limit can fail by itself, and so name its line. After that it is
+/// stopped, since some built-in functions never check the time.
 const GRACE: Duration = Duration::from_millis(250);
 
-/// A sleep that ends within this is spent in the process. Leaving and replaying would take about as long.
+/// A run stays in its process for a sleep that ends within this time. Saving and replaying it would take about as long.
 const SHORT_SLEEP: Duration = Duration::from_secs(1);
 
 /// Why a run stops.
@@ -36,9 +37,9 @@ pub(super) enum Halt {
     Failed(Fault),
     Waiting(Vec<ScriptWait>),
     Cancelled,
-    /// By its caller.
+    /// Its caller has interrupted it.
     Paused,
-    /// By a shutdown, or a failure of the store or the engine. It can go on later.
+    /// A shutdown, or a failure of the store or the engine, has interrupted it. It can be resumed.
     Broke(Error),
 }
 
@@ -49,7 +50,7 @@ impl From<Error> for Halt {
 }
 
 pub(super) struct Runner {
-    shared: Arc<Shared>,
+    context: Arc<RunContext>,
     limits: Limits,
     script: Option<ReadyScript>,
     /// The requests that the script has had no result for.
@@ -72,12 +73,12 @@ pub(super) struct Runner {
 
 impl Runner {
     pub(super) fn new(
-        shared: Arc<Shared>,
+        context: Arc<RunContext>,
         arrivals: mpsc::UnboundedReceiver<Unapproved>,
         journal: &[Entry],
     ) -> Self {
         Self {
-            limits: *shared.view.0.toolbox.limits(),
+            limits: *context.view.0.toolbox.limits(),
             script: None,
             open: BTreeMap::new(),
             requested: 0,
@@ -91,7 +92,7 @@ impl Runner {
             returned: None,
             calls: ledger::calls_in(journal),
             logs: Logs::default(),
-            shared,
+            context,
         }
     }
 
@@ -105,15 +106,15 @@ impl Runner {
         if self.replay(journal).await? {
             if self.pauses.waits().any(|wait| matches!(wait, ScriptWait::Answer { .. })) {
                 self.pauses.answers =
-                    questions::answers(self.shared.view.toolbox(), self.shared.outermost()).await?;
+                    questions::answers(self.context.view.toolbox(), self.context.outermost()).await?;
             }
-            // What they depend on has been saved.
+            // Send the open requests again. The journal that led to them is saved already.
             self.open.clone().into_keys().for_each(|number| self.send(number, 0));
         } else {
             self.step(None).await?;
         }
         loop {
-            // Once the script has returned, a sleep or a question is one that has lost a race.
+            // Once the script has returned, any open sleep or question has lost a race, and is not waited for.
             if self.returned.is_some() && self.open.keys().all(|&number| self.pauses.has(number)) {
                 return Err(Halt::Done);
             }
@@ -121,10 +122,9 @@ impl Runner {
                 return Err(Halt::Failed(stalled()));
             }
             if let Some(delivery) = self.pauses.due() {
-                self.calls
-                    .get_mut(delivery.request as usize)
-                    .into_iter()
-                    .for_each(|call| call.end(&delivery.outcome));
+                if let Some(call) = self.calls.get_mut(delivery.request as usize) {
+                    call.end(&delivery.outcome);
+                }
                 self.step(Some(delivery)).await?;
                 continue;
             }
@@ -147,35 +147,34 @@ impl Runner {
     }
 
     async fn start(&mut self, started: Timestamp) -> Result<(), Halt> {
-        let shared = self.shared.clone();
-        let beginning = &shared.beginning;
+        let context = self.context.clone();
+        let beginning = &context.beginning;
         self.count_bytes(beginning.code.len() + beginning.input.as_str().len(), None)?;
         let mut script = Script::new(beginning.code.clone());
         (script.input, script.time, script.seed) = (beginning.input.clone(), started, beginning.seed);
         script.limits = self.limits;
-        let ready = shared.view.0.toolbox.0.script_host.start(script, shared.depth).await?;
+        let ready = context.view.0.toolbox.0.script_host.start(script, context.depth).await?;
         self.script = Some(ready.map_err(Halt::Failed)?);
         Ok(())
     }
 
-    /// It says whether the journal had any step.
+    /// Gives the script the journal's results again, and checks that it makes the same requests. It says whether the
+    /// journal had any step.
     async fn replay(&mut self, journal: Vec<Entry>) -> Result<bool, Halt> {
         let mut steps = 0;
         for entry in journal {
             match entry {
                 Entry::Began(_) => {}
-                Entry::Decided { calls, approver } => asking::remember(&self.shared, calls, &approver),
+                Entry::Decided { calls, approver } => asking::remember(&self.context, calls, &approver),
                 Entry::Step { delivery, requests, time, .. } => {
                     steps += 1;
-                    let (first, is_awaited) = (
-                        self.requested,
-                        delivery.as_ref().is_none_or(|it| self.open.contains_key(&it.request)),
-                    );
+                    let first = self.requested;
+                    let is_awaited = delivery.as_ref().is_none_or(|it| self.open.contains_key(&it.request));
                     match self.compute(delivery).await {
                         Ok(()) if is_awaited && self.digest_from(first)? == requests => {
                             self.note_pauses(first, time)
                         }
-                        // It has come past this step before, so a process with higher limits can go on with it.
+                        // The run has passed this step before, so a process with higher limits can resume it.
                         Err(Halt::Failed(fault)) if fault.code == ErrorCode::LimitExceeded => {
                             return Err(Halt::Broke(fault.into()));
                         }
@@ -195,25 +194,25 @@ impl Runner {
     /// Hands the script a result, journals that, and sends what it then asks for.
     async fn step(&mut self, delivery: Option<Delivery>) -> Result<(), Halt> {
         // Without room the run stops before this step, so it loses nothing and can be resumed.
-        let crate::Toolbox(toolbox) = self.shared.view.toolbox();
+        let crate::Toolbox(toolbox) = self.context.view.toolbox();
         toolbox.room_for_runs.check_for_next_step(&toolbox.records, &self.limits).await?;
         let first = self.requested;
         self.compute(delivery.clone()).await?;
         let requested =
-            self.open.range(first..).map(|(_, it)| ScriptCall::requested(it, self.shared.is_keyed(it)));
+            self.open.range(first..).map(|(_, it)| ScriptCall::requested(it, self.context.is_keyed(it)));
         let calls: Vec<_> = requested.collect();
         self.calls.extend_from_slice(&calls);
         let (requests, time) = (self.digest_from(first)?, Timestamp::now());
         self.note_pauses(first, time);
-        let length = self.shared.journal.add(Entry::Step { delivery, requests, calls, time });
+        let length = self.context.journal.add(Entry::Step { delivery, requests, calls, time });
         (first..self.requested).for_each(|number| self.send(number, length));
         Ok(())
     }
 
     fn note_pauses(&mut self, first: u32, time: Timestamp) {
-        self.open
-            .range(first..)
-            .for_each(|(&number, request)| self.pauses.add(&self.shared.id, number, request, time));
+        for (&number, request) in self.open.range(first..) {
+            self.pauses.add(&self.context.id, number, request, time);
+        }
     }
 
     /// Lets the script run until it is idle. If it fails, nothing that it has asked for meanwhile is sent.
@@ -227,7 +226,8 @@ impl Runner {
             )?;
         }
         let time_left = Duration::from_millis(self.limits.script_ms as u64).saturating_sub(self.computed_for);
-        let (began, out_of_time) = (Instant::now(), Halt::Failed(self.limits.script_out_of_time().into()));
+        let began = Instant::now();
+        let out_of_time = Halt::Failed(self.limits.script_out_of_time().into());
         let Some(mut ready) = self.script.take().filter(|_| !time_left.is_zero()) else {
             return Err(out_of_time);
         };
@@ -250,7 +250,7 @@ impl Runner {
     }
 
     fn admit(&mut self, request: Request) -> Result<(), Halt> {
-        if self.shared.family.calls.fetch_add(1, Ordering::Relaxed) >= self.limits.script_calls {
+        if self.context.family.calls.fetch_add(1, Ordering::Relaxed) >= self.limits.script_calls {
             return Err(Halt::Failed(Fault::from(self.limits.too_many_script_calls()).at(request.line)));
         }
         self.count_bytes(request.encode()?.as_str().len(), request.line)?;
@@ -267,7 +267,7 @@ impl Runner {
         }
     }
 
-    /// Of the requests from number `first` on, without their lines, which another engine may count otherwise.
+    /// The digest of the requests from number `first` on. It leaves out their line numbers, which may differ in another engine.
     fn digest_from(&self, first: u32) -> kitbag_core::Result<Digest> {
         let mut parts = Vec::new();
         for (_, request) in self.open.range(first..) {
@@ -280,16 +280,16 @@ impl Runner {
         let Some(request) = self.open.get(&number).filter(|_| !self.pauses.has(number)).cloned() else {
             return;
         };
-        let call = InnerCall::make(self.shared.clone(), number, journal_length, request);
+        let call = InnerCall::make(self.context.clone(), number, journal_length, request);
         self.in_flight.spawn(async move { (number, call.await) });
     }
 
     async fn take(&mut self, number: u32, outcome: Outcome) -> Result<(), Halt> {
         match self.note(number, outcome) {
             Ok(Some(outcome)) => {
-                let (done, total) = (f64::from(self.requested) - self.open.len() as f64 + 1.0, None);
-                if self.shared.depth == 0 {
-                    self.shared.caller.progress(Progress::new(done, total, None));
+                if self.context.depth == 0 {
+                    let done = f64::from(self.requested) - self.open.len() as f64 + 1.0;
+                    self.context.caller.progress(Progress::new(done, None, None));
                 }
                 self.step(Some(Delivery::new(number, outcome))).await
             }
@@ -310,22 +310,29 @@ impl Runner {
         let call = self.calls.get_mut(number as usize);
         match outcome {
             Outcome::Answered(outcome) => {
-                call.into_iter().for_each(|call| call.end(&outcome));
+                if let Some(call) = call {
+                    call.end(&outcome);
+                }
                 return Ok(Some(outcome));
             }
-            Outcome::Withheld => call.into_iter().for_each(|call| call.outcome = CallState::NotSent),
+            Outcome::Withheld => {
+                if let Some(call) = call {
+                    call.outcome = CallState::NotSent;
+                }
+            }
             Outcome::Waits(waits) => self.waits_of_children.extend(waits),
             Outcome::Broke(error) => return Err(error),
         }
         Ok(None)
     }
 
-    /// Nothing can go on for now. It returns if a person has decided on some of the calls.
+    /// Called when every open call waits. It returns `Ok` if a person decides on some calls now, and otherwise halts
+    /// the run as waiting.
     async fn ask(&mut self) -> Result<(), Halt> {
         let own = self.pauses.waits().filter(|_| self.returned.is_none());
         let mut waits: Vec<_> = own.chain(&self.waits_of_children).cloned().collect();
         if !self.unapproved.is_empty() {
-            match asking::ask(&self.shared, &mut self.unapproved).await? {
+            match asking::ask(&self.context, &mut self.unapproved).await? {
                 None => return Ok(()),
                 Some(wait) => waits.insert(0, wait),
             }
@@ -336,13 +343,13 @@ impl Runner {
     /// Ends the script, sends nothing more, and waits for the calls that can change something and are under way.
     pub(super) async fn wind_down(&mut self, halt: &Halt) -> Report {
         self.script = None;
-        self.shared.stopping.send_replace(Some(match halt {
+        self.context.stopping.send_replace(Some(match halt {
             Halt::Waiting(_) => Stopping::ToWait,
             Halt::Paused | Halt::Broke(_) => Stopping::ForNow,
             Halt::Done | Halt::Failed(_) | Halt::Cancelled => Stopping::ForGood,
         }));
         while let Some(joined) = self.in_flight.join_next().await {
-            // If the run goes on, it finds these results under their keys.
+            // These results are not journaled. If the run is resumed, it finds them under their run-once keys.
             let _ = joined.map(|(number, outcome)| self.note(number, outcome));
         }
         let error = match halt {

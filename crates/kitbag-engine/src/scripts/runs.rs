@@ -23,17 +23,17 @@ use crate::{Toolbox, records::RUNS};
 pub(super) const CANCELS: Shelf = Shelf("scriptcancels");
 pub(super) const POLL: Duration = Duration::from_millis(100);
 /// How long a cancellation waits for the calls that a run has under way.
-const PATIENCE: Duration = Duration::from_secs(15);
+const CANCEL_TIMEOUT: Duration = Duration::from_secs(15);
 
 impl Toolbox {
     /// One run of a script, with its value, its logs and its calls.
     pub async fn script_run(&self, id: &RunId) -> Result<ScriptRun> {
-        let (stored, has_worker) = self.standing(Stored::get(self, id).await?).await?;
-        self.as_it_stands(stored.record.shown(has_worker, self.report_of(&stored).await?)).await
+        let (stored, has_worker) = self.with_worker_status(Stored::get(self, id).await?).await?;
+        self.with_current_state(stored.record.shown(has_worker, self.report_of(&stored).await?)).await
     }
 
-    /// A run that has not ended, with what has happened since it was saved: waits that are over, and workers' failures.
-    async fn as_it_stands(&self, mut run: ScriptRun) -> Result<ScriptRun> {
+    /// Updates an unfinished run with what has happened since it was saved: waits that are over, and workers' failures.
+    async fn with_current_state(&self, mut run: ScriptRun) -> Result<ScriptRun> {
         let (records, job) = (&self.0.records, Job::Run(run.id.clone()));
         if run.state.has_ended() {
             return Ok(run);
@@ -51,9 +51,15 @@ impl Toolbox {
                 ScriptWait::Timer { until } => *until > Timestamp::now(),
                 ScriptWait::Worker => false,
             };
-            open.extend(is_open.then_some(wait));
+            if is_open {
+                open.push(wait);
+            }
         }
-        run.waits = (open.len() < count).then_some(ScriptWait::Worker).into_iter().chain(open).collect();
+        // Once any wait is over, the run needs only a worker to go on.
+        if open.len() < count {
+            open.insert(0, ScriptWait::Worker);
+        }
+        run.waits = open;
         Ok(run)
     }
 
@@ -63,16 +69,16 @@ impl Toolbox {
         let scan = Scan::default().backwards().after(before.map(RunId::to_string)).limit(limit);
         let mut runs = Vec::new();
         for (_, text) in self.0.records.scan::<JsonText>(RUNS, &scan).await? {
-            let (stored, has_worker) = self.standing(Stored::of(text)?).await?;
-            runs.push(self.as_it_stands(stored.record.shown(has_worker, Report::default())).await?);
+            let (stored, has_worker) = self.with_worker_status(Stored::of(text)?).await?;
+            runs.push(self.with_current_state(stored.record.shown(has_worker, Report::default())).await?);
         }
         Ok(runs)
     }
 
-    /// Ends a run for good, whichever process has it. Calls that can change something and are under way are waited for:
-    /// if they take long, the run is given as it still runs, and ends after them.
+    /// Ends a run for good, whichever process has it. This waits for calls that can change something and are under way.
+    /// If they take long, the run is returned as still running, and ends after them.
     pub async fn cancel_script_run(&self, id: &RunId) -> Result<ScriptRun> {
-        let (deadline, mut is_marked) = (Instant::now() + PATIENCE, false);
+        let (deadline, mut is_marked) = (Instant::now() + CANCEL_TIMEOUT, false);
         loop {
             let mut stored = Stored::get(self, id).await?;
             if stored.record.status.has_ended() || (is_marked && Instant::now() > deadline) {
@@ -97,8 +103,9 @@ impl Toolbox {
         }
     }
 
-    /// A record, and whether a worker has its run. A worker saves before it lets go, so the record may be read again.
-    async fn standing(&self, mut stored: Stored) -> Result<(Stored, bool)> {
+    /// Gives a run's record, and whether a worker has the run. A worker saves before it releases a run, so the record
+    /// is read again if the worker is gone.
+    async fn with_worker_status(&self, mut stored: Stored) -> Result<(Stored, bool)> {
         while stored.record.worker.is_some() {
             if stored.has_worker(self).await? {
                 return Ok((stored, true));
@@ -112,10 +119,11 @@ impl Toolbox {
     }
 
     async fn report_of(&self, stored: &Stored) -> Result<Report> {
-        // The report is of its last stop, and it has gone on since.
+        // The stored report is of the run's last stop. A worker has advanced the run since, so its calls are read from
+        // the journal.
         if stored.record.worker.is_some() {
             return match Journal::read(self, &stored.record).await {
-                // It has just ended.
+                // The run has just ended, which deleted its journal.
                 Err(_)
                     if stored.has_worker(self).await?
                         || Stored::get(self, &stored.record.id).await?.text != stored.text =>
@@ -135,7 +143,7 @@ impl Toolbox {
     }
 }
 
-/// The end of one run can cancel another.
+/// Cancels a run in a boxed future. Ending one run can cancel another, which makes the future recursive.
 pub(super) fn cancel_boxed<'a>(toolbox: &'a Toolbox, id: &'a RunId) -> BoxFuture<'a, Result<ScriptRun>> {
     Box::pin(toolbox.cancel_script_run(id))
 }

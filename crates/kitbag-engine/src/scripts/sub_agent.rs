@@ -6,7 +6,7 @@ use kitbag_core::{Error, ErrorCode, JsonText, LoadoutName, Result};
 use kitbag_ports::{script::Fault, wake::Job};
 use serde::Deserialize;
 
-use super::{InnerCall, Warrant, children, inner_call::Shared, journal::Change, questions};
+use super::{InnerCall, Warrant, children, inner_call::RunContext, journal::Change, questions};
 use crate::{ChildState, ChildTask, Weight, script_host::MAX_AGENT_DEPTH};
 
 #[derive(Deserialize)]
@@ -25,18 +25,18 @@ struct Request {
 }
 
 impl InnerCall {
-    /// The inner error is how the sub-agent has ended.
+    /// Runs the sub-agent. The inner error is the sub-agent's own failure.
     pub(super) async fn give_task(&self, input: &JsonText) -> Result<Result<JsonText, Fault>> {
-        let Shared { id, view, journal, .. } = &*self.shared;
+        let RunContext { id, view, journal, .. } = &*self.context;
         let (toolbox, task) = (view.toolbox(), self.task_of(input).await?);
         let (agents, _place) = (toolbox.agents()?, self.place(None, true).await?);
         self.admit(&*toolbox.manifest().await?)?;
         view.check_person().await?;
-        let noted = children::note(&Job::Run(id.clone()), &Job::Session(task.session.clone()), true)?;
+        let noted = children::note(&Job::Run(id.clone()), &Job::Session(task.session.clone()))?;
         journal.save(Change { writes: vec![noted], ..Change::default() }, |_| {}).await?;
         let state = tokio::select! {
             biased;
-            _ = self.shared.stopped() => return Err(self.withhold()),
+            _ = self.context.stopped() => return Err(self.withhold()),
             state = agents.advance(task) => state,
         };
         match state {
@@ -48,14 +48,15 @@ impl InnerCall {
             Err(error) if matches!(error.code(), ErrorCode::UnknownModel | ErrorCode::Unsupported) => {
                 Err(error)
             }
-            // Such as a key that this process lacks. The run can go on once that is mended.
+            // For example, this process lacks the model's API key. The run can be resumed once that is fixed.
             Err(error) => Err(self.child_is_unfinished(Vec::new(), error)),
         }
     }
 
     async fn task_of(&self, input: &JsonText) -> Result<ChildTask> {
-        let Shared { id, view, origin, beginning, caller, .. } = &*self.shared;
-        let (toolbox, usage) = (view.toolbox(), "call it like agent(\"Draft a reply\", {loadout, schema})");
+        let RunContext { id, view, origin, beginning, caller, .. } = &*self.context;
+        let toolbox = view.toolbox();
+        let usage = "call it like agent(\"Draft a reply\", {loadout, schema})";
         let wrong = |cause: &dyn std::fmt::Display| {
             Error::new(ErrorCode::Usage, format!("`agent` was given {cause}")).with_hint(usage)
         };
@@ -64,7 +65,7 @@ impl InnerCall {
         if request.task.trim().is_empty() {
             return Err(wrong(&"an empty task"));
         }
-        // The model is shown the schema only when its work has been done and paid for.
+        // Check the schema now. The model sees it only after its work has been done and paid for.
         if let Some(schema) = &request.schema {
             let compiled = jsonschema::validator_for(&schema.to_value(toolbox.limits())?);
             compiled.map_err(|cause| wrong(&format_args!("a schema that is not valid: {cause}")))?;
@@ -77,13 +78,14 @@ impl InnerCall {
                 Error::new(ErrorCode::LimitExceeded, message).with_hint("do this part of the task yourself")
             );
         }
-        // The built-in agent has a budget that its children spend. Any other has not been given the user's models.
+        // The built-in agent has a budget, which its sub-agents spend. An outside agent has not been given the use of
+        // the user's models.
         if beginning.warrant == Warrant::Scripts && sessions == 0 {
             return Err(Error::new(ErrorCode::Forbidden, "only the user's own scripts can call `agent`")
                 .with_hint("call an agent that is one of your tools, or ask the user to grant you one"));
         }
         let preparing = view.for_child(request.loadout.as_ref(), beginning.is_reading_only);
-        let answers = questions::answers(toolbox, self.shared.outermost()).await?;
+        let answers = questions::answers(toolbox, self.context.outermost()).await?;
         Ok(ChildTask {
             session: format!("{id}-{}", self.number).parse()?,
             ancestors: origin.ancestors.clone(),

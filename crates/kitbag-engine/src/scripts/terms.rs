@@ -1,4 +1,4 @@
-//! How the caller of a run wants to be answered, and who stands in for one that has gone.
+//! How the caller of a run wants to be answered, and the stand-in caller of runs that nobody waits for.
 
 use std::{path::PathBuf, sync::Arc};
 
@@ -10,7 +10,7 @@ use serde_json::json;
 use super::ScriptRun;
 use crate::Toolbox;
 
-/// Is given the run that a call has made. No tool can pass its result off as one.
+/// Receives the run that a call has made. The run does not travel in the result, so no tool can fake one.
 #[derive(Clone, Debug, Default)]
 pub struct RunReceiver {
     run: Arc<Mutex<Option<ScriptRun>>>,
@@ -18,12 +18,12 @@ pub struct RunReceiver {
 }
 
 impl RunReceiver {
-    /// One whose call still puts the run's questions to its caller, as a call without a receiver does.
+    /// A receiver whose call still asks its caller the run's questions, as a call without a receiver does.
     pub fn asking_in_place() -> Self {
         Self { is_asked_in_place: true, ..Self::default() }
     }
 
-    /// The run as it stood when the call was answered, if the call came as far as making one.
+    /// The run as it was when the call was answered, if the call got as far as making one.
     pub fn take(&self) -> Option<ScriptRun> {
         self.run.lock().take()
     }
@@ -72,7 +72,7 @@ impl Caller for Background {
         abilities
     }
 
-    /// Its one root is the job's folder.
+    /// Answers only a request for roots, with the job's folder.
     async fn ask(&self, question: Question) -> Result<JsonText> {
         let folder = self.folder.as_ref().filter(|_| question.kind == QuestionKind::Roots);
         let uri =

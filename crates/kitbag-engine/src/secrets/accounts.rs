@@ -1,7 +1,8 @@
 //! Each person's own credentials for a tool with `credentials: user`.
 //!
-//! An account is a record that names its secrets, which never change. So a call learns from one read whether any process has
-//! replaced or deleted them. Both are kept under `<the connection's prefix>/<person>`, which a rename leaves alone.
+//! An account is a record that names its secrets, and a stored secret never changes. So a call learns from one read
+//! whether any process has replaced or deleted them. The record and the secrets are kept under
+//! `<the connection's prefix>/<person>`, which stays the same when the tool is renamed.
 
 use std::{collections::BTreeSet, sync::Arc};
 
@@ -16,7 +17,7 @@ use super::{Resolved, Secrets, Values, random_hex, tokens::Login};
 use crate::records::Records;
 
 const ACCOUNTS: Shelf = Shelf("accounts");
-/// No tool's id has a dot, so a sweep of a tool's own secrets meets none of these.
+/// The prefix of all accounts' secrets. No tool's id has a dot, so a sweep of a tool's own secrets never touches them.
 const ALL: &str = "people.accounts/";
 
 /// Where one person's account for one tool is kept.
@@ -28,7 +29,7 @@ impl AccountKey {
         connection.accounts.as_ref().map(|prefix| Self(format!("{prefix}/{person}")))
     }
 
-    /// Where its login waits for the browser.
+    /// Where the account's login is kept while it waits for the browser.
     pub(crate) fn waiting_login(&self) -> Result<CredentialRef> {
         format!("{}/waiting", self.0).parse()
     }
@@ -54,7 +55,7 @@ impl StoredAccount {
     }
 }
 
-/// The account that some credentials are of, as it was then.
+/// The account that some credentials came from, as it was when they were read.
 #[derive(Clone, PartialEq, Eq)]
 pub(crate) struct UsedAccount {
     pub(crate) key: AccountKey,
@@ -62,7 +63,7 @@ pub(crate) struct UsedAccount {
 }
 
 impl UsedAccount {
-    /// Whether it has been replaced or deleted since.
+    /// Whether the account has been replaced or deleted since.
     pub(crate) async fn has_ended(&self, records: &Records) -> bool {
         records
             .read::<StoredAccount>(ACCOUNTS, &self.key.0)
@@ -98,8 +99,8 @@ pub(crate) async fn find_account(
 }
 
 impl Secrets {
-    /// The credentials of the account under `key`, with a token other than that of the login which was `refused`. Of the
-    /// tool's own secrets it has only the OAuth client's.
+    /// The credentials of the account under `key`. If its login is the one that was `refused`, the token is refreshed.
+    /// Of the tool's own secrets, only the OAuth client's is included.
     pub(crate) async fn account_credentials(
         self: &Arc<Self>,
         records: &Records,
@@ -107,17 +108,17 @@ impl Secrets {
         key: AccountKey,
         refused: Option<&Login>,
     ) -> Result<Arc<Resolved>> {
-        let (definition, missing) =
-            (tool.definition(), || no_account(tool.id(), "you have not connected your account"));
+        let definition = tool.definition();
+        let missing = || no_account(tool.id(), "you have not connected your account");
         let account = find_account(records, &key, definition).await?;
         let account = account.filter(|it| it.is_enough_for(definition)).ok_or_else(missing)?;
-        let mut values = self.account_values(definition, connection, Some(&account)).await?;
+        let values = self.account_values(definition, connection, Some(&account)).await?;
         if !account.names.iter().all(|name| values.contains_key(name)) {
             return Err(missing());
         }
         let mut theirs = Connection::default();
         theirs.login = account.login.clone().filter(|_| definition.account_needs_login());
-        let resolved = self.resolve_with(tool, &theirs, std::mem::take(&mut values), refused).await;
+        let resolved = self.resolve_with(tool, &theirs, values, refused).await;
         let mut resolved = resolved.map_err(|error| match error.code() {
             ErrorCode::Disconnected | ErrorCode::Conflict => no_account(tool.id(), "your login has ended"),
             _ => error.with_hint("try again in a moment"),
@@ -143,7 +144,7 @@ impl Secrets {
         Ok(values)
     }
 
-    /// Stores one part of an account in place of that part. A crash leaves the old account or the new one.
+    /// Replaces the values or the login of an account. A crash leaves the old account or the new one.
     pub(crate) async fn put_account(
         &self,
         records: &Records,
@@ -182,7 +183,7 @@ impl Secrets {
 
     /// Deletes the accounts of every tool that has been removed or disconnected.
     pub(crate) async fn sweep_accounts(&self, records: &Records) -> Result<()> {
-        // These are listed first, so that none is of a tool that the manifest does not know yet.
+        // List before reading the manifest, so that the manifest knows the tool of every listed account.
         let stored = records.store.records(&self.owner, ACCOUNTS, &Scan::default()).await?;
         let listed = BTreeSet::from_iter(self.store()?.list(&self.owner, ALL).await?);
         let newest = self.state.refresh().await?;

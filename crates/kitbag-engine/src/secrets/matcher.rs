@@ -2,14 +2,15 @@
 
 use std::ops::Range;
 
-/// A start of a secret that is at least this long counts too, where text was cut.
+/// Where text was cut, a prefix of a secret also matches if it is at least this long.
 const MIN_PART: usize = 8;
 /// JSON inside JSON doubles each backslash. This is four levels of it.
 const MAX_BACKSLASHES: usize = 16;
-/// Readings of the same text that are followed at once. Only runs of `\` and `%25` give more than one.
+/// The most ways of decoding the same text that are followed at once. Only runs of `\` and `%25` have more than one.
 const MAX_READINGS: usize = 256;
 
-/// The next place at or after `from` that holds `secret`, or a start of it that `is_cut` says ends a text.
+/// The next range at or after `from` that holds `secret`. A prefix of `secret` matches too if `is_cut` holds for the
+/// text after it.
 pub(super) fn find(
     text: &str,
     from: usize,
@@ -17,7 +18,7 @@ pub(super) fn find(
     is_cut: impl Fn(&str) -> bool,
 ) -> Option<Range<usize>> {
     let first = *secret.as_bytes().first()?;
-    // The scheme of a URL is an ordinary word.
+    // If the secret is a URL, its scheme is an ordinary word, and does not count towards the prefix.
     let min_part = MIN_PART + secret.find("://").map_or(0, |at| at + "://".len());
     let (mut ends, mut next) = (Vec::new(), Vec::new());
     let mut starts = memchr::memchr3_iter(first, b'%', b'\\', &text.as_bytes()[from..]).map(|at| from + at);
@@ -94,7 +95,7 @@ fn unicode_escaped(text: &str, c: char) -> Option<usize> {
     })
 }
 
-/// The length of what could be an escape that a cut went through.
+/// The length of an escape at the start of `text` that a cut may have broken off.
 fn broken_escape(text: &str) -> usize {
     let is_part = |byte: &u8| byte.is_ascii_hexdigit() || b"%\\u".contains(byte);
     if text.starts_with(['%', '\\']) { text.bytes().take(12).take_while(is_part).count() } else { 0 }

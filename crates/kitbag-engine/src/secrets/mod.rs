@@ -58,7 +58,7 @@ pub(crate) struct Secrets {
     store: Option<Arc<dyn CredentialStore>>,
     resolver: Option<Arc<dyn SecretResolver>>,
     authorizer: Option<Arc<dyn Authorizer>>,
-    /// Asked again when another process has replaced a tool's secrets.
+    /// Supplies the newest manifest when another process has replaced a tool's secrets.
     state: Arc<State>,
     /// Where a token's refresh runs, so that a shutdown waits for it.
     unfinished: Arc<Tasks>,
@@ -76,8 +76,8 @@ impl Secrets {
         unfinished: Arc<Tasks>,
         logger: Arc<dyn Logger>,
     ) -> Arc<Self> {
-        let (SecretPorts { store, resolver, authorizer }, owner) = (ports, state.owner().clone());
-        let (opened, tokens, sealing_failed_at, recent_keys) = Default::default();
+        let SecretPorts { store, resolver, authorizer } = ports;
+        let owner = state.owner().clone();
         Arc::new(Self {
             owner,
             store,
@@ -86,10 +86,10 @@ impl Secrets {
             state,
             unfinished,
             logger,
-            opened,
-            tokens,
-            sealing_failed_at,
-            recent_keys,
+            opened: Default::default(),
+            tokens: Default::default(),
+            sealing_failed_at: Default::default(),
+            recent_keys: Default::default(),
         })
     }
 
@@ -130,7 +130,7 @@ impl Secrets {
         }
     }
 
-    /// The same, for the values under any reference of the tool.
+    /// Like [`Self::stored`], for the values under any reference of the tool.
     pub(crate) async fn stored_under(
         &self,
         definition: &ToolDefinition,
@@ -140,10 +140,8 @@ impl Secrets {
         let bundle = match known {
             Some(bundle) => bundle,
             None => {
-                let Some(stored) = self.store()?.get(&self.owner, reference).await? else {
-                    return Ok(Values::new());
-                };
-                let bundle = Arc::new(open(&stored.secret, &definition.id)?);
+                let Some(stored) = self.read(reference).await? else { return Ok(Values::new()) };
+                let bundle = Arc::new(open(&stored, &definition.id)?);
                 self.opened.lock().insert(reference.clone(), bundle.clone());
                 bundle
             }
@@ -206,12 +204,12 @@ impl Secrets {
             .ok_or_else(|| log_in_again(tool, "was not begun, or has been called off"))
     }
 
-    /// Orders the changes to one tool's secrets, across processes.
+    /// Takes the lock that orders the changes to one tool's secrets, across processes.
     pub(crate) async fn lock(&self, tool: &ToolId) -> Result<CredentialLock> {
         /// A change holds the lock for one commit, so a longer wait means a process that is stopped.
-        const PATIENCE: std::time::Duration = std::time::Duration::from_secs(8);
+        const LOCK_TIMEOUT: std::time::Duration = std::time::Duration::from_secs(8);
         let (store, reference) = (self.store()?, tool.as_str().parse()?);
-        tokio::time::timeout(PATIENCE, store.lock(&self.owner, &reference)).await.unwrap_or_else(|_| {
+        tokio::time::timeout(LOCK_TIMEOUT, store.lock(&self.owner, &reference)).await.unwrap_or_else(|_| {
             let message = format!(
                 "another process has been changing the secrets of `{tool}` for 8 s, and may be stopped"
             );
@@ -226,10 +224,12 @@ impl Secrets {
     pub(crate) async fn sweep(&self, tool: &ToolId, newest: &Manifest, keep_waiting: bool) -> Result<()> {
         let mut kept: Vec<_> =
             newest.connections.get(tool).into_iter().flat_map(kept_references).cloned().collect();
-        kept.extend(keep_waiting.then(|| waiting_login(tool)).transpose()?);
-        kept.extend(
-            newest.tools.contains_key(tool).then(|| CredentialRef::record_key(tool.as_str())).transpose()?,
-        );
+        if keep_waiting {
+            kept.push(waiting_login(tool)?);
+        }
+        if newest.tools.contains_key(tool) {
+            kept.push(CredentialRef::record_key(tool.as_str())?);
+        }
         self.delete_under(&format!("{tool}/"), |reference| !kept.contains(reference)).await
     }
 
@@ -279,7 +279,7 @@ pub(crate) fn new_reference(tool: &ToolId) -> Result<CredentialRef> {
     format!("{tool}/{}", random_hex()?).parse()
 }
 
-/// Sixteen digits that nobody can guess.
+/// Sixteen random hex digits that nobody can guess.
 pub(crate) fn random_hex() -> Result<String> {
     Ok(format!("{:016x}", u64::from_le_bytes(random_bytes()?)))
 }
@@ -313,7 +313,7 @@ pub(crate) fn decode<T: DeserializeOwned>(stored: &SecretString, tool: &ToolId) 
     })
 }
 
-/// The header's value. One that names a scheme already is left as it is.
+/// The value of the `Authorization` header. A value that names a scheme already is left as it is.
 fn authorization(given: SecretString, scheme: AuthScheme) -> SecretString {
     let text = given.expose_secret();
     match scheme {

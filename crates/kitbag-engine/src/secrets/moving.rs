@@ -26,7 +26,7 @@ impl Secrets {
     pub(crate) async fn record_key(&self, tool: &ToolId) -> Result<Option<SecretString>> {
         let reference = CredentialRef::record_key(tool.as_str())?;
         match &self.store {
-            // A listing needs no key to the vault, so a tool that has nothing in it can do without one.
+            // Listing needs no vault key, so a tool that has no record key can be renamed while the vault is locked.
             Some(store) if store.list(&self.owner, reference.as_str()).await?.contains(&reference) => {
                 self.read(&reference).await
             }
@@ -34,7 +34,7 @@ impl Secrets {
         }
     }
 
-    /// Keeps every process from refreshing the login under `reference`, which would end the tokens of a copy.
+    /// Keeps every process from refreshing the login under `reference`. A refresh would invalidate the tokens in a copy of it.
     pub(crate) async fn lock_login(&self, reference: &CredentialRef) -> Result<CredentialLock> {
         self.store()?.lock(&self.owner, reference).await
     }

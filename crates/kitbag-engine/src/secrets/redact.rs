@@ -21,9 +21,9 @@ const MIN_LINE: usize = 12;
 pub(crate) struct Redactor(Option<Arc<Needles>>);
 
 struct Needles {
-    /// Each is found however its characters are escaped. The longest comes first.
+    /// The secrets, longest first. Each is found however its characters are escaped.
     plain: Vec<SecretString>,
-    /// The same in Base64 and in hex, which are found exactly.
+    /// The secrets in Base64 and in hex, which have to match exactly.
     encoded: Vec<SecretString>,
 }
 
@@ -44,7 +44,7 @@ impl Redactor {
         let mut needles: Vec<_> = tokens.filter(|token| token.len() >= MIN_SECRET).collect();
         let encoded =
             needles.iter().filter(|it| it.len() >= MIN_ENCODED).flat_map(|it| encodings(it)).collect();
-        // A log has a key in PEM line by line.
+        // A log shows a PEM key one line at a time, so each line is a needle too.
         let lines = needles.iter().filter(|needle| needle.contains('\n')).flat_map(|needle| needle.lines());
         let lines: Vec<_> = lines
             .map(str::trim)
@@ -151,7 +151,7 @@ fn basic_password(header: &SecretString) -> Option<SecretString> {
     Some(pair.split_once(':')?.1.into())
 }
 
-/// How `secret` reads in hex, and in Base64 wherever it stands in the encoded bytes.
+/// The forms of `secret` in hex, and in Base64 at each of the three alignments.
 fn encodings(secret: &str) -> Vec<SecretString> {
     let hex: String = secret
         .bytes()

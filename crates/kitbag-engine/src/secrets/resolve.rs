@@ -13,7 +13,7 @@ pub(crate) struct Resolved {
     pub(crate) credentials: Arc<Credentials>,
     pub(crate) redactor: Redactor,
     login: Option<Arc<Login>>,
-    /// Whose they are, if they are a person's own.
+    /// The account that they came from, if they are a person's own.
     pub(crate) account: Option<UsedAccount>,
 }
 
@@ -84,7 +84,8 @@ impl Secrets {
         })
     }
 
-    /// The same, for secrets that need not have been stored yet.
+    /// Builds the credentials from `values`, which need not have been stored yet. The login is refreshed if it is due
+    /// or was `refused`.
     pub(crate) async fn resolve_with(
         self: &Arc<Self>,
         tool: &Tool,
@@ -111,13 +112,13 @@ impl Resolved {
     }
 }
 
-/// Says how to give the source what it wants.
+/// Adds to an `Unauthorized` error the step that gives the source the credentials that it wants.
 pub(crate) fn with_remedy(error: Error, tool: &Tool) -> Error {
     let (id, Some(endpoint)) = (tool.id(), tool.definition().source.endpoint()) else { return error };
     if error.code() != ErrorCode::Unauthorized {
         return error;
     }
-    // The scopes are the source's words, and the hint is made to be pasted into a shell.
+    // The scopes come from the source, and the hint is made to be pasted into a shell, so only plain ones are kept.
     let is_plain = |scope: &&String| scope.chars().all(|c| c.is_ascii_alphanumeric() || ":/._-".contains(c));
     let scopes = error.challenge().into_iter().flat_map(|challenge| &challenge.scopes).filter(is_plain);
     let scopes = scopes.cloned().collect();

@@ -13,35 +13,36 @@ use tokio::time::Instant;
 
 use super::{Secrets, random_bytes};
 
-/// A sealed record is a JSON string that starts so. No record that is kept in the clear is a string.
+/// A sealed record is a JSON string with this prefix. No unsealed record is a string.
 const MARK: &str = "\"sealed:";
-/// Stands in for a tool, whose id it cannot be.
+/// Takes the place of a tool's id for the key of [`Secrets::seal_for_outside`]. No tool's id has a dot.
 const FOR_OUTSIDE: &str = "people.browsers";
 const KEY_BYTES: usize = 32;
 const NONCE_BYTES: usize = 24;
 /// How long a vault that failed is left alone. A keychain that hangs would otherwise hold up each call.
 const RETRY_AFTER: Duration = Duration::from_secs(60);
 
-/// How long a key that was read goes on sealing. Only a reset of the vault deletes one without making a revision.
+/// How long a key is reused for sealing before it is read again. Only a reset of the vault deletes a key without making
+/// a revision.
 const REUSED_FOR: Duration = Duration::from_secs(1);
 
 /// A tool's key as it was lately read, so that calls in flight do not each read the vault.
 pub(super) struct RecentKey {
-    /// There is none where no vault has been set up.
+    /// `None` if no vault has been set up.
     cipher: Option<XChaCha20Poly1305>,
-    /// The newest revision before it was read. In a later one, the id may be another tool's.
+    /// The newest revision before the key was read. In a later revision, the id may belong to another tool.
     revision: Revision,
     read_at: Instant,
 }
 
-/// The tool that an action's id, or a tool's own, names.
+/// The tool's id within an action's id. A tool's own id is returned as it is.
 pub(crate) fn tool_of(id: &str) -> &str {
     id.split('.').next().unwrap_or_default()
 }
 
 impl Secrets {
-    /// `text` as it is to be stored. It stays in the clear only where this process has no key to the vault,
-    /// since keys and approvals have to work without one.
+    /// Encrypts `text` for the store. It stays unencrypted only if this process has no key to the vault, since run-once
+    /// keys and approvals have to work without one.
     pub(crate) async fn seal(&self, tool: &str, text: &JsonText) -> Result<JsonText> {
         let has_failed = self.sealing_failed_at.lock().is_some_and(|time| time.elapsed() < RETRY_AFTER);
         if has_failed || self.store.is_none() {
@@ -95,17 +96,18 @@ impl Secrets {
     }
 
     async fn cipher(&self, tool: &str) -> Result<Option<XChaCha20Poly1305>> {
-        let Some(stored) = self.store()?.get(&self.owner, &CredentialRef::record_key(tool)?).await? else {
+        let Some(stored) = self.read(&CredentialRef::record_key(tool)?).await? else {
             return Ok(None);
         };
-        let key = BASE64_STANDARD.decode(stored.secret.expose_secret()).unwrap_or_default();
+        let key = BASE64_STANDARD.decode(stored.expose_secret()).unwrap_or_default();
         let cipher = XChaCha20Poly1305::new_from_slice(&key);
         cipher.map(Some).map_err(|_| {
             Error::new(ErrorCode::Vault, format!("the key for the records of `{tool}` is damaged"))
         })
     }
 
-    /// There is none where no vault has been set up, unless this `sets_up` one.
+    /// The tool's cipher, with a new key if it has none. It is `None` if no vault has been set up, unless `sets_up`
+    /// allows setting one up.
     async fn cipher_or_new(&self, tool: &str, sets_up: bool) -> Result<Option<XChaCha20Poly1305>> {
         loop {
             let known = self.cipher(tool).await?;

@@ -27,7 +27,7 @@ struct Record {
     expires_at: Option<Timestamp>,
     scopes: Vec<String>,
     renewal: String,
-    /// The issuer refused to refresh it. It is kept for its scopes and its client, and never sent again.
+    /// Whether the issuer refused to refresh the login. It is then kept for its scopes and its client, and never sent again.
     #[serde(default)]
     rejected: bool,
 }
@@ -146,8 +146,11 @@ impl Secrets {
             return Ok(Some(login));
         }
         let public_only = definition.source.endpoint().is_some_and(|endpoint| endpoint.public_only);
-        // A task of its own: once the issuer has rotated the token, a cancelled caller must not lose it.
-        let (secrets, tool, reference, seen) = (self.clone(), id.clone(), reference.clone(), login.clone());
+        // This runs in a task of its own, so that a cancelled caller cannot lose a token that the issuer has just rotated.
+        let secrets = self.clone();
+        let tool = id.clone();
+        let reference = reference.clone();
+        let seen = login.clone();
         let refreshing = self
             .unfinished
             .run_to_end(async move { secrets.refresh_login(&tool, &reference, &seen, public_only).await });
@@ -167,7 +170,7 @@ impl Secrets {
         }
     }
 
-    /// Logs a service in as itself.
+    /// Logs in with the client credentials grant, which needs no person.
     pub(crate) async fn service_login(
         &self,
         definition: &ToolDefinition,
@@ -179,7 +182,7 @@ impl Secrets {
         }
     }
 
-    /// It is `ErrorCode::Conflict` if a disconnect or a newer login has taken the reference away.
+    /// Reads a login from the vault. It fails with `ErrorCode::Conflict` if a disconnect or a newer login has deleted it.
     pub(crate) async fn read_login(&self, tool: &ToolId, reference: &CredentialRef) -> Result<Arc<Login>> {
         let stored = self.store()?.get(&self.owner, reference).await?;
         let stored = stored.ok_or_else(|| log_in_again(tool, "is gone").with_code(ErrorCode::Conflict))?;
@@ -228,6 +231,9 @@ impl Secrets {
         self.logger
             .debug("asked to refresh a login", fields![tool = tool.as_str(), refused = refusal.is_some()]);
         let login = self.read_login(tool, reference).await?;
-        refusal.map_or(Ok(login), |refusal| Err(log_in_again(tool, &format!("has expired: {refusal}"))))
+        match refusal {
+            Some(refusal) => Err(log_in_again(tool, &format!("has expired: {refusal}"))),
+            None => Ok(login),
+        }
     }
 }

@@ -20,18 +20,19 @@ use crate::{
 const INDEXING: Shelf = Shelf("indexing");
 const HOLDER: &str = "holder";
 const TURN_POLL: Duration = Duration::from_millis(250);
-/// Enough for a server to load its model and index an edit, which it starts on as soon as it sees one.
+/// How long [`IfBusy::WaitBriefly`] waits. It is enough for a server to load its model and index an edit, which the
+/// server starts on as soon as it sees the edit.
 const BRIEF_WAIT: Duration = Duration::from_secs(5);
-/// Actions that are embedded and stored together, and so the most that an interruption loses.
+/// How many actions are embedded and stored together, and so the most that an interruption loses.
 const BATCH: usize = 32;
 
-/// How far the indexing of the actions that had no vector is.
+/// The progress of indexing the actions that had no vector.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct IndexProgress {
-    /// Those that are stored now.
+    /// How many of them have a stored vector now.
     pub done: usize,
-    /// All of them.
+    /// How many there are.
     pub total: usize,
 }
 
@@ -42,9 +43,9 @@ pub(super) enum IfBusy {
     WaitBriefly,
 }
 
-/// What a view needs of the store.
+/// The store keys of a view's vectors.
 struct Wanted {
-    /// One for each tool.
+    /// One key prefix for each tool.
     prefixes: Vec<String>,
     /// For each action, its own key and then those of its example queries.
     keys: Vec<Vec<String>>,
@@ -69,13 +70,13 @@ impl Toolbox {
 }
 
 impl PreparedView {
-    /// Indexes those of its actions that are not indexed yet, for a program that will not live to have it
-    /// done in the background. It is `Busy` if there are some and another process goes on indexing for five seconds.
+    /// Indexes the view's actions that are not indexed yet, for a program that exits too soon for background indexing.
+    /// It fails with `Busy` if there are such actions and another process keeps indexing for five seconds.
     pub async fn index(&self, progress: impl FnMut(IndexProgress) + Send) -> Result<()> {
         self.fill(&self.0.toolbox.search_model()?, IfBusy::WaitBriefly, progress).await
     }
 
-    /// Takes its vectors from the store, and says whether all are there.
+    /// Loads the view's vectors from the store, and says whether all were there.
     pub(super) async fn load(&self, model: &Model) -> Result<bool> {
         if self.0.embedded.under(model).is_some() {
             return Ok(true);
@@ -122,7 +123,7 @@ impl PreparedView {
         Ok(())
     }
 
-    /// It reads every schema, so it keeps off the runtime's thread.
+    /// Computes the keys of the view's vectors. That reads every schema, so it runs on a blocking thread.
     async fn wanted(&self, model: &Model) -> Result<Wanted> {
         let (view, model) = (self.clone(), model.clone());
         let work = move || {
@@ -151,7 +152,8 @@ impl PreparedView {
     }
 }
 
-/// Each agent has its own server, and all see a new tool at once. The turn ends with the presence.
+/// Waits until no other process is indexing, and claims that job until the presence is dropped. Each agent has its own
+/// server, and without this all would index a new tool at once.
 async fn take_turn(records: &Records, if_busy: IfBusy) -> Result<Presence> {
     let (presence, began) = (records.announce().await?, Instant::now());
     loop {

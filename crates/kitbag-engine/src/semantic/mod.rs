@@ -20,7 +20,7 @@ use crate::{
 };
 
 /// How long a search waits for the indexing that it sets off: enough for a few new actions.
-const PATIENCE: Duration = Duration::from_secs(1);
+const INDEXING_WAIT: Duration = Duration::from_secs(1);
 /// How long a model may take over a query, its own loading included.
 const QUERY_DEADLINE: Duration = Duration::from_secs(20);
 
@@ -34,7 +34,7 @@ impl Toolbox {
         Ok(model)
     }
 
-    fn note_lexical(&self, error: &Error) {
+    fn log_lexical_fallback(&self, error: &Error) {
         if !matches!(error.code(), ErrorCode::UnknownModel | ErrorCode::Busy) {
             self.logger().warn("search goes by words alone", fields![error = error.to_string()]);
         }
@@ -44,18 +44,18 @@ impl Toolbox {
 impl PreparedView {
     /// The `limit` actions that fit `query` best, best first.
     ///
-    /// It goes by words alone while the toolbox's [model](crate::ToolboxBuilder::search_model) is absent,
-    /// broken or indexing. Actions that are not indexed yet are indexed in the background.
+    /// It matches words alone while the toolbox's [model](crate::ToolboxBuilder::search_model) is absent or broken, or
+    /// while actions are being indexed. Actions that are not indexed yet are indexed in the background.
     pub async fn search<'q>(&self, query: impl Into<SearchQuery<'q>>, limit: usize) -> Vec<&Visible> {
         let query = query.into();
         self.search_by_meaning(query, limit).await.unwrap_or_else(|error| {
-            self.0.toolbox.note_lexical(&error);
+            self.0.toolbox.log_lexical_fallback(&error);
             self.0.view.search(query, limit)
         })
     }
 
-    /// The same, but it fails where that goes by words alone: as `UnknownModel` if there is no model, and
-    /// as `Busy` while actions are being indexed.
+    /// Like [`Self::search`], but it fails instead of matching words alone: with `UnknownModel` if there is no model,
+    /// and with `Busy` while actions are being indexed.
     pub async fn search_by_meaning<'q>(
         &self,
         query: impl Into<SearchQuery<'q>>,
@@ -66,7 +66,8 @@ impl PreparedView {
         if self.is_empty() || query.text().trim().is_empty() {
             return Ok(Vec::new());
         }
-        let (actions, passages) = (self.vectors(&model).await?, [Passages::of_query(query.text())]);
+        let actions = self.vectors(&model).await?;
+        let passages = [Passages::of_query(query.text())];
         let asked =
             tokio::time::timeout(QUERY_DEADLINE, embed(&model, &passages)).await.map_err(|_| {
                 let message =
@@ -75,7 +76,7 @@ impl PreparedView {
             })??;
         let nearness: Option<Vec<f32>> =
             actions.iter().map(|action| action.nearness(asked.first()?)).collect();
-        Ok(self.search_with(query, &nearness.ok_or_else(|| misshapen(&model))?, limit))
+        Ok(self.search_with(query, &nearness.ok_or_else(|| wrong_vectors(&model))?, limit))
     }
 
     async fn vectors(&self, model: &Model) -> Result<Arc<[ActionVectors]>> {
@@ -85,12 +86,12 @@ impl PreparedView {
             && !self.load(model).await?
             && let Some(task) = self.spawn_indexing(model.clone())
         {
-            let _ = tokio::time::timeout(PATIENCE, task).await;
+            let _ = tokio::time::timeout(INDEXING_WAIT, task).await;
         }
         embedded.under(model).ok_or_else(indexer::busy)
     }
 
-    /// Has a server's new view indexed before its first search, if it offers one.
+    /// Starts to index a server's new view before its first search, if the view has searchable actions.
     pub(crate) fn index_in_background(&self) {
         if self.has_searchable()
             && let Ok(model) = self.0.toolbox.search_model()
@@ -104,12 +105,13 @@ impl PreparedView {
         if background.as_ref().is_some_and(|task| !task.is_finished()) {
             return None;
         }
-        let (view, shutdown) = (self.clone(), self.0.toolbox.0.supervisor.next_shutdown());
+        let view = self.clone();
+        let shutdown = self.0.toolbox.0.supervisor.next_shutdown();
         let task = tokio::spawn(self.0.toolbox.aside(Weight::Heavy, async move {
             tokio::select! {
                 () = shutdown => {}
                 filled = view.fill(&model, IfBusy::Wait, |_| {}) => {
-                    filled.unwrap_or_else(|error| view.0.toolbox.note_lexical(&error));
+                    filled.unwrap_or_else(|error| view.0.toolbox.log_lexical_fallback(&error));
                 }
             }
         }));
@@ -126,10 +128,10 @@ async fn embed(model: &Model, passages: &[Passages]) -> Result<Vec<Vec<f32>>> {
     let vectors = model.embed(EmbedRequest::new(passages.iter().flat_map(Passages::texts))).await?.vectors;
     let mut rest = vectors.as_slice();
     let blends = passages.iter().map(|one| one.blend(rest.split_off(..one.texts().len())?));
-    blends.collect::<Option<_>>().filter(|_| rest.is_empty()).ok_or_else(|| misshapen(model))
+    blends.collect::<Option<_>>().filter(|_| rest.is_empty()).ok_or_else(|| wrong_vectors(model))
 }
 
-fn misshapen(model: &Model) -> Error {
+fn wrong_vectors(model: &Model) -> Error {
     let message = format!("the model `{}` does not give each text one vector of the same length", model.id());
     Error::new(ErrorCode::InvalidOutput, message).with_hint("choose another model")
 }

@@ -17,10 +17,10 @@ use tokio::runtime::Handle;
 use super::{ServerEventKind, Slot, Supervisor};
 use crate::aside::Weight;
 
-/// Changes that come this close together are looked at once, unless a call needs to know sooner.
+/// Changes that are announced within this time share one new listing, unless a call needs the listing sooner.
 const SETTLE: Duration = Duration::from_millis(20);
 
-/// What one server offers, as far as that has been asked.
+/// Tracks what one running server offers, and how that differs from its capture.
 pub(crate) struct DriftWatch {
     /// How many changes the server has announced. Its start counts as one.
     changes: AtomicU64,
@@ -28,7 +28,8 @@ pub(crate) struct DriftWatch {
     is_scheduled: AtomicBool,
     asking: tokio::sync::Mutex<()>,
     known: Mutex<Known>,
-    /// Its client has fewer abilities than at the capture, so the server may leave out actions that need them.
+    /// Whether the server's client has fewer abilities than at the capture, so that the server may leave out actions
+    /// that need them.
     is_restricted: bool,
 }
 
@@ -38,7 +39,7 @@ struct Known {
     offer: Option<Arc<Capture>>,
     /// The last comparison, and with which tool.
     drift: Option<(Arc<Tool>, Arc<Drift>)>,
-    /// The tools whose holds the server has been asked about.
+    /// The versions of the tool for which a held action has been confirmed by a fresh listing.
     confirmed: Vec<Weak<Tool>>,
     /// What a restricted server lacked from its start, which is not taken for a change.
     withheld: HashSet<ActionName>,
@@ -72,7 +73,7 @@ impl DriftWatch {
                 _ => known.offer.clone()?,
             }
         };
-        // Not under the lock, for which every call of the tool would block its thread.
+        // Compare without the lock, since every call of the tool would block its thread on it.
         let drift = Arc::new(Drift::between(tool, &offer));
         let mut known = self.known.lock();
         if known.offer.as_ref().is_some_and(|newest| Arc::ptr_eq(newest, &offer)) {
@@ -81,22 +82,24 @@ impl DriftWatch {
         Some(drift)
     }
 
-    /// Whether this is the first time that something of `tool` is held.
+    /// Whether this is the first time that an action of `tool` is held.
     fn is_first_hold(&self, tool: &Arc<Tool>) -> bool {
         let confirmed = &mut self.known.lock().confirmed;
         confirmed.retain(|other| other.strong_count() > 0);
         let is_first = !confirmed.iter().any(|other| other.as_ptr() == Arc::as_ptr(tool));
-        confirmed.extend(is_first.then(|| Arc::downgrade(tool)));
+        if is_first {
+            confirmed.push(Arc::downgrade(tool));
+        }
         is_first
     }
 }
 
 pub(super) fn on_change(supervisor: Arc<Supervisor>, slot: Arc<Slot>) {
     slot.drift.changes.fetch_add(1, Relaxed);
-    let Some(runtime) = Handle::try_current().ok().filter(|_| !slot.drift.is_scheduled.swap(true, Relaxed))
-    else {
+    let Ok(runtime) = Handle::try_current() else { return };
+    if slot.drift.is_scheduled.swap(true, Relaxed) {
         return;
-    };
+    }
     runtime.spawn(async move {
         tokio::time::sleep(SETTLE).await;
         let _turn = slot.drift.asking.lock().await;
@@ -145,17 +148,16 @@ impl Slot {
         }
         let changes = self.drift.changes.load(Relaxed);
         let discovered = async {
-            let (running, patience) = (self.started().await?, self.tool().definition().source.timeout);
+            let running = self.started().await?;
+            let timeout = self.tool().definition().source.timeout;
             let late = |_| Error::new(ErrorCode::Timeout, "it gave no listing within timeoutMs");
             let Discovery { capture, warnings, .. } =
-                tokio::time::timeout(patience, running.discover()).await.map_err(late)??;
+                tokio::time::timeout(timeout, running.discover()).await.map_err(late)??;
             let mut offer = self.secrets.redactor.capture(capture.unwrap_or_default())?;
             if !warnings.is_empty() {
-                // A list that could not be read is not a list that has become empty.
-                let (tool, listed) = (
-                    self.tool(),
-                    offer.offerings.iter().map(|offering| offering.kind).collect::<HashSet<_>>(),
-                );
+                // A list that could not be read must not count as emptied, so its captured entries are kept.
+                let tool = self.tool();
+                let listed = offer.offerings.iter().map(|offering| offering.kind).collect::<HashSet<_>>();
                 let captured = tool.capture().into_iter().flat_map(|capture| &capture.offerings);
                 offer.offerings.extend(captured.filter(|offering| !listed.contains(&offering.kind)).cloned());
             }
@@ -172,7 +174,7 @@ impl Slot {
                 None
             }
         };
-        // A server may offer each person something else, which is no change of the tool.
+        // A server may offer each person something different, which does not count as drift.
         if let Some(offer) = offer.as_ref().filter(|_| self.secrets.account.is_none()) {
             self.report_drift(supervisor, offer).await;
         }
@@ -181,7 +183,7 @@ impl Slot {
         known.offer = offer.or(known.offer.take());
     }
 
-    /// Reports what differs from the newest capture, and takes it if the tool follows its server.
+    /// Reports what differs from the newest capture. If the tool has `follow`, `offer` becomes its capture.
     async fn report_drift(&self, supervisor: &Supervisor, offer: &Capture) {
         let started_for = self.tool();
         let manifest = supervisor.state.known();

@@ -10,7 +10,7 @@ use tokio::sync::broadcast::{
 
 use super::Supervisor;
 
-/// Events that a subscriber may fall behind by before it loses the oldest.
+/// How many events a subscriber may fall behind before it loses the oldest.
 const BACKLOG: usize = 256;
 
 /// Something that happened to a server of this process.
@@ -86,7 +86,7 @@ impl Default for Events {
 }
 
 impl Supervisor {
-    /// Only MCP tools have a server to report on.
+    /// Records an event in the tool's health, and sends it to subscribers. Only MCP tools have a server to report on.
     pub(super) fn report(&self, tool: &Arc<Tool>, kind: ServerEventKind) {
         if tool.definition().source.mcp().is_some() {
             self.health.note(tool, &kind);

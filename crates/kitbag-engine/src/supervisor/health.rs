@@ -36,7 +36,13 @@ pub enum ServerState {
 
 impl fmt::Display for ServerState {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(["idle", "failed", "recovering", "starting", "running"][*self as usize])
+        f.pad(match self {
+            Self::Idle => "idle",
+            Self::Failed => "failed",
+            Self::Recovering => "recovering",
+            Self::Starting => "starting",
+            Self::Running => "running",
+        })
     }
 }
 
@@ -66,7 +72,7 @@ pub struct ToolHealth {
     pub servers: usize,
     /// The ids of their processes, each on the machine of the Kitbag that uses it.
     pub processes: BTreeSet<u32>,
-    /// How often the running processes have started one again after it ended by itself.
+    /// How often the live Kitbag processes have restarted a server of the tool after it ended by itself.
     pub restarts: u64,
     /// The latest failure, which outlives the process that met it.
     pub last_error: Option<LastError>,
@@ -79,22 +85,22 @@ pub struct ToolHealth {
 #[serde(rename_all = "camelCase", default)]
 struct Entry {
     state: ServerState,
-    /// Those that no other process can be using.
+    /// How many running servers only this process uses.
     servers: usize,
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     processes: BTreeSet<u32>,
-    /// The processes of the others.
+    /// The process ids of the shared servers that this process uses.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     shared: BTreeSet<u32>,
     restarts: u64,
     last_error: Option<LastError>,
     changes: usize,
-    /// The changes were seen after the server's first listing.
+    /// Whether the changes were seen after the server's first listing.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     changed_midway: bool,
     /// The revision that the changes were seen at. A later capture makes them void.
     compared_at: Revision,
-    /// The revision that it was published at. It says nothing of a later tool of the same id.
+    /// The revision at which the entry was published. The entry does not apply to a later tool of the same id.
     seen_at: Revision,
     #[serde(skip)]
     is_down: bool,
@@ -106,7 +112,7 @@ struct Entry {
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Urgency {
     All,
-    /// Those that still matter when this process has ended. A short command that meets no fault writes nothing.
+    /// Only entries that still matter after this process has ended. So a short command that meets no fault writes nothing.
     Lasting,
 }
 
@@ -171,7 +177,7 @@ impl Supervisor {
         Ok(all)
     }
 
-    /// The same for one tool, at a cost that does not grow with the catalog.
+    /// The state of one tool, at a cost that does not grow with the catalog.
     pub(crate) async fn health_of(&self, tool: Arc<Tool>) -> Result<ToolHealth> {
         self.publish_health(Urgency::All).await;
         self.published_health(tool, &*self.sync().await?).await
@@ -212,8 +218,8 @@ impl Supervisor {
         Ok(health)
     }
 
-    /// Withdraws what any process has published of a tool's drift, once a new server is seen not to have it. It
-    /// gives the most changes that a server had announced in the middle of its run.
+    /// Clears the drift that any process has published for a tool, once a newly started server shows none. It gives the
+    /// most changes that any server had announced while it ran.
     pub(crate) async fn forget_changes(&self, tool: &ToolId) -> Result<usize> {
         self.publish_health(Urgency::Lasting).await;
         self.health.entries.lock().entry(tool.clone()).and_modify(|entry| entry.changes = 0);
@@ -228,9 +234,7 @@ impl Supervisor {
             let value = Some(Entry { changes: 0, ..entry }.encode()?);
             writes.push(Write::Swap { shelf: HEALTH, key, expected, value });
         }
-        if !writes.is_empty() {
-            self.records.try_write(writes).await?;
-        }
+        self.records.try_write(writes).await?;
         Ok(announced)
     }
 
@@ -267,19 +271,24 @@ impl Supervisor {
             let mut writes = Vec::new();
             for (id, mut entry) in due {
                 let mut slots = self.slots.lock().get(&id).cloned().unwrap_or_default();
-                slots.retain(|slot| !slot.is_spent());
+                slots.retain(|slot| !slot.has_ended());
                 let ready: Vec<_> =
                     slots.iter().filter_map(|slot| Some((slot, slot.ready()?.process_id()))).collect();
                 for (slot, process) in &ready {
-                    entry.servers += usize::from(!slot.is_held_elsewhere);
-                    if slot.is_held_elsewhere { &mut entry.shared } else { &mut entry.processes }
-                        .extend(process);
+                    if slot.is_shared_server {
+                        entry.shared.extend(process);
+                    } else {
+                        entry.servers += 1;
+                        entry.processes.extend(process);
+                    }
                 }
                 if entry.state == ServerState::Idle && ready.len() < slots.len() {
                     // A start is reported just before it can be seen, so this count is soon out of date.
                     self.health.republish(&id);
                 }
-                entry.state = if ready.is_empty() { entry.state } else { ServerState::Running };
+                if !ready.is_empty() {
+                    entry.state = ServerState::Running;
+                }
                 let ended = self.published(&id).await?.into_iter().filter(|(_, is_live, _)| !is_live);
                 writes.extend(ended.map(|(key, ..)| Write::Set { shelf: HEALTH, key, value: None }));
                 writes.push(Write::Set {

@@ -31,7 +31,7 @@ use crate::{
     tasks::Tasks,
 };
 
-/// How often the store is asked for edits by other processes. Calls do not wait for it: each asks itself.
+/// How often the store is polled for edits by other processes. Calls do not rely on this, since each checks the store itself.
 pub(crate) const POLL: Duration = Duration::from_millis(250);
 /// Every so many polls, the accounts that people's servers run with are looked up.
 const POLLS_BETWEEN_ACCOUNTS: u32 = 20;
@@ -75,8 +75,6 @@ impl Supervisor {
         recovery: RecoveryPolicies,
         recapture: Recapture,
     ) -> Arc<Self> {
-        let (slots, clients, stopping, reviewed, is_watching, shutdowns, recoveries, events, health) =
-            Default::default();
         let logger = launcher.logger.clone();
         Arc::new(Self {
             state,
@@ -87,15 +85,15 @@ impl Supervisor {
             logger,
             recovery,
             recapture,
-            slots,
-            clients,
-            stopping,
-            reviewed,
-            is_watching,
-            shutdowns,
-            recoveries,
-            events,
-            health,
+            slots: Default::default(),
+            clients: Default::default(),
+            stopping: Default::default(),
+            reviewed: Default::default(),
+            is_watching: Default::default(),
+            shutdowns: Default::default(),
+            recoveries: Default::default(),
+            events: Default::default(),
+            health: Default::default(),
         })
     }
 
@@ -131,21 +129,21 @@ impl Supervisor {
     fn review(&self) {
         let clients = self.clients.lock().clone();
         self.stop_where(|slot| {
-            // Read here, so that it is at least as new as the one that admitted the slot.
+            // Read the manifest here, so that it is at least as new as the one that admitted the slot's call.
             let (manifest, tool) = (self.state.known(), slot.tool());
             let Ok(connection) = self.state.admit(&manifest, tool.id()) else { return true };
             let mcp = tool.definition().source.mcp();
             let is_wanted = mcp.is_some()
                 && slot.workspace.is_none()
                 && slot.client.map_or(!clients.is_empty(), |client| clients.contains_key(&client));
-            let patience = mcp.and_then(|mcp| mcp.idle_timeout).or((!is_wanted).then_some(IDLE));
-            slot.is_done(connection.generation, patience)
+            let idle_timeout = mcp.and_then(|mcp| mcp.idle_timeout).or((!is_wanted).then_some(IDLE));
+            slot.is_done(connection.generation, idle_timeout)
         });
     }
 
     /// Stops the servers that run with an account which any process has replaced or deleted.
     async fn review_accounts(&self) {
-        let slots: Vec<_> = self.slots.lock().values().flatten().cloned().collect();
+        let slots = self.all_slots();
         for used in slots.iter().filter_map(|slot| slot.secrets.account.as_ref()) {
             if used.has_ended(&self.records).await {
                 self.stop_where(|slot| slot.secrets.account.as_ref() == Some(used));
@@ -159,7 +157,7 @@ impl Supervisor {
         }
     }
 
-    /// Undoes one [`Self::keep_client`]. After the last, it stops the client's servers and says so.
+    /// Undoes one [`Self::keep_client`]. After the last one, it stops the client's servers and returns true.
     pub(crate) fn release_client(&self, client: ClientId) -> bool {
         let mut clients = self.clients.lock();
         let Some(kept) = clients.get_mut(&client) else { return false };
@@ -184,20 +182,18 @@ impl Supervisor {
 
     /// Tells the servers that were started for `client` that its folders have changed.
     pub(crate) fn roots_changed(&self, client: ClientId) {
-        let slots: Vec<_> = self
-            .slots
-            .lock()
-            .values()
-            .flatten()
-            .filter(|slot| slot.client == Some(client))
-            .cloned()
-            .collect();
-        let may_know = |slot: &&Arc<Slot>| slot.tool().definition().source.mcp().is_some_and(|mcp| mcp.roots);
-        slots
-            .iter()
-            .filter(may_know)
-            .filter_map(|slot| slot.ready())
-            .for_each(|running| running.roots_changed());
+        for slot in self.all_slots() {
+            if slot.client == Some(client)
+                && slot.tool().definition().source.mcp().is_some_and(|mcp| mcp.roots)
+                && let Some(running) = slot.ready()
+            {
+                running.roots_changed();
+            }
+        }
+    }
+
+    fn all_slots(&self) -> Vec<Arc<Slot>> {
+        self.slots.lock().values().flatten().cloned().collect()
     }
 
     pub(crate) fn stop_in(&self, workspace: &Workspace) {
@@ -214,7 +210,8 @@ impl Supervisor {
         self.stopping.done().await;
     }
 
-    /// The edit may have been made on another machine, which cannot reach this one's shared servers.
+    /// Stops the shared server of `slot` if an edit has made it obsolete. That edit may have been made on another
+    /// machine, which cannot reach this machine's shared servers.
     fn retire_if_obsolete(&self, slot: &Slot) {
         let (manifest, tool) = (self.state.known(), slot.tool());
         let retired = self.state.retired(tool.id(), self.state.admit(&manifest, tool.id()).ok());
@@ -231,10 +228,10 @@ impl Supervisor {
             !slots.is_empty()
         });
         for slot in done {
-            if !slot.is_spent() {
+            if !slot.has_ended() {
                 self.report(&slot.tool(), ServerEventKind::Stopped);
             }
-            if slot.is_held_elsewhere {
+            if slot.is_shared_server {
                 self.retire_if_obsolete(&slot);
             }
             self.stopping.spawn(slot.stop().boxed());

@@ -16,15 +16,15 @@ use super::{Need, ServerEventKind, Slot, Supervisor, is_same_launch};
 /// Gives each tool's policy.
 pub(crate) type RecoveryPolicies = Box<dyn Fn(&ToolId) -> RecoveryPolicy + Send + Sync>;
 
-/// How a server that ended by itself is started again. A call never waits for it: it starts one at once.
+/// How a server that ended by itself is restarted. A call never waits for the next attempt: it starts the server at once.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct RecoveryPolicy {
     /// The wait before the first attempt. It doubles with each.
     pub first_delay: Duration,
-    /// The longest wait. A server that has run for this long has its attempts back.
+    /// The longest wait. Once a server has run for this long, its count of attempts starts again from zero.
     pub max_delay: Duration,
-    /// How many attempts are made before it is left to the next call.
+    /// How many attempts are made before the restart is left to the next call.
     pub attempts: u32,
 }
 
@@ -54,10 +54,10 @@ impl Caller for AbsentClient {
     }
 }
 
-/// Whose server it is.
+/// A server's tool, and its client if it was started for one.
 type Key = (ToolId, Option<ClientId>);
 
-/// The recoveries that are under way, each with any ending that it has yet to deal with.
+/// The recoveries that are under way, each with a later ending of its server that it still has to handle, if there is one.
 #[derive(Default)]
 pub(super) struct Recoveries(Mutex<HashMap<Key, Option<Ending>>>);
 
@@ -108,7 +108,7 @@ async fn recover(supervisor: &Weak<Supervisor>, ending: &Ending) -> Option<Attem
     let (ended, tool) = (&ending.slot, ending.slot.tool());
     let policy = || Some((supervisor.upgrade()?.recovery)(tool.id()));
     let report = |kind| supervisor.upgrade().map(|supervisor| supervisor.report(&tool, kind));
-    // One that ends again soon after it was recovered goes on counting, so a crash loop ends too.
+    // A server that ends again soon after its recovery keeps its count of attempts, so that a crash loop ends too.
     let mut failed = if ended.began.elapsed() >= policy()?.max_delay { 0 } else { ended.attempt };
     while failed < policy()?.attempts {
         let delay = policy()?.delay(failed);
@@ -149,7 +149,7 @@ async fn attempt(supervisor: &Arc<Supervisor>, ending: &Ending, attempt: u32) ->
         return Ok(Attempt::Unwanted);
     }
     let secrets = &supervisor.secrets.credentials(tool, connection).await?;
-    // The keychain can take a while, and nothing may be started behind a shutdown.
+    // The keychain can take a while, and no server may be started after a shutdown.
     if !ending.is_still_wanted(supervisor) {
         return Ok(Attempt::Unwanted);
     }

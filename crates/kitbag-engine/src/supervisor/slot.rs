@@ -28,7 +28,7 @@ use tokio::{
 use super::{ServerEventKind, Supervisor, drift::DriftWatch};
 use crate::{Workspace, permitted, secrets::Resolved};
 
-/// Changes of resources that a slow subscriber may fall behind by.
+/// How many changes of resources a slow subscriber may fall behind.
 const UPDATE_BACKLOG: usize = 256;
 
 /// What a call needs of a running tool.
@@ -37,7 +37,7 @@ pub(crate) struct Need<'a> {
     pub(crate) connection: &'a Connection,
     pub(crate) secrets: &'a Arc<Resolved>,
     pub(crate) caller: &'a Arc<dyn Caller>,
-    /// Set if the tool is confined to it.
+    /// The workspace that the tool is confined to, if any.
     pub(crate) workspace: Option<&'a Arc<Workspace>>,
     /// Which attempt of a recovery this is, or 0 for a call.
     pub(crate) attempt: u32,
@@ -45,14 +45,14 @@ pub(crate) struct Need<'a> {
 
 impl Need<'_> {
     /// The client that the tool is started for, or `None` if all clients share one start.
-    fn client(&self, is_held_elsewhere: bool) -> Option<ClientId> {
+    fn client(&self, is_shared_server: bool) -> Option<ClientId> {
         let mcp = self.tool.definition().source.mcp()?;
-        // Which of the servers in another process is a client's depends on its roots, so each client joins by itself.
-        (mcp.sharing == Sharing::Client || (mcp.roots && is_held_elsewhere)).then(|| self.caller.client())
+        // The broker chooses a shared server by the client's roots, so with `roots` each client joins separately.
+        (mcp.sharing == Sharing::Client || (mcp.roots && is_shared_server)).then(|| self.caller.client())
     }
 }
 
-/// One start of one tool. All who need it wait for the same start, and a failure is not kept.
+/// One start of one tool. All calls that need it wait for the same start. After a failed start, the next call gets a new slot.
 pub(crate) struct Slot {
     /// The tool as the latest call had it, for its policy.
     tool: Mutex<Arc<Tool>>,
@@ -61,8 +61,8 @@ pub(crate) struct Slot {
     pub(super) generation: u64,
     pub(super) client: Option<ClientId>,
     pub(super) workspace: Option<Arc<Workspace>>,
-    /// Its driver may have joined a server that other processes use.
-    pub(super) is_held_elsewhere: bool,
+    /// Whether the driver may have joined a server that other processes use.
+    pub(super) is_shared_server: bool,
     pub(super) standing: Option<Arc<dyn Caller>>,
     pub(super) attempt: u32,
     pub(super) began: Instant,
@@ -74,12 +74,12 @@ pub(crate) struct Slot {
     last_used: Mutex<Instant>,
     /// Closed when the tool ends.
     updates: Mutex<Option<broadcast::Sender<String>>>,
-    /// How many want to hear of each resource.
+    /// The number of subscribers to each resource.
     pub(crate) subscribers: Mutex<HashMap<String, usize>>,
 }
 
-/// Whether what was started for one source can serve the other. A server holds state, so it outlives an
-/// edit of anything but the way that it is reached and what it is told that it may ask.
+/// Whether a tool that was started for one source can serve the other. An MCP server holds state, so it is kept across
+/// any edit that leaves its transport, `sampling` and `roots` alone.
 pub(crate) fn is_same_launch(one: &Source, other: &Source) -> bool {
     match (one.mcp(), other.mcp()) {
         (Some(one), Some(other)) => {
@@ -93,8 +93,8 @@ impl Slot {
     pub(super) fn start(supervisor: &Arc<Supervisor>, need: &Need<'_>) -> Result<Arc<Self>> {
         let (tool, source) = (need.tool.clone(), &need.tool.definition().source);
         let driver = supervisor.launcher.driver(source)?.clone();
-        let is_held_elsewhere = need.workspace.is_none() && driver.shares(source);
-        let client = need.client(is_held_elsewhere);
+        let is_shared_server = need.workspace.is_none() && driver.shares(source);
+        let client = need.client(is_shared_server);
         let standing = client.and_then(|_| need.caller.standing());
         let mut launch = supervisor.launcher.launch(
             &tool,
@@ -104,17 +104,17 @@ impl Slot {
         if let Some(workspace) = need.workspace {
             workspace.confine(&tool, &mut launch)?;
         }
-        launch.shared_as = is_held_elsewhere.then(|| SharedAs {
+        launch.shared_as = is_shared_server.then(|| SharedAs {
             owner: supervisor.state.definer_of(tool.id()),
             generation: need.connection.generation,
         });
         let as_permitted = |caller| permitted::caller(source, &need.secrets.redactor, caller);
         launch.standing = standing.clone().map(as_permitted);
-        launch.first_caller = (client.filter(|_| standing.is_none()))
-            .map(|_| as_permitted(need.caller.clone()))
-            .filter(|caller| caller.abilities().roots.is_some());
-        let own =
-            launch.standing.as_ref().map(|standing| standing.abilities()).filter(|_| !is_held_elsewhere);
+        if client.is_some() && standing.is_none() {
+            let caller = as_permitted(need.caller.clone());
+            launch.first_caller = caller.abilities().roots.is_some().then_some(caller);
+        }
+        let own = launch.standing.as_ref().map(|standing| standing.abilities()).filter(|_| !is_shared_server);
         let drift =
             DriftWatch::new(own.as_ref().is_some_and(|own| permitted::is_less(own, &launch.abilities)));
         launch.abilities = own.unwrap_or(launch.abilities);
@@ -123,8 +123,9 @@ impl Slot {
 
         let (made, is_made) = oneshot::channel::<()>();
         let slot = Arc::new_cyclic(|slot: &Weak<Self>| {
-            let (supervisor, slot, redactor) =
-                (Arc::downgrade(supervisor), slot.clone(), need.secrets.redactor.clone());
+            let supervisor = Arc::downgrade(supervisor);
+            let slot = slot.clone();
+            let redactor = need.secrets.redactor.clone();
             let reporter = supervisor.clone();
             launch.events = Arc::new(move |event| on_event(&supervisor, &slot, event));
             let (id, reported) = (tool.id().clone(), tool.clone());
@@ -153,7 +154,7 @@ impl Slot {
                 generation: need.connection.generation,
                 client,
                 workspace: need.workspace.cloned(),
-                is_held_elsewhere,
+                is_shared_server,
                 standing,
                 attempt: need.attempt,
                 began: Instant::now(),
@@ -171,16 +172,16 @@ impl Slot {
         Ok(slot)
     }
 
-    /// Takes `need` on, if it can serve it.
+    /// Whether this slot can serve `need`. If so, it adopts the call's tool and credentials as the latest.
     pub(super) fn takes(&self, need: &Need<'_>) -> bool {
         let source = &need.tool.definition().source;
         let mut tool = self.tool.lock();
         let fits = (self.client, self.generation)
-            == (need.client(self.is_held_elsewhere), need.connection.generation)
+            == (need.client(self.is_shared_server), need.connection.generation)
             && self.workspace.as_ref() == need.workspace
             && self.secrets.account == need.secrets.account
             && (Arc::ptr_eq(&tool, need.tool) || is_same_launch(&tool.definition().source, source));
-        if !fits || self.is_spent() || self.is_replaced.load(Relaxed) {
+        if !fits || self.has_ended() || self.is_replaced.load(Relaxed) {
             return false;
         }
         // A process keeps the secrets that it was started with, and `secretFrom` can give others.
@@ -222,16 +223,16 @@ impl Slot {
     }
 
     /// Whether its start failed, or it has ended since.
-    pub(super) fn is_spent(&self) -> bool {
+    pub(super) fn has_ended(&self) -> bool {
         self.outcome().is_some_and(|started| !started.as_ref().is_ok_and(|running| running.is_running()))
     }
 
-    /// Whether it has no call, and is spent, replaced, or has been idle for `patience`.
-    pub(super) fn is_done(&self, generation: u64, patience: Option<Duration>) -> bool {
+    /// Whether the tool can be stopped: it has no call, and it has ended, been replaced, or been idle for `idle_timeout`.
+    pub(super) fn is_done(&self, generation: u64, idle_timeout: Option<Duration>) -> bool {
         let is_idle = self.subscribers.lock().is_empty()
-            && patience.is_some_and(|patience| self.last_used.lock().elapsed() >= patience);
+            && idle_timeout.is_some_and(|idle_timeout| self.last_used.lock().elapsed() >= idle_timeout);
         let is_replaced = self.generation < generation || self.is_replaced.load(Relaxed);
-        self.leases.load(Relaxed) == 0 && (is_idle || is_replaced || self.is_spent())
+        self.leases.load(Relaxed) == 0 && (is_idle || is_replaced || self.has_ended())
     }
 
     pub(super) fn stop(self: Arc<Self>) -> impl Future<Output = ()> {
@@ -248,7 +249,7 @@ impl Slot {
 fn on_event(supervisor: &Weak<Supervisor>, slot: &Weak<Slot>, event: ToolEvent) {
     let (Some(supervisor), Some(slot)) = (supervisor.upgrade(), slot.upgrade()) else { return };
     let Some(updates) = slot.updates.lock().clone() else {
-        // It has been told to stop, so whatever it does now is no fault.
+        // The tool has been told to stop, so nothing that it reports now is a fault.
         return;
     };
     match event {
@@ -260,7 +261,8 @@ fn on_event(supervisor: &Weak<Supervisor>, slot: &Weak<Slot>, event: ToolEvent) 
                 fields![tool = tool.id().as_str(), error = error.to_string()],
             );
             supervisor.report(&tool, ServerEventKind::Ended(error));
-            // One of a workspace or of a person is left to the next call, since its session or their access may have ended.
+            // The server of a workspace or of a person is restarted only by the next call, since the session or the
+            // person's access may have ended.
             if slot.workspace.is_none() && slot.secrets.account.is_none() {
                 super::recovery::begin(&supervisor, slot);
             }
@@ -288,7 +290,7 @@ impl Lease {
         Self { slot: slot.clone(), heard: None }
     }
 
-    /// Starts to hear of changes of resources, unless the tool has ended.
+    /// Starts to collect changes of resources, unless the tool has ended.
     pub(crate) fn listen(&mut self) {
         self.heard = self.slot.updates.lock().as_ref().map(broadcast::Sender::subscribe);
     }

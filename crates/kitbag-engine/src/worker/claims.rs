@@ -17,11 +17,11 @@ use tokio::time::Instant;
 use super::roster;
 use crate::records::Records;
 
-/// The most jobs that one worker advances at once, and the most of one owner, so that none can starve the others.
+/// The most jobs that one worker advances at once, in all and for one owner, so that no owner can starve the others.
 const AT_ONCE: usize = 256;
 const AT_ONCE_FOR_ONE_OWNER: usize = 32;
 const READ_AT_ONCE: usize = 96;
-/// How often another holder is asked after. Most have finished before the first time.
+/// How often a worker checks that the holder of a claim is still alive. Most holders finish before the first check.
 const PROBE_EVERY: Duration = Duration::from_millis(500);
 
 /// A wake-up that this worker holds. If it is dropped and not deleted, it is claimed again.
@@ -39,7 +39,7 @@ impl Claim {
         Ok(records.get(wake::SHELF, &self.key).await?.as_ref() == Some(&self.text))
     }
 
-    /// The write that deletes it. That conflicts if the job has already taken it back, or put another in its place.
+    /// The write that deletes the wake-up. It conflicts if the job has already deleted or replaced it.
     pub(super) fn deletion(&self) -> Write {
         Write::Swap {
             shelf: wake::SHELF,
@@ -55,7 +55,7 @@ pub(super) struct Claims {
     presence: Option<Presence>,
     /// The claims that this worker has made, for as long as they last.
     in_hand: HashMap<(OwnerId, String), Weak<()>>,
-    /// When each other holder was first seen, or last found to be there.
+    /// When each other holder was first seen, or last found to be alive.
     probed: HashMap<PresenceId, Instant>,
 }
 
@@ -64,8 +64,8 @@ impl Claims {
         Self { store, presence: None, in_hand: HashMap::new(), probed: HashMap::new() }
     }
 
-    /// Claims as many as there is room for beside the jobs that each owner has `running`. It also says how long it is
-    /// until another can be due, unless one is written.
+    /// Claims as many due wake-ups as there is room for, given the jobs that each owner has `running`. It also says how
+    /// long the worker may sleep, unless a new wake-up is written.
     pub(super) async fn take_due(
         &mut self,
         port: &dyn WakeUps,
@@ -77,9 +77,9 @@ impl Claims {
         };
         self.in_hand.retain(|_, claim| claim.strong_count() > 0);
         self.probed.retain(|_, probed| probed.elapsed() < 60 * PROBE_EVERY);
-        let (mut earliest, mut search) =
-            (port.earliest().await?, Search { own, due: Vec::new(), rest: Duration::MAX });
-        // The owners who have least in hand are served first.
+        let mut earliest = port.earliest().await?;
+        let mut search = Search { own, due: Vec::new(), rest: Duration::MAX };
+        // The owners with the fewest running jobs are served first.
         earliest.sort_by_key(|(owner, key)| (running.get(owner).copied(), key.clone()));
         for (owner, key) in earliest {
             let room = AT_ONCE.saturating_sub(running.values().sum::<usize>() + search.due.len());
@@ -89,10 +89,13 @@ impl Claims {
                 self.look_through(&owner, room, &mut search).await?;
             }
         }
-        // Each is a write of its own, so that one which another worker has taken costs no other. They share a commit.
+        // Each claim is a separate write, so that losing one to another worker does not fail the rest. They still share
+        // a commit.
         let store = &self.store;
         let outcomes = join_all(search.due.iter().map(|(claim, found)| {
-            let (key, expected, value) = (claim.key.clone(), Some(found.clone()), Some(claim.text.clone()));
+            let key = claim.key.clone();
+            let expected = Some(found.clone());
+            let value = Some(claim.text.clone());
             store.write(&claim.owner, vec![Write::Swap { shelf: wake::SHELF, key, expected, value }])
         }));
         let (outcomes, mut claimed) = (outcomes.await, Vec::new());
@@ -118,7 +121,7 @@ impl Claims {
                 let Some(time) = search.time_if_due(&key).filter(|_| search.due.len() < enough) else {
                     return Ok(());
                 };
-                // One that a newer Kitbag has written is left to that.
+                // A wake-up that cannot be decoded was written by a newer Kitbag, and is left to that.
                 let Ok(WakeUp { job, holder }) = WakeUp::decode(&found) else { continue };
                 let name = (owner.clone(), key.clone());
                 let is_held = match holder.filter(|holder| *holder != search.own) {
@@ -129,8 +132,8 @@ impl Claims {
                     _ => self.in_hand.contains_key(&name),
                 };
                 if !is_held {
-                    let (text, in_hand) =
-                        (WakeUp { job: job.clone(), holder: Some(search.own) }.encode()?, Arc::new(()));
+                    let text = WakeUp { job: job.clone(), holder: Some(search.own) }.encode()?;
+                    let in_hand = Arc::new(());
                     self.in_hand.insert(name, Arc::downgrade(&in_hand));
                     search.due.push((
                         Claim { owner: owner.clone(), job, time, key, text, _in_hand: in_hand },
@@ -157,16 +160,16 @@ impl Claims {
     }
 }
 
-/// One look through the store.
+/// The state of one scan for due wake-ups.
 struct Search {
     own: PresenceId,
-    /// Each with the text that was found.
+    /// The claims to make, each with the stored text that it has to replace.
     due: Vec<(Claim, JsonText)>,
     rest: Duration,
 }
 
 impl Search {
-    /// The time of the wake-up under `key`, if that has come. Otherwise the worker rests no longer than until then.
+    /// The time of the wake-up under `key`, if it is due. Otherwise this shortens the worker's sleep to end by then.
     fn time_if_due(&mut self, key: &str) -> Option<Timestamp> {
         let time = WakeUp::time_of(key)?;
         let left = Duration::try_from(Timestamp::now().duration_until(time)).unwrap_or_default();

@@ -38,7 +38,8 @@ pub(super) struct Jobs {
 }
 
 struct Open {
-    /// Its owner and its folder. One of a file or a project is for a single job, which so sees what those say now.
+    /// The owner and the folder whose jobs share this toolbox. The toolbox of a file or a project serves a single job,
+    /// so that each job sees the file's current contents.
     shared_as: Option<(OwnerId, Option<PathBuf>)>,
     toolbox: Arc<Toolbox>,
     used: Instant,
@@ -61,7 +62,7 @@ impl Jobs {
                 "a wake-up cannot be settled",
                 fields![job = claim.job.to_string(), error = error.to_string()],
             );
-            // It is claimed again once this has let go of it.
+            // Pause before dropping the claim, since the wake-up is then claimed again at once.
             tokio::time::sleep(FIRST_PAUSE).await;
         }
     }
@@ -69,19 +70,18 @@ impl Jobs {
     async fn advance_or_put_off(&self, records: &Records, claim: &Claim) -> Result<()> {
         let (job, name) = (&claim.job, claim.job.to_string());
         let setback = records.read::<Setback>(wake::SETBACKS, &name).await?;
-        // A failure leaves the job's watch behind, which must not cut its pause short.
+        // A failed attempt leaves the job's watch wake-up behind, which must not cut the pause before the retry short.
         let is_put_off =
             claim.time == WakeUp::WATCH && setback.as_ref().is_some_and(|it| it.retry_at > Timestamp::now());
-        let outcome = match is_put_off {
-            true => return records.try_write(vec![claim.deletion()]).await.map(drop),
-            false => self.advance(records, job).await,
-        };
+        if is_put_off {
+            return records.try_write(vec![claim.deletion()]).await.map(drop);
+        }
         let mut writes = Vec::new();
-        match outcome {
+        match self.advance(records, job).await {
             Ok(()) => {
                 writes.extend(setback.map(|_| Write::Set { shelf: wake::SETBACKS, key: name, value: None }))
             }
-            // Its process may not have seen what this wake-up is for.
+            // The process that has the job may not have seen the cause of this wake-up, so look again soon.
             Err(error) if error.code() == ErrorCode::Busy => {
                 writes.push(job.wake_at(records::from_now(FIRST_PAUSE))?)
             }
@@ -108,7 +108,7 @@ impl Jobs {
             }
         }
         records.write(writes).await?;
-        // Most jobs have taken it back with their own last commit.
+        // Most jobs have deleted the wake-up in their own last commit.
         if claim.is_stored(records).await? {
             records.try_write(vec![claim.deletion()]).await?;
         }
@@ -129,7 +129,7 @@ impl Jobs {
         let Some(workplace) = workplace else { return Ok(()) };
         let toolbox = self.toolbox(&records.owner, &workplace).await?;
         let outcome = match job {
-            Job::Schedule(name) => toolbox.keep_schedule(name).await,
+            Job::Schedule(name) => toolbox.start_scheduled_run(name).await,
             Job::Session(id) => {
                 toolbox.agents()?.wake(&toolbox, id, Background::caller(&toolbox, "worker".into())).await
             }

@@ -13,10 +13,10 @@ use tokio::task::JoinSet;
 use self::{claims::Claims, jobs::Jobs};
 use crate::Toolbox;
 
-/// It looks at least this often, in case word of a wake-up was lost or the clock was set.
+/// The worker scans at least this often, in case the notification of a wake-up was lost or the clock was changed.
 const LONGEST_REST: Duration = Duration::from_secs(10);
 const PAUSE_AFTER_FAILURE: Duration = Duration::from_secs(1);
-/// How long the calls in flight may still run when it is told to stop.
+/// How long the calls in flight may still run once the worker is told to stop.
 const DRAIN: Duration = Duration::from_secs(10);
 
 /// Opens the toolboxes on which a [`Worker`] advances jobs.
@@ -36,7 +36,7 @@ impl<F: Fn(&OwnerId) -> Result<Toolbox> + Send + Sync + 'static> Toolboxes for F
 
 /// Advances whatever is due on a store: after an approval, an answer, a timer, or the death of its process.
 ///
-/// Any number can share a store. Each job is advanced by one at a time.
+/// Any number of workers can share a store. Each job is advanced by one worker at a time.
 #[must_use]
 pub struct Worker {
     store: Arc<dyn StateStore>,
@@ -57,24 +57,24 @@ impl Worker {
 
     /// Works until `stop` resolves. Then it lets the calls in flight end, and leaves their runs to the next worker.
     ///
-    /// It outlasts any failure of the store. The only error is a store that has no wake-ups.
+    /// It survives any failure of the store. The only error is a store that does not support wake-ups.
     pub async fn run(self, stop: impl Future<Output = ()>) -> Result<()> {
         let Self { store, toolboxes, logger } = self;
         let wake_ups = store.wake_ups().ok_or_else(|| {
             Error::new(ErrorCode::Unsupported, "this store cannot wake runs")
                 .with_hint("resume them yourself")
         })?;
-        let (mut claims, jobs) =
-            (Claims::new(store.clone()), Arc::new(Jobs::new(store.clone(), toolboxes, logger.clone())));
-        let (mut running, mut owners) = (JoinSet::new(), HashMap::new());
+        let mut claims = Claims::new(store.clone());
+        let jobs = Arc::new(Jobs::new(store.clone(), toolboxes, logger.clone()));
+        let (mut running, mut owners) = (JoinSet::new(), HashMap::<_, OwnerId>::new());
         let (mut stop, mut last_failure) = (pin!(stop), None);
         let working = async {
             loop {
-                let in_hand = owners.values().fold(HashMap::new(), |mut counts, owner: &OwnerId| {
-                    *counts.entry(owner.clone()).or_default() += 1;
-                    counts
-                });
-                let (claimed, rest) = match claims.take_due(wake_ups, &in_hand).await {
+                let mut jobs_by_owner = HashMap::new();
+                for owner in owners.values() {
+                    *jobs_by_owner.entry(owner.clone()).or_default() += 1;
+                }
+                let (claimed, rest) = match claims.take_due(wake_ups, &jobs_by_owner).await {
                     Ok(found) => {
                         last_failure = None;
                         found

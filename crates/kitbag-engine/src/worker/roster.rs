@@ -19,7 +19,7 @@ async fn listed(store: &dyn StateStore) -> Result<Vec<(String, bool)>> {
     Ok(workers)
 }
 
-/// Lists this process as a worker for as long as the presence is held, and takes off those that are gone.
+/// Registers this process as a worker for as long as the presence is held, and removes the workers that are gone.
 pub(super) async fn join(store: &dyn StateStore) -> Result<Presence> {
     let presence = store.announce().await?;
     let gone =
@@ -54,7 +54,7 @@ impl Toolbox {
         Ok(false)
     }
 
-    /// Whether anything of its owner's will need a worker, now or at a later time.
+    /// Whether any job of this toolbox's owner needs a worker, now or later.
     pub async fn needs_worker(&self) -> Result<bool> {
         let timed = Scan::default().backwards().limit(1);
         let last = self.0.records.scan::<wake::WakeUp>(wake::SHELF, &timed).await?.pop();
