@@ -1,4 +1,5 @@
-//! The gate's last steps for an action that is a saved script or an agent. Its run stands in for the key, the driver and the deadline.
+//! The gate's last steps for an action that is a saved script or an agent. The action's run takes the place of the
+//! run-once key, the driver and the deadline.
 
 use std::sync::{Arc, atomic::Ordering};
 
