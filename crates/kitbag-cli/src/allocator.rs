@@ -1,14 +1,14 @@
-//! Keeps a server that runs for days from holding on to the memory of its large messages.
+//! Tunes the allocator, so that a long-running server releases the memory of its large messages.
 
-/// glibc gives each thread an arena, and each arena keeps what it has freed. Large messages pass through
-/// whichever helper thread is free, so those threads have to share their arenas.
+/// glibc gives each thread an arena, and an arena keeps the memory that is freed in it. Large messages pass through whichever
+/// helper thread is free, so we cap the number of arenas to make those threads share them.
 ///
-/// A server with `workers` has an arena for each, and so would keep that much more. It gives each large block
-/// back to the system at once, which glibc otherwise stops doing after the first.
+/// A multi-threaded server has an arena for each of its `workers`, and would keep that much more memory. So we also fix the
+/// size from which blocks go straight back to the system. Otherwise glibc raises it after the first large block.
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
 #[allow(unsafe_code, reason = "the C library has no other way to set this in a running process")]
 pub(crate) fn tune(workers: Option<usize>) {
-    // SAFETY: it takes two numbers, and no other thread has started.
+    // SAFETY: `mallopt` takes only two integers, and no other thread has started.
     let set = |option, value| unsafe { libc::mallopt(option, value) };
     set(libc::M_ARENA_MAX, libc::c_int::try_from(workers.unwrap_or(1) + 1).unwrap_or(2));
     if workers.is_some() {

@@ -23,14 +23,14 @@ Examples:
 
 `kitbag COMMAND --help` has each command's flags and examples.";
 
-/// One catalog of an agent's tools, granted by loadouts and run through one gate
+/// Keep your AI agents' tools in one catalog, and control what each agent may call
 #[derive(Parser)]
 #[command(name = "kitbag", version, after_help = EXAMPLES, max_term_width = 100)]
 pub(crate) struct Cli {
-    /// Use this toolbox file alone, and leave your own catalog as it is
+    /// Use only the tools in this toolbox file, instead of your own catalog
     #[arg(long, global = true, value_name = "FILE", help_heading = "Global options")]
     pub(crate) file: Option<PathBuf>,
-    /// Work on this tenant of the team server, in place of your own catalog
+    /// Work on this tenant of the team server, instead of your own catalog
     #[arg(long, global = true, value_name = "NAME", help_heading = "Global options")]
     #[arg(value_parser = kitbag::server::tenant)]
     pub(crate) owner: Option<kitbag::OwnerId>,
@@ -43,11 +43,11 @@ pub(crate) struct Cli {
 
 #[derive(Subcommand)]
 pub(crate) enum Command {
-    /// Connect an MCP server, an HTTP API, a GraphQL endpoint, a command line or a folder
+    /// Add a tool: an MCP server, HTTP API, GraphQL endpoint, command line or folder
     Add(Box<add::Args>),
     /// Search the registry of MCP servers
     Find(commands::find::Args),
-    /// Add or update a toolbox file's tools and loadouts, as one revision
+    /// Add or update the tools and loadouts in a toolbox file, as one revision
     Apply(apply::Args),
     /// List the actions that an agent would see
     List(list::ViewArgs),
@@ -57,41 +57,41 @@ pub(crate) enum Command {
     Search(search::Args),
     /// Call an action
     Call(call::Args),
-    /// Run a script that joins many calls; list, resume and cancel its runs
+    /// Run JavaScript that combines tool calls, and list, resume or cancel its runs
     #[command(subcommand)]
     Script(commands::script::Command),
-    /// Call actions at set times
+    /// Call actions on a cron schedule
     #[command(subcommand)]
     Schedule(commands::schedule::Command),
-    /// Advance every run, session and schedule that is due, until stopped. A team server does that too
+    /// Run scripts, sessions and schedules as they come due. A team server does this too
     Worker,
-    /// Manage the process that holds shared servers. `status` shows it
+    /// Manage the background process that runs shared MCP servers. `status` shows it
     #[command(subcommand)]
     Broker(commands::broker::Command),
-    /// Define what an agent is granted
+    /// Manage loadouts: named sets of tools and limits that you give to an agent
     #[command(subcommand)]
     Loadout(loadout::Command),
-    /// Serve a loadout over MCP
+    /// Serve tools to an agent over MCP, or run the team server
     Serve(Box<serve::Args>),
     /// Show the state of each tool
     Status,
-    /// Give a tool the secrets that it lacks, and enable it
+    /// Enter a tool's missing secrets, and enable it
     Connect(connection::ConnectArgs),
-    /// Log a tool in with OAuth
+    /// Log in to a tool's service with OAuth
     Login(login::Args),
-    /// Drop a tool's secrets, and keep its definition
+    /// Delete a tool's secrets, but keep its definition
     Disconnect(connection::Args),
-    /// Switch a tool off, and keep its secrets
+    /// Turn a tool off, but keep its secrets
     Disable(connection::Args),
-    /// Switch a disabled tool on
+    /// Turn a disabled tool back on
     Enable(connection::Args),
-    /// Restart a tool's server, in every running Kitbag
+    /// Restart a tool's server in every running Kitbag process
     Restart(connection::Args),
-    /// Show what a tool's source has changed since it was captured
+    /// Show, or accept, changes in the actions that a tool's server or API offers
     Refresh(refresh::Args),
-    /// Change some keys of a tool
+    /// Change a tool's settings
     Set(commands::set::Args),
-    /// Give a tool another id
+    /// Change a tool's id
     Rename(commands::rename::Args),
     /// Delete a tool and its secrets
     Remove(connection::Args),
@@ -103,52 +103,52 @@ pub(crate) enum Command {
     Export(revisions::ExportArgs),
     /// List the calls that wait for an approval, or approve one
     Approve(commands::approve::Args),
-    /// Make, list and revoke the access tokens of the team server
+    /// Create, list and revoke access tokens for the team server
     #[command(subcommand)]
     Token(commands::token::Command),
-    /// Say who may sign in to the team server, and with which loadout
+    /// Control who may sign in to the team server, and with which loadout
     #[command(subcommand)]
     Grant(commands::grant::GrantCommand),
     /// List the people who have signed in to the team server, or remove one
     #[command(subcommand)]
     Person(commands::grant::PersonCommand),
-    /// Open the web console, signed in
+    /// Open the web console in your browser
     Ui(commands::ui::Args),
     /// Show the audit log
     Log(commands::log::Args),
-    /// Read a result that was past its budget
+    /// Read a stored result that was too large for its loadout's result budget
     Result(commands::result::Args),
-    /// Bring in the servers from your agents' own config files
+    /// Import the MCP servers from your agents' config files
     Import(commands::import::Args),
     /// Add Kitbag to an agent's config
     Install(commands::install::Args),
-    /// Take Kitbag out of an agent's config
+    /// Remove Kitbag from an agent's config
     Uninstall(commands::uninstall::Args),
-    /// Allow this project's kitbag.toml
+    /// Review this project's kitbag.toml, and allow its tools to run
     Trust(commands::trust::Args),
     /// Write or check this project's kitbag.lock
     Lock(commands::lock::Args),
-    /// Check everything, and say how to mend what is wrong
+    /// Check your setup, and suggest a fix for each problem
     Doctor(commands::doctor::Args),
-    /// Say which rule grants, hides or blocks an action
+    /// Explain which rule grants, hides or blocks an action
     Explain(commands::explain::Args),
     /// Print completions for a shell
     Completions(commands::completions::Args),
     /// Print the JSON Schema of a toolbox file, for editors
     Schema(commands::schema::Args),
-    /// Manage models; `model pull` turns on search by meaning
+    /// Manage the models for the built-in agent and for search by meaning
     #[command(subcommand)]
     Model(commands::model::Command),
     /// Give the built-in agent a task
     Run(commands::run::Args),
-    /// List, show, resume and cancel the agent's sessions
+    /// List, show, resume and cancel the built-in agent's sessions
     #[command(subcommand)]
     Session(commands::session::Command),
-    /// Save all state and secrets in one file, under a passphrase
+    /// Save all state and secrets to a file, encrypted with a passphrase
     Backup(commands::backup::BackupArgs),
-    /// Put back all state and secrets from a backup
+    /// Restore all state and secrets from a backup
     Restore(commands::backup::RestoreArgs),
-    /// Show where state is kept, or copy it to PostgreSQL
+    /// Check or recover the state store, or copy it to PostgreSQL
     #[command(subcommand)]
     Store(commands::store::Command),
     /// Manage the key that secrets are encrypted with

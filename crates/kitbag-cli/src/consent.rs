@@ -1,4 +1,4 @@
-//! Getting a person's yes before a command lifts a protection, loses something or trusts something.
+//! Asks for confirmation before a command removes a protection, loses data or trusts something.
 
 use std::io::{self, IsTerminal};
 
@@ -9,22 +9,22 @@ use crate::{output, prompt};
 /// The flags of every command that may have to ask.
 #[derive(clap::Args, Clone, Copy)]
 pub(crate) struct Consent {
-    /// Show what would change, and change nothing
+    /// Show what would change, without changing anything
     #[arg(long)]
     pub(crate) dry_run: bool,
-    /// Agree without being asked
+    /// Do not ask for confirmation
     #[arg(long, short)]
     pub(crate) yes: bool,
 }
 
 impl Consent {
     /// Whether [`Self::obtain`] would put its question to a person.
-    pub(crate) fn asks(self) -> bool {
+    fn asks(self) -> bool {
         !self.yes && io::stdin().is_terminal()
     }
 
-    /// Returns once `--yes` or a person at a terminal has agreed. Text on a pipe is never an answer, since it may
-    /// have been meant for something else. `refusal` says what was left undone.
+    /// Succeeds if `--yes` was given or a person at a terminal agrees. Piped input never counts as an answer, since it may have
+    /// been meant for something else. Otherwise fails with the message `refusal`.
     pub(crate) async fn obtain(self, question: &str, refusal: &str) -> Result<()> {
         if self.yes || (self.asks() && agrees(question).await) {
             return Ok(());
@@ -38,6 +38,5 @@ impl Consent {
 
 async fn agrees(question: &str) -> bool {
     output::note(format_args!("{question} [y/N]"));
-    let answer = tokio::task::spawn_blocking(prompt::line).await;
-    matches!(answer, Ok(Ok(Some(line))) if matches!(line.trim().to_lowercase().as_str(), "y" | "yes"))
+    prompt::next_line().await.is_some_and(|line| matches!(line.trim().to_lowercase().as_str(), "y" | "yes"))
 }

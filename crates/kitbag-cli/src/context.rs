@@ -1,4 +1,4 @@
-//! What a command works on: the user's own toolbox with that of a project, or that of one file.
+//! Opens the toolbox that a command works on: the user's own plus the project's, a tenant's, or a toolbox file's.
 
 mod models;
 mod owners;
@@ -21,33 +21,33 @@ pub(crate) struct Context {
     pub(crate) json: bool,
     pub(crate) home: Home,
     pub(crate) limits: Limits,
-    /// What is logged unless `KITBAG_LOG` says otherwise. A command reports its own failures.
+    /// The log filter if `KITBAG_LOG` is not set. It is quiet by default, since a command prints its own errors.
     pub(crate) log_filter: Cell<&'static str>,
-    /// How long keyed calls may still run when the command is interrupted.
+    /// How long calls with a run-once key may still run when the command is interrupted.
     pub(crate) drain: Cell<Duration>,
-    /// Set by a command that winds itself down. Any other is dropped where it stands.
+    /// Set by a command that shuts down gracefully on a signal. Any other command is simply dropped.
     pub(crate) on_signal: Cell<Option<OnSignal>>,
-    /// The tools that are not served. It is set before the toolbox is opened.
+    /// The tools that `serve --without` leaves out. This has to be set before the toolbox is opened.
     pub(crate) left_out: OnceCell<Vec<ToolId>>,
     pub(crate) file: Option<PathBuf>,
-    /// Its whole path, once the working folder has changed.
-    file_in_full: OnceCell<Option<PathBuf>>,
-    /// The tenant that stands in for the user.
+    /// The absolute path of `file`, saved before the working folder is changed.
+    absolute_file: OnceCell<Option<PathBuf>>,
+    /// The tenant that `--owner` names.
     pub(crate) owner: Option<kitbag::OwnerId>,
     pub(crate) traces: traces::Traces,
-    /// One for all toolboxes, so that its key is read once.
+    /// All toolboxes share the vault, so that its key is read only once.
     vault: Arc<Vault>,
     store: Lazy<Arc<dyn StateStore>>,
     opened: Lazy<Toolbox>,
-    /// Stands in for `opened` where that was for one tool, or for another folder.
+    /// Replaces `opened` when that was opened for only one tool, or in another folder.
     reopened: Lazy<Toolbox>,
-    /// The two sides of `opened`, in a project.
+    /// Inside a project, the two toolboxes that `opened` combines.
     user_alone: Lazy<Toolbox>,
     project_alone: Lazy<Toolbox>,
     is_editing: Cell<bool>,
 }
 
-/// What is made when it is first needed, which can fail.
+/// A value that is built on first use, by a function that can fail.
 struct Lazy<T>(OnceCell<T>);
 
 impl<T> Lazy<T> {
@@ -79,7 +79,7 @@ impl Context {
             on_signal: Cell::default(),
             left_out: OnceCell::new(),
             file,
-            file_in_full: OnceCell::new(),
+            absolute_file: OnceCell::new(),
             owner,
             traces: traces::Traces::default(),
             store: Lazy::new(),
@@ -95,7 +95,8 @@ impl Context {
         self.open(&self.opened, None).await
     }
 
-    /// The toolbox, for work on one tool: no other tool of a file is started to be captured.
+    /// The toolbox, for a command that uses only `tool`. The other tools of a toolbox file are not started to list their
+    /// actions.
     pub(crate) async fn toolbox_for(&self, tool: &ToolId) -> Result<&Toolbox> {
         self.open(&self.opened, Some(tool)).await
     }
@@ -107,19 +108,20 @@ impl Context {
 
     /// Makes `folder` the working folder.
     pub(crate) fn move_to(&self, folder: &std::path::Path) -> std::io::Result<()> {
-        self.file_in_full.get_or_init(|| self.file.as_ref().and_then(|file| std::path::absolute(file).ok()));
+        self.absolute_file.get_or_init(|| self.file.as_ref().and_then(|file| std::path::absolute(file).ok()));
         std::env::set_current_dir(folder)
     }
 
-    /// The toolbox of the working folder as that is now, with or without its project's tools.
+    /// The toolbox for the current working folder, which may have changed, with or without its project's tools.
     pub(crate) async fn toolbox_here(&self, with_project: bool) -> Result<&Toolbox> {
         match with_project || self.project().is_none() {
             true => self.whole_toolbox().await,
-            false => self.reopened.get_or_build(|| self.builder(self.store()?)?.build()),
+            false => self.reopened.get_or_build(|| self.build_own()),
         }
     }
 
-    /// The toolbox, for a command that edits definitions. Those of a file or a project are edited there.
+    /// The toolbox for a command that edits definitions. A toolbox file's or a project's tools can be edited only in their
+    /// file.
     pub(crate) async fn editable_toolbox(&self) -> Result<&Toolbox> {
         self.is_editing.set(true);
         match &self.file {
@@ -131,10 +133,10 @@ impl Context {
         }
     }
 
-    /// The toolbox without a project's tools: what history and exports are of.
+    /// The toolbox without a project's tools. History and exports use this one.
     pub(crate) async fn own_toolbox(&self) -> Result<&Toolbox> {
         match self.project() {
-            Some(_) => self.user_alone.get_or_build(|| self.builder(self.store()?)?.build()),
+            Some(_) => self.user_alone.get_or_build(|| self.build_own()),
             None => self.toolbox().await,
         }
     }
@@ -145,16 +147,26 @@ impl Context {
     }
 
     fn builder(&self, store: Arc<dyn StateStore>) -> Result<ToolboxBuilder> {
-        let builder = owners::builder(&self.home, store, &self.vault)?;
-        let builder = self.owner.iter().cloned().fold(builder, ToolboxBuilder::owner);
-        let builder =
-            self.left_out.get().into_iter().flatten().cloned().fold(builder, ToolboxBuilder::without);
-        // A tenant's tools run wherever its server does.
-        let folder = std::env::current_dir().ok().filter(|_| self.owner.is_none());
-        let (builder, logger) =
-            (folder.into_iter().fold(builder, ToolboxBuilder::working_folder), self.logger()?);
-        let builder = self.traces.observer(&logger).into_iter().fold(builder, ToolboxBuilder::observer);
+        let mut builder = owners::builder(&self.home, store, &self.vault)?;
+        if let Some(owner) = &self.owner {
+            // A tenant gets no working folder, since its tools run wherever its server does.
+            builder = builder.owner(owner.clone());
+        } else if let Ok(folder) = std::env::current_dir() {
+            builder = builder.working_folder(folder);
+        }
+        for tool in self.left_out.get().into_iter().flatten() {
+            builder = builder.without(tool.clone());
+        }
+        let logger = self.logger()?;
+        if let Some(observer) = self.traces.observer(&logger) {
+            builder = builder.observer(observer);
+        }
         Ok(builder.limits(self.limits).logger(logger).projects(project::folders()))
+    }
+
+    /// A new toolbox with only the user's, or the tenant's, own tools.
+    fn build_own(&self) -> Result<Toolbox> {
+        self.builder(self.store()?)?.build()
     }
 
     async fn open<'a>(&self, opened: &'a Lazy<Toolbox>, only: Option<&ToolId>) -> Result<&'a Toolbox> {
@@ -165,13 +177,16 @@ impl Context {
             let toolbox = self.layered(&project, only).await?;
             return opened.get_or_build(|| Ok(toolbox));
         }
-        let Some(file) = self.file_in_full.get().unwrap_or(&self.file) else {
-            return opened.get_or_build(|| self.builder(self.store()?)?.build());
+        let Some(file) = self.absolute_file.get().unwrap_or(&self.file) else {
+            return opened.get_or_build(|| self.build_own());
         };
         let (document, owner) = (kitbag::load_toolbox(file, &self.limits)?, kitbag::owner_of_file(file)?);
         let toolbox = opened.get_or_build(|| {
-            let builder = self.builder(self.store()?)?.owner(owner);
-            std::path::absolute(file).into_iter().fold(builder, ToolboxBuilder::mirror_of).build()
+            let mut builder = self.builder(self.store()?)?.owner(owner);
+            if let Ok(file) = std::path::absolute(file) {
+                builder = builder.mirror_of(file);
+            }
+            builder.build()
         })?;
         let mut options = kitbag::MirrorOptions::default();
         options.only = only.cloned();
@@ -180,7 +195,7 @@ impl Context {
         Ok(toolbox)
     }
 
-    /// `kitbag ARGUMENTS`, as it has to be typed to reach this toolbox.
+    /// The command `kitbag ARGUMENTS`, with the `--file` or `--owner` that selects this toolbox.
     pub(crate) fn command_line(&self, arguments: &str) -> String {
         if let Some(owner) = &self.owner {
             return format!("kitbag --owner {owner} {arguments}");
@@ -192,8 +207,8 @@ impl Context {
         format!("kitbag --file {quote}{file}{quote} {arguments}")
     }
 
-    /// Makes the commands that an error suggests reach this toolbox.
-    pub(crate) fn addressed(&self, error: Error) -> Error {
+    /// Adds this command's `--file` or `--owner` to the commands in an error's hint, or points the hint to the project's file.
+    pub(crate) fn adjust_hint(&self, error: Error) -> Error {
         let lacks_flag = |hint: &&str| {
             (self.file.is_some() && !hint.contains("--file"))
                 || (self.owner.is_some() && !hint.contains("--owner"))

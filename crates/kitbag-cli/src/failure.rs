@@ -16,7 +16,7 @@ pub(crate) enum Failure {
     Error(Error),
     /// A tool reported a failure, which has been printed.
     Reported,
-    /// Whoever read stdout has gone, as `head` does.
+    /// The reader of stdout has closed it, as `head` does.
     ClosedPipe,
     Signal(u8),
 }
@@ -45,7 +45,7 @@ impl Failure {
     }
 }
 
-/// Runs `program`, and has a panic reported as any other error is. `RUST_BACKTRACE` brings the details back.
+/// Runs `program`, and reports a panic like any other error. With `RUST_BACKTRACE`, the usual details are printed too.
 pub(crate) fn guarding_panics(program: fn() -> ExitCode) -> ExitCode {
     static IS_REPORTED: AtomicBool = AtomicBool::new(false);
     let detailed = panic::take_hook();
@@ -56,7 +56,7 @@ pub(crate) fn guarding_panics(program: fn() -> ExitCode) -> ExitCode {
             return;
         }
         IS_REPORTED.store(true, Ordering::Relaxed);
-        // A panic's message can quote any value, a secret too.
+        // The panic's message is left out, since it can quote any value, including a secret.
         output::error(&bug(&place.map(|place| format!(" at {place}")).unwrap_or_default()));
         if std::env::var_os("RUST_BACKTRACE").is_some_and(|value| value != "0") {
             detailed(info);
@@ -73,9 +73,9 @@ fn bug(place: &str) -> Error {
         .with_hint("please report it, with the command and what RUST_BACKTRACE=1 adds")
 }
 
-/// `hint`, with the commands that it suggests made to reach the context's toolbox.
-pub(crate) fn addressed(context: &Context, hint: &str) -> String {
-    context.addressed(usage("", hint)).hint().unwrap_or(hint).to_owned()
+/// [`Context::adjust_hint`] for a hint that belongs to no error.
+pub(crate) fn adjusted_hint(context: &Context, hint: &str) -> String {
+    context.adjust_hint(usage("", hint)).hint().unwrap_or(hint).to_owned()
 }
 
 /// A wrong use of a command.

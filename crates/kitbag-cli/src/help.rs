@@ -12,10 +12,10 @@ use crate::cli::Cli;
 const GROUPS: &[(&str, &[&str])] = &[
     ("First steps", &["import", "find", "add", "install", "doctor"]),
     ("Use tools", &["list", "search", "show", "call", "script", "result", "serve"]),
-    ("The built-in agent, and runs that go on by themselves", &["run", "session", "schedule", "worker"]),
-    ("Grant and watch", &["loadout", "explain", "approve", "log", "token", "grant", "person", "ui"]),
+    ("The built-in agent and background runs", &["run", "session", "schedule", "worker"]),
+    ("Control and audit access", &["loadout", "explain", "approve", "log", "token", "grant", "person", "ui"]),
     (
-        "Look after tools",
+        "Manage tools",
         &[
             "status",
             "broker",

@@ -99,7 +99,7 @@ async fn run(cli: Cli) -> Result<(), Failure> {
     let outcome = signal::guard(Box::pin(cli.command.run(&context)), &context.on_signal).await;
     context.close().await;
     outcome.map_err(|failure| match failure {
-        Failure::Error(error) => context.addressed(error).into(),
+        Failure::Error(error) => context.adjust_hint(error).into(),
         other => other,
     })
 }

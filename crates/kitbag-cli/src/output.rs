@@ -11,7 +11,7 @@ use serde::Serialize;
 
 use crate::failure::Failure;
 
-/// A terminal's colour, by its code.
+/// A terminal colour, as its ANSI code.
 #[derive(Clone, Copy)]
 pub(crate) enum Colour {
     Red = 31,
@@ -31,13 +31,13 @@ pub(crate) fn printable(text: &str) -> Cow<'_, str> {
     }
     let mut safe = String::with_capacity(text.len());
     for c in text.replace("\r\n", "\n").chars() {
-        // This form is also JSON's, so JSON that holds such a character stays valid and means the same.
+        // `\uXXXX` is also JSON's escape, so JSON that holds such a character stays valid and means the same.
         if is_unsafe(c) { safe.push_str(&format!("\\u{:04x}", u32::from(c))) } else { safe.push(c) }
     }
     safe.into()
 }
 
-/// Prints data, ending in a newline. A pipe gets it exactly, and a terminal safely.
+/// Prints data to stdout, ending in a newline. A pipe gets the exact text, and a terminal gets it made [`printable`].
 pub(crate) fn data(text: &str) -> Result<(), Failure> {
     trusted(&if io::stdout().is_terminal() { printable(text) } else { text.into() })
 }
@@ -67,7 +67,7 @@ pub(crate) fn indented(json: &str) -> String {
     value.and_then(|value| serde_json::to_string_pretty(&value)).unwrap_or_else(|_| json.to_owned())
 }
 
-/// Tells the person something.
+/// Prints a message to stderr.
 pub(crate) fn note(text: impl Display) {
     let _ = writeln!(io::stderr(), "{}", printable(text.to_string().trim_end()));
 }
@@ -82,6 +82,11 @@ pub(crate) fn hint(text: impl Display) {
 
 pub(crate) fn error(error: &Error) {
     labelled("error", Colour::Red, error);
+    hint_of(error);
+}
+
+/// Prints the error's hint, if it has one.
+pub(crate) fn hint_of(error: &Error) {
     if let Some(next) = error.hint() {
         hint(next);
     }

@@ -1,7 +1,7 @@
-//! The path by which an agent's config starts Kitbag. It has to outlast an upgrade, and the clearing of a cache.
+//! The path that an agent's config uses to start Kitbag. It has to survive upgrades and cleared caches.
 //!
-//! npm keeps a package wherever suits it: in its cache, or under a version of Node. So a Kitbag that came from npm is copied into
-//! the home, and each later one that is run brings that copy up to date.
+//! npm may keep a package in its cache, or under one version of Node. So a Kitbag from npm copies itself into the home, and
+//! each later version updates that copy when it runs.
 
 use std::{
     env, fs, io,
@@ -18,7 +18,8 @@ fn from_npm() -> Option<PathBuf> {
     env::current_exe().ok().filter(|this| this.components().any(|step| step.as_os_str() == "node_modules"))
 }
 
-/// The copy in `home`, or this program by its link on `PATH` if it has one: a package manager's link outlives an upgrade.
+/// For npm, the copy in `home`. Otherwise this program, preferably by its link on `PATH`, since a package manager's link
+/// survives an upgrade.
 pub(crate) fn path(home: &Path) -> Result<PathBuf> {
     if from_npm().is_some() {
         return Ok(home.join("bin").join(name()));
@@ -33,7 +34,7 @@ pub(crate) fn path(home: &Path) -> Result<PathBuf> {
     Ok(links.find(|link| real.is_some() && link.canonicalize().ok() == real).unwrap_or(this))
 }
 
-/// Sees that [`path`] is there.
+/// Makes sure that the program at [`path`] exists.
 pub(crate) fn provide(home: &Path) -> Result<()> {
     let Some(this) = from_npm() else { return Ok(()) };
     let folder = home.join("bin");
@@ -43,7 +44,7 @@ pub(crate) fn provide(home: &Path) -> Result<()> {
     })
 }
 
-/// Brings a copy that is there up to date.
+/// Updates the copy in `home`, if there is one.
 pub(crate) fn follow_upgrade(home: &Path) -> Result<()> {
     if from_npm().is_some() && home.join("bin").exists() { provide(home) } else { Ok(()) }
 }
@@ -58,14 +59,14 @@ fn copy_unless_older(this: &Path, folder: &Path) -> io::Result<()> {
         return Ok(());
     }
     let mut folders = fs::DirBuilder::new();
-    // This can be what makes the home, which only its owner may read.
+    // This may create the home folder, which only its owner may read.
     #[cfg(unix)]
     std::os::unix::fs::DirBuilderExt::mode(&mut folders, 0o700);
     folders.recursive(true).create(folder)?;
     let [fresh, old] =
         [format!("new-{}", std::process::id()), "old".to_owned()].map(|name| folder.join(name));
     fs::copy(this, &fresh)?;
-    // Windows replaces no program while it runs, but lets one be moved away.
+    // Windows cannot overwrite a running program, but can rename it.
     if cfg!(windows) && copy.exists() {
         fs::rename(&copy, old)?;
     }

@@ -1,4 +1,5 @@
-//! Taking secrets from the person, or from a pipe. They are never arguments, which other processes can see.
+//! Reads answers and secrets from the terminal or from piped stdin. Secrets are never arguments, since other processes can see
+//! those.
 
 use std::{
     collections::BTreeSet,
@@ -21,12 +22,12 @@ pub(crate) async fn secrets(
     ask(tool, names.into_iter().map(|name| (held.contains(&name).then_some(" (Enter keeps it)"), name))).await
 }
 
-/// The same, where an empty line leaves out a secret that the tool can do without.
+/// Like [`secrets`], but an empty line skips an optional secret.
 pub(crate) async fn slots(tool: &ToolId, slots: &[SecretSlot]) -> Result<Credentials> {
     ask(tool, slots.iter().map(|slot| (slot.optional.then_some(" (optional)"), slot.name.clone()))).await
 }
 
-/// A secret that may be left out comes with the remark that says so.
+/// Each secret that may be skipped comes with a remark for its prompt. The others are required.
 async fn ask(tool: &ToolId, wanted: impl Iterator<Item = (Option<&str>, SecretName)>) -> Result<Credentials> {
     let mut given = Credentials::default();
     for (remark, name) in wanted {
@@ -43,7 +44,7 @@ async fn ask(tool: &ToolId, wanted: impl Iterator<Item = (Option<&str>, SecretNa
     Ok(given)
 }
 
-/// One line, or all the lines of a key in PEM.
+/// Reads one line, or all the lines of a PEM key.
 async fn value(question: &str) -> Result<String> {
     let mut value = hidden(question).await?;
     let mut is_open = value.starts_with("-----BEGIN ") && !value.contains("-----END ");
@@ -58,14 +59,14 @@ async fn value(question: &str) -> Result<String> {
     Ok(value)
 }
 
-/// One line, asked for without echo at a terminal.
+/// Reads one line. At a terminal, prompts for it without echo.
 pub(crate) async fn hidden(question: &str) -> Result<String> {
     let question = question.to_owned();
     let reading = move || match io::stdin().is_terminal() {
         true => rpassword::prompt_password(question),
         false => line().map(Option::unwrap_or_default),
     };
-    let read = tokio::task::spawn_blocking(reading).await.unwrap_or_else(|error| Err(error.into()));
+    let read = blocking(reading).await;
     read.map_err(|error| usage(format!("the secret cannot be read: {error}"), "give it as one line of UTF-8"))
 }
 
@@ -77,4 +78,28 @@ pub(crate) fn line() -> io::Result<Option<String>> {
         MAX_SECRET_BYTES => Err(io::Error::other(format!("it is longer than {MAX_SECRET_BYTES} bytes"))),
         _ => Ok(Some(line.trim_start_matches('\u{feff}').trim_end_matches(['\r', '\n']).to_owned())),
     }
+}
+
+/// [`line`], read off the runtime's thread. Returns `None` at the end of input, or if stdin cannot be read.
+pub(crate) async fn next_line() -> Option<String> {
+    blocking(line).await.ok().flatten()
+}
+
+/// Reads stdin to its end, or to one byte past `limit`, so that the caller can tell that it is too long.
+pub(crate) async fn all_of_stdin(limit: usize) -> io::Result<Vec<u8>> {
+    blocking(move || {
+        let mut bytes = Vec::new();
+        io::stdin().lock().take((limit as u64).saturating_add(1)).read_to_end(&mut bytes)?;
+        Ok(bytes)
+    })
+    .await
+}
+
+/// Whether a person can both see a prompt and answer it.
+pub(crate) fn is_interactive() -> bool {
+    io::stdin().is_terminal() && io::stderr().is_terminal()
+}
+
+async fn blocking<T: Send + 'static>(read: impl FnOnce() -> io::Result<T> + Send + 'static) -> io::Result<T> {
+    tokio::task::spawn_blocking(read).await?
 }

@@ -1,4 +1,4 @@
-//! What the environment sets: the home, the limits and the log.
+//! Reads the home folder, the limits and the log filter from environment variables.
 
 use std::{
     env,
@@ -18,7 +18,7 @@ pub(crate) fn variable(name: &str) -> Option<String> {
 pub(crate) fn home() -> Result<Home> {
     let unknown = || usage("there is no folder for Kitbag's state", "set KITBAG_HOME");
     let folder = match env::var_os("KITBAG_HOME").filter(|folder| !folder.is_empty()) {
-        // An agent's config passes a tilde on as it is.
+        // An agent passes `~` from its config without expanding it.
         Some(folder) => match Path::new(&folder).strip_prefix("~") {
             Ok(rest) => env::home_dir().ok_or_else(unknown)?.join(rest),
             Err(_) => PathBuf::from(folder),

@@ -6,15 +6,15 @@ use kitbag::ports::model::Cancellation;
 
 use crate::failure::Failure;
 
-/// How a command winds itself down.
+/// How a command shuts down on a signal.
 pub(crate) enum OnSignal {
-    /// Its work is cut short, and the exit status names the signal.
+    /// The command's work is cancelled, and the exit status names the signal.
     Cancel(Cancellation),
-    /// A signal is its ordinary end, as a server's is.
+    /// A signal is the command's normal way to end, as for a server.
     Stop(Cancellation),
 }
 
-/// Runs `command` to its end or until a signal. A second signal does not wait for it to wind down.
+/// Runs `command` until it ends or a signal arrives. A second signal ends it without waiting for a graceful shutdown.
 pub(crate) async fn guard(
     mut command: impl Future<Output = Result<(), Failure>> + Unpin,
     on_signal: &Cell<Option<OnSignal>>,
@@ -62,7 +62,7 @@ async fn interruption() -> u8 {
     }
 }
 
-/// Has Ctrl-Z wait for the end of a write to the store. A process that is stopped within one holds up all others.
+/// Delays Ctrl-Z until any write to the store has ended. A process that is suspended during a write blocks all others.
 #[cfg(unix)]
 #[allow(unsafe_code, reason = "only the C library can stop a process")]
 fn stop_only_between_writes() {
@@ -71,7 +71,7 @@ fn stop_only_between_writes() {
     let Some(Ok(mut stops)) = listening else { return };
     tokio::spawn(async move {
         while stops.recv().await.is_some() {
-            // SAFETY: it takes a number, and returns when the process is continued.
+            // SAFETY: `raise` takes only an integer, and returns when the process is continued.
             let stop = || _ = unsafe { libc::raise(libc::SIGSTOP) };
             _ = tokio::task::spawn_blocking(move || kitbag::between_writes(stop)).await;
         }

@@ -1,4 +1,4 @@
-//! `kitbag apply`: a toolbox file into the catalog.
+//! `kitbag apply`: adds a toolbox file's tools and loadouts to the catalog, as one revision.
 
 use std::path::PathBuf;
 

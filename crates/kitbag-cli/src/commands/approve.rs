@@ -1,4 +1,4 @@
-//! `kitbag approve`: the calls that wait for a person.
+//! `kitbag approve`: lists, approves and denies the calls that wait for a person.
 
 use std::fmt::Write;
 
@@ -20,9 +20,9 @@ Examples:
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(crate) struct Args {
-    /// The request to approve. Without it, those that wait and the unused approvals are listed
+    /// The id of the request to approve. Without an id, lists the waiting requests and the unused approvals
     id: Option<String>,
-    /// Drop the request instead, or withdraw an approval that has not been used
+    /// Deny the request, or withdraw an approval that has not been used
     #[arg(long, visible_alias = "withdraw", requires = "id")]
     deny: bool,
 }
@@ -47,12 +47,12 @@ pub(crate) async fn run(Args { id, deny }: Args, context: &Context) -> Result<()
         )),
     }
     for job in &decided.waiting {
-        super::worker::say_who_goes_on(toolbox, job, context).await;
+        super::worker::note_how_job_continues(toolbox, job, context).await;
     }
     Ok(())
 }
 
-/// Each input is shown whole, since this is what a person decides by.
+/// Inputs are never shortened, since the person decides by them.
 fn list(waiting: &[PendingApproval], approved: &[PendingApproval], context: &Context) -> Result<(), Failure> {
     if context.json {
         return output::json(&json!({ "approvals": waiting, "approved": approved }));
@@ -78,11 +78,13 @@ fn list(waiting: &[PendingApproval], approved: &[PendingApproval], context: &Con
     Ok(())
 }
 
-/// Each call and its exact input, with nothing in it that a person could not see.
+/// Describes each call with its exact input. Invisible characters are escaped.
 pub(super) fn described(request: &ApprovalRequest) -> String {
     let ApprovalRequest { action, effect, input, loadout, who, run, .. } = request;
-    let under = loadout.as_ref().map(|name| format!(" under loadout {name}")).unwrap_or_default();
-    let under = run.iter().fold(under, |under, run| format!("{under} in run {run}"));
+    let mut under = loadout.as_ref().map(|name| format!(" under loadout {name}")).unwrap_or_default();
+    if let Some(run) = run {
+        let _ = write!(under, " in run {run}");
+    }
     if let calls @ [_, _, ..] = &request.calls()[..] {
         let line = |call: &CallToApprove| {
             visible(&format!("  {} ({}) {}", call.action, call.effect, call.input)) + "\n"
@@ -97,11 +99,11 @@ pub(super) fn described(request: &ApprovalRequest) -> String {
     text
 }
 
-/// Writes what has no glyph, such as a control or a zero-width character, as JSON escapes it.
+/// Replaces invisible characters, such as control and zero-width ones, with JSON escapes.
 fn visible(line: &str) -> String {
     let mut text = String::with_capacity(line.len());
     for c in line.chars() {
-        // Rust's own table of what prints. After a letter, it lets combining marks through.
+        // `escape_debug` knows which characters are printable. It accepts a combining mark only after a letter, hence the `a`.
         let prints = (' '..='~').contains(&c) || format!("a{c}").escape_debug().count() == 2;
         let is_selector = matches!(c, '\u{FE00}'..='\u{FE0F}' | '\u{E0100}'..='\u{E01EF}');
         if prints && !is_selector {

@@ -24,14 +24,14 @@ use crate::{
 
 #[derive(clap::Args)]
 pub(crate) struct BackupArgs {
-    /// The file to write. The passphrase is asked for, or read from a line of stdin
+    /// The file to write. The passphrase is prompted for, or read from a line of stdin
     #[arg(value_name = "FILE")]
     path: PathBuf,
 }
 
 #[derive(clap::Args)]
 pub(crate) struct RestoreArgs {
-    /// The file that `backup` wrote. The passphrase is asked for, or read from a line of stdin
+    /// The file that `backup` wrote. The passphrase is prompted for, or read from a line of stdin
     #[arg(value_name = "FILE")]
     path: PathBuf,
     #[command(flatten)]
@@ -44,7 +44,7 @@ pub(crate) async fn backup(BackupArgs { path }: BackupArgs, context: &Context) -
     if io::stdin().is_terminal() && prompt::hidden("The same again: ").await? != passphrase {
         return Err(usage("the two passphrases differ", "run it again").into());
     }
-    // The snapshot comes first, or the backup would hold a record of itself that never ends.
+    // Take the snapshot first. Otherwise the backup would hold its own audit record, for ever unfinished.
     let (snapshot, passphrase) = (context.home.snapshot().await?, SecretString::from(passphrase));
     let copied = manager(context.own_toolbox().await?)
         .record("backup", Backup::write(snapshot, &path, &passphrase))
@@ -66,7 +66,7 @@ pub(crate) async fn restore(
     let mut has_unfinished_runs = false;
     if !consent.dry_run {
         replace_state(backup, consent, context).await?;
-        // The record belongs in the restored log, which only a store that is opened now can write to.
+        // The audit record belongs in the restored log, and only a store that was opened after the restore can write there.
         let restored = Context::new(None, None, context.json)?;
         let toolbox = restored.own_toolbox().await?;
         let recorded = manager(toolbox).record("restore", async { Ok(()) }).await;

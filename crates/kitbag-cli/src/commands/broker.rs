@@ -1,4 +1,4 @@
-//! `kitbag broker`, and what other commands say of shared servers.
+//! `kitbag broker`, and the reports on shared servers that `status` and `doctor` print.
 
 use kitbag::{
     Error, ErrorCode, Home,
@@ -11,13 +11,13 @@ use crate::{context::Context, failure::Failure, output, signal::OnSignal, table}
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {
-    /// Stop the broker and its servers. The next call of a shared server starts it again
+    /// Stop the broker and its servers. The next call to a shared server starts them again
     Stop,
-    /// Be the broker, until it holds no server. The first call of a shared server runs this by itself
+    /// Run the broker until it has no servers left. Kitbag runs this itself on the first call to a shared server
     Serve,
 }
 
-/// How this program becomes the broker of `home`.
+/// The arguments and environment that start this program as the broker of `home`.
 pub(crate) fn invocation(home: &Home) -> Invocation {
     let to_load = ["LD_LIBRARY_PATH", "DYLD_FALLBACK_LIBRARY_PATH"].into_iter();
     let to_load = to_load.filter_map(|name| Some((name.to_owned(), std::env::var_os(name)?)));
@@ -33,7 +33,7 @@ pub(crate) async fn run(command: Command, context: &Context) -> Result<(), Failu
     }
     let (stopped, silent): (Vec<_>, Vec<_>) =
         context.home.brokers().stop().await.into_iter().partition(|it| it.version.is_some());
-    if let Some((fault, step)) = silent.first().map(silence) {
+    if let Some((fault, step)) = silent.first().map(unresponsive) {
         return Err(Error::new(ErrorCode::Timeout, fault).with_hint(step).into());
     }
     let servers = stopped.iter().map(|broker| broker.servers.len()).sum();
@@ -44,8 +44,8 @@ pub(crate) async fn run(command: Command, context: &Context) -> Result<(), Failu
     if context.json { output::json(&json!({ "stopped": stopped })) } else { Ok(()) }
 }
 
-/// What is wrong with a broker that does not answer, and the next step.
-pub(super) fn silence(broker: &BrokerStatus) -> (String, String) {
+/// The message and the hint for a broker that does not answer.
+pub(super) fn unresponsive(broker: &BrokerStatus) -> (String, String) {
     let pid = shown(broker.pid);
     (
         format!("the broker, process {pid}, does not answer, so each client starts its own servers"),
@@ -60,7 +60,7 @@ fn shown(pid: Option<u32>) -> String {
 pub(super) fn print(brokers: &[BrokerStatus]) -> Result<(), Failure> {
     for broker in brokers {
         let Some(version) = &broker.version else {
-            let (fault, step) = silence(broker);
+            let (fault, step) = unresponsive(broker);
             output::warning(fault);
             output::hint(step);
             continue;

@@ -30,13 +30,9 @@ Examples:
 pub(crate) struct Args {
     /// The action's id, such as git.log
     action: String,
-    /// An argument, typed as the schema says. Repeat a name for an array; K:=V takes V as JSON
-    #[arg(value_name = "K=V")]
-    arguments: Vec<String>,
-    /// The arguments as a JSON object, from @FILE, or from stdin with -
-    #[arg(long, value_name = "JSON|@FILE|-")]
-    input: Option<String>,
-    /// Run it at most once: the same key and input gets the same answer for a day, from any process
+    #[command(flatten)]
+    input: call_input::InputArgs,
+    /// Run the call at most once. For a day, repeating it with the same key and input returns the stored result, in any process
     #[arg(long, value_name = "K", value_parser = parsed::<RunOnceKey>)]
     key: Option<RunOnceKey>,
     #[command(flatten)]
@@ -46,8 +42,8 @@ pub(crate) struct Args {
 pub(crate) async fn run(args: Args, context: &Context) -> Result<(), Failure> {
     let view = view_with(&args.action, args.view.loadout.clone().into(), context).await?;
     let action = view.find(&args.action).ok().map(|shown| &shown.action);
-    let input = call_input::assemble(action, args.input, &args.arguments, &context.limits).await;
-    // An action that the view lacks goes to the gate whatever its input, to be refused and recorded there.
+    let input = call_input::assemble(action, args.input, &context.limits).await;
+    // An unknown action still goes to the gate, even with bad input, so that its refusal is in the audit log.
     let input = if action.is_some() { input? } else { input.unwrap_or_default() };
     let receiver = RunReceiver::asking_in_place();
     let mut request =
@@ -75,8 +71,8 @@ pub(crate) async fn run(args: Args, context: &Context) -> Result<(), Failure> {
     }
 }
 
-/// A view that has `action`, if the loadout grants it. Only its tool is loaded, so that a call costs the
-/// same in any catalog; a saved script gets the whole view, and so does an unknown id, for its suggestion.
+/// Prepares a view for calling `action`. Only the action's tool is loaded, so that a call costs the same in any catalog. The
+/// whole view is loaded for a saved script, which calls other tools, and for an unknown id, to suggest a similar one.
 async fn view_with(action: &str, request: ViewRequest, context: &Context) -> Result<PreparedView> {
     if let Ok(id) = action.parse::<ActionId>() {
         let view =
@@ -92,7 +88,7 @@ async fn view_with(action: &str, request: ViewRequest, context: &Context) -> Res
     context.toolbox().await?.prepare(request).await
 }
 
-/// `budgeted` is the loadout, if it can turn a result into a preview.
+/// Prints a result. `budgeted` names the loadout if it has a result budget, in which case the result may be a preview.
 pub(super) fn print(
     result: &ToolResult,
     budgeted: Option<&LoadoutName>,
@@ -110,9 +106,13 @@ pub(super) fn print(
     } else {
         output::data(&text())?;
     }
-    note.iter().filter(|_| !context.json).for_each(output::note);
-    if let Some(page) = preview.filter(|_| !context.json) {
-        page.tell_of_rest(budgeted, ", or pick from it with `kitbag script run`", context);
+    if !context.json {
+        if let Some(note) = &note {
+            output::note(note);
+        }
+        if let Some(page) = &preview {
+            page.hint_next_page(budgeted, ", or pick from it with `kitbag script run`", context);
+        }
     }
     if result.is_error() { Err(Failure::Reported) } else { Ok(()) }
 }
@@ -127,7 +127,7 @@ pub(super) fn print_json(result: &ToolResult) -> Result<(), Failure> {
     )
 }
 
-/// The data alone: neither the `note` before it, nor the mark of a cut after it.
+/// The result as text, without Kitbag's leading `note` and trailing truncation mark.
 fn readable(result: &ToolResult, note: Option<&str>, context: &Context) -> String {
     let block_text = |block: &JsonText| {
         let block = block.to_value(&context.limits).unwrap_or_default();

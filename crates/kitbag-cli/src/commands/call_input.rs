@@ -1,8 +1,7 @@
-//! From `K=V` words and `--input` to an action's input.
+//! Builds an action's input from `K=V` arguments and `--input`.
 
 use std::{
     collections::{BTreeSet, HashSet},
-    io::{self, Read},
     path::{Path, PathBuf},
 };
 
@@ -11,13 +10,30 @@ use kitbag::{
 };
 use serde_json::Value;
 
-use crate::failure::usage;
+use crate::{failure::usage, prompt};
 
-/// `pairs` are laid over `json`, typed as the schema of `action` says if there is one.
+/// The input of a call, a schedule or a script.
+#[derive(clap::Args)]
+pub(super) struct InputArgs {
+    /// An input argument. V is converted to the type in the action's schema; without a schema, it is JSON if it parses and
+    /// otherwise text. Repeat K for an array in the schema. K:=V always reads V as JSON
+    #[arg(value_name = "K=V")]
+    arguments: Vec<String>,
+    /// The input as a JSON object: inline, from @FILE, or from stdin with -
+    #[arg(long, value_name = "JSON|@FILE|-")]
+    input: Option<String>,
+}
+
+impl InputArgs {
+    pub(super) fn reads_stdin(&self) -> bool {
+        self.input.as_deref() == Some("-")
+    }
+}
+
+/// Builds the input. The `K=V` pairs override `--input`, and are typed by the schema of `action` if there is one.
 pub(super) async fn assemble(
     action: Option<&Action>,
-    json: Option<String>,
-    pairs: &[String],
+    InputArgs { arguments: pairs, input: json }: InputArgs,
     limits: &Limits,
 ) -> Result<Input> {
     let mut arguments = match json {
@@ -26,7 +42,7 @@ pub(super) async fn assemble(
     };
     let parameters = action.filter(|_| !pairs.is_empty()).map(Action::parameters).unwrap_or_default();
     let mut seen = HashSet::new();
-    for pair in pairs {
+    for pair in &pairs {
         let Some((name, text)) = pair.split_once('=').filter(|(name, _)| !name.is_empty()) else {
             return Err(usage(
                 format!("`{pair}` is not of the form K=V"),
@@ -56,7 +72,7 @@ pub(super) async fn assemble(
     Ok(arguments.into())
 }
 
-/// `text` as the type that the schema wants. What fits no type stays text, for the gate to refuse.
+/// Converts `text` to the type that the schema wants. A value that does not convert stays a string, and the gate refuses it.
 pub(super) fn typed(text: &str, parameter: Option<&Parameter>, limits: &Limits) -> Value {
     let any = BTreeSet::new();
     let (types, item_types) =
@@ -86,23 +102,18 @@ async fn read_json(argument: String, limits: Limits) -> Result<Input> {
     Input::parse(&JsonText::parse(text).map_err(|error| error.context("--input").with_hint(hint))?, &limits)
 }
 
-/// The text of a file, or of stdin if the path is `-`. An error calls it `what`.
+/// Reads a file, or stdin if the path is `-`. `what` names the text in errors.
 pub(super) async fn read_text(path: PathBuf, what: &'static str, limits: Limits) -> Result<String> {
-    let reading = move || {
-        let mut bytes = Vec::new();
-        if path == Path::new("-") {
-            let read =
-                io::stdin().take((limits.message_bytes as u64).saturating_add(1)).read_to_end(&mut bytes);
-            read.map_err(|error| Error::new(ErrorCode::Io, format!("stdin cannot be read: {error}")))?;
-        } else {
-            bytes = kitbag::read_document(&path, &limits)?;
-        }
-        if bytes.len() > limits.message_bytes {
-            return Err(limits.message_too_large(what));
-        }
-        Ok(decode_text(&bytes)?.into_owned())
+    let bytes = if path == Path::new("-") {
+        let read = prompt::all_of_stdin(limits.message_bytes).await;
+        read.map_err(|error| Error::new(ErrorCode::Io, format!("stdin cannot be read: {error}")))?
+    } else {
+        // A named pipe can block the read, and signals must still be handled meanwhile.
+        let read = tokio::task::spawn_blocking(move || kitbag::read_document(&path, &limits)).await;
+        read.map_err(|error| Error::new(ErrorCode::Io, error.to_string()))??
     };
-    tokio::task::spawn_blocking(reading)
-        .await
-        .map_err(|error| Error::new(ErrorCode::Io, error.to_string()))?
+    if bytes.len() > limits.message_bytes {
+        return Err(limits.message_too_large(what));
+    }
+    Ok(decode_text(&bytes)?.into_owned())
 }

@@ -1,4 +1,4 @@
-//! The loopback address that a browser comes back to after a login (RFC 8252).
+//! Listens on loopback for the browser's redirect after an OAuth login (RFC 8252).
 
 use std::{
     net::{IpAddr, SocketAddr},
@@ -17,9 +17,9 @@ const REQUEST_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub(super) struct Callback {
     redirect_uri: String,
-    /// None if the client is registered with an address elsewhere, which leaves pasting.
+    /// `None` if the registered redirect URI is not on loopback. The user then has to paste the URL.
     listener: Option<TcpListener>,
-    /// Browsers open connections ahead of time and leave them silent, so each is read on its own.
+    /// Browsers open connections ahead of time and leave them idle, so each connection is read in its own task.
     reading: JoinSet<Option<(String, Browser)>>,
 }
 
@@ -49,7 +49,7 @@ impl Callback {
         &self.redirect_uri
     }
 
-    /// The next URL with a query that a browser asks for.
+    /// Waits for the next request that has a query, and returns its URL.
     pub(super) async fn next(&mut self) -> (String, Browser) {
         let Some(listener) = &self.listener else { return std::future::pending().await };
         let origin = self.redirect_uri.splitn(4, '/').take(3).collect::<Vec<_>>().join("/");
@@ -67,7 +67,7 @@ impl Callback {
     }
 }
 
-/// The host of a URL on loopback as it is written, the address to listen at, and what follows the port.
+/// Splits a loopback URL into its host as written, the address to listen at, and the text after the port.
 fn loopback(uri: &str) -> Option<(&str, SocketAddr, &str)> {
     let uri = uri.strip_prefix("http://")?;
     let (authority, rest) = uri.split_at(uri.find(['/', '?']).unwrap_or(uri.len()));

@@ -13,7 +13,7 @@ use crate::{
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
-    /// The tool
+    /// The tool's id
     #[arg(value_parser = parsed::<ToolId>)]
     id: ToolId,
 }
@@ -22,7 +22,7 @@ pub(crate) struct Args {
 pub(crate) struct ConnectArgs {
     #[command(flatten)]
     tool: Args,
-    /// Take every secret again, in place of those that the tool holds
+    /// Enter all of the tool's secrets again, replacing the stored ones
     #[arg(long)]
     again: bool,
 }

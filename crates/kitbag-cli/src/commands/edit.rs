@@ -1,4 +1,4 @@
-//! What the commands that change something share: the manager, the preview and the yes.
+//! Shared steps of the commands that edit the catalog: preview the edit, and ask for confirmation.
 
 use std::sync::Arc;
 
@@ -8,7 +8,7 @@ use serde_json::json;
 use super::call::Terminal;
 use crate::{consent::Consent, context::Context, failure::Failure, output};
 
-/// More losses than this are counted, and `--dry-run` lists them all.
+/// At most this many losses are printed, and the rest are counted. `--dry-run` lists them all.
 const LOSSES_SHOWN: usize = 20;
 
 /// The manager of `toolbox`, for the person at the terminal.
@@ -16,8 +16,8 @@ pub(super) fn manager(toolbox: &Toolbox) -> Manager {
     toolbox.manage(Arc::new(Terminal))
 }
 
-/// Previews `edit`, and gets a yes if it would take a protection away. With `--dry-run` it prints the preview and
-/// gives `None`. `locate` places an error of the edit in the user's input.
+/// Previews `edit`, and asks for confirmation if it would remove a protection. With `--dry-run`, prints the preview and returns
+/// `None`. `locate` adds the position in the user's input to an error.
 pub(super) async fn agree(
     edit: Edit,
     consent: Consent,

@@ -19,7 +19,7 @@ Examples:
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(crate) struct Args {
-    /// An action's id, or the name under which an agent sees it
+    /// An action's id, or the name that an agent sees for it
     action: String,
     #[command(flatten)]
     view: list::ViewArgs,
@@ -41,7 +41,7 @@ pub(crate) async fn run(args: Args, context: &Context) -> Result<(), Failure> {
     };
     let explanation = toolbox.catalog(None).await?.explain(&args.action, loadout.as_deref())?;
     let Explanation { action, verdict, rules, .. } = &explanation;
-    let remedy = remedy(&explanation).map(|remedy| failure::addressed(context, &remedy));
+    let remedy = remedy(&explanation).map(|remedy| failure::adjusted_hint(context, &remedy));
     if context.json {
         let rules: Vec<_> = rules.iter().map(|rule| Worded { rule, text: rule.to_string() }).collect();
         return output::json(
@@ -59,7 +59,9 @@ pub(crate) async fn run(args: Args, context: &Context) -> Result<(), Failure> {
     let place = name.map(|name| format!(" in loadout `{name}`")).unwrap_or_default();
     let lines: String = rules.iter().map(|rule| format!("  - {rule}\n")).collect();
     output::data(&output::printable(&format!("`{action}` {state}{place}\n{lines}")))?;
-    remedy.into_iter().for_each(output::hint);
+    if let Some(remedy) = remedy {
+        output::hint(remedy);
+    }
     Ok(())
 }
 

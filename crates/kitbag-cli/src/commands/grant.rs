@@ -1,6 +1,6 @@
 //! `kitbag grant` and `kitbag person`: who may sign in to the team server, and who has.
 
-use kitbag::{AccessGrant, Grantee, LoadoutName, Manager, Person, Result, Role};
+use kitbag::{AccessGrant, Error, ErrorCode, Grantee, LoadoutName, Manager, Person, Remedy, Result, Role};
 use serde_json::json;
 
 use super::edit::manager;
@@ -16,27 +16,39 @@ pub(crate) enum GrantCommand {
     Add(GrantArgs),
     /// List the grants
     List,
-    /// Take a grant away, or without a role all grants of a group or person; every running server follows at once
+    /// Remove a grant, or without --loadout and --admin all grants of a group or person. Running servers apply this at once
     Remove(GrantArgs),
 }
 
 #[derive(clap::Args)]
 pub(crate) struct GrantArgs {
-    /// group:NAME, as the provider names it, or user:ADDRESS, which it has to have verified
+    /// group:NAME, as the identity provider names the group, or user:ADDRESS, an email address that the provider has verified
     #[arg(value_name = "WHO", value_parser = parsed::<Grantee>)]
     to: Grantee,
-    /// Seeing and calling what this loadout grants
-    #[arg(long, short, value_name = "NAME", value_parser = parsed::<LoadoutName>, conflicts_with = "admin")]
-    loadout: Option<LoadoutName>,
-    /// Managing and calling all that the owner has
-    #[arg(long)]
-    admin: bool,
+    #[command(flatten)]
+    role: RoleArgs,
 }
 
 impl GrantArgs {
     fn grant(&self) -> Option<AccessGrant> {
-        let role = self.loadout.clone().map(Role::Loadout).or(self.admin.then_some(Role::Admin));
-        role.map(|role| AccessGrant::new(self.to.clone(), &role))
+        self.role.get().map(|role| AccessGrant::new(self.to.clone(), &role))
+    }
+}
+
+/// The role of a grant or a token.
+#[derive(clap::Args)]
+pub(super) struct RoleArgs {
+    /// Access to the actions that this loadout grants
+    #[arg(long, short, value_name = "NAME", value_parser = parsed::<LoadoutName>, conflicts_with = "admin")]
+    loadout: Option<LoadoutName>,
+    /// Admin access: manage the owner's catalog, and call all its actions
+    #[arg(long)]
+    admin: bool,
+}
+
+impl RoleArgs {
+    pub(super) fn get(&self) -> Option<Role> {
+        self.loadout.clone().map(Role::Loadout).or(self.admin.then_some(Role::Admin))
     }
 }
 
@@ -44,7 +56,7 @@ impl GrantArgs {
 pub(crate) enum PersonCommand {
     /// List the people who have signed in, with what they are granted
     List,
-    /// Shut a person out whatever they are granted, end their sign-ins, and delete their accounts
+    /// Block a person regardless of their grants, end their sign-ins, and delete their connected accounts
     Remove(PersonArgs),
     /// Let a person who was removed sign in again
     Restore(PersonArgs),
@@ -52,7 +64,7 @@ pub(crate) enum PersonCommand {
 
 #[derive(clap::Args)]
 pub(crate) struct PersonArgs {
-    /// Their name or id, as `person list` shows it
+    /// The person's name or id, as `person list` shows it
     name: String,
 }
 
@@ -113,12 +125,12 @@ async fn remove(args: &GrantArgs, manager: &Manager, context: &Context) -> Resul
         format!("shut them out with `{}`", context.command_line(&format!("person remove {}", it.id)))
     });
     if grants.is_empty() {
-        let error =
-            kitbag::Error::new(kitbag::ErrorCode::UnknownGrant, format!("`{}` has no grant", args.to));
-        return Err(shutting_out
-            .into_iter()
-            .fold(error.with_remedy(kitbag::Remedy::ListGrants), kitbag::Error::with_hint)
-            .into());
+        let mut error = Error::new(ErrorCode::UnknownGrant, format!("`{}` has no grant", args.to))
+            .with_remedy(Remedy::ListGrants);
+        if let Some(hint) = shutting_out {
+            error = error.with_hint(hint);
+        }
+        return Err(error.into());
     }
     if let Some((person, hint)) = left.zip(shutting_out) {
         output::warning(format_args!("{} still has {}", person.name, roles(&person)));

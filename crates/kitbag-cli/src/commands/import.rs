@@ -1,10 +1,10 @@
-//! `kitbag import`: the servers of agents' configs, into the catalog.
+//! `kitbag import`: adds the MCP servers in agents' config files to the catalog.
 
 mod report;
 
 use std::{
     env,
-    io::{self, IsTerminal, Read},
+    io::{self, IsTerminal},
     path::Path,
 };
 
@@ -34,16 +34,17 @@ Examples:
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(crate) struct Args {
-    /// A client, a config file, or `-` for a snippet on stdin. Without it, every client's user file is read
+    /// A client's name, a config file, or `-` to read a snippet from stdin. By default, every client's user-level config is
+    /// read
     #[arg(value_name = "CLIENT|FILE")]
     from: Option<String>,
-    /// Give the programs, or one of them, this variable of your environment, as their client did
+    /// Pass this variable from your environment to the imported servers, or only to SERVER, as their client did
     #[arg(long, value_name = "[SERVER:]NAME")]
     pass_env: Vec<String>,
-    /// Offer a project's servers in every project
+    /// Make servers that belong to one project available in every project
     #[arg(long)]
     everywhere: bool,
-    /// Show what would be imported; start and change nothing
+    /// Show what would be imported, without starting or changing anything
     #[arg(long)]
     dry_run: bool,
 }
@@ -55,7 +56,9 @@ pub(crate) async fn run(args: Args, context: &Context) -> Result<(), Failure> {
         Some(from) => named(from, &places, context).await?,
     };
     args.pass_env.iter().try_for_each(|variable| pass_on(variable, &mut found, &places))?;
-    found.iter_mut().filter(|_| args.everywhere).for_each(Found::for_every_project);
+    if args.everywhere {
+        found.iter_mut().for_each(Found::for_every_project);
+    }
     if let [Found { config, client: None, .. }] = &found[..]
         && let ([], [others @ .., last]) = (&config.servers[..], &config.refused[..])
     {
@@ -90,7 +93,9 @@ pub(crate) async fn run(args: Args, context: &Context) -> Result<(), Failure> {
         output::note(format_args!("`{id}` is offered only in {}", projects.join(" and ")));
     }
     let withheld = plan.withheld(&found, &places);
-    withheld_warning(&withheld).into_iter().for_each(output::warning);
+    if let Some(warning) = withheld_warning(&withheld) {
+        output::warning(warning);
+    }
     if let Some((variable, tool)) = withheld.first() {
         let from = args.from.as_ref().map(|from| format!("{from} ")).unwrap_or_default();
         output::hint(format_args!(
@@ -102,16 +107,19 @@ pub(crate) async fn run(args: Args, context: &Context) -> Result<(), Failure> {
         Some(Ok(client)) => suggest_project_files(&[client], &places, context),
         Some(Err(_)) => {}
     }
-    for &client in Client::ALL.iter().filter(|_| changed > 0 && !args.dry_run) {
-        if let Err(error) = super::install::keep_rules_in_force(client, toolbox, &places, context).await {
-            output::warning(format_args!("{client}'s rules may not hold for these tools: {error}"));
-            error.hint().into_iter().for_each(output::hint);
+    let has_imported = changed > 0 && !args.dry_run;
+    if has_imported {
+        for &client in Client::ALL {
+            if let Err(error) = super::install::keep_rules_in_force(client, toolbox, &places, context).await {
+                output::warning(format_args!("{client}'s rules may not hold for these tools: {error}"));
+                output::hint_of(&error);
+            }
         }
     }
     if let Some(error) = results.into_iter().flatten().find_map(Result::err) {
         return Err(error.into());
     }
-    if changed > 0 && !args.dry_run {
+    if has_imported {
         let with_servers = found.iter().filter(|found| !found.config.servers.is_empty());
         output::hint(match with_servers.filter_map(|found| found.client).next() {
             Some(client) => format!(
@@ -141,7 +149,7 @@ pub(super) fn places() -> Result<Places> {
     Ok(Places::new(home, working, variables))
 }
 
-/// One client's broken config keeps no other from being imported.
+/// Reads every client's config. A broken config is skipped with a warning.
 fn every_client(places: &Places, context: &Context) -> Vec<Found> {
     let read = |client| Found::of_client(client, places, &context.limits).inspect_err(left_out).ok();
     Client::ALL.iter().copied().filter_map(read).flatten().collect()
@@ -198,19 +206,14 @@ async fn snippet(limit: usize) -> Result<Vec<u8>> {
         let end = if cfg!(windows) { "Ctrl-Z and Enter" } else { "Ctrl-D" };
         output::note(format_args!("Paste the snippet, and then press {end} on an empty line"));
     }
-    let reading = move || {
-        let mut bytes = Vec::new();
-        io::stdin().lock().take((limit as u64).saturating_add(1)).read_to_end(&mut bytes).map(|_| bytes)
-    };
-    let read = tokio::task::spawn_blocking(reading).await.unwrap_or_else(|error| Err(error.into()));
-    read.map_err(|error| {
+    prompt::all_of_stdin(limit).await.map_err(|error| {
         usage(format!("stdin cannot be read: {error}"), "save the snippet, and name the file")
     })
 }
 
 fn left_out(error: &Error) {
     output::warning(format_args!("left out: {error}"));
-    error.hint().into_iter().for_each(output::hint);
+    output::hint_of(error);
 }
 
 async fn carry_out(plan: &ImportPlan, toolbox: &Toolbox) -> Vec<Result<Imported>> {
@@ -238,7 +241,8 @@ async fn carry_out(plan: &ImportPlan, toolbox: &Toolbox) -> Vec<Result<Imported>
     results
 }
 
-/// Asks for what a config left to a prompt or to an unset variable. An empty answer leaves the tool waiting.
+/// Asks for the secrets that a config leaves to a prompt or to an unset variable. After an empty answer, the tool stays
+/// disconnected.
 async fn ask_for_secrets(Imported { report, .. }: &mut Imported, toolbox: &Toolbox) -> Result<()> {
     let (id, mut slots) = (report.tool.id().clone(), report.missing.clone());
     slots.iter_mut().for_each(|slot| slot.optional = true);
@@ -255,7 +259,7 @@ fn advise(planned: &Planned, Imported { report, failure, warnings, changed, .. }
     warnings.iter().for_each(output::warning);
     if let (Some(failure), Intent::Extend) = (failure, &planned.intent) {
         output::warning(format_args!("tool `{id}` stays as it was: {failure}"));
-        failure.hint().into_iter().for_each(output::hint);
+        output::hint_of(failure);
     } else if let Some(failure) = failure {
         output::warning(format_args!("tool `{id}` is kept as {}: {failure}", report.status));
         let command = if report.missing.is_empty() { "enable" } else { "connect" };
@@ -271,7 +275,8 @@ fn advise(planned: &Planned, Imported { report, failure, warnings, changed, .. }
     }
 }
 
-/// Importing runs a config's commands, and a project's config is by whoever wrote the project.
+/// Suggests importing projects' config files. That is never automatic, since importing runs a config's commands, and someone
+/// else may have written the project.
 fn suggest_project_files(clients: &[Client], places: &Places, context: &Context) {
     for &client in clients {
         for file in Found::of_known_projects(client, places, &context.limits) {

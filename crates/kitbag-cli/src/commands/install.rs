@@ -1,4 +1,4 @@
-//! `kitbag install`: Kitbag's entry, into an agent's config.
+//! `kitbag install`: writes Kitbag's entry into an agent's config.
 
 use std::{
     path::{Path, PathBuf},
@@ -47,24 +47,24 @@ fn target(text: &str) -> Result<Target> {
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(crate) struct Args {
-    /// The client, or `acp` to print the entry as the Agent Client Protocol passes it to an agent
+    /// The client to install into, or `acp` to print the entry in the Agent Client Protocol's format
     #[arg(value_parser = target)]
     client: Target,
-    /// Give it this loadout, and not every tool
+    /// Serve this loadout to the client, instead of every tool
     #[arg(long, value_name = "NAME", value_parser = parsed::<LoadoutName>)]
     loadout: Option<LoadoutName>,
-    /// Point it at a team server, where it signs in, and not at this machine's tools
+    /// Connect the client to this team server, where it signs in, instead of to this machine's tools
     #[arg(long, value_parser = parsed::<HttpUrl>, conflicts_with_all = ["loadout", "replace"])]
     url: Option<HttpUrl>,
-    /// Also take out its entries that were imported and are connected; `uninstall` puts them back
+    /// Also remove the client's own entries for servers that Kitbag has imported and connected. `uninstall` restores them
     #[arg(long)]
     replace: bool,
-    /// With --replace, take them out of this project's own files too, which teammates may share
+    /// With --replace, also remove them from this project's config files, which teammates may share
     #[arg(long, requires = "replace")]
     project: bool,
     #[command(flatten)]
     consent: Consent,
-    /// Print the entry in the client's shape, and leave its config alone
+    /// Print the entry in the client's format, without changing its config
     #[arg(long, conflicts_with_all = ["replace", "dry_run"])]
     print: bool,
 }
@@ -130,7 +130,7 @@ pub(crate) async fn run(args: Args, context: &Context) -> Result<(), Failure> {
     Ok(())
 }
 
-/// Works out the install of this machine's tools, and writes nothing.
+/// Plans the install of this machine's tools, without writing anything.
 pub(super) async fn prepare(
     client: Client,
     loadout: Option<&LoadoutName>,
@@ -146,12 +146,16 @@ pub(super) async fn prepare(
         edit.move_in(toolbox, loadout.map(Arc::as_ref), replace, backup(client, &places, context)?).await?;
     change.remarks.extend(moved.unreadable.iter().map(|error| format!("some rules are unknown: {error}")));
     change.remarks.extend(moved.barred);
-    if moved.is_new { &mut change.lifted } else { &mut change.remarks }.extend(moved.unprotected);
+    if moved.is_new {
+        change.lifted.extend(moved.unprotected);
+    } else {
+        change.remarks.extend(moved.unprotected);
+    }
     (change.removed, change.kept, change.rules) = (moved.removed, moved.kept, moved.rules);
     Ok((edit, change))
 }
 
-/// Puts `entry`, which serves `catalog`, in place of the one that `client` has.
+/// Plans replacing Kitbag's entry in `client`'s config with `entry`, which serves `catalog`.
 fn put(
     client: Client,
     entry: &Entry,
@@ -194,8 +198,9 @@ pub(super) fn other_toolbox(entry: &OwnEntry, context: &Context) -> Option<Strin
     (!is_ours).then(|| format!("the home {home}"))
 }
 
-/// Repeats `client`'s rules if it already gets `toolbox` from Kitbag, and would run a tool that it should ask for or deny.
-/// It warns of the rules that cannot be repeated, and gives those warnings.
+/// Copies `client`'s permission rules to the names that Kitbag gives the tools. This is needed if the client already gets
+/// `toolbox` from Kitbag, and would otherwise run a tool that it should ask about or deny. Prints and returns a warning for
+/// each rule that cannot be copied.
 pub(super) async fn keep_rules_in_force(
     client: Client,
     toolbox: &Toolbox,
@@ -226,7 +231,7 @@ pub(super) async fn keep_rules_in_force(
     Ok(moved.unprotected)
 }
 
-/// The copies of rules under their files, each line after a line break.
+/// Lists the copied rules under their files' names. Each line starts with a line break.
 fn preview(rules: &[CarriedRule]) -> String {
     let mut text = String::new();
     for rules in rules.chunk_by(|one, other| one.file == other.file) {
@@ -236,24 +241,24 @@ fn preview(rules: &[CarriedRule]) -> String {
     text
 }
 
-/// What an edit does to a config. It names entries where a diff would quote them, since they hold tokens.
+/// What an edit does to a config. Other servers' entries are only named and never shown as a diff, since they hold tokens.
 #[derive(Default)]
 pub(super) struct Change {
     /// Kitbag's entry, if it is written.
     pub(super) entry: Option<String>,
     pub(super) removed: Vec<String>,
     pub(super) restored: Vec<String>,
-    /// The entries that were to go and stay, each with why.
+    /// The entries that `--replace` could not remove, each with the reason.
     pub(super) kept: Vec<(String, String)>,
     pub(super) rules: Vec<CarriedRule>,
-    /// The protections that it lifts and the secrets that it loses, which need a yes.
+    /// The protections and secrets that the edit would remove. The user has to confirm these.
     pub(super) lifted: Vec<String>,
     /// What else the user should know.
     pub(super) remarks: Vec<String>,
 }
 
 impl Change {
-    /// The file, and what it gains and loses. There are none if it stays as it is.
+    /// The file's path, followed by the added and removed lines. Empty if the file does not change.
     pub(super) fn lines(&self, edit: &ConfigEdit) -> Vec<String> {
         let added =
             self.entry.iter().flat_map(|entry| entry.lines()).chain(self.restored.iter().map(String::as_str));
@@ -270,7 +275,7 @@ impl Change {
         self.remarks.iter().cloned().chain(kept).chain(self.lifted.iter().cloned()).collect()
     }
 
-    /// Shows the change, and saves it unless this is a dry run or a yes is lacking.
+    /// Shows the change and saves it, unless this is a dry run or the user does not confirm it.
     pub(super) async fn make(
         &self,
         edit: &ConfigEdit,
@@ -280,7 +285,7 @@ impl Change {
         let Self { entry, removed, restored, kept, rules, lifted, .. } = self;
         let path = edit.path().display().to_string();
         if edit.is_changed() && !context.json {
-            // That nobody reads the preview is no reason to leave the work undone.
+            // A closed stdout must not stop the change from being saved.
             let _ = output::data(&self.lines(edit).join("\n"));
         }
         self.warnings().iter().for_each(output::warning);
@@ -306,7 +311,7 @@ impl Change {
     }
 }
 
-/// What starts this very Kitbag on this very state, whatever the client's folder and environment are.
+/// The entry that starts this Kitbag program on this home, whatever the client's working folder and environment are.
 async fn entry(
     loadout: Option<&LoadoutName>,
     toolbox: &Toolbox,

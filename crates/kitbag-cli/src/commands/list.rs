@@ -13,7 +13,7 @@ use crate::{
 /// The flag by which commands choose a view.
 #[derive(clap::Args)]
 pub(crate) struct ViewArgs {
-    /// Use what this loadout grants, and not every connected tool
+    /// Use only what this loadout grants, instead of every connected tool
     #[arg(long, short, value_name = "NAME", value_parser = parsed::<LoadoutName>)]
     pub(super) loadout: Option<LoadoutName>,
 }
@@ -87,7 +87,7 @@ pub(super) fn counts(view: &View) -> String {
 
 pub(super) fn warn_of_offline_tools(view: &View, context: &Context) {
     for (tool, status) in view.offline_tools() {
-        if let Err(error) = status.admit(tool).map_err(|error| context.addressed(error)) {
+        if let Err(error) = status.admit(tool).map_err(|error| context.adjust_hint(error)) {
             output::warning(format_args!("{error}; {}", error.hint().unwrap_or_default()));
         }
     }

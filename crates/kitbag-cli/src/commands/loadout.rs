@@ -1,4 +1,4 @@
-//! `kitbag loadout`: what an agent is granted.
+//! `kitbag loadout`: defines, edits and shows the named sets of tools that agents are granted.
 
 mod policy;
 mod removals;
@@ -35,21 +35,21 @@ Examples:
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {
-    /// Define a loadout, in place of any of that name
+    /// Create a loadout, replacing any loadout with the same name
     Set(Box<SetArgs>),
-    /// Change a loadout, and keep all that is not named
+    /// Change parts of a loadout, and keep the rest
     Edit(Box<EditArgs>),
     /// List the loadouts
     List,
-    /// Show a loadout's entries
+    /// Show what a loadout grants, and its limits
     Show(NameArgs),
-    /// Delete a loadout, and end its tokens
+    /// Delete a loadout. Its access tokens stop working
     Remove(NameArgs),
 }
 
 #[derive(clap::Args)]
 pub(crate) struct NameArgs {
-    /// The loadout
+    /// The loadout's name
     #[arg(value_parser = parsed::<LoadoutName>)]
     name: LoadoutName,
 }
@@ -57,10 +57,10 @@ pub(crate) struct NameArgs {
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(crate) struct SetArgs {
-    /// The loadout
+    /// The loadout's name
     #[arg(value_parser = parsed::<LoadoutName>)]
     name: LoadoutName,
-    /// What it grants: tools, actions, or patterns with *
+    /// The tools or actions to grant, by id or by a pattern with *
     #[arg(value_name = "ID", required = true, value_parser = parsed::<Selector>)]
     granted: Vec<Selector>,
     #[command(flatten)]
@@ -72,13 +72,13 @@ pub(crate) struct SetArgs {
 #[derive(clap::Args)]
 #[command(after_help = EDIT_EXAMPLES)]
 pub(crate) struct EditArgs {
-    /// The loadout
+    /// The loadout's name
     #[arg(value_parser = parsed::<LoadoutName>)]
     name: LoadoutName,
-    /// Grant this too: a tool, an action, or a pattern with *
+    /// Also grant this tool or action, by id or by a pattern with *
     #[arg(long, value_name = "ID", value_parser = parsed::<Selector>)]
     add: Vec<Selector>,
-    /// Grant this no longer; if a wider entry grants it, it is hidden
+    /// Stop granting this tool or action. If a broader entry still grants it, it is hidden
     #[arg(long, value_name = "ID", value_parser = parsed::<Selector>)]
     remove: Vec<Selector>,
     #[command(flatten)]
@@ -92,28 +92,28 @@ pub(crate) struct EditArgs {
 /// The flags that `set` and `edit` share.
 #[derive(clap::Args)]
 struct Flags {
-    /// List these with their schemas, which is the default
+    /// List these actions for the agent, with their schemas. This is the default
     #[arg(long, value_name = "ID", value_parser = parsed::<Selector>)]
     direct: Vec<Selector>,
-    /// Make these searchable, and leave them out of the list
+    /// Leave these actions out of the list, and let the agent find them by searching
     #[arg(long, value_name = "ID", value_parser = parsed::<Selector>)]
     search: Vec<Selector>,
-    /// Make these neither visible nor callable
+    /// Hide these actions, so that the agent can neither see nor call them
     #[arg(long, value_name = "ID", value_parser = parsed::<Selector>)]
     hide: Vec<Selector>,
-    /// Grant only the actions that read
+    /// Grant only read-only actions
     #[arg(long)]
     read_only: bool,
-    /// Grant the tools' resources too; with =tools, also through tools, for clients that know nothing else
+    /// Also grant the tools' MCP resources. With =tools, also offer them as tools, for clients that support only tools
     #[arg(long, value_enum, value_name = "HOW", num_args = 0..=1, require_equals = true, default_missing_value = "on")]
     resources: Option<Offered>,
-    /// Grant the tools' prompts too, in the same way
+    /// Also grant the tools' MCP prompts. With =tools, also offer them as tools
     #[arg(long, value_enum, value_name = "HOW", num_args = 0..=1, require_equals = true, default_missing_value = "on")]
     prompts: Option<Offered>,
-    /// Let the agent run scripts that call what it is granted
+    /// Let the agent run scripts that call the granted actions
     #[arg(long)]
     scripts: bool,
-    /// What the loadout is for
+    /// A description of the loadout
     #[arg(long, value_name = "TEXT")]
     description: Option<String>,
     #[command(flatten)]
@@ -141,7 +141,7 @@ pub(crate) async fn run(command: Command, context: &Context) -> Result<(), Failu
 }
 
 impl Flags {
-    /// A loadout that grants `granted`, and has what the flags state.
+    /// Builds a loadout from `granted` and the flags.
     async fn stated(self, granted: Vec<Selector>, context: &Context) -> Result<Loadout> {
         let mut loadout = granted.into_iter().fold(Loadout::default(), Loadout::grant);
         (loadout.read_only, loadout.scripts) = (self.read_only, self.scripts);
@@ -199,7 +199,7 @@ async fn edit(args: EditArgs, context: &Context) -> Result<(), Failure> {
     report(&outcome, &format!("Edited loadout {name}: {counts}"), context)
 }
 
-/// Makes the edit once it is agreed to. With `--dry-run` it gives `None`.
+/// Commits the edit, after confirmation if it needs any. With `--dry-run`, returns `None`.
 async fn commit(edit: Edit, consent: Consent, context: &Context) -> Result<Option<Outcome>, Failure> {
     let locate = |error: Error| error.with_place(Place::default());
     let Some(preview) = agree(edit, consent, locate, context).await? else { return Ok(None) };
@@ -207,7 +207,7 @@ async fn commit(edit: Edit, consent: Consent, context: &Context) -> Result<Optio
     Ok(Some(manager(toolbox).commit(&preview, Default::default()).await.map_err(locate)?))
 }
 
-/// Warns of what was `stated` and shows nothing, and gives the loadout's counts of actions.
+/// Warns of `--direct` and `--search` entries that match no granted action. Returns the loadout's counts of actions.
 async fn review(
     name: &LoadoutName,
     stated: &Loadout,

@@ -12,10 +12,10 @@ use crate::{consent::Consent, context::Context, failure::Failure, output};
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  kitbag lock\n  kitbag trust --yes && kitbag lock --check")]
 pub(crate) struct Args {
-    /// Write nothing, and fail if a source differs from the lock
+    /// Do not write the lock file, and fail if any tool's source differs from it
     #[arg(long)]
     check: bool,
-    /// Write it without being asked, even if a loadout loses a protection by that
+    /// Do not ask for confirmation, even if a loadout would lose a protection
     #[arg(long, short, conflicts_with = "check")]
     yes: bool,
 }

@@ -26,10 +26,10 @@ Examples:
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(crate) struct Args {
-    /// Show only the newest N [default: 50, or all with --since]
+    /// Show only the newest N records [default: 50, or all with --since]
     #[arg(long, short = 'n', value_name = "N")]
     limit: Option<usize>,
-    /// Keep printing new records, from any process. With --json, one object a line
+    /// Keep printing new records from any process. With --json, prints one object per line
     #[arg(long, short)]
     follow: bool,
     #[command(flatten)]
@@ -39,25 +39,25 @@ pub(crate) struct Args {
 #[derive(clap::Args)]
 #[command(next_help_heading = "Filters")]
 struct Filter {
-    /// Calls of this action, or of those that fit a pattern with *
+    /// Only calls of this action, or of actions that match a pattern with *
     #[arg(long, value_name = "PATTERN", value_parser = parsed::<Pattern>)]
     action: Option<Pattern>,
-    /// Calls of this tool
+    /// Only calls of this tool
     #[arg(long, value_name = "ID", value_parser = parsed::<ToolId>)]
     tool: Option<ToolId>,
-    /// Calls under this loadout
+    /// Only calls made under this loadout
     #[arg(long, short, value_name = "NAME", value_parser = parsed::<LoadoutName>)]
     loadout: Option<LoadoutName>,
-    /// Calls of this run of a script
+    /// Only calls made by this run of a script
     #[arg(long, value_name = "RUN", value_parser = parsed::<kitbag::RunId>)]
     run: Option<kitbag::RunId>,
-    /// Calls that ended so: ok, error, refused, failed or cancelled. Several are joined by commas
+    /// Only calls with this outcome: ok, error, refused, failed or cancelled. Separate several with commas
     #[arg(long, value_delimiter = ',', value_parser = outcome)]
     outcome: Vec<CallOutcome>,
-    /// Calls by this caller, such as cli:alice or token:ci, or by a kind of caller, such as cli. It takes * too
+    /// Only calls by this caller, such as cli:alice or token:ci, or by a kind of caller, such as cli. Accepts patterns with *
     #[arg(long, value_name = "PATTERN", value_parser = parsed::<Pattern>)]
     who: Option<Pattern>,
-    /// Calls since then: 15m, 2h, 7d, or a date or time such as 2026-03-01T09:00, in UTC
+    /// Only calls since this long ago (15m, 2h, 7d), or since a date or time in UTC (2026-03-01T09:00)
     #[arg(long, value_name = "WHEN", value_parser = moment)]
     since: Option<Timestamp>,
 }

@@ -1,4 +1,4 @@
-//! `kitbag login`: OAuth, by a browser that comes back to loopback, or by pasting where it was sent.
+//! `kitbag login`: an OAuth login. The browser is redirected to loopback, or the user pastes the URL that it ended on.
 
 use std::{
     io::{self, IsTerminal},
@@ -15,21 +15,21 @@ use crate::{
     output, prompt,
 };
 
-const PATIENCE: Duration = Duration::from_secs(15 * 60);
+const LOGIN_TIMEOUT: Duration = Duration::from_secs(15 * 60);
 
 #[derive(clap::Args)]
 #[command(
-    after_help = "Over SSH, open the page on your own machine. The browser ends on an address that does not \
-                        load: paste that address here."
+    after_help = "Over SSH, open the login URL on your own machine. The browser ends on an address that does not \
+                  load: paste that address into the terminal."
 )]
 pub(crate) struct Args {
-    /// The tool
+    /// The tool's id
     #[arg(value_parser = parsed::<ToolId>)]
     pub(super) id: ToolId,
-    /// Ask for this scope too
+    /// Also request this scope
     #[arg(long, value_name = "SCOPE")]
     pub(super) scope: Vec<String>,
-    /// Only print the page, and do not open it
+    /// Print the login URL without opening a browser
     #[arg(long)]
     pub(super) no_browser: bool,
 }
@@ -65,7 +65,7 @@ pub(crate) async fn run(args: Args, context: &Context) -> Result<(), Failure> {
                 Error::new(ErrorCode::Timeout, "the login was not finished within 15 minutes")
                     .with_hint(format!("run `kitbag login {id}` again"))
             };
-            tokio::time::timeout(PATIENCE, finish(toolbox, id, callback)).await.map_err(late)??
+            tokio::time::timeout(LOGIN_TIMEOUT, finish(toolbox, id, callback)).await.map_err(late)??
         }
         _ => {
             let error =
@@ -93,7 +93,7 @@ async fn finish(toolbox: &Toolbox, id: &ToolId, mut callback: Callback) -> Resul
             (url, browser) = callback.next() => (url, Some(browser)),
         };
         let outcome = manager(toolbox).finish_login(id, &url.into()).await;
-        // Any page can make a browser knock here, so a stray request must not end the login.
+        // Any web page can make a browser send a request here, so a stray request must not end the login.
         let may_retry = browser.is_some() || io::stdin().is_terminal();
         if let Some(browser) = browser {
             browser.answer(outcome.is_ok()).await;

@@ -22,6 +22,7 @@ pub(crate) mod loadout;
 pub(crate) mod lock;
 pub(crate) mod log;
 pub(crate) mod login;
+mod lookup;
 pub(crate) mod model;
 mod outcome;
 pub(crate) mod refresh;

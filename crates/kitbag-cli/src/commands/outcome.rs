@@ -26,12 +26,19 @@ pub(super) fn report(outcome: &Outcome, done: &str, context: &Context) -> Result
 pub(super) fn warn_of_pending(outcome: &Outcome, context: &Context) {
     for PendingTool { tool, missing, needs_login, .. } in &outcome.pending {
         let names: Vec<_> = missing.iter().map(|slot| slot.name.as_str()).collect();
-        let (state, command) = match (names.is_empty(), needs_login) {
-            (true, true) => ("waits for a login".to_owned(), "login"),
-            (true, false) => ("is disconnected".to_owned(), "connect"),
-            (false, _) => (format!("is disconnected, and lacks {}", names.join(", ")), "connect"),
-        };
+        let (state, command) = why_disconnected(&names, *needs_login);
         output::warning(format_args!("tool `{tool}` {state}"));
         output::hint(format_args!("run `{}`", context.command_line(&format!("{command} {tool}"))));
+    }
+}
+
+/// Describes a disconnected tool that lacks the secrets `missing`, and names the command that connects it.
+pub(super) fn why_disconnected(missing: &[&str], needs_login: bool) -> (String, &'static str) {
+    if !missing.is_empty() {
+        (format!("is disconnected, and lacks {}", missing.join(", ")), "connect")
+    } else if needs_login {
+        ("waits for a login".to_owned(), "login")
+    } else {
+        ("is disconnected".to_owned(), "connect")
     }
 }

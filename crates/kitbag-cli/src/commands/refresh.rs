@@ -15,13 +15,13 @@ use crate::{
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
-    /// The tool
+    /// The tool's id
     #[arg(value_parser = parsed::<ToolId>)]
     id: ToolId,
-    /// Take the changes. Loadouts that grant the whole tool then grant its new actions
+    /// Accept the changes. Loadouts that grant the whole tool will also grant its new actions
     #[arg(long)]
     accept: bool,
-    /// Accept without being asked, even if a loadout loses a protection by it
+    /// Do not ask for confirmation, even if a loadout would lose a protection
     #[arg(long, short, requires = "accept")]
     yes: bool,
 }
@@ -66,14 +66,14 @@ pub(crate) async fn run(Args { id, accept, yes }: Args, context: &Context) -> Re
     Ok(())
 }
 
-/// The remedy for changes that no new start of a server shows.
+/// The hint for changes that a server makes only while it runs, which a fresh start never shows.
 pub(super) const FOLLOW: &str = "to take such changes as they come, add it again with `--replace --follow`, or set `follow = true` in its source";
 
 pub(super) fn made_while_running(changes: usize) -> String {
     format!("made {} while it ran", output::count(changes, "change"))
 }
 
-/// What is new is shown whole and what changed line by line, since it is what a model will read.
+/// Renders drift. New items are shown in full and changed ones as a diff, since a model will read this text.
 pub(super) fn readable(tool: &ToolId, drift: &Drift) -> String {
     let mut text = String::new();
     for DriftEntry { kind, id, change, held, before, after, .. } in DriftEntry::all_of(tool, drift) {

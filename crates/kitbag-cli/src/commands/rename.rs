@@ -20,7 +20,7 @@ use crate::{
 
 const HELP: &str = "\
 The tool keeps its secrets, its login, its state and its entries in loadouts. Agents see its actions
-under new names, so it asks first if a rule in an agent's config names the old ones.
+under new names, so you are asked to confirm if a rule in an agent's config uses the old names.
 
 Examples:
   kitbag rename server-memory memory";
@@ -28,10 +28,10 @@ Examples:
 #[derive(clap::Args)]
 #[command(after_help = HELP)]
 pub(crate) struct Args {
-    /// The id that the tool has
+    /// The tool's current id
     #[arg(value_parser = parsed::<ToolId>)]
     old: ToolId,
-    /// The id that it gets
+    /// The new id
     #[arg(value_parser = parsed::<ToolId>)]
     new: ToolId,
     #[command(flatten)]
@@ -66,9 +66,11 @@ pub(crate) async fn run(Args { old, new, consent }: Args, context: &Context) -> 
     report(&outcome, &format!("Renamed {old} to {new}"), context)
 }
 
-/// The rules that guard the tool less under its new id, of each client that gets it from this toolbox.
+/// The clients' permission rules that would stop protecting the tool under its new id. `tools` is the tool before and after.
+/// Only clients that get it from this toolbox count.
 pub(super) fn lifted_rules(tools: [&Tool; 2], context: &Context) -> Vec<(Client, String)> {
-    let (Ok(places), mut lifted) = (places(), Vec::new()) else { return Vec::new() };
+    let Ok(places) = places() else { return Vec::new() };
+    let mut lifted = Vec::new();
     for &client in Client::ALL {
         if let InstallState::Installed(entry) = Installation::of(client, &places, &context.limits).state
             && other_toolbox(&entry, context).is_none()

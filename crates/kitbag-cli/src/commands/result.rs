@@ -15,18 +15,18 @@ Examples:
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(crate) struct Args {
-    /// The handle that the preview gave. It works under the loadout of its call
+    /// The handle from the result's preview. Give the same --loadout as the original call
     handle: String,
     /// Start at this byte
     #[arg(long, value_name = "N", default_value_t = 0)]
     offset: usize,
-    /// Read only what is at this JSON pointer
+    /// Read only the value at this JSON pointer
     #[arg(long, value_name = "/PATH")]
     pointer: Option<String>,
-    /// List where this text occurs, in any case
+    /// List the places where this text occurs, ignoring case
     #[arg(long, value_name = "TEXT")]
     search: Option<String>,
-    /// Read the whole MCP result as JSON, and not its text
+    /// Read the whole MCP result as JSON, instead of only its text
     #[arg(long)]
     raw: bool,
     #[command(flatten)]
@@ -51,11 +51,11 @@ pub(crate) async fn run(args: Args, context: &Context) -> Result<(), Failure> {
     output::data(&page.text)?;
     let is_selected = args.raw || query.pointer.is_some() || query.search.is_some();
     let remark = if is_selected { " and the same other flags" } else { "" };
-    page.tell_of_rest(args.view.loadout.as_ref(), remark, context);
+    page.hint_next_page(args.view.loadout.as_ref(), remark, context);
     Ok(())
 }
 
-/// A preview or a page. Its notice is worded for an agent, so the command line words its own.
+/// A preview or a page of a stored result. The notice in it is written for an agent, so we print our own instead.
 pub(super) struct Page {
     pub(super) text: String,
     position: Position,
@@ -75,13 +75,13 @@ impl Page {
         let position: Position =
             serde_json::from_str(&result["_meta"]["dev.kitbag/result"].to_string()).ok()?;
         let [_notice, shown] = result["content"].as_array()?.as_slice() else { return None };
-        // A tool can send this shape too, and the handle goes into a command that a person copies.
+        // A tool could forge this shape, and the handle goes into a command that a person will copy.
         let is_handle = position.handle.chars().all(|c| c.is_ascii_alphanumeric());
         is_handle.then_some(Self { text: shown["text"].as_str()?.to_owned(), position })
     }
 
-    /// Says how to read on, if there is more.
-    pub(super) fn tell_of_rest(&self, loadout: Option<&LoadoutName>, remark: &str, context: &Context) {
+    /// Prints the command that reads the next page, if there is one.
+    pub(super) fn hint_next_page(&self, loadout: Option<&LoadoutName>, remark: &str, context: &Context) {
         let Position { handle, bytes, next_offset: Some(next) } = &self.position else { return };
         let loadout = loadout.map(|name| format!(" --loadout {name}")).unwrap_or_default();
         let command = context.command_line(&format!("result {handle}{loadout} --offset {next}"));

@@ -14,7 +14,7 @@ use crate::{consent::Consent, context::Context, failure::Failure, output, table}
 
 #[derive(clap::Args)]
 pub(crate) struct HistoryArgs {
-    /// Show only the newest N
+    /// Show only the newest N revisions
     #[arg(long, short = 'n', value_name = "N")]
     limit: Option<usize>,
 }
@@ -29,7 +29,7 @@ pub(crate) struct RollbackArgs {
 
 #[derive(clap::Args)]
 pub(crate) struct ExportArgs {
-    /// Export this revision, and not the newest
+    /// Export this revision, instead of the newest
     #[arg(long, value_name = "N")]
     revision: Option<u64>,
     /// The file's format

@@ -12,13 +12,13 @@ use crate::{
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {
-    /// Have a worker call an action at set times
+    /// Call an action on a cron schedule. A worker or a team server has to be running
     Add(Add),
     /// List the schedules, with their next times and their last runs
     List,
-    /// Delete a schedule. The runs that it has begun go on
+    /// Delete a schedule. Runs that it has already started continue
     Remove {
-        /// Its name
+        /// The schedule's name
         #[arg(value_parser = parsed::<ScheduleName>)]
         name: ScheduleName,
     },
@@ -26,19 +26,15 @@ pub(crate) enum Command {
 
 #[derive(clap::Args)]
 pub(crate) struct Add {
-    /// Your name for it
+    /// A name for the schedule
     #[arg(value_parser = parsed::<ScheduleName>)]
     name: ScheduleName,
-    /// Minute, hour, day, month and weekday, in quotes. A sixth field, first, is seconds
+    /// A cron expression in quotes: minute, hour, day, month and weekday. With six fields, the first is seconds
     cron: String,
     /// The action's id, such as that of a saved script
     action: String,
-    /// An argument, as for `kitbag call`
-    #[arg(value_name = "K=V")]
-    arguments: Vec<String>,
-    /// The arguments as a JSON object, from @FILE, or from stdin with -
-    #[arg(long, value_name = "JSON|@FILE|-")]
-    input: Option<String>,
+    #[command(flatten)]
+    input: call_input::InputArgs,
     /// The time zone, such as Europe/Berlin [default: this machine's]
     #[arg(long, value_name = "TZ")]
     zone: Option<String>,
@@ -65,13 +61,10 @@ pub(crate) async fn run(command: Command, context: &Context) -> Result<(), Failu
     }
 }
 
-async fn add(
-    Add { name, cron, action, arguments, input, zone, view }: Add,
-    context: &Context,
-) -> Result<(), Failure> {
+async fn add(Add { name, cron, action, input, zone, view }: Add, context: &Context) -> Result<(), Failure> {
     let (when, toolbox) = (Timetable::new(&cron, zone.as_deref())?, context.toolbox().await?);
     let shown = toolbox.prepare(view.loadout.clone().into()).await?.find(&action)?.action.clone();
-    let input = call_input::assemble(Some(&shown), input, &arguments, &context.limits).await?;
+    let input = call_input::assemble(Some(&shown), input, &context.limits).await?;
     let adding = toolbox.add_schedule(name.clone(), when, &action, input, view.loadout);
     let added = manager(toolbox).record(&format!("add_schedule:{name}"), adding).await?;
     output::note(format_args!(
@@ -79,11 +72,11 @@ async fn add(
         added.action,
         next_of(&added)
     ));
-    worker::say_who_goes_on(toolbox, &Job::Schedule(name), context).await;
+    worker::note_how_job_continues(toolbox, &Job::Schedule(name), context).await;
     if context.json { output::json(&added) } else { Ok(()) }
 }
 
-/// Its next time, in its own zone.
+/// The schedule's next time, in its own time zone.
 fn next_of(schedule: &Schedule) -> String {
     let next = schedule.next.and_then(|time| time.in_tz(schedule.when.zone()).ok());
     next.map_or_else(

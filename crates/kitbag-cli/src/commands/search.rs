@@ -1,4 +1,4 @@
-//! `kitbag search`: actions by what they do.
+//! `kitbag search`: finds actions by what they do.
 
 use std::num::NonZeroUsize;
 
@@ -10,15 +10,15 @@ use crate::{context::Context, failure::Failure, output, table};
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  kitbag search recent commits")]
 pub(crate) struct Args {
-    /// One capability, in a few words
+    /// What you want to do, in a few words
     #[arg(required = true)]
     query: Vec<String>,
     #[command(flatten)]
     view: list::ViewArgs,
-    /// Look only among the actions of this tool
+    /// Search only this tool's actions
     #[arg(long, value_name = "ID")]
     tool: Option<String>,
-    /// Show at most this many
+    /// Show at most this many actions
     #[arg(long, value_name = "N", default_value = "5")]
     limit: NonZeroUsize,
 }
@@ -29,8 +29,10 @@ pub(crate) async fn run(args: Args, context: &Context) -> Result<(), Failure> {
     let hits = find(&view, SearchQuery::new(&words).in_tool(tool), args.limit.get(), context).await;
     if context.json {
         let mut shapes = Vec::new();
-        for hit in hits.iter().filter(|_| view.loadout().scripts) {
-            shapes.push(view.result_shape(hit).await);
+        if view.loadout().scripts {
+            for hit in &hits {
+                shapes.push(view.result_shape(hit).await);
+            }
         }
         return output::json(&SearchResults::new(hits).with_signatures(shapes));
     }
@@ -45,7 +47,7 @@ pub(crate) async fn run(args: Args, context: &Context) -> Result<(), Failure> {
     output::data(&output::printable(&entries.collect::<String>()))
 }
 
-/// This process ends with its answer, so it indexes new actions first.
+/// Indexes new actions before searching, since this process exits too soon to index them in the background.
 async fn find<'a>(
     view: &'a PreparedView,
     query: SearchQuery<'_>,
@@ -59,7 +61,7 @@ async fn find<'a>(
     by_meaning.await.unwrap_or_else(|error| {
         if error.code() != ErrorCode::UnknownModel {
             output::warning(format_args!("this search goes by words alone: {error}"));
-            context.addressed(error).hint().into_iter().for_each(output::hint);
+            output::hint_of(&context.adjust_hint(error));
         }
         View::search(view, query, limit)
     })

@@ -26,21 +26,21 @@ use crate::{
 
 #[derive(clap::Args)]
 #[command(
-    after_help = "An agent's MCP client runs this command. Edits of the catalog reach it while it runs."
+    after_help = "Without --http, an agent runs this command and speaks MCP on its stdin and stdout. Changes to the catalog apply without a restart."
 )]
 pub(crate) struct Args {
     #[command(flatten)]
     view: list::ViewArgs,
-    /// Leave this tool out; `kitbag install` adds that for a server which the agent has switched off
+    /// Do not serve this tool. `kitbag install` adds this flag for servers that are disabled in the agent
     #[arg(long, value_name = "ID", value_parser = parsed::<ToolId>, conflicts_with = "http")]
     without: Vec<ToolId>,
-    /// Serve MCP, REST and the console to the holders of tokens, on a port or on IP:PORT; port 0 takes any that is free
+    /// Run the team server (MCP, REST and the console, with token authentication) on PORT or IP:PORT. Port 0 picks a free port
     #[arg(long, value_name = "ADDR", value_parser = address)]
     http: Option<SocketAddr>,
-    /// Serve MCP alone, to every program on this machine; the address has to be on loopback
+    /// With --http, serve only MCP, without authentication, to any program on this machine. Needs a loopback address
     #[arg(long, requires = "http")]
     no_auth: bool,
-    /// Add tools that inspect and edit the catalog; starting a tool or widening a grant needs your approval
+    /// Give the agent tools that inspect and edit the catalog. Starting a tool or widening a grant needs your approval
     #[arg(long, conflicts_with = "no_auth")]
     manage: bool,
     #[command(flatten)]
@@ -48,9 +48,9 @@ pub(crate) struct Args {
     #[command(flatten)]
     sign_in: sign_in::Options,
     #[command(flatten)]
-    times: Times,
+    times: TimeoutFlags,
     #[command(flatten)]
-    shares: Shares,
+    shares: LimitFlags,
 }
 
 impl Args {
@@ -67,7 +67,7 @@ impl Args {
         limits.drain = times.drain.unwrap_or(limits.drain);
         limits.owner_calls = shares.max_calls.map_or(limits.owner_calls, usize::from);
         limits.owner_bytes = shares.max_request_bytes.map_or(limits.owner_bytes, usize::from);
-        // Connections leave some descriptors for the store and the tools.
+        // Keep a quarter of the file descriptors for the store and the tools.
         let room = kitbag::raise_open_files_limit().map_or(usize::MAX, |files| files - files / 4);
         limits.connections = shares.max_connections.map_or(limits.connections.min(room), usize::from);
         limits
@@ -76,33 +76,34 @@ impl Args {
 
 #[derive(clap::Args)]
 #[group(requires = "http")]
-#[command(next_help_heading = "Limits over HTTP")]
-struct Shares {
-    /// The most calls that one owner has in flight [default: 2500]
+#[command(next_help_heading = "HTTP limits")]
+struct LimitFlags {
+    /// The maximum number of calls in flight for one owner [default: 2500]
     #[arg(long, value_name = "N")]
     max_calls: Option<NonZeroUsize>,
-    /// The most bytes that one owner's large requests in flight take [default: 134217728]
+    /// The maximum total bytes of one owner's large requests in flight [default: 134217728]
     #[arg(long, value_name = "N")]
     max_request_bytes: Option<NonZeroUsize>,
-    /// The most open connections; an owner may take three quarters of those that others leave [default: 16384]
+    /// The maximum number of open connections. One owner may use three quarters of those that other owners leave free [default:
+    /// 16384]
     #[arg(long, value_name = "N")]
     max_connections: Option<NonZeroUsize>,
 }
 
 #[derive(clap::Args)]
 #[group(requires = "http")]
-#[command(next_help_heading = "Times over HTTP")]
-struct Times {
-    /// How long a request's head may take to arrive, and then its body [default: 30s]
+#[command(next_help_heading = "HTTP timeouts")]
+struct TimeoutFlags {
+    /// How long a request's headers may take to arrive, and then its body [default: 30s]
     #[arg(long, value_name = "TIME", value_parser = length_of_time)]
     read_timeout: Option<Duration>,
-    /// How long an unused session, token or owner keeps its servers [default: 30m]
+    /// How long to keep the servers of an idle session, token or owner running [default: 30m]
     #[arg(long, value_name = "TIME", value_parser = length_of_time)]
     idle_timeout: Option<Duration>,
-    /// How long to go on serving after a signal, while /readyz answers 503 [default: 0s]
+    /// How long to keep serving after a shutdown signal, while /readyz answers 503 [default: 0s]
     #[arg(long, value_name = "TIME", value_parser = length_of_time)]
     linger: Option<Duration>,
-    /// How long calls in flight may then still run [default: 10s]
+    /// How long calls in flight may run after that [default: 10s]
     #[arg(long, value_name = "TIME", value_parser = length_of_time)]
     drain: Option<Duration>,
 }
@@ -151,7 +152,7 @@ pub(crate) async fn run(args: Args, context: &Context) -> Result<(), Failure> {
     Ok(on_stdio(live, context).await?)
 }
 
-/// Serves in a task of its own, which spares each call a turn of the event loop.
+/// Serves in a spawned task, which saves each call one turn of the event loop.
 async fn on_stdio(live: LiveView, context: &Context) -> kitbag::Result<()> {
     let stop = Cancellation::default();
     context.drain.set(SIGNAL_DRAIN);
@@ -167,7 +168,7 @@ async fn on_stdio(live: LiveView, context: &Context) -> kitbag::Result<()> {
     task.await.unwrap_or_else(|failure| std::panic::resume_unwind(failure.into_panic()))
 }
 
-/// How long keyed calls may still run after a signal, which is how many clients end their servers.
+/// How long calls with a run-once key may still run after a signal. Many clients stop their servers with a signal.
 const SIGNAL_DRAIN: Duration = Duration::from_secs(10);
 
 fn address(text: &str) -> Result<SocketAddr, String> {

@@ -18,8 +18,8 @@ use crate::{
 };
 
 const HELP: &str = "\
-The keys are those of a toolbox file: the tool's, its source's, and actions.NAME.KEY. A list takes
-JSON or a repeated key; KEY+=ITEM adds to it, and KEY-=ITEM takes out.
+KEY is any key that a tool or its source has in a toolbox file, or actions.NAME.KEY. To set a list,
+give JSON or repeat the key. KEY+=ITEM adds an item, and KEY-=ITEM removes one.
 
 Examples:
   kitbag set memory timeoutMs=120000 sharing=shared
@@ -30,16 +30,16 @@ Examples:
 #[derive(clap::Args)]
 #[command(after_help = HELP)]
 pub(crate) struct Args {
-    /// The tool
+    /// The tool's id
     #[arg(value_parser = parsed::<ToolId>)]
     id: ToolId,
-    /// A key and its new value, which is read as the key's type
+    /// A key and its new value. The value is converted to the key's type
     #[arg(value_name = "KEY=VALUE", required_unless_present_any = ["unset", "keep_secrets"])]
     pairs: Vec<String>,
-    /// Take a key out, so that it has its default
+    /// Remove a key, so that its default applies
     #[arg(long, value_name = "KEY")]
     unset: Vec<String>,
-    /// Take the tool's secrets along to a new URL, command, arguments, folder or environment
+    /// Keep using the tool's secrets after changing its URL, command, arguments, folder or environment
     #[arg(long)]
     keep_secrets: bool,
     #[command(flatten)]
@@ -78,7 +78,7 @@ pub(crate) async fn run(args: Args, context: &Context) -> Result<(), Failure> {
 /// Reads `KEY=VALUE`, `KEY:=JSON`, `KEY+=ITEM` or `KEY-=ITEM`. The values of a repeated key become a list.
 fn add_pair(edit: &mut ToolEdit, pair: &str, limits: &Limits) -> Result<()> {
     let Some((key, text)) = pair.split_once('=').filter(|(key, _)| !key.is_empty()) else {
-        // The word is not repeated, since it may be a value that was meant to stay private.
+        // The error does not quote the argument, since it may be a secret.
         let hint = "write it without spaces, as in `timeoutMs=120000`; `--unset KEY` takes a key out";
         return Err(usage("an argument is not of the form KEY=VALUE", hint));
     };

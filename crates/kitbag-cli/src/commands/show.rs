@@ -12,7 +12,7 @@ use crate::{context::Context, failure::Failure, output};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
-    /// A tool's id, or an action's
+    /// The id of a tool or an action
     id: String,
 }
 

@@ -9,7 +9,7 @@ use crate::{context::Context, failure::Failure, output, table};
 pub(crate) async fn run(context: &Context) -> Result<(), Failure> {
     let toolbox = context.toolbox().await?;
     let (mut tools, brokers) = (manager(toolbox).tools().await?, context.home.brokers().status().await);
-    // A shared server that no process uses now is known only to its broker.
+    // Only the broker knows of a shared server that no process is using now.
     for ToolSummary { tool, health, .. } in &mut tools {
         let owner = toolbox.store().definer_of(toolbox.owner(), tool.id());
         let held =
@@ -82,7 +82,7 @@ pub(crate) async fn run(context: &Context) -> Result<(), Failure> {
 
 /// Warns of the jobs that are stuck, and of those that no worker will take up.
 pub(super) async fn warn_of_jobs(toolbox: &Toolbox, context: &Context) -> Result<(), Failure> {
-    for (fault, step) in worker::troubles(toolbox, context).await? {
+    for (fault, step) in worker::problems(toolbox, context).await? {
         output::warning(fault);
         output::hint(step);
     }

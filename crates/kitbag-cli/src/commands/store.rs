@@ -11,16 +11,15 @@ use crate::{
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {
-    /// Say where state is kept, and check that it can be read
+    /// Show where state is stored, and check that it can be read
     Status,
     /// Read all state and secrets, and exit with 1 if anything is damaged
     Check,
-    /// Make a damaged store anew, with every tool, loadout and login, and the records that can still be read
+    /// Rebuild a damaged store, with every tool, loadout and login, and the records that are still readable
     Recover,
     /// Copy this home's revisions, records and secrets into an empty PostgreSQL database
     Copy {
-        /// The database; the default is KITBAG_STORE. Other users can see arguments, so give a password
-        /// in PGPASSWORD
+        /// The database's URL. Other users can see arguments, so put any password in PGPASSWORD [default: KITBAG_STORE]
         url: Option<String>,
     },
 }

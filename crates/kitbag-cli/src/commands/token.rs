@@ -3,13 +3,13 @@
 use std::time::Duration;
 
 use kitbag::{
-    LoadoutName, Result,
+    Result,
     ports::ExposeSecret,
-    server::{Role, Token, TokenName, Tokens},
+    server::{Token, TokenName, Tokens},
 };
 use serde_json::json;
 
-use super::{edit::manager, log};
+use super::{edit::manager, grant::RoleArgs, log};
 use crate::{
     context::Context,
     failure::{Failure, parsed, usage},
@@ -18,11 +18,11 @@ use crate::{
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {
-    /// Make a token, and print it this once
+    /// Create a token and print it. It cannot be shown again
     Create(CreateArgs),
     /// List the tokens, without their values
     List,
-    /// Delete a token; every running server refuses it at once
+    /// Revoke a token. Running servers refuse it at once
     Revoke {
         /// The token's name
         #[arg(value_parser = parsed::<TokenName>)]
@@ -32,16 +32,12 @@ pub(crate) enum Command {
 
 #[derive(clap::Args)]
 pub(crate) struct CreateArgs {
-    /// What the audit log and `token revoke` call it
+    /// A name for the token, used in the audit log and by `token revoke`
     #[arg(value_parser = parsed::<TokenName>)]
     name: TokenName,
-    /// Let it see and call what this loadout grants
-    #[arg(long, short, value_name = "NAME", value_parser = parsed::<LoadoutName>, conflicts_with = "admin")]
-    loadout: Option<LoadoutName>,
-    /// Let it manage and call all that its owner has
-    #[arg(long)]
-    admin: bool,
-    /// End it after this long, such as 12h or 30d
+    #[command(flatten)]
+    role: RoleArgs,
+    /// Make the token expire after this long, such as 12h or 30d
     #[arg(long, value_name = "TIME", value_parser = lifetime)]
     expires: Option<Duration>,
 }
@@ -72,9 +68,9 @@ pub(crate) async fn run(command: Command, context: &Context) -> Result<(), Failu
 }
 
 async fn create(args: CreateArgs, tokens: &Tokens, context: &Context) -> Result<(), Failure> {
-    let CreateArgs { name, loadout, admin, expires } = args;
-    let role = loadout.map(Role::Loadout).or(admin.then_some(Role::Admin));
-    let role = role.ok_or_else(|| usage("the token has no role", "add `--loadout NAME` or `--admin`"))?;
+    let CreateArgs { name, role, expires } = args;
+    let role =
+        role.get().ok_or_else(|| usage("the token has no role", "add `--loadout NAME` or `--admin`"))?;
     let token = tokens.create(&name, role, expires).await?;
     match context.json {
         true => output::json(&json!({ "token": token.expose_secret() }))?,

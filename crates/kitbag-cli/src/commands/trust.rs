@@ -22,7 +22,7 @@ use crate::{consent::Consent, context::Context, failure::Failure, output};
 pub(crate) struct Args {
     #[command(flatten)]
     consent: Consent,
-    /// Withdraw trust, from running servers too
+    /// Stop trusting the project. This also applies to running servers
     #[arg(long, conflicts_with_all = ["yes", "dry_run"])]
     revoke: bool,
 }
@@ -53,7 +53,7 @@ pub(crate) async fn run(args: Args, context: &Context) -> Result<(), Failure> {
         return if context.json { print_json(was_trusted) } else { output::data(&review) };
     }
     let needs_answer = !args.consent.yes && !was_trusted;
-    // Whoever has to answer has to see it, wherever stdout goes.
+    // The person who is asked must see the review, even if stdout is redirected.
     match needs_answer && (context.json || !io::stdout().is_terminal()) {
         true => output::note(&review),
         false if context.json => {}
@@ -78,7 +78,7 @@ pub(crate) async fn run(args: Args, context: &Context) -> Result<(), Failure> {
     if context.json { print_json(true) } else { Ok(()) }
 }
 
-/// What the project gets of the user's own. It comes last, so that it stands right above the question.
+/// Lists the user's own variables and tools that the project gets. This is printed last, right above the question.
 fn reach(variables: &[VariableUse], grants: &[GrantedTools]) -> String {
     let mut text = String::new();
     for VariableUse { variable, tool, destination, how, .. } in variables {
@@ -99,7 +99,7 @@ fn reach(variables: &[VariableUse], grants: &[GrantedTools]) -> String {
     text
 }
 
-/// All that decides what runs, marked where it differs from what was in effect `before`.
+/// Lists everything that determines what the project runs, and marks what differs from the catalog `before`.
 fn review(contents: &Contents, before: &Catalog) -> String {
     let is_first = before.tools().len() == 0 && before.loadouts().is_empty();
     let mark = |is_same: Option<bool>| match is_same {
@@ -152,7 +152,7 @@ fn describe(tool: &ToolDefinition, text: &mut String) {
     }
 }
 
-/// Every key is shown, so that none that is added later can go unseen.
+/// Lists every serialized key, so that a key which is added to Kitbag later cannot be missed here.
 fn settings(of: &impl Serialize, except: &[&str], text: &mut String) {
     let Ok(Value::Object(members)) = serde_json::to_value(of) else { return };
     for (key, value) in members.iter().filter(|(key, _)| !except.contains(&key.as_str())) {
@@ -160,7 +160,7 @@ fn settings(of: &impl Serialize, except: &[&str], text: &mut String) {
     }
 }
 
-/// In quotes unless it is plain, so that no text can pass for several arguments or another line.
+/// Quotes `text` unless it is plain, so that it cannot be mistaken for several arguments or another line.
 fn word(text: &str) -> String {
     let is_plain = !text.is_empty() && text.chars().all(|c| c.is_ascii_graphic() && c != '"' && c != '\'');
     if is_plain { text.to_owned() } else { Value::from(text).to_string() }

@@ -1,4 +1,4 @@
-//! `kitbag ui`: the console, on loopback and signed in.
+//! `kitbag ui`: serves the web console on loopback, and opens it with a one-time sign-in link.
 
 mod agents;
 
@@ -28,10 +28,10 @@ Over SSH, forward the port, and open the link on your own machine.";
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(crate) struct Args {
-    /// Only print the link, and do not open it
+    /// Print the sign-in link without opening a browser
     #[arg(long)]
     no_open: bool,
-    /// Serve on this port [default: any that is free]
+    /// Serve on this port [default: any free port]
     #[arg(long)]
     port: Option<u16>,
 }
@@ -66,7 +66,7 @@ pub(crate) async fn run(Args { no_open, port }: Args, context: &Context) -> Resu
     Ok(())
 }
 
-/// The link is printed even if a browser starts, since nothing tells whether that shows it.
+/// Prints a new link and may open it. It is always printed, since we cannot tell whether the browser really showed it.
 fn offer(links: &SignInLinks, opens: bool, as_json: bool) -> Result<(), Failure> {
     let link = links.issue()?;
     if as_json { output::json(&json!({ "url": link })) } else { output::data(&link) }?;

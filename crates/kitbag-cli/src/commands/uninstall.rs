@@ -1,4 +1,4 @@
-//! `kitbag uninstall`: Kitbag's entry, out of an agent's config.
+//! `kitbag uninstall`: removes Kitbag's entry from an agent's config.
 
 use kitbag::{
     Result,
@@ -25,10 +25,10 @@ Examples:
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(crate) struct Args {
-    /// The client, as `install` names it
+    /// The client's name, as for `install`
     #[arg(value_parser = parsed::<Client>)]
     client: Client,
-    /// Do not put back the entries that `install --replace` took out
+    /// Do not restore the entries that `install --replace` removed
     #[arg(long)]
     no_restore: bool,
     #[command(flatten)]
@@ -58,7 +58,7 @@ pub(crate) async fn run(
     Ok(())
 }
 
-/// Works out the uninstall, and writes nothing.
+/// Plans the uninstall, without writing anything.
 pub(super) async fn prepare(
     client: Client,
     restores: bool,

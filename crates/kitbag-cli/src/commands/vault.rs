@@ -16,13 +16,13 @@ use crate::{
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {
-    /// Say where the key is, and check that it opens every secret
+    /// Show where the key is kept, and check that it decrypts every secret
     Status,
-    /// Print a new key, for KITBAG_VAULT_KEY
+    /// Generate and print a new key, for use in KITBAG_VAULT_KEY
     Keygen,
-    /// Choose where the key is kept, and move the secrets that there are to it
+    /// Choose where the key is kept, and move existing secrets to that key
     Init(InitArgs),
-    /// Encrypt every secret with a new key
+    /// Re-encrypt every secret with a new key
     Rotate {
         /// Read the new key from stdin, to replace the one in KITBAG_VAULT_KEY
         #[arg(long)]
@@ -33,10 +33,10 @@ pub(crate) enum Command {
 #[derive(clap::Args)]
 #[group(required = true, multiple = false)]
 pub(crate) struct InitArgs {
-    /// In this file, which is made if it does not exist. Keep it apart from Kitbag's home and its backups
+    /// Keep the key in this file, which is created if it is missing. Store it apart from Kitbag's home and its backups
     #[arg(long, value_name = "FILE")]
     key_file: Option<PathBuf>,
-    /// In the OS keychain, which is the default
+    /// Keep the key in the OS keychain, which is the default place
     #[arg(long)]
     keychain: bool,
 }
@@ -61,7 +61,7 @@ pub(crate) async fn run(command: Command, context: &Context) -> Result<(), Failu
             }
         }
         Command::Init(InitArgs { key_file, .. }) => {
-            // Opening the toolbox makes the home.
+            // Opening the toolbox creates the home folder.
             context.toolbox().await?;
             let place = home.keep_key_in(key_file.as_deref()).await?;
             output::note(format_args!("The vault's key is kept in {place}"));

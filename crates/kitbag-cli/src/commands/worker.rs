@@ -1,4 +1,4 @@
-//! `kitbag worker`, and what other commands say of workers.
+//! `kitbag worker`, and the notes about workers and stuck jobs that other commands print.
 
 use kitbag::{
     Error, Toolbox,
@@ -23,8 +23,8 @@ pub(crate) async fn run(context: &Context) -> Result<(), Failure> {
 
 const NO_WORKER: &str = "no worker is running";
 
-/// The command that goes on with a run or a session, without `kitbag`.
-pub(super) fn resumption(job: &Job) -> Option<String> {
+/// The arguments of the `kitbag` command that resumes a run or a session.
+fn resumption(job: &Job) -> Option<String> {
     match job {
         Job::Run(id) => Some(format!("script resume {id}")),
         Job::Session(id) => Some(format!("session resume {id}")),
@@ -32,8 +32,8 @@ pub(super) fn resumption(job: &Job) -> Option<String> {
     }
 }
 
-/// Says how a job that has been left waiting will go on: by a worker, or else only by a command.
-pub(super) async fn say_who_goes_on(toolbox: &Toolbox, job: &Job, context: &Context) {
+/// Tells the user how a waiting job will continue: through a running worker, or only after they run a command.
+pub(super) async fn note_how_job_continues(toolbox: &Toolbox, job: &Job, context: &Context) {
     let command =
         resumption(job).map(|it| format!("with `{}`, or ", context.command_line(&it))).unwrap_or_default();
     match toolbox.has_worker().await {
@@ -44,16 +44,16 @@ pub(super) async fn say_who_goes_on(toolbox: &Toolbox, job: &Job, context: &Cont
     }
 }
 
-/// What keeps jobs from going on, each with the next step.
-pub(super) async fn troubles(toolbox: &Toolbox, context: &Context) -> kitbag::Result<Vec<(String, String)>> {
-    let mut troubles: Vec<_> = toolbox.stuck_jobs().await?.iter().map(|it| described(it, context)).collect();
+/// The problems that keep jobs from continuing, each as a message and a hint.
+pub(super) async fn problems(toolbox: &Toolbox, context: &Context) -> kitbag::Result<Vec<(String, String)>> {
+    let mut problems: Vec<_> = toolbox.stuck_jobs().await?.iter().map(|it| described(it, context)).collect();
     if toolbox.needs_worker().await? && !toolbox.has_worker().await? {
-        troubles.push((
+        problems.push((
             format!("runs or schedules wait, and {NO_WORKER}"),
             "keep `kitbag worker` running".to_owned(),
         ));
     }
-    Ok(troubles)
+    Ok(problems)
 }
 
 fn described(Setback { job, failures, error, retry_at }: &Setback, context: &Context) -> (String, String) {

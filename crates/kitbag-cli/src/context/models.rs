@@ -5,8 +5,9 @@ use kitbag::{NamedModels, Result};
 use super::Context;
 
 impl Context {
-    /// They are the user's own, also in a project and with `--file`, neither of which can choose a server.
+    /// Models always come from the user's own settings, so that neither a project nor a toolbox file can choose a model's
+    /// server.
     pub(crate) fn models(&self) -> Result<NamedModels> {
-        NamedModels::of(&self.builder(self.store()?)?.build()?, self.vault.clone())
+        NamedModels::of(&self.build_own()?, self.vault.clone())
     }
 }

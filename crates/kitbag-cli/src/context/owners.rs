@@ -14,7 +14,7 @@ use kitbag::{
 use super::Context;
 use crate::settings;
 
-/// What builds any owner's toolbox. All share one store, one vault and the observers.
+/// Builds the toolbox of any owner. The toolboxes share one store, one vault and the observers.
 #[derive(Clone)]
 pub(crate) struct Owners {
     home: Home,
@@ -23,7 +23,7 @@ pub(crate) struct Owners {
     limits: Limits,
     logger: Arc<dyn Logger>,
     observers: Vec<Arc<dyn CallObserver>>,
-    /// With how often it is asked again.
+    /// The provider, and how often to check with it that a person still has access.
     pub(crate) identity_provider: Option<(Arc<dyn IdentityProvider>, Duration)>,
 }
 
@@ -46,7 +46,7 @@ impl Context {
                 ApprovalWebhook::new(&url, console, Net::new(NetConfig::from_env()?), logger.clone());
             observers.push(Arc::new(webhook.map_err(|error| error.context("KITBAG_APPROVAL_WEBHOOK"))?));
         }
-        // A setting that is wrong fails the start, and not each owner's first request.
+        // Check the settings now, so that a wrong one fails at startup instead of on each owner's first request.
         drop(home.builder_on(store.clone())?);
         Ok(Owners { home, store, vault, limits: self.limits, logger, observers, identity_provider: None })
     }
@@ -63,18 +63,14 @@ pub(super) fn builder(home: &Home, store: Arc<dyn StateStore>, vault: &Arc<Vault
 
 impl Owners {
     fn builder(&self, owner: &OwnerId, store: Arc<dyn StateStore>) -> Result<ToolboxBuilder> {
-        let builder = self
-            .observers
-            .iter()
-            .cloned()
-            .fold(builder(&self.home, store, &self.vault)?, ToolboxBuilder::observer);
-        let with_provider =
-            |builder: ToolboxBuilder, (provider, every)| builder.identity_provider(provider, every);
-        Ok(self
-            .identity_provider
-            .clone()
-            .into_iter()
-            .fold(builder, with_provider)
+        let mut builder = builder(&self.home, store, &self.vault)?;
+        for observer in &self.observers {
+            builder = builder.observer(observer.clone());
+        }
+        if let Some((provider, recheck_every)) = &self.identity_provider {
+            builder = builder.identity_provider(provider.clone(), *recheck_every);
+        }
+        Ok(builder
             .limits(self.limits)
             .logger(self.logger.child(fields![owner = owner.as_str()]))
             .owner(owner.clone()))
@@ -92,14 +88,16 @@ impl Owners {
 #[async_trait]
 impl Toolboxes for Owners {
     async fn open(&self, owner: &OwnerId, workplace: &Workplace) -> Result<Toolbox> {
-        // Without its folder, a job still goes on unless one of its tools ran there.
+        // If the job's folder is gone, the job still continues, unless one of its tools ran in that folder.
         let folder = workplace.folder.as_ref().filter(|folder| folder.is_dir());
         let builder = |store| {
             let builder = self.builder(owner, store)?;
-            let in_folder = |builder: ToolboxBuilder, folder| {
-                builder.working_folder(folder).projects(kitbag::setup::clients::projects_around(folder))
-            };
-            Ok(folder.map(|it| it.as_path()).into_iter().fold(builder, in_folder))
+            Ok(match folder {
+                Some(folder) => {
+                    builder.working_folder(folder).projects(kitbag::setup::clients::projects_around(folder))
+                }
+                None => builder,
+            })
         };
         if let Some(file) = &workplace.file {
             let (document, toolbox) = (

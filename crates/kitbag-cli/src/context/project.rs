@@ -10,9 +10,9 @@ use kitbag::{
 use super::Context;
 use crate::{failure::usage, output};
 
-/// How things stand with a project.
+/// Whether a project is trusted, and whether its lock file is up to date.
 pub(crate) struct ProjectStatus {
-    /// Its `kitbag.toml`.
+    /// The project's `kitbag.toml`.
     pub(crate) file: PathBuf,
     pub(crate) trust: Trust,
     pub(crate) has_lock: bool,
@@ -28,11 +28,13 @@ pub(super) fn folders() -> Vec<PathBuf> {
 impl Context {
     /// The project around the working folder. With `--file` or `--owner` there is none.
     pub(crate) fn project(&self) -> Option<Project> {
-        (self.file.is_none() && self.owner.is_none())
-            .then(|| Project::find(&std::env::current_dir().ok()?))?
+        if self.file.is_some() || self.owner.is_some() {
+            return None;
+        }
+        Project::find(&std::env::current_dir().ok()?)
     }
 
-    /// Whether there is a project here, and how it stands. It is an error if its files do not parse.
+    /// The status of the project here, if there is one. Fails if the project's files do not parse.
     pub(crate) async fn project_status(&self) -> Result<Option<ProjectStatus>> {
         let Some(project) = self.project() else { return Ok(None) };
         let contents = project.read(&self.limits)?.parse(&self.limits)?;
@@ -61,12 +63,13 @@ impl Context {
         self.project_alone.get_or_build(|| self.builder(self.store()?)?.owner(project.owner()?).build())
     }
 
-    /// The user's toolbox with the project's added, once that is trusted.
+    /// The user's toolbox, with the project's tools added if the project is trusted.
     pub(super) async fn layered(&self, project: &Project, only: Option<&ToolId>) -> Result<Toolbox> {
         Ok(self.layered_since(project, only, None).await?.0)
     }
 
-    /// The same, where `since` can be viewed too. It also gives the newest heads, if the project is trusted.
+    /// Like [`Self::layered`], and the earlier revisions `since` can be viewed too. Also returns the newest revisions, if the
+    /// project is trusted.
     pub(super) async fn layered_since(
         &self,
         project: &Project,
@@ -79,7 +82,7 @@ impl Context {
             project.open(self.store()?, self.vault.clone(), |store| self.builder(store), &options).await?;
         if let Some(error) = &opened.left_out {
             output::warning(format_args!("{error}, so the project is left out"));
-            error.hint().into_iter().for_each(output::hint);
+            output::hint_of(error);
         }
         opened.warnings.iter().for_each(output::warning);
         for id in &opened.outdated {
@@ -88,7 +91,7 @@ impl Context {
         Ok((opened.toolbox, opened.heads))
     }
 
-    /// Says why an edit of the user's own catalog did not find something that the project has.
+    /// If an edit failed on an unknown tool or loadout that the project defines, points the hint to the project's file.
     pub(super) fn pointing_to_project(&self, error: Error) -> Error {
         let hint = || {
             let name = match (error.code(), error.subject()?) {

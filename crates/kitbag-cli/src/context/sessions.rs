@@ -1,4 +1,4 @@
-//! Where a session of the agent works: the folder and the catalog that it began with, wherever it is resumed.
+//! Ties an agent's session to the folder and the catalog that it began with, wherever it is resumed.
 
 use std::{env, path::PathBuf};
 
@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use super::Context;
 use crate::output;
 
-/// A session's attachment.
+/// Where a session began. This is stored as the session's attachment.
 #[derive(Default, Serialize, Deserialize)]
 struct Place {
     folder: Option<PathBuf>,
@@ -29,12 +29,12 @@ struct PinnedProject {
 }
 
 impl Context {
-    /// Those of a project are among the user's own. Those of `--file` are apart.
+    /// A project's sessions are stored with the user's own. A toolbox file has separate ones.
     pub(crate) async fn sessions(&self) -> Result<Sessions> {
         self.own_toolbox().await.map(Sessions::of)
     }
 
-    /// The toolbox for a new session. `task` is given what finds it again.
+    /// The toolbox for a new session. Attaches the folder and the project to `task`, so that a resume can find them.
     pub(crate) async fn toolbox_to_begin(&self, task: &mut Task) -> Result<Toolbox> {
         let folder = env::current_dir().ok().filter(|folder| folder.to_str().is_some());
         let (mut place, mut toolbox) = (Place { folder, project: None }, None);

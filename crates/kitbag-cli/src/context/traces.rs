@@ -13,7 +13,7 @@ use kitbag::{
 
 use crate::output;
 
-/// Whatever goes wrong with traces is a warning, since the variables are often set for other programs.
+/// Tracing failures are only warnings, since the `OTEL_*` variables are often set for other programs.
 #[derive(Default)]
 pub(crate) struct Traces {
     /// Whether the command makes calls.
@@ -23,9 +23,13 @@ pub(crate) struct Traces {
 
 impl Traces {
     pub(super) fn observer(&self, logger: &Arc<dyn Logger>) -> Option<Arc<dyn CallObserver>> {
-        let start =
-            || OtlpTraces::from_env(logger.clone()).inspect_err(|it| warn("traces are off", it)).ok()?;
-        let exporter = self.exporter.get_or_init(|| self.is_wanted.get().then(start)?.map(Arc::new));
+        let exporter = self.exporter.get_or_init(|| {
+            if !self.is_wanted.get() {
+                return None;
+            }
+            let started = OtlpTraces::from_env(logger.clone());
+            started.inspect_err(|error| warn("traces are off", error)).ok()?.map(Arc::new)
+        });
         Some(exporter.clone()?)
     }
 
@@ -38,5 +42,5 @@ impl Traces {
 
 fn warn(effect: &str, error: &Error) {
     output::warning(format_args!("{effect}: {error}"));
-    error.hint().into_iter().for_each(output::hint);
+    output::hint_of(error);
 }

@@ -23,31 +23,31 @@ pub(super) struct ApiFlags {
     /// Import an HTTP API from its OpenAPI or Swagger document
     #[arg(long, value_name = "FILE|URL", conflicts_with_all = FOR_MCP)]
     openapi: Option<String>,
-    /// Call the API here, and not at the document's server
+    /// Send calls to this URL, instead of the server that the document names
     #[arg(long, value_name = "URL", requires = "openapi")]
     #[arg(conflicts_with_all = NOT_OPENAPI)]
     base_url: Option<String>,
-    /// Let operations that have their own server on this origin go there, with the tool's secrets
+    /// Allow operations whose own server is on this origin to call it, with the tool's secrets
     #[arg(long, value_name = "URL", value_parser = parsed::<HttpUrl>, requires = "openapi")]
     #[arg(conflicts_with_all = NOT_OPENAPI)]
     other_origin: Vec<HttpUrl>,
-    /// Sign in with this security scheme of the document
+    /// Authenticate with this security scheme from the document
     #[arg(long, value_name = "NAME", requires = "openapi")]
     #[arg(conflicts_with_all = NOT_OPENAPI, conflicts_with_all = ["secret-header", "secret-query"])]
     auth: Option<String>,
-    /// Keep only the operations with a tag that fits this pattern
+    /// Import only the operations with a tag that matches this pattern
     #[arg(long, value_name = "PATTERN", value_parser = parsed::<Pattern>, requires = "openapi")]
     #[arg(conflicts_with_all = NOT_OPENAPI)]
     tag: Vec<Pattern>,
-    /// Keep only the operations whose path fits this pattern
+    /// Import only the operations whose path matches this pattern
     #[arg(long, value_name = "PATTERN", value_parser = parsed::<Pattern>, requires = "openapi")]
     #[arg(conflicts_with_all = NOT_OPENAPI)]
     path: Vec<Pattern>,
-    /// Keep only the operations with this method
+    /// Import only the operations with this HTTP method
     #[arg(long, value_name = "METHOD", value_parser = method, requires = "openapi")]
     #[arg(conflicts_with_all = NOT_OPENAPI)]
     method: Vec<HttpMethod>,
-    /// Make an answer that breaks its response schema an error
+    /// Treat a response that does not match its schema as an error
     #[arg(long, requires = "openapi")]
     #[arg(conflicts_with_all = NOT_OPENAPI)]
     check_output: bool,
@@ -58,10 +58,10 @@ pub(super) struct ApiFlags {
     /// Import a GraphQL endpoint
     #[arg(long, value_name = "URL", conflicts_with = "openapi", conflicts_with_all = FOR_MCP)]
     graphql: Option<String>,
-    /// Take its schema from this file, and do not ask the endpoint
+    /// Read the GraphQL schema from this file, instead of introspecting the endpoint
     #[arg(long, value_name = "FILE", requires = "graphql", conflicts_with_all = NOT_GRAPHQL)]
     schema: Option<String>,
-    /// Make actions of the operations in this file, and not of every field
+    /// Create an action for each GraphQL operation in this file, instead of one for each field
     #[arg(long, value_name = "FILE", requires = "graphql", conflicts_with_all = NOT_GRAPHQL)]
     operations: Option<String>,
 }
@@ -72,10 +72,10 @@ fn method(name: &str) -> Result<HttpMethod, String> {
     })
 }
 
-/// A source, and what its document added to the flags.
-pub(super) struct Described {
+/// A source that was built from the flags and the API's document.
+pub(super) struct ImportedSource {
     pub(super) source: Source,
-    /// The document has a login, which goes unused for want of a client id.
+    /// The document offers an OAuth login, which is not used because no client id was given.
     pub(super) offers_login: bool,
 }
 
@@ -85,7 +85,7 @@ impl ApiFlags {
     }
 
     /// The source that these flags describe, if they describe one.
-    pub(super) async fn source(&self, args: &Args, limits: &Limits) -> Result<Option<Described>> {
+    pub(super) async fn source(&self, args: &Args, limits: &Limits) -> Result<Option<ImportedSource>> {
         if let Some(location) = &self.openapi {
             return self.api(location.parse()?, args, limits).await.map(Some);
         }
@@ -93,10 +93,10 @@ impl ApiFlags {
         let mut source = GraphqlSource::new(args.endpoint(url.parse()?)?);
         source.schema = self.schema.as_deref().map(str::parse).transpose()?;
         source.operations = self.operations.as_deref().map(str::parse).transpose()?;
-        Ok(Some(Described { source: source.into(), offers_login: false }))
+        Ok(Some(ImportedSource { source: source.into(), offers_login: false }))
     }
 
-    async fn api(&self, location: Location, args: &Args, limits: &Limits) -> Result<Described> {
+    async fn api(&self, location: Location, args: &Args, limits: &Limits) -> Result<ImportedSource> {
         let given: Option<HttpUrl> = self.base_url.as_deref().map(str::parse).transpose()?;
         let signs_in = !args.secrets.in_order.is_empty() || args.oauth.settings().is_some();
         let net = Net::new(NetConfig::from_env()?);
@@ -134,7 +134,11 @@ impl ApiFlags {
         let has_login = ways.iter().any(|way| way.oauth.is_some() && way.operations > 0);
         let offers_login = has_login && !signs_in && self.auth.is_none() && !endpoint.has_own_authorization();
         let chosen = sign_in::adopt(&mut endpoint, ways, self.auth.as_deref(), signs_in)?;
-        chosen.filter(|_| self.auth.is_none()).into_iter().for_each(|way| sign_in::tell_of_others(way, ways));
+        if let Some(way) = chosen
+            && self.auth.is_none()
+        {
+            sign_in::note_alternatives(way, ways);
+        }
         let mut source = ApiSource::new(endpoint);
         source.other_origins.clone_from(&self.other_origin);
         source.openapi = Some(location);
@@ -142,11 +146,11 @@ impl ApiFlags {
         (import.tags, import.paths, import.methods) =
             (self.tag.clone(), self.path.clone(), self.method.clone());
         (import.check_output, import.remote_refs) = (self.check_output, self.remote_refs);
-        Ok(Described { source: source.into(), offers_login })
+        Ok(ImportedSource { source: source.into(), offers_login })
     }
 }
 
-/// Whether the document may yet be read with the tool's credentials. Some hosts say 403 or 404 without them.
+/// Whether fetching the document may succeed with the tool's credentials. Some hosts answer 403 or 404 without them.
 fn is_locked(error: &kitbag::Error) -> bool {
     matches!(error.code(), ErrorCode::Unauthorized | ErrorCode::HttpStatus)
 }

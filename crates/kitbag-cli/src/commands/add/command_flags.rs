@@ -11,27 +11,27 @@ use serde_json::{Map, json};
 use super::Args;
 use crate::failure::{parsed, usage};
 
-// clap waives `requires` when the required flag conflicts with one that is given, so each flag has these.
+// clap waives `requires` when the required flag conflicts with one that is given, so each flag lists these conflicts too.
 const FOR_OTHERS: [&str; 8] = ["url", "header", "mcp", "openapi", "graphql", "files", "read_only", "shell"];
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Command lines")]
 pub(super) struct CommandFlags {
-    /// Run COMMAND once for each call, as an action; each {name} in it is a required string
+    /// Treat COMMAND as a program to run on each call. Each {name} in it becomes a required string argument
     #[arg(long, requires = "command", conflicts_with_all = FOR_OTHERS)]
     cli: bool,
-    /// The action's name. For a tool that is there, it is one more action [default: run]
+    /// The action's name. If the tool exists, the action is added to it [default: run]
     #[arg(long, value_name = "NAME", value_parser = parsed::<ActionName>)]
     #[arg(requires = "cli", conflicts_with_all = FOR_OTHERS)]
     action: Option<ActionName>,
-    /// What the program reads on its standard input, with {name} as in COMMAND [default: {stdin}]
+    /// Text to send to the program's stdin, with {name} placeholders as in COMMAND [default: {stdin}]
     #[arg(long, value_name = "TEMPLATE", value_parser = parsed::<Template>, num_args = 0..=1)]
     #[arg(default_missing_value = "{stdin}", requires = "cli", conflicts_with_all = FOR_OTHERS)]
     stdin: Option<Template>,
-    /// What the action can do [default: write]
+    /// Whether the action only reads, changes something, or can destroy something [default: write]
     #[arg(long, value_enum, requires = "cli", conflicts_with_all = FOR_OTHERS)]
     effect: Option<StatedEffect>,
-    /// An exit status beside 0 that means success, as 1 does for grep
+    /// Treat this exit status as success too, such as 1 for grep
     #[arg(long, value_name = "N", requires = "cli", conflicts_with_all = FOR_OTHERS)]
     success_code: Vec<i32>,
 }
@@ -44,7 +44,7 @@ enum StatedEffect {
 }
 
 impl CommandFlags {
-    /// The program without its arguments, which are the action's, if these flags describe one.
+    /// The source for `--cli`. It holds only the program, since the arguments belong to the action.
     pub(super) fn source(&self, args: &Args) -> Result<Option<Source>> {
         let Some(program) = args.command.first().filter(|_| self.cli) else { return Ok(None) };
         if program.parse::<Template>()?.inputs().next().is_some() {
@@ -56,8 +56,7 @@ impl CommandFlags {
         Ok(Some(CliSource::new(args.process(program, &[])?).into()))
     }
 
-    /// The action that runs the command line, if these flags describe one. Its tool supplies the first `skipped`
-    /// arguments.
+    /// The action for `--cli`. The first `skipped` arguments are left out, since the tool's source already has them.
     pub(super) fn action(&self, args: &Args, skipped: usize) -> Result<Option<ActionDefinition>> {
         if !self.cli {
             return Ok(None);
@@ -87,8 +86,8 @@ impl CommandFlags {
         Ok(Some(action))
     }
 
-    /// The edit that gives a tool one more action, if `--action` is given and the tool is there. `stated` is the
-    /// tool that the flags would otherwise add.
+    /// The edit that adds an action to an existing tool, if `--action` is given and the tool exists. `stated` is the new tool
+    /// that the flags would otherwise add.
     pub(super) async fn one_more_action(
         &self,
         args: &Args,
@@ -143,8 +142,8 @@ impl CommandFlags {
     }
 }
 
-/// The words after the program. Those that name a file here become full paths, so that the action works from
-/// any folder, unless it has a folder of its own or the word has a placeholder.
+/// The program's arguments. Paths of existing files become absolute, so that the action works from any folder. They are left
+/// alone with `--cwd` or `--ssh`, and if they hold a placeholder.
 fn arguments(args: &Args) -> Result<Vec<String>> {
     let words = args.command.get(1..).unwrap_or_default();
     let mut anchored = Source::from(CliSource::new(Process::new("", words)));

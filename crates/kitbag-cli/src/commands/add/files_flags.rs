@@ -7,7 +7,7 @@ use kitbag::{FilesSource, Result, Source};
 use super::Args;
 use crate::failure::usage;
 
-// clap waives `requires` when the required flag conflicts with one that is given, so each flag has these.
+// clap waives `requires` when the required flag conflicts with one that is given, so each flag lists these conflicts too.
 const FOR_OTHERS: [&str; 16] = [
     "url",
     "command",
@@ -30,13 +30,13 @@ const FOR_OTHERS: [&str; 16] = [
 #[derive(clap::Args)]
 #[command(next_help_heading = "Files")]
 pub(super) struct FilesFlags {
-    /// Read, search and change the files in this folder
+    /// Add built-in actions that read, search and change the files in this folder
     #[arg(long, value_name = "FOLDER", conflicts_with_all = FOR_OTHERS)]
     files: Option<PathBuf>,
-    /// Leave out `write` and `edit`
+    /// Leave out the `write` and `edit` actions
     #[arg(long, requires = "files", conflicts_with_all = FOR_OTHERS)]
     read_only: bool,
-    /// Add `shell`, whose commands are not confined to the folder
+    /// Add a `shell` action. Its commands are not confined to the folder
     #[arg(long, requires = "files", conflicts_with_all = FOR_OTHERS)]
     shell: bool,
 }

@@ -13,19 +13,19 @@ use crate::{
 #[group(id = "mcp", conflicts_with_all = ["openapi", "graphql"])]
 #[command(next_help_heading = "MCP servers")]
 pub(super) struct McpFlags {
-    /// Keep only the server's tools that fit this pattern
+    /// Use only the server's tools whose names match this pattern
     #[arg(long, value_name = "PATTERN", value_parser = parsed::<Pattern>)]
     allow: Vec<Pattern>,
-    /// Leave out the server's tools that fit this pattern
+    /// Leave out the server's tools whose names match this pattern
     #[arg(long, value_name = "PATTERN", value_parser = parsed::<Pattern>)]
     deny: Vec<Pattern>,
-    /// Show the server's names as they are, without the tool's id in front
+    /// Show agents the server's own tool names, without this tool's id as a prefix
     #[arg(long)]
     no_prefix: bool,
-    /// Reach the URL over the older HTTP+SSE transport
+    /// Connect with the older HTTP+SSE transport
     #[arg(long, conflicts_with = "command")]
     sse: bool,
-    /// Take the server's changes as they come, without `refresh --accept`
+    /// Accept changes to the server's tools automatically, without `refresh --accept`
     #[arg(long)]
     follow: bool,
     /// Let the server ask the agent's model for completions
@@ -34,7 +34,7 @@ pub(super) struct McpFlags {
     /// Let the server ask for the folders that the agent works in
     #[arg(long)]
     allow_roots: bool,
-    /// Run one server for all clients of a Kitbag process, and not one for each
+    /// Share one running server between all clients, instead of starting one for each
     #[arg(long)]
     shared: bool,
     /// How long the server may take to start [default: 30s]
@@ -56,7 +56,7 @@ impl McpFlags {
     }
 }
 
-/// Seconds, or a number with a unit.
+/// Parses a number of seconds, or a number with a unit.
 pub(super) fn timeout(text: &str) -> Result<Duration> {
     const YEAR: Duration = Duration::from_secs(365 * 24 * 3600);
     let millis = text.strip_suffix("ms").and_then(|number| number.parse().ok()).map(Duration::from_millis);

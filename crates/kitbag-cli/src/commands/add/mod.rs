@@ -62,39 +62,39 @@ Examples:
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(crate) struct Args {
-    /// The tool's id: lower-case letters, digits and `-`. Or a registry's entry, after which it is then named
+    /// An id for the tool, of lower-case letters, digits and `-`. Or the name of a registry entry, from which the id is derived
     #[arg(value_name = "ID", value_parser = Named::parse)]
     named: Named,
-    /// The URL of an MCP server, the name of a registry's entry with an optional @VERSION, or a server.json
+    /// The URL of an MCP server, the name of a registry entry with an optional @VERSION, or a server.json file
     #[arg(conflicts_with = "command")]
     url: Option<String>,
-    /// The command that starts an MCP server, or with --cli, that each call runs
+    /// The command that starts an MCP server. With --cli, the command that each call runs
     #[arg(last = true, value_name = "COMMAND")]
     command: Vec<String>,
-    /// What the tool is, for people and models
+    /// A description of the tool, for people and models
     #[arg(long, value_name = "TEXT")]
     description: Option<String>,
-    /// Set a variable for the program
+    /// Set an environment variable for the program
     #[arg(long, value_name = "K=V", requires = "command")]
     env: Vec<String>,
-    /// Run the program in this folder, and not in the caller's
+    /// Run the program in this folder, instead of the caller's
     #[arg(long, value_name = "DIR", requires = "command")]
     cwd: Option<PathBuf>,
-    /// Run the program on this machine, with your own `ssh`
+    /// Run the program on another machine, through your own `ssh`
     #[arg(long, value_name = "[USER@]HOST", requires = "command")]
     ssh: Option<String>,
-    /// Send a header that is no secret
+    /// Send this HTTP header. For a secret value, use --secret-header
     #[arg(long, value_name = "K=V", conflicts_with = "command")]
     header: Vec<String>,
     #[command(flatten)]
     secrets: SecretFlags,
-    /// With `user`, each person of a team server connects their own account
+    /// Whose credentials calls use. With `user`, each person on a team server connects their own account
     #[arg(long, value_name = "WHOSE", value_parser = ["shared", "user"])]
     credentials: Option<String>,
-    /// How long a call may go without an answer or progress [default: 60s]
+    /// How long a call may go without a result or a progress report [default: 60s]
     #[arg(long, value_name = "TIME", value_parser = mcp_flags::timeout)]
     timeout: Option<Duration>,
-    /// Replace a tool that has this id and another definition
+    /// Replace an existing tool with this id
     #[arg(long)]
     replace: bool,
     #[command(flatten)]
@@ -120,14 +120,14 @@ pub(crate) async fn run(args: Args, context: &Context) -> Result<(), Failure> {
         (Some(chosen), _) => {
             let (source, secrets) = args.registry.source(id, chosen, !args.consent.dry_run).await?;
             typed = secrets;
-            source.mcp().map_or_else(
-                || source.clone(),
-                |mcp| {
+            match source.mcp() {
+                Some(mcp) => {
                     let mut flagged = Source::from(args.mcp.source(mcp.transport.clone()));
                     flagged.registry.clone_from(&source.registry);
                     flagged
-                },
-            )
+                }
+                None => source,
+            }
         }
         (None, Some(described)) => {
             offers_login = described.offers_login;
@@ -149,7 +149,9 @@ pub(crate) async fn run(args: Args, context: &Context) -> Result<(), Failure> {
     warn_of_plain_secrets(&source, None);
     let mut definition = ToolDefinition::new(id.clone(), source)
         .with_description(args.description.clone().unwrap_or_default());
-    chosen.iter().for_each(|_| registry::show(&definition));
+    if chosen.is_some() {
+        registry::show(&definition);
+    }
     definition.actions.extend(args.command_line.action(&args, 0)?.map(Into::into));
     definition.check(&context.limits).map_err(|error| error.with_place(Default::default()))?;
     let toolbox = context.editable_toolbox().await?;
@@ -214,7 +216,7 @@ pub(crate) async fn run(args: Args, context: &Context) -> Result<(), Failure> {
     Ok(())
 }
 
-/// Warns of each variable or header that looks like a secret, unless it was one `before` too.
+/// Warns of each variable or header that looks like a secret and is in plain text, unless it was already so `before`.
 pub(super) fn warn_of_plain_secrets(source: &Source, before: Option<&Source>) {
     let known = before.map(plain_secrets).unwrap_or_default();
     for name in plain_secrets(source).into_iter().filter(|name| !known.contains(name)) {
@@ -254,7 +256,7 @@ impl Args {
         }
     }
 
-    /// `typed` are those that have been asked for already.
+    /// Asks for the tool's secrets, except for the ones in `typed`, which the user has already entered.
     async fn secret_values(
         &self,
         definition: &ToolDefinition,
@@ -272,7 +274,7 @@ impl Args {
             .sort_by_key(|name| self.secrets.in_order.iter().position(|it| it == name).unwrap_or(usize::MAX));
         let mut given = prompt::secrets(&definition.id, names, held).await?;
         given.secrets.extend(typed.secrets);
-        // A script cannot know what a document asks for, so its stdin is not taken for that.
+        // Optional secrets come from the API's document. A shell script cannot know them, so we ask only at a terminal.
         if io::stdin().is_terminal() {
             given.secrets.extend(prompt::slots(&definition.id, &optional).await?.secrets);
         }

@@ -1,22 +1,22 @@
-//! The flags for a login that the source does not describe itself.
+//! The flags that configure OAuth, for a source that does not publish its own settings.
 
 use kitbag::{ClientAuth, GrantType, HttpUrl, OAuth};
 
 use crate::failure::parsed;
 
 #[derive(clap::Args)]
-#[command(next_help_heading = "OAuth, where the source does not describe its own")]
+#[command(next_help_heading = "OAuth, if the server does not publish its settings")]
 pub(super) struct OAuthFlags {
-    /// The id of a client that you have registered
+    /// The id of an OAuth client that you have registered
     #[arg(long, value_name = "ID")]
     client_id: Option<String>,
-    /// How that client proves itself; its secret is asked for
+    /// How the client authenticates. You are prompted for its secret, if it needs one
     #[arg(long, value_enum, value_name = "METHOD", requires = "client_id")]
     client_auth: Option<Method>,
-    /// Log in as a service, without a browser; the client's secret is asked for
+    /// Use the client credentials grant, without a browser. You are prompted for the client's secret
     #[arg(long, requires = "client_id")]
     client_credentials: bool,
-    /// A scope to ask for
+    /// A scope to request
     #[arg(long, value_name = "SCOPE")]
     scope: Vec<String>,
     /// The authorization endpoint
@@ -25,7 +25,7 @@ pub(super) struct OAuthFlags {
     /// The token endpoint
     #[arg(long, value_name = "URL", value_parser = parsed::<HttpUrl>)]
     token_url: Option<HttpUrl>,
-    /// The address that the client is registered with
+    /// The redirect URI that the client is registered with
     #[arg(long, value_name = "URL", value_parser = parsed::<HttpUrl>)]
     redirect_uri: Option<HttpUrl>,
 }

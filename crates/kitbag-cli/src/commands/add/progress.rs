@@ -1,4 +1,4 @@
-//! Tells the person how an import is going, and what to do with a large one.
+//! Reports the progress of an API import, and suggests search for a large API.
 
 use std::time::{Duration, Instant};
 
@@ -8,7 +8,7 @@ use crate::output;
 
 /// More actions than this crowd a model's context.
 const MANY: usize = 50;
-const SILENCE: Duration = Duration::from_secs(2);
+const FIRST_REPORT_AFTER: Duration = Duration::from_secs(2);
 
 pub(super) fn announce(Suggestion { operations, title, .. }: &Suggestion) {
     if *operations > MANY {
@@ -21,7 +21,7 @@ pub(super) fn announce(Suggestion { operations, title, .. }: &Suggestion) {
 pub(super) async fn during<T>(doing: &str, work: impl Future<Output = T>) -> T {
     let (mut work, started) = (std::pin::pin!(work), Instant::now());
     loop {
-        match tokio::time::timeout(started.elapsed().max(SILENCE), &mut work).await {
+        match tokio::time::timeout(started.elapsed().max(FIRST_REPORT_AFTER), &mut work).await {
             Ok(done) => return done,
             Err(_) => output::note(format_args!("Still {doing}, after {} s", started.elapsed().as_secs())),
         }

@@ -13,9 +13,12 @@ pub(super) struct SecretFlags {
 }
 
 const SECRET_FLAGS: [(&str, &str); 3] = [
-    ("secret-env", "A variable whose value is a secret; it is asked for, or read from a line of stdin"),
-    ("secret-header", "A header whose value is a secret"),
-    ("secret-query", "A query parameter whose value is a secret"),
+    (
+        "secret-env",
+        "An environment variable with a secret value, which is prompted for or read from a line of stdin",
+    ),
+    ("secret-header", "An HTTP header with a secret value, which is read in the same way"),
+    ("secret-query", "A query parameter with a secret value, which is read in the same way"),
 ];
 
 impl clap::Args for SecretFlags {

@@ -1,13 +1,14 @@
-//! Chooses among the ways to sign in that an OpenAPI document has, and makes a tool's secrets or login of one.
+//! Chooses one of an OpenAPI document's security schemes, and sets up the tool's secrets or OAuth login from it.
 
 use kitbag::{AuthScheme, Endpoint, GrantType, OAuth, Result, import::openapi::SignIn};
 
 use crate::{failure::usage, output};
 
-/// More ways than this are counted, and not named.
+/// A message names at most this many schemes, and counts the rest.
 const NAMED: usize = 10;
 
-/// Has `endpoint` sign in as its document says, unless it `has_own_way` already. It gives the way whose secrets it took.
+/// Sets up `endpoint` to authenticate as the document says. OAuth flags are completed from the document; otherwise its secrets
+/// are adopted, unless the user gave their own (`has_own_way`). Returns the scheme whose secrets were adopted.
 pub(super) fn adopt<'a>(
     endpoint: &mut Endpoint,
     all: &'a [SignIn],
@@ -22,7 +23,7 @@ pub(super) fn adopt<'a>(
     Ok(None)
 }
 
-/// The way that the user has `named`, or else the best one: a login if the flags are those of one.
+/// The scheme that the user has `named`, or else the first that suits: one with OAuth if OAuth flags were given.
 fn choose<'a>(all: &'a [SignIn], named: Option<&str>, wants_login: bool) -> Result<Option<&'a SignIn>> {
     let Some(name) = named else {
         return Ok(all.iter().find(|it| if wants_login { it.oauth.is_some() } else { it.operations > 0 }));
@@ -44,8 +45,8 @@ fn choose<'a>(all: &'a [SignIn], named: Option<&str>, wants_login: bool) -> Resu
     }
 }
 
-/// Says which way was taken, if operations accept others too.
-pub(super) fn tell_of_others(chosen: &SignIn, all: &[SignIn]) {
+/// Says which scheme was chosen, if the API's operations accept others too.
+pub(super) fn note_alternatives(chosen: &SignIn, all: &[SignIn]) {
     let mut others = all.iter().filter(|it| it.operations > 0 && it.name != chosen.name).peekable();
     if others.peek().is_some() {
         output::note(format_args!("It signs in with {}", described(chosen)));
@@ -55,7 +56,9 @@ pub(super) fn tell_of_others(chosen: &SignIn, all: &[SignIn]) {
 
 fn listed<'a>(mut ways: impl Iterator<Item = &'a SignIn>) -> String {
     let mut named: Vec<_> = ways.by_ref().take(NAMED).map(described).collect();
-    named.extend(Some(ways.count()).filter(|more| *more > 0).map(|more| format!("and {more} more")));
+    if let more @ 1.. = ways.count() {
+        named.push(format!("and {more} more"));
+    }
     named.join(", ")
 }
 
@@ -69,7 +72,7 @@ fn described(way: &SignIn) -> String {
     format!("{} ({})", way.name.escape_debug(), parts.join(" and "))
 }
 
-/// Fills in what the flags leave open.
+/// Fills in the OAuth settings that the flags leave out, from the document's.
 fn complete_login(flags: &mut OAuth, document: &OAuth) {
     if flags.scopes.is_empty() {
         flags.scopes.clone_from(&document.scopes);
@@ -85,7 +88,7 @@ fn complete_login(flags: &mut OAuth, document: &OAuth) {
     flags.issuer.clone_from(&document.issuer);
 }
 
-/// Makes optional secrets of the document's security scheme. A login becomes a token to paste.
+/// Turns a security scheme into optional secrets. An OAuth scheme becomes a bearer token that the user pastes.
 fn adopt_secrets(endpoint: &mut Endpoint, way: &SignIn) -> Result<()> {
     let mut headers = way.secret_headers.clone();
     let mut scheme = way.auth_scheme;

@@ -1,4 +1,4 @@
-//! The person at the command line, as the gate sees them.
+//! The gate's `Caller` for the person at the command line: prompts for approvals and answers, and shows progress.
 
 use std::{
     io::{self, IsTerminal, Write},
@@ -36,15 +36,12 @@ impl Caller for Terminal {
     }
 
     async fn approve(&self, request: &ApprovalRequest) -> Option<bool> {
-        if !io::stdin().is_terminal() || !io::stderr().is_terminal() {
+        if !prompt::is_interactive() {
             return None;
         }
         output::note(approve::described(request));
-        let _ = write!(io::stderr(), "Run {}? [y/N] ", if request.calls().len() > 1 { "them" } else { "it" });
-        let mut line = PromptLine { is_ended: false };
-        let answer = tokio::task::spawn_blocking(prompt::line).await.ok().and_then(Result::ok).flatten();
-        line.is_ended = answer.is_some();
-        match answer?.trim().to_lowercase().as_str() {
+        let question = if request.calls().len() > 1 { "Run them? [y/N] " } else { "Run it? [y/N] " };
+        match read_answer(question).await?.trim().to_lowercase().as_str() {
             "y" | "yes" => Some(true),
             // The prompt says that Enter means no.
             "n" | "no" | "" => Some(false),
@@ -53,13 +50,11 @@ impl Caller for Terminal {
     }
 
     async fn ask_person(&self, question: &str) -> Option<String> {
-        (io::stdin().is_terminal() && io::stderr().is_terminal()).then_some(())?;
+        if !prompt::is_interactive() {
+            return None;
+        }
         output::note(question);
-        let _ = write!(io::stderr(), "Answer: ");
-        let mut line = PromptLine { is_ended: false };
-        let answer = tokio::task::spawn_blocking(prompt::line).await.ok()?.ok()?;
-        line.is_ended = answer.is_some();
-        answer.filter(|text| !text.trim().is_empty())
+        read_answer("Answer: ").await.filter(|text| !text.trim().is_empty())
     }
 
     fn abilities(&self) -> Abilities {
@@ -68,7 +63,7 @@ impl Caller for Terminal {
         abilities
     }
 
-    /// Its one root is the working folder, as an agent's is.
+    /// Answers a server's request for roots with the working folder, as agents do.
     async fn ask(&self, question: Question) -> Result<JsonText> {
         if question.kind != QuestionKind::Roots {
             return Err(question.unanswerable());
@@ -86,7 +81,16 @@ impl Caller for Terminal {
     }
 }
 
-/// Ends the prompt's line if the person did not: after Ctrl-C, Ctrl-D or no answer at all.
+/// Prompts on stderr, and reads the answer from the same line.
+async fn read_answer(question: &str) -> Option<String> {
+    let _ = write!(io::stderr(), "{question}");
+    let mut line = PromptLine { is_ended: false };
+    let answer = prompt::next_line().await;
+    line.is_ended = answer.is_some();
+    answer
+}
+
+/// Prints a newline on drop if the person did not press Enter: after Ctrl-C, Ctrl-D or no answer at all.
 struct PromptLine {
     is_ended: bool,
 }

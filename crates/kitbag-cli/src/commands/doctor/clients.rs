@@ -1,4 +1,4 @@
-//! Checks each agent's config: Kitbag's entry in it, and whether what that serves suits the agent.
+//! Checks Kitbag's entry in each agent's config, and whether the tools that it serves are within the agent's limits.
 
 use std::{collections::BTreeMap, path::Path};
 
@@ -19,7 +19,7 @@ use crate::{
     output::count,
 };
 
-/// A tenth of a common context window, spent before the first word of every conversation.
+/// Tool listings larger than this get a warning. It is a tenth of a common context window, spent in every conversation.
 const MANY_TOKENS: usize = 20_000;
 const SEARCH_INSTEAD: &str =
     "serve a loadout that makes large tools searchable: see `kitbag loadout set --help`";
@@ -119,7 +119,7 @@ impl Installed<'_> {
 
     fn program(&self) -> Option<Finding> {
         let command = &self.entry.command;
-        // Only the client knows what its variables stand for.
+        // We cannot check a URL, or a command with variables that only the client can expand.
         if self.entry.url.is_some() || command.contains("${") || command.contains("{env:") {
             return None;
         }
@@ -133,7 +133,7 @@ impl Installed<'_> {
         }
     }
 
-    /// A key that only this shell's environment gives is out of a desktop app's reach.
+    /// Warns if the vault's key is only in this shell's environment, which a desktop app does not inherit.
     async fn key(&self, toolbox: &Toolbox, context: &Context) -> Option<Finding> {
         if context.home.key_place() != "KITBAG_VAULT_KEY"
             || self.entry.env.contains_key("KITBAG_VAULT_KEY_FILE")
@@ -154,7 +154,7 @@ impl Installed<'_> {
         toolbox.prepare(loadout.into()).await
     }
 
-    /// What an install would now have to add, and what it could not: variables, time and rules.
+    /// Finds the variables, timeouts and permission rules that the entry lacks, whether or not a new install could add them.
     async fn move_in(&self, toolbox: &Toolbox, view: &View, context: &Context) -> Result<Vec<Finding>> {
         let Self { client, entry, subject, places } = *self;
         let loadout = entry.loadout().map(|_| &**view.loadout());

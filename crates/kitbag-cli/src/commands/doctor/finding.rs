@@ -12,7 +12,7 @@ use crate::output::{self, Colour};
 #[serde(rename_all = "lowercase")]
 pub(super) enum Level {
     Ok,
-    /// It works, but is unsafe, out of date or not finished.
+    /// The subject works, but is unsafe, out of date or not fully set up.
     Warning,
     /// Something that is meant to work does not.
     Error,
@@ -81,7 +81,7 @@ impl fmt::Display for Subject {
     }
 }
 
-/// Aligned lines. Nothing is cut or wrapped, since a remedy is there to be copied.
+/// Renders findings in aligned columns. Nothing is cut or wrapped, so that a remedy can be copied.
 pub(super) fn render(findings: &[Finding]) -> String {
     let width = findings.iter().map(|finding| finding.subject.to_string().width()).max().unwrap_or(0);
     let margin = format!("\n{}", " ".repeat("warning  ".len() + width + 2));

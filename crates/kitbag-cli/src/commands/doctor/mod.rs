@@ -19,7 +19,7 @@ use crate::{
 };
 
 const HELP: &str = "\
-It starts each MCP server once, and calls no action. The exit status is 1 if it finds an error.
+This starts each MCP server once, but calls no action. The exit status is 1 if it finds an error.
 
 Examples:
   kitbag doctor
@@ -28,10 +28,10 @@ Examples:
 #[derive(clap::Args)]
 #[command(after_help = HELP)]
 pub(crate) struct Args {
-    /// Start no server and contact no source
+    /// Do not start any server or contact any API
     #[arg(long)]
     offline: bool,
-    /// Fail for a warning too
+    /// Exit with status 1 for warnings too
     #[arg(long)]
     strict: bool,
 }
@@ -39,7 +39,7 @@ pub(crate) struct Args {
 pub(crate) async fn run(args: Args, context: &Context) -> Result<(), Failure> {
     let mut findings = examine(&args, context).await;
     for remedy in findings.iter_mut().filter_map(|finding| finding.remedy.as_mut()) {
-        *remedy = failure::addressed(context, remedy);
+        *remedy = failure::adjusted_hint(context, remedy);
     }
     let [errors, warnings] =
         [Level::Error, Level::Warning].map(|level| findings.iter().filter(|it| it.level == level).count());
@@ -61,7 +61,7 @@ pub(crate) async fn run(args: Args, context: &Context) -> Result<(), Failure> {
     if passes { printed } else { Err(Failure::Reported) }
 }
 
-/// One part that fails keeps no other from being checked.
+/// Runs every check. A failure in one does not stop the others.
 async fn examine(args: &Args, context: &Context) -> Vec<Finding> {
     let opened = async {
         context.home.check_store().await?;

@@ -1,4 +1,4 @@
-//! Finds the secrets that are written out in an agent's configs, and in old copies of them.
+//! Finds plain-text secrets in an agent's config files, and in old copies of them.
 
 use std::{
     collections::BTreeSet,
@@ -14,7 +14,7 @@ use kitbag::{
 
 use super::finding::{Finding, Subject};
 
-/// It names the secrets, and never shows a value. `projects` are looked into beside those that `client` knows.
+/// Findings name a secret, but never show its value. `projects` are searched as well as the ones that `client` knows.
 pub(super) fn check(client: Client, places: &Places, projects: &[PathBuf], limits: &Limits) -> Vec<Finding> {
     let (subject, mut findings) = (Subject::Client(client.to_string()), Vec::new());
     let held = |file: &Path| {

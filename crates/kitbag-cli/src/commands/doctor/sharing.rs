@@ -1,4 +1,4 @@
-//! What sharing servers would save, and whether the broker answers.
+//! Checks that the broker answers, and estimates the memory that sharing a server would save.
 
 use kitbag::{Sharing, ToolHealth, Toolbox};
 
@@ -8,8 +8,8 @@ use crate::{commands::broker, context::Context};
 pub(super) async fn findings(toolbox: &Toolbox, context: &Context) -> Vec<Finding> {
     let silent = context.home.brokers().status().await.into_iter().filter(|it| it.version.is_none());
     let silent =
-        silent.map(|it| broker::silence(&it)).map(|(fault, step)| Subject::Broker.warning(fault, step));
-    // On a database, the processes can be those of other machines.
+        silent.map(|it| broker::unresponsive(&it)).map(|(fault, step)| Subject::Broker.warning(fault, step));
+    // With PostgreSQL, the process ids may belong to other machines.
     let are_here = context.home.postgres().is_none();
     let health = toolbox.health().await.unwrap_or_default();
     silent.chain(health.iter().filter_map(|it| saving(it, are_here, context))).collect()

@@ -66,16 +66,16 @@ pub(super) async fn project(context: &Context) -> Option<Finding> {
     Some(Subject::Project.warning(format!("{file} {fault}"), format!("run `kitbag {command}`")))
 }
 
-/// Only a fault is a finding.
+/// Reports only problems, and nothing if all is well.
 pub(super) async fn audit_log(toolbox: &Toolbox) -> Option<Finding> {
     toolbox.check_audit_log().await.err().map(|error| Subject::Store.failed(&error))
 }
 
-/// Only a fault is a finding.
+/// Reports only problems, and nothing if all is well.
 pub(super) async fn runs(toolbox: &Toolbox, context: &Context) -> Vec<Finding> {
-    match crate::commands::worker::troubles(toolbox, context).await {
-        Ok(troubles) => {
-            troubles.into_iter().map(|(fault, step)| Subject::Runs.warning(fault, step)).collect()
+    match crate::commands::worker::problems(toolbox, context).await {
+        Ok(problems) => {
+            problems.into_iter().map(|(fault, step)| Subject::Runs.warning(fault, step)).collect()
         }
         Err(error) => vec![Subject::Runs.failed(&error)],
     }

@@ -7,9 +7,12 @@ use kitbag::{
 };
 
 use super::finding::{Finding, Subject};
-use crate::{commands::refresh, output::count};
+use crate::{
+    commands::{outcome::why_disconnected, refresh},
+    output::count,
+};
 
-/// How many servers start at once. Many more, and a small machine times them out.
+/// How many servers start at once. With many more, they time out on a small machine.
 const AT_ONCE: usize = 6;
 
 pub(super) struct Examiner<'a> {
@@ -52,7 +55,8 @@ impl Examiner<'_> {
         findings
     }
 
-    /// A searchable action reaches a model as text, so only those that are listed count.
+    /// Warns of actions whose schemas a model's API may refuse. Only listed actions matter, since a searchable action's schema
+    /// reaches the model as plain text.
     fn api_refusals(&self, tool: &Tool, default_loadout: &Loadout, subject: &Subject) -> Vec<Finding> {
         let findings = tool.actions().filter_map(|action| {
             let id = action.id();
@@ -60,9 +64,13 @@ impl Examiner<'_> {
             let named = self.catalog.loadouts().iter().filter(|(_, loadout)| is_direct(loadout));
             let mut places: Vec<_> = named.map(|(name, _)| format!("by the loadout `{name}`")).collect();
             places.extend(is_direct(default_loadout).then(|| "without a loadout".to_owned()));
-            places.first()?;
+            if places.is_empty() {
+                return None;
+            }
             let reasons: Vec<_> = action.api_refusals().iter().map(ToString::to_string).collect();
-            reasons.first()?;
+            if reasons.is_empty() {
+                return None;
+            }
             let message = format!(
                 "`{id}` is listed {}, and a model's API may refuse each request for it: {}",
                 places.join(" and "),
@@ -89,7 +97,7 @@ impl Examiner<'_> {
                 subject.error("its secrets are in the vault, which does not open", "mend the vault first")
             );
         }
-        // Checking a login can renew it, at its issuer.
+        // Checking a login can refresh it, which contacts its issuer.
         let has_login =
             connection.login.is_some() || definition.source.endpoint().is_some_and(|it| it.oauth.is_some());
         if !(self.is_offline && has_login) {
@@ -130,7 +138,7 @@ impl Examiner<'_> {
     }
 }
 
-/// What a user switched off is no fault. What is half set up is worth a warning.
+/// A tool that the user disabled is fine. A tool that is only partly set up gets a warning.
 fn not_connected(report: &ToolReport, connection: &Connection, subject: &Subject) -> Finding {
     let (id, source) = (report.tool.id(), &report.tool.definition().source);
     if report.status == ConnectionStatus::Disabled {
@@ -148,10 +156,6 @@ fn not_connected(report: &ToolReport, connection: &Connection, subject: &Subject
         Some(oauth) => oauth.grant == GrantType::AuthorizationCode,
         None => source.mcp().is_some() && connection.incomplete && !endpoint.has_own_authorization(),
     });
-    let (message, command) = match (missing.is_empty(), wants_login) {
-        (true, true) => ("it waits for a login".to_owned(), "login"),
-        (true, false) => ("it is disconnected".to_owned(), "connect"),
-        (false, _) => (format!("it is disconnected, and lacks {}", missing.join(", ")), "connect"),
-    };
-    subject.warning(message, format!("run `kitbag {command} {id}`"))
+    let (state, command) = why_disconnected(&missing, wants_login);
+    subject.warning(format!("it {state}"), format!("run `kitbag {command} {id}`"))
 }

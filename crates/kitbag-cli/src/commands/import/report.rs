@@ -17,7 +17,7 @@ pub(crate) struct Row<'a> {
     from: &'a [String],
     /// Whether the import changes the catalog for it.
     pub(super) changed: bool,
-    /// It is unknown while the server has not been tried, and if it could not be stored.
+    /// `None` if the server has not been tried yet, or could not be stored.
     status: Option<ConnectionStatus>,
     detail: String,
     secrets: Vec<SecretName>,
@@ -41,7 +41,7 @@ pub(super) fn detail(report: &ToolReport) -> String {
 }
 
 impl<'a> Row<'a> {
-    /// What the import does with it, if it changes the catalog.
+    /// A line on what the import does with this server, if it changes the catalog.
     pub(crate) fn line(&self) -> Option<String> {
         self.changed.then(|| format!("+ {}: {}", self.id, self.detail))
     }

@@ -1,4 +1,4 @@
-//! The flags by which a loadout limits its calls, and the same rules read back from a loadout.
+//! The flags that limit a loadout's calls, and the rendering of those limits for `loadout show`.
 
 use std::{
     num::{NonZeroU32, NonZeroU64},
@@ -16,34 +16,34 @@ use crate::{
 #[group(id = "policy")]
 #[command(next_help_heading = "Limits and protections")]
 pub(super) struct Args {
-    /// Ask a person before these run: an id, a pattern, or the effect read, write or destructive
+    /// Require a person's approval for these actions: an id, a pattern, or an effect (read, write or destructive)
     #[arg(long, value_name = "ID|EFFECT", value_parser = parsed::<Selector>)]
     confirm: Vec<Selector>,
-    /// On a team server, let only these approve: group:NAME or user:ADDRESS
+    /// On a team server, let only this group:NAME or user:ADDRESS give approvals
     #[arg(long, value_name = "WHO", value_parser = parsed::<Grantee>)]
     approver: Vec<Grantee>,
-    /// Fix an argument, which then leaves the schema. ID:ARG:=V takes V as JSON
+    /// Fix an argument's value, and remove the argument from the schema that the agent sees. ID:ARG:=V reads V as JSON
     #[arg(long, value_name = "ID:ARG=V", value_parser = pin)]
     pin: Vec<Pin>,
-    /// The most calls in a period: 10/s, 60/min, 100/6h
+    /// Limit the calls in a period, such as 10/s, 60/min or 100/6h
     #[arg(long, value_name = "N/PERIOD", value_parser = rate)]
     rate_limit: Option<RateLimit>,
-    /// The most calls at once
+    /// Limit how many calls run at once
     #[arg(long, value_name = "N")]
     max_concurrent: Option<NonZeroU32>,
-    /// Turn a result of more bytes into a preview and a handle
+    /// Replace a result larger than this with a preview, and a handle for reading the rest
     #[arg(long, value_name = "BYTES")]
     result_budget: Option<usize>,
-    /// The most direct actions
+    /// Limit how many actions are listed directly
     #[arg(long, value_name = "N")]
     max_direct: Option<usize>,
-    /// The most bytes of the direct actions' schemas
+    /// Limit the total size of the directly listed actions' schemas
     #[arg(long, value_name = "BYTES")]
     max_schema_bytes: Option<usize>,
-    /// Fence all that tools say, as text that must not be obeyed
+    /// Mark all tool output as untrusted text, whose instructions the model must not follow
     #[arg(long)]
     mark_untrusted: bool,
-    /// Keep inputs and outputs in the audit log
+    /// Record each call's input and output in the audit log
     #[arg(long)]
     audit_content: bool,
 }
@@ -57,7 +57,7 @@ struct Pin {
 
 #[derive(Clone)]
 enum PinValue {
-    /// To be typed as the schema says.
+    /// Text to convert to the type in the schema.
     Text(String),
     Json(JsonText),
 }
@@ -126,10 +126,10 @@ impl Args {
     }
 }
 
-/// One thing that a loadout restricts, in the words of its flag.
+/// One restriction of a loadout, as the flag that sets it.
 pub(super) struct Rule {
     pub(super) flag: &'static str,
-    /// What it is about, where the flag can be repeated.
+    /// Which entry the rule applies to, for a flag that can be repeated.
     subject: String,
     value: String,
 }
@@ -139,16 +139,13 @@ impl Rule {
         Self { flag, subject: subject.to_string(), value: value.to_string() }
     }
 
-    fn argument(&self) -> String {
-        format!("{}{}", self.subject, self.value)
-    }
-
     pub(super) fn shown(&self) -> String {
-        Some(self.argument()).filter(|argument| !argument.is_empty()).unwrap_or_else(|| "on".to_owned())
+        let argument = format!("{}{}", self.subject, self.value);
+        if argument.is_empty() { "on".to_owned() } else { argument }
     }
 }
 
-/// The rules that the flags of this module stand for.
+/// The restrictions of `loadout` that this module's flags can set.
 pub(super) fn stated(loadout: &Loadout) -> Vec<Rule> {
     let mut rules: Vec<_> = loadout.confirm.iter().map(|entry| Rule::new("confirm", entry, "")).collect();
     rules.extend(loadout.approvers.iter().map(|entry| Rule::new("approver", entry, "")));
@@ -178,7 +175,7 @@ fn period(period: Duration) -> String {
     if millis == size { unit.to_owned() } else { format!("{}{unit}", millis / size) }
 }
 
-/// The flags of the bounds on a model's context that `old` has and `new` lacks.
+/// The size limits that `old` has and `new` lacks, written as flags.
 pub(super) fn dropped_budgets(old: &Loadout, new: &Loadout) -> Vec<String> {
     let budgets = [
         ("result-budget", old.result_budget, new.result_budget),

@@ -1,4 +1,4 @@
-//! The flags of `loadout edit` that take something out.
+//! The flags of `loadout edit` that remove an entry or a limit.
 
 use kitbag::{Grantee, LoadoutEdit, LoadoutLimit, Offer, Result, Selector};
 
@@ -6,51 +6,51 @@ use crate::failure::parsed;
 
 #[derive(clap::Args)]
 #[group(id = "removals")]
-#[command(next_help_heading = "Taking out")]
+#[command(next_help_heading = "Removing entries and limits")]
 pub(super) struct Args {
-    /// Take out an entry of --direct, --search or --hide
+    /// Remove an entry that --direct, --search or --hide added
     #[arg(long, visible_alias = "no-hide", value_name = "ID", value_parser = parsed::<Selector>)]
     no_exposure: Vec<Selector>,
-    /// Take out an entry of --confirm
+    /// Remove an entry that --confirm added
     #[arg(long, value_name = "ID|EFFECT", value_parser = parsed::<Selector>)]
     no_confirm: Vec<Selector>,
-    /// Take out an entry of --approver
+    /// Remove an entry that --approver added
     #[arg(long, value_name = "WHO", value_parser = parsed::<Grantee>)]
     no_approver: Vec<Grantee>,
-    /// Take out the pin of one argument, or all pins of an entry
+    /// Unpin one argument, or all arguments that are pinned for ID
     #[arg(long, value_name = "ID[:ARG]", value_parser = pin)]
     no_pin: Vec<(Selector, Option<String>)>,
-    /// Grant the actions that change something too
+    /// Also grant actions that change something
     #[arg(long, conflicts_with = "read_only")]
     no_read_only: bool,
-    /// Grant no resources
+    /// Stop granting resources
     #[arg(long, conflicts_with = "resources")]
     no_resources: bool,
-    /// Grant no prompts
+    /// Stop granting prompts
     #[arg(long, conflicts_with = "prompts")]
     no_prompts: bool,
-    /// Let the agent run no scripts of its own
+    /// Stop letting the agent run its own scripts
     #[arg(long, conflicts_with = "scripts")]
     no_scripts: bool,
-    /// Take off the limit on calls in a period
+    /// Remove the rate limit
     #[arg(long, conflicts_with = "rate_limit")]
     no_rate_limit: bool,
-    /// Take off the limit on calls at once
+    /// Remove the limit on concurrent calls
     #[arg(long, conflicts_with = "max_concurrent")]
     no_max_concurrent: bool,
-    /// Take off the budget for a result
+    /// Remove the result budget
     #[arg(long, conflicts_with = "result_budget")]
     no_result_budget: bool,
-    /// Take off the limit on direct actions
+    /// Remove the limit on directly listed actions
     #[arg(long, conflicts_with = "max_direct")]
     no_max_direct: bool,
-    /// Take off the limit on the direct actions' schemas
+    /// Remove the limit on the size of schemas
     #[arg(long, conflicts_with = "max_schema_bytes")]
     no_max_schema_bytes: bool,
-    /// Stop fencing what tools say
+    /// Stop marking tool output as untrusted
     #[arg(long, conflicts_with = "mark_untrusted")]
     no_mark_untrusted: bool,
-    /// Stop keeping inputs and outputs in the audit log
+    /// Stop recording inputs and outputs in the audit log
     #[arg(long, conflicts_with = "audit_content")]
     no_audit_content: bool,
 }

@@ -1,12 +1,12 @@
-//! `kitbag model add`: names a model that a server offers.
+//! `kitbag model add`: saves a language model's settings and API key under a name.
 
 use std::num::NonZeroU32;
 
 use kitbag::{
-    Result,
+    HttpUrl, Result,
     agent::{Cost, Price},
     models::{ModelApi, ModelKey, ModelName, ModelSettings},
-    net::{AddressClass, parse_url},
+    net::parse_url,
     ports::SecretString,
 };
 use serde_json::json;
@@ -23,33 +23,33 @@ Examples:
   kitbag model add local --openai http://localhost:11434/v1 --model qwen3 --no-key
   kitbag model add ci --openai --model gpt-5.4-mini --key-env OPENAI_API_KEY
 
-The key is asked for, or read from a line of stdin, and kept in the vault.";
+The API key is prompted for, or read from a line of stdin, and stored in the vault.";
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES, group = clap::ArgGroup::new("api").required(true))]
 pub(crate) struct Args {
-    /// Your name for it. A model that has this name is replaced
+    /// Your name for the model. An existing model with this name is replaced
     #[arg(value_parser = parsed::<ModelName>)]
     name: ModelName,
-    /// It speaks OpenAI's API, at OpenAI or at this base URL: Ollama, llama.cpp, vLLM and others
+    /// Use OpenAI's API, at OpenAI or at this base URL, such as that of Ollama, llama.cpp or vLLM
     #[arg(long, value_name = "URL", group = "api")]
     openai: Option<Option<String>>,
-    /// It speaks Anthropic's API, at Anthropic or at this base URL
+    /// Use Anthropic's API, at Anthropic or at this base URL
     #[arg(long, value_name = "URL", group = "api")]
     anthropic: Option<Option<String>>,
     /// The server's id for the model
     #[arg(long, value_name = "ID")]
     model: String,
-    /// The server needs no key
+    /// Use no API key
     #[arg(long, conflicts_with = "key_env")]
     no_key: bool,
-    /// Take the key from this variable at each use, and store none
+    /// Read the API key from this environment variable each time, instead of storing it
     #[arg(long, value_name = "VAR")]
     key_env: Option<String>,
-    /// Dollars for a million tokens of input and of output. Add /READ/WRITE for cached input
+    /// The price in dollars per million input and output tokens. Add /READ/WRITE for cached input
     #[arg(long, value_name = "IN/OUT", value_parser = price)]
     price: Option<Price>,
-    /// The most tokens of one reply [default: 8192 for --anthropic, else the server's]
+    /// The maximum number of tokens in one reply [default: 8192 for --anthropic, else the server's]
     #[arg(long, value_name = "N")]
     max_output_tokens: Option<NonZeroU32>,
 }
@@ -102,10 +102,6 @@ async fn key_of(name: &ModelName) -> Result<SecretString> {
 }
 
 fn is_in_the_clear(url: &str) -> bool {
-    parse_url(url).is_ok_and(|url| {
-        let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
-        let is_here = host == "localhost"
-            || host.parse().is_ok_and(|it| AddressClass::of(it) == AddressClass::Loopback);
-        url.scheme() == "http" && !is_here
-    })
+    // `parse_url` normalizes the host first, as the HTTP client will.
+    parse_url(url).and_then(|url| url.as_str().parse()).is_ok_and(|url: HttpUrl| !url.is_confidential())
 }

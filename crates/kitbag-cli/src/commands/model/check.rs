@@ -1,4 +1,4 @@
-//! `kitbag model check`: one tiny request, which proves the URL, the key and the model's id, and that it takes tools.
+//! `kitbag model check`: sends one tiny request, to test the URL, the key, the model's id and its support for tools.
 
 use std::time::Instant;
 
@@ -10,7 +10,7 @@ use serde_json::json;
 
 use crate::{context::Context, failure::Failure, output};
 
-/// A reply that is cut here proves as much as a whole one.
+/// A truncated reply is enough to show that the model works.
 const MAX_TOKENS: u32 = 32;
 
 #[derive(clap::Args)]
@@ -27,7 +27,9 @@ pub(super) async fn run(args: Args, context: &Context) -> Result<(), Failure> {
     request.max_output_tokens = Some(MAX_TOKENS);
     let start = Instant::now();
     let reply = model.provider.generate(request).await.map_err(Error::from)?;
-    reply.finish.error.clone().map_or(Ok(()), |failure| Err(Error::from(failure)))?;
+    if let Some(failure) = &reply.finish.error {
+        return Err(Error::from(failure.clone()).into());
+    }
     let (elapsed, tokens) = (start.elapsed().as_millis(), reply.usage.tokens());
     if context.json {
         return output::json(&json!({

@@ -9,17 +9,17 @@ use crate::{context::Context, failure::Failure};
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {
-    /// Name a language model for the agent: OpenAI, Anthropic, or a server that speaks like one
+    /// Add a language model for the built-in agent, from OpenAI, Anthropic or a compatible server
     Add(add::Args),
-    /// List the named models
+    /// List the models that you have added
     List,
     /// Choose the model that is used when none is named
     Default(list::Named),
-    /// Delete a named model and its key
+    /// Delete a model and its API key
     Remove(list::Named),
-    /// Send a model one tiny request
+    /// Test a model with one tiny request
     Check(check::Args),
-    /// Turn on search by meaning: fetch an embedding model, and index the catalog
+    /// Turn on search by meaning: download an embedding model, and index the catalog
     Pull(pull::Args),
 }
 

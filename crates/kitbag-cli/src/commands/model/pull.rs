@@ -1,4 +1,4 @@
-//! `kitbag model pull`: search by meaning.
+//! `kitbag model pull`: downloads an embedding model, and turns on search by meaning.
 
 use std::{
     path::PathBuf,
@@ -14,7 +14,7 @@ use serde_json::json;
 
 use crate::{context::Context, failure::Failure, output};
 
-/// Progress is told no more often than this.
+/// Progress is printed at most this often.
 const INTERVAL: Duration = Duration::from_secs(2);
 const MEGABYTE: u64 = 1_000_000;
 
@@ -30,7 +30,7 @@ pub(crate) struct Args {
     /// sentence-transformers/all-MiniLM-L6-v2]
     #[arg(value_name = "NAME|FOLDER")]
     model: Option<PathBuf>,
-    /// Go back to searching by words alone
+    /// Turn off search by meaning, and search by keywords only
     #[arg(long, conflicts_with = "model")]
     off: bool,
 }
@@ -44,12 +44,13 @@ pub(super) async fn run(args: Args, context: &Context) -> Result<(), Failure> {
     }
     let toolbox = context.toolbox().await?;
     let in_use = match (&args.model, home.search_model()) {
-        (None, Ok(Some(folder))) => home
-            .set_search_model(&folder)
-            .await
-            .inspect_err(|error| output::warning(error))
-            .ok()
-            .map(|()| folder),
+        (None, Ok(Some(folder))) => match home.set_search_model(&folder).await {
+            Ok(()) => Some(folder),
+            Err(error) => {
+                output::warning(error);
+                None
+            }
+        },
         _ => None,
     };
     let folder = match in_use {
@@ -90,7 +91,7 @@ async fn download(name: &str) -> kitbag::Result<PathBuf> {
     Hub::from_env(Net::new(NetConfig::from_env()?))?.pull(name, progress).await
 }
 
-/// Tells how indexing goes.
+/// A callback that prints the progress of indexing.
 pub(in crate::commands) fn indexing() -> impl FnMut(IndexProgress) + Send {
     let mut told = Instant::now();
     move |IndexProgress { done, total, .. }| {

@@ -4,18 +4,17 @@ mod narrator;
 mod task;
 mod work;
 
-use std::io::{self, IsTerminal};
-
 use kitbag::{
     LoadoutName,
     agent::{Bounds, Cost, Task},
 };
 
-pub(super) use self::work::{Start, Work, stoppage};
+pub(super) use self::work::{Start, Work, stop_error};
 use super::session;
 use crate::{
     context::Context,
     failure::{Failure, parsed, usage},
+    prompt,
 };
 
 const EXAMPLES: &str = "\
@@ -27,40 +26,40 @@ Examples:
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(crate) struct Args {
-    /// What is to be done, or - to read it from stdin. Without it, at a terminal, you type one task after another
+    /// The task, or - to read it from stdin. Without a task, starts an interactive conversation at the terminal
     task: Option<String>,
-    /// Grant this loadout, and not every connected tool
+    /// Give the agent this loadout, instead of every connected tool
     #[arg(long, value_name = "L", value_parser = parsed::<LoadoutName>, conflicts_with = "session")]
     loadout: Option<LoadoutName>,
-    /// Give the task to this session, which keeps its revision, loadout and instructions
+    /// Continue this session, with its original revision, loadout and instructions
     #[arg(long, value_name = "ID")]
     session: Option<String>,
-    /// The JSON Schema that the answer has to fit
+    /// A JSON Schema that the answer must match
     #[arg(long, value_name = "FILE|JSON")]
     schema: Option<String>,
     /// Instructions for the whole session
     #[arg(long, value_name = "TEXT", conflicts_with = "session")]
     instructions: Option<String>,
-    /// Give the session an empty folder of its own, and confine its file tools, programs and servers to that
+    /// Give the session its own empty folder, and confine its file tools, programs and servers to that folder
     #[arg(long, conflicts_with = "session")]
     workspace: bool,
     #[command(flatten)]
     flags: Flags,
 }
 
-/// The model, and how far it may go.
+/// The flags that choose the model and limit a run.
 #[derive(clap::Args)]
 pub(crate) struct Flags {
     /// The model, by its name in `kitbag model list` [default: the session's, or your default]
     #[arg(long, value_name = "NAME")]
     pub(super) model: Option<String>,
-    /// Stop after this many further replies [default: 25]
+    /// Stop after this many more replies from the model [default: 25]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     max_steps: Option<u32>,
-    /// Make no further request once the session has used this many tokens
+    /// Stop calling the model once the session has used this many tokens
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
     max_tokens: Option<u64>,
-    /// Make no further request once the session has cost this much
+    /// Stop calling the model once the session has cost this many dollars
     #[arg(long, value_name = "USD", value_parser = parsed::<Cost>)]
     max_cost: Option<Cost>,
 }
@@ -77,7 +76,7 @@ impl Flags {
 pub(crate) async fn run(args: Args, context: &Context) -> Result<(), Failure> {
     let schema = args.schema.map(|schema| task::schema(&schema, &context.limits)).transpose()?;
     let is_conversation = args.task.is_none();
-    if is_conversation && !(io::stdin().is_terminal() && io::stderr().is_terminal()) {
+    if is_conversation && !prompt::is_interactive() {
         return Err(usage(
             "there is no task, and no terminal to type one at",
             "give it as an argument, or as - to read it from stdin",

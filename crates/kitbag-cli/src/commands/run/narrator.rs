@@ -1,4 +1,4 @@
-//! What a person sees and is asked while a run goes on.
+//! Prints the agent's progress, and asks for approvals, during a run.
 
 use std::{
     io::{self, IsTerminal, Write},
@@ -18,13 +18,13 @@ use crate::{commands::call::Terminal, output, table};
 
 const CALL_COLUMNS: usize = 200;
 
-/// Only the end of a reply tells an answer from a remark between calls. So text is streamed when both
-/// streams are a screen, and is otherwise held back: a remark then goes to stderr, and stdout stays the answer's.
+/// We know only at the end of a reply whether it is the answer or a remark between calls. So text is streamed only when stdout
+/// and stderr are both terminals. Otherwise it is buffered, so that remarks go to stderr and stdout holds only the answer.
 pub(super) struct Narrator {
     may_stream: bool,
     state: Mutex<State>,
-    /// Parallel calls ask one after the other.
-    floor: tokio::sync::Mutex<()>,
+    /// Makes parallel calls ask for approval one at a time.
+    prompt_lock: tokio::sync::Mutex<()>,
 }
 
 #[derive(Default)]
@@ -35,7 +35,7 @@ struct State {
     is_introduced: bool,
     /// The text of the reply that is being written.
     text: String,
-    /// Notes that would have run into a question.
+    /// Notes that are held back while a prompt is on screen.
     held: Vec<String>,
 }
 
@@ -64,7 +64,7 @@ fn stream(text: &str) {
 impl Narrator {
     pub(super) fn new(json: bool) -> Arc<Self> {
         let may_stream = !json && io::stdout().is_terminal() && io::stderr().is_terminal();
-        Arc::new(Self { may_stream, state: Mutex::default(), floor: tokio::sync::Mutex::default() })
+        Arc::new(Self { may_stream, state: Mutex::default(), prompt_lock: tokio::sync::Mutex::default() })
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
@@ -100,7 +100,7 @@ impl Narrator {
             Happening::Started | Happening::Resumed => {
                 // An answer to a schema is printed only once it is known to fit.
                 state.is_streaming = self.may_stream && run.schema.is_none();
-                // The id comes first too, for a run that is killed.
+                // Print the id at the start as well as the end, in case the process is killed.
                 if !std::mem::replace(&mut state.is_introduced, true) {
                     state.note(format!("Session {}, with {}", session.id, session.model));
                 }
@@ -127,7 +127,7 @@ impl Narrator {
     }
 }
 
-/// Holds notes back while it lives.
+/// Holds notes back until it is dropped.
 struct Asking<'a>(&'a Narrator);
 
 impl Drop for Asking<'_> {
@@ -153,7 +153,7 @@ impl Caller for Narrator {
     }
 
     async fn approve(&self, request: &ApprovalRequest) -> Option<bool> {
-        let _floor = self.floor.lock().await;
+        let _prompting = self.prompt_lock.lock().await;
         self.state().is_asking = true;
         let _asking = Asking(self);
         Terminal.approve(request).await

@@ -1,7 +1,7 @@
 //! Reading a task and the schema of its answer.
 
 use std::{
-    io::{self, Read, Write},
+    io::{self, Write},
     path::Path,
 };
 
@@ -13,15 +13,7 @@ pub(super) async fn text(argument: String, limits: Limits) -> Result<String> {
     if argument != "-" {
         return Ok(argument);
     }
-    let reading = move || {
-        let mut bytes = Vec::new();
-        io::stdin()
-            .take((limits.message_bytes as u64).saturating_add(1))
-            .read_to_end(&mut bytes)
-            .map(|_| bytes)
-    };
-    let read = tokio::task::spawn_blocking(reading).await.unwrap_or_else(|error| Err(error.into()));
-    let bytes = read.map_err(|error| {
+    let bytes = prompt::all_of_stdin(limits.message_bytes).await.map_err(|error| {
         Error::new(ErrorCode::Io, format!("stdin cannot be read: {error}"))
             .with_hint("give the task as an argument")
     })?;
@@ -31,11 +23,11 @@ pub(super) async fn text(argument: String, limits: Limits) -> Result<String> {
     Ok(decode_text(&bytes)?.trim().to_owned())
 }
 
-/// The next line that the person types and that is not blank, or `None` once they have ended their input.
+/// Prompts for the next task, skipping blank lines. Returns `None` at the end of input.
 pub(super) async fn typed() -> Option<String> {
     loop {
         let _ = write!(io::stderr(), "You: ");
-        match tokio::task::spawn_blocking(prompt::line).await.ok()?.ok()? {
+        match prompt::next_line().await {
             Some(line) if line.trim().is_empty() => {}
             Some(line) => return Some(line),
             None => {
@@ -46,7 +38,7 @@ pub(super) async fn typed() -> Option<String> {
     }
 }
 
-/// It is compiled here, since the model is shown it only when the work has been done and paid for.
+/// Reads and validates the answer's schema up front. The model first sees it only after the work has been done and paid for.
 pub(super) fn schema(argument: &str, limits: &Limits) -> Result<JsonText> {
     let bytes = match argument.trim_start().starts_with('{') {
         true => argument.as_bytes().to_vec(),

@@ -1,4 +1,4 @@
-//! Takes a run as far as it goes, and says how it stopped.
+//! Drives an agent's run until it ends or has to wait, and reports how it stopped.
 
 use std::{cell::RefCell, sync::Arc};
 
@@ -36,7 +36,7 @@ pub(in crate::commands) enum Start {
 }
 
 impl Start {
-    /// The model that its session has been using.
+    /// The model that the session has been using.
     fn model(&self) -> Option<&str> {
         match self {
             Self::New(_) => None,
@@ -49,17 +49,18 @@ pub(in crate::commands) struct Work<'a> {
     context: &'a Context,
     model: Option<&'a str>,
     cancellation: Cancellation,
-    /// In a conversation: its toolbox, whose servers keep their state from one task to the next, and its session.
+    /// `Some` in an interactive conversation. It keeps the session and the toolbox between tasks, so that servers keep their
+    /// state.
     kept: Option<RefCell<Option<(Toolbox, Session)>>>,
 }
 
 impl<'a> Work<'a> {
-    /// `model` takes the place of a session's own, or of the default.
+    /// `model` overrides the session's model, or the default.
     pub(in crate::commands) fn new(context: &'a Context, model: Option<&'a str>) -> Self {
         Self { context, model, cancellation: Cancellation::default(), kept: None }
     }
 
-    /// Takes one task after another from the terminal, until its input ends. `start` has all of the first but its text.
+    /// Reads and runs tasks from the terminal until input ends. `start` describes the first task, except for its text.
     pub(in crate::commands) async fn talk(mut self, mut start: Start) -> Result<(), Failure> {
         self.kept = Some(RefCell::default());
         self.context.models()?.open(self.model.or(start.model())).await?;
@@ -71,12 +72,12 @@ impl<'a> Work<'a> {
             let task = task.clone();
             let outcome = self.carry_out(start).await;
             let session = self.kept.as_ref().and_then(|kept| Some(kept.borrow().as_ref()?.1.clone()));
-            // A run that waits takes no further task.
+            // A session whose run is still waiting cannot take another task.
             let has_ended = |it: &Session| it.run.as_ref().is_some_and(|run| run.state.has_ended());
             start = match (session.filter(|it| has_ended(it) && !self.is_cancelled()), outcome) {
                 (Some(session), Ok(())) => Start::FollowUp(session, task),
                 (Some(session), Err(Failure::Error(error))) => {
-                    output::error(&self.context.addressed(error));
+                    output::error(&self.context.adjust_hint(error));
                     Start::FollowUp(session, task)
                 }
                 (_, outcome) => break outcome,
@@ -109,20 +110,19 @@ impl<'a> Work<'a> {
         printed?;
         if let Some(RunState::Waiting(waits)) = state {
             self.describe(waits).await?;
-            worker::say_who_goes_on(
+            worker::note_how_job_continues(
                 self.context.own_toolbox().await?,
                 &Job::Session(session.id.clone()),
                 self.context,
             )
             .await;
         }
-        match state.and_then(|state| stoppage(&session.id, state)) {
-            // After a signal, that is the command's status, and no error is reported.
+        match state.and_then(|state| stop_error(&session.id, state)) {
+            // After a signal, the exit status is the signal's, so we print only the hint and no error.
             Some(error) if self.is_cancelled() => {
-                error
-                    .hint()
-                    .into_iter()
-                    .for_each(|hint| output::hint(failure::addressed(self.context, hint)));
+                if let Some(hint) = error.hint() {
+                    output::hint(failure::adjusted_hint(self.context, hint));
+                }
                 Ok(())
             }
             Some(error) => Err(error.into()),
@@ -173,8 +173,9 @@ impl<'a> Work<'a> {
         while let Some(RunState::Waiting(waits)) = session.run.as_ref().map(|run| &run.state)
             && let Some(question) = question(waits)
         {
+            let question = format!("The model asks: {question}");
             let answer = tokio::select! {
-                answer = async { Terminal.ask_person(&format!("The model asks: {question}")).await } => answer,
+                answer = Terminal.ask_person(&question) => answer,
                 () = self.cancellation.cancelled() => None,
             };
             let Some(answer) = answer else { break };
@@ -214,8 +215,8 @@ fn requests(waits: &[Wait]) -> Vec<String> {
     requests
 }
 
-/// Why a run has no answer, and the command that takes it further.
-pub(in crate::commands) fn stoppage(id: &SessionId, state: &RunState) -> Option<Error> {
+/// The error for a run that stopped without an answer. Its hint is the command that continues the run.
+pub(in crate::commands) fn stop_error(id: &SessionId, state: &RunState) -> Option<Error> {
     let resume = format!("go on with `kitbag session resume {id}`");
     Some(match state {
         RunState::Waiting(waits) => {

@@ -1,4 +1,4 @@
-//! `kitbag script`: running a script, and looking after its runs.
+//! `kitbag script`: runs a script, and lists, resumes and cancels its runs.
 
 mod report;
 mod show;
@@ -6,12 +6,19 @@ mod show;
 use std::{env, path::PathBuf, sync::Arc};
 
 use kitbag::{
-    Error, ErrorCode, Remedy, Result, RunId, RunOnceKey, ScriptRequest, ScriptRun, ScriptState, Toolbox,
+    Error, ErrorCode, Remedy, Result, RunOnceKey, ScriptRequest, ScriptRun, ScriptState, Toolbox,
     ports::{model::Cancellation, wake::Job},
 };
 
 pub(super) use self::report::report;
-use super::{call::Terminal, call_input, edit::manager, list, worker};
+use super::{
+    call::Terminal,
+    call_input,
+    edit::manager,
+    list,
+    lookup::{self, LAST, ListArgs},
+    worker,
+};
 use crate::{
     context::Context,
     failure::{Failure, parsed, usage},
@@ -20,41 +27,31 @@ use crate::{
     table,
 };
 
-const LAST: &str = "last";
-
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {
     /// Run a script: the body of an async function in JavaScript, which calls `tools.TOOL.ACTION(input)`
     Run(Run),
     /// List runs, newest first
-    List {
-        /// At most this many
-        #[arg(short = 'n', long, value_name = "N", default_value_t = 20)]
-        limit: usize,
-    },
+    List(ListArgs),
     /// Show a run's state, calls, logs and value
     Show(Named),
-    /// Go on with a run that waits or lost its process. No call is repeated
+    /// Resume a run that is waiting or whose process died. No call is repeated
     Resume(Resume),
-    /// End a run for good, in whichever process has it
+    /// Cancel a run permanently, even if another process is running it
     Cancel(Named),
 }
 
 #[derive(clap::Args)]
 pub(crate) struct Run {
-    /// The script, or - for stdin
+    /// The script's file, or - for stdin
     #[arg(value_name = "FILE")]
     script: PathBuf,
-    /// A member of its `input`: a number, a boolean or JSON if it reads as one, and else text. K:=V always takes V as JSON
-    #[arg(value_name = "K=V")]
-    arguments: Vec<String>,
-    /// Its `input` as a JSON object, from @FILE, or from stdin with -
-    #[arg(long, value_name = "JSON|@FILE|-")]
-    input: Option<String>,
-    /// The same key means the same run: it goes on, or gives its value again
+    #[command(flatten)]
+    input: call_input::InputArgs,
+    /// Identify the run by this key. Repeating the command with it resumes that run, or returns its value again
     #[arg(long, value_name = "K", value_parser = parsed::<RunOnceKey>)]
     key: Option<RunOnceKey>,
-    /// Only store the run, print its id, and leave it to a worker
+    /// Queue the run for a worker, and print its id
     #[arg(long)]
     detach: bool,
     #[command(flatten)]
@@ -63,7 +60,7 @@ pub(crate) struct Run {
 
 #[derive(clap::Args)]
 pub(crate) struct Named {
-    /// The run's id, the start of it, or `last`
+    /// The run's id, a prefix of it, or `last`
     run: String,
 }
 
@@ -71,10 +68,10 @@ pub(crate) struct Named {
 pub(crate) struct Resume {
     #[command(flatten)]
     named: Named,
-    /// Your answer to the question that it waits on
+    /// Your answer to the question that the run is waiting on
     #[arg(long, value_name = "TEXT")]
     answer: Option<String>,
-    /// Which of its questions that answers, by the id that `show` gives [default: the first]
+    /// Which question to answer, by the id that `script show` prints [default: the first]
     #[arg(long, value_name = "ID", requires = "answer")]
     question: Option<String>,
 }
@@ -82,7 +79,7 @@ pub(crate) struct Resume {
 pub(crate) async fn run(command: Command, context: &Context) -> Result<(), Failure> {
     match command {
         Command::Run(args) => begin(args, context).await,
-        Command::List { limit } => show::list(limit, context).await,
+        Command::List(ListArgs { limit }) => show::list(limit, context).await,
         Command::Show(Named { run }) => {
             let id = find(&run, context).await?.id;
             show::one(&context.own_toolbox().await?.script_run(&id).await?, context)
@@ -117,11 +114,8 @@ pub(crate) async fn run(command: Command, context: &Context) -> Result<(), Failu
     }
 }
 
-async fn begin(
-    Run { script, arguments, input, key, detach, view }: Run,
-    context: &Context,
-) -> Result<(), Failure> {
-    if script.as_os_str() == "-" && input.as_deref() == Some("-") {
+async fn begin(Run { script, input, key, detach, view }: Run, context: &Context) -> Result<(), Failure> {
+    if script.as_os_str() == "-" && input.reads_stdin() {
         return Err(
             usage("stdin cannot hold both the script and its input", "give one of them as a file").into()
         );
@@ -134,8 +128,11 @@ async fn begin(
         )
         .into());
     }
-    let input = call_input::assemble(None, input, &arguments, &context.limits).await?;
-    let request = key.into_iter().fold(ScriptRequest::new(code).with_input(input), ScriptRequest::with_key);
+    let input = call_input::assemble(None, input, &context.limits).await?;
+    let mut request = ScriptRequest::new(code).with_input(input);
+    if let Some(key) = key {
+        request = request.with_key(key);
+    }
     let toolbox = context.toolbox().await?;
     if !detach {
         return advance(toolbox, view.loadout, request, context).await;
@@ -144,13 +141,13 @@ async fn begin(
     let run = toolbox.prepare(view.loadout.into()).await?.run_script(request).await?.run;
     if context.json { output::json(&run.to_answer()) } else { output::data(run.id.as_str()) }?;
     if !run.state.has_ended() {
-        worker::say_who_goes_on(toolbox, &Job::Run(run.id), context).await;
+        worker::note_how_job_continues(toolbox, &Job::Run(run.id), context).await;
     }
     Ok(())
 }
 
 async fn resume(run: &ScriptRun, context: &Context) -> Result<(), Failure> {
-    // Where its folder is gone, it goes on here unless one of its tools worked there.
+    // If the run's folder is gone, the run continues in the current one, unless one of its tools ran in the old folder.
     if let Some(folder) =
         run.workplace.folder.as_ref().filter(|it| env::current_dir().ok().as_ref() != Some(it))
         && !run.state.has_ended()
@@ -162,7 +159,7 @@ async fn resume(run: &ScriptRun, context: &Context) -> Result<(), Failure> {
     advance(toolbox, run.loadout.clone(), ScriptRequest::resume(run.id.clone()), context).await
 }
 
-/// A signal lets the calls under way end, and leaves the run to be resumed.
+/// Runs or resumes a script. After a signal, the calls in flight finish, and the run can be resumed later.
 async fn advance(
     toolbox: &Toolbox,
     loadout: Option<kitbag::LoadoutName>,
@@ -176,14 +173,13 @@ async fn advance(
     report::answer(&answer, toolbox, context).await
 }
 
-/// The one run whose id starts with `name`, or the newest that no other has called.
+/// Finds the run whose id starts with `name`. `last` means the newest run, or the outermost run that called it.
 async fn find(name: &str, context: &Context) -> Result<ScriptRun> {
     let toolbox = context.own_toolbox().await?;
-    // `z` sorts after every character of an id.
-    let mut found = match format!("{name}z").parse::<RunId>() {
+    let mut found = match lookup::after_prefix(name) {
         _ if name == LAST => toolbox.script_runs(None, 1).await?,
-        Ok(end) if !name.is_empty() => toolbox.script_runs(Some(&end), 2).await?,
-        _ => Vec::new(),
+        Some(end) => toolbox.script_runs(Some(&end), 2).await?,
+        None => Vec::new(),
     };
     let is_run = |job: &&Job| name == LAST && matches!(job, Job::Run(_));
     if let Some(Job::Run(outermost)) = found.first().and_then(|run| run.ancestors.iter().find(is_run)) {
@@ -191,8 +187,7 @@ async fn find(name: &str, context: &Context) -> Result<ScriptRun> {
     }
     found.retain(|run| name == LAST || run.id.as_str().starts_with(name));
     if let [one, other] = &found[..] {
-        let message = format!("`{name}` is the start of several runs, such as {} and {}", one.id, other.id);
-        return Err(usage(message, "give more of the id; see `kitbag script list`"));
+        return Err(lookup::ambiguous(name, "runs", [&one.id, &other.id], "script"));
     }
     found.pop().ok_or_else(|| {
         let which = if name == LAST { "yet".to_owned() } else { format!("`{}`", name.escape_debug()) };

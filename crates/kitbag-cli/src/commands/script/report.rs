@@ -1,4 +1,4 @@
-//! Tells how a run has stopped: its value on stdout, and all else on stderr.
+//! Reports how a run stopped: its value on stdout, and everything else on stderr.
 
 use kitbag::{
     CallState, Error, ErrorCode, JsonText, ObjectWriter, Remedy, RunId, ScriptAnswer, ScriptRun, ScriptState,
@@ -23,7 +23,7 @@ pub(super) async fn answer(
             run.logs.iter().for_each(output::note);
             run.value.iter().try_for_each(|value| output::data(&readable(value)))?;
         }
-        // The loadout has fenced it, or has put it behind a handle.
+        // There is no structured value if the loadout has marked it as untrusted, or replaced it with a preview.
         (None, true) => {
             let (page, start) = (Page::of(result, context), ObjectWriter::default().with("run", &run.id));
             let start = (start.with("state", &run.state))
@@ -46,7 +46,7 @@ pub(super) fn readable(value: &JsonText) -> String {
     serde_json::from_str(value.as_str()).unwrap_or_else(|_| output::indented(value.as_str()))
 }
 
-/// Says why a run has no value, and what to do. The failure has the exit status: 3 if it waits, and else 1.
+/// Reports why a run has no value, and what to do next. The exit status is 3 if the run is waiting, and otherwise 1.
 pub(in crate::commands) async fn report(
     run: &ScriptRun,
     toolbox: &Toolbox,
@@ -56,7 +56,7 @@ pub(in crate::commands) async fn report(
     let error = match (run.error.clone(), run.state) {
         (None, ScriptState::Done) => return Ok(()),
         (_, ScriptState::Waiting) => {
-            worker::say_who_goes_on(toolbox, &Job::Run(id.clone()), context).await;
+            worker::note_how_job_continues(toolbox, &Job::Run(id.clone()), context).await;
             let (what, steps): (Vec<_>, Vec<_>) = run.waits.iter().map(|wait| described(id, wait)).unzip();
             let error =
                 Error::new(ErrorCode::NotApproved, format!("run {id} waits for {}", what.join(", and for ")));
@@ -77,7 +77,7 @@ pub(in crate::commands) async fn report(
         (Some(fault), _) => Error::from(fault),
         (None, _) => Error::new(ErrorCode::Cancelled, format!("run {id} was cancelled")),
     };
-    output::error(&context.addressed(error));
+    output::error(&context.adjust_hint(error));
     let count = |outcome| run.calls.iter().filter(|call| call.outcome == outcome).count();
     let counts =
         [CallState::Ok, CallState::Failed, CallState::Uncertain, CallState::NotSent, CallState::Open]
@@ -92,7 +92,7 @@ pub(in crate::commands) async fn report(
     Err(Failure::Reported)
 }
 
-/// What is waited for, and what a person does about it if they have to.
+/// Describes what a run waits for, and the next step if a person has to act.
 pub(super) fn described(run: &RunId, wait: &ScriptWait) -> (String, Option<String>) {
     match wait {
         ScriptWait::Approval { id, actions, calls } => (

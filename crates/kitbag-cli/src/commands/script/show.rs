@@ -47,10 +47,10 @@ fn state_of(run: &ScriptRun) -> String {
 
 fn script_of(run: &ScriptRun) -> String {
     let action = run.action.as_ref().map(ToString::to_string).unwrap_or_default();
-    run.ancestors
-        .last()
-        .into_iter()
-        .fold(action, |action, parent| format!("{action} in {parent}").trim_start().to_owned())
+    match run.ancestors.last() {
+        Some(parent) => format!("{action} in {parent}").trim_start().to_owned(),
+        None => action,
+    }
 }
 
 pub(super) fn one(run: &ScriptRun, context: &Context) -> Result<(), Failure> {

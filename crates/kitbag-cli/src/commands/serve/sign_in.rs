@@ -1,4 +1,4 @@
-//! The flags by which a team server signs people in.
+//! The flags that set up sign-in to a team server, through an OpenID provider.
 
 use std::{sync::Arc, time::Duration};
 
@@ -19,34 +19,36 @@ pub(crate) struct Options {
     /// Sign people in with this OpenID provider
     #[arg(long, value_name = "URL")]
     oidc_issuer: Option<String>,
-    /// Kitbag's client id there; its secret is in KITBAG_OIDC_CLIENT_SECRET
+    /// Kitbag's client id at the provider. The client secret is read from KITBAG_OIDC_CLIENT_SECRET
     #[arg(long, value_name = "ID")]
     oidc_client_id: Option<String>,
-    /// Ask for these scopes beside openid [default: those of email, profile, groups and offline_access that it has]
+    /// Request these scopes besides openid [default: whichever of email, profile, groups and offline_access the provider
+    /// supports]
     #[arg(long, value_name = "SCOPES", value_delimiter = ',')]
     oidc_scopes: Option<Vec<String>>,
     /// The claim that lists a person's groups [default: groups, roles and hd]
     #[arg(long, value_name = "NAME")]
     oidc_groups_claim: Option<String>,
-    /// How often the provider is asked again about a person who is active [default: 5m]
+    /// How often to check with the provider that an active person still has access [default: 5m]
     #[arg(long, value_name = "TIME", value_parser = interval)]
     oidc_recheck: Option<Duration>,
     /// How long an agent's access token lasts before it is refreshed [default: 15m]
     #[arg(long, value_name = "TIME", value_parser = interval)]
     oidc_token_lifetime: Option<Duration>,
-    /// Have every client register, for a server that cannot fetch clients' documents from the internet
+    /// Require dynamic client registration, for a server that cannot fetch client metadata documents from the internet
     #[arg(long)]
     oidc_register_only: bool,
 }
 
 fn interval(text: &str) -> Result<Duration, String> {
     let interval = length_of_time(text)?;
-    (interval >= Duration::from_secs(1))
-        .then_some(interval)
-        .ok_or_else(|| "it has to be a second or more".to_owned())
+    if interval < Duration::from_secs(1) {
+        return Err("it has to be a second or more".to_owned());
+    }
+    Ok(interval)
 }
 
-/// What the flags come to.
+/// The sign-in configuration that the flags describe.
 pub(crate) struct SignIn {
     pub(crate) provider: Arc<dyn IdentityProvider>,
     pub(crate) recheck_every: Duration,
@@ -54,8 +56,8 @@ pub(crate) struct SignIn {
 }
 
 impl Options {
-    /// Clients' documents are fetched through `strangers_net`.
-    pub(super) async fn set_up(&self, net: &Net, strangers_net: Net) -> Result<Option<SignIn>> {
+    /// `untrusted_net` fetches clients' metadata documents, whose URLs anybody can choose.
+    pub(super) async fn set_up(&self, net: &Net, untrusted_net: Net) -> Result<Option<SignIn>> {
         let (Some(issuer), Some(client_id)) = (&self.oidc_issuer, &self.oidc_client_id) else {
             return Ok(None);
         };
@@ -72,20 +74,23 @@ impl Options {
         let provider = OpenIdProvider::new(settings, net.clone())?;
         match provider.check().await {
             Err(error) if error.code() == ErrorCode::Usage => return Err(error),
-            // Machines need no provider, so one that is down must not keep the server from starting.
+            // Access tokens work without the provider, so the server must start even if the provider is down.
             Err(error) => {
                 output::warning(format_args!("nobody can sign in until the provider answers: {error}"))
             }
             Ok(()) => {}
         }
-        let terms = match self.oidc_register_only {
-            true => SignInTerms::default(),
-            false => SignInTerms::default().with_client_documents(Arc::new(DocumentFetcher(strangers_net))),
-        };
+        let mut terms = SignInTerms::default();
+        if !self.oidc_register_only {
+            terms = terms.with_client_documents(Arc::new(DocumentFetcher(untrusted_net)));
+        }
+        if let Some(lifetime) = self.oidc_token_lifetime {
+            terms = terms.with_token_lifetime(lifetime);
+        }
         Ok(Some(SignIn {
             provider: Arc::new(provider),
             recheck_every: self.oidc_recheck.unwrap_or(RECHECK_EVERY),
-            terms: self.oidc_token_lifetime.into_iter().fold(terms, SignInTerms::with_token_lifetime),
+            terms,
         }))
     }
 }

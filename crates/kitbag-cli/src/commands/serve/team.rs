@@ -1,4 +1,4 @@
-//! The team server: every owner on the store, behind tokens.
+//! Sets up the team server, which serves every owner in the store to clients with tokens.
 
 use std::{
     net::SocketAddr,
@@ -14,7 +14,7 @@ use kitbag::{
 
 use crate::{commands::add::DocumentReader, context::Context, failure::usage};
 
-/// The terms of a team server. The default is plain HTTP on loopback, where admins get nothing of the machine.
+/// The team server's flags. By default it serves plain HTTP on loopback, and admins cannot add tools that use this machine.
 #[derive(clap::Args, Default)]
 #[group(id = "team", requires = "http", conflicts_with = "no_auth")]
 #[command(next_help_heading = "Team server")]
@@ -25,18 +25,18 @@ pub(crate) struct Options {
     /// The certificate's private key, in PEM
     #[arg(long, value_name = "FILE", requires = "tls_cert")]
     tls_key: Option<PathBuf>,
-    /// State that a proxy provides TLS, and that nothing else can reach the address
+    /// Declare that a proxy provides TLS, and that only the proxy can reach this address
     #[arg(long)]
     behind_tls_proxy: bool,
-    /// A URL under which clients reach the server; Host and Origin are checked against it
+    /// A URL at which clients reach the server. The Host and Origin headers are checked against it
     #[arg(long, value_name = "URL")]
     public_url: Vec<String>,
     /// Let admins register tools that run programs, or read this machine's files or environment
     #[arg(long)]
-    pub(crate) allow_local_tools: bool,
-    /// Let the tools that admins register dial loopback and private addresses
+    allow_local_tools: bool,
+    /// Let the tools that admins register connect to loopback and private addresses
     #[arg(long)]
-    pub(crate) allow_private_addresses: bool,
+    allow_private_addresses: bool,
 }
 
 impl Options {
@@ -56,12 +56,12 @@ impl Options {
     }
 }
 
-/// Binds `address`. `terms_of_use` sets what only one command offers.
+/// Binds `address`. `customize` adds the settings that are specific to `serve` or `ui`.
 pub(crate) async fn bind(
     address: SocketAddr,
     options: &Options,
     sign_in: &super::sign_in::Options,
-    terms_of_use: impl FnOnce(Team) -> Team,
+    customize: impl FnOnce(Team) -> Team,
     context: &Context,
 ) -> Result<HttpServer> {
     if context.file.is_some() {
@@ -72,10 +72,10 @@ pub(crate) async fn bind(
     }
     let (front, metrics) = (options.front(context)?, Arc::new(Metrics::default()));
     let net = Net::new(NetConfig::from_env()?);
-    let strangers_net = if options.allow_private_addresses { net.clone() } else { net.public_only() };
+    let untrusted_net = if options.allow_private_addresses { net.clone() } else { net.public_only() };
     let console = options.public_url.first().map(|url| url.trim_end_matches('/').to_owned());
     let (mut owners, mut terms) = (context.owners(Some(metrics.clone()), console)?, None);
-    if let Some(sign_in) = sign_in.set_up(&net, strangers_net.clone()).await? {
+    if let Some(sign_in) = sign_in.set_up(&net, untrusted_net.clone()).await? {
         (owners.identity_provider, terms) =
             (Some((sign_in.provider, sign_in.recheck_every)), Some(sign_in.terms));
     }
@@ -84,8 +84,12 @@ pub(crate) async fn bind(
         .with_worker(worker)
         .with_logger(context.logger()?)
         .with_metrics(metrics)
-        .with_api_documents(Arc::new(DocumentReader { net: strangers_net, limits: context.limits }))
+        .with_api_documents(Arc::new(DocumentReader { net: untrusted_net, limits: context.limits }))
         .allow_local_tools(options.allow_local_tools)
         .allow_private_addresses(options.allow_private_addresses);
-    HttpServer::for_team(terms.into_iter().fold(terms_of_use(team), Team::with_sign_in), address, front).await
+    let mut team = customize(team);
+    if let Some(terms) = terms {
+        team = team.with_sign_in(terms);
+    }
+    HttpServer::for_team(team, address, front).await
 }

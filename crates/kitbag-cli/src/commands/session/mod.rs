@@ -3,13 +3,14 @@
 mod show;
 mod summary;
 
-use kitbag::{Error, ErrorCode, Result, SessionId, agent::Sessions, ports::sessions::Session};
+use kitbag::{Error, ErrorCode, Result, agent::Sessions, ports::sessions::Session};
 use serde_json::json;
 
-use self::summary::Standing;
+use self::summary::SessionState;
 pub(super) use self::summary::{Awaited, Summary};
 use super::{
     edit::manager,
+    lookup::{self, LAST, ListArgs},
     run::{Flags, Start, Work},
 };
 use crate::{
@@ -18,40 +19,35 @@ use crate::{
     output, table,
 };
 
-const LAST: &str = "last";
-/// How many sessions are looked through for the last.
+/// How many recent sessions are searched to resolve `last`.
 const RECENT: usize = 200;
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {
     /// List sessions, newest first
-    List {
-        /// At most this many
-        #[arg(short = 'n', long, value_name = "N", default_value_t = 20)]
-        limit: usize,
-    },
-    /// Show a session's transcript, state and ledger
+    List(ListArgs),
+    /// Show a session's transcript, state and token usage
     Show(Named),
-    /// Go on with a run that waits, was stopped or lost its process. No call is repeated
+    /// Resume a run that is waiting, was stopped or whose process died. No call is repeated
     Resume(Resume),
-    /// Stop a session's run, in whichever process has it
+    /// Stop a session's run, even if another process is running it
     Cancel(Named),
-    /// Delete a session with its transcript, ledger and workspace
+    /// Delete a session with its transcript, usage records and workspace
     Remove(Named),
 }
 
 #[derive(clap::Args)]
 pub(crate) struct Named {
-    /// The session's id, the start of it, or `last`
+    /// The session's id, a prefix of it, or `last`
     id: String,
 }
 
 #[derive(clap::Args)]
 pub(crate) struct Resume {
-    /// The session's id, the start of it, or `last`
+    /// The session's id, a prefix of it, or `last`
     #[arg(required_unless_present = "abandoned")]
     id: Option<String>,
-    /// Your answer to the question that it waits on
+    /// Your answer to the question that the session is waiting on
     #[arg(long, value_name = "TEXT")]
     answer: Option<String>,
     /// Resume every run whose process died, one after the other
@@ -63,7 +59,7 @@ pub(crate) struct Resume {
 
 pub(crate) async fn run(command: Command, context: &Context) -> Result<(), Failure> {
     match command {
-        Command::List { limit } => list(limit, context).await,
+        Command::List(ListArgs { limit }) => list(limit, context).await,
         Command::Show(Named { id }) => show::run(&find(&id, context).await?, context).await,
         Command::Resume(Resume { id, answer, flags, .. }) => {
             let work = Work::new(context, flags.model.as_deref());
@@ -79,7 +75,7 @@ pub(crate) async fn run(command: Command, context: &Context) -> Result<(), Failu
             let cancelled = manager.record(&format!("cancel_session:{id}"), sessions.cancel(&id)).await?;
             let summary = Summary::of(&cancelled, &sessions).await?;
             match summary.state {
-                Standing::Cancelled => output::note(format_args!("Cancelled session {id}")),
+                SessionState::Cancelled => output::note(format_args!("Cancelled session {id}")),
                 state => output::note(format_args!("Session {id} had ended already: {}", state.as_str())),
             }
             if context.json { output::json(&summary) } else { Ok(()) }
@@ -94,26 +90,23 @@ pub(crate) async fn run(command: Command, context: &Context) -> Result<(), Failu
     }
 }
 
-/// The one session whose id starts with `name`, or the newest.
+/// Finds the session whose id starts with `name`, or the newest for `last`.
 pub(super) async fn find(name: &str, context: &Context) -> Result<Session> {
     let sessions = context.sessions().await?;
-    // `z` sorts after every character of an id.
-    let mut found = match format!("{name}z").parse::<SessionId>() {
+    let mut found = match lookup::after_prefix(name) {
         _ if name == LAST => newest(&sessions).await?,
-        Ok(end) if !name.is_empty() => sessions.list(Some(&end), 2).await?,
-        _ => Vec::new(),
+        Some(end) => sessions.list(Some(&end), 2).await?,
+        None => Vec::new(),
     };
     found.retain(|session| name == LAST || session.id.as_str().starts_with(name));
-    // A sub-agent's id starts with that of its run, and can be the start of its sibling's.
+    // A sub-agent's id starts with its run's id, and can be a prefix of a sibling's id. So an exact match wins.
     if let Some(exact) = name.parse().ok().filter(|_| found.len() > 1)
         && let Ok(session) = sessions.get(&exact).await
     {
         return Ok(session);
     }
     if let [one, other] = &found[..] {
-        let message =
-            format!("`{name}` is the start of several sessions, such as {} and {}", one.id, other.id);
-        return Err(usage(message, "give more of the id; see `kitbag session list`"));
+        return Err(lookup::ambiguous(name, "sessions", [&one.id, &other.id], "session"));
     }
     found.pop().ok_or_else(|| {
         let (which, hint) = match name {
@@ -124,7 +117,7 @@ pub(super) async fn find(name: &str, context: &Context) -> Result<Session> {
     })
 }
 
-/// The newest session that is no sub-agent, or else the newest.
+/// The newest top-level session, or the newest sub-agent if there are only those.
 async fn newest(sessions: &Sessions) -> Result<Vec<Session>> {
     let recent = sessions.list(None, RECENT).await?;
     Ok(Vec::from_iter(recent.iter().find(|it| it.ancestors.is_empty()).or(recent.first()).cloned()))
@@ -149,14 +142,14 @@ async fn list(limit: usize, context: &Context) -> Result<(), Failure> {
         ["id", "state", "updated", "model", "tokens", "cost", "task"],
         summaries.iter().map(Summary::row),
     )?;
-    if summaries.iter().any(|summary| summary.state == Standing::Abandoned) {
+    if summaries.iter().any(|summary| summary.state == SessionState::Abandoned) {
         let command = context.command_line("session resume --abandoned");
         output::hint(format_args!("go on with the abandoned runs with `{command}`"));
     }
     Ok(())
 }
 
-/// One session that cannot go on does not hold the others up.
+/// Resumes every abandoned session. A failure in one does not stop the others.
 async fn sweep(work: &Work<'_>, context: &Context) -> Result<(), Failure> {
     let abandoned = context.sessions().await?.sweep().await?;
     if abandoned.is_empty() {
@@ -167,7 +160,7 @@ async fn sweep(work: &Work<'_>, context: &Context) -> Result<(), Failure> {
         match work.carry_out(Start::Recover(session)).await {
             Err(Failure::Error(error)) => {
                 unfinished += 1;
-                output::error(&context.addressed(error));
+                output::error(&context.adjust_hint(error));
             }
             outcome => outcome?,
         }

@@ -12,15 +12,15 @@ use kitbag::{
 };
 use serde::Serialize;
 
-use super::summary::{Standing, Summary, dollars};
+use super::summary::{SessionState, Summary, dollars};
 use crate::{
-    commands::run::stoppage,
+    commands::run::stop_error,
     context::Context,
     failure::{self, Failure},
     output, table,
 };
 
-/// What is shown of a tool's answer. `--json` has all of it.
+/// How much of a tool's result is shown. `--json` prints all of it.
 const ANSWER_LINES: usize = 10;
 const ANSWER_COLUMNS: usize = 200;
 
@@ -75,18 +75,20 @@ pub(super) async fn run(session: &Session, context: &Context) -> Result<(), Fail
         session.loadout.as_ref().map_or_else(|| "every tool".to_owned(), |name| format!("loadout {name}"));
     let mut text = format!("{}\n", shown.session.closing_line());
     let _ = writeln!(text, "With {}, on {grant} at revision {}", session.model, session.revision);
-    let stopped = session.run.as_ref().and_then(|run| stoppage(id, &run.state));
-    if let Some(error) = stopped.as_ref().filter(|_| shown.session.state != Standing::Cancelled) {
+    let stopped = session.run.as_ref().and_then(|run| stop_error(id, &run.state));
+    if let Some(error) = stopped.as_ref().filter(|_| shown.session.state != SessionState::Cancelled) {
         let _ = writeln!(text, "Stopped: {error}");
     }
-    session.instructions.iter().for_each(|instructions| entry(&mut text, "instructions", instructions));
+    if let Some(instructions) = &session.instructions {
+        entry(&mut text, "instructions", instructions);
+    }
     transcript(&mut text, &shown.messages);
     output::data(&(text + "\n"))?;
     table::print(["time", "model", "finish", "in", "out", "cost"], shown.ledger.iter().map(Row::cells))?;
-    let abandoned = (shown.session.state == Standing::Abandoned)
+    let abandoned = (shown.session.state == SessionState::Abandoned)
         .then(|| format!("its process died; go on with `kitbag session resume {id}`"));
     if let Some(hint) = abandoned.as_deref().or_else(|| stopped.as_ref()?.hint()) {
-        output::hint(failure::addressed(context, hint));
+        output::hint(failure::adjusted_hint(context, hint));
     }
     Ok(())
 }

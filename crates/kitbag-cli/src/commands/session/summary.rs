@@ -14,7 +14,7 @@ use serde::{Serialize, Serializer};
 use crate::output;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Standing {
+pub(super) enum SessionState {
     Running,
     Abandoned,
     Waiting,
@@ -23,7 +23,7 @@ pub(super) enum Standing {
     Cancelled,
 }
 
-impl Standing {
+impl SessionState {
     pub(super) fn as_str(self) -> &'static str {
         match self {
             Self::Running => "running",
@@ -36,7 +36,7 @@ impl Standing {
     }
 }
 
-impl Serialize for Standing {
+impl Serialize for SessionState {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.serialize_str(self.as_str())
     }
@@ -46,7 +46,7 @@ impl Serialize for Standing {
 #[derive(Serialize)]
 pub(in crate::commands) struct Summary {
     id: SessionId,
-    pub(super) state: Standing,
+    pub(super) state: SessionState,
     title: String,
     model: String,
     loadout: Option<LoadoutName>,
@@ -55,7 +55,7 @@ pub(in crate::commands) struct Summary {
     workspace: Option<String>,
     created: Timestamp,
     updated: Timestamp,
-    /// Of its last run, as is all down to `waits`.
+    /// This field and the following ones, down to `waits`, describe the session's last run.
     steps: u32,
     text: Option<String>,
     object: Option<JsonText>,
@@ -80,7 +80,7 @@ pub(in crate::commands) enum Awaited {
 }
 
 impl Awaited {
-    /// What a session waits for in the end, be it itself or through a run.
+    /// What a session is waiting for, either directly or through a script that it runs.
     pub(in crate::commands) fn of(wait: &Wait) -> Vec<Self> {
         let of_run = |wait: &ScriptWait| match wait.clone() {
             ScriptWait::Approval { id, .. } => Some(Self::Approval(id)),
@@ -103,7 +103,7 @@ struct Usage {
     /// `None` if no request has a price.
     #[serde(serialize_with = "dollars")]
     cost: Option<Cost>,
-    /// The tokens of some request are not known, and count as their estimate.
+    /// Some request's token count is unknown, so the totals include an estimate.
     estimated: bool,
 }
 
@@ -119,9 +119,9 @@ impl Summary {
         let mut summary = Self {
             id: session.id.clone(),
             state: if sessions.is_abandoned(session).await? {
-                Standing::Abandoned
+                SessionState::Abandoned
             } else {
-                Standing::Running
+                SessionState::Running
             },
             title: session.title.clone(),
             model: session.model.clone(),
@@ -145,15 +145,15 @@ impl Summary {
         match session.run.clone().map(|run| run.state) {
             Some(RunState::Waiting(waits)) => {
                 let awaited = waits.iter().flat_map(Awaited::of);
-                (summary.state, summary.waits) = (Standing::Waiting, awaited.collect());
+                (summary.state, summary.waits) = (SessionState::Waiting, awaited.collect());
             }
             Some(RunState::Ended(Ending::Done { text, object })) => {
-                (summary.state, summary.text, summary.object) = (Standing::Done, Some(text), object);
+                (summary.state, summary.text, summary.object) = (SessionState::Done, Some(text), object);
             }
             Some(RunState::Ended(Ending::Failed { code, message, hint })) => {
-                (summary.state, summary.error) = (Standing::Failed, Some(Fault { code, message, hint }));
+                (summary.state, summary.error) = (SessionState::Failed, Some(Fault { code, message, hint }));
             }
-            Some(RunState::Ended(_)) => summary.state = Standing::Cancelled,
+            Some(RunState::Ended(_)) => summary.state = SessionState::Cancelled,
             _ => {}
         }
         Ok(summary)

@@ -1,7 +1,7 @@
-//! Imports from and installs into agents for the console, with the same steps as the commands.
+//! Lets the console import from and install into agents' configs, with the same code as the commands.
 //!
-//! Those need the command's context and cannot change threads, so the server's requests are sent to the main task. That does
-//! them one at a time, which also keeps two from editing one file.
+//! That code needs the command's `Context`, which cannot cross threads, so the server sends its requests to the main task. The
+//! main task runs them one at a time, which also keeps two requests from editing the same file.
 
 use std::{convert::Infallible, sync::Arc};
 

@@ -9,7 +9,7 @@ const OPENING: &str = "\
 # Commands
 
 `kitbag COMMAND --help` has the same text. [Concepts](../concepts.md#the-command-line) has the exit statuses, and
-[limits and variables](../limits.md) the environment.
+[limits and variables](limits.md) the environment.
 ";
 
 pub(super) fn page() -> String {

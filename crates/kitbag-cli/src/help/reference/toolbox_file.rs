@@ -7,7 +7,7 @@ use super::{prose, table};
 const OPENING: &str = "\
 # Keys of a toolbox file
 
-[The toolbox file](../toolbox-file.md) has an example, the formats and the rules for ids. `kitbag schema` prints this page as
+[The guide](../toolbox-file.md) has an example and the formats, and [calls](calls.md#ids) the rules for ids. `kitbag schema` prints this page as
 a JSON Schema, for editors. A boolean is `false` unless its row says otherwise. Keys that end in `Ms` are milliseconds.
 ";
 
