@@ -1,4 +1,4 @@
-//! Access tokens. Each is a record of its owner's, which holds a hash in place of the token.
+//! Access tokens. Each is stored among its owner's records, with a hash in place of the token's text.
 
 use std::{fmt, hint::black_box, str::FromStr, sync::Arc, time::Duration};
 
@@ -26,7 +26,7 @@ impl FromStr for TokenName {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        // The text is not repeated, since the usual slip is to give the token in place of its name.
+        // The error does not quote the text, since the usual mistake is to give the token instead of its name.
         if !is_name(text, "-_.") || text.starts_with(PREFIX) {
             return Err(Error::new(ErrorCode::InvalidId, "that is not the name of a token")
                 .with_hint("use 1 to 64 letters, digits, `-`, `_` or `.`, such as `ci`"));
@@ -55,7 +55,7 @@ fn is_name(text: &str, marks: &str) -> bool {
         && text.chars().all(|c| c.is_ascii_alphanumeric() || marks.contains(c))
 }
 
-/// The owner of this name, if a tenant can have it. The owners of files and projects are not among those.
+/// Parses a tenant's name. The owner ids of toolbox files and projects are refused.
 pub fn tenant(name: &str) -> Result<OwnerId> {
     if !is_name(name, "-_") {
         let message = format!("`{}` is not the name of an owner", name.escape_debug());
@@ -116,7 +116,7 @@ struct Stored {
     expires: Option<Timestamp>,
 }
 
-/// A token, with what tells it from an earlier or a later one of its name.
+/// A token with its owner and its hash, which tells it apart from other tokens that have had the same name.
 pub(crate) struct Issued {
     pub(crate) owner: OwnerId,
     pub(crate) hash: Digest,
@@ -147,7 +147,7 @@ impl Tokens {
         Self { manager }
     }
 
-    /// Makes a token, and gives its text, which cannot be had again. It replaces an expired one of its name.
+    /// Creates a token and returns its text, which cannot be retrieved again. An expired token with the same name is replaced.
     pub async fn create(
         &self,
         name: &TokenName,
@@ -205,7 +205,7 @@ impl Tokens {
         Ok(text.into())
     }
 
-    /// All of them by name, expired ones too.
+    /// All tokens in order of name, including expired ones.
     pub async fn list(&self) -> Result<Vec<Token>> {
         let all = issued_by(self.manager.toolbox().store(), self.manager.toolbox().owner()).await?;
         Ok(all.into_iter().map(|issued| issued.token).collect())
@@ -233,7 +233,7 @@ pub(crate) async fn issued_by(store: &Arc<dyn StateStore>, owner: &OwnerId) -> R
         .collect()
 }
 
-/// The token that `text` is, as the store has it now.
+/// Checks the token `text` against the store.
 pub(crate) async fn verify(store: &dyn StateStore, text: &str) -> Result<Issued> {
     let (owner, name) = claim(text).ok_or_else(not_accepted)?;
     let record = store.record(&owner, TOKENS, &name.0).await?.ok_or_else(not_accepted)?;
@@ -259,7 +259,7 @@ fn claim(text: &str) -> Option<(OwnerId, TokenName)> {
     Some((tenant(owner).ok()?, rest.rsplit_once('.')?.0.parse().ok()?))
 }
 
-/// Takes as long wherever the two differ.
+/// Compares two digests in constant time.
 pub(crate) fn is_same(one: &Digest, other: &Digest) -> bool {
     let (one, other) = (one.as_str().as_bytes(), other.as_str().as_bytes());
     one.len() == other.len() && one.iter().zip(other).fold(0, |bits, (a, b)| black_box(bits | (a ^ b))) == 0

@@ -1,4 +1,4 @@
-//! What the console needs of the program that serves it, since the server knows no adapter and no home folder.
+//! Traits that the host program implements for the console, since this crate knows no adapter and no home folder.
 
 use kitbag_core::{HttpUrl, LoadoutName, Location, OAuth, Result, Source, Tool};
 use kitbag_engine::Manager;
@@ -6,11 +6,11 @@ use kitbag_ports::async_trait;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-/// Reads OpenAPI documents for admins. It has to keep to the addresses that their tools may dial.
+/// Reads OpenAPI documents for admins. An implementation must connect only to addresses that the admins' tools may use.
 #[async_trait]
 pub trait ApiDocuments: Send + Sync + 'static {
-    /// The source of a tool for the document at `location`, with the way to sign in that the document suggests. `base_url`
-    /// takes the place of the document's server, and with `login` it signs in by OAuth.
+    /// Builds a tool's source from the document at `location`, with the authentication that the document suggests. `base_url`
+    /// overrides the document's server. With `login`, the tool authenticates by OAuth.
     async fn source(
         &self,
         location: Location,
@@ -25,8 +25,7 @@ pub trait AgentConfigs: Send + Sync + 'static {
     /// Each agent that Kitbag knows.
     async fn list(&self) -> Result<Vec<AgentConfig>>;
 
-    /// Says what `change` would do to or with the config of `client`. It does that only if the answer is the one that a person
-    /// has `agreed` to, and then says how it went.
+    /// Previews `change` for the config of `client`. If `agreed` equals that preview, makes the change and reports the outcome.
     async fn change(
         &self,
         manager: Manager,
@@ -35,10 +34,10 @@ pub trait AgentConfigs: Send + Sync + 'static {
         agreed: Option<AgentReport>,
     ) -> Result<AgentReport>;
 
-    /// A sentence for each rule of an agent that would guard a tool less as `after` than as `before`.
+    /// Describes each permission rule of an agent that protects the tool `before`, and would not protect it `after` a rename.
     async fn rules_lifted_by_rename(&self, before: Tool, after: Tool) -> Result<Vec<String>>;
 
-    /// Repeats agents' rules for the names that tools have now. It gives a sentence for each failure.
+    /// Copies agents' permission rules to the tools' current names. Returns a warning for each failure.
     async fn repeat_rules(&self) -> Result<Vec<String>>;
 }
 

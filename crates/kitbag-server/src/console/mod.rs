@@ -18,7 +18,7 @@ pub use self::{
     pass::SignInLinks,
 };
 
-/// Nothing loads but the console's own files. With no Trusted Types policy, no string can become markup.
+/// Only the console's own files may load. Trusted Types are required and no policy is allowed, so no string can become markup.
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; \
                       connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; \
                       require-trusted-types-for 'script'; trusted-types 'none'";
@@ -29,7 +29,7 @@ const HEADERS: [(HeaderName, &str); 6] = [
     (header::X_FRAME_OPTIONS, "DENY"),
     (header::REFERRER_POLICY, "same-origin"),
     (HeaderName::from_static("cross-origin-opener-policy"), "same-origin"),
-    // The modules of two releases must not meet.
+    // After an upgrade, a browser must not mix cached modules with new ones.
     (header::CACHE_CONTROL, "no-cache"),
 ];
 

@@ -17,9 +17,9 @@ pub(crate) struct Pass {
     owner: OwnerId,
     token: Token,
     text: String,
-    /// Secrets are compared by their hashes, so the time that it takes tells nothing.
+    /// Secrets are compared by their hashes, so that timing reveals nothing.
     hash: Digest,
-    /// The newest link's code, and when it stops working.
+    /// The hash of the newest link's code, and when the code expires.
     code: Mutex<Option<(Digest, Instant)>>,
 }
 
@@ -31,13 +31,13 @@ impl Pass {
         Ok(Self { owner, token, hash: Digest::of([&text]), text, code: Mutex::default() })
     }
 
-    /// Its token, if `text` is that.
+    /// Returns the token if `text` matches it.
     pub(crate) fn verify(&self, text: &str) -> Option<Issued> {
         let hash = Digest::of([text]);
         (hash == self.hash).then(|| Issued { owner: self.owner.clone(), hash, token: self.token.clone() })
     }
 
-    /// Trades a code for the token's text. A wrong code does not use the right one up.
+    /// Exchanges a link's code for the token's text. A wrong code does not invalidate the right one.
     pub(crate) fn redeem(&self, code: &str, now: Instant) -> Result<&str> {
         let given = Digest::of([code]);
         let redeemed = self.code.lock().take_if(|(hash, end)| *hash == given && now < *end);
@@ -55,11 +55,11 @@ pub struct SignInLinks {
 }
 
 impl SignInLinks {
-    /// A link that works once, within five minutes. The one before it stops working.
+    /// Creates a link that works once, within five minutes. Any earlier link stops working.
     pub fn issue(&self) -> Result<String> {
         let code = nonce()?;
         *self.pass.code.lock() = Some((Digest::of([&code]), Instant::now() + CODE_LIFETIME));
-        // A browser sends no fragment, so no log on the way has it.
+        // Browsers do not send the fragment, so the code reaches no log.
         Ok(format!("{}/#code={code}", self.origin))
     }
 }

@@ -10,15 +10,16 @@ use futures_util::StreamExt;
 use kitbag_core::{Error, ErrorCode, Limits};
 use tokio::time::timeout;
 
-use super::{reply::JSON, share::Ticket};
+use super::{reply::JSON, share::Reservation};
 
-/// A declared length past the limit is refused before any of the body is read. A body for which `ticket` has no
-/// room is read and thrown away, since a client that is still sending would see a reset in place of the refusal.
+/// Reads a body. A declared length over the limit is refused before anything is read. If `reservation` cannot grow to fit the
+/// body, the body is still read and discarded: a client that is still sending would otherwise see a connection reset instead of
+/// the refusal.
 pub(super) async fn read(
     body: Body,
     limits: &Limits,
-    patience: Duration,
-    mut ticket: Option<&mut Ticket>,
+    time_limit: Duration,
+    mut reservation: Option<&mut Reservation>,
 ) -> Result<Vec<u8>, (StatusCode, Error)> {
     let too_large = || (StatusCode::PAYLOAD_TOO_LARGE, limits.message_too_large("the message"));
     if body.size_hint().lower() > limits.message_bytes as u64 {
@@ -26,7 +27,8 @@ pub(super) async fn read(
     }
     let whole = async {
         let declared = body.size_hint().lower() as usize;
-        let mut make_room = |bytes| ticket.as_mut().map_or(Ok(()), |ticket| ticket.grow_to(bytes));
+        let mut make_room =
+            |bytes| reservation.as_mut().map_or(Ok(()), |reservation| reservation.grow_to(bytes));
         let mut kept = make_room(declared).map(|()| Vec::with_capacity(declared));
         let (mut chunks, mut length) = (body.into_data_stream(), 0);
         while let Some(chunk) = chunks.next().await {
@@ -46,10 +48,22 @@ pub(super) async fn read(
         }
         kept.map_err(|error| (StatusCode::TOO_MANY_REQUESTS, error))
     };
-    timeout(patience, whole).await.unwrap_or_else(|_| {
-        let error = Error::new(ErrorCode::Timeout, format!("the body took more than {patience:?} to arrive"));
+    timeout(time_limit, whole).await.unwrap_or_else(|_| {
+        let error =
+            Error::new(ErrorCode::Timeout, format!("the body took more than {time_limit:?} to arrive"));
         Err((StatusCode::REQUEST_TIMEOUT, error.with_hint("send it again")))
     })
+}
+
+/// Reads the body of an unauthenticated request, which has a small limit of its own and is charged to no owner.
+pub(super) async fn read_small(
+    body: Body,
+    max_bytes: usize,
+    time_limit: Duration,
+) -> Result<Vec<u8>, (StatusCode, Error)> {
+    let mut limits = Limits::default();
+    limits.message_bytes = max_bytes;
+    read(body, &limits, time_limit, None).await
 }
 
 pub(super) fn is_json(headers: &HeaderMap) -> bool {

@@ -1,4 +1,4 @@
-//! `/mcp`. A request with a session id, or a handshake, is of the legacy era, and any other is modern.
+//! The `/mcp` endpoint. A handshake, or a request with a session id, is of the legacy era. Any other request is modern.
 
 use std::sync::Arc;
 
@@ -18,38 +18,38 @@ use super::{
     headers::{self, METHOD, SESSION, VERSION, single},
     lifecycle::exchange,
     principal::{Admitted, Principal},
-    reply::{Answer, EVENT_STREAM, Ending, JSON, Refusal, Reply},
-    sessions::{InFlight, Visit},
-    share::Ticket,
+    reply::{Answer, EVENT_STREAM, EndOnDrop, JSON, Refusal, Reply},
+    sessions::{InFlight, SessionGuard},
+    share::Reservation,
 };
 use crate::mcp::{
     RawMethod, RawRequest, Session, Version, announce_changes, cancelled_id, check_values, refusal,
     unsupported,
 };
 
-/// One JSON-RPC request, with what it came in.
-struct Posted<'a> {
+/// One JSON-RPC request, with the HTTP headers and body that carried it.
+struct PostedRequest<'a> {
     headers: &'a HeaderMap,
     body: &'a [u8],
     id: Id,
     method: &'a str,
     params: Option<&'a RawValue>,
-    ticket: Ticket,
+    reservation: Reservation,
 }
 
 /// What is left to do for a message once its body is no longer needed.
-enum Taken {
+enum Dispatched {
     Answered(Response),
     Running(Reply),
 }
 
-impl<T: IntoResponse> From<T> for Taken {
+impl<T: IntoResponse> From<T> for Dispatched {
     fn from(answer: T) -> Self {
         Self::Answered(answer.into_response())
     }
 }
 
-/// Takes one message.
+/// Handles one JSON-RPC message.
 pub(super) async fn post(
     State(app): State<Arc<App>>,
     Admitted(principal): Admitted,
@@ -58,39 +58,41 @@ pub(super) async fn post(
     let (head, body) = request.into_parts();
     let headers = &head.headers;
     check_media_types(headers)?;
-    let (toolbox, mut ticket) =
-        (principal.modern.live().toolbox(), Ticket::new(&principal.share, &app.limits));
-    let body = body::read(body, toolbox.limits(), app.limits.read_timeout, Some(&mut ticket)).await;
+    let (toolbox, mut reservation) =
+        (principal.modern.live().toolbox(), Reservation::new(&principal.share, &app.limits));
+    let body = body::read(body, toolbox.limits(), app.limits.read_timeout, Some(&mut reservation)).await;
     let body =
         body.map_err(|(status, error)| Refusal::rpc(status, refusal(code::INVALID_REQUEST, &error)))?;
-    let taken =
-        toolbox.aside(Weight::of_input(body.len()), take(&app, &principal, headers, body, ticket)).await;
-    match taken? {
-        Taken::Answered(response) => Ok(response),
-        Taken::Running(reply) => Ok(reply.respond().await),
+    let dispatched = toolbox
+        .aside(Weight::of_input(body.len()), dispatch(&app, &principal, headers, body, reservation))
+        .await;
+    match dispatched? {
+        Dispatched::Answered(response) => Ok(response),
+        Dispatched::Running(reply) => Ok(reply.respond().await),
     }
 }
 
-async fn take(
+async fn dispatch(
     app: &App,
     principal: &Arc<Principal>,
     headers: &HeaderMap,
     body: Vec<u8>,
-    mut ticket: Ticket,
-) -> Result<Taken, Refusal> {
+    mut reservation: Reservation,
+) -> Result<Dispatched, Refusal> {
     let message = Message::parse(&body)
         .map_err(|malformed| Refusal::from(malformed.error).of(malformed.id.as_ref().map(Id::as_raw)))?;
     let Message::Request { id, method, params } = message else {
         if let Some(visit) = visit(principal, headers)? {
-            take_note(&visit, message);
+            handle_non_request(&visit, message);
         }
         return Ok(StatusCode::ACCEPTED.into());
     };
     let routed = async {
         let values = check_values(&body, principal.modern.live().toolbox().limits())
             .map_err(|error| Refusal::rpc(StatusCode::PAYLOAD_TOO_LARGE, error))?;
-        ticket.add_values(values).map_err(overloaded)?;
-        let posted = Posted { headers, body: &body, id: id.into(), method: &method, params, ticket };
+        reservation.add_values(values).map_err(overloaded)?;
+        let posted =
+            PostedRequest { headers, body: &body, id: id.into(), method: &method, params, reservation };
         route(app, principal, posted).await
     };
     routed.await.map_err(|refusal| refusal.of(Some(id)))
@@ -100,9 +102,13 @@ fn overloaded(error: Error) -> Refusal {
     Refusal::rpc(StatusCode::TOO_MANY_REQUESTS, refusal(code::INVALID_REQUEST, &error))
 }
 
-async fn route(app: &App, principal: &Arc<Principal>, posted: Posted<'_>) -> Result<Taken, Refusal> {
+async fn route(
+    app: &App,
+    principal: &Arc<Principal>,
+    posted: PostedRequest<'_>,
+) -> Result<Dispatched, Refusal> {
     if posted.method == "initialize" && named_version(posted.params).is_none() {
-        return Box::pin(handshake(app, principal, posted)).await.map(Taken::Answered);
+        return Box::pin(handshake(app, principal, posted)).await.map(Dispatched::Answered);
     }
     match visit(principal, posted.headers)? {
         Some(visit) => legacy(principal, visit, posted).await,
@@ -110,7 +116,7 @@ async fn route(app: &App, principal: &Arc<Principal>, posted: Posted<'_>) -> Res
     }
 }
 
-/// Opens a session's standing stream, in place of any earlier one.
+/// Opens a session's stream for messages outside any request. It replaces the session's earlier stream.
 pub(super) async fn get(Admitted(principal): Admitted, headers: HeaderMap) -> Result<Response, Refusal> {
     let Some(visit) = visit(&principal, &headers)? else { return Ok(only_post()) };
     if !accepts(&headers, EVENT_STREAM) {
@@ -120,7 +126,7 @@ pub(super) async fn get(Admitted(principal): Admitted, headers: HeaderMap) -> Re
     visit.replaced.notify_waiters();
     visit.session.link().attach(sender.clone());
     let standing = async move {
-        let _ending = Ending(Arc::clone(&sender));
+        let _ending = EndOnDrop(Arc::clone(&sender));
         tokio::select! {
             () = announce_changes(&visit.session, sender) => {}
             () = visit.session.ended() => {}
@@ -143,7 +149,7 @@ fn only_post() -> Response {
     ([(header::ALLOW, "POST")], refusal).into_response()
 }
 
-async fn handshake(app: &App, principal: &Principal, posted: Posted<'_>) -> Result<Response, Refusal> {
+async fn handshake(app: &App, principal: &Principal, posted: PostedRequest<'_>) -> Result<Response, Refusal> {
     let session = Session::open(Arc::clone(&principal.listings)).await;
     let session = session.map_err(|error| {
         Refusal::rpc(StatusCode::SERVICE_UNAVAILABLE, refusal(code::INTERNAL_ERROR, &error))
@@ -160,7 +166,7 @@ async fn handshake(app: &App, principal: &Principal, posted: Posted<'_>) -> Resu
 }
 
 /// The session that a request names, if it names one.
-fn visit(principal: &Principal, headers: &HeaderMap) -> Result<Option<Visit>, Refusal> {
+fn visit(principal: &Principal, headers: &HeaderMap) -> Result<Option<SessionGuard>, Refusal> {
     let Some(id) = single(headers, SESSION)? else { return Ok(None) };
     let version = single(headers, VERSION)?.map(|name| Version::known(name).ok_or_else(|| unsupported(name)));
     match version.transpose()?.map(Version::era) {
@@ -170,13 +176,15 @@ fn visit(principal: &Principal, headers: &HeaderMap) -> Result<Option<Visit>, Re
     }
 }
 
-fn take_note(visit: &Visit, message: Message<'_>) {
+fn handle_non_request(visit: &SessionGuard, message: Message<'_>) {
     let link = visit.session.link();
     match message {
         Message::Response { id, result } => link.answered(id, Ok(result.into())),
         Message::Error { id: Some(id), error } => link.answered(id, Err(RpcError::parse(error))),
         Message::Notification { method, params } if method == "notifications/cancelled" => {
-            cancelled_id(params).iter().for_each(|id| visit.cancel(id));
+            if let Some(id) = cancelled_id(params) {
+                visit.cancel(&id);
+            }
         }
         Message::Notification { method, .. } if method == "notifications/roots/list_changed" => {
             visit.session.roots_changed();
@@ -185,7 +193,11 @@ fn take_note(visit: &Visit, message: Message<'_>) {
     }
 }
 
-async fn legacy(principal: &Arc<Principal>, visit: Visit, posted: Posted<'_>) -> Result<Taken, Refusal> {
+async fn legacy(
+    principal: &Arc<Principal>,
+    visit: SessionGuard,
+    posted: PostedRequest<'_>,
+) -> Result<Dispatched, Refusal> {
     let at_once = |outcome| Ok(Answer::new(&posted.id, outcome, Era::Legacy).into());
     let Some(method) = RawMethod::named(posted.method) else {
         return at_once(Box::pin(exchange(&visit.session, posted.body)).await);
@@ -203,10 +215,10 @@ async fn legacy(principal: &Arc<Principal>, visit: Visit, posted: Posted<'_>) ->
     let claim = visit.claim(id.clone(), cancellation.clone());
     let (work, reply) = serve(principal, &visit.session, posted, request, Some(claim))?;
     visit.start(id, cancellation, work)?;
-    Ok(Taken::Running(reply))
+    Ok(Dispatched::Running(reply))
 }
 
-async fn modern(principal: &Arc<Principal>, posted: Posted<'_>) -> Result<Taken, Refusal> {
+async fn modern(principal: &Arc<Principal>, posted: PostedRequest<'_>) -> Result<Dispatched, Refusal> {
     let session = &principal.modern;
     let in_header = single(posted.headers, VERSION)?;
     let parsed = match RawMethod::named(posted.method) {
@@ -246,20 +258,21 @@ async fn modern(principal: &Arc<Principal>, posted: Posted<'_>) -> Result<Taken,
     headers::take_key(posted.headers, &mut request)?;
     request.set_trace(headers::trace_of(posted.headers));
     let (work, reply) = serve(principal, session, posted, request, None)?;
-    Ok(Taken::Running(reply.driving(work)))
+    Ok(Dispatched::Running(reply.driving(work)))
 }
 
-/// The work that answers a request, and the response that it answers into.
+/// Returns the future that answers a request, and the reply that it writes to.
 fn serve(
     principal: &Arc<Principal>,
     session: &Arc<Session>,
-    posted: Posted<'_>,
+    posted: PostedRequest<'_>,
     mut request: RawRequest,
     claim: Option<InFlight>,
 ) -> Result<(impl Future<Output = ()> + use<>, Reply), Refusal> {
     let weight = request.weight().max(Weight::of_input(posted.body.len()));
-    let ticket = if request.starts_a_call() { posted.ticket.for_call() } else { Ok(posted.ticket) };
-    request.hold(Arc::new(ticket.map_err(overloaded)?));
+    let reservation =
+        if request.starts_a_call() { posted.reservation.for_call() } else { Ok(posted.reservation) };
+    request.hold(Arc::new(reservation.map_err(overloaded)?));
     let (sender, reply) = Reply::channel(accepts(posted.headers, EVENT_STREAM));
     let (session, id, era, outlet) =
         (Arc::clone(session), posted.id, request.version().era(), sender.clone());
@@ -278,7 +291,7 @@ fn no_session() -> Refusal {
     Refusal::new(StatusCode::BAD_REQUEST, message)
 }
 
-/// The revision in a request's `_meta`.
+/// The MCP revision that a request's `_meta` names.
 fn named_version(params: Option<&RawValue>) -> Option<String> {
     let given = JsonText::from(*JsonText::from(params?).members().get("_meta")?);
     serde_json::from_str(given.members().get(meta::PROTOCOL_VERSION)?.get()).ok()

@@ -19,7 +19,7 @@ use tokio_rustls::{
 pub struct Front {
     pub(super) tls: Option<TlsAcceptor>,
     pub(super) is_proxied: bool,
-    /// In lower case, and without a default port.
+    /// The origins of the public URLs, in lower case and without a default port.
     pub(super) origins: Vec<String>,
 }
 
@@ -81,7 +81,7 @@ impl Front {
         if self.tls.is_some() { "https" } else { "http" }
     }
 
-    /// Tokens and secrets cross this connection, so off this machine it has to be encrypted.
+    /// Checks that `address` is safe to serve on. Tokens and secrets cross the connection, so beyond loopback it needs TLS.
     pub(super) fn admit(&self, address: SocketAddr) -> Result<()> {
         if address.ip().is_loopback() || self.tls.is_some() || self.is_proxied {
             return Ok(());
@@ -90,16 +90,18 @@ impl Front {
             .with_remedy(Remedy::ProvideTls))
     }
 
-    /// Browsers are sent back to the server's own URL, which a request's headers must not choose.
+    /// Checks that the server knows its own URL. Sign-in redirects browsers there, so it must not come from a request's
+    /// headers.
     pub(super) fn admit_sign_in(&self, address: SocketAddr) -> Result<()> {
         let is_known = match self.origins.first() {
             Some(origin) => origin.parse().is_ok_and(|url: kitbag_core::HttpUrl| url.is_confidential()),
             None => address.ip().is_loopback() && !self.is_proxied,
         };
-        is_known.then_some(()).ok_or_else(|| {
-            Error::new(ErrorCode::Usage, "signing people in needs the server's public URL, with HTTPS")
-                .with_remedy(Remedy::GivePublicUrl)
-        })
+        if is_known {
+            return Ok(());
+        }
+        Err(Error::new(ErrorCode::Usage, "signing people in needs the server's public URL, with HTTPS")
+            .with_remedy(Remedy::GivePublicUrl))
     }
 }
 

@@ -1,4 +1,5 @@
-//! Keeps web pages out. A browser lets any page send to loopback, under the page's own host name too.
+//! Checks `Host` and `Origin`, to keep other sites' pages out. A browser lets any page send requests to loopback, and through
+//! DNS rebinding even under the page's own host name.
 
 use std::{net::IpAddr, sync::Arc};
 
@@ -40,7 +41,8 @@ fn check(front: &Front, headers: &HeaderMap) -> Result<(), (&'static str, &'stat
     };
     let is_public =
         |host: &str| front.origins.iter().any(|it| is_at(it, "https", host) || is_at(it, "http", host));
-    // A proxy sends whatever name it knows the server by, and a certificate vouches for its own names.
+    // Any host is accepted behind a proxy, which may know the server by any name, and over TLS without a public URL, where the
+    // certificate already limits the names.
     let takes_any = front.is_proxied || (front.tls.is_some() && front.origins.is_empty());
     let host = value(header::HOST.as_str()).filter(|host| takes_any || is_loopback(host) || is_public(host));
     let host = host.ok_or(match front.origins.is_empty() {
@@ -65,7 +67,7 @@ fn check(front: &Front, headers: &HeaderMap) -> Result<(), (&'static str, &'stat
     }
 }
 
-/// The port is not compared, since a tunnel changes it.
+/// Whether a host, with or without a port, is on loopback. The port is ignored, since a tunnel changes it.
 pub(super) fn is_loopback(host: &str) -> bool {
     !host.contains('@')
         && host.parse::<Authority>().is_ok_and(|authority| {

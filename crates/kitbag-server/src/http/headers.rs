@@ -1,4 +1,4 @@
-//! The headers that repeat parts of a modern request, so that a proxy can route it. They must not lie.
+//! Checks the headers that repeat parts of a modern request for proxies to route by. They must match the body.
 
 use std::borrow::Cow;
 
@@ -17,7 +17,7 @@ pub(super) const SESSION: &str = "mcp-session-id";
 pub(super) const METHOD: &str = "mcp-method";
 pub(super) const KEY: &str = "idempotency-key";
 const NAME: &str = "mcp-name";
-/// Marks a property of an input schema whose value is repeated in `Mcp-Param-<its value>`.
+/// A property of an input schema with `"x-mcp-header": "NAME"` has its value repeated in the header `Mcp-Param-NAME`.
 const MARK: &str = "x-mcp-header";
 
 /// The value of a header that may be given only once.
@@ -31,7 +31,7 @@ pub(super) fn single<'a>(headers: &'a HeaderMap, name: &str) -> Result<Option<&'
     }
 }
 
-/// Insists that a header says just what the body does.
+/// Checks that a header is present and equals the value in the body.
 pub(super) fn expect(headers: &HeaderMap, name: &str, in_body: &str) -> Result<(), RpcError> {
     compare(name, single(headers, name)?.map(|given| given == in_body))
 }
@@ -47,8 +47,8 @@ pub(super) fn unquoted(key: &str) -> String {
     serde_json::from_str(key).unwrap_or_else(|_| key.to_owned())
 }
 
-/// The trace that the headers name. One that is malformed is no reason to refuse a request.
-pub(crate) fn trace_of(headers: &HeaderMap) -> Option<TraceContext> {
+/// The trace context in the headers. A malformed one is ignored.
+pub(super) fn trace_of(headers: &HeaderMap) -> Option<TraceContext> {
     let parent = single(headers, TraceContext::PARENT).ok()??;
     let state: Result<Vec<_>, _> =
         headers.get_all(TraceContext::STATE).iter().map(|it| it.to_str()).collect();
@@ -98,13 +98,13 @@ fn check_params(headers: &HeaderMap, schema: &Value, arguments: &Value) -> Resul
     Ok(())
 }
 
-/// `42.0` is `42`. Numbers are compared as text, since a float would make large ones equal.
+/// Strips a zero fraction, so that `42.0` equals `42`. Numbers are compared as text, since floats would make large ones equal.
 fn whole(number: &str) -> &str {
     let zeros = number.split_once('.').filter(|(_, fraction)| fraction.bytes().all(|digit| digit == b'0'));
     zeros.map_or(number, |(whole, _)| whole)
 }
 
-/// A value that a header cannot hold comes as `=?base64?…?=`.
+/// Reads a header, decoding the form `=?base64?…?=` that carries values which a header cannot hold.
 fn decoded<'a>(headers: &'a HeaderMap, name: &str) -> Result<Option<Cow<'a, str>>, RpcError> {
     let Some(value) = single(headers, name)? else { return Ok(None) };
     let Some(encoded) = value.strip_prefix("=?base64?").and_then(|rest| rest.strip_suffix("?=")) else {

@@ -1,4 +1,4 @@
-//! Liveness and readiness, which are open to all.
+//! The liveness and readiness probes, which need no token.
 
 use std::{
     sync::{Arc, atomic::Ordering},
@@ -17,9 +17,9 @@ use tokio::{
 
 use super::{App, principal::Access, problem::Problem, rest::Route};
 
-const STORE_PATIENCE: Duration = Duration::from_secs(2);
-/// Finding out whether the audit log can be written takes a write, and anybody can ask. So the answer is kept this long.
-const LOG_CHECKED_FOR: Duration = Duration::from_secs(1);
+const STORE_TIMEOUT: Duration = Duration::from_secs(2);
+/// How long the audit log's check is cached. The check takes a write, and anybody can request it.
+const LOG_CHECK_CACHED_FOR: Duration = Duration::from_secs(1);
 
 /// When the audit log was last checked, and how that went.
 #[derive(Default)]
@@ -33,7 +33,7 @@ impl Readiness {
         };
         toolbox.store().head(toolbox.owner()).await?;
         let mut last = self.0.lock().await;
-        if let Some((_, outcome)) = last.as_ref().filter(|(time, _)| time.elapsed() < LOG_CHECKED_FOR) {
+        if let Some((_, outcome)) = last.as_ref().filter(|(time, _)| time.elapsed() < LOG_CHECK_CACHED_FOR) {
             return outcome.clone();
         }
         let outcome = toolbox.check_audit_log().await;
@@ -59,7 +59,7 @@ async fn ready(State(app): State<Arc<App>>) -> Result<&'static str, Problem> {
         let error = Error::new(ErrorCode::Busy, "the server is stopping").with_hint("use another replica");
         return Err(Problem::new(StatusCode::SERVICE_UNAVAILABLE, error));
     }
-    let checked = timeout(STORE_PATIENCE, app.readiness.check(&app.access)).await;
+    let checked = timeout(STORE_TIMEOUT, app.readiness.check(&app.access)).await;
     checked.map_err(|_| Error::new(ErrorCode::Store, "the store does not answer"))??;
     Ok("ok\n")
 }

@@ -1,4 +1,4 @@
-//! Has rmcp answer one request of the lifecycle.
+//! Has rmcp answer a single lifecycle request, such as `initialize` or `ping`.
 
 use std::{future::ready, sync::Arc};
 
@@ -6,23 +6,17 @@ use kitbag_core::JsonText;
 use kitbag_wire::{Closed, Message, RpcError, code};
 use rmcp::{
     RoleServer,
-    model::{ClientJsonRpcMessage, JsonRpcMessage, ServerJsonRpcMessage},
+    model::{ClientJsonRpcMessage, ServerJsonRpcMessage},
     service::serve_directly,
     transport::Transport,
 };
 use tokio::sync::oneshot;
 
-use crate::mcp::{Lifecycle, Session};
+use crate::mcp::{Lifecycle, Session, typed_request};
 
-/// All that is remembered is in `session`, so rmcp's service need not outlive the request.
+/// All state is in `session`, so rmcp's service lives only for this request.
 pub(super) async fn exchange(session: &Arc<Session>, request: &[u8]) -> Result<JsonText, RpcError> {
-    let not_mcp =
-        |reason| RpcError::new(code::INVALID_REQUEST, format!("the message is not an MCP request: {reason}"));
-    let request = match serde_json::from_slice(request) {
-        Ok(request @ JsonRpcMessage::Request(_)) => request,
-        Ok(_) => return Err(not_mcp("its id is neither a string nor a whole number".to_owned())),
-        Err(error) => return Err(not_mcp(error.to_string())),
-    };
+    let request = typed_request(request)?;
     let (reply, answer) = oneshot::channel();
     let transport = Once { request: Some(request), reply: Some(reply) };
     let _service = serve_directly(Lifecycle::new(Arc::clone(session)), transport, None);

@@ -28,12 +28,12 @@ use tokio::{
     time::{sleep, timeout},
 };
 
-use super::{App, principal::Access, share::Seat};
+use super::{App, share::ConnectionSlot};
 
 /// Accepting fails while the process is out of descriptors, and trying again at once would spin.
 const ACCEPT_PAUSE: Duration = Duration::from_millis(50);
 
-/// With the usual 128, one owner's burst of connections has the system drop others', which then try again after a second.
+/// With the usual 128, one owner's burst of connections makes the kernel drop other owners', which retry only after a second.
 const BACKLOG: u32 = 4096;
 
 pub(super) fn bind(address: SocketAddr) -> io::Result<TcpListener> {
@@ -44,11 +44,11 @@ pub(super) fn bind(address: SocketAddr) -> io::Result<TcpListener> {
     socket.listen(BACKLOG)
 }
 
-/// The open connections. Dropping it closes them.
+/// The open connections. Dropping this closes them.
 pub(super) struct Connections {
     tasks: JoinSet<()>,
-    /// A team's connections that may not have shown a token yet, oldest first.
-    newcomers: VecDeque<(Weak<Seat>, AbortHandle)>,
+    /// On a team server, the connections that may not have authenticated yet, oldest first.
+    unauthenticated: VecDeque<(Weak<ConnectionSlot>, AbortHandle)>,
     is_draining: watch::Sender<bool>,
 }
 
@@ -62,7 +62,7 @@ pub(super) async fn accept(
     let (limits, taken) = (app.limits, Arc::default());
     let mut open = Connections {
         tasks: JoinSet::new(),
-        newcomers: VecDeque::new(),
+        unauthenticated: VecDeque::new(),
         is_draining: watch::Sender::new(false),
     };
     let mut http = http1::Builder::new();
@@ -85,42 +85,42 @@ pub(super) async fn accept(
             );
             continue;
         }
-        // Without it, an event that follows the head waits some 40 ms for the client's acknowledgement.
+        // With Nagle's algorithm, an event that follows the headers waits about 40 ms for the client's acknowledgement.
         let _ = socket.set_nodelay(true);
         let (http, routes, mut is_draining) = (http.clone(), routes.clone(), open.is_draining.subscribe());
-        let seat = matches!(app.access, Access::Tokens(_)).then(|| Seat::new(&taken));
-        let newcomer = seat.as_ref().map(Arc::downgrade);
+        let slot = app.members().map(|_| ConnectionSlot::new(&taken));
+        let weak_slot = slot.as_ref().map(Arc::downgrade);
         let task = match &app.front.tls {
-            None => open.tasks.spawn(converse(http, socket, routes, seat, is_draining)),
+            None => open.tasks.spawn(serve_connection(http, socket, routes, slot, is_draining)),
             Some(tls) => {
                 let handshake = timeout(limits.read_timeout, tls.accept(socket));
                 open.tasks.spawn(async move {
                     let shaken =
                         tokio::select! { shaken = handshake => shaken, _ = is_draining.changed() => return };
                     if let Ok(Ok(stream)) = shaken {
-                        converse(http, stream, routes, seat, is_draining).await;
+                        serve_connection(http, stream, routes, slot, is_draining).await;
                     }
                 })
             }
         };
-        open.newcomers.extend(newcomer.map(|seat| (seat, task)));
-        if open.newcomers.len() > 2 * open.tasks.len() {
-            open.newcomers.retain(|(_, task)| !task.is_finished());
+        open.unauthenticated.extend(weak_slot.map(|slot| (slot, task)));
+        if open.unauthenticated.len() > 2 * open.tasks.len() {
+            open.unauthenticated.retain(|(_, task)| !task.is_finished());
         }
     }
 }
 
-async fn converse(
+async fn serve_connection(
     http: http1::Builder,
     stream: impl AsyncRead + AsyncWrite + Unpin,
     routes: Router,
-    seat: Option<Arc<Seat>>,
+    slot: Option<Arc<ConnectionSlot>>,
     mut is_draining: watch::Receiver<bool>,
 ) {
     let routes = TowerToHyperService::new(routes);
     let service = service_fn(|mut request: Request<Incoming>| {
-        if let Some(seat) = &seat {
-            request.extensions_mut().insert(Arc::clone(seat));
+        if let Some(slot) = &slot {
+            request.extensions_mut().insert(Arc::clone(slot));
         }
         routes.call(request)
     });
@@ -134,17 +134,17 @@ async fn converse(
 }
 
 impl Connections {
-    /// Closes the oldest connection that is no owner's, so that silent ones cannot keep the owners out.
+    /// Closes the oldest unauthenticated connection, so that idle strangers cannot lock the owners out.
     fn evict_one(&mut self) -> bool {
-        let mut oldest_first = std::iter::from_fn(|| self.newcomers.pop_front());
-        let evicted = oldest_first.find(|(seat, _)| seat.upgrade().is_some_and(|seat| seat.evict()));
+        let mut oldest_first = std::iter::from_fn(|| self.unauthenticated.pop_front());
+        let evicted = oldest_first.find(|(slot, _)| slot.upgrade().is_some_and(|slot| slot.evict()));
         evicted.map(|(_, task)| task.abort()).is_some()
     }
 
-    /// Lets each connection finish its request, for at most `patience`.
-    pub(super) async fn drain(mut self, patience: Duration) {
+    /// Lets each connection finish its request, for at most `time_limit`.
+    pub(super) async fn drain(mut self, time_limit: Duration) {
         self.is_draining.send_replace(true);
-        let _ = timeout(patience, async { while self.tasks.join_next().await.is_some() {} }).await;
+        let _ = timeout(time_limit, async { while self.tasks.join_next().await.is_some() {} }).await;
         self.tasks.shutdown().await;
     }
 }

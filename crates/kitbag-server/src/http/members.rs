@@ -1,4 +1,4 @@
-//! The tokens and sign-ins that are in use, and their owners' toolboxes. All come with a request, and go when idle.
+//! The tokens and sign-ins that are in use, and their owners' toolboxes. Each is loaded by a request, and unloaded when idle.
 
 use std::{
     collections::{HashMap, HashSet},
@@ -23,7 +23,7 @@ use super::{
     oauth::sign_ins::{self, Address, Audience, SignIn},
     principal::Principal,
     problem::Problem,
-    share::{Seat, Share},
+    share::{ConnectionSlot, OwnerUsage},
 };
 use crate::{
     Role, Token,
@@ -31,17 +31,17 @@ use crate::{
     tokens::{self, Issued},
 };
 
-/// How often the tokens with an open stream or a call in flight are checked. Each request checks its own.
-const REVIEW: Duration = Duration::from_millis(500);
-/// Every so many reviews the other tokens are checked too, so that a revoked one's servers stop.
-const REVIEWS_OF_ALL: u32 = 60;
-const REVIEW_PATIENCE: Duration = Duration::from_secs(5);
+/// How often the tokens with an open stream or a call in flight are checked for revocation. Each request also checks its own.
+const REVIEW_INTERVAL: Duration = Duration::from_millis(500);
+/// Once in this many reviews, idle tokens are checked too, so that a revoked token's servers stop.
+const FULL_REVIEW_EVERY: u32 = 60;
+const REVIEW_TIMEOUT: Duration = Duration::from_secs(5);
 
 pub(super) struct Members {
     pub(super) team: Team,
-    /// The one token that is not in the store.
+    /// The admin token of `kitbag ui`, which is not in the store.
     pub(super) pass: OnceLock<Arc<Pass>>,
-    /// A toolbox that serves no request, and stands for all when the store is checked.
+    /// A toolbox for work that belongs to no owner, such as the readiness check and sign-in.
     probe: OnceLock<Toolbox>,
     by_hash: Mutex<HashMap<Digest, Arc<Member>>>,
     tenants: Mutex<HashMap<OwnerId, Tenant>>,
@@ -51,10 +51,10 @@ pub(super) struct Members {
 #[derive(Clone)]
 struct Tenant {
     toolbox: Arc<Toolbox>,
-    share: Arc<Share>,
+    share: Arc<OwnerUsage>,
 }
 
-/// What a request has shown.
+/// What a request authenticated with.
 pub(super) enum Credential {
     Token(Token),
     /// The token that `kitbag ui` hands to the operator.
@@ -62,23 +62,23 @@ pub(super) enum Credential {
     SignIn(Address),
 }
 
-/// The holders of one token, or of the tokens of one sign-in.
+/// The state that is shared by all requests with one token, or with the tokens of one sign-in.
 pub(super) struct Member {
     pub(super) credential: Credential,
     pub(super) role: Role,
     pub(super) principal: Arc<Principal>,
-    /// Its view for REST. An admin's manages, and needs no approval.
+    /// The view that REST uses. An admin's view can manage the catalog without approvals.
     pub(super) live: LiveView,
-    /// What the audit log calls it.
+    /// The member's name in the audit log.
     pub(super) who: Arc<str>,
     pub(super) toolbox: Arc<Toolbox>,
     last_used: Mutex<Instant>,
 }
 
-/// A request that has been let in, and what its member is made of if it has none yet.
+/// An authenticated request, with what is needed to create its member.
 struct Admission {
     owner: OwnerId,
-    /// Tells its member from all others.
+    /// The member's key in `by_hash`.
     hash: Digest,
     credential: Credential,
     role: Role,
@@ -96,7 +96,8 @@ impl Admission {
         }
     }
 
-    /// Its member outlasts a refresh, and with it the client's sessions and servers.
+    /// The key comes from the sign-in and not from its token, so that the client's sessions and servers survive a token
+    /// refresh.
     fn of_sign_in(SignIn { address, stored, .. }: SignIn, person: &Person) -> Self {
         let (owner, hash) = (
             address.owner.clone(),
@@ -118,8 +119,8 @@ impl Members {
         Self { team, pass, probe, by_hash, tenants, closing }
     }
 
-    /// The member whose token a request carries, and the person if it is of a sign-in. The store is asked every time, so
-    /// revocation is immediate.
+    /// Authenticates a request. Returns its member, and the person if the token is from a sign-in. The store is read every
+    /// time, so revocation is immediate.
     pub(super) async fn admit(
         &self,
         request: &Parts,
@@ -145,8 +146,8 @@ impl Members {
             None => Box::pin(self.join(admitted)).await?,
         };
         *member.last_used.lock() = Instant::now();
-        if let Some(seat) = request.extensions.get::<Arc<Seat>>() {
-            seat.give_to(&member.principal.share, limits)
+        if let Some(slot) = request.extensions.get::<Arc<ConnectionSlot>>() {
+            slot.charge_to(&member.principal.share, limits)
                 .map_err(|error| Problem::overloaded(error).closing())?;
         }
         Ok((member, person))
@@ -189,7 +190,7 @@ impl Members {
         Ok(tenants.entry(owner).or_insert(Tenant { toolbox, share: Arc::default() }).clone())
     }
 
-    /// An owner's toolbox, which is loaded if it was not.
+    /// An owner's toolbox, loaded on first use.
     pub(super) fn toolbox(&self, owner: &OwnerId) -> Result<Arc<Toolbox>> {
         Ok(self.tenant(owner.clone())?.toolbox)
     }
@@ -201,7 +202,7 @@ impl Members {
         })
     }
 
-    /// Tells the operator why a stranger was turned away.
+    /// Logs why an unauthenticated request was refused.
     pub(super) fn log_refusal(&self, what: &'static str, error: &Error) {
         self.team.logger.warn(what, fields![error = error.to_string()]);
     }
@@ -217,10 +218,10 @@ impl Members {
         self.by_hash.lock().values().map(|member| Arc::clone(&member.principal)).collect()
     }
 
-    /// Cuts off revoked tokens, and lets go of what has not been used for `idle`. It never returns.
-    pub(super) async fn look_after(&self, idle: Duration) {
-        for round in (0..REVIEWS_OF_ALL).cycle() {
-            sleep(REVIEW).await;
+    /// Disconnects revoked tokens, and unloads members and owners that have been unused for `idle`. Never returns.
+    pub(super) async fn review_forever(&self, idle: Duration) {
+        for round in (0..FULL_REVIEW_EVERY).cycle() {
+            sleep(REVIEW_INTERVAL).await;
             let mut owners = HashSet::new();
             self.dismiss(|_, member| {
                 let is_busy = Arc::strong_count(member) > 1 || member.principal.is_in_use();
@@ -232,19 +233,19 @@ impl Members {
                 }
                 !is_busy && member.last_used.lock().elapsed() >= idle
             });
-            let _ = timeout(REVIEW_PATIENCE, join_all(owners.iter().map(|owner| self.review(owner)))).await;
+            let _ = timeout(REVIEW_TIMEOUT, join_all(owners.iter().map(|owner| self.review(owner)))).await;
             self.unload_tenants();
         }
     }
 
-    /// Cuts off those of an owner's members whose tokens no longer hold. While the store is down they keep
-    /// their streams, and their requests are refused.
+    /// Disconnects the owner's members whose tokens are no longer valid. While the store is down, members keep their open
+    /// streams, but their new requests are refused.
     pub(super) async fn review(&self, owner: &OwnerId) {
-        // One that joins during the scan may have a token that the scan has not seen.
-        let (mut doubtful, mut checks) = (HashSet::new(), Vec::new());
+        // List the members before reading the store. A member that joins later may have a token that the read did not see.
+        let (mut revoked, mut checks) = (HashSet::new(), Vec::new());
         for (hash, member) in self.by_hash.lock().iter().filter(|(_, it)| it.toolbox.owner() == owner) {
             match &member.credential {
-                Credential::Token(_) => _ = doubtful.insert(hash.clone()),
+                Credential::Token(_) => _ = revoked.insert(hash.clone()),
                 Credential::Pass => {}
                 Credential::SignIn(address) => {
                     let (hash, address, toolbox) =
@@ -259,13 +260,15 @@ impl Members {
         }
         let Ok(all) = tokens::issued_by(&self.team.store, owner).await else { return };
         for issued in all.iter().filter(|issued| !issued.token.has_expired()) {
-            doubtful.remove(&issued.hash);
+            revoked.remove(&issued.hash);
         }
-        self.dismiss(|hash, _| doubtful.contains(hash));
-        // A slow provider, asked about one person, holds up no other's revocation.
+        self.dismiss(|hash, _| revoked.contains(hash));
+        // Check concurrently, so that a slow answer about one person does not delay another's revocation.
         let mut checks = FuturesUnordered::from_iter(checks);
         while let Some(ended) = checks.next().await {
-            ended.iter().for_each(|ended| self.dismiss(|hash, _| hash == ended));
+            if let Some(ended) = ended {
+                self.dismiss(|hash, _| *hash == ended);
+            }
         }
     }
 
@@ -273,7 +276,7 @@ impl Members {
         let over: Vec<_> = self.by_hash.lock().extract_if(|hash, member| is_over(hash, member)).collect();
         for (_, member) in over {
             member.principal.revoke();
-            // Freeing a large view takes a while, and so does freeing a large catalog below.
+            // Freeing a large view takes a while, so it counts as heavy work. So does freeing a catalog, in `unload_tenants`.
             let toolbox = Toolbox::clone(&member.toolbox);
             self.closing
                 .lock()

@@ -1,4 +1,4 @@
-//! MCP over streamable HTTP, for many clients of both eras, and the rest of a team server.
+//! The HTTP server: MCP over streamable HTTP for clients of both eras, and the other routes of a team server.
 //!
 //! A request passes the [`guard`], resolves to a [`Principal`](principal::Principal), and is then routed.
 
@@ -52,26 +52,26 @@ use self::{
 
 const MCP_PATH: &str = "/mcp";
 
-/// What one HTTP client can take of the server. A body is bounded by the toolbox's limit on a message.
+/// Limits on what HTTP clients can use of the server. A body's size is bounded by the toolbox's limit on a message.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct HttpLimits {
-    /// The most open connections. One of a team's owners may have three quarters of those that the others leave.
+    /// The maximum number of open connections. One owner may use three quarters of those that other owners leave free.
     pub connections: usize,
     /// The most calls that one owner has in flight, counting those that have outlived their connections.
     pub owner_calls: usize,
-    /// The most bytes of one owner's requests in flight. Each value in them counts for 64 more, and a request of
-    /// up to 4 KiB is not counted.
+    /// The maximum total size of one owner's requests in flight. Each JSON value in them counts for 64 extra bytes. A request
+    /// of up to 4 KiB is not counted.
     pub owner_bytes: usize,
-    /// The most legacy sessions of one principal.
+    /// The maximum number of legacy MCP sessions for one token or sign-in.
     pub sessions: usize,
-    /// How long a legacy session, or what runs for a token, lasts with no request in flight and no open stream.
+    /// How long a legacy session, or a token's servers, are kept with no request in flight and no open stream.
     pub session_idle: Duration,
     /// How long a request's head may take to arrive, and then its body.
     pub read_timeout: Duration,
     /// How long requests in flight may still run once the server is told to stop.
     pub drain: Duration,
-    /// How long it goes on serving before that, while `/readyz` tells a load balancer to send elsewhere.
+    /// How long the server keeps serving before it drains, while `/readyz` tells a load balancer to send requests elsewhere.
     pub linger: Duration,
 }
 
@@ -110,7 +110,7 @@ pub struct HttpServer {
     listener: TcpListener,
     address: SocketAddr,
     app: App,
-    /// A team's.
+    /// Only a team server has a worker.
     worker: Option<Worker>,
 }
 
@@ -118,7 +118,7 @@ pub struct HttpServer {
 struct App {
     access: Access,
     front: Front,
-    /// Its first public URL, or else its address.
+    /// The server's first public URL, or else its bound address.
     origin: String,
     limits: HttpLimits,
     is_stopping: AtomicBool,
@@ -127,7 +127,19 @@ struct App {
 
 impl App {
     fn signs_people_in(&self) -> bool {
-        matches!(&self.access, Access::Tokens(members) if members.team.sign_in.is_some())
+        self.team().is_some_and(|team| team.sign_in.is_some())
+    }
+
+    /// The tokens in use, or `None` for a server without authentication.
+    fn members(&self) -> Option<&Members> {
+        match &self.access {
+            Access::Open(_) => None,
+            Access::Tokens(members) => Some(members),
+        }
+    }
+
+    fn team(&self) -> Option<&Team> {
+        self.members().map(|members| &members.team)
     }
 }
 
@@ -155,7 +167,7 @@ impl HttpServer {
         if members.team.sign_in.is_some() {
             front.admit_sign_in(address)?;
             members.provider()?;
-            // A vault that cannot be used fails the start, and not each sign-in.
+            // Try the vault now, so that an unusable one fails at startup instead of on each sign-in.
             members.probe()?.seal_for_outside(&kitbag_core::JsonText::parse("0")?).await?;
         }
         Ok(Self { worker, ..Self::bind(address, Access::Tokens(Box::new(members)), front)? })
@@ -187,12 +199,12 @@ impl HttpServer {
         self.address
     }
 
-    /// Its scheme and its address, as a URL.
+    /// The server's scheme and bound address, as a URL.
     pub fn origin(&self) -> String {
         format!("{}://{}", self.app.front.scheme(), self.address)
     }
 
-    /// Where the identity provider has to send browsers back to, if it signs people in.
+    /// The redirect URI that the identity provider has to allow, if the server signs people in.
     pub fn redirect_uri(&self) -> Option<String> {
         self.app.signs_people_in().then(|| format!("{}{}", self.app.origin, oauth::CALLBACK_PATH))
     }
@@ -209,7 +221,7 @@ impl HttpServer {
         let (app, stopping) = (Arc::new(self.app), Cancellation::default());
         let working = async {
             if let Some(worker) = self.worker {
-                // On a store without wake-ups, runs go on only when they are resumed.
+                // The worker fails on a store without wake-ups. Runs then continue only when they are resumed by hand.
                 let _ = worker.run(stopping.cancelled()).await;
             }
         };
@@ -224,16 +236,16 @@ impl HttpServer {
             app.access.principals().iter().for_each(|principal| principal.wind_down());
             let began = Instant::now();
             connections.drain(app.limits.drain).await;
-            // Keyed calls go on without a connection.
+            // Calls with a run-once key outlive their connections, so wait for them too.
             let (left, toolboxes) =
                 (app.limits.drain.saturating_sub(began.elapsed()), app.access.toolboxes());
             let _ = timeout(left, join_all(toolboxes.iter().map(Toolbox::drain))).await;
             join_all(app.access.principals().iter().map(|principal| principal.close())).await;
         };
-        let Access::Tokens(members) = &app.access else { return serving.await };
+        let Some(members) = app.members() else { return serving.await };
         tokio::select! {
             _ = futures_util::future::join(serving, working) => {}
-            () = members.look_after(app.limits.session_idle) => {}
+            () = members.review_forever(app.limits.session_idle) => {}
         }
         members.shut_down().await;
     }
@@ -244,7 +256,7 @@ fn routes(app: &Arc<App>) -> Router {
     let mcp = Router::new().route(MCP_PATH, post(endpoint::post).get(endpoint::get).delete(endpoint::delete));
     let all = match app.access {
         Access::Open(_) => mcp.layer(guard),
-        // Probes name the server by whatever address they have for it.
+        // Health probes bypass the guard, since they use whatever address they have for the server.
         Access::Tokens(_) => {
             let site = mcp.merge(rest::routes(app)).merge(crate::console::routes()).merge(sign_in::routes());
             site.merge(oauth::routes())

@@ -1,4 +1,4 @@
-//! On whose behalf a request is served.
+//! The identity on whose behalf a request is served, with its MCP sessions.
 
 use std::sync::Arc;
 
@@ -13,7 +13,7 @@ use super::{
     oauth::{self, sign_ins::Audience},
     problem::Problem,
     sessions::Sessions,
-    share::Share,
+    share::OwnerUsage,
 };
 use crate::mcp::{Listings, Session};
 
@@ -23,19 +23,19 @@ pub(super) struct Principal {
     /// Modern clients cannot be told apart, so they are one client of the engine.
     pub(super) modern: Arc<Session>,
     pub(super) legacy: Arc<Sessions>,
-    /// Its owner's, which other principals take from too.
-    pub(super) share: Arc<Share>,
+    /// The owner's usage, which the owner's other principals count towards too.
+    pub(super) share: Arc<OwnerUsage>,
     is_revoked: watch::Sender<bool>,
 }
 
 impl Principal {
-    /// `signer` goes before its clients' own names in the audit log.
+    /// In the audit log, `identity` is put before the name that each client gives itself.
     pub(super) async fn new(
         live: LiveView,
-        signer: Option<Arc<str>>,
-        share: Arc<Share>,
+        identity: Option<Arc<str>>,
+        share: Arc<OwnerUsage>,
     ) -> Result<Arc<Self>> {
-        let listings = Arc::new(Listings::new(live).signed(signer));
+        let listings = Arc::new(Listings::new(live).with_identity(identity));
         let modern = Session::open_shared(Arc::clone(&listings)).await?;
         Ok(Arc::new(Self {
             listings,
@@ -46,12 +46,12 @@ impl Principal {
         }))
     }
 
-    /// Whether a request is in flight or a stream is open. Each holds the principal, or a visit.
+    /// Whether a request is in flight or a stream is open. Each of those holds the principal or a session guard.
     pub(super) fn is_in_use(self: &Arc<Self>) -> bool {
         Arc::strong_count(self) > 1 || self.legacy.has_visits()
     }
 
-    /// Cuts off its requests in flight.
+    /// Cancels the principal's requests in flight.
     pub(super) fn revoke(&self) {
         self.is_revoked.send_replace(true);
     }
@@ -70,13 +70,13 @@ impl Principal {
         }
     }
 
-    /// Ends all that would keep a connection open for ever.
+    /// Ends the subscriptions and questions that would keep connections open for ever.
     pub(super) fn wind_down(&self) {
         self.modern.end();
         self.legacy.all().iter().for_each(|legacy| legacy.session.end());
     }
 
-    /// Cancels what is left, and returns when its clients' servers are gone.
+    /// Cancels the remaining requests, and returns once the clients' servers have stopped.
     pub(super) async fn close(&self) {
         self.legacy.remove_all();
         if let Some(client) = self.modern.dismiss() {
@@ -87,9 +87,9 @@ impl Principal {
 
 /// How a request finds its principal.
 pub(super) enum Access {
-    /// Everybody is the same one.
+    /// There is no authentication, and all requests share one principal.
     Open(Arc<Principal>),
-    /// Each token and each sign-in is one.
+    /// Each token and each sign-in has its own principal.
     Tokens(Box<Members>),
 }
 
@@ -109,7 +109,7 @@ impl Access {
     }
 }
 
-/// The principal of a request. A route that takes it is closed to those who have none.
+/// Extracts a request's principal. A route that takes this refuses unauthenticated requests.
 pub(super) struct Admitted(pub(super) Arc<Principal>);
 
 impl FromRequestParts<Arc<App>> for Admitted {

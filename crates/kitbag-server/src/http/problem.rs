@@ -1,9 +1,6 @@
 //! Errors as problem details (RFC 9457).
 
-use std::sync::Arc;
-
 use axum::{
-    extract::State,
     http::{HeaderValue, StatusCode, header},
     response::{IntoResponse, Response},
 };
@@ -12,15 +9,15 @@ use kitbag_ports::{LoggerExt, fields};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{App, principal::Access};
+use super::App;
 
 /// An error with its status.
 #[derive(Clone, Debug)]
 pub(crate) struct Problem {
     status: StatusCode,
     error: Error,
-    /// Whether the same request may well succeed in a moment.
-    is_passing: bool,
+    /// Whether a retry may succeed in a moment. The response then has `Retry-After`.
+    is_transient: bool,
     closes_connection: bool,
     /// The `WWW-Authenticate` of a 401, if it says more than `Bearer`.
     challenge: Option<Box<HeaderValue>>,
@@ -55,18 +52,18 @@ impl Problem {
         Self {
             status,
             error,
-            is_passing: status == StatusCode::TOO_MANY_REQUESTS,
+            is_transient: status == StatusCode::TOO_MANY_REQUESTS,
             closes_connection: false,
             challenge: None,
         }
     }
 
-    /// The refusal of an owner who is at one of its limits.
+    /// The refusal for an owner that has reached one of its limits.
     pub(super) fn overloaded(error: Error) -> Self {
         Self::new(StatusCode::TOO_MANY_REQUESTS, error)
     }
 
-    /// Has the connection closed after it.
+    /// Closes the connection after this response.
     pub(super) fn closing(self) -> Self {
         Self { closes_connection: true, ..self }
     }
@@ -75,7 +72,7 @@ impl Problem {
         Self { challenge: challenge.map(Box::new), ..self }
     }
 
-    /// A fault in the form of a request.
+    /// A malformed request.
     pub(super) fn usage(status: StatusCode, message: impl Into<String>, hint: impl Into<String>) -> Self {
         Self::new(status, Error::new(ErrorCode::Usage, message).with_hint(hint))
     }
@@ -120,19 +117,19 @@ impl From<Error> for Problem {
                 ErrorKind::Failed => StatusCode::BAD_GATEWAY,
             },
         };
-        // A loadout's rate says itself how long to wait.
-        Self { is_passing: false, ..Self::new(status, error) }
+        // No `Retry-After` here: the error of a loadout's rate limit says how long to wait.
+        Self { is_transient: false, ..Self::new(status, error) }
     }
 }
 
-/// The cause of a 503, which names the operator's files and hosts, on its way to the log.
+/// Carries the cause of a 503 to the log. The client does not get it, since it names the operator's files and hosts.
 #[derive(Clone)]
 struct Withheld(Error);
 
 impl IntoResponse for Problem {
     fn into_response(self) -> Response {
-        let Self { status, mut error, is_passing, closes_connection, challenge } = self;
-        // On a server, the address policy is the one for tools that members add.
+        let Self { status, mut error, is_transient, closes_connection, challenge } = self;
+        // On a team server, refused addresses come from the policy for admins' tools, which has a different remedy.
         if error.remedy() == Some(&Remedy::AllowAddress) {
             error = error.with_remedy(Remedy::AllowPrivateAddresses);
         }
@@ -166,7 +163,7 @@ impl IntoResponse for Problem {
                 challenge.map_or(HeaderValue::from_static("Bearer"), |it| *it),
             );
         }
-        if is_passing {
+        if is_transient {
             response.headers_mut().insert(header::RETRY_AFTER, 1.into());
         }
         if closes_connection {
@@ -179,8 +176,8 @@ impl IntoResponse for Problem {
     }
 }
 
-pub(super) fn log_withheld(State(app): &State<Arc<App>>, response: &Response) {
-    if let (Some(Withheld(error)), Access::Tokens(members)) = (response.extensions().get(), &app.access) {
-        members.team.logger.error("a request failed", fields![error = error.to_string()]);
+pub(super) fn log_withheld(app: &App, response: &Response) {
+    if let (Some(Withheld(error)), Some(team)) = (response.extensions().get(), app.team()) {
+        team.logger.error("a request failed", fields![error = error.to_string()]);
     }
 }

@@ -1,4 +1,4 @@
-//! Responses: plain JSON if the answer is all there is, and a stream of events otherwise.
+//! MCP responses: plain JSON if there is only the answer, and otherwise a stream of server-sent events.
 
 use std::{
     convert::Infallible,
@@ -12,7 +12,7 @@ use std::{
 
 use axum::{
     body::{Body, Bytes},
-    http::{HeaderValue, StatusCode, header},
+    http::{HeaderName, HeaderValue, StatusCode, header},
     response::{IntoResponse, Response},
 };
 use futures_util::{
@@ -25,15 +25,16 @@ use kitbag_wire::{Id, RpcError, code, encode, is_large};
 use serde_json::value::RawValue;
 use tokio::{sync::mpsc, time::sleep};
 
-use crate::mcp::Outlet;
+use crate::mcp::{MAX_NOTIFICATION_BACKLOG, Outlet, panicked};
 
 pub(super) const JSON: &str = "application/json";
+/// The headers of a JSON response that must not be cached.
+pub(super) const UNCACHED_JSON: [(HeaderName, &str); 2] =
+    [(header::CONTENT_TYPE, JSON), (header::CACHE_CONTROL, "no-store")];
 pub(super) const EVENT_STREAM: &str = "text/event-stream";
 
-/// Proxies and clients give up on a response that stays silent, and only a write finds a client that is gone.
+/// Proxies and clients give up on a silent response, and only a write detects a client that has gone.
 const KEEP_ALIVE: Duration = Duration::from_secs(15);
-/// While this much waits to be written, progress and logs are dropped, since a tool cannot be made to wait.
-const MAX_BACKLOG: usize = 16 << 20;
 
 /// A request that is not served, with the JSON-RPC error that says why.
 #[derive(Debug)]
@@ -78,7 +79,7 @@ impl IntoResponse for Refusal {
 /// The encoded answer to a request that was served.
 pub(super) enum Answer {
     Whole(StatusCode, Vec<u8>),
-    /// A large result between the two ends of its line, which spares copying it.
+    /// A large result with the JSON-RPC text before and after it, kept in pieces to avoid copying it.
     Pieces([Bytes; 3]),
 }
 
@@ -91,7 +92,7 @@ impl AsRef<[u8]> for Shared {
 }
 
 impl Answer {
-    /// A legacy client takes any status but 200 for a fault of the transport, and 404 for a lost session.
+    /// Errors for a legacy client have status 200. It treats any other as a transport failure, and 404 as a lost session.
     pub(super) fn new(id: &Id, outcome: Result<JsonText, RpcError>, era: Era) -> Self {
         let error = match outcome {
             Ok(result) if is_large(result.as_str().len()) => {
@@ -154,21 +155,19 @@ impl Sender {
         era: Era,
         work: impl Future<Output = Result<JsonText, RpcError>>,
     ) -> impl Future<Output = ()> {
-        let ending = Ending(self);
+        let ending = EndOnDrop(self);
         AssertUnwindSafe(work).catch_unwind().map(move |outcome| {
-            let panicked =
-                |_| Err(RpcError::new(code::INTERNAL_ERROR, "the call ended in a panic; it may have run"));
-            let _ =
-                ending.0.events.send(Event::Answer(Answer::new(&id, outcome.unwrap_or_else(panicked), era)));
+            let outcome = outcome.unwrap_or_else(|_| Err(panicked()));
+            let _ = ending.0.events.send(Event::Answer(Answer::new(&id, outcome, era)));
             drop(ending);
         })
     }
 }
 
-/// Ends a response when dropped. Others may still hold its sender.
-pub(super) struct Ending(pub(super) Arc<Sender>);
+/// Ends a response when dropped, even if others still hold its sender.
+pub(super) struct EndOnDrop(pub(super) Arc<Sender>);
 
-impl Drop for Ending {
+impl Drop for EndOnDrop {
     fn drop(&mut self) {
         let _ = self.0.events.send(Event::End);
     }
@@ -176,7 +175,7 @@ impl Drop for Ending {
 
 impl Outlet for Sender {
     fn notify(&self, message: Vec<u8>) {
-        if self.backlog.load(Ordering::Relaxed) <= MAX_BACKLOG {
+        if self.backlog.load(Ordering::Relaxed) <= MAX_NOTIFICATION_BACKLOG {
             self.deliver(message);
         }
     }
@@ -196,14 +195,14 @@ pub(super) struct Reply {
 }
 
 impl Reply {
-    /// A client that takes no events gets the answer alone.
+    /// Without `takes_events`, the client gets only the answer.
     pub(super) fn channel(takes_events: bool) -> (Arc<Sender>, Self) {
         let ((sender, events), backlog) = (mpsc::unbounded_channel(), Arc::default());
         let sender = Sender { events: sender, backlog: Arc::clone(&backlog), takes_events };
         (Arc::new(sender), Self { events, backlog, takes_events, work: Fuse::terminated() })
     }
 
-    /// Runs `work` as part of the response, so that it is cancelled when the client closes that.
+    /// Runs `work` as part of the response, so that it is cancelled when the client disconnects.
     pub(super) fn driving(self, work: impl Future<Output = ()> + Send + 'static) -> Self {
         Self { work: work.boxed().fuse(), ..self }
     }
@@ -260,7 +259,7 @@ impl Reply {
     }
 }
 
-/// An encoded message is one line, with its newline.
+/// Wraps an encoded message, which is one line with its newline, as a server-sent event.
 fn frame(line: &[&[u8]]) -> Bytes {
     [&[&b"event: message\ndata: "[..]], line, &[b"\n"]].concat().concat().into()
 }

@@ -28,13 +28,13 @@ pub(super) struct Sessions(Mutex<HashMap<String, (Arc<Legacy>, Task)>>);
 
 pub(super) struct Legacy {
     pub(super) session: Arc<Session>,
-    /// Ends the standing stream, when another takes its place.
+    /// Notified to end the session's GET stream when a new one replaces it.
     pub(super) replaced: Notify,
     state: Mutex<State>,
 }
 
 struct State {
-    /// Dropping a sender drops its request.
+    /// Dropping a sender cancels its request.
     in_flight: HashMap<Id, (oneshot::Sender<()>, Cancellation)>,
     visits: usize,
     last_left: Instant,
@@ -65,17 +65,17 @@ impl Sessions {
         Ok(id)
     }
 
-    pub(super) fn visit(&self, id: &str) -> Result<Visit, Refusal> {
+    pub(super) fn visit(&self, id: &str) -> Result<SessionGuard, Refusal> {
         let all = self.0.lock();
         let (legacy, _) = all.get(id).ok_or_else(|| {
             let message = "the session is unknown or has ended\nhint: start another with `initialize`";
             Refusal::new(StatusCode::NOT_FOUND, message)
         })?;
         legacy.state.lock().visits += 1;
-        Ok(Visit(Arc::clone(legacy)))
+        Ok(SessionGuard(Arc::clone(legacy)))
     }
 
-    /// Whether any has a request in flight or an open stream.
+    /// Whether any session has a request in flight or an open stream.
     pub(super) fn has_visits(&self) -> bool {
         self.0.lock().values().any(|(legacy, _)| legacy.state.lock().visits > 0)
     }
@@ -99,13 +99,13 @@ impl Sessions {
     }
 }
 
-async fn expire(sessions: Weak<Sessions>, id: String, legacy: Arc<Legacy>, patience: Duration) {
+async fn expire(sessions: Weak<Sessions>, id: String, legacy: Arc<Legacy>, time_limit: Duration) {
     loop {
         let idle = {
             let state = legacy.state.lock();
             if state.visits == 0 { state.last_left.elapsed() } else { Duration::ZERO }
         };
-        match patience.checked_sub(idle).filter(|left| !left.is_zero()) {
+        match time_limit.checked_sub(idle).filter(|left| !left.is_zero()) {
             Some(left) => sleep(left).await,
             None => break,
         }
@@ -115,18 +115,18 @@ async fn expire(sessions: Weak<Sessions>, id: String, legacy: Arc<Legacy>, patie
     }
 }
 
-/// A request or a stream in a session, which does not expire while it has one.
-pub(super) struct Visit(Arc<Legacy>);
+/// Held by each request or stream of a session, which does not expire while one exists.
+pub(super) struct SessionGuard(Arc<Legacy>);
 
-impl Visit {
-    /// What frees `id` when it is dropped. That has to happen before the answer leaves, after which the client
-    /// may use the id again.
+impl SessionGuard {
+    /// Returns a guard that frees the request id `id` when dropped. It has to be dropped before the answer is sent, since the
+    /// client may then reuse the id.
     pub(super) fn claim(&self, id: Id, cancellation: Cancellation) -> InFlight {
         InFlight { session: Arc::clone(&self.0), id, cancellation }
     }
 
-    /// Runs request `id` as a task, since a dropped connection is no cancellation in this era. `work` holds its
-    /// [claim](Self::claim).
+    /// Runs request `id` as a task, since in the legacy era a dropped connection does not cancel a request. `work` holds the
+    /// request's [claim](Self::claim).
     pub(super) fn start(
         self,
         id: Id,
@@ -176,7 +176,7 @@ impl Drop for InFlight {
     }
 }
 
-impl Deref for Visit {
+impl Deref for SessionGuard {
     type Target = Legacy;
 
     fn deref(&self) -> &Legacy {
@@ -184,7 +184,7 @@ impl Deref for Visit {
     }
 }
 
-impl Drop for Visit {
+impl Drop for SessionGuard {
     fn drop(&mut self) {
         let mut state = self.0.state.lock();
         state.visits -= 1;

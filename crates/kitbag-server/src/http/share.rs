@@ -1,4 +1,4 @@
-//! How much of the server each owner takes, so that none can starve the rest.
+//! Counts each owner's calls, bytes and connections, so that no owner can starve the others.
 
 use std::sync::{
     Arc,
@@ -12,28 +12,28 @@ use super::HttpLimits;
 
 /// A request of this size is never refused for its size, so that an owner at its limit can still cancel and revoke.
 const SMALL_BYTES: usize = 4 << 10;
-/// What a parsed value counts for beyond its text.
+/// The estimated memory of a parsed JSON value, beyond its text.
 const VALUE_BYTES: usize = 64;
 
-/// What one owner holds now.
+/// What one owner is using now.
 #[derive(Default)]
-pub(super) struct Share {
+pub(super) struct OwnerUsage {
     calls: AtomicUsize,
     bytes: AtomicUsize,
     connections: AtomicUsize,
 }
 
-/// What one request holds of its owner's share, until it is dropped.
-pub(super) struct Ticket {
-    share: Arc<Share>,
+/// One request's part of its owner's usage, which is released on drop.
+pub(super) struct Reservation {
+    share: Arc<OwnerUsage>,
     most_calls: usize,
     most_bytes: usize,
     is_call: bool,
     bytes: usize,
 }
 
-impl Ticket {
-    pub(super) fn new(share: &Arc<Share>, limits: &HttpLimits) -> Self {
+impl Reservation {
+    pub(super) fn new(share: &Arc<OwnerUsage>, limits: &HttpLimits) -> Self {
         let (most_calls, most_bytes) = (limits.owner_calls, limits.owner_bytes);
         Self { share: Arc::clone(share), most_calls, most_bytes, is_call: false, bytes: 0 }
     }
@@ -47,7 +47,7 @@ impl Ticket {
         Ok(self)
     }
 
-    /// Counts a body of this size. One that is alone may pass the limit, since waiting would not help it.
+    /// Counts a body of this size. An owner's only large request may exceed the limit, since waiting would not help it.
     pub(super) fn grow_to(&mut self, bytes: usize) -> Result<()> {
         if bytes <= SMALL_BYTES.max(self.bytes) {
             return Ok(());
@@ -61,40 +61,40 @@ impl Ticket {
         Ok(())
     }
 
-    /// Counts what a body of so many values takes once it is parsed.
+    /// Adds the memory that a body with this many values takes once it is parsed.
     pub(super) fn add_values(&mut self, values: usize) -> Result<()> {
         if self.bytes == 0 { Ok(()) } else { self.grow_to(self.bytes + values * VALUE_BYTES) }
     }
 }
 
-impl Drop for Ticket {
+impl Drop for Reservation {
     fn drop(&mut self) {
         self.share.calls.fetch_sub(self.is_call.into(), Relaxed);
         self.share.bytes.fetch_sub(self.bytes, Relaxed);
     }
 }
 
-/// One connection of a team server. It counts for the owner of its latest request, since a proxy sends many
-/// owners' requests on one.
-pub(super) struct Seat {
-    /// How many connections count for any owner.
+/// One connection of a team server. It is charged to the owner of its latest request, since a proxy sends many owners' requests
+/// on one connection.
+pub(super) struct ConnectionSlot {
+    /// How many connections are charged to owners, in total.
     taken: Arc<AtomicUsize>,
     occupant: Mutex<Occupant>,
 }
 
 enum Occupant {
     Unknown,
-    Owner(Arc<Share>),
+    Owner(Arc<OwnerUsage>),
     Evicted,
 }
 
-impl Seat {
+impl ConnectionSlot {
     pub(super) fn new(taken: &Arc<AtomicUsize>) -> Arc<Self> {
         Arc::new(Self { taken: Arc::clone(taken), occupant: Mutex::new(Occupant::Unknown) })
     }
 
-    /// Counts it for an owner, who may have three quarters of the connections that the others leave.
-    pub(super) fn give_to(&self, share: &Arc<Share>, limits: &HttpLimits) -> Result<()> {
+    /// Charges the connection to an owner, who may use three quarters of the connections that other owners leave free.
+    pub(super) fn charge_to(&self, share: &Arc<OwnerUsage>, limits: &HttpLimits) -> Result<()> {
         let mut occupant = self.occupant.lock();
         match &*occupant {
             Occupant::Owner(known) if Arc::ptr_eq(known, share) => return Ok(()),
@@ -113,7 +113,7 @@ impl Seat {
         Ok(())
     }
 
-    /// Gives it up for another connection, unless it is an owner's. No request is served on it afterwards.
+    /// Evicts the connection to make room for another, unless it is charged to an owner. It serves no request afterwards.
     pub(super) fn evict(&self) -> bool {
         let mut occupant = self.occupant.lock();
         let is_unknown = matches!(*occupant, Occupant::Unknown);
@@ -131,7 +131,7 @@ impl Seat {
     }
 }
 
-impl Drop for Seat {
+impl Drop for ConnectionSlot {
     fn drop(&mut self) {
         self.vacate(&mut self.occupant.lock());
     }

@@ -1,4 +1,4 @@
-//! What a team server serves, and on which terms.
+//! The settings of a team server.
 
 use std::sync::Arc;
 
@@ -6,7 +6,6 @@ use kitbag_core::{Error, ErrorCode, OwnerId, Remedy, Result, ToolDefinition};
 use kitbag_engine::{ManagePolicy, Toolbox, Worker};
 use kitbag_ports::{Logger, Silent, StateStore};
 
-use super::{App, principal::Access};
 use crate::{AgentConfigs, ApiDocuments, Metrics, SignInTerms};
 
 type Toolboxes = Arc<dyn Fn(&OwnerId) -> Result<Toolbox> + Send + Sync>;
@@ -30,8 +29,8 @@ pub struct Team {
 }
 
 impl Team {
-    /// `toolbox_of` builds an owner's toolbox on `store`. It is asked at the owner's first request, and again
-    /// after the owner has been idle.
+    /// `toolbox_of` builds an owner's toolbox on `store`. It is called at the owner's first request, and again after the owner
+    /// has been idle.
     pub fn new(
         store: Arc<dyn StateStore>,
         toolbox_of: impl Fn(&OwnerId) -> Result<Toolbox> + Send + Sync + 'static,
@@ -56,7 +55,7 @@ impl Team {
         Self { logger, ..self }
     }
 
-    /// Serves these at `/metrics`, to the admins of the `local` owner. Each toolbox needs them as an observer.
+    /// Serves `metrics` at `/metrics`, to the admins of the `local` owner. Each toolbox needs them as an observer.
     pub fn with_metrics(self, metrics: Arc<Metrics>) -> Self {
         Self { metrics: Some(metrics), ..self }
     }
@@ -66,17 +65,17 @@ impl Team {
         Self { sign_in: Some(terms), ..self }
     }
 
-    /// Lets admins have a tool's source worked out from an OpenAPI document.
+    /// Lets admins add a tool from an OpenAPI document.
     pub fn with_api_documents(self, documents: Arc<dyn ApiDocuments>) -> Self {
         Self { api_documents: Some(documents), ..self }
     }
 
-    /// Lets whoever has come by a [sign-in link](crate::HttpServer::sign_in_links) import from and install into agents.
+    /// Lets the user of a [sign-in link](crate::HttpServer::sign_in_links) import from and install into agents' configs.
     pub fn with_agent_configs(self, configs: Arc<dyn AgentConfigs>) -> Self {
         Self { agent_configs: Some(configs), ..self }
     }
 
-    /// Sets the worker that advances runs while the server serves. By default it has toolboxes from `toolbox_of`.
+    /// Sets the worker that advances runs while the server is running. The default worker gets its toolboxes from `toolbox_of`.
     pub fn with_worker(self, worker: Worker) -> Self {
         Self { worker: Some(worker), ..self }
     }
@@ -107,13 +106,6 @@ impl Team {
         let policy = ManagePolicy::default();
         let policy = if self.allows_local_tools { policy } else { policy.registering(network_only) };
         if self.allows_private_addresses { policy } else { policy.public_only() }
-    }
-}
-
-impl App {
-    /// Its team, unless it serves without tokens.
-    pub(super) fn team(&self) -> Option<&Team> {
-        if let Access::Tokens(members) = &self.access { Some(&members.team) } else { None }
     }
 }
 

@@ -14,27 +14,37 @@ use super::{Version, clients, for_client, offerings::passed_on, once::Keyed, ref
 
 /// The person has to visit the URLs in the error's data before the call can work.
 const URL_ELICITATION_REQUIRED: i64 = -32042;
-/// A server's errors that are meant for the client's own code, and would be lost in a result for the model.
+/// Upstream errors that the client's own code has to handle. They stay JSON-RPC errors, instead of becoming a result for the
+/// model.
 const FOR_THE_CLIENT: [i64; 2] = [URL_ELICITATION_REQUIRED, code::MISSING_CLIENT_CAPABILITY];
 
-/// What one request takes through the gate.
+/// What a request needs in order to call the gate.
 pub(super) struct Context {
     pub(super) live: LiveView,
     pub(super) caller: Arc<dyn Caller>,
     pub(super) meta: Option<JsonText>,
     pub(super) keyed: Option<Keyed>,
     pub(super) held: Option<Held>,
-    /// Is given the call's run, if its client has tasks.
+    /// Receives the run that the call starts, if the client supports MCP's tasks extension.
     pub(super) task: Option<RunReceiver>,
 }
 
 impl Context {
     async fn call(&self, request: CallRequest) -> Result<ToolResult> {
-        let request = request.with_caller(Arc::clone(&self.caller));
-        let request = self.keyed.iter().fold(request, |request, keyed| keyed.apply(request));
-        let request = self.held.iter().cloned().fold(request, CallRequest::holding);
-        let request = self.task.iter().fold(request, CallRequest::reporting_run_to);
-        self.live.call(self.meta.iter().cloned().fold(request, CallRequest::with_meta)).await
+        let mut request = request.with_caller(Arc::clone(&self.caller));
+        if let Some(keyed) = &self.keyed {
+            request = keyed.apply(request);
+        }
+        if let Some(held) = &self.held {
+            request = request.holding(Arc::clone(held));
+        }
+        if let Some(task) = &self.task {
+            request = request.reporting_run_to(task);
+        }
+        if let Some(meta) = &self.meta {
+            request = request.with_meta(meta.clone());
+        }
+        self.live.call(request).await
     }
 
     pub(super) async fn request(&self, operation: Operation) -> Result<JsonText> {
@@ -43,7 +53,10 @@ impl Context {
 
     fn on_behalf(&self, request: OfferingRequest) -> OfferingRequest {
         let request = request.with_caller(Arc::clone(&self.caller));
-        self.meta.iter().cloned().fold(request, OfferingRequest::with_meta)
+        match &self.meta {
+            Some(meta) => request.with_meta(meta.clone()),
+            None => request,
+        }
     }
 }
 
@@ -81,13 +94,13 @@ pub(super) async fn answer(
     Ok(aside(result.as_json().as_str().len(), move || for_client(&result, version)).await)
 }
 
-/// Runs one of the toolbox's own tools. The outer error says that it is not listed.
+/// Runs one of the toolbox's own tools. The outer error means that there is no such tool.
 async fn own_tool(context: &Context, name: &str, input: Input) -> Result<Result<ToolResult>, RpcError> {
     let tools = match context.live.current().await {
         Ok(view) => context.live.own_tools(view),
         Err(error) => return Ok(Err(error)),
     };
-    // The others search or describe the catalog, edit it, or read a large result.
+    // Tools that only forward a call are light. The others search, describe or edit the catalog, or read a large result.
     let weight =
         if [CALL_TOOL, CALL_READ_TOOL, RUN_TOOL].contains(&name) { Weight::Light } else { Weight::Heavy };
     let toolbox = context.live.toolbox();
@@ -102,7 +115,8 @@ async fn own_tool(context: &Context, name: &str, input: Input) -> Result<Result<
         Err(error) => Err(error),
     };
     match outcome {
-        // If the tool that was called exists, an unknown id in its input is a mistake for the model to read and mend.
+        // Only an unknown own tool is a protocol error. An unknown id in its input is a result, so that the model can correct
+        // it.
         Err(error) if error.code() == ErrorCode::UnknownAction && !tools.has(name) => {
             Err(refusal(code::INVALID_PARAMS, &error))
         }
@@ -110,8 +124,8 @@ async fn own_tool(context: &Context, name: &str, input: Input) -> Result<Result<
     }
 }
 
-/// Whether truncation took the structured content that the listing promises. Clients throw such a result
-/// away, text and all, unless it is an error.
+/// Whether truncation removed the structured content that the output schema promises. Clients discard such a result, including
+/// its text, unless it is marked as an error.
 async fn breaks_output_schema(live: &LiveView, name: &str, result: &ToolResult) -> bool {
     result.is_truncated()
         && result.structured_content().is_none()

@@ -1,4 +1,4 @@
-//! The way from a running call back to the MCP client that made it.
+//! Carries progress, logs and questions from a running call back to the MCP client that made it.
 
 use std::sync::Arc;
 
@@ -15,7 +15,10 @@ use tokio::sync::watch;
 
 use super::{Session, clients, link::Link, parking::Questions, terms::Terms};
 
-/// Where a request's messages go. The transport sends its answer the same way, and so after them.
+/// While this many bytes wait to be written to a client, progress and logs are dropped, since a tool cannot be made to wait.
+pub(crate) const MAX_NOTIFICATION_BACKLOG: usize = 16 << 20;
+
+/// Where a request's messages go. The transport sends the answer the same way, so it arrives after them.
 pub(crate) trait Outlet: Send + Sync + 'static {
     /// Queues one encoded notification without waiting. It may be dropped if the client is far behind.
     fn notify(&self, message: Vec<u8>);
@@ -32,14 +35,14 @@ struct ClientCaller {
     is_sole: bool,
     abilities: Abilities,
     asking: Asking,
-    /// There is none while the call is parked, or once it has ended.
+    /// `None` while the call is parked, and once it has ended.
     route: Mutex<Option<Route>>,
     has_ended: watch::Sender<bool>,
 }
 
 /// How a question gets to the client.
 enum Asking {
-    /// As a request.
+    /// As a JSON-RPC request to the client.
     Legacy(Arc<Link>),
     /// In an `input_required` result.
     Modern(Questions),
@@ -52,14 +55,15 @@ struct Route {
     log_level: Option<LogLevel>,
 }
 
-/// Holds a caller open. A tool can keep its caller, but nothing may follow the result or a cancellation.
+/// Keeps a call's [`Caller`] connected until dropped. A tool may keep the caller, but nothing may be sent after the result or a
+/// cancellation.
 pub(super) struct OpenCall(Arc<ClientCaller>);
 
 impl OpenCall {
     pub(super) fn new(session: &Session, terms: &Terms, outlet: Arc<dyn Outlet>) -> Self {
         let open = Self(Arc::new(ClientCaller {
             client: session.link().client(),
-            who: session.sign(&terms.who),
+            who: session.audit_name(&terms.who),
             trace: terms.trace.clone(),
             is_sole: session.is_sole,
             abilities: clients::complete(terms.abilities.clone(), &terms.who),

@@ -1,12 +1,12 @@
-//! What particular agents do to a result, where Kitbag has to allow for it. The suite of real agents checks each.
+//! Workarounds for how particular agents treat results. The test suite of real agents checks each.
 
 use kitbag_core::{JsonText, ObjectWriter, ToolResult};
 use kitbag_ports::Abilities;
 
 const GEMINI: &str = "mcp:gemini-cli-mcp-client";
 
-/// By the name that each gives itself: the bytes and the lines of a result that reach its model uncut. Each is a
-/// little under the agent's own limit, which also counts what it wraps a result in.
+/// For each client name, how many bytes and lines of a result reach its model uncut. Each figure is a little under the agent's
+/// own limit, which also counts the text that the agent wraps a result in.
 const RESULT_LIMITS: [(&str, usize, Option<usize>); 4] = [
     ("mcp:claude-code", 48_000, None),
     ("mcp:codex-mcp-client", 11_500, None),
@@ -22,8 +22,8 @@ pub(super) fn complete(mut abilities: Abilities, who: &str) -> Abilities {
     abilities
 }
 
-/// Gemini CLI takes a first text that is JSON for the missing structured content, and then throws the whole result
-/// away if that is no object. So a call that printed `42` would seem to have failed.
+/// If a result has no structured content and its first text is JSON, Gemini CLI uses that JSON instead, and discards the whole
+/// result unless it is an object. A call that printed `42` would seem to have failed, so we wrap the value in an object.
 pub(super) fn mend(result: ToolResult, who: &str) -> ToolResult {
     if !who.ends_with(GEMINI) || result.structured_content().is_some() {
         return result;

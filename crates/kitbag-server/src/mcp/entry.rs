@@ -11,8 +11,8 @@ use serde_json::json;
 
 const READ_ONLY: &str = "readOnlyHint";
 const DESTRUCTIVE: &str = "destructiveHint";
-/// The members that come from the definition, whatever its `listing` holds. `execution` says that a server wants a task,
-/// which Kitbag sees to.
+/// The members that are never copied from the source's `listing`. They come from the definition, except for `execution`: it
+/// says that a server wants a task, and Kitbag handles that itself.
 const OWN_MEMBERS: &[&str] =
     &["name", "description", "inputSchema", "outputSchema", "annotations", "execution"];
 
@@ -22,16 +22,17 @@ pub(super) fn of_tool(actions: &[Visible], era: Era) -> impl Iterator<Item = Jso
     let stated: HashSet<_> = written.filter(|own| own.effect.is_some()).map(|own| &own.name).collect();
     let direct = actions.iter().filter(|visible| visible.exposure == Exposure::Direct);
     direct.map(move |visible @ Visible { action, tool, .. }| {
-        // No hints mean `destructive` from an MCP server, and `write` in any other definition.
-        let unsaid = if tool.capture().is_some_and(|capture| capture.era.is_some()) {
+        // An action without hints is `destructive` if it comes from an MCP server, and otherwise `write`.
+        let default_effect = if tool.capture().is_some_and(|capture| capture.era.is_some()) {
             Effect::Destructive
         } else {
             Effect::Write
         };
-        let is_unsaid = action.effect() == unsaid && !stated.contains(&action.definition().name);
+        let is_default_effect =
+            action.effect() == default_effect && !stated.contains(&action.definition().name);
         let is_foreign = tool.definition().source.mcp().is_none();
         super::apps::with_exposed_page(
-            entry(action.exposed_name(), action, is_unsaid, is_foreign, era),
+            entry(action.exposed_name(), action, is_default_effect, is_foreign, era),
             visible,
         )
     })
@@ -50,11 +51,11 @@ pub(super) fn of_own(tool: OwnToolSpec) -> JsonText {
         .finish()
 }
 
-fn entry(name: &str, action: &Action, is_effect_unsaid: bool, may_have_note: bool, era: Era) -> JsonText {
+fn entry(name: &str, action: &Action, is_default_effect: bool, may_have_note: bool, era: Era) -> JsonText {
     let definition = action.definition();
     let listing = definition.listing.as_ref().map(JsonText::members).unwrap_or_default();
     let claimed = listing.get("annotations").map(|&raw| JsonText::from(raw)).filter(JsonText::is_object);
-    // Legacy clients refuse a whole list for one output schema that is not an object's.
+    // Legacy clients reject the whole list if one output schema does not describe an object.
     let output_schema = definition.output_schema.as_ref().filter(|schema| match era {
         Era::Legacy => is_of_objects(schema),
         Era::Modern => schema.is_object(),
@@ -65,12 +66,12 @@ fn entry(name: &str, action: &Action, is_effect_unsaid: bool, may_have_note: boo
         .with_some("description", Some(action.description()).filter(|text| !text.is_empty()))
         .with("inputSchema", &portable_schema(action.input_schema()))
         .with_some("outputSchema", output_schema)
-        .with_some("annotations", annotations(claimed, action.effect(), is_effect_unsaid));
+        .with_some("annotations", annotations(claimed, action.effect(), is_default_effect));
     let further = listing.iter().filter(|(key, _)| !OWN_MEMBERS.contains(&key.as_str()));
     further.fold(writer, |writer, (key, value)| writer.with(key, value)).finish()
 }
 
-/// Clients check structured content against the listed schema, so one that limits its members has to name the note.
+/// Adds Kitbag's note member to a schema that forbids extra members, since clients check structured content against it.
 fn allowing_note(schema: &JsonText) -> JsonText {
     let members = schema.members();
     if !["additionalProperties", "unevaluatedProperties"]
@@ -99,15 +100,15 @@ fn is_of_objects(schema: &JsonText) -> bool {
 }
 
 /// The source's own annotations if they agree with `effect`, and otherwise with the two hints corrected.
-fn annotations(claimed: Option<JsonText>, effect: Effect, is_unsaid: bool) -> Option<JsonText> {
+fn annotations(claimed: Option<JsonText>, effect: Effect, is_default_effect: bool) -> Option<JsonText> {
     let members = claimed.as_ref().map(JsonText::members).unwrap_or_default();
     let hint = |key: &str| members.get(key).and_then(|value| value.get().parse::<bool>().ok());
     let agrees = match (hint(READ_ONLY), hint(DESTRUCTIVE)) {
         (Some(true), _) => effect == Effect::Read,
         (_, Some(true)) => effect == Effect::Destructive,
         (_, Some(false)) => effect == Effect::Write,
-        // Silence stays silence, unless there is something to say.
-        (_, None) => is_unsaid,
+        // The source gave no hints. Add none if the effect is only the default for that case.
+        (_, None) => is_default_effect,
     };
     if agrees { claimed } else { Some(with_hints(claimed.as_ref(), effect)) }
 }

@@ -1,4 +1,4 @@
-//! What Kitbag tells rmcp, which runs handshakes, discovery, pings and log levels.
+//! Kitbag's handler for rmcp, which answers handshakes, discovery, pings and log levels.
 #![expect(deprecated, reason = "the modern era deprecates logging, and clients of both eras use it")]
 
 use std::{borrow::Cow, sync::Arc};
@@ -39,7 +39,7 @@ impl ServerHandler for Lifecycle {
     }
 
     fn get_info(&self) -> ServerConfig {
-        // An edit can grant resources or prompts at any time, and capabilities are told only once.
+        // Declare every capability: an edit can grant resources or prompts at any time, and capabilities are sent only once.
         let capabilities = ServerCapabilities::builder()
             .enable_logging()
             .enable_completions()

@@ -1,4 +1,4 @@
-//! The way to a legacy client outside any call, and the requests that wait for its answers.
+//! The channel to a legacy client outside any call, and the questions that wait for its answers.
 
 use std::{collections::HashMap, sync::Arc};
 
@@ -17,7 +17,7 @@ use super::{
 /// The most questions that one client can have open.
 const MAX_OPEN: usize = 1024;
 
-/// The engine keeps this as a standing [`Caller`], so it must not own the engine's client.
+/// The engine keeps this as a [`Caller`] for as long as the client exists, so it must not own the engine's `ClientHandle`.
 pub(crate) struct Link {
     client: ClientId,
     state: Mutex<State>,
@@ -39,12 +39,12 @@ impl Link {
         Self { client, state: Mutex::new(state) }
     }
 
-    /// Sends what belongs to no request to `outlet`, from now on.
+    /// From now on, sends messages that belong to no request to `outlet`.
     pub(crate) fn attach(&self, outlet: Arc<dyn Outlet>) {
         self.state.lock().outlet = Some(outlet);
     }
 
-    /// Takes the client's answer to request `id`. One that nobody waits for is ignored.
+    /// Delivers the client's answer to request `id`. An answer that nobody is waiting for is ignored.
     pub(crate) fn answered(&self, id: &RawValue, answer: Result<JsonText, RpcError>) {
         let waiting = id.get().parse().ok().and_then(|id| self.state.lock().open.remove(&id));
         if let Some(waiting) = waiting {
@@ -80,8 +80,8 @@ impl Link {
         }
     }
 
-    /// Asks on the stream of the call that caused the question, or else on the standing one.
-    /// Dropping the future tells the client that the question is withdrawn.
+    /// Asks on the stream of the call that caused the question (`own`), or else on the session's stream. Dropping the future
+    /// tells the client that the question is withdrawn.
     pub(super) async fn ask_on(&self, own: Option<&dyn Outlet>, question: Question) -> Result<JsonText> {
         let (reply, answer) = oneshot::channel();
         let id = {
@@ -99,7 +99,7 @@ impl Link {
             state.open.insert(id, reply);
             id
         };
-        let _asked = Asked { link: self, own, id };
+        let _asked = WithdrawOnDrop { link: self, own, id };
         answer.await.map_err(|_| gone())?.map_err(|RpcError { code, message, data, .. }| {
             Error::new(ErrorCode::Upstream, format!("the client refused the question: {message}"))
                 .with_protocol_error(ProtocolError::new(code, message, data))
@@ -113,13 +113,13 @@ impl State {
     }
 }
 
-struct Asked<'a> {
+struct WithdrawOnDrop<'a> {
     link: &'a Link,
     own: Option<&'a dyn Outlet>,
     id: u64,
 }
 
-impl Drop for Asked<'_> {
+impl Drop for WithdrawOnDrop<'_> {
     fn drop(&mut self) {
         let mut state = self.link.state.lock();
         if state.open.remove(&self.id).is_some() {

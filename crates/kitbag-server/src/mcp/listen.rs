@@ -60,7 +60,7 @@ pub(super) fn unsubscribe(session: &Session, uri: &str) -> JsonText {
     empty()
 }
 
-/// What a modern client wants to hear, or what it will.
+/// The notifications that a modern client asks for. The acknowledgement returns the part that was accepted.
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(super) struct Filter {
@@ -76,16 +76,16 @@ pub(super) struct Filter {
 
 impl Filter {
     fn wants(&self, list: List) -> bool {
-        Some(true)
-            == match list {
-                List::Tools => self.tools_list_changed,
-                List::Resources | List::Templates => self.resources_list_changed,
-                List::Prompts => self.prompts_list_changed,
-            }
+        let wanted = match list {
+            List::Tools => self.tools_list_changed,
+            List::Resources | List::Templates => self.resources_list_changed,
+            List::Prompts => self.prompts_list_changed,
+        };
+        wanted == Some(true)
     }
 }
 
-/// A client that follows a resource. Only a legacy one has a way back outside its requests.
+/// The [`Caller`] of a resource subscription. Only a legacy client has a `link`, by which it can be reached outside a request.
 struct Subscriber {
     client: ClientId,
     who: Arc<str>,
@@ -94,7 +94,7 @@ struct Subscriber {
 
 impl Subscriber {
     fn of(session: &Session, who: &Arc<str>, link: Option<Arc<dyn Caller>>) -> Arc<Self> {
-        Arc::new(Self { client: session.client(), who: session.sign(who), link })
+        Arc::new(Self { client: session.client(), who: session.audit_name(who), link })
     }
 }
 
@@ -121,7 +121,9 @@ impl Caller for Subscriber {
     }
 
     fn log(&self, line: ToolLog) {
-        self.link.iter().for_each(|link| link.log(line.clone()));
+        if let Some(link) = &self.link {
+            link.log(line);
+        }
     }
 
     async fn ask(&self, question: Question) -> kitbag_core::Result<JsonText> {
@@ -129,8 +131,8 @@ impl Caller for Subscriber {
     }
 }
 
-/// Answers `subscriptions/listen`, when the session ends. A resource that cannot be followed is left out of
-/// the acknowledgement.
+/// Serves `subscriptions/listen`, whose answer comes only when the session ends. A resource that cannot be subscribed to is
+/// left out of the acknowledgement.
 pub(super) async fn listen(
     session: &Session,
     who: &Arc<str>,

@@ -1,15 +1,16 @@
 //! The answers to the list requests: rendered once for each view, and watched for changes.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use kitbag_core::{Era, JsonText, ObjectWriter, Offered, OfferingKind, Result};
 use kitbag_engine::{LiveView, OwnTools, PreparedView, Toolbox, Weight};
 use kitbag_wire::aside;
+use parking_lot::Mutex;
 use tokio::sync::OnceCell;
 
 use super::{apps, entry, result::uncached};
 
-/// About what one action adds to a listing.
+/// Roughly how many bytes one action adds to a listing.
 const ENTRY_BYTES: usize = 500;
 
 /// What a client can list.
@@ -24,7 +25,7 @@ pub(crate) enum List {
 impl List {
     pub(super) const ALL: [Self; 4] = [Self::Tools, Self::Resources, Self::Templates, Self::Prompts];
 
-    /// The notification that says that it has changed.
+    /// The method of the notification that this list has changed.
     fn announcement(self) -> &'static str {
         match self {
             Self::Tools => "notifications/tools/list_changed",
@@ -37,23 +38,25 @@ impl List {
 /// A loadout's listings. Sessions that serve the same loadout can share one.
 pub(crate) struct Listings {
     live: LiveView,
-    signer: Option<Arc<str>>,
+    identity: Option<Arc<str>>,
     newest: Mutex<Option<Arc<Listing>>>,
 }
 
 impl Listings {
     pub(crate) fn new(live: LiveView) -> Self {
-        Self { live, signer: None, newest: Mutex::default() }
+        Self { live, identity: None, newest: Mutex::default() }
     }
 
-    /// Names whoever is known to stand behind all of its sessions.
-    pub(crate) fn signed(self, signer: Option<Arc<str>>) -> Self {
-        Self { signer, ..self }
+    /// Sets the authenticated token or person behind all sessions that use these listings.
+    pub(crate) fn with_identity(self, identity: Option<Arc<str>>) -> Self {
+        Self { identity, ..self }
     }
 
-    /// What the audit log calls a client that claims to be `who`.
-    pub(super) fn sign(&self, who: &Arc<str>) -> Arc<str> {
-        self.signer.as_ref().map_or_else(|| Arc::clone(who), |signer| [signer, "/", who].concat().into())
+    /// The audit log's name for a client that calls itself `who`.
+    pub(super) fn audit_name(&self, who: &Arc<str>) -> Arc<str> {
+        self.identity
+            .as_ref()
+            .map_or_else(|| Arc::clone(who), |identity| [identity, "/", who].concat().into())
     }
 
     pub(super) fn live(&self) -> &LiveView {
@@ -65,7 +68,7 @@ impl Listings {
     }
 
     fn of(&self, view: PreparedView) -> Arc<Listing> {
-        let mut newest = self.newest.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut newest = self.newest.lock();
         match &*newest {
             Some(listing) if listing.view.revision() == view.revision() => Arc::clone(listing),
             _ => {
@@ -83,7 +86,7 @@ impl Listings {
     }
 }
 
-/// One view's lists. Each era's form of each is rendered when it is first wanted.
+/// One view's lists. Each is rendered separately for each era, on first use.
 pub(super) struct Listing {
     toolbox: Toolbox,
     view: PreparedView,
@@ -137,7 +140,7 @@ impl Listing {
     }
 }
 
-/// One subscriber's place among a loadout's listings.
+/// Tracks which listings one subscriber has seen.
 pub(super) struct Changes {
     listings: Arc<Listings>,
     seen: [Arc<Listing>; List::ALL.len()],
@@ -165,7 +168,7 @@ impl Changes {
     async fn move_to(&mut self, newest: &Arc<Listing>, lists: &[List], era: Era) -> Vec<&'static str> {
         let mut announcements = Vec::new();
         for &list in lists {
-            // The list with apps has all that the other has.
+            // Compare the lists with apps, since they are supersets of the lists without.
             if self.seen[list as usize].result_for(list, era, true).await
                 != newest.result_for(list, era, true).await
             {

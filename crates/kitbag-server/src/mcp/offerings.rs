@@ -17,7 +17,7 @@ pub(super) async fn answer(context: &Context, operation: &Operation, era: Era) -
     Ok(if uri.is_some() && era == Era::Modern { uncached(result) } else { result }.finish())
 }
 
-/// The error of an operation, which was on the resource at `uri` if that is given.
+/// Converts an operation's error. `uri` is given if the operation was on a resource.
 pub(super) fn failure(error: &Error, uri: Option<&str>, era: Era) -> RpcError {
     let not_found = if era == Era::Legacy { code::RESOURCE_NOT_FOUND } else { code::INVALID_PARAMS };
     if let Some(upstream) = error.protocol_error() {
@@ -40,7 +40,11 @@ pub(super) fn failure(error: &Error, uri: Option<&str>, era: Era) -> RpcError {
     }
 }
 
-/// A server's error, as it wrote it.
+/// An upstream server's error, unchanged.
 pub(super) fn passed_on(upstream: &ProtocolError) -> RpcError {
-    upstream.data.iter().cloned().fold(RpcError::new(upstream.code, &upstream.message), RpcError::with_data)
+    let error = RpcError::new(upstream.code, &upstream.message);
+    match &upstream.data {
+        Some(data) => error.with_data(data.clone()),
+        None => error,
+    }
 }

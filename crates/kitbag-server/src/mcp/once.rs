@@ -1,4 +1,4 @@
-//! Run-once keys. A keyed call goes on when its request is merely dropped, so cancelling it is an act of its own.
+//! Run-once keys. A call with a key continues when its request is only dropped, so it needs an explicit cancellation.
 
 use std::sync::{
     Arc,
@@ -19,7 +19,7 @@ pub(super) fn parse_key(text: &str) -> Result<RunOnceKey, RpcError> {
     text.parse().map_err(|error| refusal(code::INVALID_PARAMS, &error))
 }
 
-/// Whether the client has cancelled a request. A transport sets it before it drops the request's future.
+/// Whether the client has cancelled a request. The transport sets this before it drops the request's future.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Cancellation(Arc<AtomicBool>);
 
@@ -33,24 +33,24 @@ impl Cancellation {
     }
 }
 
-/// Ties a keyed call to the request that waits for it. Dropping it stops the call if that request was cancelled.
-pub(super) struct Tether {
+/// Ties a call with a key to the request that waits for it. Dropping this stops the call if that request was cancelled.
+pub(super) struct CancelGuard {
     pub(super) request: Cancellation,
     stop: watch::Sender<bool>,
 }
 
-/// The call's end of a [`Tether`].
+/// The call's end of a [`CancelGuard`].
 pub(super) struct Keyed {
     key: RunOnceKey,
     stopped: watch::Receiver<bool>,
 }
 
-pub(super) fn tether(key: RunOnceKey, request: Cancellation) -> (Tether, Keyed) {
+pub(super) fn cancel_guard(key: RunOnceKey, request: Cancellation) -> (CancelGuard, Keyed) {
     let (stop, stopped) = watch::channel(false);
-    (Tether { request, stop }, Keyed { key, stopped })
+    (CancelGuard { request, stop }, Keyed { key, stopped })
 }
 
-impl Drop for Tether {
+impl Drop for CancelGuard {
     fn drop(&mut self) {
         self.stop.send_replace(self.request.0.load(Ordering::Acquire));
     }

@@ -1,7 +1,7 @@
 //! Keeps a call running while a modern client fetches the answers to its questions.
 //!
-//! The client gets `input_required` and a `requestState`. The state is a random handle to the call, which
-//! stays in this process: there is nothing in it to read or alter, and each is good for one retry.
+//! The client gets `input_required` and a `requestState`. The state is a random handle to the call, which stays in this
+//! process. So there is nothing in the state to read or alter, and it is valid for one retry.
 
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
@@ -17,18 +17,18 @@ use tokio::{
 
 use super::{
     caller::{OpenCall, gone, method_of},
-    once::Tether,
-    refusal,
+    once::CancelGuard,
+    panicked, refusal,
     request::ToolRequest,
 };
 use crate::{nonce::nonce, task::Task};
 
 /// How long a parked call waits for its retry.
-const PATIENCE: Duration = Duration::from_secs(600);
+const RETRY_TIMEOUT: Duration = Duration::from_secs(600);
 /// The most calls that one client can have parked.
 const MAX_PARKED: usize = 1024;
-/// Questions that a server sends together arrive one by one, and would each cost a round.
-const GATHERING: Duration = Duration::from_millis(5);
+/// How long to wait for more questions. Those that a server sends together arrive one by one, and would each cost a round trip.
+const BATCH_WINDOW: Duration = Duration::from_millis(5);
 
 /// A retry's `inputResponses`.
 pub(super) type Answers = HashMap<String, JsonText>;
@@ -56,7 +56,7 @@ struct Open {
 }
 
 impl Questions {
-    /// Asks under the tool's key if that is given and free, and otherwise under a key of its own making.
+    /// Asks a question under the tool's own key, if it has one that is free, and otherwise under a generated key.
     pub(super) async fn ask(&self, mut question: Question) -> Result<JsonText> {
         let mut key = question.key.take();
         let request = ObjectWriter::default().with("method", method_of(&question)?);
@@ -84,7 +84,7 @@ impl Questions {
         self.state.lock().early = answers;
     }
 
-    /// Hands out the answers. One that was not asked for is ignored, and a question without one stays open.
+    /// Delivers the answers. An answer without a question is ignored, and a question without an answer stays open.
     pub(super) fn answer(&self, mut answers: Answers) {
         let mut state = self.state.lock();
         for open in std::mem::take(&mut state.open) {
@@ -107,13 +107,13 @@ impl Questions {
     }
 }
 
-/// A call that may outlive the request that started it. Dropping it cancels a call that has no key.
+/// A call that may outlive the request that started it. Dropping this cancels the call, unless it has a run-once key.
 pub(super) struct Running {
     asked: Arc<ToolRequest>,
     work: BoxFuture<'static, Outcome>,
-    /// Whether `work` only waits for a task, which goes on while nobody polls it.
+    /// Whether `work` only awaits a spawned task, which keeps running while `work` is not polled.
     is_spawned: bool,
-    pub(super) tether: Option<Tether>,
+    pub(super) cancel_guard: Option<CancelGuard>,
     pub(super) call: OpenCall,
 }
 
@@ -121,13 +121,13 @@ impl Running {
     pub(super) fn new(
         asked: Arc<ToolRequest>,
         call: OpenCall,
-        tether: Option<Tether>,
+        cancel_guard: Option<CancelGuard>,
         work: BoxFuture<'static, Outcome>,
     ) -> Self {
-        Self { asked, work, is_spawned: false, tether, call }
+        Self { asked, work, is_spawned: false, cancel_guard, call }
     }
 
-    /// Runs until there is a result, or there are questions: then it is parked.
+    /// Runs the call until it has a result, or parks it when it has questions.
     pub(super) async fn advance(mut self, parking: &Arc<Parking>) -> Outcome {
         let Some(questions) = self.call.questions() else { return self.work.await };
         let requests = loop {
@@ -136,31 +136,30 @@ impl Running {
                 outcome = &mut self.work => return outcome,
                 () = questions.asked.notified() => {}
             }
-            if let Ok(outcome) = timeout(GATHERING, &mut self.work).await {
+            if let Ok(outcome) = timeout(BATCH_WINDOW, &mut self.work).await {
                 return outcome;
             }
             if let Some(requests) = questions.requests() {
                 break requests;
             }
         };
-        let state = parking.park(self.unattended()).map_err(|error| refusal(code::INTERNAL_ERROR, &error))?;
+        let state = parking.park(self.detached()).map_err(|error| refusal(code::INTERNAL_ERROR, &error))?;
         let result = ObjectWriter::default().with("resultType", "input_required");
         Ok(result.with("inputRequests", &requests).with("requestState", &state).finish())
     }
 
-    fn unattended(self) -> Self {
+    fn detached(self) -> Self {
         self.call.stop_reporting();
         if self.is_spawned {
             return self;
         }
         let task = Task::spawn(self.work);
-        let panicked = |_| RpcError::new(code::INTERNAL_ERROR, "the call ended in a panic; it may have run");
-        let work = Box::pin(async move { task.join().await.map_err(panicked)? });
+        let work = Box::pin(async move { task.join().await.map_err(|_| panicked())? });
         Self { work, is_spawned: true, ..self }
     }
 }
 
-/// One client's parked calls by their state, each with the task that makes it expire.
+/// One client's parked calls by `requestState`, each with the task that expires it.
 #[derive(Default)]
 pub(super) struct Parking(Mutex<HashMap<String, (Running, Task)>>);
 
@@ -174,7 +173,7 @@ impl Parking {
         }
         let (parking, expired) = (Arc::downgrade(self), state.clone());
         let expiry = Task::spawn(async move {
-            sleep(PATIENCE).await;
+            sleep(RETRY_TIMEOUT).await;
             drop(parking.upgrade().and_then(|parking| parking.0.lock().remove(&expired)));
         });
         parked.insert(state.clone(), (running, expiry));

@@ -1,4 +1,4 @@
-//! The requests that are checked and answered without a typed parse of what tools send.
+//! The requests that Kitbag checks and answers itself, so that tools' JSON passes through without rmcp's typed parsing.
 
 use std::sync::Arc;
 
@@ -6,6 +6,7 @@ use kitbag_core::{Era, Error, JsonText, Limits, OfferingKind};
 use kitbag_engine::Weight;
 use kitbag_ports::Operation;
 use kitbag_wire::{Id, RpcError, code};
+use rmcp::model::{ClientJsonRpcMessage, JsonRpcMessage};
 use serde::{Deserialize, Deserializer, de::DeserializeOwned};
 use serde_json::{Value, value::RawValue};
 
@@ -151,12 +152,14 @@ impl RawRequest {
         session: &Session,
     ) -> Result<Self, RpcError> {
         let params = Params::parse(params)?;
-        let terms = Terms::settle(params.meta.as_ref(), session)?;
+        let terms = Terms::resolve(params.meta.as_ref(), session)?;
         let name = || needed(params.name, "a `name`, as a string");
         let uri = || needed(params.uri, "a `uri`, as a string");
         let (state, answers) = (params.request_state, params.input_responses);
         if let (RawMethod::Task(method), Era::Modern) = (method, terms.version.era()) {
-            terms.has_tasks.then_some(()).ok_or_else(tasks::undeclared)?;
+            if !terms.has_tasks {
+                return Err(tasks::undeclared());
+            }
             let parsed = ParsedRequest::Task {
                 method,
                 id: needed(params.task_id, "a `taskId`, as a string")?,
@@ -196,7 +199,7 @@ impl RawRequest {
         Ok(Self { terms, parsed, cancellation: Cancellation::default(), held: None })
     }
 
-    /// Gives a tool call the run-once key that came beside it. Other requests change nothing, and need none.
+    /// Sets a tool call's run-once key from the transport's header. Other requests change nothing, so they ignore the key.
     pub(crate) fn set_key(&mut self, key: &str) -> Result<(), RpcError> {
         if self.tool_call().is_none() {
             return Ok(());
@@ -208,17 +211,17 @@ impl RawRequest {
         Ok(())
     }
 
-    /// Gives it the trace context that came beside it, unless its `_meta` has one.
+    /// Sets the trace context from the transport's headers, unless the request's `_meta` has one.
     pub(crate) fn set_trace(&mut self, trace: Option<kitbag_ports::TraceContext>) {
         self.terms.trace = self.terms.trace.take().or(trace);
     }
 
-    /// Keeps `held` until the work has ended, even if that is parked or goes on for its key.
+    /// Keeps `held` until the work has ended, even if the call is parked or outlives its request.
     pub(crate) fn hold(&mut self, held: Held) {
         self.held = Some(held);
     }
 
-    /// Whether it gives a tool something new to do. A retry with answers goes on with a call that is counted.
+    /// Whether the request starts new work in a tool. A retry with answers only continues a call that is already counted.
     pub(crate) fn starts_a_call(&self) -> bool {
         match &self.parsed {
             ParsedRequest::Run { state, .. } => state.is_none() || self.terms.version.era() == Era::Legacy,
@@ -227,7 +230,8 @@ impl RawRequest {
         }
     }
 
-    /// Its weight apart from its size. The gate weighs each step of a tool call itself, and lists are rendered aside.
+    /// The request's weight, regardless of its size. Tool calls and lists count as light, since they weigh their own heavy
+    /// steps.
     pub(crate) fn weight(&self) -> Weight {
         match &self.parsed {
             ParsedRequest::Run { asked: ToolRequest::Offering(_), .. } | ParsedRequest::Subscribe(_) => {
@@ -237,7 +241,7 @@ impl RawRequest {
         }
     }
 
-    /// Whether it is a call that outlives its connection.
+    /// Whether this is a call with a run-once key, which outlives its connection.
     pub(crate) fn is_keyed(&self) -> bool {
         self.terms.key.is_some() && self.tool_call().is_some()
     }
@@ -248,14 +252,14 @@ impl RawRequest {
 
     /// The revision that any request with these params would be served in.
     pub(crate) fn version_of(params: Option<&RawValue>, session: &Session) -> Result<Version, RpcError> {
-        Ok(Terms::settle(Params::parse(params)?.meta.as_ref(), session)?.version)
+        Ok(Terms::resolve(Params::parse(params)?.meta.as_ref(), session)?.version)
     }
 
     pub(crate) fn version(&self) -> Version {
         self.terms.version
     }
 
-    /// The revision of MCP that its answer has to fit, if it is a tool call.
+    /// For a tool call, the MCP revision that its result has to conform to.
     pub(crate) fn call_version(&self) -> Option<Version> {
         self.tool_call().map(|_| self.terms.version)
     }
@@ -282,7 +286,7 @@ impl RawRequest {
         }
     }
 
-    /// The request's result. Dropping the future cancels it, or if it has a key, only after [`Cancellation::set`].
+    /// Answers the request. Dropping the future cancels it. A call with a key is cancelled only after [`Cancellation::set`].
     pub(crate) async fn answer(
         self,
         id: &Id,
@@ -300,8 +304,8 @@ impl RawRequest {
                 if terms.version.era() == Era::Modern =>
             {
                 let mut running = session.parking.resume(&state, &asked)?;
-                if let Some(tether) = &mut running.tether {
-                    tether.request = cancellation;
+                if let Some(cancel_guard) = &mut running.cancel_guard {
+                    cancel_guard.request = cancellation;
                 }
                 running.call.report_to(&terms, outlet);
                 if let Some(questions) = running.call.questions() {
@@ -316,12 +320,8 @@ impl RawRequest {
             }
             ParsedRequest::Task { method, id, answers } => {
                 let open = OpenCall::new(session, &terms, outlet);
-                Box::pin(tasks::answer(
-                    method,
-                    (&id, answers),
-                    (session.live(), open.caller(), terms.version),
-                ))
-                .await
+                Box::pin(tasks::answer(method, &id, answers, session.live(), open.caller(), terms.version))
+                    .await
             }
             ParsedRequest::Subscribe(uri) => Box::pin(listen::subscribe(session, &terms.who, uri)).await,
             ParsedRequest::Unsubscribe(uri) => Ok(listen::unsubscribe(session, &uri)),
@@ -353,7 +353,7 @@ fn start(
         questions.answer_early(early);
     }
     let (asked, version) = (Arc::new(asked), terms.version);
-    let (tether, keyed) = terms.key.map(|key| once::tether(key, cancellation)).unzip();
+    let (cancel_guard, keyed) = terms.key.map(|key| once::cancel_guard(key, cancellation)).unzip();
     let context = call::Context {
         live: session.live().clone(),
         caller: open.caller(),
@@ -373,7 +373,7 @@ fn start(
             }
         }
     };
-    Running::new(asked, open, tether, Box::pin(work))
+    Running::new(asked, open, cancel_guard, Box::pin(work))
 }
 
 fn completion(
@@ -403,7 +403,7 @@ fn needed<T: DeserializeOwned>(given: Option<&RawValue>, what: &str) -> Result<T
     parsed.ok_or_else(|| invalid(format!("the request needs {what}")))
 }
 
-/// Counts a message's values, unless they are too many.
+/// Counts a message's JSON values, and fails if there are too many.
 pub(crate) fn check_values(message: &[u8], limits: &Limits) -> Result<usize, RpcError> {
     crate::values::count("the message", message, limits)
         .map_err(|error| refusal(code::INVALID_PARAMS, &error))
@@ -423,7 +423,21 @@ fn invalid(message: impl Into<String>) -> RpcError {
     RpcError::new(code::INVALID_PARAMS, message)
 }
 
-/// An error of Kitbag's as one of JSON-RPC's. Clients show only the message, so the hint is in it.
+/// Parses a request for rmcp.
+pub(crate) fn typed_request(message: &[u8]) -> Result<ClientJsonRpcMessage, RpcError> {
+    let reason = match serde_json::from_slice(message) {
+        Ok(request @ JsonRpcMessage::Request(_)) => return Ok(request),
+        Ok(_) => "its id is neither a string nor a whole number".to_owned(),
+        Err(error) => error.to_string(),
+    };
+    Err(RpcError::new(code::INVALID_REQUEST, format!("the message is not an MCP request: {reason}")))
+}
+
+pub(crate) fn panicked() -> RpcError {
+    RpcError::new(code::INTERNAL_ERROR, "the call ended in a panic; it may have run")
+}
+
+/// Converts an error to JSON-RPC. Clients show only the message, so the hint is appended to it.
 pub(crate) fn refusal(code: i64, error: &Error) -> RpcError {
     RpcError::new(
         code,

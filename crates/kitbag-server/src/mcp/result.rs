@@ -41,7 +41,7 @@ pub(crate) fn for_client(result: &ToolResult, version: Version) -> JsonText {
     }
     match member("_meta").map(JsonText::from) {
         Some(own) if !own.is_object() => edits.remove("_meta"),
-        // It names the tool's server, which is not the one that the client speaks to.
+        // `serverInfo` names the tool's server, which is not the server that the client is talking to.
         Some(own) if own.members().contains_key(meta::SERVER_INFO) => {
             let rest = ObjectWriter::default().with_members(&own, &[meta::SERVER_INFO]).finish();
             edits.set("_meta", (rest.as_str() != "{}").then(|| rest.as_raw().to_owned()));
@@ -61,7 +61,7 @@ pub(crate) fn for_client(result: &ToolResult, version: Version) -> JsonText {
     added.fold(writer, |writer, (key, value)| writer.with_some(key, value.as_deref())).finish()
 }
 
-/// The result of a read, a prompt or a completion, without what only held between Kitbag and the server.
+/// The result of a read, a prompt or a completion, without the members that apply only between Kitbag and the upstream server.
 pub(super) fn relayed(result: &JsonText, era: Era) -> ObjectWriter {
     let own = result.members().get("_meta").map(|&own| JsonText::from(own)).filter(JsonText::is_object);
     let own = own.map(|own| ObjectWriter::default().with_members(&own, &[meta::SERVER_INFO]).finish());
@@ -70,12 +70,12 @@ pub(super) fn relayed(result: &JsonText, era: Era) -> ObjectWriter {
         .with_some("resultType", (era == Era::Modern).then_some("complete"))
 }
 
-/// A grant can be withdrawn at any moment, and is one agent's own: nobody may keep what it gives.
+/// Forbids caching, since a grant belongs to one agent and can be withdrawn at any moment.
 pub(super) fn uncached(result: ObjectWriter) -> ObjectWriter {
     result.with("ttlMs", &0).with("cacheScope", "private")
 }
 
-/// Members of a result, each with its new value or with none.
+/// Changes to a result's members. `None` removes the member.
 #[derive(Default)]
 struct Edits(Vec<(&'static str, Option<Box<RawValue>>)>);
 
@@ -89,7 +89,8 @@ impl Edits {
     }
 }
 
-/// The blocks that replace `content`, if it is absent, lacks a copy of `stray`, or is too new for the client.
+/// New blocks for `content`, if it is missing or too new for the client. `stray` is structured content that the client cannot
+/// take, and is added as text unless a block already holds it.
 fn mended_content(
     content: Option<&RawValue>,
     stray: Option<&RawValue>,
@@ -108,7 +109,7 @@ fn mended_content(
 }
 
 fn is_copy(block: &JsonText, value: &RawValue) -> bool {
-    // Past the limit, a tree would cost more than giving the client a second copy does.
+    // For a very large value, parsing it would cost more than sending a second copy.
     let parsed = |text: &str| {
         let is_small = count_values(text.as_bytes()) <= Limits::default().input_values;
         is_small.then(|| serde_json::from_str::<serde_json::Value>(text).ok())?

@@ -23,7 +23,7 @@ use crate::task::Task;
 pub(crate) struct Session {
     listings: Arc<Listings>,
     link: Arc<Link>,
-    /// Whether one agent makes all its requests.
+    /// Whether a single agent makes all of the session's requests.
     pub(super) is_sole: bool,
     pub(super) parking: Arc<Parking>,
     /// For each URI that a legacy client has subscribed to, the task that passes its updates on.
@@ -36,7 +36,7 @@ struct State {
     client: Option<ClientHandle>,
     negotiated: Option<Version>,
     who: Arc<str>,
-    /// For each list, the listing that the client last took, or else the one that it would have had on arrival.
+    /// For each list, the listing that the client last fetched, or else the one from when the session opened.
     shown: [Arc<Listing>; List::ALL.len()],
 }
 
@@ -81,13 +81,13 @@ impl Session {
         }
     }
 
-    /// Who `initialize` said that it is.
+    /// The client's name, as it gave it in `initialize`.
     pub(super) fn who(&self) -> Arc<str> {
         Arc::clone(&self.state.lock().who)
     }
 
-    pub(super) fn sign(&self, who: &Arc<str>) -> Arc<str> {
-        self.listings.sign(who)
+    pub(super) fn audit_name(&self, who: &Arc<str>) -> Arc<str> {
+        self.listings.audit_name(who)
     }
 
     pub(crate) fn client(&self) -> ClientId {
@@ -127,18 +127,18 @@ impl Session {
         let _ = self.has_ended.subscribe().wait_for(|has_ended| *has_ended).await;
     }
 
-    /// Ends it, and gives up the engine's client, whose servers stop when that is closed or dropped.
+    /// Ends the session, and returns the engine's client. The client's servers stop when that is closed or dropped.
     pub(crate) fn dismiss(&self) -> Option<ClientHandle> {
         self.end();
         self.state.lock().client.take()
     }
 
-    /// Follows the lists, from those that the client knows now.
+    /// Watches for changes to the lists, starting from those that the client has now.
     pub(super) fn changes(&self) -> Changes {
         Changes::since(Arc::clone(&self.listings), self.state.lock().shown.clone())
     }
 
-    /// The newest listing, one list of which the client is about to be shown.
+    /// Returns the newest listing, and records that the client has seen its `list`.
     pub(super) async fn show(&self, list: List) -> Result<Arc<Listing>> {
         let listing = self.listings.current().await?;
         self.state.lock().shown[list as usize] = Arc::clone(&listing);

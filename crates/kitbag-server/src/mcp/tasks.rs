@@ -12,7 +12,7 @@ use serde_json::{Map, Value, json};
 use super::{Version, clients, for_client, parking::Answers, refusal};
 
 pub(super) const EXTENSION: &str = rmcp::model::TASKS_EXTENSION_ID;
-/// A client is asked to poll within these bounds, and otherwise when the run's sleep ends.
+/// A client is asked to poll when the run's sleep ends, clamped to this range.
 const POLL_MS: std::ops::Range<i64> = 1000..60_000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -58,8 +58,11 @@ fn task(run: &ScriptRun, status: &str) -> ObjectWriter {
 
 pub(super) async fn answer(
     method: TaskMethod,
-    (id, answers): (&str, Answers),
-    (live, caller, version): (&LiveView, Arc<dyn Caller>, Version),
+    id: &str,
+    answers: Answers,
+    live: &LiveView,
+    caller: Arc<dyn Caller>,
+    version: Version,
 ) -> Result<JsonText, RpcError> {
     let outcome = async {
         let (view, id) = (live.current().await?, id.parse::<RunId>()?);

@@ -1,4 +1,4 @@
-//! The terms on which one request is served: what its `_meta` says, over what its session agreed.
+//! The settings of one request: those in its `_meta`, with the session's negotiated ones as the fallback.
 
 use std::sync::Arc;
 
@@ -32,7 +32,7 @@ pub(super) struct Terms {
 
 impl Terms {
     /// Makes the checks that rmcp makes of the requests that it handles, with the same errors.
-    pub(super) fn settle(given: Option<&JsonText>, session: &Session) -> Result<Self, RpcError> {
+    pub(super) fn resolve(given: Option<&JsonText>, session: &Session) -> Result<Self, RpcError> {
         if given.is_some_and(|given| !given.is_object()) {
             return Err(RpcError::new(code::INVALID_PARAMS, "the request's _meta is not an object"));
         }
@@ -74,7 +74,7 @@ impl Terms {
     }
 }
 
-/// The questions that a client with this `capabilities` object answers.
+/// The abilities of a client with this `capabilities` object.
 pub(super) fn abilities(capabilities: &str) -> Abilities {
     #[derive(Default, Deserialize)]
     struct Declared {

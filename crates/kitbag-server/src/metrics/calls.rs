@@ -10,9 +10,9 @@ use prometheus_client::{
     registry::{Registry, Unit},
 };
 
-/// Tools come and go, and a series stays. Those of an owner past this many are counted together.
+/// A series outlives its tool, so an owner's tools beyond this many are counted together.
 pub(super) const MAX_TOOLS: usize = 500;
-// No tool's id has brackets.
+// These cannot clash with a tool's id, which has no parentheses.
 const UNKNOWN: &str = "(unknown)";
 const OWN: &str = "(kitbag)";
 const OTHER: &str = "(other)";
@@ -95,7 +95,7 @@ impl Calls {
         tools.entry(tool.to_owned()).or_insert_with(|| Arc::new(self.create(owner, tool))).clone()
     }
 
-    /// Every outcome starts at 0, since a rate does not show the rise of a series that appears at 1.
+    /// Every outcome's counter starts at 0, since Prometheus's `rate` misses the first rise of a series that appears at 1.
     fn create(&self, owner: &OwnerId, tool: &str) -> Series {
         let labels = [("owner", owner.to_string()), ("tool", tool.to_owned())];
         let ended = |outcome: CallOutcome| {

@@ -1,4 +1,4 @@
-//! What the store says at the moment of a scrape.
+//! Gauges that are read from the store at each scrape.
 
 use kitbag_core::{ConnectionStatus, Result};
 use kitbag_engine::{ServerState, Toolbox};

@@ -10,10 +10,9 @@ use tokio::{
     time::timeout,
 };
 
-use crate::mcp::{Cancellation, Outlet, RawRequest, Session, Version, for_client, refusal};
-
-/// While this much waits to be written, progress and logs are dropped, since a tool cannot be made to wait.
-const MAX_NOTIFICATION_BACKLOG: usize = 16 << 20;
+use crate::mcp::{
+    Cancellation, MAX_NOTIFICATION_BACKLOG, Outlet, RawRequest, Session, Version, for_client, refusal,
+};
 
 impl Outlet for Outbox {
     fn notify(&self, message: Vec<u8>) {
@@ -31,7 +30,7 @@ pub(super) struct Calls {
     session: Arc<Session>,
     outbox: Arc<Outbox>,
     tasks: JoinSet<()>,
-    /// Who waits for each task. A request that its client has cancelled is not among them.
+    /// The request behind each task. Requests that the client has cancelled are removed.
     waiting: HashMap<task::Id, Waiting>,
     by_id: HashMap<Id, AbortHandle>,
 }
@@ -78,7 +77,7 @@ impl Calls {
         true
     }
 
-    /// Waits for a task to end, and answers for it if it could not. It is cancel-safe.
+    /// Waits for a task to end, and sends an error if it ended without answering. This is cancel-safe.
     pub(super) async fn reap(&mut self) {
         let (task, failure) = match self.tasks.join_next_with_id().await {
             Some(Ok((task, ()))) => (task, None),
@@ -105,9 +104,9 @@ impl Calls {
         });
     }
 
-    /// Lets the requests finish for at most `patience`, and cancels the rest. Those with a key run to their end.
-    pub(super) async fn drain(&mut self, patience: Duration) {
-        if timeout(patience, self.reap_all()).await.is_err() {
+    /// Lets the requests finish for at most `time_limit`, and cancels the rest. Calls with a run-once key run to their end.
+    pub(super) async fn drain(&mut self, time_limit: Duration) {
+        if timeout(time_limit, self.reap_all()).await.is_err() {
             let unkeyed = self.waiting.values().filter(|waiting| !waiting.is_keyed);
             unkeyed.for_each(|waiting| waiting.task.abort());
             self.reap_all().await;

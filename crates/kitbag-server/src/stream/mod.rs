@@ -56,7 +56,7 @@ pub async fn serve_stream(
     outcome
 }
 
-/// A client that has gone away is how serving ends, and no failure.
+/// A client that disconnects is the normal end of serving, and not an error.
 fn unless_gone(outcome: io::Result<()>, verb: &str) -> Result<()> {
     use io::ErrorKind::{BrokenPipe, ConnectionAborted, ConnectionReset, NotConnected};
     match outcome {

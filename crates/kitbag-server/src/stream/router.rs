@@ -4,7 +4,7 @@ use std::{io, sync::Arc};
 
 use kitbag_core::Limits;
 use kitbag_wire::{Frame, FrameReader, Message, Outbox, RpcError, code, encode};
-use rmcp::model::{ClientJsonRpcMessage, JsonRpcMessage};
+use rmcp::model::JsonRpcMessage;
 use serde::Serialize;
 use serde_json::value::RawValue;
 use tokio::{io::AsyncRead, task::JoinSet, time::timeout};
@@ -12,6 +12,7 @@ use tokio::{io::AsyncRead, task::JoinSet, time::timeout};
 use super::{DRAIN, calls::Calls, transport::Protocol};
 use crate::mcp::{
     Lifecycle, RawMethod, RawRequest, Session, announce_changes, cancelled_id, check_values, refusal,
+    typed_request,
 };
 
 /// While this much waits to be written, no further request is read.
@@ -70,7 +71,7 @@ impl Router {
     }
 
     async fn route(&mut self, line: &[u8]) {
-        // The length spares nearly every message the count.
+        // A line cannot have more values than bytes, so nearly every message skips the count.
         let excess =
             (line.len() > self.limits.input_values).then(|| check_values(line, &self.limits).err()).flatten();
         match Message::parse(line) {
@@ -98,7 +99,7 @@ impl Router {
                     return self.session.roots_changed();
                 }
                 if let Ok(message @ JsonRpcMessage::Notification(_)) = serde_json::from_slice(line) {
-                    self.protocol.tell(message).await;
+                    self.protocol.forward(message).await;
                 }
             }
             Ok(Message::Response { id, result }) => self.session.link().answered(id, Ok(result.into())),
@@ -111,15 +112,14 @@ impl Router {
     }
 
     async fn pass_request(&mut self, id: &RawValue, method: &str, line: &[u8]) {
-        let message = match serde_json::from_slice::<ClientJsonRpcMessage>(line) {
-            Ok(message @ JsonRpcMessage::Request(_)) => message,
-            Ok(_) => return self.refuse(id, &not_mcp("its id is neither a string nor a whole number")),
-            Err(error) => return self.refuse(id, &not_mcp(error)),
+        let message = match typed_request(line) {
+            Ok(message) => message,
+            Err(error) => return self.refuse(id, &error),
         };
         match method {
-            // These two set the terms of the requests behind them, which a client may already have sent.
-            "initialize" | "logging/setLevel" => self.protocol.settle(message).await,
-            _ => self.protocol.tell(message).await,
+            // Wait for these two, since they affect later requests that the client may already have sent.
+            "initialize" | "logging/setLevel" => self.protocol.forward_and_wait(message).await,
+            _ => self.protocol.forward(message).await,
         }
         if self.announcer.is_empty() && self.session.negotiated().is_some() {
             self.announcer.spawn(announce_changes(&self.session, Arc::new(self.outbox.clone())));
@@ -130,8 +130,4 @@ impl Router {
         // A closed outbox ends serving by itself.
         let _ = self.outbox.send(encode::error(id, error));
     }
-}
-
-fn not_mcp(reason: impl std::fmt::Display) -> RpcError {
-    RpcError::new(code::INVALID_REQUEST, format!("the message is not an MCP request: {reason}"))
 }

@@ -1,4 +1,4 @@
-//! Runs rmcp on the messages that are not answered raw.
+//! Runs rmcp for the messages that Kitbag does not answer itself.
 
 use std::future::ready;
 
@@ -18,7 +18,7 @@ use crate::mcp::Lifecycle;
 /// How many messages can wait for rmcp before reading pauses.
 const QUEUE: usize = 32;
 
-/// A message, and what to drop when it has been answered.
+/// A message, and a sender that is dropped once the message has been answered.
 type Delivery = (ClientJsonRpcMessage, Option<oneshot::Sender<()>>);
 
 /// A running rmcp service. Dropping it stops the service.
@@ -35,7 +35,7 @@ impl Protocol {
             let transport = Relay { deliveries, outbox: outbox.clone(), awaited: None };
             match rmcp::serve_server(lifecycle, transport).await {
                 Ok(running) => drop(running.waiting().await),
-                // The client has been told why. Nothing would answer it from here on, so serving ends.
+                // rmcp has sent the client the error, and will answer nothing more, so we stop serving.
                 Err(rmcp::service::ServerInitializeError::InitializeFailed(_)) => outbox.close(),
                 // A modern client can come and go without rmcp ever seeing a request.
                 Err(_) => {}
@@ -44,13 +44,13 @@ impl Protocol {
         Self { inbox, service }
     }
 
-    /// Hands a message over.
-    pub(super) async fn tell(&self, message: ClientJsonRpcMessage) {
+    /// Passes a message to rmcp.
+    pub(super) async fn forward(&self, message: ClientJsonRpcMessage) {
         let _ = self.inbox.send((message, None)).await;
     }
 
-    /// Hands a request over, and waits until its answer is in the outbox.
-    pub(super) async fn settle(&self, request: ClientJsonRpcMessage) {
+    /// Passes a request to rmcp, and waits until its answer is in the outbox.
+    pub(super) async fn forward_and_wait(&self, request: ClientJsonRpcMessage) {
         let (pending, answered) = oneshot::channel();
         let _ = self.inbox.send((request, Some(pending))).await;
         let _ = answered.await;
@@ -64,7 +64,7 @@ impl Protocol {
     }
 }
 
-/// rmcp's end: it reads from the router, and writes to the outbox that raw answers use too.
+/// rmcp's transport. It reads from the router, and writes to the same outbox as Kitbag's own answers.
 struct Relay {
     deliveries: mpsc::Receiver<Delivery>,
     outbox: Outbox,

@@ -1,6 +1,6 @@
-//! The browser's steps: from the client to the provider, back here for the person's consent, and on to the client.
+//! The browser's part of a sign-in: from the client to the identity provider, back here for consent, and on to the client.
 //!
-//! A cookie ties them to one browser. Each can reach another replica.
+//! A cookie ties the steps to one browser. Each step may reach a different replica.
 
 use std::time::Duration;
 
@@ -16,18 +16,18 @@ use serde::{Deserialize, Serialize};
 use url::Url;
 
 use super::{
-    CALLBACK_PATH, Carried, Issuer, clients, from_now, invalid, metadata, pages, parameters,
+    CALLBACK_PATH, Issuer, Sealed, clients, from_now, invalid, metadata, pages, parameters,
     sign_ins::{self, Audience, Client},
 };
 
-/// How long a person has for all steps.
-const PATIENCE: Duration = Duration::from_mins(15);
+/// How long a person has to complete the sign-in.
+const SIGN_IN_TIMEOUT: Duration = Duration::from_mins(15);
 const MAX_STATE_BYTES: usize = 1024;
 /// SHA-256 in base64url.
 const CHALLENGE_BYTES: usize = 43;
 
 #[derive(Deserialize)]
-struct Asked {
+struct AuthorizeParameters {
     response_type: String,
     client_id: String,
     redirect_uri: Option<String>,
@@ -41,7 +41,7 @@ struct Asked {
 
 /// A client's request, once it has been checked.
 #[derive(Serialize, Deserialize)]
-pub(super) struct Wanted {
+pub(super) struct AuthorizationRequest {
     pub(super) client: Client,
     /// The host of the client's metadata document.
     pub(super) vouched_by: Option<String>,
@@ -51,10 +51,10 @@ pub(super) struct Wanted {
     owner: Option<OwnerId>,
 }
 
-/// A sign-in that is with the provider.
+/// A sign-in that is waiting for the identity provider.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Flow {
-    wanted: Wanted,
+    wanted: AuthorizationRequest,
     pending: String,
     expires: Timestamp,
 }
@@ -63,7 +63,7 @@ pub(super) struct Flow {
 #[derive(Serialize, Deserialize)]
 pub(super) struct Consent {
     person: PersonId,
-    /// The name and the digest of the cookie that has its flow.
+    /// The name and the digest of the cookie that holds the sign-in's [`Flow`].
     cookie: (String, Digest),
 }
 
@@ -75,27 +75,30 @@ pub(super) struct Choice {
 }
 
 impl Choice {
-    /// What stands for it in the form.
+    /// The value of this choice in the consent form.
     pub(super) fn value(&self) -> String {
         format!("{}/{}", self.owner, self.role.loadout().map_or("", |name| name.as_str()))
     }
 }
 
 pub(super) async fn begin(issuer: Issuer, uri: Uri) -> Response {
-    // Anybody can register any address, so a fault is shown here and never sent there.
+    // Anybody can register any redirect URI, so errors are shown here and never redirected there.
     let beginning = async {
         let wanted = check(&issuer, parameters(uri.query().unwrap_or_default().as_bytes())?).await?;
         let start = issuer.members()?.provider()?.begin(&issuer.url(CALLBACK_PATH)).await?;
-        let flow =
-            Flow { wanted, pending: start.pending.expose_secret().to_owned(), expires: from_now(PATIENCE) };
+        let flow = Flow {
+            wanted,
+            pending: start.pending.expose_secret().to_owned(),
+            expires: from_now(SIGN_IN_TIMEOUT),
+        };
         let cookie =
-            cookie(&issuer, &cookie_name(&issuer, &start.state), &issuer.seal(Carried::Flow(flow)).await?);
+            cookie(&issuer, &cookie_name(&issuer, &start.state), &issuer.seal(Sealed::Flow(flow)).await?);
         Ok((cookie, Redirect::to(&start.url)).into_response())
     };
     pages::or_failure(&issuer, beginning.await)
 }
 
-async fn check(issuer: &Issuer, asked: Asked) -> Result<Wanted> {
+async fn check(issuer: &Issuer, asked: AuthorizeParameters) -> Result<AuthorizationRequest> {
     let (registration, vouched_by) = clients::find(issuer, &asked.client_id).await?;
     let redirect_uri = registration.redirect(asked.redirect_uri.as_deref())?;
     let is_s256 = asked.response_type == "code" && asked.code_challenge_method.as_deref() == Some("S256");
@@ -116,7 +119,7 @@ async fn check(issuer: &Issuer, asked: Asked) -> Result<Wanted> {
     let audience = if asked.client_id == clients::CONSOLE { Audience::Rest } else { Audience::Mcp };
     let client = Client { id: Digest::of([&asked.client_id]), name: registration.name, audience };
     let owner = asked.owner.as_deref().map(crate::tenant).transpose()?;
-    Ok(Wanted { client, vouched_by, redirect_uri, challenge, state: asked.state, owner })
+    Ok(AuthorizationRequest { client, vouched_by, redirect_uri, challenge, state: asked.state, owner })
 }
 
 pub(super) async fn callback(issuer: Issuer, uri: Uri, headers: HeaderMap) -> Response {
@@ -137,18 +140,22 @@ pub(super) async fn callback(issuer: Issuer, uri: Uri, headers: HeaderMap) -> Re
         let Some((_, person)) = places.first().filter(|_| !choices.is_empty()) else {
             return Err(no_access(&identity));
         };
-        // The console is the server's own page, so it needs no consent, only a choice if there is one.
+        // The console is the server's own page, so it needs no consent. The form is shown only if there are several choices.
         if let ([only], Audience::Rest) = (&choices[..], wanted.client.audience) {
             return finish(&issuer, &name, wanted, &person.id, Some((only.owner.clone(), only.role.clone())))
                 .await;
         }
         let consent = Consent { person: person.id.clone(), cookie: (name, digest) };
-        Ok(pages::consent(&wanted, &person.name, &choices, &issuer.seal(Carried::Consent(consent)).await?))
+        Ok(pages::consent(&wanted, &person.name, &choices, &issuer.seal(Sealed::Consent(consent)).await?))
     };
     pages::or_failure(&issuer, returning.await)
 }
 
-async fn choices(issuer: &Issuer, wanted: &Wanted, places: &[(OwnerId, Person)]) -> Result<Vec<Choice>> {
+async fn choices(
+    issuer: &Issuer,
+    wanted: &AuthorizationRequest,
+    places: &[(OwnerId, Person)],
+) -> Result<Vec<Choice>> {
     let (mut choices, named) =
         (Vec::new(), places.iter().find(|(owner, _)| wanted.owner.as_ref() == Some(owner)));
     for (owner, person) in named.map_or(places, std::slice::from_ref) {
@@ -191,10 +198,12 @@ pub(super) async fn consent(issuer: Issuer, request: Request) -> Response {
     let headers = request.headers().clone();
     let consenting = async {
         let form: Form = parameters(&issuer.body(request).await?)?;
-        let Some(Carried::Consent(consent)) = issuer.unseal(&form.consent).await? else { return Err(lost()) };
+        let Some(Sealed::Consent(consent)) = issuer.unseal(&form.consent).await? else {
+            return Err(no_such_flow());
+        };
         let (flow, digest) = flow_in(&issuer, &headers, &consent.cookie.0).await?;
         if digest != consent.cookie.1 {
-            return Err(lost());
+            return Err(no_such_flow());
         }
         let parse = |choice: Option<String>| {
             let parts = choice.as_deref().and_then(|it| it.split_once('/'));
@@ -211,15 +220,15 @@ pub(super) async fn consent(issuer: Issuer, request: Request) -> Response {
     pages::or_failure(&issuer, consenting.await)
 }
 
-/// Sends the browser to the client: with a code for what the person has `chosen`, or with their refusal.
+/// Redirects the browser to the client, with a code for what the person has `chosen`, or with `access_denied`.
 async fn finish(
     issuer: &Issuer,
     cookie_name: &str,
-    wanted: Wanted,
+    wanted: AuthorizationRequest,
     person: &PersonId,
     chosen: Option<(OwnerId, Role)>,
 ) -> Result<Response> {
-    let mut url: Url = wanted.redirect_uri.parse().map_err(|_| lost())?;
+    let mut url: Url = wanted.redirect_uri.parse().map_err(|_| no_such_flow())?;
     let (name, value) = match chosen {
         Some((owner, role)) => {
             ("code", sign_ins::begin(&*issuer.members()?.toolbox(&owner)?, person, role, &wanted).await?)
@@ -237,14 +246,15 @@ fn is_secure(issuer: &Issuer) -> bool {
     issuer.0.origin.starts_with("https:")
 }
 
-/// Each sign-in has its own, so that several can be under way. With the prefix, no sibling host can set it.
+/// Each sign-in has its own cookie, so that several can be in progress. The `__Host-` prefix keeps sibling hosts from setting
+/// it.
 fn cookie_name(issuer: &Issuer, state: &str) -> String {
     format!("{}kitbag-{:.12}", if is_secure(issuer) { "__Host-" } else { "" }, Digest::of([state]).as_str())
 }
 
 /// The header that sets a cookie, or with no value deletes it.
 fn cookie(issuer: &Issuer, name: &str, value: &str) -> [(header::HeaderName, String); 1] {
-    let seconds = if value.is_empty() { 0 } else { PATIENCE.as_secs() };
+    let seconds = if value.is_empty() { 0 } else { SIGN_IN_TIMEOUT.as_secs() };
     let secure = if is_secure(issuer) { "; Secure" } else { "" };
     [(
         header::SET_COOKIE,
@@ -258,14 +268,14 @@ async fn flow_in(issuer: &Issuer, headers: &HeaderMap, name: &str) -> Result<(Fl
         headers.get_all(header::COOKIE).iter().flat_map(|line| line.as_bytes().split(|&byte| byte == b';'));
     let mut values =
         cookies.filter_map(|pair| str::from_utf8(pair).ok()?.trim().strip_prefix(name)?.strip_prefix('='));
-    let sealed = values.next().ok_or_else(lost)?;
+    let sealed = values.next().ok_or_else(no_such_flow)?;
     match issuer.unseal(sealed).await? {
-        Some(Carried::Flow(flow)) if flow.expires > Timestamp::now() => Ok((flow, Digest::of([sealed]))),
-        _ => Err(lost()),
+        Some(Sealed::Flow(flow)) if flow.expires > Timestamp::now() => Ok((flow, Digest::of([sealed]))),
+        _ => Err(no_such_flow()),
     }
 }
 
-fn lost() -> Error {
+fn no_such_flow() -> Error {
     invalid(
         "this sign-in has ended, or was begun in another browser",
         "start it again from your agent or the console",

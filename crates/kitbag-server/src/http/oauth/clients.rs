@@ -1,29 +1,31 @@
-//! Who a client is, and where a browser may be sent back to for it. All clients are public, and prove themselves by PKCE.
+//! Identifies OAuth clients, and checks their redirect URIs. All clients are public, and use PKCE.
 
 use axum::{extract::Request, http::StatusCode, response::Response};
 use kitbag_core::{Error, ErrorCode, Result};
 use kitbag_ports::async_trait;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
-use url::{Host, Url};
+use url::Url;
 
-use super::{Carried, Issuer, RETURN_PATH, Refusal, invalid};
+use super::{Issuer, RETURN_PATH, Refusal, Sealed, invalid};
+use crate::http::guard::is_loopback;
 
-/// The id of the one client that is a part of the server.
+/// The client id of the server's own console.
 pub(super) const CONSOLE: &str = "console";
 const MAX_NAME_CHARS: usize = 80;
 /// A registration becomes the client's id, which has to fit in a URL.
 const MAX_REGISTERED_BYTES: usize = 2048;
-/// A request waits in a cookie.
-pub(super) const MAX_URI_BYTES: usize = 512;
-/// Schemes that a browser acts on itself, and that so belong to no application.
+/// An authorization request is stored in a cookie, so its URIs have to be short.
+const MAX_URI_BYTES: usize = 512;
+/// Schemes that a browser handles itself, and that therefore cannot belong to an application.
 const BROWSERS_SCHEMES: [&str; 10] =
     ["about", "blob", "data", "file", "filesystem", "ftp", "javascript", "vbscript", "ws", "wss"];
 
 /// Fetches client ID metadata documents.
 #[async_trait]
 pub trait ClientDocuments: Send + Sync + 'static {
-    /// The body at an `https` URL that a stranger has chosen. So it has to be small and come soon, and no redirect is followed.
+    /// Fetches the body at an `https` URL. Anybody can choose the URL, so an implementation has to limit the size and the time,
+    /// and follow no redirect.
     async fn fetch(&self, url: &str) -> Result<Vec<u8>>;
 }
 
@@ -47,7 +49,7 @@ pub(super) struct Registration {
 
 impl Metadata {
     fn into_registration(self) -> Registration {
-        // Only letters and plain marks, so that no name can turn the text around it.
+        // Keep only letters, digits and ASCII punctuation, so that a name cannot reorder the text around it with bidi controls.
         let is_plain = |c: &char| c.is_alphanumeric() || *c == ' ' || c.is_ascii_punctuation();
         let name: String = self
             .client_name
@@ -62,7 +64,7 @@ impl Metadata {
 }
 
 impl Registration {
-    /// The address that a request names, if it is one of the client's. A client with only one need not name it.
+    /// The redirect URI that a request names, if the client has registered it. A client with only one may leave it out.
     pub(super) fn redirect(&self, asked: Option<&str>) -> Result<String> {
         let only = if let [only] = &self.redirect_uris[..] { Some(only.as_str()) } else { None };
         let is_own = |asked: &&str| {
@@ -83,13 +85,7 @@ impl Registration {
 }
 
 pub(super) fn is_on_loopback(url: &Url) -> bool {
-    url.scheme() == "http"
-        && match url.host() {
-            Some(Host::Domain(name)) => name == "localhost",
-            Some(Host::Ipv4(address)) => address.is_loopback(),
-            Some(Host::Ipv6(address)) => address.is_loopback(),
-            None => false,
-        }
+    url.scheme() == "http" && url.host_str().is_some_and(is_loopback)
 }
 
 fn without_loopback_port(text: &str) -> Option<Url> {
@@ -97,7 +93,7 @@ fn without_loopback_port(text: &str) -> Option<Url> {
     url.set_port(None).ok().map(|()| url)
 }
 
-/// HTTPS, loopback, or an application's own scheme.
+/// Whether a redirect URI uses HTTPS, loopback, or an application's own scheme.
 fn is_safe_redirect(text: &str) -> bool {
     text.len() <= MAX_URI_BYTES
         && text.parse().is_ok_and(|url: Url| {
@@ -113,7 +109,7 @@ fn has_userinfo(url: &Url) -> bool {
     !url.username().is_empty() || url.password().is_some()
 }
 
-/// The client with this id, and the host that vouches for it if it has a document.
+/// Finds the client with this id. If it has a metadata document, also returns that document's host.
 pub(super) async fn find(issuer: &Issuer, id: &str) -> Result<(Registration, Option<String>)> {
     if id == CONSOLE {
         return Ok((
@@ -125,7 +121,7 @@ pub(super) async fn find(issuer: &Issuer, id: &str) -> Result<(Registration, Opt
         return read_document(issuer, id).await;
     }
     match issuer.unseal(id).await? {
-        Some(Carried::Client(registration)) => Ok((registration, None)),
+        Some(Sealed::Client(registration)) => Ok((registration, None)),
         _ => Err(invalid(
             "the client is not registered here",
             "remove the server from the client, and add it again",
@@ -154,7 +150,7 @@ async fn read_document(issuer: &Issuer, id: &str) -> Result<(Registration, Optio
         .fetches
         .try_acquire()
         .map_err(|_| Error::new(ErrorCode::Busy, "too many clients' documents are being fetched"))?;
-    // The cause would tell a stranger what the server can reach.
+    // The cause is only logged, since it would tell a stranger which hosts the server can reach.
     let bytes = documents.fetch(id).await.map_err(|error| {
         members.log_refusal("a client's metadata document cannot be fetched", &error);
         unfit("cannot be fetched")
@@ -200,7 +196,7 @@ pub(super) async fn register(issuer: Issuer, request: Request) -> Response {
             "grant_types": ["authorization_code", "refresh_token"],
             "response_types": ["code"],
         });
-        answer["client_id"] = issuer.seal(Carried::Client(registration)).await?.into();
+        answer["client_id"] = issuer.seal(Sealed::Client(registration)).await?.into();
         Ok(answer)
     };
     issuer.answer(StatusCode::CREATED, registering.await)

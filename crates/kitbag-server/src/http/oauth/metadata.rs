@@ -1,4 +1,4 @@
-//! How a client that has only the URL finds the way to sign in: RFC 9728 and RFC 8414.
+//! The discovery documents (RFC 9728 and RFC 8414), from which a client that has only the URL learns how to sign in.
 
 use axum::{
     http::{HeaderMap, HeaderValue, StatusCode, header},
@@ -13,29 +13,31 @@ use crate::http::{MCP_PATH, guard::is_loopback, headers::single};
 
 pub(super) const RESOURCE_PATH: &str = "/.well-known/oauth-protected-resource/mcp";
 
-/// The server's own origin that has this host, and this port if that is not the scheme's.
+/// The server's own origin with this authority, if it has one.
 fn own_origin(app: &App, authority: &str) -> Option<String> {
     let is_it = |origin: &&String| {
         origin.split_once("://").is_some_and(|(_, own)| own.eq_ignore_ascii_case(authority))
     };
     let public = app.front.origins.iter().find(is_it).cloned();
-    // Without a public URL it is on loopback, which has several names.
+    // Without a public URL, the server is on loopback, which has several names.
     let is_local = app.front.origins.is_empty()
         && is_loopback(authority)
         && authority.rsplit(':').next() == app.origin.rsplit(':').next();
     public.or_else(|| is_local.then(|| format!("{}://{authority}", app.front.scheme())))
 }
 
-/// A client insists that the resource is the URL which it was given.
+/// The origin that the client used. A client checks that the resource in the metadata is the URL that it was given.
 fn origin_asked_for(app: &App, headers: &HeaderMap) -> String {
     let mut hosts =
         ["x-forwarded-host", "host"].into_iter().filter_map(|name| single(headers, name).ok().flatten());
     hosts.find_map(|host| own_origin(app, host)).unwrap_or_else(|| app.origin.clone())
 }
 
-/// The `WWW-Authenticate` of a request to `/mcp` that has no token which holds.
+/// The `WWW-Authenticate` header for a request to `/mcp` without a valid token.
 pub(in crate::http) fn challenge(app: &App, headers: &HeaderMap) -> Option<HeaderValue> {
-    app.signs_people_in().then_some(())?;
+    if !app.signs_people_in() {
+        return None;
+    }
     let error = if headers.contains_key(header::AUTHORIZATION) { r#"error="invalid_token", "# } else { "" };
     format!(r#"Bearer {error}resource_metadata="{}{RESOURCE_PATH}""#, origin_asked_for(app, headers))
         .parse()
@@ -70,7 +72,7 @@ pub(super) async fn server(issuer: Issuer) -> Response {
     issuer.answer(StatusCode::OK, Ok(document))
 }
 
-/// Refuses a `resource` that is not this server. Its tokens open nothing else, so a client that names none means it too.
+/// Refuses a `resource` that is not this server. Tokens are valid nowhere else, so a missing `resource` means this server.
 pub(super) fn check_resource(app: &App, resource: Option<&str>) -> Result<()> {
     let is_own = |url: Url| {
         let origin = url.origin().ascii_serialization();

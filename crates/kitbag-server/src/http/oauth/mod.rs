@@ -1,8 +1,9 @@
 //! A small authorization server in front of the team's identity provider, as the MCP specification describes one.
 //!
-//! A client finds it by the [metadata](metadata), is known by a [document or a registration](clients), and sends its person
-//! through the [browser's steps](authorize). It then has a [sign-in](sign_ins), whose tokens it gets [here](token).
-//! Nothing is stored before a person has signed in at the provider: until then, clients and browsers carry what is needed, sealed.
+//! A client discovers the server through its [metadata](metadata), identifies itself with a [document or a
+//! registration](clients), and sends the person through the [authorization steps](authorize). That creates a
+//! [sign-in](sign_ins), whose tokens come from the [token endpoint](token). Nothing is stored until the person has signed in at
+//! the provider. Before that, clients and browsers carry the state, encrypted.
 
 mod authorize;
 mod clients;
@@ -16,18 +17,18 @@ use std::{sync::Arc, time::Duration};
 use axum::{
     Router,
     extract::{FromRequestParts, Request},
-    http::{StatusCode, header, request::Parts},
+    http::{StatusCode, request::Parts},
     response::{IntoResponse, Response},
     routing::{get, post},
 };
 pub use clients::ClientDocuments;
-use kitbag_core::{Error, ErrorCode, Limits, Result};
+use kitbag_core::{Error, ErrorCode, Result};
 use kitbag_ports::{LoggerExt, Record, Timestamp, fields};
 pub(super) use metadata::challenge;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use tokio::sync::Semaphore;
 
-use super::{App, body, members::Members, principal::Access, problem::Problem, reply::JSON, rest};
+use super::{App, body, members::Members, problem::Problem, reply::UNCACHED_JSON, rest};
 
 const AUTHORIZE_PATH: &str = "/oauth/authorize";
 /// Where the provider sends a browser back to.
@@ -40,10 +41,10 @@ const REGISTER_PATH: &str = "/oauth/register";
 /// the same path, so a client that is registered for loopback works with both.
 pub(super) const RETURN_PATH: &str = "/callback";
 const MAX_BODY_BYTES: usize = 16 << 10;
-/// Anybody can have a document fetched, so only this many are at once.
+/// Anybody can make the server fetch a metadata document, so only this many fetches run at once.
 const FETCHES_AT_ONCE: usize = 16;
 
-/// The terms on which a team server signs people in. Its toolboxes need an identity provider.
+/// Settings for signing people in to a team server. The team's toolboxes need an identity provider.
 #[must_use]
 pub struct SignInTerms {
     documents: Option<Arc<dyn ClientDocuments>>,
@@ -62,7 +63,7 @@ impl Default for SignInTerms {
 }
 
 impl SignInTerms {
-    /// Takes clients whose id is the URL of their metadata. Without this, clients register.
+    /// Accepts clients whose id is the URL of their metadata document. Without this, clients have to register.
     pub fn with_client_documents(self, documents: Arc<dyn ClientDocuments>) -> Self {
         Self { documents: Some(documents), ..self }
     }
@@ -87,7 +88,7 @@ pub(super) fn routes() -> Router<Arc<App>> {
         .route(RETURN_PATH, get(pages::return_to_console))
 }
 
-/// A server that signs people in. A route that takes it is unknown on any other.
+/// Extracts a server that signs people in. On any other server, a route that takes this answers 404.
 struct Issuer(Arc<App>);
 
 impl FromRequestParts<Arc<App>> for Issuer {
@@ -98,9 +99,9 @@ impl FromRequestParts<Arc<App>> for Issuer {
     }
 }
 
-/// What a client or a browser carries. The variants keep one from passing for another.
+/// Encrypted state that a client or a browser carries. The variant's tag keeps one kind from being used as another.
 #[derive(Serialize, Deserialize)]
-enum Carried {
+enum Sealed {
     Client(clients::Registration),
     Flow(authorize::Flow),
     Consent(authorize::Consent),
@@ -108,8 +109,7 @@ enum Carried {
 
 impl Issuer {
     fn parts(&self) -> Result<(&Members, &SignInTerms)> {
-        let members = if let Access::Tokens(members) = &self.0.access { Some(&**members) } else { None };
-        let parts = members.and_then(|members| Some((members, members.team.sign_in.as_ref()?)));
+        let parts = self.0.members().and_then(|members| Some((members, members.team.sign_in.as_ref()?)));
         parts.ok_or_else(|| Error::new(ErrorCode::Unsupported, "this server signs nobody in"))
     }
 
@@ -121,30 +121,28 @@ impl Issuer {
         format!("{}{path}", self.0.origin)
     }
 
-    async fn seal(&self, carried: Carried) -> Result<String> {
+    async fn seal(&self, carried: Sealed) -> Result<String> {
         self.members()?.probe()?.seal_for_outside(&carried.encode()?).await
     }
 
-    async fn unseal(&self, sealed: &str) -> Result<Option<Carried>> {
+    async fn unseal(&self, sealed: &str) -> Result<Option<Sealed>> {
         Ok(self
             .members()?
             .probe()?
             .unseal_from_outside(sealed)
             .await?
-            .and_then(|text| Carried::decode(&text).ok()))
+            .and_then(|text| Sealed::decode(&text).ok()))
     }
 
     async fn body(&self, request: Request) -> Result<Vec<u8>> {
-        let mut limits = Limits::default();
-        limits.message_bytes = MAX_BODY_BYTES;
-        let bytes = body::read(request.into_body(), &limits, self.0.limits.read_timeout, None).await;
+        let bytes = body::read_small(request.into_body(), MAX_BODY_BYTES, self.0.limits.read_timeout).await;
         bytes.map_err(|(_, error)| {
             error.with_code(ErrorCode::Usage).with_hint("send it again, in at most 16 KiB")
         })
     }
 
-    /// What a stranger may be told of `error`. A failure of the server's own goes to the log, since it names the
-    /// operator's files and hosts.
+    /// The status and the error to show to an unauthenticated client. The server's own failures are only logged, since they
+    /// name the operator's files and hosts.
     fn disclose(&self, error: Error) -> (StatusCode, Error) {
         match error.code() {
             ErrorCode::Unauthorized | ErrorCode::Forbidden | ErrorCode::UnknownToken => {
@@ -166,7 +164,7 @@ impl Issuer {
         }
     }
 
-    /// The answer to a program, with an error as RFC 6749 has it.
+    /// A JSON response, with an error in the format of RFC 6749.
     fn answer(&self, status: StatusCode, outcome: Result<impl Serialize, Refusal>) -> Response {
         let (status, body) = match outcome {
             Ok(answer) => (status, serde_json::json!(answer)),
@@ -182,8 +180,7 @@ impl Issuer {
                 (status, serde_json::json!({ "error": code, "error_description": description }))
             }
         };
-        (status, [(header::CONTENT_TYPE, JSON), (header::CACHE_CONTROL, "no-store")], body.to_string())
-            .into_response()
+        (status, UNCACHED_JSON, body.to_string()).into_response()
     }
 }
 

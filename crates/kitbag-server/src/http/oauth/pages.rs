@@ -10,12 +10,12 @@ use url::Url;
 
 use super::{
     CONSENT_PATH, Issuer,
-    authorize::{Choice, Wanted},
+    authorize::{AuthorizationRequest, Choice},
     clients::is_on_loopback,
     sign_ins::Audience,
 };
 
-/// It has no `form-action`, which browsers also apply to the redirect to the client.
+/// The policy has no `form-action`, since browsers would also apply it to the redirect to the client.
 const POLICY: &str =
     "default-src 'none'; style-src 'self'; img-src 'self'; base-uri 'none'; frame-ancestors 'none'";
 
@@ -32,7 +32,7 @@ fn page(status: StatusCode, title: &str, content: &Markup) -> Response {
                     link rel="stylesheet" href={ "/console/styles/" (sheet) ".css" };
                 }
             }
-            body { main.sign-in { div.card.padded.stack {
+            body { main.audit_name-in { div.card.padded.stack {
                 img src="/console/icon.svg" alt="" width="40" height="40";
                 h1 { (title) }
                 (content)
@@ -49,7 +49,12 @@ fn page(status: StatusCode, title: &str, content: &Markup) -> Response {
     (status, headers, page.into_string()).into_response()
 }
 
-pub(super) fn consent(wanted: &Wanted, person: &str, choices: &[Choice], consent: &str) -> Response {
+pub(super) fn consent(
+    wanted: &AuthorizationRequest,
+    person: &str,
+    choices: &[Choice],
+    consent: &str,
+) -> Response {
     let is_console = wanted.client.audience == Audience::Rest;
     let has_several_owners = choices.windows(2).any(|pair| pair[0].owner != pair[1].owner);
     let content = html! {
@@ -83,8 +88,10 @@ pub(super) fn consent(wanted: &Wanted, person: &str, choices: &[Choice], consent
     page(StatusCode::OK, if is_console { "Choose a team" } else { "Let an agent act as you?" }, &content)
 }
 
-/// A client chooses its own name, so the page also says what it cannot choose: who vouches for it, and who gets the access.
-fn about_client(Wanted { client, vouched_by, redirect_uri, .. }: &Wanted) -> Markup {
+/// A client chooses its own name, so the page also shows what it cannot fake: its document's host, and where the access goes.
+fn about_client(
+    AuthorizationRequest { client, vouched_by, redirect_uri, .. }: &AuthorizationRequest,
+) -> Markup {
     let url = redirect_uri.parse::<Url>().ok();
     html! {
         p {
@@ -117,14 +124,14 @@ pub(super) fn or_failure(issuer: &Issuer, outcome: Result<Response>) -> Response
     })
 }
 
-/// One of Kitbag's own, with code between backticks.
+/// Renders one of Kitbag's messages as a sentence, with the text between backticks as code.
 fn sentence(text: &str) -> Markup {
     let (first, rest) = text.split_at(text.floor_char_boundary(1));
     let text = first.to_ascii_uppercase() + rest;
     html! { @for (at, part) in text.split('`').enumerate() { @if at % 2 == 1 { code { (part) } } @else { (part) } } "." }
 }
 
-/// Hands a redirect's parameters to the console. In the fragment, they are sent to nobody.
+/// Passes a redirect's parameters to the console in the URL's fragment, which browsers do not send to any server.
 pub(super) async fn return_to_console(uri: Uri) -> Redirect {
     Redirect::to(&format!("./#/return?{}", uri.query().unwrap_or_default()))
 }

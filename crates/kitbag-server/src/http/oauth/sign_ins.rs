@@ -1,7 +1,7 @@
-//! What a person has let one client do, and the code and tokens by which the client shows that.
+//! A sign-in: the access that a person has given one client, with the authorization code and tokens that prove it.
 //!
-//! Each of those reads `kitbag-user.<owner>.<person>.<sign-in>.<random>`, so one look-up finds the record, which holds only
-//! their hashes. A code or a refresh token works once. One that comes again has been copied, and ends the sign-in.
+//! Codes and tokens have the form `kitbag-user.<owner>.<person>.<sign-in>.<random>`, so one look-up finds the record, which
+//! holds only their hashes. A code or a refresh token works once. A second use means that it was copied, and ends the sign-in.
 
 use std::time::Duration;
 
@@ -10,33 +10,33 @@ use kitbag_engine::{Person, Toolbox};
 use kitbag_ports::{Record, Scan, StateStore, Timestamp, Write};
 use serde::{Deserialize, Serialize};
 
-use super::{authorize::Wanted, from_now};
+use super::{authorize::AuthorizationRequest, from_now};
 use crate::{nonce::nonce, tokens::is_same};
 
 const PREFIX: &str = "kitbag-user.";
 const CODE_LIFETIME: Duration = Duration::from_mins(2);
 /// How long an agent's sign-in lasts without a refresh.
 const IDLE_LIFETIME: Duration = Duration::from_hours(30 * 24);
-/// The console has one token, and no refresh token for a duplicated tab to use twice.
+/// The console gets one long-lived token and no refresh token, since a duplicated tab would use a refresh token twice.
 const CONSOLE_LIFETIME: Duration = Duration::from_hours(12);
-/// For each person. Past it, the one that has been idle longest ends.
+/// The most sign-ins of one person. Beyond that, the one that would expire first is ended.
 const MAX_SIGN_INS: usize = 100;
-/// How many used codes and refresh tokens are recognised. An older one is only refused.
+/// How many used codes and refresh tokens are remembered. Reusing an older one is refused, but does not end the sign-in.
 const REMEMBERED: usize = 16;
 
-/// What a sign-in's tokens open.
+/// Which API a sign-in's tokens are valid for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub(in crate::http) enum Audience {
-    /// An agent's.
+    /// For an agent.
     Mcp,
-    /// The console's, which the person holds themselves.
+    /// For the console, which the person uses directly.
     Rest,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(in crate::http) struct Client {
-    /// Of its `client_id`.
+    /// The digest of the `client_id`.
     pub(super) id: Digest,
     pub(in crate::http) name: String,
     pub(in crate::http) audience: Audience,
@@ -57,9 +57,9 @@ pub(in crate::http) struct Stored {
     pub(in crate::http) role: Role,
     pub(in crate::http) created: Timestamp,
     pub(in crate::http) expires: Timestamp,
-    /// What gets its next tokens.
+    /// The code or the refresh token that can be exchanged for new tokens.
     next: Option<Proof>,
-    /// Its newest access token and the one before, which requests in flight may still carry.
+    /// The newest access token, and the previous one, which requests in flight may still carry.
     access: Vec<(Digest, Timestamp)>,
     used: Vec<Digest>,
 }
@@ -149,8 +149,13 @@ pub(in crate::http) async fn all_of(toolbox: &Toolbox, person: &PersonId) -> Res
     all.into_iter().map(read).collect()
 }
 
-/// Stores a person's consent, if they have `role`, and gives its code.
-pub(super) async fn begin(toolbox: &Toolbox, id: &PersonId, role: Role, wanted: &Wanted) -> Result<String> {
+/// Stores a new sign-in if the person has `role`, and returns its authorization code.
+pub(super) async fn begin(
+    toolbox: &Toolbox,
+    id: &PersonId,
+    role: Role,
+    wanted: &AuthorizationRequest,
+) -> Result<String> {
     let person = toolbox.person(id).await?;
     person.require(&role)?;
     let address =
@@ -164,7 +169,7 @@ pub(super) async fn begin(toolbox: &Toolbox, id: &PersonId, role: Role, wanted: 
         let stored = Stored {
             client: wanted.client.clone(),
             role: role.clone(),
-            // Another replica, whose clock may be ahead, can have stored the person.
+            // The person may have been stored by another replica, whose clock is ahead of ours.
             created: Timestamp::now().max(person.since),
             expires: from_now(CODE_LIFETIME),
             next: Some(Proof::Code {
@@ -199,7 +204,7 @@ pub(in crate::http) fn who(person: &Person) -> std::sync::Arc<str> {
 }
 
 impl SignIn {
-    /// The sign-in that a code or a token claims to be of. Nothing is proved yet.
+    /// The sign-in that a code or a token names. This does not check that the code or token is valid.
     pub(super) async fn claimed_by(store: &dyn StateStore, text: &str) -> Result<Self> {
         Address::in_text(text).ok_or_else(unknown)?.read(store).await
     }
@@ -230,14 +235,14 @@ impl SignIn {
         self.stored.expires <= Timestamp::now()
     }
 
-    /// Its person, unless they have lost its role or have had to sign in anew since.
+    /// The sign-in's person. Fails if they have since lost its role, or have had to sign in again.
     pub(in crate::http) async fn person(&self, toolbox: &Toolbox) -> Result<Person> {
         let checking = async {
             let person = toolbox.person(&self.address.person).await?;
             person.require(&self.stored.role)?;
             if person.since <= self.stored.created { Ok(person) } else { Err(unknown()) }
         };
-        // A client that is told that its token is no good has its person sign in again, who can then choose anew.
+        // Report an invalid token, since the client then has the person sign in again, and they can choose another role.
         checking.await.map_err(|error| {
             if error.code() == ErrorCode::Forbidden {
                 error.with_code(ErrorCode::UnknownToken)
@@ -247,7 +252,7 @@ impl SignIn {
         })
     }
 
-    /// Whether `text` is or was one of its codes and tokens.
+    /// Whether `text` is or was one of this sign-in's codes or tokens.
     pub(super) fn has_issued(&self, text: &str) -> bool {
         let (hash, Stored { access, used, .. }) = (Digest::of([text]), &self.stored);
         self.proof(text).is_some()
@@ -259,14 +264,14 @@ impl SignIn {
         self.stored.used.iter().any(|own| is_same(own, &hash))
     }
 
-    /// What `text` is, if it gets the next tokens.
+    /// The code or refresh token that `text` matches, if it is still unused.
     pub(super) fn proof(&self, text: &str) -> Option<&Proof> {
         self.stored.next.as_ref().filter(|(Proof::Code { hash, .. } | Proof::RefreshToken(hash))| {
             is_same(hash, &Digest::of([text]))
         })
     }
 
-    /// Uses up its proof for new tokens. It is `ErrorCode::Conflict` if another request has done so first.
+    /// Exchanges the code or refresh token for new tokens. Fails with `ErrorCode::Conflict` if another request did so first.
     pub(super) async fn renew(self, store: &dyn StateStore, token_lifetime: Duration) -> Result<Tokens> {
         let Self { address, mut stored, text } = self;
         let is_agent = stored.client.audience == Audience::Mcp;

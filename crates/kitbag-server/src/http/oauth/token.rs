@@ -1,4 +1,4 @@
-//! Trades a code or a refresh token for tokens, and revokes them.
+//! The token endpoint, which exchanges a code or a refresh token for tokens, and the revocation endpoint.
 
 use axum::{extract::Request, http::StatusCode, response::Response};
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
@@ -12,7 +12,7 @@ use super::{
 };
 
 #[derive(Deserialize)]
-struct Asked {
+struct TokenRequest {
     grant_type: String,
     client_id: String,
     code: Option<String>,
@@ -23,11 +23,11 @@ struct Asked {
 }
 
 pub(super) async fn issue(issuer: Issuer, request: Request) -> Response {
-    let issuing = async { trade(&issuer, parameters(&issuer.body(request).await?)?).await };
+    let issuing = async { exchange(&issuer, parameters(&issuer.body(request).await?)?).await };
     issuer.answer(StatusCode::OK, issuing.await)
 }
 
-async fn trade(issuer: &Issuer, asked: Asked) -> Result<Tokens, Refusal> {
+async fn exchange(issuer: &Issuer, asked: TokenRequest) -> Result<Tokens, Refusal> {
     let ((members, terms), is_code) = (issuer.parts()?, asked.grant_type == "authorization_code");
     if !is_code && asked.grant_type != "refresh_token" {
         let error = invalid(
@@ -79,7 +79,7 @@ async fn trade(issuer: &Issuer, asked: Asked) -> Result<Tokens, Refusal> {
     }
 }
 
-/// RFC 7009. Any of a sign-in's tokens ends all of it, and an unknown one is no error.
+/// Revocation (RFC 7009). Revoking any of a sign-in's tokens ends the whole sign-in. An unknown token is not an error.
 pub(super) async fn revoke(issuer: Issuer, request: Request) -> Response {
     #[derive(Deserialize)]
     struct Revocation {

@@ -1,4 +1,4 @@
-//! A person's own accounts, and the clients that they have let in.
+//! A person's own accounts for tools, and the clients that they have authorized.
 
 use std::sync::Arc;
 

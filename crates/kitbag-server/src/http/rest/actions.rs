@@ -7,8 +7,7 @@ use axum::{
     http::{StatusCode, request::Parts},
 };
 use kitbag_core::{
-    Action, ActionId, Effect, Exposure, Input, JsonText, LoadoutName, RunOnceKey, SearchQuery, ToolResult,
-    Visible,
+    Action, ActionId, Effect, Exposure, JsonText, LoadoutName, RunOnceKey, SearchQuery, ToolResult, Visible,
 };
 use kitbag_engine::{CallRequest, ResultPart, ResultQuery};
 use schemars::JsonSchema;
@@ -18,13 +17,10 @@ use super::{
     Problem,
     answer::{Answer, Json, ListOrOne},
     extract::{Body, Holder, needs_admin},
-    query::{Cursor, Limit, Paging, Query},
+    query::{Paged, Query},
     route::{Described, Operation},
 };
-use crate::{
-    http::headers::{KEY, single, unquoted},
-    tokens,
-};
+use crate::http::headers::{KEY, single, unquoted};
 
 #[derive(Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -61,9 +57,6 @@ pub(super) struct WantedActions {
     tool: Option<String>,
     /// Use this loadout's view. For admins.
     loadout: Option<LoadoutName>,
-    #[serde(default)]
-    limit: Limit,
-    cursor: Option<Cursor>,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -85,10 +78,9 @@ pub(super) struct ActionDetails {
 
 pub(super) async fn get(
     holder: Holder,
-    Query(wanted): Query<WantedActions>,
+    Paged(wanted, paging): Paged<WantedActions, usize>,
 ) -> Answer<ListOrOne<ActionPage, ActionDetails>> {
-    let WantedActions { id, q: words, tool, loadout, limit, cursor } = wanted;
-    let paging = Paging::<usize>::new(limit, cursor)?;
+    let WantedActions { id, q: words, tool, loadout } = wanted;
     let view = holder.view(loadout).await?.current().await?;
     if let Some(id) = id {
         let visible = view.find(&id)?;
@@ -111,8 +103,8 @@ pub(super) async fn get(
         None => view.actions().collect(),
     };
     found.retain(|visible| tool.as_ref().is_none_or(|id| visible.tool.id().as_str() == id));
-    let (page, next_cursor) = paging.of((1..).zip(found), |&(position, _)| position);
-    let actions = page.into_iter().map(|(_, visible)| ActionEntry::shown(visible)).collect();
+    let (page, next_cursor) = paging.by_position(found);
+    let actions = page.into_iter().map(ActionEntry::shown).collect();
     Ok(Json(ListOrOne::List(ActionPage { actions, next_cursor })))
 }
 
@@ -172,14 +164,16 @@ impl From<ToolResult> for Json<CallResult> {
 
 /// A client that hangs up cancels its call, unless that has a key.
 pub(super) async fn call(holder: Holder, headers: CallHeaders, Body(call): Body<Call>) -> Answer<CallResult> {
-    let ticket = Arc::new(holder.begin_call()?);
-    let input = call.input.map(|text| Input::parse(&text, holder.toolbox.limits())).transpose()?;
-    let request = CallRequest::new(call.id, input.unwrap_or_default())
+    let reservation = Arc::new(holder.begin_call()?);
+    let input = holder.parse_input(call.input)?;
+    let mut request = CallRequest::new(call.id, input.unwrap_or_default())
         .with_caller(Arc::clone(&holder.caller))
-        .holding(ticket);
-    let request = headers.key.into_iter().fold(request, CallRequest::with_key);
+        .holding(reservation);
+    if let Some(key) = headers.key {
+        request = request.with_key(key);
+    }
     let live = holder.view(call.loadout).await?;
-    Ok(holder.principal.unless_revoked(live.call(request)).await.ok_or_else(tokens::not_accepted)??.into())
+    Ok(holder.unless_revoked(live.call(request)).await?.into())
 }
 
 #[derive(Deserialize, JsonSchema)]

@@ -1,7 +1,7 @@
 //! The bodies that handlers answer with.
 
 use axum::{
-    http::{StatusCode, header},
+    http::StatusCode,
     response::{IntoResponse, Response},
 };
 use kitbag_core::{Error, ErrorCode, Revision};
@@ -13,19 +13,17 @@ use super::{
     Problem,
     route::{Described, Operation},
 };
-use crate::http::reply::JSON;
+use crate::http::reply::{JSON, UNCACHED_JSON};
 
 pub(super) type Answer<T> = Result<Json<T>, Problem>;
 
-/// A JSON body, which nothing on the way may keep.
+/// A JSON body that must not be cached.
 pub(super) struct Json<T>(pub(super) T);
 
 impl<T: Serialize> IntoResponse for Json<T> {
     fn into_response(self) -> Response {
         match serde_json::to_string(&self.0) {
-            Ok(text) => {
-                ([(header::CONTENT_TYPE, JSON), (header::CACHE_CONTROL, "no-store")], text).into_response()
-            }
+            Ok(text) => (UNCACHED_JSON, text).into_response(),
             Err(error) => {
                 Problem::from(Error::new(ErrorCode::Io, format!("the answer cannot be encoded: {error}")))
                     .into_response()
@@ -40,7 +38,7 @@ impl<T: JsonSchema> Described for Json<T> {
     }
 }
 
-/// The same with the status 201.
+/// A JSON body with the status 201.
 pub(super) struct Created<T>(pub(super) T);
 
 impl<T: Serialize> IntoResponse for Created<T> {

@@ -11,7 +11,7 @@ use super::{
     Problem,
     answer::{Answer, Json},
     extract::{Admin, Body, Decider},
-    query::{Cursor, Limit, Paging, Query},
+    query::Paged,
 };
 
 #[derive(Deserialize, JsonSchema)]
@@ -33,9 +33,6 @@ pub(super) struct WantedRecords {
     /// The time before which they end.
     #[schemars(with = "Option<kitbag_core::TimeSchema>")]
     until: Option<Timestamp>,
-    #[serde(default)]
-    limit: Limit,
-    cursor: Option<Cursor>,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -47,7 +44,7 @@ pub(super) struct AuditPage {
 }
 
 impl WantedRecords {
-    fn parse(self) -> Result<(AuditQuery, Paging<u64>), Problem> {
+    fn parse(self) -> Result<AuditQuery, Problem> {
         let mut query = AuditQuery::default();
         let outcomes = self.outcome.iter().flat_map(|list| list.split(','));
         query.outcomes = outcomes
@@ -59,17 +56,20 @@ impl WantedRecords {
         })?;
         (query.action, query.tool, query.who) = (self.action, self.tool, self.who);
         (query.loadout, query.since, query.until) = (self.loadout, self.since, self.until);
-        Ok((query, Paging::new(self.limit, self.cursor)?))
+        Ok(query)
     }
 }
 
-/// They are of all pages.
-pub(super) async fn totals(admin: Admin, Query(wanted): Query<WantedRecords>) -> Answer<AuditTotals> {
-    Ok(Json(admin.manager().audit_totals(&wanted.parse()?.0).await?))
+/// The totals cover every matching record, whatever page is asked for.
+pub(super) async fn totals(admin: Admin, Paged(wanted, _): Paged<WantedRecords, u64>) -> Answer<AuditTotals> {
+    Ok(Json(admin.manager().audit_totals(&wanted.parse()?).await?))
 }
 
-pub(super) async fn records(admin: Admin, Query(wanted): Query<WantedRecords>) -> Answer<AuditPage> {
-    let (query, paging) = wanted.parse()?;
+pub(super) async fn records(
+    admin: Admin,
+    Paged(wanted, paging): Paged<WantedRecords, u64>,
+) -> Answer<AuditPage> {
+    let query = wanted.parse()?;
     let found = admin.manager().audit(&query, paging.cursor, paging.limit + 1).await?;
     let (records, next_cursor) = paging.cut(found, |record| record.number);
     Ok(Json(AuditPage { records, next_cursor }))
@@ -81,9 +81,6 @@ pub(super) struct WantedApprovals {
     /// List the unused approvals instead.
     #[serde(default)]
     approved: bool,
-    #[serde(default)]
-    limit: Limit,
-    cursor: Option<Cursor>,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -105,16 +102,15 @@ struct Approval {
 
 pub(super) async fn approvals(
     decider: Decider,
-    Query(wanted): Query<WantedApprovals>,
+    Paged(wanted, paging): Paged<WantedApprovals, usize>,
 ) -> Answer<ApprovalPage> {
-    let paging = Paging::<usize>::new(wanted.limit, wanted.cursor)?;
     let all = match decider {
         Decider::Person(me) => me.own.approvals(wanted.approved).await?,
         Decider::Token(admin) => admin.manager().approvals(wanted.approved).await?,
     };
-    let (page, next_cursor) = paging.of((1..).zip(all), |&(position, _)| position);
+    let (page, next_cursor) = paging.by_position(all);
     let approvals =
-        page.into_iter().map(|(_, (pending, may_approve))| Approval { pending, may_approve }).collect();
+        page.into_iter().map(|(pending, may_approve)| Approval { pending, may_approve }).collect();
     Ok(Json(ApprovalPage { approvals, next_cursor }))
 }
 

@@ -1,4 +1,4 @@
-//! The `credentials` of a request, which no answer ever repeats.
+//! The `credentials` of a request, which are never echoed in a response.
 
 use std::collections::BTreeMap;
 
@@ -26,7 +26,7 @@ struct OAuthClient {
     client_secret: Option<String>,
 }
 
-/// They are parsed apart from the rest of the body, since serde's errors quote values.
+/// Credentials are parsed separately from the rest of the body, since serde's errors quote values.
 pub(super) fn parse(text: Option<JsonText>) -> Result<Credentials> {
     let Some(text) = text else { return Ok(Credentials::default()) };
     let Given { headers, query, env, oauth } = serde_json::from_str(text.as_str()).map_err(|_| {

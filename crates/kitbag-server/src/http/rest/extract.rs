@@ -6,7 +6,7 @@ use axum::{
     extract::{FromRequest, FromRequestParts, Request},
     http::{Method, StatusCode, request::Parts},
 };
-use kitbag_core::{Error, ErrorCode, LoadoutName, Remedy, Result, nearest};
+use kitbag_core::{Error, ErrorCode, Input, JsonText, LoadoutName, Remedy, Result, nearest};
 use kitbag_engine::{Edit, LiveView, Manager, OnLoss, Outcome, Person, SelfService};
 use kitbag_ports::{Caller, Channel, ClientId, Credentials, Timestamp, TraceContext};
 use parking_lot::Mutex;
@@ -24,24 +24,23 @@ use crate::{
         headers::trace_of,
         members::{Credential, Member},
         oauth::sign_ins::Audience,
-        principal::Access,
-        share::Ticket,
+        share::Reservation,
     },
     tokens, values,
 };
 
-/// The holder of any token.
+/// An authenticated request, with a token of any role.
 #[derive(Clone)]
 pub(super) struct Holder {
     member: Arc<Member>,
     pub(super) caller: Arc<dyn Caller>,
-    /// Who they are, if they have signed in to the console.
+    /// The person, if the token is from a sign-in to the console.
     pub(super) person: Option<Arc<Person>>,
-    /// What its request's body takes of the owner's share, once that is read.
-    ticket: Arc<Mutex<Option<Ticket>>>,
+    /// The part of the owner's limits that the request's body takes, once the body has been read.
+    reservation: Arc<Mutex<Option<Reservation>>>,
 }
 
-/// It shares its servers with the token's modern MCP clients.
+/// The gate's `Caller` for a REST request. It shares its servers with the token's modern MCP clients.
 struct RestCaller {
     client: ClientId,
     who: Arc<str>,
@@ -89,26 +88,37 @@ impl Deref for Holder {
 }
 
 impl Holder {
-    /// Asks the store who sent a request. Its handler finds the answer among the request's extensions.
+    /// Authenticates a request against the store. The middleware stores the outcome in the request's extensions for the
+    /// handler.
     pub(super) async fn admit(parts: &Parts, app: &App) -> Result<Self, Problem> {
-        let Access::Tokens(members) = &app.access else { return Err(tokens::not_accepted().into()) };
+        let Some(members) = app.members() else { return Err(tokens::not_accepted().into()) };
         let (member, person) = members.admit(parts, &app.limits, Audience::Rest).await?;
         let (client, who) = (member.principal.modern.client(), Arc::clone(&member.who));
         let caller = Arc::new(RestCaller { client, who, trace: trace_of(&parts.headers) });
-        Ok(Self { member, caller, person: person.map(Arc::new), ticket: Arc::default() })
+        Ok(Self { member, caller, person: person.map(Arc::new), reservation: Arc::default() })
     }
 
-    /// Counts the request as one of its owner's calls, until what this gives is dropped.
-    pub(super) fn begin_call(&self) -> Result<Ticket, Problem> {
-        let ticket = self.ticket.lock().take().ok_or_else(tokens::not_accepted)?;
-        ticket.for_call().map_err(Problem::overloaded)
+    /// Counts the request as one of its owner's calls, until the returned value is dropped.
+    pub(super) fn begin_call(&self) -> Result<Reservation, Problem> {
+        let reservation = self.reservation.lock().take().ok_or_else(tokens::not_accepted)?;
+        reservation.for_call().map_err(Problem::overloaded)
+    }
+
+    /// Runs `work`, and refuses the request if its token is revoked first.
+    pub(super) async fn unless_revoked<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
+        self.principal.unless_revoked(work).await.ok_or_else(tokens::not_accepted)?
+    }
+
+    /// Parses a request's optional `input`, within the owner's limits.
+    pub(super) fn parse_input(&self, input: Option<JsonText>) -> Result<Option<Input>> {
+        input.map(|text| Input::parse(&text, self.toolbox.limits())).transpose()
     }
 
     pub(super) fn is_admin(&self) -> bool {
         self.role == Role::Admin
     }
 
-    /// When its token ends, if it is a machine's and does.
+    /// When the token expires, if it is an access token with an expiry.
     pub(super) fn expires(&self) -> Option<Timestamp> {
         if let Credential::Token(token) = &self.credential { token.expires } else { None }
     }
@@ -123,7 +133,7 @@ impl Holder {
         self.is_admin().then(|| Admin(self.clone()))
     }
 
-    /// Its own view, or that of another loadout which it may use.
+    /// The token's own view, or the view of another loadout that it may use.
     pub(super) async fn view(&self, loadout: Option<LoadoutName>) -> Result<LiveView> {
         let role = Role::from(loadout.clone());
         if loadout.is_none() || role == self.role {
@@ -140,7 +150,7 @@ impl Holder {
     }
 }
 
-/// A person who has signed in to the console. No agent's or machine's token is one.
+/// A person who has signed in to the console. The tokens of agents and machines are refused.
 pub(super) struct InPerson {
     pub(super) holder: Holder,
     pub(super) person: Arc<Person>,
@@ -166,7 +176,7 @@ impl Described for InPerson {
     }
 }
 
-/// Who may decide on a request or answer a question. An agent's own token must not be able to stand in for them.
+/// A person or an admin, who may approve a call or answer a question. An agent's own token must not be able to do either.
 pub(super) enum Decider {
     Person(InPerson),
     /// An admin's token.
@@ -235,7 +245,7 @@ impl Admin {
         app.team()?.agent_configs.as_deref().filter(|_| matches!(self.credential, Credential::Pass))
     }
 
-    /// Makes an edit, which may take a protection away only with `yes`.
+    /// Makes an edit. One that removes a protection needs `yes`.
     pub(super) async fn edit(&self, edit: Edit, given: Credentials, yes: Yes) -> Result<Outcome> {
         self.manager().edit(edit, given, yes.into()).await.map_err(Yes::ask_for)
     }
@@ -265,7 +275,7 @@ impl<T: JsonSchema> Described for Body<T> {
 pub(super) struct Yes(pub(super) bool);
 
 impl Yes {
-    /// Says how a request confirms a change that was refused for what it takes away.
+    /// If an edit was refused because it removes a protection, adds the hint on how to confirm it over REST.
     pub(super) fn ask_for(error: Error) -> Error {
         match error.code() {
             ErrorCode::NotApproved => error.with_remedy_in(Remedy::AgreeToLosses, |_| {
@@ -298,10 +308,11 @@ pub(super) struct ByName<T> {
     pub(super) name: T,
 }
 
-/// A definition can have thousands of actions, whose schemas are parsed one at a time.
+/// A tool's definition may have this many times the usual number of values. It can hold thousands of actions, and their schemas
+/// are parsed one at a time.
 const DEFINITION_VALUES_FACTOR: usize = 8;
 
-/// A JSON object. Nothing is read of it until its sender is known.
+/// A JSON object in the body, which is read only after the request has been authenticated.
 pub(super) struct Body<T>(pub(super) T);
 
 impl<T: DeserializeOwned> FromRequest<Arc<App>> for Body<T> {
@@ -318,9 +329,9 @@ impl<T: DeserializeOwned> FromRequest<Arc<App>> for Body<T> {
                 hint,
             ));
         }
-        let (limits, mut ticket) =
-            (holder.toolbox.limits(), Ticket::new(&holder.principal.share, &app.limits));
-        let bytes = body::read(sent, limits, app.limits.read_timeout, Some(&mut ticket)).await;
+        let (limits, mut reservation) =
+            (holder.toolbox.limits(), Reservation::new(&holder.principal.share, &app.limits));
+        let bytes = body::read(sent, limits, app.limits.read_timeout, Some(&mut reservation)).await;
         let bytes = bytes.map_err(|(status, error)| Problem::new(status, error))?;
         // The token may have been revoked while the body arrived.
         Holder::admit(&head, app).await?;
@@ -330,8 +341,8 @@ impl<T: DeserializeOwned> FromRequest<Arc<App>> for Body<T> {
         }
         let count = values::count("the body", &bytes, &limits);
         let count = count.map_err(|error| Problem::new(StatusCode::PAYLOAD_TOO_LARGE, error))?;
-        ticket.add_values(count).map_err(Problem::overloaded)?;
-        *holder.ticket.lock() = Some(ticket);
+        reservation.add_values(count).map_err(Problem::overloaded)?;
+        *holder.reservation.lock() = Some(reservation);
         let text = bytes.strip_prefix("\u{FEFF}".as_bytes()).unwrap_or(&bytes).trim_ascii_start();
         if !text.starts_with(b"{") {
             return Err(Problem::usage(
@@ -342,19 +353,23 @@ impl<T: DeserializeOwned> FromRequest<Arc<App>> for Body<T> {
         }
         serde_json::from_slice(text)
             .map(Self)
-            .map_err(|error| unreadable("the body", &error.to_string()).into())
+            .map_err(|error| unreadable("the body", &error.to_string(), &[]).into())
     }
 }
 
-/// Words what serde said of `part` of a request.
-pub(super) fn unreadable(part: &str, text: &str) -> Error {
+/// Turns serde's error `text` about `part` of a request into an error with a hint. For an unknown key, the hint
+/// suggests the nearest of those that serde expected and `other_keys`.
+pub(super) fn unreadable(part: &str, text: &str, other_keys: &[&str]) -> Error {
     if let Some(own) = Error::from_serde(text) {
         return own;
     }
-    let unknown_key = text.strip_prefix("unknown field `").and_then(|rest| rest.split_once("`, expected "));
+    let unknown_key = text.strip_prefix("unknown field `").and_then(|rest| {
+        rest.split_once("`, expected ").or_else(|| rest.split_once("`, there are no fields"))
+    });
     let (cause, nearest) = match unknown_key {
         Some((key, known)) => {
-            (format!("unknown key `{key}`"), nearest(key, known.split('`').skip(1).step_by(2)))
+            let known = known.split('`').skip(1).step_by(2).chain(other_keys.iter().copied());
+            (format!("unknown key `{key}`"), nearest(key, known))
         }
         None => (text.to_owned(), None),
     };

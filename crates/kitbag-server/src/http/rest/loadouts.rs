@@ -12,7 +12,7 @@ use super::{
     actions::ActionEntry,
     answer::{Answer, Edited, Json, ListOrOne},
     extract::{Admin, Body, ByName, Yes},
-    query::{Cursor, Limit, Paging, Query},
+    query::Paged,
 };
 
 #[derive(Deserialize, JsonSchema)]
@@ -20,9 +20,6 @@ use super::{
 pub(super) struct WantedLoadouts {
     /// Show this loadout.
     name: Option<LoadoutName>,
-    #[serde(default)]
-    limit: Limit,
-    cursor: Option<Cursor>,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -69,9 +66,9 @@ struct ActionCost {
 
 pub(super) async fn get(
     admin: Admin,
-    Query(wanted): Query<WantedLoadouts>,
+    Paged(wanted, paging): Paged<WantedLoadouts, LoadoutName>,
 ) -> Answer<ListOrOne<LoadoutPage, LoadoutDetails>> {
-    let (paging, catalog) = (Paging::new(wanted.limit, wanted.cursor)?, admin.toolbox.catalog(None).await?);
+    let catalog = admin.toolbox.catalog(None).await?;
     let Some(name) = wanted.name else {
         let (page, next_cursor) = paging.of(catalog.loadouts(), |(name, _)| LoadoutName::clone(name));
         let loadouts = page.into_iter().map(|(name, it)| LoadoutEntry::of(&catalog, name, it)).collect();

@@ -1,4 +1,4 @@
-//! `/metrics`. It speaks of every owner, so it is for the operator's own admins.
+//! `/metrics`. The metrics cover every owner, so only admins of the owner `local` may read them.
 
 use std::sync::Arc;
 
@@ -15,14 +15,14 @@ use super::{
     no_route,
     route::{Described, Operation},
 };
-use crate::{Metrics, http::principal::Access};
+use crate::Metrics;
 
 pub(super) async fn get(admin: Admin, State(app): State<Arc<App>>) -> Result<MetricsText, Problem> {
     if *admin.toolbox.owner() != OwnerId::local() {
         let error = Error::new(ErrorCode::Forbidden, "metrics are for the admins of the owner `local`");
         return Err(error.with_hint("ask the operator").into());
     }
-    let Access::Tokens(members) = &app.access else { return Err(no_route().await) };
+    let Some(members) = app.members() else { return Err(no_route().await) };
     let Some(metrics) = &members.team.metrics else { return Err(no_route().await) };
     Ok(MetricsText(metrics.render(&members.toolboxes()).await))
 }

@@ -43,7 +43,8 @@ use self::{answer::Json, extract::Holder};
 pub(super) use self::{extract::caller_named, route::Route};
 use super::{App, health, problem::Problem};
 
-/// Each handler takes a [`Holder`] or an [`Admin`](extract::Admin) first, which is what closes its route.
+/// A route needs a token because its handler's first argument is a [`Holder`], or a stricter extractor such as
+/// [`Admin`](extract::Admin).
 #[rustfmt::skip]
 fn table() -> Vec<Route> {
     const GET: Method = Method::GET;
@@ -117,7 +118,8 @@ pub(super) fn routes(app: &Arc<App>) -> Router<Arc<App>> {
     router(table()).route_layer(middleware::from_fn_with_state(Arc::clone(app), weigh))
 }
 
-/// Runs a route as heavy work of its token's owner. Only a small call is light, since the gate weighs its steps.
+/// Authenticates a request, and runs its route as heavy work of the token's owner. Only a small call counts as light, since the
+/// gate weighs each of a call's steps itself.
 async fn weigh(State(app): State<Arc<App>>, request: Request, next: Next) -> Response {
     let (mut head, body) = request.into_parts();
     let admitted = Holder::admit(&head, &app).await;

@@ -1,4 +1,4 @@
-//! Grants, and the people who have signed in by them.
+//! Grants of access, and the people who have signed in.
 
 use std::sync::Arc;
 
@@ -12,7 +12,7 @@ use super::{
     App, Problem,
     answer::{Answer, Created, Done, Json},
     extract::{Admin, Body},
-    query::{Cursor, Limit, Paging, Query},
+    query::{Paged, Unfiltered},
     tokens::{cut_off_revoked, role_of},
 };
 
@@ -67,14 +67,6 @@ pub(super) async fn remove_grant(
     cut_off_revoked(&app, &admin).await
 }
 
-#[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub(super) struct WantedPeople {
-    #[serde(default)]
-    limit: Limit,
-    cursor: Option<Cursor>,
-}
-
 #[derive(Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub(super) struct PersonPage {
@@ -83,13 +75,9 @@ pub(super) struct PersonPage {
     next_cursor: Option<String>,
 }
 
-pub(super) async fn list(
-    admin: Admin,
-    Query(WantedPeople { limit, cursor }): Query<WantedPeople>,
-) -> Answer<PersonPage> {
-    let all = (1..).zip(admin.manager().people().await?);
-    let (page, next_cursor) = Paging::<usize>::new(limit, cursor)?.of(all, |&(position, _)| position);
-    Ok(Json(PersonPage { people: page.into_iter().map(|(_, person)| person).collect(), next_cursor }))
+pub(super) async fn list(admin: Admin, Paged(_, paging): Paged<Unfiltered, usize>) -> Answer<PersonPage> {
+    let (people, next_cursor) = paging.by_position(admin.manager().people().await?);
+    Ok(Json(PersonPage { people, next_cursor }))
 }
 
 #[derive(Deserialize, JsonSchema)]

@@ -74,7 +74,7 @@ pub(super) fn document(routes: Vec<Route>) -> Value {
 /// One route's entry, while it is being written.
 pub(in crate::http) struct Operation<'a> {
     entry: Value,
-    /// The schemas of what the server reads, and of what it writes. A field that has a default is optional only in the first.
+    /// The schemas of requests, and of responses. A field with a default is optional only in a request.
     read: &'a mut SchemaGenerator,
     written: &'a mut SchemaGenerator,
 }
@@ -85,7 +85,9 @@ impl Operation<'_> {
     }
 
     pub(super) fn also_takes_token(&mut self, roles: &[&str]) {
-        self.entry["security"].as_array_mut().into_iter().for_each(|all| all.push(json!({ "token": roles })));
+        if let Some(all) = self.entry["security"].as_array_mut() {
+            all.push(json!({ "token": roles }));
+        }
     }
 
     pub(super) fn takes_body<T: JsonSchema>(&mut self) {

@@ -1,9 +1,9 @@
-//! Runs, which the server's worker advances. A loadout's token reaches those that it could have begun.
+//! Runs, which the server's worker advances. A loadout's token can access only the runs that it could have started.
 
 use std::{sync::Arc, time::Duration};
 
 use axum::http::StatusCode;
-use kitbag_core::{Error, ErrorCode, Input, JsonText, LoadoutName, Result, RunId};
+use kitbag_core::{Error, ErrorCode, JsonText, LoadoutName, Result, RunId};
 use kitbag_engine::{CallRequest, ScriptRequest, ScriptRun, ScriptState, ScriptWait};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -13,9 +13,8 @@ use super::{
     actions::CallHeaders,
     answer::{Answer, Created, Json, ListOrOne},
     extract::{Body, ById, Decider, Holder, needs_admin},
-    query::{Cursor, Limit, Paging, Query},
+    query::Paged,
 };
-use crate::tokens;
 
 const LONGEST_WAIT_SECONDS: u64 = 60;
 const POLL: Duration = Duration::from_millis(100);
@@ -28,9 +27,6 @@ pub(super) struct WantedRuns {
     /// With `id`: answer only once the run has ended or waits for a person, or after this many seconds, at most 60.
     #[serde(default)]
     wait: u64,
-    #[serde(default)]
-    limit: Limit,
-    cursor: Option<Cursor>,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -43,12 +39,11 @@ pub(super) struct RunPage {
 
 pub(super) async fn get(
     holder: Holder,
-    Query(wanted): Query<WantedRuns>,
+    Paged(wanted, paging): Paged<WantedRuns, RunId>,
 ) -> Answer<ListOrOne<RunPage, ScriptRun>> {
-    let paging = Paging::<RunId>::new(wanted.limit, wanted.cursor)?;
     if let Some(id) = wanted.id {
         let following = follow(&holder, &id, Duration::from_secs(wanted.wait.min(LONGEST_WAIT_SECONDS)));
-        let run = holder.principal.unless_revoked(following).await.ok_or_else(tokens::not_accepted)??;
+        let run = holder.unless_revoked(following).await?;
         return Ok(Json(ListOrOne::One(run.into())));
     }
     let (view, mut before, mut found) = (holder.live.current().await?, paging.cursor.clone(), Vec::new());
@@ -75,7 +70,7 @@ async fn one(holder: &Holder, id: &RunId) -> Result<ScriptRun> {
     }
 }
 
-/// An admin sees that another person's run exists and how it stands, and nothing that its tools have said.
+/// An admin sees the state of another person's run, but none of its content.
 fn shown_to(holder: &Holder, run: ScriptRun) -> ScriptRun {
     if run.person.is_none() || run.person.as_ref() == holder.person.as_ref().map(|it| &it.id) {
         run
@@ -84,7 +79,7 @@ fn shown_to(holder: &Holder, run: ScriptRun) -> ScriptRun {
     }
 }
 
-async fn follow(holder: &Holder, id: &RunId, patience: Duration) -> Result<ScriptRun> {
+async fn follow(holder: &Holder, id: &RunId, time_limit: Duration) -> Result<ScriptRun> {
     let began = tokio::time::Instant::now();
     loop {
         let run = one(holder, id).await?;
@@ -93,7 +88,7 @@ async fn follow(holder: &Holder, id: &RunId, patience: Duration) -> Result<Scrip
         let needs_person = run.state == ScriptState::Waiting
             && !run.waits.contains(&ScriptWait::Worker)
             && run.waits.iter().any(is_for_person);
-        if run.state.has_ended() || run.is_stuck || needs_person || began.elapsed() >= patience {
+        if run.state.has_ended() || run.is_stuck || needs_person || began.elapsed() >= time_limit {
             return Ok(run);
         }
         tokio::time::sleep(POLL).await;
@@ -122,16 +117,17 @@ pub(super) async fn start(
     headers: CallHeaders,
     Body(new): Body<NewRun>,
 ) -> Result<Created<ScriptRun>, Problem> {
-    let (_ticket, caller) = (holder.begin_call()?, Arc::clone(&holder.caller));
-    let input = new.input.map(|text| Input::parse(&text, holder.toolbox.limits())).transpose()?;
+    let (_reservation, caller) = (holder.begin_call()?, Arc::clone(&holder.caller));
+    let input = holder.parse_input(new.input)?;
     let view = holder.view(new.loadout).await?.current().await?;
     let written = |text: Option<String>| text.filter(|text| !text.trim().is_empty());
-    let request = match (written(new.code), new.id, written(new.task), input) {
+    let mut request = match (written(new.code), new.id, written(new.task), input) {
         (None, Some(id), None, input) => {
-            let request = CallRequest::new(id, input.unwrap_or_default()).with_caller(caller);
-            return Ok(Created(
-                view.start_run(headers.key.into_iter().fold(request, CallRequest::with_key)).await?,
-            ));
+            let mut request = CallRequest::new(id, input.unwrap_or_default()).with_caller(caller);
+            if let Some(key) = headers.key {
+                request = request.with_key(key);
+            }
+            return Ok(Created(view.start_run(request).await?));
         }
         (Some(code), None, None, input) => {
             let request = ScriptRequest::new(code).with_input(input.unwrap_or_default());
@@ -150,7 +146,9 @@ pub(super) async fn start(
                 .into());
         }
     };
-    let request = headers.key.into_iter().fold(request, ScriptRequest::with_key);
+    if let Some(key) = headers.key {
+        request = request.with_key(key);
+    }
     match view.run_script(request.with_caller(caller).detached()).await {
         Ok(begun) => Ok(Created(begun.run)),
         // Nothing has run yet, so the script does not parse.
@@ -171,7 +169,7 @@ pub(super) struct GivenAnswer {
     question: Option<String>,
 }
 
-/// A run of a person takes answers from that person alone.
+/// If a person started the run, only that person may answer its questions.
 pub(super) async fn answer(
     decider: Decider,
     Body(GivenAnswer { id, answer, question }): Body<GivenAnswer>,

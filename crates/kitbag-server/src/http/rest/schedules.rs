@@ -1,6 +1,6 @@
-//! Schedules.
+//! Listing, adding and removing schedules.
 
-use kitbag_core::{Input, JsonText, LoadoutName, ScheduleName};
+use kitbag_core::{JsonText, LoadoutName, ScheduleName};
 use kitbag_engine::{Schedule, Timetable};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -37,8 +37,7 @@ pub(super) struct NewSchedule {
 
 pub(super) async fn add(admin: Admin, Body(new): Body<NewSchedule>) -> Result<Created<Schedule>, Problem> {
     let when = Timetable::new(&new.cron, new.zone.as_deref().or(Some("UTC")))?;
-    let input =
-        new.input.map(|text| Input::parse(&text, admin.toolbox.limits())).transpose()?.unwrap_or_default();
+    let input = admin.parse_input(new.input)?.unwrap_or_default();
     let operation = format!("add_schedule:{}", new.name);
     let adding = admin.toolbox.add_schedule(new.name, when, &new.action, input, new.loadout);
     Ok(Created(admin.manager().record(&operation, adding).await?))

@@ -13,7 +13,7 @@ use super::{
     Problem,
     answer::{Answer, Done, Json, ListOrOne},
     extract::{Admin, Body, ById},
-    query::{Cursor, Limit, Paging, Query},
+    query::{Paged, Paging},
 };
 
 #[derive(Deserialize, JsonSchema)]
@@ -21,9 +21,6 @@ use super::{
 pub(super) struct WantedSessions {
     /// Show this session.
     id: Option<SessionId>,
-    #[serde(default)]
-    limit: Limit,
-    cursor: Option<Cursor>,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -47,9 +44,9 @@ pub(super) struct SessionDetails {
 
 pub(super) async fn get(
     admin: Admin,
-    Query(wanted): Query<WantedSessions>,
+    Paged(wanted, paging): Paged<WantedSessions, SessionId>,
 ) -> Answer<ListOrOne<SessionPage, SessionDetails>> {
-    let (paging, sessions) = (Paging::new(wanted.limit, wanted.cursor)?, Sessions::of(&admin.toolbox));
+    let sessions = Sessions::of(&admin.toolbox);
     let Some(id) = wanted.id else {
         let found = sessions.list(paging.cursor.as_ref(), paging.limit + 1).await?;
         let (sessions, next_cursor) = paging.cut(found, |session| session.id.clone());
@@ -65,9 +62,6 @@ pub(super) async fn get(
 pub(super) struct WantedHistory {
     /// The session.
     id: SessionId,
-    #[serde(default)]
-    limit: Limit,
-    cursor: Option<Cursor>,
 }
 
 /// A stored item, with the `position` from which a client can follow its list.
@@ -92,22 +86,29 @@ pub(super) struct EventPage {
     next_cursor: Option<String>,
 }
 
-pub(super) async fn messages(admin: Admin, Query(wanted): Query<WantedHistory>) -> Answer<MessagePage> {
-    let (sessions, id, paging) = known(&admin, wanted).await?;
+pub(super) async fn messages(
+    admin: Admin,
+    Paged(wanted, paging): Paged<WantedHistory, u64>,
+) -> Answer<MessagePage> {
+    let (sessions, id) = (sessions_with(&admin, &wanted.id).await?, wanted.id);
     let (messages, next_cursor) = positioned(&paging, sessions.messages(&id, page(&paging)).await?)?;
     Ok(Json(MessagePage { messages, next_cursor }))
 }
 
-pub(super) async fn events(admin: Admin, Query(wanted): Query<WantedHistory>) -> Answer<EventPage> {
-    let (sessions, id, paging) = known(&admin, wanted).await?;
+pub(super) async fn events(
+    admin: Admin,
+    Paged(wanted, paging): Paged<WantedHistory, u64>,
+) -> Answer<EventPage> {
+    let (sessions, id) = (sessions_with(&admin, &wanted.id).await?, wanted.id);
     let (events, next_cursor) = positioned(&paging, sessions.events(&id, page(&paging)).await?)?;
     Ok(Json(EventPage { events, next_cursor }))
 }
 
-async fn known(admin: &Admin, wanted: WantedHistory) -> Result<(Sessions, SessionId, Paging<u64>), Problem> {
-    let (sessions, paging) = (Sessions::of(&admin.toolbox), Paging::new(wanted.limit, wanted.cursor)?);
-    sessions.get(&wanted.id).await?;
-    Ok((sessions, wanted.id, paging))
+/// The owner's sessions. Fails if `id` is not among them, since an unknown session would otherwise seem to be empty.
+async fn sessions_with(admin: &Admin, id: &SessionId) -> Result<Sessions, Problem> {
+    let sessions = Sessions::of(&admin.toolbox);
+    sessions.get(id).await?;
+    Ok(sessions)
 }
 
 fn page(paging: &Paging<u64>) -> Page {

@@ -16,7 +16,7 @@ use super::{
     actions::ActionEntry,
     answer::{Answer, Json, ListOrOne},
     extract::Holder,
-    query::{Cursor, Limit, Paging, Query},
+    query::{Paged, Paging},
 };
 
 /// An admin gets the summary, and any other token the outline.
@@ -80,9 +80,6 @@ pub(super) struct ToolPage {
 pub(super) struct WantedOverview {
     /// Use this loadout's view. For admins.
     loadout: Option<LoadoutName>,
-    #[serde(default)]
-    limit: Limit,
-    cursor: Option<Cursor>,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -125,9 +122,9 @@ struct OwnToken {
 pub(super) async fn overview(
     holder: Holder,
     State(app): State<Arc<App>>,
-    Query(wanted): Query<WantedOverview>,
+    Paged(wanted, paging): Paged<WantedOverview, ToolId>,
 ) -> Answer<Overview> {
-    let (paging, is_narrowed) = (Paging::new(wanted.limit, wanted.cursor)?, wanted.loadout.is_some());
+    let is_narrowed = wanted.loadout.is_some();
     let view = holder.view(wanted.loadout).await?.current().await?;
     let (loadout, person) = (holder.role.loadout().cloned(), holder.person.as_ref());
     let loadouts = match (&loadout, person) {
@@ -155,9 +152,6 @@ pub(super) async fn overview(
 pub(super) struct WantedTools {
     /// Show this tool.
     id: Option<String>,
-    #[serde(default)]
-    limit: Limit,
-    cursor: Option<Cursor>,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -173,9 +167,9 @@ pub(super) struct ToolDetails {
 
 pub(super) async fn tools(
     holder: Holder,
-    Query(wanted): Query<WantedTools>,
+    Paged(wanted, paging): Paged<WantedTools, ToolId>,
 ) -> Answer<ListOrOne<ToolPage, ToolDetails>> {
-    let (paging, view) = (Paging::new(wanted.limit, wanted.cursor)?, holder.live.current().await?);
+    let view = holder.live.current().await?;
     let Some(id) = wanted.id else {
         return Ok(Json(ListOrOne::List(page(&holder, &view, false, &paging).await?)));
     };
@@ -195,7 +189,7 @@ pub(super) async fn tools(
     Ok(Json(ListOrOne::One(details.into())))
 }
 
-/// An id that no tool can have is as unknown as one that none has.
+/// Parses a tool's id. An invalid id is reported as an unknown tool.
 pub(super) fn tool_id(text: &str) -> Result<ToolId> {
     text.parse().map_err(|_| unknown(text))
 }

@@ -1,4 +1,4 @@
-//! An owner's tokens.
+//! Listing, creating and revoking an owner's access tokens.
 
 use std::{sync::Arc, time::Duration};
 
@@ -12,17 +12,9 @@ use super::{
     App, Problem,
     answer::{Answer, Created, Done, Json},
     extract::{Admin, Body, ByName, Holder},
-    query::{Cursor, Limit, Paging, Query},
+    query::{Paged, Unfiltered},
 };
-use crate::{Role, Token, TokenName, Tokens, http::principal::Access};
-
-#[derive(Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase", deny_unknown_fields)]
-pub(super) struct WantedTokens {
-    #[serde(default)]
-    limit: Limit,
-    cursor: Option<Cursor>,
-}
+use crate::{Role, Token, TokenName, Tokens};
 
 #[derive(Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -32,11 +24,7 @@ pub(super) struct TokenPage {
     next_cursor: Option<String>,
 }
 
-pub(super) async fn list(
-    admin: Admin,
-    Query(WantedTokens { limit, cursor }): Query<WantedTokens>,
-) -> Answer<TokenPage> {
-    let paging = Paging::new(limit, cursor)?;
+pub(super) async fn list(admin: Admin, Paged(_, paging): Paged<Unfiltered, TokenName>) -> Answer<TokenPage> {
     let (tokens, next_cursor) =
         paging.of(Tokens::managed_by(admin.manager()).list().await?, |token| token.name.clone());
     Ok(Json(TokenPage { tokens, next_cursor }))
@@ -88,7 +76,7 @@ pub(super) async fn revoke(
     Body(ByName { name }): Body<ByName<TokenName>>,
 ) -> Answer<Done> {
     Tokens::managed_by(admin.manager()).revoke(&name).await.map_err(|error| match error.code() {
-        // It is not the request's own token that is unknown.
+        // The named token is unknown, not the request's own, so this is no 401.
         ErrorCode::UnknownToken => Problem::new(StatusCode::NOT_FOUND, error),
         _ => error.into(),
     })?;
@@ -97,7 +85,7 @@ pub(super) async fn revoke(
 
 /// Ends at once, in this process, the streams and calls of whoever has just lost access.
 pub(super) async fn cut_off_revoked(app: &App, holder: &Holder) -> Answer<Done> {
-    if let Access::Tokens(members) = &app.access {
+    if let Some(members) = app.members() {
         members.review(holder.toolbox.owner()).await;
     }
     Ok(Json(Done {}))

@@ -109,7 +109,7 @@ pub(super) struct NewId {
     yes: Yes,
 }
 
-/// The rules in the configs of this machine's agents go by a tool's name.
+/// Agents' permission rules refer to a tool by name, so a rename has to check and copy them.
 pub(super) async fn rename(
     admin: Admin,
     State(app): State<Arc<App>>,
@@ -159,7 +159,7 @@ pub(super) async fn suggest(
         Error::new(ErrorCode::Unsupported, "this server suggests no sources")
             .with_hint("give the tool's whole definition")
     })?;
-    // Where the API is does not matter to the rule about reading the server's files.
+    // Check the policy on reading the server's files before the document is read. It ignores the API's URL, so any will do.
     let (location, mut stand_in): (Location, _) =
         (openapi.parse()?, ApiSource::new(Endpoint::new("https://api.invalid".parse()?)));
     stand_in.openapi = Some(location.clone());

@@ -7,14 +7,14 @@ use tokio::net::unix::pipe;
 
 use super::{Reader, Writer};
 
-/// Puts back the flags of the streams when it is dropped. They are shared with whoever else has them open.
+/// Restores the streams' flags when dropped, since other processes that have the streams open share those flags.
 #[derive(Default)]
 pub(super) struct SavedFlags(Vec<(OwnedFd, OFlags)>);
 
-/// Each of the two as a non-blocking stream, or `None` for one that cannot be polled.
+/// Opens the input and the output as non-blocking streams. One that cannot be polled is `None`.
 pub(super) fn open(input: impl AsFd, output: impl AsFd) -> (Option<Reader>, Option<Writer>, SavedFlags) {
     let mut saved = SavedFlags::default();
-    // These types only poll, read and write, which a socket does as a pipe does.
+    // Tokio's pipe types only poll, read and write, so they work for sockets too.
     let reader = saved.unblock(input.as_fd(), pipe::Receiver::from_owned_fd_unchecked);
     let writer = saved.unblock(output.as_fd(), pipe::Sender::from_owned_fd_unchecked);
     (reader.map(|reader| Box::new(reader) as Reader), writer.map(|writer| Box::new(writer) as Writer), saved)
@@ -35,7 +35,7 @@ impl SavedFlags {
 
 impl Drop for SavedFlags {
     fn drop(&mut self) {
-        // Last first: if both streams are one socket, only the first entry has its original flags.
+        // Restore in reverse order: if both streams are one socket, only the first entry has its original flags.
         for (fd, flags) in self.0.iter().rev() {
             let _ = fcntl_setfl(fd, *flags);
         }
