@@ -2,7 +2,7 @@
 
 #![no_main]
 
-// By its path, since it is private.
+// The module is private, so it is included by its path.
 #[path = "../../../crates/kitbag-core/src/uri_template.rs"]
 mod uri_template;
 

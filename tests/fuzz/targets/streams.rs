@@ -4,7 +4,7 @@
 
 #![no_main]
 
-// By its path, which spares the build an HTTP client.
+// The module is included by its path, since depending on its crate would build an HTTP client.
 #[allow(dead_code)]
 #[path = "../../../crates/kitbag-net/src/sse.rs"]
 mod sse;

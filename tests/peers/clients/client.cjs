@@ -13,7 +13,7 @@ const { ElicitRequestSchema, ToolListChangedNotificationSchema } = require('@mod
 
 const open = (url) => console.log(JSON.stringify({ open: String(url) }));
 
-/** Lets the SDK find out from the server's challenge how to sign in, and gives what then holds the tokens. */
+/** Lets the SDK find out from the server's challenge how to sign in, and returns the provider that holds the tokens. */
 async function signIn(url) {
   const listener = createServer().listen(0, '127.0.0.1');
   await once(listener, 'listening');

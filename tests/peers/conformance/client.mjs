@@ -69,14 +69,14 @@ function logIn(flags) {
   const browse = async (line, stdin) => {
     if (!line.startsWith("  http")) return;
     const back = (await visit(line.trim())).headers.get("location") ?? "";
-    // A login outlasts a redirect that it refuses. Pasting that address ends it, with the reason.
+    // `kitbag login` keeps waiting after it refuses a redirect. Pasting that address makes it fail and say why.
     if (!(await visit(back)).ok) stdin.end(`${back}\n`);
   };
   return kitbag(["login", ID, "--no-browser", ...flags], browse, secret);
 }
 
 /**
- * Runs a command. While its hint says to log in, does so and runs it again, up to a user's patience.
+ * Runs a command. While its hint says to log in, does so and runs it again, up to MAX_LOGINS logins in all.
  * @param {() => Promise<Ran>} command
  * @returns {Promise<Ran>}
  */
@@ -92,7 +92,7 @@ async function withLogins(command) {
 }
 
 /**
- * Is an agent of `kitbag serve` whose user accepts every form as it stands.
+ * Acts as an agent that is connected to `kitbag serve`, and whose user accepts every form unchanged.
  * @param {(request: (method: string, params?: Json) => Promise<Json>) => Promise<unknown>} work
  * @returns {Promise<void>}
  */

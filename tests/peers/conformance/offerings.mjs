@@ -152,7 +152,7 @@ export const tools = byName({
     async run(args, call) {
       const model = () => asks({ guess: sample("Guess a name") }).run(args, call);
       if (!call.declares("elicitation")) return model();
-      // A legacy server is told what Kitbag can do, and learns what this caller cannot by being refused.
+      // A legacy server is told Kitbag's capabilities and not the caller's. Only a refusal shows that the caller lacks one.
       return Promise.resolve(asks({ user_name: NAME }).run(args, call)).catch((thrown) => {
         if ("code" in thrown) return model();
         throw thrown;

@@ -14,7 +14,7 @@ const { StreamableHTTPServerTransport } = require("@modelcontextprotocol/sdk/ser
 /** @typedef {import("oidc-provider").Provider} Provider */
 /** @typedef {{ user: string, client: string, scopes: string[] }} Identity */
 
-// It holds the characters that Basic authentication has to encode.
+// The secret holds the characters that Basic authentication has to encode.
 const CLIENT_SECRET = "s3cret with:colon+plus%25/and&more";
 const METADATA = "/.well-known/oauth-protected-resource/mcp";
 const KEYS = {
@@ -114,7 +114,7 @@ async function makeProvider(issuer, resource) {
 }
 
 /**
- * Stands in for the login and consent pages. The browser's `person` cookie says who sits before them.
+ * Stands in for the login and consent pages. The browser's `person` cookie says who signs in.
  * @param {Provider} provider
  * @param {Request} request
  * @param {Response} response

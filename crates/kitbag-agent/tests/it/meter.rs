@@ -20,7 +20,7 @@ fn meter(rig: &Rig) -> Meter {
 }
 
 #[tokio::test(start_paused = true)]
-async fn each_request_is_one_row_whole_or_streamed_and_says_what_is_known() {
+async fn each_request_whole_or_streamed_is_one_ledger_row_with_the_usage_that_was_reported() {
     let turns = [Turn::text("a"), Turn::text("b").and_text("c"), Turn::text("d").using(Usage::Unreported)];
     let (rig, hello) = (Rig::new(), || GenerateRequest::prompt("Hello"));
     let model = meter(&rig).wrap(Arc::new(FakeModel::new(turns)), price());

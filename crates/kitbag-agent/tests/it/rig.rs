@@ -12,7 +12,7 @@ use kitbag_ports::{
 };
 use serde_json::Value;
 
-/// `shop_pay` answers with a receipt, `shop_stall` never does, and `shop_dump` with 10,000 bytes.
+/// A toolbox in which `shop_pay` answers with a receipt, `shop_dump` answers with 10,000 bytes, and `shop_stall` hangs.
 pub(crate) struct Rig {
     pub(crate) toolbox: Toolbox,
     pub(crate) sessions: Sessions,
@@ -71,7 +71,7 @@ pub(crate) async fn resume(agent: &Agent, session: &Session) -> Session {
     agent.resume(&session.id, None, Bounds::default()).await.unwrap()
 }
 
-/// The tests' clock is paused, so this takes no time, and lets all else come to rest.
+/// Waits for a condition. The tests' clock is paused, so each sleep takes no real time and ends when all other tasks are idle.
 pub(crate) async fn until(holds: impl Fn() -> bool) {
     for _ in 0..1000 {
         tokio::time::sleep(std::time::Duration::from_millis(10)).await;

@@ -86,7 +86,7 @@ async fn a_task_that_could_only_fail_is_refused_and_leaves_nothing() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_failure_is_retried_as_it_says() {
+async fn a_models_failure_is_retried_as_its_error_advises() {
     let (minute, hour) = (Some(Duration::from_secs(60)), Some(Duration::from_secs(3600)));
     for (retry, requests) in
         [(Retry::Now, 5), (Retry::Later(minute), 5), (Retry::Later(hour), 1), (Retry::Never, 1)]
@@ -105,7 +105,7 @@ async fn no_call_of_a_reply_that_was_cut_or_refused_runs_and_the_run_can_go_on()
         let cut = Turn::text("I").and_call("shop_pay", "{}").finishing(reason);
         let (rig, model) = (Rig::new(), FakeModel::new([cut, Turn::text("Done")]));
         let session = rig.agent(&model).run(task()).await.unwrap();
-        failure(&session);
+        assert!(matches!(state(&session), RunState::Ended(Ending::Failed { .. })), "{session:#?}");
         assert_eq!(answer(&resume(&rig.agent(&model), &session).await), "Done");
         assert!(rig.calls().is_empty());
         assert!(matches!(model.requests()[1].messages.last(), Some(Message::User(_))));

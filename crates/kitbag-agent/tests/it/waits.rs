@@ -91,7 +91,7 @@ impl Caller for Agreeable {
 }
 
 #[tokio::test(start_paused = true)]
-async fn no_request_outlives_its_call() {
+async fn no_approval_request_outlives_its_call() {
     let (rig, _, agent, session) = waiting(pay()).await;
     resume(&agent.with_caller(std::sync::Arc::new(Agreeable)), &session).await;
     assert_eq!((rig.calls().len(), rig.toolbox.approvals().await.unwrap().len()), (1, 0));

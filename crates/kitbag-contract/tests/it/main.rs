@@ -2,7 +2,8 @@
 
 #![allow(clippy::unwrap_used)]
 
-/// Makes a test for each flaw: `test: Flaw => the case that catches it, how it fails;`.
+/// Makes a test for each flaw. Each entry is `test_name: Flaw => case, how;`, where `case` is the suite's case that
+/// catches the flaw, and `how` is [`breaks`] or [`hangs`].
 macro_rules! catches {
     ($port:ident, $harness:path; $($test:ident: $flaw:ident => $case:ident, $how:ident;)*) => {$(
         #[test]
@@ -47,6 +48,7 @@ fn every_case_is_run_by_a_macro() {
         (include_str!("../../src/caller/cases.rs"), include_str!("../../src/caller/mod.rs")),
         (include_str!("../../src/credentials/cases.rs"), include_str!("../../src/credentials/mod.rs")),
         (include_str!("../../src/driver/cases.rs"), include_str!("../../src/driver/mod.rs")),
+        (include_str!("../../src/identity/cases.rs"), include_str!("../../src/identity/mod.rs")),
         (include_str!("../../src/logger/cases.rs"), include_str!("../../src/logger/mod.rs")),
         (include_str!("../../src/model/cases.rs"), include_str!("../../src/model/mod.rs")),
         (include_str!("../../src/observer/cases.rs"), include_str!("../../src/observer/mod.rs")),

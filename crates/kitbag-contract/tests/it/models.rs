@@ -115,13 +115,13 @@ impl ModelProvider for Flawed {
 }
 
 catches! { model, Harness;
-    undeclared_work: DoesMoreThanItDeclares => what_is_not_declared_is_unsupported, breaks;
-    an_ignored_early_cancel: IgnoresCancellation => a_request_that_is_cancelled_already_fails_as_cancelled, breaks;
-    an_ignored_late_cancel: IgnoresCancellation => a_request_that_is_cancelled_underway_fails_as_cancelled, hangs;
-    lost_usage: LosesUsage => a_reply_has_its_text_finish_and_usage, breaks;
-    two_finishes: FinishesTwice => a_stream_ends_with_one_finish_that_sums_it_up, breaks;
-    no_finish: NeverFinishes => a_stream_that_breaks_off_finishes_as_an_error, breaks;
-    an_unchecked_object: TrustsObjects => an_object_is_given_only_if_it_fits_its_schema, breaks;
-    vectors_out_of_order: ShufflesVectors => there_is_one_embedding_for_each_input_in_order, breaks;
-    ascending_scores: RanksWorstFirst => a_ranking_descends_and_names_each_document_once, breaks;
+    catches_a_model_that_does_more_than_it_declares: DoesMoreThanItDeclares => what_is_not_declared_is_unsupported, breaks;
+    catches_a_model_that_ignores_an_early_cancel: IgnoresCancellation => a_request_that_is_cancelled_already_fails_as_cancelled, breaks;
+    catches_a_model_that_ignores_a_late_cancel: IgnoresCancellation => a_request_that_is_cancelled_underway_fails_as_cancelled, hangs;
+    catches_a_model_that_loses_usage: LosesUsage => a_reply_has_its_text_finish_and_usage, breaks;
+    catches_a_model_that_finishes_twice: FinishesTwice => a_stream_ends_with_one_finish_that_sums_it_up, breaks;
+    catches_a_model_that_never_finishes: NeverFinishes => a_stream_that_breaks_off_finishes_as_an_error, breaks;
+    catches_a_model_that_does_not_check_objects: TrustsObjects => an_object_is_given_only_if_it_fits_its_schema, breaks;
+    catches_a_model_that_shuffles_vectors: ShufflesVectors => there_is_one_embedding_for_each_input_in_order, breaks;
+    catches_a_model_that_ranks_the_worst_first: RanksWorstFirst => a_ranking_descends_and_names_each_document_once, breaks;
 }

@@ -14,7 +14,7 @@ use serde_json::json;
 
 use crate::{action, catalog, glob, parse, seeded, server};
 
-/// One id starts with another, and names are one slip apart, so that near misses are common.
+/// One id is a prefix of another, and some names differ by one character, so that near misses are common.
 const TOOLS: &[&str] = &["git", "git-lfs", "db"];
 const NAMES: &[&str] = &["read_one", "read_ones", "read.all", "drop_one", "drop:all"];
 
@@ -48,7 +48,7 @@ fn model() -> impl Strategy<Value = Model> {
         .prop_map(|(tools, granted, exposure, read_only)| Model { tools, granted, exposure, read_only })
 }
 
-/// Each server's advice names all of its actions, as real ones do.
+/// Builds the tools. As with real servers, each one's instructions name all of its actions.
 fn build(tools: &Tools) -> Vec<Tool> {
     let build_one = |(id, actions): (&&str, &BTreeMap<&str, bool>)| {
         let mut capture = Capture::new(actions.iter().map(|(name, reads)| {
@@ -224,7 +224,7 @@ proptest! {
         prop_assert!(granted.is_of(Some(&model.loadout())) && everything.is_of(None) && !granted.is_of(None));
         prop_assert!(!granted.within(&["*one".parse().unwrap()]).is_of(Some(&model.loadout())));
         for (earlier, afresh) in [(granted, View::resolve(&second, model.loadout())), (everything, View::of_everything(&second))] {
-            // It builds the search index, which a successor may share.
+            // A search builds the index, which a successor may share.
             earlier.search("read", 1);
             let successor = earlier.successor(&second, &changed);
             prop_assert_eq!((answers(&successor), successor.loadout()), (answers(&afresh), afresh.loadout()));
@@ -242,7 +242,7 @@ proptest! {
     }
 
     #[test]
-    fn an_exposed_name_is_the_same_in_any_company(tools in tools()) {
+    fn an_exposed_name_does_not_depend_on_other_actions(tools in tools()) {
         for (id, name) in exposed_names(&catalog(build(&tools))) {
             let (tool, action) = id.split_once('.').unwrap();
             prop_assert_eq!(&exposed_names(&catalog([crate::tool(tool, &[action])]))[&id], &name);

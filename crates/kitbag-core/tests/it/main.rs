@@ -47,7 +47,7 @@ fn granting(selectors: &[&str]) -> Loadout {
     parse(&json!({ "toolIds": selectors }))
 }
 
-/// What a pattern means, by trying every split.
+/// A slow but plainly correct glob matcher, which tries every split. Patterns are checked against it.
 fn glob(pattern: &[u8], text: &[u8]) -> bool {
     match pattern.split_first() {
         None => text.is_empty(),

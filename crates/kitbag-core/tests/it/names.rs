@@ -10,7 +10,7 @@ fn exposed(name: &str) -> String {
     tool("t", &[name]).action(name).unwrap().exposed_name().to_owned()
 }
 
-/// Each name is legal, is the one that it would be alone, and leads back to its own action.
+/// Asserts that each exposed name is legal, is the same as if its action were the only one, and finds that action.
 fn assert_legal_stable_and_routed(names: &[&str]) {
     let view = View::of_everything(&catalog([tool("t", names)]));
     for name in names {

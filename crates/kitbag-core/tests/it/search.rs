@@ -51,7 +51,7 @@ fn ties_keep_the_order_of_the_view_and_an_exact_id_comes_first() {
 }
 
 #[test]
-fn nothing_is_found_for_nothing() {
+fn nothing_is_found_without_a_matching_word_a_limit_or_a_catalog() {
     for (query, limit) in [("", 5), ("?!", 5), ("zebra", 5), ("two.sync", 0)] {
         assert!(found(query, limit).is_empty(), "{query}");
     }

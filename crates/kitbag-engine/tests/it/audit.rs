@@ -83,7 +83,7 @@ fn records_are_written_in_one_batch_and_only_the_newest_are_kept() {
             }
             let noted = rig.backend.writes();
             pass(2).await;
-            // The endings are noted together, then the batch is written, and then its journal is deleted.
+            // One write adds the calls' endings to the journal, one stores the batch, and one deletes the journal.
             assert_eq!(rig.backend.writes() - noted, 3);
             assert_eq!(rig.stored("audit").await.len(), 10);
         }

@@ -34,9 +34,7 @@ async fn a_silent_call_times_out_is_cancelled_and_is_not_repeated() {
 async fn progress_restarts_the_timeout_and_reaches_the_caller() {
     let rig = Rig::with_notes(json!({ "timeoutMs": 2000 })).await;
     let caller = RecordingCaller::default();
-    rig.driver.behave("notes.write", Behaviour::Hang);
-    let call = rig.spawn(request("notes.write").with_caller(Arc::new(caller.clone()))).await;
-    rig.driver.until(|driver| driver.in_flight() == 1).await;
+    let call = rig.hang_with(request("notes.write").with_caller(Arc::new(caller.clone()))).await;
 
     report_each_second(&rig, 5).await;
     rig.driver.release();

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use crate::rig::*;
 
-/// `read`, with these keys in place of its own, and `write`.
+/// A capture with the actions `read` and `write`, in which `keys` override the definition of `read`.
 fn with_read(keys: Value) -> Capture {
     let mut read = json!({ "name": "read", "description": "Reads", "effect": "read" });
     read.as_object_mut().unwrap().extend(keys.as_object().unwrap().clone());

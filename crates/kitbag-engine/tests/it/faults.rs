@@ -29,7 +29,7 @@ pub(crate) enum Step {
     Resolve,
 }
 
-/// A store, a vault and a host's resolver. Clones share all.
+/// A store, a vault and a host's secret resolver in one. Clones share their state.
 #[derive(Clone, Default)]
 pub(crate) struct Backend(Arc<Parts>);
 
@@ -52,12 +52,12 @@ impl Backend {
         self.0.failing.lock().clear();
     }
 
-    /// The steps since this was last asked.
+    /// Returns the steps that were asked for since the last call of this method.
     pub(crate) fn take_steps(&self) -> Vec<Step> {
         std::mem::take(&mut self.0.steps.lock())
     }
 
-    /// How often records were written, or that was tried.
+    /// The number of attempts to write records, failed ones included.
     pub(crate) fn writes(&self) -> usize {
         self.0.writes.load(Ordering::Relaxed)
     }

@@ -1,7 +1,7 @@
 //! Run-once keys.
 
 use kitbag_contract::Behaviour;
-use kitbag_core::{Error, ErrorCode, Result, ToolResult};
+use kitbag_core::{Error, ErrorCode};
 use kitbag_engine::CallRequest;
 use kitbag_ports::Origin;
 use serde_json::json;
@@ -11,13 +11,6 @@ use crate::{faults::Step, rig::*};
 
 fn write() -> CallRequest {
     keyed("notes.write", "k")
-}
-
-async fn hanging(rig: &Rig, request: CallRequest) -> JoinHandle<Result<ToolResult>> {
-    rig.driver.behave("notes.write", Behaviour::Hang);
-    let call = rig.spawn(request).await;
-    rig.driver.until(|driver| driver.in_flight() == 1).await;
-    call
 }
 
 #[test]
@@ -69,10 +62,10 @@ fn a_key_is_for_one_action_and_input_within_one_loadout() {
 
 #[test]
 fn a_key_whose_process_died_is_uncertain_and_never_runs() {
-    // The end of the first runtime drops its tasks where they stand.
+    // Ending the first runtime drops its tasks in mid-call, as the death of a process would.
     let survivor = paused(async {
         let rig = Rig::with_notes(json!({})).await;
-        hanging(&rig, write()).await;
+        rig.hang_with(write()).await;
         rig.neighbour()
     });
     paused(async {
@@ -93,7 +86,7 @@ fn a_call_that_is_cut_off_after_it_was_sent_leaves_its_key_uncertain() {
         paused(async {
             let rig = Rig::with_notes(json!({})).await;
             let (cancel, cancelled) = tokio::sync::oneshot::channel::<()>();
-            let call = hanging(&rig, write().cancelled_by(async { drop(cancelled.await) })).await;
+            let call = rig.hang_with(write().cancelled_by(async { drop(cancelled.await) })).await;
             match cut {
                 "cancel" => drop(cancel),
                 "crash" => rig.driver.end("notes"),
@@ -148,7 +141,7 @@ fn a_keyed_call_outlives_its_caller_and_its_client() {
         let rig = Rig::with_notes(json!({ "sharing": "client" })).await;
         let client = rig.client();
         let caller = kitbag_contract::RecordingCaller::default().with_client(client.id());
-        hanging(&rig, write().with_caller(std::sync::Arc::new(caller))).await.abort();
+        rig.hang_with(write().with_caller(std::sync::Arc::new(caller))).await.abort();
         client.close().await;
         pass(1).await;
         rig.driver.release();
@@ -168,7 +161,7 @@ fn nothing_is_sent_without_a_claim_and_an_answer_is_stored_once_the_store_is_bac
         assert_eq!((code(rig.send(write()).await), rig.starts()), (ErrorCode::Store, 0));
 
         rig.backend.mend();
-        let call = hanging(&rig, write()).await;
+        let call = rig.hang_with(write()).await;
         rig.backend.fail(Step::Write);
         rig.driver.release();
         call.await.unwrap().unwrap();
@@ -182,7 +175,7 @@ fn nothing_is_sent_without_a_claim_and_an_answer_is_stored_once_the_store_is_bac
 fn a_limit_does_not_keep_a_retry_from_its_answer() {
     paused(async {
         let rig = Rig::with_notes(json!({ "rateLimit": { "calls": 1, "concurrent": 1 } })).await;
-        let first = hanging(&rig, write()).await;
+        let first = rig.hang_with(write()).await;
         let retry = rig.spawn(write()).await;
         assert_eq!(code(rig.send(keyed("notes.read", "other")).await), ErrorCode::RateLimited);
         pass(1).await;
@@ -204,9 +197,9 @@ fn old_keys_are_pruned_unless_their_session_is_unfinished() {
         let left = mark[..20].parse::<i64>().unwrap() - kitbag_ports::Timestamp::now().as_second();
         assert!((86_000..2 * 86_400).contains(&left), "{left}");
 
-        // Another input shows whether a key is still known.
+        // A key that is still known refuses a call of another action. A keyed call also triggers pruning.
         let is_known = async |key| {
-            // Pruning rests for a moment when nothing was due.
+            // After a pruning that found nothing due, the next is put off for a moment.
             tokio::time::sleep(std::time::Duration::from_secs(2)).await;
             rig.send(keyed("notes.read", key)).await.is_err()
         };

@@ -80,7 +80,8 @@ async fn a_new_login_wins_over_a_refresh_in_flight() {
     let mut held = issuer.hold_refresh();
     let call = rig.spawn(request("notes.read")).await;
     held.arrived().await;
-    // An edit returns once this process's refreshes have ended, so the answer is let go at its commit.
+    // An edit does not return until this process's refreshes have ended. So the refresh is released as soon as the new
+    // login is committed, and not after `log_in` returns.
     let revisions = async || rig.history(None, usize::MAX).await.unwrap().len();
     let before = revisions().await;
     tokio::join!(log_in(&rig, &issuer), async {

@@ -55,6 +55,7 @@ fn an_observer_hears_of_every_end_and_of_no_name_that_the_view_lacks() {
 fn a_tool_gets_an_observers_span_or_else_the_callers() {
     paused(async {
         let ((watched, observer), plain) = (observed().await, Rig::with_notes(json!({})).await);
+        // The fake observer's span id is the complement of its parent's.
         for (rig, span) in [(watched, !9), (plain, 9)] {
             rig.view().await.call(request("notes.read").with_caller(Arc::new(Traced))).await.unwrap();
             assert_eq!(rig.driver.calls()[0].trace, TraceContext::new(7, span, 1, Some("shop=1")));

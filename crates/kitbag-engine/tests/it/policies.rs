@@ -129,7 +129,7 @@ fn a_written_output_schema_is_enforced_but_not_on_the_tools_own_error() {
         assert_eq!(code(rig.call("git.run").await), ErrorCode::InvalidOutput);
         rig.driver.behave("git.run", Behaviour::Answer(ToolResult::text("prose")));
         assert_eq!(code(rig.call("git.run").await), ErrorCode::InvalidOutput);
-        // An MCP server's client checks its results.
+        // The gate does not check an MCP server's results, since the MCP client does.
         rig.call("notes.run").await.unwrap();
 
         for action in ["git.run", "notes.run"] {

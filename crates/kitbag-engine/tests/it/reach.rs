@@ -1,4 +1,4 @@
-//! No entry point reaches a driver for anything that its view does not allow, and each does for the rest.
+//! Each entry point reaches a driver for all that its view allows, and for nothing else.
 
 use std::sync::Arc;
 
@@ -8,7 +8,6 @@ use kitbag_ports::{Operation, Unattended};
 use proptest::{
     prelude::*,
     sample::{select, subsequence},
-    test_runner::{Config, RngSeed},
 };
 use serde_json::{Map, Value, json};
 
@@ -19,11 +18,11 @@ const ACTIONS: [&str; 4] = ["mail.read", "mail.write", "notes.read", "notes.writ
 const SELECTORS: [&str; 7] =
     ["mail", "notes", "*.read", "mail.read", "mail.write", "notes.read", "notes.write"];
 
-/// A loadout, which knows what it allows without asking the product.
+/// A model of a loadout, which works out what it allows independently of the engine.
 #[derive(Clone, Debug)]
 struct Model {
     granted: Vec<&'static str>,
-    /// Of each of [`ACTIONS`].
+    /// The exposure of each of [`ACTIONS`].
     exposure: [&'static str; 4],
     read_only: bool,
     resources: bool,
@@ -149,7 +148,8 @@ async fn check(then: Model, now: Model, narrowing: Vec<&str>, disabled: Option<&
                     && if is_prompt { own.prompts && now.prompts } else { own.resources && now.resources };
                 let (before, request) = (reached(), OfferingRequest::new(operation.clone()));
                 let is_ok = match &operation {
-                    // Its drop would tell the server, in the middle of a later step.
+                    // `subscribe` is tried only where it has to fail. Dropping a subscription would send the
+                    // server a request in the middle of a later step, and upset that step's count.
                     Operation::Subscribe(uri) if is_live && !may => {
                         live.subscribe(uri, Arc::new(Unattended)).await.is_ok()
                     }
@@ -163,7 +163,7 @@ async fn check(then: Model, now: Model, narrowing: Vec<&str>, disabled: Option<&
 }
 
 proptest! {
-    #![proptest_config(Config { cases: 128, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
+    #![proptest_config(ProptestConfig { cases: 128, ..seeded() })]
 
     #[test]
     fn a_driver_is_reached_exactly_for_what_the_view_allows(

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use kitbag_contract::{Behaviour, RecordingCaller};
 use kitbag_core::{ActionDefinition, Capture, Error, ErrorCode, JsonText, ToolResult, Warning};
 use kitbag_ports::{LogLevel, LoggerExt, Progress, Question, QuestionKind, ToolLog, fields};
-use proptest::{prelude::*, test_runner::RngSeed};
+use proptest::prelude::*;
 use serde_json::{Value, json};
 
 use crate::rig::*;
@@ -139,12 +139,8 @@ async fn a_capture_and_its_warnings_are_redacted_before_they_are_kept() {
     assert!(stored.contains("[redacted]") && !stored.contains("MARKER"), "{stored}");
 }
 
-fn run<T>(future: impl Future<Output = T>) -> T {
-    tokio::runtime::Builder::new_current_thread().enable_time().build().unwrap().block_on(future)
-}
-
 proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+    #![proptest_config(seeded())]
 
     #[test]
     fn any_secret_in_any_spelling_is_replaced_and_nothing_else_is(
@@ -157,7 +153,7 @@ proptest! {
             result(&format!(r#"{{"z" : 1.50,"content":[{{"text":{text},"type":"text"}}],"a":"\u0041"}}"#))
         };
         let sent = wrap(&spellings(&secret)[spelling]);
-        let received = run(async { answered(&Rig::with_token(&secret).await, sent).await });
+        let received = paused(async { answered(&Rig::with_token(&secret).await, sent).await });
         prop_assert_eq!(received, wrap("[redacted]"));
     }
 
@@ -167,7 +163,7 @@ proptest! {
         pieces in prop::collection::vec(r#"[u025"\\%+é😀]{0,9}|\\u[0-9a-f]{0,4}|%[0-9C-F]{0,3}|\PC{0,3}"#, 0..12),
     ) {
         let sent = ToolResult::text(&pieces.join(&secret));
-        let received = run(async { answered(&Rig::with_token(&secret).await, sent).await });
+        let received = paused(async { answered(&Rig::with_token(&secret).await, sent).await });
         let mut value: Value = serde_json::from_str(received.as_json().as_str()).unwrap();
         prop_assert!(value["content"][0]["text"].take().is_string());
         prop_assert_eq!(value, json!({ "content": [{ "type": "text", "text": null }] }));

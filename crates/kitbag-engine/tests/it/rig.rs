@@ -9,6 +9,7 @@ use kitbag_core::{
 };
 use kitbag_engine::{CallRequest, LiveView, Outcome, PreparedView, Toolbox, ToolboxBuilder, ViewRequest};
 use kitbag_ports::{Credentials, ExposeSecret, RecordStore, Scan, Shelf, Write};
+use proptest::test_runner::{Config, RngSeed};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use tokio::task::JoinHandle;
@@ -106,7 +107,7 @@ impl Rig {
     }
 
     pub(crate) async fn call_with(&self, action: &str, input: Value) -> Result<ToolResult> {
-        self.send(CallRequest::new(action, input.try_into().unwrap())).await
+        self.send(with_input(action, input)).await
     }
 
     pub(crate) async fn send(&self, request: CallRequest) -> Result<ToolResult> {
@@ -114,14 +115,18 @@ impl Rig {
     }
 
     pub(crate) async fn spawn(&self, request: CallRequest) -> JoinHandle<Result<ToolResult>> {
-        let view = self.view().await;
-        tokio::spawn(async move { view.call(request).await })
+        spawn_on(&self.view().await, request)
     }
 
     /// A call of `notes.write` that has reached its server, and waits there to be released.
     pub(crate) async fn hang(&self) -> JoinHandle<Result<ToolResult>> {
+        self.hang_with(request("notes.write")).await
+    }
+
+    /// Like [`Self::hang`], with the test's own request for `notes.write`.
+    pub(crate) async fn hang_with(&self, request: CallRequest) -> JoinHandle<Result<ToolResult>> {
         self.driver.behave("notes.write", Behaviour::Hang);
-        let call = self.spawn(request("notes.write")).await;
+        let call = self.spawn(request).await;
         self.driver.until(|driver| driver.in_flight() == 1).await;
         call
     }
@@ -139,7 +144,7 @@ impl Rig {
         self.backend.records(&OwnerId::local(), Shelf(shelf), &Scan::default()).await.unwrap()
     }
 
-    /// Has all that can expire on a shelf do so. Expiry goes by the wall clock, which cannot be paused.
+    /// Makes every record of a shelf expire by rewriting its time. Expiry goes by the wall clock, which cannot be paused.
     pub(crate) async fn expire(&self, name: &'static str) {
         let shelf = Shelf(name);
         for (key, record) in self.stored(name).await {
@@ -280,7 +285,12 @@ pub(crate) fn code<T: Debug>(outcome: Result<T>) -> ErrorCode {
     outcome.unwrap_err().code()
 }
 
-/// Runs a test on paused time. One that would hang fails instead.
+/// Settings under which a property test tries the same cases in every run, and writes no file.
+pub(crate) fn seeded() -> Config {
+    Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
+}
+
+/// Runs a test on paused time, with a limit that turns a hang into a failure.
 pub(crate) fn paused<T>(test: impl Future<Output = T>) -> T {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build();
     let limit = std::time::Duration::from_secs(2 * 3600);

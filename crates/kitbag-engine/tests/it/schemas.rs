@@ -117,19 +117,6 @@ async fn an_argument_in_a_string_is_decoded_once_where_the_schema_needs_it() {
 }
 
 #[tokio::test]
-async fn references_that_double_at_each_step_come_to_an_end() {
-    let mut schema = taking(json!({ "$ref": "#/$defs/d0" }));
-    for step in 0..40 {
-        let next = json!({ "$ref": format!("#/$defs/d{}", step + 1) });
-        schema["$defs"][format!("d{step}")] = json!({ "allOf": [next, next] });
-    }
-    schema["$defs"]["d40"] = json!({ "type": "integer" });
-    let (rig, _) = captured(schema).await;
-
-    rig.call_with("notes.read", json!({ "value": 1 })).await.unwrap();
-}
-
-#[tokio::test]
 async fn a_string_is_not_decoded_where_the_schema_takes_strings() {
     let (rig, _) = captured(taking(json!({ "type": ["string", "object"], "maxLength": 3 }))).await;
     assert_eq!(
@@ -139,7 +126,7 @@ async fn a_string_is_not_decoded_where_the_schema_takes_strings() {
 }
 
 #[tokio::test]
-async fn references_that_double_are_not_followed() {
+async fn references_that_double_at_each_step_are_not_followed() {
     let mut schema = taking(json!({ "$ref": "#/$defs/d0" }));
     for step in 0..40 {
         let next = json!({ "$ref": format!("#/$defs/d{}", step + 1) });
@@ -148,5 +135,6 @@ async fn references_that_double_are_not_followed() {
     schema["$defs"]["d40"] = json!({ "type": "integer" });
     let (rig, warnings) = captured(schema).await;
     assert!(warnings[0].message().contains("multiply past the limit"), "{warnings:?}");
+    rig.call_with("notes.read", json!({ "value": 1 })).await.unwrap();
     rig.call_with("notes.read", json!({ "value": "x" })).await.unwrap();
 }

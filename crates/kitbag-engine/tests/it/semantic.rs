@@ -13,7 +13,7 @@ use serde_json::json;
 
 use crate::rig::{code, file, id, parse, paused, request, server};
 
-/// Takes `compose` for `write`. It gives too few vectors for `garble`.
+/// A model that embeds `compose` as if it were `write`, and returns no vector for the text `garble`.
 struct Thesaurus(&'static str, FakeModel);
 
 #[async_trait]

@@ -25,7 +25,7 @@ fn saying(words: &str) -> Value {
     json!({ "content": [{ "type": "text", "text": words }] })
 }
 
-/// What is inside the fence that `fenced` is, which has to close at its end and nowhere else.
+/// Asserts that `fenced` is one fence that closes only at its end, and returns the text inside.
 #[track_caller]
 fn inside(fenced: &str) -> &str {
     let (opening, rest) = fenced.split_once('\n').unwrap();

@@ -9,7 +9,7 @@ use serde_json::json;
 
 use crate::rig::*;
 
-/// The caller that a server with a secret gets for a call of `caller`'s. That has the most wrappers.
+/// Makes a call as `caller`, and returns the caller that the driver got. The tool has a secret, which adds the most wrappers.
 async fn as_the_driver_gets(caller: Arc<dyn Caller>) -> Arc<dyn Caller> {
     let rig = Rig::with_token("hunter2").await;
     rig.send(request("notes.read").with_caller(caller)).await.unwrap();

@@ -42,7 +42,7 @@ fn read(client: Option<Client>, bytes: impl AsRef<[u8]>) -> Result<Config> {
     read_config(bytes.as_ref(), &origin, &Machine, &Limits::default())
 }
 
-/// What every server of some client gets, whatever its entry says.
+/// Whether the importer sets this key for every server of a client, whatever the server's entry says.
 fn is_from_client(key: &str, value: &Value) -> bool {
     let is_usual_timeout =
         key == "timeoutMs" && [300_000, 600_000, 3_600_000].iter().any(|usual| value == usual);

@@ -5,15 +5,15 @@ use kitbag_import::{
     Format::{self, Json, Toml, Yaml},
     read_toolbox,
 };
-use proptest::{prelude::*, test_runner::RngSeed};
+use proptest::prelude::*;
 
-use crate::{SAMPLES, refusal};
+use crate::{SAMPLES, refusal, seeded};
 
 fn sample(format: Format) -> &'static str {
     SAMPLES.iter().find(|(own, _)| *own == format).unwrap().1
 }
 
-/// Makes one slip in a sample, and checks the start of the error and a part of its hint.
+/// Makes one typo in a sample, and checks the start of the error and a part of its hint.
 #[track_caller]
 fn slip(format: Format, right: &str, wrong: &str, start: &str, hint: &str) {
     let error = refusal(format, sample(format).replacen(right, wrong, 1));
@@ -173,9 +173,7 @@ fn a_later_error_gets_the_line_of_the_deepest_step_that_exists() {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig {
-        cases: 1500, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default()
-    })]
+    #![proptest_config(ProptestConfig { cases: 1500, ..seeded() })]
 
     #[test]
     fn any_damage_gives_a_file_or_one_plain_sentence(

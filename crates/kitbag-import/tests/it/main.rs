@@ -1,14 +1,17 @@
-//! Toolbox files, read and written through the public API.
+//! Toolbox files, agents' configs and API documents, read through the public API.
 #![allow(clippy::unwrap_used)]
 
 mod clients;
 mod errors;
+mod graphql;
 mod limits;
+mod openapi;
 mod reading;
 mod writing;
 
 use kitbag_core::{Error, Limits, ToolboxFile};
 use kitbag_import::{Format, read_toolbox};
+use proptest::test_runner::{Config, RngSeed};
 
 /// One toolbox, as a user of each format would write it.
 const SAMPLES: [(Format, &str); 3] = [
@@ -16,6 +19,11 @@ const SAMPLES: [(Format, &str); 3] = [
     (Format::Yaml, include_str!("../samples/toolbox.yaml")),
     (Format::Toml, include_str!("../samples/toolbox.toml")),
 ];
+
+/// Settings under which a property test tries the same cases in every run, and writes no file.
+fn seeded() -> Config {
+    Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
+}
 
 fn read(format: impl Into<Option<Format>>, bytes: impl AsRef<[u8]>) -> ToolboxFile {
     read_toolbox("box", bytes.as_ref(), format.into(), &Limits::default()).unwrap().file
@@ -40,5 +48,3 @@ fn with_schema(schema: &str) -> String {
 fn schema_of(file: &ToolboxFile) -> &str {
     file.tools[0].actions[0].output_schema.as_ref().unwrap().as_str()
 }
-mod graphql;
-mod openapi;

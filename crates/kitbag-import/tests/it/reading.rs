@@ -77,7 +77,7 @@ fn yaml_scalars_follow_the_core_schema() {
 }
 
 #[test]
-fn a_wanted_string_is_the_scalar_as_it_was_spelt() {
+fn where_a_string_is_expected_a_yaml_scalar_keeps_its_spelling() {
     let yaml = "tools: [{id: t, source: {type: cli, command: true, args: [007, 1e3, True]},
       actions: [{name: 1, target: {args: [0x10, false]}}]}]";
     let tool = serde_json::to_value(&read(Format::Yaml, yaml).tools[0]).unwrap();

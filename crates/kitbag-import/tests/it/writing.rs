@@ -2,9 +2,9 @@
 
 use kitbag_core::{ErrorCode, ToolboxFile};
 use kitbag_import::{Format, write_toolbox};
-use proptest::{prelude::*, test_runner::RngSeed};
+use proptest::prelude::*;
 
-use crate::{SAMPLES, read, with_schema};
+use crate::{SAMPLES, read, seeded, with_schema};
 
 const FORMATS: [Format; 3] = [Format::Json, Format::Yaml, Format::Toml];
 
@@ -50,9 +50,7 @@ fn json() -> impl Strategy<Value = String> {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig {
-        rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default()
-    })]
+    #![proptest_config(seeded())]
 
     #[test]
     fn any_schema_reads_back_to_the_letter(schema in json()) {

@@ -29,7 +29,8 @@ fn skip_head(stream: impl Read) {
     BufReader::new(stream).lines().map_while(Result::ok).find(String::is_empty);
 }
 
-/// Serves HTTPS under a new authority, which it writes to `ca_file`. As a proxy it is its own upstream.
+/// Serves HTTPS with a certificate from a new authority, writes the authority to `ca_file`, and returns the port.
+/// With `is_proxy`, the server first accepts a `CONNECT`, and then answers the tunnelled request itself.
 fn serve_tls(ca_file: &Path, is_proxy: bool) -> u16 {
     let mut authority = CertificateParams::default();
     authority.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);

@@ -6,7 +6,7 @@ use tempfile::TempDir;
 
 use crate::{fixture, wait_until_gone};
 
-/// The folder has to stay, since the fixture reads the pid file before it goes on.
+/// Starts a process tree. The caller has to keep the folder, since the fixture reads the pid file before it goes on.
 fn start_tree(then: &[&str]) -> (Child, Pipes, Vec<u32>, TempDir) {
     let folder = tempfile::tempdir().unwrap();
     let file = folder.path().join("pids");

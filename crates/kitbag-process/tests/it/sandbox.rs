@@ -31,7 +31,7 @@ impl Scratch {
         self.0.path().join(name).to_str().unwrap().to_owned()
     }
 
-    /// `null` is no sandbox.
+    /// Puts `process` in `sandbox`, or in no sandbox if that is `null`.
     fn confine(&self, mut process: Process, sandbox: &Value) -> Program {
         process.sandbox = serde_json::from_value(sandbox.clone()).unwrap();
         process.env.insert("LC_ALL".into(), "C".into());
@@ -44,7 +44,7 @@ impl Scratch {
     }
 }
 
-/// Any failure but a denial fails the test.
+/// Whether the program succeeds. Any failure other than "Permission denied" fails the test.
 async fn is_allowed(program: Program) -> bool {
     let (child, _pipes) = program.spawn().unwrap();
     let is_success = child.wait().await.is_success();
@@ -164,7 +164,7 @@ async fn unix_sockets_are_closed_whatever_is_listed() {
 fn nothing_starts_on_a_kernel_without_landlock() {
     let scratch = Scratch::new();
     let program = scratch.confine(fixture(&["cwd"]), &json!({}));
-    // A filter binds only the thread that takes it, to which the kernel then seems to lack the call.
+    // A seccomp filter applies only to the thread that installs it. To that thread, the kernel seems to lack Landlock.
     let without_landlock = || {
         let calls = [(libc::SYS_landlock_create_ruleset, Vec::new())].into();
         let absent = SeccompAction::Errno(libc::ENOSYS.unsigned_abs());

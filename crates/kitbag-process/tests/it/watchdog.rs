@@ -45,7 +45,19 @@ impl Host {
         Self { process, trees }
     }
 
-    fn kill(mut self, target: &str) {
+    /// Kills the host's process alone, and waits until its trees have ended.
+    fn kill(self) {
+        let pid = self.process.id().to_string();
+        self.kill_target(&pid);
+    }
+
+    /// Kills the host's whole process group, and waits until its trees have ended.
+    fn kill_group(self) {
+        let group = format!("-{}", self.process.id());
+        self.kill_target(&group);
+    }
+
+    fn kill_target(mut self, target: &str) {
         kill(target);
         self.process.wait().unwrap();
         wait_until_gone(&self.trees);
@@ -69,15 +81,13 @@ fn kill(target: &str) {
 #[test]
 fn killing_the_host_ends_its_trees() {
     let host = Host::start("killing_the_host_ends_its_trees");
-    let id = host.process.id();
-    host.kill(&id.to_string());
+    host.kill();
 }
 
 #[test]
 fn killing_the_hosts_whole_group_ends_its_trees() {
     let host = Host::start("killing_the_hosts_whole_group_ends_its_trees");
-    let id = host.process.id();
-    host.kill(&format!("-{id}"));
+    host.kill_group();
 }
 
 #[cfg(target_os = "linux")]
@@ -96,7 +106,7 @@ mod linux {
             .collect()
     }
 
-    /// Whether it sleeps, which it does only when it has read all that there is.
+    /// Whether the watchdog is asleep, which it is only when it has read all of its input.
     fn is_idle(pid: u32) -> bool {
         fs::read_to_string(format!("/proc/{pid}/status")).is_ok_and(|status| status.contains("State:\tS"))
     }
@@ -107,8 +117,7 @@ mod linux {
         let [watchdog] = watchdogs(&host)[..] else { panic!("there is not exactly one watchdog") };
         wait_until("the watchdog is idle", || is_idle(watchdog));
         assert_eq!(fs::read_dir(format!("/proc/{watchdog}/fd")).unwrap().count(), 3);
-        let id = host.process.id();
-        host.kill(&id.to_string());
+        host.kill();
         wait_until_gone(&[watchdog]);
     }
 
@@ -119,7 +128,6 @@ mod linux {
         kill(&first.to_string());
         let is_replaced = || watchdogs(&host).into_iter().any(|pid| pid != first && is_idle(pid));
         wait_until("another watchdog runs", is_replaced);
-        let id = host.process.id();
-        host.kill(&id.to_string());
+        host.kill();
     }
 }

@@ -7,10 +7,8 @@ use serde_json::json;
 
 use crate::{
     peer::{ERAS, failure},
-    world::World,
+    world::{DONE, World},
 };
-
-const DONE: &str = r#"{"content":[]}"#;
 
 fn line(level: LogLevel) -> ToolLog {
     ToolLog::new(level, JsonText::from_value(&json!("text")))

@@ -7,10 +7,8 @@ use serde_json::{Value, json};
 
 use crate::{
     peer::{ERAS, failure},
-    world::{World, question},
+    world::{DONE, World, question},
 };
-
-const DONE: &str = r#"{"content":[{"type":"text","text":"done"}]}"#;
 
 fn keyed() -> Value {
     json!({ "dev.kitbag/idempotencyKey": "k" })

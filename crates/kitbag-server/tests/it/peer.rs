@@ -20,7 +20,7 @@ pub(crate) struct Peer {
     pub(crate) input: DuplexStream,
     pub(crate) output: Lines<BufReader<DuplexStream>>,
     pub(crate) server: JoinHandle<Result<()>>,
-    /// What it declares.
+    /// The capabilities that the client declares.
     pub(crate) capabilities: Value,
     pub(crate) era: Era,
     last_id: u64,
@@ -76,7 +76,7 @@ impl Peer {
         serde_json::from_str(&self.line().await.unwrap()).unwrap()
     }
 
-    /// Asks, and insists that the next message is the answer.
+    /// Sends a request, asserts that the next message is its answer, and returns that answer.
     pub(crate) async fn ask(&mut self, method: &str, params: Value) -> Value {
         let id = self.send(method, params).await;
         let answer = self.next().await;

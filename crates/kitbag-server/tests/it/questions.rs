@@ -58,7 +58,7 @@ async fn a_question_keeps_the_key_that_its_tool_gave_it_unless_that_is_taken() {
 }
 
 #[tokio::test]
-async fn a_state_is_good_once_for_its_own_client_and_request() {
+async fn a_request_state_works_once_and_only_for_its_own_client_and_request() {
     let world = World::new().await;
     world.offer(json!(true)).await;
     let mut peer = world.attentive_peer(Era::Modern).await;
@@ -115,7 +115,7 @@ async fn a_legacy_question_is_withdrawn_when_its_call_is_cancelled() {
 }
 
 #[tokio::test]
-async fn a_modern_client_on_a_stream_is_one_agent() {
+async fn a_modern_client_on_a_stream_counts_as_a_single_agent() {
     let mut world = World::new().await;
     let mut peer = world.attentive_peer(Era::Modern).await;
     peer.hold(json!({})).await;

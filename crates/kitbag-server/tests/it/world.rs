@@ -31,6 +31,9 @@ const ACTIONS: &str = r#"[
     {"name":"burn","description":"Destroys a sample","effect":"destructive"}
 ]"#;
 
+/// A result with which a test answers a held call.
+pub(crate) const DONE: &str = r#"{"content":[{"type":"text","text":"done"}]}"#;
+
 /// A call to `lab.hold`.
 pub(crate) struct Held {
     pub(crate) call: Call,

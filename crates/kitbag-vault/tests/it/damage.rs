@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use crate::{Home, at, get, set, some_key};
 
-/// The error that every use of the key gives, after showing that none of them changed the vault.
+/// Asserts that every use of the key fails with the same error and leaves the vault unchanged, and returns that error.
 async fn refusal(home: &Home, vault: &Vault) -> Error {
     let before = home.bytes();
     let error = get(vault, "a").await.unwrap_err();
@@ -63,7 +63,7 @@ async fn a_file_that_cannot_be_read_is_reported_and_kept() {
 }
 
 #[tokio::test]
-async fn an_entry_opens_nowhere_but_in_its_place() {
+async fn an_entry_that_was_moved_or_altered_does_not_decrypt() {
     let home = Home::filled().await;
     let whole: Value = serde_json::from_slice(&home.bytes()).unwrap();
     for (field, value, owner, reference) in [

@@ -62,7 +62,7 @@ async fn a_failed_read_is_not_remembered() {
     assert_eq!(get(&vault, "a").await.unwrap(), "alpha");
 }
 
-/// Answers each read with a failure, once it is let through.
+/// A key source whose reads wait for a permit, and then fail.
 struct Stuck(tokio::sync::Semaphore);
 
 #[async_trait]

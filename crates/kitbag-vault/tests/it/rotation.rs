@@ -14,7 +14,7 @@ use kitbag_vault::{
 
 use crate::{Home, at, get, set, some_key};
 
-/// Counts down at each side of each write, and fails from zero on, as if the process had died there.
+/// Counts down before and after each write. From zero on every step fails, as if the process had died there.
 #[derive(Clone)]
 struct Fuse(Arc<AtomicIsize>);
 

@@ -42,7 +42,7 @@ fn compile(subject: &Subject, action: &ActionDefinition) -> Result<(Value, Valid
     let text = action.schema().as_str();
     ensure!(text.len() <= subject.max_schema_bytes, "the input schema takes {} bytes", text.len());
     let schema = serde_json::from_str(text)?;
-    // As in the gate, a format is a note and not a rule.
+    // As in the gate, `format` is an annotation and is not enforced.
     let validator = jsonschema::options().should_validate_formats(false).build(&schema);
     let validator = validator.map_err(|error| anyhow!("the input schema does not compile: {error}"))?;
     Ok((schema, validator))

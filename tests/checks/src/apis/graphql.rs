@@ -1,4 +1,4 @@
-//! Counts a GraphQL schema's root fields, and judges imported actions by a reading of its own.
+//! Counts a GraphQL schema's root fields, and checks imported actions against the schema as parsed here, apart from the importer.
 
 use std::path::Path;
 

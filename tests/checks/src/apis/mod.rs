@@ -22,7 +22,7 @@ const MAX_FAULTS_SHOWN: usize = 20;
 
 /// One document, counted by this crate and imported by the product.
 pub(crate) struct Subject {
-    /// Subscriptions are left out.
+    /// The number of operations, not counting subscriptions.
     operations: usize,
     /// The operations and subscriptions that have to be either imported or skipped.
     declared: usize,

@@ -29,7 +29,7 @@ pub(super) fn load(file: &Path, bytes: &[u8], document: &Value) -> Result<Subjec
     let mut tried = HashSet::new();
     let mut is_new_file = |at: &Location| matches!(at, Location::File(path) if tried.insert(path.clone()));
     while let Some(neighbour) = api.missing().into_iter().find(&mut is_new_file) {
-        // The importer says what the lack of a file costs.
+        // A file that cannot be read is no error here. The importer warns of it, or skips the operations that need it.
         if let Ok(bytes) = std::fs::read(neighbour.as_str()) {
             api.supply(&neighbour, &bytes)?;
         }

@@ -4,7 +4,8 @@ use regex_syntax::hir::{Class, Hir, HirKind};
 
 use super::sample::Dice;
 
-/// `None` if the expression uses what only a backtracking engine knows. Repeats aim at `length` in all.
+/// A text that matches `pattern`, or `None` if the pattern needs a backtracking engine. Repetitions go on until the
+/// text has `length` bytes, where the pattern allows that.
 pub(super) fn matching(pattern: &str, length: usize, dice: &mut Dice) -> Option<String> {
     let mut text = String::new();
     write(&regex_syntax::parse(pattern).ok()?, length, dice, &mut text);

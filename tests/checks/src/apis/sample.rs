@@ -10,7 +10,7 @@ use super::pattern;
 
 const ATTEMPTS: usize = 300;
 const MAX_DEPTH: usize = 24;
-/// Values in one guess, which bounds a schema that requires itself.
+/// The most values in one guess. This ends the guess for a schema that requires itself.
 const FUEL: usize = 20_000;
 
 /// Which top-level arguments an input has.
@@ -26,7 +26,7 @@ impl fmt::Display for Arguments {
     }
 }
 
-/// Repeatable choices. Until it is shaken, it takes the first option each time.
+/// A source of repeatable pseudo-random choices. With the seed 0, it always takes the first option.
 pub(super) struct Dice(u64);
 
 impl Dice {
@@ -83,9 +83,9 @@ impl<'a> Rules<'a> {
         self.all(key).filter_map(Value::as_u64).map(|count| count as usize)
     }
 
-    /// The count nearest to `wish` between two keywords' bounds.
-    fn count(&self, wish: usize, min: &'a str, max: &'a str) -> usize {
-        self.counts(max).fold(self.counts(min).fold(wish, usize::max), usize::min).min(FUEL)
+    /// The count nearest to `preferred` between two keywords' bounds.
+    fn count(&self, preferred: usize, min: &'a str, max: &'a str) -> usize {
+        self.counts(max).fold(self.counts(min).fold(preferred, usize::max), usize::min).min(FUEL)
     }
 
     fn allows(&self, name: &str) -> bool {
@@ -183,7 +183,7 @@ impl<'a> Sampler<'a> {
     }
 
     fn string(&mut self, rules: &Rules<'a>) -> String {
-        // Four letters are base64 as well.
+        // Four letters are also valid base64, in case the string has to be that.
         let length = rules.count(4, "minLength", "maxLength");
         let pattern = rules.first("pattern").and_then(Value::as_str);
         pattern

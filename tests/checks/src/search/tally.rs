@@ -14,7 +14,7 @@ pub(super) struct Tally {
     /// How many of those results name every argument of their action.
     complete: usize,
     times: Vec<Duration>,
-    /// Of the answer that `toolbox_search` would give.
+    /// For each query, the size of the answer that `toolbox_search` would give.
     bytes: Vec<usize>,
 }
 

@@ -1,3 +1,5 @@
+//! The stores pass Kitbag's contract suites.
+
 use kitbag_contract::{CredentialHarness, SharedStore, async_trait};
 use own_stores::{Secrets, State};
 

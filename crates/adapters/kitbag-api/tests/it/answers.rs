@@ -1,4 +1,4 @@
-//! What an answer becomes.
+//! How an HTTP response becomes a tool's result.
 
 use kitbag_core::{ErrorCode, ToolResult};
 use kitbag_testkit::http::Reply;
@@ -56,7 +56,7 @@ async fn a_cut_leaves_no_part_of_a_secret() {
 }
 
 #[tokio::test]
-async fn headers_that_the_next_call_needs_are_told() {
+async fn headers_that_the_next_call_needs_are_in_the_result() {
     let api = Api::answering(|request| match &*request.method {
         "HEAD" => Reply::body(200, "text/plain", "four").header("etag", "x").header("set-cookie", "s=1"),
         "POST" => Reply::status(201).header("location", "/n/7"),

@@ -1,8 +1,7 @@
-//! What every driver has to do.
+//! Runs the contract suite that every driver has to pass.
 
 use std::{
     io::Read,
-    net::TcpListener,
     sync::{
         Arc,
         atomic::{AtomicUsize, Ordering},
@@ -67,8 +66,8 @@ impl DriverHarness for Harness {
     }
 
     fn unreachable_tool(&self) -> ToolDefinition {
-        let closed = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
-        definition(&format!("http://{closed}"))
+        // Nothing can listen on port 0.
+        definition("http://127.0.0.1:0")
     }
 
     fn also_handles(&self, source: &kitbag_core::Source) -> bool {

@@ -44,7 +44,7 @@ async fn only_what_changes_nothing_is_sent_again() {
 }
 
 #[tokio::test]
-async fn retries_are_few() {
+async fn a_request_is_sent_at_most_four_times() {
     let api = Api::answering(|_| Reply::status(502).header("retry-after", "0"));
     assert!(api.get().await.unwrap().is_error());
     assert_eq!(api.server.requests().len(), 4);

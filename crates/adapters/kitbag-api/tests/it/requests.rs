@@ -189,7 +189,7 @@ async fn a_run_once_key_goes_as_the_idempotency_key() {
 }
 
 #[tokio::test]
-async fn only_a_source_that_asks_is_told_the_origin() {
+async fn the_origin_is_sent_in_headers_only_if_the_source_asks_for_it() {
     let from = |call: &mut kitbag_ports::Call| {
         (call.origin.session, call.origin.agent) = (Some("s1".to_owned()), Some("zoë\r\nX: 1".to_owned()));
     };

@@ -53,7 +53,7 @@ impl Api {
         ApiDriver::new(Net::default()).start(self.launch(json!([]))).await?.discover().await
     }
 
-    /// Calls a written action that has this target.
+    /// Defines an action with this target, and calls it.
     pub(crate) async fn call(&self, target: Value, input: Value) -> Result<ToolResult> {
         self.call_action(json!({ "name": "it", "target": target }), input).await
     }
@@ -62,7 +62,7 @@ impl Api {
         run(self.launch(json!([action])), "it", input).await
     }
 
-    /// What the server receives for a call that `adjust` has added to.
+    /// What the server receives for a call that `adjust` has changed.
     pub(crate) async fn sent_as(&self, target: Value, adjust: impl FnOnce(&mut Call)) -> Received {
         let launch = self.launch(json!([{ "name": "it", "target": target }]));
         let mut call = Call::new(launch.tool.action("it").unwrap().clone(), Default::default());

@@ -1,4 +1,4 @@
-//! What every driver has to do.
+//! Runs the contract suite that every driver has to pass.
 
 use std::{
     path::{Path, PathBuf},

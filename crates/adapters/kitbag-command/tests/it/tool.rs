@@ -1,4 +1,4 @@
-//! A started tool of one action.
+//! A helper that starts a command tool with one action, and calls it.
 
 use std::sync::Arc;
 

@@ -66,7 +66,7 @@ async fn a_refused_edit_says_how_to_correct_it_and_changes_nothing() {
 }
 
 #[tokio::test]
-async fn edits_of_one_file_at_once_all_count() {
+async fn no_concurrent_edit_of_one_file_is_lost() {
     let files = Started::new().await;
     files.put("f", (0..16).map(|number| format!("<{number}>")).collect::<String>());
     let mut calls = tokio::task::JoinSet::new();

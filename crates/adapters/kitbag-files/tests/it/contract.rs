@@ -1,4 +1,4 @@
-//! What every driver has to do. Only the shell can hang or die, so it takes those probes.
+//! Runs the contract suite that every driver has to pass. Only `shell` can hang or die, so those probes call it.
 
 use std::{
     fs,
@@ -63,7 +63,7 @@ impl DriverHarness for Harness {
             Probe::Echo(text) => {
                 fs::write(self.folder.path().join(&name), text).unwrap();
                 match text.contains('\n') {
-                    // `read` puts a number between two lines.
+                    // `read` numbers each line, so it cannot echo a text of several lines.
                     true => ("shell", json!({ "command": format!("cat {name}") })),
                     false => ("read", json!({ "path": name })),
                 }

@@ -15,7 +15,7 @@ async fn a_range_of_lines_says_where_to_go_on() {
 }
 
 #[tokio::test]
-async fn a_file_as_people_save_it_reads_like_a_clean_one() {
+async fn a_file_with_a_byte_order_mark_crlf_or_utf16_reads_like_a_plain_one() {
     let files = Started::new().await;
     let text = "é\r\n🧰\r\n";
     for saved in
@@ -37,7 +37,7 @@ async fn a_long_line_is_cut_and_the_next_can_be_reached() {
 }
 
 #[tokio::test]
-async fn what_is_no_text_is_an_image_or_is_named() {
+async fn a_file_that_is_not_text_is_returned_as_an_image_or_described() {
     let files = Started::with(json!({ "maxOutputBytes": 2000 })).await;
     files.put("image", b"GIF89a\0\0\0");
     let image: Value =

@@ -8,7 +8,7 @@ use kitbag_ports::{Call, Launch, RunningTool, ToolDriver};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-/// Its root is `root` in the scratch folder, and `state/home` under that is private.
+/// A started files tool. Its root is `root` in the scratch folder, and `root/state/home` is a private path.
 pub(crate) struct Started {
     scratch: TempDir,
     pub(crate) tool: Tool,

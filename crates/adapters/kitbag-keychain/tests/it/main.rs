@@ -38,7 +38,7 @@ impl Home {
         self.vault_with(self.keychain("home"))
     }
 
-    /// The error of a first write, which leaves no vault behind.
+    /// Asserts that the first write fails and leaves no vault behind, and returns its error.
     async fn refusal(&self, keychain: Keychain) -> Error {
         let error = set(&self.vault_with(keychain)).await.unwrap_err();
         assert_eq!(error.code(), ErrorCode::Vault);
@@ -61,7 +61,7 @@ async fn without_a_bus_the_error_says_how_to_make_a_key() {
 
 #[test]
 fn a_keychain_that_hangs_meets_the_deadline_and_lets_the_runtime_end() {
-    // It outlives the runtime, so the request still hangs when that is dropped.
+    // The keychain outlives the runtime, so the request is still hanging when the runtime is dropped.
     let home = std::sync::Arc::new(Home::new(TestKeychain::hanging()));
     let held = home.clone();
     let outcome = kitbag_contract::run_case(kitbag_contract::DEADLINE, async move || {

@@ -7,12 +7,12 @@ use kitbag_core::{ErrorCode, JsonText};
 use kitbag_ports::{Abilities, ClientId, LogLevel, ToolEvent};
 use serde_json::json;
 
-use crate::rig::{ERAS, Fixture, Started, call};
+use crate::rig::{ERA_FLAGS, Fixture, Started, call};
 
 #[tokio::test]
 async fn a_result_is_the_servers_own_text() {
     let result = r#"{"z":1.50,"structuredContent":{"n":18446744073709551617},"_meta":{"b":1,"a":2}}"#;
-    for era in ERAS {
+    for era in ERA_FLAGS {
         let server = Fixture::new(era, &[]).start().await;
         assert_eq!(server.call("raw", json!({ "result": result })).await.unwrap().as_json().as_str(), result);
     }
@@ -37,7 +37,7 @@ async fn a_lone_surrogate_becomes_a_replacement_character() {
 
 #[tokio::test]
 async fn the_callers_meta_is_passed_on_without_what_belongs_to_its_connection() {
-    for era in ERAS {
+    for era in ERA_FLAGS {
         let fixture = Fixture::new(era, &[]);
         let mut call = call("pid", json!({}));
         let version = "io.modelcontextprotocol/protocolVersion";
@@ -79,7 +79,7 @@ async fn an_answer_past_the_limit_fails_one_call() {
 
 #[tokio::test]
 async fn a_change_of_the_tools_is_an_event() {
-    for era in ERAS {
+    for era in ERA_FLAGS {
         let fixture = Fixture::new(era, &[]);
         let mut server = fixture.start().await;
         server.call("change", json!({})).await.unwrap();

@@ -2,7 +2,7 @@
 
 use kitbag_core::{Capture, Effect, ErrorCode, JsonText};
 
-use crate::rig::{ERAS, Fixture, Started};
+use crate::rig::{ERA_FLAGS, Fixture, Started};
 
 async fn discover(fixture: &Fixture) -> (Capture, Vec<String>) {
     let discovery = fixture.start().await.running.discover().await.unwrap();
@@ -19,7 +19,7 @@ fn text(json: &Option<JsonText>) -> Option<&str> {
 
 #[tokio::test]
 async fn every_page_is_read() {
-    for era in ERAS {
+    for era in ERA_FLAGS {
         let whole = discover(&Fixture::new(era, &[])).await;
         assert!(whole.0.actions.len() > 4 && whole.1.is_empty());
         assert_eq!(discover(&Fixture::new(era, &["--page-size", "2"])).await, whole);
@@ -87,7 +87,7 @@ async fn a_faulty_tool_is_repaired_or_left_out_with_a_warning_and_the_rest_are_k
         {"name":"titled","inputSchema":{"type":"object"},"title":7,"description":null},
         {"name":"bare","inputSchema":{"type":"object"}},
         {"name":""}, {"name":7}, "text"]"#;
-    for era in ERAS {
+    for era in ERA_FLAGS {
         let (capture, warnings) = discover(&Fixture::listing(era, tools, &[])).await;
         assert_eq!(names(&capture), ["bare", "untyped", "output", "vague", "titled"]);
         assert_eq!(warnings.len(), 9, "{warnings:#?}");

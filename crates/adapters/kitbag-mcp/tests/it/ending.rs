@@ -5,7 +5,7 @@ use kitbag_ports::ToolEvent;
 use kitbag_testkit::{is_running, read_pids};
 use serde_json::json;
 
-use crate::rig::{ERAS, Fixture, Started, until};
+use crate::rig::{ERA_FLAGS, Fixture, Started, until};
 
 /// A server with a grandchild that holds its output open, and the pids of both.
 async fn tree(era: &str) -> (Fixture, Started, Vec<u32>) {
@@ -43,7 +43,7 @@ async fn dropping_a_start_ends_the_server() {
 
 #[tokio::test]
 async fn a_death_is_noticed_though_a_grandchild_holds_the_output() {
-    for era in ERAS {
+    for era in ERA_FLAGS {
         let (_fixture, mut server, pids) = tree(era).await;
         let error = server.call("die", json!({})).await.unwrap_err();
         assert_eq!(error.code(), ErrorCode::Uncertain);
@@ -60,7 +60,7 @@ async fn a_death_is_noticed_though_a_grandchild_holds_the_output() {
 async fn a_call_still_queued_when_the_server_dies_is_not_sent() {
     use crate::rig::{call, launch};
 
-    // It takes the handshake and one byte of the first call.
+    // The script reads the handshake and one byte of the first call, and then exits.
     let script = r#"read -r a; echo "$a" | "$@"; read -r b; dd bs=1 count=1 >/dev/null 2>&1; echo full >&2"#;
     let fixture = Fixture::new("legacy", &[]).behind(script);
     let server = Started::new(launch(fixture.source(), Some(kitbag_core::Era::Legacy))).await.unwrap();

@@ -1,14 +1,13 @@
 //! The reference servers.
 
-use kitbag_core::{Era, McpSource, McpTransport, Process};
+use kitbag_core::Era;
 use kitbag_testkit::peers::{self, CommandLine};
 use serde_json::json;
 
-use crate::rig::{Started, launch};
+use crate::rig::{Started, launch, stdio};
 
 async fn start(line: CommandLine, era: Option<Era>) -> Started {
-    let process = Process::new(line.program.to_str().unwrap(), line.args);
-    Started::new(launch(McpSource::new(McpTransport::Stdio(process)), era)).await.unwrap()
+    Started::new(launch(stdio(&line), era)).await.unwrap()
 }
 
 mod needs_node {

@@ -8,11 +8,14 @@ use kitbag_core::{
 };
 use kitbag_mcp::McpDriver;
 use kitbag_ports::{Call, Launch, RunningTool, ToolDriver, ToolEvent};
+use kitbag_testkit::peers::CommandLine;
 use serde_json::Value;
 use tempfile::TempDir;
 use tokio::{sync::mpsc, task::JoinHandle};
 
-pub(crate) const ERAS: [&str; 2] = ["legacy", "modern"];
+pub(crate) const ERAS: [Era; 2] = [Era::Legacy, Era::Modern];
+/// The same eras, as the fixture's `--era` takes them.
+pub(crate) const ERA_FLAGS: [&str; 2] = ["legacy", "modern"];
 
 /// A fixture's command line, with a journal in a folder of its own.
 pub(crate) struct Fixture {
@@ -36,7 +39,7 @@ impl Fixture {
         fixture
     }
 
-    /// Runs it as `"$@"` of a shell script.
+    /// Wraps the fixture in a shell script, which gets the fixture's command line as `"$@"`.
     #[cfg(unix)]
     pub(crate) fn behind(mut self, script: &str) -> Self {
         let Process { command, args, .. } = self.process;
@@ -92,6 +95,10 @@ pub(crate) async fn until(holds: impl Fn() -> bool) {
         }
     };
     tokio::time::timeout(kitbag_contract::DEADLINE, poll).await.unwrap();
+}
+
+pub(crate) fn stdio(line: &CommandLine) -> McpSource {
+    McpSource::new(McpTransport::Stdio(Process::new(line.program.to_str().unwrap(), line.args.clone())))
 }
 
 pub(crate) fn definition(source: McpSource) -> ToolDefinition {

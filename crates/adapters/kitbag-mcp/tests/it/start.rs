@@ -7,7 +7,7 @@ use kitbag_core::{Era, ErrorCode};
 use kitbag_ports::Credentials;
 use serde_json::json;
 
-use crate::rig::{ERAS, Fixture, Started, launch};
+use crate::rig::{ERA_FLAGS, Fixture, Started, launch};
 
 async fn era_found(fixture: &Fixture, captured: Option<Era>) -> Era {
     let server = Started::new(launch(fixture.source(), captured)).await.unwrap();
@@ -27,7 +27,7 @@ async fn the_era_is_found_in_one_start_whatever_was_captured() {
 }
 
 #[tokio::test]
-async fn a_captured_era_spares_the_other_opening() {
+async fn with_a_captured_era_the_other_eras_handshake_is_not_tried() {
     for (flag, era, other) in
         [("legacy", Era::Legacy, "server/discover"), ("modern", Era::Modern, "initialize")]
     {
@@ -95,7 +95,7 @@ async fn a_flood_on_stderr_blocks_nothing_and_is_cut_in_errors() {
 
 #[tokio::test]
 async fn noise_on_stdout_is_skipped_and_logged() {
-    for era in ERAS {
+    for era in ERA_FLAGS {
         let (fixture, logger) = (Fixture::new(era, &["--banner"]), MemoryLogger::default());
         let mut launch = fixture.launch();
         launch.logger = Arc::new(logger.clone());

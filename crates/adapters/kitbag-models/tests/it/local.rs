@@ -8,8 +8,8 @@ use kitbag_ports::model::{EmbedRequest, ModelProvider};
 use serde_json::json;
 use tempfile::TempDir;
 
-/// A folder that passes for a model's until it is loaded.
-fn husk(kind: &str, weights: &str) -> TempDir {
+/// A folder that looks like a model's, so that it can be opened but not loaded.
+fn stub_model(kind: &str, weights: &str) -> TempDir {
     let folder = tempfile::tempdir().unwrap();
     let config = json!({
         "model_type": kind, "vocab_size": 9, "hidden_size": 4, "num_hidden_layers": 1, "num_attention_heads": 2,
@@ -25,17 +25,17 @@ fn husk(kind: &str, weights: &str) -> TempDir {
 
 #[test]
 fn the_id_follows_the_files_and_not_their_place() {
-    let id = |weights| LocalModel::open(husk("bert", weights).path()).unwrap().id().to_owned();
+    let id = |weights| LocalModel::open(stub_model("bert", weights).path()).unwrap().id().to_owned();
     assert_eq!(id("one"), id("one"));
     assert_ne!(id("one"), id("two"));
 }
 
 #[test]
 fn a_folder_of_another_kind_or_without_a_file_is_refused_by_name() {
-    let error = LocalModel::open(husk("mpnet", "").path()).unwrap_err();
+    let error = LocalModel::open(stub_model("mpnet", "").path()).unwrap_err();
     assert!(error.code() == ErrorCode::Unsupported && error.message().contains("`mpnet`"), "{error}");
 
-    let folder = husk("bert", "");
+    let folder = stub_model("bert", "");
     fs::remove_file(folder.path().join("model.safetensors")).unwrap();
     assert!(LocalModel::open(folder.path()).unwrap_err().message().contains("model.safetensors"));
     assert!(LocalModel::open(Path::new("nowhere")).unwrap_err().message().contains("config.json"));
@@ -43,7 +43,7 @@ fn a_folder_of_another_kind_or_without_a_file_is_refused_by_name() {
 
 #[tokio::test]
 async fn nothing_is_loaded_before_the_first_request() {
-    let folder = husk("bert", "");
+    let folder = stub_model("bert", "");
     let model = LocalModel::open(folder.path()).unwrap();
     let failure = model.embed(EmbedRequest::new(["a"])).await.unwrap_err();
     assert!(failure.to_string().contains("tokenizer.json cannot be read"), "{failure}");
@@ -103,7 +103,7 @@ mod needs_model {
     #[tokio::test]
     #[ignore = "needs model"]
     async fn weights_that_are_cut_short_are_an_error() {
-        let folder = husk("bert", "cut short");
+        let folder = stub_model("bert", "cut short");
         fs::copy(embedder().join("tokenizer.json"), folder.path().join("tokenizer.json")).unwrap();
         let failure =
             LocalModel::open(folder.path()).unwrap().embed(EmbedRequest::new(["a"])).await.unwrap_err();

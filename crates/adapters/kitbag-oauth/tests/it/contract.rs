@@ -109,7 +109,8 @@ async fn a_login_that_began_as_public_only_stays_so_in_either_stored_form() {
     let (page, pending) = begin(request.clone()).await;
     let mut grant = authorizer().finish(&pending, &harness.approve(&page).await).await.unwrap();
 
-    // Format 1 has a prefix. The refusal shows that the record was read, since a damaged one is `Unauthorized`.
+    // Format 1 marks a public-only login with a prefix. `AddressRefused` shows that the record was read, since a
+    // damaged record gives `Unauthorized`.
     grant.renewal = format!("public-only:{}", grant.renewal.expose_secret()).into();
     assert_eq!(authorizer().refresh(&grant).await.unwrap_err().code(), ErrorCode::AddressRefused);
 

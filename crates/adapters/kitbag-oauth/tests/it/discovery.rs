@@ -143,7 +143,7 @@ async fn an_issuer_that_lists_methods_without_s256_is_refused() {
 
 #[tokio::test]
 async fn endpoints_that_are_not_confidential_are_refused() {
-    // Neither is dialled by `begin`, whatever it decides.
+    // `begin` connects to neither URL, even if it wrongly accepts them.
     for (key, url) in
         [("token_endpoint", "http://plain.invalid/token"), ("authorization_endpoint", "file:///page")]
     {

@@ -2,7 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use kitbag_contract::authorizer::{AuthorizerHarness, cases};
+use kitbag_contract::authorizer::AuthorizerHarness;
 use kitbag_core::ErrorCode;
 use kitbag_net::{Method, Net, Request, Response};
 use kitbag_ports::{
@@ -13,29 +13,7 @@ use serde_json::{Value, json};
 
 use crate::{authorizer, begin, login_to};
 
-macro_rules! contract {
-    ($($case:ident)*) => {$(
-        #[test]
-        #[ignore = "needs node"]
-        fn $case() {
-            kitbag_contract::run_case(kitbag_contract::DEADLINE, || cases::$case(Real(Issuer::start()))).unwrap();
-        }
-    )*};
-}
-
-contract! {
-    an_approved_login_gives_a_token_that_works
-    a_redirect_of_another_login_is_invalid_and_sends_nothing
-    a_redirect_from_another_issuer_is_invalid_and_sends_nothing
-    a_denied_login_is_unauthorized
-    a_code_works_once_and_is_in_no_error
-    each_refresh_is_one_request_and_follows_rotation
-    a_passing_failure_is_not_repeated_and_keeps_the_grant
-    a_revoked_login_is_unauthorized
-    a_new_login_keeps_the_earlier_scopes
-    a_service_logs_in_and_refreshes_without_a_browser
-    text_that_it_did_not_write_is_an_error
-}
+kitbag_contract::authorizer_contract!(#[ignore = "needs node"] contract: Real(Issuer::start()));
 
 struct Real(Issuer);
 

@@ -1,4 +1,4 @@
-//! Signing people in: with the real `oidc-provider`, and with a scripted provider for others' habits and for faults.
+//! Signing people in: with the real `oidc-provider`, and with a scripted one for other providers' quirks and for faults.
 
 use std::sync::{Arc, Mutex};
 
@@ -66,7 +66,7 @@ fn signed_by(key: &EcdsaKeyPair, claims: &Value) -> String {
     signed("ES256", claims, |message| key.sign(&SystemRandom::new(), message).unwrap().as_ref().to_vec())
 }
 
-/// A provider whose key names no algorithm, as Entra's do not.
+/// A scripted provider. Like Entra's keys, its key names no algorithm.
 struct Scripted {
     server: HttpServer,
     key: EcdsaKeyPair,
@@ -74,7 +74,7 @@ struct Scripted {
 }
 
 impl Scripted {
-    /// `described` is laid over its discovery document. In its `issuer`, `ORIGIN` is its own.
+    /// The members of `described` override those of the discovery document. `ORIGIN` in them stands for the server's origin.
     fn start(described: Value) -> Self {
         let (key, id_token) = (new_key(), Arc::new(Mutex::new(String::new())));
         let (x, y) = key.public_key().as_ref()[1..].split_at(32);
@@ -110,7 +110,7 @@ impl Scripted {
         OpenIdProvider::new(OpenIdSettings::new(self.server.url(""), "kitbag"), Net::default()).unwrap()
     }
 
-    /// Signs in with an ID token that `write` makes of the usual claims with `changes`.
+    /// Applies `changes` to the usual claims, has `write` make an ID token of them, and signs in with it.
     async fn sign_in_with(&self, changes: &Value, write: impl Fn(&Value) -> String) -> Result<Identity> {
         let provider = self.provider();
         let start = provider.begin(REDIRECT_URI).await?;

@@ -1,4 +1,4 @@
-//! A scripted origin that is a tool and its issuer until a test changes it.
+//! A scripted HTTP server. By default it is both the tool and the tool's issuer, and a test can replace any route.
 
 use std::{
     collections::HashMap,

@@ -144,7 +144,7 @@ async fn a_file_that_is_cut_short_is_refused_untouched() {
 }
 
 #[tokio::test]
-async fn damage_to_any_page_is_an_error_or_is_not_met() {
+async fn damage_to_any_page_gives_an_error_or_does_not_affect_reads() {
     async fn describe(path: &Path) -> Result<Option<String>> {
         let (store, owner) = (RedbStore::open(path)?, OwnerId::local());
         let head = store.head(&owner).await?;
@@ -172,7 +172,7 @@ async fn damage_to_any_page_is_an_error_or_is_not_met() {
 }
 
 #[tokio::test]
-async fn a_changed_byte_is_an_error_or_is_not_met_and_a_check_finds_each_that_would_be() {
+async fn a_changed_byte_never_gives_wrong_data_and_a_check_finds_each_that_fails_a_read() {
     async fn read(store: &RedbStore) -> Result<String> {
         let (owner, id) = (OwnerId::local(), "git".parse()?);
         let head = store.head(&owner).await?;
@@ -187,7 +187,7 @@ async fn a_changed_byte_is_an_error_or_is_not_met_and_a_check_finds_each_that_wo
         commit(&home.open().await, |_| vec![put_tool("git", version), connection.clone()]).await;
     }
     let (whole, intact) = (fs::read(home.path()).unwrap(), read(&home.open().await).await.unwrap());
-    // The keys and values of the catalog's pages, and the numbers and offsets around them.
+    // The bytes to change are in the catalog's pages: keys, values, and the numbers and offsets around them.
     let is_of_catalog = |page: &[u8]| page.windows(5).any(|window| window == b"local");
     let places = (0..whole.len()).step_by(4096).filter(|&page| is_of_catalog(&whole[page..page + 4096]));
     let places = places.flat_map(|page| page..page + 4096).filter(|&at| whole[at] != 0);
@@ -201,8 +201,8 @@ async fn a_changed_byte_is_an_error_or_is_not_met_and_a_check_finds_each_that_wo
             Ok(store) => match read(&store).await {
                 Ok(found) => assert_eq!(found, intact, "byte {at}"),
                 Err(_) => {
-                    refusals +=
-                        usize::from(store.check().await.map(|()| at).unwrap_err().code() == ErrorCode::Store)
+                    let Err(error) = store.check().await else { panic!("the check misses byte {at}") };
+                    refusals += usize::from(error.code() == ErrorCode::Store);
                 }
             },
             Err(_) => refusals += 1,

@@ -1,4 +1,4 @@
-//! A head that is remembered is never stale.
+//! The store caches the number of the newest revision, and that number is never stale.
 
 use std::fs;
 

@@ -51,7 +51,7 @@ impl Drop for Peer {
     }
 }
 
-/// It panics if the parent has gone, which ends a child that would write for ever.
+/// Sends a number to the parent. This panics if the parent has gone, which ends a child that would write for ever.
 pub(crate) fn say(number: u64) {
     io::stdout().write_all(format!("{MARK}{number}\n").as_bytes()).unwrap();
 }
@@ -125,7 +125,7 @@ async fn a_kill_during_writes_leaves_the_old_revision_or_the_new() {
             Peer::start("processes::a_kill_during_writes_leaves_the_old_revision_or_the_new", &home);
         peer.go();
         let first = peer.hear().expect("the child commits");
-        // This waits for nothing. It moves the kill to another point of a commit in each round.
+        // This sleep is not a wait for an event. It moves the kill to another point of a commit in each round.
         thread::sleep(Duration::from_micros(round * 900));
         peer.child.kill().unwrap();
         let confirmed = std::iter::from_fn(|| peer.hear()).last().unwrap_or(first);
@@ -153,7 +153,7 @@ async fn a_kill_during_creation_leaves_nothing_in_the_way() {
         while fs::read_dir(home.0.path()).unwrap().count() == 0 && peer.child.try_wait().unwrap().is_none() {
             thread::yield_now();
         }
-        // This waits for nothing. It moves the kill to another point of the creation in each round.
+        // This sleep is not a wait for an event. It moves the kill to another point of the creation in each round.
         thread::sleep(Duration::from_micros(round * round * 200));
         drop(peer);
 

@@ -1,4 +1,4 @@
-//! Types whose fields are changes, and how they are told from results.
+//! Types whose fields are mutations, and how the importer tells them from types that are results.
 
 use kitbag_import::graphql::may_run_several_changes;
 

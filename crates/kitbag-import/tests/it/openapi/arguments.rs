@@ -1,3 +1,5 @@
+//! How parameters and request bodies become an action's arguments.
+
 use kitbag_core::{ImportOptions, ToolDefinition};
 use serde_json::json;
 

@@ -1,3 +1,5 @@
+//! Names, descriptions and filters of operations, and documents that are flawed or refused.
+
 use kitbag_core::{Effect, HttpMethod, ImportOptions, Limits};
 use kitbag_import::openapi::OpenApi;
 

@@ -1,3 +1,5 @@
+//! References within a document, and to its neighbours.
+
 use kitbag_core::{Limits, Location};
 use kitbag_import::openapi::OpenApi;
 use serde_json::json;

@@ -1,8 +1,11 @@
+//! How OpenAPI's schemas become bounded JSON Schemas.
+
 use kitbag_core::{ActionDefinition, ImportOptions};
-use proptest::{collection::vec, prelude::*, sample::select, test_runner::RngSeed};
+use proptest::{collection::vec, prelude::*, sample::select};
 use serde_json::{Map, Value, json};
 
 use super::{V30, accepts, import, post, read, schema};
+use crate::seeded;
 
 fn with_argument(head: &str, schema: &str) -> ActionDefinition {
     post(head, "/", &format!("{{parameters: [{{name: a, in: query, schema: {schema}}}]}}"))
@@ -111,7 +114,7 @@ fn any_schema() -> impl Strategy<Value = Value> {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+    #![proptest_config(seeded())]
 
     #[test]
     fn any_components_give_a_bounded_schema_that_compiles(components in vec(any_schema(), 3)) {

@@ -1,3 +1,5 @@
+//! The base URL and the ways to sign in that a document suggests.
+
 use kitbag_core::{AuthScheme, Limits};
 use kitbag_import::openapi::{OpenApi, SignIn};
 use serde_json::json;

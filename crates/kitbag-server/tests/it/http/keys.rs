@@ -4,9 +4,7 @@ use kitbag_server::HttpLimits;
 use serde_json::json;
 
 use super::client::{Site, request};
-use crate::world::World;
-
-const DONE: &str = r#"{"content":[{"type":"text","text":"done"}]}"#;
+use crate::world::{DONE, World};
 
 #[tokio::test]
 async fn a_keyed_call_outlives_its_connection_and_a_shutdown_waits_for_it() {

@@ -46,7 +46,7 @@ async fn a_frozen_view_never_reaches_a_tool_that_took_its_id() {
     let view = both.prepare(ViewRequest::default()).await.unwrap();
     assert_eq!(both.remove(&"team".parse().unwrap()).await.unwrap_err().code(), ErrorCode::Usage);
 
-    // The user's revision 1 comes after the view, whose own number is higher.
+    // The user's revision 1 is made after the view, although the view's revision has a higher number.
     on(store).build().unwrap().apply(contents.file().clone()).await.unwrap();
     let refused = view.call(CallRequest::new("team.run", Input::default())).await.unwrap_err();
     assert_eq!(refused.message(), "tool `team` has been removed");

@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 use super::scripted::{Scripted, is_call, source};
 use crate::rig::definition;
 
-/// Each tool has a server of its own, since a scripted one knows a single session.
+/// Each tool gets its own server, since a scripted server knows only one session.
 struct Harness(Era, Mutex<Vec<Scripted>>);
 
 fn harness(era: Era) -> Harness {

@@ -1,4 +1,4 @@
-//! Servers that refuse, forget, redirect, break off or are none.
+//! Servers that refuse a token, lose a session, redirect or break off, and URLs that are not MCP servers.
 
 use std::{
     sync::{
@@ -16,7 +16,7 @@ use kitbag_testkit::http::{HttpServer, Reply};
 use serde_json::json;
 
 use super::scripted::*;
-use crate::rig::{Started, call, launch};
+use crate::rig::{ERAS, Started, call, launch};
 
 async fn failed_start(url: &str) -> Error {
     Started::new(launch(source(url), None)).await.err().unwrap()
@@ -143,7 +143,7 @@ async fn each_failed_answer_has_its_code_and_the_tool_lives_on() {
 }
 
 #[tokio::test]
-async fn what_is_no_mcp_server_fails_the_start_and_says_what_it_is() {
+async fn a_url_that_is_not_an_mcp_server_fails_the_start_with_what_was_found() {
     let server = HttpServer::start(|request| match request.path() {
         "/page" => Reply::body(200, "text/html", "<html>"),
         "/sse" => Reply::status(405),
@@ -239,11 +239,12 @@ async fn a_new_session_is_subscribed_to_what_the_lost_one_was() {
 }
 
 #[tokio::test]
-async fn no_call_of_a_session_overtakes_the_stream_on_which_the_server_asks() {
+async fn calls_wait_until_the_background_stream_is_open() {
     let open = Mutex::new(None);
     let server = Scripted::with(Era::Legacy, move |request| {
         let session = request.header("mcp-session-id").map(str::to_owned);
         if request.method == "GET" {
+            // The stream opens slowly, so that a call that did not wait for it would arrive first.
             std::thread::sleep(Duration::from_millis(50));
             *open.lock().unwrap() = session;
             return Some(held(String::new(), || {}));
@@ -258,7 +259,7 @@ async fn no_call_of_a_session_overtakes_the_stream_on_which_the_server_asks() {
 }
 
 #[tokio::test]
-async fn calls_go_ahead_where_the_stream_is_not_answered() {
+async fn calls_go_ahead_if_the_server_never_opens_the_background_stream() {
     let called = Barrier::new(2);
     let server = Scripted::with(Era::Legacy, move |request| {
         if request.method == "GET" || is_call(request, "echo") {

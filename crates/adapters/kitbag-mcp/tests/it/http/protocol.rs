@@ -9,7 +9,7 @@ use kitbag_testkit::http::Reply;
 use serde_json::json;
 
 use super::scripted::*;
-use crate::rig::{call, definition, until};
+use crate::rig::{ERAS, call, definition, until};
 
 #[tokio::test]
 async fn a_legacy_session_is_named_in_each_request_and_deleted_at_the_stop() {

@@ -36,7 +36,7 @@ impl Listening {
         source(&self.url("/mcp"))
     }
 
-    /// A new process on the same port, which knows no session. The runtime goes on meanwhile.
+    /// Starts a new process on the same port, which knows no session. The wait does not block the runtime.
     async fn restart(self, line: &CommandLine) -> Self {
         let (port, line) = (self.1, line.clone());
         drop(self);
@@ -69,7 +69,7 @@ mod needs_node {
         assert_eq!(caller.reports().len(), 3);
 
         let process = process.restart(&line).await;
-        // A slow restart counts as an end, after which the engine starts the tool again.
+        // If the restart was slow, the driver has reported the server as ended. The engine would then start it again.
         let server = match server.running.is_running() {
             true => server,
             false => Started::new(launch(process.source(), None)).await.unwrap(),

@@ -14,7 +14,6 @@ use serde_json::{Value, json};
 
 use crate::rig::{Started, launch};
 
-pub(super) const ERAS: [Era; 2] = [Era::Legacy, Era::Modern];
 pub(super) const EVENTS: &str = "text/event-stream";
 
 pub(super) struct Scripted {
@@ -24,7 +23,7 @@ pub(super) struct Scripted {
 
 #[derive(Default)]
 pub(super) struct State {
-    /// The only session that is known.
+    /// The id of the only session that the server accepts.
     pub(super) session: AtomicUsize,
     /// Hanging calls whose stream the client has closed.
     pub(super) closed: AtomicUsize,
@@ -35,7 +34,7 @@ impl Scripted {
         Self::with(era, |_| None)
     }
 
-    /// `fault` sees each request first.
+    /// `fault` sees each request first. If it returns a reply, that is sent in place of the server's own.
     pub(super) fn with(era: Era, fault: impl Fn(&Received) -> Option<Reply> + Send + Sync + 'static) -> Self {
         let state = Arc::<State>::default();
         let shared = Arc::clone(&state);

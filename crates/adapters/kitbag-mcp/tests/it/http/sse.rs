@@ -17,7 +17,7 @@ pub(crate) fn source(url: &str) -> McpSource {
     McpSource::new(McpTransport::Sse(Endpoint::new(url.parse().unwrap())))
 }
 
-/// It serves one session, whose stream ends at a call of `die`.
+/// A server for one session, whose stream ends at a call of `die`.
 fn server() -> HttpServer {
     let (sender, events) = mpsc::channel::<Option<String>>();
     let events = Mutex::new(Some(events));

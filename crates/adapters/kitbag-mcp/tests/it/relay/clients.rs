@@ -30,7 +30,7 @@ async fn clients_take_turns_in_order_and_one_clients_calls_run_together() {
 }
 
 #[tokio::test]
-async fn calls_under_one_id_without_a_way_back_are_different_people() {
+async fn callers_that_share_an_id_but_have_no_standing_caller_take_turns() {
     let mut puppet = Puppet::start(Era::Legacy, json!({})).await;
     let client = ClientId::unique();
     let [first, second] = [(); 2].map(|()| RecordingCaller::attended().with_client(client));

@@ -11,8 +11,8 @@ use rmcp::{
 use serde_json::json;
 use tokio::sync::watch;
 
-use super::puppet::{ERAS, Puppet};
-use crate::rig::{Started, launch};
+use super::puppet::Puppet;
+use crate::rig::{ERAS, Started, launch};
 
 struct Echo;
 

@@ -7,9 +7,10 @@ use kitbag_ports::{Discovery, Operation, ToolEvent, Unattended};
 use kitbag_wire::meta;
 use serde_json::{Value, json};
 
-use super::puppet::{ERAS, Puppet, text, value};
+use super::puppet::{Puppet, text, value};
+use crate::rig::ERAS;
 
-/// `answer` gives the members of the reply to a list's page, or none for silence.
+/// Runs a discovery. Given a list's method and cursor, `answer` returns the reply's members, or `None` to send no reply.
 async fn discover(era: Era, answer: impl Fn(&str, &Value) -> Option<Value>) -> Discovery {
     let mut puppet = Puppet::start(era, json!({ "tools": {}, "resources": {}, "prompts": {} })).await;
     let running = Arc::clone(&puppet.server.running);

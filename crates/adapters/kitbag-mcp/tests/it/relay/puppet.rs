@@ -16,8 +16,6 @@ use tokio::{
 
 use crate::rig::{Started, call, launch};
 
-pub(super) const ERAS: [Era; 2] = [Era::Legacy, Era::Modern];
-
 pub(super) fn text(value: Value) -> JsonText {
     JsonText::from_value(&value)
 }
@@ -91,7 +89,7 @@ impl Wire {
         self.send(json!({ "id": id, "method": "elicitation/create", "params": { "message": id } })).await;
     }
 
-    /// Shows that the driver has read all that was sent, and has sent nothing new.
+    /// Asserts, by a ping, that the driver has read all that was sent and has sent nothing new.
     pub(super) async fn assert_quiet(&mut self) {
         self.send(json!({ "id": "quiet", "method": "ping" })).await;
         assert_eq!(self.next().await["id"], "quiet");
@@ -105,7 +103,7 @@ pub(super) struct Puppet {
 }
 
 impl Puppet {
-    /// A server that is told that it may ask anything.
+    /// Starts a server to which the driver declares every ability, so that it may ask any question.
     pub(super) async fn start(era: Era, capabilities: Value) -> Self {
         Self::with(era, capabilities, |launch| launch.abilities = all_abilities()).await
     }

@@ -3,20 +3,16 @@
 use std::sync::Arc;
 
 use kitbag_contract::{DEADLINE, RecordingCaller};
-use kitbag_core::{Era, McpSource, McpTransport, OfferingKind, Process};
+use kitbag_core::{Era, McpSource, OfferingKind};
 use kitbag_ports::{Operation, Request, ToolEvent};
 use kitbag_testkit::peers::{self, CommandLine};
 use serde_json::{Value, json};
 
-use super::puppet::{ERAS, all_abilities, text, value};
+use super::puppet::{all_abilities, text, value};
 use crate::{
     http::{real::Listening, sse},
-    rig::{Started, call, launch},
+    rig::{ERAS, Started, call, launch, stdio},
 };
-
-fn stdio(line: &CommandLine) -> McpSource {
-    McpSource::new(McpTransport::Stdio(Process::new(line.program.to_str().unwrap(), line.args.clone())))
-}
 
 async fn start(source: McpSource, era: Era, standing: Option<&RecordingCaller>) -> Started {
     let mut launch = launch(source, Some(era));

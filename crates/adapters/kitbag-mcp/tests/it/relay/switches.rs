@@ -46,7 +46,7 @@ async fn a_server_that_asked_for_roots_in_vain_gets_them_before_the_next_call() 
 }
 
 #[tokio::test]
-async fn a_server_that_asks_for_sampling_without_leave_is_refused_with_the_switch() {
+async fn sampling_that_is_not_allowed_is_refused_and_the_setting_is_named() {
     let mut legacy = Puppet::with(Era::Legacy, json!({ "tools": {} }), |_| {}).await;
     let question = json!({ "id": 1, "method": "sampling/createMessage", "params": {} });
     legacy.wire.send(question.clone()).await;

@@ -1,4 +1,4 @@
-//! Every suite of the port.
+//! Runs the contract suites of `ModelProvider` on each API's mock.
 
 use std::sync::{Arc, Mutex};
 

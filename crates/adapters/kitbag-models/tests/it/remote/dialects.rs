@@ -1,4 +1,4 @@
-//! How servers differ that all say that they speak OpenAI's API.
+//! The differences among servers that offer OpenAI's API.
 
 use kitbag_core::ErrorCode;
 use kitbag_ports::model::{FinishReason, Message, Reasoning, ReplyPart, Retry, ToolOutput};
@@ -88,7 +88,7 @@ async fn geminis_thought_signature_goes_back_with_its_call_and_to_no_other_serve
     for is_streamed in [false, true] {
         let (model, mut request) = (Api::OpenAi.at(&server), prompt());
         let said = Message::Assistant(ask(&*model, prompt(), is_streamed).await.unwrap().parts);
-        // A session stores it in between.
+        // A session stores the message between two requests.
         let stored = serde_json::to_string(&said).unwrap();
         for (stored, expected) in
             [(stored.clone(), &extra), (stored.replace("127.0.0.1", "elsewhere"), &Value::Null)]

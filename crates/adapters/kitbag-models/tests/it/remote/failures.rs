@@ -1,4 +1,4 @@
-//! What each failure is called, and whether it is worth another try.
+//! The error code of each failure, and whether it is worth a retry.
 
 use std::{io::Write, time::Duration};
 

@@ -1,4 +1,4 @@
-//! What the two APIs answer. Inputs are spliced in as text, to keep every digit.
+//! A mock of OpenAI's and Anthropic's APIs. The inputs of tool calls are spliced in as text, to keep every digit.
 
 use std::io::{Read, Write};
 
@@ -20,7 +20,7 @@ pub(super) enum End {
 pub(super) struct Script {
     pub(super) thought: Option<&'static str>,
     pub(super) pieces: Vec<String>,
-    /// Names and inputs.
+    /// The name and the input of each tool call.
     pub(super) calls: Vec<(String, String)>,
     pub(super) finish: Option<&'static str>,
     pub(super) tokens: Tokens,
@@ -38,7 +38,7 @@ impl Script {
         Self { pieces: vec![text.to_owned()], tokens: Tokens::new(11, 7), ..Self::default() }
     }
 
-    /// A reply with all that one can have.
+    /// A reply with reasoning, text, two tool calls and every kind of token count.
     pub(super) fn rich() -> Self {
         let mut script = Self { thought: Some("Two, I think"), ..Self::saying("Taking") };
         script.calls =
@@ -126,7 +126,7 @@ impl Script {
                 "cache_read_input_tokens": tokens.cache_read, "cache_creation_input_tokens": tokens.cache_write,
             },
         });
-        // Each block whole, as it starts, and its changes.
+        // For each content block: its final form, its form in `content_block_start`, and its deltas.
         let mut blocks = Vec::<(Value, Value, Vec<Value>)>::new();
         if let Some(thought) = self.thought {
             let block =
@@ -182,7 +182,7 @@ pub(super) fn halves(text: &str) -> [&str; 2] {
     text.split_at(text.len() / 2).into()
 }
 
-/// A text's vector is its length and its first byte. They are listed backwards.
+/// A text's vector is its length and its first byte. The vectors are listed in reverse order.
 fn embeddings(body: &Value) -> Value {
     let texts = body["input"].as_array().unwrap();
     let data = texts.iter().map(|text| text.as_str().unwrap()).enumerate().rev().map(|(index, text)| {
@@ -192,7 +192,7 @@ fn embeddings(body: &Value) -> Value {
     json!({ "object": "list", "model": "m", "data": data.collect::<Vec<_>>(), "usage": usage })
 }
 
-/// Longer is better. It ignores `top_n` and does not sort, as some servers do.
+/// Scores each document by its length. Like some real servers, it ignores `top_n` and does not sort.
 fn ranking(body: &Value) -> Value {
     let documents = body["documents"].as_array().unwrap().iter().enumerate();
     let results = documents

@@ -6,7 +6,7 @@ use super::mock::{Script, halves, sse};
 
 impl Script {
     pub(super) fn response(&self, is_streamed: bool) -> String {
-        // Each item as it ends, as it starts, and the events between.
+        // For each output item: its final form, its form when it is added, and the events in between.
         let mut items = Vec::<(Value, Value, Vec<Value>)>::new();
         if let Some(thought) = self.thought {
             let item = |summary| json!({ "id": "rs", "type": "reasoning", "summary": summary, "encrypted_content": "sealed" });

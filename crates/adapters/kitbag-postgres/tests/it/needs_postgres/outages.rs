@@ -39,7 +39,7 @@ fn holds_outlast_a_restart_unless_their_process_does_not() {
     assert!(error.code() == ErrorCode::Store && error.message().contains("unavailable"), "{error}");
     cluster.resume();
 
-    // The survivor has not run since, so only the grace speaks for it.
+    // The survivor has not run since the restart, so it counts as present only because of the grace period.
     assert_eq!(asking.block_on(asker.is_present(alive.id())), Ok(true));
     drop(asking);
     surviving.block_on(async {
