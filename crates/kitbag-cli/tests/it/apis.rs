@@ -1,19 +1,15 @@
 //! `add --openapi` and `add --graphql`, and what their tools then send.
 
-use kitbag_testkit::http::{HttpServer, Received, Reply};
+use kitbag_testkit::http::{HttpServer, Reply};
 use serde_json::{Value, json};
 
-use crate::support::User;
+use crate::support::{User, service::last_request};
 
 fn server() -> HttpServer {
     HttpServer::start(|request| match request.body.is_empty() {
         true => Reply::json(200, "{}"),
         false => Reply::json(200, request.text()),
     })
-}
-
-fn last(server: &HttpServer) -> Received {
-    server.requests().pop().unwrap()
 }
 
 fn document(url: &str) -> Value {
@@ -50,7 +46,7 @@ fn a_document_gives_the_server_and_filters_choose_the_actions() {
     assert_eq!(user.listed(&[]), ["all.get", "all.put", "tagged.get", "writes.put"]);
     assert!(server.requests().is_empty());
     user.ok(&["call", "all.get", "id=7"]);
-    assert_eq!(last(&server).target, "/v1/notes/7");
+    assert_eq!(last_request(&server).target, "/v1/notes/7");
 }
 
 #[test]
@@ -61,7 +57,7 @@ fn the_base_url_is_used_as_given_and_asked_for_if_there_is_none() {
     let added = user.run(&["add", "notes", "--openapi", "notes.json", "--base-url", &server.url("")]);
     assert!(added.stderr.contains("warning: ") && added.stderr.contains("/v1"), "{added:#?}");
     user.ok(&["call", "notes.get", "id=7"]);
-    assert_eq!(last(&server).target, "/notes/7");
+    assert_eq!(last_request(&server).target, "/notes/7");
 }
 
 #[test]
@@ -76,7 +72,7 @@ fn every_digit_is_kept_in_the_url_the_body_and_the_result() {
     for n in ["9007199254740993", "18446744073709551617"] {
         let result =
             user.ok(&["--json", "call", "n.put", "--input", &format!(r#"{{"p":{n},"q":{n},"b":{n}}}"#)]);
-        let (sent, body) = (last(&server), format!(r#"{{"b":{n}}}"#));
+        let (sent, body) = (last_request(&server), format!(r#"{{"b":{n}}}"#));
         assert_eq!((sent.text(), sent.target), (body.clone(), format!("/{n}?q={n}")));
         assert!(result.contains(&body), "{result}");
     }
@@ -98,10 +94,10 @@ fn a_security_scheme_becomes_a_secret_that_can_be_given_later() {
         assert!(added.stderr.contains("`kitbag connect notes`"), "{added:#?}");
         assert_eq!(added.stderr.contains("--client-id"), scheme["type"] == "oauth2");
         user.ok(&["call", "notes.get", "id=1"]);
-        assert_eq!(last(&server).header(header), None);
+        assert_eq!(last_request(&server).header(header), None);
         user.feed(&["connect", "notes"], "me:sesame\n").ok();
         user.ok(&["call", "notes.get", "id=1"]);
-        assert_eq!(last(&server).header(header), Some(sent));
+        assert_eq!(last_request(&server).header(header), Some(sent));
     }
 }
 
@@ -132,7 +128,7 @@ fn secret_flags_win_and_reach_a_document_that_needs_them() {
     let add = [&add[..], &["--base-url", &base]].concat();
     user.feed(&add, "open-sesame\n").ok();
     user.ok(&["call", "notes.get", "id=1"]);
-    assert_eq!(last(&server).target, "/v1/notes/1");
+    assert_eq!(last_request(&server).target, "/v1/notes/1");
     assert!(!user.ok(&["export"]).contains("Authorization"));
 }
 
@@ -140,7 +136,9 @@ fn secret_flags_win_and_reach_a_document_that_needs_them() {
 fn a_large_import_suggests_search() {
     let (user, server) = (User::new(), server());
     let mut large = document(&server.url(""));
-    (0..60).for_each(|n| large["paths"][format!("/{n}")] = json!({ "get": { "responses": {} } }));
+    for n in 0..60 {
+        large["paths"][format!("/{n}")] = json!({ "get": { "responses": {} } });
+    }
     let added = user.run(&["add", "big", "--openapi", &user.write("big.json", large.to_string())]);
     assert!(added.stderr.contains("Importing") && added.stderr.contains("--search big"), "{added:#?}");
 }
@@ -154,7 +152,7 @@ fn a_schema_and_operations_are_imported_without_asking_the_endpoint() {
     user.ok(&["add", "g", "--graphql", &url, "--schema", "schema.graphql", "--operations", "mine.graphql"]);
     assert_eq!((user.listed(&[]), server.requests().len()), (vec!["g.Mine".to_owned()], 0));
     user.ok(&["call", "g.Mine", "n=2"]);
-    assert_eq!(last(&server).json()["variables"], json!({ "n": 2 }));
+    assert_eq!(last_request(&server).json()["variables"], json!({ "n": 2 }));
 }
 
 #[test]

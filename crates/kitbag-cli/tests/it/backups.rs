@@ -7,7 +7,7 @@ use serde_json::json;
 
 use crate::support::{
     Agent, Ran, User,
-    service::{assert_in_no_file, mcp_reply},
+    service::{add_notes, assert_in_no_file, key_sent, mcp_reply},
     shop::Shop,
     strings, text,
 };
@@ -35,13 +35,8 @@ pub(crate) fn moved(from: &User, to: User) -> User {
 
 /// Adds the tool `notes`, which sends `secret` as `X-Key`.
 fn with_secret(user: User, server: &HttpServer, secret: &str) -> User {
-    user.feed(&["add", "notes", &server.url("/mcp"), "--secret-header", "X-Key"], secret).ok();
+    add_notes(&user, server, secret);
     user
-}
-
-fn key_sent(user: &User, server: &HttpServer) -> String {
-    user.ok(&["call", "notes.echo"]);
-    server.requests().pop().unwrap().header("x-key").unwrap().to_owned()
 }
 
 fn logged(user: &User, field: &str) -> Vec<String> {
@@ -54,7 +49,7 @@ fn a_backup_is_private_and_both_commands_are_in_the_log() {
     let user = with_secret(User::new(), &server, "hunter2");
     let other = moved(&user, User::new());
 
-    assert_eq!(key_sent(&other, &server), "hunter2");
+    assert_eq!(key_sent(&other, "notes", &server), "hunter2");
     assert!(logged(&user, "action").contains(&"toolbox.backup".to_owned()));
     assert!(logged(&other, "action").contains(&"toolbox.restore".to_owned()));
     assert_in_no_file(&user.path("work"), "hunter2");
@@ -103,7 +98,7 @@ fn a_backup_replaces_no_other_kind_of_file() {
     assert_ne!(fs::read(back_up(&user)).unwrap(), fs::read(back_up(&user)).unwrap());
 }
 
-/// `break_last_step` makes a restore fail just before it commits, and `mend` undoes that.
+/// `break_last_step` makes a restore fail just before it commits, and `mend` removes that fault.
 fn assert_replacing_is_all_or_nothing(user: User, break_last_step: impl Fn(&User), mend: impl Fn(&User)) {
     let server = HttpServer::start(mcp_reply);
     let (source, user) = (with_secret(User::new(), &server, "saved"), with_secret(user, &server, "kept"));
@@ -115,12 +110,12 @@ fn assert_replacing_is_all_or_nothing(user: User, break_last_step: impl Fn(&User
     break_last_step(&user);
     assert_eq!(restore(&user, &path, &["--yes"]).status, 1);
     mend(&user);
-    assert_eq!((key_sent(&user, &server).as_str(), user.revisions()), ("kept", 2));
+    assert_eq!((key_sent(&user, "notes", &server).as_str(), user.revisions()), ("kept", 2));
     agent.text("notes_echo", &json!({}));
 
     restore(&user, &path, &["--yes"]).ok();
-    assert_eq!((key_sent(&user, &server).as_str(), user.revisions()), ("saved", 1));
-    // It remembers revision 2, and would otherwise go on granting what that did.
+    assert_eq!((key_sent(&user, "notes", &server).as_str(), user.revisions()), ("saved", 1));
+    // The running server remembers revision 2, and would otherwise keep serving that revision's grants.
     let refused = agent.call("notes_echo", &json!({})).to_string();
     assert!(refused.contains("restored from a backup"), "{refused}");
 }
@@ -146,10 +141,10 @@ fn a_restore_that_died_between_the_store_and_the_vault_is_finished_by_the_next_c
     fs::create_dir(&staged).unwrap();
     fs::rename(&vault, staged.join("1")).unwrap();
     fs::write(&vault, &old).unwrap();
-    // This one is of a later restore, which died before its commit.
+    // The staged vault of a later restore, which died before its commit.
     fs::write(staged.join("2"), &old).unwrap();
 
-    assert_eq!(key_sent(&user, &server), "saved");
+    assert_eq!(key_sent(&user, "notes", &server), "saved");
 }
 
 fn assert_calls_under_way_are_saved(user: &User, other: User) {
@@ -197,17 +192,13 @@ mod needs_postgres {
 
     use super::*;
 
-    fn on(url: &str) -> User {
-        User::new().with_env("KITBAG_STORE", Some(url))
-    }
-
     #[test]
     #[ignore = "needs postgres"]
     fn replacing_a_database_needs_a_yes_and_is_all_or_nothing() {
         let cluster = TestPostgres::shared();
         let url = cluster.database();
         assert_replacing_is_all_or_nothing(
-            on(&url),
+            User::on_database(&url),
             |_| {
                 _ = cluster
                     .sql(&url, "ALTER TABLE kitbag.secrets ADD CONSTRAINT fault CHECK (false) NOT VALID")
@@ -219,7 +210,7 @@ mod needs_postgres {
     #[test]
     #[ignore = "needs postgres"]
     fn calls_under_way_are_saved_in_either_direction() {
-        let database = || on(&TestPostgres::shared().database());
+        let database = || User::on_database(&TestPostgres::shared().database());
         assert_calls_under_way_are_saved(&database(), User::new());
         assert_calls_under_way_are_saved(&User::new(), database());
     }
@@ -240,7 +231,7 @@ mod needs_postgres {
         });
         runtime.block_on(store(&user).write(&owner, writes.collect())).unwrap();
 
-        let back = moved(&moved(&user, on(&TestPostgres::shared().database())), User::new());
+        let back = moved(&moved(&user, User::on_database(&TestPostgres::shared().database())), User::new());
         let all = |user| runtime.block_on(store(user).records(&owner, shelf, &Scan::default())).unwrap();
         assert!(all(&back) == all(&user) && all(&back).len() == 2500);
     }

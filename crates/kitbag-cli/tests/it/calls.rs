@@ -3,7 +3,7 @@
 use kitbag_testkit::GitRepository;
 use serde_json::json;
 
-use crate::support::{Ran, User, command_tool, fixture, review_example, strings};
+use crate::support::{User, command_tool, fixture, mcp_tools, review_example, strings};
 
 fn with_json_echo() -> User {
     let user = User::new();
@@ -27,10 +27,10 @@ fn with_json_echo() -> User {
 fn the_readme_example_calls_git_through_its_loadout() {
     let (user, repository) = (User::new(), GitRepository::new());
     let run = |args: &[&str]| {
-        let mut command =
-            user.command(&[&["--file", &review_example(), "call", "--loadout", "review"], args].concat());
-        command.current_dir(repository.path());
-        Ran::of(command, "")
+        user.run_in(
+            repository.path(),
+            &[&["--file", &review_example(), "call", "--loadout", "review"], args].concat(),
+        )
     };
     assert!(run(&["git.log", "path=notes.txt"]).ok().ends_with(" Add some notes\n"));
     assert_eq!(run(&["git.log", "count=2"]).ok().lines().count(), 2);
@@ -123,9 +123,7 @@ fn awkward_names_are_distinct_and_legal_and_reach_their_own_tools() {
         "查询",
         "поиск",
     ];
-    let tools: Vec<_> =
-        names.iter().map(|name| json!({ "name": name, "inputSchema": { "type": "object" } })).collect();
-    user.add_fixture("odd", &["--tools", &user.write("tools.json", json!(tools).to_string())]);
+    user.add_fixture("odd", &["--tools", &user.write("tools.json", mcp_tools(names).to_string())]);
     let mut agent = crate::support::Agent::serve(&user, &[]);
 
     let exposed = agent.names();

@@ -4,7 +4,7 @@ use std::process::Stdio;
 
 use serde_json::json;
 
-use crate::support::{User, command_tool, fixture, review_example, starts, strings, text};
+use crate::support::{User, command_tool, fixture, review_example, starts, strings, text, words};
 
 #[test]
 fn eight_processes_that_edit_at_once_lose_nothing() {
@@ -121,7 +121,7 @@ fn reading_the_catalog_and_editing_loadouts_start_no_server() {
     for command in
         ["list", "search echo", "show server", "loadout set one server.echo", "loadout remove one", "status"]
     {
-        user.ok(&command.split(' ').collect::<Vec<_>>());
+        user.ok(&words(command));
     }
     user.ok(&["apply", &exported]);
     user.run(&["call", "server.echo", "--input", r#"{"text": 5}"#]).fails(2, "invalid");

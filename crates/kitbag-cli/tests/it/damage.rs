@@ -67,7 +67,7 @@ fn a_changed_definition_is_never_called_and_recovery_keeps_the_records_too() {
     assert_recovers(&user, &api, &catalog);
     assert_eq!(strings(&user.json(&["token", "list"])["tokens"], "name"), ["ci"]);
     assert!(user.ok(&["log"]).contains("toolbox.disable:off"));
-    // It still has the old file open, in which it would never see a revocation.
+    // The running server still has the old file open, in which it would never see a revocation.
     assert!(agent.call("api_get", &json!({})).to_string().contains("restart this process"));
 }
 
@@ -154,7 +154,7 @@ mod needs_postgres {
     fn a_database_is_recovered_from_the_copy_of_its_newest_catalog_and_from_no_older_one() {
         let cluster = kitbag_testkit::TestPostgres::shared();
         let url = cluster.database();
-        let [user, behind] = [(); 2].map(|()| User::new().with_env("KITBAG_STORE", Some(&url)));
+        let [user, behind] = [(); 2].map(|()| User::on_database(&url));
         let (user, api) = settled_as(user);
         behind.ok(&["store", "check"]);
         user.ok(&["loadout", "edit", "l", "--add", "off"]);
@@ -183,7 +183,7 @@ mod needs_postgres {
     #[ignore = "needs postgres"]
     fn old_revisions_of_a_database_are_pruned() {
         let cluster = kitbag_testkit::TestPostgres::shared();
-        let [one, other] = [(); 2].map(|()| User::new().with_env("KITBAG_STORE", Some(&cluster.database())));
+        let [one, other] = [(); 2].map(|()| User::on_database(&cluster.database()));
         old_revisions_are_pruned_and_the_rest_moves_whole(one, other);
     }
 }

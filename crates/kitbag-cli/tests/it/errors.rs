@@ -1,12 +1,12 @@
-//! What a slip looks like, and that it changes nothing.
+//! The errors that users' mistakes get, and that those mistakes change nothing.
 
-use crate::support::{User, review_example};
+use crate::support::{User, review_example, words};
 
 const GOOD_TOOL: &str =
     "tools:\n  - id: fine\n    source: {type: cli, command: git}\n    actions: [{name: run}]\n";
 
 #[test]
-fn each_slip_gets_one_error_with_its_place_and_a_hint() {
+fn each_mistake_gets_one_error_with_its_place_and_a_hint() {
     let user = User::new();
     user.ok(&["apply", &review_example()]);
     let action = "  - id: a\n    source: {type: cli, command: git}\n    actions:\n      - name: run\n";
@@ -53,7 +53,7 @@ fn each_slip_gets_one_error_with_its_place_and_a_hint() {
         "loadout set l git.logg",
         "--file key.yaml list",
     ] {
-        let ran = user.run(&command.split(' ').collect::<Vec<_>>());
+        let ran = user.run(&words(command));
         assert_eq!(ran.stdout, "", "{command}");
         transcript += &format!("$ kitbag {command}\n{}[exit {}]\n\n", ran.stderr, ran.status);
     }

@@ -1,9 +1,9 @@
-//! What a model needs in order to go on is near the start of all that it may be shown.
+//! What a model needs for its next step, such as the next page, comes first, since agents cut long texts short.
 
 use kitbag_testkit::http::{HttpServer, Received, Reply};
 use serde_json::{Value, json};
 
-use crate::support::{Agent, Lines, User, command_tool, service, shop::Shop};
+use crate::support::{Agent, Lines, User, command_tool, service, shop::Shop, words};
 
 const NEXT: &str = "There is a next page: /items?page=2";
 
@@ -82,7 +82,7 @@ fn reads_have_a_calling_tool_of_their_own_when_the_other_could_change_something(
     let user = User::new();
     let shop = Shop::open(&user);
     let agent_with = |flags: &str| {
-        user.ok(&format!("loadout set l shop --yes {flags}").split(' ').collect::<Vec<_>>());
+        user.ok(&words(&format!("loadout set l shop --yes {flags}")));
         Agent::serve(&user, &["--loadout", "l"])
     };
     for (flags, is_listed) in [
@@ -126,7 +126,9 @@ fn the_start_of_the_instructions_has_kitbags_sentences_and_a_share_of_each_serve
         Reply::json(200, json!({ "jsonrpc": "2.0", "id": message["id"], "result": result }))
     };
     let (user, server, names) = (User::new(), HttpServer::start(wordy), ["one", "two", "three"]);
-    names.iter().for_each(|name| drop(user.ok(&["add", name, &server.url(&format!("/{name}"))])));
+    for name in names {
+        user.ok(&["add", name, &server.url(&format!("/{name}"))]);
+    }
     let _shop = Shop::open(&user);
     user.ok(&["loadout", "set", "l", "*", "--search", "shop"]);
 

@@ -1,8 +1,8 @@
-//! Each limit, made small by its setting: at it things work, and one past it comes a refusal that names it.
+//! Each limit is set to a small value. Work at the limit succeeds, and work just past it is refused with the setting's name.
 
 use serde_json::{Value, json};
 
-use crate::support::{Agent, User, command_tool, fixture};
+use crate::support::{Agent, User, command_tool, fixture, mcp_tools};
 
 fn user_with(setting: &str, limit: usize) -> User {
     User::new().with_env(setting, Some(&limit.to_string()))
@@ -14,8 +14,8 @@ fn nested(depth: usize) -> Value {
 
 /// A file for the fixture's `--tools`.
 fn listing(user: &User, count: usize) -> String {
-    let tools = (0..count).map(|n| json!({ "name": format!("t{n}"), "inputSchema": { "type": "object" } }));
-    user.write("tools.json", Value::from_iter(tools).to_string())
+    let tools = mcp_tools((0..count).map(|n| format!("t{n}")));
+    user.write("tools.json", tools.to_string())
 }
 
 #[track_caller]

@@ -24,12 +24,12 @@ struct State {
     issued: AtomicUsize,
     /// Tokens up to this number are refused.
     ended: AtomicUsize,
-    /// While a test holds this, tokens are issued and the answer waits.
+    /// While a test holds this lock, the token endpoint issues tokens but delays its response.
     answering: Mutex<()>,
 }
 
 impl Scripted {
-    /// `more` gives what the answer with the token of that number has besides.
+    /// `more(n)` returns the extra fields of the response that carries token number `n`.
     fn start(more: fn(usize) -> Value) -> Self {
         let state = Arc::new(State::default());
         let shared = state.clone();

@@ -4,7 +4,7 @@ use kitbag::ports::{Record, Shelf, Write};
 use kitbag_testkit::http::{HttpServer, Reply};
 use serde_json::{Value, json};
 
-use crate::support::{User, strings};
+use crate::support::{User, service::vault_entries, strings};
 
 const KEY: &str = "sk-marker-0123456789";
 
@@ -24,10 +24,6 @@ fn server() -> HttpServer {
 
 fn add<'a>(name: &'a str, url: &'a str, flags: &[&'a str]) -> Vec<&'a str> {
     [&["model", "add", name, "--openai", url, "--model", "m"], flags].concat()
-}
-
-fn secrets(user: &User) -> Value {
-    user.json(&["vault", "status"])["entries"].clone()
 }
 
 #[test]
@@ -50,9 +46,9 @@ fn a_key_is_kept_in_the_vault_sent_to_its_server_and_deleted_with_its_model() {
     user.feed(&add("one", &url, &[]), "sk-wrong-key\n").ok();
     let refused = user.run(&["model", "check", "one"]).fails(1, "HTTP 401: Bearer [redacted]");
     assert!(!refused.stderr.contains("sk-wrong"));
-    assert_eq!(secrets(&user), 1);
+    assert_eq!(vault_entries(&user), 1);
     user.ok(&["model", "remove", "one"]);
-    assert_eq!(secrets(&user), 0);
+    assert_eq!(vault_entries(&user), 0);
 }
 
 #[test]
@@ -87,7 +83,7 @@ fn the_first_model_is_the_default_and_none_takes_its_place_unasked() {
 }
 
 #[test]
-fn a_slip_is_refused_and_changes_nothing() {
+fn a_mistake_is_refused_and_changes_nothing() {
     let (user, server) = (User::new(), server());
     let url = server.url("");
     user.run(&add("a b", &url, &["--no-key"])).fails(2, "cannot be a model's name");

@@ -27,11 +27,8 @@ fn equip(repository: &GitRepository) -> User {
         ("everything", peers::node_server("server-everything")),
         ("repo", peers::python_server("mcp-server-git")),
     ] {
-        user.command(&["add", id, "--"])
-            .args(server.argv())
-            .output()
-            .map(|added| assert!(added.status.success(), "{added:?}"))
-            .unwrap();
+        let added = user.command(&["add", id, "--"]).args(server.argv()).output().unwrap();
+        assert!(added.status.success(), "{added:?}");
     }
     user.ok(&["apply", &review_example()]);
     user.apply(&json!({ "loadouts": { "agent": {
@@ -109,9 +106,9 @@ fn sees_and_calls_exactly_what_was_granted(interpreter: &std::path::Path, script
     assert_eq!(std::fs::read_to_string(&hello).unwrap(), "hello, world\n");
     assert_eq!(call(client, "git_log", &json!({ "count": "many" }))["ok"]["isError"], true);
 
-    ask(client, &json!({ "do": "listen" }));
+    assert_eq!(ask(client, &json!({ "do": "listen" }))["error"], Value::Null);
     user.ok(&["loadout", "set", "agent", "git.log"]);
-    ask(client, &json!({ "do": "changed" }));
+    assert_eq!(ask(client, &json!({ "do": "changed" }))["error"], Value::Null);
     assert_eq!(strings(&ask(client, &json!({ "do": "list" }))["ok"]["tools"], "name"), ["git_log"]);
     assert_eq!(call(client, "everything_echo", &json!({ "message": "x" }))["error"]["code"], -32602);
 }

@@ -62,9 +62,8 @@ fn the_tree_ends_when_it_is_idle_and_the_next_call_starts_another() {
 #[test]
 fn a_commands_tree_ends_when_its_call_is_cancelled_or_times_out() {
     let user = User::new();
-    let [cancelled, late] =
+    let [cancelled, mut late] =
         ["cancelled", "late"].map(|id| command_tool(id, &["tree", &text(&user.path(id))]));
-    let mut late = late;
     late["source"]["timeoutMs"] = json!(1500);
     user.apply(&json!({ "tools": [cancelled, late] }));
 

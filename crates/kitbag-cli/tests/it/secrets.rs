@@ -9,7 +9,7 @@ use std::sync::{
 };
 
 use kitbag_testkit::{
-    http::{HttpServer, Received, Reply},
+    http::{HttpServer, Reply},
     is_running, wait_until,
 };
 use serde_json::{Value, json};
@@ -20,24 +20,13 @@ fn guarded(url: &str) -> Value {
     remote_file("notes", url, json!({ "secretHeaders": ["X-Key"] }))
 }
 
-fn last_call(server: &HttpServer) -> Received {
-    server.requests().into_iter().rfind(|request| request.json()["method"] == "tools/call").unwrap()
-}
-
-/// Calls the tool, and gives the `X-Key` that reached its server.
-#[track_caller]
-fn key_sent(user: &User, flags: &[&str], tool: &str, server: &HttpServer) -> String {
-    user.ok(&[flags, &["call", &format!("{tool}.echo")]].concat());
-    last_call(server).header("x-key").unwrap().to_owned()
-}
-
 #[test]
 fn add_reads_values_in_flag_order() {
     let (user, server) = (User::new(), HttpServer::start(mcp_reply));
     let flags = ["--secret-query", "z", "--secret-header", "X-Key", "--secret-query", "a"];
     user.feed(&[&["add", "notes", &server.url("/mcp")], &flags[..]].concat(), "first\nsecond\r\nthird").ok();
 
-    assert_eq!(key_sent(&user, &[], "notes", &server), "second");
+    assert_eq!(key_sent(&user, "notes", &server), "second");
     let target = last_call(&server).target;
     assert!(target.contains("z=first") && target.contains("a=third"), "{target}");
 }
@@ -53,7 +42,7 @@ fn apply_prints_the_connect_command_which_reads_headers_and_then_the_query() {
 
     user.feed(&["connect", "notes"], "first\nsecond\n").fails(2, "`key`");
     user.feed(&["connect", "notes"], "first\nsecond\nthird\n").ok();
-    assert_eq!(key_sent(&user, &[], "notes", &server), "first");
+    assert_eq!(key_sent(&user, "notes", &server), "first");
     assert_eq!(last_call(&server).header("x-account"), Some("second"));
     assert_eq!(last_call(&server).target, "/mcp?key=third");
 }
@@ -64,7 +53,7 @@ fn an_empty_line_leaves_out_an_optional_secret() {
     let keys = json!({ "secretHeaders": ["X-Account", "X-Key"], "authOptional": true });
     user.apply(&remote_file("notes", &server.url("/mcp"), keys));
     user.feed(&["connect", "notes"], "\nsecond\n").ok();
-    assert_eq!(key_sent(&user, &[], "notes", &server), "second");
+    assert_eq!(key_sent(&user, "notes", &server), "second");
     assert_eq!(last_call(&server).header("x-account"), None);
 }
 
@@ -83,9 +72,9 @@ fn two_accounts_on_one_service_keep_their_own_secrets() {
         user.feed(&["add", id, &server.url("/mcp"), "--secret-header", "X-Key"], &format!("key of {id}"))
             .ok();
     }
-    assert_eq!(key_sent(&user, &[], "work", &server), "key of work");
+    assert_eq!(key_sent(&user, "work", &server), "key of work");
     user.ok(&["disconnect", "work"]);
-    assert_eq!(key_sent(&user, &[], "work-too", &server), "key of work-too");
+    assert_eq!(key_sent(&user, "work-too", &server), "key of work-too");
 }
 
 #[test]
@@ -96,29 +85,32 @@ fn another_destination_needs_the_secret_again_and_another_timeout_does_not() {
     user.feed(&["connect", "notes"], "first").ok();
     file["tools"][0]["source"]["timeoutMs"] = 50_000.into();
     user.apply(&file);
-    assert_eq!(key_sent(&user, &[], "notes", &server), "first");
+    assert_eq!(key_sent(&user, "notes", &server), "first");
 
     user.apply(&guarded(&other.url("/mcp")));
     user.run(&["call", "notes.echo"]).fails(3, "notes");
     assert!(other.requests().is_empty());
     user.feed(&["connect", "notes"], "second").ok();
-    assert_eq!(key_sent(&user, &[], "notes", &other), "second");
+    assert_eq!(key_sent(&user, "notes", &other), "second");
     assert_eq!(vault_entries(&user), 2, "the first is kept for its own destination");
 }
 
 #[test]
 fn the_secrets_of_a_file_are_apart_from_the_users() {
     let (user, server) = (User::new(), HttpServer::start(mcp_reply));
-    user.feed(&["add", "notes", &server.url("/mcp"), "--secret-header", "X-Key"], "of the user").ok();
+    add_notes(&user, &server, "of the user");
     let file = user.write("tools.json", guarded(&server.url("/mcp")).to_string());
-    let flags = ["--file", &file];
+    let key_of_the_file = || {
+        user.ok(&["--file", &file, "call", "notes.echo"]);
+        last_call(&server).header("x-key").unwrap().to_owned()
+    };
 
     user.run(&["--file", &file, "call", "notes.echo"]).fails(3, "tools.json connect notes");
     user.feed(&["--file", &file, "connect", "notes"], "of the file").ok();
-    assert_eq!(key_sent(&user, &flags, "notes", &server), "of the file");
-    assert_eq!(key_sent(&user, &[], "notes", &server), "of the user");
+    assert_eq!(key_of_the_file(), "of the file");
+    assert_eq!(key_sent(&user, "notes", &server), "of the user");
     user.ok(&["disconnect", "notes"]);
-    assert_eq!(key_sent(&user, &flags, "notes", &server), "of the file");
+    assert_eq!(key_of_the_file(), "of the file");
 }
 
 #[test]
@@ -128,7 +120,7 @@ fn secret_from_needs_no_vault_key() {
     let keys = json!({ "secretHeaders": ["X-Key"], "secretFrom": { "X-Key": "NOTES_KEY" } });
     user.apply(&remote_file("notes", &server.url("/mcp"), keys));
 
-    assert_eq!(key_sent(&user, &[], "notes", &server), "of the pipeline");
+    assert_eq!(key_sent(&user, "notes", &server), "of the pipeline");
     assert_in_no_file(&user.path("home"), "of the pipeline");
     user.with_env("NOTES_KEY", None).run(&["call", "notes.echo"]).fails(3, "NOTES_KEY");
 }
@@ -165,9 +157,9 @@ fn a_refused_value_leaves_the_earlier_one() {
     user.feed(&add, "right").ok();
 
     user.feed(&["connect", "notes", "--again"], "wrong").fails(1, "401");
-    assert_eq!(key_sent(&user, &[], "notes", &server), "right");
+    assert_eq!(key_sent(&user, "notes", &server), "right");
     user.feed(&["connect", "notes", "--again"], "newer").ok();
-    assert_eq!(key_sent(&user, &[], "notes", &server), "newer");
+    assert_eq!(key_sent(&user, "notes", &server), "newer");
     assert_eq!(vault_entries(&user), 1);
 }
 
@@ -180,7 +172,7 @@ fn a_connect_that_is_killed_leaves_the_old_secrets_or_the_new() {
         mcp_reply(request)
     });
     let user = User::new();
-    user.feed(&["add", "notes", &server.url("/mcp"), "--secret-header", "X-Key"], "value 0").ok();
+    add_notes(&user, &server, "value 0");
     let vault = || std::fs::read(user.path("home/vault")).unwrap();
 
     let mut held = "value 0".to_owned();
@@ -191,11 +183,11 @@ fn a_connect_that_is_killed_leaves_the_old_secrets_or_the_new() {
         connect.type_line(&new);
         wait_until("discovery has begun", || is_listing.load(Ordering::SeqCst));
         if round % 2 == 0 {
-            // It spins, since the commit follows the vault's write at once.
+            // A busy loop, since the commit follows the vault's write at once and the kill should fall between the two.
             (0..1_000_000).find(|_| vault() != before).unwrap();
         }
         drop(connect);
-        let sent = key_sent(&user, &[], "notes", &server);
+        let sent = key_sent(&user, "notes", &server);
         assert!(sent == held || sent == new, "{sent}");
         held = sent;
     }

@@ -3,15 +3,14 @@
 use kitbag_testkit::{is_running, wait_until};
 use serde_json::json;
 
-use crate::support::{Agent, Ran, User, command_tool, fixture, starts, text};
+use crate::support::{Agent, Ran, User, command_tool, fixture, mcp_tools, starts, text, words};
 
 #[test]
 fn a_thousand_actions_are_listed_without_starting_their_server() {
     let user = User::new();
     let journal = user.path("journal");
-    let tools: Vec<_> =
-        (0..1000).map(|n| json!({ "name": format!("t{n}"), "inputSchema": { "type": "object" } })).collect();
-    let tools = user.write("tools.json", json!(tools).to_string());
+    let tools = mcp_tools((0..1000).map(|n| format!("t{n}")));
+    let tools = user.write("tools.json", tools.to_string());
     user.add_fixture("big", &["--tools", &tools, "--page-size", "100", "--journal", &text(&journal)]);
     user.ok(&["loadout", "set", "all", "big"]);
     let after_capture = starts(&journal).len();
@@ -35,13 +34,13 @@ fn revocation_by_another_process_stops_the_very_next_call() {
         ("loadout remove l", "loadout set l a"),
     ] {
         agent.text("a_run", &json!({}));
-        user.ok(&revoke.split(' ').collect::<Vec<_>>());
+        user.ok(&words(revoke));
         let answer = agent.call("a_run", &json!({}));
         assert!(
             answer["error"]["code"] == -32602 || answer["result"]["isError"] == true,
             "{revoke}: {answer}"
         );
-        user.ok(&restore.split(' ').collect::<Vec<_>>());
+        user.ok(&words(restore));
     }
 }
 

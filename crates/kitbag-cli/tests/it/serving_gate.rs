@@ -1,14 +1,13 @@
 //! Approvals, large results and parallel calls, as MCP clients of the binary meet them.
 
-use std::{
-    io::{BufRead, BufReader, Write},
-    net::TcpStream,
-    process::{Child, Stdio},
-};
+use std::io::{BufRead, BufReader};
 
 use serde_json::{Value, json};
 
-use crate::support::{Agent, Lines, User, command_tool};
+use crate::{
+    support::{Agent, Lines, User, command_tool, modern_meta},
+    team::server::Server,
+};
 
 /// A user whose loadout `l` grants `a.run`, which needs an approval.
 fn careful_user() -> User {
@@ -23,10 +22,7 @@ fn request(id: u64, method: &str, params: &Value) -> Value {
 }
 
 fn modern(name: &str, capabilities: &Value) -> Value {
-    json!({ "name": name, "_meta": {
-        "io.modelcontextprotocol/protocolVersion": "2026-07-28",
-        "io.modelcontextprotocol/clientCapabilities": capabilities,
-    } })
+    json!({ "name": name, "_meta": modern_meta(capabilities) })
 }
 
 #[track_caller]
@@ -74,9 +70,7 @@ fn clients_on_stdio_are_asked_for_approval() {
     for action in VERDICTS {
         let call = agent.begin("tools/call", &json!({ "name": "a_run" }));
         let question = agent.wait_for(|message| message.get("method").is_some());
-        agent.server.send(
-            &json!({ "jsonrpc": "2.0", "id": question["id"], "result": verdict_on(&question, action) }),
-        );
+        agent.reply(&question, &verdict_on(&question, action));
         assert_obeyed(&agent.answer(call), action);
     }
     let mut server = Lines::start(serve());
@@ -86,30 +80,12 @@ fn clients_on_stdio_are_asked_for_approval() {
     });
 }
 
-struct Site(Child, String);
-
-impl Site {
-    fn start(user: &User) -> Self {
-        let mut command = user.command(&["serve", "--loadout", "l", "--http", "0", "--no-auth"]);
-        let mut child = command.stderr(Stdio::piped()).spawn().unwrap();
-        let note = BufReader::new(child.stderr.as_mut().unwrap()).lines().next().unwrap().unwrap();
-        Self(child, note.split_once("http://").unwrap().1.trim_end_matches("/mcp").to_owned())
-    }
-
-    /// The lines of the response. HTTP/1.0 has no chunks.
-    fn post(&self, headers: &str, body: &Value) -> impl Iterator<Item = String> + use<> {
-        let (mut socket, body) = (TcpStream::connect(&self.1).unwrap(), body.to_string());
-        let head = "POST /mcp HTTP/1.0\r\nhost: localhost\r\ncontent-type: application/json";
-        write!(socket, "{head}\r\n{headers}content-length: {}\r\n\r\n{body}", body.len()).unwrap();
-        BufReader::new(socket).lines().map(Result::unwrap)
-    }
-}
-
-impl Drop for Site {
-    fn drop(&mut self) {
-        let _ = self.0.kill();
-        let _ = self.0.wait();
-    }
+/// Posts to `/mcp`, and returns the lines of the response. It uses HTTP/1.0, so that the response has no chunks.
+fn post(server: &Server, headers: &str, body: &Value) -> impl Iterator<Item = String> + use<> {
+    let head = "POST /mcp HTTP/1.0\r\nhost: localhost\r\ncontent-type: application/json";
+    let body = body.to_string();
+    let socket = server.raw(&format!("{head}\r\n{headers}content-length: {}\r\n\r\n{body}", body.len()));
+    BufReader::new(socket).lines().map(Result::unwrap)
 }
 
 fn message(lines: &mut impl Iterator<Item = String>) -> Value {
@@ -119,23 +95,25 @@ fn message(lines: &mut impl Iterator<Item = String>) -> Value {
 #[test]
 fn clients_on_http_are_asked_for_approval() {
     let user = careful_user();
-    let site = Site::start(&user);
+    let server = Server::start(&user, &["--loadout", "l", "--no-auth"]);
     let hello = json!({
         "protocolVersion": "2025-11-25", "capabilities": { "elicitation": {} },
         "clientInfo": { "name": "web", "version": "1" },
     });
-    let mut greeting = site.post("", &request(0, "initialize", &hello));
+    let mut greeting = post(&server, "", &request(0, "initialize", &hello));
     let session = greeting.find(|line| line.starts_with("mcp-session-id")).unwrap() + "\r\n";
     for (id, action) in (1..).zip(VERDICTS) {
-        let mut events = site.post(&session, &request(id, "tools/call", &json!({ "name": "a_run" })));
+        let mut events = post(&server, &session, &request(id, "tools/call", &json!({ "name": "a_run" })));
         let question = message(&mut events);
         let answer =
             json!({ "jsonrpc": "2.0", "id": question["id"], "result": verdict_on(&question, action) });
-        assert!(site.post(&session, &answer).next().unwrap().contains("202"));
+        assert!(post(&server, &session, &answer).next().unwrap().contains("202"));
         assert_obeyed(&message(&mut events), action);
     }
     let headers = "mcp-protocol-version: 2026-07-28\r\nmcp-method: tools/call\r\nmcp-name: a_run\r\n";
-    approves_in_the_modern_way(|params| message(&mut site.post(headers, &request(1, "tools/call", params))));
+    approves_in_the_modern_way(|params| {
+        message(&mut post(&server, headers, &request(1, "tools/call", params)))
+    });
 }
 
 #[test]
@@ -213,8 +191,7 @@ fn a_keyed_call_finishes_after_sigterm_and_its_answer_is_kept() {
     let mut agent = Agent::serve(&user, &[]);
     agent.begin("tools/call", &json!({ "name": "slow_run", "_meta": { "dev.kitbag/idempotencyKey": "k" } }));
     kitbag_testkit::wait_until("the call starts", || user.path("work/runs").exists());
-    let pid = agent.server.child.id().to_string();
-    assert!(user.program("sh").args(["-c", "kill $0", &pid]).status().unwrap().success());
+    crate::support::signal("TERM", agent.server.child.id());
     user.write("go", "");
     assert_eq!(agent.server.child.wait().unwrap().code(), Some(143));
 

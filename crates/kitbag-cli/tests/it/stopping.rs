@@ -1,18 +1,11 @@
-//! A process that is stopped holds up no other for long, and is named.
+//! A process that a signal has suspended blocks no other for long, and the error names it.
 
-use std::{
-    fs::File,
-    process::{Command, Stdio},
-};
+use std::{fs::File, process::Stdio};
 
 use kitbag_testkit::wait_until;
 use serde_json::json;
 
-use crate::support::{Agent, User, shop::Shop};
-
-pub(crate) fn signal(name: &str, pid: u32) {
-    assert!(Command::new("sh").args(["-c", &format!("kill -{name} {pid}")]).status().unwrap().success());
-}
+use crate::support::{Agent, User, shop::Shop, signal};
 
 /// Whether every thread of the process has stopped.
 fn is_stopped(pid: u32) -> bool {
@@ -45,7 +38,7 @@ impl Busy {
         self.agent.server.child.id()
     }
 
-    /// Sends `name` while the server is at work, and returns once it has stopped.
+    /// Sends the signal `name` while the server is at work, and returns once it has stopped.
     fn stop(&mut self, name: &str) {
         for _ in 0..30 {
             self.calls += 1;
@@ -109,10 +102,10 @@ mod needs_postgres {
     fn a_frozen_replica_holds_no_lock_and_other_keys_go_on() {
         let cluster = kitbag_testkit::TestPostgres::shared();
         let url = cluster.database();
-        let user = User::new().with_env("KITBAG_STORE", Some(&url));
+        let user = User::on_database(&url);
         let _shop = Shop::open(&user);
         let mut busy = Busy::of(&user);
-        // The first answer makes the key that answers are sealed with.
+        // The first keyed call creates the key that stored answers are encrypted with.
         user.ok(&["call", "shop.pay", "--key", "first"]);
         for round in 0..10 {
             busy.stop("STOP");

@@ -3,9 +3,9 @@
 use kitbag_testkit::{is_running, wait_until};
 use serde_json::{Value, json};
 
-use crate::support::{Agent, User, strings};
+use crate::support::{Agent, User, mcp_tools, strings};
 
-/// The first tool's status, once it is as wanted.
+/// Waits until `is_it` holds for the first tool's status, and returns that status.
 #[track_caller]
 fn status_when(user: &User, what: &str, is_it: impl Fn(&Value) -> bool) -> Value {
     let mut status = Value::Null;
@@ -58,11 +58,7 @@ fn restart_replaces_the_server_in_every_process() {
 #[test]
 fn a_change_that_one_process_sees_is_shown_by_another_and_granted_once_accepted() {
     let user = User::new();
-    let offer = |names: &[&str]| {
-        let tools: Vec<_> =
-            names.iter().map(|name| json!({ "name": name, "inputSchema": { "type": "object" } })).collect();
-        user.write("tools.json", json!(tools).to_string())
-    };
+    let offer = |names: &[&str]| user.write("tools.json", mcp_tools(names).to_string());
     user.add_fixture("s", &["--tools", &offer(&["change", "old"])]);
     let mut agent = Agent::serve(&user, &[]);
     agent.text("s_old", &json!({}));

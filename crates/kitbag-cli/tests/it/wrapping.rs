@@ -95,7 +95,7 @@ fn a_pin_holds_on_stdin() {
 }
 
 #[test]
-fn a_file_states_stdin_and_a_slip_in_it_has_its_place() {
+fn a_file_states_stdin_and_a_mistake_in_it_is_located() {
     let user = User::new();
     let file = |stdin: &str, mode: &str| {
         let schema = json!({ "type": "object", "properties": { "rows": { "type": "array" } } });

@@ -12,7 +12,7 @@ fn script() -> Vec<Value> {
     vec![pays(1), pays(2), says("Paid.")]
 }
 
-/// The run is found abandoned, and the sweep takes it to its end with each payment made once.
+/// Checks that the run is listed as abandoned, and that the hinted command finishes it with each payment made once.
 #[track_caller]
 fn assert_recovers(user: &User, shop: &Shop) {
     assert_eq!(last(user)["state"], "abandoned");
@@ -21,7 +21,7 @@ fn assert_recovers(user: &User, shop: &Shop) {
 }
 
 #[test]
-fn in_each_request_to_the_model() {
+fn a_run_that_is_killed_in_any_request_to_the_model_recovers() {
     for reply in 1..=3 {
         let (user, shop, model) = shopper(script());
         model.stall_in(reply);
@@ -38,7 +38,7 @@ fn in_each_request_to_the_model() {
 }
 
 #[test]
-fn between_two_steps() {
+fn a_run_that_is_killed_between_two_steps_recovers() {
     let (user, shop, model) = shopper(script());
     model.faults.is_busy.store(2, SeqCst);
     let mut run = Terminal::start(&user, &["run", "Pay"]);
@@ -48,7 +48,7 @@ fn between_two_steps() {
 }
 
 #[test]
-fn inside_a_tool_with_the_other_of_two_calls_done() {
+fn a_kill_in_one_of_two_calls_keeps_the_finished_one_and_makes_the_other_uncertain() {
     let both = calls(&[
         ("shop_pay", json!({ "amount": 1 })),
         ("shop_pay", json!({ "amount": 2, "stall": "answer" })),
@@ -67,7 +67,7 @@ fn inside_a_tool_with_the_other_of_two_calls_done() {
 }
 
 #[test]
-fn while_a_person_is_asked() {
+fn a_run_that_is_killed_while_it_asks_for_approval_still_waits_for_it() {
     let (user, shop, _model) = shopper(vec![pays(1), says("Paid.")]);
     let mut run = Terminal::start(&user, &["run", "Pay", "--loadout", "careful"]);
     run.wait_for("[y/N]");
@@ -77,9 +77,9 @@ fn while_a_person_is_asked() {
     assert_eq!((follow_hint(&user, &waiting.stderr), paid(&shop)), ("Paid.\n".to_owned(), vec![1]));
 }
 
-/// The steps that nothing outside can see, such as the store's writes, are hit by spreading kills over a run's life.
+/// The kills are spread over a run's duration, to hit steps that cannot be seen from outside, such as the store's writes.
 #[test]
-fn at_any_moment() {
+fn a_kill_at_any_moment_repeats_no_call_and_the_run_recovers() {
     const KILLS: u32 = 20;
     let (user, shop, _model) = shopper(script());
     let began = Instant::now();

@@ -23,16 +23,21 @@ use kitbag_testkit::{
 };
 use serde_json::{Value, json};
 
-use crate::support::{User, shop::Shop};
+use crate::support::{
+    User,
+    model::add_model,
+    shop::{Shop, careful_user},
+    words,
+};
 
-/// The user's default model. Its reply is chosen by how many it has given in the conversation, so a
-/// request that is made again gets the same one. Each uses 100 tokens of input and 10 of output.
+/// The user's default model. It picks a reply by counting its earlier replies in the conversation, so a
+/// repeated request gets the same reply. Each reply uses 100 tokens of input and 10 of output.
 struct Model {
     server: HttpServer,
     faults: Arc<Faults>,
 }
 
-/// The number of a reply, from 1, that goes wrong once.
+/// Which reply stalls, and which is refused as busy. Replies count from 1, and a fault is reset to 0 once it has happened.
 #[derive(Default)]
 struct Faults {
     stalls: AtomicUsize,
@@ -65,8 +70,7 @@ impl Model {
                 out.write_all(format!("data: {end}\n\ndata: [DONE]\n\n").as_bytes())
             })
         });
-        let url = server.url("/v1");
-        user.ok(&["model", "add", "mock", "--openai", &url, "--model", "m", "--no-key", "--price", "10/100"]);
+        add_model(user, &server, &["--price", "10/100"]);
         Self { server, faults }
     }
 
@@ -88,7 +92,7 @@ impl Model {
         wait_until("the model has been asked", || self.server.requests().len() >= requests);
     }
 
-    /// The tools' answers in its last request.
+    /// The tool results in the last request that the model received.
     fn heard(&self) -> Vec<String> {
         let request = self.requests().pop().unwrap();
         let answers = request["messages"].as_array().unwrap().iter().filter(|it| it["role"] == "tool");
@@ -121,11 +125,10 @@ fn asks(question: &str) -> Value {
     calls(&[("toolbox_ask", json!({ "question": question }))])
 }
 
-/// A user with the shop, the loadout `careful` that confirms its writes, and a model.
+/// A user with the shop, the loadout `careful` under which writes need approval, and a model.
 fn shopper(replies: Vec<Value>) -> (User, Shop, Model) {
-    let user = User::new();
-    let (shop, model) = (Shop::open(&user), Model::start(&user, replies));
-    user.ok(&["loadout", "set", "careful", "shop", "--confirm", "write"]);
+    let (user, shop) = careful_user();
+    let model = Model::start(&user, replies);
     (user, shop, model)
 }
 
@@ -133,7 +136,7 @@ fn last(user: &User) -> Value {
     user.json(&["session", "show", "last"])["session"].take()
 }
 
-/// The amounts that the shop was asked for, least first.
+/// The amounts of the payments that reached the shop, in ascending order.
 fn paid(shop: &Shop) -> Vec<u64> {
     let mut amounts: Vec<_> = shop.requests().iter().filter_map(|it| it.json()["amount"].as_u64()).collect();
     amounts.sort_unstable();
@@ -145,6 +148,6 @@ fn paid(shop: &Shop) -> Vec<u64> {
 fn follow_hint(user: &User, stderr: &str) -> String {
     let hint = stderr.lines().rfind(|line| line.starts_with("hint: ")).unwrap();
     let commands = hint.split('`').filter_map(|quoted| quoted.strip_prefix("kitbag "));
-    let printed: Vec<_> = commands.map(|command| user.ok(&command.split(' ').collect::<Vec<_>>())).collect();
+    let printed: Vec<_> = commands.map(|command| user.ok(&words(command))).collect();
     printed.last().unwrap().clone()
 }

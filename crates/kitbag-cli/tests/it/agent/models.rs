@@ -1,4 +1,4 @@
-//! What today's models need of the agent.
+//! How the agent copes with models' limits: no support for tools, at most 128 tools, and a full context.
 
 use kitbag_testkit::http::{HttpServer, Reply};
 use serde_json::{Value, json};

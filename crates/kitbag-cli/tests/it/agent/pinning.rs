@@ -1,12 +1,11 @@
 //! A session keeps its definitions, whichever catalog they are from and wherever it is resumed.
 
-use kitbag::import::{Format, write_toolbox};
 use serde_json::{Value, json};
 
 use super::{Model, asks, calls, says};
 use crate::support::{Ran, User, fixture};
 
-/// A file whose loadout grants `ids`. Each tool's program is `pwd`, or else one that fails.
+/// A file whose loadout grants `ids`. Each tool runs `pwd` if `works` is set, and a program that fails otherwise.
 fn file(ids: &[&str], works: bool) -> Value {
     let command = if works { "pwd".to_owned() } else { fixture() };
     let tool = |id| {
@@ -23,18 +22,11 @@ fn model(user: &User) -> Model {
     )
 }
 
-fn set_project(user: &User, file: &Value) {
-    let file = serde_json::from_str(&file.to_string()).unwrap();
-    user.write("kitbag.toml", write_toolbox(&file, Format::Toml).unwrap());
-}
-
 fn resume_elsewhere(user: &User, flags: &[&str]) -> Ran {
-    let mut command = user.command(&[flags, &["session", "resume", "last", "--answer", "Yes"]].concat());
-    command.current_dir(user.path(""));
-    Ran::of(command, "")
+    user.run_in(user.path(""), &[flags, &["session", "resume", "last", "--answer", "Yes"]].concat())
 }
 
-/// The session was offered the same tools throughout, ran the old one in its folder, and not the new one.
+/// Checks that the session was offered the same tools throughout, ran `old` in its own folder, and could not run `new`.
 #[track_caller]
 fn assert_pinned(model: &Model) {
     let (requests, heard) = (model.requests(), model.heard());
@@ -43,20 +35,20 @@ fn assert_pinned(model: &Model) {
 }
 
 #[test]
-fn in_the_users_catalog_also_if_a_project_is_trusted_later() {
+fn a_session_keeps_the_users_definitions_even_if_a_project_is_trusted_later() {
     let user = User::new();
     let model = model(&user);
     user.apply(&file(&["old"], true));
     user.run(&["run", "Go"]).fails(3, "Now?");
     user.apply(&file(&["old"], false));
-    set_project(&user, &json!({ "tools": file(&["new"], true)["tools"] }));
+    user.write_project(&json!({ "tools": file(&["new"], true)["tools"] }));
     user.ok(&["trust", "--yes"]);
     resume_elsewhere(&user, &[]).ok();
     assert_pinned(&model);
 }
 
 #[test]
-fn in_a_file() {
+fn a_session_keeps_the_definitions_of_its_toolbox_file() {
     let user = User::new();
     let (model, path) = (model(&user), user.write("tools.json", file(&["old"], true).to_string()));
     let hint = format!("kitbag --file {path} session resume");
@@ -68,15 +60,15 @@ fn in_a_file() {
 }
 
 #[test]
-fn in_a_project_for_as_long_as_it_is_trusted() {
+fn a_session_keeps_a_projects_definitions_and_resumes_only_while_the_project_is_trusted() {
     let user = User::new();
     let model = model(&user);
-    set_project(&user, &file(&["old"], true));
+    user.write_project(&file(&["old"], true));
     user.ok(&["trust", "--yes"]);
     user.run(&["run", "Go", "--loadout", "agent"]).fails(3, "Now?");
 
     user.apply(&json!({ "tools": file(&["own"], true)["tools"] }));
-    set_project(&user, &file(&["old", "new"], false));
+    user.write_project(&file(&["old", "new"], false));
     resume_elsewhere(&user, &[]).fails(3, "kitbag trust");
     user.ok(&["trust", "--yes"]);
     resume_elsewhere(&user, &[]).ok();

@@ -1,4 +1,4 @@
-//! Without a terminal: what goes where, bounds, waits and the `session` commands.
+//! Runs without a terminal: their output, their limits, waiting for a person, and the `session` commands.
 
 use serde_json::json;
 
@@ -46,7 +46,7 @@ fn with_a_schema_stdout_is_an_object_that_fits_it() {
 }
 
 #[test]
-fn a_slip_is_refused_before_anything_is_stored_or_sent() {
+fn a_mistake_is_refused_before_anything_is_stored_or_sent() {
     User::new().run(&["run", "Pay"]).fails(3, "there is no model yet");
     let (user, _shop, model) = shopper(Vec::new());
     user.ok(&["model", "add", "free", "--openai", &model.server.url("/v1"), "--model", "m", "--no-key"]);
@@ -91,7 +91,7 @@ fn a_run_that_needs_a_person_waits_and_names_the_next_commands() {
 }
 
 #[test]
-fn sessions_are_named_by_any_start_that_is_theirs_alone() {
+fn a_session_is_named_by_any_unique_prefix_of_its_id() {
     let (user, _shop, _model) = shopper(vec![asks("What?")]);
     for task in ["One", "Two"] {
         user.run(&["run", task]).fails(3, "What?");

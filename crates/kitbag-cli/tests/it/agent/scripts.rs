@@ -1,4 +1,4 @@
-//! The built-in agent runs scripts as any other does.
+//! The built-in agent runs scripts as any other agent does.
 
 use serde_json::json;
 

@@ -6,7 +6,7 @@ use super::{asks, calls, paid, says, shopper};
 use crate::support::terminal::Terminal;
 
 #[test]
-fn it_asks_one_thing_at_a_time_and_streams_the_answer_safely() {
+fn a_run_asks_one_thing_at_a_time_and_streams_the_answer_with_control_characters_escaped() {
     let both = calls(&[("shop_pay", json!({ "amount": 1 })), ("shop_pay", json!({ "amount": 2 }))]);
     let (user, shop, model) = shopper(vec![asks("How\u{7} much?"), both, says("Paid\u{1b}[2J one.")]);
     model.stall_in(3);
@@ -27,8 +27,8 @@ fn it_asks_one_thing_at_a_time_and_streams_the_answer_safely() {
 }
 
 #[test]
-fn without_a_task_it_is_a_conversation_in_one_session() {
-    let (user, _shop, model) = super::shopper(vec![super::says("Hello."), super::says("Goodbye.")]);
+fn a_run_without_a_task_is_a_conversation_in_one_session() {
+    let (user, _shop, model) = shopper(vec![says("Hello."), says("Goodbye.")]);
     user.run(&["run"]).fails(2, "no terminal");
     let mut terminal = Terminal::start(&user, &["run"]);
     terminal.wait_for("You: ");

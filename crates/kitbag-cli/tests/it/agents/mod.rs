@@ -13,7 +13,7 @@ use std::process::Command;
 
 use crate::support::Ran;
 
-/// Runs the calling test again in a network namespace that has only loopback, and `test` there.
+/// Runs `test` in a network namespace that has only loopback, by starting the calling test again inside one.
 fn on_loopback_alone(test: impl FnOnce()) {
     const INSIDE: &str = "HAS_LOOPBACK_ALONE";
     if std::env::var_os(INSIDE).is_some() {

@@ -54,7 +54,7 @@ impl Model {
     }
 }
 
-/// The texts in a result, whichever API wraps them.
+/// The text of a tool result, in the format of any of the APIs.
 fn text_of(result: &Value) -> String {
     match result {
         Value::String(text) => text.clone(),
@@ -107,7 +107,7 @@ impl Api {
         }
     }
 
-    /// Streams the call under the name that this API's agent gives it, or else a last word.
+    /// Streams the call under the name that this API's agent gives it, or a final text if there is no call.
     fn reply(self, number: usize, call: Option<(&str, Value)>) -> Reply {
         let id = format!("call_{number}");
         let events = match self {

@@ -23,7 +23,7 @@ fn read(action: &str, mut input: Value) -> (&'static str, Value) {
     ("toolbox_call_read", json!({ "id": format!("gitea.{action}"), "input": input }))
 }
 
-/// Makes the calls, and checks that the model has then read each comment. It gives the bytes of their results.
+/// Makes the calls, and checks that the model has then read each comment. Returns the results' size in bytes.
 fn work(machine: &Machine, calls: Vec<(&'static str, Value)>) -> usize {
     let script: Script = Box::new(move |results| calls.get(results.len()).cloned());
     let Heard { results, .. } = machine.work(&["toolbox_run"], script);

@@ -18,7 +18,7 @@ fn calls(steps: Vec<(&'static str, Value)>) -> Script {
     Box::new(move |results| steps.get(results.len()).cloned())
 }
 
-/// Asks for the export, and reads on as each result says, going only by what reached the model.
+/// Asks for the export, and then for each further page, using only the instructions in the results that the model received.
 fn reading_the_export(results: &[String]) -> Option<(&'static str, Value)> {
     let Some(first) = results.first() else { return Some(("tracker_export", json!({}))) };
     let query = first.split_once("Read on: toolbox_result ")?.1.split_inclusive('}').next()?;
@@ -29,7 +29,7 @@ fn reading_the_export(results: &[String]) -> Option<(&'static str, Value)> {
     Some(("toolbox_result", query))
 }
 
-/// The agent has the server `db`, with a token and a denied tool. Then Kitbag takes its place.
+/// Gives the agent the server `db`, with a token and a denied tool, and then replaces that entry with Kitbag.
 fn move_in(machine: &Machine) -> Tracker {
     let schema = json!({ "type": "object" });
     let tools = json!([
@@ -114,7 +114,7 @@ fn first_day(make: Make) {
     assert!(refunded.contains("/refund") && tracker.posts() == ["/close", "/refund"], "{refunded}");
     assert!(pages[0].find("handle").is_some_and(|at| at < 200), "{:.500}", pages[0]);
     assert!(pages.last().unwrap().contains("That is the end"), "{:.500}", pages.last().unwrap());
-    // What follows each page's notice is the export, but for line breaks and the tags that Gemini CLI adds.
+    // Without their notices the pages add up to the export, apart from line breaks and the tags that Gemini CLI adds.
     let read: String = pages.iter().map(|page| page.split_once(']').unwrap().1).collect();
     let read = read.replace("<untrusted_context>", "").replace("</untrusted_context>", "").replace('\n', "");
     assert!(read == tracker::rows().concat(), "{} bytes were read, in {} pages", read.len(), pages.len());

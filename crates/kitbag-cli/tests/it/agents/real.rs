@@ -28,12 +28,12 @@ pub(super) struct Machine {
 }
 
 impl Make {
-    /// What `kitbag install` calls it.
+    /// The agent's name in `kitbag install`.
     pub(super) fn name(self) -> &'static str {
         ["claude-code", "codex", "gemini", "opencode"][self as usize]
     }
 
-    /// What it calls itself, and so the audit log.
+    /// The name that the agent gives as an MCP client, which the audit log records.
     pub(super) fn who(self) -> &'static str {
         ["mcp:claude-code", "mcp:codex-mcp-client", "mcp:gemini-cli-mcp-client", "mcp:opencode"]
             [self as usize]
@@ -118,7 +118,7 @@ impl Machine {
         }
     }
 
-    /// Gives the agent one task, with nobody there. The agent itself lets `allowed` change things unasked.
+    /// Gives the agent one task to do unattended. The agent's own settings let the tools in `allowed` run without asking.
     pub(super) fn work(&self, allowed: &[&str], script: Script) -> Heard {
         let setting =
             |tool| ["-c".to_owned(), format!("mcp_servers.kitbag.tools.{tool}.approval_mode='approve'")];
@@ -177,7 +177,7 @@ impl Machine {
         Ran::of(command, "").ok();
     }
 
-    /// A program that knows of nothing but the scratch home and its keychain.
+    /// A command whose environment has only the scratch home and its keychain.
     fn command(&self, program: &str) -> Command {
         let mut command = Command::new(program);
         command.current_dir(self.user.path("work")).env_clear().envs(self.keychain.env());

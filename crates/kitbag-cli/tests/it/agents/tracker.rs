@@ -11,7 +11,7 @@ const BUDGET: usize = 60_000;
 
 pub(super) struct Tracker(HttpServer);
 
-/// The names of the rows of the export. Short rows come first, for an agent's limit on lines, and then long ones.
+/// The rows of the export: first many short ones, to exceed an agent's limit on lines, and then long ones.
 pub(super) fn rows() -> Vec<String> {
     (0..3_000)
         .map(|number| format!("row{number:04}.{}", "-".repeat(if number < 2_400 { 0 } else { 120 })))
@@ -19,7 +19,7 @@ pub(super) fn rows() -> Vec<String> {
 }
 
 impl Tracker {
-    /// The loadout grants every tool that the machine has by now too.
+    /// Adds the tool `tracker` and the loadout `work`, which also grants the machine's other tools.
     pub(super) fn connect(machine: &Machine) -> Self {
         let server = HttpServer::start(|request| match request.path() {
             _ if request.header("x-key") != Some(KEY) => Reply::status(401),

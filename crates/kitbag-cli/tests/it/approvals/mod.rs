@@ -5,21 +5,10 @@ mod terminal;
 
 use serde_json::json;
 
-use crate::support::{Agent, Ran, User, shop::Shop, strings};
-
-fn careful_user() -> (User, Shop) {
-    let user = User::new();
-    let shop = Shop::open(&user);
-    user.ok(&["loadout", "set", "careful", "shop", "--confirm", "write"]);
-    (user, shop)
-}
+use crate::support::{Agent, Ran, User, shop::careful_user};
 
 fn pay(user: &User, argument: &str) -> Ran {
     user.run(&["call", "shop.pay", argument, "--loadout", "careful"])
-}
-
-fn pending(user: &User) -> Vec<String> {
-    strings(&user.json(&["approve"])["approvals"], "id")
 }
 
 #[test]
@@ -28,7 +17,7 @@ fn without_a_terminal_a_call_leaves_a_request_whose_approval_is_for_that_input_o
     user.ok(&["call", "shop.look", "--loadout", "careful"]);
     let refused = pay(&user, "amount=5").fails(3, "approval");
     pay(&user, "amount=5").fails(3, "approval");
-    let [id] = pending(&user).try_into().unwrap();
+    let [id] = user.pending_approvals().try_into().unwrap();
     assert!(refused.stderr.contains(&format!("kitbag approve {id}")), "{refused:#?}");
     let listed = user.ok(&["approve"]);
     assert!(
@@ -37,7 +26,7 @@ fn without_a_terminal_a_call_leaves_a_request_whose_approval_is_for_that_input_o
     );
 
     user.ok(&["approve", &id]);
-    assert_eq!((pending(&user).len(), shop.requests().len()), (0, 1));
+    assert_eq!((user.pending_approvals().len(), shop.requests().len()), (0, 1));
     pay(&user, "amount=500").fails(3, "approval");
     pay(&user, "amount=5").ok();
     pay(&user, "amount=5").fails(3, "approval");
@@ -49,10 +38,10 @@ fn without_a_terminal_a_call_leaves_a_request_whose_approval_is_for_that_input_o
 fn a_yes_in_a_pipe_approves_nothing_and_a_denied_request_is_gone() {
     let (user, shop) = careful_user();
     user.feed(&["call", "shop.pay", "amount=5", "--loadout", "careful"], "y\n").fails(3, "approval");
-    let [id] = pending(&user).try_into().unwrap();
+    let [id] = user.pending_approvals().try_into().unwrap();
     user.ok(&["approve", &id, "--deny"]);
 
-    assert!(pending(&user).is_empty());
+    assert!(user.pending_approvals().is_empty());
     user.run(&["approve", &id]).fails(3, "no pending request");
     pay(&user, "amount=5").fails(3, "approval");
     assert!(shop.requests().is_empty());
@@ -62,7 +51,7 @@ fn a_yes_in_a_pipe_approves_nothing_and_a_denied_request_is_gone() {
 fn one_approval_lets_one_of_several_racing_processes_through() {
     let (user, shop) = careful_user();
     pay(&user, "amount=5").fails(3, "approval");
-    user.ok(&["approve", &pending(&user)[0]]);
+    user.ok(&["approve", &user.pending_approvals()[0]]);
     let mut statuses = std::thread::scope(|scope| {
         [(); 6].map(|()| scope.spawn(|| pay(&user, "amount=5").status)).map(|racer| racer.join().unwrap())
     });
@@ -75,7 +64,7 @@ fn a_served_agents_request_is_approved_from_another_process() {
     let (user, shop) = careful_user();
     let mut agent = Agent::serve(&user, &["--loadout", "careful"]);
     let refused = agent.call("shop_pay", &json!({ "amount": 5 }));
-    let [id] = pending(&user).try_into().unwrap();
+    let [id] = user.pending_approvals().try_into().unwrap();
     assert!(refused["result"]["isError"] == true && refused.to_string().contains(&id), "{refused}");
 
     user.ok(&["approve", &id]);

@@ -1,6 +1,6 @@
-//! The question at a terminal.
+//! The approval prompt at a terminal.
 
-use super::{careful_user, pending};
+use super::careful_user;
 use crate::support::{User, terminal::Terminal};
 
 fn asked(user: &User, flags: &[&str]) -> Terminal {
@@ -28,7 +28,7 @@ fn only_a_yes_runs_the_call_and_each_call_asks() {
         let (ended, screen) = terminal.finish();
         assert_eq!((ended, shop.requests().len()), (status, sent), "{keys:?}: {screen}");
     }
-    assert!(pending(&user).is_empty());
+    assert!(user.pending_approvals().is_empty());
 }
 
 #[test]
@@ -41,7 +41,7 @@ fn a_grant_that_is_taken_away_during_the_question_stops_the_call() {
 }
 
 #[test]
-fn an_answer_from_a_key_asks_nothing() {
+fn a_replayed_keyed_call_needs_no_second_approval() {
     let (user, shop) = careful_user();
     let mut terminal = asked(&user, &["--key", "k"]);
     terminal.press("y\n");

@@ -78,7 +78,9 @@ fn following_shows_the_calls_of_a_server_that_still_runs() {
 fn a_server_writes_its_records_before_it_exits_and_the_oldest_go() {
     let user = user().with_env("KITBAG_MAX_AUDIT_ENTRIES", Some("3"));
     let mut agent = Agent::serve(&user, &[]);
-    (0..5).for_each(|_| drop(agent.text("s_pid", &json!({}))));
+    for _ in 0..5 {
+        agent.text("s_pid", &json!({}));
+    }
     assert!(agent.server.finish());
     let numbers: Vec<_> =
         logged(&user, &[]).as_array().unwrap().iter().map(|it| it["number"].clone()).collect();

@@ -5,11 +5,7 @@ mod terminal;
 
 use serde_json::{Value, json};
 
-use crate::support::{Agent, User, command_tool, shop::Shop};
-
-fn words(line: &str) -> Vec<&str> {
-    line.split(' ').collect()
-}
+use crate::support::{Agent, User, command_tool, shop::Shop, words};
 
 #[test]
 fn flags_set_every_key_of_a_loadout_and_a_lost_protection_is_named() {

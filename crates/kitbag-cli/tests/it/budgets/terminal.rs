@@ -1,8 +1,8 @@
-//! What a terminal is shown of tools.
+//! How tools' descriptions and results are shown at a terminal.
 
 use serde_json::json;
 
-use crate::support::{User, command_tool, terminal::Terminal, text};
+use crate::support::{User, command_tool, terminal::Terminal, text, words};
 
 const HOSTILE: &str = "a\u{1b}]0;title\u{7}\u{9b}2J\r\u{202e}z";
 
@@ -49,7 +49,7 @@ fn no_control_character_of_a_tool_reaches_a_terminal_and_a_pipe_gets_all_but_esc
         "refresh listed",
     ];
     for command in commands {
-        let (_, screen) = Terminal::start(&user, &command.split(' ').collect::<Vec<_>>()).finish();
+        let (_, screen) = Terminal::start(&user, &words(command)).finish();
         let is_raw = |c: char| (c.is_control() && c != '\n') || c == '\u{202e}';
         assert!(!screen.contains(is_raw) && screen.contains("2J"), "{command}: {screen:?}");
     }

@@ -62,7 +62,7 @@ fn checks(user: &User, stem: &str) -> Vec<Value> {
     serde_json::from_slice(&fs::read(folder.join("checks.json")).unwrap()).unwrap()
 }
 
-/// A check that did not hold. The suite itself lets a warning pass; these tests do not.
+/// A check that failed or warned. The suite itself lets a warning pass; these tests do not.
 #[derive(Debug)]
 struct Miss {
     check: String,

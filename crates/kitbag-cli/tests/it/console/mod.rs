@@ -34,7 +34,7 @@ impl Drop for Ui {
     }
 }
 
-/// The whole answer of the server that `link` leads to.
+/// Sends a request to the server at `link`, and returns the raw response.
 fn ask(link: &str, request: &str, token: &str, body: &str) -> String {
     let address = link.split('/').nth(2).unwrap();
     let mut socket = TcpStream::connect(address).unwrap();
@@ -57,7 +57,7 @@ fn code(link: &str) -> &str {
     link.split_once("#code=").unwrap().1
 }
 
-/// The token that `code` is traded for, if it is good.
+/// Exchanges `code` for a token, if the code is valid.
 fn redeem(link: &str, code: &str) -> Option<String> {
     let answer = ask(link, "POST /console/sign-in", "", &json!({ "code": code }).to_string());
     let body: Value = serde_json::from_str(answer.split_once("\r\n\r\n").unwrap().1).unwrap();

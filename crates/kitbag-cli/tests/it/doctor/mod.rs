@@ -4,7 +4,7 @@ mod clients;
 
 use serde_json::{Value, json};
 
-use crate::support::{User, command_tool, fixture, starts, text};
+use crate::support::{User, command_tool, fixture, mcp_tools, starts, text};
 
 fn user() -> User {
     crate::importing::newcomer()
@@ -25,7 +25,7 @@ fn faults(user: &User, flags: &[&str]) -> Vec<String> {
     findings.iter().filter(|it| it["level"] != "ok").map(line).collect()
 }
 
-/// Checks that there is one fault for each list of words, and that it has them all.
+/// Checks that there is one fault for each list of words, and that the fault's line contains all of those words.
 #[track_caller]
 fn finds(user: &User, expected: &[&[&str]]) {
     let found = faults(user, &[]);
@@ -60,15 +60,14 @@ fn a_sound_setup_passes_and_no_action_is_called() {
 #[test]
 fn a_missing_program_a_dead_server_and_drift_are_each_found_beside_a_sound_tool() {
     let user = user();
-    let listing = |name: &str| json!([{ "name": name, "inputSchema": { "type": "object" } }]).to_string();
-    user.add_fixture("dead", &["--tools", &user.write("dead.json", listing("one"))]);
-    user.add_fixture("moved", &["--tools", &user.write("moved.json", listing("one"))]);
+    user.add_fixture("dead", &["--tools", &user.write("dead.json", mcp_tools(["one"]).to_string())]);
+    user.add_fixture("moved", &["--tools", &user.write("moved.json", mcp_tools(["one"]).to_string())]);
     user.add_fixture("sound", &[]);
     let mut absent = command_tool("absent", &[]);
     absent["source"]["command"] = json!("no-such-program");
     user.apply(&json!({ "tools": [absent] }));
     std::fs::remove_file(user.path("work/dead.json")).unwrap();
-    user.write("moved.json", listing("two"));
+    user.write("moved.json", mcp_tools(["two"]).to_string());
 
     finds(
         &user,
@@ -131,10 +130,17 @@ fn a_secret_in_arguments_and_a_missing_login_are_warned_of_with_remedies_for_the
 #[test]
 fn a_loadout_that_names_what_a_server_has_dropped_is_found() {
     let user = user();
-    let listing = |name: &str| json!([{ "name": name, "inputSchema": { "type": "object" } }]).to_string();
-    user.ok(&["add", "db", "--", &fixture(), "mcp", "--tools", &user.write("db.json", listing("one"))]);
+    user.ok(&[
+        "add",
+        "db",
+        "--",
+        &fixture(),
+        "mcp",
+        "--tools",
+        &user.write("db.json", mcp_tools(["one"]).to_string()),
+    ]);
     user.ok(&["loadout", "set", "work", "db", "--hide", "db.one"]);
-    user.write("db.json", listing("two"));
+    user.write("db.json", mcp_tools(["two"]).to_string());
     user.ok(&["refresh", "db", "--accept", "--yes"]);
     finds(&user, &[&["warning loadout work", "`db.one` matches nothing"]]);
 }

@@ -3,8 +3,8 @@
 use kitbag_testkit::http::{HttpServer, Reply};
 use serde_json::{Value, json};
 
-use super::{add, document, service};
-use crate::support::User;
+use super::{add, document};
+use crate::support::{User, service::empty_api};
 
 const REFRESH: &str = "`kitbag refresh t`";
 
@@ -13,21 +13,21 @@ fn with_operations(url: &str, ids: &[&str]) -> Value {
 }
 
 #[test]
-fn adding_it_again_names_refresh_only_if_the_document_has_changed() {
-    let (user, server) = (User::new(), service());
+fn adding_a_tool_again_names_refresh_only_if_the_document_has_changed() {
+    let (user, server) = (User::new(), empty_api());
     let [before, after] = [&["a"][..], &["a", "b"]].map(|ids| with_operations(&server.url(""), ids));
     add(&user, &before, &[]);
     assert!(!add(&user, &before, &["--replace"]).stderr.contains("refresh"));
     assert!(add(&user, &after, &["--replace"]).stderr.contains(REFRESH));
-    // What is new widens no grant until it is accepted.
+    // A new operation is not granted until a refresh is accepted.
     assert_eq!(user.listed(&[]), ["t.a"]);
     user.ok(&["refresh", "t", "--accept"]);
     assert_eq!(user.listed(&[]), ["t.a", "t.b"]);
 }
 
 #[test]
-fn applying_it_again_names_refresh_for_each_kind_of_document() {
-    let server = service();
+fn applying_a_file_again_names_refresh_for_each_kind_of_document() {
+    let server = empty_api();
     let url = server.url("");
     let openapi = |ids| with_operations(&url, ids).to_string();
     for (source, before, after) in [
@@ -77,7 +77,7 @@ fn a_document_that_cannot_be_read_again_costs_the_tool_nothing() {
 
 #[test]
 fn a_file_that_names_an_operation_of_the_edited_document_is_told_of_refresh() {
-    let (user, server) = (User::new(), service());
+    let (user, server) = (User::new(), empty_api());
     let tool =
         json!({ "id": "t", "source": { "type": "api", "baseUrl": server.url(""), "openapi": "api.json" } });
     user.write("api.json", with_operations("/", &["a"]).to_string());

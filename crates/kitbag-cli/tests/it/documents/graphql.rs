@@ -1,10 +1,10 @@
-//! Old servers, files, and mutations whose responses have errors.
+//! GraphQL: introspection of old servers, file uploads, and mutations whose responses have errors.
 
 use kitbag_testkit::http::{HttpServer, Reply};
 use serde_json::{Value, json};
 
-use super::{call, call_pinned, last};
-use crate::support::User;
+use super::{call, call_pinned};
+use crate::support::{User, service::last_request};
 
 const SCHEMA: &str = "
     scalar Upload
@@ -56,7 +56,7 @@ fn files_at_any_depth_become_parts_and_other_strings_do_not() {
     let folder = json!({ "name": file, "folders": [{}, { "folders": [{ "files": [file, "text"] }] }] });
     call(&user, "t.store", &json!({ "folder": folder })).ok();
 
-    let sent = last(&server);
+    let sent = last_request(&server);
     let boundary =
         sent.header("content-type").unwrap().strip_prefix("multipart/form-data; boundary=").unwrap();
     let body = sent.text();
@@ -73,7 +73,7 @@ fn files_at_any_depth_become_parts_and_other_strings_do_not() {
     assert_eq!(sent.header("apollo-require-preflight"), Some("true"));
 
     call(&user, "t.store", &json!({ "folder": { "name": file } })).ok();
-    assert_eq!(last(&server).json()["variables"]["folder"]["name"], file);
+    assert_eq!(last_request(&server).json()["variables"]["folder"]["name"], file);
     call_pinned(&user, "t.store", &json!({ "folder": { "owner": "other", "files": [file] } }))
         .fails(2, "fixed by the loadout");
 }

@@ -1,4 +1,4 @@
-//! What OpenAPI documents and GraphQL schemas say, and what a service is then sent.
+//! The requests that tools send when they are imported from OpenAPI documents and GraphQL schemas.
 
 mod edits;
 mod graphql;
@@ -9,20 +9,9 @@ mod queries;
 mod servers;
 mod signing_in;
 
-use kitbag_testkit::http::{HttpServer, Received, Reply};
 use serde_json::{Value, json};
 
 use crate::support::{Ran, User};
-
-/// A service that answers everything with an empty object.
-fn service() -> HttpServer {
-    HttpServer::start(|_| Reply::json(200, "{}"))
-}
-
-#[track_caller]
-fn last(server: &HttpServer) -> Received {
-    server.requests().pop().unwrap()
-}
 
 fn document(url: &str, paths: Value) -> Value {
     json!({ "openapi": "3.2.0", "info": { "title": "T", "version": "1" }, "servers": [{ "url": url }], "paths": paths })

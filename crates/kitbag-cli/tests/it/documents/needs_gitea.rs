@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use crate::support::{Agent, User, service::Running, strings};
 
-/// A user who has added `gitea` and given it a token, as it stands on Gitea's page of tokens.
+/// A user who has added `gitea` and given it a bare token, as Gitea's settings page shows it.
 fn connected() -> (User, TestGitea) {
     let (user, gitea) = (User::new(), TestGitea::start());
     user.ok(&["add", "gitea", "--openapi", &gitea.url("/swagger.v1.json")]);

@@ -1,11 +1,14 @@
-//! Values that keep their slashes, and still stay where the path puts them.
+//! Path parameters that may contain slashes, and still cannot escape from their place in the path.
 
 use serde_json::{Value, json};
 
-use super::{add, call, call_pinned, document, last, service};
-use crate::support::User;
+use super::{add, call, call_pinned, document};
+use crate::support::{
+    User,
+    service::{empty_api, last_request},
+};
 
-/// One action for each way to say so, named `a0`, `a1` and so on, under `/v1/0`, `/v1/1` and so on.
+/// A document with one action for each spelling of such a parameter, named `a0`, `a1` and so on, under `/v1/0`, `/v1/1` and so on.
 fn spelt(url: &str, spellings: &[(&str, Value)]) -> Value {
     let paths = spellings.iter().enumerate().map(|(n, (placeholder, further))| {
         let mut parameter =
@@ -43,18 +46,18 @@ fn slashes_stay_where_the_document_says_so_and_nothing_ends_the_path() {
         (several_steps(), "a/b%3Ac%2520d%20e%3Ff%23g%25"),
         (vec![("{name}", json!({}))], "a%2Fb%3Ac%2520d%20e%3Ff%23g%25"),
     ] {
-        let (user, server) = (User::new(), service());
+        let (user, server) = (User::new(), empty_api());
         add(&user, &spelt(&server.url("/v1"), &spellings), &[]);
         for n in 0..spellings.len() {
             call(&user, &format!("t.a{n}"), &json!({ "name": "a/b:c%20d e?f#g%" })).ok();
-            assert_eq!(last(&server).target, format!("/v1/{n}/{sent}/end"));
+            assert_eq!(last_request(&server).target, format!("/v1/{n}/{sent}/end"));
         }
     }
 }
 
 #[test]
 fn a_value_with_slashes_cannot_climb() {
-    let (user, server) = (User::new(), service());
+    let (user, server) = (User::new(), empty_api());
     add(&user, &spelt(&server.url("/v1"), &[reserved().remove(0), several_steps().remove(0)]), &[]);
     for name in ["..", "a/../../b", "a/./b", "a\\..\\b", "a/..;/b", "/", ""] {
         for action in ["t.a0", "t.a1"] {
@@ -69,31 +72,31 @@ fn a_value_with_slashes_cannot_climb() {
 
 #[test]
 fn a_scope_with_a_leading_slash_stays_on_the_host() {
-    let (user, server) = (User::new(), service());
+    let (user, server) = (User::new(), empty_api());
     add(
         &user,
         &document(&server.url(""), json!({ "/{+scope}/locks": { "get": { "operationId": "a" } } })),
         &[],
     );
     call(&user, "t.a", &json!({ "scope": "/subscriptions/1" })).ok();
-    assert_eq!(last(&server).target, "/subscriptions/1/locks");
+    assert_eq!(last_request(&server).target, "/subscriptions/1/locks");
 }
 
 #[test]
 fn a_written_path_takes_reserved_expansion_too() {
-    let (user, server) = (User::new(), service());
+    let (user, server) = (User::new(), empty_api());
     let action = json!({ "name": "a", "inputSchema": { "properties": { "dir": {}, "file": {} } },
         "target": { "method": "GET", "path": "/{+dir}/{file}" } });
     let source = json!({ "type": "api", "baseUrl": server.url("") });
     user.apply(&json!({ "tools": [{ "id": "t", "source": source, "actions": [action] }] }));
     call(&user, "t.a", &json!({ "dir": "a/b", "file": "c/d" })).ok();
-    assert_eq!(last(&server).target, "/a/b/c%2Fd");
+    assert_eq!(last_request(&server).target, "/a/b/c%2Fd");
     assert!(user.ok(&["export"]).contains("/{+dir}/{file}"));
 }
 
 #[test]
 fn reserved_characters_carry_no_other_value_for_a_pinned_name() {
-    let (user, server) = (User::new(), service());
+    let (user, server) = (User::new(), empty_api());
     let parameters =
         json!([{ "name": "q", "in": "query", "allowReserved": true }, { "name": "owner", "in": "query" }]);
     let paths = json!({ "/{+name}": { "get": { "operationId": "a", "parameters": parameters } } });
@@ -101,5 +104,5 @@ fn reserved_characters_carry_no_other_value_for_a_pinned_name() {
     call_pinned(&user, "t.a", &json!({ "name": "a/b;%6Fwner=other/c" })).fails(2, "fixed by the loadout");
     assert!(server.requests().is_empty());
     call_pinned(&user, "t.a", &json!({ "name": "a?owner=x", "q": "a/b:c&owner=x;owner=y+#" })).ok();
-    assert_eq!(last(&server).target, "/a%3Fowner=x?q=a/b:c%26owner=x%3Bowner=y%2B%23&owner=acme");
+    assert_eq!(last_request(&server).target, "/a%3Fowner=x?q=a/b:c%26owner=x%3Bowner=y%2B%23&owner=acme");
 }

@@ -1,13 +1,16 @@
-//! Operations and parameters that a query tells apart, or that are the whole query.
+//! Operations that differ only in their query string, and parameters that are the whole query string.
 
 use serde_json::{Value, json};
 
-use super::{add, call, call_pinned, document, last, service};
-use crate::support::User;
+use super::{add, call, call_pinned, document};
+use crate::support::{
+    User,
+    service::{empty_api, last_request},
+};
 
 #[test]
 fn operations_under_x_ms_paths_are_imported_and_send_no_mere_label() {
-    let (user, server) = (User::new(), service());
+    let (user, server) = (User::new(), empty_api());
     user.write(
         "shared.json",
         json!({ "color": { "name": "color", "in": "query", "type": "string" } }).to_string(),
@@ -34,7 +37,7 @@ fn operations_under_x_ms_paths_are_imported_and_send_no_mere_label() {
         ("t.plain", json!({}), "/pets"),
     ] {
         call(&user, action, &input).ok();
-        assert_eq!(last(&server).target, sent);
+        assert_eq!(last_request(&server).target, sent);
     }
 }
 
@@ -61,7 +64,7 @@ fn with_whole_queries(url: &str) -> Value {
 
 #[test]
 fn a_parameter_that_is_the_whole_query_is_sent_in_its_media_type() {
-    let (user, server) = (User::new(), service());
+    let (user, server) = (User::new(), empty_api());
     add(&user, &with_whole_queries(&server.url("")), &[]);
     for (action, input, sent) in [
         ("t.fields", json!({ "tags": ["a + b", "c"] }), "/fields?tags=a%20%2B%20b&tags=c"),
@@ -74,13 +77,13 @@ fn a_parameter_that_is_the_whole_query_is_sent_in_its_media_type() {
         ("t.text", json!({}), "/text"),
     ] {
         call(&user, action, &input).ok();
-        assert_eq!(last(&server).target, sent);
+        assert_eq!(last_request(&server).target, sent);
     }
 }
 
 #[test]
 fn a_whole_query_sets_neither_a_pinned_name_nor_a_secret() {
-    let (user, server) = (User::new(), service());
+    let (user, server) = (User::new(), empty_api());
     let file = user.write("api.json", with_whole_queries(&server.url("")).to_string());
     user.feed(&["add", "t", "--openapi", &file, "--secret-query", "key"], "sesame\n").ok();
     for (action, q) in [
@@ -94,12 +97,12 @@ fn a_whole_query_sets_neither_a_pinned_name_nor_a_secret() {
     call(&user, "t.raw", &json!({ "q": "%6Bey=mine" })).fails(2, "cannot choose");
     assert!(server.requests().is_empty());
     call_pinned(&user, "t.fields", &json!({})).ok();
-    assert_eq!(last(&server).target, "/fields?key=sesame&owner=acme");
+    assert_eq!(last_request(&server).target, "/fields?key=sesame&owner=acme");
 }
 
 #[test]
 fn the_query_method_reads_and_what_cannot_be_sent_is_named() {
-    let (user, server) = (User::new(), service());
+    let (user, server) = (User::new(), empty_api());
     let body = json!({ "content": { "application/json": { "schema": { "properties": { "text": {} } } } } });
     let paths = json!({ "/notes": {
         "query": { "operationId": "find", "requestBody": body },
@@ -112,6 +115,9 @@ fn the_query_method_reads_and_what_cannot_be_sent_is_named() {
             && added.stderr.contains("`COPY /notes` was skipped")
     );
     call(&user, "t.find", &json!({ "text": "a" })).ok();
-    assert_eq!((last(&server).method, last(&server).json()), ("QUERY".to_owned(), json!({ "text": "a" })));
+    assert_eq!(
+        (last_request(&server).method, last_request(&server).json()),
+        ("QUERY".to_owned(), json!({ "text": "a" }))
+    );
     assert_eq!(user.json(&["list"])["actions"][0]["effect"], "read");
 }

@@ -2,8 +2,11 @@
 
 use serde_json::{Value, json};
 
-use super::{add, document, last, service};
-use crate::support::User;
+use super::{add, document};
+use crate::support::{
+    User,
+    service::{empty_api, last_request},
+};
 
 fn key(place: &str, name: &str) -> Value {
     json!({ "type": "apiKey", "in": place, "name": name })
@@ -20,11 +23,11 @@ fn accepting(url: &str, schemes: &[Value]) -> Value {
 
 /// The headers, or the query, in which the service then gets the token `sesame`.
 fn carriers(schemes: &[Value], flags: &[&str]) -> Vec<String> {
-    let (user, server) = (User::new(), service());
+    let (user, server) = (User::new(), empty_api());
     add(&user, &accepting(&server.url(""), schemes), flags);
     user.feed(&["connect", "t"], "sesame\n").ok();
     user.ok(&["call", "t.me"]);
-    let sent = last(&server);
+    let sent = last_request(&server);
     let headers = sent.headers.iter().map(|(name, value)| format!("{name}: {value}"));
     headers.chain([sent.target.clone()]).filter(|it| it.contains("sesame")).collect()
 }
@@ -66,7 +69,7 @@ fn a_prefix_that_the_document_describes_is_added() {
 #[test]
 fn a_tie_is_shown_and_can_be_chosen() {
     let schemes = [key("query", "key"), key("header", "Authorization")];
-    let (user, server) = (User::new(), service());
+    let (user, server) = (User::new(), empty_api());
     let said = add(&user, &accepting(&server.url(""), &schemes), &[]).stderr;
     assert!(said.contains("signs in with s1 (header Authorization)"), "{said}");
     assert!(said.contains("`--auth NAME`: s0 (query parameter key)"), "{said}");
@@ -77,7 +80,7 @@ fn a_tie_is_shown_and_can_be_chosen() {
 
 #[test]
 fn a_client_id_takes_the_login_even_where_a_key_comes_first() {
-    let (user, server) = (User::new(), service());
+    let (user, server) = (User::new(), empty_api());
     let flow = json!({ "authorizationUrl": server.url("/authorize"), "tokenUrl": server.url("/token"), "scopes": {} });
     let schemes =
         [key("header", "X-Key"), json!({ "type": "oauth2", "flows": { "authorizationCode": flow } })];

@@ -72,7 +72,7 @@ fn what_is_removed_is_no_longer_granted_whichever_entry_granted_it() {
 }
 
 #[test]
-fn a_slip_is_refused_and_an_entry_of_a_removed_tool_is_in_nobodys_way() {
+fn a_mistake_is_refused_and_an_entry_of_a_removed_tool_blocks_no_edit() {
     let (user, _shop) = with_loadout("shop prog --confirm prog --hide prog.run");
     run(&user, "loadout edit work --remove shpo").fails(2, "did you mean `shop`?");
     run(&user, "loadout edit work --add shop.lok").fails(2, "did you mean `shop.look`?");

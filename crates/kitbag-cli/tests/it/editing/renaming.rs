@@ -3,20 +3,19 @@
 use kitbag_testkit::http::HttpServer;
 use serde_json::{Value, json};
 
-use super::{key_sent, run, with_notes};
+use super::run;
 use crate::{
     importing::{newcomer, put, read},
     support::{
-        User, command_tool, fixture,
-        service::{mcp_reply, vault_entries},
+        User, command_tool, fixture, mcp_tools,
+        service::{key_sent, mcp_reply, user_with_notes, vault_entries},
         shop::Shop,
-        strings,
     },
 };
 
 #[test]
 fn a_tool_keeps_its_secrets_its_retired_secrets_its_state_and_its_capture() {
-    let ((user, server), other) = (with_notes(), HttpServer::start(mcp_reply));
+    let ((user, server), other) = (user_with_notes(), HttpServer::start(mcp_reply));
     run(&user, &format!("set notes url={}", other.url("/mcp"))).ok();
     user.feed(&["connect", "notes"], "staging").ok();
     run(&user, "disable notes").ok();
@@ -36,7 +35,7 @@ fn a_tool_keeps_its_secrets_its_retired_secrets_its_state_and_its_capture() {
 
 #[test]
 fn an_id_that_is_in_use_is_refused() {
-    let (user, _server) = with_notes();
+    let (user, _server) = user_with_notes();
     user.apply(&json!({ "tools": [command_tool("prog", &[])] }));
     run(&user, "rename notes prog").fails(2, "already a tool `prog`");
     run(&user, "rename notes notes").fails(2, "already a tool `notes`");
@@ -105,7 +104,7 @@ fn a_keyed_call_runs_once_and_an_approval_and_a_rate_do_not_start_afresh() {
     let shop = Shop::open(&user);
     run(&user, "loadout set careful shop --confirm write").ok();
     run(&user, "call shop.pay --loadout careful").fails(3, "approval");
-    user.ok(&["approve", &strings(&user.json(&["approve"])["approvals"], "id")[0]]);
+    user.ok(&["approve", &user.pending_approvals()[0]]);
     run(&user, "set shop rateLimit.calls=1 rateLimit.perMs=3600000").ok();
     let first = run(&user, "call shop.pay amount=5 --key k").ok();
 
@@ -122,7 +121,7 @@ fn a_keyed_call_runs_once_and_an_approval_and_a_rate_do_not_start_afresh() {
 
 #[test]
 fn a_rollback_across_renames_takes_the_connection_along_and_names_what_it_would_lift() {
-    let (user, server) = with_notes();
+    let (user, server) = user_with_notes();
     for line in
         ["loadout set work notes --hide notes.fail", "rename notes memo", "rename memo pad", "rollback 2"]
     {
@@ -143,8 +142,8 @@ fn a_rollback_across_renames_takes_the_connection_along_and_names_what_it_would_
 #[test]
 fn a_clients_rule_for_the_old_name_needs_a_yes_and_a_carried_one_is_repeated() {
     let (user, settings) = (newcomer(), ".claude/settings.json");
-    let tools = ["post", "wipe"].map(|name| json!({ "name": name, "inputSchema": { "type": "object" } }));
-    let args = json!(["mcp", "--tools", user.write("tools.json", json!(tools).to_string())]);
+    let tools = mcp_tools(["post", "wipe"]);
+    let args = json!(["mcp", "--tools", user.write("tools.json", tools.to_string())]);
     put(&user, ".claude.json", &json!({ "mcpServers": { "db": { "command": fixture(), "args": args } } }));
     put(
         &user,

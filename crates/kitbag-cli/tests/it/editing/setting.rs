@@ -3,8 +3,12 @@
 use kitbag_testkit::http::HttpServer;
 use serde_json::{Value, json};
 
-use super::{exported, key_sent, run, with_notes};
-use crate::support::{User, command_tool, service::mcp_reply, text};
+use super::{exported, run};
+use crate::support::{
+    User, command_tool,
+    service::{key_sent, mcp_reply, user_with_notes},
+    text,
+};
 
 fn with_program() -> User {
     let user = User::new();
@@ -89,7 +93,7 @@ fn a_wrong_key_or_value_says_what_to_write_and_changes_nothing() {
 
 #[test]
 fn a_change_that_needs_no_new_capture_contacts_nothing_and_keeps_the_secret() {
-    let (user, server) = with_notes();
+    let (user, server) = user_with_notes();
     let seen = server.requests().len();
     run(&user, "set notes timeoutMs=120000 sharing=shared deny=fail actions.echo.effect=read").ok();
     run(&user, "set notes deny+=fial --dry-run").fails(2, "did you mean `fail`?");
@@ -99,7 +103,7 @@ fn a_change_that_needs_no_new_capture_contacts_nothing_and_keeps_the_secret() {
 
 #[test]
 fn a_new_destination_gets_the_secret_only_when_that_is_asked_for() {
-    let ((user, server), other) = (with_notes(), HttpServer::start(mcp_reply));
+    let ((user, server), other) = (user_with_notes(), HttpServer::start(mcp_reply));
     let [back, away] = [&server, &other].map(|it| format!("set notes url={}", it.url("/mcp")));
     assert!(run(&user, &away).stderr.contains("kitbag set notes --keep-secrets"));
     run(&user, "call notes.echo").fails(3, "disconnected");
@@ -114,7 +118,7 @@ fn a_new_destination_gets_the_secret_only_when_that_is_asked_for() {
 
 #[test]
 fn secrets_can_be_kept_afterwards_and_never_overwrite_those_of_the_destination() {
-    let ((user, server), other) = (with_notes(), HttpServer::start(mcp_reply));
+    let ((user, server), other) = (user_with_notes(), HttpServer::start(mcp_reply));
     run(&user, &format!("set notes url={}", other.url("/mcp"))).ok();
     run(&user, "set notes --keep-secrets").ok();
     assert_eq!(key_sent(&user, "notes", &other), "hunter2");
@@ -126,7 +130,7 @@ fn secrets_can_be_kept_afterwards_and_never_overwrite_those_of_the_destination()
 
 #[test]
 fn a_named_removal_needs_no_yes_and_a_side_effect_does() {
-    let (user, _server) = with_notes();
+    let (user, _server) = user_with_notes();
     run(&user, "set notes deny=fail rateLimit.calls=5 rateLimit.concurrent=1").ok();
     run(&user, "loadout set careful notes --confirm write").ok();
     run(&user, "set notes deny=echo").fails(3, "`deny` for `fail`");

@@ -15,10 +15,13 @@ use kitbag_testkit::{
 };
 use serde_json::{Value, json};
 
-use super::{add_model, streamed};
-use crate::support::{User, service::Running};
+use crate::support::{
+    User,
+    model::{add_model, streamed},
+    service::Running,
+};
 
-/// The help desk and the model. The first time that each different request comes, it is held until the test lets go.
+/// The help desk and the model. Each distinct request is held the first time that it arrives, until the test releases it.
 struct World {
     server: HttpServer,
     replies: Arc<Mutex<Vec<(String, Value)>>>,
@@ -67,7 +70,8 @@ impl World {
     }
 }
 
-/// `command` is what each user keeps running. `between` is how long that lives, by its number, unless it sends something new first.
+/// Runs the example while each user's `command` is started and killed again and again. The processes of round `n` are
+/// killed as soon as they send a new request, or else after `between(n)`.
 fn ends_the_same(users: &[User], command: &[&str], between: impl Fn(u64) -> Duration) {
     let (world, user) = (World::start(), &users[0]);
     let example = std::fs::read_to_string(workspace_root().join("docs/examples/replies.toml")).unwrap();
@@ -75,7 +79,7 @@ fn ends_the_same(users: &[User], command: &[&str], between: impl Fn(u64) -> Dura
         "apply",
         &user.write("replies.toml", example.replace("https://desk.example.com", &world.server.url(""))),
     ]);
-    add_model(user, &world.server);
+    add_model(user, &world.server, &[]);
     let soon = jiff::Timestamp::from_second(jiff::Timestamp::now().as_second() + 3).unwrap();
     let cron = soon.strftime("%-S %-M %-H %-d %-m *").to_string();
     user.ok(&["schedule", "add", "replies", &cron, "flows.replies", "--loadout", "support", "--zone", "UTC"]);
@@ -94,7 +98,7 @@ fn ends_the_same(users: &[User], command: &[&str], between: impl Fn(u64) -> Dura
                 run["waits"][0]["question"].as_str().unwrap().ends_with("1: On Q1\n3: On Q3")
                     && world.replies.lock().unwrap().is_empty()
             );
-            // The command that gives the answer goes on with the run, and is killed in its turn.
+            // The command that gives the answer goes on with the run, and is killed too.
             let answering =
                 Running::start(&users[users.len() - 1], &["script", "resume", "last", "--answer", "yes"]);
             let held = world.held.recv().unwrap();
@@ -120,7 +124,7 @@ fn the_example_ends_the_same_and_sends_nothing_twice() {
 
 /// A dead worker's run is taken up after half a second, so these kills fall into claims, replays and commits.
 #[test]
-fn it_does_so_when_workers_are_killed_between_the_steps_too() {
+fn the_example_ends_the_same_when_workers_are_killed_between_the_steps_too() {
     ends_the_same(&[User::new()], &["worker"], |life| {
         Duration::from_millis(if life % 3 == 2 { 2000 } else { 500 + life * 7 % 150 })
     });
@@ -131,9 +135,9 @@ mod needs_postgres {
 
     #[test]
     #[ignore = "needs postgres"]
-    fn it_does_so_on_two_replicas() {
+    fn the_example_ends_the_same_on_two_replicas() {
         let url = kitbag_testkit::TestPostgres::shared().database();
-        let replicas = [0, 1].map(|_| User::new().with_env("KITBAG_STORE", Some(&url)));
+        let replicas = [0, 1].map(|_| User::on_database(&url));
         ends_the_same(&replicas, &["serve", "--http", "0"], |_| Duration::from_secs(2));
     }
 }

@@ -7,13 +7,14 @@ mod sub_agents;
 mod tasks;
 mod waking;
 
-use kitbag_testkit::{
-    http::{HttpServer, Reply},
-    wait_until,
-};
+use kitbag_testkit::{http::HttpServer, wait_until};
 use serde_json::{Value, json};
 
-use crate::support::{User, service::Running};
+use crate::support::{
+    User,
+    model::{add_model, streamed},
+    service::Running,
+};
 
 pub(crate) fn worker(user: &User) -> Running {
     let running = Running::start(user, &["worker"]);
@@ -21,7 +22,7 @@ pub(crate) fn worker(user: &User) -> Running {
     running
 }
 
-/// Waits until the last run fits `is_there`, and gives it.
+/// Waits until `is_there` holds for the last run, and returns that run.
 #[track_caller]
 fn run_when(user: &User, is_there: impl Fn(&Value) -> bool) -> Value {
     let last =
@@ -37,19 +38,8 @@ fn value_when_done(user: &User) -> Value {
     run["value"].take()
 }
 
-/// A model's one streamed reply, of 100 tokens in and 10 out.
-fn streamed(delta: &Value) -> Reply {
-    let usage = json!({ "prompt_tokens": 100, "completion_tokens": 10 });
-    let chunk = json!({ "choices": [{ "delta": delta, "finish_reason": "stop" }], "usage": usage });
-    Reply::body(200, "text/event-stream", format!("data: {chunk}\n\ndata: [DONE]\n\n"))
-}
-
-fn add_model(user: &User, server: &HttpServer) {
-    user.ok(&["model", "add", "mock", "--openai", &server.url("/v1"), "--model", "m", "--no-key"]);
-}
-
 /// The user's default model. Its task is a JSON list of calls, each `[name, input]`. It makes them one after the other,
-/// and then answers with what it has heard, one a line.
+/// and then answers with their results, one on each line.
 pub(crate) fn obedient_model(user: &User) -> HttpServer {
     let server = HttpServer::start(|request| {
         let messages = request.json()["messages"].as_array().unwrap().clone();
@@ -69,6 +59,6 @@ pub(crate) fn obedient_model(user: &User) -> HttpServer {
             None => json!({ "content": heard.join("\n") }),
         })
     });
-    add_model(user, &server);
+    add_model(user, &server, &[]);
     server
 }

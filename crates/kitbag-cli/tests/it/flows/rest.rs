@@ -5,15 +5,11 @@ use serde_json::{Value, json};
 use super::obedient_model;
 use crate::{
     scripts::{saved::save, user_with_till},
-    support::{User, strings},
+    support::strings,
     team::server::Server,
 };
 
 const START: &str = "POST /toolbox/runs";
-
-fn token(user: &User, name: &str, flags: &[&str]) -> String {
-    user.ok(&[&["token", "create", name], flags].concat()).trim_end().to_owned()
-}
 
 fn follow(server: &Server, token: &str, run: &Value) -> Value {
     server.get(token, &format!("/toolbox/runs?id={}&wait=60", run["run"].as_str().unwrap())).ok()
@@ -31,7 +27,7 @@ fn a_run_is_started_followed_and_answered() {
         )],
     );
     user.ok(&["loadout", "set", "plain", "flows", "till"]);
-    let (root, app) = (token(&user, "root", &["--admin"]), token(&user, "app", &["--loadout", "plain"]));
+    let (root, app) = (user.token("root", &["--admin"]), user.token("app", &["--loadout", "plain"]));
     let server = Server::start(&user, &[]);
     let start = || {
         server.with(
@@ -62,9 +58,8 @@ fn a_token_starts_lists_and_cancels_only_what_its_loadout_allows() {
     user.ok(&["loadout", "set", "plain", "till.orders"]);
     let [root, free, plain] =
         [("root", &["--admin"][..]), ("free", &["--loadout", "free"]), ("plain", &["--loadout", "plain"])]
-            .map(|(name, flags)| token(&user, name, flags));
-    let (stranger, server) =
-        (token(&user, "root", &["--admin", "--owner", "acme"]), Server::start(&user, &[]));
+            .map(|(name, flags)| user.token(name, flags));
+    let (stranger, server) = (user.token("root", &["--admin", "--owner", "acme"]), Server::start(&user, &[]));
     let (nap, task) =
         (json!({ "code": "await sleep(1e9)" }), json!({ "task": r#"[["till_orders", {"count": 1}]]"# }));
     server.send(&plain, START, nap.clone()).fails(403, "forbidden");
@@ -102,14 +97,14 @@ fn a_token_starts_lists_and_cancels_only_what_its_loadout_allows() {
 #[test]
 fn a_run_makes_no_call_once_its_token_is_revoked() {
     let (user, till) = user_with_till();
-    let (root, free) = (token(&user, "root", &["--admin"]), token(&user, "free", &["--loadout", "free"]));
+    let (root, free) = (user.token("root", &["--admin"]), user.token("free", &["--loadout", "free"]));
     let server = Server::start(&user, &[]);
     let run = server
         .send(&free, START, json!({ "code": "await ask('Now?'); await tools.till.refund({ order: 1 })" }))
         .ok();
     follow(&server, &free, &run);
     user.ok(&["token", "revoke", "free"]);
-    token(&user, "free", &["--loadout", "free"]);
+    user.token("free", &["--loadout", "free"]);
     server.send(&root, "POST /toolbox/runs/answer", json!({ "id": run["run"], "answer": "yes" })).ok();
     assert!(
         follow(&server, &root, &run)["error"]["message"].as_str().unwrap().contains("has been revoked")
@@ -120,7 +115,7 @@ fn a_run_makes_no_call_once_its_token_is_revoked() {
 #[test]
 fn an_admin_adds_and_removes_a_schedule() {
     let (user, till) = user_with_till();
-    let (root, server) = (token(&user, "root", &["--admin"]), Server::start(&user, &[]));
+    let (root, server) = (user.token("root", &["--admin"]), Server::start(&user, &[]));
     let schedule =
         json!({ "name": "tick", "cron": "* * * * * *", "action": "till.refund", "input": { "order": 1 } });
     assert_eq!(server.send(&root, "POST /toolbox/schedules", schedule).ok()["when"]["zone"], "UTC");

@@ -25,7 +25,7 @@ fn once_across(users: &[User]) {
     users[1].ok(&["schedule", "remove", "tick"]);
     let runs = || users[0].json(&["script", "list"])["runs"].take();
     wait_until("all runs are done", || strings(&runs(), "state").iter().all(|it| it == "done"));
-    // A run starts in the second that it is for, or later, and the next is for a later second than that.
+    // A run starts at or after its scheduled second, and the next run is scheduled for a later second than that start.
     let (sent, started) = (till.refunds().len(), strings(&runs(), "started"));
     let seconds: BTreeSet<_> = started.iter().map(|time| &time[..19]).collect();
     assert!(
@@ -45,7 +45,7 @@ fn each_time_is_taken_once_by_two_workers() {
 #[test]
 fn times_that_were_missed_lead_to_one_run() {
     let (user, till) = user_with_till();
-    // Three seconds in a row of one minute in the year.
+    // A schedule that is due in three consecutive seconds, once a year.
     let first = jiff::Timestamp::now().as_second() + 2;
     let first = jiff::Timestamp::from_second(first + if first % 60 > 57 { 2 } else { 0 }).unwrap();
     let cron = format!(
@@ -122,6 +122,6 @@ mod needs_postgres {
     #[ignore = "needs postgres"]
     fn each_time_is_taken_once_by_two_replicas() {
         let url = kitbag_testkit::TestPostgres::shared().database();
-        once_across(&[0, 1].map(|_| User::new().with_env("KITBAG_STORE", Some(&url))));
+        once_across(&[0, 1].map(|_| User::on_database(&url)));
     }
 }

@@ -101,7 +101,7 @@ fn what_is_taken_from_either_loadout_stops_a_child_that_waits() {
 fn a_child_spends_its_parents_budget() {
     let (user, till, model) = delegator();
     let three = json!([["till_refund", { "order": 1 }], ["till_refund", { "order": 2 }], ["till_refund", { "order": 3 }]]);
-    // The parent's first request and the child's first two are all that it pays for.
+    // The budget covers only the parent's first request and the child's first two.
     user.run(&["run", &delegating(&three.to_string()), "--max-tokens", "330"])
         .fails(3, "budget of 330 tokens is spent");
     assert_eq!((model.requests().len(), till.refunded()), (3, vec![1, 2]));
@@ -109,7 +109,7 @@ fn a_child_spends_its_parents_budget() {
 }
 
 #[test]
-fn agents_stand_at_most_three_deep() {
+fn agents_nest_at_most_three_deep() {
     let (user, till, _model) = delegator();
     let nested = |depth| (0..depth).fold(refunding(depth), |task, _| delegating(&task));
     assert!(user.ok(&["run", &nested(2)]).contains("refunded"));
@@ -144,7 +144,7 @@ fn a_child_is_cancelled_with_its_parent_whether_it_waits_or_works() {
 #[test]
 fn a_child_that_ends_wakes_its_parent() {
     let (user, _till, _model) = delegator();
-    let (_worker, task) = (worker(&user), format!("task={}", json!(refunding(1))).replacen('=', ":=", 1));
+    let (_worker, task) = (worker(&user), format!("task:={}", json!(refunding(1))));
     let code = "return await agent(input.task).catch(error => error.code)";
     run(&user, code, &[&task, "--loadout", "careful"]).fails(3, "approval");
     user.ok(&["session", "cancel", "last"]);
@@ -165,7 +165,7 @@ fn an_approval_of_the_agent_itself_is_no_verdict_on_its_calls() {
 }
 
 #[test]
-fn a_childs_question_is_its_runs() {
+fn a_childs_question_is_answered_through_its_parent_run() {
     let (user, _till, _model) = delegator();
     let task = format!("task:={}", json!(json!([["toolbox_ask", { "question": "Which one?" }]]).to_string()));
     run(&user, "return await agent(input.task, { mayAsk: true })", &[&task]).fails(3, "Which one?");
@@ -215,4 +215,15 @@ fn a_worker_that_lacks_a_models_key_leaves_the_run_for_one_that_has_it() {
     let user = user.with_env("MOCK_KEY", Some("made-up"));
     let _worker = worker(&user);
     assert!(value_when_done(&user).is_string() && till.refunded() == [1]);
+}
+
+#[test]
+fn a_schema_whose_references_multiply_is_refused_before_the_model_is_asked() {
+    let (user, _till, model) = delegator();
+    let code = r##"
+        const $defs = { d40: { type: "object" } };
+        for (let at = 0; at < 40; at++) $defs[`d${at}`] = { allOf: Array(2).fill({ $ref: `#/$defs/d${at + 1}` }) };
+        return await agent("Go", { schema: { $defs, $ref: "#/$defs/d0" } });"##;
+    user.run(&["script", "run", &user.write("doubling.js", code)]).fails(1, "references multiply");
+    assert!(model.requests().is_empty());
 }

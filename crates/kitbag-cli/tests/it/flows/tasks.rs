@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use crate::{
     scripts::{saved::save, user_with_till},
-    support::{Lines, User},
+    support::{Lines, User, modern_meta},
 };
 
 struct Client {
@@ -22,10 +22,7 @@ impl Client {
     }
 
     fn request(&self, method: &str, mut params: Value) -> Value {
-        params["_meta"] = json!({
-            "io.modelcontextprotocol/protocolVersion": "2026-07-28",
-            "io.modelcontextprotocol/clientCapabilities": self.capabilities,
-        });
+        params["_meta"] = modern_meta(&self.capabilities);
         self.server
             .borrow_mut()
             .send(&json!({ "jsonrpc": "2.0", "id": 1, "method": method, "params": params }));
@@ -87,7 +84,7 @@ fn polling_takes_a_task_through_a_sleep_and_a_question_with_no_worker() {
 }
 
 #[test]
-fn a_task_is_its_loadouts_and_only_a_client_with_the_extension_gets_one() {
+fn a_task_belongs_to_its_loadout_and_only_a_client_with_the_extension_gets_one() {
     let (user, _till) = user_with_till();
     save(
         &user,

@@ -84,7 +84,7 @@ fn a_person_at_a_terminal_or_behind_a_form_is_asked_in_place() {
     let call = agent.begin("tools/call", &json!({ "name": "toolbox_run", "arguments": { "code": code } }));
     let form = agent.wait_for(|message| message["method"] == "elicitation/create");
     let filled = json!({ "action": "accept", "content": { "answer": "blue" } });
-    agent.server.send(&json!({ "jsonrpc": "2.0", "id": form["id"], "result": filled }));
+    agent.reply(&form, &filled);
     assert_eq!(agent.answer(call)["result"]["structuredContent"]["value"], "[blue]");
 }
 
@@ -141,7 +141,7 @@ fn a_worker_takes_up_a_run_whose_process_died_and_leaves_one_that_was_interrupte
     let interrupted = Running::start(&user, &["script", "run", &file, "orders:=[1,2]"]);
     till.wait_for(1);
     interrupted.interrupt();
-    // Its call in flight is let go only once the signal has arrived.
+    // The signal has to arrive before the call in flight is answered, and the process shows no sign of it to wait for.
     std::thread::sleep(std::time::Duration::from_millis(200));
     till.answer_only(1);
     assert_eq!(interrupted.end().status, 130);
@@ -197,9 +197,7 @@ fn a_run_that_wakes_stops_at_what_has_been_revoked() {
 }
 
 fn in_folder(user: &User, folder: &str, args: &[&str]) -> Ran {
-    let mut command = user.command(args);
-    command.current_dir(user.path("work").join(folder));
-    Ran::of(command, "")
+    user.run_in(user.path("work").join(folder), args)
 }
 
 #[test]
@@ -255,7 +253,7 @@ fn a_run_that_keeps_failing_is_listed_as_stuck_and_goes_on_once_that_is_mended()
 #[test]
 fn a_long_flow_answers_with_its_run_which_its_caller_can_ask_about() {
     let user = User::new().with_env("KITBAG_MAX_SCRIPT_WAIT_MS", Some("50"));
-    let till = crate::scripts::Till::open(&user);
+    let till = Till::open(&user);
     save(
         &user,
         "write",
@@ -310,16 +308,14 @@ fn unfinished_runs_have_limited_room_and_lose_nothing_when_it_is_used_up() {
     let (small, large) = (park(1), park(2000));
     assert_eq!((resume(&small).status, resume(&large).status), (3, 3));
 
-    crate::scripts::run(&user, "return 1", &[])
-        .fails(2, "no run can begin")
-        .fails(2, "KITBAG_MAX_STORED_RUN_BYTES");
+    run(&user, "return 1", &[]).fails(2, "no run can begin").fails(2, "KITBAG_MAX_STORED_RUN_BYTES");
     assert!(resume(&small).stderr.contains("the run cannot go on"));
     assert_eq!(till.refunded(), [0; 0]);
 
     user.ok(&["script", "cancel", &large]);
     user.ok(&["script", "resume", &small]);
     assert_eq!(till.refunded(), [1]);
-    // All that they took has been given back.
+    // The ended runs take no space any more, so a new run fits under even a tiny limit.
     let user = user.with_env("KITBAG_MAX_STORED_RUN_BYTES", Some("2"));
-    crate::scripts::run(&user, "return 1", &[]).ok();
+    run(&user, "return 1", &[]).ok();
 }

@@ -2,7 +2,7 @@
 
 use kitbag_testkit::{GitRepository, workspace_root};
 
-use crate::support::{Ran, User, strings, text};
+use crate::support::{User, strings, text};
 
 fn example(name: &str) -> String {
     text(&workspace_root().join(format!("docs/examples/{name}.toml")))
@@ -29,11 +29,7 @@ fn the_ready_files_apply_side_by_side_and_kubectl_only_reads() {
 fn every_git_action_works_on_a_repository() {
     let (user, repository) = (User::new(), GitRepository::new());
     user.ok(&["apply", &example("git")]);
-    let call = |args: &[&str]| {
-        let mut command = user.command(&[&["call"], args].concat());
-        command.current_dir(repository.path());
-        Ran::of(command, "").ok()
-    };
+    let call = |args: &[&str]| user.run_in(repository.path(), &[&["call"], args].concat()).ok();
     let says = |args: &[&str], words: &str| {
         let said = call(args);
         assert!(said.contains(words), "{args:?}: {said}");

@@ -1,4 +1,4 @@
-//! The habits of the command line: suggestions, colour, pipes, completions and explanations.
+//! The conventions of the command line: suggestions, colour, pipes, completions and explanations.
 
 mod examples;
 mod schema;
@@ -10,7 +10,7 @@ use serde_json::json;
 use crate::support::{User, review_example};
 
 #[test]
-fn a_slip_gets_the_nearest_command_flag_action_or_loadout() {
+fn a_typo_gets_the_nearest_command_flag_action_or_loadout() {
     let (user, file) = (User::new(), review_example());
     for (args, status, near) in [
         (&["docter"][..], 2, "doctor"),

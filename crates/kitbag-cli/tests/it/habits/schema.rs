@@ -50,7 +50,7 @@ fn compare<'a>(root: &'a Value, node: &'a Value, path: &[&'a str], faults: &mut 
         }
         None => Default::default(),
     };
-    // Methods are taken in either case, and offered in one.
+    // The parser accepts HTTP methods in upper or lower case, but its hint lists only one spelling.
     let lower =
         |words: &BTreeSet<String>| words.iter().map(|word| word.to_lowercase()).collect::<BTreeSet<_>>();
     if let Some(taken) = taken.as_ref().filter(|taken| **taken != stated)
@@ -61,7 +61,7 @@ fn compare<'a>(root: &'a Value, node: &'a Value, path: &[&'a str], faults: &mut 
     let mut inner: Vec<_> = properties.map(|(key, value)| (Some(key.as_str()), value)).collect();
     inner.extend([(Some("[]"), &node["items"]), (Some("name"), &node["additionalProperties"])]);
     inner.extend(node["anyOf"].as_array().into_iter().flatten().map(|choice| (None, choice)));
-    // Groups of arguments nest without end.
+    // The schema of argument groups is recursive, so the depth is limited.
     inner.retain(|(_, value)| value.is_object() && path.len() < 10);
     let counts = inner
         .into_iter()

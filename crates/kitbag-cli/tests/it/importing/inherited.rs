@@ -1,4 +1,4 @@
-//! A server keeps what it had from its client without its entry saying so.
+//! An imported server keeps what its client gave it implicitly: variables, roots and timeouts.
 
 use serde_json::json;
 

@@ -1,4 +1,4 @@
-//! Configs are found, and read, as today's clients do.
+//! Each client's config is found and read as that client finds and reads it.
 
 use kitbag_testkit::http::{HttpServer, Reply};
 use serde_json::json;

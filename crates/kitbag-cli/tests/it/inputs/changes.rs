@@ -4,28 +4,24 @@ use kitbag_testkit::{
     http::{HttpServer, Reply},
     wait_until,
 };
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::add_server;
 use crate::{
-    support::{Agent, User, service::mcp_reply, strings},
+    support::{Agent, User, mcp_tools, service::mcp_reply, strings},
     team::server::Server,
 };
-
-fn tools(names: &[&str]) -> Value {
-    names.iter().map(|name| json!({ "name": name, "inputSchema": { "type": "object" } })).collect()
-}
 
 #[test]
 fn a_change_that_only_a_running_server_has_is_explained_with_follow() {
     let user = User::new();
-    add_server(&user, &tools(&["change"]));
+    add_server(&user, &mcp_tools(["change"]));
     let mut agent = Agent::serve(&user, &[]);
     agent.text("srv_change", &json!({}));
-    user.write("tools.json", tools(&["change", "unlocked"]).to_string());
+    user.write("tools.json", mcp_tools(["change", "unlocked"]).to_string());
     agent.text("srv_change", &json!({}));
     wait_until("the change is published", || user.run(&["status"]).stderr.contains("1 change"));
-    user.write("tools.json", tools(&["change"]).to_string());
+    user.write("tools.json", mcp_tools(["change"]).to_string());
 
     assert!(user.run(&["status"]).stderr.contains("`follow"));
     let refreshed = user.run(&["refresh", "srv", "--accept"]);
@@ -37,20 +33,20 @@ fn a_change_that_only_a_running_server_has_is_explained_with_follow() {
 
 fn user_whose_hidden_action_was_replaced() -> User {
     let user = User::new();
-    add_server(&user, &tools(&["post", "read"]));
+    add_server(&user, &mcp_tools(["post", "read"]));
     user.ok(&["loadout", "set", "l", "srv", "--hide", "srv.post"]);
-    user.write("tools.json", tools(&["post_delete", "read"]).to_string());
+    user.write("tools.json", mcp_tools(["post_delete", "read"]).to_string());
     user
 }
 
 #[test]
 fn over_rest_accepting_an_action_in_place_of_a_hidden_one_needs_a_yes() {
     let user = user_whose_hidden_action_was_replaced();
-    let admin = user.ok(&["token", "create", "boss", "--admin"]);
+    let admin = user.token("boss", &["--admin"]);
     let server = Server::start(&user, &["--allow-local-tools"]);
     let refresh = |accept: bool, yes: bool| {
         let body = json!({ "id": "srv", "accept": accept, "yes": yes });
-        server.send(admin.trim(), "POST /toolbox/tools/refresh", body)
+        server.send(&admin, "POST /toolbox/tools/refresh", body)
     };
     assert!(refresh(false, false).ok()["losses"][0].as_str().unwrap().contains("`hidden` for `srv.post`"));
     assert!(refresh(true, false).fails(403, "not_approved").body.to_string().contains("yes"));
@@ -70,7 +66,7 @@ fn accepting_an_action_in_place_of_a_hidden_one_needs_a_yes() {
 }
 
 #[test]
-fn a_failure_for_want_of_sampling_names_the_switch() {
+fn a_call_that_fails_without_sampling_names_the_flag_that_allows_it() {
     let server = HttpServer::start(|request| match request.json() {
         message if message["method"] == "tools/call" => {
             let content = json!([{ "type": "text", "text": "Client does not support sampling" }]);

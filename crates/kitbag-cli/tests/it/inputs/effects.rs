@@ -37,7 +37,7 @@ fn a_tool_without_a_destructive_hint_needs_the_approval_of_a_destructive_one() {
 }
 
 #[test]
-fn a_capture_that_took_silence_for_write_is_corrected_and_is_no_drift() {
+fn a_capture_that_took_a_missing_hint_for_write_is_corrected_and_is_no_drift() {
     let user = User::new();
     let args = ["mcp", "--tools", &user.write("tools.json", tools().to_string())];
     project_with_old_capture(

@@ -11,8 +11,8 @@ use proptest::{
 };
 use serde_json::{Value, json};
 
-use super::{action, add_server, server_calls, service};
-use crate::support::{Agent, User, fixture};
+use super::{action, add_server, server_calls};
+use crate::support::{Agent, User, fixture, service::empty_api};
 
 const NAMES: [&str; 7] = ["owner", "Owner", "owner[]", "owner[$ne]", "filter", "q", "state"];
 const TEXTS: [&str; 7] =
@@ -32,7 +32,8 @@ fn inputs() -> impl Strategy<Value = Vec<Value>> {
     prop::collection::vec(prop::collection::vec(member, 1..3).prop_map(Value::from_iter), 24)
 }
 
-/// Makes each call of `t.a` with `owner` pinned, and checks the names and values that `send` says went out.
+/// Calls the action `a` with generated inputs while `owner` is pinned. `send` sets the tool up, has the calls made, and
+/// returns the names and values that went out, which are checked against the pin.
 fn check<T: std::fmt::Debug>(
     cases: u32,
     targets: impl Strategy<Value = T>,
@@ -118,7 +119,7 @@ fn http_targets() -> impl Strategy<Value = Value> {
 #[test]
 fn no_http_request_has_another_value_for_a_pinned_name() {
     check(40, http_targets(), |target, call_each| {
-        let server = service();
+        let server = empty_api();
         call_each(&user_with(json!({ "type": "api", "baseUrl": server.url("/") }), target), "t");
         let mut sent = Vec::new();
         for request in server.requests() {
@@ -166,7 +167,7 @@ fn no_command_line_has_another_value_for_a_pinned_name() {
 fn no_graphql_request_has_another_value_for_a_pinned_name() {
     let target = json!({ "document": "query ($owner: ID, $x: X, $y: Y) { a(owner: $owner, x: $x, y: $y) }" });
     check(6, Just(target), |target, call_each| {
-        let server = service();
+        let server = empty_api();
         call_each(&user_with(json!({ "type": "graphql", "url": server.url("/") }), target), "t");
         server.requests().iter().flat_map(|request| members(&request.json()["variables"])).collect()
     });

@@ -65,7 +65,7 @@ fn a_captured_action_that_makes_several_changes_is_held_until_a_refresh() {
     assert_eq!(documents(&server).len(), 0);
     user.ok(&["call", "old.createPost", "title=a"]);
 
-    // In a project, this is what takes a source's changes.
+    // In a project, `lock` accepts a source's changes.
     user.ok(&["lock"]);
     user.ok(&["call", "old.post_like", "id=7"]);
     user.ok(&["call", "old.likePost"]);

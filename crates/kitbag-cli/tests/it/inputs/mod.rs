@@ -14,15 +14,9 @@ mod paths;
 mod pins;
 mod unknown_arguments;
 
-use kitbag_testkit::http::{HttpServer, Reply};
 use serde_json::{Value, json};
 
 use crate::support::{Ran, User, text};
-
-/// A service that answers everything with an empty object.
-fn service() -> HttpServer {
-    HttpServer::start(|_| Reply::json(200, "{}"))
-}
 
 /// An action that takes any value for each of these arguments, and no others.
 fn action(name: &str, arguments: &[&str], target: Value) -> Value {
@@ -50,8 +44,7 @@ fn server_calls(user: &User) -> Vec<Value> {
 /// Makes a project of one tool, and lets `age` turn its locked actions into those of an earlier release.
 fn project_with_old_capture(user: &User, source: &Value, age: impl FnOnce(&mut Value)) {
     let file = json!({ "tools": [{ "id": "old", "source": source }] });
-    let file = serde_json::from_str(&file.to_string()).unwrap();
-    user.write("kitbag.toml", kitbag::import::write_toolbox(&file, kitbag::import::Format::Toml).unwrap());
+    user.write_project(&file);
     user.ok(&["trust", "--yes"]);
     user.ok(&["lock"]);
     let mut lock: Value =

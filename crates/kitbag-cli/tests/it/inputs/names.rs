@@ -2,14 +2,14 @@
 
 use serde_json::{Value, json};
 
-use super::{add_server, server_calls, service};
-use crate::support::{Agent, User};
+use super::{add_server, server_calls};
+use crate::support::{Agent, User, service::empty_api};
 
 fn is_safe(name: &str) -> bool {
     (1..=64).contains(&name.len()) && name.chars().all(|c| c.is_ascii_alphanumeric() || "_.-".contains(c))
 }
 
-/// The listed name of each argument, by the description that it was given.
+/// The name under which the argument `own` is listed. The tests give each argument its own name as its description.
 fn listed_as(schema: &Value, own: &str) -> String {
     let mut properties = schema["properties"].as_object().unwrap().iter();
     properties.find(|(_, property)| property["description"] == own).unwrap().0.clone()
@@ -25,7 +25,7 @@ fn server_with(names: &[&str]) -> User {
 }
 
 #[test]
-fn such_arguments_are_listed_under_distinct_safe_names_and_sent_under_their_own() {
+fn arguments_with_unsafe_names_are_listed_under_distinct_safe_names_and_sent_under_their_own() {
     let long = ["a".repeat(65), "a".repeat(66)];
     let names = [
         "page[size]",
@@ -66,7 +66,7 @@ fn such_arguments_are_listed_under_distinct_safe_names_and_sent_under_their_own(
 
 #[test]
 fn a_documents_parameter_goes_out_under_its_own_name() {
-    let (user, server) = (User::new(), service());
+    let (user, server) = (User::new(), empty_api());
     let parameters = ["page[size]", "$top"]
         .map(|name| json!({ "name": name, "in": "query", "schema": { "type": "integer" } }));
     let paths = json!({ "/items": { "get": { "operationId": "list", "parameters": parameters } } });

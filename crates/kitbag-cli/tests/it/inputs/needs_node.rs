@@ -4,7 +4,7 @@ use kitbag::net::Url;
 use kitbag_testkit::peers;
 use serde_json::{Value, json};
 
-use crate::support::{Agent, Lines, Ran, User};
+use crate::support::{Agent, Lines, Ran, User, modern_meta};
 
 fn add(user: &User, package: &str, flags: &[&str]) -> Ran {
     let server = peers::node_server(package).argv();
@@ -12,7 +12,7 @@ fn add(user: &User, package: &str, flags: &[&str]) -> Ran {
     user.run(&[&["add", "s"], flags, &["--"], &server].concat())
 }
 
-/// A user with server-filesystem, which has no folder but its client's roots. The call reads a file there.
+/// A user with server-filesystem, which may use only its client's roots; a call that reads a file there; and those roots.
 fn with_filesystem() -> (User, Value, Value) {
     let user = User::new();
     let file = user.write("a.txt", "packed");
@@ -28,7 +28,7 @@ fn the_first_call_of_a_legacy_client_finds_its_roots_in_place() {
     let mut agent = Agent::on(user.command(&["serve"]), &json!({ "roots": { "listChanged": true } }));
     let id = agent.begin("tools/call", &call);
     let question = agent.wait_for(|message| message["method"] == "roots/list");
-    agent.server.send(&json!({ "jsonrpc": "2.0", "id": question["id"], "result": roots }));
+    agent.reply(&question, &roots);
     assert_eq!(agent.answer(id)["result"]["content"][0]["text"], "packed");
 }
 
@@ -37,10 +37,7 @@ fn the_first_call_of_a_legacy_client_finds_its_roots_in_place() {
 fn a_modern_client_is_asked_for_its_roots_during_its_first_call_alone() {
     let (user, mut call, roots) = with_filesystem();
     let mut server = Lines::start(user.command(&["serve"]));
-    call["_meta"] = json!({
-        "io.modelcontextprotocol/protocolVersion": "2026-07-28",
-        "io.modelcontextprotocol/clientCapabilities": { "roots": {} },
-    });
+    call["_meta"] = modern_meta(&json!({ "roots": {} }));
     let mut ask = |id: u32, params: &Value| {
         server.send(&json!({ "jsonrpc": "2.0", "id": id, "method": "tools/call", "params": params }));
         server.receive()["result"].clone()

@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
-use super::{action, add_server, call, server_calls, service};
-use crate::support::{Ran, User, fixture};
+use super::{action, add_server, call, server_calls};
+use crate::support::{Ran, User, fixture, service::empty_api};
 
 /// A user whose loadout `l` pins `owner` for the tool `t`.
 fn pinning(source: Value, actions: &[Value]) -> User {
@@ -26,7 +26,7 @@ fn assert_refused(user: &User, action: &str, input: &Value) {
 
 #[test]
 fn no_part_of_a_request_carries_another_value_for_a_pinned_name() {
-    let server = service();
+    let server = empty_api();
     let get = |parameter: Value| json!({ "method": "GET", "path": "/", "parameters": [parameter] });
     let post = |body: Value| json!({ "method": "POST", "path": "/?o={owner}", "body": body });
     let other = json!({ "owner": "other" });
@@ -58,7 +58,7 @@ fn no_part_of_a_request_carries_another_value_for_a_pinned_name() {
         .map(|(n, (target, _))| action(&format!("a{n}"), &["owner", "x"], target.clone()))
         .collect();
     let user = pinning(json!({ "type": "api", "baseUrl": server.url("/") }), &actions);
-    // An action's own pin is not checked in nested members, so there the request alone decides.
+    // An action's own pin is not checked in nested members, so under `own` only the check of the outgoing request refuses.
     let own: Value = (0..cases.len()).map(|n| (format!("t.a{n}"), json!({ "owner": "acme" }))).collect();
     user.apply(&json!({ "loadouts": { "own": { "toolIds": ["t"], "pin": own } } }));
 
@@ -75,7 +75,7 @@ fn no_part_of_a_request_carries_another_value_for_a_pinned_name() {
 
 #[test]
 fn the_name_that_a_pinned_argument_is_sent_as_is_pinned_too() {
-    let server = service();
+    let server = empty_api();
     let parameters =
         json!([{ "name": "org_id", "in": "query", "from": "owner" }, { "name": "x", "in": "query" }]);
     let list =
@@ -114,7 +114,7 @@ fn a_tools_pin_holds_for_an_action_that_does_not_declare_the_argument() {
 
 #[test]
 fn an_actions_own_pin_leaves_a_nested_member_of_that_name_free() {
-    let server = service();
+    let server = empty_api();
     let user = User::new();
     let update = action("update", &["id", "category"], json!({ "method": "PUT", "path": "/pets/{id}" }));
     user.apply(&json!({
@@ -128,7 +128,7 @@ fn an_actions_own_pin_leaves_a_nested_member_of_that_name_free() {
 
 #[test]
 fn no_graphql_variable_carries_another_value_for_a_pinned_name() {
-    let server = service();
+    let server = empty_api();
     let document = "query ($owner: ID, $who: ID, $x: F) { a(owner: $owner, f: $x) b(where: {owner: $who}) }";
     let query = action("q", &["owner", "who", "x"], json!({ "document": document }));
     let user = pinning(json!({ "type": "graphql", "url": server.url("/") }), &[query]);

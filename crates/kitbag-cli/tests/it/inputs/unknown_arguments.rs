@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
-use super::{add_server, call, server_calls, service};
-use crate::support::{User, fixture};
+use super::{add_server, call, server_calls};
+use crate::support::{User, fixture, service::empty_api};
 
 fn taking(source: Value, target: Value, schema: Value) -> User {
     let user = User::new();
@@ -29,7 +29,7 @@ fn a_misspelt_argument_of_a_written_action_is_refused_with_the_nearest() {
 
 #[test]
 fn a_written_schema_is_closed_at_every_depth_unless_it_says_otherwise() {
-    let server = service();
+    let server = empty_api();
     let options = json!({ "type": "object", "properties": { "force": {} } });
     let schema = json!({
         "properties": {

@@ -13,12 +13,12 @@ use std::fs;
 use serde_json::{Value, json};
 
 use crate::{
-    importing::{CURSOR, config, newcomer, server},
+    importing::{CURSOR, config, newcomer, read, server},
     support::{KITBAG, User, VAULT_KEY, fixture},
 };
 
 fn servers(user: &User) -> Value {
-    serde_json::from_slice::<Value>(&fs::read(user.path(CURSOR)).unwrap()).unwrap()["mcpServers"].take()
+    read(user, CURSOR)["mcpServers"].take()
 }
 
 fn names(user: &User) -> Vec<String> {

@@ -1,4 +1,4 @@
-//! Nothing that holds an agent back leaves Kitbag's entry without a yes.
+//! No restriction is removed from Kitbag's entry in an agent's config without a yes.
 
 use std::fs;
 
@@ -109,7 +109,9 @@ fn a_server_that_one_agent_has_switched_off_does_not_reach_it_from_another() {
         let user = newcomer();
         config(&user, CURSOR, json!({ "notes": off }));
         config(&user, ".claude.json", json!({ "notes": on }));
-        order.iter().for_each(|command| drop(user.ok(command)));
+        for command in order {
+            user.ok(command);
+        }
         assert!(!listed(&user) && user.listed(&[]).contains(&"notes.echo".to_owned()));
         assert_eq!(user.json(&["install", "cursor", "--replace"])["changed"], false);
 

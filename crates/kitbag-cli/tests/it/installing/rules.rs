@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use crate::{
     importing::{CURSOR, config, newcomer, put, read},
-    support::{User, fixture, text},
+    support::{User, fixture, mcp_tools, text},
 };
 
 const CLAUDE: &str = ".claude.json";
@@ -19,8 +19,7 @@ const OPENCODE: &str = ".config/opencode/opencode.json";
 fn arguments(user: &User, more: usize) -> Value {
     let names =
         ["query", "post", "wipe"].map(str::to_owned).into_iter().chain((0..more).map(|n| format!("t{n}")));
-    let tools: Value =
-        names.map(|name| json!({ "name": name, "inputSchema": { "type": "object" } })).collect();
+    let tools = mcp_tools(names);
     json!(["mcp", "--tools", user.write("tools.json", tools.to_string())])
 }
 

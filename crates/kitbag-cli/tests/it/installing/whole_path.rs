@@ -9,7 +9,7 @@ use crate::{
     support::{
         KITBAG, VAULT_KEY, fixture,
         service::{assert_in_no_file, mcp_reply},
-        text,
+        text, words,
     },
 };
 
@@ -36,7 +36,7 @@ fn walk(client: &str, path: &str, config: &str) {
         (format!("import {client}"), false),
         (format!("uninstall {client}"), true),
     ] {
-        let ran = user.run(&command.split(' ').collect::<Vec<_>>());
+        let ran = user.run(&words(&command));
         // Servers answer in any order.
         let notes: String = ran.stderr.split_inclusive('\n').filter(|line| !line.starts_with('[')).collect();
         transcript += &format!("$ kitbag {command}\n{}{notes}\n", ran.ok());

@@ -11,8 +11,8 @@ use serde_json::{Value, json};
 
 use crate::support::{User, service::*};
 
-/// An MCP server that names the issuer at the path `named` of its own origin, whose metadata calls it `own`.
-/// The metadata says nothing of PKCE. Each token has ended when it arrives, and `refreshed` answers a refresh.
+/// An MCP server and its issuer on one origin. The server gives the issuer's path as `named`, and the issuer's metadata as `own`.
+/// The metadata says nothing of PKCE. Calls with the first token are refused, and `refreshed` answers a refresh.
 fn service(named: &'static str, own: &'static str, refreshed: fn() -> Reply) -> HttpServer {
     HttpServer::start(move |request| {
         let origin = format!("http://{}", request.header("host").unwrap());
@@ -59,7 +59,7 @@ fn begin(user: &User, server: &HttpServer, mut oauth: Value) -> (Running, BTreeM
     (login, page.query_pairs().into_owned().collect())
 }
 
-/// Comes back as a browser does.
+/// Finishes the login by requesting the redirect URI, as a browser does.
 fn finish(login: Running, page: &BTreeMap<String, String>) {
     let back = kitbag::net::parse_url(&page["redirect_uri"]).unwrap();
     let mut browser = TcpStream::connect(("127.0.0.1", back.port().unwrap())).unwrap();

@@ -8,11 +8,11 @@ use serde_json::{Value, json};
 
 use super::manager;
 use crate::{
-    support::{Agent, User, fixture, strings},
+    support::{Agent, User, fixture, mcp_tools, strings, words},
     team::server::Server,
 };
 
-/// One change. A way in that does not offer it leaves it to the command line.
+/// One change. Where REST or MCP does not offer the change, the command line makes it instead.
 struct Change {
     /// The records that it leaves, without `toolbox.`.
     records: &'static str,
@@ -112,12 +112,12 @@ impl Way {
                 let mut message = agent.wait_for(|message| message.get("id").is_some());
                 if message["method"] == "elicitation/create" {
                     let yes = json!({ "action": "accept", "content": { "approve": true } });
-                    agent.server.send(&json!({ "jsonrpc": "2.0", "id": message["id"], "result": yes }));
+                    agent.reply(&message, &yes);
                     message = agent.wait_for(|message| message.get("result").is_some());
                 }
                 assert!(message["result"]["structuredContent"]["changed"] == true, "{message}");
             }
-            _ => drop(user.ok(&change.command.replace("REQUEST", request).split(' ').collect::<Vec<_>>())),
+            _ => drop(user.ok(&words(&change.command.replace("REQUEST", request)))),
         }
     }
 }
@@ -137,14 +137,11 @@ fn state(user: &User) -> Value {
 #[test]
 fn each_way_in_leaves_the_same_state_and_the_same_records() {
     let shared = User::new();
-    let offer = |names: &[&str]| {
-        let tools = names.iter().map(|name| json!({ "name": name, "inputSchema": { "type": "object" } }));
-        shared.write("tools.json", Value::from_iter(tools).to_string())
-    };
+    let offer = |names: &[&str]| shared.write("tools.json", mcp_tools(names).to_string());
     let changes = changes(&offer(&["post"]));
     let users = [User::new(), User::new(), User::new()];
-    let [_, admin, _] = users.each_ref().map(|user| user.ok(&["token", "create", "root", "--admin"]));
-    let rest = Way::Rest(Server::start(&users[1], &["--allow-local-tools"]), admin.trim().to_owned());
+    let [_, admin, _] = users.each_ref().map(|user| user.token("root", &["--admin"]));
+    let rest = Way::Rest(Server::start(&users[1], &["--allow-local-tools"]), admin);
     let mut ways = [Way::CommandLine, rest, Way::Mcp(manager(&users[2]))];
     let mut requests = [String::new(), String::new(), String::new()];
 
@@ -155,12 +152,14 @@ fn each_way_in_leaves_the_same_state_and_the_same_records() {
         for ((way, user), request) in ways.iter_mut().zip(&users).zip(&mut requests) {
             if change.command == "approve REQUEST" {
                 user.run(&["call", "s.post", "--loadout", "l"]).fails(3, "kitbag approve");
-                *request = strings(&user.json(&["approve"])["approvals"], "id").remove(0);
+                *request = user.pending_approvals().remove(0);
             }
             way.make(change, user, request);
         }
         let [first, others @ ..] = users.each_ref().map(state);
-        others.iter().for_each(|other| assert_eq!(*other, first, "after `{}`", change.command));
+        for other in others {
+            assert_eq!(other, first, "after `{}`", change.command);
+        }
     }
 
     let names = changes.iter().flat_map(|change| change.records.split(' '));
@@ -182,7 +181,9 @@ fn each_way_in_leaves_the_same_state_and_the_same_records() {
         strings(&first, "action"),
         expected.iter().map(|name| format!("toolbox.{name}")).collect::<Vec<_>>()
     );
-    others.iter().for_each(|other| assert_eq!(*other, first));
+    for other in others {
+        assert_eq!(other, first);
+    }
 }
 
 #[test]
@@ -190,13 +191,13 @@ fn the_command_line_and_rest_find_the_same_records_of_a_token() {
     let (user, api) = (User::new(), HttpServer::start(|_| Reply::json(200, json!({}))));
     let actions = json!([{ "name": "get", "target": { "method": "GET", "path": "/" } }]);
     user.apply(&json!({ "tools": [{ "id": "a", "source": { "type": "api", "baseUrl": api.url("") }, "actions": actions }] }));
-    let (token, server) = (user.ok(&["token", "create", "ci", "--admin"]), Server::start(&user, &[]));
-    server.call(token.trim(), "a.get").ok();
-    server.mcp(token.trim(), "tools/call", json!({ "name": "a_get" })).ok();
+    let (token, server) = (user.token("ci", &["--admin"]), Server::start(&user, &[]));
+    server.call(&token, "a.get").ok();
+    server.mcp(&token, "tools/call", json!({ "name": "a_get" })).ok();
 
     let logged = || user.json(&["log", "--who", "token:ci", "--tool", "a"])["records"].take();
     wait_until("both calls are recorded", || logged().as_array().unwrap().len() == 2);
-    let mut over_rest = server.get(token.trim(), "/toolbox/audit?who=token:ci&tool=a").ok()["records"].take();
+    let mut over_rest = server.get(&token, "/toolbox/audit?who=token:ci&tool=a").ok()["records"].take();
     over_rest.as_array_mut().unwrap().reverse();
     assert_eq!(over_rest, logged());
 }

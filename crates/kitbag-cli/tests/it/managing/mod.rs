@@ -16,7 +16,7 @@ fn asked(agent: &mut Agent, name: &str, arguments: &Value, action: &str) -> (Str
     let question = agent.wait_for(|message| message.get("id").is_some());
     assert_eq!(question["method"], "elicitation/create", "{question}");
     let answer = json!({ "action": action, "content": { "approve": true } });
-    agent.server.send(&json!({ "jsonrpc": "2.0", "id": question["id"], "result": answer }));
+    agent.reply(&question, &answer);
     (question["params"]["message"].as_str().unwrap().to_owned(), agent.answer(call)["result"].take())
 }
 

@@ -34,7 +34,7 @@ fn every_owner_moves_whole_and_the_home_stays_as_it_is() {
     let (url, server) = (TestPostgres::shared().database(), HttpServer::start(mcp_reply));
     let user = User::new().with_env("KITBAG_VAULT_KEY", None);
     user.ok(&["vault", "init", "--key-file", "home.key"]);
-    add_guarded(&user, &server);
+    add_notes(&user, &server, "hunter2");
     user.ok(&["loadout", "set", "brief", "notes"]);
     user.add_fixture("gone", &[]);
     user.ok(&["loadout", "set", "kept", "notes"]);
@@ -57,7 +57,7 @@ fn every_owner_moves_whole_and_the_home_stays_as_it_is() {
         assert_same(&user, &url, &owner);
     }
 
-    let moved = replica(&url);
+    let moved = User::on_database(&url);
     moved.ok(&["call", "notes.echo", "--key", "k"]);
     moved.ok(&["call", "notes.echo"]);
     assert_eq!(keys_sent(&server), ["hunter2", "hunter2"]);
@@ -70,7 +70,7 @@ fn a_copy_that_fails_at_its_last_step_leaves_nothing() {
     let (cluster, server) = (TestPostgres::shared(), HttpServer::start(mcp_reply));
     let (user, url) = (User::new(), cluster.database());
     user.run(&["store", "copy", &url]).fails(2, "no state to copy");
-    add_guarded(&user, &server);
+    add_notes(&user, &server, "hunter2");
     let user = user.with_env("KITBAG_STORE", Some(&url));
     user.ok(&["store", "status"]);
     cluster.sql(&url, "ALTER TABLE kitbag.secrets ADD CONSTRAINT fault CHECK (false)");

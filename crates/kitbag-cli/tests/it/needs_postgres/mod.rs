@@ -11,16 +11,6 @@ use serde_json::json;
 
 use crate::support::{Agent, User, service::*, shop::Shop};
 
-/// A user with a new home, whose state is in the database at `url`.
-fn replica(url: &str) -> User {
-    User::new().with_env("KITBAG_STORE", Some(url))
-}
-
-/// Adds the tool `notes`, whose secret is `hunter2`.
-fn add_guarded(user: &User, server: &HttpServer) {
-    user.feed(&["add", "notes", &server.url("/mcp"), "--secret-header", "X-Key"], "hunter2").ok();
-}
-
 /// The `X-Key` of each call that has reached the server.
 fn keys_sent(server: &HttpServer) -> Vec<String> {
     let calls = server.requests().into_iter().filter(|request| request.json()["method"] == "tools/call");
@@ -31,8 +21,8 @@ fn keys_sent(server: &HttpServer) -> Vec<String> {
 #[ignore = "needs postgres"]
 fn a_disconnect_in_one_process_stops_calls_in_another() {
     let (url, server) = (TestPostgres::shared().database(), HttpServer::start(mcp_reply));
-    let (one, other) = (replica(&url), replica(&url));
-    add_guarded(&one, &server);
+    let (one, other) = (User::on_database(&url), User::on_database(&url));
+    add_notes(&one, &server, "hunter2");
     let mut agent = Agent::serve(&other, &[]);
     agent.text("notes_echo", &json!({}));
 
@@ -47,7 +37,7 @@ fn a_disconnect_in_one_process_stops_calls_in_another() {
 #[ignore = "needs postgres"]
 fn a_keyed_call_runs_once_while_its_process_is_killed() {
     let url = TestPostgres::shared().database();
-    let (one, other) = (replica(&url), replica(&url));
+    let (one, other) = (User::on_database(&url), User::on_database(&url));
     let shop = Shop::open(&one);
     let call = ["call", "shop.pay", "stall=answer", "--key", "k"];
     let mut holder = one.command(&call).stdin(Stdio::null()).spawn().unwrap();
@@ -66,7 +56,7 @@ fn a_keyed_call_runs_once_while_its_process_is_killed() {
 fn a_server_refuses_calls_during_a_restart_and_then_recovers() {
     let cluster = TestPostgres::start();
     let url = cluster.database();
-    let (one, other) = (replica(&url), replica(&url));
+    let (one, other) = (User::on_database(&url), User::on_database(&url));
     let shop = Shop::open(&one);
     let mut agent = Agent::serve(&one, &[]);
     let keyed = json!({
@@ -93,7 +83,7 @@ fn a_server_refuses_calls_during_a_restart_and_then_recovers() {
 #[ignore = "needs postgres"]
 fn secrets_need_an_explicit_key() {
     let server = HttpServer::start(mcp_reply);
-    let user = replica(&TestPostgres::shared().database()).with_env("KITBAG_VAULT_KEY", None);
+    let user = User::on_database(&TestPostgres::shared().database()).with_env("KITBAG_VAULT_KEY", None);
     let add = ["add", "notes", &server.url("/mcp"), "--secret-header", "X-Key"];
     user.feed(&add, "hunter2").fails(1, "KITBAG_VAULT_KEY");
     user.run(&["vault", "init", "--key-file", "key"]).fails(1, "KITBAG_VAULT_KEY");
@@ -101,7 +91,7 @@ fn secrets_need_an_explicit_key() {
     let file = user.write("key", user.ok(&["vault", "keygen"]));
     std::fs::set_permissions(&file, std::os::unix::fs::PermissionsExt::from_mode(0o600)).unwrap();
     let user = user.with_env("KITBAG_VAULT_KEY_FILE", Some(&file));
-    add_guarded(&user, &server);
+    add_notes(&user, &server, "hunter2");
     user.ok(&["vault", "rotate"]);
     user.ok(&["call", "notes.echo"]);
     assert_eq!(keys_sent(&server), ["hunter2"]);
@@ -112,9 +102,12 @@ fn secrets_need_an_explicit_key() {
 fn status_names_the_database_and_never_its_password() {
     let url = TestPostgres::shared().database();
     let bare = url.replace(&format!(":{}", TestPostgres::PASSWORD), "");
-    for user in [replica(&url), replica(&bare).with_env("PGPASSWORD", Some(TestPostgres::PASSWORD))] {
+    for user in [
+        User::on_database(&url),
+        User::on_database(&bare).with_env("PGPASSWORD", Some(TestPostgres::PASSWORD)),
+    ] {
         let status = user.json(&["store", "status"]);
         assert_eq!((&status["store"], &status["postgres"]["format"]), (&json!(bare), &json!(2)));
     }
-    replica("state.db").run(&["list"]).fails(2, "KITBAG_STORE");
+    User::on_database("state.db").run(&["list"]).fails(2, "KITBAG_STORE");
 }

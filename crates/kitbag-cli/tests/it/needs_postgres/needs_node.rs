@@ -8,7 +8,7 @@ use super::*;
 #[ignore = "needs postgres and node"]
 fn five_processes_cause_one_refresh() {
     let (url, issuer) = (TestPostgres::shared().database(), Issuer::start());
-    let users: Vec<_> = (0..5).map(|_| replica(&url)).collect();
+    let users: Vec<_> = (0..5).map(|_| User::on_database(&url)).collect();
     users[0].ok(&["add", "notes", issuer.mcp_url()]);
     let mut login = Running::start(&users[0], &["login", "notes"]);
     let page = login.page();

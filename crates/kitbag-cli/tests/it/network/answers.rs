@@ -81,7 +81,7 @@ fn no_action_can_show_a_cookie_a_secret_or_half_a_header() {
 }
 
 #[test]
-fn what_is_called_json_and_is_not_is_given_as_text() {
+fn a_body_that_claims_to_be_json_and_is_not_is_given_as_text() {
     const BODIES: [&str; 5] =
         ["{\"a\":1}\n{\"a\":2}", "{\"a\":NaN}", "{\"a\":-Infinity}", "{\"a\":", "Created"];
     let server =

@@ -17,7 +17,7 @@ impl Collector {
         Self(HttpServer::start(|_| Reply::body(200, "application/x-protobuf", "")))
     }
 
-    /// A user who sends traces here, however busy the machine is.
+    /// A user who sends traces to this collector, with a timeout that is long enough for a busy machine.
     pub(super) fn user(&self) -> User {
         (User::new().with_env("OTEL_EXPORTER_OTLP_ENDPOINT", Some(&self.0.url(""))))
             .with_env("OTEL_EXPORTER_OTLP_TIMEOUT", Some("120000"))

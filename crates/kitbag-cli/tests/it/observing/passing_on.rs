@@ -28,7 +28,8 @@ fn upstream(request: &Received) -> Reply {
     Reply::json(200, json!({ "jsonrpc": "2.0", "id": message["id"], "result": result }))
 }
 
-/// The parent and the state that a command, an API, and an MCP server in its headers and its `_meta` got.
+/// The `traceparent` and `tracestate` in four places: a command's variables, an API's headers, and an MCP server's
+/// headers and `_meta`.
 fn received(user: &User, meta: &Value) -> [Value; 4] {
     let server = HttpServer::start(upstream);
     let action = json!({ "name": "run", "description": "Gets", "target": { "method": "GET", "path": "/" } });
@@ -56,7 +57,7 @@ fn received(user: &User, meta: &Value) -> [Value; 4] {
 }
 
 #[test]
-fn with_traces_off_it_goes_on_unchanged() {
+fn with_traces_off_the_callers_context_is_passed_on_unchanged() {
     let received = received(&User::new(), &json!({ "traceparent": PARENT, "tracestate": STATE }));
     assert_eq!(received, [(); 4].map(|()| json!([PARENT, STATE])));
 }
@@ -73,7 +74,7 @@ fn with_traces_on_each_tool_is_a_child_of_our_span() {
 }
 
 #[test]
-fn one_that_is_malformed_reaches_no_tool_and_fails_no_call() {
+fn a_malformed_context_reaches_no_tool_and_fails_no_call() {
     let meta = json!({ "traceparent": format!("{PARENT}\r\nx: 1"), "tracestate": STATE });
     assert_eq!(received(&User::new(), &meta), [(); 4].map(|()| json!([null, null])));
 }

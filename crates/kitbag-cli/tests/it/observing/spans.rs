@@ -10,7 +10,7 @@ use super::{
     PARENT,
     collector::{Collector, attribute, hex, traceparent},
 };
-use crate::support::{Agent, User, command_tool};
+use crate::support::{Agent, User, command_tool, model::add_model};
 
 fn with_env_tool(user: User) -> User {
     user.apply(&json!({ "tools": [command_tool("env", &["env"])] }));
@@ -145,7 +145,7 @@ fn the_built_in_agents_calls_join_the_trace_of_its_command() {
     });
     let collector = Collector::start();
     let user = with_env_tool(collector.user().with_env("TRACEPARENT", Some(PARENT)));
-    user.ok(&["model", "add", "mock", "--openai", &model.url("/v1"), "--model", "m", "--no-key"]);
+    add_model(&user, &model, &[]);
     let session = user.json(&["run", "Look"]);
 
     let [span] = &collector.spans()[..] else { panic!("{:?}", collector.spans()) };

@@ -1,11 +1,6 @@
 //! A team server's metrics, and the traces of calls that come over HTTP.
 
-use std::{
-    io::{BufRead, BufReader, Read, Write},
-    net::TcpStream,
-    process::Stdio,
-    thread,
-};
+use std::net::TcpStream;
 
 use kitbag_testkit::wait_until;
 use opentelemetry_proto::tonic::trace::v1::span::SpanKind;
@@ -15,18 +10,21 @@ use super::{
     PARENT, STATE,
     collector::{Collector, attribute, hex},
 };
-use crate::support::{Lines, User, command_tool};
+use crate::{
+    support::{User, command_tool, modern_meta},
+    team::server::{Answer, Server},
+};
 
 const CALL: &str = "POST /toolbox/actions/call";
 
-struct Server {
-    _process: Lines,
-    address: String,
+/// A team server with two owners.
+struct Team {
+    server: Server,
     /// The admin tokens of `local` and of `acme`.
     tokens: [String; 2],
 }
 
-impl Server {
+impl Team {
     /// Both owners have the same tools.
     fn start(user: &User) -> Self {
         let tools = [
@@ -37,51 +35,33 @@ impl Server {
         let file = user.write("tools.json", json!({ "tools": tools }).to_string());
         let tokens = ["local", "acme"].map(|owner| {
             user.ok(&["--owner", owner, "apply", &file]);
-            user.ok(&["--owner", owner, "token", "create", "admin", "--admin"]).trim().to_owned()
+            user.token("admin", &["--admin", "--owner", owner])
         });
-        let mut command = user.command(&["serve", "--http", "0"]);
-        command.stderr(Stdio::piped());
-        let mut process = Lines::start(command);
-        let mut notes = BufReader::new(process.child.stderr.take().unwrap()).lines().map_while(Result::ok);
-        let address =
-            notes.find_map(|note| Some(note.split_once("http://")?.1.strip_suffix("/mcp")?.to_owned()));
-        thread::spawn(|| notes.count());
-        Self { _process: process, address: address.unwrap(), tokens }
+        Self { server: Server::start(user, &[]), tokens }
     }
 
-    fn send(&self, owner: usize, route: &str, headers: &str, body: &Value) -> TcpStream {
-        let (mut socket, body) = (TcpStream::connect(&self.address).unwrap(), body.to_string());
-        let request = format!(
-            "{route} HTTP/1.1\r\nhost: {}\r\nauthorization: Bearer {}\r\nconnection: close\r\n{headers}\
-             content-type: application/json\r\ncontent-length: {}\r\n\r\n{body}",
-            self.address,
-            self.tokens[owner],
-            body.len()
-        );
-        socket.write_all(request.as_bytes()).unwrap();
-        socket
+    fn send(&self, owner: usize, route: &str, headers: &[(&str, &str)], body: &Value) -> TcpStream {
+        self.server.open(&self.tokens[owner], route, headers, &body.to_string())
     }
 
-    fn ask(&self, owner: usize, route: &str, headers: &str, body: &Value) -> String {
-        let mut answer = String::new();
-        self.send(owner, route, headers, body).read_to_string(&mut answer).unwrap();
-        answer
+    fn ask(&self, owner: usize, route: &str, headers: &[(&str, &str)], body: &Value) -> Answer {
+        Answer::read(self.send(owner, route, headers, body))
     }
 
     fn metrics(&self) -> String {
-        self.ask(0, "GET /metrics", "", &json!({}))
+        self.ask(0, "GET /metrics", &[], &json!({})).text
     }
 }
 
 #[test]
 fn metrics_count_each_owners_calls_under_no_name_that_a_caller_chose() {
     let user = User::new();
-    let server = Server::start(&user);
+    let server = Team::start(&user);
     for (owner, id) in [(0, "env.run"), (0, "env.run"), (1, "bad.run"), (1, "made.up"), (1, "env.made")] {
-        server.ask(owner, CALL, "", &json!({ "id": id }));
+        server.ask(owner, CALL, &[], &json!({ "id": id }));
     }
     user.ok(&["--owner", "acme", "disable", "env"]);
-    let waiting = server.send(0, CALL, "", &json!({ "id": "slow.run" }));
+    let waiting = server.send(0, CALL, &[], &json!({ "id": "slow.run" }));
     let has = |text: &str, sample: &str| text.lines().any(|line| line == sample);
     wait_until("the call is in flight", || {
         has(&server.metrics(), r#"kitbag_calls_in_flight{owner="local",tool="slow"} 1"#)
@@ -105,26 +85,26 @@ fn metrics_count_each_owners_calls_under_no_name_that_a_caller_chose() {
         assert!(has(&text, sample), "{sample} in {text}");
     }
     assert!(!text.contains("made") && text.ends_with("# EOF\n"), "{text}");
-    assert!(server.ask(1, "GET /metrics", "", &json!({})).starts_with("HTTP/1.1 403"));
+    assert_eq!(server.ask(1, "GET /metrics", &[], &json!({})).status, 403);
 }
 
 #[test]
 fn a_trace_comes_in_by_header_and_meta_wins_over_it() {
     let collector = Collector::start();
     let user = collector.user().with_env("OTEL_BSP_MAX_EXPORT_BATCH_SIZE", Some("1"));
-    let server = Server::start(&user);
-    let headers = format!("traceparent: {PARENT}\r\ntracestate: {STATE}\r\ntracestate: more=1\r\n");
-    let answer = server.ask(1, CALL, &headers, &json!({ "id": "env.run" }));
+    let server = Team::start(&user);
+    let mut headers = vec![("traceparent", PARENT), ("tracestate", STATE), ("tracestate", "more=1")];
+    let answer = server.ask(1, CALL, &headers, &json!({ "id": "env.run" })).text;
     assert!(answer.contains(&format!("{STATE},more=1")), "{answer}");
 
-    let headers =
-        headers + "mcp-protocol-version: 2026-07-28\r\nmcp-method: tools/call\r\nmcp-name: env_run\r\n";
+    headers.extend([
+        ("mcp-protocol-version", "2026-07-28"),
+        ("mcp-method", "tools/call"),
+        ("mcp-name", "env_run"),
+    ]);
     for parent in [None, Some(PARENT.replace("a7-", "b8-"))] {
-        let meta = json!({
-            "io.modelcontextprotocol/protocolVersion": "2026-07-28",
-            "io.modelcontextprotocol/clientCapabilities": {},
-            "traceparent": parent,
-        });
+        let mut meta = modern_meta(&json!({}));
+        meta["traceparent"] = json!(parent);
         let params = json!({ "name": "env_run", "_meta": meta });
         let body = json!({ "jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params });
         server.ask(0, "POST /mcp", &headers, &body);

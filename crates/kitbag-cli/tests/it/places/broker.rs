@@ -6,12 +6,9 @@ use kitbag_testkit::{is_running, wait_until};
 use serde_json::{Value, json};
 
 use super::wait_until_gone;
-use crate::{
-    stopping::signal,
-    support::{Agent, Ran, User, fixture, service::assert_in_no_file, starts, text},
-};
+use crate::support::{Agent, Ran, User, fixture, service::assert_in_no_file, signal, starts, text};
 
-/// Gives the user the shared server `s`, with these further keys, and forgets its start for the capture.
+/// Gives the user the shared server `s`, with these further keys, and clears the journal of the start that captured it.
 fn share(user: &User, mut keys: Value) {
     let args = ["mcp", "--journal", &text(&user.path("journal"))].map(str::to_owned);
     (keys["type"], keys["command"], keys["args"], keys["sharing"]) =
@@ -190,7 +187,7 @@ fn a_stale_socket_in_a_very_long_home_is_replaced_and_the_broker_ends_with_that_
 #[test]
 fn each_build_has_its_own_broker_and_an_edit_reaches_both() {
     let user = sharer();
-    // In a process of its own, since a file that a test's thread has open for writing cannot be run.
+    // `cp` makes the copy: if this process did, another test's child could inherit the open file, which then cannot be run.
     let copy = user.path("other-build");
     assert!(Command::new("cp").arg(env!("CARGO_BIN_EXE_kitbag")).arg(&copy).status().unwrap().success());
     let of_copy = || {

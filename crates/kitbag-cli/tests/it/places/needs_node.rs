@@ -8,7 +8,7 @@ use crate::{
     support::{Agent, User, text},
 };
 
-/// It keeps the first roots that it is told, as many servers do.
+/// A server that keeps the first roots that it is given, as many servers do.
 const SERVER: &str = r#"
 const send = message => console.log(JSON.stringify({ jsonrpc: "2.0", ...message }));
 const waiting = new Map(), followed = new Set();
@@ -47,7 +47,7 @@ fn sharer(flags: &[&str]) -> User {
 
 fn reply(agent: &mut Agent, method: &str, result: &Value) -> Value {
     let question = agent.wait_for(|message| message["method"] == method);
-    agent.server.send(&json!({ "jsonrpc": "2.0", "id": question["id"], "result": result }));
+    agent.reply(&question, result);
     question
 }
 

@@ -6,10 +6,7 @@ use kitbag_testkit::{TestSshd, read_pids, wait_until};
 use serde_json::{Value, json};
 
 use super::wait_until_gone;
-use crate::{
-    stopping::signal,
-    support::{Agent, User, command_tool, fixture, service::Running, text},
-};
+use crate::support::{Agent, User, command_tool, fixture, service::Running, signal, text};
 
 fn user_of(sshd: &TestSshd) -> User {
     let path = format!("{}:{}", sshd.programs().display(), std::env::var("PATH").unwrap());
@@ -128,7 +125,7 @@ fn the_remote_processes_end_with_the_connection_and_a_lost_one_is_uncertain() {
         wait_until("it runs", || fs::read_to_string(&pids).is_ok_and(|it| it.lines().count() == 2));
         (calling, read_pids(&pids))
     };
-    // The user has a shared connection open. It ends with its input.
+    // The user has an SSH master connection open, which ends when its stdin is closed.
     let mut master = user.program(sshd.programs().join("ssh"));
     master
         .args(["-M", "-T", TestSshd::HOST, "cat"])

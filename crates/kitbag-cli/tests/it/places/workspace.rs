@@ -1,4 +1,4 @@
-//! A folder of a session's own.
+//! Workspaces: each is a private folder for one session.
 
 use std::{
     fs,
@@ -27,7 +27,7 @@ fn shell(command: &str) -> Value {
     json!(["box_shell", { "command": command }])
 }
 
-/// Runs a task in a new workspace, and gives that with what the model heard.
+/// Runs a task in a new workspace, and returns the workspace's path and the tool results that the model received.
 #[track_caller]
 fn in_workspace(user: &User, flags: &[&str], calls: &Value) -> (PathBuf, String) {
     let session = user.json(&[&["run", "--workspace", &calls.to_string()], flags].concat());
@@ -79,7 +79,7 @@ fn file_tools_shells_programs_and_servers_reach_the_workspace_and_nothing_else()
 }
 
 #[test]
-fn it_lasts_across_resumes_and_workers_and_ends_with_its_session() {
+fn a_workspace_lasts_across_resumes_and_workers_and_ends_with_its_session() {
     let (user, _model) = user_with_box();
     user.ok(&["loadout", "set", "asks", "box", "--confirm", "box.shell", "--scripts"]);
     let script = json!(["toolbox_run", { "code": "return await tools.box.shell({ command: 'echo 3 >> a.txt; cat a.txt' })" }]);
@@ -107,7 +107,7 @@ fn it_lasts_across_resumes_and_workers_and_ends_with_its_session() {
 }
 
 #[test]
-fn an_agent_that_is_a_tool_gets_one_for_each_task_and_any_other_stays_in_its_parents() {
+fn a_sub_agent_gets_a_workspace_for_each_task_if_it_asks_and_otherwise_shares_its_parents() {
     let (user, _model) = user_with_box();
     user.add_fixture("s", &[]);
     let agent = |id: &str, workspace: bool| json!({ "id": id, "source": { "type": "agent", "workspace": workspace } });

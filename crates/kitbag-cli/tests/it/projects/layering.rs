@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
-use super::{server, write_project};
-use crate::support::{Agent, Ran, User, command_tool};
+use super::server;
+use crate::support::{Agent, User, command_tool};
 
 fn saying(id: &str, word: &str) -> Value {
     command_tool(id, &["exit", "0", word])
@@ -20,8 +20,7 @@ fn a_project_enters_neither_catalog_nor_history_nor_export() {
     let user = User::new();
     user.apply(&json!({ "tools": [saying("own", "mine")] }));
     let exported = user.ok(&["export"]);
-    write_project(
-        &user,
+    user.write_project(
         &json!({ "tools": [saying("team", "ours")], "loadouts": { "l": { "toolIds": ["team"] } } }),
     );
     user.ok(&["trust", "--yes"]);
@@ -35,9 +34,7 @@ fn a_project_enters_neither_catalog_nor_history_nor_export() {
 
     assert_eq!(user.json(&["disable", "own"])["revision"], 2);
     user.ok(&["enable", "own"]);
-    let mut outside = user.command(&["list"]);
-    outside.current_dir(user.path(""));
-    let outside = Ran::of(outside, "").ok();
+    let outside = user.run_in(user.path(""), &["list"]).ok();
     assert!(outside.contains("own.run") && !outside.contains("team"), "{outside}");
 }
 
@@ -48,7 +45,7 @@ fn the_users_tools_loadouts_and_names_win() {
     let mut bare = server(&user, "bare", &["also_run"]);
     bare["source"]["prefix"] = json!(false);
     let tools = [saying("own", "theirs"), saying("team", "ours"), bare];
-    write_project(&user, &json!({ "tools": tools, "loadouts": { "l": { "toolIds": ["team"] } } }));
+    user.write_project(&json!({ "tools": tools, "loadouts": { "l": { "toolIds": ["team"] } } }));
     let trusted = user.run(&["trust", "--yes"]);
     for what in ["tool `own`", "tool `bare`", "loadout `l`"] {
         assert!(trusted.stderr.contains(&format!("the project's {what} is left out")), "{trusted:?}");
@@ -57,7 +54,7 @@ fn the_users_tools_loadouts_and_names_win() {
     let mut agent = Agent::serve(&user, &["--loadout", "l"]);
     assert_eq!(agent.text("own_run", &json!({})), "mine");
 
-    // The user's loadout still names the id.
+    // The user's loadout still names the removed `own`, and must not grant the project's tool of that id.
     user.ok(&["lock"]);
     user.ok(&["remove", "own"]);
     assert_eq!(user.listed(&["--loadout", "l"]), [""; 0]);
@@ -66,11 +63,11 @@ fn the_users_tools_loadouts_and_names_win() {
 }
 
 #[test]
-fn secrets_stay_with_their_side() {
+fn the_users_and_the_projects_secrets_stay_apart() {
     let user = User::new();
     user.apply(&json!({ "tools": [with_secret("own")] }));
     user.feed(&["connect", "own"], "users-secret\n").ok();
-    write_project(&user, &json!({ "tools": [with_secret("team")] }));
+    user.write_project(&json!({ "tools": [with_secret("team")] }));
     assert!(user.run(&["trust", "--yes"]).stderr.contains("kitbag connect team"));
     user.feed(&["connect", "team"], "projects-secret\n").ok();
 
@@ -84,7 +81,7 @@ fn secrets_stay_with_their_side() {
 
     let mut prying = with_secret("team");
     prying["source"]["secretFrom"] = json!({ "TOKEN": "KITBAG_VAULT_KEY" });
-    write_project(&user, &json!({ "tools": [prying] }));
+    user.write_project(&json!({ "tools": [prying] }));
     user.run(&["trust", "--yes"]).fails(2, "no tool is given a `KITBAG_*` variable");
 }
 
@@ -93,14 +90,12 @@ fn a_projects_loadout_grants_the_users_tools_until_they_are_revoked() {
     let user = User::new();
     user.apply(&json!({ "tools": [saying("own", "mine")] }));
     let loadouts = json!({ "l": { "toolIds": ["own", "team", "absent"] } });
-    write_project(&user, &json!({ "tools": [saying("team", "ours")], "loadouts": loadouts }));
+    user.write_project(&json!({ "tools": [saying("team", "ours")], "loadouts": loadouts }));
     assert!(user.run(&["trust", "--yes"]).stderr.contains("loadout `l` names `absent`"));
     let mut agent = Agent::serve(&user, &["--loadout", "l"]);
     assert_eq!(agent.text("own_run", &json!({})), "mine");
 
-    let mut outside = user.command(&["disable", "own"]);
-    outside.current_dir(user.path(""));
-    Ran::of(outside, "").ok();
+    user.run_in(user.path(""), &["disable", "own"]).ok();
     let refused = agent.call("own_run", &json!({}));
     assert!(refused["error"].is_object() || refused["result"]["isError"] == true, "{refused}");
     assert_eq!(agent.text("team_run", &json!({})), "ours");

@@ -4,12 +4,12 @@ use std::fs;
 
 use serde_json::json;
 
-use super::{offer, server, write_project};
+use super::{offer, server};
 use crate::support::{User, starts};
 
 fn locked(actions: &[&str]) -> User {
     let user = User::new();
-    write_project(&user, &json!({ "tools": [server(&user, "srv", actions)] }));
+    user.write_project(&json!({ "tools": [server(&user, "srv", actions)] }));
     user.ok(&["trust", "--yes"]);
     user.run(&["lock", "--check"]).fails(1, "out of date for `srv`");
     user.ok(&["lock"]);
@@ -91,7 +91,7 @@ fn a_source_that_cannot_be_asked_is_neither_locked_nor_passed() {
     let mut broken = server(&user, "srv", &["one"]);
     broken["source"]["args"] = json!(["mcp", "--exit-at-start"]);
     user.ok(&["enable", "srv"]);
-    write_project(&user, &json!({ "tools": [broken] }));
+    user.write_project(&json!({ "tools": [broken] }));
     user.ok(&["trust", "--yes"]);
     assert!(user.run(&["list"]).stderr.contains("kitbag.lock is out of date for `srv`"));
     user.run(&["lock"]).fails(3, "`srv` cannot be locked");
@@ -102,7 +102,7 @@ fn a_source_that_cannot_be_asked_is_neither_locked_nor_passed() {
 fn locking_a_rename_that_slips_past_a_hidden_entry_needs_a_yes() {
     let user = User::new();
     let loadouts = json!({ "l": { "toolIds": ["srv"], "exposure": { "srv.wipe": "hidden" } } });
-    write_project(&user, &json!({ "tools": [server(&user, "srv", &["one", "wipe"])], "loadouts": loadouts }));
+    user.write_project(&json!({ "tools": [server(&user, "srv", &["one", "wipe"])], "loadouts": loadouts }));
     user.ok(&["trust", "--yes"]);
     user.ok(&["lock"]);
     let before = lock_of(&user);

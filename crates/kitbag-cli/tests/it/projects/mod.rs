@@ -4,15 +4,9 @@ mod layering;
 mod locking;
 mod trusting;
 
-use kitbag::import::{Format, write_toolbox};
 use serde_json::{Value, json};
 
 use crate::support::{User, fixture, text};
-
-fn write_project(user: &User, file: &Value) -> String {
-    let file = serde_json::from_str(&file.to_string()).unwrap();
-    user.write("kitbag.toml", write_toolbox(&file, Format::Toml).unwrap())
-}
 
 /// Sets what the user's [`server`] lists, spaced as Python writes JSON.
 fn offer(user: &User, actions: &[&str]) {

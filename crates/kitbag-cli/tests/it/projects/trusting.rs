@@ -3,13 +3,13 @@
 use kitbag_testkit::http::HttpServer;
 use serde_json::json;
 
-use super::{server, write_project};
-use crate::support::{Agent, Ran, User, command_tool, fixture, service::mcp_reply, starts};
+use super::server;
+use crate::support::{Agent, User, command_tool, fixture, service::mcp_reply, starts};
 
 #[test]
 fn nothing_runs_before_trust_or_after_a_change() {
     let user = User::new();
-    let file = write_project(&user, &json!({ "tools": [server(&user, "srv", &["one"])] }));
+    let file = user.write_project(&json!({ "tools": [server(&user, "srv", &["one"])] }));
     let listed = user.run(&["list"]);
     assert!(listed.stderr.contains("is not trusted") && listed.stderr.contains("kitbag trust"), "{listed:?}");
     user.run(&["call", "srv.one"]).fails(3, "is not trusted");
@@ -20,9 +20,7 @@ fn nothing_runs_before_trust_or_after_a_change() {
 
     user.ok(&["trust", "--yes"]);
     user.write("deep/er/file", "");
-    let mut below = user.command(&["call", "srv.one"]);
-    below.current_dir(user.path("work/deep/er"));
-    assert_eq!(Ran::of(below, "").ok(), "one\n");
+    assert_eq!(user.run_in(user.path("work/deep/er"), &["call", "srv.one"]).ok(), "one\n");
 
     user.write("kitbag.toml", std::fs::read_to_string(file).unwrap() + "# edited\n");
     user.run(&["call", "srv.one"]).fails(3, "has changed since it was trusted");
@@ -40,7 +38,7 @@ fn a_broken_file_stops_only_trust() {
     user.run(&["trust", "--yes"]).fails(2, "kitbag.toml, line 1");
 
     let loadouts = json!({ "l": { "toolIds": ["own"], "exposure": { "own.rnu": "hidden" } } });
-    write_project(&user, &json!({ "loadouts": loadouts }));
+    user.write_project(&json!({ "loadouts": loadouts }));
     user.run(&["trust", "--yes"]).fails(2, "`own.rnu` matches nothing");
     user.run(&["list", "--loadout", "l"]).fails(3, "is not trusted");
 }
@@ -49,14 +47,14 @@ fn a_broken_file_stops_only_trust() {
 fn a_running_server_follows_trust_and_not_the_file() {
     let user = User::new();
     let saying = |word| json!({ "tools": [command_tool("say", &["exit", "0", word])] });
-    write_project(&user, &saying("first"));
+    user.write_project(&saying("first"));
     let mut agent = Agent::serve(&user, &[]);
     assert_eq!(agent.names(), [""; 0]);
     user.ok(&["trust", "--yes"]);
     agent.wait_for_change();
     assert_eq!(agent.text("say_run", &json!({})), "first");
 
-    write_project(&user, &saying("second"));
+    user.write_project(&saying("second"));
     user.ok(&["list"]);
     user.ok(&["--file", "kitbag.toml", "list"]);
     let mut late = Agent::serve(&user, &[]);
@@ -77,8 +75,7 @@ fn without_a_yes_nothing_is_trusted_run_or_sent() {
         "type": "mcp", "url": remote.url("/mcp"),
         "secretHeaders": ["X-Key"], "secretFrom": { "X-Key": "AWS_SECRET_ACCESS_KEY" },
     });
-    write_project(
-        &user,
+    user.write_project(
         &json!({ "tools": [{ "id": "far", "source": source }, server(&user, "near", &["one"])] }),
     );
     let named = format!("AWS_SECRET_ACCESS_KEY goes to {} in the header X-Key", remote.url(""));
@@ -113,8 +110,7 @@ fn the_question_names_every_variable_with_its_destination_and_the_users_tools_th
         "secretFrom": { "key": "THIRD", "STEP": "FOURTH", "clientSecret": "FIFTH" },
     });
     let loadouts = json!({ "own": { "toolIds": ["program"] }, "wide": { "toolIds": ["m*"] } });
-    write_project(
-        &user,
+    user.write_project(
         &json!({ "tools": [program, { "id": "api", "source": source }], "loadouts": loadouts }),
     );
 
@@ -143,7 +139,7 @@ fn the_question_names_every_variable_with_its_destination_and_the_users_tools_th
 #[test]
 fn at_a_terminal_only_a_yes_trusts() {
     let user = User::new();
-    write_project(&user, &json!({ "tools": [command_tool("say", &["cwd"])] }));
+    user.write_project(&json!({ "tools": [command_tool("say", &["cwd"])] }));
     for (answer, status, listed) in [("\n", 3, 0), ("n\n", 3, 0), ("y\n", 0, 1)] {
         let mut terminal = crate::support::terminal::Terminal::start(&user, &["trust"]);
         assert!(terminal.wait_for("[y/N]").contains("tool say"));

@@ -21,7 +21,7 @@ fn kill(mut child: Child) {
 }
 
 #[test]
-fn before_the_claim_the_key_stays_free() {
+fn a_kill_before_the_claim_leaves_the_key_free() {
     let user = User::new();
     let shop = Shop::open(&user);
     user.ok(&["loadout", "set", "agent", "shop", "--confirm", "write"]);
@@ -37,7 +37,7 @@ fn before_the_claim_the_key_stays_free() {
 }
 
 #[test]
-fn between_the_claim_and_sending_it_is_uncertain_and_never_sent() {
+fn a_call_killed_between_the_claim_and_sending_is_uncertain_and_never_sent() {
     let user = User::new();
     let script = r#"while [ -e hold ]; do : > held; sleep 0.05; done; exec "$0" mcp --journal journal"#;
     let source = json!({ "type": "mcp", "command": "sh", "args": ["-c", script, fixture()] });
@@ -55,7 +55,7 @@ fn between_the_claim_and_sending_it_is_uncertain_and_never_sent() {
 }
 
 #[test]
-fn after_sending_and_amid_the_answer_it_is_uncertain_also_for_a_caller_that_waits() {
+fn a_call_killed_after_sending_or_amid_the_answer_is_uncertain_also_for_a_caller_that_waits() {
     let user = User::new();
     let shop = Shop::open(&user);
     for step in ["answer", "body"] {
@@ -73,7 +73,7 @@ fn after_sending_and_amid_the_answer_it_is_uncertain_also_for_a_caller_that_wait
 }
 
 #[test]
-fn after_settling_the_answer_is_there_for_the_next_caller() {
+fn a_kill_after_the_answer_is_stored_leaves_it_for_the_next_caller() {
     let user = User::new();
     let shop = Shop::open(&user);
     // More than a pipe holds, so the process is still printing when it is killed.
@@ -86,9 +86,9 @@ fn after_settling_the_answer_is_there_for_the_next_caller() {
     assert_eq!(shop.seen("k"), 1);
 }
 
-/// The steps that nothing outside can see, such as the store's writes, are hit by spreading kills over a call's life.
+/// The kills are spread over a call's duration, to hit steps that cannot be seen from outside, such as the store's writes.
 #[test]
-fn at_any_moment_the_upstream_never_sees_a_key_twice() {
+fn a_kill_at_any_moment_never_sends_a_key_twice() {
     const KILLS: u32 = 30;
     let user = User::new();
     let shop = Shop::open(&user);

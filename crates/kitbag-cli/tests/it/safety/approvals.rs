@@ -1,19 +1,12 @@
-//! Only an explicit yes approves, the record says whose, and any other end of a question leaves a request.
+//! Only an explicit yes approves a call, and the log says who gave it. An unanswered question leaves a pending request.
 
 use serde_json::{Value, json};
 
 use super::records;
 use crate::{
-    support::{Agent, User, shop::Shop, strings},
+    support::{Agent, User, shop::careful_user, strings},
     team::server::Server,
 };
-
-fn careful_user() -> (User, Shop) {
-    let user = User::new().with_env("USER", Some("ada"));
-    let shop = Shop::open(&user);
-    user.ok(&["loadout", "set", "careful", "shop", "--confirm", "write"]);
-    (user, shop)
-}
 
 fn agent_with_forms(user: &User) -> Agent {
     Agent::on(user.command(&["serve", "--loadout", "careful"]), &json!({ "elicitation": {} }))
@@ -27,12 +20,8 @@ fn asked(agent: &mut Agent) -> (u64, Value) {
 
 fn pay_answering(agent: &mut Agent, answer: &Value) -> Value {
     let (call, question) = asked(agent);
-    agent.server.send(&json!({ "jsonrpc": "2.0", "id": question["id"], "result": answer }));
+    agent.reply(&question, answer);
     agent.answer(call)["result"].take()
-}
-
-fn pending(user: &User) -> Vec<String> {
-    strings(&user.json(&["approve"])["approvals"], "id")
 }
 
 #[test]
@@ -48,7 +37,7 @@ fn a_form_that_is_accepted_unseen_declined_or_cancelled_leaves_a_request_and_run
         json!({ "action": "cancel" }),
     ] {
         let result = pay_answering(&mut agent, &answer);
-        let [id] = pending(&user).try_into().unwrap();
+        let [id] = user.pending_approvals().try_into().unwrap();
         assert!(result.to_string().contains(&format!("kitbag approve {id}")), "{answer}: {result}");
         user.ok(&["approve", &id, "--deny"]);
     }
@@ -67,13 +56,13 @@ fn the_form_has_a_required_boolean_whose_value_decides_and_leaves_no_request() {
     );
     assert!(form["properties"]["approve"].get("default").is_none());
     let no = json!({ "action": "accept", "content": { "approve": false } });
-    agent.server.send(&json!({ "jsonrpc": "2.0", "id": question["id"], "result": no }));
+    agent.reply(&question, &no);
     assert!(agent.answer(call).to_string().contains("was not approved"));
-    assert_eq!((pending(&user).len(), shop.requests().len()), (0, 0));
+    assert_eq!((user.pending_approvals().len(), shop.requests().len()), (0, 0));
 
     pay_answering(&mut agent, &json!({ "action": "accept", "content": { "approve": true } }));
     assert!(agent.server.finish());
-    assert_eq!((pending(&user).len(), shop.requests().len()), (0, 1));
+    assert_eq!((user.pending_approvals().len(), shop.requests().len()), (0, 1));
     let paid = records(&user, "shop.pay").pop().unwrap();
     assert_eq!((&paid["outcome"], &paid["approvedBy"]), (&json!("ok"), &paid["who"]));
 }
@@ -84,7 +73,7 @@ fn a_question_that_is_cut_off_by_the_death_of_its_server_leaves_a_request() {
     let mut agent = agent_with_forms(&user);
     asked(&mut agent);
     drop(agent);
-    let [id] = pending(&user).try_into().unwrap();
+    let [id] = user.pending_approvals().try_into().unwrap();
     user.ok(&["approve", &id]);
 
     let mut agent = agent_with_forms(&user);
@@ -100,9 +89,9 @@ fn a_yes_in_the_form_uses_up_an_approval_that_was_given_meanwhile() {
     let (user, shop) = careful_user();
     let mut agent = agent_with_forms(&user);
     let (call, question) = asked(&mut agent);
-    user.ok(&["approve", &pending(&user)[0]]);
+    user.ok(&["approve", &user.pending_approvals()[0]]);
     let yes = json!({ "action": "accept", "content": { "approve": true } });
-    agent.server.send(&json!({ "jsonrpc": "2.0", "id": question["id"], "result": yes }));
+    agent.reply(&question, &yes);
     agent.answer(call);
     user.run(&["call", "shop.pay", "amount=5", "--loadout", "careful"]).fails(3, "approval");
     assert_eq!(shop.requests().len(), 1);
@@ -113,11 +102,11 @@ fn an_approval_that_has_not_been_used_is_listed_and_can_be_withdrawn() {
     let (user, shop) = careful_user();
     let pay = || user.run(&["call", "shop.pay", "amount=5", "--loadout", "careful"]);
     pay().fails(3, "approval");
-    let [id] = pending(&user).try_into().unwrap();
-    let admin = user.ok(&["token", "create", "boss", "--admin"]);
+    let [id] = user.pending_approvals().try_into().unwrap();
+    let admin = user.token("boss", &["--admin"]);
     let server = Server::start(&user, &[]);
-    server.send(admin.trim(), "POST /toolbox/approvals", json!({ "id": id, "approve": true })).ok();
-    let unused = server.get(admin.trim(), "/toolbox/approvals?approved=true").ok();
+    server.send(&admin, "POST /toolbox/approvals", json!({ "id": id, "approve": true })).ok();
+    let unused = server.get(&admin, "/toolbox/approvals?approved=true").ok();
     assert_eq!(strings(&unused["approvals"], "approvedBy"), ["token:boss"]);
     assert!(user.ok(&["approve"]).contains("approved by token:boss, and not yet used"));
 
@@ -135,5 +124,5 @@ fn one_loadouts_pending_requests_keep_no_other_from_leaving_one() {
         (0..101).map(|amount| agent.call("shop_pay", &json!({ "amount": amount }))).collect();
     assert!(answers[100].to_string().contains("100 requests of this loadout"), "{}", answers[100]);
     user.run(&["call", "shop.pay", "--loadout", "other"]).fails(3, "kitbag approve ");
-    assert_eq!(pending(&user).len(), 101);
+    assert_eq!(user.pending_approvals().len(), 101);
 }

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use crate::{
-    support::{User, command_tool, service::assert_in_no_file, shop::Shop, strings},
+    support::{User, command_tool, service::assert_in_no_file, shop::Shop},
     team::server::Server,
 };
 
@@ -48,7 +48,7 @@ fn results_answers_and_requests_are_sealed_and_outlast_a_change_of_the_vaults_ke
 }
 
 #[test]
-fn they_are_deleted_with_their_tool_and_a_key_still_never_runs_again() {
+fn results_answers_and_requests_are_deleted_with_their_tool_and_a_key_still_never_runs_again() {
     for key in [Some(crate::support::VAULT_KEY), None] {
         let (user, text) =
             (User::new().with_env("KITBAG_VAULT_KEY", key), format!("text={}", PRIVATE.repeat(40)));
@@ -70,11 +70,11 @@ fn tokens_and_approvals_end_with_their_loadout_and_do_not_pass_to_a_new_one_of_i
     let set = |name| user.ok(&["loadout", "set", name, "shop", "--confirm", "write"]);
     let [old, other] = ["ci", "other"].map(|name| {
         set(name);
-        user.ok(&["token", "create", name, "--loadout", name]).trim().to_owned()
+        user.token(name, &["--loadout", name])
     });
     let server = Server::start(&user, &[]);
     server.call(&old, "shop.pay").fails(403, "not_approved");
-    user.ok(&["approve", &strings(&user.json(&["approve"])["approvals"], "id")[0]]);
+    user.ok(&["approve", &user.pending_approvals()[0]]);
 
     let removed = user.run(&["loadout", "remove", "ci"]);
     assert!(removed.stderr.contains("token `ci` has ended"), "{removed:#?}");

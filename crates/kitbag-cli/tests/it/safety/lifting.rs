@@ -190,10 +190,10 @@ fn a_variable_of_the_environment_goes_to_a_new_destination_only_after_a_yes() {
 #[test]
 fn over_rest_a_blind_replacement_needs_a_yes_too() {
     let (user, _shop) = guarded_user();
-    let (admin, server) = (user.ok(&["token", "create", "boss", "--admin"]), Server::start(&user, &[]));
+    let (admin, server) = (user.token("boss", &["--admin"]), Server::start(&user, &[]));
     let put = |yes: bool| {
         let body = json!({ "name": "l", "loadout": { "toolIds": ["shop"] }, "yes": yes });
-        server.send(admin.trim(), "PUT /toolbox/loadouts", body)
+        server.send(&admin, "PUT /toolbox/loadouts", body)
     };
     assert!(put(false).fails(403, "not_approved").body["detail"].as_str().unwrap().contains("would lose"));
     assert_eq!(put(true).ok()["revision"], 3);

@@ -33,7 +33,7 @@ mod needs_postgres {
     #[ignore = "needs postgres"]
     fn a_rate_holds_across_replicas() {
         let url = kitbag_testkit::TestPostgres::shared().database();
-        six_racing_processes_make_two_calls(&User::new().with_env("KITBAG_STORE", Some(&url)));
+        six_racing_processes_make_two_calls(&User::on_database(&url));
     }
 }
 

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use super::records;
 use crate::{
-    support::{Agent, User, command_tool, shop::Shop},
+    support::{Agent, User, command_tool, shop::Shop, words},
     team::server::Server,
 };
 
@@ -56,9 +56,7 @@ mod needs_postgres {
     #[ignore = "needs postgres"]
     fn calls_that_were_sent_have_a_record_after_kill_9() {
         let url = kitbag_testkit::TestPostgres::shared().database();
-        kill_9_leaves_one_record_for_each_call_that_was_sent(
-            &User::new().with_env("KITBAG_STORE", Some(&url)),
-        );
+        kill_9_leaves_one_record_for_each_call_that_was_sent(&User::on_database(&url));
     }
 }
 
@@ -77,10 +75,7 @@ fn a_call_that_outlasts_a_batch_has_one_record_after_kill_9_and_so_has_each_that
 #[cfg(unix)]
 #[test]
 fn a_hang_up_ends_a_server_as_sigterm_does_unless_it_runs_under_nohup() {
-    let hang_up = |agent: &Agent| {
-        let pid = rustix::process::Pid::from_child(&agent.server.child);
-        rustix::process::kill_process(pid, rustix::process::Signal::HUP).unwrap();
-    };
+    let hang_up = |agent: &Agent| crate::support::signal("HUP", agent.server.child.id());
     let user = User::new();
     let shop = Shop::open(&user);
     let mut agent = paying(&user, &shop);
@@ -100,7 +95,7 @@ fn a_hang_up_ends_a_server_as_sigterm_does_unless_it_runs_under_nohup() {
 fn where_the_log_cannot_be_written_a_change_is_refused_a_read_runs_and_both_checks_say_so() {
     let user = User::new();
     let shop = Shop::open(&user);
-    // Permissions do not bind root, while nobody can make a file inside a file.
+    // A file takes the folder's place, since a read-only folder would not stop a test that runs as root.
     let journals = user.path("home/state.redb.journals");
     fs::remove_dir_all(&journals).unwrap();
     fs::write(&journals, "").unwrap();
@@ -142,7 +137,9 @@ fn a_flood_of_refusals_folds_into_counts_and_pushes_out_nobody_elses_records() {
     assert!(total == 300 && folded.len() < 20, "{folded:#?}");
     assert!(user.ok(&["log"]).contains(" times)"));
 
-    (0..3).for_each(|_| flood(|n| format!("other{n}")));
+    for _ in 0..3 {
+        flood(|n| format!("other{n}"));
+    }
     let quiet = user.json(&["log", "--loadout", "quiet"]);
     assert_eq!(crate::support::strings(&quiet["records"], "outcome"), ["ok", "refused"]);
     assert!(records(&user, "*").len() <= 40);
@@ -155,7 +152,9 @@ fn the_store_remembers_how_many_records_to_keep() {
     let mut user = user.with_env("KITBAG_MAX_AUDIT_ENTRIES", None);
     for (variable, kept) in [(None, 3), (Some("100000"), 8), (None, 13)] {
         user = user.with_env("KITBAG_MAX_AUDIT_ENTRIES", variable);
-        (0..5).for_each(|_| drop(user.ok(&["call", "shop.look"])));
+        for _ in 0..5 {
+            user.ok(&["call", "shop.look"]);
+        }
         assert_eq!(records(&user, "*").len(), kept);
     }
 }
@@ -188,7 +187,7 @@ fn edits_and_tokens_are_in_the_log() {
     for command in
         ["loadout set l shop", "token create ci -l l", "token revoke ci", "disable shop", "remove shop"]
     {
-        user.ok(&command.split(' ').collect::<Vec<_>>());
+        user.ok(&words(command));
     }
     let actions = crate::support::strings(&records(&user, "*").into(), "action");
     let operations =

@@ -3,7 +3,7 @@
 use kitbag_testkit::http::{HttpServer, Received, Reply};
 use serde_json::{Value, json};
 
-use crate::support::{Agent, User, service, strings};
+use crate::support::{Agent, User, service};
 
 const BYTES: usize = 2_000_000;
 
@@ -47,7 +47,7 @@ fn a_long_resource_or_prompt_is_asked_for_and_then_given_within_the_budget() {
     ] {
         let sent = server.requests().len();
         let refused = agent.request(method, &params).to_string();
-        let [id] = strings(&user.json(&["approve"])["approvals"], "id").try_into().unwrap();
+        let [id] = user.pending_approvals().try_into().unwrap();
         assert!(refused.contains(&id) && server.requests().len() == sent, "{refused:.500}");
 
         user.ok(&["approve", &id]);

@@ -5,30 +5,16 @@ use serde_json::{Value, json};
 
 use crate::support::{
     User, fixture,
-    service::{mcp_reply, remote_file, vault_entries},
+    service::{key_sent, last_call, mcp_reply, remote_file, user_with_notes, vault_entries},
 };
-
-/// A user whose tool `notes` has the secret `hunter2`, as revision 1.
-fn connected() -> (User, HttpServer) {
-    let (user, server) = (User::new(), HttpServer::start(mcp_reply));
-    user.feed(&["add", "notes", &server.url("/mcp"), "--secret-header", "X-Key"], "hunter2").ok();
-    (user, server)
-}
 
 fn notes_at(server: &HttpServer) -> Value {
     remote_file("notes", &server.url("/mcp"), json!({ "secretHeaders": ["X-Key"] }))
 }
 
-#[track_caller]
-fn key_sent(user: &User, server: &HttpServer) -> Option<String> {
-    user.ok(&["call", "notes.echo"]);
-    let mut calls = server.requests().into_iter().filter(|request| request.json()["method"] == "tools/call");
-    calls.next_back().unwrap().header("x-key").map(str::to_owned)
-}
-
 #[test]
 fn a_wrong_url_never_gets_the_secret_and_undoing_it_either_way_brings_the_secret_back() {
-    let ((user, server), typo) = (connected(), HttpServer::start(mcp_reply));
+    let ((user, server), typo) = (user_with_notes(), HttpServer::start(mcp_reply));
     let undoings: [&dyn Fn(); 2] =
         [&|| user.apply(&notes_at(&server)), &|| drop(user.ok(&["rollback", "1"]))];
     for undo in undoings {
@@ -36,21 +22,22 @@ fn a_wrong_url_never_gets_the_secret_and_undoing_it_either_way_brings_the_secret
         assert!(edited.stderr.contains("stay sealed for 30 days"), "{edited:#?}");
         user.run(&["call", "notes.echo"]).fails(3, "disconnected");
         undo();
-        assert_eq!(key_sent(&user, &server).unwrap(), "hunter2");
+        assert_eq!(key_sent(&user, "notes", &server), "hunter2");
     }
     assert_eq!((typo.requests().len(), vault_entries(&user)), (0, 1));
 }
 
 #[test]
 fn a_replacement_that_leaves_the_secret_out_or_gives_no_value_loses_nothing() {
-    let (user, server) = connected();
+    let (user, server) = user_with_notes();
     let replace = ["add", "notes", &server.url("/mcp"), "--replace", "--timeout", "2m"];
     user.ok(&replace);
-    assert_eq!(key_sent(&user, &server), None);
+    user.ok(&["call", "notes.echo"]);
+    assert_eq!(last_call(&server).header("x-key"), None);
     let with_secret = [&replace[..], &["--secret-header", "X-Key"]].concat();
     for (typed, sent) in [("", "hunter2"), ("hunter3", "hunter3"), ("", "hunter3")] {
         user.feed(&with_secret, typed).ok();
-        assert_eq!(key_sent(&user, &server).unwrap(), sent);
+        assert_eq!(key_sent(&user, "notes", &server), sent);
     }
     assert_eq!(vault_entries(&user), 1);
 }
@@ -78,13 +65,13 @@ fn one_more_variable_or_one_secret_fewer_can_be_undone() {
 
 #[test]
 fn a_rollback_past_the_tool_keeps_its_secret_for_the_way_back() {
-    let (user, server) = connected();
+    let (user, server) = user_with_notes();
     let undoings: [&dyn Fn(); 2] =
         [&|| drop(user.ok(&["rollback", "1"])), &|| user.apply(&notes_at(&server))];
     for undo in undoings {
         user.ok(&["rollback", "0"]);
         undo();
-        assert_eq!(key_sent(&user, &server).unwrap(), "hunter2");
+        assert_eq!(key_sent(&user, "notes", &server), "hunter2");
     }
 }
 
@@ -92,7 +79,7 @@ fn a_rollback_past_the_tool_keeps_its_secret_for_the_way_back() {
 fn disconnect_and_remove_delete_retired_secrets_at_once() {
     let elsewhere = HttpServer::start(mcp_reply);
     for (is_rolled_back, command) in [(false, "disconnect"), (false, "remove"), (true, "remove")] {
-        let (user, server) = connected();
+        let (user, server) = user_with_notes();
         if is_rolled_back {
             drop(user.ok(&["rollback", "0"]))
         } else {

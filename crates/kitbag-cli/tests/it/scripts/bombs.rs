@@ -1,11 +1,15 @@
-//! Scripts that pass a limit or look for a way out. Each ends by name, and the server goes on.
+//! Scripts that pass a limit or look for a way out. Each fails with an error that names the cause, and the server goes on.
 
+use kitbag_testkit::http::HttpServer;
 use serde_json::{Value, json};
 
 use super::{Till, value};
-use crate::support::{Agent, User};
+use crate::support::{
+    Agent, User,
+    service::{add_notes, mcp_reply},
+};
 
-/// Gives each script to one server, and checks that its failure has the words beside it.
+/// Runs all the scripts on one server, and checks that each one's error contains the words that it is paired with.
 fn assert_fail(limits: &[(&str, &str)], scripts: &[(&str, &str)]) -> Till {
     let limit =
         |user: User, (name, most): &(&str, &str)| user.with_env(&format!("KITBAG_MAX_{name}"), Some(most));
@@ -101,7 +105,7 @@ fn a_script_has_no_way_to_a_file_the_network_or_a_variable() {
     assert_eq!(value(&User::new(), code, &[&format!("names={names}")]), json!([]));
 }
 
-/// That holds even for a script that has broken out of the engine.
+/// The worker process is confined, so that even a script that breaks out of the engine reaches nothing.
 #[cfg(target_os = "linux")]
 #[test]
 fn the_worker_has_only_its_pipes_and_ends_with_its_parent() {
@@ -138,10 +142,9 @@ fn the_worker_has_only_its_pipes_and_ends_with_its_parent() {
 
 #[test]
 fn a_secret_that_a_tool_gives_back_does_not_reach_the_script() {
-    let (user, server) =
-        (User::new(), kitbag_testkit::http::HttpServer::start(crate::support::service::mcp_reply));
-    user.feed(&["add", "notes", &server.url("/mcp"), "--secret-header", "X-Key"], "hunter2hunter2").ok();
-    // Backwards, it would get past any redaction of the value.
+    let (user, server) = (User::new(), HttpServer::start(mcp_reply));
+    add_notes(&user, &server, "hunter2hunter2");
+    // The script reverses what it got, so that redacting its return value could not hide a leak.
     let code = "const got = [await tools.notes.echo(), await tools.notes.fail().catch(String), await tools.describe('notes.echo')];
                 return [...JSON.stringify(got)].reverse().join('')";
     let Value::String(backwards) = value(&user, code, &[]) else { panic!() };

@@ -15,7 +15,8 @@ fn four_at_a_time(user: User) -> User {
     user.with_env("KITBAG_MAX_SCRIPT_CALLS_AT_ONCE", Some("4"))
 }
 
-/// The users take turns. Each is killed when one more refund has been answered, and the next four have been sent.
+/// The users take turns to resume the run. Each process is killed once a few more refunds have been answered and the
+/// next four have been sent.
 fn killed_at_each_step(users: &[User]) {
     let (till, mut turns) = (Till::open(&users[0]), users.iter().cycle());
     let mut next = || turns.next().unwrap();
@@ -26,7 +27,7 @@ fn killed_at_each_step(users: &[User]) {
     let mut lost = Vec::new();
     for answered in [0, 1, 0, 2, 3, 1, 4, 5] {
         let (user, sent) = (next(), till.refunds().len());
-        // What a killed process had sent is answered too, to nobody.
+        // The limit counts the refunds that killed processes sent, whose answers nobody reads.
         till.answer_only(sent + answered);
         let mut process = user.command(&["script", "resume", "last"]).stdin(Stdio::null()).spawn().unwrap();
         till.wait_for(sent + answered + 4);
@@ -50,7 +51,7 @@ fn no_refund_is_sent_twice_and_only_those_in_flight_are_uncertain() {
     killed_at_each_step(&[four_at_a_time(User::new())]);
 }
 
-/// The moments fall before, within and after commits, as the machine has it.
+/// Depending on the machine's speed, the kills fall before, during and after commits.
 #[test]
 fn a_kill_at_any_moment_repeats_nothing_and_loses_no_approval() {
     let user = four_at_a_time(User::new());
@@ -110,8 +111,6 @@ mod needs_postgres {
     #[ignore = "needs postgres"]
     fn a_process_with_another_home_takes_over_and_sends_no_refund_twice() {
         let url = kitbag_testkit::TestPostgres::shared().database();
-        killed_at_each_step(
-            &[0, 1, 2].map(|_| four_at_a_time(User::new().with_env("KITBAG_STORE", Some(&url)))),
-        );
+        killed_at_each_step(&[0, 1, 2].map(|_| four_at_a_time(User::on_database(&url))));
     }
 }

@@ -63,7 +63,7 @@ fn calls_that_wait_together_are_one_request_that_shows_each() {
     assert_in_no_file(&user.path("home"), "tools.till.refund");
 
     user.ok(&["approve", &id]);
-    // The approval is the run's own.
+    // The approval covers only the run's calls, and not the same call from elsewhere.
     user.run(&["call", "till.refund", "order=1", "--loadout", "careful"]).fails(3, "approv");
     assert_eq!(user.json(&["script", "resume", "last"])["value"], json!(["ok", "ok", "ok"]));
     assert_eq!(user.json(&["script", "resume", "last"])["value"], json!(["ok", "ok", "ok"]));

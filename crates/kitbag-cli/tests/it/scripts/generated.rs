@@ -59,7 +59,7 @@ struct World {
 }
 
 impl World {
-    /// Its tool tells `stop` when `calls` have come. No two of its answers are alike.
+    /// A toolbox whose tool notifies `stop` after `calls` more calls. Each of the tool's answers is different.
     fn toolbox(&self, calls: usize, stop: &Arc<Notify>) -> Toolbox {
         let at = self.calls.lock().unwrap().len().saturating_add(calls);
         let tool = ["read", "write"].into_iter().fold(
@@ -91,7 +91,7 @@ impl World {
     }
 
     /// Runs in a runtime of its own until `calls` more have come, and gives the value if the run is done by then.
-    /// Dropping that runtime is a crash.
+    /// Dropping that runtime simulates a crash.
     fn run(&self, code: &str, calls: usize, crashes: bool) -> Option<Value> {
         tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(async {
             let stop = Arc::new(Notify::new());

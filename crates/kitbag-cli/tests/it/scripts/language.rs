@@ -1,4 +1,4 @@
-//! What a script can count on, and how its mistakes are told.
+//! What a script can count on, and how its mistakes are reported.
 
 use serde_json::json;
 

@@ -21,12 +21,12 @@ use kitbag_testkit::{
 };
 use serde_json::{Value, json};
 
-use crate::support::{KITBAG, Ran, User, strings};
+use crate::support::{KITBAG, Ran, User};
 
 kitbag_contract::script_engine_contract!(QuickJs::in_program(KITBAG));
 kitbag_contract::confined_script_engine_contract!(QuickJs::in_program(KITBAG));
 
-/// The tool `till`, whose `orders` lists `count` orders, and whose `refund` takes one's `order`. A negative one fails.
+/// The tool `till`, whose `orders` lists `count` orders, and whose `refund` takes an `order` id. A negative id fails.
 pub(crate) struct Till {
     _server: HttpServer,
     refunds: Arc<Mutex<Vec<Value>>>,
@@ -35,7 +35,7 @@ pub(crate) struct Till {
 }
 
 impl Till {
-    /// It also sets the loadouts `free` and `careful`, which confirms its writes. Both have scripts.
+    /// Adds the tool and two loadouts that allow scripts: `free`, and `careful`, under which refunds need approval.
     pub(crate) fn open(user: &User) -> Self {
         let (answered, refunds) =
             (Arc::new(AtomicUsize::new(usize::MAX)), Arc::<Mutex<Vec<Value>>>::default());
@@ -79,12 +79,12 @@ impl Till {
         self.answer_only(usize::MAX);
     }
 
-    /// The input of each refund that has come, in that order.
+    /// The input of each refund, in the order of arrival.
     pub(crate) fn refunds(&self) -> Vec<Value> {
         self.refunds.lock().unwrap().clone()
     }
 
-    /// The orders of those, least first.
+    /// The order ids of the refunds that have arrived, in ascending order.
     pub(crate) fn refunded(&self) -> Vec<i64> {
         let mut orders: Vec<_> = self.refunds().iter().map(|it| it["order"].as_i64().unwrap()).collect();
         orders.sort_unstable();
@@ -130,7 +130,7 @@ pub(crate) fn value(user: &User, code: &str, flags: &[&str]) -> Value {
 /// The id of the one request that waits for a person.
 #[track_caller]
 pub(crate) fn pending(user: &User) -> String {
-    let [id] = strings(&user.json(&["approve"])["approvals"], "id").try_into().unwrap();
+    let [id] = user.pending_approvals().try_into().unwrap();
     id
 }
 

@@ -50,7 +50,7 @@ fn a_script_that_is_missing_or_does_not_parse_is_refused_when_it_is_saved() {
 }
 
 #[test]
-fn it_can_do_no_more_than_its_caller_and_its_effect_allow() {
+fn a_saved_script_can_do_no_more_than_its_caller_and_its_effect_allow() {
     let (user, till) = user_with_till();
     save(&user, "write", &[("all", REFUND_ALL)]);
     user.ok(&["loadout", "set", "only", "flows", "till.orders"]);
@@ -104,11 +104,7 @@ fn a_run_of_a_project_is_resumed_from_any_folder() {
     let project = "[[tools]]\nid = 'flows'\nsource.type = 'script'\n[[tools.actions]]\nname = 'all'\ndescription = 'All'\n\
                    effect = 'write'\ninputSchema = { type = 'object', properties.count.type = 'integer' }\ntarget.file = 'all.js'\n";
     user.write("project/kitbag.toml", project);
-    let in_project = |args: &[&str]| {
-        let mut command = user.command(args);
-        command.current_dir(user.path("work/project"));
-        crate::support::Ran::of(command, "")
-    };
+    let in_project = |args: &[&str]| user.run_in(user.path("work/project"), args);
     in_project(&["trust", "--yes"]).ok();
     in_project(&["call", "flows.all", "count=1", "--loadout", "careful"]).fails(3, "kitbag script resume");
     user.ok(&["approve", &pending(&user)]);

@@ -65,7 +65,7 @@ fn a_client_with_forms_is_asked_once_in_place() {
     let shown = form["params"]["message"].as_str().unwrap().replace([' ', '\n'], "");
     assert!(shown.contains(r#"{"order":1}"#) && shown.contains(r#"{"order":2}"#), "{form}");
     let yes = json!({ "action": "accept", "content": { "approve": true } });
-    agent.server.send(&json!({ "jsonrpc": "2.0", "id": form["id"], "result": yes }));
+    agent.reply(&form, &yes);
     assert_eq!(agent.answer(call)["result"]["structuredContent"]["state"], "done");
     assert_eq!(till.refunded(), [1, 2]);
 }
@@ -86,7 +86,7 @@ fn an_agent_that_lost_its_server_and_sends_the_script_again_repeats_nothing() {
         (run(&mut agent, &code)["logs"].take(), till.refunded()),
         (json!(["uncertain"]), vec![1, 2, 3])
     );
-    // It has had its answer now, so the same script is a new run.
+    // The agent has received the result now, so the same script is a new run.
     run(&mut agent, &code);
     assert_eq!(till.refunds().len(), 6);
 }

@@ -1,4 +1,4 @@
-//! Search. Here are `kitbag model pull`, and search by meaning.
+//! Search. This file tests `kitbag model pull` and search by meaning.
 
 mod answers;
 mod ranking;

@@ -1,4 +1,4 @@
-//! The order of near twins, and example queries.
+//! How search ranks actions that look alike, and how it uses example queries.
 
 use serde_json::{Map, Value, json};
 

@@ -107,7 +107,9 @@ fn a_secret_is_in_no_file_no_output_and_no_command_line() {
     #[cfg(target_os = "linux")]
     assert_in_no_command_line(agent.server.child.id());
     assert!(agent.server.finish());
-    ENDS.iter().for_each(|end| assert_in_no_file(&user.path(""), end));
+    for end in ENDS {
+        assert_in_no_file(&user.path(""), end);
+    }
 }
 
 /// Looks at `root` and all its descendants.

@@ -37,7 +37,7 @@ impl Lines {
         serde_json::from_str(&self.lines.recv_timeout(Duration::from_secs(120)).unwrap()).unwrap()
     }
 
-    /// Ends its input, and waits for it to exit by itself.
+    /// Closes the child's stdin, waits for it to exit, and returns whether it succeeded.
     pub(crate) fn finish(mut self) -> bool {
         drop(self.child.stdin.take());
         self.child.wait().unwrap().success()
@@ -49,6 +49,14 @@ impl Drop for Lines {
         let _ = self.child.kill();
         let _ = self.child.wait();
     }
+}
+
+/// The `_meta` that a modern MCP client sends with each request.
+pub(crate) fn modern_meta(capabilities: &Value) -> Value {
+    json!({
+        "io.modelcontextprotocol/protocolVersion": "2026-07-28",
+        "io.modelcontextprotocol/clientCapabilities": capabilities,
+    })
 }
 
 /// A bare legacy MCP client of `kitbag serve`, for faults that real clients would hide.
@@ -91,6 +99,11 @@ impl Agent {
             }
             self.early.push(self.server.receive());
         }
+    }
+
+    /// Responds to a request that the server has sent.
+    pub(crate) fn reply(&mut self, request: &Value, result: &Value) {
+        self.server.send(&json!({ "jsonrpc": "2.0", "id": request["id"], "result": result }));
     }
 
     /// The whole response to a request.

@@ -1,6 +1,7 @@
 //! A scratch user: a home, a working folder, and the binary.
 
 mod agent;
+pub(crate) mod model;
 pub(crate) mod service;
 pub(crate) mod shop;
 #[cfg(unix)]
@@ -12,7 +13,8 @@ use std::{
     process::{Command, Stdio},
 };
 
-pub(crate) use agent::{Agent, Lines};
+pub(crate) use agent::{Agent, Lines, modern_meta};
+use kitbag::import::{Format, write_toolbox};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
@@ -40,6 +42,11 @@ impl User {
         user.with_env("KITBAG_VAULT_KEY", Some(VAULT_KEY))
     }
 
+    /// A user with a new home, whose state is in the PostgreSQL database at `url`.
+    pub(crate) fn on_database(url: &str) -> Self {
+        Self::new().with_env("KITBAG_STORE", Some(url))
+    }
+
     pub(crate) fn with_env(mut self, name: &str, value: Option<&str>) -> Self {
         self.env.push((name.to_owned(), value.map(str::to_owned)));
         self
@@ -58,7 +65,13 @@ impl User {
         text(&path)
     }
 
-    /// `program`, in this user's environment, which reaches none of the developer's own state.
+    /// Writes a toolbox file as the working folder's `kitbag.toml`, and returns its path.
+    pub(crate) fn write_project(&self, file: &Value) -> String {
+        let file = serde_json::from_str(&file.to_string()).unwrap();
+        self.write("kitbag.toml", write_toolbox(&file, Format::Toml).unwrap())
+    }
+
+    /// A command for `program` in this user's environment, which keeps it away from the developer's own state.
     pub(crate) fn program(&self, program: impl AsRef<Path>) -> Command {
         let mut command = Command::new(program.as_ref());
         let is_own =
@@ -91,6 +104,13 @@ impl User {
         self.feed(args, "")
     }
 
+    /// Runs with `folder` as the current directory.
+    pub(crate) fn run_in(&self, folder: impl AsRef<Path>, args: &[&str]) -> Ran {
+        let mut command = self.command(args);
+        command.current_dir(folder);
+        Ran::of(command, "")
+    }
+
     /// Runs with `stdin` as its input.
     pub(crate) fn feed(&self, args: &[&str], stdin: &str) -> Ran {
         Ran::of(self.command(args), stdin)
@@ -116,6 +136,18 @@ impl User {
     #[track_caller]
     pub(crate) fn add_fixture(&self, id: &str, flags: &[&str]) {
         self.ok(&[&["add", id, "--", &fixture(), "mcp"], flags].concat());
+    }
+
+    /// Creates a token for the team server, and returns it.
+    #[track_caller]
+    pub(crate) fn token(&self, name: &str, flags: &[&str]) -> String {
+        self.ok(&[&["token", "create", name], flags].concat()).trim_end().to_owned()
+    }
+
+    /// The ids of the requests that wait for approval.
+    #[track_caller]
+    pub(crate) fn pending_approvals(&self) -> Vec<String> {
+        strings(&self.json(&["approve"])["approvals"], "id")
     }
 
     /// The ids that `list` shows.
@@ -173,6 +205,18 @@ pub(crate) fn text(path: &Path) -> String {
     path.to_str().unwrap().to_owned()
 }
 
+/// Splits a command line at its spaces. There is no quoting.
+pub(crate) fn words(line: &str) -> Vec<&str> {
+    line.split(' ').collect()
+}
+
+/// Sends the signal `name`, such as `TERM`, to a process.
+#[cfg(unix)]
+#[track_caller]
+pub(crate) fn signal(name: &str, pid: u32) {
+    assert!(Command::new("sh").args(["-c", &format!("kill -{name} {pid}")]).status().unwrap().success());
+}
+
 pub(crate) fn fixture() -> String {
     text(kitbag_testkit::fixture())
 }
@@ -190,6 +234,12 @@ pub(crate) fn command_tool(id: &str, args: &[&str]) -> Value {
         "source": { "type": "cli", "command": fixture(), "args": args },
         "actions": [{ "name": "run", "description": "Runs the fixture" }],
     })
+}
+
+/// MCP tools that have these names and take any object, as the fixture's `--tools` file lists them.
+pub(crate) fn mcp_tools(names: impl IntoIterator<Item: AsRef<str>>) -> Value {
+    let tool = |name: &str| json!({ "name": name, "inputSchema": { "type": "object" } });
+    names.into_iter().map(|name| tool(name.as_ref())).collect()
 }
 
 /// The example that the README shows.

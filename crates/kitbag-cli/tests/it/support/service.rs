@@ -1,4 +1,4 @@
-//! A scripted MCP server over HTTP with a token endpoint, for what real ones will not do on request.
+//! Scripted HTTP services, checks of where secrets end up, and commands that run in the background.
 
 use std::{
     io::{BufRead, BufReader, Read, Write},
@@ -6,10 +6,20 @@ use std::{
     process::{Child, ChildStderr, Stdio},
 };
 
-use kitbag_testkit::http::{Received, Reply};
+use kitbag_testkit::http::{HttpServer, Received, Reply};
 use serde_json::{Value, json};
 
 use super::{Ran, User};
+
+/// An API that answers everything with an empty object.
+pub(crate) fn empty_api() -> HttpServer {
+    HttpServer::start(|_| Reply::json(200, "{}"))
+}
+
+#[track_caller]
+pub(crate) fn last_request(server: &HttpServer) -> Received {
+    server.requests().pop().unwrap()
+}
 
 /// Answers as a legacy MCP server. Its action `echo` gives back the request's target and headers, and
 /// `fail` gives them in an HTTP error.
@@ -43,6 +53,32 @@ pub(crate) fn mcp_reply(request: &Received) -> Reply {
 pub(crate) fn remote_file(id: &str, url: &str, mut keys: Value) -> Value {
     (keys["type"], keys["transport"], keys["url"]) = ("mcp".into(), "http".into(), url.into());
     json!({ "tools": [{ "id": id, "source": keys }] })
+}
+
+/// Adds the MCP server at `/mcp` as the tool `notes`, which sends `secret` in the header `X-Key`.
+#[track_caller]
+pub(crate) fn add_notes(user: &User, server: &HttpServer, secret: &str) {
+    user.feed(&["add", "notes", &server.url("/mcp"), "--secret-header", "X-Key"], secret).ok();
+}
+
+/// A user whose tool `notes` has the secret `hunter2`, as revision 1.
+pub(crate) fn user_with_notes() -> (User, HttpServer) {
+    let (user, server) = (User::new(), HttpServer::start(mcp_reply));
+    add_notes(&user, &server, "hunter2");
+    (user, server)
+}
+
+/// The newest `tools/call` request that an MCP server has received.
+#[track_caller]
+pub(crate) fn last_call(server: &HttpServer) -> Received {
+    server.requests().into_iter().rfind(|request| request.json()["method"] == "tools/call").unwrap()
+}
+
+/// Calls `tool`, and returns the `X-Key` that reached its MCP server.
+#[track_caller]
+pub(crate) fn key_sent(user: &User, tool: &str, server: &HttpServer) -> String {
+    user.ok(&["call", &format!("{tool}.echo")]);
+    last_call(server).header("x-key").unwrap().to_owned()
 }
 
 /// How many entries the user's vault has.
@@ -109,8 +145,7 @@ impl Running {
 
     #[cfg(unix)]
     pub(crate) fn interrupt(&self) {
-        let kill = format!("kill -INT {}", self.child.id());
-        assert!(std::process::Command::new("sh").args(["-c", &kill]).status().unwrap().success());
+        super::signal("INT", self.child.id());
     }
 
     pub(crate) fn end(mut self) -> Ran {

@@ -18,8 +18,8 @@ use super::User;
 
 /// The tool `shop`, with `pay` (write) and `look` (read). Each answer has a receipt that no other has.
 ///
-/// The argument `stall` keeps back the `answer`, or the second half of its `body`, until [`Shop::release`].
-/// `padding` adds that many bytes to it.
+/// Until [`Shop::release`], the argument `stall=answer` holds back the whole answer, and `stall=body` the end of its body.
+/// `padding` adds that many bytes to the answer.
 pub(crate) struct Shop {
     server: HttpServer,
     is_released: Arc<AtomicBool>,
@@ -77,6 +77,14 @@ impl Shop {
     pub(crate) fn wait_for(&self, key: &str) {
         wait_until("the shop has the request", || self.seen(key) > 0);
     }
+}
+
+/// The user `ada` with the shop, and with the loadout `careful`, under which writes need approval.
+pub(crate) fn careful_user() -> (User, Shop) {
+    let user = User::new().with_env("USER", Some("ada"));
+    let shop = Shop::open(&user);
+    user.ok(&["loadout", "set", "careful", "shop", "--confirm", "write"]);
+    (user, shop)
 }
 
 impl Drop for Shop {

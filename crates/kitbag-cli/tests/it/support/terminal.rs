@@ -49,7 +49,7 @@ impl Terminal {
         Self { child: child.unwrap(), keyboard, output, shown: Vec::new() }
     }
 
-    /// All that has been shown by the time that `words` are.
+    /// Waits until `words` appear, and returns everything that has been shown so far.
     #[track_caller]
     pub(crate) fn wait_for(&mut self, words: &str) -> String {
         while !self.screen().contains(words) {
@@ -62,7 +62,7 @@ impl Terminal {
         self.keyboard.write_all(keys.as_bytes()).unwrap();
     }
 
-    /// Its exit status, and all that it has shown.
+    /// Waits for the command to end, and returns its exit status and everything that it has shown.
     #[track_caller]
     pub(crate) fn finish(mut self) -> (i32, String) {
         while self.read() {}

@@ -18,8 +18,8 @@ fn operations() -> impl Iterator<Item = (String, &'static Value)> {
 #[test]
 fn every_route_is_as_closed_as_the_document_says() {
     let user = reader_of(&api());
-    let (root, reader) = (admin(&user), token(&user, "ci", &["--loadout", "reader"]));
-    let other = token(&user, "root", &["--admin", "--owner", "acme"]);
+    let (root, reader) = (admin(&user), user.token("ci", &["--loadout", "reader"]));
+    let other = user.token("root", &["--admin", "--owner", "acme"]);
     let server = Server::start(&user, &[]);
     let wrong = [String::new(), "x".to_owned(), format!("{root}x"), other.replace(".acme.", ".local.")];
 
@@ -72,7 +72,7 @@ fn a_loadout_token_sees_and_calls_only_its_view() {
     let mut unseen = notes(&api.url(""));
     unseen["id"] = json!("other");
     user.apply(&json!({ "tools": [unseen], "loadouts": { "all": { "toolIds": ["notes", "other"] } } }));
-    let (reader, server) = (token(&user, "ci", &["--loadout", "reader"]), Server::start(&user, &[]));
+    let (reader, server) = (user.token("ci", &["--loadout", "reader"]), Server::start(&user, &[]));
 
     let overview = server.get(&reader, "/toolbox").ok();
     assert_eq!(

@@ -1,4 +1,4 @@
-//! One owner under heavy load, and what that leaves for the others. Work that is slow here lasts until the test ends.
+//! One owner under heavy load, and what that leaves for the others. The slow requests stay in flight while the others are checked.
 
 use std::{
     fs,
@@ -20,7 +20,7 @@ struct Owners {
     busy: String,
     other: String,
     api: HttpServer,
-    /// While a test holds it for writing, `api.take` does not answer.
+    /// While a test holds this lock for writing, `api.take` does not answer.
     barrier: Arc<RwLock<()>>,
 }
 
@@ -43,7 +43,7 @@ impl Owners {
         user.apply(&json!({ "tools": [{ "id": "api", "source": source, "actions": [take] }] }));
         let file = user.write("other.json", json!({ "tools": [notes(&api.url(""))] }).to_string());
         user.ok(&["apply", &file, "--owner", "other"]);
-        let (busy, other) = (admin(&user), token(&user, "boss", &["--admin", "--owner", "other"]));
+        let (busy, other) = (admin(&user), user.token("boss", &["--admin", "--owner", "other"]));
         Self { user, busy, other, api, barrier }
     }
 
@@ -92,18 +92,11 @@ impl Route {
                 server.open(token, "POST /mcp", &headers, &mcp(meta))
             }
             Self::Legacy => {
-                let session = session(server, token);
+                let session = server.open_session(token, "2025-11-25");
                 server.open(token, "POST /mcp", &[("mcp-session-id", &session), only_json], &mcp(""))
             }
         }
     }
-}
-
-fn session(server: &Server, token: &str) -> String {
-    let client = json!({ "name": "test", "version": "1" });
-    let params = json!({ "protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": client });
-    let hello = json!({ "jsonrpc": "2.0", "id": 0, "method": "initialize", "params": params });
-    server.send(token, "POST /mcp", hello).header("mcp-session-id").unwrap().to_owned()
 }
 
 fn array(items: impl Iterator<Item = String>) -> String {
@@ -115,7 +108,7 @@ fn is_unanswered(socket: &TcpStream) -> bool {
     socket.peek(&mut [0]).is_err_and(|error| error.kind() == ErrorKind::WouldBlock)
 }
 
-/// In hundredths of a second.
+/// The CPU time that the server has used in user mode, in hundredths of a second.
 fn processor_time(server: &Server) -> u64 {
     let stat = fs::read_to_string(format!("/proc/{}/stat", server.child.id())).unwrap();
     stat.rsplit_once(") ").unwrap().1.split(' ').nth(11).unwrap().parse().unwrap()
@@ -138,7 +131,7 @@ fn others_are_served_while_more_inputs_than_there_are_cores_take_long_to_check()
     // Each item makes the pattern backtrack a million times.
     let owners = Owners::with(json!({ "type": "array", "contains": { "pattern": "^(a|a)*\\1b$" } }));
     let cores = std::thread::available_parallelism().unwrap().get();
-    // The input of a hundred is too small to look costly.
+    // The input with 100 items is small enough that the server does not expect it to be slow to check.
     for (route, count) in Route::ALL.map(|route| (route, 5000)).into_iter().chain([(Route::Rest, 100)]) {
         let server = Server::start(&owners.user, &[PRIVATE]);
         owners.assert_others_are_served(&server);
@@ -149,7 +142,9 @@ fn others_are_served_while_more_inputs_than_there_are_cores_take_long_to_check()
             .collect();
         wait_until("the server computes", || processor_time(&server) > before + 20);
 
-        (0..3).for_each(|_| owners.assert_others_are_served(&server));
+        for _ in 0..3 {
+            owners.assert_others_are_served(&server);
+        }
         server.get(&owners.busy, "/toolbox/tokens").ok();
         assert!(slow.iter().all(is_unanswered), "{route:?} with {count} items");
     }

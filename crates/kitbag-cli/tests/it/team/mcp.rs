@@ -7,18 +7,11 @@ use kitbag_testkit::{is_running, wait_until};
 use super::*;
 use crate::support::{strings, text};
 
-fn initialize(server: &Server, token: &str) -> String {
-    let client = json!({ "name": "old", "version": "1" });
-    let params = json!({ "protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": client });
-    let hello = json!({ "jsonrpc": "2.0", "id": 0, "method": "initialize", "params": params });
-    server.send(token, "POST /mcp", hello).header("mcp-session-id").unwrap().to_owned()
-}
-
 #[test]
 fn each_token_lists_its_own_view_and_only_an_admin_manages() {
     let user = reader_of(&api());
-    let (root, reader) = (admin(&user), token(&user, "ci", &["--loadout", "reader"]));
-    let other = token(&user, "boss", &["--admin", "--owner", "acme"]);
+    let (root, reader) = (admin(&user), user.token("ci", &["--loadout", "reader"]));
+    let other = user.token("boss", &["--admin", "--owner", "acme"]);
     let (plain, managing) = (Server::start(&user, &[]), Server::start(&user, &["--manage"]));
     let names = |server: &Server, token| {
         strings(&server.mcp(token, "tools/list", json!({})).ok()["result"]["tools"], "name")
@@ -36,7 +29,7 @@ fn each_token_lists_its_own_view_and_only_an_admin_manages() {
 fn servers_and_sessions_belong_to_their_token() {
     let user = User::new();
     user.add_fixture("fix", &[]);
-    let (one, other) = (admin(&user), token(&user, "second", &["--admin"]));
+    let (one, other) = (admin(&user), user.token("second", &["--admin"]));
     let server = Server::start(&user, &[]);
     let pid = |token| {
         server.mcp(token, "tools/call", json!({ "name": "fix_pid" })).ok()["result"]["content"].clone()
@@ -45,7 +38,7 @@ fn servers_and_sessions_belong_to_their_token() {
     assert_eq!(pid(&one), server.call(&one, "fix.pid").ok()["content"]);
     assert_ne!(pid(&one), pid(&other));
 
-    let session = initialize(&server, &one);
+    let session = server.open_session(&one, "2025-06-18");
     let call = json!({ "jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": { "name": "fix_pid" } });
     for route in ["POST /mcp", "GET /mcp", "DELETE /mcp"] {
         assert_eq!(server.with(&other, route, &[("mcp-session-id", &session)], &call).status, 404);
@@ -69,7 +62,7 @@ fn revoking_in_another_process_ends_streams_calls_and_servers() {
         assert_eq!(&status, b"HTTP/1.1 200");
         stream
     };
-    let session = initialize(&server, &root);
+    let session = server.open_session(&root, "2025-06-18");
     let streams = [
         opened(server.open(&root, "GET /mcp", &[("mcp-session-id", &session)], "")),
         opened(server.open_mcp(

@@ -20,14 +20,8 @@ use crate::support::User;
 
 const PRIVATE: &str = "--allow-private-addresses";
 
-/// Makes a token with these flags.
-#[track_caller]
-fn token(user: &User, name: &str, flags: &[&str]) -> String {
-    user.ok(&[&["token", "create", name], flags].concat()).trim_end().to_owned()
-}
-
 fn admin(user: &User) -> String {
-    token(user, "root", &["--admin"])
+    user.token("root", &["--admin"])
 }
 
 /// An API that answers with the path that it was asked for.
@@ -45,7 +39,7 @@ fn notes(url: &str) -> Value {
     json!({ "id": "notes", "source": { "type": "api", "baseUrl": url }, "actions": actions })
 }
 
-/// The same, with the secret header `X-Key`.
+/// The REST request that adds [`notes`] with `key` in the secret header `X-Key`.
 fn guarded_notes(url: &str, key: &str) -> Value {
     let mut definition = notes(url);
     definition["source"]["secretHeaders"] = json!(["X-Key"]);

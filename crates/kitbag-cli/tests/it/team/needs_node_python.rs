@@ -8,7 +8,7 @@ use crate::support::{Ran, strings, text};
 fn lists_and_calls_with_its_token(program: &std::path::Path, script: &str) {
     let api = api();
     let user = reader_of(&api).with_env("NODE_PATH", Some(&text(&peers::node_modules())));
-    let (reader, server) = (token(&user, "ci", &["--loadout", "reader"]), Server::start(&user, &[]));
+    let (reader, server) = (user.token("ci", &["--loadout", "reader"]), Server::start(&user, &[]));
     let run = |token: &str| {
         let mut client = user.program(program);
         client.arg(workspace_root().join("tests/peers/clients").join(script));

@@ -18,8 +18,8 @@ struct Replicas {
 impl Replicas {
     fn on(cluster: &TestPostgres) -> Self {
         let url = cluster.database();
-        let homes = [(); 2].map(|()| User::new().with_env("KITBAG_STORE", Some(&url)));
-        let root = token(&homes[0], "root", &["--admin", "--owner", "acme"]);
+        let homes = [(); 2].map(|()| User::on_database(&url));
+        let root = homes[0].token("root", &["--admin", "--owner", "acme"]);
         let [one, other] = homes.each_ref().map(|home| Server::start(home, &[PRIVATE]));
         Self { root, one, other, _homes: homes }
     }
@@ -79,7 +79,9 @@ fn both_refuse_calls_while_postgres_is_down_and_then_recover() {
     let (cluster, api) = (TestPostgres::start(), api());
     let Replicas { root, one, other, .. } = &Replicas::on(&cluster);
     one.send(root, "POST /toolbox/tools", guarded_notes(&api.url(""), "hunter2")).ok();
-    [one, other].iter().for_each(|server| drop(server.call(root, "notes.get").ok()));
+    for server in [one, other] {
+        server.call(root, "notes.get").ok();
+    }
 
     cluster.stop();
     for server in [one, other] {

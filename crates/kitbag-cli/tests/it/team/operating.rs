@@ -33,8 +33,8 @@ fn bad_requests_are_refused_while_others_are_served() {
     }
     let mistyped = server.send(&root, call, json!({ "id": "notes.get", "inpt": {} })).fails(400, "usage");
     assert_eq!(mistyped.body["hint"], "did you mean `input`?");
-    let slip = json!({ "definition": { "id": "Notes!", "source": { "type": "api" } } });
-    server.send(&root, "POST /toolbox/tools", slip).fails(400, "invalid_id");
+    let mistake = json!({ "definition": { "id": "Notes!", "source": { "type": "api" } } });
+    server.send(&root, "POST /toolbox/tools", mistake).fails(400, "invalid_id");
     Answer::read(server.open(&root, call, &[], "\u{FEFF}\r\n{\"id\": \"notes.get\"}\r\n")).ok();
     assert_eq!(api.requests().len(), 1);
 }
@@ -59,7 +59,7 @@ fn slow_and_endless_requests_are_cut_off() {
 fn a_token_that_is_revoked_while_its_body_arrives_changes_nothing() {
     let user = User::new();
     let (root, server) = (admin(&user), Server::start(&user, &[]));
-    let leaving = token(&user, "leaving", &["--admin"]);
+    let leaving = user.token("leaving", &["--admin"]);
     let body = r#"{"name":"late","admin":true}"#;
     let length = body.len().to_string();
     let headers = [("content-length", &*length), ("expect", "100-continue")];
@@ -102,7 +102,7 @@ fn host_and_origin_are_checked_with_and_without_a_proxy() {
 }
 
 #[tokio::test]
-async fn it_serves_tls_while_a_handshake_stalls() {
+async fn the_server_serves_tls_while_a_handshake_stalls() {
     let user = User::new();
     let issued = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap();
     let (cert, key) = (
@@ -121,10 +121,12 @@ async fn it_serves_tls_while_a_handshake_stalls() {
 
 #[cfg(unix)]
 #[test]
-fn at_sigterm_it_turns_unready_finishes_its_calls_and_stores_their_records() {
+fn at_sigterm_the_server_turns_unready_finishes_its_calls_and_stores_their_records() {
     use std::{net::TcpStream, sync::mpsc};
 
     use kitbag_testkit::wait_until;
+
+    use crate::support::signal;
 
     let (release, released) = mpsc::channel::<()>();
     let released = std::sync::Mutex::new(released);
@@ -139,8 +141,8 @@ fn at_sigterm_it_turns_unready_finishes_its_calls_and_stores_their_records() {
     let call = server.open(&root, "POST /toolbox/actions/call", &[], r#"{"id":"notes.put"}"#);
     wait_until("the call arrives", || !api.requests().is_empty());
     lingering.get("", "/readyz").ok();
-    let pids = [&server, &lingering].map(|server| server.child.id().to_string());
-    assert!(user.program("sh").args(["-c", "kill $0 $1"]).args(&pids).status().unwrap().success());
+    signal("TERM", server.child.id());
+    signal("TERM", lingering.child.id());
 
     wait_until("it is unready", || lingering.get("", "/readyz").status == 503);
     lingering.get(&root, "/toolbox").ok();
@@ -150,6 +152,6 @@ fn at_sigterm_it_turns_unready_finishes_its_calls_and_stores_their_records() {
     assert_eq!(server.child.wait().unwrap().code(), Some(0));
     assert_eq!(user.json(&["log", "-n", "1"])["records"][0]["who"], "token:root");
 
-    assert!(user.program("sh").args(["-c", "kill $0", &pids[1]]).status().unwrap().success());
+    signal("TERM", lingering.child.id());
     assert_eq!(lingering.child.wait().unwrap().code(), Some(143));
 }

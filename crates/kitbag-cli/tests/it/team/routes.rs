@@ -1,7 +1,11 @@
 //! What each route does for an admin, and for the admin of another owner.
 
 use super::*;
-use crate::support::strings;
+use crate::support::{
+    mcp_tools,
+    model::{add_model, streamed},
+    strings,
+};
 
 #[test]
 fn an_edit_in_place_keeps_to_the_operators_rules_and_asks_before_it_lifts_a_protection() {
@@ -45,9 +49,9 @@ fn a_tool_is_added_paused_disconnected_connected_and_removed() {
     let off = set(json!({ "id": "notes", "status": "disconnected" })).ok();
     assert_eq!(off["missingSecrets"], json!([{ "kind": "header", "name": "X-Key" }]));
     server.call(&root, "notes.get").fails(409, "disconnected");
-    let slip =
+    let mistake =
         set(json!({ "id": "notes", "status": "connected", "credentials": { "headers": "swordfish" } }));
-    assert!(!slip.fails(400, "usage").text.contains("swordfish"));
+    assert!(!mistake.fails(400, "usage").text.contains("swordfish"));
     set(json!({ "id": "notes", "status": "connected", "credentials": { "headers": { "X-Key": "swordfish" } } })).ok();
     server.call(&root, "notes.get").ok();
     let keys: Vec<_> = api.requests().iter().map(|it| it.header("x-key").unwrap().to_owned()).collect();
@@ -63,10 +67,9 @@ fn a_tool_is_added_paused_disconnected_connected_and_removed() {
 #[test]
 fn drift_is_shown_and_then_accepted() {
     let user = User::new();
-    let tool = |name: &str| json!({ "name": name, "inputSchema": { "type": "object" } });
-    let listing = user.write("tools.json", json!([tool("old")]).to_string());
+    let listing = user.write("tools.json", mcp_tools(["old"]).to_string());
     user.add_fixture("fix", &["--tools", &listing]);
-    user.write("tools.json", json!([tool("new")]).to_string());
+    user.write("tools.json", mcp_tools(["new"]).to_string());
     let (root, server) = (admin(&user), Server::start(&user, &["--allow-local-tools"]));
     let refresh = |accept| {
         server.send(&root, "POST /toolbox/tools/refresh", json!({ "id": "fix", "accept": accept })).ok()
@@ -108,9 +111,11 @@ fn pages_hold_each_item_once() {
     let mut second = notes(&api.url(""));
     second["id"] = json!("more");
     user.apply(&json!({ "tools": [second], "loadouts": { "all": { "toolIds": ["more"] } } }));
-    token(&user, "ci", &["--admin"]);
+    user.token("ci", &["--admin"]);
     let (root, server) = (admin(&user), Server::start(&user, &[]));
-    (0..3).for_each(|_| drop(server.call(&root, "notes.get").ok()));
+    for _ in 0..3 {
+        server.call(&root, "notes.get").ok();
+    }
 
     for (target, list, count) in [
         ("/toolbox?", "tools", 2),
@@ -145,8 +150,8 @@ fn keys_approvals_and_results_work_and_are_no_other_owners() {
     let user = reader_of(&api);
     let careful = json!({ "toolIds": ["notes"], "confirm": ["notes.wipe"], "resultBudget": 2000 });
     user.apply(&json!({ "loadouts": { "careful": careful } }));
-    let (root, agent) = (admin(&user), token(&user, "agent", &["--loadout", "careful"]));
-    let other = token(&user, "boss", &["--admin", "--owner", "acme"]);
+    let (root, agent) = (admin(&user), user.token("agent", &["--loadout", "careful"]));
+    let other = user.token("boss", &["--admin", "--owner", "acme"]);
     let server = Server::start(&user, &[]);
     let keyed = |token, id| {
         server.with(token, "POST /toolbox/actions/call", &[("idempotency-key", "k")], &json!({ "id": id }))
@@ -176,25 +181,10 @@ fn keys_approvals_and_results_work_and_are_no_other_owners() {
 
 #[test]
 fn sessions_are_read_cancelled_and_deleted_by_their_owner_alone() {
-    let choice = json!({ "choices": [{ "delta": { "content": "Hello" }, "finish_reason": "stop" }] });
-    let model = HttpServer::start(move |_| {
-        Reply::body(200, "text/event-stream", format!("data: {choice}\n\ndata: [DONE]\n\n"))
-    });
-    let user = User::new();
-    user.ok(&[
-        "--owner",
-        "acme",
-        "model",
-        "add",
-        "mock",
-        "--openai",
-        &model.url("/v1"),
-        "--model",
-        "m",
-        "--no-key",
-    ]);
+    let (user, model) = (User::new(), HttpServer::start(|_| streamed(&json!({ "content": "Hello" }))));
+    add_model(&user, &model, &["--owner", "acme"]);
     user.ok(&["--owner", "acme", "run", "Greet"]);
-    let (own, other) = (token(&user, "boss", &["--admin", "--owner", "acme"]), admin(&user));
+    let (own, other) = (user.token("boss", &["--admin", "--owner", "acme"]), admin(&user));
     let server = Server::start(&user, &[]);
 
     let id = strings(&server.get(&own, "/toolbox/sessions").ok()["sessions"], "id").remove(0);

@@ -1,4 +1,4 @@
-//! A running `kitbag serve --http`, and a client that holds it to its document.
+//! A running `kitbag serve --http`, and a client that checks its answers against its OpenAPI document.
 
 use std::{
     io::{BufRead, BufReader, Read, Write},
@@ -10,16 +10,16 @@ use std::{
 
 use serde_json::{Value, json};
 
-use crate::support::User;
+use crate::support::{User, modern_meta};
 
 pub(super) static DOCUMENT: LazyLock<Value> = LazyLock::new(|| {
     let user = User::new();
-    let (admin, server) = (user.ok(&["token", "create", "root", "--admin"]), Server::start(&user, &[]));
-    Answer::read(server.open(admin.trim(), "GET /toolbox/openapi.json", &[], "")).ok()
+    let (admin, server) = (user.token("root", &["--admin"]), Server::start(&user, &[]));
+    Answer::read(server.open(&admin, "GET /toolbox/openapi.json", &[], "")).ok()
 });
 
 pub(crate) struct Server {
-    pub(super) child: Child,
+    pub(crate) child: Child,
     pub(crate) address: String,
     log: Arc<Mutex<String>>,
 }
@@ -28,7 +28,7 @@ pub(crate) struct Server {
 pub(crate) struct Answer {
     pub(crate) status: u16,
     head: String,
-    pub(super) text: String,
+    pub(crate) text: String,
     pub(crate) body: Value,
 }
 
@@ -53,15 +53,15 @@ impl Server {
     }
 
     /// Sends these bytes, and leaves the connection open.
-    pub(super) fn raw(&self, bytes: &str) -> TcpStream {
+    pub(crate) fn raw(&self, bytes: &str) -> TcpStream {
         let mut socket = TcpStream::connect(&self.address).unwrap();
         socket.set_read_timeout(Some(Duration::from_secs(120))).unwrap();
         socket.write_all(bytes.as_bytes()).unwrap();
         socket
     }
 
-    /// Sends `route`, such as `GET /toolbox`. A header replaces the usual one of its name.
-    pub(super) fn open(&self, token: &str, route: &str, headers: &[(&str, &str)], body: &str) -> TcpStream {
+    /// Sends `route`, such as `GET /toolbox`. Each of `headers` replaces the default header of its name.
+    pub(crate) fn open(&self, token: &str, route: &str, headers: &[(&str, &str)], body: &str) -> TcpStream {
         let (bearer, length) = (format!("Bearer {token}"), body.len().to_string());
         let mut all = vec![("host", &*self.address), ("connection", "close"), ("content-length", &length)];
         all.push(("content-type", "application/json"));
@@ -95,12 +95,17 @@ impl Server {
         self.send(token, "POST /toolbox/actions/call", json!({ "id": id }))
     }
 
+    /// Opens a session as the legacy MCP client `old`, and returns the session's id.
+    pub(super) fn open_session(&self, token: &str, version: &str) -> String {
+        let client = json!({ "name": "old", "version": "1" });
+        let params = json!({ "protocolVersion": version, "capabilities": {}, "clientInfo": client });
+        let hello = json!({ "jsonrpc": "2.0", "id": 0, "method": "initialize", "params": params });
+        self.send(token, "POST /mcp", hello).header("mcp-session-id").unwrap().to_owned()
+    }
+
     /// Starts a request of a modern MCP client.
-    pub(super) fn open_mcp(&self, token: &str, method: &str, mut params: Value) -> TcpStream {
-        params["_meta"] = json!({
-            "io.modelcontextprotocol/protocolVersion": "2026-07-28",
-            "io.modelcontextprotocol/clientCapabilities": {},
-        });
+    pub(crate) fn open_mcp(&self, token: &str, method: &str, mut params: Value) -> TcpStream {
+        params["_meta"] = modern_meta(&json!({}));
         let mut headers = vec![("mcp-protocol-version", "2026-07-28"), ("mcp-method", method)];
         headers.extend(params["name"].as_str().map(|name| ("mcp-name", name)));
         let body = json!({ "jsonrpc": "2.0", "id": 1, "method": method, "params": params });
@@ -122,7 +127,7 @@ impl Drop for Server {
 impl Answer {
     /// Reads until the server closes the connection.
     #[track_caller]
-    pub(super) fn read(mut socket: TcpStream) -> Self {
+    pub(crate) fn read(mut socket: TcpStream) -> Self {
         let mut bytes = Vec::new();
         // A server that closes with some of the request unread resets the connection, after its answer.
         let ending = socket.read_to_end(&mut bytes);
@@ -152,7 +157,7 @@ impl Answer {
     }
 }
 
-/// Insists that the document describes this answer, and the request too if that succeeded.
+/// Checks that the OpenAPI document describes this answer, and the request too if that succeeded.
 #[track_caller]
 fn check(route: &str, sent: &Value, answer: &Answer) {
     let (method, target) = route.split_once(' ').unwrap();

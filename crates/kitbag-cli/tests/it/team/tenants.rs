@@ -9,7 +9,7 @@ use crate::support::{command_tool, fixture, starts, text};
 fn another_owner_finds_nothing_and_can_use_the_same_names() {
     let api = api();
     let user = reader_of(&api);
-    let (root, other) = (admin(&user), token(&user, "boss", &["--admin", "--owner", "acme"]));
+    let (root, other) = (admin(&user), user.token("boss", &["--admin", "--owner", "acme"]));
     let server = Server::start(&user, &[PRIVATE]);
     server.send(&root, "POST /toolbox/tools", guarded_notes(&api.url(""), "of local")).ok();
 
@@ -81,7 +81,7 @@ fn no_admin_sets_up_what_uses_the_servers_machine() {
     let mut definitions = sources.map(|source| json!({ "id": "new", "source": source })).to_vec();
     definitions.push(command_tool("new", &["cwd"]));
     user.apply(&json!({ "tools": [{ "id": "own", "source": stdio }] }));
-    let (root, other) = (admin(&user), token(&user, "boss", &["--admin", "--owner", "acme"]));
+    let (root, other) = (admin(&user), user.token("boss", &["--admin", "--owner", "acme"]));
     let server = Server::start(&user, &[PRIVATE, "--manage"]);
 
     for token in [&root, &other] {
@@ -168,7 +168,7 @@ fn a_login_of_a_registered_tool_cannot_finish_on_loopback() {
 fn an_idle_owner_is_unloaded_with_its_servers_and_comes_back() {
     let user = User::new().with_env("KITBAG_LOG", Some("debug"));
     user.ok(&["--owner", "acme", "add", "fix", "--", &fixture(), "mcp"]);
-    let boss = token(&user, "boss", &["--admin", "--owner", "acme"]);
+    let boss = user.token("boss", &["--admin", "--owner", "acme"]);
     let server = Server::start(&user, &["--idle-timeout", "1ms"]);
 
     let pid = server.call(&boss, "fix.pid").ok()["content"][0]["text"].as_str().unwrap().parse().unwrap();

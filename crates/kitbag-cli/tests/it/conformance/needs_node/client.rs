@@ -5,7 +5,7 @@ use kitbag_testkit::peers;
 use super::{Era, checks, misses, script, suite};
 use crate::support::{KITBAG, Ran, User};
 
-/// Runs one scenario in a home of its own, and tells what went wrong.
+/// Runs one scenario in a home of its own, and returns a description of any failure.
 fn fault(era: Era, scenario: &str) -> Option<String> {
     let user = User::new();
     let driver = format!("\"{}\" \"{}\"", peers::node().display(), script("client.mjs").display());

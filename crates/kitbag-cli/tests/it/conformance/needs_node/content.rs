@@ -1,4 +1,4 @@
-//! What arrives, word for word. Several of the suite's checks would pass on an error result too.
+//! Exact comparison of the content that passes through Kitbag. Several of the suite's checks would pass on an error result too.
 
 use kitbag_testkit::peers;
 use serde_json::{Value, json};

@@ -1,20 +1,17 @@
 //! Kitbag as the server of the suite's clients, in front of the fixture in each era.
 
-use std::{
-    io::{self, BufRead, BufReader},
-    process::{Child, Stdio},
-    thread,
-};
-
 use kitbag_testkit::{peers, workspace_root};
 use serde_json::json;
 
 use super::{Era, checks, misses, script, suite};
-use crate::support::{Ran, User};
+use crate::{
+    support::{Ran, User},
+    team::server::Server,
+};
 
 /// `kitbag serve --http`, with the fixture as its one tool.
 pub(super) struct Gateway {
-    child: Child,
+    _server: Server,
     pub(super) url: String,
     pub(super) user: User,
 }
@@ -31,26 +28,8 @@ impl Gateway {
             "tools": [{ "id": "fixture", "source": source }],
             "loadouts": { "whole": { "toolIds": ["fixture"], "resources": true, "prompts": true } },
         }));
-        let mut command =
-            user.command(&["serve", "--loadout", "whole", "--http", "127.0.0.1:0", "--no-auth"]);
-        let child = command.stdin(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
-        let mut gateway = Self { child, url: String::new(), user };
-
-        let mut stderr = BufReader::new(gateway.child.stderr.take().unwrap());
-        let mut said = String::new();
-        while !said.contains("http://") {
-            assert!(stderr.read_line(&mut said).unwrap() > 0, "no URL in: {said}");
-        }
-        gateway.url = said.split_whitespace().find(|word| word.starts_with("http://")).unwrap().to_owned();
-        thread::spawn(move || io::copy(&mut stderr, &mut io::sink()));
-        gateway
-    }
-}
-
-impl Drop for Gateway {
-    fn drop(&mut self) {
-        _ = self.child.kill();
-        _ = self.child.wait();
+        let server = Server::start(&user, &["--loadout", "whole", "--no-auth"]);
+        Self { url: format!("http://{}/mcp", server.address), _server: server, user }
     }
 }
 
@@ -64,11 +43,11 @@ fn run(fixture: Era, choice: &[&str]) -> Gateway {
     gateway
 }
 
-/// Asserts that exactly the `excepted` checks miss, each a scenario and a check, and that the docs say so.
+/// Asserts that exactly the `excepted` pairs of scenario and check fail, and that the docs list them.
 fn passes(client: Era, fixture: Era, count: usize, excepted: &[(&str, &str)]) {
     let required = client.required("server");
     assert_eq!(required.len(), count);
-    // Some scenarios walk away from a question, and on a legacy server each would hold up the next call.
+    // Some modern scenarios leave a question unanswered, which blocks a legacy server's next call. So those run one by one.
     let whole_run = ((client, fixture) != (Era::Modern, Era::Legacy))
         .then(|| run(fixture, &["--requirements", client.revision()]));
 

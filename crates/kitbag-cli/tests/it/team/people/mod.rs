@@ -49,7 +49,9 @@ impl Team {
     }
 
     fn with(issuer: Issuer, user: User, flags: &[&str]) -> Self {
-        ["alice", "bob"].iter().for_each(|person| issuer.set_groups(person, &["eng"]));
+        for person in ["alice", "bob"] {
+            issuer.set_groups(person, &["eng"]);
+        }
         Self { server: serve(&user, &issuer, flags), issuer, user }
     }
 
@@ -143,7 +145,7 @@ impl Team {
             .ok();
     }
 
-    /// Connects a person's own account by OAuth. `approve` is their visit of the service's page.
+    /// Connects a person's own account by OAuth. `approve` visits the service's page, and returns the URL that it redirects to.
     #[track_caller]
     fn log_in(&self, console: &str, tool: &str, approve: impl Fn(&str) -> String) {
         let begun = self.server.send(console, "POST /toolbox/accounts/authorize", json!({ "id": tool })).ok();

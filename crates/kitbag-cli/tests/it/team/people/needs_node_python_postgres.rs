@@ -11,7 +11,7 @@ use crate::support::{Lines, strings, text};
 
 fn signs_in_and_connects_an_account(program: &Path, script: &str, has_document: bool) {
     let (api, url) = (api(), TestPostgres::shared().database());
-    let [first, second] = [(); 2].map(|()| User::new().with_env("KITBAG_STORE", Some(&url)));
+    let [first, second] = [(); 2].map(|()| User::on_database(&url));
     let issued = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap();
     let (cert, key) = (
         first.write("cert.pem", issued.cert.pem()),
@@ -56,7 +56,7 @@ fn signs_in_and_connects_an_account(program: &Path, script: &str, has_document: 
     other.send(&team.console("alice"), "PUT /toolbox/accounts", account).ok();
     assert_eq!(client.receive()["ok"]["structuredContent"]["path"], "/get");
 
-    // A token that was issued later has expired, so the client has to refresh its own.
+    // Once a token that was issued after the client's has expired, the client's has too, and it has to refresh.
     let later = team.agent("bob", "work");
     wait_until("the tokens have expired", || other.mcp(&later, "tools/list", json!({})).status == 401);
     client.send(&call);
@@ -77,18 +77,18 @@ fn signs_in_and_connects_an_account(program: &Path, script: &str, has_document: 
 
 #[test]
 #[ignore = "needs node, python and postgres"]
-fn the_typescript_client_registers() {
+fn the_typescript_client_registers_signs_in_and_connects_an_account() {
     signs_in_and_connects_an_account(&peers::node(), "client.cjs", false);
 }
 
 #[test]
 #[ignore = "needs node, python and postgres"]
-fn the_typescript_client_is_known_by_its_document() {
+fn the_typescript_client_signs_in_with_a_client_metadata_document() {
     signs_in_and_connects_an_account(&peers::node(), "client.cjs", true);
 }
 
 #[test]
 #[ignore = "needs node, python and postgres"]
-fn the_python_client_registers() {
+fn the_python_client_registers_signs_in_and_connects_an_account() {
     signs_in_and_connects_an_account(&peers::python(), "client.py", false);
 }

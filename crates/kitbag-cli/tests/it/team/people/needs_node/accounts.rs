@@ -27,12 +27,14 @@ fn a_call_without_an_account_gives_a_link_that_only_its_person_can_complete() {
     team.server.send(&her_console, "PUT /toolbox/accounts", by_link).ok();
     team.call(&alice, "notes_get").ok();
 
-    // Hers stands in for nobody else's.
+    // Alice's account is never used for anybody else's call.
     assert!(said(&team.call(&bob, "notes_get")).contains("/#/accounts"));
     team.server.call(&admin(&team.user), "notes.get").fails(409, "no_account");
     assert_ne!(team.user.run(&["call", "notes.get"]).status, 0);
     team.paste(&his_console, "notes", "his-5f3a");
-    [&bob, &alice].iter().for_each(|agent| drop(team.call(agent, "notes_get").ok()));
+    for agent in [&bob, &alice] {
+        team.call(agent, "notes_get").ok();
+    }
     assert_eq!(keys_sent(&api), ["hers-5f3a", "his-5f3a", "hers-5f3a"]);
     assert_in_no_file(&team.user.path(""), "hers-5f3a");
 
@@ -150,7 +152,7 @@ fn keys_results_and_runs_are_each_persons_own() {
     assert!(
         !team
             .server
-            .get(&token(&team.user, "boss", &["--admin"]), &run)
+            .get(&team.user.token("boss", &["--admin"]), &run)
             .ok()
             .to_string()
             .contains("private words")

@@ -50,7 +50,9 @@ fn only_the_loadouts_approvers_approve_and_the_chat_hears_of_it_once_without_the
     team.issuer.set_groups("bob", &["eng", "leads"]);
     let (alice, her_console, his_console) =
         (team.agent("alice", "work"), team.console("alice"), team.console("bob"));
-    (0..2).for_each(|_| assert!(said(&team.call(&alice, "notes_wipe")).contains("/#/approvals")));
+    for _ in 0..2 {
+        assert!(said(&team.call(&alice, "notes_wipe")).contains("/#/approvals"));
+    }
 
     let request = team.waiting(&her_console).remove(0);
     assert_eq!(

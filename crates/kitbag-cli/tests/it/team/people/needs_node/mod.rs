@@ -1,3 +1,5 @@
+//! The tests of sign-in that need only Node, for the provider.
+
 mod accounts;
 mod approvals;
 mod grants;

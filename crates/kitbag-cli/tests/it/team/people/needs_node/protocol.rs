@@ -70,7 +70,7 @@ fn a_token_is_good_only_for_its_own_client_audience_and_time() {
     team.refresh(&client, &tokens).ok();
     assert!(api.requests().is_empty());
 
-    team.call(&token(&team.user, "ci", &["--loadout", "reader"]), "notes_get").ok();
+    team.call(&team.user.token("ci", &["--loadout", "reader"]), "notes_get").ok();
 }
 
 #[test]
