@@ -74,7 +74,7 @@ fn usage() -> String {
          cargo xtask peers         install the real peers of the tests under target/peers\n\
          cargo xtask apis FOLDER   import each API document in the folder, and check every action\n\
          cargo xtask search FOLDER measure search on each set of tools and queries in the folder\n\
-         cargo xtask soak          mixed calls and faults, for [--minutes N] [--seed S] [--kitbag PATH]\n\
+         cargo xtask soak          mixed calls and faults, for [--minutes N] [--seed S] [--store KIND] [--kitbag PATH]\n\
          cargo xtask bench         measure the release binary beside other gateways; see its --help\n\n\
          steps of ci: {}\n\
          steps of package: {}",

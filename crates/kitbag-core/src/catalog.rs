@@ -240,7 +240,8 @@ impl Catalog {
 
     /// The definitions and loadouts, as a file that can be applied elsewhere.
     ///
-    /// Entries of a loadout that no longer match anything are left out, since applying would refuse them.
+    /// Entries of a loadout that no longer match anything are left out, since applying would refuse them. A pin of
+    /// an argument that its action has lost stays, because it still guards against that name: applying then names it.
     pub fn export(&self) -> ToolboxFile {
         let current = |loadout: &Loadout| {
             let mut loadout = loadout.clone();

@@ -474,6 +474,13 @@ impl Warning {
     }
 }
 
+/// For a failure that need not stop the work. The warning has the error's message and its hint.
+impl From<Error> for Warning {
+    fn from(error: Error) -> Self {
+        Self::new(error.hint().map_or_else(|| error.to_string(), |hint| format!("{error}; {hint}")))
+    }
+}
+
 impl fmt::Display for Warning {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.place.write_before(&self.message, f)

@@ -109,7 +109,7 @@ pub use search::{Passages, SearchQuery, SearchResults};
 pub use selector::{Pattern, Selector};
 pub use signature::{JsonType, Parameter};
 #[doc(hidden)]
-pub use subschemas::Subschemas;
+pub use subschemas::{Subschemas, unescaped};
 pub use suggest::nearest;
 #[doc(hidden)]
 pub use suggest::slip_for;

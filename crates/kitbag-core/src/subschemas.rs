@@ -102,7 +102,7 @@ pub(crate) fn target_of<'a>(root: &'a Value, schema: &Value) -> Option<&'a Value
 }
 
 /// The key that one step of a JSON pointer stands for.
-pub(crate) fn unescaped(step: &str) -> String {
+pub fn unescaped(step: &str) -> String {
     step.replace("~1", "/").replace("~0", "~")
 }
 

@@ -104,7 +104,6 @@ impl Response {
     }
 
     /// The wait that the `Retry-After` header asks for, as a number of seconds or as a date. A past date gives zero.
-    #[doc(hidden)]
     pub fn retry_after(&self) -> Option<Duration> {
         let value = self.header("retry-after")?.trim();
         // HTTP allows only whole seconds, but some servers send a fraction.

@@ -55,10 +55,10 @@ pub use identity::{Identity, IdentityProvider, SignInStart};
 pub use jiff::Timestamp;
 pub use logger::{Field, FieldValue, Level, Logger, LoggerExt, Silent};
 pub use observer::{CallEnd, CallKind, CallObserver, CallOutcome, CallStart, Observation};
-pub use records::{JournalId, Presence, PresenceId, Record, RecordStore, Scan, Shelf, Write};
+pub use records::{JournalId, Presence, PresenceId, Record, RecordStore, Scan, Shelf, Write, changed_record};
 pub use secrecy::{ExposeSecret, SecretString};
 pub use store::{
     Bookmark, CatalogStore, Commit, Manifest, OwnerState, RevisionInfo, StateStore, ToolStamp,
-    pruned_revision,
+    pruned_revision, stale_commit, unknown_revision,
 };
 pub use trace::TraceContext;

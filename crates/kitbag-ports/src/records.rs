@@ -197,6 +197,27 @@ pub enum Write {
     DeleteBefore { shelf: Shelf, key: String },
 }
 
+impl Write {
+    /// Fails if this would store a key that no store takes.
+    pub fn check_key(&self) -> Result<()> {
+        const MAX_KEY_BYTES: usize = 1024;
+        match self {
+            Self::Set { key, .. } | Self::Swap { key, .. }
+                if key.len() > MAX_KEY_BYTES || key.contains('\0') =>
+            {
+                let message = format!("a record's key is over {MAX_KEY_BYTES} bytes or holds NUL");
+                Err(Error::new(ErrorCode::Store, message).with_hint("use a shorter key, without NUL"))
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+/// The error for a [`Write::Swap`] that did not find the record that it expected.
+pub fn changed_record() -> Error {
+    Error::new(ErrorCode::Conflict, "a record was changed by another writer").with_hint("try again")
+}
+
 /// Names one [`Presence`]. A store never gives the same id to two presences.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct PresenceId(pub u64);

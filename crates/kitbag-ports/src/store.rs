@@ -104,6 +104,21 @@ pub struct Bookmark {
     pub layer: Option<(OwnerId, Revision)>,
 }
 
+/// The error for a [`Commit`] that was planned against `base`, when the newest revision is `head`.
+pub fn stale_commit(base: Revision, head: Revision) -> Error {
+    Error::new(
+        ErrorCode::Conflict,
+        format!("the change was planned against revision {base}, and the catalog is at {head}"),
+    )
+    .with_hint("try again")
+}
+
+/// The error for reading revision `at` of a catalog whose newest revision, `head`, is an earlier one.
+pub fn unknown_revision(at: Revision, head: Revision) -> Error {
+    Error::new(ErrorCode::UnknownRevision, format!("the catalog has no revision {at}; its newest is {head}"))
+        .with_remedy_in(Remedy::ListRevisions, |step| format!("{step} for the revisions"))
+}
+
 /// The error for reading revision `at` of a catalog that has been [pruned](CatalogStore::prune) up to `oldest`.
 pub fn pruned_revision(at: Revision, oldest: Revision) -> Error {
     Error::new(

@@ -1,6 +1,6 @@
 //! A started program, with all the processes that it starts in turn.
 
-use std::{fmt, sync::Arc, time::Duration};
+use std::{fmt, pin::pin, sync::Arc, time::Duration};
 
 use tokio::{
     io::{AsyncRead, AsyncWrite},
@@ -12,7 +12,7 @@ use crate::{group::Group, start::Started, stderr::Stderr};
 
 /// How long a program has to act on the end of its input, and then on SIGTERM.
 const GRACE: Duration = Duration::from_secs(1);
-/// How long to keep reading stderr after the group has ended. By then only a detached process can hold it open.
+/// How long to keep reading a stream after the group has ended. By then only a detached process can hold it open.
 const LINGER: Duration = Duration::from_millis(250);
 /// How often to check that a killed group is gone. Processes that are not our children can only be polled. The number
 /// of polls is bounded, since their zombies may never be reaped.
@@ -85,6 +85,19 @@ impl Child {
     /// Dropping the future changes nothing.
     pub async fn wait(&self) -> Exit {
         self.exit.clone().wait_for(Option::is_some).await.ok().and_then(|exit| *exit).unwrap_or(Exit::Unknown)
+    }
+
+    /// Like [`Self::wait`], while `streams` feeds or reads the program's pipes. Once the tree has ended, `streams` gets only
+    /// a moment more, since a detached process could hold a pipe open for ever.
+    pub async fn wait_with(&self, streams: impl Future) -> Exit {
+        let mut streams = pin!(streams);
+        tokio::select! {
+            _ = &mut streams => self.wait().await,
+            exit = self.wait() => {
+                let _ = timeout(LINGER, streams).await;
+                exit
+            }
+        }
     }
 
     /// Ends the tree gently, and returns when it is gone. Drop [`Pipes::stdin`] first.

@@ -27,6 +27,7 @@
 
 mod browser;
 mod child;
+mod children;
 mod code;
 mod environment;
 mod group;
@@ -42,6 +43,7 @@ mod stderr;
 
 pub use browser::open_browser;
 pub use child::{Child, Exit, Pipes, Reader, Writer};
+pub use children::Children;
 pub use group::{raise_open_files_limit, spawn_detached};
 pub use lookup::this_program;
 pub use memory::memory_of_tree;

@@ -1,12 +1,6 @@
 //! Turns each call into a process, and keeps track of those that run.
 
-use std::{
-    path::PathBuf,
-    sync::{
-        Arc, Mutex, MutexGuard, PoisonError, Weak,
-        atomic::{AtomicBool, Ordering},
-    },
-};
+use std::{path::PathBuf, sync::Arc};
 
 use kitbag_core::{
     CliSource, Effect, Error, ErrorCode, InputMode, Limits, Result, SecretName, Source, SourceKind, Target,
@@ -15,7 +9,7 @@ use kitbag_core::{
 use kitbag_ports::{
     Call, Discovery, ExposeSecret, Launch, RunningTool, ToolDriver, TraceContext, async_trait,
 };
-use kitbag_process::{Child, Exit, Pipes, Printed, Program};
+use kitbag_process::{Children, Exit, Printed, Program};
 use serde_json::Value;
 
 use crate::{
@@ -63,8 +57,7 @@ impl ToolDriver for CommandDriver {
             private: if launch.workspace.is_some() { Vec::new() } else { launch.private_paths },
             max_output_bytes: source.max_output_bytes,
             limits: launch.limits,
-            is_stopped: AtomicBool::new(false),
-            children: Mutex::default(),
+            children: Children::default(),
         }))
     }
 }
@@ -75,17 +68,10 @@ struct CommandTool {
     private: Vec<PathBuf>,
     max_output_bytes: usize,
     limits: Limits,
-    /// Kept outside the lock, since every call reads it and starting a process holds the lock for milliseconds.
-    is_stopped: AtomicBool,
-    /// Weak, so that dropping a call's future ends its process.
-    children: Mutex<Vec<Weak<Child>>>,
+    children: Children,
 }
 
 impl CommandTool {
-    fn children(&self) -> MutexGuard<'_, Vec<Weak<Child>>> {
-        self.children.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
     /// Checks the call's paths. For a program on another machine, returns the paths that must be checked there.
     async fn check_paths(&self, paths: Paths) -> Result<Vec<String>> {
         if paths.is_empty() || self.source.process.run_on.is_some() {
@@ -100,30 +86,12 @@ impl CommandTool {
                     .with_hint("call it again")
             })?
     }
-
-    /// Starts the process under the lock, so that a stop either sees the process or prevents it.
-    fn spawn(&self, program: &Program) -> Result<(Arc<Child>, Pipes)> {
-        let mut children = self.children();
-        if !self.is_running() {
-            return Err(
-                Error::new(ErrorCode::NotSent, "the tool has been stopped").with_hint("call it again")
-            );
-        }
-        let (child, pipes) = program.spawn()?;
-        let child = Arc::new(child);
-        children.retain(|child| child.strong_count() > 0);
-        children.push(Arc::downgrade(&child));
-        Ok((child, pipes))
-    }
 }
 
 #[async_trait]
 impl RunningTool for CommandTool {
     async fn discover(&self) -> Result<Discovery> {
-        let warning = self.program.locate().err().map(|error| match error.hint() {
-            Some(hint) => Warning::new(format!("{error}; {hint}")),
-            None => Warning::new(error.to_string()),
-        });
+        let warning = self.program.locate().err().map(Warning::from);
         Ok(Discovery::new(None, warning.into_iter().collect()))
     }
 
@@ -162,8 +130,9 @@ impl RunningTool for CommandTool {
         let overflow = if action.effect() == Effect::Read { Overflow::Kill } else { Overflow::Discard };
 
         let program = self.program.clone().with_env(trace.iter().flat_map(TraceContext::variables));
-        let (child, pipes) =
-            self.spawn(&program.with_secrets(secret)?.with_args(args).with_linkless_paths(remote_paths))?;
+        let (child, pipes) = self
+            .children
+            .spawn(&program.with_secrets(secret)?.with_args(args).with_linkless_paths(remote_paths))?;
         // Weak, so that dropping this future still ends the process.
         let (running, printed) = (Arc::downgrade(&child), stdout.clone());
         output_so_far.provide(move || {
@@ -189,14 +158,10 @@ impl RunningTool for CommandTool {
     }
 
     fn is_running(&self) -> bool {
-        !self.is_stopped.load(Ordering::SeqCst)
+        !self.children.is_stopped()
     }
 
     async fn stop(&self) {
-        self.is_stopped.store(true, Ordering::SeqCst);
-        let children: Vec<_> = self.children().iter().filter_map(Weak::upgrade).collect();
-        for child in children {
-            child.kill().await;
-        }
+        self.children.stop().await;
     }
 }

@@ -1,13 +1,7 @@
 //! Feeds one process and collects its output, in bounded memory.
 
-use std::{pin::pin, time::Duration};
-
 use kitbag_process::{Child, Exit, Pipes, Printed};
-use tokio::{io::AsyncWriteExt, time::timeout};
-
-/// How long to wait for stdout to close after the process tree has ended. By then only a detached process can hold it
-/// open.
-const LINGER: Duration = Duration::from_millis(250);
+use tokio::io::AsyncWriteExt;
 
 /// What happens when a program writes more than is kept.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -47,16 +41,7 @@ pub(crate) async fn exchange(
             printed.read_all(&mut stdout).await;
         }
     };
-    let exit = {
-        let mut streams = pin!(async { tokio::join!(write, read) });
-        tokio::select! {
-            _ = &mut streams => child.wait().await,
-            exit = child.wait() => {
-                let _ = timeout(LINGER, streams).await;
-                exit
-            }
-        }
-    };
+    let exit = child.wait_with(async { tokio::join!(write, read) }).await;
     let is_own_failure = !exit.is_success() && (!was_killed || exit.code().is_some());
     Finished { failure: is_own_failure.then_some(exit), is_read_whole: !was_killed }
 }

@@ -2,12 +2,12 @@
 
 use std::{
     path::{Path, PathBuf},
-    sync::{Arc, Mutex, MutexGuard, PoisonError, Weak},
+    sync::Arc,
 };
 
 use kitbag_core::{Capture, Error, ErrorCode, FilesSource, Limits, Result, Source, ToolResult, Warning};
 use kitbag_ports::{Call, Discovery, Launch, RunningTool, ToolDriver, TraceContext, async_trait};
-use kitbag_process::{Child, Program};
+use kitbag_process::{Children, Program};
 use tokio::sync::watch;
 
 use crate::{
@@ -55,7 +55,7 @@ impl ToolDriver for FilesDriver {
             limits: launch.limits,
             max_output_bytes: source.max_output_bytes,
             is_stopped: watch::Sender::new(false),
-            children: Mutex::default(),
+            children: Children::default(),
         }))
     }
 }
@@ -75,16 +75,12 @@ struct FilesTool {
     shell: Program,
     limits: Limits,
     max_output_bytes: usize,
+    /// Tells calls in flight of a stop, also those that start no process.
     is_stopped: watch::Sender<bool>,
-    /// Weak, so that dropping a call's future ends its process.
-    children: Mutex<Vec<Weak<Child>>>,
+    children: Children,
 }
 
 impl FilesTool {
-    fn children(&self) -> MutexGuard<'_, Vec<Weak<Child>>> {
-        self.children.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
     /// Opens the root anew for each piece of work, since people delete a folder and make it again.
     async fn in_folder<T: Send + 'static>(&self, work: impl FnOnce(&Job) -> T + Send + 'static) -> Result<T> {
         let (root, private) = (self.root.clone(), self.private.clone());
@@ -107,26 +103,8 @@ impl FilesTool {
         let program = program.with_env(trace.iter().flat_map(TraceContext::variables));
         // Fail here, with the usual error, if the root is missing or private.
         self.in_folder(|_| ()).await?;
-        // Start the process under the lock, so that a stop either sees the process or prevents it.
-        let (child, pipes) = {
-            let mut children = self.children();
-            self.check_running()?;
-            let (child, pipes) = program.spawn()?;
-            let child = Arc::new(child);
-            children.retain(|child| child.strong_count() > 0);
-            children.push(Arc::downgrade(&child));
-            (child, pipes)
-        };
+        let (child, pipes) = self.children.spawn(&program)?;
         Ok(shell::finish(&child, pipes, text_budget(self.max_output_bytes), &output_so_far).await)
-    }
-
-    fn check_running(&self) -> Result<()> {
-        match self.is_running() {
-            true => Ok(()),
-            false => {
-                Err(Error::new(ErrorCode::NotSent, "the tool has been stopped").with_hint("call it again"))
-            }
-        }
     }
 }
 
@@ -135,10 +113,7 @@ impl RunningTool for FilesTool {
     async fn discover(&self) -> Result<Discovery> {
         let shell = self.source.shell.then(|| self.shell.clone());
         let fault = self.in_folder(move |_| shell?.locate().err()).await?;
-        let warning = fault.map(|error| match error.hint() {
-            Some(hint) => Warning::new(format!("{error}; {hint}")),
-            None => Warning::new(error.to_string()),
-        });
+        let warning = fault.map(Warning::from);
         let actions = actions::of(&self.source).map(|(description, _)| description.definition());
         let mut capture = Capture::new(actions.collect::<Result<Vec<_>>>()?);
         // The description names no path, so that a capture is the same on every machine.
@@ -151,7 +126,7 @@ impl RunningTool for FilesTool {
     }
 
     async fn call(&self, call: Call) -> Result<ToolResult> {
-        self.check_running()?;
+        self.children.check_running()?;
         // Look the action up in the source, since the capture can come from a lock file and list other actions.
         let name = call.action.id().name();
         let Some((_, work)) = actions::of(&self.source).find(|(description, _)| description.name == name)
@@ -173,18 +148,11 @@ impl RunningTool for FilesTool {
     }
 
     fn is_running(&self) -> bool {
-        !*self.is_stopped.borrow()
+        !self.children.is_stopped()
     }
 
     async fn stop(&self) {
-        let children: Vec<_> = {
-            let children = self.children();
-            let alive = children.iter().filter_map(Weak::upgrade).collect();
-            self.is_stopped.send_replace(true);
-            alive
-        };
-        for child in children {
-            child.kill().await;
-        }
+        self.is_stopped.send_replace(true);
+        self.children.stop().await;
     }
 }

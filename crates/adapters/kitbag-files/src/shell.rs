@@ -1,22 +1,18 @@
 //! `shell`: one command line, started in the root.
 
-use std::{path::Path, pin::pin, sync::Arc, time::Duration};
+use std::{path::Path, sync::Arc};
 
 use kitbag_core::{Effect, FilesSource, Input, Process, Result, ToolResult};
 use kitbag_ports::OutputSoFar;
 use kitbag_process::{Child, Pipes, Printed};
 use serde::Deserialize;
 use serde_json::json;
-use tokio::time::timeout;
 
 use crate::{
     actions::{Description, arguments},
     fault::invalid,
 };
 
-/// How long to wait for the output to close after the process tree has ended. By then only a detached process can hold
-/// it open.
-const LINGER: Duration = Duration::from_millis(250);
 /// The most bytes of output that a timeout's error shows.
 const SO_FAR_BYTES: usize = 8192;
 
@@ -73,16 +69,7 @@ pub(crate) async fn finish(
     let output = Arc::new(Printed::new(max_bytes, []));
     let so_far = output.clone();
     output_so_far.provide(move || so_far.ends(SO_FAR_BYTES).text);
-    let exit = {
-        let mut reading = pin!(output.read_all(stdout));
-        tokio::select! {
-            () = &mut reading => child.wait().await,
-            exit = child.wait() => {
-                let _ = timeout(LINGER, reading).await;
-                exit
-            }
-        }
-    };
+    let exit = child.wait_with(output.read_all(stdout)).await;
     let text = output.ends(max_bytes).text + &child.stderr(max_bytes);
     match (exit.is_success(), text.is_empty()) {
         (true, true) => ToolResult::text("[no output]"),

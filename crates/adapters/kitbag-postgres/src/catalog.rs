@@ -5,9 +5,10 @@ use std::{
     sync::{Arc, LazyLock},
 };
 
-use kitbag_core::{Change, Error, ErrorCode, OwnerId, Remedy, Result, Revision, Tool, ToolId};
+use kitbag_core::{Change, Error, OwnerId, Result, Revision, Tool, ToolId};
 use kitbag_ports::{
     CatalogStore, Commit, Manifest, Record, RevisionInfo, ToolStamp, async_trait, pruned_revision,
+    stale_commit, unknown_revision,
 };
 use serde::de::DeserializeOwned;
 use tokio_postgres::Row;
@@ -61,8 +62,7 @@ pub(crate) async fn write(
     let (owner, base) = (owner.as_str(), commit.base);
     let (head, _) = head_in(&transaction.query(&HEAD, &[&owner]).await?)?;
     if head != base && (head != Revision(0) || start == Start::AtTheFirst) {
-        let message = format!("the change was planned against revision {base}, and the catalog is at {head}");
-        return Err(Error::new(ErrorCode::Conflict, message).with_hint("try again"));
+        return Err(stale_commit(base, head));
     }
     // Of several changes to one thing, the last counts.
     let mut entries = BTreeMap::new();
@@ -119,9 +119,7 @@ impl PostgresStore {
     ) -> Result<Vec<Row>> {
         let head = self.head(owner).await?;
         if at > head {
-            let message = format!("the catalog has no revision {at}; its newest is {head}");
-            return Err(Error::new(ErrorCode::UnknownRevision, message)
-                .with_remedy_in(Remedy::ListRevisions, |step| format!("{step} for the revisions")));
+            return Err(unknown_revision(at, head));
         }
         let rows = self.database.read(sql, parameters).await?;
         // Check for pruning after the read, since the revision could be pruned during it.

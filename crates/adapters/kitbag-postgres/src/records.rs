@@ -1,7 +1,9 @@
 //! Implements `RecordStore`.
 
-use kitbag_core::{Error, ErrorCode, JsonText, OwnerId, Result};
-use kitbag_ports::{JournalId, Presence, PresenceId, RecordStore, Scan, Shelf, Write, async_trait};
+use kitbag_core::{JsonText, OwnerId, Result};
+use kitbag_ports::{
+    JournalId, Presence, PresenceId, RecordStore, Scan, Shelf, Write, async_trait, changed_record,
+};
 use tokio_postgres::Row;
 
 use crate::{
@@ -10,8 +12,6 @@ use crate::{
     connection::{bigint, column, damaged, record_key},
     statements::{Append, LookUp},
 };
-
-const MAX_KEY_BYTES: usize = 1024;
 
 pub(crate) fn value_in(row: &Row) -> Result<JsonText> {
     JsonText::parse(column::<&str>(row, 0)?).map_err(|_| damaged("a record is not JSON"))
@@ -51,19 +51,11 @@ impl RecordStore for PostgresStore {
         if writes.is_empty() {
             return Ok(());
         }
-        let is_unfit = |key: &str| key.len() > MAX_KEY_BYTES || key.contains('\0');
-        if writes
-            .iter()
-            .any(|it| matches!(it, Write::Set { key, .. } | Write::Swap { key, .. } if is_unfit(key)))
-        {
-            let message = format!("a record's key is over {MAX_KEY_BYTES} bytes or holds NUL");
-            return Err(Error::new(ErrorCode::Store, message).with_hint("use a shorter key, without NUL"));
-        }
+        writes.iter().try_for_each(Write::check_key)?;
         let request = Request { owner: owner.clone(), writes };
         let (place, conflicts) = self.commits.join(&self.database, Commit, request).await?;
         if conflicts.contains(&place) {
-            return Err(Error::new(ErrorCode::Conflict, "a record was changed by another writer")
-                .with_hint("try again"));
+            return Err(changed_record());
         }
         Ok(())
     }

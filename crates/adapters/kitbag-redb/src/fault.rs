@@ -9,7 +9,7 @@ use std::{
 
 use kitbag_core::{Error, ErrorCode, Remedy, Revision};
 
-use crate::{copy, format, records::MAX_KEY_BYTES, write_lock};
+use crate::{copy, format, write_lock};
 
 #[derive(Debug)]
 pub(crate) enum Fault {
@@ -26,7 +26,6 @@ pub(crate) enum Fault {
         oldest: Revision,
     },
     RecordChanged,
-    UnfitKey,
     NotEmpty,
     Replaced,
     NewerFormat(u64),
@@ -106,23 +105,10 @@ impl Fault {
         let file = path.display();
         let store = |message: String, hint: &str| Error::new(ErrorCode::Store, message).with_hint(hint);
         match self {
-            Self::Conflict { base, head } => Error::new(
-                ErrorCode::Conflict,
-                format!("the change was planned against revision {base}, and the catalog is at {head}"),
-            )
-            .with_hint("try again"),
-            Self::UnknownRevision { at, head } => Error::new(
-                ErrorCode::UnknownRevision,
-                format!("the catalog has no revision {at}; its newest is {head}"),
-            )
-            .with_remedy_in(Remedy::ListRevisions, |step| format!("{step} for the revisions")),
+            Self::Conflict { base, head } => kitbag_ports::stale_commit(base, head),
+            Self::UnknownRevision { at, head } => kitbag_ports::unknown_revision(at, head),
             Self::Pruned { at, oldest } => kitbag_ports::pruned_revision(at, oldest),
-            Self::RecordChanged => Error::new(ErrorCode::Conflict, "a record was changed by another writer")
-                .with_hint("try again"),
-            Self::UnfitKey => store(
-                format!("a record's key is over {MAX_KEY_BYTES} bytes or holds NUL"),
-                "use a shorter key, without NUL",
-            ),
+            Self::RecordChanged => kitbag_ports::changed_record(),
             Self::NotEmpty => Error::new(ErrorCode::Conflict, format!("the store `{file}` is not empty")),
             Self::Replaced => store(
                 format!(

@@ -12,8 +12,6 @@ use crate::{
     format::{self, APPENDED, Format, RECORDS, RecordKey},
 };
 
-pub(crate) const MAX_KEY_BYTES: usize = 1024;
-
 type Records = ReadOnlyTable<RecordKey, &'static str>;
 
 fn table(transaction: &ReadTransaction) -> Result<Option<(Records, Format)>, Fault> {
@@ -91,15 +89,6 @@ pub(crate) fn least_keys(
         }
     }
     Ok(found)
-}
-
-/// Refuses a key that cannot be stored.
-pub(crate) fn check_keys(writes: &[Write]) -> Result<(), Fault> {
-    let is_unfit = |write: &Write| match write {
-        Write::Set { key, .. } | Write::Swap { key, .. } => key.len() > MAX_KEY_BYTES || key.contains('\0'),
-        Write::Append { .. } | Write::DeleteBefore { .. } => false,
-    };
-    if writes.iter().any(is_unfit) { Err(Fault::UnfitKey) } else { Ok(()) }
 }
 
 /// For each request, makes all of its writes, or none if a swap conflicts. Returns whether each request was applied.

@@ -181,7 +181,7 @@ impl RecordStore for RedbStore {
         if writes.is_empty() {
             return Ok(());
         }
-        records::check_keys(&writes).map_err(|fault| fault.explain(&self.0.path))?;
+        writes.iter().try_for_each(Write::check_key)?;
         let (answer, answered) = oneshot::channel();
         if let Some(committer) = queue::push(&self.0, Request { owner: owner.clone(), writes, answer }) {
             match Handle::try_current() {

@@ -88,7 +88,7 @@ pub(super) fn counts(view: &View) -> String {
 pub(super) fn warn_of_offline_tools(view: &View, context: &Context) {
     for (tool, status) in view.offline_tools() {
         if let Err(error) = status.admit(tool).map_err(|error| context.adjust_hint(error)) {
-            output::warning(format_args!("{error}; {}", error.hint().unwrap_or_default()));
+            output::warning(kitbag::Warning::from(error));
         }
     }
 }

@@ -5,8 +5,11 @@ use std::{
     sync::{Arc, Mutex},
 };
 
-use kitbag_core::{Change, Error, ErrorCode, LoadoutName, OwnerId, Remedy, Result, Revision, Tool, ToolId};
-use kitbag_ports::{CatalogStore, Commit, Manifest, RevisionInfo, ToolStamp, async_trait, pruned_revision};
+use kitbag_core::{Change, Error, ErrorCode, LoadoutName, OwnerId, Result, Revision, Tool, ToolId};
+use kitbag_ports::{
+    CatalogStore, Commit, Manifest, RevisionInfo, ToolStamp, async_trait, pruned_revision, stale_commit,
+    unknown_revision,
+};
 use serde::{Serialize, de::DeserializeOwned};
 
 use super::fake_records::Records;
@@ -74,10 +77,9 @@ impl MemoryStore {
             return Err(pruned_revision(at, *oldest));
         }
         let owners = lock(&self.catalogs);
-        owners.get(owner).and_then(|line| line.get(usize::try_from(index).ok()?)).cloned().ok_or_else(|| {
-            Error::new(ErrorCode::UnknownRevision, format!("the catalog has no revision {at}"))
-                .with_remedy_in(Remedy::ListRevisions, |step| format!("{step} for the revisions"))
-        })
+        let line = owners.get(owner).map_or(&[][..], Vec::as_slice);
+        let snapshot = usize::try_from(index).ok().and_then(|index| line.get(index));
+        snapshot.cloned().ok_or_else(|| unknown_revision(at, Revision(line.len() as u64)))
     }
 }
 
@@ -92,8 +94,7 @@ impl CatalogStore for MemoryStore {
         let mut owners = lock(&self.catalogs);
         let line = owners.entry(owner.clone()).or_default();
         if commit.base.0 != line.len() as u64 {
-            return Err(Error::new(ErrorCode::Conflict, "the catalog was changed by another writer")
-                .with_hint("try again"));
+            return Err(stale_commit(commit.base, Revision(line.len() as u64)));
         }
         let info = commit.info();
         let mut next = line.last().map(|head| Snapshot::clone(head)).unwrap_or_default();

@@ -5,7 +5,7 @@ use std::{
     sync::{Arc, Weak},
 };
 
-use kitbag_core::{Error, ErrorCode, JsonText, OwnerId, Result};
+use kitbag_core::{JsonText, OwnerId, Result};
 use kitbag_ports::{
     Presence, PresenceId, RecordStore, Scan, Shelf, Write, async_trait,
     wake::{self, WakeUps},
@@ -34,24 +34,20 @@ impl Records {
 }
 
 impl Contents {
-    fn set(&mut self, key: String, value: Option<JsonText>) -> Result<Option<JsonText>> {
-        if key.len() > 1024 || key.contains('\0') {
-            return Err(Error::new(ErrorCode::Store, "a record's key is over 1024 bytes or holds NUL")
-                .with_hint("use a shorter key, without NUL"));
-        }
-        Ok(match value {
+    fn set(&mut self, key: String, value: Option<JsonText>) -> Option<JsonText> {
+        match value {
             Some(value) => self.records.insert(key, value),
             None => self.records.remove(&key),
-        })
+        }
     }
 
     fn apply(&mut self, write: Write) -> Result<()> {
+        write.check_key()?;
         match write {
-            Write::Set { key, value, .. } => drop(self.set(key, value)?),
+            Write::Set { key, value, .. } => drop(self.set(key, value)),
             Write::Swap { key, expected, value, .. } => {
-                if self.set(key, value)? != expected {
-                    return Err(Error::new(ErrorCode::Conflict, "a record was changed by another writer")
-                        .with_hint("try again"));
+                if self.set(key, value) != expected {
+                    return Err(kitbag_ports::changed_record());
                 }
             }
             Write::Append { value, count, .. } => {

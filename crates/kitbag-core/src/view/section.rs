@@ -119,10 +119,16 @@ impl Section {
         }
     }
 
+    /// Every granted action that can run, including those that are only for an app.
+    fn granted(&self) -> impl Iterator<Item = &Visible> {
+        let only_for_apps = self.for_apps.iter().filter(|entry| !entry.action.app_role().is_for_model);
+        self.visible.iter().chain(only_for_apps)
+    }
+
     /// The part of the section that `selectors` name.
     pub(super) fn within(&self, selectors: &[Selector]) -> Self {
         let is_named = |action: &Action| selectors.iter().any(|selector| selector.matches(action.id()));
-        let visible: Vec<_> = self.visible.iter().filter(|entry| is_named(&entry.action)).cloned().collect();
+        let visible: Vec<_> = self.granted().filter(|entry| is_named(&entry.action)).cloned().collect();
         let offline = self.offline.iter().filter(|action| is_named(action)).cloned().collect();
         Self {
             offers: self.offers && !visible.is_empty(),
@@ -131,10 +137,10 @@ impl Section {
     }
 
     pub(super) fn searchable(&self) -> Self {
-        let visible =
-            self.visible.iter().map(|entry| Visible { exposure: Exposure::Search, ..entry.clone() });
+        let visible = self.granted().map(|entry| Visible { exposure: Exposure::Search, ..entry.clone() });
         Self {
             offers: self.offers,
+            is_uncaptured: self.is_uncaptured,
             ..Self::of(&self.tool, self.status, visible.collect(), self.offline.clone())
         }
     }

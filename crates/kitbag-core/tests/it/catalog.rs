@@ -70,3 +70,23 @@ fn without_a_loadout_a_tool_is_searchable_past_fifty_actions() {
     assert!(view.prompt_text().contains("- large (51 searchable)\n- small (50 listed)\n"));
     assert!(view.search_description().contains("large") && !view.search_description().contains("small"));
 }
+
+#[test]
+fn a_narrowed_view_keeps_the_actions_that_only_an_app_may_call() {
+    let with_ui = |name: &str, ui| {
+        let mut action = crate::action(name, "");
+        action.listing = Some(kitbag_core::JsonText::from_value(&json!({ "_meta": { "ui": ui } })));
+        action
+    };
+    let actions = [
+        with_ui("show", json!({ "resourceUri": "ui://app" })),
+        with_ui("poll", json!({ "visibility": ["app"] })),
+    ];
+    let clock = Tool::new(server("clock"), Some(kitbag_core::Capture::new(actions).into())).unwrap();
+    let view = View::resolve(&catalog([clock]), granting(&["clock"]));
+    let narrow = |selector: &str| view.narrow(&[selector.parse().unwrap()]).unwrap();
+    for view in [narrow("clock"), view.with_searchable(&"clock".parse().unwrap())] {
+        assert!(view.get_for_app("poll").is_some() && view.get("clock.poll").is_none());
+    }
+    assert!(narrow("clock.show").get_for_app("poll").is_none());
+}

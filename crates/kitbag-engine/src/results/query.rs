@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde_json::{json, value::RawValue};
 
 use super::{Budget, page::Page, shelf};
-use crate::{PreparedView, audit::Found, fence::Fence, schema};
+use crate::{PreparedView, audit::Found, fence::Fence};
 
 /// The size of a page under a loadout that no longer has a budget.
 const DEFAULT_BUDGET: usize = 50_000;
@@ -147,7 +147,7 @@ fn select(result: &ToolResult, part: ResultPart, pointer: Option<&str>) -> Resul
         roots.extend(JsonText::parse(result.joined_text()).ok());
     }
     roots.push(result.as_json().clone());
-    let steps: Vec<_> = path.split('/').take(128).map(schema::unescape).collect();
+    let steps: Vec<_> = path.split('/').take(128).map(kitbag_core::unescaped).collect();
     let found =
         roots.iter().find_map(|root| steps.iter().try_fold(root.clone(), |value, step| child(&value, step)));
     let found = found.ok_or_else(|| {

@@ -10,7 +10,7 @@ use std::{collections::HashMap, ops::Deref, sync::Arc};
 use jsonschema::{ValidationError, Validator};
 use kitbag_core::{
     ActionId, Capture, Error, ErrorCode, JsonText, Limits, ListedNames, Result, Step, ToolDefinition, ToolId,
-    Warning,
+    Warning, unescaped,
 };
 use parking_lot::Mutex;
 use serde_json::Value;
@@ -94,7 +94,8 @@ pub(crate) fn check_definition(definition: &ToolDefinition, limits: &Limits) -> 
     Ok(())
 }
 
-fn check(schema: &JsonText, limits: &Limits) -> Result<()> {
+/// Checks that a schema which a user or a script wrote is valid, and that validating with it takes bounded time.
+pub(crate) fn check(schema: &JsonText, limits: &Limits) -> Result<()> {
     let schema = schema.to_value(limits)?;
     if fan_out::is_excessive(&schema) {
         return Err(Error::new(ErrorCode::InvalidSchema, excessive()).with_hint("flatten its `$ref`s"));
@@ -112,7 +113,7 @@ fn check(schema: &JsonText, limits: &Limits) -> Result<()> {
     let steps = path
         .split('/')
         .skip(1)
-        .map(|step| step.parse().map_or_else(|_| Step::Key(unescape(step)), Step::Index));
+        .map(|step| step.parse().map_or_else(|_| Step::Key(unescaped(step)), Step::Index));
     Err(steps.collect::<Vec<_>>().into_iter().rev().fold(error, Error::under))
 }
 
@@ -171,7 +172,7 @@ fn is_bad_reference(fault: &ValidationError<'_>) -> bool {
 fn drop_keyword(schema: &mut Value, mut pointer: &str) -> bool {
     while let Some((parent, key)) = pointer.rsplit_once('/') {
         if let Some(Value::Object(members)) = schema.pointer_mut(parent) {
-            return members.remove(&unescape(key)).is_some();
+            return members.remove(&unescaped(key)).is_some();
         }
         pointer = parent;
     }
@@ -224,11 +225,6 @@ pub(crate) fn values_in(value: &Value) -> usize {
 /// A name as one step of a JSON pointer.
 pub(crate) fn escape(name: &str) -> String {
     name.replace('~', "~0").replace('/', "~1")
-}
-
-/// The name that one step of a JSON pointer stands for.
-pub(crate) fn unescape(step: &str) -> String {
-    step.replace("~1", "/").replace("~0", "~")
 }
 
 /// Splits the text of a JSON number into its sign, whole digits, fraction digits and exponent. A missing exponent is `0`.

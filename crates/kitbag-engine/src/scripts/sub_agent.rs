@@ -67,8 +67,8 @@ impl InnerCall {
         }
         // Check the schema now. The model sees it only after its work has been done and paid for.
         if let Some(schema) = &request.schema {
-            let compiled = jsonschema::validator_for(&schema.to_value(toolbox.limits())?);
-            compiled.map_err(|cause| wrong(&format_args!("a schema that is not valid: {cause}")))?;
+            crate::schema::check(schema, toolbox.limits())
+                .map_err(|error| error.context("`agent` cannot use its `schema`"))?;
         }
         let sessions = origin.ancestors.iter().filter(|job| matches!(job, Job::Session(_))).count();
         if sessions >= MAX_AGENT_DEPTH {

@@ -125,11 +125,8 @@ impl Sources {
         let mut node = self.documents[source].1.root();
         for step in pointer.strip_prefix('/').unwrap_or(pointer).split('/').filter(|_| !pointer.is_empty()) {
             let decoded = percent_decode_str(step).decode_utf8_lossy();
-            let key = if decoded.contains('~') {
-                Cow::Owned(decoded.replace("~1", "/").replace("~0", "~"))
-            } else {
-                decoded
-            };
+            let key =
+                if decoded.contains('~') { Cow::Owned(kitbag_core::unescaped(&decoded)) } else { decoded };
             node = node
                 .get(&key)
                 .or_else(|| node.get(step))

@@ -130,12 +130,8 @@ impl Plan<'_> {
         let digest = mac.finalize().into_bytes();
         let digits = match signature.base64 {
             true => BASE64_STANDARD.encode(digest),
-            false => hex(&digest),
+            false => base16ct::lower::encode_string(&digest),
         };
         request.with_secret_header(&signature.header, &format!("{}{digits}", signature.prefix))
     }
-}
-
-pub(super) fn hex(bytes: &[u8]) -> String {
-    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }

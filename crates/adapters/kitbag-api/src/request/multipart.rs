@@ -7,7 +7,6 @@ use sha2::{Digest, Sha256};
 use super::{
     Member, Members,
     body::{Content, OCTETS, field, is_concrete},
-    headers::hex,
     sent::Sent,
     style::{pairs, text},
 };
@@ -49,7 +48,7 @@ pub(super) fn write(body: &HttpBody, members: &Members, sent: &Sent) -> Result<(
 pub(super) fn join(parts: &[Vec<u8>], declared: Option<&str>) -> (String, Vec<u8>) {
     // No part can hold a hash of itself, so this boundary is in none.
     let digest = parts.iter().fold(Sha256::new(), Sha256::chain_update).finalize();
-    let boundary = format!("kitbag-{}", hex(&digest[..20]));
+    let boundary = format!("kitbag-{}", base16ct::lower::encode_string(&digest[..20]));
     let mut bytes = Vec::new();
     for part in parts {
         for piece in [b"--", boundary.as_bytes(), b"\r\n", part, b"\r\n"] {

@@ -67,7 +67,7 @@ impl Hub {
             partial.write(&chunk)?;
             progress(Downloaded { file, bytes, total });
         }
-        let digest: String = hasher.finalize().iter().map(|byte| format!("{byte:02x}")).collect();
+        let digest = base16ct::lower::encode_string(&hasher.finalize());
         if sha256.is_some_and(|stated| !stated.eq_ignore_ascii_case(&digest))
             || !cache::is_whole(&partial.path, file)
         {

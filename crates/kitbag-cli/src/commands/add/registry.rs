@@ -129,8 +129,7 @@ impl RegistryFlags {
                 (false, true, true) => output::note(format_args!("It needs the secret {name}{about}")),
                 (false, true, false) if asks => {
                     output::note(format_args!("{name}{about}:"));
-                    let line =
-                        tokio::task::spawn_blocking(prompt::line).await.ok().and_then(Result::ok).flatten();
+                    let line = prompt::next_line().await;
                     answers.extend(
                         line.filter(|it| !it.trim().is_empty())
                             .map(|it| (name.clone(), vec![it.trim().to_owned()])),

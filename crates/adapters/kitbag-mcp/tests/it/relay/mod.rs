@@ -7,3 +7,4 @@ mod puppet;
 mod questions;
 mod real;
 mod switches;
+mod tasks;
