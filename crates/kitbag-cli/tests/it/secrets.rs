@@ -60,8 +60,10 @@ fn an_empty_line_leaves_out_an_optional_secret() {
 #[test]
 fn a_secret_of_the_wrong_kind_is_refused() {
     let (user, server) = (User::new(), HttpServer::start(mcp_reply));
-    user.feed(&["add", "a", &server.url("/mcp"), "--secret-env", "T"], "value\n").fails(2, "");
-    user.feed(&["add", "a", "--secret-header", "T", "--", &fixture(), "mcp"], "value\n").fails(2, "");
+    user.feed(&["add", "a", &server.url("/mcp"), "--secret-env", "T"], "value\n")
+        .fails(2, "a URL has no environment");
+    user.feed(&["add", "a", "--secret-header", "T", "--", &fixture(), "mcp"], "value\n")
+        .fails(2, "a command has no headers");
     assert!(server.requests().is_empty() && user.listed(&[]).is_empty());
 }
 

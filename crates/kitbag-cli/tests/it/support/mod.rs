@@ -43,6 +43,7 @@ impl User {
     }
 
     /// A user with a new home, whose state is in the PostgreSQL database at `url`.
+    #[cfg(unix)]
     pub(crate) fn on_database(url: &str) -> Self {
         Self::new().with_env("KITBAG_STORE", Some(url))
     }

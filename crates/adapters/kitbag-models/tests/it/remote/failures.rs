@@ -45,12 +45,12 @@ async fn a_status_says_what_failed_and_whether_to_retry() {
     for (status, kind, message, code, retry) in cases {
         let body = json!({ "error": { "type": kind, "message": message } });
         let server = HttpServer::start(move |_| Reply::json(status, &body));
-        for (api, is_streamed) in APIS.into_iter().zip([false, true]) {
+        for (api, is_streamed) in APIS.into_iter().zip([false, true, true]) {
             let failure = failure(&*api.at(&server), is_streamed).await;
             assert_eq!(class(&failure), (code, retry), "{failure}");
             assert!(failure.to_string().ends_with(&format!("HTTP {status}: {message}")), "{failure}");
         }
-        assert_eq!(server.requests().len(), 2, "each makes one attempt");
+        assert_eq!(server.requests().len(), APIS.len(), "each makes one attempt");
     }
 }
 
@@ -133,7 +133,7 @@ async fn a_lost_or_silent_or_foreign_answer_may_have_been_billed() {
             (ErrorCode::InvalidJson, Retry::Never)
         );
         let silent = Script { end: End::Stall, ..Script::saying("Begun") }.serve(api);
-        let hasty = api.on(service(&silent, "").with_timeout(Duration::from_millis(50)));
+        let hasty = api.on(service(&silent, api.path()).with_timeout(Duration::from_millis(50)));
         assert_eq!(failure(&*hasty, is_streamed).await.code(), ErrorCode::Timeout);
     }
 }

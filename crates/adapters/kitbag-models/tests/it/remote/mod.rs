@@ -25,7 +25,7 @@ enum Api {
     Anthropic,
 }
 
-const APIS: [Api; 2] = [Api::OpenAi, Api::Anthropic];
+const APIS: [Api; 3] = [Api::OpenAi, Api::Anthropic, Api::Responses];
 
 impl Api {
     fn on(self, service: Service) -> Arc<dyn ModelProvider> {
@@ -39,7 +39,12 @@ impl Api {
     }
 
     fn at(self, server: &HttpServer) -> Arc<dyn ModelProvider> {
-        self.on(service(server, if self == Self::Responses { "/v1/responses" } else { "" }))
+        self.on(service(server, self.path()))
+    }
+
+    /// What follows the server's address in the base URL. Away from OpenAI's own host, that chooses the Responses API.
+    fn path(self) -> &'static str {
+        if self == Self::Responses { "/v1/responses" } else { "" }
     }
 }
 

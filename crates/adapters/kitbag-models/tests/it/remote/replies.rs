@@ -128,7 +128,7 @@ async fn an_object_in_a_block_of_code_is_taken() {
 
 #[tokio::test]
 async fn the_base_url_may_be_given_in_any_usual_form_and_the_lower_cap_holds() {
-    for (api, whole) in APIS.into_iter().zip(["/v1/chat/completions", "/v1/messages"]) {
+    for (api, whole) in [(Api::OpenAi, "/v1/chat/completions"), (Api::Anthropic, "/v1/messages")] {
         let server = Script::saying("Hi").serve(api);
         for (path, asked, sent) in [("/", None, 50), ("/v1/", Some(9), 9), (whole, Some(99), 50)] {
             let mut request = prompt();
