@@ -51,8 +51,10 @@ impl Kind {
 }
 
 /// A clear `store` error, which any call may get while a process is stopped or the disk is full.
+///
+/// It comes as a tool's result, or as an error of HTTP or JSON-RPC if the server could not even read the catalog or the token.
 #[derive(Debug)]
-struct StoreFailed(String);
+pub(crate) struct StoreFailed(pub(crate) String);
 
 impl fmt::Display for StoreFailed {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -84,7 +86,9 @@ impl<'a> Caller<'a> {
         let ledger = &self.stage.ledger;
         match client.and_then(|client| self.act(kind, client)) {
             Ok(Ok(ending)) => ledger.call(kind, ending),
-            Ok(Err(error)) if error.is::<StoreFailed>() && ledger.has_had_trouble_since(troubles) => {
+            Ok(Err(error)) | Err(error)
+                if error.is::<StoreFailed>() && ledger.has_had_trouble_since(troubles) =>
+            {
                 ledger.call(kind, Ending::Error("store".to_owned()));
             }
             Err(_) if life.was_killed() => ledger.call(kind, Ending::Lost),
@@ -148,7 +152,9 @@ impl<'a> Caller<'a> {
             Kind::Dying => expect_failure(&tool(&format!("{target}_die"), json!({}))?, "uncertain", &EXCUSES),
             Kind::Search => {
                 let found = tool("toolbox_search", json!({ "query": "zebras" }))?.result;
+                check_store(&found)?;
                 holds(&found["structuredContent"]["results"], "id", "extra.run")
+                    .with_context(|| format!("{:.500}", found.to_string()))
             }
             Kind::Listing => {
                 holds(&client.request("tools/list", json!({}))?.result["tools"], "name", "calm_echo")
@@ -199,9 +205,18 @@ fn expect(Answer { result, .. }: &Answer, own: &str, excuses: &[&str]) -> Result
         Some(code) if result["isError"] == true && !text.is_empty() && excuses.contains(&code) => {
             Ok(Ending::Error(code.to_owned()))
         }
-        Some("store") if result["isError"] == true && !text.is_empty() => bail!(StoreFailed(text.to_owned())),
-        _ => bail!("expected `{own:.40}`, got {:.500}", result.to_string()),
+        _ => {
+            check_store(result)?;
+            bail!("expected `{own:.40}`, got {:.500}", result.to_string())
+        }
     }
+}
+
+fn check_store(result: &Value) -> Result<()> {
+    let text = result["content"][0]["text"].as_str().unwrap_or_default();
+    let is_store_error = result["isError"] == true && result["_meta"]["dev.kitbag/error"] == "store";
+    ensure!(!is_store_error || text.is_empty(), StoreFailed(text.to_owned()));
+    Ok(())
 }
 
 fn expect_failure(answer: &Answer, code: &str, excuses: &[&str]) -> Result<Ending> {

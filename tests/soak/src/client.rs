@@ -11,6 +11,7 @@ use serde_json::{Value, json};
 
 use crate::{
     PATIENCE,
+    calls::StoreFailed,
     gateway::{Door, Life},
     http::Exchange,
 };
@@ -110,6 +111,8 @@ impl Client {
             }
         }
         let mut last = messages.pop().context("the response is empty")?;
+        let complaint = last["error"]["message"].as_str().unwrap_or_default();
+        ensure!(last["id"] != id || !complaint.contains("the store"), StoreFailed(complaint.to_owned()));
         ensure!(last["id"] == id && last["result"].is_object(), "request {id} got {last}");
         messages.retain(|message| message["method"] == "notifications/progress");
         ensure!(

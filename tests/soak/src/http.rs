@@ -9,7 +9,7 @@ use std::{
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
-use crate::PATIENCE;
+use crate::{PATIENCE, calls::StoreFailed};
 
 pub(crate) struct Exchange(TcpStream);
 
@@ -43,6 +43,8 @@ impl Exchange {
         }
         let text = String::from_utf8(bytes)?;
         let (head, body) = text.split_once("\r\n\r\n").context("the connection closed with no answer")?;
+        let blames_store = head.starts_with("HTTP/1.1 503") && body.contains("store");
+        ensure!(!blames_store, StoreFailed(body.to_owned()));
         ensure!(head.starts_with("HTTP/1.1 20"), "{head:.12}: {body:.300}");
         let header = |name: &str| head.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(": "));
         let body = if header("transfer-encoding").is_some() { joined(body)? } else { body.to_owned() };

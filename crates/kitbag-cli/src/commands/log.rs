@@ -1,9 +1,11 @@
 //! `kitbag log`: the audit log, filtered and followed.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use jiff::{Span, SpanRelativeTo, Timestamp, civil::DateTime, tz::TimeZone};
-use kitbag::{AuditQuery, AuditRecord, CallOutcome, ErrorCode, LoadoutName, Pattern, Result, ToolId};
+use kitbag::{
+    AuditQuery, AuditRecord, CallOutcome, ErrorCode, LoadoutName, Pattern, Result, ToolId, Toolbox,
+};
 use serde_json::json;
 
 use super::edit::manager;
@@ -16,6 +18,8 @@ use crate::{
 const DEFAULT_RECORDS: usize = 50;
 const BATCH: usize = 500;
 const POLL: Duration = Duration::from_millis(250);
+/// How long `--follow` waits for a store that has failed, as during a restart of PostgreSQL.
+const OUTAGE: Duration = Duration::from_secs(60);
 
 const EXAMPLES: &str = "\
 Examples:
@@ -106,11 +110,27 @@ pub(crate) async fn run(Args { limit, follow, filter }: Args, context: &Context)
     }
     records.iter().try_for_each(|record| print_line(record, context))?;
     loop {
-        let batch = toolbox.audit_after(last, BATCH).await?;
+        let batch = records_after(toolbox, last).await?;
         batch.iter().filter(|it| query.matches(it)).try_for_each(|record| print_line(record, context))?;
         match batch.last() {
             Some(record) => last = record.number,
             None => tokio::time::sleep(POLL).await,
+        }
+    }
+}
+
+/// The next batch for `--follow`. A passing failure of the store is only a warning, and loses no record.
+async fn records_after(toolbox: &Toolbox, last: u64) -> Result<Vec<AuditRecord>> {
+    let (began, mut has_warned) = (Instant::now(), false);
+    loop {
+        match toolbox.audit_after(last, BATCH).await {
+            Err(error) if error.code() == ErrorCode::Store && began.elapsed() < OUTAGE => {
+                if !std::mem::replace(&mut has_warned, true) {
+                    output::warning(format_args!("{error}; trying again for up to a minute"));
+                }
+                tokio::time::sleep(POLL).await;
+            }
+            outcome => return outcome,
         }
     }
 }

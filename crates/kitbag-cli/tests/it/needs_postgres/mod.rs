@@ -6,10 +6,10 @@ mod poolers;
 
 use std::process::Stdio;
 
-use kitbag_testkit::{TestPostgres, http::HttpServer};
+use kitbag_testkit::{TestPostgres, http::HttpServer, wait_until};
 use serde_json::json;
 
-use crate::support::{Agent, User, service::*, shop::Shop};
+use crate::support::{Agent, Lines, User, service::*, shop::Shop};
 
 /// The `X-Key` of each call that has reached the server.
 fn keys_sent(server: &HttpServer) -> Vec<String> {
@@ -110,4 +110,25 @@ fn status_names_the_database_and_never_its_password() {
         assert_eq!((&status["store"], &status["postgres"]["format"]), (&json!(bare), &json!(2)));
     }
     User::on_database("state.db").run(&["list"]).fails(2, "KITBAG_STORE");
+}
+
+#[test]
+#[ignore = "needs postgres"]
+fn following_the_log_outlasts_an_outage() {
+    let cluster = TestPostgres::start();
+    let user = User::on_database(&cluster.database());
+    let _shop = Shop::open(&user);
+    user.ok(&["call", "shop.look"]);
+    let mut command = user.command(&["log", "--follow", "--json", "--tool", "shop"]);
+    command.stderr(std::fs::File::create(user.path("stderr")).unwrap());
+    let follower = Lines::start(command);
+    assert_eq!(follower.receive()["action"], "shop.look");
+
+    cluster.stop();
+    wait_until("it has warned", || {
+        std::fs::read_to_string(user.path("stderr")).unwrap().contains("trying again")
+    });
+    cluster.resume();
+    user.ok(&["call", "shop.pay"]);
+    assert_eq!(follower.receive()["action"], "shop.pay");
 }
