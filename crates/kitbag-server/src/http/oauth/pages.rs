@@ -32,7 +32,7 @@ fn page(status: StatusCode, title: &str, content: &Markup) -> Response {
                     link rel="stylesheet" href={ "/console/styles/" (sheet) ".css" };
                 }
             }
-            body { main.audit_name-in { div.card.padded.stack {
+            body { main.sign-in { div.card.padded.stack {
                 img src="/console/icon.svg" alt="" width="40" height="40";
                 h1 { (title) }
                 (content)

@@ -65,6 +65,8 @@ export async function team({ page, kitbag, facts, allow, go, see, press, confirm
 
   await page.goto(facts.authorization);
   await see("<b>Editor</b>");
+  // The server writes this page, and the console's style sheet has to lay it out.
+  assert.ok((await page.getByRole("main").boundingBox()).width <= 400);
   await shoot("consent");
   const returned = page.waitForResponse(/oauth\/consent/);
   await press("Allow");
