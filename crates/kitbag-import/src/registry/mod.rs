@@ -12,7 +12,7 @@ use kitbag_core::{Error, ErrorCode, Limits, Result};
 use serde::Deserialize;
 
 pub use self::inputs::{Answers, Wanted};
-use crate::document::Document;
+use crate::{document::Document, errors::invalid};
 
 /// One version of one server.
 #[derive(Clone, Debug, Deserialize)]
@@ -131,16 +131,16 @@ impl ServerEntry {
     /// Reads a `server.json`, which messages call `name`.
     pub fn read(name: &str, bytes: &[u8], limits: &Limits) -> Result<Self> {
         let document = Document::read(name, bytes, Some(crate::Format::Json), limits)?;
-        let invalid = |cause: &str| {
-            Error::new(ErrorCode::InvalidFile, format!("{name} is not a registry's entry: {cause:.200}"))
-                .with_hint("give a `server.json` that fits the schema of 2025-09-29 or a later one")
+        let no_entry = |cause: &str| {
+            let hint = "give a `server.json` that fits the schema of 2025-09-29 or a later one";
+            invalid(format!("{name} is not a registry's entry: {cause:.200}"), hint)
         };
         // The position in serde's message would be in the rewritten text, not in the user's file.
         let entry: Self = serde_json::from_str(&document.root().to_json()?)
-            .map_err(|error| invalid(error.to_string().split(" at line ").next().unwrap_or_default()))?;
+            .map_err(|error| no_entry(error.to_string().split(" at line ").next().unwrap_or_default()))?;
         // People copy the name into commands.
         if !entry.name.chars().all(|c| c.is_ascii_alphanumeric() || "._-/".contains(c)) {
-            return Err(invalid("its `name` may hold only letters, digits and `._-/`"));
+            return Err(no_entry("its `name` may hold only letters, digits and `._-/`"));
         }
         Ok(entry)
     }
